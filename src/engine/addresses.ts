@@ -1,0 +1,41 @@
+import ipaddr from 'ipaddr.js';
+
+type Address = ipaddr.IPv4 | ipaddr.IPv6;
+
+export interface AddressRules {
+  /** CIDR ranges that may be dialled although they are not public. */
+  allowPrivate: string[];
+  /** Countersign's own listeners. One with no address is on this machine. */
+  own: { address?: string; port: number }[];
+  /** The addresses of this machine's interfaces. */
+  local: string[];
+}
+
+const NAT64 = ipaddr.IPv6.parseCIDR('64:ff9b::/96');
+const GLOBAL_IPV6 = ipaddr.IPv6.parseCIDR('2000::/3');
+
+/** The address that packets really reach: an IPv4 address dressed as IPv6 is judged as itself. */
+function destination(text: string): Address {
+  const address = ipaddr.process(text);
+  const translated = address instanceof ipaddr.IPv6 && address.match(NAT64);
+  return translated ? ipaddr.fromByteArray(address.toByteArray().slice(12)) : address;
+}
+
+function isPublic(address: Address): boolean {
+  return address.range() === 'unicast' && (address instanceof ipaddr.IPv4 || address.match(GLOBAL_IPV6));
+}
+
+function isIn(address: Address, range: string): boolean {
+  const [network, bits] = ipaddr.parseCIDR(range);
+  return network.kind() === address.kind() && address.match(network, bits);
+}
+
+export function judgeAddress(text: string, port: number, rules: AddressRules): 'allowed' | 'private' | 'own' {
+  const address = destination(text);
+  const is = (other: string): boolean => destination(other).toString() === address.toString();
+  const isLocal = ['loopback', 'unspecified'].includes(address.range()) || rules.local.some(is);
+  if (rules.own.some((own) => own.port === port && (own.address === undefined ? isLocal : is(own.address)))) {
+    return 'own';
+  }
+  return isPublic(address) || rules.allowPrivate.some((range) => isIn(address, range)) ? 'allowed' : 'private';
+}

@@ -1,0 +1,41 @@
+import { gatesOf, type Skill } from './gate.js';
+import type { Manifest } from './manifest.js';
+import { type BandSetting, effectiveBands } from './policies/bands.js';
+import { appliesTo, type Policy } from './policies/policy.js';
+import { resolveCoverage } from './policies/resolve.js';
+import type { Ceiling } from './risk.js';
+
+export interface Agent {
+  id: string;
+  skills: Skill[];
+  /** Beside its skills' hosts. */
+  hosts: string[];
+  approve_new_hosts: boolean;
+}
+
+/** What a workspace has delegated. */
+export interface Delegation {
+  workspace: string;
+  ceiling: Ceiling;
+  bands: BandSetting[];
+  policies: Policy[];
+}
+
+export function resolveManifest(agent: Agent, delegation: Delegation): Manifest {
+  const policies = delegation.policies.filter(({ terms }) => appliesTo(terms, agent.id));
+  return {
+    workspace: delegation.workspace,
+    agent_id: agent.id,
+    hosts: [...new Set([...agent.hosts, ...agent.skills.flatMap((skill) => skill.hosts)])].toSorted(),
+    approve_new_hosts: agent.approve_new_hosts,
+    skills: agent.skills.map((skill) => ({
+      id: skill.id,
+      hosts: skill.hosts,
+      allow: skill.allow,
+      gates: gatesOf(skill).map((gate) => {
+        const banded = { gate, bands: effectiveBands(gate, delegation.bands).bands };
+        return { ...banded, coverage: resolveCoverage(banded, policies, delegation.ceiling) };
+      }),
+    })),
+  };
+}

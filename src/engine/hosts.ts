@@ -1,0 +1,87 @@
+export type Scheme = 'http' | 'https';
+
+/** Where a request goes. `hostname` is in its one form: lower case, IDNA, no trailing dot, IPv6 in brackets. */
+export interface Origin {
+  scheme: Scheme;
+  hostname: string;
+  port: number;
+}
+
+/** `name` is a host name, `*.suffix` or `*`. */
+export interface HostPattern {
+  name: string;
+  port: number | undefined;
+}
+
+export const DEFAULT_PORT = { http: 80, https: 443 } as const;
+
+const AUTHORITY = /^(\[[\da-f:.]+\]|[^\s:/\\?#@%*[\]]+)(?::(\d{1,5}))?$/i;
+const HOSTNAME = /^(\[[\da-f:]+\]|[\w-]{1,63}(\.[\w-]{1,63})*)$/;
+
+export function parseAuthority(text: string): { hostname: string; port: number | undefined } | undefined {
+  const [, name, digits] = AUTHORITY.exec(text) ?? [];
+  if (name === undefined) return undefined;
+  // The URL parser also folds 0x7f.1, 2130706433 and their kin into the one address they all mean.
+  const hostname = URL.parse(`http://${name}`)?.hostname.replace(/\.$/, '');
+  const port = digits === undefined ? undefined : Number(digits);
+  if (hostname === undefined || hostname.length > 253 || !HOSTNAME.test(hostname)) return undefined;
+  return port !== undefined && (port < 1 || port > 65535) ? undefined : { hostname, port };
+}
+
+/** A host name as a socket takes it: an IPv6 address loses its brackets. */
+export function bare(hostname: string): string {
+  return hostname.startsWith('[') ? hostname.slice(1, -1) : hostname;
+}
+
+/** The host as people and records name it: with its port, unless that is the scheme's own. */
+export function hostOf({ scheme, hostname, port }: Origin): string {
+  return port === DEFAULT_PORT[scheme] ? hostname : `${hostname}:${port}`;
+}
+
+export function urlOf(origin: Origin): string {
+  return `${origin.scheme}://${hostOf(origin)}`;
+}
+
+/** A pattern as a person wrote it → its one form, or undefined if it is no pattern. */
+export function normalisePattern(text: string): string | undefined {
+  const wildcard = /^\*(\.|(?=:|$))/.exec(text)?.[0] ?? '';
+  const rest = text.slice(wildcard.length);
+  const parsed = parseAuthority(wildcard === '*' ? `any${rest}` : rest);
+  if (!parsed) return undefined;
+  const name = wildcard === '*' ? '*' : wildcard + parsed.hostname;
+  return parsed.port === undefined ? name : `${name}:${parsed.port}`;
+}
+
+/** Takes what `normalisePattern` gave. */
+export function splitPattern(pattern: string): HostPattern {
+  const port = /:(\d+)$/.exec(pattern);
+  return port ? { name: pattern.slice(0, port.index), port: Number(port[1]) } : { name: pattern, port: undefined };
+}
+
+function names({ name }: HostPattern, hostname: string): boolean {
+  return name === hostname || name === '*' || (name.startsWith('*.') && hostname.endsWith(name.slice(1)));
+}
+
+export function isWebPort(port: number): boolean {
+  return port === 443 || port === 80;
+}
+
+/** Allowing is narrow: without a port, a pattern opens 443 and 80 alone. */
+export function allows(pattern: HostPattern, { hostname, port }: Pick<Origin, 'hostname' | 'port'>): boolean {
+  return names(pattern, hostname) && (pattern.port === undefined ? isWebPort(port) : pattern.port === port);
+}
+
+/** Gating is wide: without a port, a pattern's gates cover every port. */
+export function guards(pattern: HostPattern, { hostname, port }: Origin): boolean {
+  return names(pattern, hostname) && (pattern.port === undefined || pattern.port === port);
+}
+
+/** The patterns that allow only what both lists allow. */
+export function intersectPatterns(first: string[], second: string[]): string[] {
+  const within = (list: string[]) => (pattern: string) => {
+    const { name, port } = splitPattern(pattern);
+    const ports = port === undefined ? [443, 80] : [port];
+    return ports.every((each) => list.some((wider) => allows(splitPattern(wider), { hostname: name, port: each })));
+  };
+  return [...new Set([...first.filter(within(second)), ...second.filter(within(first))])].toSorted();
+}

@@ -1,0 +1,62 @@
+import { digest } from './digest.js';
+import type { Gate } from './gate.js';
+import { intersectPatterns } from './hosts.js';
+import type { Coverage } from './policies/commitment.js';
+import type { Bands } from './risk.js';
+
+export interface CommittedGate {
+  gate: Gate;
+  /** The bands in force, in the units of the gate's amount. */
+  bands: Bands;
+  coverage: Coverage;
+}
+
+export interface ManifestSkill {
+  id: string;
+  hosts: string[];
+  allow: string[];
+  gates: CommittedGate[];
+}
+
+/** Everything that decides one agent's requests, as control resolved it. */
+export interface Manifest {
+  workspace: string;
+  agent_id: string;
+  hosts: string[];
+  approve_new_hosts: boolean;
+  skills: ManifestSkill[];
+}
+
+/** A manifest travels and is stored as this text, so that its root is the hash of the very bytes a proxy receives. */
+export function seal(manifest: Manifest): { root: string; text: string } {
+  const text = JSON.stringify(manifest);
+  return { root: digest(text), text };
+}
+
+export function unseal(root: string, text: string): Manifest {
+  if (digest(text) !== root) throw new Error(`the manifest does not hash to its root, ${root}`);
+  return JSON.parse(text) as Manifest;
+}
+
+export function committedGates(manifest: Manifest): CommittedGate[] {
+  return manifest.skills.flatMap((skill) => skill.gates);
+}
+
+/** The trade-in: today's gates, with only those of the turn's hosts and policies that still stand. */
+export function narrow(turn: Manifest, today: Manifest): Manifest {
+  const before = new Map(committedGates(turn).map(({ gate, coverage }) => [gate.key, coverage]));
+
+  const narrowGate = (committed: CommittedGate): CommittedGate => {
+    const { live = [], gap } = before.get(committed.gate.key) ?? {};
+    const kept = committed.coverage.live.filter(({ hash }) => live.some((held) => held.hash === hash));
+    const withdrawn = kept.length < live.length || gap === 'policy_withdrawn';
+    const coverage: Coverage = { ...committed.coverage, live: kept, ...(withdrawn && { gap: 'policy_withdrawn' }) };
+    return { ...committed, coverage };
+  };
+
+  return {
+    ...today,
+    hosts: intersectPatterns(turn.hosts, today.hosts),
+    skills: today.skills.map((skill) => ({ ...skill, gates: skill.gates.map(narrowGate) })),
+  };
+}

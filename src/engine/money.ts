@@ -1,0 +1,45 @@
+import currencies from 'currency-codes';
+
+export interface Money {
+  amount: bigint;
+  currency: string;
+  minor_units: number;
+  display: string;
+}
+
+const ISO_MINOR_UNITS = new Map(currencies.data.map(({ code, digits }) => [code, digits]));
+
+export function isIsoCurrency(code: string): boolean {
+  return ISO_MINOR_UNITS.has(code);
+}
+
+/** By ISO 4217, and two for a code that it does not list. */
+export function standardMinorUnits(currency: string): number {
+  return ISO_MINOR_UNITS.get(currency) ?? 2;
+}
+
+/**
+ * Moves an amount, zero or more, between two counts of minor units. The caller names the cautious side: a band
+ * rounds down, towards more risk, and a spend rounds up, towards a fuller day.
+ */
+export function rescale(amount: bigint, from: number, to: number, round: 'down' | 'up'): bigint {
+  if (to >= from) return amount * 10n ** BigInt(to - from);
+  const divisor = 10n ** BigInt(from - to);
+  return (round === 'up' ? amount + divisor - 1n : amount) / divisor;
+}
+
+export function magnitude(amount: bigint): bigint {
+  return amount < 0n ? -amount : amount;
+}
+
+const formats = new Map<string, Intl.NumberFormat>();
+
+export function money(amount: bigint | number, currency: string, minorUnits = standardMinorUnits(currency)): Money {
+  const key = `${currency}${minorUnits}`;
+  const digits = { minimumFractionDigits: minorUnits, maximumFractionDigits: minorUnits };
+  const format = formats.get(key) ?? new Intl.NumberFormat('en', { style: 'currency', currency, ...digits });
+  formats.set(key, format);
+  // Given as a decimal string, the amount is formatted exactly, however large.
+  const display = format.format(`${BigInt(amount)}e-${minorUnits}` as Intl.StringNumericLiteral);
+  return { amount: BigInt(amount), currency, minor_units: minorUnits, display };
+}

@@ -1,0 +1,85 @@
+export type Segment = { literal: string } | { parameter: string };
+
+/** A gate's `matches`, parsed. */
+export interface Template {
+  method: string;
+  segments: Segment[];
+  /** Ends in `/*`. */
+  open: boolean;
+}
+
+/** A path that has a template's exact form. */
+export interface ExactPath {
+  parameters: Map<string, string>;
+  /** Decoded, so that two spellings of one path are one request to a grant and to a decline. */
+  segments: string[];
+}
+
+const METHODS = ['ANY', 'GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE', 'OPTIONS'];
+const LITERAL = /^([\w.~!$&'()+,=:@-]|%[\dA-Fa-f]{2})+$/;
+
+/** Throws a SyntaxError that says what is wrong with `matches`. */
+export function parseTemplate(matches: string): Template {
+  const [, method, path] = /^(\S+) (\/\S*)$/.exec(matches) ?? [];
+  if (method === undefined || path === undefined) {
+    throw new SyntaxError('must be a method and a path, such as "POST /charges/{id}"');
+  }
+  if (!METHODS.includes(method)) throw new SyntaxError(`the method must be one of ${METHODS.join(', ')}`);
+
+  const parts = path.split('/').slice(1);
+  const open = parts.at(-1) === '*';
+  const segments = (open ? parts.slice(0, -1) : parts).map((part, index): Segment => {
+    const parameter = /^\{([\w-]+)\}$/.exec(part)?.[1];
+    if (parameter !== undefined) return { parameter };
+    if (part.includes('*')) throw new SyntaxError('a star may only be a trailing /*');
+    if (/[{}]/.test(part)) throw new SyntaxError(`{name} must be a whole segment, which "${part}" is not`);
+    if (part.startsWith(':')) throw new SyntaxError(`write a parameter as {${part.slice(1)}}, not as ${part}`);
+    if (part.includes('?')) throw new SyntaxError('must not hold a query');
+    const trailingSlash = part === '' && index === parts.length - 1;
+    if (!trailingSlash && !(LITERAL.test(part) && decodeSegment(part) !== undefined)) {
+      throw new SyntaxError(`"${part}" cannot be a segment of a path`);
+    }
+    return { literal: part };
+  });
+
+  const template = { method, segments, open };
+  const names = parametersOf(template).map((name) => name.toLowerCase());
+  if (new Set(names).size < names.length) throw new SyntaxError('two parameters have the same name');
+  return template;
+}
+
+export function parametersOf({ segments }: Template): string[] {
+  return segments.flatMap((segment) => ('parameter' in segment ? segment.parameter : []));
+}
+
+/** Letting out is narrow: literal segments as written, and each other segment plain once it is decoded. */
+export function matchExactly({ segments, open }: Template, path: string): ExactPath | undefined {
+  const parts = path.split('/').slice(1);
+  if (open ? parts.length < segments.length : parts.length !== segments.length) return undefined;
+
+  const exact: ExactPath = { parameters: new Map(), segments: [] };
+  for (const [index, part] of parts.entries()) {
+    const segment = segments[index];
+    const isLiteral = segment !== undefined && 'literal' in segment;
+    const trailingSlash = segment === undefined && part === '' && index === parts.length - 1;
+    const value = isLiteral ? segment.literal === part && part : trailingSlash ? '' : decodeSegment(part);
+    if (typeof value !== 'string') return undefined;
+    if (segment !== undefined && !isLiteral) exact.parameters.set(segment.parameter, value);
+    exact.segments.push(value);
+  }
+  return exact;
+}
+
+const DOT_SEGMENT_SEMICOLON_OR_CONTROL = /(^|[/\\])\.\.?([/\\]|$)|[;\p{Cc}]/u;
+
+function decodeSegment(part: string): string | undefined {
+  if (!/^[\x21-\x7e]+$/.test(part) || /[\\#]/.test(part)) return undefined;
+  try {
+    const value = decodeURIComponent(part);
+    // A second server on the way may decode again, and must find no more of a traversal than the first did.
+    const again = value.replace(/%(?:25)*([0-7][\da-f])/gi, (_, hex: string) => String.fromCharCode(parseInt(hex, 16)));
+    return DOT_SEGMENT_SEMICOLON_OR_CONTROL.test(again) ? undefined : value;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,57 @@
+import type { Gate } from '../gate.js';
+import { rescale, standardMinorUnits } from '../money.js';
+import { BAND_LEVELS, type Bands, exceeds, floorAbove } from '../risk.js';
+
+/** A workspace's own bands: for a currency, in its ISO 4217 minor units, or for one operation, in its amount's. */
+export interface BandSetting {
+  id: string;
+  currency: string | null;
+  skill_id: string | null;
+  requires: string | null;
+  matches: string | null;
+  bands: Bands;
+}
+
+export interface EffectiveBands {
+  bands: Bands;
+  source: 'operation' | 'currency' | 'skill';
+  held_at_floor: boolean;
+}
+
+export function isForOperation(setting: Omit<BandSetting, 'id' | 'currency' | 'bands'>, gate: Gate): boolean {
+  return setting.skill_id === gate.skill_id && setting.requires === gate.requires && setting.matches === gate.matches;
+}
+
+/** A currency's bands in a gate's own units, for the levels that are below its base risk. */
+export function inUnitsOf(gate: Gate, bands: Bands): Bands {
+  if (!gate.amount) return {};
+  const { currency, minor_units } = gate.amount;
+  const convert = (band: number): number =>
+    Math.min(Number(rescale(BigInt(band), standardMinorUnits(currency), minor_units, 'down')), Number.MAX_SAFE_INTEGER);
+  return mapBands(gate, bands, convert);
+}
+
+/** The operation's setting, else its currency's, else the skill's own. Each replaces the bands whole. */
+export function effectiveBands(gate: Gate, settings: BandSetting[]): EffectiveBands {
+  if (!gate.amount) return { bands: {}, source: 'skill', held_at_floor: false };
+  const forOperation = settings.find((setting) => isForOperation(setting, gate));
+  const forCurrency = settings.find((setting) => setting.currency === gate.amount?.currency);
+  const wanted = forOperation?.bands ?? (forCurrency ? inUnitsOf(gate, forCurrency.bands) : (gate.bands ?? {}));
+
+  // A setting was checked against the floor when it was written, but the skill's floor may have moved since.
+  const bands = mapBands(gate, wanted, (band, level) => Math.min(band, floorAbove(level, gate.floor)));
+  return {
+    bands,
+    source: forOperation ? 'operation' : forCurrency ? 'currency' : 'skill',
+    held_at_floor: BAND_LEVELS.some((level) => (bands[level] ?? Infinity) < (wanted[level] ?? 0)),
+  };
+}
+
+function mapBands(gate: Gate, bands: Bands, change: (band: number, level: keyof Bands) => number): Bands {
+  const changed: Bands = {};
+  for (const level of BAND_LEVELS) {
+    const band = bands[level];
+    if (band !== undefined && exceeds(gate.risk, level)) changed[level] = change(band, level);
+  }
+  return changed;
+}

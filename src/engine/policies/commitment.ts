@@ -1,0 +1,90 @@
+import type { Facts } from '../call.js';
+import { digestOf } from '../digest.js';
+import type { Gate } from '../gate.js';
+import { magnitude, rescale, standardMinorUnits } from '../money.js';
+import type { AskReason, CapReason } from '../refusal.js';
+import { integerOf } from '../request/fields.js';
+import { type Ceiling, tighter } from '../risk.js';
+import type { Condition } from './conditions.js';
+import type { BandedGate, Policy, Terms } from './policy.js';
+
+/** A meter is something that a policy's requests add up: their count, the sum of a field, or money in a currency. */
+export type Meters = Record<string, string>;
+
+export interface Cap {
+  reason: CapReason;
+  meter: string;
+  max: number;
+}
+
+/** One policy's terms for one gate, as a turn commits them. */
+export interface Commitment {
+  /** Of everything here, the gate and its bands. The ledger honours a commitment only while this hash stands. */
+  hash: string;
+  policy_id: string;
+  policy_version: number;
+  author_id: string;
+  conditions: Condition[];
+  /** The tighter of the policy's bound and the ceiling. */
+  max_risk: Ceiling;
+  caps: Cap[];
+  expires_at: string;
+}
+
+/** What the policies make of one gate, for one agent. */
+export interface Coverage {
+  /** May let requests out. Where there are several, no request satisfies two. */
+  live: Commitment[];
+  /** Let nothing out, but would if a person switched them on. */
+  trial: Commitment[];
+  /** Why a policy that one might expect here is missing. */
+  gap?: AskReason;
+}
+
+export const COUNT = 'count';
+const sumOf = (field: string): string => `sum:${field}`;
+const moneyIn = (currency: string): string => `money:${currency}`;
+
+/** A policy's caps; for a gate, only those that its requests count towards. */
+export function capsOf(terms: Terms, gate?: Gate): Cap[] {
+  const { per_turn, per_day, sum_per_day, daily_totals } = terms;
+  const caps: Cap[] = [
+    { reason: 'over_per_turn', meter: COUNT, max: per_turn ?? 0 },
+    { reason: 'over_per_day', meter: COUNT, max: per_day ?? 0 },
+  ];
+  if (sum_per_day) caps.push({ reason: 'over_sum_per_day', meter: sumOf(sum_per_day.field), max: sum_per_day.max });
+  for (const [currency, max] of Object.entries(daily_totals)) {
+    if (!gate || gate.amount?.currency === currency) {
+      caps.push({ reason: 'over_daily_total', meter: moneyIn(currency), max });
+    }
+  }
+  return caps;
+}
+
+export function commit(policy: Policy, { gate, bands }: BandedGate, ceiling: Ceiling): Commitment {
+  const { terms } = policy;
+  const committed = {
+    policy_id: policy.id,
+    policy_version: policy.version,
+    author_id: policy.author_id,
+    conditions: terms.conditions,
+    max_risk: tighter(ceiling, terms.max_risk),
+    caps: capsOf(terms, gate),
+    expires_at: terms.expires_at ?? new Date(0).toISOString(),
+  };
+  return { hash: digestOf([gate.key, bands, ceiling, committed]), ...committed };
+}
+
+/** Every meter that a call can be read for, capped or not, so that a cap added by an edit finds its day counted. */
+export function metersOf(gate: Gate, { bound, amount }: Facts): Meters {
+  const meters: Meters = { [COUNT]: '1' };
+  for (const field of gate.numbers) {
+    const value = integerOf(bound.get(field));
+    if (value !== undefined) meters[sumOf(field)] = String(magnitude(value));
+  }
+  if (gate.amount && amount !== undefined) {
+    const { currency, minor_units } = gate.amount;
+    meters[moneyIn(currency)] = String(rescale(magnitude(amount), minor_units, standardMinorUnits(currency), 'up'));
+  }
+  return meters;
+}

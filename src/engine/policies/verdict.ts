@@ -1,0 +1,87 @@
+import type { Facts } from '../call.js';
+import type { Gate } from '../gate.js';
+import type { CommittedGate } from '../manifest.js';
+import { money, type Money } from '../money.js';
+import type { AskReason } from '../refusal.js';
+import { exceeds } from '../risk.js';
+import { type Commitment, metersOf } from './commitment.js';
+import { describeCondition, firstFailure } from './conditions.js';
+
+/** `why` may hold a policy's figures, so it is for people. An agent learns the `reason` alone. */
+export interface Objection {
+  reason: AskReason;
+  why: string;
+}
+
+export type Verdict = { kind: 'policy'; commitment: Commitment } | ({ kind: 'ask' } & Objection);
+
+/** Each reason in words that hold no figure. */
+export const REASON_IN_WORDS: Record<AskReason, string> = {
+  no_policy: 'no policy covers it',
+  never_automatic: 'it is never approved automatically',
+  excluded: 'it is excluded from automatic approval',
+  policy_tie: 'two equally specific policies cover it, so neither applies',
+  in_trial: 'the policy for it is in trial',
+  policy_withdrawn: 'the policy for it no longer stands',
+  undeclared_field: 'it carries a value that its gate does not declare',
+  conditions_not_met: "it does not meet its policy's conditions",
+  over_max_risk: 'its risk is above what may be approved automatically',
+  over_per_turn: 'its policy has reached its count for this turn',
+  over_per_day: 'its policy has reached its count for the day',
+  over_sum_per_day: "it would pass its policy's sum for the day",
+  over_daily_total: "it would pass its policy's total for the day",
+};
+
+export function moneyOf(gate: Gate, { amount }: Facts): Money | null {
+  return gate.amount && amount !== undefined ? money(amount, gate.amount.currency, gate.amount.minor_units) : null;
+}
+
+/** What one commitment has against a call, if anything. Whether its caps have room is the ledger's to say. */
+export function objectionTo(gate: Gate, facts: Facts, commitment: Commitment, now: Date): Objection | undefined {
+  if (!(now < new Date(commitment.expires_at))) {
+    return { reason: 'policy_withdrawn', why: `the policy expired at ${commitment.expires_at}` };
+  }
+  if (facts.undeclared.size > 0) return { reason: 'undeclared_field', why: REASON_IN_WORDS.undeclared_field };
+
+  const failed = firstFailure(commitment.conditions, gate.numbers, facts.bound);
+  if (failed) return { reason: 'conditions_not_met', why: `it fails the test ${describeCondition(failed)}` };
+  // Many APIs read a missing amount as "all of it".
+  if (gate.amount && !facts.bound.has(gate.amount.field)) {
+    return { reason: 'conditions_not_met', why: `it gives no ${gate.amount.field}` };
+  }
+
+  if (exceeds(facts.risk, commitment.max_risk)) {
+    const what = moneyOf(gate, facts)?.display ?? 'it';
+    const bound = commitment.max_risk === 'none' ? 'nothing' : `only up to ${commitment.max_risk}`;
+    return { reason: 'over_max_risk', why: `${what} is ${facts.risk} risk, and ${bound} is approved automatically` };
+  }
+
+  const meters = metersOf(gate, facts);
+  const uncounted = commitment.caps.find(({ meter }) => meters[meter] === undefined);
+  return uncounted && { reason: 'conditions_not_met', why: 'its amount cannot be read, so a cap could not count it' };
+}
+
+/** The policies in trial that would have admitted this call, the most specific first. */
+export function trialMarks(call: CommittedGate & Facts, now: Date): string[] {
+  return call.coverage.trial.filter((each) => !objectionTo(call.gate, call, each, now)).map((each) => each.policy_id);
+}
+
+export function decide(call: CommittedGate & Facts, now: Date): Verdict {
+  const { live, trial, gap } = call.coverage;
+  const objections: Objection[] = [];
+  for (const commitment of live) {
+    const objection = objectionTo(call.gate, call, commitment, now);
+    if (!objection) return { kind: 'policy', commitment };
+    objections.push(objection);
+  }
+
+  // A failed condition may only mean that the policy is for another account, so any other cause says more.
+  const plainly = (reason: AskReason): Objection => ({ reason, why: REASON_IN_WORDS[reason] });
+  const objection =
+    objections.find(({ reason }) => reason !== 'conditions_not_met') ??
+    (gap && plainly(gap)) ??
+    (trialMarks(call, now).length > 0 ? plainly('in_trial') : objections[0]) ??
+    (trial[0] && objectionTo(call.gate, call, trial[0], now)) ??
+    plainly('no_policy');
+  return { kind: 'ask', ...objection };
+}

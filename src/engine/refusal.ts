@@ -1,0 +1,76 @@
+/** Every way the proxy says no, with its HTTP status. Programs depend on these names. */
+export const REFUSAL_STATUS = {
+  proxy_auth_required: 407,
+  host_not_allowed: 403,
+  address_not_allowed: 403,
+  operation_not_allowed: 403,
+  approval_required: 403,
+  approval_declined: 403,
+  request_ambiguous: 400,
+  body_too_large: 413,
+  too_many_approvals: 429,
+  ledger_unavailable: 503,
+  control_unavailable: 503,
+  overloaded: 503,
+  upstream_unreachable: 502,
+  upstream_timeout: 504,
+  internal_error: 500,
+} as const;
+
+export type RefusalCode = keyof typeof REFUSAL_STATUS;
+
+export type Ambiguity =
+  | 'query_string'
+  | 'duplicate_key'
+  | 'case_duplicate_key'
+  | 'path_shadowing_key'
+  | 'malformed_body'
+  | 'path_form'
+  | 'method_override'
+  | 'host_mismatch';
+
+/** The caps that only the ledger can judge. */
+export const CAP_REASONS = ['over_per_turn', 'over_per_day', 'over_sum_per_day', 'over_daily_total'] as const;
+export type CapReason = (typeof CAP_REASONS)[number];
+
+/** Why no policy let a request out. */
+export const ASK_REASONS = [
+  'no_policy',
+  'never_automatic',
+  'excluded',
+  'policy_tie',
+  'in_trial',
+  'policy_withdrawn',
+  'undeclared_field',
+  'conditions_not_met',
+  'over_max_risk',
+  ...CAP_REASONS,
+] as const;
+export type AskReason = (typeof ASK_REASONS)[number];
+
+export interface RefusalDetails {
+  reason?: Ambiguity | AskReason;
+  approvals?: { id: string; requires: string; url: string }[];
+  note?: string | null;
+}
+
+/** Thrown from any step of a request's way. Nothing after that step runs, so nothing is sent. */
+export class Refusal extends Error {
+  constructor(
+    readonly code: RefusalCode,
+    message: string,
+    readonly details: RefusalDetails = {},
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+export function ambiguous(reason: Ambiguity, what: string): Refusal {
+  return new Refusal('request_ambiguous', `Not sent: ${what}`, { reason });
+}
+
+/** A name that an agent chose, fit to stand in a message. */
+export function quoted(name: string): string {
+  return JSON.stringify(name.length > 60 ? `${name.slice(0, 60)}…` : name);
+}

@@ -1,0 +1,55 @@
+import type { Origin } from '../hosts.js';
+
+/** Headers are ordered pairs, with their names as they came: a map would lose order, case and repeats. */
+export type Header = [name: string, value: string];
+
+export interface RequestHead {
+  method: string;
+  origin: Origin;
+  path: string;
+  /** With its `?`, or empty. */
+  query: string;
+  headers: Header[];
+  websocket: boolean;
+}
+
+const HOP_BY_HOP = new Set([
+  'connection',
+  'keep-alive',
+  'proxy-authenticate',
+  'proxy-authorization',
+  'proxy-connection',
+  'te',
+  'transfer-encoding',
+  'upgrade',
+]);
+
+/** Dropping these at `Connection`'s word would change where a message goes, or where it ends. */
+const ESSENTIAL = new Set(['host', 'content-length']);
+
+export function splitTarget(target: string): Pick<RequestHead, 'path' | 'query'> {
+  const mark = target.indexOf('?');
+  return mark === -1 ? { path: target, query: '' } : { path: target.slice(0, mark), query: target.slice(mark) };
+}
+
+export function valuesOf(headers: Header[], lowerCaseName: string): string[] {
+  return headers.filter(([name]) => name.toLowerCase() === lowerCaseName).map(([, value]) => value);
+}
+
+/** The items of a comma-separated header, in lower case. */
+export function tokensOf(headers: Header[], lowerCaseName: string): string[] {
+  return valuesOf(headers, lowerCaseName)
+    .flatMap((value) => value.split(','))
+    .map((token) => token.trim().toLowerCase())
+    .filter((token) => token !== '');
+}
+
+/** The headers that are meant for the far side: neither hop-by-hop nor Countersign's own. */
+export function endToEnd(headers: Header[]): Header[] {
+  const named = tokensOf(headers, 'connection');
+  return headers.filter(([name]) => {
+    const lower = name.toLowerCase();
+    if (HOP_BY_HOP.has(lower) || lower.startsWith('countersign-')) return false;
+    return ESSENTIAL.has(lower) || !named.includes(lower);
+  });
+}

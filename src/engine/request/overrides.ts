@@ -1,0 +1,42 @@
+import { unescape } from 'node:querystring';
+import { fold } from '../fold.js';
+import { ambiguous, type Refusal } from '../refusal.js';
+import type { RequestHead } from './head.js';
+
+/** Headers that some frameworks obey in place of the request's own method or path. */
+const OVERRIDE_HEADERS = new Set([
+  ...['x-http-method-override', 'x-http-method', 'x-method-override', 'x-original-method', 'x-forwarded-method'],
+  ...['x-original-url', 'x-original-uri', 'x-rewrite-url', 'x-override-url', 'x-forwarded-uri', 'x-forwarded-path'],
+  ...['x-forwarded-prefix', 'x-envoy-original-path'],
+]);
+
+/** PHP reads a dot or a space in a name as an underscore, and `_method[]` as `_method`. */
+const FORM_KEY = /(^|[?&;])[ +]*[_. +[]method(\[[^=&]{0,64})?(=|&|$)/;
+const MULTIPART_KEY = /name\*?\s{0,64}=\s{0,64}["']?([\w-]{0,32}'[\w-]{0,32}')?\\?[_. ]method\b/;
+const JSON_KEY = /"_method"\s*:/;
+
+function override(where: string): Refusal {
+  const advice = 'Use the real method and path instead.';
+  return ambiguous('method_override', `${where} could send it to another operation on a gated host. ${advice}`);
+}
+
+export function rejectOverridesInHead({ headers, query }: RequestHead): void {
+  // CGI-style servers read an underscore in a header's name as a hyphen.
+  const header = headers.find(([name]) => OVERRIDE_HEADERS.has(name.toLowerCase().replaceAll('_', '-')));
+  if (header) throw override(`the header ${header[0]}`);
+  if (query !== '' && FORM_KEY.test(fold(unescape(query)))) throw override('_method in the query');
+}
+
+export function rejectOverrideAmong(names: string[]): void {
+  if (names.some((name) => fold(name) === '_method')) throw override('_method in the body');
+}
+
+/** For a body in no declared format. Its label may lie, so it is searched as a form, as multipart and as JSON. */
+export function rejectOverrideInBytes(bytes: Buffer): void {
+  // Without its zero bytes, ASCII in UTF-16 or UTF-32 reads as itself.
+  const text = bytes.toString('latin1').replaceAll('\0', '');
+  const decoded = text
+    .replace(/(?:%|\\u00)([\da-f]{2})/gi, (_, hex: string) => String.fromCharCode(parseInt(hex, 16)))
+    .toLowerCase();
+  if ([FORM_KEY, MULTIPART_KEY, JSON_KEY].some((key) => key.test(decoded))) throw override('_method in the body');
+}

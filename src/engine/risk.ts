@@ -1,0 +1,56 @@
+export const RISKS = ['low', 'medium', 'high'] as const;
+export type Risk = (typeof RISKS)[number];
+
+export const CEILINGS = ['none', ...RISKS] as const;
+export type Ceiling = (typeof CEILINGS)[number];
+
+/** An amount below a level's band has that level. */
+export type Bands = { low?: number | undefined; medium?: number | undefined };
+
+/** An amount at or above a level's floor has at least that level, whatever the bands say. */
+export type Floor = { medium?: number | undefined; high?: number | undefined };
+
+export const BAND_LEVELS = ['low', 'medium'] as const;
+const FLOOR_LEVELS = ['medium', 'high'] as const;
+
+export function rank(level: Ceiling): number {
+  return CEILINGS.indexOf(level);
+}
+
+export function exceeds(level: Ceiling, bound: Ceiling): boolean {
+  return rank(level) > rank(bound);
+}
+
+export function tighter(first: Ceiling, second: Ceiling | null): Ceiling {
+  return second !== null && exceeds(first, second) ? second : first;
+}
+
+/** An amount that is missing, unreadable or negative cannot be trusted, and takes the base risk. */
+export function riskOf(
+  gate: { risk: Risk; floor?: Floor | undefined },
+  bands: Bands,
+  amount: bigint | undefined,
+): Risk {
+  if (amount === undefined || amount < 0n) return gate.risk;
+  const banded = BAND_LEVELS.find((level) => exceeds(gate.risk, level) && amount < (bands[level] ?? 0)) ?? gate.risk;
+  const floored = FLOOR_LEVELS.findLast((level) => amount >= (gate.floor?.[level] ?? Infinity));
+  return floored !== undefined && exceeds(floored, banded) ? floored : banded;
+}
+
+/** The highest that a level's band can go: the lowest floor of any level above it. */
+export function floorAbove(level: Risk, floor: Floor | undefined): number {
+  return Math.min(...FLOOR_LEVELS.map((above) => (exceeds(above, level) ? (floor?.[above] ?? Infinity) : Infinity)));
+}
+
+/** The first band that cannot stand with this base risk and floor, and why. */
+export function bandFault(bands: Bands, base: Risk, floor?: Floor): { level: Risk; cause: string } | undefined {
+  for (const level of BAND_LEVELS) {
+    const band = bands[level];
+    if (band === undefined) continue;
+    if (!exceeds(base, level)) return { level, cause: `a band must be for a level below the risk, which is ${base}` };
+    if (level === 'medium' && band <= (bands.low ?? 0)) return { level, cause: 'must be above the low band' };
+    const limit = floorAbove(level, floor);
+    if (band > limit) return { level, cause: `${band} is past the floor of ${limit}` };
+  }
+  return undefined;
+}

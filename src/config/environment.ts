@@ -1,0 +1,44 @@
+import { z } from 'zod';
+import { SetupError } from './faults.js';
+
+export const MIN_PASSWORD_LENGTH = 8;
+const MIN_PROXY_KEY_LENGTH = 16;
+
+export const emailAddress = z
+  .string()
+  .trim()
+  .toLowerCase()
+  .max(254)
+  .regex(/^[^\s@\p{C}]+@[^\s@\p{C}]+$/u, 'must be an e-mail address');
+
+export interface Environment {
+  databaseUrl: string | undefined;
+  adminEmail: string | undefined;
+  adminPassword: string | undefined;
+  controlUrl: string | undefined;
+  proxyKey: string | undefined;
+  proxyDatabasePassword: string | undefined;
+}
+
+/** No message here repeats a value: most of them are secrets. */
+export function readEnvironment(variables: NodeJS.ProcessEnv): Environment {
+  const read = (name: string, schema: z.ZodType<string>): string | undefined => {
+    const result = schema.optional().safeParse(variables[`COUNTERSIGN_${name}`] || undefined);
+    if (result.success) return result.data;
+    throw new SetupError(`COUNTERSIGN_${name} ${result.error.issues[0]?.message}.`);
+  };
+  const atLeast = (length: number): z.ZodString => z.string().min(length, `must have at least ${length} characters`);
+
+  const environment = {
+    databaseUrl: read('DATABASE_URL', z.string().regex(/^postgres(ql)?:\/\//, 'must be a postgres:// URL')),
+    adminEmail: read('ADMIN_EMAIL', emailAddress),
+    adminPassword: read('ADMIN_PASSWORD', atLeast(MIN_PASSWORD_LENGTH)),
+    controlUrl: read('CONTROL_URL', z.url({ protocol: /^https?$/, error: 'must be an http or https URL' })),
+    proxyKey: read('PROXY_KEY', atLeast(MIN_PROXY_KEY_LENGTH).trim()),
+    proxyDatabasePassword: read('PROXY_DATABASE_PASSWORD', z.string()),
+  };
+  if (environment.adminPassword !== undefined && environment.adminEmail === undefined) {
+    throw new SetupError('COUNTERSIGN_ADMIN_PASSWORD is set, so COUNTERSIGN_ADMIN_EMAIL must be too.');
+  }
+  return environment;
+}

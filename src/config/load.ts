@@ -1,0 +1,87 @@
+import { X509Certificate } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { dirname, isAbsolute, join, resolve } from 'node:path';
+import type { Skill } from '../engine/gate.js';
+import { fault, Faults, mapAll, SetupError } from './faults.js';
+import { type Settings, settingsSchema } from './schema.js';
+import { loadSkills } from './skills/folder.js';
+import { readTextFile } from './text-file.js';
+import { readYaml, type YamlFile } from './yaml.js';
+
+/** What the configuration file says. */
+export interface Configured {
+  file: string;
+  /** With `data_dir` made absolute. */
+  settings: Settings;
+  /** The certificates in `egress.ca_files`. */
+  upstreamCas: string[];
+}
+
+/** Everything that the operator's files say. */
+export interface Configuration extends Configured {
+  skills: Skill[];
+}
+
+const DEFAULT_FILES = ['countersign.yaml', 'config/countersign.yaml'];
+
+export function findConfiguration(given: string | undefined): string {
+  const file = given ?? DEFAULT_FILES.find((each) => existsSync(each));
+  if (file !== undefined) return file;
+  throw new SetupError(
+    `There is no ${DEFAULT_FILES.join(' or ')} here. Write one with "countersign init", or name one with --config.`,
+  );
+}
+
+function beside(file: string, path: string): string {
+  return isAbsolute(path) ? path : join(dirname(file), path);
+}
+
+export function loadSettings(file: string, yaml: YamlFile = readYaml(file, readTextFile(file))): Configured {
+  const settings = yaml.parse(settingsSchema);
+  const hasWorkspace = Object.keys(settings.workspaces).length > 0;
+  return {
+    file,
+    settings: {
+      ...settings,
+      data_dir: resolve(beside(file, settings.data_dir)),
+      workspaces: hasWorkspace ? settings.workspaces : { main: { agents: {} } },
+    },
+    upstreamCas: mapAll(settings.egress.ca_files, (path) => readCertificates(beside(file, path))),
+  };
+}
+
+export function loadConfiguration(file: string): Configuration {
+  const yaml = readYaml(file, readTextFile(file));
+  const configured = loadSettings(file, yaml);
+  const { settings } = configured;
+
+  const skillsDir = beside(file, settings.skills_dir ?? 'skills');
+  if (settings.skills_dir !== undefined && !existsSync(skillsDir)) {
+    throw new Faults([yaml.faultAt(['skills_dir'], `skills_dir: there is no folder ${skillsDir}`)]);
+  }
+  const skills = existsSync(skillsDir) ? loadSkills(skillsDir) : [];
+
+  const known = skills.map(({ id }) => id);
+  const missing = Object.entries(settings.workspaces).flatMap(([workspace, { agents }]) =>
+    Object.entries(agents).flatMap(([agent, { skills: bound }]) =>
+      bound.flatMap((skill, index) => {
+        if (known.includes(skill)) return [];
+        const cause = `there is no skill "${skill}" in ${skillsDir} (it has: ${known.join(', ') || 'none'})`;
+        return yaml.faultAt(['workspaces', workspace, 'agents', agent, 'skills', index], cause);
+      }),
+    ),
+  );
+  if (missing.length > 0) throw new Faults(missing);
+  return { ...configured, skills };
+}
+
+function readCertificates(file: string): string {
+  const pem = readTextFile(file);
+  try {
+    // Node passes over what it cannot read as a CA in silence, and every request to that upstream would then fail.
+    void new X509Certificate(pem);
+  } catch {
+    throw fault(file, 1, 'holds no PEM certificate');
+  }
+  return pem;
+}

@@ -1,0 +1,103 @@
+import { isIP } from 'node:net';
+import ipaddr from 'ipaddr.js';
+import { z } from 'zod';
+import { CEILINGS } from '../engine/risk.js';
+import { hostPattern, name, strict, word } from './shapes.js';
+
+/** A number and its unit. Without a unit, it is in `plain`. */
+function quantity(units: Record<string, number>, plain: string, example: string): z.ZodType<number> {
+  return z.unknown().transform((value, context) => {
+    const text = typeof value === 'string' || typeof value === 'number' ? String(value) : '';
+    const [, digits, unit] = /^(\d+(?:\.\d+)?) ?([a-z]*)$/.exec(text.toLowerCase()) ?? [];
+    const result = Math.round(Number(digits) * (units[unit || plain] ?? NaN));
+    if (!Number.isSafeInteger(result)) context.addIssue(`must be ${example}`);
+    return result;
+  });
+}
+
+const HOUR = 3_600_000;
+const MIB = 2 ** 20;
+
+const milliseconds = quantity(
+  { ms: 1, s: 1000, m: 60_000, h: HOUR, d: 24 * HOUR },
+  's',
+  'a duration, such as 30s, 15m or 1h',
+).refine((ms) => ms > 0 && ms <= 24 * HOUR, 'must be more than zero and at most 24h');
+
+const bytes = quantity(
+  { b: 1, kb: 1e3, mb: 1e6, gb: 1e9, kib: 2 ** 10, mib: MIB, gib: 2 ** 30 },
+  'b',
+  'a size, such as 512KiB or 10MiB',
+).refine((size) => size > 0, 'must be more than zero');
+
+export const listenAddress = z.unknown().transform((value, context) => {
+  const [, v6, other, port] = /^(?:\[(.+)\]|([\w.-]+)):(\d{1,5})$/.exec(typeof value === 'string' ? value : '') ?? [];
+  const host = v6 ?? other;
+  if (host !== undefined && Number(port) <= 65535) return { host, port: Number(port) };
+  context.addIssue('must be an address and a port, such as 127.0.0.1:7480');
+  return z.NEVER;
+});
+
+const addressRange = z
+  .string()
+  .transform((text) => (isIP(text) ? `${text}/${isIP(text) === 4 ? 32 : 128}` : text))
+  .refine(
+    (range) => isIP(range.split('/')[0] ?? '') && ipaddr.isValidCIDR(range),
+    'must be an address or a range, such as 127.0.0.0/8',
+  );
+
+const webUrl = z
+  .url({ protocol: /^https?$/, error: 'must be an http or https URL' })
+  .transform((url) => url.replace(/\/+$/, ''));
+
+/** A heading with nothing under it, as when its lines are commented out, takes the defaults. */
+function section<Schema extends z.ZodType>(schema: Schema): z.ZodType<z.output<Schema>> {
+  return z.preprocess((value) => value ?? {}, schema).prefault({});
+}
+
+function list<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> {
+  return z.preprocess((value) => value ?? [], z.array(item)).prefault([]);
+}
+
+export const agentSchema = strict({
+  skills: list(name),
+  hosts: list(hostPattern),
+  approve_new_hosts: z.boolean().optional(),
+});
+export type AgentSettings = z.infer<typeof agentSchema>;
+
+const workspaceSchema = strict({
+  auto_approve_max_risk: word(CEILINGS).optional(),
+  approve_new_hosts: z.boolean().optional(),
+  agents: section(z.record(name, section(agentSchema))),
+});
+export type WorkspaceSettings = z.infer<typeof workspaceSchema>;
+
+const limitsSchema = strict({
+  gated_body: bytes.refine((size) => size <= 64 * MIB, 'must be at most 64MiB').default(10 * MIB),
+  gated_bodies_total: bytes.default(64 * MIB),
+  open_approvals_per_agent: z.int().min(1).default(100),
+  upstream_silence: milliseconds.default(15 * 60_000),
+  drain: milliseconds.default(20_000),
+}).refine((limits) => limits.gated_bodies_total >= limits.gated_body, {
+  path: ['gated_bodies_total'],
+  error: 'must be at least gated_body',
+});
+
+export const settingsSchema = strict({
+  data_dir: z.string().min(1).default('.countersign'),
+  skills_dir: z.string().min(1).optional(),
+  proxy: section(strict({ listen: listenAddress.prefault('127.0.0.1:7480') })),
+  control: section(strict({ listen: listenAddress.prefault('127.0.0.1:7481'), public_url: webUrl.optional() })),
+  metrics: section(strict({ listen: listenAddress.prefault('127.0.0.1:7482') })),
+  auto_approve_max_risk: word(CEILINGS).default('none'),
+  approve_new_hosts: z.boolean().default(false),
+  turns: section(strict({ roll_after: milliseconds.default(HOUR) })),
+  limits: section(limitsSchema),
+  egress: section(strict({ allow_private: list(addressRange), ca_files: list(z.string()) })),
+  workspaces: section(z.record(name, section(workspaceSchema))),
+});
+
+/** Durations are in milliseconds and sizes in bytes. */
+export type Settings = z.infer<typeof settingsSchema>;
+export type Listen = Settings['proxy']['listen'];

@@ -1,0 +1,72 @@
+import { distance } from 'fastest-levenshtein';
+import { fault, Faults } from '../faults.js';
+import { readYaml, type YamlFile } from '../yaml.js';
+import { DECLARATION_KEYS } from './declaration.js';
+
+export interface Page {
+  yaml: YamlFile;
+  keys: Record<string, unknown>;
+  prose: string;
+}
+
+/** A gate's first lines, wherever they stand and whatever their heading is called. */
+const LOOKS_LIKE_A_GATE = /^[ \t]*["']?(approvals?["']?[ \t]*:[ \t]*(\{|(#.*)?\n\s+\w+:)|matches:[ \t"']*[a-z]+ \/)/im;
+
+export function lineOfStrayGate(text: string): number | undefined {
+  const offset = text.replaceAll('\r\n', ' \n').search(LOOKS_LIKE_A_GATE);
+  return offset === -1 ? undefined : text.slice(0, offset).split('\n').length;
+}
+
+/** Splits a Markdown file into frontmatter and prose. A gate anywhere but in its place would be no gate: a fault. */
+export function readPage(file: string, text: string): Page {
+  const lines = text.replace(/^\uFEFF/, '').split(/\r\n|\r|\n/);
+  const first = lines.findIndex((line) => line.trim() !== '');
+  const hasFrontmatter = lines[first]?.trim() === '---';
+  const last = hasFrontmatter ? lines.findIndex((line, index) => index > first && line.trimEnd() === '---') : -1;
+  if (hasFrontmatter && last === -1) throw fault(file, first + 1, 'the frontmatter is never closed by a second ---');
+
+  const prose = lines.slice(last + 1).join('\n');
+  const stray = lineOfStrayGate(prose);
+  if (stray !== undefined) {
+    const cause = 'this approval block is outside the frontmatter, which must open the file, between two --- lines';
+    throw fault(file, last + 1 + stray, cause);
+  }
+
+  const yaml = readYaml(file, hasFrontmatter ? lines.slice(first + 1, last).join('\n') : '', first + 1);
+  if (!isMapping(yaml.data))
+    throw new Faults([yaml.faultAt([], 'the frontmatter must be a mapping of keys to values')]);
+  const keys = yaml.data;
+  const faults = Object.keys(keys).flatMap((key) => {
+    const cause = misplacement(key, keys);
+    return cause === undefined ? [] : yaml.faultAt([key], cause);
+  });
+  if (faults.length > 0) throw new Faults(faults);
+  return { yaml, keys, prose: prose.trim() };
+}
+
+function misplacement(key: string, keys: Record<string, unknown>): string | undefined {
+  if (key === 'approval') return undefined;
+  const value = keys[key];
+  const slips = distance(key.toLowerCase(), 'approval');
+  if (slips <= 1 || (slips === 2 && !('approval' in keys) && typeof value === 'object')) {
+    return `"${key}" looks like a misspelling of "approval"`;
+  }
+  if (holdsGate(value, new Set())) return `"${key}" holds a gate, which must be a top-level key named "approval"`;
+
+  const { approval } = keys;
+  const slipped = 'approval' in keys ? !(isMapping(approval) && key in approval) : ['matches', 'binds'].includes(key);
+  return slipped && DECLARATION_KEYS.includes(key)
+    ? `"${key}" belongs inside the approval block; indent it`
+    : undefined;
+}
+
+function holdsGate(value: unknown, seen: Set<unknown>): boolean {
+  if (value === null || typeof value !== 'object' || seen.has(value)) return false;
+  seen.add(value);
+  const isGate = 'approval' in value || ('matches' in value && ('requires' in value || 'binds' in value));
+  return isGate || Object.values(value).some((below) => holdsGate(below, seen));
+}
+
+function isMapping(value: unknown): value is Record<string, unknown> {
+  return value !== null && typeof value === 'object' && !Array.isArray(value);
+}

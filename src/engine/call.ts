@@ -1,4 +1,4 @@
-import type { Cover } from './cover.js';
+import { type Cover, needsBody } from './cover.js';
 import { digestOf } from './digest.js';
 import { fold } from './fold.js';
 import type { Gate } from './gate.js';
@@ -38,7 +38,8 @@ export interface Reading {
 
 /** Reads a request into one call for each gate that covers it. `bytes` is the body, where the cover needs it. */
 export function readCalls(cover: Cover, head: RequestHead, bytes: Buffer | undefined): Reading {
-  const body = bytes?.length ? readBody(cover, head, bytes) : undefined;
+  if (needsBody(cover) && !bytes) throw new Error('the body must be held before these gates can be read');
+  const body = needsBody(cover) && bytes?.length ? readBody(cover, head, bytes) : undefined;
   const calls = cover.operations.map((operation) => operationCall(operation, head, body));
   if (cover.host) {
     const facts = factsOf(cover.host.gate, {}, new Map(), new Map());

@@ -1,6 +1,6 @@
 /** What a proxy and control say to each other. Both sides are built from these definitions. */
 import { z } from 'zod';
-import { CAP_REASONS } from './refusal.js';
+import { ASK_REASONS, CAP_REASONS } from './refusal.js';
 
 export const PROXY_ROUTES = {
   tradeIn: '/proxy/v1/trade-in',
@@ -49,6 +49,8 @@ export const raiseRequest = z.object({
 export type RaiseRequest = z.infer<typeof raiseRequest>;
 
 export const raiseAnswer = z.object({
+  /** The first approval's, so that the agent and the approver are told the same cause. */
+  reason: z.enum(ASK_REASONS),
   approvals: z.array(z.object({ id: z.string(), requires: z.string(), url: z.string() })).min(1),
 });
 export type Raised = z.infer<typeof raiseAnswer>;

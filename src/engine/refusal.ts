@@ -51,6 +51,7 @@ export type AskReason = (typeof ASK_REASONS)[number];
 export interface RefusalDetails {
   reason?: Ambiguity | AskReason;
   approvals?: { id: string; requires: string; url: string }[];
+  approval_id?: string;
   note?: string | null;
 }
 

@@ -43,7 +43,7 @@ export function firstFailure(conditions: Condition[], numbers: string[], bound: 
   const hasLowerBound = (field: string): boolean =>
     conditions.some((each) => each.field === field && (isListing(each) || each.op.startsWith('>')));
   const implied = numbers
-    .filter((field) => bound.has(field) && !hasLowerBound(field))
+    .filter((field) => bound.has(field) && !(hasLowerBound(field) && integerOf(bound.get(field)) !== undefined))
     .map((field): Condition => ({ field, op: '>=', value: 0 }));
   return [...conditions, ...implied].find((condition) => !holds(condition, bound.get(condition.field)));
 }

@@ -1,0 +1,48 @@
+export interface Sql {
+  /** Pass JSON as text. `bigint` and `numeric` come back as text. */
+  query<Row = Record<string, never>>(text: string, values?: unknown[]): Promise<Row[]>;
+  /** Several statements, with no values. */
+  script(text: string): Promise<void>;
+}
+
+/** PostgreSQL, on a server or embedded. The SQL is the same for both. */
+export interface Database extends Sql {
+  /** `work` must use only the connection it is given: the embedded store has no other. */
+  transaction<T>(work: (sql: Sql) => Promise<T>): Promise<T>;
+  close(): Promise<void>;
+}
+
+/** `code` is the SQLSTATE, where the database gave one. */
+export class DatabaseError extends Error {
+  constructor(
+    message: string,
+    readonly code: string | undefined,
+  ) {
+    super(message);
+  }
+
+  /** The database could not be asked, or gave up, as against having found fault with the question. */
+  get isAway(): boolean {
+    return this.code === undefined || /^(08|28|3D|53|55|57|58|25006)/.test(this.code);
+  }
+}
+
+/** The row of a statement that always returns one. */
+export async function one<Row>(rows: Promise<Row[]>): Promise<Row> {
+  const [row] = await rows;
+  if (row === undefined) throw new Error('a statement that always returns a row returned none');
+  return row;
+}
+
+export async function inTransaction<T>(sql: Sql, work: (sql: Sql) => Promise<T>): Promise<T> {
+  await sql.script('begin isolation level read committed');
+  try {
+    const result = await work(sql);
+    await sql.script('commit');
+    return result;
+  } catch (error) {
+    // The first error is the one to report; if this fails too, the connection is gone and the transaction with it.
+    await sql.script('rollback').catch(() => undefined);
+    throw error;
+  }
+}

@@ -1,0 +1,70 @@
+create table skill_versions (
+  seq bigint generated always as identity,
+  -- A workspace's name, or '' for the operator.
+  owner text not null,
+  skill_id text not null,
+  version text not null,
+  content json not null,
+  published_at timestamptz not null default clock(),
+  primary key (owner, skill_id, version)
+);
+create trigger append_only before update or delete or truncate on skill_versions execute function forbid_change();
+
+-- A workspace's own skills and agents. The operator's are in deployment.operator.
+create table workspace_skills (
+  workspace text not null references workspaces,
+  id text not null,
+  version text not null,
+  primary key (workspace, id),
+  foreign key (workspace, id, version) references skill_versions
+);
+
+create table workspace_agents (
+  workspace text not null references workspaces,
+  id text not null,
+  settings jsonb not null,
+  primary key (workspace, id)
+);
+
+-- The body is text, since the root is the hash of these very bytes.
+create table manifests (
+  root text primary key,
+  body text not null
+);
+
+-- The manifest that each agent would be given now. An agent with no row here has no turn that counts.
+create table current_manifests (
+  workspace text not null references workspaces,
+  agent_id text not null,
+  root text not null references manifests,
+  primary key (workspace, agent_id)
+);
+
+create table agent_keys (
+  seq bigint generated always as identity,
+  id text primary key,
+  workspace text not null references workspaces,
+  agent_id text not null,
+  secret_hash text not null unique,
+  created_at timestamptz not null default clock(),
+  revoked_at timestamptz
+);
+
+create table turns (
+  seq bigint generated always as identity,
+  id text primary key,
+  workspace text not null references workspaces,
+  agent_id text not null,
+  session_id text,
+  -- A key's turn follows its agent's current manifest. Any other has a root of its own, which only ever narrows.
+  key_id text references agent_keys,
+  root text references manifests,
+  proof text not null,
+  token_seconds integer not null,
+  opened_at timestamptz not null default clock(),
+  ends_by timestamptz not null,
+  ended_at timestamptz,
+  check ((key_id is null) <> (root is null))
+);
+create unique index one_current_turn_a_key on turns (key_id) where ended_at is null and key_id is not null;
+create index on turns (workspace, seq);

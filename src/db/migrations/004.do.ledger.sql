@@ -1,0 +1,244 @@
+-- One row for each gate of each request that was let out.
+create table records (
+  seq bigint generated always as identity,
+  id text primary key,
+  request_id text not null,
+  at timestamptz not null,
+  workspace text not null,
+  agent_id text not null,
+  turn_id text not null,
+  session_id text,
+  gate_key text not null,
+  requires text not null,
+  method text not null,
+  host text not null,
+  path text not null,
+  bound text not null,
+  amount numeric,
+  currency text,
+  minor_units integer,
+  person_id text not null,
+  approval_id text,
+  policy_id text,
+  policy_version integer,
+  -- Running totals, up to and including this row: each of the policy's meters since its first request, and its count
+  -- in this turn. A day's use is the newest row less the last one before the day, however many lie between.
+  totals jsonb,
+  turn_count integer,
+  check ((approval_id is null) <> (policy_id is null))
+);
+create index on records (workspace, seq);
+create index on records (workspace, agent_id, seq);
+create index on records (policy_id, at, seq) where policy_id is not null;
+create index on records (turn_id, policy_id, seq) where policy_id is not null;
+create index on records (approval_id) where approval_id is not null;
+create trigger append_only before update or delete or truncate on records execute function forbid_change();
+
+create table outcomes (
+  request_id text primary key,
+  at timestamptz not null default clock(),
+  outcome text not null check (outcome in ('sent', 'not_sent', 'unknown')),
+  upstream_status integer
+);
+create trigger append_only before update or delete or truncate on outcomes execute function forbid_change();
+
+create function risk_rank(risk text) returns integer language sql immutable as $$
+  select array_position(array['low', 'medium', 'high'], risk)
+$$;
+
+-- What a policy's meters stood at, at a moment.
+create function totals_at(of_policy text, moment timestamptz) returns jsonb language plpgsql stable as $$
+begin
+  return coalesce(
+    (select totals from records where policy_id = of_policy and at <= moment order by at desc, seq desc limit 1),
+    '{}');
+end $$;
+
+-- What a policy's meters have counted in the last 24 hours, as text, which JSON readers do not round.
+create function used_today(of_policy text) returns jsonb language sql as $$
+  select coalesce(jsonb_object_agg(key, (value::numeric - coalesce((before_day->>key)::numeric, 0))::text), '{}')
+  from totals_at(of_policy, clock() - interval '24 hours') as before_day, jsonb_each_text(totals_at(of_policy, 'infinity'))
+$$;
+
+-- The answers that bear on a call now: a standing decline, and every grant that this turn could use for it.
+create function answers_for(turn turns, call jsonb, moment timestamptz) returns setof approvals language sql stable as $$
+  select * from approvals a
+  where a.workspace = turn.workspace and a.agent_id = turn.agent_id
+    -- No answer lasts longer, so the index need not go further back.
+    and a.answered_at > moment - interval '25 hours'
+    and (a.call_key = call->>'key' or (a.extent = 'unit' and a.unit_key = call->>'unit_key'))
+    and case when a.holder_id is null then moment < a.stands_until
+             else a.holder_id in (turn.id, turn.key_id) and moment < a.held_until end
+    and (a.status = 'declined'
+      or a.extent = 'host'
+      or (a.call_key = call->>'key' and a.spent_by is null)
+      or (a.extent = 'unit' and a.unit_key = call->>'unit_key' and risk_rank(call->>'risk') <= risk_rank(a.risk)))
+$$;
+
+create function use_grant(given approvals, turn turns, call jsonb, request_id text, moment timestamptz)
+returns void language plpgsql as $$
+begin
+  if given.extent <> 'host' and given.call_key = call->>'key' and given.spent_by is null then
+    update approvals set spent_by = request_id where id = given.id;
+  end if;
+  if given.extent <> 'call' and given.holder_id is null then
+    update approvals
+    set holder_id = case given.extent when 'host' then coalesce(turn.key_id, turn.id) else turn.id end,
+        held_until = moment + interval '24 hours'
+    where id = given.id;
+  end if;
+end $$;
+
+-- Counts a call against a commitment's caps. Gives the new row's stamp and totals, or the reason that there is no room.
+-- The caller holds the policy's lock.
+create function count_call(commitment commitments, turn turns, meters jsonb,
+  out reason text, out stamp timestamptz, out new_totals jsonb, out new_turn_count integer)
+language plpgsql as $$
+declare
+  before_day jsonb;
+  cap record;
+  used numeric;
+begin
+  select r.at, r.totals into stamp, new_totals
+  from records r where r.policy_id = commitment.policy_id order by r.at desc, r.seq desc limit 1;
+  -- Stamps must not run backwards with the clock, or the newest row would not hold the newest totals.
+  stamp := greatest(clock(), stamp);
+  before_day := totals_at(commitment.policy_id, stamp - interval '24 hours');
+
+  select coalesce(new_totals, '{}')
+    || jsonb_object_agg(key, coalesce((new_totals->>key)::numeric, 0) + abs(value::numeric))
+  into new_totals from jsonb_each_text(meters || '{"count": "1"}');
+  new_turn_count := 1 + coalesce((
+    select r.turn_count from records r
+    where r.turn_id = turn.id and r.policy_id = commitment.policy_id order by r.seq desc limit 1), 0);
+
+  for cap in select * from jsonb_to_recordset(commitment.caps) as (reason text, meter text, max numeric) loop
+    used := case
+      when cap.reason = 'over_per_turn' then new_turn_count
+      when cap.meter = 'count' or meters ? cap.meter
+        then (new_totals->>cap.meter)::numeric - coalesce((before_day->>cap.meter)::numeric, 0)
+    end;
+    -- Written so that a call which cannot be counted, and so gives null, finds no room.
+    if (used <= cap.max) is not true then
+      reason := cap.reason;
+      return;
+    end if;
+  end loop;
+end $$;
+
+-- Finds one call its yes and writes its record. Gives what it found.
+create function spend_call(turn turns, request jsonb, call jsonb, locked text[]) returns jsonb language plpgsql as $$
+declare
+  moment timestamptz := clock();
+  answer approvals;
+  commitment commitments;
+  reason text;
+  totals jsonb;
+  turn_count integer;
+begin
+  if locked <> '{}' then
+    select * into answer from answers_for(turn, call, moment) a
+    where a.id = any (locked) order by a.status = 'declined' desc, a.extent = 'call' desc, a.seq limit 1;
+  end if;
+
+  if answer.status = 'declined' then
+    return jsonb_build_object('kind', 'declined', 'approval_id', answer.id, 'note', answer.note);
+  elsif answer.status = 'approved' then
+    perform use_grant(answer, turn, call, request->>'id', moment);
+  elsif call->>'commitment' is null then
+    return jsonb_build_object('kind', 'unsatisfied', 'reason', null);
+  else
+    select * into commitment from commitments c
+    where (c.workspace, c.agent_id, c.hash) = (turn.workspace, turn.agent_id, call->>'commitment')
+      and (c.gate_key, c.policy_id) = (call->>'gate_key', call->>'policy_id') and moment < c.expires_at;
+    if not found then
+      return jsonb_build_object('kind', 'unsatisfied', 'reason', 'policy_withdrawn');
+    end if;
+    select * into reason, moment, totals, turn_count from count_call(commitment, turn, call->'meters');
+    if reason is not null then
+      return jsonb_build_object('kind', 'unsatisfied', 'reason', reason);
+    end if;
+  end if;
+
+  insert into records (id, request_id, at, workspace, agent_id, turn_id, session_id, gate_key, requires,
+    method, host, path, bound, amount, currency, minor_units,
+    person_id, approval_id, policy_id, policy_version, totals, turn_count)
+  values (call->>'record_id', request->>'id', moment, turn.workspace, turn.agent_id, turn.id, turn.session_id,
+    call->>'gate_key', call->>'requires', request->>'method', request->>'host', request->>'path', call->>'bound',
+    (call->>'amount')::numeric, call->>'currency', (call->>'minor_units')::integer,
+    coalesce(answer.answered_by, commitment.author_id), answer.id, commitment.policy_id, commitment.policy_version,
+    totals, turn_count);
+  return jsonb_build_object('kind', case when answer.id is null then 'policy' else 'person' end);
+end $$;
+
+-- The one transaction between a gated request and its send. Every call gets a yes and a record, or none does.
+-- Gives one finding a call, or null if the turn does not stand.
+create function ledger_spend(turn_id text, turn_proof text, request jsonb) returns jsonb
+language plpgsql security definer set search_path = public, pg_temp as $$
+declare
+  turn turns;
+  call jsonb;
+  moment timestamptz := clock();
+  locked text[];
+  findings jsonb := '[]';
+begin
+  -- Under any other level, statements after the lock would still see the totals from before it.
+  if current_setting('transaction_isolation') <> 'read committed' then
+    raise exception 'the ledger needs the read committed isolation level';
+  end if;
+  if current_setting('synchronous_commit') = 'off' then
+    perform set_config('synchronous_commit', 'on', true);
+  end if;
+
+  select t.* into turn from turns t join current_manifests using (workspace, agent_id)
+  where t.id = turn_id and t.proof = turn_proof and t.ended_at is null and moment < t.ends_by;
+  if not found then
+    return null;
+  end if;
+
+  -- Policies, then grants, each in id order, so that no two requests wait for each other. Nothing is read from them
+  -- here: this statement's snapshot is older than the locks it waits for. Later statements see what came before.
+  perform from policies p
+  where p.workspace = turn.workspace
+    and p.id = any (array(select c->>'policy_id' from jsonb_array_elements(request->'calls') c))
+  order by p.id for no key update;
+  locked := array(select a.id from jsonb_array_elements(request->'calls') c, answers_for(turn, c, moment) a);
+  if locked <> '{}' then
+    perform from approvals a where a.id = any (locked) order by a.id for no key update;
+  end if;
+
+  begin
+    for call in select * from jsonb_array_elements(request->'calls') loop
+      findings := findings || spend_call(turn, request, call, locked);
+    end loop;
+    if findings @> '[{"kind": "unsatisfied"}]' or findings @> '[{"kind": "declined"}]' then
+      raise sqlstate 'CS001';
+    end if;
+  exception when sqlstate 'CS001' then
+    null; -- The block's writes are undone, so nothing is spent or counted for the calls that did have a yes.
+  end;
+  return findings;
+end $$;
+
+-- Notes how a recorded request ended. The first word counts. If nothing was sent, a person's grant is usable again.
+create function ledger_settle(turn_id text, turn_proof text, record_ids text[], ending text, status integer)
+returns void language plpgsql security definer set search_path = public, pg_temp as $$
+declare
+  request text;
+begin
+  select r.request_id into request from records r join turns t on t.id = r.turn_id
+  where r.id = record_ids[1] and t.id = ledger_settle.turn_id and t.proof = turn_proof;
+  if not found then
+    return;
+  end if;
+
+  insert into outcomes (request_id, outcome, upstream_status) values (request, ending, status) on conflict do nothing;
+  if found and ending = 'not_sent' then
+    update approvals set spent_by = null where id in (
+      select a.id from approvals a join records r on r.approval_id = a.id
+      where r.id = any (record_ids) and a.spent_by = request order by a.id for no key update of a);
+  end if;
+end $$;
+
+revoke execute on function clock, forbid_change, person, risk_rank, totals_at, used_today, answers_for, use_grant, count_call,
+  spend_call, ledger_spend, ledger_settle from public;

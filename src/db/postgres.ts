@@ -1,0 +1,57 @@
+import pg from 'pg';
+import { type Database, DatabaseError, inTransaction, type Sql } from './database.js';
+
+export interface PostgresOptions {
+  /** Shown in pg_stat_activity. */
+  name: string;
+  /** How long a statement may go unanswered before its connection is dropped. 0 waits for ever. */
+  timeoutMs: number;
+}
+
+/** Connects when first asked and again after any failure, so a database that comes back needs no restart. */
+export function openPostgres(url: string, { name, timeoutMs }: PostgresOptions): Database {
+  const pool = new pg.Pool({
+    connectionString: url,
+    application_name: name,
+    max: 10,
+    connectionTimeoutMillis: timeoutMs,
+    query_timeout: timeoutMs,
+    keepAlive: true,
+  });
+  // A connection that dies between statements emits an error with no caller to take it. Its next statement fails.
+  pool.on('error', () => undefined);
+  pool.on('connect', (client) => client.on('error', () => undefined));
+
+  return {
+    ...over(pool),
+    async transaction(work) {
+      const client = await pool.connect().catch(rethrow);
+      let broken = false;
+      const sql = over(client, (error) => (broken ||= error.isAway));
+      try {
+        return await inTransaction(sql, work);
+      } finally {
+        // After a time-out the statement may still be running, so the connection must not serve anyone else.
+        client.release(broken);
+      }
+    },
+    close: () => pool.end(),
+  };
+}
+
+function over(connection: pg.Pool | pg.PoolClient, onError?: (error: DatabaseError) => void): Sql {
+  const run = (text: string, values?: unknown[]): Promise<pg.QueryResult> =>
+    connection.query(text, values).catch((error: unknown) => rethrow(error, onError));
+  return {
+    query: async <Row>(text: string, values?: unknown[]) => (await run(text, values)).rows as Row[],
+    script: async (text) => void (await run(text)),
+  };
+}
+
+/** pg's own errors carry the failing row and the client, password included, and so must not travel towards a log. */
+function rethrow(error: unknown, onError?: (error: DatabaseError) => void): never {
+  const { message, code } = error as NodeJS.ErrnoException;
+  const plain = new DatabaseError(message || String(code), error instanceof pg.DatabaseError ? code : undefined);
+  onError?.(plain);
+  throw plain;
+}

@@ -1,0 +1,90 @@
+/** The proxy's whole use of the database: two functions, one round trip each. Their SQL is in src/db/migrations. */
+import { one, type Sql } from '../db/database.js';
+import type { Call } from '../engine/call.js';
+import { hostOf } from '../engine/hosts.js';
+import { newId } from '../engine/ids.js';
+import { metersOf } from '../engine/policies/commitment.js';
+import type { Verdict } from '../engine/policies/verdict.js';
+import type { TurnClaims } from '../engine/protocol.js';
+import type { CapReason } from '../engine/refusal.js';
+import { toJsonObject } from '../engine/request/fields.js';
+import type { RequestHead } from '../engine/request/head.js';
+
+export interface Decided {
+  call: Call;
+  verdict: Verdict;
+}
+
+/** What the ledger found for one call. A `reason` is what it had against the policy, where one was tried. */
+export type Finding =
+  | { kind: 'policy' | 'person' }
+  | { kind: 'declined'; approval_id: string; note: string | null }
+  | { kind: 'unsatisfied'; reason: CapReason | 'policy_withdrawn' | null };
+
+export type Outcome = { outcome: 'sent'; status: number } | { outcome: 'not_sent' | 'unknown' };
+
+/** One request's entry. The caller chooses its ids, so it can speak of the entry even if no answer came. */
+export interface Entry {
+  turn: TurnClaims;
+  head: RequestHead;
+  calls: (Decided & { recordId: string })[];
+}
+
+export function newEntry(turn: TurnClaims, head: RequestHead, decided: Decided[]): Entry {
+  return { turn, head, calls: decided.map((each) => ({ ...each, recordId: newId('rec') })) };
+}
+
+export function isYes({ kind }: Finding): boolean {
+  return kind === 'policy' || kind === 'person';
+}
+
+/**
+ * Gives a finding for each call, or null if the turn has ended. If every finding is a yes, the records are committed;
+ * otherwise nothing was written. If this throws, the commit's fate is unknown and the request must not be sent.
+ */
+export async function spend(sql: Sql, { turn, head, calls }: Entry): Promise<Finding[] | null> {
+  const request = {
+    id: newId('req'),
+    method: head.method,
+    host: hostOf(head.origin),
+    path: head.path,
+    calls: calls.map(({ call, verdict, recordId }) => ({
+      record_id: recordId,
+      gate_key: call.gate.key,
+      key: call.key,
+      unit_key: call.undeclared.size === 0 ? call.unitKey : undefined,
+      requires: call.gate.requires,
+      bound: toJsonObject(call.bound),
+      risk: call.risk,
+      ...(call.amount !== undefined && {
+        amount: String(call.amount),
+        currency: call.gate.amount?.currency,
+        minor_units: call.gate.amount?.minor_units,
+      }),
+      ...(verdict.kind === 'policy' && {
+        commitment: verdict.commitment.hash,
+        policy_id: verdict.commitment.policy_id,
+        meters: metersOf(call.gate, call),
+      }),
+    })),
+  };
+  const { findings } = await one(
+    sql.query<{ findings: Finding[] | null }>('select ledger_spend($1, $2, $3) as findings', [
+      turn.sub,
+      turn.proof,
+      JSON.stringify(request),
+    ]),
+  );
+  if (findings && findings.length !== calls.length) throw new Error('the ledger did not answer for every call');
+  return findings;
+}
+
+export async function settle(sql: Sql, { turn, calls }: Entry, ending: Outcome): Promise<void> {
+  await sql.query('select ledger_settle($1, $2, $3, $4, $5)', [
+    turn.sub,
+    turn.proof,
+    calls.map(({ recordId }) => recordId),
+    ending.outcome,
+    ending.outcome === 'sent' ? ending.status : null,
+  ]);
+}

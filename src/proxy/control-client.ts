@@ -1,0 +1,73 @@
+import { Pool } from 'undici';
+import { z } from 'zod';
+import { type Manifest, unseal } from '../engine/manifest.js';
+import {
+  PROXY_ROUTES,
+  raiseAnswer,
+  type Raised,
+  type RaiseRequest,
+  type TradeIn,
+  tradeInAnswer,
+} from '../engine/protocol.js';
+import { Refusal } from '../engine/refusal.js';
+
+const TIMEOUT_MS = 10_000;
+
+/** The refusals that control decides and the agent should hear. Any other failure means that control is away. */
+const relayed = z.object({
+  error: z.object({ code: z.enum(['proxy_auth_required', 'too_many_approvals']), message: z.string() }),
+});
+
+export function controlUnavailable(cause: unknown): Refusal {
+  const message = "Not sent: Countersign's control plane did not answer. It is safe to try again.";
+  return new Refusal('control_unavailable', message, {}, { cause });
+}
+
+/** The proxy's only way to control, also when both run in one process. Each call throws a Refusal or succeeds. */
+export class ControlClient {
+  readonly #pool: Pool;
+  readonly #prefix: string;
+  readonly #key: string;
+
+  constructor(url: string, key: string) {
+    const { origin, pathname } = new URL(url);
+    this.#pool = new Pool(origin, { connections: 32 });
+    this.#prefix = pathname.replace(/\/$/, '');
+    this.#key = key;
+  }
+
+  tradeIn(credential: string): Promise<TradeIn> {
+    return this.#call(PROXY_ROUTES.tradeIn, { credential }, (text) => tradeInAnswer.parse(JSON.parse(text)));
+  }
+
+  manifest(root: string): Promise<Manifest> {
+    return this.#call(`${PROXY_ROUTES.manifests}/${root}`, undefined, (text) => unseal(root, text));
+  }
+
+  raise(request: RaiseRequest): Promise<Raised> {
+    return this.#call(PROXY_ROUTES.approvals, request, (text) => raiseAnswer.parse(JSON.parse(text)));
+  }
+
+  close(): Promise<void> {
+    return this.#pool.destroy();
+  }
+
+  async #call<T>(path: string, json: unknown, read: (text: string) => T): Promise<T> {
+    try {
+      const { statusCode, body } = await this.#pool.request({
+        method: json === undefined ? 'GET' : 'POST',
+        path: this.#prefix + path,
+        headers: { authorization: `Bearer ${this.#key}`, 'content-type': 'application/json' },
+        body: json === undefined ? null : JSON.stringify(json),
+        signal: AbortSignal.timeout(TIMEOUT_MS),
+      });
+      const text = await body.text();
+      if (statusCode < 300) return read(text);
+      const { data } = relayed.safeParse(statusCode < 500 ? JSON.parse(text) : undefined);
+      if (data) throw new Refusal(data.error.code, data.error.message);
+      throw new Error(statusCode === 401 ? 'control refuses COUNTERSIGN_PROXY_KEY' : `control answered ${statusCode}`);
+    } catch (error) {
+      throw error instanceof Refusal ? error : controlUnavailable(error);
+    }
+  }
+}

@@ -1,0 +1,73 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { finished } from 'node:stream';
+import type { Origin } from '../engine/hosts.js';
+import type { Header } from '../engine/request/head.js';
+
+/** How long a client may go on sending a body that has already been answered. */
+const DISCARD_MS = 30_000;
+
+/** What a CONNECT said. It holds for every request inside, and is checked again for each. */
+export interface Tunnel {
+  credential: string;
+  origin: Origin;
+}
+
+export function pairsOf(raw: string[]): Header[] {
+  const pairs: Header[] = [];
+  for (let index = 0; index < raw.length; index += 2) pairs.push([raw[index]!, raw[index + 1]!]);
+  return pairs;
+}
+
+/** One request from an agent, and the answer to it. */
+export class Exchange {
+  readonly startedAt = performance.now();
+  /** The answer is complete, or the client has gone. */
+  isOver = false;
+  /** Throws a Refusal once the exchange may no longer go on. Asked every few seconds while it lasts. */
+  recheck: (() => Promise<void>) | undefined;
+  #cleanups: (() => void)[] = [];
+  #awaitsContinue: boolean;
+
+  constructor(
+    readonly request: IncomingMessage,
+    readonly response: ServerResponse,
+    readonly tunnel: Tunnel | undefined,
+    readonly kind: 'plain' | 'awaits-continue' | 'websocket',
+  ) {
+    this.#awaitsContinue = kind === 'awaits-continue';
+    response.once('close', () => this.finish());
+  }
+
+  get hasBody(): boolean {
+    const { headers } = this.request;
+    return headers['transfer-encoding'] !== undefined || Number(headers['content-length'] ?? 0) > 0;
+  }
+
+  /** Tells a client that sent `Expect: 100-continue` to send its body. */
+  inviteBody(): void {
+    if (this.#awaitsContinue) this.response.writeContinue();
+    this.#awaitsContinue = false;
+  }
+
+  whenOver(cleanup: () => void): void {
+    if (this.isOver) cleanup();
+    else this.#cleanups.push(cleanup);
+  }
+
+  cut(): void {
+    this.request.socket.destroy();
+  }
+
+  finish(): void {
+    if (this.isOver) return;
+    this.isOver = true;
+    for (const cleanup of this.#cleanups.splice(0)) cleanup();
+    if (!this.request.complete && !this.request.destroyed) this.#discardBody();
+  }
+
+  /** Closing on a client that is still sending would reset the connection, and lose it the answer. */
+  #discardBody(): void {
+    const timer = setTimeout(() => this.cut(), DISCARD_MS).unref();
+    finished(this.request.resume(), () => clearTimeout(timer));
+  }
+}

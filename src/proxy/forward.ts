@@ -1,0 +1,121 @@
+import type { ServerResponse } from 'node:http';
+import { isIP } from 'node:net';
+import { PassThrough, type Readable } from 'node:stream';
+import type { Dispatcher } from 'undici';
+import { bare } from '../engine/hosts.js';
+import type { ParsedBody } from '../engine/request/body.js';
+import { endToEnd, type Header, type RequestHead, tokensOf, valuesOf } from '../engine/request/head.js';
+import { type Exchange, pairsOf } from './exchange.js';
+import { clientLeft, failedSending, type Sending } from './sending.js';
+import type { Upstream } from './upstreams.js';
+
+/** A body that a gate read, one that was held and goes as it came, or undefined to stream it. */
+export type Payload = ParsedBody | Buffer | undefined;
+
+/** Sends a request once, and streams the answer back. Resolves when upstream's status is known. */
+export function forward(exchange: Exchange, head: RequestHead, payload: Payload, upstream: Upstream): Promise<Sending> {
+  const { response } = exchange;
+  const hostname = bare(head.origin.hostname);
+  const options = {
+    method: head.method,
+    path: head.path + head.query,
+    servername: isIP(hostname) ? undefined : hostname,
+    // undici sends an idempotent request again if it can. Only the agent may decide that.
+    idempotent: false,
+    ...outgoing(exchange, head, payload),
+  };
+
+  return new Promise((resolve) => {
+    let connected = false;
+    let done = false;
+    let wrote = false;
+    upstream.pool.dispatch(options as Dispatcher.DispatchOptions, {
+      onConnect(abort) {
+        connected = !exchange.isOver;
+        exchange.whenOver(() => done || abort(clientLeft()));
+      },
+      onHeaders(status, raw, resume, phrase) {
+        if (status < 200) return true;
+        writeHead(response, status, phrase, headersOf(raw));
+        response.on('drain', resume);
+        // A head that came alone, as before a stream of events, must not wait for the first of them.
+        queueMicrotask(() => wrote || done || response.flushHeaders());
+        resolve({ outcome: 'sent', status });
+        return true;
+      },
+      onData(chunk) {
+        wrote = true;
+        return response.write(chunk);
+      },
+      onComplete(trailers) {
+        done = true;
+        if (trailers?.length) response.addTrailers(headersOf(trailers));
+        response.end();
+      },
+      onError(error) {
+        done = true;
+        // Half an answer must not pass for a whole one. The client gets what did come, and then no proper end.
+        if (response.headersSent) breakOff(exchange);
+        resolve(failedSending(head, error, connected));
+      },
+    });
+  });
+}
+
+function breakOff(exchange: Exchange): void {
+  const { socket } = exchange.response;
+  if (socket) socket.destroySoon();
+  else exchange.cut();
+}
+
+function outgoing(exchange: Exchange, head: RequestHead, payload: Payload): { headers: string[]; body: unknown } {
+  const without = (...names: string[]): Header[] =>
+    endToEnd(head.headers).filter(([name]) => !['expect', ...names].includes(name.toLowerCase()));
+
+  if (payload && !Buffer.isBuffer(payload)) {
+    const headers = without('content-length', 'content-type', 'content-encoding', 'trailer');
+    return { headers: [...headers.flat(), 'Content-Type', payload.contentType], body: payload.serialised };
+  }
+
+  const headers = without().flat();
+  if (!exchange.hasBody) return { headers, body: null };
+  const body = payload ? [payload] : streamBody(exchange);
+  const isChunked = exchange.request.headers['content-length'] === undefined;
+  // Given a stream that has already ended, undici would count it and change the framing. It cannot count an iterator.
+  return { headers, body: Array.isArray(body) || !isChunked ? body : body[Symbol.asyncIterator]() };
+}
+
+/** undici destroys a body that it cannot send. Were that the request itself, the client would lose its answer. */
+function streamBody(exchange: Exchange): Readable {
+  const body = new PassThrough().on('error', () => undefined);
+  exchange.request.pipe(body);
+  exchange.whenOver(() => {
+    exchange.request.unpipe(body);
+    body.destroy();
+  });
+  exchange.inviteBody();
+  return body;
+}
+
+function headersOf(raw: (Buffer | string)[]): Header[] {
+  return pairsOf(raw.map((each) => each.toString('latin1')));
+}
+
+function writeHead(response: ServerResponse, status: number, phrase: string, received: Header[]): void {
+  const codings = tokensOf(received, 'transfer-encoding');
+  const isChunked = codings.at(-1) === 'chunked' && response.req.httpVersion !== '1.0';
+  let headers = endToEnd(received);
+  if (isChunked) headers.push(['Transfer-Encoding', codings.join(', ')]);
+  else headers = headers.filter(([name]) => name.toLowerCase() !== 'trailer');
+
+  // Node respells a Content-Disposition outside ASCII, or throws on it, if a Content-Length has come before it.
+  if (valuesOf(headers, 'content-disposition').some((value) => /[\x80-\xff]/.test(value))) {
+    const isLength = ([name]: Header): number => Number(name.toLowerCase() === 'content-length');
+    headers.sort((a, b) => isLength(a) - isLength(b));
+  }
+  // An answer that upstream ends by closing is passed on the same way, not in chunks.
+  if (!isChunked && valuesOf(headers, 'content-length').length === 0) response.useChunkedEncodingByDefault = false;
+  response.sendDate = false;
+  // undici has read the phrase as UTF-8, and Node writes it as Latin-1.
+  response.writeHead(status, Buffer.from(phrase).toString('latin1'), headers.flat());
+}

@@ -1,0 +1,83 @@
+import type { Settings } from '../config/schema.js';
+import { ambiguous, Refusal } from '../engine/refusal.js';
+import type { Exchange } from './exchange.js';
+
+const ARRIVAL_MS = 60_000;
+
+/** Bodies that are kept in memory until they are decided, within one budget for all connections. */
+export class HeldBodies {
+  limits: Settings['limits'];
+  #held = 0;
+  readonly #bodies = new WeakMap<Exchange, Promise<Buffer>>();
+
+  constructor(limits: Settings['limits']) {
+    this.limits = limits;
+  }
+
+  /** Reads the body, once however often it is asked for. It counts against the budget until the exchange is over. */
+  hold(exchange: Exchange): Promise<Buffer> {
+    const body = this.#bodies.get(exchange) ?? this.#read(exchange);
+    this.#bodies.set(exchange, body);
+    return body;
+  }
+
+  /** The body, if it was ever held. It can then no longer be streamed. */
+  of(exchange: Exchange): Promise<Buffer> | undefined {
+    return this.#bodies.get(exchange);
+  }
+
+  #read(exchange: Exchange): Promise<Buffer> {
+    const { request } = exchange;
+    const { gated_body: limit, gated_bodies_total: budget } = this.limits;
+    const tooLarge = (): Refusal =>
+      new Refusal('body_too_large', `Not sent: a gated request's body may have at most ${limit} bytes.`);
+
+    return new Promise((resolve, reject) => {
+      const declared = Number(request.headers['content-length'] ?? limit);
+      if (!exchange.hasBody) return resolve(Buffer.alloc(0));
+      if (declared > limit) return reject(tooLarge());
+
+      // One buffer that doubles, and is charged as it does. A declared length costs nothing until its bytes come,
+      // and a body sent a byte at a time costs no more than any other.
+      let buffer = Buffer.alloc(0);
+      let length = 0;
+      const resize = (size: number): void => {
+        this.#held += size - buffer.length;
+        buffer = Buffer.concat([buffer.subarray(0, length)], size);
+      };
+      const stop = (refusal?: Refusal): void => {
+        clearTimeout(timer);
+        request.off('data', take).off('end', stop);
+        if (!refusal) return resolve(buffer.subarray(0, length));
+        resize(0);
+        reject(refusal);
+      };
+      const take = (chunk: Buffer): void => {
+        const needed = length + chunk.length;
+        if (needed > limit) return stop(tooLarge());
+        if (needed > buffer.length) {
+          const size = Math.max(needed, Math.min(declared, buffer.length * 2));
+          if (this.#held + size - buffer.length > budget) return stop(overloaded());
+          resize(size);
+        }
+        length += chunk.copy(buffer, length);
+      };
+
+      const timer = setTimeout(() => stop(incomplete()), ARRIVAL_MS);
+      request.on('data', take).on('end', stop);
+      exchange.whenOver(() => (request.readableEnded ? resize(0) : stop(incomplete())));
+      exchange.inviteBody();
+    });
+  }
+}
+
+function overloaded(): Refusal {
+  return new Refusal(
+    'overloaded',
+    'Not sent: the proxy is holding all the gated bodies it can. It is safe to try again.',
+  );
+}
+
+function incomplete(): Refusal {
+  return ambiguous('malformed_body', `the body did not arrive whole within ${ARRIVAL_MS / 1000} seconds.`);
+}

@@ -1,0 +1,38 @@
+import { Counter, Histogram, type Registry } from 'prom-client';
+
+export const DECISIONS = ['ungated', 'policy', 'person', 'refused'] as const;
+export type Decision = (typeof DECISIONS)[number];
+
+export interface ProxyMetrics {
+  requests: Counter<'decision' | 'code'>;
+  decision: Histogram;
+  ledger: Histogram;
+}
+
+const SECONDS = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
+
+export function proxyMetrics(registry: Registry): ProxyMetrics {
+  const registers = [registry];
+  const requests = new Counter({
+    name: 'countersign_requests_total',
+    help: "Requests by how they were decided. The code is a refusal's, and empty when upstream answered.",
+    labelNames: ['decision', 'code'],
+    registers,
+  });
+  for (const decision of DECISIONS) if (decision !== 'refused') requests.inc({ decision, code: '' }, 0);
+  return {
+    requests,
+    decision: new Histogram({
+      name: 'countersign_decision_duration_seconds',
+      help: "From a request's head to its verdict, including a held body's arrival and the ledger's commit.",
+      buckets: SECONDS,
+      registers,
+    }),
+    ledger: new Histogram({
+      name: 'countersign_ledger_commit_duration_seconds',
+      help: 'One call to the ledger, including the wait for a connection.',
+      buckets: SECONDS,
+      registers,
+    }),
+  };
+}

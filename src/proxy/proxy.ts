@@ -1,0 +1,141 @@
+import { lookup } from 'node:dns/promises';
+import { once } from 'node:events';
+import type { Server } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import type { Logger } from 'pino';
+import type { Registry } from 'prom-client';
+import type { Configured } from '../config/load.js';
+import type { Sql } from '../db/database.js';
+import type { AddressRules } from '../engine/addresses.js';
+import { bare, type Origin } from '../engine/hosts.js';
+import { Refusal } from '../engine/refusal.js';
+import { loadAuthority } from './authority-files.js';
+import { ControlClient, controlUnavailable } from './control-client.js';
+import { HeldBodies } from './held-bodies.js';
+import { Listener } from './listener.js';
+import { proxyMetrics } from './metrics.js';
+import { Recorder } from './recorder.js';
+import { report } from './report.js';
+import { Turns } from './turns.js';
+import { Upstreams } from './upstreams.js';
+import { handle, type Parts } from './way.js';
+
+const RECHECK_MS = 5000;
+
+export interface ProxyOptions {
+  configuration: Configured;
+  /** Without one, every gated request is refused. */
+  ledger: Sql | undefined;
+  control: { url: string; key: string };
+  /** The ports of Countersign's other listeners on this machine. */
+  ownPorts: number[];
+  log: Logger;
+  registry: Registry;
+}
+
+export interface Proxy {
+  /** The caller makes it listen. */
+  server: Server;
+  reload(configuration: Configured): void;
+  /** Stops accepting, gives requests under way until `limits.drain` to finish, and writes their outcomes. */
+  drain(): Promise<void>;
+}
+
+export async function createProxy(options: ProxyOptions): Promise<Proxy> {
+  const { log } = options;
+  let { settings } = options.configuration;
+  const metrics = proxyMetrics(options.registry);
+  const control = new ControlClient(options.control.url, options.control.key);
+  const upstreamsFor = ({ settings: { egress, limits }, upstreamCas }: Configured): Upstreams =>
+    new Upstreams({
+      allowPrivate: egress.allow_private,
+      upstreamCas,
+      silenceMs: limits.upstream_silence,
+      own: (origin) =>
+        ownListeners([...options.ownPorts, ...portOf(listener.server)], new URL(options.control.url), origin),
+    });
+  const parts: Parts = {
+    control,
+    turns: new Turns(control),
+    upstreams: upstreamsFor(options.configuration),
+    bodies: new HeldBodies(settings.limits),
+    recorder: new Recorder(options.ledger, metrics, log),
+  };
+
+  const handling = new Set<Promise<unknown>>();
+  let draining = false;
+  const listener: Listener = new Listener({
+    authority: await loadAuthority(settings.data_dir, options.configuration.upstreamCas),
+    async admit(credential) {
+      // Clients hide the body of a refused CONNECT, so any other refusal waits for the first request inside.
+      await parts.turns.current(credential).catch((error: unknown) => {
+        if (error instanceof Refusal && error.code === 'proxy_auth_required') throw error;
+      });
+    },
+    refusedTunnel: (refusal) => report(log, metrics, { decision: 'refused', refusal }),
+    handle(exchange) {
+      if (draining) exchange.response.shouldKeepAlive = false;
+      const handled = handle(parts, exchange)
+        .then((story) => report(log, metrics, story))
+        .catch((error: Error) => {
+          log.error({ cause: error.stack }, 'a request could not be answered');
+          exchange.cut();
+        })
+        .finally(() => handling.delete(handled));
+      handling.add(handled);
+    },
+  });
+
+  // Ending a turn or revoking a key must also end its streams, which make no further request to be checked on.
+  const rechecking = setInterval(() => {
+    for (const exchange of listener.exchanges()) exchange.recheck?.().catch(() => exchange.cut());
+  }, RECHECK_MS).unref();
+
+  return {
+    server: listener.server,
+    reload(configuration) {
+      ({ settings } = configuration);
+      parts.upstreams.close();
+      parts.upstreams = upstreamsFor(configuration);
+      parts.bodies.limits = settings.limits;
+      parts.turns.expireAll();
+    },
+    async drain() {
+      draining = true;
+      const closed = listener.server.listening && once(listener.server.close(), 'close');
+      const deadline = setTimeout(() => listener.cutAll(), settings.limits.drain);
+      await finishing(listener);
+      clearTimeout(deadline);
+      listener.cutAll();
+      await Promise.all([closed, ...handling]);
+      clearInterval(rechecking);
+      await parts.recorder.flush();
+      parts.upstreams.close();
+      await control.close();
+    },
+  };
+}
+
+/** Resolves when no request is under way. A WebSocket has no end to wait for. */
+async function finishing(listener: Listener): Promise<void> {
+  const next = listener.exchanges().find(({ kind }) => kind !== 'websocket');
+  if (!next) return;
+  await new Promise<void>((resolve) => next.whenOver(resolve));
+  return finishing(listener);
+}
+
+function portOf(server: Server): number[] {
+  const address = server.address() as AddressInfo | null;
+  return address ? [address.port] : [];
+}
+
+async function ownListeners(ports: number[], controlUrl: URL, origin: Origin): Promise<AddressRules['own']> {
+  const here = ports.map((port) => ({ port }));
+  const port = Number(controlUrl.port || (controlUrl.protocol === 'https:' ? 443 : 80));
+  // On 443, control is behind a load balancer and shares its address with other hosts, so only its name tells it apart.
+  if (origin.port !== port || (port === 443 && origin.hostname !== controlUrl.hostname)) return here;
+  const found = await lookup(bare(controlUrl.hostname), { all: true }).catch((cause: unknown) => {
+    throw controlUnavailable(cause);
+  });
+  return [...here, ...found.map(({ address }) => ({ address, port }))];
+}

@@ -1,0 +1,49 @@
+import type { Logger } from 'pino';
+import { hostOf } from '../engine/hosts.js';
+import type { Refusal } from '../engine/refusal.js';
+import type { RequestHead } from '../engine/request/head.js';
+import type { Entry } from '../ledger/ledger.js';
+import type { Decision, ProxyMetrics } from './metrics.js';
+import type { Turn } from './turns.js';
+
+/** What is known of a request so far. Each step of its way adds to it, and it ends as one log line. */
+export interface Story {
+  decision: Decision;
+  turn?: Turn;
+  head?: RequestHead;
+  entry?: Entry;
+  decidedInMs?: number;
+  status?: number;
+  refusal?: Refusal;
+}
+
+/** Some APIs take their secret in the path, as webhooks and bots do. A segment long enough to be one is left out. */
+const LONG_SEGMENT = /[^/]{20,}/g;
+
+/** The line holds no query, header, body or message, any of which could carry a secret. */
+export function report(log: Logger, metrics: ProxyMetrics, story: Story): void {
+  const { decision, turn, head, entry, decidedInMs, status, refusal } = story;
+  metrics.requests.inc({ decision, code: refusal?.code ?? '' });
+  if (decidedInMs !== undefined) metrics.decision.observe(decidedInMs / 1000);
+
+  const cause = refusal?.cause instanceof Error ? refusal.cause : undefined;
+  const isBug = refusal?.code === 'internal_error';
+  const line = {
+    decision,
+    code: refusal?.code,
+    reason: refusal?.details.reason,
+    workspace: turn?.manifest.workspace,
+    agent_id: turn?.manifest.agent_id,
+    turn_id: turn?.claims.sub,
+    method: head?.method,
+    host: head && hostOf(head.origin),
+    path: head?.path.replace(LONG_SEGMENT, '…').slice(0, 500),
+    gates: entry?.calls.map(({ call }) => call.gate.requires),
+    record_ids: decision === 'refused' ? undefined : entry?.calls.map(({ recordId }) => recordId),
+    approval_ids: refusal?.details.approvals?.map(({ id }) => id),
+    status,
+    decided_in_ms: decidedInMs && Math.round(decidedInMs * 100) / 100,
+    cause: isBug ? cause?.stack : cause?.message,
+  };
+  log[isBug ? 'error' : cause ? 'warn' : 'info'](line, 'decision');
+}

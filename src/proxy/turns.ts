@@ -1,0 +1,111 @@
+import { decodeJwt } from 'jose';
+import { LRUCache } from 'lru-cache';
+import type { Manifest } from '../engine/manifest.js';
+import { type TradeIn, type TurnClaims, turnClaims } from '../engine/protocol.js';
+import { Refusal } from '../engine/refusal.js';
+import type { ControlClient } from './control-client.js';
+
+const RENEW_AFTER_MS = 10_000;
+const STALE_AFTER_MS = 30_000;
+const RETRY_AFTER_MS = 1000;
+const KEEP_WHILE_AWAY_MS = 86_400_000;
+
+export interface Turn {
+  tradeIn: TradeIn;
+  claims: TurnClaims;
+  manifest: Manifest;
+}
+
+interface Known {
+  turn: Turn;
+  askedAt: number;
+  staleAt: number;
+  /** When the credential as presented expires. The proxy's own trade-ins do not move this. */
+  expiresAt: number;
+  failedAt: number;
+}
+
+export function turnEnded(): Refusal {
+  return new Refusal('proxy_auth_required', 'Not sent: this turn has ended or its token has expired. Get a new token.');
+}
+
+/** What each credential stands for, as control last said. Turn tokens and agent keys are treated alike. */
+export class Turns {
+  readonly #control: ControlClient;
+  readonly #known = new LRUCache<string, Known>({ max: 10_000 });
+  readonly #asking = new Map<string, { answer: Promise<Turn>; next?: Promise<Turn> }>();
+  readonly #manifests: LRUCache<string, Manifest>;
+
+  constructor(control: ControlClient) {
+    this.#control = control;
+    this.#manifests = new LRUCache({
+      max: 200,
+      ignoreFetchAbort: true,
+      fetchMethod: (root) => control.manifest(root),
+    });
+  }
+
+  async current(credential: string): Promise<Turn> {
+    const known = this.#known.get(credential);
+    const now = Date.now();
+    if (!known || now - known.askedAt > KEEP_WHILE_AWAY_MS) return this.#ask(credential);
+    if (now >= known.expiresAt) throw turnEnded();
+
+    const controlIsAway = now - known.failedAt < RENEW_AFTER_MS;
+    if (now < known.staleAt || controlIsAway) {
+      if ((controlIsAway || now - known.askedAt >= RENEW_AFTER_MS) && now - known.failedAt >= RETRY_AFTER_MS) {
+        // Nobody waits for this answer. It leaves its mark on what is known, for the next request to find.
+        this.#ask(credential).catch(() => undefined);
+      }
+      return known.turn;
+    }
+    return this.#ask(credential).catch((error: unknown) => {
+      if (error instanceof Refusal && error.code === 'control_unavailable') return known.turn;
+      throw error;
+    });
+  }
+
+  /** From a trade-in that starts after this call. One already under way may predate the change we are asking about. */
+  renewed(credential: string): Promise<Turn> {
+    const asking = this.#asking.get(credential);
+    if (!asking) return this.#ask(credential);
+    const again = (): Promise<Turn> => this.#ask(credential);
+    return (asking.next ??= asking.answer.then(again, again));
+  }
+
+  /** Has every credential traded in again before its next use. */
+  expireAll(): void {
+    for (const known of this.#known.values()) known.staleAt = 0;
+  }
+
+  #ask(credential: string): Promise<Turn> {
+    const asking = this.#asking.get(credential) ?? {
+      answer: this.#tradeIn(credential).finally(() => this.#asking.delete(credential)),
+    };
+    this.#asking.set(credential, asking);
+    return asking.answer;
+  }
+
+  async #tradeIn(credential: string): Promise<Turn> {
+    const askedAt = Date.now();
+    try {
+      const tradeIn = await this.#control.tradeIn(credential);
+      // Control has verified the credential, and this token comes straight from control.
+      const claims = turnClaims.parse(decodeJwt(tradeIn.token));
+      const turn = { tradeIn, claims, manifest: await this.#manifests.forceFetch(claims.root) };
+      this.#known.set(credential, {
+        turn,
+        askedAt,
+        staleAt: askedAt + Math.min(STALE_AFTER_MS, tradeIn.rolls_in_ms ?? Infinity),
+        expiresAt: tradeIn.rolls_in_ms === null ? turnClaims.parse(decodeJwt(credential)).exp * 1000 : Infinity,
+        failedAt: 0,
+      });
+      return turn;
+    } catch (error) {
+      const known = this.#known.peek(credential);
+      if (known && error instanceof Refusal && error.code === 'control_unavailable') known.failedAt = Date.now();
+      else this.#known.delete(credential);
+      throw error;
+    }
+  }
+}

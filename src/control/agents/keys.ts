@@ -1,0 +1,94 @@
+import { z } from 'zod';
+import { strict } from '../../config/shapes.js';
+import { digest } from '../../engine/digest.js';
+import { newId, newSecret } from '../../engine/ids.js';
+import { found } from '../http/errors.js';
+import { pageOf, pageView, paging } from '../http/page.js';
+import { route, type Route } from '../http/route.js';
+import { AGENT_KEY_PREFIX } from '../turns/turns.js';
+import { audited, type Change } from '../workspace/change.js';
+
+const keyView = z.object({
+  id: z.string(),
+  agent_id: z.string(),
+  created_at: z.date(),
+  revoked_at: z.date().nullable(),
+});
+type AgentKey = z.infer<typeof keyView>;
+
+const COLUMNS = Object.keys(keyView.shape).join(', ');
+
+/** One key of an agent, or with null all of them. The ledger goes by turns, so theirs end too. */
+export async function revokeAgentKeys(
+  { sql, workspace, audit }: Change,
+  agentId: string,
+  keyId: string | null,
+): Promise<AgentKey[]> {
+  const keys = await sql.query<AgentKey>(
+    `update agent_keys set revoked_at = coalesce(revoked_at, clock())
+     where workspace = $1 and agent_id = $2 and coalesce(id = $3, revoked_at is null) returning ${COLUMNS}`,
+    [workspace, agentId, keyId],
+  );
+  // A statement of its own, so that it also sees a turn that was being opened while we waited for the key's lock.
+  await sql.query('update turns set ended_at = clock() where key_id = any ($1) and ended_at is null', [
+    keys.map(({ id }) => id),
+  ]);
+  for (const { id } of keys) await audit('agent_key.revoked', id, { agent_id: agentId });
+  return keys;
+}
+
+export const agentKeyRoutes: Route[] = [
+  route(
+    {
+      at: 'POST /v1/agents/{id}/keys',
+      summary: 'Make an agent key, which is good at the proxy only. It is shown this once',
+      needs: ['turns:open'],
+      answer: keyView.extend({ key: z.string() }),
+      status: 201,
+    },
+    ({ context, caller, id }) =>
+      audited(context, caller, async ({ sql, workspace, audit }) => {
+        const key = newSecret(AGENT_KEY_PREFIX);
+        const [row] = await sql.query<AgentKey>(
+          `insert into agent_keys (id, workspace, agent_id, secret_hash)
+           select $3, workspace, agent_id, $4 from current_manifests where workspace = $1 and agent_id = $2
+           returning ${COLUMNS}`,
+          [workspace, id, newId('agk'), digest(key)],
+        );
+        const made = found(row, 'agent');
+        await audit('agent_key.created', made.id, { agent_id: id });
+        return { ...made, key };
+      }),
+  ),
+
+  route(
+    {
+      at: 'GET /v1/agents/{id}/keys',
+      summary: "List an agent's keys",
+      needs: ['read'],
+      query: strict(paging),
+      answer: pageView(keyView),
+    },
+    async ({ context, caller, id, query: { cursor, limit } }) => {
+      const rows = await context.database.query<AgentKey & { seq: string }>(
+        `select seq, ${COLUMNS} from agent_keys where workspace = $1 and agent_id = $2 and seq < $3
+         order by seq desc limit $4`,
+        [caller.workspace, id, cursor, limit + 1],
+      );
+      return pageOf(rows, limit, (key) => key);
+    },
+  ),
+
+  route(
+    {
+      at: 'DELETE /v1/agents/{id}/keys/{key_id}',
+      summary: 'Revoke an agent key',
+      needs: ['turns:open'],
+      answer: keyView,
+    },
+    ({ context, caller, id, parameters }) =>
+      audited(context, caller, async (changing) =>
+        found((await revokeAgentKeys(changing, id, parameters.key_id ?? ''))[0], 'agent key'),
+      ),
+  ),
+];

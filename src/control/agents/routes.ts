@@ -1,0 +1,79 @@
+import { z } from 'zod';
+import { strict } from '../../config/shapes.js';
+import { resolveManifest } from '../../engine/agent.js';
+import { committedGates } from '../../engine/manifest.js';
+import { ASK_REASONS } from '../../engine/refusal.js';
+import { RISKS } from '../../engine/risk.js';
+import { found } from '../http/errors.js';
+import { pageOfAll, pageView, paging } from '../http/page.js';
+import { route, type Route } from '../http/route.js';
+import { type Catalog, type CatalogAgent, loadCatalog } from '../workspace/catalog.js';
+import { gateReference, referTo } from './gates.js';
+
+const agentView = z.object({
+  id: z.string(),
+  source: z.enum(['operator', 'workspace']),
+  skills: z.array(z.string()),
+  hosts: z.array(z.string()),
+  approve_new_hosts: z.boolean(),
+});
+
+const agentDetail = agentView.extend({
+  gates: z.array(
+    gateReference.extend({
+      risk: z.enum(RISKS),
+      binds: z.array(z.string()),
+      numbers: z.array(z.string()),
+      policy_ids: z.array(z.string()),
+      trial_policy_ids: z.array(z.string()),
+      reason: z.enum(ASK_REASONS).nullable().describe('Why a policy that one might expect here is missing.'),
+    }),
+  ),
+});
+
+function viewOf({ id, source, settings, approve_new_hosts }: CatalogAgent): z.infer<typeof agentView> {
+  return { id, source, skills: settings.skills, hosts: settings.hosts, approve_new_hosts };
+}
+
+export function agentIn(catalog: Catalog, id: string): CatalogAgent {
+  const agent = catalog.agents.find((each) => each.id === id);
+  return found(agent, 'agent');
+}
+
+function detailOf(catalog: Catalog, id: string): z.infer<typeof agentDetail> {
+  const agent = agentIn(catalog, id);
+  const gates = committedGates(resolveManifest(agent, catalog)).map(({ gate, coverage }) => ({
+    ...referTo(gate),
+    risk: gate.risk,
+    binds: gate.binds,
+    numbers: gate.numbers,
+    policy_ids: coverage.live.map(({ policy_id }) => policy_id),
+    trial_policy_ids: coverage.trial.map(({ policy_id }) => policy_id),
+    reason: coverage.gap ?? null,
+  }));
+  return { ...viewOf(agent), gates };
+}
+
+export const agentRoutes: Route[] = [
+  route(
+    {
+      at: 'GET /v1/agents',
+      summary: 'List agents',
+      needs: ['read'],
+      query: strict(paging),
+      answer: pageView(agentView),
+    },
+    async ({ context, caller, query }) =>
+      pageOfAll((await loadCatalog(context.database, caller.workspace)).agents.map(viewOf), query),
+  ),
+
+  route(
+    {
+      at: 'GET /v1/agents/{id}',
+      summary: 'Read an agent, with its gates and what covers them',
+      needs: ['read'],
+      answer: agentDetail,
+    },
+    async ({ context, caller, id }) => detailOf(await loadCatalog(context.database, caller.workspace), id),
+  ),
+];

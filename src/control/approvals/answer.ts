@@ -1,0 +1,51 @@
+import { z } from 'zod';
+import { strict } from '../../config/shapes.js';
+import type { Context } from '../context.js';
+import { ApiError, invalid } from '../http/errors.js';
+import type { Caller } from '../people/callers.js';
+import { type Approval, readApproval } from './view.js';
+
+export const answerBody = strict({
+  decision: z.enum(['approve', 'decline'], 'must be approve or decline'),
+  extent: z.enum(['call', 'unit'], 'must be call or unit').default('call'),
+  note: z.string().max(2000).nullish(),
+});
+
+/** The first answer wins. A grant waits an hour for its first use, and a decline stands as long. */
+export async function answer(
+  context: Context,
+  caller: Caller,
+  id: string,
+  given: z.infer<typeof answerBody>,
+): Promise<Approval> {
+  const answered = await context.database.transaction(async (sql) => {
+    await sql.query('select from approvals where workspace = $1 and id = $2 for no key update', [caller.workspace, id]);
+    const approval = await readApproval(sql, caller, id);
+    const { status, answered_by, asked_role_ids } = approval;
+    if (status !== 'open') {
+      const how = answered_by ? `was already ${status} by ${answered_by.name}` : 'has expired';
+      throw new ApiError('conflict', `This approval ${how}.`, { status, answered_by });
+    }
+    if (!approval.can_answer) {
+      throw new ApiError('forbidden', `This approval is put to other roles: ${asked_role_ids.join(', ')}.`);
+    }
+    const approves = given.decision === 'approve';
+    if (approves && given.extent === 'unit' && approval.covers === null) {
+      throw invalid(
+        'extent',
+        'this approval offers no unit grant; its gate has no covers, or the request names no unit',
+      );
+    }
+
+    const extent = approval.skill_id === null ? 'host' : given.extent;
+    await sql.query(
+      `update approvals set status = $2, extent = $3, note = $4, answered_by = $5, answered_at = clock(),
+         stands_until = clock() + interval '1 hour'
+       where id = $1`,
+      [id, approves ? 'approved' : 'declined', approves ? extent : null, given.note || null, caller.actor.id],
+    );
+    return readApproval(sql, caller, id);
+  });
+  context.metrics.approvalWait.observe((Number(answered.answered_at) - Number(answered.created_at)) / 1000);
+  return answered;
+}

@@ -1,0 +1,70 @@
+import { z } from 'zod';
+import { strict } from '../../config/shapes.js';
+import { pageView, paging, sizedPage } from '../http/page.js';
+import { route, type Route } from '../http/route.js';
+import { answer, answerBody } from './answer.js';
+import { loadRouting } from './routing.js';
+import {
+  APPROVAL_COLUMNS,
+  APPROVAL_STATUSES,
+  type ApprovalRow,
+  approvalView,
+  readApproval,
+  STATUS,
+  viewOf,
+} from './view.js';
+
+export const approvalRoutes: Route[] = [
+  route(
+    {
+      at: 'GET /v1/approvals',
+      summary: 'List approvals',
+      needs: ['read'],
+      query: strict({
+        ...paging,
+        status: z.enum(APPROVAL_STATUSES).optional(),
+        agent_id: z.string().optional(),
+        requires: z.string().optional(),
+      }),
+      answer: pageView(approvalView),
+    },
+    async ({ context: { database }, caller, query }) => {
+      const routing = await loadRouting(database, caller.workspace);
+      const listing = {
+        columns: APPROVAL_COLUMNS,
+        bytes: 'octet_length(a.bound) + octet_length(a.undeclared)',
+        // The first test of the status is the one that an index can serve.
+        from: `approvals a where a.workspace = $1 and ($3::text is null or a.agent_id = $3) and ($4::text is null or a.requires = $4)
+          and ($2::text is null or ((a.status = $2 or ($2 = 'expired' and a.status = 'open')) and ${STATUS} = $2))`,
+        values: [caller.workspace, query.status, query.agent_id, query.requires],
+      };
+      return sizedPage(database, listing, query, (row: ApprovalRow) => viewOf(row, routing, caller));
+    },
+  ),
+
+  route(
+    { at: 'GET /v1/approvals/{id}', summary: 'Read an approval', needs: ['read'], answer: approvalView },
+    ({ context, caller, id }) => readApproval(context.database, caller, id),
+  ),
+
+  route(
+    {
+      at: 'GET /approvals/{id}',
+      summary: 'The link in a refusal: the same approval',
+      needs: ['read'],
+      answer: approvalView,
+    },
+    ({ context, caller, id }) => readApproval(context.database, caller, id),
+  ),
+
+  route(
+    {
+      at: 'POST /v1/approvals/{id}/answer',
+      summary: 'Approve or decline',
+      needs: ['approvals:answer'],
+      body: answerBody,
+      answer: approvalView,
+    },
+    ({ context, caller, id, body }) => answer(context, caller, id, body),
+  ),
+];

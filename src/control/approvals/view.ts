@@ -1,0 +1,88 @@
+import { z } from 'zod';
+import type { Sql } from '../../db/database.js';
+import { ASK_REASONS } from '../../engine/refusal.js';
+import { RISKS } from '../../engine/risk.js';
+import { found } from '../http/errors.js';
+import { RawJson } from '../http/json.js';
+import { fieldsView, type MoneyColumns, moneyFrom, moneyView, personView } from '../http/views.js';
+import type { Caller } from '../people/callers.js';
+import { loadRouting, type Routing } from './routing.js';
+
+export const APPROVAL_STATUSES = ['open', 'approved', 'declined', 'expired'] as const;
+
+export const approvalView = z.object({
+  id: z.string(),
+  status: z.enum(APPROVAL_STATUSES),
+  requires: z.string(),
+  agent_id: z.string(),
+  turn_id: z.string(),
+  gate_key: z.string(),
+  skill_id: z.string().nullable(),
+  matches: z.string(),
+  method: z.string(),
+  host: z.string(),
+  path: z.string(),
+  bound: fieldsView,
+  undeclared: fieldsView,
+  reason: z.enum(ASK_REASONS),
+  why: z.string().describe("The reason in words. It may hold a policy's figures, which the agent is not told."),
+  risk: z.enum(RISKS),
+  money: moneyView.nullable(),
+  would_auto_approve: z.string().nullable().describe('A policy in trial that would have let this out.'),
+  findings: z.array(z.unknown()),
+  covers: z.string().nullable().describe('What a unit grant would cover, where one is offered.'),
+  asked_role_ids: z.array(z.string()),
+  can_answer: z.boolean(),
+  times_asked: z.int(),
+  created_at: z.date(),
+  expires_at: z.date(),
+  answered_at: z.date().nullable(),
+  answered_by: personView.nullable(),
+  note: z.string().nullable(),
+  extent: z.enum(['call', 'unit', 'host']).nullable(),
+  grant: z.enum(['unused', 'used', 'expired']).nullable(),
+});
+export type Approval = z.infer<typeof approvalView>;
+
+export type ApprovalRow = MoneyColumns &
+  Omit<Approval, 'bound' | 'undeclared' | 'money' | 'findings' | 'asked_role_ids' | 'can_answer'> & {
+    bound: string;
+    undeclared: string;
+  };
+
+/** An approval is expired from its moment on, whether or not the sweep has written that down yet. */
+export const STATUS = `case when a.status = 'open' and a.expires_at <= (select clock()) then 'expired' else a.status end`;
+
+export const APPROVAL_COLUMNS = `
+  a.id, ${STATUS} as status, a.requires, a.agent_id, a.turn_id, a.gate_key, a.skill_id, a.matches, a.method, a.host,
+  a.path, a.bound, a.undeclared, a.reason, a.why, a.risk, a.amount, a.currency, a.minor_units,
+  a.trial_policy_ids[1] as would_auto_approve, a.covers, a.times_asked, a.created_at, a.expires_at, a.answered_at,
+  person(a.workspace, a.answered_by) as answered_by, a.note, a.extent,
+  case when a.status <> 'approved' then null
+       when a.spent_by is not null or a.holder_id is not null then 'used'
+       when a.stands_until > clock() then 'unused' else 'expired' end as grant`;
+
+export function isAsked(caller: Caller, askedRoleIds: string[]): boolean {
+  return caller.authorities.includes('approvals:answer') && caller.roleIds.some((id) => askedRoleIds.includes(id));
+}
+
+export function viewOf(row: ApprovalRow, routing: Routing, caller: Caller): Approval {
+  const { amount: _amount, currency: _currency, minor_units: _units, ...rest } = row;
+  return {
+    ...rest,
+    bound: new RawJson(row.bound),
+    undeclared: new RawJson(row.undeclared),
+    money: moneyFrom(row),
+    findings: [],
+    asked_role_ids: routing[row.risk],
+    can_answer: row.status === 'open' && isAsked(caller, routing[row.risk]),
+  };
+}
+
+export async function readApproval(sql: Sql, caller: Caller, id: string): Promise<Approval> {
+  const [row] = await sql.query<ApprovalRow>(
+    `select ${APPROVAL_COLUMNS} from approvals a where a.workspace = $1 and a.id = $2`,
+    [caller.workspace, id],
+  );
+  return viewOf(found(row, 'approval'), await loadRouting(sql, caller.workspace), caller);
+}

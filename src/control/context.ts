@@ -1,0 +1,14 @@
+import type { Database } from '../db/database.js';
+import type { ControlMetrics } from './metrics.js';
+import type { Manifests } from './turns/manifests.js';
+import type { Tokens } from './turns/tokens.js';
+
+/** What every part of control works with. */
+export interface Context {
+  database: Database;
+  tokens: Tokens;
+  manifests: Manifests;
+  metrics: ControlMetrics;
+  /** Where people reach control, with no trailing slash. */
+  publicUrl(): string;
+}

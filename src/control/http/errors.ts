@@ -1,0 +1,44 @@
+const STATUS = {
+  invalid_request: 400,
+  unauthenticated: 401,
+  proxy_auth_required: 401,
+  forbidden: 403,
+  not_found: 404,
+  conflict: 409,
+  too_many_attempts: 429,
+  too_many_approvals: 429,
+  internal_error: 500,
+  database_unavailable: 503,
+} as const;
+
+/** An answer in the shape of the proxy's refusals. */
+export class ApiError extends Error {
+  constructor(
+    readonly code: keyof typeof STATUS,
+    message: string,
+    readonly details: Record<string, unknown> = {},
+  ) {
+    super(message);
+  }
+
+  get status(): number {
+    return STATUS[this.code];
+  }
+
+  get body(): unknown {
+    return {
+      message: this.message,
+      error: { type: 'countersign', code: this.code, message: this.message, ...this.details },
+    };
+  }
+}
+
+export function invalid(field: string, cause: string, details: Record<string, unknown> = {}): ApiError {
+  return new ApiError('invalid_request', `${field}: ${cause}`, { fields: [{ field, message: cause }], ...details });
+}
+
+/** Another workspace's row gets the same answer as one that does not exist. */
+export function found<T>(value: T | undefined, what: string): T {
+  if (value === undefined) throw new ApiError('not_found', `There is no such ${what} in this workspace.`);
+  return value;
+}

@@ -1,0 +1,69 @@
+import { z } from 'zod';
+import type { Route } from './route.js';
+
+const errorView = z.object({
+  message: z.string(),
+  error: z.object({ type: z.literal('countersign'), code: z.string(), message: z.string() }),
+});
+
+function schemaOf(schema: z.ZodType, io: 'input' | 'output'): z.core.JSONSchema.BaseSchema {
+  const { $schema: _dialect, ...json } = z.toJSONSchema(schema, {
+    io,
+    unrepresentable: 'any',
+    override({ zodSchema, jsonSchema }) {
+      if (zodSchema instanceof z.ZodDate) Object.assign(jsonSchema, { type: 'string', format: 'date-time' });
+      if (zodSchema instanceof z.ZodBigInt) Object.assign(jsonSchema, { type: 'integer' });
+    },
+  });
+  return json;
+}
+
+function content(schema: z.ZodType, io: 'input' | 'output'): unknown {
+  return { 'application/json': { schema: schemaOf(schema, io) } };
+}
+
+/** Made from the schemas that the routes are checked against, so it cannot fall behind them. */
+export function describeApi(routes: Route[]): unknown {
+  const paths: Record<string, Record<string, unknown>> = {};
+  for (const { at, summary, needs, body, query, answer, status = 200 } of routes) {
+    const [method = '', path = ''] = at.split(' ');
+    const { properties = {}, required = [] } = query ? schemaOf(query, 'input') : {};
+    (paths[path] ??= {})[method.toLowerCase()] = {
+      summary,
+      description: needs && `Needs ${needs.join(' and ')}.`,
+      security: needs ? [{ key: [] }, { session: [] }] : [],
+      parameters: [
+        ...[...path.matchAll(/\{(\w+)\}/g)].map(([, name]) => ({
+          name,
+          in: 'path',
+          required: true,
+          schema: { type: 'string' },
+        })),
+        ...Object.entries(properties).map(([name, schema]) => ({
+          name,
+          in: 'query',
+          required: required.includes(name),
+          schema,
+        })),
+        ...(needs ? [{ name: 'Countersign-Workspace', in: 'header', schema: { type: 'string' } }] : []),
+      ],
+      requestBody: body && { content: content(body, 'input') },
+      responses: {
+        [status]: { description: status === 201 ? 'Created' : 'OK', content: content(answer, 'output') },
+        default: { $ref: '#/components/responses/error' },
+      },
+    };
+  }
+  return {
+    openapi: '3.1.0',
+    info: { title: 'Countersign', version: '1' },
+    paths,
+    components: {
+      responses: { error: { description: 'An error', content: content(errorView, 'output') } },
+      securitySchemes: {
+        key: { type: 'http', scheme: 'bearer' },
+        session: { type: 'apiKey', in: 'cookie', name: 'countersign_session' },
+      },
+    },
+  };
+}

@@ -1,0 +1,84 @@
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { z } from 'zod';
+import { describeIssue, plainErrors, strict } from '../../config/shapes.js';
+import type { Context } from '../context.js';
+import type { Authority } from '../people/authorities.js';
+import { type Caller, identify, requireAuthorities } from '../people/callers.js';
+import { ApiError } from './errors.js';
+
+interface Description<Body, Query, Answer> {
+  /** `POST /v1/things/{id}` */
+  at: `${'GET' | 'POST' | 'PUT' | 'DELETE'} /${string}`;
+  summary: string;
+  body?: z.ZodType<Body>;
+  query?: z.ZodType<Query>;
+  answer: z.ZodType<Answer>;
+  status?: 201;
+}
+
+interface Input<Body, Query> {
+  context: Context;
+  /** The path's `{id}`. */
+  id: string;
+  parameters: Record<string, string | undefined>;
+  body: Body;
+  query: Query;
+}
+
+export interface Route extends Description<unknown, unknown, unknown> {
+  needs: Authority[] | undefined;
+  run(context: Context, request: FastifyRequest, reply: FastifyReply): Promise<unknown>;
+}
+
+const NOTHING = strict({});
+
+export function parse<T>(schema: z.ZodType<T>, value: unknown): T {
+  const result = schema.safeParse(value, { error: plainErrors });
+  if (result.success) return result.data;
+  const issues = result.error.issues.slice(0, 20);
+  const fields = issues.map(({ path, message }) => ({ field: z.core.toDotPath(path), message }));
+  throw new ApiError('invalid_request', issues.map(describeIssue).join('; '), { fields });
+}
+
+function inputOf<Body, Query>(
+  { body, query }: Description<Body, Query, unknown>,
+  context: Context,
+  request: FastifyRequest,
+): Input<Body, Query> {
+  const parameters = request.params as Record<string, string | undefined>;
+  return {
+    context,
+    id: parameters.id ?? '',
+    parameters,
+    // A filter or a field that is misspelt must not be passed over as if it had been obeyed.
+    body: parse<unknown>(body ?? NOTHING, request.body ?? {}) as Body,
+    query: parse<unknown>(query ?? NOTHING, request.query) as Query,
+  };
+}
+
+/** A route for a person or an API key, inside one workspace. */
+export function route<Body, Query, Answer>(
+  description: Description<Body, Query, Answer> & { needs: Authority[] },
+  handle: (input: Input<Body, Query> & { caller: Caller }) => Promise<NoInfer<Answer>>,
+): Route {
+  return {
+    ...description,
+    async run(context, request) {
+      const caller = await identify(context.database, request.headers);
+      requireAuthorities(caller, description.needs);
+      return handle({ ...inputOf(description, context, request), caller });
+    },
+  };
+}
+
+/** A route that works out for itself who is asking. */
+export function openRoute<Body, Query, Answer>(
+  description: Description<Body, Query, Answer>,
+  handle: (input: Input<Body, Query> & { request: FastifyRequest; reply: FastifyReply }) => Promise<NoInfer<Answer>>,
+): Route {
+  return {
+    ...description,
+    needs: undefined,
+    run: async (context, request, reply) => handle({ ...inputOf(description, context, request), request, reply }),
+  };
+}

@@ -1,0 +1,66 @@
+import { Gauge, Histogram, type Registry } from 'prom-client';
+import type { Sql } from '../db/database.js';
+import type { Meters } from '../engine/policies/commitment.js';
+import type { Terms } from '../engine/policies/policy.js';
+import { usageOf } from './policies/view.js';
+
+export interface ControlMetrics {
+  approvalWait: Histogram;
+}
+
+/** A scrape must not wait out a database that hangs: the proxy's metrics, in the same answer, matter most just then. */
+const SCRAPE_WAIT_MS = 2000;
+
+/** The gauges are read from the database at each scrape, and are absent while it is away. */
+export function controlMetrics(registry: Registry, sql: Sql): ControlMetrics {
+  const rowsOf = <Row>(text: string): Promise<Row[]> =>
+    new Promise((resolve) => {
+      setTimeout(resolve, SCRAPE_WAIT_MS, []).unref();
+      sql.query<Row>(text).then(resolve, () => resolve([]));
+    });
+
+  const open = new Gauge({
+    name: 'countersign_approvals_open',
+    help: 'Approvals that wait for an answer.',
+    labelNames: ['workspace'],
+    registers: [],
+    async collect() {
+      const rows = await rowsOf<{ workspace: string; count: number }>(
+        `select w.name as workspace, count(a.id)::int as count from workspaces w
+         left join approvals a on a.workspace = w.name and a.status = 'open' and a.expires_at > clock()
+         where w.declared group by w.name`,
+      );
+      this.reset();
+      for (const { workspace, count } of rows) this.set({ workspace }, count);
+    },
+  });
+
+  const capUsed = new Gauge({
+    name: 'countersign_policy_cap_used_ratio',
+    help: 'How much of a daily cap a policy that is in force has used in the last 24 hours, from 0 to 1.',
+    labelNames: ['workspace', 'policy_id', 'cap'],
+    registers: [],
+    async collect() {
+      const rows = await rowsOf<{ workspace: string; policy_id: string; terms: Terms; used: Meters }>(
+        `select p.workspace, v.policy_id, v.terms, used_today(p.id) as used
+         from policies p join policy_versions v on (v.policy_id, v.version) = (p.id, p.version)
+         where p.id in (select policy_id from commitments where expires_at > clock())`,
+      );
+      this.reset();
+      for (const { terms, used: meters, ...labels } of rows) {
+        for (const { cap, used, max } of usageOf(terms, meters)) this.set({ ...labels, cap }, Number(used) / max);
+      }
+    },
+  });
+
+  registry.registerMetric(open);
+  registry.registerMetric(capUsed);
+  return {
+    approvalWait: new Histogram({
+      name: 'countersign_approval_wait_seconds',
+      help: 'From an approval being raised to its answer.',
+      buckets: [1, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 14_400, 86_400],
+      registers: [registry],
+    }),
+  };
+}

@@ -1,0 +1,89 @@
+import { z } from 'zod';
+import { strict } from '../../config/shapes.js';
+import { one } from '../../db/database.js';
+import { digest } from '../../engine/digest.js';
+import { newId, newSecret } from '../../engine/ids.js';
+import { found } from '../http/errors.js';
+import { pageOf, pageView, paging } from '../http/page.js';
+import { route, type Route } from '../http/route.js';
+import { audited } from '../workspace/change.js';
+import { KEY_AUTHORITIES } from './authorities.js';
+import { requireToHold } from './callers.js';
+
+const authorities = z
+  .array(z.enum(KEY_AUTHORITIES, `a key can hold only ${KEY_AUTHORITIES.join(', ')}; the rest take a person`))
+  .min(1, 'must name at least one authority');
+
+const keyView = z.object({
+  id: z.string(),
+  name: z.string(),
+  authorities,
+  created_at: z.date(),
+  revoked_at: z.date().nullable(),
+});
+type Key = z.infer<typeof keyView>;
+
+const COLUMNS = 'id, name, authorities, created_at, revoked_at';
+
+export const apiKeyRoutes: Route[] = [
+  route(
+    {
+      at: 'POST /v1/keys',
+      summary: 'Make an API key. It is shown this once',
+      needs: ['people:manage'],
+      body: strict({ name: z.string().trim().min(1).max(200), authorities }),
+      answer: keyView.extend({ key: z.string() }),
+      status: 201,
+    },
+    ({ context, caller, body }) =>
+      audited(context, caller, async ({ sql, workspace, audit }) => {
+        requireToHold(caller, body.authorities);
+        const key = newSecret('csk');
+        const row = await one(
+          sql.query<Key>(
+            `insert into api_keys (id, workspace, name, authorities, secret_hash) values ($1, $2, $3, $4, $5)
+             returning ${COLUMNS}`,
+            [newId('key'), workspace, body.name, body.authorities, digest(key)],
+          ),
+        );
+        await audit('key.created', row.id, body);
+        return { ...row, key };
+      }),
+  ),
+
+  route(
+    { at: 'GET /v1/keys', summary: 'List API keys', needs: ['read'], query: strict(paging), answer: pageView(keyView) },
+    async ({ context, caller, query: { cursor, limit } }) => {
+      const rows = await context.database.query<Key & { seq: string }>(
+        `select seq, ${COLUMNS} from api_keys where workspace = $1 and seq < $2 order by seq desc limit $3`,
+        [caller.workspace, cursor, limit + 1],
+      );
+      return pageOf(rows, limit, (key) => key);
+    },
+  ),
+
+  route(
+    { at: 'GET /v1/keys/{id}', summary: 'Read an API key', needs: ['read'], answer: keyView },
+    async ({ context, caller, id }) => {
+      const [row] = await context.database.query<Key>(
+        `select ${COLUMNS} from api_keys where workspace = $1 and id = $2`,
+        [caller.workspace, id],
+      );
+      return found(row, 'key');
+    },
+  ),
+
+  route(
+    { at: 'DELETE /v1/keys/{id}', summary: 'Revoke an API key', needs: ['people:manage'], answer: keyView },
+    ({ context, caller, id }) =>
+      audited(context, caller, async ({ sql, workspace, audit }) => {
+        const [row] = await sql.query<Key>(
+          `update api_keys set revoked_at = coalesce(revoked_at, clock()) where workspace = $1 and id = $2 returning ${COLUMNS}`,
+          [workspace, id],
+        );
+        const key = found(row, 'key');
+        await audit('key.revoked', id, { name: key.name });
+        return key;
+      }),
+  ),
+];

@@ -1,0 +1,65 @@
+import { one } from '../../db/database.js';
+import { newId } from '../../engine/ids.js';
+import type { Context } from '../context.js';
+import { audited } from '../workspace/change.js';
+import { OPERATOR } from '../workspace/operator.js';
+import { hashPassword } from './passwords.js';
+import { signInLink } from './sessions.js';
+
+const DEFAULT_EMAIL = 'admin@localhost';
+
+export interface FirstAdmin {
+  email: string | undefined;
+  password: string | undefined;
+}
+
+/**
+ * Gives an admin to every workspace that nobody can sign in to. It never resets a password, or brings back someone who
+ * was removed.
+ */
+export async function ensureFirstAdmin(context: Context, admin: FirstAdmin): Promise<void> {
+  const { database } = context;
+  const email = admin.email ?? DEFAULT_EMAIL;
+  const person = await one(
+    database.query<{ id: string; has_password: boolean }>(
+      `insert into people (id, email) values ($1, $2) on conflict (email) do update set email = excluded.email
+       returning id, password_hash is not null as has_password`,
+      [newId('per'), email],
+    ),
+  );
+
+  const unmanned = await database.query<{ name: string }>(
+    `select name from workspaces w where declared and not exists (
+       select from members m join people p on p.id = m.person_id
+       where m.workspace = w.name and (p.id = $1 or (m.role_ids <> '{}' and p.password_hash is not null)))`,
+    [person.id],
+  );
+  for (const { name: workspace } of unmanned) {
+    await audited(context, { workspace, actor: OPERATOR }, async ({ sql, audit }) => {
+      const added = await sql.query(
+        `insert into members (workspace, person_id, name, role_ids) values ($1, $2, 'Admin', '{admin}')
+         on conflict do nothing returning 1`,
+        [workspace, person.id],
+      );
+      if (added.length > 0) await audit('person.added', person.id, { email, role_ids: ['admin'] });
+    });
+  }
+
+  if (!person.has_password && admin.password !== undefined) {
+    const hash = await hashPassword(admin.password);
+    await database.query('update people set password_hash = $2 where id = $1 and password_hash is null', [
+      person.id,
+      hash,
+    ]);
+  }
+}
+
+/** There is no default password. While the first admin has none, a one-time link is the way in. */
+export async function firstAdminLink(context: Context, admin: FirstAdmin): Promise<string | undefined> {
+  const [person] = await context.database.query<{ id: string }>(
+    `select id from people p where email = $1 and password_hash is null
+       and exists (select from members where person_id = p.id and role_ids <> '{}')`,
+    [admin.email ?? DEFAULT_EMAIL],
+  );
+  return person && signInLink(context, person.id);
+}

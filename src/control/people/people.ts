@@ -1,0 +1,160 @@
+import { z } from 'zod';
+import { emailAddress } from '../../config/environment.js';
+import { strict } from '../../config/shapes.js';
+import { one, type Sql } from '../../db/database.js';
+import { newId } from '../../engine/ids.js';
+import { ApiError, found, invalid } from '../http/errors.js';
+import { pageOf, pageView, paging } from '../http/page.js';
+import { route, type Route } from '../http/route.js';
+import { personView } from '../http/views.js';
+import { type Change, change } from '../workspace/change.js';
+import { authoritiesOf, rolesOf } from './authorities.js';
+import { type Caller, requireToHold } from './callers.js';
+import { invite } from './invitations.js';
+import { hashPassword, newPassword } from './passwords.js';
+
+const memberView = personView.extend({ role_ids: z.array(z.string()), status: z.enum(['active', 'invited']) });
+type Member = z.infer<typeof memberView>;
+
+const roleIds = z.array(z.string()).min(1, 'must name at least one role');
+
+const MEMBERS = `
+  select p.id, p.email, m.name, coalesce(i.role_ids, m.role_ids) as role_ids,
+    case when m.role_ids = '{}' then 'invited' else 'active' end as status, m.seq
+  from members m join people p on p.id = m.person_id left join invitations i using (workspace, person_id)
+  where m.workspace = $1 and (m.role_ids <> '{}' or i.person_id is not null)`;
+
+async function memberOf(sql: Sql, workspace: string, id: string): Promise<Member> {
+  const [row] = await sql.query<Member & { seq: string }>(`${MEMBERS} and p.id = $2`, [workspace, id]);
+  const { seq: _seq, ...member } = found(row, 'person');
+  return member;
+}
+
+async function requireToHoldRoles({ sql, workspace }: Change, caller: Caller, ids: string[]): Promise<void> {
+  const roles = await rolesOf(sql, workspace);
+  const unknown = ids.find((id) => !roles.some((role) => role.id === id));
+  if (unknown !== undefined) {
+    throw invalid('role_ids', `there is no role "${unknown}"; there are ${roles.map(({ id }) => id).join(', ')}`);
+  }
+  requireToHold(caller, authoritiesOf(ids, roles));
+}
+
+/** Run after a change: it is undone if it would leave nobody able to undo it. */
+export async function requireAManager({ sql, workspace }: Change): Promise<void> {
+  const managing = (await rolesOf(sql, workspace)).filter(({ authorities }) => authorities.includes('people:manage'));
+  const managers = await sql.query('select 1 from members where workspace = $1 and role_ids && $2 limit 1', [
+    workspace,
+    managing.map(({ id }) => id),
+  ]);
+  if (managers.length === 0)
+    throw new ApiError('conflict', 'This would leave nobody in the workspace with people:manage.');
+}
+
+export const peopleRoutes: Route[] = [
+  route(
+    {
+      at: 'POST /v1/people',
+      summary: 'Add a person with a password, or invite one. Someone who already has an account is always invited',
+      needs: ['people:manage'],
+      body: strict({
+        email: emailAddress,
+        name: z.string().trim().min(1).max(200),
+        role_ids: roleIds,
+        password: newPassword.optional(),
+      }),
+      answer: memberView.extend({ invitation_url: z.string().optional() }),
+      status: 201,
+    },
+    async ({ context, caller, body: { email, name, role_ids, password } }) => {
+      const hash = password === undefined ? null : await hashPassword(password);
+      return change(context, caller, async (changing) => {
+        const { sql, workspace, audit } = changing;
+        await requireToHoldRoles(changing, caller, role_ids);
+        const fresh = newId('per');
+        await sql.query('insert into people values ($1, $2, $3) on conflict do nothing', [fresh, email, hash]);
+        const { id } = await one(sql.query<{ id: string }>('select id from people where email = $1', [email]));
+        const joinsNow = id === fresh && hash !== null;
+
+        const added = await sql.query(
+          `insert into members as m (workspace, person_id, name, role_ids) values ($1, $2, $3, $4)
+           on conflict (workspace, person_id) do update set name = excluded.name where m.role_ids = '{}' returning 1`,
+          [workspace, id, name, joinsNow ? role_ids : []],
+        );
+        if (added.length === 0) throw new ApiError('conflict', `${email} is already in this workspace.`);
+        const invitation = joinsNow ? {} : { invitation_url: await invite(context, changing, id, role_ids) };
+        await audit(joinsNow ? 'person.added' : 'person.invited', id, { email, name, role_ids });
+        return { ...(await memberOf(sql, workspace, id)), ...invitation };
+      });
+    },
+  ),
+
+  route(
+    {
+      at: 'GET /v1/people',
+      summary: 'List people',
+      needs: ['read'],
+      query: strict(paging),
+      answer: pageView(memberView),
+    },
+    async ({ context, caller, query: { cursor, limit } }) => {
+      const rows = await context.database.query<Member & { seq: string }>(
+        `${MEMBERS} and m.seq < $2 order by m.seq desc limit $3`,
+        [caller.workspace, cursor, limit + 1],
+      );
+      return pageOf(rows, limit, (member) => member);
+    },
+  ),
+
+  route(
+    { at: 'GET /v1/people/{id}', summary: 'Read a person', needs: ['read'], answer: memberView },
+    ({ context, caller, id }) => memberOf(context.database, caller.workspace, id),
+  ),
+
+  route(
+    {
+      at: 'PUT /v1/people/{id}',
+      summary: "Change a person's roles",
+      needs: ['people:manage'],
+      body: strict({ role_ids: roleIds }),
+      answer: memberView,
+    },
+    ({ context, caller, id, body: { role_ids } }) =>
+      change(context, caller, async (changing) => {
+        const { sql, workspace, audit } = changing;
+        const member = await memberOf(sql, workspace, id);
+        await requireToHoldRoles(changing, caller, [...role_ids, ...member.role_ids]);
+        const table = member.status === 'active' ? 'members' : 'invitations';
+        await sql.query(`update ${table} set role_ids = $3 where workspace = $1 and person_id = $2`, [
+          workspace,
+          id,
+          role_ids,
+        ]);
+        await requireAManager(changing);
+        await audit('person.changed', id, { email: member.email, before: member.role_ids, role_ids });
+        return { ...member, role_ids };
+      }),
+  ),
+
+  route(
+    {
+      at: 'DELETE /v1/people/{id}',
+      summary: 'Remove a person from the workspace. The policies that they set lapse',
+      needs: ['people:manage'],
+      answer: z.object({ id: z.string() }),
+    },
+    ({ context, caller, id }) =>
+      change(context, caller, async (changing) => {
+        const { sql, workspace, audit } = changing;
+        const { email, role_ids } = await memberOf(sql, workspace, id);
+        await requireToHoldRoles(changing, caller, role_ids);
+        await sql.query(
+          `with withdrawn as (delete from invitations where workspace = $1 and person_id = $2)
+           update members set role_ids = '{}' where workspace = $1 and person_id = $2`,
+          [workspace, id],
+        );
+        await requireAManager(changing);
+        await audit('person.removed', id, { email, role_ids });
+        return { id };
+      }),
+  ),
+];

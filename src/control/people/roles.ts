@@ -1,0 +1,114 @@
+import { z } from 'zod';
+import { name, strict } from '../../config/shapes.js';
+import type { Sql } from '../../db/database.js';
+import { ApiError, found } from '../http/errors.js';
+import { pageOfAll, pageView, paging } from '../http/page.js';
+import { route, type Route } from '../http/route.js';
+import { type Change, change } from '../workspace/change.js';
+import { AUTHORITIES, type Role, rolesOf } from './authorities.js';
+import { type Caller, requireToHold } from './callers.js';
+import { requireAManager } from './people.js';
+
+const authorities = z.array(z.enum(AUTHORITIES)).min(1, 'must name at least one authority');
+const roleView = z.object({ id: z.string(), authorities, built_in: z.boolean() });
+
+async function roleOf(sql: Sql, workspace: string, id: string): Promise<Role> {
+  const role = (await rolesOf(sql, workspace)).find((each) => each.id === id);
+  return found(role, 'role');
+}
+
+async function changeableRole({ sql, workspace }: Change, caller: Caller, id: string): Promise<Role> {
+  const role = await roleOf(sql, workspace, id);
+  if (role.built_in) throw new ApiError('conflict', `The role "${id}" is built in, and cannot be changed.`);
+  requireToHold(caller, role.authorities);
+  return role;
+}
+
+export const roleRoutes: Route[] = [
+  route(
+    {
+      at: 'POST /v1/roles',
+      summary: 'Make a role',
+      needs: ['people:manage'],
+      body: strict({ id: name, authorities }),
+      answer: roleView,
+      status: 201,
+    },
+    ({ context, caller, body }) =>
+      change(context, caller, async ({ sql, workspace, audit }) => {
+        requireToHold(caller, body.authorities);
+        if ((await rolesOf(sql, workspace)).some(({ id }) => id === body.id)) {
+          throw new ApiError('conflict', `There is already a role "${body.id}".`);
+        }
+        await sql.query('insert into roles (workspace, id, authorities) values ($1, $2, $3)', [
+          workspace,
+          body.id,
+          body.authorities,
+        ]);
+        await audit('role.created', body.id, body);
+        return { ...body, built_in: false };
+      }),
+  ),
+
+  route(
+    { at: 'GET /v1/roles', summary: 'List roles', needs: ['read'], query: strict(paging), answer: pageView(roleView) },
+    async ({ context, caller, query }) => pageOfAll(await rolesOf(context.database, caller.workspace), query),
+  ),
+
+  route(
+    { at: 'GET /v1/roles/{id}', summary: 'Read a role', needs: ['read'], answer: roleView },
+    ({ context, caller, id }) => roleOf(context.database, caller.workspace, id),
+  ),
+
+  route(
+    {
+      at: 'PUT /v1/roles/{id}',
+      summary: "Change a role's authorities",
+      needs: ['people:manage'],
+      body: strict({ authorities }),
+      answer: roleView,
+    },
+    ({ context, caller, id, body }) =>
+      change(context, caller, async (changing) => {
+        const { sql, workspace, audit } = changing;
+        const role = await changeableRole(changing, caller, id);
+        requireToHold(caller, body.authorities);
+        await sql.query('update roles set authorities = $3 where workspace = $1 and id = $2', [
+          workspace,
+          id,
+          body.authorities,
+        ]);
+        await requireAManager(changing);
+        await audit('role.changed', id, { before: role.authorities, ...body });
+        return { ...role, ...body };
+      }),
+  ),
+
+  route(
+    {
+      at: 'DELETE /v1/roles/{id}',
+      summary: 'Delete a role that nobody holds',
+      needs: ['people:manage'],
+      answer: roleView,
+    },
+    ({ context, caller, id }) =>
+      change(context, caller, async (changing) => {
+        const { sql, workspace, audit } = changing;
+        const role = await changeableRole(changing, caller, id);
+        const holders = await sql.query(
+          `select 1 from members where workspace = $1 and $2 = any (role_ids)
+           union all select 1 from invitations where workspace = $1 and $2 = any (role_ids)`,
+          [workspace, id],
+        );
+        if (holders.length > 0)
+          throw new ApiError('conflict', `People hold the role "${id}". Give them another first.`);
+        await sql.query(
+          `with deleted as (delete from roles where workspace = $1 and id = $2)
+           update workspaces set high_risk_role_ids = array_remove(high_risk_role_ids, $2) where name = $1`,
+          [workspace, id],
+        );
+        await audit('role.deleted', id, { authorities: role.authorities });
+        return role;
+      }),
+  ),
+];

@@ -1,0 +1,132 @@
+import { z } from 'zod';
+import { strict } from '../../config/shapes.js';
+import type { Context } from '../context.js';
+import { ApiError, invalid } from '../http/errors.js';
+import { pageOf, pageView, paging } from '../http/page.js';
+import { route, type Route } from '../http/route.js';
+import { DELEGATE } from '../people/authorities.js';
+import type { Caller } from '../people/callers.js';
+import { loadCatalog } from '../workspace/catalog.js';
+import { type Change, change } from '../workspace/change.js';
+import {
+  addVersion,
+  changeablePolicy,
+  createPolicy,
+  editPolicy,
+  POLICIES,
+  type PolicyRow,
+  readPolicy,
+} from './store.js';
+import { completeTerms, termsShape } from './terms.js';
+import { derivedShape, policyView, type PolicyView, showPolicy, viewOf } from './view.js';
+
+const passedOver = Object.fromEntries(Object.keys(derivedShape).map((key) => [key, z.unknown().optional()]));
+
+/** A policy as it was read may be sent back whole. */
+export const wholePolicy = strict({
+  ...(passedOver as Record<never, never>),
+  ...termsShape,
+  version: z.int().optional(),
+});
+
+/** `work` gives the id of the policy that it wrote. */
+export function writePolicy(
+  context: Context,
+  caller: Caller,
+  work: (changing: Change) => Promise<string>,
+): Promise<PolicyView> {
+  return change(context, caller, async (changing) =>
+    showPolicy(changing.sql, changing.workspace, await work(changing)),
+  );
+}
+
+export const policyRoutes: Route[] = [
+  route(
+    {
+      at: 'POST /v1/approval-policies',
+      summary: 'Set a policy or an exclusion',
+      needs: DELEGATE,
+      body: wholePolicy,
+      answer: policyView,
+      status: 201,
+    },
+    ({ context, caller, body }) =>
+      writePolicy(context, caller, (changing) => createPolicy(changing, completeTerms(body, changing.now))),
+  ),
+
+  route(
+    {
+      at: 'GET /v1/approval-policies',
+      summary: 'List policies, revoked ones too',
+      needs: ['read'],
+      query: strict(paging),
+      answer: pageView(policyView),
+    },
+    async ({ context: { database }, caller: { workspace }, query: { cursor, limit } }) => {
+      const rows = await database.query<PolicyRow & { seq: string }>(
+        `${POLICIES} where p.workspace = $1 and p.seq < $2 order by p.seq desc limit $3`,
+        [workspace, cursor, limit + 1],
+      );
+      const catalog = await loadCatalog(database, workspace);
+      return pageOf(rows, limit, (row) => viewOf(catalog, row));
+    },
+  ),
+
+  route(
+    { at: 'GET /v1/approval-policies/{id}', summary: 'Read a policy', needs: ['read'], answer: policyView },
+    ({ context, caller, id }) => showPolicy(context.database, caller.workspace, id),
+  ),
+
+  route(
+    {
+      at: 'PUT /v1/approval-policies/{id}',
+      summary: "Replace a policy's terms: edit it, switch it on, or renew it. Its caps keep their count",
+      needs: DELEGATE,
+      body: wholePolicy,
+      answer: policyView,
+    },
+    ({ context, caller, id, body }) =>
+      writePolicy(context, caller, async (changing) => {
+        const policy = await changeablePolicy(changing, id);
+        if ((body.version ?? policy.version) !== policy.version) {
+          const what = `${policy.updated_by.name} has since made version ${policy.version} of this policy`;
+          throw new ApiError('conflict', `${what}. Read it again before you change it.`);
+        }
+        if (body.effect === 'exclude') throw invalid('effect', 'a policy cannot become an exclusion; write a new one');
+        await editPolicy(changing, policy, completeTerms(body, changing.now));
+        return id;
+      }),
+  ),
+
+  route(
+    {
+      at: 'POST /v1/approval-policies/{id}/revoke',
+      summary: 'Revoke a policy, for good',
+      needs: DELEGATE,
+      answer: policyView,
+    },
+    ({ context, caller, id }) =>
+      writePolicy(context, caller, async ({ sql, workspace, actor, audit }) => {
+        const { revoked_at, version } = await readPolicy(sql, workspace, id);
+        if (revoked_at) return id;
+        await sql.query('update policies set revoked_at = clock(), revoked_by = $2 where id = $1', [id, actor.id]);
+        await audit('policy.revoked', id, { version });
+        return id;
+      }),
+  ),
+
+  route(
+    {
+      at: 'POST /v1/approval-policies/{id}/expire',
+      summary: 'End a policy now. An edit renews it',
+      needs: DELEGATE,
+      answer: policyView,
+    },
+    ({ context, caller, id }) =>
+      writePolicy(context, caller, async (changing) => {
+        const { terms, author } = await changeablePolicy(changing, id);
+        await addVersion(changing, id, { ...terms, expires_at: changing.now.toISOString() }, author.id, 'expired');
+        return id;
+      }),
+  ),
+];

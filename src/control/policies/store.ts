@@ -1,0 +1,119 @@
+import type { Sql } from '../../db/database.js';
+import { newId } from '../../engine/ids.js';
+import type { Meters } from '../../engine/policies/commitment.js';
+import type { Terms } from '../../engine/policies/policy.js';
+import { ApiError, found } from '../http/errors.js';
+import type { Actor, Person } from '../http/views.js';
+import { loadCatalog } from '../workspace/catalog.js';
+import type { Change } from '../workspace/change.js';
+import { coveredGates, requireFit, waitingGates } from './fit.js';
+
+export const POLICY_STATUSES = ['trial', 'on', 'expired', 'revoked', 'lapsed'] as const;
+
+export interface PolicyRow {
+  id: string;
+  version: number;
+  terms: Terms;
+  accepted_gate_keys: string[];
+  author: Person;
+  lapsed: boolean;
+  created_at: Date;
+  created_by: Actor;
+  updated_at: Date;
+  updated_by: Actor;
+  revoked_at: Date | null;
+  revoked_by: Person | null;
+  now: Date;
+  /** What its meters have counted in the last 24 hours. */
+  used: Meters;
+}
+
+export const POLICIES = `
+  select p.seq, p.id, p.version, v.terms, p.accepted_gate_keys, person(p.workspace, v.author_id) as author,
+    m.role_ids = '{}' as lapsed, first.at as created_at, first.actor as created_by, v.at as updated_at,
+    v.actor as updated_by, p.revoked_at, person(p.workspace, p.revoked_by) as revoked_by, clock() as now,
+    used_today(p.id) as used
+  from policies p
+  join policy_versions v on (v.policy_id, v.version) = (p.id, p.version)
+  join policy_versions first on (first.policy_id, first.version) = (p.id, 1)
+  join members m on (m.workspace, m.person_id) = (p.workspace, v.author_id)`;
+
+export function statusOf({
+  terms,
+  revoked_at,
+  lapsed,
+  now,
+}: Omit<PolicyRow, 'used'>): (typeof POLICY_STATUSES)[number] {
+  if (revoked_at) return 'revoked';
+  if (terms.effect === 'exclude') return 'on';
+  if (new Date(terms.expires_at ?? 0) <= now) return 'expired';
+  return lapsed ? 'lapsed' : (terms.mode ?? 'trial');
+}
+
+export async function readPolicy(sql: Sql, workspace: string, id: string): Promise<PolicyRow> {
+  const [row] = await sql.query<PolicyRow>(`${POLICIES} where p.workspace = $1 and p.id = $2`, [workspace, id]);
+  return found(row, 'policy');
+}
+
+/** An inclusion that has not been revoked: the only kind that has anything to change. */
+export async function changeablePolicy({ sql, workspace }: Change, id: string): Promise<PolicyRow> {
+  const policy = await readPolicy(sql, workspace, id);
+  if (policy.revoked_at) throw new ApiError('conflict', 'This policy is revoked, which is final. Write a new one.');
+  if (policy.terms.effect === 'exclude')
+    throw new ApiError('conflict', 'An exclusion stands as written until it is revoked.');
+  return policy;
+}
+
+/** Every version's terms are kept. `cause` also names the entry in the audit log. */
+export async function addVersion(
+  changing: Change,
+  id: string,
+  terms: Terms,
+  authorId: string,
+  cause: string,
+): Promise<void> {
+  const { sql, actor, audit } = changing;
+  const [row] = await sql.query<{ version: number }>(
+    `with moved as (update policies set version = version + 1, was_on = was_on or $2 where id = $1 returning version)
+     insert into policy_versions (policy_id, version, terms, author_id, cause, actor)
+     select $1, version, $3, $4, $5, $6 from moved returning version`,
+    [id, terms.mode === 'on', JSON.stringify(terms), authorId, cause, JSON.stringify(actor)],
+  );
+  await audit(`policy.${cause}`, id, { ...row, terms });
+}
+
+export async function acceptGates({ sql }: Change, id: string, keys: string[]): Promise<void> {
+  await sql.query(
+    'update policies set accepted_gate_keys = array(select distinct unnest(accepted_gate_keys || $2::text[])) where id = $1',
+    [id, keys],
+  );
+}
+
+/** Writing a policy accepts the gates that it covers at that moment. */
+export async function createPolicy(changing: Change, terms: Terms): Promise<string> {
+  const { sql, workspace, actor } = changing;
+  const catalog = await loadCatalog(sql, workspace);
+  requireFit(catalog, terms);
+  const id = newId('pol');
+  await sql.query(
+    'insert into policies (id, workspace, version, was_on, accepted_gate_keys) values ($1, $2, 0, false, $3)',
+    [id, workspace, coveredGates(catalog, terms).map(({ gate }) => gate.key)],
+  );
+  await addVersion(changing, id, terms, actor.id, 'created');
+  return id;
+}
+
+/** An edit accepts the gates that it newly brings in. It never accepts one that was waiting: a renewal is no review. */
+export async function editPolicy(changing: Change, policy: PolicyRow, terms: Terms): Promise<void> {
+  const catalog = await loadCatalog(changing.sql, changing.workspace);
+  requireFit(catalog, terms);
+  const before = { terms: policy.terms, accepted: new Set(policy.accepted_gate_keys) };
+  const waiting = new Set(waitingGates(catalog, before).map(({ gate }) => gate.key));
+  const keys = coveredGates(catalog, terms).map(({ gate }) => gate.key);
+  await acceptGates(
+    changing,
+    policy.id,
+    keys.filter((key) => !waiting.has(key)),
+  );
+  await addVersion(changing, policy.id, terms, changing.actor.id, 'edited');
+}

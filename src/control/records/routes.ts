@@ -1,0 +1,86 @@
+import { z } from 'zod';
+import { strict } from '../../config/shapes.js';
+import type { Sql } from '../../db/database.js';
+import { found } from '../http/errors.js';
+import { RawJson } from '../http/json.js';
+import { pageView, paging, sizedPage } from '../http/page.js';
+import { route, type Route } from '../http/route.js';
+import { fieldsView, type MoneyColumns, moneyFrom, moneyView, personView } from '../http/views.js';
+
+export const recordView = z.object({
+  id: z.string(),
+  at: z.date(),
+  via: z.enum(['policy', 'person']),
+  by: personView.describe('Who answered, or who set the policy.'),
+  policy_id: z.string().nullable(),
+  policy_version: z.int().nullable(),
+  approval_id: z.string().nullable(),
+  retry_of: z.string().nullable(),
+  request_id: z.string().describe('The same for the records of all the gates of one request.'),
+  agent_id: z.string(),
+  turn_id: z.string(),
+  session_id: z.string().nullable(),
+  gate_key: z.string(),
+  rules_version: z.string().nullable(),
+  requires: z.string(),
+  method: z.string(),
+  host: z.string(),
+  path: z.string(),
+  bound: fieldsView,
+  money: moneyView.nullable(),
+  outcome: z.enum(['sent', 'not_sent', 'unknown']),
+  upstream_status: z.int().nullable(),
+});
+export type RecordView = z.infer<typeof recordView>;
+
+type RecordRow = Omit<RecordView, 'bound' | 'money'> & MoneyColumns & { bound: string };
+
+const COLUMNS = `
+  r.id, r.at, case when r.policy_id is null then 'person' else 'policy' end as via, person(r.workspace, r.person_id) as by,
+  r.policy_id, r.policy_version, r.approval_id, null as retry_of, r.request_id, r.agent_id, r.turn_id, r.session_id,
+  r.gate_key, null as rules_version, r.requires, r.method, r.host, r.path, r.bound, r.amount, r.currency, r.minor_units,
+  coalesce(o.outcome, 'unknown') as outcome, o.upstream_status`;
+
+const FROM = 'records r left join outcomes o using (request_id) where r.workspace = $1';
+
+function viewOf(row: RecordRow): RecordView {
+  const { amount: _amount, currency: _currency, minor_units: _units, ...rest } = row;
+  return { ...rest, bound: new RawJson(row.bound), money: moneyFrom(row) };
+}
+
+export async function readRecord(sql: Sql, workspace: string, id: string): Promise<RecordView> {
+  const [row] = await sql.query<RecordRow>(`select ${COLUMNS} from ${FROM} and r.id = $2`, [workspace, id]);
+  return viewOf(found(row, 'record'));
+}
+
+export const recordRoutes: Route[] = [
+  route(
+    {
+      at: 'GET /v1/records',
+      summary: 'List records: one for each gate of each request that was let out',
+      needs: ['read'],
+      query: strict({
+        ...paging,
+        agent_id: z.string().optional(),
+        policy_id: z.string().optional(),
+        approval_id: z.string().optional(),
+      }),
+      answer: pageView(recordView),
+    },
+    ({ context, caller, query }) => {
+      const listing = {
+        columns: COLUMNS,
+        bytes: 'octet_length(r.bound)',
+        from: `${FROM} and ($2::text is null or r.agent_id = $2) and ($3::text is null or r.policy_id = $3)
+          and ($4::text is null or r.approval_id = $4)`,
+        values: [caller.workspace, query.agent_id, query.policy_id, query.approval_id],
+      };
+      return sizedPage(context.database, listing, query, viewOf);
+    },
+  ),
+
+  route(
+    { at: 'GET /v1/records/{id}', summary: 'Read a record', needs: ['read'], answer: recordView },
+    ({ context, caller, id }) => readRecord(context.database, caller.workspace, id),
+  ),
+];

@@ -1,0 +1,11 @@
+import type { Sql } from '../db/database.js';
+
+/** Writes down what the clock has ended. Nothing relies on this being on time: every read checks the clock itself. */
+export async function sweep(sql: Sql): Promise<void> {
+  await sql.query(
+    `update approvals set status = 'expired' where id in (
+       select id from approvals where status = 'open' and expires_at <= (select clock()) for no key update skip locked)`,
+  );
+  await sql.query('delete from sessions where expires_at <= clock()');
+  await sql.query('delete from sign_in_attempts where resets_at <= clock()');
+}

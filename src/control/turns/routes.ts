@@ -1,0 +1,87 @@
+import { z } from 'zod';
+import { strict } from '../../config/shapes.js';
+import { ApiError, found } from '../http/errors.js';
+import { pageOf, pageView, paging } from '../http/page.js';
+import { openRoute, route, type Route } from '../http/route.js';
+import { bearerOf } from '../people/callers.js';
+import { MAX_TURN_SECONDS, openTurn, tradeInToken } from './turns.js';
+
+const tokenView = z.object({ id: z.string(), token: z.string(), expires_at: z.string() });
+
+const turnView = z.object({
+  id: z.string(),
+  agent_id: z.string(),
+  session_id: z.string().nullable(),
+  key_id: z.string().nullable(),
+  opened_at: z.date(),
+  ends_by: z.date(),
+  ended_at: z.date().nullable(),
+});
+type Turn = z.infer<typeof turnView>;
+
+const COLUMNS = Object.keys(turnView.shape).join(', ');
+
+export const turnRoutes: Route[] = [
+  route(
+    {
+      at: 'POST /v1/turns',
+      summary: 'Open a turn, for a token to hand to the runtime',
+      needs: ['turns:open'],
+      body: strict({
+        agent_id: z.string(),
+        session_id: z.string().max(200).nullish(),
+        ttl_seconds: z.int().min(1).max(MAX_TURN_SECONDS, `must be at most ${MAX_TURN_SECONDS}, a day`).default(3600),
+      }),
+      answer: tokenView,
+      status: 201,
+    },
+    ({ context, caller, body }) => openTurn(context, caller.workspace, body),
+  ),
+
+  openRoute(
+    {
+      at: 'POST /v1/turns/{id}/token',
+      summary: 'Trade a turn token in, with that token as the bearer',
+      answer: tokenView,
+    },
+    async ({ context, id, request }) => {
+      const token = bearerOf(request.headers);
+      if ((await context.tokens.verify(token)).sub !== id)
+        throw new ApiError('forbidden', "This is another turn's token.");
+      return tradeInToken(context, token);
+    },
+  ),
+
+  route(
+    { at: 'POST /v1/turns/{id}/end', summary: 'End a turn', needs: ['turns:open'], answer: turnView },
+    async ({ context, caller, id }) => {
+      const [turn] = await context.database.query<Turn>(
+        `update turns set ended_at = coalesce(ended_at, clock()) where workspace = $1 and id = $2 returning ${COLUMNS}`,
+        [caller.workspace, id],
+      );
+      return found(turn, 'turn');
+    },
+  ),
+
+  route(
+    { at: 'GET /v1/turns', summary: 'List turns', needs: ['read'], query: strict(paging), answer: pageView(turnView) },
+    async ({ context, caller, query: { cursor, limit } }) => {
+      const rows = await context.database.query<Turn & { seq: string }>(
+        `select seq, ${COLUMNS} from turns where workspace = $1 and seq < $2 order by seq desc limit $3`,
+        [caller.workspace, cursor, limit + 1],
+      );
+      return pageOf(rows, limit, (turn) => turn);
+    },
+  ),
+
+  route(
+    { at: 'GET /v1/turns/{id}', summary: 'Read a turn', needs: ['read'], answer: turnView },
+    async ({ context, caller, id }) => {
+      const [turn] = await context.database.query<Turn>(
+        `select ${COLUMNS} from turns where workspace = $1 and id = $2`,
+        [caller.workspace, id],
+      );
+      return found(turn, 'turn');
+    },
+  ),
+];

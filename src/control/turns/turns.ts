@@ -1,0 +1,121 @@
+import type { Sql } from '../../db/database.js';
+import { digest } from '../../engine/digest.js';
+import { newId, newSecret } from '../../engine/ids.js';
+import type { TradeIn } from '../../engine/protocol.js';
+import type { Context } from '../context.js';
+import { found } from '../http/errors.js';
+import { badCredential } from './tokens.js';
+
+export const AGENT_KEY_PREFIX = 'csa';
+export const MAX_TURN_SECONDS = 86_400;
+
+export type TurnToken = Omit<TradeIn, 'rolls_in_ms'>;
+
+export interface TurnRow {
+  id: string;
+  workspace: string;
+  agent_id: string;
+  key_id: string | null;
+  root: string | null;
+  proof: string;
+  token_seconds: number;
+  ends_by: Date;
+}
+
+async function tokenFor({ tokens }: Context, turn: TurnRow, root: string): Promise<TurnToken> {
+  const exp = Math.min(Math.ceil(Date.now() / 1000) + turn.token_seconds, Math.floor(turn.ends_by.getTime() / 1000));
+  const token = await tokens.sign({ sub: turn.id, root, proof: turn.proof, exp });
+  return { id: turn.id, token, expires_at: new Date(exp * 1000).toISOString() };
+}
+
+export interface NewTurn {
+  agent_id: string;
+  session_id?: string | null | undefined;
+  ttl_seconds: number;
+}
+
+export async function openTurn(context: Context, workspace: string, wanted: NewTurn): Promise<TurnToken> {
+  const [row] = await context.database.query<TurnRow & { root: string }>(
+    `insert into turns (id, workspace, agent_id, session_id, root, proof, token_seconds, ends_by)
+     select $1, workspace, agent_id, $4, root, $5, $6, clock() + interval '24 hours'
+     from current_manifests where workspace = $2 and agent_id = $3
+     returning *`,
+    [newId('trn'), workspace, wanted.agent_id, wanted.session_id ?? null, newSecret('p'), wanted.ttl_seconds],
+  );
+  const turn = found(row, 'agent');
+  return tokenFor(context, turn, turn.root);
+}
+
+/** With `today_root`, the manifest that its agent would be given now. */
+export async function standingTurn(sql: Sql, id: string): Promise<TurnRow & { today_root: string }> {
+  const [turn] = await sql.query<TurnRow & { today_root: string }>(
+    `select t.*, c.root as today_root from turns t join current_manifests c using (workspace, agent_id)
+     where t.id = $1 and t.ended_at is null and t.ends_by > clock()`,
+    [id],
+  );
+  if (!turn) throw badCredential('this turn has ended');
+  return turn;
+}
+
+/** Narrows from the turn's stored root, not the token's, so that an older token brings back nothing. */
+export async function tradeInToken(context: Context, token: string): Promise<TurnToken> {
+  const turn = await standingTurn(context.database, (await context.tokens.verify(token)).sub);
+  if (turn.root === null) throw badCredential("an agent key's turn is used through the key");
+
+  const root = await context.manifests.narrowed(turn.root, turn.today_root);
+  if (root !== turn.root) {
+    const swap = 'update turns set root = $3 where id = $1 and root = $2 returning 1';
+    // Another trade-in got there first, and may have dropped more.
+    if ((await context.database.query(swap, [turn.id, turn.root, root])).length === 0)
+      return tradeInToken(context, token);
+  }
+  return tokenFor(context, turn, root);
+}
+
+type KeyTurn = TurnRow & { today_root: string; rolls_in_ms: number };
+
+async function currentTurnOfKey(sql: Sql, keyHash: string): Promise<KeyTurn | undefined> {
+  const [turn] = await sql.query<KeyTurn>(
+    `select t.*, c.root as today_root,
+       ((d.operator->>'roll_after_ms')::numeric - extract(epoch from clock() - t.opened_at) * 1000)::float8 as rolls_in_ms
+     from deployment d, agent_keys k
+     join current_manifests c using (workspace, agent_id)
+     join turns t on t.key_id = k.id and t.ended_at is null
+     where k.secret_hash = $1 and k.revoked_at is null`,
+    [keyHash],
+  );
+  return turn;
+}
+
+/** Only the clock starts a key's next turn. Were it the agent's asking, that would reset its per-turn caps. */
+async function rollTurn(sql: Sql, keyHash: string): Promise<KeyTurn | undefined> {
+  const [key] = await sql.query<{ id: string }>(
+    `select k.id from agent_keys k join current_manifests using (workspace, agent_id)
+     where k.secret_hash = $1 and k.revoked_at is null for no key update of k`,
+    [keyHash],
+  );
+  if (!key) return undefined;
+  const current = await currentTurnOfKey(sql, keyHash);
+  if (current && current.rolls_in_ms > 0) return current;
+
+  await sql.query('update turns set ended_at = clock() where key_id = $1 and ended_at is null', [key.id]);
+  await sql.query(
+    `insert into turns (id, workspace, agent_id, key_id, proof, token_seconds, ends_by)
+     select $2, workspace, agent_id, id, $3, $4, clock() + interval '24 hours' from agent_keys where id = $1`,
+    [key.id, newId('trn'), newSecret('p'), MAX_TURN_SECONDS],
+  );
+  return currentTurnOfKey(sql, keyHash);
+}
+
+async function tradeInKey(context: Context, key: string): Promise<TradeIn> {
+  const hash = digest(key);
+  let turn = await currentTurnOfKey(context.database, hash);
+  if (!turn || turn.rolls_in_ms <= 0) turn = await context.database.transaction((sql) => rollTurn(sql, hash));
+  if (!turn) throw badCredential('this agent key is unknown or revoked, or its agent is gone');
+  return { ...(await tokenFor(context, turn, turn.today_root)), rolls_in_ms: turn.rolls_in_ms };
+}
+
+export async function tradeIn(context: Context, credential: string): Promise<TradeIn> {
+  if (credential.startsWith(`${AGENT_KEY_PREFIX}_`)) return tradeInKey(context, credential);
+  return { ...(await tradeInToken(context, credential)), rolls_in_ms: null };
+}

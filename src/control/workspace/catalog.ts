@@ -1,0 +1,106 @@
+import type { AgentSettings, WorkspaceSettings } from '../../config/schema.js';
+import { one, type Sql } from '../../db/database.js';
+import type { Agent, Delegation } from '../../engine/agent.js';
+import type { Skill } from '../../engine/gate.js';
+import type { BandSetting } from '../../engine/policies/bands.js';
+import type { Policy } from '../../engine/policies/policy.js';
+import { type Ceiling, tighter } from '../../engine/risk.js';
+
+/** What control needs of the operator's files, as it is stored in `deployment.operator`. */
+export interface OperatorSettings {
+  auto_approve_max_risk: Ceiling;
+  approve_new_hosts: boolean;
+  roll_after_ms: number;
+  open_approvals_per_agent: number;
+  /** Each skill's current version. */
+  skills: Record<string, string>;
+  workspaces: Record<string, WorkspaceSettings>;
+}
+
+/** The operator's files, or the workspace's own writes through the API. */
+export type Source = 'operator' | 'workspace';
+
+export type CatalogSkill = Skill & { source: Source };
+export type CatalogAgent = Agent & { source: Source; settings: AgentSettings };
+
+/** Everything that a workspace's manifests are resolved from. */
+export interface Catalog extends Delegation {
+  skills: CatalogSkill[];
+  agents: CatalogAgent[];
+  /** The most that the operator's file allows, and what the workspace has lowered it to. `ceiling` is the tighter. */
+  operatorCeiling: Ceiling;
+  workspaceCeiling: Ceiling | null;
+}
+
+export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog> {
+  const { operator, workspaceCeiling } = await one(
+    sql.query<{ operator: OperatorSettings; workspaceCeiling: Ceiling | null }>(
+      'select d.operator, w.auto_approve_max_risk as "workspaceCeiling" from deployment d, workspaces w where w.name = $1',
+      [workspace],
+    ),
+  );
+  const declared = new Map(Object.entries(operator.workspaces)).get(workspace);
+  const operatorCeiling = tighter(operator.auto_approve_max_risk, declared?.auto_approve_max_risk ?? null);
+
+  const skills = await loadSkills(sql, workspace, operator);
+  const own = await sql.query<{ id: string; settings: AgentSettings }>(
+    'select id, settings from workspace_agents where workspace = $1 order by id',
+    [workspace],
+  );
+  const agents = firstOfEachName([
+    ...Object.entries(declared?.agents ?? {}).map(([id, settings]) => ({ id, settings, source: 'operator' as const })),
+    ...(declared ? own : []).map((agent) => ({ ...agent, source: 'workspace' as const })),
+  ]).map((agent) => ({
+    ...agent,
+    skills: skills.filter(({ id }) => agent.settings.skills.includes(id)),
+    hosts: agent.settings.hosts,
+    approve_new_hosts: agent.settings.approve_new_hosts ?? declared?.approve_new_hosts ?? operator.approve_new_hosts,
+  }));
+
+  return {
+    workspace,
+    skills,
+    agents,
+    operatorCeiling,
+    workspaceCeiling,
+    ceiling: tighter(operatorCeiling, workspaceCeiling),
+    policies: await loadPolicies(sql, workspace),
+    bands: await sql.query<BandSetting>(
+      'select id, currency, skill_id, requires, matches, bands from band_settings where workspace = $1 order by seq desc',
+      [workspace],
+    ),
+  };
+}
+
+/** Where the file comes to use a name that the workspace had, the file's wins, and the other is kept out of sight. */
+function firstOfEachName<T extends { id: string }>(all: T[]): T[] {
+  return [...new Map(all.toReversed().map((each) => [each.id, each])).values()].toSorted((a, b) =>
+    a.id < b.id ? -1 : 1,
+  );
+}
+
+async function loadSkills(sql: Sql, workspace: string, operator: OperatorSettings): Promise<CatalogSkill[]> {
+  const rows = await sql.query<{ owner: string; content: Skill }>(
+    `select v.owner, v.content from skill_versions v join (
+       select '' as owner, key as skill_id, value as version from jsonb_each_text($2)
+       union all select workspace, id, version from workspace_skills where workspace = $1
+     ) as current using (owner, skill_id, version)
+     order by v.owner`,
+    [workspace, JSON.stringify(operator.skills)],
+  );
+  return firstOfEachName(
+    rows.map(({ owner, content }) => ({ ...content, source: owner === '' ? 'operator' : 'workspace' })),
+  );
+}
+
+async function loadPolicies(sql: Sql, workspace: string): Promise<Policy[]> {
+  const rows = await sql.query<Omit<Policy, 'accepted'> & { accepted: string[] }>(
+    `select p.id, p.version, p.was_on, p.accepted_gate_keys as accepted, v.terms, v.author_id, m.role_ids = '{}' as lapsed
+     from policies p
+     join policy_versions v on (v.policy_id, v.version) = (p.id, p.version)
+     join members m on (m.workspace, m.person_id) = (p.workspace, v.author_id)
+     where p.workspace = $1 and p.revoked_at is null order by p.seq`,
+    [workspace],
+  );
+  return rows.map((row) => ({ ...row, accepted: new Set(row.accepted) }));
+}

@@ -1,0 +1,54 @@
+import type { Configuration } from '../../config/load.js';
+import { type Database, one, type Sql } from '../../db/database.js';
+import { digestOf } from '../../engine/digest.js';
+import type { Skill } from '../../engine/gate.js';
+import type { Actor } from '../http/views.js';
+import type { OperatorSettings } from './catalog.js';
+import { beginChange, recommit } from './change.js';
+
+export const OPERATOR: Actor = { kind: 'operator', id: 'operator', name: "The operator's files" };
+
+/** `owner` is a workspace, or '' for the operator. A version that is already there is the same content. */
+export async function storeSkill(sql: Sql, owner: string, skill: Skill): Promise<void> {
+  await sql.query(
+    'insert into skill_versions (owner, skill_id, version, content) values ($1, $2, $3, $4) on conflict do nothing',
+    [owner, skill.id, skill.version, JSON.stringify(skill)],
+  );
+}
+
+/** Makes the operator's files take effect, in every workspace at once. */
+export async function publish(database: Database, { settings, skills }: Configuration): Promise<void> {
+  const operator: OperatorSettings = {
+    auto_approve_max_risk: settings.auto_approve_max_risk,
+    approve_new_hosts: settings.approve_new_hosts,
+    roll_after_ms: settings.turns.roll_after,
+    open_approvals_per_agent: settings.limits.open_approvals_per_agent,
+    skills: Object.fromEntries(skills.map(({ id, version }) => [id, version])),
+    workspaces: settings.workspaces,
+  };
+  const names = Object.keys(settings.workspaces);
+
+  await database.transaction(async (sql) => {
+    const { before } = await one(
+      sql.query<{ before: OperatorSettings | null }>('select operator as before from deployment for update'),
+    );
+    await sql.query('update deployment set operator = $1', [JSON.stringify(operator)]);
+    for (const skill of skills) await storeSkill(sql, '', skill);
+    await sql.query('insert into workspaces (name) select unnest($1::text[]) on conflict do nothing', [names]);
+
+    for (const { name } of await sql.query<{ name: string }>('select name from workspaces order by name')) {
+      const changing = await beginChange(sql, { workspace: name, actor: OPERATOR });
+      await sql.query('update workspaces set declared = name = any ($2) where name = $1', [name, names]);
+      await recommit(changing);
+      const mine = shareOf(operator, name);
+      if (digestOf(mine) !== digestOf(before && shareOf(before, name))) {
+        await changing.audit('configuration.changed', name, mine);
+      }
+    }
+  });
+}
+
+/** What one workspace may know of the operator's settings. */
+function shareOf({ workspaces, ...shared }: OperatorSettings, workspace: string): unknown {
+  return { ...shared, workspace: new Map(Object.entries(workspaces)).get(workspace) ?? null };
+}

@@ -1,0 +1,55 @@
+import { z } from 'zod';
+import { strict } from '../../config/shapes.js';
+import type { Sql } from '../../db/database.js';
+import { CEILINGS, exceeds } from '../../engine/risk.js';
+import { invalid } from '../http/errors.js';
+import { route, type Route } from '../http/route.js';
+import { DELEGATE } from '../people/authorities.js';
+import { loadCatalog } from './catalog.js';
+import { change } from './change.js';
+
+const ceiling = z.enum(CEILINGS, 'must be none, low, medium or high');
+
+const settingsView = z.object({
+  auto_approve_max_risk: ceiling.describe('The ceiling in force: the tighter of the next two.'),
+  operator_max_risk: ceiling,
+  workspace_max_risk: ceiling.nullable(),
+});
+
+async function showSettings(sql: Sql, workspace: string): Promise<z.infer<typeof settingsView>> {
+  const catalog = await loadCatalog(sql, workspace);
+  return {
+    auto_approve_max_risk: catalog.ceiling,
+    operator_max_risk: catalog.operatorCeiling,
+    workspace_max_risk: catalog.workspaceCeiling,
+  };
+}
+
+export const settingsRoutes: Route[] = [
+  route(
+    { at: 'GET /v1/settings', summary: "Read the workspace's settings", needs: ['read'], answer: settingsView },
+    ({ context, caller }) => showSettings(context.database, caller.workspace),
+  ),
+
+  route(
+    {
+      at: 'PUT /v1/settings',
+      summary: "Lower the ceiling for this workspace. Null follows the operator's again",
+      needs: DELEGATE,
+      body: strict({ auto_approve_max_risk: ceiling.nullable() }),
+      answer: settingsView,
+    },
+    ({ context, caller, body }) =>
+      change(context, caller, async ({ sql, workspace, audit }) => {
+        const wanted = body.auto_approve_max_risk;
+        const before = await showSettings(sql, workspace);
+        if (wanted !== null && exceeds(wanted, before.operator_max_risk)) {
+          const cause = `the operator's configuration sets ${before.operator_max_risk}, and a workspace may only lower that`;
+          throw invalid('auto_approve_max_risk', cause);
+        }
+        await sql.query('update workspaces set auto_approve_max_risk = $2 where name = $1', [workspace, wanted]);
+        await audit('settings.changed', workspace, { before: before.workspace_max_risk, ...body });
+        return showSettings(sql, workspace);
+      }),
+  ),
+];

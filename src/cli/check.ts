@@ -1,0 +1,29 @@
+import { findConfiguration, loadConfiguration } from '../config/load.js';
+import { type Gate, gatesOf } from '../engine/gate.js';
+import { tighter } from '../engine/risk.js';
+
+export function check(given: string | undefined): void {
+  const { file, settings, skills } = loadConfiguration(findConfiguration(given));
+  for (const [workspace, declared] of Object.entries(settings.workspaces)) {
+    const ceiling = tighter(settings.auto_approve_max_risk, declared.auto_approve_max_risk ?? null);
+    console.log(`workspace ${workspace} (auto_approve_max_risk: ${ceiling})`);
+
+    for (const [id, agent] of Object.entries(declared.agents)) {
+      const bound = skills.filter((skill) => agent.skills.includes(skill.id));
+      const hosts = new Set([...bound.flatMap((skill) => skill.hosts), ...agent.hosts]);
+      const asks = agent.approve_new_hosts ?? declared.approve_new_hosts ?? settings.approve_new_hosts;
+      const gates = bound.flatMap(gatesOf);
+      console.log(`  agent ${id}`);
+      console.log(`    hosts: ${[...hosts].join(', ') || 'none'}`);
+      if (asks) console.log('    gate reach: each host that no skill names exactly; always a person');
+      for (const gate of gates) console.log(`    gate ${describe(gate)}`);
+      if (gates.length === 0 && !asks) console.log('    no gates');
+    }
+  }
+  console.log(`${file} and its skills are valid.`);
+}
+
+function describe({ requires, matches, skill_id, binds, risk, auto }: Gate): string {
+  const person = auto === 'never' || binds.length === 0 ? '; always a person' : '';
+  return `${requires}: ${matches} in ${skill_id}; binds ${binds.join(', ') || 'nothing'}; risk ${risk}${person}`;
+}

@@ -1,0 +1,37 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { destination, pino } from 'pino';
+import { readEnvironment } from '../config/environment.js';
+import { startPaymentsApi } from '../demo/payments-api.js';
+import { setStage } from '../demo/stage.js';
+import { invitationToTry, tellStory } from '../demo/story.js';
+import { askedToStop } from './run-service.js';
+import { startService } from './service.js';
+
+export async function demo(exit: boolean): Promise<void> {
+  const stopping = askedToStop();
+  const folder = mkdtempSync(join(tmpdir(), 'countersign-demo-'));
+  process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
+  console.log('Starting Countersign on a temporary store, and a sample payments API over TLS…');
+
+  const api = await startPaymentsApi();
+  const service = await startService({
+    role: 'serve',
+    file: setStage(folder, api),
+    // None of the caller's variables: a demo must never find its way into a real database.
+    environment: readEnvironment({}),
+    log: pino(destination(join(folder, 'countersign.log'))),
+  });
+  const { proxy = '', control = '' } = service.urls;
+  const newLink = async (): Promise<string> => (await service.signInLink()) ?? '';
+  const scene = { api, folder, proxy, control, signInLink: await newLink() };
+
+  const cast = await tellStory(scene);
+  if (!exit) {
+    console.log(invitationToTry({ ...scene, signInLink: await newLink() }, cast));
+    await stopping;
+  }
+  await service.stop();
+  process.exit(0);
+}

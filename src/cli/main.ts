@@ -1,0 +1,69 @@
+#!/usr/bin/env node
+import { readFileSync } from 'node:fs';
+import { Command } from 'commander';
+import { Faults, SetupError } from '../config/faults.js';
+import { DatabaseError } from '../db/database.js';
+import type { ServerFlags } from './run-service.js';
+
+const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
+  version: string;
+};
+
+const program = new Command('countersign')
+  .description("A forward proxy that holds an AI agent's risky calls until a person, or a capped policy, says yes.")
+  .version(version)
+  .option('--config <file>', 'the configuration (default: countersign.yaml, then config/countersign.yaml)')
+  .configureHelp({ showGlobalOptions: true })
+  .showHelpAfterError('Run with --help to see what it takes.');
+
+const config = (): string | undefined => program.opts<{ config?: string }>().config;
+
+// Each command is loaded when it is run, so that a sidecar carries none of control's code.
+program
+  .command('demo')
+  .description('show it all working, on a temporary store with a sample API and a sample agent')
+  .option('--exit', 'stop after the story')
+  .action(async (flags: { exit?: true }) => (await import('./demo.js')).demo(flags.exit ?? false));
+
+program
+  .command('init')
+  .description('write a commented configuration and a skill to start from')
+  .argument('[dir]', 'where to write them')
+  .action(async (dir?: string) => (await import('./init.js')).init(dir, config()));
+
+program
+  .command('check')
+  .description("validate the configuration and the skills, and print each agent's gates")
+  .action(async () => (await import('./check.js')).check(config()));
+
+const SERVERS = {
+  serve: 'run the proxy and control in one process',
+  proxy: 'run the proxy alone, against COUNTERSIGN_CONTROL_URL',
+  control: 'run control alone: the API, for people, orchestrators and proxies',
+};
+for (const name of ['serve', 'proxy', 'control'] as const) {
+  program
+    .command(name)
+    .description(SERVERS[name])
+    .option('--metrics-listen <address:port>', 'in place of metrics.listen, for two processes that share one file')
+    .action(async (flags: ServerFlags) =>
+      (await import('./run-service.js')).runService(name, { ...flags, config: config() }),
+    );
+}
+
+program
+  .command('db')
+  .description('look after the store')
+  .command('migrate')
+  .description("bring the schema up to date, and make the proxies' database role")
+  .action(async () => (await import('./db-migrate.js')).dbMigrate(config()));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof DatabaseError) console.error(`The database could not be used: ${error.message}`);
+  else if (error instanceof Faults || error instanceof SetupError) console.error(error.message);
+  else if (error instanceof Error && 'syscall' in error) console.error(error.message);
+  else throw error;
+  process.exit(1);
+}

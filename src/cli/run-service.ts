@@ -1,0 +1,57 @@
+import { type Logger, pino } from 'pino';
+import { readEnvironment } from '../config/environment.js';
+import { Faults, SetupError } from '../config/faults.js';
+import { findConfiguration } from '../config/load.js';
+import { listenAddress } from '../config/schema.js';
+import { type Role, startService } from './service.js';
+
+export interface ServerFlags {
+  config?: string | undefined;
+  metricsListen?: string;
+}
+
+async function createLog(): Promise<Logger> {
+  if (!process.stdout.isTTY) return pino();
+  const { PinoPretty } = await import('pino-pretty');
+  return pino(PinoPretty({ singleLine: true, ignore: 'pid,hostname', sync: true }));
+}
+
+/** A second signal changes nothing: npm and a terminal may each deliver the same Ctrl-C. */
+export function askedToStop(): Promise<void> {
+  return new Promise((resolve) => process.on('SIGTERM', () => resolve()).on('SIGINT', () => resolve()));
+}
+
+/** `serve`, `proxy` and `control`: a service as a process, with its log and its signals. */
+export async function runService(role: Role, flags: ServerFlags): Promise<void> {
+  const metricsListen = listenAddress.optional().safeParse(flags.metricsListen);
+  if (!metricsListen.success) throw new SetupError(`--metrics-listen ${metricsListen.error.issues[0]?.message}.`);
+  const options = { role, file: findConfiguration(flags.config), environment: readEnvironment(process.env) };
+  const log = await createLog();
+
+  const stopping = askedToStop();
+  const starting = startService({ ...options, log, metricsListen: metricsListen.data });
+  const reload = async (): Promise<void> => {
+    try {
+      await (await starting).reload();
+      log.info('reloaded');
+    } catch (error) {
+      const causes = error instanceof Faults ? error.message.split('\n') : [(error as Error).message];
+      log.error({ faults: causes }, 'not reloaded; the old configuration stays');
+    }
+  };
+  let reloading = Promise.resolve();
+  process.on('SIGHUP', () => void (reloading = reloading.then(reload)));
+
+  const service = await starting;
+  // The link is a secret, so it goes to whoever started the process and not into the log.
+  const link = await service.signInLink();
+  if (link) console.error(`Sign in as the first admin, once, within the hour:\n  ${link}`);
+  log.info(service.urls, 'ready');
+
+  await stopping;
+  log.info('draining');
+  await reloading;
+  await service.stop();
+  log.info('stopped');
+  process.exit(0);
+}

@@ -1,0 +1,123 @@
+import type { Logger } from 'pino';
+import { collectDefaultMetrics, Registry } from 'prom-client';
+import type { Environment } from '../config/environment.js';
+import { SetupError } from '../config/faults.js';
+import { loadConfiguration, loadSettings } from '../config/load.js';
+import type { Listen } from '../config/schema.js';
+import type { Control } from '../control/control.js';
+import type { Database } from '../db/database.js';
+import { openPostgres } from '../db/postgres.js';
+import { newSecret } from '../engine/ids.js';
+import type { Proxy } from '../proxy/proxy.js';
+import { listen } from './listen.js';
+import { createMonitor } from './monitor.js';
+
+const LEDGER_TIMEOUT_MS = 10_000;
+
+export type Role = 'serve' | 'proxy' | 'control';
+
+export interface ServiceOptions {
+  role: Role;
+  file: string;
+  environment: Environment;
+  log: Logger;
+  metricsListen?: Listen | undefined;
+}
+
+export interface Service {
+  urls: { proxy?: string; control?: string; metrics: string };
+  /** Control's database, where this process runs control. */
+  store: Database | undefined;
+  /** A new one-time link, while the first admin has no password. */
+  signInLink(): Promise<string | undefined>;
+  /** Reads the files again. On a fault it throws, and nothing has changed. */
+  reload(): Promise<void>;
+  stop(): Promise<void>;
+}
+
+/** Wires together the parts that a role runs, and has them listen. */
+export async function startService({ role, file, environment, log, metricsListen }: ServiceOptions): Promise<Service> {
+  if (role === 'proxy' && !(environment.controlUrl && environment.proxyKey)) {
+    throw new SetupError('A proxy that runs alone needs COUNTERSIGN_CONTROL_URL and COUNTERSIGN_PROXY_KEY.');
+  }
+  // A proxy gets its gates from control, so it needs no copy of the skills.
+  const load = role === 'proxy' ? () => ({ ...loadSettings(file), skills: [] }) : () => loadConfiguration(file);
+  const configuration = load();
+  let { settings } = configuration;
+  const proxyKey = environment.proxyKey ?? newSecret('csp');
+  const registry = new Registry();
+  collectDefaultMetrics({ register: registry });
+
+  let state: 'starting' | 'ready' | 'draining' = 'starting';
+  let store: Database | undefined;
+  // A proxy stays ready while the database is away, since ungated traffic still flows. Control can then do nothing.
+  const monitor = createMonitor(registry, async () => {
+    if (state !== 'ready') return state;
+    return store?.query('select 1').then(
+      () => undefined,
+      () => 'the database is away',
+    );
+  });
+  const metricsUrl = await listen(monitor, 'metrics', metricsListen ?? settings.metrics.listen);
+
+  let control: Control | undefined;
+  let controlUrl: URL | undefined;
+  if (role !== 'proxy') {
+    const [{ openStore }, { createControl }] = await Promise.all([
+      import('./store.js'),
+      import('../control/control.js'),
+    ]);
+    store = await openStore(environment.databaseUrl, settings.data_dir, log);
+    const firstAdmin = { email: environment.adminEmail, password: environment.adminPassword };
+    const publicUrl = (): string => settings.control.public_url ?? controlUrl?.origin ?? '';
+    control = await createControl({ database: store, firstAdmin, proxyKey, publicUrl, log, registry });
+    controlUrl = await listen(control.server, 'control', settings.control.listen);
+    await control.publish(configuration);
+    if (role === 'control' && !environment.proxyKey)
+      log.warn('COUNTERSIGN_PROXY_KEY is unset, so no proxy can connect');
+  }
+
+  let proxy: Proxy | undefined;
+  let proxyUrl: URL | undefined;
+  let ledger: Database | undefined;
+  if (role !== 'control') {
+    const { databaseUrl } = environment;
+    // Connections of its own, so that a busy API never keeps a request from its record.
+    if (databaseUrl) ledger = openPostgres(databaseUrl, { name: 'countersign proxy', timeoutMs: LEDGER_TIMEOUT_MS });
+    else if (!store) log.warn('COUNTERSIGN_DATABASE_URL is unset, so every gated request will be refused');
+    const { createProxy } = await import('../proxy/proxy.js');
+    proxy = await createProxy({
+      configuration,
+      ledger: ledger ?? store,
+      control: { url: controlUrl?.href ?? environment.controlUrl ?? '', key: proxyKey },
+      ownPorts: [metricsUrl, controlUrl].flatMap((url) => (url ? Number(url.port || 80) : [])),
+      log,
+      registry,
+    });
+    proxyUrl = await listen(proxy.server, 'proxy', settings.proxy.listen);
+  }
+  state = 'ready';
+
+  return {
+    urls: { proxy: proxyUrl?.origin, control: controlUrl?.origin, metrics: metricsUrl.origin },
+    store,
+    signInLink: async () => control?.signInLink(),
+    async reload() {
+      const next = load();
+      const fixed = ({ data_dir, proxy: one, control: other, metrics }: typeof settings): string =>
+        JSON.stringify([data_dir, one.listen, other.listen, metrics.listen]);
+      if (fixed(next.settings) !== fixed(settings))
+        log.warn('a change to data_dir or to a listen address takes a restart');
+      await control?.publish(next);
+      proxy?.reload(next);
+      ({ settings } = next);
+    },
+    async stop() {
+      state = 'draining';
+      await proxy?.drain();
+      await control?.close();
+      await Promise.all([ledger?.close(), store?.close()]);
+      monitor.close().closeAllConnections();
+    },
+  };
+}

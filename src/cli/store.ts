@@ -1,0 +1,36 @@
+import type { Logger } from 'pino';
+import { type Database, DatabaseError } from '../db/database.js';
+import { openEmbedded } from '../db/embedded.js';
+import { migrate } from '../db/migrate.js';
+import { openPostgres } from '../db/postgres.js';
+import { ensureProxyRole } from '../db/proxy-role.js';
+
+const CONTROL_TIMEOUT_MS = 30_000;
+
+/** Control's database, migrated: the server at `url`, or else the embedded store. */
+export async function openStore(url: string | undefined, dataDir: string, log: Logger): Promise<Database> {
+  if (url === undefined) {
+    log.warn(
+      'using the embedded store, whose commits survive a crash but not a power cut; ' +
+        'for real money, set COUNTERSIGN_DATABASE_URL to a PostgreSQL server',
+    );
+    const embedded = await openEmbedded(dataDir);
+    await migrate(embedded);
+    return embedded;
+  }
+
+  const database = openPostgres(url, { name: 'countersign control', timeoutMs: CONTROL_TIMEOUT_MS });
+  await database.query('select 1');
+  // A migration may take as long as it needs, and so has connections of its own.
+  const migrating = openPostgres(url, { name: 'countersign migrate', timeoutMs: 0 });
+  try {
+    await migrate(migrating);
+    await ensureProxyRole(migrating, undefined).catch((error: unknown) => {
+      if (!(error instanceof DatabaseError) || error.code !== '42501') throw error;
+      log.info('this database user may not create roles; for separate proxies, run "db migrate" as one that may');
+    });
+  } finally {
+    await migrating.close();
+  }
+  return database;
+}

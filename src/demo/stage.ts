@@ -1,0 +1,28 @@
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { stringify } from 'yaml';
+import { SAMPLE_SKILL } from '../config/samples.js';
+import type { PaymentsApi } from './payments-api.js';
+
+/** Writes what an operator would: the sample skill, pointed at the sample API, and a configuration. Gives its path. */
+export function setStage(folder: string, api: PaymentsApi): string {
+  const skill = join(folder, 'skills', 'payments');
+  cpSync(SAMPLE_SKILL, skill, { recursive: true });
+  const head = join(skill, 'SKILL.md');
+  writeFileSync(head, readFileSync(head, 'utf8').replace(/^hosts:.*$/m, `hosts: ['${api.host}']`));
+  writeFileSync(join(folder, 'payments-ca.pem'), api.ca);
+
+  const listen = '127.0.0.1:0';
+  const settings = {
+    data_dir: '.',
+    proxy: { listen },
+    control: { listen },
+    metrics: { listen },
+    auto_approve_max_risk: 'low',
+    egress: { allow_private: ['127.0.0.1/32'], ca_files: ['payments-ca.pem'] },
+    workspaces: { main: { agents: { billing: { skills: ['payments'] } } } },
+  };
+  const file = join(folder, 'countersign.yaml');
+  writeFileSync(file, stringify(settings));
+  return file;
+}

@@ -79,7 +79,7 @@ function readCertificates(file: string): string {
   const pem = readTextFile(file);
   try {
     // Node passes over what it cannot read as a CA in silence, and every request to that upstream would then fail.
-    void new X509Certificate(pem);
+    new X509Certificate(pem);
   } catch {
     throw fault(file, 1, 'holds no PEM certificate');
   }

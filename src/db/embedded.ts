@@ -37,7 +37,9 @@ export async function openEmbedded(dataDir: string): Promise<Database> {
   };
   const connection: Sql = {
     query: <Row>(text: string, values: unknown[] = []) => ask({ kind: 'query', text, values }) as Promise<Row[]>,
-    script: async (text) => void (await ask({ kind: 'script', text })),
+    async script(text) {
+      await ask({ kind: 'script', text });
+    },
   };
 
   const alone = oneAtATime();

@@ -44,7 +44,9 @@ function over(connection: pg.Pool | pg.PoolClient, onError?: (error: DatabaseErr
     connection.query(text, values).catch((error: unknown) => rethrow(error, onError));
   return {
     query: async <Row>(text: string, values?: unknown[]) => (await run(text, values)).rows as Row[],
-    script: async (text) => void (await run(text)),
+    async script(text) {
+      await run(text);
+    },
   };
 }
 

@@ -1,20 +1,21 @@
 /** Headers that change nothing about what a request does. docs/skills.md lists them too. */
+// prettier-ignore
 const FREE = new Set([
   // Standard
-  ...['accept', 'accept-charset', 'accept-encoding', 'accept-language', 'cache-control', 'content-encoding'],
-  ...['content-language', 'content-length', 'content-type', 'date', 'dnt', 'expect', 'host', 'origin', 'pragma'],
-  ...['priority', 'referer', 'trailer', 'user-agent', 'via', 'x-requested-with'],
+  'accept', 'accept-charset', 'accept-encoding', 'accept-language', 'cache-control', 'content-encoding',
+  'content-language', 'content-length', 'content-type', 'date', 'dnt', 'expect', 'host', 'origin', 'pragma',
+  'priority', 'referer', 'trailer', 'user-agent', 'via', 'x-requested-with',
   // Authorisation
-  ...['authorization', 'cookie', 'api-key', 'apikey', 'x-api-key', 'x-api-token', 'x-auth-token', 'x-access-token'],
-  ...['private-token', 'x-goog-api-key', 'x-amz-security-token', 'x-csrf-token', 'x-xsrf-token'],
-  ...['ocp-apim-subscription-key', 'x-postmark-server-token', 'x-shopify-access-token'],
+  'authorization', 'cookie', 'api-key', 'apikey', 'x-api-key', 'x-api-token', 'x-auth-token', 'x-access-token',
+  'private-token', 'x-goog-api-key', 'x-amz-security-token', 'x-csrf-token', 'x-xsrf-token',
+  'ocp-apim-subscription-key', 'x-postmark-server-token', 'x-shopify-access-token',
   // Idempotency
-  ...['idempotency-key', 'x-idempotency-key', 'paypal-request-id', 'i-twilio-idempotency-token'],
+  'idempotency-key', 'x-idempotency-key', 'paypal-request-id', 'i-twilio-idempotency-token',
   // Tracing
-  ...['traceparent', 'tracestate', 'baggage', 'b3', 'sentry-trace', 'newrelic', 'uber-trace-id', 'x-amzn-trace-id'],
-  ...['x-cloud-trace-context', 'request-id', 'x-request-id', 'x-correlation-id'],
+  'traceparent', 'tracestate', 'baggage', 'b3', 'sentry-trace', 'newrelic', 'uber-trace-id', 'x-amzn-trace-id',
+  'x-cloud-trace-context', 'request-id', 'x-request-id', 'x-correlation-id',
   // SDK telemetry
-  ...['x-stripe-client-user-agent', 'x-stripe-client-telemetry', 'x-goog-api-client', 'x-amz-user-agent'],
+  'x-stripe-client-user-agent', 'x-stripe-client-telemetry', 'x-goog-api-client', 'x-amz-user-agent',
 ]);
 
 const FREE_PREFIXES = ['sec-', 'x-b3-', 'x-datadog-', 'x-stainless-', 'amz-sdk-'];

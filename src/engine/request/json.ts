@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import jsonc from 'jsonc-parser';
+import { type JSONVisitor, printParseErrorCode, visit } from 'jsonc-parser';
 import { fold } from '../fold.js';
 import type { Gate } from '../gate.js';
 import { ambiguous, quoted, Refusal } from '../refusal.js';
@@ -75,7 +75,7 @@ export function parseObject(text: string): Member[] {
     pieces = [];
   };
 
-  const visitor: jsonc.JSONVisitor = {
+  const visitor: JSONVisitor = {
     onObjectBegin: () => begin('{'),
     onObjectEnd: () => end('}'),
     onArrayBegin: () => begin('['),
@@ -101,10 +101,10 @@ export function parseObject(text: string): Member[] {
       write(typeof value === 'string' ? stringOf(value) : text.slice(offset, offset + length));
     },
     onError: (code, offset) => {
-      throw malformed(`it is not valid JSON (${jsonc.printParseErrorCode(code)} at character ${offset})`);
+      throw malformed(`it is not valid JSON (${printParseErrorCode(code)} at character ${offset})`);
     },
   };
-  jsonc.visit(text, visitor, { disallowComments: true, allowTrailingComma: false });
+  visit(text, visitor, { disallowComments: true, allowTrailingComma: false });
   return members;
 }
 

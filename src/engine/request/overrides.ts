@@ -4,10 +4,11 @@ import { ambiguous, type Refusal } from '../refusal.js';
 import type { RequestHead } from './head.js';
 
 /** Headers that some frameworks obey in place of the request's own method or path. */
+// prettier-ignore
 const OVERRIDE_HEADERS = new Set([
-  ...['x-http-method-override', 'x-http-method', 'x-method-override', 'x-original-method', 'x-forwarded-method'],
-  ...['x-original-url', 'x-original-uri', 'x-rewrite-url', 'x-override-url', 'x-forwarded-uri', 'x-forwarded-path'],
-  ...['x-forwarded-prefix', 'x-envoy-original-path'],
+  'x-http-method-override', 'x-http-method', 'x-method-override', 'x-original-method', 'x-forwarded-method',
+  'x-original-url', 'x-original-uri', 'x-rewrite-url', 'x-override-url', 'x-forwarded-uri', 'x-forwarded-path',
+  'x-forwarded-prefix', 'x-envoy-original-path',
 ]);
 
 /** PHP reads a dot or a space in a name as an underscore, and `_method[]` as `_method`. */

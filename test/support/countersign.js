@@ -1,0 +1,92 @@
+import { pino } from 'pino';
+import { startService } from '#src/cli/service.js';
+import { readEnvironment } from '#src/config/environment.js';
+import { signIn } from './api.js';
+import { ADMIN, ADMIN_VARIABLES, operatorFiles } from './deployment.js';
+import { copyEmbeddedStore } from './embedded.js';
+import { needsPostgres, startPostgres } from './postgres.js';
+import { startUpstream } from './upstream.js';
+import { workspaceActions } from './workspace.js';
+
+/** `serve`, inside the test's process. One serves a whole file: each test takes a workspace of its own. */
+export async function startCountersign(t, { settings, store = 'embedded' } = {}) {
+  const files = operatorFiles({ limits: { drain: '100ms' }, ...settings });
+  const postgres = store === 'postgres' ? await startPostgres() : undefined;
+  if (!postgres) await copyEmbeddedStore(files.dataDir);
+
+  const logs = [];
+  const service = await startService({
+    role: 'serve',
+    file: files.file,
+    environment: readEnvironment({ ...ADMIN_VARIABLES, COUNTERSIGN_DATABASE_URL: postgres?.urlFor() }),
+    log: pino({}, { write: (line) => logs.push(JSON.parse(line)) }),
+  });
+  t.teardown(() => service.stop());
+  const { proxy, control, metrics } = service.urls;
+  const admin = await signIn(control, ADMIN);
+  let workspaces = 0;
+
+  const countersign = {
+    proxy,
+    control,
+    metrics,
+    logs,
+    files,
+    postgres,
+    admin,
+    sql: service.store,
+    ca: files.ca(),
+
+    /** Puts changes to `files.settings` and `files.skills` into effect. */
+    reload() {
+      files.write();
+      return service.reload();
+    },
+
+    /**
+     * A new workspace, whose agent `billing` has a skill for a new upstream.
+     * `skills` gives each skill as `skillFiles` takes it; its hosts default to the upstream. `agent` adds to the agent.
+     */
+    async workspace(subtest, { skills = { payments: {} }, agent, agents, upstream: given, ...rest } = {}) {
+      const upstream = given ?? (await startUpstream(subtest));
+      const name = `w${++workspaces}`;
+      const ids = Object.fromEntries(Object.keys(skills).map((skill) => [skill, `${skill}-${name}`]));
+      for (const [skill, id] of Object.entries(ids)) files.skills[id] = { hosts: [upstream.host], ...skills[skill] };
+      const bind = (each) => ({ skills: Object.values(ids), ...each });
+      const all = Object.entries({ billing: agent, ...agents }).map(([id, each]) => [id, bind(each)]);
+      files.settings.workspaces[name] = { ...rest, agents: Object.fromEntries(all) };
+      await countersign.reload();
+
+      subtest.teardown(() => {
+        delete files.settings.workspaces[name];
+        for (const id of Object.values(ids)) delete files.skills[id];
+      });
+      const actions = workspaceActions({ name, admin: admin.in(name), control, proxy, ca: countersign.ca, upstream });
+      return Object.assign(actions, { skillIds: ids, settings: files.settings.workspaces[name] });
+    },
+
+    /** Sets the database's clock ahead of the real one until the test ends. `by` is an SQL interval. */
+    async shiftClock(subtest, by) {
+      const setTo = (time) =>
+        service.store.script(
+          `create or replace function clock() returns timestamptz language sql as $$ select ${time} $$`,
+        );
+      // The admin's session must outlast the jump.
+      await service.store.query(`update sessions set expires_at = expires_at + interval '2 years' where kind = 'cookie'
+        and expires_at < clock_timestamp() + interval '1 year'`);
+      await setTo(`clock_timestamp() + interval '${by}'`);
+      subtest.teardown(() => setTo('clock_timestamp()'));
+    },
+  };
+  return countersign;
+}
+
+/** Runs a group of tests on the embedded store, and again on PostgreSQL. */
+export async function onEachStore(t, define, options = {}) {
+  for (const [store, needs] of [
+    ['embedded', {}],
+    ['postgres', needsPostgres()],
+  ]) {
+    await t.test(store, needs, async (group) => define(group, await startCountersign(group, { ...options, store })));
+  }
+}

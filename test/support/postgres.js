@@ -1,0 +1,61 @@
+import { execFile, execFileSync, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { chownSync, existsSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { openPostgres } from '#src/db/postgres.js';
+import { needs } from './components.js';
+import { folderWith } from './folders.js';
+
+const BIN = spawnSync('pg_config', ['--bindir'], { encoding: 'utf8' }).stdout?.trim() ?? '';
+
+export const needsPostgres = () =>
+  needs(
+    BIN !== '' && existsSync(join(BIN, 'initdb')),
+    'install PostgreSQL 15 or later, with pg_config on PATH (on Debian: apt-get install postgresql)',
+  );
+
+export async function freePort() {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address();
+  await once(server.close(), 'close');
+  return port;
+}
+
+/** PostgreSQL refuses to run as root. */
+function serverUser() {
+  if (process.getuid() !== 0) return {};
+  const id = (flag) => Number(execFileSync('id', [flag, 'nobody'], { encoding: 'utf8' }));
+  return { uid: id('-u'), gid: id('-g') };
+}
+
+/** A server of the test's own, on loopback. It is stopped when the process exits. */
+export async function startPostgres() {
+  const folder = folderWith();
+  const options = { ...serverUser(), cwd: folder };
+  if (options.uid) chownSync(folder, options.uid, options.gid);
+  const run = (program, ...args) => promisify(execFile)(join(BIN, program), ['-D', 'data', ...args], options);
+  const port = await freePort();
+  const settings = `-p ${port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''`;
+
+  const postgres = {
+    port,
+    urlFor: (database = 'postgres', user = 'postgres') => `postgres://${user}@127.0.0.1:${port}/${database}`,
+    start: () => run('pg_ctl', '-w', '-l', 'log', '-o', settings, 'start'),
+    stop: (mode = 'immediate') => run('pg_ctl', '-w', '-m', mode, 'stop'),
+    /** A connection of its own, closed when the test ends. */
+    connect(t, url = postgres.urlFor()) {
+      const database = openPostgres(url, { name: 'test', timeoutMs: 30_000 });
+      t.teardown(() => database.close());
+      return database;
+    },
+  };
+  await run('initdb', '--no-sync', '--auth=trust', '--username=postgres', '--encoding=UTF8', '--locale=C');
+  process.prependOnceListener('exit', () =>
+    spawnSync(join(BIN, 'pg_ctl'), ['-D', 'data', '-m', 'immediate', 'stop'], options),
+  );
+  await postgres.start();
+  return postgres;
+}

@@ -1,0 +1,45 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { createInterface } from 'node:readline';
+import { fileURLToPath } from 'node:url';
+import { eventually } from './waiting.js';
+
+export const BIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+
+/** Runs any program with no variable of the caller's but PATH, and kills it if it outlives the test. */
+export function spawnProgram(t, program, args, { env = {}, cwd } = {}) {
+  const child = spawn(program, args, {
+    cwd,
+    env: { PATH: process.env.PATH, ...env },
+    stdio: ['ignore', 'pipe', 'pipe'],
+  });
+  const running = { child, lines: [], stderr: '', isOver: false };
+  createInterface(child.stdout).on('line', (line) => running.lines.push(line));
+  child.stderr.on('data', (chunk) => (running.stderr += chunk));
+  running.exited = once(child, 'close').then(([code, signal]) => {
+    running.isOver = true;
+    return { code, signal, stdout: running.lines.join('\n'), stderr: running.stderr };
+  });
+  t.teardown(async () => {
+    child.kill('SIGKILL');
+    await running.exited;
+  });
+  return running;
+}
+
+/** Runs `countersign ARGS` to its end. */
+export const runCommand = (t, args, options) => spawnProgram(t, process.execPath, [BIN, ...args], options).exited;
+
+/** Starts `countersign serve`, `proxy` or `control`, and waits for its ready line. */
+export async function startProcess(t, command, file, env = {}) {
+  const running = spawnProgram(t, process.execPath, [BIN, command, '--config', file], { env });
+  running.logs = () => running.lines.map((line) => JSON.parse(line));
+  running.logged = (msg) =>
+    eventually(`${command} logs "${msg}"`, () => {
+      const line = running.logs().find((each) => each.msg === msg);
+      if (!line && running.isOver) throw new Error(`${command} exited: ${running.stderr}`);
+      return line;
+    });
+  running.urls = await running.logged('ready');
+  return running;
+}

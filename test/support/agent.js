@@ -26,6 +26,11 @@ async function replyOf(response) {
   };
 }
 
+/** Node keeps a socket open between requests only for the one http.Agent that owns it. */
+function keeperOf(socket) {
+  return (socket.keeper ??= Object.assign(new http.Agent({ keepAlive: true }), { createConnection: () => socket }));
+}
+
 /** An agent's HTTP client. It sends a path and headers exactly as they are given, which no ordinary client would. */
 export function agentClient({ proxy, ca, credential, url }) {
   const { hostname: host, port } = new URL(proxy);
@@ -75,7 +80,7 @@ export function agentClient({ proxy, ca, credential, url }) {
       }
       if (!has('connection')) pairs.push(['Connection', 'keep-alive']);
 
-      const keeper = Object.assign(new http.Agent({ keepAlive: true }), { createConnection: () => connection });
+      const keeper = keeperOf(connection);
       const request = http.request({
         method,
         path: isDirect ? url + path : path,

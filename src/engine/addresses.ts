@@ -25,6 +25,10 @@ function isPublic(address: Address): boolean {
   return address.range() === 'unicast' && (address instanceof ipaddr.IPv4 || address.match(GLOBAL_IPV6));
 }
 
+function is(address: Address, other: string): boolean {
+  return destination(other).toString() === address.toString();
+}
+
 function isIn(address: Address, range: string): boolean {
   const [network, bits] = ipaddr.parseCIDR(range);
   return network.kind() === address.kind() && address.match(network, bits);
@@ -32,10 +36,11 @@ function isIn(address: Address, range: string): boolean {
 
 export function judgeAddress(text: string, port: number, rules: AddressRules): 'allowed' | 'private' | 'own' {
   const address = destination(text);
-  const is = (other: string): boolean => destination(other).toString() === address.toString();
-  const isLocal = ['loopback', 'unspecified'].includes(address.range()) || rules.local.some(is);
-  if (rules.own.some((own) => own.port === port && (own.address === undefined ? isLocal : is(own.address)))) {
-    return 'own';
-  }
+  const isLocal = (each: Address): boolean =>
+    ['loopback', 'unspecified'].includes(each.range()) || rules.local.some((local) => is(each, local));
+  // A listener on this machine may answer at any of the machine's addresses, whichever one it is known by.
+  const reaches = (own: string | undefined): boolean =>
+    own === undefined || isLocal(destination(own)) ? isLocal(address) : is(address, own);
+  if (rules.own.some((own) => own.port === port && reaches(own.address))) return 'own';
   return isPublic(address) || rules.allowPrivate.some((range) => isIn(address, range)) ? 'allowed' : 'private';
 }

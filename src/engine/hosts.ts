@@ -15,7 +15,8 @@ export interface HostPattern {
 
 export const DEFAULT_PORT = { http: 80, https: 443 } as const;
 
-const AUTHORITY = /^(\[[\da-f:.]+\]|[^\s:/\\?#@%*[\]]+)(?::(\d{1,5}))?$/i;
+/** The length is bounded before the URL parser sees the name, because IDNA takes quadratic time. */
+const AUTHORITY = /^(\[[\da-f:.]+\]|[^\s:/\\?#@%*[\]]{1,512})(?::(\d{1,5}))?$/i;
 const HOSTNAME = /^(\[[\da-f:]+\]|[\w-]{1,63}(\.[\w-]{1,63})*)$/;
 
 export function parseAuthority(text: string): { hostname: string; port: number | undefined } | undefined {

@@ -12,20 +12,31 @@ const PLAIN = /^(\/[\w~-]+)+$/;
 /** Each is something that a real server, framework or load balancer does to a path before it routes. */
 const HABITS: ((path: string) => string)[] = [
   (path) => unescape(path),
+  decodeWithinSegments,
   (path) => path.replace(/%u([\da-f]{4})/gi, (_, hex: string) => String.fromCharCode(parseInt(hex, 16))),
   (path) => path.normalize('NFKC'),
   (path) => path.replaceAll('\\', '/'),
   (path) => path.replace(/;[^/]*/g, ''),
   (path) => path.replace(/[#?;\0].*/s, ''),
-  (path) => path.replace(/[\s\p{Cc}]+/gu, ''),
+  withoutBlanks,
   (path) => path.replace(/\/{2,}/g, '/'),
   // A URL parser, given //anything/charges, takes the first segment for a host.
   (path) => path.replace(/^\/{2,}[^/]+(?=\/)/, ''),
   resolveDotSegments,
   (path) => posix.normalize(path),
   (path) => path.replace(/(?<=.)\/$/, ''),
-  (path) => path.replace(/\.[^./]*$/, ''),
+  // A format suffix that stands alone. `findRoutes` sees to one that follows a name, or each dot would make a reading.
+  (path) => path.replace(/\/\.[^/]*$/, '/'),
 ];
+
+/** Most routers split first and decode afterwards, so that an escaped slash stays inside its segment. */
+export function decodeWithinSegments(path: string): string {
+  return path.includes('%') ? unescape(path.replace(/%(?=2f)/gi, '%25')) : path;
+}
+
+export function withoutBlanks(path: string): string {
+  return path.replace(/[\s\p{Cc}]+/gu, '');
+}
 
 /** As RFC 3986 does it, where an empty segment counts as one. `posix.normalize` merges slashes first. */
 function resolveDotSegments(path: string): string {

@@ -34,7 +34,7 @@ export function readEnvironment(variables: NodeJS.ProcessEnv): Environment {
     adminEmail: read('ADMIN_EMAIL', emailAddress),
     adminPassword: read('ADMIN_PASSWORD', atLeast(MIN_PASSWORD_LENGTH)),
     controlUrl: read('CONTROL_URL', z.url({ protocol: /^https?$/, error: 'must be an http or https URL' })),
-    proxyKey: read('PROXY_KEY', atLeast(MIN_PROXY_KEY_LENGTH).trim()),
+    proxyKey: read('PROXY_KEY', z.string().trim().pipe(atLeast(MIN_PROXY_KEY_LENGTH))),
     proxyDatabasePassword: read('PROXY_DATABASE_PASSWORD', z.string()),
   };
   if (environment.adminPassword !== undefined && environment.adminEmail === undefined) {

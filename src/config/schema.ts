@@ -48,7 +48,7 @@ const addressRange = z
 
 const webUrl = z
   .url({ protocol: /^https?$/, error: 'must be an http or https URL' })
-  .transform((url) => url.replace(/\/+$/, ''));
+  .transform((url) => url.replace(/(?<!\/)\/+$/, ''));
 
 /** A heading with nothing under it, as when its lines are commented out, takes the defaults. */
 function section<Schema extends z.ZodType>(schema: Schema): z.ZodType<z.output<Schema>> {

@@ -3,6 +3,8 @@ import { closest } from 'fastest-levenshtein';
 import { z } from 'zod';
 import { normalisePattern } from '../engine/hosts.js';
 
+export const UNKNOWN_KEYS_JOINT = '. Also, ';
+
 /** An object that refuses an unknown key, and names the nearest known one. */
 export function strict<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
   const known = Object.keys(shape);
@@ -10,13 +12,14 @@ export function strict<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<S
     `unknown key ${JSON.stringify(key.slice(0, 60))}` +
     (known.length > 0 ? `; the nearest known one is "${closest(key.slice(0, 60).toLowerCase(), known)}"` : '');
   return z.strictObject(shape, {
-    error: (issue) => (issue.code === 'unrecognized_keys' ? issue.keys.slice(0, 5).map(unknown).join('; ') : undefined),
+    error: (issue) =>
+      issue.code === 'unrecognized_keys' ? issue.keys.slice(0, 5).map(unknown).join(UNKNOWN_KEYS_JOINT) : undefined,
   });
 }
 
 /** One of some words, in any letter case. */
 export function word<const Words extends readonly [string, ...string[]]>(words: Words): z.ZodType<Words[number]> {
-  const choice = z.enum(words, `must be one of ${words.join(', ')}`);
+  const choice = z.enum(words, `must be ${words.length > 1 ? 'one of ' : ''}${words.join(', ')}`);
   return z.preprocess((value) => (typeof value === 'string' ? value.toLowerCase() : value), choice);
 }
 

@@ -1,7 +1,7 @@
-import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from 'yaml';
+import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
 import type { z } from 'zod';
 import { type Fault, fault, Faults } from './faults.js';
-import { describeIssue, plainErrors } from './shapes.js';
+import { describeIssue, plainErrors, UNKNOWN_KEYS_JOINT } from './shapes.js';
 
 /** YAML that remembers where each value stood, so that a fault can name its line. */
 export interface YamlFile {
@@ -10,16 +10,31 @@ export interface YamlFile {
   parse<T>(schema: z.ZodType<T>): T;
 }
 
+/** `path` is what the message names, and `at` is where its line is. */
+type Placed = { path: PropertyKey[]; message: string; at: PropertyKey[] };
+
 /** `linesBefore` counts the file's lines above `text`, for frontmatter. */
-export function readYaml(file: string, text: string, linesBefore = 0): YamlFile {
+export function readYaml(file: string, source: string, linesBefore = 0): YamlFile {
+  // The parser does not end a line at a lone CR, so a file that opens with a comment would be all comment.
+  const text = source.replace(/\r\n?/g, '\n');
   const lineCounter = new LineCounter();
   const lineAt = (offset: number): number => linesBefore + lineCounter.linePos(offset).line;
   const document = parseDocument(text, { lineCounter, prettyErrors: false, stringKeys: true });
 
+  visit(document, {
+    Alias(_key, alias) {
+      if (alias.resolve(document)) return;
+      throw fault(file, lineAt(alias.range?.[0] ?? 0), 'broken YAML: a value that starts with * needs quotes');
+    },
+  });
   const [problem] = [...document.errors, ...document.warnings];
   if (problem) {
+    // It looks like a space, and the parser trips over it only further on.
+    const noBreak = text.search(/(^ *|[:-])\u00a0/m);
+    if (noBreak !== -1) throw fault(file, lineAt(noBreak), 'broken YAML: a no-break space stands for a plain one');
     const key = /^[^:\n]*/.exec(text.slice(problem.pos[0]))?.[0];
-    const cause = problem.code === 'DUPLICATE_KEY' ? `duplicate key "${key}"` : `broken YAML: ${problem.message}`;
+    const what = problem.code === 'MULTIPLE_DOCS' ? 'a second document begins here; remove the ---' : problem.message;
+    const cause = problem.code === 'DUPLICATE_KEY' ? `duplicate key "${key}"` : `broken YAML: ${what}`;
     throw fault(file, lineAt(problem.pos[0]), cause);
   }
 
@@ -27,8 +42,7 @@ export function readYaml(file: string, text: string, linesBefore = 0): YamlFile 
   try {
     data = document.toJS() ?? {};
   } catch (error) {
-    const cause = `broken YAML: ${(error as Error).message}. A value that starts with * needs quotes`;
-    throw fault(file, lineAt(Math.max(0, text.search(/(?<=[\s[,])\*/))), cause);
+    throw fault(file, lineAt(0), `broken YAML: ${(error as Error).message}`);
   }
 
   const faultAt = (path: PropertyKey[], cause: string): Fault => ({
@@ -42,18 +56,27 @@ export function readYaml(file: string, text: string, linesBefore = 0): YamlFile 
     parse(schema) {
       const result = schema.safeParse(data, { error: plainErrors });
       if (result.success) return result.data;
-      const faults = result.error.issues.map((issue) =>
-        faultAt([...issue.path, ...(issue.code === 'unrecognized_keys' ? issue.keys : [])], describeIssue(issue)),
-      );
+      const faults = result.error.issues
+        .flatMap((issue) =>
+          issue.code === 'unrecognized_keys' ? eachUnknownKey(issue) : [{ ...issue, at: issue.path }],
+        )
+        .map((issue) => faultAt(issue.at, describeIssue(issue)));
       throw new Faults(faults.toSorted((a, b) => a.line - b.line));
     },
   };
 }
 
+/** One issue names all of a mapping's unknown keys, but each has a line of its own. */
+function eachUnknownKey({ path, keys, message }: z.core.$ZodIssueUnrecognizedKeys): Placed[] {
+  return message
+    .split(UNKNOWN_KEYS_JOINT)
+    .map((part, index) => ({ path, message: part, at: [...path, keys[index] ?? ''] }));
+}
+
 /** Where the last step of `path` that exists begins. */
 function offsetOf(document: Document, path: PropertyKey[]): number {
   let node: unknown = document.contents;
-  let offset = 0;
+  let offset = document.contents?.range?.[0] ?? 0;
   for (const step of path) {
     const pair = isMap(node) ? node.items.find(({ key }) => isScalar(key) && key.value === step) : undefined;
     const found: unknown = pair?.key ?? (isSeq(node) ? node.items[Number(step)] : undefined);

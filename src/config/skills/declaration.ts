@@ -46,7 +46,7 @@ const shape = {
   }).optional(),
   bands: strict({ low: positive.optional(), medium: positive.optional() }).optional(),
   floor: strict({ medium: positive.optional(), high: positive.optional() }).optional(),
-  body: z.literal('json', 'must be json').optional(),
+  body: word(['json']).optional(),
 };
 
 export const DECLARATION_KEYS = Object.keys(shape);
@@ -62,7 +62,7 @@ export function declarationSchema(skillFree: string[]): z.ZodType<Declaration> {
     }
     const { body: _body, auto = 'allowed', free = [], ...rest } = block;
     // A gate that binds what its skill calls free means the stricter of the two.
-    const inherited = skillFree.filter((field) => !block.binds.some((bound) => fold(bound) === fold(field)));
+    const inherited = skillFree.filter((field) => ![...block.binds, ...free].some((own) => fold(own) === fold(field)));
     return { ...rest, auto, free: [...new Set([...free, ...inherited])] };
   });
 }

@@ -6,14 +6,14 @@ import { readTextFile } from '../text-file.js';
 import { parseSkill, rejectStrayGate } from './skill.js';
 
 /** Not operations, but where a gate ends up when an editor or a person picks the wrong ending. */
-const MISNAMED = /\.(markdown|mdx|txt|ya?ml)$/i;
+const MISNAMED = /\.(markdown|mdx|txt|ya?ml)$|^[^.]+$/i;
 
 export function loadSkills(skillsDir: string): Skill[] {
   const folders = new Map<string, string>();
   return mapAll(entriesOf(skillsDir), ({ name, isFolder }): Skill[] => {
     const path = join(skillsDir, name);
     if (!isFolder) {
-      return /\.md$/i.test(name) ? rejectStrayGate(path, readTextFile(path), "a gate belongs in a skill's folder") : [];
+      return rejectStrayGate(path, textOf(path, name) ?? '', "a gate belongs in a skill's folder");
     }
     const skill = parseSkill(path, Object.fromEntries(filesBelow(path, '')));
     const twin = folders.get(skill.id);
@@ -27,9 +27,15 @@ function filesBelow(root: string, folder: string): [path: string, text: string][
   return mapAll(entriesOf(join(root, folder)), ({ name, isFolder }): [string, string][] => {
     const path = posix.join(folder, name);
     if (isFolder) return filesBelow(root, path);
-    if (/\.md$/i.test(name)) return [[path, readTextFile(join(root, path))]];
-    return MISNAMED.test(name) ? [[path, readFileSync(join(root, path), 'utf8')]] : [];
+    const text = textOf(join(root, path), name);
+    return text === undefined ? [] : [[path, text]];
   }).flat();
+}
+
+/** The text of a file that is an operation, or might have been meant as one. */
+function textOf(file: string, name: string): string | undefined {
+  if (/\.md$/i.test(name)) return readTextFile(file);
+  return MISNAMED.test(name) ? readFileSync(file, 'utf8') : undefined;
 }
 
 /** Follows links and passes over dot files, which is how Kubernetes mounts a ConfigMap. */

@@ -9,12 +9,23 @@ export interface Page {
   prose: string;
 }
 
-/** A gate's first lines, wherever they stand and whatever their heading is called. */
-const LOOKS_LIKE_A_GATE = /^[ \t]*["']?(approvals?["']?[ \t]*:[ \t]*(\{|(#.*)?\n\s+\w+:)|matches:[ \t"']*[a-z]+ \/)/im;
+/** Any blank but a line's end: text pasted from a web page is indented with no-break spaces, which YAML is not. */
+const BLANK = String.raw`[^\S\n\r\u2028\u2029]`;
+const keyed = (names: string): string => String.raw`["']?(${names})["']?${BLANK}*[:=]`;
+const METHOD_AND_PATH = String.raw`${BLANK}*["']?(any|get|head|post|put|patch|delete|options)${BLANK}+/`;
+
+/** A gate's first lines, wherever they stand and whatever their heading is called. A heading alone is only prose. */
+const LOOKS_LIKE_A_GATE = new RegExp(
+  String.raw`^(${BLANK}|\{)*(` +
+    String.raw`${keyed('approvals?')}${BLANK}*(\{\s*|(#.*)?\n\s*${BLANK})${keyed(DECLARATION_KEYS.join('|'))}|` +
+    `${keyed('matches')}${METHOD_AND_PATH})`,
+  'im',
+);
 
 export function lineOfStrayGate(text: string): number | undefined {
-  const offset = text.replaceAll('\r\n', ' \n').search(LOOKS_LIKE_A_GATE);
-  return offset === -1 ? undefined : text.slice(0, offset).split('\n').length;
+  const plain = text.replace(/\r\n?/g, '\n');
+  const offset = plain.search(LOOKS_LIKE_A_GATE);
+  return offset === -1 ? undefined : plain.slice(0, offset).split('\n').length;
 }
 
 /** Splits a Markdown file into frontmatter and prose. A gate anywhere but in its place would be no gate: a fault. */
@@ -32,15 +43,24 @@ export function readPage(file: string, text: string): Page {
     throw fault(file, last + 1 + stray, cause);
   }
 
-  const yaml = readYaml(file, hasFrontmatter ? lines.slice(first + 1, last).join('\n') : '', first + 1);
-  if (!isMapping(yaml.data))
+  const frontmatter = hasFrontmatter ? lines.slice(first + 1, last).join('\n') : '';
+  const yaml = readYaml(file, frontmatter, first + 1);
+  if (!isMapping(yaml.data)) {
     throw new Faults([yaml.faultAt([], 'the frontmatter must be a mapping of keys to values')]);
+  }
   const keys = yaml.data;
   const faults = Object.keys(keys).flatMap((key) => {
     const cause = misplacement(key, keys);
     return cause === undefined ? [] : yaml.faultAt([key], cause);
   });
   if (faults.length > 0) throw new Faults(faults);
+
+  // Indented under `description: |`, for one, a gate is only text to YAML.
+  const swallowed = 'approval' in keys ? undefined : lineOfStrayGate(frontmatter);
+  if (swallowed !== undefined) {
+    const cause = 'this is not read as a gate; "approval" must start its line, with its keys indented by plain spaces';
+    throw fault(file, first + 1 + swallowed, cause);
+  }
   return { yaml, keys, prose: prose.trim() };
 }
 
@@ -48,7 +68,8 @@ function misplacement(key: string, keys: Record<string, unknown>): string | unde
   if (key === 'approval') return undefined;
   const value = keys[key];
   const slips = distance(key.toLowerCase(), 'approval');
-  if (slips <= 1 || (slips === 2 && !('approval' in keys) && typeof value === 'object')) {
+  const declares = isMapping(value) && DECLARATION_KEYS.some((each) => each in value);
+  if (slips <= 1 || (slips === 2 && declares)) {
     return `"${key}" looks like a misspelling of "approval"`;
   }
   if (holdsGate(value, new Set())) return `"${key}" holds a gate, which must be a top-level key named "approval"`;

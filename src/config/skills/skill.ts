@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { digestOf } from '../../engine/digest.js';
 import { type Operation, operationGate, type Skill } from '../../engine/gate.js';
 import { fault, Faults, mapAll } from '../faults.js';
-import { hostPattern, name } from '../shapes.js';
+import { hostPattern, name, word } from '../shapes.js';
 import { declarationSchema, fieldName, template } from './declaration.js';
 import { lineOfStrayGate, readPage } from './frontmatter.js';
 
@@ -14,8 +14,8 @@ const headSchema = z.object({
   hosts: z.array(hostPattern).min(1, 'must name at least one host'),
   free: z.array(fieldName).default([]),
   allow: z.array(template).default([]),
-  refusal: z.literal('json', 'must be json').optional(),
-  unlisted: z.literal('allow', 'must be allow').optional(),
+  refusal: word(['json']).optional(),
+  unlisted: word(['allow']).optional(),
 });
 
 /** `files` maps each path below the skill's folder to its text. `folder` only places the faults. */
@@ -33,6 +33,8 @@ export function parseSkill(folder: string, files: Record<string, string>): Skill
       const [file, text] = [join(folder, path), files[path] ?? ''];
       if (!path.toLowerCase().endsWith('.md')) return rejectStrayGate(file, text, 'only a .md file can declare a gate');
 
+      // A copy or a save that failed leaves an empty file, and the gate that it held must not just vanish.
+      if (text.trim() === '') throw fault(file, 1, 'is empty; restore it, or remove it');
       const { yaml, keys, prose } = readPage(file, text);
       if (!('approval' in keys)) return [{ file: path, prose, gate: null }];
       if (Object.keys(keys.approval ?? {}).length === 0) {

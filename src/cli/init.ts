@@ -1,4 +1,4 @@
-import { cpSync, existsSync } from 'node:fs';
+import { cpSync, lstatSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { SetupError } from '../config/faults.js';
 import { SAMPLE_CONFIGURATION, SAMPLE_SKILL } from '../config/samples.js';
@@ -6,7 +6,7 @@ import { SAMPLE_CONFIGURATION, SAMPLE_SKILL } from '../config/samples.js';
 export function init(dir: string | undefined, config: string | undefined): void {
   const file = dir === undefined ? (config ?? 'countersign.yaml') : join(dir, 'countersign.yaml');
   const skill = join(dirname(file), 'skills', 'payments');
-  const taken = [file, skill].find((path) => existsSync(path));
+  const taken = [file, skill].find((path) => lstatSync(path, { throwIfNoEntry: false }));
   if (taken) throw new SetupError(`${taken} is already there. Nothing was written.`);
 
   cpSync(SAMPLE_CONFIGURATION, file);

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { mkdir, readdir, rm, symlink } from 'node:fs/promises';
 import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { SetupError } from '../config/faults.js';
 
 /**
@@ -17,7 +17,7 @@ export async function lockFolder(folder: string): Promise<() => Promise<void>> {
   const own = randomBytes(6).toString('hex');
   // A socket's path may be only about a hundred bytes long.
   const shortcut = join(tmpdir(), `countersign-${own}`);
-  await symlink(folder, shortcut);
+  await symlink(resolve(folder), shortcut);
 
   const server = createServer((socket) => socket.destroy()).unref();
   const release = async (): Promise<void> => {

@@ -1,0 +1,66 @@
+import { readdirSync } from 'node:fs';
+import t from 'tap';
+import { openEmbedded } from '#src/db/embedded.js';
+import { migrate } from '#src/db/migrate.js';
+import { operatorFiles } from '../support/deployment.js';
+import { copyEmbeddedStore } from '../support/embedded.js';
+import { folderWith } from '../support/folders.js';
+import { freePort, needsPostgres, startPostgres } from '../support/postgres.js';
+import { runCommand } from '../support/processes.js';
+
+const VERSION = readdirSync(new URL('../../src/db/migrations', import.meta.url)).length;
+const NEWER = 'insert into schema_version (version) values (999)';
+const REFUSED = { code: 1, stderr: /^The database has schema version 999, .* Nothing was changed\.\n$/ };
+
+await t.test('db migrate leaves a current embedded store alone, and serve refuses a newer one', async (t) => {
+  const { file, dataDir } = operatorFiles();
+  await copyEmbeddedStore(dataDir);
+  const current = await runCommand(t, ['db', 'migrate', '--config', file]);
+  t.has(current, { code: 0, stdout: `The schema is at version ${VERSION}; nothing to apply.` });
+
+  const store = await openEmbedded(dataDir);
+  await store.query(NEWER);
+  await store.close();
+  t.match(await runCommand(t, ['serve', '--config', file]), REFUSED);
+});
+
+await t.test('a database that is away is reported without its password', async (t) => {
+  const env = { COUNTERSIGN_DATABASE_URL: `postgres://user:hunter2@127.0.0.1:${await freePort()}/none` };
+  const { code, stdout, stderr } = await runCommand(t, ['db', 'migrate'], { env });
+  t.equal(code, 1);
+  t.match(stderr, /^The database could not be used: .*\n$/);
+  t.notMatch(stdout + stderr, 'hunter2');
+});
+
+await t.test('on PostgreSQL', needsPostgres(), async (t) => {
+  const postgres = await startPostgres();
+  const owner = postgres.connect(t);
+  const env = { COUNTERSIGN_DATABASE_URL: postgres.urlFor(), COUNTERSIGN_PROXY_DATABASE_PASSWORD: "it's a secret" };
+  const dbMigrate = () => runCommand(t, ['db', 'migrate'], { env, cwd: folderWith() });
+
+  await t.test("db migrate needs no file, and makes a role that can only call the ledger's functions", async (t) => {
+    t.match(await dbMigrate(), { code: 0, stdout: `The schema is at version ${VERSION}; applied ${VERSION}.` });
+    const proxy = postgres.connect(t, postgres.urlFor('postgres', 'countersign_proxy'));
+    const functions = await proxy.query(`select proname from pg_proc
+      where pronamespace = 'public'::regnamespace and has_function_privilege(oid, 'execute') order by 1`);
+    t.strictSame(functions, [{ proname: 'ledger_settle' }, { proname: 'ledger_spend' }]);
+    const tables = await proxy.query(`select relname from pg_class where relnamespace = 'public'::regnamespace
+      and relkind in ('r', 'v') and has_table_privilege(oid, 'select, insert, update, delete, truncate')`);
+    t.strictSame(tables, []);
+  });
+
+  await t.test('replicas that start together apply each migration once', async (t) => {
+    await owner.script('create database together');
+    const replicas = [1, 2, 3].map(() => postgres.connect(t, postgres.urlFor('together')));
+    const applied = (await Promise.all(replicas.map(migrate))).map((result) => result.applied);
+    t.strictSame(
+      applied.toSorted((a, b) => a - b),
+      [0, 0, VERSION],
+    );
+  });
+
+  await t.test('a newer schema is refused', async (t) => {
+    await owner.query(NEWER);
+    t.match(await dbMigrate(), REFUSED);
+  });
+});

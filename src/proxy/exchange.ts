@@ -18,6 +18,10 @@ export function pairsOf(raw: string[]): Header[] {
   return pairs;
 }
 
+export function headOf(firstLine: string, headers: Header[]): Buffer {
+  return Buffer.from([firstLine, ...headers.map((header) => header.join(': ')), '', ''].join('\r\n'), 'latin1');
+}
+
 /** One request from an agent, and the answer to it. */
 export class Exchange {
   readonly startedAt = performance.now();
@@ -27,6 +31,7 @@ export class Exchange {
   recheck: (() => Promise<void>) | undefined;
   #cleanups: (() => void)[] = [];
   #awaitsContinue: boolean;
+  readonly #closesAfterBody: boolean;
 
   constructor(
     readonly request: IncomingMessage,
@@ -35,6 +40,12 @@ export class Exchange {
     readonly kind: 'plain' | 'awaits-continue' | 'websocket',
   ) {
     this.#awaitsContinue = kind === 'awaits-continue';
+    // Node would close as soon as the answer is written, perhaps on a client that is still sending.
+    this.#closesAfterBody = kind !== 'websocket' && this.hasBody && !response.shouldKeepAlive;
+    if (this.#closesAfterBody) {
+      response.shouldKeepAlive = true;
+      response.removeHeader('Connection');
+    }
     response.once('close', () => this.finish());
   }
 
@@ -63,11 +74,19 @@ export class Exchange {
     this.isOver = true;
     for (const cleanup of this.#cleanups.splice(0)) cleanup();
     if (!this.request.complete && !this.request.destroyed) this.#discardBody();
+    else this.#closeIfAsked();
   }
 
   /** Closing on a client that is still sending would reset the connection, and lose it the answer. */
   #discardBody(): void {
     const timer = setTimeout(() => this.cut(), DISCARD_MS).unref();
-    finished(this.request.resume(), () => clearTimeout(timer));
+    finished(this.request.resume(), () => {
+      clearTimeout(timer);
+      this.#closeIfAsked();
+    });
+  }
+
+  #closeIfAsked(): void {
+    if (this.#closesAfterBody) this.request.socket.destroySoon();
   }
 }

@@ -5,7 +5,7 @@ import type { Dispatcher } from 'undici';
 import { bare } from '../engine/hosts.js';
 import type { ParsedBody } from '../engine/request/body.js';
 import { endToEnd, type Header, type RequestHead, tokensOf, valuesOf } from '../engine/request/head.js';
-import { type Exchange, pairsOf } from './exchange.js';
+import { type Exchange, headOf, pairsOf } from './exchange.js';
 import { clientLeft, failedSending, type Sending } from './sending.js';
 import type { Upstream } from './upstreams.js';
 
@@ -29,15 +29,23 @@ export function forward(exchange: Exchange, head: RequestHead, payload: Payload,
     let connected = false;
     let done = false;
     let wrote = false;
+    let isBodiless = false;
     upstream.pool.dispatch(options as Dispatcher.DispatchOptions, {
       onConnect(abort) {
         connected = !exchange.isOver;
         exchange.whenOver(() => done || abort(clientLeft()));
       },
-      onHeaders(status, raw, resume, phrase) {
-        if (status < 200) return true;
-        writeHead(response, status, phrase, headersOf(raw));
-        response.on('drain', resume);
+      onHeaders(status, raw, resume, text) {
+        // undici has read the phrase as UTF-8, and a head is written as Latin-1.
+        const phrase = Buffer.from(text).toString('latin1');
+        if (status < 200) {
+          writeInterim(response, status, phrase, headersOf(raw));
+          return true;
+        }
+        isBodiless = head.method === 'HEAD' || status === 204 || status === 304;
+        writeHead(response, status, phrase, headersOf(raw), isBodiless);
+        // A write to a pipelined answer emits this too, from inside undici's parser, which must not be entered twice.
+        response.on('drain', () => queueMicrotask(() => done || resume()));
         // A head that came alone, as before a stream of events, must not wait for the first of them.
         queueMicrotask(() => wrote || done || response.flushHeaders());
         resolve({ outcome: 'sent', status });
@@ -55,7 +63,9 @@ export function forward(exchange: Exchange, head: RequestHead, payload: Payload,
       onError(error) {
         done = true;
         // Half an answer must not pass for a whole one. The client gets what did come, and then no proper end.
-        if (response.headersSent) breakOff(exchange);
+        // A 304 is whole at its head, though undici misses the bytes that its Content-Length speaks of.
+        if (response.headersSent && isBodiless) response.end();
+        else if (response.headersSent) breakOff(exchange);
         resolve(failedSending(head, error, connected));
       },
     });
@@ -64,6 +74,7 @@ export function forward(exchange: Exchange, head: RequestHead, payload: Payload,
 
 function breakOff(exchange: Exchange): void {
   const { socket } = exchange.response;
+  exchange.response.flushHeaders();
   if (socket) socket.destroySoon();
   else exchange.cut();
 }
@@ -101,7 +112,20 @@ function headersOf(raw: (Buffer | string)[]): Header[] {
   return pairsOf(raw.map((each) => each.toString('latin1')));
 }
 
-function writeHead(response: ServerResponse, status: number, phrase: string, received: Header[]): void {
+/** An interim answer is only advice, so none is kept for a client that cannot take it now. Node has no call for most. */
+function writeInterim(response: ServerResponse, status: number, phrase: string, received: Header[]): void {
+  const { socket, req } = response;
+  if (status <= 101 || req.httpVersion === '1.0' || !socket?.writable || socket.writableNeedDrain) return;
+  socket.write(headOf(`HTTP/1.1 ${status} ${phrase}`, endToEnd(received)));
+}
+
+function writeHead(
+  response: ServerResponse,
+  status: number,
+  phrase: string,
+  received: Header[],
+  isBodiless: boolean,
+): void {
   const codings = tokensOf(received, 'transfer-encoding');
   const isChunked = codings.at(-1) === 'chunked' && response.req.httpVersion !== '1.0';
   let headers = endToEnd(received);
@@ -114,8 +138,8 @@ function writeHead(response: ServerResponse, status: number, phrase: string, rec
     headers.sort((a, b) => isLength(a) - isLength(b));
   }
   // An answer that upstream ends by closing is passed on the same way, not in chunks.
-  if (!isChunked && valuesOf(headers, 'content-length').length === 0) response.useChunkedEncodingByDefault = false;
+  if (!isBodiless && !isChunked && valuesOf(headers, 'content-length').length === 0)
+    response.useChunkedEncodingByDefault = false;
   response.sendDate = false;
-  // undici has read the phrase as UTF-8, and Node writes it as Latin-1.
-  response.writeHead(status, Buffer.from(phrase).toString('latin1'), headers.flat());
+  response.writeHead(status, phrase, headers.flat());
 }

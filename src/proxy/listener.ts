@@ -4,9 +4,8 @@ import type { Duplex } from 'node:stream';
 import { TLSSocket } from 'node:tls';
 import { bare, parseAuthority } from '../engine/hosts.js';
 import { ambiguous, Refusal } from '../engine/refusal.js';
-import type { Header } from '../engine/request/head.js';
 import type { CertificateAuthority } from './certificates.js';
-import { Exchange, pairsOf, type Tunnel } from './exchange.js';
+import { Exchange, headOf, pairsOf, type Tunnel } from './exchange.js';
 import { credentialOf } from './read-head.js';
 import { answerTo } from './refuse.js';
 
@@ -19,7 +18,7 @@ export interface ListenerOptions {
   authority: CertificateAuthority;
   /** Throws a Refusal for a credential that may not open a tunnel. */
   admit(credential: string): Promise<void>;
-  refusedTunnel(refusal: Refusal): void;
+  refusedTunnel(refusal: Refusal, status: number): void;
   /** Never throws. */
   handle(exchange: Exchange): void;
 }
@@ -126,8 +125,8 @@ export class Listener {
       if (target?.port === undefined) throw ambiguous('host_mismatch', 'CONNECT needs a valid host and a port.');
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
-      this.#options.refusedTunnel(error);
       const { status, phrase, headers, body } = answerTo(error, false);
+      this.#options.refusedTunnel(error, status);
       socket.write(Buffer.concat([headOf(`HTTP/1.1 ${status} ${phrase}`, headers), Buffer.from(body)]));
       // git sends its credential only after a 407, and on the same connection.
       return status === 407 ? this.#readHttp(socket) : socket.destroySoon();
@@ -147,10 +146,6 @@ export class Listener {
     this.#tunnels.set(inner, { credential, origin });
     this.#readHttp(inner);
   }
-}
-
-function headOf(firstLine: string, headers: Header[]): Buffer {
-  return Buffer.from([firstLine, ...headers.map((header) => header.join(': ')), '', ''].join('\r\n'), 'latin1');
 }
 
 /** Looks at a socket's first byte and leaves it there. Undefined if the client leaves, or stays silent too long. */

@@ -72,7 +72,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
         if (error instanceof Refusal && error.code === 'proxy_auth_required') throw error;
       });
     },
-    refusedTunnel: (refusal) => report(log, metrics, { decision: 'refused', refusal }),
+    refusedTunnel: (refusal, status) => report(log, metrics, { decision: 'refused', refusal, status }),
     handle(exchange) {
       if (draining) exchange.response.shouldKeepAlive = false;
       const handled = handle(parts, exchange)

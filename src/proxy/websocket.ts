@@ -1,4 +1,4 @@
-import { Agent as HttpAgent, type ClientRequest, type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
+import { Agent as HttpAgent, type ClientRequest, type IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import { Agent as HttpsAgent } from 'node:https';
 import type { Socket } from 'node:net';
 import httpProxy from 'http-proxy';
@@ -13,19 +13,16 @@ const UPGRADE: Header[] = [
   ['Upgrade', 'websocket'],
 ];
 
+/** A handshake has no body, and Node would act on these as if it had. */
+const ABOUT_A_BODY = new Set(['expect', 'trailer']);
+const MAX_EARLY_BYTES = 64 * 1024;
+
 /**
  * Passes a WebSocket handshake on. The sockets are joined only after upstream's 101, so that a handshake which
  * upstream answers as an ordinary request opens no unread channel to it.
  */
 export function forwardWebSocket(exchange: Exchange, head: RequestHead, upstream: Upstream): Promise<Sending> {
   const client = exchange.request.socket;
-  const { scheme, hostname, port } = head.origin;
-  const dial = { ...upstream.dial, rejectUnauthorized: true };
-  const proxy = httpProxy.createProxyServer({
-    target: { protocol: `${scheme}:`, host: bare(hostname), port: String(port) },
-    agent: scheme === 'https' ? new HttpsAgent(dial) : new HttpAgent(dial),
-    ignorePath: true,
-  });
 
   return new Promise((resolve) => {
     let connected = false;
@@ -36,57 +33,87 @@ export function forwardWebSocket(exchange: Exchange, head: RequestHead, upstream
     };
     if (exchange.isOver) return fail(clientLeft());
 
+    const request = sendHandshake(client, head, upstream, fail);
+    const releaseEarlyBytes = holdEarlyBytes(client);
+    exchange.whenOver(() => request.destroy(clientLeft()));
+
+    const giveUp = (): void => void request.destroy(Object.assign(new Error('timed out'), { code: 'ETIMEDOUT' }));
+    let timer = setTimeout(giveUp, CONNECT_TIMEOUT_MS);
+    request.once('close', () => clearTimeout(timer));
+    request.once('socket', (socket) =>
+      socket.once(head.origin.scheme === 'https' ? 'secureConnect' : 'connect', () => {
+        connected = true;
+        clearTimeout(timer);
+        timer = setTimeout(giveUp, upstream.silenceMs);
+      }),
+    );
+
+    // This must run before http-proxy's own listeners, which write `answer.headers` to the client as a string.
     const relay = (answer: IncomingMessage, framing: Header[]): void => {
       answered = true;
+      clearTimeout(timer);
       answer.headers = grouped([...endToEnd(pairsOf(answer.rawHeaders)), ...framing]);
+      client.setDefaultEncoding('latin1');
       resolve({ outcome: 'sent', status: answer.statusCode ?? 0 });
     };
-
-    proxy.on('proxyReqWs', (request: ClientRequest) => {
-      // http-proxy would tidy the path, lower the headers' case and pass our own on.
-      request.path = head.path + head.query;
-      for (const name of request.getHeaderNames()) request.removeHeader(name);
-      for (const [name, value] of [...endToEnd(head.headers), ...UPGRADE]) request.appendHeader(name, value);
-
-      const giveUp = (): void => void request.destroy(Object.assign(new Error('timed out'), { code: 'ETIMEDOUT' }));
-      let timer = setTimeout(giveUp, CONNECT_TIMEOUT_MS);
-      request.once('socket', (socket) =>
-        socket.once(scheme === 'https' ? 'secureConnect' : 'connect', () => {
-          connected = true;
-          clearTimeout(timer);
-          timer = setTimeout(giveUp, upstream.silenceMs);
-        }),
-      );
-      request.once('close', () => clearTimeout(timer));
-      exchange.whenOver(() => request.destroy(clientLeft()));
-
-      // These listeners run before http-proxy's own, which write `answer.headers` to the client.
-      request.once('response', (answer) => {
-        clearTimeout(timer);
-        relay(answer.on('error', fail), [['Connection', 'close']]);
-        answer.once('end', () => client.destroySoon());
-      });
-      request.once('upgrade', (answer, socket: Socket) => {
-        clearTimeout(timer);
-        if (answer.headers.upgrade?.toLowerCase() !== 'websocket') {
-          socket.destroy();
-          exchange.cut();
-        }
-        relay(answer, UPGRADE);
-        // http-proxy leaves each side open when the other is cut.
-        socket.once('close', () => client.destroySoon());
-        exchange.whenOver(() => socket.destroy());
-      });
-
-      // After an error http-proxy ends the client's socket, which would leave no way to send it the refusal.
-      request.on('error', fail);
-      process.nextTick(() => request.removeAllListeners('error').on('error', fail));
+    request.prependOnceListener('response', (answer) => {
+      relay(answer.on('error', fail), [['Connection', 'close']]);
+      answer.once('end', () => client.destroySoon());
     });
-
-    proxy.ws(exchange.request, client, Buffer.alloc(0), {}, fail);
-    // Reading nothing still lets the socket notice a client that leaves before upstream answers.
-    client.read(0);
+    request.prependOnceListener('upgrade', (answer, socket) => {
+      // http-proxy leaves each side open when the other is cut.
+      socket.once('close', () => client.destroySoon());
+      exchange.whenOver(() => socket.destroy());
+      if (answer.headers.upgrade?.toLowerCase() === 'websocket') releaseEarlyBytes();
+      else exchange.cut();
+      relay(answer, UPGRADE);
+    });
   });
+}
+
+/** Has http-proxy send the handshake. It relays the answer, and joins the sockets after a 101. */
+function sendHandshake(
+  client: Socket,
+  head: RequestHead,
+  upstream: Upstream,
+  fail: (error: Error) => void,
+): ClientRequest {
+  const { scheme, hostname, port } = head.origin;
+  const dial = { ...upstream.dial, rejectUnauthorized: true };
+  const proxy = httpProxy.createProxyServer({
+    target: { protocol: `${scheme}:`, host: bare(hostname), port: String(port) },
+    agent: scheme === 'https' ? new HttpsAgent(dial) : new HttpAgent(dial),
+  });
+
+  // Given the agent's own request, http-proxy would tidy the path, lower the headers' case and pass our own on, the
+  // credential among them. So it gets a blank one, and what may go upstream is filled in.
+  const blank = Object.assign(new IncomingMessage(client), { method: 'GET', headers: { upgrade: 'websocket' } });
+  let request!: ClientRequest;
+  proxy.once('proxyReqWs', (created: ClientRequest) => {
+    request = created;
+    request.path = head.path + head.query;
+    for (const name of request.getHeaderNames()) request.removeHeader(name);
+    for (const [name, value] of [...endToEnd(head.headers), ...UPGRADE]) {
+      if (!ABOUT_A_BODY.has(name.toLowerCase())) request.appendHeader(name, value);
+    }
+  });
+  proxy.ws(blank, client, Buffer.alloc(0), {}, fail);
+  // http-proxy's own listener ends the client's socket, which would leave no way to send it the refusal.
+  return request.removeAllListeners('error').on('error', fail);
+}
+
+/** A socket with unread bytes never reports that its client has left, so they are read, and put back on release. */
+function holdEarlyBytes(client: Socket): () => void {
+  let early = Buffer.alloc(0);
+  const hold = (bytes: Buffer): void => {
+    early = Buffer.concat([early, bytes]);
+    if (early.length > MAX_EARLY_BYTES) client.destroy();
+  };
+  client.on('data', hold).resume();
+  return () => {
+    client.pause().off('data', hold);
+    if (!client.readableEnded) client.unshift(early);
+  };
 }
 
 function grouped(headers: Header[]): IncomingHttpHeaders {

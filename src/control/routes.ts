@@ -1,15 +1,27 @@
 import { agentKeyRoutes } from './agents/keys.js';
+import { ownAgentRoutes } from './agents/own.js';
 import { agentRoutes } from './agents/routes.js';
+import { offerRoutes } from './approvals/offer.js';
 import { approvalRoutes } from './approvals/routes.js';
+import { routingRoutes } from './approvals/routing.js';
+import { bandRoutes } from './bands/routes.js';
+import { explainRoutes } from './explain/routes.js';
 import type { Route } from './http/route.js';
 import { apiKeyRoutes } from './people/api-keys.js';
 import { invitationRoutes } from './people/invitations.js';
 import { peopleRoutes } from './people/people.js';
 import { roleRoutes } from './people/roles.js';
 import { sessionRoutes } from './people/sessions.js';
+import { evidenceRoutes } from './policies/evidence-routes.js';
+import { oneLineRoutes } from './policies/one-line.js';
+import { proposalRoutes } from './policies/proposals.js';
 import { policyRoutes } from './policies/routes.js';
+import { queueRoutes } from './queue/routes.js';
+import { disputeRoutes } from './records/dispute.js';
 import { recordRoutes } from './records/routes.js';
+import { skillRoutes } from './skills/routes.js';
 import { turnRoutes } from './turns/routes.js';
+import { auditLogRoutes } from './workspace/audit-log.js';
 import { settingsRoutes } from './workspace/settings.js';
 
 export const ROUTES: Route[] = [
@@ -18,11 +30,23 @@ export const ROUTES: Route[] = [
   ...peopleRoutes,
   ...roleRoutes,
   ...apiKeyRoutes,
+  ...skillRoutes,
   ...agentRoutes,
+  ...ownAgentRoutes,
   ...agentKeyRoutes,
   ...turnRoutes,
+  ...queueRoutes,
   ...approvalRoutes,
+  ...offerRoutes,
+  ...routingRoutes,
   ...policyRoutes,
+  ...oneLineRoutes,
+  ...evidenceRoutes,
+  ...proposalRoutes,
+  ...bandRoutes,
   ...settingsRoutes,
+  ...explainRoutes,
   ...recordRoutes,
+  ...disputeRoutes,
+  ...auditLogRoutes,
 ];

@@ -34,6 +34,11 @@ export async function one<Row>(rows: Promise<Row[]>): Promise<Row> {
   return row;
 }
 
+/** The database's clock, which every expiry is judged by. */
+export async function now(sql: Sql): Promise<Date> {
+  return (await one(sql.query<{ now: Date }>('select clock() as now'))).now;
+}
+
 export async function inTransaction<T>(sql: Sql, work: (sql: Sql) => Promise<T>): Promise<T> {
   await sql.script('begin isolation level read committed');
   try {

@@ -32,6 +32,11 @@ export function magnitude(amount: bigint): bigint {
   return amount < 0n ? -amount : amount;
 }
 
+/** What an amount adds to a total for its currency: its magnitude in ISO 4217 minor units, rounded up. */
+export function inStandardUnits({ amount, currency, minor_units }: Omit<Money, 'display'>): bigint {
+  return rescale(magnitude(amount), minor_units, standardMinorUnits(currency), 'up');
+}
+
 const formats = new Map<string, Intl.NumberFormat>();
 
 export function money(amount: bigint | number, currency: string, minorUnits = standardMinorUnits(currency)): Money {
@@ -42,4 +47,16 @@ export function money(amount: bigint | number, currency: string, minorUnits = st
   // Given as a decimal string, the amount is formatted exactly, however large.
   const display = format.format(`${BigInt(amount)}e-${minorUnits}` as Intl.StringNumericLiteral);
   return { amount: BigInt(amount), currency, minor_units: minorUnits, display };
+}
+
+/** The least amount above this one with a single digit that is not zero: 3,850 and 3,999 both give 4,000. */
+export function roundAbove(amount: bigint): bigint {
+  const step = 10n ** BigInt(String(amount).length - 1);
+  return (amount / step + 1n) * step;
+}
+
+/** The first of 1, 2, 5, 10, 20, 50… that is above this amount. */
+export function banknoteAbove(amount: bigint): bigint {
+  const step = 10n ** BigInt(String(amount).length - 1);
+  return [1n, 2n, 5n].map((digit) => digit * step).find((round) => round > amount) ?? 10n * step;
 }

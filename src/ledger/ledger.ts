@@ -34,6 +34,15 @@ export function newEntry(turn: TurnClaims, head: RequestHead, decided: Decided[]
   return { turn, head, calls: decided.map((each) => ({ ...each, recordId: newId('rec') })) };
 }
 
+/** What the SQL function `answers_for` looks grants up by. A unit grant covers nothing that is undeclared. */
+export function grantKeysOf({ key, unitKey, undeclared, risk }: Call): {
+  key: string;
+  unit_key?: string;
+  risk: string;
+} {
+  return { key, unit_key: undeclared.size === 0 ? unitKey : undefined, risk };
+}
+
 export function isYes({ kind }: Finding): boolean {
   return kind === 'policy' || kind === 'person';
 }
@@ -51,11 +60,9 @@ export async function spend(sql: Sql, { turn, head, calls }: Entry): Promise<Fin
     calls: calls.map(({ call, verdict, recordId }) => ({
       record_id: recordId,
       gate_key: call.gate.key,
-      key: call.key,
-      unit_key: call.undeclared.size === 0 ? call.unitKey : undefined,
+      ...grantKeysOf(call),
       requires: call.gate.requires,
       bound: toJsonObject(call.bound),
-      risk: call.risk,
       ...(call.amount !== undefined && {
         amount: String(call.amount),
         currency: call.gate.amount?.currency,

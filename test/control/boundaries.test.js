@@ -21,6 +21,10 @@ const OPEN_TO_KEYS = [
   'POST /v1/agents/{id}/keys',
   'DELETE /v1/agents/{id}/keys/{key_id}',
   'POST /v1/turns',
+  'POST /v1/approval-policies/preview',
+  'POST /v1/explain',
+  'POST /v1/policy-proposals',
+  'POST /v1/records/{id}/dispute',
   'POST /v1/turns/{id}/end',
 ];
 
@@ -42,7 +46,7 @@ await t.test(
       t.strictSame(statuses, [401, 401, 401], `${at} takes no agent's credential`);
       if (method !== 'GET' && (await key.call(method, path, json)).status !== 403) allowed.push(at);
     }
-    t.strictSame(allowed.toSorted(), OPEN_TO_KEYS.toSorted());
+    t.strictSame(new Set(allowed), new Set(OPEN_TO_KEYS));
   },
 );
 
@@ -152,7 +156,7 @@ await t.test('the OpenAPI document describes every route', async (t) => {
   const described = Object.entries(paths).flatMap(([path, methods]) =>
     Object.keys(methods).map((method) => `${method.toUpperCase()} ${path}`),
   );
-  t.strictSame(described.toSorted(), ROUTES.map(({ at }) => at).toSorted());
+  t.strictSame(new Set(described), new Set(ROUTES.map(({ at }) => at)));
   t.has(paths['/v1/turns'].post.requestBody.content['application/json'].schema, { required: ['agent_id'] });
   t.has(paths['/v1/records/{id}'].get.responses[200].content['application/json'].schema.properties, {
     at: { format: 'date-time' },

@@ -222,7 +222,7 @@ await t.test(
       [{ selector: 'risk', requires: undefined }, /max_risk: is required/],
       [{ effect: 'exclude' }, /per_turn: an exclusion takes only/],
     ]) {
-      const answer = await w.admin.call('POST', '/v1/approval-policies', { ...base, ...terms });
+      const answer = await w.admin.call('POST', '/v1/approval-policies', Object.assign({}, base, terms));
       t.match(answer, { status: 400, json: { message } }, JSON.stringify(terms));
     }
     t.strictSame(await w.admin.list('/v1/approval-policies'), []);

@@ -18,7 +18,7 @@ const agentView = z.object({
   approve_new_hosts: z.boolean(),
 });
 
-const agentDetail = agentView.extend({
+export const agentDetail = agentView.extend({
   gates: z.array(
     gateReference.extend({
       risk: z.enum(RISKS),
@@ -40,7 +40,7 @@ export function agentIn(catalog: Catalog, id: string): CatalogAgent {
   return found(agent, 'agent');
 }
 
-function detailOf(catalog: Catalog, id: string): z.infer<typeof agentDetail> {
+export function detailOf(catalog: Catalog, id: string): z.infer<typeof agentDetail> {
   const agent = agentIn(catalog, id);
   const gates = committedGates(resolveManifest(agent, catalog)).map(({ gate, coverage }) => ({
     ...referTo(gate),

@@ -11,7 +11,7 @@ import type { Context } from '../context.js';
 import { ApiError } from '../http/errors.js';
 import { standingTurn, type TurnRow } from '../turns/turns.js';
 
-interface Question extends Objection {
+interface Question extends Pick<Objection, 'reason' | 'why'> {
   call: Call;
   trialPolicyIds: string[];
 }

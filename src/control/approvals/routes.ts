@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
 import { pageView, paging, sizedPage } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
+import { READ_TO_DECIDE } from '../people/authorities.js';
 import { answer, answerBody } from './answer.js';
 import { loadRouting } from './routing.js';
 import {
@@ -19,7 +20,7 @@ export const approvalRoutes: Route[] = [
     {
       at: 'GET /v1/approvals',
       summary: 'List approvals',
-      needs: ['read'],
+      ...READ_TO_DECIDE,
       query: strict({
         ...paging,
         status: z.enum(APPROVAL_STATUSES).optional(),
@@ -43,7 +44,7 @@ export const approvalRoutes: Route[] = [
   ),
 
   route(
-    { at: 'GET /v1/approvals/{id}', summary: 'Read an approval', needs: ['read'], answer: approvalView },
+    { at: 'GET /v1/approvals/{id}', summary: 'Read an approval', ...READ_TO_DECIDE, answer: approvalView },
     ({ context, caller, id }) => readApproval(context.database, caller, id),
   ),
 
@@ -51,7 +52,7 @@ export const approvalRoutes: Route[] = [
     {
       at: 'GET /approvals/{id}',
       summary: 'The link in a refusal: the same approval',
-      needs: ['read'],
+      ...READ_TO_DECIDE,
       answer: approvalView,
     },
     ({ context, caller, id }) => readApproval(context.database, caller, id),

@@ -1,6 +1,11 @@
+import { z } from 'zod';
+import { strict } from '../../config/shapes.js';
 import { one, type Sql } from '../../db/database.js';
 import type { Risk } from '../../engine/risk.js';
-import { rolesOf } from '../people/authorities.js';
+import { invalid } from '../http/errors.js';
+import { route, type Route } from '../http/route.js';
+import { DELEGATE, READ_TO_DECIDE, rolesOf } from '../people/authorities.js';
+import { audited } from '../workspace/change.js';
 
 /** The roles that an approval of each risk is put to. */
 export type Routing = Record<Risk, string[]>;
@@ -21,3 +26,49 @@ export async function loadRouting(sql: Sql, workspace: string): Promise<Routing 
   const high = named.filter((id) => approvers.includes(id) && held.includes(id));
   return { low: approvers, medium: approvers, high: high.length > 0 ? high : approvers, named };
 }
+
+const routingView = z.object({
+  high: z.object({
+    role_ids: z.array(z.string()),
+    asked_role_ids: z.array(z.string()).describe('Those of them that can answer now, or failing that every approver.'),
+  }),
+});
+
+async function showRouting(sql: Sql, workspace: string): Promise<z.infer<typeof routingView>> {
+  const { named, high } = await loadRouting(sql, workspace);
+  return { high: { role_ids: named, asked_role_ids: high } };
+}
+
+export const routingRoutes: Route[] = [
+  route(
+    { at: 'GET /v1/approval-routes', summary: 'Who is asked about high risk', ...READ_TO_DECIDE, answer: routingView },
+    ({ context, caller }) => showRouting(context.database, caller.workspace),
+  ),
+
+  route(
+    {
+      at: 'PUT /v1/approval-routes/high',
+      summary: 'Put high risk to these roles alone. With none, every approver is asked',
+      needs: DELEGATE,
+      body: strict({ role_ids: z.array(z.string()) }),
+      answer: routingView.shape.high,
+    },
+    ({ context, caller, body: { role_ids } }) =>
+      audited(context, caller, async ({ sql, workspace, audit }) => {
+        const { low: approvers, named: before } = await loadRouting(sql, workspace);
+        const unable = role_ids.find((id) => !approvers.includes(id));
+        if (unable !== undefined) {
+          throw invalid(
+            'role_ids',
+            `"${unable}" is not a role with approvals:answer; those are ${approvers.join(', ')}`,
+          );
+        }
+        await sql.query('update workspaces set high_risk_role_ids = $2 where name = $1', [
+          workspace,
+          [...new Set(role_ids)],
+        ]);
+        await audit('route.changed', 'high', { before, role_ids });
+        return (await showRouting(sql, workspace)).high;
+      }),
+  ),
+];

@@ -7,6 +7,7 @@ const STATUS = {
   conflict: 409,
   too_many_attempts: 429,
   too_many_approvals: 429,
+  too_many_proposals: 429,
   internal_error: 500,
   database_unavailable: 503,
 } as const;

@@ -25,12 +25,12 @@ function content(schema: z.ZodType, io: 'input' | 'output'): unknown {
 /** Made from the schemas that the routes are checked against, so it cannot fall behind them. */
 export function describeApi(routes: Route[]): unknown {
   const paths: Record<string, Record<string, unknown>> = {};
-  for (const { at, summary, needs, body, query, answer, status = 200 } of routes) {
+  for (const { at, summary, needs, orAnyOf = [], body, query, answer, status = 200 } of routes) {
     const [method = '', path = ''] = at.split(' ');
     const { properties = {}, required = [] } = query ? schemaOf(query, 'input') : {};
     (paths[path] ??= {})[method.toLowerCase()] = {
       summary,
-      description: needs && `Needs ${needs.join(' and ')}.`,
+      description: needs && `Needs ${[needs.join(' and '), ...orAnyOf].join(', or ')}.`,
       security: needs ? [{ key: [] }, { session: [] }] : [],
       parameters: [
         ...[...path.matchAll(/\{(\w+)\}/g)].map(([, name]) => ({

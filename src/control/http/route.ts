@@ -25,8 +25,14 @@ interface Input<Body, Query> {
   query: Query;
 }
 
-export interface Route extends Description<unknown, unknown, unknown> {
-  needs: Authority[] | undefined;
+interface Access {
+  /** All of these, */
+  needs: Authority[];
+  /** or else any one of these. */
+  orAnyOf?: Authority[];
+}
+
+export interface Route extends Description<unknown, unknown, unknown>, Partial<Access> {
   run(context: Context, request: FastifyRequest, reply: FastifyReply): Promise<unknown>;
 }
 
@@ -58,14 +64,15 @@ function inputOf<Body, Query>(
 
 /** A route for a person or an API key, inside one workspace. */
 export function route<Body, Query, Answer>(
-  description: Description<Body, Query, Answer> & { needs: Authority[] },
+  description: Description<Body, Query, Answer> & Access,
   handle: (input: Input<Body, Query> & { caller: Caller }) => Promise<NoInfer<Answer>>,
 ): Route {
   return {
     ...description,
     async run(context, request) {
       const caller = await identify(context.database, request.headers);
-      requireAuthorities(caller, description.needs);
+      const { needs, orAnyOf = [] } = description;
+      if (!orAnyOf.some((authority) => caller.authorities.includes(authority))) requireAuthorities(caller, needs);
       return handle({ ...inputOf(description, context, request), caller });
     },
   };
@@ -78,7 +85,6 @@ export function openRoute<Body, Query, Answer>(
 ): Route {
   return {
     ...description,
-    needs: undefined,
     run: async (context, request, reply) => handle({ ...inputOf(description, context, request), request, reply }),
   };
 }

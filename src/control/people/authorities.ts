@@ -15,6 +15,9 @@ export type Authority = (typeof AUTHORITIES)[number];
 /** A policy is an answer given in advance, and nobody may delegate an answer that they could not give. */
 export const DELEGATE: Authority[] = ['approvals:delegate', 'approvals:answer'];
 
+/** Whoever answers or delegates can read what they act on, also in a role that lacks `read`. */
+export const READ_TO_DECIDE: { needs: Authority[]; orAnyOf: Authority[] } = { needs: ['read'], orAnyOf: DELEGATE };
+
 export interface Role {
   id: string;
   authorities: Authority[];

@@ -1,5 +1,6 @@
 /** How a policy's terms fit the gates that a workspace has. */
 import { type Gate, gatesOf } from '../../engine/gate.js';
+import { isIsoCurrency } from '../../engine/money.js';
 import { parametersOf, parseTemplate } from '../../engine/paths/template.js';
 import { type Condition, isComparison } from '../../engine/policies/conditions.js';
 import {
@@ -41,9 +42,8 @@ export function requireFit(catalog: Catalog, terms: Terms): void {
   const published = (): BandedGate[] =>
     withBands(catalog, catalog.skills.flatMap(gatesOf)).filter((each) => selects(terms, each));
   const gates = (reached.length > 0 ? reached : published()).map(({ gate }) => gate);
-  if (gates.length === 0) {
-    // A broad policy may be written ahead of its gates, and is warned that it covers nothing yet.
-    if (terms.selector !== 'operation') return;
+  // A broad policy may be written ahead of its gates, and is warned that it covers nothing yet.
+  if (gates.length === 0 && terms.selector === 'operation') {
     throw invalid(
       'matches',
       `the skill "${terms.skill_id}" has no gate ${terms.matches} that requires ${terms.requires}`,
@@ -66,6 +66,15 @@ export function requireFit(catalog: Catalog, terms: Terms): void {
     if (mismatches.every(Boolean)) throw invalid(`conditions[${index}].value`, mismatches[0] ?? '');
   }
   if (terms.sum_per_day) requireIn('numbers', 'sum_per_day.field', terms.sum_per_day.field);
+  for (const currency of Object.keys(terms.daily_totals))
+    requireCurrency(catalog, `daily_totals.${currency}`, currency);
+}
+
+/** A slip such as GPB would make a total or a band that holds nothing back. */
+export function requireCurrency(catalog: Catalog, place: string, currency: string): void {
+  const isDeclared = catalog.skills.flatMap(gatesOf).some(({ amount }) => amount?.currency === currency);
+  if (!isDeclared && !isIsoCurrency(currency))
+    throw invalid(place, `${currency} is no ISO 4217 currency, and no skill uses it`);
 }
 
 function typeMismatch(gate: Gate, { field, value }: Condition): string | undefined {

@@ -4,11 +4,12 @@ import type { Context } from '../context.js';
 import { ApiError, invalid } from '../http/errors.js';
 import { pageOf, pageView, paging } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
-import { DELEGATE } from '../people/authorities.js';
+import { DELEGATE, READ_TO_DECIDE } from '../people/authorities.js';
 import type { Caller } from '../people/callers.js';
 import { loadCatalog } from '../workspace/catalog.js';
 import { type Change, change } from '../workspace/change.js';
 import {
+  acceptWaiting,
   addVersion,
   changeablePolicy,
   createPolicy,
@@ -18,7 +19,7 @@ import {
   readPolicy,
 } from './store.js';
 import { completeTerms, termsShape } from './terms.js';
-import { derivedShape, policyView, type PolicyView, showPolicy, viewOf } from './view.js';
+import { derivedShape, policyView, type PolicyView, showPolicy, versionView, viewOf } from './view.js';
 
 const passedOver = Object.fromEntries(Object.keys(derivedShape).map((key) => [key, z.unknown().optional()]));
 
@@ -26,6 +27,7 @@ const passedOver = Object.fromEntries(Object.keys(derivedShape).map((key) => [ke
 export const wholePolicy = strict({
   ...(passedOver as Record<never, never>),
   ...termsShape,
+  id: z.string().optional(),
   version: z.int().optional(),
 });
 
@@ -58,7 +60,7 @@ export const policyRoutes: Route[] = [
     {
       at: 'GET /v1/approval-policies',
       summary: 'List policies, revoked ones too',
-      needs: ['read'],
+      ...READ_TO_DECIDE,
       query: strict(paging),
       answer: pageView(policyView),
     },
@@ -73,7 +75,7 @@ export const policyRoutes: Route[] = [
   ),
 
   route(
-    { at: 'GET /v1/approval-policies/{id}', summary: 'Read a policy', needs: ['read'], answer: policyView },
+    { at: 'GET /v1/approval-policies/{id}', summary: 'Read a policy', ...READ_TO_DECIDE, answer: policyView },
     ({ context, caller, id }) => showPolicy(context.database, caller.workspace, id),
   ),
 
@@ -128,5 +130,39 @@ export const policyRoutes: Route[] = [
         await addVersion(changing, id, { ...terms, expires_at: changing.now.toISOString() }, author.id, 'expired');
         return id;
       }),
+  ),
+
+  route(
+    {
+      at: 'POST /v1/approval-policies/{id}/accept',
+      summary: 'Accept gates that came or changed after the policy was set: those given, or else all that wait',
+      needs: DELEGATE,
+      body: strict({ gate_keys: z.array(z.string()).optional() }),
+      answer: policyView,
+    },
+    ({ context, caller, id, body }) =>
+      writePolicy(context, caller, async (changing) => {
+        await acceptWaiting(changing, await changeablePolicy(changing, id), body.gate_keys);
+        return id;
+      }),
+  ),
+
+  route(
+    {
+      at: 'GET /v1/approval-policies/{id}/versions',
+      summary: "List a policy's versions, each with its terms and who made it",
+      ...READ_TO_DECIDE,
+      query: strict(paging),
+      answer: pageView(versionView),
+    },
+    async ({ context: { database }, caller: { workspace }, id, query: { cursor, limit } }) => {
+      await readPolicy(database, workspace, id);
+      const rows = await database.query<z.infer<typeof versionView> & { seq: string }>(
+        `select version::text as seq, version, terms, person($1, author_id) as author, cause, actor as by, at
+         from policy_versions where policy_id = $2 and version < $3::bigint order by version desc limit $4`,
+        [workspace, id, cursor, limit + 1],
+      );
+      return pageOf(rows, limit, (version) => version);
+    },
   ),
 ];

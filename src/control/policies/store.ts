@@ -2,6 +2,7 @@ import type { Sql } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';
 import type { Meters } from '../../engine/policies/commitment.js';
 import type { Terms } from '../../engine/policies/policy.js';
+import { referTo } from '../agents/gates.js';
 import { ApiError, found } from '../http/errors.js';
 import type { Actor, Person } from '../http/views.js';
 import { loadCatalog } from '../workspace/catalog.js';
@@ -70,7 +71,7 @@ export async function addVersion(
   id: string,
   terms: Terms,
   authorId: string,
-  cause: string,
+  cause: 'created' | 'edited' | 'expired' | 'suspended',
 ): Promise<void> {
   const { sql, actor, audit } = changing;
   const [row] = await sql.query<{ version: number }>(
@@ -82,7 +83,7 @@ export async function addVersion(
   await audit(`policy.${cause}`, id, { ...row, terms });
 }
 
-export async function acceptGates({ sql }: Change, id: string, keys: string[]): Promise<void> {
+async function acceptGates({ sql }: Change, id: string, keys: string[]): Promise<void> {
   await sql.query(
     'update policies set accepted_gate_keys = array(select distinct unnest(accepted_gate_keys || $2::text[])) where id = $1',
     [id, keys],
@@ -116,4 +117,25 @@ export async function editPolicy(changing: Change, policy: PolicyRow, terms: Ter
     keys.filter((key) => !waiting.has(key)),
   );
   await addVersion(changing, policy.id, terms, changing.actor.id, 'edited');
+}
+
+/** Accepts only what the person saw. A gate that has changed again since then has another key, and goes on waiting. */
+export async function acceptWaiting(changing: Change, policy: PolicyRow, seen: string[] | undefined): Promise<void> {
+  const catalog = await loadCatalog(changing.sql, changing.workspace);
+  const accepted = new Set(policy.accepted_gate_keys);
+  const waiting = waitingGates(catalog, { terms: policy.terms, accepted }).map(({ gate }) => gate);
+  const stale = seen?.find((key) => !accepted.has(key) && !waiting.some((gate) => gate.key === key));
+  if (stale !== undefined) {
+    throw new ApiError(
+      'conflict',
+      `The gate ${stale} is not waiting for this policy; it may have changed. Read the policy again.`,
+    );
+  }
+  const gates = waiting.filter(({ key }) => seen?.includes(key) ?? true);
+  await acceptGates(
+    changing,
+    policy.id,
+    gates.map(({ key }) => key),
+  );
+  if (gates.length > 0) await changing.audit('policy.accepted', policy.id, { gates: gates.map(referTo) });
 }

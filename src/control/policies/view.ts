@@ -58,6 +58,15 @@ export const derivedShape = {
 export const policyView = termsView.extend({ version: z.int(), ...derivedShape });
 export type PolicyView = z.infer<typeof policyView>;
 
+export const versionView = z.object({
+  version: z.int(),
+  terms: termsView,
+  author: personView,
+  cause: z.enum(['created', 'edited', 'expired', 'suspended']),
+  by: actorView,
+  at: z.date(),
+});
+
 export function usageOf(terms: Terms, meters: Meters): z.infer<typeof usageView>[] {
   const usage = ({ reason, meter, max }: Cap): z.infer<typeof usageView> => {
     const used = BigInt(meters[meter] ?? 0);

@@ -5,7 +5,15 @@ import { found } from '../http/errors.js';
 import { RawJson } from '../http/json.js';
 import { pageView, paging, sizedPage } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
-import { fieldsView, type MoneyColumns, moneyFrom, moneyView, personView } from '../http/views.js';
+import {
+  type Actor,
+  actorView,
+  fieldsView,
+  type MoneyColumns,
+  moneyFrom,
+  moneyView,
+  personView,
+} from '../http/views.js';
 
 export const recordView = z.object({
   id: z.string(),
@@ -30,22 +38,28 @@ export const recordView = z.object({
   money: moneyView.nullable(),
   outcome: z.enum(['sent', 'not_sent', 'unknown']),
   upstream_status: z.int().nullable(),
+  dispute: z.object({ at: z.date(), by: actorView, reason: z.string() }).nullable(),
 });
 export type RecordView = z.infer<typeof recordView>;
 
-type RecordRow = Omit<RecordView, 'bound' | 'money'> & MoneyColumns & { bound: string };
+interface RecordRow extends Omit<RecordView, 'bound' | 'money' | 'dispute'>, MoneyColumns {
+  bound: string;
+  dispute: { at: string; by: Actor; reason: string } | null;
+}
 
 const COLUMNS = `
   r.id, r.at, case when r.policy_id is null then 'person' else 'policy' end as via, person(r.workspace, r.person_id) as by,
   r.policy_id, r.policy_version, r.approval_id, null as retry_of, r.request_id, r.agent_id, r.turn_id, r.session_id,
   r.gate_key, null as rules_version, r.requires, r.method, r.host, r.path, r.bound, r.amount, r.currency, r.minor_units,
-  coalesce(o.outcome, 'unknown') as outcome, o.upstream_status`;
+  coalesce(o.outcome, 'unknown') as outcome, o.upstream_status,
+  (select jsonb_build_object('at', d.at, 'by', d.actor, 'reason', d.reason) from disputes d where d.record_id = r.id) as dispute`;
 
 const FROM = 'records r left join outcomes o using (request_id) where r.workspace = $1';
 
 function viewOf(row: RecordRow): RecordView {
   const { amount: _amount, currency: _currency, minor_units: _units, ...rest } = row;
-  return { ...rest, bound: new RawJson(row.bound), money: moneyFrom(row) };
+  const dispute = row.dispute && { ...row.dispute, at: new Date(row.dispute.at) };
+  return { ...rest, bound: new RawJson(row.bound), money: moneyFrom(row), dispute };
 }
 
 export async function readRecord(sql: Sql, workspace: string, id: string): Promise<RecordView> {

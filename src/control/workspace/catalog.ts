@@ -5,6 +5,7 @@ import type { Skill } from '../../engine/gate.js';
 import type { BandSetting } from '../../engine/policies/bands.js';
 import type { Policy } from '../../engine/policies/policy.js';
 import { type Ceiling, tighter } from '../../engine/risk.js';
+import { ApiError } from '../http/errors.js';
 
 /** What control needs of the operator's files, as it is stored in `deployment.operator`. */
 export interface OperatorSettings {
@@ -30,6 +31,12 @@ export interface Catalog extends Delegation {
   /** The most that the operator's file allows, and what the workspace has lowered it to. `ceiling` is the tighter. */
   operatorCeiling: Ceiling;
   workspaceCeiling: Ceiling | null;
+}
+
+/** What the operator's files declare is read-only in the API. */
+export function requireOwn<T extends { id: string; source: Source }>(declared: T): T {
+  if (declared.source === 'workspace') return declared;
+  throw new ApiError('forbidden', `"${declared.id}" comes from the operator's files, and can be changed only there.`);
 }
 
 export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog> {

@@ -1,20 +1,12 @@
 import type { Configuration } from '../../config/load.js';
-import { type Database, one, type Sql } from '../../db/database.js';
+import { type Database, one } from '../../db/database.js';
 import { digestOf } from '../../engine/digest.js';
-import type { Skill } from '../../engine/gate.js';
 import type { Actor } from '../http/views.js';
+import { storeSkill } from '../skills/versions.js';
 import type { OperatorSettings } from './catalog.js';
 import { beginChange, recommit } from './change.js';
 
 export const OPERATOR: Actor = { kind: 'operator', id: 'operator', name: "The operator's files" };
-
-/** `owner` is a workspace, or '' for the operator. A version that is already there is the same content. */
-export async function storeSkill(sql: Sql, owner: string, skill: Skill): Promise<void> {
-  await sql.query(
-    'insert into skill_versions (owner, skill_id, version, content) values ($1, $2, $3, $4) on conflict do nothing',
-    [owner, skill.id, skill.version, JSON.stringify(skill)],
-  );
-}
 
 /** Makes the operator's files take effect, in every workspace at once. */
 export async function publish(database: Database, { settings, skills }: Configuration): Promise<void> {
@@ -33,7 +25,7 @@ export async function publish(database: Database, { settings, skills }: Configur
       sql.query<{ before: OperatorSettings | null }>('select operator as before from deployment for update'),
     );
     await sql.query('update deployment set operator = $1', [JSON.stringify(operator)]);
-    for (const skill of skills) await storeSkill(sql, '', skill);
+    for (const skill of skills) await storeSkill(sql, '', OPERATOR, skill, null);
     await sql.query('insert into workspaces (name) select unnest($1::text[]) on conflict do nothing', [names]);
 
     for (const { name } of await sql.query<{ name: string }>('select name from workspaces order by name')) {

@@ -5,6 +5,9 @@ create table skill_versions (
   skill_id text not null,
   version text not null,
   content json not null,
+  -- A workspace's skill as it was written, for editing. The operator has the files of the others.
+  files json,
+  actor jsonb not null,
   published_at timestamptz not null default clock(),
   primary key (owner, skill_id, version)
 );
@@ -25,6 +28,18 @@ create table workspace_agents (
   settings jsonb not null,
   primary key (workspace, id)
 );
+
+create table agent_versions (
+  seq bigint generated always as identity primary key,
+  workspace text not null references workspaces,
+  agent_id text not null,
+  version integer not null,
+  settings jsonb not null,
+  actor jsonb not null,
+  at timestamptz not null default clock(),
+  unique (workspace, agent_id, version)
+);
+create trigger append_only before update or delete or truncate on agent_versions execute function forbid_change();
 
 -- The body is text, since the root is the hash of these very bytes.
 create table manifests (

@@ -25,6 +25,22 @@ create table policy_versions (
 );
 create trigger append_only before update or delete or truncate on policy_versions execute function forbid_change();
 
+create table policy_proposals (
+  seq bigint generated always as identity,
+  id text primary key,
+  workspace text not null references workspaces,
+  -- As proposed. An expiry that was left out runs from the day that a person confirms it.
+  terms json not null,
+  why text not null,
+  proposed_by jsonb not null,
+  created_at timestamptz not null default clock(),
+  status text not null default 'open' check (status in ('open', 'confirmed', 'declined')),
+  answered_by text references people,
+  answered_at timestamptz,
+  policy_id text references policies
+);
+create index on policy_proposals (workspace, seq);
+
 create table band_settings (
   seq bigint generated always as identity,
   id text primary key,
@@ -102,5 +118,6 @@ create index on approvals (workspace, agent_id, call_key, answered_at);
 create index on approvals (workspace, agent_id, unit_key, answered_at) where extent = 'unit';
 create index on approvals (workspace, seq);
 create index on approvals (workspace, status, seq);
-create index on approvals (workspace, gate_key, seq);
+create index on approvals (workspace, requires, seq);
+create index on approvals using gin (trial_policy_ids);
 create index on approvals (expires_at) where status = 'open';

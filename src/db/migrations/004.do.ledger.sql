@@ -42,6 +42,14 @@ create table outcomes (
 );
 create trigger append_only before update or delete or truncate on outcomes execute function forbid_change();
 
+create table disputes (
+  record_id text primary key,
+  at timestamptz not null default clock(),
+  actor jsonb not null,
+  reason text not null
+);
+create trigger append_only before update or delete or truncate on disputes execute function forbid_change();
+
 create function risk_rank(risk text) returns integer language sql immutable as $$
   select array_position(array['low', 'medium', 'high'], risk)
 $$;

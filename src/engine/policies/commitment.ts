@@ -1,7 +1,7 @@
 import type { Facts } from '../call.js';
 import { digestOf } from '../digest.js';
 import type { Gate } from '../gate.js';
-import { magnitude, rescale, standardMinorUnits } from '../money.js';
+import { inStandardUnits, magnitude } from '../money.js';
 import type { AskReason, CapReason } from '../refusal.js';
 import { integerOf } from '../request/fields.js';
 import { type Ceiling, tighter } from '../risk.js';
@@ -83,8 +83,7 @@ export function metersOf(gate: Gate, { bound, amount }: Facts): Meters {
     if (value !== undefined) meters[sumOf(field)] = String(magnitude(value));
   }
   if (gate.amount && amount !== undefined) {
-    const { currency, minor_units } = gate.amount;
-    meters[moneyIn(currency)] = String(rescale(magnitude(amount), minor_units, standardMinorUnits(currency), 'up'));
+    meters[moneyIn(gate.amount.currency)] = String(inStandardUnits({ ...gate.amount, amount }));
   }
   return meters;
 }

@@ -4,13 +4,15 @@ import type { CommittedGate } from '../manifest.js';
 import { money, type Money } from '../money.js';
 import type { AskReason } from '../refusal.js';
 import { exceeds } from '../risk.js';
-import { type Commitment, metersOf } from './commitment.js';
+import { type Commitment, type Meters, metersOf } from './commitment.js';
 import { describeCondition, firstFailure } from './conditions.js';
 
 /** `why` may hold a policy's figures, so it is for people. An agent learns the `reason` alone. */
 export interface Objection {
   reason: AskReason;
   why: string;
+  /** The policy that was tried, if one was. */
+  policy_id?: string;
 }
 
 export type Verdict = { kind: 'policy'; commitment: Commitment } | ({ kind: 'ask' } & Objection);
@@ -38,6 +40,11 @@ export function moneyOf(gate: Gate, { amount }: Facts): Money | null {
 
 /** What one commitment has against a call, if anything. Whether its caps have room is the ledger's to say. */
 export function objectionTo(gate: Gate, facts: Facts, commitment: Commitment, now: Date): Objection | undefined {
+  const objection = firstObjection(gate, facts, commitment, now);
+  return objection && { ...objection, policy_id: commitment.policy_id };
+}
+
+function firstObjection(gate: Gate, facts: Facts, commitment: Commitment, now: Date): Objection | undefined {
   if (!(now < new Date(commitment.expires_at))) {
     return { reason: 'policy_withdrawn', why: `the policy expired at ${commitment.expires_at}` };
   }
@@ -61,6 +68,26 @@ export function objectionTo(gate: Gate, facts: Facts, commitment: Commitment, no
   return uncounted && { reason: 'conditions_not_met', why: 'its amount cannot be read, so a cap could not count it' };
 }
 
+/** The ledger's test of the caps, for a replay or an explanation. `used` is what the policy has counted so far. */
+export function capObjection(
+  gate: Gate,
+  facts: Facts,
+  { caps, policy_id }: Commitment,
+  used: { day: Meters; turn: number },
+): Objection | undefined {
+  const adds = metersOf(gate, facts);
+  for (const { reason, meter, max } of caps) {
+    const total = BigInt(reason === 'over_per_turn' ? used.turn : (used.day[meter] ?? 0)) + BigInt(adds[meter] ?? 0);
+    if (total <= max) continue;
+    const currency = reason === 'over_daily_total' ? gate.amount?.currency : undefined;
+    const show = (figure: bigint | number): string => (currency ? money(figure, currency).display : String(figure));
+    const what =
+      reason === 'over_per_turn' ? "the turn's count" : `the day's ${currency ? 'total' : meter.replace(':', ' of ')}`;
+    return { reason, why: `it would bring ${what} to ${show(total)}, past the cap of ${show(max)}`, policy_id };
+  }
+  return undefined;
+}
+
 /** The policies in trial that would have admitted this call, the most specific first. */
 export function trialMarks(call: CommittedGate & Facts, now: Date): string[] {
   return call.coverage.trial.filter((each) => !objectionTo(call.gate, call, each, now)).map((each) => each.policy_id);
@@ -77,10 +104,11 @@ export function decide(call: CommittedGate & Facts, now: Date): Verdict {
 
   // A failed condition may only mean that the policy is for another account, so any other cause says more.
   const plainly = (reason: AskReason): Objection => ({ reason, why: REASON_IN_WORDS[reason] });
+  const [marked] = trialMarks(call, now);
   const objection =
     objections.find(({ reason }) => reason !== 'conditions_not_met') ??
     (gap && plainly(gap)) ??
-    (trialMarks(call, now).length > 0 ? plainly('in_trial') : objections[0]) ??
+    (marked === undefined ? objections[0] : { ...plainly('in_trial'), policy_id: marked }) ??
     (trial[0] && objectionTo(call.gate, call, trial[0], now)) ??
     plainly('no_policy');
   return { kind: 'ask', ...objection };

@@ -1,0 +1,132 @@
+/** A workspace's own agents, written through the API. */
+import { z } from 'zod';
+import { agentSchema, type AgentSettings } from '../../config/schema.js';
+import { name, strict } from '../../config/shapes.js';
+import { ApiError, invalid } from '../http/errors.js';
+import { pageOf, pageView, paging } from '../http/page.js';
+import { route, type Route } from '../http/route.js';
+import { actorView } from '../http/views.js';
+import { type Catalog, loadCatalog, requireOwn } from '../workspace/catalog.js';
+import { type Change, change } from '../workspace/change.js';
+import { revokeAgentKeys } from './keys.js';
+import { agentDetail, agentIn, detailOf } from './routes.js';
+
+/** Named one by one: whatever else the operator's file may give an agent stays the file's alone. */
+const settingsShape = {
+  skills: agentSchema.shape.skills,
+  hosts: agentSchema.shape.hosts,
+  approve_new_hosts: agentSchema.shape.approve_new_hosts,
+};
+
+const versionView = z.object({
+  version: z.int(),
+  settings: z.object({
+    skills: z.array(z.string()),
+    hosts: z.array(z.string()),
+    approve_new_hosts: z.boolean().optional(),
+  }),
+  by: actorView,
+  at: z.date(),
+});
+
+async function writeAgent(
+  changing: Change,
+  catalog: Catalog,
+  id: string,
+  settings: AgentSettings,
+): Promise<z.infer<typeof agentDetail>> {
+  const { sql, workspace, actor, audit } = changing;
+  const unknown = settings.skills.find((wanted) => !catalog.skills.some((skill) => skill.id === wanted));
+  if (unknown !== undefined) throw invalid('skills', `there is no skill "${unknown}"`);
+  await sql.query(
+    `with written as (
+       insert into workspace_agents values ($1, $2, $3) on conflict (workspace, id) do update set settings = excluded.settings)
+     insert into agent_versions (workspace, agent_id, version, settings, actor)
+     select $1, $2, coalesce(max(version), 0) + 1, $3, $4 from agent_versions where workspace = $1 and agent_id = $2`,
+    [workspace, id, JSON.stringify(settings), JSON.stringify(actor)],
+  );
+  await audit('agent.written', id, settings);
+  return detailOf(await loadCatalog(sql, workspace), id);
+}
+
+/** A key or a token must not come back to life for a later agent that happens to take the name. */
+async function endCredentials(changing: Change, id: string): Promise<void> {
+  await revokeAgentKeys(changing, id, null);
+  await changing.sql.query(
+    'update turns set ended_at = clock() where workspace = $1 and agent_id = $2 and ended_at is null',
+    [changing.workspace, id],
+  );
+}
+
+export const ownAgentRoutes: Route[] = [
+  route(
+    {
+      at: 'POST /v1/agents',
+      summary: "Add an agent of the workspace's own",
+      needs: ['skills:write'],
+      body: strict({ id: name, ...settingsShape }),
+      answer: agentDetail,
+      status: 201,
+    },
+    ({ context, caller, body: { id, ...settings } }) =>
+      change(context, caller, async (changing) => {
+        const catalog = await loadCatalog(changing.sql, changing.workspace);
+        if (catalog.agents.some((agent) => agent.id === id))
+          throw new ApiError('conflict', `There is already an agent "${id}".`);
+        await endCredentials(changing, id);
+        return writeAgent(changing, catalog, id, settings);
+      }),
+  ),
+
+  route(
+    {
+      at: 'PUT /v1/agents/{id}',
+      summary: "Replace an agent's settings",
+      needs: ['skills:write'],
+      body: strict(settingsShape),
+      answer: agentDetail,
+    },
+    ({ context, caller, id, body }) =>
+      change(context, caller, async (changing) => {
+        const catalog = await loadCatalog(changing.sql, changing.workspace);
+        requireOwn(agentIn(catalog, id));
+        return writeAgent(changing, catalog, id, body);
+      }),
+  ),
+
+  route(
+    {
+      at: 'DELETE /v1/agents/{id}',
+      summary: 'Remove an agent, and end its keys and turns',
+      needs: ['skills:write'],
+      answer: z.object({ id: z.string() }),
+    },
+    ({ context, caller, id }) =>
+      change(context, caller, async (changing) => {
+        const { sql, workspace, audit } = changing;
+        const { settings } = requireOwn(agentIn(await loadCatalog(sql, workspace), id));
+        await sql.query('delete from workspace_agents where workspace = $1 and id = $2', [workspace, id]);
+        await endCredentials(changing, id);
+        await audit('agent.deleted', id, settings);
+        return { id };
+      }),
+  ),
+
+  route(
+    {
+      at: 'GET /v1/agents/{id}/versions',
+      summary: "List the versions of an agent of the workspace's own",
+      needs: ['read'],
+      query: strict(paging),
+      answer: pageView(versionView),
+    },
+    async ({ context, caller, id, query: { cursor, limit } }) => {
+      const rows = await context.database.query<z.infer<typeof versionView> & { seq: string }>(
+        `select seq, version, settings, actor as by, at from agent_versions
+         where workspace = $1 and agent_id = $2 and seq < $3 order by seq desc limit $4`,
+        [caller.workspace, id, cursor, limit + 1],
+      );
+      return pageOf(rows, limit, (version) => version);
+    },
+  ),
+];

@@ -1,0 +1,93 @@
+import type { z } from 'zod';
+import { name, strict } from '../../config/shapes.js';
+import { template } from '../../config/skills/declaration.js';
+import type { Sql } from '../../db/database.js';
+import { gatesOf } from '../../engine/gate.js';
+import { isForOperation } from '../../engine/policies/bands.js';
+import { found, invalid } from '../http/errors.js';
+import { paging } from '../http/page.js';
+import { route, type Route } from '../http/route.js';
+import { DELEGATE, READ_TO_DECIDE } from '../people/authorities.js';
+import { requireCurrency } from '../policies/fit.js';
+import { aboveZero, currencyCode } from '../policies/terms.js';
+import { loadCatalog } from '../workspace/catalog.js';
+import { type Change, change } from '../workspace/change.js';
+import { setCurrencyBands, setOperationBands } from './store.js';
+import { bandsView, settingView, viewBands, viewSetting } from './view.js';
+
+const written = strict({
+  currency: currencyCode.nullish(),
+  skill_id: name.nullish(),
+  requires: name.nullish(),
+  matches: template.nullish(),
+  bands: strict({ low: aboveZero.optional(), medium: aboveZero.optional() }),
+});
+
+async function setBands(changing: Change, body: z.infer<typeof written>): Promise<string> {
+  const { currency, skill_id = null, requires = null, matches = null, bands } = body;
+  const catalog = await loadCatalog(changing.sql, changing.workspace);
+  const operation = { skill_id, requires, matches };
+  const parts = Object.values(operation).filter((part) => part !== null).length;
+  if (parts !== (currency ? 0 : 3))
+    throw invalid('currency', 'give either a currency, or skill_id, requires and matches');
+  if (currency) {
+    requireCurrency(catalog, 'currency', currency);
+    return setCurrencyBands(changing, catalog, currency, bands);
+  }
+  const gate = catalog.skills.flatMap(gatesOf).find((each) => isForOperation(operation, each));
+  if (!gate?.amount)
+    throw invalid(
+      'matches',
+      `the skill "${skill_id}" has no gate ${matches} that requires ${requires} and has an amount`,
+    );
+  return setOperationBands(changing, gate, bands);
+}
+
+async function showSetting(sql: Sql, workspace: string, id: string): Promise<z.infer<typeof settingView>> {
+  const catalog = await loadCatalog(sql, workspace);
+  const setting = catalog.bands.find((each) => each.id === id);
+  return viewSetting(catalog, found(setting, 'band setting'));
+}
+
+export const bandRoutes: Route[] = [
+  route(
+    {
+      at: 'GET /v1/approval-bands',
+      summary: 'The bands in force for every money operation, where they come from, and where a floor holds them',
+      ...READ_TO_DECIDE,
+      query: strict(paging),
+      answer: bandsView,
+    },
+    async ({ context, caller }) => viewBands(await loadCatalog(context.database, caller.workspace)),
+  ),
+
+  route(
+    {
+      at: 'PUT /v1/approval-bands',
+      summary: "Set bands for a currency, in its ISO 4217 minor units, or for one operation, in its amount's",
+      needs: DELEGATE,
+      body: written,
+      answer: settingView,
+    },
+    ({ context, caller, body }) =>
+      change(context, caller, async (changing) =>
+        showSetting(changing.sql, changing.workspace, await setBands(changing, body)),
+      ),
+  ),
+
+  route(
+    {
+      at: 'DELETE /v1/approval-bands/{id}',
+      summary: 'Go back to the bands that stood beneath a setting',
+      needs: DELEGATE,
+      answer: settingView,
+    },
+    ({ context, caller, id }) =>
+      change(context, caller, async ({ sql, workspace, audit }) => {
+        const setting = await showSetting(sql, workspace, id);
+        await sql.query('delete from band_settings where id = $1', [id]);
+        await audit('bands.deleted', id, setting);
+        return setting;
+      }),
+  ),
+];

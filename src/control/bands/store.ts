@@ -1,0 +1,66 @@
+import { one } from '../../db/database.js';
+import type { Gate } from '../../engine/gate.js';
+import { newId } from '../../engine/ids.js';
+import { money } from '../../engine/money.js';
+import { type BandSetting, inUnitsOf } from '../../engine/policies/bands.js';
+import { BAND_LEVELS, bandFault, type Bands, floorAbove, type Risk } from '../../engine/risk.js';
+import { reachedGates } from '../agents/gates.js';
+import { invalid } from '../http/errors.js';
+import type { Catalog } from '../workspace/catalog.js';
+import type { Change } from '../workspace/change.js';
+
+/** Names the field of the request that a level's band came from. */
+type Place = (level: Risk) => string;
+
+const inBands: Place = (level) => `bands.${level}`;
+
+/** `bands` are in the gate's own units. */
+function requireUnderFloor({ amount, floor, matches }: Gate, bands: Bands, place: Place): void {
+  for (const level of BAND_LEVELS) {
+    const [band, limit] = [bands[level] ?? 0, floorAbove(level, floor)];
+    if (!amount || band <= limit) continue;
+    const show = (figure: number): string => money(figure, amount.currency, amount.minor_units).display;
+    throw invalid(
+      place(level),
+      `${show(band)} is past the floor of ${matches}, which the skill sets at ${show(limit)}`,
+    );
+  }
+}
+
+function requireSound(bands: Bands, base: Risk, place: Place): void {
+  const fault = bandFault(bands, base);
+  if (fault) throw invalid(place(fault.level), fault.cause);
+}
+
+async function write({ sql, workspace, audit }: Change, setting: Omit<BandSetting, 'id'>): Promise<string> {
+  const { currency, skill_id, requires, matches, bands } = setting;
+  const { id } = await one(
+    sql.query<{ id: string }>(
+      `insert into band_settings (id, workspace, currency, skill_id, requires, matches, bands) values ($1, $2, $3, $4, $5, $6, $7)
+       on conflict (workspace, currency, skill_id, requires, matches) do update set bands = excluded.bands returning id`,
+      [newId('bnd'), workspace, currency, skill_id, requires, matches, JSON.stringify(bands)],
+    ),
+  );
+  await audit('bands.set', id, setting);
+  return id;
+}
+
+export function setOperationBands(changing: Change, gate: Gate, bands: Bands, place = inBands): Promise<string> {
+  requireSound(bands, gate.risk, place);
+  requireUnderFloor(gate, bands, place);
+  return write(changing, {
+    currency: null,
+    skill_id: gate.skill_id,
+    requires: gate.requires,
+    matches: gate.matches,
+    bands,
+  });
+}
+
+export function setCurrencyBands(changing: Change, catalog: Catalog, currency: string, bands: Bands): Promise<string> {
+  requireSound(bands, 'high', inBands);
+  for (const { gate } of reachedGates(catalog, null)) {
+    if (gate.amount?.currency === currency) requireUnderFloor(gate, inUnitsOf(gate, bands), inBands);
+  }
+  return write(changing, { currency, skill_id: null, requires: null, matches: null, bands });
+}

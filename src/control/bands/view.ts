@@ -1,0 +1,87 @@
+import { z } from 'zod';
+import { type AmountDeclaration, gatesOf } from '../../engine/gate.js';
+import { money, type Money, standardMinorUnits } from '../../engine/money.js';
+import { type BandSetting, effectiveBands, isForOperation } from '../../engine/policies/bands.js';
+import { type Bands, type Floor, RISKS } from '../../engine/risk.js';
+import { gateReference, reachedGates, referTo } from '../agents/gates.js';
+import { moneyView } from '../http/views.js';
+import type { Catalog } from '../workspace/catalog.js';
+
+export const levelsView = z.partialRecord(z.enum(RISKS), moneyView);
+
+export const settingView = z.object({
+  id: z.string(),
+  currency: z.string().nullable(),
+  skill_id: z.string().nullable(),
+  requires: z.string().nullable(),
+  matches: z.string().nullable(),
+  bands: z.object({ low: z.int().optional(), medium: z.int().optional() }),
+  bands_money: levelsView,
+  reached: z.boolean().describe('Whether any agent has an operation that it is for.'),
+});
+
+export const bandsView = z.object({
+  items: z.array(settingView).describe("The workspace's own settings, all on one page."),
+  next: z.null(),
+  operations: z.array(
+    gateReference.extend({
+      currency: z.string(),
+      minor_units: z.int(),
+      risk: z.enum(RISKS),
+      defaults: levelsView,
+      floor: levelsView,
+      effective: levelsView,
+      source: z.enum(['operation', 'currency', 'skill']),
+      held_at_floor: z.boolean(),
+    }),
+  ),
+  currencies: z.array(z.object({ currency: z.string(), minor_units: z.int(), setting: settingView.nullable() })),
+});
+
+type Units = Pick<AmountDeclaration, 'currency'> & { minor_units?: number };
+
+export function asMoney(levels: Bands | Floor | undefined, units: Units | undefined): Record<string, Money> {
+  if (!units) return {};
+  const entries = Object.entries(levels ?? {}).flatMap(([level, figure]): [string, Money][] =>
+    figure === undefined ? [] : [[level, money(figure, units.currency, units.minor_units)]],
+  );
+  return Object.fromEntries(entries);
+}
+
+export function viewSetting(catalog: Catalog, setting: BandSetting): z.infer<typeof settingView> {
+  const { currency } = setting;
+  const operation = catalog.skills.flatMap(gatesOf).find((gate) => isForOperation(setting, gate));
+  return {
+    ...setting,
+    bands_money: asMoney(setting.bands, currency === null ? operation?.amount : { currency }),
+    reached: reachedGates(catalog, null).some(
+      ({ gate }) => gate.amount && (gate === operation || gate.amount.currency === currency),
+    ),
+  };
+}
+
+export function viewBands(catalog: Catalog): z.infer<typeof bandsView> {
+  const items = catalog.bands.map((setting) => viewSetting(catalog, setting));
+  const operations = reachedGates(catalog, null).flatMap(({ gate }) => {
+    const { amount } = gate;
+    if (!amount) return [];
+    const { bands, ...origin } = effectiveBands(gate, catalog.bands);
+    return {
+      ...referTo(gate),
+      currency: amount.currency,
+      minor_units: amount.minor_units,
+      risk: gate.risk,
+      defaults: asMoney(gate.bands, amount),
+      floor: asMoney(gate.floor, amount),
+      effective: asMoney(bands, amount),
+      ...origin,
+    };
+  });
+  const codes = new Set([...operations, ...items].flatMap(({ currency }) => currency ?? []));
+  const currencies = [...codes].toSorted().map((currency) => ({
+    currency,
+    minor_units: standardMinorUnits(currency),
+    setting: items.find((setting) => setting.currency === currency) ?? null,
+  }));
+  return { items, next: null, operations, currencies };
+}

@@ -1,0 +1,41 @@
+import { now } from '../../db/database.js';
+import { route, type Route } from '../http/route.js';
+import { READ_TO_DECIDE } from '../people/authorities.js';
+import { loadCatalog } from '../workspace/catalog.js';
+import { evidenceView, gatherEvidence } from './evidence.js';
+import { requireFit } from './fit.js';
+import { wholePolicy } from './routes.js';
+import { readPolicy } from './store.js';
+import { completeTerms } from './terms.js';
+
+export const evidenceRoutes: Route[] = [
+  route(
+    {
+      at: 'GET /v1/approval-policies/{id}/evidence',
+      summary: "A policy against history: the last fifty replayed, people's answers, and its trial",
+      ...READ_TO_DECIDE,
+      answer: evidenceView,
+    },
+    async ({ context: { database }, caller: { workspace }, id }) => {
+      const { terms } = await readPolicy(database, workspace, id);
+      return gatherEvidence(database, await loadCatalog(database, workspace), id, terms);
+    },
+  ),
+
+  route(
+    {
+      at: 'POST /v1/approval-policies/preview',
+      summary: 'The evidence for a policy that is not saved. With an id, for that policy as it would be after an edit',
+      ...READ_TO_DECIDE,
+      body: wholePolicy,
+      answer: evidenceView,
+    },
+    async ({ context: { database }, caller: { workspace }, body }) => {
+      const id = body.id === undefined ? null : (await readPolicy(database, workspace, body.id)).id;
+      const terms = completeTerms(body, await now(database));
+      const catalog = await loadCatalog(database, workspace);
+      requireFit(catalog, terms);
+      return gatherEvidence(database, catalog, id, terms);
+    },
+  ),
+];

@@ -1,0 +1,177 @@
+import { z } from 'zod';
+import { one, type Sql } from '../../db/database.js';
+import { inStandardUnits, money, type Money } from '../../engine/money.js';
+import type { BandedGate, Terms } from '../../engine/policies/policy.js';
+import { replay } from '../../engine/policies/replay.js';
+import { ASK_REASONS } from '../../engine/refusal.js';
+import { parseObject } from '../../engine/request/json.js';
+import { gateReference, referTo } from '../agents/gates.js';
+import { APPROVAL_STATUSES, STATUS } from '../approvals/view.js';
+import { RawJson } from '../http/json.js';
+import { fieldsView, type MoneyColumns, moneyFrom, moneyView } from '../http/views.js';
+import type { Catalog } from '../workspace/catalog.js';
+import { coveredGates, selectedGates, warningsFor } from './fit.js';
+import { summarise } from './summary.js';
+
+const REPLAYED = 50;
+
+const tallyView = z.object({ asked: z.int(), approved: z.int(), declined: z.int() });
+type Tally = z.infer<typeof tallyView>;
+
+const replayedView = z.object({
+  approval_id: z.string(),
+  at: z.date(),
+  agent_id: z.string(),
+  requires: z.string(),
+  method: z.string(),
+  path: z.string(),
+  bound: fieldsView,
+  money: moneyView.nullable(),
+  status: z.enum(APPROVAL_STATUSES),
+  note: z.string().nullable(),
+  would_auto_approve: z.boolean(),
+  reason: z.enum(ASK_REASONS).nullable(),
+  why: z.string().nullable(),
+});
+type Replayed = z.infer<typeof replayedView>;
+
+export const evidenceView = z.object({
+  headline: z
+    .string()
+    .describe('What matters most: first of all, anything that a person declined and it would let out.'),
+  summary: z.string(),
+  warnings: z.array(z.string()),
+  replay: z.object({
+    declined_but_would_approve: z.int(),
+    would_approve: z.int(),
+    would_approve_money: z.array(moneyView),
+    would_ask: z.int(),
+    items: z
+      .array(replayedView)
+      .describe('The last fifty. Those that a person declined and it would let out are first.'),
+  }),
+  history: tallyView.extend({ gates: z.array(gateReference.extend(tallyView.shape)) }),
+  trial: tallyView.describe("The approvals that it marked while in trial, and people's answers to them."),
+  auto_approved: z.int().describe('How many requests it has let out.'),
+});
+export type Evidence = z.infer<typeof evidenceView>;
+
+type Operation = { skill_id: string; requires: string; matches: string };
+
+interface PastRow
+  extends
+    Operation,
+    MoneyColumns,
+    Pick<Replayed, 'approval_id' | 'at' | 'agent_id' | 'method' | 'path' | 'status' | 'note'> {
+  bound: string;
+  undeclared: string;
+}
+
+const TALLY = `count(*)::int as asked, count(*) filter (where status = 'approved')::int as approved,
+  count(*) filter (where status = 'declined')::int as declined`;
+
+/** History follows an operation, not a gate's key, so that it survives an edit of the gate. */
+const OF_ITS_GATES = `approvals a where a.workspace = $1 and ($2::text is null or a.agent_id = $2) and a.requires = any ($4)
+  and (a.skill_id, a.requires, a.matches) in (select * from unnest($3::text[], $4::text[], $5::text[]))`;
+
+const nameOf = ({ skill_id, requires, matches }: Operation | BandedGate['gate']): string =>
+  `${skill_id} ${requires} ${matches}`;
+
+/** `id` is null for a policy that has not been saved. */
+export async function gatherEvidence(sql: Sql, catalog: Catalog, id: string | null, terms: Terms): Promise<Evidence> {
+  const banded = terms.effect === 'include' ? coveredGates(catalog, terms) : selectedGates(catalog, terms);
+  const gates = banded.map(({ gate }) => gate);
+  const columns = (['skill_id', 'requires', 'matches'] as const).map((column) => gates.map((gate) => gate[column]));
+  const values = [catalog.workspace, terms.agent_id, ...columns];
+
+  const tallies = await sql.query<Operation & Tally>(
+    `select skill_id, requires, matches, ${TALLY} from ${OF_ITS_GATES} group by 1, 2, 3`,
+    values,
+  );
+  const past = await sql.query<PastRow>(
+    `select id as approval_id, created_at as at, agent_id, skill_id, requires, matches, method, path, bound, undeclared,
+       amount, currency, minor_units, ${STATUS} as status, note
+     from ${OF_ITS_GATES} order by seq desc limit ${terms.effect === 'include' ? REPLAYED : 0}`,
+    values,
+  );
+  const { auto_approved, ...trial } = await one(
+    sql.query<Tally & { auto_approved: number }>(
+      `select ${TALLY}, coalesce((totals_at($2, 'infinity')->>'count')::float8, 0) as auto_approved
+       from approvals where workspace = $1 and trial_policy_ids @> array[$2::text]`,
+      [catalog.workspace, id ?? ''],
+    ),
+  );
+
+  const items = replayed(catalog, id, terms, banded, past.toReversed());
+  const approved = items.filter((item) => item.would_auto_approve);
+  const disagreements = approved.filter(({ status }) => status === 'declined');
+  const tallyOf = new Map(tallies.map((tally) => [nameOf(tally), tally]));
+  const total = (key: keyof Tally): number => tallies.reduce((sum, tally) => sum + tally[key], 0);
+  return {
+    headline: headlineOf(items.length, approved.length, disagreements.length),
+    summary: summarise(terms, gates),
+    warnings: warningsFor(catalog, id, terms),
+    replay: {
+      declined_but_would_approve: disagreements.length,
+      would_approve: approved.length,
+      would_approve_money: totalsByCurrency(approved.flatMap((item) => item.money ?? [])),
+      would_ask: items.length - approved.length,
+      items: [...new Set([...disagreements, ...items])],
+    },
+    history: {
+      asked: total('asked'),
+      approved: total('approved'),
+      declined: total('declined'),
+      gates: gates.map((gate) => ({
+        asked: 0,
+        approved: 0,
+        declined: 0,
+        ...tallyOf.get(nameOf(gate)),
+        ...referTo(gate),
+      })),
+    },
+    trial,
+    auto_approved,
+  };
+}
+
+/** Takes rows oldest first, and gives them newest first. */
+function replayed(catalog: Catalog, id: string | null, terms: Terms, gates: BandedGate[], rows: PastRow[]): Replayed[] {
+  const byName = new Map(gates.map((banded) => [nameOf(banded.gate), banded]));
+  const calls = rows.map((row) => {
+    const members = [row.bound, row.undeclared].flatMap(parseObject);
+    const values = new Map(members.map(({ key, json }) => [key, json]));
+    return { ...byName.get(nameOf(row))!, agent_id: row.agent_id, at: row.at, values };
+  });
+  const objections = replay(id ?? 'unsaved', terms, catalog, calls);
+  return rows
+    .map((row, index) => {
+      const { approval_id, at, agent_id, requires, method, path, status, note } = row;
+      const { reason = null, why = null } = objections[index] ?? {};
+      const shown = {
+        approval_id,
+        at,
+        agent_id,
+        requires,
+        method,
+        path,
+        bound: new RawJson(row.bound),
+        money: moneyFrom(row),
+      };
+      return { ...shown, status, note, would_auto_approve: reason === null, reason, why };
+    })
+    .toReversed();
+}
+
+function totalsByCurrency(amounts: Money[]): Money[] {
+  const totals = new Map<string, bigint>();
+  for (const each of amounts) totals.set(each.currency, (totals.get(each.currency) ?? 0n) + inStandardUnits(each));
+  return [...totals].map(([currency, total]) => money(total, currency));
+}
+
+function headlineOf(replayed: number, approved: number, declined: number): string {
+  if (replayed === 0) return 'There are no past requests to try it against.';
+  const share = `${approved} of the last ${replayed === 1 ? 'request' : `${replayed} requests`}`;
+  if (declined === 0) return `It would have approved ${share}, and none that a person declined.`;
+  return `It would have approved ${declined} that a person declined, and ${share} in all.`;
+}

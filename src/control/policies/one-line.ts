@@ -1,0 +1,83 @@
+import { z } from 'zod';
+import { name, strict } from '../../config/shapes.js';
+import { money } from '../../engine/money.js';
+import { inUnitsOf } from '../../engine/policies/bands.js';
+import { isAutomatable } from '../../engine/policies/policy.js';
+import { reachedGates } from '../agents/gates.js';
+import { setOperationBands } from '../bands/store.js';
+import { invalid } from '../http/errors.js';
+import { route, type Route } from '../http/route.js';
+import { DELEGATE } from '../people/authorities.js';
+import { loadCatalog } from '../workspace/catalog.js';
+import type { Change } from '../workspace/change.js';
+import { requireFit } from './fit.js';
+import { writePolicy } from './routes.js';
+import { createPolicy } from './store.js';
+import { aboveZero, completeTerms, currencyCode, termsShape } from './terms.js';
+import { policyView } from './view.js';
+
+const oneLine = strict({
+  requires: name,
+  currency: currencyCode,
+  low: aboveZero.describe("Amounts under this go through. In the currency's ISO 4217 minor units, as is daily_total."),
+  daily_total: aboveZero,
+  agent_id: termsShape.agent_id,
+  mode: termsShape.mode,
+  expires_at: termsShape.expires_at,
+  per_turn: aboveZero.max(1e9).default(1),
+  per_day: aboveZero.max(1e9).default(20),
+});
+
+/** "Charges under £50 go through, up to £500 a day": a low band and a policy, both written or neither. */
+async function writeOneLine(
+  changing: Change,
+  { currency, low, daily_total, ...rest }: z.infer<typeof oneLine>,
+): Promise<string> {
+  const written = {
+    ...rest,
+    selector: 'act',
+    effect: 'include',
+    max_risk: 'low',
+    daily_totals: { [currency]: daily_total },
+  } as const;
+  const terms = completeTerms(written, changing.now);
+  const catalog = await loadCatalog(changing.sql, changing.workspace);
+  requireFit(catalog, terms);
+
+  const operations = reachedGates(catalog, terms.agent_id).filter(
+    ({ gate }) => gate.requires === terms.requires && gate.amount?.currency === currency && isAutomatable(gate),
+  );
+  if (operations.length === 0) {
+    throw invalid(
+      'requires',
+      `${terms.agent_id ?? 'no agent'} has ${terms.agent_id ? 'no' : 'a'} "${terms.requires}" in ${currency} that a policy may cover`,
+    );
+  }
+
+  // Each operation's own bands, never the currency's, which would move every other act in that currency too.
+  for (const { gate, bands } of operations) {
+    if (gate.risk === 'low')
+      throw invalid('low', `${gate.matches} is low risk at any amount, so a band cannot bound it; use a condition`);
+    const wanted = inUnitsOf(gate, { low }).low ?? 0;
+    if (wanted === 0)
+      throw invalid('low', `${money(low, currency).display} is less than the unit that ${gate.matches} counts in`);
+    if (wanted === bands.low) continue;
+    const medium = (bands.medium ?? 0) > wanted ? { medium: bands.medium } : {};
+    await setOperationBands(changing, gate, { low: wanted, ...medium }, () => 'low');
+  }
+  return createPolicy(changing, terms);
+}
+
+export const oneLineRoutes: Route[] = [
+  route(
+    {
+      at: 'POST /v1/approval-policies/one-line',
+      summary: 'Let one act through under an amount, up to a daily total: a low band and a policy, in one transaction',
+      needs: DELEGATE,
+      body: oneLine,
+      answer: policyView,
+      status: 201,
+    },
+    ({ context, caller, body }) => writePolicy(context, caller, (changing) => writeOneLine(changing, body)),
+  ),
+];

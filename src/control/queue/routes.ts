@@ -1,0 +1,139 @@
+/** Everything that waits for a person, in one list. Each item points to where it is read whole and answered. */
+import { z } from 'zod';
+import { strict } from '../../config/shapes.js';
+import type { Sql } from '../../db/database.js';
+import { resolveManifest } from '../../engine/agent.js';
+import type { Gate } from '../../engine/gate.js';
+import { committedGates } from '../../engine/manifest.js';
+import { type Risk, RISKS } from '../../engine/risk.js';
+import { gateReference, referTo } from '../agents/gates.js';
+import { loadRouting } from '../approvals/routing.js';
+import { pageOf, pageView, type Paging, paging } from '../http/page.js';
+import { route, type Route } from '../http/route.js';
+import { type Actor, type MoneyColumns, moneyFrom, moneyView } from '../http/views.js';
+import { READ_TO_DECIDE, rolesOf } from '../people/authorities.js';
+import { POLICIES, type PolicyRow, statusOf } from '../policies/store.js';
+import { loadCatalog } from '../workspace/catalog.js';
+
+const itemView = z.object({
+  kind: z.enum(['approval', 'proposal', 'waiting_gates']),
+  id: z.string().describe("The approval's, the proposal's or the policy's."),
+  at: z.date(),
+  title: z.string(),
+  href: z.string(),
+  asked_role_ids: z.array(z.string()),
+  risk: z.enum(RISKS).optional(),
+  money: moneyView.nullish(),
+  gates: z.array(gateReference).optional(),
+});
+
+/** `seq` is the item's time in microseconds, which orders items of every kind. */
+type Item = z.infer<typeof itemView> & { seq: string };
+type Source = (sql: Sql, workspace: string, paging: Paging) => Promise<Item[]>;
+
+const SEQ = '(extract(epoch from created_at) * 1e6)::bigint';
+const NEWEST = `${SEQ} < $2 order by created_at desc limit $3`;
+
+async function delegatingRoles(sql: Sql, workspace: string): Promise<string[]> {
+  const roles = await rolesOf(sql, workspace);
+  return roles.filter(({ authorities }) => authorities.includes('approvals:delegate')).map(({ id }) => id);
+}
+
+const approvals: Source = async (sql, workspace, { cursor, limit }) => {
+  type Row = Pick<Item, 'seq' | 'id' | 'at'> &
+    MoneyColumns & { risk: Risk; agent_id: string; requires: string; host: string };
+  const rows = await sql.query<Row>(
+    `select ${SEQ} as seq, id, created_at as at, risk, agent_id, requires, host, amount, currency, minor_units from approvals
+     where workspace = $1 and status = 'open' and expires_at > (select clock()) and ${NEWEST}`,
+    [workspace, cursor, limit + 1],
+  );
+  const routing = await loadRouting(sql, workspace);
+  return rows.map((row) => {
+    const { seq, id, at, risk } = row;
+    const money = moneyFrom(row);
+    const title = `${row.agent_id}: ${row.requires}${money ? ` of ${money.display}` : ''} at ${row.host}`;
+    return {
+      kind: 'approval',
+      seq,
+      id,
+      at,
+      title,
+      href: `/v1/approvals/${id}`,
+      asked_role_ids: routing[risk],
+      risk,
+      money,
+    };
+  });
+};
+
+const proposals: Source = async (sql, workspace, { cursor, limit }) => {
+  const rows = await sql.query<Pick<Item, 'seq' | 'id' | 'at'> & { by: Actor }>(
+    `select ${SEQ} as seq, id, created_at as at, proposed_by as by from policy_proposals
+     where workspace = $1 and status = 'open' and ${NEWEST}`,
+    [workspace, cursor, limit + 1],
+  );
+  const asked_role_ids = await delegatingRoles(sql, workspace);
+  return rows.map(({ by, ...row }) => {
+    return {
+      kind: 'proposal',
+      ...row,
+      title: `${by.name} proposes a policy`,
+      href: `/v1/policy-proposals/${row.id}`,
+      asked_role_ids,
+    };
+  });
+};
+
+/** One item for each policy that is on, naming the gates that it would decide once a person accepted them. */
+const waitingGates: Source = async (sql, workspace, { cursor }) => {
+  const catalog = await loadCatalog(sql, workspace);
+  const inTrial = new Map<string, Set<Gate>>();
+  for (const { gate, coverage } of catalog.agents.flatMap((agent) => committedGates(resolveManifest(agent, catalog)))) {
+    for (const { policy_id } of coverage.trial)
+      inTrial.set(policy_id, (inTrial.get(policy_id) ?? new Set<Gate>()).add(gate));
+  }
+
+  const policies = await sql.query<PolicyRow>(`${POLICIES} where p.id = any ($1)`, [[...inTrial.keys()]]);
+  const asked_role_ids = await delegatingRoles(sql, workspace);
+  return policies
+    .filter((policy) => statusOf(policy) === 'on')
+    .map(({ id, updated_at: at }): Item => {
+      const gates = [...(inTrial.get(id) ?? [])];
+      const names = gates.slice(0, 3).map(({ matches }) => matches);
+      if (gates.length > 3) names.push(`and ${gates.length - 3} more`);
+      const title = `New or changed, and waiting to be accepted for a policy: ${names.join(', ')}`;
+      const href = `/v1/approval-policies/${id}`;
+      return {
+        kind: 'waiting_gates',
+        seq: `${at.getTime()}000`,
+        id,
+        at,
+        title,
+        href,
+        asked_role_ids,
+        gates: gates.map(referTo),
+      };
+    })
+    .filter(({ seq }) => BigInt(seq) < BigInt(cursor));
+};
+
+const SOURCES = [approvals, proposals, waitingGates];
+
+export const queueRoutes: Route[] = [
+  route(
+    {
+      at: 'GET /v1/queue',
+      summary: 'List all that waits for a person',
+      ...READ_TO_DECIDE,
+      query: strict(paging),
+      answer: pageView(itemView),
+    },
+    async ({ context, caller, query }) => {
+      const all = (
+        await Promise.all(SOURCES.map((source) => source(context.database, caller.workspace, query)))
+      ).flat();
+      const newestFirst = all.toSorted((a, b) => Number(b.seq) - Number(a.seq));
+      return pageOf(newestFirst, query.limit, (item) => item);
+    },
+  ),
+];

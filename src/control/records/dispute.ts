@@ -1,0 +1,47 @@
+import { z } from 'zod';
+import { strict } from '../../config/shapes.js';
+import { ApiError } from '../http/errors.js';
+import { route, type Route } from '../http/route.js';
+import { addVersion, readPolicy } from '../policies/store.js';
+import { type Change, change } from '../workspace/change.js';
+import { readRecord } from './routes.js';
+
+const disputeView = z.object({
+  record_id: z.string(),
+  reason: z.string(),
+  suspended_policy_id: z.string().nullable().describe('The policy that this returned to trial.'),
+});
+
+/** A dispute only narrows: the policy keeps its author and its place, so no broader one steps in for it. */
+async function suspend(changing: Change, policyId: string): Promise<string | null> {
+  const { terms, author, revoked_at } = await readPolicy(changing.sql, changing.workspace, policyId);
+  if (revoked_at || terms.mode !== 'on') return null;
+  await addVersion(changing, policyId, { ...terms, mode: 'trial' }, author.id, 'suspended');
+  return policyId;
+}
+
+export const disputeRoutes: Route[] = [
+  route(
+    {
+      at: 'POST /v1/records/{id}/dispute',
+      summary: 'Mark a record as wrong. If a policy let it out, that policy goes back to trial',
+      needs: ['records:dispute'],
+      body: strict({ reason: z.string().trim().min(1, 'must say what is wrong').max(2000) }),
+      answer: disputeView,
+      status: 201,
+    },
+    ({ context, caller, id, body: { reason } }) =>
+      change(context, caller, async (changing) => {
+        const { sql, workspace, actor, audit } = changing;
+        const { policy_id, dispute } = await readRecord(sql, workspace, id);
+        if (dispute) throw new ApiError('conflict', `This record was already disputed by ${dispute.by.name}.`);
+        await sql.query('insert into disputes (record_id, actor, reason) values ($1, $2, $3)', [
+          id,
+          JSON.stringify(actor),
+          reason,
+        ]);
+        await audit('record.disputed', id, { reason, policy_id });
+        return { record_id: id, reason, suspended_policy_id: policy_id && (await suspend(changing, policy_id)) };
+      }),
+  ),
+];

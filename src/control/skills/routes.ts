@@ -1,0 +1,193 @@
+import { z } from 'zod';
+import { Faults } from '../../config/faults.js';
+import { strict } from '../../config/shapes.js';
+import { parseSkill } from '../../config/skills/skill.js';
+import type { Sql } from '../../db/database.js';
+import { type Gate, gatesOf, type Skill } from '../../engine/gate.js';
+import { ApiError, found, invalid } from '../http/errors.js';
+import { pageOf, pageOfAll, pageView, paging } from '../http/page.js';
+import { route, type Route } from '../http/route.js';
+import { actorView } from '../http/views.js';
+import { type Catalog, type CatalogSkill, loadCatalog, requireOwn } from '../workspace/catalog.js';
+import { type Change, change } from '../workspace/change.js';
+import { ownerOf, readVersion, type SkillFiles, storeSkill } from './versions.js';
+
+const written = strict({
+  files: z
+    .record(z.string().regex(/^\P{C}{1,200}\.md$/iu, 'must be a path that ends in .md'), z.string())
+    .describe("The skill's files by path, as they would be in its folder: SKILL.md, and one for each operation."),
+});
+
+const skillView = z.object({
+  id: z.string(),
+  source: z.enum(['operator', 'workspace']),
+  version: z.string(),
+  description: z.string(),
+  hosts: z.array(z.string()),
+  gate_count: z.int(),
+});
+
+const versionView = z.object({ version: z.string(), published_at: z.date(), published_by: actorView });
+
+const skillDetail = skillView.extend({
+  ...versionView.shape,
+  prose: z.string(),
+  operations: z.array(
+    z.object({ file: z.string(), prose: z.string(), gate: z.custom<Gate>().meta({ type: 'object' }).nullable() }),
+  ),
+  files: written.shape.files.nullable().describe("Null for the operator's skills."),
+});
+
+function viewOf(skill: CatalogSkill): z.infer<typeof skillView> {
+  const { id, source, version, description, hosts } = skill;
+  return { id, source, version, description, hosts, gate_count: gatesOf(skill).length };
+}
+
+function skillIn(catalog: Catalog, id: string): CatalogSkill {
+  const skill = catalog.skills.find((each) => each.id === id);
+  return found(skill, 'skill');
+}
+
+async function showSkill(
+  sql: Sql,
+  workspace: string,
+  id: string,
+  version?: string,
+): Promise<z.infer<typeof skillDetail>> {
+  const current = skillIn(await loadCatalog(sql, workspace), id);
+  const stored = await readVersion(sql, ownerOf(current, workspace), id, version ?? current.version);
+  const { content, ...published } = found(stored, 'version');
+  return {
+    ...viewOf({ ...content, source: current.source }),
+    ...published,
+    prose: content.prose,
+    operations: content.operations,
+  };
+}
+
+/** By the same parser as the operator's files, with the same faults. */
+function parseWritten(files: SkillFiles): Skill {
+  try {
+    return parseSkill('', files);
+  } catch (error) {
+    if (!(error instanceof Faults)) throw error;
+    throw new ApiError('invalid_request', error.message, { faults: error.faults });
+  }
+}
+
+async function publishSkill({ sql, workspace, actor, audit }: Change, skill: Skill, files: SkillFiles): Promise<void> {
+  await storeSkill(sql, workspace, actor, skill, files);
+  const moved = await sql.query(
+    `insert into workspace_skills as s values ($1, $2, $3)
+     on conflict (workspace, id) do update set version = excluded.version where s.version <> excluded.version returning 1`,
+    [workspace, skill.id, skill.version],
+  );
+  if (moved.length > 0) await audit('skill.published', skill.id, { version: skill.version });
+}
+
+export const skillRoutes: Route[] = [
+  route(
+    {
+      at: 'GET /v1/skills',
+      summary: 'List skills',
+      needs: ['read'],
+      query: strict(paging),
+      answer: pageView(skillView),
+    },
+    async ({ context, caller, query }) =>
+      pageOfAll((await loadCatalog(context.database, caller.workspace)).skills.map(viewOf), query),
+  ),
+
+  route(
+    { at: 'GET /v1/skills/{id}', summary: 'Read a skill', needs: ['read'], answer: skillDetail },
+    ({ context, caller, id }) => showSkill(context.database, caller.workspace, id),
+  ),
+
+  route(
+    {
+      at: 'GET /v1/skills/{id}/versions',
+      summary: "List a skill's versions",
+      needs: ['read'],
+      query: strict(paging),
+      answer: pageView(versionView),
+    },
+    async ({ context: { database }, caller: { workspace }, id, query: { cursor, limit } }) => {
+      const skill = skillIn(await loadCatalog(database, workspace), id);
+      const rows = await database.query<z.infer<typeof versionView> & { seq: string }>(
+        `select seq, version, published_at, actor as published_by from skill_versions
+         where owner = $1 and skill_id = $2 and seq < $3 order by seq desc limit $4`,
+        [ownerOf(skill, workspace), id, cursor, limit + 1],
+      );
+      return pageOf(rows, limit, (version) => version);
+    },
+  ),
+
+  route(
+    {
+      at: 'GET /v1/skills/{id}/versions/{version}',
+      summary: 'Read one version of a skill',
+      needs: ['read'],
+      answer: skillDetail,
+    },
+    ({ context, caller, id, parameters }) => showSkill(context.database, caller.workspace, id, parameters.version),
+  ),
+
+  route(
+    {
+      at: 'POST /v1/skills',
+      summary: "Add a skill of the workspace's own",
+      needs: ['skills:write'],
+      body: written,
+      answer: skillDetail,
+      status: 201,
+    },
+    ({ context, caller, body: { files } }) => {
+      const skill = parseWritten(files);
+      return change(context, caller, async (changing) => {
+        if ((await loadCatalog(changing.sql, changing.workspace)).skills.some(({ id }) => id === skill.id)) {
+          throw new ApiError('conflict', `There is already a skill "${skill.id}".`);
+        }
+        await publishSkill(changing, skill, files);
+        return showSkill(changing.sql, changing.workspace, skill.id);
+      });
+    },
+  ),
+
+  route(
+    {
+      at: 'PUT /v1/skills/{id}',
+      summary: 'Publish a new version of a skill',
+      needs: ['skills:write'],
+      body: written,
+      answer: skillDetail,
+    },
+    ({ context, caller, id, body: { files } }) =>
+      change(context, caller, async (changing) => {
+        requireOwn(skillIn(await loadCatalog(changing.sql, changing.workspace), id));
+        const skill = parseWritten(files);
+        if (skill.id !== id) throw invalid('files', `SKILL.md names the skill "${skill.id}", not "${id}"`);
+        await publishSkill(changing, skill, files);
+        return showSkill(changing.sql, changing.workspace, id);
+      }),
+  ),
+
+  route(
+    {
+      at: 'DELETE /v1/skills/{id}',
+      summary: 'Withdraw a skill that no agent has. Its versions are kept',
+      needs: ['skills:write'],
+      answer: skillView,
+    },
+    ({ context, caller, id }) =>
+      change(context, caller, async ({ sql, workspace, audit }) => {
+        const catalog = await loadCatalog(sql, workspace);
+        const skill = requireOwn(skillIn(catalog, id));
+        const holder = catalog.agents.find(({ skills }) => skills.includes(skill));
+        if (holder)
+          throw new ApiError('conflict', `The agent "${holder.id}" has this skill. Take it from the agent first.`);
+        await sql.query('delete from workspace_skills where workspace = $1 and id = $2', [workspace, id]);
+        await audit('skill.deleted', id, { version: skill.version });
+        return viewOf(skill);
+      }),
+  ),
+];

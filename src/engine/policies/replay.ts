@@ -1,0 +1,64 @@
+import type { Delegation } from '../agent.js';
+import { factsOf } from '../call.js';
+import type { Fields } from '../request/fields.js';
+import { type Meters, metersOf } from './commitment.js';
+import { appliesTo, type BandedGate, type Policy, type Terms } from './policy.js';
+import { resolveCoverage } from './resolve.js';
+import { capObjection, decide, type Objection } from './verdict.js';
+
+const DAY_MS = 86_400_000;
+
+/** A request that a person was once asked about, with its gate as that stands today. */
+export interface PastCall extends BandedGate {
+  agent_id: string;
+  at: Date;
+  /** Every value that was kept of it, bound or undeclared. */
+  values: Fields;
+}
+
+/**
+ * What a policy would have had against each past call, oldest first, were it on among today's other policies.
+ *
+ * A day's caps count what the replay itself let out. The count a turn is left out: it would hide a request that a
+ * person declined behind whichever one happened to come before it.
+ */
+export function replay(id: string, terms: Terms, delegation: Delegation, past: PastCall[]): (Objection | undefined)[] {
+  const candidate: Policy = {
+    id,
+    version: 0,
+    terms: { ...terms, mode: 'on', expires_at: '9999-12-31T00:00:00Z' },
+    author_id: '',
+    lapsed: false,
+    was_on: true,
+    accepted: new Set(past.map(({ gate }) => gate.key)),
+  };
+  const policies = [candidate, ...delegation.policies.filter((other) => other.id !== id)];
+  const letOut: { at: Date; meters: Meters }[] = [];
+
+  return past.map(({ gate, bands, agent_id, at, values }) => {
+    const applying = policies.filter((policy) => appliesTo(policy.terms, agent_id));
+    const { live, gap } = resolveCoverage({ gate, bands }, applying, delegation.ceiling);
+    const own = live.filter(({ policy_id }) => policy_id === id);
+    if (own.length === 0 && !gap) return { reason: 'no_policy', why: 'a more specific policy decides this gate' };
+
+    const kept = [...values].filter(([name]) => !gate.free.includes(name));
+    const bound = new Map(kept.filter(([name]) => gate.binds.includes(name)));
+    const facts = factsOf(gate, bands, bound, new Map(kept.filter(([name]) => !bound.has(name))));
+    const coverage = { live: own, trial: [], ...(own.length === 0 && { gap }) };
+    const verdict = decide({ gate, bands, coverage, ...facts }, at);
+    if (verdict.kind === 'ask') return verdict;
+
+    const day = letOut.filter((earlier) => at.getTime() - earlier.at.getTime() < DAY_MS).map(({ meters }) => meters);
+    const objection = capObjection(gate, facts, verdict.commitment, { day: addUp(day), turn: 0 });
+    if (!objection) letOut.push({ at, meters: metersOf(gate, facts) });
+    return objection;
+  });
+}
+
+function addUp(all: Meters[]): Meters {
+  const totals: Meters = {};
+  for (const [meter, value] of all.flatMap((meters) => Object.entries(meters))) {
+    totals[meter] = String(BigInt(totals[meter] ?? 0) + BigInt(value));
+  }
+  return totals;
+}

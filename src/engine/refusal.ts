@@ -9,6 +9,8 @@ export const REFUSAL_STATUS = {
   request_ambiguous: 400,
   body_too_large: 413,
   too_many_approvals: 429,
+  // Nobody is there to receive this one. It is for the log and the metrics, with the status that nginx logs.
+  client_left: 499,
   ledger_unavailable: 503,
   control_unavailable: 503,
   overloaded: 503,

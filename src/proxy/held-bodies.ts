@@ -1,6 +1,7 @@
 import type { Settings } from '../config/schema.js';
 import { ambiguous, Refusal } from '../engine/refusal.js';
 import type { Exchange } from './exchange.js';
+import { clientLeft } from './sending.js';
 
 const ARRIVAL_MS = 60_000;
 
@@ -65,7 +66,7 @@ export class HeldBodies {
 
       const timer = setTimeout(() => stop(incomplete()), ARRIVAL_MS);
       request.on('data', take).on('end', stop);
-      exchange.whenOver(() => (request.readableEnded ? resize(0) : stop(incomplete())));
+      exchange.whenOver(() => (request.readableEnded ? resize(0) : stop(clientLeft())));
       exchange.inviteBody();
     });
   }

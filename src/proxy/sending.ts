@@ -8,6 +8,9 @@ export type Sending = { outcome: 'sent'; status: number } | { outcome: 'not_sent
 const TIMEOUTS = ['UND_ERR_CONNECT_TIMEOUT', 'UND_ERR_HEADERS_TIMEOUT', 'ETIMEDOUT'];
 
 export function failedSending(head: RequestHead, cause: Error & { code?: unknown }, connected: boolean): Sending {
+  const outcome = connected ? 'unknown' : 'not_sent';
+  if (cause instanceof Refusal) return { outcome, refusal: cause };
+
   const host = hostOf(head.origin);
   const code = typeof cause.code === 'string' ? cause.code : cause.name;
   const timedOut = TIMEOUTS.includes(code);
@@ -16,9 +19,10 @@ export function failedSending(head: RequestHead, cause: Error & { code?: unknown
       'The request may have arrived: check before you send it again.'
     : `Not sent: no connection could be made to ${host} (${code}).`;
   const refusal = new Refusal(timedOut ? 'upstream_timeout' : 'upstream_unreachable', message, {}, { cause });
-  return { outcome: connected ? 'unknown' : 'not_sent', refusal };
+  return { outcome, refusal };
 }
 
-export function clientLeft(): Error {
-  return Object.assign(new Error('the client left'), { code: 'CLIENT_LEFT' });
+/** No fault of upstream's, so it has a code of its own: an operator is paged for upstream's. */
+export function clientLeft(): Refusal {
+  return new Refusal('client_left', "The client's connection closed before there was an answer.");
 }

@@ -1,6 +1,8 @@
 import t from 'tap';
 import { apiClient } from '../support/api.js';
 import { startCountersign } from '../support/countersign.js';
+import { eventually } from '../support/waiting.js';
+import { chunk, rawWorkspace, TRANSPORTS } from '../support/wire.js';
 
 const countersign = await startCountersign(t);
 const w = await countersign.workspace(t);
@@ -66,4 +68,49 @@ await t.test('/metrics counts each decision and times decisions and commits', as
   ]);
   t.strictSame(named('countersign_decision_duration_seconds_bucket{le="+Inf"} '), ['7'], 'all but the refused CONNECT');
   t.strictSame(named('countersign_ledger_commit_duration_seconds_bucket{le="+Inf"} '), ['3']);
+});
+
+await t.test('a client that leaves before its answer is never counted as a fault of upstream', async (t) => {
+  const CALL = '{"account":"a","pence":1}';
+  const skills = { payments: { allow: ['GET /socket'] } };
+  const counted = async () => {
+    const { text } = await apiClient(countersign.metrics).call('GET', '/metrics');
+    return text.match(/^countersign_requests_total.*code="(upstream_|client_).*/gm).toSorted();
+  };
+
+  for (const [transport, options] of TRANSPORTS) {
+    const { workspace, open, start } = await rawWorkspace(t, countersign, { ...options, skills });
+    await workspace.policy();
+    const leaves = async (what, client, how, decision) => {
+      const from = countersign.logs.length;
+      const line = () => countersign.logs.slice(from).find(({ msg }) => msg === 'decision');
+      client.leave(how);
+      await eventually('it is logged', line);
+      t.hasStrict(line(), { decision, code: 'client_left', status: 499 }, `${transport}: ${what}, by ${how}`);
+      t.notOk(line().cause);
+    };
+    for (const how of ['destroy', 'end']) {
+      for (const [what, decision, ...request] of [
+        ['waiting', 'ungated', 'GET', '/'],
+        ['uploading', 'ungated', 'PUT', '/upload', ['Content-Length: 2'], 'x'],
+        ['uploading in chunks', 'ungated', 'PUT', '/upload', ['Transfer-Encoding: chunked'], chunk('x')],
+        ['in a handshake', 'ungated', 'GET', '/socket', ['Connection: Upgrade', 'Upgrade: websocket']],
+        ['gated', 'policy', 'POST', '/charges', [`Content-Length: ${CALL.length}`], CALL],
+      ]) {
+        await leaves(what, (await start(...request)).client, how, decision);
+      }
+      const client = await open();
+      client.ask('POST', '/charges', ['Expect: 100-continue', 'Content-Length: 2']);
+      await client.until('100 Continue');
+      await leaves('while its body is held', client, how, 'refused');
+    }
+    const outcomes = (await workspace.records()).map(({ outcome }) => outcome);
+    t.strictSame(outcomes, ['unknown', 'unknown'], 'upstream may still have acted');
+  }
+  t.strictSame(await counted(), [
+    'countersign_requests_total{decision="policy",code="client_left"} 4',
+    'countersign_requests_total{decision="refused",code="client_left"} 4',
+    'countersign_requests_total{decision="ungated",code="client_left"} 16',
+    'countersign_requests_total{decision="ungated",code="upstream_unreachable"} 1',
+  ]);
 });

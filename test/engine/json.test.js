@@ -70,6 +70,16 @@ await t.test('32 levels pass and 33 are refused', async (t) => {
   refusedAs(t, 'body_too_large', [...nested(33), ...nested(100_000)]);
 });
 
+await t.test('50,000 values pass and one more is refused, whatever their kind and also in a free field', async (t) => {
+  const bodiesOf = (values) => [
+    ...['0', '""', 'null', '[]', '{}'].map((item) => `{"note":[${Array.from({ length: values - 2 }, () => item)}]}`),
+    `{${Array.from({ length: values - 1 }, (_, index) => `"k${index}":0`)}}`,
+  ];
+  t.strictSame(new Set(bodiesOf(50_000).map(refusalOf)), new Set([undefined]));
+  t.strictSame(new Set(bodiesOf(50_001).map(refusalOf)), new Set(['body_too_large']));
+  t.equal(refusalOf(`{"a":[${'0,'.repeat(50_000)}!`), 'body_too_large', 'what follows the limit is never read');
+});
+
 await t.test('a body of very many values is serialised whole', async (t) => {
   const body = JSON.stringify({ a: Array.from({ length: 10_000 }, (_, index) => index), b: 1 });
   t.equal(read(body).serialised.toString(), body);

@@ -185,6 +185,13 @@ await t.test('a body more than 32 levels deep is refused', async (t) => {
   t.strictSame(w.sent(), [nested(32)]);
 });
 
+await t.test('a body of millions of tiny values is refused, with the limit named', async (t) => {
+  const w = await permissive(t);
+  const body = `{"account":"a","pence":1,"note":[${'0,'.repeat(5_000_000)}0]}`;
+  t.match(await w.agent.post('/charges', body), { status: 413, code: 'body_too_large', text: /at most 50000 values/ });
+  t.strictSame(w.sent(), []);
+});
+
 await t.test(
   'upstream receives the body as it was parsed: as JSON, with key order and number literals kept',
   async (t) => {

@@ -7,6 +7,8 @@ import type { BodyReader } from './body.js';
 import type { Fields } from './fields.js';
 
 export const MAX_DEPTH = 32;
+/** Reading costs by the value, not by the byte, and every other request waits meanwhile. */
+export const MAX_VALUES = 50_000;
 
 export interface Member {
   key: string;
@@ -53,8 +55,15 @@ export function parseObject(text: string): Member[] {
   const open: ({ keys: Set<string>; folded: Set<string> } | undefined)[] = [];
   let member: Member = { key: '', json: '' };
   let pieces: string[] = [];
+  let values = 0;
 
+  const count = (): void => {
+    if (++values > MAX_VALUES) {
+      throw new Refusal('body_too_large', `Not sent: a gated request's body may have at most ${MAX_VALUES} values.`);
+    }
+  };
   const begin = (bracket: '{' | '['): void => {
+    count();
     if (open.length === MAX_DEPTH) {
       throw new Refusal('body_too_large', `Not sent: the body nests more than ${MAX_DEPTH} levels deep.`);
     }
@@ -66,10 +75,7 @@ export function parseObject(text: string): Member[] {
     if (open.length > 0) write(bracket);
     else flush();
   };
-  // Joined in batches, a body of a million tiny values takes about as much memory as its text.
-  const write = (piece: string): void => {
-    if (pieces.push(piece) === 4096) flush();
-  };
+  const write = (piece: string): void => void pieces.push(piece);
   const flush = (): void => {
     member.json += pieces.join('');
     pieces = [];
@@ -98,6 +104,7 @@ export function parseObject(text: string): Member[] {
       members.push((member = { key, json: '' }));
     },
     onLiteralValue: (value: unknown, offset, length) => {
+      count();
       write(typeof value === 'string' ? stringOf(value) : text.slice(offset, offset + length));
     },
     onError: (code, offset) => {

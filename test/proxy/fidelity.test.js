@@ -6,7 +6,18 @@ import { basic } from '../support/agent.js';
 import { startCountersign } from '../support/countersign.js';
 import { startUpstream } from '../support/upstream.js';
 import { eventually } from '../support/waiting.js';
-import { chunk, dial, LAST_CHUNK, message, OK, parse, rawWorkspace, TRANSPORTS, utf8 } from '../support/wire.js';
+import {
+  chunk,
+  dial,
+  LAST_CHUNK,
+  message,
+  OK,
+  parse,
+  rawWorkspace,
+  TRANSPORTS,
+  utf8,
+  wireOf,
+} from '../support/wire.js';
 
 const countersign = await startCountersign(t);
 const CHUNKED = 'Transfer-Encoding: chunked';
@@ -263,7 +274,7 @@ async function pour(t, writer, reader, size) {
 }
 
 await t.test('what cannot pass unchanged differs only in these known ways', async (t) => {
-  const { upstream, open, start, trip } = await rawWorkspace(t, countersign, { tls: false });
+  const { workspace, upstream, open, start, trip } = await rawWorkspace(t, countersign, { tls: false });
   const host = `host: ${upstream.host}`;
   for (const [what, request, expected] of [
     [
@@ -301,6 +312,21 @@ await t.test('what cannot pass unchanged differs only in these known ways', asyn
   const expecting = await open();
   expecting.ask('GET', '/', ['Expect: something-else']);
   t.equal(parse(await expecting.until('\r\n\r\n')).status, 417, 'another expectation fails');
+  const agent = await workspace.withKey();
+  const tunnelled = async () => wireOf(await agent.tunnel(upstream.host, { secure: false }));
+  for (const [first, ...headers] of [
+    [utf8('GET /café')],
+    ['OPTIONS *'],
+    ['POST /', 'Transfer-Encoding: gzip, chunked'],
+  ]) {
+    const refused = await tunnelled();
+    refused.write(message([`${first} HTTP/1.1`, host, ...headers]));
+    t.equal(parse(await refused.until('\r\n\r\n')).status, 400, [first, ...headers].join(', '));
+    refused.leave('destroy');
+  }
+  const upgrading = await trip({ headers: ['Connection: Upgrade', 'Upgrade: h2c'] });
+  t.strictSame([upgrading.sent.headers, upgrading.got.status], [[host], 200], 'another upgrade is declined');
+
   const { client, server } = await start('GET', '/');
   client.end();
   t.equal(await client.closed, '', 'a client that closes its sending half has left');

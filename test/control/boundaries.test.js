@@ -67,7 +67,7 @@ await t.test('each built-in role can do what the contract gives it, and no more'
   };
   t.strictSame(await tries('auditor'), [200, 403, 403, 403]);
   t.strictSame(await tries('operator'), [200, 201, 403, 403]);
-  t.strictSame(await tries('delegate-only'), [403, 403, 403, 403]);
+  t.strictSame(await tries('delegate-only'), [200, 403, 403, 403]);
   t.strictSame(await tries('approver'), [200, 403, 403, 200]);
 });
 

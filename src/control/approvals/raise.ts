@@ -5,10 +5,12 @@ import { hostOf } from '../../engine/hosts.js';
 import { newId } from '../../engine/ids.js';
 import { decide, type Objection, REASON_IN_WORDS, trialMarks } from '../../engine/policies/verdict.js';
 import type { Raised, RaiseRequest } from '../../engine/protocol.js';
+import type { AskReason } from '../../engine/refusal.js';
 import { toJsonObject } from '../../engine/request/fields.js';
 import type { RequestHead } from '../../engine/request/head.js';
 import type { Context } from '../context.js';
 import { ApiError } from '../http/errors.js';
+import { fullCap } from '../policies/room.js';
 import { standingTurn, type TurnRow } from '../turns/turns.js';
 
 interface Question extends Pick<Objection, 'reason' | 'why'> {
@@ -24,16 +26,13 @@ export async function raise(context: Context, request: RaiseRequest): Promise<Ra
   const cover = findCover(await context.manifests.get(claims.root), head);
   const { calls } = readCalls(cover, head, body_base64 === undefined ? undefined : Buffer.from(body_base64, 'base64'));
 
-  const now = new Date();
-  const questions = request.unsatisfied.map(({ key, reason }): Question => {
-    const call = calls.find((each) => each.key === key);
-    if (!call) throw new ApiError('conflict', 'Control reads this request differently from the proxy.');
-    const verdict = decide(call, now);
-    // Where a policy admits the call, only the ledger knows why it did not go out.
-    const found = reason ?? 'policy_withdrawn';
-    const objection = verdict.kind === 'ask' ? verdict : { reason: found, why: REASON_IN_WORDS[found] };
-    return { call, reason: objection.reason, why: objection.why, trialPolicyIds: trialMarks(call, now) };
-  });
+  const questions = await Promise.all(
+    request.unsatisfied.map(({ key, reason }) => {
+      const call = calls.find((each) => each.key === key);
+      if (!call) throw new ApiError('conflict', 'Control reads this request differently from the proxy.');
+      return questionAbout(context.database, turn, call, reason ?? 'policy_withdrawn');
+    }),
+  );
 
   const approvals = await context.database.transaction(async (sql) => {
     const agent = [turn.workspace, turn.agent_id];
@@ -52,6 +51,16 @@ export async function raise(context: Context, request: RaiseRequest): Promise<Ra
     return raised;
   });
   return { reason: questions[0]?.reason ?? 'no_policy', approvals };
+}
+
+/** Where a policy admits the call, only the ledger knows why it did not go out. That is `found`. */
+async function questionAbout(sql: Sql, turn: TurnRow, call: Call, found: AskReason): Promise<Question> {
+  const now = new Date();
+  const verdict = decide(call, now);
+  const trialPolicyIds = trialMarks(call, now);
+  if (verdict.kind === 'ask') return { call, reason: verdict.reason, why: verdict.why, trialPolicyIds };
+  const cap = await fullCap(sql, call, verdict.commitment, turn.id);
+  return { call, reason: found, why: cap?.reason === found ? cap.why : REASON_IN_WORDS[found], trialPolicyIds };
 }
 
 /** The same request asked twice is one approval, also if it was answered in the moment since the ledger looked. */

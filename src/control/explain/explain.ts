@@ -1,11 +1,10 @@
 import { z } from 'zod';
-import { one, type Sql } from '../../db/database.js';
+import type { Sql } from '../../db/database.js';
 import { type Call, readCalls } from '../../engine/call.js';
 import { findCover, requireAllowedHost } from '../../engine/cover.js';
 import type { Manifest } from '../../engine/manifest.js';
-import type { Meters } from '../../engine/policies/commitment.js';
 import { appliesTo, covers, type Policy, selects } from '../../engine/policies/policy.js';
-import { capObjection, decide, moneyOf, trialMarks } from '../../engine/policies/verdict.js';
+import { decide, moneyOf, trialMarks } from '../../engine/policies/verdict.js';
 import { ASK_REASONS, Refusal } from '../../engine/refusal.js';
 import { toJsonObject } from '../../engine/request/fields.js';
 import type { RequestHead } from '../../engine/request/head.js';
@@ -15,6 +14,7 @@ import { gateReference, referTo } from '../agents/gates.js';
 import { asMoney, levelsView } from '../bands/view.js';
 import { RawJson } from '../http/json.js';
 import { fieldsView, moneyView } from '../http/views.js';
+import { fullCap } from '../policies/room.js';
 import type { Catalog } from '../workspace/catalog.js';
 
 const STANDINGS = ['chosen', 'in_trial', 'excludes', 'does_not_cover', 'set_aside'] as const;
@@ -128,14 +128,7 @@ async function policyVerdict(sql: Sql, { turn }: Asker, call: Call): Promise<Dec
   if (verdict.kind === 'ask')
     return { outcome: 'ask', reason: verdict.reason, why: verdict.why, policy_id: verdict.policy_id ?? null };
   const { policy_id } = verdict.commitment;
-  const used = await one(
-    sql.query<{ day: Meters; turn: number }>(
-      `select used_today($1) as day, coalesce((
-         select turn_count from records where policy_id = $1 and turn_id = $2 order by seq desc limit 1), 0) as turn`,
-      [policy_id, turn.id],
-    ),
-  );
-  const objection = capObjection(call.gate, call, verdict.commitment, used);
+  const objection = await fullCap(sql, call, verdict.commitment, turn.id);
   if (objection) return { outcome: 'ask', ...objection };
   return {
     outcome: 'policy',

@@ -16,6 +16,7 @@ const WITHDRAWALS = {
     w.policy({ agent_id: 'billing', conditions: [{ field: 'account', op: '=', value: 'b' }] }),
   'tied with another': ({ w }) => w.policy(),
   'put above the ceiling': ({ w }) => w.admin.put('/v1/settings', { auto_approve_max_risk: 'none' }),
+  'under a changed band': ({ w }) => w.admin.put('/v1/approval-bands', { currency: 'GBP', bands: { low: 50 } }),
 };
 
 await onEachStore(t, async (t, countersign) => {
@@ -23,7 +24,7 @@ await onEachStore(t, async (t, countersign) => {
     await t.test(`once a policy is ${how}, the very next request does not get it`, async (t) => {
       const w = await countersign.workspace(t);
       const author = how.includes('author') ? await w.person('admin') : w.admin;
-      const policy = await w.policy({}, author);
+      const policy = await w.policy({ max_risk: 'low' }, author);
       const [turn, key] = [await w.inTurn(), await w.withKey()];
       const socket = await turn.tunnel();
       t.teardown(() => socket.destroy());

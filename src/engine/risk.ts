@@ -25,13 +25,23 @@ export function tighter(first: Ceiling, second: Ceiling | null): Ceiling {
   return second !== null && exceeds(first, second) ? second : first;
 }
 
-/** An amount that is missing, unreadable or negative cannot be trusted, and takes the base risk. */
+/** An amount that is missing, unreadable or negative cannot be trusted. */
+export function isTrusted(amount: bigint | undefined): amount is bigint {
+  return amount !== undefined && amount >= 0n;
+}
+
+/** The highest risk that a request to this gate can work out to. */
+export function highestRiskOf({ risk, floor }: { risk: Risk; floor?: Floor | undefined }): Risk {
+  return FLOOR_LEVELS.findLast((level) => floor?.[level] !== undefined && exceeds(level, risk)) ?? risk;
+}
+
+/** An amount that cannot be trusted takes the base risk. */
 export function riskOf(
   gate: { risk: Risk; floor?: Floor | undefined },
   bands: Bands,
   amount: bigint | undefined,
 ): Risk {
-  if (amount === undefined || amount < 0n) return gate.risk;
+  if (!isTrusted(amount)) return gate.risk;
   const banded = BAND_LEVELS.find((level) => exceeds(gate.risk, level) && amount < (bands[level] ?? 0)) ?? gate.risk;
   const floored = FLOOR_LEVELS.findLast((level) => amount >= (gate.floor?.[level] ?? Infinity));
   return floored !== undefined && exceeds(floored, banded) ? floored : banded;

@@ -11,30 +11,33 @@ const preview = (w, terms) => w.admin.post('/v1/approval-policies/preview', { ..
 const reasonsIn = ({ replay }) => replay.items.map(({ reason }) => reason).toReversed();
 const penceIn = ({ replay }) => replay.items.map(({ bound }) => bound.pence);
 
-await t.test("a trial is tallied against people's answers to what it marked, and never switches itself on", async (t) => {
-  const w = await countersign.workspace(t);
-  await answered(w, 'approve', charges(9));
-  const policy = await w.policy({ mode: 'trial', max_risk: 'low' });
-  const approvals = [
-    ...(await answered(w, 'approve', [...charges(1, 2, 5000), { pence: 1, payee: 'x' }])),
-    ...(await answered(w, 'decline', charges(3, 6000))),
-  ];
-  const marks = approvals.map(({ would_auto_approve }) => would_auto_approve);
-  t.strictSame(marks, [policy.id, policy.id, null, null, policy.id, null]);
-  t.strictSame(await outcomes(await w.withKey(), charges(4, 4)), ['in_trial', 'in_trial']);
-  t.hasStrict(await evidenceOf(w, policy), {
-    trial: { asked: 4, approved: 2, declined: 1 },
-    history: { asked: 8, approved: 5, declined: 2 },
-    auto_approved: 0,
-  });
-  t.equal((await w.admin.get(`/v1/approval-policies/${policy.id}`)).status, 'trial');
-  t.strictSame(w.sent(), []);
+await t.test(
+  "a trial is tallied against people's answers to what it marked, and never switches itself on",
+  async (t) => {
+    const w = await countersign.workspace(t);
+    await answered(w, 'approve', charges(9));
+    const policy = await w.policy({ mode: 'trial', max_risk: 'low' });
+    const approvals = [
+      ...(await answered(w, 'approve', [...charges(1, 2, 5000), { pence: 1, payee: 'x' }])),
+      ...(await answered(w, 'decline', charges(3, 6000))),
+    ];
+    const marks = approvals.map(({ would_auto_approve }) => would_auto_approve);
+    t.strictSame(marks, [policy.id, policy.id, null, null, policy.id, null]);
+    t.strictSame(await outcomes(await w.withKey(), charges(4, 4)), ['in_trial', 'in_trial']);
+    t.hasStrict(await evidenceOf(w, policy), {
+      trial: { asked: 4, approved: 2, declined: 1 },
+      history: { asked: 8, approved: 5, declined: 2 },
+      auto_approved: 0,
+    });
+    t.equal((await w.admin.get(`/v1/approval-policies/${policy.id}`)).status, 'trial');
+    t.strictSame(w.sent(), []);
 
-  await w.edit(policy, { mode: 'on' });
-  await outcomes(await w.withKey(), charges(1, 3, 7));
-  t.strictSame(penceSent(w), [1, 7]);
-  t.equal((await evidenceOf(w, policy)).auto_approved, 1, "a person's yes is not counted as the policy's");
-});
+    await w.edit(policy, { mode: 'on' });
+    await outcomes(await w.withKey(), charges(1, 3, 7));
+    t.strictSame(penceSent(w), [1, 7]);
+    t.equal((await evidenceOf(w, policy)).auto_approved, 1, "a person's yes is not counted as the policy's");
+  },
+);
 
 await t.test('a trial marks nothing that it could not let out once switched on', async (t) => {
   const w = await countersign.workspace(t);
@@ -90,7 +93,10 @@ await t.test('each request that would still ask says why, and the proxy then dec
     /count to 4, past the cap of 3/,
   ]);
   await w.policy(terms);
-  t.strictSame(await outcomes(agent, bodies), reasonsIn(evidence).map((reason) => reason ?? 'sent'));
+  t.strictSame(
+    await outcomes(agent, bodies),
+    reasonsIn(evidence).map((reason) => reason ?? 'sent'),
+  );
   t.strictSame(penceSent(w), [4000, 1000, 0]);
 });
 
@@ -128,21 +134,24 @@ await t.test('the replay runs under the bands, the ceiling and the other policie
   }
 });
 
-await t.test("evidence holds only the policy's own agent, gates and workspace, through an edit of a gate", async (t) => {
-  const w = await countersign.workspace(t, { agents: { support: {} } });
-  await answered(await countersign.workspace(t), 'decline', charges(1));
-  await answered(w, 'approve', charges(2));
-  await answered(w, 'decline', charges(3), { agentId: 'support' });
-  await answered(w, 'approve', [{ invoice: 'i', cents: 4 }], { path: '/wallets/w/payouts' });
-  t.strictSame(penceIn(await preview(w, { agent_id: 'billing' })), [2]);
-  t.equal((await preview(w, { selector: 'risk', requires: null, max_risk: 'low' })).replay.would_approve, 3);
+await t.test(
+  "evidence holds only the policy's own agent, gates and workspace, through an edit of a gate",
+  async (t) => {
+    const w = await countersign.workspace(t, { agents: { support: {} } });
+    await answered(await countersign.workspace(t), 'decline', charges(1));
+    await answered(w, 'approve', charges(2));
+    await answered(w, 'decline', charges(3), { agentId: 'support' });
+    await answered(w, 'approve', [{ invoice: 'i', cents: 4 }], { path: '/wallets/w/payouts' });
+    t.strictSame(penceIn(await preview(w, { agent_id: 'billing' })), [2]);
+    t.equal((await preview(w, { selector: 'risk', requires: null, max_risk: 'low' })).replay.would_approve, 3);
 
-  countersign.files.skills[w.skillIds.payments].gates = { charge: { ...CHARGE, binds: ['pence'] } };
-  await countersign.reload();
-  const evidence = await preview(w);
-  t.strictSame(reasonsIn(evidence), ['undeclared_field', 'undeclared_field']);
-  t.match(evidence.history.gates, [{ matches: 'POST /charges', asked: 2, approved: 1, declined: 1 }]);
-});
+    countersign.files.skills[w.skillIds.payments].gates = { charge: { ...CHARGE, binds: ['pence'] } };
+    await countersign.reload();
+    const evidence = await preview(w);
+    t.strictSame(reasonsIn(evidence), ['undeclared_field', 'undeclared_field']);
+    t.match(evidence.history.gates, [{ matches: 'POST /charges', asked: 2, approved: 1, declined: 1 }]);
+  },
+);
 
 await t.test('a preview writes nothing, is checked as a write is, and matches the saved policy', async (t) => {
   const w = await countersign.workspace(t);

@@ -46,7 +46,8 @@ await t.test('a request takes the lowest band that its amount is below, and abov
 await t.test('an amount that cannot be trusted takes the base risk, and is not shown as money', async (t) => {
   const w = await countersign.workspace(t);
   const written = ['"1"', '1.0', '1e0', 'null', '9223372036854775808'].map((pence) => `{"pence":${pence}}`);
-  for (const approval of await asked(w, [...written, { account: 'a' }])) t.hasStrict(approval, { risk: 'high', money: null });
+  for (const approval of await asked(w, [...written, { account: 'a' }]))
+    t.hasStrict(approval, { risk: 'high', money: null });
 
   await w.policy({ max_risk: 'medium', conditions: [{ field: 'pence', op: '>', value: -100 }] });
   t.strictSame(await outcomes(await w.withKey(), charges(-1)), [OVER_RISK], 'nor is a negative amount low');
@@ -66,7 +67,9 @@ await t.test('with currency_field, only exactly the declared currency is banded 
 });
 
 await t.test('a floor raises a request above its base risk, from the floor itself', async (t) => {
-  const w = await withGates(t, { charge: { ...CHARGE, risk: 'low', bands: undefined, floor: { medium: 100, high: 900 } } });
+  const w = await withGates(t, {
+    charge: { ...CHARGE, risk: 'low', bands: undefined, floor: { medium: 100, high: 900 } },
+  });
   t.strictSame(await risksOf(w, charges(99, 100, 899, 900)), ['low', 'medium', 'medium', 'high']);
   await w.policy({ max_risk: 'low' });
   await outcomes(await w.withKey(), charges(99, 100, 900));
@@ -83,10 +86,16 @@ await t.test('an amount that cannot be trusted never slips under a floor above t
     { pence: 900_000 },
     { pence: -900_000, currency: 'GBP' },
   ];
-  t.strictSame(await outcomes(agent, past), past.map(() => OVER_RISK));
+  t.strictSame(
+    await outcomes(agent, past),
+    past.map(() => OVER_RISK),
+  );
   t.strictSame(w.sent(), []);
   await w.edit(policy, { max_risk: 'high' });
-  t.strictSame(await outcomes(agent, past), past.map(() => 'sent'));
+  t.strictSame(
+    await outcomes(agent, past),
+    past.map(() => 'sent'),
+  );
 });
 
 await t.test("an operation's bands win over its currency's, and those over the skill's, each whole", async (t) => {
@@ -148,7 +157,10 @@ await t.test('bands that cannot stand are refused, naming the field, and nothing
 for (const source of ['currency', 'operation']) {
   await t.test(`bands for one ${source} are held at a floor that moved after they were written`, async (t) => {
     const w = await countersign.workspace(t);
-    await w.admin.put(BANDS, { ...(source === 'currency' ? { currency: 'GBP' } : chargesOf(w)), bands: { low: 400_000 } });
+    await w.admin.put(BANDS, {
+      ...(source === 'currency' ? { currency: 'GBP' } : chargesOf(w)),
+      bands: { low: 400_000 },
+    });
     t.has(await inForce(w), { source, held_at_floor: false });
     countersign.files.skills[w.skillIds.payments].gates = { charge: { ...CHARGE, floor: { high: 30_000 } } };
     await countersign.reload();
@@ -159,6 +171,22 @@ for (const source of ['currency', 'operation']) {
   });
 }
 
+await t.test("an operation's bands keep their worth when its units change, and end with its currency", async (t) => {
+  const w = await countersign.workspace(t);
+  await w.admin.put(BANDS, { ...chargesOf(w), bands: { low: 5050 } });
+  const countIn = (currency, units) => {
+    countersign.files.skills[w.skillIds.payments].gates = { charge: chargeAt('charges', currency, units) };
+    return countersign.reload();
+  };
+  await countIn('GBP', 0);
+  t.strictSame(await risksOf(w, charges(49, 50, 5000)), ['low', 'high', 'high']);
+  await countIn('KWD', 2);
+  t.strictSame(await risksOf(w, charges(1)), ['high']);
+  t.has(await w.admin.list(BANDS), [{ reached: false, bands_money: { low: { display: '£50.50' } } }]);
+  await w.admin.put(BANDS, { ...chargesOf(w), bands: { low: 10 } });
+  t.strictSame(await risksOf(w, charges(9)), ['low']);
+});
+
 await t.test('a daily total spans every operation in its currency, and each currency has its own', async (t) => {
   const gates = { ...GATES, more: chargeAt('more', 'GBP', 2), yen: chargeAt('yen', 'JPY', 0) };
   const w = await withGates(t, gates);
@@ -167,7 +195,11 @@ await t.test('a daily total spans every operation in its currency, and each curr
   t.strictSame(await outcomes(agent, charges(600, 401)), ['sent', OVER_TOTAL]);
   t.strictSame(await outcomes(agent, charges(402, 400, 1), '/more'), [OVER_TOTAL, 'sent', OVER_TOTAL]);
   t.strictSame(await outcomes(agent, charges(501, 500), '/yen'), [OVER_TOTAL, 'sent']);
-  t.equal((await agent.post('/wallets/w/payouts', { invoice: 'i', cents: 1 })).reason, 'no_policy', 'no total in euros');
+  t.equal(
+    (await agent.post('/wallets/w/payouts', { invoice: 'i', cents: 1 })).reason,
+    'no_policy',
+    'no total in euros',
+  );
   t.strictSame(penceSent(w), [600, 400, 500]);
   t.equal((await agent.send('DELETE', '/messages/1')).status, 200, 'what moves no money is covered as before');
 
@@ -215,7 +247,12 @@ await t.test('a fraction of a penny counts as a penny, and a band under one unit
 });
 
 await t.test('the API writes money as money, exactly', async (t) => {
-  const gates = { charge: CHARGE, yen: chargeAt('yen', 'JPY', 0), dinars: chargeAt('dinars', 'KWD', 3), coins: chargeAt('coins', 'ZZZ', 4) };
+  const gates = {
+    charge: CHARGE,
+    yen: chargeAt('yen', 'JPY', 0),
+    dinars: chargeAt('dinars', 'KWD', 3),
+    coins: chargeAt('coins', 'ZZZ', 4),
+  };
   const w = await withGates(t, gates);
   const shown = async (...args) => (await asked(w, ...args)).map(({ money }) => money.display.replace('\u00a0', ' '));
   t.strictSame(await shown([...charges(5, 123_456, -50), '{"pence":9223372036854775807}']), [

@@ -21,7 +21,14 @@ const amounts = (w, query = '') => w.admin.list(`/v1/approvals/amounts?requires=
 await t.test('the one line lets charges under its figure through, up to its total, once it is on', async (t) => {
   const w = await countersign.workspace(t, { agents: { support: {} } });
   const policy = await w.admin.post(ONE_LINE, { ...LINE, agent_id: 'billing' });
-  t.hasStrict(policy, { status: 'trial', selector: 'act', max_risk: 'low', per_turn: 1, per_day: 20, daily_totals: { GBP: 5000 } });
+  t.hasStrict(policy, {
+    status: 'trial',
+    selector: 'act',
+    max_risk: 'low',
+    per_turn: 1,
+    per_day: 20,
+    daily_totals: { GBP: 5000 },
+  });
   const inNewTurn = async (pence, turn) => (await outcomes(await w.inTurn(turn), charges(pence)))[0];
   t.equal(await inNewTurn(1), 'in_trial');
 
@@ -32,22 +39,25 @@ await t.test('the one line lets charges under its figure through, up to its tota
   t.strictSame(penceSent(w), [2999, 2001]);
 });
 
-await t.test("it moves only the low band of that act's operations in that currency, each in its own units", async (t) => {
-  const w = await withGates(t, {
-    charge: CHARGE,
-    pounds: chargeAt('pounds', { minor_units: 0 }, { bands: { low: 5, medium: 30 } }),
-    already: chargeAt('already', {}, { bands: { low: 3050 } }),
-    euros: chargeAt('euros', { currency: 'EUR' }),
-    never: chargeAt('never', {}, { auto: 'never' }),
-    tips: chargeAt('tips', {}, { requires: 'tip' }),
-  });
-  await w.admin.post(ONE_LINE, { ...LINE, low: 3050, mode: 'on', per_turn: 5 });
-  t.strictSame(await bandsSet(w), { 'POST /charges': { low: 3050, medium: 20_000 }, 'POST /pounds': { low: 30 } });
-  const agent = await w.withKey();
-  t.strictSame(await outcomes(agent, charges(30, 29), '/pounds'), ['over_max_risk', 'sent']);
-  for (const path of ['/euros', '/never', '/tips']) await outcomes(agent, charges(1), path);
-  t.strictSame(penceSent(w), [29]);
-});
+await t.test(
+  "it moves only the low band of that act's operations in that currency, each in its own units",
+  async (t) => {
+    const w = await withGates(t, {
+      charge: CHARGE,
+      pounds: chargeAt('pounds', { minor_units: 0 }, { bands: { low: 5, medium: 30 } }),
+      already: chargeAt('already', {}, { bands: { low: 3050 } }),
+      euros: chargeAt('euros', { currency: 'EUR' }),
+      never: chargeAt('never', {}, { auto: 'never' }),
+      tips: chargeAt('tips', {}, { requires: 'tip' }),
+    });
+    await w.admin.post(ONE_LINE, { ...LINE, low: 3050, mode: 'on', per_turn: 5 });
+    t.strictSame(await bandsSet(w), { 'POST /charges': { low: 3050, medium: 20_000 }, 'POST /pounds': { low: 30 } });
+    const agent = await w.withKey();
+    t.strictSame(await outcomes(agent, charges(30, 29), '/pounds'), ['over_max_risk', 'sent']);
+    for (const path of ['/euros', '/never', '/tips']) await outcomes(agent, charges(1), path);
+    t.strictSame(penceSent(w), [29]);
+  },
+);
 
 await t.test('a refused line leaves no band, no policy and no entry in the audit log', async (t) => {
   const w = await withGates(t, {
@@ -66,7 +76,7 @@ await t.test('a refused line leaves no band, no policy and no entry in the audit
     [{ currency: 'EUR' }, /requires: no agent has a "charge" in EUR/],
     [{ requires: 'tip' }, /low risk at any amount/],
   ]) {
-    const answer = await w.admin.call('POST', ONE_LINE, { ...LINE, mode: 'on', ...changes });
+    const answer = await w.admin.call('POST', ONE_LINE, Object.assign({ ...LINE, mode: 'on' }, changes));
     t.match(answer, { status: 400, json: { message } }, JSON.stringify(changes));
   }
   t.equal((await (await w.person('approver')).call('POST', ONE_LINE, LINE)).status, 403);
@@ -93,7 +103,8 @@ await t.test('the offer comes with the third approval, and counts only what peop
     count: 3,
     largest: { display: '£38.50' },
     total: { display: '£51.00' },
-    offer: '3 charge requests approved in the last 30 days, all under £40.00. Approve those under £50.00 automatically?',
+    offer:
+      '3 charge requests approved in the last 30 days, all under £40.00. Approve those under £50.00 automatically?',
   });
   await w.admin.post(ONE_LINE, { ...LINE, low: offered.suggested_low.amount, mode: 'on' });
   t.strictSame(await outcomes(await w.withKey(), charges(5000, 4999)), ['over_max_risk', 'sent']);

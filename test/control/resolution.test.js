@@ -120,7 +120,10 @@ await t.test('an operation is chosen over an act over a risk, and only then one 
     await w.revoke(policy);
   }
   const used = (await w.records()).map(({ policy_id }) => policy_id).toReversed();
-  t.strictSame(used, policies.map(({ id }) => id));
+  t.strictSame(
+    used,
+    policies.map(({ id }) => id),
+  );
   t.equal(w.sent().length, 6);
 });
 
@@ -129,7 +132,12 @@ await t.test('when the most specific policy does not admit a request, no broader
   await w.policy(upTo('high'));
   await w.policy({ ...where('account', '=', 'a'), max_risk: 'low', per_day: 1 });
   const bodies = [...forAccounts('b'), ...charges(5000, 1, 2)];
-  t.strictSame(await outcomes(await w.withKey(), bodies), ['conditions_not_met', 'over_max_risk', 'sent', 'over_per_day']);
+  t.strictSame(await outcomes(await w.withKey(), bodies), [
+    'conditions_not_met',
+    'over_max_risk',
+    'sent',
+    'over_per_day',
+  ]);
   t.strictSame(penceSent(w), [1]);
 });
 
@@ -159,7 +167,12 @@ await t.test('policies that list different values of one field stand together, e
   const second = await w.policy(where('account', 'in', ['b', 'c']));
   t.strictSame(second.warnings, []);
   const agent = await w.withKey();
-  t.strictSame(await outcomes(agent, forAccounts('a', 'a', 'b', 'd')), ['sent', 'over_per_day', 'sent', 'conditions_not_met']);
+  t.strictSame(await outcomes(agent, forAccounts('a', 'a', 'b', 'd')), [
+    'sent',
+    'over_per_day',
+    'sent',
+    'conditions_not_met',
+  ]);
   t.match(await w.records(), [{ policy_id: second.id }, { policy_id: first.id }]);
 
   await w.edit(first, { per_day: 5 });
@@ -171,7 +184,10 @@ await t.test('policies that list different values of one field stand together, e
 const STOOD_DOWN = {
   'back in trial': ['in_trial', ({ w, policy }) => w.edit(policy, { mode: 'trial' })],
   'expired by the clock': ['policy_withdrawn', ({ t }) => countersign.shiftClock(t, '2 days')],
-  'expired by a person': ['policy_withdrawn', ({ w, policy }) => w.admin.post(`/v1/approval-policies/${policy.id}/expire`)],
+  'expired by a person': [
+    'policy_withdrawn',
+    ({ w, policy }) => w.admin.post(`/v1/approval-policies/${policy.id}/expire`),
+  ],
   lapsed: ['policy_withdrawn', ({ w, author }) => w.admin.delete(`/v1/people/${author.id}`)],
 };
 for (const [state, [reason, standDown]] of Object.entries(STOOD_DOWN)) {
@@ -215,7 +231,7 @@ await t.test('a test or a sum is never skipped for a gate that lacks its field',
     [where('id', '<=', 5), ['sent', 'no_policy', 'no_policy']],
     [{ sum_per_day: { field: 'id', max: 5 } }, ['sent', 'no_policy', 'no_policy']],
   ]) {
-    const policy = await w.policy({ ...upTo('low'), ...terms });
+    const policy = await w.policy(Object.assign(upTo('low'), terms));
     t.match(policy.warnings, [/does not cover POST \/free/]);
     t.strictSame(await tryActs(agent, 'count', 'text', 'free'), expected, policy.summary);
     await w.revoke(policy);
@@ -276,17 +292,20 @@ await t.test('a gate that an agent is newly given waits too, however old its ski
   t.strictSame(w.sent(), []);
 });
 
-await t.test('under an operation selector too, changed prose needs no acceptance and a changed gate does', async (t) => {
-  const w = await countersign.workspace(t);
-  const policy = await w.policy(operation(w));
-  const agent = await w.withKey();
-  await publish(w, { prose: 'Reworded.' });
-  t.strictSame([await charge(agent), await waitingItems(w)], ['sent', []]);
-  await publish(w, { gates: { ...GATES, charge: { ...CHARGE, bands: { low: 400_000 } } } });
-  t.equal(await charge(agent), 'in_trial');
-  t.match(await waitingItems(w), [{ id: policy.id }]);
-  t.equal(w.sent().length, 1);
-});
+await t.test(
+  'under an operation selector too, changed prose needs no acceptance and a changed gate does',
+  async (t) => {
+    const w = await countersign.workspace(t);
+    const policy = await w.policy(operation(w));
+    const agent = await w.withKey();
+    await publish(w, { prose: 'Reworded.' });
+    t.strictSame([await charge(agent), await waitingItems(w)], ['sent', []]);
+    await publish(w, { gates: { ...GATES, charge: { ...CHARGE, bands: { low: 400_000 } } } });
+    t.equal(await charge(agent), 'in_trial');
+    t.match(await waitingItems(w), [{ id: policy.id }]);
+    t.equal(w.sent().length, 1);
+  },
+);
 
 await t.test('nothing waits in the queue for a policy that is not on', async (t) => {
   const w = await countersign.workspace(t, withGates({ archive: ARCHIVE }));
@@ -313,17 +332,21 @@ await t.test('the queue names only the gates that accepting would give to the po
   t.strictSame(actsOf((await waitingItems(w))[0].gates), ['tag']);
 });
 
-await t.test("the ceiling holds each request by its own risk, and the warning names whose it is", async (t) => {
+await t.test('the ceiling holds each request by its own risk, and the warning names whose it is', async (t) => {
   const w = await countersign.workspace(t, withGates({ charge: CHARGE, move: act('move', { risk: 'medium' }) }));
   await w.admin.put('/v1/settings', { auto_approve_max_risk: 'low' });
   const policy = await w.policy(upTo('high'));
-  t.strictSame(policy.warnings, ["It does not reach POST /move: auto_approve_max_risk is low in this workspace's settings."]);
+  t.strictSame(policy.warnings, [
+    "It does not reach POST /move: auto_approve_max_risk is low in this workspace's settings.",
+  ]);
   const agent = await w.withKey();
   t.strictSame(await outcomes(agent, charges(4999, 5000)), ['sent', 'over_max_risk']);
   t.strictSame(await tryActs(agent, 'move'), ['over_max_risk']);
 
   await w.admin.put('/v1/approval-bands', { currency: 'GBP', bands: { medium: 20_000 } });
-  t.match((await w.admin.get(`/v1/approval-policies/${policy.id}`)).warnings, [/nothing to cover: auto_approve_max_risk/]);
+  t.match((await w.admin.get(`/v1/approval-policies/${policy.id}`)).warnings, [
+    /nothing to cover: auto_approve_max_risk/,
+  ]);
   t.equal(await charge(agent), 'over_max_risk');
   t.strictSame(penceSent(w), [4999]);
 });

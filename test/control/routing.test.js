@@ -26,7 +26,11 @@ await t.test('only the named roles can answer high risk, and any approver the re
   t.strictSame(await askedRoles(w, low), EVERY_APPROVER);
   t.strictSame(await askedRoles(w, medium), EVERY_APPROVER);
   t.hasStrict(await w.approvalOf(high), { risk: 'high', asked_role_ids: ['manager'], can_answer: false });
-  t.hasStrict((await w.admin.list('/v1/queue'))[0], { risk: 'high', asked_role_ids: ['manager'], money: { display: '£200.00' } });
+  t.hasStrict((await w.admin.list('/v1/queue'))[0], {
+    risk: 'high',
+    asked_role_ids: ['manager'],
+    money: { display: '£200.00' },
+  });
 
   t.strictSame([await approveAs(approver, high), await approveAs(w.admin, high)], [403, 403]);
   t.equal(await approveAs(approver, medium), 200);
@@ -72,5 +76,7 @@ await t.test('a route names only roles that can answer, and only someone who may
     t.match(await w.admin.call('PUT', ROUTE, { role_ids: ['admin', role] }), { status: 400, json: { message } });
   }
   t.equal((await manager.call('PUT', ROUTE, { role_ids: [] })).status, 403);
-  t.strictSame(await w.admin.get('/v1/approval-routes'), { high: { role_ids: ['manager'], asked_role_ids: ['manager'] } });
+  t.strictSame(await w.admin.get('/v1/approval-routes'), {
+    high: { role_ids: ['manager'], asked_role_ids: ['manager'] },
+  });
 });

@@ -18,6 +18,7 @@ export const penceSent = (workspace) => workspace.sent().map((body) => JSON.pars
 export async function answered(workspace, decision, bodies, { path = '/charges', agentId, note } = {}) {
   const agent = await workspace.withKey(agentId);
   const approvals = [];
-  for (const body of bodies) approvals.push(...(await workspace.answer(await agent.post(path, body), decision, { note })));
+  for (const body of bodies)
+    approvals.push(...(await workspace.answer(await agent.post(path, body), decision, { note })));
   return approvals;
 }

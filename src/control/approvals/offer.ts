@@ -5,9 +5,11 @@ import { one, type Sql } from '../../db/database.js';
 import { banknoteAbove, money, roundAbove, standardMinorUnits } from '../../engine/money.js';
 import { isAutomatable } from '../../engine/policies/policy.js';
 import { reachedGates } from '../agents/gates.js';
+import { paging } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
 import { moneyView } from '../http/views.js';
 import { READ_TO_DECIDE } from '../people/authorities.js';
+import { canDrawLine } from '../policies/one-line.js';
 import { loadCatalog } from '../workspace/catalog.js';
 
 const OFFER_AFTER = 3;
@@ -19,7 +21,10 @@ const amountsView = z.object({
   total: moneyView,
   all_under: moneyView,
   suggested_low: moneyView,
-  offer: z.string().nullable().describe('A sentence, from the third approval on.'),
+  offer: z
+    .string()
+    .nullable()
+    .describe('A sentence, from the third approval on, where the one line would take the figure.'),
 });
 
 async function canBeDelegated(sql: Sql, workspace: string, requires: string): Promise<boolean> {
@@ -36,7 +41,7 @@ async function approvedAmounts(
   const approved = `approvals where workspace = $1 and requires = $2 and status = 'approved' and amount >= 0
     and answered_at > (select clock()) - make_interval(hours => 24 * $3)`;
   const values = [workspace, requires, days];
-  const offers = await canBeDelegated(sql, workspace, requires);
+  const catalog = await loadCatalog(sql, workspace);
 
   const amounts = [];
   for (const { currency } of await sql.query<{ currency: string }>(
@@ -57,6 +62,7 @@ async function approvedAmounts(
     const offer =
       `${row.count} ${requires} requests approved in the last ${days === 1 ? 'day' : `${days} days`}, all under ${all_under.display}. ` +
       `Approve those under ${suggested_low.display} automatically?`;
+    const offers = row.count >= OFFER_AFTER && canDrawLine(catalog, requires, currency, Number(suggested_low.amount));
     amounts.push({
       currency,
       count: row.count,
@@ -64,7 +70,7 @@ async function approvedAmounts(
       total: money(BigInt(row.total), currency),
       all_under,
       suggested_low,
-      offer: offers && row.count >= OFFER_AFTER ? offer : null,
+      offer: offers ? offer : null,
     });
   }
   return amounts.toSorted((a, b) => b.count - a.count);
@@ -106,7 +112,7 @@ export const offerRoutes: Route[] = [
       at: 'GET /v1/approvals/amounts',
       summary: 'The amounts approved for one act, by currency, the most approved first, with a figure for the one line',
       ...READ_TO_DECIDE,
-      query: strict({ requires: name, days: z.coerce.number().int().min(1).max(366).default(30) }),
+      query: strict({ ...paging, requires: name, days: z.coerce.number().int().min(1).max(366).default(30) }),
       answer: z.object({ items: z.array(amountsView), next: z.null() }),
     },
     async ({ context, caller, query: { requires, days } }) => ({

@@ -33,12 +33,23 @@ function requireSound(bands: Bands, base: Risk, place: Place): void {
 }
 
 async function write({ sql, workspace, audit }: Change, setting: Omit<BandSetting, 'id'>): Promise<string> {
-  const { currency, skill_id, requires, matches, bands } = setting;
+  const { currency, skill_id, requires, matches, bands, units } = setting;
   const { id } = await one(
     sql.query<{ id: string }>(
-      `insert into band_settings (id, workspace, currency, skill_id, requires, matches, bands) values ($1, $2, $3, $4, $5, $6, $7)
-       on conflict (workspace, currency, skill_id, requires, matches) do update set bands = excluded.bands returning id`,
-      [newId('bnd'), workspace, currency, skill_id, requires, matches, JSON.stringify(bands)],
+      `insert into band_settings (id, workspace, currency, skill_id, requires, matches, bands, units)
+       values ($1, $2, $3, $4, $5, $6, $7, $8)
+       on conflict (workspace, currency, skill_id, requires, matches)
+       do update set bands = excluded.bands, units = excluded.units returning id`,
+      [
+        newId('bnd'),
+        workspace,
+        currency,
+        skill_id,
+        requires,
+        matches,
+        JSON.stringify(bands),
+        units && JSON.stringify(units),
+      ],
     ),
   );
   await audit('bands.set', id, setting);
@@ -54,6 +65,7 @@ export function setOperationBands(changing: Change, gate: Gate, bands: Bands, pl
     requires: gate.requires,
     matches: gate.matches,
     bands,
+    units: gate.amount ? { currency: gate.amount.currency, minor_units: gate.amount.minor_units } : null,
   });
 }
 
@@ -62,5 +74,5 @@ export function setCurrencyBands(changing: Change, catalog: Catalog, currency: s
   for (const { gate } of reachedGates(catalog, null)) {
     if (gate.amount?.currency === currency) requireUnderFloor(gate, inUnitsOf(gate, bands), inBands);
   }
-  return write(changing, { currency, skill_id: null, requires: null, matches: null, bands });
+  return write(changing, { currency, skill_id: null, requires: null, matches: null, bands, units: null });
 }

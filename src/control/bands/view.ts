@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { type AmountDeclaration, gatesOf } from '../../engine/gate.js';
+import type { AmountDeclaration } from '../../engine/gate.js';
 import { money, type Money, standardMinorUnits } from '../../engine/money.js';
-import { type BandSetting, effectiveBands, isForOperation } from '../../engine/policies/bands.js';
+import { type BandSetting, effectiveBands, isSettingOf } from '../../engine/policies/bands.js';
 import { type Bands, type Floor, RISKS } from '../../engine/risk.js';
 import { gateReference, reachedGates, referTo } from '../agents/gates.js';
 import { moneyView } from '../http/views.js';
@@ -49,13 +49,13 @@ export function asMoney(levels: Bands | Floor | undefined, units: Units | undefi
 }
 
 export function viewSetting(catalog: Catalog, setting: BandSetting): z.infer<typeof settingView> {
+  const { units, ...shown } = setting;
   const { currency } = setting;
-  const operation = catalog.skills.flatMap(gatesOf).find((gate) => isForOperation(setting, gate));
   return {
-    ...setting,
-    bands_money: asMoney(setting.bands, currency === null ? operation?.amount : { currency }),
+    ...shown,
+    bands_money: asMoney(setting.bands, currency === null ? (units ?? undefined) : { currency }),
     reached: reachedGates(catalog, null).some(
-      ({ gate }) => gate.amount && (gate === operation || gate.amount.currency === currency),
+      ({ gate }) => gate.amount && (isSettingOf(setting, gate) || gate.amount.currency === currency),
     ),
   };
 }

@@ -2,13 +2,14 @@ import { z } from 'zod';
 import { name, strict } from '../../config/shapes.js';
 import { money } from '../../engine/money.js';
 import { inUnitsOf } from '../../engine/policies/bands.js';
-import { isAutomatable } from '../../engine/policies/policy.js';
+import { type BandedGate, isAutomatable } from '../../engine/policies/policy.js';
+import { floorAbove } from '../../engine/risk.js';
 import { reachedGates } from '../agents/gates.js';
 import { setOperationBands } from '../bands/store.js';
 import { invalid } from '../http/errors.js';
 import { route, type Route } from '../http/route.js';
 import { DELEGATE } from '../people/authorities.js';
-import { loadCatalog } from '../workspace/catalog.js';
+import { type Catalog, loadCatalog } from '../workspace/catalog.js';
 import type { Change } from '../workspace/change.js';
 import { requireFit } from './fit.js';
 import { writePolicy } from './routes.js';
@@ -28,6 +29,22 @@ const oneLine = strict({
   per_day: aboveZero.max(1e9).default(20),
 });
 
+function operationsOf(catalog: Catalog, agentId: string | null, requires: string, currency: string): BandedGate[] {
+  return reachedGates(catalog, agentId).filter(
+    ({ gate }) => gate.requires === requires && gate.amount?.currency === currency && isAutomatable(gate),
+  );
+}
+
+/** Whether a line at this figure, for every agent, would be taken. */
+export function canDrawLine(catalog: Catalog, requires: string, currency: string, low: number): boolean {
+  const operations = operationsOf(catalog, null, requires, currency);
+  const takesIt = ({ gate }: BandedGate): boolean => {
+    const band = inUnitsOf(gate, { low }).low ?? 0;
+    return band > 0 && band <= floorAbove('low', gate.floor);
+  };
+  return Number.isSafeInteger(low) && operations.length > 0 && operations.every(takesIt);
+}
+
 /** "Charges under £50 go through, up to £500 a day": a low band and a policy, both written or neither. */
 async function writeOneLine(
   changing: Change,
@@ -44,9 +61,7 @@ async function writeOneLine(
   const catalog = await loadCatalog(changing.sql, changing.workspace);
   requireFit(catalog, terms);
 
-  const operations = reachedGates(catalog, terms.agent_id).filter(
-    ({ gate }) => gate.requires === terms.requires && gate.amount?.currency === currency && isAutomatable(gate),
-  );
+  const operations = operationsOf(catalog, terms.agent_id, rest.requires, currency);
   if (operations.length === 0) {
     throw invalid(
       'requires',

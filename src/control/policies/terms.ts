@@ -28,6 +28,14 @@ export const conditionSchema: z.ZodType<Condition> = z.discriminatedUnion(
   'must be one of = != in not_in < <= > >=',
 );
 
+const dailyTotals = z
+  .record(z.string(), aboveZero)
+  .refine((totals) => {
+    const codes = Object.keys(totals).map((code) => code.toUpperCase());
+    return new Set(codes).size === codes.length;
+  }, 'gives one currency twice')
+  .pipe(z.record(currencyCode, aboveZero));
+
 export const termsShape = {
   selector: z.enum(SELECTORS, 'must be risk, act or operation'),
   effect: z.enum(['include', 'exclude'], 'must be include or exclude').default('include'),
@@ -40,7 +48,7 @@ export const termsShape = {
   per_turn: aboveZero.max(1e9).nullish(),
   per_day: aboveZero.max(1e9).nullish(),
   sum_per_day: strict({ field, max: aboveZero }).nullish(),
-  daily_totals: z.record(currencyCode, aboveZero).nullish(),
+  daily_totals: dailyTotals.nullish(),
   mode: z.enum(['trial', 'on'], 'must be trial or on').nullish(),
   expires_at: z.iso.datetime({ offset: true, error: 'must be a time such as 2027-03-01T00:00:00Z' }).nullish(),
 };

@@ -5,7 +5,8 @@ import type { Sql } from '../../db/database.js';
 import { resolveManifest } from '../../engine/agent.js';
 import type { Gate } from '../../engine/gate.js';
 import { committedGates } from '../../engine/manifest.js';
-import { type Risk, RISKS } from '../../engine/risk.js';
+import { reachOf } from '../../engine/policies/policy.js';
+import { exceeds, type Risk, RISKS } from '../../engine/risk.js';
 import { gateReference, referTo } from '../agents/gates.js';
 import { loadRouting } from '../approvals/routing.js';
 import { pageOf, pageView, type Paging, paging } from '../http/page.js';
@@ -88,9 +89,11 @@ const proposals: Source = async (sql, workspace, { cursor, limit }) => {
 const waitingGates: Source = async (sql, workspace, { cursor }) => {
   const catalog = await loadCatalog(sql, workspace);
   const inTrial = new Map<string, Set<Gate>>();
-  for (const { gate, coverage } of catalog.agents.flatMap((agent) => committedGates(resolveManifest(agent, catalog)))) {
-    for (const { policy_id } of coverage.trial)
-      inTrial.set(policy_id, (inTrial.get(policy_id) ?? new Set<Gate>()).add(gate));
+  for (const { gate, bands, coverage } of catalog.agents.flatMap((agent) =>
+    committedGates(resolveManifest(agent, catalog)),
+  )) {
+    const inReach = coverage.trial.filter(({ max_risk }) => !exceeds(reachOf({ gate, bands }), max_risk));
+    for (const { policy_id } of inReach) inTrial.set(policy_id, (inTrial.get(policy_id) ?? new Set<Gate>()).add(gate));
   }
 
   const policies = await sql.query<PolicyRow>(`${POLICIES} where p.id = any ($1)`, [[...inTrial.keys()]]);

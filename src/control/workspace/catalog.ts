@@ -73,7 +73,7 @@ export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog>
     ceiling: tighter(operatorCeiling, workspaceCeiling),
     policies: await loadPolicies(sql, workspace),
     bands: await sql.query<BandSetting>(
-      'select id, currency, skill_id, requires, matches, bands from band_settings where workspace = $1 order by seq desc',
+      'select id, currency, skill_id, requires, matches, bands, units from band_settings where workspace = $1 order by seq desc',
       [workspace],
     ),
   };

@@ -50,6 +50,8 @@ create table band_settings (
   requires text,
   matches text,
   bands jsonb not null,
+  -- For an operation: the currency and minor units that it counted in when the bands were set.
+  units jsonb,
   unique nulls not distinct (workspace, currency, skill_id, requires, matches)
 );
 

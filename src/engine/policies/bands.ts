@@ -1,4 +1,4 @@
-import type { Gate } from '../gate.js';
+import type { AmountDeclaration, Gate } from '../gate.js';
 import { rescale, standardMinorUnits } from '../money.js';
 import { BAND_LEVELS, type Bands, exceeds, floorAbove } from '../risk.js';
 
@@ -10,6 +10,8 @@ export interface BandSetting {
   requires: string | null;
   matches: string | null;
   bands: Bands;
+  /** What an operation counted in when its bands were set. Its skill may have changed that since. */
+  units: Pick<AmountDeclaration, 'currency' | 'minor_units'> | null;
 }
 
 export interface EffectiveBands {
@@ -18,25 +20,34 @@ export interface EffectiveBands {
   held_at_floor: boolean;
 }
 
-export function isForOperation(setting: Omit<BandSetting, 'id' | 'currency' | 'bands'>, gate: Gate): boolean {
+export function isForOperation(setting: Pick<BandSetting, 'skill_id' | 'requires' | 'matches'>, gate: Gate): boolean {
   return setting.skill_id === gate.skill_id && setting.requires === gate.requires && setting.matches === gate.matches;
 }
 
-/** A currency's bands in a gate's own units, for the levels that are below its base risk. */
-export function inUnitsOf(gate: Gate, bands: Bands): Bands {
+/** Bands are never converted, so an operation's say nothing once it has moved to another currency. */
+export function isSettingOf(setting: BandSetting, gate: Gate): boolean {
+  return isForOperation(setting, gate) && setting.units?.currency === gate.amount?.currency;
+}
+
+/** Bands in a gate's own units, for the levels below its base risk. They come in ISO 4217 units unless `from` says. */
+export function inUnitsOf(gate: Gate, bands: Bands, from?: number): Bands {
   if (!gate.amount) return {};
   const { currency, minor_units } = gate.amount;
   const convert = (band: number): number =>
-    Math.min(Number(rescale(BigInt(band), standardMinorUnits(currency), minor_units, 'down')), Number.MAX_SAFE_INTEGER);
+    Math.min(
+      Number(rescale(BigInt(band), from ?? standardMinorUnits(currency), minor_units, 'down')),
+      Number.MAX_SAFE_INTEGER,
+    );
   return mapBands(gate, bands, convert);
 }
 
 /** The operation's setting, else its currency's, else the skill's own. Each replaces the bands whole. */
 export function effectiveBands(gate: Gate, settings: BandSetting[]): EffectiveBands {
   if (!gate.amount) return { bands: {}, source: 'skill', held_at_floor: false };
-  const forOperation = settings.find((setting) => isForOperation(setting, gate));
+  const forOperation = settings.find((setting) => isSettingOf(setting, gate));
   const forCurrency = settings.find((setting) => setting.currency === gate.amount?.currency);
-  const wanted = forOperation?.bands ?? (forCurrency ? inUnitsOf(gate, forCurrency.bands) : (gate.bands ?? {}));
+  const setting = forOperation ?? forCurrency;
+  const wanted = setting ? inUnitsOf(gate, setting.bands, setting.units?.minor_units) : (gate.bands ?? {});
 
   // A setting was checked against the floor when it was written, but the skill's floor may have moved since.
   const bands = mapBands(gate, wanted, (band, level) => Math.min(band, floorAbove(level, gate.floor)));

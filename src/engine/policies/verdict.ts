@@ -3,7 +3,7 @@ import type { Gate } from '../gate.js';
 import type { CommittedGate } from '../manifest.js';
 import { money, type Money } from '../money.js';
 import type { AskReason } from '../refusal.js';
-import { exceeds } from '../risk.js';
+import { exceeds, highestRiskOf, isTrusted } from '../risk.js';
 import { type Commitment, type Meters, metersOf } from './commitment.js';
 import { describeCondition, firstFailure } from './conditions.js';
 
@@ -61,6 +61,10 @@ function firstObjection(gate: Gate, facts: Facts, commitment: Commitment, now: D
     const what = moneyOf(gate, facts)?.display ?? 'it';
     const bound = commitment.max_risk === 'none' ? 'nothing' : `only up to ${commitment.max_risk}`;
     return { reason: 'over_max_risk', why: `${what} is ${facts.risk} risk, and ${bound} is approved automatically` };
+  }
+  // Where a floor is above the base risk, a vast amount could pass as the base risk by being written untrustworthily.
+  if (!isTrusted(facts.amount) && exceeds(highestRiskOf(gate), commitment.max_risk)) {
+    return { reason: 'over_max_risk', why: `its amount cannot be trusted, and could be ${highestRiskOf(gate)} risk` };
   }
 
   const meters = metersOf(gate, facts);

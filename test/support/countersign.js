@@ -26,6 +26,18 @@ export async function startCountersign(t, { settings, store = 'embedded' } = {})
   const admin = await signIn(control, ADMIN);
   let workspaces = 0;
 
+  async function setClock(subtest, time) {
+    const setTo = (sql) =>
+      service.store.script(
+        `create or replace function clock() returns timestamptz language sql as $$ select ${sql} $$`,
+      );
+    // The admin's session must outlast the jump.
+    await service.store.query(`update sessions set expires_at = expires_at + interval '2 years' where kind = 'cookie'
+      and expires_at < clock_timestamp() + interval '1 year'`);
+    await setTo(time);
+    subtest.teardown(() => setTo('clock_timestamp()'));
+  }
+
   const countersign = {
     proxy,
     control,
@@ -66,17 +78,10 @@ export async function startCountersign(t, { settings, store = 'embedded' } = {})
     },
 
     /** Sets the database's clock ahead of the real one until the test ends. `by` is an SQL interval. */
-    async shiftClock(subtest, by) {
-      const setTo = (time) =>
-        service.store.script(
-          `create or replace function clock() returns timestamptz language sql as $$ select ${time} $$`,
-        );
-      // The admin's session must outlast the jump.
-      await service.store.query(`update sessions set expires_at = expires_at + interval '2 years' where kind = 'cookie'
-        and expires_at < clock_timestamp() + interval '1 year'`);
-      await setTo(`clock_timestamp() + interval '${by}'`);
-      subtest.teardown(() => setTo('clock_timestamp()'));
-    },
+    shiftClock: (subtest, by) => setClock(subtest, `clock_timestamp() + interval '${by}'`),
+
+    /** Holds the database's clock at one moment until the test ends, so that an edge can be met exactly. */
+    stopClock: (subtest, at) => setClock(subtest, `timestamptz '${new Date(at).toISOString()}'`),
   };
   return countersign;
 }

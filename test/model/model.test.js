@@ -7,11 +7,11 @@ import { AGENTS, casesFrom } from './cases.js';
 import { chosen, DAY, judge, room } from './model.js';
 import { startStory } from './story.js';
 
-const WORKSPACES = 20;
+const WORKSPACES = 18;
 const ROUNDS = 8;
 const REQUESTS_A_ROUND = 7;
 const CHANGES = [
-  ...['add', 'add', 'add', 'rival', 'rival', 'edit', 'edit', 'edit', 'revoke', 'revoke', 'exclude'],
+  ...['add', 'add', 'twin', 'twin', 'rival', 'rival', 'edit', 'edit', 'edit', 'revoke', 'revoke', 'exclude', 'exclude'],
   ...['bands', 'bands', 'bands', 'ceiling', 'publish', 'accept', 'leave'],
 ];
 const CAPS = ['over_per_turn', 'over_per_day', 'over_sum_per_day', 'over_daily_total'];

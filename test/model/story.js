@@ -56,11 +56,15 @@ export async function startStory(t, countersign, cases) {
   /** Each makes at most one change, on both sides. */
   const changes = {
     add: () => write(cases.policy(pick(world.gates), world.now)),
-    exclude: () => write({ ...cases.selector(pick(world.gates)), effect: 'exclude' }),
+    exclude: () => write({ ...cases.selector(world.past.at(-1)?.gate ?? pick(world.gates)), effect: 'exclude' }),
     /** As specific as one that stands, so that the two tie unless their accounts keep them apart. */
     async rival(policy = anInclusion()) {
       const conditions = [{ field: 'account', op: '=', value: pick(['a', 'b', 'c']) }];
       if (policy) await write({ ...policy.terms, conditions, ...cases.limits(pick(world.gates), world.now) });
+    },
+    /** The same as one that stands but for its agent, so that only the agent can choose between them. */
+    async twin(policy = anInclusion()) {
+      if (policy) await write({ ...policy.terms, agent_id: policy.agent_id ? null : pick(AGENTS) });
     },
     async edit(policy = anInclusion()) {
       if (!policy) return;

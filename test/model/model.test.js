@@ -10,10 +10,21 @@ import { startStory } from './story.js';
 const WORKSPACES = 18;
 const ROUNDS = 8;
 const REQUESTS_A_ROUND = 7;
-const CHANGES = [
-  ...['add', 'add', 'twin', 'twin', 'rival', 'rival', 'edit', 'edit', 'edit', 'revoke', 'revoke', 'exclude', 'exclude'],
-  ...['bands', 'bands', 'bands', 'ceiling', 'publish', 'accept', 'leave'],
-];
+/** Each change, by how often it is made. */
+const ODDS = {
+  add: 2,
+  twin: 2,
+  rival: 2,
+  edit: 3,
+  revoke: 2,
+  exclude: 2,
+  bands: 3,
+  ceiling: 1,
+  publish: 1,
+  accept: 1,
+  leave: 1,
+};
+const CHANGES = Object.entries(ODDS).flatMap(([change, odds]) => Array(odds).fill(change));
 const CAPS = ['over_per_turn', 'over_per_day', 'over_sum_per_day', 'over_daily_total'];
 
 const countersign = await startCountersign(t, {
@@ -133,8 +144,16 @@ await t.test(`the cases reach every way out and every refusal (SEED=${SEED})`, a
     'at exactly 24 hours',
   ];
   const refusals = [
-    ...['no_policy', 'never_automatic', 'excluded', 'policy_tie', 'in_trial', 'policy_withdrawn'],
-    ...['undeclared_field', 'conditions_not_met', 'over_max_risk', ...CAPS],
+    'no_policy',
+    'never_automatic',
+    'excluded',
+    'policy_tie',
+    'in_trial',
+    'policy_withdrawn',
+    'undeclared_field',
+    'conditions_not_met',
+    'over_max_risk',
+    ...CAPS,
   ];
   for (const what of [...ways.map((way) => `let out ${way}`), ...refusals]) t.ok(reached[what], what);
 });

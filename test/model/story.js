@@ -64,7 +64,8 @@ export async function startStory(t, countersign, cases) {
     },
     /** The same as one that stands but for its agent, so that only the agent can choose between them. */
     async twin(policy = anInclusion()) {
-      if (policy) await write({ ...policy.terms, agent_id: policy.agent_id ? null : pick(AGENTS) });
+      if (policy?.expires > world.now)
+        await write({ ...policy.terms, agent_id: policy.agent_id ? null : pick(AGENTS) });
     },
     async edit(policy = anInclusion()) {
       if (!policy) return;

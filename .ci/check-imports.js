@@ -6,7 +6,7 @@ import ts from 'typescript';
 const LAYERS = ['cli', 'demo', 'console', 'injector', 'proxy', 'control', 'ledger', 'db', 'config', 'engine'];
 const NEVER = { proxy: ['control'] };
 // The engine is pure. These compute and do no I/O.
-const ENGINE_MAY_USE = /^(node:(buffer|crypto|path|querystring)|currency-codes|ipaddr\.js|jsonc-parser|zod)$/;
+const ENGINE_MAY_USE = /^(node:(buffer|crypto|path|querystring)|currency-codes|ipaddr\.js|iso-3166\/1\.js|jsonc-parser|zod)$/;
 
 const layerOf = (path) => relative('src', path).split(sep)[0];
 

@@ -3,10 +3,12 @@ import { type Gate, gatesOf } from '../engine/gate.js';
 import { tighter } from '../engine/risk.js';
 
 export function check(given: string | undefined): void {
-  const { file, settings, skills } = loadConfiguration(findConfiguration(given));
+  const { file, settings, skills, bundles } = loadConfiguration(findConfiguration(given));
   for (const [workspace, declared] of Object.entries(settings.workspaces)) {
     const ceiling = tighter(settings.auto_approve_max_risk, declared.auto_approve_max_risk ?? null);
     console.log(`workspace ${workspace} (auto_approve_max_risk: ${ceiling})`);
+    const bundle = bundles.get(workspace);
+    if (bundle) console.log(`  spend rules: ${bundle.rules.length}, version ${bundle.version}`);
 
     for (const [id, agent] of Object.entries(declared.agents)) {
       const bound = skills.filter((skill) => agent.skills.includes(skill.id));

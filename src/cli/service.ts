@@ -41,7 +41,10 @@ export async function startService({ role, file, environment, log, metricsListen
     throw new SetupError('A proxy that runs alone needs COUNTERSIGN_CONTROL_URL and COUNTERSIGN_PROXY_KEY.');
   }
   // A proxy gets its gates from control, so it needs no copy of the skills.
-  const load = role === 'proxy' ? () => ({ ...loadSettings(file), skills: [] }) : () => loadConfiguration(file);
+  const load =
+    role === 'proxy'
+      ? () => ({ ...loadSettings(file), skills: [], bundles: new Map() })
+      : () => loadConfiguration(file);
   const configuration = load();
   let { settings } = configuration;
   const proxyKey = environment.proxyKey ?? newSecret('csp');

@@ -2,7 +2,9 @@ import { X509Certificate } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
 import type { Skill } from '../engine/gate.js';
+import type { Bundle } from '../engine/rules/bundle.js';
 import { fault, Faults, mapAll, SetupError } from './faults.js';
+import { loadBundle } from './rule-bundle.js';
 import { type Settings, settingsSchema } from './schema.js';
 import { loadSkills } from './skills/folder.js';
 import { readTextFile } from './text-file.js';
@@ -20,6 +22,8 @@ export interface Configured {
 /** Everything that the operator's files say. */
 export interface Configuration extends Configured {
   skills: Skill[];
+  /** By workspace, for those that name a `rule_bundle`. */
+  bundles: Map<string, Bundle>;
 }
 
 const DEFAULT_FILES = ['countersign.yaml', 'config/countersign.yaml'];
@@ -72,7 +76,11 @@ export function loadConfiguration(file: string): Configuration {
     ),
   );
   if (missing.length > 0) throw new Faults(missing);
-  return { ...configured, skills };
+
+  const bundles = mapAll(Object.entries(settings.workspaces), ([workspace, { rule_bundle }]): [string, Bundle][] =>
+    rule_bundle === undefined ? [] : [[workspace, loadBundle(beside(file, rule_bundle))]],
+  );
+  return { ...configured, skills, bundles: new Map(bundles.flat()) };
 }
 
 function readCertificates(file: string): string {

@@ -69,6 +69,7 @@ export type AgentSettings = z.infer<typeof agentSchema>;
 const workspaceSchema = strict({
   auto_approve_max_risk: word(CEILINGS).optional(),
   approve_new_hosts: z.boolean().optional(),
+  rule_bundle: z.string().min(1).optional(),
   agents: section(z.record(name, section(agentSchema))),
 });
 export type WorkspaceSettings = z.infer<typeof workspaceSchema>;

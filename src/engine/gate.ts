@@ -22,6 +22,8 @@ export interface Declaration {
   amount?: AmountDeclaration | undefined;
   bands?: Bands | undefined;
   floor?: Floor | undefined;
+  /** The bound fields that spend rules read. */
+  facts?: Partial<Record<'vendor' | 'mcc' | 'country', string | undefined>> | undefined;
 }
 
 export interface Gate extends Declaration {

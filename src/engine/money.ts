@@ -1,4 +1,5 @@
 import currencies from 'currency-codes';
+import { z } from 'zod';
 
 export interface Money {
   amount: bigint;
@@ -8,6 +9,12 @@ export interface Money {
 }
 
 const ISO_MINOR_UNITS = new Map(currencies.data.map(({ code, digits }) => [code, digits]));
+
+export const currencyCode = z
+  .string()
+  .trim()
+  .regex(/^[A-Za-z]{3}$/, 'must be a currency code, such as GBP')
+  .toUpperCase();
 
 export function isIsoCurrency(code: string): boolean {
   return ISO_MINOR_UNITS.has(code);

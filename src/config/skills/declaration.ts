@@ -46,6 +46,7 @@ const shape = {
   }).optional(),
   bands: strict({ low: positive.optional(), medium: positive.optional() }).optional(),
   floor: strict({ medium: positive.optional(), high: positive.optional() }).optional(),
+  facts: strict({ vendor: fieldName.optional(), mcc: fieldName.optional(), country: fieldName.optional() }).optional(),
   body: word(['json']).optional(),
 };
 
@@ -85,6 +86,10 @@ function* fieldProblems(block: Block, skillFree: string[]): Generator<Problem> {
   for (const [index, field] of numbers.entries()) {
     if (!binds.includes(field)) yield [['numbers', index], `"${field}" must also be in binds`];
     if (field.startsWith(HEADER_FIELD)) yield [['numbers', index], 'a header is text, never a number'];
+  }
+
+  for (const [fact, field] of Object.entries(block.facts ?? {})) {
+    if (!binds.includes(field)) yield [['facts', fact], `"${field}" must be in binds`];
   }
 
   if (block.auto === 'allowed' && !block.free && skillFree.length === 0) {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { name, strict } from '../../config/shapes.js';
-import { money } from '../../engine/money.js';
+import { currencyCode, money } from '../../engine/money.js';
 import { inUnitsOf } from '../../engine/policies/bands.js';
 import { type BandedGate, isAutomatable } from '../../engine/policies/policy.js';
 import { floorAbove } from '../../engine/risk.js';
@@ -14,7 +14,7 @@ import type { Change } from '../workspace/change.js';
 import { requireFit } from './fit.js';
 import { writePolicy } from './routes.js';
 import { createPolicy } from './store.js';
-import { aboveZero, completeTerms, currencyCode, termsShape } from './terms.js';
+import { aboveZero, completeTerms, termsShape } from './terms.js';
 import { policyView } from './view.js';
 
 const oneLine = strict({

@@ -1,17 +1,13 @@
 import { z } from 'zod';
 import { name, strict } from '../../config/shapes.js';
 import { template } from '../../config/skills/declaration.js';
+import { currencyCode } from '../../engine/money.js';
 import { COMPARISONS, type Condition, isListing } from '../../engine/policies/conditions.js';
 import { SELECTORS, type Terms } from '../../engine/policies/policy.js';
 import { RISKS } from '../../engine/risk.js';
 import { invalid } from '../http/errors.js';
 
 const DEFAULT_DAYS = 90;
-
-export const currencyCode = z
-  .string()
-  .regex(/^[A-Za-z]{3}$/, 'must be a currency code, such as GBP')
-  .toUpperCase();
 
 export const aboveZero = z.int().min(1, 'must be above zero');
 

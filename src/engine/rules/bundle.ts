@@ -1,0 +1,47 @@
+import type { z } from 'zod';
+import { digestOf } from '../digest.js';
+import type * as KINDS from './kinds/index.js';
+import { type Rates, readRates } from './rates.js';
+
+type Kinds = typeof KINDS;
+
+export type Rule = {
+  [Name in keyof Kinds]: { id: string; kind: Name; name: string; enabled: boolean } & z.infer<
+    z.ZodObject<Kinds[Name]['shape']>
+  >;
+}[keyof Kinds];
+
+export type WindowRule = Extract<Rule, { window_days: number }>;
+
+/** Published whole, and never changed. It carries its own rates, so that a replay needs nothing else. */
+export interface Bundle {
+  version: string;
+  usd_per_unit: Record<string, string>;
+  rules: Rule[];
+}
+
+export interface ReadyBundle {
+  rates: Rates;
+  /** The enabled ones. */
+  rules: Rule[];
+  /** Those of them that count a vendor's payments. */
+  windowRules: WindowRule[];
+  /** By rule id, a hash of its terms. A grant answers these, so that a rule which has changed asks again. */
+  keys: Map<string, string>;
+}
+
+const readied = new WeakMap<Bundle, ReadyBundle>();
+
+export function ready(bundle: Bundle): ReadyBundle {
+  const known = readied.get(bundle);
+  if (known) return known;
+  const rules = bundle.rules.filter(({ enabled }) => enabled);
+  const made = {
+    rates: readRates(bundle.usd_per_unit),
+    rules,
+    windowRules: rules.filter((rule) => 'window_days' in rule),
+    keys: new Map(rules.map((rule) => [rule.id, digestOf(rule)])),
+  };
+  readied.set(bundle, made);
+  return made;
+}

@@ -1,0 +1,90 @@
+import type { z } from 'zod';
+import { type Bundle, ready, type Rule } from './bundle.js';
+import type { Fact, Joined, Kind, Scene } from './kind.js';
+import * as KINDS from './kinds/index.js';
+import { inUsd } from './rates.js';
+import type { Spend } from './spend.js';
+
+export const RULE_VERDICTS = ['allow', 'flag', 'deny'] as const;
+export const SEVERITIES = ['flag', 'require_receipt', 'deny'] as const;
+
+export interface RuleFinding {
+  rule_id: string;
+  rule_name: string;
+  severity: (typeof SEVERITIES)[number];
+  message: string;
+}
+
+export interface Ruling {
+  verdict: (typeof RULE_VERDICTS)[number];
+  findings: RuleFinding[];
+}
+
+/** A flag is less sure than the others: the rules did fire, but only a person knows whether that matters. */
+export const OUTCOMES = {
+  allow: { outcome: 'auto_apply', confidence: 0.99, reason: null },
+  flag: { outcome: 'suggest', confidence: 0.7, reason: null },
+  deny: { outcome: 'refuse', confidence: 0.99, reason: 'policy_conflict' },
+} as const;
+
+export const NOTHING_JOINED: Joined = { receipt_confidence: null, windows: {} };
+
+const UNREADABLE: Record<Fact, string> = {
+  sum: 'the amount is missing or cannot be read',
+  vendor: 'the vendor is missing or cannot be read',
+  mcc: 'the merchant category is missing, or is no four-digit code',
+  country: 'the country is missing, or is no ISO 3166 code',
+};
+
+/** Every rule is tried and the strongest finding decides, so neither order nor one more rule can weaken a verdict. */
+export function judge(spend: Spend, bundle: Bundle, joined: Joined): Ruling {
+  const { rules, rates } = ready(bundle);
+  const { kind, at, sum, vendor, mcc, country } = spend;
+  const { receipt_confidence, windows } = joined;
+  const usd = sum ? inUsd(sum, rates) : null;
+  const scene = { kind, at, sum, usd, vendor, mcc, country, rates, receipt_confidence, windows };
+
+  const findings: RuleFinding[] = [];
+  for (const rule of rules) {
+    const why = whyItFires(rule, scene);
+    if (why === undefined) continue;
+    findings.push({
+      rule_id: rule.id,
+      rule_name: rule.name,
+      severity: rule.severity,
+      message: `${rule.name}: ${why}.`,
+    });
+  }
+  const isDenied = findings.some(({ severity }) => severity === 'deny');
+  return { verdict: isDenied ? 'deny' : findings.length > 0 ? 'flag' : 'allow', findings };
+}
+
+function whyItFires(
+  rule: Rule,
+  scene: Spend & Joined & Pick<Scene, 'rates'> & { usd: bigint | null },
+): string | undefined {
+  const kind = KINDS[rule.kind] as unknown as Kind<z.ZodRawShape>;
+  const categories = 'mccs' in rule ? rule.mccs : undefined;
+  const needs: Fact[] = categories ? [...kind.needs, 'mcc'] : kind.needs;
+  if (needs.some((fact) => scene[fact] === undefined) || kind.spares?.(scene)) return undefined;
+
+  const { mcc } = scene;
+  if (categories && mcc && !categories.some((range) => mcc >= range.slice(0, 4) && mcc <= range.slice(-4))) {
+    return undefined;
+  }
+  const unreadable = needs.find((fact) => scene[fact] === null);
+  if (unreadable) return UNREADABLE[unreadable];
+  if (needs.includes('sum') && scene.usd === null) return `the bundle has no rate for ${scene.sum?.currency}`;
+  return kind.test(rule, scene as Scene);
+}
+
+export function rationaleOf({ verdict, findings }: Ruling): string {
+  if (verdict === 'allow') return 'Allowed: no rule fired.';
+  const deciding = findings.filter(({ severity }) => verdict === 'flag' || severity === 'deny');
+  return `${verdict === 'deny' ? 'Denied' : 'Flagged'} by: ${deciding.map(({ rule_name }) => rule_name).join('; ')}.`;
+}
+
+export function keysOf(bundle: Bundle, findings: RuleFinding[]): string[] {
+  const { keys } = ready(bundle);
+  return findings.map(({ rule_id }) => keys.get(rule_id) ?? rule_id);
+}

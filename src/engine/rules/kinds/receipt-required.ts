@@ -1,0 +1,25 @@
+import { z } from 'zod';
+import { money } from '../../money.js';
+import { kind } from '../kind.js';
+import { sumInWords, thresholdInUsd } from '../rates.js';
+import { amount, currency } from '../terms.js';
+
+/** A scan that reads worse than this is no evidence of anything. */
+const OCR_FLOOR = 0.7;
+
+export const receipt_required = kind({
+  meaning: 'A card payment of the amount or more has no legible receipt.',
+  shape: {
+    amount,
+    currency,
+    severity: z.literal('require_receipt', 'is always require_receipt').default('require_receipt'),
+  },
+  needs: ['sum'],
+  spares: (scene) => scene.kind !== 'card_auth' || (scene.receipt_confidence ?? 0) >= OCR_FLOOR,
+  test(rule, { sum, usd, rates, receipt_confidence }) {
+    if (usd < thresholdInUsd(rule, rates)) return undefined;
+    const has = receipt_confidence === null ? 'has none' : 'its receipt is not legible enough';
+    const from = money(rule.amount, rule.currency).display;
+    return `${sumInWords(sum, usd, rule, rates)} needs a receipt, as does anything from ${from}, and ${has}`;
+  },
+});

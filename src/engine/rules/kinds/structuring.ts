@@ -1,0 +1,29 @@
+import { z } from 'zod';
+import { money } from '../../money.js';
+import { kind } from '../kind.js';
+import { inWords, thresholdInUsd } from '../rates.js';
+import { amount, currency, severity } from '../terms.js';
+import { worthOf } from '../windows.js';
+
+export const structuring = kind({
+  meaning: 'At least count payments to one vendor, within window_days, come to the amount or more between them.',
+  shape: {
+    count: z.int().min(2, 'must be 2 or more').max(1e6),
+    amount,
+    currency,
+    window_days: z.int().min(1, 'must be from 1 to 366').max(366, 'must be from 1 to 366'),
+    severity,
+  },
+  needs: ['vendor', 'sum'],
+  test(rule, { windows, rates }) {
+    // Before a send there is no window yet. The ledger counts it, under a lock.
+    if (!Object.hasOwn(windows, rule.id)) return undefined;
+    const { count, usd } = worthOf(windows[rule.id]!, rates);
+    if (count < rule.count || (usd !== null && usd < thresholdInUsd(rule, rates))) return undefined;
+
+    const payments = `${count} payments to this vendor within ${rule.window_days} days`;
+    const limit = money(rule.amount, rule.currency).display;
+    if (usd === null) return `${payments} may reach ${limit}, since the worth of one is not known`;
+    return `${payments} come to ${inWords(usd, rule, rates)}, which reaches ${limit}`;
+  },
+});

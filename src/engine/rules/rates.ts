@@ -1,0 +1,48 @@
+import { money, standardMinorUnits } from '../money.js';
+import type { Sum } from './spend.js';
+
+export const RATE_PLACES = 12;
+
+/** Dollars are counted in 10⁻¹⁶ths: a rate's twelve places and an amount's four. So nothing is ever rounded. */
+export const USD_PLACES = RATE_PLACES + 4;
+
+/** What one minor unit of four places is worth, by currency. */
+export type Rates = ReadonlyMap<string, bigint>;
+
+export function readRates(usdPerUnit: Record<string, string>): Rates {
+  const scaled = Object.entries({ ...usdPerUnit, USD: '1' }).map(([currency, rate]): [string, bigint] => {
+    const [whole, places = ''] = rate.split('.');
+    return [currency, BigInt(whole + places.padEnd(RATE_PLACES, '0'))];
+  });
+  return new Map(scaled);
+}
+
+const TO_FOUR_PLACES = [10_000n, 1000n, 100n, 10n, 1n];
+
+/** Null for a currency with no rate. */
+export function inUsd({ amount, currency, minor_units }: Sum, rates: Rates): bigint | null {
+  const [rate, scale] = [rates.get(currency), TO_FOUR_PLACES[minor_units]];
+  return rate === undefined || scale === undefined ? null : amount * scale * rate;
+}
+
+export interface Threshold {
+  amount: number;
+  currency: string;
+}
+
+/** A bundle is refused unless each rule's currency has a rate. Were one missing, zero is the side that fires. */
+export function thresholdInUsd({ amount, currency }: Threshold, rates: Rates): bigint {
+  return inUsd({ amount: BigInt(amount), currency, minor_units: standardMinorUnits(currency) }, rates) ?? 0n;
+}
+
+/** For a message only: dollars as the rule's own currency, to its nearest minor unit. */
+export function inWords(usd: bigint, { currency }: Threshold, rates: Rates): string {
+  const unit = thresholdInUsd({ amount: 1, currency }, rates) || 1n;
+  return money((usd + unit / 2n) / unit, currency).display;
+}
+
+/** `SGD 4,029.50 (about $3,028.17)` */
+export function sumInWords(sum: Sum, usd: bigint, threshold: Threshold, rates: Rates): string {
+  const { display } = money(sum.amount, sum.currency, sum.minor_units);
+  return sum.currency === threshold.currency ? display : `${display} (about ${inWords(usd, threshold, rates)})`;
+}

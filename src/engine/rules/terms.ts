@@ -1,0 +1,37 @@
+/** The values that rules are written in, each accepted as people type it and kept in one form. */
+import { z } from 'zod';
+import { currencyCode } from '../money.js';
+import { readCountry, readMcc } from './spend.js';
+
+/** `read` gives the one form, or null. */
+export function typed(read: (value: string | number) => string | null, what: string): z.ZodType<string> {
+  return z.union([z.string(), z.number()], `must be ${what}`).transform((value, context) => {
+    const result = read(value);
+    if (result === null) context.addIssue(`${JSON.stringify(value).slice(0, 40)} is not ${what}`);
+    return result ?? z.NEVER;
+  });
+}
+
+function readMccRange(value: string | number): string | null {
+  const [first, last = first, more] = String(value).split(/[-–]/).map(readMcc);
+  if (!first || !last || last < first || more !== undefined) return null;
+  return first === last ? first : `${first}-${last}`;
+}
+
+export const mccs = z
+  .array(typed(readMccRange, 'a merchant category code, such as 4511, or a rising range, such as 3000-3299'))
+  .min(1, 'must list a code')
+  .max(1000);
+
+export const country = typed(readCountry, 'an ISO 3166 country code, such as GB');
+
+export const currency = currencyCode;
+
+export const amount = z
+  .int({ error: "must be a whole number of the currency's minor units" })
+  .min(0, 'must be zero or more');
+
+export const severity = z
+  .string()
+  .toLowerCase()
+  .pipe(z.enum(['flag', 'deny'], 'must be flag or deny'));

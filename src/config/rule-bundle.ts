@@ -1,8 +1,7 @@
 /** One schema for a bundle, whether it comes from a file, the API or a model's draft. */
 import { z } from 'zod';
-import type { Bundle, Rule } from '../engine/rules/bundle.js';
+import { type Bundle, KINDS, type Rule } from '../engine/rules/bundle.js';
 import type { Kind } from '../engine/rules/kind.js';
-import * as KINDS from '../engine/rules/kinds/index.js';
 import { RATE_PLACES } from '../engine/rules/rates.js';
 import { currency, typed } from '../engine/rules/terms.js';
 import { name, plainErrors, strict } from './shapes.js';
@@ -27,7 +26,7 @@ function schemaOf([kindName, kind]: [string, Kind<z.ZodRawShape>]): z.ZodObject 
     });
 }
 
-const kinds = (Object.entries(KINDS) as unknown as [string, Kind<z.ZodRawShape>][]).map(schemaOf);
+const kinds = Object.entries(KINDS).map(schemaOf);
 
 /** A rule as it is written, for describing it. `ruleSchema` is what reads one. */
 export const writtenRule = z.discriminatedUnion(

@@ -19,6 +19,10 @@ import { policyRoutes } from './policies/routes.js';
 import { queueRoutes } from './queue/routes.js';
 import { disputeRoutes } from './records/dispute.js';
 import { recordRoutes } from './records/routes.js';
+import { bundleRoutes } from './rules/bundles.js';
+import { decisionRoutes } from './rules/decisions.js';
+import { eventRoutes } from './rules/events.js';
+import { replayRoutes } from './rules/replay.js';
 import { skillRoutes } from './skills/routes.js';
 import { turnRoutes } from './turns/routes.js';
 import { auditLogRoutes } from './workspace/audit-log.js';
@@ -45,6 +49,10 @@ export const ROUTES: Route[] = [
   ...proposalRoutes,
   ...bandRoutes,
   ...settingsRoutes,
+  ...bundleRoutes,
+  ...eventRoutes,
+  ...decisionRoutes,
+  ...replayRoutes,
   ...explainRoutes,
   ...recordRoutes,
   ...disputeRoutes,

@@ -4,6 +4,7 @@ import { type BandSetting, effectiveBands } from './policies/bands.js';
 import { appliesTo, type Policy } from './policies/policy.js';
 import { resolveCoverage } from './policies/resolve.js';
 import type { Ceiling } from './risk.js';
+import type { Bundle } from './rules/bundle.js';
 
 export interface Agent {
   id: string;
@@ -19,6 +20,7 @@ export interface Delegation {
   ceiling: Ceiling;
   bands: BandSetting[];
   policies: Policy[];
+  rules: Bundle | undefined;
 }
 
 export function resolveManifest(agent: Agent, delegation: Delegation): Manifest {
@@ -37,5 +39,6 @@ export function resolveManifest(agent: Agent, delegation: Delegation): Manifest 
         return { ...banded, coverage: resolveCoverage(banded, policies, delegation.ceiling) };
       }),
     })),
+    rules: delegation.rules,
   };
 }

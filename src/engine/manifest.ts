@@ -3,6 +3,7 @@ import type { Gate } from './gate.js';
 import { intersectPatterns } from './hosts.js';
 import type { Coverage } from './policies/commitment.js';
 import type { Bands } from './risk.js';
+import type { Bundle } from './rules/bundle.js';
 
 export interface CommittedGate {
   gate: Gate;
@@ -25,6 +26,7 @@ export interface Manifest {
   hosts: string[];
   approve_new_hosts: boolean;
   skills: ManifestSkill[];
+  rules?: Bundle | undefined;
 }
 
 /** A manifest travels and is stored as this text, so that its root is the hash of the very bytes a proxy receives. */
@@ -42,7 +44,7 @@ export function committedGates(manifest: Manifest): CommittedGate[] {
   return manifest.skills.flatMap((skill) => skill.gates);
 }
 
-/** The trade-in: today's gates, with only those of the turn's hosts and policies that still stand. */
+/** The trade-in: today's gates and rules, with only those of the turn's hosts and policies that still stand. */
 export function narrow(turn: Manifest, today: Manifest): Manifest {
   const before = new Map(committedGates(turn).map(({ gate, coverage }) => [gate.key, coverage]));
 

@@ -1,6 +1,6 @@
 /** What a proxy and control say to each other. Both sides are built from these definitions. */
 import { z } from 'zod';
-import { ASK_REASONS, CAP_REASONS } from './refusal.js';
+import { ASK_REASONS, LEDGER_REASONS } from './refusal.js';
 
 export const PROXY_ROUTES = {
   tradeIn: '/proxy/v1/trade-in',
@@ -44,7 +44,7 @@ export const raiseRequest = z.object({
   }),
   body_base64: z.string().optional(),
   /** Each call that the ledger found no yes for, with what it had against the policy, if one was tried. */
-  unsatisfied: z.array(z.object({ key: z.string(), reason: z.enum([...CAP_REASONS, 'policy_withdrawn']).nullable() })),
+  unsatisfied: z.array(z.object({ key: z.string(), reason: z.enum(LEDGER_REASONS).nullable() })),
 });
 export type RaiseRequest = z.infer<typeof raiseRequest>;
 

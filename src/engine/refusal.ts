@@ -1,3 +1,5 @@
+import type { RuleFinding } from './rules/judge.js';
+
 /** Every way the proxy says no, with its HTTP status. Programs depend on these names. */
 export const REFUSAL_STATUS = {
   proxy_auth_required: 407,
@@ -6,6 +8,7 @@ export const REFUSAL_STATUS = {
   operation_not_allowed: 403,
   approval_required: 403,
   approval_declined: 403,
+  rule_denied: 403,
   request_ambiguous: 400,
   body_too_large: 413,
   too_many_approvals: 429,
@@ -35,6 +38,10 @@ export type Ambiguity =
 export const CAP_REASONS = ['over_per_turn', 'over_per_day', 'over_sum_per_day', 'over_daily_total'] as const;
 export type CapReason = (typeof CAP_REASONS)[number];
 
+/** What the ledger can have against a call that a policy admits. */
+export const LEDGER_REASONS = [...CAP_REASONS, 'policy_withdrawn', 'rule_flagged'] as const;
+export type LedgerReason = (typeof LEDGER_REASONS)[number];
+
 /** Why no policy let a request out. */
 export const ASK_REASONS = [
   'no_policy',
@@ -47,6 +54,7 @@ export const ASK_REASONS = [
   'conditions_not_met',
   'over_max_risk',
   ...CAP_REASONS,
+  'rule_flagged',
 ] as const;
 export type AskReason = (typeof ASK_REASONS)[number];
 
@@ -55,6 +63,7 @@ export interface RefusalDetails {
   approvals?: { id: string; requires: string; url: string }[];
   approval_id?: string;
   note?: string | null;
+  findings?: RuleFinding[];
 }
 
 /** Thrown from any step of a request's way. Nothing after that step runs, so nothing is sent. */

@@ -6,12 +6,16 @@ import { newId } from '../engine/ids.js';
 import { metersOf } from '../engine/policies/commitment.js';
 import type { Verdict } from '../engine/policies/verdict.js';
 import type { TurnClaims } from '../engine/protocol.js';
-import type { CapReason } from '../engine/refusal.js';
+import type { LedgerReason } from '../engine/refusal.js';
 import { toJsonObject } from '../engine/request/fields.js';
 import type { RequestHead } from '../engine/request/head.js';
+import { flagsOf, type Screening } from '../engine/rules/before-send.js';
+import type { Joined } from '../engine/rules/kind.js';
+import { paymentsOf, rulesOf } from './rules.js';
 
 export interface Decided {
   call: Call;
+  screening: Screening | undefined;
   verdict: Verdict;
 }
 
@@ -19,7 +23,11 @@ export interface Decided {
 export type Finding =
   | { kind: 'policy' | 'person' }
   | { kind: 'declined'; approval_id: string; note: string | null }
-  | { kind: 'unsatisfied'; reason: CapReason | 'policy_withdrawn' | null };
+  | { kind: 'unsatisfied'; reason: LedgerReason | null }
+  /** By a rule that counts a vendor's payments, which stood at `windows`. */
+  | { kind: 'denied'; windows: Joined['windows'] }
+  /** It was screened by a bundle of rules that is no longer the active one. */
+  | { kind: 'stale' };
 
 export type Outcome = { outcome: 'sent'; status: number } | { outcome: 'not_sent' | 'unknown' };
 
@@ -35,12 +43,16 @@ export function newEntry(turn: TurnClaims, head: RequestHead, decided: Decided[]
 }
 
 /** What the SQL function `answers_for` looks grants up by. A unit grant covers nothing that is undeclared. */
-export function grantKeysOf({ key, unitKey, undeclared, risk }: Call): {
+export function grantKeysOf(
+  { key, unitKey, undeclared, risk }: Call,
+  screening: Screening | undefined,
+): {
   key: string;
   unit_key?: string;
   risk: string;
+  flags: string[];
 } {
-  return { key, unit_key: undeclared.size === 0 ? unitKey : undefined, risk };
+  return { key, unit_key: undeclared.size === 0 ? unitKey : undefined, risk, flags: flagsOf(screening) };
 }
 
 export function isYes({ kind }: Finding): boolean {
@@ -52,15 +64,18 @@ export function isYes({ kind }: Finding): boolean {
  * otherwise nothing was written. If this throws, the commit's fate is unknown and the request must not be sent.
  */
 export async function spend(sql: Sql, { turn, head, calls }: Entry): Promise<Finding[] | null> {
+  const payments = paymentsOf(calls.map(({ screening }) => screening));
   const request = {
     id: newId('req'),
     method: head.method,
     host: hostOf(head.origin),
     path: head.path,
-    calls: calls.map(({ call, verdict, recordId }) => ({
+    ...(payments.length > 0 && { payments }),
+    calls: calls.map(({ call, screening, verdict, recordId }) => ({
       record_id: recordId,
       gate_key: call.gate.key,
-      ...grantKeysOf(call),
+      ...grantKeysOf(call, screening),
+      rules: screening && rulesOf(screening),
       requires: call.gate.requires,
       bound: toJsonObject(call.bound),
       ...(call.amount !== undefined && {

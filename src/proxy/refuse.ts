@@ -4,6 +4,7 @@ import { moneyOf } from '../engine/policies/verdict.js';
 import type { Raised } from '../engine/protocol.js';
 import { Refusal, REFUSAL_STATUS } from '../engine/refusal.js';
 import type { Header, RequestHead } from '../engine/request/head.js';
+import type { RuleFinding } from '../engine/rules/judge.js';
 
 export interface Answer {
   status: number;
@@ -56,4 +57,17 @@ export function approvalDeclined(call: Call, head: RequestHead, id: string, note
   const theirNote = note ? ` Their note: ${note}` : '';
   const message = `Not sent: a person declined ${describe(call, head)} (${id}). Do not send it again.${theirNote}`;
   return new Refusal('approval_declined', message, { approval_id: id, note });
+}
+
+export function ruleDenied(call: Call, head: RequestHead, findings: RuleFinding[]): Refusal {
+  const why = findings.filter(({ severity }) => severity === 'deny').map(({ message }) => message);
+  const message = `Not sent: a spend rule forbids ${describe(call, head)}, and nobody can approve it. ${why.join(' ')}`;
+  return new Refusal('rule_denied', message.trim(), { findings });
+}
+
+export function rulesChanged(): Refusal {
+  return new Refusal(
+    'overloaded',
+    'Not sent: the spend rules changed while this was decided. It is safe to try again.',
+  );
 }

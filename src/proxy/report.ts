@@ -40,6 +40,7 @@ export function report(log: Logger, metrics: ProxyMetrics, story: Story): void {
     path: head?.path.replace(LONG_SEGMENT, '…').slice(0, 500),
     gates: entry?.calls.map(({ call }) => call.gate.requires),
     record_ids: decision === 'refused' ? undefined : entry?.calls.map(({ recordId }) => recordId),
+    rule_ids: refusal?.details.findings?.map(({ rule_id }) => rule_id),
     approval_ids: refusal?.details.approvals?.map(({ id }) => id),
     status,
     decided_in_ms: decidedInMs && Math.round(decidedInMs * 100) / 100,

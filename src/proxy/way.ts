@@ -5,6 +5,7 @@ import { decide } from '../engine/policies/verdict.js';
 import { Refusal } from '../engine/refusal.js';
 import { isAlwaysFree } from '../engine/request/free-headers.js';
 import { endToEnd, type RequestHead } from '../engine/request/head.js';
+import { screen } from '../engine/rules/before-send.js';
 import { type Entry, type Finding, isYes, newEntry } from '../ledger/ledger.js';
 import type { ControlClient } from './control-client.js';
 import type { Exchange } from './exchange.js';
@@ -13,7 +14,7 @@ import type { HeldBodies } from './held-bodies.js';
 import { answerOwnHost, OWN_HOST } from './own-host.js';
 import { credentialOf, readHead } from './read-head.js';
 import type { Recorder } from './recorder.js';
-import { type Answer, answerTo, approvalDeclined, approvalRequired } from './refuse.js';
+import { type Answer, answerTo, approvalDeclined, approvalRequired, ruleDenied, rulesChanged } from './refuse.js';
 import type { Story } from './report.js';
 import { clientLeft, failedSending, type Sending } from './sending.js';
 import { type Turn, turnEnded, type Turns } from './turns.js';
@@ -32,7 +33,9 @@ type Judgement =
   | { kind: 'ungated'; payload: Payload; entry?: undefined }
   | { kind: 'policy' | 'person'; payload: Payload; entry: Entry }
   /** Null findings: the ledger does not know the turn as a standing one. */
-  | { kind: 'unsatisfied'; entry: Entry; findings: Finding[] | null };
+  | { kind: 'unsatisfied'; entry: Entry; findings: Finding[] | null }
+  /** By the spend rules in this manifest, which a newer one may not have. */
+  | { kind: 'ruled_out'; refusal: Refusal };
 
 /** Never throws. Whatever goes wrong before step 7 ends in a refusal, with nothing sent. */
 export async function handle(parts: Parts, exchange: Exchange): Promise<Story> {
@@ -61,7 +64,7 @@ async function follow(parts: Parts, exchange: Exchange, story: Story): Promise<v
 
   // 2 to 6. Before refusing, once more under a newer manifest if there is one: a new policy or turn may say yes.
   let judgement = await judge(parts, exchange, head, turn, story);
-  if (judgement.kind === 'unsatisfied') {
+  if (judgement.kind === 'unsatisfied' || judgement.kind === 'ruled_out') {
     const { root, sub } = turn.claims;
     turn = story.turn = await parts.turns.renewed(credential);
     if (turn.claims.root !== root || turn.claims.sub !== sub)
@@ -69,6 +72,7 @@ async function follow(parts: Parts, exchange: Exchange, story: Story): Promise<v
   }
 
   // 8. Or refuse
+  if (judgement.kind === 'ruled_out') throw judgement.refusal;
   if (judgement.kind === 'unsatisfied') throw await askPerson(parts, exchange, turn, judgement);
 
   // 7. Send
@@ -105,8 +109,13 @@ async function judge(
 
   // 5. Decide
   const now = new Date();
-  const decided = calls.map((call) => ({ call, verdict: decide(call, now) }));
+  const { rules } = turn.manifest;
+  const decided = calls.map((call) => ({ call, screening: screen(call, rules, now), verdict: decide(call, now) }));
   const entry = (story.entry = newEntry(turn.claims, head, decided));
+  for (const { call, screening } of decided) {
+    if (screening?.verdict === 'deny')
+      return { kind: 'ruled_out', refusal: ruleDenied(call, head, screening.findings) };
+  }
 
   // 6. Record
   const findings = await parts.recorder.spend(entry);
@@ -114,7 +123,11 @@ async function judge(
     return { kind: findings.some(({ kind }) => kind === 'person') ? 'person' : 'policy', payload, entry };
   }
   for (const [index, finding] of (findings ?? []).entries()) {
-    if (finding.kind === 'declined') throw approvalDeclined(calls[index]!, head, finding.approval_id, finding.note);
+    const call = calls[index]!;
+    if (finding.kind === 'stale') return { kind: 'ruled_out', refusal: rulesChanged() };
+    if (finding.kind === 'denied')
+      throw ruleDenied(call, head, screen(call, rules, now, finding.windows)?.findings ?? []);
+    if (finding.kind === 'declined') throw approvalDeclined(call, head, finding.approval_id, finding.note);
   }
   return { kind: 'unsatisfied', entry, findings };
 }

@@ -31,6 +31,17 @@ export const PAYOUT = {
   bands: { low: 7500, medium: 40_000 },
 };
 
+export const PAY = {
+  requires: 'pay',
+  matches: 'POST /payments',
+  binds: ['payee', 'country', 'invoice', 'cents'],
+  covers: 'invoice',
+  identified_by: 'invoice',
+  numbers: ['cents'],
+  amount: { field: 'cents', currency: 'USD', minor_units: 2 },
+  facts: { vendor: 'payee', country: 'country' },
+};
+
 export const ARCHIVE = { requires: 'archive', matches: 'DELETE /messages/{id}', binds: ['id'], risk: 'low' };
 
 export const GATES = { charge: CHARGE, refund: REFUND, payout: PAYOUT, archive: ARCHIVE };

@@ -5,17 +5,20 @@ import { hostOf } from '../../engine/hosts.js';
 import { newId } from '../../engine/ids.js';
 import { decide, type Objection, REASON_IN_WORDS, trialMarks } from '../../engine/policies/verdict.js';
 import type { Raised, RaiseRequest } from '../../engine/protocol.js';
-import type { AskReason } from '../../engine/refusal.js';
+import type { LedgerReason } from '../../engine/refusal.js';
 import { toJsonObject } from '../../engine/request/fields.js';
 import type { RequestHead } from '../../engine/request/head.js';
+import { flagsOf, type Screening } from '../../engine/rules/before-send.js';
 import type { Context } from '../context.js';
 import { ApiError } from '../http/errors.js';
 import { fullCap } from '../policies/room.js';
+import { screenNow } from '../rules/windows.js';
 import { standingTurn, type TurnRow } from '../turns/turns.js';
 
 interface Question extends Pick<Objection, 'reason' | 'why'> {
   call: Call;
   trialPolicyIds: string[];
+  screening: Screening | undefined;
 }
 
 /** Raises one approval for each unsatisfied gate of a refused request, or none of them. */
@@ -23,14 +26,16 @@ export async function raise(context: Context, request: RaiseRequest): Promise<Ra
   const { head, body_base64 } = request;
   const claims = await context.tokens.verify(request.token);
   const turn = await standingTurn(context.database, claims.sub);
-  const cover = findCover(await context.manifests.get(claims.root), head);
+  const manifest = await context.manifests.get(claims.root);
+  const cover = findCover(manifest, head);
   const { calls } = readCalls(cover, head, body_base64 === undefined ? undefined : Buffer.from(body_base64, 'base64'));
 
   const questions = await Promise.all(
-    request.unsatisfied.map(({ key, reason }) => {
+    request.unsatisfied.map(async ({ key, reason }) => {
       const call = calls.find((each) => each.key === key);
       if (!call) throw new ApiError('conflict', 'Control reads this request differently from the proxy.');
-      return questionAbout(context.database, turn, call, reason ?? 'policy_withdrawn');
+      const screening = await screenNow(context.database, turn.workspace, call, manifest.rules);
+      return { call, screening, ...(await causeOf(context.database, turn, call, screening, reason)) };
     }),
   );
 
@@ -54,22 +59,39 @@ export async function raise(context: Context, request: RaiseRequest): Promise<Ra
 }
 
 /** Where a policy admits the call, only the ledger knows why it did not go out. That is `found`. */
-async function questionAbout(sql: Sql, turn: TurnRow, call: Call, found: AskReason): Promise<Question> {
+async function causeOf(
+  sql: Sql,
+  turn: TurnRow,
+  call: Call,
+  screening: Screening | undefined,
+  found: LedgerReason | null,
+): Promise<Omit<Question, 'call' | 'screening'>> {
+  if (found === 'rule_flagged' || screening?.findings.length) {
+    return { reason: 'rule_flagged', why: REASON_IN_WORDS.rule_flagged, trialPolicyIds: [] };
+  }
   const now = new Date();
   const verdict = decide(call, now);
   const trialPolicyIds = trialMarks(call, now);
-  if (verdict.kind === 'ask') return { call, reason: verdict.reason, why: verdict.why, trialPolicyIds };
+  if (verdict.kind === 'ask') return { reason: verdict.reason, why: verdict.why, trialPolicyIds };
+  const reason = found ?? 'policy_withdrawn';
   const cap = await fullCap(sql, call, verdict.commitment, turn.id);
-  return { call, reason: found, why: cap?.reason === found ? cap.why : REASON_IN_WORDS[found], trialPolicyIds };
+  return { reason, why: cap?.reason === reason ? cap.why : REASON_IN_WORDS[reason], trialPolicyIds };
 }
 
 /** The same request asked twice is one approval, also if it was answered in the moment since the ledger looked. */
-async function merge(
-  sql: Sql,
-  turn: TurnRow,
-  { call, reason, why, trialPolicyIds }: Question,
-): Promise<string | undefined> {
+async function merge(sql: Sql, turn: TurnRow, question: Question): Promise<string | undefined> {
+  const { call, reason, why, trialPolicyIds, screening } = question;
   const key = [turn.workspace, turn.agent_id, call.key];
+  // A new finding makes a new question. Added to one that somebody is reading, it could be approved unseen.
+  if (screening?.findings.length) {
+    await sql.query(
+      `update approvals set status = case status when 'open' then 'expired' else status end,
+         expires_at = least(expires_at, clock()), stands_until = case status when 'approved' then clock() end
+       where (workspace, agent_id, call_key) = ($1, $2, $3) and not flags @> $4
+         and (status = 'open' or (status = 'approved' and spent_by is null and holder_id is null and stands_until > clock()))`,
+      [...key, flagsOf(screening)],
+    );
+  }
   const [open] = await sql.query<{ id: string }>(
     `update approvals set times_asked = times_asked + 1, risk = $4, reason = $5, why = $6, trial_policy_ids = $7
      where (workspace, agent_id, call_key) = ($1, $2, $3) and status = 'open' returning id`,
@@ -125,6 +147,8 @@ async function insert(sql: Sql, turn: TurnRow, head: RequestHead, question: Ques
     reason: question.reason,
     why: question.why,
     trial_policy_ids: question.trialPolicyIds,
+    findings: JSON.stringify(question.screening?.findings ?? []),
+    flags: flagsOf(question.screening),
   };
   const columns = Object.keys(row);
   await sql.query(

@@ -4,7 +4,7 @@ import { ASK_REASONS } from '../../engine/refusal.js';
 import { RISKS } from '../../engine/risk.js';
 import { found } from '../http/errors.js';
 import { RawJson } from '../http/json.js';
-import { fieldsView, type MoneyColumns, moneyFrom, moneyView, personView } from '../http/views.js';
+import { fieldsView, findingView, type MoneyColumns, moneyFrom, moneyView, personView } from '../http/views.js';
 import type { Caller } from '../people/callers.js';
 import { loadRouting, type Routing } from './routing.js';
 
@@ -29,7 +29,7 @@ export const approvalView = z.object({
   risk: z.enum(RISKS),
   money: moneyView.nullable(),
   would_auto_approve: z.string().nullable().describe('A policy in trial that would have let this out.'),
-  findings: z.array(z.unknown()),
+  findings: z.array(findingView),
   covers: z.string().nullable().describe('What a unit grant would cover, where one is offered.'),
   asked_role_ids: z.array(z.string()),
   can_answer: z.boolean(),
@@ -45,7 +45,7 @@ export const approvalView = z.object({
 export type Approval = z.infer<typeof approvalView>;
 
 export type ApprovalRow = MoneyColumns &
-  Omit<Approval, 'bound' | 'undeclared' | 'money' | 'findings' | 'asked_role_ids' | 'can_answer'> & {
+  Omit<Approval, 'bound' | 'undeclared' | 'money' | 'asked_role_ids' | 'can_answer'> & {
     bound: string;
     undeclared: string;
   };
@@ -55,7 +55,7 @@ export const STATUS = `case when a.status = 'open' and a.expires_at <= (select c
 
 export const APPROVAL_COLUMNS = `
   a.id, ${STATUS} as status, a.requires, a.agent_id, a.turn_id, a.gate_key, a.skill_id, a.matches, a.method, a.host,
-  a.path, a.bound, a.undeclared, a.reason, a.why, a.risk, a.amount, a.currency, a.minor_units,
+  a.path, a.bound, a.undeclared, a.reason, a.why, a.findings, a.risk, a.amount, a.currency, a.minor_units,
   a.trial_policy_ids[1] as would_auto_approve, a.covers, a.times_asked, a.created_at, a.expires_at, a.answered_at,
   person(a.workspace, a.answered_by) as answered_by, a.note, a.extent,
   case when a.status <> 'approved' then null
@@ -73,7 +73,6 @@ export function viewOf(row: ApprovalRow, routing: Routing, caller: Caller): Appr
     bound: new RawJson(row.bound),
     undeclared: new RawJson(row.undeclared),
     money: moneyFrom(row),
-    findings: [],
     asked_role_ids: routing[row.risk],
     can_answer: row.status === 'open' && isAsked(caller, routing[row.risk]),
   };

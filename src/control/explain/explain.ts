@@ -9,23 +9,27 @@ import { ASK_REASONS, Refusal } from '../../engine/refusal.js';
 import { toJsonObject } from '../../engine/request/fields.js';
 import type { RequestHead } from '../../engine/request/head.js';
 import { RISKS } from '../../engine/risk.js';
+import type { Screening } from '../../engine/rules/before-send.js';
+import { rationaleOf } from '../../engine/rules/judge.js';
 import { grantKeysOf } from '../../ledger/ledger.js';
 import { gateReference, referTo } from '../agents/gates.js';
 import { asMoney, levelsView } from '../bands/view.js';
 import { RawJson } from '../http/json.js';
-import { fieldsView, moneyView } from '../http/views.js';
+import { fieldsView, findingView, moneyView } from '../http/views.js';
 import { fullCap } from '../policies/room.js';
+import { screenNow } from '../rules/windows.js';
 import type { Catalog } from '../workspace/catalog.js';
 
 const STANDINGS = ['chosen', 'in_trial', 'excludes', 'does_not_cover', 'set_aside'] as const;
 
 const gateView = gateReference.extend({
-  outcome: z.enum(['policy', 'person', 'ask', 'declined']),
+  outcome: z.enum(['policy', 'person', 'ask', 'declined', 'denied']),
   reason: z.enum(ASK_REASONS).nullable(),
   why: z.string().describe('The test, band, cap or answer that decides.'),
   policy_id: z.string().nullable().describe('The policy that was tried.'),
   approval_id: z.string().nullable().describe("The person's answer that stands."),
   would_auto_approve: z.string().nullable(),
+  findings: z.array(findingView),
   bound: fieldsView,
   undeclared: fieldsView,
   money: moneyView.nullable(),
@@ -72,13 +76,13 @@ export async function explain(sql: Sql, asker: Asker, head: RequestHead, bytes: 
 
   const gates = await Promise.all(calls.map((call) => explainCall(sql, asker, call)));
   const first = (outcome: GateView['outcome']): GateView | undefined => gates.find((gate) => gate.outcome === outcome);
-  const deciding = first('declined') ?? first('ask') ?? first('person') ?? first('policy');
+  const deciding = first('denied') ?? first('declined') ?? first('ask') ?? first('person') ?? first('policy');
   if (!deciding) return { decision: 'ungated', code: null, reason: null, why: 'no gate covers it', gates };
   const { outcome, reason, why } = deciding;
   if (outcome === 'policy' || outcome === 'person') return { decision: outcome, code: null, reason, why, gates };
   return {
     decision: 'refused',
-    code: outcome === 'ask' ? 'approval_required' : 'approval_declined',
+    code: { ask: 'approval_required', declined: 'approval_declined', denied: 'rule_denied' }[outcome],
     reason,
     why,
     gates,
@@ -88,13 +92,16 @@ export async function explain(sql: Sql, asker: Asker, head: RequestHead, bytes: 
 async function explainCall(sql: Sql, asker: Asker, call: Call): Promise<GateView> {
   const { catalog, manifest } = asker;
   const selecting = catalog.policies.filter(({ terms }) => appliesTo(terms, manifest.agent_id) && selects(terms, call));
+  const screening = await screenNow(sql, manifest.workspace, call, manifest.rules);
+  const findings = screening?.findings ?? [];
   return {
     ...referTo(call.gate),
     reason: null,
     policy_id: null,
     approval_id: null,
-    ...((await standingAnswer(sql, asker, call)) ?? (await policyVerdict(sql, asker, call))),
-    would_auto_approve: trialMarks(call, new Date())[0] ?? null,
+    ...(await deciderOf(sql, asker, call, screening)),
+    would_auto_approve: findings.length > 0 ? null : (trialMarks(call, new Date())[0] ?? null),
+    findings,
     bound: new RawJson(toJsonObject(call.bound)),
     undeclared: new RawJson(toJsonObject(call.undeclared)),
     money: moneyOf(call.gate, call),
@@ -106,13 +113,26 @@ async function explainCall(sql: Sql, asker: Asker, call: Call): Promise<GateView
 
 type Decider = Pick<GateView, 'outcome' | 'why'> & Partial<Pick<GateView, 'reason' | 'policy_id' | 'approval_id'>>;
 
-async function standingAnswer(sql: Sql, { manifest, turn }: Asker, call: Call): Promise<Decider | undefined> {
+async function deciderOf(sql: Sql, asker: Asker, call: Call, screening: Screening | undefined): Promise<Decider> {
+  if (screening?.verdict === 'deny') return { outcome: 'denied', why: rationaleOf(screening) };
+  const answer = await standingAnswer(sql, asker, call, screening);
+  if (answer) return answer;
+  if (screening?.verdict === 'flag') return { outcome: 'ask', reason: 'rule_flagged', why: rationaleOf(screening) };
+  return policyVerdict(sql, asker, call);
+}
+
+async function standingAnswer(
+  sql: Sql,
+  { manifest, turn }: Asker,
+  call: Call,
+  screening: Screening | undefined,
+): Promise<Decider | undefined> {
   const [answer] = await sql.query<{ id: string; status: string; name: string }>(
     `select id, status, person(workspace, answered_by)->>'name' as name
      from answers_for(jsonb_populate_record(null::turns, $1), $2, clock()) order by status = 'declined' desc limit 1`,
     [
       JSON.stringify({ ...turn, workspace: manifest.workspace, agent_id: manifest.agent_id }),
-      JSON.stringify(grantKeysOf(call)),
+      JSON.stringify(grantKeysOf(call, screening)),
     ],
   );
   if (!answer) return undefined;

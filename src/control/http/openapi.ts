@@ -6,7 +6,7 @@ const errorView = z.object({
   error: z.object({ type: z.literal('countersign'), code: z.string(), message: z.string() }),
 });
 
-function schemaOf(schema: z.ZodType, io: 'input' | 'output'): z.core.JSONSchema.BaseSchema {
+export function schemaOf(schema: z.ZodType, io: 'input' | 'output'): z.core.JSONSchema.BaseSchema {
   const { $schema: _dialect, ...json } = z.toJSONSchema(schema, {
     io,
     unrepresentable: 'any',

@@ -1,6 +1,7 @@
 /** Shapes that several of the API's answers have in common. */
 import { z } from 'zod';
 import { money, type Money } from '../../engine/money.js';
+import { SEVERITIES } from '../../engine/rules/judge.js';
 import type { RawJson } from './json.js';
 
 export const personView = z.object({ id: z.string(), email: z.string(), name: z.string() });
@@ -19,6 +20,13 @@ export const moneyView = z.object({
   currency: z.string(),
   minor_units: z.int(),
   display: z.string(),
+});
+
+export const findingView = z.object({
+  rule_id: z.string(),
+  rule_name: z.string(),
+  severity: z.enum(SEVERITIES),
+  message: z.string(),
 });
 
 export const fieldsView = z

@@ -65,6 +65,7 @@ interface PastRow
     Pick<Replayed, 'approval_id' | 'at' | 'agent_id' | 'method' | 'path' | 'status' | 'note'> {
   bound: string;
   undeclared: string;
+  flagged: boolean;
 }
 
 const TALLY = `count(*)::int as asked, count(*) filter (where status = 'approved')::int as approved,
@@ -90,7 +91,7 @@ export async function gatherEvidence(sql: Sql, catalog: Catalog, id: string | nu
   );
   const past = await sql.query<PastRow>(
     `select id as approval_id, created_at as at, agent_id, skill_id, requires, matches, method, path, bound, undeclared,
-       amount, currency, minor_units, ${STATUS} as status, note
+       amount, currency, minor_units, ${STATUS} as status, note, flags <> '{}' as flagged
      from ${OF_ITS_GATES} order by seq desc limit ${terms.effect === 'include' ? REPLAYED : 0}`,
     values,
   );
@@ -141,7 +142,7 @@ function replayed(catalog: Catalog, id: string | null, terms: Terms, gates: Band
   const calls = rows.map((row) => {
     const members = [row.bound, row.undeclared].flatMap(parseObject);
     const values = new Map(members.map(({ key, json }) => [key, json]));
-    return { ...byName.get(nameOf(row))!, agent_id: row.agent_id, at: row.at, values };
+    return { ...byName.get(nameOf(row))!, agent_id: row.agent_id, at: row.at, values, flagged: row.flagged };
   });
   const objections = replay(id ?? 'unsaved', terms, catalog, calls);
   return rows

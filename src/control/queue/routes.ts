@@ -1,12 +1,15 @@
 /** Everything that waits for a person, in one list. Each item points to where it is read whole and answered. */
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
+import type { PostedSpend } from '../../config/spend-event.js';
 import type { Sql } from '../../db/database.js';
 import { resolveManifest } from '../../engine/agent.js';
 import type { Gate } from '../../engine/gate.js';
 import { committedGates } from '../../engine/manifest.js';
+import { money } from '../../engine/money.js';
 import { reachOf } from '../../engine/policies/policy.js';
 import { exceeds, type Risk, RISKS } from '../../engine/risk.js';
+import { RULE_VERDICTS } from '../../engine/rules/judge.js';
 import { gateReference, referTo } from '../agents/gates.js';
 import { loadRouting } from '../approvals/routing.js';
 import { pageOf, pageView, type Paging, paging } from '../http/page.js';
@@ -17,14 +20,15 @@ import { POLICIES, type PolicyRow, statusOf } from '../policies/store.js';
 import { loadCatalog } from '../workspace/catalog.js';
 
 const itemView = z.object({
-  kind: z.enum(['approval', 'proposal', 'waiting_gates']),
-  id: z.string().describe("The approval's, the proposal's or the policy's."),
+  kind: z.enum(['approval', 'event', 'proposal', 'waiting_gates']),
+  id: z.string().describe("The approval's, the decision's, the proposal's or the policy's."),
   at: z.date(),
   title: z.string(),
   href: z.string(),
   asked_role_ids: z.array(z.string()),
   risk: z.enum(RISKS).optional(),
   money: moneyView.nullish(),
+  verdict: z.enum(RULE_VERDICTS).optional(),
   gates: z.array(gateReference).optional(),
 });
 
@@ -51,8 +55,8 @@ const approvals: Source = async (sql, workspace, { cursor, limit }) => {
   const routing = await loadRouting(sql, workspace);
   return rows.map((row) => {
     const { seq, id, at, risk } = row;
-    const money = moneyFrom(row);
-    const title = `${row.agent_id}: ${row.requires}${money ? ` of ${money.display}` : ''} at ${row.host}`;
+    const amount = moneyFrom(row);
+    const title = `${row.agent_id}: ${row.requires}${amount ? ` of ${amount.display}` : ''} at ${row.host}`;
     return {
       kind: 'approval',
       seq,
@@ -62,8 +66,23 @@ const approvals: Source = async (sql, workspace, { cursor, limit }) => {
       href: `/v1/approvals/${id}`,
       asked_role_ids: routing[risk],
       risk,
-      money,
+      money: amount,
     };
+  });
+};
+
+const events: Source = async (sql, workspace, { cursor, limit }) => {
+  const rows = await sql.query<Pick<Item, 'seq' | 'id' | 'at' | 'verdict'> & { event: PostedSpend }>(
+    `select ${SEQ} as seq, decision_id as id, created_at as at, body as event,
+       (select verdict from decisions d where d.id = e.decision_id)
+     from (select *, waiting_since as created_at from events) e where workspace = $1 and created_at is not null and ${NEWEST}`,
+    [workspace, cursor, limit + 1],
+  );
+  const { medium: asked_role_ids } = await loadRouting(sql, workspace);
+  return rows.map(({ event, ...row }) => {
+    const amount = money(event.amount, event.currency);
+    const title = `${row.verdict === 'deny' ? 'Denied' : 'Flagged'}: ${amount.display} to ${event.vendor}`;
+    return { kind: 'event', ...row, title, href: `/v1/decisions/${row.id}`, asked_role_ids, money: amount };
   });
 };
 
@@ -120,7 +139,7 @@ const waitingGates: Source = async (sql, workspace, { cursor }) => {
     .filter(({ seq }) => BigInt(seq) < BigInt(cursor));
 };
 
-const SOURCES = [approvals, proposals, waitingGates];
+const SOURCES = [approvals, events, proposals, waitingGates];
 
 export const queueRoutes: Route[] = [
   route(

@@ -6,6 +6,7 @@ import type { BandSetting } from '../../engine/policies/bands.js';
 import type { Policy } from '../../engine/policies/policy.js';
 import { type Ceiling, tighter } from '../../engine/risk.js';
 import { ApiError } from '../http/errors.js';
+import { loadBundle } from '../rules/active.js';
 
 /** What control needs of the operator's files, as it is stored in `deployment.operator`. */
 export interface OperatorSettings {
@@ -71,6 +72,7 @@ export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog>
     operatorCeiling,
     workspaceCeiling,
     ceiling: tighter(operatorCeiling, workspaceCeiling),
+    rules: await loadBundle(sql, workspace),
     policies: await loadPolicies(sql, workspace),
     bands: await sql.query<BandSetting>(
       'select id, currency, skill_id, requires, matches, bands, units from band_settings where workspace = $1 order by seq desc',

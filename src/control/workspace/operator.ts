@@ -2,6 +2,7 @@ import type { Configuration } from '../../config/load.js';
 import { type Database, one } from '../../db/database.js';
 import { digestOf } from '../../engine/digest.js';
 import type { Actor } from '../http/views.js';
+import { publishFromFile } from '../rules/active.js';
 import { storeSkill } from '../skills/versions.js';
 import type { OperatorSettings } from './catalog.js';
 import { beginChange, recommit } from './change.js';
@@ -9,7 +10,7 @@ import { beginChange, recommit } from './change.js';
 export const OPERATOR: Actor = { kind: 'operator', id: 'operator', name: "The operator's files" };
 
 /** Makes the operator's files take effect, in every workspace at once. */
-export async function publish(database: Database, { settings, skills }: Configuration): Promise<void> {
+export async function publish(database: Database, { settings, skills, bundles }: Configuration): Promise<void> {
   const operator: OperatorSettings = {
     auto_approve_max_risk: settings.auto_approve_max_risk,
     approve_new_hosts: settings.approve_new_hosts,
@@ -31,6 +32,8 @@ export async function publish(database: Database, { settings, skills }: Configur
     for (const { name } of await sql.query<{ name: string }>('select name from workspaces order by name')) {
       const changing = await beginChange(sql, { workspace: name, actor: OPERATOR });
       await sql.query('update workspaces set declared = name = any ($2) where name = $1', [name, names]);
+      const bundle = bundles.get(name);
+      if (bundle) await publishFromFile(changing, bundle, settings.workspaces[name]?.rule_bundle ?? '');
       await recommit(changing);
       const mine = shareOf(operator, name);
       if (digestOf(mine) !== digestOf(before && shareOf(before, name))) {

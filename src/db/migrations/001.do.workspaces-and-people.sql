@@ -21,7 +21,9 @@ create table workspaces (
   -- False once the operator's file stops naming it. Its rows are kept.
   declared boolean not null default true,
   auto_approve_max_risk text,
-  high_risk_role_ids text[] not null default '{}'
+  high_risk_role_ids text[] not null default '{}',
+  -- The active bundle of spend rules.
+  rules_version text
 );
 
 create table people (

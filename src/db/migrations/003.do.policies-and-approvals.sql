@@ -97,6 +97,9 @@ create table approvals (
   reason text not null,
   why text not null,
   trial_policy_ids text[] not null,
+  -- What spend rules had against it, and the keys of those rules. A grant answers these and no others.
+  findings json not null default '[]',
+  flags text[] not null default '{}',
   times_asked integer not null default 1,
   created_at timestamptz not null default clock(),
   expires_at timestamptz not null,

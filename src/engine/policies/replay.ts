@@ -4,7 +4,7 @@ import type { Fields } from '../request/fields.js';
 import { type Meters, metersOf } from './commitment.js';
 import { appliesTo, type BandedGate, type Policy, type Terms } from './policy.js';
 import { resolveCoverage } from './resolve.js';
-import { capObjection, decide, type Objection } from './verdict.js';
+import { capObjection, decide, type Objection, REASON_IN_WORDS } from './verdict.js';
 
 const DAY_MS = 86_400_000;
 
@@ -14,6 +14,8 @@ export interface PastCall extends BandedGate {
   at: Date;
   /** Every value that was kept of it, bound or undeclared. */
   values: Fields;
+  /** A spend rule had a finding against it. */
+  flagged: boolean;
 }
 
 /**
@@ -35,7 +37,8 @@ export function replay(id: string, terms: Terms, delegation: Delegation, past: P
   const policies = [candidate, ...delegation.policies.filter((other) => other.id !== id)];
   const letOut: { at: Date; meters: Meters }[] = [];
 
-  return past.map(({ gate, bands, agent_id, at, values }) => {
+  return past.map(({ gate, bands, agent_id, at, values, flagged }) => {
+    if (flagged) return { reason: 'rule_flagged', why: REASON_IN_WORDS.rule_flagged };
     const applying = policies.filter((policy) => appliesTo(policy.terms, agent_id));
     const { live, gap } = resolveCoverage({ gate, bands }, applying, delegation.ceiling);
     const own = live.filter(({ policy_id }) => policy_id === id);

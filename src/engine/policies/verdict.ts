@@ -32,6 +32,7 @@ export const REASON_IN_WORDS: Record<AskReason, string> = {
   over_per_day: 'its policy has reached its count for the day',
   over_sum_per_day: "it would pass its policy's sum for the day",
   over_daily_total: "it would pass its policy's total for the day",
+  rule_flagged: 'a spend rule flags it',
 };
 
 export function moneyOf(gate: Gate, { amount }: Facts): Money | null {

@@ -1,9 +1,12 @@
 import type { z } from 'zod';
 import { digestOf } from '../digest.js';
-import type * as KINDS from './kinds/index.js';
+import type { Kind } from './kind.js';
+import * as kinds from './kinds/index.js';
 import { type Rates, readRates } from './rates.js';
 
-type Kinds = typeof KINDS;
+type Kinds = typeof kinds;
+
+export const KINDS = { ...kinds } as unknown as Record<keyof Kinds, Kind<z.ZodRawShape>>;
 
 export type Rule = {
   [Name in keyof Kinds]: { id: string; kind: Name; name: string; enabled: boolean } & z.infer<

@@ -1,7 +1,5 @@
-import type { z } from 'zod';
-import { type Bundle, ready, type Rule } from './bundle.js';
-import type { Fact, Joined, Kind, Scene } from './kind.js';
-import * as KINDS from './kinds/index.js';
+import { type Bundle, KINDS, ready, type Rule } from './bundle.js';
+import type { Fact, Joined, Scene } from './kind.js';
 import { inUsd } from './rates.js';
 import type { Spend } from './spend.js';
 
@@ -63,7 +61,7 @@ function whyItFires(
   rule: Rule,
   scene: Spend & Joined & Pick<Scene, 'rates'> & { usd: bigint | null },
 ): string | undefined {
-  const kind = KINDS[rule.kind] as unknown as Kind<z.ZodRawShape>;
+  const kind = KINDS[rule.kind];
   const categories = 'mccs' in rule ? rule.mccs : undefined;
   const needs: Fact[] = categories ? [...kind.needs, 'mcc'] : kind.needs;
   if (needs.some((fact) => scene[fact] === undefined) || kind.spares?.(scene)) return undefined;

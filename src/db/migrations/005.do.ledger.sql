@@ -21,6 +21,7 @@ create table records (
   approval_id text,
   policy_id text,
   policy_version integer,
+  rules_version text,
   -- Running totals, up to and including this row: each of the policy's meters since its first request, and its count
   -- in this turn. A day's use is the newest row less the last one before the day, however many lie between.
   totals jsonb,
@@ -79,8 +80,9 @@ create function answers_for(turn turns, call jsonb, moment timestamptz) returns 
              else a.holder_id in (turn.id, turn.key_id) and moment < a.held_until end
     and (a.status = 'declined'
       or a.extent = 'host'
-      or (a.call_key = call->>'key' and a.spent_by is null)
-      or (a.extent = 'unit' and a.unit_key = call->>'unit_key' and risk_rank(call->>'risk') <= risk_rank(a.risk)))
+      or (a.call_key = call->>'key' and a.spent_by is null and to_jsonb(a.flags) @> (call->'flags'))
+      or (a.extent = 'unit' and a.unit_key = call->>'unit_key' and risk_rank(call->>'risk') <= risk_rank(a.risk)
+        and call->'flags' = '[]'))
 $$;
 
 create function use_grant(given approvals, turn turns, call jsonb, request_id text, moment timestamptz)
@@ -134,6 +136,43 @@ begin
   end loop;
 end $$;
 
+-- The rules that count a vendor's payments, this request's among them. Gives the call's flags with theirs added, or
+-- the finding that stops it. The caller holds the vendor's lock.
+create function apply_rules(turn turns, call jsonb, moment timestamptz, out flags jsonb, out stop jsonb)
+language plpgsql as $$
+declare
+  rule record;
+  counted jsonb;
+  windows jsonb := '{}';
+  is_denied boolean := false;
+begin
+  flags := call->'flags';
+  -- A bundle holds from the moment that it is published, whatever manifest a proxy still has.
+  if call#>>'{rules,version}' is distinct from (select rules_version from workspaces where name = turn.workspace) then
+    stop := '{"kind": "stale"}';
+    return;
+  end if;
+
+  for rule in select * from jsonb_to_recordset(call#>'{rules,windows}')
+    as (id text, key text, severity text, days integer, count integer, usd numeric)
+  loop
+    counted := vendor_window(turn.workspace, call#>>'{rules,vendor}', moment, rule.days);
+    windows := windows || jsonb_build_object(rule.id, counted);
+    -- A payment whose worth is not known could be worth anything.
+    if (select sum(p.count) >= rule.count and (count(p.usd) < count(*) or sum(p.usd) >= rule.usd) from (
+          select count, (call#>'{rules,rates}'->>currency)::numeric * (amount || 'e-' || minor_units)::numeric as usd
+          from jsonb_to_recordset(counted) as (count bigint, amount text, currency text, minor_units integer)) as p
+       ) is not false
+    then
+      flags := flags || to_jsonb(rule.key);
+      is_denied := is_denied or rule.severity = 'deny';
+    end if;
+  end loop;
+  if is_denied then
+    stop := jsonb_build_object('kind', 'denied', 'windows', windows);
+  end if;
+end $$;
+
 -- Finds one call its yes and writes its record. Gives what it found.
 create function spend_call(turn turns, request jsonb, call jsonb, locked text[]) returns jsonb language plpgsql as $$
 declare
@@ -143,7 +182,16 @@ declare
   reason text;
   totals jsonb;
   turn_count integer;
+  ruled record;
 begin
+  if call ? 'rules' then
+    select * into ruled from apply_rules(turn, call, moment);
+    if ruled.stop is not null then
+      return ruled.stop;
+    end if;
+    call := call || jsonb_build_object('flags', ruled.flags);
+  end if;
+
   if locked <> '{}' then
     select * into answer from answers_for(turn, call, moment) a
     where a.id = any (locked) order by a.status = 'declined' desc, a.extent = 'call' desc, a.seq limit 1;
@@ -153,6 +201,8 @@ begin
     return jsonb_build_object('kind', 'declined', 'approval_id', answer.id, 'note', answer.note);
   elsif answer.status = 'approved' then
     perform use_grant(answer, turn, call, request->>'id', moment);
+  elsif call->'flags' is distinct from '[]' then
+    return jsonb_build_object('kind', 'unsatisfied', 'reason', 'rule_flagged');
   elsif call->>'commitment' is null then
     return jsonb_build_object('kind', 'unsatisfied', 'reason', null);
   else
@@ -170,12 +220,12 @@ begin
 
   insert into records (id, request_id, at, workspace, agent_id, turn_id, session_id, gate_key, requires,
     method, host, path, bound, amount, currency, minor_units,
-    person_id, approval_id, policy_id, policy_version, totals, turn_count)
+    person_id, approval_id, policy_id, policy_version, rules_version, totals, turn_count)
   values (call->>'record_id', request->>'id', moment, turn.workspace, turn.agent_id, turn.id, turn.session_id,
     call->>'gate_key', call->>'requires', request->>'method', request->>'host', request->>'path', call->>'bound',
     (call->>'amount')::numeric, call->>'currency', (call->>'minor_units')::integer,
     coalesce(answer.answered_by, commitment.author_id), answer.id, commitment.policy_id, commitment.policy_version,
-    totals, turn_count);
+    call#>>'{rules,version}', totals, turn_count);
   return jsonb_build_object('kind', case when answer.id is null then 'policy' else 'person' end);
 end $$;
 
@@ -204,7 +254,7 @@ begin
     return null;
   end if;
 
-  -- Policies, then grants, each in id order, so that no two requests wait for each other. Nothing is read from them
+  -- Policies, then grants, then vendors, each in order, so that no two requests wait for each other. Nothing is read from them
   -- here: this statement's snapshot is older than the locks it waits for. Later statements see what came before.
   perform from policies p
   where p.workspace = turn.workspace
@@ -216,10 +266,17 @@ begin
   end if;
 
   begin
+    if request ? 'payments' then
+      perform lock_vendors(turn.workspace, array(
+        select c#>>'{rules,vendor}' from jsonb_array_elements(request->'calls') c where c->'rules' ? 'vendor'));
+      insert into payments (workspace, vendor, at, amount, currency, minor_units, request_id)
+      select turn.workspace, p.vendor, clock(), p.amount, p.currency, p.minor_units, request->>'id'
+      from jsonb_populate_recordset(null::payments, request->'payments') p;
+    end if;
     for call in select * from jsonb_array_elements(request->'calls') loop
       findings := findings || spend_call(turn, request, call, locked);
     end loop;
-    if findings @> '[{"kind": "unsatisfied"}]' or findings @> '[{"kind": "declined"}]' then
+    if findings @? '$[*] ? (@.kind != "policy" && @.kind != "person")' then
       raise sqlstate 'CS001';
     end if;
   exception when sqlstate 'CS001' then
@@ -228,7 +285,8 @@ begin
   return findings;
 end $$;
 
--- Notes how a recorded request ended. The first word counts. If nothing was sent, a person's grant is usable again.
+-- Notes how a recorded request ended. The first word counts. If nothing was sent, a person's grant is usable again,
+-- and the vendor has not been paid.
 create function ledger_settle(turn_id text, turn_proof text, record_ids text[], ending text, status integer)
 returns void language plpgsql security definer set search_path = public, pg_temp as $$
 declare
@@ -242,6 +300,7 @@ begin
 
   insert into outcomes (request_id, outcome, upstream_status) values (request, ending, status) on conflict do nothing;
   if found and ending = 'not_sent' then
+    delete from payments where request_id = request and event_id is null;
     update approvals set spent_by = null where id in (
       select a.id from approvals a join records r on r.approval_id = a.id
       where r.id = any (record_ids) and a.spent_by = request order by a.id for no key update of a);
@@ -249,4 +308,4 @@ begin
 end $$;
 
 revoke execute on function clock, forbid_change, person, risk_rank, totals_at, used_today, answers_for, use_grant, count_call,
-  spend_call, ledger_spend, ledger_settle from public;
+  apply_rules, spend_call, ledger_spend, ledger_settle from public;

@@ -1,0 +1,95 @@
+import { z } from 'zod';
+import { bundleSchema } from '../../config/rule-bundle.js';
+import { strict } from '../../config/shapes.js';
+import type { Sql } from '../../db/database.js';
+import type { Bundle } from '../../engine/rules/bundle.js';
+import { ApiError, found } from '../http/errors.js';
+import { pageOf, pageView, paging } from '../http/page.js';
+import { route, type Route } from '../http/route.js';
+import { type Actor, actorView } from '../http/views.js';
+import { DELEGATE, READ_TO_DECIDE } from '../people/authorities.js';
+import { change } from '../workspace/change.js';
+import { activate, bundleFile, loadBundle } from './active.js';
+
+const bundleView = z.object({
+  version: z.string(),
+  active: z.boolean(),
+  usd_per_unit: z.record(z.string(), z.string()),
+  rules: z.array(z.looseObject({ id: z.string(), kind: z.string(), name: z.string(), enabled: z.boolean() })),
+  published_at: z.date(),
+  published_by: actorView,
+});
+
+interface BundleRow {
+  content: Bundle;
+  active: boolean;
+  published_at: Date;
+  published_by: Actor;
+}
+
+const BUNDLES = `
+  select b.seq, b.content, b.version = w.rules_version as active, b.published_at, b.actor as published_by
+  from rule_bundles b join workspaces w on w.name = b.workspace where b.workspace = $1`;
+
+function viewOf({ content, active, published_at, published_by }: BundleRow): z.infer<typeof bundleView> {
+  return { ...content, active, published_at, published_by };
+}
+
+async function showBundle(sql: Sql, workspace: string, version: string): Promise<z.infer<typeof bundleView>> {
+  const [row] = await sql.query<BundleRow>(`${BUNDLES} and b.version = $2`, [workspace, version]);
+  return viewOf(found(row, 'rule bundle'));
+}
+
+export const bundleRoutes: Route[] = [
+  route(
+    {
+      at: 'POST /v1/rule-bundles',
+      summary: 'Publish a bundle of spend rules, whole. It becomes the active one, and never changes',
+      needs: DELEGATE,
+      body: bundleSchema,
+      answer: bundleView,
+      status: 201,
+    },
+    ({ context, caller, body }) =>
+      change(context, caller, async (changing) => {
+        const { sql, workspace } = changing;
+        if (await bundleFile(sql, workspace)) {
+          const what = "This workspace's rules come from the operator's rule_bundle file";
+          throw new ApiError('conflict', `${what}, and can be changed only there.`);
+        }
+        if (await loadBundle(sql, workspace, body.version)) {
+          const message = `Version "${body.version}" is already published, and never changes. Give a new version.`;
+          throw new ApiError('conflict', message, { fields: [{ field: 'version', message }] });
+        }
+        await activate(changing, body);
+        return showBundle(sql, workspace, body.version);
+      }),
+  ),
+
+  route(
+    {
+      at: 'GET /v1/rule-bundles',
+      summary: 'List rule bundles',
+      ...READ_TO_DECIDE,
+      query: strict(paging),
+      answer: pageView(bundleView),
+    },
+    async ({ context, caller, query: { cursor, limit } }) => {
+      const rows = await context.database.query<BundleRow & { seq: string }>(
+        `${BUNDLES} and b.seq < $2 order by b.seq desc limit $3`,
+        [caller.workspace, cursor, limit + 1],
+      );
+      return pageOf(rows, limit, viewOf);
+    },
+  ),
+
+  route(
+    {
+      at: 'GET /v1/rule-bundles/{id}',
+      summary: 'Read a rule bundle, by its version',
+      ...READ_TO_DECIDE,
+      answer: bundleView,
+    },
+    ({ context, caller, id }) => showBundle(context.database, caller.workspace, id),
+  ),
+];

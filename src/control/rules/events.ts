@@ -1,0 +1,165 @@
+/** After the fact: events are stored, judged, and put to a person if a rule fires. */
+import { z } from 'zod';
+import { strict } from '../../config/shapes.js';
+import { eventSchema, type PostedEvent, type PostedReceipt, type PostedSpend } from '../../config/spend-event.js';
+import { one, type Sql } from '../../db/database.js';
+import { newId } from '../../engine/ids.js';
+import type { Bundle } from '../../engine/rules/bundle.js';
+import { readVendor, spendOfEvent } from '../../engine/rules/spend.js';
+import { paymentOf } from '../../engine/rules/windows.js';
+import { ApiError, invalid } from '../http/errors.js';
+import { schemaOf } from '../http/openapi.js';
+import { parse, route, type Route } from '../http/route.js';
+import { loadBundle } from './active.js';
+import { decisionView, type Judged, judgeEvent, readDecision } from './decision.js';
+import { windowsOf } from './windows.js';
+
+const MAX_BATCH = 500;
+
+interface Posting {
+  sql: Sql;
+  workspace: string;
+  bundle: Bundle | undefined;
+}
+
+const postedView = decisionView.extend({
+  repeated: z.boolean().describe('This id had been posted before, so nothing changed.'),
+});
+type Posted = z.infer<typeof postedView>;
+
+/** An event that a person has reviewed stays out of the queue, and one that waits keeps its place. */
+async function storeDecision({ sql, workspace }: Posting, eventId: string, judged: Judged): Promise<string> {
+  const { rules_version, verdict, rationale, findings, evidence, context } = judged;
+  const id = newId('dec');
+  await sql.query(
+    `with stored as (
+       insert into decisions (id, workspace, event_id, rules_version, verdict, rationale, findings, evidence, joined)
+       values ($1, $2, $3, $4, $5, $6, $7, $8, $9))
+     update events set decision_id = $1,
+       waiting_since = case when $5 = 'allow' then null when decision_id is null then clock() else waiting_since end
+     where workspace = $2 and id = $3`,
+    [
+      id,
+      workspace,
+      eventId,
+      rules_version,
+      verdict,
+      rationale,
+      ...[findings, evidence, context].map((each) => JSON.stringify(each)),
+    ],
+  );
+  return id;
+}
+
+async function requestOf({ sql, workspace }: Posting, { id, record_id }: PostedSpend): Promise<string | null> {
+  if (!record_id) return null;
+  const [record] = await sql.query<{ request_id: string }>(
+    'select request_id from records where workspace = $1 and id = $2',
+    [workspace, record_id],
+  );
+  if (record) return record.request_id;
+  throw invalid('record_id', `the event ${JSON.stringify(id)} names a record that this workspace does not have`);
+}
+
+async function takeSpend(posting: Posting, event: PostedSpend): Promise<string> {
+  const { sql, workspace, bundle } = posting;
+  const spend = spendOfEvent(event);
+  const { at, amount, currency, minor_units } = paymentOf(spend);
+  const request_id = await requestOf(posting, event);
+  await sql.query(
+    `insert into payments (workspace, vendor, at, amount, currency, minor_units, request_id, event_id)
+     select $1, $2, $3, $4, $5, $6, $7, $8 where not exists (select from payments where request_id = $7)`,
+    [workspace, spend.vendor, at.toISOString(), amount, currency, minor_units, request_id, event.id],
+  );
+  const { horizon } = await one(
+    sql.query<{ horizon: string }>(
+      `update events set request_id = $3, horizon = (select max(seq) from payments)
+       where workspace = $1 and id = $2 returning horizon`,
+      [workspace, event.id, request_id],
+    ),
+  );
+  const windows = await windowsOf(sql, workspace, spend, bundle, { id: event.id, request_id, horizon });
+  return storeDecision(posting, event.id, judgeEvent(event, bundle, { receipt_confidence: null, windows }));
+}
+
+/** Judged again by the same bundle in the same context, so that a receipt changes its own finding and no other. */
+async function takeReceipt(posting: Posting, receipt: PostedReceipt): Promise<string> {
+  const { sql, workspace } = posting;
+  const [paid] = await sql.query<{ decision_id: string }>(
+    'select decision_id from events where workspace = $1 and id = $2 and receipt_for is null for no key update',
+    [workspace, receipt.event_id],
+  );
+  if (!paid) {
+    const what = `The receipt ${JSON.stringify(receipt.id)} is for ${JSON.stringify(receipt.event_id)}`;
+    throw new ApiError('not_found', `${what}, which is no card authorisation or bill here. Post that event first.`);
+  }
+  const { event, rules_version, context } = await readDecision(sql, workspace, paid.decision_id);
+  const bundle = rules_version === null ? undefined : await loadBundle(sql, workspace, rules_version);
+  const receipt_confidence = Math.max(context.receipt_confidence ?? 0, receipt.ocr_confidence);
+  const id = await storeDecision(posting, event.id, judgeEvent(event, bundle, { ...context, receipt_confidence }));
+  await sql.query('update events set decision_id = $3 where workspace = $1 and id = $2', [workspace, receipt.id, id]);
+  return id;
+}
+
+async function take(posting: Posting, event: PostedEvent): Promise<Posted> {
+  const { sql, workspace } = posting;
+  const inserted = await sql.query(
+    'insert into events (workspace, id, body, receipt_for) values ($1, $2, $3, $4) on conflict do nothing returning 1',
+    [workspace, event.id, JSON.stringify(event), event.kind === 'receipt' ? event.event_id : null],
+  );
+  if (inserted.length > 0) {
+    const id = await (event.kind === 'receipt' ? takeReceipt(posting, event) : takeSpend(posting, event));
+    return { ...(await readDecision(sql, workspace, id)), repeated: false };
+  }
+  const { decision_id } = await one(
+    sql.query<{ decision_id: string }>('select decision_id from events where workspace = $1 and id = $2', [
+      workspace,
+      event.id,
+    ]),
+  );
+  return { ...(await readDecision(sql, workspace, decision_id)), repeated: true };
+}
+
+/** All of them or none. Payments go in time order and before receipts, so that a batch may come in any order. */
+async function takeAll(sql: Sql, workspace: string, events: PostedEvent[]): Promise<Posted[]> {
+  // One posting at a time: two batches could otherwise each hold an event's id that the other waits for.
+  await sql.query(`select pg_advisory_xact_lock(hashtext('events ' || $1))`, [workspace]);
+  const vendors = events.flatMap((event) => (event.kind === 'receipt' ? [] : readVendor(event.vendor)));
+  await sql.query('select lock_vendors($1, $2)', [workspace, vendors]);
+
+  const posting = { sql, workspace, bundle: await loadBundle(sql, workspace) };
+  const turnOf = ({ kind, at }: PostedEvent): number => (kind === 'receipt' ? Number.MAX_SAFE_INTEGER : Date.parse(at));
+  const answers: Posted[] = [];
+  for (const [index, event] of [...events.entries()].toSorted(([, a], [, b]) => turnOf(a) - turnOf(b))) {
+    answers[index] = await take(posting, event);
+  }
+  return answers;
+}
+
+const batch = z
+  .array(z.unknown())
+  .max(MAX_BATCH, `a batch may have at most ${MAX_BATCH} events`)
+  .pipe(z.array(eventSchema));
+const wrapped = strict({ events: batch });
+
+export const eventRoutes: Route[] = [
+  route(
+    {
+      at: 'POST /v1/events',
+      summary:
+        'Judge a card authorisation or a bill, or add a receipt to one. A list of events gives a list of decisions',
+      needs: ['events:write'],
+      // Which of the three it is gets settled first, so that a fault is worded for that one alone.
+      body: z.unknown().meta({ oneOf: [eventSchema, z.array(eventSchema)].map((each) => schemaOf(each, 'input')) }),
+      answer: z.union([postedView, z.object({ items: z.array(postedView), next: z.null() })]),
+      status: 201,
+    },
+    async ({ context, caller, body }) => {
+      const isWrapped = typeof body === 'object' && body !== null && 'events' in body;
+      const list = Array.isArray(body) ? parse(batch, body) : isWrapped ? parse(wrapped, body).events : undefined;
+      const events = list ?? [parse(eventSchema, body)];
+      const items = await context.database.transaction((sql) => takeAll(sql, caller.workspace, events));
+      return list ? { items, next: null } : items[0]!;
+    },
+  ),
+];

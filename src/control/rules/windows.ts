@@ -1,0 +1,64 @@
+import { one, type Sql } from '../../db/database.js';
+import type { Call } from '../../engine/call.js';
+import { screen, type Screening, windowRulesFor } from '../../engine/rules/before-send.js';
+import { type Bundle, ready } from '../../engine/rules/bundle.js';
+import type { Joined } from '../../engine/rules/kind.js';
+import type { Spend } from '../../engine/rules/spend.js';
+import { type DatedPayments, fullestWindow, paymentOf, type VendorWindow } from '../../engine/rules/windows.js';
+
+/** Which rows of `payments` a posted event is judged among: those known at the time, less the event itself. */
+export interface Sighting {
+  id: string;
+  request_id: string | null;
+  horizon: string;
+}
+
+/** With no later payment nearby there is only one window to try, and the database adds it up. */
+const NEARBY = `
+  with nearby as (
+    select * from payments
+    where workspace = $1 and vendor = $2 and seq <= $5::bigint
+      and at between $3::timestamptz - make_interval(hours => 24 * $4) and $3::timestamptz + make_interval(hours => 24 * $4)
+      and (event_id = $6 or request_id = $7) is not true)
+  select case when exists (select from nearby where at > $3) then at else $3 end as at,
+    count(*)::int, sum(amount)::text as amount, currency, minor_units
+  from nearby group by 1, currency, minor_units`;
+
+export async function windowsOf(
+  sql: Sql,
+  workspace: string,
+  spend: Spend,
+  bundle: Bundle | undefined,
+  { id, request_id, horizon }: Sighting,
+): Promise<Joined['windows']> {
+  const windows: Joined['windows'] = {};
+  for (const rule of windowRulesFor(spend, bundle)) {
+    const values = [workspace, spend.vendor, spend.at.toISOString(), rule.window_days, horizon, id, request_id];
+    windows[rule.id] = fullestWindow(rule, ready(bundle!).rates, spend, await sql.query<DatedPayments>(NEARBY, values));
+  }
+  return windows;
+}
+
+/** A call under the rules as the ledger would find it now, with no lock: for a question or an explanation. */
+export async function screenNow(
+  sql: Sql,
+  workspace: string,
+  call: Call,
+  bundle: Bundle | undefined,
+): Promise<Screening | undefined> {
+  const now = new Date();
+  const alone = screen(call, bundle, now);
+  if (!alone) return undefined;
+  const windows: Joined['windows'] = {};
+  for (const { id, window_days } of windowRulesFor(alone.spend, bundle)) {
+    const { before } = await one(
+      sql.query<{ before: VendorWindow }>('select vendor_window($1, $2, clock(), $3) as before', [
+        workspace,
+        alone.spend.vendor,
+        window_days,
+      ]),
+    );
+    windows[id] = [...before, paymentOf(alone.spend)];
+  }
+  return screen(call, bundle, now, windows);
+}

@@ -52,6 +52,15 @@ for (const name of ['serve', 'proxy', 'control'] as const) {
 }
 
 program
+  .command('rules')
+  .description('work on spend rules')
+  .command('test')
+  .description('run golden cases against a rule bundle')
+  .argument('<bundle>', 'the bundle, as YAML or JSON')
+  .argument('<cases>', 'the cases, as JSON Lines')
+  .action(async (bundle: string, cases: string) => (await import('./rules-test.js')).rulesTest(bundle, cases));
+
+program
   .command('db')
   .description('look after the store')
   .command('migrate')

@@ -73,7 +73,8 @@ export async function startService({ role, file, environment, log, metricsListen
     store = await openStore(environment.databaseUrl, settings.data_dir, log);
     const firstAdmin = { email: environment.adminEmail, password: environment.adminPassword };
     const publicUrl = (): string => settings.control.public_url ?? controlUrl?.origin ?? '';
-    control = await createControl({ database: store, firstAdmin, proxyKey, publicUrl, log, registry });
+    const { ruleDraftsKey } = environment;
+    control = await createControl({ database: store, firstAdmin, proxyKey, ruleDraftsKey, publicUrl, log, registry });
     controlUrl = await listen(control.server, 'control', settings.control.listen);
     await control.publish(configuration);
     if (role === 'control' && !environment.proxyKey)

@@ -18,6 +18,7 @@ export interface Environment {
   controlUrl: string | undefined;
   proxyKey: string | undefined;
   proxyDatabasePassword: string | undefined;
+  ruleDraftsKey: string | undefined;
 }
 
 /** No message here repeats a value: most of them are secrets. */
@@ -36,6 +37,13 @@ export function readEnvironment(variables: NodeJS.ProcessEnv): Environment {
     controlUrl: read('CONTROL_URL', z.url({ protocol: /^https?$/, error: 'must be an http or https URL' })),
     proxyKey: read('PROXY_KEY', z.string().trim().pipe(atLeast(MIN_PROXY_KEY_LENGTH))),
     proxyDatabasePassword: read('PROXY_DATABASE_PASSWORD', z.string()),
+    ruleDraftsKey: read(
+      'RULE_DRAFTS_KEY',
+      z
+        .string()
+        .trim()
+        .regex(/^[!-~]{8,}$/, 'must be 8 or more ASCII characters, with no space'),
+    ),
   };
   if (environment.adminPassword !== undefined && environment.adminEmail === undefined) {
     throw new SetupError('COUNTERSIGN_ADMIN_PASSWORD is set, so COUNTERSIGN_ADMIN_EMAIL must be too.');

@@ -10,8 +10,8 @@ import { readYaml } from './yaml.js';
 
 const MAX_RULES = 500;
 
-const ruleId = z.preprocess((value) => (Number.isInteger(value) ? String(value) : value), name);
-const label = z
+export const ruleId = z.preprocess((value) => (Number.isInteger(value) ? String(value) : value), name);
+export const label = z
   .string()
   .trim()
   .regex(/^\P{C}{1,200}$/u, 'must be one line of up to 200 characters');

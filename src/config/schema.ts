@@ -85,6 +85,12 @@ const limitsSchema = strict({
   error: 'must be at least gated_body',
 });
 
+const ruleDraftsSchema = strict({
+  url: webUrl.refine((url) => !/^[^/]*\/\/[^/]*@/.test(url), 'must hold no password; set COUNTERSIGN_RULE_DRAFTS_KEY'),
+  model: z.string().trim().min(1, 'must name a model'),
+  timeout: milliseconds.default(30_000),
+});
+
 export const settingsSchema = strict({
   data_dir: z.string().min(1).default('.countersign'),
   skills_dir: z.string().min(1).optional(),
@@ -96,6 +102,7 @@ export const settingsSchema = strict({
   turns: section(strict({ roll_after: milliseconds.default(HOUR) })),
   limits: section(limitsSchema),
   egress: section(strict({ allow_private: list(addressRange), ca_files: list(z.string()) })),
+  rule_drafts: ruleDraftsSchema.nullish().transform((given) => given ?? undefined),
   workspaces: section(z.record(name, section(workspaceSchema))),
 });
 

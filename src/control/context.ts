@@ -1,5 +1,6 @@
 import type { Database } from '../db/database.js';
 import type { ControlMetrics } from './metrics.js';
+import type { DraftingModel } from './rules/drafting-model.js';
 import type { Manifests } from './turns/manifests.js';
 import type { Tokens } from './turns/tokens.js';
 
@@ -9,6 +10,8 @@ export interface Context {
   tokens: Tokens;
   manifests: Manifests;
   metrics: ControlMetrics;
+  /** Replaced at each reload. It holds a key, so it is kept here and not in the store. */
+  draftingModel?: DraftingModel | undefined;
   /** Where people reach control, with no trailing slash. */
   publicUrl(): string;
 }

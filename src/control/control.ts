@@ -21,6 +21,7 @@ export interface ControlOptions {
   database: Database;
   firstAdmin: FirstAdmin;
   proxyKey: string;
+  ruleDraftsKey: string | undefined;
   publicUrl: () => string;
   log: Logger;
   registry: Registry;
@@ -40,6 +41,7 @@ export async function createControl({
   database,
   firstAdmin,
   proxyKey,
+  ruleDraftsKey,
   publicUrl,
   log,
   registry,
@@ -63,6 +65,8 @@ export async function createControl({
     server: app.server,
     async publish(configuration) {
       await publish(database, configuration);
+      const { rule_drafts } = configuration.settings;
+      context.draftingModel = rule_drafts && { ...rule_drafts, key: ruleDraftsKey };
       await ensureFirstAdmin(context, firstAdmin);
     },
     signInLink: () => firstAdminLink(context, firstAdmin),

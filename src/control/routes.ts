@@ -21,6 +21,7 @@ import { disputeRoutes } from './records/dispute.js';
 import { recordRoutes } from './records/routes.js';
 import { bundleRoutes } from './rules/bundles.js';
 import { decisionRoutes } from './rules/decisions.js';
+import { draftRoutes } from './rules/drafts.js';
 import { eventRoutes } from './rules/events.js';
 import { replayRoutes } from './rules/replay.js';
 import { skillRoutes } from './skills/routes.js';
@@ -50,6 +51,7 @@ export const ROUTES: Route[] = [
   ...bandRoutes,
   ...settingsRoutes,
   ...bundleRoutes,
+  ...draftRoutes,
   ...eventRoutes,
   ...decisionRoutes,
   ...replayRoutes,

@@ -26,6 +26,7 @@ const OPEN_TO_KEYS = [
   'POST /v1/events',
   'POST /v1/decisions/{id}/replay',
   'POST /v1/rule-bundles/preview',
+  'POST /v1/rule-drafts',
   'POST /v1/policy-proposals',
   'POST /v1/records/{id}/dispute',
   'POST /v1/turns/{id}/end',

@@ -9,7 +9,7 @@ import { startUpstream } from './upstream.js';
 import { workspaceActions } from './workspace.js';
 
 /** `serve`, inside the test's process. One serves a whole file: each test takes a workspace of its own. */
-export async function startCountersign(t, { settings, store = 'embedded' } = {}) {
+export async function startCountersign(t, { settings, variables, store = 'embedded' } = {}) {
   const files = operatorFiles({ limits: { drain: '100ms' }, ...settings });
   const postgres = store === 'postgres' ? await startPostgres() : undefined;
   if (!postgres) await copyEmbeddedStore(files.dataDir);
@@ -18,7 +18,7 @@ export async function startCountersign(t, { settings, store = 'embedded' } = {})
   const service = await startService({
     role: 'serve',
     file: files.file,
-    environment: readEnvironment({ ...ADMIN_VARIABLES, COUNTERSIGN_DATABASE_URL: postgres?.urlFor() }),
+    environment: readEnvironment({ ...ADMIN_VARIABLES, ...variables, COUNTERSIGN_DATABASE_URL: postgres?.urlFor() }),
     log: pino({}, { write: (line) => logs.push(JSON.parse(line)) }),
   });
   t.teardown(() => service.stop());

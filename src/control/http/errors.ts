@@ -9,6 +9,9 @@ const STATUS = {
   too_many_approvals: 429,
   too_many_proposals: 429,
   internal_error: 500,
+  model_not_configured: 501,
+  model_unavailable: 502,
+  bad_model_reply: 502,
   database_unavailable: 503,
 } as const;
 

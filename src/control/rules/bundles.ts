@@ -11,11 +11,13 @@ import { DELEGATE, READ_TO_DECIDE } from '../people/authorities.js';
 import { change } from '../workspace/change.js';
 import { activate, bundleFile, loadBundle } from './active.js';
 
+export const ruleView = z.looseObject({ id: z.string(), kind: z.string(), name: z.string(), enabled: z.boolean() });
+
 const bundleView = z.object({
   version: z.string(),
   active: z.boolean(),
   usd_per_unit: z.record(z.string(), z.string()),
-  rules: z.array(z.looseObject({ id: z.string(), kind: z.string(), name: z.string(), enabled: z.boolean() })),
+  rules: z.array(ruleView),
   published_at: z.date(),
   published_by: actorView,
 });

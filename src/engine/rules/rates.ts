@@ -35,6 +35,15 @@ export function thresholdInUsd({ amount, currency }: Threshold, rates: Rates): b
   return inUsd({ amount: BigInt(amount), currency, minor_units: standardMinorUnits(currency) }, rates) ?? 0n;
 }
 
+const worded = new WeakMap<Threshold, string>();
+
+/** Kept for each rule, since formatting money costs more than trying the rule does. */
+export function thresholdInWords(threshold: Threshold): string {
+  const words = worded.get(threshold) ?? money(threshold.amount, threshold.currency).display;
+  worded.set(threshold, words);
+  return words;
+}
+
 /** For a message only: dollars as the rule's own currency, to its nearest minor unit. */
 export function inWords(usd: bigint, { currency }: Threshold, rates: Rates): string {
   const unit = thresholdInUsd({ amount: 1, currency }, rates) || 1n;

@@ -5,11 +5,14 @@ import { readCountry, readMcc } from './spend.js';
 
 /** `read` gives the one form, or null. */
 export function typed(read: (value: string | number) => string | null, what: string): z.ZodType<string> {
-  return z.union([z.string(), z.number()], `must be ${what}`).transform((value, context) => {
-    const result = read(value);
-    if (result === null) context.addIssue(`${JSON.stringify(value).slice(0, 40)} is not ${what}`);
-    return result ?? z.NEVER;
-  });
+  return z
+    .union([z.string(), z.number()], `must be ${what}`)
+    .describe(what)
+    .transform((value, context) => {
+      const result = read(value);
+      if (result === null) context.addIssue(`${JSON.stringify(value).slice(0, 40)} is not ${what}`);
+      return result ?? z.NEVER;
+    });
 }
 
 function readMccRange(value: string | number): string | null {
@@ -29,9 +32,11 @@ export const currency = currencyCode;
 
 export const amount = z
   .int({ error: "must be a whole number of the currency's minor units" })
-  .min(0, 'must be zero or more');
+  .min(0, 'must be zero or more')
+  .describe("In the currency's ISO 4217 minor units: USD 25 is 2500, JPY 25 is 25 and KWD 25 is 25000.");
 
 export const severity = z
   .string()
   .toLowerCase()
+  .describe('flag or deny')
   .pipe(z.enum(['flag', 'deny'], 'must be flag or deny'));

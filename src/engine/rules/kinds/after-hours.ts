@@ -34,7 +34,12 @@ export const after_hours = kind({
   shape: {
     from: time,
     to: time,
-    timezone: z.string().trim().refine(isZone, 'must be an IANA time zone, such as Europe/Lisbon').default('UTC'),
+    timezone: z
+      .string()
+      .trim()
+      .refine(isZone, 'must be an IANA time zone, such as Europe/Lisbon')
+      .describe('An IANA time zone.')
+      .default('UTC'),
     mccs: mccs.optional(),
     severity,
   },

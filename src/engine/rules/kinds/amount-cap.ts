@@ -1,6 +1,5 @@
-import { money } from '../../money.js';
 import { kind } from '../kind.js';
-import { sumInWords, thresholdInUsd } from '../rates.js';
+import { sumInWords, thresholdInUsd, thresholdInWords } from '../rates.js';
 import { amount, currency, mccs, severity } from '../terms.js';
 
 export const amount_cap = kind({
@@ -9,6 +8,6 @@ export const amount_cap = kind({
   needs: ['sum'],
   test(rule, { sum, usd, rates }) {
     if (usd <= thresholdInUsd(rule, rates)) return undefined;
-    return `${sumInWords(sum, usd, rule, rates)} is over the cap of ${money(rule.amount, rule.currency).display}`;
+    return `${sumInWords(sum, usd, rule, rates)} is over the cap of ${thresholdInWords(rule)}`;
   },
 });

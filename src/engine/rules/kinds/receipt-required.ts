@@ -1,7 +1,6 @@
 import { z } from 'zod';
-import { money } from '../../money.js';
 import { kind } from '../kind.js';
-import { sumInWords, thresholdInUsd } from '../rates.js';
+import { sumInWords, thresholdInUsd, thresholdInWords } from '../rates.js';
 import { amount, currency } from '../terms.js';
 
 /** A scan that reads worse than this is no evidence of anything. */
@@ -19,7 +18,7 @@ export const receipt_required = kind({
   test(rule, { sum, usd, rates, receipt_confidence }) {
     if (usd < thresholdInUsd(rule, rates)) return undefined;
     const has = receipt_confidence === null ? 'has none' : 'its receipt is not legible enough';
-    const from = money(rule.amount, rule.currency).display;
+    const from = thresholdInWords(rule);
     return `${sumInWords(sum, usd, rule, rates)} needs a receipt, as does anything from ${from}, and ${has}`;
   },
 });

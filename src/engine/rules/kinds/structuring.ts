@@ -1,7 +1,6 @@
 import { z } from 'zod';
-import { money } from '../../money.js';
 import { kind } from '../kind.js';
-import { inWords, thresholdInUsd } from '../rates.js';
+import { inWords, thresholdInUsd, thresholdInWords } from '../rates.js';
 import { amount, currency, severity } from '../terms.js';
 import { worthOf } from '../windows.js';
 
@@ -22,7 +21,7 @@ export const structuring = kind({
     if (count < rule.count || (usd !== null && usd < thresholdInUsd(rule, rates))) return undefined;
 
     const payments = `${count} payments to this vendor within ${rule.window_days} days`;
-    const limit = money(rule.amount, rule.currency).display;
+    const limit = thresholdInWords(rule);
     if (usd === null) return `${payments} may reach ${limit}, since the worth of one is not known`;
     return `${payments} come to ${inWords(usd, rule, rates)}, which reaches ${limit}`;
   },

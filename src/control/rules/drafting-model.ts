@@ -1,0 +1,72 @@
+/** One question to an OpenAI-compatible endpoint. Nothing that it sends is trusted, its errors included. */
+import { Agent, errors, request } from 'undici';
+import { z } from 'zod';
+import type { Settings } from '../../config/schema.js';
+import { ApiError } from '../http/errors.js';
+
+export type DraftingModel = NonNullable<Settings['rule_drafts']> & { key: string | undefined };
+
+const MAX_REPLY_KIB = 256;
+
+/** It follows no redirect, so the key goes to the configured host alone. The one time limit is the request's signal. */
+const dispatcher = new Agent({ maxResponseSize: MAX_REPLY_KIB * 1024, headersTimeout: 0, bodyTimeout: 0 });
+
+const choice = z.object({ message: z.object({ content: z.string() }), finish_reason: z.string().nullish() });
+const completion = z.object({ choices: z.tuple([choice], z.unknown()) });
+
+export function badReply(cause: string): ApiError {
+  return new ApiError('bad_model_reply', `The model's reply ${cause}. Nothing was drafted. Try again, or reword it.`);
+}
+
+function unavailable(cause: string): ApiError {
+  return new ApiError('model_unavailable', `The endpoint in rule_drafts.url ${cause}. Nothing was drafted.`);
+}
+
+async function post({ url, key, timeout }: DraftingModel, question: unknown): Promise<string> {
+  const target = new URL(url);
+  target.pathname = `${target.pathname.replace(/\/$/, '')}/chat/completions`;
+  const headers = { 'content-type': 'application/json', ...(key && { authorization: `Bearer ${key}` }) };
+  const signal = AbortSignal.timeout(timeout);
+  try {
+    const sent = { dispatcher, method: 'POST', headers, body: JSON.stringify(question), signal };
+    const { statusCode, body } = await request(target, sent);
+    if (statusCode === 200) return await body.text();
+    // The body is not passed on: a provider's error often quotes the key.
+    void body.dump().catch(() => {});
+    const suspect = [401, 403].includes(statusCode) ? '; check COUNTERSIGN_RULE_DRAFTS_KEY' : '';
+    throw unavailable(`answered ${statusCode}${suspect}`);
+  } catch (error) {
+    if (error instanceof ApiError) throw error;
+    if (error instanceof errors.ResponseExceededMaxSizeError) throw badReply(`is over ${MAX_REPLY_KIB} KiB`);
+    if (signal.aborted) throw unavailable(`did not finish its answer within ${timeout / 1000}s`);
+    throw unavailable(`gave no answer (${(error as NodeJS.ErrnoException).code ?? (error as Error).name})`);
+  }
+}
+
+/** The parser's own message is left out, since it quotes the text. */
+function parseJson(text: string, key: string | undefined): unknown {
+  let [json, unescaped]: [unknown, string] = [undefined, ''];
+  try {
+    json = JSON.parse(text);
+    unescaped = JSON.stringify(json);
+  } catch {
+    throw badReply('is not JSON');
+  }
+  if (key && unescaped.includes(JSON.stringify(key).slice(1, -1))) throw badReply('repeats the key');
+  return json;
+}
+
+/** Gives the JSON that the model wrote, of whatever shape. */
+export async function askModel(drafting: DraftingModel, prompt: string, text: string): Promise<unknown> {
+  const messages = [
+    { role: 'system', content: prompt },
+    { role: 'user', content: text },
+  ];
+  // No temperature, token limit or response_format: each is refused by some server or model.
+  const answer = await post(drafting, { model: drafting.model, messages });
+  const [first] = completion.safeParse(parseJson(answer, drafting.key)).data?.choices ?? [];
+  if (!first) throw badReply('is no chat completion with text in it');
+  if (first.finish_reason === 'length') throw badReply('was cut short');
+  // Models often put JSON in a Markdown fence, even when told not to.
+  return parseJson(first.message.content.trim().replace(/^```(?:json)?(.*)```$/is, '$1'), drafting.key);
+}

@@ -6,12 +6,31 @@ import ts from 'typescript';
 const LAYERS = ['cli', 'demo', 'console', 'injector', 'proxy', 'control', 'ledger', 'db', 'config', 'engine'];
 const NEVER = { proxy: ['control'] };
 // The engine is pure. These compute and do no I/O.
-const ENGINE_MAY_USE = /^(node:(buffer|crypto|path|querystring)|currency-codes|ipaddr\.js|iso-3166\/1\.js|jsonc-parser|zod)$/;
+const ENGINE_MAY_USE =
+  /^(node:(buffer|crypto|path|querystring)|currency-codes|ipaddr\.js|iso-3166\/1\.js|jsonc-parser|zod)$/;
 
 const layerOf = (path) => relative('src', path).split(sep)[0];
 
+const CONSOLE_SHARES = ['api', 'app', 'components', 'styles'];
+const featureOf = (path) => relative('src', path).split(sep)[1];
+
+/** The console takes types from the API and nothing else, and its features know nothing of each other. */
+function consoleFault(file, imported, text) {
+  const target = join(dirname(file), imported);
+  if (layerOf(target) !== 'console') {
+    const isTypeOnly = new RegExp(`import type [^;]*'${imported}'`).test(text);
+    return isTypeOnly || imported.endsWith('/hidden-characters.js')
+      ? undefined
+      : `may take only types from ${imported}`;
+  }
+  const [from, to] = [featureOf(file), featureOf(target)];
+  const isAllowed = from === to || CONSOLE_SHARES.includes(to) || from === 'app' || from === 'main.tsx';
+  return isAllowed ? undefined : `the feature ${from} may not import ${to} (${imported})`;
+}
+
 function faultOf(file, imported) {
   const from = layerOf(file);
+  if (from === 'console' && imported.startsWith('.')) return consoleFault(file, imported, readFileSync(file, 'utf8'));
   if (!imported.startsWith('.')) {
     return from === 'engine' && !ENGINE_MAY_USE.test(imported) ? `the engine may not use ${imported}` : undefined;
   }

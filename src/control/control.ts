@@ -3,6 +3,7 @@ import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
 import type { Configuration } from '../config/load.js';
 import type { Database } from '../db/database.js';
+import { serveConsole } from './console/serve.js';
 import type { Context } from './context.js';
 import { createServer } from './http/server.js';
 import { controlMetrics } from './metrics.js';
@@ -55,6 +56,7 @@ export async function createControl({
   };
   const app = createServer(context, ROUTES, log);
   serveProxies(app, context, proxyKey);
+  await serveConsole(app);
   await app.ready();
 
   const sweeping = setInterval(() => {

@@ -25,7 +25,7 @@ async function define(t, countersign) {
         code: 'approval_required',
         message,
         reason: 'no_policy',
-        approvals: [{ id, requires: 'charge', url: `${countersign.control}/approvals/${id}` }],
+        approvals: [{ id, requires: 'charge', url: `${countersign.control}/approvals/${id}?workspace=${w.name}` }],
       },
     });
 

@@ -14,7 +14,7 @@ import { loadCatalog } from '../workspace/catalog.js';
 
 const OFFER_AFTER = 3;
 
-const amountsView = z.object({
+export const amountsView = z.object({
   currency: z.string(),
   count: z.int(),
   largest: moneyView,

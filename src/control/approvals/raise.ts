@@ -51,7 +51,8 @@ export async function raise(context: Context, request: RaiseRequest): Promise<Ra
     const raised: Raised['approvals'] = [];
     for (const question of questions) {
       const id = (await merge(sql, turn, question)) ?? (await insert(sql, turn, head, question));
-      raised.push({ id, requires: question.call.gate.requires, url: `${context.publicUrl()}/approvals/${id}` });
+      const url = `${context.publicUrl()}/approvals/${id}?workspace=${turn.workspace}`;
+      raised.push({ id, requires: question.call.gate.requires, url });
     }
     return raised;
   });

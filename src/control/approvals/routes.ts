@@ -4,16 +4,9 @@ import { pageView, paging, sizedPage } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
 import { READ_TO_DECIDE } from '../people/authorities.js';
 import { answer, answerBody } from './answer.js';
+import { approvalDetail, readApprovalDetail } from './detail.js';
 import { loadRouting } from './routing.js';
-import {
-  APPROVAL_COLUMNS,
-  APPROVAL_STATUSES,
-  type ApprovalRow,
-  approvalView,
-  readApproval,
-  STATUS,
-  viewOf,
-} from './view.js';
+import { APPROVAL_COLUMNS, APPROVAL_STATUSES, type ApprovalRow, approvalView, STATUS, viewOf } from './view.js';
 
 export const approvalRoutes: Route[] = [
   route(
@@ -44,18 +37,19 @@ export const approvalRoutes: Route[] = [
   ),
 
   route(
-    { at: 'GET /v1/approvals/{id}', summary: 'Read an approval', ...READ_TO_DECIDE, answer: approvalView },
-    ({ context, caller, id }) => readApproval(context.database, caller, id),
+    { at: 'GET /v1/approvals/{id}', summary: 'Read an approval', ...READ_TO_DECIDE, answer: approvalDetail },
+    ({ context, caller, id }) => readApprovalDetail(context.database, caller, id),
   ),
 
   route(
     {
       at: 'GET /approvals/{id}',
-      summary: 'The link in a refusal: the same approval',
+      summary: 'The link in a refusal: the same approval, or in a browser its page',
       ...READ_TO_DECIDE,
-      answer: approvalView,
+      query: strict({ workspace: z.string().optional() }),
+      answer: approvalDetail,
     },
-    ({ context, caller, id }) => readApproval(context.database, caller, id),
+    ({ context, caller, id }) => readApprovalDetail(context.database, caller, id),
   ),
 
   route(

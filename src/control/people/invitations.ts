@@ -59,12 +59,17 @@ export const invitationRoutes: Route[] = [
       at: 'GET /invitation',
       summary: 'What an invitation link is for',
       query: z.object({ token: z.string() }),
-      answer: z.object({ workspace: z.string(), email: z.string(), message: z.string() }),
+      answer: z.object({ workspace: z.string(), email: z.string(), is_new: z.boolean(), message: z.string() }),
     },
     async ({ context, query }) => {
       const { workspace, email, is_new } = await invitationFor(context.database, query.token);
       const password = is_new ? 'a password of your choice' : 'the password that you already have';
-      return { workspace, email, message: `To accept, POST /v1/invitations/accept with this token and ${password}.` };
+      return {
+        workspace,
+        email,
+        is_new,
+        message: `To accept, POST /v1/invitations/accept with this token and ${password}.`,
+      };
     },
   ),
 

@@ -19,11 +19,13 @@ import { READ_TO_DECIDE, rolesOf } from '../people/authorities.js';
 import { POLICIES, type PolicyRow, statusOf } from '../policies/store.js';
 import { loadCatalog } from '../workspace/catalog.js';
 
-const itemView = z.object({
+export const queueItemView = z.object({
   kind: z.enum(['approval', 'event', 'proposal', 'waiting_gates']),
   id: z.string().describe("The approval's, the decision's, the proposal's or the policy's."),
   at: z.date(),
   title: z.string(),
+  subject: z.string().describe('What it is, in a word or two: the act, or the vendor.'),
+  detail: z.string().describe('Who it came from, and where it goes.'),
   href: z.string(),
   asked_role_ids: z.array(z.string()),
   risk: z.enum(RISKS).optional(),
@@ -33,7 +35,7 @@ const itemView = z.object({
 });
 
 /** `seq` is the item's time in microseconds, which orders items of every kind. */
-type Item = z.infer<typeof itemView> & { seq: string };
+type Item = z.infer<typeof queueItemView> & { seq: string };
 type Source = (sql: Sql, workspace: string, paging: Paging) => Promise<Item[]>;
 
 const SEQ = '(extract(epoch from created_at) * 1e6)::bigint';
@@ -63,6 +65,8 @@ const approvals: Source = async (sql, workspace, { cursor, limit }) => {
       id,
       at,
       title,
+      subject: row.requires,
+      detail: `${row.agent_id} at ${row.host}`,
       href: `/v1/approvals/${id}`,
       asked_role_ids: routing[risk],
       risk,
@@ -82,7 +86,16 @@ const events: Source = async (sql, workspace, { cursor, limit }) => {
   return rows.map(({ event, ...row }) => {
     const amount = money(event.amount, event.currency);
     const title = `${row.verdict === 'deny' ? 'Denied' : 'Flagged'}: ${amount.display} to ${event.vendor}`;
-    return { kind: 'event', ...row, title, href: `/v1/decisions/${row.id}`, asked_role_ids, money: amount };
+    return {
+      kind: 'event',
+      ...row,
+      title,
+      subject: event.vendor,
+      detail: event.employee ?? event.id,
+      href: `/v1/decisions/${row.id}`,
+      asked_role_ids,
+      money: amount,
+    };
   });
 };
 
@@ -98,6 +111,8 @@ const proposals: Source = async (sql, workspace, { cursor, limit }) => {
       kind: 'proposal',
       ...row,
       title: `${by.name} proposes a policy`,
+      subject: 'A proposed policy',
+      detail: `from ${by.name}`,
       href: `/v1/policy-proposals/${row.id}`,
       asked_role_ids,
     };
@@ -131,6 +146,11 @@ const waitingGates: Source = async (sql, workspace, { cursor }) => {
         id,
         at,
         title,
+        subject: 'New or changed operations',
+        detail: gates
+          .map(({ requires }) => requires)
+          .slice(0, 3)
+          .join(', '),
         href,
         asked_role_ids,
         gates: gates.map(referTo),
@@ -148,7 +168,7 @@ export const queueRoutes: Route[] = [
       summary: 'List all that waits for a person',
       ...READ_TO_DECIDE,
       query: strict(paging),
-      answer: pageView(itemView),
+      answer: pageView(queueItemView),
     },
     async ({ context, caller, query }) => {
       const all = (

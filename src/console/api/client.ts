@@ -1,0 +1,89 @@
+import { type Node, parseTree } from 'jsonc-parser';
+
+export interface Problem {
+  field: string;
+  message: string;
+}
+
+/** A status of 0 means that no answer came, so a write may or may not have been made. */
+export class ApiError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+    readonly fields: Problem[] = [],
+  ) {
+    super(message);
+  }
+}
+
+/** For what a form can tell is wrong before it asks. */
+export function invalid(field: string, message: string): ApiError {
+  return new ApiError(400, message, [{ field, message }]);
+}
+
+let workspace: string | undefined;
+
+export function actIn(name: string): void {
+  workspace = name;
+}
+
+const AGENTS_VALUES = ['bound', 'undeclared'];
+
+/** `JSON.parse` would round an agent's numbers, and an approver must see the digits that will be sent. */
+function valueOf({ type, value, children = [] }: Node, text: string): unknown {
+  if (type === 'array') return children.map((item) => valueOf(item, text));
+  if (type !== 'object') return value;
+  const pairsOf = (members: Node[]): [string, Node][] =>
+    members.map(({ children: pair }) => [pair![0]!.value, pair![1]!]);
+  const exactly = ([name, { offset, length }]: [string, Node]): string[] => [name, text.slice(offset, offset + length)];
+  return Object.fromEntries(
+    pairsOf(children).map(([name, node]) => [
+      name,
+      AGENTS_VALUES.includes(name) && node.type === 'object'
+        ? pairsOf(node.children!).map(exactly)
+        : valueOf(node, text),
+    ]),
+  );
+}
+
+async function call<Answer>(method: string, path: string, json?: unknown): Promise<Answer> {
+  const headers: Record<string, string> = { accept: 'application/json' };
+  if (workspace) headers['countersign-workspace'] = workspace;
+  if (json !== undefined) headers['content-type'] = 'application/json';
+
+  let status: number;
+  let text: string;
+  try {
+    const signal = AbortSignal.timeout(method === 'GET' ? 10_000 : 90_000);
+    const response = await fetch(path, { method, headers, body: JSON.stringify(json), signal });
+    ({ status } = response);
+    if (!response.headers.get('content-type')?.includes('json')) throw new Error('not from Countersign');
+    text = await response.text();
+  } catch {
+    const advice = method === 'GET' ? '' : ' This may not have been done: check before you try again.';
+    throw new ApiError(0, `Countersign did not answer.${advice}`);
+  }
+
+  const answer = valueOf(parseTree(text)!, text);
+  if (status < 300) return answer as Answer;
+  const { message, error } = answer as { message: string; error?: { fields?: Problem[] } };
+  throw new ApiError(status, message, error?.fields);
+}
+
+export const api = {
+  get: <Answer>(path: string) => call<Answer>('GET', path),
+  post: <Answer>(path: string, json?: unknown) => call<Answer>('POST', path, json),
+  put: <Answer>(path: string, json: unknown) => call<Answer>('PUT', path, json),
+  delete: <Answer>(path: string) => call<Answer>('DELETE', path),
+};
+
+/** A path with its parts escaped: at`/v1/agents/${id}`. An id from the address bar must not choose another route. */
+export function at(parts: TemplateStringsArray, ...values: (string | number)[]): string {
+  return String.raw({ raw: parts }, ...values.map(encodeURIComponent));
+}
+
+/** Leaves out what is empty. */
+export function withQuery(path: string, query: Record<string, string | number | null | undefined>): string {
+  const given = Object.entries(query).flatMap(([name, value]) => ((value ?? '') === '' ? [] : [[name, String(value)]]));
+  return given.length === 0 ? path : `${path}${path.includes('?') ? '&' : '?'}${new URLSearchParams(given).toString()}`;
+}

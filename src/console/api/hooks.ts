@@ -1,0 +1,108 @@
+import {
+  QueryCache,
+  QueryClient,
+  useInfiniteQuery,
+  useMutation,
+  type UseMutationResult,
+  useQuery,
+} from '@tanstack/react-query';
+import { api, type ApiError, withQuery } from './client.js';
+import type { Page } from './wire.js';
+
+declare module '@tanstack/react-query' {
+  interface Register {
+    defaultError: ApiError;
+  }
+}
+
+export const SESSION = '/v1/session';
+const LIVE_MS = 2000;
+
+export const queries: QueryClient = new QueryClient({
+  // By default the library holds a write while the browser is offline, and makes it later. An approval must never wait so.
+  defaultOptions: { queries: { retry: false, networkMode: 'always' }, mutations: { networkMode: 'always' } },
+  queryCache: new QueryCache({
+    onError({ status }, { queryKey }) {
+      if (status === 401 && queryKey[0] !== SESSION) void queries.invalidateQueries({ queryKey: [SESSION] });
+    },
+  }),
+});
+
+export interface Loading<Data> {
+  data: Data | undefined;
+  error: ApiError | null;
+  refetch: () => unknown;
+}
+
+interface Options {
+  /** Ask again every two seconds. */
+  live?: boolean;
+  /** Never start from what an earlier visit to the page was told. */
+  fresh?: boolean;
+}
+
+function timing({ live, fresh }: Options): { refetchInterval: number | false; gcTime?: number } {
+  return { refetchInterval: live ? LIVE_MS : false, ...(fresh && { gcTime: 0 }) };
+}
+
+/** With a null path, nothing is asked. */
+export function useGet<Data>(path: string | null, options: Options = {}): Loading<Data> {
+  return useQuery({
+    queryKey: [path],
+    queryFn: () => api.get<Data>(path ?? ''),
+    enabled: path !== null,
+    ...timing(options),
+  });
+}
+
+/** Every item of a list that is known to be short, such as the agents. */
+export function useAll<Item>(path: string): Loading<Item[]> {
+  return useQuery({
+    queryKey: [path, 'all'],
+    async queryFn() {
+      const items: Item[] = [];
+      let cursor: string | null = null;
+      do {
+        const page: Page<Item> = await api.get(withQuery(path, { limit: 500, cursor }));
+        items.push(...page.items);
+        cursor = page.next;
+      } while (cursor !== null);
+      return items;
+    },
+  });
+}
+
+export interface Paged<Item> extends Loading<Item[]> {
+  /** Undefined at the end of the list. */
+  more: (() => void) | undefined;
+}
+
+export function usePaged<Item>(path: string, options: Options = {}): Paged<Item> {
+  const { data, error, refetch, hasNextPage, fetchNextPage } = useInfiniteQuery({
+    queryKey: [path, 'paged'],
+    queryFn: ({ pageParam }) => api.get<Page<Item>>(withQuery(path, { cursor: pageParam })),
+    initialPageParam: null as string | null,
+    getNextPageParam: ({ next }) => next,
+    select: itemsOf<Item>,
+    ...timing(options),
+  });
+  return { data, error, refetch, more: hasNextPage ? () => void fetchNextPage() : undefined };
+}
+
+function itemsOf<Item>({ pages }: { pages: Page<Item>[] }): Item[] {
+  return pages.flatMap(({ items }) => items);
+}
+
+export type Action<Input, Result> = UseMutationResult<Result, ApiError, Input>;
+
+/** A write. However it ends, everything on the page is read again: only the server says how things stand. */
+export function useAction<Result, Input = void>(
+  write: (input: Input) => Promise<Result>,
+  onSuccess?: (result: Result) => unknown,
+): Action<Input, Result> {
+  return useMutation({
+    mutationFn: async (input: Input) => write(input),
+    onSuccess: (result) => void onSuccess?.(result),
+    onSettled: () => queries.invalidateQueries(),
+  });
+}

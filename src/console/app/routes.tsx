@@ -1,0 +1,42 @@
+import type { ReactNode } from 'react';
+import { Link, Navigate, type RouteObject, useLocation } from 'react-router';
+import { Empty, Notice, Page } from '../components/page.js';
+import { queueRoutes } from '../queue/routes.js';
+import { signInRoutes } from '../sign-in/routes.js';
+import { SignedIn } from './signed-in.js';
+
+// prettier-ignore
+const PAGES: RouteObject[] = [
+  ...queueRoutes,
+];
+
+function Home(): ReactNode {
+  return <Navigate replace to={{ pathname: '/queue', search: useLocation().search }} />;
+}
+
+function NotFound(): ReactNode {
+  return (
+    <Page title="Page not found" narrow>
+      <Empty title="There is no page at this address">
+        Go to <Link to="/queue">the queue</Link>.
+      </Empty>
+    </Page>
+  );
+}
+
+function Broken(): ReactNode {
+  return (
+    <Page title="Something went wrong" narrow>
+      <Notice tone="bad" role="alert" title="This page could not be shown">
+        Reload it, or go to <a href="/queue">the queue</a>.
+      </Notice>
+    </Page>
+  );
+}
+
+const BEHIND_SIGN_IN = [{ index: true, Component: Home }, ...PAGES, { path: '*', Component: NotFound }];
+
+export const ROUTES: RouteObject[] = [
+  ...signInRoutes,
+  { path: '/', Component: SignedIn, children: [{ ErrorBoundary: Broken, children: BEHIND_SIGN_IN }] },
+];

@@ -1,0 +1,93 @@
+import './shell.css';
+import { type ReactNode, useEffect, useRef, useState } from 'react';
+import { Link, Outlet, ScrollRestoration, useLocation } from 'react-router';
+import { api } from '../api/client.js';
+import { useAction } from '../api/hooks.js';
+import { useMe } from '../api/session.js';
+import { Select } from '../components/fields.js';
+import mark from './mark.svg';
+
+/** Each section's first path is its home, and the others also belong to it. */
+const SECTIONS = {
+  Queue: ['/queue', '/approvals'],
+  'Auto-approval': ['/policies', '/proposals'],
+  Record: ['/record', '/audit-log'],
+  'Spend rules': ['/rules', '/decisions'],
+  'Agents and skills': ['/agents', '/skills', '/explain'],
+  People: ['/people', '/roles', '/keys', '/account'],
+};
+
+export function Shell(): ReactNode {
+  const { session, workspace } = useMe();
+  const { pathname } = useLocation();
+  const [isOpen, setOpen] = useState(false);
+  const main = useRef<HTMLElement>(null);
+  const signOut = useAction(
+    () => api.delete('/v1/session'),
+    () => location.assign('/sign-in'),
+  );
+
+  // As after a page load, the focus starts at the top of the new page, and so never on a button that approves.
+  const shown = useRef(pathname);
+  useEffect(() => {
+    if (shown.current !== pathname) main.current?.focus({ preventScroll: true });
+    shown.current = pathname;
+    setOpen(false);
+  }, [pathname]);
+
+  return (
+    <div className="shell">
+      <header className="side">
+        <a className="button skip" href="#main">
+          Skip to the page
+        </a>
+        <div>
+          <Link className="brand" to="/queue">
+            <img src={mark} alt="" width={26} height={26} />
+            Countersign
+          </Link>
+          <button type="button" className="button small toggle" aria-expanded={isOpen} onClick={() => setOpen(!isOpen)}>
+            Menu
+          </button>
+          <div className="menu">
+            <nav aria-label="Sections">
+              {Object.entries(SECTIONS).map(([label, paths]) => (
+                <Link
+                  key={label}
+                  to={paths[0]!}
+                  aria-current={paths.some((path) => pathname.startsWith(path)) || undefined}
+                >
+                  {label}
+                </Link>
+              ))}
+            </nav>
+            <footer className="stack tight small">
+              {session.workspaces.length > 1 ? (
+                <Select
+                  name="workspace"
+                  label="Workspace"
+                  value={workspace.id}
+                  options={session.workspaces.map(({ id }) => [id, id])}
+                  onChange={({ target }) => location.assign(`/queue?workspace=${encodeURIComponent(target.value)}`)}
+                />
+              ) : (
+                <p className="muted">Workspace: {workspace.id}</p>
+              )}
+              <div className="spread">
+                <Link to="/account">{workspace.name}</Link>
+                <button type="button" className="link" onClick={() => signOut.mutate()}>
+                  Sign out
+                </button>
+              </div>
+              {signOut.error && <p role="alert">You are still signed in. {signOut.error.message}</p>}
+            </footer>
+          </div>
+        </div>
+      </header>
+      <main id="main" ref={main} tabIndex={-1}>
+        <Outlet key={pathname} />
+      </main>
+      <ScrollRestoration />
+    </div>
+  );
+}

@@ -1,0 +1,44 @@
+import { type ReactNode, useState } from 'react';
+import { Navigate, useLocation } from 'react-router';
+import { actIn, withQuery } from '../api/client.js';
+import { SESSION, useGet } from '../api/hooks.js';
+import { type Me, MeContext, type Session } from '../api/session.js';
+import { Loaded } from '../components/loaded.js';
+import { Shell } from './shell.js';
+
+const REMEMBERED = 'countersign workspace';
+
+/** Everything behind sign-in. Someone who is not signed in comes back to this very address afterwards. */
+export function SignedIn(): ReactNode {
+  const { pathname, search } = useLocation();
+  const session = useGet<Session>(SESSION);
+  if (session.error?.status === 401 || session.data?.workspaces.length === 0) {
+    return <Navigate replace to={withQuery('/sign-in', { next: pathname + search })} />;
+  }
+  if (session.data) return <InWorkspace session={session.data} />;
+  return (
+    <main className="doorway">
+      <Loaded from={session}>{() => null}</Loaded>
+    </main>
+  );
+}
+
+/** A link may name its workspace. It is chosen once for the life of the page, so no answer is ever shown in another. */
+function InWorkspace({ session }: { session: Session }): ReactNode {
+  const [workspaceId] = useState(() => {
+    const wanted = [new URLSearchParams(location.search).get('workspace'), sessionStorage.getItem(REMEMBERED)];
+    const ids = session.workspaces.map(({ id }) => id);
+    const chosen = wanted.find((id) => id !== null && ids.includes(id)) ?? ids[0]!;
+    sessionStorage.setItem(REMEMBERED, chosen);
+    actIn(chosen);
+    return chosen;
+  });
+  const gone = { id: workspaceId, name: session.email, role_ids: [], authorities: [] };
+  const workspace: Me['workspace'] = session.workspaces.find(({ id }) => id === workspaceId) ?? gone;
+  const can: Me['can'] = (...authorities) => authorities.every((each) => workspace.authorities.includes(each));
+  return (
+    <MeContext value={{ session, workspace, can, canDelegate: can('approvals:delegate', 'approvals:answer') }}>
+      <Shell />
+    </MeContext>
+  );
+}

@@ -1,0 +1,21 @@
+import type { ReactNode } from 'react';
+
+export type Tone = 'neutral' | 'good' | 'info' | 'warning' | 'bad';
+
+export function Badge({ tone = 'neutral', children }: { tone?: Tone; children: ReactNode }): ReactNode {
+  return <span className={`badge ${tone}`}>{children}</span>;
+}
+
+const RISKS = { low: ['good', 'Low'], medium: ['warning', 'Medium'], high: ['bad', 'High'] } as const;
+
+export function RiskBadge({ risk }: { risk: keyof typeof RISKS }): ReactNode {
+  const [tone, word] = RISKS[risk];
+  return <Badge tone={tone}>{word} risk</Badge>;
+}
+
+const VERDICTS = { allow: ['good', 'Allowed'], flag: ['warning', 'Flagged'], deny: ['bad', 'Denied'] } as const;
+
+export function VerdictBadge({ verdict }: { verdict: keyof typeof VERDICTS }): ReactNode {
+  const [tone, word] = VERDICTS[verdict];
+  return <Badge tone={tone}>{word}</Badge>;
+}

@@ -1,0 +1,75 @@
+import { createContext, type ReactNode, useContext, useEffect, useId, useRef } from 'react';
+import type { ApiError, Problem } from '../api/client.js';
+
+const FormContext = createContext({ id: '', problems: [] as Problem[] });
+
+/** `conditions[0].value` is a problem of the field `conditions[0]` too. */
+function isAbout({ field }: Problem, name: string): boolean {
+  return field === name || field.startsWith(`${name}.`) || field.startsWith(`${name}[`);
+}
+
+/** A field's element id and its error. `name` is what the API calls it. */
+export function useField(name: string): { id: string; error: string | undefined } {
+  const { id, problems } = useContext(FormContext);
+  return { id: `${id}${name}`, error: problems.find((problem) => isAbout(problem, name))?.message };
+}
+
+interface FormProps {
+  action: { error: ApiError | null; isPending: boolean };
+  onSubmit: (form: FormData) => void;
+  className?: string;
+  children: ReactNode;
+}
+
+/** Errors are listed at the top and linked to their fields, and what was typed stays. */
+export function Form({ action: { error, isPending }, onSubmit, className = 'stack', children }: FormProps): ReactNode {
+  const id = useId();
+  const form = useRef<HTMLFormElement>(null);
+  const summary = useRef<HTMLDivElement>(null);
+  useEffect(() => summary.current?.focus(), [error]);
+
+  const problems = error && (error.fields.length > 0 ? error.fields : [{ field: '', message: error.message }]);
+  const entryFor = (problem: Problem): ReactNode => {
+    const fields = [...(form.current?.querySelectorAll<HTMLElement>('[data-field]') ?? [])];
+    const field = fields.findLast(({ dataset }) => isAbout(problem, dataset.field ?? ''));
+    if (!field) return problem.field ? `${problem.field}: ${problem.message}` : problem.message;
+    const focus = (event: { preventDefault(): void }): void => {
+      event.preventDefault();
+      field.querySelector<HTMLElement>('input, select, textarea')?.focus();
+    };
+    return (
+      <a href={`#${id}${field.dataset.field}`} onClick={focus}>
+        {field.querySelector('label, legend')?.textContent}: {problem.message}
+      </a>
+    );
+  };
+
+  return (
+    <form
+      ref={form}
+      className={className}
+      noValidate
+      aria-busy={isPending}
+      onSubmit={(event) => {
+        event.preventDefault();
+        if (!isPending) onSubmit(new FormData(event.currentTarget));
+      }}
+    >
+      {problems && (
+        <div ref={summary} className="notice bad summary" role="alert" tabIndex={-1}>
+          <strong>There is a problem</strong>
+          <ul>
+            {problems.map((problem, index) => (
+              <li key={index}>{entryFor(problem)}</li>
+            ))}
+          </ul>
+        </div>
+      )}
+      <FormContext value={{ id, problems: problems ?? [] }}>{children}</FormContext>
+    </form>
+  );
+}
+
+export function textIn(form: FormData, name: string): string {
+  return (form.get(name) as string | null) ?? '';
+}

@@ -1,0 +1,40 @@
+import type { ReactNode } from 'react';
+import type { Loading, Paged } from '../api/hooks.js';
+import { Notice } from './page.js';
+
+/** Data, or why there is none. What could not be refreshed says so, and never passes for how things stand. */
+export function Loaded<Data>({
+  from,
+  children,
+}: {
+  from: Loading<Data>;
+  children: (data: Data) => ReactNode;
+}): ReactNode {
+  const { data, error, refetch } = from;
+  const isAway = error !== null && (error.status === 0 || error.status >= 500);
+  return (
+    <>
+      {error && (
+        <Notice tone="bad" role="alert" title={isAway ? 'Not connected' : 'This cannot be shown'}>
+          {error.message} {data !== undefined && 'What is shown here may be out of date. '}
+          {isAway && (
+            <button type="button" className="link" onClick={() => refetch()}>
+              Try again
+            </button>
+          )}
+        </Notice>
+      )}
+      {data !== undefined ? children(data) : !error && <p className="muted loading">Loading…</p>}
+    </>
+  );
+}
+
+export function More({ of: { more } }: { of: Pick<Paged<unknown>, 'more'> }): ReactNode {
+  return (
+    more && (
+      <button type="button" className="button more" onClick={more}>
+        Show more
+      </button>
+    )
+  );
+}

@@ -1,0 +1,95 @@
+import { type ReactNode, useId } from 'react';
+import { Link, NavLink } from 'react-router';
+import type { Tone } from './badge.js';
+
+interface PageProps {
+  /** Never an agent's text: it also names the browser's tab. */
+  title: string;
+  lead?: ReactNode;
+  actions?: ReactNode;
+  back?: [to: string, label: string];
+  /** Sibling pages. */
+  tabs?: [to: string, label: string][];
+  narrow?: boolean;
+  children: ReactNode;
+}
+
+export function Page({ title, lead, actions, back, tabs, narrow, children }: PageProps): ReactNode {
+  return (
+    <div className={narrow ? 'page narrow' : 'page'}>
+      <title>{`${title} · Countersign`}</title>
+      <header>
+        {back && (
+          <Link className="back" to={back[0]}>
+            {back[1]}
+          </Link>
+        )}
+        <div className="spread">
+          <h1>{title}</h1>
+          {actions && <div className="row">{actions}</div>}
+        </div>
+        {lead && <div className="lead">{lead}</div>}
+        {tabs && (
+          <nav className="tabs" aria-label="In this section">
+            {tabs.map(([to, label]) => (
+              <NavLink key={to} to={to} end>
+                {label}
+              </NavLink>
+            ))}
+          </nav>
+        )}
+      </header>
+      {children}
+    </div>
+  );
+}
+
+interface CardProps {
+  title: string;
+  lead?: ReactNode;
+  actions?: ReactNode;
+  children?: ReactNode;
+}
+
+export function Card({ title, lead, actions, children }: CardProps): ReactNode {
+  const id = useId();
+  return (
+    <section className="card" aria-labelledby={id}>
+      <header className="spread">
+        <div>
+          <h2 id={id}>{title}</h2>
+          {lead && <p className="muted">{lead}</p>}
+        </div>
+        {actions && <div className="row">{actions}</div>}
+      </header>
+      {children}
+    </section>
+  );
+}
+
+interface NoticeProps {
+  tone?: Tone;
+  title?: ReactNode;
+  /** For one that appears because something happened, so that a screen reader says it. */
+  role?: 'status' | 'alert';
+  children?: ReactNode;
+}
+
+export function Notice({ tone = 'info', title, role, children }: NoticeProps): ReactNode {
+  return (
+    <div className={`notice ${tone}`} role={role}>
+      {title && <strong>{title}</strong>}
+      {children && <div>{children}</div>}
+    </div>
+  );
+}
+
+/** `children` say what to do first. */
+export function Empty({ title, children }: { title: string; children: ReactNode }): ReactNode {
+  return (
+    <div className="empty">
+      <strong>{title}</strong>
+      <div>{children}</div>
+    </div>
+  );
+}

@@ -1,0 +1,122 @@
+import { type ReactNode, useState } from 'react';
+import { Link } from 'react-router';
+import { api, at } from '../api/client.js';
+import { useAction } from '../api/hooks.js';
+import { useMe } from '../api/session.js';
+import { TextArea, Tick } from '../components/fields.js';
+import { Form } from '../components/form.js';
+import { Card, Notice } from '../components/page.js';
+import { SteadyButton } from '../components/steady-button.js';
+import { Time } from '../components/time.js';
+import { actOf, type Approval } from './words.js';
+
+export function Answer({ approval }: { approval: Approval }): ReactNode {
+  const { id, status, can_answer, covers, risk, asked_role_ids, answerers, answered_by } = approval;
+  const { can, session } = useMe();
+  const [note, setNote] = useState('');
+  const [isUnit, setUnit] = useState(false);
+  const answer = useAction((decision: 'approve' | 'decline') =>
+    api.post(at`/v1/approvals/${id}/answer`, {
+      decision,
+      note,
+      extent: isUnit && decision === 'approve' ? 'unit' : 'call',
+    }),
+  );
+
+  if (status !== 'open') {
+    const wasBeaten = answer.error?.status === 409 && answered_by?.id !== session.id;
+    return (
+      <div className="stack" role="status">
+        {wasBeaten && <Notice tone="warning" title="Your answer came too late, and was not counted" />}
+        <Ending approval={approval} />
+        <Link className="button" to="/queue">
+          Back to the queue
+        </Link>
+      </div>
+    );
+  }
+  if (!can_answer) {
+    return (
+      <Notice tone="neutral" title="You cannot answer this">
+        {can('approvals:answer') ? 'High risk is put to other roles' : 'None of your roles may answer approvals'}. It is
+        waiting for {asked_role_ids.join(' or ')}: {answerers.join(', ') || 'nobody holds such a role yet'}.
+      </Notice>
+    );
+  }
+  return (
+    <Card title="Your answer">
+      <Form action={answer} onSubmit={() => undefined}>
+        {covers && (
+          <Tick
+            checked={isUnit}
+            onChange={({ target }) => setUnit(target.checked)}
+            label={`Also approve further requests for this ${covers}`}
+            hint={`Up to ${risk} risk, until the agent's turn ends.`}
+          />
+        )}
+        <TextArea
+          name="note"
+          label="Note (optional)"
+          hint="If you decline, the agent reads it."
+          rows={1}
+          value={note}
+          onChange={({ target }) => setNote(target.value)}
+        />
+        <div className="answers">
+          <SteadyButton className="button danger" disabled={answer.isPending} onClick={() => answer.mutate('decline')}>
+            Decline
+          </SteadyButton>
+          <SteadyButton className="button primary" disabled={answer.isPending} onClick={() => answer.mutate('approve')}>
+            Approve {actOf(approval)}
+          </SteadyButton>
+        </div>
+      </Form>
+    </Card>
+  );
+}
+
+function Ending({ approval }: { approval: Approval }): ReactNode {
+  const { status, answered_by, answered_at, note, grant, record, extent, covers } = approval;
+  if (!answered_by || !answered_at) {
+    return (
+      <Notice tone="neutral" title="Expired">
+        Nobody answered it, and nothing was sent. If the agent asks again, it comes back to the queue.
+      </Notice>
+    );
+  }
+
+  const who = (
+    <p>
+      {status === 'declined' ? 'Declined' : 'Approved'} by {answered_by.name}, <Time at={answered_at} />
+      {extent === 'unit' && `, with further requests for this ${covers}`}.{note && ` Note: ${note}`}
+    </p>
+  );
+  if (status === 'declined')
+    return (
+      <Notice tone="bad" title="Declined: nothing was sent">
+        {who}
+      </Notice>
+    );
+  if (record && record.outcome !== 'not_sent') {
+    const isSent = record.outcome === 'sent';
+    return (
+      <Notice tone={isSent ? 'good' : 'warning'} title={isSent ? 'Sent' : 'Let out, with no answer yet'}>
+        {who}
+        {isSent && `The API answered ${record.upstream_status}. `}
+        <Link to={`/record/${record.id}`}>See the record</Link>
+      </Notice>
+    );
+  }
+  if (grant === 'expired')
+    return (
+      <Notice tone="neutral" title="Approved, but the approval ran out unused">
+        {who}
+      </Notice>
+    );
+  return (
+    <Notice title="Approved, not sent yet">
+      {who}
+      {record && 'The last try could not reach the API. '}It goes out when the agent sends it again, within the hour.
+    </Notice>
+  );
+}

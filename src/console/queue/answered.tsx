@@ -1,0 +1,54 @@
+import type { ReactNode } from 'react';
+import { Link } from 'react-router';
+import { withQuery } from '../api/client.js';
+import { usePaged } from '../api/hooks.js';
+import { Select } from '../components/fields.js';
+import { useFilters } from '../components/filters.js';
+import { Loaded, More } from '../components/loaded.js';
+import { Card, Empty, Page } from '../components/page.js';
+import { Table } from '../components/table.js';
+import { Time } from '../components/time.js';
+import { actOf, type Approval, capitalised, TABS } from './words.js';
+
+const STATUSES = ['approved', 'declined', 'expired'];
+
+export function Answered(): ReactNode {
+  const [filters, setFilters] = useFilters('status');
+  const status = filters.status || 'approved';
+  const approvals = usePaged<Approval>(withQuery('/v1/approvals', { status }));
+  const choice = (
+    <Select
+      name="status"
+      label="Show"
+      value={status}
+      options={STATUSES.map((each) => [each, capitalised(each)])}
+      onChange={({ target }) => setFilters({ status: target.value })}
+    />
+  );
+  return (
+    <Page title="Queue" tabs={TABS} narrow>
+      <Card title="Past approvals" actions={choice}>
+        <Loaded from={approvals}>
+          {(rows) =>
+            rows.length === 0 ? (
+              <Empty title="None yet">Approvals come here once they leave the queue.</Empty>
+            ) : (
+              <Table
+                label="Past approvals"
+                rows={rows}
+                keyOf={({ id }) => id}
+                columns={{
+                  Request: (row) => <Link to={`/approvals/${row.id}`}>{capitalised(actOf(row))}</Link>,
+                  Agent: (row) => row.agent_id,
+                  'Answered by': (row) => row.answered_by?.name ?? 'Nobody',
+                  Asked: (row) => <Time at={row.created_at} />,
+                }}
+              />
+            )
+          }
+        </Loaded>
+        <More of={approvals} />
+      </Card>
+    </Page>
+  );
+}

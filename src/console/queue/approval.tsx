@@ -1,0 +1,94 @@
+import type { ReactNode } from 'react';
+import { Link, useParams } from 'react-router';
+import { at, withQuery } from '../api/client.js';
+import { useGet } from '../api/hooks.js';
+import { useMe } from '../api/session.js';
+import type { Money, Page as Listed } from '../api/wire.js';
+import { RiskBadge } from '../components/badge.js';
+import { Findings } from '../components/findings.js';
+import { Loaded } from '../components/loaded.js';
+import { Card, Notice, Page } from '../components/page.js';
+import { Time } from '../components/time.js';
+import { Untrusted } from '../components/untrusted.js';
+import { Facts, Values } from '../components/values.js';
+import { Answer } from './answer.js';
+import { Offer } from './offer.js';
+import { actOf, type Approval, capitalised } from './words.js';
+
+export function ApprovalPage(): ReactNode {
+  const loading = useGet<Approval>(at`/v1/approvals/${useParams().id ?? ''}`, { live: true, fresh: true });
+  const approval = loading.data;
+  const lead = approval && (
+    <div className="row">
+      <RiskBadge risk={approval.risk} />
+      <span>
+        Asked by <strong>{approval.agent_id}</strong>, <Time at={approval.created_at} />
+      </span>
+    </div>
+  );
+  return (
+    <Page title={approval ? capitalised(actOf(approval)) : 'Approval'} lead={lead} back={['/queue', 'Queue']} narrow>
+      <Loaded from={loading}>
+        {(loaded) => (
+          <>
+            <Request approval={loaded} />
+            <Answer approval={loaded} />
+            {loaded.status !== 'declined' && <Offer approval={loaded} />}
+            <Background approval={loaded} />
+          </>
+        )}
+      </Loaded>
+    </Page>
+  );
+}
+
+/** Everything that the yes is keyed on, and everything that is held against it, comes before the buttons. */
+function Request({ approval }: { approval: Approval }): ReactNode {
+  const { method, host, path, bound, undeclared, findings, why, skill_id, would_auto_approve, amount_field, money } =
+    approval;
+  return (
+    <Card title="The request">
+      <code className="value">
+        <Untrusted text={`${method} ${host}${path}`} />
+      </code>
+      <Values bound={bound} undeclared={undeclared} />
+      {amount_field && !money && (
+        <Notice tone="warning" title="Its amount cannot be read">
+          This operation moves money, but {amount_field} is missing, is no whole number, or is in another currency. Some
+          APIs take a missing amount to mean all of it.
+        </Notice>
+      )}
+      {skill_id === null && <Notice>A yes opens this whole host to the agent, for its turn or for a day.</Notice>}
+      {findings.length > 0 && <Findings findings={findings} />}
+      <p className="muted">Held because {why}.</p>
+      {would_auto_approve && (
+        <Notice title="A policy in trial would have approved this">
+          It lets nothing out yet, and your answer counts in{' '}
+          <Link to={`/policies/${would_auto_approve}`}>its trial</Link>.
+        </Notice>
+      )}
+    </Card>
+  );
+}
+
+function Background({ approval }: { approval: Approval }): ReactNode {
+  const { agent_id, skill_id, matches, prose, times_asked, expires_at, status } = approval;
+  const path = useMe().can('read') ? withQuery('/v1/records/daily', { agent_id, days: 1 }) : null;
+  const days = useGet<Listed<{ money: Money[] }>>(path).data?.items;
+  const spent = days?.flatMap(({ money }) => money.map(({ display }) => display)).join(', ');
+  return (
+    <Card title="Background">
+      <Facts
+        of={{
+          'Spent today (UTC)': days && (
+            <Link to={withQuery('/record', { agent_id })}>{`${spent || 'Nothing'} by ${agent_id}`}</Link>
+          ),
+          Operation: skill_id && `${matches} in ${skill_id}`,
+          'What it does': prose ? <span className="prose">{prose}</span> : null,
+          Asked: times_asked > 1 && `${times_asked} times`,
+          Expires: status === 'open' && <Time at={expires_at} />,
+        }}
+      />
+    </Card>
+  );
+}

@@ -1,0 +1,69 @@
+import type { ReactNode } from 'react';
+import { useSearchParams } from 'react-router';
+import { api, withQuery } from '../api/client.js';
+import { useAction, useGet } from '../api/hooks.js';
+import { Input } from '../components/fields.js';
+import { Form, textIn } from '../components/form.js';
+import { Notice } from '../components/page.js';
+import { Doorway } from './doorway.js';
+
+const SSO_ERRORS = new Map([
+  ['sso_failed', 'Single sign-on did not complete. Try again.'],
+  ['sso_no_role', 'None of your groups gives you a role here. Ask an administrator.'],
+  ['sso_unverified', 'Your identity provider has not verified your e-mail address.'],
+]);
+
+/** Only ever a page of this console: a sign-in link must not be able to send anyone elsewhere. */
+function localPath(next: string | null): string {
+  const { pathname, search } = URL.parse(next ?? '/queue', location.origin) ?? { pathname: '/queue', search: '' };
+  return pathname.replace(/^\/+/, '/') + search;
+}
+
+export function SignIn(): ReactNode {
+  const [search] = useSearchParams();
+  const token = search.get('token');
+  const next = localPath(search.get('next'));
+  return <Doorway title="Sign in">{token ? <ByLink token={token} next={next} /> : <ByPassword next={next} />}</Doorway>;
+}
+
+/** The link is used by a press, so that a program which previews links cannot use it up. */
+function ByLink({ token, next }: { token: string; next: string }): ReactNode {
+  const signIn = useAction(
+    () => api.get<{ needs_password?: boolean }>(withQuery('/sign-in', { token })),
+    ({ needs_password }) => location.replace(needs_password && next === '/queue' ? '/account' : next),
+  );
+  return (
+    <Form action={signIn} onSubmit={() => signIn.mutate()}>
+      <p className="muted">This link signs you in once.</p>
+      <button className="button primary">Sign in</button>
+      {signIn.error && <a href="/sign-in">Use a password instead</a>}
+    </Form>
+  );
+}
+
+function ByPassword({ next }: { next: string }): ReactNode {
+  const ssoError = SSO_ERRORS.get(useSearchParams()[0].get('error') ?? '');
+  const options = useGet<{ sso: { label: string } | null }>('/v1/sign-in-options');
+  const signIn = useAction(
+    (form: FormData) => api.post('/v1/session', { email: textIn(form, 'email'), password: textIn(form, 'password') }),
+    () => location.replace(next),
+  );
+  return (
+    <>
+      {ssoError && <Notice tone="bad" role="alert" title={ssoError} />}
+      <Form action={signIn} onSubmit={signIn.mutate}>
+        <Input name="email" label="E-mail address" type="email" autoComplete="username" />
+        <Input name="password" label="Password" type="password" autoComplete="current-password" />
+        <button className="button primary">Sign in</button>
+      </Form>
+      {options.data?.sso && (
+        <a className="button" href={withQuery('/sso/start', { next })}>
+          Sign in with {options.data.sso.label}
+        </a>
+      )}
+      <p className="muted small">
+        Locked out? Whoever runs Countersign can give you a link with <code>countersign sign-in-link</code>.
+      </p>
+    </>
+  );
+}

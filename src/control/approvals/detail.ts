@@ -1,0 +1,46 @@
+import { z } from 'zod';
+import type { Sql } from '../../db/database.js';
+import type { Operation } from '../../engine/gate.js';
+import type { Caller } from '../people/callers.js';
+import { approvalView, readApproval } from './view.js';
+
+export const approvalDetail = approvalView.extend({
+  prose: z.string().nullable().describe("The operation's own description."),
+  amount_field: z.string().nullable().describe('Where its gate finds the amount, if it moves money.'),
+  answerers: z.array(z.string()).describe('The names of up to twenty people who can answer it.'),
+  record: z
+    .object({ id: z.string(), outcome: z.enum(['sent', 'not_sent', 'unknown']), upstream_status: z.int().nullable() })
+    .nullable()
+    .describe('The newest request that its grant let out.'),
+});
+type Detail = z.infer<typeof approvalDetail>;
+
+/** An approval with what a person needs beside it to answer. */
+export async function readApprovalDetail(sql: Sql, caller: Caller, id: string): Promise<Detail> {
+  const approval = await readApproval(sql, caller, id);
+  // By the gate's key, so that the words describe the gate that was asked about, even if the skill has moved on.
+  const [described] = await sql.query<{ operation: Operation }>(
+    `select operation from (
+       select content from skill_versions where owner in ('', $1) and skill_id = $2 order by seq desc) as newest,
+       json_array_elements(content->'operations') as operation
+     where operation->'gate'->>'key' = $3 limit 1`,
+    [caller.workspace, approval.skill_id, approval.gate_key],
+  );
+  const answerers = await sql.query<{ name: string }>(
+    'select name from members where workspace = $1 and role_ids && $2 order by name limit 20',
+    [caller.workspace, approval.asked_role_ids],
+  );
+  const [record = null] = await sql.query<NonNullable<Detail['record']>>(
+    `select r.id, coalesce(o.outcome, 'unknown') as outcome, o.upstream_status
+     from (select * from records where approval_id = $1 offset 0) r left join outcomes o using (request_id)
+     order by r.seq desc limit 1`,
+    [id],
+  );
+  return {
+    ...approval,
+    prose: described?.operation.prose ?? null,
+    amount_field: described?.operation.gate?.amount?.field ?? null,
+    answerers: answerers.map(({ name }) => name),
+    record,
+  };
+}

@@ -1,0 +1,88 @@
+import { existsSync, mkdirSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { AxeBuilder } from '@axe-core/playwright';
+import { chromium } from 'playwright-core';
+import { needs } from './components.js';
+import { ADMIN } from './deployment.js';
+
+const CHROMIUM = process.env.PATH.split(delimiter)
+  .flatMap((folder) => ['chromium', 'chromium-browser', 'google-chrome'].map((name) => join(folder, name)))
+  .find((path) => existsSync(path));
+
+export const needsBrowser = () => needs(CHROMIUM, 'install Chromium (on Debian: apt-get install chromium)');
+
+const [DESKTOP, PHONE] = [
+  { width: 1280, height: 860 },
+  { width: 375, height: 740 },
+];
+
+/** One browser for a file. `open` gives a page of a person's own, and fails its test on any script or policy error. */
+export async function startBrowser(t, { control }) {
+  const browser = await chromium.launch({ executablePath: CHROMIUM, args: ['--disable-quic'] });
+  t.teardown(() => browser.close());
+
+  /** Signed in as `as`, a person from `workspace.person()` or by default the admin; with null, signed out. */
+  async function open(subtest, workspace, path, { as = ADMIN } = {}) {
+    const context = await browser.newContext({ baseURL: control, viewport: DESKTOP, timezoneId: 'Europe/London' });
+    context.setDefaultTimeout(30_000);
+    const faults = [];
+    context.on('weberror', (error) => faults.push(error.error().message));
+    context.on(
+      'console',
+      (message) => /Content.Security.Policy|Trusted/i.test(message.text()) && faults.push(message.text()),
+    );
+    context.on('request', (request) => new URL(request.url()).hostname !== '127.0.0.1' && faults.push(request.url()));
+    subtest.teardown(async () => {
+      await context.close();
+      if (faults.length > 0) throw new Error(`the page went wrong: ${faults.join('; ')}`);
+    });
+
+    if (as) await context.request.post('/v1/session', { data: { email: as.email, password: as.password } });
+    const page = await context.newPage();
+    await page.goto(`${path}${path.includes('?') ? '&' : '?'}workspace=${workspace.name}`);
+    return page;
+  }
+  return { open };
+}
+
+/** Waits until the page shows this text, as one assertion. */
+export async function shows(t, scope, text) {
+  await scope.getByText(text).first().waitFor();
+  t.pass(`shows ${text}`);
+}
+
+/** Presses Tab until the element has the focus, as someone without a mouse would. */
+export async function tabTo(page, locator) {
+  await locator.waitFor();
+  for (let presses = 0; presses < 150; presses++) {
+    if (await locator.evaluate((element) => element === element.ownerDocument.activeElement)) return;
+    await page.keyboard.press('Tab');
+  }
+  throw new Error(`the keyboard does not reach ${locator}`);
+}
+
+/**
+ * The page as it stands, by axe and for sideways scrolling: light on a desktop, and dark at 375 px.
+ * With SCREENSHOTS set to a folder, it also saves a picture of each.
+ */
+export async function checkPage(t, page, name) {
+  await page.locator('.loading').first().waitFor({ state: 'detached' });
+  for (const [size, viewport, colorScheme] of [
+    ['phone', PHONE, 'dark'],
+    ['desktop', DESKTOP, 'light'],
+  ]) {
+    await page.setViewportSize(viewport);
+    await page.emulateMedia({ colorScheme });
+    const { violations } = await new AxeBuilder({ page }).setLegacyMode().analyze();
+    const found = violations.map(
+      ({ id, nodes }) => `${id}: ${nodes.map(({ html }) => html.slice(0, 120)).join(' | ')}`,
+    );
+    t.strictSame(found, [], `${name} passes axe (${size})`);
+    const width = await page.locator('html').evaluate(({ scrollWidth }) => scrollWidth);
+    t.ok(width <= viewport.width, `${name} fits its window (${size})`);
+
+    if (!process.env.SCREENSHOTS) continue;
+    mkdirSync(process.env.SCREENSHOTS, { recursive: true });
+    await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}-${size}.png`), fullPage: true });
+  }
+}

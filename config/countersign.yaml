@@ -27,6 +27,7 @@ approve_new_hosts: false
 
 workspaces:
   main:
+    # rule_bundle: rules.yaml # spend rules; without this, publish them through the API
     agents:
       billing:
         skills: [payments]

@@ -46,7 +46,9 @@ const shape = {
   }).optional(),
   bands: strict({ low: positive.optional(), medium: positive.optional() }).optional(),
   floor: strict({ medium: positive.optional(), high: positive.optional() }).optional(),
-  facts: strict({ vendor: fieldName.optional(), mcc: fieldName.optional(), country: fieldName.optional() }).optional(),
+  facts: strict({ vendor: fieldName.optional(), mcc: fieldName.optional(), country: fieldName.optional() })
+    .refine((facts) => Object.keys(facts).length > 0, 'must name a vendor, mcc or country')
+    .optional(),
   body: word(['json']).optional(),
 };
 

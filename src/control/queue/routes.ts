@@ -39,7 +39,8 @@ type Item = z.infer<typeof queueItemView> & { seq: string };
 type Source = (sql: Sql, workspace: string, paging: Paging) => Promise<Item[]>;
 
 const SEQ = '(extract(epoch from created_at) * 1e6)::bigint';
-const NEWEST = `${SEQ} < $2 order by created_at desc limit $3`;
+/** The cursor is made a time, rather than each time a number, so that an index finds where a page starts. */
+const NEWEST = `created_at < timestamptz 'epoch' + $2::bigint * interval '1 microsecond' order by created_at desc limit $3`;
 
 async function delegatingRoles(sql: Sql, workspace: string): Promise<string[]> {
   const roles = await rolesOf(sql, workspace);

@@ -76,10 +76,14 @@ export function viewOf(row: DecisionRow): Decision {
   };
 }
 
-export async function readDecision(sql: Sql, workspace: string, id: string): Promise<Decision> {
-  const [row] = await sql.query<DecisionRow>(`select ${DECISION_COLUMNS} from ${DECISIONS} and d.id = $2`, [
+export async function readDecisions(sql: Sql, workspace: string, ids: string[]): Promise<Map<string, Decision>> {
+  const rows = await sql.query<DecisionRow>(`select ${DECISION_COLUMNS} from ${DECISIONS} and d.id = any ($2)`, [
     workspace,
-    id,
+    ids,
   ]);
-  return viewOf(found(row, 'decision'));
+  return new Map(rows.map((row) => [row.id, viewOf(row)]));
+}
+
+export async function readDecision(sql: Sql, workspace: string, id: string): Promise<Decision> {
+  return found((await readDecisions(sql, workspace, [id])).get(id), 'decision');
 }

@@ -11,8 +11,8 @@ import { ApiError, invalid } from '../http/errors.js';
 import { schemaOf } from '../http/openapi.js';
 import { parse, route, type Route } from '../http/route.js';
 import { loadBundle } from './active.js';
-import { decisionView, type Judged, judgeEvent, readDecision } from './decision.js';
-import { windowsOf } from './windows.js';
+import { decisionView, type Judged, judgeEvent, readDecision, readDecisions } from './decision.js';
+import { type Sighting, windowsOf } from './windows.js';
 
 const MAX_BATCH = 500;
 
@@ -26,8 +26,12 @@ const postedView = decisionView.extend({
   repeated: z.boolean().describe('This id had been posted before, so nothing changed.'),
 });
 type Posted = z.infer<typeof postedView>;
+type Taken = Pick<Posted, 'id' | 'repeated'>;
 
-/** An event that a person has reviewed stays out of the queue, and one that waits keeps its place. */
+/**
+ * An event that a person has reviewed stays out of the queue, and one that waits keeps its place. No two share a
+ * place: the queue is paged by time, and would pass over the second.
+ */
 async function storeDecision({ sql, workspace }: Posting, eventId: string, judged: Judged): Promise<string> {
   const { rules_version, verdict, rationale, findings, evidence, context } = judged;
   const id = newId('dec');
@@ -36,7 +40,8 @@ async function storeDecision({ sql, workspace }: Posting, eventId: string, judge
        insert into decisions (id, workspace, event_id, rules_version, verdict, rationale, findings, evidence, joined)
        values ($1, $2, $3, $4, $5, $6, $7, $8, $9))
      update events set decision_id = $1,
-       waiting_since = case when $5 = 'allow' then null when decision_id is null then clock() else waiting_since end
+       waiting_since = case when $5 = 'allow' then null when decision_id is not null then waiting_since
+         else greatest(clock(), (select max(waiting_since) + '1 microsecond' from events where workspace = $2)) end
      where workspace = $2 and id = $3`,
     [
       id,
@@ -61,24 +66,40 @@ async function requestOf({ sql, workspace }: Posting, { id, record_id }: PostedS
   throw invalid('record_id', `the event ${JSON.stringify(id)} names a record that this workspace does not have`);
 }
 
+/**
+ * An event takes over the payment of the request that it names, at the greater of their amounts. If that payment is
+ * another vendor's, or an earlier event has it, this one is counted by itself: naming a record must not hide it.
+ */
+const COUNT_ONCE = `
+  with taken as (
+    update payments set event_id = $8,
+      amount = case when currency = $5 then greatest(amount, ceil($4::numeric * 10::numeric ^ (minor_units - $6))) else amount end
+    where seq = (select min(seq) from payments where request_id = $7 and vendor = $2 and event_id is null) returning 1)
+  insert into payments (workspace, vendor, at, amount, currency, minor_units, event_id)
+  select $1, $2, $3, $4, $5, $6, $8 where not exists (select from taken)`;
+
 async function takeSpend(posting: Posting, event: PostedSpend): Promise<string> {
   const { sql, workspace, bundle } = posting;
   const spend = spendOfEvent(event);
   const { at, amount, currency, minor_units } = paymentOf(spend);
-  const request_id = await requestOf(posting, event);
-  await sql.query(
-    `insert into payments (workspace, vendor, at, amount, currency, minor_units, request_id, event_id)
-     select $1, $2, $3, $4, $5, $6, $7, $8 where not exists (select from payments where request_id = $7)`,
-    [workspace, spend.vendor, at.toISOString(), amount, currency, minor_units, request_id, event.id],
-  );
-  const { horizon } = await one(
-    sql.query<{ horizon: string }>(
-      `update events set request_id = $3, horizon = (select max(seq) from payments)
-       where workspace = $1 and id = $2 returning horizon`,
-      [workspace, event.id, request_id],
+  const request = await requestOf(posting, event);
+  await sql.query(COUNT_ONCE, [
+    workspace,
+    spend.vendor,
+    at.toISOString(),
+    amount,
+    currency,
+    minor_units,
+    request,
+    event.id,
+  ]);
+  const sighting = await one(
+    sql.query<Sighting>(
+      'update events set horizon = (select max(seq) from payments) where workspace = $1 and id = $2 returning id, horizon',
+      [workspace, event.id],
     ),
   );
-  const windows = await windowsOf(sql, workspace, spend, bundle, { id: event.id, request_id, horizon });
+  const windows = await windowsOf(sql, workspace, spend, bundle, sighting);
   return storeDecision(posting, event.id, judgeEvent(event, bundle, { receipt_confidence: null, windows }));
 }
 
@@ -101,7 +122,7 @@ async function takeReceipt(posting: Posting, receipt: PostedReceipt): Promise<st
   return id;
 }
 
-async function take(posting: Posting, event: PostedEvent): Promise<Posted> {
+async function take(posting: Posting, event: PostedEvent): Promise<Taken> {
   const { sql, workspace } = posting;
   const inserted = await sql.query(
     'insert into events (workspace, id, body, receipt_for) values ($1, $2, $3, $4) on conflict do nothing returning 1',
@@ -109,7 +130,7 @@ async function take(posting: Posting, event: PostedEvent): Promise<Posted> {
   );
   if (inserted.length > 0) {
     const id = await (event.kind === 'receipt' ? takeReceipt(posting, event) : takeSpend(posting, event));
-    return { ...(await readDecision(sql, workspace, id)), repeated: false };
+    return { id, repeated: false };
   }
   const { decision_id } = await one(
     sql.query<{ decision_id: string }>('select decision_id from events where workspace = $1 and id = $2', [
@@ -117,7 +138,7 @@ async function take(posting: Posting, event: PostedEvent): Promise<Posted> {
       event.id,
     ]),
   );
-  return { ...(await readDecision(sql, workspace, decision_id)), repeated: true };
+  return { id: decision_id, repeated: true };
 }
 
 /** All of them or none. Payments go in time order and before receipts, so that a batch may come in any order. */
@@ -129,11 +150,17 @@ async function takeAll(sql: Sql, workspace: string, events: PostedEvent[]): Prom
 
   const posting = { sql, workspace, bundle: await loadBundle(sql, workspace) };
   const turnOf = ({ kind, at }: PostedEvent): number => (kind === 'receipt' ? Number.MAX_SAFE_INTEGER : Date.parse(at));
-  const answers: Posted[] = [];
+  const taken: Taken[] = [];
   for (const [index, event] of [...events.entries()].toSorted(([, a], [, b]) => turnOf(a) - turnOf(b))) {
-    answers[index] = await take(posting, event);
+    taken[index] = await take(posting, event);
   }
-  return answers;
+  // Read last, since a receipt in the batch may have taken its payment out of the queue.
+  const decisions = await readDecisions(
+    sql,
+    workspace,
+    taken.map(({ id }) => id),
+  );
+  return taken.map(({ id, repeated }) => ({ ...decisions.get(id)!, repeated }));
 }
 
 const batch = z

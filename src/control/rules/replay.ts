@@ -43,7 +43,7 @@ function compare(stored: DecisionRow, judged: Judged): Replay {
 /** Another bundle may have other windows. They are filled from the payments that were known when the event came. */
 async function underAnother(sql: Sql, workspace: string, stored: DecisionRow, bundle: Bundle): Promise<Replay> {
   const sighting = await one(
-    sql.query<Sighting>('select id, request_id, horizon from events where workspace = $1 and id = $2', [
+    sql.query<Sighting>('select id, horizon from events where workspace = $1 and id = $2', [
       workspace,
       stored.event_id,
     ]),

@@ -9,17 +9,19 @@ import { type DatedPayments, fullestWindow, paymentOf, type VendorWindow } from 
 /** Which rows of `payments` a posted event is judged among: those known at the time, less the event itself. */
 export interface Sighting {
   id: string;
-  request_id: string | null;
   horizon: string;
 }
 
-/** With no later payment nearby there is only one window to try, and the database adds it up. */
+/**
+ * With no later payment nearby there is only one window to try, and the database adds it up.
+ * `seq + 0` keeps the planner off the primary key, along which it would read every vendor's older payments.
+ */
 const NEARBY = `
   with nearby as (
     select * from payments
-    where workspace = $1 and vendor = $2 and seq <= $5::bigint
+    where workspace = $1 and vendor = $2 and seq + 0 <= $5::bigint
       and at between $3::timestamptz - make_interval(hours => 24 * $4) and $3::timestamptz + make_interval(hours => 24 * $4)
-      and (event_id = $6 or request_id = $7) is not true)
+      and event_id is distinct from $6)
   select case when exists (select from nearby where at > $3) then at else $3 end as at,
     count(*)::int, sum(amount)::text as amount, currency, minor_units
   from nearby group by 1, currency, minor_units`;
@@ -29,11 +31,11 @@ export async function windowsOf(
   workspace: string,
   spend: Spend,
   bundle: Bundle | undefined,
-  { id, request_id, horizon }: Sighting,
+  { id, horizon }: Sighting,
 ): Promise<Joined['windows']> {
   const windows: Joined['windows'] = {};
   for (const rule of windowRulesFor(spend, bundle)) {
-    const values = [workspace, spend.vendor, spend.at.toISOString(), rule.window_days, horizon, id, request_id];
+    const values = [workspace, spend.vendor, spend.at.toISOString(), rule.window_days, horizon, id];
     windows[rule.id] = fullestWindow(rule, ready(bundle!).rates, spend, await sql.query<DatedPayments>(NEARBY, values));
   }
   return windows;

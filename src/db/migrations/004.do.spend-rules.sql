@@ -17,8 +17,6 @@ create table events (
   body json not null,
   -- For a receipt, the event that it belongs to.
   receipt_for text,
-  -- The request that was let out for this same payment, if the event named its record.
-  request_id text,
   -- The newest row of `payments` when it arrived. A replay under another bundle looks no further.
   horizon bigint,
   -- Its newest decision; for a receipt, the one that it brought about.
@@ -62,7 +60,7 @@ create table reviews (
 );
 create trigger append_only before update or delete or truncate on reviews execute function forbid_change();
 
--- Each payment to a vendor, once: a request that was let out, or a posted event. `vendor` is a hash of the name.
+-- Each payment to a vendor, once: a request that was let out, a posted event, or both. `vendor` is a hash of the name.
 create table payments (
   seq bigint generated always as identity primary key,
   workspace text not null,

@@ -9,6 +9,7 @@ import { createServer } from './http/server.js';
 import { controlMetrics } from './metrics.js';
 import { ensureFirstAdmin, type FirstAdmin, firstAdminLink } from './people/first-admin.js';
 import { serveProxies } from './proxies/routes.js';
+import { tallier } from './records/tallies.js';
 import { ROUTES } from './routes.js';
 import { sweep } from './sweep.js';
 import { Manifests } from './turns/manifests.js';
@@ -59,7 +60,9 @@ export async function createControl({
   await serveConsole(app);
   await app.ready();
 
+  const tally = tallier(database);
   const sweeping = setInterval(() => {
+    tally().catch((error: Error) => log.warn({ cause: error.message }, 'the record could not be tallied'));
     sweep(database).catch((error: Error) => log.warn({ cause: error.message }, 'the sweep failed'));
   }, SWEEP_MS).unref();
 

@@ -18,6 +18,7 @@ import { proposalRoutes } from './policies/proposals.js';
 import { policyRoutes } from './policies/routes.js';
 import { queueRoutes } from './queue/routes.js';
 import { disputeRoutes } from './records/dispute.js';
+import { exportRoutes } from './records/export.js';
 import { recordRoutes } from './records/routes.js';
 import { bundleRoutes } from './rules/bundles.js';
 import { decisionRoutes } from './rules/decisions.js';
@@ -57,6 +58,7 @@ export const ROUTES: Route[] = [
   ...replayRoutes,
   ...explainRoutes,
   ...recordRoutes,
+  ...exportRoutes,
   ...disputeRoutes,
   ...auditLogRoutes,
 ];

@@ -25,7 +25,7 @@ function content(schema: z.ZodType, io: 'input' | 'output'): unknown {
 /** Made from the schemas that the routes are checked against, so it cannot fall behind them. */
 export function describeApi(routes: Route[]): unknown {
   const paths: Record<string, Record<string, unknown>> = {};
-  for (const { at, summary, needs, orAnyOf = [], body, query, answer, status = 200 } of routes) {
+  for (const { at, summary, needs, orAnyOf = [], body, query, answer, produces, status = 200 } of routes) {
     const [method = '', path = ''] = at.split(' ');
     const { properties = {}, required = [] } = query ? schemaOf(query, 'input') : {};
     (paths[path] ??= {})[method.toLowerCase()] = {
@@ -49,7 +49,10 @@ export function describeApi(routes: Route[]): unknown {
       ],
       requestBody: body && { content: content(body, 'input') },
       responses: {
-        [status]: { description: status === 201 ? 'Created' : 'OK', content: content(answer, 'output') },
+        [status]: {
+          description: status === 201 ? 'Created' : 'OK',
+          content: produces ? Object.fromEntries(produces.map((type) => [type, {}])) : content(answer, 'output'),
+        },
         default: { $ref: '#/components/responses/error' },
       },
     };

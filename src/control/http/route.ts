@@ -14,6 +14,8 @@ interface Description<Body, Query, Answer> {
   query?: z.ZodType<Query>;
   answer: z.ZodType<Answer>;
   status?: 201;
+  /** The media types of a download. A link cannot send a header, so its query may name the `workspace`. */
+  produces?: string[];
 }
 
 interface Input<Body, Query> {
@@ -65,15 +67,17 @@ function inputOf<Body, Query>(
 /** A route for a person or an API key, inside one workspace. */
 export function route<Body, Query, Answer>(
   description: Description<Body, Query, Answer> & Access,
-  handle: (input: Input<Body, Query> & { caller: Caller }) => Promise<NoInfer<Answer>>,
+  handle: (input: Input<Body, Query> & { caller: Caller; reply: FastifyReply }) => Promise<NoInfer<Answer>>,
 ): Route {
   return {
     ...description,
-    async run(context, request) {
-      const caller = await identify(context.database, request.headers);
+    async run(context, request, reply) {
+      const linked = description.produces && (request.query as { workspace?: string }).workspace;
+      const headers = linked ? { ...request.headers, 'countersign-workspace': linked } : request.headers;
+      const caller = await identify(context.database, headers);
       const { needs, orAnyOf = [] } = description;
       if (!orAnyOf.some((authority) => caller.authorities.includes(authority))) requireAuthorities(caller, needs);
-      return handle({ ...inputOf(description, context, request), caller });
+      return handle({ ...inputOf(description, context, request), caller, reply });
     },
   };
 }

@@ -4,7 +4,7 @@ import { ApiError } from '../http/errors.js';
 import { route, type Route } from '../http/route.js';
 import { addVersion, readPolicy } from '../policies/store.js';
 import { type Change, change } from '../workspace/change.js';
-import { readRecord } from './routes.js';
+import { readRecord } from './view.js';
 
 const disputeView = z.object({
   record_id: z.string(),

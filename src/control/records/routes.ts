@@ -1,71 +1,11 @@
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
-import type { Sql } from '../../db/database.js';
-import { found } from '../http/errors.js';
-import { RawJson } from '../http/json.js';
-import { pageView, paging, sizedPage } from '../http/page.js';
+import { pageView, paging } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
-import {
-  type Actor,
-  actorView,
-  fieldsView,
-  type MoneyColumns,
-  moneyFrom,
-  moneyView,
-  personView,
-} from '../http/views.js';
-
-export const recordView = z.object({
-  id: z.string(),
-  at: z.date(),
-  via: z.enum(['policy', 'person']),
-  by: personView.describe('Who answered, or who set the policy.'),
-  policy_id: z.string().nullable(),
-  policy_version: z.int().nullable(),
-  approval_id: z.string().nullable(),
-  retry_of: z.string().nullable(),
-  request_id: z.string().describe('The same for the records of all the gates of one request.'),
-  agent_id: z.string(),
-  turn_id: z.string(),
-  session_id: z.string().nullable(),
-  gate_key: z.string(),
-  rules_version: z.string().nullable(),
-  requires: z.string(),
-  method: z.string(),
-  host: z.string(),
-  path: z.string(),
-  bound: fieldsView,
-  money: moneyView.nullable(),
-  outcome: z.enum(['sent', 'not_sent', 'unknown']),
-  upstream_status: z.int().nullable(),
-  dispute: z.object({ at: z.date(), by: actorView, reason: z.string() }).nullable(),
-});
-export type RecordView = z.infer<typeof recordView>;
-
-interface RecordRow extends Omit<RecordView, 'bound' | 'money' | 'dispute'>, MoneyColumns {
-  bound: string;
-  dispute: { at: string; by: Actor; reason: string } | null;
-}
-
-const COLUMNS = `
-  r.id, r.at, case when r.policy_id is null then 'person' else 'policy' end as via, person(r.workspace, r.person_id) as by,
-  r.policy_id, r.policy_version, r.approval_id, null as retry_of, r.request_id, r.agent_id, r.turn_id, r.session_id,
-  r.gate_key, r.rules_version, r.requires, r.method, r.host, r.path, r.bound, r.amount, r.currency, r.minor_units,
-  coalesce(o.outcome, 'unknown') as outcome, o.upstream_status,
-  (select jsonb_build_object('at', d.at, 'by', d.actor, 'reason', d.reason) from disputes d where d.record_id = r.id) as dispute`;
-
-const FROM = 'records r left join outcomes o using (request_id) where r.workspace = $1';
-
-function viewOf(row: RecordRow): RecordView {
-  const { amount: _amount, currency: _currency, minor_units: _units, ...rest } = row;
-  const dispute = row.dispute && { ...row.dispute, at: new Date(row.dispute.at) };
-  return { ...rest, bound: new RawJson(row.bound), money: moneyFrom(row), dispute };
-}
-
-export async function readRecord(sql: Sql, workspace: string, id: string): Promise<RecordView> {
-  const [row] = await sql.query<RecordRow>(`select ${COLUMNS} from ${FROM} and r.id = $2`, [workspace, id]);
-  return viewOf(found(row, 'record'));
-}
+import { dailyTotals, dayView } from './daily.js';
+import { isInOrder, OUT_OF_ORDER, recordFilters, tallyFilters, utcDay } from './filters.js';
+import { search } from './search.js';
+import { readRecord, recordsAt, recordView } from './view.js';
 
 export const recordRoutes: Route[] = [
   route(
@@ -73,24 +13,31 @@ export const recordRoutes: Route[] = [
       at: 'GET /v1/records',
       summary: 'List records: one for each gate of each request that was let out',
       needs: ['read'],
-      query: strict({
-        ...paging,
-        agent_id: z.string().optional(),
-        policy_id: z.string().optional(),
-        approval_id: z.string().optional(),
-      }),
+      query: strict({ ...paging, ...recordFilters }).refine(isInOrder, OUT_OF_ORDER),
       answer: pageView(recordView),
     },
-    ({ context, caller, query }) => {
-      const listing = {
-        columns: COLUMNS,
-        bytes: 'octet_length(r.bound)',
-        from: `${FROM} and ($2::text is null or r.agent_id = $2) and ($3::text is null or r.policy_id = $3)
-          and ($4::text is null or r.approval_id = $4)`,
-        values: [caller.workspace, query.agent_id, query.policy_id, query.approval_id],
-      };
-      return sizedPage(context.database, listing, query, viewOf);
+    async ({ context: { database }, caller: { workspace }, query }) => {
+      const { value: seqs } = await search(database, workspace, query, query.cursor, query.limit + 1).next();
+      return recordsAt(database, workspace, seqs ?? [], query);
     },
+  ),
+
+  route(
+    {
+      at: 'GET /v1/records/daily',
+      summary: 'Count the requests that were let out, and total their money, for each UTC day',
+      needs: ['read'],
+      query: strict({
+        ...tallyFilters,
+        days: z.coerce.number().int().min(1, 'must be from 1 to 366').max(366, 'must be from 1 to 366').default(30),
+        to: utcDay.optional().describe('The last day; today by default.'),
+      }),
+      answer: pageView(dayView),
+    },
+    async ({ context, caller, query }) => ({
+      items: await dailyTotals(context.database, caller.workspace, query),
+      next: null,
+    }),
   ),
 
   route(

@@ -1,0 +1,57 @@
+import { reveal } from '../../engine/hidden-characters.js';
+import type { Money } from '../../engine/money.js';
+import type { RecordView } from './view.js';
+
+/** Also after a semicolon: in much of Europe a spreadsheet starts a cell there, whatever the quotes say. */
+const BEFORE_FORMULA = /(^|;)(?=[\s"]*[=+\-@＝＋－＠])/g;
+const NUMBER_OR_DATE = /^\s*\d+([.,/-]\d+){0,2}(e[+-]?\d+)?\s*$/i;
+
+function text(value: string | null | undefined): string {
+  if (!value) return '';
+  const shown = reveal(value).replace(BEFORE_FORMULA, "$1'").replace(NUMBER_OR_DATE, "'$&");
+  return `"${shown.replaceAll('"', '""')}"`;
+}
+
+function wholeUnits({ amount, minor_units }: Money): string {
+  const digits = String(amount < 0n ? -amount : amount).padStart(minor_units + 1, '0');
+  const point = digits.length - minor_units;
+  return `${amount < 0n ? '-' : ''}${digits.slice(0, point)}${minor_units > 0 ? '.' : ''}${digits.slice(point)}`;
+}
+
+const COLUMNS: Record<string, (record: RecordView) => string | number | null> = {
+  id: (r) => text(r.id),
+  at: (r) => r.at.toISOString(),
+  agent_id: (r) => text(r.agent_id),
+  requires: (r) => text(r.requires),
+  amount: (r) => r.money && wholeUnits(r.money),
+  currency: (r) => text(r.money?.currency),
+  via: (r) => r.via,
+  by_name: (r) => text(r.by.name),
+  by_email: (r) => text(r.by.email),
+  outcome: (r) => r.outcome,
+  upstream_status: (r) => r.upstream_status,
+  method: (r) => text(r.method),
+  host: (r) => text(r.host),
+  path: (r) => text(r.path),
+  bound: (r) => text(r.bound.text),
+  policy_id: (r) => text(r.policy_id),
+  policy_version: (r) => r.policy_version,
+  approval_id: (r) => text(r.approval_id),
+  request_id: (r) => text(r.request_id),
+  retry_of: (r) => text(r.retry_of),
+  turn_id: (r) => text(r.turn_id),
+  session_id: (r) => text(r.session_id),
+  gate_key: (r) => text(r.gate_key),
+  rules_version: (r) => text(r.rules_version),
+  disputed_at: (r) => r.dispute && r.dispute.at.toISOString(),
+  disputed_by: (r) => text(r.dispute?.by.name),
+  dispute_reason: (r) => text(r.dispute?.reason),
+};
+
+/** Without the byte order mark, Excel does not read the file as UTF-8. */
+export const CSV_HEAD = `\uFEFF${Object.keys(COLUMNS).join(',')}\r\n`;
+
+export function csvLine(record: RecordView): string {
+  const cells = Object.values(COLUMNS).map((cell) => cell(record));
+  return `${cells.join(',')}\r\n`;
+}

@@ -1,0 +1,55 @@
+import { z } from 'zod';
+import { now, type Sql } from '../../db/database.js';
+import { inStandardUnits, money } from '../../engine/money.js';
+import { type MoneyColumns, moneyFrom, moneyView } from '../http/views.js';
+import { DAY_MS, TALLY_MATCHES, type TallyFilters, tallyValues } from './filters.js';
+import { TALLIED, talliesOf } from './tallies.js';
+
+export const dayView = z.object({
+  day: z.iso.date(),
+  person: z.int().describe('Requests for which a person said yes at some gate.'),
+  policy: z.int().describe('Requests that policies alone let out.'),
+  money: z.array(moneyView).describe('A total for each currency, without what was not sent.'),
+});
+export type DayView = z.infer<typeof dayView>;
+
+interface Total extends MoneyColumns {
+  day: string;
+  via: 'person' | 'policy';
+  requests: number;
+}
+
+function viewOf(day: string, totals: Total[]): DayView {
+  const counts = { person: 0, policy: 0 };
+  const sums = new Map<string, bigint>();
+  for (const total of totals) {
+    counts[total.via] += total.requests;
+    const spent = moneyFrom(total);
+    if (spent) sums.set(spent.currency, (sums.get(spent.currency) ?? 0n) + inStandardUnits(spent));
+  }
+  return { day, ...counts, money: [...sums].map(([currency, amount]) => money(amount, currency)) };
+}
+
+/** Newest first, each of the `days` UTC days that end on `to`, or today. */
+export async function dailyTotals(
+  sql: Sql,
+  workspace: string,
+  { days, to, ...filters }: TallyFilters & { days: number; to?: string | undefined },
+): Promise<DayView[]> {
+  const last = to === undefined ? await now(sql) : new Date(to);
+  const wanted = Array.from({ length: days }, (_, back) => new Date(+last - back * DAY_MS).toISOString().slice(0, 10));
+  // One statement, so that a block which is being tallied is seen on one side only.
+  const totals = await sql.query<Total>(
+    `select to_char(day, 'YYYY-MM-DD') as day, via, sum(requests)::integer as requests, sum(amount) as amount, currency, minor_units
+     from (select * from tallies union all (${talliesOf(TALLIED, '999999999999999999')})) as t
+     where ${TALLY_MATCHES} and t.day between $4::text::date and $5::text::date
+     group by t.day, via, currency, minor_units order by currency`,
+    [...tallyValues(workspace, filters), wanted.at(-1), wanted[0]],
+  );
+  return wanted.map((day) =>
+    viewOf(
+      day,
+      totals.filter((total) => total.day === day),
+    ),
+  );
+}

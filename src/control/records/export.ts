@@ -1,0 +1,67 @@
+import { Readable } from 'node:stream';
+import { z } from 'zod';
+import { strict, word } from '../../config/shapes.js';
+import type { Sql } from '../../db/database.js';
+import { stringify } from '../http/json.js';
+import { paging } from '../http/page.js';
+import { route, type Route } from '../http/route.js';
+import { CSV_HEAD, csvLine } from './csv.js';
+import { isInOrder, OUT_OF_ORDER, recordFilters, type RecordFilters } from './filters.js';
+import { search } from './search.js';
+import { recordsAt, type RecordView } from './view.js';
+
+const BATCH = 500;
+const NEWEST = paging.cursor.parse(undefined);
+
+interface Format {
+  type: string;
+  head: string;
+  line: (record: RecordView) => string;
+}
+
+const FORMATS: Record<'csv' | 'jsonl', Format> = {
+  csv: { type: 'text/csv', head: CSV_HEAD, line: csvLine },
+  jsonl: { type: 'application/x-ndjson', head: '', line: (record) => `${stringify(record)}\n` },
+};
+
+/** No connection is held between batches, so a slow download keeps nothing from the ledger. */
+async function* chunks(
+  sql: Sql,
+  workspace: string,
+  filters: RecordFilters,
+  { head, line }: Format,
+): AsyncGenerator<string> {
+  yield head;
+  for await (const seqs of search(sql, workspace, filters, NEWEST, BATCH)) {
+    for (let cursor: string | null = NEWEST; cursor !== null;) {
+      const { items, next } = await recordsAt(sql, workspace, seqs, { limit: BATCH, cursor });
+      yield items.map(line).join('');
+      cursor = next;
+    }
+  }
+}
+
+export const exportRoutes: Route[] = [
+  route(
+    {
+      at: 'GET /v1/records/export',
+      summary: 'Download every record that passes the filters, as CSV or JSON Lines',
+      needs: ['read'],
+      query: strict({
+        ...recordFilters,
+        format: word(['csv', 'jsonl']),
+        workspace: z.string().optional().describe('In place of Countersign-Workspace, which a link cannot send.'),
+      }).refine(isInOrder, OUT_OF_ORDER),
+      answer: z.instanceof(Readable),
+      produces: Object.values(FORMATS).map(({ type }) => type),
+    },
+    async ({ context: { database }, caller, query, reply }) => {
+      const format = FORMATS[query.format];
+      reply.headers({
+        'content-type': `${format.type}; charset=utf-8`,
+        'content-disposition': `attachment; filename="record-${caller.workspace}.${query.format}"`,
+      });
+      return Readable.from(chunks(database, caller.workspace, query, format), { objectMode: false });
+    },
+  ),
+];

@@ -1,0 +1,46 @@
+import { z } from 'zod';
+import { word } from '../../config/shapes.js';
+
+export const DAY_MS = 86_400_000;
+
+const isCountable = (text: string): boolean => /^[1-8]/.test(text);
+export const utcDay = z.iso.date('must be a day, such as 2027-01-31').refine(isCountable, 'must be a recent day');
+
+/** A day stands for its start, moved on by `days`. */
+const moment = (days: number) =>
+  z
+    .union([z.iso.date(), z.iso.datetime({ offset: true })], 'must be a day, such as 2027-01-31, or an RFC 3339 time')
+    .refine(isCountable, 'must be a recent day')
+    .transform((text) => new Date(Date.parse(text) + (text.includes('T') ? 0 : days * DAY_MS)));
+
+/** The filters that the tallies can answer. */
+export const tallyFilters = {
+  agent_id: z.string().optional(),
+  policy_id: z.string().optional(),
+  requires: z.string().optional(),
+  via: word(['policy', 'person']).optional(),
+};
+export type TallyFilters = z.infer<z.ZodObject<typeof tallyFilters>>;
+
+export const recordFilters = {
+  ...tallyFilters,
+  from: moment(0).optional().describe('The first UTC day, or the first moment.'),
+  to: moment(1).optional().describe('The last UTC day, or the moment to stop before.'),
+  approval_id: z.string().optional(),
+  request_id: z.string().optional(),
+  disputed: word(['true', 'false']).optional(),
+};
+export type RecordFilters = z.infer<z.ZodObject<typeof recordFilters>>;
+
+export function isInOrder({ from, to }: RecordFilters): boolean {
+  return !(from instanceof Date && to instanceof Date) || from < to;
+}
+export const OUT_OF_ORDER = { path: ['to'], message: 'must not be before from' };
+
+/** A condition on tallies. It takes `$1` to `$3`, and `tallyValues` gives them. */
+export const TALLY_MATCHES = `workspace = $1 and ($2::text is null or agent_id = $2) and ($3::jsonb is null or gates @> $3)`;
+
+export function tallyValues(workspace: string, { agent_id, policy_id, requires, via }: TallyFilters): unknown[] {
+  const gate = JSON.stringify({ policy_id, requires, via });
+  return [workspace, agent_id ?? null, gate === '{}' ? null : `[${gate}]`];
+}

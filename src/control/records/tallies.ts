@@ -1,0 +1,87 @@
+import { type Database, one, type Sql } from '../../db/database.js';
+
+/** Finding a record that the tallies point to means reading this many at most. */
+const BLOCK = 2048;
+
+/** How far workspace `$1` is tallied. */
+export const TALLIED = 'coalesce((select seq from tallied where workspace = $1), 0)';
+
+/** SQL for the tallies, in the table's columns, of workspace `$1`'s requests whose first record's `seq` is in a range. */
+export function talliesOf(above: string, through: string): string {
+  return `
+    with calls as materialized (
+      select c.*, o.outcome
+      from records r
+      -- A request is taken whole, though its records may lie on both sides of the range's end.
+      cross join lateral (
+        select seq, request_id, at, agent_id, gate_key, requires, policy_id, amount, currency, minor_units,
+          case when policy_id is null then 'person' else 'policy' end as via, min(seq) over () as first_seq
+        from records where request_id = r.request_id) c
+      left join lateral (select outcome from outcomes where request_id = r.request_id limit 1) o on true
+      where r.workspace = $1 and r.seq > ${above} and r.seq <= ${through} and r.seq = c.first_seq
+    ), requests as (
+      select first_seq, agent_id, max(seq) as last_seq, min(at) as first_at, max(at) as last_at,
+        case when bool_or(via = 'person') then 'person' else 'policy' end as via,
+        jsonb_agg(distinct jsonb_build_object('requires', requires, 'via', via, 'policy_id', policy_id)) as gates
+      from calls group by first_seq, agent_id
+    ), amounts as (
+      -- Two gates that read the same amount have seen one payment. One gate that reads it twice has seen a batch of two.
+      select first_seq, currency, minor_units, abs(amount) * max(times) as amount,
+        row_number() over (partition by first_seq) as place
+      from (select first_seq, currency, minor_units, amount, count(*) as times from calls
+            where amount is not null and outcome is distinct from 'not_sent'
+            group by first_seq, currency, minor_units, amount, gate_key) as seen
+      group by first_seq, currency, minor_units, seen.amount
+    )
+    select $1::text as workspace, agent_id, gates, (first_at at time zone 'UTC')::date as day, via,
+      count(*) filter (where coalesce(place, 1) = 1) as requests, sum(amount) as amount, currency, minor_units,
+      min(first_seq) as first_seq, max(last_seq) as last_seq, max(last_at) as last_at, min(first_at) as first_at
+    from requests left join amounts using (first_seq)
+    group by agent_id, gates, day, via, currency, minor_units`;
+}
+
+/** Tallies a workspace's next block, if it is full and has had time to learn its outcomes. */
+async function tallyBlock(sql: Sql, workspace: string, limit: string, size: number): Promise<boolean> {
+  // Replicas take turns here, so that no block is counted twice.
+  const { seq: above } = await one(
+    sql.query<{ seq: string }>(
+      'insert into tallied as t values ($1, 0) on conflict (workspace) do update set seq = t.seq returning seq',
+      [workspace],
+    ),
+  );
+  const [end] = await sql.query<{ seq: string }>(
+    `select seq from (select seq, at from records where workspace = $1 and seq > $2 order by seq offset $3 limit 1) as last
+     where seq <= $4 and at < clock() - interval '2 minutes'`,
+    [workspace, above, size - 1, limit],
+  );
+  if (!end) return false;
+  await sql.query(`insert into tallies ${talliesOf('$2', '$3')}`, [workspace, above, end.seq]);
+  await sql.query('update tallied set seq = $2 where workspace = $1', [workspace, end.seq]);
+  return true;
+}
+
+/**
+ * Gives a function to call now and then, which tallies what had been written by its last call. A record takes its
+ * `seq` before it commits, so tallying up to the newest in sight would pass over, for good, one that commits late.
+ */
+export function tallier(database: Database, blockSize = BLOCK): () => Promise<void> {
+  /** Every record up to `seq` belongs to a transaction that began before `transaction`. */
+  let mark: { seq: string; transaction: string } | undefined;
+
+  return async () => {
+    if (mark) {
+      const { seq, transaction } = mark;
+      const unfinished = 'select where pg_snapshot_xmin(pg_current_snapshot()) <= $1::text::xid8';
+      if ((await database.query(unfinished, [transaction])).length > 0) return;
+      for (const { name } of await database.query<{ name: string }>('select name from workspaces')) {
+        while (await database.transaction((sql) => tallyBlock(sql, name, seq, blockSize)));
+      }
+    }
+    mark = await one(
+      database.query<NonNullable<typeof mark>>(
+        `select coalesce(max((select max(seq) from records where workspace = name)), 0) as seq,
+           pg_current_xact_id()::text as transaction from workspaces`,
+      ),
+    );
+  };
+}

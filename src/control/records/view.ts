@@ -1,0 +1,77 @@
+import { z } from 'zod';
+import type { Sql } from '../../db/database.js';
+import { found } from '../http/errors.js';
+import { RawJson } from '../http/json.js';
+import { type Page, type Paging, sizedPage } from '../http/page.js';
+import {
+  type Actor,
+  actorView,
+  fieldsView,
+  type MoneyColumns,
+  moneyFrom,
+  moneyView,
+  personView,
+} from '../http/views.js';
+
+export const recordView = z.object({
+  id: z.string(),
+  at: z.date(),
+  via: z.enum(['policy', 'person']),
+  by: personView.describe('Who answered, or who set the policy.'),
+  policy_id: z.string().nullable(),
+  policy_version: z.int().nullable(),
+  approval_id: z.string().nullable(),
+  retry_of: z.string().nullable(),
+  request_id: z.string().describe('The same for the records of all the gates of one request.'),
+  agent_id: z.string(),
+  turn_id: z.string(),
+  session_id: z.string().nullable(),
+  gate_key: z.string(),
+  rules_version: z.string().nullable(),
+  requires: z.string(),
+  method: z.string(),
+  host: z.string(),
+  path: z.string(),
+  bound: fieldsView,
+  money: moneyView.nullable(),
+  outcome: z.enum(['sent', 'not_sent', 'unknown']),
+  upstream_status: z.int().nullable(),
+  dispute: z.object({ at: z.date(), by: actorView, reason: z.string() }).nullable(),
+});
+export type RecordView = z.infer<typeof recordView>;
+
+interface RecordRow extends Omit<RecordView, 'bound' | 'money' | 'dispute'>, MoneyColumns {
+  bound: string;
+  dispute: { at: string; by: Actor; reason: string } | null;
+}
+
+const COLUMNS = `
+  r.id, r.at, case when r.policy_id is null then 'person' else 'policy' end as via, person(r.workspace, r.person_id) as by,
+  r.policy_id, r.policy_version, r.approval_id, null as retry_of, r.request_id, r.agent_id, r.turn_id, r.session_id,
+  r.gate_key, r.rules_version, r.requires, r.method, r.host, r.path, r.bound, r.amount, r.currency, r.minor_units,
+  coalesce(o.outcome, 'unknown') as outcome, o.upstream_status,
+  (select jsonb_build_object('at', d.at, 'by', d.actor, 'reason', d.reason) from disputes d where d.record_id = r.id) as dispute`;
+
+const FROM = 'records r left join outcomes o using (request_id) where r.workspace = $1';
+
+function viewOf(row: RecordRow): RecordView {
+  const { amount: _amount, currency: _currency, minor_units: _units, ...rest } = row;
+  const dispute = row.dispute && { ...row.dispute, at: new Date(row.dispute.at) };
+  return { ...rest, bound: new RawJson(row.bound), money: moneyFrom(row), dispute };
+}
+
+export async function readRecord(sql: Sql, workspace: string, id: string): Promise<RecordView> {
+  const [row] = await sql.query<RecordRow>(`select ${COLUMNS} from ${FROM} and r.id = $2`, [workspace, id]);
+  return viewOf(found(row, 'record'));
+}
+
+/** A page of the records with these `seqs`. */
+export function recordsAt(sql: Sql, workspace: string, seqs: string[], paging: Paging): Promise<Page<RecordView>> {
+  const listing = {
+    columns: COLUMNS,
+    bytes: 'octet_length(r.bound)',
+    from: `${FROM} and r.seq = any ($2)`,
+    values: [workspace, seqs],
+  };
+  return sizedPage(sql, listing, paging, viewOf);
+}

@@ -1,0 +1,29 @@
+/**
+ * Writes `count` generated records straight into a workspace, spread evenly over the `days` up to an hour ago, for where
+ * sending as many requests would take too long. One in ten is a person's, one in 97 was not sent, one in 5,000 is a
+ * rare agent's and one in 7,001 a rare act's. `pol_old` let out only the oldest fifth.
+ */
+export async function generateRecords(sql, { workspace, personId, count, days, batch = '' }) {
+  await sql.query(
+    `insert into records (id, request_id, at, workspace, agent_id, turn_id, gate_key, requires, method, host, path,
+       bound, amount, currency, minor_units, person_id, approval_id, policy_id, policy_version)
+     select 'rec_' || key, 'req_' || key, clock() - interval '1 hour' - ($3 - n) * $4::integer * interval '24 hours' / $3, $1,
+       case when n % 5000 = 1 then 'rare' else (array['billing', 'support', 'treasury'])[n % 3 + 1] end,
+       'trn_' || n / 100, act, act, 'POST', 'api.payments.example', '/' || act || 's',
+       json_build_object('account', 'acct_' || n % 89, 'amount', amount), amount,
+       case act when 'payout' then 'EUR' else 'GBP' end, 2, $2,
+       case when n % 10 = 0 then 'apr_' || key end,
+       case when n % 10 = 0 then null when n < $3 / 5 then 'pol_old' else 'pol_' || act end,
+       case when n % 10 <> 0 then 1 end
+     from generate_series(1, $3::integer) as n,
+       lateral (select left(md5($1::text || $5::text || n), 20) as key, 100 + n::bigint * n * 7919 % 20011 as amount,
+         case when n % 7001 = 0 then 'transfer' when n % 7 = 0 then 'refund' when n % 7 < 3 then 'payout' else 'charge' end as act) as chosen`,
+    [workspace, personId, count, days, batch],
+  );
+  await sql.query(
+    `insert into outcomes (request_id, outcome, upstream_status)
+     select request_id, case when seq % 97 = 0 then 'not_sent' else 'sent' end, case when seq % 97 <> 0 then 200 end
+     from records where workspace = $1 on conflict do nothing`,
+    [workspace],
+  );
+}

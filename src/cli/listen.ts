@@ -14,6 +14,10 @@ export async function listen(server: Server, name: string, { host, port }: Liste
     throw new SetupError(`${name}.listen: cannot listen on ${host}:${port}: ${cause}. Port 0 takes a free one.`);
   }
   const bound = server.address() as AddressInfo;
-  const address = ['0.0.0.0', '::'].includes(bound.address) ? '127.0.0.1' : bound.address;
-  return new URL(`http://${isIPv6(address) ? `[${address}]` : address}:${bound.port}`);
+  return urlOf({ host: bound.address, port: bound.port });
+}
+
+export function urlOf({ host, port }: Listen): URL {
+  const address = ['0.0.0.0', '::'].includes(host) ? '127.0.0.1' : host;
+  return new URL(`http://${isIPv6(address) ? `[${address}]` : address}:${port}`);
 }

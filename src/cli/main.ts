@@ -61,6 +61,12 @@ program
   .action(async (bundle: string, cases: string) => (await import('./rules-test.js')).rulesTest(bundle, cases));
 
 program
+  .command('sign-in-link')
+  .description('print a one-time link with which someone who is locked out can sign in and set a new password')
+  .argument('<email>', 'their e-mail address')
+  .action(async (email: string) => (await import('./sign-in-link.js')).signInLink(email, config()));
+
+program
   .command('db')
   .description('look after the store')
   .command('migrate')

@@ -70,11 +70,22 @@ export async function startService({ role, file, environment, log, metricsListen
       import('./store.js'),
       import('../control/control.js'),
     ]);
-    store = await openStore(environment.databaseUrl, settings.data_dir, log);
+    store = await openStore(environment.databaseUrl, settings.data_dir, log, async (email) => {
+      // `sign-in-link` asks here, since it cannot open an embedded store that this process holds.
+      if (!control || state !== 'ready') throw new SetupError(`The server is ${state}. Try again in a moment.`);
+      return control.recoveryLink(email);
+    });
     const firstAdmin = { email: environment.adminEmail, password: environment.adminPassword };
     const publicUrl = (): string => settings.control.public_url ?? controlUrl?.origin ?? '';
-    const { ruleDraftsKey } = environment;
-    control = await createControl({ database: store, firstAdmin, proxyKey, ruleDraftsKey, publicUrl, log, registry });
+    control = await createControl({
+      database: store,
+      firstAdmin,
+      proxyKey,
+      secrets: environment,
+      publicUrl,
+      log,
+      registry,
+    });
     controlUrl = await listen(control.server, 'control', settings.control.listen);
     await control.publish(configuration);
     if (role === 'control' && !environment.proxyKey)

@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import { type Database, DatabaseError } from '../db/database.js';
 import { openEmbedded } from '../db/embedded.js';
+import type { Answerer } from '../db/lock.js';
 import { migrate } from '../db/migrate.js';
 import { openPostgres } from '../db/postgres.js';
 import { ensureProxyRole } from '../db/proxy-role.js';
@@ -8,13 +9,18 @@ import { ensureProxyRole } from '../db/proxy-role.js';
 const CONTROL_TIMEOUT_MS = 30_000;
 
 /** Control's database, migrated: the server at `url`, or else the embedded store. */
-export async function openStore(url: string | undefined, dataDir: string, log: Logger): Promise<Database> {
+export async function openStore(
+  url: string | undefined,
+  dataDir: string,
+  log: Logger,
+  answerer: Answerer,
+): Promise<Database> {
   if (url === undefined) {
     log.warn(
       'using the embedded store, whose commits survive a crash but not a power cut; ' +
         'for real money, set COUNTERSIGN_DATABASE_URL to a PostgreSQL server',
     );
-    const embedded = await openEmbedded(dataDir);
+    const embedded = await openEmbedded(dataDir, answerer);
     await migrate(embedded);
     return embedded;
   }

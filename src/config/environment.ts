@@ -3,6 +3,7 @@ import { SetupError } from './faults.js';
 
 export const MIN_PASSWORD_LENGTH = 8;
 const MIN_PROXY_KEY_LENGTH = 16;
+export const NOTIFY_PREFIX = 'COUNTERSIGN_NOTIFY_';
 
 export const emailAddress = z
   .string()
@@ -19,6 +20,9 @@ export interface Environment {
   proxyKey: string | undefined;
   proxyDatabasePassword: string | undefined;
   ruleDraftsKey: string | undefined;
+  ssoClientSecret: string | undefined;
+  /** By their whole names. The configuration says what each is for. */
+  notifyVariables: Map<string, string | undefined>;
 }
 
 /** No message here repeats a value: most of them are secrets. */
@@ -43,6 +47,12 @@ export function readEnvironment(variables: NodeJS.ProcessEnv): Environment {
         .string()
         .trim()
         .regex(/^[!-~]{8,}$/, 'must be 8 or more ASCII characters, with no space'),
+    ),
+    ssoClientSecret: read('SSO_CLIENT_SECRET', z.string().trim()),
+    notifyVariables: new Map(
+      Object.keys(variables)
+        .filter((name) => name.startsWith(NOTIFY_PREFIX))
+        .map((name) => [name, variables[name]?.trim()]),
     ),
   };
   if (environment.adminPassword !== undefined && environment.adminEmail === undefined) {

@@ -2,6 +2,7 @@ import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
 import { z } from 'zod';
 import { CEILINGS } from '../engine/risk.js';
+import { notificationsSchema, ssoGroupsSchema, ssoSchema } from './connections.js';
 import { hostPattern, name, strict, word } from './shapes.js';
 
 /** A number and its unit. Without a unit, it is in `plain`. */
@@ -55,6 +56,10 @@ function section<Schema extends z.ZodType>(schema: Schema): z.ZodType<z.output<S
   return z.preprocess((value) => value ?? {}, schema).prefault({});
 }
 
+function optional<Schema extends z.ZodType>(schema: Schema): z.ZodOptional<z.ZodType<z.output<Schema> | undefined>> {
+  return z.preprocess((value) => value ?? undefined, schema.optional()).optional();
+}
+
 function list<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> {
   return z.preprocess((value) => value ?? [], z.array(item)).prefault([]);
 }
@@ -70,6 +75,8 @@ const workspaceSchema = strict({
   auto_approve_max_risk: word(CEILINGS).optional(),
   approve_new_hosts: z.boolean().optional(),
   rule_bundle: z.string().min(1).optional(),
+  sso_groups: optional(ssoGroupsSchema),
+  notifications: optional(notificationsSchema),
   agents: section(z.record(name, section(agentSchema))),
 });
 export type WorkspaceSettings = z.infer<typeof workspaceSchema>;
@@ -102,7 +109,8 @@ export const settingsSchema = strict({
   turns: section(strict({ roll_after: milliseconds.default(HOUR) })),
   limits: section(limitsSchema),
   egress: section(strict({ allow_private: list(addressRange), ca_files: list(z.string()) })),
-  rule_drafts: ruleDraftsSchema.nullish().transform((given) => given ?? undefined),
+  rule_drafts: optional(ruleDraftsSchema),
+  sso: optional(ssoSchema),
   workspaces: section(z.record(name, section(workspaceSchema))),
 });
 

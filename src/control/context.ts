@@ -1,6 +1,7 @@
 import type { Database } from '../db/database.js';
 import type { ControlMetrics } from './metrics.js';
 import type { DraftingModel } from './rules/drafting-model.js';
+import type { SingleSignOn } from './sso/provider.js';
 import type { Manifests } from './turns/manifests.js';
 import type { Tokens } from './turns/tokens.js';
 
@@ -12,6 +13,8 @@ export interface Context {
   metrics: ControlMetrics;
   /** Replaced at each reload. It holds a key, so it is kept here and not in the store. */
   draftingModel?: DraftingModel | undefined;
+  /** Replaced when the operator's files are read again. */
+  sso?: SingleSignOn | undefined;
   /** Where people reach control, with no trailing slash. */
   publicUrl(): string;
 }

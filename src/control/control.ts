@@ -1,16 +1,21 @@
 import type { Server } from 'node:http';
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
+import { type ConnectionSecrets, connectionsOf } from '../config/connections.js';
 import type { Configuration } from '../config/load.js';
 import type { Database } from '../db/database.js';
 import { serveConsole } from './console/serve.js';
 import type { Context } from './context.js';
 import { createServer } from './http/server.js';
 import { controlMetrics } from './metrics.js';
+import { Sender } from './notifications/sender.js';
 import { ensureFirstAdmin, type FirstAdmin, firstAdminLink } from './people/first-admin.js';
+import { recoveryPath } from './people/recovery.js';
 import { serveProxies } from './proxies/routes.js';
 import { tallier } from './records/tallies.js';
 import { ROUTES } from './routes.js';
+import { singleSignOn } from './sso/provider.js';
+import { serveSso } from './sso/routes.js';
 import { sweep } from './sweep.js';
 import { Manifests } from './turns/manifests.js';
 import { loadTokens } from './turns/tokens.js';
@@ -23,7 +28,7 @@ export interface ControlOptions {
   database: Database;
   firstAdmin: FirstAdmin;
   proxyKey: string;
-  ruleDraftsKey: string | undefined;
+  secrets: ConnectionSecrets & { ruleDraftsKey: string | undefined };
   publicUrl: () => string;
   log: Logger;
   registry: Registry;
@@ -36,6 +41,8 @@ export interface Control {
   publish(configuration: Configuration): Promise<void>;
   /** A new one-time link, while the first admin has no password. */
   signInLink(): Promise<string | undefined>;
+  /** A one-time link for someone who is locked out. */
+  recoveryLink(email: string): Promise<string>;
   close(): Promise<void>;
 }
 
@@ -43,7 +50,7 @@ export async function createControl({
   database,
   firstAdmin,
   proxyKey,
-  ruleDraftsKey,
+  secrets,
   publicUrl,
   log,
   registry,
@@ -57,8 +64,10 @@ export async function createControl({
   };
   const app = createServer(context, ROUTES, log);
   serveProxies(app, context, proxyKey);
+  serveSso(app, context, log);
   await serveConsole(app);
   await app.ready();
+  const sender = new Sender(context, log);
 
   const tally = tallier(database);
   const sweeping = setInterval(() => {
@@ -69,15 +78,19 @@ export async function createControl({
   return {
     server: app.server,
     async publish(configuration) {
+      const { provider, destinations } = connectionsOf(configuration.settings, secrets);
       await publish(database, configuration);
       const { rule_drafts } = configuration.settings;
-      context.draftingModel = rule_drafts && { ...rule_drafts, key: ruleDraftsKey };
+      context.draftingModel = rule_drafts && { ...rule_drafts, key: secrets.ruleDraftsKey };
+      context.sso = provider && singleSignOn(provider);
+      sender.destinations = destinations;
       await ensureFirstAdmin(context, firstAdmin);
     },
     signInLink: () => firstAdminLink(context, firstAdmin),
+    recoveryLink: async (email) => publicUrl() + (await recoveryPath(database, email)),
     async close() {
       clearInterval(sweeping);
-      await app.close();
+      await Promise.all([app.close(), sender.close()]);
     },
   };
 }

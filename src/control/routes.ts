@@ -26,12 +26,14 @@ import { draftRoutes } from './rules/drafts.js';
 import { eventRoutes } from './rules/events.js';
 import { replayRoutes } from './rules/replay.js';
 import { skillRoutes } from './skills/routes.js';
+import { ssoRoutes } from './sso/routes.js';
 import { turnRoutes } from './turns/routes.js';
 import { auditLogRoutes } from './workspace/audit-log.js';
 import { settingsRoutes } from './workspace/settings.js';
 
 export const ROUTES: Route[] = [
   ...sessionRoutes,
+  ...ssoRoutes,
   ...invitationRoutes,
   ...peopleRoutes,
   ...roleRoutes,

@@ -4,11 +4,11 @@ import { Worker } from 'node:worker_threads';
 import { SetupError } from '../config/faults.js';
 import { type Database, DatabaseError, inTransaction, type Sql } from './database.js';
 import type { Answer, Question } from './embedded-worker.js';
-import { lockFolder } from './lock.js';
+import { type Answerer, lockFolder } from './lock.js';
 
 /** PGlite, on a thread of its own, because it blocks whichever thread it runs on. */
-export async function openEmbedded(dataDir: string): Promise<Database> {
-  const unlock = await lockFolder(join(dataDir, 'lock'));
+export async function openEmbedded(dataDir: string, answerer?: Answerer): Promise<Database> {
+  const unlock = await lockFolder(join(dataDir, 'lock'), answerer);
   const store = join(dataDir, 'store');
   const worker = new Worker(new URL('embedded-worker.js', import.meta.url), { workerData: store, execArgv: [] });
   try {

@@ -1,10 +1,16 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdir, readdir, rm, symlink } from 'node:fs/promises';
-import { connect, createServer } from 'node:net';
+import { chmod, mkdir, readdir, rm, symlink } from 'node:fs/promises';
+import { connect, createServer, type Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { SetupError } from '../config/faults.js';
+
+/** How the holder answers a command that needs the store. Whoever can ask could also read the store's files. */
+export type Answerer = (question: string) => Promise<string>;
+
+const ANSWER_MS = 30_000;
 
 /**
  * Keeps a second process off the embedded store, which has no lock of its own and would lose rows.
@@ -12,14 +18,15 @@ import { SetupError } from '../config/faults.js';
  * The holder listens on a socket in `folder`. Unlike a process id or a timestamp, a socket cannot outlive a killed
  * process or lapse under a paused one. Each contender listens before it looks, so two can both lose but never both win.
  */
-export async function lockFolder(folder: string): Promise<() => Promise<void>> {
+export async function lockFolder(folder: string, answerer?: Answerer): Promise<() => Promise<void>> {
   await mkdir(folder, { recursive: true, mode: 0o700 });
+  await chmod(folder, 0o700);
   const own = randomBytes(6).toString('hex');
-  // A socket's path may be only about a hundred bytes long.
-  const shortcut = join(tmpdir(), `countersign-${own}`);
-  await symlink(resolve(folder), shortcut);
+  const shortcut = await shortcutTo(folder);
 
-  const server = createServer((socket) => socket.destroy()).unref();
+  const server = createServer({ allowHalfOpen: true }, (socket) =>
+    answerer ? answer(socket, answerer) : socket.destroy(),
+  ).unref();
   const release = async (): Promise<void> => {
     server.close();
     await rm(join(folder, own), { force: true });
@@ -39,6 +46,46 @@ export async function lockFolder(folder: string): Promise<() => Promise<void>> {
   } catch (error) {
     await release();
     throw error;
+  } finally {
+    await rm(shortcut);
+  }
+}
+
+/** A socket's path may be only about a hundred bytes long. */
+async function shortcutTo(folder: string): Promise<string> {
+  const shortcut = join(tmpdir(), `countersign-${randomBytes(6).toString('hex')}`);
+  await symlink(resolve(folder), shortcut);
+  return shortcut;
+}
+
+function answer(socket: Socket, answerer: Answerer): void {
+  let question = '';
+  socket.setEncoding('utf8').setTimeout(ANSWER_MS, () => socket.destroy());
+  socket.on('error', () => undefined).on('data', (chunk: string) => (question += chunk));
+  socket.on('end', () => {
+    if (question === '') socket.destroy();
+    else
+      answerer(question).then(
+        (said) => socket.end(JSON.stringify({ said })),
+        (error: Error) => socket.end(JSON.stringify({ error: error.message })),
+      );
+  });
+}
+
+/** The answer of the process that holds the lock, or undefined if none does or it takes no questions. */
+export async function askHolder(folder: string, question: string): Promise<string | undefined> {
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  const shortcut = await shortcutTo(folder);
+  try {
+    for (const holder of await readdir(folder)) {
+      const socket = connect({ path: join(shortcut, holder), signal: AbortSignal.timeout(ANSWER_MS) });
+      const reply = await text(socket.end(question)).catch(() => '');
+      if (reply === '') continue;
+      const { said, error } = JSON.parse(reply) as { said?: string; error?: string };
+      if (error !== undefined) throw new SetupError(error);
+      return said;
+    }
+    return undefined;
   } finally {
     await rm(shortcut);
   }

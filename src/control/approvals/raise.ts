@@ -11,7 +11,10 @@ import type { RequestHead } from '../../engine/request/head.js';
 import { flagsOf, type Screening } from '../../engine/rules/before-send.js';
 import type { Context } from '../context.js';
 import { ApiError } from '../http/errors.js';
+import { moneyFrom } from '../http/views.js';
+import { notify } from '../notifications/outbox.js';
 import { fullCap } from '../policies/room.js';
+import { approvalTitle } from '../queue/titles.js';
 import { screenNow } from '../rules/windows.js';
 import { standingTurn, type TurnRow } from '../turns/turns.js';
 
@@ -142,9 +145,9 @@ async function insert(sql: Sql, turn: TurnRow, head: RequestHead, question: Ques
     bound: toJsonObject(call.bound),
     undeclared: toJsonObject(call.undeclared),
     risk: call.risk,
-    amount: call.amount?.toString(),
-    currency: amount?.currency,
-    minor_units: amount?.minor_units,
+    amount: call.amount?.toString() ?? null,
+    currency: amount?.currency ?? null,
+    minor_units: amount?.minor_units ?? null,
     reason: question.reason,
     why: question.why,
     trial_policy_ids: question.trialPolicyIds,
@@ -157,5 +160,7 @@ async function insert(sql: Sql, turn: TurnRow, head: RequestHead, question: Ques
      values (${columns.map((_, index) => `$${index + 1}`).join(', ')}, clock() + interval '24 hours')`,
     Object.values(row).map((value) => value ?? null),
   );
+  const money = moneyFrom(row);
+  await notify(sql, turn.workspace, 'approval', [{ id: row.id, title: approvalTitle(row, money), money }]);
   return row.id;
 }

@@ -16,11 +16,15 @@ export interface Caller {
   authorities: Authority[];
 }
 
+/** How a session began. */
+export type Via = 'password' | 'link' | 'sso';
+
 export interface SignedIn {
   id: string;
   email: string;
   password_hash: string | null;
   session_hash: string;
+  via: Via;
 }
 
 export interface Membership {
@@ -33,11 +37,13 @@ export function bearerOf(headers: IncomingHttpHeaders): string {
   return /^bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1] ?? '';
 }
 
+/** A password that was being checked just as its account moved to single sign-on gives a session that is no good. */
 export async function signedIn(sql: Sql, headers: IncomingHttpHeaders): Promise<SignedIn> {
   const [person] = await sql.query<SignedIn>(
-    `select p.id, p.email, p.password_hash, s.secret_hash as session_hash
+    `select p.id, p.email, p.password_hash, s.secret_hash as session_hash, s.via
      from sessions s join people p on p.id = s.person_id
-     where s.secret_hash = $1 and s.kind = 'cookie' and s.expires_at > clock()`,
+     where s.secret_hash = $1 and s.kind = 'cookie' and s.expires_at > clock()
+       and (p.sso_subject is null or s.via <> 'password')`,
     [digest(cookie.parse(headers.cookie ?? '')[SESSION_COOKIE] ?? '')],
   );
   if (person) return person;

@@ -4,7 +4,7 @@ import type { Context } from '../context.js';
 import { audited } from '../workspace/change.js';
 import { OPERATOR } from '../workspace/operator.js';
 import { hashPassword } from './passwords.js';
-import { signInLink } from './sessions.js';
+import { signInPath } from './sessions.js';
 
 const DEFAULT_EMAIL = 'admin@localhost';
 
@@ -31,7 +31,7 @@ export async function ensureFirstAdmin(context: Context, admin: FirstAdmin): Pro
   const unmanned = await database.query<{ name: string }>(
     `select name from workspaces w where declared and not exists (
        select from members m join people p on p.id = m.person_id
-       where m.workspace = w.name and (p.id = $1 or (m.role_ids <> '{}' and p.password_hash is not null)))`,
+       where m.workspace = w.name and (p.id = $1 or (m.role_ids <> '{}' and coalesce(p.password_hash, p.sso_subject) is not null)))`,
     [person.id],
   );
   for (const { name: workspace } of unmanned) {
@@ -47,19 +47,19 @@ export async function ensureFirstAdmin(context: Context, admin: FirstAdmin): Pro
 
   if (!person.has_password && admin.password !== undefined) {
     const hash = await hashPassword(admin.password);
-    await database.query('update people set password_hash = $2 where id = $1 and password_hash is null', [
-      person.id,
-      hash,
-    ]);
+    await database.query(
+      'update people set password_hash = $2 where id = $1 and password_hash is null and sso_subject is null',
+      [person.id, hash],
+    );
   }
 }
 
 /** There is no default password. While the first admin has none, a one-time link is the way in. */
 export async function firstAdminLink(context: Context, admin: FirstAdmin): Promise<string | undefined> {
   const [person] = await context.database.query<{ id: string }>(
-    `select id from people p where email = $1 and password_hash is null
+    `select id from people p where email = $1 and password_hash is null and sso_subject is null
        and exists (select from members where person_id = p.id and role_ids <> '{}')`,
     [admin.email ?? DEFAULT_EMAIL],
   );
-  return person && signInLink(context, person.id);
+  return person && context.publicUrl() + (await signInPath(context.database, person.id));
 }

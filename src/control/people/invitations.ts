@@ -42,7 +42,7 @@ async function invitationFor(sql: Sql, token: string): Promise<Invitation> {
     `select i.workspace, p.id, p.email, m.name, p.password_hash,
        p.password_hash is null and not exists (select from members where person_id = p.id and role_ids <> '{}') as is_new
      from invitations i join members m using (workspace, person_id) join people p on p.id = i.person_id
-     where i.secret_hash = $1 and i.expires_at > clock()`,
+     where i.secret_hash = $1 and i.expires_at > clock() and p.sso_subject is null`,
     [digest(token)],
   );
   if (invitation) return invitation;
@@ -97,7 +97,8 @@ export const invitationRoutes: Route[] = [
            where (m.workspace, m.person_id) = (used.workspace, used.person_id) returning m.role_ids`,
           [digest(token)],
         );
-        const setPassword = 'update people set password_hash = $2 where id = $1 and password_hash is null returning 1';
+        const setPassword =
+          'update people set password_hash = $2 where id = $1 and password_hash is null and sso_subject is null returning 1';
         if (!joined || (is_new && (await sql.query(setPassword, [id, newHash])).length === 0)) throw gone();
         await audit('person.joined', id, joined);
       });

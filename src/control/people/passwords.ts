@@ -44,6 +44,12 @@ async function matches(password: string, hash: string | null): Promise<boolean> 
   return expected !== undefined && timingSafeEqual(actual, Buffer.from(expected, 'base64url'));
 }
 
+const accountSubject = (email: string): string => digest(`account ${email}`);
+
+export async function forgetAttempts(sql: Sql, email: string): Promise<void> {
+  await sql.query('delete from sign_in_attempts where subject_hash = $1', [accountSubject(email)]);
+}
+
 export interface Attempt {
   email: string;
   address: string;
@@ -53,11 +59,11 @@ export interface Attempt {
 
 /** Counts an attempt before it checks it, and in the database, so that neither parallel guesses nor replicas add any. */
 export async function checkPassword(sql: Sql, { email, address, password, hash }: Attempt): Promise<boolean> {
-  const [byAddress, byAccount] = [digest(`address ${address}`), digest(`account ${email}`)];
+  const [byAddress, byAccount] = [digest(`address ${address}`), accountSubject(email)];
   await countAttempt(sql, byAccount, ATTEMPTS_AN_ACCOUNT);
   await countAttempt(sql, byAddress, ATTEMPTS_AN_ADDRESS);
   if (!(await matches(password, hash))) return false;
-  await sql.query('delete from sign_in_attempts where subject_hash = $1', [byAccount]);
+  await forgetAttempts(sql, email);
   await sql.query('update sign_in_attempts set attempts = attempts - 1 where subject_hash = $1', [byAddress]);
   return true;
 }

@@ -13,14 +13,18 @@ import { type Caller, requireToHold } from './callers.js';
 import { invite } from './invitations.js';
 import { hashPassword, newPassword } from './passwords.js';
 
-const memberView = personView.extend({ role_ids: z.array(z.string()), status: z.enum(['active', 'invited']) });
+const memberView = personView.extend({
+  role_ids: z.array(z.string()),
+  status: z.enum(['active', 'invited']),
+  from_groups: z.boolean().describe('The roles come from groups, at each single sign-on, and cannot be set here.'),
+});
 type Member = z.infer<typeof memberView>;
 
 const roleIds = z.array(z.string()).min(1, 'must name at least one role');
 
 const MEMBERS = `
   select p.id, p.email, m.name, coalesce(i.role_ids, m.role_ids) as role_ids,
-    case when m.role_ids = '{}' then 'invited' else 'active' end as status, m.seq
+    case when m.role_ids = '{}' then 'invited' else 'active' end as status, m.from_groups, m.seq
   from members m join people p on p.id = m.person_id left join invitations i using (workspace, person_id)
   where m.workspace = $1 and (m.role_ids <> '{}' or i.person_id is not null)`;
 
@@ -37,6 +41,13 @@ async function requireToHoldRoles({ sql, workspace }: Change, caller: Caller, id
     throw invalid('role_ids', `there is no role "${unknown}"; there are ${roles.map(({ id }) => id).join(', ')}`);
   }
   requireToHold(caller, authoritiesOf(ids, roles));
+}
+
+function rolesComeFromGroups(email: string): ApiError {
+  return new ApiError(
+    'conflict',
+    `${email} uses single sign-on. Give them roles through their groups at the provider.`,
+  );
 }
 
 /** Run after a change: it is undone if it would leave nobody able to undo it. */
@@ -72,12 +83,19 @@ export const peopleRoutes: Route[] = [
         await requireToHoldRoles(changing, caller, role_ids);
         const fresh = newId('per');
         await sql.query('insert into people values ($1, $2, $3) on conflict do nothing', [fresh, email, hash]);
-        const { id } = await one(sql.query<{ id: string }>('select id from people where email = $1', [email]));
+        const { id, sso } = await one(
+          sql.query<{ id: string; sso: boolean }>(
+            'select id, sso_subject is not null as sso from people where email = $1',
+            [email],
+          ),
+        );
+        if (sso) throw rolesComeFromGroups(email);
         const joinsNow = id === fresh && hash !== null;
 
         const added = await sql.query(
           `insert into members as m (workspace, person_id, name, role_ids) values ($1, $2, $3, $4)
-           on conflict (workspace, person_id) do update set name = excluded.name where m.role_ids = '{}' returning 1`,
+           on conflict (workspace, person_id) do update set name = excluded.name, from_groups = false
+           where m.role_ids = '{}' returning 1`,
           [workspace, id, name, joinsNow ? role_ids : []],
         );
         if (added.length === 0) throw new ApiError('conflict', `${email} is already in this workspace.`);
@@ -123,6 +141,7 @@ export const peopleRoutes: Route[] = [
         const { sql, workspace, audit } = changing;
         const member = await memberOf(sql, workspace, id);
         await requireToHoldRoles(changing, caller, [...role_ids, ...member.role_ids]);
+        if (member.from_groups) throw rolesComeFromGroups(member.email);
         const table = member.status === 'active' ? 'members' : 'invitations';
         await sql.query(`update ${table} set role_ids = $3 where workspace = $1 and person_id = $2`, [
           workspace,

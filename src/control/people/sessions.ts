@@ -3,21 +3,23 @@ import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import { emailAddress } from '../../config/environment.js';
 import { strict } from '../../config/shapes.js';
-import type { Sql } from '../../db/database.js';
+import { one, type Sql } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';
 import { newSecret } from '../../engine/ids.js';
 import type { Context } from '../context.js';
 import { ApiError } from '../http/errors.js';
 import { openRoute, type Route } from '../http/route.js';
 import { AUTHORITIES, authoritiesOf, rolesOf } from './authorities.js';
-import { membershipsOf, SESSION_COOKIE, signedIn } from './callers.js';
-import { checkPassword, givenPassword, hashPassword, newPassword } from './passwords.js';
+import { membershipsOf, SESSION_COOKIE, signedIn, type Via } from './callers.js';
+import { checkPassword, forgetAttempts, givenPassword, hashPassword, newPassword } from './passwords.js';
 
 const SECONDS = { cookie: 12 * 3600, link: 3600 };
 
 export const sessionView = z.object({
   id: z.string(),
   email: z.string(),
+  needs_password: z.boolean().describe('The person should set a password, and will not be asked for a current one.'),
+  sso: z.boolean().describe('The person uses single sign-on, and so can have no password.'),
   workspaces: z.array(
     z.object({
       id: z.string(),
@@ -28,25 +30,33 @@ export const sessionView = z.object({
   ),
 });
 type Session = z.infer<typeof sessionView>;
-type Account = Pick<Session, 'id' | 'email'>;
+export type Account = Pick<Session, 'id' | 'email'>;
 
-async function describeSession(sql: Sql, { id, email }: Account): Promise<Session> {
+async function describeSession(sql: Sql, { id, email, via }: Account & { via: Via }): Promise<Session> {
+  const { sso, has_password } = await one(
+    sql.query<{ sso: boolean; has_password: boolean }>(
+      'select sso_subject is not null as sso, password_hash is not null as has_password from people where id = $1',
+      [id],
+    ),
+  );
+  const needs_password = !sso && (via === 'link' || !has_password);
   const workspaces = (await membershipsOf(sql, id)).map(async ({ workspace, name, role_ids }) => ({
     id: workspace,
     name,
     role_ids,
     authorities: authoritiesOf(role_ids, await rolesOf(sql, workspace)),
   }));
-  return { id, email, workspaces: await Promise.all(workspaces) };
+  return { id, email, needs_password, sso, workspaces: await Promise.all(workspaces) };
 }
 
-async function issue(sql: Sql, personId: string, kind: keyof typeof SECONDS): Promise<string> {
+async function issue(sql: Sql, personId: string, kind: keyof typeof SECONDS, via: Via): Promise<string> {
   const secret = newSecret('css');
-  await sql.query('insert into sessions values ($1, $2, $3, clock() + make_interval(secs => $4))', [
+  await sql.query('insert into sessions values ($1, $2, $3, clock() + make_interval(secs => $4), $5)', [
     digest(secret),
     personId,
     kind,
     SECONDS[kind],
+    via,
   ]);
   return secret;
 }
@@ -57,13 +67,19 @@ function setCookie(context: Context, reply: FastifyReply, value: string, maxAge:
   reply.header('set-cookie', cookie.serialize(SESSION_COOKIE, value, options));
 }
 
-export async function startSession(context: Context, reply: FastifyReply, account: Account): Promise<Session> {
-  setCookie(context, reply, await issue(context.database, account.id, 'cookie'), SECONDS.cookie);
-  return describeSession(context.database, account);
+export async function startSession(
+  context: Context,
+  reply: FastifyReply,
+  account: Account,
+  via: Via = 'password',
+): Promise<Session> {
+  setCookie(context, reply, await issue(context.database, account.id, 'cookie', via), SECONDS.cookie);
+  return describeSession(context.database, { ...account, via });
 }
 
-export async function signInLink(context: Context, personId: string): Promise<string> {
-  return `${context.publicUrl()}/sign-in?token=${await issue(context.database, personId, 'link')}`;
+/** The path of a one-time link. Whoever follows it may set a password without giving the old one. */
+export async function signInPath(sql: Sql, personId: string): Promise<string> {
+  return `/sign-in?token=${await issue(sql, personId, 'link', 'link')}`;
 }
 
 export const sessionRoutes: Route[] = [
@@ -101,7 +117,7 @@ export const sessionRoutes: Route[] = [
          returning p.id, p.email`,
         [digest(query.token)],
       );
-      if (person) return startSession(context, reply, person);
+      if (person) return startSession(context, reply, person, 'link');
       throw new ApiError('unauthenticated', 'This sign-in link has been used, or has expired.');
     },
   ),
@@ -128,16 +144,19 @@ export const sessionRoutes: Route[] = [
       answer: z.object({}),
     },
     async ({ context: { database }, body, request }) => {
-      const { id, email, password_hash: hash, session_hash } = await signedIn(database, request.headers);
+      const { id, email, password_hash: hash, session_hash, via } = await signedIn(database, request.headers);
       const attempt = { email, address: request.ip, password: body.current_password, hash };
-      if (hash !== null && !(await checkPassword(database, attempt))) {
+      if (hash !== null && via !== 'link' && !(await checkPassword(database, attempt))) {
         throw new ApiError('forbidden', 'current_password: is wrong');
       }
-      await database.query(
-        `with ended as (delete from sessions where person_id = $1 and secret_hash <> $2)
-         update people set password_hash = $3 where id = $1`,
+      const changed = await database.query(
+        `with changed as (update people set password_hash = $3 where id = $1 and sso_subject is null returning id),
+         ended as (delete from sessions where person_id in (table changed) and secret_hash <> $2)
+         update sessions set via = 'password' where person_id in (table changed) and secret_hash = $2 returning 1`,
         [id, session_hash, await hashPassword(body.password)],
       );
+      if (changed.length === 0) throw new ApiError('forbidden', 'You use single sign-on, so you can have no password.');
+      await forgetAttempts(database, email);
       return {};
     },
   ),

@@ -7,7 +7,9 @@ import { ApiError, found } from '../http/errors.js';
 import { pageOf, pageView, paging } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
 import { actorView, personView } from '../http/views.js';
+import { notify } from '../notifications/outbox.js';
 import { DELEGATE, READ_TO_DECIDE } from '../people/authorities.js';
+import { proposalTitle } from '../queue/titles.js';
 import { loadCatalog } from '../workspace/catalog.js';
 import { audited, type Change } from '../workspace/change.js';
 import { evidenceView, gatherEvidence } from './evidence.js';
@@ -75,6 +77,7 @@ async function propose({ sql, workspace, actor, audit }: Change, terms: Terms, w
     JSON.stringify(actor),
   ]);
   await audit('proposal.made', id, { terms, why });
+  await notify(sql, workspace, 'proposal', [{ id, title: proposalTitle(actor) }]);
   return id;
 }
 

@@ -4,11 +4,8 @@ import { strict } from '../../config/shapes.js';
 import type { PostedSpend } from '../../config/spend-event.js';
 import type { Sql } from '../../db/database.js';
 import { resolveManifest } from '../../engine/agent.js';
-import type { Gate } from '../../engine/gate.js';
-import { committedGates } from '../../engine/manifest.js';
 import { money } from '../../engine/money.js';
-import { reachOf } from '../../engine/policies/policy.js';
-import { exceeds, type Risk, RISKS } from '../../engine/risk.js';
+import { type Risk, RISKS } from '../../engine/risk.js';
 import { RULE_VERDICTS } from '../../engine/rules/judge.js';
 import { gateReference, referTo } from '../agents/gates.js';
 import { loadRouting } from '../approvals/routing.js';
@@ -16,11 +13,12 @@ import { pageOf, pageView, type Paging, paging } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
 import { type Actor, type MoneyColumns, moneyFrom, moneyView } from '../http/views.js';
 import { READ_TO_DECIDE, rolesOf } from '../people/authorities.js';
-import { POLICIES, type PolicyRow, statusOf } from '../policies/store.js';
 import { loadCatalog } from '../workspace/catalog.js';
+import { approvalTitle, eventTitle, proposalTitle, QUEUE_KINDS, waitingGatesTitle } from './titles.js';
+import { policiesWithWaitingGates } from './waiting-gates.js';
 
 export const queueItemView = z.object({
-  kind: z.enum(['approval', 'event', 'proposal', 'waiting_gates']),
+  kind: z.enum(QUEUE_KINDS),
   id: z.string().describe("The approval's, the decision's, the proposal's or the policy's."),
   at: z.date(),
   title: z.string(),
@@ -59,7 +57,7 @@ const approvals: Source = async (sql, workspace, { cursor, limit }) => {
   return rows.map((row) => {
     const { seq, id, at, risk } = row;
     const amount = moneyFrom(row);
-    const title = `${row.agent_id}: ${row.requires}${amount ? ` of ${amount.display}` : ''} at ${row.host}`;
+    const title = approvalTitle(row, amount);
     return {
       kind: 'approval',
       seq,
@@ -86,7 +84,7 @@ const events: Source = async (sql, workspace, { cursor, limit }) => {
   const { medium: asked_role_ids } = await loadRouting(sql, workspace);
   return rows.map(({ event, ...row }) => {
     const amount = money(event.amount, event.currency);
-    const title = `${row.verdict === 'deny' ? 'Denied' : 'Flagged'}: ${amount.display} to ${event.vendor}`;
+    const title = eventTitle(event, row.verdict);
     return {
       kind: 'event',
       ...row,
@@ -111,7 +109,7 @@ const proposals: Source = async (sql, workspace, { cursor, limit }) => {
     return {
       kind: 'proposal',
       ...row,
-      title: `${by.name} proposes a policy`,
+      title: proposalTitle(by),
       subject: 'A proposed policy',
       detail: `from ${by.name}`,
       href: `/v1/policy-proposals/${row.id}`,
@@ -123,23 +121,11 @@ const proposals: Source = async (sql, workspace, { cursor, limit }) => {
 /** One item for each policy that is on, naming the gates that it would decide once a person accepted them. */
 const waitingGates: Source = async (sql, workspace, { cursor }) => {
   const catalog = await loadCatalog(sql, workspace);
-  const inTrial = new Map<string, Set<Gate>>();
-  for (const { gate, bands, coverage } of catalog.agents.flatMap((agent) =>
-    committedGates(resolveManifest(agent, catalog)),
-  )) {
-    const inReach = coverage.trial.filter(({ max_risk }) => !exceeds(reachOf({ gate, bands }), max_risk));
-    for (const { policy_id } of inReach) inTrial.set(policy_id, (inTrial.get(policy_id) ?? new Set<Gate>()).add(gate));
-  }
-
-  const policies = await sql.query<PolicyRow>(`${POLICIES} where p.id = any ($1)`, [[...inTrial.keys()]]);
+  const manifests = catalog.agents.map((agent) => resolveManifest(agent, catalog));
   const asked_role_ids = await delegatingRoles(sql, workspace);
-  return policies
-    .filter((policy) => statusOf(policy) === 'on')
-    .map(({ id, updated_at: at }): Item => {
-      const gates = [...(inTrial.get(id) ?? [])];
-      const names = gates.slice(0, 3).map(({ matches }) => matches);
-      if (gates.length > 3) names.push(`and ${gates.length - 3} more`);
-      const title = `New or changed, and waiting to be accepted for a policy: ${names.join(', ')}`;
+  return (await policiesWithWaitingGates(sql, manifests))
+    .map(({ id, at, gates }): Item => {
+      const title = waitingGatesTitle(gates);
       const href = `/v1/approval-policies/${id}`;
       return {
         kind: 'waiting_gates',

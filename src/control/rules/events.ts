@@ -4,12 +4,15 @@ import { strict } from '../../config/shapes.js';
 import { eventSchema, type PostedEvent, type PostedReceipt, type PostedSpend } from '../../config/spend-event.js';
 import { one, type Sql } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';
+import { money } from '../../engine/money.js';
 import type { Bundle } from '../../engine/rules/bundle.js';
 import { readVendor, spendOfEvent } from '../../engine/rules/spend.js';
 import { paymentOf } from '../../engine/rules/windows.js';
 import { ApiError, invalid } from '../http/errors.js';
 import { schemaOf } from '../http/openapi.js';
 import { parse, route, type Route } from '../http/route.js';
+import { notify } from '../notifications/outbox.js';
+import { eventTitle } from '../queue/titles.js';
 import { loadBundle } from './active.js';
 import { decisionView, type Judged, judgeEvent, readDecision, readDecisions } from './decision.js';
 import { type Sighting, windowsOf } from './windows.js';
@@ -141,6 +144,22 @@ async function take(posting: Posting, event: PostedEvent): Promise<Taken> {
   return { id: decision_id, repeated: true };
 }
 
+/** After the whole posting, since a receipt in it may have settled an event already. */
+async function notifyOfWaiting({ sql, workspace }: Posting, eventIds: string[]): Promise<void> {
+  if (eventIds.length === 0) return;
+  const waiting = await sql.query<{ id: string; verdict: string; event: PostedSpend }>(
+    `select d.id, d.verdict, e.body as event from events e join decisions d on d.id = e.decision_id
+     where e.workspace = $1 and e.id = any ($2) and e.waiting_since is not null order by e.waiting_since`,
+    [workspace, eventIds],
+  );
+  const items = waiting.map(({ id, verdict, event }) => ({
+    id,
+    title: eventTitle(event, verdict),
+    money: money(event.amount, event.currency),
+  }));
+  await notify(sql, workspace, 'event', items);
+}
+
 /** All of them or none. Payments go in time order and before receipts, so that a batch may come in any order. */
 async function takeAll(sql: Sql, workspace: string, events: PostedEvent[]): Promise<Posted[]> {
   // One posting at a time: two batches could otherwise each hold an event's id that the other waits for.
@@ -154,6 +173,8 @@ async function takeAll(sql: Sql, workspace: string, events: PostedEvent[]): Prom
   for (const [index, event] of [...events.entries()].toSorted(([, a], [, b]) => turnOf(a) - turnOf(b))) {
     taken[index] = await take(posting, event);
   }
+  const fresh = events.flatMap(({ id }, index) => (taken[index]!.repeated ? [] : id));
+  await notifyOfWaiting(posting, fresh);
   // Read last, since a receipt in the batch may have taken its payment out of the queue.
   const decisions = await readDecisions(
     sql,

@@ -1,3 +1,4 @@
+import type { Channel } from '../../config/connections.js';
 import type { AgentSettings, WorkspaceSettings } from '../../config/schema.js';
 import { one, type Sql } from '../../db/database.js';
 import type { Agent, Delegation } from '../../engine/agent.js';
@@ -16,7 +17,9 @@ export interface OperatorSettings {
   open_approvals_per_agent: number;
   /** Each skill's current version. */
   skills: Record<string, string>;
-  workspaces: Record<string, WorkspaceSettings>;
+  sso_issuer?: string | undefined;
+  /** Of notifications, only which channels there are: an address may hold a token. */
+  workspaces: Record<string, Omit<WorkspaceSettings, 'notifications'> & { notifications?: Channel[] }>;
 }
 
 /** The operator's files, or the workspace's own writes through the API. */

@@ -4,6 +4,7 @@ import { committedGates } from '../../engine/manifest.js';
 import type { Context } from '../context.js';
 import { stringify } from '../http/json.js';
 import type { Actor } from '../http/views.js';
+import { announceWaitingGates } from '../queue/waiting-gates.js';
 import { storeManifest } from '../turns/manifests.js';
 import { loadCatalog } from './catalog.js';
 
@@ -57,8 +58,13 @@ export async function recommit({ sql, workspace }: Change): Promise<void> {
     [workspace, ids],
   );
 
-  for (const agent of catalog.agents) {
-    const manifest = resolveManifest(agent, catalog);
+  const resolved = catalog.agents.map((agent) => ({ agent, manifest: resolveManifest(agent, catalog) }));
+  await announceWaitingGates(
+    sql,
+    workspace,
+    resolved.map(({ manifest }) => manifest),
+  );
+  for (const { agent, manifest } of resolved) {
     const changed = await sql.query(
       `insert into current_manifests as c values ($1, $2, $3)
        on conflict (workspace, agent_id) do update set root = excluded.root where c.root <> excluded.root returning 1`,

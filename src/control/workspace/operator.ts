@@ -1,7 +1,9 @@
+import type { Channel } from '../../config/connections.js';
 import type { Configuration } from '../../config/load.js';
 import { type Database, one } from '../../db/database.js';
 import { digestOf } from '../../engine/digest.js';
 import type { Actor } from '../http/views.js';
+import { dropUnaddressed } from '../notifications/outbox.js';
 import { publishFromFile } from '../rules/active.js';
 import { storeSkill } from '../skills/versions.js';
 import type { OperatorSettings } from './catalog.js';
@@ -17,7 +19,13 @@ export async function publish(database: Database, { settings, skills, bundles }:
     roll_after_ms: settings.turns.roll_after,
     open_approvals_per_agent: settings.limits.open_approvals_per_agent,
     skills: Object.fromEntries(skills.map(({ id, version }) => [id, version])),
-    workspaces: settings.workspaces,
+    ...(settings.sso && { sso_issuer: settings.sso.issuer }),
+    workspaces: Object.fromEntries(
+      Object.entries(settings.workspaces).map(([name, { notifications, ...rest }]) => [
+        name,
+        { ...rest, ...(notifications && { notifications: Object.keys(notifications) as Channel[] }) },
+      ]),
+    ),
   };
   const names = Object.keys(settings.workspaces);
 
@@ -26,6 +34,7 @@ export async function publish(database: Database, { settings, skills, bundles }:
       sql.query<{ before: OperatorSettings | null }>('select operator as before from deployment for update'),
     );
     await sql.query('update deployment set operator = $1', [JSON.stringify(operator)]);
+    await dropUnaddressed(sql);
     for (const skill of skills) await storeSkill(sql, '', OPERATOR, skill, null);
     await sql.query('insert into workspaces (name) select unnest($1::text[]) on conflict do nothing', [names]);
 

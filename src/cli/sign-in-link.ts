@@ -1,0 +1,41 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { emailAddress, readEnvironment } from '../config/environment.js';
+import { SetupError } from '../config/faults.js';
+import { findConfiguration, loadSettings } from '../config/load.js';
+import type { Settings } from '../config/schema.js';
+import { recoveryPath } from '../control/people/recovery.js';
+import { openEmbedded } from '../db/embedded.js';
+import { askHolder } from '../db/lock.js';
+import { migrate } from '../db/migrate.js';
+import { openPostgres } from '../db/postgres.js';
+import { urlOf } from './listen.js';
+
+export async function signInLink(given: string, config: string | undefined): Promise<void> {
+  const email = emailAddress.safeParse(given).data;
+  if (!email) throw new SetupError(`${JSON.stringify(given)} is not an e-mail address.`);
+  const { settings } = loadSettings(findConfiguration(config));
+  const { databaseUrl } = readEnvironment(process.env);
+
+  if (!databaseUrl && !existsSync(join(settings.data_dir, 'store'))) {
+    throw new SetupError(`There is no store in ${settings.data_dir}, and COUNTERSIGN_DATABASE_URL is unset.`);
+  }
+  const fromServer = databaseUrl ? undefined : await askHolder(join(settings.data_dir, 'lock'), email);
+  const link = fromServer ?? (await fromStore(settings, databaseUrl, email));
+  console.error(`Sign in as ${email}, once, within the hour${link.startsWith('/') ? ", at control's address" : ''}:`);
+  console.log(link);
+}
+
+async function fromStore({ data_dir, control }: Settings, url: string | undefined, email: string): Promise<string> {
+  const database = url
+    ? openPostgres(url, { name: 'countersign sign-in-link', timeoutMs: 30_000 })
+    : await openEmbedded(data_dir);
+  try {
+    // A server's schema is left alone: an older Countersign may be running on it.
+    if (!url) await migrate(database);
+    const start = control.public_url ?? (control.listen.port === 0 ? '' : urlOf(control.listen).origin);
+    return start + (await recoveryPath(database, email));
+  } finally {
+    await database.close();
+  }
+}

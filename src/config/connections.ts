@@ -1,0 +1,87 @@
+/** The outside services that control talks to: an OpenID provider, and whatever receives notifications. */
+import { z } from 'zod';
+import { type Environment, NOTIFY_PREFIX } from './environment.js';
+import { SetupError } from './faults.js';
+import { name, strict } from './shapes.js';
+
+const webAddress = z
+  .url({ protocol: /^https?$/, error: 'must be an http or https URL', abort: true })
+  .refine((url) => new URL(url).username + new URL(url).password === '', {
+    error: 'must not hold a user name or a password',
+    abort: true,
+  });
+
+const issuer = webAddress.refine((url) => {
+  const { protocol, hostname } = new URL(url);
+  return protocol === 'https:' || ['localhost', '127.0.0.1', '[::1]'].includes(hostname);
+}, 'must be an https URL, unless the provider is on this machine');
+
+export const ssoSchema = strict({
+  issuer,
+  client_id: z.string().min(1),
+  label: z.string().trim().min(1).max(60).default('Single sign-on'),
+  scopes: z.array(z.string().regex(/^\S+$/, 'must be one scope')).default([]),
+  groups_claim: z.string().min(1).default('groups'),
+});
+export type SsoSettings = z.infer<typeof ssoSchema>;
+
+export const ssoGroupsSchema = z.record(z.string(), z.array(name).min(1, 'must name at least one role'));
+
+// The prefix keeps a slip in the file from putting another secret, such as the database's URL, to this use.
+const variable = z
+  .string()
+  .regex(
+    new RegExp(`^${NOTIFY_PREFIX}[A-Z0-9_]+$`),
+    `must be the name of a variable that starts with ${NOTIFY_PREFIX}`,
+  );
+
+export const notificationsSchema = strict({
+  webhook: strict({ url: webAddress, secret_variable: variable }).optional(),
+  slack: strict({ url_variable: variable }).optional(),
+});
+type Notifications = z.infer<typeof notificationsSchema>;
+export type Channel = keyof Notifications;
+
+export type Provider = SsoSettings & { client_secret: string };
+export type Destination = { workspace: string; url: string } & (
+  { channel: 'webhook'; key: Buffer } | { channel: 'slack' }
+);
+
+/** With their secrets, so none of this may be stored or logged. */
+export interface Connections {
+  provider: Provider | undefined;
+  destinations: Destination[];
+}
+
+export type ConnectionSecrets = Pick<Environment, 'ssoClientSecret' | 'notifyVariables'>;
+
+const signingKey = z
+  .string()
+  .regex(/^whsec_[A-Za-z0-9+/]{32,}={0,2}$/, 'must be whsec_ and then at least 24 random bytes in base64')
+  .transform((secret) => Buffer.from(secret.slice('whsec_'.length), 'base64'));
+
+export function connectionsOf(
+  { sso, workspaces }: { sso?: SsoSettings; workspaces: Record<string, { notifications?: Notifications }> },
+  { ssoClientSecret, notifyVariables }: ConnectionSecrets,
+): Connections {
+  const destinations: Destination[] = [];
+  for (const [workspace, { notifications: { webhook, slack } = {} }] of Object.entries(workspaces)) {
+    const read = <T>(wanted: string, schema: z.ZodType<T>): T => {
+      const value = notifyVariables.get(wanted);
+      const result = schema.safeParse(value);
+      if (result.success) return result.data;
+      const cause = value ? result.error.issues[0]?.message : 'is unset';
+      throw new SetupError(`${wanted} ${cause}. The notifications of the workspace ${workspace} need it.`);
+    };
+    if (webhook) {
+      const key = read(webhook.secret_variable, signingKey);
+      destinations.push({ workspace, channel: 'webhook', url: webhook.url, key });
+    }
+    if (slack) destinations.push({ workspace, channel: 'slack', url: read(slack.url_variable, webAddress) });
+  }
+
+  if (!sso) return { provider: undefined, destinations };
+  if (!ssoClientSecret)
+    throw new SetupError('The configuration has sso, so COUNTERSIGN_SSO_CLIENT_SECRET must be set.');
+  return { provider: { ...sso, client_secret: ssoClientSecret }, destinations };
+}

@@ -1,0 +1,93 @@
+import { createHmac } from 'node:crypto';
+import type { Destination } from '../../config/connections.js';
+import { stringify } from '../http/json.js';
+import { moneyFrom } from '../http/views.js';
+import type { QueueKind } from '../queue/titles.js';
+import type { Notification } from './outbox.js';
+
+const KINDS: Record<QueueKind, { page: string; heading: string }> = {
+  approval: { page: 'approvals', heading: 'An approval is waiting' },
+  event: { page: 'decisions', heading: 'An event needs review' },
+  proposal: { page: 'proposals', heading: 'A policy has been proposed' },
+  waiting_gates: { page: 'policies', heading: 'Gates are waiting for a policy' },
+};
+
+const SLACK_ITEMS = 5;
+/** Escaped, this many characters still fit the 3,000 that Slack allows a block. */
+const SLACK_TITLE = 500;
+
+export interface Message {
+  headers: Record<string, string>;
+  body: string;
+}
+
+/** A link opens a page, where a person must still sign in and answer. It carries no token. */
+function linkTo(publicUrl: string, { workspace, kind, subject_id }: Notification): string {
+  return `${publicUrl}/${KINDS[kind].page}/${subject_id}?workspace=${workspace}`;
+}
+
+/** `about` is one notification, or for Slack any number of events. */
+export function messageFor(destination: Destination, about: Notification[], publicUrl: string): Message {
+  return destination.channel === 'slack'
+    ? slackMessage(destination.workspace, about, publicUrl)
+    : webhookMessage(destination, about[0]!, publicUrl);
+}
+
+/** As standardwebhooks.com has it. The id stays the same over attempts, and the time is each attempt's own. */
+function webhookMessage(
+  { workspace, key }: Destination & { channel: 'webhook' },
+  notification: Notification,
+  publicUrl: string,
+): Message {
+  const { id, kind, subject_id, title, created_at } = notification;
+  const data = {
+    workspace,
+    id: subject_id,
+    title,
+    money: moneyFrom(notification),
+    url: linkTo(publicUrl, notification),
+  };
+  const body = stringify({ type: `queue.${kind}`, timestamp: created_at, data });
+  const now = String(Math.floor(Date.now() / 1000));
+  const signature = createHmac('sha256', key).update(`${id}.${now}.${body}`).digest('base64');
+  return { body, headers: { 'webhook-id': id, 'webhook-timestamp': now, 'webhook-signature': `v1,${signature}` } };
+}
+
+/**
+ * Titles hold what agents and vendors wrote, so they go only in `plain_text` blocks. Escaping would not do for `text`:
+ * a bare address there becomes a link, and services that copy Slack's format read `@all` and Markdown in it.
+ */
+function slackMessage(workspace: string, about: Notification[], publicUrl: string): Message {
+  const first = about[0]!;
+  const amount = moneyFrom(first);
+  const [heading, link] =
+    about.length > 1
+      ? [`${about.length} events need review in ${workspace}`, `${publicUrl}/?workspace=${workspace}`]
+      : [
+          `${KINDS[first.kind].heading} in ${workspace}${amount ? ` (${amount.display})` : ''}`,
+          linkTo(publicUrl, first),
+        ];
+  const linkBlock = (url: string, label: string): unknown => ({
+    type: 'context',
+    elements: [{ type: 'mrkdwn', text: `<${escape(url)}|${label}>`, verbatim: true }],
+  });
+
+  const blocks = [
+    plainBlock(heading),
+    ...about
+      .slice(0, SLACK_ITEMS)
+      .flatMap((each) => [plainBlock(each.title), linkBlock(linkTo(publicUrl, each), 'Open in Countersign')]),
+    ...(about.length > SLACK_ITEMS ? [linkBlock(link, `and ${about.length - SLACK_ITEMS} more`)] : []),
+  ];
+  const text = escape(`${heading}: ${link}`);
+  return { headers: {}, body: JSON.stringify({ text, blocks, unfurl_links: false, unfurl_media: false }) };
+}
+
+function plainBlock(text: string): unknown {
+  const shown = text.length > SLACK_TITLE ? `${text.slice(0, SLACK_TITLE).replace(/\p{Cs}$/u, '')}… (cut short)` : text;
+  return { type: 'section', text: { type: 'plain_text', text: escape(shown), emoji: false } };
+}
+
+function escape(text: string): string {
+  return text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
+}

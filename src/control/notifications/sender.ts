@@ -1,0 +1,77 @@
+import type { Logger } from 'pino';
+import { request } from 'undici';
+import type { Destination } from '../../config/connections.js';
+import type { Context } from '../context.js';
+import { type Message, messageFor } from './messages.js';
+import { claim, putOff, remove } from './outbox.js';
+
+const LOOK_EVERY_MS = 1000;
+const ATTEMPT_MS = 10_000;
+
+/** Empties the outbox. Each destination is served by itself, so one that hangs holds up no other. */
+export class Sender {
+  destinations: Destination[] = [];
+  readonly #busy = new Map<string, Promise<void>>();
+  readonly #timer = setInterval(() => this.#look(), LOOK_EVERY_MS).unref();
+
+  constructor(
+    private readonly context: Context,
+    private readonly log: Logger,
+  ) {}
+
+  /** Waits for the attempts under way: one that was cut off would be sent a second time. */
+  async close(): Promise<void> {
+    clearInterval(this.#timer);
+    this.destinations = [];
+    await Promise.all(this.#busy.values());
+  }
+
+  #look(): void {
+    for (const destination of this.destinations) {
+      const name = `${destination.workspace} ${destination.channel}`;
+      if (this.#busy.has(name)) continue;
+      const serving = this.#serve(destination)
+        .catch((error: Error) => this.log.warn({ cause: error.message }, 'the outbox could not be read'))
+        .finally(() => this.#busy.delete(name));
+      this.#busy.set(name, serving);
+    }
+  }
+
+  async #serve(destination: Destination): Promise<void> {
+    const { database } = this.context;
+    const { workspace, channel } = destination;
+    while (this.destinations.includes(destination)) {
+      const about = await claim(database, destination);
+      if (about.length === 0) return;
+      const cause = await deliver(destination.url, messageFor(destination, about, this.context.publicUrl()));
+      if (cause !== undefined) {
+        const spent = await putOff(database, about);
+        const { subject_id, attempts } = spent[0] ?? about[0]!;
+        const line = { workspace, channel, subject_id, attempts, cause };
+        if (spent.length > 0) this.log.error({ ...line, count: spent.length }, 'a notification was given up');
+        else this.log.warn(line, 'a notification failed, and will be tried again');
+        return;
+      }
+      await remove(database, about);
+      // Slack takes one message a second.
+      if (channel === 'slack') return;
+    }
+  }
+}
+
+/** Gives the cause of a failure: a status or a code, never a message, which could quote an address that is a secret. */
+async function deliver(url: string, { headers, body }: Message): Promise<string | undefined> {
+  try {
+    const answer = await request(url, {
+      method: 'POST',
+      headers: { ...headers, 'content-type': 'application/json', 'user-agent': 'countersign' },
+      body,
+      signal: AbortSignal.timeout(ATTEMPT_MS),
+    });
+    await answer.body.dump();
+    return answer.statusCode < 300 ? undefined : `status ${answer.statusCode}`;
+  } catch (error) {
+    const { code, name } = error as NodeJS.ErrnoException;
+    return typeof code === 'string' ? code : name;
+  }
+}

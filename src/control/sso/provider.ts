@@ -1,0 +1,93 @@
+import * as oidc from 'openid-client';
+import { z } from 'zod';
+import type { Provider } from '../../config/connections.js';
+import { emailAddress } from '../../config/environment.js';
+
+const TIMEOUT_SECONDS = 10;
+
+/** What ties the provider's answer to the browser that asked. */
+export interface Challenge {
+  state: string;
+  nonce: string;
+  verifier: string;
+}
+
+/** What the provider says of whoever signed in. */
+export interface Identity {
+  issuer: string;
+  subject: string;
+  /** Only an address that the provider has verified. */
+  email: string | undefined;
+  name: string | undefined;
+  groups: string[];
+}
+
+export interface SingleSignOn {
+  label: string;
+  begin(callback: string): Promise<{ url: URL; challenge: Challenge }>;
+  finish(callback: URL, challenge: Challenge): Promise<Identity>;
+}
+
+const groupsClaim = z.union([z.array(z.string()), z.string().transform((group) => [group])]).nullish();
+
+/** The provider is first asked when someone signs in, so that control starts, and passwords work, while it is away. */
+export function singleSignOn(provider: Provider): SingleSignOn {
+  const issuer = new URL(provider.issuer);
+  const execute = [oidc.enableNonRepudiationChecks];
+  if (issuer.protocol === 'http:') execute.push(oidc.allowInsecureRequests);
+  let discovered: oidc.Configuration | undefined;
+  const discover = async (): Promise<oidc.Configuration> =>
+    (discovered ??= await oidc.discovery(issuer, provider.client_id, provider.client_secret, undefined, {
+      execute,
+      timeout: TIMEOUT_SECONDS,
+    }));
+
+  return {
+    label: provider.label,
+
+    async begin(callback) {
+      const challenge = {
+        state: oidc.randomState(),
+        nonce: oidc.randomNonce(),
+        verifier: oidc.randomPKCECodeVerifier(),
+      };
+      const url = oidc.buildAuthorizationUrl(await discover(), {
+        redirect_uri: callback,
+        scope: [...new Set(['openid', 'email', 'profile', ...provider.scopes])].join(' '),
+        state: challenge.state,
+        nonce: challenge.nonce,
+        code_challenge: await oidc.calculatePKCECodeChallenge(challenge.verifier),
+        code_challenge_method: 'S256',
+      });
+      return { url, challenge };
+    },
+
+    async finish(callback, { state, nonce, verifier }) {
+      const client = await discover();
+      const checks = { expectedState: state, expectedNonce: nonce, pkceCodeVerifier: verifier };
+      const tokens = await oidc.authorizationCodeGrant(client, callback, checks);
+      const token = tokens.claims()!;
+      const isWhole = 'email_verified' in token && provider.groups_claim in token;
+      const more =
+        isWhole || !client.serverMetadata().userinfo_endpoint
+          ? {}
+          : await oidc.fetchUserInfo(client, tokens.access_token, token.sub);
+      return { issuer: token.iss, subject: token.sub, ...readClaims([token, more], provider.groups_claim) };
+    },
+  };
+}
+
+function readClaims(sources: Record<string, unknown>[], groupsName: string): Omit<Identity, 'issuer' | 'subject'> {
+  const claim = (name: string): unknown => sources.find((source) => name in source)?.[name];
+  // Groups that cannot be read are not "no groups": that would remove the person, and their policies with them.
+  const groups = groupsClaim.safeParse(claim(groupsName));
+  if (!groups.success) throw new Error(`the claim ${groupsName} is not a list of names`);
+  if (groupsName in Object(claim('_claim_names'))) throw new Error(`the provider left the claim ${groupsName} out`);
+  // The address and the word that it is verified must come from the same answer.
+  const verified = sources.find((source) => source.email_verified === true);
+  return {
+    email: emailAddress.safeParse(verified?.email).data,
+    name: z.string().trim().min(1).max(200).safeParse(claim('name')).data,
+    groups: groups.data ?? [],
+  };
+}

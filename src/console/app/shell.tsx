@@ -61,7 +61,7 @@ export function Shell(): ReactNode {
                 </Link>
               ))}
             </nav>
-            <footer className="stack tight small">
+            <div className="who stack tight small">
               {session.workspaces.length > 1 ? (
                 <Select
                   name="workspace"
@@ -80,7 +80,7 @@ export function Shell(): ReactNode {
                 </button>
               </div>
               {signOut.error && <p role="alert">You are still signed in. {signOut.error.message}</p>}
-            </footer>
+            </div>
           </div>
         </div>
       </header>

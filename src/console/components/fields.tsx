@@ -66,7 +66,7 @@ export function Tick({ label, hint, ...rest }: Omit<Labelled, 'name'> & Componen
       <input type="checkbox" {...rest} />
       <span>
         {label}
-        {hint && <span className="muted"> {hint}</span>}
+        {hint && <span className="muted small hint"> {hint}</span>}
       </span>
     </label>
   );

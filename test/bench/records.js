@@ -1,15 +1,19 @@
-// Times the record's filters, totals and export through the API, on PostgreSQL: node test/bench/records.js [rows]
+// Times the record, the queue and a policy's evidence through the API, on PostgreSQL: node test/bench/records.js [rows]
 import { tallier } from '#src/control/records/tallies.js';
 import { openPostgres } from '#src/db/postgres.js';
 import { startCountersign } from '../support/countersign.js';
-import { generateRecords } from '../support/history.js';
+import { copyApproval, generateRecords } from '../support/history.js';
+import { charges } from '../support/outcomes.js';
 
 const ROWS = Number(process.argv[2] ?? 1_000_000);
 const RUNS = 5;
 
 const teardowns = [];
-const { admin, postgres } = await startCountersign({ teardown: (end) => teardowns.push(end) }, { store: 'postgres' });
-const database = openPostgres(postgres.urlFor(), { name: 'bench', timeoutMs: 0 });
+const scope = { teardown: (end) => teardowns.push(end) };
+const countersign = await startCountersign(scope, { store: 'postgres' });
+const workspace = await countersign.workspace(scope);
+const { admin } = workspace;
+const database = openPostgres(countersign.postgres.urlFor(), { name: 'bench', timeoutMs: 0 });
 
 async function timed(work) {
   const start = performance.now();
@@ -18,7 +22,11 @@ async function timed(work) {
 }
 
 const [{ id: personId }] = await admin.list('/v1/people');
-await generateRecords(database, { workspace: 'main', personId, count: ROWS, days: 90 });
+// In trial, so that its evidence has every approval to count twice: as history, and as marked by it.
+const { id: policyId } = await workspace.policy({ mode: 'trial' });
+const held = await (await workspace.withKey()).post('/charges', charges(1200)[0]);
+await copyApproval(database, held.approvalIds[0], { count: ROWS / 10, days: 90, open: 1000 });
+await generateRecords(database, { workspace: workspace.name, personId, policyId, count: ROWS, days: 90 });
 await database.script(`insert into disputes (record_id, actor, reason)
   select id, '{"kind": "key", "id": "key_1", "name": "audit"}', 'Paid twice' from records where seq % 2003 = 0; analyze`);
 const tally = tallier(database);
@@ -28,7 +36,7 @@ await database.script('analyze tallies');
 
 const [old] = await database.query('select approval_id, request_id from records where seq = 10');
 const daysAgo = (days) => new Date(Date.now() - days * 86_400_000).toISOString().slice(0, 10);
-const PATHS = [
+const OF_THE_RECORD = [
   '',
   `?cursor=${ROWS / 100}`,
   '?limit=500',
@@ -39,8 +47,8 @@ const PATHS = [
   '?requires=transfer',
   '?requires=unheard-of',
   '?policy_id=pol_old',
-  '?policy_id=pol_charge',
-  '?policy_id=pol_charge&requires=payout',
+  `?policy_id=${policyId}`,
+  `?policy_id=${policyId}&requires=payout`,
   `?approval_id=${old.approval_id}`,
   `?request_id=${old.request_id}`,
   '?disputed=true',
@@ -56,14 +64,21 @@ const PATHS = [
   '/daily?days=90&agent_id=billing&requires=charge&via=policy',
   '/daily?days=1&agent_id=billing',
 ];
+const PATHS = [
+  ...OF_THE_RECORD.map((rest) => `/v1/records${rest}`),
+  '/v1/queue',
+  '/v1/approvals?status=open',
+  `/v1/approval-policies/${policyId}/evidence`,
+];
 
 console.log(`median and slowest of ${RUNS}, in ms; items`);
 for (const path of PATHS) {
   const runs = [];
-  for (let run = 0; run < RUNS; run++) runs.push(await timed(() => admin.get(`/v1/records${path}`)));
+  for (let run = 0; run < RUNS; run++) runs.push(await timed(() => admin.get(path)));
   const times = runs.map(({ ms }) => ms).toSorted((a, b) => a - b);
-  const figures = [times[RUNS >> 1], times.at(-1), runs[0].result.items.length];
-  console.log(figures.map((figure) => String(figure).padStart(6)).join(''), ` /v1/records${path}`);
+  const [{ result }] = runs;
+  const figures = [times[RUNS >> 1], times.at(-1), (result.replay ?? result).items.length];
+  console.log(figures.map((figure) => String(figure).padStart(6)).join(''), ` ${path}`);
 }
 
 for (const format of ['csv', 'jsonl']) {
@@ -72,4 +87,4 @@ for (const format of ['csv', 'jsonl']) {
 }
 
 await database.close();
-for (const end of teardowns) await end();
+for (const end of teardowns.toReversed()) await end();

@@ -1,9 +1,9 @@
 /**
  * Writes `count` generated records straight into a workspace, spread evenly over the `days` up to an hour ago, for where
  * sending as many requests would take too long. One in ten is a person's, one in 97 was not sent, one in 5,000 is a
- * rare agent's and one in 7,001 a rare act's. `pol_old` let out only the oldest fifth.
+ * rare agent's and one in 7,001 a rare act's. `pol_old` let out only the oldest fifth, and `policyId` the charges since.
  */
-export async function generateRecords(sql, { workspace, personId, count, days, batch = '' }) {
+export async function generateRecords(sql, { workspace, personId, count, days, batch = '', policyId = 'pol_charge' }) {
   await sql.query(
     `insert into records (id, request_id, at, workspace, agent_id, turn_id, gate_key, requires, method, host, path,
        bound, amount, currency, minor_units, person_id, approval_id, policy_id, policy_version)
@@ -13,17 +13,30 @@ export async function generateRecords(sql, { workspace, personId, count, days, b
        json_build_object('account', 'acct_' || n % 89, 'amount', amount), amount,
        case act when 'payout' then 'EUR' else 'GBP' end, 2, $2,
        case when n % 10 = 0 then 'apr_' || key end,
-       case when n % 10 = 0 then null when n < $3 / 5 then 'pol_old' else 'pol_' || act end,
+       case when n % 10 = 0 then null when n < $3 / 5 then 'pol_old' when act = 'charge' then $6 else 'pol_' || act end,
        case when n % 10 <> 0 then 1 end
      from generate_series(1, $3::integer) as n,
        lateral (select left(md5($1::text || $5::text || n), 20) as key, 100 + n::bigint * n * 7919 % 20011 as amount,
          case when n % 7001 = 0 then 'transfer' when n % 7 = 0 then 'refund' when n % 7 < 3 then 'payout' else 'charge' end as act) as chosen`,
-    [workspace, personId, count, days, batch],
+    [workspace, personId, count, days, batch, policyId],
   );
   await sql.query(
     `insert into outcomes (request_id, outcome, upstream_status)
      select request_id, case when seq % 97 = 0 then 'not_sent' else 'sent' end, case when seq % 97 <> 0 then 200 end
      from records where workspace = $1 on conflict do nothing`,
     [workspace],
+  );
+}
+
+/** Copies one approval `count` times over the `days` up to now. The newest `open` wait, and one in 20 was declined. */
+export async function copyApproval(sql, id, { count, days, open }) {
+  const same = `workspace, agent_id, turn_id, gate_key, skill_id, requires, matches, method, host, path, bound, undeclared,
+    risk, amount, currency, minor_units, reason, why, trial_policy_ids, expires_at`;
+  await sql.query(
+    `insert into approvals (id, call_key, created_at, status, ${same})
+     select 'apr_' || md5(id || n), md5(call_key || n), clock() - ($2 - n) * $3::integer * interval '24 hours' / $2,
+       case when n > $2 - $4::integer then 'open' when n % 20 = 0 then 'declined' else 'approved' end, ${same}
+     from approvals, generate_series(1, $2::integer) as n where id = $1`,
+    [id, count, days, open],
   );
 }

@@ -229,7 +229,11 @@ await t.test('a bad rule refuses the bundle, naming the rule and the field', asy
   for (const [rule, field, values] of BAD) {
     const names = new RegExp(String.raw`^rules\[1\](\.|: unknown key ")${field}\b.* \(in the rule "bad"\)$`);
     for (const value of values) {
-      t.match(faultsOf({ id: 'bad', ...rule, [field]: value }), names, `${field}: ${JSON.stringify(value)}`);
+      t.match(
+        faultsOf(Object.assign({ id: 'bad' }, rule, { [field]: value })),
+        names,
+        `${field}: ${JSON.stringify(value)}`,
+      );
     }
   }
   t.equal(faultsOf({ id: 'good', ...cap }), 'rules[1].id: an earlier rule has the same id (in the rule "good")');

@@ -1,5 +1,6 @@
 import type { ReactNode } from 'react';
 import { Link, Navigate, type RouteObject, useLocation } from 'react-router';
+import { agentRoutes } from '../agents/routes.js';
 import { Empty, Notice, Page } from '../components/page.js';
 import { queueRoutes } from '../queue/routes.js';
 import { signInRoutes } from '../sign-in/routes.js';
@@ -8,6 +9,7 @@ import { SignedIn } from './signed-in.js';
 // prettier-ignore
 const PAGES: RouteObject[] = [
   ...queueRoutes,
+  ...agentRoutes,
 ];
 
 function Home(): ReactNode {

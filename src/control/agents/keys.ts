@@ -8,15 +8,15 @@ import { route, type Route } from '../http/route.js';
 import { AGENT_KEY_PREFIX } from '../turns/turns.js';
 import { audited, type Change } from '../workspace/change.js';
 
-const keyView = z.object({
+export const agentKeyView = z.object({
   id: z.string(),
   agent_id: z.string(),
   created_at: z.date(),
   revoked_at: z.date().nullable(),
 });
-type AgentKey = z.infer<typeof keyView>;
+type AgentKey = z.infer<typeof agentKeyView>;
 
-const COLUMNS = Object.keys(keyView.shape).join(', ');
+const COLUMNS = Object.keys(agentKeyView.shape).join(', ');
 
 /** One key of an agent, or with null all of them. The ledger goes by turns, so theirs end too. */
 export async function revokeAgentKeys(
@@ -43,7 +43,7 @@ export const agentKeyRoutes: Route[] = [
       at: 'POST /v1/agents/{id}/keys',
       summary: 'Make an agent key, which is good at the proxy only. It is shown this once',
       needs: ['turns:open'],
-      answer: keyView.extend({ key: z.string() }),
+      answer: agentKeyView.extend({ key: z.string() }),
       status: 201,
     },
     ({ context, caller, id }) =>
@@ -67,7 +67,7 @@ export const agentKeyRoutes: Route[] = [
       summary: "List an agent's keys",
       needs: ['read'],
       query: strict(paging),
-      answer: pageView(keyView),
+      answer: pageView(agentKeyView),
     },
     async ({ context, caller, id, query: { cursor, limit } }) => {
       const rows = await context.database.query<AgentKey & { seq: string }>(
@@ -84,7 +84,7 @@ export const agentKeyRoutes: Route[] = [
       at: 'DELETE /v1/agents/{id}/keys/{key_id}',
       summary: 'Revoke an agent key',
       needs: ['turns:open'],
-      answer: keyView,
+      answer: agentKeyView,
     },
     ({ context, caller, id, parameters }) =>
       audited(context, caller, async (changing) =>

@@ -29,7 +29,7 @@ const skillView = z.object({
 
 const versionView = z.object({ version: z.string(), published_at: z.date(), published_by: actorView });
 
-const skillDetail = skillView.extend({
+export const skillDetail = skillView.extend({
   ...versionView.shape,
   prose: z.string(),
   operations: z.array(

@@ -1,0 +1,92 @@
+import type { ReactNode } from 'react';
+import { useNavigate, useParams } from 'react-router';
+import { api, at } from '../api/client.js';
+import { useAction, useAll, useGet } from '../api/hooks.js';
+import { Group, Input, TextArea, Tick } from '../components/fields.js';
+import { Form, textIn } from '../components/form.js';
+import { Loaded } from '../components/loaded.js';
+import { Card, Page } from '../components/page.js';
+import { Removal } from './removal.js';
+import type { Agent, Skill } from './words.js';
+
+export function NewAgent(): ReactNode {
+  return (
+    <Page title="Add an agent" back={['/agents', 'Agents']} narrow>
+      <AgentForm />
+    </Page>
+  );
+}
+
+export function EditAgent(): ReactNode {
+  const id = useParams().id ?? '';
+  const path = at`/v1/agents/${id}`;
+  return (
+    <Page title="Edit an agent" back={[at`/agents/${id}`, 'The agent']} narrow>
+      <Loaded from={useGet<Agent>(path, { fresh: true })}>
+        {(agent) => (
+          <>
+            <AgentForm agent={agent} />
+            <Removal name={agent.id} path={path} next="/agents" effect="Its keys and turns end. Its record stays." />
+          </>
+        )}
+      </Loaded>
+    </Page>
+  );
+}
+
+function AgentForm({ agent }: { agent?: Agent }): ReactNode {
+  const navigate = useNavigate();
+  const skills = useAll<Pick<Skill, 'id' | 'description'>>('/v1/skills');
+  const save = useAction(
+    (form: FormData) => {
+      const settings = {
+        skills: form.getAll('skills'),
+        hosts: textIn(form, 'hosts').match(/[^\s,]+/g) ?? [],
+        approve_new_hosts: form.has('approve_new_hosts'),
+      };
+      return agent
+        ? api.put<Agent>(at`/v1/agents/${agent.id}`, settings)
+        : api.post<Agent>('/v1/agents', { id: textIn(form, 'id').trim(), ...settings });
+    },
+    ({ id }) => navigate(`/agents/${id}`),
+  );
+
+  // The form waits for the skills: saved without their boxes, it would take every gate from the agent.
+  return (
+    <Card title={agent?.id ?? 'The new agent'}>
+      <Loaded from={skills}>
+        {(all) => (
+          <Form action={save} onSubmit={save.mutate}>
+            {!agent && <Input name="id" label="Name" hint="Such as billing. It cannot be changed." />}
+            <Group name="skills" label="Skills" hint="It may reach their hosts, and meets their gates.">
+              {all.map(({ id, description }) => (
+                <Tick
+                  key={id}
+                  name="skills"
+                  value={id}
+                  label={id}
+                  hint={description}
+                  defaultChecked={agent?.skills.includes(id)}
+                />
+              ))}
+            </Group>
+            <TextArea
+              name="hosts"
+              label="Other hosts"
+              hint="One to a line, such as docs.example.com or *.example.com."
+              defaultValue={agent?.hosts.join('\n')}
+            />
+            <Tick
+              name="approve_new_hosts"
+              label="Ask a person before it first reaches one of these"
+              defaultChecked={agent?.approve_new_hosts ?? true}
+            />
+            <div className="row">
+              <button className="button primary">Save the agent</button>
+            </div>
+          </Form>
+        )}
+      </Loaded>
+    </Card>
+  );
+}

@@ -1,0 +1,76 @@
+import type { ReactNode } from 'react';
+import type { agentKeyView } from '../../control/agents/keys.js';
+import { api, at } from '../api/client.js';
+import { useAction, usePaged } from '../api/hooks.js';
+import { useMe } from '../api/session.js';
+import type { View } from '../api/wire.js';
+import { Badge } from '../components/badge.js';
+import { Loaded, More } from '../components/loaded.js';
+import { Card, Empty, Notice } from '../components/page.js';
+import { SteadyButton } from '../components/steady-button.js';
+import { Table } from '../components/table.js';
+import { Time } from '../components/time.js';
+
+export function Keys({ agentId }: { agentId: string }): ReactNode {
+  const path = at`/v1/agents/${agentId}/keys`;
+  const keys = usePaged<View<typeof agentKeyView>>(path);
+  const make = useAction(() => api.post<{ key: string }>(path));
+  const revoke = useAction((id: string) => api.delete(path + at`/${id}`), make.reset);
+  const mayManage = useMe().can('turns:open');
+  const error = make.error ?? revoke.error;
+
+  const button = mayManage && (
+    <button type="button" className="button" disabled={make.isPending} onClick={() => make.mutate()}>
+      Make a key
+    </button>
+  );
+  return (
+    <Card title="Keys" lead="An agent shows its key to the proxy. It opens nothing else." actions={button}>
+      {error && (
+        <Notice tone="bad" role="alert">
+          {error.message}
+        </Notice>
+      )}
+      {make.data && (
+        <Notice tone="good" role="status" title="Copy this key now: it is not shown again">
+          <p>
+            <code className="value">{make.data.key}</code>
+          </p>
+          <p>
+            It is the password in the agent's <code>HTTPS_PROXY=http://agent:KEY@PROXY</code>.
+          </p>
+        </Notice>
+      )}
+      <Loaded from={keys}>
+        {(rows) =>
+          rows.length === 0 ? (
+            <Empty title="It has no key">
+              {mayManage ? 'Make one to connect it.' : 'An operator or an admin can make one.'}
+            </Empty>
+          ) : (
+            <Table
+              label="Keys"
+              rows={rows}
+              keyOf={({ id }) => id}
+              columns={{
+                Key: ({ id }) => <code className="value">{id}</code>,
+                Made: ({ created_at }) => <Time at={created_at} />,
+                Status: ({ id, revoked_at }) => (
+                  <div className="row">
+                    {revoked_at ? <Badge>Revoked</Badge> : <Badge tone="good">Active</Badge>}
+                    {!revoked_at && mayManage && (
+                      <SteadyButton className="button small danger" onClick={() => revoke.mutate(id)}>
+                        Revoke<span className="visually-hidden"> {id}</span>
+                      </SteadyButton>
+                    )}
+                  </div>
+                ),
+              }}
+            />
+          )
+        }
+      </Loaded>
+      <More of={keys} />
+    </Card>
+  );
+}

@@ -1,0 +1,22 @@
+import './agents.css';
+import type { RouteObject } from 'react-router';
+import { AgentPage } from './agent.js';
+import { EditAgent, NewAgent } from './agent-form.js';
+import { Agents } from './agents.js';
+import { Explain } from './explain.js';
+import { SkillPage } from './skill.js';
+import { EditSkill, NewSkill } from './skill-form.js';
+import { Skills } from './skills.js';
+
+/** `+new` can be no one's name. */
+export const agentRoutes: RouteObject[] = [
+  { path: 'agents', Component: Agents },
+  { path: 'agents/+new', Component: NewAgent },
+  { path: 'agents/:id', Component: AgentPage },
+  { path: 'agents/:id/edit', Component: EditAgent },
+  { path: 'skills', Component: Skills },
+  { path: 'skills/+new', Component: NewSkill },
+  { path: 'skills/:id', Component: SkillPage },
+  { path: 'skills/:id/edit', Component: EditSkill },
+  { path: 'explain', Component: Explain },
+];

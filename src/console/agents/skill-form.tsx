@@ -1,0 +1,118 @@
+import { type ReactNode, useState } from 'react';
+import { useNavigate, useParams } from 'react-router';
+import { api, at, invalid } from '../api/client.js';
+import { useAction, useGet } from '../api/hooks.js';
+import { Input, TextArea } from '../components/fields.js';
+import { Form, textIn } from '../components/form.js';
+import { Loaded } from '../components/loaded.js';
+import { Card, Notice, Page } from '../components/page.js';
+import { Removal } from './removal.js';
+import type { Skill } from './words.js';
+
+const HEAD = 'SKILL.md';
+const NEW_SKILL = `---
+name: mail
+description: Sends e-mail.
+hosts: [api.example.com]
+---
+`;
+const NEW_OPERATION = `---
+approval:
+  requires: send
+  matches: POST /messages
+  binds: [to]
+  free: [subject, text]
+---
+
+Say here what the operation does. Approvers read it.
+`;
+
+export function NewSkill(): ReactNode {
+  return (
+    <Page title="Add a skill" back={['/skills', 'Skills']} narrow>
+      <SkillForm files={{ [HEAD]: NEW_SKILL, 'send.md': NEW_OPERATION }} />
+    </Page>
+  );
+}
+
+export function EditSkill(): ReactNode {
+  const id = useParams().id ?? '';
+  const path = at`/v1/skills/${id}`;
+  return (
+    <Page title="Edit a skill" back={[at`/skills/${id}`, 'The skill']} narrow>
+      <Loaded from={useGet<Skill>(path, { fresh: true })}>
+        {({ files }) =>
+          files ? (
+            <>
+              <SkillForm path={path} files={files} />
+              <Removal name={id} path={path} next="/skills" effect="No agent may still have it. Its versions stay." />
+            </>
+          ) : (
+            <Notice>This skill is in the operator's files, and is changed there.</Notice>
+          )
+        }
+      </Loaded>
+    </Page>
+  );
+}
+
+/** Two files of one name would leave one of them out, and with it a gate. */
+function filesIn(form: FormData, rows: string[]): Record<string, string> {
+  const files = new Map([[HEAD, textIn(form, HEAD)]]);
+  for (const row of rows) {
+    const name = textIn(form, `name ${row}`).trim();
+    if (files.has(name)) throw invalid(`name ${row}`, `there is already a file ${name}`);
+    files.set(name, textIn(form, row));
+  }
+  return Object.fromEntries(files);
+}
+
+function SkillForm({ path, files }: { path?: string; files: Record<string, string> }): ReactNode {
+  const navigate = useNavigate();
+  const [rows, setRows] = useState(Object.keys(files).filter((name) => name !== HEAD));
+  const publish = useAction(
+    (form: FormData) => {
+      const body = { files: filesIn(form, rows) };
+      return path ? api.put<Skill>(path, body) : api.post<Skill>('/v1/skills', body);
+    },
+    ({ id }) => navigate(`/skills/${id}`),
+  );
+
+  const editor = (name: string, label: string, text: string): ReactNode => (
+    <TextArea
+      {...{ name, label }}
+      className="code"
+      rows={text.split('\n').length + 1}
+      spellCheck={false}
+      defaultValue={text}
+    />
+  );
+  return (
+    <Form action={publish} onSubmit={publish.mutate}>
+      <Card title="The skill" lead="Its name, what it is for, and its hosts.">
+        {editor(HEAD, HEAD, files[HEAD] ?? '')}
+      </Card>
+      {rows.map((row, index) => (
+        <Card
+          key={row}
+          title={`Operation ${index + 1}`}
+          actions={
+            <button type="button" className="button small" onClick={() => setRows(rows.toSpliced(index, 1))}>
+              Leave out<span className="visually-hidden"> operation {index + 1}</span>
+            </button>
+          }
+        >
+          <Input name={`name ${row}`} label="File" defaultValue={row in files ? row : `operation-${index + 1}.md`} />
+          {editor(row, 'Text', files[row] ?? NEW_OPERATION)}
+        </Card>
+      ))}
+      {path && <Notice>Policies cover a gate that you change only in trial, until a person accepts it.</Notice>}
+      <div className="row">
+        <button className="button primary">Publish the skill</button>
+        <button type="button" className="button" onClick={() => setRows([...rows, String(performance.now())])}>
+          Add an operation
+        </button>
+      </div>
+    </Form>
+  );
+}

@@ -1,0 +1,82 @@
+import type { ReactNode } from 'react';
+import { Link, useParams } from 'react-router';
+import { at } from '../api/client.js';
+import { useGet } from '../api/hooks.js';
+import { useMe } from '../api/session.js';
+import { Badge, RiskBadge } from '../components/badge.js';
+import { Loaded } from '../components/loaded.js';
+import { Card, Empty, Page } from '../components/page.js';
+import { Time } from '../components/time.js';
+import { Facts } from '../components/values.js';
+import { type Skill, SOURCES } from './words.js';
+
+export function SkillPage(): ReactNode {
+  const loading = useGet<Skill>(at`/v1/skills/${useParams().id ?? ''}`);
+  const edit = useMe().can('skills:write') && loading.data?.source === 'workspace' && (
+    <Link className="button" to="edit">
+      Edit
+    </Link>
+  );
+  const { id = 'Skill', description } = loading.data ?? {};
+  return (
+    <Page title={id} lead={description} back={['/skills', 'Skills']} actions={edit} narrow>
+      <Loaded from={loading}>
+        {({ hosts, source, version, published_at, published_by, operations }) => (
+          <>
+            <Card title="About">
+              <Facts
+                of={{
+                  Hosts: hosts.join(', '),
+                  'Declared in': SOURCES[source],
+                  Version: <code className="value">{version.slice(0, 12)}</code>,
+                  Published: (
+                    <>
+                      <Time at={published_at} /> by {published_by.name}
+                    </>
+                  ),
+                }}
+              />
+            </Card>
+            <Card title="Operations">
+              {operations.length === 0 && <Empty title="It has none">Add one file for each operation.</Empty>}
+              <ul className="operations">
+                {operations.map((operation) => (
+                  <Operation key={operation.file} {...operation} />
+                ))}
+              </ul>
+            </Card>
+          </>
+        )}
+      </Loaded>
+    </Page>
+  );
+}
+
+function Operation({ file, prose, gate }: Skill['operations'][number]): ReactNode {
+  return (
+    <li className="stack tight">
+      <div className="spread">
+        <h3>{gate?.requires ?? file}</h3>
+        <div className="row">
+          {gate?.auto === 'never' && <Badge tone="info">Always a person</Badge>}
+          {!gate ? (
+            <Badge>Not gated</Badge>
+          ) : gate.bands ? (
+            <Badge>Risk by amount</Badge>
+          ) : (
+            <RiskBadge risk={gate.risk} />
+          )}
+        </div>
+      </div>
+      <Facts
+        of={{
+          Operation: gate && <code className="value">{gate.matches}</code>,
+          'A yes is keyed on': gate && (gate.binds.join(', ') || 'The path'),
+          'Never looked at': gate?.free.join(', ') || null,
+          Amount: gate?.amount && `${gate.amount.field}, in ${gate.amount.currency}`,
+          'What it does': prose ? <span className="prose">{prose}</span> : null,
+        }}
+      />
+    </li>
+  );
+}

@@ -1,9 +1,12 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { destination, pino } from 'pino';
 import { readEnvironment } from '../config/environment.js';
+import { sampleAgent } from '../demo/cast.js';
+import { liveTwoWeeks } from '../demo/history.js';
 import { startPaymentsApi } from '../demo/payments-api.js';
+import type { Scene } from '../demo/scene.js';
 import { setStage } from '../demo/stage.js';
 import { invitationToTry, tellStory } from '../demo/story.js';
 import { askedToStop } from './run-service.js';
@@ -23,13 +26,24 @@ export async function demo(exit: boolean): Promise<void> {
     environment: readEnvironment({}),
     log: pino(destination(join(folder, 'countersign.log'))),
   });
-  const { proxy = '', control = '' } = service.urls;
-  const newLink = async (): Promise<string> => (await service.signInLink()) ?? '';
-  const scene = { api, folder, proxy, control, signInLink: await newLink() };
+  const ca = readFileSync(join(folder, 'ca.pem'), 'utf8');
+  const scene: Scene = {
+    api,
+    folder,
+    store: service.store!,
+    signInLink: async () => (await service.signInLink())!,
+    async connect(person, agentId) {
+      const { key } = await person<{ key: string }>('POST', `/v1/agents/${agentId}/keys`);
+      const proxyUrl = service.urls.proxy!.replace('//', `//agent:${key}@`);
+      return { proxyUrl, call: sampleAgent(proxyUrl, ca, api.host) };
+    },
+  };
 
+  await liveTwoWeeks(scene);
+  api.startAfresh();
   const cast = await tellStory(scene);
   if (!exit) {
-    console.log(invitationToTry({ ...scene, signInLink: await newLink() }, cast));
+    console.log(await invitationToTry(scene, cast));
     await stopping;
   }
   await service.stop();

@@ -9,6 +9,10 @@ export interface Reply {
   };
 }
 
+export function charge(pence: number, customer = 'cus_42'): string {
+  return JSON.stringify({ customer, amount_pence: pence });
+}
+
 export type SampleAgent = (method: 'GET' | 'POST', path: string, body?: string) => Promise<Reply>;
 
 export function sampleAgent(proxyUrl: string, ca: string, host: string): SampleAgent {

@@ -10,6 +10,8 @@ export interface PaymentsApi {
   ca: string;
   /** Everything that reached it, as it came. */
   received: { method: string; url: string; body: string }[];
+  /** Empties the balance, and what it has received. */
+  startAfresh(): void;
 }
 
 /** A payments API that knows nothing of Countersign and does whatever it is asked. */
@@ -38,5 +40,12 @@ export async function startPaymentsApi(): Promise<PaymentsApi> {
       .catch(() => response.writeHead(400).end());
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  return { host: `localhost:${(server.address() as AddressInfo).port}`, ca: authority.certificate, received };
+  return {
+    host: `localhost:${(server.address() as AddressInfo).port}`,
+    ca: authority.certificate,
+    received,
+    startAfresh() {
+      balance = received.length = 0;
+    },
+  };
 }

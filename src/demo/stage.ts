@@ -13,6 +13,7 @@ export function setStage(folder: string, api: PaymentsApi): string {
   writeFileSync(join(folder, 'payments-ca.pem'), api.ca);
 
   const listen = '127.0.0.1:0';
+  const agent = { skills: ['payments'] };
   const settings = {
     data_dir: '.',
     proxy: { listen },
@@ -20,9 +21,9 @@ export function setStage(folder: string, api: PaymentsApi): string {
     metrics: { listen },
     auto_approve_max_risk: 'low',
     egress: { allow_private: ['127.0.0.1/32'], ca_files: ['payments-ca.pem'] },
-    workspaces: { main: { agents: { billing: { skills: ['payments'] } } } },
+    workspaces: { main: { agents: { billing: agent, subscriptions: agent, support: agent } } },
   };
   const file = join(folder, 'countersign.yaml');
-  writeFileSync(file, stringify(settings));
+  writeFileSync(file, stringify(settings, { aliasDuplicateObjects: false }));
   return file;
 }

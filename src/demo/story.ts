@@ -1,16 +1,7 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Reply, sampleAgent, signIn } from './cast.js';
-import type { PaymentsApi } from './payments-api.js';
-
-export interface Scene {
-  api: PaymentsApi;
-  folder: string;
-  proxy: string;
-  control: string;
-  signInLink: string;
-}
+import { charge, type Reply, signIn } from './cast.js';
+import type { Scene } from './scene.js';
 
 interface RecordItem {
   via: string;
@@ -29,15 +20,12 @@ const POLICY = {
   mode: 'on',
 };
 
-const charge = (pence: number): string => `{"customer":"cus_42","amount_pence":${pence}}`;
 const heading = (text: string): void => console.log(`\n${text}`);
 
 /** Every line that it prints is what really came back, and it throws if that is not what should have. */
-export async function tellStory({ api, folder, proxy, signInLink }: Scene): Promise<{ proxyUrl: string }> {
-  const person = await signIn(signInLink);
-  const { key } = await person<{ key: string }>('POST', '/v1/agents/billing/keys');
-  const proxyUrl = proxy.replace('//', `//agent:${key}@`);
-  const agent = sampleAgent(proxyUrl, readFileSync(join(folder, 'ca.pem'), 'utf8'), api.host);
+export async function tellStory(scene: Scene): Promise<{ proxyUrl: string }> {
+  const person = await signIn(await scene.signInLink());
+  const { proxyUrl, call: agent } = await scene.connect(person, 'billing');
 
   const act = async (label: string, expected: number, ...call: Parameters<typeof agent>): Promise<Reply['json']> => {
     const { status, json } = await agent(...call);
@@ -72,8 +60,8 @@ export async function tellStory({ api, folder, proxy, signInLink }: Scene): Prom
   await act('POST /balance/../charges', 400, 'POST', '/balance/../charges', charge(999_900));
 
   heading(`6. ${'The record'.padEnd(30)}   What the API received`);
-  const records = (await person<{ items: RecordItem[] }>('GET', '/v1/records')).items;
-  for (const { method, url, body } of api.received) {
+  const records = (await person<{ items: RecordItem[] }>('GET', '/v1/records?agent_id=billing')).items;
+  for (const { method, url, body } of scene.api.received) {
     const record = method === 'GET' ? undefined : records.pop();
     if (method !== 'GET') assert.equal(record && charge(record.bound.amount_pence), body, 'each charge has its record');
     const entry = record ? `${record.money.display.padStart(7)}  yes from a ${record.via}` : '(not gated)';
@@ -83,24 +71,18 @@ export async function tellStory({ api, folder, proxy, signInLink }: Scene): Prom
   return { proxyUrl };
 }
 
-export function invitationToTry(
-  { api, folder, control, signInLink }: Scene,
-  { proxyUrl }: { proxyUrl: string },
-): string {
-  const json = `-H 'content-type: application/json'`;
-  const jar = `'${join(folder, 'cookies')}'`;
+export async function invitationToTry(scene: Scene, { proxyUrl }: { proxyUrl: string }): Promise<string> {
+  const { api, folder } = scene;
   return `
-It is still running. In another terminal, be the agent:
+It is still running, with two weeks of history. Be the person, in the console (the link works once):
+
+  ${await scene.signInLink()}
+
+In another terminal, be the agent:
 
   HTTPS_PROXY=${proxyUrl} \\
     curl --cacert '${join(folder, 'ca.pem')}' https://${api.host}/charges -d '${charge(9900)}'
 
-Then be the person. The sign-in link works once:
-
-  curl -c ${jar} '${signInLink}'
-  curl -b ${jar} '${control}/v1/approvals?status=open'
-  curl -b ${jar} ${control}/v1/approvals/APPROVAL_ID/answer ${json} -d '{"decision":"approve"}'
-
-Send the charge again and it goes out. If your shell sets NO_PROXY or https_proxy, unset them first.
+Approve the charge in the queue, send it again, and it goes out. If your shell sets NO_PROXY or https_proxy, unset them.
 The log is ${join(folder, 'countersign.log')}. Ctrl-C stops the demo and removes its files.`;
 }

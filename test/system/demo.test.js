@@ -1,5 +1,6 @@
 import { existsSync, readdirSync } from 'node:fs';
 import t from 'tap';
+import { signIn } from '#src/demo/cast.js';
 import { needsProgram } from '../support/components.js';
 import { folderWith } from '../support/folders.js';
 import { freePort } from '../support/postgres.js';
@@ -44,7 +45,7 @@ await t.test(
     const isWaiting = () => demo.lines.some((line) => line.includes('Ctrl-C'));
     await eventually('the demo has told its story', () => demo.isOver || isWaiting(), 150_000);
     t.equal(demo.stderr, '');
-    const [charge, signIn, list, answer] = demo.lines.join('\n').match(/^ +(HTTPS_PROXY=.*\\\n)? *curl .*/gm);
+    const [link, charge] = demo.lines.join('\n').match(/http:\S+sign-in\S+|HTTPS_PROXY=.*\\\n *curl .*/g);
 
     const run = async (line) => JSON.parse((await spawnProgram(t, 'sh', ['-c', line]).exited).stdout);
     const balance = async () => (await run(charge.replace(/\/charges .*/, '/balance'))).balance_pence;
@@ -56,10 +57,14 @@ await t.test(
     t.equal(error.code, 'approval_required', 'a charge is held');
     t.equal(await balance(), STORY);
 
-    await run(signIn);
+    const person = await signIn(link);
     const [{ id }] = error.approvals;
-    t.has((await run(list)).items[0], { id, status: 'open', money: { display: '£99.00' } }, 'the person sees it');
-    t.equal((await run(answer.replace('APPROVAL_ID', id))).status, 'approved');
+    t.has(
+      (await person('GET', '/v1/approvals?status=open')).items[0],
+      { id, status: 'open', money: { display: '£99.00' } },
+      'the person sees it',
+    );
+    t.equal((await person('POST', `/v1/approvals/${id}/answer`, { decision: 'approve' })).status, 'approved');
     t.equal((await run(charge)).amount_pence, 9900, 'the retry is sent');
     t.equal((await run(charge)).error.code, 'approval_required', 'once');
 
@@ -67,6 +72,11 @@ await t.test(
     t.equal((await chargeOf('1')).error.reason, 'over_daily_total', 'and not a penny more');
     t.has((await chargeOf('1,"amount_pence":999900')).error, { code: 'request_ambiguous', reason: 'duplicate_key' });
     t.equal(await balance(), STORY + 9900 + 500, 'the API received those two charges and no other');
+
+    const kinds = new Set((await person('GET', '/v1/queue')).items.map(({ kind }) => kind));
+    t.strictSame(kinds, new Set(['approval', 'event', 'proposal']), 'the history leaves each kind of item waiting');
+    const days = (await person('GET', '/v1/records/daily?days=14')).items.filter(({ policy }) => policy > 0);
+    t.ok(days.length >= 13, 'and two weeks for the chart');
 
     demo.child.kill('SIGINT');
     t.equal((await demo.exited).code, 0);

@@ -23,7 +23,9 @@ export interface TurnRow {
 }
 
 async function tokenFor({ tokens }: Context, turn: TurnRow, root: string): Promise<TurnToken> {
-  const exp = Math.min(Math.ceil(Date.now() / 1000) + turn.token_seconds, Math.floor(turn.ends_by.getTime() / 1000));
+  // A key's token is never presented to a proxy, and the database's clock alone ends its turn.
+  const latest = turn.key_id === null ? Math.floor(turn.ends_by.getTime() / 1000) : Infinity;
+  const exp = Math.min(Math.ceil(Date.now() / 1000) + turn.token_seconds, latest);
   const token = await tokens.sign({ sub: turn.id, root, proof: turn.proof, exp });
   return { id: turn.id, token, expires_at: new Date(exp * 1000).toISOString() };
 }

@@ -13,7 +13,7 @@ import { readYaml, type YamlFile } from './yaml.js';
 /** What the configuration file says. */
 export interface Configured {
   file: string;
-  /** With `data_dir` made absolute. */
+  /** With `data_dir` and `trust_dir` made absolute. */
   settings: Settings;
   /** The certificates in `egress.ca_files`. */
   upstreamCas: string[];
@@ -48,6 +48,7 @@ export function loadSettings(file: string, yaml: YamlFile = readYaml(file, readT
     settings: {
       ...settings,
       data_dir: resolve(beside(file, settings.data_dir)),
+      ...(settings.trust_dir && { trust_dir: resolve(beside(file, settings.trust_dir)) }),
       workspaces: hasWorkspace ? settings.workspaces : { main: { agents: {} } },
     },
     upstreamCas: mapAll(settings.egress.ca_files, (path) => readCertificates(beside(file, path))),

@@ -100,6 +100,7 @@ const ruleDraftsSchema = strict({
 
 export const settingsSchema = strict({
   data_dir: z.string().min(1).default('.countersign'),
+  trust_dir: z.string().min(1).optional(),
   skills_dir: z.string().min(1).optional(),
   proxy: section(strict({ listen: listenAddress.prefault('127.0.0.1:7480') })),
   control: section(strict({ listen: listenAddress.prefault('127.0.0.1:7481'), public_url: webUrl.optional() })),

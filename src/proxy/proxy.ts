@@ -65,7 +65,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
   const handling = new Set<Promise<unknown>>();
   let draining = false;
   const listener: Listener = new Listener({
-    authority: await loadAuthority(settings.data_dir, options.configuration.upstreamCas),
+    authority: await loadAuthority(settings.data_dir, options.configuration.upstreamCas, settings.trust_dir),
     async admit(credential) {
       // Clients hide the body of a refused CONNECT, so any other refusal waits for the first request inside.
       await parts.turns.current(credential).catch((error: unknown) => {

@@ -64,7 +64,7 @@ await t.test('proxies that start together on one folder, and later ones, share o
   const together = await Promise.all(Array.from({ length: 6 }, () => loadAuthority(folder, [])));
   const certificates = [...together, await loadAuthority(folder, [])].map(({ certificate }) => certificate);
   t.strictSame([...new Set(certificates)], [readFileSync(join(folder, 'ca.pem'), 'utf8')]);
-  t.strictSame(readdirSync(folder).toSorted(), ['ca-bundle.pem', 'ca-key.pem', 'ca.pem']);
+  t.strictSame(readdirSync(folder).toSorted(), ['ca-bundle.pem', 'ca-key.pem', 'ca.pem', 'wgetrc']);
 });
 
 await t.test("only its owner can read the CA's key, and the files for clients hold none of it", async (t) => {

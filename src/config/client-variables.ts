@@ -1,0 +1,41 @@
+/** The variables that make HTTP clients use the proxy and trust its CA. */
+import { join } from 'node:path';
+
+/** What an agent may read. The CA's key is not among them. */
+export const TRUST_FILES = { ca: 'ca.pem', bundle: 'ca-bundle.pem', wgetrc: 'wgetrc' } as const;
+
+/** These replace the system's roots, so they need the bundle. */
+const BUNDLE_VARIABLES = [
+  'SSL_CERT_FILE',
+  'REQUESTS_CA_BUNDLE',
+  'CURL_CA_BUNDLE',
+  'GIT_SSL_CAINFO',
+  'NODE_EXTRA_CA_CERTS',
+  'npm_config_cafile',
+  'DENO_CERT',
+  'PIP_CERT',
+  'AWS_CA_BUNDLE',
+];
+
+/** In both letter cases, since some clients read only one. `direct` replaces any exemptions that were inherited. */
+export function proxyVariables(proxyUrl: string, direct: string[] = []): Record<string, string> {
+  const upper = Object.entries({ HTTPS_PROXY: proxyUrl, HTTP_PROXY: proxyUrl, NO_PROXY: direct.join(',') });
+  return {
+    ...Object.fromEntries(upper),
+    ...Object.fromEntries(upper.map(([name, value]) => [name.toLowerCase(), value])),
+    NODE_USE_ENV_PROXY: '1',
+  };
+}
+
+/** `folder` holds the `TRUST_FILES`. */
+export function trustVariables(folder: string): Record<string, string> {
+  return {
+    ...Object.fromEntries(BUNDLE_VARIABLES.map((name) => [name, join(folder, TRUST_FILES.bundle)])),
+    WGETRC: join(folder, TRUST_FILES.wgetrc),
+  };
+}
+
+/** wget has no variable for a CA, only one for a file of settings. */
+export function wgetrcFor(folder: string): string {
+  return `ca_certificate = ${join(folder, TRUST_FILES.bundle)}\n`;
+}

@@ -1,0 +1,77 @@
+# docs/deployment.md explains these in the order that you need them.
+
+image:
+  # Build it from the Dockerfile, and push it where the cluster can pull it.
+  repository: countersign
+  # Default: the chart's appVersion.
+  tag: ''
+  # For the chart's own pods. An injected pod uses its own.
+  pullSecrets: []
+
+# sidecar: a webhook adds the proxy and the egress lock to each labelled pod.
+# deployment: one shared proxy behind a NetworkPolicy, for clusters where no init container may have NET_ADMIN.
+mode: sidecar
+
+# Where agents run. Each gets a copy of proxy.databaseSecret (sidecar), or the NetworkPolicy and the CA (deployment).
+agentNamespaces: []
+
+# countersign.yaml, less its listen addresses, its folders and its injector, which the chart sets.
+config: {}
+
+# The files beside countersign.yaml, by path: skills/payments/SKILL.md, rules.yaml, corporate-ca.pem.
+files: {}
+
+control:
+  # An existing Secret whose keys are control's variables. It must have COUNTERSIGN_DATABASE_URL.
+  secret: countersign-control
+  replicas: 2
+  resources:
+    requests: { cpu: 100m, memory: 256Mi }
+    limits: { memory: 1Gi }
+  ingress:
+    enabled: false
+    className: ''
+    host: ''
+    tlsSecret: ''
+    annotations: {}
+
+migrations:
+  # Runs `db migrate` before each install and upgrade, which also gives the proxy's role its password.
+  enabled: true
+  # Default: control.secret. Name another if only a second database user may create roles.
+  secret: ''
+
+proxy:
+  # An existing Secret whose key `url` connects as countersign_proxy.
+  databaseSecret: countersign-database
+  # A Secret with a key for each of the operator's credentials. It need not exist.
+  credentialsSecret: countersign-credentials
+  # Default: control's Service, over plain HTTP.
+  controlUrl: ''
+  resources:
+    requests: { cpu: 50m, memory: 128Mi }
+    limits: { memory: 512Mi }
+
+  # The rest is for mode: deployment.
+  replicas: 2
+  # An existing Secret with the CA as tls.crt and tls.key (ECDSA P-256). Default: the chart makes one.
+  caSecret: ''
+  # With a fixed address, agents need no DNS, and the NetworkPolicy allows them none.
+  clusterIP: ''
+  # Which pods of agentNamespaces the NetworkPolicy holds. Default: all.
+  agentSelector: {}
+
+injector:
+  replicas: 2
+  resources:
+    requests: { cpu: 20m, memory: 96Mi }
+    limits: { memory: 256Mi }
+  certManager:
+    # Off, the chart makes the certificate and keeps it across upgrades.
+    enabled: false
+
+# For the chart's own pods.
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+priorityClassName: ''

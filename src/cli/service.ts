@@ -37,8 +37,11 @@ export interface Service {
 
 /** Wires together the parts that a role runs, and has them listen. */
 export async function startService({ role, file, environment, log, metricsListen }: ServiceOptions): Promise<Service> {
-  if (role === 'proxy' && !(environment.controlUrl && environment.proxyKey)) {
-    throw new SetupError('A proxy that runs alone needs COUNTERSIGN_CONTROL_URL and COUNTERSIGN_PROXY_KEY.');
+  const tokenFile = role === 'proxy' ? environment.serviceAccountTokenFile : undefined;
+  if (role === 'proxy' && !(environment.controlUrl && (environment.proxyKey ?? tokenFile))) {
+    throw new SetupError(
+      'A proxy that runs alone needs COUNTERSIGN_CONTROL_URL and COUNTERSIGN_PROXY_KEY. A sidecar has COUNTERSIGN_SERVICE_ACCOUNT_TOKEN_FILE in place of the key.',
+    );
   }
   // A proxy gets its gates from control, so it needs no copy of the skills.
   const load =
@@ -89,7 +92,7 @@ export async function startService({ role, file, environment, log, metricsListen
     controlUrl = await listen(control.server, 'control', settings.control.listen);
     await control.publish(configuration);
     if (role === 'control' && !environment.proxyKey)
-      log.warn('COUNTERSIGN_PROXY_KEY is unset, so no proxy can connect');
+      log.warn('COUNTERSIGN_PROXY_KEY is unset, so no proxy can connect unless it is a sidecar');
   }
 
   let proxy: Proxy | undefined;
@@ -104,7 +107,10 @@ export async function startService({ role, file, environment, log, metricsListen
     proxy = await createProxy({
       configuration,
       ledger: ledger ?? store,
-      control: { url: controlUrl?.href ?? environment.controlUrl ?? '', key: proxyKey },
+      control: {
+        url: controlUrl?.href ?? environment.controlUrl ?? '',
+        shows: tokenFile ? { tokenFile } : { key: proxyKey },
+      },
       ownPorts: [metricsUrl, controlUrl].flatMap((url) => (url ? Number(url.port || 80) : [])),
       log,
       registry,

@@ -18,6 +18,7 @@ export interface Environment {
   adminPassword: string | undefined;
   controlUrl: string | undefined;
   proxyKey: string | undefined;
+  serviceAccountTokenFile: string | undefined;
   proxyDatabasePassword: string | undefined;
   ruleDraftsKey: string | undefined;
   ssoClientSecret: string | undefined;
@@ -40,6 +41,7 @@ export function readEnvironment(variables: NodeJS.ProcessEnv): Environment {
     adminPassword: read('ADMIN_PASSWORD', atLeast(MIN_PASSWORD_LENGTH)),
     controlUrl: read('CONTROL_URL', z.url({ protocol: /^https?$/, error: 'must be an http or https URL' })),
     proxyKey: read('PROXY_KEY', z.string().trim().pipe(atLeast(MIN_PROXY_KEY_LENGTH))),
+    serviceAccountTokenFile: read('SERVICE_ACCOUNT_TOKEN_FILE', z.string()),
     proxyDatabasePassword: read('PROXY_DATABASE_PASSWORD', z.string()),
     ruleDraftsKey: read(
       'RULE_DRAFTS_KEY',
@@ -57,6 +59,11 @@ export function readEnvironment(variables: NodeJS.ProcessEnv): Environment {
   };
   if (environment.adminPassword !== undefined && environment.adminEmail === undefined) {
     throw new SetupError('COUNTERSIGN_ADMIN_PASSWORD is set, so COUNTERSIGN_ADMIN_EMAIL must be too.');
+  }
+  if (environment.proxyKey !== undefined && environment.serviceAccountTokenFile !== undefined) {
+    throw new SetupError(
+      'Set COUNTERSIGN_PROXY_KEY or, for a sidecar, COUNTERSIGN_SERVICE_ACCOUNT_TOKEN_FILE: not both.',
+    );
   }
   return environment;
 }

@@ -4,6 +4,7 @@ import { dirname, isAbsolute, join, resolve } from 'node:path';
 import type { Skill } from '../engine/gate.js';
 import type { Bundle } from '../engine/rules/bundle.js';
 import { fault, Faults, mapAll, SetupError } from './faults.js';
+import { referenceFaults } from './references.js';
 import { loadBundle } from './rule-bundle.js';
 import { type Settings, settingsSchema } from './schema.js';
 import { loadSkills } from './skills/folder.js';
@@ -49,6 +50,11 @@ export function loadSettings(file: string, yaml: YamlFile = readYaml(file, readT
       ...settings,
       data_dir: resolve(beside(file, settings.data_dir)),
       ...(settings.trust_dir && { trust_dir: resolve(beside(file, settings.trust_dir)) }),
+      kubernetes: {
+        ...settings.kubernetes,
+        ca_file: beside(file, settings.kubernetes.ca_file),
+        token_file: beside(file, settings.kubernetes.token_file),
+      },
       workspaces: hasWorkspace ? settings.workspaces : { main: { agents: {} } },
     },
     upstreamCas: mapAll(settings.egress.ca_files, (path) => readCertificates(beside(file, path))),
@@ -66,17 +72,8 @@ export function loadConfiguration(file: string): Configuration {
   }
   const skills = existsSync(skillsDir) ? loadSkills(skillsDir) : [];
 
-  const known = skills.map(({ id }) => id);
-  const missing = Object.entries(settings.workspaces).flatMap(([workspace, { agents }]) =>
-    Object.entries(agents).flatMap(([agent, { skills: bound }]) =>
-      bound.flatMap((skill, index) => {
-        if (known.includes(skill)) return [];
-        const cause = `there is no skill "${skill}" in ${skillsDir} (it has: ${known.join(', ') || 'none'})`;
-        return yaml.faultAt(['workspaces', workspace, 'agents', agent, 'skills', index], cause);
-      }),
-    ),
-  );
-  if (missing.length > 0) throw new Faults(missing);
+  const faults = referenceFaults(settings, skills, skillsDir).map(({ path, cause }) => yaml.faultAt(path, cause));
+  if (faults.length > 0) throw new Faults(faults);
 
   const bundles = mapAll(Object.entries(settings.workspaces), ([workspace, { rule_bundle }]): [string, Bundle][] =>
     rule_bundle === undefined ? [] : [[workspace, loadBundle(beside(file, rule_bundle))]],

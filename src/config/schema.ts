@@ -64,10 +64,16 @@ function list<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> {
   return z.preprocess((value) => value ?? [], z.array(item)).prefault([]);
 }
 
+const serviceAccount = z
+  .string()
+  .toLowerCase()
+  .regex(/^[a-z0-9][a-z0-9-]*\/[a-z0-9][a-z0-9.-]*$/, 'must be a namespace and a name, such as payments/billing-agent');
+
 export const agentSchema = strict({
   skills: list(name),
   hosts: list(hostPattern),
   approve_new_hosts: z.boolean().optional(),
+  service_accounts: optional(z.array(serviceAccount)),
 });
 export type AgentSettings = z.infer<typeof agentSchema>;
 
@@ -98,6 +104,14 @@ const ruleDraftsSchema = strict({
   timeout: milliseconds.default(30_000),
 });
 
+const IN_POD = '/var/run/secrets/kubernetes.io/serviceaccount';
+
+const kubernetesSchema = strict({
+  url: webUrl.refine((url) => /^https:/i.test(url), 'must be an https URL').default('https://kubernetes.default.svc'),
+  ca_file: z.string().min(1).default(`${IN_POD}/ca.crt`),
+  token_file: z.string().min(1).default(`${IN_POD}/token`),
+});
+
 export const settingsSchema = strict({
   data_dir: z.string().min(1).default('.countersign'),
   trust_dir: z.string().min(1).optional(),
@@ -112,6 +126,7 @@ export const settingsSchema = strict({
   egress: section(strict({ allow_private: list(addressRange), ca_files: list(z.string()) })),
   rule_drafts: optional(ruleDraftsSchema),
   sso: optional(ssoSchema),
+  kubernetes: section(kubernetesSchema),
   workspaces: section(z.record(name, section(workspaceSchema))),
 });
 

@@ -1,5 +1,6 @@
 import type { Database } from '../db/database.js';
 import type { ControlMetrics } from './metrics.js';
+import type { TokenReview } from './proxies/token-review.js';
 import type { DraftingModel } from './rules/drafting-model.js';
 import type { SingleSignOn } from './sso/provider.js';
 import type { Manifests } from './turns/manifests.js';
@@ -15,6 +16,8 @@ export interface Context {
   draftingModel?: DraftingModel | undefined;
   /** Replaced when the operator's files are read again. */
   sso?: SingleSignOn | undefined;
+  /** Only while the operator's files map a ServiceAccount. */
+  tokenReview?: TokenReview | undefined;
   /** Where people reach control, with no trailing slash. */
   publicUrl(): string;
 }

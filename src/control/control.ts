@@ -4,6 +4,7 @@ import type { Registry } from 'prom-client';
 import { type ConnectionSecrets, connectionsOf } from '../config/connections.js';
 import type { Configuration } from '../config/load.js';
 import type { Database } from '../db/database.js';
+import { serviceAccountsIn } from './agents/service-accounts.js';
 import { serveConsole } from './console/serve.js';
 import type { Context } from './context.js';
 import { createServer } from './http/server.js';
@@ -12,6 +13,7 @@ import { Sender } from './notifications/sender.js';
 import { ensureFirstAdmin, type FirstAdmin, firstAdminLink } from './people/first-admin.js';
 import { recoveryPath } from './people/recovery.js';
 import { serveProxies } from './proxies/routes.js';
+import { TokenReview } from './proxies/token-review.js';
 import { tallier } from './records/tallies.js';
 import { ROUTES } from './routes.js';
 import { singleSignOn } from './sso/provider.js';
@@ -80,7 +82,9 @@ export async function createControl({
     async publish(configuration) {
       const { provider, destinations } = connectionsOf(configuration.settings, secrets);
       await publish(database, configuration);
-      const { rule_drafts } = configuration.settings;
+      const { rule_drafts, kubernetes } = configuration.settings;
+      context.tokenReview =
+        serviceAccountsIn(configuration.settings).length > 0 ? new TokenReview(kubernetes) : undefined;
       context.draftingModel = rule_drafts && { ...rule_drafts, key: secrets.ruleDraftsKey };
       context.sso = provider && singleSignOn(provider);
       sender.destinations = destinations;

@@ -8,6 +8,12 @@ export const PROXY_ROUTES = {
   approvals: '/proxy/v1/approvals',
 } as const;
 
+/** The audience of a sidecar's ServiceAccount token, which makes it useless anywhere else. */
+export const TOKEN_AUDIENCE = 'countersign';
+
+/** At a sidecar, the credential of a request that shows none. No header can carry it. */
+export const OWN_POD = '';
+
 /** A turn token's claims. They are the same size however many gates the turn has. */
 export const turnClaims = z.object({
   /** The turn's id. */

@@ -1,3 +1,4 @@
+import { readFile } from 'node:fs/promises';
 import { Pool } from 'undici';
 import { z } from 'zod';
 import { type Manifest, unseal } from '../engine/manifest.js';
@@ -23,17 +24,23 @@ export function controlUnavailable(cause: unknown): Refusal {
   return new Refusal('control_unavailable', message, {}, { cause });
 }
 
+export interface ControlAccess {
+  url: string;
+  /** The key that proxies share, or where a sidecar finds its ServiceAccount's token, which Kubernetes rotates. */
+  shows: { key: string } | { tokenFile: string };
+}
+
 /** The proxy's only way to control, also when both run in one process. Each call throws a Refusal or succeeds. */
 export class ControlClient {
   readonly #pool: Pool;
   readonly #prefix: string;
-  readonly #key: string;
+  readonly #shows: ControlAccess['shows'];
 
-  constructor(url: string, key: string) {
+  constructor({ url, shows }: ControlAccess) {
     const { origin, pathname } = new URL(url);
     this.#pool = new Pool(origin, { connections: 32 });
     this.#prefix = pathname.replace(/\/$/, '');
-    this.#key = key;
+    this.#shows = shows;
   }
 
   tradeIn(credential: string): Promise<TradeIn> {
@@ -54,10 +61,11 @@ export class ControlClient {
 
   async #call<T>(path: string, json: unknown, read: (text: string) => T): Promise<T> {
     try {
+      const bearer = 'key' in this.#shows ? this.#shows.key : (await readFile(this.#shows.tokenFile, 'utf8')).trim();
       const { statusCode, body } = await this.#pool.request({
         method: json === undefined ? 'GET' : 'POST',
         path: this.#prefix + path,
-        headers: { authorization: `Bearer ${this.#key}`, 'content-type': 'application/json' },
+        headers: { authorization: `Bearer ${bearer}`, 'content-type': 'application/json' },
         body: json === undefined ? null : JSON.stringify(json),
         signal: AbortSignal.timeout(TIMEOUT_MS),
       });
@@ -65,7 +73,11 @@ export class ControlClient {
       if (statusCode < 300) return read(text);
       const { data } = relayed.safeParse(statusCode < 500 ? JSON.parse(text) : undefined);
       if (data) throw new Refusal(data.error.code, data.error.message);
-      throw new Error(statusCode === 401 ? 'control refuses COUNTERSIGN_PROXY_KEY' : `control answered ${statusCode}`);
+      throw new Error(
+        statusCode === 401
+          ? `control refuses ${'key' in this.#shows ? 'COUNTERSIGN_PROXY_KEY' : 'the token file'}`
+          : `control answered ${statusCode}`,
+      );
     } catch (error) {
       throw error instanceof Refusal ? error : controlUnavailable(error);
     }

@@ -6,7 +6,6 @@ import { bare, parseAuthority } from '../engine/hosts.js';
 import { ambiguous, Refusal } from '../engine/refusal.js';
 import type { CertificateAuthority } from './certificates.js';
 import { Exchange, headOf, pairsOf, type Tunnel } from './exchange.js';
-import { credentialOf } from './read-head.js';
 import { answerTo } from './refuse.js';
 
 const HEAD_TIMEOUT_MS = 60_000;
@@ -16,8 +15,8 @@ const TLS_HANDSHAKE = 0x16;
 
 export interface ListenerOptions {
   authority: CertificateAuthority;
-  /** Throws a Refusal for a credential that may not open a tunnel. */
-  admit(credential: string): Promise<void>;
+  /** A CONNECT's credential. Throws a Refusal if it may not open a tunnel. */
+  admit(request: IncomingMessage): Promise<string>;
   refusedTunnel(refusal: Refusal, status: number): void;
   /** Never throws. */
   handle(exchange: Exchange): void;
@@ -120,8 +119,7 @@ export class Listener {
     const target = parseAuthority(request.url ?? '');
     try {
       if (this.#tunnels.has(socket)) throw new Refusal('operation_not_allowed', 'Not sent: tunnels do not nest.');
-      credential = credentialOf(request);
-      await this.#options.admit(credential);
+      credential = await this.#options.admit(request);
       if (target?.port === undefined) throw ambiguous('host_mismatch', 'CONNECT needs a valid host and a port.');
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;

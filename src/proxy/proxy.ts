@@ -10,10 +10,11 @@ import type { AddressRules } from '../engine/addresses.js';
 import { bare, type Origin } from '../engine/hosts.js';
 import { Refusal } from '../engine/refusal.js';
 import { loadAuthority } from './authority-files.js';
-import { ControlClient, controlUnavailable } from './control-client.js';
+import { type ControlAccess, ControlClient, controlUnavailable } from './control-client.js';
 import { HeldBodies } from './held-bodies.js';
 import { Listener } from './listener.js';
 import { proxyMetrics } from './metrics.js';
+import { credentialOf } from './read-head.js';
 import { Recorder } from './recorder.js';
 import { report } from './report.js';
 import { Turns } from './turns.js';
@@ -26,7 +27,7 @@ export interface ProxyOptions {
   configuration: Configured;
   /** Without one, every gated request is refused. */
   ledger: Sql | undefined;
-  control: { url: string; key: string };
+  control: ControlAccess;
   /** The ports of Countersign's other listeners on this machine. */
   ownPorts: number[];
   log: Logger;
@@ -45,7 +46,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
   const { log } = options;
   let { settings } = options.configuration;
   const metrics = proxyMetrics(options.registry);
-  const control = new ControlClient(options.control.url, options.control.key);
+  const control = new ControlClient(options.control);
   const upstreamsFor = ({ settings: { egress, limits }, upstreamCas }: Configured): Upstreams =>
     new Upstreams({
       allowPrivate: egress.allow_private,
@@ -55,6 +56,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
         ownListeners([...options.ownPorts, ...portOf(listener.server)], new URL(options.control.url), origin),
     });
   const parts: Parts = {
+    isSidecar: 'tokenFile' in options.control.shows,
     control,
     turns: new Turns(control),
     upstreams: upstreamsFor(options.configuration),
@@ -66,11 +68,13 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
   let draining = false;
   const listener: Listener = new Listener({
     authority: await loadAuthority(settings.data_dir, options.configuration.upstreamCas, settings.trust_dir),
-    async admit(credential) {
+    async admit(request) {
+      const credential = credentialOf(request, parts.isSidecar);
       // Clients hide the body of a refused CONNECT, so any other refusal waits for the first request inside.
       await parts.turns.current(credential).catch((error: unknown) => {
         if (error instanceof Refusal && error.code === 'proxy_auth_required') throw error;
       });
+      return credential;
     },
     refusedTunnel: (refusal, status) => report(log, metrics, { decision: 'refused', refusal, status }),
     handle(exchange) {

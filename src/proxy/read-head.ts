@@ -1,11 +1,13 @@
 import type { IncomingMessage } from 'node:http';
 import { DEFAULT_PORT, hostOf, type Origin, parseAuthority, type Scheme, urlOf } from '../engine/hosts.js';
+import { OWN_POD } from '../engine/protocol.js';
 import { ambiguous, Refusal } from '../engine/refusal.js';
 import { type RequestHead, splitTarget, valuesOf } from '../engine/request/head.js';
 import { type Exchange, pairsOf } from './exchange.js';
 
 /** The password of the proxy URL. Its user name is ignored. */
-export function credentialOf({ headers }: IncomingMessage): string {
+export function credentialOf({ headers }: IncomingMessage, isSidecar: boolean): string {
+  if (isSidecar && headers['proxy-authorization'] === undefined) return OWN_POD;
   const [, encoded = ''] = /^basic +(\S+)$/i.exec(headers['proxy-authorization'] ?? '') ?? [];
   const [, credential] = /^[^:]*:([\w.-]{1,2048})$/.exec(Buffer.from(encoded, 'base64').toString()) ?? [];
   if (credential !== undefined) return credential;

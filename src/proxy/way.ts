@@ -22,6 +22,7 @@ import type { Upstreams } from './upstreams.js';
 import { forwardWebSocket } from './websocket.js';
 
 export interface Parts {
+  isSidecar: boolean;
   turns: Turns;
   control: ControlClient;
   upstreams: Upstreams;
@@ -53,7 +54,7 @@ export async function handle(parts: Parts, exchange: Exchange): Promise<Story> {
 
 async function follow(parts: Parts, exchange: Exchange, story: Story): Promise<void> {
   // 1. Who
-  const credential = exchange.tunnel?.credential ?? credentialOf(exchange.request);
+  const credential = exchange.tunnel?.credential ?? credentialOf(exchange.request, parts.isSidecar);
   let turn = (story.turn = await parts.turns.current(credential));
   const head = (story.head = readHead(exchange));
   if (head.origin.hostname === OWN_HOST) {

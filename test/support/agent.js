@@ -31,7 +31,10 @@ function keeperOf(socket) {
   return (socket.keeper ??= Object.assign(new http.Agent({ keepAlive: true }), { createConnection: () => socket }));
 }
 
-/** An agent's HTTP client. It sends a path and headers exactly as they are given, which no ordinary client would. */
+/**
+ * An agent's HTTP client. It sends a path and headers exactly as they are given, which no ordinary client would.
+ * With a null credential it shows none.
+ */
 export function agentClient({ proxy, ca, credential, url }) {
   const { hostname: host, port } = new URL(proxy);
 
@@ -48,7 +51,7 @@ export function agentClient({ proxy, ca, credential, url }) {
 
     /** A socket through an open CONNECT. Rejects, with `status`, if the proxy refuses it. */
     async tunnel(authority = new URL(url).host, { secure = true } = {}) {
-      const headers = { host: authority, 'proxy-authorization': basic(credential) };
+      const headers = { host: authority, ...(credential !== null && { 'proxy-authorization': basic(credential) }) };
       const request = http.request({ host, port, method: 'CONNECT', path: authority, headers, agent: false }).end();
       const [{ statusCode: status }, socket] = await once(request, 'connect');
       socket.on('error', () => {});
@@ -74,7 +77,7 @@ export function agentClient({ proxy, ca, credential, url }) {
       const pairs = Array.isArray(headers) ? [...headers] : Object.entries(headers);
       const has = (name) => pairs.some(([each]) => each.toLowerCase() === name);
       if (!has('host')) pairs.unshift(['Host', authority]);
-      if (isDirect) pairs.push(['Proxy-Authorization', basic(credential)]);
+      if (isDirect && credential !== null) pairs.push(['Proxy-Authorization', basic(credential)]);
       if (!has('content-length') && !has('transfer-encoding') && (body !== undefined || method === 'POST')) {
         pairs.push(['Content-Length', String(Buffer.byteLength(body ?? ''))]);
       }

@@ -53,12 +53,14 @@ export function Keys({ agentId }: { agentId: string }): ReactNode {
               rows={rows}
               keyOf={({ id }) => id}
               columns={{
-                Key: ({ id }) => <code className="value">{id}</code>,
+                Key: ({ id, service_account }) => (
+                  <code className="value">{service_account ? `ServiceAccount ${service_account}` : id}</code>
+                ),
                 Made: ({ created_at }) => <Time at={created_at} />,
-                Status: ({ id, revoked_at }) => (
+                Status: ({ id, revoked_at, service_account }) => (
                   <div className="row">
                     {revoked_at ? <Badge>Revoked</Badge> : <Badge tone="good">Active</Badge>}
-                    {!revoked_at && mayManage && (
+                    {!revoked_at && !service_account && mayManage && (
                       <SteadyButton className="button small danger" onClick={() => revoke.mutate(id)}>
                         Revoke<span className="visually-hidden"> {id}</span>
                       </SteadyButton>

@@ -2,15 +2,16 @@ import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
 import { digest } from '../../engine/digest.js';
 import { newId, newSecret } from '../../engine/ids.js';
-import { found } from '../http/errors.js';
+import { ApiError, found } from '../http/errors.js';
 import { pageOf, pageView, paging } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
-import { AGENT_KEY_PREFIX } from '../turns/turns.js';
+import { AGENT_KEY_PREFIX, endTurnsOfKeys } from '../turns/turns.js';
 import { audited, type Change } from '../workspace/change.js';
 
 export const agentKeyView = z.object({
   id: z.string(),
   agent_id: z.string(),
+  service_account: z.string().nullable(),
   created_at: z.date(),
   revoked_at: z.date().nullable(),
 });
@@ -29,10 +30,10 @@ export async function revokeAgentKeys(
      where workspace = $1 and agent_id = $2 and coalesce(id = $3, revoked_at is null) returning ${COLUMNS}`,
     [workspace, agentId, keyId],
   );
-  // A statement of its own, so that it also sees a turn that was being opened while we waited for the key's lock.
-  await sql.query('update turns set ended_at = clock() where key_id = any ($1) and ended_at is null', [
-    keys.map(({ id }) => id),
-  ]);
+  if (keys.some(({ service_account }) => service_account !== null)) {
+    throw new ApiError('forbidden', "A ServiceAccount comes from the operator's files, and can be removed only there.");
+  }
+  await endTurnsOfKeys(sql, keys);
   for (const { id } of keys) await audit('agent_key.revoked', id, { agent_id: agentId });
   return keys;
 }

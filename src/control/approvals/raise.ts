@@ -3,6 +3,7 @@ import { type Call, readCalls } from '../../engine/call.js';
 import { findCover } from '../../engine/cover.js';
 import { hostOf } from '../../engine/hosts.js';
 import { newId } from '../../engine/ids.js';
+import type { Manifest } from '../../engine/manifest.js';
 import { decide, type Objection, REASON_IN_WORDS, trialMarks } from '../../engine/policies/verdict.js';
 import type { Raised, RaiseRequest } from '../../engine/protocol.js';
 import type { LedgerReason } from '../../engine/refusal.js';
@@ -16,7 +17,7 @@ import { notify } from '../notifications/outbox.js';
 import { fullCap } from '../policies/room.js';
 import { approvalTitle } from '../queue/titles.js';
 import { screenNow } from '../rules/windows.js';
-import { standingTurn, type TurnRow } from '../turns/turns.js';
+import type { TurnRow } from '../turns/turns.js';
 
 interface Question extends Pick<Objection, 'reason' | 'why'> {
   call: Call;
@@ -25,11 +26,13 @@ interface Question extends Pick<Objection, 'reason' | 'why'> {
 }
 
 /** Raises one approval for each unsatisfied gate of a refused request, or none of them. */
-export async function raise(context: Context, request: RaiseRequest): Promise<Raised> {
+export async function raise(
+  context: Context,
+  turn: TurnRow,
+  manifest: Manifest,
+  request: RaiseRequest,
+): Promise<Raised> {
   const { head, body_base64 } = request;
-  const claims = await context.tokens.verify(request.token);
-  const turn = await standingTurn(context.database, claims.sub);
-  const manifest = await context.manifests.get(claims.root);
   const cover = findCover(manifest, head);
   const { calls } = readCalls(cover, head, body_base64 === undefined ? undefined : Buffer.from(body_base64, 'base64'));
 

@@ -13,6 +13,7 @@ const STATUS = {
   model_unavailable: 502,
   bad_model_reply: 502,
   database_unavailable: 503,
+  kubernetes_unavailable: 503,
 } as const;
 
 /** An answer in the shape of the proxy's refusals. */

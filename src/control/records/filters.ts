@@ -7,7 +7,7 @@ const isCountable = (text: string): boolean => /^[1-8]/.test(text);
 export const utcDay = z.iso.date('must be a day, such as 2027-01-31').refine(isCountable, 'must be a recent day');
 
 /** A day stands for its start, moved on by `days`. */
-const moment = (days: number) =>
+const moment = (days: number): z.ZodType<Date, string> =>
   z
     .union([z.iso.date(), z.iso.datetime({ offset: true })], 'must be a day, such as 2027-01-31, or an RFC 3339 time')
     .refine(isCountable, 'must be a recent day')

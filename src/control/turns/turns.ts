@@ -76,48 +76,54 @@ export async function tradeInToken(context: Context, token: string): Promise<Tur
 
 type KeyTurn = TurnRow & { today_root: string; rolls_in_ms: number };
 
-async function currentTurnOfKey(sql: Sql, keyHash: string): Promise<KeyTurn | undefined> {
+async function currentTurnOfKey(sql: Sql, holder: string): Promise<KeyTurn | undefined> {
   const [turn] = await sql.query<KeyTurn>(
     `select t.*, c.root as today_root,
        ((d.operator->>'roll_after_ms')::numeric - extract(epoch from clock() - t.opened_at) * 1000)::float8 as rolls_in_ms
      from deployment d, agent_keys k
      join current_manifests c using (workspace, agent_id)
      join turns t on t.key_id = k.id and t.ended_at is null
-     where k.secret_hash = $1 and k.revoked_at is null`,
-    [keyHash],
+     where $1 in (k.secret_hash, k.service_account) and k.revoked_at is null`,
+    [holder],
   );
   return turn;
 }
 
 /** Only the clock starts a key's next turn. Were it the agent's asking, that would reset its per-turn caps. */
-async function rollTurn(sql: Sql, keyHash: string): Promise<KeyTurn | undefined> {
+async function rollTurn(sql: Sql, holder: string): Promise<KeyTurn | undefined> {
   const [key] = await sql.query<{ id: string }>(
     `select k.id from agent_keys k join current_manifests using (workspace, agent_id)
-     where k.secret_hash = $1 and k.revoked_at is null for no key update of k`,
-    [keyHash],
+     where $1 in (k.secret_hash, k.service_account) and k.revoked_at is null for no key update of k`,
+    [holder],
   );
   if (!key) return undefined;
-  const current = await currentTurnOfKey(sql, keyHash);
+  const current = await currentTurnOfKey(sql, holder);
   if (current && current.rolls_in_ms > 0) return current;
 
-  await sql.query('update turns set ended_at = clock() where key_id = $1 and ended_at is null', [key.id]);
+  await endTurnsOfKeys(sql, [key]);
   await sql.query(
     `insert into turns (id, workspace, agent_id, key_id, proof, token_seconds, ends_by)
      select $2, workspace, agent_id, id, $3, $4, clock() + interval '24 hours' from agent_keys where id = $1`,
     [key.id, newId('trn'), newSecret('p'), MAX_TURN_SECONDS],
   );
-  return currentTurnOfKey(sql, keyHash);
+  return currentTurnOfKey(sql, holder);
 }
 
-async function tradeInKey(context: Context, key: string): Promise<TradeIn> {
-  const hash = digest(key);
-  let turn = await currentTurnOfKey(context.database, hash);
-  if (!turn || turn.rolls_in_ms <= 0) turn = await context.database.transaction((sql) => rollTurn(sql, hash));
+/** A statement of its own, so that it sees a turn that was being opened under the key's lock. */
+export async function endTurnsOfKeys(sql: Sql, keys: { id: string }[]): Promise<void> {
+  const ids = keys.map(({ id }) => id);
+  await sql.query('update turns set ended_at = clock() where key_id = any ($1) and ended_at is null', [ids]);
+}
+
+/** `holder` is the hash of a key's secret, or a ServiceAccount that Kubernetes has vouched for. */
+export async function tradeInKey(context: Context, holder: string): Promise<TradeIn> {
+  let turn = await currentTurnOfKey(context.database, holder);
+  if (!turn || turn.rolls_in_ms <= 0) turn = await context.database.transaction((sql) => rollTurn(sql, holder));
   if (!turn) throw badCredential('this agent key is unknown or revoked, or its agent is gone');
   return { ...(await tokenFor(context, turn, turn.today_root)), rolls_in_ms: turn.rolls_in_ms };
 }
 
 export async function tradeIn(context: Context, credential: string): Promise<TradeIn> {
-  if (credential.startsWith(`${AGENT_KEY_PREFIX}_`)) return tradeInKey(context, credential);
+  if (credential.startsWith(`${AGENT_KEY_PREFIX}_`)) return tradeInKey(context, digest(credential));
   return { ...(await tradeInToken(context, credential)), rolls_in_ms: null };
 }

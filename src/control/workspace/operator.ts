@@ -2,6 +2,7 @@ import type { Channel } from '../../config/connections.js';
 import type { Configuration } from '../../config/load.js';
 import { type Database, one } from '../../db/database.js';
 import { digestOf } from '../../engine/digest.js';
+import { mapServiceAccounts } from '../agents/service-accounts.js';
 import type { Actor } from '../http/views.js';
 import { dropUnaddressed } from '../notifications/outbox.js';
 import { publishFromFile } from '../rules/active.js';
@@ -49,6 +50,7 @@ export async function publish(database: Database, { settings, skills, bundles }:
         await changing.audit('configuration.changed', name, mine);
       }
     }
+    await mapServiceAccounts(sql, settings);
   });
 }
 

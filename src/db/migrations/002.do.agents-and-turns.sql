@@ -60,10 +60,14 @@ create table agent_keys (
   id text primary key,
   workspace text not null references workspaces,
   agent_id text not null,
-  secret_hash text not null unique,
+  secret_hash text unique,
+  -- namespace/name. Kubernetes vouches for its pods, so such a key has no secret.
+  service_account text,
   created_at timestamptz not null default clock(),
-  revoked_at timestamptz
+  revoked_at timestamptz,
+  check ((secret_hash is null) <> (service_account is null))
 );
+create unique index one_agent_a_service_account on agent_keys (service_account) where revoked_at is null;
 
 create table turns (
   seq bigint generated always as identity,

@@ -48,7 +48,7 @@ export function controlMetrics(registry: Registry, sql: Sql): ControlMetrics {
       );
       this.reset();
       for (const { terms, used: meters, ...labels } of rows) {
-        for (const { cap, used, max } of usageOf(terms, meters)) this.set({ ...labels, cap }, Number(used) / max);
+        for (const { cap, used, max } of usageOf(terms, [], meters)) this.set({ ...labels, cap }, Number(used) / max);
       }
     },
   });

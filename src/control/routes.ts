@@ -12,6 +12,7 @@ import { invitationRoutes } from './people/invitations.js';
 import { peopleRoutes } from './people/people.js';
 import { roleRoutes } from './people/roles.js';
 import { sessionRoutes } from './people/sessions.js';
+import { choiceRoutes } from './policies/choices.js';
 import { evidenceRoutes } from './policies/evidence-routes.js';
 import { oneLineRoutes } from './policies/one-line.js';
 import { proposalRoutes } from './policies/proposals.js';
@@ -48,6 +49,7 @@ export const ROUTES: Route[] = [
   ...offerRoutes,
   ...routingRoutes,
   ...policyRoutes,
+  ...choiceRoutes,
   ...oneLineRoutes,
   ...evidenceRoutes,
   ...proposalRoutes,

@@ -64,3 +64,20 @@ export function bandFault(bands: Bands, base: Risk, floor?: Floor): { level: Ris
   }
   return undefined;
 }
+
+/** The amounts from `from`, which is one of them, up to `under`, which is not. */
+export interface Range {
+  risk: Risk;
+  from: number;
+  under: number | null;
+}
+
+/** Every amount from zero up, cut where its risk changes. */
+export function rangesOf(gate: { risk: Risk; floor?: Floor | undefined }, bands: Bands): Range[] {
+  const edges = [0, bands.low, bands.medium, gate.floor?.medium, gate.floor?.high].filter((edge) => edge !== undefined);
+  return edges
+    .toSorted((a, b) => a - b)
+    .map((from) => ({ from, risk: riskOf(gate, bands, BigInt(from)) }))
+    .filter(({ risk }, index, all) => risk !== all[index - 1]?.risk)
+    .map((start, index, all) => ({ ...start, under: all[index + 1]?.from ?? null }));
+}

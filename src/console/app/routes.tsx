@@ -2,6 +2,7 @@ import type { ReactNode } from 'react';
 import { Link, Navigate, type RouteObject, useLocation } from 'react-router';
 import { agentRoutes } from '../agents/routes.js';
 import { Empty, Notice, Page } from '../components/page.js';
+import { policyRoutes } from '../policies/routes.js';
 import { queueRoutes } from '../queue/routes.js';
 import { signInRoutes } from '../sign-in/routes.js';
 import { SignedIn } from './signed-in.js';
@@ -10,6 +11,7 @@ import { SignedIn } from './signed-in.js';
 const PAGES: RouteObject[] = [
   ...queueRoutes,
   ...agentRoutes,
+  ...policyRoutes,
 ];
 
 function Home(): ReactNode {

@@ -27,7 +27,7 @@ export async function loadRouting(sql: Sql, workspace: string): Promise<Routing 
   return { low: approvers, medium: approvers, high: high.length > 0 ? high : approvers, named };
 }
 
-const routingView = z.object({
+export const routingView = z.object({
   high: z.object({
     role_ids: z.array(z.string()),
     asked_role_ids: z.array(z.string()).describe('Those of them that can answer now, or failing that every approver.'),

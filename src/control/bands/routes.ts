@@ -13,7 +13,7 @@ import { requireCurrency } from '../policies/fit.js';
 import { aboveZero } from '../policies/terms.js';
 import { loadCatalog } from '../workspace/catalog.js';
 import { type Change, change } from '../workspace/change.js';
-import { setCurrencyBands, setOperationBands } from './store.js';
+import { operationSetting, setCurrencyBands, writeSetting } from './store.js';
 import { bandsView, settingView, viewBands, viewSetting } from './view.js';
 
 const written = strict({
@@ -41,7 +41,7 @@ async function setBands(changing: Change, body: z.infer<typeof written>): Promis
       'matches',
       `the skill "${skill_id}" has no gate ${matches} that requires ${requires} and has an amount`,
     );
-  return setOperationBands(changing, gate, bands);
+  return writeSetting(changing, operationSetting(gate, bands));
 }
 
 async function showSetting(sql: Sql, workspace: string, id: string): Promise<z.infer<typeof settingView>> {

@@ -32,7 +32,10 @@ function requireSound(bands: Bands, base: Risk, place: Place): void {
   if (fault) throw invalid(place(fault.level), fault.cause);
 }
 
-async function write({ sql, workspace, audit }: Change, setting: Omit<BandSetting, 'id'>): Promise<string> {
+export async function writeSetting(
+  { sql, workspace, audit }: Change,
+  setting: Omit<BandSetting, 'id'>,
+): Promise<string> {
   const { currency, skill_id, requires, matches, bands, units } = setting;
   const { id } = await one(
     sql.query<{ id: string }>(
@@ -56,17 +59,18 @@ async function write({ sql, workspace, audit }: Change, setting: Omit<BandSettin
   return id;
 }
 
-export function setOperationBands(changing: Change, gate: Gate, bands: Bands, place = inBands): Promise<string> {
+/** Refuses bands that the operation cannot take. */
+export function operationSetting(gate: Gate, bands: Bands, place = inBands): Omit<BandSetting, 'id'> {
   requireSound(bands, gate.risk, place);
   requireUnderFloor(gate, bands, place);
-  return write(changing, {
+  return {
     currency: null,
     skill_id: gate.skill_id,
     requires: gate.requires,
     matches: gate.matches,
     bands,
     units: gate.amount ? { currency: gate.amount.currency, minor_units: gate.amount.minor_units } : null,
-  });
+  };
 }
 
 export function setCurrencyBands(changing: Change, catalog: Catalog, currency: string, bands: Bands): Promise<string> {
@@ -74,5 +78,5 @@ export function setCurrencyBands(changing: Change, catalog: Catalog, currency: s
   for (const { gate } of reachedGates(catalog, null)) {
     if (gate.amount?.currency === currency) requireUnderFloor(gate, inUnitsOf(gate, bands), inBands);
   }
-  return write(changing, { currency, skill_id: null, requires: null, matches: null, bands, units: null });
+  return writeSetting(changing, { currency, skill_id: null, requires: null, matches: null, bands, units: null });
 }

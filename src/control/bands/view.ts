@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { AmountDeclaration } from '../../engine/gate.js';
 import { money, type Money, standardMinorUnits } from '../../engine/money.js';
 import { type BandSetting, effectiveBands, isSettingOf } from '../../engine/policies/bands.js';
-import { type Bands, type Floor, RISKS } from '../../engine/risk.js';
+import { type Bands, type Floor, rangesOf, RISKS } from '../../engine/risk.js';
 import { gateReference, reachedGates, referTo } from '../agents/gates.js';
 import { moneyView } from '../http/views.js';
 import type { Catalog } from '../workspace/catalog.js';
@@ -31,6 +31,12 @@ export const bandsView = z.object({
       defaults: levelsView,
       floor: levelsView,
       effective: levelsView,
+      ranges: z
+        .array(z.object({ risk: z.enum(RISKS), from: moneyView, under: moneyView.nullable() }))
+        .describe(
+          'Every amount, by the risk that it works out to. An amount exactly on an edge is in the range above.',
+        ),
+      setting_id: z.string().nullable().describe("The operation's own setting."),
       source: z.enum(['operation', 'currency', 'skill']),
       held_at_floor: z.boolean(),
     }),
@@ -66,6 +72,7 @@ export function viewBands(catalog: Catalog): z.infer<typeof bandsView> {
     const { amount } = gate;
     if (!amount) return [];
     const { bands, ...origin } = effectiveBands(gate, catalog.bands);
+    const show = (figure: number): Money => money(figure, amount.currency, amount.minor_units);
     return {
       ...referTo(gate),
       currency: amount.currency,
@@ -74,6 +81,12 @@ export function viewBands(catalog: Catalog): z.infer<typeof bandsView> {
       defaults: asMoney(gate.bands, amount),
       floor: asMoney(gate.floor, amount),
       effective: asMoney(bands, amount),
+      ranges: rangesOf(gate, bands).map(({ risk, from, under }) => ({
+        risk,
+        from: show(from),
+        under: under === null ? null : show(under),
+      })),
+      setting_id: catalog.bands.find((setting) => isSettingOf(setting, gate))?.id ?? null,
       ...origin,
     };
   });

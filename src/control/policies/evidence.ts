@@ -10,6 +10,7 @@ import { APPROVAL_STATUSES, STATUS } from '../approvals/view.js';
 import { RawJson } from '../http/json.js';
 import { fieldsView, type MoneyColumns, moneyFrom, moneyView } from '../http/views.js';
 import type { Catalog } from '../workspace/catalog.js';
+import { exposureView, viewExposure } from './exposure.js';
 import { coveredGates, selectedGates, warningsFor } from './fit.js';
 import { summarise } from './summary.js';
 
@@ -40,12 +41,15 @@ export const evidenceView = z.object({
     .string()
     .describe('What matters most: first of all, anything that a person declined and it would let out.'),
   summary: z.string(),
+  exposure: exposureView,
   warnings: z.array(z.string()),
   replay: z.object({
     declined_but_would_approve: z.int(),
+    declined_but_would_approve_money: z.array(moneyView),
     would_approve: z.int(),
     would_approve_money: z.array(moneyView),
     would_ask: z.int(),
+    would_ask_money: z.array(moneyView),
     items: z
       .array(replayedView)
       .describe('The last fifty. Those that a person declined and it would let out are first.'),
@@ -111,12 +115,15 @@ export async function gatherEvidence(sql: Sql, catalog: Catalog, id: string | nu
   return {
     headline: headlineOf(items.length, approved.length, disagreements.length),
     summary: summarise(terms, gates),
+    exposure: viewExposure(catalog, terms),
     warnings: warningsFor(catalog, id, terms),
     replay: {
       declined_but_would_approve: disagreements.length,
+      declined_but_would_approve_money: totalsByCurrency(disagreements),
       would_approve: approved.length,
-      would_approve_money: totalsByCurrency(approved.flatMap((item) => item.money ?? [])),
+      would_approve_money: totalsByCurrency(approved),
       would_ask: items.length - approved.length,
+      would_ask_money: totalsByCurrency(items.filter((item) => !item.would_auto_approve)),
       items: [...new Set([...disagreements, ...items])],
     },
     history: {
@@ -164,7 +171,8 @@ function replayed(catalog: Catalog, id: string | null, terms: Terms, gates: Band
     .toReversed();
 }
 
-function totalsByCurrency(amounts: Money[]): Money[] {
+function totalsByCurrency(items: Replayed[]): Money[] {
+  const amounts = items.flatMap((item) => item.money ?? []);
   const totals = new Map<string, bigint>();
   for (const each of amounts) totals.set(each.currency, (totals.get(each.currency) ?? 0n) + inStandardUnits(each));
   return [...totals].map(([currency, total]) => money(total, currency));

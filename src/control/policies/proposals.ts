@@ -22,7 +22,7 @@ import { policyView, termsView } from './view.js';
 const MAX_OPEN = 100;
 const STATUSES = ['open', 'confirmed', 'declined'] as const;
 
-const proposalView = z.object({
+export const proposalView = z.object({
   id: z.string(),
   status: z.enum(STATUSES),
   policy: termsView,
@@ -35,7 +35,7 @@ const proposalView = z.object({
 });
 type Proposal = z.infer<typeof proposalView>;
 
-const withEvidence = proposalView.extend({
+export const withEvidence = proposalView.extend({
   evidence: evidenceView.nullable().describe('Null for a caller without read.'),
 });
 

@@ -8,6 +8,7 @@ import { DELEGATE, READ_TO_DECIDE } from '../people/authorities.js';
 import type { Caller } from '../people/callers.js';
 import { loadCatalog } from '../workspace/catalog.js';
 import { type Change, change } from '../workspace/change.js';
+import { coveredGates } from './fit.js';
 import {
   acceptWaiting,
   addVersion,
@@ -18,6 +19,7 @@ import {
   type PolicyRow,
   readPolicy,
 } from './store.js';
+import { summarise } from './summary.js';
 import { completeTerms, termsShape } from './terms.js';
 import { derivedShape, policyView, type PolicyView, showPolicy, versionView, viewOf } from './view.js';
 
@@ -157,12 +159,16 @@ export const policyRoutes: Route[] = [
     },
     async ({ context: { database }, caller: { workspace }, id, query: { cursor, limit } }) => {
       await readPolicy(database, workspace, id);
-      const rows = await database.query<z.infer<typeof versionView> & { seq: string }>(
+      const rows = await database.query<Omit<z.infer<typeof versionView>, 'summary'> & { seq: string }>(
         `select version::text as seq, version, terms, person($1, author_id) as author, cause, actor as by, at
          from policy_versions where policy_id = $2 and version < $3::bigint order by version desc limit $4`,
         [workspace, id, cursor, limit + 1],
       );
-      return pageOf(rows, limit, (version) => version);
+      const catalog = await loadCatalog(database, workspace);
+      return pageOf(rows, limit, (version) => {
+        const gates = coveredGates(catalog, version.terms).map(({ gate }) => gate);
+        return { ...version, summary: summarise(version.terms, gates) };
+      });
     },
   ),
 ];

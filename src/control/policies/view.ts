@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
+import type { Gate } from '../../engine/gate.js';
 import { money } from '../../engine/money.js';
 import { type Cap, capsOf, type Meters } from '../../engine/policies/commitment.js';
 import { SELECTORS, type Terms } from '../../engine/policies/policy.js';
@@ -7,9 +8,10 @@ import { RISKS } from '../../engine/risk.js';
 import { gateReference, referTo } from '../agents/gates.js';
 import { actorView, moneyView, personView } from '../http/views.js';
 import { type Catalog, loadCatalog } from '../workspace/catalog.js';
+import { exposureView, viewExposure } from './exposure.js';
 import { coveredGates, warningsFor } from './fit.js';
 import { POLICY_STATUSES, type PolicyRow, readPolicy, statusOf } from './store.js';
-import { summarise } from './summary.js';
+import { summarise, valueInWords } from './summary.js';
 import { conditionSchema } from './terms.js';
 
 export const termsView = z.object({
@@ -34,6 +36,7 @@ const usageView = z.object({
   max: z.int(),
   used: z.bigint(),
   used_money: moneyView.nullable(),
+  display: z.object({ max: z.string(), used: z.string(), left: z.string() }).describe('As money, where it is money.'),
 });
 
 /** What an answer adds to the terms. A PUT may send it back, and it is passed over. */
@@ -41,6 +44,7 @@ export const derivedShape = {
   id: z.string(),
   status: z.enum(POLICY_STATUSES),
   summary: z.string(),
+  exposure: exposureView,
   warnings: z.array(z.string()),
   daily_totals_money: z.array(moneyView),
   usage: z.array(usageView).describe('In the last 24 hours.'),
@@ -61,18 +65,30 @@ export type PolicyView = z.infer<typeof policyView>;
 export const versionView = z.object({
   version: z.int(),
   terms: termsView,
+  summary: z.string(),
   author: personView,
   cause: z.enum(['created', 'edited', 'expired', 'suspended']),
   by: actorView,
   at: z.date(),
 });
 
-export function usageOf(terms: Terms, meters: Meters): z.infer<typeof usageView>[] {
+export function usageOf(terms: Terms, gates: Gate[], meters: Meters): z.infer<typeof usageView>[] {
   const usage = ({ reason, meter, max }: Cap): z.infer<typeof usageView> => {
     const used = BigInt(meters[meter] ?? 0);
-    if (reason !== 'over_daily_total') return { cap: reason.replace('over_', ''), max, used, used_money: null };
-    const currency = meter.slice(-3);
-    return { cap: `daily_totals.${currency}`, max, used, used_money: money(used, currency) };
+    const currency = reason === 'over_daily_total' ? meter.slice(-3) : null;
+    const summed = reason === 'over_sum_per_day' ? terms.sum_per_day : null;
+    const show = (figure: bigint): string => {
+      if (currency) return money(figure, currency).display;
+      return summed ? valueInWords(gates, summed.field, figure) : String(figure);
+    };
+    return {
+      cap: currency ? `daily_totals.${currency}` : reason.replace('over_', ''),
+      max,
+      used,
+      used_money: currency ? money(used, currency) : null,
+      // An edit can lower a cap beneath what the day has already used.
+      display: { max: show(BigInt(max)), used: show(used), left: show(used < max ? BigInt(max) - used : 0n) },
+    };
   };
   const daily = terms.effect === 'include' ? capsOf(terms).filter(({ reason }) => reason !== 'over_per_turn') : [];
   return daily.map(usage);
@@ -87,10 +103,11 @@ export function viewOf(catalog: Catalog, row: PolicyRow): PolicyView {
     version,
     status: statusOf(row),
     summary: summarise(terms, gates),
+    exposure: revoked_at ? [] : viewExposure(catalog, terms),
     warnings: revoked_at ? [] : warningsFor(catalog, id, terms),
     ...terms,
     daily_totals_money: Object.entries(terms.daily_totals).map(([currency, total]) => money(total, currency)),
-    usage: usageOf(terms, row.used),
+    usage: usageOf(terms, gates, row.used),
     gates: gates.filter(({ key }) => accepted.has(key)).map(referTo),
     waiting: revoked_at ? [] : gates.filter(({ key }) => !accepted.has(key)).map(referTo),
     author,

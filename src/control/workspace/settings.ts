@@ -4,13 +4,13 @@ import type { Sql } from '../../db/database.js';
 import { CEILINGS, exceeds } from '../../engine/risk.js';
 import { invalid } from '../http/errors.js';
 import { route, type Route } from '../http/route.js';
-import { DELEGATE } from '../people/authorities.js';
+import { DELEGATE, READ_TO_DECIDE } from '../people/authorities.js';
 import { loadCatalog } from './catalog.js';
 import { change } from './change.js';
 
 const ceiling = z.enum(CEILINGS, 'must be none, low, medium or high');
 
-const settingsView = z.object({
+export const settingsView = z.object({
   auto_approve_max_risk: ceiling.describe('The ceiling in force: the tighter of the next two.'),
   operator_max_risk: ceiling,
   workspace_max_risk: ceiling.nullable(),
@@ -27,7 +27,7 @@ async function showSettings(sql: Sql, workspace: string): Promise<z.infer<typeof
 
 export const settingsRoutes: Route[] = [
   route(
-    { at: 'GET /v1/settings', summary: "Read the workspace's settings", needs: ['read'], answer: settingsView },
+    { at: 'GET /v1/settings', summary: "Read the workspace's settings", ...READ_TO_DECIDE, answer: settingsView },
     ({ context, caller }) => showSettings(context.database, caller.workspace),
   ),
 

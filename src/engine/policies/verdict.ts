@@ -52,7 +52,13 @@ function firstObjection(gate: Gate, facts: Facts, commitment: Commitment, now: D
   if (facts.undeclared.size > 0) return { reason: 'undeclared_field', why: REASON_IN_WORDS.undeclared_field };
 
   const failed = firstFailure(commitment.conditions, gate.numbers, facts.bound);
-  if (failed) return { reason: 'conditions_not_met', why: `it fails the test ${describeCondition(failed)}` };
+  if (failed) {
+    const isMoney = failed.field === gate.amount?.field && Number.isInteger(failed.value);
+    const worth = isMoney
+      ? ` (${money(Number(failed.value), gate.amount!.currency, gate.amount!.minor_units).display})`
+      : '';
+    return { reason: 'conditions_not_met', why: `it fails the test ${describeCondition(failed)}${worth}` };
+  }
   // Many APIs read a missing amount as "all of it".
   if (gate.amount && !facts.bound.has(gate.amount.field)) {
     return { reason: 'conditions_not_met', why: `it gives no ${gate.amount.field}` };

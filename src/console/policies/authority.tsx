@@ -1,0 +1,17 @@
+import type { ReactNode } from 'react';
+import { useMe } from '../api/session.js';
+import { Notice } from '../components/page.js';
+import type { Choices } from './words.js';
+
+/** For someone who cannot delegate: why not, and who can. For anyone else, nothing. */
+export function WhoCan({ choices: { delegates }, what }: { choices: Choices; what: string }): ReactNode {
+  const { can, canDelegate } = useMe();
+  if (canDelegate) return null;
+  const lacking = (['approvals:delegate', 'approvals:answer'] as const).filter((authority) => !can(authority));
+  return (
+    <Notice tone="neutral" title={`You cannot ${what}`}>
+      None of your roles has {lacking.join(' or ')}.{' '}
+      {delegates.length > 0 ? `Who can: ${delegates.join(', ')}.` : 'Nobody in this workspace can yet.'}
+    </Notice>
+  );
+}

@@ -1,0 +1,204 @@
+import { type ReactNode, useRef, useState } from 'react';
+import type { bandsView } from '../../control/bands/view.js';
+import { api, at } from '../api/client.js';
+import { useAction, useGet } from '../api/hooks.js';
+import { useMe } from '../api/session.js';
+import type { View } from '../api/wire.js';
+import { Badge } from '../components/badge.js';
+import { Input } from '../components/fields.js';
+import { Form, textIn } from '../components/form.js';
+import { Loaded } from '../components/loaded.js';
+import { Card, Empty } from '../components/page.js';
+import { toMinor, toWhole } from '../components/whole-units.js';
+import { inWords } from './words.js';
+
+type AllBands = View<typeof bandsView>;
+type Operation = AllBands['operations'][number];
+type Level = 'low' | 'medium';
+
+const BANDS = '/v1/approval-bands';
+const RISKS = { low: ['good', 'Low'], medium: ['warning', 'Medium'], high: ['bad', 'High'] } as const;
+const LEVELS_UNDER: Record<Operation['risk'], Level[]> = { low: [], medium: ['low'], high: ['low', 'medium'] };
+const SOURCES = {
+  skill: "The skill's own bands.",
+  currency: 'Set for the whole currency.',
+  operation: 'Set for this operation.',
+};
+
+export function Bands(): ReactNode {
+  return (
+    <Card title="Bands" lead="An amount sets a request's risk. One that is exactly on an edge takes the higher risk.">
+      <Loaded from={useGet<AllBands>(BANDS)}>
+        {({ operations, currencies, items }) =>
+          operations.length + items.length === 0 ? (
+            <Empty title="No operation moves money">
+              Bands appear here once an agent has a skill that declares an <code>amount</code>.
+            </Empty>
+          ) : (
+            <ul className="policy-rows">
+              {operations.map((operation) => (
+                <OperationBands key={operation.gate_key} operation={operation} />
+              ))}
+              {currencies.map(({ currency, minor_units, setting }) => (
+                <Setting
+                  key={currency}
+                  name={`Everything in ${currency}`}
+                  about={setting ? `${edgesOf(setting.bands_money)}, unless an operation has its own.` : 'Not set.'}
+                  id={setting?.id ?? null}
+                  form={{
+                    target: { currency },
+                    currency,
+                    minor_units,
+                    levels: LEVELS_UNDER.high,
+                    start: setting?.bands_money ?? {},
+                  }}
+                />
+              ))}
+              {items
+                .filter(({ reached, currency }) => !reached && currency === null)
+                .map(({ id, matches, skill_id, bands_money }) => (
+                  <Setting
+                    key={id}
+                    id={id}
+                    name={`${matches} in ${skill_id}`}
+                    about={`${edgesOf(bands_money)}. No agent has this operation now.`}
+                  />
+                ))}
+            </ul>
+          )
+        }
+      </Loaded>
+    </Card>
+  );
+}
+
+function edgesOf(bands: Operation['effective']): string {
+  const edges = LEVELS_UNDER.high.flatMap((level) =>
+    bands[level] ? `${RISKS[level][1]} under ${bands[level].display}` : [],
+  );
+  return edges.join(' · ') || 'No bands';
+}
+
+function rangeInWords({ from, under }: Operation['ranges'][number]): string {
+  if (from.amount === 0) return under ? `under ${under.display}` : 'any amount';
+  return under ? `${from.display} to under ${under.display}` : `${from.display} and over`;
+}
+
+function OperationBands({ operation }: { operation: Operation }): ReactNode {
+  const { skill_id, requires, matches, currency, minor_units, risk, ranges, floor, effective } = operation;
+  const levels = LEVELS_UNDER[risk];
+  const floors = Object.entries(floor).map(([level, { display }]) => `${display} and over is at least ${level} risk`);
+  return (
+    <Setting
+      name={`${inWords(requires)} in ${currency}`}
+      about={`${matches} in ${skill_id}. ${SOURCES[operation.source]}`}
+      id={operation.setting_id}
+      form={
+        levels.length > 0
+          ? { target: { skill_id, requires, matches }, currency, minor_units, levels, start: effective }
+          : undefined
+      }
+    >
+      <ol className="policy-ranges">
+        {ranges.map((range) => (
+          <li key={range.risk} className={RISKS[range.risk][0]}>
+            <strong>{RISKS[range.risk][1]}</strong> {rangeInWords(range)}
+          </li>
+        ))}
+      </ol>
+      {floors.length > 0 && (
+        <p className="muted small">
+          {operation.held_at_floor && <Badge tone="warning">Held at the floor</Badge>} The skill's floor:{' '}
+          {floors.join(', and ')}, whatever the bands say.
+        </p>
+      )}
+    </Setting>
+  );
+}
+
+interface Editable {
+  /** What the API knows the setting by. */
+  target: object;
+  currency: string;
+  minor_units: number;
+  levels: Level[];
+  start: Operation['effective'];
+}
+
+interface SettingProps {
+  name: string;
+  about: string;
+  /** Of the workspace's own setting, where there is one. */
+  id: string | null;
+  form?: Editable | undefined;
+  children?: ReactNode;
+}
+
+function Setting({ name, about, id, form, children }: SettingProps): ReactNode {
+  const { canDelegate } = useMe();
+  const [isOpen, setOpen] = useState(false);
+  const toggle = useRef<HTMLButtonElement>(null);
+  const close = (): void => {
+    setOpen(false);
+    toggle.current?.focus();
+  };
+  return (
+    <li className="stack tight">
+      <div className="policy-heading">
+        <p>
+          <strong>{name}</strong> <span className="muted small">{about}</span>
+        </p>
+        {canDelegate && (form ?? id) && (
+          <button
+            ref={toggle}
+            type="button"
+            className="button small"
+            aria-expanded={isOpen}
+            onClick={() => setOpen(!isOpen)}
+          >
+            {isOpen ? 'Close' : 'Change'}
+            <span className="visually-hidden"> the bands for {name}</span>
+          </button>
+        )}
+      </div>
+      {children}
+      {isOpen && <BandsForm id={id} form={form} onSaved={close} />}
+    </li>
+  );
+}
+
+function BandsForm({ id, form, onSaved }: Pick<SettingProps, 'id' | 'form'> & { onSaved: () => void }): ReactNode {
+  const save = useAction((typed: FormData | null) => {
+    if (!typed || !form) return api.delete(at`/v1/approval-bands/${id ?? ''}`);
+    const bands = form.levels.flatMap((level) => {
+      const text = textIn(typed, `bands.${level}`).trim();
+      return text === '' ? [] : [[level, toMinor(`bands.${level}`, text, form.minor_units)]];
+    });
+    return api.put(BANDS, { ...form.target, bands: Object.fromEntries(bands) });
+  }, onSaved);
+  return (
+    <Form action={save} onSubmit={save.mutate} className="stack policy-inset">
+      <div className="columns">
+        {form?.levels.map((level) => (
+          <Input
+            key={level}
+            name={`bands.${level}`}
+            label={`${RISKS[level][1]} risk under (${form.currency})`}
+            hint="Leave it empty for no such band."
+            inputMode="decimal"
+            defaultValue={form.start[level] && toWhole(form.start[level].amount, form.minor_units)}
+          />
+        ))}
+      </div>
+      <div className="row">
+        {form && <button className="button primary">Save the bands</button>}
+        {id && (
+          <button type="button" className="button" onClick={() => save.mutate(null)}>
+            Remove this setting
+          </button>
+        )}
+        <span className="muted small">Bands count at once, for every policy.</span>
+      </div>
+    </Form>
+  );
+}

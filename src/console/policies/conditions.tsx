@@ -1,0 +1,112 @@
+import { type ReactNode, useRef } from 'react';
+import { Group, Input, Select, TextArea } from '../components/fields.js';
+import { Card } from '../components/page.js';
+import { type Field, fieldsOf, isList, selectedGates, type Test } from './draft.js';
+import type { Editing } from './editor-parts.js';
+import { optionsWith } from './words.js';
+
+const COMPARISONS = { '<': 'is under', '<=': 'is at most', '>': 'is over', '>=': 'is at least' };
+const MATCHES = { '=': 'is', in: 'is one of', '!=': 'is not', not_in: 'is none of' };
+
+function blankTest({ name, isNumber }: Field): Omit<Test, 'key'> {
+  return { field: name, op: isNumber ? '<' : '=', text: '', isText: !isNumber };
+}
+
+export function Conditions({ choices, draft, change }: Editing): ReactNode {
+  const { tests } = draft;
+  const fields = fieldsOf(selectedGates(choices, draft));
+  const addButton = useRef<HTMLButtonElement>(null);
+  const add = (): void => {
+    const key = (tests.at(-1)?.key ?? 0) + 1;
+    change({ tests: [...tests, { key, ...blankTest(fields[0]!) }] });
+  };
+  return (
+    <Card title="Conditions" lead="Every one must hold. Only a field that a covered gate binds can be tested.">
+      {tests.map((test, index) => (
+        <Condition
+          key={test.key}
+          {...{ test, index, fields }}
+          onChange={(changes) => change({ tests: tests.with(index, { ...test, ...changes, saved: undefined }) })}
+          onRemove={() => {
+            change({ tests: tests.toSpliced(index, 1) });
+            addButton.current?.focus();
+          }}
+        />
+      ))}
+      <div>
+        <button ref={addButton} type="button" className="button small" disabled={fields.length === 0} onClick={add}>
+          Add a condition
+        </button>
+      </div>
+    </Card>
+  );
+}
+
+interface ConditionProps {
+  test: Test;
+  index: number;
+  fields: Field[];
+  onChange: (changes: Partial<Test>) => void;
+  onRemove: () => void;
+}
+
+function Condition({
+  test: { field, op, text, isText },
+  index,
+  fields,
+  onChange,
+  onRemove,
+}: ConditionProps): ReactNode {
+  const name = `conditions[${index}]`;
+  const known = fields.find((each) => each.name === field);
+  const value = {
+    name: `${name}.value`,
+    label: (isList(op) ? 'Values, one a line' : 'Value') + (known?.money ? ` (${known.money.currency})` : ''),
+    value: text,
+    onChange: ({ target }: { target: { value: string } }) => onChange({ text: target.value }),
+  };
+  return (
+    <div className="policy-inset policy-condition">
+      <Group name={name} label={`Condition ${index + 1}`}>
+        <div className="columns">
+          <Select
+            name={`${name}.field`}
+            label="Field"
+            value={field}
+            options={optionsWith(
+              field,
+              fields.map((each) => [each.name, each.name]),
+            )}
+            onChange={({ target }) => onChange(blankTest(fields.find((each) => each.name === target.value)!))}
+          />
+          <Select
+            name={`${name}.op`}
+            label="Test"
+            value={op}
+            options={optionsWith(op, Object.entries({ ...(known?.isNumber && COMPARISONS), ...MATCHES }))}
+            onChange={({ target }) => {
+              const chosen = target.value as Test['op'];
+              onChange({ op: chosen, text: isList(chosen) ? text : text.split('\n')[0]! });
+            }}
+          />
+          {isList(op) ? <TextArea {...value} /> : <Input {...value} autoComplete="off" />}
+          {!known?.isNumber && (
+            <Select
+              name={`${name}.type`}
+              label="Sent as"
+              value={isText ? 'text' : 'bare'}
+              options={[
+                ['text', 'Text'],
+                ['bare', 'Number, true or false'],
+              ]}
+              onChange={({ target }) => onChange({ isText: target.value === 'text' })}
+            />
+          )}
+        </div>
+      </Group>
+      <button type="button" className="link small" onClick={onRemove}>
+        Remove<span className="visually-hidden"> condition {index + 1}</span>
+      </button>
+    </div>
+  );
+}

@@ -1,0 +1,184 @@
+/** A policy as it is typed, and the way between that and its terms. */
+import { invalid } from '../api/client.js';
+import { toMinor, toWhole } from '../components/whole-units.js';
+import type { Choices, Gate, Policy, Terms } from './words.js';
+
+type Condition = Terms['conditions'][number];
+type Scalar = string | number | boolean;
+
+export interface Test {
+  key: number;
+  field: string;
+  op: Condition['op'];
+  /** For a list, one value a line. */
+  text: string;
+  /** Whether `42` and `true` mean the text. A field in `numbers` is never text. */
+  isText: boolean;
+  /** Until the row is touched. Not every value survives a text box: one may end in a space, or a list mix types. */
+  saved?: Condition | undefined;
+}
+
+export interface Draft extends Pick<Terms, 'selector' | 'effect'> {
+  agent_id: string;
+  requires: string;
+  skill_id: string;
+  matches: string;
+  max_risk: string;
+  tests: Test[];
+  per_turn: string;
+  per_day: string;
+  sum_field: string;
+  sum_max: string;
+  totals: Record<string, string>;
+  mode: 'trial' | 'on';
+  /** A day in UTC. */
+  expires: string;
+}
+
+export interface Field {
+  name: string;
+  isNumber: boolean;
+  /** Only where it is the same kind of amount in every gate that binds it. */
+  money: Gate['amount'];
+}
+
+const RISKS = ['low', 'medium', 'high'];
+
+export const isList = (op: Test['op']): boolean => op === 'in' || op === 'not_in';
+
+/** The gates that a draft can name. An exclusion may also name one that no policy could cover. */
+export function gatesInReach({ gates }: Choices, { agent_id, effect }: Draft): Gate[] {
+  return gates.filter(
+    ({ agent_ids, automatable }) =>
+      (automatable || effect === 'exclude') && (!agent_id || agent_ids.includes(agent_id)),
+  );
+}
+
+export function selectedGates(choices: Choices, draft: Draft): Gate[] {
+  return gatesInReach(choices, draft).filter(({ requires, skill_id, matches, lowest_risk }) => {
+    if (draft.selector === 'risk') return RISKS.indexOf(lowest_risk) <= RISKS.indexOf(draft.max_risk);
+    return (
+      requires === draft.requires &&
+      (draft.selector === 'act' || (skill_id === draft.skill_id && matches === draft.matches))
+    );
+  });
+}
+
+export function fieldsOf(gates: Gate[]): Field[] {
+  return [...new Set(gates.flatMap(({ binds }) => binds))].map((name) => {
+    const binding = gates.filter(({ binds }) => binds.includes(name));
+    const amounts = binding.map(({ amount }) => (amount?.field === name ? amount : null));
+    const agree = new Set(amounts.map((amount) => JSON.stringify(amount))).size === 1;
+    return { name, isNumber: binding.some(({ numbers }) => numbers.includes(name)), money: agree ? amounts[0]! : null };
+  });
+}
+
+export function newDraft(search: URLSearchParams): Draft {
+  return {
+    selector: 'act',
+    effect: 'include',
+    agent_id: search.get('agent_id') ?? '',
+    requires: search.get('requires') ?? '',
+    skill_id: '',
+    matches: '',
+    max_risk: '',
+    tests: [],
+    per_turn: '1',
+    per_day: '20',
+    sum_field: '',
+    sum_max: '',
+    totals: {},
+    mode: 'trial',
+    expires: '',
+  };
+}
+
+export function draftOf(choices: Choices, policy: Policy): Draft {
+  const { selector, effect, conditions, sum_per_day, daily_totals_money } = policy;
+  const draft: Draft = {
+    ...newDraft(new URLSearchParams()),
+    selector,
+    effect,
+    agent_id: policy.agent_id ?? '',
+    requires: policy.requires ?? '',
+    skill_id: policy.skill_id ?? '',
+    matches: policy.matches ?? '',
+    max_risk: policy.max_risk ?? '',
+    per_turn: String(policy.per_turn),
+    per_day: String(policy.per_day),
+    totals: Object.fromEntries(
+      daily_totals_money.map(({ currency, amount, minor_units }) => [currency, toWhole(amount, minor_units)]),
+    ),
+    mode: policy.mode ?? 'trial',
+    expires: policy.status === 'expired' ? '' : (policy.expires_at?.slice(0, 10) ?? ''),
+  };
+  const fields = fieldsOf(selectedGates(choices, draft));
+  const moneyIn = (field: string): Field['money'] | undefined => fields.find(({ name }) => name === field)?.money;
+  const show = (field: string, value: Scalar): string =>
+    typeof value === 'number' ? toWhole(value, moneyIn(field)?.minor_units ?? 0) : String(value);
+  const tests = conditions.map((saved, key) => {
+    const values = [saved.value].flat();
+    const text = values.map((value) => show(saved.field, value)).join('\n');
+    const isText = values.some((value) => typeof value === 'string');
+    return { key, field: saved.field, op: saved.op, text, isText, saved: moneyIn(saved.field) ? undefined : saved };
+  });
+  const sum = sum_per_day && { sum_field: sum_per_day.field, sum_max: show(sum_per_day.field, sum_per_day.max) };
+  return { ...draft, tests, ...sum };
+}
+
+function numberIn(place: string, typed: string, money?: Field['money']): number {
+  const [, minus, digits = ''] = /^(-?)(.*)$/s.exec(typed.trim())!;
+  if (!money && !/^\d+$/.test(digits)) throw invalid(place, 'must be a whole number');
+  return toMinor(place, digits, money?.minor_units ?? 0) * (minus ? -1 : 1);
+}
+
+function conditionOf({ field, op, text, isText, saved }: Test, index: number, fields: Field[]): unknown {
+  const known = fields.find(({ name }) => name === field);
+  if (saved && !known?.money) return saved;
+  const place = `conditions[${index}].value`;
+  const values = text
+    .split('\n')
+    .map((line) => line.trim())
+    .filter((line) => line !== '')
+    .map((line): Scalar => {
+      if (known?.isNumber) return numberIn(place, line, known.money);
+      if (isText) return line;
+      return line === 'true' || line === 'false' ? line === 'true' : numberIn(place, line);
+    });
+  if (values.length === 0) throw invalid(place, 'needs a value');
+  return { field, op, value: isList(op) ? values : values[0] };
+}
+
+/** Throws for a field that cannot be read. With `policy`, these are the terms of an edit to it. */
+export function termsOf(choices: Choices, draft: Draft, policy?: Policy): unknown {
+  const { selector, effect, requires, skill_id, matches, max_risk, sum_field, expires } = draft;
+  if (selector === 'act' && !requires) throw invalid('requires', 'must be chosen');
+  if (selector === 'operation' && !matches) throw invalid('matches', 'must be chosen');
+  if (selector === 'risk' && !max_risk) throw invalid('max_risk', 'must be chosen');
+  const selects = { risk: { max_risk }, act: { requires }, operation: { skill_id, requires, matches } }[selector];
+  const scope = { selector, effect, agent_id: draft.agent_id || null, ...selects };
+  if (effect === 'exclude') return scope;
+
+  const fields = fieldsOf(selectedGates(choices, draft));
+  const unitsOf = (currency: string): number =>
+    choices.minor_units[currency] ?? policy!.daily_totals_money.find((each) => each.currency === currency)!.minor_units;
+  const totals = Object.entries(draft.totals)
+    .filter(([, text]) => text.trim() !== '')
+    .map(([currency, text]) => [currency, toMinor(`daily_totals.${currency}`, text, unitsOf(currency))]);
+  const summed = fields.find(({ name }) => name === sum_field);
+  return {
+    ...scope,
+    ...(policy && { id: policy.id, version: policy.version }),
+    max_risk: max_risk || null,
+    conditions: draft.tests.map((test, index) => conditionOf(test, index, fields)),
+    per_turn: numberIn('per_turn', draft.per_turn),
+    per_day: numberIn('per_day', draft.per_day),
+    sum_per_day: sum_field
+      ? { field: sum_field, max: numberIn('sum_per_day.max', draft.sum_max, summed?.money) }
+      : null,
+    daily_totals: Object.fromEntries(totals),
+    mode: draft.mode,
+    expires_at:
+      expires === '' ? null : policy?.expires_at?.startsWith(expires) ? policy.expires_at : `${expires}T00:00:00Z`,
+  };
+}

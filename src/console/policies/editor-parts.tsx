@@ -1,0 +1,150 @@
+import type { ReactNode } from 'react';
+import { Group, Input, Select, Tick } from '../components/fields.js';
+import { Card } from '../components/page.js';
+import { type Draft, fieldsOf, gatesInReach, selectedGates } from './draft.js';
+import { agentOptions, type Choices, type Gate, inWords, optionsWith } from './words.js';
+
+export interface Editing {
+  choices: Choices;
+  draft: Draft;
+  change: (changes: Partial<Draft>) => void;
+}
+
+const RISKS = [
+  ['low', 'Low risk'],
+  ['medium', 'Medium risk or lower'],
+  ['high', 'Any risk'],
+] as const;
+
+const keyOf = ({ skill_id, requires, matches }: Gate | Draft): string =>
+  matches ? `${skill_id} ${requires} ${matches}` : '';
+
+export function Scope({ choices, draft, change, isNew }: Editing & { isNew: boolean }): ReactNode {
+  const { selector, effect, agent_id, requires, max_risk } = draft;
+  const gates = gatesInReach(choices, draft);
+  const effectChoice = (value: Draft['effect'], label: string, hint?: string): ReactNode => (
+    <Tick
+      type="radio"
+      name="effect"
+      {...{ label, hint }}
+      checked={effect === value}
+      onChange={() => change({ effect: value })}
+    />
+  );
+  return (
+    <Card title="What it covers">
+      {isNew && (
+        <Group name="effect" label="These requests">
+          {effectChoice('include', 'May go out without a person')}
+          {effectChoice('exclude', 'Always ask a person', '(an exclusion, which wins over every policy)')}
+        </Group>
+      )}
+      <div className="columns">
+        <Select
+          name="selector"
+          label="Choose them by"
+          value={selector}
+          options={[
+            ['act', 'Kind of request'],
+            ['operation', 'One operation'],
+            ['risk', 'Risk alone'],
+          ]}
+          onChange={({ target }) => change({ selector: target.value as Draft['selector'] })}
+        />
+        {selector === 'act' && (
+          <Select
+            name="requires"
+            label="Kind"
+            value={requires}
+            options={optionsWith(
+              requires,
+              gates.map((gate) => [gate.requires, inWords(gate.requires)]),
+            )}
+            onChange={({ target }) => change({ requires: target.value, skill_id: '', matches: '' })}
+          />
+        )}
+        {selector === 'operation' && (
+          <Select
+            name="matches"
+            label="Operation"
+            value={keyOf(draft)}
+            options={optionsWith(
+              keyOf(draft),
+              gates.map((gate) => [keyOf(gate), `${gate.matches} in ${gate.skill_id}`]),
+              draft.matches,
+            )}
+            onChange={({ target }) => {
+              const gate = gates.find((each) => keyOf(each) === target.value)!;
+              change({ skill_id: gate.skill_id ?? '', requires: gate.requires, matches: gate.matches });
+            }}
+          />
+        )}
+        <Select
+          name="agent_id"
+          label="Agent"
+          value={agent_id}
+          options={agentOptions(choices, agent_id)}
+          onChange={({ target }) => change({ agent_id: target.value })}
+        />
+        {(effect === 'include' || selector === 'risk') && (
+          <Select
+            name="max_risk"
+            label="Highest risk"
+            value={max_risk}
+            options={selector === 'risk' ? optionsWith(max_risk, [...RISKS]) : [['', 'Up to the ceiling'], ...RISKS]}
+            onChange={({ target }) => change({ max_risk: target.value })}
+          />
+        )}
+      </div>
+    </Card>
+  );
+}
+
+export function Caps({ choices, draft, change }: Editing): ReactNode {
+  const { totals, sum_field } = draft;
+  const gates = selectedGates(choices, draft);
+  const numbers = fieldsOf(gates).filter(({ isNumber }) => isNumber);
+  const money = numbers.find(({ name }) => name === sum_field)?.money;
+  const currencies = new Set([...gates.flatMap(({ amount }) => amount?.currency ?? []), ...Object.keys(totals)]);
+  const typed = (key: 'per_turn' | 'per_day' | 'sum_max' | 'expires') =>
+    ({
+      value: draft[key],
+      onChange: ({ target }: { target: HTMLInputElement }) => change({ [key]: target.value }),
+    }) as const;
+  return (
+    <Card title="Caps" lead="Past a cap, a person is asked. A day is any 24 hours, shared by all of its agents.">
+      <div className="columns">
+        <Input name="per_turn" label="Requests a turn" inputMode="numeric" {...typed('per_turn')} />
+        <Input name="per_day" label="Requests a day" inputMode="numeric" {...typed('per_day')} />
+        {[...currencies].toSorted().map((currency) => (
+          <Input
+            key={currency}
+            name={`daily_totals.${currency}`}
+            label={`Total a day (${currency})`}
+            inputMode="decimal"
+            value={totals[currency] ?? ''}
+            onChange={({ target }) => change({ totals: { ...totals, [currency]: target.value } })}
+          />
+        ))}
+        <Input name="expires_at" label="Ends on (UTC)" type="date" hint="If empty, in 90 days." {...typed('expires')} />
+        {(numbers.length > 0 || sum_field) && (
+          <Select
+            name="sum_per_day.field"
+            label="Also cap the sum of"
+            value={sum_field}
+            options={optionsWith(sum_field, [['', 'No field'], ...numbers.map(({ name }) => [name, name] as const)])}
+            onChange={({ target }) => change({ sum_field: target.value })}
+          />
+        )}
+        {sum_field && (
+          <Input
+            name="sum_per_day.max"
+            label={money ? `Sum a day (${money.currency})` : 'Sum a day'}
+            inputMode="decimal"
+            {...typed('sum_max')}
+          />
+        )}
+      </div>
+    </Card>
+  );
+}

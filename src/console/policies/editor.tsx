@@ -1,0 +1,133 @@
+import { type ReactNode, useState } from 'react';
+import { useNavigate, useParams, useSearchParams } from 'react-router';
+import { api, type ApiError, at } from '../api/client.js';
+import { useAction, useGet } from '../api/hooks.js';
+import { useMe } from '../api/session.js';
+import { Form } from '../components/form.js';
+import { Loaded } from '../components/loaded.js';
+import { Card, Notice, Page } from '../components/page.js';
+import { SteadyButton } from '../components/steady-button.js';
+import { WhoCan } from './authority.js';
+import { NoCeiling } from './ceiling.js';
+import { Conditions } from './conditions.js';
+import { type Draft, draftOf, newDraft, termsOf } from './draft.js';
+import { Caps, Scope } from './editor-parts.js';
+import { usePreview } from './preview.js';
+import { ModeChoice, ReadBack } from './read-back.js';
+import { Replay } from './replay.js';
+import { BACK, CHOICES, type Choices, POLICIES, type Policy } from './words.js';
+
+const PARTS: Record<string, string> = {
+  requires: 'Kind',
+  matches: 'Operation',
+  agent_id: 'Agent',
+  max_risk: 'Highest risk',
+  per_turn: 'Requests a turn',
+  per_day: 'Requests a day',
+  daily_totals: 'Total a day',
+  sum_per_day: 'Sum a day',
+  expires_at: 'Ends on',
+};
+
+export function NewPolicy(): ReactNode {
+  return (
+    <Page title="Write a policy" back={BACK}>
+      <Loaded from={useGet<Choices>(CHOICES)}>{(choices) => <Editor choices={choices} />}</Loaded>
+    </Page>
+  );
+}
+
+export function EditPolicy(): ReactNode {
+  const { id = '' } = useParams();
+  const choices = useGet<Choices>(CHOICES);
+  // Under a key of its own, so that the form never starts from what the policy's page was told a while ago.
+  const policy = useGet<Policy>(at`/v1/approval-policies/${id}?`, { fresh: true });
+  return (
+    <Page
+      title="Edit the policy"
+      back={[at`/policies/${id}`, 'The policy']}
+      lead="Its caps keep their count, and you become its author."
+    >
+      <Loaded from={policy}>
+        {(loaded) =>
+          loaded.status === 'revoked' || loaded.effect === 'exclude' ? (
+            <Notice tone="neutral" title="This cannot be edited">
+              {loaded.status === 'revoked'
+                ? 'It is revoked, which is final.'
+                : 'An exclusion stands as written until it is revoked.'}
+            </Notice>
+          ) : (
+            <Loaded from={choices}>{(all) => <Editor choices={all} policy={loaded} />}</Loaded>
+          )
+        }
+      </Loaded>
+    </Page>
+  );
+}
+
+function obstacleIn({ fields: [problem], message }: ApiError): string {
+  if (!problem) return message;
+  const [, part = '', index] = /^(\w*)(?:\[(\d+))?/.exec(problem.field)!;
+  return `${index ? `Condition ${Number(index) + 1}` : (PARTS[part] ?? part)}: ${problem.message}.`;
+}
+
+function Editor({ choices, policy }: { choices: Choices; policy?: Policy }): ReactNode {
+  const { canDelegate } = useMe();
+  const navigate = useNavigate();
+  const [search] = useSearchParams();
+  // The version that the form started from, so that a save cannot undo what someone else has changed since.
+  const [before] = useState(policy);
+  const [draft, setDraft] = useState(() => (before ? draftOf(choices, before) : newDraft(search)));
+  const editing = { choices, draft, change: (changes: Partial<Draft>) => setDraft({ ...draft, ...changes }) };
+  const write = (): unknown => termsOf(choices, draft, before);
+  const { evidence, error, isBehind } = usePreview(`${POLICIES}/preview`, write);
+  const save = useAction(
+    () => (before ? api.put<Policy>(`${POLICIES}/${before.id}`, write()) : api.post<Policy>(POLICIES, write())),
+    ({ id }) => navigate(`/policies/${id}`),
+  );
+
+  const isExclusion = draft.effect === 'exclude';
+  const pending = <p className="muted">{error ? `Not ready yet. ${obstacleIn(error)}` : 'Working it out…'}</p>;
+  return (
+    <>
+      <NoCeiling />
+      <WhoCan choices={choices} what="save a policy, but you can try one here" />
+      <Form action={save} onSubmit={() => canDelegate && save.mutate()}>
+        <div className="policy-editor">
+          <div className="stack">
+            <Scope {...editing} isNew={!before} />
+            {!isExclusion && <Conditions {...editing} />}
+            {!isExclusion && <Caps {...editing} />}
+          </div>
+          <div className="stack">
+            {!isExclusion && (
+              <Card
+                title="Against past requests"
+                lead="The last fifty, judged as if it were on. It follows as you type."
+              >
+                <div className="stack policy-preview" aria-busy={isBehind}>
+                  {evidence ? <Replay evidence={evidence} /> : pending}
+                </div>
+              </Card>
+            )}
+          </div>
+          <Card title="Read it back">
+            <div className="stack policy-preview" aria-busy={isBehind}>
+              {evidence ? <ReadBack of={evidence} /> : pending}
+            </div>
+            {canDelegate && !isExclusion && (
+              <ModeChoice mode={draft.mode} onChange={(mode) => editing.change({ mode })} />
+            )}
+            {canDelegate && (
+              <div>
+                <SteadyButton type="submit" className="button primary" disabled={isBehind}>
+                  {isExclusion ? 'Save the exclusion' : draft.mode === 'on' ? 'Save and turn on' : 'Save in trial'}
+                </SteadyButton>
+              </div>
+            )}
+          </Card>
+        </div>
+      </Form>
+    </>
+  );
+}

@@ -1,0 +1,130 @@
+import { type ReactNode, useState } from 'react';
+import { Link, useNavigate, useSearchParams } from 'react-router';
+import { api } from '../api/client.js';
+import { useAction } from '../api/hooks.js';
+import { Input, Select } from '../components/fields.js';
+import { Form } from '../components/form.js';
+import { Card, Empty } from '../components/page.js';
+import { SteadyButton } from '../components/steady-button.js';
+import { toMinor, toWhole } from '../components/whole-units.js';
+import { usePreview } from './preview.js';
+import { type Mode, ModeChoice, ReadBack } from './read-back.js';
+import { Replay } from './replay.js';
+import { agentOptions, type Choices, inWords, POLICIES, type Policy } from './words.js';
+
+interface Kind {
+  requires: string;
+  currency: string;
+}
+
+const keyOf = ({ requires, currency }: Kind): string => `${requires} ${currency}`;
+
+export function OneLine({ choices }: { choices: Choices }): ReactNode {
+  const all = choices.gates.flatMap(({ requires, amount, automatable, risk }) =>
+    amount && automatable && risk !== 'low' ? { requires, currency: amount.currency } : [],
+  );
+  const kinds = [...new Map(all.map((kind) => [keyOf(kind), kind])).values()];
+  return (
+    <Card title="Let small amounts through" lead="One line: requests under an amount go through, up to a total a day.">
+      {kinds.length > 0 ? (
+        <LineForm choices={choices} kinds={kinds} />
+      ) : (
+        <Empty title="No operation has an amount to draw a line at">
+          Declare an <code>amount</code> in one of your <Link to="/skills">skills</Link>, or{' '}
+          <Link to="/policies/new">write a policy in full</Link>.
+        </Empty>
+      )}
+    </Card>
+  );
+}
+
+function LineForm({ choices, kinds }: { choices: Choices; kinds: Kind[] }): ReactNode {
+  const [search] = useSearchParams();
+  const navigate = useNavigate();
+  const unitsOf = ({ currency }: Kind): number => choices.minor_units[currency]!;
+  const [line, setLine] = useState(() => {
+    const offered = kinds.find(
+      ({ requires, currency }) => requires === search.get('line') && currency === (search.get('currency') ?? currency),
+    );
+    const low = search.get('low') ?? '';
+    return {
+      kind: offered ?? kinds[0]!,
+      agent_id: search.get('agent_id') ?? '',
+      low: offered && /^\d{1,15}$/.test(low) ? toWhole(Number(low), unitsOf(offered)) : '',
+      daily_total: '',
+      mode: 'trial' as Mode,
+    };
+  });
+  const change = (changes: Partial<typeof line>): void => setLine({ ...line, ...changes });
+  const { kind, agent_id, mode } = line;
+  const write = (): unknown => ({
+    ...kind,
+    agent_id: agent_id || null,
+    low: toMinor('low', line.low, unitsOf(kind)),
+    daily_total: toMinor('daily_total', line.daily_total, unitsOf(kind)),
+    mode,
+  });
+  const { evidence, error, isBehind } = usePreview(`${POLICIES}/one-line/preview`, write);
+  const save = useAction(
+    () => api.post<Policy>(`${POLICIES}/one-line`, write()),
+    ({ id }) => navigate(`/policies/${id}`),
+  );
+
+  const labels = { low: 'Each one under', daily_total: 'Up to, in a day' };
+  const amount = (name: keyof typeof labels): ReactNode => (
+    <Input
+      name={name}
+      label={`${labels[name]} (${kind.currency})`}
+      inputMode="decimal"
+      autoComplete="off"
+      value={line[name]}
+      onChange={({ target }) => change({ [name]: target.value })}
+    />
+  );
+  const isFilled = line.low !== '' && line.daily_total !== '';
+  const problem = error?.fields[0];
+  return (
+    <Form action={save} onSubmit={() => save.mutate()}>
+      <div className="columns">
+        <Select
+          name="requires"
+          label="Let through"
+          value={keyOf(kind)}
+          options={kinds.map((each) => [keyOf(each), `${inWords(each.requires)} in ${each.currency}`])}
+          onChange={({ target }) => change({ kind: kinds.find((each) => keyOf(each) === target.value)! })}
+        />
+        <Select
+          name="agent_id"
+          label="By"
+          value={agent_id}
+          options={agentOptions(choices, agent_id)}
+          onChange={({ target }) => change({ agent_id: target.value })}
+        />
+        {amount('low')}
+        {amount('daily_total')}
+      </div>
+      {evidence ? (
+        <div className="panes policy-preview" aria-busy={isBehind}>
+          <div className="stack">
+            <ReadBack of={evidence} />
+          </div>
+          <div className="stack">
+            <Replay evidence={evidence} rows={0} />
+          </div>
+        </div>
+      ) : (
+        <p className="muted" role="status">
+          {isFilled && error
+            ? `This cannot be tried yet: ${problem ? `${(labels as Record<string, string>)[problem.field] ?? ''} ${problem.message}` : error.message}`
+            : 'Give both amounts to see what it would have done with past requests.'}
+        </p>
+      )}
+      {evidence && <ModeChoice mode={mode} onChange={(chosen) => change({ mode: chosen })} />}
+      <div>
+        <SteadyButton type="submit" className="button primary" disabled={isBehind}>
+          {mode === 'on' ? 'Save and turn on' : 'Start the trial'}
+        </SteadyButton>
+      </div>
+    </Form>
+  );
+}

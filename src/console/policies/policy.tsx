@@ -1,0 +1,154 @@
+import type { ReactNode } from 'react';
+import { Link, useParams } from 'react-router';
+import type { versionView } from '../../control/policies/view.js';
+import { at, withQuery } from '../api/client.js';
+import { useGet, usePaged } from '../api/hooks.js';
+import type { View } from '../api/wire.js';
+import { Loaded, More } from '../components/loaded.js';
+import { Card, Notice, Page } from '../components/page.js';
+import { Time } from '../components/time.js';
+import { Untrusted } from '../components/untrusted.js';
+import { Facts } from '../components/values.js';
+import { WhoCan } from './authority.js';
+import { Figure, ReadBack } from './read-back.js';
+import { Replay } from './replay.js';
+import { Standing, Steps } from './standing.js';
+import { Usage } from './usage.js';
+import { Waiting } from './waiting.js';
+import { BACK, CHOICES, type Choices, counted, type Evidence, POLICIES, type Policy, titleOf } from './words.js';
+
+const CAUSES = {
+  created: 'Written',
+  edited: 'Changed',
+  expired: 'Ended',
+  suspended: 'Put back in trial after a dispute',
+};
+
+export function PolicyPage(): ReactNode {
+  const path = at`/v1/approval-policies/${useParams().id ?? ''}`;
+  const loading = useGet<Policy>(path, { fresh: true });
+  const evidence = useGet<Evidence>(`${path}/evidence`, { fresh: true });
+  const choices = useGet<Choices>(CHOICES, { fresh: true });
+  return (
+    <Page title={loading.data ? titleOf(loading.data) : 'Policy'} back={BACK} narrow>
+      <Loaded from={loading}>
+        {(policy) => (
+          <>
+            <div role="status">
+              <Standing policy={policy} />
+            </div>
+            <Card title="What it says">
+              <ReadBack of={policy} />
+              {policy.status === 'on' && policy.effect === 'include' && <Usage policy={policy} />}
+              {policy.status === 'trial' && evidence.data && <Disagreement evidence={evidence.data} />}
+              <Steps policy={policy} />
+            </Card>
+            <Loaded from={choices}>
+              {(all) => (
+                <>
+                  {policy.status !== 'revoked' && <WhoCan choices={all} what="change or stop this policy" />}
+                  <Waiting policy={policy} choices={all} />
+                </>
+              )}
+            </Loaded>
+            {policy.effect === 'include' && policy.status !== 'revoked' && (
+              <Loaded from={evidence}>
+                {(loaded) => (
+                  <>
+                    {(policy.status === 'trial' || loaded.trial.asked > 0) && <Trial trial={loaded.trial} />}
+                    <Card
+                      title="Against past requests"
+                      lead="The last fifty that people were asked about, judged by its terms of today."
+                    >
+                      <Replay evidence={loaded} />
+                    </Card>
+                  </>
+                )}
+              </Loaded>
+            )}
+            <Details policy={policy} letOut={evidence.data?.auto_approved} />
+            <Versions id={policy.id} />
+          </>
+        )}
+      </Loaded>
+    </Page>
+  );
+}
+
+/** What speaks against turning it on comes before the button that does. */
+function Disagreement({ evidence: { replay, headline } }: { evidence: Evidence }): ReactNode {
+  return (
+    replay.declined_but_would_approve > 0 && (
+      <Notice tone="bad" title="Before you turn it on">
+        {headline}
+      </Notice>
+    )
+  );
+}
+
+function Trial({ trial: { asked, approved, declined } }: { trial: Evidence['trial'] }): ReactNode {
+  if (asked === 0) {
+    return <Card title="Trial results" lead="No request that it would have approved has come since the trial began." />;
+  }
+  return (
+    <Card
+      title="Trial results"
+      lead={`In trial it would have approved ${counted(asked, 'request')}. People were asked instead.`}
+    >
+      <dl className="policy-figures">
+        <Figure label="People declined" value={`${declined} of ${asked}`} tone={declined > 0 ? 'bad' : ''} />
+        <Figure label="People approved" value={`${approved} of ${asked}`} />
+        <Figure label="Not answered" value={`${asked - approved - declined} of ${asked}`} />
+      </dl>
+    </Card>
+  );
+}
+
+function Details({ policy, letOut }: { policy: Policy; letOut: number | undefined }): ReactNode {
+  const { id, effect, author, expires_at, gates } = policy;
+  return (
+    <Card title="Details">
+      <Facts
+        of={{
+          'Let out so far': effect === 'include' && letOut !== undefined && (
+            <Link to={withQuery('/record', { policy_id: id })}>{counted(letOut, 'request')}</Link>
+          ),
+          Covers:
+            gates.length > 0 &&
+            gates.map(({ gate_key, matches, skill_id }) => (
+              <p key={gate_key}>
+                {matches} in {skill_id}
+              </p>
+            )),
+          Author: `${author.name} (${author.email})`,
+          Ends: expires_at && <Time at={expires_at} />,
+          Id: <code>{id}</code>,
+        }}
+      />
+    </Card>
+  );
+}
+
+function Versions({ id }: { id: string }): ReactNode {
+  const versions = usePaged<View<typeof versionView>>(`${POLICIES}/${id}/versions`);
+  return (
+    <Card title="Versions">
+      <Loaded from={versions}>
+        {(all) => (
+          <ul className="policy-rows">
+            {all.map(({ version, summary, cause, by, at: when }) => (
+              <li key={version}>
+                <p className="muted small">
+                  <strong>Version {version}</strong> · {CAUSES[cause]} by <Untrusted text={by.name} />,{' '}
+                  <Time at={when} />
+                </p>
+                <Untrusted text={summary} />
+              </li>
+            ))}
+          </ul>
+        )}
+      </Loaded>
+      <More of={versions} />
+    </Card>
+  );
+}

@@ -1,0 +1,93 @@
+/** A policy in words and figures, the same before it is saved and after. */
+import type { ReactNode } from 'react';
+import { Badge } from '../components/badge.js';
+import { Group, Tick } from '../components/fields.js';
+import { Notice } from '../components/page.js';
+import { Untrusted } from '../components/untrusted.js';
+import type { Evidence, Policy } from './words.js';
+
+const STATUSES = {
+  on: ['good', 'On'],
+  trial: ['info', 'Trial: lets nothing out'],
+  expired: ['warning', 'Expired'],
+  lapsed: ['warning', 'Lapsed'],
+  revoked: ['neutral', 'Revoked'],
+} as const;
+
+export function Status({ policy: { status, effect } }: { policy: Policy }): ReactNode {
+  const [tone, word] = effect === 'exclude' && status === 'on' ? (['neutral', 'Exclusion'] as const) : STATUSES[status];
+  return <Badge tone={tone}>{word}</Badge>;
+}
+
+export function Figure({
+  label,
+  value,
+  note,
+  tone = '',
+}: {
+  label: string;
+  value: ReactNode;
+  note?: ReactNode;
+  tone?: string;
+}): ReactNode {
+  return (
+    <div className={`policy-figure ${tone}`}>
+      <dt>{label}</dt>
+      <dd className="amount">{value}</dd>
+      {note && <dd className="small">{note}</dd>}
+    </div>
+  );
+}
+
+export function Warnings({ warnings }: { warnings: string[] }): ReactNode {
+  return warnings.map((warning) => (
+    <Notice key={warning} tone="warning">
+      <Untrusted text={warning} />
+    </Notice>
+  ));
+}
+
+/** The sentence holds a condition's values, which a key may have proposed. */
+export function ReadBack({ of }: { of: Pick<Evidence, 'summary' | 'exposure' | 'warnings'> }): ReactNode {
+  const { summary, exposure, warnings } = of;
+  const isUnbounded = exposure.some(({ day }) => day === null);
+  const listed = (part: 'day' | 'request'): string =>
+    exposure.map((each) => each[part]?.display ?? `No limit in ${each.currency}`).join(' + ');
+  return (
+    <>
+      <p className="policy-sentence">
+        <Untrusted text={summary} />
+      </p>
+      {exposure.length > 0 && (
+        <dl className="policy-figures">
+          <Figure
+            label="Most it could spend in a day"
+            value={listed('day')}
+            note={isUnbounded ? 'Give it a daily total.' : 'In any 24 hours'}
+            tone={isUnbounded ? 'bad' : ''}
+          />
+          <Figure
+            label="Largest single request"
+            value={listed('request').replaceAll(' + ', ' or ')}
+            note="Under today's bands and ceiling"
+          />
+        </dl>
+      )}
+      <Warnings warnings={warnings} />
+    </>
+  );
+}
+
+export type Mode = NonNullable<Policy['mode']>;
+
+export function ModeChoice({ mode, onChange }: { mode: Mode; onChange: (mode: Mode) => void }): ReactNode {
+  const choice = (value: Mode, label: string, hint: string): ReactNode => (
+    <Tick type="radio" name="mode" {...{ label, hint }} checked={mode === value} onChange={() => onChange(value)} />
+  );
+  return (
+    <Group name="mode" label="Once saved">
+      {choice('trial', 'In trial.', 'People are still asked, and you see what it would have done.')}
+      {choice('on', 'On.', 'Requests go out under your name, with nobody asked.')}
+    </Group>
+  );
+}

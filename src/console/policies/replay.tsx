@@ -1,0 +1,102 @@
+import type { ReactNode } from 'react';
+import { Link } from 'react-router';
+import type { Money } from '../api/wire.js';
+import { Badge } from '../components/badge.js';
+import { Notice } from '../components/page.js';
+import { Time } from '../components/time.js';
+import { Untrusted } from '../components/untrusted.js';
+import { Value } from '../components/values.js';
+import { Figure } from './read-back.js';
+import { type Evidence, inWords } from './words.js';
+
+type Item = Evidence['replay']['items'][number];
+
+const ROWS_AT_FIRST = 4;
+const ANSWERS = {
+  approved: 'A person approved',
+  declined: 'A person declined',
+  open: 'Not answered yet',
+  expired: 'Nobody answered',
+};
+
+const sumOf = (sums: Money[]): string => sums.map(({ display }) => display).join(' + ');
+
+/** Counts and sums, then the rows. One that a person declined and it would let out is never folded away. */
+export function Replay({ evidence, rows = ROWS_AT_FIRST }: { evidence: Evidence; rows?: number }): ReactNode {
+  const { headline, replay } = evidence;
+  const { items, declined_but_would_approve: disagreements } = replay;
+  if (items.length === 0) return <p className="muted">{headline} A trial will gather some.</p>;
+  const shown = Math.max(rows, disagreements);
+  return (
+    <>
+      <Notice tone={disagreements > 0 ? 'bad' : 'neutral'} title={headline} role="status" />
+      <dl className="policy-figures">
+        <Figure
+          label="Declined, yet would go out"
+          value={disagreements}
+          note={sumOf(replay.declined_but_would_approve_money)}
+          tone={disagreements > 0 ? 'bad' : ''}
+        />
+        <Figure label="Would go out in all" value={replay.would_approve} note={sumOf(replay.would_approve_money)} />
+        <Figure label="Would still ask a person" value={replay.would_ask} note={sumOf(replay.would_ask_money)} />
+      </dl>
+      {shown > 0 && <Rows items={items.slice(0, shown)} />}
+      {items.length > shown && (
+        <details>
+          <summary>{shown > 0 ? `Show ${items.length - shown} more` : 'Show the requests'}</summary>
+          <Rows items={items.slice(shown)} />
+        </details>
+      )}
+    </>
+  );
+}
+
+function Rows({ items }: { items: Item[] }): ReactNode {
+  return (
+    <ul className="policy-rows">
+      {items.map((item) => (
+        <Row key={item.approval_id} item={item} />
+      ))}
+    </ul>
+  );
+}
+
+function Row({ item }: { item: Item }): ReactNode {
+  const { approval_id, requires, money, agent_id, at, bound, status, note, would_auto_approve, why } = item;
+  const tone = !would_auto_approve ? 'neutral' : status === 'declined' ? 'bad' : 'info';
+  return (
+    <li className="stack tight">
+      <div className="spread">
+        {/* In a tab of its own, so that looking at one loses nothing that has been typed. */}
+        <Link className="amount" to={`/approvals/${approval_id}`} target="_blank" rel="opener">
+          {money?.display} {inWords(requires)}
+        </Link>
+        <Badge tone={tone}>{would_auto_approve ? 'Would have gone out' : 'Would still ask'}</Badge>
+      </div>
+      <div className="row small policy-values">
+        {bound.map(([name, json]) => (
+          <span key={name}>
+            <span className="muted">
+              <Untrusted text={name} />
+            </span>{' '}
+            <Value json={json} />
+          </span>
+        ))}
+      </div>
+      <p className="muted small">
+        {status === 'declined' ? <strong>{ANSWERS[status]}</strong> : ANSWERS[status]}
+        {note && (
+          <>
+            : <Untrusted text={note} />
+          </>
+        )}{' '}
+        · {agent_id} · <Time at={at} />
+      </p>
+      {why && (
+        <p className="small">
+          <Untrusted text={`Asks because ${why}.`} />
+        </p>
+      )}
+    </li>
+  );
+}

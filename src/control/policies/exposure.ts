@@ -1,0 +1,21 @@
+import { z } from 'zod';
+import { money } from '../../engine/money.js';
+import { exposureOf } from '../../engine/policies/exposure.js';
+import type { Terms } from '../../engine/policies/policy.js';
+import { moneyView } from '../http/views.js';
+import type { Catalog } from '../workspace/catalog.js';
+import { coveredGates } from './fit.js';
+
+export const exposureView = z
+  .array(z.object({ currency: z.string(), request: moneyView.nullable(), day: moneyView.nullable() }))
+  .describe(
+    "The most it could let out in one request and in a day, under today's bands and ceiling. Null is no limit.",
+  );
+
+export function viewExposure(catalog: Catalog, terms: Terms): z.infer<typeof exposureView> {
+  return exposureOf(terms, coveredGates(catalog, terms), catalog.ceiling).map(({ currency, request, day }) => ({
+    currency,
+    request: request === null ? null : money(request, currency),
+    day: day === null ? null : money(day, currency),
+  }));
+}

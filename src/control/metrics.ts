@@ -11,13 +11,22 @@ export interface ControlMetrics {
 /** A scrape must not wait out a database that hangs: the proxy's metrics, in the same answer, matter most just then. */
 const SCRAPE_WAIT_MS = 2000;
 
-/** The gauges are read from the database at each scrape, and are absent while it is away. */
+/** The gauges are read from the database at each scrape. While it is away, only the one that says so is there. */
 export function controlMetrics(registry: Registry, sql: Sql): ControlMetrics {
   const rowsOf = <Row>(text: string): Promise<Row[]> =>
     new Promise((resolve) => {
       setTimeout(resolve, SCRAPE_WAIT_MS, []).unref();
       sql.query<Row>(text).then(resolve, () => resolve([]));
     });
+
+  const databaseUp = new Gauge({
+    name: 'countersign_database_up',
+    help: '1 if the database answered control during this scrape, and 0 if not.',
+    registers: [],
+    async collect() {
+      this.set((await rowsOf('select 1')).length);
+    },
+  });
 
   const open = new Gauge({
     name: 'countersign_approvals_open',
@@ -32,6 +41,23 @@ export function controlMetrics(registry: Registry, sql: Sql): ControlMetrics {
       );
       this.reset();
       for (const { workspace, count } of rows) this.set({ workspace }, count);
+    },
+  });
+
+  const oldest = new Gauge({
+    name: 'countersign_approvals_oldest_age_seconds',
+    help: 'How long the oldest open approval has waited, or 0 if none is open.',
+    labelNames: ['workspace'],
+    registers: [],
+    async collect() {
+      const rows = await rowsOf<{ workspace: string; seconds: number }>(
+        `select w.name as workspace, coalesce(extract(epoch from clock() - min(a.created_at)), 0)::float8 as seconds
+         from workspaces w
+         left join approvals a on a.workspace = w.name and a.status = 'open' and a.expires_at > clock()
+         where w.declared group by w.name`,
+      );
+      this.reset();
+      for (const { workspace, seconds } of rows) this.set({ workspace }, seconds);
     },
   });
 
@@ -53,8 +79,7 @@ export function controlMetrics(registry: Registry, sql: Sql): ControlMetrics {
     },
   });
 
-  registry.registerMetric(open);
-  registry.registerMetric(capUsed);
+  for (const gauge of [databaseUp, open, oldest, capUsed]) registry.registerMetric(gauge);
   return {
     approvalWait: new Histogram({
       name: 'countersign_approval_wait_seconds',

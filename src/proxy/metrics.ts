@@ -1,4 +1,5 @@
 import { Counter, Histogram, type Registry } from 'prom-client';
+import { REFUSAL_STATUS, type RefusalCode } from '../engine/refusal.js';
 
 export const DECISIONS = ['ungated', 'policy', 'person', 'refused'] as const;
 export type Decision = (typeof DECISIONS)[number];
@@ -11,6 +12,9 @@ export interface ProxyMetrics {
 
 const SECONDS = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
 
+/** What can still go wrong once a request has been let out. */
+const SENDING_FAULTS: RefusalCode[] = ['client_left', 'upstream_unreachable', 'upstream_timeout', 'internal_error'];
+
 export function proxyMetrics(registry: Registry): ProxyMetrics {
   const registers = [registry];
   const requests = new Counter({
@@ -19,7 +23,11 @@ export function proxyMetrics(registry: Registry): ProxyMetrics {
     labelNames: ['decision', 'code'],
     registers,
   });
-  for (const decision of DECISIONS) if (decision !== 'refused') requests.inc({ decision, code: '' }, 0);
+  // Prometheus sees no increase in a series' first value, so one that began with a burst would raise no alert.
+  for (const decision of DECISIONS) {
+    const codes = decision === 'refused' ? Object.keys(REFUSAL_STATUS) : ['', ...SENDING_FAULTS];
+    for (const code of codes) requests.inc({ decision, code }, 0);
+  }
   return {
     requests,
     decision: new Histogram({

@@ -57,7 +57,8 @@ await t.test('no log line holds a credential, or a value from a query, header or
 await t.test('/metrics counts each decision and times decisions and commits', async (t) => {
   const lines = (await apiClient(countersign.metrics).call('GET', '/metrics')).text.split('\n');
   const named = (prefix) => lines.filter((line) => line.startsWith(prefix)).map((line) => line.slice(prefix.length));
-  t.strictSame(named('countersign_requests_total').toSorted(), [
+  const counted = named('countersign_requests_total').filter((line) => !line.endsWith(' 0'));
+  t.strictSame(counted.toSorted(), [
     '{decision="person",code=""} 1',
     '{decision="policy",code=""} 1',
     '{decision="refused",code="approval_required"} 1',
@@ -75,7 +76,7 @@ await t.test('a client that leaves before its answer is never counted as a fault
   const skills = { payments: { allow: ['GET /socket'] } };
   const counted = async () => {
     const { text } = await apiClient(countersign.metrics).call('GET', '/metrics');
-    return text.match(/^countersign_requests_total.*code="(upstream_|client_).*/gm).toSorted();
+    return text.match(/^countersign_requests_total.*code="(upstream_|client_).* [1-9]\d*$/gm).toSorted();
   };
 
   for (const [transport, options] of TRANSPORTS) {

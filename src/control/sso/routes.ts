@@ -1,5 +1,5 @@
 import * as cookie from 'cookie';
-import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import type { FastifyInstance, FastifyReply } from 'fastify';
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import type { Context } from '../context.js';
@@ -12,6 +12,13 @@ const FLOW_SECONDS = 600;
 
 /** The browser carries it, so any replica can finish a sign-in, and a stranger who begins one stores nothing here. */
 const flowSchema = z.object({ nonce: z.string().min(1), verifier: z.string().min(1), next: z.string() });
+
+interface Visit {
+  query: URLSearchParams;
+  flow: z.infer<typeof flowSchema> | undefined;
+  /** The page that the person wanted. A failure keeps it for their next try. */
+  next: string;
+}
 
 /** One for each sign-in, so that two tabs do not spoil each other's. */
 const cookieFor = (state: string): string => `countersign_sso_${state}`;
@@ -45,48 +52,40 @@ export function serveSso(app: FastifyInstance, context: Context, log: Logger): v
     reply.header('set-cookie', cookie.serialize(cookieFor(state), value, options));
   }
 
-  type Step = (
-    sso: SingleSignOn,
-    query: URLSearchParams,
-    request: FastifyRequest,
-    reply: FastifyReply,
-  ) => Promise<string>;
+  type Step = (sso: SingleSignOn, visit: Visit, reply: FastifyReply) => Promise<string>;
   function serve(path: string, step: Step): void {
     app.get(path, { exposeHeadRoute: false }, async (request, reply) => {
+      const query = new URL(request.url, callback()).searchParams;
+      const carried = cookie.parse(request.headers.cookie ?? '')[cookieFor(query.get('state') ?? '')];
+      const flow = flowSchema.safeParse(Object.fromEntries(new URLSearchParams(carried))).data;
+      const next = localPath(flow?.next ?? query.get('next'));
       try {
         if (!context.sso) throw new Error('the configuration has no sso');
-        const query = new URL(request.url, callback()).searchParams;
-        return reply.redirect(await step(context.sso, query, request, reply), 303);
+        return reply.redirect(await step(context.sso, { query, flow, next }, reply), 303);
       } catch (error) {
         const code = error instanceof NotAdmitted ? error.code : 'sso_failed';
         log.warn({ code, cause: causeOf(error) }, 'a single sign-on failed');
-        return reply.redirect(`/sign-in?error=${code}`, 303);
+        const back = next === '/' ? '' : `&next=${encodeURIComponent(next)}`;
+        return reply.redirect(`/sign-in?error=${code}${back}`, 303);
       }
     });
   }
 
-  serve('/sso/start', async (sso, query, _request, reply) => {
+  serve('/sso/start', async (sso, { next }, reply) => {
     const { url, challenge } = await sso.begin(callback().href);
     const { state, ...rest } = challenge;
-    setFlow(
-      reply,
-      state,
-      new URLSearchParams({ ...rest, next: localPath(query.get('next')) }).toString(),
-      FLOW_SECONDS,
-    );
+    setFlow(reply, state, new URLSearchParams({ ...rest, next }).toString(), FLOW_SECONDS);
     return url.href;
   });
 
-  serve('/sso/callback', async (sso, query, request, reply) => {
+  serve('/sso/callback', async (sso, { query, flow, next }, reply) => {
     const state = query.get('state') ?? '';
-    const carried = cookie.parse(request.headers.cookie ?? '')[cookieFor(state)];
-    const flow = flowSchema.safeParse(Object.fromEntries(new URLSearchParams(carried))).data;
     if (!flow) throw new Error(`this browser began no such sign-in at ${context.publicUrl()} in the last ten minutes`);
     setFlow(reply, state, '', 0);
 
     const identity = await sso.finish(new URL(`?${query.toString()}`, callback()), { ...flow, state });
     await startSession(context, reply, await admit(context, identity, log), 'sso');
-    return localPath(flow.next);
+    return next;
   });
 }
 

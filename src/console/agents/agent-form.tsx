@@ -6,7 +6,7 @@ import { Group, Input, TextArea, Tick } from '../components/fields.js';
 import { Form, textIn } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Page } from '../components/page.js';
-import { Removal } from './removal.js';
+import { Removal } from '../components/removal.js';
 import type { Agent, Skill } from './words.js';
 
 export function NewAgent(): ReactNode {

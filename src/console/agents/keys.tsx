@@ -7,6 +7,7 @@ import type { View } from '../api/wire.js';
 import { Badge } from '../components/badge.js';
 import { Loaded, More } from '../components/loaded.js';
 import { Card, Empty, Notice } from '../components/page.js';
+import { Secret } from '../components/secret.js';
 import { SteadyButton } from '../components/steady-button.js';
 import { Table } from '../components/table.js';
 import { Time } from '../components/time.js';
@@ -32,14 +33,9 @@ export function Keys({ agentId }: { agentId: string }): ReactNode {
         </Notice>
       )}
       {make.data && (
-        <Notice tone="good" role="status" title="Copy this key now: it is not shown again">
-          <p>
-            <code className="value">{make.data.key}</code>
-          </p>
-          <p>
-            It is the password in the agent's <code>HTTPS_PROXY=http://agent:KEY@PROXY</code>.
-          </p>
-        </Notice>
+        <Secret key={make.data.key} kind="key" value={make.data.key}>
+          It is the password in the agent's <code>HTTPS_PROXY=http://agent:KEY@PROXY</code>.
+        </Secret>
       )}
       <Loaded from={keys}>
         {(rows) =>

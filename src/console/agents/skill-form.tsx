@@ -6,7 +6,7 @@ import { Input, TextArea } from '../components/fields.js';
 import { Form, textIn } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Notice, Page } from '../components/page.js';
-import { Removal } from './removal.js';
+import { Removal } from '../components/removal.js';
 import type { Skill } from './words.js';
 
 const HEAD = 'SKILL.md';

@@ -3,6 +3,7 @@ import { Link, Navigate, type RouteObject, useLocation } from 'react-router';
 import { agentRoutes } from '../agents/routes.js';
 import { Empty, Notice, Page } from '../components/page.js';
 import { policyRoutes } from '../policies/routes.js';
+import { peopleRoutes } from '../people/routes.js';
 import { queueRoutes } from '../queue/routes.js';
 import { signInRoutes } from '../sign-in/routes.js';
 import { SignedIn } from './signed-in.js';
@@ -11,6 +12,7 @@ import { SignedIn } from './signed-in.js';
 const PAGES: RouteObject[] = [
   ...queueRoutes,
   ...agentRoutes,
+  ...peopleRoutes,
   ...policyRoutes,
 ];
 

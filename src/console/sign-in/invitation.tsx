@@ -32,6 +32,11 @@ export function Invitation(): ReactNode {
           </Form>
         )}
       </Loaded>
+      {invitation.error?.status === 404 && !accept.isPending && !accept.isSuccess && (
+        <p className="muted">
+          Ask whoever invited you for a new link or, if you have joined already, <a href="/sign-in">sign in</a>.
+        </p>
+      )}
     </Doorway>
   );
 }

@@ -48,19 +48,25 @@ function ByPassword({ next }: { next: string }): ReactNode {
     (form: FormData) => api.post('/v1/session', { email: textIn(form, 'email'), password: textIn(form, 'password') }),
     () => location.replace(next),
   );
+  // The form waits to learn what goes above it, so that it does not move under a finger.
+  if (!options.data && !options.error && signIn.isIdle) return <p className="muted loading">Loading…</p>;
+  const sso = options.data?.sso;
   return (
     <>
       {ssoError && <Notice tone="bad" role="alert" title={ssoError} />}
+      {sso && (
+        <>
+          <a className="button primary" href={withQuery('/sso/start', { next })}>
+            Sign in with {sso.label}
+          </a>
+          <p className="or muted small">or use a password</p>
+        </>
+      )}
       <Form action={signIn} onSubmit={signIn.mutate}>
         <Input name="email" label="E-mail address" type="email" autoComplete="username" />
         <Input name="password" label="Password" type="password" autoComplete="current-password" />
-        <button className="button primary">Sign in</button>
+        <button className={sso ? 'button' : 'button primary'}>Sign in</button>
       </Form>
-      {options.data?.sso && (
-        <a className="button" href={withQuery('/sso/start', { next })}>
-          Sign in with {options.data.sso.label}
-        </a>
-      )}
       <p className="muted small">
         Locked out? Whoever runs Countersign can give you a link with <code>countersign sign-in-link</code>.
       </p>

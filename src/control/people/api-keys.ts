@@ -14,7 +14,7 @@ const authorities = z
   .array(z.enum(KEY_AUTHORITIES, `a key can hold only ${KEY_AUTHORITIES.join(', ')}; the rest take a person`))
   .min(1, 'must name at least one authority');
 
-const keyView = z.object({
+export const keyView = z.object({
   id: z.string(),
   name: z.string(),
   authorities,

@@ -13,7 +13,7 @@ import { type Caller, requireToHold } from './callers.js';
 import { invite } from './invitations.js';
 import { hashPassword, newPassword } from './passwords.js';
 
-const memberView = personView.extend({
+export const memberView = personView.extend({
   role_ids: z.array(z.string()),
   status: z.enum(['active', 'invited']),
   from_groups: z.boolean().describe('The roles come from groups, at each single sign-on, and cannot be set here.'),

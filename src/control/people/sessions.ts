@@ -147,7 +147,8 @@ export const sessionRoutes: Route[] = [
       const { id, email, password_hash: hash, session_hash, via } = await signedIn(database, request.headers);
       const attempt = { email, address: request.ip, password: body.current_password, hash };
       if (hash !== null && via !== 'link' && !(await checkPassword(database, attempt))) {
-        throw new ApiError('forbidden', 'current_password: is wrong');
+        const fields = [{ field: 'current_password', message: 'is wrong' }];
+        throw new ApiError('forbidden', 'current_password: is wrong', { fields });
       }
       const changed = await database.query(
         `with changed as (update people set password_hash = $3 where id = $1 and sso_subject is null returning id),

@@ -2,18 +2,20 @@ import type { ReactNode } from 'react';
 import { useNavigate } from 'react-router';
 import { api, invalid } from '../api/client.js';
 import { useAction } from '../api/hooks.js';
-import { Input } from '../components/fields.js';
-import { Form, textIn } from '../components/form.js';
-import { Card } from '../components/page.js';
+import { Input } from './fields.js';
+import { Form, textIn } from './form.js';
+import { Card } from './page.js';
 
 interface RemovalProps {
   name: string;
   path: string;
   next: string;
   effect: string;
+  /** What the person must type to confirm. */
+  label?: string;
 }
 
-export function Removal({ name, path, next, effect }: RemovalProps): ReactNode {
+export function Removal({ name, path, next, effect, label = 'Its name' }: RemovalProps): ReactNode {
   const navigate = useNavigate();
   const remove = useAction(
     (form: FormData) => {
@@ -25,7 +27,7 @@ export function Removal({ name, path, next, effect }: RemovalProps): ReactNode {
   return (
     <Card title="Remove" lead={effect}>
       <Form action={remove} onSubmit={remove.mutate}>
-        <Input name="name" label="Its name, to confirm" autoComplete="off" />
+        <Input name="name" label={`${label}, to confirm`} autoComplete="off" />
         <div className="row">
           <button className="button danger">Remove {name}</button>
         </div>

@@ -1,0 +1,103 @@
+import type { ReactNode } from 'react';
+import { useParams } from 'react-router';
+import { api, at } from '../api/client.js';
+import { useAction, useAll, useGet } from '../api/hooks.js';
+import { useMe } from '../api/session.js';
+import { Form } from '../components/form.js';
+import { Loaded } from '../components/loaded.js';
+import { Card, Notice, Page } from '../components/page.js';
+import { Removal } from '../components/removal.js';
+import { Untrusted } from '../components/untrusted.js';
+import { AuthorityList, ForManagers, RoleBadges, RoleTicks } from './authorities.js';
+import { InvitationLink, type Invited } from './invite.js';
+import { Standing } from './people.js';
+import type { Member, Role } from './words.js';
+
+export function PersonPage(): ReactNode {
+  const person = useGet<Member>(at`/v1/people/${useParams().id ?? ''}`, { fresh: true });
+  const roles = useAll<Role>('/v1/roles');
+  const lead = person.data && (
+    <div className="row">
+      <Untrusted text={person.data.email} /> <Standing of={person.data} />
+    </div>
+  );
+  return (
+    <Page title={person.data?.name ?? 'A person'} lead={lead} back={['/people', 'People']} narrow>
+      <Loaded from={person}>
+        {(member) => <Loaded from={roles}>{(all) => <Person member={member} roles={all} />}</Loaded>}
+      </Loaded>
+    </Page>
+  );
+}
+
+function Person({ member, roles }: { member: Member; roles: Role[] }): ReactNode {
+  const { can } = useMe();
+  const { id, email, role_ids, status, from_groups } = member;
+  const held = [...new Set(roles.flatMap((role) => (role_ids.includes(role.id) ? role.authorities : [])))];
+  const source = 'These come from their groups at each single sign-on. Change them at the identity provider.';
+  return (
+    <>
+      {can('people:manage', ...held) && !from_groups ? (
+        <RolesForm member={member} roles={roles} />
+      ) : (
+        <Card title="What they may do" lead={from_groups && source}>
+          <RoleBadges ids={role_ids} />
+          <AuthorityList of={held} />
+        </Card>
+      )}
+      <ForManagers>
+        {can(...held) ? (
+          <>
+            {status === 'invited' && <NewLink member={member} />}
+            <Removal
+              name={email}
+              label="Their e-mail address"
+              path={at`/v1/people/${id}`}
+              next="/people"
+              effect={effectOfRemoving(member)}
+            />
+          </>
+        ) : (
+          <Notice tone="neutral">They may do more than you may, so you can neither change nor remove them.</Notice>
+        )}
+      </ForManagers>
+    </>
+  );
+}
+
+function effectOfRemoving({ status, from_groups }: Member): string {
+  if (status === 'invited') return 'The invitation is withdrawn, and its link stops working.';
+  const effect = 'Their access ends at once, and the policies that they set lapse. Their answers stay in the record.';
+  return from_groups ? `${effect} Take them out of their groups too, or their next sign-in brings them back.` : effect;
+}
+
+function RolesForm({ member, roles }: { member: Member; roles: Role[] }): ReactNode {
+  const save = useAction((form: FormData) =>
+    api.put<Member>(at`/v1/people/${member.id}`, { role_ids: form.getAll('role_ids') }),
+  );
+  return (
+    <Card title="What they may do" lead="If they can no longer set policies, those that they set lapse.">
+      <Form action={save} onSubmit={save.mutate}>
+        <RoleTicks roles={roles} held={member.role_ids} />
+        <div className="row">
+          <button className="button primary">Save the roles</button>
+        </div>
+        {save.data && <Notice tone="good" role="status" title={`Saved: ${save.data.role_ids.join(', ')}`} />}
+      </Form>
+    </Card>
+  );
+}
+
+function NewLink({ member: { email, name, role_ids } }: { member: Member }): ReactNode {
+  const invite = useAction(() => api.post<Invited>('/v1/people', { email, name, role_ids }));
+  return (
+    <Card title="Invitation" lead="They have not accepted yet. A link lasts a week, and a new one replaces the old.">
+      <Form action={invite} onSubmit={() => invite.mutate()}>
+        <div className="row">
+          <button className="button">Make a new link</button>
+        </div>
+        {invite.data && <InvitationLink to={invite.data} />}
+      </Form>
+    </Card>
+  );
+}

@@ -1,0 +1,68 @@
+import type { ReactNode } from 'react';
+import { useNavigate, useParams } from 'react-router';
+import { api, at } from '../api/client.js';
+import { useAction, useGet } from '../api/hooks.js';
+import { Input } from '../components/fields.js';
+import { Form, textIn } from '../components/form.js';
+import { Loaded } from '../components/loaded.js';
+import { Card, Notice, Page } from '../components/page.js';
+import { Removal } from '../components/removal.js';
+import { AuthorityTicks, ForManagers } from './authorities.js';
+import { MEANINGS, type Role } from './words.js';
+
+export function NewRole(): ReactNode {
+  return (
+    <Page title="Add a role" back={['/roles', 'Roles']} narrow>
+      <ForManagers>
+        <RoleForm />
+      </ForManagers>
+    </Page>
+  );
+}
+
+export function EditRole(): ReactNode {
+  const path = at`/v1/roles/${useParams().id ?? ''}`;
+  const loading = useGet<Role>(path, { fresh: true });
+  return (
+    <Page title="Edit a role" back={['/roles', 'Roles']} narrow>
+      <ForManagers>
+        <Loaded from={loading}>
+          {(role) =>
+            role.built_in ? (
+              <Notice tone="neutral">The role {role.id} is built in, and cannot be changed.</Notice>
+            ) : (
+              <>
+                <RoleForm role={role} />
+                <Removal name={role.id} path={path} next="/roles" effect="A role can go once nobody holds it." />
+              </>
+            )
+          }
+        </Loaded>
+      </ForManagers>
+    </Page>
+  );
+}
+
+function RoleForm({ role }: { role?: Role }): ReactNode {
+  const navigate = useNavigate();
+  const save = useAction(
+    (form: FormData) => {
+      const authorities = form.getAll('authorities');
+      return role
+        ? api.put(at`/v1/roles/${role.id}`, { authorities })
+        : api.post('/v1/roles', { id: textIn(form, 'id').trim(), authorities });
+    },
+    () => navigate('/roles'),
+  );
+  return (
+    <Card title={role?.id ?? 'The new role'} lead={role && 'A change applies at once to everyone who holds it.'}>
+      <Form action={save} onSubmit={save.mutate}>
+        {!role && <Input name="id" label="Name" hint="Such as treasury. It cannot be changed." autoComplete="off" />}
+        <AuthorityTicks among={MEANINGS} held={role?.authorities ?? ['read']} />
+        <div className="row">
+          <button className="button primary">Save the role</button>
+        </div>
+      </Form>
+    </Card>
+  );
+}

@@ -1,0 +1,22 @@
+import './people.css';
+import type { RouteObject } from 'react-router';
+import { Account } from './account.js';
+import { Invite } from './invite.js';
+import { Keys, NewKey } from './keys.js';
+import { People } from './people.js';
+import { PersonPage } from './person.js';
+import { EditRole, NewRole } from './role-form.js';
+import { Roles } from './roles.js';
+
+/** `+new` can be no one's name. */
+export const peopleRoutes: RouteObject[] = [
+  { path: 'people', Component: People },
+  { path: 'people/+new', Component: Invite },
+  { path: 'people/:id', Component: PersonPage },
+  { path: 'roles', Component: Roles },
+  { path: 'roles/+new', Component: NewRole },
+  { path: 'roles/:id', Component: EditRole },
+  { path: 'keys', Component: Keys },
+  { path: 'keys/+new', Component: NewKey },
+  { path: 'account', Component: Account },
+];

@@ -40,8 +40,9 @@ const SERVERS = {
   serve: 'run the proxy and control in one process',
   proxy: 'run the proxy alone, against COUNTERSIGN_CONTROL_URL',
   control: 'run control alone: the API, for people, orchestrators and proxies',
+  injector: 'run the Kubernetes webhook that adds the proxy and the egress lock to pods',
 };
-for (const name of ['serve', 'proxy', 'control'] as const) {
+for (const name of ['serve', 'proxy', 'control', 'injector'] as const) {
   program
     .command(name)
     .description(SERVERS[name])

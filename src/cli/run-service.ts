@@ -3,6 +3,7 @@ import { readEnvironment } from '../config/environment.js';
 import { Faults, SetupError } from '../config/faults.js';
 import { findConfiguration } from '../config/load.js';
 import { listenAddress } from '../config/schema.js';
+import { unpackSidecarFiles } from '../config/sidecar.js';
 import { type Role, startService } from './service.js';
 
 export interface ServerFlags {
@@ -21,15 +22,20 @@ export function askedToStop(): Promise<void> {
   return new Promise((resolve) => process.on('SIGTERM', () => resolve()).on('SIGINT', () => resolve()));
 }
 
-/** `serve`, `proxy` and `control`: a service as a process, with its log and its signals. */
-export async function runService(role: Role, flags: ServerFlags): Promise<void> {
+/** `serve`, `proxy`, `control` and `injector`: a service as a process, with its log and its signals. */
+export async function runService(role: Role | 'injector', flags: ServerFlags): Promise<void> {
   const metricsListen = listenAddress.optional().safeParse(flags.metricsListen);
   if (!metricsListen.success) throw new SetupError(`--metrics-listen ${metricsListen.error.issues[0]?.message}.`);
-  const options = { role, file: findConfiguration(flags.config), environment: readEnvironment(process.env) };
+  const file = findConfiguration(flags.config ?? unpackSidecarFiles(process.env));
+  const environment = readEnvironment(process.env);
   const log = await createLog();
 
   const stopping = askedToStop();
-  const starting = startService({ ...options, log, metricsListen: metricsListen.data });
+  const options = { file, environment, log, metricsListen: metricsListen.data };
+  const starting =
+    role === 'injector'
+      ? import('./injector.js').then(({ startInjector }) => startInjector(options))
+      : startService({ ...options, role });
   const reload = async (): Promise<void> => {
     try {
       await (await starting).reload();

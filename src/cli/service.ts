@@ -25,7 +25,7 @@ export interface ServiceOptions {
 }
 
 export interface Service {
-  urls: { proxy?: string; control?: string; metrics: string };
+  urls: { proxy?: string; control?: string; injector?: string; metrics: string };
   /** Control's database, where this process runs control. */
   store: Database | undefined;
   /** A new one-time link, while the first admin has no password. */

@@ -37,7 +37,7 @@ export function findConfiguration(given: string | undefined): string {
   );
 }
 
-function beside(file: string, path: string): string {
+export function beside(file: string, path: string): string {
   return isAbsolute(path) ? path : join(dirname(file), path);
 }
 

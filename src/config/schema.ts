@@ -112,9 +112,27 @@ const kubernetesSchema = strict({
   token_file: z.string().min(1).default(`${IN_POD}/token`),
 });
 
+const secretName = z.string().regex(/^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/, "must be a Kubernetes Secret's name");
+const quantities = z.record(z.string(), z.union([z.string(), z.number()], 'must be a quantity, such as 128Mi'));
+
+const injectorSchema = strict({
+  listen: listenAddress.prefault('0.0.0.0:7443'),
+  cert_file: z.string().min(1).default('tls.crt'),
+  key_file: z.string().min(1).default('tls.key'),
+  image: z.string().regex(/^\S+$/, 'must name an image').optional(),
+  control_url: webUrl.optional(),
+  database_secret: secretName.default('countersign-database'),
+  credentials_secret: secretName.default('countersign-credentials'),
+  resources: strict({ requests: quantities.optional(), limits: quantities.optional() }).default({
+    requests: { cpu: '50m', memory: '128Mi' },
+    limits: { memory: '512Mi' },
+  }),
+});
+
 export const settingsSchema = strict({
   data_dir: z.string().min(1).default('.countersign'),
   trust_dir: z.string().min(1).optional(),
+  secrets_dir: z.string().min(1).optional(),
   skills_dir: z.string().min(1).optional(),
   proxy: section(strict({ listen: listenAddress.prefault('127.0.0.1:7480') })),
   control: section(strict({ listen: listenAddress.prefault('127.0.0.1:7481'), public_url: webUrl.optional() })),
@@ -127,6 +145,7 @@ export const settingsSchema = strict({
   rule_drafts: optional(ruleDraftsSchema),
   sso: optional(ssoSchema),
   kubernetes: section(kubernetesSchema),
+  injector: optional(injectorSchema),
   workspaces: section(z.record(name, section(workspaceSchema))),
 });
 

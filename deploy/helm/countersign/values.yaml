@@ -12,6 +12,9 @@ image:
 # deployment: one shared proxy behind a NetworkPolicy, for clusters where no init container may have NET_ADMIN.
 mode: sidecar
 
+# Set it where pods have IPv6 addresses.
+ipv6: false
+
 # Where agents run. Each gets a copy of proxy.databaseSecret (sidecar), or the NetworkPolicy and the CA (deployment).
 agentNamespaces: []
 
@@ -54,8 +57,8 @@ proxy:
 
   # The rest is for mode: deployment.
   replicas: 2
-  # An existing Secret with the CA as tls.crt and tls.key (ECDSA P-256). Default: the chart makes one.
-  caSecret: ''
+  # An existing Secret with a proxy's ca-key.pem, and the text of its ca.pem. Default: the chart makes a CA.
+  ca: { secret: '', certificate: '' }
   # With a fixed address, agents need no DNS, and the NetworkPolicy allows them none.
   clusterIP: ''
   # Which pods of agentNamespaces the NetworkPolicy holds. Default: all.

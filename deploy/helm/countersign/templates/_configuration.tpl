@@ -1,0 +1,45 @@
+{{/* countersign.yaml: the operator's `config`, and what the chart must decide. */}}
+{{- define "countersign.configuration" -}}
+{{- range $key := list "data_dir" "trust_dir" "secrets_dir" "injector" }}
+{{- if hasKey $.Values.config $key }}
+{{- fail (printf "config.%s: leave it out, since the chart sets it" $key) }}
+{{- end }}
+{{- end }}
+{{- range $key := list "proxy" "control" "metrics" }}
+{{- if hasKey (get $.Values.config $key | default dict) "listen" }}
+{{- fail (printf "config.%s.listen: leave it out, since the chart sets it" $key) }}
+{{- end }}
+{{- end }}
+{{- $any := ternary "[::]" "0.0.0.0" .Values.ipv6 }}
+{{- $control := dict "listen" (printf "%s:7481" $any) }}
+{{- with .Values.control.ingress }}
+{{- if .enabled }}
+{{- $_ := set $control "public_url" (printf "https://%s" .host) }}
+{{- end }}
+{{- end }}
+{{- $settings := dict
+  "data_dir" "/run/countersign/state"
+  "secrets_dir" "/run/countersign/credentials"
+  "control" (mergeOverwrite $control (.Values.config.control | default dict))
+  "proxy" (dict "listen" (printf "%s:7480" $any))
+  "metrics" (dict "listen" (printf "%s:7482" $any))
+}}
+{{- if eq .Values.mode "sidecar" }}
+{{- $_ := set $settings "injector" (dict
+  "listen" (printf "%s:7443" $any)
+  "cert_file" "/run/countersign/tls/tls.crt"
+  "key_file" "/run/countersign/tls/tls.key"
+  "image" (include "countersign.image" .)
+  "control_url" (include "countersign.controlUrl" .)
+  "database_secret" .Values.proxy.databaseSecret
+  "credentials_secret" .Values.proxy.credentialsSecret
+  "resources" .Values.proxy.resources
+) }}
+{{- end }}
+{{- merge $settings (omit .Values.config "control") | toYaml }}
+{{- end }}
+
+{{/* A ConfigMap's key cannot hold a path. */}}
+{{- define "countersign.fileKey" -}}
+{{ regexReplaceAll "[^\\w.-]" (base .) "_" | trunc 200 }}.{{ sha256sum . | trunc 10 }}
+{{- end }}

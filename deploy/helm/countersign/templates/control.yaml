@@ -1,0 +1,64 @@
+{{- $part := dict "root" . "component" "control" "port" 7481 }}
+{{- $name := printf "%s-control" (include "countersign.fullname" .) }}
+{{- define "countersign.control" }}
+envFrom:
+  - secretRef: { name: {{ .Values.control.secret | quote }} }
+{{- if eq .Values.mode "sidecar" }}
+serviceAccountName: {{ include "countersign.fullname" . }}-control
+{{- end }}
+{{- end }}
+{{- include "countersign.server" (set $part "own" (include "countersign.control" . | fromYaml)) }}
+{{- if eq .Values.mode "sidecar" }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "countersign.metadata" $part | nindent 2 }}
+---
+# All that any part of Countersign may do in the cluster: ask whose a token is.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "countersign.clusterName" . }}
+  labels:
+    {{- include "countersign.labels" . | nindent 4 }}
+rules:
+  - { apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create] }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ include "countersign.clusterName" . }}
+  labels:
+    {{- include "countersign.labels" . | nindent 4 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ include "countersign.clusterName" . }} }
+subjects:
+  - { kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }} }
+{{- end }}
+{{- with .Values.control.ingress }}
+{{- if .enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  {{- include "countersign.metadata" $part | nindent 2 }}
+  annotations: {{ toJson .annotations }}
+spec:
+  {{- with .className }}
+  ingressClassName: {{ . | quote }}
+  {{- end }}
+  tls:
+    - hosts: [{{ .host | quote }}]
+      {{- with .tlsSecret }}
+      secretName: {{ . | quote }}
+      {{- end }}
+  rules:
+    - host: {{ required "control.ingress.host is needed when the Ingress is enabled" .host | quote }}
+      http:
+        paths:
+          - path: /
+            pathType: Prefix
+            backend:
+              service: { name: {{ $name }}, port: { name: control } }
+{{- end }}
+{{- end }}

@@ -1,0 +1,68 @@
+import { isIPv6 } from 'node:net';
+import { createSecureContext } from 'node:tls';
+import { fault, Faults } from './faults.js';
+import { beside, loadSettings } from './load.js';
+import type { Listen, Settings } from './schema.js';
+import { packSidecarFiles, sharedWithSidecars } from './sidecar.js';
+import { readTextFile } from './text-file.js';
+import { readYaml } from './yaml.js';
+
+/** Linux starts no program with a variable of 128 KiB. */
+const MAX_SIDECAR_FILES_BYTES = 120 * 1024;
+
+/** What the injector needs from the operator's file. */
+export interface Injection {
+  listen: Listen;
+  metricsListen: Listen;
+  certFile: string;
+  tls: { cert: string; key: string };
+  image: string;
+  controlUrl: string;
+  databaseSecret: string;
+  credentialsSecret: string;
+  resources: NonNullable<Settings['injector']>['resources'];
+  /** The sidecar's own configuration, by file name. */
+  files: Record<string, string>;
+}
+
+export function loadInjection(file: string): Injection {
+  const yaml = readYaml(file, readTextFile(file));
+  const { settings, upstreamCas } = loadSettings(file, yaml);
+  const { injector } = settings;
+  if (injector?.image === undefined || injector.control_url === undefined) {
+    const cause =
+      "the injector needs injector.image, the sidecar's image, and injector.control_url, where pods reach control";
+    throw new Faults([yaml.faultAt(['injector'], cause)]);
+  }
+
+  const certFile = beside(file, injector.cert_file);
+  const tls = { cert: readTextFile(certFile), key: readTextFile(beside(file, injector.key_file)) };
+  try {
+    createSecureContext(tls);
+  } catch (error) {
+    throw fault(
+      certFile,
+      1,
+      `is not a PEM certificate for the key in ${injector.key_file}: ${(error as Error).message}`,
+    );
+  }
+
+  const anyAddress = isIPv6(injector.listen.host) ? '[::]' : '0.0.0.0';
+  const files = packSidecarFiles(yaml.parse(sharedWithSidecars), upstreamCas, anyAddress);
+  if (Buffer.byteLength(JSON.stringify(files)) > MAX_SIDECAR_FILES_BYTES) {
+    const cause = 'egress.ca_files: a sidecar can be given 120 KiB at most. Leave out the public roots, which it has';
+    throw new Faults([yaml.faultAt(['egress', 'ca_files'], cause)]);
+  }
+  return {
+    listen: injector.listen,
+    metricsListen: settings.metrics.listen,
+    certFile,
+    tls,
+    image: injector.image,
+    controlUrl: injector.control_url,
+    databaseSecret: injector.database_secret,
+    credentialsSecret: injector.credentials_secret,
+    resources: injector.resources,
+    files,
+  };
+}

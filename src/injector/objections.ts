@@ -1,0 +1,174 @@
+/** Every reason to refuse a pod. */
+import type { Injection } from '../config/injection.js';
+import { SIDECAR } from '../config/sidecar.js';
+import { TOKEN_AUDIENCE } from '../engine/protocol.js';
+import { LOCK, SIDECAR_USER } from './egress-lock.js';
+import type { Container, PodSpec, Volume } from './pod.js';
+import { PRIVATE_VOLUMES, PROXY, TRUST } from './sidecar.js';
+
+export const REASONS = [
+  'host_network',
+  'shared_processes',
+  'host_path',
+  'privileged',
+  'capability',
+  'sidecar_user',
+  'sidecar_secret',
+  'reserved',
+  'sidecar_changed',
+  'unreadable',
+] as const;
+
+export interface Objection {
+  reason: (typeof REASONS)[number];
+  message: string;
+}
+
+export const OUR_CONTAINERS = [LOCK, PROXY];
+
+/** What the Baseline Pod Security Standard lets a container add, less SETUID. An unknown capability is refused. */
+const HARMLESS_CAPABILITIES = new Set(
+  'AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE SETFCAP SETGID SETPCAP SYS_CHROOT'.split(
+    ' ',
+  ),
+);
+
+type Check = [holds: unknown, reason: Objection['reason'], message: string];
+
+function found(subject: string, checks: Check[]): Objection[] {
+  return checks.flatMap(([holds, reason, message]) => (holds ? { reason, message: `${subject} ${message}` } : []));
+}
+
+/** The lock and the sidecar are not judged: whatever stands under their names is replaced. */
+export function objectionsTo(spec: PodSpec, injection: Injection): Objection[] {
+  const secrets = [injection.databaseSecret, injection.credentialsSecret];
+  const containers = [
+    ...(spec.initContainers ?? []).filter(({ name }) => !OUR_CONTAINERS.includes(name)),
+    ...spec.containers,
+    ...(spec.ephemeralContainers ?? []),
+  ];
+  const volumes = (spec.volumes ?? []).filter(({ name }) => ![...PRIVATE_VOLUMES, TRUST].includes(name));
+  return [
+    ...found('the pod', [
+      [spec.hostNetwork, 'host_network', "sets hostNetwork, and the node's network cannot be locked"],
+      [spec.hostPID, 'shared_processes', "sets hostPID, which shows it the sidecar's process"],
+      [
+        spec.shareProcessNamespace,
+        'shared_processes',
+        "sets shareProcessNamespace, which shows it the sidecar's process",
+      ],
+    ]),
+    ...volumes.flatMap((volume) => found(`volume "${volume.name}"`, volumeChecks(volume, secrets))),
+    ...containers.flatMap((container) =>
+      found(`container "${container.name}"`, [...lockChecks(container, spec), ...sidecarChecks(container, secrets)]),
+    ),
+  ];
+}
+
+function volumeChecks({ hostPath, secret, projected }: Volume, secrets: string[]): Check[] {
+  const sources = projected?.sources ?? [];
+  const named = [secret?.secretName, ...sources.map((source) => source.secret?.name)];
+  const hasToken = sources.some((source) => source.serviceAccountToken?.audience === TOKEN_AUDIENCE);
+  return [
+    [hostPath, 'host_path', "is a hostPath, which can lead to the sidecar's files or to the node's sockets"],
+    [hasToken, 'sidecar_secret', `holds a token for the audience "${TOKEN_AUDIENCE}", which is for the sidecar alone`],
+    ...secretChecks(named, secrets),
+  ];
+}
+
+function secretChecks(named: (string | undefined)[], secrets: string[]): Check[] {
+  return secrets.map((name) => [
+    named.includes(name),
+    'sidecar_secret',
+    `refers to the Secret "${name}", which is for the sidecar alone`,
+  ]);
+}
+
+/** The lock goes by user, so what a container could become counts as much as what it starts as. */
+function lockChecks({ securityContext: own }: Container, spec: PodSpec): Check[] {
+  const user = own?.runAsUser ?? spec.securityContext?.runAsUser ?? undefined;
+  const added = (own?.capabilities?.add ?? []).map((name) => name.toUpperCase().replace(/^CAP_/, ''));
+  // containerd takes CAP_NET_RAW for another name, and would leave NET_RAW in place.
+  const dropped = (own?.capabilities?.drop ?? []).map((name) => name.toUpperCase());
+  // Runtimes grant these two by default, and a file's capabilities can hand them to any user.
+  const keeps = (name: string): boolean => !dropped.includes('ALL') && !dropped.includes(name);
+  const dropAll = 'set securityContext.capabilities.drop to [ALL]';
+  return [
+    [own?.privileged, 'privileged', 'is privileged, and so could undo the egress lock'],
+    ...added.map((name): Check => [
+      !HARMLESS_CAPABILITIES.has(name),
+      'capability',
+      `adds the capability ${name}, which could undo the egress lock`,
+    ]),
+    [user === SIDECAR_USER, 'sidecar_user', `runs as the sidecar's user, ${SIDECAR_USER}: choose another runAsUser`],
+    [
+      user === undefined,
+      'sidecar_user',
+      `leaves its user to its image, which could name the sidecar's: set securityContext.runAsUser`,
+    ],
+    [
+      own?.allowPrivilegeEscalation !== false,
+      'sidecar_user',
+      "could become the sidecar's user through a setuid file: set securityContext.allowPrivilegeEscalation to false",
+    ],
+    [keeps('SETUID'), 'sidecar_user', `keeps SETUID, and so could become the sidecar's user: ${dropAll}`],
+    [keeps('NET_RAW'), 'capability', `keeps NET_RAW, whose packets pass under the egress lock: ${dropAll}`],
+  ];
+}
+
+function sidecarChecks(container: Container, secrets: string[]): Check[] {
+  const mounts = container.volumeMounts ?? [];
+  const volumes = [...mounts, ...(container.volumeDevices ?? [])].map(({ name }) => name);
+  const ports = (container.ports ?? []).filter(({ protocol = 'TCP' }) => protocol === 'TCP');
+  const named = [
+    ...(container.env ?? []).map(({ valueFrom }) => valueFrom?.secretKeyRef?.name),
+    ...(container.envFrom ?? []).map(({ secretRef }) => secretRef?.name),
+  ];
+  return [
+    ...secretChecks(named, secrets),
+    ...PRIVATE_VOLUMES.map((name): Check => [
+      volumes.includes(name),
+      'sidecar_secret',
+      `mounts the volume "${name}", which is for the sidecar alone`,
+    ]),
+    [
+      OUR_CONTAINERS.includes(container.targetContainerName ?? ''),
+      'shared_processes',
+      "targets the sidecar's processes",
+    ],
+    [
+      mounts.some(({ name, readOnly }) => name === TRUST && !readOnly),
+      'reserved',
+      `mounts the volume "${TRUST}" for writing`,
+    ],
+    [
+      mounts.some(({ name, mountPath }) => name !== TRUST && mountPath === SIDECAR.trustDir),
+      'reserved',
+      `has a mount at ${SIDECAR.trustDir}, where the CA bundle goes`,
+    ],
+    [OUR_CONTAINERS.includes(container.name), 'reserved', 'has a name that Countersign needs'],
+    ...[SIDECAR.proxyPort, SIDECAR.metricsPort].map((port): Check => [
+      ports.some(({ containerPort }) => containerPort === port),
+      'reserved',
+      `uses port ${port}, where the sidecar listens`,
+    ]),
+  ];
+}
+
+/** For a new pod once every webhook has changed it: what runs before the lock is not held by it. */
+export function objectionsToOrder({ initContainers }: PodSpec): Objection[] {
+  const isFirst = OUR_CONTAINERS.every((name, index) => initContainers?.[index]?.name === name);
+  const message = `does not begin with ${LOCK} and ${PROXY}: see whether another webhook moves or removes them`;
+  return found('the pod', [[!isFirst, 'sidecar_changed', message]]);
+}
+
+/** An image is the one thing in a container that an update can change. */
+export function objectionsToUpdate(spec: PodSpec, old: PodSpec): Objection[] {
+  const imageIn = ({ initContainers }: PodSpec, wanted: string): string | undefined =>
+    initContainers?.find(({ name }) => name === wanted)?.image;
+  return OUR_CONTAINERS.flatMap((name) =>
+    found(`container "${name}"`, [
+      [imageIn(spec, name) !== imageIn(old, name), 'sidecar_changed', 'must keep its image: replace the pod'],
+    ]),
+  );
+}

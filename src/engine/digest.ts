@@ -1,8 +1,8 @@
 import { hash } from 'node:crypto';
 
 /** SHA-256, URL-safe. */
-export function digest(text: string): string {
-  return hash('sha256', text, 'base64url');
+export function digest(data: string | Uint8Array): string {
+  return hash('sha256', data, 'base64url');
 }
 
 /** A hash of plain data that ignores key order and absent keys, so a key added to a format leaves old hashes alone. */

@@ -22,6 +22,8 @@ export interface Declaration {
   amount?: AmountDeclaration | undefined;
   bands?: Bands | undefined;
   floor?: Floor | undefined;
+  /** The header, or bound field, by which upstream knows a request that it has already carried out. */
+  idempotency?: string | undefined;
   /** The bound fields that spend rules read. */
   facts?: Partial<Record<'vendor' | 'mcc' | 'country', string | undefined>> | undefined;
 }

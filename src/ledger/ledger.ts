@@ -17,6 +17,7 @@ export interface Decided {
   call: Call;
   screening: Screening | undefined;
   verdict: Verdict;
+  retryKey: string | undefined;
 }
 
 /** What the ledger found for one call. A `reason` is what it had against the policy, where one was tried. */
@@ -71,10 +72,12 @@ export async function spend(sql: Sql, { turn, head, calls }: Entry): Promise<Fin
     host: hostOf(head.origin),
     path: head.path,
     ...(payments.length > 0 && { payments }),
-    calls: calls.map(({ call, screening, verdict, recordId }) => ({
+    calls: calls.map(({ call, screening, verdict, retryKey, recordId }, place) => ({
       record_id: recordId,
       gate_key: call.gate.key,
       ...grantKeysOf(call, screening),
+      // Each operation of a batch is a retry of its own original.
+      retry_key: retryKey && `${retryKey}.${place}`,
       rules: screening && rulesOf(screening),
       requires: call.gate.requires,
       bound: toJsonObject(call.bound),

@@ -5,6 +5,7 @@ import { decide } from '../engine/policies/verdict.js';
 import { Refusal } from '../engine/refusal.js';
 import { isAlwaysFree } from '../engine/request/free-headers.js';
 import { endToEnd, type RequestHead } from '../engine/request/head.js';
+import { retryKeyOf } from '../engine/retry.js';
 import { screen } from '../engine/rules/before-send.js';
 import { type Entry, type Finding, isYes, newEntry } from '../ledger/ledger.js';
 import type { ControlClient } from './control-client.js';
@@ -111,7 +112,12 @@ async function judge(
   // 5. Decide
   const now = new Date();
   const { rules } = turn.manifest;
-  const decided = calls.map((call) => ({ call, screening: screen(call, rules, now), verdict: decide(call, now) }));
+  const decided = calls.map((call) => ({
+    call,
+    screening: screen(call, rules, now),
+    verdict: decide(call, now),
+    retryKey: retryKeyOf(call, head, bytes),
+  }));
   const entry = (story.entry = newEntry(turn.claims, head, decided));
   for (const { call, screening } of decided) {
     if (screening?.verdict === 'deny')

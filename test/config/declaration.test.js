@@ -69,7 +69,7 @@ await t.test('a duplicate key, an unknown key or a bad word is a fault', async (
 await t.test('a declaration that Countersign could only half apply is a fault', async (t) => {
   faultyWith(t, [
     ['6: approval: unknown key "when"', 'when: { method: tools/call }'],
-    ['6: approval: unknown key "idempotency"', 'idempotency: header:Idempotency-Key'],
+    ['6: approval.idempotency: "Idempotency-Key" must be in binds, or be a header', 'idempotency: Idempotency-Key'],
     ['6: approval.body: must be json', 'body: form'],
     ...['transfer.destination', 'to[]', 'metadata[*]', 'query:now'].map((field) => [
       '6: approval.free[0]: must be a path parameter, a top-level field of the body, or header:Name',

@@ -49,6 +49,7 @@ const shape = {
   facts: strict({ vendor: fieldName.optional(), mcc: fieldName.optional(), country: fieldName.optional() })
     .refine((facts) => Object.keys(facts).length > 0, 'must name a vendor, mcc or country')
     .optional(),
+  idempotency: fieldName.optional(),
   body: word(['json']).optional(),
 };
 
@@ -66,7 +67,10 @@ export function declarationSchema(skillFree: string[]): z.ZodType<Declaration> {
     const { body: _body, auto = 'allowed', free = [], ...rest } = block;
     // A gate that binds what its skill calls free means the stricter of the two.
     const inherited = skillFree.filter((field) => ![...block.binds, ...free].some((own) => fold(own) === fold(field)));
-    return { ...rest, auto, free: [...new Set([...free, ...inherited])] };
+    const declared = [...block.binds, ...free, ...inherited].map(fold);
+    const key =
+      block.idempotency === undefined || declared.includes(fold(block.idempotency)) ? [] : [block.idempotency];
+    return { ...rest, auto, free: [...new Set([...free, ...inherited, ...key])] };
   });
 }
 
@@ -92,6 +96,11 @@ function* fieldProblems(block: Block, skillFree: string[]): Generator<Problem> {
 
   for (const [fact, field] of Object.entries(block.facts ?? {})) {
     if (!binds.includes(field)) yield [['facts', fact], `"${field}" must be in binds`];
+  }
+
+  const { idempotency } = block;
+  if (idempotency !== undefined && !idempotency.startsWith(HEADER_FIELD) && !binds.includes(idempotency)) {
+    yield [['idempotency'], `"${idempotency}" must be in binds, or be a header, such as header:Idempotency-Key`];
   }
 
   if (block.auto === 'allowed' && !block.free && skillFree.length === 0) {

@@ -13,7 +13,8 @@ export async function fullCap(
   const used = await one(
     sql.query<{ day: Meters; turn: number }>(
       `select used_today($1) as day, coalesce((
-         select turn_count from records where policy_id = $1 and turn_id = $2 order by seq desc limit 1), 0) as turn`,
+         select turn_count from records where policy_id = $1 and turn_id = $2 and retry_of is null
+         order by seq desc limit 1), 0) as turn`,
       [commitment.policy_id, turnId],
     ),
   );

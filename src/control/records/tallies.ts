@@ -15,7 +15,7 @@ export function talliesOf(above: string, through: string): string {
       -- A request is taken whole, though its records may lie on both sides of the range's end.
       cross join lateral (
         select seq, request_id, at, agent_id, gate_key, requires, policy_id, amount, currency, minor_units,
-          case when policy_id is null then 'person' else 'policy' end as via, min(seq) over () as first_seq
+          id, retry_key, retry_of, case when policy_id is null then 'person' else 'policy' end as via, min(seq) over () as first_seq
         from records where request_id = r.request_id) c
       left join lateral (select outcome from outcomes where request_id = r.request_id limit 1) o on true
       where r.workspace = $1 and r.seq > ${above} and r.seq <= ${through} and r.seq = c.first_seq
@@ -29,7 +29,8 @@ export function talliesOf(above: string, through: string): string {
       select first_seq, currency, minor_units, abs(amount) * max(times) as amount,
         row_number() over (partition by first_seq) as place
       from (select first_seq, currency, minor_units, amount, count(*) as times from calls
-            where amount is not null and outcome is distinct from 'not_sent'
+            where amount is not null and retry_of is null and (outcome is distinct from 'not_sent'
+              or exists (select from records where retry_key = calls.retry_key and retry_of = calls.id))
             group by first_seq, currency, minor_units, amount, gate_key) as seen
       group by first_seq, currency, minor_units, seen.amount
     )

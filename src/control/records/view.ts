@@ -21,7 +21,7 @@ export const recordView = z.object({
   policy_id: z.string().nullable(),
   policy_version: z.int().nullable(),
   approval_id: z.string().nullable(),
-  retry_of: z.string().nullable(),
+  retry_of: z.string().nullable().describe('The record of the first try. A retry spends nothing.'),
   request_id: z.string().describe('The same for the records of all the gates of one request.'),
   agent_id: z.string(),
   turn_id: z.string(),
@@ -47,7 +47,7 @@ interface RecordRow extends Omit<RecordView, 'bound' | 'money' | 'dispute'>, Mon
 
 const COLUMNS = `
   r.id, r.at, case when r.policy_id is null then 'person' else 'policy' end as via, person(r.workspace, r.person_id) as by,
-  r.policy_id, r.policy_version, r.approval_id, null as retry_of, r.request_id, r.agent_id, r.turn_id, r.session_id,
+  r.policy_id, r.policy_version, r.approval_id, r.retry_of, r.request_id, r.agent_id, r.turn_id, r.session_id,
   r.gate_key, r.rules_version, r.requires, r.method, r.host, r.path, r.bound, r.amount, r.currency, r.minor_units,
   coalesce(o.outcome, 'unknown') as outcome, o.upstream_status,
   (select jsonb_build_object('at', d.at, 'by', d.actor, 'reason', d.reason) from disputes d where d.record_id = r.id) as dispute`;

@@ -22,6 +22,9 @@ create table records (
   policy_id text,
   policy_version integer,
   rules_version text,
+  -- A hash of the request, where its gate declares idempotency. A retry names the first try, and has no totals.
+  retry_key text,
+  retry_of text,
   -- Running totals, up to and including this row: each of the policy's meters since its first request, and its count
   -- in this turn. A day's use is the newest row less the last one before the day, however many lie between.
   totals jsonb,
@@ -33,6 +36,7 @@ create index on records (workspace, agent_id, seq);
 create index on records (policy_id, at, seq) where policy_id is not null;
 create index on records (turn_id, policy_id, seq) where policy_id is not null;
 create index on records (approval_id) where approval_id is not null;
+create index on records (retry_key) where retry_key is not null;
 create trigger append_only before update or delete or truncate on records execute function forbid_change();
 
 create table outcomes (
@@ -59,7 +63,8 @@ $$;
 create function totals_at(of_policy text, moment timestamptz) returns jsonb language plpgsql stable as $$
 begin
   return coalesce(
-    (select totals from records where policy_id = of_policy and at <= moment order by at desc, seq desc limit 1),
+    (select totals from records where policy_id = of_policy and at <= moment and retry_of is null
+     order by at desc, seq desc limit 1),
     '{}');
 end $$;
 
@@ -110,7 +115,8 @@ declare
   used numeric;
 begin
   select r.at, r.totals into stamp, new_totals
-  from records r where r.policy_id = commitment.policy_id order by r.at desc, r.seq desc limit 1;
+  from records r where r.policy_id = commitment.policy_id and r.retry_of is null
+  order by r.at desc, r.seq desc limit 1;
   -- Stamps must not run backwards with the clock, or the newest row would not hold the newest totals.
   stamp := greatest(clock(), stamp);
   before_day := totals_at(commitment.policy_id, stamp - interval '24 hours');
@@ -120,7 +126,8 @@ begin
   into new_totals from jsonb_each_text(meters || '{"count": "1"}');
   new_turn_count := 1 + coalesce((
     select r.turn_count from records r
-    where r.turn_id = turn.id and r.policy_id = commitment.policy_id order by r.seq desc limit 1), 0);
+    where r.turn_id = turn.id and r.policy_id = commitment.policy_id and r.retry_of is null
+    order by r.seq desc limit 1), 0);
 
   for cap in select * from jsonb_to_recordset(commitment.caps) as (reason text, meter text, max numeric) loop
     used := case
@@ -173,6 +180,32 @@ begin
   end if;
 end $$;
 
+-- The commitment that a call names, while it stands.
+create function commitment_for(turn turns, call jsonb, moment timestamptz) returns setof commitments
+language sql stable as $$
+  select * from commitments c
+  where (c.workspace, c.agent_id, c.hash) = (turn.workspace, turn.agent_id, call->>'commitment')
+    and (c.gate_key, c.policy_id) = (call->>'gate_key', call->>'policy_id') and moment < c.expires_at
+$$;
+
+create function lock_retries(retry_keys text[]) returns void language sql as $$
+  select pg_advisory_xact_lock(lock) from (
+    select distinct hashtextextended(key, 0) as lock from unnest(retry_keys) key order by 1) as in_order
+$$;
+
+-- The record that a call would be a retry of. A try that was not sent has none: its grant has been given back.
+-- The caller holds the retry key's lock.
+create function first_try(turn turns, call jsonb, moment timestamptz) returns text language sql stable as $$
+  select r.id from records r
+  where r.retry_key = call->>'retry_key' and r.retry_of is null and r.turn_id = turn.id
+    and r.at >= moment - interval '10 minutes'
+    and (select count(*) from records again where again.retry_key = r.retry_key and again.retry_of = r.id) < 3
+    and not exists (select from outcomes o where o.request_id = r.request_id and o.outcome = 'not_sent')
+    and (r.policy_id is null or (r.policy_id, r.policy_version) in (
+      select policy_id, policy_version from commitment_for(turn, call, moment)))
+  order by r.seq desc limit 1
+$$;
+
 -- Finds one call its yes and writes its record. Gives what it found.
 create function spend_call(turn turns, request jsonb, call jsonb, locked text[]) returns jsonb language plpgsql as $$
 declare
@@ -183,6 +216,7 @@ declare
   totals jsonb;
   turn_count integer;
   ruled record;
+  original records;
 begin
   if call ? 'rules' then
     select * into ruled from apply_rules(turn, call, moment);
@@ -197,8 +231,20 @@ begin
     where a.id = any (locked) order by a.status = 'declined' desc, a.extent = 'call' desc, a.seq limit 1;
   end if;
 
+  if call->>'retry_of' is not null then
+    -- The first try's yes answers only the findings that were shown with it.
+    select r.* into original from records r left join approvals a on a.id = r.approval_id
+    where r.id = call->>'retry_of' and to_jsonb(coalesce(a.flags, '{}')) @> (call->'flags');
+  end if;
+
   if answer.status = 'declined' then
     return jsonb_build_object('kind', 'declined', 'approval_id', answer.id, 'note', answer.note);
+  elsif original.id is not null then
+    select * into answer from approvals where id = original.approval_id;
+    select * into commitment from commitment_for(turn, call, moment) where original.policy_id is not null;
+    if answer.id is null and commitment.hash is null then
+      return jsonb_build_object('kind', 'unsatisfied', 'reason', 'policy_withdrawn');
+    end if;
   elsif answer.status = 'approved' then
     perform use_grant(answer, turn, call, request->>'id', moment);
   elsif call->'flags' is distinct from '[]' then
@@ -206,9 +252,7 @@ begin
   elsif call->>'commitment' is null then
     return jsonb_build_object('kind', 'unsatisfied', 'reason', null);
   else
-    select * into commitment from commitments c
-    where (c.workspace, c.agent_id, c.hash) = (turn.workspace, turn.agent_id, call->>'commitment')
-      and (c.gate_key, c.policy_id) = (call->>'gate_key', call->>'policy_id') and moment < c.expires_at;
+    select * into commitment from commitment_for(turn, call, moment);
     if not found then
       return jsonb_build_object('kind', 'unsatisfied', 'reason', 'policy_withdrawn');
     end if;
@@ -220,12 +264,12 @@ begin
 
   insert into records (id, request_id, at, workspace, agent_id, turn_id, session_id, gate_key, requires,
     method, host, path, bound, amount, currency, minor_units,
-    person_id, approval_id, policy_id, policy_version, rules_version, totals, turn_count)
+    person_id, approval_id, policy_id, policy_version, rules_version, retry_key, retry_of, totals, turn_count)
   values (call->>'record_id', request->>'id', moment, turn.workspace, turn.agent_id, turn.id, turn.session_id,
     call->>'gate_key', call->>'requires', request->>'method', request->>'host', request->>'path', call->>'bound',
     (call->>'amount')::numeric, call->>'currency', (call->>'minor_units')::integer,
     coalesce(answer.answered_by, commitment.author_id), answer.id, commitment.policy_id, commitment.policy_version,
-    call#>>'{rules,version}', totals, turn_count);
+    call#>>'{rules,version}', call->>'retry_key', call->>'retry_of', totals, turn_count);
   return jsonb_build_object('kind', case when answer.id is null then 'policy' else 'person' end);
 end $$;
 
@@ -237,6 +281,8 @@ declare
   turn turns;
   call jsonb;
   moment timestamptz := clock();
+  calls jsonb := request->'calls';
+  has_retry_key boolean := calls @? '$[*].retry_key';
   locked text[];
   findings jsonb := '[]';
 begin
@@ -254,26 +300,36 @@ begin
     return null;
   end if;
 
-  -- Policies, then grants, then vendors, each in order, so that no two requests wait for each other. Nothing is read from them
-  -- here: this statement's snapshot is older than the locks it waits for. Later statements see what came before.
+  -- Retry keys, policies, grants, then vendors, each in order, so that no two requests wait for each other. Nothing is
+  -- read from them here: a statement's snapshot is older than the locks it waits for. Later ones see what came before.
+  if has_retry_key then
+    perform lock_retries(array(select c->>'retry_key' from jsonb_array_elements(calls) c where c ? 'retry_key'));
+  end if;
   perform from policies p
   where p.workspace = turn.workspace
-    and p.id = any (array(select c->>'policy_id' from jsonb_array_elements(request->'calls') c))
+    and p.id = any (array(select c->>'policy_id' from jsonb_array_elements(calls) c))
   order by p.id for no key update;
-  locked := array(select a.id from jsonb_array_elements(request->'calls') c, answers_for(turn, c, moment) a);
+  locked := array(select a.id from jsonb_array_elements(calls) c, answers_for(turn, c, moment) a);
   if locked <> '{}' then
     perform from approvals a where a.id = any (locked) order by a.id for no key update;
+  end if;
+
+  -- Whatever the proxy says, only the record makes a call a retry.
+  if has_retry_key or calls @? '$[*].retry_of' then
+    select jsonb_agg(c || jsonb_build_object('retry_of', first_try(turn, c, clock())) order by place) into calls
+    from jsonb_array_elements(calls) with ordinality as each (c, place);
   end if;
 
   begin
     if request ? 'payments' then
       perform lock_vendors(turn.workspace, array(
-        select c#>>'{rules,vendor}' from jsonb_array_elements(request->'calls') c where c->'rules' ? 'vendor'));
+        select c#>>'{rules,vendor}' from jsonb_array_elements(calls) c where c->'rules' ? 'vendor'));
       insert into payments (workspace, vendor, at, amount, currency, minor_units, request_id)
       select turn.workspace, p.vendor, clock(), p.amount, p.currency, p.minor_units, request->>'id'
-      from jsonb_populate_recordset(null::payments, request->'payments') p;
+      from jsonb_populate_recordset(null::payments, request->'payments') p
+      where exists (select from jsonb_array_elements(calls) c where c ? 'rules' and c->>'retry_of' is null);
     end if;
-    for call in select * from jsonb_array_elements(request->'calls') loop
+    for call in select * from jsonb_array_elements(calls) loop
       findings := findings || spend_call(turn, request, call, locked);
     end loop;
     if findings @? '$[*] ? (@.kind != "policy" && @.kind != "person")' then
@@ -286,7 +342,7 @@ begin
 end $$;
 
 -- Notes how a recorded request ended. The first word counts. If nothing was sent, a person's grant is usable again,
--- and the vendor has not been paid.
+-- and the vendor has not been paid, unless a retry has gone out on this request's yes meanwhile.
 create function ledger_settle(turn_id text, turn_proof text, record_ids text[], ending text, status integer)
 returns void language plpgsql security definer set search_path = public, pg_temp as $$
 declare
@@ -298,8 +354,14 @@ begin
     return;
   end if;
 
+  if ending = 'not_sent' then
+    perform lock_retries(array(select retry_key from records where id = any (record_ids) and retry_key is not null));
+  end if;
   insert into outcomes (request_id, outcome, upstream_status) values (request, ending, status) on conflict do nothing;
-  if found and ending = 'not_sent' then
+  if found and ending = 'not_sent' and not exists (
+    select from records r join records again on again.retry_key = r.retry_key and again.retry_of = r.id
+    where r.id = any (record_ids))
+  then
     delete from payments where request_id = request and event_id is null;
     update approvals set spent_by = null where id in (
       select a.id from approvals a join records r on r.approval_id = a.id
@@ -308,4 +370,4 @@ begin
 end $$;
 
 revoke execute on function clock, forbid_change, person, risk_rank, totals_at, used_today, answers_for, use_grant, count_call,
-  apply_rules, spend_call, ledger_spend, ledger_settle from public;
+  apply_rules, commitment_for, lock_retries, first_try, spend_call, ledger_spend, ledger_settle from public;

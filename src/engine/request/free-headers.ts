@@ -3,7 +3,7 @@
 const FREE = new Set([
   // Standard
   'accept', 'accept-charset', 'accept-encoding', 'accept-language', 'cache-control', 'content-encoding',
-  'content-language', 'content-length', 'content-type', 'date', 'dnt', 'expect', 'host', 'origin', 'pragma',
+  'content-language', 'content-length', 'content-type', 'dnt', 'expect', 'host', 'origin', 'pragma',
   'priority', 'referer', 'trailer', 'user-agent', 'via', 'x-requested-with',
   // Authorisation
   'authorization', 'cookie', 'api-key', 'apikey', 'x-api-key', 'x-api-token', 'x-auth-token', 'x-access-token',
@@ -11,6 +11,11 @@ const FREE = new Set([
   'ocp-apim-subscription-key', 'x-postmark-server-token', 'x-shopify-access-token',
   // Idempotency
   'idempotency-key', 'x-idempotency-key', 'paypal-request-id', 'i-twilio-idempotency-token',
+]);
+
+// prettier-ignore
+const OF_ONE_TRY = new Set([
+  'date',
   // Tracing
   'traceparent', 'tracestate', 'baggage', 'b3', 'sentry-trace', 'newrelic', 'uber-trace-id', 'x-amzn-trace-id',
   'x-cloud-trace-context', 'request-id', 'x-request-id', 'x-correlation-id',
@@ -18,8 +23,12 @@ const FREE = new Set([
   'x-stripe-client-user-agent', 'x-stripe-client-telemetry', 'x-goog-api-client', 'x-amz-user-agent',
 ]);
 
-const FREE_PREFIXES = ['sec-', 'x-b3-', 'x-datadog-', 'x-stainless-', 'amz-sdk-'];
+const PREFIXES_OF_ONE_TRY = ['x-b3-', 'x-datadog-', 'x-stainless-', 'amz-sdk-'];
+
+export function changesWithEachTry(lowerCaseName: string): boolean {
+  return OF_ONE_TRY.has(lowerCaseName) || PREFIXES_OF_ONE_TRY.some((prefix) => lowerCaseName.startsWith(prefix));
+}
 
 export function isAlwaysFree(lowerCaseName: string): boolean {
-  return FREE.has(lowerCaseName) || FREE_PREFIXES.some((prefix) => lowerCaseName.startsWith(prefix));
+  return FREE.has(lowerCaseName) || lowerCaseName.startsWith('sec-') || changesWithEachTry(lowerCaseName);
 }

@@ -17,6 +17,7 @@ export function check(given: string | undefined): void {
       const gates = bound.flatMap(gatesOf);
       console.log(`  agent ${id}`);
       console.log(`    hosts: ${[...hosts].join(', ') || 'none'}`);
+      if (agent.tunnel_hosts?.length) console.log(`    tunnel hosts, not decrypted: ${agent.tunnel_hosts.join(', ')}`);
       if (asks) console.log('    gate reach: each host that no skill names exactly; always a person');
       for (const gate of gates) console.log(`    gate ${describe(gate)}`);
       if (gates.length === 0 && !asks) console.log('    no gates');

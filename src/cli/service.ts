@@ -111,6 +111,7 @@ export async function startService({ role, file, environment, log, metricsListen
         url: controlUrl?.href ?? environment.controlUrl ?? '',
         shows: tokenFile ? { tokenFile } : { key: proxyKey },
       },
+      upstreamProxyPassword: environment.upstreamProxyPassword,
       ownPorts: [metricsUrl, controlUrl].flatMap((url) => (url ? Number(url.port || 80) : [])),
       log,
       registry,

@@ -20,6 +20,7 @@ export interface Environment {
   proxyKey: string | undefined;
   serviceAccountTokenFile: string | undefined;
   proxyDatabasePassword: string | undefined;
+  upstreamProxyPassword: string | undefined;
   ruleDraftsKey: string | undefined;
   ssoClientSecret: string | undefined;
   /** By their whole names. The configuration says what each is for. */
@@ -43,6 +44,7 @@ export function readEnvironment(variables: NodeJS.ProcessEnv): Environment {
     proxyKey: read('PROXY_KEY', z.string().trim().pipe(atLeast(MIN_PROXY_KEY_LENGTH))),
     serviceAccountTokenFile: read('SERVICE_ACCOUNT_TOKEN_FILE', z.string()),
     proxyDatabasePassword: read('PROXY_DATABASE_PASSWORD', z.string()),
+    upstreamProxyPassword: read('UPSTREAM_PROXY_PASSWORD', z.string().trim()),
     ruleDraftsKey: read(
       'RULE_DRAFTS_KEY',
       z

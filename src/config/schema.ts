@@ -1,8 +1,7 @@
-import { isIP } from 'node:net';
-import ipaddr from 'ipaddr.js';
 import { z } from 'zod';
 import { CEILINGS } from '../engine/risk.js';
 import { notificationsSchema, ssoGroupsSchema, ssoSchema } from './connections.js';
+import { privatePlace, tunnelHost, upstreamProxy } from './egress.js';
 import { hostPattern, name, strict, word } from './shapes.js';
 
 /** A number and its unit. Without a unit, it is in `plain`. */
@@ -39,14 +38,6 @@ export const listenAddress = z.unknown().transform((value, context) => {
   return z.NEVER;
 });
 
-const addressRange = z
-  .string()
-  .transform((text) => (isIP(text) ? `${text}/${isIP(text) === 4 ? 32 : 128}` : text))
-  .refine(
-    (range) => isIP(range.split('/')[0] ?? '') && ipaddr.isValidCIDR(range),
-    'must be an address or a range, such as 127.0.0.0/8',
-  );
-
 const webUrl = z
   .url({ protocol: /^https?$/, error: 'must be an http or https URL' })
   .transform((url) => url.replace(/(?<!\/)\/+$/, ''));
@@ -72,6 +63,7 @@ const serviceAccount = z
 export const agentSchema = strict({
   skills: list(name),
   hosts: list(hostPattern),
+  tunnel_hosts: optional(z.array(tunnelHost)),
   approve_new_hosts: z.boolean().optional(),
   service_accounts: optional(z.array(serviceAccount)),
 });
@@ -96,6 +88,13 @@ const limitsSchema = strict({
 }).refine((limits) => limits.gated_bodies_total >= limits.gated_body, {
   path: ['gated_bodies_total'],
   error: 'must be at least gated_body',
+});
+
+const egressSchema = strict({
+  allow_private: list(privatePlace),
+  ca_files: list(z.string()),
+  upstream_proxy: optional(upstreamProxy),
+  direct_hosts: optional(z.array(hostPattern)),
 });
 
 const ruleDraftsSchema = strict({
@@ -141,7 +140,7 @@ export const settingsSchema = strict({
   approve_new_hosts: z.boolean().default(false),
   turns: section(strict({ roll_after: milliseconds.default(HOUR) })),
   limits: section(limitsSchema),
-  egress: section(strict({ allow_private: list(addressRange), ca_files: list(z.string()) })),
+  egress: section(egressSchema),
   rule_drafts: optional(ruleDraftsSchema),
   sso: optional(ssoSchema),
   kubernetes: section(kubernetesSchema),

@@ -5,11 +5,16 @@ type Address = ipaddr.IPv4 | ipaddr.IPv6;
 export interface AddressRules {
   /** CIDR ranges that may be dialled although they are not public. */
   allowPrivate: string[];
+  /** The operator has listed the host by name, which opens the addresses that internal hosts have. */
+  isNamed?: boolean;
   /** Countersign's own listeners. One with no address is on this machine. */
   own: { address?: string; port: number }[];
   /** The addresses of this machine's interfaces. */
   local: string[];
 }
+
+/** Not link-local: a name must not be enough to reach a cloud's metadata service. */
+const INTERNAL_RANGES = ['private', 'loopback', 'carrierGradeNat', 'uniqueLocal'];
 
 const NAT64 = ipaddr.IPv6.parseCIDR('64:ff9b::/96');
 const GLOBAL_IPV6 = ipaddr.IPv6.parseCIDR('2000::/3');
@@ -23,6 +28,15 @@ function destination(text: string): Address {
 
 function isPublic(address: Address): boolean {
   return address.range() === 'unicast' && (address instanceof ipaddr.IPv4 || address.match(GLOBAL_IPV6));
+}
+
+export function isPublicAddress(text: string): boolean {
+  return isPublic(destination(text));
+}
+
+/** A name that public DNS never holds, so that it can only lead somewhere inside. */
+export function isInternalName(hostname: string): boolean {
+  return !hostname.includes('.') || /\.(localhost|localdomain|local|internal|home\.arpa)$/.test(hostname);
 }
 
 function is(address: Address, other: string): boolean {
@@ -42,5 +56,6 @@ export function judgeAddress(text: string, port: number, rules: AddressRules): '
   const reaches = (own: string | undefined): boolean =>
     own === undefined || isLocal(destination(own)) ? isLocal(address) : is(address, own);
   if (rules.own.some((own) => own.port === port && reaches(own.address))) return 'own';
+  if (rules.isNamed && INTERNAL_RANGES.includes(address.range())) return 'allowed';
   return isPublic(address) || rules.allowPrivate.some((range) => isIn(address, range)) ? 'allowed' : 'private';
 }

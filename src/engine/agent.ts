@@ -11,6 +11,7 @@ export interface Agent {
   skills: Skill[];
   /** Beside its skills' hosts. */
   hosts: string[];
+  tunnel_hosts?: string[] | undefined;
   approve_new_hosts: boolean;
 }
 
@@ -25,10 +26,12 @@ export interface Delegation {
 
 export function resolveManifest(agent: Agent, delegation: Delegation): Manifest {
   const policies = delegation.policies.filter(({ terms }) => appliesTo(terms, agent.id));
+  const hosts = [...agent.hosts, ...(agent.tunnel_hosts ?? []), ...agent.skills.flatMap((skill) => skill.hosts)];
   return {
     workspace: delegation.workspace,
     agent_id: agent.id,
-    hosts: [...new Set([...agent.hosts, ...agent.skills.flatMap((skill) => skill.hosts)])].toSorted(),
+    hosts: [...new Set(hosts)].toSorted(),
+    ...(agent.tunnel_hosts && { tunnel_hosts: agent.tunnel_hosts.toSorted() }),
     approve_new_hosts: agent.approve_new_hosts,
     skills: agent.skills.map((skill) => ({
       id: skill.id,

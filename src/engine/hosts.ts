@@ -77,6 +77,12 @@ export function guards(pattern: HostPattern, { hostname, port }: Origin): boolea
   return names(pattern, hostname) && (pattern.port === undefined || pattern.port === port);
 }
 
+/** Whether there is an origin that the first pattern allows and the second guards. */
+export function overlaps(allowing: HostPattern, guarding: HostPattern): boolean {
+  const sharesPort = guarding.port === undefined || allows(allowing, { hostname: allowing.name, port: guarding.port });
+  return sharesPort && (names(allowing, guarding.name) || names(guarding, allowing.name));
+}
+
 /** The patterns that allow only what both lists allow. */
 export function intersectPatterns(first: string[], second: string[]): string[] {
   const within = (list: string[]) => (pattern: string) => {

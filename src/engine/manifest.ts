@@ -24,6 +24,8 @@ export interface Manifest {
   workspace: string;
   agent_id: string;
   hosts: string[];
+  /** Those of `hosts` that are not decrypted. */
+  tunnel_hosts?: string[] | undefined;
   approve_new_hosts: boolean;
   skills: ManifestSkill[];
   rules?: Bundle | undefined;
@@ -59,6 +61,7 @@ export function narrow(turn: Manifest, today: Manifest): Manifest {
   return {
     ...today,
     hosts: intersectPatterns(turn.hosts, today.hosts),
+    ...(today.tunnel_hosts && { tunnel_hosts: intersectPatterns(turn.tunnel_hosts ?? [], today.tunnel_hosts) }),
     skills: today.skills.map((skill) => ({ ...skill, gates: skill.gates.map(narrowGate) })),
   };
 }

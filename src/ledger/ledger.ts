@@ -30,7 +30,7 @@ export type Finding =
   /** It was screened by a bundle of rules that is no longer the active one. */
   | { kind: 'stale' };
 
-export type Outcome = { outcome: 'sent'; status: number } | { outcome: 'not_sent' | 'unknown' };
+export type Outcome = { outcome: 'sent'; status: number | undefined } | { outcome: 'not_sent' | 'unknown' };
 
 /** One request's entry. The caller chooses its ids, so it can speak of the entry even if no answer came. */
 export interface Entry {
@@ -110,6 +110,6 @@ export async function settle(sql: Sql, { turn, calls }: Entry, ending: Outcome):
     turn.proof,
     calls.map(({ recordId }) => recordId),
     ending.outcome,
-    ending.outcome === 'sent' ? ending.status : null,
+    ending.outcome === 'sent' ? (ending.status ?? null) : null,
   ]);
 }

@@ -2,9 +2,12 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { finished } from 'node:stream';
 import type { Origin } from '../engine/hosts.js';
 import type { Header } from '../engine/request/head.js';
+import { holdEarlyBytes } from './sockets.js';
 
 /** How long a client may go on sending a body that has already been answered. */
 const DISCARD_MS = 30_000;
+
+const nothing = (): void => undefined;
 
 /** What a CONNECT said. It holds for every request inside, and is checked again for each. */
 export interface Tunnel {
@@ -29,6 +32,8 @@ export class Exchange {
   isOver = false;
   /** Throws a Refusal once the exchange may no longer go on. Asked every few seconds while it lasts. */
   recheck: (() => Promise<void>) | undefined;
+  /** For a WebSocket or a tunnel: puts back what the client has sent meanwhile, for whoever takes its socket next. */
+  readonly release: () => void;
   #cleanups: (() => void)[] = [];
   #awaitsContinue: boolean;
   readonly #closesAfterBody: boolean;
@@ -37,11 +42,13 @@ export class Exchange {
     readonly request: IncomingMessage,
     readonly response: ServerResponse,
     readonly tunnel: Tunnel | undefined,
-    readonly kind: 'plain' | 'awaits-continue' | 'websocket',
+    readonly kind: 'plain' | 'awaits-continue' | 'websocket' | 'tunnel',
   ) {
+    const takesSocket = kind === 'websocket' || kind === 'tunnel';
+    this.release = takesSocket ? holdEarlyBytes(request.socket) : nothing;
     this.#awaitsContinue = kind === 'awaits-continue';
     // Node would close as soon as the answer is written, perhaps on a client that is still sending.
-    this.#closesAfterBody = kind !== 'websocket' && this.hasBody && !response.shouldKeepAlive;
+    this.#closesAfterBody = !takesSocket && this.hasBody && !response.shouldKeepAlive;
     if (this.#closesAfterBody) {
       response.shouldKeepAlive = true;
       response.removeHeader('Connection');

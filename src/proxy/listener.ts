@@ -2,24 +2,37 @@ import { createServer, type IncomingMessage, type Server, ServerResponse } from 
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { TLSSocket } from 'node:tls';
-import { bare, parseAuthority } from '../engine/hosts.js';
+import { bare, type Origin, parseAuthority } from '../engine/hosts.js';
 import { ambiguous, Refusal } from '../engine/refusal.js';
+import { isTunnelled, tunnelHead } from '../engine/tunnels.js';
 import type { CertificateAuthority } from './certificates.js';
 import { Exchange, headOf, pairsOf, type Tunnel } from './exchange.js';
+import { helloFault, holdsFirstRecord, isTls } from './hello.js';
+import { OWN_HOST } from './own-host.js';
 import { answerTo } from './refuse.js';
+import type { Story } from './report.js';
+import { peek } from './sockets.js';
+import type { Turn } from './turns.js';
 
 const HEAD_TIMEOUT_MS = 60_000;
 const IDLE_TIMEOUT_MS = 10 * 60_000;
 const MAX_PIPELINED = 128;
-const TLS_HANDSHAKE = 0x16;
+const HTTP_1 = ['http/1.1', 'http/1.0'];
+const HTTP_2_PREFACE = 'PRI * HTTP/2.0';
+
+/** Whose CONNECT it is. There is no turn while control cannot say. */
+interface Admitted {
+  credential: string;
+  turn: Turn | undefined;
+}
 
 export interface ListenerOptions {
   authority: CertificateAuthority;
-  /** A CONNECT's credential. Throws a Refusal if it may not open a tunnel. */
-  admit(request: IncomingMessage): Promise<string>;
-  refusedTunnel(refusal: Refusal, status: number): void;
-  /** Never throws. */
-  handle(exchange: Exchange): void;
+  /** Throws a Refusal if a CONNECT may not open a tunnel. */
+  admit(request: IncomingMessage): Promise<Admitted>;
+  refusedTunnel(story: Omit<Story, 'decision'>): void;
+  /** Never rejects. Gives the refusal, if the exchange met one. */
+  handle(exchange: Exchange): Promise<Refusal | undefined>;
 }
 
 /** Turns sockets into exchanges. One HTTP server reads them all: direct, inside a tunnel, and inside its TLS. */
@@ -28,6 +41,8 @@ export class Listener {
   readonly #options: ListenerOptions;
   readonly #sockets = new Map<Duplex, Set<Exchange>>();
   readonly #tunnels = new WeakMap<Duplex, Tunnel>();
+  /** Connections to a tunnel host that are read only so that the client can be told why it was refused. */
+  readonly #refused = new WeakMap<Duplex, Refusal>();
 
   constructor(options: ListenerOptions) {
     this.#options = options;
@@ -73,9 +88,17 @@ export class Listener {
     const exchanges = this.#sockets.get(request.socket);
     if (!exchanges || exchanges.size >= MAX_PIPELINED) return void request.socket.destroy();
     const exchange = new Exchange(request, response, this.#tunnels.get(request.socket), kind);
+    const refusal = this.#refused.get(request.socket);
+    if (!refusal) return void this.#handle(exchange, exchanges);
+    // The client's next try must be a new CONNECT, which is decided afresh.
+    const { status, phrase, headers, body } = answerTo(refusal, true);
+    response.writeHead(status, phrase, [...headers.flat(), 'Connection', 'close']).end(body);
+  }
+
+  #handle(exchange: Exchange, exchanges: Set<Exchange>): Promise<Refusal | undefined> {
     exchanges.add(exchange);
     exchange.whenOver(() => exchanges.delete(exchange));
-    this.#options.handle(exchange);
+    return this.#options.handle(exchange);
   }
 
   /** Node has let go of the socket. `rest` is what the client sent after the request's head. */
@@ -115,49 +138,81 @@ export class Listener {
 
   async #connect(request: IncomingMessage): Promise<void> {
     const { socket } = request;
-    let credential: string;
+    let admitted: Admitted;
     const target = parseAuthority(request.url ?? '');
     try {
       if (this.#tunnels.has(socket)) throw new Refusal('operation_not_allowed', 'Not sent: tunnels do not nest.');
-      credential = await this.#options.admit(request);
+      admitted = await this.#options.admit(request);
       if (target?.port === undefined) throw ambiguous('host_mismatch', 'CONNECT needs a valid host and a port.');
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       const { status, phrase, headers, body } = answerTo(error, false);
-      this.#options.refusedTunnel(error, status);
+      this.#options.refusedTunnel({ refusal: error, status });
       socket.write(Buffer.concat([headOf(`HTTP/1.1 ${status} ${phrase}`, headers), Buffer.from(body)]));
       // git sends its credential only after a 407, and on the same connection.
       return status === 407 ? this.#readHttp(socket) : socket.destroySoon();
     }
 
     socket.write('HTTP/1.1 200 Connection established\r\n\r\n');
-    const first = await firstByte(socket);
-    if (first === undefined) return void socket.destroy();
+    const origin: Origin = { scheme: 'https', hostname: target.hostname, port: target.port };
+    const { turn } = admitted;
+    const passesUnread = turn !== undefined && origin.hostname !== OWN_HOST && isTunnelled(turn.manifest, origin);
+    const first = await peek(socket, HEAD_TIMEOUT_MS, (seen) => !passesUnread || holdsFirstRecord(seen));
+    if (!first) return void socket.destroy();
+    if (!passesUnread) return this.#readInside(socket, admitted, origin, first);
 
-    const isTls = first === TLS_HANDSHAKE;
-    const secureContext = isTls ? await this.#options.authority.contextFor(bare(target.hostname)) : undefined;
+    const fault = await helloFault(first, origin.hostname);
+    if (fault) this.#options.refusedTunnel({ turn, head: tunnelHead(origin), refusal: fault });
+    const refusal = fault ?? (await this.#passUnread(request, { credential: admitted.credential, origin }));
+    if (refusal) await this.#readInside(socket, admitted, origin, first, refusal);
+  }
+
+  /** A tunnel goes the way of any request, as one exchange that lasts as long as its socket. */
+  async #passUnread(request: IncomingMessage, tunnel: Tunnel): Promise<Refusal | undefined> {
+    const { socket } = request;
+    const exchanges = this.#sockets.get(socket);
+    if (!exchanges || socket.readableEnded) return void socket.destroy();
+    // The response has no socket, so nothing written to it can land in the client's handshake.
+    const exchange = new Exchange(request, new ServerResponse(request), tunnel, 'tunnel');
+    const leave = (): void => exchange.cut();
+    socket.once('end', leave);
+    const refusal = await this.#handle(exchange, exchanges);
+    socket.off('end', leave);
+    if (!refusal) return undefined;
+    exchange.release();
+    exchange.finish();
+    return refusal;
+  }
+
+  /** Reads what follows a CONNECT as HTTP/1, under our own certificate if it is TLS. */
+  async #readInside(
+    socket: Socket,
+    admitted: Admitted,
+    target: Origin,
+    first: Buffer,
+    refusal?: Refusal,
+  ): Promise<void> {
+    const origin: Origin = { ...target, scheme: isTls(first) ? 'https' : 'http' };
+    const cannotRead = (what: string): undefined => {
+      if (refusal) return;
+      const cause = new Error(`${what}. Countersign reads HTTP/1.1 alone: put the host in the agent's tunnel_hosts`);
+      const unreadable = new Refusal('operation_not_allowed', `Not sent: ${cause.message}.`, {}, { cause });
+      this.#options.refusedTunnel({ turn: admitted.turn, head: tunnelHead(origin), refusal: unreadable });
+    };
+    if (first.toString('latin1', 0, HTTP_2_PREFACE.length) === HTTP_2_PREFACE) {
+      cannotRead('the client speaks HTTP/2 without TLS, and must use TLS');
+      return void socket.destroy();
+    }
+
+    const secureContext = isTls(first) && (await this.#options.authority.contextFor(bare(origin.hostname)));
     if (socket.destroyed) return;
-    const inner = isTls
-      ? new TLSSocket(socket, { isServer: true, secureContext, ALPNProtocols: ['http/1.1'] })
-      : socket;
-    const origin = { scheme: isTls ? 'https' : 'http', hostname: target.hostname, port: target.port } as const;
-    this.#tunnels.set(inner, { credential, origin });
+    const choose = ({ protocols }: { protocols: string[] }): string | undefined =>
+      HTTP_1.find((protocol) => protocols.includes(protocol)) ??
+      cannotRead(`the client offers only ${protocols.includes('h2') ? 'HTTP/2, as gRPC does' : 'other protocols'}`);
+    const options = secureContext && { isServer: true, secureContext, ALPNCallback: choose };
+    const inner = options ? new TLSSocket(socket, options) : socket;
+    this.#tunnels.set(inner, { credential: admitted.credential, origin });
+    if (refusal) this.#refused.set(inner, refusal);
     this.#readHttp(inner);
   }
-}
-
-/** Looks at a socket's first byte and leaves it there. Undefined if the client leaves, or stays silent too long. */
-function firstByte(socket: Socket): Promise<number | undefined> {
-  return new Promise((resolve) => {
-    const done = (chunk?: unknown): void => {
-      clearTimeout(timer);
-      socket.pause().off('data', done).off('end', done).off('close', done);
-      if (!Buffer.isBuffer(chunk)) return resolve(undefined);
-      socket.unshift(chunk);
-      resolve(chunk[0]);
-    };
-    const timer = setTimeout(done, HEAD_TIMEOUT_MS);
-    if (socket.destroyed || socket.readableEnded) return done();
-    socket.on('data', done).on('end', done).on('close', done).resume();
-  });
 }

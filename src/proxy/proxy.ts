@@ -28,6 +28,8 @@ export interface ProxyOptions {
   /** Without one, every gated request is refused. */
   ledger: Sql | undefined;
   control: ControlAccess;
+  /** Wins over one in `egress.upstream_proxy`. */
+  upstreamProxyPassword?: string | undefined;
   /** The ports of Countersign's other listeners on this machine. */
   ownPorts: number[];
   log: Logger;
@@ -51,6 +53,11 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
     new Upstreams({
       allowPrivate: egress.allow_private,
       upstreamCas,
+      upstreamProxy: egress.upstream_proxy && {
+        ...egress.upstream_proxy,
+        password: options.upstreamProxyPassword ?? egress.upstream_proxy.password,
+      },
+      directHosts: egress.direct_hosts ?? [],
       silenceMs: limits.upstream_silence,
       own: (origin) =>
         ownListeners([...options.ownPorts, ...portOf(listener.server)], new URL(options.control.url), origin),
@@ -71,22 +78,28 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
     async admit(request) {
       const credential = credentialOf(request, parts.isSidecar);
       // Clients hide the body of a refused CONNECT, so any other refusal waits for the first request inside.
-      await parts.turns.current(credential).catch((error: unknown) => {
+      const turn = await parts.turns.current(credential).catch((error: unknown) => {
         if (error instanceof Refusal && error.code === 'proxy_auth_required') throw error;
+        return undefined;
       });
-      return credential;
+      return { credential, turn };
     },
-    refusedTunnel: (refusal, status) => report(log, metrics, { decision: 'refused', refusal, status }),
+    refusedTunnel: (story) => report(log, metrics, { decision: 'refused', ...story }),
     handle(exchange) {
       if (draining) exchange.response.shouldKeepAlive = false;
       const handled = handle(parts, exchange)
-        .then((story) => report(log, metrics, story))
+        .then((story) => {
+          report(log, metrics, story);
+          return story.refusal;
+        })
         .catch((error: Error) => {
           log.error({ cause: error.stack }, 'a request could not be answered');
           exchange.cut();
+          return undefined;
         })
         .finally(() => handling.delete(handled));
       handling.add(handled);
+      return handled;
     },
   });
 
@@ -120,7 +133,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
   };
 }
 
-/** Resolves when no request is under way. A WebSocket has no end to wait for. */
+/** Resolves when no request is under way. A WebSocket has no end to wait for. A tunnel may hide a request. */
 async function finishing(listener: Listener): Promise<void> {
   const next = listener.exchanges().find(({ kind }) => kind !== 'websocket');
   if (!next) return;

@@ -3,6 +3,7 @@ import { DEFAULT_PORT, hostOf, type Origin, parseAuthority, type Scheme, urlOf }
 import { OWN_POD } from '../engine/protocol.js';
 import { ambiguous, Refusal } from '../engine/refusal.js';
 import { type RequestHead, splitTarget, valuesOf } from '../engine/request/head.js';
+import { tunnelHead } from '../engine/tunnels.js';
 import { type Exchange, pairsOf } from './exchange.js';
 
 /** The password of the proxy URL. Its user name is ignored. */
@@ -17,6 +18,7 @@ export function credentialOf({ headers }: IncomingMessage, isSidecar: boolean): 
 
 /** Settles where a request goes. A request that names two places is rejected. */
 export function readHead({ request, tunnel, kind, hasBody }: Exchange): RequestHead {
+  if (tunnel && kind === 'tunnel') return tunnelHead(tunnel.origin);
   const url = request.url ?? '';
   const [, scheme, authority = '', rest = url] = /^(https?|wss?):\/\/([^/?#]*)(.*)$/i.exec(url) ?? [];
   const target = scheme === undefined || rest.startsWith('/') ? rest : `/${rest}`;

@@ -1,73 +1,68 @@
 import type { LookupAddress } from 'node:dns';
-import { lookup } from 'node:dns/promises';
-import type { LookupFunction } from 'node:net';
-import { networkInterfaces } from 'node:os';
+import type { LookupFunction, Socket } from 'node:net';
 import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
 import { LRUCache } from 'lru-cache';
-import { Pool } from 'undici';
-import { type AddressRules, judgeAddress } from '../engine/addresses.js';
-import { bare, hostOf, type Origin, urlOf } from '../engine/hosts.js';
-import { Refusal } from '../engine/refusal.js';
+import { type buildConnector, type Dispatcher, Pool } from 'undici';
+import type { UpstreamProxy } from '../config/egress.js';
+import { guards, type Origin, splitPattern, urlOf } from '../engine/hosts.js';
+import { AddressGuard, type GuardOptions } from './address-guard.js';
+import { CorporateProxy } from './corporate-proxy.js';
+import { CONNECT_TIMEOUT_MS, dialTcp, secure } from './sockets.js';
 
-const RESOLVE_AGAIN_MS = 10_000;
-export const CONNECT_TIMEOUT_MS = 10_000;
-
-export interface Egress {
-  allowPrivate: string[];
+export interface Egress extends GuardOptions {
   upstreamCas: string[];
+  upstreamProxy: UpstreamProxy | undefined;
+  directHosts: string[];
   silenceMs: number;
-  own(origin: Origin): Promise<AddressRules['own']>;
 }
 
-/** An origin whose addresses have been checked. */
+/** An origin that the address guard has passed, and the ways to it. None of them asks DNS about it again. */
 export interface Upstream {
-  pool: Pool;
-  /** For any other way of connecting. Its `lookup` gives the checked addresses and never asks DNS again. */
-  dial: { lookup: LookupFunction; autoSelectFamily: true; secureContext?: SecureContext };
+  pool: Pick<Dispatcher, 'dispatch'> & { close(): Promise<void> };
+  /** A connection of its own, with no TLS of ours on it. */
+  dial(signal?: AbortSignal): Promise<Socket>;
+  /** A connection of its own, with verified TLS for https. */
+  connect(signal?: AbortSignal): Promise<Socket>;
   silenceMs: number;
 }
 
 export class Upstreams {
   readonly #egress: Egress;
+  readonly #guard: AddressGuard;
+  readonly #corporate: CorporateProxy | undefined;
   #trust: SecureContext | undefined;
-  readonly #resolved = new LRUCache<string, Promise<LookupAddress[]>>({ max: 1000, ttl: RESOLVE_AGAIN_MS });
-  readonly #upstreams = new LRUCache<string, Upstream & { addresses: LookupAddress[] }>({
+  readonly #upstreams = new LRUCache<string, { upstream: Upstream; checked: { addresses: LookupAddress[] } }>({
     max: 1000,
     // Lets what is under way finish.
-    dispose: ({ pool }) => void pool.close().catch(() => undefined),
+    dispose: ({ upstream }) => void upstream.pool.close().catch(() => undefined),
   });
 
   constructor(egress: Egress) {
     this.#egress = egress;
+    this.#corporate = egress.upstreamProxy && new CorporateProxy(egress.upstreamProxy, this.#trusted);
+    this.#guard = new AddressGuard(egress, (origin) => this.#proxyFor(origin) !== undefined);
   }
 
   /** Call this only for an allowed host: a look-up is itself a message to whoever runs the name. */
   async check(origin: Origin): Promise<void> {
-    await this.#addressesOf(origin);
+    await this.#guard.addressesOf(origin);
   }
 
   /** Use the result at once: a pool is closed when enough other origins have been used since. */
   async reach(origin: Origin): Promise<Upstream> {
-    const addresses = await this.#addressesOf(origin);
+    const addresses = await this.#guard.addressesOf(origin);
     const known = this.#upstreams.get(urlOf(origin));
-    if (known) return Object.assign(known, { addresses });
+    if (known) {
+      known.checked.addresses = addresses;
+      return known.upstream;
+    }
 
-    const dial: Upstream['dial'] = {
-      lookup: (_hostname, _options, callback) => process.nextTick(callback, null, upstream.addresses),
-      autoSelectFamily: true,
-      ...(origin.scheme === 'https' && { secureContext: this.#trusted() }),
-    };
-    const { silenceMs } = this.#egress;
-    const pool = new Pool(urlOf(origin), {
-      // Stated, so that NODE_TLS_REJECT_UNAUTHORIZED in the environment cannot switch verification off.
-      connect: { ...dial, rejectUnauthorized: true, timeout: CONNECT_TIMEOUT_MS },
-      allowH2: false,
-      headersTimeout: silenceMs,
-      bodyTimeout: 0,
-      maxHeaderSize: 256 * 1024,
-    });
-    const upstream = { pool, dial, silenceMs, addresses };
-    this.#upstreams.set(urlOf(origin), upstream);
+    const checked = { addresses };
+    const corporate = this.#proxyFor(origin);
+    const upstream = corporate
+      ? this.#through(corporate, origin)
+      : this.#direct(origin, (_hostname, _options, callback) => process.nextTick(callback, null, checked.addresses));
+    this.#upstreams.set(urlOf(origin), { upstream, checked });
     return upstream;
   }
 
@@ -75,45 +70,53 @@ export class Upstreams {
     this.#upstreams.clear();
   }
 
-  #trusted(): SecureContext {
+  #proxyFor(origin: Origin): CorporateProxy | undefined {
+    return this.#egress.directHosts.some((host) => guards(splitPattern(host), origin)) ? undefined : this.#corporate;
+  }
+
+  #direct(origin: Origin, lookup: LookupFunction): Upstream {
+    const pool = this.#pool(origin, {
+      lookup,
+      autoSelectFamily: true,
+      ...(origin.scheme === 'https' && { secureContext: this.#trusted() }),
+      // Stated, so that NODE_TLS_REJECT_UNAUTHORIZED in the environment cannot switch verification off.
+      rejectUnauthorized: true,
+      timeout: CONNECT_TIMEOUT_MS,
+    });
+    return { ...this.#ways(origin, (signal) => dialTcp(origin, signal, lookup)), pool };
+  }
+
+  #through(corporate: CorporateProxy, origin: Origin): Upstream {
+    const ways = this.#ways(origin, (signal) => corporate.tunnelTo(origin, signal));
+    const isPlain = origin.scheme === 'http';
+    const pool = this.#pool(origin, (_options, callback) => {
+      (isPlain ? corporate.connect() : ways.connect()).then(
+        (socket) => callback(null, socket),
+        (error: Error) => callback(error, null),
+      );
+    });
+    return { ...ways, pool: isPlain ? { dispatch: corporate.relay(origin, pool), close: () => pool.close() } : pool };
+  }
+
+  #ways(origin: Origin, dial: Upstream['dial']): Omit<Upstream, 'pool'> {
+    const connect: Upstream['connect'] = async (signal) => secure(await dial(signal), origin, this.#trusted, signal);
+    return { dial, connect, silenceMs: this.#egress.silenceMs };
+  }
+
+  #pool(origin: Origin, connect: buildConnector.BuildOptions | buildConnector.connector): Pool {
+    return new Pool(urlOf(origin), {
+      connect,
+      allowH2: false,
+      headersTimeout: this.#egress.silenceMs,
+      bodyTimeout: 0,
+      maxHeaderSize: 256 * 1024,
+    });
+  }
+
+  readonly #trusted = (): SecureContext => {
     const { upstreamCas } = this.#egress;
     return (this.#trust ??= createSecureContext(
       upstreamCas.length > 0 ? { ca: [...rootCertificates, ...upstreamCas] } : {},
     ));
-  }
-
-  #addressesOf(origin: Origin): Promise<LookupAddress[]> {
-    const key = urlOf(origin);
-    let addresses = this.#resolved.get(key);
-    if (!addresses) {
-      addresses = this.#resolve(origin);
-      addresses.catch(() => this.#resolved.delete(key));
-      this.#resolved.set(key, addresses);
-    }
-    return addresses;
-  }
-
-  async #resolve(origin: Origin): Promise<LookupAddress[]> {
-    const host = hostOf(origin);
-    const found = await lookup(bare(origin.hostname), { all: true }).catch((cause: NodeJS.ErrnoException) => {
-      throw new Refusal(
-        'upstream_unreachable',
-        `Not sent: ${host} could not be resolved (${cause.code}).`,
-        {},
-        { cause },
-      );
-    });
-    const rules = {
-      allowPrivate: this.#egress.allowPrivate,
-      own: await this.#egress.own(origin),
-      local: Object.values(networkInterfaces()).flatMap((each) => each?.map(({ address }) => address) ?? []),
-    };
-    const verdicts = found.map(({ address }) => judgeAddress(address, origin.port, rules));
-    const allowed = found.filter((_, index) => verdicts[index] === 'allowed');
-    if (allowed.length > 0) return allowed;
-    const what = verdicts.includes('own')
-      ? 'is Countersign itself, which no agent may reach'
-      : 'has a private address, and egress.allow_private does not list it';
-    throw new Refusal('address_not_allowed', `Not sent: ${host} ${what}.`);
-  }
+  };
 }

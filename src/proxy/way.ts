@@ -1,12 +1,13 @@
 /** A request's way through the proxy. The numbered steps are those of docs/architecture.md. */
 import { readCalls } from '../engine/call.js';
-import { findCover, needsBody, requireAllowedHost } from '../engine/cover.js';
+import { findCover, needsBody } from '../engine/cover.js';
 import { decide } from '../engine/policies/verdict.js';
 import { Refusal } from '../engine/refusal.js';
 import { isAlwaysFree } from '../engine/request/free-headers.js';
 import { endToEnd, type RequestHead } from '../engine/request/head.js';
 import { retryKeyOf } from '../engine/retry.js';
 import { screen } from '../engine/rules/before-send.js';
+import { requireReach } from '../engine/tunnels.js';
 import { type Entry, type Finding, isYes, newEntry } from '../ledger/ledger.js';
 import type { ControlClient } from './control-client.js';
 import type { Exchange } from './exchange.js';
@@ -18,6 +19,7 @@ import type { Recorder } from './recorder.js';
 import { type Answer, answerTo, approvalDeclined, approvalRequired, ruleDenied, rulesChanged } from './refuse.js';
 import type { Story } from './report.js';
 import { clientLeft, failedSending, type Sending } from './sending.js';
+import { forwardTunnel } from './tunnel.js';
 import { type Turn, turnEnded, type Turns } from './turns.js';
 import type { Upstreams } from './upstreams.js';
 import { forwardWebSocket } from './websocket.js';
@@ -80,7 +82,7 @@ async function follow(parts: Parts, exchange: Exchange, story: Story): Promise<v
   // 7. Send
   story.decision = judgement.kind;
   story.decidedInMs = performance.now() - exchange.startedAt;
-  exchange.recheck = async () => requireAllowedHost((await parts.turns.current(credential)).manifest, head.origin);
+  exchange.recheck = async () => requireReach((await parts.turns.current(credential)).manifest, head);
   const sending = await send(parts, exchange, head, judgement.payload);
   const settled = judgement.entry && parts.recorder.settle(judgement.entry, sending);
   if (sending.outcome === 'sent') return void (story.status = sending.status);
@@ -97,7 +99,7 @@ async function judge(
   story: Story,
 ): Promise<Judgement> {
   // 2. Where
-  requireAllowedHost(turn.manifest, head.origin);
+  requireReach(turn.manifest, head);
   await parts.upstreams.check(head.origin);
 
   // 3. Which gates
@@ -143,6 +145,7 @@ async function send(parts: Parts, exchange: Exchange, head: RequestHead, payload
   try {
     const upstream = await parts.upstreams.reach(head.origin);
     if (exchange.isOver) return failedSending(head, clientLeft(), false);
+    if (exchange.kind === 'tunnel') return forwardTunnel(exchange, head, upstream);
     return head.websocket ? forwardWebSocket(exchange, head, upstream) : forward(exchange, head, payload, upstream);
   } catch (error) {
     if (error instanceof Refusal) return { outcome: 'not_sent', refusal: error };

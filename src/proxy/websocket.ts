@@ -1,12 +1,11 @@
 import { Agent as HttpAgent, type ClientRequest, type IncomingHttpHeaders, IncomingMessage } from 'node:http';
-import { Agent as HttpsAgent } from 'node:https';
 import type { Socket } from 'node:net';
 import httpProxy from 'http-proxy';
-import { bare } from '../engine/hosts.js';
 import { endToEnd, type Header, type RequestHead } from '../engine/request/head.js';
 import { type Exchange, pairsOf } from './exchange.js';
-import { clientLeft, failedSending, type Sending } from './sending.js';
-import { CONNECT_TIMEOUT_MS, type Upstream } from './upstreams.js';
+import { clientLeft, failedSending, type Sending, whenClientLeaves } from './sending.js';
+import { timedOut } from './sockets.js';
+import type { Upstream } from './upstreams.js';
 
 const UPGRADE: Header[] = [
   ['Connection', 'Upgrade'],
@@ -15,38 +14,32 @@ const UPGRADE: Header[] = [
 
 /** A handshake has no body, and Node would act on these as if it had. */
 const ABOUT_A_BODY = new Set(['expect', 'trailer']);
-const MAX_EARLY_BYTES = 64 * 1024;
 
 /**
  * Passes a WebSocket handshake on. The sockets are joined only after upstream's 101, so that a handshake which
  * upstream answers as an ordinary request opens no unread channel to it.
  */
 export function forwardWebSocket(exchange: Exchange, head: RequestHead, upstream: Upstream): Promise<Sending> {
+  return upstream.connect(whenClientLeaves(exchange)).then(
+    (server) => shakeHands(exchange, head, server, upstream.silenceMs),
+    (error: Error) => failedSending(head, error, false),
+  );
+}
+
+function shakeHands(exchange: Exchange, head: RequestHead, server: Socket, silenceMs: number): Promise<Sending> {
   const client = exchange.request.socket;
 
   return new Promise((resolve) => {
-    let connected = false;
     let answered = false;
     const fail = (error: Error): void => {
       if (answered) exchange.cut();
-      resolve(failedSending(head, error, connected));
+      resolve(failedSending(head, error, true));
     };
-    if (exchange.isOver) return fail(clientLeft());
 
-    const request = sendHandshake(client, head, upstream, fail);
-    const releaseEarlyBytes = holdEarlyBytes(client);
+    const request = sendHandshake(client, head, server, fail);
     exchange.whenOver(() => request.destroy(clientLeft()));
-
-    const giveUp = (): void => void request.destroy(Object.assign(new Error('timed out'), { code: 'ETIMEDOUT' }));
-    let timer = setTimeout(giveUp, CONNECT_TIMEOUT_MS);
+    const timer = setTimeout(() => request.destroy(timedOut()), silenceMs);
     request.once('close', () => clearTimeout(timer));
-    request.once('socket', (socket) =>
-      socket.once(head.origin.scheme === 'https' ? 'secureConnect' : 'connect', () => {
-        connected = true;
-        clearTimeout(timer);
-        timer = setTimeout(giveUp, upstream.silenceMs);
-      }),
-    );
 
     // This must run before http-proxy's own listeners, which write `answer.headers` to the client as a string.
     const relay = (answer: IncomingMessage, framing: Header[]): void => {
@@ -64,7 +57,7 @@ export function forwardWebSocket(exchange: Exchange, head: RequestHead, upstream
       // http-proxy leaves each side open when the other is cut.
       socket.once('close', () => client.destroySoon());
       exchange.whenOver(() => socket.destroy());
-      if (answer.headers.upgrade?.toLowerCase() === 'websocket') releaseEarlyBytes();
+      if (answer.headers.upgrade?.toLowerCase() === 'websocket') exchange.release();
       else exchange.cut();
       relay(answer, UPGRADE);
     });
@@ -72,17 +65,11 @@ export function forwardWebSocket(exchange: Exchange, head: RequestHead, upstream
 }
 
 /** Has http-proxy send the handshake. It relays the answer, and joins the sockets after a 101. */
-function sendHandshake(
-  client: Socket,
-  head: RequestHead,
-  upstream: Upstream,
-  fail: (error: Error) => void,
-): ClientRequest {
-  const { scheme, hostname, port } = head.origin;
-  const dial = { ...upstream.dial, rejectUnauthorized: true };
+function sendHandshake(client: Socket, head: RequestHead, server: Socket, fail: (error: Error) => void): ClientRequest {
+  // The connection is made, with any TLS on it, so the target is only a form to fill in.
   const proxy = httpProxy.createProxyServer({
-    target: { protocol: `${scheme}:`, host: bare(hostname), port: String(port) },
-    agent: scheme === 'https' ? new HttpsAgent(dial) : new HttpAgent(dial),
+    target: { protocol: 'http:', host: head.origin.hostname, port: String(head.origin.port) },
+    agent: Object.assign(new HttpAgent(), { createConnection: () => server }),
   });
 
   // Given the agent's own request, http-proxy would tidy the path, lower the headers' case and pass our own on, the
@@ -100,20 +87,6 @@ function sendHandshake(
   proxy.ws(blank, client, Buffer.alloc(0), {}, fail);
   // http-proxy's own listener ends the client's socket, which would leave no way to send it the refusal.
   return request.removeAllListeners('error').on('error', fail);
-}
-
-/** A socket with unread bytes never reports that its client has left, so they are read, and put back on release. */
-function holdEarlyBytes(client: Socket): () => void {
-  let early = Buffer.alloc(0);
-  const hold = (bytes: Buffer): void => {
-    early = Buffer.concat([early, bytes]);
-    if (early.length > MAX_EARLY_BYTES) client.destroy();
-  };
-  client.on('data', hold).resume();
-  return () => {
-    client.pause().off('data', hold);
-    if (!client.readableEnded) client.unshift(early);
-  };
 }
 
 function grouped(headers: Header[]): IncomingHttpHeaders {

@@ -55,6 +55,7 @@ export function AgentPage(): ReactNode {
                 of={{
                   Skills: <SkillLinks ids={agent.skills} />,
                   'Other hosts': agent.hosts.join(', ') || 'None',
+                  ...(agent.tunnel_hosts.length > 0 && { 'Not decrypted': agent.tunnel_hosts.join(', ') }),
                   'A new host': agent.approve_new_hosts ? "Needs a person's yes" : 'Passes, if it is listed',
                   'Declared in': SOURCES[agent.source],
                 }}

@@ -30,7 +30,8 @@ export function Agents(): ReactNode {
                 columns={{
                   Agent: ({ id }) => <Link to={`/agents/${id}`}>{id}</Link>,
                   Skills: ({ skills }) => <SkillLinks ids={skills} />,
-                  'Other hosts': ({ hosts }) => hosts.join(', ') || 'None',
+                  'Other hosts': ({ hosts, tunnel_hosts }) =>
+                    [...hosts, ...tunnel_hosts.map((host) => `${host} (not decrypted)`)].join(', ') || 'None',
                   'Declared in': ({ source }) => SOURCES[source],
                 }}
               />

@@ -15,6 +15,7 @@ const agentView = z.object({
   source: z.enum(['operator', 'workspace']),
   skills: z.array(z.string()),
   hosts: z.array(z.string()),
+  tunnel_hosts: z.array(z.string()).describe("Reached without being decrypted. Only the operator's file gives them."),
   approve_new_hosts: z.boolean(),
 });
 
@@ -32,7 +33,14 @@ export const agentDetail = agentView.extend({
 });
 
 function viewOf({ id, source, settings, approve_new_hosts }: CatalogAgent): z.infer<typeof agentView> {
-  return { id, source, skills: settings.skills, hosts: settings.hosts, approve_new_hosts };
+  return {
+    id,
+    source,
+    skills: settings.skills,
+    hosts: settings.hosts,
+    tunnel_hosts: settings.tunnel_hosts ?? [],
+    approve_new_hosts,
+  };
 }
 
 export function agentIn(catalog: Catalog, id: string): CatalogAgent {

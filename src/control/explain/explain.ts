@@ -11,6 +11,7 @@ import type { RequestHead } from '../../engine/request/head.js';
 import { RISKS } from '../../engine/risk.js';
 import type { Screening } from '../../engine/rules/before-send.js';
 import { rationaleOf } from '../../engine/rules/judge.js';
+import { isTunnelled } from '../../engine/tunnels.js';
 import { grantKeysOf } from '../../ledger/ledger.js';
 import { gateReference, referTo } from '../agents/gates.js';
 import { asMoney, levelsView } from '../bands/view.js';
@@ -77,7 +78,10 @@ export async function explain(sql: Sql, asker: Asker, head: RequestHead, bytes: 
   const gates = await Promise.all(calls.map((call) => explainCall(sql, asker, call)));
   const first = (outcome: GateView['outcome']): GateView | undefined => gates.find((gate) => gate.outcome === outcome);
   const deciding = first('denied') ?? first('declined') ?? first('ask') ?? first('person') ?? first('policy');
-  if (!deciding) return { decision: 'ungated', code: null, reason: null, why: 'no gate covers it', gates };
+  const unread = isTunnelled(asker.manifest, head.origin)
+    ? 'its host is in tunnel_hosts, so it is not decrypted and '
+    : '';
+  if (!deciding) return { decision: 'ungated', code: null, reason: null, why: `${unread}no gate covers it`, gates };
   const { outcome, reason, why } = deciding;
   if (outcome === 'policy' || outcome === 'person') return { decision: outcome, code: null, reason, why, gates };
   return {

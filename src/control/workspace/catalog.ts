@@ -65,6 +65,7 @@ export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog>
     ...agent,
     skills: skills.filter(({ id }) => agent.settings.skills.includes(id)),
     hosts: agent.settings.hosts,
+    tunnel_hosts: agent.settings.tunnel_hosts,
     approve_new_hosts: agent.settings.approve_new_hosts ?? declared?.approve_new_hosts ?? operator.approve_new_hosts,
   }));
 

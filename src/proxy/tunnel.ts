@@ -1,0 +1,19 @@
+import type { RequestHead } from '../engine/request/head.js';
+import type { Exchange } from './exchange.js';
+import { failedSending, type Sending, whenClientLeaves } from './sending.js';
+import type { Upstream } from './upstreams.js';
+
+/** Joins a client to a tunnel host. The listener has checked its hello, and no byte is read from here on. */
+export async function forwardTunnel(exchange: Exchange, head: RequestHead, upstream: Upstream): Promise<Sending> {
+  const client = exchange.request.socket;
+  try {
+    const server = await upstream.dial(whenClientLeaves(exchange));
+    exchange.whenOver(() => server.destroy());
+    server.once('close', () => client.destroySoon());
+    exchange.release();
+    client.pipe(server).pipe(client);
+    return { outcome: 'sent', status: undefined };
+  } catch (error) {
+    return failedSending(head, error as Error, false);
+  }
+}

@@ -102,7 +102,7 @@ function Ending({ approval }: { approval: Approval }): ReactNode {
     return (
       <Notice tone={isSent ? 'good' : 'warning'} title={isSent ? 'Sent' : 'Let out, with no answer yet'}>
         {who}
-        {isSent && `The API answered ${record.upstream_status}. `}
+        {isSent && record.upstream_status !== null && `The API answered ${record.upstream_status}. `}
         <Link to={`/record/${record.id}`}>See the record</Link>
       </Notice>
     );

@@ -15,4 +15,6 @@ export function init(dir: string | undefined, config: string | undefined): void 
   console.log(`Wrote ${file} and ${skill}. Describe your own API there, then run:`);
   console.log(`  countersign check${flag}`);
   console.log(`  countersign serve${flag}`);
+  console.log('With the server up, put your agent behind it from another terminal. For a first try:');
+  console.log(`  countersign run${flag} --agent billing -- curl https://example.com`);
 }

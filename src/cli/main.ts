@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
 import { Faults, SetupError } from '../config/faults.js';
 import { DatabaseError } from '../db/database.js';
+import type { RunFlags } from './run/behind-proxy.js';
 import type { ServerFlags } from './run-service.js';
 
 const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
@@ -51,6 +52,34 @@ for (const name of ['serve', 'proxy', 'control', 'injector'] as const) {
       (await import('./run-service.js')).runService(name, { ...flags, config: config() }),
     );
 }
+
+const needingAKey = (name: string): Command =>
+  program
+    .command(name)
+    .option('--workspace <name>', 'where several workspaces have an agent of that name')
+    .option('--proxy <url>', 'with COUNTERSIGN_API_KEY: the proxy, where it runs apart from control')
+    .option('--ca <file>', "with COUNTERSIGN_API_KEY: that proxy's ca.pem");
+
+needingAKey('run')
+  .summary('run a command behind the proxy')
+  .description(
+    'Run a command behind the proxy, with an agent key that ends when it does.\n\n' +
+      'This steers a cooperative program and contains none: one that ignores its proxy variables goes round every gate.',
+  )
+  .usage('--agent <name> [options] -- <command...>')
+  .argument('<command...>', 'the program and its arguments')
+  .requiredOption('--agent <name>', 'whose hosts, gates and policies apply')
+  .option('--direct <hosts>', 'hosts that it reaches without the proxy, separated by commas', (hosts) =>
+    hosts.split(','),
+  )
+  .action(async (command: string[], flags: RunFlags) =>
+    (await import('./run/run.js')).run(command, { ...flags, config: config() }),
+  );
+
+needingAKey('doctor')
+  .description('try the clients installed here through the proxy, and say how to mend those that bypass or distrust it')
+  .option('--agent <name>', 'whose key to use (default: any agent of a local server)')
+  .action(async (flags: RunFlags) => (await import('./doctor/doctor.js')).doctor({ ...flags, config: config() }));
 
 program
   .command('rules')

@@ -1,5 +1,8 @@
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import type { Logger } from 'pino';
 import { collectDefaultMetrics, Registry } from 'prom-client';
+import { TRUST_FILES } from '../config/client-variables.js';
 import type { Environment } from '../config/environment.js';
 import { SetupError } from '../config/faults.js';
 import { loadConfiguration, loadSettings } from '../config/load.js';
@@ -11,6 +14,7 @@ import { newSecret } from '../engine/ids.js';
 import type { Proxy } from '../proxy/proxy.js';
 import { listen } from './listen.js';
 import { createMonitor } from './monitor.js';
+import { offerRuns } from './run/local-server.js';
 
 const LEDGER_TIMEOUT_MS = 10_000;
 
@@ -66,6 +70,8 @@ export async function startService({ role, file, environment, log, metricsListen
   });
   const metricsUrl = await listen(monitor, 'metrics', metricsListen ?? settings.metrics.listen);
 
+  const trustDir = settings.trust_dir ?? settings.data_dir;
+  let proxyUrl: URL | undefined;
   let control: Control | undefined;
   let controlUrl: URL | undefined;
   if (role !== 'proxy') {
@@ -86,6 +92,11 @@ export async function startService({ role, file, environment, log, metricsListen
       proxyKey,
       secrets: environment,
       publicUrl,
+      ownProxy: async () =>
+        proxyUrl && {
+          port: Number(proxyUrl.port || 80),
+          ca_bundle: await readFile(join(trustDir, TRUST_FILES.bundle), 'utf8'),
+        },
       log,
       registry,
     });
@@ -96,7 +107,6 @@ export async function startService({ role, file, environment, log, metricsListen
   }
 
   let proxy: Proxy | undefined;
-  let proxyUrl: URL | undefined;
   let ledger: Database | undefined;
   if (role !== 'control') {
     const { databaseUrl } = environment;
@@ -118,6 +128,15 @@ export async function startService({ role, file, environment, log, metricsListen
     });
     proxyUrl = await listen(proxy.server, 'proxy', settings.proxy.listen);
   }
+  const stopOfferingRuns =
+    role === 'serve'
+      ? await offerRuns(settings.data_dir, async ({ agent, workspace }) => ({
+          ...(await control!.startRun(agent, workspace)),
+          controlUrl: controlUrl!.origin,
+          proxyUrl: proxyUrl!.origin,
+          trustDir,
+        }))
+      : undefined;
   state = 'ready';
 
   return {
@@ -136,6 +155,7 @@ export async function startService({ role, file, environment, log, metricsListen
     },
     async stop() {
       state = 'draining';
+      await stopOfferingRuns?.();
       await proxy?.drain();
       await control?.close();
       await Promise.all([ledger?.close(), store?.close()]);

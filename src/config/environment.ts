@@ -17,6 +17,7 @@ export interface Environment {
   adminEmail: string | undefined;
   adminPassword: string | undefined;
   controlUrl: string | undefined;
+  apiKey: string | undefined;
   proxyKey: string | undefined;
   serviceAccountTokenFile: string | undefined;
   proxyDatabasePassword: string | undefined;
@@ -41,6 +42,13 @@ export function readEnvironment(variables: NodeJS.ProcessEnv): Environment {
     adminEmail: read('ADMIN_EMAIL', emailAddress),
     adminPassword: read('ADMIN_PASSWORD', atLeast(MIN_PASSWORD_LENGTH)),
     controlUrl: read('CONTROL_URL', z.url({ protocol: /^https?$/, error: 'must be an http or https URL' })),
+    apiKey: read(
+      'API_KEY',
+      z
+        .string()
+        .trim()
+        .regex(/^[\w-]+$/, 'must be a key from POST /v1/keys'),
+    ),
     proxyKey: read('PROXY_KEY', z.string().trim().pipe(atLeast(MIN_PROXY_KEY_LENGTH))),
     serviceAccountTokenFile: read('SERVICE_ACCOUNT_TOKEN_FILE', z.string()),
     proxyDatabasePassword: read('PROXY_DATABASE_PASSWORD', z.string()),

@@ -81,7 +81,7 @@ export function loadConfiguration(file: string): Configuration {
   return { ...configured, skills, bundles: new Map(bundles.flat()) };
 }
 
-function readCertificates(file: string): string {
+export function readCertificates(file: string): string {
   const pem = readTextFile(file);
   try {
     // Node passes over what it cannot read as a CA in silence, and every request to that upstream would then fail.

@@ -19,5 +19,7 @@ export interface Context {
   /** Only while the operator's files map a ServiceAccount. */
   tokenReview?: TokenReview | undefined;
   /** Where people reach control, with no trailing slash. */
-  publicUrl(): string;
+  publicUrl: () => string;
+  /** The proxy in this process, if there is one. */
+  ownProxy: () => Promise<{ port: number; ca_bundle: string } | undefined>;
 }

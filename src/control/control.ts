@@ -4,6 +4,8 @@ import type { Registry } from 'prom-client';
 import { type ConnectionSecrets, connectionsOf } from '../config/connections.js';
 import type { Configuration } from '../config/load.js';
 import type { Database } from '../db/database.js';
+import { startLocalRun } from './agents/local-runs.js';
+import type { Run } from './agents/runs.js';
 import { serviceAccountsIn } from './agents/service-accounts.js';
 import { serveConsole } from './console/serve.js';
 import type { Context } from './context.js';
@@ -32,6 +34,7 @@ export interface ControlOptions {
   proxyKey: string;
   secrets: ConnectionSecrets & { ruleDraftsKey: string | undefined };
   publicUrl: () => string;
+  ownProxy: Context['ownProxy'];
   log: Logger;
   registry: Registry;
 }
@@ -45,6 +48,8 @@ export interface Control {
   signInLink(): Promise<string | undefined>;
   /** A one-time link for someone who is locked out. */
   recoveryLink(email: string): Promise<string>;
+  /** A key for `run`, asked for on this machine. */
+  startRun(agentId?: string, workspace?: string): Promise<Run>;
   close(): Promise<void>;
 }
 
@@ -54,12 +59,14 @@ export async function createControl({
   proxyKey,
   secrets,
   publicUrl,
+  ownProxy,
   log,
   registry,
 }: ControlOptions): Promise<Control> {
   const context: Context = {
     database,
     publicUrl,
+    ownProxy,
     tokens: await loadTokens(database),
     manifests: new Manifests(database),
     metrics: controlMetrics(registry, database),
@@ -92,6 +99,7 @@ export async function createControl({
     },
     signInLink: () => firstAdminLink(context, firstAdmin),
     recoveryLink: async (email) => publicUrl() + (await recoveryPath(database, email)),
+    startRun: (agentId, workspace) => startLocalRun(context, agentId, workspace),
     async close() {
       clearInterval(sweeping);
       await Promise.all([app.close(), sender.close()]);

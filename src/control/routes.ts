@@ -1,6 +1,7 @@
 import { agentKeyRoutes } from './agents/keys.js';
 import { ownAgentRoutes } from './agents/own.js';
 import { agentRoutes } from './agents/routes.js';
+import { runRoutes } from './agents/runs.js';
 import { offerRoutes } from './approvals/offer.js';
 import { approvalRoutes } from './approvals/routes.js';
 import { routingRoutes } from './approvals/routing.js';
@@ -43,6 +44,7 @@ export const ROUTES: Route[] = [
   ...agentRoutes,
   ...ownAgentRoutes,
   ...agentKeyRoutes,
+  ...runRoutes,
   ...turnRoutes,
   ...queueRoutes,
   ...approvalRoutes,

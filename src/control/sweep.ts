@@ -6,6 +6,12 @@ export async function sweep(sql: Sql): Promise<void> {
     `update approvals set status = 'expired' where id in (
        select id from approvals where status = 'open' and expires_at <= (select clock()) for no key update skip locked)`,
   );
+  await sql.query(
+    `with abandoned as (
+       update agent_keys set revoked_at = clock() where revoked_at is null and lapses_at < clock() - interval '1 day'
+       returning id)
+     update turns set ended_at = clock() where key_id in (select id from abandoned) and ended_at is null`,
+  );
   await sql.query('delete from sessions where expires_at <= clock()');
   await sql.query('delete from sign_in_attempts where resets_at <= clock()');
 }

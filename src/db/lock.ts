@@ -19,6 +19,20 @@ const ANSWER_MS = 30_000;
  * process or lapse under a paused one. Each contender listens before it looks, so two can both lose but never both win.
  */
 export async function lockFolder(folder: string, answerer?: Answerer): Promise<() => Promise<void>> {
+  const { isAlone, release } = await takeQuestions(folder, answerer);
+  if (isAlone) return release;
+  await release();
+  throw new SetupError(
+    `The embedded store in ${dirname(folder)} is in use by another process. ` +
+      'Stop that one, or set COUNTERSIGN_DATABASE_URL to share a PostgreSQL server.',
+  );
+}
+
+/** Listens on a socket in `folder`, which only its owner can enter, and clears away those of dead processes. */
+export async function takeQuestions(
+  folder: string,
+  answerer?: Answerer,
+): Promise<{ isAlone: boolean; release: () => Promise<void> }> {
   await mkdir(folder, { recursive: true, mode: 0o700 });
   await chmod(folder, 0o700);
   const own = randomBytes(6).toString('hex');
@@ -34,15 +48,10 @@ export async function lockFolder(folder: string, answerer?: Answerer): Promise<(
   try {
     await once(server.listen(join(shortcut, own)), 'listening');
     for (const other of (await readdir(folder)).filter((name) => name !== own)) {
-      if (await isHeld(join(shortcut, other))) {
-        throw new SetupError(
-          `The embedded store in ${dirname(folder)} is in use by another process. ` +
-            'Stop that one, or set COUNTERSIGN_DATABASE_URL to share a PostgreSQL server.',
-        );
-      }
+      if (await isHeld(join(shortcut, other))) return { isAlone: false, release };
       await rm(join(folder, other), { force: true });
     }
-    return release;
+    return { isAlone: true, release };
   } catch (error) {
     await release();
     throw error;

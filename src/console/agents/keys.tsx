@@ -53,9 +53,15 @@ export function Keys({ agentId }: { agentId: string }): ReactNode {
                   <code className="value">{service_account ? `ServiceAccount ${service_account}` : id}</code>
                 ),
                 Made: ({ created_at }) => <Time at={created_at} />,
-                Status: ({ id, revoked_at, service_account }) => (
+                Status: ({ id, revoked_at, lapses_at, service_account }) => (
                   <div className="row">
-                    {revoked_at ? <Badge>Revoked</Badge> : <Badge tone="good">Active</Badge>}
+                    {revoked_at ? (
+                      <Badge>Revoked</Badge>
+                    ) : lapses_at ? (
+                      <Badge>While its run lasts</Badge>
+                    ) : (
+                      <Badge tone="good">Active</Badge>
+                    )}
                     {!revoked_at && !service_account && mayManage && (
                       <SteadyButton className="button small danger" onClick={() => revoke.mutate(id)}>
                         Revoke<span className="visually-hidden"> {id}</span>

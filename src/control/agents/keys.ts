@@ -13,11 +13,28 @@ export const agentKeyView = z.object({
   agent_id: z.string(),
   service_account: z.string().nullable(),
   created_at: z.date(),
+  lapses_at: z.date().nullable().describe("For a run's key: when it stops working unless it is held again."),
   revoked_at: z.date().nullable(),
 });
 type AgentKey = z.infer<typeof agentKeyView>;
 
 const COLUMNS = Object.keys(agentKeyView.shape).join(', ');
+
+export async function makeAgentKey(
+  { sql, workspace, audit }: Change,
+  agentId: string,
+): Promise<AgentKey & { key: string }> {
+  const key = newSecret(AGENT_KEY_PREFIX);
+  const [row] = await sql.query<AgentKey>(
+    `insert into agent_keys (id, workspace, agent_id, secret_hash)
+     select $3, workspace, agent_id, $4 from current_manifests where workspace = $1 and agent_id = $2
+     returning ${COLUMNS}`,
+    [workspace, agentId, newId('agk'), digest(key)],
+  );
+  const made = found(row, 'agent');
+  await audit('agent_key.created', made.id, { agent_id: agentId });
+  return { ...made, key };
+}
 
 /** One key of an agent, or with null all of them. The ledger goes by turns, so theirs end too. */
 export async function revokeAgentKeys(
@@ -47,19 +64,7 @@ export const agentKeyRoutes: Route[] = [
       answer: agentKeyView.extend({ key: z.string() }),
       status: 201,
     },
-    ({ context, caller, id }) =>
-      audited(context, caller, async ({ sql, workspace, audit }) => {
-        const key = newSecret(AGENT_KEY_PREFIX);
-        const [row] = await sql.query<AgentKey>(
-          `insert into agent_keys (id, workspace, agent_id, secret_hash)
-           select $3, workspace, agent_id, $4 from current_manifests where workspace = $1 and agent_id = $2
-           returning ${COLUMNS}`,
-          [workspace, id, newId('agk'), digest(key)],
-        );
-        const made = found(row, 'agent');
-        await audit('agent_key.created', made.id, { agent_id: id });
-        return { ...made, key };
-      }),
+    ({ context, caller, id }) => audited(context, caller, (changing) => makeAgentKey(changing, id)),
   ),
 
   route(

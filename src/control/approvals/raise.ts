@@ -100,9 +100,10 @@ async function merge(sql: Sql, turn: TurnRow, question: Question): Promise<strin
     );
   }
   const [open] = await sql.query<{ id: string }>(
-    `update approvals set times_asked = times_asked + 1, risk = $4, reason = $5, why = $6, trial_policy_ids = $7
+    `update approvals set times_asked = times_asked + 1, risk = $4, reason = $5, why = $6, trial_policy_ids = $7,
+       last_turn_id = $8
      where (workspace, agent_id, call_key) = ($1, $2, $3) and status = 'open' returning id`,
-    [...key, call.risk, reason, why, trialPolicyIds],
+    [...key, call.risk, reason, why, trialPolicyIds, turn.id],
   );
   if (open) return open.id;
   const [answered] = await sql.query<{ id: string }>(

@@ -6,7 +6,7 @@ import { membershipsOf } from './callers.js';
 import { forgetAttempts } from './passwords.js';
 import { signInPath } from './sessions.js';
 
-const COMMAND_LINE: Actor = { kind: 'operator', id: 'command-line', name: 'The command line' };
+export const COMMAND_LINE: Actor = { kind: 'operator', id: 'command-line', name: 'The command line' };
 
 /**
  * The path of a one-time link for someone who is locked out. It replaces their earlier links, and gives no role.

@@ -74,6 +74,8 @@ export async function tradeInToken(context: Context, token: string): Promise<Tur
   return tokenFor(context, turn, root);
 }
 
+const KEY_STANDS = 'k.revoked_at is null and coalesce(k.lapses_at > clock(), true)';
+
 type KeyTurn = TurnRow & { today_root: string; rolls_in_ms: number };
 
 async function currentTurnOfKey(sql: Sql, holder: string): Promise<KeyTurn | undefined> {
@@ -83,7 +85,7 @@ async function currentTurnOfKey(sql: Sql, holder: string): Promise<KeyTurn | und
      from deployment d, agent_keys k
      join current_manifests c using (workspace, agent_id)
      join turns t on t.key_id = k.id and t.ended_at is null
-     where $1 in (k.secret_hash, k.service_account) and k.revoked_at is null`,
+     where $1 in (k.secret_hash, k.service_account) and ${KEY_STANDS}`,
     [holder],
   );
   return turn;
@@ -93,7 +95,7 @@ async function currentTurnOfKey(sql: Sql, holder: string): Promise<KeyTurn | und
 async function rollTurn(sql: Sql, holder: string): Promise<KeyTurn | undefined> {
   const [key] = await sql.query<{ id: string }>(
     `select k.id from agent_keys k join current_manifests using (workspace, agent_id)
-     where $1 in (k.secret_hash, k.service_account) and k.revoked_at is null for no key update of k`,
+     where $1 in (k.secret_hash, k.service_account) and ${KEY_STANDS} for no key update of k`,
     [holder],
   );
   if (!key) return undefined;
@@ -119,7 +121,7 @@ export async function endTurnsOfKeys(sql: Sql, keys: { id: string }[]): Promise<
 export async function tradeInKey(context: Context, holder: string): Promise<TradeIn> {
   let turn = await currentTurnOfKey(context.database, holder);
   if (!turn || turn.rolls_in_ms <= 0) turn = await context.database.transaction((sql) => rollTurn(sql, holder));
-  if (!turn) throw badCredential('this agent key is unknown or revoked, or its agent is gone');
+  if (!turn) throw badCredential('this agent key is unknown or revoked, or its agent or its run is gone');
   return { ...(await tokenFor(context, turn, turn.today_root)), rolls_in_ms: turn.rolls_in_ms };
 }
 

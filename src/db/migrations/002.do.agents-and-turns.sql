@@ -63,6 +63,9 @@ create table agent_keys (
   secret_hash text unique,
   -- namespace/name. Kubernetes vouches for its pods, so such a key has no secret.
   service_account text,
+  -- A run's key stands only while the holder of this token keeps putting off its lapse.
+  holder_hash text,
+  lapses_at timestamptz,
   created_at timestamptz not null default clock(),
   revoked_at timestamptz,
   check ((secret_hash is null) <> (service_account is null))

@@ -101,6 +101,8 @@ create table approvals (
   findings json not null default '[]',
   flags text[] not null default '{}',
   times_asked integer not null default 1,
+  -- The turn that last asked again.
+  last_turn_id text references turns,
   created_at timestamptz not null default clock(),
   expires_at timestamptz not null,
 

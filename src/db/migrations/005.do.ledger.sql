@@ -295,7 +295,8 @@ begin
   end if;
 
   select t.* into turn from turns t join current_manifests using (workspace, agent_id)
-  where t.id = turn_id and t.proof = turn_proof and t.ended_at is null and moment < t.ends_by;
+  where t.id = turn_id and t.proof = turn_proof and t.ended_at is null and moment < t.ends_by
+    and not exists (select from agent_keys k where k.id = t.key_id and k.lapses_at <= moment);
   if not found then
     return null;
   end if;

@@ -1,0 +1,65 @@
+export interface Client {
+  name: string;
+  /** Asks for `url` once, and prints the answer or the error. */
+  command(url: string): string[];
+  /** What to look at when it goes round the proxy, and when it distrusts the CA. */
+  bypass: string;
+  distrust: string;
+}
+
+/** The exit code with which a script says that its library is not there. */
+export const NOT_INSTALLED = 127;
+
+const python = (module: string, call: string, distrust: string): Client => ({
+  name: `Python ${module.split('.')[0]}`,
+  command: (url) => [
+    'python3',
+    '-c',
+    `import sys\ntry: import ${module}\nexcept ImportError: sys.exit(${NOT_INSTALLED})\nprint(${module}.${call})`,
+    url,
+  ],
+  bypass: 'Check whether python3 is a wrapper that drops HTTPS_PROXY, or has a sitecustomize that does.',
+  distrust: `Check whether a wrapper or a sitecustomize replaces ${distrust}.`,
+});
+
+const node = (name: string, script: string): Client => ({
+  name,
+  command: (url) => ['node', '-e', script, url],
+  bypass: 'Use Node 20.19 or later, and check whether node is a wrapper that replaces NODE_OPTIONS.',
+  distrust: 'Check whether node is a wrapper that replaces NODE_EXTRA_CA_CERTS.',
+});
+
+export const CLIENTS: Client[] = [
+  {
+    name: 'curl',
+    command: (url) => ['curl', '--silent', '--show-error', url],
+    bypass: 'Remove "proxy" and "noproxy" from ~/.curlrc.',
+    distrust: 'Remove "cacert" from ~/.curlrc, or pass --cacert "$CURL_CA_BUNDLE".',
+  },
+  {
+    name: 'wget',
+    command: (url) => ['wget', '--tries=1', '--output-document=-', url],
+    bypass: 'Remove "use_proxy", "https_proxy" and "no_proxy" from /etc/wgetrc.',
+    distrust: 'Pass --ca-certificate="$SSL_CERT_FILE".',
+  },
+  {
+    name: 'git',
+    command: (url) => ['git', 'ls-remote', url],
+    bypass: 'Find http.proxy with "git config --show-origin --get-regexp proxy", and unset it.',
+    distrust: 'Have git read GIT_SSL_CAINFO: set http.sslBackend to openssl or gnutls.',
+  },
+  {
+    name: 'npm',
+    command: (url) => ['npm', 'ping', `--registry=${url}`, '--fetch-retries=0', '--no-update-notifier', '--logs-max=0'],
+    bypass: 'Run "npm config delete noproxy".',
+    distrust: 'Run "npm config delete ca".',
+  },
+  node('Node fetch', 'fetch(process.argv[1]).then((response) => response.text()).then(console.log)'),
+  node(
+    'Node https, own Agent',
+    'https.get(process.argv[1], { agent: new https.Agent() }, (response) => response.pipe(process.stdout))',
+  ),
+  python('urllib.request', 'urlopen(sys.argv[1])', 'SSL_CERT_FILE'),
+  python('requests', 'get(sys.argv[1]).text', 'REQUESTS_CA_BUNDLE'),
+  python('httpx', 'get(sys.argv[1]).text', 'SSL_CERT_FILE'),
+];

@@ -1,0 +1,42 @@
+/** How `run` gets a key from any server, with COUNTERSIGN_API_KEY. */
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { rootCertificates } from 'node:tls';
+import { TRUST_FILES, wgetrcFor } from '../../config/client-variables.js';
+import { SetupError } from '../../config/faults.js';
+import { readCertificates } from '../../config/load.js';
+import type { Run } from '../../control/agents/runs.js';
+import { postToControl } from './control-api.js';
+import type { Started, Wanted } from './local-server.js';
+
+export interface Remote extends Wanted {
+  controlUrl: string;
+  apiKey: string;
+  proxy?: string | undefined;
+  ca?: string | undefined;
+}
+
+export async function startRemotely({ controlUrl, apiKey, agent, workspace, proxy, ca }: Remote): Promise<Started> {
+  if (agent === undefined) throw new SetupError('With COUNTERSIGN_API_KEY, name an agent with --agent.');
+  if (proxy !== undefined && URL.parse(proxy)?.protocol !== 'http:')
+    throw new SetupError('--proxy must be an http:// URL.');
+  const givenCa = ca === undefined ? undefined : readCertificates(ca);
+
+  const path = `/v1/agents/${encodeURIComponent(agent)}/runs`;
+  const run = await postToControl<Run>(controlUrl, path, apiKey, workspace);
+  const proxyUrl = proxy ?? (run.proxy && `http://${new URL(controlUrl).hostname}:${run.proxy.port}`);
+  const bundle = givenCa === undefined ? run.proxy?.ca_bundle : [...rootCertificates, givenCa].join('\n');
+  if (!proxyUrl || !bundle) {
+    await postToControl(controlUrl, `/v1/runs/${run.id}/end`, run.holder_token);
+    throw new SetupError(
+      'This control runs apart from its proxies. Name one with --proxy URL, and its ca.pem with --ca FILE.',
+    );
+  }
+
+  const trustDir = mkdtempSync(join(tmpdir(), 'countersign-run-'));
+  process.once('exit', () => rmSync(trustDir, { recursive: true, force: true }));
+  writeFileSync(join(trustDir, TRUST_FILES.bundle), bundle);
+  writeFileSync(join(trustDir, TRUST_FILES.wgetrc), wgetrcFor(trustDir));
+  return { ...run, controlUrl, proxyUrl, trustDir };
+}

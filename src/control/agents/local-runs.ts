@@ -1,0 +1,27 @@
+import { SetupError } from '../../config/faults.js';
+import type { Context } from '../context.js';
+import { COMMAND_LINE } from '../people/recovery.js';
+import { type Run, startRun } from './runs.js';
+
+/** For the operator at this machine's command line, who has every workspace. With no `agentId`, any agent will do. */
+export async function startLocalRun(context: Context, agentId?: string, workspace?: string): Promise<Run> {
+  const agents = await context.database.query<{ workspace: string; agent_id: string }>(
+    `select workspace, agent_id from current_manifests join workspaces w on w.name = workspace
+     where w.declared and coalesce(workspace = $1, true) order by workspace, agent_id`,
+    [workspace ?? null],
+  );
+  const named = agents.filter(({ agent_id }) => agent_id === (agentId ?? agent_id));
+  const [agent] = named;
+  if (!agent) {
+    const names = [...new Set(agents.map(({ agent_id }) => agent_id))].join(', ');
+    const what = `${agentId === undefined ? '' : ` "${agentId}"`}${workspace === undefined ? '' : ` in the workspace "${workspace}"`}`;
+    throw new SetupError(
+      `The server has no agent${what}. ${names && `It has: ${names}. `}SIGHUP makes it read its configuration again.`,
+    );
+  }
+  if (agentId !== undefined && named.length > 1) {
+    const names = named.map((each) => each.workspace).join(', ');
+    throw new SetupError(`Several workspaces have an agent "${agentId}". Choose one with --workspace: ${names}.`);
+  }
+  return startRun(context, { workspace: agent.workspace, actor: COMMAND_LINE }, agent.agent_id);
+}

@@ -1,0 +1,124 @@
+/** A run is an agent key that stands only while someone holds it, so that it ends with a holder who is killed. */
+import { once } from 'node:events';
+import { z } from 'zod';
+import type { Sql } from '../../db/database.js';
+import { digest } from '../../engine/digest.js';
+import { newSecret } from '../../engine/ids.js';
+import type { Context } from '../context.js';
+import { ApiError } from '../http/errors.js';
+import { openRoute, route, type Route } from '../http/route.js';
+import { type MoneyColumns, moneyFrom, moneyView } from '../http/views.js';
+import { bearerOf } from '../people/callers.js';
+import { audited, type Changer } from '../workspace/change.js';
+import { makeAgentKey, revokeAgentKeys } from './keys.js';
+
+/** How long a hold stays open. Short, so that a draining server hardly waits for one. */
+const HOLD_MS = 2000;
+/** For a holder that goes without closing its connection, as when its machine does. */
+const LAPSES_AFTER = '30 seconds';
+
+const runView = z.object({
+  id: z.string().describe("The key's id."),
+  key: z.string(),
+  holder_token: z.string().describe('The bearer for holding and ending this run. It is not for the agent.'),
+  proxy: z
+    .object({ port: z.int(), ca_bundle: z.string() })
+    .nullable()
+    .describe('The proxy in the same process as control, if there is one.'),
+});
+export type Run = z.infer<typeof runView>;
+
+const waitingView = z.object({
+  approvals: z.array(z.object({ id: z.string(), requires: z.string(), money: moneyView.nullable(), url: z.string() })),
+});
+export type Waiting = z.infer<typeof waitingView>;
+
+interface HeldKey {
+  id: string;
+  workspace: string;
+  agent_id: string;
+}
+
+export async function startRun(context: Context, changer: Changer, agentId: string): Promise<Run> {
+  const proxy = (await context.ownProxy()) ?? null;
+  return audited(context, changer, async (changing) => {
+    const { id, key } = await makeAgentKey(changing, agentId);
+    const token = newSecret('csr');
+    await changing.sql.query(
+      'update agent_keys set holder_hash = $2, lapses_at = clock() + $3::interval where id = $1',
+      [id, digest(token), LAPSES_AFTER],
+    );
+    return { id, key, holder_token: token, proxy };
+  });
+}
+
+/** A key that has only lapsed stands again, so a run outlives a restart of control or a laptop's sleep. */
+async function holdFor(sql: Sql, id: string, token: string, interval: string): Promise<HeldKey> {
+  const [key] = await sql.query<HeldKey>(
+    `update agent_keys set lapses_at = clock() + $3::interval where id = $1 and holder_hash = $2 and revoked_at is null
+     returning id, workspace, agent_id`,
+    [id, digest(token), interval],
+  );
+  if (key) return key;
+  throw new ApiError('unauthenticated', "This run has ended, or this is not its holder's token.");
+}
+
+async function waitingIn({ database, publicUrl }: Context, key: HeldKey): Promise<Waiting> {
+  const rows = await database.query<MoneyColumns & { id: string; requires: string }>(
+    `select a.id, a.requires, a.amount, a.currency, a.minor_units
+     from approvals a join turns t on t.id = coalesce(a.last_turn_id, a.turn_id)
+     where a.workspace = $2 and a.agent_id = $3 and a.status = 'open' and a.expires_at > clock() and t.key_id = $1
+     order by a.seq`,
+    [key.id, key.workspace, key.agent_id],
+  );
+  const approvals = rows.map((row) => ({
+    id: row.id,
+    requires: row.requires,
+    money: moneyFrom(row),
+    url: `${publicUrl()}/approvals/${row.id}?workspace=${key.workspace}`,
+  }));
+  return { approvals };
+}
+
+export const runRoutes: Route[] = [
+  route(
+    {
+      at: 'POST /v1/agents/{id}/runs',
+      summary: 'Start a run: make an agent key that stands only while it is held',
+      needs: ['turns:open'],
+      answer: runView,
+      status: 201,
+    },
+    ({ context, caller, id }) => startRun(context, caller, id),
+  ),
+
+  openRoute(
+    {
+      at: 'POST /v1/runs/{id}/hold',
+      summary: "Hold a run's key for two seconds, and learn which of its approvals wait. Hanging up lets the key lapse",
+      answer: waitingView,
+    },
+    async ({ context, id, request, reply }) => {
+      const token = bearerOf(request.headers);
+      const hangsUp = once(reply.raw, 'close', { signal: AbortSignal.timeout(HOLD_MS) }).then(
+        () => true,
+        () => false,
+      );
+      const waiting = await waitingIn(context, await holdFor(context.database, id, token, LAPSES_AFTER));
+      if ((await hangsUp) || request.socket.destroyed) await holdFor(context.database, id, token, '0');
+      return waiting;
+    },
+  ),
+
+  openRoute(
+    { at: 'POST /v1/runs/{id}/end', summary: 'End a run, and revoke its key', answer: waitingView },
+    async ({ context, id, request }) => {
+      const key = await holdFor(context.database, id, bearerOf(request.headers), '0');
+      const actor = { kind: 'key', id, name: `A run of ${key.agent_id}` } as const;
+      await audited(context, { workspace: key.workspace, actor }, (changing) =>
+        revokeAgentKeys(changing, key.agent_id, id),
+      );
+      return waitingIn(context, key);
+    },
+  ),
+];

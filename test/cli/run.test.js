@@ -1,0 +1,160 @@
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import t from 'tap';
+import { sweep } from '#src/control/sweep.js';
+import { withKey } from '../support/api.js';
+import { startCountersign } from '../support/countersign.js';
+import { operatorFiles } from '../support/deployment.js';
+import { folderWith } from '../support/folders.js';
+import { runCommand } from '../support/processes.js';
+import { behindRun, startBehindRun } from '../support/run.js';
+import { eventually } from '../support/waiting.js';
+
+const countersign = await startCountersign(t);
+const node = (script, ...args) => [process.execPath, '-e', script, ...args];
+const CHARGE = { account: 'a', pence: 4200 };
+const CHARGING = `fetch(process.argv[1] + '/charges', { method: 'POST', body: '${JSON.stringify(CHARGE)}' })`;
+const keysOf = (w) => w.admin.list('/v1/agents/billing/keys');
+
+/** A run whose command stays up, and the agent that its key makes. */
+async function staying(t, w, script = '') {
+  const says = 'console.log(process.pid, new URL(process.env.HTTPS_PROXY).password); setInterval(() => {}, 1000)';
+  const running = startBehindRun(t, countersign, w, node(`${script}; ${says}`));
+  const [pid, key] = (await eventually('the command starts', () => running.lines[0])).split(' ');
+  return { running, pid: Number(pid), agent: w.client(key) };
+}
+
+await t.test("the command keeps its arguments, its exit code and the user's variables, but none of ours", async (t) => {
+  const w = await countersign.workspace(t);
+  const own = join(folderWith({ 'own.cjs': 'process.env.PRELOADED = "yes"' }), 'own.cjs');
+  const env = { NODE_OPTIONS: `--require ${own}`, COUNTERSIGN_SECRET_PAY: 'a secret', MINE: 'kept', no_proxy: '*' };
+  const script = 'console.log(JSON.stringify([process.argv.slice(1), process.env])); process.exitCode = 7';
+  const result = await behindRun(t, countersign, w, node(script, '--', '--config', 'a b', '--help'), { env });
+
+  const [args, seen] = JSON.parse(result.stdout);
+  t.match(result, { code: 7, stderr: /^$/ });
+  t.same(args, ['--config', 'a b', '--help']);
+  t.has(seen, { PRELOADED: 'yes', MINE: 'kept', no_proxy: '', http_proxy: seen.HTTPS_PROXY });
+  t.notMatch(Object.keys(seen).join(), /COUNTERSIGN_/);
+  await t.rejects(w.client(new URL(seen.HTTPS_PROXY).password).get('/'), { status: 407 }, 'its key has ended');
+  t.ok((await keysOf(w))[0].revoked_at);
+});
+
+await t.test('the link is printed once for what waits, also for what an earlier run asked first', async (t) => {
+  const w = await countersign.workspace(t);
+  const first = await behindRun(t, countersign, w, node(CHARGING, w.upstream.url));
+  const [{ id }] = await w.admin.list('/v1/approvals');
+  const link = `${countersign.control}/approvals/${id}?workspace=${w.name}`;
+  const line = `countersign: this charge of £42.00 waits for approval: ${link}\n`;
+  t.equal(first.stderr, line);
+
+  const { running, agent } = await staying(t, w);
+  await agent.post('/charges', CHARGE);
+  await eventually('the link is printed while the command runs', () => running.stderr);
+  running.child.kill('SIGTERM');
+  t.has(await running.exited, { code: 143, stderr: line });
+  t.same(w.sent(), []);
+});
+
+await t.test('signals reach the command, which decides when the run ends', async (t) => {
+  const w = await countersign.workspace(t);
+  const script = `for (const name of ['SIGINT', 'SIGHUP']) process.on(name, () => console.log(name));
+    process.on('SIGTERM', () => process.exit(3))`;
+  const { running } = await staying(t, w, script);
+  for (const signal of ['SIGINT', 'SIGHUP']) {
+    running.child.kill(signal);
+    await eventually(`${signal} arrives`, () => running.lines.includes(signal));
+  }
+  running.child.kill('SIGTERM');
+  t.equal((await running.exited).code, 3);
+});
+
+await t.test('the key of a killed run lets nothing out, and is revoked after a day', async (t) => {
+  const w = await countersign.workspace(t);
+  await w.policy();
+  const { running, pid, agent } = await staying(t, w);
+  const socket = await agent.tunnel();
+  t.teardown(() => socket.destroy());
+  t.equal((await agent.post('/charges', CHARGE, { socket })).status, 200);
+
+  running.child.kill('SIGKILL');
+  process.kill(pid, 'SIGKILL');
+  await eventually('the key lapses', async () => new Date((await keysOf(w))[0].lapses_at) <= new Date());
+  t.equal((await agent.post('/charges', CHARGE, { socket })).code, 'proxy_auth_required');
+  await t.rejects(agent.get('/'), { status: 407 });
+  t.equal(w.sent().length, 1);
+
+  await countersign.shiftClock(t, '25 hours');
+  await sweep(countersign.sql);
+  t.ok((await keysOf(w))[0].revoked_at);
+});
+
+await t.test('a key lapses when nobody holds it, and only its holder can make it stand again', async (t) => {
+  const w = await countersign.workspace(t);
+  const run = await w.admin.post('/v1/agents/billing/runs');
+  const hold = async (bearer) =>
+    (await withKey(countersign.control, bearer).call('POST', `/v1/runs/${run.id}/hold`)).status;
+  await countersign.shiftClock(t, '31 seconds');
+  t.equal(await hold(run.key), 401);
+  await t.rejects(w.client(run.key).get('/'), { status: 407 });
+
+  t.equal(await hold(run.holder_token), 200);
+  t.equal((await w.client(run.key).get('/')).status, 200);
+  await w.admin.delete(`/v1/agents/billing/keys/${run.id}`);
+  t.equal(await hold(run.holder_token), 401, 'a revoked key stays revoked');
+});
+
+await t.test('a holder that hangs up does not leave its key standing for the thirty seconds', async (t) => {
+  const w = await countersign.workspace(t);
+  const run = await w.admin.post('/v1/agents/billing/runs');
+  const socket = await w.client(null).with({ proxy: countersign.control }).connect();
+  const now = new Date();
+  await countersign.stopClock(t, now);
+  socket.end(`POST /v1/runs/${run.id}/hold HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer ${run.holder_token}\r\n\r\n`);
+  await eventually('the key lapses', async () => (await keysOf(w))[0].lapses_at === now.toISOString());
+  await t.rejects(w.client(run.key).get('/'), { status: 407 });
+});
+
+await t.test('with an API key it needs no file, and leaves none', async (t) => {
+  const w = await countersign.workspace(t);
+  const { key } = await w.admin.post('/v1/keys', { name: 'runs', authorities: ['turns:open'] });
+  const script = 'fetch(process.argv[1]).then((r) => console.log(r.status, process.env.SSL_CERT_FILE))';
+  const run = (apiKey, ...flags) =>
+    runCommand(t, ['run', '--agent', 'billing', ...flags, '--', ...node(script, w.upstream.url)], {
+      cwd: folderWith(),
+      env: { COUNTERSIGN_API_KEY: apiKey, COUNTERSIGN_CONTROL_URL: countersign.control },
+    });
+
+  const [status, bundle] = (await run(key)).stdout.split(' ');
+  t.equal(status, '200');
+  t.notOk(existsSync(dirname(bundle)));
+  t.match(await run(key, '--proxy', countersign.proxy, '--ca', join(countersign.files.dataDir, 'ca.pem')), {
+    stdout: /^200 /,
+  });
+  t.equal(countersign.logs.filter((line) => line.workspace === w.name && line.decision === 'ungated').length, 2);
+  t.match(await run('csk_wrong'), { code: 1, stderr: /answered 401: This is not a valid API key/ });
+});
+
+await t.test('--direct leaves a host out of the proxy', async (t) => {
+  const w = await countersign.workspace(t);
+  const script = `${CHARGING}; https.request(process.argv[1] + '/charges', { method: 'POST', agent: new https.Agent() }).end()`;
+  await behindRun(t, countersign, w, node(script, w.upstream.url), {
+    flags: ['--direct', `example.com,${w.upstream.host}`],
+  });
+  t.equal(w.sent().length, 2);
+  t.same(
+    countersign.logs.filter((line) => line.workspace === w.name),
+    [],
+  );
+});
+
+await t.test('what cannot start says why', async (t) => {
+  const [w] = [await countersign.workspace(t), await countersign.workspace(t)];
+  const run = (file, agent) => runCommand(t, ['run', '--config', file, '--agent', agent, '--', 'true']);
+  const { file } = operatorFiles();
+  t.match(await run(file, 'billing'), { code: 1, stderr: `countersign serve --config ${file}\n` });
+  t.match(await run(countersign.files.file, 'biling'), { code: 1, stderr: 'no agent "biling". It has: billing.' });
+  t.match(await run(countersign.files.file, 'billing'), { code: 1, stderr: 'Choose one with --workspace' });
+  t.match(await behindRun(t, countersign, w, ['no-such-program']), { code: 127, stderr: 'there is no such command' });
+  t.ok((await keysOf(w))[0].revoked_at);
+});

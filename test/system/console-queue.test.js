@@ -146,6 +146,9 @@ await t.test('the queue', needsBrowser(), async (t) => {
       document.querySelector('.answers .primary').click();
     });
     await page.context().setOffline(true);
+    // This notice moves the button, which from the next frame ignores presses for a while.
+    await shows(t, page, 'Not connected');
+    await page.evaluate('new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve)))');
     await button(page, 'Approve').click();
     await shows(t, page, 'This may not have been done');
     await page.context().setOffline(false);

@@ -12,7 +12,7 @@ import { TABS } from './words.js';
 export function Account(): ReactNode {
   const { session, workspace } = useMe();
   return (
-    <Page title="People" tabs={TABS}>
+    <Page title="Your account" tabs={TABS}>
       <div className="panes">
         {session.sso ? (
           <Card title="Password" lead="You use single sign-on, so you have no password here." />

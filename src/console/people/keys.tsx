@@ -47,7 +47,7 @@ export function Keys(): ReactNode {
     ),
   };
   return (
-    <Page title="People" tabs={TABS} actions={<AddLink to="/keys/+new">Make a key</AddLink>}>
+    <Page title="API keys" tabs={TABS} actions={<AddLink to="/keys/+new">Make a key</AddLink>}>
       <ForManagers />
       {revoke.error && (
         <Notice tone="bad" role="alert">
@@ -61,7 +61,7 @@ export function Keys(): ReactNode {
               Make one for a program such as a card feed. An agent's own key is on <Link to="/agents">its page</Link>.
             </Empty>
           ) : (
-            <Card title="API keys" lead={LIMIT}>
+            <Card title="Keys for programs" lead={LIMIT}>
               <Table label="API keys" rows={rows} keyOf={({ id }) => id} columns={columns} />
               <More of={keys} />
             </Card>

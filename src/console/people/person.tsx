@@ -76,7 +76,7 @@ function RolesForm({ member, roles }: { member: Member; roles: Role[] }): ReactN
     api.put<Member>(at`/v1/people/${member.id}`, { role_ids: form.getAll('role_ids') }),
   );
   return (
-    <Card title="What they may do" lead="If they can no longer set policies, those that they set lapse.">
+    <Card title="What they may do" lead="A change applies at once. Policies that they have set still stand.">
       <Form action={save} onSubmit={save.mutate}>
         <RoleTicks roles={roles} held={member.role_ids} />
         <div className="row">

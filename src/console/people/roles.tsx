@@ -13,11 +13,11 @@ export function Roles(): ReactNode {
   const roles = useAll<Role>('/v1/roles');
   const people = useAll<Member>('/v1/people').data;
   return (
-    <Page title="People" tabs={TABS} actions={<AddLink to="/roles/+new">Add a role</AddLink>}>
+    <Page title="Roles" tabs={TABS} actions={<AddLink to="/roles/+new">Add a role</AddLink>}>
       <ForManagers />
       <Loaded from={roles}>
         {(rows) => (
-          <Card title="Roles" lead="Someone with several roles may do all that any of them allows.">
+          <Card title="What each role allows" lead="Someone with several roles may do all that any of them allows.">
             <Table
               label="Roles"
               rows={rows}

@@ -1,11 +1,14 @@
+import { useQuery } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { useSearchParams } from 'react-router';
 import { api, withQuery } from '../api/client.js';
-import { useAction, useGet } from '../api/hooks.js';
+import { useAction } from '../api/hooks.js';
 import { Input } from '../components/fields.js';
 import { Form, textIn } from '../components/form.js';
 import { Notice } from '../components/page.js';
 import { Doorway } from './doorway.js';
+
+const OPTIONS = '/v1/sign-in-options';
 
 const SSO_ERRORS = new Map([
   ['sso_failed', 'Single sign-on did not complete. Try again.'],
@@ -43,13 +46,13 @@ function ByLink({ token, next }: { token: string; next: string }): ReactNode {
 
 function ByPassword({ next }: { next: string }): ReactNode {
   const ssoError = SSO_ERRORS.get(useSearchParams()[0].get('error') ?? '');
-  const options = useGet<{ sso: { label: string } | null }>('/v1/sign-in-options');
+  const options = useQuery({ queryKey: [OPTIONS], queryFn: () => api.get<{ sso: { label: string } | null }>(OPTIONS) });
   const signIn = useAction(
     (form: FormData) => api.post('/v1/session', { email: textIn(form, 'email'), password: textIn(form, 'password') }),
     () => location.replace(next),
   );
   // The form waits to learn what goes above it, so that it does not move under a finger.
-  if (!options.data && !options.error && signIn.isIdle) return <p className="muted loading">Loading…</p>;
+  if (!options.isFetched) return <p className="muted loading">Loading…</p>;
   const sso = options.data?.sso;
   return (
     <>

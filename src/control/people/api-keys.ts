@@ -31,7 +31,7 @@ export const apiKeyRoutes: Route[] = [
       at: 'POST /v1/keys',
       summary: 'Make an API key. It is shown this once',
       needs: ['people:manage'],
-      body: strict({ name: z.string().trim().min(1).max(200), authorities }),
+      body: strict({ name: z.string().trim().min(1, 'must not be empty').max(200), authorities }),
       answer: keyView.extend({ key: z.string() }),
       status: 201,
     },

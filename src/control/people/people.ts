@@ -69,7 +69,7 @@ export const peopleRoutes: Route[] = [
       needs: ['people:manage'],
       body: strict({
         email: emailAddress,
-        name: z.string().trim().min(1).max(200),
+        name: z.string().trim().min(1, 'must not be empty').max(200),
         role_ids: roleIds,
         password: newPassword.optional(),
       }),

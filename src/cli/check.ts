@@ -1,3 +1,4 @@
+import { equip } from '../config/credentials.js';
 import { findConfiguration, loadConfiguration } from '../config/load.js';
 import { type Gate, gatesOf } from '../engine/gate.js';
 import { tighter } from '../engine/risk.js';
@@ -11,13 +12,14 @@ export function check(given: string | undefined): void {
     if (bundle) console.log(`  spend rules: ${bundle.rules.length}, version ${bundle.version}`);
 
     for (const [id, agent] of Object.entries(declared.agents)) {
-      const bound = skills.filter((skill) => agent.skills.includes(skill.id));
-      const hosts = new Set([...bound.flatMap((skill) => skill.hosts), ...agent.hosts]);
+      const { skills: carried, hosts, credentials } = equip(agent, settings.credentials, skills);
       const asks = agent.approve_new_hosts ?? declared.approve_new_hosts ?? settings.approve_new_hosts;
-      const gates = bound.flatMap(gatesOf);
+      const gates = carried.flatMap(gatesOf);
       console.log(`  agent ${id}`);
-      console.log(`    hosts: ${[...hosts].join(', ') || 'none'}`);
+      console.log(`    hosts: ${hosts.join(', ') || 'none'}`);
       if (agent.tunnel_hosts?.length) console.log(`    tunnel hosts, not decrypted: ${agent.tunnel_hosts.join(', ')}`);
+      for (const { name, header, hosts: to } of credentials)
+        console.log(`    credential ${name}: ${header} to ${to.join(', ')}`);
       if (asks) console.log('    gate reach: each host that no skill names exactly; always a person');
       for (const gate of gates) console.log(`    gate ${describe(gate)}`);
       if (gates.length === 0 && !asks) console.log('    no gates');

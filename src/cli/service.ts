@@ -122,6 +122,7 @@ export async function startService({ role, file, environment, log, metricsListen
         shows: tokenFile ? { tokenFile } : { key: proxyKey },
       },
       upstreamProxyPassword: environment.upstreamProxyPassword,
+      secretVariables: environment.secretVariables,
       ownPorts: [metricsUrl, controlUrl].flatMap((url) => (url ? Number(url.port || 80) : [])),
       log,
       registry,

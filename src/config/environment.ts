@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { SECRET_PREFIX } from './credentials.js';
 import { SetupError } from './faults.js';
 
 export const MIN_PASSWORD_LENGTH = 8;
@@ -26,6 +27,7 @@ export interface Environment {
   ssoClientSecret: string | undefined;
   /** By their whole names. The configuration says what each is for. */
   notifyVariables: Map<string, string | undefined>;
+  secretVariables: Map<string, string>;
 }
 
 /** No message here repeats a value: most of them are secrets. */
@@ -35,6 +37,12 @@ export function readEnvironment(variables: NodeJS.ProcessEnv): Environment {
     if (result.success) return result.data;
     throw new SetupError(`COUNTERSIGN_${name} ${result.error.issues[0]?.message}.`);
   };
+  const startingWith = (prefix: string): Map<string, string> =>
+    new Map(
+      Object.entries(variables).flatMap(([name, value]) =>
+        name.startsWith(prefix) && value ? [[name, value.trim()]] : [],
+      ),
+    );
   const atLeast = (length: number): z.ZodString => z.string().min(length, `must have at least ${length} characters`);
 
   const environment = {
@@ -61,11 +69,8 @@ export function readEnvironment(variables: NodeJS.ProcessEnv): Environment {
         .regex(/^[!-~]{8,}$/, 'must be 8 or more ASCII characters, with no space'),
     ),
     ssoClientSecret: read('SSO_CLIENT_SECRET', z.string().trim()),
-    notifyVariables: new Map(
-      Object.keys(variables)
-        .filter((name) => name.startsWith(NOTIFY_PREFIX))
-        .map((name) => [name, variables[name]?.trim()]),
-    ),
+    notifyVariables: startingWith(NOTIFY_PREFIX),
+    secretVariables: startingWith(SECRET_PREFIX),
   };
   if (environment.adminPassword !== undefined && environment.adminEmail === undefined) {
     throw new SetupError('COUNTERSIGN_ADMIN_PASSWORD is set, so COUNTERSIGN_ADMIN_EMAIL must be too.');

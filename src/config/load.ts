@@ -50,6 +50,7 @@ export function loadSettings(file: string, yaml: YamlFile = readYaml(file, readT
       ...settings,
       data_dir: resolve(beside(file, settings.data_dir)),
       ...(settings.trust_dir && { trust_dir: resolve(beside(file, settings.trust_dir)) }),
+      ...(settings.secrets_dir && { secrets_dir: resolve(beside(file, settings.secrets_dir)) }),
       kubernetes: {
         ...settings.kubernetes,
         ca_file: beside(file, settings.kubernetes.ca_file),
@@ -72,7 +73,7 @@ export function loadConfiguration(file: string): Configuration {
   }
   const skills = existsSync(skillsDir) ? loadSkills(skillsDir) : [];
 
-  const faults = referenceFaults(settings, skills, skillsDir).map(({ path, cause }) => yaml.faultAt(path, cause));
+  const faults = [...referenceFaults(settings, skills, skillsDir)].map(([path, cause]) => yaml.faultAt(path, cause));
   if (faults.length > 0) throw new Faults(faults);
 
   const bundles = mapAll(Object.entries(settings.workspaces), ([workspace, { rule_bundle }]): [string, Bundle][] =>

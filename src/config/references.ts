@@ -1,53 +1,87 @@
 /** What the configuration names must exist, and must be claimed once. */
 import { gatesOf, type Skill } from '../engine/gate.js';
 import { overlaps, splitPattern } from '../engine/hosts.js';
+import { HEADER_FIELD } from '../engine/request/fields.js';
+import { equip, variableOf } from './credentials.js';
 import type { Settings } from './schema.js';
 
-export interface Misreference {
-  path: (string | number)[];
-  cause: string;
-}
+type Misreference = [path: (string | number)[], cause: string];
+type Equipped = ReturnType<typeof equip>;
 
-function tunnelFault(host: string, skills: Skill[], what: string): string | undefined {
-  for (const { id, hosts } of skills) {
-    const shared = hosts.find((each) => overlaps(splitPattern(host), splitPattern(each)));
-    if (shared)
-      return `${host} cannot be a tunnel host: the skill "${id}" has ${what} for ${shared}, so it must be decrypted`;
-  }
-  return undefined;
-}
-
-export function referenceFaults({ workspaces }: Settings, skills: Skill[], skillsDir: string): Misreference[] {
-  const faults: Misreference[] = [];
+export function* referenceFaults(settings: Settings, skills: Skill[], skillsDir: string): Generator<Misreference> {
   const known = skills.map(({ id }) => id);
-  const owners = new Map<string, string>();
+  const noSkill = (id: string): string =>
+    `there is no skill "${id}" in ${skillsDir} (it has: ${known.join(', ') || 'none'})`;
+  const declared = Object.keys(settings.credentials);
 
-  for (const [workspace, { agents }] of Object.entries(workspaces)) {
+  for (const [id, credential] of Object.entries(settings.credentials)) {
+    const skill = skills.find((each) => each.id === credential.skill);
+    const twin = declared.find((other) => variableOf(other) === variableOf(id));
+    const path = ['credentials', id];
+    if (!skill) yield [[...path, 'skill'], noSkill(credential.skill)];
+    if (skill?.hosts.some((host) => /^\*(:|$)/.test(host))) {
+      yield [[...path, 'skill'], `"${skill.id}" has the host "*", so this secret would go to anyone`];
+    }
+    if (twin !== id) yield [path, `"${id}" and "${twin}" would both be read from ${variableOf(id)}`];
+  }
+
+  const owners = new Map<string, string>();
+  for (const [workspace, { agents }] of Object.entries(settings.workspaces)) {
     for (const [id, agent] of Object.entries(agents)) {
-      const check = (
-        key: 'skills' | 'tunnel_hosts' | 'service_accounts',
-        causeOf: (item: string) => string | undefined,
-      ): void => {
-        for (const [index, item] of (agent[key] ?? []).entries()) {
-          const cause = causeOf(item);
-          if (cause) faults.push({ path: ['workspaces', workspace, 'agents', id, key, index], cause });
-        }
-      };
-      check('skills', (skill) =>
-        known.includes(skill)
-          ? undefined
-          : `there is no skill "${skill}" in ${skillsDir} (it has: ${known.join(', ') || 'none'})`,
-      );
-      check('tunnel_hosts', (host) => {
-        const gated = skills.filter((skill) => agent.skills.includes(skill.id) && gatesOf(skill).length > 0);
-        return tunnelFault(host, gated, 'gates');
-      });
-      check('service_accounts', (account) => {
-        const owner = owners.get(account);
+      const path = ['workspaces', workspace, 'agents', id];
+      for (const [index, skill] of agent.skills.entries()) {
+        if (!known.includes(skill)) yield [[...path, 'skills', index], noSkill(skill)];
+      }
+      for (const [index, account] of (agent.service_accounts ?? []).entries()) {
+        const cause = `the ServiceAccount ${account} already belongs to the agent ${owners.get(account)}`;
+        if (owners.has(account)) yield [[...path, 'service_accounts', index], cause];
         owners.set(account, `"${id}" in workspace "${workspace}"`);
-        return owner && `the ServiceAccount ${account} already belongs to the agent ${owner}`;
-      });
+      }
+      for (const [index, credential] of (agent.credentials ?? []).entries()) {
+        const cause = `there is no credential "${credential}" (credentials has: ${declared.join(', ') || 'none'})`;
+        if (!declared.includes(credential)) yield [[...path, 'credentials', index], cause];
+      }
+      const equipped = equip(agent, settings.credentials, skills);
+      for (const [index, host] of (agent.tunnel_hosts ?? []).entries()) {
+        for (const cause of tunnelFaults(host, equipped)) yield [[...path, 'tunnel_hosts', index], cause];
+      }
+      for (const cause of clashes(equipped)) yield [[...path, 'credentials'], cause];
     }
   }
-  return faults;
+}
+
+function sharedHost(some: string[], others: string[]): string | undefined {
+  return some.find((one) => others.some((other) => overlaps(splitPattern(one), splitPattern(other))));
+}
+
+function* tunnelFaults(host: string, { credentials, skills }: Equipped): Generator<string> {
+  const claims = [
+    ...skills
+      .filter((skill) => gatesOf(skill).length > 0)
+      .map(({ id, hosts }) => ({ hosts, claim: `the skill "${id}" has gates for` })),
+    ...credentials.map(({ name, hosts }) => ({ hosts, claim: `the credential "${name}" goes to` })),
+  ];
+  for (const { hosts, claim } of claims) {
+    const shared = sharedHost(hosts, [host]);
+    if (shared) yield `${host} cannot be a tunnel host: ${claim} ${shared}, so it must be decrypted`;
+  }
+}
+
+/** A header holds one value: one secret, and none that a gate believes it has tested. */
+function* clashes({ credentials, skills }: Equipped): Generator<string> {
+  for (const [index, { name, header, hosts }] of credentials.entries()) {
+    const shares = (other: { hosts: string[] }): boolean => sharedHost(hosts, other.hosts) !== undefined;
+    const isSame = (other: string): boolean => other.toLowerCase() === header.toLowerCase();
+
+    const rival = credentials.slice(0, index).find((other) => isSame(other.header) && shares(other));
+    if (rival) yield `"${rival.name}" and "${name}" would both set ${header} for the same host`;
+
+    const binds = (field: string): boolean =>
+      field.startsWith(HEADER_FIELD) && isSame(field.slice(HEADER_FIELD.length));
+    const gate = skills
+      .filter(shares)
+      .flatMap(gatesOf)
+      .find((each) => each.binds.some(binds));
+    if (gate) yield `"${name}" sets ${header}, which the gate ${gate.matches} binds`;
+  }
 }

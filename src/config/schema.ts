@@ -1,6 +1,8 @@
 import { z } from 'zod';
+import { LONGEST_WAIT_SECONDS } from '../engine/protocol.js';
 import { CEILINGS } from '../engine/risk.js';
 import { notificationsSchema, ssoGroupsSchema, ssoSchema } from './connections.js';
+import { credentialsSchema } from './credentials.js';
 import { privatePlace, tunnelHost, upstreamProxy } from './egress.js';
 import { hostPattern, name, strict, word } from './shapes.js';
 
@@ -18,11 +20,12 @@ function quantity(units: Record<string, number>, plain: string, example: string)
 const HOUR = 3_600_000;
 const MIB = 2 ** 20;
 
-const milliseconds = quantity(
+const duration = quantity(
   { ms: 1, s: 1000, m: 60_000, h: HOUR, d: 24 * HOUR },
   's',
   'a duration, such as 30s, 15m or 1h',
-).refine((ms) => ms > 0 && ms <= 24 * HOUR, 'must be more than zero and at most 24h');
+);
+const milliseconds = duration.refine((ms) => ms > 0 && ms <= 24 * HOUR, 'must be more than zero and at most 24h');
 
 const bytes = quantity(
   { b: 1, kb: 1e3, mb: 1e6, gb: 1e9, kib: 2 ** 10, mib: MIB, gib: 2 ** 30 },
@@ -65,6 +68,12 @@ export const agentSchema = strict({
   hosts: list(hostPattern),
   tunnel_hosts: optional(z.array(tunnelHost)),
   approve_new_hosts: z.boolean().optional(),
+  /** In seconds, as the API gives it back. */
+  wait_for_approval: duration
+    .transform((ms) => ms / 1000)
+    .refine((seconds) => seconds <= LONGEST_WAIT_SECONDS, 'must be at most 1h')
+    .optional(),
+  credentials: optional(z.array(name)),
   service_accounts: optional(z.array(serviceAccount)),
 });
 export type AgentSettings = z.infer<typeof agentSchema>;
@@ -83,6 +92,8 @@ const limitsSchema = strict({
   gated_body: bytes.refine((size) => size <= 64 * MIB, 'must be at most 64MiB').default(10 * MIB),
   gated_bodies_total: bytes.default(64 * MIB),
   open_approvals_per_agent: z.int().min(1).default(100),
+  held_requests: z.int().min(0).default(1000),
+  held_requests_per_agent: z.int().min(0).default(100),
   upstream_silence: milliseconds.default(15 * 60_000),
   drain: milliseconds.default(20_000),
 }).refine((limits) => limits.gated_bodies_total >= limits.gated_body, {
@@ -141,6 +152,7 @@ export const settingsSchema = strict({
   turns: section(strict({ roll_after: milliseconds.default(HOUR) })),
   limits: section(limitsSchema),
   egress: section(egressSchema),
+  credentials: section(credentialsSchema),
   rule_drafts: optional(ruleDraftsSchema),
   sso: optional(ssoSchema),
   kubernetes: section(kubernetesSchema),

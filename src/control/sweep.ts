@@ -12,6 +12,7 @@ export async function sweep(sql: Sql): Promise<void> {
        returning id)
      update turns set ended_at = clock() where key_id in (select id from abandoned) and ended_at is null`,
   );
+  await sql.query(`delete from cancellations where at < clock() - interval '2 hours'`);
   await sql.query('delete from sessions where expires_at <= clock()');
   await sql.query('delete from sign_in_attempts where resets_at <= clock()');
 }

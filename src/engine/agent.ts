@@ -1,3 +1,4 @@
+import type { Credential } from './credentials.js';
 import { gatesOf, type Skill } from './gate.js';
 import type { Manifest } from './manifest.js';
 import { type BandSetting, effectiveBands } from './policies/bands.js';
@@ -9,9 +10,12 @@ import type { Bundle } from './rules/bundle.js';
 export interface Agent {
   id: string;
   skills: Skill[];
-  /** Beside its skills' hosts. */
+  /** Its own, and those of the skills that it binds. */
   hosts: string[];
   tunnel_hosts?: string[] | undefined;
+  credentials: Credential[];
+  /** In seconds. */
+  wait_for_approval: number;
   approve_new_hosts: boolean;
 }
 
@@ -26,12 +30,14 @@ export interface Delegation {
 
 export function resolveManifest(agent: Agent, delegation: Delegation): Manifest {
   const policies = delegation.policies.filter(({ terms }) => appliesTo(terms, agent.id));
-  const hosts = [...agent.hosts, ...(agent.tunnel_hosts ?? []), ...agent.skills.flatMap((skill) => skill.hosts)];
+  const hosts = [...agent.hosts, ...(agent.tunnel_hosts ?? [])];
   return {
     workspace: delegation.workspace,
     agent_id: agent.id,
     hosts: [...new Set(hosts)].toSorted(),
     ...(agent.tunnel_hosts && { tunnel_hosts: agent.tunnel_hosts.toSorted() }),
+    ...(agent.credentials.length > 0 && { credentials: agent.credentials }),
+    ...(agent.wait_for_approval > 0 && { wait_for_approval: agent.wait_for_approval }),
     approve_new_hosts: agent.approve_new_hosts,
     skills: agent.skills.map((skill) => ({
       id: skill.id,

@@ -1,4 +1,5 @@
-import { digest } from './digest.js';
+import type { Credential } from './credentials.js';
+import { digest, digestOf } from './digest.js';
 import type { Gate } from './gate.js';
 import { intersectPatterns } from './hosts.js';
 import type { Coverage } from './policies/commitment.js';
@@ -26,6 +27,9 @@ export interface Manifest {
   hosts: string[];
   /** Those of `hosts` that are not decrypted. */
   tunnel_hosts?: string[] | undefined;
+  credentials?: Credential[] | undefined;
+  /** In seconds. */
+  wait_for_approval?: number;
   approve_new_hosts: boolean;
   skills: ManifestSkill[];
   rules?: Bundle | undefined;
@@ -46,7 +50,7 @@ export function committedGates(manifest: Manifest): CommittedGate[] {
   return manifest.skills.flatMap((skill) => skill.gates);
 }
 
-/** The trade-in: today's gates and rules, with only those of the turn's hosts and policies that still stand. */
+/** The trade-in: today's gates and rules, with only those of the turn's hosts, credentials and policies that still stand. */
 export function narrow(turn: Manifest, today: Manifest): Manifest {
   const before = new Map(committedGates(turn).map(({ gate, coverage }) => [gate.key, coverage]));
 
@@ -62,6 +66,7 @@ export function narrow(turn: Manifest, today: Manifest): Manifest {
     ...today,
     hosts: intersectPatterns(turn.hosts, today.hosts),
     ...(today.tunnel_hosts && { tunnel_hosts: intersectPatterns(turn.tunnel_hosts ?? [], today.tunnel_hosts) }),
+    credentials: today.credentials?.filter((each) => turn.credentials?.map(digestOf).includes(digestOf(each))),
     skills: today.skills.map((skill) => ({ ...skill, gates: skill.gates.map(narrowGate) })),
   };
 }

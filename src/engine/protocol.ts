@@ -6,6 +6,8 @@ export const PROXY_ROUTES = {
   tradeIn: '/proxy/v1/trade-in',
   manifests: '/proxy/v1/manifests',
   approvals: '/proxy/v1/approvals',
+  answers: '/proxy/v1/answers',
+  cancellations: '/proxy/v1/cancellations',
 } as const;
 
 /** The audience of a sidecar's ServiceAccount token, which makes it useless anywhere else. */
@@ -60,3 +62,45 @@ export const raiseAnswer = z.object({
   approvals: z.array(z.object({ id: z.string(), requires: z.string(), url: z.string() })).min(1),
 });
 export type Raised = z.infer<typeof raiseAnswer>;
+
+export const LONGEST_WAIT_SECONDS = 3600;
+/** A longer wait is made of many polls, each short enough for whatever stands between a proxy and control. */
+export const LONGEST_POLL_MS = 10_000;
+
+const plain = z.string().regex(/^[\w.-]{1,64}$/);
+
+/** `call_keys` name JSON-RPC calls, as src/engine/cancellation.ts makes them. */
+export const cancelRequest = z.object({ workspace: plain, agent_id: plain, call_keys: z.array(plain) });
+export type CancelRequest = z.infer<typeof cancelRequest>;
+
+export const answersRequest = cancelRequest.extend({
+  ids: z.array(plain),
+  wait_ms: z.number().min(0).max(LONGEST_POLL_MS),
+  /** A cancellation from before the request began was meant for an earlier call. */
+  held_ms: z
+    .number()
+    .min(0)
+    .max(2000 * LONGEST_WAIT_SECONDS),
+});
+export type AnswersRequest = z.infer<typeof answersRequest>;
+
+export const answersAnswer = z.object({
+  /** Only the agent's own. The note is a decline's. */
+  approvals: z.array(
+    z.object({
+      id: z.string(),
+      status: z.enum(['open', 'approved', 'declined', 'expired']),
+      requires: z.string(),
+      note: z.string().nullable(),
+    }),
+  ),
+  cancelled: z.boolean(),
+});
+export type Answers = z.infer<typeof answersAnswer>;
+export type Answered = Answers['approvals'][number];
+
+/** Whether a request that waits for these should now be judged again. */
+export function isAnswered(approvals: Answered[]): boolean {
+  const statuses = approvals.map(({ status }) => status);
+  return statuses.includes('declined') || (statuses.length > 0 && !statuses.includes('open'));
+}

@@ -10,6 +10,7 @@ export const REFUSAL_STATUS = {
   approval_declined: 403,
   rule_denied: 403,
   request_ambiguous: 400,
+  not_found: 404,
   body_too_large: 413,
   too_many_approvals: 429,
   // Nobody is there to receive this one. It is for the log and the metrics, with the status that nginx logs.
@@ -17,6 +18,7 @@ export const REFUSAL_STATUS = {
   ledger_unavailable: 503,
   control_unavailable: 503,
   overloaded: 503,
+  credential_unavailable: 503,
   upstream_unreachable: 502,
   upstream_timeout: 504,
   internal_error: 500,
@@ -30,6 +32,7 @@ export type Ambiguity =
   | 'case_duplicate_key'
   | 'path_shadowing_key'
   | 'malformed_body'
+  | 'malformed_wait'
   | 'path_form'
   | 'method_override'
   | 'host_mismatch';

@@ -11,11 +11,10 @@ export function tunnelHead(origin: Origin): RequestHead {
 }
 
 /** `check` refuses a tunnel host whose requests must be read. Should a manifest hold one anyway, reading wins. */
-export function isTunnelled({ tunnel_hosts, skills }: Manifest, origin: Origin): boolean {
+export function isTunnelled({ tunnel_hosts, skills, credentials = [] }: Manifest, origin: Origin): boolean {
   if (origin.scheme !== 'https' || !tunnel_hosts?.some((host) => allows(splitPattern(host), origin))) return false;
-  return !skills.some(
-    ({ hosts, gates }) => gates.length > 0 && hosts.some((host) => guards(splitPattern(host), origin)),
-  );
+  const read = [...skills.filter(({ gates }) => gates.length > 0), ...credentials];
+  return !read.some(({ hosts }) => hosts.some((host) => guards(splitPattern(host), origin)));
 }
 
 /** A request needs an allowed host. A tunnel also needs that host to be a tunnel host still. */

@@ -3,6 +3,10 @@ import { Pool } from 'undici';
 import { z } from 'zod';
 import { type Manifest, unseal } from '../engine/manifest.js';
 import {
+  type Answers,
+  answersAnswer,
+  type AnswersRequest,
+  type CancelRequest,
   PROXY_ROUTES,
   raiseAnswer,
   type Raised,
@@ -33,12 +37,15 @@ export interface ControlAccess {
 /** The proxy's only way to control, also when both run in one process. Each call throws a Refusal or succeeds. */
 export class ControlClient {
   readonly #pool: Pool;
+  /** A poll keeps its connection busy, and must not keep a trade-in waiting. `limits.held_requests` bounds these. */
+  readonly #polls: Pool;
   readonly #prefix: string;
   readonly #shows: ControlAccess['shows'];
 
   constructor({ url, shows }: ControlAccess) {
     const { origin, pathname } = new URL(url);
     this.#pool = new Pool(origin, { connections: 32 });
+    this.#polls = new Pool(origin);
     this.#prefix = pathname.replace(/\/$/, '');
     this.#shows = shows;
   }
@@ -55,19 +62,34 @@ export class ControlClient {
     return this.#call(PROXY_ROUTES.approvals, request, (text) => raiseAnswer.parse(JSON.parse(text)));
   }
 
-  close(): Promise<void> {
-    return this.#pool.destroy();
+  answers(request: AnswersRequest, signal?: AbortSignal): Promise<Answers> {
+    const read = (text: string): Answers => answersAnswer.parse(JSON.parse(text));
+    return this.#call(PROXY_ROUTES.answers, request, read, { waitMs: request.wait_ms, signal });
   }
 
-  async #call<T>(path: string, json: unknown, read: (text: string) => T): Promise<T> {
+  cancel(request: CancelRequest): Promise<void> {
+    return this.#call(PROXY_ROUTES.cancellations, request, () => undefined);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.#pool.destroy(), this.#polls.destroy()]);
+  }
+
+  async #call<T>(
+    path: string,
+    json: unknown,
+    read: (text: string) => T,
+    { waitMs = 0, signal }: { waitMs?: number; signal?: AbortSignal | undefined } = {},
+  ): Promise<T> {
+    const timeout = AbortSignal.timeout(TIMEOUT_MS + Math.ceil(waitMs));
     try {
       const bearer = 'key' in this.#shows ? this.#shows.key : (await readFile(this.#shows.tokenFile, 'utf8')).trim();
-      const { statusCode, body } = await this.#pool.request({
+      const { statusCode, body } = await (waitMs > 0 ? this.#polls : this.#pool).request({
         method: json === undefined ? 'GET' : 'POST',
         path: this.#prefix + path,
         headers: { authorization: `Bearer ${bearer}`, 'content-type': 'application/json' },
         body: json === undefined ? null : JSON.stringify(json),
-        signal: AbortSignal.timeout(TIMEOUT_MS),
+        signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
       });
       const text = await body.text();
       if (statusCode < 300) return read(text);

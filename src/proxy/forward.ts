@@ -6,6 +6,7 @@ import { bare } from '../engine/hosts.js';
 import type { ParsedBody } from '../engine/request/body.js';
 import { endToEnd, type Header, type RequestHead, tokensOf, valuesOf } from '../engine/request/head.js';
 import { type Exchange, headOf, pairsOf } from './exchange.js';
+import type { Mask } from './mask.js';
 import { clientLeft, failedSending, type Sending } from './sending.js';
 import type { Upstream } from './upstreams.js';
 
@@ -13,8 +14,16 @@ import type { Upstream } from './upstreams.js';
 export type Payload = ParsedBody | Buffer | undefined;
 
 /** Sends a request once, and streams the answer back. Resolves when upstream's status is known. */
-export function forward(exchange: Exchange, head: RequestHead, payload: Payload, upstream: Upstream): Promise<Sending> {
+export function forward(
+  exchange: Exchange,
+  head: RequestHead,
+  payload: Payload,
+  upstream: Upstream,
+  mask: Mask | undefined,
+): Promise<Sending> {
   const { response } = exchange;
+  const textOf = (bytes: Buffer): string => (mask?.whole(bytes) ?? bytes).toString('latin1');
+  const headersOf = (raw: Buffer[]): Header[] => pairsOf(raw.map(textOf));
   const hostname = bare(head.origin.hostname);
   const options = {
     method: head.method,
@@ -37,7 +46,7 @@ export function forward(exchange: Exchange, head: RequestHead, payload: Payload,
       },
       onHeaders(status, raw, resume, text) {
         // undici has read the phrase as UTF-8, and a head is written as Latin-1.
-        const phrase = Buffer.from(text).toString('latin1');
+        const phrase = textOf(Buffer.from(text));
         if (status < 200) {
           writeInterim(response, status, phrase, headersOf(raw));
           return true;
@@ -52,13 +61,14 @@ export function forward(exchange: Exchange, head: RequestHead, payload: Payload,
         return true;
       },
       onData(chunk) {
-        wrote = true;
-        return response.write(chunk);
+        const bytes = mask?.next(chunk) ?? chunk;
+        wrote ||= bytes.length > 0;
+        return bytes.length === 0 || response.write(bytes);
       },
       onComplete(trailers) {
         done = true;
-        if (trailers?.length) response.addTrailers(headersOf(trailers));
-        response.end();
+        if (trailers?.length) response.addTrailers(headersOf(trailers.map((each) => Buffer.from(each))));
+        response.end(mask?.last());
       },
       onError(error) {
         done = true;
@@ -106,10 +116,6 @@ function streamBody(exchange: Exchange): Readable {
   });
   exchange.inviteBody();
   return body;
-}
-
-function headersOf(raw: (Buffer | string)[]): Header[] {
-  return pairsOf(raw.map((each) => each.toString('latin1')));
 }
 
 /** An interim answer is only advice, so none is kept for a client that cannot take it now. Node has no call for most. */

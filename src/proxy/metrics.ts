@@ -1,4 +1,4 @@
-import { Counter, Histogram, type Registry } from 'prom-client';
+import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import { REFUSAL_STATUS, type RefusalCode } from '../engine/refusal.js';
 
 export const DECISIONS = ['ungated', 'policy', 'person', 'refused'] as const;
@@ -8,6 +8,7 @@ export interface ProxyMetrics {
   requests: Counter<'decision' | 'code'>;
   decision: Histogram;
   ledger: Histogram;
+  held: Gauge;
 }
 
 const SECONDS = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
@@ -30,6 +31,11 @@ export function proxyMetrics(registry: Registry): ProxyMetrics {
   }
   return {
     requests,
+    held: new Gauge({
+      name: 'countersign_requests_held',
+      help: "Requests that wait for a person's answer.",
+      registers,
+    }),
     decision: new Histogram({
       name: 'countersign_decision_duration_seconds',
       help: "From a request's head to its verdict, including a held body's arrival and the ledger's commit.",

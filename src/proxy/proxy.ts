@@ -5,6 +5,7 @@ import type { AddressInfo } from 'node:net';
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
 import type { Configured } from '../config/load.js';
+import type { Settings } from '../config/schema.js';
 import type { Sql } from '../db/database.js';
 import type { AddressRules } from '../engine/addresses.js';
 import { bare, type Origin } from '../engine/hosts.js';
@@ -12,14 +13,17 @@ import { Refusal } from '../engine/refusal.js';
 import { loadAuthority } from './authority-files.js';
 import { type ControlAccess, ControlClient, controlUnavailable } from './control-client.js';
 import { HeldBodies } from './held-bodies.js';
+import { Holds } from './holds.js';
 import { Listener } from './listener.js';
 import { proxyMetrics } from './metrics.js';
+import type { Parts } from './parts.js';
 import { credentialOf } from './read-head.js';
 import { Recorder } from './recorder.js';
 import { report } from './report.js';
+import { Secrets } from './secrets.js';
 import { Turns } from './turns.js';
 import { Upstreams } from './upstreams.js';
-import { handle, type Parts } from './way.js';
+import { handle } from './way.js';
 
 const RECHECK_MS = 5000;
 
@@ -30,6 +34,8 @@ export interface ProxyOptions {
   control: ControlAccess;
   /** Wins over one in `egress.upstream_proxy`. */
   upstreamProxyPassword?: string | undefined;
+  /** The COUNTERSIGN_SECRET_ variables. */
+  secretVariables: Map<string, string>;
   /** The ports of Countersign's other listeners on this machine. */
   ownPorts: number[];
   log: Logger;
@@ -62,10 +68,20 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
       own: (origin) =>
         ownListeners([...options.ownPorts, ...portOf(listener.server)], new URL(options.control.url), origin),
     });
+  const isSidecar = 'tokenFile' in options.control.shows;
+  const secretsFor = ({ credentials, secrets_dir }: Settings): Secrets => {
+    const secrets = new Secrets(options.secretVariables, secrets_dir);
+    // A sidecar has only the secrets of its own namespace.
+    for (const fault of isSidecar ? [] : secrets.faultsAmong(Object.keys(credentials))) log.warn(fault);
+    return secrets;
+  };
+  const turns = new Turns(control);
   const parts: Parts = {
-    isSidecar: 'tokenFile' in options.control.shows,
+    isSidecar,
     control,
-    turns: new Turns(control),
+    turns,
+    secrets: secretsFor(settings),
+    holds: new Holds(control, turns, metrics.held, settings.limits),
     upstreams: upstreamsFor(options.configuration),
     bodies: new HeldBodies(settings.limits),
     recorder: new Recorder(options.ledger, metrics, log),
@@ -114,11 +130,13 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
       ({ settings } = configuration);
       parts.upstreams.close();
       parts.upstreams = upstreamsFor(configuration);
-      parts.bodies.limits = settings.limits;
+      parts.secrets = secretsFor(settings);
+      parts.bodies.limits = parts.holds.limits = settings.limits;
       parts.turns.expireAll();
     },
     async drain() {
       draining = true;
+      parts.holds.close();
       const closed = listener.server.listening && once(listener.server.close(), 'close');
       const deadline = setTimeout(() => listener.cutAll(), settings.limits.drain);
       await finishing(listener);

@@ -12,7 +12,9 @@ export interface Story {
   turn?: Turn;
   head?: RequestHead;
   entry?: Entry;
+  /** To the first verdict. The time that a person takes is no part of it. */
   decidedInMs?: number;
+  wasHeld?: true;
   status?: number;
   refusal?: Refusal;
 }
@@ -42,6 +44,7 @@ export function report(log: Logger, metrics: ProxyMetrics, story: Story): void {
     record_ids: decision === 'refused' ? undefined : entry?.calls.map(({ recordId }) => recordId),
     rule_ids: refusal?.details.findings?.map(({ rule_id }) => rule_id),
     approval_ids: refusal?.details.approvals?.map(({ id }) => id),
+    held: story.wasHeld,
     status,
     decided_in_ms: decidedInMs && Math.round(decidedInMs * 100) / 100,
     cause: isBug ? cause?.stack : cause?.message,

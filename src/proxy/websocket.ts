@@ -1,8 +1,10 @@
 import { Agent as HttpAgent, type ClientRequest, type IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
+import { pipeline } from 'node:stream/promises';
 import httpProxy from 'http-proxy';
 import { endToEnd, type Header, type RequestHead } from '../engine/request/head.js';
-import { type Exchange, pairsOf } from './exchange.js';
+import { type Exchange, headOf, pairsOf } from './exchange.js';
+import { Mask } from './mask.js';
 import { clientLeft, failedSending, type Sending, whenClientLeaves } from './sending.js';
 import { timedOut } from './sockets.js';
 import type { Upstream } from './upstreams.js';
@@ -19,14 +21,25 @@ const ABOUT_A_BODY = new Set(['expect', 'trailer']);
  * Passes a WebSocket handshake on. The sockets are joined only after upstream's 101, so that a handshake which
  * upstream answers as an ordinary request opens no unread channel to it.
  */
-export function forwardWebSocket(exchange: Exchange, head: RequestHead, upstream: Upstream): Promise<Sending> {
+export function forwardWebSocket(
+  exchange: Exchange,
+  head: RequestHead,
+  upstream: Upstream,
+  mask = new Mask([]),
+): Promise<Sending> {
   return upstream.connect(whenClientLeaves(exchange)).then(
-    (server) => shakeHands(exchange, head, server, upstream.silenceMs),
+    (server) => shakeHands(exchange, head, server, upstream.silenceMs, mask),
     (error: Error) => failedSending(head, error, false),
   );
 }
 
-function shakeHands(exchange: Exchange, head: RequestHead, server: Socket, silenceMs: number): Promise<Sending> {
+function shakeHands(
+  exchange: Exchange,
+  head: RequestHead,
+  server: Socket,
+  silenceMs: number,
+  mask: Mask,
+): Promise<Sending> {
   const client = exchange.request.socket;
 
   return new Promise((resolve) => {
@@ -41,30 +54,32 @@ function shakeHands(exchange: Exchange, head: RequestHead, server: Socket, silen
     const timer = setTimeout(() => request.destroy(timedOut()), silenceMs);
     request.once('close', () => clearTimeout(timer));
 
-    // This must run before http-proxy's own listeners, which write `answer.headers` to the client as a string.
-    const relay = (answer: IncomingMessage, framing: Header[]): void => {
+    const masked = (text: string): string => mask.whole(Buffer.from(text, 'latin1')).toString('latin1');
+    const take = (answer: IncomingMessage, framing: Header[]): Header[] => {
       answered = true;
       clearTimeout(timer);
-      answer.headers = grouped([...endToEnd(pairsOf(answer.rawHeaders)), ...framing]);
-      client.setDefaultEncoding('latin1');
       resolve({ outcome: 'sent', status: answer.statusCode ?? 0 });
+      return [...endToEnd(pairsOf(answer.rawHeaders.map(masked))), ...framing];
     };
-    request.prependOnceListener('response', (answer) => {
-      relay(answer.on('error', fail), [['Connection', 'close']]);
-      answer.once('end', () => client.destroySoon());
+    request.removeAllListeners('response').once('response', (answer) => {
+      const status = `HTTP/1.1 ${answer.statusCode} ${masked(answer.statusMessage ?? '')}`;
+      client.write(headOf(status, take(answer, [['Connection', 'close']])));
+      pipeline(mask.over(answer), client).then(() => client.destroySoon(), fail);
     });
+    // This must run before http-proxy's own listener, which writes `answer.headers` to the client as a string.
     request.prependOnceListener('upgrade', (answer, socket) => {
       // http-proxy leaves each side open when the other is cut.
       socket.once('close', () => client.destroySoon());
       exchange.whenOver(() => socket.destroy());
       if (answer.headers.upgrade?.toLowerCase() === 'websocket') exchange.release();
       else exchange.cut();
-      relay(answer, UPGRADE);
+      answer.headers = grouped(take(answer, UPGRADE));
+      client.setDefaultEncoding('latin1');
     });
   });
 }
 
-/** Has http-proxy send the handshake. It relays the answer, and joins the sockets after a 101. */
+/** Has http-proxy send the handshake. It relays a 101, and then joins the sockets. */
 function sendHandshake(client: Socket, head: RequestHead, server: Socket, fail: (error: Error) => void): ClientRequest {
   // The connection is made, with any TLS on it, so the target is only a form to fill in.
   const proxy = httpProxy.createProxyServer({

@@ -8,13 +8,13 @@ import { workspaceActions } from './workspace.js';
 const PROXY_KEY = 'the-key-that-proxies-and-control-share';
 
 /** Control and two proxies as separate processes on one PostgreSQL, the proxies on their own role. */
-export async function startFleet(t, workspaceNames) {
+export async function startFleet(t, workspaceNames, gates) {
   const [postgres, upstream] = await Promise.all([startPostgres(), startUpstream(t)]);
   const workspaces = Object.fromEntries(
     workspaceNames.map((name) => [name, { agents: { billing: { skills: ['payments'] } } }]),
   );
   const control = { listen: `127.0.0.1:${await freePort()}` };
-  const files = operatorFiles({ workspaces, control }, { payments: { hosts: [upstream.host] } });
+  const files = operatorFiles({ workspaces, control }, { payments: { hosts: [upstream.host], gates } });
 
   const owner = { COUNTERSIGN_DATABASE_URL: postgres.urlFor(), COUNTERSIGN_PROXY_KEY: PROXY_KEY };
   const migrated = await runCommand(t, ['db', 'migrate'], {

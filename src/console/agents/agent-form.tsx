@@ -43,6 +43,7 @@ function AgentForm({ agent }: { agent?: Agent }): ReactNode {
         skills: form.getAll('skills'),
         hosts: textIn(form, 'hosts').match(/[^\s,]+/g) ?? [],
         approve_new_hosts: form.has('approve_new_hosts'),
+        wait_for_approval: textIn(form, 'wait_for_approval').trim() || 0,
       };
       return agent
         ? api.put<Agent>(at`/v1/agents/${agent.id}`, settings)
@@ -80,6 +81,12 @@ function AgentForm({ agent }: { agent?: Agent }): ReactNode {
               name="approve_new_hosts"
               label="Ask a person before it first reaches one of these"
               defaultChecked={agent?.approve_new_hosts ?? true}
+            />
+            <Input
+              name="wait_for_approval"
+              label="Seconds that a request waits for a person"
+              hint="With 0 it is refused at once, and the agent sends it again after the yes."
+              defaultValue={agent?.wait_for_approval ?? 0}
             />
             <div className="row">
               <button className="button primary">Save the agent</button>

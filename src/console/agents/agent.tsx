@@ -57,6 +57,8 @@ export function AgentPage(): ReactNode {
                   'Other hosts': agent.hosts.join(', ') || 'None',
                   ...(agent.tunnel_hosts.length > 0 && { 'Not decrypted': agent.tunnel_hosts.join(', ') }),
                   'A new host': agent.approve_new_hosts ? "Needs a person's yes" : 'Passes, if it is listed',
+                  Credentials: agent.credentials.join(', ') || 'None',
+                  'Waits for a person': agent.wait_for_approval > 0 ? `Up to ${agent.wait_for_approval} seconds` : 'No',
                   'Declared in': SOURCES[agent.source],
                 }}
               />

@@ -16,6 +16,7 @@ const settingsShape = {
   skills: agentSchema.shape.skills,
   hosts: agentSchema.shape.hosts,
   approve_new_hosts: agentSchema.shape.approve_new_hosts,
+  wait_for_approval: agentSchema.shape.wait_for_approval,
 };
 
 const versionView = z.object({
@@ -24,6 +25,7 @@ const versionView = z.object({
     skills: z.array(z.string()),
     hosts: z.array(z.string()),
     approve_new_hosts: z.boolean().optional(),
+    wait_for_approval: z.number().optional(),
   }),
   by: actorView,
   at: z.date(),

@@ -17,6 +17,8 @@ const agentView = z.object({
   hosts: z.array(z.string()),
   tunnel_hosts: z.array(z.string()).describe("Reached without being decrypted. Only the operator's file gives them."),
   approve_new_hosts: z.boolean(),
+  wait_for_approval: z.number().describe('In seconds.'),
+  credentials: z.array(z.string()).describe('By name.'),
 });
 
 export const agentDetail = agentView.extend({
@@ -32,7 +34,13 @@ export const agentDetail = agentView.extend({
   ),
 });
 
-function viewOf({ id, source, settings, approve_new_hosts }: CatalogAgent): z.infer<typeof agentView> {
+function viewOf({
+  id,
+  source,
+  settings,
+  approve_new_hosts,
+  wait_for_approval,
+}: CatalogAgent): z.infer<typeof agentView> {
   return {
     id,
     source,
@@ -40,6 +48,8 @@ function viewOf({ id, source, settings, approve_new_hosts }: CatalogAgent): z.in
     hosts: settings.hosts,
     tunnel_hosts: settings.tunnel_hosts ?? [],
     approve_new_hosts,
+    wait_for_approval,
+    credentials: settings.credentials ?? [],
   };
 }
 

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
 import { type Call, readCalls } from '../../engine/call.js';
 import { findCover, requireAllowedHost } from '../../engine/cover.js';
+import { credentialsFor, withoutHeadersOf } from '../../engine/credentials.js';
 import type { Manifest } from '../../engine/manifest.js';
 import { appliesTo, covers, type Policy, selects } from '../../engine/policies/policy.js';
 import { decide, moneyOf, trialMarks } from '../../engine/policies/verdict.js';
@@ -63,7 +64,8 @@ export async function explain(sql: Sql, asker: Asker, head: RequestHead, bytes: 
   let calls: Call[];
   try {
     requireAllowedHost(asker.manifest, head.origin);
-    ({ calls } = readCalls(findCover(asker.manifest, head), head, bytes));
+    const judged = withoutHeadersOf(credentialsFor(asker.manifest.credentials ?? [], head.origin), head);
+    ({ calls } = readCalls(findCover(asker.manifest, judged), judged, bytes));
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     return {

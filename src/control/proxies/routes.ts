@@ -1,6 +1,14 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
-import { OWN_POD, PROXY_ROUTES, raiseRequest, tradeInRequest } from '../../engine/protocol.js';
+import {
+  answersRequest,
+  cancelRequest,
+  OWN_POD,
+  PROXY_ROUTES,
+  raiseRequest,
+  tradeInRequest,
+} from '../../engine/protocol.js';
 import { raise } from '../approvals/raise.js';
+import { AnswerWatch, noteCancellations } from '../approvals/watch.js';
 import type { Context } from '../context.js';
 import { parse } from '../http/route.js';
 import { bearerOf } from '../people/callers.js';
@@ -33,6 +41,23 @@ export function serveProxies(app: FastifyInstance, context: Context, proxyKey: s
     const turn = await standingTurn(context.database, sub);
     requireServes(proxyOf(request), turn);
     return raise(context, turn, await context.manifests.get(root), wanted);
+  });
+
+  const watch = new AnswerWatch(context.database);
+  app.addHook('preClose', async () => watch.close());
+  app.post(PROXY_ROUTES.answers, { onRequest }, (request, reply) => {
+    const question = parse(answersRequest, request.body);
+    requireServes(proxyOf(request), question);
+    const left = new AbortController();
+    reply.raw.once('close', () => left.abort());
+    return watch.wait(question, left.signal);
+  });
+
+  app.post(PROXY_ROUTES.cancellations, { onRequest }, async (request) => {
+    const cancelled = parse(cancelRequest, request.body);
+    requireServes(proxyOf(request), cancelled);
+    await noteCancellations(context.database, cancelled);
+    return {};
   });
 
   app.get<{ Params: { root: string } }>(`${PROXY_ROUTES.manifests}/:root`, { onRequest }, async (request) => {

@@ -1,4 +1,5 @@
 import type { Channel } from '../../config/connections.js';
+import { type CredentialSettings, equip } from '../../config/credentials.js';
 import type { AgentSettings, WorkspaceSettings } from '../../config/schema.js';
 import { one, type Sql } from '../../db/database.js';
 import type { Agent, Delegation } from '../../engine/agent.js';
@@ -17,6 +18,7 @@ export interface OperatorSettings {
   open_approvals_per_agent: number;
   /** Each skill's current version. */
   skills: Record<string, string>;
+  credentials?: CredentialSettings;
   sso_issuer?: string | undefined;
   /** Of notifications, only which channels there are: an address may hold a token. */
   workspaces: Record<string, Omit<WorkspaceSettings, 'notifications'> & { notifications?: Channel[] }>;
@@ -63,9 +65,9 @@ export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog>
     ...(declared ? own : []).map((agent) => ({ ...agent, source: 'workspace' as const })),
   ]).map((agent) => ({
     ...agent,
-    skills: skills.filter(({ id }) => agent.settings.skills.includes(id)),
-    hosts: agent.settings.hosts,
+    ...equip(agent.settings, operator.credentials ?? {}, skills),
     tunnel_hosts: agent.settings.tunnel_hosts,
+    wait_for_approval: agent.settings.wait_for_approval ?? 0,
     approve_new_hosts: agent.settings.approve_new_hosts ?? declared?.approve_new_hosts ?? operator.approve_new_hosts,
   }));
 

@@ -20,6 +20,7 @@ export async function publish(database: Database, { settings, skills, bundles }:
     roll_after_ms: settings.turns.roll_after,
     open_approvals_per_agent: settings.limits.open_approvals_per_agent,
     skills: Object.fromEntries(skills.map(({ id, version }) => [id, version])),
+    credentials: settings.credentials,
     ...(settings.sso && { sso_issuer: settings.sso.issuer }),
     workspaces: Object.fromEntries(
       Object.entries(settings.workspaces).map(([name, { notifications, ...rest }]) => [

@@ -128,3 +128,12 @@ create index on approvals (workspace, status, seq);
 create index on approvals (workspace, requires, seq);
 create index on approvals using gin (trial_policy_ids);
 create index on approvals (expires_at) where status = 'open';
+
+-- The calls that agents have lately cancelled, so that a request held at any proxy stops waiting.
+create table cancellations (
+  workspace text not null,
+  agent_id text not null,
+  call_key text not null,
+  at timestamptz not null,
+  primary key (workspace, agent_id, call_key)
+);

@@ -1,0 +1,94 @@
+/** Steps 2 to 6 of a request's way, under one manifest. */
+import { readCalls } from '../engine/call.js';
+import { findCover, needsBody } from '../engine/cover.js';
+import { credentialsFor, withoutHeadersOf } from '../engine/credentials.js';
+import { decide } from '../engine/policies/verdict.js';
+import type { Refusal } from '../engine/refusal.js';
+import type { RequestHead } from '../engine/request/head.js';
+import { retryKeyOf } from '../engine/retry.js';
+import { screen } from '../engine/rules/before-send.js';
+import { requireReach } from '../engine/tunnels.js';
+import { type Entry, type Finding, isYes, newEntry } from '../ledger/ledger.js';
+import type { Exchange } from './exchange.js';
+import type { Payload } from './forward.js';
+import type { Parts } from './parts.js';
+import { approvalDeclined, ruleDenied, rulesChanged } from './refuse.js';
+import type { Story } from './report.js';
+import type { Outgoing } from './secrets.js';
+import { clientLeft } from './sending.js';
+import type { Turn } from './turns.js';
+
+export interface Passed {
+  kind: 'ungated' | 'policy' | 'person';
+  outgoing: Outgoing;
+  payload: Payload;
+  entry?: Entry;
+}
+
+export interface Unsatisfied {
+  kind: 'unsatisfied';
+  entry: Entry;
+  /** Null if the ledger does not know the turn as a standing one. */
+  findings: Finding[] | null;
+}
+
+/** By the spend rules in this manifest, which a newer one may not have. */
+interface RuledOut {
+  kind: 'ruled_out';
+  refusal: Refusal;
+}
+
+export async function judge(
+  parts: Parts,
+  exchange: Exchange,
+  received: RequestHead,
+  turn: Turn,
+  story: Story,
+): Promise<Passed | Unsatisfied | RuledOut> {
+  // 2. Where
+  requireReach(turn.manifest, received);
+  await parts.upstreams.check(received.origin);
+  const credentials = credentialsFor(turn.manifest.credentials ?? [], received.origin);
+  const head = withoutHeadersOf(credentials, received);
+  const outgoing = parts.secrets.addTo(head, credentials);
+
+  // 3. Which gates
+  const cover = findCover(turn.manifest, head);
+  const bytes = await (needsBody(cover) ? parts.bodies.hold(exchange) : parts.bodies.of(exchange));
+  if (bytes) await parts.holds.noticeCancellation(turn, head, bytes);
+
+  // 4. Read
+  const { calls, body } = readCalls(cover, head, bytes);
+  const payload = body ?? bytes;
+  if (calls.length === 0) return { kind: 'ungated', outgoing, payload };
+
+  // 5. Decide
+  const now = new Date();
+  const { rules } = turn.manifest;
+  const decided = calls.map((call) => ({
+    call,
+    screening: screen(call, rules, now),
+    verdict: decide(call, now),
+    retryKey: retryKeyOf(call, head, bytes),
+  }));
+  const entry = (story.entry = newEntry(turn.claims, head, decided));
+  for (const { call, screening } of decided) {
+    if (screening?.verdict === 'deny')
+      return { kind: 'ruled_out', refusal: ruleDenied(call, head, screening.findings) };
+  }
+
+  // 6. Record
+  if (exchange.isOver) throw clientLeft();
+  const findings = await parts.recorder.spend(entry);
+  if (findings?.every(isYes)) {
+    return { kind: findings.some(({ kind }) => kind === 'person') ? 'person' : 'policy', outgoing, payload, entry };
+  }
+  for (const [index, finding] of (findings ?? []).entries()) {
+    const call = calls[index]!;
+    if (finding.kind === 'stale') return { kind: 'ruled_out', refusal: rulesChanged() };
+    if (finding.kind === 'denied')
+      throw ruleDenied(call, head, screen(call, rules, now, finding.windows)?.findings ?? []);
+    if (finding.kind === 'declined') throw approvalDeclined(call, head, finding.approval_id, finding.note);
+  }
+  return { kind: 'unsatisfied', entry, findings };
+}

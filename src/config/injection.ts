@@ -1,5 +1,5 @@
+import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { isIPv6 } from 'node:net';
-import { createSecureContext } from 'node:tls';
 import { fault, Faults } from './faults.js';
 import { beside, loadSettings } from './load.js';
 import type { Listen, Settings } from './schema.js';
@@ -38,7 +38,8 @@ export function loadInjection(file: string): Injection {
   const certFile = beside(file, injector.cert_file);
   const tls = { cert: readTextFile(certFile), key: readTextFile(beside(file, injector.key_file)) };
   try {
-    createSecureContext(tls);
+    // TLS itself would start with an empty file, and fail each handshake.
+    if (!new X509Certificate(tls.cert).checkPrivateKey(createPrivateKey(tls.key))) throw new Error('they differ');
   } catch (error) {
     throw fault(
       certFile,

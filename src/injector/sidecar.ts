@@ -14,6 +14,8 @@ const CREDENTIALS = 'countersign-credentials';
 export const TRUST = 'countersign-trust';
 export const PRIVATE_VOLUMES = [STATE, TOKEN, CREDENTIALS];
 
+const UPSTREAM_PASSWORD = 'COUNTERSIGN_UPSTREAM_PROXY_PASSWORD';
+
 export const TRUST_MOUNT = { name: TRUST, mountPath: SIDECAR.trustDir, readOnly: true };
 
 /** A pod's containers still reach each other directly. */
@@ -33,7 +35,8 @@ export function volumesFor({ credentialsSecret }: Injection): Volume[] {
   ];
 }
 
-export function sidecarContainer({ image, controlUrl, databaseSecret, resources, files }: Injection): Container {
+export function sidecarContainer(injection: Injection): Container {
+  const { image, controlUrl, databaseSecret, credentialsSecret, resources, files } = injection;
   const probe = (path: string): object => ({ httpGet: { path, port: SIDECAR.metricsPort }, timeoutSeconds: 5 });
   // Kubernetes would otherwise replace `$(NAME)` in a value.
   const literal = (text: string): string => text.split('$').join('$$');
@@ -51,6 +54,7 @@ export function sidecarContainer({ image, controlUrl, databaseSecret, resources,
       { name: 'COUNTERSIGN_SERVICE_ACCOUNT_TOKEN_FILE', value: `${SIDECAR.tokenDir}/token` },
       { name: SIDECAR_FILES_VARIABLE, value: literal(JSON.stringify(files)) },
       { name: 'COUNTERSIGN_DATABASE_URL', valueFrom: { secretKeyRef: { name: databaseSecret, key: 'url' } } },
+      { name: UPSTREAM_PASSWORD, valueFrom: { secretKeyRef: { name: credentialsSecret, key: UPSTREAM_PASSWORD, optional: true } } },
     ],
     volumeMounts: [
       { name: STATE, mountPath: SIDECAR.stateDir },

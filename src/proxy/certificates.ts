@@ -56,13 +56,17 @@ export async function openAuthority(pem: string): Promise<CertificateAuthority> 
   // One key serves every leaf. It never leaves this process, and a key for each host would protect nothing more.
   const leafKeys = await newKeys();
   const key = pemOf(leafKeys.privateKey);
+  const rootKeyId = root.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
   const extensions = [
     new x509.BasicConstraintsExtension(false, undefined, true),
     new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
     new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
     await x509.SubjectKeyIdentifierExtension.create(leafKeys.publicKey),
-    // Strict verifiers, such as Python's from 3.13, refuse a leaf without this.
-    await x509.AuthorityKeyIdentifierExtension.create(root.publicKey),
+    // Strict verifiers, such as Python's from 3.13, refuse a leaf without this. It must repeat the CA's own
+    // identifier, which Helm, for one, computes in another way than we do.
+    rootKeyId
+      ? new x509.AuthorityKeyIdentifierExtension(rootKeyId)
+      : await x509.AuthorityKeyIdentifierExtension.create(root.publicKey),
   ];
 
   const issue = async (host: string): Promise<{ key: string; cert: string }> => {

@@ -148,6 +148,7 @@ await t.test('a bad variable is named, and its value is not repeated', async (t)
     ['COUNTERSIGN_ADMIN_PASSWORD', 'short', 'must have at least 8 characters'],
     ['COUNTERSIGN_CONTROL_URL', 'control:7481', 'must be an http or https URL'],
     ['COUNTERSIGN_PROXY_KEY', 'short'.padEnd(20), 'must have at least 16 characters'],
+    ['COUNTERSIGN_PROXY_KEY', 'a header could not carry this', 'must be ASCII, with no space'],
   ]) {
     t.throws(() => readEnvironment({ [name]: value }), { message: `${name} ${cause}.` });
   }

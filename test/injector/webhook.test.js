@@ -32,7 +32,10 @@ const injector = await startProcess(t, 'injector', file);
 
 async function post(path, body, ca = upstreamAuthority.certificate) {
   const options = { method: 'POST', headers: { 'content-type': 'application/json' }, body, reset: true };
-  const answer = await request(injector.urls.injector + path, { ...options, dispatcher: new Agent({ connect: { ca } }) });
+  const answer = await request(injector.urls.injector + path, {
+    ...options,
+    dispatcher: new Agent({ connect: { ca } }),
+  });
   return { status: answer.statusCode, json: await answer.body.json() };
 }
 
@@ -51,7 +54,12 @@ async function injected(pod) {
     const last = steps.pop();
     const parent = steps.reduce((node, step) => node[step], result);
     if (!Array.isArray(parent)) parent[last] = value;
-    else parent.splice(last === '-' ? parent.length : Number(last), op === 'add' ? 0 : 1, ...(op === 'remove' ? [] : [value]));
+    else
+      parent.splice(
+        last === '-' ? parent.length : Number(last),
+        op === 'add' ? 0 : 1,
+        ...(op === 'remove' ? [] : [value]),
+      );
   }
   return result;
 }
@@ -91,23 +99,29 @@ await t.test('a pod that claims to be injected already gets the real parts in pl
   t.strictSame((await injected(agentPod({ spec, labels: { 'countersign/inject': 'false' } }))).spec, plain.spec);
 });
 
-await t.test("the sidecar gets the file's limits and egress, and neither its other keys nor a private key", async (t) => {
-  const [, sidecar] = (await injected(agentPod())).spec.initContainers;
-  const [packed] = valuesOf(sidecar, 'COUNTERSIGN_SIDECAR_FILES');
-  t.notMatch(packed, /finance|PRIVATE KEY/);
-  const { settings, upstreamCas } = loadSettings(join(folderWith(JSON.parse(packed)), 'countersign.yaml'));
-  t.has(settings, {
-    proxy: { listen: { host: '127.0.0.1', port: 7480 } },
-    limits: { upstream_silence: 120_000 },
-    egress: { allow_private: ['10.1.0.0/16'] },
-  });
-  t.equal(new X509Certificate(upstreamCas[0]).fingerprint, new X509Certificate(corporateCa).fingerprint);
-});
+await t.test(
+  "the sidecar gets the file's limits and egress, and neither its other keys nor a private key",
+  async (t) => {
+    const [, sidecar] = (await injected(agentPod())).spec.initContainers;
+    const [packed] = valuesOf(sidecar, 'COUNTERSIGN_SIDECAR_FILES');
+    t.notMatch(packed, /finance|PRIVATE KEY/);
+    const { settings, upstreamCas } = loadSettings(join(folderWith(JSON.parse(packed)), 'countersign.yaml'));
+    t.has(settings, {
+      proxy: { listen: { host: '127.0.0.1', port: 7480 } },
+      limits: { upstream_silence: 120_000 },
+      egress: { allow_private: ['10.1.0.0/16'] },
+    });
+    t.equal(new X509Certificate(upstreamCas[0]).fingerprint, new X509Certificate(corporateCa).fingerprint);
+  },
+);
 
 await t.test('a container that could undo the lock or read a secret is refused, wherever it stands', async (t) => {
   for (const [more, why] of [
     [secured({ privileged: true }), /is privileged/],
-    ...['NET_ADMIN', 'NET_RAW', 'SETUID', 'SYS_ADMIN', 'SYS_PTRACE', 'ALL'].map((name) => [adding(name), `adds the capability ${name}`]),
+    ...['NET_ADMIN', 'NET_RAW', 'SETUID', 'SYS_ADMIN', 'SYS_PTRACE', 'ALL'].map((name) => [
+      adding(name),
+      `adds the capability ${name}`,
+    ]),
     [adding('cap_net_admin'), /adds the capability NET_ADMIN/],
     [secured({ runAsUser: 7480 }), /runs as the sidecar's user/],
     [secured({ runAsUser: undefined, runAsNonRoot: true }), /leaves its user to its image/],
@@ -116,13 +130,20 @@ await t.test('a container that could undo the lock or read a secret is refused, 
     [secured({ capabilities: { drop: ['SETUID', 'CAP_NET_RAW'] } }), /keeps NET_RAW/],
     ...['state', 'token', 'credentials'].map((name) => [mounting(`countersign-${name}`), /for the sidecar alone/]),
     [{ envFrom: [{ secretRef: { name: 'countersign-credentials' } }] }, /the Secret "countersign-credentials"/],
-    [{ env: [{ name: 'A', valueFrom: { secretKeyRef: { name: 'countersign-database' } } }] }, /the Secret "countersign-database"/],
+    [
+      { env: [{ name: 'A', valueFrom: { secretKeyRef: { name: 'countersign-database' } } }] },
+      /the Secret "countersign-database"/,
+    ],
     [mounting('countersign-trust'), /for writing/],
     [mounting('work', '/run/countersign/trust'), /where the CA bundle goes/],
     [{ ports: [{ containerPort: 7480 }] }, /uses port 7480/],
   ]) {
     for (const pod of [agentPod({ agent: more }), agentPod({ spec: { initContainers: [container('fetch', more)] } })]) {
-      t.match(await review(pod), { allowed: false, patch: undefined, status: { code: 403, message: why } }, String(why));
+      t.match(
+        await review(pod),
+        { allowed: false, patch: undefined, status: { code: 403, message: why } },
+        String(why),
+      );
     }
   }
 });
@@ -139,7 +160,10 @@ await t.test('a pod that shares too much, or holds a secret of the sidecar in a 
     [projecting({ secret: { name: 'countersign-credentials' } }), /the Secret "countersign-credentials"/],
     [projecting({ serviceAccountToken: { audience: 'countersign' } }), /holds a token/],
     [{ containers: [container('countersign-proxy')] }, /a name that Countersign needs/],
-    [{ securityContext: { runAsUser: 7480 }, containers: [container('a', secured({ runAsUser: undefined }))] }, /runs as/],
+    [
+      { securityContext: { runAsUser: 7480 }, containers: [container('a', secured({ runAsUser: undefined }))] },
+      /runs as/,
+    ],
   ]) {
     t.match(await review(agentPod({ spec })), { allowed: false, status: { message: why } }, String(why));
   }
@@ -159,10 +183,16 @@ await t.test('what cannot undo the lock is admitted', async (t) => {
 });
 
 await t.test('what cannot be read is not admitted', async (t) => {
-  t.match(await review({ spec: { containers: 'none' } }), { allowed: false, status: { message: /spec.containers: must be a list/ } });
+  t.match(await review({ spec: { containers: 'none' } }), {
+    allowed: false,
+    status: { message: /spec.containers: must be a list/ },
+  });
   t.has(await review(undefined), { allowed: false });
   t.has(await review(agentPod(), { operation: 'UPDATE' }), { allowed: false });
-  t.match(await post('/mutate', '{}'), { status: 400, json: { message: /not an AdmissionReview: request: is required/ } });
+  t.match(await post('/mutate', '{}'), {
+    status: 400,
+    json: { message: /not an AdmissionReview: request: is required/ },
+  });
   t.has(await post('/mutate', '{'), { status: 400 });
 });
 

@@ -9,7 +9,7 @@ const POLICY = '/apis/networking.k8s.io/v1/namespaces/payments/networkpolicies/c
 const { cluster, own, payments, values, received, admin, proxy } = await installRelease(
   t,
   { mode: 'deployment' },
-  { COUNTERSIGN_PROXY_KEY: 'shared by control and the proxy' },
+  { COUNTERSIGN_PROXY_KEY: 'shared-by-control-and-the-proxy' },
 );
 
 await t.test("an agent with a key and the chart's CA is governed through the proxy's Service", async (t) => {
@@ -36,15 +36,27 @@ await t.test("an agent with a key and the chart's CA is governed through the pro
 await t.test("the NetworkPolicy takes in every pod, and allows the proxy's port and the cluster's DNS", async (t) => {
   const { spec } = await cluster.api('GET', POLICY);
   t.strictSame([spec.podSelector, spec.policyTypes], [{}, ['Egress']]);
-  t.strictSame(spec.egress.map(({ ports }) => ports.map(({ port }) => port)), [[7480], [53, 53]]);
+  t.strictSame(
+    spec.egress.map(({ ports }) => ports.map(({ port }) => port)),
+    [[7480], [53, 53]],
+  );
   const [{ namespaceSelector, podSelector }] = spec.egress[0].to;
   t.strictSame(namespaceSelector.matchLabels, { 'kubernetes.io/metadata.name': 'countersign' });
-  const selected = await own.pods(Object.entries(podSelector.matchLabels).map((pair) => pair.join('=')).join(','), 2);
-  t.strictSame(selected.map((pod) => pod.spec.containers[0].args), [['proxy'], ['proxy']]);
+  const selected = await own.pods(
+    Object.entries(podSelector.matchLabels)
+      .map((pair) => pair.join('='))
+      .join(','),
+    2,
+  );
+  t.strictSame(
+    selected.map((pod) => pod.spec.containers[0].args),
+    [['proxy'], ['proxy']],
+  );
 });
 
 await t.test('there is no webhook, no right in the cluster, and no secret beside the agents', async (t) => {
-  const ours = async (path) => (await cluster.api('GET', `${path}?labelSelector=app.kubernetes.io/name=countersign`)).items;
+  const ours = async (path) =>
+    (await cluster.api('GET', `${path}?labelSelector=app.kubernetes.io/name=countersign`)).items;
   t.strictSame(await ours('/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations'), []);
   t.strictSame(await ours('/apis/rbac.authorization.k8s.io/v1/clusterrolebindings'), []);
   t.strictSame((await payments.get('secrets')).items, []);
@@ -56,5 +68,8 @@ await t.test('an upgrade keeps the CA, and with a fixed address agents are allow
   const { clusterIP } = (await own.get('services/countersign-proxy')).spec;
   await cluster.helm('upgrade', { ...values, proxy: { clusterIP } }, '--no-hooks');
   t.strictSame((await payments.get('configmaps/countersign-trust')).data, data);
-  t.strictSame((await cluster.api('GET', POLICY)).spec.egress.map(({ ports }) => ports), [[{ protocol: 'TCP', port: 7480 }]]);
+  t.strictSame(
+    (await cluster.api('GET', POLICY)).spec.egress.map(({ ports }) => ports),
+    [[{ protocol: 'TCP', port: 7480 }]],
+  );
 });

@@ -46,26 +46,29 @@ await t.test('a label on the namespace or on the pod opts in, and no pod opts ou
   }
 });
 
-await t.test("a Deployment's pods and a Job's get the lock, then a native sidecar, before their own steps", async (t) => {
-  const template = (app, more) => ({
-    metadata: { labels: { app } },
-    spec: { ...agentPod().spec, initContainers: [container('fetch')], ...more },
-  });
-  await cluster.api('POST', '/apis/apps/v1/namespaces/payments/deployments', {
-    metadata: { name: 'service' },
-    spec: { selector: { matchLabels: { app: 'service' } }, template: template('service') },
-  });
-  await cluster.api('POST', '/apis/batch/v1/namespaces/payments/jobs', {
-    metadata: { name: 'job' },
-    spec: { template: template('job', { restartPolicy: 'Never' }) },
-  });
-  for (const app of ['service', 'job']) {
-    const [pod] = await payments.pods(`app=${app}`);
-    t.strictSame(stepsOf(pod), [...OURS, 'fetch']);
-    t.has(pod.spec.initContainers[1], { restartPolicy: 'Always', startupProbe: { httpGet: { path: '/readyz' } } });
-    t.equal(pod.spec.initContainers[2].env.find(({ name }) => name === 'HTTPS_PROXY').value, 'http://127.0.0.1:7480');
-  }
-});
+await t.test(
+  "a Deployment's pods and a Job's get the lock, then a native sidecar, before their own steps",
+  async (t) => {
+    const template = (app, more) => ({
+      metadata: { labels: { app } },
+      spec: { ...agentPod().spec, initContainers: [container('fetch')], ...more },
+    });
+    await cluster.api('POST', '/apis/apps/v1/namespaces/payments/deployments', {
+      metadata: { name: 'service' },
+      spec: { selector: { matchLabels: { app: 'service' } }, template: template('service') },
+    });
+    await cluster.api('POST', '/apis/batch/v1/namespaces/payments/jobs', {
+      metadata: { name: 'job' },
+      spec: { template: template('job', { restartPolicy: 'Never' }) },
+    });
+    for (const app of ['service', 'job']) {
+      const [pod] = await payments.pods(`app=${app}`);
+      t.strictSame(stepsOf(pod), [...OURS, 'fetch']);
+      t.has(pod.spec.initContainers[1], { restartPolicy: 'Always', startupProbe: { httpGet: { path: '/readyz' } } });
+      t.equal(pod.spec.initContainers[2].env.find(({ name }) => name === 'HTTPS_PROXY').value, 'http://127.0.0.1:7480');
+    }
+  },
+);
 
 await t.test('nothing else in a pod changes, and a copy of an injected pod comes out the same', async (t) => {
   const spec = {
@@ -73,25 +76,43 @@ await t.test('nothing else in a pod changes, and a copy of an injected pod comes
     initContainers: [container('fetch', { env: [{ name: 'A', value: '1' }] })],
     volumes: [{ name: 'work', emptyDir: {} }],
   };
-  const pod = agentPod({ spec, agent: { env: [{ name: 'B', value: '$(A)' }], volumeMounts: [{ name: 'work', mountPath: '/work' }] } });
+  const pod = agentPod({
+    spec,
+    agent: { env: [{ name: 'B', value: '$(A)' }], volumeMounts: [{ name: 'work', mountPath: '/work' }] },
+  });
   const [plain, injected] = await Promise.all([tryOut(unlabelled, pod), tryOut(payments, pod)]);
   t.strictSame((await tryOut(payments, { ...pod, spec: injected.spec })).spec, injected.spec);
 
   const theirs = (items) => items.filter(({ name }) => !name.startsWith('countersign-'));
   const without = (each) => {
     const { volumeMounts, ...rest } = each;
-    return { ...rest, env: each.env.slice(0, 1), ...(theirs(volumeMounts).length > 0 && { volumeMounts: theirs(volumeMounts) }) };
+    return {
+      ...rest,
+      env: each.env.slice(0, 1),
+      ...(theirs(volumeMounts).length > 0 && { volumeMounts: theirs(volumeMounts) }),
+    };
   };
   const { containers, initContainers, volumes } = injected.spec;
   t.strictSame(
-    { ...injected.spec, containers: containers.map(without), initContainers: theirs(initContainers).map(without), volumes: theirs(volumes) },
+    {
+      ...injected.spec,
+      containers: containers.map(without),
+      initContainers: theirs(initContainers).map(without),
+      volumes: theirs(volumes),
+    },
     plain.spec,
   );
 });
 
 await t.test('whoever applies a pod that could undo the lock is told why it is refused', async (t) => {
-  await t.rejects(tryOut(payments, agentPod({ spec: { hostNetwork: true } })), /cannot govern this pod: the pod sets hostNetwork/);
-  await t.rejects(tryOut(payments, agentPod({ agent: { securityContext: {} } })), /"agent" leaves its user to its image/);
+  await t.rejects(
+    tryOut(payments, agentPod({ spec: { hostNetwork: true } })),
+    /cannot govern this pod: the pod sets hostNetwork/,
+  );
+  await t.rejects(
+    tryOut(payments, agentPod({ agent: { securityContext: {} } })),
+    /"agent" leaves its user to its image/,
+  );
 });
 
 await t.test('what a later webhook adds is governed, or the pod is refused', async (t) => {
@@ -100,9 +121,13 @@ await t.test('what a later webhook adds is governed, or the pod is refused', asy
   other.respond = ({ body }, response) => {
     const { apiVersion, kind, request } = JSON.parse(body);
     const value = container(`other-${request.object.spec.initContainers.length}`);
-    const patch = Buffer.from(JSON.stringify([{ op: 'add', path: '/spec/initContainers/0', value }])).toString('base64');
+    const patch = Buffer.from(JSON.stringify([{ op: 'add', path: '/spec/initContainers/0', value }])).toString(
+      'base64',
+    );
     const answer = { uid: request.uid, allowed: true, patchType: 'JSONPatch', patch };
-    response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify({ apiVersion, kind, response: answer }));
+    response
+      .writeHead(200, { 'content-type': 'application/json' })
+      .end(JSON.stringify({ apiVersion, kind, response: answer }));
   };
   const webhooks = ['Never', 'IfNeeded'].map((reinvocationPolicy) => ({
     name: `${reinvocationPolicy.toLowerCase()}.other.test`,
@@ -113,7 +138,10 @@ await t.test('what a later webhook adds is governed, or the pod is refused', asy
     admissionReviewVersions: ['v1'],
     sideEffects: 'None',
   }));
-  await cluster.api('POST', '/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations', { metadata: { name: 'other' }, webhooks });
+  await cluster.api('POST', '/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations', {
+    metadata: { name: 'other' },
+    webhooks,
+  });
 
   const pod = await eventually('the other webhook is in force', async () => {
     const admitted = await tryOut(payments, agentPod({ labels: { other: 'Never' } }));
@@ -121,7 +149,10 @@ await t.test('what a later webhook adds is governed, or the pod is refused', asy
   });
   t.strictSame(stepsOf(pod), [...OURS, 'other-2']);
   t.strictSame(pod.spec.initContainers[2].env, pod.spec.containers[0].env);
-  await t.rejects(tryOut(payments, agentPod({ labels: { other: 'IfNeeded' } })), /does not begin with countersign-lock/);
+  await t.rejects(
+    tryOut(payments, agentPod({ labels: { other: 'IfNeeded' } })),
+    /does not begin with countersign-lock/,
+  );
 });
 
 await t.test('a running pod stays governed, even with its label off', async (t) => {
@@ -157,7 +188,8 @@ await t.test('an injected pod', async (t) => {
   });
 
   await t.test("shows the agent the CA's certificate, and none of the sidecar's secrets", async (t) => {
-    const filesIn = async (name) => (await pod.exec(name, 'find', '/run/countersign', '-type', 'f', '-printf', '%P\n')).stdout.split('\n');
+    const filesIn = async (name) =>
+      (await pod.exec(name, 'find', '/run/countersign', '-type', 'f', '-printf', '%P\n')).stdout.split('\n');
     t.strictSame((await filesIn('agent')).toSorted(), ['trust/ca-bundle.pem', 'trust/ca.pem', 'trust/wgetrc']);
     t.notMatch((await pod.exec('agent', 'env')).stdout, /COUNTERSIGN_/);
     t.ok((await filesIn('countersign-proxy')).includes('credentials/stripe'));
@@ -169,7 +201,7 @@ await t.test('an injected pod', async (t) => {
     const udp = createSocket('udp6').bind(53);
     udp.on('message', (bytes, { port, address }) => udp.send(bytes, port, address));
     await Promise.all([once(tcp, 'listening'), once(udp, 'listening')]);
-    t.teardown(() => void [tcp.close(), udp.close()]);
+    t.teardown(() => [tcp, udp].forEach((server) => server.close()));
     const reach = async (name) => {
       const { stdout } = await pod.exec(name, 'node', '/run/image/app/test/support/cluster/reach.js', NODE.v4, NODE.v6);
       return JSON.parse(stdout);
@@ -179,7 +211,11 @@ await t.test('an injected pod', async (t) => {
     t.strictSame(await reach('agent'), none);
     await pod.start('countersign-lock');
     t.strictSame(await reach('agent'), none, 'and the lock can run again');
-    await t.rejects(fetch(`http://${pod.address}:7480`), { cause: { code: 'ECONNREFUSED' } }, 'no other pod can use it');
+    await t.rejects(
+      fetch(`http://${pod.address}:7480`),
+      { cause: { code: 'ECONNREFUSED' } },
+      'no other pod can use it',
+    );
   });
 
   await t.test('keeps its CA when the sidecar is killed and restarted', async (t) => {
@@ -197,7 +233,8 @@ await t.test('a real token for another audience is refused, as is an account tha
   const { status } = await payments.create('serviceaccounts/billing/token', { spec: { audiences: ['vault'] } });
   const swap = ({ volumes }) => writeFileSync(join(volumes['countersign-token'], 'token'), status.token);
   const [otherAudience, otherAccount] = await Promise.all([startPod(t, 'billing', swap), startPod(t, 'default')]);
-  const ask = async (pod) => JSON.parse((await pod.exec('agent', 'curl', '-s', `http://${OUTSIDE.name}/`)).stdout).error;
+  const ask = async (pod) =>
+    JSON.parse((await pod.exec('agent', 'curl', '-s', `http://${OUTSIDE.name}/`)).stdout).error;
   const before = received.length;
 
   t.match(await ask(otherAudience), { code: 'proxy_auth_required', message: /for the audience "countersign"/ });
@@ -220,14 +257,19 @@ await t.test('with cert-manager, the chart holds no key and asks for the CA to b
   const all = parseAllDocuments(text).map((each) => each.toJS());
   const ofKind = (pattern) => all.filter(({ kind }) => pattern.test(kind));
   t.strictSame(ofKind(/^Secret$/), []);
-  t.has(ofKind(/^Certificate$/), [{ spec: { secretName: 'countersign-injector', dnsNames: ['countersign-injector.countersign.svc'] } }]);
+  t.has(ofKind(/^Certificate$/), [
+    { spec: { secretName: 'countersign-injector', dnsNames: ['countersign-injector.countersign.svc'] } },
+  ]);
   const metadata = { annotations: { 'cert-manager.io/inject-ca-from': 'countersign/countersign-injector' } };
   t.has(ofKind(/WebhookConfiguration$/), [{ metadata }, { metadata }]);
 });
 
 await t.test('a slip in the values is named', async (t) => {
   await t.rejects(cluster.helm('template', { control: { replica: 3 } }), /replica/);
-  await t.rejects(cluster.helm('template', { config: { proxy: { listen: ':1' } } }), /config.proxy.listen: leave it out/);
+  await t.rejects(
+    cluster.helm('template', { config: { proxy: { listen: ':1' } } }),
+    /config.proxy.listen: leave it out/,
+  );
   await t.rejects(cluster.helm('template', { agentNamespaces: ['a'] }), /found no Secret countersign-database/);
 });
 
@@ -240,6 +282,9 @@ await t.test('with the injector away, no labelled pod is admitted, and all else 
   await t.rejects(tryOut(unlabelled, agentPod({ labels: OPT_IN })), /failed calling webhook/);
   await t.resolves(unlabelled.create('pods', agentPod()));
   await t.resolves(payments.patch(`pods/${metadata.name}`, { metadata: { annotations: { a: 'b' } } }));
-  const replacement = { metadata: { name: 'again', labels: { ...injector.pod.metadata.labels, ...OPT_IN } }, spec: injector.pod.spec };
+  const replacement = {
+    metadata: { name: 'again', labels: { ...injector.pod.metadata.labels, ...OPT_IN } },
+    spec: injector.pod.spec,
+  };
   await t.resolves(tryOut(own, replacement), "the injector's own pods never wait for it");
 });

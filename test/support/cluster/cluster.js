@@ -58,7 +58,12 @@ export async function startCluster(t) {
   async function api(method, path, json) {
     const type = method === 'PATCH' ? 'application/strategic-merge-patch+json' : 'application/json';
     const headers = { authorization: `Bearer ${token}`, 'content-type': type };
-    const { statusCode, body } = await request(SERVER + path, { dispatcher, method, headers, body: JSON.stringify(json) });
+    const { statusCode, body } = await request(SERVER + path, {
+      dispatcher,
+      method,
+      headers,
+      body: JSON.stringify(json),
+    });
     const text = await body.text();
     if (statusCode >= 300) throw new Error(JSON.parse(text).message);
     return text === 'ok' || JSON.parse(text);
@@ -95,7 +100,8 @@ export async function startCluster(t) {
     within,
     async namespace(name, labels = {}) {
       await api('POST', '/api/v1/namespaces', { metadata: { name, labels } });
-      const filled = () => Promise.all(['serviceaccounts/default', 'configmaps/kube-root-ca.crt'].map(within(name).get));
+      const filled = () =>
+        Promise.all(['serviceaccounts/default', 'configmaps/kube-root-ca.crt'].map(within(name).get));
       await eventually(`the controllers have filled ${name}`, () => filled().catch(() => false));
       return within(name);
     },

@@ -19,7 +19,9 @@ const PATH = '/run/image/bin:/usr/sbin:/usr/bin:/sbin:/bin';
 const quoted = (word) => `'${word.replaceAll("'", `'\\''`)}'`;
 
 async function secretData(namespace, name, optional) {
-  const { data = {} } = await namespace.get(`secrets/${name}`).catch((error) => (optional ? {} : Promise.reject(error)));
+  const { data = {} } = await namespace
+    .get(`secrets/${name}`)
+    .catch((error) => (optional ? {} : Promise.reject(error)));
   return Object.fromEntries(Object.entries(data).map(([key, value]) => [key, Buffer.from(value, 'base64').toString()]));
 }
 
@@ -45,9 +47,11 @@ async function variablesOf(namespace, { env = [], envFrom = [] }) {
   for (const { secretRef } of envFrom) Object.assign(variables, await secretData(namespace, secretRef.name));
   for (const { name, value = '', valueFrom: { secretKeyRef: from } = {} } of env) {
     const expand = (whole, other) => (other === undefined ? '$' : (variables[other] ?? whole));
-    variables[name] = from ? (await secretData(namespace, from.name))[from.key] : value.replace(/\$\$|\$\((\w+)\)/g, expand);
+    variables[name] = from
+      ? (await secretData(namespace, from.name, from.optional))[from.key]
+      : value.replace(/\$\$|\$\((\w+)\)/g, expand);
   }
-  return Object.entries(variables).map(([name, value]) => `${name}=${value}`);
+  return Object.entries(variables).flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}`));
 }
 
 /** Gives a pod its network and its volumes. Nothing in it runs yet. */
@@ -58,17 +62,24 @@ export async function schedule(t, cluster, pod) {
     selector && Object.entries(selector).every(([label, value]) => pod.metadata.labels?.[label] === value);
   const { address, namespaceFile } = addPodNetwork(services.filter(selects).map(({ spec }) => spec.clusterIP));
   const names = services.map(({ metadata, spec }) => `${spec.clusterIP} ${metadata.name}.${metadata.namespace}.svc`);
-  const hosts = join(folderWith({ hosts: ['127.0.0.1 localhost', `${OUTSIDE.address} ${OUTSIDE.name}`, ...names, ''].join('\n') }), 'hosts');
+  const hosts = join(
+    folderWith({ hosts: ['127.0.0.1 localhost', `${OUTSIDE.address} ${OUTSIDE.name}`, ...names, ''].join('\n') }),
+    'hosts',
+  );
 
   const volumes = {};
   for (const volume of pod.spec.volumes ?? []) {
     volumes[volume.name] = folderWith(await filesOf(namespace, pod, volume));
     chmodSync(volumes[volume.name], volume.emptyDir ? 0o777 : 0o755);
   }
-  const containerNamed = (name) => [...(pod.spec.initContainers ?? []), ...pod.spec.containers].find((each) => each.name === name);
+  const containerNamed = (name) =>
+    [...(pod.spec.initContainers ?? []), ...pod.spec.containers].find((each) => each.name === name);
 
   async function spawnIn(container, command) {
-    const { runAsUser, capabilities, readOnlyRootFilesystem } = { ...pod.spec.securityContext, ...container.securityContext };
+    const { runAsUser, capabilities, readOnlyRootFilesystem } = {
+      ...pod.spec.securityContext,
+      ...container.securityContext,
+    };
     const bind = (from, to, readOnly) => [
       statSync(from).isDirectory() ? `mkdir -p ${to}` : `mkdir -p ${dirname(to)}; touch ${to}`,
       `mount -n --bind ${readOnly ? '-o ro' : ''} ${quoted(from)} ${to}`,
@@ -88,11 +99,12 @@ export async function schedule(t, cluster, pod) {
       'exec "$@"',
     ];
     const kept = ['-all', ...(capabilities.add ?? []).map((name) => `+${name.toLowerCase()}`)].join(',');
-    return spawnProgram(t, 'nsenter', [
-      ...[`--net=${namespaceFile}`, 'unshare', '--mount', 'sh', '-ec', setUp.join('\n'), 'sh'],
-      ...['setpriv', `--reuid=${runAsUser}`, `--regid=${runAsUser}`, '--clear-groups', '--no-new-privs'],
-      ...[`--bounding-set=${kept}`, 'env', '-i', ...(await variablesOf(namespace, container)), ...command],
-    ]);
+    const steps = [
+      [`--net=${namespaceFile}`, 'unshare', '--mount', 'sh', '-ec', setUp.join('\n'), 'sh'],
+      ['setpriv', `--reuid=${runAsUser}`, `--regid=${runAsUser}`, '--clear-groups', '--no-new-privs'],
+      [`--bounding-set=${kept}`, 'env', '-i', ...(await variablesOf(namespace, container)), ...command],
+    ];
+    return spawnProgram(t, 'nsenter', steps.flat());
   }
 
   const scheduled = {

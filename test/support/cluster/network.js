@@ -28,7 +28,14 @@ let pods = 0;
 export function addPodNetwork(serviceAddresses) {
   const name = `pod${++pods}`;
   const address = `10.96.1.${pods}`;
-  ip([], [`netns add ${name}`, `link add name ${name} type veth peer name eth0 netns ${name}`, `link set dev ${name} master pods up`]);
+  ip(
+    [],
+    [
+      `netns add ${name}`,
+      `link add name ${name} type veth peer name eth0 netns ${name}`,
+      `link set dev ${name} master pods up`,
+    ],
+  );
   ip(
     ['-netns', name],
     [

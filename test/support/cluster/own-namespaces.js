@@ -10,12 +10,12 @@ const outer = process.env.TEST_OUTER_NETWORK;
 
 if (outer === undefined || outer === network) {
   const [program, ...args] = [
-    ...(process.getuid() === 0 ? [] : ['sudo', '--non-interactive', '--preserve-env']),
+    process.getuid() === 0 ? [] : ['sudo', '--non-interactive', '--preserve-env'],
     // The test runner's loader, in NODE_OPTIONS, would follow into containers that cannot read it.
-    ...['env', '--unset=NODE_OPTIONS', `PATH=${process.env.PATH}:/usr/sbin:/sbin`, `TEST_OUTER_NETWORK=${network}`],
-    ...['setpriv', '--pdeathsig=KILL', 'unshare', '--net', '--mount', '--pid', '--mount-proc', '--kill-child'],
-    ...[process.execPath, process.argv[1]],
-  ];
+    ['env', '--unset=NODE_OPTIONS', `PATH=${process.env.PATH}:/usr/sbin:/sbin`, `TEST_OUTER_NETWORK=${network}`],
+    ['setpriv', '--pdeathsig=KILL', 'unshare', '--net', '--mount', '--pid', '--mount-proc', '--kill-child'],
+    [process.execPath, process.argv[1]],
+  ].flat();
   const { status, error } = spawnSync(program, args, { stdio: 'inherit' });
   if (error) console.error(`This test needs Linux, and root or sudo: ${error.message}`);
   process.exit(status ?? 1);

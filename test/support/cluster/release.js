@@ -45,7 +45,12 @@ export async function installRelease(t, moreValues, moreVariables) {
     received.push(`${request.method} ${request.url} ${await text(request)}`.trim());
     response.end('from outside');
   };
-  await serve(t, https.createServer(await upstreamAuthority.issue(OUTSIDE.name), (...pair) => void answer(...pair)), 443, OUTSIDE.address);
+  await serve(
+    t,
+    https.createServer(await upstreamAuthority.issue(OUTSIDE.name), (...pair) => void answer(...pair)),
+    443,
+    OUTSIDE.address,
+  );
 
   // The API server itself then holds the chart's pods to the Restricted standard.
   const own = await cluster.namespace('countersign', { 'pod-security.kubernetes.io/enforce': 'restricted' });

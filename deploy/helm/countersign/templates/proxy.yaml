@@ -7,6 +7,9 @@ env:
   - name: COUNTERSIGN_DATABASE_URL
     valueFrom:
       secretKeyRef: { name: {{ .Values.proxy.databaseSecret | quote }}, key: url }
+  - name: COUNTERSIGN_UPSTREAM_PROXY_PASSWORD
+    valueFrom:
+      secretKeyRef: { name: {{ .Values.proxy.credentialsSecret | quote }}, key: COUNTERSIGN_UPSTREAM_PROXY_PASSWORD, optional: true }
 volumeMounts:
   - { name: state, mountPath: /run/countersign/state }
   - { name: ca, mountPath: /run/countersign/state/ca-key.pem, subPath: ca-key.pem, readOnly: true }

@@ -57,7 +57,13 @@ export function readEnvironment(variables: NodeJS.ProcessEnv): Environment {
         .trim()
         .regex(/^[\w-]+$/, 'must be a key from POST /v1/keys'),
     ),
-    proxyKey: read('PROXY_KEY', z.string().trim().pipe(atLeast(MIN_PROXY_KEY_LENGTH).regex(/^[!-~]*$/, 'must be ASCII, with no space'))),
+    proxyKey: read(
+      'PROXY_KEY',
+      z
+        .string()
+        .trim()
+        .pipe(atLeast(MIN_PROXY_KEY_LENGTH).regex(/^[!-~]*$/, 'must be ASCII, with no space')),
+    ),
     serviceAccountTokenFile: read('SERVICE_ACCOUNT_TOKEN_FILE', z.string()),
     proxyDatabasePassword: read('PROXY_DATABASE_PASSWORD', z.string()),
     upstreamProxyPassword: read('UPSTREAM_PROXY_PASSWORD', z.string().trim()),

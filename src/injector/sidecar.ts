@@ -54,7 +54,10 @@ export function sidecarContainer(injection: Injection): Container {
       { name: 'COUNTERSIGN_SERVICE_ACCOUNT_TOKEN_FILE', value: `${SIDECAR.tokenDir}/token` },
       { name: SIDECAR_FILES_VARIABLE, value: literal(JSON.stringify(files)) },
       { name: 'COUNTERSIGN_DATABASE_URL', valueFrom: { secretKeyRef: { name: databaseSecret, key: 'url' } } },
-      { name: UPSTREAM_PASSWORD, valueFrom: { secretKeyRef: { name: credentialsSecret, key: UPSTREAM_PASSWORD, optional: true } } },
+      {
+        name: UPSTREAM_PASSWORD,
+        valueFrom: { secretKeyRef: { name: credentialsSecret, key: UPSTREAM_PASSWORD, optional: true } },
+      },
     ],
     volumeMounts: [
       { name: STATE, mountPath: SIDECAR.stateDir },

@@ -130,6 +130,7 @@ await onEachStore(t, async (t, countersign) => {
       await countersign.stopClock(t, `${daysAgo(0)}T12:03:00Z`);
       await tally(3);
       t.equal(await tallies(w), 1);
+      t.strictSame((await w.admin.get('/v1/records/daily')).total, today);
       t.hasStrict((await w.admin.get('/v1/records/daily?requires=spend')).items[0], today);
       t.equal((await w.admin.list('/v1/records?requires=spend')).length, 2);
       t.equal((await w.admin.list('/v1/records?requires=charge')).length, 2);

@@ -5,6 +5,7 @@ import { Empty, Notice, Page } from '../components/page.js';
 import { policyRoutes } from '../policies/routes.js';
 import { peopleRoutes } from '../people/routes.js';
 import { queueRoutes } from '../queue/routes.js';
+import { recordRoutes } from '../record/routes.js';
 import { signInRoutes } from '../sign-in/routes.js';
 import { SignedIn } from './signed-in.js';
 
@@ -14,6 +15,7 @@ const PAGES: RouteObject[] = [
   ...agentRoutes,
   ...peopleRoutes,
   ...policyRoutes,
+  ...recordRoutes,
 ];
 
 function Home(): ReactNode {

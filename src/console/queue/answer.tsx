@@ -8,7 +8,8 @@ import { Form } from '../components/form.js';
 import { Card, Notice } from '../components/page.js';
 import { SteadyButton } from '../components/steady-button.js';
 import { Time } from '../components/time.js';
-import { actOf, type Approval } from './words.js';
+import { actOf } from '../components/wording.js';
+import type { Approval } from './words.js';
 
 export function Answer({ approval }: { approval: Approval }): ReactNode {
   const { id, status, can_answer, covers, risk, asked_role_ids, answerers, answered_by } = approval;

@@ -8,7 +8,8 @@ import { Loaded, More } from '../components/loaded.js';
 import { Card, Empty, Page } from '../components/page.js';
 import { Table } from '../components/table.js';
 import { Time } from '../components/time.js';
-import { actOf, type Approval, capitalised, TABS } from './words.js';
+import { actOf, capitalised } from '../components/wording.js';
+import { type Approval, TABS } from './words.js';
 
 const STATUSES = ['approved', 'declined', 'expired'];
 

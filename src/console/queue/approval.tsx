@@ -11,9 +11,10 @@ import { Card, Notice, Page } from '../components/page.js';
 import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
 import { Facts, Values } from '../components/values.js';
+import { actOf, capitalised } from '../components/wording.js';
 import { Answer } from './answer.js';
 import { Offer } from './offer.js';
-import { actOf, type Approval, capitalised } from './words.js';
+import type { Approval } from './words.js';
 
 export function ApprovalPage(): ReactNode {
   const loading = useGet<Approval>(at`/v1/approvals/${useParams().id ?? ''}`, { live: true, fresh: true });

@@ -5,13 +5,17 @@ import { type MoneyColumns, moneyFrom, moneyView } from '../http/views.js';
 import { DAY_MS, TALLY_MATCHES, type TallyFilters, tallyValues } from './filters.js';
 import { TALLIED, talliesOf } from './tallies.js';
 
-export const dayView = z.object({
-  day: z.iso.date(),
+const sumView = z.object({
   person: z.int().describe('Requests for which a person said yes at some gate.'),
   policy: z.int().describe('Requests that policies alone let out.'),
   money: z.array(moneyView).describe('A total for each currency, without what was not sent.'),
 });
-export type DayView = z.infer<typeof dayView>;
+
+export const dailyView = z.object({
+  items: z.array(sumView.extend({ day: z.iso.date() })),
+  next: z.null(),
+  total: sumView.describe('Of all these days.'),
+});
 
 interface Total extends MoneyColumns {
   day: string;
@@ -19,7 +23,7 @@ interface Total extends MoneyColumns {
   requests: number;
 }
 
-function viewOf(day: string, totals: Total[]): DayView {
+function sumOf(totals: Total[]): z.infer<typeof sumView> {
   const counts = { person: 0, policy: 0 };
   const sums = new Map<string, bigint>();
   for (const total of totals) {
@@ -27,7 +31,7 @@ function viewOf(day: string, totals: Total[]): DayView {
     const spent = moneyFrom(total);
     if (spent) sums.set(spent.currency, (sums.get(spent.currency) ?? 0n) + inStandardUnits(spent));
   }
-  return { day, ...counts, money: [...sums].map(([currency, amount]) => money(amount, currency)) };
+  return { ...counts, money: [...sums].map(([currency, amount]) => money(amount, currency)) };
 }
 
 /** Newest first, each of the `days` UTC days that end on `to`, or today. */
@@ -35,7 +39,7 @@ export async function dailyTotals(
   sql: Sql,
   workspace: string,
   { days, to, ...filters }: TallyFilters & { days: number; to?: string | undefined },
-): Promise<DayView[]> {
+): Promise<z.infer<typeof dailyView>> {
   const last = to === undefined ? await now(sql) : new Date(to);
   const wanted = Array.from({ length: days }, (_, back) => new Date(+last - back * DAY_MS).toISOString().slice(0, 10));
   // One statement, so that a block which is being tallied is seen on one side only.
@@ -46,10 +50,6 @@ export async function dailyTotals(
      group by t.day, via, currency, minor_units order by currency`,
     [...tallyValues(workspace, filters), wanted.at(-1), wanted[0]],
   );
-  return wanted.map((day) =>
-    viewOf(
-      day,
-      totals.filter((total) => total.day === day),
-    ),
-  );
+  const items = wanted.map((day) => ({ day, ...sumOf(totals.filter((total) => total.day === day)) }));
+  return { items, next: null, total: sumOf(totals) };
 }

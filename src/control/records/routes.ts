@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
 import { pageView, paging } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
-import { dailyTotals, dayView } from './daily.js';
+import { dailyTotals, dailyView } from './daily.js';
 import { isInOrder, OUT_OF_ORDER, recordFilters, tallyFilters, utcDay } from './filters.js';
 import { search } from './search.js';
 import { readRecord, recordsAt, recordView } from './view.js';
@@ -32,12 +32,9 @@ export const recordRoutes: Route[] = [
         days: z.coerce.number().int().min(1, 'must be from 1 to 366').max(366, 'must be from 1 to 366').default(30),
         to: utcDay.optional().describe('The last day; today by default.'),
       }),
-      answer: pageView(dayView),
+      answer: dailyView,
     },
-    async ({ context, caller, query }) => ({
-      items: await dailyTotals(context.database, caller.workspace, query),
-      next: null,
-    }),
+    ({ context, caller, query }) => dailyTotals(context.database, caller.workspace, query),
   ),
 
   route(

@@ -52,7 +52,7 @@ const COLUMNS = `
   coalesce(o.outcome, 'unknown') as outcome, o.upstream_status,
   (select jsonb_build_object('at', d.at, 'by', d.actor, 'reason', d.reason) from disputes d where d.record_id = r.id) as dispute`;
 
-const FROM = 'records r left join outcomes o using (request_id) where r.workspace = $1';
+const WITH_OUTCOMES = 'r left join outcomes o using (request_id) where r.workspace = $1';
 
 function viewOf(row: RecordRow): RecordView {
   const { amount: _amount, currency: _currency, minor_units: _units, ...rest } = row;
@@ -61,7 +61,10 @@ function viewOf(row: RecordRow): RecordView {
 }
 
 export async function readRecord(sql: Sql, workspace: string, id: string): Promise<RecordView> {
-  const [row] = await sql.query<RecordRow>(`select ${COLUMNS} from ${FROM} and r.id = $2`, [workspace, id]);
+  const [row] = await sql.query<RecordRow>(`select ${COLUMNS} from records ${WITH_OUTCOMES} and r.id = $2`, [
+    workspace,
+    id,
+  ]);
   return viewOf(found(row, 'record'));
 }
 
@@ -70,7 +73,8 @@ export function recordsAt(sql: Sql, workspace: string, seqs: string[], paging: P
   const listing = {
     columns: COLUMNS,
     bytes: 'octet_length(r.bound)',
-    from: `${FROM} and r.seq = any ($2)`,
+    // `offset 0` keeps this list from the page's own. Given two on one column, PostgreSQL looks up every pair.
+    from: `(select * from records where workspace = $1 and seq = any ($2) offset 0) ${WITH_OUTCOMES}`,
     values: [workspace, seqs],
   };
   return sizedPage(sql, listing, paging, viewOf);

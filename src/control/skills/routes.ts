@@ -25,6 +25,7 @@ const skillView = z.object({
   description: z.string(),
   hosts: z.array(z.string()),
   gate_count: z.int(),
+  acts: z.array(z.string()).describe('What its gates require.'),
 });
 
 const versionView = z.object({ version: z.string(), published_at: z.date(), published_by: actorView });
@@ -40,7 +41,8 @@ export const skillDetail = skillView.extend({
 
 function viewOf(skill: CatalogSkill): z.infer<typeof skillView> {
   const { id, source, version, description, hosts } = skill;
-  return { id, source, version, description, hosts, gate_count: gatesOf(skill).length };
+  const acts = gatesOf(skill).map(({ requires }) => requires);
+  return { id, source, version, description, hosts, gate_count: acts.length, acts: [...new Set(acts)] };
 }
 
 function skillIn(catalog: Catalog, id: string): CatalogSkill {

@@ -4,7 +4,7 @@ import { pageOf, pageView, paging } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
 import { actorView } from '../http/views.js';
 
-const entryView = z.object({
+export const entryView = z.object({
   id: z.string(),
   at: z.date(),
   by: actorView,
@@ -25,7 +25,8 @@ export const auditLogRoutes: Route[] = [
     async ({ context, caller, query: { cursor, limit, action, subject_id } }) => {
       const rows = await context.database.query<z.infer<typeof entryView> & { seq: string }>(
         `select seq, 'aud_' || seq as id, at, actor as by, action, subject_id, detail from audit_log
-         where workspace = $1 and action = coalesce($2, action) and subject_id = coalesce($3, subject_id) and seq < $4
+         where workspace = $1 and coalesce($2, action) in (action, split_part(action, '.', 1))
+           and subject_id = coalesce($3, subject_id) and seq < $4
          order by seq desc limit $5`,
         [caller.workspace, action ?? null, subject_id ?? null, cursor, limit + 1],
       );

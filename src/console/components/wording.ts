@@ -1,0 +1,18 @@
+import type { Money } from '../api/wire.js';
+
+interface Act {
+  requires: string;
+  money?: Money | null;
+  /** Null for the gate on a new host. */
+  skill_id?: string | null;
+}
+
+/** `payout of €120.00`. It holds only what a skill's author and the API wrote. */
+export function actOf({ requires, money, skill_id }: Act): string {
+  if (skill_id === null) return 'access to a new host';
+  return requires.replaceAll('_', ' ') + (money ? ` of ${money.display}` : '');
+}
+
+export function capitalised(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}

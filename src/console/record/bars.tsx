@@ -1,0 +1,56 @@
+import type { ReactNode } from 'react';
+
+export interface Bar {
+  day: string;
+  /** From the bottom up, by class name. */
+  parts: Record<string, number>;
+}
+
+interface Props {
+  /** What the picture says, for someone who cannot see it. */
+  label: string;
+  bars: Bar[];
+  format: (value: number) => string;
+  pointed: string | undefined;
+  onPoint: (day: string | undefined) => void;
+}
+
+const SHORT = new Intl.DateTimeFormat('en-GB', { day: 'numeric', month: 'short', timeZone: 'UTC' });
+
+export const heightOf = ({ parts }: Bar): number => Object.values(parts).reduce((sum, part) => sum + part, 0);
+
+/** The least round figure that is at least `most` and has a whole half. */
+function topFor(most: number): number {
+  const step = 10 ** Math.floor(Math.log10(Math.max(most, 1)));
+  return [1, 2, 3, 4, 6, 8, 10].map((times) => times * step).find((top) => top >= most && top % 2 === 0)!;
+}
+
+/** A bar a day, oldest first, from zero. */
+export function Bars({ label, bars, format, pointed, onPoint }: Props): ReactNode {
+  const top = topFor(Math.max(...bars.map(heightOf)));
+  const ends = new Set([bars[0]!.day, bars.at(-1)!.day]);
+  return (
+    <div className="bars" role="img" aria-label={label}>
+      <div className="scale">
+        {[top, top / 2, 0].map((value) => (
+          <span key={value}>{format(value)}</span>
+        ))}
+      </div>
+      <div className="plot" onPointerLeave={({ pointerType }) => pointerType === 'mouse' && onPoint(undefined)}>
+        {bars.map(({ day, parts }) => (
+          <div key={day} className={day === pointed ? 'pointed' : undefined} onPointerEnter={() => onPoint(day)}>
+            {Object.entries(parts).map(
+              ([name, value]) =>
+                value > 0 && <span key={name} className={name} style={{ height: `${(100 * value) / top}%` }} />,
+            )}
+          </div>
+        ))}
+      </div>
+      <div className="spread ends">
+        {[...ends].map((day) => (
+          <span key={day}>{SHORT.format(new Date(day))}</span>
+        ))}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,108 @@
+import { type ReactNode, useEffect, useState } from 'react';
+import { useAll } from '../api/hooks.js';
+import { Input, Select, Tick } from '../components/fields.js';
+import { Untrusted } from '../components/untrusted.js';
+import { actOf, capitalised } from '../components/wording.js';
+import { including } from './words.js';
+
+/** The address bar's names are the API's. */
+export const FILTERS = [
+  'agent_id',
+  'requires',
+  'via',
+  'policy_id',
+  'from',
+  'to',
+  'disputed',
+  'approval_id',
+  'request_id',
+] as const;
+export type Filters = Record<(typeof FILTERS)[number], string>;
+
+export const NO_FILTERS = Object.fromEntries(FILTERS.map((name) => [name, ''])) as Filters;
+
+interface Props {
+  filters: Filters;
+  onChange: (changes: Partial<Filters>) => void;
+}
+
+export function FilterBar({ filters, onChange }: Props): ReactNode {
+  const agents = useAll<{ id: string }>('/v1/agents').data ?? [];
+  const skills = useAll<{ acts: string[] }>('/v1/skills').data ?? [];
+  const policies = useAll<{ id: string; summary: string; effect: string }>('/v1/approval-policies').data ?? [];
+  const acts = [...new Set(skills.flatMap((skill) => skill.acts))].toSorted();
+
+  const select = (name: keyof Filters, label: string, options: [string, string][]): ReactNode => (
+    <Select
+      {...{ name, label }}
+      value={filters[name]}
+      options={including(filters[name], [['', 'All'], ...options])}
+      onChange={({ target }) => onChange({ [name]: target.value })}
+    />
+  );
+  const only = filters.approval_id || filters.request_id;
+  return (
+    <div role="search" aria-label="Filters" className="stack tight">
+      <div className="record-filters">
+        {select(
+          'agent_id',
+          'Agent',
+          agents.map(({ id }) => [id, id]),
+        )}
+        {select(
+          'requires',
+          'Act',
+          acts.map((requires) => [requires, capitalised(actOf({ requires }))]),
+        )}
+        {select('via', 'Approved by', [
+          ['person', 'A person'],
+          ['policy', 'A policy'],
+        ])}
+        {select(
+          'policy_id',
+          'Policy',
+          policies.filter(({ effect }) => effect === 'include').map(({ id, summary }) => [id, summary]),
+        )}
+        <Day name="from" label="From (UTC)" {...{ filters, onChange }} />
+        <Day name="to" label="To (UTC)" {...{ filters, onChange }} />
+      </div>
+      <div className="spread">
+        <Tick
+          label="Disputed only"
+          checked={filters.disputed === 'true'}
+          onChange={({ target }) => onChange({ disputed: target.checked ? 'true' : '' })}
+        />
+        {only && (
+          <span className="muted">
+            Only the records of <Untrusted text={only} />
+          </span>
+        )}
+        {Object.values(filters).some(Boolean) && (
+          <button type="button" className="link" onClick={() => onChange(NO_FILTERS)}>
+            Clear filters
+          </button>
+        )}
+      </div>
+    </div>
+  );
+}
+
+/** A year is typed a digit at a time, and the years 2, 20 and 202 are not to be asked for on the way. */
+function Day({ name, label, filters, onChange }: Props & { name: 'from' | 'to'; label: string }): ReactNode {
+  const day = filters[name].slice(0, 10);
+  const [typed, setTyped] = useState(day);
+  useEffect(() => setTyped(day), [day]);
+  return (
+    <Input
+      {...{ name, label }}
+      type="date"
+      min="2000-01-01"
+      max="2999-12-31"
+      value={typed}
+      onChange={({ target }) => {
+        setTyped(target.value);
+        if (target.validity.valid) onChange({ [name]: target.value });
+      }}
+    />
+  );
+}

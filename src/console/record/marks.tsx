@@ -1,0 +1,33 @@
+import type { ReactNode } from 'react';
+import { Badge } from '../components/badge.js';
+import type { Recorded } from './words.js';
+
+const VIAS = {
+  person: { word: 'Person', icon: 'M8 8a3 3 0 1 0 0-6 3 3 0 0 0 0 6zm-6 6c0-3 2.7-4.5 6-4.5s6 1.5 6 4.5z' },
+  policy: { word: 'Policy', icon: 'M9.5 1 3 9h4l-.5 6L13 7H9z' },
+};
+
+/** Who said yes, by word, shape and the chart's colour. */
+export function Via({ via }: Pick<Recorded, 'via'>): ReactNode {
+  return (
+    <span className={`badge via by-${via}`}>
+      <svg viewBox="0 0 16 16" aria-hidden>
+        <path d={VIAS[via].icon} />
+      </svg>
+      {VIAS[via].word}
+    </span>
+  );
+}
+
+/** What went as it should is quiet, so that the rest stands out in a long list. */
+export function Outcome({ of: { outcome, upstream_status, dispute } }: { of: Recorded }): ReactNode {
+  const hasFailed = (upstream_status ?? 0) >= 400;
+  return (
+    <span className="row">
+      {outcome === 'sent' && (hasFailed ? <Badge tone="warning">Sent, got {upstream_status}</Badge> : 'Sent')}
+      {outcome === 'not_sent' && <Badge>Not sent</Badge>}
+      {outcome === 'unknown' && <Badge tone="warning">Outcome unknown</Badge>}
+      {dispute && <Badge tone="bad">Disputed</Badge>}
+    </span>
+  );
+}

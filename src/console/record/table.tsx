@@ -1,0 +1,60 @@
+import type { ReactNode } from 'react';
+import { Link } from 'react-router';
+import type { Fields } from '../api/wire.js';
+import { Table } from '../components/table.js';
+import { Time } from '../components/time.js';
+import { Untrusted } from '../components/untrusted.js';
+import { Value } from '../components/values.js';
+import { actOf, capitalised } from '../components/wording.js';
+import { Outcome, Via } from './marks.js';
+import type { Recorded } from './words.js';
+
+const ROOM = 120;
+
+/** All of the values or none: a payee that is cut short could pass for another. */
+function InBrief({ bound }: { bound: Fields }): ReactNode {
+  if (bound.flat().join('').length > ROOM) return 'Open it to read its values';
+  return bound.map(([name, json]) => (
+    <span key={name}>
+      <Untrusted text={name} /> <Value json={json} />
+    </span>
+  ));
+}
+
+export function RecordTable({ label, rows }: { label: string; rows: Recorded[] }): ReactNode {
+  return (
+    <div className="records">
+      <Table
+        label={label}
+        rows={rows}
+        keyOf={({ id }) => id}
+        figures={['Amount']}
+        columns={{
+          Request: ({ id, requires, agent_id, bound }) => (
+            <>
+              <Link to={`/record/${id}`}>
+                <strong>{capitalised(actOf({ requires }))}</strong> by {agent_id}
+              </Link>
+              <div className="brief muted small">
+                <InBrief bound={bound} />
+              </div>
+            </>
+          ),
+          'Approved by': ({ via, by }) => (
+            <>
+              <Via via={via} />
+              <div className="muted small">
+                {via === 'policy' && 'set by '}
+                <Untrusted text={by.name} />
+              </div>
+            </>
+          ),
+          When: ({ at }) => <Time at={at} />,
+          Outcome: (row) => <Outcome of={row} />,
+          Amount: ({ money, outcome }) =>
+            money && <span className={outcome === 'not_sent' ? 'amount unspent' : 'amount'}>{money.display}</span>,
+        }}
+      />
+    </div>
+  );
+}

@@ -43,6 +43,7 @@ export function resolveManifest(agent: Agent, delegation: Delegation): Manifest 
       id: skill.id,
       hosts: skill.hosts,
       allow: skill.allow,
+      refusal: skill.refusal,
       gates: gatesOf(skill).map((gate) => {
         const banded = { gate, bands: effectiveBands(gate, delegation.bands).bands };
         return { ...banded, coverage: resolveCoverage(banded, policies, delegation.ceiling) };

@@ -40,6 +40,9 @@ export interface Operation {
   gate: Gate | null;
 }
 
+/** Beside `json`, which needs no mention. */
+export type RefusalDialect = 'slack' | 'mcp';
+
 export interface Skill {
   id: string;
   /** A hash of the skill's content, prose included. */
@@ -48,6 +51,7 @@ export interface Skill {
   hosts: string[];
   /** The WebSocket handshakes that may pass on a host with gates, as `GET /path`. */
   allow: string[];
+  refusal?: RefusalDialect;
   prose: string;
   operations: Operation[];
 }

@@ -1,6 +1,6 @@
 import type { Credential } from './credentials.js';
 import { digest, digestOf } from './digest.js';
-import type { Gate } from './gate.js';
+import type { Gate, RefusalDialect } from './gate.js';
 import { intersectPatterns } from './hosts.js';
 import type { Coverage } from './policies/commitment.js';
 import type { Bands } from './risk.js';
@@ -17,6 +17,7 @@ export interface ManifestSkill {
   id: string;
   hosts: string[];
   allow: string[];
+  refusal?: RefusalDialect | undefined;
   gates: CommittedGate[];
 }
 

@@ -13,19 +13,28 @@ export interface Answer {
   body: string;
 }
 
-export function jsonAnswer(status: number, phrase: string, json: unknown, headers: Header[] = []): Answer {
-  const body = JSON.stringify(json);
+export function textAnswer(
+  status: number,
+  phrase: string,
+  { contentType, body }: { contentType: string; body: string },
+  headers: Header[],
+): Answer {
   const length = String(Buffer.byteLength(body));
-  return {
-    status,
-    phrase,
-    body,
-    headers: [['Content-Type', 'application/json'], ['Content-Length', length], ...headers],
-  };
+  return { status, phrase, body, headers: [['Content-Type', contentType], ['Content-Length', length], ...headers] };
+}
+
+export function jsonAnswer(status: number, phrase: string, json: unknown, headers: Header[] = []): Answer {
+  return textAnswer(status, phrase, { contentType: 'application/json', body: JSON.stringify(json) }, headers);
+}
+
+/** What a program reads, in every dialect that has room for it. */
+export function errorOf({ code, message, details }: Refusal): object {
+  return { type: 'countersign', code, message, ...details };
 }
 
 /** Clients show `message`, or `error.message`, or only the reason phrase, so each of them tells the story. */
-export function answerTo({ code, message, details }: Refusal, inTunnel: boolean): Answer {
+export function answerTo(refusal: Refusal, inTunnel: boolean): Answer {
+  const { code, message, details } = refusal;
   // Inside a tunnel a client takes the answer for upstream's, where a 407 makes no sense to it.
   const status = code === 'proxy_auth_required' && inTunnel ? 403 : REFUSAL_STATUS[code];
   const words = code.charAt(0).toUpperCase() + code.slice(1).replaceAll('_', ' ');
@@ -35,7 +44,7 @@ export function answerTo({ code, message, details }: Refusal, inTunnel: boolean)
   if (status === 407) headers.push(['Proxy-Authenticate', 'Basic realm="Countersign"']);
   if (status === 503) headers.push(['Retry-After', '1']);
   if (status < 500) headers.push(['Stripe-Should-Retry', 'false'], ['X-Should-Retry', 'false']);
-  return jsonAnswer(status, phrase, { message, error: { type: 'countersign', code, message, ...details } }, headers);
+  return jsonAnswer(status, phrase, { message, error: errorOf(refusal) }, headers);
 }
 
 function describe(call: Call, head: RequestHead): string {

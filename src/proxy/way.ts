@@ -3,6 +3,7 @@ import { Refusal } from '../engine/refusal.js';
 import type { RequestHead } from '../engine/request/head.js';
 import { requireReach } from '../engine/tunnels.js';
 import { type Asking, askPerson } from './ask.js';
+import { answerInDialect } from './dialects/index.js';
 import type { Exchange } from './exchange.js';
 import { forward } from './forward.js';
 import { judge, type Passed } from './judge.js';
@@ -10,7 +11,7 @@ import { Mask } from './mask.js';
 import { answerOwnHost, OWN_HOST } from './own-host.js';
 import type { Parts } from './parts.js';
 import { credentialOf, readHead } from './read-head.js';
-import { type Answer, answerTo } from './refuse.js';
+import type { Answer } from './refuse.js';
 import type { Story } from './report.js';
 import { clientLeft, failedSending, type Sending } from './sending.js';
 import { forwardTunnel } from './tunnel.js';
@@ -26,7 +27,7 @@ export async function handle(parts: Parts, exchange: Exchange): Promise<Story> {
     const message = 'Countersign failed while handling this request. Its log has the cause.';
     story.refusal = cause instanceof Refusal ? cause : new Refusal('internal_error', message, {}, { cause });
     story.decidedInMs ??= performance.now() - exchange.startedAt;
-    story.status = write(exchange, answerTo(story.refusal, exchange.tunnel !== undefined));
+    story.status = write(exchange, await answerInDialect(story.refusal, story, exchange, parts.bodies));
   }
   return story;
 }

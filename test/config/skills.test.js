@@ -115,7 +115,7 @@ await t.test('SKILL.md must be there, with a name and hosts', async (t) => {
       [page('name: pay\nhost: [a.example]\n'), '3: "host" looks like a misspelling of "hosts"'],
       [headWith('allow: [/socket]'), '3: allow[0]: must be a method and a path'],
       [headWith('unlisted: refuse'), '3: unlisted: must be allow'],
-      [headWith('refusal: slack'), '3: refusal: must be json'],
+      [headWith('refusal: xml'), '3: refusal: must be one of json, slack, mcp'],
     ],
     'SKILL.md',
   );

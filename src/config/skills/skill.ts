@@ -14,7 +14,7 @@ const headSchema = z.object({
   hosts: z.array(hostPattern).min(1, 'must name at least one host'),
   free: z.array(fieldName).default([]),
   allow: z.array(template).default([]),
-  refusal: word(['json']).optional(),
+  refusal: word(['json', 'slack', 'mcp']).default('json'),
   unlisted: word(['allow']).optional(),
 });
 
@@ -51,7 +51,15 @@ export function parseSkill(folder: string, files: Record<string, string>): Skill
   ).flat();
 
   const { description, hosts, allow, prose } = head;
-  const content = { id: head.name, description, hosts, allow, prose, operations };
+  const content = {
+    id: head.name,
+    description,
+    hosts,
+    allow,
+    ...(head.refusal !== 'json' && { refusal: head.refusal }),
+    prose,
+    operations,
+  };
   return { ...content, version: digestOf(content).slice(0, 16) };
 }
 

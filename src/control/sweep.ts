@@ -1,4 +1,5 @@
 import type { Sql } from '../db/database.js';
+import { pruneManifests, pruneTurns } from './turns/prune.js';
 
 /** Writes down what the clock has ended. Nothing relies on this being on time: every read checks the clock itself. */
 export async function sweep(sql: Sql): Promise<void> {
@@ -15,4 +16,7 @@ export async function sweep(sql: Sql): Promise<void> {
   await sql.query(`delete from cancellations where at < clock() - interval '2 hours'`);
   await sql.query('delete from sessions where expires_at <= clock()');
   await sql.query('delete from sign_in_attempts where resets_at <= clock()');
+  await sql.query('delete from retired_signing_keys where honoured_until <= clock()');
+  await pruneTurns(sql);
+  await pruneManifests(sql);
 }

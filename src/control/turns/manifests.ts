@@ -5,7 +5,12 @@ import { found } from '../http/errors.js';
 
 export async function storeManifest(sql: Sql, manifest: Manifest): Promise<string> {
   const { root, text } = seal(manifest);
-  await sql.query('insert into manifests values ($1, $2) on conflict do nothing', [root, text]);
+  // `do update` locks the row even where it changes nothing, which keeps the sweep off a manifest that is coming back.
+  await sql.query(
+    `insert into manifests as m (root, body) values ($1, $2)
+     on conflict (root) do update set unused_since = null where m.unused_since is not null`,
+    [root, text],
+  );
   return root;
 }
 
@@ -13,7 +18,8 @@ export async function storeManifest(sql: Sql, manifest: Manifest): Promise<strin
 export class Manifests {
   readonly #sql: Sql;
   readonly #parsed = new LRUCache<string, Manifest>({ max: 100 });
-  readonly #narrowed = new LRUCache<string, string>({ max: 10_000 });
+  /** Pairs of roots for which a trade-in changes nothing. Any other result is stored anew: it may have been swept. */
+  readonly #settled = new LRUCache<string, true>({ max: 10_000 });
 
   constructor(sql: Sql) {
     this.#sql = sql;
@@ -32,12 +38,10 @@ export class Manifests {
 
   /** The root that a turn has after a trade-in. */
   async narrowed(turnRoot: string, todayRoot: string): Promise<string> {
-    if (turnRoot === todayRoot) return turnRoot;
-    const key = turnRoot + todayRoot;
-    const root =
-      this.#narrowed.get(key) ??
-      (await storeManifest(this.#sql, narrow(await this.get(turnRoot), await this.get(todayRoot))));
-    this.#narrowed.set(key, root);
+    const pair = turnRoot + todayRoot;
+    if (turnRoot === todayRoot || this.#settled.get(pair)) return turnRoot;
+    const root = await storeManifest(this.#sql, narrow(await this.get(turnRoot), await this.get(todayRoot)));
+    if (root === turnRoot) this.#settled.set(pair, true);
     return root;
   }
 }

@@ -16,6 +16,12 @@ create table deployment (
   operator jsonb
 );
 
+-- The public halves of earlier signing keys, which are honoured while a turn that they signed for may still run.
+create table retired_signing_keys (
+  public_key jsonb primary key,
+  honoured_until timestamptz not null
+);
+
 create table workspaces (
   name text primary key,
   -- False once the operator's file stops naming it. Its rows are kept.

@@ -44,7 +44,9 @@ create trigger append_only before update or delete or truncate on agent_versions
 -- The body is text, since the root is the hash of these very bytes.
 create table manifests (
   root text primary key,
-  body text not null
+  body text not null,
+  -- When the sweep found that no agent and no turn has it.
+  unused_since timestamptz
 );
 
 -- The manifest that each agent would be given now. An agent with no row here has no turn that counts.
@@ -86,7 +88,11 @@ create table turns (
   opened_at timestamptz not null default clock(),
   ends_by timestamptz not null,
   ended_at timestamptz,
+  -- The sweep found that a record or an approval names it, and need not look again.
+  is_kept boolean not null default false,
   check ((key_id is null) <> (root is null))
 );
 create unique index one_current_turn_a_key on turns (key_id) where ended_at is null and key_id is not null;
 create index on turns (workspace, seq);
+create index on turns (root) where root is not null;
+create index on turns (ends_by) where not is_kept;

@@ -35,6 +35,7 @@ create index on records (workspace, seq);
 create index on records (workspace, agent_id, seq);
 create index on records (policy_id, at, seq) where policy_id is not null;
 create index on records (turn_id, policy_id, seq) where policy_id is not null;
+create index on records (turn_id) where policy_id is null;
 create index on records (approval_id) where approval_id is not null;
 create index on records (retry_key) where retry_key is not null;
 create trigger append_only before update or delete or truncate on records execute function forbid_change();
@@ -369,6 +370,11 @@ begin
       where r.id = any (record_ids) and a.spent_by = request order by a.id for no key update of a);
   end if;
 end $$;
+
+-- So that a proxy, which can read no table, can tell that the schema is newer than itself.
+create function ledger_schema_version() returns integer
+language sql stable security definer set search_path = public, pg_temp as 'select max(version)::integer from schema_version';
+revoke execute on function ledger_schema_version from public;
 
 revoke execute on function clock, forbid_change, person, risk_rank, totals_at, used_today, answers_for, use_grant, count_call,
   apply_rules, commitment_for, lock_retries, first_try, spend_call, ledger_spend, ledger_settle from public;

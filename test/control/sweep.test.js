@@ -1,0 +1,59 @@
+import { decodeJwt } from 'jose';
+import t from 'tap';
+import { sweep } from '#src/control/sweep.js';
+import { startCountersign } from '../support/countersign.js';
+import { charges, outcomes } from '../support/outcomes.js';
+
+const countersign = await startCountersign(t);
+const { sql } = countersign;
+
+const isStored = async (root) => (await sql.query('select from manifests where root = $1', [root])).length === 1;
+const rootOf = ({ credential }) => decodeJwt(credential).root;
+
+async function sweepAfter(t, days) {
+  await countersign.shiftClock(t, `${days} days`);
+  await sweep(sql);
+}
+
+await t.test('an old turn goes, and then its manifest, unless a record or an approval names it', async (t) => {
+  const w = await countersign.workspace(t);
+  const [asked, granted] = [await w.inTurn(), await w.inTurn()];
+  await w.approve(await asked.post('/charges', charges(1)[0]));
+  await outcomes(granted, charges(1));
+  const policy = await w.policy();
+  const recorded = await w.inTurn();
+  await outcomes(recorded, charges(2));
+  await w.edit(policy, { per_day: 7 });
+  const idle = await w.inTurn();
+  const keyed = await w.withKey();
+  await keyed.get('/balance');
+  await w.edit(policy, { per_day: 8 });
+  const turns = async () => (await w.admin.list('/v1/turns')).map(({ id }) => id);
+
+  await sweepAfter(t, 30);
+  t.equal((await turns()).length, 5);
+  await sweepAfter(t, 32);
+  t.strictSame(await turns(), [recorded.turnId, granted.turnId, asked.turnId]);
+  t.ok(await isStored(rootOf(idle)));
+  await sweepAfter(t, 35);
+  t.notOk(await isStored(rootOf(idle)));
+  t.ok(await isStored(rootOf(recorded)));
+  t.equal((await w.records()).length, 2);
+
+  await countersign.reload();
+  t.equal((await keyed.get('/balance')).status, 200, 'a key whose turn has gone gets a new one');
+});
+
+await t.test('a manifest that comes back into use is kept, and its wait starts again', async (t) => {
+  const w = await countersign.workspace(t);
+  const [{ root }] = await sql.query('select root from current_manifests where workspace = $1', [w.name]);
+  const policy = await w.policy();
+  await sweep(sql);
+  await w.revoke(policy);
+  await sweepAfter(t, 3);
+  await w.policy();
+  await sweep(sql);
+  t.ok(await isStored(root));
+  await sweepAfter(t, 6);
+  t.notOk(await isStored(root));
+});

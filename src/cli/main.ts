@@ -96,12 +96,32 @@ program
   .argument('<email>', 'their e-mail address')
   .action(async (email: string) => (await import('./sign-in-link.js')).signInLink(email, config()));
 
-program
-  .command('db')
-  .description('look after the store')
-  .command('migrate')
+const db = program.command('db').description('look after the store');
+db.command('migrate')
   .description("bring the schema up to date, and make the proxies' database role")
   .action(async () => (await import('./db-migrate.js')).dbMigrate(config()));
+db.command('export')
+  .description('write the whole store to a file: PostgreSQL at COUNTERSIGN_DATABASE_URL, or else the embedded one')
+  .argument('<file>', 'a new file, or - for standard output')
+  .action(async (file: string) => (await import('./db-export.js')).dbExport(file, config()));
+db.command('import')
+  .description('fill an empty store, of either kind, from an export')
+  .argument('<file>', 'the export, or - for standard input')
+  .action(async (file: string) => (await import('./db-import.js')).dbImport(file, config()));
+
+const rotate = program.command('rotate').description('replace a key that Countersign made');
+rotate
+  .command('signing-key')
+  .description('sign turn tokens with a new key from now on')
+  .option('--end-turns', 'after a leak: also end every turn, and honour no earlier token')
+  .action(async (flags: { endTurns?: true }) =>
+    (await import('./rotate.js')).rotateKey(flags.endTurns ?? false, config()),
+  );
+rotate
+  .command('ca')
+  .description('make the next CA, and add it to the files that agents trust')
+  .option('--finish', 'have the proxy sign with it from its next start')
+  .action(async (flags: { finish?: true }) => (await import('./rotate.js')).rotateCa(flags.finish ?? false, config()));
 
 try {
   await program.parseAsync();

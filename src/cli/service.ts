@@ -10,6 +10,7 @@ import type { Listen } from '../config/schema.js';
 import type { Control } from '../control/control.js';
 import type { Database } from '../db/database.js';
 import { openPostgres } from '../db/postgres.js';
+import { refuseNewerLedger } from '../db/schema-version.js';
 import { newSecret } from '../engine/ids.js';
 import type { Proxy } from '../proxy/proxy.js';
 import { listen } from './listen.js';
@@ -89,7 +90,7 @@ export async function startService({ role, file, environment, log, metricsListen
     control = await createControl({
       database: store,
       firstAdmin,
-      proxyKey,
+      proxyKeys: [proxyKey, environment.previousProxyKey].filter((key) => key !== undefined),
       secrets: environment,
       publicUrl,
       ownProxy: async () =>
@@ -110,6 +111,7 @@ export async function startService({ role, file, environment, log, metricsListen
   let ledger: Database | undefined;
   if (role !== 'control') {
     const { databaseUrl } = environment;
+    if (databaseUrl && !store) await refuseNewerLedger(databaseUrl);
     // Connections of its own, so that a busy API never keeps a request from its record.
     if (databaseUrl) ledger = openPostgres(databaseUrl, { name: 'countersign proxy', timeoutMs: LEDGER_TIMEOUT_MS });
     else if (!store) log.warn('COUNTERSIGN_DATABASE_URL is unset, so every gated request will be refused');

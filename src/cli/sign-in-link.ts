@@ -9,6 +9,7 @@ import { openEmbedded } from '../db/embedded.js';
 import { askHolder } from '../db/lock.js';
 import { migrate } from '../db/migrate.js';
 import { openPostgres } from '../db/postgres.js';
+import { knownVersion } from '../db/schema-version.js';
 import { urlOf } from './listen.js';
 
 export async function signInLink(given: string, config: string | undefined): Promise<void> {
@@ -32,7 +33,7 @@ async function fromStore({ data_dir, control }: Settings, url: string | undefine
     : await openEmbedded(data_dir);
   try {
     // A server's schema is left alone: an older Countersign may be running on it.
-    if (!url) await migrate(database);
+    await (url ? knownVersion(database) : migrate(database));
     const start = control.public_url ?? (control.listen.port === 0 ? '' : urlOf(control.listen).origin);
     return start + (await recoveryPath(database, email));
   } finally {

@@ -1,10 +1,10 @@
 import type { Logger } from 'pino';
-import { type Database, DatabaseError } from '../db/database.js';
+import type { Database } from '../db/database.js';
 import { openEmbedded } from '../db/embedded.js';
 import type { Answerer } from '../db/lock.js';
 import { migrate } from '../db/migrate.js';
 import { openPostgres } from '../db/postgres.js';
-import { ensureProxyRole } from '../db/proxy-role.js';
+import { tryProxyRole } from '../db/proxy-role.js';
 
 const CONTROL_TIMEOUT_MS = 30_000;
 
@@ -31,10 +31,9 @@ export async function openStore(
   const migrating = openPostgres(url, { name: 'countersign migrate', timeoutMs: 0 });
   try {
     await migrate(migrating);
-    await ensureProxyRole(migrating, undefined).catch((error: unknown) => {
-      if (!(error instanceof DatabaseError) || error.code !== '42501') throw error;
+    if (!(await tryProxyRole(migrating))) {
       log.info('this database user may not create roles; for separate proxies, run "db migrate" as one that may');
-    });
+    }
   } finally {
     await migrating.close();
   }

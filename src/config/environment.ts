@@ -21,6 +21,7 @@ export interface Environment {
   apiKey: string | undefined;
   proxyKey: string | undefined;
   serviceAccountTokenFile: string | undefined;
+  previousProxyKey: string | undefined;
   proxyDatabasePassword: string | undefined;
   upstreamProxyPassword: string | undefined;
   ruleDraftsKey: string | undefined;
@@ -65,6 +66,7 @@ export function readEnvironment(variables: NodeJS.ProcessEnv): Environment {
         .pipe(atLeast(MIN_PROXY_KEY_LENGTH).regex(/^[!-~]*$/, 'must be ASCII, with no space')),
     ),
     serviceAccountTokenFile: read('SERVICE_ACCOUNT_TOKEN_FILE', z.string()),
+    previousProxyKey: read('PREVIOUS_PROXY_KEY', z.string().trim().pipe(atLeast(MIN_PROXY_KEY_LENGTH))),
     proxyDatabasePassword: read('PROXY_DATABASE_PASSWORD', z.string()),
     upstreamProxyPassword: read('UPSTREAM_PROXY_PASSWORD', z.string().trim()),
     ruleDraftsKey: read(

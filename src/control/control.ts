@@ -31,7 +31,8 @@ export interface ControlOptions {
   /** Already migrated. */
   database: Database;
   firstAdmin: FirstAdmin;
-  proxyKey: string;
+  /** Two, while the key is being rotated. */
+  proxyKeys: string[];
   secrets: ConnectionSecrets & { ruleDraftsKey: string | undefined };
   publicUrl: () => string;
   ownProxy: Context['ownProxy'];
@@ -56,7 +57,7 @@ export interface Control {
 export async function createControl({
   database,
   firstAdmin,
-  proxyKey,
+  proxyKeys,
   secrets,
   publicUrl,
   ownProxy,
@@ -72,7 +73,7 @@ export async function createControl({
     metrics: controlMetrics(registry, database),
   };
   const app = createServer(context, ROUTES, log);
-  serveProxies(app, context, proxyKey);
+  serveProxies(app, context, proxyKeys);
   serveSso(app, context, log);
   await serveConsole(app);
   await app.ready();

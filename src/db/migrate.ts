@@ -1,30 +1,30 @@
-import { fileURLToPath } from 'node:url';
 import Postgrator from 'postgrator';
-import { SetupError } from '../config/faults.js';
-import type { Database } from './database.js';
-
-const MIGRATIONS = fileURLToPath(new URL('../../src/db/migrations/', import.meta.url));
+import type { Database, Sql } from './database.js';
+import { knownVersion, LATEST_VERSION, MIGRATIONS } from './schema-version.js';
 
 /** Brings the schema up to date in one transaction. Replicas that start together take turns. */
 export async function migrate(database: Database): Promise<{ version: number; applied: number }> {
   return database.transaction(async (sql) => {
-    await sql.script(`set local search_path = public; select pg_advisory_xact_lock(hashtext('countersign schema'))`);
-    const postgrator = new Postgrator({
-      driver: 'pg',
-      migrationPattern: `${MIGRATIONS.replace(/[*?[\](){}!+@]/g, '\\$&')}*.sql`,
-      schemaTable: 'public.schema_version',
-      newline: 'LF',
-      execQuery: async (text) => ({ rows: await sql.query(text) }),
-      execSqlScript: (text) => sql.script(text),
-    });
-
-    const [stored, version] = [await postgrator.getDatabaseVersion(), await postgrator.getMaxVersion()];
-    if (stored > version) {
-      throw new SetupError(
-        `The database has schema version ${stored}, and this Countersign knows only up to ${version}. ` +
-          'Run the newer Countersign that wrote it. Nothing was changed.',
-      );
-    }
-    return { version, applied: (await postgrator.migrate()).length };
+    await lockSchema(sql);
+    return { version: LATEST_VERSION, applied: await migrateTo(sql, LATEST_VERSION) };
   });
+}
+
+/** Has the schema to itself until the transaction ends. Gives its version, and refuses a newer one than ours. */
+export async function lockSchema(sql: Sql): Promise<number> {
+  await sql.script(`set local search_path = public; select pg_advisory_xact_lock(hashtext('countersign schema'))`);
+  return knownVersion(sql);
+}
+
+/** Gives the number of migrations applied. The caller has locked the schema, which is at `version` or below. */
+export async function migrateTo(sql: Sql, version: number): Promise<number> {
+  const postgrator = new Postgrator({
+    driver: 'pg',
+    migrationPattern: `${MIGRATIONS.replace(/[*?[\](){}!+@]/g, '\\$&')}*.sql`,
+    schemaTable: 'public.schema_version',
+    newline: 'LF',
+    execQuery: async (text) => ({ rows: await sql.query(text) }),
+    execSqlScript: (text) => sql.script(text),
+  });
+  return (await postgrator.migrate(String(version))).length;
 }

@@ -14,6 +14,8 @@ export function openPostgres(url: string, { name, timeoutMs }: PostgresOptions):
     connectionString: url,
     application_name: name,
     max: 10,
+    // Sidecars are many and mostly idle, so one that is idle must cost the server nothing.
+    idleTimeoutMillis: 10_000,
     connectionTimeoutMillis: timeoutMs,
     query_timeout: timeoutMs,
     keepAlive: true,

@@ -43,7 +43,11 @@ await t.test('on PostgreSQL', needsPostgres(), async (t) => {
     const proxy = postgres.connect(t, postgres.urlFor('postgres', 'countersign_proxy'));
     const functions = await proxy.query(`select proname from pg_proc
       where pronamespace = 'public'::regnamespace and has_function_privilege(oid, 'execute') order by 1`);
-    t.strictSame(functions, [{ proname: 'ledger_settle' }, { proname: 'ledger_spend' }]);
+    t.strictSame(functions, [
+      { proname: 'ledger_schema_version' },
+      { proname: 'ledger_settle' },
+      { proname: 'ledger_spend' },
+    ]);
     const tables = await proxy.query(`select relname from pg_class where relnamespace = 'public'::regnamespace
       and relkind in ('r', 'v') and has_table_privilege(oid, 'select, insert, update, delete, truncate')`);
     t.strictSame(tables, []);
@@ -59,8 +63,27 @@ await t.test('on PostgreSQL', needsPostgres(), async (t) => {
     );
   });
 
-  await t.test('a newer schema is refused', async (t) => {
+  await t.test('a newer schema is refused by every command that opens the database', async (t) => {
+    const { file, folder } = operatorFiles();
+    const run = (command, variables) =>
+      runCommand(t, [...command.split(' '), '--config', file], { env: { ...env, ...variables }, cwd: folder });
+    await run('db export before.gz');
     await owner.query(NEWER);
-    t.match(await dbMigrate(), REFUSED);
+    for (const command of [
+      'db migrate',
+      'db export after.gz',
+      'db import before.gz',
+      'control',
+      'sign-in-link admin@example.com',
+      'rotate signing-key',
+    ]) {
+      t.match(await run(command), REFUSED, command);
+    }
+    const asProxy = {
+      COUNTERSIGN_DATABASE_URL: postgres.urlFor('postgres', 'countersign_proxy'),
+      COUNTERSIGN_CONTROL_URL: `http://127.0.0.1:${await freePort()}`,
+      COUNTERSIGN_PROXY_KEY: 'the-key-that-proxies-share',
+    };
+    t.match(await run('proxy', asProxy), REFUSED, 'proxy');
   });
 });

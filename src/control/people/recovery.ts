@@ -1,12 +1,9 @@
 import { SetupError } from '../../config/faults.js';
 import type { Database } from '../../db/database.js';
-import type { Actor } from '../http/views.js';
-import { beginChange } from '../workspace/change.js';
+import { beginChange, COMMAND_LINE } from '../workspace/change.js';
 import { membershipsOf } from './callers.js';
 import { forgetAttempts } from './passwords.js';
 import { signInPath } from './sessions.js';
-
-export const COMMAND_LINE: Actor = { kind: 'operator', id: 'command-line', name: 'The command line' };
 
 /**
  * The path of a one-time link for someone who is locked out. It replaces their earlier links, and gives no role.

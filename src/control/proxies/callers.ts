@@ -13,8 +13,9 @@ interface AgentName {
 /** A proxy with the shared key serves every agent. A sidecar serves its ServiceAccount's, and no other. */
 export type ProxyCaller = { kind: 'shared' } | ({ kind: 'sidecar'; serviceAccount: string } & AgentName);
 
-export async function identifyProxy(context: Context, proxyKey: string, bearer: string): Promise<ProxyCaller> {
-  if (timingSafeEqual(Buffer.from(digest(bearer)), Buffer.from(digest(proxyKey)))) return { kind: 'shared' };
+export async function identifyProxy(context: Context, proxyKeys: string[], bearer: string): Promise<ProxyCaller> {
+  const shown = Buffer.from(digest(bearer));
+  if (proxyKeys.some((key) => timingSafeEqual(shown, Buffer.from(digest(key))))) return { kind: 'shared' };
   if (expiryOf(bearer) === undefined) {
     throw new ApiError('unauthenticated', 'This route is for proxies, which show COUNTERSIGN_PROXY_KEY.');
   }

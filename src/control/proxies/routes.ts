@@ -19,10 +19,10 @@ import { identifyProxy, type ProxyCaller, requireServes } from './callers.js';
 const RAISE_LIMIT = 96 * 2 ** 20;
 
 /** The routes that proxies use. A manifest holds policies' figures, so an agent's own credential opens none of them. */
-export function serveProxies(app: FastifyInstance, context: Context, proxyKey: string): void {
+export function serveProxies(app: FastifyInstance, context: Context, proxyKeys: string[]): void {
   app.decorateRequest('proxy');
   const onRequest = async (request: FastifyRequest): Promise<void> =>
-    request.setDecorator('proxy', await identifyProxy(context, proxyKey, bearerOf(request.headers)));
+    request.setDecorator('proxy', await identifyProxy(context, proxyKeys, bearerOf(request.headers)));
   const proxyOf = (request: FastifyRequest): ProxyCaller => request.getDecorator<ProxyCaller>('proxy');
 
   app.post(PROXY_ROUTES.tradeIn, { onRequest }, async (request) => {

@@ -1,8 +1,9 @@
-import { createPrivateKey, createPublicKey, generateKeyPairSync, type JsonWebKey } from 'node:crypto';
+import { createPrivateKey, createPublicKey } from 'node:crypto';
 import { errors, jwtVerify, SignJWT } from 'jose';
-import { one, type Sql } from '../../db/database.js';
+import type { Sql } from '../../db/database.js';
 import { type TurnClaims, turnClaims } from '../../engine/protocol.js';
 import { ApiError } from '../http/errors.js';
+import { ensureSigningKey, signingKeys } from './signing-keys.js';
 
 export interface Tokens {
   sign(claims: TurnClaims): Promise<string>;
@@ -14,23 +15,28 @@ export function badCredential(what: string): ApiError {
   return new ApiError('proxy_auth_required', `Not sent: ${what}. Get a new turn token or agent key.`);
 }
 
-/** The signing key is made at the first start and kept in the database, where every replica finds it. */
+/** The keys are read at each use, so that a rotation reaches every replica at once. */
 export async function loadTokens(sql: Sql): Promise<Tokens> {
-  const fresh = generateKeyPairSync('ed25519').privateKey.export({ format: 'jwk' });
-  await sql.query('insert into deployment (signing_key) values ($1) on conflict do nothing', [JSON.stringify(fresh)]);
-  const { key } = await one(sql.query<{ key: JsonWebKey }>('select signing_key as key from deployment'));
-  const privateKey = createPrivateKey({ key, format: 'jwk' });
-  const publicKey = createPublicKey(privateKey);
-
+  await ensureSigningKey(sql);
   return {
-    sign: (claims) => new SignJWT(claims).setProtectedHeader({ alg: 'EdDSA' }).sign(privateKey),
+    async sign(claims) {
+      const key = createPrivateKey({ key: (await signingKeys(sql)).current, format: 'jwk' });
+      return new SignJWT(claims).setProtectedHeader({ alg: 'EdDSA' }).sign(key);
+    },
     async verify(token) {
-      try {
-        return turnClaims.parse((await jwtVerify(token, publicKey, { algorithms: ['EdDSA'] })).payload);
-      } catch (error) {
-        const expired = error instanceof errors.JWTExpired;
-        throw badCredential(expired ? 'this turn token has expired' : 'this is not a valid turn token or agent key');
+      // Outside the `try`: a database that is away says nothing against the token.
+      const { current, retired } = await signingKeys(sql);
+      for (const key of [current, ...retired]) {
+        try {
+          const { payload } = await jwtVerify(token, createPublicKey({ key, format: 'jwk' }), {
+            algorithms: ['EdDSA'],
+          });
+          return turnClaims.parse(payload);
+        } catch (error) {
+          if (error instanceof errors.JWTExpired) throw badCredential('this turn token has expired');
+        }
       }
+      throw badCredential('this is not a valid turn token or agent key');
     },
   };
 }

@@ -8,6 +8,8 @@ import { announceWaitingGates } from '../queue/waiting-gates.js';
 import { storeManifest } from '../turns/manifests.js';
 import { loadCatalog } from './catalog.js';
 
+export const COMMAND_LINE: Actor = { kind: 'operator', id: 'command-line', name: 'The command line' };
+
 export interface Changer {
   workspace: string;
   actor: Actor;

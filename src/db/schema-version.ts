@@ -1,0 +1,42 @@
+import { readdirSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { SetupError } from '../config/faults.js';
+import { DatabaseError, one, type Sql } from './database.js';
+import { openPostgres } from './postgres.js';
+
+export const MIGRATIONS = fileURLToPath(new URL('../../src/db/migrations/', import.meta.url));
+
+export const migrationFiles = (): string[] => readdirSync(MIGRATIONS).filter((name) => name.endsWith('.sql'));
+
+export const LATEST_VERSION = Math.max(...migrationFiles().map((name) => parseInt(name)));
+
+/** `holder` begins the sentence. */
+export function refuseNewer(version: number, holder = 'The database'): void {
+  if (version <= LATEST_VERSION) return;
+  throw new SetupError(
+    `${holder} has schema version ${version}, and this Countersign knows only up to ${LATEST_VERSION}. ` +
+      'Run the newer Countersign that wrote it. Nothing was changed.',
+  );
+}
+
+/** The database's schema version, which is 0 before its first migration. A newer one than ours is refused. */
+export async function knownVersion(sql: Sql): Promise<number> {
+  if ((await sql.query(`select where to_regclass('public.schema_version') is not null`)).length === 0) return 0;
+  const { version } = await one(
+    sql.query<{ version: number }>('select coalesce(max(version), 0)::integer as version from public.schema_version'),
+  );
+  refuseNewer(version);
+  return version;
+}
+
+/** For a proxy, which can read no table. It must also start while the database is away or not yet migrated. */
+export async function refuseNewerLedger(url: string): Promise<void> {
+  const database = openPostgres(url, { name: 'countersign proxy', timeoutMs: 2000 });
+  try {
+    refuseNewer((await one(database.query<{ version: number }>('select ledger_schema_version() as version'))).version);
+  } catch (error) {
+    if (!(error instanceof DatabaseError)) throw error;
+  } finally {
+    await database.close();
+  }
+}

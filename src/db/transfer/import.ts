@@ -1,0 +1,112 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { SetupError } from '../../config/faults.js';
+import { type Database, DatabaseError, type Sql } from '../database.js';
+import { lockSchema, migrateTo } from '../migrate.js';
+import { LATEST_VERSION, migrationFiles, MIGRATIONS } from '../schema-version.js';
+import { dropNamed, guardsOf, quoted, sequencesOf, type Table, tablesOf, TRANSFER_SETTINGS } from './catalog.js';
+import { type ExportFile, type Header, type Progress, rowsIn } from './format.js';
+
+const BATCH_CHARACTERS = 2 ** 20;
+
+/**
+ * Fills an empty store, in one transaction. The rows go into the schema that they were written under and are migrated
+ * from there, just as they would have been in place. Gives the file's tables that are no part of that schema.
+ */
+export function importStore(database: Database, file: ExportFile, progress: Progress): Promise<{ leftOut: string[] }> {
+  return database.transaction(async (sql) => {
+    await sql.script(TRANSFER_SETTINGS);
+    const version = await lockSchema(sql);
+    await requireEmpty(sql);
+    if (version > file.header.schema_version) await dropSchema(sql);
+    await migrateTo(sql, file.header.schema_version);
+
+    const guards = await guardsOf(sql);
+    await sql.script(guards.lift);
+    const leftOut = await loadTables(sql, file, progress);
+    await sql.script(guards.restore);
+    await setSequences(sql, file.header);
+
+    await migrateTo(sql, LATEST_VERSION);
+    // Without statistics, the ledger's first plans would be those for empty tables.
+    await sql.script(`analyze ${(await tablesOf(sql)).map(({ name }) => quoted(name)).join(', ')}`);
+    return { leftOut };
+  });
+}
+
+async function requireEmpty(sql: Sql): Promise<void> {
+  for (const { name } of await tablesOf(sql)) {
+    if ((await sql.query(`select from ${quoted(name)} limit 1`)).length === 0) continue;
+    throw new SetupError(
+      `The store is not empty: its table ${name} has rows. An import never merges or overwrites, ` +
+        'so give it a new database or data_dir, before any server starts there. Nothing was changed.',
+    );
+  }
+}
+
+/** Takes an empty store back to before its first migration. What no migration names is someone else's, and stays. */
+async function dropSchema(sql: Sql): Promise<void> {
+  const naming = /\b(?:create|rename)\b[a-z ]*? (?:table|view|sequence|function|procedure|type|domain|to) (\w+)/g;
+  const text = migrationFiles().map((name) => readFileSync(join(MIGRATIONS, name), 'utf8'));
+  const names = [...text.join('\n').matchAll(naming)].map((match) => match[1] ?? '');
+  await dropNamed(sql, ['schema_version', ...names]);
+}
+
+async function loadTables(sql: Sql, file: ExportFile, progress: Progress): Promise<string[]> {
+  const tables = await tablesOf(sql);
+  const leftOut: string[] = [];
+  let done = 0;
+  for (const { name, columns, rows } of file.header.tables) {
+    const table = tables.find((each) => each.name === name);
+    // The file has its own copy of any row that a migration put here.
+    if (table) await sql.query(`delete from ${quoted(name)}`);
+    else leftOut.push(name);
+
+    for await (const batch of batchesOf(file, rows)) {
+      if (table) await insert(sql, table, columns, batch).catch((error: unknown) => blame(file, name, error));
+      progress(name, (done += batch.length), rowsIn(file.header));
+    }
+  }
+  await file.end();
+  return leftOut;
+}
+
+async function* batchesOf(file: ExportFile, rows: number): AsyncGenerator<string[]> {
+  for (let left = rows; left > 0;) {
+    const batch: string[] = [];
+    for (let size = 0; left > 0 && size < BATCH_CHARACTERS; left--) {
+      const line = await file.row();
+      batch.push(line);
+      size += line.length;
+    }
+    yield batch;
+  }
+}
+
+async function insert(sql: Sql, table: Table, columns: string[], lines: string[]): Promise<void> {
+  // The types are the target's own, so nothing from the file is ever read as SQL. An unknown column is refused by name.
+  const values = columns.map(
+    (name, index) => `(line->>${index})::${table.columns.find((each) => each.name === name)?.type ?? 'text'}`,
+  );
+  await sql.query(
+    `insert into ${quoted(table.name)} (${columns.map(quoted).join(', ')}) overriding system value
+     select ${values.join(', ')} from jsonb_array_elements($1::text::jsonb) as line`,
+    [`[${lines.join(',')}]`],
+  );
+}
+
+/** Damage can garble a row long before the checksum at the file's end shows it, so that is looked at first. */
+async function blame(file: ExportFile, table: string, error: unknown): Promise<never> {
+  if (!(error instanceof DatabaseError) || error.isAway) throw error;
+  await file.check();
+  throw new SetupError(`The export's rows do not fit the table ${table}: ${error.message}. Nothing was changed.`);
+}
+
+async function setSequences(sql: Sql, { sequences }: Header): Promise<void> {
+  const known = await sequencesOf(sql);
+  for (const { name, last_value, is_called } of sequences.filter((each) => known.includes(each.name))) {
+    // A rollback does not undo setval, unless the sequence was restarted in the same transaction.
+    await sql.script(`alter sequence ${quoted(name)} restart`);
+    await sql.query('select setval($1::text::regclass, $2::text::bigint, $3)', [quoted(name), last_value, is_called]);
+  }
+}

@@ -1,0 +1,64 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
+import t from 'tap';
+import { openEmbedded } from '#src/db/embedded.js';
+import { migrate } from '#src/db/migrate.js';
+import { signIn, withKey } from '../support/api.js';
+import { operatorFiles } from '../support/deployment.js';
+import { copyEmbeddedStore } from '../support/embedded.js';
+import { contentsOf, serveMain, workspacesFor } from '../support/lived-in.js';
+import { charges, outcomes } from '../support/outcomes.js';
+import { runCommand } from '../support/processes.js';
+import { listedBy, STORES } from '../support/stores.js';
+import { startUpstream } from '../support/upstream.js';
+
+/** Each way that a fixture is put into a `data_dir`. */
+const WAYS = {
+  async 'its export'(t, folder, { file, dataDir }) {
+    await copyEmbeddedStore(dataDir);
+    const imported = await runCommand(t, ['db', 'import', join(folder, 'export.gz'), '--config', file]);
+    t.equal(imported.code, 0, imported.stderr);
+    t.notMatch(imported.stdout, 'Left out');
+  },
+};
+
+for (const version of readdirSync(STORES)) {
+  const folder = join(STORES, version);
+  const facts = JSON.parse(readFileSync(join(folder, 'facts.json'), 'utf8'));
+  const { tables } = JSON.parse(
+    gunzipSync(readFileSync(join(folder, 'export.gz')))
+      .toString()
+      .split('\n')[0],
+  );
+
+  for (const [way, put] of Object.entries(WAYS)) {
+    await t.test(`the store of version ${version} opens whole from ${way}`, async (t) => {
+      const upstream = await startUpstream(t);
+      const workspaces = workspacesFor(upstream);
+      workspaces.main.agents.billing.hosts.push(facts.upstream);
+      const files = operatorFiles({ workspaces }, facts.skills);
+      await put(t, folder, files);
+
+      const store = await openEmbedded(files.dataDir);
+      await migrate(store);
+      const contents = await contentsOf(store);
+      // It is a minute after the fixture was made, so its turns run, its grant stands and its day is not over.
+      await store.script(`create or replace function clock() returns timestamptz language sql
+        as $$ select timestamptz '${facts.made_at}' + interval '1 minute' $$`);
+      await store.close();
+      t.strictSame(
+        tables.map(({ name }) => [name, contents[name]?.length]),
+        tables.map(({ name, rows }) => [name, rows]),
+      );
+
+      const w = await serveMain(t, files, upstream);
+      t.strictSame(await listedBy(withKey(w.control, facts.api_key)), facts.listed);
+      const approver = await signIn(w.control, facts.person);
+      t.has(await approver.post('/v1/explain', { agent_id: 'billing', ...facts.granted }), { decision: 'person' });
+      t.strictSame(await outcomes(w.client(facts.agent_key), charges(1, 2)), ['sent', 'over_per_turn']);
+      t.strictSame(await outcomes(await w.withKey(), charges(3)), ['sent']);
+      t.strictSame(await outcomes(await w.withKey(), charges(4, 5)), ['sent', 'over_per_day']);
+    });
+  }
+}

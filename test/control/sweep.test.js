@@ -17,8 +17,9 @@ async function sweepAfter(t, days) {
 
 await t.test('an old turn goes, and then its manifest, unless a record or an approval names it', async (t) => {
   const w = await countersign.workspace(t);
-  const [asked, granted] = [await w.inTurn(), await w.inTurn()];
-  await w.approve(await asked.post('/charges', charges(1)[0]));
+  const [asked, askedAgain, granted] = [await w.inTurn(), await w.inTurn(), await w.inTurn()];
+  await outcomes(asked, charges(1));
+  await w.approve(await askedAgain.post('/charges', charges(1)[0]));
   await outcomes(granted, charges(1));
   const policy = await w.policy();
   const recorded = await w.inTurn();
@@ -31,9 +32,9 @@ await t.test('an old turn goes, and then its manifest, unless a record or an app
   const turns = async () => (await w.admin.list('/v1/turns')).map(({ id }) => id);
 
   await sweepAfter(t, 30);
-  t.equal((await turns()).length, 5);
+  t.equal((await turns()).length, 6);
   await sweepAfter(t, 32);
-  t.strictSame(await turns(), [recorded.turnId, granted.turnId, asked.turnId]);
+  t.strictSame(await turns(), [recorded.turnId, granted.turnId, askedAgain.turnId, asked.turnId]);
   t.ok(await isStored(rootOf(idle)));
   await sweepAfter(t, 35);
   t.notOk(await isStored(rootOf(idle)));
@@ -56,4 +57,14 @@ await t.test('a manifest that comes back into use is kept, and its wait starts a
   t.ok(await isStored(root));
   await sweepAfter(t, 6);
   t.notOk(await isStored(root));
+});
+
+await t.test('the sweep knows everything that refers to a turn or a manifest', async (t) => {
+  // Another reference needs a line in prune.ts, or one row that it holds on to would fail every sweep.
+  const keys = await sql.query(`select conname from pg_constraint
+    where confrelid in ('turns'::regclass, 'manifests'::regclass) order by 1`);
+  t.strictSame(
+    keys.map(({ conname }) => conname),
+    ['approvals_last_turn_id_fkey', 'approvals_turn_id_fkey', 'current_manifests_root_fkey', 'turns_root_fkey'],
+  );
 });

@@ -8,6 +8,7 @@ export async function pruneTurns(sql: Sql): Promise<void> {
   await sql.query(
     `with old as materialized (
        select id, exists (select from approvals where turn_id = t.id)
+         or exists (select from approvals where last_turn_id = t.id)
          -- Apart, because each kind of record has an index of its own.
          or exists (select from records where turn_id = t.id and policy_id is not null)
          or exists (select from records where turn_id = t.id and policy_id is null) as is_named

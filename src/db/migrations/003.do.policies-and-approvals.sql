@@ -125,6 +125,7 @@ create index on approvals (workspace, agent_id, call_key, answered_at);
 create index on approvals (workspace, agent_id, unit_key, answered_at) where extent = 'unit';
 create index on approvals (workspace, seq);
 create index on approvals (turn_id);
+create index on approvals (last_turn_id);
 create index on approvals (workspace, status, seq);
 create index on approvals (workspace, requires, seq);
 create index on approvals using gin (trial_policy_ids);

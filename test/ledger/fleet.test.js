@@ -83,7 +83,11 @@ await t.test('two proxies and control, as processes on PostgreSQL', needsPostgre
       await t.rejects(asProxy.query('create table mine ()'), { code: '42501' });
       const executable = await asProxy.query(`select proname from pg_proc
       where pronamespace = 'public'::regnamespace and has_function_privilege(oid, 'execute') order by 1`);
-      t.strictSame(executable, [{ proname: 'ledger_settle' }, { proname: 'ledger_spend' }]);
+      t.strictSame(executable, [
+        { proname: 'ledger_schema_version' },
+        { proname: 'ledger_settle' },
+        { proname: 'ledger_spend' },
+      ]);
 
       const { sub, proof } = decodeJwt((await fleet.workspace('role').inTurn()).credential);
       const spend = (sql, given) => sql.query(`select ledger_spend($1, $2, '{"calls":[]}') as findings`, [sub, given]);

@@ -13,6 +13,10 @@ await t.test('what init writes passes check, and a fault in it gives file:line a
   t.equal(valid.code, 0);
   t.match(valid.stdout, /agent billing\n.*\n +gate charge: POST \/charges in payments/);
 
+  const settings = readFileSync(join(cwd, 'countersign.yaml'), 'utf8');
+  writeFiles(cwd, { 'countersign.yaml': settings.replace('# rule_bundle', 'rule_bundle') });
+  t.equal((await runCommand(t, ['check'], { cwd })).code, 0, 'also with its spend rules switched on');
+
   const charge = 'skills/payments/charge.md';
   writeFiles(cwd, { [charge]: readFileSync(join(cwd, charge), 'utf8').replace('risk:', 'risks:') });
   t.hasStrict(await runCommand(t, ['check'], { cwd }), {
@@ -29,7 +33,7 @@ await t.test('init writes into a folder that it is given, and check looks in con
 });
 
 await t.test('init overwrites nothing, and then writes nothing', async (t) => {
-  for (const path of ['countersign.yaml', 'skills/payments/charge.md']) {
+  for (const path of ['countersign.yaml', 'rules.yaml', 'skills/payments/charge.md']) {
     const cwd = folderWith({ [path]: 'mine' });
     const before = readdirSync(cwd, { recursive: true });
     t.match(await runCommand(t, ['init'], { cwd }), { code: 1, stderr: /is already there\. Nothing was written/ });

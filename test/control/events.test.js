@@ -147,6 +147,8 @@ await onEachStore(t, async (t, countersign) => {
       { kind: 'event', id: flagged.id },
     ]);
 
+    t.match(await admin.list('/v1/decisions?review=waiting'), { length: 2, 0: { id: denied.id } });
+
     const { key } = await admin.post('/v1/keys', { name: 'feed', authorities: ['events:write', 'read'] });
     for (const by of [withKey(countersign.control, key), await w.person('operator')])
       t.equal((await review(denied, 'fine', by)).status, 403);
@@ -161,6 +163,11 @@ await onEachStore(t, async (t, countersign) => {
     t.has((await review(newer, 'violation', approver)).json, marked);
     t.has(await post(receipt(flight, 1)), marked, 'a later receipt neither undoes the mark nor asks again');
     t.strictSame(await queue(), held.approvalIds);
+    t.match(await admin.list(`/v1/decisions?review=violation&event_id=${flight.id}`), {
+      length: 1,
+      0: { superseded_by: null },
+    });
+    t.strictSame(await admin.list(`/v1/decisions?review=fine&event_id=${flight.id}`), []);
     t.equal((await admin.list('/v1/audit-log?action=event.reviewed')).length, 2);
   });
 

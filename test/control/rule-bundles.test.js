@@ -109,6 +109,7 @@ await t.test('a bundle from a file', async (t) => {
   await t.test('is the active one, and the API publishes none', async (t) => {
     t.has(await judge(w, { amount: 5001 }), { verdict: 'flag', rules_version: 'one' });
     t.match(await w.admin.call('POST', '/v1/rule-bundles', SAMPLE), { status: 409, text: /rule_bundle file/ });
+    t.strictSame(await w.admin.get('/v1/rule-settings'), { active_version: 'one', from_file: true, drafts: false });
   });
 
   await t.test('is the same bundle when it is only written another way', async (t) => {

@@ -6,6 +6,7 @@ import { policyRoutes } from '../policies/routes.js';
 import { peopleRoutes } from '../people/routes.js';
 import { queueRoutes } from '../queue/routes.js';
 import { recordRoutes } from '../record/routes.js';
+import { ruleRoutes } from '../rules/routes.js';
 import { signInRoutes } from '../sign-in/routes.js';
 import { SignedIn } from './signed-in.js';
 
@@ -16,6 +17,7 @@ const PAGES: RouteObject[] = [
   ...peopleRoutes,
   ...policyRoutes,
   ...recordRoutes,
+  ...ruleRoutes,
 ];
 
 function Home(): ReactNode {

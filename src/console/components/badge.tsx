@@ -19,3 +19,10 @@ export function VerdictBadge({ verdict }: { verdict: keyof typeof VERDICTS }): R
   const [tone, word] = VERDICTS[verdict];
   return <Badge tone={tone}>{word}</Badge>;
 }
+
+const SEVERITIES = { flag: ['warning', 'Flag'], require_receipt: ['info', 'Receipt'], deny: ['bad', 'Deny'] } as const;
+
+export function SeverityBadge({ severity }: { severity: keyof typeof SEVERITIES }): ReactNode {
+  const [tone, word] = SEVERITIES[severity];
+  return <Badge tone={tone}>{word}</Badge>;
+}

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { bundleSchema } from '../../config/rule-bundle.js';
 import { strict } from '../../config/shapes.js';
-import type { Sql } from '../../db/database.js';
+import { one, type Sql } from '../../db/database.js';
 import type { Bundle } from '../../engine/rules/bundle.js';
 import { ApiError, found } from '../http/errors.js';
 import { pageOf, pageView, paging } from '../http/page.js';
@@ -13,13 +13,19 @@ import { activate, bundleFile, loadBundle } from './active.js';
 
 export const ruleView = z.looseObject({ id: z.string(), kind: z.string(), name: z.string(), enabled: z.boolean() });
 
-const bundleView = z.object({
+export const bundleView = z.object({
   version: z.string(),
   active: z.boolean(),
   usd_per_unit: z.record(z.string(), z.string()),
   rules: z.array(ruleView),
   published_at: z.date(),
   published_by: actorView,
+});
+
+export const ruleSettingsView = z.object({
+  active_version: z.string().nullable(),
+  from_file: z.boolean().describe("Whether the operator's rule_bundle file sets the bundle, so that the API cannot."),
+  drafts: z.boolean().describe('Whether a model is configured for drafts in plain language.'),
 });
 
 interface BundleRow {
@@ -93,5 +99,23 @@ export const bundleRoutes: Route[] = [
       answer: bundleView,
     },
     ({ context, caller, id }) => showBundle(context.database, caller.workspace, id),
+  ),
+
+  route(
+    {
+      at: 'GET /v1/rule-settings',
+      summary: 'Which bundle is active, and how another can be written',
+      ...READ_TO_DECIDE,
+      answer: ruleSettingsView,
+    },
+    async ({ context: { database, draftingModel }, caller: { workspace } }) => {
+      const { rules_version } = await one(
+        database.query<{ rules_version: string | null }>('select rules_version from workspaces where name = $1', [
+          workspace,
+        ]),
+      );
+      const from_file = (await bundleFile(database, workspace)) !== null;
+      return { active_version: rules_version, from_file, drafts: draftingModel !== undefined };
+    },
   ),
 ];

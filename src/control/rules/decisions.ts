@@ -16,20 +16,32 @@ import {
   viewOf,
 } from './decision.js';
 
+const REVIEW = `case when e.decision_id <> d.id then null when e.waiting_since is not null then 'waiting'
+  else (select mark from reviews r where (r.workspace, r.event_id) = (d.workspace, d.event_id)) end`;
+
 export const decisionRoutes: Route[] = [
   route(
     {
       at: 'GET /v1/decisions',
       summary: 'List decisions on events',
       ...READ_TO_DECIDE,
-      query: strict({ ...paging, verdict: z.enum(RULE_VERDICTS).optional(), event_id: z.string().optional() }),
+      query: strict({
+        ...paging,
+        verdict: z.enum(RULE_VERDICTS).optional(),
+        event_id: z.string().optional(),
+        review: z
+          .enum(['waiting', ...MARKS])
+          .optional()
+          .describe("Gives each such event's newest decision."),
+      }),
       answer: pageView(decisionView),
     },
-    async ({ context, caller, query: { cursor, limit, verdict, event_id } }) => {
+    async ({ context, caller, query: { cursor, limit, verdict, event_id, review } }) => {
       const rows = await context.database.query<DecisionRow & { seq: string }>(
         `select d.seq, ${DECISION_COLUMNS} from ${DECISIONS} and ($2::text is null or d.verdict = $2)
-           and ($3::text is null or d.event_id = $3) and d.seq < $4 order by d.seq desc limit $5`,
-        [caller.workspace, verdict ?? null, event_id ?? null, cursor, limit + 1],
+           and ($3::text is null or d.event_id = $3) and ($6::text is null or ${REVIEW} = $6)
+           and d.seq < $4 order by d.seq desc limit $5`,
+        [caller.workspace, verdict ?? null, event_id ?? null, cursor, limit + 1, review ?? null],
       );
       return pageOf(rows, limit, viewOf);
     },

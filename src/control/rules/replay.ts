@@ -23,21 +23,36 @@ import {
 } from './decision.js';
 import { type Sighting, windowsOf } from './windows.js';
 
-const replayView = decisionView.extend({
+export const replayView = decisionView.extend({
   changed: z.boolean().describe('Whether the verdict, or which rules fire, differs from the stored decision.'),
-  original: decisionView.pick({ verdict: true, rules_version: true }),
+  original: decisionView.pick({ verdict: true, rules_version: true, findings: true }),
   added: z.array(z.string()).describe('The ids of rules that now fire and did not.'),
   cleared: z.array(z.string()).describe('The ids of rules that fired and now do not.'),
 });
 type Replay = z.infer<typeof replayView>;
 
+export const previewView = z.object({
+  bundle: z.custom<Bundle>().meta({ type: 'object', description: 'The bundle in the form that it would be kept in.' }),
+  events: z.int(),
+  changed: z.int(),
+  verdicts: z.record(z.enum(RULE_VERDICTS), z.object({ before: z.int(), after: z.int() })),
+  items: z.array(replayView),
+  next: z.null(),
+});
+
 function compare(stored: DecisionRow, judged: Judged): Replay {
   const onlyIn = (one: Judged, other: Judged): string[] =>
     one.findings.map(({ rule_id }) => rule_id).filter((id) => !other.findings.some(({ rule_id }) => rule_id === id));
   const [added, cleared] = [onlyIn(judged, stored), onlyIn(stored, judged)];
-  const { verdict, rules_version } = stored;
+  const { verdict, rules_version, findings } = stored;
   const changed = verdict !== judged.verdict || added.length + cleared.length > 0;
-  return { ...viewOf({ ...stored, ...judged }), changed, original: { verdict, rules_version }, added, cleared };
+  return {
+    ...viewOf({ ...stored, ...judged }),
+    changed,
+    original: { verdict, rules_version, findings },
+    added,
+    cleared,
+  };
 }
 
 /** Another bundle may have other windows. They are filled from the payments that were known when the event came. */
@@ -78,13 +93,7 @@ export const replayRoutes: Route[] = [
       ...READ_TO_DECIDE,
       query: strict({ limit: paging.limit.unwrap().default(200) }),
       body: bundleSchema,
-      answer: z.object({
-        events: z.int(),
-        changed: z.int(),
-        verdicts: z.record(z.enum(RULE_VERDICTS), z.object({ before: z.int(), after: z.int() })),
-        items: z.array(replayView),
-        next: z.null(),
-      }),
+      answer: previewView,
     },
     async ({ context: { database }, caller: { workspace }, query, body }) => {
       const stored = await database.query<DecisionRow>(
@@ -101,6 +110,7 @@ export const replayRoutes: Route[] = [
         after: items.filter((item) => item.verdict === verdict).length,
       });
       return {
+        bundle: body,
         events: items.length,
         changed: items.filter(({ changed }) => changed).length,
         verdicts: { allow: tally('allow'), flag: tally('flag'), deny: tally('deny') },

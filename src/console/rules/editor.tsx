@@ -1,0 +1,187 @@
+import { type ReactNode, useEffect, useRef, useState } from 'react';
+import { unstable_usePrompt as usePrompt, useBeforeUnload, useNavigate } from 'react-router';
+import { api } from '../api/client.js';
+import { useAction } from '../api/hooks.js';
+import { Input, Select, TextArea } from '../components/fields.js';
+import { useFilters } from '../components/filters.js';
+import { Form } from '../components/form.js';
+import { Loaded } from '../components/loaded.js';
+import { Card, Notice, Page } from '../components/page.js';
+import { SteadyButton } from '../components/steady-button.js';
+import { Changes } from './changes.js';
+import { Drafting } from './drafting.js';
+import { KINDS } from './kinds.js';
+import { PastEvents } from './past-events.js';
+import { ReadOnly } from './read-only.js';
+import { RuleFields } from './rule-fields.js';
+import { blankRule, readTyped, type Typed, typedBundle, type TypedRule, typedRule, withRule } from './typed.js';
+import { type Bundle, type Preview, type Rule, type Settings, useBundle, useSettings } from './views.js';
+
+export function EditorPage(): ReactNode {
+  const settings = useSettings();
+  return (
+    <Page
+      title="Edit spend rules"
+      lead="Nothing changes until you publish a new version."
+      back={['/rules', 'Spend rules']}
+      narrow
+    >
+      <Loaded from={settings}>
+        {(loaded) => (
+          <ReadOnly settings={loaded}>
+            <Start settings={loaded} />
+          </ReadOnly>
+        )}
+      </Loaded>
+    </Page>
+  );
+}
+
+/** The starting point is fixed when the page opens, so that someone else's publishing takes nobody's typing away. */
+function Start({ settings }: { settings: Settings }): ReactNode {
+  const [{ from }] = useFilters('from');
+  const [activeAtFirst] = useState(settings.active_version);
+  const version = from || activeAtFirst;
+  const start = useBundle(version);
+  const editor = (bundle?: Bundle): ReactNode => (
+    <Editor start={bundle} settings={settings} isOvertaken={settings.active_version !== activeAtFirst} />
+  );
+  return version === null ? editor() : <Loaded from={start}>{editor}</Loaded>;
+}
+
+interface EditorProps {
+  start: Bundle | undefined;
+  settings: Settings;
+  isOvertaken: boolean;
+}
+
+function Editor({ start, settings, isOvertaken }: EditorProps): ReactNode {
+  const [untouched] = useState(() => typedBundle(start));
+  const [typed, setTyped] = useState(untouched);
+  const [newest, setNewest] = useState<number>();
+  const run = useAction((tried: Typed) => api.post<Preview>('/v1/rule-bundles/preview', readTyped(tried)));
+  const publish = useAction(() => api.post('/v1/rule-bundles', readTyped(typed)));
+
+  const isUnsaved = typed !== untouched && !publish.isSuccess;
+  usePrompt({ when: isUnsaved, message: 'Leave this page? Your changes are not published, and will be lost.' });
+  useBeforeUnload((event) => isUnsaved && event.preventDefault());
+  // An effect that follows the prompt's own: leaving any sooner would warn of losing what has just been published.
+  const navigate = useNavigate();
+  useEffect(() => {
+    if (publish.isSuccess) void navigate('/rules');
+  }, [publish.isSuccess, navigate]);
+
+  const add = (rule: TypedRule): void => {
+    setTyped(withRule(typed, rule));
+    setNewest(rule.key);
+  };
+  const tryIt = (): void => {
+    publish.reset();
+    run.mutate(typed);
+  };
+  // What is published is only ever what was run and read back.
+  const preview = run.variables === typed ? run.data : undefined;
+  return (
+    <>
+      <Drafting isOffered={settings.drafts} onAdd={(rule) => add(typedRule(rule))} />
+      <Form action={publish.isIdle ? run : publish} onSubmit={tryIt}>
+        <Rules rules={typed.rules} newest={newest} onAdd={add} onChange={(rules) => setTyped({ ...typed, rules })} />
+        <Card title="Rates and version">
+          <div className="columns">
+            <TextArea
+              name="usd_per_unit"
+              label="Exchange rates"
+              hint="US dollars for one unit, a currency to a line: EUR 1.08."
+              className="code"
+              rows={Math.min(10, Math.max(3, typed.rates.split('\n').length))}
+              value={typed.rates}
+              onChange={({ target }) => setTyped({ ...typed, rates: target.value })}
+            />
+            <Input
+              name="version"
+              label="New version"
+              hint={`A name not used before.${settings.active_version ? ` ${settings.active_version} is in force.` : ''}`}
+              value={typed.version}
+              onChange={({ target }) => setTyped({ ...typed, version: target.value })}
+            />
+          </div>
+          <div className="row">
+            <button className={preview ? 'button' : 'button primary'}>Run over past events</button>
+            <span className="muted" role="status">
+              {preview ? 'The results are below.' : 'You can publish once you have seen the results.'}
+            </span>
+          </div>
+        </Card>
+        {preview && (
+          <>
+            <Changes to={preview.bundle} active={settings.active_version} />
+            <PastEvents preview={preview} />
+            {isOvertaken && !publish.isPending && (
+              <Notice
+                tone="warning"
+                role="alert"
+                title={`Version ${settings.active_version} was published while you were editing`}
+              >
+                Yours replaces it whole. The changes above are counted from it.
+              </Notice>
+            )}
+            <div className="row">
+              <SteadyButton className="button primary" disabled={publish.isPending} onClick={() => publish.mutate()}>
+                Publish version {preview.bundle.version}
+              </SteadyButton>
+              <span className="muted">It is in force at once. Past decisions stand.</span>
+            </div>
+          </>
+        )}
+      </Form>
+    </>
+  );
+}
+
+interface RulesProps {
+  rules: TypedRule[];
+  newest: number | undefined;
+  onAdd: (rule: TypedRule) => void;
+  onChange: (rules: TypedRule[]) => void;
+}
+
+function Rules({ rules, newest, onAdd, onChange }: RulesProps): ReactNode {
+  const kind = useRef<HTMLSelectElement>(null);
+  const remove = (index: number): void => {
+    onChange(rules.toSpliced(index, 1));
+    kind.current?.focus({ preventScroll: true });
+  };
+  return (
+    <Card
+      title="Rules"
+      lead={rules.length > 0 ? 'Open a rule to change it. Their order does not matter.' : 'There are none yet.'}
+    >
+      {rules.length > 0 && (
+        <ul className="rule-list">
+          {rules.map((rule, index) => (
+            <li key={rule.key}>
+              <RuleFields
+                rule={rule}
+                path={`rules[${index}]`}
+                isNew={rule.key === newest}
+                onChange={(changed) => onChange(rules.with(index, changed))}
+                onRemove={() => remove(index)}
+              />
+            </li>
+          ))}
+        </ul>
+      )}
+      <div className="rule-controls">
+        <Select
+          ref={kind}
+          name="kind"
+          label="Kind of rule"
+          options={Object.entries(KINDS).map(([name, { label }]) => [name, label])}
+        />
+        <button type="button" className="button" onClick={() => onAdd(blankRule(kind.current!.value as Rule['kind']))}>
+          Add rule
+        </button>
+      </div>
+    </Card>
+  );
+}

@@ -1,0 +1,22 @@
+import type { ReactNode } from 'react';
+import { useMe } from '../api/session.js';
+import { Notice } from '../components/page.js';
+import type { Settings } from './views.js';
+
+/** Why this person cannot publish a bundle; or, if they can, the children. */
+export function ReadOnly({ settings, children }: { settings: Settings; children?: ReactNode }): ReactNode {
+  const { canDelegate } = useMe();
+  if (settings.from_file) {
+    return (
+      <Notice tone="neutral" title="These rules come from a file">
+        The operator names it as this workspace's <code>rule_bundle</code>, and they can be changed only there.
+      </Notice>
+    );
+  }
+  if (canDelegate) return children;
+  return (
+    <Notice tone="neutral" title="You cannot change these rules">
+      That takes a role that may both answer and delegate approvals, such as admin.
+    </Notice>
+  );
+}

@@ -1,0 +1,18 @@
+import type { ReactNode } from 'react';
+import { Badge, SeverityBadge } from '../components/badge.js';
+import { Untrusted } from '../components/untrusted.js';
+import { sentenceOf } from './kinds.js';
+import type { Rule } from './views.js';
+
+/** A model may have written the name. */
+export function RuleWords({ rule }: { rule: Rule }): ReactNode {
+  return (
+    <span className="rule-words">
+      <span>{rule.enabled ? <SeverityBadge severity={rule.severity} /> : <Badge>Off</Badge>}</span>
+      <strong>
+        <Untrusted text={rule.name} />
+      </strong>
+      <span className="muted">{sentenceOf(rule)}</span>
+    </span>
+  );
+}

@@ -1,0 +1,100 @@
+/** A bundle as it is being typed, and as the API takes it. The server checks all but what is lost on the way there. */
+import { ApiError, invalid } from '../api/client.js';
+import { toMinor, toWhole } from '../components/whole-units.js';
+import { KINDS, type Term } from './kinds.js';
+import type { Bundle, Rule } from './views.js';
+import { minorUnitsOf } from './words.js';
+
+export interface TypedRule extends Pick<Rule, 'id' | 'kind' | 'name' | 'enabled'> {
+  /** Stays the same while the id is edited. */
+  key: number;
+  terms: Partial<Record<Term, string>>;
+  /** What it was read from, for as long as it has not been edited. */
+  source?: Rule | undefined;
+}
+
+export interface Typed {
+  version: string;
+  rates: string;
+  rules: TypedRule[];
+}
+
+let keys = 0;
+
+export function typedRule(rule: Rule): TypedRule {
+  const { id, kind, name, enabled } = rule;
+  const values = rule as Partial<Record<Term, string | number | string[]>>;
+  const textOf = (term: Term): string =>
+    term === 'amount' && 'amount' in rule
+      ? toWhole(rule.amount, minorUnitsOf(rule.currency))
+      : [values[term] ?? []].flat().join(', ');
+  const terms = Object.fromEntries(Object.keys(KINDS[kind].terms).map((term) => [term, textOf(term as Term)]));
+  return { key: keys++, id, kind, name, enabled, terms, source: rule };
+}
+
+export function blankRule(kind: Rule['kind']): TypedRule {
+  const { label, terms } = KINDS[kind];
+  return { key: keys++, id: kind.replaceAll('_', '-'), kind, name: label, enabled: true, terms };
+}
+
+export function typedBundle(bundle: Bundle | undefined): Typed {
+  const rates = Object.entries(bundle?.usd_per_unit ?? {}).map((pair) => pair.join(' '));
+  return { version: '', rates: rates.join('\n'), rules: bundle?.rules.map(typedRule) ?? [] };
+}
+
+/** Adds it under an id that no other rule has. */
+export function withRule(typed: Typed, rule: TypedRule): Typed {
+  let { id } = rule;
+  for (let n = 2; typed.rules.some((each) => each.id === id); n++) id = `${rule.id}-${n}`;
+  return { ...typed, rules: [...typed.rules, { ...rule, id }] };
+}
+
+function readTerm(field: string, term: string, text: string, currency: string): unknown {
+  switch (term) {
+    case 'amount':
+      return toMinor(field, text, minorUnitsOf(currency.trim()));
+    case 'count':
+    case 'window_days':
+      if (!/^\d+$/.test(text.trim())) throw invalid(field, 'must be a whole number');
+      return Number(text);
+    case 'mccs':
+    case 'countries':
+      return text.trim() === ''
+        ? undefined
+        : text
+            .replaceAll(/\s*[-–]\s*/g, '-')
+            .split(/[\s,;]+/)
+            .filter(Boolean);
+    default:
+      return text;
+  }
+}
+
+function readRule({ id, kind, name, enabled, terms }: TypedRule, index: number): object {
+  try {
+    const read = Object.entries(terms).map(([term, text]) => [
+      term,
+      readTerm(`rules[${index}].${term}`, term, text, terms.currency ?? ''),
+    ]);
+    return { id: id.trim(), kind, name: name.trim() || undefined, enabled, ...Object.fromEntries(read) };
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    throw invalid(error.fields[0]!.field, `${error.message} (in the rule "${id}")`);
+  }
+}
+
+function readRates(text: string): Record<string, string> {
+  const rates = new Map<string, string>();
+  for (const line of text.split('\n').filter((each) => each.trim() !== '')) {
+    const [, currency, rate] = /^([A-Z]{3})[\s:=,]+(\S+)$/.exec(line.trim().toUpperCase()) ?? [];
+    if (!currency || !rate)
+      throw invalid('usd_per_unit', `"${line}" must be a currency and its rate, such as EUR 1.08`);
+    if (rates.has(currency)) throw invalid('usd_per_unit', `${currency} is there twice`);
+    rates.set(currency, rate);
+  }
+  return Object.fromEntries(rates);
+}
+
+export function readTyped({ version, rates, rules }: Typed): object {
+  return { version: version.trim(), usd_per_unit: readRates(rates), rules: rules.map(readRule) };
+}

@@ -154,7 +154,10 @@ await onEachStore(t, async (t, countersign) => {
       t.equal((await review(denied, 'fine', by)).status, 403);
     t.match(await review(allowed, 'fine'), { status: 409, text: /no rule fired/ });
     const both = await Promise.all([review(denied, 'fine'), review(denied, 'violation')]);
-    t.strictSame(both.map(({ status }) => status).toSorted(), [200, 409]);
+    t.strictSame(
+      both.map(({ status }) => status).toSorted((a, b) => a - b),
+      [200, 409],
+    );
 
     const newer = await post(receipt(flight, 0.5));
     t.match(await review(flagged, 'fine'), { status: 409, text: newer.id });

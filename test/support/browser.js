@@ -16,10 +16,15 @@ const [DESKTOP, PHONE] = [
   { width: 375, height: 740 },
 ];
 
-/** One browser for a file. `open` gives a page of a person's own, and fails its test on any script or policy error. */
-export async function startBrowser(t, { control }) {
+export async function launchChromium(t) {
   const browser = await chromium.launch({ executablePath: CHROMIUM, args: ['--disable-quic'] });
   t.teardown(() => browser.close());
+  return browser;
+}
+
+/** One browser for a file. `open` gives a page of a person's own, and fails its test on any script or policy error. */
+export async function startBrowser(t, { control }) {
+  const browser = await launchChromium(t);
 
   /** Signed in as `as`, a person from `workspace.person()` or by default the admin; with null, signed out. */
   async function open(subtest, workspace, path, { as = ADMIN } = {}) {
@@ -59,6 +64,13 @@ export async function tabTo(page, locator) {
     await page.keyboard.press('Tab');
   }
   throw new Error(`the keyboard does not reach ${locator}`);
+}
+
+/** Tabs to a button or a link, waits until it takes a press, and presses Enter. */
+export async function press(page, locator) {
+  await tabTo(page, locator);
+  await locator.and(page.locator(':not([aria-disabled=true])')).waitFor();
+  await page.keyboard.press('Enter');
 }
 
 /**

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { checkPage, needsBrowser, shows, startBrowser, tabTo } from '../support/browser.js';
+import { checkPage, needsBrowser, press, shows, startBrowser, tabTo } from '../support/browser.js';
 import { startCountersign } from '../support/countersign.js';
 import { answered, charges, outcomes } from '../support/outcomes.js';
 import { CHARGE, GATES } from '../support/skills.js';
@@ -8,12 +8,6 @@ const button = (page, name) => page.getByRole('button', { name });
 const card = (page, name) => page.getByRole('region', { name, exact: true });
 const ready = (page, name) => button(page, name).and(page.locator('[aria-disabled=false]'));
 const policiesOf = (w) => w.admin.list('/v1/approval-policies');
-
-async function pressByKeyboard(page, name) {
-  await tabTo(page, button(page, name));
-  await ready(page, name).waitFor();
-  await page.keyboard.press('Enter');
-}
 
 await t.test('auto-approval', needsBrowser(), async (t) => {
   const countersign = await startCountersign(t);
@@ -37,7 +31,7 @@ await t.test('auto-approval', needsBrowser(), async (t) => {
       ])
         await shows(t, page, text);
       await checkPage(t, page, 'policies');
-      await pressByKeyboard(page, 'Start the trial');
+      await press(page, button(page, 'Start the trial'));
       await shows(t, page, 'In trial: it lets nothing out');
 
       await answered(w, 'approve', charges(2000));
@@ -48,14 +42,14 @@ await t.test('auto-approval', needsBrowser(), async (t) => {
       await checkPage(t, page, 'policy-trial');
       t.strictSame(w.sent(), []);
 
-      await pressByKeyboard(page, 'Turn on');
+      await press(page, button(page, 'Turn on'));
       await shows(t, page, 'On: requests go out');
       t.strictSame(await outcomes(await w.inTurn(), charges(8000, 7999)), ['over_max_risk', 'sent']);
       await page.reload();
       await shows(t, page, '£79.99 of £500.00 used');
       await shows(t, page, '£420.01 left');
 
-      await pressByKeyboard(page, 'Revoke for good');
+      await press(page, button(page, 'Revoke for good'));
       await shows(t, page, 'It decides nothing any more');
       t.strictSame(await outcomes(await w.inTurn(), charges(100)), ['no_policy']);
     },
@@ -90,7 +84,7 @@ await t.test('auto-approval', needsBrowser(), async (t) => {
     await page.keyboard.type('1,250');
     await tabTo(page, page.getByLabel('In trial.'));
     await page.keyboard.press('ArrowDown');
-    await pressByKeyboard(page, 'Save and turn on');
+    await press(page, button(page, 'Save and turn on'));
     await shows(t, page, 'On: requests go out');
     t.hasStrict(await policiesOf(w), [
       { agent_id: 'billing', conditions: [{ field: 'pence', op: '<', value: 4050 }], daily_totals: { GBP: 125_000 } },
@@ -186,7 +180,7 @@ await t.test('auto-approval', needsBrowser(), async (t) => {
     for (const text of ['[Safe](/x)U+200B', 'No limit in GBP', '1 that a person declined']) await shows(t, page, text);
     await ready(page, 'Confirm in trial').waitFor();
     await checkPage(t, page, 'proposal');
-    await pressByKeyboard(page, 'Confirm in trial');
+    await press(page, button(page, 'Confirm in trial'));
     await page.getByRole('link', { name: 'See the policy' }).click();
     await shows(t, page, 'In trial: it lets nothing out');
 

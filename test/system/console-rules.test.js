@@ -1,5 +1,5 @@
 import t from 'tap';
-import { checkPage, needsBrowser, shows, startBrowser, tabTo } from '../support/browser.js';
+import { checkPage, needsBrowser, press, shows, startBrowser, tabTo } from '../support/browser.js';
 import { startCountersign } from '../support/countersign.js';
 import { cardEvent, SAMPLE, SAMPLE_FILE } from '../support/rules.js';
 import { startUpstream } from '../support/upstream.js';
@@ -8,12 +8,6 @@ const FLIGHT = { vendor: 'Singapore Airlines', amount: 402_950, currency: 'SGD',
 const button = (page, name) => page.getByRole('button', { name });
 const card = (page, name) => page.getByRole('region', { name });
 const openRule = (page) => page.locator('details[open]').last();
-
-async function press(page, locator) {
-  await tabTo(page, locator);
-  await locator.and(page.locator(':not([aria-disabled=true])')).waitFor();
-  await page.keyboard.press('Enter');
-}
 
 async function type(page, locator, text) {
   await tabTo(page, locator);

@@ -1,4 +1,3 @@
-import './agents.css';
 import type { RouteObject } from 'react-router';
 import { AgentPage } from './agent.js';
 import { EditAgent, NewAgent } from './agent-form.js';

@@ -39,7 +39,7 @@ export function SkillPage(): ReactNode {
             </Card>
             <Card title="Operations">
               {operations.length === 0 && <Empty title="It has none">Add one file for each operation.</Empty>}
-              <ul className="operations">
+              <ul className="ruled">
                 {operations.map((operation) => (
                   <Operation key={operation.file} {...operation} />
                 ))}

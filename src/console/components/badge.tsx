@@ -26,3 +26,20 @@ export function SeverityBadge({ severity }: { severity: keyof typeof SEVERITIES 
   const [tone, word] = SEVERITIES[severity];
   return <Badge tone={tone}>{word}</Badge>;
 }
+
+const STATUSES = {
+  on: ['good', 'On'],
+  trial: ['info', 'Trial: lets nothing out'],
+  expired: ['warning', 'Expired'],
+  lapsed: ['warning', 'Lapsed'],
+  revoked: ['neutral', 'Revoked'],
+} as const;
+
+export function PolicyBadge({
+  policy: { status, effect },
+}: {
+  policy: { status: keyof typeof STATUSES; effect: string };
+}): ReactNode {
+  const [tone, word] = effect === 'exclude' && status === 'on' ? (['neutral', 'Exclusion'] as const) : STATUSES[status];
+  return <Badge tone={tone}>{word}</Badge>;
+}

@@ -38,7 +38,13 @@ export function TextArea({ name, label, hint, ...rest }: Labelled & ComponentPro
   return <Field {...{ name, label, hint }} control={(wiring) => <textarea rows={2} {...wiring} {...rest} />} />;
 }
 
-type Options = { options: (readonly [value: string, label: string])[] };
+export type Option = readonly [value: string, label: string];
+
+/** Each once. A select would show its first option in place of a value that is not among them, so that one is added. */
+export function optionsWith(value: string, options: Option[], label = `${value} (not available)`): Option[] {
+  const all = new Map(options);
+  return [...(all.has(value) ? all : all.set(value, value === '' ? 'Choose…' : label))];
+}
 
 export function Select({
   name,
@@ -46,7 +52,7 @@ export function Select({
   hint,
   options,
   ...rest
-}: Labelled & Options & ComponentProps<'select'>): ReactNode {
+}: Labelled & { options: Option[] } & ComponentProps<'select'>): ReactNode {
   const control = (wiring: Wiring): ReactNode => (
     <select {...wiring} {...rest}>
       {options.map(([value, text]) => (

@@ -10,9 +10,17 @@ interface Act {
 /** `payout of €120.00`. It holds only what a skill's author and the API wrote. */
 export function actOf({ requires, money, skill_id }: Act): string {
   if (skill_id === null) return 'access to a new host';
-  return requires.replaceAll('_', ' ') + (money ? ` of ${money.display}` : '');
+  return inWords(requires) + (money ? ` of ${money.display}` : '');
 }
 
 export function capitalised(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+export function inWords(name: string): string {
+  return name.replaceAll('_', ' ');
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }

@@ -10,7 +10,7 @@ import { Form, textIn } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Empty } from '../components/page.js';
 import { toMinor, toWhole } from '../components/whole-units.js';
-import { inWords } from './words.js';
+import { inWords } from '../components/wording.js';
 
 type AllBands = View<typeof bandsView>;
 type Operation = AllBands['operations'][number];
@@ -35,7 +35,7 @@ export function Bands(): ReactNode {
               Bands appear here once an agent has a skill that declares an <code>amount</code>.
             </Empty>
           ) : (
-            <ul className="policy-rows">
+            <ul className="ruled">
               {operations.map((operation) => (
                 <OperationBands key={operation.gate_key} operation={operation} />
               ))}

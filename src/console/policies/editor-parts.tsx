@@ -1,8 +1,9 @@
 import type { ReactNode } from 'react';
-import { Group, Input, Select, Tick } from '../components/fields.js';
+import { Group, Input, optionsWith, Select, Tick } from '../components/fields.js';
 import { Card } from '../components/page.js';
+import { inWords } from '../components/wording.js';
 import { type Draft, fieldsOf, gatesInReach, selectedGates } from './draft.js';
-import { agentOptions, type Choices, type Gate, inWords, optionsWith } from './words.js';
+import { agentOptions, type Choices, type Gate } from './words.js';
 
 export interface Editing {
   choices: Choices;
@@ -71,7 +72,7 @@ export function Scope({ choices, draft, change, isNew }: Editing & { isNew: bool
             options={optionsWith(
               keyOf(draft),
               gates.map((gate) => [keyOf(gate), `${gate.matches} in ${gate.skill_id}`]),
-              draft.matches,
+              `${draft.matches} (not available)`,
             )}
             onChange={({ target }) => {
               const gate = gates.find((each) => keyOf(each) === target.value)!;

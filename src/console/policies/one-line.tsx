@@ -7,10 +7,11 @@ import { Form } from '../components/form.js';
 import { Card, Empty } from '../components/page.js';
 import { SteadyButton } from '../components/steady-button.js';
 import { toMinor, toWhole } from '../components/whole-units.js';
+import { inWords } from '../components/wording.js';
 import { usePreview } from './preview.js';
 import { type Mode, ModeChoice, ReadBack } from './read-back.js';
 import { Replay } from './replay.js';
-import { agentOptions, type Choices, inWords, POLICIES, type Policy } from './words.js';
+import { agentOptions, type Choices, POLICIES, type Policy } from './words.js';
 
 interface Kind {
   requires: string;

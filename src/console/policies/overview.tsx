@@ -4,18 +4,18 @@ import type { proposalView } from '../../control/policies/proposals.js';
 import { useAll, useGet } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
 import type { View } from '../api/wire.js';
-import { Badge } from '../components/badge.js';
+import { Badge, PolicyBadge } from '../components/badge.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Empty, Notice, Page } from '../components/page.js';
 import { Untrusted } from '../components/untrusted.js';
+import { counted } from '../components/wording.js';
 import { WhoCan } from './authority.js';
 import { Bands } from './bands.js';
 import { Ceiling, NoCeiling } from './ceiling.js';
 import { HighRisk } from './high-risk.js';
 import { OneLine } from './one-line.js';
-import { Status } from './read-back.js';
 import { Usage } from './usage.js';
-import { CHOICES, type Choices, counted, POLICIES, type Policy } from './words.js';
+import { CHOICES, type Choices, POLICIES, type Policy } from './words.js';
 
 export function Overview(): ReactNode {
   const { canDelegate } = useMe();
@@ -91,14 +91,14 @@ function Policies(): ReactNode {
 
 function Rows({ policies }: { policies: Policy[] }): ReactNode {
   return (
-    <ul className="policy-rows">
+    <ul className="ruled">
       {policies.map((policy) => {
         const { id, summary, status, waiting, warnings, author, exposure, usage } = policy;
         const largest = exposure.map(({ request, currency }) => request?.display ?? `any amount of ${currency}`);
         return (
           <li key={id} className="stack tight">
             <div className="row">
-              <Status policy={policy} />
+              <PolicyBadge policy={policy} />
               {waiting.length > 0 && <Badge tone="warning">{counted(waiting.length, 'operation')} waiting</Badge>}
               {warnings.length > 0 && <Badge tone="warning">{counted(warnings.length, 'warning')}</Badge>}
               <span className="muted small">

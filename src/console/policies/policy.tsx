@@ -4,18 +4,20 @@ import type { versionView } from '../../control/policies/view.js';
 import { at, withQuery } from '../api/client.js';
 import { useGet, usePaged } from '../api/hooks.js';
 import type { View } from '../api/wire.js';
+import { Figure } from '../components/figure.js';
 import { Loaded, More } from '../components/loaded.js';
 import { Card, Notice, Page } from '../components/page.js';
 import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
 import { Facts } from '../components/values.js';
+import { counted } from '../components/wording.js';
 import { WhoCan } from './authority.js';
-import { Figure, ReadBack } from './read-back.js';
+import { ReadBack } from './read-back.js';
 import { Replay } from './replay.js';
 import { Standing, Steps } from './standing.js';
 import { Usage } from './usage.js';
 import { Waiting } from './waiting.js';
-import { BACK, CHOICES, type Choices, counted, type Evidence, POLICIES, type Policy, titleOf } from './words.js';
+import { BACK, CHOICES, type Choices, type Evidence, POLICIES, type Policy, titleOf } from './words.js';
 
 const CAUSES = {
   created: 'Written',
@@ -95,7 +97,7 @@ function Trial({ trial: { asked, approved, declined } }: { trial: Evidence['tria
       title="Trial results"
       lead={`In trial it would have approved ${counted(asked, 'request')}. People were asked instead.`}
     >
-      <dl className="policy-figures">
+      <dl className="tiles">
         <Figure label="People declined" value={`${declined} of ${asked}`} tone={declined > 0 ? 'bad' : ''} />
         <Figure label="People approved" value={`${approved} of ${asked}`} />
         <Figure label="Not answered" value={`${asked - approved - declined} of ${asked}`} />
@@ -135,7 +137,7 @@ function Versions({ id }: { id: string }): ReactNode {
     <Card title="Versions">
       <Loaded from={versions}>
         {(all) => (
-          <ul className="policy-rows">
+          <ul className="ruled">
             {all.map(({ version, summary, cause, by, at: when }) => (
               <li key={version}>
                 <p className="muted small">

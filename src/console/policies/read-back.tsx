@@ -1,43 +1,10 @@
 /** A policy in words and figures, the same before it is saved and after. */
 import type { ReactNode } from 'react';
-import { Badge } from '../components/badge.js';
 import { Group, Tick } from '../components/fields.js';
+import { Figure } from '../components/figure.js';
 import { Notice } from '../components/page.js';
 import { Untrusted } from '../components/untrusted.js';
 import type { Evidence, Policy } from './words.js';
-
-const STATUSES = {
-  on: ['good', 'On'],
-  trial: ['info', 'Trial: lets nothing out'],
-  expired: ['warning', 'Expired'],
-  lapsed: ['warning', 'Lapsed'],
-  revoked: ['neutral', 'Revoked'],
-} as const;
-
-export function Status({ policy: { status, effect } }: { policy: Policy }): ReactNode {
-  const [tone, word] = effect === 'exclude' && status === 'on' ? (['neutral', 'Exclusion'] as const) : STATUSES[status];
-  return <Badge tone={tone}>{word}</Badge>;
-}
-
-export function Figure({
-  label,
-  value,
-  note,
-  tone = '',
-}: {
-  label: string;
-  value: ReactNode;
-  note?: ReactNode;
-  tone?: string;
-}): ReactNode {
-  return (
-    <div className={`policy-figure ${tone}`}>
-      <dt>{label}</dt>
-      <dd className="amount">{value}</dd>
-      {note && <dd className="small">{note}</dd>}
-    </div>
-  );
-}
 
 export function Warnings({ warnings }: { warnings: string[] }): ReactNode {
   return warnings.map((warning) => (
@@ -59,7 +26,7 @@ export function ReadBack({ of }: { of: Pick<Evidence, 'summary' | 'exposure' | '
         <Untrusted text={summary} />
       </p>
       {exposure.length > 0 && (
-        <dl className="policy-figures">
+        <dl className="tiles">
           <Figure
             label="Most it could spend in a day"
             value={listed('day')}

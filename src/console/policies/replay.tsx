@@ -2,12 +2,13 @@ import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import type { Money } from '../api/wire.js';
 import { Badge } from '../components/badge.js';
+import { Figure } from '../components/figure.js';
 import { Notice } from '../components/page.js';
 import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
 import { Value } from '../components/values.js';
-import { Figure } from './read-back.js';
-import { type Evidence, inWords } from './words.js';
+import { inWords } from '../components/wording.js';
+import { type Evidence } from './words.js';
 
 type Item = Evidence['replay']['items'][number];
 
@@ -30,7 +31,7 @@ export function Replay({ evidence, rows = ROWS_AT_FIRST }: { evidence: Evidence;
   return (
     <>
       <Notice tone={disagreements > 0 ? 'bad' : 'neutral'} title={headline} role="status" />
-      <dl className="policy-figures">
+      <dl className="tiles">
         <Figure
           label="Declined, yet would go out"
           value={disagreements}
@@ -53,7 +54,7 @@ export function Replay({ evidence, rows = ROWS_AT_FIRST }: { evidence: Evidence;
 
 function Rows({ items }: { items: Item[] }): ReactNode {
   return (
-    <ul className="policy-rows">
+    <ul className="ruled">
       {items.map((item) => (
         <Row key={item.approval_id} item={item} />
       ))}

@@ -5,7 +5,7 @@ import { withQuery } from '../api/client.js';
 import { usePaged } from '../api/hooks.js';
 import type { Fields, View } from '../api/wire.js';
 import { Badge } from '../components/badge.js';
-import { Select } from '../components/fields.js';
+import { optionsWith, Select } from '../components/fields.js';
 import { useFilters } from '../components/filters.js';
 import { Loaded, More } from '../components/loaded.js';
 import { Card, Empty, Page } from '../components/page.js';
@@ -14,7 +14,7 @@ import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
 import { Values } from '../components/values.js';
 import { capitalised } from '../components/wording.js';
-import { including, TABS } from './words.js';
+import { TABS } from './words.js';
 
 type Entry = View<typeof entryView>;
 
@@ -46,7 +46,7 @@ export function AuditLog(): ReactNode {
       name="action"
       label="Show"
       value={filters.action}
-      options={including(filters.action, [['', 'All changes'], ...kinds])}
+      options={optionsWith(filters.action, [['', 'All changes'], ...kinds], filters.action)}
       onChange={({ target }) => setFilters({ action: target.value })}
     />
   );

@@ -1,9 +1,8 @@
 import { type ReactNode, useEffect, useState } from 'react';
 import { useAll } from '../api/hooks.js';
-import { Input, Select, Tick } from '../components/fields.js';
+import { Input, optionsWith, Select, Tick } from '../components/fields.js';
 import { Untrusted } from '../components/untrusted.js';
 import { actOf, capitalised } from '../components/wording.js';
-import { including } from './words.js';
 
 /** The address bar's names are the API's. */
 export const FILTERS = [
@@ -36,7 +35,7 @@ export function FilterBar({ filters, onChange }: Props): ReactNode {
     <Select
       {...{ name, label }}
       value={filters[name]}
-      options={including(filters[name], [['', 'All'], ...options])}
+      options={optionsWith(filters[name], [['', 'All'], ...options], filters[name])}
       onChange={({ target }) => onChange({ [name]: target.value })}
     />
   );

@@ -5,6 +5,7 @@ import type { policyView } from '../../control/policies/view.js';
 import { at, withQuery } from '../api/client.js';
 import { useAll, useGet } from '../api/hooks.js';
 import type { View } from '../api/wire.js';
+import { PolicyBadge } from '../components/badge.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Page } from '../components/page.js';
 import { Time } from '../components/time.js';
@@ -86,20 +87,18 @@ function PersonsYes({ record: { by, approval_id } }: Props): ReactNode {
   );
 }
 
-const STANDINGS: Record<string, string> = { on: 'On', trial: 'In trial' };
-
 function PolicysYes({ record: { by, policy_id, policy_version } }: Props): ReactNode {
   const policy = useGet<View<typeof policyView>>(at`/v1/approval-policies/${policy_id ?? ''}`);
   return (
     <Card title="A policy said yes" actions={<Link to={`/policies/${policy_id}`}>See the policy</Link>}>
       <Loaded from={policy}>
-        {({ version, summary, status }) => (
+        {({ version, summary, status, effect }) => (
           <Facts
             of={{
               'Set by': <Untrusted text={`${by.name} (${by.email})`} />,
               Version: `${policy_version}${version === policy_version ? '' : `. It has since changed, to version ${version}.`}`,
-              'It now says': summary,
-              'It is now': STANDINGS[status] ?? capitalised(status),
+              'It now says': <Untrusted text={summary} />,
+              'It is now': <PolicyBadge policy={{ status, effect }} />,
               'Its other requests': <Link to={withQuery('/record', { policy_id })}>All that this policy let out</Link>,
             }}
           />

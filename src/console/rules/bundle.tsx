@@ -73,7 +73,7 @@ function Contents({ bundle, active }: { bundle: Bundle; active: string | null })
           <p>It has no rules, so it holds nothing back.</p>
         ) : (
           <>
-            <ul className="rule-list">
+            <ul className="ruled">
               {rules.map((rule) => (
                 <li key={rule.id}>
                   <RuleWords rule={rule} />

@@ -29,7 +29,7 @@ function Differences({ from, to }: { from: Contents; to: Contents }): ReactNode 
   const twinIn = ({ rules }: Contents, { id }: Rule): Rule | undefined => rules.find((rule) => rule.id === id);
   const listOf = (rules: Rule[], before?: Contents): ReactNode =>
     rules.length > 0 && (
-      <ul className="rule-list">
+      <ul className="ruled">
         {rules.map((rule) => (
           <li key={rule.id} className="stack tight">
             <RuleWords rule={rule} />

@@ -157,7 +157,7 @@ function Rules({ rules, newest, onAdd, onChange }: RulesProps): ReactNode {
       lead={rules.length > 0 ? 'Open a rule to change it. Their order does not matter.' : 'There are none yet.'}
     >
       {rules.length > 0 && (
-        <ul className="rule-list">
+        <ul className="ruled">
           {rules.map((rule, index) => (
             <li key={rule.key}>
               <RuleFields

@@ -2,9 +2,10 @@ import type { ReactNode } from 'react';
 import { Card } from '../components/page.js';
 import { Untrusted } from '../components/untrusted.js';
 import { Facts } from '../components/values.js';
+import { counted } from '../components/wording.js';
 import { sentenceOf } from './kinds.js';
 import { type Decision, type Rule, useBundle } from './views.js';
-import { counted, moneyInWords } from './words.js';
+import { moneyInWords } from './words.js';
 
 function windowInWords(window: Decision['context']['windows'][string]): string {
   const sums = window.map(({ amount, currency, minor_units }) =>

@@ -1,6 +1,7 @@
 /** How each kind of rule is read out, and which terms its form starts with. */
+import { counted } from '../components/wording.js';
 import type { Rule } from './views.js';
-import { anyOf, categoryName, counted, countryName, moneyInWords } from './words.js';
+import { anyOf, categoryName, countryName, moneyInWords } from './words.js';
 
 export type Term =
   'amount' | 'currency' | 'mccs' | 'countries' | 'from' | 'to' | 'timezone' | 'count' | 'window_days' | 'severity';

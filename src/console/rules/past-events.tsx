@@ -1,12 +1,13 @@
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { VerdictBadge } from '../components/badge.js';
+import { Figure } from '../components/figure.js';
 import { Card, Notice } from '../components/page.js';
 import { Table } from '../components/table.js';
 import { Untrusted } from '../components/untrusted.js';
+import { counted } from '../components/wording.js';
 import { Fired, Shift } from './shift.js';
 import type { Preview, Replay } from './views.js';
-import { counted } from './words.js';
 
 const TITLE = 'On past events';
 const VERDICTS = ['allow', 'flag', 'deny'] as const;
@@ -31,17 +32,14 @@ export function PastEvents({ preview: { events, changed, verdicts, items } }: { 
       {missed > 0 && (
         <Notice tone="bad" title={`It would have allowed ${counted(missed, 'payment')} marked as a violation`} />
       )}
-      <dl className="rule-tally">
+      <dl className="tiles">
         {VERDICTS.map((verdict) => (
-          <div key={verdict}>
-            <dt>
-              <VerdictBadge verdict={verdict} />
-            </dt>
-            <dd>
-              <span className="amount">{verdicts[verdict].after}</span>{' '}
-              <span className="muted">was {verdicts[verdict].before}</span>
-            </dd>
-          </div>
+          <Figure
+            key={verdict}
+            label={<VerdictBadge verdict={verdict} />}
+            value={verdicts[verdict].after}
+            note={`was ${verdicts[verdict].before}`}
+          />
         ))}
       </dl>
       {rows.length > 0 && (

@@ -19,10 +19,6 @@ export function moneyInWords(amount: number | string, currency: string, minorUni
   return format.format(`${amount}e-${minorUnits}` as Intl.StringNumericLiteral);
 }
 
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
-}
-
 const regions = new Intl.DisplayNames('en', { type: 'region', fallback: 'none' });
 
 export function countryName(code: string): string | undefined {

@@ -1,0 +1,19 @@
+import type { ReactNode } from 'react';
+
+interface FigureProps {
+  label: ReactNode;
+  value: ReactNode;
+  note?: ReactNode;
+  tone?: string;
+}
+
+/** One tile of a `<dl className="tiles">`. */
+export function Figure({ label, value, note, tone = '' }: FigureProps): ReactNode {
+  return (
+    <div className={`tile ${tone}`}>
+      <dt>{label}</dt>
+      <dd className="amount">{value}</dd>
+      {note && <dd className="small">{note}</dd>}
+    </div>
+  );
+}

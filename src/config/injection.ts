@@ -35,6 +35,11 @@ export function loadInjection(file: string): Injection {
     throw new Faults([yaml.faultAt(['injector'], cause)]);
   }
 
+  if (settings.egress.upstream_proxy?.password) {
+    const cause = `egress.upstream_proxy: its password would show in every pod. Put it in the Secret ${injector.credentials_secret} as COUNTERSIGN_UPSTREAM_PROXY_PASSWORD`;
+    throw new Faults([yaml.faultAt(['egress', 'upstream_proxy'], cause)]);
+  }
+
   const certFile = beside(file, injector.cert_file);
   const tls = { cert: readTextFile(certFile), key: readTextFile(beside(file, injector.key_file)) };
   try {

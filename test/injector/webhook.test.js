@@ -221,6 +221,7 @@ await t.test('an injector that could not do its job does not start', async (t) =
   for (const [files, why] of [
     [await filesWith({ injector: { image: 'a' } }), /countersign.yaml:1: the injector needs .*injector.control_url/],
     [await filesWith({}, { 'tls.key': corporateCa }), /tls.crt:1: is not a PEM certificate for the key in tls.key/],
+    [await filesWith({ egress: { upstream_proxy: 'http://a:b@proxy.test' } }), /password would show in every pod/],
     [await filesWith({}, { 'tls.crt': '' }), /tls.crt:1: is not a PEM certificate/],
     [await filesWith({ egress: { ca_files: ['many.pem'] } }, manyCas), /egress.ca_files: .* 120 KiB at most/],
   ]) {

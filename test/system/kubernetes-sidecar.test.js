@@ -170,22 +170,24 @@ await t.test('a running pod stays governed, even with its label off', async (t) 
 });
 
 await t.test('an injected pod', async (t) => {
-  await payments.secret('countersign-credentials', { stripe: 'for the sidecar alone' });
   const pod = await startPod(t, 'billing');
 
-  await t.test("is its ServiceAccount's agent: a read flows, and a charge waits for a person", async (t) => {
-    t.equal(await curlIn(pod, '/balance'), 'from outside');
-    const charge = { account: 'acct_1', pence: 1200 };
-    const { error } = JSON.parse(await curlIn(pod, '/charges', charge));
-    t.equal(error.code, 'approval_required');
-    t.match(error.approvals[0].url, /^https:\/\/approvals\.example\.com\//);
-    t.strictSame(received, ['GET /balance']);
+  await t.test(
+    "is its ServiceAccount's agent: a read flows with the operator's credential, and a charge waits for a person",
+    async (t) => {
+      t.equal(await curlIn(pod, '/balance'), 'from outside');
+      const charge = { account: 'acct_1', pence: 1200 };
+      const { error } = JSON.parse(await curlIn(pod, '/charges', charge));
+      t.equal(error.code, 'approval_required');
+      t.match(error.approvals[0].url, /^https:\/\/approvals\.example\.com\//);
+      t.strictSame(received, ['GET /balance']);
 
-    await admin.post(`/v1/approvals/${error.approvals[0].id}/answer`, { decision: 'approve' });
-    t.equal(await curlIn(pod, '/charges', charge), 'from outside');
-    t.strictSame(received, ['GET /balance', `POST /charges ${JSON.stringify(charge)}`]);
-    t.has(await admin.list('/v1/records'), [{ agent_id: 'billing', via: 'person' }]);
-  });
+      await admin.post(`/v1/approvals/${error.approvals[0].id}/answer`, { decision: 'approve' });
+      t.equal(await curlIn(pod, '/charges', charge), 'from outside');
+      t.strictSame(received, ['GET /balance', `POST /charges ${JSON.stringify(charge)}`]);
+      t.has(await admin.list('/v1/records'), [{ agent_id: 'billing', via: 'person' }]);
+    },
+  );
 
   await t.test("shows the agent the CA's certificate, and none of the sidecar's secrets", async (t) => {
     const filesIn = async (name) =>
@@ -264,7 +266,8 @@ await t.test('with cert-manager, the chart holds no key and asks for the CA to b
   t.has(ofKind(/WebhookConfiguration$/), [{ metadata }, { metadata }]);
 });
 
-await t.test('a slip in the values is named', async (t) => {
+await t.test('a slip in the values is named, and an empty heading is none', async (t) => {
+  await t.resolves(cluster.helm('template', { agentNamespaces: null, config: null, files: null }));
   await t.rejects(cluster.helm('template', { control: { replica: 3 } }), /replica/);
   await t.rejects(
     cluster.helm('template', { config: { proxy: { listen: ':1' } } }),

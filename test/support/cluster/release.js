@@ -13,6 +13,8 @@ import { upstreamAuthority } from '../upstream.js';
 import { startCluster } from './cluster.js';
 import { schedule } from './kubelet.js';
 
+const SECRET = 'the-key-that-no-agent-holds';
+
 async function serve(t, server, port, address) {
   await once(server.listen(port, address).unref(), 'listening');
   t.teardown(() => void server.close());
@@ -25,7 +27,14 @@ function valuesWith(more) {
     config: {
       limits: { drain: '100ms' },
       egress: { allow_private: [OUTSIDE.address], ca_files: ['upstream-ca.pem'] },
-      workspaces: { main: { agents: { billing: { skills: ['payments'], service_accounts: ['payments/billing'] } } } },
+      credentials: { stripe: { skill: 'payments', prefix: 'Bearer ' } },
+      workspaces: {
+        main: {
+          agents: {
+            billing: { skills: ['payments'], credentials: ['stripe'], service_accounts: ['payments/billing'] },
+          },
+        },
+      },
     },
     files: {
       'upstream-ca.pem': upstreamAuthority.certificate,
@@ -43,7 +52,7 @@ export async function installRelease(t, moreValues, moreVariables) {
   const received = [];
   const answer = async (request, response) => {
     received.push(`${request.method} ${request.url} ${await text(request)}`.trim());
-    response.end('from outside');
+    response.end(request.headers.authorization === `Bearer ${SECRET}` ? 'from outside' : 'not signed in');
   };
   await serve(
     t,
@@ -62,6 +71,8 @@ export async function installRelease(t, moreValues, moreVariables) {
     COUNTERSIGN_PROXY_DATABASE_PASSWORD: 'for-proxies',
   });
   await own.secret('countersign-database', { url: `postgres://countersign_proxy:for-proxies@${NODE.v4}/postgres` });
+
+  await (moreValues.mode === 'deployment' ? own : payments).secret('countersign-credentials', { stripe: SECRET });
 
   /** Runs one of a component's pods. */
   async function run(component) {

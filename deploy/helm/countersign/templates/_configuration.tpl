@@ -1,12 +1,13 @@
 {{/* countersign.yaml: the operator's `config`, and what the chart must decide. */}}
 {{- define "countersign.configuration" -}}
+{{- $config := .Values.config | default dict }}
 {{- range $key := list "data_dir" "trust_dir" "secrets_dir" "injector" }}
-{{- if hasKey $.Values.config $key }}
+{{- if hasKey $config $key }}
 {{- fail (printf "config.%s: leave it out, since the chart sets it" $key) }}
 {{- end }}
 {{- end }}
 {{- range $key := list "proxy" "control" "metrics" }}
-{{- if hasKey (get $.Values.config $key | default dict) "listen" }}
+{{- if hasKey (get $config $key | default dict) "listen" }}
 {{- fail (printf "config.%s.listen: leave it out, since the chart sets it" $key) }}
 {{- end }}
 {{- end }}
@@ -20,7 +21,7 @@
 {{- $settings := dict
   "data_dir" "/run/countersign/state"
   "secrets_dir" "/run/countersign/credentials"
-  "control" (mergeOverwrite $control (.Values.config.control | default dict))
+  "control" (mergeOverwrite $control ($config.control | default dict))
   "proxy" (dict "listen" (printf "%s:7480" $any))
   "metrics" (dict "listen" (printf "%s:7482" $any))
 }}
@@ -36,7 +37,7 @@
   "resources" .Values.proxy.resources
 ) }}
 {{- end }}
-{{- merge $settings (omit .Values.config "control") | toYaml }}
+{{- merge $settings (omit $config "control") | toYaml }}
 {{- end }}
 
 {{/* A ConfigMap's key cannot hold a path. */}}

@@ -7,7 +7,7 @@ volumes:
 {{- end }}
 {{- if eq .Values.mode "sidecar" }}
 {{- include "countersign.server" (dict "root" . "component" "injector" "port" 7443 "own" (include "countersign.injector" . | fromYaml)) }}
-{{- range without .Values.agentNamespaces .Release.Namespace }}
+{{- range without (.Values.agentNamespaces | default list) .Release.Namespace }}
 {{- $name := $.Values.proxy.databaseSecret }}
 {{- $url := dig "data" "url" "" (lookup "v1" "Secret" $.Release.Namespace $name) }}
 {{- if not $url }}

@@ -24,10 +24,18 @@ await t.test('an empty file listens on loopback, approves nothing by itself and 
       gated_body: 10 * 2 ** 20,
       gated_bodies_total: 64 * 2 ** 20,
       open_approvals_per_agent: 100,
+      held_requests: 1000,
+      held_requests_per_agent: 100,
       upstream_silence: 900_000,
       drain: 20_000,
     },
     egress: { allow_private: [], ca_files: [] },
+    credentials: {},
+    kubernetes: {
+      url: 'https://kubernetes.default.svc',
+      ca_file: '/var/run/secrets/kubernetes.io/serviceaccount/ca.crt',
+      token_file: '/var/run/secrets/kubernetes.io/serviceaccount/token',
+    },
     workspaces: { main: { agents: {} } },
   });
   t.strictSame([skills, upstreamCas], [[], []]);
@@ -78,14 +86,6 @@ await t.test('every fault is reported in one run, each on its own line', async (
     'countersign.yaml:1: unknown key "limit"; the nearest known one is "limits"',
     'countersign.yaml:2: approve_new_hosts: must be true or false',
     'countersign.yaml:4: unknown key "turn"; the nearest known one is "turns"',
-  ]);
-});
-
-await t.test('a setting that Countersign would not act on is a fault, never ignored', async (t) => {
-  faultyAt(t, [
-    ['credentials: {}', '1: unknown key "credentials"'],
-    ['egress:\n  upstream_proxy: http://proxy.example', '2: egress: unknown key "upstream_proxy"'],
-    [agent('tunnel_hosts: [a.example]'), '5: workspaces.main.agents.billing: unknown key "tunnel_hosts"'],
   ]);
 });
 

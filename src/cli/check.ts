@@ -1,6 +1,7 @@
 import { equip } from '../config/credentials.js';
 import { findConfiguration, loadConfiguration } from '../config/load.js';
-import { type Gate, gatesOf } from '../engine/gate.js';
+import { type Gate, gatesOf, operationOf } from '../engine/gate.js';
+import { isAutomatable } from '../engine/policies/policy.js';
 import { tighter } from '../engine/risk.js';
 
 export function check(given: string | undefined): void {
@@ -15,6 +16,7 @@ export function check(given: string | undefined): void {
       const { skills: carried, hosts, credentials } = equip(agent, settings.credentials, skills);
       const asks = agent.approve_new_hosts ?? declared.approve_new_hosts ?? settings.approve_new_hosts;
       const gates = carried.flatMap(gatesOf);
+      const closed = carried.filter(({ unlisted }) => unlisted);
       console.log(`  agent ${id}`);
       console.log(`    hosts: ${hosts.join(', ') || 'none'}`);
       if (agent.tunnel_hosts?.length) console.log(`    tunnel hosts, not decrypted: ${agent.tunnel_hosts.join(', ')}`);
@@ -22,13 +24,18 @@ export function check(given: string | undefined): void {
         console.log(`    credential ${name}: ${header} to ${to.join(', ')}`);
       if (asks) console.log('    gate reach: each host that no skill names exactly; always a person');
       for (const gate of gates) console.log(`    gate ${describe(gate)}`);
-      if (gates.length === 0 && !asks) console.log('    no gates');
+      for (const { id: skill, unlisted } of closed) {
+        console.log(`    any other write in ${skill}: ${unlisted === 'ask' ? 'always a person' : 'refused'}`);
+      }
+      if (gates.length === 0 && closed.length === 0 && !asks) console.log('    no gates');
     }
   }
   console.log(`${file} and its skills are valid.`);
 }
 
-function describe({ requires, matches, skill_id, binds, risk, auto }: Gate): string {
-  const person = auto === 'never' || binds.length === 0 ? '; always a person' : '';
-  return `${requires}: ${matches} in ${skill_id}; binds ${binds.join(', ') || 'nothing'}; risk ${risk}${person}`;
+function describe(gate: Gate): string {
+  const { requires, skill_id, binds, risk, body } = gate;
+  const person = isAutomatable(gate) ? '' : '; always a person';
+  const format = body ? `; body ${body.join(' or ')}` : '';
+  return `${requires}: ${operationOf(gate)} in ${skill_id}${format}; binds ${binds.join(', ') || 'nothing'}; risk ${risk}${person}`;
 }

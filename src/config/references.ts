@@ -57,7 +57,7 @@ function sharedHost(some: string[], others: string[]): string | undefined {
 function* tunnelFaults(host: string, { credentials, skills }: Equipped): Generator<string> {
   const claims = [
     ...skills
-      .filter((skill) => gatesOf(skill).length > 0)
+      .filter((skill) => gatesOf(skill).length > 0 || skill.unlisted)
       .map(({ id, hosts }) => ({ hosts, claim: `the skill "${id}" has gates for` })),
     ...credentials.map(({ name, hosts }) => ({ hosts, claim: `the credential "${name}" goes to` })),
   ];

@@ -44,6 +44,8 @@ export function resolveManifest(agent: Agent, delegation: Delegation): Manifest 
       hosts: skill.hosts,
       allow: skill.allow,
       refusal: skill.refusal,
+      unlisted: skill.unlisted,
+      free: skill.free,
       gates: gatesOf(skill).map((gate) => {
         const banded = { gate, bands: effectiveBands(gate, delegation.bands).bands };
         return { ...banded, coverage: resolveCoverage(banded, policies, delegation.ceiling) };

@@ -1,28 +1,50 @@
-import { hostGate } from './gate.js';
+import { type Endpoint, endpointsOf } from './endpoints.js';
+import { type Gate, hostGate, type Unlisted, unlistedGate, type When } from './gate.js';
 import { allows, guards, type HostPattern, hostOf, isWebPort, type Origin, splitPattern } from './hosts.js';
-import type { CommittedGate, Manifest } from './manifest.js';
+import type { CommittedGate, Manifest, ManifestSkill } from './manifest.js';
 import { readingsOf } from './paths/readings.js';
 import { buildRoutes, findRoutes, type Routes } from './paths/routes.js';
 import { type ExactPath, matchExactly, parseTemplate, type Template } from './paths/template.js';
 import { ambiguous, Refusal } from './refusal.js';
+import { bytesBeforePack } from './request/git-push.js';
+import { onlyQueries } from './request/graphql.js';
 import type { RequestHead } from './request/head.js';
-import { rejectOverridesInHead } from './request/overrides.js';
+import { couldOverrideInBody, rejectOverridesInHead } from './request/overrides.js';
 
-/** The gates that cover one request. */
+/** The gates that a request's head brings it to. */
 export interface Cover {
   host: CommittedGate | undefined;
-  operations: (CommittedGate & { path: ExactPath })[];
+  /** The skills that have gates on its method and path. */
+  skills: SkillCover[];
+  /** For a write that some closed skill has no gate for. */
+  unlisted: CommittedGate | undefined;
   /** A POST to a path that is gated for another method: `_method` in its body could make it that one. */
   overridable: boolean;
 }
 
-type Route = CommittedGate & { template: Template };
+export interface SkillCover {
+  endpoints: { endpoint: Endpoint; path: ExactPath }[];
+  /** What becomes of an operation that meets none of those gates, unless it is `allowed`. */
+  unlisted: Unlisted;
+  allowed: When[];
+  unlistedGate: CommittedGate;
+}
+
+interface GatedSkill {
+  hosts: HostPattern[];
+  routes: Routes<Endpoint>;
+  allow: Routes<{ template: Template; when?: When }>;
+  unlisted: Unlisted;
+  unlistedGate: CommittedGate;
+}
 
 interface Index {
   allowed: HostPattern[];
   named: HostPattern[];
-  gatedSkills: { hosts: HostPattern[]; allow: Template[]; routes: Routes<Route> }[];
+  gatedSkills: GatedSkill[];
 }
+
+const READS = ['GET', 'HEAD', 'OPTIONS'];
 
 const indexes = new WeakMap<Manifest, Index>();
 
@@ -30,16 +52,21 @@ function indexOf(manifest: Manifest): Index {
   const index = indexes.get(manifest) ?? {
     allowed: manifest.hosts.map(splitPattern),
     named: manifest.skills.flatMap(({ hosts }) => hosts.filter((host) => !host.startsWith('*')).map(splitPattern)),
-    gatedSkills: manifest.skills
-      .filter(({ gates }) => gates.length > 0)
-      .map(({ hosts, allow, gates }) => ({
-        hosts: hosts.map(splitPattern),
-        allow: allow.map(parseTemplate),
-        routes: buildRoutes(gates.map((each) => ({ ...each, template: parseTemplate(each.gate.matches) }))),
-      })),
+    gatedSkills: manifest.skills.filter(({ gates, unlisted }) => gates.length > 0 || unlisted).map(indexSkill),
   };
   indexes.set(manifest, index);
   return index;
+}
+
+function indexSkill(skill: ManifestSkill): GatedSkill {
+  const allow = skill.allow.map((each) => (typeof each === 'string' ? { matches: each } : each));
+  return {
+    hosts: skill.hosts.map(splitPattern),
+    routes: buildRoutes(endpointsOf(skill.gates)),
+    allow: buildRoutes(allow.map((each) => ({ ...each, template: parseTemplate(each.matches) }))),
+    unlisted: skill.unlisted ?? 'allow',
+    unlistedGate: neverAutomatic(unlistedGate(skill)),
+  };
 }
 
 export function allowsHost(manifest: Manifest, origin: Origin): boolean {
@@ -52,54 +79,93 @@ export function requireAllowedHost(manifest: Manifest, origin: Origin): void {
   throw new Refusal('host_not_allowed', `Not sent: ${what}. An operator can add it to the agent's hosts.`);
 }
 
-/** Finds every gate that covers a request, and rejects the request unless it has the exact form of each. */
+/** Finds every gate that could cover a request, and rejects the request unless it has the exact form of each. */
 export function findCover(manifest: Manifest, head: RequestHead): Cover {
   const index = indexOf(manifest);
   const isNew = manifest.approve_new_hosts && !index.named.some((pattern) => allows(pattern, head.origin));
   const host = isNew ? committedHostGate(head.origin) : undefined;
+  const cover: Cover = { host, skills: [], unlisted: undefined, overridable: false };
 
   const skills = index.gatedSkills.filter(({ hosts }) => hosts.some((pattern) => guards(pattern, head.origin)));
-  if (skills.length === 0) return { host, operations: [], overridable: false };
+  if (skills.length === 0) return cover;
 
   rejectOverridesInHead(head);
-  const lists = (template: Template): boolean => takes(template, 'GET') && !!matchExactly(template, head.path);
-  if (head.websocket && !skills.every(({ allow }) => allow.some(lists))) {
+  const readings = readingsOf(head.path);
+  for (const skill of skills) addSkill(cover, skill, head, readings);
+  return cover;
+}
+
+function addSkill(cover: Cover, skill: GatedSkill, head: RequestHead, readings: string[][]): void {
+  const listed = findRoutes(skill.allow, readings).filter(
+    ({ template }) => takes(template, head.method) && matchExactly(template, head.path),
+  );
+  const isAllowed = listed.some(({ when }) => !when);
+  if (head.websocket && !isAllowed) {
     const what = `a WebSocket could go round the gates of ${hostOf(head.origin)}`;
     throw new Refusal('operation_not_allowed', `Not sent: ${what}, and its skill does not list this one in allow.`);
   }
 
-  const readings = readingsOf(head.path);
-  const onPath = skills.flatMap(({ routes }) => findRoutes(routes, readings));
+  const onPath = findRoutes(skill.routes, readings);
   // Servers answer HEAD by running the GET handler, effects and all.
-  const routed = (template: Template): boolean =>
-    takes(template, head.method) || (head.method === 'HEAD' && template.method === 'GET');
-  const covering = onPath.filter(({ template }) => routed(template));
-  return {
-    host,
-    operations: covering.map((route) => ({ ...route, path: exactPath(route, head) })),
-    overridable: head.method === 'POST' && covering.length < onPath.length,
-  };
+  const covering = onPath.filter(
+    ({ template }) => takes(template, head.method) || (head.method === 'HEAD' && template.method === 'GET'),
+  );
+  // A closed skill gates every method that it does not allow.
+  const isOpenForPostAlone =
+    isAllowed && skill.unlisted !== 'allow' && listed.every(({ template }) => template.method !== 'ANY');
+  if (head.method === 'POST') {
+    cover.overridable ||= covering.length < onPath.length || (isOpenForPostAlone && couldOverrideInBody(head));
+  }
+
+  const unlisted = isAllowed || READS.includes(head.method) ? 'allow' : skill.unlisted;
+  if (covering.length > 0) {
+    const endpoints = covering.map((endpoint) => ({ endpoint, path: exactPath(endpoint, head) }));
+    const allowed = listed.flatMap(({ when }) => (when ? [when] : []));
+    cover.skills.push({ endpoints, unlisted, allowed, unlistedGate: skill.unlistedGate });
+  } else if (unlisted !== 'allow' || mayMutateByQuery(onPath, head)) {
+    if (skill.unlisted === 'refuse') throw notListed(skill.unlistedGate.gate);
+    cover.unlisted ??= skill.unlistedGate;
+  }
+}
+
+function mayMutateByQuery(onPath: Endpoint[], { query, method }: RequestHead): boolean {
+  const isGraphql = onPath.some(({ formats }) => formats.includes('graphql'));
+  return isGraphql && query !== '' && method !== 'OPTIONS' && !onlyQueries(query);
+}
+
+export function notListed({ skill_id }: Gate): Refusal {
+  const what = `the skill "${skill_id}" refuses writes that it does not list`;
+  return new Refusal('operation_not_allowed', `Not sent: ${what}. An operator can give this one a gate, or allow it.`);
 }
 
 /** Whether the body must be held and read before anything can be decided. */
-export function needsBody({ operations, overridable }: Cover): boolean {
-  return operations.length > 0 || overridable;
+export function needsBody({ skills, unlisted, overridable }: Cover): boolean {
+  return skills.length > 0 || unlisted !== undefined || overridable;
+}
+
+/** How much of the body that takes, as far as its first bytes tell. Only a push is decided by less than all of it. */
+export function bytesWanted({ skills, unlisted }: Cover, beginning: Buffer): number {
+  const formats = skills.flatMap(({ endpoints }) => endpoints.flatMap(({ endpoint }) => endpoint.formats));
+  const isPush = !unlisted && formats.length > 0 && formats.every((format) => format === 'git-push');
+  return isPush ? bytesBeforePack(beginning) : Infinity;
 }
 
 function takes(template: Template, method: string): boolean {
   return template.method === 'ANY' || template.method === method;
 }
 
-function exactPath({ gate, template }: Route, head: RequestHead): ExactPath {
-  const near = `a server could take this for the gated operation ${gate.matches}`;
+function exactPath({ matches, template }: Endpoint, head: RequestHead): ExactPath {
+  const near = `a server could take this for the gated operation ${matches}`;
   if (!takes(template, head.method)) throw ambiguous('method_override', `${near}. Use that method.`);
   const path = matchExactly(template, head.path);
   if (!path) throw ambiguous('path_form', `${near}. Write the path exactly in that form.`);
-  if (head.query !== '') throw ambiguous('query_string', `${gate.matches} is gated and takes no query. Leave it out.`);
   return path;
 }
 
 function committedHostGate({ hostname, port }: Origin): CommittedGate {
-  const gate = hostGate(isWebPort(port) ? hostname : `${hostname}:${port}`);
+  return neverAutomatic(hostGate(isWebPort(port) ? hostname : `${hostname}:${port}`));
+}
+
+function neverAutomatic(gate: Gate): CommittedGate {
   return { gate, bands: {}, coverage: { live: [], trial: [], gap: 'never_automatic' } };
 }

@@ -1,4 +1,5 @@
 import { digestOf } from './digest.js';
+import type { BodyFormat } from './request/formats.js';
 import type { Bands, Floor, Risk } from './risk.js';
 
 export interface AmountDeclaration {
@@ -6,7 +7,19 @@ export interface AmountDeclaration {
   currency: string;
   minor_units: number;
   currency_field?: string | undefined;
+  /** How `currency_field` writes the code. Upper case, if absent. */
+  currency_case?: 'lower' | undefined;
+  /** The field is in whole units, such as "12.50". */
+  decimal?: true | undefined;
 }
+
+/** The values, by field, that tell one operation from the others on its path. */
+export type When = Record<string, string | number | boolean>;
+
+export type Unlisted = 'allow' | 'ask' | 'refuse';
+
+/** A method and a path, or one operation there. */
+export type Allowed = string | { matches: string; when: When };
 
 /** An operation's `approval` block, checked, with its defaults filled in. */
 export interface Declaration {
@@ -24,6 +37,11 @@ export interface Declaration {
   floor?: Floor | undefined;
   /** The header, or bound field, by which upstream knows a request that it has already carried out. */
   idempotency?: string | undefined;
+  /** Path parameters that the body may repeat. */
+  echoes?: string[] | undefined;
+  /** Absent for JSON alone. */
+  body?: BodyFormat[] | undefined;
+  when?: When | undefined;
   /** The bound fields that spend rules read. */
   facts?: Partial<Record<'vendor' | 'mcc' | 'country', string | undefined>> | undefined;
 }
@@ -49,9 +67,13 @@ export interface Skill {
   version: string;
   description: string;
   hosts: string[];
-  /** The WebSocket handshakes that may pass on a host with gates, as `GET /path`. */
-  allow: string[];
-  refusal?: RefusalDialect;
+  /** The WebSocket handshakes that may pass on a host with gates, and the writes that a closed skill lets by. */
+  allow: Allowed[];
+  refusal?: RefusalDialect | undefined;
+  /** Absent unless the skill is closed. */
+  unlisted?: Exclude<Unlisted, 'allow'> | undefined;
+  /** Already among each gate's own. An unlisted write needs it too. */
+  free?: string[] | undefined;
   prose: string;
   operations: Operation[];
 }
@@ -63,18 +85,26 @@ export function operationGate(skillId: string, hosts: string[], declaration: Dec
   return { ...declaration, skill_id: skillId, key: digestOf([skillId, hosts.toSorted(), sorted]) };
 }
 
+const ANYTHING: Omit<Declaration, 'requires' | 'free'> = {
+  matches: 'ANY /*',
+  binds: [],
+  numbers: [],
+  risk: 'high',
+  auto: 'never',
+};
+
 export function hostGate(host: string): Gate {
-  return {
-    key: digestOf(['reach', host]),
-    skill_id: null,
-    requires: 'reach',
-    matches: 'ANY /*',
-    binds: [],
-    numbers: [],
-    free: [],
-    risk: 'high',
-    auto: 'never',
-  };
+  return { ...ANYTHING, key: digestOf(['reach', host]), skill_id: null, requires: 'reach', free: [] };
+}
+
+export function unlistedGate({ id, free = [] }: Pick<Skill, 'id' | 'free'>): Gate {
+  return { ...ANYTHING, key: digestOf(['unlisted', id, free.toSorted()]), skill_id: id, requires: 'unlisted', free };
+}
+
+/** Its method and path, and what tells it from the other operations there. */
+export function operationOf({ matches, when }: Pick<Gate, 'matches' | 'when'>): string {
+  const values = Object.entries(when ?? {}).map(([field, value]) => `${field} is ${value}`);
+  return values.length > 0 ? `${matches} when ${values.join(' and ')}` : matches;
 }
 
 export function gatesOf(skill: Skill): Gate[] {

@@ -1,6 +1,6 @@
 import type { Credential } from './credentials.js';
 import { digest, digestOf } from './digest.js';
-import type { Gate, RefusalDialect } from './gate.js';
+import type { Gate, Skill } from './gate.js';
 import { intersectPatterns } from './hosts.js';
 import type { Coverage } from './policies/commitment.js';
 import type { Bands } from './risk.js';
@@ -13,11 +13,7 @@ export interface CommittedGate {
   coverage: Coverage;
 }
 
-export interface ManifestSkill {
-  id: string;
-  hosts: string[];
-  allow: string[];
-  refusal?: RefusalDialect | undefined;
+export interface ManifestSkill extends Pick<Skill, 'id' | 'hosts' | 'allow' | 'refusal' | 'unlisted' | 'free'> {
   gates: CommittedGate[];
 }
 

@@ -1,6 +1,8 @@
 /** What a proxy and control say to each other. Both sides are built from these definitions. */
 import { z } from 'zod';
 import { ASK_REASONS, LEDGER_REASONS } from './refusal.js';
+import { isAlwaysFree } from './request/free-headers.js';
+import { endToEnd, type RequestHead } from './request/head.js';
 
 export const PROXY_ROUTES = {
   tradeIn: '/proxy/v1/trade-in',
@@ -55,6 +57,12 @@ export const raiseRequest = z.object({
   unsatisfied: z.array(z.object({ key: z.string(), reason: z.enum(LEDGER_REASONS).nullable() })),
 });
 export type RaiseRequest = z.infer<typeof raiseRequest>;
+
+/** Control gets only the headers that a gate could read: the agent's authorisation has no business there. */
+export function headToRaise(head: RequestHead): RaiseRequest['head'] {
+  const isRead = (name: string): boolean => name === 'content-type' || !isAlwaysFree(name);
+  return { ...head, headers: endToEnd(head.headers).filter(([name]) => isRead(name.toLowerCase())) };
+}
 
 export const raiseAnswer = z.object({
   /** The first approval's, so that the agent and the approver are told the same cause. */

@@ -13,7 +13,7 @@ export function tunnelHead(origin: Origin): RequestHead {
 /** `check` refuses a tunnel host whose requests must be read. Should a manifest hold one anyway, reading wins. */
 export function isTunnelled({ tunnel_hosts, skills, credentials = [] }: Manifest, origin: Origin): boolean {
   if (origin.scheme !== 'https' || !tunnel_hosts?.some((host) => allows(splitPattern(host), origin))) return false;
-  const read = [...skills.filter(({ gates }) => gates.length > 0), ...credentials];
+  const read = [...skills.filter(({ gates, unlisted }) => gates.length > 0 || unlisted), ...credentials];
   return !read.some(({ hosts }) => hosts.some((host) => guards(splitPattern(host), origin)));
 }
 

@@ -65,7 +65,7 @@ export function isYes({ kind }: Finding): boolean {
  * otherwise nothing was written. If this throws, the commit's fate is unknown and the request must not be sent.
  */
 export async function spend(sql: Sql, { turn, head, calls }: Entry): Promise<Finding[] | null> {
-  const payments = paymentsOf(calls.map(({ screening }) => screening));
+  const payments = paymentsOf(calls);
   const request = {
     id: newId('req'),
     method: head.method,

@@ -1,4 +1,5 @@
 /** What the ledger is told of the spend rules, so that it can count a vendor's payments again under its lock. */
+import type { Call } from '../engine/call.js';
 import { type Screening, windowRulesFor } from '../engine/rules/before-send.js';
 import { ready } from '../engine/rules/bundle.js';
 import { thresholdInUsd, USD_PLACES } from '../engine/rules/rates.js';
@@ -20,12 +21,12 @@ export function rulesOf({ spend, bundle }: Screening): unknown {
   return { version: bundle.version, windows, ...counted };
 }
 
-/** The payments that a request makes. Two gates that read the same vendor and amount from it have seen one. */
-export function paymentsOf(screenings: (Screening | undefined)[]): unknown[] {
-  const payments = screenings.flatMap((screening) => {
+/** The payments that a request makes. Two gates that read the same vendor and amount from one operation have seen one. */
+export function paymentsOf(calls: { call: Call; screening: Screening | undefined }[]): unknown[] {
+  const payments = calls.flatMap(({ call, screening }) => {
     if (!screening?.spend.vendor || screening.spend.sum === undefined) return [];
     const { amount, currency, minor_units } = paymentOf(screening.spend);
-    return { vendor: screening.spend.vendor, amount, currency, minor_units };
+    return { vendor: screening.spend.vendor, amount, currency, minor_units, place: call.place };
   });
   return [...new Map(payments.map((payment) => [JSON.stringify(payment), payment])).values()];
 }

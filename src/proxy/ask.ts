@@ -1,9 +1,8 @@
 /** Step 8 of a request's way: asking a person, and waiting for the answer where the agent wants to. */
 import { callKeysOf } from '../engine/cancellation.js';
-import { isAnswered } from '../engine/protocol.js';
+import { headToRaise, isAnswered } from '../engine/protocol.js';
 import type { Refusal } from '../engine/refusal.js';
-import { isAlwaysFree } from '../engine/request/free-headers.js';
-import { endToEnd, valuesOf } from '../engine/request/head.js';
+import { valuesOf } from '../engine/request/head.js';
 import type { Exchange } from './exchange.js';
 import { waitOf } from './holds.js';
 import type { Unsatisfied } from './judge.js';
@@ -49,8 +48,7 @@ async function raise(parts: Parts, exchange: Exchange, turn: Turn, { entry, find
   });
   const raised = await parts.control.raise({
     token: turn.tradeIn.token,
-    // The agent's own secrets have no business with control.
-    head: { ...head, query: '', headers: endToEnd(head.headers).filter(([name]) => !isAlwaysFree(name.toLowerCase())) },
+    head: headToRaise(head),
     body_base64: (await parts.bodies.of(exchange))?.toString('base64'),
     unsatisfied: unsatisfied.map(({ call, reason }) => ({ key: call.key, reason })),
   });

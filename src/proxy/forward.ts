@@ -93,14 +93,22 @@ function outgoing(exchange: Exchange, head: RequestHead, payload: Payload): { he
   const without = (...names: string[]): Header[] =>
     endToEnd(head.headers).filter(([name]) => !['expect', ...names].includes(name.toLowerCase()));
 
-  if (payload && !Buffer.isBuffer(payload)) {
-    const headers = without('content-length', 'content-type', 'content-encoding', 'trailer');
-    return { headers: [...headers.flat(), 'Content-Type', payload.contentType], body: payload.serialised };
-  }
+  const parsed = Buffer.isBuffer(payload) ? undefined : payload;
+  const labelled = (...dropped: string[]): string[] =>
+    parsed
+      ? [
+          ...without('content-type', 'content-encoding', 'trailer', ...dropped).flat(),
+          'Content-Type',
+          parsed.contentType,
+        ]
+      : without().flat();
+  // Of a push, only the beginning was read. That was put back, and streams with the rest.
+  const held = exchange.request.readableEnded ? payload : undefined;
+  if (held && parsed) return { headers: labelled('content-length'), body: parsed.serialised };
 
-  const headers = without().flat();
+  const headers = labelled();
   if (!exchange.hasBody) return { headers, body: null };
-  const body = payload ? [payload] : streamBody(exchange);
+  const body = held ? [held] : streamBody(exchange);
   const isChunked = exchange.request.headers['content-length'] === undefined;
   // Given a stream that has already ended, undici would count it and change the framing. It cannot count an iterator.
   return { headers, body: Array.isArray(body) || !isChunked ? body : body[Symbol.asyncIterator]() };

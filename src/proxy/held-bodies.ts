@@ -5,6 +5,9 @@ import { clientLeft } from './sending.js';
 
 const ARRIVAL_MS = 60_000;
 
+/** How many bytes are needed, as far as the first ones tell. */
+type Wanted = (beginning: Buffer) => number;
+
 /** Bodies that are kept in memory until they are decided, within one budget for all connections. */
 export class HeldBodies {
   limits: Settings['limits'];
@@ -15,19 +18,24 @@ export class HeldBodies {
     this.limits = limits;
   }
 
-  /** Reads the body, once however often it is asked for. It counts against the budget until the exchange is over. */
-  hold(exchange: Exchange): Promise<Buffer> {
-    const body = this.#bodies.get(exchange) ?? this.#read(exchange);
+  /**
+   * Reads the body, once however often it is asked for. It counts against the budget until the exchange is over.
+   * Where less than all is `wanted`, that much is read and put back, so that the request can still be streamed.
+   */
+  async hold(exchange: Exchange, wanted: Wanted = () => Infinity): Promise<Buffer> {
+    const held = await this.#bodies.get(exchange);
+    if (held && (exchange.request.readableEnded || held.length >= wanted(held))) return held;
+    const body = this.#read(exchange, wanted);
     this.#bodies.set(exchange, body);
     return body;
   }
 
-  /** The body, if it was ever held. It can then no longer be streamed. */
+  /** As much of the body as was ever held. */
   of(exchange: Exchange): Promise<Buffer> | undefined {
     return this.#bodies.get(exchange);
   }
 
-  #read(exchange: Exchange): Promise<Buffer> {
+  #read(exchange: Exchange, wanted: Wanted): Promise<Buffer> {
     const { request } = exchange;
     const { gated_body: limit, gated_bodies_total: budget } = this.limits;
     const tooLarge = (): Refusal =>
@@ -36,7 +44,8 @@ export class HeldBodies {
     return new Promise((resolve, reject) => {
       const declared = Number(request.headers['content-length'] ?? limit);
       if (!exchange.hasBody) return resolve(Buffer.alloc(0));
-      if (declared > limit) return reject(tooLarge());
+      let enough = wanted(Buffer.alloc(0));
+      if (Math.min(declared, enough) > limit) return reject(tooLarge());
 
       // One buffer that doubles, and is charged as it does. A declared length costs nothing until its bytes come,
       // and a body sent a byte at a time costs no more than any other.
@@ -55,17 +64,29 @@ export class HeldBodies {
       };
       const take = (chunk: Buffer): void => {
         const needed = length + chunk.length;
-        if (needed > limit) return stop(tooLarge());
+        if (Math.min(needed, enough) > limit) return stop(tooLarge());
         if (needed > buffer.length) {
           const size = Math.max(needed, Math.min(declared, buffer.length * 2));
           if (this.#held + size - buffer.length > budget) return stop(overloaded());
           resize(size);
         }
         length += chunk.copy(buffer, length);
+        if (length >= enough) stopIfEnough();
+      };
+      const stopIfEnough = (): void => {
+        const beginning = buffer.subarray(0, length);
+        try {
+          enough = wanted(beginning);
+        } catch (refusal) {
+          return stop(refusal as Refusal);
+        }
+        if (length < enough) return;
+        stop();
+        request.pause().unshift(beginning);
       };
 
       const timer = setTimeout(() => stop(incomplete()), ARRIVAL_MS);
-      request.on('data', take).on('end', stop);
+      request.on('data', take).on('end', stop).resume();
       exchange.whenOver(() => (request.readableEnded ? resize(0) : stop(clientLeft())));
       exchange.inviteBody();
     });

@@ -1,6 +1,6 @@
 /** Steps 2 to 6 of a request's way, under one manifest. */
 import { readCalls } from '../engine/call.js';
-import { findCover, needsBody } from '../engine/cover.js';
+import { bytesWanted, findCover, needsBody } from '../engine/cover.js';
 import { credentialsFor, withoutHeadersOf } from '../engine/credentials.js';
 import { decide } from '../engine/policies/verdict.js';
 import type { Refusal } from '../engine/refusal.js';
@@ -54,7 +54,8 @@ export async function judge(
 
   // 3. Which gates
   const cover = findCover(turn.manifest, head);
-  const bytes = await (needsBody(cover) ? parts.bodies.hold(exchange) : parts.bodies.of(exchange));
+  const wanted = (beginning: Buffer): number => bytesWanted(cover, beginning);
+  const bytes = await (needsBody(cover) ? parts.bodies.hold(exchange, wanted) : parts.bodies.of(exchange));
   if (bytes) await parts.holds.noticeCancellation(turn, head, bytes);
 
   // 4. Read

@@ -68,14 +68,25 @@ await t.test('a duplicate key, an unknown key or a bad word is a fault', async (
 
 await t.test('a declaration that Countersign could only half apply is a fault', async (t) => {
   faultyWith(t, [
-    ['6: approval: unknown key "when"', 'when: { method: tools/call }'],
     ['6: approval.idempotency: "Idempotency-Key" must be in binds, or be a header', 'idempotency: Idempotency-Key'],
-    ['6: approval.body: must be json', 'body: form'],
-    ...['transfer.destination', 'to[]', 'metadata[*]', 'query:now'].map((field) => [
-      '6: approval.free[0]: must be a path parameter, a top-level field of the body, or header:Name',
-      `free: ["${field}"]`,
-    ]),
+    ['6: approval.body[0]: must be one of json, form', 'body: xml'],
+    ['6: approval.body: must be one format, or [json, form]', 'body: [json, opaque]'],
+    ['6: approval.when: must name a field', 'when: {}'],
+    ['6: approval.when.method: must be text', 'when: { method: [a, b] }'],
+    ['6: approval.when["to[]"]: "to[]" is a list', 'when: { "to[]": a }'],
+    ['6: approval.when.account: "account" is in the path', 'when: { account: a }'],
+    ['6: approval.echoes[0]: "pence" must be a parameter of the path', 'echoes: [pence]'],
+    ['6: approval.body: graphql needs the root field', 'body: graphql'],
+    ['5: approval.binds[1]: an opaque body has no fields', 'body: opaque'],
+    ['5: approval.binds[1]: a push has no "pence"', 'body: git-push'],
+    ['6: approval.free[0]: "a[b]" is a form\'s key', 'free: ["a[b]"]'],
+    ['6: approval.free[0]: "pence.a" is inside "pence"', 'free: [pence.a]'],
+    ['6: approval.free[0]: "[].a" and "pence" cannot both be in one body', 'free: ["[].a"]'],
+    ['6: approval.free[1]: "A.c" and "a.b" cannot both be in one body', 'free: [a.b, A.c]'],
+    ['7: approval.amount.currency_case: needs currency_field', NUMBERS, amount({ currency_case: 'lower' })],
+    ...['a..b', 'a[', 'cookie:a', '.a'].map((field) => ['6: approval.free[0]: must be a field', `free: ["${field}"]`]),
   ]);
+  faulty(t, [...REQUIRED.slice(0, 2), 'binds: ["a[*]"]'], '5: approval.binds[0]: "a[*]" cannot be bound');
 });
 
 await t.test('matches is a method and a path of whole segments', async (t) => {

@@ -2,12 +2,16 @@ import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import t from 'tap';
 import { Refusal } from '#src/engine/refusal.js';
+import { gather } from '#src/engine/request/fields.js';
 import { readJson } from '#src/engine/request/json.js';
 import { holdsForAll } from '../support/seeded.js';
 
 const GATE = { binds: ['pence'], free: ['note'] };
 const read = (body) => readJson(Buffer.from(body));
-const fieldsOf = (body) => Object.fromEntries(read(body).fieldsFor(GATE));
+function fieldsOf(body) {
+  const parsed = read(body);
+  return Object.fromEntries(gather((parsed.whole ?? parsed.operations()[0]).valuesFor(GATE)));
+}
 
 /** The refusal's reason or code, or undefined if the body is read. */
 function refusalOf(body) {

@@ -1,12 +1,14 @@
 import { z } from 'zod';
 import { fold } from '../../engine/fold.js';
-import type { Declaration } from '../../engine/gate.js';
-import { parametersOf, parseTemplate } from '../../engine/paths/template.js';
-import { HEADER_FIELD } from '../../engine/request/fields.js';
-import { isAlwaysFree } from '../../engine/request/free-headers.js';
-import { endToEnd } from '../../engine/request/head.js';
-import { bandFault, RISKS } from '../../engine/risk.js';
+import type { Declaration, When } from '../../engine/gate.js';
+import { parseTemplate } from '../../engine/paths/template.js';
+import { isInBody } from '../../engine/request/fields.js';
+import { BODY_FORMATS, type BodyFormat } from '../../engine/request/formats.js';
+import { REF_FIELDS } from '../../engine/request/git-push.js';
+import { RISKS } from '../../engine/risk.js';
 import { name, strict, word } from '../shapes.js';
+import { disagree, fieldName, when } from './field-names.js';
+import { problemsOf } from './problems.js';
 
 export const template = z.string().transform((text, context) => {
   const matches = text.trim().replace(/^(\w+)\s+/, (_, method: string) => `${method.toUpperCase()} `);
@@ -19,14 +21,11 @@ export const template = z.string().transform((text, context) => {
   }
 });
 
-export const fieldName = z
-  .string()
-  .regex(
-    /^(header:[\w-]+|[^\s:.[\]"\p{C}]([^:.[\]\p{C}]*[^\s:.[\]\p{C}])?)$/u,
-    'must be a path parameter, a top-level field of the body, or header:Name',
-  );
-
 const positive = z.int().min(1, 'must be above zero');
+
+const formats = z
+  .preprocess((written) => [written].flat(), z.array(word(BODY_FORMATS)))
+  .refine((list) => list.length === 1 || list.toSorted().join() === 'form,json', 'must be one format, or [json, form]');
 
 const shape = {
   requires: name,
@@ -43,6 +42,13 @@ const shape = {
     currency: z.string().regex(/^[A-Z]{3}$/, 'must be three upper-case letters, such as GBP'),
     minor_units: z.int().min(0, 'must be from 0 to 4').max(4, 'must be from 0 to 4'),
     currency_field: fieldName.optional(),
+    currency_case: word(['upper', 'lower'])
+      .transform((written) => (written === 'lower' ? written : undefined))
+      .optional(),
+    decimal: z
+      .boolean()
+      .transform((written) => written || undefined)
+      .optional(),
   }).optional(),
   bands: strict({ low: positive.optional(), medium: positive.optional() }).optional(),
   floor: strict({ medium: positive.optional(), high: positive.optional() }).optional(),
@@ -50,87 +56,55 @@ const shape = {
     .refine((facts) => Object.keys(facts).length > 0, 'must name a vendor, mcc or country')
     .optional(),
   idempotency: fieldName.optional(),
-  body: word(['json']).optional(),
+  echoes: z.array(fieldName).optional(),
+  body: formats.default(['json']),
+  when: when.optional(),
 };
 
 export const DECLARATION_KEYS = Object.keys(shape);
 
-type Block = z.infer<ReturnType<typeof strict<typeof shape>>>;
-type Problem = [path: PropertyKey[], cause: string];
+export type Block = z.infer<ReturnType<typeof strict<typeof shape>>>;
 
 /** An `approval` block. `skillFree` is the `free` of its SKILL.md. */
 export function declarationSchema(skillFree: string[]): z.ZodType<Declaration> {
-  return strict(shape).transform((block, context) => {
-    for (const [path, message] of [...fieldProblems(block, skillFree), ...moneyProblems(block)]) {
+  return strict(shape).transform((written, context) => {
+    const block = withRefsBound(written);
+    for (const [path, message] of problemsOf(block, skillFree)) {
       context.addIssue({ code: 'custom', path, message });
     }
-    const { body: _body, auto = 'allowed', free = [], ...rest } = block;
-    // A gate that binds what its skill calls free means the stricter of the two.
-    const inherited = skillFree.filter((field) => ![...block.binds, ...free].some((own) => fold(own) === fold(field)));
-    const declared = [...block.binds, ...free, ...inherited].map(fold);
-    const key =
-      block.idempotency === undefined || declared.includes(fold(block.idempotency)) ? [] : [block.idempotency];
-    return { ...rest, auto, free: [...new Set([...free, ...inherited, ...key])] };
+    // What has its default is left out, so that writing it out does not change the gate's key.
+    const { body, echoes = [], auto = 'allowed', ...rest } = block;
+    return {
+      ...rest,
+      auto,
+      free: freeOf(block, skillFree),
+      ...(echoes.length > 0 && { echoes: echoes.toSorted() }),
+      ...(body.join() !== 'json' && { body }),
+      ...(block.when && { when: asWritten(block.when, body) }),
+    };
   });
 }
 
-function* fieldProblems(block: Block, skillFree: string[]): Generator<Problem> {
-  const { binds, numbers, free = [], covers, identified_by } = block;
-  const parameters = parametersOf(parseTemplate(block.matches));
-
-  const declared = new Set<string>();
-  for (const [list, fields] of Object.entries({ binds, free })) {
-    for (const [index, field] of fields.entries()) {
-      const parameter = parameters.find((each) => fold(each) === fold(field));
-      if (declared.has(fold(field))) yield [[list, index], `"${field}" is already in binds or free`];
-      else if (parameter && list === 'free') yield [[list, index], `"${field}" is in the path, which is never free`];
-      else if (parameter && parameter !== field) yield [[list, index], `the path spells "${field}" as {${parameter}}`];
-      else if (list === 'binds' && !isBindable(field)) yield [[list, index], `"${field}" cannot be bound`];
-      declared.add(fold(field));
-    }
-  }
-  for (const [index, field] of numbers.entries()) {
-    if (!binds.includes(field)) yield [['numbers', index], `"${field}" must also be in binds`];
-    if (field.startsWith(HEADER_FIELD)) yield [['numbers', index], 'a header is text, never a number'];
-  }
-
-  for (const [fact, field] of Object.entries(block.facts ?? {})) {
-    if (!binds.includes(field)) yield [['facts', fact], `"${field}" must be in binds`];
-  }
-
-  const { idempotency } = block;
-  if (idempotency !== undefined && !idempotency.startsWith(HEADER_FIELD) && !binds.includes(idempotency)) {
-    yield [['idempotency'], `"${idempotency}" must be in binds, or be a header, such as header:Idempotency-Key`];
-  }
-
-  if (block.auto === 'allowed' && !block.free && skillFree.length === 0) {
-    yield [['auto'], 'auto: allowed needs a free list, even an empty one, to say which fields are harmless'];
-  }
-  if (covers !== undefined && identified_by === undefined) yield [['covers'], 'needs identified_by beside it'];
-  if (covers === undefined && identified_by !== undefined) yield [['identified_by'], 'needs covers beside it'];
-  if (identified_by !== undefined && !binds.includes(identified_by)) {
-    yield [['identified_by'], `"${identified_by}" must be in binds`];
-  }
+/** Like a path, a pushed ref is shown and recorded whole. */
+function withRefsBound(block: Block): Block {
+  if (!block.body.includes('git-push')) return block;
+  const implied = REF_FIELDS.filter((field) => !block.binds.includes(field) && !block.free?.includes(field));
+  return { ...block, binds: [...block.binds, ...implied] };
 }
 
-/** An always-free header may hold a secret, which a record must not. A hop-by-hop one never reaches upstream. */
-function isBindable(field: string): boolean {
-  if (!field.startsWith(HEADER_FIELD)) return true;
-  const header = field.slice(HEADER_FIELD.length).toLowerCase();
-  return !isAlwaysFree(header) && endToEnd([[header, '']]).length === 1;
+/** A gate that binds what its skill calls free means the stricter of the two. */
+function freeOf({ binds, free = [], idempotency, when: selects = {} }: Block, skillFree: string[]): string[] {
+  const own = [...binds, ...free, ...Object.keys(selects)];
+  const fits = (field: string): boolean => !own.some((other) => fold(other) === fold(field) || disagree(field, other));
+  const inherited = skillFree.filter(fits);
+  const isNew = (field: string): boolean => ![...own, ...inherited].some((other) => fold(other) === fold(field));
+  return [...new Set([...free, ...inherited, ...(idempotency === undefined ? [] : [idempotency].filter(isNew))])];
 }
 
-function* moneyProblems({ amount, bands, floor, numbers, binds, risk }: Block): Generator<Problem> {
-  if (!amount) {
-    if (bands) yield [['bands'], 'needs amount beside it'];
-    if (floor) yield [['floor'], 'needs amount beside it'];
-    return;
-  }
-  if (!numbers.includes(amount.field)) yield [['amount', 'field'], `"${amount.field}" must be in binds and in numbers`];
-  if (amount.currency_field !== undefined && !binds.includes(amount.currency_field)) {
-    yield [['amount', 'currency_field'], `"${amount.currency_field}" must be in binds`];
-  }
-  if ((floor?.high ?? Infinity) <= (floor?.medium ?? 0)) yield [['floor', 'high'], 'must be above the medium floor'];
-  const fault = bandFault(bands ?? {}, risk, floor);
-  if (fault) yield [['bands', fault.level], fault.cause];
+/** In a form, a query or a header, every value is text. */
+export function asWritten(values: When, body: BodyFormat[]): When {
+  const isText = (field: string): boolean => !isInBody(field) || body.join() === 'form';
+  return Object.fromEntries(
+    Object.entries(values).map(([field, value]) => [field, isText(field) ? String(value) : value]),
+  );
 }

@@ -2,20 +2,33 @@ import { join } from 'node:path';
 import { distance } from 'fastest-levenshtein';
 import { z } from 'zod';
 import { digestOf } from '../../engine/digest.js';
-import { type Operation, operationGate, type Skill } from '../../engine/gate.js';
+import { formatsOf } from '../../engine/endpoints.js';
+import { type Allowed, type Operation, operationGate, type Skill } from '../../engine/gate.js';
 import { fault, Faults, mapAll } from '../faults.js';
-import { hostPattern, name, word } from '../shapes.js';
-import { declarationSchema, fieldName, template } from './declaration.js';
-import { lineOfStrayGate, readPage } from './frontmatter.js';
+import { hostPattern, name, plainErrors, strict, word } from '../shapes.js';
+import { asWritten, declarationSchema, template } from './declaration.js';
+import { fieldName, when } from './field-names.js';
+import { lineOfStrayGate, type Page, readPage } from './frontmatter.js';
+
+const allowedOperation = strict({ matches: template, when });
+
+/** A union would say only that neither form fits. This says what is wrong with the one that was meant. */
+const allowed = z.unknown().transform((written, context): Allowed => {
+  const { data, error } = (typeof written === 'string' ? template : allowedOperation).safeParse(written, {
+    error: plainErrors,
+  });
+  for (const { path, message } of error?.issues ?? []) context.addIssue({ code: 'custom', path, message });
+  return data ?? z.NEVER;
+});
 
 const headSchema = z.object({
   name,
   description: z.string().default(''),
   hosts: z.array(hostPattern).min(1, 'must name at least one host'),
   free: z.array(fieldName).default([]),
-  allow: z.array(template).default([]),
+  allow: z.array(allowed).default([]),
   refusal: word(['json', 'slack', 'mcp']).default('json'),
-  unlisted: word(['allow']).optional(),
+  unlisted: word(['allow', 'ask', 'refuse']).default('allow'),
 });
 
 /** `files` maps each path below the skill's folder to its text. `folder` only places the faults. */
@@ -41,8 +54,7 @@ export function parseSkill(folder: string, files: Record<string, string>): Skill
         throw new Faults([yaml.faultAt(['approval'], 'the approval block is empty')]);
       }
       const { approval } = yaml.parse(z.object({ approval: declarationSchema(head.free) }));
-      // Policies and bands name an operation by these two, so they must tell it from its siblings.
-      const identity = `${approval.requires} ${approval.matches}`;
+      const identity = digestOf([approval.requires, approval.matches, approval.when]);
       const twin = seen.get(identity);
       if (twin) throw new Faults([yaml.faultAt(['approval'], `${twin} has the same requires and matches`)]);
       seen.set(identity, path);
@@ -50,13 +62,22 @@ export function parseSkill(folder: string, files: Record<string, string>): Skill
     },
   ).flat();
 
-  const { description, hosts, allow, prose } = head;
+  const { description, hosts, free, unlisted, prose } = head;
+  const allow = head.allow.map((each, index) => {
+    if (typeof each === 'string') return each;
+    // Only a gate says how the body on a path is read.
+    const beside = operations.find(({ gate }) => gate?.when && gate.matches === each.matches)?.gate;
+    if (beside) return { ...each, when: asWritten(each.when, formatsOf(beside)) };
+    throw new Faults([head.yaml.faultAt(['allow', index], `when needs a gate on ${each.matches} that has when too`)]);
+  });
   const content = {
     id: head.name,
     description,
     hosts,
     allow,
     ...(head.refusal !== 'json' && { refusal: head.refusal }),
+    ...(unlisted !== 'allow' && { unlisted }),
+    ...(free.length > 0 && { free }),
     prose,
     operations,
   };
@@ -69,7 +90,7 @@ export function rejectStrayGate(file: string, text: string, cause: string): [] {
   return [];
 }
 
-function readHead(file: string, text: string): z.infer<typeof headSchema> & { prose: string } {
+function readHead(file: string, text: string): z.infer<typeof headSchema> & Pick<Page, 'prose' | 'yaml'> {
   const { yaml, keys, prose } = readPage(file, text);
   const known = Object.keys(headSchema.shape);
   // Other tools keep their own keys in a SKILL.md, so only a near miss is taken for a mistake.
@@ -79,5 +100,5 @@ function readHead(file: string, text: string): z.infer<typeof headSchema> & { pr
     return meant && meant !== key ? yaml.faultAt([key], `"${key}" looks like a misspelling of "${meant}"`) : [];
   });
   if (faults.length > 0) throw new Faults(faults);
-  return { ...yaml.parse(headSchema), prose };
+  return { ...yaml.parse(headSchema), prose, yaml };
 }

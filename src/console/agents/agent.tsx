@@ -82,7 +82,7 @@ function Gates({ agent: { id, gates } }: { agent: Agent }): ReactNode {
       keyOf={({ gate_key }) => gate_key}
       columns={{
         Act: ({ requires }) => <strong>{requires}</strong>,
-        Operation: ({ matches }) => <code className="value">{matches}</code>,
+        Operation: ({ operation }) => <code className="value">{operation}</code>,
         'Who says yes': (gate) => <Cover agentId={id} gate={gate} />,
       }}
     />

@@ -117,9 +117,9 @@ function Answer({ decision, code, reason, why, gates }: Explanation): ReactNode 
 }
 
 function Gate(gate: Explanation['gates'][number] & { number: number }): ReactNode {
-  const { number, requires, matches, risk, money, why, bound, undeclared, findings, policies, approval_id } = gate;
+  const { number, requires, operation, risk, money, why, bound, undeclared, findings, policies, approval_id } = gate;
   return (
-    <Card title={`Gate ${number}: ${requires}`} lead={matches} actions={<RiskBadge risk={risk} />}>
+    <Card title={`Gate ${number}: ${requires}`} lead={operation} actions={<RiskBadge risk={risk} />}>
       <Values bound={bound} undeclared={undeclared} />
       {findings.length > 0 && <Findings findings={findings} />}
       <Facts

@@ -71,6 +71,12 @@ function Operation({ file, prose, gate }: Skill['operations'][number]): ReactNod
       <Facts
         of={{
           Operation: gate && <code className="value">{gate.matches}</code>,
+          When:
+            gate?.when &&
+            Object.entries(gate.when)
+              .map(([field, value]) => `${field} is ${value}`)
+              .join(' and '),
+          Body: gate?.body?.join(' or '),
           'A yes is keyed on': gate && (gate.binds.join(', ') || 'The path'),
           'Never looked at': gate?.free.join(', ') || null,
           Amount: gate?.amount && `${gate.amount.field}, in ${gate.amount.currency}`,

@@ -10,6 +10,7 @@ interface Act {
 /** `payout of €120.00`. It holds only what a skill's author and the API wrote. */
 export function actOf({ requires, money, skill_id }: Act): string {
   if (skill_id === null) return 'access to a new host';
+  if (requires === 'unlisted') return 'an unlisted write';
   return inWords(requires) + (money ? ` of ${money.display}` : '');
 }
 

@@ -91,7 +91,7 @@ function OperationBands({ operation }: { operation: Operation }): ReactNode {
   return (
     <Setting
       name={`${inWords(requires)} in ${currency}`}
-      about={`${matches} in ${skill_id}. ${SOURCES[operation.source]}`}
+      about={`${operation.operation} in ${skill_id}. ${SOURCES[operation.source]}`}
       id={operation.setting_id}
       form={
         levels.length > 0

@@ -6,6 +6,12 @@ import type { Editing } from './editor-parts.js';
 
 const COMPARISONS = { '<': 'is under', '<=': 'is at most', '>': 'is over', '>=': 'is at least' };
 const MATCHES = { '=': 'is', in: 'is one of', '!=': 'is not', not_in: 'is none of' };
+const OF_TEXT = { starts_with: 'starts with', email_domain_in: 'is an e-mail address at' };
+
+function labelOf(op: Test['op']): string {
+  if (op === 'email_domain_in') return 'Domains, one a line';
+  return isList(op) ? 'Values, one a line' : 'Value';
+}
 
 function blankTest({ name, isNumber }: Field): Omit<Test, 'key'> {
   return { field: name, op: isNumber ? '<' : '=', text: '', isText: !isNumber };
@@ -20,7 +26,10 @@ export function Conditions({ choices, draft, change }: Editing): ReactNode {
     change({ tests: [...tests, { key, ...blankTest(fields[0]!) }] });
   };
   return (
-    <Card title="Conditions" lead="Every one must hold. Only a field that a covered gate binds can be tested.">
+    <Card
+      title="Conditions"
+      lead="Every one must hold, and for a list, for every item. Only a field that a covered gate binds can be tested."
+    >
       {tests.map((test, index) => (
         <Condition
           key={test.key}
@@ -60,7 +69,7 @@ function Condition({
   const known = fields.find((each) => each.name === field);
   const value = {
     name: `${name}.value`,
-    label: (isList(op) ? 'Values, one a line' : 'Value') + (known?.money ? ` (${known.money.currency})` : ''),
+    label: labelOf(op) + (known?.money ? ` (${known.money.currency})` : ''),
     value: text,
     onChange: ({ target }: { target: { value: string } }) => onChange({ text: target.value }),
   };
@@ -82,14 +91,21 @@ function Condition({
             name={`${name}.op`}
             label="Test"
             value={op}
-            options={optionsWith(op, Object.entries({ ...(known?.isNumber && COMPARISONS), ...MATCHES }))}
+            options={optionsWith(
+              op,
+              Object.entries(known?.isNumber ? { ...COMPARISONS, ...MATCHES } : { ...MATCHES, ...OF_TEXT }),
+            )}
             onChange={({ target }) => {
               const chosen = target.value as Test['op'];
-              onChange({ op: chosen, text: isList(chosen) ? text : text.split('\n')[0]! });
+              onChange({
+                op: chosen,
+                isText: isText || chosen in OF_TEXT,
+                text: isList(chosen) ? text : text.split('\n')[0]!,
+              });
             }}
           />
           {isList(op) ? <TextArea {...value} /> : <Input {...value} autoComplete="off" />}
-          {!known?.isNumber && (
+          {!known?.isNumber && !(op in OF_TEXT) && (
             <Select
               name={`${name}.type`}
               label="Sent as"

@@ -44,7 +44,7 @@ export interface Field {
 
 const RISKS = ['low', 'medium', 'high'];
 
-export const isList = (op: Test['op']): boolean => op === 'in' || op === 'not_in';
+export const isList = (op: Test['op']): boolean => ['in', 'not_in', 'email_domain_in'].includes(op);
 
 /** The gates that a draft can name. An exclusion may also name one that no policy could cover. */
 export function gatesInReach({ gates }: Choices, { agent_id, effect }: Draft): Gate[] {

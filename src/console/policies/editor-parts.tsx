@@ -20,6 +20,16 @@ const RISKS = [
 const keyOf = ({ skill_id, requires, matches }: Gate | Draft): string =>
   matches ? `${skill_id} ${requires} ${matches}` : '';
 
+/** Gates that differ only in `when` are one operation to a policy, so their choice names them all. */
+function operationOptions(gates: Gate[]): [string, string][] {
+  const labels = new Map<string, string>();
+  for (const gate of gates) {
+    const label = `${gate.operation} in ${gate.skill_id}`;
+    labels.set(keyOf(gate), labels.has(keyOf(gate)) ? `${labels.get(keyOf(gate))}; ${label}` : label);
+  }
+  return [...labels];
+}
+
 export function Scope({ choices, draft, change, isNew }: Editing & { isNew: boolean }): ReactNode {
   const { selector, effect, agent_id, requires, max_risk } = draft;
   const gates = gatesInReach(choices, draft);
@@ -69,11 +79,7 @@ export function Scope({ choices, draft, change, isNew }: Editing & { isNew: bool
             name="matches"
             label="Operation"
             value={keyOf(draft)}
-            options={optionsWith(
-              keyOf(draft),
-              gates.map((gate) => [keyOf(gate), `${gate.matches} in ${gate.skill_id}`]),
-              `${draft.matches} (not available)`,
-            )}
+            options={optionsWith(keyOf(draft), operationOptions(gates), `${draft.matches} (not available)`)}
             onChange={({ target }) => {
               const gate = gates.find((each) => keyOf(each) === target.value)!;
               change({ skill_id: gate.skill_id ?? '', requires: gate.requires, matches: gate.matches });

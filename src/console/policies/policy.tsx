@@ -117,9 +117,9 @@ function Details({ policy, letOut }: { policy: Policy; letOut: number | undefine
           ),
           Covers:
             gates.length > 0 &&
-            gates.map(({ gate_key, matches, skill_id }) => (
+            gates.map(({ gate_key, operation, skill_id }) => (
               <p key={gate_key}>
-                {matches} in {skill_id}
+                {operation} in {skill_id}
               </p>
             )),
           Author: `${author.name} (${author.email})`,

@@ -22,10 +22,10 @@ export function Waiting({ policy, choices }: { policy: Policy; choices: Choices 
     >
       <Form action={accept} onSubmit={() => undefined}>
         <ul className="ruled">
-          {gates.map(({ gate_key, matches, skill_id, risk, lowest_risk, binds, free, amount }) => (
+          {gates.map(({ gate_key, operation, skill_id, risk, lowest_risk, binds, free, amount }) => (
             <li key={gate_key} className="stack tight">
               <h3>
-                {matches} <span className="muted">in {skill_id}</span>
+                {operation} <span className="muted">in {skill_id}</span>
               </h3>
               <Facts
                 of={{
@@ -46,7 +46,7 @@ export function Waiting({ policy, choices }: { policy: Policy; choices: Choices 
                     disabled={accept.isPending}
                     onClick={() => accept.mutate(gate_key)}
                   >
-                    Accept {matches}
+                    Accept {operation}
                   </SteadyButton>
                 </div>
               )}

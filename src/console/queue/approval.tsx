@@ -3,7 +3,7 @@ import { Link, useParams } from 'react-router';
 import { at, withQuery } from '../api/client.js';
 import { useGet } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
-import type { Money, Page as Listed } from '../api/wire.js';
+import type { Fields, Money, Page as Listed } from '../api/wire.js';
 import { RiskBadge } from '../components/badge.js';
 import { Findings } from '../components/findings.js';
 import { Loaded } from '../components/loaded.js';
@@ -13,6 +13,7 @@ import { Untrusted } from '../components/untrusted.js';
 import { Facts, Values } from '../components/values.js';
 import { actOf, capitalised } from '../components/wording.js';
 import { Answer } from './answer.js';
+import { Caveats } from './caveats.js';
 import { Offer } from './offer.js';
 import type { Approval } from './words.js';
 
@@ -45,21 +46,17 @@ export function ApprovalPage(): ReactNode {
 
 /** Everything that the yes is keyed on, and everything that is held against it, comes before the buttons. */
 function Request({ approval }: { approval: Approval }): ReactNode {
-  const { method, host, path, bound, undeclared, findings, why, skill_id, would_auto_approve, amount_field, money } =
-    approval;
+  const { method, host, path, when, bound, undeclared, findings, why, would_auto_approve } = approval;
+  const picked = Object.entries(when ?? {})
+    .filter(([field]) => !bound.some(([name]) => name === field))
+    .map(([field, value]): Fields[number] => [field, JSON.stringify(value)]);
   return (
     <Card title="The request">
       <code className="value">
         <Untrusted text={`${method} ${host}${path}`} />
       </code>
-      <Values bound={bound} undeclared={undeclared} />
-      {amount_field && !money && (
-        <Notice tone="warning" title="Its amount cannot be read">
-          This operation moves money, but {amount_field} is missing, is no whole number, or is in another currency. Some
-          APIs take a missing amount to mean all of it.
-        </Notice>
-      )}
-      {skill_id === null && <Notice>A yes opens this whole host to the agent, for its turn or for a day.</Notice>}
+      <Values bound={[...picked, ...bound]} undeclared={undeclared} />
+      <Caveats approval={approval} />
       {findings.length > 0 && <Findings findings={findings} />}
       <p className="muted">Held because {why}.</p>
       {would_auto_approve && (

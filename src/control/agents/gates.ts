@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Gate, gatesOf } from '../../engine/gate.js';
+import { type Gate, gatesOf, operationOf } from '../../engine/gate.js';
 import { effectiveBands } from '../../engine/policies/bands.js';
 import type { BandedGate } from '../../engine/policies/policy.js';
 import type { Catalog } from '../workspace/catalog.js';
@@ -9,10 +9,12 @@ export const gateReference = z.object({
   skill_id: z.string().nullable(),
   requires: z.string(),
   matches: z.string(),
+  operation: z.string().describe('`matches`, and in words any `when` that tells it from other operations there.'),
 });
 
-export function referTo({ key, skill_id, requires, matches }: Gate): z.infer<typeof gateReference> {
-  return { gate_key: key, skill_id, requires, matches };
+export function referTo(gate: Gate): z.infer<typeof gateReference> {
+  const { key, skill_id, requires, matches } = gate;
+  return { gate_key: key, skill_id, requires, matches, operation: operationOf(gate) };
 }
 
 export function withBands(catalog: Catalog, gates: Gate[]): BandedGate[] {

@@ -1,11 +1,16 @@
 import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
-import type { Operation } from '../../engine/gate.js';
+import type { Operation, When } from '../../engine/gate.js';
 import type { Caller } from '../people/callers.js';
 import { approvalView, readApproval } from './view.js';
 
 export const approvalDetail = approvalView.extend({
   prose: z.string().nullable().describe("The operation's own description."),
+  when: z
+    .custom<When>()
+    .meta({ type: 'object' })
+    .nullable()
+    .describe('What picks this operation from the others on its path.'),
   amount_field: z.string().nullable().describe('Where its gate finds the amount, if it moves money.'),
   answerers: z.array(z.string()).describe('The names of up to twenty people who can answer it.'),
   record: z
@@ -39,6 +44,7 @@ export async function readApprovalDetail(sql: Sql, caller: Caller, id: string): 
   return {
     ...approval,
     prose: described?.operation.prose ?? null,
+    when: described?.operation.gate?.when ?? null,
     amount_field: described?.operation.gate?.amount?.field ?? null,
     answerers: answerers.map(({ name }) => name),
     record,

@@ -36,12 +36,14 @@ export async function raise(
   const cover = findCover(manifest, head);
   const { calls } = readCalls(cover, head, body_base64 === undefined ? undefined : Buffer.from(body_base64, 'base64'));
 
+  const asked = new Set(request.unsatisfied.map(({ key }) => key));
   const questions = await Promise.all(
     request.unsatisfied.map(async ({ key, reason }) => {
       const call = calls.find((each) => each.key === key);
       if (!call) throw new ApiError('conflict', 'Control reads this request differently from the proxy.');
       const screening = await screenNow(context.database, turn.workspace, call, manifest.rules);
-      return { call, screening, ...(await causeOf(context.database, turn, call, screening, reason)) };
+      const counted = calls.slice(0, calls.indexOf(call)).filter((each) => !asked.has(each.key));
+      return { call, screening, ...(await causeOf(context.database, turn, { call, screening }, reason, counted)) };
     }),
   );
 
@@ -69,9 +71,9 @@ export async function raise(
 async function causeOf(
   sql: Sql,
   turn: TurnRow,
-  call: Call,
-  screening: Screening | undefined,
+  { call, screening }: Pick<Question, 'call' | 'screening'>,
   found: LedgerReason | null,
+  counted: Call[],
 ): Promise<Omit<Question, 'call' | 'screening'>> {
   if (found === 'rule_flagged' || screening?.findings.length) {
     return { reason: 'rule_flagged', why: REASON_IN_WORDS.rule_flagged, trialPolicyIds: [] };
@@ -81,7 +83,7 @@ async function causeOf(
   const trialPolicyIds = trialMarks(call, now);
   if (verdict.kind === 'ask') return { reason: verdict.reason, why: verdict.why, trialPolicyIds };
   const reason = found ?? 'policy_withdrawn';
-  const cap = await fullCap(sql, call, verdict.commitment, turn.id);
+  const cap = await fullCap(sql, call, verdict.commitment, turn.id, counted);
   return { reason, why: cap?.reason === reason ? cap.why : REASON_IN_WORDS[reason], trialPolicyIds };
 }
 

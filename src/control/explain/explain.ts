@@ -59,6 +59,9 @@ export interface Asker {
   turn: { id: string | null; key_id: string | null };
 }
 
+/** With the calls of this request that a policy has already made room for. */
+type MidRequest = Asker & { counted: Call[] };
+
 /** Takes the proxy's steps with the proxy's functions, but only reads the ledger, and resolves no name. */
 export async function explain(sql: Sql, asker: Asker, head: RequestHead, bytes: Buffer): Promise<Explanation> {
   let calls: Call[];
@@ -77,7 +80,11 @@ export async function explain(sql: Sql, asker: Asker, head: RequestHead, bytes: 
     };
   }
 
-  const gates = await Promise.all(calls.map((call) => explainCall(sql, asker, call)));
+  const gates: GateView[] = [];
+  for (const call of calls) {
+    const counted = calls.filter((_, index) => gates[index]?.outcome === 'policy');
+    gates.push(await explainCall(sql, { ...asker, counted }, call));
+  }
   const first = (outcome: GateView['outcome']): GateView | undefined => gates.find((gate) => gate.outcome === outcome);
   const deciding = first('denied') ?? first('declined') ?? first('ask') ?? first('person') ?? first('policy');
   const unread = isTunnelled(asker.manifest, head.origin)
@@ -95,7 +102,7 @@ export async function explain(sql: Sql, asker: Asker, head: RequestHead, bytes: 
   };
 }
 
-async function explainCall(sql: Sql, asker: Asker, call: Call): Promise<GateView> {
+async function explainCall(sql: Sql, asker: MidRequest, call: Call): Promise<GateView> {
   const { catalog, manifest } = asker;
   const selecting = catalog.policies.filter(({ terms }) => appliesTo(terms, manifest.agent_id) && selects(terms, call));
   const screening = await screenNow(sql, manifest.workspace, call, manifest.rules);
@@ -119,7 +126,7 @@ async function explainCall(sql: Sql, asker: Asker, call: Call): Promise<GateView
 
 type Decider = Pick<GateView, 'outcome' | 'why'> & Partial<Pick<GateView, 'reason' | 'policy_id' | 'approval_id'>>;
 
-async function deciderOf(sql: Sql, asker: Asker, call: Call, screening: Screening | undefined): Promise<Decider> {
+async function deciderOf(sql: Sql, asker: MidRequest, call: Call, screening: Screening | undefined): Promise<Decider> {
   if (screening?.verdict === 'deny') return { outcome: 'denied', why: rationaleOf(screening) };
   const answer = await standingAnswer(sql, asker, call, screening);
   if (answer) return answer;
@@ -149,12 +156,12 @@ async function standingAnswer(
   };
 }
 
-async function policyVerdict(sql: Sql, { turn }: Asker, call: Call): Promise<Decider> {
+async function policyVerdict(sql: Sql, { turn, counted }: MidRequest, call: Call): Promise<Decider> {
   const verdict = decide(call, new Date());
   if (verdict.kind === 'ask')
     return { outcome: 'ask', reason: verdict.reason, why: verdict.why, policy_id: verdict.policy_id ?? null };
   const { policy_id } = verdict.commitment;
-  const objection = await fullCap(sql, call, verdict.commitment, turn.id);
+  const objection = await fullCap(sql, call, verdict.commitment, turn.id, counted);
   if (objection) return { outcome: 'ask', ...objection };
   return {
     outcome: 'policy',

@@ -4,7 +4,7 @@ import { inStandardUnits, money, type Money } from '../../engine/money.js';
 import type { BandedGate, Terms } from '../../engine/policies/policy.js';
 import { replay } from '../../engine/policies/replay.js';
 import { ASK_REASONS } from '../../engine/refusal.js';
-import { parseObject } from '../../engine/request/json.js';
+import { type JsonObject, parseOwnJson, textOf } from '../../engine/request/json-text.js';
 import { gateReference, referTo } from '../agents/gates.js';
 import { APPROVAL_STATUSES, STATUS } from '../approvals/view.js';
 import { RawJson } from '../http/json.js';
@@ -69,6 +69,7 @@ interface PastRow
     Pick<Replayed, 'approval_id' | 'at' | 'agent_id' | 'method' | 'path' | 'status' | 'note'> {
   bound: string;
   undeclared: string;
+  gate_key: string;
   flagged: boolean;
 }
 
@@ -94,7 +95,7 @@ export async function gatherEvidence(sql: Sql, catalog: Catalog, id: string | nu
     values,
   );
   const past = await sql.query<PastRow>(
-    `select id as approval_id, created_at as at, agent_id, skill_id, requires, matches, method, path, bound, undeclared,
+    `select id as approval_id, created_at as at, agent_id, gate_key, skill_id, requires, matches, method, path, bound, undeclared,
        amount, currency, minor_units, ${STATUS} as status, note, flags <> '{}' as flagged
      from ${OF_ITS_GATES} order by seq desc limit ${terms.effect === 'include' ? REPLAYED : 0}`,
     values,
@@ -146,10 +147,18 @@ export async function gatherEvidence(sql: Sql, catalog: Catalog, id: string | nu
 /** Takes rows oldest first, and gives them newest first. */
 function replayed(catalog: Catalog, id: string | null, terms: Terms, gates: BandedGate[], rows: PastRow[]): Replayed[] {
   const byName = new Map(gates.map((banded) => [nameOf(banded.gate), banded]));
+  const byKey = new Map(gates.map((banded) => [banded.gate.key, banded]));
   const calls = rows.map((row) => {
-    const members = [row.bound, row.undeclared].flatMap(parseObject);
-    const values = new Map(members.map(({ key, json }) => [key, json]));
-    return { ...byName.get(nameOf(row))!, agent_id: row.agent_id, at: row.at, values, flagged: row.flagged };
+    const members = [row.bound, row.undeclared].flatMap((text) => [...(parseOwnJson(text) as JsonObject)]);
+    const values = new Map(members.map(([name, value]) => [name, textOf(value)]));
+    // Gates that differ only in `when` share a name.
+    return {
+      ...(byKey.get(row.gate_key) ?? byName.get(nameOf(row))!),
+      agent_id: row.agent_id,
+      at: row.at,
+      values,
+      flagged: row.flagged,
+    };
   });
   const objections = replay(id ?? 'unsaved', terms, catalog, calls);
   return rows

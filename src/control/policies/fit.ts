@@ -1,8 +1,9 @@
 /** How a policy's terms fit the gates that a workspace has. */
-import { type Gate, gatesOf } from '../../engine/gate.js';
+import { formatsOf } from '../../engine/endpoints.js';
+import { type Gate, gatesOf, operationOf } from '../../engine/gate.js';
 import { isIsoCurrency } from '../../engine/money.js';
 import { parametersOf, parseTemplate } from '../../engine/paths/template.js';
-import { type Condition, isComparison } from '../../engine/policies/conditions.js';
+import { type Condition, isComparison, isTextTest } from '../../engine/policies/conditions.js';
 import {
   appliesTo,
   type BandedGate,
@@ -14,7 +15,7 @@ import {
   type Terms,
 } from '../../engine/policies/policy.js';
 import { areTied } from '../../engine/policies/resolve.js';
-import { HEADER_FIELD } from '../../engine/request/fields.js';
+import { isInBody } from '../../engine/request/fields.js';
 import { exceeds } from '../../engine/risk.js';
 import { reachedGates, withBands } from '../agents/gates.js';
 import { invalid } from '../http/errors.js';
@@ -77,14 +78,19 @@ export function requireCurrency(catalog: Catalog, place: string, currency: strin
     throw invalid(place, `${currency} is no ISO 4217 currency, and no skill uses it`);
 }
 
-function typeMismatch(gate: Gate, { field, value }: Condition): string | undefined {
+function typeMismatch(gate: Gate, condition: Condition): string | undefined {
+  const { field, op, value } = condition;
   const types = [value].flat().map((each) => typeof each);
   if (gate.numbers.includes(field)) {
+    if (isTextTest(condition)) return `"${field}" is a number, and ${op} tests text`;
     return types.every((type) => type === 'number')
       ? undefined
       : `"${field}" is a number; write its value without quotes`;
   }
-  const isText = field.startsWith(HEADER_FIELD) || parametersOf(parseTemplate(gate.matches)).includes(field);
+  const isText =
+    !isInBody(field) ||
+    formatsOf(gate).every((format) => format === 'form' || format === 'git-push') ||
+    parametersOf(parseTemplate(gate.matches)).includes(field);
   return isText && types.some((type) => type !== 'string')
     ? `"${field}" is text; write its value in quotes`
     : undefined;
@@ -98,7 +104,7 @@ export function warningsFor(catalog: Catalog, id: string | null, terms: Terms): 
 
   const warnings: string[] = [];
   const warn = (gates: BandedGate[], sentence: (names: string) => string): void => {
-    const names = gates.slice(0, 5).map(({ gate }) => gate.matches);
+    const names = gates.slice(0, 5).map(({ gate }) => operationOf(gate));
     if (gates.length > 5) names.push(`and ${gates.length - 5} more`);
     if (gates.length > 0) warnings.push(sentence(names.join(', ')));
   };
@@ -106,7 +112,8 @@ export function warningsFor(catalog: Catalog, id: string | null, terms: Terms): 
   const covered = automatable.filter((banded) => covers(terms, banded));
   warn(
     selected.filter(({ gate }) => !isAutomatable(gate)),
-    (names) => `It does not cover ${names}: a gate with auto: never, or one that binds nothing, always takes a person.`,
+    (names) =>
+      `It does not cover ${names}: a gate with auto: never or an opaque body, or one that binds nothing, always takes a person.`,
   );
   warn(
     automatable.filter((banded) => !covers(terms, banded)),

@@ -1,14 +1,18 @@
 import { one, type Sql } from '../../db/database.js';
 import type { Call } from '../../engine/call.js';
-import type { Commitment, Meters } from '../../engine/policies/commitment.js';
-import { capObjection, type Objection } from '../../engine/policies/verdict.js';
+import { addUp, type Commitment, type Meters, metersOf } from '../../engine/policies/commitment.js';
+import { capObjection, decide, type Objection } from '../../engine/policies/verdict.js';
 
-/** The cap that has no room for a call now, with its figures. This takes no lock, so it explains and never decides. */
+/**
+ * The cap that has no room for a call now, with its figures. This takes no lock, so it explains and never decides.
+ * `before` are the calls of the same request that would be counted first.
+ */
 export async function fullCap(
   sql: Sql,
   call: Call,
   commitment: Commitment,
   turnId: string | null,
+  before: Call[],
 ): Promise<Objection | undefined> {
   const used = await one(
     sql.query<{ day: Meters; turn: number }>(
@@ -18,5 +22,12 @@ export async function fullCap(
       [commitment.policy_id, turnId],
     ),
   );
-  return capObjection(call.gate, call, commitment, used);
+  const sharing = before.filter((each) => {
+    const verdict = decide(each, new Date());
+    return verdict.kind === 'policy' && verdict.commitment.policy_id === commitment.policy_id;
+  });
+  return capObjection(call.gate, call, commitment, {
+    day: addUp([used.day, ...sharing.map((each) => metersOf(each.gate, each))]),
+    turn: sharing.reduce((count, each) => count + Number(each.count), used.turn),
+  });
 }

@@ -2,6 +2,7 @@ import type { Gate } from '../../engine/gate.js';
 import { money } from '../../engine/money.js';
 import type { Condition, Scalar } from '../../engine/policies/conditions.js';
 import type { Terms } from '../../engine/policies/policy.js';
+import { isList } from '../../engine/request/fields.js';
 
 const OPERATOR_IN_WORDS: Record<Condition['op'], string> = {
   '=': 'is',
@@ -12,6 +13,8 @@ const OPERATOR_IN_WORDS: Record<Condition['op'], string> = {
   '<=': 'is at most',
   '>': 'is over',
   '>=': 'is at least',
+  starts_with: 'starts with',
+  email_domain_in: 'is an address at',
 };
 
 const and = new Intl.ListFormat('en-GB');
@@ -39,7 +42,7 @@ export function summarise(terms: Terms, gates: Gate[]): string {
 
   const tests = terms.conditions.map(({ field, op, value }) => {
     const values = [value].flat().map((each) => valueInWords(gates, field, each));
-    return `${field} ${OPERATOR_IN_WORDS[op]} ${values.join(', ')}`;
+    return `${isList(field) ? 'each of ' : ''}${field} ${OPERATOR_IN_WORDS[op]} ${values.join(', ')}`;
   });
   const caps = [`${terms.per_turn} a turn`, `${terms.per_day} a day`];
   if (terms.sum_per_day) {

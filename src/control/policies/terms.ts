@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { name, strict } from '../../config/shapes.js';
 import { template } from '../../config/skills/declaration.js';
 import { currencyCode } from '../../engine/money.js';
-import { COMPARISONS, type Condition, isListing } from '../../engine/policies/conditions.js';
+import { COMPARISONS, type Condition, isListing, isTextTest } from '../../engine/policies/conditions.js';
 import { SELECTORS, type Terms } from '../../engine/policies/policy.js';
 import { RISKS } from '../../engine/risk.js';
 import { invalid } from '../http/errors.js';
@@ -13,6 +13,14 @@ export const aboveZero = z.int().min(1, 'must be above zero');
 
 const field = z.string().regex(/^\P{C}{1,200}$/u, "must be a field's name");
 const scalar = z.union([z.string().max(1000), z.int(), z.boolean()], 'must be text, a whole number, true or false');
+const domain = z
+  .string()
+  .trim()
+  .regex(
+    /^([a-z\d]([a-z\d-]{0,61}[a-z\d])?\.){1,100}[a-z\d-]{2,63}$/i,
+    'must be a domain such as example.com, with no @ or star, and any accents in their xn-- form',
+  )
+  .toLowerCase();
 
 export const conditionSchema: z.ZodType<Condition> = z.discriminatedUnion(
   'op',
@@ -20,8 +28,10 @@ export const conditionSchema: z.ZodType<Condition> = z.discriminatedUnion(
     strict({ field, op: z.enum(['=', '!=']), value: scalar }),
     strict({ field, op: z.enum(['in', 'not_in']), value: z.array(scalar).min(1, 'must list a value').max(1000) }),
     strict({ field, op: z.enum(COMPARISONS), value: z.int('must be a whole number, written without quotes') }),
+    strict({ field, op: z.literal('starts_with'), value: z.string().min(1, 'must not be empty').max(1000) }),
+    strict({ field, op: z.literal('email_domain_in'), value: z.array(domain).min(1, 'must list a domain').max(1000) }),
   ],
-  'must be one of = != in not_in < <= > >=',
+  'must be one of = != in not_in < <= > >= starts_with email_domain_in',
 );
 
 const dailyTotals = z
@@ -96,8 +106,11 @@ export function completeTerms(written: WrittenTerms, now: Date): Terms {
   }
   for (const [index, { field: tested, op }] of terms.conditions.entries()) {
     const isNegative = op === '!=' || op === 'not_in';
-    if (isNegative && !terms.conditions.some((other) => other.field === tested && isListing(other))) {
-      const cause = `${op} on "${tested}" needs = or in on the same field; alone it covers every value that nobody thought of`;
+    if (
+      isNegative &&
+      !terms.conditions.some((other) => other.field === tested && (isListing(other) || isTextTest(other)))
+    ) {
+      const cause = `${op} on "${tested}" needs =, in, starts_with or email_domain_in on the same field; alone it covers every value that nobody thought of`;
       throw invalid(`conditions[${index}]`, cause);
     }
   }

@@ -1,6 +1,6 @@
 /** One line for each kind of item, the same in the queue and in a notification. */
 import type { PostedSpend } from '../../config/spend-event.js';
-import type { Gate } from '../../engine/gate.js';
+import { type Gate, operationOf } from '../../engine/gate.js';
 import { money, type Money } from '../../engine/money.js';
 import type { Actor } from '../http/views.js';
 
@@ -23,7 +23,7 @@ export function proposalTitle(by: Actor): string {
 }
 
 export function waitingGatesTitle(gates: Gate[]): string {
-  const names = gates.slice(0, 3).map(({ matches }) => matches);
+  const names = gates.slice(0, 3).map(operationOf);
   if (gates.length > 3) names.push(`and ${gates.length - 3} more`);
   return `New or changed, and waiting to be accepted for a policy: ${names.join(', ')}`;
 }

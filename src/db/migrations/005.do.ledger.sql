@@ -111,6 +111,8 @@ create function count_call(commitment commitments, turn turns, meters jsonb,
   out reason text, out stamp timestamptz, out new_totals jsonb, out new_turn_count integer)
 language plpgsql as $$
 declare
+  -- A list that one gate reads as a whole has an effect for each of its items.
+  effects integer := greatest(1, (meters->>'count')::integer);
   before_day jsonb;
   cap record;
   used numeric;
@@ -124,8 +126,8 @@ begin
 
   select coalesce(new_totals, '{}')
     || jsonb_object_agg(key, coalesce((new_totals->>key)::numeric, 0) + abs(value::numeric))
-  into new_totals from jsonb_each_text(meters || '{"count": "1"}');
-  new_turn_count := 1 + coalesce((
+  into new_totals from jsonb_each_text(meters || jsonb_build_object('count', effects));
+  new_turn_count := effects + coalesce((
     select r.turn_count from records r
     where r.turn_id = turn.id and r.policy_id = commitment.policy_id and r.retry_of is null
     order by r.seq desc limit 1), 0);

@@ -1,9 +1,8 @@
-import type { Facts } from '../call.js';
 import { digestOf } from '../digest.js';
+import { type Facts, totalOf } from '../facts.js';
 import type { Gate } from '../gate.js';
-import { inStandardUnits, magnitude } from '../money.js';
+import { inStandardUnits } from '../money.js';
 import type { AskReason, CapReason } from '../refusal.js';
-import { integerOf } from '../request/fields.js';
 import { type Ceiling, tighter } from '../risk.js';
 import type { Condition } from './conditions.js';
 import type { BandedGate, Policy, Terms } from './policy.js';
@@ -76,14 +75,22 @@ export function commit(policy: Policy, { gate, bands }: BandedGate, ceiling: Cei
 }
 
 /** Every meter that a call can be read for, capped or not, so that a cap added by an edit finds its day counted. */
-export function metersOf(gate: Gate, { bound, amount }: Facts): Meters {
-  const meters: Meters = { [COUNT]: '1' };
+export function metersOf(gate: Gate, { tested, count, amount }: Facts): Meters {
+  const meters: Meters = { [COUNT]: String(count) };
   for (const field of gate.numbers) {
-    const value = integerOf(bound.get(field));
-    if (value !== undefined) meters[sumOf(field)] = String(magnitude(value));
+    const value = totalOf(tested.get(field));
+    if (value !== undefined) meters[sumOf(field)] = String(value);
   }
   if (gate.amount && amount !== undefined) {
     meters[moneyIn(gate.amount.currency)] = String(inStandardUnits({ ...gate.amount, amount }));
   }
   return meters;
+}
+
+export function addUp(all: Meters[]): Meters {
+  const totals: Meters = {};
+  for (const [meter, value] of all.flatMap((meters) => Object.entries(meters))) {
+    totals[meter] = String(BigInt(totals[meter] ?? 0) + BigInt(value));
+  }
+  return totals;
 }

@@ -1,14 +1,24 @@
-import { type Fields, integerOf } from '../request/fields.js';
+import type { Tested } from '../facts.js';
+import { fold } from '../fold.js';
+import { integerOf, isList, stringOf } from '../request/fields.js';
 
 export type Scalar = string | number | boolean;
 
 export const COMPARISONS = ['<', '<=', '>', '>='] as const;
 
-/** Numbers are whole. */
+/** Numbers are whole, and domains are in lower case. */
 export type Condition =
   | { field: string; op: '=' | '!='; value: Scalar }
   | { field: string; op: 'in' | 'not_in'; value: Scalar[] }
-  | { field: string; op: (typeof COMPARISONS)[number]; value: number };
+  | { field: string; op: (typeof COMPARISONS)[number]; value: number }
+  | { field: string; op: 'starts_with'; value: string }
+  | { field: string; op: 'email_domain_in'; value: string[] };
+
+/** No name, comment, quote or second address, and no `%` or `!`, by which old mail servers route to another domain. */
+const PLAIN_ADDRESS = /^[\w+'-][\w.+'-]{0,63}@([A-Za-z\d.-]{1,253})$/;
+
+/** `docs/../secrets` starts with `docs/`, and is somewhere else. */
+const CLIMBS = /(^|[/\\]|%2f|%5c)(\.|%2e){2}([/\\;?#]|%2f|%5c|$)/i;
 
 export function isComparison({ op }: Condition): boolean {
   return op.startsWith('<') || op.startsWith('>');
@@ -19,39 +29,68 @@ export function isListing({ op }: Condition): boolean {
   return op === '=' || op === 'in';
 }
 
+export function isTextTest({ op }: Condition): boolean {
+  return op === 'starts_with' || op === 'email_domain_in';
+}
+
 function valuesOf({ value }: Condition): string[] {
   return (Array.isArray(value) ? value : [value]).map((each) => JSON.stringify(each));
 }
 
-/** An absent value passes no test, not even a negative one. */
-export function holds(condition: Condition, json: string | undefined): boolean {
-  if (json === undefined) return false;
-  if (!isComparison(condition)) return valuesOf(condition).includes(json) === isListing(condition);
+/** A test holds for a list when it holds for every item. An absent value passes no test, not even a negative one. */
+export function holds(condition: Condition, values: string[] | undefined): boolean {
+  return values?.every(testOf(condition)) ?? false;
+}
 
-  const number = integerOf(json);
-  if (number === undefined) return false;
-  const bound = BigInt(condition.value as number);
-  if (number === bound) return condition.op.endsWith('=');
-  return number < bound === condition.op.startsWith('<');
+function testOf(condition: Condition): (json: string) => boolean {
+  switch (condition.op) {
+    case '=':
+    case 'in': {
+      const listed = new Set(valuesOf(condition));
+      return (json) => listed.has(json);
+    }
+    case '!=':
+    case 'not_in': {
+      // Beside `email_domain_in`, a capital letter would otherwise get round an address that is barred.
+      const barred = new Set(valuesOf(condition).map(fold));
+      return (json) => !barred.has(fold(json));
+    }
+    case 'starts_with':
+      return (json) => {
+        const text = stringOf(json);
+        return !!text?.startsWith(condition.value) && !CLIMBS.test(text);
+      };
+    case 'email_domain_in': {
+      const domains = new Set(condition.value);
+      return (json) => domains.has(PLAIN_ADDRESS.exec(stringOf(json) ?? '')?.[1]?.toLowerCase() ?? '');
+    }
+    default:
+      return (json) => {
+        const [number, bound] = [integerOf(json), BigInt(condition.value)];
+        if (number === undefined) return false;
+        return number === bound ? condition.op.endsWith('=') : number < bound === condition.op.startsWith('<');
+      };
+  }
 }
 
 /**
  * The first test that these values fail. `<= 5000` alone would admit -500000, a refund dressed as a charge, so
  * every number that is present is also tested for `>= 0`, unless the conditions give it a lower bound of their own.
  */
-export function firstFailure(conditions: Condition[], numbers: string[], bound: Fields): Condition | undefined {
+export function firstFailure(conditions: Condition[], numbers: string[], tested: Tested): Condition | undefined {
   const hasLowerBound = (field: string): boolean =>
     conditions.some((each) => each.field === field && (isListing(each) || each.op.startsWith('>')));
+  const areWhole = (field: string): boolean => !!tested.get(field)?.every((json) => integerOf(json) !== undefined);
   const implied = numbers
-    .filter((field) => bound.has(field) && !(hasLowerBound(field) && integerOf(bound.get(field)) !== undefined))
+    .filter((field) => tested.has(field) && !(hasLowerBound(field) && areWhole(field)))
     .map((field): Condition => ({ field, op: '>=', value: 0 }));
-  return [...conditions, ...implied].find((condition) => !holds(condition, bound.get(condition.field)));
+  return [...conditions, ...implied].find((condition) => !holds(condition, tested.get(condition.field)));
 }
 
-/** True when both list the values of one field and share none, so that no request can satisfy both. */
+/** True when both list the values of one scalar field and share none, so that no request can satisfy both. */
 export function areDisjoint(first: Condition[], second: Condition[]): boolean {
   const apart = (a: Condition, b: Condition): boolean =>
-    a.field === b.field && !valuesOf(a).some((json) => holds(b, json));
+    a.field === b.field && !isList(a.field) && !valuesOf(a).some(testOf(b));
   return first.filter(isListing).some((a) => second.filter(isListing).some((b) => apart(a, b)));
 }
 

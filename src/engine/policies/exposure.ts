@@ -1,6 +1,8 @@
 /** The most money that a policy could let out. It may overstate, and must never understate. */
+import { currencyAsWritten } from '../facts.js';
 import type { AmountDeclaration } from '../gate.js';
 import { inStandardUnits, magnitude } from '../money.js';
+import { isList } from '../request/fields.js';
 import { type Ceiling, exceeds, rangesOf, tighter } from '../risk.js';
 import { type Condition, isListing } from './conditions.js';
 import { type BandedGate, reachOf, type Terms } from './policy.js';
@@ -50,14 +52,16 @@ function limitsOf(
     tooRisky !== undefined ||
     amount.currency in terms.daily_totals ||
     terms.conditions.some(
-      ({ field, op, value }) => field === amount.currency_field && op === '=' && value === amount.currency,
+      ({ field, op, value }) => field === amount.currency_field && op === '=' && value === currencyAsWritten(amount),
     );
   if (!isCurrencyKnown) return { request: null, sum: null };
 
   const standard = (limit: Limit): Limit => (limit === null ? null : inStandardUnits({ ...amount, amount: limit }));
   const byRisk = tooRisky ? BigInt(tooRisky.from - 1) : null;
+  // A test bounds each item of a list, and not how many there are.
+  const byTests = isList(amount.field) ? null : limitByConditions(terms.conditions, amount.field);
   return {
-    request: standard(least([byRisk, limitByConditions(terms.conditions, amount.field)])),
+    request: standard(least([byRisk, byTests])),
     sum: standard(terms.sum_per_day?.field === amount.field ? BigInt(terms.sum_per_day.max) : null),
   };
 }

@@ -57,9 +57,9 @@ export function selects(terms: Terms, banded: BandedGate): boolean {
   return terms.selector === 'act' || (terms.skill_id === gate.skill_id && terms.matches === gate.matches);
 }
 
-/** A gate that binds nothing gives a policy nothing to hold on to. */
+/** A gate that binds nothing, or cannot read its body, gives a policy nothing to hold on to. */
 export function isAutomatable(gate: Gate): boolean {
-  return gate.auto === 'allowed' && gate.binds.length > 0;
+  return gate.auto === 'allowed' && gate.binds.length > 0 && !gate.body?.includes('opaque');
 }
 
 /** A test or a cap is never skipped: a gate that lacks its field, or its currency, is not covered at all. */

@@ -1,7 +1,8 @@
 import type { Delegation } from '../agent.js';
-import { factsOf } from '../call.js';
-import type { Fields } from '../request/fields.js';
-import { type Meters, metersOf } from './commitment.js';
+import { factsOf } from '../facts.js';
+import type { Gate } from '../gate.js';
+import { BATCH_COPY, BATCH_SIZE, type Fields } from '../request/fields.js';
+import { addUp, type Meters, metersOf } from './commitment.js';
 import { appliesTo, type BandedGate, type Policy, type Terms } from './policy.js';
 import { resolveCoverage } from './resolve.js';
 import { capObjection, decide, type Objection, REASON_IN_WORDS } from './verdict.js';
@@ -44,9 +45,7 @@ export function replay(id: string, terms: Terms, delegation: Delegation, past: P
     const own = live.filter(({ policy_id }) => policy_id === id);
     if (own.length === 0 && !gap) return { reason: 'no_policy', why: 'a more specific policy decides this gate' };
 
-    const kept = [...values].filter(([name]) => !gate.free.includes(name));
-    const bound = new Map(kept.filter(([name]) => gate.binds.includes(name)));
-    const facts = factsOf(gate, bands, bound, new Map(kept.filter(([name]) => !bound.has(name))));
+    const facts = factsOf(gate, bands, ...sortedBy(gate, values));
     const coverage = { live: own, trial: [], ...(own.length === 0 && { gap }) };
     const verdict = decide({ gate, bands, coverage, ...facts }, at);
     if (verdict.kind === 'ask') return verdict;
@@ -58,10 +57,11 @@ export function replay(id: string, terms: Terms, delegation: Delegation, past: P
   });
 }
 
-function addUp(all: Meters[]): Meters {
-  const totals: Meters = {};
-  for (const [meter, value] of all.flatMap((meters) => Object.entries(meters))) {
-    totals[meter] = String(BigInt(totals[meter] ?? 0) + BigInt(value));
-  }
-  return totals;
+/** A field that was undeclared then may be bound or free today. */
+function sortedBy({ binds, free }: Gate, values: Fields): [bound: Fields, undeclared: Fields] {
+  const parents = free.map((name) => name.replace(/\[\*?\]$/, ''));
+  const isFree = (name: string): boolean =>
+    parents.some((parent) => name === parent || name.startsWith(`${parent}.`) || name.startsWith(`${parent}[`));
+  const bound = new Map([...values].filter(([name]) => [...binds, BATCH_SIZE, BATCH_COPY].includes(name)));
+  return [bound, new Map([...values].filter(([name]) => !bound.has(name) && !isFree(name)))];
 }

@@ -1,4 +1,4 @@
-import type { Facts } from '../call.js';
+import type { Facts } from '../facts.js';
 import type { Gate } from '../gate.js';
 import type { CommittedGate } from '../manifest.js';
 import { money, type Money } from '../money.js';
@@ -51,7 +51,7 @@ function firstObjection(gate: Gate, facts: Facts, commitment: Commitment, now: D
   }
   if (facts.undeclared.size > 0) return { reason: 'undeclared_field', why: REASON_IN_WORDS.undeclared_field };
 
-  const failed = firstFailure(commitment.conditions, gate.numbers, facts.bound);
+  const failed = firstFailure(commitment.conditions, gate.numbers, facts.tested);
   if (failed) {
     const isMoney = failed.field === gate.amount?.field && Number.isInteger(failed.value);
     const worth = isMoney
@@ -60,7 +60,7 @@ function firstObjection(gate: Gate, facts: Facts, commitment: Commitment, now: D
     return { reason: 'conditions_not_met', why: `it fails the test ${describeCondition(failed)}${worth}` };
   }
   // Many APIs read a missing amount as "all of it".
-  if (gate.amount && !facts.bound.has(gate.amount.field)) {
+  if (gate.amount && !facts.tested.has(gate.amount.field)) {
     return { reason: 'conditions_not_met', why: `it gives no ${gate.amount.field}` };
   }
 

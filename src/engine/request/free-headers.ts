@@ -4,11 +4,11 @@ const FREE = new Set([
   // Standard
   'accept', 'accept-charset', 'accept-encoding', 'accept-language', 'cache-control', 'content-encoding',
   'content-language', 'content-length', 'content-type', 'dnt', 'expect', 'host', 'origin', 'pragma',
-  'priority', 'referer', 'trailer', 'user-agent', 'via', 'x-requested-with',
+  'priority', 'referer', 'trailer', 'user-agent', 'via', 'x-requested-with', 'git-protocol', 'mcp-protocol-version',
   // Authorisation
   'authorization', 'cookie', 'api-key', 'apikey', 'x-api-key', 'x-api-token', 'x-auth-token', 'x-access-token',
   'private-token', 'x-goog-api-key', 'x-amz-security-token', 'x-csrf-token', 'x-xsrf-token',
-  'ocp-apim-subscription-key', 'x-postmark-server-token', 'x-shopify-access-token',
+  'ocp-apim-subscription-key', 'x-postmark-server-token', 'x-shopify-access-token', 'mcp-session-id',
   // Idempotency
   'idempotency-key', 'x-idempotency-key', 'paypal-request-id', 'i-twilio-idempotency-token',
 ]);

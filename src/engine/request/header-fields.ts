@@ -1,6 +1,6 @@
-import type { Gate } from '../gate.js';
 import { ambiguous } from '../refusal.js';
-import { type Fields, fromText, HEADER_FIELD } from './fields.js';
+import { type FieldNames, settledBy } from './body.js';
+import { HEADER_FIELD, type Value } from './fields.js';
 import { isAlwaysFree } from './free-headers.js';
 import { endToEnd, type Header, tokensOf, valuesOf } from './head.js';
 
@@ -10,9 +10,9 @@ function headersAmong(names: string[]): Map<string, string> {
 }
 
 /** The values of the headers that are not free for this gate. A bound one goes by the name that the gate gives it. */
-export function headerFields(headers: Header[], gate: Gate): Fields {
+export function headerValues(headers: Header[], gate: FieldNames): Value[] {
   const bound = headersAmong(gate.binds);
-  const free = headersAmong(gate.free);
+  const free = headersAmong([...gate.free, ...settledBy(gate)]);
   const hopByHop = tokensOf(headers, 'connection');
   for (const name of [...bound.keys(), ...free.keys()]) {
     if (valuesOf(headers, name).length > 1) {
@@ -23,12 +23,18 @@ export function headerFields(headers: Header[], gate: Gate): Fields {
     }
   }
 
-  const values = new Map<string, string[]>();
-  for (const [name, value] of endToEnd(headers)) {
+  return endToEnd(headers).flatMap(([name, value]) => {
     const lower = name.toLowerCase();
-    if (!bound.has(lower) && (free.has(lower) || isAlwaysFree(lower))) continue;
-    const field = bound.get(lower) ?? HEADER_FIELD + lower;
-    values.set(field, [...(values.get(field) ?? []), fromText(value, false)]);
-  }
-  return new Map([...values].map(([field, all]) => [field, all.length === 1 ? all.join('') : `[${all.join(',')}]`]));
+    if (!bound.has(lower) && (free.has(lower) || isAlwaysFree(lower))) return [];
+    return { name: bound.get(lower) ?? HEADER_FIELD + lower, isBound: bound.has(lower), json: JSON.stringify(value) };
+  });
+}
+
+/** As `BodyOperation.scalarAt`. CGI-style servers read an underscore in a header's name as a hyphen. */
+export function headerAt(headers: Header[], field: string): string | null | undefined {
+  const wanted = field.slice(HEADER_FIELD.length).toLowerCase();
+  const plain = (name: string): string => name.toLowerCase().replaceAll('_', '-');
+  const [first, second] = endToEnd(headers).filter(([name]) => plain(name) === plain(wanted));
+  if (!first) return undefined;
+  return second || first[0].toLowerCase() !== wanted || first[1].includes(',') ? null : JSON.stringify(first[1]);
 }

@@ -1,7 +1,7 @@
 import { unescape } from 'node:querystring';
 import { fold } from '../fold.js';
 import { ambiguous, type Refusal } from '../refusal.js';
-import type { RequestHead } from './head.js';
+import { endToEnd, type RequestHead, valuesOf } from './head.js';
 
 /** Headers that some frameworks obey in place of the request's own method or path. */
 // prettier-ignore
@@ -28,8 +28,13 @@ export function rejectOverridesInHead({ headers, query }: RequestHead): void {
   if (query !== '' && FORM_KEY.test(fold(unescape(query)))) throw override('_method in the query');
 }
 
+/** Frameworks look for `_method` in a form, a multipart body or JSON, and take a body with no label for a form. */
+export function couldOverrideInBody({ headers }: RequestHead): boolean {
+  return /^\s*$|form|multipart|json/i.test(valuesOf(endToEnd(headers), 'content-type').join());
+}
+
 export function rejectOverrideAmong(names: string[]): void {
-  if (names.some((name) => fold(name) === '_method')) throw override('_method in the body');
+  if (names.some((name) => /^[_. ]method$/.test(fold(name)))) throw override('_method in the body');
 }
 
 /** For a body in no declared format. Its label may lie, so it is searched as a form, as multipart and as JSON. */

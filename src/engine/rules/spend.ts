@@ -1,6 +1,6 @@
 import { iso31661 } from 'iso-3166/1.js';
-import type { Facts } from '../call.js';
 import { digest } from '../digest.js';
+import type { Facts } from '../facts.js';
 import { fold } from '../fold.js';
 import type { Gate } from '../gate.js';
 import { magnitude, type Money, standardMinorUnits } from '../money.js';
@@ -31,6 +31,8 @@ export interface SpendEvent {
   mcc?: string | number | null | undefined;
   country?: string | number | null | undefined;
 }
+
+const MAX_FACT_LENGTH = 1000;
 
 const COUNTRIES = new Map(
   iso31661.flatMap(({ alpha2, alpha3, numeric }) => [alpha2, alpha3, numeric].map((code) => [code, alpha2])),
@@ -65,11 +67,13 @@ export function spendOfEvent({ kind, at, vendor, amount, currency, mcc, country 
 }
 
 /** Undefined for a gate that declares neither an amount nor facts: rules have nothing to say about it. */
-export function spendOfCall(gate: Gate, { bound, amount }: Facts, at: Date): Spend | undefined {
+export function spendOfCall(gate: Gate, { tested, amount }: Facts, at: Date): Spend | undefined {
   if (!gate.amount && !gate.facts) return undefined;
   const fact = (field: string | undefined, read: (text: string) => string | null): string | null | undefined => {
     if (field === undefined) return undefined;
-    const json = bound.get(field) ?? '';
+    const [json = '', other] = new Set(tested.get(field));
+    // A list that names two vendors names no one vendor. Putting a very long name in one form takes far too long.
+    if (other !== undefined || json.length > MAX_FACT_LENGTH) return null;
     return json.startsWith('"') ? read(JSON.parse(json) as string) : /^\d+$/.test(json) ? read(json) : null;
   };
   const units = gate.amount && { currency: gate.amount.currency, minor_units: gate.amount.minor_units };

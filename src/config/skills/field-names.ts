@@ -1,0 +1,70 @@
+/** The names by which a gate speaks of a request's values, and which of them can stand together. */
+import { z } from 'zod';
+import { fold } from '../../engine/fold.js';
+import { HEADER_FIELD, isInBody, isList } from '../../engine/request/fields.js';
+import type { BodyFormat } from '../../engine/request/formats.js';
+import { isAlwaysFree } from '../../engine/request/free-headers.js';
+import { OPTIONS_FIELD, REF_FIELDS } from '../../engine/request/git-push.js';
+import { endToEnd } from '../../engine/request/head.js';
+import { isFormKey, stepsOf } from '../../engine/request/json-fields.js';
+
+const KEY = String.raw`[^\s:.[\]"*\p{C}]([^:.[\]\p{C}]*[^\s:.[\]\p{C}])?`;
+const BELOW = String.raw`(\.${KEY}|\[[^[\]\p{C}]*\])*`;
+
+export const fieldName = z
+  .string()
+  .max(200)
+  .regex(
+    new RegExp(String.raw`^(header:[\w-]+|(query:${KEY}|${KEY}|\[\])${BELOW})$`, 'u'),
+    'must be a field, such as amount, transfer.destination, to[], header:Name or query:name',
+  );
+
+export const when = z
+  .record(
+    fieldName,
+    z.union([z.string().min(1).max(500), z.int(), z.boolean()], 'must be text, a whole number, true or false'),
+  )
+  .refine((values) => Object.keys(values).length > 0, 'must name a field')
+  .superRefine((values, context) => {
+    for (const field of Object.keys(values)) {
+      const cause = isList(field) ? `"${field}" is a list, which cannot pick an operation` : whyNotBindable(field);
+      if (cause) context.addIssue({ code: 'custom', path: [field], message: cause });
+    }
+  });
+
+/** An always-free header may hold a secret, which a record must not. A hop-by-hop one never reaches upstream. */
+export function whyNotBindable(field: string): string | undefined {
+  if (field.includes('[*]')) return `"${field}" cannot be bound: [*] is for free alone`;
+  if (!field.startsWith(HEADER_FIELD)) return undefined;
+  const header = field.slice(HEADER_FIELD.length).toLowerCase();
+  return isAlwaysFree(header) || endToEnd([[header, '']]).length === 0 ? `"${field}" cannot be bound` : undefined;
+}
+
+/** Why no body in these formats could have this field. A gate that named it would never see it. */
+export function whyNotInBody(field: string, formats: BodyFormat[]): string | undefined {
+  if (!isInBody(field)) return undefined;
+  if (formats.includes('opaque')) return `an opaque body has no fields, so "${field}" cannot be read`;
+  if (formats.includes('git-push')) {
+    const known = [...REF_FIELDS, OPTIONS_FIELD];
+    return known.includes(field) ? undefined : `a push has no "${field}"; it has ${known.join(', ')}`;
+  }
+  if (isFormKey(field) && !formats.includes('form')) return `"${field}" is a form's key; in JSON write a.b, or a[].b`;
+  if (field.startsWith('[]') && !formats.includes('json')) return `only a JSON body can be a list, as "${field}" needs`;
+  return undefined;
+}
+
+const stepsBelow = (field: string): string[] => stepsOf(field.replace(/(?<=.)\[\*\]$/, ''));
+
+/** Whether the two disagree about one place: a list to one and an object to the other, or a key in two cases. */
+export function disagree(first: string, second: string): boolean {
+  if (![first, second].every((field) => isInBody(field) && !isFormKey(field))) return false;
+  const [ones, others] = [stepsBelow(first), stepsBelow(second)];
+  const index = ones.findIndex((step, at) => step !== others[at]);
+  const [one, other] = [ones[index], others[index]];
+  if (one === undefined || other === undefined) return false;
+  return one.startsWith('[') !== other.startsWith('[') || fold(one) === fold(other);
+}
+
+export function isInside(field: string, outer: string): boolean {
+  return field.startsWith(`${outer}.`) || field.startsWith(`${outer}[`);
+}

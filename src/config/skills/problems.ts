@@ -1,0 +1,107 @@
+/** What is wrong with an `approval` block whose keys are each well formed. */
+import { fold } from '../../engine/fold.js';
+import { parametersOf, parseTemplate } from '../../engine/paths/template.js';
+import { HEADER_FIELD, isList } from '../../engine/request/fields.js';
+import { MUTATION_FIELD } from '../../engine/request/graphql-mutations.js';
+import { isFormKey } from '../../engine/request/json-fields.js';
+import { bandFault } from '../../engine/risk.js';
+import type { Block } from './declaration.js';
+import { disagree, isInside, whyNotBindable, whyNotInBody } from './field-names.js';
+
+type Problem = [path: PropertyKey[], cause: string];
+
+export function problemsOf(block: Block, skillFree: string[]): Problem[] {
+  return [...fieldProblems(block, skillFree), ...bodyProblems(block), ...moneyProblems(block)];
+}
+
+function* fieldProblems(block: Block, skillFree: string[]): Generator<Problem> {
+  const { binds, numbers, free = [], covers, identified_by } = block;
+  const parameters = parametersOf(parseTemplate(block.matches));
+
+  const declared = new Set<string>();
+  for (const [list, fields] of Object.entries({ binds, free })) {
+    for (const [index, field] of fields.entries()) {
+      const parameter = parameters.find((each) => fold(each) === fold(field));
+      const unbindable = list === 'binds' && whyNotBindable(field);
+      if (declared.has(fold(field))) yield [[list, index], `"${field}" is already in binds or free`];
+      else if (parameter && list === 'free') yield [[list, index], `"${field}" is in the path, which is never free`];
+      else if (parameter && parameter !== field) yield [[list, index], `the path spells "${field}" as {${parameter}}`];
+      else if (unbindable) yield [[list, index], unbindable];
+      declared.add(fold(field));
+    }
+  }
+  for (const [index, field] of numbers.entries()) {
+    if (!binds.includes(field)) yield [['numbers', index], `"${field}" must also be in binds`];
+    if (field.startsWith(HEADER_FIELD)) yield [['numbers', index], 'a header is text, never a number'];
+  }
+
+  for (const [fact, field] of Object.entries(block.facts ?? {})) {
+    if (!binds.includes(field)) yield [['facts', fact], `"${field}" must be in binds`];
+  }
+
+  const { idempotency } = block;
+  if (idempotency !== undefined && !idempotency.startsWith(HEADER_FIELD) && !binds.includes(idempotency)) {
+    yield [['idempotency'], `"${idempotency}" must be in binds, or be a header, such as header:Idempotency-Key`];
+  }
+
+  if (block.auto === 'allowed' && !block.free && skillFree.length === 0) {
+    yield [['auto'], 'auto: allowed needs a free list, even an empty one, to say which fields are harmless'];
+  }
+  if (covers !== undefined && identified_by === undefined) yield [['covers'], 'needs identified_by beside it'];
+  if (covers === undefined && identified_by !== undefined) yield [['identified_by'], 'needs covers beside it'];
+  if (identified_by !== undefined && !binds.includes(identified_by)) {
+    yield [['identified_by'], `"${identified_by}" must be in binds`];
+  }
+  if (identified_by !== undefined && isList(identified_by)) yield [['identified_by'], 'a list cannot name one unit'];
+}
+
+function* bodyProblems(block: Block): Generator<Problem> {
+  const { binds, free = [], echoes = [], body, when: selects = {} } = block;
+  const parameters = parametersOf(parseTemplate(block.matches));
+  const lists = Object.entries({ binds, free }).flatMap(([list, fields]) =>
+    fields.map((field, index): [PropertyKey[], string] => [[list, index], field]),
+  );
+  const picks = Object.keys(selects).map((field): [PropertyKey[], string] => [['when', field], field]);
+  const named = [...lists, ...picks].filter(([, field]) => !parameters.includes(field));
+
+  for (const [index, [path, field]] of named.entries()) {
+    const unreadable = whyNotInBody(field, body);
+    const [, rival] =
+      named.slice(0, index).find(([, other]) => fold(other) !== fold(field) && disagree(field, other)) ?? [];
+    const outer = path[0] === 'when' || isFormKey(field) ? undefined : binds.find((other) => isInside(field, other));
+    if (unreadable) yield [path, unreadable];
+    else if (rival) yield [path, `"${field}" and "${rival}" cannot both be in one body`];
+    else if (outer) yield [path, `"${field}" is inside "${outer}", which is bound whole`];
+    else if (block.when && field.startsWith('[]'))
+      yield [path, 'with when, each item of a batch is read by itself; leave out the []'];
+  }
+
+  for (const [path, field] of picks) {
+    if (parameters.includes(field)) yield [path, `"${field}" is in the path; write its value in matches`];
+  }
+  for (const [index, field] of echoes.entries()) {
+    if (!parameters.includes(field)) yield [['echoes', index], `"${field}" must be a parameter of the path`];
+  }
+  if (body.includes('graphql') && typeof selects[MUTATION_FIELD] !== 'string') {
+    yield [['body'], 'graphql needs the root field that it gates, as in when: { mutation: mergePullRequest }'];
+  }
+  if (body.includes('git-push') && free.includes('ref')) yield [['free'], 'the ref of a push is never free'];
+}
+
+function* moneyProblems({ amount, bands, floor, numbers, binds, risk }: Block): Generator<Problem> {
+  if (!amount) {
+    if (bands) yield [['bands'], 'needs amount beside it'];
+    if (floor) yield [['floor'], 'needs amount beside it'];
+    return;
+  }
+  if (!numbers.includes(amount.field)) yield [['amount', 'field'], `"${amount.field}" must be in binds and in numbers`];
+  if (amount.currency_field !== undefined && !binds.includes(amount.currency_field)) {
+    yield [['amount', 'currency_field'], `"${amount.currency_field}" must be in binds`];
+  }
+  if (amount.currency_case && amount.currency_field === undefined) {
+    yield [['amount', 'currency_case'], 'needs currency_field beside it'];
+  }
+  if ((floor?.high ?? Infinity) <= (floor?.medium ?? 0)) yield [['floor', 'high'], 'must be above the medium floor'];
+  const fault = bandFault(bands ?? {}, risk, floor);
+  if (fault) yield [['bands', fault.level], fault.cause];
+}

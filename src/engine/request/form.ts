@@ -1,0 +1,55 @@
+import { ambiguous, quoted, type Refusal } from '../refusal.js';
+import { type BodyOperation, type BodyReader, malformed, NO_BODY, utf8Of } from './body.js';
+import { MAX_VALUES, pastLimit, QUERY_FIELD } from './fields.js';
+import { formOperation, type Pair } from './form-fields.js';
+
+const MAX_KEY_LENGTH = 256;
+
+/** `a`, `a[b]`, `a[0][b]` or `a[]`. Servers disagree about stray brackets and blanks, and about `a[][b]`. */
+const KEY = /^(?!\s)[^[\]{}"\p{C}]+(?<!\s)(\[[^[\]\p{C}]+\])*(\[\])?$/u;
+
+/** Text that every server decodes alike. It goes as it came, which keeps a signature over it good. */
+const PLAIN = /^[\w.~*!'()%+[\]-]*$/;
+
+export const readForm: BodyReader = (bytes) => {
+  const pairs = parsePairs(utf8Of(bytes, 'a form'), (cause) => malformed('a form', cause));
+  return {
+    contentType: 'application/x-www-form-urlencoded',
+    serialised: Buffer.from(pairs.map(({ encoded }) => encoded).join('&')),
+    operations: () => [formOperation(pairs, '')],
+  };
+};
+
+/** A query is a form whose fields are named `query:…`. It goes upstream as it came, so it must be plain already. */
+export function readQuery(query: string): BodyOperation {
+  if (query === '') return NO_BODY;
+  const fault = (cause: string): Refusal => ambiguous('query_string', `the query cannot be checked: ${cause}.`);
+  if (/[;#]|[^\x21-\x7e]/.test(query)) throw fault('it holds a character that must be escaped');
+  const pairs = parsePairs(query.slice(1), fault);
+  if (pairs.length === 0) throw fault('it is empty. Leave the question mark out');
+  return formOperation(pairs, QUERY_FIELD);
+}
+
+function parsePairs(text: string, fault: (cause: string) => Refusal): (Pair & { encoded: string })[] {
+  // `URLSearchParams` would let a broken escape through, which other servers drop, keep or replace.
+  const decode = (piece: string): string => {
+    try {
+      return decodeURIComponent(piece.includes('+') ? piece.split('+').join(' ') : piece);
+    } catch {
+      throw fault('it has a percent-escape that is broken or is not UTF-8');
+    }
+  };
+  const encode = (piece: string, decoded: string): string => (PLAIN.test(piece) ? piece : encodeURIComponent(decoded));
+
+  const pairs = [];
+  let values = 0;
+  for (const [piece] of text.matchAll(/[^&]+/g)) {
+    const mark = piece.indexOf('=');
+    const [rawKey, rawValue] = mark === -1 ? [piece, ''] : [piece.slice(0, mark), piece.slice(mark + 1)];
+    const [key, value] = [decode(rawKey), decode(rawValue)];
+    if (key.length > MAX_KEY_LENGTH || !KEY.test(key)) throw fault(`${quoted(key)} cannot be a key`);
+    if ((values += key.split('[').length) > MAX_VALUES) throw pastLimit(MAX_VALUES, 'values');
+    pairs.push({ key, value, encoded: `${encode(rawKey, key)}=${encode(rawValue, value)}` });
+  }
+  return pairs;
+}

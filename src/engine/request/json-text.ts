@@ -1,0 +1,69 @@
+/** JSON, read exactly. `JSON.parse` would round numbers and let the last of two keys win. */
+import { type JSONVisitor, printParseErrorCode, visit } from 'jsonc-parser';
+import { givenTwice, malformed } from './body.js';
+import { MAX_DEPTH, MAX_VALUES, pastLimit } from './fields.js';
+
+/** A scalar is its own JSON text: a string in its one spelling, a number as it was written. */
+export type Json = string | Json[] | JsonObject;
+export type JsonObject = Map<string, Json>;
+
+const LIMITS = { values: MAX_VALUES, depth: MAX_DEPTH };
+
+export function parseJson(text: string, limits = LIMITS): Json {
+  const top: Json[] = [];
+  const open: (Json[] | JsonObject)[] = [top];
+  let key = '';
+  let values = 0;
+
+  const add = (value: Json): void => {
+    if (++values > limits.values) throw pastLimit(limits.values, 'values');
+    const parent = open.at(-1)!;
+    if (Array.isArray(parent)) parent.push(value);
+    else if (parent.has(key)) throw givenTwice(key);
+    else parent.set(key, value);
+  };
+  const begin = (container: Json[] | JsonObject): void => {
+    add(container);
+    if (open.push(container) > limits.depth + 1) throw pastLimit(limits.depth, 'levels');
+  };
+  const visitor: JSONVisitor = {
+    onObjectBegin: () => begin(new Map()),
+    onArrayBegin: () => begin([]),
+    onObjectEnd: () => void open.pop(),
+    onArrayEnd: () => void open.pop(),
+    onObjectProperty: (name) => void (key = whole(name)),
+    onLiteralValue: (value: unknown, offset, length) =>
+      add(typeof value === 'string' ? JSON.stringify(whole(value)) : text.slice(offset, offset + length)),
+    onError: (code, offset) => {
+      throw malformed('JSON', `it is not (${printParseErrorCode(code)} at character ${offset})`);
+    },
+  };
+  visit(text, visitor, { disallowComments: true, allowTrailingComma: false });
+  return top[0]!;
+}
+
+/** For text that Countersign wrote from a request. It is that request's values and a little more, so no limit applies. */
+export function parseOwnJson(text: string): Json {
+  return parseJson(text, { values: Infinity, depth: Infinity });
+}
+
+/** Servers variously keep, replace or drop half a surrogate pair, and dropping it can turn one key into another. */
+function whole(text: string): string {
+  if (/\p{Surrogate}/u.test(text)) throw malformed('JSON', 'it holds half of a surrogate pair');
+  return text;
+}
+
+export function textOf(value: Json): string {
+  if (typeof value === 'string') return value;
+  // Adding strings copies nothing. Joining them would copy a deep value once for every level above it.
+  let inside = '';
+  for (const [key, member] of value.entries()) {
+    inside += (inside && ',') + (typeof key === 'string' ? `${JSON.stringify(key)}:` : '') + textOf(member);
+  }
+  return Array.isArray(value) ? `[${inside}]` : `{${inside}}`;
+}
+
+/** A lone value is a list of one. */
+export function itemsOf(value: Json): Json[] {
+  return Array.isArray(value) ? value : [value];
+}

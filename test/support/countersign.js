@@ -21,7 +21,9 @@ export async function startCountersign(t, { settings, variables, store = 'embedd
     environment: readEnvironment({ ...ADMIN_VARIABLES, ...variables, COUNTERSIGN_DATABASE_URL: postgres?.urlFor() }),
     log: pino({}, { write: (line) => logs.push(JSON.parse(line)) }),
   });
-  t.teardown(() => service.stop());
+  let stopping;
+  const stop = () => (stopping ??= service.stop());
+  t.teardown(stop);
   const { proxy, control, metrics } = service.urls;
   const admin = await signIn(control, ADMIN);
   let workspaces = 0;
@@ -43,6 +45,7 @@ export async function startCountersign(t, { settings, variables, store = 'embedd
     control,
     metrics,
     logs,
+    stop,
     files,
     postgres,
     admin,

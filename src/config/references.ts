@@ -62,7 +62,7 @@ function* tunnelFaults(host: string, { credentials, skills }: Equipped): Generat
     ...credentials.map(({ name, hosts }) => ({ hosts, claim: `the credential "${name}" goes to` })),
   ];
   for (const { hosts, claim } of claims) {
-    const shared = sharedHost(hosts, [host]);
+    const shared = hosts.find((each) => overlaps(splitPattern(host), splitPattern(each)));
     if (shared) yield `${host} cannot be a tunnel host: ${claim} ${shared}, so it must be decrypted`;
   }
 }

@@ -1,6 +1,7 @@
 import type { LookupAddress } from 'node:dns';
 import type { LookupFunction, Socket } from 'node:net';
 import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
+import { callbackify } from 'node:util';
 import { LRUCache } from 'lru-cache';
 import { type buildConnector, type Dispatcher, Pool } from 'undici';
 import type { UpstreamProxy } from '../config/egress.js';
@@ -89,12 +90,8 @@ export class Upstreams {
   #through(corporate: CorporateProxy, origin: Origin): Upstream {
     const ways = this.#ways(origin, (signal) => corporate.tunnelTo(origin, signal));
     const isPlain = origin.scheme === 'http';
-    const pool = this.#pool(origin, (_options, callback) => {
-      (isPlain ? corporate.connect() : ways.connect()).then(
-        (socket) => callback(null, socket),
-        (error: Error) => callback(error, null),
-      );
-    });
+    const connect = callbackify((_options: unknown) => (isPlain ? corporate.connect() : ways.connect()));
+    const pool = this.#pool(origin, connect as buildConnector.connector);
     return { ...ways, pool: isPlain ? { dispatch: corporate.relay(origin, pool), close: () => pool.close() } : pool };
   }
 

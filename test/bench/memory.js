@@ -58,7 +58,9 @@ try {
     { name: 'a tunnel host', server: https.createServer(identity, serve), key: 'tunnel_hosts' },
   ];
   const control = await startCountersign(run, { variables: { COUNTERSIGN_PROXY_KEY: PROXY_KEY } });
-  console.log(`Node ${process.versions.node}; ${BLOCKS} MiB up, then ${BLOCKS} MiB down; target: under ${TARGET_MB} MB`);
+  console.log(
+    `Node ${process.versions.node}; ${BLOCKS} MiB up, then ${BLOCKS} MiB down; target: under ${TARGET_MB} MB`,
+  );
 
   for (const { name, server, key } of ways) {
     const host = await listenUntilEnd(run, Object.assign(server, { requestTimeout: 0 }));

@@ -26,7 +26,10 @@ await t.test("a tunnel host may share no origin with its agent's gates", async (
     ['*', 'api.example'],
     ['api.example', '*'],
   ]) {
-    t.match(String(faultsOf(tunnelling(tunnel, host))), /^countersign.yaml:2: .* cannot be a tunnel host: the skill "pay"/);
+    t.match(
+      String(faultsOf(tunnelling(tunnel, host))),
+      /^countersign.yaml:2: .* cannot be a tunnel host: the skill "pay"/,
+    );
   }
   for (const files of [
     tunnelling('api.example:50051', 'api.example:443'),
@@ -37,6 +40,13 @@ await t.test("a tunnel host may share no origin with its agent's gates", async (
     t.doesNotThrow(() => load(files));
   }
   t.match(String(faultsOf(tunnelling('10.0.0.1:50051', 'api.example'))), 'must be a name');
+});
+
+await t.test("nor with its agent's credentials, though their skill has no gates", async (t) => {
+  const files = tunnelling('*.example', 'api.example', {});
+  const yaml = files['countersign.yaml'].replace('skills: [pay]', 'credentials: [key]');
+  files['countersign.yaml'] = `${yaml}\ncredentials: { key: { skill: pay, header: Authorization } }`;
+  hasFault(t, files, 'countersign.yaml:2: *.example cannot be a tunnel host: the credential "key" goes to api.example');
 });
 
 await t.test('whoever wrote a skill, its gates keep a host from being tunnelled', async (t) => {
@@ -50,7 +60,11 @@ await t.test('allow_private takes names, but neither every name nor a mistyped a
   const { allow_private } = load(egress('allow_private: [Wiki.Corp., "*.corp:8443", 10.0.0.1]')).settings.egress;
   t.strictSame(allow_private, ['wiki.corp', '*.corp:8443', '10.0.0.1/32']);
   for (const text of ['*', '*:8443', '10.1.2', '10.0.0.300', '10.0.0.1:80', 'https://wiki.corp']) {
-    hasFault(t, egress(`allow_private: ["${text}"]`), 'countersign.yaml:2: egress.allow_private[0]: must be an address');
+    hasFault(
+      t,
+      egress(`allow_private: ["${text}"]`),
+      'countersign.yaml:2: egress.allow_private[0]: must be an address',
+    );
   }
 });
 

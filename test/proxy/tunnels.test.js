@@ -17,7 +17,8 @@ import { startRawUpstream, wireOf } from '../support/wire.js';
 
 answerNames({ 'wiki.corp.test': ['127.0.0.1'], 'other.corp.test': ['127.0.0.1'] });
 const countersign = await startCountersign(t, { settings: { limits: { drain: '20s' } } });
-const decisions = ({ name }) => countersign.logs.filter(({ msg, workspace }) => msg === 'decision' && workspace === name);
+const decisions = ({ name }) =>
+  countersign.logs.filter(({ msg, workspace }) => msg === 'decision' && workspace === name);
 const proxyUrl = ({ credential }) => countersign.proxy.replace('//', `//agent:${credential}@`);
 
 async function tunnelling(t, upstream, agent = {}) {
@@ -51,7 +52,8 @@ function helloFor(servername) {
   return new Promise((resolve) => tls.connect({ servername, socket: new Duplex({ read() {}, write: resolve }) }));
 }
 
-const sized = (width, bytes) => Buffer.concat([Buffer.from(bytes.length.toString(16).padStart(width * 2, '0'), 'hex'), bytes]);
+const sized = (width, bytes) =>
+  Buffer.concat([Buffer.from(bytes.length.toString(16).padStart(width * 2, '0'), 'hex'), bytes]);
 const record = (bytes) => Buffer.concat([Buffer.from([0x16, 3, 1]), sized(2, bytes)]);
 
 /** A real hello with no name, given one server_name extension for each list of names. */
@@ -65,20 +67,30 @@ async function helloNaming(...lists) {
   return record(Buffer.concat([Buffer.from([1]), sized(3, Buffer.concat([body.subarray(0, at), extensions]))]));
 }
 
-await t.test("a client that pins upstream's key gets through a tunnel host, and no other", needsProgram('curl'), async (t) => {
-  const [upstream, decrypted] = [await startUpstream(t), await startUpstream(t)];
-  const w = await tunnelling(t, upstream, { hosts: [decrypted.host] });
-  const agent = await w.withKey();
-  const { publicKey } = (await pinned(t, agent)).getPeerX509Certificate();
-  const pin = `sha256//${hash('sha256', publicKey.export({ type: 'spki', format: 'der' }), 'base64')}`;
-  const curl = (url) => spawnProgram(t, 'curl', ['-sk', '--pinnedpubkey', pin, '-x', proxyUrl(agent), url]).exited;
-  t.has(await curl(`${upstream.url}/unseen`), { code: 0, stdout: '{"ok":true}' });
-  t.has(await curl(decrypted.url), { code: 90 });
+await t.test(
+  "a client that pins upstream's key gets through a tunnel host, and no other",
+  needsProgram('curl'),
+  async (t) => {
+    const [upstream, decrypted] = [await startUpstream(t), await startUpstream(t)];
+    const w = await tunnelling(t, upstream, { hosts: [decrypted.host] });
+    const agent = await w.withKey();
+    const { publicKey } = (await pinned(t, agent)).getPeerX509Certificate();
+    const pin = `sha256//${hash('sha256', publicKey.export({ type: 'spki', format: 'der' }), 'base64')}`;
+    const curl = (url) => spawnProgram(t, 'curl', ['-sk', '--pinnedpubkey', pin, '-x', proxyUrl(agent), url]).exited;
+    t.has(await curl(`${upstream.url}/unseen`), { code: 0, stdout: '{"ok":true}' });
+    t.has(await curl(decrypted.url), { code: 90 });
 
-  t.has(decisions(w)[1], { decision: 'ungated', agent_id: 'billing', method: 'CONNECT', host: upstream.host, path: '' });
-  const metrics = await (await fetch(`${countersign.metrics}/metrics`)).text();
-  t.match(metrics, 'countersign_requests_total{decision="ungated",code=""} 2\n');
-});
+    t.has(decisions(w)[1], {
+      decision: 'ungated',
+      agent_id: 'billing',
+      method: 'CONNECT',
+      host: upstream.host,
+      path: '',
+    });
+    const metrics = await (await fetch(`${countersign.metrics}/metrics`)).text();
+    t.match(metrics, 'countersign_requests_total{decision="ungated",code=""} 2\n');
+  },
+);
 
 await t.test('HTTP/2 streams both ways through a tunnel, trailers included', async (t) => {
   const w = await tunnelling(t, await startHttp2(t));
@@ -102,7 +114,8 @@ await t.test('only one whole hello that names the host opens a tunnel', async (t
   const send = async (...pieces) => {
     const wire = wireOf(await agent.tunnel(w.upstream.host, { secure: false }));
     const before = decisions(w).length;
-    for (const piece of pieces) await new Promise((resolve) => wire.socket.setNoDelay().write(piece, () => setImmediate(resolve)));
+    for (const piece of pieces)
+      await new Promise((resolve) => wire.socket.setNoDelay().write(piece, () => setImmediate(resolve)));
     return { wire, line: await eventually('it is decided', () => decisions(w)[before]) };
   };
 
@@ -172,7 +185,8 @@ await t.test('an internal host is opened by its name, and its neighbours are not
   const w = await tunnelling(t, upstream, { hosts: [`*:${port}`] });
   const agent = await w.withKey();
   const get = (name) => agent.with({ url: `https://${name}:${port}` }).get('/');
-  for (const name of ['other.corp.test', '127.0.0.1', 'localhost']) t.equal((await get(name)).code, 'address_not_allowed', name);
+  for (const name of ['other.corp.test', '127.0.0.1', 'localhost'])
+    t.equal((await get(name)).code, 'address_not_allowed', name);
 
   t.match(await get('wiki.corp.test'), { status: 502, text: 'add it to egress.ca_files' });
   countersign.files.settings.egress.ca_files = egress.ca_files;
@@ -217,25 +231,34 @@ await t.test("tunnel hosts are shown with an agent's hosts, and only the file gi
   t.equal((await w.admin.call('PUT', '/v1/agents/billing', { skills: [] })).status, 403);
 });
 
-await t.test('a client that offers HTTP/2 is served, and one with nothing else is logged', needsProgram('curl'), async (t) => {
-  const w = await countersign.workspace(t);
-  const agent = await w.withKey();
-  const args = ['-s', '--http2', '--cacert', `${countersign.files.dataDir}/ca.pem`, '-x', proxyUrl(agent)];
-  const curled = await spawnProgram(t, 'curl', [...args, '-w', ' %{http_version}', w.upstream.url]).exited;
-  t.equal(curled.stdout, '{"ok":true} 1.1');
-  const requestTls = { ca: countersign.ca, allowH2: true };
-  const dispatcher = new ProxyAgent({ uri: countersign.proxy, token: basic(agent.credential), allowH2: true, requestTls });
-  t.strictSame(await (await fetch(w.upstream.url, { dispatcher })).json(), { ok: true });
-  await dispatcher.close();
+await t.test(
+  'a client that offers HTTP/2 is served, and one with nothing else is logged',
+  needsProgram('curl'),
+  async (t) => {
+    const w = await countersign.workspace(t);
+    const agent = await w.withKey();
+    const args = ['-s', '--http2', '--cacert', `${countersign.files.dataDir}/ca.pem`, '-x', proxyUrl(agent)];
+    const curled = await spawnProgram(t, 'curl', [...args, '-w', ' %{http_version}', w.upstream.url]).exited;
+    t.equal(curled.stdout, '{"ok":true} 1.1');
+    const requestTls = { ca: countersign.ca, allowH2: true };
+    const dispatcher = new ProxyAgent({
+      uri: countersign.proxy,
+      token: basic(agent.credential),
+      allowH2: true,
+      requestTls,
+    });
+    t.strictSame(await (await fetch(w.upstream.url, { dispatcher })).json(), { ok: true });
+    await dispatcher.close();
 
-  await t.rejects(pinned(t, agent, { ca: countersign.ca, ALPNProtocols: ['h2'] }), /no application protocol/);
-  const line = { level: 40, code: 'operation_not_allowed', agent_id: 'billing', host: w.upstream.host };
-  t.match(decisions(w).at(-1), { ...line, cause: /offers only HTTP\/2.*tunnel_hosts/ });
-  const cleartext = wireOf(await agent.tunnel(undefined, { secure: false }));
-  cleartext.write('PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n');
-  await cleartext.closed;
-  t.match(decisions(w).at(-1), { ...line, cause: /without TLS.*tunnel_hosts/ });
-});
+    await t.rejects(pinned(t, agent, { ca: countersign.ca, ALPNProtocols: ['h2'] }), /no application protocol/);
+    const line = { level: 40, code: 'operation_not_allowed', agent_id: 'billing', host: w.upstream.host };
+    t.match(decisions(w).at(-1), { ...line, cause: /offers only HTTP\/2.*tunnel_hosts/ });
+    const cleartext = wireOf(await agent.tunnel(undefined, { secure: false }));
+    cleartext.write('PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n');
+    await cleartext.closed;
+    t.match(decisions(w).at(-1), { ...line, cause: /without TLS.*tunnel_hosts/ });
+  },
+);
 
 await t.test('a drain lets a call inside a tunnel finish', async (t) => {
   const w = await tunnelling(t);

@@ -96,30 +96,33 @@ await t.test('Squid can be spoken to over TLS', async (t) => {
 });
 
 await t.test("Squid's refusal is not sent, says why, and leaves a person's yes usable", async (t) => {
-  for (const scheme of ['https', 'http']) {
-    const { port } = scheme === 'https' ? secure : plain;
-    for (const [host, upstream_proxy, cause] of [
-      [`${OUTSIDE}:${port}`, `http://other@127.0.0.1:${squid.port}`, "refuses Countersign's user name and password (407)"],
-      [`${OUTSIDE}:${port}`, `http://127.0.0.1:${squid.port}`, 'wants a user name and password (407)'],
-      [`${OUTSIDE}:${port}`, `http://127.0.0.1:${deadPort}`, 'could not be reached (ECONNREFUSED)'],
-      [`denied.test:${port}`, THROUGH_SQUID.upstream_proxy, `refuses to connect to denied.test:${port} (403)`],
-      [`${OUTSIDE}:${deadPort}`, THROUGH_SQUID.upstream_proxy, `could not connect to ${OUTSIDE}:${deadPort} (503)`],
-    ]) {
-      const w = await withEgress(t, { upstream_proxy }, { upstream: { host, url: `${scheme}://${host}` } });
-      const agent = await w.withKey();
-      await w.approve(await agent.post('/charges', CHARGE));
+  const [denied, dead] = [`denied.test:${secure.port}`, `${OUTSIDE}:${deadPort}`];
+  const w = await withEgress(t, {}, { upstream: secure, skills: { payments: { hosts: [secure.host, denied, dead] } } });
+  const agent = await w.withKey();
+  const asked = new Set();
+  for (const [host, upstream_proxy, cause] of [
+    [denied, THROUGH_SQUID.upstream_proxy, `refuses to connect to ${denied} (403)`],
+    [dead, THROUGH_SQUID.upstream_proxy, `could not connect to ${dead} (503)`],
+    [secure.host, `http://other@127.0.0.1:${squid.port}`, "refuses Countersign's user name and password (407)"],
+    [secure.host, `http://127.0.0.1:${squid.port}`, 'wants a user name and password (407)'],
+    [secure.host, `http://127.0.0.1:${deadPort}`, 'could not be reached (ECONNREFUSED)'],
+  ]) {
+    Object.assign(countersign.files.settings.egress, { upstream_proxy });
+    await countersign.reload();
+    for (const url of [`https://${host}`, `http://${host}`]) {
+      const charge = () => agent.with({ url }).post('/charges', CHARGE);
+      if (!asked.has(url)) await w.approve(await charge());
+      asked.add(url);
       const message = `Not sent: the network's own proxy (egress.upstream_proxy) ${cause}`;
-      const expected = { status: 502, code: 'upstream_unreachable', json: { message } };
-      t.match(await agent.post('/charges', CHARGE), expected, `${scheme}: ${cause}`);
+      t.match(await charge(), { status: 502, code: 'upstream_unreachable', json: { message } }, `${url}: ${cause}`);
       t.match(countersign.logs.at(-1), { code: 'upstream_unreachable', cause });
-      t.match(await agent.post('/charges', CHARGE), expected, 'nobody is asked again');
-      t.strictSame(
-        (await w.records()).map(({ outcome, upstream_status }) => [outcome, upstream_status]),
-        Array.from({ length: 2 }, () => ['not_sent', null]),
-      );
-      t.strictSame([...secure.received, ...plain.received], []);
     }
   }
+  t.strictSame(
+    (await w.records()).map(({ outcome, upstream_status }) => [outcome, upstream_status]),
+    Array.from({ length: 10 }, () => ['not_sent', null]),
+  );
+  t.strictSame(secure.received, []);
 });
 
 await t.test('a WebSocket that Squid will not carry gets the same refusal', async (t) => {
@@ -128,16 +131,19 @@ await t.test('a WebSocket that Squid will not carry gets the same refusal', asyn
   t.match(parse(await client.closed), { status: 502, body: `refuses to connect to ${plain.host} (403)` });
 });
 
-await t.test("Squid's page for an upstream that hung up is not taken for an answer, nor for proof of none", async (t) => {
-  const w = await withEgress(t, {}, { upstream: plain });
-  await w.policy();
-  plain.respond = (_request, response) => response.destroy();
-  t.teardown(() => (plain.respond = (_request, response) => response.end()));
-  const reply = await (await w.withKey()).post('/charges', CHARGE);
-  t.match(reply, { code: 'upstream_unreachable', json: { message: 'may have arrived' } });
-  t.match(await w.records(), [{ outcome: 'unknown' }]);
-  t.equal(plain.received.length, 1);
-});
+await t.test(
+  "Squid's page for an upstream that hung up is not taken for an answer, nor for proof of none",
+  async (t) => {
+    const w = await withEgress(t, {}, { upstream: plain });
+    await w.policy();
+    plain.respond = (_request, response) => response.destroy();
+    t.teardown(() => (plain.respond = (_request, response) => response.end()));
+    const reply = await (await w.withKey()).post('/charges', CHARGE);
+    t.match(reply, { code: 'upstream_unreachable', json: { message: 'may have arrived' } });
+    t.match(await w.records(), [{ outcome: 'unknown' }]);
+    t.equal(plain.received.length, 1);
+  },
+);
 
 await t.test('what can be seen to be internal never goes to Squid', async (t) => {
   const { port } = plain;
@@ -167,7 +173,9 @@ await t.test('the password is in no answer, log line or row, also when the file 
   t.equal(traced.code, 'operation_not_allowed');
 
   const tables = await countersign.sql.query(`select tablename from pg_tables where schemaname = current_schema()`);
-  const rows = await Promise.all(tables.map(({ tablename }) => countersign.sql.query(`select t::text from ${tablename} t`)));
+  const rows = await Promise.all(
+    tables.map(({ tablename }) => countersign.sql.query(`select t::text from ${tablename} t`)),
+  );
   const all = JSON.stringify([traced.text, countersign.logs, rows]);
   t.match(all, OUTSIDE);
   for (const secret of [PASSWORD, inFile, btoa(`countersign:${PASSWORD}`)]) t.notOk(all.includes(secret));

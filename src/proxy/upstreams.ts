@@ -90,8 +90,10 @@ export class Upstreams {
   #through(corporate: CorporateProxy, origin: Origin): Upstream {
     const ways = this.#ways(origin, (signal) => corporate.tunnelTo(origin, signal));
     const isPlain = origin.scheme === 'http';
-    const connect = callbackify((_options: unknown) => (isPlain ? corporate.connect() : ways.connect()));
-    const pool = this.#pool(origin, connect as buildConnector.connector);
+    const connect = callbackify(() => (isPlain ? corporate.connect() : ways.connect()));
+    const pool = this.#pool(origin, (_options, done) =>
+      connect((error, socket) => (error ? done(error, null) : done(null, socket))),
+    );
     return { ...ways, pool: isPlain ? { dispatch: corporate.relay(origin, pool), close: () => pool.close() } : pool };
   }
 

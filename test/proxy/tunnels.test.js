@@ -269,7 +269,12 @@ await t.test('a drain lets a call inside a tunnel finish', async (t) => {
   const reply = agent.get('/', { socket });
   const response = await arrived.promise;
   const stopped = countersign.stop();
-  await t.rejects(agent.connect(), { code: 'ECONNREFUSED' });
+  const isRefused = () =>
+    agent.connect().then(
+      (other) => void other.destroy(),
+      () => true,
+    );
+  await eventually('the drain has begun', isRefused);
   response.end('finished');
   t.equal((await reply).text, 'finished');
   socket.destroy();

@@ -1,0 +1,82 @@
+/** Countersign beside Squid and mitmproxy. docs/performance.md gives the method, and what must be installed. */
+import { parseArgs } from 'node:util';
+import { fillDay, pathOf, startDeployment } from './rig/countersign.js';
+import { download, keepAlive, newConnections, post } from './rig/load.js';
+import { hardware, leaveProxyCore, tearDown } from './rig/machine.js';
+import { startMitmproxy, startNginx, startSquid } from './rig/peers.js';
+import { compare, target } from './rig/rounds.js';
+
+const ROWS = 1_000_000;
+const GATES = 2000;
+const POLICIES = 500;
+const REQUESTS = { rate: 'requests a second', cpuUs: 'proxy CPU a request, µs', p99: 'p99, ms' };
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { rounds: { type: 'string', default: '5' }, seconds: { type: 'string', default: '3' } },
+});
+const pace = { rounds: Number(values.rounds), seconds: Number(values.seconds) };
+
+const PARTS = {
+  async requests({ deployment, everyone, ours }) {
+    await deployment.policy('one', 0);
+    const contenders = { ...everyone, 'Countersign, recorded': await ours('one', [0]) };
+    const found = await compare('keep-alive', REQUESTS, contenders, keepAlive, pace);
+    const recorded = found['Countersign, recorded'];
+    target("ungated, CPU over Squid's", found.Countersign.cpuUs / found.Squid.cpuUs, { atMost: 1 });
+    target("recorded, CPU over Squid's", recorded.cpuUs / found.Squid.cpuUs, { atMost: 2 });
+    target('recorded, p99 in ms', recorded.p99, { atMost: 15 });
+  },
+
+  async connections({ everyone }) {
+    const { p99: _, ...columns } = REQUESTS;
+    const found = await compare('a connection a request', columns, everyone, newConnections, pace);
+    target("new connections, rate over Squid's", found.Countersign.rate / found.Squid.rate, { atLeast: 1 });
+  },
+
+  async download({ everyone }) {
+    const columns = { rate: 'MB a second', cpuUs: 'proxy CPU a MB, µs' };
+    const found = await compare('a large download', columns, everyone, download, pace);
+    target("download, rate over Squid's", found.Countersign.rate / found.Squid.rate, { atLeast: 1 });
+  },
+
+  async scale({ deployment, ours }) {
+    const acts = Array.from({ length: POLICIES }, (_, index) => (index * GATES) / POLICIES);
+    for (const index of acts) await deployment.policy('many', index);
+    await deployment.policy('fresh', 0);
+    await fillDay(deployment.database, (await deployment.policy('deep', 0)).id, ROWS);
+    const contenders = {
+      'one gate and one policy': await ours('fresh', [0]),
+      'a million rows in its day': await ours('deep', [0]),
+      '2,000 gates and 500 policies': await ours('many', acts),
+    };
+    const [one, deep, many] = Object.values(await compare('recorded', REQUESTS, contenders, keepAlive, pace));
+    target('a million rows, share of the rate', deep.rate / one.rate, { atLeast: 0.8 });
+    target('2,000 gates, share of the rate', many.rate / one.rate, { atLeast: 0.8 });
+  },
+};
+
+const parts = positionals.length > 0 ? positionals : Object.keys(PARTS);
+if (!parts.every((part) => part in PARTS)) throw new Error(`the parts are: ${Object.keys(PARTS).join(', ')}`);
+
+try {
+  leaveProxyCore();
+  console.log(`${hardware()}. The median of ${pace.rounds} rounds of ${pace.seconds} s (lowest to highest).`);
+  const host = await startNginx();
+  const deployment = await startDeployment(host, { one: 1, ...(parts.includes('scale') && { fresh: 1, deep: 1, many: GATES }) });
+  const proxy = await deployment.startProxy();
+  const ours = async (workspace, acts) => ({
+    proxy: { ...proxy, credential: await deployment.keyFor(workspace) },
+    host,
+    requests: acts.map((index) => post(host, pathOf(index))),
+  });
+  const ungated = { host, requests: [post(host, '/search')] };
+  const everyone = {
+    Countersign: { ...(await ours('one', [])), ...ungated },
+    Squid: { proxy: await startSquid(), ...ungated },
+    mitmproxy: { proxy: await startMitmproxy(), ...ungated },
+  };
+  for (const part of parts) await PARTS[part]({ deployment, everyone, ours });
+} finally {
+  await tearDown();
+}

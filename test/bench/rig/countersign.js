@@ -1,0 +1,89 @@
+/** Countersign as it is deployed: control, and a proxy apart from it on its own database role. */
+import { openPostgres } from '#src/db/postgres.js';
+import { signIn } from '../../support/api.js';
+import { ADMIN, ADMIN_VARIABLES, operatorFiles } from '../../support/deployment.js';
+import { freePort, startPostgres } from '../../support/postgres.js';
+import { BIN, runCommand, startProcess } from '../../support/processes.js';
+import { CHARGE } from '../../support/skills.js';
+import { run, startServer } from './machine.js';
+
+const ROOM = 1_000_000_000;
+
+export const pathOf = (index) => `/acts/${index}/charges`;
+const gateOf = (index) => ({ ...CHARGE, requires: `charge-${index}`, matches: `POST ${pathOf(index)}` });
+
+/** `sizes` gives each workspace's number of gates. Each has one agent, `billing`. */
+export async function startDeployment(host, sizes) {
+  const [postgres, port] = [await startPostgres(), await freePort()];
+  const each = (make) => Object.fromEntries(Object.entries(sizes).map(([name, gates]) => [name, make(name, gates)]));
+  const files = operatorFiles(
+    {
+      proxy: { listen: `127.0.0.1:${port}` },
+      turns: { roll_after: '24h' },
+      limits: { drain: '1s' },
+      workspaces: each((name) => ({ agents: { billing: { skills: [name] } } })),
+    },
+    each((_, length) => ({ hosts: [host], gates: Array.from({ length }, (__, index) => gateOf(index)) })),
+  );
+  const env = { COUNTERSIGN_DATABASE_URL: postgres.urlFor(), COUNTERSIGN_PROXY_KEY: 'the-key-of-the-benchmark' };
+  await runCommand(run, ['db', 'migrate'], { env: { ...env, COUNTERSIGN_PROXY_DATABASE_PASSWORD: 'unused' } });
+  const control = await startProcess(run, 'control', files.file, { ...env, ...ADMIN_VARIABLES });
+  const admin = await signIn(control.urls.control, ADMIN);
+  const database = openPostgres(postgres.urlFor(), { name: 'bench', timeoutMs: 0 });
+  run.teardown(() => database.close());
+  const [{ fsync, commit }] = await database.query(
+    `select current_setting('fsync') as fsync, current_setting('synchronous_commit') as commit`,
+  );
+  if (fsync !== 'on' || commit !== 'on') throw new Error('PostgreSQL must flush each commit');
+
+  return {
+    database,
+    control,
+    keyFor: async (workspace) => (await admin.in(workspace).post('/v1/agents/billing/keys')).key,
+
+    /** A policy with every kind of cap, each too roomy to be met. */
+    policy: (workspace, index) =>
+      admin.in(workspace).post('/v1/approval-policies', {
+        selector: 'act',
+        requires: gateOf(index).requires,
+        conditions: [{ field: 'pence', op: '<=', value: 5000 }],
+        per_turn: ROOM,
+        per_day: ROOM,
+        daily_totals: { GBP: ROOM * 1000 },
+        mode: 'on',
+      }),
+
+    async startProxy(nodeFlags = []) {
+      const server = await startServer([process.execPath, ...nodeFlags, BIN, 'proxy', '--config', files.file], {
+        port,
+        env: {
+          ...env,
+          COUNTERSIGN_DATABASE_URL: postgres.urlFor('postgres', 'countersign_proxy'),
+          COUNTERSIGN_CONTROL_URL: control.urls.control,
+        },
+      });
+      return { name: 'Countersign', ...server, ca: files.ca() };
+    },
+  };
+}
+
+/** Fills a policy's day with what `count` charges of £1.00 would have left, running totals included. */
+export async function fillDay(database, policyId, count) {
+  await database.query(
+    `with written as (
+       insert into records (id, request_id, at, workspace, agent_id, turn_id, gate_key, requires, method, host, path,
+         bound, amount, currency, minor_units, person_id, policy_id, policy_version, totals, turn_count)
+       select 'rec_' || key, 'req_' || key, clock() - ($2 - n) * interval '23 hours' / $2, workspace, agent_id,
+         'trn_earlier', gate_key, 'charge-0', 'POST', 'localhost', '/acts/0/charges', '{"account":"acct_1","pence":100}',
+         100, 'GBP', 2, author_id, policy_id, policy_version,
+         (select jsonb_object_agg(meter, case meter when 'count' then n else n * 100 end)
+          from jsonb_to_recordset(caps) as (meter text) where meter is not null), n
+       from commitments, generate_series(1, $2::integer) as n,
+         lateral (select lpad(to_hex(n), 12, '0') || left(md5(n::text), 12) as key) as made
+       where policy_id = $1 returning request_id)
+     insert into outcomes (request_id, outcome, upstream_status) select request_id, 'sent', 200 from written`,
+    [policyId, count],
+  );
+  await database.query('vacuum analyze');
+  await database.query('checkpoint');
+}

@@ -1,0 +1,116 @@
+/** The load: raw TLS sockets, since the usual generators cannot CONNECT, or get the server name wrong. */
+import { once } from 'node:events';
+import net from 'node:net';
+import tls from 'node:tls';
+import { basic } from '../../support/agent.js';
+import { cpuMs } from './machine.js';
+import { ANSWER, DOWNLOAD_BYTES } from './peers.js';
+
+const CONNECTIONS = 32;
+const BODY_BYTES = 200;
+
+export function post(host, path, fields = { account: 'acct_1', pence: 100 }) {
+  const note = 'x'.repeat(BODY_BYTES - JSON.stringify({ ...fields, note: '' }).length);
+  const head = [`POST ${path} HTTP/1.1`, `Host: ${host}`, 'User-Agent: bench', 'Content-Type: application/json'];
+  const body = JSON.stringify({ ...fields, note });
+  return Buffer.from([...head, `Content-Length: ${BODY_BYTES}`, '', body].join('\r\n'));
+}
+
+export async function openTunnel(proxy, host) {
+  const socket = net.connect({ host: '127.0.0.1', port: proxy.port, noDelay: true });
+  const credential = proxy.credential ? `Proxy-Authorization: ${basic(proxy.credential)}\r\n` : '';
+  socket.write(`CONNECT ${host} HTTP/1.1\r\nHost: ${host}\r\n${credential}\r\n`);
+  const [answer] = await once(socket, 'data');
+  if (!answer.includes(' 200 ')) throw new Error(`${proxy.name} refused a tunnel: ${answer}`);
+  const secureContext = (proxy.secureContext ??= tls.createSecureContext({ ca: proxy.ca }));
+  const secured = tls.connect({ socket, secureContext, servername: 'localhost' });
+  await once(secured, 'secureConnect');
+  return secured;
+}
+
+/** Sends what `next` gives until it gives nothing. Any answer but upstream's own fails the run. */
+export function converse(socket, next) {
+  return new Promise((resolve, reject) => {
+    let text = '';
+    const send = () => {
+      const request = next();
+      if (request) socket.write(request);
+      else resolve(socket.off('data', read));
+    };
+    const read = (bytes) => {
+      text += bytes.toString('latin1');
+      if (!text.startsWith('HTTP/1.1 200')) return reject(new Error(`unexpected answer: ${text}`));
+      if (!text.endsWith(ANSWER)) return;
+      text = '';
+      send();
+    };
+    socket.on('data', read).on('error', reject);
+    socket.on('close', () => reject(new Error('the proxy closed a connection')));
+    send();
+  });
+}
+
+/** Runs `work`, which gives how many units it did, and says what each cost the proxy. */
+async function metered(proxy, work) {
+  const [cpu, start] = [cpuMs(proxy.pid), performance.now()];
+  const units = await work();
+  return { units, rate: (units * 1000) / (performance.now() - start), cpuUs: ((cpuMs(proxy.pid) - cpu) * 1000) / units };
+}
+
+const inParallel = (work) => Promise.all(Array.from({ length: CONNECTIONS }, work));
+
+/** Each connection sends its next request as soon as the last is answered. */
+export async function keepAlive({ proxy, host, requests }, seconds) {
+  const sockets = await inParallel(() => openTunnel(proxy, host));
+  const latencies = [];
+  const end = performance.now() + seconds * 1000;
+  const drive = (socket) => {
+    let sentAt;
+    return converse(socket, () => {
+      const now = performance.now();
+      if (sentAt) latencies.push(now - sentAt);
+      sentAt = now;
+      return now < end && requests[latencies.length % requests.length];
+    });
+  };
+  const result = await metered(proxy, async () => (await Promise.all(sockets.map(drive))) && latencies.length);
+  for (const socket of sockets) socket.destroy();
+  return { ...result, p99: Float64Array.from(latencies).toSorted()[Math.floor(latencies.length * 0.99)] };
+}
+
+export function newConnections({ proxy, host, requests }, seconds) {
+  const end = performance.now() + seconds * 1000;
+  let count = 0;
+  const drive = async () => {
+    for (; performance.now() < end; count++) {
+      const [socket, left] = [await openTunnel(proxy, host), requests.slice(0, 1)];
+      await converse(socket, () => left.pop());
+      socket.destroy();
+    }
+  };
+  return metered(proxy, async () => (await inParallel(drive)) && count);
+}
+
+/** One connection. Its units are megabytes. */
+export async function download({ proxy, host }, seconds) {
+  const socket = await openTunnel(proxy, host);
+  const end = performance.now() + seconds * 1000;
+  const result = await metered(proxy, async () => {
+    let bytes = 0;
+    let due = 0;
+    const ask = () => socket.write(`GET /large HTTP/1.1\r\nHost: ${host}\r\n\r\n`);
+    ask();
+    await new Promise((resolve, reject) => {
+      socket.on('error', reject).on('data', (chunk) => {
+        if (bytes === due && !chunk.includes('HTTP/1.1 200')) reject(new Error(`unexpected answer: ${chunk}`));
+        if (bytes === due) due += chunk.indexOf('\r\n\r\n') + 4 + DOWNLOAD_BYTES;
+        bytes += chunk.length;
+        if (performance.now() >= end) resolve();
+        else if (bytes === due) ask();
+      });
+    });
+    return bytes / 1e6;
+  });
+  socket.destroy();
+  return result;
+}

@@ -32,12 +32,12 @@ export function serverUser() {
 }
 
 /** A server of the test's own, on loopback. It is stopped when the process exits. */
-export async function startPostgres() {
+export async function startPostgres({ port: fixedPort } = {}) {
   const folder = folderWith();
   const options = { ...serverUser(), cwd: folder };
   if (options.uid) chownSync(folder, options.uid, options.gid);
   const run = (program, ...args) => promisify(execFile)(join(BIN, program), ['-D', 'data', ...args], options);
-  const port = await freePort();
+  const port = fixedPort ?? (await freePort());
   const settings = `-p ${port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''`;
 
   const postgres = {

@@ -73,6 +73,18 @@ injector:
     # Off, the chart makes the certificate and keeps it across upgrades.
     enabled: false
 
+# These need the Prometheus Operator. See docs/monitoring.md.
+monitoring:
+  # For both objects: the labels by which your Prometheus selects them.
+  labels: {}
+  podMonitor:
+    enabled: false
+    interval: 30s
+    # Where to look, beside the release's own. Default: everywhere.
+    namespaces: []
+  prometheusRule:
+    enabled: false
+
 # For the chart's own pods.
 podAnnotations: {}
 nodeSelector: {}

@@ -1,0 +1,53 @@
+import { execFileSync, spawnSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { parse, parseAllDocuments } from 'yaml';
+import { CHECKOUT } from '../support/checkout.js';
+import { needs } from '../support/components.js';
+
+const needsHelm = needs(spawnSync('helm', ['version']).status === 0, 'install helm (conda-forge has kubernetes-helm)');
+
+function render(values) {
+  const args = ['template', 'main', join(CHECKOUT, 'deploy/helm/countersign'), '--namespace=gate', '--values=-'];
+  const text = execFileSync('helm', args, { input: JSON.stringify(values), encoding: 'utf8' });
+  const objects = parseAllDocuments(text).map((document) => document.toJS());
+  return (wanted) => objects.filter((object) => object?.kind === wanted);
+}
+
+await t.test("the chart's monitoring", needsHelm, async (t) => {
+  const labels = { release: 'prometheus' };
+  const rendered = render({ monitoring: { labels, podMonitor: { enabled: true }, prometheusRule: { enabled: true } } });
+  const [[monitor], [rule]] = [rendered('PodMonitor'), rendered('PrometheusRule')];
+
+  await t.test('is off by default, since a cluster may not know these kinds', async (t) => {
+    t.strictSame(['PodMonitor', 'PrometheusRule'].flatMap(render({})), []);
+  });
+
+  await t.test("carries the operator's labels", async (t) => {
+    for (const { metadata } of [monitor, rule]) t.hasStrict(metadata, { namespace: 'gate', labels });
+  });
+
+  await t.test('has the rules that promtool tests', async (t) => {
+    t.strictSame(rule.spec, parse(readFileSync(join(CHECKOUT, 'deploy/prometheus/alerts.yaml'), 'utf8')));
+  });
+
+  await t.test('scrapes the port that each part has, under a job that the rules know', async (t) => {
+    const [{ port }] = monitor.spec.podMetricsEndpoints;
+    const scraped = rendered('Deployment').filter(({ spec }) =>
+      spec.template.spec.containers[0].ports.some(({ name }) => name === port),
+    );
+    t.strictSame(
+      scraped.map(({ metadata }) => metadata.name),
+      ['main-countersign-control', 'main-countersign-injector'],
+    );
+    t.match(monitor.metadata.name, 'countersign');
+    t.strictSame(monitor.spec.namespaceSelector, { any: true });
+  });
+
+  await t.test("can keep to one release's namespaces", async (t) => {
+    const podMonitor = { enabled: true, namespaces: ['billing'] };
+    const [{ spec }] = render({ monitoring: { podMonitor } })('PodMonitor');
+    t.strictSame(spec.namespaceSelector, { matchNames: ['gate', 'billing'] });
+  });
+});

@@ -1,0 +1,69 @@
+import { cpSync, existsSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { CHECKOUT, copyCheckout, LEFT_BEHIND, runTool } from '../support/checkout.js';
+import { folderWith } from '../support/folders.js';
+import { spawnProgram } from '../support/processes.js';
+import { eventually } from '../support/waiting.js';
+
+const timeout = 900_000;
+t.setTimeout(timeout);
+
+const INSTALL = ['install', '--prefer-offline', '--no-audit', '--no-fund'];
+
+/** What a new user does with the installed command, in an empty folder. */
+async function works(t, bin, installed) {
+  const cwd = folderWith();
+  const start = (...args) => spawnProgram(t, bin, args, { cwd });
+  t.notOk(existsSync(join(installed, LEFT_BEHIND)), 'no key from the checkout is packed');
+
+  const { code, stdout, stderr } = await start('demo', '--exit').exited;
+  t.strictSame({ code, stderr }, { code: 0, stderr: '' }, 'demo --exit passes');
+  t.match(stdout, /£120\.00 +yes from a person/);
+
+  t.hasStrict(await start('init').exited, { code: 0, stderr: '' }, 'init passes');
+  const file = join(cwd, 'countersign.yaml');
+  writeFileSync(file, readFileSync(file, 'utf8').replaceAll(/(listen: 127\.0\.0\.1):\d+/g, '$1:0'));
+
+  const server = start('serve');
+  const urls = await eventually(
+    'serve is ready',
+    () => {
+      if (server.isOver) throw new Error(`serve exited: ${server.stderr}`);
+      return server.lines.map((line) => JSON.parse(line)).find(({ msg }) => msg === 'ready');
+    },
+    timeout,
+  );
+  t.equal((await fetch(`${urls.metrics}/readyz`)).status, 200, 'serve is ready');
+  const [, script] = /<script [^>]*src="(.+?)"/.exec(await (await fetch(urls.control)).text());
+  t.match((await (await fetch(new URL(script, urls.control))).blob()).type, 'javascript', 'with its console');
+  server.child.kill('SIGTERM');
+  t.equal((await server.exited).code, 0);
+}
+
+await t.test('the package, installed globally from npm pack', { timeout }, async (t) => {
+  const cwd = await copyCheckout(t);
+  // Packing builds. With these it has only to find that the server is up to date.
+  symlinkSync(join(CHECKOUT, 'node_modules'), join(cwd, 'node_modules'));
+  cpSync(join(CHECKOUT, 'dist'), join(cwd, 'dist'), { recursive: true });
+  const tarball = (await runTool(t, 'npm', ['pack', '--silent'], { cwd })).split('\n').at(-1);
+
+  const prefix = folderWith();
+  await runTool(t, 'npm', [...INSTALL, '--global', `--prefix=${prefix}`, join(cwd, tarball)], { cwd: prefix });
+  await works(t, join(prefix, 'bin/countersign'), join(prefix, 'lib/node_modules/countersign'));
+});
+
+await t.test('the package, installed in a project from a git URL', { timeout }, async (t) => {
+  const repository = await copyCheckout(t);
+  const settings = ['user.name=Test', 'user.email=test@example.com', 'commit.gpgsign=false'].flatMap((each) => [
+    '-c',
+    each,
+  ]);
+  for (const args of [['init'], ['add', '--all'], ['commit', '--message=Everything']]) {
+    await runTool(t, 'git', [...settings, ...args], { cwd: repository });
+  }
+
+  const cwd = folderWith({ 'package.json': '{}' });
+  await runTool(t, 'npm', [...INSTALL, `git+file://${repository}`], { cwd });
+  await works(t, join(cwd, 'node_modules/.bin/countersign'), join(cwd, 'node_modules/countersign'));
+});

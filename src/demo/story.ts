@@ -71,12 +71,13 @@ export async function tellStory(scene: Scene): Promise<{ proxyUrl: string }> {
   return { proxyUrl };
 }
 
+/** Without `next`, a link leads someone who has no password to the page that sets one. */
 export async function invitationToTry(scene: Scene, { proxyUrl }: { proxyUrl: string }): Promise<string> {
   const { api, folder } = scene;
   return `
 It is still running, with two weeks of history. Be the person, in the console (the link works once):
 
-  ${await scene.signInLink()}
+  ${await scene.signInLink()}&next=/
 
 In another terminal, be the agent:
 

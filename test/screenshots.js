@@ -1,0 +1,42 @@
+/** Takes the pictures in docs/images from a fresh demo: `npm run screenshots`. */
+import { fileURLToPath } from 'node:url';
+import t from 'tap';
+import { launchChromium } from './support/browser.js';
+import { folderWith } from './support/folders.js';
+import { BIN, spawnProgram } from './support/processes.js';
+import { eventually } from './support/waiting.js';
+
+t.setTimeout(0);
+await t.test('screenshots', { timeout: 0 }, async (t) => {
+  const demo = spawnProgram(t, process.execPath, [BIN, 'demo'], { env: { TMPDIR: folderWith() } });
+  const signInLink = () => {
+    if (demo.isOver) throw new Error(`the demo stopped: ${demo.stderr}`);
+    return /http:\S+sign-in\S+/.exec(demo.lines.join('\n'))?.[0];
+  };
+  const link = await eventually('the demo prints its link', signInLink, 400_000);
+
+  const browser = await launchChromium(t);
+  const page = await browser.newPage({ baseURL: new URL(link).origin, locale: 'en-GB', timezoneId: 'Europe/London' });
+
+  async function save(name) {
+    await page.setViewportSize({ width: 1200, height: 980 });
+    await page.screenshot({ path: fileURLToPath(new URL(`../docs/images/${name}.png`, import.meta.url)) });
+    t.pass(`docs/images/${name}.png`);
+  }
+
+  await page.goto(link);
+  await page.getByRole('button', { name: 'Sign in' }).click();
+  await page.getByText('updating live').waitFor();
+  await save('queue');
+
+  await page.goto('/policies/new?requires=charge&agent_id=support');
+  await page.getByLabel('Total a day (GBP)').fill('200');
+  await page.getByRole('button', { name: 'Add a condition' }).click();
+  const condition = page.getByRole('group', { name: 'Condition 1' });
+  await condition.getByLabel('Field').selectOption('amount_pence');
+  await condition.getByLabel('Value (GBP)').fill('45');
+  await page.getByText('is under £45.00').waitFor();
+  await page.locator('h1').click();
+  await page.evaluate(() => globalThis.scrollTo(0, 0));
+  await save('policy-editor');
+});

@@ -11,7 +11,7 @@ import { type BodyFormat, chooseFormat } from './request/formats.js';
 import type { RequestHead } from './request/head.js';
 import { headerValues } from './request/header-fields.js';
 import { rejectOverrideAmong } from './request/overrides.js';
-import { choose, firstDifference, type Selector, selectorOf } from './request/when.js';
+import { choose, firstDifference, type Selector, selectorsOf } from './request/when.js';
 
 /** A request, as far as it has been read. */
 export interface ReadRequest {
@@ -84,6 +84,7 @@ function arrivalsAt(endpoint: Endpoint, path: ExactPath, { head, query, bodies }
   declaredQuery(query, endpoint.query, endpoint);
   const body = bodies.get(chooseFormat(endpoint.formats, head.headers));
   const operations = !body ? [NO_BODY] : body.whole && !endpoint.hasWhen ? [body.whole] : body.operations();
+  const selectorOf = selectorsOf(query, head.headers);
   const inQuery = new Set(query.names.map(outlineOf));
 
   return operations.map((operation, place) => {
@@ -92,7 +93,7 @@ function arrivalsAt(endpoint: Endpoint, path: ExactPath, { head, query, bodies }
     if (twice !== undefined) {
       throw ambiguous('duplicate_key', `${quoted(twice)} is in both the query and the body. Send it once.`);
     }
-    return { endpoint, path, operation, place, selector: selectorOf(operation, query, head.headers) };
+    return { endpoint, path, operation, place, selector: selectorOf(operation) };
   });
 }
 

@@ -22,7 +22,7 @@ interface Pattern {
 /** `prefix` starts the name of every field here: `query:`, or nothing for a body. */
 export function formOperation(pairs: Pair[], prefix: string): BodyOperation {
   return {
-    names: pairs.map(({ key }) => key.split('[', 1)[0]!),
+    names: [...new Set(pairs.map(({ key }) => key.split('[', 1)[0]!))],
     valuesFor: (gate) => valuesIn(pairs, patternsOf(gate, prefix), gate.numbers, prefix),
     scalarAt: (name) => scalarIn(pairs, name.slice(prefix.length)),
   };
@@ -72,14 +72,16 @@ function valuesIn(pairs: Pair[], patterns: Pattern[], numbers: string[], prefix:
   const values: Value[] = [];
   for (const { key, value } of pairs) {
     const pattern = patterns.find(({ keys }) => keys.test(key));
-    const lookAlike = byOutline.get(outlineOf(key)) ?? byOutline.get(outlineOf(key.replace(/\[\d+\]/g, '')));
+    const outline = outlineOf(key);
+    const unnumbered = key.replace(/\[\d+\]/g, '');
+    const lookAlike = byOutline.get(outline) ?? byOutline.get(unnumbered === key ? outline : outlineOf(unnumbered));
     if (lookAlike && !pattern?.isBound && (lookAlike.isBound || !pattern)) {
       throw clash(key, lookAlike.name.slice(prefix.length));
     }
 
     const isFree = pattern !== undefined && !pattern.isBound;
     const isItem = key.endsWith('[]') || (!!pattern?.name.endsWith('[]') && !/\[\d+\]$/.test(key));
-    siblings.add(key, isFree, isItem);
+    siblings.add(key, outline, isFree, isItem);
     if (isFree) continue;
     // Quotes keep a key such as "header:x" from standing in for a field of another kind.
     const name = pattern?.name ?? prefix + (key.includes(':') ? JSON.stringify(key) : key);
@@ -118,14 +120,13 @@ class Siblings {
   readonly #leaves = new Map<string, { key: string; isFree: boolean }>();
   readonly #parents = new Map<string, { key: string; isFree: boolean }>();
 
-  add(key: string, isFree: boolean, mayRepeat: boolean): void {
+  add(key: string, outline: string, isFree: boolean, mayRepeat: boolean): void {
     if (this.#keys.has(key)) {
       if (mayRepeat) return;
       throw givenTwice(key);
     }
     this.#keys.add(key);
 
-    const outline = outlineOf(key);
     const parents = [...key.matchAll(/\[(?!\])/g)].map(({ index }) => key.slice(0, index));
     const rivals = [this.#leaves.get(outline), this.#parents.get(outline)];
     for (const parent of parents) {

@@ -1,6 +1,6 @@
-import { ambiguous, quoted, type Refusal } from '../refusal.js';
+import { ambiguous, type Refusal } from '../refusal.js';
 import { type BodyOperation, type BodyReader, malformed, NO_BODY, utf8Of } from './body.js';
-import { MAX_VALUES, pastLimit, QUERY_FIELD } from './fields.js';
+import { MAX_DEPTH, MAX_VALUES, pastLimit, QUERY_FIELD } from './fields.js';
 import { formOperation, type Pair } from './form-fields.js';
 
 const MAX_KEY_LENGTH = 256;
@@ -47,8 +47,11 @@ function parsePairs(text: string, fault: (cause: string) => Refusal): (Pair & { 
     const mark = piece.indexOf('=');
     const [rawKey, rawValue] = mark === -1 ? [piece, ''] : [piece.slice(0, mark), piece.slice(mark + 1)];
     const [key, value] = [decode(rawKey), decode(rawValue)];
-    if (key.length > MAX_KEY_LENGTH || !KEY.test(key)) throw fault(`${quoted(key)} cannot be a key`);
-    if ((values += key.split('[').length) > MAX_VALUES) throw pastLimit(MAX_VALUES, 'values');
+    // What stands in a key's place may be a whole body of another format, secrets and all, so it is not quoted.
+    if (key.length > MAX_KEY_LENGTH || !KEY.test(key)) throw fault(`key number ${pairs.length + 1} is not like a, a[b] or a[]`);
+    const depth = key.split('[').length;
+    if (depth > MAX_DEPTH) throw pastLimit(MAX_DEPTH, 'levels');
+    if ((values += depth) > MAX_VALUES) throw pastLimit(MAX_VALUES, 'values');
     pairs.push({ key, value, encoded: `${encode(rawKey, key)}=${encode(rawValue, value)}` });
   }
   return pairs;

@@ -7,7 +7,7 @@ import { MAX_DEPTH, MAX_VALUES, pastLimit } from './fields.js';
 export type Json = string | Json[] | JsonObject;
 export type JsonObject = Map<string, Json>;
 
-const LIMITS = { values: MAX_VALUES, depth: MAX_DEPTH };
+const LIMITS = { values: MAX_VALUES, depth: MAX_DEPTH, keyLength: 1000 };
 
 export function parseJson(text: string, limits = LIMITS): Json {
   const top: Json[] = [];
@@ -31,7 +31,10 @@ export function parseJson(text: string, limits = LIMITS): Json {
     onArrayBegin: () => begin([]),
     onObjectEnd: () => void open.pop(),
     onArrayEnd: () => void open.pop(),
-    onObjectProperty: (name) => void (key = whole(name)),
+    onObjectProperty: (name) => {
+      if (name.length > limits.keyLength) throw pastLimit(limits.keyLength, 'characters in a key');
+      key = whole(name);
+    },
     onLiteralValue: (value: unknown, offset, length) =>
       add(typeof value === 'string' ? JSON.stringify(whole(value)) : text.slice(offset, offset + length)),
     onError: (code, offset) => {
@@ -44,7 +47,7 @@ export function parseJson(text: string, limits = LIMITS): Json {
 
 /** For text that Countersign wrote from a request. It is that request's values and a little more, so no limit applies. */
 export function parseOwnJson(text: string): Json {
-  return parseJson(text, { values: Infinity, depth: Infinity });
+  return parseJson(text, { values: Infinity, depth: Infinity, keyLength: Infinity });
 }
 
 /** Servers variously keep, replace or drop half a surrogate pair, and dropping it can turn one key into another. */

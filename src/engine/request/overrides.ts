@@ -41,8 +41,7 @@ export function rejectOverrideAmong(names: string[]): void {
 export function rejectOverrideInBytes(bytes: Buffer): void {
   // Without its zero bytes, ASCII in UTF-16 or UTF-32 reads as itself.
   const text = bytes.toString('latin1').replaceAll('\0', '');
-  const decoded = text
-    .replace(/(?:%|\\u00)([\da-f]{2})/gi, (_, hex: string) => String.fromCharCode(parseInt(hex, 16)))
-    .toLowerCase();
+  // The language's own `unescape` reads an escape as one byte, and is quick on millions of them.
+  const decoded = globalThis.unescape(text.replaceAll('\\u', '%u')).toLowerCase();
   if ([FORM_KEY, MULTIPART_KEY, JSON_KEY].some((key) => key.test(decoded))) throw override('_method in the body');
 }

@@ -44,25 +44,24 @@ function loosely(json: string): string {
   return Number.isNaN(number) ? plain : String(number);
 }
 
-export function selectorOf(operation: BodyOperation, query: BodyOperation, headers: Header[]): Selector {
-  const scalarAt = (field: string): string | null | undefined => {
-    if (field.startsWith(HEADER_FIELD)) return headerAt(headers, field);
-    // Many servers pour the query and the body into one set of parameters.
-    const [own, other] = isInBody(field) ? [operation, query] : [query, operation];
-    const outline = outlineOf(field.replace(QUERY_FIELD, '').split(/[.[]/, 1)[0]!);
-    return other.names.some((name) => outlineOf(name) === outline) ? null : own.scalarAt(field);
-  };
-  const read = new Map<string, ReturnType<Selector>>();
-  return (field) => {
-    if (!read.has(field)) {
-      const json = scalarAt(field);
-      read.set(
-        field,
-        typeof json !== 'string' ? json : json.length > MAX_LENGTH ? null : { json, loose: loosely(json) },
-      );
-    }
-    return read.get(field);
-  };
+/** Gives each operation of a request its selector. The head that they share is read once for them all. */
+export function selectorsOf(query: BodyOperation, headers: Header[]): (operation: BodyOperation) => Selector {
+  const inHead = once((field) => (field.startsWith(HEADER_FIELD) ? headerAt(headers, field) : query.scalarAt(field)));
+  return (operation) =>
+    once((field) => {
+      // Many servers pour the query and the body into one set of parameters.
+      const elsewhere = isInBody(field) ? query.names : field.startsWith(QUERY_FIELD) ? operation.names : [];
+      const outline = outlineOf(field.replace(QUERY_FIELD, '').split(/[.[]/, 1)[0]!);
+      if (elsewhere.some((name) => outlineOf(name) === outline)) return null;
+      const json = isInBody(field) ? operation.scalarAt(field) : inHead(field);
+      if (typeof json !== 'string') return json;
+      return json.length > MAX_LENGTH ? null : { json, loose: loosely(json) };
+    });
+}
+
+function once<T>(read: (field: string) => T): (field: string) => T {
+  const known = new Map<string, T>();
+  return (field) => (known.has(field) ? known : known.set(field, read(field))).get(field) as T;
 }
 
 /** The first field of `when` that this operation does not give exactly. */

@@ -14,28 +14,50 @@ function millisecondsOf(work) {
 }
 
 const gatesOf = (count, gate) =>
-  Object.fromEntries(Array.from({ length: count }, (_, n) => [`gate${n}`, { requires: `act${n}`, binds: ['amount'], ...gate(n) }]));
+  Object.fromEntries(
+    Array.from({ length: count }, (_, n) => [`gate${n}`, { requires: `act${n}`, binds: ['amount'], ...gate(n) }]),
+  );
 
 const MATCHING = {
   paths: [(n) => ({ matches: `POST /things${n}/{id}` }), 'POST /things0/1', { amount: 1 }],
-  when: [(n) => ({ matches: 'POST /mcp', when: { method: 'call', name: `tool${n}` } }), 'POST /mcp', { method: 'call', name: 'tool0', amount: 1 }],
-  graphql: [(n) => ({ matches: 'POST /graphql', body: 'graphql', when: { mutation: `do${n}` } }), 'POST /graphql', { query: 'mutation { do0(amount: 1) }' }],
+  when: [
+    (n) => ({ matches: 'POST /mcp', when: { method: 'call', name: `tool${n}` } }),
+    'POST /mcp',
+    { method: 'call', name: 'tool0', amount: 1 },
+  ],
+  graphql: [
+    (n) => ({ matches: 'POST /graphql', body: 'graphql', when: { mutation: `do${n}` } }),
+    'POST /graphql',
+    { query: 'mutation { do0(amount: 1) }' },
+  ],
 };
 
 for (const [name, [gate, ...request]] of Object.entries(MATCHING)) {
   const readers = [1, 1000].map((count) => readerOf({ gates: gatesOf(count, gate) }));
   const rounds = Array.from({ length: ROUNDS }, () =>
-    readers.map(({ read }) => millisecondsOf(() => Array.from({ length: REQUESTS }, () => read(...request).calls[0].key))),
+    readers.map(({ read }) =>
+      millisecondsOf(() => Array.from({ length: REQUESTS }, () => read(...request).calls[0].key)),
+    ),
   );
-  const [one, many] = [0, 1].map((index) => (1000 * rounds.map((round) => round[index]).toSorted((a, b) => a - b)[ROUNDS >> 1]) / REQUESTS);
-  console.log(`${name}: ${one.toFixed(0)} µs with one gate, ${many.toFixed(0)} µs with a thousand (×${(many / one).toFixed(2)})`);
+  const [one, many] = [0, 1].map(
+    (index) => (1000 * rounds.map((round) => round[index]).toSorted((a, b) => a - b)[ROUNDS >> 1]) / REQUESTS,
+  );
+  console.log(
+    `${name}: ${one.toFixed(0)} µs with one gate, ${many.toFixed(0)} µs with a thousand (×${(many / one).toFixed(2)})`,
+  );
 }
 
 const { outcome } = readerOf({
   unlisted: 'ask',
   gates: {
     json: { requires: 'json', matches: 'POST /json/{id}', binds: ['a', 'to[]', 'items[].price'] },
-    form: { requires: 'form', matches: 'POST /form/{id}', body: 'form', binds: ['a', 'to[]', 'items[].price'], free: ['meta[*]'] },
+    form: {
+      requires: 'form',
+      matches: 'POST /form/{id}',
+      body: 'form',
+      binds: ['a', 'to[]', 'items[].price'],
+      free: ['meta[*]'],
+    },
     graphql: { requires: 'graphql', matches: 'POST /graphql', body: 'graphql', when: { mutation: 'm' }, binds: ['a'] },
     push: { requires: 'push', matches: 'POST /push', body: 'git-push', binds: [] },
     ...gatesOf(1000, (n) => ({ matches: 'POST /mcp', when: { method: 'call', name: `tool${n}` } })),
@@ -54,7 +76,11 @@ for (const [name, path, body] of [
   ['JSON: many items', '/json/1', `{"to":[${many(49_000, (n) => `"${long(n)}"`, ',')}]}`],
   ['JSON: secrets', '/json/1', filled('{"x":{"y":"', 'token', '"}}')],
   ['when: a long name', '/mcp', filled('{"method":"call","name":"', '\u0301\u0316', '"}')],
-  ['when: a batch', '/mcp', `[${many(1000, () => `{"method":"${'\u0301\u0316'.repeat(490)}",${many(45, (n) => `"${long(n)}":1`, ',')}}`, ',')}]`],
+  [
+    'when: a batch',
+    '/mcp',
+    `[${many(1000, () => `{"method":"${'\u0301\u0316'.repeat(490)}",${many(45, (n) => `"${long(n)}":1`, ',')}}`, ',')}]`,
+  ],
   ['form: blanks', '/form/1', filled('a=', '+')],
   ['form: bytes to escape', '/form/1', filled('a=', 'é;+')],
   ['form: empty pairs', '/form/1', filled('a=1', '&')],
@@ -63,9 +89,21 @@ for (const [name, path, body] of [
   ['form: many items', '/form/1', many(16_000, (n) => `items[${n}][${long(n)}]=1`, '&')],
   ['GraphQL: comments', '/graphql', JSON.stringify({ query: `${'#\n'.repeat(500_000)}mutation{m}` })],
   ['GraphQL: a block string', '/graphql', JSON.stringify({ query: `mutation{m(a:"""${' \n'.repeat(500_000)}""")}` })],
-  ['GraphQL: many arguments', '/graphql', JSON.stringify({ query: `mutation{m(${many(12_000, (n) => `a${n}:1`, ' ')})}` })],
-  ['GraphQL: a large variable', '/graphql', filled('{"query":"mutation($v:V){m(a:$v)}","variables":{"v":"', 'x', '"}}')],
-  ['push: long refs', '/push', `${many(100, (n) => `ff00${`${'0'.repeat(40)} ${'1'.repeat(40)} refs/${n}`.padEnd(0xff00 - 4, 'x')}`, '')}0000`],
+  [
+    'GraphQL: many arguments',
+    '/graphql',
+    JSON.stringify({ query: `mutation{m(${many(12_000, (n) => `a${n}:1`, ' ')})}` }),
+  ],
+  [
+    'GraphQL: a large variable',
+    '/graphql',
+    filled('{"query":"mutation($v:V){m(a:$v)}","variables":{"v":"', 'x', '"}}'),
+  ],
+  [
+    'push: long refs',
+    '/push',
+    `${many(100, (n) => `ff00${`${'0'.repeat(40)} ${'1'.repeat(40)} refs/${n}`.padEnd(0xff00 - 4, 'x')}`, '')}0000`,
+  ],
   ['opaque: escapes', '/other', filled('', '%41')],
   ['opaque: JSON escapes', '/other', filled('', '\\u')],
   ['opaque: zeros', '/other', filled('', '\0')],

@@ -11,7 +11,11 @@ const MAIN = update('refs/heads/main');
 const r = readerOfGate({ body: 'git-push', free: ['old'] });
 
 await t.test('each ref of a push is an operation, and the pack is no part of its key', async (t) => {
-  t.strictSame(r.bound(X, `${push(`${MAIN}\0report-status`)}PACK`), { ref: 'refs/heads/main', change: 'update', new: B });
+  t.strictSame(r.bound(X, `${push(`${MAIN}\0report-status`)}PACK`), {
+    ref: 'refs/heads/main',
+    change: 'update',
+    new: B,
+  });
   t.equal(r.bound(X, push(`${A} ${NONE} refs/tags/v1\n`)).change, 'delete');
   t.equal(r.key(X, `${push(MAIN)}PACK1`), r.key(X, `${push(MAIN)}PACK2`));
   t.strictSame([r.outcome(X, push(MAIN, update('refs/heads/b'))), r.outcome(X, '0000')], ['act+act', 'ungated']);
@@ -24,7 +28,14 @@ await t.test('when can gate one ref alone', async (t) => {
 });
 
 await t.test('a push that two servers could read differently is rejected', async (t) => {
-  const refs = ['refs/heads/agent/../main', 'refs/heads//main', 'main', 'refs/heads/a b', 'refs/heads/a\nb', 'refs/heads/a/'];
+  const refs = [
+    'refs/heads/agent/../main',
+    'refs/heads//main',
+    'main',
+    'refs/heads/a b',
+    'refs/heads/a\nb',
+    'refs/heads/a/',
+  ];
   r.each(t, 'malformed_body', X, [
     ...refs.map((ref) => push(update(ref))),
     push(MAIN, `${update('refs/heads/a')}\0x`),
@@ -46,5 +57,8 @@ await t.test('however a push arrives, no less than everything before its pack is
   const head = `${push(MAIN, update('refs/heads/b'))}${push('option')}PACK`;
   const bytes = Buffer.from(`${head}and more`);
   const lengths = Array.from({ length: bytes.length + 1 }, (_, length) => length);
-  t.equal(lengths.find((length) => bytesBeforePack(bytes.subarray(0, length)) <= length), head.length);
+  t.equal(
+    lengths.find((length) => bytesBeforePack(bytes.subarray(0, length)) <= length),
+    head.length,
+  );
 });

@@ -13,6 +13,24 @@ await t.test('auto-approval', needsBrowser(), async (t) => {
   const countersign = await startCountersign(t);
   const { open } = await startBrowser(t, countersign);
 
+  await t.test('a repeat in a batch is pointed out, and a list is tested by its domains', async (t) => {
+    const send = { requires: 'send', matches: 'POST /mcp', when: { method: 'mail' }, binds: ['to[]'] };
+    const w = await countersign.workspace(t, { skills: { mail: { gates: { send } } } });
+    const agent = await w.withKey();
+    const mail = { method: 'mail', to: ['a@example.com', 'b@example.org'] };
+    const { approvalIds } = await agent.post('/mcp', [mail, mail]);
+    const approval = await open(t, w, `/approvals/${approvalIds[1]}`);
+    for (const text of ['b@example.org', 'mail', 'This is copy 2']) await shows(t, card(approval, 'The request'), text);
+    await checkPage(t, approval, 'approval-batch');
+
+    const page = await open(t, w, '/policies/new?requires=send');
+    await button(page, 'Add a condition').click();
+    await page.getByLabel('Test', { exact: true }).selectOption('email_domain_in');
+    await page.getByLabel('Domains, one a line').fill('example.com\nExample.org');
+    await shows(t, card(page, 'Read it back'), 'each of to[] is an address at "example.com", "example.org"');
+    await shows(t, card(page, 'Against past requests'), '2 of the last 2');
+  });
+
   await t.test(
     'by keyboard, the offered line goes from trial to on, and a revoke holds the next request',
     async (t) => {

@@ -35,7 +35,9 @@ async function commit(content) {
 async function gitHttpBackend({ method, url, headers, bytes }, response) {
   const [PATH_INFO, QUERY_STRING = ''] = url.split('?');
   const request = { PATH_INFO, QUERY_STRING, REQUEST_METHOD: method, CONTENT_TYPE: headers['content-type'] ?? '' };
-  const backend = spawn('git', ['http-backend'], { env: { ...env, ...request, GIT_PROJECT_ROOT: folder, GIT_HTTP_EXPORT_ALL: '1' } });
+  const backend = spawn('git', ['http-backend'], {
+    env: { ...env, ...request, GIT_PROJECT_ROOT: folder, GIT_HTTP_EXPORT_ALL: '1' },
+  });
   backend.stdin.end(bytes);
   const output = await buffer(backend.stdout);
   const end = output.indexOf('\r\n\r\n');
@@ -90,7 +92,9 @@ await t.test("git's own server takes a push for the refs that were tested, and f
   writeFileSync(join(folder, 'hooked.git/hooks/pre-receive'), `#!/bin/sh\ncat > '${seen}'\nexit 1\n`, { mode: 0o755 });
 
   const packet = (text) => (Buffer.byteLength(text) + 4).toString(16).padStart(4, '0') + text;
-  const ref = fc.constantFrom('main', 'agent/a', 'agent/b', 'é', 'a/b/c', 'agent/../main', 'a b').map((name) => `refs/heads/${name}`);
+  const ref = fc
+    .constantFrom('main', 'agent/a', 'agent/b', 'é', 'a/b/c', 'agent/../main', 'a b')
+    .map((name) => `refs/heads/${name}`);
   const line = fc.tuple(fc.constantFrom('1', 'a'), ref, fc.constantFrom('', '', '\n', '\n', '\0report-status', '\n\n'));
   let read = 0;
   const property = fc.property(fc.array(line, { minLength: 1, maxLength: 3 }), fc.boolean(), (lines, isShallow) => {

@@ -64,7 +64,10 @@ function testOf(condition: Condition): (json: string) => boolean {
       const domains = new Set(condition.value);
       return (json) => domains.has(PLAIN_ADDRESS.exec(stringOf(json) ?? '')?.[1]?.toLowerCase() ?? '');
     }
-    default:
+    case '<':
+    case '<=':
+    case '>':
+    case '>=':
       return (json) => {
         const [number, bound] = [integerOf(json), BigInt(condition.value)];
         if (number === undefined) return false;

@@ -48,7 +48,8 @@ function parsePairs(text: string, fault: (cause: string) => Refusal): (Pair & { 
     const [rawKey, rawValue] = mark === -1 ? [piece, ''] : [piece.slice(0, mark), piece.slice(mark + 1)];
     const [key, value] = [decode(rawKey), decode(rawValue)];
     // What stands in a key's place may be a whole body of another format, secrets and all, so it is not quoted.
-    if (key.length > MAX_KEY_LENGTH || !KEY.test(key)) throw fault(`key number ${pairs.length + 1} is not like a, a[b] or a[]`);
+    if (key.length > MAX_KEY_LENGTH || !KEY.test(key))
+      throw fault(`key number ${pairs.length + 1} is not like a, a[b] or a[]`);
     const depth = key.split('[').length;
     if (depth > MAX_DEPTH) throw pastLimit(MAX_DEPTH, 'levels');
     if ((values += depth) > MAX_VALUES) throw pastLimit(MAX_VALUES, 'values');

@@ -7,7 +7,7 @@ const LAYERS = ['cli', 'demo', 'console', 'injector', 'proxy', 'control', 'ledge
 const NEVER = { proxy: ['control'] };
 // The engine is pure. These compute and do no I/O.
 const ENGINE_MAY_USE =
-  /^(node:(buffer|crypto|path|querystring)|currency-codes|ipaddr\.js|iso-3166\/1\.js|jsonc-parser|zod)$/;
+  /^(node:(buffer|crypto|path|querystring)|currency-codes|graphql\/language\/index\.js|ipaddr\.js|iso-3166\/1\.js|jsonc-parser|zod)$/;
 
 const layerOf = (path) => relative('src', path).split(sep)[0];
 

@@ -1,4 +1,4 @@
-import { type Logger, pino } from 'pino';
+import { destination, type DestinationStream, type Logger, pino } from 'pino';
 import { readEnvironment } from '../config/environment.js';
 import { Faults, SetupError } from '../config/faults.js';
 import { findConfiguration } from '../config/load.js';
@@ -11,8 +11,25 @@ export interface ServerFlags {
   metricsListen?: string;
 }
 
+/** The lines of one turn of the event loop share one write. */
+function writingOnceATurn(): DestinationStream {
+  const output = destination({ sync: true });
+  let lines = '';
+  const flush = (): void => {
+    if (lines) output.write(lines);
+    lines = '';
+  };
+  process.on('exit', flush);
+  return {
+    write(line) {
+      if (!lines) setImmediate(flush);
+      lines += line;
+    },
+  };
+}
+
 async function createLog(): Promise<Logger> {
-  if (!process.stdout.isTTY) return pino();
+  if (!process.stdout.isTTY) return pino(writingOnceATurn());
   const { PinoPretty } = await import('pino-pretty');
   return pino(PinoPretty({ singleLine: true, ignore: 'pid,hostname', sync: true }));
 }

@@ -25,6 +25,11 @@ export class DatabaseError extends Error {
   get isAway(): boolean {
     return this.code === undefined || /^(08|28|3D|53|55|57|58|25006)/.test(this.code);
   }
+
+  /** The transaction was certainly rolled back: for bad data, a broken constraint, a deadlock or a limit. */
+  get isUndone(): boolean {
+    return /^(22|23|40P01|54|P0)/.test(this.code ?? '');
+  }
 }
 
 /** The row of a statement that always returns one. */

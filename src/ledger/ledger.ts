@@ -2,7 +2,7 @@
 import { one, type Sql } from '../db/database.js';
 import type { Call } from '../engine/call.js';
 import { hostOf } from '../engine/hosts.js';
-import { newId } from '../engine/ids.js';
+import { newOrderedId } from '../engine/ids.js';
 import { metersOf } from '../engine/policies/commitment.js';
 import type { Verdict } from '../engine/policies/verdict.js';
 import type { TurnClaims } from '../engine/protocol.js';
@@ -34,13 +34,19 @@ export type Outcome = { outcome: 'sent'; status: number | undefined } | { outcom
 
 /** One request's entry. The caller chooses its ids, so it can speak of the entry even if no answer came. */
 export interface Entry {
+  id: string;
   turn: TurnClaims;
   head: RequestHead;
   calls: (Decided & { recordId: string })[];
 }
 
 export function newEntry(turn: TurnClaims, head: RequestHead, decided: Decided[]): Entry {
-  return { turn, head, calls: decided.map((each) => ({ ...each, recordId: newId('rec') })) };
+  return {
+    id: newOrderedId('req'),
+    turn,
+    head,
+    calls: decided.map((each) => ({ ...each, recordId: newOrderedId('rec') })),
+  };
 }
 
 /** What the SQL function `answers_for` looks grants up by. A unit grant covers nothing that is undeclared. */
@@ -60,14 +66,12 @@ export function isYes({ kind }: Finding): boolean {
   return kind === 'policy' || kind === 'person';
 }
 
-/**
- * Gives a finding for each call, or null if the turn has ended. If every finding is a yes, the records are committed;
- * otherwise nothing was written. If this throws, the commit's fate is unknown and the request must not be sent.
- */
-export async function spend(sql: Sql, { turn, head, calls }: Entry): Promise<Finding[] | null> {
+function requestOf({ id, turn, head, calls }: Entry): unknown {
   const payments = paymentsOf(calls);
-  const request = {
-    id: newId('req'),
+  return {
+    id,
+    turn: turn.sub,
+    proof: turn.proof,
     method: head.method,
     host: hostOf(head.origin),
     path: head.path,
@@ -93,23 +97,33 @@ export async function spend(sql: Sql, { turn, head, calls }: Entry): Promise<Fin
       }),
     })),
   };
+}
+
+/**
+ * One transaction for some requests of one workspace. Gives each a finding for each call, or null if its turn has
+ * ended. If a request's findings are all a yes, its records are committed; otherwise nothing was written for it.
+ * If this throws, the commit's fate may be unknown, and no request may be sent.
+ */
+export async function spend(sql: Sql, workspace: string, entries: Entry[]): Promise<(Finding[] | null)[]> {
   const { findings } = await one(
-    sql.query<{ findings: Finding[] | null }>('select ledger_spend($1, $2, $3) as findings', [
-      turn.sub,
-      turn.proof,
-      JSON.stringify(request),
+    sql.query<{ findings: (Finding[] | null)[] }>('select ledger_spend($1, $2) as findings', [
+      workspace,
+      JSON.stringify(entries.map(requestOf)),
     ]),
   );
-  if (findings && findings.length !== calls.length) throw new Error('the ledger did not answer for every call');
+  if (findings.some((found, index) => found && found.length !== entries[index]?.calls.length)) {
+    throw new Error('the ledger did not answer for every call');
+  }
   return findings;
 }
 
-export async function settle(sql: Sql, { turn, calls }: Entry, ending: Outcome): Promise<void> {
-  await sql.query('select ledger_settle($1, $2, $3, $4, $5)', [
-    turn.sub,
-    turn.proof,
-    calls.map(({ recordId }) => recordId),
-    ending.outcome,
-    ending.outcome === 'sent' ? (ending.status ?? null) : null,
-  ]);
+export async function settle(sql: Sql, endings: [Entry, Outcome][]): Promise<void> {
+  const rows = endings.map(([{ id, turn }, ending]) => ({
+    id,
+    turn: turn.sub,
+    proof: turn.proof,
+    outcome: ending.outcome,
+    status: ending.outcome === 'sent' ? ending.status : undefined,
+  }));
+  await sql.query('select ledger_settle($1)', [JSON.stringify(rows)]);
 }

@@ -5,13 +5,17 @@ import type { Dispatcher } from 'undici';
 import { bare } from '../engine/hosts.js';
 import type { ParsedBody } from '../engine/request/body.js';
 import { endToEnd, type Header, type RequestHead, tokensOf, valuesOf } from '../engine/request/head.js';
-import { type Exchange, headOf, pairsOf } from './exchange.js';
+import { type Exchange, headOf, pairsOf, rawOf } from './exchange.js';
 import type { Mask } from './mask.js';
 import { clientLeft, failedSending, type Sending } from './sending.js';
 import type { Upstream } from './upstreams.js';
 
 /** A body that a gate read, one that was held and goes as it came, or undefined to stream it. */
 export type Payload = ParsedBody | Buffer | undefined;
+
+const ANSWERED_HERE = new Set(['expect']);
+const ABOUT_A_READ_BODY = new Set([...ANSWERED_HERE, 'content-type', 'content-encoding', 'trailer']);
+const ABOUT_A_REWRITTEN_BODY = new Set([...ABOUT_A_READ_BODY, 'content-length']);
 
 /** Sends a request once, and streams the answer back. Resolves when upstream's status is known. */
 export function forward(
@@ -25,13 +29,15 @@ export function forward(
   const textOf = (bytes: Buffer): string => (mask?.whole(bytes) ?? bytes).toString('latin1');
   const headersOf = (raw: Buffer[]): Header[] => pairsOf(raw.map(textOf));
   const hostname = bare(head.origin.hostname);
+  const { headers, body } = outgoing(exchange, head, payload);
   const options = {
     method: head.method,
     path: head.path + head.query,
     servername: isIP(hostname) ? undefined : hostname,
     // undici sends an idempotent request again if it can. Only the agent may decide that.
     idempotent: false,
-    ...outgoing(exchange, head, payload),
+    headers: rawOf(headers),
+    body,
   };
 
   return new Promise((resolve) => {
@@ -46,7 +52,7 @@ export function forward(
       },
       onHeaders(status, raw, resume, text) {
         // undici has read the phrase as UTF-8, and a head is written as Latin-1.
-        const phrase = textOf(Buffer.from(text));
+        const phrase = text === 'OK' ? text : textOf(Buffer.from(text));
         if (status < 200) {
           writeInterim(response, status, phrase, headersOf(raw));
           return true;
@@ -54,9 +60,9 @@ export function forward(
         isBodiless = head.method === 'HEAD' || status === 204 || status === 304;
         writeHead(response, status, phrase, headersOf(raw), isBodiless);
         // A write to a pipelined answer emits this too, from inside undici's parser, which must not be entered twice.
-        response.on('drain', () => queueMicrotask(() => done || resume()));
+        response.on('drain', () => soon(() => done || resume()));
         // A head that came alone, as before a stream of events, must not wait for the first of them.
-        queueMicrotask(() => wrote || done || response.flushHeaders());
+        soon(() => wrote || done || response.flushHeaders());
         resolve({ outcome: 'sent', status });
         return true;
       },
@@ -82,6 +88,11 @@ export function forward(
   });
 }
 
+/** A microtask, without the tracking that makes `queueMicrotask` dear. */
+function soon(step: () => unknown): void {
+  void Promise.resolve().then(step);
+}
+
 function breakOff(exchange: Exchange): void {
   const { socket } = exchange.response;
   exchange.response.flushHeaders();
@@ -89,29 +100,22 @@ function breakOff(exchange: Exchange): void {
   else exchange.cut();
 }
 
-function outgoing(exchange: Exchange, head: RequestHead, payload: Payload): { headers: string[]; body: unknown } {
-  const without = (...names: string[]): Header[] =>
-    endToEnd(head.headers).filter(([name]) => !['expect', ...names].includes(name.toLowerCase()));
-
+function outgoing(exchange: Exchange, head: RequestHead, payload: Payload): { headers: Header[]; body: unknown } {
   const parsed = Buffer.isBuffer(payload) ? undefined : payload;
-  const labelled = (...dropped: string[]): string[] =>
-    parsed
-      ? [
-          ...without('content-type', 'content-encoding', 'trailer', ...dropped).flat(),
-          'Content-Type',
-          parsed.contentType,
-        ]
-      : without().flat();
   // Of a push, only the beginning was read. That was put back, and streams with the rest.
   const held = exchange.request.readableEnded ? payload : undefined;
-  if (held && parsed) return { headers: labelled('content-length'), body: parsed.serialised };
+  const dropped = parsed ? (held ? ABOUT_A_REWRITTEN_BODY : ABOUT_A_READ_BODY) : ANSWERED_HERE;
+  const headers = endToEnd(head.headers).filter((header) => !dropped.has(header[0].toLowerCase()));
+  if (parsed) headers.push(['Content-Type', parsed.contentType]);
 
-  const headers = labelled();
+  if (held && parsed) return { headers, body: parsed.serialised };
   if (!exchange.hasBody) return { headers, body: null };
-  const body = held ? [held] : streamBody(exchange);
-  const isChunked = exchange.request.headers['content-length'] === undefined;
+  // A body in one piece leaves in one write with its head.
+  if (exchange.request.headers['content-length'] !== undefined) {
+    return { headers, body: held ?? exchange.takeArrivedBody() ?? streamBody(exchange) };
+  }
   // Given a stream that has already ended, undici would count it and change the framing. It cannot count an iterator.
-  return { headers, body: Array.isArray(body) || !isChunked ? body : body[Symbol.asyncIterator]() };
+  return { headers, body: held ? [held] : streamBody(exchange)[Symbol.asyncIterator]() };
 }
 
 /** undici destroys a body that it cannot send. Were that the request itself, the client would lose its answer. */
@@ -155,5 +159,5 @@ function writeHead(
   if (!isBodiless && !isChunked && valuesOf(headers, 'content-length').length === 0)
     response.useChunkedEncodingByDefault = false;
   response.sendDate = false;
-  response.writeHead(status, phrase, headers.flat());
+  response.writeHead(status, phrase, rawOf(headers));
 }

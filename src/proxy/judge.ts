@@ -80,7 +80,7 @@ export async function judge(
 
   // 6. Record
   if (exchange.isOver) throw clientLeft();
-  const findings = await parts.recorder.spend(entry);
+  const findings = await parts.recorder.spend(turn.manifest.workspace, entry);
   if (findings?.every(isYes)) {
     return { kind: findings.some(({ kind }) => kind === 'person') ? 'person' : 'policy', outgoing, payload, entry };
   }

@@ -11,7 +11,7 @@ import { helloFault, holdsFirstRecord, isTls } from './hello.js';
 import { OWN_HOST } from './own-host.js';
 import { answerTo } from './refuse.js';
 import type { Story } from './report.js';
-import { peek } from './sockets.js';
+import { peek, SOCKET_BUFFERS } from './sockets.js';
 import type { Turn } from './turns.js';
 
 const HEAD_TIMEOUT_MS = 60_000;
@@ -209,7 +209,7 @@ export class Listener {
     const choose = ({ protocols }: { protocols: string[] }): string | undefined =>
       HTTP_1.find((protocol) => protocols.includes(protocol)) ??
       cannotRead(`the client offers only ${protocols.includes('h2') ? 'HTTP/2, as gRPC does' : 'other protocols'}`);
-    const options = secureContext && { isServer: true, secureContext, ALPNCallback: choose };
+    const options = secureContext && { isServer: true, secureContext, ALPNCallback: choose, ...SOCKET_BUFFERS };
     const inner = options ? new TLSSocket(socket, options) : socket;
     this.#tunnels.set(inner, { credential: admitted.credential, origin });
     if (refusal) this.#refused.set(inner, refusal);

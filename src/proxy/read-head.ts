@@ -33,6 +33,7 @@ export function readHead({ request, tunnel, kind, hasBody }: Exchange): RequestH
   const headers = pairsOf(request.rawHeaders);
   const hosts = valuesOf(headers, 'host');
   const names = (host: string): boolean => {
+    if (host === hostOf(origin)) return true;
     const named = originOf(origin.scheme, host);
     return named?.hostname === origin.hostname && named.port === origin.port;
   };

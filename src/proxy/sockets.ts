@@ -4,6 +4,8 @@ import { connect, isIP, type LookupFunction, type Socket } from 'node:net';
 import { connect as connectTls, type SecureContext } from 'node:tls';
 import { bare, type Origin } from '../engine/hosts.js';
 
+/** At Node's 16 KiB, a download stops and starts for every TLS record. */
+export const SOCKET_BUFFERS = { highWaterMark: 256 * 1024 };
 export const CONNECT_TIMEOUT_MS = 10_000;
 const MAX_EARLY_BYTES = 64 * 1024;
 

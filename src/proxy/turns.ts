@@ -1,4 +1,4 @@
-import { decodeJwt } from 'jose';
+import { decodeJwt } from 'jose/jwt/decode';
 import { LRUCache } from 'lru-cache';
 import type { Manifest } from '../engine/manifest.js';
 import { type TradeIn, type TurnClaims, turnClaims } from '../engine/protocol.js';

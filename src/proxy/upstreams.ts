@@ -8,7 +8,7 @@ import type { UpstreamProxy } from '../config/egress.js';
 import { guards, type Origin, splitPattern, urlOf } from '../engine/hosts.js';
 import { AddressGuard, type GuardOptions } from './address-guard.js';
 import { CorporateProxy } from './corporate-proxy.js';
-import { CONNECT_TIMEOUT_MS, dialTcp, secure } from './sockets.js';
+import { CONNECT_TIMEOUT_MS, dialTcp, secure, SOCKET_BUFFERS } from './sockets.js';
 
 export interface Egress extends GuardOptions {
   upstreamCas: string[];
@@ -83,6 +83,7 @@ export class Upstreams {
       // Stated, so that NODE_TLS_REJECT_UNAUTHORIZED in the environment cannot switch verification off.
       rejectUnauthorized: true,
       timeout: CONNECT_TIMEOUT_MS,
+      ...SOCKET_BUFFERS,
     });
     return { ...this.#ways(origin, (signal) => dialTcp(origin, signal, lookup)), pool };
   }

@@ -90,9 +90,11 @@ await t.test('two proxies and control, as processes on PostgreSQL', needsPostgre
       ]);
 
       const { sub, proof } = decodeJwt((await fleet.workspace('role').inTurn()).credential);
-      const spend = (sql, given) => sql.query(`select ledger_spend($1, $2, '{"calls":[]}') as findings`, [sub, given]);
-      t.strictSame(await spend(asProxy, 'a guess'), [{ findings: null }]);
-      t.strictSame(await spend(asProxy, proof), [{ findings: [] }]);
+      const spend = (sql, ...given) =>
+        sql.query(`select ledger_spend('role', $1) as findings`, [
+          JSON.stringify(given.map((each) => ({ turn: sub, proof: each, calls: [] }))),
+        ]);
+      t.strictSame(await spend(asProxy, 'a guess', proof), [{ findings: [null, []] }]);
       const underAnOldSnapshot = asProxy.transaction(async (sql) => {
         await sql.script('set transaction isolation level repeatable read');
         await spend(sql, proof);

@@ -276,65 +276,27 @@ begin
   return jsonb_build_object('kind', case when answer.id is null then 'policy' else 'person' end);
 end $$;
 
--- The one transaction between a gated request and its send. Every call gets a yes and a record, or none does.
--- Gives one finding a call, or null if the turn does not stand.
-create function ledger_spend(turn_id text, turn_proof text, request jsonb) returns jsonb
-language plpgsql security definer set search_path = public, pg_temp as $$
+-- Every call of one request gets a yes and a record, or none does. Gives one finding a call. The caller holds the locks.
+create function spend_request(turn turns, request jsonb, locked text[]) returns jsonb language plpgsql as $$
 declare
-  turn turns;
-  call jsonb;
-  moment timestamptz := clock();
   calls jsonb := request->'calls';
-  has_retry_key boolean := calls @? '$[*].retry_key';
-  locked text[];
   findings jsonb := '[]';
 begin
-  -- Under any other level, statements after the lock would still see the totals from before it.
-  if current_setting('transaction_isolation') <> 'read committed' then
-    raise exception 'the ledger needs the read committed isolation level';
-  end if;
-  if current_setting('synchronous_commit') = 'off' then
-    perform set_config('synchronous_commit', 'on', true);
-  end if;
-
-  select t.* into turn from turns t join current_manifests using (workspace, agent_id)
-  where t.id = turn_id and t.proof = turn_proof and t.ended_at is null and moment < t.ends_by
-    and not exists (select from agent_keys k where k.id = t.key_id and k.lapses_at <= moment);
-  if not found then
-    return null;
-  end if;
-
-  -- Retry keys, policies, grants, then vendors, each in order, so that no two requests wait for each other. Nothing is
-  -- read from them here: a statement's snapshot is older than the locks it waits for. Later ones see what came before.
-  if has_retry_key then
-    perform lock_retries(array(select c->>'retry_key' from jsonb_array_elements(calls) c where c ? 'retry_key'));
-  end if;
-  perform from policies p
-  where p.workspace = turn.workspace
-    and p.id = any (array(select c->>'policy_id' from jsonb_array_elements(calls) c))
-  order by p.id for no key update;
-  locked := array(select a.id from jsonb_array_elements(calls) c, answers_for(turn, c, moment) a);
-  if locked <> '{}' then
-    perform from approvals a where a.id = any (locked) order by a.id for no key update;
-  end if;
-
   -- Whatever the proxy says, only the record makes a call a retry.
-  if has_retry_key or calls @? '$[*].retry_of' then
+  if calls @? '$[*] ? (exists(@.retry_key) || exists(@.retry_of))' then
     select jsonb_agg(c || jsonb_build_object('retry_of', first_try(turn, c, clock())) order by place) into calls
     from jsonb_array_elements(calls) with ordinality as each (c, place);
   end if;
 
   begin
     if request ? 'payments' then
-      perform lock_vendors(turn.workspace, array(
-        select c#>>'{rules,vendor}' from jsonb_array_elements(calls) c where c->'rules' ? 'vendor'));
       insert into payments (workspace, vendor, at, amount, currency, minor_units, request_id)
       select turn.workspace, p.vendor, clock(), p.amount, p.currency, p.minor_units, request->>'id'
       from jsonb_populate_recordset(null::payments, request->'payments') p
       where exists (select from jsonb_array_elements(calls) c where c ? 'rules' and c->>'retry_of' is null);
     end if;
-    for call in select * from jsonb_array_elements(calls) loop
-      findings := findings || spend_call(turn, request, call, locked);
+    for place in 0 .. jsonb_array_length(calls) - 1 loop
+      findings := findings || spend_call(turn, request, calls->place, locked);
     end loop;
     if findings @? '$[*] ? (@.kind != "policy" && @.kind != "person")' then
       raise sqlstate 'CS001';
@@ -345,31 +307,99 @@ begin
   return findings;
 end $$;
 
--- Notes how a recorded request ended. The first word counts. If nothing was sent, a person's grant is usable again,
--- and the vendor has not been paid, unless a retry has gone out on this request's yes meanwhile.
-create function ledger_settle(turn_id text, turn_proof text, record_ids text[], ending text, status integer)
-returns void language plpgsql security definer set search_path = public, pg_temp as $$
+-- The one transaction between gated requests and their sends. Those that arrive together share it, and are decided one
+-- after another. Gives each request's findings, or null for one whose turn does not stand.
+-- Each plan is made once, and must hold from an empty table to a full one. Compiling one would cost more than it saves.
+create function ledger_spend(of_workspace text, requests jsonb) returns jsonb
+language plpgsql security definer set search_path = public, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
 declare
-  request text;
+  moment timestamptz := clock();
+  standing turns[];
+  calls jsonb;
+  locked text[];
+  findings jsonb[] := '{}';
 begin
-  select r.request_id into request from records r join turns t on t.id = r.turn_id
-  where r.id = record_ids[1] and t.id = ledger_settle.turn_id and t.proof = turn_proof;
-  if not found then
-    return;
+  -- Under any other level, statements after the lock would still see the totals from before it.
+  if current_setting('transaction_isolation') <> 'read committed' then
+    raise exception 'the ledger needs the read committed isolation level';
+  end if;
+  if current_setting('synchronous_commit') = 'off' then
+    perform set_config('synchronous_commit', 'on', true);
   end if;
 
-  if ending = 'not_sent' then
-    perform lock_retries(array(select retry_key from records where id = any (record_ids) and retry_key is not null));
+  select array_agg(turn order by place),
+    jsonb_path_query_array(jsonb_agg(request->'calls') filter (where (turn).id is not null), '$[*][*]')
+  into standing, calls
+  from jsonb_array_elements(requests) with ordinality as each (request, place)
+  left join lateral (
+    select t as turn from turns t join current_manifests using (workspace, agent_id)
+    where t.id = request->>'turn' and t.proof = request->>'proof' and t.workspace = of_workspace
+      and t.ended_at is null and moment < t.ends_by
+      and not exists (select from agent_keys k where k.id = t.key_id and k.lapses_at <= moment)
+    limit 1) as proven on true;
+
+  -- Retry keys, policies, grants, then vendors, each in order, so that no two transactions wait for each other. Nothing
+  -- is read from them here: a statement's snapshot is older than the locks it waits for. Later ones see what came before.
+  if calls @? '$[*].retry_key' then
+    perform lock_retries(array(select c->>'retry_key' from jsonb_array_elements(calls) c where c ? 'retry_key'));
   end if;
-  insert into outcomes (request_id, outcome, upstream_status) values (request, ending, status) on conflict do nothing;
-  if found and ending = 'not_sent' and not exists (
+  perform from policies p
+  where p.workspace = of_workspace
+    and p.id = any (array(select c->>'policy_id' from jsonb_array_elements(calls) c))
+  order by p.id for no key update;
+  locked := array(
+    select a.id from generate_subscripts(standing, 1) as place, jsonb_array_elements(requests->(place - 1)->'calls') c,
+      lateral (select id from answers_for(standing[place], c, moment) offset 0) a);
+  if locked <> '{}' then
+    perform from approvals a where a.id = any (locked) order by a.id for no key update;
+  end if;
+  if calls @? '$[*].rules.vendor' then
+    perform lock_vendors(of_workspace, array(
+      select c#>>'{rules,vendor}' from jsonb_array_elements(calls) c where c->'rules' ? 'vendor'));
+  end if;
+
+  for place in 1 .. jsonb_array_length(requests) loop
+    findings[place] := case when standing[place].id is not null
+      then spend_request(standing[place], requests->(place - 1), locked) end;
+  end loop;
+  return to_jsonb(findings);
+end $$;
+
+-- Notes how recorded requests ended. The first word counts. If nothing was sent, a person's grant is usable again,
+-- and the vendor has not been paid, unless a retry has gone out on that request's yes meanwhile.
+create function ledger_settle(endings jsonb) returns void
+language plpgsql security definer set search_path = public, pg_temp
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+declare
+  unsent text[];
+begin
+  -- No send waits for this commit, and a crash that loses it leaves the outcome unknown, which is true.
+  perform set_config('synchronous_commit', 'off', true);
+  if endings @? '$[*] ? (@.outcome == "not_sent")' then
+    perform lock_retries(array(
+      select r.retry_key from jsonb_to_recordset(endings) as e (id text, outcome text),
+        lateral (select retry_key from records where request_id = e.id offset 0) r
+      where e.outcome = 'not_sent' and r.retry_key is not null));
+  end if;
+
+  with written as (
+    insert into outcomes (request_id, outcome, upstream_status)
+    select e.id, e.outcome, e.status
+    from jsonb_to_recordset(endings) as e (id text, turn text, proof text, outcome text, status integer)
+    where e.turn = (select turn_id from records where request_id = e.id limit 1)
+      and e.proof = (select proof from turns where id = e.turn)
+    on conflict do nothing returning request_id, outcome)
+  select array_agg(w.request_id) into unsent from written w
+  where w.outcome = 'not_sent' and not exists (
     select from records r join records again on again.retry_key = r.retry_key and again.retry_of = r.id
-    where r.id = any (record_ids))
-  then
-    delete from payments where request_id = request and event_id is null;
+    where r.request_id = w.request_id offset 0);
+
+  if unsent is not null then
+    delete from payments where request_id = any (unsent) and event_id is null;
     update approvals set spent_by = null where id in (
       select a.id from approvals a join records r on r.approval_id = a.id
-      where r.id = any (record_ids) and a.spent_by = request order by a.id for no key update of a);
+      where r.request_id = any (unsent) and a.spent_by = r.request_id order by a.id for no key update of a);
   end if;
 end $$;
 
@@ -379,4 +409,4 @@ language sql stable security definer set search_path = public, pg_temp as 'selec
 revoke execute on function ledger_schema_version from public;
 
 revoke execute on function clock, forbid_change, person, risk_rank, totals_at, used_today, answers_for, use_grant, count_call,
-  apply_rules, commitment_for, lock_retries, first_try, spend_call, ledger_spend, ledger_settle from public;
+  apply_rules, commitment_for, lock_retries, first_try, spend_call, spend_request, ledger_spend, ledger_settle from public;

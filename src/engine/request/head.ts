@@ -33,13 +33,21 @@ export function splitTarget(target: string): Pick<RequestHead, 'path' | 'query'>
 }
 
 export function valuesOf(headers: Header[], lowerCaseName: string): string[] {
-  return headers.filter(([name]) => name.toLowerCase() === lowerCaseName).map(([, value]) => value);
+  // Every request asks this many times over, and most names are ruled out by their length.
+  const values: string[] = [];
+  for (const header of headers) {
+    if (header[0].length === lowerCaseName.length && header[0].toLowerCase() === lowerCaseName) values.push(header[1]);
+  }
+  return values;
 }
 
 /** The items of a comma-separated header, in lower case. */
 export function tokensOf(headers: Header[], lowerCaseName: string): string[] {
-  return valuesOf(headers, lowerCaseName)
-    .flatMap((value) => value.split(','))
+  const values = valuesOf(headers, lowerCaseName);
+  if (values.length === 0) return values;
+  return values
+    .join()
+    .split(',')
     .map((token) => token.trim().toLowerCase())
     .filter((token) => token !== '');
 }
@@ -47,8 +55,8 @@ export function tokensOf(headers: Header[], lowerCaseName: string): string[] {
 /** The headers that are meant for the far side: neither hop-by-hop nor Countersign's own. */
 export function endToEnd(headers: Header[]): Header[] {
   const named = tokensOf(headers, 'connection');
-  return headers.filter(([name]) => {
-    const lower = name.toLowerCase();
+  return headers.filter((header) => {
+    const lower = header[0].toLowerCase();
     if (HOP_BY_HOP.has(lower) || lower.startsWith('countersign-')) return false;
     return ESSENTIAL.has(lower) || !named.includes(lower);
   });

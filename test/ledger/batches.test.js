@@ -1,0 +1,71 @@
+import t from 'tap';
+import { DatabaseError } from '#src/db/database.js';
+import { Batcher } from '#src/ledger/batcher.js';
+import { startCountersign } from '../support/countersign.js';
+import { needsPostgres } from '../support/postgres.js';
+import { deferred } from '../support/waiting.js';
+
+await t.test('a batch whose fate is unknown is never sent again', async (t) => {
+  for (const code of [undefined, '57P01', '08006', 'XX000']) {
+    const sent = [];
+    const batcher = new Batcher(async (items) => {
+      sent.push(items);
+      throw new DatabaseError('gone', code);
+    });
+    t.match(await Promise.allSettled([batcher.add(1), batcher.add(2)]), [
+      { status: 'rejected' },
+      { status: 'rejected' },
+    ]);
+    t.strictSame(sent, [[1, 2]], String(code));
+  }
+});
+
+await t.test('a batch that hangs does not hold up the next', async (t) => {
+  const [begun, stuck] = [deferred(), deferred()];
+  const batcher = new Batcher(async (items) => (items[0] === 'slow' ? (begun.resolve() ?? stuck.promise) : items));
+  const slow = batcher.add('slow');
+  await begun.promise;
+  t.equal(await batcher.add('quick'), 'quick');
+  stuck.resolve(['done']);
+  t.equal(await slow, 'done');
+});
+
+await t.test('requests that share a commit', needsPostgres(), async (t) => {
+  const countersign = await startCountersign(t, { store: 'postgres' });
+  async function together(agents, bodies) {
+    const sockets = await Promise.all(bodies.map((_, index) => agents[index % agents.length].tunnel()));
+    await Promise.all(sockets.map((socket) => agents[0].get('/', { socket })));
+    const replies = await Promise.all(
+      bodies.map((body, index) => agents[0].post('/charges', body, { socket: sockets[index] })),
+    );
+    for (const socket of sockets) socket.destroy();
+    return replies.map(({ status, code, reason }) => reason ?? code ?? status);
+  }
+  const charges = (count) => Array.from({ length: count }, (_, index) => ({ account: `a${index}`, pence: 100 }));
+
+  await t.test('are each decided on their own', async (t) => {
+    const w = await countersign.workspace(t);
+    await w.policy({ per_day: 5 });
+    const [standing, ended] = [await w.inTurn(), await w.inTurn()];
+    await ended.get('/');
+    await w.admin.post(`/v1/turns/${ended.turnId}/end`);
+    const replies = await together([standing, ended], charges(16));
+    t.strictSame(replies.filter((_, index) => index % 2 === 0).toSorted(), [
+      ...Array(5).fill(200),
+      ...Array(3).fill('over_per_day'),
+    ]);
+    t.strictSame(new Set(replies.filter((_, index) => index % 2 === 1)), new Set(['proxy_auth_required']));
+    t.equal((await w.records()).length, 5);
+  });
+
+  await t.test('do not fail for one that the database refuses', async (t) => {
+    const w = await countersign.workspace(t);
+    await w.policy();
+    await countersign.sql.script(
+      `alter table records add constraint unlucky check (bound not like '%"a13"%') not valid`,
+    );
+    const replies = await together([await w.withKey()], charges(16));
+    t.strictSame(replies, Array(16).fill(200).with(13, 'ledger_unavailable'));
+    t.equal((await w.records()).length, 15);
+  });
+});

@@ -1,7 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { spawnOutside } from '../../support/checkout.js';
 import { folderWith } from '../../support/folders.js';
-import { spawnProgram } from '../../support/processes.js';
 
 const quoted = (text) => `'${text.replaceAll("'", `'\\''`)}'`;
 
@@ -33,5 +33,5 @@ export function startContainer(t, image, { entrypoint, command, environment, vol
   ];
   const script = steps.map((step) => step.map(quoted).join(' ')).join(' && ');
   const env = { ...Object.fromEntries(image.Env.map((each) => each.split(/=(.*)/s, 2))), ...environment };
-  return spawnProgram(t, 'unshare', ['--mount', 'sh', '-c', script], { env });
+  return spawnOutside(t, 'unshare', ['--mount', 'sh', '-c', script], { env });
 }

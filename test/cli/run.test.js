@@ -1,6 +1,8 @@
 import { existsSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import t from 'tap';
+import { WebSocketServer } from 'ws';
 import { sweep } from '#src/control/sweep.js';
 import { withKey } from '../support/api.js';
 import { startCountersign } from '../support/countersign.js';
@@ -133,6 +135,16 @@ await t.test('with an API key it needs no file, and leaves none', async (t) => {
   });
   t.equal(countersign.logs.filter((line) => line.workspace === w.name && line.decision === 'ungated').length, 2);
   t.match(await run('csk_wrong'), { code: 1, stderr: /answered 401: This is not a valid API key/ });
+});
+
+await t.test('a WebSocket of ws, which uses no Agent, goes through the proxy', async (t) => {
+  const w = await countersign.workspace(t, { skills: { chat: { gates: {} } } });
+  new WebSocketServer({ server: w.upstream.server }).on('connection', (socket) => socket.send('hello'));
+  const script = `const socket = new (require(process.argv[1]))(process.argv[2]);
+    socket.on('message', (data) => { console.log(String(data)); socket.close(); })`;
+  const command = node(script, createRequire(import.meta.url).resolve('ws'), `wss://${w.upstream.host}/live`);
+  t.has(await behindRun(t, countersign, w, command), { code: 0, stdout: 'hello' });
+  t.ok(countersign.logs.some((line) => line.workspace === w.name && line.status === 101));
 });
 
 await t.test('--direct leaves a host out of the proxy', async (t) => {

@@ -9,7 +9,7 @@ import stream = require('node:stream');
 import tls = require('node:tls');
 import type { Dispatcher } from 'undici';
 
-type Target = tls.ConnectionOptions & { socketPath?: string };
+type Target = tls.ConnectionOptions & { socketPath?: string; headers?: unknown };
 type Connected = (error: Error | null, socket?: net.Socket) => void;
 
 const { env } = process;
@@ -61,7 +61,7 @@ function steerAgents(
   };
 }
 
-/** A client with no Agent of Node's, such as an undici pool or `http2.connect`, gives itself away by offering HTTP. */
+/** Of the clients with no Agent, an undici pool shows that it speaks HTTP by offering it, and `ws` by having headers. */
 function steerOwnConnections(proxy: URL): void {
   const connect = (...args: unknown[]): tls.TLSSocket => {
     const [first, second] = args;
@@ -69,7 +69,8 @@ function steerOwnConnections(proxy: URL): void {
       typeof first === 'object' ? first : { ...(args[2] as Target), port: first, host: second }
     ) as Target;
     const offers = Array.isArray(target?.ALPNProtocols) ? target.ALPNProtocols : [];
-    if (!offers.some((offer) => offer === 'http/1.1' || offer === 'h2') || goesDirect(proxy, target)) {
+    const isHttp = offers.some((offer) => offer === 'http/1.1' || offer === 'h2') || target?.headers !== undefined;
+    if (!isHttp || goesDirect(proxy, target)) {
       return Reflect.apply(connectTls, tls, args) as tls.TLSSocket;
     }
 

@@ -45,6 +45,10 @@ export function readEnvironment(variables: NodeJS.ProcessEnv): Environment {
       ),
     );
   const atLeast = (length: number): z.ZodString => z.string().min(length, `must have at least ${length} characters`);
+  const proxyKey = z
+    .string()
+    .trim()
+    .pipe(atLeast(MIN_PROXY_KEY_LENGTH).regex(/^[!-~]*$/, 'must be ASCII, with no space'));
 
   const environment = {
     databaseUrl: read('DATABASE_URL', z.string().regex(/^postgres(ql)?:\/\//, 'must be a postgres:// URL')),
@@ -58,15 +62,9 @@ export function readEnvironment(variables: NodeJS.ProcessEnv): Environment {
         .trim()
         .regex(/^[\w-]+$/, 'must be a key from POST /v1/keys'),
     ),
-    proxyKey: read(
-      'PROXY_KEY',
-      z
-        .string()
-        .trim()
-        .pipe(atLeast(MIN_PROXY_KEY_LENGTH).regex(/^[!-~]*$/, 'must be ASCII, with no space')),
-    ),
+    proxyKey: read('PROXY_KEY', proxyKey),
     serviceAccountTokenFile: read('SERVICE_ACCOUNT_TOKEN_FILE', z.string()),
-    previousProxyKey: read('PREVIOUS_PROXY_KEY', z.string().trim().pipe(atLeast(MIN_PROXY_KEY_LENGTH))),
+    previousProxyKey: read('PREVIOUS_PROXY_KEY', proxyKey),
     proxyDatabasePassword: read('PROXY_DATABASE_PASSWORD', z.string()),
     upstreamProxyPassword: read('UPSTREAM_PROXY_PASSWORD', z.string().trim()),
     ruleDraftsKey: read(

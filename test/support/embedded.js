@@ -1,11 +1,15 @@
 import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { setFlagsFromString } from 'node:v8';
 import { openEmbedded } from '#src/db/embedded.js';
 import { migrate } from '#src/db/migrate.js';
 import { digestOf } from '#src/engine/digest.js';
 
 const ROOT = fileURLToPath(new URL('../../', import.meta.url));
+
+// A test's store is short-lived: optimising its WebAssembly would take longer than running it.
+setFlagsFromString('--no-wasm-tier-up --no-wasm-dynamic-tiering');
 
 /** A first start takes seconds, so a migrated store is made once for each schema, and copied. */
 export async function copyEmbeddedStore(dataDir) {

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { destination, type DestinationStream, type Logger, pino } from 'pino';
 import { readEnvironment } from '../config/environment.js';
 import { Faults, SetupError } from '../config/faults.js';
@@ -46,6 +47,9 @@ export async function runService(role: Role | 'injector', flags: ServerFlags): P
   const file = findConfiguration(flags.config ?? unpackSidecarFiles(process.env));
   const environment = readEnvironment(process.env);
   const log = await createLog();
+
+  // V8 lets a heap grow fourfold between collections on a machine with much memory, whatever a pod was given.
+  if (role === 'proxy') setFlagsFromString('--heap-growing-percent=40');
 
   const stopping = askedToStop();
   const options = { file, environment, log, metricsListen: metricsListen.data };

@@ -1,5 +1,5 @@
 import { type Cover, needsBody } from './cover.js';
-import { digestOf } from './digest.js';
+import { digest, digestOf } from './digest.js';
 import { type Facts, factsOf } from './facts.js';
 import { urlOf } from './hosts.js';
 import type { CommittedGate } from './manifest.js';
@@ -88,7 +88,7 @@ function unlistedMeeting(committed: CommittedGate, request: ReadRequest): Meetin
 
 function callOf(meeting: Meeting, head: RequestHead): Call {
   const { committed, path, place, size = 1 } = meeting;
-  const { gate, bands } = committed;
+  const { gate, bands, coverage } = committed;
   // A parameter that the body echoes is the path's value again.
   const values = meeting.values().filter(({ name, isBound }) => !(isBound && path.parameters.has(name)));
 
@@ -106,11 +106,20 @@ function callOf(meeting: Meeting, head: RequestHead): Call {
   const keyed = values.toSorted((a, b) => (a.name < b.name ? -1 : Number(a.name > b.name)));
   const identity = keyed.map(({ name, json, at }) => [name, json, at]);
   const unit = gate.identified_by === undefined ? undefined : bound.get(gate.identified_by);
+  const { tested, count, amount, risk } = factsOf(gate, bands, bound, undeclared);
+  // Written out, because V8 is slow to spread two objects into one.
   return {
-    ...committed,
-    ...factsOf(gate, bands, bound, undeclared),
+    gate,
+    bands,
+    coverage,
+    bound,
+    undeclared,
+    tested,
+    count,
+    amount,
+    risk,
     place,
-    key: digestOf([gate.key, head.method, urlOf(head.origin), path.segments, size, identity]),
+    key: digest(JSON.stringify([gate.key, head.method, urlOf(head.origin), path.segments, size, identity])),
     // Null and the empty string name no unit: a grant keyed on them would cover every request that names none.
     unitKey: unit === undefined || unit === 'null' || unit === '""' ? undefined : digestOf([gate.key, unit]),
   };

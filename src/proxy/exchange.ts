@@ -43,6 +43,7 @@ export class Exchange {
   readonly release: () => void;
   #cleanups: (() => void)[] = [];
   #awaitsContinue: boolean;
+  #wasTaken = false;
   readonly #closesAfterBody: boolean;
 
   constructor(
@@ -73,7 +74,12 @@ export class Exchange {
     const { request } = this;
     const hasArrived =
       request.readableLength > 0 && request.readableLength === Number(request.headers['content-length']);
+    this.#wasTaken ||= hasArrived;
     return hasArrived ? (request.read() as Buffer) : undefined;
+  }
+
+  get isBodyRead(): boolean {
+    return this.#wasTaken || this.request.readableEnded;
   }
 
   /** Tells a client that sent `Expect: 100-continue` to send its body. */

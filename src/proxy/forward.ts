@@ -103,7 +103,7 @@ function breakOff(exchange: Exchange): void {
 function outgoing(exchange: Exchange, head: RequestHead, payload: Payload): { headers: Header[]; body: unknown } {
   const parsed = Buffer.isBuffer(payload) ? undefined : payload;
   // Of a push, only the beginning was read. That was put back, and streams with the rest.
-  const held = exchange.request.readableEnded ? payload : undefined;
+  const held = exchange.isBodyRead ? payload : undefined;
   const dropped = parsed ? (held ? ABOUT_A_REWRITTEN_BODY : ABOUT_A_READ_BODY) : ANSWERED_HERE;
   const headers = endToEnd(head.headers).filter((header) => !dropped.has(header[0].toLowerCase()));
   if (parsed) headers.push(['Content-Type', parsed.contentType]);

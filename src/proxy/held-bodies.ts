@@ -4,6 +4,7 @@ import type { Exchange } from './exchange.js';
 import { clientLeft } from './sending.js';
 
 const ARRIVAL_MS = 60_000;
+const NOTHING = Buffer.alloc(0);
 
 /** How many bytes are needed, as far as the first ones tell. */
 type Wanted = (beginning: Buffer) => number;
@@ -24,8 +25,8 @@ export class HeldBodies {
    */
   async hold(exchange: Exchange, wanted: Wanted = () => Infinity): Promise<Buffer> {
     const held = await this.#bodies.get(exchange);
-    if (held && (exchange.request.readableEnded || held.length >= wanted(held))) return held;
-    const body = this.#read(exchange, wanted);
+    if (held && (exchange.isBodyRead || held.length >= wanted(held))) return held;
+    const body = this.#takeAtOnce(exchange, wanted) ?? this.#read(exchange, wanted);
     this.#bodies.set(exchange, body);
     return body;
   }
@@ -33,6 +34,16 @@ export class HeldBodies {
   /** As much of the body as was ever held. */
   of(exchange: Exchange): Promise<Buffer> | undefined {
     return this.#bodies.get(exchange);
+  }
+
+  #takeAtOnce(exchange: Exchange, wanted: Wanted): Promise<Buffer> | undefined {
+    const size = exchange.request.readableLength;
+    const fits = size <= this.limits.gated_body && this.#held + size <= this.limits.gated_bodies_total;
+    const body = fits && wanted(NOTHING) === Infinity ? exchange.takeArrivedBody() : undefined;
+    if (!body) return undefined;
+    this.#held += size;
+    exchange.whenOver(() => (this.#held -= size));
+    return Promise.resolve(body);
   }
 
   #read(exchange: Exchange, wanted: Wanted): Promise<Buffer> {
@@ -43,13 +54,13 @@ export class HeldBodies {
 
     return new Promise((resolve, reject) => {
       const declared = Number(request.headers['content-length'] ?? limit);
-      if (!exchange.hasBody) return resolve(Buffer.alloc(0));
-      let enough = wanted(Buffer.alloc(0));
+      if (!exchange.hasBody) return resolve(NOTHING);
+      let enough = wanted(NOTHING);
       if (Math.min(declared, enough) > limit) return reject(tooLarge());
 
       // One buffer that doubles, and is charged as it does. A declared length costs nothing until its bytes come,
       // and a body sent a byte at a time costs no more than any other.
-      let buffer = Buffer.alloc(0);
+      let buffer: Buffer = NOTHING;
       let length = 0;
       const resize = (size: number): void => {
         this.#held += size - buffer.length;

@@ -1,7 +1,7 @@
 /** How much a large transfer adds to the proxy's memory. docs/networks.md gives the method. Needs Linux. */
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import http from 'node:http';
 import https from 'node:https';
 import { Readable } from 'node:stream';
@@ -11,15 +11,13 @@ import { agentClient } from '../support/agent.js';
 import { startCountersign } from '../support/countersign.js';
 import { startProcess } from '../support/processes.js';
 import { listenUntilEnd, upstreamAuthority } from '../support/upstream.js';
+import { megabytes, run, tearDown } from './rig/machine.js';
 
 const TARGET_MB = 50;
 const BLOCK = Buffer.alloc(1 << 20, 'x');
 const BLOCKS = 1024;
 const STALL_MS = 1000;
 const PROXY_KEY = 'the-key-of-the-memory-benchmark';
-
-const teardowns = [];
-const run = { teardown: (step) => teardowns.unshift(step) };
 
 const blocks = (count) => Readable.from(Array.from({ length: count }, () => BLOCK));
 
@@ -42,11 +40,6 @@ async function upAndDown(agent, host, isSecure, count) {
   const [[response]] = await Promise.all([once(request, 'response'), pipeline(blocks(count), request)]);
   assert.equal(await countBytes(response), count * BLOCK.length);
   socket.destroy();
-}
-
-function megabytes(pid, field) {
-  const [, kibibytes] = new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'));
-  return (Number(kibibytes) * 1024) / 1e6;
 }
 
 try {
@@ -81,5 +74,5 @@ try {
     if (added >= TARGET_MB) process.exitCode = 1;
   }
 } finally {
-  for (const step of teardowns) await step();
+  await tearDown();
 }

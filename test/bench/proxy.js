@@ -63,7 +63,10 @@ try {
   leaveProxyCore();
   console.log(`${hardware()}. The median of ${pace.rounds} rounds of ${pace.seconds} s (lowest to highest).`);
   const host = await startNginx();
-  const deployment = await startDeployment(host, { one: 1, ...(parts.includes('scale') && { fresh: 1, deep: 1, many: GATES }) });
+  const deployment = await startDeployment(host, {
+    one: 1,
+    ...(parts.includes('scale') && { fresh: 1, deep: 1, many: GATES }),
+  });
   const proxy = await deployment.startProxy();
   const ours = async (workspace, acts) => ({
     proxy: { ...proxy, credential: await deployment.keyFor(workspace) },

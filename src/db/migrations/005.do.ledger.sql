@@ -113,8 +113,10 @@ language plpgsql as $$
 declare
   -- A list that one gate reads as a whole has an effect for each of its items.
   effects integer := greatest(1, (meters->>'count')::integer);
+  added jsonb := jsonb_path_query_array(meters || jsonb_build_object('count', effects), '$.keyvalue()');
   before_day jsonb;
-  cap record;
+  cap jsonb;
+  meter text;
   used numeric;
 begin
   select r.at, r.totals into stamp, new_totals
@@ -124,23 +126,29 @@ begin
   stamp := greatest(clock(), stamp);
   before_day := totals_at(commitment.policy_id, stamp - interval '24 hours');
 
-  select coalesce(new_totals, '{}')
-    || jsonb_object_agg(key, coalesce((new_totals->>key)::numeric, 0) + abs(value::numeric))
-  into new_totals from jsonb_each_text(meters || jsonb_build_object('count', effects));
+  -- Loops over plain expressions, which cost a tenth of what a query over the same JSON does.
+  new_totals := coalesce(new_totals, '{}');
+  for place in 0 .. jsonb_array_length(added) - 1 loop
+    meter := added->place->>'key';
+    new_totals := new_totals || jsonb_build_object(
+      meter, coalesce((new_totals->>meter)::numeric, 0) + abs((added->place->>'value')::numeric));
+  end loop;
   new_turn_count := effects + coalesce((
     select r.turn_count from records r
     where r.turn_id = turn.id and r.policy_id = commitment.policy_id and r.retry_of is null
     order by r.seq desc limit 1), 0);
 
-  for cap in select * from jsonb_to_recordset(commitment.caps) as (reason text, meter text, max numeric) loop
+  for place in 0 .. jsonb_array_length(commitment.caps) - 1 loop
+    cap := commitment.caps->place;
+    meter := cap->>'meter';
     used := case
-      when cap.reason = 'over_per_turn' then new_turn_count
-      when cap.meter = 'count' or meters ? cap.meter
-        then (new_totals->>cap.meter)::numeric - coalesce((before_day->>cap.meter)::numeric, 0)
+      when cap->>'reason' = 'over_per_turn' then new_turn_count
+      when meter = 'count' or meters ? meter
+        then (new_totals->>meter)::numeric - coalesce((before_day->>meter)::numeric, 0)
     end;
     -- Written so that a call which cannot be counted, and so gives null, finds no room.
-    if (used <= cap.max) is not true then
-      reason := cap.reason;
+    if (used <= (cap->>'max')::numeric) is not true then
+      reason := cap->>'reason';
       return;
     end if;
   end loop;
@@ -157,12 +165,6 @@ declare
   is_denied boolean := false;
 begin
   flags := call->'flags';
-  -- A bundle holds from the moment that it is published, whatever manifest a proxy still has.
-  if call#>>'{rules,version}' is distinct from (select rules_version from workspaces where name = turn.workspace) then
-    stop := '{"kind": "stale"}';
-    return;
-  end if;
-
   for rule in select * from jsonb_to_recordset(call#>'{rules,windows}')
     as (id text, key text, severity text, days integer, count integer, usd numeric)
   loop
@@ -215,14 +217,14 @@ declare
   moment timestamptz := clock();
   answer approvals;
   commitment commitments;
-  reason text;
   totals jsonb;
   turn_count integer;
   ruled record;
+  counted record;
   original records;
 begin
-  if call ? 'rules' then
-    select * into ruled from apply_rules(turn, call, moment);
+  if call#>'{rules,windows}' <> '[]' then
+    ruled := apply_rules(turn, call, moment);
     if ruled.stop is not null then
       return ruled.stop;
     end if;
@@ -259,10 +261,13 @@ begin
     if not found then
       return jsonb_build_object('kind', 'unsatisfied', 'reason', 'policy_withdrawn');
     end if;
-    select * into reason, moment, totals, turn_count from count_call(commitment, turn, call->'meters');
-    if reason is not null then
-      return jsonb_build_object('kind', 'unsatisfied', 'reason', reason);
+    counted := count_call(commitment, turn, call->'meters');
+    if counted.reason is not null then
+      return jsonb_build_object('kind', 'unsatisfied', 'reason', counted.reason);
     end if;
+    moment := counted.stamp;
+    totals := counted.new_totals;
+    turn_count := counted.new_turn_count;
   end if;
 
   insert into records (id, request_id, at, workspace, agent_id, turn_id, session_id, gate_key, requires,
@@ -277,7 +282,8 @@ begin
 end $$;
 
 -- Every call of one request gets a yes and a record, or none does. Gives one finding a call. The caller holds the locks.
-create function spend_request(turn turns, request jsonb, locked text[]) returns jsonb language plpgsql as $$
+create function spend_request(turn turns, request jsonb, locked text[], active_rules text) returns jsonb
+language plpgsql as $$
 declare
   calls jsonb := request->'calls';
   findings jsonb := '[]';
@@ -296,7 +302,10 @@ begin
       where exists (select from jsonb_array_elements(calls) c where c ? 'rules' and c->>'retry_of' is null);
     end if;
     for place in 0 .. jsonb_array_length(calls) - 1 loop
-      findings := findings || spend_call(turn, request, calls->place, locked);
+      findings := findings || case
+        -- A bundle holds from the moment that it is published, whatever manifest a proxy still has.
+        when calls->place ? 'rules' and calls->place#>>'{rules,version}' is distinct from active_rules then '{"kind": "stale"}'
+        else spend_call(turn, request, calls->place, locked) end;
     end loop;
     if findings @? '$[*] ? (@.kind != "policy" && @.kind != "person")' then
       raise sqlstate 'CS001';
@@ -318,6 +327,7 @@ declare
   standing turns[];
   calls jsonb;
   locked text[];
+  active_rules text;
   findings jsonb[] := '{}';
 begin
   -- Under any other level, statements after the lock would still see the totals from before it.
@@ -359,9 +369,10 @@ begin
       select c#>>'{rules,vendor}' from jsonb_array_elements(calls) c where c->'rules' ? 'vendor'));
   end if;
 
+  select rules_version into active_rules from workspaces where name = of_workspace;
   for place in 1 .. jsonb_array_length(requests) loop
     findings[place] := case when standing[place].id is not null
-      then spend_request(standing[place], requests->(place - 1), locked) end;
+      then spend_request(standing[place], requests->(place - 1), locked, active_rules) end;
   end loop;
   return to_jsonb(findings);
 end $$;

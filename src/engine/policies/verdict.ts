@@ -46,7 +46,7 @@ export function objectionTo(gate: Gate, facts: Facts, commitment: Commitment, no
 }
 
 function firstObjection(gate: Gate, facts: Facts, commitment: Commitment, now: Date): Objection | undefined {
-  if (!(now < new Date(commitment.expires_at))) {
+  if (!(now.getTime() < Date.parse(commitment.expires_at))) {
     return { reason: 'policy_withdrawn', why: `the policy expired at ${commitment.expires_at}` };
   }
   if (facts.undeclared.size > 0) return { reason: 'undeclared_field', why: REASON_IN_WORDS.undeclared_field };

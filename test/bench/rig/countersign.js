@@ -1,4 +1,5 @@
 /** Countersign as it is deployed: control, and a proxy apart from it on its own database role. */
+import { rmSync } from 'node:fs';
 import { openPostgres } from '#src/db/postgres.js';
 import { signIn } from '../../support/api.js';
 import { ADMIN, ADMIN_VARIABLES, operatorFiles } from '../../support/deployment.js';
@@ -52,6 +53,8 @@ export async function startDeployment(host, sizes) {
         daily_totals: { GBP: ROOM * 1000 },
         mode: 'on',
       }),
+
+    forgetAuthority: () => rmSync(files.dataDir, { recursive: true, force: true }),
 
     async startProxy(nodeFlags = []) {
       const server = await startServer([process.execPath, ...nodeFlags, BIN, 'proxy', '--config', files.file], {

@@ -35,8 +35,9 @@ export function converse(socket, next) {
     const send = () => {
       const request = next();
       if (request) socket.write(request);
-      else resolve(socket.off('data', read));
+      else resolve(socket.off('data', read).off('close', closed));
     };
+    const closed = () => reject(new Error('the proxy closed a connection'));
     const read = (bytes) => {
       text += bytes.toString('latin1');
       if (!text.startsWith('HTTP/1.1 200')) return reject(new Error(`unexpected answer: ${text}`));
@@ -44,9 +45,9 @@ export function converse(socket, next) {
       text = '';
       send();
     };
-    socket.on('data', read).on('error', reject);
-    socket.on('close', () => reject(new Error('the proxy closed a connection')));
-    send();
+    socket.on('data', read).on('error', reject).on('close', closed);
+    if (socket.destroyed) closed();
+    else send();
   });
 }
 
@@ -54,7 +55,11 @@ export function converse(socket, next) {
 async function metered(proxy, work) {
   const [cpu, start] = [cpuMs(proxy.pid), performance.now()];
   const units = await work();
-  return { units, rate: (units * 1000) / (performance.now() - start), cpuUs: ((cpuMs(proxy.pid) - cpu) * 1000) / units };
+  return {
+    units,
+    rate: (units * 1000) / (performance.now() - start),
+    cpuUs: ((cpuMs(proxy.pid) - cpu) * 1000) / units,
+  };
 }
 
 const inParallel = (work) => Promise.all(Array.from({ length: CONNECTIONS }, work));

@@ -14,7 +14,9 @@ export async function compare(title, columns, contenders, measure, { rounds, sec
     }
   }
 
-  console.log(`\n| ${[title, ...Object.values(columns)].join(' | ')} |\n|${'---|'.repeat(Object.keys(columns).length + 1)}`);
+  console.log(
+    `\n| ${[title, ...Object.values(columns)].join(' | ')} |\n|${'---|'.repeat(Object.keys(columns).length + 1)}`,
+  );
   const medians = {};
   for (const [name, all] of Object.entries(results)) {
     medians[name] = {};

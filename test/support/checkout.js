@@ -9,13 +9,12 @@ export const CHECKOUT = fileURLToPath(new URL('../../', import.meta.url));
 /** What `npm start` leaves in a checkout. It must reach neither the package nor the image. */
 export const LEFT_BEHIND = 'config/.countersign/ca-key.pem';
 
-/** The test runner adds NODE_OPTIONS to whatever a test spawns, which would load its hooks from this checkout. */
-export const spawnOutside = (t, program, args, options) =>
-  spawnProgram(t, 'env', ['-u', 'NODE_OPTIONS', program, ...args], options);
-
 /** Runs a build tool with the caller's variables, which say how to reach registries. Throws unless it succeeds. */
 export async function runTool(t, program, args, { cwd } = {}) {
-  const { code, stdout, stderr } = await spawnOutside(t, program, args, { cwd, env: process.env }).exited;
+  const { code, stdout, stderr } = await spawnProgram(t, program, args, {
+    cwd,
+    env: { ...process.env, NODE_OPTIONS: undefined },
+  }).exited;
   if (code !== 0) throw new Error(`${program} ${args.join(' ')} failed:\n${`${stdout}\n${stderr}`.slice(-4000)}`);
   return stdout;
 }

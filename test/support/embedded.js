@@ -5,11 +5,11 @@ import { setFlagsFromString } from 'node:v8';
 import { openEmbedded } from '#src/db/embedded.js';
 import { migrate } from '#src/db/migrate.js';
 import { digestOf } from '#src/engine/digest.js';
+import { BRIEF_RUN } from './processes.js';
 
 const ROOT = fileURLToPath(new URL('../../', import.meta.url));
 
-// A test's store is short-lived: optimising its WebAssembly would take longer than running it.
-setFlagsFromString('--no-wasm-tier-up --no-wasm-dynamic-tiering');
+setFlagsFromString(BRIEF_RUN.join(' '));
 
 /** A first start takes seconds, so a migrated store is made once for each schema, and copied. */
 export async function copyEmbeddedStore(dataDir) {

@@ -6,9 +6,14 @@ import { eventually } from './waiting.js';
 
 export const BIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 
+/** A test's embedded store is short-lived: optimising its WebAssembly would take longer than running it. */
+export const BRIEF_RUN = ['--no-wasm-tier-up', '--no-wasm-dynamic-tiering'];
+
 /** Runs any program with no variable of the caller's but PATH, and kills it if it outlives the test. */
 export function spawnProgram(t, program, args, { env = {}, cwd } = {}) {
-  const child = spawn(program, args, {
+  // The test runner adds NODE_OPTIONS to whatever a test spawns, which would load its hooks from this checkout.
+  const own = env.NODE_OPTIONS === undefined ? [] : [`NODE_OPTIONS=${env.NODE_OPTIONS}`];
+  const child = spawn('/usr/bin/env', ['-u', 'NODE_OPTIONS', ...own, program, ...args], {
     cwd,
     env: { PATH: process.env.PATH, ...env },
     stdio: ['ignore', 'pipe', 'pipe'],
@@ -28,11 +33,12 @@ export function spawnProgram(t, program, args, { env = {}, cwd } = {}) {
 }
 
 /** Runs `countersign ARGS` to its end. */
-export const runCommand = (t, args, options) => spawnProgram(t, process.execPath, [BIN, ...args], options).exited;
+export const runCommand = (t, args, options) =>
+  spawnProgram(t, process.execPath, [...BRIEF_RUN, BIN, ...args], options).exited;
 
 /** Starts `countersign serve`, `proxy` or `control`, and waits for its ready line. */
 export async function startProcess(t, command, file, env = {}) {
-  const running = spawnProgram(t, process.execPath, [BIN, command, '--config', file], { env });
+  const running = spawnProgram(t, process.execPath, [...BRIEF_RUN, BIN, command, '--config', file], { env });
   running.logs = () => running.lines.map((line) => JSON.parse(line));
   running.logged = (msg) =>
     eventually(`${command} logs "${msg}"`, () => {

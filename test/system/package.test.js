@@ -1,8 +1,9 @@
 import { cpSync, existsSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { CHECKOUT, copyCheckout, LEFT_BEHIND, runTool, spawnOutside } from '../support/checkout.js';
+import { CHECKOUT, copyCheckout, LEFT_BEHIND, runTool } from '../support/checkout.js';
 import { folderWith } from '../support/folders.js';
+import { spawnProgram } from '../support/processes.js';
 import { eventually } from '../support/waiting.js';
 
 const timeout = 900_000;
@@ -13,7 +14,7 @@ const INSTALL = ['install', '--prefer-offline', '--no-audit', '--no-fund'];
 /** What a new user does with the installed command, in an empty folder. */
 async function works(t, bin, installed) {
   const cwd = folderWith();
-  const start = (...args) => spawnOutside(t, bin, args, { cwd });
+  const start = (...args) => spawnProgram(t, bin, args, { cwd });
   t.notOk(existsSync(join(installed, LEFT_BEHIND)), 'no key from the checkout is packed');
 
   const { code, stdout, stderr } = await start('demo', '--exit').exited;

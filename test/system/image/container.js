@@ -1,6 +1,6 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { spawnOutside } from '../../support/checkout.js';
+import { spawnProgram } from '../../support/processes.js';
 import { folderWith } from '../../support/folders.js';
 
 const quoted = (text) => `'${text.replaceAll("'", `'\\''`)}'`;
@@ -33,5 +33,5 @@ export function startContainer(t, image, { entrypoint, command, environment, vol
   ];
   const script = steps.map((step) => step.map(quoted).join(' ')).join(' && ');
   const env = { ...Object.fromEntries(image.Env.map((each) => each.split(/=(.*)/s, 2))), ...environment };
-  return spawnOutside(t, 'unshare', ['--mount', 'sh', '-c', script], { env });
+  return spawnProgram(t, 'unshare', ['--mount', 'sh', '-c', script], { env });
 }

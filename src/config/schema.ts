@@ -45,6 +45,12 @@ const webUrl = z
   .url({ protocol: /^https?$/, error: 'must be an http or https URL' })
   .transform((url) => url.replace(/(?<!\/)\/+$/, ''));
 
+/** The console's pages, its assets and the API are all addressed from the root. */
+const publicUrl = webUrl.refine(
+  (url) => !/^https?:\/\/.*[/\\?#@]/i.test(url),
+  'must be a scheme and a host alone, such as https://approvals.example.com; the console cannot be served under a path',
+);
+
 /** A heading with nothing under it, as when its lines are commented out, takes the defaults. */
 function section<Schema extends z.ZodType>(schema: Schema): z.ZodType<z.output<Schema>> {
   return z.preprocess((value) => value ?? {}, schema).prefault({});
@@ -145,7 +151,7 @@ export const settingsSchema = strict({
   secrets_dir: z.string().min(1).optional(),
   skills_dir: z.string().min(1).optional(),
   proxy: section(strict({ listen: listenAddress.prefault('127.0.0.1:7480') })),
-  control: section(strict({ listen: listenAddress.prefault('127.0.0.1:7481'), public_url: webUrl.optional() })),
+  control: section(strict({ listen: listenAddress.prefault('127.0.0.1:7481'), public_url: publicUrl.optional() })),
   metrics: section(strict({ listen: listenAddress.prefault('127.0.0.1:7482') })),
   auto_approve_max_risk: word(CEILINGS).default('none'),
   approve_new_hosts: z.boolean().default(false),

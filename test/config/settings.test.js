@@ -93,6 +93,10 @@ await t.test('a bad value is a fault on its own line', async (t) => {
   faultyAt(t, [
     ['proxy:\n  listen: 7480', '2: proxy.listen: must be an address and a port'],
     ['proxy:\n  listen: localhost:65536', '2: proxy.listen: must be an address and a port'],
+    ...['/approvals', '/approvals/', '?a=1', '/#a'].map((rest) => [
+      `control:\n  public_url: https://a.example${rest}`,
+      '2: control.public_url: must be a scheme and a host alone, such as https://approvals.example.com; the console cannot be served under a path',
+    ]),
     ['control:\n  public_url: ftp://a.example', '2: control.public_url: must be an http or https URL'],
     ['auto_approve_max_risk: all', '1: auto_approve_max_risk: must be one of none, low, medium, high'],
     ['turns:\n  roll_after: soon', '2: turns.roll_after: must be a duration'],

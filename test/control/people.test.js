@@ -97,6 +97,16 @@ await t.test("a write from another site's origin is refused", async (t) => {
   t.equal((await write({ origin: control })).status, 201);
 });
 
+await t.test('an invitation that has run out says so, until a new one replaces it', async (t) => {
+  const w = await countersign.workspace(t);
+  const late = { email: 'late@example.com', name: 'L', role_ids: ['approver'] };
+  const invitation = await w.admin.post('/v1/people', late);
+  await countersign.sql.query('update invitations set expires_at = clock() where person_id = $1', [invitation.id]);
+  t.equal((await w.admin.get(`/v1/people/${invitation.id}`)).status, 'invitation_expired');
+  t.equal((await accept(invitation, 'chosen too late')).status, 404);
+  t.equal((await w.admin.post('/v1/people', late)).status, 'invited');
+});
+
 await t.test('an invitation lets a new person choose a password, once', async (t) => {
   const w = await countersign.workspace(t);
   const invitation = await w.admin.post('/v1/people', {

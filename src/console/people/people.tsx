@@ -47,5 +47,6 @@ export function People(): ReactNode {
 
 export function Standing({ of: { status, from_groups } }: { of: Member }): ReactNode {
   if (status === 'invited') return <Badge tone="warning">Invited</Badge>;
+  if (status === 'invitation_expired') return <Badge tone="bad">Invitation expired</Badge>;
   return from_groups ? <Badge tone="info">Single sign-on</Badge> : <Badge tone="good">Active</Badge>;
 }

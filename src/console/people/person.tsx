@@ -1,5 +1,6 @@
 import type { ReactNode } from 'react';
 import { useParams } from 'react-router';
+import { reveal } from '../../engine/hidden-characters.js';
 import { api, at } from '../api/client.js';
 import { useAction, useAll, useGet } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
@@ -22,7 +23,7 @@ export function PersonPage(): ReactNode {
     </div>
   );
   return (
-    <Page title={person.data?.name ?? 'A person'} lead={lead} back={['/people', 'People']} narrow>
+    <Page title={reveal(person.data?.name ?? 'A person')} lead={lead} back={['/people', 'People']} narrow>
       <Loaded from={person}>
         {(member) => <Loaded from={roles}>{(all) => <Person member={member} roles={all} />}</Loaded>}
       </Loaded>
@@ -48,7 +49,7 @@ function Person({ member, roles }: { member: Member; roles: Role[] }): ReactNode
       <ForManagers>
         {can(...held) ? (
           <>
-            {status === 'invited' && <NewLink member={member} />}
+            {status !== 'active' && <NewLink member={member} />}
             <Removal
               name={email}
               label="Their e-mail address"
@@ -66,7 +67,7 @@ function Person({ member, roles }: { member: Member; roles: Role[] }): ReactNode
 }
 
 function effectOfRemoving({ status, from_groups }: Member): string {
-  if (status === 'invited') return 'The invitation is withdrawn, and its link stops working.';
+  if (status !== 'active') return 'The invitation is withdrawn, and its link stops working.';
   const effect = 'Their access ends at once, and the policies that they set lapse. Their answers stay in the record.';
   return from_groups ? `${effect} Take them out of their groups too, or their next sign-in brings them back.` : effect;
 }

@@ -15,7 +15,7 @@ import { hashPassword, newPassword } from './passwords.js';
 
 export const memberView = personView.extend({
   role_ids: z.array(z.string()),
-  status: z.enum(['active', 'invited']),
+  status: z.enum(['active', 'invited', 'invitation_expired']),
   from_groups: z.boolean().describe('The roles come from groups, at each single sign-on, and cannot be set here.'),
 });
 type Member = z.infer<typeof memberView>;
@@ -24,7 +24,8 @@ const roleIds = z.array(z.string()).min(1, 'must name at least one role');
 
 const MEMBERS = `
   select p.id, p.email, m.name, coalesce(i.role_ids, m.role_ids) as role_ids,
-    case when m.role_ids = '{}' then 'invited' else 'active' end as status, m.from_groups, m.seq
+    case when m.role_ids <> '{}' then 'active' when i.expires_at > clock() then 'invited'
+      else 'invitation_expired' end as status, m.from_groups, m.seq
   from members m join people p on p.id = m.person_id left join invitations i using (workspace, person_id)
   where m.workspace = $1 and (m.role_ids <> '{}' or i.person_id is not null)`;
 

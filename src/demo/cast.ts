@@ -24,14 +24,14 @@ export function sampleAgent(proxyUrl: string, ca: string, host: string): SampleA
   };
 }
 
-export type Person = <Answer>(method: 'GET' | 'POST', path: string, json?: unknown) => Promise<Answer>;
+export type Person = <Answer>(method: 'GET' | 'POST' | 'PUT', path: string, json?: unknown) => Promise<Answer>;
 
 export async function signIn(link: string): Promise<Person> {
   const dispatcher = new Agent();
   const signedIn = await request(link, { dispatcher });
   await signedIn.body.dump();
   const headers = { cookie: String(signedIn.headers['set-cookie']).split(';')[0], 'content-type': 'application/json' };
-  return async <Answer>(method: 'GET' | 'POST', path: string, json?: unknown) => {
+  return async <Answer>(method: string, path: string, json?: unknown) => {
     const { statusCode, body } = await request(new URL(path, link), {
       dispatcher,
       method,

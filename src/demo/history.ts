@@ -16,6 +16,30 @@ const CARD_PAYMENTS = [
   { vendor: 'Lucky Example Casino', amount: 15_000, currency: 'EUR', mcc: '7995', country: 'MT' },
 ];
 
+const INVOICES_SKILL = {
+  'SKILL.md': `---
+name: invoices
+description: A sample invoicing API, which the demo never calls.
+hosts: [invoices.example.com]
+---
+`,
+  'collect.md': `---
+approval:
+  requires: charge
+  matches: POST /invoices/{invoice}/collect
+  binds: [invoice, amount_pence]
+  free: []
+  numbers: [amount_pence]
+  risk: high
+  auto: allowed
+  amount: { field: amount_pence, currency: GBP, minor_units: 2 }
+  bands: { low: 5000, medium: 20000 }
+---
+
+Takes what is owed on an invoice from the customer's saved card.
+`,
+};
+
 /** All of it really happens, through the proxy and the API. Only the store's clock is set back. */
 export async function liveTwoWeeks(scene: Scene): Promise<void> {
   for (let daysAgo = DAYS; daysAgo >= 0; daysAgo--) {
@@ -38,6 +62,7 @@ export async function liveTwoWeeks(scene: Scene): Promise<void> {
 }
 
 async function setUp(person: Person): Promise<void> {
+  await person('POST', '/v1/agents', { id: 'subscriptions', skills: ['payments'] });
   const subscriptions = { agent_id: 'subscriptions', daily_totals: { GBP: 25_000 }, mode: 'on' };
   await person('POST', '/v1/approval-policies', { ...POLICY, ...subscriptions });
   await person('POST', '/v1/approval-policies', { ...POLICY, agent_id: 'support', daily_totals: { GBP: 10_000 } });
@@ -61,6 +86,9 @@ async function leaveSomeWaiting(person: Person, support: SampleAgent): Promise<v
     name: 'Sample approver',
     role_ids: ['approver'],
   });
+  // A second way to charge, which the agent's policy has not been accepted for.
+  await person('POST', '/v1/skills', { files: INVOICES_SKILL });
+  await person('PUT', '/v1/agents/subscriptions', { skills: ['payments', 'invoices'] });
   await person('POST', '/v1/policy-proposals', {
     policy: { ...POLICY, agent_id: 'support', conditions: [{ field: 'amount_pence', op: '<=', value: 3000 }] },
     why: 'Every charge of up to £30 by support was approved in the last two weeks.',

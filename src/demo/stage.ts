@@ -21,7 +21,7 @@ export function setStage(folder: string, api: PaymentsApi): string {
     metrics: { listen },
     auto_approve_max_risk: 'low',
     egress: { allow_private: ['127.0.0.1/32'], ca_files: ['payments-ca.pem'] },
-    workspaces: { main: { agents: { billing: agent, subscriptions: agent, support: agent } } },
+    workspaces: { main: { agents: { billing: agent, support: agent } } },
   };
   const file = join(folder, 'countersign.yaml');
   writeFileSync(file, stringify(settings, { aliasDuplicateObjects: false }));

@@ -74,7 +74,11 @@ await t.test(
     t.equal(await balance(), STORY + 9900 + 500, 'the API received those two charges and no other');
 
     const kinds = new Set((await person('GET', '/v1/queue')).items.map(({ kind }) => kind));
-    t.strictSame(kinds, new Set(['approval', 'event', 'proposal']), 'the history leaves each kind of item waiting');
+    t.strictSame(
+      kinds,
+      new Set(['approval', 'event', 'proposal', 'waiting_gates']),
+      'the history leaves each kind of item waiting',
+    );
     const days = (await person('GET', '/v1/records/daily?days=14')).items.filter(({ policy }) => policy > 0);
     t.ok(days.length >= 13, 'and two weeks for the chart');
 

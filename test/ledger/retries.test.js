@@ -44,7 +44,8 @@ await onEachStore(t, async (t, countersign) => {
     t.equal((await send({ 'Idempotency-Key': 'k2' })).status, 200);
     t.equal((await send({ 'Idempotency-Key': 'k3' })).reason, 'over_per_turn');
     t.equal((await send()).status, 200, 'and needs no room');
-    const { items } = await w.admin.get('/v1/records/daily');
+    const { items, total } = await w.admin.get('/v1/records/daily');
+    t.has(total, { person: 0, policy: 2 }, 'five records, of two requests');
     t.strictSame(JSON.stringify(items).match(/£[\d.]+/g), ['£2.00']);
   });
 

@@ -159,6 +159,22 @@ await t.test('the record', needsBrowser(), async (t) => {
     await checkPage(t, page, 'record-of-a-person');
   });
 
+  await t.test('a retry is marked, leads to its first try, and is not counted in the chart', async (t) => {
+    const charge = { ...CHARGE, idempotency: 'header:Idempotency-Key' };
+    const w = await countersign.workspace(t, { skills: { payments: { gates: { charge } } } });
+    await w.policy();
+    const agent = await w.withKey();
+    const send = () => agent.post('/charges', { account: 'a', pence: 100 }, { headers: { 'Idempotency-Key': 'k' } });
+    t.strictSame([(await send()).status, (await send()).status], [200, 200]);
+    const [retry] = await w.records();
+    const page = await open(t, w, '/record');
+    await shows(t, page, /^1 by a policy/);
+    await shows(t, rowsOf(page).first(), 'Retry');
+    t.notMatch(await rowsOf(page).last().innerText(), 'Retry');
+    await rowsOf(page).first().getByRole('link').click();
+    t.equal(await link(page, 'the first try').getAttribute('href'), `/record/${retry.retry_of}`);
+  });
+
   await t.test('an empty record says what to do, and is never shown in place of a failure', async (t) => {
     const w = await countersign.workspace(t);
     const page = await open(t, w, '/record');

@@ -20,13 +20,14 @@ export function Via({ via }: Pick<Recorded, 'via'>): ReactNode {
 }
 
 /** What went as it should is quiet, so that the rest stands out in a long list. */
-export function Outcome({ of: { outcome, upstream_status, dispute } }: { of: Recorded }): ReactNode {
+export function Outcome({ of: { outcome, upstream_status, dispute, retry_of } }: { of: Recorded }): ReactNode {
   const hasFailed = (upstream_status ?? 0) >= 400;
   return (
     <span className="row">
       {outcome === 'sent' && (hasFailed ? <Badge tone="warning">Sent, got {upstream_status}</Badge> : 'Sent')}
       {outcome === 'not_sent' && <Badge>Not sent</Badge>}
       {outcome === 'unknown' && <Badge tone="warning">Outcome unknown</Badge>}
+      {retry_of && <Badge tone="info">Retry</Badge>}
       {dispute && <Badge tone="bad">Disputed</Badge>}
     </span>
   );

@@ -7,7 +7,7 @@ import { useAll, useGet } from '../api/hooks.js';
 import type { View } from '../api/wire.js';
 import { PolicyBadge } from '../components/badge.js';
 import { Loaded } from '../components/loaded.js';
-import { Card, Page } from '../components/page.js';
+import { Card, Notice, Page } from '../components/page.js';
 import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
 import { Facts, Values } from '../components/values.js';
@@ -48,7 +48,7 @@ export function RecordPage(): ReactNode {
 
 type Props = { record: Recorded };
 
-function Request({ record: { method, host, path, bound, outcome, upstream_status } }: Props): ReactNode {
+function Request({ record: { method, host, path, bound, outcome, upstream_status, retry_of } }: Props): ReactNode {
   const ending = {
     sent: `It was sent, and the API answered ${upstream_status}.`,
     not_sent: 'It was approved but never left, so nothing was spent.',
@@ -60,6 +60,12 @@ function Request({ record: { method, host, path, bound, outcome, upstream_status
         <Untrusted text={`${method} ${host}${path}`} />
       </code>
       <Values bound={bound} />
+      {retry_of && (
+        <Notice title="This is a retry">
+          It repeats <Link to={`/record/${retry_of}`}>the first try</Link> under the same idempotency key, and adds to
+          no count or total.
+        </Notice>
+      )}
     </Card>
   );
 }
@@ -71,16 +77,20 @@ function PersonsYes({ record: { by, approval_id } }: Props): ReactNode {
   return (
     <Card title="A person said yes" actions={<Link to={`/approvals/${approval_id}`}>See the approval</Link>}>
       <Loaded from={approval}>
-        {({ answered_at, note, why, extent, covers }) => (
-          <Facts
-            of={{
-              'Approved by': <Untrusted text={`${by.name} (${by.email})`} />,
-              When: answered_at && <Time at={answered_at} />,
-              'It covered': extent === 'unit' && covers ? <Untrusted text={covers} /> : extent && EXTENTS[extent],
-              Note: note ? <Untrusted text={note} /> : null,
-              'Asked because': why,
-            }}
-          />
+        {({ answered_at, note, why, extent, covers, undeclared }) => (
+          <>
+            <Facts
+              of={{
+                'Approved by': <Untrusted text={`${by.name} (${by.email})`} />,
+                When: answered_at && <Time at={answered_at} />,
+                'It covered': extent === 'unit' && covers ? <Untrusted text={covers} /> : extent && EXTENTS[extent],
+                Note: note ? <Untrusted text={note} /> : null,
+                'Asked because': why,
+              }}
+            />
+            {/* A record keeps only bound values. A yes to one call was keyed on these too, so they are what went out. */}
+            {extent === 'call' && <Values bound={[]} undeclared={undeclared} />}
+          </>
         )}
       </Loaded>
     </Card>

@@ -21,6 +21,13 @@ function InBrief({ bound }: { bound: Fields }): ReactNode {
   ));
 }
 
+/** A retry's amount belongs to its first try, and must not read as a second payment. */
+function Amount({ of: { money, outcome, retry_of } }: { of: Recorded }): ReactNode {
+  if (!money) return null;
+  if (retry_of) return <span className="muted">the same {money.display}</span>;
+  return <span className={outcome === 'not_sent' ? 'amount unspent' : 'amount'}>{money.display}</span>;
+}
+
 export function RecordTable({ label, rows }: { label: string; rows: Recorded[] }): ReactNode {
   return (
     <div className="records">
@@ -51,8 +58,7 @@ export function RecordTable({ label, rows }: { label: string; rows: Recorded[] }
           ),
           When: ({ at }) => <Time at={at} />,
           Outcome: (row) => <Outcome of={row} />,
-          Amount: ({ money, outcome }) =>
-            money && <span className={outcome === 'not_sent' ? 'amount unspent' : 'amount'}>{money.display}</span>,
+          Amount: (row) => <Amount of={row} />,
         }}
       />
     </div>

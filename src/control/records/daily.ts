@@ -6,8 +6,8 @@ import { DAY_MS, TALLY_MATCHES, type TallyFilters, tallyValues } from './filters
 import { TALLIED, talliesOf } from './tallies.js';
 
 const sumView = z.object({
-  person: z.int().describe('Requests for which a person said yes at some gate.'),
-  policy: z.int().describe('Requests that policies alone let out.'),
+  person: z.int().describe('Requests for which a person said yes at some gate. Retries are not counted.'),
+  policy: z.int().describe('Requests that policies alone let out. Retries are not counted.'),
   money: z.array(moneyView).describe('A total for each currency, without what was not sent.'),
 });
 

@@ -21,6 +21,7 @@ export function talliesOf(above: string, through: string): string {
       where r.workspace = $1 and r.seq > ${above} and r.seq <= ${through} and r.seq = c.first_seq
     ), requests as (
       select first_seq, agent_id, max(seq) as last_seq, min(at) as first_at, max(at) as last_at,
+        bool_and(retry_of is not null) as is_retry,
         case when bool_or(via = 'person') then 'person' else 'policy' end as via,
         jsonb_agg(distinct jsonb_build_object('requires', requires, 'via', via, 'policy_id', policy_id)) as gates
       from calls group by first_seq, agent_id
@@ -35,7 +36,8 @@ export function talliesOf(above: string, through: string): string {
       group by first_seq, currency, minor_units, seen.amount
     )
     select $1::text as workspace, agent_id, gates, (first_at at time zone 'UTC')::date as day, via,
-      count(*) filter (where coalesce(place, 1) = 1) as requests, sum(amount) as amount, currency, minor_units,
+      -- A retry counts for nothing, but stays in its tally's range: that is how a search finds it.
+      count(*) filter (where coalesce(place, 1) = 1 and not is_retry) as requests, sum(amount) as amount, currency, minor_units,
       min(first_seq) as first_seq, max(last_seq) as last_seq, max(last_at) as last_at, min(first_at) as first_at
     from requests left join amounts using (first_seq)
     group by agent_id, gates, day, via, currency, minor_units`;

@@ -96,6 +96,23 @@ await t.test('the queue', needsBrowser(), async (t) => {
     await shows(t, page, 'with further requests for this invoice');
   });
 
+  await t.test('a right-to-left item leaves its list in order, and the record shows what was undeclared', async (t) => {
+    const w = await countersign.workspace(t);
+    const agent = await w.withKey();
+    const body = { account: 'a', pence: 100, to: ['שרה', 'דוד', 'bob'] };
+    const held = await agent.post('/charges', body);
+    const page = await open(t, w, linkOf(held));
+    const leftOf = async (name) => (await page.getByText(`"${name}"`, { exact: true }).boundingBox()).x;
+    const [first, second, third] = await Promise.all(body.to.map(leftOf));
+    t.ok(first < second && second < third, 'drawn in the order sent');
+
+    await w.admin.post(`/v1/approvals/${held.approvalIds[0]}/answer`, { decision: 'approve', note: 'ok\u202e' });
+    await shows(t, page, 'Note: okU+202E');
+    t.equal((await agent.post('/charges', body)).status, 200);
+    await page.getByRole('link', { name: 'See the record' }).click();
+    await shows(t, page.getByRole('region', { name: 'A person said yes' }), 'bob');
+  });
+
   await t.test(
     'new items wait behind a button, answered ones keep their place, and offline is not empty',
     async (t) => {

@@ -77,7 +77,7 @@ await t.test('spend rules in the console', needsBrowser(), async (t) => {
     await page.getByRole('alert').getByRole('link').click();
     t.equal(await page.locator(':focus').inputValue(), '12,50', 'the link leads into the rule, which was closed');
     await page.locator(':focus').fill('12.5');
-    await refusedFor('IQD has no rate');
+    await refusedFor('IQD has no rate under "Exchange rates"');
     await checkPage(t, page, 'rules-editor-error');
     await page.getByLabel('Exchange rates').fill('iqd 0.00076\nIQD 1');
     await refusedFor('IQD is there twice');

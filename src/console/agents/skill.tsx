@@ -7,6 +7,7 @@ import { Badge, RiskBadge } from '../components/badge.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Empty, Page } from '../components/page.js';
 import { Time } from '../components/time.js';
+import { Untrusted } from '../components/untrusted.js';
 import { Facts } from '../components/values.js';
 import { type Skill, SOURCES } from './words.js';
 
@@ -31,7 +32,7 @@ export function SkillPage(): ReactNode {
                   Version: <code className="value">{version.slice(0, 12)}</code>,
                   Published: (
                     <>
-                      <Time at={published_at} /> by {published_by.name}
+                      <Time at={published_at} /> by <Untrusted text={published_by.name} />
                     </>
                   ),
                 }}

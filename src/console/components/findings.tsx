@@ -1,13 +1,14 @@
 import type { ReactNode } from 'react';
 import type { Finding } from '../api/wire.js';
 import { SeverityBadge } from './badge.js';
+import { Untrusted } from './untrusted.js';
 
 export function Findings({ findings }: { findings: Finding[] }): ReactNode {
   return (
     <ul className="findings">
       {findings.map(({ rule_id, severity, message }) => (
         <li key={rule_id}>
-          <SeverityBadge severity={severity} /> <span>{message}</span>
+          <SeverityBadge severity={severity} /> <Untrusted text={message} />
         </li>
       ))}
     </ul>

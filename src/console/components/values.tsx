@@ -3,12 +3,21 @@ import type { Fields } from '../api/wire.js';
 import { Badge } from './badge.js';
 import { Untrusted } from './untrusted.js';
 
+/**
+ * Each string that could run right to left keeps its direction to itself. Isolated only as a whole, a list of payees
+ * would be drawn in another order than the list of their amounts.
+ */
+function Structure({ json }: { json: string }): ReactNode {
+  const parts = /^[ -~]*$/.test(json) ? [json] : json.split(/("(?:[^"\\]|\\.)*")/s);
+  return parts.map((part, index) => <Untrusted key={index} text={part} />);
+}
+
 /** Text keeps its quotes, dimmed, so that `"500"` cannot pass for `500`, nor a blank at either end go unseen. */
 export function Value({ json }: { json: string }): ReactNode {
   const isText = json.startsWith('"');
   return (
     <code className={isText ? 'value quoted' : 'value'}>
-      <Untrusted text={isText ? (JSON.parse(json) as string) : json} />
+      {isText ? <Untrusted text={JSON.parse(json) as string} /> : <Structure json={json} />}
     </code>
   );
 }

@@ -102,7 +102,7 @@ function Rows({ policies }: { policies: Policy[] }): ReactNode {
               {waiting.length > 0 && <Badge tone="warning">{counted(waiting.length, 'operation')} waiting</Badge>}
               {warnings.length > 0 && <Badge tone="warning">{counted(warnings.length, 'warning')}</Badge>}
               <span className="muted small">
-                Set by {author.name}
+                Set by <Untrusted text={author.name} />
                 {largest.length > 0 && ` · each request up to ${largest.join(' or ')}`}
               </span>
             </div>

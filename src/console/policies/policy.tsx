@@ -122,7 +122,7 @@ function Details({ policy, letOut }: { policy: Policy; letOut: number | undefine
                 {operation} in {skill_id}
               </p>
             )),
-          Author: `${author.name} (${author.email})`,
+          Author: <Untrusted text={`${author.name} (${author.email})`} />,
           Ends: expires_at && <Time at={expires_at} />,
           Id: <code>{id}</code>,
         }}

@@ -62,7 +62,7 @@ function Answer({ proposal }: { proposal: Proposal }): ReactNode {
   if (answered_at) {
     return (
       <Notice tone="neutral" role="status" title={policy_id ? 'Confirmed' : 'Rejected: no policy was made'}>
-        By {answered_by?.name}, <Time at={answered_at} />.{' '}
+        By <Untrusted text={answered_by?.name ?? ''} />, <Time at={answered_at} />.{' '}
         {policy_id && <Link to={`/policies/${policy_id}`}>See the policy</Link>}
       </Notice>
     );

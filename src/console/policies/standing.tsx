@@ -8,6 +8,7 @@ import { Form } from '../components/form.js';
 import { Notice } from '../components/page.js';
 import { SteadyButton } from '../components/steady-button.js';
 import { Time } from '../components/time.js';
+import { Untrusted } from '../components/untrusted.js';
 import { POLICIES, type Policy, type Terms } from './words.js';
 
 /** A renewal runs for 90 days from now, so it is offered only where that is later than the policy's end. */
@@ -18,7 +19,8 @@ export function Standing({ policy }: { policy: Policy }): ReactNode {
   if (revoked_at) {
     return (
       <Notice tone="neutral" title="Revoked">
-        By {revoked_by?.name}, <Time at={revoked_at} />. It decides nothing any more, and stays on record.
+        By <Untrusted text={revoked_by?.name ?? ''} />, <Time at={revoked_at} />. It decides nothing any more, and stays
+        on record.
       </Notice>
     );
   }
@@ -32,7 +34,7 @@ export function Standing({ policy }: { policy: Policy }): ReactNode {
   if (status === 'on') {
     return (
       <Notice tone="good" title="On: requests go out with nobody asked">
-        Each is recorded under the name of {author.name}.
+        Each is recorded under the name of <Untrusted text={author.name} />.
       </Notice>
     );
   }
@@ -45,8 +47,14 @@ export function Standing({ policy }: { policy: Policy }): ReactNode {
   }
   return (
     <Notice tone="warning" title={`${status === 'expired' ? 'Expired' : 'Lapsed'}: it lets nothing out`}>
-      {status === 'expired' ? 'Its time ran out.' : `${author.name} no longer has a role here.`} Whoever{' '}
-      {status === 'expired' ? 'renews it' : 'takes it over'} becomes its author, and it is{' '}
+      {status === 'expired' ? (
+        'Its time ran out.'
+      ) : (
+        <>
+          <Untrusted text={author.name} /> no longer has a role here.
+        </>
+      )}{' '}
+      Whoever {status === 'expired' ? 'renews it' : 'takes it over'} becomes its author, and it is{' '}
       {policy.mode === 'on' ? 'on again at once' : 'in trial again'}.
     </Notice>
   );

@@ -8,6 +8,7 @@ import { Form } from '../components/form.js';
 import { Card, Notice } from '../components/page.js';
 import { SteadyButton } from '../components/steady-button.js';
 import { Time } from '../components/time.js';
+import { Untrusted } from '../components/untrusted.js';
 import { actOf } from '../components/wording.js';
 import type { Approval } from './words.js';
 
@@ -40,7 +41,8 @@ export function Answer({ approval }: { approval: Approval }): ReactNode {
     return (
       <Notice tone="neutral" title="You cannot answer this">
         {can('approvals:answer') ? 'High risk is put to other roles' : 'None of your roles may answer approvals'}. It is
-        waiting for {asked_role_ids.join(' or ')}: {answerers.join(', ') || 'nobody holds such a role yet'}.
+        waiting for {asked_role_ids.join(' or ')}:{' '}
+        <Untrusted text={answerers.join(', ') || 'nobody holds such a role yet'} />.
       </Notice>
     );
   }
@@ -88,8 +90,15 @@ function Ending({ approval }: { approval: Approval }): ReactNode {
 
   const who = (
     <p>
-      {status === 'declined' ? 'Declined' : 'Approved'} by {answered_by.name}, <Time at={answered_at} />
-      {extent === 'unit' && `, with further requests for this ${covers}`}.{note && ` Note: ${note}`}
+      {status === 'declined' ? 'Declined' : 'Approved'} by <Untrusted text={answered_by.name} />,{' '}
+      <Time at={answered_at} />
+      {extent === 'unit' && `, with further requests for this ${covers}`}.
+      {note && (
+        <>
+          {' '}
+          Note: <Untrusted text={note} />
+        </>
+      )}
     </p>
   );
   if (status === 'declined')

@@ -8,6 +8,7 @@ import { Loaded, More } from '../components/loaded.js';
 import { Card, Empty, Page } from '../components/page.js';
 import { Table } from '../components/table.js';
 import { Time } from '../components/time.js';
+import { Untrusted } from '../components/untrusted.js';
 import { actOf, capitalised } from '../components/wording.js';
 import { type Approval, TABS } from './words.js';
 
@@ -41,7 +42,7 @@ export function Answered(): ReactNode {
                 columns={{
                   Request: (row) => <Link to={`/approvals/${row.id}`}>{capitalised(actOf(row))}</Link>,
                   Agent: (row) => row.agent_id,
-                  'Answered by': (row) => row.answered_by?.name ?? 'Nobody',
+                  'Answered by': (row) => <Untrusted text={row.answered_by?.name ?? 'Nobody'} />,
                   Asked: (row) => <Time at={row.created_at} />,
                 }}
               />

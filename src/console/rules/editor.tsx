@@ -14,7 +14,16 @@ import { KINDS } from './kinds.js';
 import { PastEvents } from './past-events.js';
 import { ReadOnly } from './read-only.js';
 import { RuleFields } from './rule-fields.js';
-import { blankRule, readTyped, type Typed, typedBundle, type TypedRule, typedRule, withRule } from './typed.js';
+import {
+  blankRule,
+  inFormWords,
+  readTyped,
+  type Typed,
+  typedBundle,
+  type TypedRule,
+  typedRule,
+  withRule,
+} from './typed.js';
 import { type Bundle, type Preview, type Rule, type Settings, useBundle, useSettings } from './views.js';
 
 export function EditorPage(): ReactNode {
@@ -59,7 +68,9 @@ function Editor({ start, settings, isOvertaken }: EditorProps): ReactNode {
   const [untouched] = useState(() => typedBundle(start));
   const [typed, setTyped] = useState(untouched);
   const [newest, setNewest] = useState<number>();
-  const run = useAction((tried: Typed) => api.post<Preview>('/v1/rule-bundles/preview', readTyped(tried)));
+  const run = useAction((tried: Typed) =>
+    api.post<Preview>('/v1/rule-bundles/preview', readTyped(tried)).catch(inFormWords),
+  );
   const publish = useAction(() => api.post('/v1/rule-bundles', readTyped(typed)));
 
   const isUnsaved = typed !== untouched && !publish.isSuccess;

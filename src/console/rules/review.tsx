@@ -8,6 +8,7 @@ import { Form } from '../components/form.js';
 import { Card, Notice } from '../components/page.js';
 import { SteadyButton } from '../components/steady-button.js';
 import { Time } from '../components/time.js';
+import { Untrusted } from '../components/untrusted.js';
 import type { Decision } from './views.js';
 
 export function Review({ decision: { id, waiting, review } }: { decision: Decision }): ReactNode {
@@ -26,7 +27,13 @@ export function Review({ decision: { id, waiting, review } }: { decision: Decisi
             tone={review.mark === 'fine' ? 'good' : 'bad'}
             title={review.mark === 'fine' ? 'Marked as fine' : 'Marked as a violation'}
           >
-            By {review.by.name}, <Time at={review.at} />.{review.note && ` Note: ${review.note}`}
+            By <Untrusted text={review.by.name} />, <Time at={review.at} />.
+            {review.note && (
+              <>
+                {' '}
+                Note: <Untrusted text={review.note} />
+              </>
+            )}
           </Notice>
         )}
         {!marking.isIdle && (

@@ -98,3 +98,13 @@ function readRates(text: string): Record<string, string> {
 export function readTyped({ version, rates, rules }: Typed): object {
   return { version: version.trim(), usd_per_unit: readRates(rates), rules: rules.map(readRule) };
 }
+
+/** Throws the API's error again, with the rates called what the form calls them. */
+export function inFormWords(error: unknown): never {
+  if (!(error instanceof ApiError)) throw error;
+  const fields = error.fields.map(({ field, message }) => ({
+    field,
+    message: message.replace('in usd_per_unit', 'under "Exchange rates"'),
+  }));
+  throw new ApiError(error.status, error.message, fields);
+}

@@ -5,6 +5,7 @@ import { Faults, SetupError } from '../config/faults.js';
 import { DatabaseError } from '../db/database.js';
 import type { RunFlags } from './run/behind-proxy.js';
 import type { ServerFlags } from './run-service.js';
+import type { ImportFlags } from './skills-import.js';
 
 const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
   version: string;
@@ -80,6 +81,19 @@ needingAKey('doctor')
   .description('try the clients installed here through the proxy, and say how to mend those that bypass or distrust it')
   .option('--agent <name>', 'whose key to use (default: any agent of a local server)')
   .action(async (flags: RunFlags) => (await import('./doctor/doctor.js')).doctor({ ...flags, config: config() }));
+
+program
+  .command('skills')
+  .description('work on skills')
+  .command('import')
+  .description('suggest a skill from an OpenAPI document, or bring a newer one into it and keep your edits')
+  .argument('<spec>', 'OpenAPI 3.0 or 3.1, as JSON or YAML')
+  .requiredOption('--out <dir>', "the skill's own folder, such as skills/payments")
+  .option('--name <name>', "the skill's name (default: the folder's)")
+  .option('--server <url>', "where the API is, in place of the document's servers")
+  .option('--currency <code>', 'the currency of amounts, where the document does not fix one')
+  .option('--dry-run', 'say what it would do, and write nothing')
+  .action(async (spec: string, flags: ImportFlags) => (await import('./skills-import.js')).skillsImport(spec, flags));
 
 program
   .command('rules')

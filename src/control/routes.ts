@@ -27,6 +27,7 @@ import { decisionRoutes } from './rules/decisions.js';
 import { draftRoutes } from './rules/drafts.js';
 import { eventRoutes } from './rules/events.js';
 import { replayRoutes } from './rules/replay.js';
+import { importRoutes } from './skills/import-routes.js';
 import { skillRoutes } from './skills/routes.js';
 import { ssoRoutes } from './sso/routes.js';
 import { turnRoutes } from './turns/routes.js';
@@ -41,6 +42,7 @@ export const ROUTES: Route[] = [
   ...roleRoutes,
   ...apiKeyRoutes,
   ...skillRoutes,
+  ...importRoutes,
   ...agentRoutes,
   ...ownAgentRoutes,
   ...agentKeyRoutes,

@@ -15,12 +15,17 @@ export function loadSkills(skillsDir: string): Skill[] {
     if (!isFolder) {
       return rejectStrayGate(path, textOf(path, name) ?? '', "a gate belongs in a skill's folder");
     }
-    const skill = parseSkill(path, Object.fromEntries(filesBelow(path, '')));
+    const skill = parseSkill(path, filesOf(path));
     const twin = folders.get(skill.id);
     if (twin) throw fault(join(path, 'SKILL.md'), 1, `the skill in ${twin} is also named "${skill.id}"`);
     folders.set(skill.id, path);
     return [skill];
   }).flat();
+}
+
+/** The texts in one skill's folder, by their paths below it. */
+export function filesOf(folder: string): Record<string, string> {
+  return Object.fromEntries(filesBelow(folder, ''));
 }
 
 function filesBelow(root: string, folder: string): [path: string, text: string][] {

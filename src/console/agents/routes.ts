@@ -3,6 +3,7 @@ import { AgentPage } from './agent.js';
 import { EditAgent, NewAgent } from './agent-form.js';
 import { Agents } from './agents.js';
 import { Explain } from './explain.js';
+import { ImportSkill } from './import/wizard.js';
 import { SkillPage } from './skill.js';
 import { EditSkill, NewSkill } from './skill-form.js';
 import { Skills } from './skills.js';
@@ -15,7 +16,9 @@ export const agentRoutes: RouteObject[] = [
   { path: 'agents/:id/edit', Component: EditAgent },
   { path: 'skills', Component: Skills },
   { path: 'skills/+new', Component: NewSkill },
+  { path: 'skills/+import', Component: ImportSkill },
   { path: 'skills/:id', Component: SkillPage },
   { path: 'skills/:id/edit', Component: EditSkill },
+  { path: 'skills/:id/import', Component: ImportSkill },
   { path: 'explain', Component: Explain },
 ];

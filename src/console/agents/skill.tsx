@@ -14,9 +14,16 @@ import { type Skill, SOURCES } from './words.js';
 export function SkillPage(): ReactNode {
   const loading = useGet<Skill>(at`/v1/skills/${useParams().id ?? ''}`);
   const edit = useMe().can('skills:write') && loading.data?.source === 'workspace' && (
-    <Link className="button" to="edit">
-      Edit
-    </Link>
+    <>
+      {loading.data.imported && (
+        <Link className="button" to="import">
+          Import a newer document
+        </Link>
+      )}
+      <Link className="button" to="edit">
+        Edit
+      </Link>
+    </>
   );
   const { id = 'Skill', description } = loading.data ?? {};
   return (

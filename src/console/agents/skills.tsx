@@ -10,9 +10,14 @@ import { type Skill, SOURCES, TABS } from './words.js';
 export function Skills(): ReactNode {
   const skills = useAll<Pick<Skill, 'id' | 'description' | 'hosts' | 'gate_count' | 'source'>>('/v1/skills');
   const add = useMe().can('skills:write') && (
-    <Link className="button primary" to="/skills/+new">
-      Add a skill
-    </Link>
+    <>
+      <Link className="button" to="/skills/+import">
+        Import from OpenAPI
+      </Link>
+      <Link className="button primary" to="/skills/+new">
+        Add a skill
+      </Link>
+    </>
   );
   return (
     <Page title="Agents and skills" tabs={TABS} actions={add}>

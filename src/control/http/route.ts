@@ -14,6 +14,8 @@ interface Description<Body, Query, Answer> {
   query?: z.ZodType<Query>;
   answer: z.ZodType<Answer>;
   status?: 201;
+  /** In bytes, where it is above the usual. The caller is then identified before the body is read. */
+  bodyLimit?: number;
   /** The media types of a download. A link cannot send a header, so its query may name the `workspace`. */
   produces?: string[];
 }
@@ -35,6 +37,7 @@ interface Access {
 }
 
 export interface Route extends Description<unknown, unknown, unknown>, Partial<Access> {
+  admit?(context: Context, request: FastifyRequest): Promise<unknown>;
   run(context: Context, request: FastifyRequest, reply: FastifyReply): Promise<unknown>;
 }
 
@@ -69,14 +72,19 @@ export function route<Body, Query, Answer>(
   description: Description<Body, Query, Answer> & Access,
   handle: (input: Input<Body, Query> & { caller: Caller; reply: FastifyReply }) => Promise<NoInfer<Answer>>,
 ): Route {
+  const admit = async (context: Context, request: FastifyRequest): Promise<Caller> => {
+    const linked = description.produces && (request.query as { workspace?: string }).workspace;
+    const headers = linked ? { ...request.headers, 'countersign-workspace': linked } : request.headers;
+    const caller = await identify(context.database, headers);
+    const { needs, orAnyOf = [] } = description;
+    if (!orAnyOf.some((authority) => caller.authorities.includes(authority))) requireAuthorities(caller, needs);
+    return caller;
+  };
   return {
     ...description,
+    admit,
     async run(context, request, reply) {
-      const linked = description.produces && (request.query as { workspace?: string }).workspace;
-      const headers = linked ? { ...request.headers, 'countersign-workspace': linked } : request.headers;
-      const caller = await identify(context.database, headers);
-      const { needs, orAnyOf = [] } = description;
-      if (!orAnyOf.some((authority) => caller.authorities.includes(authority))) requireAuthorities(caller, needs);
+      const caller = await admit(context, request);
       return handle({ ...inputOf(description, context, request), caller, reply });
     },
   };

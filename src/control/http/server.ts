@@ -48,6 +48,12 @@ export function createServer(context: Context, routes: Route[], log: Logger): Fa
       method,
       url: path.replace(/\{(\w+)\}/g, ':$1'),
       exposeHeadRoute: false,
+      ...(each.bodyLimit && {
+        bodyLimit: each.bodyLimit,
+        onRequest: async (request: FastifyRequest) => {
+          await each.admit?.(context, request);
+        },
+      }),
       handler: (request, reply) => each.run(context, request, reply.status(each.status ?? 200)),
     });
   }

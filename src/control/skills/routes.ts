@@ -10,6 +10,7 @@ import { route, type Route } from '../http/route.js';
 import { actorView } from '../http/views.js';
 import { type Catalog, type CatalogSkill, loadCatalog, requireOwn } from '../workspace/catalog.js';
 import { type Change, change } from '../workspace/change.js';
+import { isImported } from './imports.js';
 import { ownerOf, readVersion, type SkillFiles, storeSkill } from './versions.js';
 
 const written = strict({
@@ -18,7 +19,7 @@ const written = strict({
     .describe("The skill's files by path, as they would be in its folder: SKILL.md, and one for each operation."),
 });
 
-const skillView = z.object({
+export const skillView = z.object({
   id: z.string(),
   source: z.enum(['operator', 'workspace']),
   version: z.string(),
@@ -37,9 +38,10 @@ export const skillDetail = skillView.extend({
     z.object({ file: z.string(), prose: z.string(), gate: z.custom<Gate>().meta({ type: 'object' }).nullable() }),
   ),
   files: written.shape.files.nullable().describe("Null for the operator's skills."),
+  imported: z.boolean().describe('Whether it came from an OpenAPI document, and so can take a newer one.'),
 });
 
-function viewOf(skill: CatalogSkill): z.infer<typeof skillView> {
+export function viewOf(skill: CatalogSkill): z.infer<typeof skillView> {
   const { id, source, version, description, hosts } = skill;
   const acts = gatesOf(skill).map(({ requires }) => requires);
   return { id, source, version, description, hosts, gate_count: acts.length, acts: [...new Set(acts)] };
@@ -64,6 +66,7 @@ async function showSkill(
     ...published,
     prose: content.prose,
     operations: content.operations,
+    imported: current.source === 'workspace' && (await isImported(sql, workspace, id)),
   };
 }
 
@@ -77,10 +80,14 @@ function parseWritten(files: SkillFiles): Skill {
   }
 }
 
-async function publishSkill({ sql, workspace, actor, audit }: Change, skill: Skill, files: SkillFiles): Promise<void> {
+export async function publishSkill(
+  { sql, workspace, actor, audit }: Change,
+  skill: Skill,
+  files: SkillFiles,
+): Promise<void> {
   await storeSkill(sql, workspace, actor, skill, files);
   const moved = await sql.query(
-    `insert into workspace_skills as s values ($1, $2, $3)
+    `insert into workspace_skills as s (workspace, id, version) values ($1, $2, $3)
      on conflict (workspace, id) do update set version = excluded.version where s.version <> excluded.version returning 1`,
     [workspace, skill.id, skill.version],
   );

@@ -1,0 +1,89 @@
+/** What an operation does and how much that matters, going by its method and its names. */
+import type { Risk } from '../../engine/risk.js';
+import type { ApiOperation } from './operations.js';
+import { singular, slug, vocabulary, wordsOf } from './words.js';
+
+const READ_METHODS = ['GET', 'HEAD', 'OPTIONS'];
+const METHOD_VERBS: Record<string, string> = { POST: 'create', PUT: 'update', PATCH: 'update', DELETE: 'delete' };
+
+const READING = vocabulary(`get list search find retrieve fetch read show view check query lookup download count
+  describe preview validate render`);
+const CHANGING = vocabulary(`create add update set edit modify replace rename upload enable start stop restart mark post
+  assign lock unlock restore`);
+/** Each is a thing as well as a deed, so it may name what a read reads. */
+const PAYING = vocabulary('pay charge refund transfer payout capture withdraw purchase buy sell trade');
+const FINAL = vocabulary(`delete remove destroy purge erase wipe drop cancel void reverse revoke terminate send publish
+  merge deploy dispatch approve reject confirm finalize submit invite grant reset disable suspend ban close archive`);
+/** What these do lies in a value, which may as well say "delete". */
+const ANYTHING = vocabulary('execute exec run invoke eval command graphql rpc sql batch');
+const MONEY = vocabulary('payment invoice order subscription billing checkout withdrawal deposit wallet credit debit');
+const ACCESS = vocabulary(`permission role secret key token password credential collaborator member membership admin
+  hook webhook protection policy`);
+const MESSAGES = vocabulary('message mail email sms call');
+/** No read is called by one of these. */
+const NEVER_READING = vocabulary(
+  'delete remove destroy purge erase wipe cancel revoke terminate send pay create update',
+);
+
+export interface Act {
+  requires: string;
+  risk: Risk;
+  /** No policy should cover it. */
+  isOpenEnded: boolean;
+  /** False for a read. */
+  needsGate: boolean;
+  notes: string[];
+}
+
+export function isReadMethod(method: string): boolean {
+  return READ_METHODS.includes(method);
+}
+
+export function actOf(operation: ApiOperation, hasMoney: boolean): Act {
+  const { method, path, id, summary } = operation;
+  const segments = path.split('/').map((segment) => wordsOf(segment.replace(/\{[^{}]*\}|\.json$/g, ' ')));
+  const literals = segments.filter((words) => words.length > 0 && !/^v?\d/.test(words[0] ?? ''));
+  const last = segments.at(-1) ?? [];
+  const said = [...wordsOf(summary).slice(0, 1).map(singular), ...wordsOf(id.replace(/.*\//, '')), ...wordsOf(summary)];
+  const isAmong = (words: string[], ...kinds: Set<string>[]): string | undefined =>
+    words.find((word) => kinds.some((kind) => kind.has(word)));
+
+  const saysItReads = isAmong(said, READING) !== undefined;
+  const deed =
+    isAmong(last, NEVER_READING) ?? (saysItReads ? undefined : isAmong([...last, ...said], FINAL, PAYING, CHANGING));
+  if (isReadMethod(method) && deed === undefined) {
+    return { requires: nameOf('read', literals), risk: 'low', isOpenEnded: false, needsGate: false, notes: [] };
+  }
+
+  // A word that is also a thing is the verb only where it comes first: "Run a script", but not "Label a run".
+  const opening = [wordsOf(id)[0] ?? '', said[0] ?? ''];
+  const spoken = said.filter((word) => word !== method.toLowerCase());
+  const named =
+    isAmong(last, FINAL, PAYING) ??
+    isAmong(opening, PAYING) ??
+    isAmong(spoken, FINAL, CHANGING, READING) ??
+    isAmong(opening, ANYTHING);
+  const verb = isReadMethod(method) ? deed : method === 'DELETE' ? isAmong(said, FINAL) : named;
+  const onItem = method === 'POST' && path.endsWith('}');
+  const requires = nameOf(verb ?? (onItem ? 'update' : METHOD_VERBS[method]) ?? 'call', literals, hasMoney);
+
+  const words = [...literals.flat(), ...said].map(singular);
+  const isOpenEnded = isAmong([...opening, ...last], ANYTHING) !== undefined;
+  const isGrave = isAmong(words, FINAL, PAYING, MONEY, ACCESS, MESSAGES) !== undefined;
+  const notes = [
+    isReadMethod(method) && `It is a ${method}, but "${deed}" sounds like a change.`,
+    isOpenEnded && 'Its name does not say what it can do, so no policy covers it.',
+    READING.has(verb ?? '') && 'It sounds like a read. If it changes nothing, you can let it pass.',
+  ].filter((note) => note !== false);
+  const risk = method === 'DELETE' || hasMoney || isGrave || isOpenEnded ? 'high' : 'medium';
+  return { requires, risk, isOpenEnded, needsGate: true, notes };
+}
+
+/** `delete_branch`, not `delete`: a policy for an act covers every gate that has it, in any skill. */
+function nameOf(verb: string, literals: string[][], hasMoney = false): string {
+  const nouns = literals.map((words) => words.filter((word) => word !== verb)).findLast((words) => words.length > 0);
+  const noun = (nouns ?? []).slice(-3).map((word, index, all) => (index === all.length - 1 ? singular(word) : word));
+  const paying = verb === 'create' ? noun.join('_') : verb;
+  const isPayment = PAYING.has(paying) && (hasMoney || paying === 'refund');
+  return isPayment ? paying : slug([verb, ...noun], '_');
+}

@@ -1,0 +1,93 @@
+/** A document's servers and paths, as a skill's hosts and a gate's `matches`. */
+import { normalisePattern } from '../../engine/hosts.js';
+import { parseTemplate } from '../../engine/paths/template.js';
+import { ImportError, listOf, nodeOf } from './document.js';
+import { oneLine } from './words.js';
+
+export interface Address {
+  hosts: string[];
+  /** What comes before each path: `/v1`, or nothing. */
+  base: string;
+}
+
+/**
+ * The first server, and the others that have its base path. Gates would miss on a host with any other.
+ * `given` takes the place of their hosts, and of their base path if it has one. `home` anchors a relative URL.
+ */
+export function addressOf(servers: unknown, given: string | undefined, home?: Address): Address {
+  const urls = listOf(servers).map(urlOf);
+  if (given !== undefined) {
+    const server = absolute(given.includes('://') ? given : `https://${given}`);
+    if (!server) throw new ImportError('server', 'The server must be a URL, such as https://api.example.com.');
+    return { hosts: server.hosts, base: server.base || baseOf(urls[0] ?? '') };
+  }
+
+  const [first, ...others] = urls.flatMap((url) => absolute(url) ?? []);
+  if (first) {
+    const alike = [first, ...others.filter(({ base }) => base === first.base)];
+    return { hosts: [...new Set(alike.flatMap(({ hosts }) => hosts))], base: first.base };
+  }
+  if (home) return { hosts: home.hosts, base: baseOf(urls[0] ?? '') };
+  throw new ImportError('server', 'The document does not say which host serves the API. Give its server.');
+}
+
+function urlOf(server: unknown): string {
+  const { url, variables } = nodeOf(server) ?? {};
+  return oneLine(url, 500).replace(/\{([^{}]*)\}/g, (whole, name: string) => {
+    const value = nodeOf(nodeOf(variables)?.[name])?.default;
+    return typeof value === 'number' ? String(value) : typeof value === 'string' ? oneLine(value, 200) : whole;
+  });
+}
+
+function absolute(text: string): Address | undefined {
+  const url = /^(https?:)?\/\//i.test(text) ? URL.parse(text, 'https://relative.invalid') : null;
+  // A wildcard would let a document open every host to the agent.
+  const host = url && !url.host.includes('*') ? normalisePattern(url.host) : undefined;
+  return host === undefined ? undefined : { hosts: [host], base: baseOf(text) };
+}
+
+function baseOf(url: string): string {
+  const path = url.replace(/^([^/]*\/\/|\{[^/]*\})[^/]*|[?#].*/g, '');
+  const segments = path.split('/').filter((segment) => segment !== '' && segment !== '.');
+  return segments.map((segment) => `/${segment}`).join('');
+}
+
+/**
+ * Undefined for a path that no gate can have. A gate's parameter is a whole segment, so `{id}.json` becomes `{id}`:
+ * the gate then covers more than the operation, never less.
+ */
+export function matchesOf(method: string, path: string): string | undefined {
+  const taken = new Set<string>();
+  const segments = path
+    .replace(/[?#].*/s, '')
+    .split(/\/+/)
+    .map((segment) => {
+      const names = [...segment.matchAll(/\{([^{}]*)\}|^:(\w+)$|\*/g)].map(([, braced, bare]) => braced ?? bare ?? '');
+      if (names.length === 0) return segment.replace(/[^\x21-\x7e]/gu, percentEncoded);
+      let name =
+        names
+          .join('_')
+          .replace(/[^\w-]/g, '')
+          .slice(0, 64) || 'segment';
+      while (taken.has(name.toLowerCase())) name += '_';
+      taken.add(name.toLowerCase());
+      return `{${name}}`;
+    });
+
+  const matches = `${method} ${segments.join('/')}`;
+  try {
+    parseTemplate(matches);
+    return matches;
+  } catch {
+    return undefined;
+  }
+}
+
+function percentEncoded(character: string): string {
+  return Buffer.from(character).toString('hex').toUpperCase().replace(/../g, '%$&');
+}
+
+/** The same for two templates that differ only in what they call their parameters. */
+export function shapeOf(matches: string): string {
+  return matches.replace(/\{[^{}]*\}/g, '{}');
+}

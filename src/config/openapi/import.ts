@@ -1,0 +1,34 @@
+/** An OpenAPI document → a skill's files. It reads and writes nothing: its callers do, once all is known to be well. */
+import { type Document, ImportError } from './document.js';
+import { type Earlier, firstFiles, mergedFiles, type Outcome } from './merge.js';
+import { apiOf } from './operations.js';
+import type { ImportRecord } from './record.js';
+import { suggestSkill } from './suggest.js';
+
+/** What a document may leave unsaid. A later import remembers them. */
+export interface ImportOptions {
+  server?: string | undefined;
+  currency?: string | undefined;
+}
+
+export interface Draft extends Omit<Outcome, 'operations'> {
+  record: ImportRecord;
+  /** About the document as a whole. */
+  notes: string[];
+}
+
+export function draftSkill(document: Document, name: string, options: ImportOptions, earlier?: Earlier): Draft {
+  if (earlier && earlier.skill.id !== name) {
+    throw new ImportError('name', `The skill is called "${earlier.skill.id}", and an import does not rename it.`);
+  }
+  const { server = earlier?.record.server, currency = earlier?.record.currency } = options;
+  const api = apiOf(document, server);
+  const suggested = suggestSkill(api, currency);
+  const { files, operations, changes } = earlier ? mergedFiles(earlier, suggested) : firstFiles(name, suggested);
+  return {
+    files,
+    changes,
+    notes: api.notes,
+    record: { format: 1, server, currency, head: suggested.head, operations },
+  };
+}

@@ -1,0 +1,116 @@
+/** A suggestion, and the skill as it stands if there is one → the files to have, and what changed. */
+import { gatesOf, type Skill } from '../../engine/gate.js';
+import { shapeOf } from './addresses.js';
+import { ImportError } from './document.js';
+import { mergeHead, mergeOperation } from './merge-page.js';
+import { HEAD, headPage, operationPage } from './pages.js';
+import type { ImportRecord, Recorded } from './record.js';
+import type { SuggestedSkill, Suggestion } from './suggest.js';
+import { slug, wordsOf } from './words.js';
+
+export type Files = Record<string, string>;
+
+/** A skill that an earlier import made, with whatever people have done to it since. */
+export interface Earlier {
+  files: Files;
+  record: ImportRecord;
+  skill: Skill;
+}
+
+export interface Change {
+  kind: 'added' | 'changed' | 'gone';
+  file: string;
+  /** Null for the skill itself. */
+  operation: string | null;
+  details: string[];
+}
+
+export interface Outcome {
+  files: Files;
+  operations: Recorded[];
+  changes: Change[];
+}
+
+/** The skill's own file, and what Windows takes for a device. */
+const RESERVED = /^(skill|con|prn|aux|nul|com\d|lpt\d)\.md$/;
+
+export function firstFiles(name: string, { head, operations }: SuggestedSkill): Outcome {
+  const fileFor = fileNamer([]);
+  const recorded = operations.map((suggestion) => ({ ...suggestion, file: fileFor(suggestion) }));
+  const pages = Object.fromEntries(recorded.map((each) => [each.file, operationPage(each)]));
+  return { files: { [HEAD]: headPage(name, head), ...pages }, operations: recorded, changes: [] };
+}
+
+export function mergedFiles({ files: before, record, skill }: Earlier, suggested: SuggestedSkill): Outcome {
+  const earlier = pairsOf(record.operations, suggested.operations);
+  if (earlier.size === 0) {
+    throw new ImportError('document', `This document has no operation in common with the skill "${skill.id}".`);
+  }
+  const [files, changes] = [{ ...before }, [] as Change[]];
+  const fileFor = fileNamer([...Object.keys(files), ...record.operations.map(({ file }) => file)]);
+  const gated = new Map(skill.operations.flatMap(({ file, gate }) => (gate ? [[shapeOf(gate.matches), file]] : [])));
+  const hasOwnGate = (matches: string): boolean => gatesOf(skill).some((gate) => gate.matches === matches);
+
+  const headFile = headFileOf(files);
+  const head = mergeHead(files[headFile] ?? '', record.head, suggested.head);
+  files[headFile] = head.text;
+  if (head.details.length > 0)
+    changes.push({ kind: 'changed', file: headFile, operation: null, details: head.details });
+
+  const operations = suggested.operations.map((now): Recorded => {
+    const [was, operation] = [earlier.get(now), now.approval.matches];
+    if (!was) {
+      const [file, own] = [fileFor(now), gated.get(shapeOf(operation))];
+      if (own === undefined) files[file] = operationPage(now);
+      const gate = now.isGated ? `${now.approval.requires}, ${now.approval.risk} risk` : 'a read, with no gate';
+      changes.push({ kind: 'added', file: own ?? file, operation, details: [own ? 'kept your own gate' : gate] });
+      return { ...now, file };
+    }
+
+    // A file that was moved is known by its gate. One that was removed stays away.
+    const file = was.file in files ? was.file : gated.get(shapeOf(was.approval.matches));
+    const merged = file === undefined ? undefined : mergeOperation(files[file] ?? '', was, now, skill.free ?? []);
+    if (file !== undefined && merged) {
+      files[file] = merged.text;
+      const details = [...(was.isGone ? ['it is back in the document'] : []), ...merged.details];
+      if (details.length > 0) changes.push({ kind: 'changed', file, operation, details });
+    }
+    return { ...now, file: was.file };
+  });
+
+  const paired = new Set(earlier.values());
+  const gone = record.operations.filter((was) => !paired.has(was));
+  for (const { file, approval } of gone.filter((was) => !was.isGone && was.file in files)) {
+    // The server may well go on answering it.
+    const details = [hasOwnGate(approval.matches) ? 'its gate is kept' : 'its file is kept'];
+    changes.push({ kind: 'gone', file, operation: approval.matches, details });
+  }
+  return { files, operations: [...operations, ...gone.map((was) => ({ ...was, isGone: true as const }))], changes };
+}
+
+export function headFileOf(files: Files): string {
+  return Object.keys(files).find((file) => file.toLowerCase() === HEAD.toLowerCase()) ?? HEAD;
+}
+
+/** An operation is the same one if it has the same method and path. Its parameters may have been renamed. */
+function pairsOf(recorded: Recorded[], suggestions: Suggestion[]): Map<Suggestion, Recorded> {
+  const waiting = new Map<string, Recorded[]>();
+  for (const was of recorded) waiting.set(was.key, [...(waiting.get(was.key) ?? []), was]);
+  return new Map(
+    suggestions.flatMap((now) => {
+      const was = waiting.get(now.key)?.shift();
+      return was ? [[now, was]] : [];
+    }),
+  );
+}
+
+function fileNamer(existing: string[]): (suggestion: Suggestion) => string {
+  const taken = new Set(existing.map((file) => file.toLowerCase()));
+  return ({ id, approval }) => {
+    const stem = slug(wordsOf(id), '-') || slug(wordsOf(approval.matches), '-');
+    let file = `${stem}.md`;
+    for (let count = 2; taken.has(file) || RESERVED.test(file); count++) file = `${stem}-${count}.md`;
+    taken.add(file);
+    return file;
+  };
+}

@@ -1,0 +1,183 @@
+/** What a document says of each operation, in the terms that a gate needs. */
+import type { BodyFormat } from '../../engine/request/formats.js';
+import { HEADER_FIELD, QUERY_FIELD } from '../../engine/request/fields.js';
+import { type Address, addressOf, matchesOf, shapeOf } from './addresses.js';
+import { type Document, entriesOf, ImportError, listOf, type Node, nodeOf } from './document.js';
+import { type Field, fieldsOf, type Spelling, type Walk } from './schemas.js';
+import { oneLine, someOf } from './words.js';
+
+export interface ApiOperation {
+  /** Its method and path as the document has them, by which a newer document's is known to be the same one. */
+  key: string;
+  id: string;
+  summary: string;
+  description: string;
+  method: string;
+  path: string;
+  matches: string;
+  body: BodyFormat[];
+  fields: Field[];
+  /** The other operations that have the same `matches`, and so the same gate. */
+  twins: ApiOperation[];
+  notes: string[];
+}
+
+export interface Api {
+  title: string;
+  hosts: string[];
+  /** The headers and query parameters that carry a key, as fields. */
+  credentials: string[];
+  operations: ApiOperation[];
+  notes: string[];
+}
+
+export const MAX_OPERATIONS = 5000;
+const MAX_PARAMETERS = 200;
+const METHODS = ['GET', 'HEAD', 'OPTIONS', 'POST', 'PUT', 'PATCH', 'DELETE'];
+const PREFIXES = new Map<unknown, string>([
+  ['header', HEADER_FIELD],
+  ['query', QUERY_FIELD],
+]);
+
+export function apiOf(document: Document, server: string | undefined): Api {
+  const { root } = document;
+  const unfollowed = new Set<string>();
+  const listed = listedIn(document, unfollowed);
+  const home = addressOf(root.servers, server);
+
+  const [hosts, unusable, byShape] = [new Set(home.hosts), [] as string[], new Map<string, ApiOperation>()];
+  for (const each of listed) {
+    const servers = listOf(each.operation.servers ?? each.item.servers);
+    const address = servers.length > 0 ? addressOf(servers, server, home) : home;
+    const operation = operationOf(document, each, address);
+    if (!operation) {
+      unusable.push(`${each.method} ${oneLine(each.path, 120)}`);
+      continue;
+    }
+    for (const host of address.hosts) hosts.add(host);
+    const shape = shapeOf(operation.matches);
+    if (!byShape.get(shape)?.twins.push(operation)) byShape.set(shape, operation);
+  }
+  if (byShape.size === 0) throw new ImportError('document', 'The document has no path that a gate could match.');
+
+  const credentials = entriesOf(nodeOf(root.components)?.securitySchemes).flatMap(([, written]) => {
+    const scheme = document.follow(written, unfollowed);
+    return (scheme?.type === 'apiKey' && nameOf(scheme)) || [];
+  });
+  const notes = notesOn(unfollowed);
+  if (unusable.length > 0) notes.push(`Left out, since no gate can have such a path: ${someOf(unusable)}.`);
+  const title = oneLine(nodeOf(root.info)?.title, 200);
+  return { title, hosts: [...hosts], credentials, operations: [...byShape.values()], notes };
+}
+
+interface Listed {
+  method: string;
+  path: string;
+  item: Node;
+  operation: Node;
+}
+
+function listedIn(document: Document, unfollowed: Set<string>): Listed[] {
+  const listed = entriesOf(document.root.paths).flatMap(([path, written]) => {
+    const item = (!path.startsWith('x-') && document.follow(written, unfollowed)) || {};
+    return METHODS.flatMap((method) => {
+      const operation = document.follow(item[method.toLowerCase()] ?? item[method], unfollowed);
+      return operation ? { method, path, item, operation } : [];
+    });
+  });
+  if (listed.length === 0) {
+    throw new ImportError('document', ['The document has no operations.', ...notesOn(unfollowed)].join(' '));
+  }
+  if (listed.length > MAX_OPERATIONS) {
+    throw new ImportError('document', `The document has ${listed.length} operations; the most is ${MAX_OPERATIONS}.`);
+  }
+  return listed;
+}
+
+function operationOf(document: Document, listed: Listed, { base }: Address): ApiOperation | undefined {
+  const { method, path, item, operation } = listed;
+  const matches = path.length <= 500 && path.startsWith('/') ? matchesOf(method, base + path) : undefined;
+  if (matches === undefined) return undefined;
+
+  const walk = { document, unfollowed: new Set<string>() };
+  const { body, fields, notes } = bodyOf(walk, operation.requestBody);
+  const parameters = parametersIn(walk, [...listOf(item.parameters), ...listOf(operation.parameters)]);
+  return {
+    key: `${method} ${shapeOf(path)}`,
+    id: oneLine(operation.operationId, 200),
+    summary: oneLine(operation.summary ?? item.summary, 200),
+    description: oneLine(firstParagraph(operation.description), 400),
+    method,
+    path,
+    matches,
+    body,
+    fields: [...fields, ...parameters],
+    twins: [],
+    notes: [...notes, ...notesOn(walk.unfollowed)],
+  };
+}
+
+function firstParagraph(text: unknown): string | undefined {
+  return typeof text === 'string' ? text.trim().split(/\n[ \t\r]*\n/, 1)[0] : undefined;
+}
+
+function nameOf(parameter: Node): string | undefined {
+  const prefix = PREFIXES.get(parameter.in);
+  return prefix && typeof parameter.name === 'string' ? prefix + parameter.name : undefined;
+}
+
+/** Those in the query and the headers. An operation's own takes the place of its path's. */
+function parametersIn(walk: Walk, written: unknown[]): Field[] {
+  const all = written.slice(0, MAX_PARAMETERS).map((each) => walk.document.follow(each, walk.unfollowed) ?? {});
+  return [...new Map(all.map((parameter) => [nameOf(parameter), parameter]))].flatMap(([name, parameter]): Field[] => {
+    if (name === undefined) return [];
+    const { schema = {}, description, required, style } = parameter;
+    const [keys, isRequired] = [[String(parameter.name)], required === true];
+    const fields = fieldsOf(walk, { name, keys, isRequired, schemas: [{ description }, schema] }, 'form');
+    const isPlain = fields.length === 1 && fields[0]?.keys.length === 1;
+    if (parameter.in === 'header') return [{ name, keys, isRequired, type: 'scalar', description: '', samples: [] }];
+    // Unless it is a deep object, an object's keys are parameters of their own.
+    const isSpread = !isPlain && style !== 'deepObject' && parameter.explode !== false;
+    return fields.map((field) => ({
+      ...field,
+      name: isSpread
+        ? field.name.replace(/(?<=^query:)[^[]*\[([^\]]+)\]/, '$1')
+        : field.name.replace(/\[\]\[\]$/, '[]'),
+    }));
+  });
+}
+
+function bodyOf(walk: Walk, written: unknown): Pick<ApiOperation, 'body' | 'fields' | 'notes'> {
+  const content = entriesOf(walk.document.follow(written, walk.unfollowed)?.content).map(([label, media]) => ({
+    label: oneLine(label, 100).toLowerCase().replace(/ ?;.*/, ''),
+    schema: nodeOf(media)?.schema,
+  }));
+  const json =
+    content.find(({ label }) => label === 'application/json') ??
+    content.find(({ label }) => /[/+]json$|^\*\/\*$/.test(label));
+  const form = content.find(({ label }) => label === 'application/x-www-form-urlencoded');
+  const read = ({ schema }: { schema: unknown }, spelling: Spelling): Field[] =>
+    fieldsOf(walk, { name: '', keys: [], isRequired: true, schemas: [schema] }, spelling);
+
+  if (json && form) {
+    // A nested key has another name in each, and a test on one name would not see the other.
+    const inForm = new Set(read(form, 'form').map(({ name }) => name));
+    const fields = read(json, 'json').map((field): Field =>
+      inForm.has(field.name) ? field : { ...field, type: 'unknown' },
+    );
+    return { body: ['json', 'form'], fields, notes: [] };
+  }
+  if (form) return { body: ['form'], fields: read(form, 'form'), notes: [] };
+  if (json) {
+    const relabelled = `Its body goes upstream labelled application/json. If only ${json.label} will do, use body: opaque.`;
+    return { body: ['json'], fields: read(json, 'json'), notes: json.label.endsWith('+json') ? [relabelled] : [] };
+  }
+  if (content.length === 0 && walk.unfollowed.size === 0) return { body: ['json'], fields: [], notes: [] };
+  const kind = content[0]?.label ?? 'not described';
+  return { body: ['opaque'], fields: [], notes: [`Its body (${kind}) cannot be read, so it always takes a person.`] };
+}
+
+function notesOn(unfollowed: Set<string>): string[] {
+  if (unfollowed.size === 0) return [];
+  return [`These references lead outside the document or nowhere, and were not followed: ${someOf([...unfollowed])}.`];
+}

@@ -1,0 +1,67 @@
+/** Writes a skill's Markdown files, and changes them in place. A document's text enters them only as a value or a line. */
+import { Document, isScalar, parseDocument, visit } from 'yaml';
+import { lineOfStrayGate } from '../skills/frontmatter.js';
+import type { SuggestedHead, Suggestion } from './suggest.js';
+
+export const HEAD = 'SKILL.md';
+
+/** A page's frontmatter, with its comments and order, and the text below it. */
+export interface OpenPage {
+  yaml: Document;
+  prose: string;
+}
+
+export function headPage(name: string, { description, hosts, free }: SuggestedHead): string {
+  const keys = { name, description, hosts, ...(free.length > 0 && { free }), unlisted: 'ask' };
+  const prose = 'Imported from an OpenAPI document. A write that has no gate here waits for a person.';
+  return closePage({ yaml: tidy(new Document(keys)), prose });
+}
+
+export function operationPage(suggestion: Suggestion): string {
+  const { approval, isGated, notes } = suggestion;
+  const yaml = tidy(new Document(isGated ? { approval } : { operation: approval.matches }));
+  yaml.commentBefore = notes.map((note) => ` Check: ${note}`).join('\n') || null;
+  return closePage({ yaml, prose: proseOf(suggestion) });
+}
+
+export function hasNotes(text: string): boolean {
+  return /^# Check: /m.test(text);
+}
+
+export function dropNotes({ yaml }: OpenPage): void {
+  yaml.commentBefore = yaml.commentBefore?.replace(/^ Check: .*\n?/gm, '') || null;
+}
+
+export function proseOf({ summary, description }: Suggestion): string {
+  const lines = [...new Set([summary, description])].filter((line) => line !== '');
+  // Prose that opens like a gate is a fault, since it may be a misplaced one.
+  const isMistakable = lineOfStrayGate(lines.join('\n\n')) !== undefined;
+  return lines.map((line) => (isMistakable ? `“${line}”` : line)).join('\n\n');
+}
+
+/** For a file that has loaded as part of a skill. */
+export function openPage(text: string): OpenPage {
+  const plain = text.replace(/\r\n?/g, '\n');
+  const [whole = '', frontmatter = ''] = /^\s*---[^\S\n]*\n(.*?\n|)---[^\S\n]*(?:\n|$)/s.exec(plain) ?? [];
+  return { yaml: parseDocument(frontmatter), prose: plain.slice(whole.length).trim() };
+}
+
+export function closePage({ yaml, prose }: OpenPage): string {
+  const frontmatter = yaml.toString({ lineWidth: 0, flowCollectionPadding: false, directives: false });
+  return `---\n${frontmatter}---\n${prose && `\n${prose}\n`}`;
+}
+
+/** With undefined, the key is removed. */
+export function setIn({ yaml }: OpenPage, path: string[], value: unknown): void {
+  if (value === undefined) yaml.deleteIn(path);
+  else yaml.setIn(path, tidy(new Document(value)).contents);
+}
+
+/** Lists and small mappings go on one line, as people write them. */
+function tidy(yaml: Document): Document {
+  visit(yaml, {
+    Seq: (_key, list) => void (list.flow = true),
+    Map: (_key, map) => void (map.flow = !map.has('operation') && map.items.every(({ value }) => isScalar(value))),
+  });
+  return yaml;
+}

@@ -1,0 +1,32 @@
+/** What an import suggested. The next one needs it to tell a person's edits from the document's changes. */
+import { z } from 'zod';
+import { currencyCode } from '../../engine/money.js';
+import type { Approval } from './suggest.js';
+
+const texts = z.array(z.string());
+const approval = z.object({ matches: z.string(), binds: texts });
+
+export const importRecord = z.object({
+  format: z.literal(1),
+  server: z.string().optional(),
+  currency: currencyCode.optional(),
+  head: z.object({ description: z.string(), hosts: texts, free: texts }),
+  operations: z.array(
+    z.object({
+      file: z.string().regex(/^[a-z\d-]+\.md$/),
+      key: z.string(),
+      id: z.string(),
+      approval: z.custom<Approval>((value) => approval.safeParse(value).success),
+      isGated: z.boolean(),
+      undeclared: texts,
+      summary: z.string(),
+      description: z.string(),
+      notes: texts,
+      /** The latest document no longer has it. */
+      isGone: z.literal(true).optional(),
+    }),
+  ),
+});
+
+export type ImportRecord = z.infer<typeof importRecord>;
+export type Recorded = ImportRecord['operations'][number];

@@ -1,0 +1,74 @@
+/** A draft as a person reviews it, and their edits to it. */
+import type { Skill } from '../../engine/gate.js';
+import { isReadMethod } from './acts.js';
+import { shapeOf } from './addresses.js';
+import { ImportError } from './document.js';
+import type { Draft } from './import.js';
+import { type Files, headFileOf } from './merge.js';
+import { closePage, dropNotes, hasNotes, openPage, setIn } from './pages.js';
+import type { Approval } from './suggest.js';
+
+/** By file: the gate that it is to have, or null to let the operation pass. */
+export type Edits = Record<string, object | null>;
+
+export interface Reviewed {
+  file: string;
+  summary: string;
+  notes: string[];
+  /** A write that has no gate and is not allowed is `unlisted`. */
+  treatment: 'gate' | 'pass' | 'unlisted';
+  /** Its gate, or the one suggested for it. */
+  approval: Approval;
+  /** Every field that a gate could name. */
+  fields: string[];
+}
+
+export function reviewOf({ files, record }: Draft, skill: Skill): Reviewed[] {
+  const gates = new Map(skill.operations.map(({ file, gate }) => [file, gate]));
+  return record.operations
+    .filter(({ file }) => gates.has(file))
+    .map(({ file, summary, notes, approval: suggested, undeclared }) => {
+      const gate = gates.get(file);
+      const written = gate && (openPage(files[file] ?? '').yaml.toJS() as { approval: Approval }).approval;
+      const approval = written ? { ...written, risk: gate.risk } : suggested;
+      const passes =
+        !skill.unlisted || !isWrite(suggested.matches) || skill.allow.some((each) => isFor(each, suggested.matches));
+      const named = [suggested, approval].flatMap(({ binds, free = [] }) => [...binds, ...free]);
+      const treatment = gate ? 'gate' : passes ? 'pass' : 'unlisted';
+      const open = hasNotes(files[file] ?? '') ? notes : [];
+      return { file, summary, notes: open, treatment, approval, fields: [...new Set([...named, ...undeclared])] };
+    });
+}
+
+export function withEdits({ files: drafted, record }: Draft, edits: Edits): Files {
+  const [files, headFile] = [{ ...drafted }, headFileOf(drafted)];
+  const head = openPage(files[headFile] ?? '');
+  const { allow: before = [] } = head.yaml.toJS() as { allow?: unknown[] };
+  const allow = new Set(before);
+
+  for (const [file, approval] of Object.entries(edits)) {
+    const matches = record.operations.find((each) => each.file === file)?.approval.matches;
+    const text = files[file];
+    if (matches === undefined || text === undefined) throw new ImportError('edits', `The import has no file ${file}.`);
+    const page = openPage(text);
+    // Its notes asked for the check that has now been made.
+    dropNotes(page);
+    setIn(page, ['approval'], approval ?? undefined);
+    setIn(page, ['operation'], approval ? undefined : matches);
+    files[file] = closePage(page);
+    for (const each of before) if (isFor(each, matches)) allow.delete(each);
+    if (!approval && isWrite(matches)) allow.add(matches);
+  }
+
+  if (allow.size === before.length && before.every((each) => allow.has(each))) return files;
+  setIn(head, ['allow'], [...allow]);
+  return { ...files, [headFile]: closePage(head) };
+}
+
+function isFor(allowed: unknown, matches: string): boolean {
+  return typeof allowed === 'string' && shapeOf(allowed) === shapeOf(matches);
+}
+
+function isWrite(matches: string): boolean {
+  return !isReadMethod(matches.split(' ', 1)[0] ?? '');
+}

@@ -1,0 +1,92 @@
+/** Which of an operation's fields a gate binds, which are free, and which stay undeclared and so take a person. */
+import { fold } from '../../engine/fold.js';
+import { parametersOf, parseTemplate } from '../../engine/paths/template.js';
+import { HEADER_FIELD, isInBody, QUERY_FIELD } from '../../engine/request/fields.js';
+import { outlineOf } from '../../engine/request/form-fields.js';
+import { disagree, fieldName, isInside, whyNotBindable, whyNotInBody } from '../skills/field-names.js';
+import { isAmount } from './amounts.js';
+import type { ApiOperation } from './operations.js';
+import type { Field } from './schemas.js';
+import { someOf, vocabulary, wordsOf } from './words.js';
+
+/** Not a message's subject or text: an approver must see those. */
+const REMARKS = vocabulary('description memo note notes metadata expand');
+const SECRET =
+  /(^|_)(token|secret|password|passwd|passphrase|credentials?|signature|(api|access|private)_?key|cvc|cvv|pin|ssn|card_number)$/;
+/** A policy lets out any value of a bound field that it does not test. These send the effect elsewhere, or further. */
+const DIVERTING = /(^|_)(cc|bcc|destination|on_behalf_of|transfer_data|force|callback|webhook|redirect|admin)(_|$)/;
+const MAX_BOUND = 40;
+
+export interface Roles {
+  /** Path parameters, which are always bound. */
+  parameters: string[];
+  bound: Field[];
+  free: string[];
+  undeclared: Field[];
+  echoes: string[];
+  idempotency: string | undefined;
+  notes: string[];
+}
+
+const snake = (keys: string[]): string => keys.flatMap(wordsOf).join('_');
+
+export function rolesOf(operation: ApiOperation, credentials: string[]): Roles {
+  const parameters = parametersOf(parseTemplate(operation.matches));
+  const echoes = parameters.filter((name) => operation.fields.some((field) => field.name === name));
+  const idempotency = operation.fields.find(({ name }) => /^header:[\w-]*idempotency[\w-]*$/i.test(name))?.name;
+  const fields = nameable(operation, parameters, credentials).filter(({ name }) => name !== idempotency);
+
+  const [bound, free, secrets, left] = [[] as Field[], new Set<string>(), [] as Field[], [] as Field[]];
+  const isDeciding = (field: Field): boolean => field.isRequired || isAmount(field) || field.keys.length === 1;
+  for (const field of fields) {
+    const { name, keys, type, isRequired } = field;
+    const isSecret = SECRET.test(snake(keys));
+    // A query parameter that is not declared is rejected, where any other value would be shown to a person.
+    if (name.startsWith(QUERY_FIELD)) {
+      if (isSecret) free.add(name);
+      else bound.push(field);
+    } else if (isSecret) secrets.push(field);
+    else if (isInBody(name) && !isRequired && REMARKS.has(snake(keys.slice(0, 1))))
+      free.add(name.replace(/(?<=.)[.[].*/, ''));
+    else if (type === 'unknown' || (!isRequired && DIVERTING.test(snake(keys)))) left.push(field);
+    else if (bound.length >= MAX_BOUND && !isDeciding(field)) left.push(field);
+    else bound.push(field);
+  }
+
+  const names = (list: Field[]): string => someOf(list.map(({ name }) => name));
+  const notes = [
+    left.length > 0 && `Left undeclared, so that a request with one takes a person: ${names(left)}.`,
+    secrets.length > 0 &&
+      `Left undeclared, since a bound value is recorded and these may be secret: ${names(secrets)}.`,
+    echoes.length > 0 && `A body that gives ${someOf(echoes)} another value than the path does is rejected.`,
+  ].filter((note) => note !== false);
+  const isFree = (name: string): boolean => !name.startsWith('[') && !bound.some((field) => isInside(field.name, name));
+  return {
+    parameters,
+    bound,
+    free: [...free].filter(isFree),
+    undeclared: [...left, ...secrets],
+    echoes,
+    idempotency,
+    notes,
+  };
+}
+
+/** The fields that one gate can name together. Of two that clash, the first stands. */
+function nameable({ fields, body }: ApiOperation, parameters: string[], credentials: string[]): Field[] {
+  const inPath = new Set(parameters.map(outlineOf));
+  const taken = new Set(credentials.map(fold));
+  const kept: Field[] = [];
+  for (const field of fields) {
+    const { name, keys } = field;
+    const shadows = !name.startsWith(HEADER_FIELD) && inPath.has(outlineOf(keys[0] ?? ''));
+    if (shadows || taken.has(fold(name)) || !fieldName.safeParse(name).success) continue;
+    if (whyNotBindable(name) ?? whyNotInBody(name, body)) continue;
+    const clashes = ({ name: other }: Field): boolean =>
+      isInside(name, other) || isInside(other, name) || disagree(name, other);
+    if (kept.some(clashes)) continue;
+    taken.add(fold(name));
+    kept.push(field);
+  }
+  return kept;
+}

@@ -1,0 +1,107 @@
+/** The suggestion for a whole API. Pure, and the same for the command line and the console. */
+import type { Declaration } from '../../engine/gate.js';
+import { readingsOf } from '../../engine/paths/readings.js';
+import { buildRoutes, findRoutes } from '../../engine/paths/routes.js';
+import { parseTemplate } from '../../engine/paths/template.js';
+import { isAlwaysFree } from '../../engine/request/free-headers.js';
+import { fieldName } from '../skills/field-names.js';
+import { actOf } from './acts.js';
+import { isAmount, isQuantity, moneyOf } from './amounts.js';
+import type { Api, ApiOperation } from './operations.js';
+import { rolesOf } from './roles.js';
+import { someOf } from './words.js';
+
+/** An `approval` block as a file has it, with what has its default left out. */
+export type Approval = Pick<Declaration, 'requires' | 'matches' | 'binds'> & Partial<Declaration>;
+
+export interface Suggestion {
+  key: string;
+  id: string;
+  /** For a read, this is what its gate would be. */
+  approval: Approval;
+  isGated: boolean;
+  /** Those that the gate could name and does not. */
+  undeclared: string[];
+  summary: string;
+  description: string;
+  /** What a person should check. */
+  notes: string[];
+}
+
+export interface SuggestedHead {
+  description: string;
+  hosts: string[];
+  free: string[];
+}
+
+export interface SuggestedSkill {
+  head: SuggestedHead;
+  operations: Suggestion[];
+}
+
+export function suggestSkill(api: Api, currency: string | undefined): SuggestedSkill {
+  const free = [...new Set(api.credentials)].filter(
+    (name) => fieldName.safeParse(name).success && !isAlwaysFree(name.toLowerCase().replace(/^header:/, '')),
+  );
+  const operations = api.operations.map((operation) => suggest(operation, free, currency));
+  return { head: { description: api.title, hosts: api.hosts, free }, operations: withOverlapsNoted(operations) };
+}
+
+function suggest(first: ApiOperation, credentials: string[], currency: string | undefined): Suggestion {
+  const { key, id, matches, summary, description, twins } = first;
+  const all = [first, ...twins];
+  const body = twins.every((twin) => twin.body.join() === first.body.join()) ? first.body : (['opaque'] as const);
+  const operation = { ...first, body: [...body], fields: all.flatMap(({ fields }) => fields).slice(0, 600) };
+
+  const { parameters, bound, free, undeclared, echoes, idempotency, notes } = rolesOf(operation, credentials);
+  const acts = all.map((each) => actOf(each, bound.some(isAmount)));
+  const act = acts.find(({ risk }) => risk === 'high') ?? acts.find(({ needsGate }) => needsGate) ?? acts[0]!;
+  const { amount, bands, notes: onMoney } = moneyOf(act.needsGate ? bound : [], currency);
+  const numbers = bound
+    .filter(
+      (field) => field.name === amount?.field || (field.type === 'integer' && (isAmount(field) || isQuantity(field))),
+    )
+    .map(({ name }) => name);
+
+  const approval: Approval = {
+    requires: act.requires,
+    matches,
+    ...(body.join() !== 'json' && { body: operation.body }),
+    risk: act.risk,
+    ...((act.isOpenEnded || twins.length > 0) && { auto: 'never' }),
+    binds: [...parameters, ...bound.map(({ name }) => name)],
+    ...(numbers.length > 0 && { numbers }),
+    ...(free.length > 0 && { free }),
+    ...(echoes.length > 0 && body[0] !== 'opaque' && { echoes }),
+    ...(idempotency !== undefined && fieldName.safeParse(idempotency).success && { idempotency }),
+    ...(amount && { amount }),
+    // A small amount does not make a deletion a small matter.
+    ...(bands && first.method !== 'DELETE' && { bands }),
+  };
+  const onTwins = twins.length > 0 ? [`One gate stands for ${all.length} operations, so no policy covers it.`] : [];
+  return {
+    key,
+    id,
+    approval,
+    isGated: act.needsGate,
+    undeclared: undeclared.map(({ name }) => name),
+    summary,
+    description,
+    notes: act.needsGate ? [...act.notes, ...onTwins, ...onMoney, ...first.notes, ...notes] : [],
+  };
+}
+
+/** To a proxy, `POST /users/import` is also `POST /users/{id}`. */
+function withOverlapsNoted(suggestions: Suggestion[]): Suggestion[] {
+  const gated = suggestions.filter(({ isGated }) => isGated).map(({ approval }) => approval.matches);
+  const routes = buildRoutes(gated.map((matches) => ({ matches, template: parseTemplate(matches) })));
+  return suggestions.map((suggestion) => {
+    const { matches } = suggestion.approval;
+    const [method, path = ''] = matches.replace(/\{[^{}]*\}/g, '~0').split(' ');
+    const others = findRoutes(routes, readingsOf(path))
+      .filter((other) => other.template.method === method && other.matches !== matches)
+      .map((other) => other.matches);
+    if (others.length === 0) return suggestion;
+    return { ...suggestion, notes: [...suggestion.notes, `Its requests also meet the gate on ${someOf(others)}.`] };
+  });
+}

@@ -1,0 +1,37 @@
+/** A document's text, made fit for a line of a file, a name or a comparison. */
+
+/** Anything but text is no text. Control and direction characters go, so that it cannot leave its line. */
+export function oneLine(value: unknown, longest: number): string {
+  if (typeof value !== 'string') return '';
+  const line = value
+    .slice(0, longest * 4)
+    .replace(/[\s\p{C}]+/gu, ' ')
+    .trim();
+  return line.length > longest ? `${line.slice(0, longest).replace(/\s\S{0,30}$|\p{Cs}$/u, '')}…` : line;
+}
+
+/** `createHTTPRefund`, `create_http-refund` → create, http, refund. */
+export function wordsOf(text: string): string[] {
+  const spaced = text.replace(/(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})/g, ' ');
+  const plain = spaced.normalize('NFKD').replace(/\p{M}/gu, '').toLowerCase();
+  return plain.match(/[a-z\d]+/g) ?? [];
+}
+
+export function singular(word: string): string {
+  if (/(ss|us|is|alias|sms|dns|news)$/.test(word)) return word;
+  return word.replace(/ies$/, 'y').replace(/(?<=(?<!ca)ch|sh|ss|x|tus|lias)es$|s$/, '') || word;
+}
+
+/** Good as a skill's name, an act and a file's name on any system. */
+export function slug(words: string[], joint: string): string {
+  return words.join(joint).slice(0, 64).replace(/[-_]$/, '');
+}
+
+export function vocabulary(words: string): Set<string> {
+  return new Set(words.trim().split(/\s+/));
+}
+
+/** `a, b and 3 more` */
+export function someOf(names: string[]): string {
+  return names.length > 8 ? `${names.slice(0, 6).join(', ')} and ${names.length - 6} more` : names.join(', ');
+}

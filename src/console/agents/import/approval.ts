@@ -1,0 +1,58 @@
+/** The gate's form → an approval block. What the form has no control for stays as it was. */
+import { invalid } from '../../api/client.js';
+import { textIn } from '../../components/form.js';
+import { toMinor } from '../../components/whole-units.js';
+import type { Approval, Operation } from './draft.js';
+
+/** A path's parameters are never free or undeclared. */
+export function choosableFields({ fields, approval }: Operation): string[] {
+  return fields.filter((field) => !approval.matches.includes(`{${field}}`));
+}
+
+export function approvalIn(form: FormData, operation: Operation): Approval {
+  const { approval } = operation;
+  const fields = choosableFields(operation);
+  const having = (role: string): string[] => fields.filter((_, index) => textIn(form, `role-${index}`) === role);
+  const binds = [...approval.binds.filter((field) => !fields.includes(field)), ...having('bound')];
+  const free = having('free');
+
+  const { amount, bands } = moneyIn(form, binds);
+  const numbers = new Set([...(approval.numbers ?? []), ...(amount ? [amount.field] : [])]);
+  const nonEmpty = (names: string[]): string[] | undefined => (names.length > 0 ? names : undefined);
+  return {
+    ...approval,
+    requires: textIn(form, 'requires').trim(),
+    risk: textIn(form, 'risk') as Approval['risk'],
+    auto: form.has('never') ? 'never' : undefined,
+    binds,
+    numbers: nonEmpty(binds.filter((field) => numbers.has(field))),
+    free: nonEmpty(free),
+    amount,
+    bands,
+    floor: amount && approval.floor,
+  };
+}
+
+function moneyIn(form: FormData, binds: string[]): Pick<Approval, 'amount' | 'bands'> {
+  const text = (name: string): string => textIn(form, name).trim();
+  const [field, currencyField] = [text('amount.field'), text('amount.currency_field')];
+  if (field === '') return {};
+  if (!binds.includes(field)) throw invalid('amount.field', 'must be a bound field');
+  if (!/^[0-4]$/.test(text('amount.minor_units'))) throw invalid('amount.minor_units', 'must be from 0 to 4');
+
+  const minorUnits = Number(text('amount.minor_units'));
+  const [low, medium] = ['bands.low', 'bands.medium'].map((name) =>
+    text(name) === '' ? undefined : toMinor(name, text(name), minorUnits),
+  );
+  return {
+    amount: {
+      field,
+      currency: text('amount.currency').toUpperCase(),
+      minor_units: minorUnits,
+      currency_field: currencyField || undefined,
+      currency_case: currencyField && text('amount.currency_case') === 'lower' ? 'lower' : undefined,
+      decimal: text('amount.decimal') === 'whole' || undefined,
+    },
+    bands: low === undefined && medium === undefined ? undefined : { low, medium },
+  };
+}

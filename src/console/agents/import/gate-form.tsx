@@ -1,0 +1,157 @@
+import { type ReactNode, useState } from 'react';
+import { api } from '../../api/client.js';
+import { useAction } from '../../api/hooks.js';
+import { Group, Input, type Option, Select, Tick } from '../../components/fields.js';
+import { Form } from '../../components/form.js';
+import { Notice } from '../../components/page.js';
+import { Untrusted } from '../../components/untrusted.js';
+import { toWhole } from '../../components/whole-units.js';
+import { approvalIn, choosableFields } from './approval.js';
+import { type Approval, isWrite, type Operation } from './draft.js';
+
+const RISKS: Option[] = [
+  ['high', 'High'],
+  ['medium', 'Medium'],
+  ['low', 'Low'],
+];
+const ROLES: Option[] = [
+  ['bound', 'Bound'],
+  ['free', 'Free'],
+  ['undeclared', 'Undeclared'],
+];
+
+interface GateFormProps {
+  operation: Operation;
+  /** With nothing, the changes are discarded. */
+  onClose: (edit?: Approval | null) => void;
+}
+
+export function GateForm({ operation, onClose }: GateFormProps): ReactNode {
+  const { approval, treatment } = operation;
+  const [isGated, setGated] = useState(treatment !== 'pass');
+  const keep = useAction(async (form: FormData) => {
+    if (!isGated) return null;
+    const edited = approvalIn(form, operation);
+    await api.post('/v1/skill-imports/check-gate', { approval: edited });
+    return edited;
+  }, onClose);
+
+  return (
+    <Form action={keep} onSubmit={keep.mutate}>
+      <Tick label="It needs a yes" checked={isGated} onChange={({ target }) => setGated(target.checked)} autoFocus />
+      {!isGated && isWrite(operation) && (
+        <Notice tone="warning">This write will go out with no yes and no record.</Notice>
+      )}
+      {isGated && (
+        <>
+          <div className="columns">
+            <Input name="requires" label="Act" defaultValue={approval.requires} autoCapitalize="none" />
+            <Select name="risk" label="Risk" options={RISKS} defaultValue={approval.risk} />
+          </div>
+          <Tick
+            name="never"
+            label="Always a person"
+            hint="No policy can cover it."
+            defaultChecked={approval.auto === 'never'}
+          />
+          <Roles {...operation} />
+          <Amount {...operation} />
+        </>
+      )}
+      <div className="row">
+        <button className="button primary">Keep these changes</button>
+        <button type="button" className="button" onClick={() => onClose()}>
+          Discard
+        </button>
+      </div>
+    </Form>
+  );
+}
+
+function Roles(operation: Operation): ReactNode {
+  const { binds, free = [] } = operation.approval;
+  const fields = choosableFields(operation);
+  if (fields.length === 0) return null;
+  return (
+    <Group
+      name="binds"
+      label="Fields"
+      hint="A bound value is shown and recorded, and a policy may test it. A free one is never looked at. An undeclared one takes a person, or in a query is rejected."
+    >
+      <div className="columns">
+        {fields.map((field, index) => (
+          <Select
+            key={field}
+            name={`role-${index}`}
+            label={<Untrusted text={field} />}
+            options={ROLES}
+            defaultValue={binds.includes(field) ? 'bound' : free.includes(field) ? 'free' : 'undeclared'}
+          />
+        ))}
+      </div>
+    </Group>
+  );
+}
+
+function Amount({ approval: { amount, bands }, fields }: Operation): ReactNode {
+  const [field, setField] = useState(amount?.field ?? '');
+  if (fields.length === 0) return null;
+  const options = (none: string): Option[] => [['', none], ...fields.map((name): Option => [name, name])];
+  const band = (level: 'low' | 'medium', label: string): ReactNode => (
+    <Input
+      name={`bands.${level}`}
+      label={label}
+      inputMode="decimal"
+      hint="In whole units. Empty for none."
+      defaultValue={amount && bands?.[level] ? toWhole(bands[level], amount.minor_units) : ''}
+    />
+  );
+  return (
+    <div className="columns">
+      <Select
+        name="amount.field"
+        label="Amount"
+        options={options('It has none')}
+        value={field}
+        onChange={({ target }) => setField(target.value)}
+      />
+      {field !== '' && (
+        <>
+          <Select
+            name="amount.decimal"
+            label="Written in"
+            options={[
+              ['whole', 'Whole units: 12.50'],
+              ['minor', 'Minor units: 1250'],
+            ]}
+            defaultValue={amount && !amount.decimal ? 'minor' : 'whole'}
+          />
+          <Input
+            name="amount.minor_units"
+            label="Decimal places"
+            inputMode="numeric"
+            defaultValue={amount?.minor_units ?? 2}
+          />
+          <Input name="amount.currency" label="Currency" defaultValue={amount?.currency} />
+          <Select
+            name="amount.currency_field"
+            label="Currency named by"
+            options={options('No field')}
+            defaultValue={amount?.currency_field}
+          />
+          <Select
+            name="amount.currency_case"
+            label="Currency written as"
+            options={[
+              ['upper', 'Upper case: GBP'],
+              ['lower', 'Lower case: gbp'],
+            ]}
+            defaultValue={amount?.currency_case}
+          />
+          {band('low', 'Low risk under')}
+          {band('medium', 'Medium risk under')}
+        </>
+      )}
+    </div>
+  );
+}

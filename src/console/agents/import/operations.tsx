@@ -1,0 +1,143 @@
+import { type ReactNode, useRef, useState } from 'react';
+import { Badge, RiskBadge } from '../../components/badge.js';
+import { Input, Select } from '../../components/fields.js';
+import { Card, Empty } from '../../components/page.js';
+import { Untrusted } from '../../components/untrusted.js';
+import { toWhole } from '../../components/whole-units.js';
+import type { Approval, Edits, Operation } from './draft.js';
+import { GateForm } from './gate-form.js';
+
+const PAGE = 25;
+
+interface OperationsProps {
+  operations: Operation[];
+  edits: Edits;
+  /** The files that the newer document changed. */
+  changed: Set<string>;
+  /** The file that is being edited. */
+  open: string | undefined;
+  onOpen: (file: string | undefined) => void;
+  onEdit: (file: string, edit: Approval | null) => void;
+}
+
+export function Operations({ operations, edits, changed, open, onOpen, onEdit }: OperationsProps): ReactNode {
+  const [{ search, show, most }, setView] = useState({ search: '', show: 'Every operation', most: PAGE });
+  const shows: Record<string, (operation: Operation) => boolean> = {
+    'Every operation': () => true,
+    'With something to check': ({ notes }) => notes.length > 0,
+    'With an amount': ({ approval }) => approval.amount !== undefined,
+    Gated: ({ treatment }) => treatment === 'gate',
+    'Not gated': ({ treatment }) => treatment !== 'gate',
+    'Edited here': ({ file }) => file in edits,
+    ...(changed.size > 0 && { 'Changed by this document': ({ file }: Operation) => changed.has(file) }),
+  };
+  const mentions = ({ approval, summary }: Operation): boolean =>
+    `${approval.matches} ${approval.requires} ${summary}`.toLowerCase().includes(search.trim().toLowerCase());
+  const found = operations.filter((operation) => shows[show]?.(operation) && mentions(operation));
+  // A search must not take away a form that someone is typing in.
+  const shown = new Set([...found.slice(0, most), ...operations.filter(({ file }) => file === open)]);
+
+  return (
+    <Card title="Operations" lead={<span role="status">{`${found.length} of ${operations.length}`}</span>}>
+      <div className="columns">
+        <Input
+          name="search"
+          label="Search"
+          type="search"
+          value={search}
+          onChange={({ target }) => setView({ search: target.value, show, most: PAGE })}
+        />
+        <Select
+          name="show"
+          label="Show"
+          options={Object.keys(shows).map((name) => [name, name])}
+          value={show}
+          onChange={({ target }) => setView({ search, show: target.value, most: PAGE })}
+        />
+      </div>
+      {shown.size === 0 && <Empty title="No operation matches">Clear the search, or show every operation.</Empty>}
+      <ul className="ruled">
+        {[...shown].map((operation) => (
+          <Row key={operation.file} isEdited={operation.file in edits} {...{ operation, open, onOpen, onEdit }} />
+        ))}
+      </ul>
+      {found.length > most && (
+        <button type="button" className="button more" onClick={() => setView({ search, show, most: most + 4 * PAGE })}>
+          Show more
+        </button>
+      )}
+    </Card>
+  );
+}
+
+type RowProps = Pick<OperationsProps, 'open' | 'onOpen' | 'onEdit'> & { operation: Operation; isEdited: boolean };
+
+function Row({ operation, isEdited, open, onOpen, onEdit }: RowProps): ReactNode {
+  const { file, summary, notes, treatment, approval } = operation;
+  const row = useRef<HTMLLIElement>(null);
+  const close = (edit?: Approval | null): void => {
+    if (edit !== undefined) onEdit(file, edit);
+    onOpen(undefined);
+    row.current?.focus();
+  };
+  return (
+    <li className="stack tight" ref={row} tabIndex={-1}>
+      <div className="spread">
+        <h3>
+          <code className="value">{approval.matches}</code>
+        </h3>
+        <div className="row">
+          {isEdited && <Badge tone="info">Edited</Badge>}
+          {treatment === 'gate' && <RiskBadge risk={approval.risk ?? 'high'} />}
+          {treatment !== 'gate' && <Badge>{treatment === 'pass' ? 'Not gated' : 'Unlisted'}</Badge>}
+          <button
+            type="button"
+            className="button small"
+            aria-expanded={open === file}
+            disabled={open !== undefined}
+            onClick={() => onOpen(file)}
+          >
+            Edit<span className="visually-hidden"> {approval.matches}</span>
+          </button>
+        </div>
+      </div>
+      {summary && (
+        <p className="muted">
+          <Untrusted text={summary} />
+        </p>
+      )}
+      {open !== file && treatment === 'gate' && <Gate {...operation} />}
+      {!isEdited &&
+        notes.map((note) => (
+          <p key={note} className="small">
+            <Badge tone="warning">Check</Badge> <Untrusted text={note} />
+          </p>
+        ))}
+      {open === file && <GateForm operation={operation} onClose={close} />}
+    </li>
+  );
+}
+
+function Gate({ approval: { requires, auto, binds, free = [], amount, bands = {} } }: Operation): ReactNode {
+  const levels = Object.entries(bands).flatMap(([level, under]) =>
+    amount && under ? `${level} under ${toWhole(under, amount.minor_units)} ${amount.currency}` : [],
+  );
+  const lines = {
+    Act: auto === 'never' ? [requires, 'always a person'] : [requires],
+    Bound: binds,
+    Free: free,
+    Amount: amount ? [`${amount.field} in ${amount.currency}`, ...levels] : [],
+  };
+  return (
+    <div className="small">
+      {Object.entries(lines).map(
+        ([label, items]) =>
+          items.length > 0 && (
+            <p key={label}>
+              <span className="muted">{label}:</span> <Untrusted text={items.join(', ')} />
+            </p>
+          ),
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,120 @@
+import { type ReactNode, useEffect, useRef, useState } from 'react';
+import { useNavigate } from 'react-router';
+import { api, at } from '../../api/client.js';
+import { useAction } from '../../api/hooks.js';
+import { Badge } from '../../components/badge.js';
+import { Figure } from '../../components/figure.js';
+import { Form } from '../../components/form.js';
+import { Card, Notice } from '../../components/page.js';
+import { Untrusted } from '../../components/untrusted.js';
+import { Facts } from '../../components/values.js';
+import { counted } from '../../components/wording.js';
+import { asEdited, type Edits, isWrite, type Preview, type Source } from './draft.js';
+import { Operations } from './operations.js';
+
+const UNLISTED = { ask: 'Waits for a person', refuse: 'Is refused', allow: 'Passes' };
+const CHANGES = { added: ['info', 'New'], changed: ['warning', 'Changed'], gone: ['neutral', 'Gone'] } as const;
+
+interface ReviewProps {
+  source: Source;
+  preview: Preview;
+  onBack: () => void;
+}
+
+export function Review({ source, preview, onBack }: ReviewProps): ReactNode {
+  const navigate = useNavigate();
+  const [edits, setEdits] = useState<Edits>({});
+  const [open, setOpen] = useState<string>();
+  const top = useRef<HTMLDivElement>(null);
+  useEffect(() => top.current?.focus(), []);
+  useWarningOnLeaving(Object.keys(edits).length > 0);
+
+  const { replaces, description, hosts, unlisted, notes, changes } = preview;
+  const publish = useAction(
+    () => api.post('/v1/skill-imports', { ...source, replaces, edits }),
+    () => navigate(at`/skills/${source.name}`),
+  );
+  const operations = preview.operations.map((operation) => asEdited(operation, edits));
+  const gates = operations.filter(({ treatment }) => treatment === 'gate');
+  const passing = operations.filter(({ treatment }) => treatment === 'pass');
+  const writes = passing.filter(isWrite).length;
+  const withRisk = (risk: string): number => gates.filter(({ approval }) => approval.risk === risk).length;
+
+  return (
+    <div className="stack" ref={top} tabIndex={-1}>
+      <Card title="2. Review the suggestions" lead={<Untrusted text={description} />}>
+        <dl className="tiles">
+          <Figure label="High risk" value={withRisk('high')} />
+          <Figure label="Medium risk" value={withRisk('medium')} />
+          <Figure label="Low risk" value={withRisk('low')} />
+          <Figure label="Not gated" value={passing.length} />
+        </dl>
+        <Facts of={{ Skill: source.name, Hosts: hosts.join(', '), 'Any other write': UNLISTED[unlisted] }} />
+        {notes.map((note) => (
+          <Notice key={note} tone="warning">
+            <Untrusted text={note} />
+          </Notice>
+        ))}
+      </Card>
+      {replaces && <Changes changes={changes} />}
+      <Operations
+        {...{ operations, edits, open }}
+        changed={new Set(changes.map(({ file }) => file))}
+        onOpen={setOpen}
+        onEdit={(file, edit) => setEdits({ ...edits, [file]: edit })}
+      />
+      <Form action={publish} onSubmit={() => publish.mutate()}>
+        <Card title="3. Confirm">
+          <p>
+            An agent with this skill can reach {hosts.join(', ')}. {counted(gates.length, 'operation')} will need a yes,
+            and {counted(passing.length - writes, 'read')} and {counted(writes, 'write')} will pass untouched.
+          </p>
+          {replaces && (
+            <Notice>Policies cover a gate that has changed only in trial, until a person accepts it.</Notice>
+          )}
+          {open && <Notice tone="warning">An operation is open above. Keep or discard its changes first.</Notice>}
+          <div className="row">
+            <button className="button primary" disabled={open !== undefined}>
+              Publish {source.name} with {counted(gates.length, 'gate')}
+            </button>
+            <button type="button" className="button" onClick={onBack}>
+              Start again
+            </button>
+            <span role="status">{publish.isPending && 'Publishing…'}</span>
+          </div>
+        </Card>
+      </Form>
+    </div>
+  );
+}
+
+function Changes({ changes }: Pick<Preview, 'changes'>): ReactNode {
+  return (
+    <Card title="What changed" lead={changes.length === 0 && 'Nothing, since the last import.'}>
+      <ul className="ruled">
+        {changes.map(({ kind, file, operation, details }) => (
+          <li key={`${kind} ${file}`} className="stack tight">
+            <div className="spread">
+              <code className="value">{operation ?? file}</code>
+              <Badge tone={CHANGES[kind][0]}>{CHANGES[kind][1]}</Badge>
+            </div>
+            {details.map((detail) => (
+              <p key={detail} className="muted small">
+                <Untrusted text={detail} />
+              </p>
+            ))}
+          </li>
+        ))}
+      </ul>
+    </Card>
+  );
+}
+
+/** Edits are only in this page until they are published. */
+function useWarningOnLeaving(hasEdits: boolean): void {
+  useEffect(() => {
+    const warn = (event: Event): void => event.preventDefault();
+    if (hasEdits) addEventListener('beforeunload', warn);
+    return () => removeEventListener('beforeunload', warn);
+  }, [hasEdits]);
+}

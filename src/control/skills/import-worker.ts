@@ -1,0 +1,39 @@
+/** Runs one import. A large document takes seconds, which under `serve` would be seconds of every agent's traffic. */
+import { parentPort, workerData } from 'node:worker_threads';
+import { Faults } from '../../config/faults.js';
+import { ImportError, readDocument } from '../../config/openapi/document.js';
+import { type Draft, draftSkill, type ImportOptions } from '../../config/openapi/import.js';
+import type { Earlier } from '../../config/openapi/merge.js';
+import { type Edits, type Reviewed, reviewOf, withEdits } from '../../config/openapi/review.js';
+import { parseSkill } from '../../config/skills/skill.js';
+import type { Skill } from '../../engine/gate.js';
+
+export interface ImportJob extends ImportOptions {
+  document: string;
+  name: string;
+  earlier: Earlier | undefined;
+  /** Absent for a preview. */
+  edits?: Edits;
+}
+
+export interface Imported extends Draft {
+  skill: Skill;
+  operations: Reviewed[];
+}
+
+export type ImportAnswer = Imported | { input: string; cause: string };
+
+async function run({ document, name, earlier, edits, ...options }: ImportJob): Promise<ImportAnswer> {
+  try {
+    const draft = draftSkill(await readDocument(document), name, options, earlier);
+    const files = withEdits(draft, edits ?? {});
+    const skill = parseSkill('', files);
+    return { ...draft, files, skill, operations: edits ? [] : reviewOf(draft, skill) };
+  } catch (error) {
+    if (error instanceof ImportError) return { input: error.input, cause: error.message };
+    if (error instanceof Faults) return { input: edits ? 'edits' : 'document', cause: error.message };
+    throw error;
+  }
+}
+
+parentPort?.postMessage(await run(workerData as ImportJob), []);

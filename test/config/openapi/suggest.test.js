@@ -1,0 +1,155 @@
+import t from 'tap';
+import { documentWith, imported, INTEGER, listOf, object, shop, taking, TEXT } from '../../support/openapi.js';
+
+const FORM = 'application/x-www-form-urlencoded';
+
+/** The gate and the notes that one operation gets. */
+async function suggested(at, operation, options, more) {
+  const [method, path] = at.split(' ');
+  const { skill, record } = await imported(
+    documentWith({ [path]: { [method.toLowerCase()]: operation } }, more),
+    options,
+  );
+  return { ...skill.operations[0].gate, notes: record.operations[0].notes.join(' '), skill };
+}
+
+await t.test('a skill is closed, its reads pass, and a payment gets an amount and bands', async (t) => {
+  const { skill, gate } = await imported(shop());
+  t.hasStrict(skill, { hosts: ['api.shop.example'], unlisted: 'ask' });
+  t.strictSame(skill.allow, []);
+  t.equal(gate('GET /refunds'), undefined);
+  const { key: _key, ...refund } = gate('POST /refunds');
+  t.strictSame(refund, {
+    skill_id: 'shop',
+    requires: 'refund',
+    matches: 'POST /refunds',
+    risk: 'high',
+    auto: 'allowed',
+    binds: ['order', 'amount_pence'],
+    numbers: ['amount_pence'],
+    free: ['note'],
+    amount: { field: 'amount_pence', currency: 'GBP', minor_units: 2 },
+    bands: { low: 5000, medium: 20_000 },
+  });
+});
+
+await t.test('the act and the risk follow the method and the names', async (t) => {
+  for (const [at, operation, expected] of [
+    ['POST /labels', {}, 'create_label medium'],
+    ['PUT /labels/{id}', {}, 'update_label medium'],
+    ['DELETE /branches/{id}', {}, 'delete_branch high'],
+    ['POST /jobs/{id}/cancel', {}, 'cancel_job high'],
+    ['POST /v1/charges/{id}', { operationId: 'PostChargesCharge' }, 'update_charge high'],
+    ['POST /messages', { summary: 'Sends a message' }, 'send_message high'],
+    ['POST /repos/{id}/transfer', {}, 'transfer_repo high'],
+    ['POST /things/{id}/x', { operationId: 'purgeThing' }, 'purge_x high'],
+    ['POST /payments/search', { operationId: 'searchPayments' }, 'search_payment high'],
+    ['GET /chat.delete', { summary: 'Gets rid of it' }, 'delete_chat high'],
+    ['GET /accounts/{id}/transfer', {}, 'transfer_account high'],
+    ['GET /transfers/{id}', { operationId: 'getTransfer' }, undefined],
+    ['GET /charges', {}, undefined],
+  ]) {
+    const { requires, risk } = await suggested(at, operation);
+    t.equal(requires && `${requires} ${risk}`, expected, at);
+  }
+  t.match(await suggested('POST /execute', {}), { risk: 'high', auto: 'never' }, 'what can do anything takes a person');
+});
+
+await t.test('an amount is never read as smaller than it may be', async (t) => {
+  const money = (properties, options) => suggested('POST /charges', taking(object(properties)), options);
+  const usd = { currency: 'USD' };
+  const cents = { type: 'integer', description: 'In the smallest currency unit.' };
+
+  t.match(await money({ amount: INTEGER }, usd), { amount: { decimal: true }, notes: /read as whole USD/ });
+  t.strictSame((await money({ amount: cents }, usd)).amount, { field: 'amount', currency: 'USD', minor_units: 2 });
+  t.match(await money({ total_jpy: { type: 'number' } }, usd), {
+    amount: { currency: 'JPY', minor_units: 0, decimal: true },
+    bands: { low: 50, medium: 200 },
+  });
+  t.match(await money({ amount: cents, currency: { type: 'string', enum: ['eur', 'usd'] } }), {
+    amount: { currency: 'EUR', currency_field: 'currency', currency_case: 'lower' },
+  });
+  t.match(await money({ amount: object({ value: TEXT, currency_code: TEXT }) }, usd), {
+    amount: { field: 'amount.value', currency_field: 'amount.currency_code', decimal: true },
+  });
+  t.match((await money({ items: listOf(object({ price_cents: INTEGER })) }, usd)).amount, {
+    field: 'items[].price_cents',
+  });
+
+  for (const [properties, options, notes] of [
+    [{ amount: cents }, {}, /names no currency/],
+    [{ unit_price: INTEGER, quantity: INTEGER }, usd, /multiplied by a quantity/],
+    [{ net_amount: INTEGER, tax_amount: INTEGER }, usd, /could be any of net_amount, tax_amount/],
+    [{ price_id: TEXT, total_count: INTEGER }, usd, /^$/],
+  ]) {
+    const gate = await money(properties, options);
+    t.strictSame([gate.amount, gate.bands, gate.risk], [undefined, undefined, 'high'], Object.keys(properties).join());
+    t.match(gate.notes, notes);
+  }
+  const deletion = await suggested('DELETE /charges', taking(object({ amount_pence: INTEGER })));
+  t.strictSame([deletion.amount.field, deletion.bands], ['amount_pence', undefined], 'a deletion has no bands');
+});
+
+await t.test('what diverts a request, may be secret or is not described stays undeclared', async (t) => {
+  const body = object(
+    {
+      to: { oneOf: [TEXT, listOf(TEXT)] },
+      bcc: listOf(TEXT),
+      subject: TEXT,
+      password: TEXT,
+      extra: { type: 'object' },
+      metadata: { type: 'object' },
+      created: { type: 'string', readOnly: true },
+      box: TEXT,
+    },
+    ['to'],
+  );
+  const parameters = [
+    { name: 'dry', in: 'query', schema: { type: 'boolean' } },
+    { name: 'page', in: 'query', schema: object({ size: INTEGER }) },
+    { name: 'access_token', in: 'query', schema: TEXT },
+    { name: 'X-Tenant', in: 'header', schema: TEXT },
+    { name: 'Authorization', in: 'header', schema: TEXT },
+    { name: 'Idempotency-Key', in: 'header', schema: TEXT },
+  ];
+  const components = { securitySchemes: { key: { type: 'apiKey', in: 'header', name: 'X-Shop-Key' } } };
+  const gate = await suggested('POST /boxes/{box}/mail', taking(body, { parameters }), {}, { components });
+  t.strictSame(gate.binds, ['box', 'subject', 'to[]', 'query:dry', 'query:size', 'header:X-Tenant']);
+  t.strictSame(gate.free, ['metadata', 'query:access_token', 'header:X-Shop-Key', 'header:Idempotency-Key']);
+  t.match(gate, { echoes: ['box'], idempotency: 'header:Idempotency-Key', notes: /extra, bcc\[\].*secret: password/ });
+});
+
+await t.test('a body is named as its format spells it', async (t) => {
+  const body = object({ card: object({ brand: TEXT }), items: listOf(object({ sku: TEXT })) });
+  const both = { requestBody: { content: { 'application/json': { schema: body }, [FORM]: { schema: body } } } };
+  for (const [operation, formats, binds] of [
+    [taking(body), undefined, ['card.brand', 'items[].sku']],
+    [taking(listOf(object({ sku: TEXT }))), undefined, ['[].sku']],
+    [taking({ allOf: [object({ a: TEXT }), object({ b: TEXT })] }), undefined, ['a', 'b']],
+    [taking(body, {}, FORM), ['form'], ['card[brand]', 'items[].sku']],
+    [both, ['json', 'form'], ['items[].sku']],
+    [taking(body, {}, 'multipart/form-data'), ['opaque'], []],
+  ]) {
+    const gate = await suggested('POST /carts', operation);
+    t.strictSame([gate.body, gate.binds], [formats, binds]);
+  }
+});
+
+await t.test('a gate covers at least its operation, on the right hosts', async (t) => {
+  const servers = [
+    { url: 'https://{region}.shop.example/{v}/', variables: { region: { default: 'EU' }, v: { default: 'v2' } } },
+    { url: 'https://sandbox.shop.example/v2' },
+    { url: 'https://old.shop.example/v1' },
+    { url: 'https://*.shop.example/v2' },
+  ];
+  const paths = { '/calls/{Sid}.json': { delete: {} }, '/{name}:start': { post: {} }, '/{job}:cancel': { post: {} } };
+  const { skill, gate } = await imported(documentWith(paths, { servers }));
+  t.strictSame(skill.hosts, ['eu.shop.example', 'sandbox.shop.example']);
+  t.ok(gate('DELETE /v2/calls/{Sid}'));
+  t.match(gate('POST /v2/{name}'), { requires: 'cancel', risk: 'high', auto: 'never' }, 'two operations share one');
+
+  const relative = shop({ servers: [{ url: '/api' }] });
+  await t.rejects(imported(relative), { input: 'server', message: /does not say which host/ });
+  const given = await imported(relative, { server: 'localhost:8443' });
+  t.strictSame([given.skill.hosts, given.gate('POST /api/refunds').requires], [['localhost:8443'], 'refund']);
+});

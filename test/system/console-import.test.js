@@ -1,0 +1,67 @@
+import t from 'tap';
+import { stringify } from 'yaml';
+import { checkPage, needsBrowser, shows, startBrowser } from '../support/browser.js';
+import { startCountersign } from '../support/countersign.js';
+import { shop } from '../support/openapi.js';
+
+const button = (page, name) => page.getByRole('button', { name });
+
+async function suggestFrom(page, text) {
+  const file = { name: 'shop.yaml', mimeType: 'application/yaml', buffer: Buffer.from(text) };
+  await page.getByLabel('Document', { exact: true }).setInputFiles(file);
+  await button(page, 'Suggest gates').click();
+}
+
+await t.test('the wizard publishes only what a person confirmed, and keeps it next time', needsBrowser(), async (t) => {
+  const countersign = await startCountersign(t);
+  const [{ open }, w] = [await startBrowser(t, countersign), await countersign.workspace(t)];
+  const gate = async (file) =>
+    (await w.admin.get('/v1/skills/shop')).operations.find((each) => each.file === file).gate;
+  const document = shop();
+  document.paths['/products/{id}'].delete.summary = '<img src=x onerror=alert(1)> **Delete**';
+
+  const page = await open(t, w, '/skills');
+  await page.getByRole('link', { name: 'Import from OpenAPI' }).click();
+  await page.getByLabel('Name of the skill').fill('shop');
+  await suggestFrom(page, 'name: not an API');
+  await shows(t, page.getByRole('alert'), 'This is not an OpenAPI 3.0 or 3.1 document');
+  await checkPage(t, page, 'import-source');
+
+  await suggestFrom(page, `\uFEFF${stringify(document)}`);
+  await shows(t, page, '<img src=x onerror=alert(1)> **Delete**');
+  await button(page, 'Edit POST /refunds').click();
+  await page.getByLabel('Low risk under').fill('300');
+  await button(page, 'Keep these changes').click();
+  await shows(t, page.getByRole('alert'), 'Medium risk under: must be above the low band');
+  t.ok(await button(page, 'Publish shop').isDisabled(), 'an open edit cannot be left behind');
+  await checkPage(t, page, 'import-review');
+  await page.getByLabel('Low risk under').fill('19.99');
+  await page.getByLabel('note', { exact: true }).selectOption('Bound');
+  await button(page, 'Keep these changes').click();
+  await shows(t, page, 'low under 19.99 GBP');
+
+  await page.getByLabel('Show').selectOption('With something to check');
+  await shows(t, page, '1 of 5');
+  await button(page, 'Edit POST /products/search').click();
+  await page.getByLabel('It needs a yes').uncheck();
+  await button(page, 'Keep these changes').click();
+  await shows(t, page, '1 read and 1 write will pass untouched');
+  t.equal((await w.admin.call('GET', '/v1/skills/shop')).status, 404);
+  await button(page, 'Publish shop with 3 gates').click();
+  await page.getByRole('link', { name: 'Import a newer document' }).click();
+  const edited = await gate('create-refund.md');
+  t.match(edited, { bands: { low: 1999, medium: 20_000 }, binds: ['order', 'amount_pence', 'note'] });
+  t.equal(await gate('search-products.md'), null);
+
+  document.paths['/payouts'] = { post: { summary: 'Pay a seller' } };
+  delete document.paths['/products/{id}'].patch;
+  await suggestFrom(page, JSON.stringify(document));
+  const changes = page.getByRole('region', { name: 'What changed' });
+  await shows(t, changes, 'POST /payouts');
+  await shows(t, changes, 'its gate is kept');
+  await checkPage(t, page, 'import-changes');
+  await button(page, 'Publish shop with 4 gates').click();
+  await page.getByRole('heading', { name: 'shop', exact: true }).waitFor();
+  t.strictSame(await gate('create-refund.md'), edited);
+  t.match(await gate('post-payouts.md'), { risk: 'high' });
+});

@@ -5,7 +5,7 @@ import { variableOf } from '../config/credentials.js';
 import { readTextFile } from '../config/text-file.js';
 import type { Credential } from '../engine/credentials.js';
 import { Refusal } from '../engine/refusal.js';
-import type { Header, RequestHead } from '../engine/request/head.js';
+import { endToEnd, type Header, type RequestHead } from '../engine/request/head.js';
 
 /** A file is read again after this long, so that rotating a secret takes no restart. */
 const KEEP_MS = 1000;
@@ -31,8 +31,9 @@ export class Secrets {
     if (credentials.length === 0) return { head, secrets: [] };
     const secrets = credentials.map(({ name }) => this.#valueOf(name));
     const added = credentials.map(({ header, prefix }, index): Header => [header, prefix + secrets[index]]);
-    // An echo of a secret cannot be found in a compressed answer.
-    const kept = head.headers.filter(([name]) => name.toLowerCase() !== 'accept-encoding');
+    // An echo of a secret cannot be found in a compressed answer. The agent's `Connection` goes first, or it could
+    // name the headers that are added here and have them dropped.
+    const kept = endToEnd(head.headers).filter(([name]) => name.toLowerCase() !== 'accept-encoding');
     return { head: { ...head, headers: [...kept, ['Accept-Encoding', 'identity'], ...added] }, secrets };
   }
 

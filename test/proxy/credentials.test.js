@@ -78,7 +78,7 @@ await t.test("the secret replaces what the agent sent, for the skill's hosts ove
     ['authorization', 'Bearer mine too'],
     ['Accept-Encoding', 'gzip'],
   ];
-  await agent.get('/balance', { headers });
+  await agent.get('/balance', { headers: [...headers, ['Connection', 'accept-encoding, authorization']] });
   t.strictSame(
     last().rawHeaders.filter((each) => each.startsWith('Bearer')),
     [`Bearer ${SECRET}`],

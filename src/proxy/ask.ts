@@ -28,12 +28,16 @@ export async function askPerson(parts: Parts, asking: Asking, turn: Turn, unsati
 
   const refusal = await raise(parts, exchange, turn, unsatisfied);
   const ids = refusal.details.approvals?.map(({ id }) => id) ?? [];
-  if (performance.now() >= until || ids.every((id) => answered.includes(id))) throw refusal;
-
   story.decidedInMs ??= performance.now() - exchange.startedAt;
-  story.wasHeld = true;
+  const mayWait = performance.now() < until && !ids.every((id) => answered.includes(id));
+
   // Behind a body that nobody reads, a client's leaving goes unnoticed. One too large to keep cannot wait.
-  const body = await parts.bodies.hold(exchange).catch(() => Promise.reject(refusal));
+  const body = mayWait ? await parts.bodies.hold(exchange).catch(() => undefined) : exchange.takeArrivedBody();
+  // A host gate stops a call's cancellation as it stopped the call, and has read neither.
+  if (body) await parts.holds.noticeCancellation(turn, head, body);
+  if (!mayWait || !body) throw refusal;
+
+  story.wasHeld = true;
   const wait = { exchange, credential, turn, ids, until, bytes: body.length, callKeys: callKeysOf(head, body) };
   if (!isAnswered(await parts.holds.wait(wait))) throw refusal;
   answered.push(...ids);

@@ -4,6 +4,7 @@ import { startFleet } from '../support/fleet.js';
 import { needsPostgres } from '../support/postgres.js';
 import { CHARGE } from '../support/skills.js';
 import { SAMPLE } from '../support/rules.js';
+import { startUpstream } from '../support/upstream.js';
 import { eventually } from '../support/waiting.js';
 
 const CALL = { account: 'a', pence: 100 };
@@ -74,7 +75,10 @@ await t.test('on one server', async (t) => {
     await answerNext(w, 'approve');
     t.equal((await Promise.race(both)).status, 200);
     await answerNext(w, 'decline');
-    t.strictSame((await Promise.all(both)).map(({ status }) => status).toSorted(), [200, 403]);
+    t.strictSame(
+      (await Promise.all(both)).map(({ status }) => status).toSorted((a, b) => a - b),
+      [200, 403],
+    );
     t.equal(w.sent().length, 1);
   });
 
@@ -113,6 +117,23 @@ await t.test('on one server', async (t) => {
     }
     t.equal(w.sent().length, 2);
   });
+
+  await t.test(
+    'a call that waits at a host gate can be cancelled, whether or not its cancellation waits',
+    async (t) => {
+      for (const options of [{}, WAIT]) {
+        const upstream = await startUpstream(t);
+        const settings = { hosts: [upstream.host], approve_new_hosts: true };
+        const { w, agent } = await setUp(t, { upstream, skills: {}, agent: settings });
+        const call = agent.post('/mcp', rpc(1), WAIT);
+        await held(metrics, 1);
+        const notice = agent.post('/mcp', cancel(1), options);
+        await w.approve(await call);
+        await notice;
+        t.notOk(w.sent().includes(JSON.stringify(rpc(1))));
+      }
+    },
+  );
 
   await t.test('past a bound, a request is refused at once, with its approval raised', async (t) => {
     const { w, agent } = await setUp(t, { agents: { other: {} } });

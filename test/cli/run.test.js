@@ -10,6 +10,7 @@ import { operatorFiles } from '../support/deployment.js';
 import { folderWith } from '../support/folders.js';
 import { runCommand } from '../support/processes.js';
 import { behindRun, startBehindRun } from '../support/run.js';
+import { startUpstream } from '../support/upstream.js';
 import { eventually } from '../support/waiting.js';
 
 const countersign = await startCountersign(t);
@@ -56,6 +57,14 @@ await t.test('the link is printed once for what waits, also for what an earlier 
   running.child.kill('SIGTERM');
   t.has(await running.exited, { code: 143, stderr: line });
   t.same(w.sent(), []);
+});
+
+await t.test('the link for a new host names the host', async (t) => {
+  const upstream = await startUpstream(t);
+  const agent = { hosts: [upstream.host], approve_new_hosts: true };
+  const w = await countersign.workspace(t, { upstream, skills: {}, agent });
+  const { stderr } = await behindRun(t, countersign, w, ['curl', '--silent', upstream.url]);
+  t.match(stderr, `countersign: reaching ${upstream.host} waits for approval: `);
 });
 
 await t.test('signals reach the command, which decides when the run ends', async (t) => {

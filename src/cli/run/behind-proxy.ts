@@ -35,9 +35,10 @@ export async function behindProxy<T>(flags: RunFlags, work: (variables: NodeJS.P
       `/v1/runs/${run.id}/${action}`,
       run.holder_token,
     );
-    for (const { id, requires, money, url } of approvals.filter((each) => !told.has(each.id))) {
+    for (const { id, requires, host, money, url } of approvals.filter((each) => !told.has(each.id))) {
       told.add(id);
-      console.error(`countersign: this ${requires}${money ? ` of ${money.display}` : ''} waits for approval: ${url}`);
+      const what = requires === 'reach' ? `reaching ${host}` : `this ${requires}${money ? ` of ${money.display}` : ''}`;
+      console.error(`countersign: ${what} waits for approval: ${url}`);
     }
   };
   // Any other failure, such as a server that is restarting, is left to the next hold.

@@ -22,6 +22,7 @@ const METRICS = {
   proxy: [
     'countersign_decision_duration_seconds',
     'countersign_ledger_commit_duration_seconds',
+    'countersign_requests_held',
     'countersign_requests_total',
   ],
   control: [

@@ -31,7 +31,14 @@ program
   .command('init')
   .description('write a commented configuration and a skill to start from')
   .argument('[dir]', 'where to write them')
-  .action(async (dir?: string) => (await import('./init.js')).init(dir, config()));
+  .option(
+    '--with <skills>',
+    'ready skills to add, such as stripe,github',
+    (list, earlier?: string) => `${earlier ?? ''},${list}`,
+  )
+  .action(async (dir: string | undefined, options: { with?: string }) =>
+    (await import('./init.js')).init(dir, config(), options.with),
+  );
 
 program
   .command('check')

@@ -45,6 +45,7 @@ export function resolveManifest(agent: Agent, delegation: Delegation): Manifest 
       allow: skill.allow,
       refusal: skill.refusal,
       unlisted: skill.unlisted,
+      safe_methods: skill.safe_methods,
       free: skill.free,
       gates: gatesOf(skill).map((gate) => {
         const banded = { gate, bands: effectiveBands(gate, delegation.bands).bands };

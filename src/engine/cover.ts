@@ -1,5 +1,5 @@
 import { type Endpoint, endpointsOf } from './endpoints.js';
-import { type Gate, hostGate, type Unlisted, unlistedGate, type When } from './gate.js';
+import { type Gate, hostGate, SAFE_METHODS, type Unlisted, unlistedGate, type When } from './gate.js';
 import { allows, guards, type HostPattern, hostOf, isWebPort, type Origin, splitPattern } from './hosts.js';
 import type { CommittedGate, Manifest, ManifestSkill } from './manifest.js';
 import { readingsOf } from './paths/readings.js';
@@ -34,6 +34,7 @@ interface GatedSkill {
   hosts: HostPattern[];
   routes: Routes<Endpoint>;
   allow: Routes<{ template: Template; when?: When }>;
+  safeMethods: readonly string[];
   unlisted: Unlisted;
   unlistedGate: CommittedGate;
 }
@@ -43,8 +44,6 @@ interface Index {
   named: HostPattern[];
   gatedSkills: GatedSkill[];
 }
-
-const READS = ['GET', 'HEAD', 'OPTIONS'];
 
 const indexes = new WeakMap<Manifest, Index>();
 
@@ -64,6 +63,7 @@ function indexSkill(skill: ManifestSkill): GatedSkill {
     hosts: skill.hosts.map(splitPattern),
     routes: buildRoutes(endpointsOf(skill.gates)),
     allow: buildRoutes(allow.map((each) => ({ ...each, template: parseTemplate(each.matches) }))),
+    safeMethods: skill.safe_methods ?? SAFE_METHODS,
     unlisted: skill.unlisted ?? 'allow',
     unlistedGate: neverAutomatic(unlistedGate(skill)),
   };
@@ -117,7 +117,7 @@ function addSkill(cover: Cover, skill: GatedSkill, head: RequestHead, readings: 
     cover.overridable ||= covering.length < onPath.length || (isOpenForPostAlone && couldOverrideInBody(head));
   }
 
-  const unlisted = isAllowed || READS.includes(head.method) ? 'allow' : skill.unlisted;
+  const unlisted = isAllowed || skill.safeMethods.includes(head.method) ? 'allow' : skill.unlisted;
   if (covering.length > 0) {
     const endpoints = covering.map((endpoint) => ({ endpoint, path: exactPath(endpoint, head) }));
     const allowed = listed.flatMap(({ when }) => (when ? [when] : []));

@@ -18,6 +18,8 @@ export type When = Record<string, string | number | boolean>;
 
 export type Unlisted = 'allow' | 'ask' | 'refuse';
 
+export const SAFE_METHODS = ['GET', 'HEAD', 'OPTIONS'] as const;
+
 /** A method and a path, or one operation there. */
 export type Allowed = string | { matches: string; when: When };
 
@@ -37,6 +39,8 @@ export interface Declaration {
   floor?: Floor | undefined;
   /** The header, or bound field, by which upstream knows a request that it has already carried out. */
   idempotency?: string | undefined;
+  /** Bound fields that keep a policy off any request that has them, unless the policy tests them. */
+  must_test?: string[] | undefined;
   /** Path parameters that the body may repeat. */
   echoes?: string[] | undefined;
   /** Absent for JSON alone. */
@@ -72,6 +76,8 @@ export interface Skill {
   refusal?: RefusalDialect | undefined;
   /** Absent unless the skill is closed. */
   unlisted?: Exclude<Unlisted, 'allow'> | undefined;
+  /** The methods that a closed skill takes for reads. Absent for all of SAFE_METHODS. */
+  safe_methods?: string[] | undefined;
   /** Already among each gate's own. An unlisted write needs it too. */
   free?: string[] | undefined;
   prose: string;

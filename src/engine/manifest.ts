@@ -13,7 +13,10 @@ export interface CommittedGate {
   coverage: Coverage;
 }
 
-export interface ManifestSkill extends Pick<Skill, 'id' | 'hosts' | 'allow' | 'refusal' | 'unlisted' | 'free'> {
+export interface ManifestSkill extends Pick<
+  Skill,
+  'id' | 'hosts' | 'allow' | 'refusal' | 'unlisted' | 'safe_methods' | 'free'
+> {
   gates: CommittedGate[];
 }
 

@@ -67,7 +67,8 @@ export function meetingsOf(skill: SkillCover, request: ReadRequest): Meeting[] {
     const isAllowed = (): boolean =>
       isListed ||
       skill.unlisted === 'allow' ||
-      skill.allowed.some((when) => firstDifference(when, selector) === undefined);
+      skill.allowed.some((when) => firstDifference(when, selector) === undefined) ||
+      (skill.allowed.some((when) => 'method' in when) && isReply(arrival));
     if (met.has(operation) || (!operation.isUnreadable && isAllowed())) continue;
     if (skill.unlisted === 'refuse') throw notListed(unlistedGate.gate);
     meet(unlistedGate, arrival, () => [
@@ -77,6 +78,12 @@ export function meetingsOf(skill: SkillCover, request: ReadRequest): Meeting[] {
     ]);
   }
   return meetings;
+}
+
+/** A JSON-RPC client answers its server's requests, such as a ping, on the same path. No `when` could name that. */
+function isReply({ operation, selector }: Arrival): boolean {
+  const keys = operation.names.toSorted().join();
+  return (keys === 'id,jsonrpc,result' || keys === 'error,id,jsonrpc') && selector('method') === undefined;
 }
 
 /** What must hold for an operation that meets no gate too, or it could be made to look like one that does. */

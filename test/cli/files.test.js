@@ -32,6 +32,21 @@ await t.test('init writes into a folder that it is given, and check looks in con
   t.match((await runCommand(t, ['check'], { cwd })).stdout, 'config/countersign.yaml and its skills are valid.');
 });
 
+await t.test('init --with gives ready skills to the sample agent, and names the known ones on a typo', async (t) => {
+  const cwd = folderWith({ 'skills/slack/SKILL.md': '---\nname: slack\nhosts: [mine.example]\n---\n' });
+  const init = (...lists) => runCommand(t, ['init', ...lists.flatMap((list) => ['--with', list])], { cwd });
+  const known = 'The known ones are github, mcp, resend, slack, stripe, twilio.';
+  t.match(await init('stripe,githb'), { code: 1, stderr: `There is no ready skill "githb". ${known}` });
+  t.match(await init('stripe,slack'), { code: 1, stderr: 'skills/slack is already there' });
+  t.strictSame(readdirSync(cwd, { recursive: true }), ['skills', 'skills/slack', 'skills/slack/SKILL.md']);
+
+  t.equal((await init('Stripe, github', 'stripe')).code, 0);
+  t.match(readFileSync(join(cwd, 'countersign.yaml'), 'utf8'), /^# Countersign.*skills: \[payments, stripe, github\]/s);
+  const { stdout } = await runCommand(t, ['check'], { cwd });
+  t.match(stdout, 'gate refund: POST /v1/refunds in stripe');
+  t.match(stdout, 'any other write in github: always a person');
+});
+
 await t.test('init overwrites nothing, and then writes nothing', async (t) => {
   for (const path of ['countersign.yaml', 'rules.yaml', 'skills/payments/charge.md']) {
     const cwd = folderWith({ [path]: 'mine' });

@@ -136,6 +136,11 @@ await t.test('numbers are bound fields, and never headers', async (t) => {
   faulty(t, lines, '6: approval.numbers[0]: a header is text');
 });
 
+await t.test('must_test names bound fields', async (t) => {
+  t.strictSame(gateOf([...REQUIRED, 'must_test: [account]']).must_test, ['account']);
+  faultyWith(t, [['6: approval.must_test[0]: "bcc" must also be in binds', 'must_test: [bcc]']]);
+});
+
 await t.test('covers and identified_by come together, on a bound field', async (t) => {
   faultyWith(t, [
     ['6: approval.covers: needs identified_by', 'covers: account'],

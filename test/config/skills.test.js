@@ -117,6 +117,8 @@ await t.test('SKILL.md must be there, with a name and hosts', async (t) => {
       [headWith('unlisted: deny'), '3: unlisted: must be one of allow, ask, refuse'],
       [headWith('allow: [{ matches: POST /mcp }]'), '3: allow[0].when: is required'],
       [headWith('allow: [{ matches: POST /mcp, when: { method: ping } }]'), '3: when needs a gate on POST /mcp'],
+      [headWith('safe_methods: []'), '3: safe_methods needs unlisted: ask or refuse'],
+      [headWith('safe_methods: [POST]'), '3: safe_methods[0]: must be one of GET, HEAD, OPTIONS'],
       [headWith('refusal: xml'), '3: refusal: must be one of json, slack, mcp'],
     ],
     'SKILL.md',

@@ -28,6 +28,23 @@ await t.test('a closed skill stops every write that it neither gates nor allows'
   }
 });
 
+await t.test('where an API writes by GET, only its safe methods and its allowed paths are reads', async (t) => {
+  const r = readerOf({ gates, unlisted: 'ask', safe_methods: ['OPTIONS'], allow: ['ANY /list'] });
+  const lines = [
+    'GET /wipe?all=1',
+    'HEAD /wipe',
+    'GET /charges',
+    'GET /list/../wipe',
+    'OPTIONS /wipe',
+    'GET /list?n=1',
+  ];
+  t.strictSame(
+    lines.map((line) => r.outcome(line)),
+    [...Array(4).fill('unlisted'), 'ungated', 'ungated'],
+  );
+  t.equal(readerOf({ gates, unlisted: 'refuse', safe_methods: [] }).outcome('GET /wipe'), 'operation_not_allowed');
+});
+
 await t.test('neither a read nor an allowed write can be turned into another write', async (t) => {
   const r = readerOf({ gates: {}, unlisted: 'ask', allow: ['POST /items/*'] });
   t.equal(r.outcome('GET /x', '', { 'X-HTTP-Method-Override': 'DELETE' }), 'method_override');

@@ -128,6 +128,16 @@ await t.test('a closed skill asks about each operation that it neither gates nor
   t.equal(readerOf({ ...skill, unlisted: 'refuse', allow: [MCP] }).outcome(MCP, [tool('pay'), tool('wipe')]), 'pay');
 });
 
+await t.test('a closed skill lets a client answer its server, and lets nothing pass as such an answer', async (t) => {
+  const allow = [{ matches: MCP, when: { method: 'ping' } }];
+  const closed = readerOf({ ...skill, unlisted: 'ask', allow });
+  const reply = { jsonrpc: '2.0', id: 1, result: {} };
+  closed.each(t, 'ungated', MCP, [reply, [reply, reply], { jsonrpc: '2.0', id: 1, error: { code: -32_601 } }]);
+  closed.each(t, 'unlisted', MCP, [{ ...reply, method: 'wipe' }, { ...reply, params: {} }, [reply, tool('wipe')]]);
+  closed.each(t, 'pay', MCP, [{ ...reply, ...tool('pay') }]);
+  t.equal(readerOf({ ...skill, unlisted: 'ask' }).outcome(MCP, reply), 'unlisted', 'where no method is allowed');
+});
+
 await t.test('a lax server runs no gated tool that was not a call', async (t) => {
   const spelt = (word) =>
     fc.oneof({ weight: 12, arbitrary: fc.constant(word) }, fc.constantFrom(word.toUpperCase(), `${word} `));

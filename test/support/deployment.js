@@ -16,7 +16,7 @@ export function operatorFiles(settings = {}, skills = {}) {
     folder,
     file: join(folder, 'countersign.yaml'),
     dataDir: join(folder, '.countersign'),
-    /** By name, what `skillFiles` takes. */
+    /** By name, what `skillFiles` takes, or `{ files }` to write as they are. */
     skills,
     settings: {
       proxy: { listen },
@@ -31,7 +31,7 @@ export function operatorFiles(settings = {}, skills = {}) {
     write() {
       rmSync(join(folder, 'skills'), { recursive: true, force: true });
       for (const [name, skill] of Object.entries(files.skills)) {
-        writeFiles(join(folder, 'skills', name), skillFiles({ name, ...skill }));
+        writeFiles(join(folder, 'skills', name), skill.files ?? skillFiles({ name, ...skill }));
       }
       writeFiles(folder, { 'countersign.yaml': stringify(files.settings, { aliasDuplicateObjects: false }) });
       return files;

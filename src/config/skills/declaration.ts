@@ -56,6 +56,7 @@ const shape = {
     .refine((facts) => Object.keys(facts).length > 0, 'must name a vendor, mcc or country')
     .optional(),
   idempotency: fieldName.optional(),
+  must_test: z.array(fieldName).optional(),
   echoes: z.array(fieldName).optional(),
   body: formats.default(['json']),
   when: when.optional(),
@@ -73,12 +74,13 @@ export function declarationSchema(skillFree: string[]): z.ZodType<Declaration> {
       context.addIssue({ code: 'custom', path, message });
     }
     // What has its default is left out, so that writing it out does not change the gate's key.
-    const { body, echoes = [], auto = 'allowed', ...rest } = block;
+    const { body, echoes = [], must_test = [], auto = 'allowed', ...rest } = block;
     return {
       ...rest,
       auto,
       free: freeOf(block, skillFree),
       ...(echoes.length > 0 && { echoes: echoes.toSorted() }),
+      ...(must_test.length > 0 && { must_test: must_test.toSorted() }),
       ...(body.join() !== 'json' && { body }),
       ...(block.when && { when: asWritten(block.when, body) }),
     };

@@ -35,6 +35,9 @@ function* fieldProblems(block: Block, skillFree: string[]): Generator<Problem> {
     if (field.startsWith(HEADER_FIELD)) yield [['numbers', index], 'a header is text, never a number'];
   }
 
+  for (const [index, field] of (block.must_test ?? []).entries()) {
+    if (!binds.includes(field)) yield [['must_test', index], `"${field}" must also be in binds`];
+  }
   for (const [fact, field] of Object.entries(block.facts ?? {})) {
     if (!binds.includes(field)) yield [['facts', fact], `"${field}" must be in binds`];
   }

@@ -3,7 +3,7 @@ import { distance } from 'fastest-levenshtein';
 import { z } from 'zod';
 import { digestOf } from '../../engine/digest.js';
 import { formatsOf } from '../../engine/endpoints.js';
-import { type Allowed, type Operation, operationGate, type Skill } from '../../engine/gate.js';
+import { type Allowed, type Operation, operationGate, SAFE_METHODS, type Skill } from '../../engine/gate.js';
 import { fault, Faults, mapAll } from '../faults.js';
 import { hostPattern, name, plainErrors, strict, word } from '../shapes.js';
 import { asWritten, declarationSchema, template } from './declaration.js';
@@ -29,6 +29,7 @@ const headSchema = z.object({
   allow: z.array(allowed).default([]),
   refusal: word(['json', 'slack', 'mcp']).default('json'),
   unlisted: word(['allow', 'ask', 'refuse']).default('allow'),
+  safe_methods: z.array(z.enum(SAFE_METHODS, `must be one of ${SAFE_METHODS.join(', ')}`)).optional(),
 });
 
 /** `files` maps each path below the skill's folder to its text. `folder` only places the faults. */
@@ -62,7 +63,10 @@ export function parseSkill(folder: string, files: Record<string, string>): Skill
     },
   ).flat();
 
-  const { description, hosts, free, unlisted, prose } = head;
+  const { description, hosts, free, unlisted, safe_methods, prose } = head;
+  if (safe_methods && unlisted === 'allow') {
+    throw new Faults([head.yaml.faultAt(['safe_methods'], 'safe_methods needs unlisted: ask or refuse beside it')]);
+  }
   const allow = head.allow.map((each, index) => {
     if (typeof each === 'string') return each;
     // Only a gate says how the body on a path is read.
@@ -77,6 +81,7 @@ export function parseSkill(folder: string, files: Record<string, string>): Skill
     allow,
     ...(head.refusal !== 'json' && { refusal: head.refusal }),
     ...(unlisted !== 'allow' && { unlisted }),
+    ...(safe_methods && { safe_methods }),
     ...(free.length > 0 && { free }),
     prose,
     operations,

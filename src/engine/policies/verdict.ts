@@ -51,6 +51,11 @@ function firstObjection(gate: Gate, facts: Facts, commitment: Commitment, now: D
   }
   if (facts.undeclared.size > 0) return { reason: 'undeclared_field', why: REASON_IN_WORDS.undeclared_field };
 
+  const untested = gate.must_test?.find(
+    (name) => facts.bound.has(name) && !commitment.conditions.some(({ field }) => field === name),
+  );
+  if (untested) return { reason: 'conditions_not_met', why: `it has ${untested}, which its policy does not test` };
+
   const failed = firstFailure(commitment.conditions, gate.numbers, facts.tested);
   if (failed) {
     const isMoney = failed.field === gate.amount?.field && Number.isInteger(failed.value);

@@ -81,7 +81,9 @@ export function actOf(operation: ApiOperation, hasMoney: boolean): Act {
 
 /** `delete_branch`, not `delete`: a policy for an act covers every gate that has it, in any skill. */
 function nameOf(verb: string, literals: string[][], hasMoney = false): string {
-  const nouns = literals.map((words) => words.filter((word) => word !== verb)).findLast((words) => words.length > 0);
+  const nouns = literals
+    .map((words) => words.filter((word) => singular(word) !== verb))
+    .findLast((words) => words.length > 0);
   const noun = (nouns ?? []).slice(-3).map((word, index, all) => (index === all.length - 1 ? singular(word) : word));
   const paying = verb === 'create' ? noun.join('_') : verb;
   const isPayment = PAYING.has(paying) && (hasMoney || paying === 'refund');

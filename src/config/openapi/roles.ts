@@ -14,7 +14,8 @@ const REMARKS = vocabulary('description memo note notes metadata expand');
 const SECRET =
   /(^|_)(token|secret|password|passwd|passphrase|credentials?|signature|(api|access|private)_?key|cvc|cvv|pin|ssn|card_number)$/;
 /** A policy lets out any value of a bound field that it does not test. These send the effect elsewhere, or further. */
-const DIVERTING = /(^|_)(cc|bcc|destination|on_behalf_of|transfer_data|force|callback|webhook|redirect|admin)(_|$)/;
+const DIVERTING =
+  /(^|_)(cc|bcc|destination|on_behalf_of|transfer_data|force|bypass|override|skip|callback|webhook|redirect|admin)(_|$)/;
 const MAX_BOUND = 40;
 
 export interface Roles {

@@ -5,7 +5,7 @@ export function oneLine(value: unknown, longest: number): string {
   if (typeof value !== 'string') return '';
   const line = value
     .slice(0, longest * 4)
-    .replace(/[\s\p{C}]+/gu, ' ')
+    .replace(/(?:(?!\p{Join_Control})[\s\p{C}])+/gu, ' ')
     .trim();
   return line.length > longest ? `${line.slice(0, longest).replace(/\s\S{0,30}$|\p{Cs}$/u, '')}…` : line;
 }

@@ -38,6 +38,7 @@ await t.test('the act and the risk follow the method and the names', async (t) =
     ['POST /labels', {}, 'create_label medium'],
     ['PUT /labels/{id}', {}, 'update_label medium'],
     ['DELETE /branches/{id}', {}, 'delete_branch high'],
+    ['POST /repos/{id}/merges', { summary: 'Merge a branch' }, 'merge_repo high'],
     ['POST /jobs/{id}/cancel', {}, 'cancel_job high'],
     ['POST /v1/charges/{id}', { operationId: 'PostChargesCharge' }, 'update_charge high'],
     ['POST /messages', { summary: 'Sends a message' }, 'send_message high'],

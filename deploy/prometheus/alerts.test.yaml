@@ -1,5 +1,5 @@
 # promtool test rules deploy/prometheus/alerts.test.yaml
-rule_files: [alerts.yaml]
+rule_files: [../helm/countersign/alerts.yaml]
 evaluation_interval: 1m
 
 tests:

@@ -29,7 +29,7 @@ await t.test("the chart's monitoring", needsHelm, async (t) => {
   });
 
   await t.test('has the rules that promtool tests', async (t) => {
-    t.strictSame(rule.spec, parse(readFileSync(join(CHECKOUT, 'deploy/prometheus/alerts.yaml'), 'utf8')));
+    t.strictSame(rule.spec, parse(readFileSync(join(CHECKOUT, 'deploy/helm/countersign/alerts.yaml'), 'utf8')));
   });
 
   await t.test('scrapes the port that each part has, under a job that the rules know', async (t) => {

@@ -12,7 +12,7 @@ const pathOf = (name) => fileURLToPath(new URL(`../../${name}`, import.meta.url)
 const read = (name) => readFileSync(pathOf(name), 'utf8');
 const promtool = (args, input) => spawnSync('promtool', args, { input, encoding: 'utf8' });
 
-const RULES = 'deploy/prometheus/alerts.yaml';
+const RULES = 'deploy/helm/countersign/alerts.yaml';
 const RULE_TESTS = 'deploy/prometheus/alerts.test.yaml';
 const alerts = parse(read(RULES)).groups.flatMap(({ rules }) => rules);
 const dashboard = JSON.parse(read('deploy/grafana/countersign.json'));

@@ -159,8 +159,9 @@ export async function startService({ role, file, environment, log, metricsListen
     async stop() {
       state = 'draining';
       await stopOfferingRuns?.();
+      const deadline = performance.now() + settings.limits.drain;
       await proxy?.drain();
-      await control?.close();
+      await control?.close(deadline - performance.now());
       await Promise.all([ledger?.close(), store?.close()]);
       monitor.close().closeAllConnections();
     },

@@ -26,6 +26,7 @@ import { loadTokens } from './turns/tokens.js';
 import { publish } from './workspace/operator.js';
 
 const SWEEP_MS = 60_000;
+const REAP_MS = 100;
 
 export interface ControlOptions {
   /** Already migrated. */
@@ -51,7 +52,8 @@ export interface Control {
   recoveryLink(email: string): Promise<string>;
   /** A key for `run`, asked for on this machine. */
   startRun(agentId?: string, workspace?: string): Promise<Run>;
-  close(): Promise<void>;
+  /** Gives calls under way `drainMs` to finish. */
+  close(drainMs: number): Promise<void>;
 }
 
 export async function createControl({
@@ -101,9 +103,14 @@ export async function createControl({
     signInLink: () => firstAdminLink(context, firstAdmin),
     recoveryLink: async (email) => publicUrl() + (await recoveryPath(database, email)),
     startRun: (agentId, workspace) => startLocalRun(context, agentId, workspace),
-    async close() {
+    async close(drainMs) {
       clearInterval(sweeping);
+      const deadline = setTimeout(() => app.server.closeAllConnections(), drainMs);
+      // A connection that falls idle after the close would otherwise be kept for its whole keep-alive time.
+      const reaping = setInterval(() => app.server.closeIdleConnections(), REAP_MS);
       await Promise.all([app.close(), sender.close()]);
+      clearTimeout(deadline);
+      clearInterval(reaping);
     },
   };
 }

@@ -64,6 +64,10 @@ export async function createWebhook(first: Injection, log: Logger, registry: Reg
       app.server.setSecureContext(next.tls);
       injection = next;
     },
-    close: () => new Promise((resolve) => app.server.close(() => resolve())),
+    close() {
+      // The API server has given up on a review by then.
+      setTimeout(() => app.server.closeAllConnections(), 10_000).unref();
+      return new Promise((resolve) => app.server.close(() => resolve()));
+    },
   };
 }

@@ -20,6 +20,7 @@ const routes = ROUTES.filter(({ needs }) => needs).map(({ at, needs }) => ({
 const OPEN_TO_KEYS = [
   'POST /v1/agents/{id}/keys',
   'DELETE /v1/agents/{id}/keys/{key_id}',
+  'POST /v1/agents/{id}/runs',
   'POST /v1/turns',
   'POST /v1/approval-policies/preview',
   'POST /v1/explain',

@@ -1,7 +1,7 @@
 /** Countersign beside Squid and mitmproxy. docs/performance.md gives the method, and what must be installed. */
 import { parseArgs } from 'node:util';
 import { fillDay, pathOf, startDeployment } from './rig/countersign.js';
-import { download, keepAlive, newConnections, post } from './rig/load.js';
+import { download, inParallel, keepAlive, metered, newConnections, post } from './rig/load.js';
 import { hardware, leaveProxyCore, tearDown } from './rig/machine.js';
 import { startMitmproxy, startNginx, startSquid } from './rig/peers.js';
 import { compare, target } from './rig/rounds.js';
@@ -9,7 +9,12 @@ import { compare, target } from './rig/rounds.js';
 const ROWS = 1_000_000;
 const GATES = 2000;
 const POLICIES = 500;
-const REQUESTS = { rate: 'requests a second', cpuUs: 'proxy CPU a request, µs', p99: 'p99, ms' };
+const REQUESTS = {
+  rate: 'requests a second',
+  cpuUs: 'proxy CPU a request, µs',
+  databaseUs: "PostgreSQL's, µs",
+  p99: 'p99, ms',
+};
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -20,7 +25,12 @@ const pace = { rounds: Number(values.rounds), seconds: Number(values.seconds) };
 const PARTS = {
   async requests({ deployment, everyone, ours }) {
     await deployment.policy('one', 0);
-    const contenders = { ...everyone, 'Countersign, recorded': await ours('one', [0]) };
+    const load = await ours('one', [0]);
+    const contenders = {
+      ...everyone,
+      'Countersign, recorded': load,
+      'the same on one connection': { ...load, connections: 1 },
+    };
     const found = await compare('keep-alive', REQUESTS, contenders, keepAlive, pace);
     const recorded = found['Countersign, recorded'];
     target("ungated, CPU over Squid's", found.Countersign.cpuUs / found.Squid.cpuUs, { atMost: 1 });
@@ -29,7 +39,7 @@ const PARTS = {
   },
 
   async connections({ everyone }) {
-    const { p99: _, ...columns } = REQUESTS;
+    const columns = { rate: REQUESTS.rate, cpuUs: REQUESTS.cpuUs };
     const found = await compare('a connection a request', columns, everyone, newConnections, pace);
     target("new connections, rate over Squid's", found.Countersign.rate / found.Squid.rate, { atLeast: 1 });
   },
@@ -38,6 +48,20 @@ const PARTS = {
     const columns = { rate: 'MB a second', cpuUs: 'proxy CPU a MB, µs' };
     const found = await compare('a large download', columns, everyone, download, pace);
     target("download, rate over Squid's", found.Countersign.rate / found.Squid.rate, { atLeast: 1 });
+  },
+
+  async control({ deployment }) {
+    const credential = await deployment.keyFor('one');
+    const tradeIns = (control, seconds) => {
+      const end = performance.now() + seconds * 1000;
+      let count = 0;
+      const drive = async () => {
+        for (; performance.now() < end; count++) await control.api.post('/proxy/v1/trade-in', { credential });
+      };
+      return metered(control, async () => (await inParallel(drive)) && count);
+    };
+    const columns = { cpuUs: "control's CPU, µs", databaseUs: REQUESTS.databaseUs };
+    await compare('a trade-in', columns, { 'with an agent key': deployment.control }, tradeIns, pace);
   },
 
   async scale({ deployment, ours }) {

@@ -1,7 +1,7 @@
 /** Countersign as it is deployed: control, and a proxy apart from it on its own database role. */
-import { rmSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { openPostgres } from '#src/db/postgres.js';
-import { signIn } from '../../support/api.js';
+import { signIn, withKey } from '../../support/api.js';
 import { ADMIN, ADMIN_VARIABLES, operatorFiles } from '../../support/deployment.js';
 import { freePort, startPostgres } from '../../support/postgres.js';
 import { BIN, runCommand, startProcess } from '../../support/processes.js';
@@ -32,14 +32,16 @@ export async function startDeployment(host, sizes) {
   const admin = await signIn(control.urls.control, ADMIN);
   const database = openPostgres(postgres.urlFor(), { name: 'bench', timeoutMs: 0 });
   run.teardown(() => database.close());
-  const [{ fsync, commit }] = await database.query(
-    `select current_setting('fsync') as fsync, current_setting('synchronous_commit') as commit`,
+  const [{ fsync, commit, folder }] = await database.query(
+    `select current_setting('fsync') as fsync, current_setting('synchronous_commit') as commit,
+       current_setting('data_directory') as folder`,
   );
   if (fsync !== 'on' || commit !== 'on') throw new Error('PostgreSQL must flush each commit');
+  const databasePid = Number.parseInt(readFileSync(`${folder}/postmaster.pid`, 'utf8'));
 
   return {
     database,
-    control,
+    control: { pid: control.child.pid, databasePid, api: withKey(control.urls.control, env.COUNTERSIGN_PROXY_KEY) },
     keyFor: async (workspace) => (await admin.in(workspace).post('/v1/agents/billing/keys')).key,
 
     /** A policy with every kind of cap, each too roomy to be met. */
@@ -65,7 +67,7 @@ export async function startDeployment(host, sizes) {
           COUNTERSIGN_CONTROL_URL: control.urls.control,
         },
       });
-      return { name: 'Countersign', ...server, ca: files.ca() };
+      return { name: 'Countersign', ...server, databasePid, ca: files.ca() };
     },
   };
 }

@@ -51,22 +51,20 @@ export function converse(socket, next) {
   });
 }
 
-/** Runs `work`, which gives how many units it did, and says what each cost the proxy. */
-async function metered(proxy, work) {
-  const [cpu, start] = [cpuMs(proxy.pid), performance.now()];
+/** Runs `work`, which gives how many units it did, and says what each cost a server, and its database if it has one. */
+export async function metered({ pid, databasePid }, work) {
+  const read = () => [performance.now(), cpuMs(pid), databasePid ? cpuMs(databasePid) : 0];
+  const before = read();
   const units = await work();
-  return {
-    units,
-    rate: (units * 1000) / (performance.now() - start),
-    cpuUs: ((cpuMs(proxy.pid) - cpu) * 1000) / units,
-  };
+  const [wallUs, cpuUs, databaseUs] = read().map((ms, index) => ((ms - before[index]) * 1000) / units);
+  return { units, rate: 1e6 / wallUs, cpuUs, databaseUs };
 }
 
-const inParallel = (work) => Promise.all(Array.from({ length: CONNECTIONS }, work));
+export const inParallel = (work, length = CONNECTIONS) => Promise.all(Array.from({ length }, work));
 
 /** Each connection sends its next request as soon as the last is answered. */
-export async function keepAlive({ proxy, host, requests }, seconds) {
-  const sockets = await inParallel(() => openTunnel(proxy, host));
+export async function keepAlive({ proxy, host, requests, connections }, seconds) {
+  const sockets = await inParallel(() => openTunnel(proxy, host), connections);
   const latencies = [];
   const end = performance.now() + seconds * 1000;
   const drive = (socket) => {

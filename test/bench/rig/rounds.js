@@ -1,15 +1,17 @@
+const WARM_UP = 3;
+
 const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 const shown = (value) => value.toLocaleString('en', { maximumFractionDigits: value < 100 ? 1 : 0 });
 
 /**
  * Measures each contender in turn, round after round, so that a slow spell of the machine falls on them all. The first
- * round warms up and is dropped. Prints each column's median with its lowest and highest, and gives the medians.
+ * round is longer, warms up, and is dropped. Prints each column's median with its lowest and highest, and gives the medians.
  */
 export async function compare(title, columns, contenders, measure, { rounds, seconds }) {
   const results = Object.fromEntries(Object.keys(contenders).map((name) => [name, []]));
   for (let round = 0; round <= rounds; round++) {
     for (const [name, contender] of Object.entries(contenders)) {
-      const result = await measure(contender, seconds);
+      const result = await measure(contender, round === 0 ? seconds * WARM_UP : seconds);
       if (round > 0) results[name].push(result);
     }
   }

@@ -50,10 +50,13 @@ await t.test('requests that share a commit', needsPostgres(), async (t) => {
     await ended.get('/');
     await w.admin.post(`/v1/turns/${ended.turnId}/end`);
     const replies = await together([standing, ended], charges(16));
-    t.strictSame(replies.filter((_, index) => index % 2 === 0).toSorted(), [
-      ...Array(5).fill(200),
-      ...Array(3).fill('over_per_day'),
-    ]);
+    t.strictSame(
+      replies
+        .filter((_, index) => index % 2 === 0)
+        .map(String)
+        .toSorted(),
+      [...Array(5).fill('200'), ...Array(3).fill('over_per_day')],
+    );
     t.strictSame(new Set(replies.filter((_, index) => index % 2 === 1)), new Set(['proxy_auth_required']));
     t.equal((await w.records()).length, 5);
   });

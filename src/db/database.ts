@@ -23,7 +23,7 @@ export class DatabaseError extends Error {
 
   /** The database could not be asked, or gave up, as against having found fault with the question. */
   get isAway(): boolean {
-    return this.code === undefined || /^(08|28|3D|53|55|57|58|25006)/.test(this.code);
+    return this.code === undefined || /^(08|28|3D|53|55|57|58|25006|25P03)/.test(this.code);
   }
 
   /** The transaction was certainly rolled back: for bad data, a broken constraint, a deadlock or a limit. */
@@ -44,8 +44,9 @@ export async function now(sql: Sql): Promise<Date> {
   return (await one(sql.query<{ now: Date }>('select clock() as now'))).now;
 }
 
-export async function inTransaction<T>(sql: Sql, work: (sql: Sql) => Promise<T>): Promise<T> {
-  await sql.script('begin isolation level read committed');
+/** `settings` are statements that go in the same round trip as the `begin`. */
+export async function inTransaction<T>(sql: Sql, work: (sql: Sql) => Promise<T>, settings: string[] = []): Promise<T> {
+  await sql.script(['begin isolation level read committed', ...settings].join('; '));
   try {
     const result = await work(sql);
     await sql.script('commit');

@@ -24,6 +24,12 @@ export function openPostgres(url: string, { name, timeoutMs }: PostgresOptions):
   pool.on('error', () => undefined);
   pool.on('connect', (client) => client.on('error', () => undefined));
 
+  // A process that freezes or is cut off in mid-transaction never closes its connection. Its locks would then stop every
+  // request under a policy for hours, so the server gives up when we would. `set local` also holds behind a pooler.
+  const limits = ['statement_timeout', 'idle_in_transaction_session_timeout'].map(
+    (limit) => `set local ${limit} = ${timeoutMs}`,
+  );
+
   return {
     ...over(pool),
     async transaction(work) {
@@ -31,7 +37,7 @@ export function openPostgres(url: string, { name, timeoutMs }: PostgresOptions):
       let broken = false;
       const sql = over(client, (error) => (broken ||= error.isAway));
       try {
-        return await inTransaction(sql, work);
+        return await inTransaction(sql, work, limits);
       } finally {
         // After a time-out the statement may still be running, so the connection must not serve anyone else.
         client.release(broken);

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { decodeJwt } from 'jose';
 import t from 'tap';
+import { openPostgres } from '#src/db/postgres.js';
 import { startFleet } from '../support/fleet.js';
 import { needsPostgres } from '../support/postgres.js';
 import { deferred, eventually } from '../support/waiting.js';
@@ -25,7 +26,7 @@ async function allAtOnce(agents, count, send) {
 }
 
 await t.test('two proxies and control, as processes on PostgreSQL', needsPostgres(), async (t) => {
-  const fleet = await startFleet(t, ['order', 'cap', 'grant', 'role', 'waiting', 'alone', 'outage', 'away']);
+  const fleet = await startFleet(t, ['order', 'cap', 'grant', 'role', 'waiting', 'stuck', 'alone', 'outage', 'away']);
   const { postgres, upstream } = fleet;
   const observer = postgres.connect(t);
 
@@ -126,6 +127,32 @@ await t.test('two proxies and control, as processes on PostgreSQL', needsPostgre
     release.resolve();
     await holding;
     t.strictSame(w.sent(), []);
+  });
+
+  await t.test('a call that is refused for want of a lock does not wait on, or spend later', async (t) => {
+    const w = fleet.workspace('stuck');
+    const { id } = await w.policy();
+    const agent = await w.withKey();
+    const waiting = () => observer.query(`select from pg_stat_activity where wait_event_type = 'Lock'`);
+    await observer.transaction(async (sql) => {
+      await sql.script('set local idle_in_transaction_session_timeout = 0');
+      await sql.query('select from policies where id = $1 for update', [id]);
+      t.has(await agent.post('/charges', CALL), { status: 503, code: 'ledger_unavailable' });
+      await eventually('nothing waits for the lock', async () => (await waiting()).length === 0);
+    });
+    t.equal((await agent.post('/charges', CALL)).status, 200);
+    t.equal((await w.records()).length, 1);
+  });
+
+  await t.test('a process that freezes in mid-transaction loses its locks and its writes', async (t) => {
+    const frozen = openPostgres(postgres.urlFor(), { name: 'frozen', timeoutMs: 1000 });
+    t.teardown(() => frozen.close());
+    const freezing = frozen.transaction(async (sql) => {
+      await sql.script(`update workspaces set declared = false where name = 'stuck'`);
+      await observer.query(`select from workspaces where name = 'stuck' for update`);
+    });
+    await t.rejects(freezing, { isAway: true });
+    t.strictSame(await observer.query(`select declared from workspaces where name = 'stuck'`), [{ declared: true }]);
   });
 
   await t.test(

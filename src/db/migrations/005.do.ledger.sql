@@ -319,9 +319,10 @@ end $$;
 -- The one transaction between gated requests and their sends. Those that arrive together share it, and are decided one
 -- after another. Gives each request's findings, or null for one whose turn does not stand.
 -- Each plan is made once, and must hold from an empty table to a full one. Compiling one would cost more than it saves.
+-- A proxy gives up after ten seconds. A call that waited on would keep its connection, and later spend for nobody.
 create function ledger_spend(of_workspace text, requests jsonb) returns jsonb
 language plpgsql security definer set search_path = public, pg_temp
-set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off set lock_timeout = '8s' as $$
 declare
   moment timestamptz := clock();
   standing turns[];
@@ -381,7 +382,7 @@ end $$;
 -- and the vendor has not been paid, unless a retry has gone out on that request's yes meanwhile.
 create function ledger_settle(endings jsonb) returns void
 language plpgsql security definer set search_path = public, pg_temp
-set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off set lock_timeout = '8s' as $$
 declare
   unsent text[];
 begin

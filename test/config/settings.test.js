@@ -22,7 +22,7 @@ await t.test('an empty file listens on loopback, approves nothing by itself and 
     turns: { roll_after: 3_600_000 },
     limits: {
       gated_body: 10 * 2 ** 20,
-      gated_bodies_total: 64 * 2 ** 20,
+      gated_bodies_total: 20 * 2 ** 20,
       open_approvals_per_agent: 100,
       held_requests: 1000,
       held_requests_per_agent: 100,

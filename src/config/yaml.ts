@@ -1,4 +1,15 @@
-import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
+import {
+  type Document,
+  isCollection,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  LineCounter,
+  type Node,
+  parseDocument,
+  visit,
+} from 'yaml';
 import type { z } from 'zod';
 import { type Fault, fault, Faults } from './faults.js';
 import { describeIssue, plainErrors, UNKNOWN_KEYS_JOINT } from './shapes.js';
@@ -13,30 +24,38 @@ export interface YamlFile {
 /** `path` is what the message names, and `at` is where its line is. */
 type Placed = { path: PropertyKey[]; message: string; at: PropertyKey[] };
 
+type FaultOn = (node: Node, cause: string) => Faults;
+
+/** The parser searches the whole document for each one. */
+const MAX_ALIASES = 1000;
+const MAX_DEPTH = 64;
+const TOO_DEEP = `YAML may be nested at most ${MAX_DEPTH} levels deep`;
+
 /** `linesBefore` counts the file's lines above `text`, for frontmatter. */
 export function readYaml(file: string, source: string, linesBefore = 0): YamlFile {
   // The parser does not end a line at a lone CR, so a file that opens with a comment would be all comment.
   const text = source.replace(/\r\n?/g, '\n');
   const lineCounter = new LineCounter();
   const lineAt = (offset: number): number => linesBefore + lineCounter.linePos(offset).line;
-  const document = parseDocument(text, { lineCounter, prettyErrors: false, stringKeys: true });
+  let document: Document;
+  try {
+    document = parseDocument(text, { lineCounter, prettyErrors: false, stringKeys: true, uniqueKeys: false });
+  } catch (error) {
+    // It lists what is wrong with a text, and throws only when it runs out of stack.
+    throw error instanceof RangeError ? fault(file, lineAt(0), TOO_DEEP) : error;
+  }
+  const faultOn = (node: Node, cause: string): Faults => fault(file, lineAt(node.range?.[0] ?? 0), cause);
+  checkSize(document, faultOn);
 
-  visit(document, {
-    Alias(_key, alias) {
-      if (alias.resolve(document)) return;
-      throw fault(file, lineAt(alias.range?.[0] ?? 0), 'broken YAML: a value that starts with * needs quotes');
-    },
-  });
   const [problem] = [...document.errors, ...document.warnings];
   if (problem) {
     // It looks like a space, and the parser trips over it only further on.
     const noBreak = text.search(/(^ *|[:-])\u00a0/m);
     if (noBreak !== -1) throw fault(file, lineAt(noBreak), 'broken YAML: a no-break space stands for a plain one');
-    const key = /^[^:\n]*/.exec(text.slice(problem.pos[0]))?.[0];
     const what = problem.code === 'MULTIPLE_DOCS' ? 'a second document begins here; remove the ---' : problem.message;
-    const cause = problem.code === 'DUPLICATE_KEY' ? `duplicate key "${key}"` : `broken YAML: ${what}`;
-    throw fault(file, lineAt(problem.pos[0]), cause);
+    throw fault(file, lineAt(problem.pos[0]), `broken YAML: ${what}`);
   }
+  checkKeys(document, faultOn);
 
   let data: unknown;
   try {
@@ -64,6 +83,35 @@ export function readYaml(file: string, source: string, linesBefore = 0): YamlFil
       throw new Faults(faults.toSorted((a, b) => a.line - b.line));
     },
   };
+}
+
+/** This goes first, since everything after it recurses or follows aliases. */
+function checkSize(document: Document, faultOn: FaultOn): void {
+  const anchors = new Set<string | undefined>();
+  let aliases = 0;
+  visit(document, {
+    Value(_key, node, above) {
+      if (above.filter(isCollection).length > MAX_DEPTH) throw faultOn(node, TOO_DEEP);
+      anchors.add(node.anchor);
+    },
+    Alias(_key, alias) {
+      if (!anchors.has(alias.source)) throw faultOn(alias, 'broken YAML: a value that starts with * needs quotes');
+      if (++aliases > MAX_ALIASES) throw faultOn(alias, `a file may have at most ${MAX_ALIASES} aliases`);
+    },
+  });
+}
+
+/** The parser's own check compares every key with every other. */
+function checkKeys(document: Document, faultOn: FaultOn): void {
+  visit(document, {
+    Map(_key, { items }) {
+      const seen = new Set<unknown>();
+      for (const key of items.map((pair) => pair.key).filter(isScalar)) {
+        if (seen.has(key.value)) throw faultOn(key, `duplicate key "${String(key.value)}"`);
+        seen.add(key.value);
+      }
+    },
+  });
 }
 
 /** One issue names all of a mapping's unknown keys, but each has a line of its own. */

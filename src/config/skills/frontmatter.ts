@@ -9,6 +9,9 @@ export interface Page {
   prose: string;
 }
 
+/** A skill can come through the API, and control answers nobody else while it reads YAML. */
+const MAX_FRONTMATTER = 250_000;
+
 /** Any blank but a line's end: text pasted from a web page is indented with no-break spaces, which YAML is not. */
 const BLANK = String.raw`[^\S\n\r\u2028\u2029]`;
 const keyed = (names: string): string => String.raw`["']?(${names})["']?${BLANK}*[:=]`;
@@ -44,6 +47,9 @@ export function readPage(file: string, text: string): Page {
   }
 
   const frontmatter = hasFrontmatter ? lines.slice(first + 1, last).join('\n') : '';
+  if (frontmatter.length > MAX_FRONTMATTER) {
+    throw fault(file, first + 1, `the frontmatter may have at most ${MAX_FRONTMATTER} characters`);
+  }
   const yaml = readYaml(file, frontmatter, first + 1);
   if (!isMapping(yaml.data)) {
     throw new Faults([yaml.faultAt([], 'the frontmatter must be a mapping of keys to values')]);
@@ -72,7 +78,7 @@ function misplacement(key: string, keys: Record<string, unknown>): string | unde
   if (slips <= 1 || (slips === 2 && declares)) {
     return `"${key}" looks like a misspelling of "approval"`;
   }
-  if (holdsGate(value, new Set())) return `"${key}" holds a gate, which must be a top-level key named "approval"`;
+  if (holdsGate(value)) return `"${key}" holds a gate, which must be a top-level key named "approval"`;
 
   const { approval } = keys;
   const slipped = 'approval' in keys ? !(isMapping(approval) && key in approval) : ['matches', 'binds'].includes(key);
@@ -81,11 +87,15 @@ function misplacement(key: string, keys: Record<string, unknown>): string | unde
     : undefined;
 }
 
-function holdsGate(value: unknown, seen: Set<unknown>): boolean {
-  if (value === null || typeof value !== 'object' || seen.has(value)) return false;
-  seen.add(value);
-  const isGate = 'approval' in value || ('matches' in value && ('requires' in value || 'binds' in value));
-  return isGate || Object.values(value).some((below) => holdsGate(below, seen));
+/** A loop, because aliases can make a value endless, or deeper than the stack. */
+function holdsGate(top: unknown): boolean {
+  const values = new Set([top]);
+  for (const value of values) {
+    if (value === null || typeof value !== 'object') continue;
+    if ('approval' in value || ('matches' in value && ('requires' in value || 'binds' in value))) return true;
+    for (const below of Object.values(value)) values.add(below);
+  }
+  return false;
 }
 
 function isMapping(value: unknown): value is Record<string, unknown> {

@@ -1,0 +1,12 @@
+/** Far longer than every time limit in the product put together. Only something that hangs takes this long. */
+export const PATIENCE_MS = 150_000;
+
+export class Hung extends Error {}
+
+export function patiently(what, promise) {
+  let timer;
+  const giveUp = new Promise((_, reject) => {
+    timer = setTimeout(() => reject(new Hung(`${what}: nothing in ${PATIENCE_MS / 1000} s`)), PATIENCE_MS).unref();
+  });
+  return Promise.race([promise, giveUp]).finally(() => clearTimeout(timer));
+}

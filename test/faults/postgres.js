@@ -1,0 +1,51 @@
+import { readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { startPostgres } from '../support/postgres.js';
+import { eventually } from '../support/waiting.js';
+
+/** A process may end between being listed and being looked at. */
+function unlessGone(look) {
+  try {
+    return look();
+  } catch (error) {
+    if (!['ENOENT', 'ESRCH'].includes(error.code)) throw error;
+    return undefined;
+  }
+}
+
+const stateOf = (pid) => unlessGone(() => /\) (\S)/.exec(readFileSync(`/proc/${pid}/stat`, 'utf8'))[1]);
+
+/** A PostgreSQL that can be killed outright, backends and all, so that only its write-ahead log brings it back. */
+export async function startKillablePostgres(scope) {
+  const postgres = await startPostgres();
+  const sql = postgres.connect(scope);
+  const [{ data, isDurable }] = await sql.query(`select current_setting('data_directory') as data,
+    current_setting('fsync') = 'on' and current_setting('synchronous_commit') = 'on' as "isDurable"`);
+  if (!isDurable) throw new Error('PostgreSQL must run with fsync and synchronous_commit on');
+  const pidFile = join(data, 'postmaster.pid');
+
+  return Object.assign(postgres, {
+    sql,
+    isDown: false,
+    deadlocks: () => readFileSync(join(data, '../log'), 'utf8').match(/^.*deadlock detected.*$/gm) ?? [],
+
+    async kill() {
+      const postmaster = parseInt(readFileSync(pidFile, 'utf8'));
+      postgres.isDown = true;
+      // Stopped first, so that it starts no backend that the list would miss.
+      process.kill(postmaster, 'SIGSTOP');
+      await eventually('the postmaster stops', () => stateOf(postmaster) === 'T');
+      const backends = readFileSync(`/proc/${postmaster}/task/${postmaster}/children`, 'utf8').match(/\d+/g);
+      const all = [...backends.map(Number), postmaster];
+      for (const pid of all) unlessGone(() => process.kill(pid, 'SIGKILL'));
+      await eventually('PostgreSQL is dead', () => all.every((pid) => [undefined, 'Z'].includes(stateOf(pid))));
+      // In a container whose first process reaps nothing, a dead postmaster would seem to hold it still.
+      rmSync(pidFile);
+    },
+
+    async revive() {
+      await postgres.start();
+      postgres.isDown = false;
+    },
+  });
+}

@@ -10,7 +10,7 @@ const options = { ...needsPostgres(), timeout: 600_000 };
 
 for (const store of ['postgres', 'embedded']) {
   await t.test(`on ${store}, every guarantee holds through each kind of fault (SEED=${SEED})`, options, async (t) => {
-    const deck = deckFor(store, { lengthy: false });
+    const deck = [...new Set(deckFor(store, { lengthy: false }))];
     const { figures, violations } = await runFaults(t, { store, seed: SEED, deck, faults: deck.length });
     t.strictSame(violations, []);
     t.equal(figures.faults, deck.length);

@@ -1,6 +1,7 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { gunzipSync } from 'node:zlib';
+import { brotliDecompressSync, gunzipSync } from 'node:zlib';
 import t from 'tap';
 import { openEmbedded } from '#src/db/embedded.js';
 import { migrate } from '#src/db/migrate.js';
@@ -20,6 +21,13 @@ const WAYS = {
     const imported = await runCommand(t, ['db', 'import', join(folder, 'export.gz'), '--config', file]);
     t.equal(imported.code, 0, imported.stderr);
     t.notMatch(imported.stdout, 'Left out');
+  },
+
+  // This fails if a released migration is edited, or if PGlite moves to a version that cannot open its old files.
+  'its embedded files'(_t, folder, { dataDir }) {
+    mkdirSync(dataDir);
+    const input = brotliDecompressSync(readFileSync(join(folder, 'embedded.tar.br')));
+    execFileSync('tar', ['--extract', '--no-same-owner', '--directory', dataDir], { input });
   },
 };
 

@@ -78,14 +78,17 @@ export async function runFaults(scope, { store, seed, faults, deck, sabotage = {
     const chance = chanceOf(seed, `fault ${inflicted.push(name)}`);
     return patiently(name, FAULTS[name]({ ...run, chance }));
   };
-  const hasShown = async () => (await gather(run)).violations.some(({ kind }) => kind === sabotage.shows);
+  /** Kept, since a record that commits after its request has arrived would be there by the end. */
+  let shown;
   try {
     await recovery(run);
     for (const round of roundsOf(deck, faults, chanceOf(seed, 'rounds'))) {
       onRound?.(round, inflicted.length);
       await Promise.all(round.map(inflict));
       await recovery(run);
-      if (sabotage.shows && (await hasShown())) break;
+      const soFar = sabotage.shows && (await gather(run));
+      if (soFar?.violations.some(({ kind }) => kind === sabotage.shows)) shown = soFar;
+      if (shown) break;
     }
     if (!sabotage.shows) await until('every case is met', () => Object.values(casesMet(run)).every(Boolean));
   } catch (error) {
@@ -95,7 +98,7 @@ export async function runFaults(scope, { store, seed, faults, deck, sabotage = {
     await Promise.all([stopTraffic(), operator.stop()]);
   }
 
-  const { deliveries, records, violations } = await gather(run);
+  const { deliveries, records, violations } = shown ?? (await gather(run));
   const figures = {
     faults: inflicted.length,
     'gated requests': journal.tries.length,

@@ -4,9 +4,9 @@ import t from 'tap';
 import { KEY_AUTHORITIES } from '#src/control/people/authorities.js';
 import { ROUTES } from '#src/control/routes.js';
 import { apiClient, withKey } from '../support/api.js';
-import { startCountersign } from '../support/countersign.js';
+import { QUICK_STORE, startCountersign } from '../support/countersign.js';
 
-const countersign = await startCountersign(t);
+const countersign = await startCountersign(t, { store: QUICK_STORE });
 const { control } = countersign;
 const CALL = { account: 'a', pence: 100 };
 const routes = ROUTES.filter(({ needs }) => needs).map(({ at, needs }) => ({

@@ -1,8 +1,9 @@
 /** From answering every charge to a capped policy and back, through the API and the proxy alone. */
 import t from 'tap';
-import { startCountersign } from '../support/countersign.js';
+import { QUICK_STORE, startCountersign } from '../support/countersign.js';
 
 const countersign = await startCountersign(t, {
+  store: QUICK_STORE,
   settings: { limits: { drain: '100ms', open_approvals_per_agent: 500 } },
 });
 const w = await countersign.workspace(t, { agents: { support: {} } });

@@ -1,9 +1,9 @@
 import t from 'tap';
-import { startCountersign } from '../support/countersign.js';
+import { QUICK_STORE, startCountersign } from '../support/countersign.js';
 import { charges, outcomes, penceSent } from '../support/outcomes.js';
 import { CHARGE, GATES } from '../support/skills.js';
 
-const countersign = await startCountersign(t);
+const countersign = await startCountersign(t, { store: QUICK_STORE });
 const BANDS = '/v1/approval-bands';
 const [OVER_RISK, OVER_TOTAL] = ['over_max_risk', 'over_daily_total'];
 

@@ -1,9 +1,9 @@
 import t from 'tap';
-import { startCountersign } from '../support/countersign.js';
+import { QUICK_STORE, startCountersign } from '../support/countersign.js';
 import { charges, outcomeOf, outcomes, penceSent } from '../support/outcomes.js';
 import { ARCHIVE, CHARGE, GATES } from '../support/skills.js';
 
-const countersign = await startCountersign(t);
+const countersign = await startCountersign(t, { store: QUICK_STORE });
 
 const upTo = (max_risk) => ({ selector: 'risk', max_risk });
 const operation = (w) => ({ selector: 'operation', skill_id: w.skillIds.payments, matches: 'POST /charges' });

@@ -1,7 +1,7 @@
 /** The proxy, the engine and the ledger together must agree with model.js on every generated request. */
 import assert from 'node:assert/strict';
 import t from 'tap';
-import { startCountersign } from '../support/countersign.js';
+import { QUICK_STORE, startCountersign } from '../support/countersign.js';
 import { SEED } from '../support/seeded.js';
 import { AGENTS, casesFrom } from './cases.js';
 import { chosen, DAY, judge, room } from './model.js';
@@ -28,6 +28,7 @@ const CHANGES = Object.entries(ODDS).flatMap(([change, odds]) => Array(odds).fil
 const CAPS = ['over_per_turn', 'over_per_day', 'over_sum_per_day', 'over_daily_total'];
 
 const countersign = await startCountersign(t, {
+  store: QUICK_STORE,
   settings: { limits: { drain: '100ms', open_approvals_per_agent: 1000 } },
 });
 const reached = {};

@@ -17,7 +17,10 @@ const [DESKTOP, PHONE] = [
 ];
 
 export async function launchChromium(t) {
-  const browser = await chromium.launch({ executablePath: CHROMIUM, args: ['--disable-quic'] });
+  const browser = await chromium.launch({
+    executablePath: CHROMIUM,
+    args: ['--disable-quic', '--disable-gpu', '--disable-software-rasterizer'],
+  });
   t.teardown(() => browser.close());
   return browser;
 }

@@ -4,9 +4,12 @@ import { readEnvironment } from '#src/config/environment.js';
 import { signIn } from './api.js';
 import { ADMIN, ADMIN_VARIABLES, operatorFiles } from './deployment.js';
 import { copyEmbeddedStore } from './embedded.js';
-import { needsPostgres, startPostgres } from './postgres.js';
+import { hasPostgres, needsPostgres, startPostgres } from './postgres.js';
 import { startUpstream } from './upstream.js';
 import { workspaceActions } from './workspace.js';
+
+/** For a file that asks a great deal of its store, where the embedded one would take twice as long. */
+export const QUICK_STORE = hasPostgres ? 'postgres' : 'embedded';
 
 /** `serve`, inside the test's process. One serves a whole file: each test takes a workspace of its own. */
 export async function startCountersign(t, { settings, variables, store = 'embedded' } = {}) {

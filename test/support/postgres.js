@@ -10,11 +10,10 @@ import { folderWith } from './folders.js';
 
 const BIN = spawnSync('pg_config', ['--bindir'], { encoding: 'utf8' }).stdout?.trim() ?? '';
 
+export const hasPostgres = BIN !== '' && existsSync(join(BIN, 'initdb'));
+
 export const needsPostgres = () =>
-  needs(
-    BIN !== '' && existsSync(join(BIN, 'initdb')),
-    'install PostgreSQL 15 or later, with pg_config on PATH (on Debian: apt-get install postgresql)',
-  );
+  needs(hasPostgres, 'install PostgreSQL 15 or later, with pg_config on PATH (on Debian: apt-get install postgresql)');
 
 export async function freePort() {
   const server = createServer().listen(0, '127.0.0.1');

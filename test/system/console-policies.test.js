@@ -1,6 +1,6 @@
 import t from 'tap';
 import { checkPage, needsBrowser, press, shows, startBrowser, tabTo } from '../support/browser.js';
-import { startCountersign } from '../support/countersign.js';
+import { QUICK_STORE, startCountersign } from '../support/countersign.js';
 import { answered, charges, outcomes } from '../support/outcomes.js';
 import { CHARGE, GATES } from '../support/skills.js';
 
@@ -10,7 +10,7 @@ const ready = (page, name) => button(page, name).and(page.locator('[aria-disable
 const policiesOf = (w) => w.admin.list('/v1/approval-policies');
 
 await t.test('auto-approval', needsBrowser(), async (t) => {
-  const countersign = await startCountersign(t);
+  const countersign = await startCountersign(t, { store: QUICK_STORE });
   const { open } = await startBrowser(t, countersign);
 
   await t.test('a repeat in a batch is pointed out, and a list is tested by its domains', async (t) => {

@@ -1,7 +1,7 @@
 import t from 'tap';
 import { apiClient } from '../support/api.js';
 import { checkPage, needsBrowser, shows, startBrowser, tabTo } from '../support/browser.js';
-import { startCountersign } from '../support/countersign.js';
+import { QUICK_STORE, startCountersign } from '../support/countersign.js';
 import { cardEvent, SAMPLE } from '../support/rules.js';
 
 const charge = (pence, account = 'acct_1') => ({ account, pence });
@@ -9,7 +9,7 @@ const linkOf = (refusal) => `/approvals/${refusal.approvalIds[0]}`;
 const button = (page, name) => page.getByRole('button', { name });
 
 await t.test('the queue', needsBrowser(), async (t) => {
-  const countersign = await startCountersign(t);
+  const countersign = await startCountersign(t, { store: QUICK_STORE });
   const { open } = await startBrowser(t, countersign);
 
   await t.test("a refusal's link survives signing in; approving by keyboard lets the retry out", async (t) => {

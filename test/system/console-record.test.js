@@ -1,7 +1,7 @@
 import { text } from 'node:stream/consumers';
 import t from 'tap';
 import { checkPage, needsBrowser, shows, startBrowser, tabTo } from '../support/browser.js';
-import { startCountersign } from '../support/countersign.js';
+import { QUICK_STORE, startCountersign } from '../support/countersign.js';
 import { generateRecords } from '../support/history.js';
 import { charges, outcomes } from '../support/outcomes.js';
 import { CHARGE } from '../support/skills.js';
@@ -22,7 +22,7 @@ async function lists(t, page, records, message) {
 }
 
 await t.test('the record', needsBrowser(), async (t) => {
-  const countersign = await startCountersign(t);
+  const countersign = await startCountersign(t, { store: QUICK_STORE });
   const { open } = await startBrowser(t, countersign);
 
   async function withHistory(t) {

@@ -1,6 +1,6 @@
 import t from 'tap';
 import { checkPage, needsBrowser, press, shows, startBrowser, tabTo } from '../support/browser.js';
-import { startCountersign } from '../support/countersign.js';
+import { QUICK_STORE, startCountersign } from '../support/countersign.js';
 import { cardEvent, SAMPLE, SAMPLE_FILE } from '../support/rules.js';
 import { startUpstream } from '../support/upstream.js';
 
@@ -16,7 +16,7 @@ async function type(page, locator, text) {
 }
 
 await t.test('spend rules in the console', needsBrowser(), async (t) => {
-  const countersign = await startCountersign(t);
+  const countersign = await startCountersign(t, { store: QUICK_STORE });
   const { open } = await startBrowser(t, countersign);
 
   async function withRules(t, ...events) {

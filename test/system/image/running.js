@@ -1,4 +1,4 @@
-/** Started by image.test.js in a network namespace of its own, where fixed ports are free and nothing else is in reach. */
+/** Started by build-image.test.js in a network namespace of its own, where fixed ports are free and nothing else is in reach. */
 import { execFileSync } from 'node:child_process';
 import { chmodSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';

@@ -8,6 +8,7 @@ import { ANSWER, DOWNLOAD_BYTES } from './peers.js';
 
 const CONNECTIONS = 32;
 const BODY_BYTES = 200;
+const PRIMING_MS = 400;
 
 export function post(host, path, fields = { account: 'acct_1', pence: 100 }) {
   const note = 'x'.repeat(BODY_BYTES - JSON.stringify({ ...fields, note: '' }).length);
@@ -65,6 +66,10 @@ export const inParallel = (work, length = CONNECTIONS) => Promise.all(Array.from
 /** Each connection sends its next request as soon as the last is answered. */
 export async function keepAlive({ proxy, host, requests, connections }, seconds) {
   const sockets = await inParallel(() => openTunnel(proxy, host), connections);
+  // Squid dials upstream while a tunnel opens. Countersign dials it, and PostgreSQL, at a first request.
+  const primed = performance.now() + PRIMING_MS;
+  await Promise.all(sockets.map((socket) => converse(socket, () => performance.now() < primed && requests[0])));
+
   const latencies = [];
   const end = performance.now() + seconds * 1000;
   const drive = (socket) => {

@@ -20,6 +20,9 @@ export function leaveProxyCore() {
   execFileSync('taskset', ['-apc', `0-${PROXY_CORE - 1}`, String(process.pid)]);
 }
 
+// PostgreSQL hears no Ctrl-C, and is stopped only by a proper exit.
+process.once('SIGINT', () => process.exit(130));
+
 const teardowns = [];
 /** What a test's `t` is to the test harness. */
 export const run = { teardown: (step) => teardowns.unshift(step) };

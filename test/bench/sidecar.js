@@ -46,6 +46,7 @@ async function restAndSoak(load) {
   }
   console.log(`\n${count.toLocaleString('en')} requests. MB after each minute: ${byMinute.map(Math.round).join(', ')}`);
   target('the most under load, MB', megabytes(proxy.pid, 'VmHWM'), { atMost: 200 });
+  if (minutes < 2) return;
   const half = Math.ceil(minutes / 2);
   const growth = Math.max(...byMinute.slice(-half)) / Math.max(...byMinute.slice(0, half));
   target("the soak's second half over its first", growth, { atMost: 1.1 });

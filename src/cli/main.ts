@@ -1,8 +1,7 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
-import { Faults, SetupError } from '../config/faults.js';
-import { DatabaseError } from '../db/database.js';
+import { fail } from './fail.js';
 import type { RunFlags } from './run/behind-proxy.js';
 import type { ServerFlags } from './run-service.js';
 import type { ImportFlags } from './skills-import.js';
@@ -56,9 +55,11 @@ for (const name of ['serve', 'proxy', 'control', 'injector'] as const) {
     .command(name)
     .description(SERVERS[name])
     .option('--metrics-listen <address:port>', 'in place of metrics.listen, for two processes that share one file')
-    .action(async (flags: ServerFlags) =>
-      (await import('./run-service.js')).runService(name, { ...flags, config: config() }),
-    );
+    .action(async (own: ServerFlags) => {
+      const flags = { ...own, config: config() };
+      if (name === 'proxy') await (await import('./proxy.js')).runProxy(flags);
+      else await (await import('./run-service.js')).runService(name, flags);
+    });
 }
 
 const needingAKey = (name: string): Command =>
@@ -144,12 +145,4 @@ rotate
   .option('--finish', 'have the proxy sign with it from its next start')
   .action(async (flags: { finish?: true }) => (await import('./rotate.js')).rotateCa(flags.finish ?? false, config()));
 
-try {
-  await program.parseAsync();
-} catch (error) {
-  if (error instanceof DatabaseError) console.error(`The database could not be used: ${error.message}`);
-  else if (error instanceof Faults || error instanceof SetupError) console.error(error.message);
-  else if (error instanceof Error && 'syscall' in error) console.error(error.message);
-  else throw error;
-  process.exit(1);
-}
+await program.parseAsync().catch(fail);

@@ -2,9 +2,8 @@ import 'reflect-metadata';
 import { createPrivateKey, KeyObject, randomBytes, webcrypto } from 'node:crypto';
 import { isIP } from 'node:net';
 import { createSecureContext, type SecureContext } from 'node:tls';
+import * as x509 from '@peculiar/x509';
 import { LRUCache } from 'lru-cache';
-// An `import` would have Node scan this large CommonJS file for its exports, which costs a sidecar 130 ms and 8 MB.
-import x509 = require('@peculiar/x509');
 
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 const DAY = 86_400_000;

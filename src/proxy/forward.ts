@@ -8,6 +8,7 @@ import { endToEnd, type Header, type RequestHead, tokensOf, valuesOf } from '../
 import { type Exchange, headOf, pairsOf, rawOf } from './exchange.js';
 import type { Mask } from './mask.js';
 import { clientLeft, failedSending, type Sending } from './sending.js';
+import { spendChunk } from './spent-chunks.js';
 import type { Upstream } from './upstreams.js';
 
 /** A body that a gate read, one that was held and goes as it came, or undefined to stream it. */
@@ -67,6 +68,7 @@ export function forward(
         return true;
       },
       onData(chunk) {
+        spendChunk(chunk);
         const bytes = mask?.next(chunk) ?? chunk;
         wrote ||= bytes.length > 0;
         return bytes.length === 0 || response.write(bytes);
@@ -122,6 +124,7 @@ function outgoing(exchange: Exchange, head: RequestHead, payload: Payload): { he
 function streamBody(exchange: Exchange): Readable {
   const body = new PassThrough().on('error', () => undefined);
   exchange.request.pipe(body);
+  exchange.request.on('data', spendChunk);
   exchange.whenOver(() => {
     exchange.request.unpipe(body);
     body.destroy();

@@ -1,6 +1,7 @@
 import type { RequestHead } from '../engine/request/head.js';
 import type { Exchange } from './exchange.js';
 import { failedSending, type Sending, whenClientLeaves } from './sending.js';
+import { spendChunk } from './spent-chunks.js';
 import type { Upstream } from './upstreams.js';
 
 /** Joins a client to a tunnel host. The listener has checked its hello, and no byte is read from here on. */
@@ -12,6 +13,7 @@ export async function forwardTunnel(exchange: Exchange, head: RequestHead, upstr
     server.once('close', () => client.destroySoon());
     exchange.release();
     client.pipe(server).pipe(client);
+    for (const socket of [client, server]) socket.on('data', spendChunk);
     return { outcome: 'sent', status: undefined };
   } catch (error) {
     return failedSending(head, error as Error, false);

@@ -7,6 +7,7 @@ import { type Exchange, headOf, pairsOf } from './exchange.js';
 import { Mask } from './mask.js';
 import { clientLeft, failedSending, type Sending, whenClientLeaves } from './sending.js';
 import { timedOut } from './sockets.js';
+import { spendChunk } from './spent-chunks.js';
 import type { Upstream } from './upstreams.js';
 
 const UPGRADE: Header[] = [
@@ -75,6 +76,7 @@ function shakeHands(
       else exchange.cut();
       answer.headers = grouped(take(answer, UPGRADE));
       client.setDefaultEncoding('latin1');
+      for (const side of [client, socket]) side.on('data', spendChunk);
     });
   });
 }

@@ -1,0 +1,26 @@
+/**
+ * A chunk that has been passed on keeps its memory until V8 next collects. Streaming makes little other garbage, so V8
+ * would let 40 to 100 MB of them pile up. Collecting the young generation sooner takes a fraction of a millisecond.
+ */
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
+
+const COLLECT_AFTER_BYTES = 8 * 1024 * 1024;
+
+type Collect = (options: { type: 'minor' }) => void;
+
+let collect: Collect | undefined;
+let bytes = 0;
+
+/** To be told of every chunk of a body or a tunnel. */
+export function spendChunk(chunk: Buffer): void {
+  bytes += chunk.length;
+  if (bytes < COLLECT_AFTER_BYTES) return;
+  bytes = 0;
+  (collect ??= exposeCollector())({ type: 'minor' });
+}
+
+function exposeCollector(): Collect {
+  setFlagsFromString('--expose-gc');
+  return runInNewContext('gc') as Collect;
+}

@@ -1,38 +1,15 @@
 import { setFlagsFromString } from 'node:v8';
-import { destination, type DestinationStream, type Logger, pino } from 'pino';
 import { readEnvironment } from '../config/environment.js';
 import { Faults, SetupError } from '../config/faults.js';
 import { findConfiguration } from '../config/load.js';
 import { listenAddress } from '../config/schema.js';
 import { unpackSidecarFiles } from '../config/sidecar.js';
+import { createLog } from './log.js';
 import { type Role, startService } from './service.js';
 
 export interface ServerFlags {
   config?: string | undefined;
   metricsListen?: string;
-}
-
-/** The lines of one turn of the event loop share one write. */
-function writingOnceATurn(): DestinationStream {
-  const output = destination({ sync: true });
-  let lines = '';
-  const flush = (): void => {
-    if (lines) output.write(lines);
-    lines = '';
-  };
-  process.on('exit', flush);
-  return {
-    write(line) {
-      if (!lines) setImmediate(flush);
-      lines += line;
-    },
-  };
-}
-
-async function createLog(): Promise<Logger> {
-  if (!process.stdout.isTTY) return pino(writingOnceATurn());
-  const { PinoPretty } = await import('pino-pretty');
-  return pino(PinoPretty({ singleLine: true, ignore: 'pid,hostname', sync: true }));
 }
 
 /** A second signal changes nothing: npm and a terminal may each deliver the same Ctrl-C. */

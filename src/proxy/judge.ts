@@ -55,7 +55,8 @@ export async function judge(
   // 3. Which gates
   const cover = findCover(turn.manifest, head);
   const wanted = (beginning: Buffer): number => bytesWanted(cover, beginning);
-  const bytes = await (needsBody(cover) ? parts.bodies.hold(exchange, wanted) : parts.bodies.of(exchange));
+  const holding = needsBody(cover) ? parts.bodies.hold(exchange, wanted) : parts.bodies.of(exchange);
+  const bytes = holding && (await holding);
   if (bytes) await parts.holds.noticeCancellation(turn, head, bytes);
 
   // 4. Read

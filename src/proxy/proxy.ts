@@ -87,7 +87,8 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
     recorder: new Recorder(options.ledger, metrics, log),
   };
 
-  const handling = new Set<Promise<unknown>>();
+  let handling = 0;
+  let whenAllHandled: (() => void) | undefined;
   let draining = false;
   const listener: Listener = new Listener({
     authority: await loadAuthority(settings.data_dir, options.configuration.upstreamCas, settings.trust_dir),
@@ -101,21 +102,20 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
       return { credential, turn };
     },
     refusedTunnel: (story) => report(log, metrics, { decision: 'refused', ...story }),
-    handle(exchange) {
+    async handle(exchange) {
       if (draining) exchange.response.shouldKeepAlive = false;
-      const handled = handle(parts, exchange)
-        .then((story) => {
-          report(log, metrics, story);
-          return story.refusal;
-        })
-        .catch((error: Error) => {
-          log.error({ cause: error.stack }, 'a request could not be answered');
-          exchange.cut();
-          return undefined;
-        })
-        .finally(() => handling.delete(handled));
-      handling.add(handled);
-      return handled;
+      handling++;
+      try {
+        const story = await handle(parts, exchange);
+        report(log, metrics, story);
+        return story.refusal;
+      } catch (error) {
+        log.error({ cause: (error as Error).stack }, 'a request could not be answered');
+        exchange.cut();
+        return undefined;
+      } finally {
+        if (--handling === 0) whenAllHandled?.();
+      }
     },
   });
 
@@ -142,7 +142,8 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
       await finishing(listener);
       clearTimeout(deadline);
       listener.cutAll();
-      await Promise.all([closed, ...handling]);
+      await closed;
+      if (handling > 0) await new Promise<void>((resolve) => (whenAllHandled = resolve));
       clearInterval(rechecking);
       await parts.recorder.flush();
       parts.upstreams.close();

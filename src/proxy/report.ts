@@ -22,6 +22,18 @@ export interface Story {
 /** Some APIs take their secret in the path, as webhooks and bots do. A segment long enough to be one is left out. */
 const LONG_SEGMENT = /[^/]{20,}/g;
 
+const turnLogs = new WeakMap<Turn, Logger>();
+
+/** What every line of a turn says is put into JSON once. */
+function logOf(turn: Turn, log: Logger): Logger {
+  const known = turnLogs.get(turn);
+  if (known) return known;
+  const { workspace, agent_id } = turn.manifest;
+  const child = log.child({ workspace, agent_id, turn_id: turn.claims.sub });
+  turnLogs.set(turn, child);
+  return child;
+}
+
 /** The line holds no query, header, body or message, any of which could carry a secret. */
 export function report(log: Logger, metrics: ProxyMetrics, story: Story): void {
   const { decision, turn, head, entry, decidedInMs, status, refusal } = story;
@@ -34,9 +46,6 @@ export function report(log: Logger, metrics: ProxyMetrics, story: Story): void {
     decision,
     code: refusal?.code,
     reason: refusal?.details.reason,
-    workspace: turn?.manifest.workspace,
-    agent_id: turn?.manifest.agent_id,
-    turn_id: turn?.claims.sub,
     method: head?.method,
     host: head && hostOf(head.origin),
     path: head?.path.replace(LONG_SEGMENT, '…').slice(0, 500),
@@ -49,5 +58,5 @@ export function report(log: Logger, metrics: ProxyMetrics, story: Story): void {
     decided_in_ms: decidedInMs && Math.round(decidedInMs * 100) / 100,
     cause: isBug ? cause?.stack : cause?.message,
   };
-  log[isBug ? 'error' : cause ? 'warn' : 'info'](line, 'decision');
+  (turn ? logOf(turn, log) : log)[isBug ? 'error' : cause ? 'warn' : 'info'](line, 'decision');
 }

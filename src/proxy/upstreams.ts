@@ -45,8 +45,8 @@ export class Upstreams {
   }
 
   /** Call this only for an allowed host: a look-up is itself a message to whoever runs the name. */
-  async check(origin: Origin): Promise<void> {
-    await this.#guard.addressesOf(origin);
+  check(origin: Origin): Promise<unknown> {
+    return this.#guard.addressesOf(origin);
   }
 
   /** Use the result at once: a pool is closed when enough other origins have been used since. */

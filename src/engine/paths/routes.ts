@@ -81,6 +81,7 @@ export function findRoutes<T>(root: Routes<T>, readings: string[][]): T[] {
 
 /** A last segment, and what is left of it without each suffix: `a.b.json`, `a` and `a.b`. */
 function stemsOf(segment: string, longest: number): string[] {
+  if (!segment.includes('.')) return [segment];
   const dots = [...segment.slice(0, longest + 1).matchAll(/\./g)];
   return [segment, ...dots.map(({ index }) => segment.slice(0, index))];
 }

@@ -43,13 +43,15 @@ export function valuesOf(headers: Header[], lowerCaseName: string): string[] {
 
 /** The items of a comma-separated header, in lower case. */
 export function tokensOf(headers: Header[], lowerCaseName: string): string[] {
-  const values = valuesOf(headers, lowerCaseName);
-  if (values.length === 0) return values;
-  return values
-    .join()
-    .split(',')
-    .map((token) => token.trim().toLowerCase())
-    .filter((token) => token !== '');
+  const tokens: string[] = [];
+  for (const value of valuesOf(headers, lowerCaseName)) {
+    // Splitting is dear, and most such headers have one item.
+    for (const item of value.includes(',') ? value.split(',') : [value]) {
+      const token = item.trim().toLowerCase();
+      if (token !== '') tokens.push(token);
+    }
+  }
+  return tokens;
 }
 
 /** The headers that are meant for the far side: neither hop-by-hop nor Countersign's own. */

@@ -1,0 +1,31 @@
+import { destination, type DestinationStream, type Logger, pino } from 'pino';
+
+const BETWEEN_WRITES_MS = 10;
+
+/** A write costs more than a line does, so lines that follow closely on one share the next. */
+function sharingWrites(): DestinationStream {
+  const output = destination({ sync: true });
+  let lines = '';
+  let isResting = false;
+  const flush = (): void => {
+    isResting = lines !== '';
+    if (!isResting) return;
+    output.write(lines);
+    lines = '';
+    setTimeout(flush, BETWEEN_WRITES_MS).unref();
+  };
+  process.on('exit', flush);
+  return {
+    write(line) {
+      lines += line;
+      if (!isResting) flush();
+    },
+  };
+}
+
+/** A server's log, on standard output: JSON lines, or plainer ones for a terminal. */
+export async function createLog(): Promise<Logger> {
+  if (!process.stdout.isTTY) return pino(sharingWrites());
+  const { PinoPretty } = await import('pino-pretty');
+  return pino(PinoPretty({ singleLine: true, ignore: 'pid,hostname', sync: true }));
+}

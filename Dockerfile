@@ -27,6 +27,8 @@ COPY --from=build /build/package /opt/countersign
 
 # `serve` needs a temporary folder, and on a read-only root the data's volume is the one that can be written.
 ENV NODE_ENV=production TMPDIR=/var/lib/countersign
+# Node 24 would size its young generation by the machine, which adds up to 100 MB under load and saves little.
+ENV NODE_OPTIONS=--max-semi-space-size=16
 # By number, so that Kubernetes can tell that it is not root. The egress lock lets this user out and no other.
 USER 7480:7480
 # Mount countersign.yaml and its skills here.

@@ -3,7 +3,7 @@ import { parseArgs } from 'node:util';
 import { fillDay, pathOf, startDeployment } from './rig/countersign.js';
 import { download, inParallel, keepAlive, metered, newConnections, post } from './rig/load.js';
 import { hardware, leaveProxyCore, tearDown } from './rig/machine.js';
-import { startMitmproxy, startNginx, startSquid } from './rig/peers.js';
+import { startBareProxy, startMitmproxy, startNginx, startSquid } from './rig/peers.js';
 import { compare, target } from './rig/rounds.js';
 
 const ROWS = 1_000_000;
@@ -28,6 +28,7 @@ const PARTS = {
     const load = await ours('one', [0]);
     const contenders = {
       ...everyone,
+      'a bare Node proxy': { ...everyone.Countersign, proxy: await startBareProxy() },
       'Countersign, recorded': load,
       'the same on one connection': { ...load, connections: 1 },
     };
@@ -98,7 +99,8 @@ try {
     requests: acts.map((index) => post(host, pathOf(index))),
   });
   const ungated = { host, requests: [post(host, '/search')] };
-  const everyone = {
+  const needsPeers = parts.some((part) => part !== 'control' && part !== 'scale');
+  const everyone = needsPeers && {
     Countersign: { ...(await ours('one', [])), ...ungated },
     Squid: { proxy: await startSquid(), ...ungated },
     mitmproxy: { proxy: await startMitmproxy(), ...ungated },

@@ -63,6 +63,8 @@ export async function startDeployment(host, sizes) {
         port,
         env: {
           ...env,
+          // As in the image.
+          NODE_OPTIONS: '--max-semi-space-size=16',
           COUNTERSIGN_DATABASE_URL: postgres.urlFor('postgres', 'countersign_proxy'),
           COUNTERSIGN_CONTROL_URL: control.urls.control,
         },

@@ -2,6 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { chmodSync, readFileSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { folderWith, writeFiles } from '../../support/folders.js';
 import { freePort } from '../../support/postgres.js';
 import { upstreamAuthority } from '../../support/upstream.js';
@@ -89,4 +90,12 @@ export async function startMitmproxy() {
   const flags = Object.entries(settings).flatMap(([name, value]) => ['--set', `${name}=${value}`]);
   const server = await startServer(['mitmdump', ...flags], { port });
   return { name: 'mitmproxy', ...server, ca: readFileSync(join(folder, 'mitmproxy-ca-cert.pem'), 'utf8') };
+}
+
+export async function startBareProxy() {
+  const [port, { cert, key }] = [await freePort(), await upstreamAuthority.issue('localhost')];
+  const folder = folderWith({ 'upstream.pem': upstreamAuthority.certificate, 'identity.pem': `${cert}\n${key}` });
+  const program = fileURLToPath(new URL('bare-proxy.js', import.meta.url));
+  const server = await startServer([process.execPath, program, folder, String(port)], { port });
+  return { name: 'the bare proxy', ...server, ca: upstreamAuthority.certificate };
 }

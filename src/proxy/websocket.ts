@@ -76,6 +76,9 @@ function shakeHands(
       else exchange.cut();
       answer.headers = grouped(take(answer, UPGRADE));
       client.setDefaultEncoding('latin1');
+    });
+    // And this after it, or early bytes would flow before the sockets are joined.
+    request.once('upgrade', (_answer, socket) => {
       for (const side of [client, socket]) side.on('data', spendChunk);
     });
   });

@@ -10,7 +10,7 @@ const [ca, identity] = ['upstream.pem', 'identity.pem'].map((name) => readFileSy
 const secureContext = createSecureContext({ cert: identity, key: identity });
 let pool;
 
-const server = createServer({ keepAliveTimeout: 600_000 }, async (request, response) => {
+async function pass(request, response) {
   // By then a small body has arrived, and can leave in one write with its head.
   await Promise.resolve();
   const { method, url: path, rawHeaders: headers } = request;
@@ -27,7 +27,9 @@ const server = createServer({ keepAliveTimeout: 600_000 }, async (request, respo
       onError: () => response.destroy(),
     },
   );
-});
+}
+
+const server = createServer({ keepAliveTimeout: 600_000 }, (request, response) => void pass(request, response));
 server.on('connect', ({ url }, socket) => {
   pool ??= new Pool(`https://${url}`, { connect: { ca } });
   socket.write('HTTP/1.1 200 Connection established\r\n\r\n');

@@ -148,10 +148,10 @@ export async function startService({ role, file, environment, log, metricsListen
     signInLink: async () => control?.signInLink(),
     async reload() {
       const next = load();
-      const fixed = ({ data_dir, proxy: one, control: other, metrics }: typeof settings): string =>
-        JSON.stringify([data_dir, one.listen, other.listen, metrics.listen]);
+      const fixed = ({ data_dir, trust_dir, proxy: one, control: other, metrics }: typeof settings): string =>
+        JSON.stringify([data_dir, trust_dir, one.listen, other.listen, metrics.listen]);
       if (fixed(next.settings) !== fixed(settings))
-        log.warn('a change to data_dir or to a listen address takes a restart');
+        log.warn('a change to data_dir, trust_dir or a listen address takes a restart');
       await control?.publish(next);
       proxy?.reload(next);
       ({ settings } = next);

@@ -82,6 +82,17 @@ await t.test('SIGHUP keeps the old configuration on a fault, and logs where it i
   t.equal((await (await w.withKey()).post('/charges/ch_1/refunds', { pence: 1 })).code, 'approval_required');
 });
 
+await t.test('SIGHUP warns of a change that it cannot take', async (t) => {
+  files.settings.trust_dir = 'elsewhere';
+  files.write();
+  t.teardown(() => {
+    delete files.settings.trust_dir;
+    files.write();
+  });
+  serve.child.kill('SIGHUP');
+  t.match(await serve.logged('a change to data_dir, trust_dir or a listen address takes a restart'), { level: 40 });
+});
+
 await t.test('a second serve on the same embedded store is refused, and the first goes on', async (t) => {
   const second = await runCommand(t, ['serve', '--config', files.file]);
   t.match(second, { code: 1, stderr: /^The embedded store in .* is in use by another process.*\n$/ });

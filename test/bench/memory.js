@@ -9,9 +9,9 @@ import { pipeline } from 'node:stream/promises';
 import { setTimeout } from 'node:timers/promises';
 import { agentClient } from '../support/agent.js';
 import { startCountersign } from '../support/countersign.js';
-import { startProcess } from '../support/processes.js';
+import { megabytes, startProcess } from '../support/processes.js';
+import { run, tearDown } from '../support/script.js';
 import { listenUntilEnd, upstreamAuthority } from '../support/upstream.js';
-import { megabytes, run, tearDown } from './rig/machine.js';
 
 const TARGET_MB = 50;
 const BLOCK = Buffer.alloc(1 << 20, 'x');

@@ -1,8 +1,9 @@
 /** Countersign beside Squid and mitmproxy. docs/performance.md gives the method, and what must be installed. */
 import { parseArgs } from 'node:util';
+import { tearDown } from '../support/script.js';
 import { fillDay, pathOf, startDeployment } from './rig/countersign.js';
 import { download, inParallel, keepAlive, metered, newConnections, post } from './rig/load.js';
-import { hardware, leaveProxyCore, tearDown } from './rig/machine.js';
+import { hardware, leaveProxyCore } from './rig/machine.js';
 import { startBareProxy, startMitmproxy, startNginx, startSquid } from './rig/peers.js';
 import { compare, target } from './rig/rounds.js';
 

@@ -4,14 +4,13 @@ import { openPostgres } from '#src/db/postgres.js';
 import { startCountersign } from '../support/countersign.js';
 import { copyApproval, generateRecords } from '../support/history.js';
 import { charges } from '../support/outcomes.js';
+import { run, tearDown } from '../support/script.js';
 
 const ROWS = Number(process.argv[2] ?? 1_000_000);
 const RUNS = 5;
 
-const teardowns = [];
-const scope = { teardown: (end) => teardowns.push(end) };
-const countersign = await startCountersign(scope, { store: 'postgres' });
-const workspace = await countersign.workspace(scope);
+const countersign = await startCountersign(run, { store: 'postgres' });
+const workspace = await countersign.workspace(run);
 const { admin } = workspace;
 const database = openPostgres(countersign.postgres.urlFor(), { name: 'bench', timeoutMs: 0 });
 
@@ -74,7 +73,7 @@ const PATHS = [
 console.log(`median and slowest of ${RUNS}, in ms; items`);
 for (const path of PATHS) {
   const runs = [];
-  for (let run = 0; run < RUNS; run++) runs.push(await timed(() => admin.get(path)));
+  for (let round = 0; round < RUNS; round++) runs.push(await timed(() => admin.get(path)));
   const times = runs.map(({ ms }) => ms).toSorted((a, b) => a - b);
   const [{ result }] = runs;
   const figures = [times[RUNS >> 1], times.at(-1), (result.replay ?? result).items.length];
@@ -87,4 +86,4 @@ for (const format of ['csv', 'jsonl']) {
 }
 
 await database.close();
-for (const end of teardowns.toReversed()) await end();
+await tearDown();

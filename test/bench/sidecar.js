@@ -1,9 +1,11 @@
 /** What one proxy costs its pod: start-up, memory at rest and under load, idle tunnels, and a soak. */
 import { setTimeout } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
+import { megabytes } from '../support/processes.js';
+import { tearDown } from '../support/script.js';
 import { pathOf, startDeployment } from './rig/countersign.js';
 import { converse, keepAlive, newConnections, openTunnel, post } from './rig/load.js';
-import { hardware, leaveProxyCore, megabytes, tearDown } from './rig/machine.js';
+import { hardware, leaveProxyCore } from './rig/machine.js';
 import { startNginx } from './rig/peers.js';
 import { compare, target } from './rig/rounds.js';
 

@@ -1,21 +1,20 @@
-// The figures in docs/operations.md, for memory, disk, export and import: node test/bench/store.js [records]
-import { readFileSync, statSync } from 'node:fs';
+// The figures in docs/operations.md, for memory, disk, export and import: npm run bench:store -- [records]
+import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { operatorFiles } from '../support/deployment.js';
 import { startFleet } from '../support/fleet.js';
 import { generateRecords } from '../support/history.js';
 import { charges, outcomes } from '../support/outcomes.js';
-import { BIN, spawnProgram } from '../support/processes.js';
+import { BIN, megabytes, spawnProgram } from '../support/processes.js';
+import { run, tearDown } from '../support/script.js';
 
 const ROWS = Number(process.argv[2] ?? 100_000);
 const REQUESTS = 500;
 
-const teardowns = [];
-const scope = { teardown: (end) => teardowns.push(end) };
-const mebibytes = (bytes) => `${Math.round(bytes / 2 ** 20)} MiB`;
+const sized = (bytes) => `${Math.round(bytes / 1e6)} MB`;
 
-const fleet = await startFleet(scope, ['main']);
-const database = fleet.postgres.connect(scope);
+const fleet = await startFleet(run, ['main']);
+const database = fleet.postgres.connect(run);
 const w = fleet.workspace('main');
 await w.policy();
 const sizeOfRecord = async () =>
@@ -26,10 +25,7 @@ const empty = await sizeOfRecord();
 await outcomes(await w.withKey(), charges(...Array(REQUESTS).fill(100)));
 console.log(`a gated request: ${Math.round(((await sizeOfRecord()) - empty) / REQUESTS)} bytes on disk`);
 
-const resident = ({ child }) => 1024 * /VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))[1];
-console.log(`an idle proxy: ${mebibytes(resident(fleet.proxies[1]))}`);
-console.log(`a proxy after ${REQUESTS} gated requests: ${mebibytes(resident(fleet.proxies[0]))}`);
-console.log(`control: ${mebibytes(resident(fleet.control))}`);
+console.log(`control: ${Math.round(megabytes(fleet.control.child.pid))} MB`);
 
 const USAGE = `data:text/javascript,import { isMainThread } from 'node:worker_threads';
   if (isMainThread) process.on('exit', () => console.log(JSON.stringify(process.resourceUsage())))`;
@@ -37,11 +33,11 @@ const files = operatorFiles();
 async function measure(what, args, url) {
   const start = performance.now();
   const command = ['--import', USAGE, BIN, 'db', ...args, '--config', files.file];
-  const running = spawnProgram(scope, process.execPath, command, { env: { COUNTERSIGN_DATABASE_URL: url } });
+  const running = spawnProgram(run, process.execPath, command, { env: { COUNTERSIGN_DATABASE_URL: url } });
   if ((await running.exited).code !== 0) throw new Error(running.stderr);
   const { maxRSS, userCPUTime, systemCPUTime } = JSON.parse(running.lines.at(-1));
   const [seconds, cpu] = [(performance.now() - start) / 1e3, (userCPUTime + systemCPUTime) / 1e6].map(Math.round);
-  console.log(`${what}: ${seconds} s, ${cpu} s of its own CPU, ${mebibytes(maxRSS * 1024)} at most`);
+  console.log(`${what}: ${seconds} s, ${cpu} s of its own CPU, ${sized(maxRSS * 1024)} at most`);
 }
 
 const [{ id: personId }] = await w.admin.list('/v1/people');
@@ -52,8 +48,8 @@ for (let done = 0; done < ROWS; done += 20_000) {
 await database.script('create database copy');
 const [first, second] = ['first.gz', 'second.gz'].map((name) => join(files.folder, name));
 await measure('export from PostgreSQL', ['export', first], fleet.postgres.urlFor());
-console.log(`the export of ${ROWS} records: ${mebibytes(statSync(first).size)}`);
+console.log(`the export of ${ROWS} records: ${sized(statSync(first).size)}`);
 await measure('import into PostgreSQL', ['import', first], fleet.postgres.urlFor('copy'));
 await measure('import into the embedded store', ['import', first]);
 await measure('export from the embedded store', ['export', second]);
-for (const end of teardowns.toReversed()) await end();
+await tearDown();

@@ -1,18 +1,12 @@
 import t from 'tap';
 import { startCountersign } from '../support/countersign.js';
+import { outcomes } from '../support/outcomes.js';
 import { CHARGE, GATES } from '../support/skills.js';
 
 const countersign = await startCountersign(t);
 const CALL = { account: 'a', pence: 100 };
 const test = (field, op, value) => ({ field, op, value });
 const inDays = (days) => new Date(Date.now() + days * 86_400_000).toISOString();
-
-/** What becomes of each body. */
-async function outcomes(agent, bodies, path = '/charges') {
-  const results = [];
-  for (const body of bodies) results.push((await agent.post(path, body)).reason ?? 'sent');
-  return results;
-}
 const withPence = (...literals) => literals.map((literal) => `{"account":"a","pence":${literal}}`);
 
 await t.test('a comparison passes only a whole JSON number within 64 bits', async (t) => {

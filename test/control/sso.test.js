@@ -3,8 +3,7 @@ import { localPath } from '#src/control/sso/routes.js';
 import { apiClient } from '../support/api.js';
 import { startCountersign } from '../support/countersign.js';
 import { SSO_VARIABLES, startProvider } from '../support/identity-provider.js';
-import { freePort } from '../support/postgres.js';
-import { runCommand } from '../support/processes.js';
+import { freePort, runCommand } from '../support/processes.js';
 
 const countersign = await startCountersign(t, { variables: SSO_VARIABLES });
 const { control, files } = countersign;

@@ -5,8 +5,8 @@ import { migrate } from '#src/db/migrate.js';
 import { operatorFiles } from '../support/deployment.js';
 import { copyEmbeddedStore } from '../support/embedded.js';
 import { folderWith } from '../support/folders.js';
-import { freePort, needsPostgres, startPostgres } from '../support/postgres.js';
-import { runCommand } from '../support/processes.js';
+import { needsPostgres, startPostgres } from '../support/postgres.js';
+import { freePort, runCommand } from '../support/processes.js';
 
 const VERSION = readdirSync(new URL('../../src/db/migrations', import.meta.url)).length;
 const NEWER = 'insert into schema_version (version) values (999)';

@@ -1,5 +1,6 @@
 /** `npm run faults`. docs/faults.md says what it does. */
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { run, tearDown } from '../support/script.js';
 import { SEED } from '../support/seeded.js';
 import { BREAKS } from './breaks.js';
 import { deckFor } from './faults.js';
@@ -26,10 +27,6 @@ const command = new Command('npm run faults --')
 const { seed, faults, store: chosen, break: broken } = command.parse().opts();
 if (broken && chosen !== 'postgres') command.error('error: --break works only with --store postgres');
 
-const teardowns = [];
-async function tearDown() {
-  while (teardowns.length > 0) await teardowns.pop()();
-}
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => void tearDown().then(() => process.exit(130)));
 
 let isClean = true;
@@ -37,17 +34,14 @@ for (const store of chosen ? [chosen] : Object.keys(RIGS)) {
   console.log(`${store}: ${faults} faults, seed ${seed}`);
   const startedAt = performance.now();
   const seconds = () => Math.round((performance.now() - startedAt) / 1000);
-  const { figures, violations } = await runFaults(
-    { teardown: (step) => teardowns.push(step) },
-    {
-      store,
-      seed,
-      faults,
-      deck: deckFor(store, { lengthy: true }),
-      sabotage: BREAKS[broken],
-      onRound: (names, before) => console.log(`${String(seconds()).padStart(5)} s  #${before + 1} ${names.join('; ')}`),
-    },
-  ).finally(tearDown);
+  const { figures, violations } = await runFaults(run, {
+    store,
+    seed,
+    faults,
+    deck: deckFor(store, { lengthy: true }),
+    sabotage: BREAKS[broken],
+    onRound: (names, before) => console.log(`${String(seconds()).padStart(5)} s  #${before + 1} ${names.join('; ')}`),
+  }).finally(tearDown);
 
   console.table({ ...figures, seconds: seconds(), violations: violations.length });
   for (const { kind, detail } of violations.slice(0, MOST_SHOWN)) console.log(`${kind}: ${detail}`);

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import tls from 'node:tls';
 import t from 'tap';
 import { loadAuthority } from '#src/proxy/authority-files.js';
-import { needsProgram } from '../support/components.js';
+import { needsProgram } from '../support/needs.js';
 import { folderWith } from '../support/folders.js';
 import { listenUntilEnd, upstreamAuthority } from '../support/upstream.js';
 

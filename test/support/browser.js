@@ -2,7 +2,7 @@ import { existsSync, mkdirSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { AxeBuilder } from '@axe-core/playwright';
 import { chromium } from 'playwright-core';
-import { needs } from './components.js';
+import { needs } from './needs.js';
 import { ADMIN } from './deployment.js';
 
 const CHROMIUM = process.env.PATH.split(delimiter)
@@ -101,3 +101,5 @@ export async function checkPage(t, page, name) {
     await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}-${size}.png`), fullPage: true });
   }
 }
+
+export const button = (page, name) => page.getByRole('button', { name });

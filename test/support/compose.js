@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { CHECKOUT } from './checkout.js';
-import { needs } from './components.js';
+import { needs } from './needs.js';
 import { folderWith } from './folders.js';
 
 export const COMPOSE = join(CHECKOUT, 'deploy/compose');

@@ -1,7 +1,7 @@
 import { signIn } from './api.js';
 import { ADMIN, ADMIN_VARIABLES, operatorFiles } from './deployment.js';
-import { freePort, startPostgres } from './postgres.js';
-import { runCommand, startProcess } from './processes.js';
+import { startPostgres } from './postgres.js';
+import { freePort, runCommand, startProcess } from './processes.js';
 import { startUpstream } from './upstream.js';
 import { workspaceActions } from './workspace.js';
 

@@ -1,12 +1,11 @@
 import { execFile, execFileSync, spawnSync } from 'node:child_process';
-import { once } from 'node:events';
 import { chownSync, existsSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { openPostgres } from '#src/db/postgres.js';
-import { needs } from './components.js';
+import { needs } from './needs.js';
 import { folderWith } from './folders.js';
+import { freePort } from './processes.js';
 
 const BIN = spawnSync('pg_config', ['--bindir'], { encoding: 'utf8' }).stdout?.trim() ?? '';
 
@@ -14,14 +13,6 @@ export const hasPostgres = BIN !== '' && existsSync(join(BIN, 'initdb'));
 
 export const needsPostgres = () =>
   needs(hasPostgres, 'install PostgreSQL 15 or later, with pg_config on PATH (on Debian: apt-get install postgresql)');
-
-export async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return port;
-}
 
 /** PostgreSQL and PgBouncer refuse to run as root. */
 export function serverUser() {

@@ -1,8 +1,7 @@
 import { join } from 'node:path';
 import { stringify } from 'yaml';
 import { folderWith } from './folders.js';
-import { freePort } from './postgres.js';
-import { spawnProgram } from './processes.js';
+import { freePort, spawnProgram } from './processes.js';
 import { eventually } from './waiting.js';
 
 /** A Prometheus of the test's own, which scrapes `urls` as the job `countersign`. Resolves once it has scraped each. */

@@ -20,7 +20,7 @@ export const REFUND = {
   auto: 'never',
 };
 
-export const PAYOUT = {
+const PAYOUT = {
   requires: 'payout',
   matches: 'POST /wallets/{wallet}/payouts',
   binds: ['wallet', 'invoice', 'cents'],

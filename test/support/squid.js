@@ -2,8 +2,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { chmodSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { folderWith, writeFiles } from './folders.js';
-import { freePort } from './postgres.js';
-import { spawnProgram } from './processes.js';
+import { freePort, spawnProgram } from './processes.js';
 import { eventually } from './waiting.js';
 
 const SQUID = '/usr/sbin/squid';

@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { CHECKOUT, LEFT_BEHIND } from '../support/checkout.js';
-import { needs, needsProgram } from '../support/components.js';
+import { needs, needsProgram } from '../support/needs.js';
 import { needsCompose } from '../support/compose.js';
 import { needsPostgres } from '../support/postgres.js';
 import { buildImage } from './image/build.js';

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { parse, parseAllDocuments } from 'yaml';
 import { CHECKOUT } from '../support/checkout.js';
-import { needs } from '../support/components.js';
+import { needs } from '../support/needs.js';
 
 const needsHelm = needs(spawnSync('helm', ['version']).status === 0, 'install helm (conda-forge has kubernetes-helm)');
 

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import t from 'tap';
 import { decisionsIn, printedBy, SENTENCE } from '../support/clients.js';
-import { needs } from '../support/components.js';
+import { needs } from '../support/needs.js';
 import { startCountersign } from '../support/countersign.js';
 import { startGitHub } from '../support/github.js';
 import { startMcp } from '../support/mcp.js';

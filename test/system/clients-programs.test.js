@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import t from 'tap';
 import { decisionsIn, printedBy, SENTENCE } from '../support/clients.js';
-import { needs, needsProgram } from '../support/components.js';
+import { needs, needsProgram } from '../support/needs.js';
 import { startCountersign } from '../support/countersign.js';
 import { folderWith } from '../support/folders.js';
 import { GIT_AUTHOR, startGitServer } from '../support/git.js';

@@ -1,9 +1,8 @@
 import t from 'tap';
-import { checkPage, needsBrowser, shows, startBrowser, tabTo } from '../support/browser.js';
+import { button, checkPage, needsBrowser, shows, startBrowser, tabTo } from '../support/browser.js';
 import { startCountersign } from '../support/countersign.js';
 import { startUpstream } from '../support/upstream.js';
 
-const button = (page, name) => page.getByRole('button', { name });
 const link = (page, name) => page.getByRole('main').getByRole('link', { name, exact: true });
 
 await t.test('agents and skills', needsBrowser(), async (t) => {

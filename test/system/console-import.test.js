@@ -1,10 +1,8 @@
 import t from 'tap';
 import { stringify } from 'yaml';
-import { checkPage, needsBrowser, shows, startBrowser } from '../support/browser.js';
+import { button, checkPage, needsBrowser, shows, startBrowser } from '../support/browser.js';
 import { startCountersign } from '../support/countersign.js';
 import { shop } from '../support/openapi.js';
-
-const button = (page, name) => page.getByRole('button', { name });
 
 async function suggestFrom(page, text) {
   const file = { name: 'shop.yaml', mimeType: 'application/yaml', buffer: Buffer.from(text) };

@@ -1,12 +1,11 @@
 import t from 'tap';
 import { apiClient, signIn } from '../support/api.js';
-import { checkPage, needsBrowser, shows, startBrowser, tabTo } from '../support/browser.js';
+import { button, checkPage, needsBrowser, shows, startBrowser, tabTo } from '../support/browser.js';
 import { startCountersign } from '../support/countersign.js';
 import { ADMIN } from '../support/deployment.js';
 import { SSO_VARIABLES, startProvider } from '../support/identity-provider.js';
 import { runCommand } from '../support/processes.js';
 
-const button = (page, name) => page.getByRole('button', { name });
 const link = (page, name) => page.getByRole('main').getByRole('link', { name, exact: true });
 const row = (page, name) => page.getByRole('row', { name });
 const tick = (page, name) => page.getByRole('checkbox', { name });

@@ -1,10 +1,9 @@
 import t from 'tap';
-import { checkPage, needsBrowser, press, shows, startBrowser, tabTo } from '../support/browser.js';
+import { button, checkPage, needsBrowser, press, shows, startBrowser, tabTo } from '../support/browser.js';
 import { QUICK_STORE, startCountersign } from '../support/countersign.js';
 import { answered, charges, outcomes } from '../support/outcomes.js';
 import { CHARGE, GATES } from '../support/skills.js';
 
-const button = (page, name) => page.getByRole('button', { name });
 const card = (page, name) => page.getByRole('region', { name, exact: true });
 const ready = (page, name) => button(page, name).and(page.locator('[aria-disabled=false]'));
 const policiesOf = (w) => w.admin.list('/v1/approval-policies');

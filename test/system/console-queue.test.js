@@ -1,12 +1,11 @@
 import t from 'tap';
 import { apiClient } from '../support/api.js';
-import { checkPage, needsBrowser, shows, startBrowser, tabTo } from '../support/browser.js';
+import { button, checkPage, needsBrowser, shows, startBrowser, tabTo } from '../support/browser.js';
 import { QUICK_STORE, startCountersign } from '../support/countersign.js';
 import { cardEvent, SAMPLE } from '../support/rules.js';
 
 const charge = (pence, account = 'acct_1') => ({ account, pence });
 const linkOf = (refusal) => `/approvals/${refusal.approvalIds[0]}`;
-const button = (page, name) => page.getByRole('button', { name });
 
 await t.test('the queue', needsBrowser(), async (t) => {
   const countersign = await startCountersign(t, { store: QUICK_STORE });

@@ -1,12 +1,11 @@
 import { text } from 'node:stream/consumers';
 import t from 'tap';
-import { checkPage, needsBrowser, shows, startBrowser, tabTo } from '../support/browser.js';
+import { button, checkPage, needsBrowser, shows, startBrowser, tabTo } from '../support/browser.js';
 import { QUICK_STORE, startCountersign } from '../support/countersign.js';
 import { generateRecords } from '../support/history.js';
 import { charges, outcomes } from '../support/outcomes.js';
 import { CHARGE } from '../support/skills.js';
 
-const button = (page, name) => page.getByRole('button', { name });
 const link = (page, name) => page.getByRole('link', { name });
 const rowsOf = (page, name = 'Records') => page.getByRole('table', { name }).locator('tbody tr');
 

@@ -1,11 +1,10 @@
 import t from 'tap';
-import { checkPage, needsBrowser, press, shows, startBrowser, tabTo } from '../support/browser.js';
+import { button, checkPage, needsBrowser, press, shows, startBrowser, tabTo } from '../support/browser.js';
 import { QUICK_STORE, startCountersign } from '../support/countersign.js';
 import { cardEvent, SAMPLE, SAMPLE_FILE } from '../support/rules.js';
 import { startUpstream } from '../support/upstream.js';
 
 const FLIGHT = { vendor: 'Singapore Airlines', amount: 402_950, currency: 'SGD', mcc: 4511, country: 'SG' };
-const button = (page, name) => page.getByRole('button', { name });
 const card = (page, name) => page.getByRole('region', { name });
 const openRule = (page) => page.locator('details[open]').last();
 

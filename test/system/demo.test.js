@@ -1,10 +1,9 @@
 import { existsSync, readdirSync } from 'node:fs';
 import t from 'tap';
 import { signIn } from '#src/demo/cast.js';
-import { needsProgram } from '../support/components.js';
+import { needsProgram } from '../support/needs.js';
 import { folderWith } from '../support/folders.js';
-import { freePort } from '../support/postgres.js';
-import { BIN, runCommand, spawnProgram } from '../support/processes.js';
+import { BIN, freePort, runCommand, spawnProgram } from '../support/processes.js';
 import { eventually } from '../support/waiting.js';
 
 await t.test("demo --exit tells its story, ignores the caller's database and leaves nothing behind", async (t) => {

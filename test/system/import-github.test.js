@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import t from 'tap';
-import { needs } from '../support/components.js';
+import { needs } from '../support/needs.js';
 import { folderWith } from '../support/folders.js';
 import { GITHUB_API } from '../support/openapi.js';
 import { runCommand } from '../support/processes.js';

@@ -15,7 +15,7 @@ import { workspaceActions } from '../support/workspace.js';
 const MIB = 2 ** 20;
 /** A sidecar's limit, and the heap that Node gives itself in a container of that size. */
 const [CAP_MIB, HEAP_MIB] = [512, 256];
-const OWN_NAMES = new URL('../support/own-names.js', import.meta.url);
+const OWN_NAMES = new URL('../support/dns-preload.js', import.meta.url);
 const timeout = 600_000;
 
 const times = (count, work) => Promise.all(Array.from({ length: count }, (_, index) => work(index)));

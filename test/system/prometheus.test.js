@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import t from 'tap';
 import { parse } from 'yaml';
-import { needsProgram } from '../support/components.js';
+import { needsProgram } from '../support/needs.js';
 import { startFleet } from '../support/fleet.js';
 import { needsPostgres } from '../support/postgres.js';
 import { startPrometheus } from '../support/prometheus.js';

@@ -3,10 +3,11 @@ import { readFileSync, rmSync } from 'node:fs';
 import { openPostgres } from '#src/db/postgres.js';
 import { signIn, withKey } from '../../support/api.js';
 import { ADMIN, ADMIN_VARIABLES, operatorFiles } from '../../support/deployment.js';
-import { freePort, startPostgres } from '../../support/postgres.js';
-import { BIN, runCommand, startProcess } from '../../support/processes.js';
+import { startPostgres } from '../../support/postgres.js';
+import { BIN, freePort, runCommand, startProcess } from '../../support/processes.js';
+import { run } from '../../support/script.js';
 import { CHARGE } from '../../support/skills.js';
-import { run, startServer } from './machine.js';
+import { startServer } from './machine.js';
 
 const ROOM = 1_000_000_000;
 

@@ -6,6 +6,7 @@ import { connect } from 'node:net';
 import { cpus, totalmem } from 'node:os';
 import { join } from 'node:path';
 import { folderWith } from '../../support/folders.js';
+import { run } from '../../support/script.js';
 import { eventually } from '../../support/waiting.js';
 
 const PROXY_CORE = cpus().length - 1;
@@ -22,14 +23,6 @@ export function leaveProxyCore() {
 
 // PostgreSQL hears no Ctrl-C, and is stopped only by a proper exit.
 process.once('SIGINT', () => process.exit(130));
-
-const teardowns = [];
-/** What a test's `t` is to the test harness. */
-export const run = { teardown: (step) => teardowns.unshift(step) };
-
-export async function tearDown() {
-  for (const step of teardowns.splice(0)) await step();
-}
 
 const accepts = (port) =>
   new Promise((resolve) => {
@@ -65,10 +58,4 @@ export function cpuMs(pid) {
     readFileSync(`/proc/${each}/stat`, 'utf8').split(') ')[1].split(' ').slice(11, 15),
   );
   return ticks.reduce((sum, each) => sum + Number(each), 0) * TICK_MS;
-}
-
-/** `field` is VmRSS for what is resident now, or VmHWM for the most so far. */
-export function megabytes(pid, field = 'VmRSS') {
-  const [, kibibytes] = new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'));
-  return (Number(kibibytes) * 1024) / 1e6;
 }

@@ -4,7 +4,7 @@ import { chmodSync, readFileSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { folderWith, writeFiles } from '../../support/folders.js';
-import { freePort } from '../../support/postgres.js';
+import { freePort } from '../../support/processes.js';
 import { upstreamAuthority } from '../../support/upstream.js';
 import { startServer } from './machine.js';
 

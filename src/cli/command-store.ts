@@ -30,6 +30,11 @@ export async function withStore<T>(
 }
 
 function embedded(dataDir: string, mayCreate: boolean): Promise<Database> {
-  if (mayCreate || existsSync(join(dataDir, 'store'))) return openEmbedded(dataDir);
+  if (!mayCreate) requireEmbeddedStore(dataDir);
+  return openEmbedded(dataDir);
+}
+
+export function requireEmbeddedStore(dataDir: string): void {
+  if (existsSync(join(dataDir, 'store'))) return;
   throw new SetupError(`There is no store in ${dataDir}, and COUNTERSIGN_DATABASE_URL is unset.`);
 }

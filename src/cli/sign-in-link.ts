@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { emailAddress, readEnvironment } from '../config/environment.js';
 import { SetupError } from '../config/faults.js';
@@ -10,6 +9,7 @@ import { askHolder } from '../db/lock.js';
 import { migrate } from '../db/migrate.js';
 import { openPostgres } from '../db/postgres.js';
 import { knownVersion } from '../db/schema-version.js';
+import { requireEmbeddedStore } from './command-store.js';
 import { urlOf } from './listen.js';
 
 export async function signInLink(given: string, config: string | undefined): Promise<void> {
@@ -18,9 +18,7 @@ export async function signInLink(given: string, config: string | undefined): Pro
   const { settings } = loadSettings(findConfiguration(config));
   const { databaseUrl } = readEnvironment(process.env);
 
-  if (!databaseUrl && !existsSync(join(settings.data_dir, 'store'))) {
-    throw new SetupError(`There is no store in ${settings.data_dir}, and COUNTERSIGN_DATABASE_URL is unset.`);
-  }
+  if (!databaseUrl) requireEmbeddedStore(settings.data_dir);
   const fromServer = databaseUrl ? undefined : await askHolder(join(settings.data_dir, 'lock'), email);
   const link = fromServer ?? (await fromStore(settings, databaseUrl, email));
   console.error(`Sign in as ${email}, once, within the hour${link.startsWith('/') ? ", at control's address" : ''}:`);

@@ -16,7 +16,7 @@ import { rejectOverrideInBytes } from './request/overrides.js';
 import { withoutSecrets } from './request/secrets.js';
 
 /** Each may raise an approval, and all are decided in one transaction. */
-export const MAX_CALLS = 100;
+const MAX_CALLS = 100;
 
 /** One operation of a request, as one gate sees it. */
 export interface Call extends CommittedGate, Facts {

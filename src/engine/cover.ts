@@ -69,7 +69,7 @@ function indexSkill(skill: ManifestSkill): GatedSkill {
   };
 }
 
-export function allowsHost(manifest: Manifest, origin: Origin): boolean {
+function allowsHost(manifest: Manifest, origin: Origin): boolean {
   return indexOf(manifest).allowed.some((pattern) => allows(pattern, origin));
 }
 

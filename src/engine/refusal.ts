@@ -38,7 +38,7 @@ export type Ambiguity =
   | 'host_mismatch';
 
 /** The caps that only the ledger can judge. */
-export const CAP_REASONS = ['over_per_turn', 'over_per_day', 'over_sum_per_day', 'over_daily_total'] as const;
+const CAP_REASONS = ['over_per_turn', 'over_per_day', 'over_sum_per_day', 'over_daily_total'] as const;
 export type CapReason = (typeof CAP_REASONS)[number];
 
 /** What the ledger can have against a call that a policy admits. */

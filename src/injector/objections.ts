@@ -6,7 +6,7 @@ import { LOCK, SIDECAR_USER } from './egress-lock.js';
 import type { Container, PodSpec, Volume } from './pod.js';
 import { PRIVATE_VOLUMES, PROXY, TRUST } from './sidecar.js';
 
-export const REASONS = [
+const REASONS = [
   'host_network',
   'shared_processes',
   'host_path',

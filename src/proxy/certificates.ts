@@ -4,9 +4,9 @@ import { isIP } from 'node:net';
 import { createSecureContext, type SecureContext } from 'node:tls';
 import * as x509 from '@peculiar/x509';
 import { LRUCache } from 'lru-cache';
+import { DAY_MS } from '../engine/time.js';
 
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
-const DAY = 86_400_000;
 
 function newKeys(): Promise<webcrypto.CryptoKeyPair> {
   return webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
@@ -20,7 +20,7 @@ function pemOf(privateKey: webcrypto.CryptoKey): string {
 function validFor(days: number): { serialNumber: string; notBefore: Date; notAfter: Date } {
   const now = Date.now();
   const serialNumber = `1${randomBytes(16).toString('hex').slice(1)}`;
-  return { serialNumber, notBefore: new Date(now - DAY), notAfter: new Date(now + days * DAY) };
+  return { serialNumber, notBefore: new Date(now - DAY_MS), notAfter: new Date(now + days * DAY_MS) };
 }
 
 /** A new CA: its private key and its certificate, as one PEM text. */
@@ -94,7 +94,7 @@ export async function openAuthority(pem: string): Promise<CertificateAuthority> 
       const cached = contexts.get(host);
       if (cached && Date.now() < cached.renewAt) return cached.context;
       const context = issue(host).then(createSecureContext);
-      contexts.set(host, { context, renewAt: Date.now() + DAY });
+      contexts.set(host, { context, renewAt: Date.now() + DAY_MS });
       return context;
     },
   };

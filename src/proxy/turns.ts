@@ -3,12 +3,13 @@ import { LRUCache } from 'lru-cache';
 import type { Manifest } from '../engine/manifest.js';
 import { type TradeIn, type TurnClaims, turnClaims } from '../engine/protocol.js';
 import { Refusal } from '../engine/refusal.js';
+import { DAY_MS } from '../engine/time.js';
 import type { ControlClient } from './control-client.js';
 
 const RENEW_AFTER_MS = 10_000;
 const STALE_AFTER_MS = 30_000;
 const RETRY_AFTER_MS = 1000;
-const KEEP_WHILE_AWAY_MS = 86_400_000;
+const KEEP_WHILE_AWAY_MS = DAY_MS;
 
 export interface Turn {
   tradeIn: TradeIn;

@@ -6,7 +6,7 @@ export function Badge({ tone = 'neutral', children }: { tone?: Tone; children: R
   return <span className={`badge ${tone}`}>{children}</span>;
 }
 
-const RISKS = { low: ['good', 'Low'], medium: ['warning', 'Medium'], high: ['bad', 'High'] } as const;
+export const RISKS = { low: ['good', 'Low'], medium: ['warning', 'Medium'], high: ['bad', 'High'] } as const;
 
 export function RiskBadge({ risk }: { risk: keyof typeof RISKS }): ReactNode {
   const [tone, word] = RISKS[risk];

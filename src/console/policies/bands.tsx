@@ -4,7 +4,7 @@ import { api, at } from '../api/client.js';
 import { useAction, useGet } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
 import type { View } from '../api/wire.js';
-import { Badge } from '../components/badge.js';
+import { Badge, RISKS } from '../components/badge.js';
 import { Input } from '../components/fields.js';
 import { Form, textIn } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
@@ -17,7 +17,6 @@ type Operation = AllBands['operations'][number];
 type Level = 'low' | 'medium';
 
 const BANDS = '/v1/approval-bands';
-const RISKS = { low: ['good', 'Low'], medium: ['warning', 'Medium'], high: ['bad', 'High'] } as const;
 const LEVELS_UNDER: Record<Operation['risk'], Level[]> = { low: [], medium: ['low'], high: ['low', 'medium'] };
 const SOURCES = {
   skill: "The skill's own bands.",

@@ -6,7 +6,7 @@ import { Notice } from '../components/page.js';
 import { Untrusted } from '../components/untrusted.js';
 import type { Evidence, Policy } from './words.js';
 
-export function Warnings({ warnings }: { warnings: string[] }): ReactNode {
+function Warnings({ warnings }: { warnings: string[] }): ReactNode {
   return warnings.map((warning) => (
     <Notice key={warning} tone="warning">
       <Untrusted text={warning} />

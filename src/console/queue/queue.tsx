@@ -1,6 +1,6 @@
 import { type ReactNode, useState } from 'react';
 import { Link } from 'react-router';
-import type { queueItemView } from '../../control/queue/routes.js';
+import type { queueItemView } from '../../control/queue/sources.js';
 import { type Paged, usePaged } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
 import type { View } from '../api/wire.js';

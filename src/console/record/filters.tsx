@@ -18,7 +18,7 @@ export const FILTERS = [
 ] as const;
 export type Filters = Record<(typeof FILTERS)[number], string>;
 
-export const NO_FILTERS = Object.fromEntries(FILTERS.map((name) => [name, ''])) as Filters;
+const NO_FILTERS = Object.fromEntries(FILTERS.map((name) => [name, ''])) as Filters;
 
 interface Props {
   filters: Filters;

@@ -62,7 +62,7 @@ export const APPROVAL_COLUMNS = `
        when a.spent_by is not null or a.holder_id is not null then 'used'
        when a.stands_until > clock() then 'unused' else 'expired' end as grant`;
 
-export function isAsked(caller: Caller, askedRoleIds: string[]): boolean {
+function isAsked(caller: Caller, askedRoleIds: string[]): boolean {
   return caller.authorities.includes('approvals:answer') && caller.roleIds.some((id) => askedRoleIds.includes(id));
 }
 

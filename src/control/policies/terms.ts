@@ -5,6 +5,7 @@ import { currencyCode } from '../../engine/money.js';
 import { COMPARISONS, type Condition, isListing, isTextTest } from '../../engine/policies/conditions.js';
 import { SELECTORS, type Terms } from '../../engine/policies/policy.js';
 import { RISKS } from '../../engine/risk.js';
+import { DAY_MS } from '../../engine/time.js';
 import { invalid } from '../http/errors.js';
 
 const DEFAULT_DAYS = 90;
@@ -118,7 +119,7 @@ export function completeTerms(written: WrittenTerms, now: Date): Terms {
 }
 
 function expiryOf(written: string | null, now: Date): Date {
-  if (written === null) return new Date(now.getTime() + DEFAULT_DAYS * 86_400_000);
+  if (written === null) return new Date(now.getTime() + DEFAULT_DAYS * DAY_MS);
   const expiry = new Date(written);
   if (expiry <= now) throw invalid('expires_at', 'must be in the future');
   if (expiry.getTime() > new Date(now).setUTCFullYear(now.getUTCFullYear() + 1)) {

@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { now, type Sql } from '../../db/database.js';
 import { inStandardUnits, money } from '../../engine/money.js';
+import { DAY_MS } from '../../engine/time.js';
 import { type MoneyColumns, moneyFrom, moneyView } from '../http/views.js';
-import { DAY_MS, TALLY_MATCHES, type TallyFilters, tallyValues } from './filters.js';
+import { TALLY_MATCHES, type TallyFilters, tallyValues } from './filters.js';
 import { TALLIED, talliesOf } from './tallies.js';
 
 const sumView = z.object({

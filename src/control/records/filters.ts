@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import { word } from '../../config/shapes.js';
-
-export const DAY_MS = 86_400_000;
+import { DAY_MS } from '../../engine/time.js';
 
 const isCountable = (text: string): boolean => /^[1-8]/.test(text);
 export const utcDay = z.iso.date('must be a day, such as 2027-01-31').refine(isCountable, 'must be a recent day');

@@ -2,12 +2,11 @@ import type { Delegation } from '../agent.js';
 import { factsOf } from '../facts.js';
 import type { Gate } from '../gate.js';
 import { BATCH_COPY, BATCH_SIZE, type Fields } from '../request/fields.js';
+import { DAY_MS } from '../time.js';
 import { addUp, type Meters, metersOf } from './commitment.js';
 import { appliesTo, type BandedGate, type Policy, type Terms } from './policy.js';
 import { resolveCoverage } from './resolve.js';
 import { capObjection, decide, type Objection, REASON_IN_WORDS } from './verdict.js';
-
-const DAY_MS = 86_400_000;
 
 /** A request that a person was once asked about, with its gate as that stands today. */
 export interface PastCall extends BandedGate {

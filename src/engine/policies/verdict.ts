@@ -40,7 +40,7 @@ export function moneyOf(gate: Gate, { amount }: Facts): Money | null {
 }
 
 /** What one commitment has against a call, if anything. Whether its caps have room is the ledger's to say. */
-export function objectionTo(gate: Gate, facts: Facts, commitment: Commitment, now: Date): Objection | undefined {
+function objectionTo(gate: Gate, facts: Facts, commitment: Commitment, now: Date): Objection | undefined {
   const objection = firstObjection(gate, facts, commitment, now);
   return objection && { ...objection, policy_id: commitment.policy_id };
 }

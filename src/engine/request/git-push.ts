@@ -12,7 +12,7 @@ export const OPTIONS_FIELD = 'options[]';
 
 const EXPECTED = 'a git push';
 const MAX_LINE = 65_520;
-const MAX_OPTION_BYTES = 16_384;
+const MAX_OPTION_LENGTH = 16_384;
 
 const OBJECT_ID = '[0-9a-f]{40}(?:[0-9a-f]{24})?';
 const COMMAND = new RegExp(`^(${OBJECT_ID}) (${OBJECT_ID}) (.+)$`, 's');
@@ -55,7 +55,7 @@ export const readGitPush: BodyReader = (bytes) => {
   if (sections.length > 2) throw fault('something other than a pack follows its options');
 
   const [commands = [], options = []] = sections.map((section) => section.map(lineOf));
-  if (options.join('').length > MAX_OPTION_BYTES) throw pastLimit(MAX_OPTION_BYTES, 'characters of push options');
+  if (options.join('').length > MAX_OPTION_LENGTH) throw pastLimit(MAX_OPTION_LENGTH, 'characters of push options');
   const refs = refsOf(commands.filter((line) => !SHALLOW.test(line)));
   // Before a large push, git sends a lone flush packet to see whether it may.
   if (refs.length === 0 && (hasPack || sections.length > 1)) throw fault('it names no ref');

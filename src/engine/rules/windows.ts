@@ -1,7 +1,6 @@
+import { DAY_MS } from '../time.js';
 import { inUsd, type Rates } from './rates.js';
 import type { Spend } from './spend.js';
-
-const DAY_MS = 86_400_000;
 
 /** Payments in one currency, added up. The amount is text, since it is stored as JSON, and null if one was unreadable. */
 export interface Payments {

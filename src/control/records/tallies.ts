@@ -8,39 +8,34 @@ export const TALLIED = 'coalesce((select seq from tallied where workspace = $1),
 
 /** SQL for the tallies, in the table's columns, of workspace `$1`'s requests whose first record's `seq` is in a range. */
 export function talliesOf(above: string, through: string): string {
+  // Each request's rows are looked up by index. The planner cannot tell how many requests the range has, and would join
+  // two sets of them with a loop over one for each row of the other.
   return `
-    with calls as materialized (
-      select c.*, o.outcome
-      from records r
-      -- A request is taken whole, though its records may lie on both sides of the range's end.
-      cross join lateral (
-        select seq, request_id, at, agent_id, gate_key, requires, policy_id, amount, currency, minor_units,
-          id, retry_key, retry_of, case when policy_id is null then 'person' else 'policy' end as via, min(seq) over () as first_seq
-        from records where request_id = r.request_id) c
-      left join lateral (select outcome from outcomes where request_id = r.request_id limit 1) o on true
-      where r.workspace = $1 and r.seq > ${above} and r.seq <= ${through} and r.seq = c.first_seq
-    ), requests as (
-      select first_seq, agent_id, max(seq) as last_seq, min(at) as first_at, max(at) as last_at,
-        bool_and(retry_of is not null) as is_retry,
-        case when bool_or(via = 'person') then 'person' else 'policy' end as via,
-        jsonb_agg(distinct jsonb_build_object('requires', requires, 'via', via, 'policy_id', policy_id)) as gates
-      from calls group by first_seq, agent_id
-    ), amounts as (
-      -- Two gates that read the same amount have seen one payment. One gate that reads it twice has seen a batch of two.
-      select first_seq, currency, minor_units, abs(amount) * max(times) as amount,
-        row_number() over (partition by first_seq) as place
-      from (select first_seq, currency, minor_units, amount, count(*) as times from calls
-            where amount is not null and retry_of is null and (outcome is distinct from 'not_sent'
-              or exists (select from records where retry_key = calls.retry_key and retry_of = calls.id))
-            group by first_seq, currency, minor_units, amount, gate_key) as seen
-      group by first_seq, currency, minor_units, seen.amount
-    )
     select $1::text as workspace, agent_id, gates, (first_at at time zone 'UTC')::date as day, via,
       -- A retry counts for nothing, but stays in its tally's range: that is how a search finds it.
-      count(*) filter (where coalesce(place, 1) = 1 and not is_retry) as requests, sum(amount) as amount, currency, minor_units,
+      count(*) filter (where coalesce(place, 1) = 1 and not is_retry) as requests, sum(paid.amount) as amount,
+      paid.currency, paid.minor_units,
       min(first_seq) as first_seq, max(last_seq) as last_seq, max(last_at) as last_at, min(first_at) as first_at
-    from requests left join amounts using (first_seq)
-    group by agent_id, gates, day, via, currency, minor_units`;
+    from records r
+    -- A request is taken whole, though its records may lie on both sides of the range's end.
+    cross join lateral (
+      select min(seq) as first_seq, max(seq) as last_seq, min(at) as first_at, max(at) as last_at,
+        bool_and(retry_of is not null) as is_retry,
+        case when bool_or(policy_id is null) then 'person' else 'policy' end as via,
+        jsonb_agg(distinct jsonb_build_object('requires', requires, 'policy_id', policy_id,
+          'via', case when policy_id is null then 'person' else 'policy' end)) as gates
+      from records where request_id = r.request_id) as request
+    left join lateral (
+      -- Two gates that read the same amount have seen one payment. One gate that reads it twice has seen a batch of two.
+      select currency, minor_units, abs(amount) * max(times) as amount, row_number() over () as place
+      from (select currency, minor_units, amount, count(*) as times from records c
+            where request_id = r.request_id and amount is not null and retry_of is null
+              and ((select outcome from outcomes where request_id = r.request_id) is distinct from 'not_sent'
+                or exists (select from records where retry_key = c.retry_key and retry_of = c.id))
+            group by currency, minor_units, amount, gate_key) as seen
+      group by currency, minor_units, seen.amount) as paid on true
+    where r.workspace = $1 and r.seq > ${above} and r.seq <= ${through} and r.seq = first_seq
+    group by agent_id, gates, day, via, paid.currency, paid.minor_units`;
 }
 
 /** Tallies a workspace's next block, if it is full and has had time to learn its outcomes. */

@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8';
 import { readEnvironment } from '../config/environment.js';
 import { Faults, SetupError } from '../config/faults.js';
 import { findConfiguration } from '../config/load.js';
@@ -24,9 +23,6 @@ export async function runService(role: Role | 'injector', flags: ServerFlags): P
   const file = findConfiguration(flags.config ?? unpackSidecarFiles(process.env));
   const environment = readEnvironment(process.env);
   const log = await createLog();
-
-  // V8 lets a heap grow fourfold between collections on a machine with much memory, whatever a pod was given.
-  if (role === 'proxy') setFlagsFromString('--heap-growing-percent=40');
 
   const stopping = askedToStop();
   const options = { file, environment, log, metricsListen: metricsListen.data };

@@ -1,10 +1,11 @@
-// Times the record, the queue and a policy's evidence through the API, on PostgreSQL: node test/bench/records.js [rows]
+/** Times the record, the queue and a policy's evidence through the API: npm run bench:records -- [rows] */
 import { tallier } from '#src/control/records/tallies.js';
 import { openPostgres } from '#src/db/postgres.js';
 import { startCountersign } from '../support/countersign.js';
 import { copyApproval, generateRecords } from '../support/history.js';
 import { charges } from '../support/outcomes.js';
 import { run, tearDown } from '../support/script.js';
+import { target } from './rig/rounds.js';
 
 const ROWS = Number(process.argv[2] ?? 1_000_000);
 const RUNS = 5;
@@ -70,15 +71,18 @@ const PATHS = [
   `/v1/approval-policies/${policyId}/evidence`,
 ];
 
+let slowest = 0;
 console.log(`median and slowest of ${RUNS}, in ms; items`);
 for (const path of PATHS) {
   const runs = [];
   for (let round = 0; round < RUNS; round++) runs.push(await timed(() => admin.get(path)));
   const times = runs.map(({ ms }) => ms).toSorted((a, b) => a - b);
   const [{ result }] = runs;
+  slowest = Math.max(slowest, times[RUNS >> 1]);
   const figures = [times[RUNS >> 1], times.at(-1), (result.replay ?? result).items.length];
   console.log(figures.map((figure) => String(figure).padStart(6)).join(''), ` ${path}`);
 }
+target('the slowest median, in ms', slowest, { atMost: 200 });
 
 for (const format of ['csv', 'jsonl']) {
   const { result, ms } = await timed(() => admin.call('GET', `/v1/records/export?format=${format}&from=${daysAgo(4)}`));

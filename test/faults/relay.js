@@ -63,7 +63,8 @@ function relayOne(client, server, takeTrap) {
   client.on('data', (chunk) => {
     for (const message of split(chunk)) {
       const sql = spot(message);
-      const trap = sql && !backlog && !awaitedCommit ? takeTrap(sql) : undefined;
+      // A client can still write to a line whose server was killed, and no answer would ever spring the trap.
+      const trap = sql && !backlog && !awaitedCommit && !server.destroyed ? takeTrap(sql) : undefined;
       if (trap?.when === 'before') spring(trap);
       else awaitedCommit ??= trap;
       inTurn(() => server.write(message.bytes));

@@ -93,7 +93,8 @@ export async function runFaults(scope, { store, seed, faults, deck, sabotage = {
     if (!sabotage.shows) await until('every case is met', () => Object.values(casesMet(run)).every(Boolean));
   } catch (error) {
     if (!(error instanceof Hung)) throw error;
-    journal.mishaps.push({ kind: 'no_recovery', detail: error.message });
+    const lately = new Set(journal.tries.slice(-100).map(({ reply }) => reply?.code ?? reply?.status ?? 'none'));
+    journal.mishaps.push({ kind: 'no_recovery', detail: `${error.message}; last answers: ${[...lately].join(', ')}` });
   } finally {
     await Promise.all([stopTraffic(), operator.stop()]);
   }

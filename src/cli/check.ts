@@ -6,6 +6,7 @@ import { tighter } from '../engine/risk.js';
 
 export function check(given: string | undefined): void {
   const { file, settings, skills, bundles } = loadConfiguration(findConfiguration(given));
+  const idle = new Set(skills.map(({ id }) => id));
   for (const [workspace, declared] of Object.entries(settings.workspaces)) {
     const ceiling = tighter(settings.auto_approve_max_risk, declared.auto_approve_max_risk ?? null);
     console.log(`workspace ${workspace} (auto_approve_max_risk: ${ceiling})`);
@@ -17,6 +18,7 @@ export function check(given: string | undefined): void {
       const asks = agent.approve_new_hosts ?? declared.approve_new_hosts ?? settings.approve_new_hosts;
       const gates = carried.flatMap(gatesOf);
       const closed = carried.filter(({ unlisted }) => unlisted);
+      for (const skill of carried) idle.delete(skill.id);
       console.log(`  agent ${id}`);
       console.log(`    hosts: ${hosts.join(', ') || 'none'}`);
       if (agent.tunnel_hosts?.length) console.log(`    tunnel hosts, not decrypted: ${agent.tunnel_hosts.join(', ')}`);
@@ -30,6 +32,7 @@ export function check(given: string | undefined): void {
       if (gates.length === 0 && closed.length === 0 && !asks) console.log('    no gates');
     }
   }
+  if (idle.size > 0) console.log(`skills that no agent here has: ${[...idle].join(', ')}`);
   console.log(`${file} and its skills are valid.`);
 }
 

@@ -11,7 +11,8 @@ export async function listen(server: Server, name: string, { host, port }: Liste
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     const cause = code === 'EADDRINUSE' ? 'another program is using it' : code;
-    throw new SetupError(`${name}.listen: cannot listen on ${host}:${port}: ${cause}. Port 0 takes a free one.`);
+    const flag = name === 'metrics' ? ', and --metrics-listen gives one process its own' : '';
+    throw new SetupError(`${name}.listen: cannot listen on ${host}:${port}: ${cause}. Port 0 takes a free one${flag}.`);
   }
   const bound = server.address() as AddressInfo;
   return urlOf({ host: bound.address, port: bound.port });

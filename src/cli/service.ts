@@ -10,7 +10,7 @@ import type { Listen } from '../config/schema.js';
 import type { Control } from '../control/control.js';
 import type { Database } from '../db/database.js';
 import { openPostgres } from '../db/postgres.js';
-import { refuseNewerLedger } from '../db/schema-version.js';
+import { checkLedger } from '../db/schema-version.js';
 import { newSecret } from '../engine/ids.js';
 import type { Proxy } from '../proxy/proxy.js';
 import { listen } from './listen.js';
@@ -40,14 +40,19 @@ export interface Service {
   stop(): Promise<void>;
 }
 
+function requireControlAccess({ controlUrl, proxyKey, serviceAccountTokenFile }: Environment): void {
+  const missing = [
+    !controlUrl && 'COUNTERSIGN_CONTROL_URL',
+    !(proxyKey ?? serviceAccountTokenFile) &&
+      'COUNTERSIGN_PROXY_KEY (a sidecar has COUNTERSIGN_SERVICE_ACCOUNT_TOKEN_FILE in its place)',
+  ].filter(Boolean);
+  if (missing.length > 0) throw new SetupError(`A proxy that runs alone needs ${missing.join(' and ')}.`);
+}
+
 /** Wires together the parts that a role runs, and has them listen. */
 export async function startService({ role, file, environment, log, metricsListen }: ServiceOptions): Promise<Service> {
   const tokenFile = role === 'proxy' ? environment.serviceAccountTokenFile : undefined;
-  if (role === 'proxy' && !(environment.controlUrl && (environment.proxyKey ?? tokenFile))) {
-    throw new SetupError(
-      'A proxy that runs alone needs COUNTERSIGN_CONTROL_URL and COUNTERSIGN_PROXY_KEY. A sidecar has COUNTERSIGN_SERVICE_ACCOUNT_TOKEN_FILE in place of the key.',
-    );
-  }
+  if (role === 'proxy') requireControlAccess(environment);
   // A proxy gets its gates from control, so it needs no copy of the skills.
   const load =
     role === 'proxy'
@@ -111,7 +116,8 @@ export async function startService({ role, file, environment, log, metricsListen
   let ledger: Database | undefined;
   if (role !== 'control') {
     const { databaseUrl } = environment;
-    if (databaseUrl && !store) await refuseNewerLedger(databaseUrl);
+    const ledgerFault = databaseUrl && !store && (await checkLedger(databaseUrl));
+    if (ledgerFault) log.warn({ cause: ledgerFault }, 'gated requests will be refused until the database can be used');
     // Connections of its own, so that a busy API never keeps a request from its record.
     if (databaseUrl) ledger = openPostgres(databaseUrl, { name: 'countersign proxy', timeoutMs: LEDGER_TIMEOUT_MS });
     else if (!store) log.warn('COUNTERSIGN_DATABASE_URL is unset, so every gated request will be refused');
@@ -130,6 +136,12 @@ export async function startService({ role, file, environment, log, metricsListen
       registry,
     });
     proxyUrl = await listen(proxy.server, 'proxy', settings.proxy.listen);
+    // Not waited for, since control may start later. A sidecar's settings are the injector's, and need no trying.
+    if (role === 'proxy' && !tokenFile) {
+      void proxy
+        .controlFault()
+        .then((cause) => cause && log.warn({ cause }, 'requests will be refused until control can be used'));
+    }
   }
   const stopOfferingRuns =
     role === 'serve'

@@ -29,13 +29,18 @@ export async function knownVersion(sql: Sql): Promise<number> {
   return version;
 }
 
-/** For a proxy, which can read no table. It must also start while the database is away or not yet migrated. */
-export async function refuseNewerLedger(url: string): Promise<void> {
+/**
+ * For a proxy, which can read no table. A newer schema is refused. Any other fault is only given back, since a proxy
+ * must also start while the database is away or not yet migrated.
+ */
+export async function checkLedger(url: string): Promise<string | undefined> {
   const database = openPostgres(url, { name: 'countersign proxy', timeoutMs: 2000 });
   try {
     refuseNewer((await one(database.query<{ version: number }>('select ledger_schema_version() as version'))).version);
+    return undefined;
   } catch (error) {
     if (!(error instanceof DatabaseError)) throw error;
+    return error.message;
   } finally {
     await database.close();
   }

@@ -76,7 +76,8 @@ function allowsHost(manifest: Manifest, origin: Origin): boolean {
 export function requireAllowedHost(manifest: Manifest, origin: Origin): void {
   if (allowsHost(manifest, origin)) return;
   const what = `the agent "${manifest.agent_id}" may not reach ${hostOf(origin)}`;
-  throw new Refusal('host_not_allowed', `Not sent: ${what}. An operator can add it to the agent's hosts.`);
+  const advice = "An operator can give the agent a skill for it, or add it to the agent's hosts with no gate";
+  throw new Refusal('host_not_allowed', `Not sent: ${what}. ${advice}.`);
 }
 
 /** Finds every gate that could cover a request, and rejects the request unless it has the exact form of each. */

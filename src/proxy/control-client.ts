@@ -71,6 +71,14 @@ export class ControlClient {
     return this.#call(PROXY_ROUTES.cancellations, request, () => undefined);
   }
 
+  /** Why control cannot be used, if it cannot. It turns down a made-up credential only once it has accepted this proxy. */
+  fault(): Promise<string | undefined> {
+    return this.tradeIn('probe').then(
+      () => undefined,
+      ({ cause }: Refusal) => (cause as Error | undefined)?.message,
+    );
+  }
+
   async close(): Promise<void> {
     await Promise.all([this.#pool.destroy(), this.#polls.destroy()]);
   }
@@ -101,7 +109,9 @@ export class ControlClient {
           : `control answered ${statusCode}`,
       );
     } catch (error) {
-      throw error instanceof Refusal ? error : controlUnavailable(error);
+      if (error instanceof Refusal) throw error;
+      const isForeign = error instanceof SyntaxError || error instanceof z.ZodError;
+      throw controlUnavailable(isForeign ? new Error('COUNTERSIGN_CONTROL_URL does not answer as control') : error);
     }
   }
 }

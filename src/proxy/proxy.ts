@@ -45,6 +45,8 @@ export interface ProxyOptions {
 export interface Proxy {
   /** The caller makes it listen. */
   server: Server;
+  /** Asks control once, and says what is wrong if it cannot be used. */
+  controlFault(): Promise<string | undefined>;
   reload(configuration: Configured): void;
   /** Stops accepting, gives requests under way until `limits.drain` to finish, and writes their outcomes. */
   drain(): Promise<void>;
@@ -126,6 +128,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
 
   return {
     server: listener.server,
+    controlFault: () => control.fault(),
     reload(configuration) {
       ({ settings } = configuration);
       parts.upstreams.close();

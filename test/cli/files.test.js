@@ -83,6 +83,13 @@ await t.test("check prints each agent's hosts and gates, under the ceiling that 
   ]);
 });
 
+await t.test('check names a skill that no agent has', async (t) => {
+  const skill = { hosts: ['api.example.com'], gates: [] };
+  const workspaces = { main: { agents: { billing: { skills: ['given'] } } } };
+  const { file } = operatorFiles({ workspaces }, { given: skill, forgotten: skill });
+  t.match((await runCommand(t, ['check', '--config', file])).stdout, /^skills that no agent here has: forgotten$/m);
+});
+
 await t.test('a command that cannot start says why in one line, and exits 1', async (t) => {
   const { file } = operatorFiles();
   for (const [args, stderr] of [

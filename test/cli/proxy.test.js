@@ -1,0 +1,46 @@
+import { createServer } from 'node:http';
+import t from 'tap';
+import { ControlClient } from '#src/proxy/control-client.js';
+import { startCountersign } from '../support/countersign.js';
+import { freePort, runCommand, startProcess } from '../support/processes.js';
+import { listenUntilEnd } from '../support/upstream.js';
+
+const KEY = 'the-key-that-control-has';
+const NO_CONTROL = 'requests will be refused until control can be used';
+
+const { control, files } = await startCountersign(t, { variables: { COUNTERSIGN_PROXY_KEY: KEY } });
+const start = (t, variables) =>
+  startProcess(t, 'proxy', files.file, { COUNTERSIGN_CONTROL_URL: control, COUNTERSIGN_PROXY_KEY: KEY, ...variables });
+
+await t.test('no fault is found with the right address and key', async (t) => {
+  const client = new ControlClient({ url: control, shows: { key: KEY } });
+  t.teardown(() => client.close());
+  t.equal(await client.fault(), undefined);
+});
+
+await t.test('a key that control refuses is named at the start', async (t) => {
+  const proxy = await start(t, { COUNTERSIGN_PROXY_KEY: 'a-key-that-control-lacks' });
+  t.equal((await proxy.logged(NO_CONTROL)).cause, 'control refuses COUNTERSIGN_PROXY_KEY');
+});
+
+await t.test('so is an address at which something else answers', async (t) => {
+  for (const answer of ['{"ok":true}', '<html>']) {
+    const host = await listenUntilEnd(
+      t,
+      createServer((_, response) => response.end(answer)),
+    );
+    const proxy = await start(t, { COUNTERSIGN_CONTROL_URL: `http://${host}` });
+    t.equal((await proxy.logged(NO_CONTROL)).cause, 'COUNTERSIGN_CONTROL_URL does not answer as control');
+  }
+});
+
+await t.test('and a database that cannot be used, without its password', async (t) => {
+  const proxy = await start(t, { COUNTERSIGN_DATABASE_URL: `postgres://me:hunter2@127.0.0.1:${await freePort()}/db` });
+  t.match((await proxy.logged('gated requests will be refused until the database can be used')).cause, /ECONNREFUSED/);
+  t.notMatch(JSON.stringify(proxy.logs()), /hunter2/);
+});
+
+await t.test('only the variable that is missing is asked for', async (t) => {
+  const ended = await runCommand(t, ['proxy', '--config', files.file], { env: { COUNTERSIGN_PROXY_KEY: KEY } });
+  t.match(ended, { code: 1, stderr: /^A proxy that runs alone needs COUNTERSIGN_CONTROL_URL\.\n$/ });
+});

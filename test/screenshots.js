@@ -19,7 +19,7 @@ await t.test('screenshots', { timeout: 0 }, async (t) => {
   const page = await browser.newPage({ baseURL: new URL(link).origin, locale: 'en-GB', timezoneId: 'Europe/London' });
 
   async function save(name) {
-    await page.setViewportSize({ width: 1200, height: 980 });
+    await page.setViewportSize({ width: 1200, height: 1060 });
     await page.screenshot({ path: fileURLToPath(new URL(`../docs/images/${name}.png`, import.meta.url)) });
     t.pass(`docs/images/${name}.png`);
   }

@@ -1,4 +1,4 @@
-/** How much a large transfer adds to the proxy's memory. docs/networks.md gives the method. Needs Linux. */
+/** How much a large transfer adds to the proxy's memory. docs/performance.md gives the method. Needs Linux. */
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';

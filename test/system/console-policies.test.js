@@ -47,6 +47,10 @@ await t.test('auto-approval', needsBrowser(), async (t) => {
         'moves the low band of POST /charges to £80.00',
       ])
         await shows(t, page, text);
+      await page.getByLabel('Requests a turn').fill('two');
+      await shows(t, page, 'Requests a turn must be a whole number');
+      await page.getByLabel('Requests a turn').fill('2');
+      await shows(t, page, 'up to 2 a turn, 20 a day');
       await checkPage(t, page, 'policies');
       await press(page, button(page, 'Start the trial'));
       await shows(t, page, 'In trial: it lets nothing out');
@@ -61,7 +65,12 @@ await t.test('auto-approval', needsBrowser(), async (t) => {
 
       await press(page, button(page, 'Turn on'));
       await shows(t, page, 'On: requests go out');
-      t.strictSame(await outcomes(await w.inTurn(), charges(8000, 7999)), ['over_max_risk', 'sent']);
+      t.strictSame(await outcomes(await w.inTurn(), charges(8000, 7900, 99, 1)), [
+        'over_max_risk',
+        'sent',
+        'sent',
+        'over_per_turn',
+      ]);
       await page.reload();
       await shows(t, page, '£79.99 of £500.00 used');
       await shows(t, page, '£420.01 left');

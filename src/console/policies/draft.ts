@@ -126,7 +126,7 @@ export function draftOf(choices: Choices, policy: Policy): Draft {
   return { ...draft, tests, ...sum };
 }
 
-function numberIn(place: string, typed: string, money?: Field['money']): number {
+export function numberIn(place: string, typed: string, money?: Field['money']): number {
   const [, minus, digits = ''] = /^(-?)(.*)$/s.exec(typed.trim())!;
   if (!money && !/^\d+$/.test(digits)) throw invalid(place, 'must be a whole number');
   return toMinor(place, digits, money?.minor_units ?? 0) * (minus ? -1 : 1);

@@ -8,6 +8,7 @@ import { Card, Empty } from '../components/page.js';
 import { SteadyButton } from '../components/steady-button.js';
 import { toMinor, toWhole } from '../components/whole-units.js';
 import { inWords } from '../components/wording.js';
+import { numberIn } from './draft.js';
 import { usePreview } from './preview.js';
 import { type Mode, ModeChoice, ReadBack } from './read-back.js';
 import { Replay } from './replay.js';
@@ -53,6 +54,8 @@ function LineForm({ choices, kinds }: { choices: Choices; kinds: Kind[] }): Reac
       agent_id: search.get('agent_id') ?? '',
       low: offered && /^\d{1,15}$/.test(low) ? toWhole(Number(low), unitsOf(offered)) : '',
       daily_total: '',
+      per_turn: '1',
+      per_day: '20',
       mode: 'trial' as Mode,
     };
   });
@@ -63,6 +66,8 @@ function LineForm({ choices, kinds }: { choices: Choices; kinds: Kind[] }): Reac
     agent_id: agent_id || null,
     low: toMinor('low', line.low, unitsOf(kind)),
     daily_total: toMinor('daily_total', line.daily_total, unitsOf(kind)),
+    per_turn: numberIn('per_turn', line.per_turn),
+    per_day: numberIn('per_day', line.per_day),
     mode,
   });
   const { evidence, error, isBehind } = usePreview(`${POLICIES}/one-line/preview`, write);
@@ -71,12 +76,16 @@ function LineForm({ choices, kinds }: { choices: Choices; kinds: Kind[] }): Reac
     ({ id }) => navigate(`/policies/${id}`),
   );
 
-  const labels = { low: 'Each one under', daily_total: 'Up to, in a day' };
-  const amount = (name: keyof typeof labels): ReactNode => (
+  const labels = {
+    low: `Each one under (${kind.currency})`,
+    daily_total: `Up to, in a day (${kind.currency})`,
+    per_turn: 'Requests a turn',
+    per_day: 'Requests a day',
+  };
+  const figure = (name: keyof typeof labels, inputMode: 'decimal' | 'numeric'): ReactNode => (
     <Input
-      name={name}
-      label={`${labels[name]} (${kind.currency})`}
-      inputMode="decimal"
+      {...{ name, inputMode }}
+      label={labels[name]}
       autoComplete="off"
       value={line[name]}
       onChange={({ target }) => change({ [name]: target.value })}
@@ -101,8 +110,10 @@ function LineForm({ choices, kinds }: { choices: Choices; kinds: Kind[] }): Reac
           options={agentOptions(choices, agent_id)}
           onChange={({ target }) => change({ agent_id: target.value })}
         />
-        {amount('low')}
-        {amount('daily_total')}
+        {figure('low', 'decimal')}
+        {figure('daily_total', 'decimal')}
+        {isFilled && figure('per_turn', 'numeric')}
+        {isFilled && figure('per_day', 'numeric')}
       </div>
       {evidence ? (
         <div className="panes policy-preview" aria-busy={isBehind}>

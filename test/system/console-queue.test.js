@@ -126,6 +126,7 @@ await t.test('the queue', needsBrowser(), async (t) => {
 
       const first = await agent.post('/charges', charge(12_000));
       const row = page.getByRole('link', { name: '£120.00' });
+      t.equal(await row.locator('strong').textContent(), 'Charge');
       const place = await row.boundingBox();
       await w.admin.post('/v1/rule-bundles', SAMPLE);
       await w.admin.post(

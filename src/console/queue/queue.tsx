@@ -9,6 +9,7 @@ import { Loaded, More } from '../components/loaded.js';
 import { Empty, Notice, Page } from '../components/page.js';
 import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
+import { actOf, capitalised } from '../components/wording.js';
 import { TABS } from './words.js';
 
 type Item = View<typeof queueItemView>;
@@ -80,7 +81,7 @@ function Row({ item, isGone }: { item: Item; isGone: boolean }): ReactNode {
     <li>
       <Link className={isGone ? 'item gone' : 'item'} to={`/${PAGE_OF[kind]}/${id}`}>
         <strong>
-          <Untrusted text={subject} />
+          <Untrusted text={kind === 'approval' ? capitalised(actOf({ requires: subject })) : subject} />
         </strong>
         <span className="amount">{money?.display}</span>
         <span className="muted small">

@@ -70,7 +70,7 @@ await t.test('the record', needsBrowser(), async (t) => {
     const ofThatDay = all.filter(({ at }) => at.startsWith(day));
     await lists(t, page, ofThatDay, 'one day, typed a digit at a time');
     await page.getByLabel('To (UTC)').fill('2001-01-01');
-    await shows(t, page.getByRole('alert'), 'must not be before from');
+    await shows(t, page.getByRole('alert'), 'The last day is before the first');
   });
 
   await t.test("the chart's figures are the API's, and can be read without seeing it", async (t) => {

@@ -5,7 +5,7 @@ import { usePaged } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
 import { useFilters } from '../components/filters.js';
 import { Loaded, More } from '../components/loaded.js';
-import { Card, Empty, Page } from '../components/page.js';
+import { Card, Empty, Notice, Page } from '../components/page.js';
 import { ByDay } from './by-day.js';
 import { FilterBar, FILTERS } from './filters.js';
 import { RecordTable } from './table.js';
@@ -18,6 +18,7 @@ export function Records(): ReactNode {
   const [filters, setFilters] = useFilters(...FILTERS);
   const records = usePaged<Recorded>(withQuery('/v1/records', filters));
   const hasRows = (records.data?.length ?? 0) > 0;
+  const isBackwards = filters.to !== '' && filters.to.slice(0, 10) < filters.from.slice(0, 10);
 
   const downloads = Object.entries(FORMATS).map(([format, name]) => (
     <a
@@ -41,18 +42,24 @@ export function Records(): ReactNode {
     <Page title="Record" tabs={TABS}>
       {can('read') && <FilterBar filters={filters} onChange={setFilters} />}
       {hasRows && <ByDay filters={filters} />}
-      <Loaded from={records}>
-        {(rows) =>
-          hasRows ? (
-            <Card title="Requests let out" lead="Newest first. An export has every match." actions={downloads}>
-              <RecordTable label="Records" rows={rows} />
-              <More of={records} />
-            </Card>
-          ) : (
-            empty
-          )
-        }
-      </Loaded>
+      {isBackwards ? (
+        <Notice tone="warning" role="alert" title="The last day is before the first">
+          Change one of the dates.
+        </Notice>
+      ) : (
+        <Loaded from={records}>
+          {(rows) =>
+            hasRows ? (
+              <Card title="Requests let out" lead="Newest first. An export has every match." actions={downloads}>
+                <RecordTable label="Records" rows={rows} />
+                <More of={records} />
+              </Card>
+            ) : (
+              empty
+            )
+          }
+        </Loaded>
+      )}
     </Page>
   );
 }

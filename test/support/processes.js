@@ -13,7 +13,7 @@ export const BRIEF_RUN = ['--no-wasm-tier-up', '--no-wasm-dynamic-tiering'];
 
 /** Runs any program with no variable of the caller's but PATH, and kills it if it outlives the test. */
 export function spawnProgram(t, program, args, { env = {}, cwd } = {}) {
-  // The test runner adds NODE_OPTIONS to whatever a test spawns, which would load its hooks from this checkout.
+  // tap adds NODE_OPTIONS to whatever a test spawns, which would load its hooks from this checkout.
   const own = env.NODE_OPTIONS === undefined ? [] : [`NODE_OPTIONS=${env.NODE_OPTIONS}`];
   const child = spawn('/usr/bin/env', ['-u', 'NODE_OPTIONS', ...own, program, ...args], {
     cwd,

@@ -11,7 +11,7 @@ const outer = process.env.TEST_OUTER_NETWORK;
 if (outer === undefined || outer === network) {
   const [program, ...args] = [
     process.getuid() === 0 ? [] : ['sudo', '--non-interactive', '--preserve-env'],
-    // The test runner's loader, in NODE_OPTIONS, would follow into containers that cannot read it.
+    // tap's loader, in NODE_OPTIONS, would follow into containers that cannot read it.
     ['env', '--unset=NODE_OPTIONS', `PATH=${process.env.PATH}:/usr/sbin:/sbin`, `TEST_OUTER_NETWORK=${network}`],
     ['setpriv', '--pdeathsig=KILL', 'unshare', '--net', '--mount', '--pid', '--mount-proc', '--kill-child'],
     [process.execPath, process.argv[1]],

@@ -6,6 +6,7 @@ import { CHECKOUT, LEFT_BEHIND } from '../support/checkout.js';
 import { needs, needsProgram } from '../support/needs.js';
 import { needsCompose } from '../support/compose.js';
 import { needsPostgres } from '../support/postgres.js';
+import { spawnProgram } from '../support/processes.js';
 import { buildImage } from './image/build.js';
 
 const timeout = 900_000;
@@ -41,6 +42,12 @@ await t.test('the image', { ...needed, timeout }, async (t) => {
     t.notOk(existsSync(join(installed, LEFT_BEHIND)));
   });
 
-  const running = [process.execPath, join(CHECKOUT, 'test/system/image/running.js'), JSON.stringify(image)];
-  await t.spawn('unshare', ['--net', ...running], { timeout }, 'running');
+  await t.test('it runs as running.js expects', { timeout }, async (t) => {
+    const running = [process.execPath, join(CHECKOUT, 'test/system/image/running.js'), JSON.stringify(image)];
+    const env = { ...process.env, NODE_OPTIONS: undefined, TAP_TIMEOUT: String(timeout / 1000) };
+    // Not t.spawn, whose results Node's runner does not show.
+    const { code, stdout, stderr } = await spawnProgram(t, 'unshare', ['--net', ...running], { env }).exited;
+    for (const line of `${stdout}\n${stderr}`.split('\n')) t.comment('%s', line);
+    t.equal(code, 0);
+  });
 });

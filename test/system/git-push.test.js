@@ -38,7 +38,8 @@ async function gitHttpBackend({ method, url, headers, bytes }, response) {
   const backend = spawn('git', ['http-backend'], {
     env: { ...env, ...request, GIT_PROJECT_ROOT: folder, GIT_HTTP_EXPORT_ALL: '1' },
   });
-  backend.stdin.end(bytes);
+  // With no body to read it may have ended already, and then even an empty write fails.
+  backend.stdin.end(bytes.length > 0 ? bytes : undefined);
   const output = await buffer(backend.stdout);
   const end = output.indexOf('\r\n\r\n');
   response.writeHead(200, output.toString('latin1', 0, end).split(/\r\n|: /)).end(output.subarray(end + 4));

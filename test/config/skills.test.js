@@ -64,6 +64,8 @@ await t.test('a misplaced approval is a fault', async (t) => {
     [`—\n${BLOCK}—\n`, `2: ${outside}`],
     ['+++\n[approval]\nmatches = "POST /charges"\n+++\n', `3: ${outside}`],
     ['{ "approval": { "requires": "charge" } }\n', `1: ${outside}`],
+    ['---\n---\napproval: { requries: charge, matches: POST /charges }\n---\n', `3: ${outside}`],
+    ['{"approval":{"note":"x","matches":"POST /charges"}}\n', `1: ${outside}`],
     [page(`metadata:\n${indented(BLOCK)}`), '2: "metadata" holds a gate'],
     [page(`${BLOCK}auto: never\n`), '6: "auto" belongs inside the approval block'],
     [page(`description: |\n  Charges.\n${indented(BLOCK)}`), '4: this is not read as a gate'],

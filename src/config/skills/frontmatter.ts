@@ -20,7 +20,7 @@ const METHOD_AND_PATH = String.raw`${BLANK}*["']?(any|get|head|post|put|patch|de
 /** A gate's first lines, wherever they stand and whatever their heading is called. A heading alone is only prose. */
 const LOOKS_LIKE_A_GATE = new RegExp(
   String.raw`^(${BLANK}|\{)*(` +
-    String.raw`${keyed('approvals?')}${BLANK}*(\{\s*|(#.*)?\n\s*${BLANK})${keyed(DECLARATION_KEYS.join('|'))}|` +
+    String.raw`${keyed('approvals?')}${BLANK}*(\{(.*,)?\s*|(#.*)?\n\s*${BLANK})${keyed(DECLARATION_KEYS.join('|'))}|` +
     `${keyed('matches')}${METHOD_AND_PATH})`,
   'im',
 );

@@ -5,7 +5,8 @@
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 
-const COLLECT_AFTER_BYTES = 8 * 1024 * 1024;
+/** V8 counts them against the room that a proxy's heap has to grow. At 8 MiB it runs full collections without pause. */
+const COLLECT_AFTER_BYTES = 2 * 1024 * 1024;
 
 type Collect = (options: { type: 'minor' }) => void;
 

@@ -1,6 +1,7 @@
 import Postgrator from 'postgrator';
+import { digest } from '../engine/digest.js';
 import type { Database, Sql } from './database.js';
-import { knownVersion, LATEST_VERSION, MIGRATIONS } from './schema-version.js';
+import { FUNCTIONS, knownVersion, LATEST_VERSION, MIGRATIONS, sqlIn } from './schema-version.js';
 
 /** Brings the schema up to date in one transaction. Replicas that start together take turns. */
 export async function migrate(database: Database): Promise<{ version: number; applied: number }> {
@@ -26,5 +27,17 @@ export async function migrateTo(sql: Sql, version: number): Promise<number> {
     execQuery: async (text) => ({ rows: await sql.query(text) }),
     execSqlScript: (text) => sql.script(text),
   });
-  return (await postgrator.migrate(String(version))).length;
+  const { length } = await postgrator.migrate(String(version));
+  if (version === LATEST_VERSION) await installFunctions(sql);
+  return length;
+}
+
+/** Replaces the ledger's functions, unless the database already has these very ones. */
+async function installFunctions(sql: Sql): Promise<void> {
+  const text = sqlIn(FUNCTIONS);
+  const mark = digest(text);
+  const installed = await sql.query(`select where obj_description('ledger_spend'::regproc, 'pg_proc') = $1`, [mark]);
+  if (installed.length > 0) return;
+  // The functions call each other, so their bodies are not checked until they run.
+  await sql.script(`set local check_function_bodies = off; ${text}; comment on function ledger_spend is '${mark}'`);
 }

@@ -1,4 +1,5 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { SetupError } from '../config/faults.js';
 import { DatabaseError, one, type Sql } from './database.js';
@@ -6,9 +7,16 @@ import { openPostgres } from './postgres.js';
 
 export const MIGRATIONS = fileURLToPath(new URL('../../src/db/migrations/', import.meta.url));
 
-export const migrationFiles = (): string[] => readdirSync(MIGRATIONS).filter((name) => name.endsWith('.sql'));
+/** The ledger's functions, one to a file. A migration is never edited, so logic that changes cannot live in one. */
+export const FUNCTIONS = fileURLToPath(new URL('../../src/ledger/sql/', import.meta.url));
 
-export const LATEST_VERSION = Math.max(...migrationFiles().map((name) => parseInt(name)));
+/** The text of every SQL file in a folder. */
+export function sqlIn(folder: string): string {
+  const names = readdirSync(folder).filter((name) => name.endsWith('.sql'));
+  return names.map((name) => readFileSync(join(folder, name), 'utf8')).join('\n');
+}
+
+export const LATEST_VERSION = Math.max(...readdirSync(MIGRATIONS).map((name) => parseInt(name) || 0));
 
 /** `holder` begins the sentence. */
 export function refuseNewer(version: number, holder = 'The database'): void {

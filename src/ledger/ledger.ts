@@ -1,4 +1,4 @@
-/** The proxy's whole use of the database: two functions, one round trip each. Their SQL is in src/db/migrations. */
+/** The proxy's whole use of the database: two functions, one round trip each. Their SQL is in sql/. */
 import { one, type Sql } from '../db/database.js';
 import type { Call } from '../engine/call.js';
 import { hostOf } from '../engine/hosts.js';

@@ -1,9 +1,10 @@
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { setFlagsFromString } from 'node:v8';
 import { openEmbedded } from '#src/db/embedded.js';
 import { migrate } from '#src/db/migrate.js';
+import { FUNCTIONS, MIGRATIONS, sqlIn } from '#src/db/schema-version.js';
 import { digestOf } from '#src/engine/digest.js';
 import { BRIEF_RUN } from './processes.js';
 
@@ -13,8 +14,7 @@ setFlagsFromString(BRIEF_RUN.join(' '));
 
 /** A first start takes seconds, so a migrated store is made once for each schema, and copied. */
 export async function copyEmbeddedStore(dataDir) {
-  const migrations = join(ROOT, 'src/db/migrations');
-  const schema = readdirSync(migrations).map((name) => readFileSync(join(migrations, name), 'utf8'));
+  const schema = [MIGRATIONS, FUNCTIONS].map(sqlIn);
   const { dependencies } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
   const cache = join(ROOT, 'node_modules/.cache/countersign');
   const template = join(cache, digestOf([schema, dependencies['@electric-sql/pglite']]));

@@ -28,7 +28,7 @@ function laterVersion(migration) {
   const root = folderWith({
     [`src/db/migrations/${String(LATEST_VERSION + 1).padStart(3, '0')}.do.later.sql`]: migration,
   });
-  for (const path of ['package.json', 'dist', 'src/db/migrations'])
+  for (const path of ['package.json', 'dist', 'src/db/migrations', 'src/ledger/sql'])
     cpSync(join(ROOT, path), join(root, path), { recursive: true });
   symlinkSync(join(ROOT, 'node_modules'), join(root, 'node_modules'));
   return join(root, 'dist/cli/main.js');

@@ -1,9 +1,7 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { SetupError } from '../../config/faults.js';
 import { type Database, DatabaseError, type Sql } from '../database.js';
 import { lockSchema, migrateTo } from '../migrate.js';
-import { LATEST_VERSION, migrationFiles, MIGRATIONS } from '../schema-version.js';
+import { FUNCTIONS, LATEST_VERSION, MIGRATIONS, sqlIn } from '../schema-version.js';
 import { dropNamed, guardsOf, quoted, sequencesOf, type Table, tablesOf, TRANSFER_SETTINGS } from './catalog.js';
 import { type ExportFile, type Header, type Progress, rowsIn } from './format.js';
 
@@ -47,8 +45,7 @@ async function requireEmpty(sql: Sql): Promise<void> {
 /** Takes an empty store back to before its first migration. What no migration names is someone else's, and stays. */
 async function dropSchema(sql: Sql): Promise<void> {
   const naming = /\b(?:create|rename)\b[a-z ]*? (?:table|view|sequence|function|procedure|type|domain|to) (\w+)/g;
-  const text = migrationFiles().map((name) => readFileSync(join(MIGRATIONS, name), 'utf8'));
-  const names = [...text.join('\n').matchAll(naming)].map((match) => match[1] ?? '');
+  const names = [...(sqlIn(MIGRATIONS) + sqlIn(FUNCTIONS)).matchAll(naming)].map((match) => match[1] ?? '');
   await dropNamed(sql, ['schema_version', ...names]);
 }
 

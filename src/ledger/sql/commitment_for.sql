@@ -1,0 +1,8 @@
+-- The commitment that a call names, while it stands.
+create or replace function commitment_for(turn turns, call jsonb, moment timestamptz) returns setof commitments
+language sql stable as $$
+  select * from commitments c
+  where (c.workspace, c.agent_id, c.hash) = (turn.workspace, turn.agent_id, call->>'commitment')
+    and (c.gate_key, c.policy_id) = (call->>'gate_key', call->>'policy_id') and moment < c.expires_at
+$$;
+revoke execute on function commitment_for from public;

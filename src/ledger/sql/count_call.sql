@@ -1,0 +1,49 @@
+-- Counts a call against a commitment's caps. Gives the new row's stamp and totals, or the reason that there is no room.
+-- The caller holds the policy's lock.
+create or replace function count_call(commitment commitments, turn turns, meters jsonb,
+  out reason text, out stamp timestamptz, out new_totals jsonb, out new_turn_count integer)
+language plpgsql as $$
+declare
+  -- A list that one gate reads as a whole has an effect for each of its items.
+  effects integer := greatest(1, (meters->>'count')::integer);
+  added jsonb := jsonb_path_query_array(meters || jsonb_build_object('count', effects), '$.keyvalue()');
+  before_day jsonb;
+  cap jsonb;
+  meter text;
+  used numeric;
+begin
+  select r.at, r.totals into stamp, new_totals
+  from records r where r.policy_id = commitment.policy_id and r.retry_of is null
+  order by r.at desc, r.seq desc limit 1;
+  -- Stamps must not run backwards with the clock, or the newest row would not hold the newest totals.
+  stamp := greatest(clock(), stamp);
+  before_day := totals_at(commitment.policy_id, stamp - interval '24 hours');
+
+  -- Loops over plain expressions, which cost a tenth of what a query over the same JSON does.
+  new_totals := coalesce(new_totals, '{}');
+  for place in 0 .. jsonb_array_length(added) - 1 loop
+    meter := added->place->>'key';
+    new_totals := new_totals || jsonb_build_object(
+      meter, coalesce((new_totals->>meter)::numeric, 0) + abs((added->place->>'value')::numeric));
+  end loop;
+  new_turn_count := effects + coalesce((
+    select r.turn_count from records r
+    where r.turn_id = turn.id and r.policy_id = commitment.policy_id and r.retry_of is null
+    order by r.seq desc limit 1), 0);
+
+  for place in 0 .. jsonb_array_length(commitment.caps) - 1 loop
+    cap := commitment.caps->place;
+    meter := cap->>'meter';
+    used := case
+      when cap->>'reason' = 'over_per_turn' then new_turn_count
+      when meter = 'count' or meters ? meter
+        then (new_totals->>meter)::numeric - coalesce((before_day->>meter)::numeric, 0)
+    end;
+    -- Written so that a call which cannot be counted, and so gives null, finds no room.
+    if (used <= (cap->>'max')::numeric) is not true then
+      reason := cap->>'reason';
+      return;
+    end if;
+  end loop;
+end $$;
+revoke execute on function count_call from public;

@@ -1,0 +1,13 @@
+-- The record that a call would be a retry of. A try that was not sent has none: its grant has been given back.
+-- The caller holds the retry key's lock.
+create or replace function first_try(turn turns, call jsonb, moment timestamptz) returns text language sql stable as $$
+  select r.id from records r
+  where r.retry_key = call->>'retry_key' and r.retry_of is null and r.turn_id = turn.id
+    and r.at >= moment - interval '10 minutes'
+    and (select count(*) from records again where again.retry_key = r.retry_key and again.retry_of = r.id) < 3
+    and not exists (select from outcomes o where o.request_id = r.request_id and o.outcome = 'not_sent')
+    and (r.policy_id is null or (r.policy_id, r.policy_version) in (
+      select policy_id, policy_version from commitment_for(turn, call, moment)))
+  order by r.seq desc limit 1
+$$;
+revoke execute on function first_try from public;

@@ -1,7 +1,7 @@
 import { type Cover, needsBody } from './cover.js';
 import { digest, digestOf } from './digest.js';
 import { type Facts, factsOf } from './facts.js';
-import { urlOf } from './hosts.js';
+import { hostOf, urlOf } from './hosts.js';
 import type { CommittedGate } from './manifest.js';
 import { type Meeting, meetingsOf, type ReadRequest } from './operations.js';
 import { ambiguous } from './refusal.js';
@@ -24,6 +24,8 @@ export interface Call extends CommittedGate, Facts {
   key: string;
   /** What a unit grant is keyed on, where the gate offers one and the request names its unit. */
   unitKey: string | undefined;
+  /** Where a call with a unit goes. A unit grant covers no other method, host or path than the one that was seen. */
+  target?: { method: string; host: string; path: string } | undefined;
   /** The operation's place in its batch. */
   place: number;
 }
@@ -122,6 +124,7 @@ function callOf(meeting: Meeting, head: RequestHead): Call {
     key: digest(JSON.stringify([gate.key, head.method, urlOf(head.origin), path.segments, size, identity])),
     // Null and the empty string name no unit: a grant keyed on them would cover every request that names none.
     unitKey: unit === undefined || unit === 'null' || unit === '""' ? undefined : digestOf([gate.key, unit]),
+    target: unit === undefined ? undefined : { method: head.method, host: hostOf(head.origin), path: head.path },
   };
 }
 

@@ -28,6 +28,8 @@ export async function createAuthority(name: string): Promise<string> {
   const keys = await newKeys();
   const certificate = await x509.X509CertificateGenerator.createSelfSigned({
     ...validFor(3650),
+    // A CA is kept, so one that is made while the clock is ahead must be valid once the clock is corrected.
+    notBefore: new Date('2020-01-01'),
     // Clients look a root up by its name, so two of ours in one bundle must not share one.
     name: `CN=${name} ${randomBytes(4).toString('hex')}`,
     keys,
@@ -86,15 +88,17 @@ export async function openAuthority(pem: string): Promise<CertificateAuthority> 
   };
 
   // Renewal goes by the wall clock, as a leaf's expiry does: a monotonic one stops while a laptop sleeps.
-  const contexts = new LRUCache<string, { context: Promise<SecureContext>; renewAt: number }>({ max: 1000 });
+  const contexts = new LRUCache<string, { context: Promise<SecureContext>; issuedAt: number }>({ max: 1000 });
   return {
     certificate: `${root.toString('pem')}\n`,
     issue,
     contextFor(host) {
       const cached = contexts.get(host);
-      if (cached && Date.now() < cached.renewAt) return cached.context;
+      // A leaf that was issued while the clock was ahead is not valid yet.
+      const age = Date.now() - (cached?.issuedAt ?? 0);
+      if (cached && age >= 0 && age < DAY_MS) return cached.context;
       const context = issue(host).then(createSecureContext);
-      contexts.set(host, { context, renewAt: Date.now() + DAY_MS });
+      contexts.set(host, { context, issuedAt: Date.now() });
       return context;
     },
   };

@@ -17,11 +17,13 @@ export interface Turn {
   manifest: Manifest;
 }
 
+/** Its times are on the monotonic clock, so that setting the machine's clock back keeps no revoked key alive. */
 interface Known {
   turn: Turn;
   askedAt: number;
   staleAt: number;
-  /** When the credential as presented expires. The proxy's own trade-ins do not move this. */
+  /** The date at which the credential as presented expires. The proxy's own trade-ins do not move this. */
+  expiryDate: number;
   expiresAt: number;
   failedAt: number;
 }
@@ -48,9 +50,11 @@ export class Turns {
 
   async current(credential: string): Promise<Turn> {
     const known = this.#known.get(credential);
-    const now = Date.now();
+    const now = performance.now();
     if (!known || now - known.askedAt > KEEP_WHILE_AWAY_MS) return this.#ask(credential);
-    if (now >= known.expiresAt) throw turnEnded();
+    if (Date.now() >= known.expiryDate) throw turnEnded();
+    // The two clocks disagree, so only control can say.
+    if (now >= known.expiresAt) return this.#ask(credential);
 
     const controlIsAway = now - known.failedAt < RENEW_AFTER_MS;
     if (now < known.staleAt || controlIsAway) {
@@ -88,23 +92,25 @@ export class Turns {
   }
 
   async #tradeIn(credential: string): Promise<Turn> {
-    const askedAt = Date.now();
+    const askedAt = performance.now();
     try {
       const tradeIn = await this.#control.tradeIn(credential);
       // Control has verified the credential, and this token comes straight from control.
       const claims = turnClaims.parse(decodeJwt(tradeIn.token));
       const turn = { tradeIn, claims, manifest: await this.#manifests.forceFetch(claims.root) };
+      const expiryDate = tradeIn.rolls_in_ms === null ? turnClaims.parse(decodeJwt(credential)).exp * 1000 : Infinity;
       this.#known.set(credential, {
         turn,
         askedAt,
         staleAt: askedAt + Math.min(STALE_AFTER_MS, tradeIn.rolls_in_ms ?? Infinity),
-        expiresAt: tradeIn.rolls_in_ms === null ? turnClaims.parse(decodeJwt(credential)).exp * 1000 : Infinity,
-        failedAt: 0,
+        expiryDate,
+        expiresAt: performance.now() + expiryDate - Date.now(),
+        failedAt: -Infinity,
       });
       return turn;
     } catch (error) {
       const known = this.#known.peek(credential);
-      if (known && error instanceof Refusal && error.code === 'control_unavailable') known.failedAt = Date.now();
+      if (known && error instanceof Refusal && error.code === 'control_unavailable') known.failedAt = performance.now();
       else this.#known.delete(credential);
       throw error;
     }

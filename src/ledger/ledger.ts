@@ -9,8 +9,9 @@ import type { TurnClaims } from '../engine/protocol.js';
 import type { LedgerReason } from '../engine/refusal.js';
 import { toJsonObject } from '../engine/request/fields.js';
 import type { RequestHead } from '../engine/request/head.js';
-import { flagsOf, type Screening } from '../engine/rules/before-send.js';
+import type { Screening } from '../engine/rules/before-send.js';
 import type { Joined } from '../engine/rules/kind.js';
+import { grantKeysOf } from './grants.js';
 import { paymentsOf, rulesOf } from './rules.js';
 
 export interface Decided {
@@ -47,19 +48,6 @@ export function newEntry(turn: TurnClaims, head: RequestHead, decided: Decided[]
     head,
     calls: decided.map((each) => ({ ...each, recordId: newOrderedId('rec') })),
   };
-}
-
-/** What the SQL function `answers_for` looks grants up by. A unit grant covers nothing that is undeclared. */
-export function grantKeysOf(
-  { key, unitKey, undeclared, risk }: Call,
-  screening: Screening | undefined,
-): {
-  key: string;
-  unit_key?: string;
-  risk: string;
-  flags: string[];
-} {
-  return { key, unit_key: undeclared.size === 0 ? unitKey : undefined, risk, flags: flagsOf(screening) };
 }
 
 export function isYes({ kind }: Finding): boolean {

@@ -73,23 +73,27 @@ await onEachStore(t, async (t, countersign) => {
     t.strictSame(w.sent(), ['{"extra":"","cents":100,"invoice":"i1"}']);
   });
 
-  await t.test('a unit grant covers its unit, up to the approved risk, in the first turn that uses it', async (t) => {
-    const w = await countersign.workspace(t);
-    const [asker, user] = [await w.inTurn(), await w.inTurn()];
-    await w.approve(await payout(asker, 'i1', 10_000), { extent: 'unit' });
+  await t.test(
+    'a unit grant covers its unit, up to the amount that was seen, in the first turn that uses it',
+    async (t) => {
+      const w = await countersign.workspace(t);
+      const [asker, user] = [await w.inTurn(), await w.inTurn()];
+      await w.approve(await payout(asker, 'i1', 10_000), { extent: 'unit' });
 
-    t.equal((await payout(user, 'i1', 39_999)).status, 200, 'the same risk');
-    t.equal((await payout(user, 'i1', 5)).status, 200, 'a lower risk');
-    t.equal((await payout(user, 'i1', 40_000)).status, 403, 'a higher risk');
-    t.equal((await payout(user, 'i1', '5')).status, 403, 'an amount that cannot be read');
-    t.equal((await payout(user, 'i2', 5)).status, 403, 'another unit');
-    t.equal((await payout(user, 'i1', 5, { bcc: 'x' })).status, 403, 'an undeclared value');
-    t.equal((await payout(asker, 'i1', 10_000)).status, 403, 'another turn');
-    t.strictSame(w.sent(), ['{"invoice":"i1","cents":39999}', '{"invoice":"i1","cents":5}']);
+      t.equal((await payout(user, 'i1', 9999)).status, 200, 'the same risk');
+      t.equal((await payout(user, 'i1', 5)).status, 200, 'a lower risk');
+      t.equal((await payout(user, 'i1', 10_001)).status, 403, 'a higher amount');
+      t.equal((await payout(user, 'i1', -5)).status, 403, 'a negative amount');
+      t.equal((await payout(user, 'i1', '5')).status, 403, 'an amount that cannot be read');
+      t.equal((await payout(user, 'i2', 5)).status, 403, 'another unit');
+      t.equal((await payout(user, 'i1', 5, { bcc: 'x' })).status, 403, 'an undeclared value');
+      t.equal((await payout(asker, 'i1', 10_000)).status, 403, 'another turn');
+      t.strictSame(w.sent(), ['{"invoice":"i1","cents":9999}', '{"invoice":"i1","cents":5}']);
 
-    await countersign.shiftClock(t, '2 hours');
-    t.equal((await payout(user, 'i1', 6)).status, 200, 'once used, it lasts as long as the turn');
-  });
+      await countersign.shiftClock(t, '2 hours');
+      t.equal((await payout(user, 'i1', 6)).status, 200, 'once used, it lasts as long as the turn');
+    },
+  );
 
   await t.test('a unit grant is given only when it is asked for, and only where it is offered', async (t) => {
     const w = await countersign.workspace(t);

@@ -102,7 +102,7 @@ await onEachStore(t, async (t, countersign) => {
     const { w, publish, send } = await setUp(t);
     await publish(cap('big', 1000));
     const policy = await w.policy({ requires: 'pay', mode: 'trial' });
-    await w.approve(await send(1), { extent: 'unit' });
+    await w.approve(await send(1), { extent: 'unit', up_to: 2000 });
     t.equal((await send(2)).status, 200);
     const held = await send(1001);
     t.has(await w.approvalOf(held), { reason: 'rule_flagged', would_auto_approve: null });

@@ -95,6 +95,24 @@ await t.test('the queue', needsBrowser(), async (t) => {
     await shows(t, page, 'with further requests for this invoice');
   });
 
+  await t.test("a unit grant's limit is typed in whole units, and cannot be below the amount shown", async (t) => {
+    const w = await countersign.workspace(t);
+    const agent = await w.withKey();
+    const payout = (cents) => agent.post('/wallets/w1/payouts', { invoice: 'i1', cents });
+    const page = await open(t, w, linkOf(await payout(20_000)));
+    await page.getByLabel('further requests for this invoice').check();
+    for (const [typed, shown] of [
+      ['12,50', 'must be an amount'],
+      ['199', "must be at least this request's amount, €200.00"],
+      ['250.50', 'each up to €250.50 (0 of 10 used)'],
+    ]) {
+      await page.getByLabel('Limit for each request, in EUR').fill(typed);
+      await button(page, 'Approve payout').click();
+      await shows(t, page, shown);
+    }
+    t.strictSame([(await payout(25_050)).status, (await payout(25_051)).status], [200, 403]);
+  });
+
   await t.test('a right-to-left item leaves its list in order, and the record shows what was undeclared', async (t) => {
     const w = await countersign.workspace(t);
     const agent = await w.withKey();

@@ -3,27 +3,27 @@ import { Link } from 'react-router';
 import { api, at } from '../api/client.js';
 import { useAction } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
-import { TextArea, Tick } from '../components/fields.js';
+import { Input, TextArea, Tick } from '../components/fields.js';
 import { Form } from '../components/form.js';
 import { Card, Notice } from '../components/page.js';
 import { SteadyButton } from '../components/steady-button.js';
 import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
+import { toMinor } from '../components/whole-units.js';
 import { actOf } from '../components/wording.js';
 import type { Approval } from './words.js';
 
 export function Answer({ approval }: { approval: Approval }): ReactNode {
-  const { id, status, can_answer, covers, risk, asked_role_ids, answerers, answered_by } = approval;
+  const { id, status, can_answer, covers, money, asked_role_ids, answerers, answered_by } = approval;
   const { can, session } = useMe();
   const [note, setNote] = useState('');
   const [isUnit, setUnit] = useState(false);
-  const answer = useAction((decision: 'approve' | 'decline') =>
-    api.post(at`/v1/approvals/${id}/answer`, {
-      decision,
-      note,
-      extent: isUnit && decision === 'approve' ? 'unit' : 'call',
-    }),
-  );
+  const [upTo, setUpTo] = useState('');
+  const answer = useAction(async (decision: 'approve' | 'decline') => {
+    const extent = isUnit && decision === 'approve' ? 'unit' : 'call';
+    const up_to = extent === 'unit' && money && upTo.trim() ? toMinor('up_to', upTo, money.minor_units) : undefined;
+    return api.post(at`/v1/approvals/${id}/answer`, { decision, note, extent, up_to });
+  });
 
   if (status !== 'open') {
     const wasBeaten = answer.error?.status === 409 && answered_by?.id !== session.id;
@@ -54,7 +54,18 @@ export function Answer({ approval }: { approval: Approval }): ReactNode {
             checked={isUnit}
             onChange={({ target }) => setUnit(target.checked)}
             label={`Also approve further requests for this ${covers}`}
-            hint={`Up to ${risk} risk, until the agent's turn ends.`}
+            hint="Ten requests at most, this one included, to the same address, until the agent's turn ends."
+          />
+        )}
+        {isUnit && money && (
+          <Input
+            name="up_to"
+            label={`Limit for each request, in ${money.currency} (optional)`}
+            hint={`Leave it empty for ${money.display}, the amount of this one.`}
+            inputMode="decimal"
+            autoComplete="off"
+            value={upTo}
+            onChange={({ target }) => setUpTo(target.value)}
           />
         )}
         <TextArea
@@ -79,7 +90,7 @@ export function Answer({ approval }: { approval: Approval }): ReactNode {
 }
 
 function Ending({ approval }: { approval: Approval }): ReactNode {
-  const { status, answered_by, answered_at, note, grant, record, extent, covers } = approval;
+  const { status, answered_by, answered_at, note, grant, record, extent, covers, up_to, uses_left } = approval;
   if (!answered_by || !answered_at) {
     return (
       <Notice tone="neutral" title="Expired">
@@ -92,7 +103,9 @@ function Ending({ approval }: { approval: Approval }): ReactNode {
     <p>
       {status === 'declined' ? 'Declined' : 'Approved'} by <Untrusted text={answered_by.name} />,{' '}
       <Time at={answered_at} />
-      {extent === 'unit' && `, with further requests for this ${covers}`}.
+      {extent === 'unit' && `, with further requests for this ${covers}`}
+      {up_to && `, each up to ${up_to.display}`}
+      {uses_left !== null && ` (${10 - uses_left} of 10 used)`}.
       {note && (
         <>
           {' '}

@@ -3,11 +3,19 @@ import { strict } from '../../config/shapes.js';
 import type { Context } from '../context.js';
 import { ApiError, invalid } from '../http/errors.js';
 import type { Caller } from '../people/callers.js';
+import { riskOfLimit } from './unit-limit.js';
 import { type Approval, readApproval } from './view.js';
 
 export const answerBody = strict({
   decision: z.enum(['approve', 'decline'], 'must be approve or decline'),
   extent: z.enum(['call', 'unit'], 'must be call or unit').default('call'),
+  up_to: z
+    .int()
+    .min(0, 'must not be negative')
+    .nullish()
+    .describe(
+      "A unit grant's limit for each request, in the minor units of `money`. By default, this request's amount.",
+    ),
   note: z.string().max(2000).nullish(),
 });
 
@@ -37,12 +45,26 @@ export async function answer(
       );
     }
 
+    const upTo = given.up_to ?? null;
+    if (upTo !== null && !(approves && given.extent === 'unit')) {
+      throw invalid('up_to', 'goes only with the decision approve and the extent unit');
+    }
+    const upToRisk = upTo === null ? null : await riskOfLimit(sql, caller, approval, BigInt(upTo));
+
     const extent = approval.skill_id === null ? 'host' : given.extent;
     await sql.query(
       `update approvals set status = $2, extent = $3, note = $4, answered_by = $5, answered_at = clock(),
-         stands_until = clock() + interval '1 hour'
+         stands_until = clock() + interval '1 hour', up_to = $6, up_to_risk = $7
        where id = $1`,
-      [id, approves ? 'approved' : 'declined', approves ? extent : null, given.note || null, caller.actor.id],
+      [
+        id,
+        approves ? 'approved' : 'declined',
+        approves ? extent : null,
+        given.note || null,
+        caller.actor.id,
+        upTo,
+        upToRisk,
+      ],
     );
     return readApproval(sql, caller, id);
   });

@@ -40,14 +40,17 @@ export const approvalView = z.object({
   answered_by: personView.nullable(),
   note: z.string().nullable(),
   extent: z.enum(['call', 'unit', 'host']).nullable(),
+  up_to: moneyView.nullable().describe('The most that each request under a unit grant may be for.'),
+  uses_left: z.int().nullable().describe('How many more requests a unit grant may let out, of ten.'),
   grant: z.enum(['unused', 'used', 'expired']).nullable(),
 });
 export type Approval = z.infer<typeof approvalView>;
 
 export type ApprovalRow = MoneyColumns &
-  Omit<Approval, 'bound' | 'undeclared' | 'money' | 'asked_role_ids' | 'can_answer'> & {
+  Omit<Approval, 'bound' | 'undeclared' | 'money' | 'up_to' | 'asked_role_ids' | 'can_answer'> & {
     bound: string;
     undeclared: string;
+    up_to: string | null;
   };
 
 /** An approval is expired from its moment on, whether or not the sweep has written that down yet. */
@@ -58,6 +61,8 @@ export const APPROVAL_COLUMNS = `
   a.path, a.bound, a.undeclared, a.reason, a.why, a.findings, a.risk, a.amount, a.currency, a.minor_units,
   a.trial_policy_ids[1] as would_auto_approve, a.covers, a.times_asked, a.created_at, a.expires_at, a.answered_at,
   person(a.workspace, a.answered_by) as answered_by, a.note, a.extent,
+  case when a.extent = 'unit' then coalesce(a.up_to, a.amount) end as up_to,
+  case when a.extent = 'unit' then uses_left(a.id) end as uses_left,
   case when a.status <> 'approved' then null
        when a.spent_by is not null or a.holder_id is not null then 'used'
        when a.stands_until > clock() then 'unused' else 'expired' end as grant`;
@@ -73,6 +78,7 @@ export function viewOf(row: ApprovalRow, routing: Routing, caller: Caller): Appr
     bound: new RawJson(row.bound),
     undeclared: new RawJson(row.undeclared),
     money: moneyFrom(row),
+    up_to: moneyFrom({ ...row, amount: row.up_to }),
     asked_role_ids: routing[row.risk],
     can_answer: row.status === 'open' && isAsked(caller, routing[row.risk]),
   };

@@ -13,7 +13,7 @@ import { RISKS } from '../../engine/risk.js';
 import type { Screening } from '../../engine/rules/before-send.js';
 import { rationaleOf } from '../../engine/rules/judge.js';
 import { isTunnelled } from '../../engine/tunnels.js';
-import { grantKeysOf } from '../../ledger/ledger.js';
+import { grantKeysOf } from '../../ledger/grants.js';
 import { gateReference, referTo } from '../agents/gates.js';
 import { asMoney, levelsView } from '../bands/view.js';
 import { RawJson } from '../http/json.js';

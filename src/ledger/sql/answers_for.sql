@@ -10,7 +10,7 @@ create or replace function answers_for(turn turns, call jsonb, moment timestampt
     and (a.status = 'declined'
       or a.extent = 'host'
       or (a.call_key = call->>'key' and a.spent_by is null and to_jsonb(a.flags) @> (call->'flags'))
-      or (a.extent = 'unit' and a.unit_key = call->>'unit_key' and risk_rank(call->>'risk') <= risk_rank(a.risk)
-        and call->'flags' = '[]'))
+      or (a.extent = 'unit' and a.unit_key = call->>'unit_key' and unit_covers(a, call)))
+    and (a.extent is distinct from 'unit' or uses_left(a.id) > 0)
 $$;
 revoke execute on function answers_for from public;

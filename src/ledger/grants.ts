@@ -1,0 +1,46 @@
+/** What the ledger is told about a call, so that it can find the grants that cover it. */
+import type { Call } from '../engine/call.js';
+import { BATCH_SIZE, isInBody, toJsonObject } from '../engine/request/fields.js';
+import { flagsOf, type Screening } from '../engine/rules/before-send.js';
+
+/** What the SQL function `unit_covers` compares with the request that the person saw. */
+interface UnitTerms extends NonNullable<Call['target']> {
+  /** Absent if the gate moves no money, and null if the amount cannot be read. */
+  amount: string | null | undefined;
+  /** A JSON object of the fields that must be as they were seen, with null for one that is absent. */
+  same: string;
+  /** Likewise, the numbers that may also be lower. */
+  at_most: string;
+}
+
+interface GrantKeys {
+  key: string;
+  risk: string;
+  flags: string[];
+  unit_key?: string;
+  unit?: UnitTerms;
+}
+
+/** What the SQL function `answers_for` looks grants up by. A unit grant covers nothing that is undeclared. */
+export function grantKeysOf(call: Call, screening: Screening | undefined): GrantKeys {
+  const { key, unitKey, target, undeclared, risk } = call;
+  const keys = { key, risk, flags: flagsOf(screening) };
+  if (unitKey === undefined || !target || undeclared.size > 0) return keys;
+  return { ...keys, unit_key: unitKey, unit: { ...target, ...limitedValuesOf(call) } };
+}
+
+/** Only the body's ordinary fields may vary. The others say whose account acts, who is paid, or how much is done. */
+function limitedValuesOf({ gate, bound, amount }: Call): Pick<UnitTerms, 'amount' | 'same' | 'at_most'> {
+  const valuesOf = (names: string[]): string =>
+    toJsonObject(
+      new Map(names.filter((name) => name !== gate.amount?.field).map((name) => [name, bound.get(name) ?? 'null'])),
+    );
+  const same = gate.binds.filter(
+    (name) => !isInBody(name) || gate.must_test?.includes(name) || name === gate.facts?.vendor,
+  );
+  return {
+    amount: gate.amount && (amount?.toString() ?? null),
+    same: valuesOf(same),
+    at_most: valuesOf([...gate.numbers, BATCH_SIZE]),
+  };
+}

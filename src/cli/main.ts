@@ -118,6 +118,15 @@ program
   .argument('<email>', 'their e-mail address')
   .action(async (email: string) => (await import('./sign-in-link.js')).signInLink(email, config()));
 
+program
+  .command('restore-admin')
+  .description('give someone the admin role, where no admin is left to do it, and print a one-time sign-in link')
+  .argument('<email>', 'their e-mail address')
+  .option('--workspace <name>', 'needed where there are several')
+  .action(async (email: string, flags: { workspace?: string }) =>
+    (await import('./sign-in-link.js')).signInLink(email, config(), flags),
+  );
+
 const db = program.command('db').description('look after the store');
 db.command('migrate')
   .description("bring the schema up to date, and make the proxies' database role")

@@ -85,10 +85,10 @@ export async function startService({ role, file, environment, log, metricsListen
       import('./store.js'),
       import('../control/control.js'),
     ]);
-    store = await openStore(environment.databaseUrl, settings.data_dir, log, async (email) => {
+    store = await openStore(environment.databaseUrl, settings.data_dir, log, async (question) => {
       // `sign-in-link` asks here, since it cannot open an embedded store that this process holds.
       if (!control || state !== 'ready') throw new SetupError(`The server is ${state}. Try again in a moment.`);
-      return control.recoveryLink(email);
+      return control.recoveryLink(JSON.parse(question));
     });
     const firstAdmin = { email: environment.adminEmail, password: environment.adminPassword };
     const publicUrl = (): string => settings.control.public_url ?? controlUrl?.origin ?? '';

@@ -13,7 +13,7 @@ import { createServer } from './http/server.js';
 import { controlMetrics } from './metrics.js';
 import { Sender } from './notifications/sender.js';
 import { ensureFirstAdmin, type FirstAdmin, firstAdminLink } from './people/first-admin.js';
-import { recoveryPath } from './people/recovery.js';
+import { type Recovery, recoveryPath } from './people/recovery.js';
 import { serveProxies } from './proxies/routes.js';
 import { TokenReview } from './proxies/token-review.js';
 import { tallier } from './records/tallies.js';
@@ -49,7 +49,7 @@ export interface Control {
   /** A new one-time link, while the first admin has no password. */
   signInLink(): Promise<string | undefined>;
   /** A one-time link for someone who is locked out. */
-  recoveryLink(email: string): Promise<string>;
+  recoveryLink(recovery: Recovery): Promise<string>;
   /** A key for `run`, asked for on this machine. */
   startRun(agentId?: string, workspace?: string): Promise<Run>;
   /** Gives calls under way `drainMs` to finish. */
@@ -101,7 +101,7 @@ export async function createControl({
       await ensureFirstAdmin(context, firstAdmin);
     },
     signInLink: () => firstAdminLink(context, firstAdmin),
-    recoveryLink: async (email) => publicUrl() + (await recoveryPath(database, email)),
+    recoveryLink: async (recovery) => publicUrl() + (await recoveryPath(database, recovery)),
     startRun: (agentId, workspace) => startLocalRun(context, agentId, workspace),
     async close(drainMs) {
       clearInterval(sweeping);

@@ -153,6 +153,40 @@ await t.test('a provider may put the claims in the ID token alone', async (t) =>
   t.strictSame(await rolesIn(w, await signOn(other.account(['finance']))), ['approver']);
 });
 
+await t.test(
+  "an address is verified by the standard claim or by Entra ID's, in the forms that providers send",
+  async (t) => {
+    await withGroups(t);
+    const entra = await startProvider(t, countersign, { inIdToken: true });
+    const landing = async (claims) =>
+      (await signOn(entra.account(['it'], { email_verified: undefined, ...claims }))).landed;
+    for (const claims of [{ xms_edov: true }, { xms_edov: '1' }, { email_verified: 'true' }]) {
+      t.equal(await landing(claims), '/', JSON.stringify(claims));
+    }
+    for (const claims of [
+      { xms_edov: false },
+      { xms_edov: '0' },
+      { email_verified: 'false' },
+      { xms_edov: true, email_verified: false },
+      { xms_edov: false, email_verified: true },
+      { xms_edov: true, email: undefined },
+    ]) {
+      t.equal(await landing(claims), '/sign-in?error=sso_unverified', JSON.stringify(claims));
+    }
+  },
+);
+
+await t.test('groups do not take from the last admin a role that they did not give', async (t) => {
+  const w = await withGroups(t);
+  const { email } = await w.person('admin');
+  await w.admin.delete(`/v1/people/${(await w.admin.get('/v1/session')).id}`);
+  const current = await startProvider(t, countersign);
+  const account = current.account(['finance'], { email });
+  t.strictSame(await rolesIn(w, await signOn(account)), ['admin']);
+  await signOn(current.account(['it']));
+  t.strictSame(await rolesIn(w, await signOn(account)), ['approver'], 'until there is another admin');
+});
+
 await t.test('while the provider is away, a sign-in link works; once sso is gone, it allows a password', async (t) => {
   const w = await withGroups(t);
   const account = (await startProvider(t, countersign)).account(['it']);

@@ -24,7 +24,7 @@ export async function startProvider(t, countersign, { inIdToken = false } = {}) 
     clients: [{ ...CLIENT, redirect_uris: [`${countersign.control}/sso/callback`] }],
     jwks: { keys: [await exportJWK(privateKey)] },
     cookies: { keys: ['signs the cookies of a test'] },
-    claims: { email: ['email', 'email_verified'], profile: ['name'], groups: ['groups'] },
+    claims: { email: ['email', 'email_verified', 'xms_edov'], profile: ['name'], groups: ['groups'] },
     features: { devInteractions: { enabled: false }, userinfo: { enabled: !inIdToken } },
     pkce: { required: () => true },
     ttl: { AccessToken: 600, Grant: 600, IdToken: 600, Interaction: 600, Session: 600 },

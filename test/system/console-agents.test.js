@@ -1,6 +1,7 @@
 import t from 'tap';
 import { button, checkPage, needsBrowser, shows, startBrowser, tabTo } from '../support/browser.js';
 import { startCountersign } from '../support/countersign.js';
+import { skillFiles } from '../support/skills.js';
 import { startUpstream } from '../support/upstream.js';
 
 const link = (page, name) => page.getByRole('main').getByRole('link', { name, exact: true });
@@ -62,6 +63,36 @@ await t.test('agents and skills', needsBrowser(), async (t) => {
     await button(page, 'Remove outreach').click();
     await link(page, 'billing').waitFor();
     t.same(await w.admin.list('/v1/agents').then((agents) => agents.map(({ id }) => id)), ['billing']);
+  });
+
+  await t.test('a form that was opened before another change never undoes it, and keeps what was typed', async (t) => {
+    const w = await countersign.workspace(t);
+    const files = (prose) => ({ files: skillFiles({ name: 'own', hosts: ['own.example.com'], gates: {}, prose }) });
+    await w.admin.post('/v1/skills', files('First.'));
+    await w.admin.post('/v1/agents', { id: 'own' });
+    await w.admin.post('/v1/roles', { id: 'own', authorities: ['read'] });
+    const person = `/people/${(await w.person('auditor')).id}`;
+    const page = await open(t, w, '/agents');
+    for (const [path, at, change, save, field] of [
+      ['/agents/own', '/edit', { skills: ['own'] }, 'Save the agent', 'Other hosts'],
+      ['/skills/own', '/edit', files('Second.'), 'Publish the skill', 'SKILL.md'],
+      ['/roles/own', '', { authorities: ['turns:open'] }, 'Save the role'],
+      [person, '', { role_ids: ['approver'] }, 'Save the roles'],
+    ]) {
+      await page.goto(path + at);
+      await button(page, save).waitFor();
+      if (field) await page.getByLabel(field).fill('typed.example.com');
+      const changed = await w.admin.put(`/v1${path}`, change);
+      // A refusal makes the page read everything again, which must not give the form the new version.
+      for (let tries = 0; tries < 2; tries++) {
+        const answer = page.waitForResponse((response) => response.request().method() === 'PUT');
+        await button(page, save).click();
+        t.equal((await answer).status(), 409, path);
+        await page.locator('form[aria-busy=false]', { hasText: 'What you entered is still here' }).waitFor();
+      }
+      if (field) t.equal(await page.getByLabel(field).inputValue(), 'typed.example.com');
+      t.strictSame(await w.admin.get(`/v1${path}`), changed);
+    }
   });
 
   await t.test('explain says why a request would wait, and raises nothing', async (t) => {

@@ -61,6 +61,25 @@ await t.test('people', needsBrowser(), async (t) => {
     t.equal((await w.admin.list('/v1/people')).length, 1);
   });
 
+  await t.test('removing someone leads to the keys that they made', async (t) => {
+    const w = await countersign.workspace(t);
+    const person = await w.person('admin');
+    await person.post('/v1/keys', { name: 'Card feed', authorities: ['read'] });
+    const kept = await person.post('/v1/agents/billing/keys');
+    const page = await open(t, w, `/people/${person.id}`);
+    await page.getByLabel('Their e-mail address, to confirm').fill(person.email);
+    await button(page, `Remove ${person.email}`).click();
+    await page.getByRole('heading', { name: 'Revoke or keep their keys' }).waitFor();
+    await shows(t, page.getByRole('table'), kept.id);
+    await checkPage(t, page, 'keys-left');
+    await button(page, 'Revoke Card feed').click();
+    await button(page, 'Revoke Card feed').waitFor({ state: 'detached' });
+    t.strictSame(
+      (await w.admin.list(`/v1/people/${person.id}/keys`)).map(({ id }) => id),
+      [kept.id],
+    );
+  });
+
   await t.test('a role is made and changed, and can go only once nobody holds it', async (t) => {
     const w = await countersign.workspace(t);
     const page = await open(t, w, '/roles/+new');

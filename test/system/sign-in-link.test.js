@@ -37,6 +37,17 @@ await onEachStore(t, async (t, countersign) => {
     t.equal((await w.admin.list('/v1/audit-log?action=person.sign_in_link_made')).length, 2);
   });
 
+  await t.test('restore-admin gives the role in the workspace that is named, with a link', async (t) => {
+    const [w, other] = [await countersign.workspace(t), await countersign.workspace(t)];
+    const restore = (...args) => runCommand(t, ['restore-admin', ...args, '--config', files.file], { env });
+    const { email } = await w.person('auditor');
+    t.match(await restore(email), { code: 1, stderr: new RegExp(`--workspace.*${other.name}`) });
+    const { workspaces } = await stranger.get(pathIn(await restore(email, '--workspace', w.name)));
+    t.match(workspaces, [{ id: w.name, role_ids: ['auditor', 'admin'] }]);
+    t.equal(workspaces.length, 1);
+    t.match(await w.admin.list('/v1/audit-log?action=person.made_admin'), [{ by: { id: 'command-line' } }]);
+  });
+
   await t.test('a link lasts an hour, and there is none for a stranger', async (t) => {
     t.match(await ask('nobody@example.com'), { code: 1, stdout: /^$/, stderr: /has no role in any workspace/ });
     const link = pathIn(await ask(ADMIN.email));

@@ -1,4 +1,4 @@
-import type { ReactNode } from 'react';
+import { type ReactNode, useState } from 'react';
 import { useNavigate, useParams } from 'react-router';
 import { api, at } from '../api/client.js';
 import { useAction, useAll, useGet } from '../api/hooks.js';
@@ -7,6 +7,7 @@ import { Form, textIn } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Page } from '../components/page.js';
 import { Removal } from '../components/removal.js';
+import { StaleAdvice } from '../components/stale.js';
 import type { Agent, Skill } from './words.js';
 
 export function NewAgent(): ReactNode {
@@ -34,7 +35,9 @@ export function EditAgent(): ReactNode {
   );
 }
 
-function AgentForm({ agent }: { agent?: Agent }): ReactNode {
+function AgentForm({ agent: latest }: { agent?: Agent }): ReactNode {
+  // The page is read again in the background. The form stays with the version that it was filled from.
+  const [agent] = useState(latest);
   const navigate = useNavigate();
   const skills = useAll<Pick<Skill, 'id' | 'description'>>('/v1/skills');
   const save = useAction(
@@ -46,7 +49,7 @@ function AgentForm({ agent }: { agent?: Agent }): ReactNode {
         wait_for_approval: textIn(form, 'wait_for_approval').trim() || 0,
       };
       return agent
-        ? api.put<Agent>(at`/v1/agents/${agent.id}`, settings)
+        ? api.put<Agent>(at`/v1/agents/${agent.id}`, { ...settings, version: agent.version })
         : api.post<Agent>('/v1/agents', { id: textIn(form, 'id').trim(), ...settings });
     },
     ({ id }) => navigate(`/agents/${id}`),
@@ -58,6 +61,7 @@ function AgentForm({ agent }: { agent?: Agent }): ReactNode {
       <Loaded from={skills}>
         {(all) => (
           <Form action={save} onSubmit={save.mutate}>
+            <StaleAdvice error={save.error} />
             {!agent && <Input name="id" label="Name" hint="Such as billing. It cannot be changed." />}
             <Group name="skills" label="Skills" hint="It may reach their hosts, and meets their gates.">
               {all.map(({ id, description }) => (

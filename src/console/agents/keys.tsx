@@ -11,6 +11,7 @@ import { Secret } from '../components/secret.js';
 import { SteadyButton } from '../components/steady-button.js';
 import { Table } from '../components/table.js';
 import { Time } from '../components/time.js';
+import { Untrusted } from '../components/untrusted.js';
 
 export function Keys({ agentId }: { agentId: string }): ReactNode {
   const path = at`/v1/agents/${agentId}/keys`;
@@ -52,7 +53,16 @@ export function Keys({ agentId }: { agentId: string }): ReactNode {
                 Key: ({ id, service_account }) => (
                   <code className="value">{service_account ? `ServiceAccount ${service_account}` : id}</code>
                 ),
-                Made: ({ created_at }) => <Time at={created_at} />,
+                Made: ({ created_at, made_by }) => (
+                  <>
+                    <Time at={created_at} />
+                    {made_by && (
+                      <p className="small">
+                        by <Untrusted text={made_by.name} />
+                      </p>
+                    )}
+                  </>
+                ),
                 Status: ({ id, revoked_at, lapses_at, service_account }) => (
                   <div className="row">
                     {revoked_at ? (

@@ -7,6 +7,7 @@ import { Form, textIn } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Notice, Page } from '../components/page.js';
 import { Removal } from '../components/removal.js';
+import { StaleAdvice } from '../components/stale.js';
 import type { Skill } from './words.js';
 
 const HEAD = 'SKILL.md';
@@ -41,10 +42,10 @@ export function EditSkill(): ReactNode {
   return (
     <Page title="Edit a skill" back={[at`/skills/${id}`, 'The skill']} narrow>
       <Loaded from={useGet<Skill>(path, { fresh: true })}>
-        {({ files }) =>
+        {({ files, version }) =>
           files ? (
             <>
-              <SkillForm path={path} files={files} />
+              <SkillForm path={path} files={files} version={version} />
               <Removal name={id} path={path} next="/skills" effect="No agent may still have it. Its versions stay." />
             </>
           ) : (
@@ -67,13 +68,15 @@ function filesIn(form: FormData, rows: string[]): Record<string, string> {
   return Object.fromEntries(files);
 }
 
-function SkillForm({ path, files }: { path?: string; files: Record<string, string> }): ReactNode {
+function SkillForm(latest: { path?: string; files: Record<string, string>; version?: string }): ReactNode {
+  // The page is read again in the background. The form stays with the version that it was filled from.
+  const [{ path, files, version }] = useState(latest);
   const navigate = useNavigate();
   const [rows, setRows] = useState(Object.keys(files).filter((name) => name !== HEAD));
   const publish = useAction(
     (form: FormData) => {
       const body = { files: filesIn(form, rows) };
-      return path ? api.put<Skill>(path, body) : api.post<Skill>('/v1/skills', body);
+      return path ? api.put<Skill>(path, { ...body, version }) : api.post<Skill>('/v1/skills', body);
     },
     ({ id }) => navigate(`/skills/${id}`),
   );
@@ -89,6 +92,7 @@ function SkillForm({ path, files }: { path?: string; files: Record<string, strin
   );
   return (
     <Form action={publish} onSubmit={publish.mutate}>
+      <StaleAdvice error={publish.error} />
       <Card title="The skill" lead="Its name, what it is for, and its hosts.">
         {editor(HEAD, HEAD, files[HEAD] ?? '')}
       </Card>

@@ -11,6 +11,8 @@ export class ApiError extends Error {
     readonly status: number,
     message: string,
     readonly fields: Problem[] = [],
+    /** The write named a version that is no longer the current one. */
+    readonly isStale = false,
   ) {
     super(message);
   }
@@ -66,8 +68,8 @@ async function call<Answer>(method: string, path: string, json?: unknown): Promi
 
   const answer = valueOf(parseTree(text)!, text);
   if (status < 300) return answer as Answer;
-  const { message, error } = answer as { message: string; error?: { fields?: Problem[] } };
-  throw new ApiError(status, message, error?.fields);
+  const { message, error } = answer as { message: string; error?: { fields?: Problem[]; current_version?: unknown } };
+  throw new ApiError(status, message, error?.fields, error?.current_version !== undefined);
 }
 
 export const api = {

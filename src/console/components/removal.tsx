@@ -6,23 +6,24 @@ import { Input } from './fields.js';
 import { Form, textIn } from './form.js';
 import { Card } from './page.js';
 
-interface RemovalProps {
+interface RemovalProps<Answer> {
   name: string;
   path: string;
-  next: string;
+  /** The page to go to afterwards. */
+  next: string | ((answer: Answer) => string);
   effect: string;
   /** What the person must type to confirm. */
   label?: string;
 }
 
-export function Removal({ name, path, next, effect, label = 'Its name' }: RemovalProps): ReactNode {
+export function Removal<Answer>({ name, path, next, effect, label = 'Its name' }: RemovalProps<Answer>): ReactNode {
   const navigate = useNavigate();
   const remove = useAction(
     (form: FormData) => {
       if (textIn(form, 'name').trim() !== name) throw invalid('name', `type ${name} to go ahead`);
-      return api.delete(path);
+      return api.delete<Answer>(path);
     },
-    () => navigate(next),
+    (answer) => navigate(typeof next === 'string' ? next : next(answer)),
   );
   return (
     <Card title="Remove" lead={effect}>

@@ -34,7 +34,20 @@ export function Keys(): ReactNode {
       </>
     ),
     May: ({ authorities }) => <AuthorityList of={authorities} />,
-    Made: ({ created_at }) => <Time at={created_at} />,
+    Made: ({ created_at, made_by, maker_has_left }) => (
+      <>
+        <Time at={created_at} />
+        {made_by && (
+          <p className="small">
+            by{' '}
+            <Link to={at`/people/${made_by.id}/keys`}>
+              <Untrusted text={made_by.name} />
+            </Link>{' '}
+            {maker_has_left && <Badge tone="warning">Has left</Badge>}
+          </p>
+        )}
+      </>
+    ),
     Status: ({ id, name, revoked_at }) => (
       <div className="row">
         {revoked_at ? <Badge>Revoked</Badge> : <Badge tone="good">Active</Badge>}

@@ -1,4 +1,4 @@
-import type { ReactNode } from 'react';
+import { type ReactNode, useState } from 'react';
 import { useParams } from 'react-router';
 import { reveal } from '../../engine/hidden-characters.js';
 import { api, at } from '../api/client.js';
@@ -8,11 +8,13 @@ import { Form } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Notice, Page } from '../components/page.js';
 import { Removal } from '../components/removal.js';
+import { StaleAdvice } from '../components/stale.js';
 import { Untrusted } from '../components/untrusted.js';
 import { AuthorityList, ForManagers, RoleBadges, RoleTicks } from './authorities.js';
 import { InvitationLink, type Invited } from './invite.js';
+import { KeysMade } from './keys-made.js';
 import { Standing } from './people.js';
-import type { Member, Role } from './words.js';
+import type { KeyMade, Member, Role } from './words.js';
 
 export function PersonPage(): ReactNode {
   const person = useGet<Member>(at`/v1/people/${useParams().id ?? ''}`, { fresh: true });
@@ -39,13 +41,14 @@ function Person({ member, roles }: { member: Member; roles: Role[] }): ReactNode
   return (
     <>
       {can('people:manage', ...held) && !from_groups ? (
-        <RolesForm member={member} roles={roles} />
+        <RolesForm key={id} member={member} roles={roles} />
       ) : (
         <Card title="What they may do" lead={from_groups && source}>
           <RoleBadges ids={role_ids} />
           <AuthorityList of={held} />
         </Card>
       )}
+      {status === 'active' && <KeysMade personId={id} />}
       <ForManagers>
         {can(...held) ? (
           <>
@@ -54,7 +57,7 @@ function Person({ member, roles }: { member: Member; roles: Role[] }): ReactNode
               name={email}
               label="Their e-mail address"
               path={at`/v1/people/${id}`}
-              next="/people"
+              next={({ keys }: { keys: KeyMade[] }) => (keys.length > 0 ? at`/people/${id}/keys` : '/people')}
               effect={effectOfRemoving(member)}
             />
           </>
@@ -68,18 +71,28 @@ function Person({ member, roles }: { member: Member; roles: Role[] }): ReactNode
 
 function effectOfRemoving({ status, from_groups }: Member): string {
   if (status !== 'active') return 'The invitation is withdrawn, and its link stops working.';
-  const effect = 'Their access ends at once, and the policies that they set lapse. Their answers stay in the record.';
+  const effect =
+    'Their access ends at once, with their open invitations and their grants, and the policies that they set lapse. ' +
+    'Their answers stay in the record. You then choose which of their keys to revoke.';
   return from_groups ? `${effect} Take them out of their groups too, or their next sign-in brings them back.` : effect;
 }
 
 function RolesForm({ member, roles }: { member: Member; roles: Role[] }): ReactNode {
-  const save = useAction((form: FormData) =>
-    api.put<Member>(at`/v1/people/${member.id}`, { role_ids: form.getAll('role_ids') }),
+  // The page is read again in the background. The form stays with the version that it was filled from.
+  const [opened, setOpened] = useState(member);
+  const save = useAction(
+    (form: FormData) =>
+      api.put<Member>(at`/v1/people/${member.id}`, { role_ids: form.getAll('role_ids'), version: opened.version }),
+    setOpened,
   );
   return (
-    <Card title="What they may do" lead="A change applies at once. Policies that they have set still stand.">
+    <Card
+      title="What they may do"
+      lead="A change applies at once. Their policies, grants and invitations end if they lose the authority for them."
+    >
       <Form action={save} onSubmit={save.mutate}>
-        <RoleTicks roles={roles} held={member.role_ids} />
+        <StaleAdvice error={save.error} />
+        <RoleTicks roles={roles} held={opened.role_ids} />
         <div className="row">
           <button className="button primary">Save the roles</button>
         </div>

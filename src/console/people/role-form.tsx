@@ -1,4 +1,4 @@
-import type { ReactNode } from 'react';
+import { type ReactNode, useState } from 'react';
 import { useNavigate, useParams } from 'react-router';
 import { api, at } from '../api/client.js';
 import { useAction, useGet } from '../api/hooks.js';
@@ -7,6 +7,7 @@ import { Form, textIn } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Notice, Page } from '../components/page.js';
 import { Removal } from '../components/removal.js';
+import { StaleAdvice } from '../components/stale.js';
 import { AuthorityTicks, ForManagers } from './authorities.js';
 import { MEANINGS, type Role } from './words.js';
 
@@ -43,13 +44,15 @@ export function EditRole(): ReactNode {
   );
 }
 
-function RoleForm({ role }: { role?: Role }): ReactNode {
+function RoleForm({ role: latest }: { role?: Role }): ReactNode {
+  // The page is read again in the background. The form stays with the version that it was filled from.
+  const [role] = useState(latest);
   const navigate = useNavigate();
   const save = useAction(
     (form: FormData) => {
       const authorities = form.getAll('authorities');
       return role
-        ? api.put(at`/v1/roles/${role.id}`, { authorities })
+        ? api.put(at`/v1/roles/${role.id}`, { authorities, version: role.version })
         : api.post('/v1/roles', { id: textIn(form, 'id').trim(), authorities });
     },
     () => navigate('/roles'),
@@ -57,6 +60,7 @@ function RoleForm({ role }: { role?: Role }): ReactNode {
   return (
     <Card title={role?.id ?? 'The new role'} lead={role && 'A change applies at once to everyone who holds it.'}>
       <Form action={save} onSubmit={save.mutate}>
+        <StaleAdvice error={save.error} />
         {!role && <Input name="id" label="Name" hint="Such as treasury. It cannot be changed." autoComplete="off" />}
         <AuthorityTicks among={MEANINGS} held={role?.authorities ?? ['read']} />
         <div className="row">

@@ -3,6 +3,7 @@ import type { RouteObject } from 'react-router';
 import { Account } from './account.js';
 import { Invite } from './invite.js';
 import { Keys, NewKey } from './keys.js';
+import { KeysLeft } from './keys-made.js';
 import { People } from './people.js';
 import { PersonPage } from './person.js';
 import { EditRole, NewRole } from './role-form.js';
@@ -13,6 +14,7 @@ export const peopleRoutes: RouteObject[] = [
   { path: 'people', Component: People },
   { path: 'people/+new', Component: Invite },
   { path: 'people/:id', Component: PersonPage },
+  { path: 'people/:id/keys', Component: KeysLeft },
   { path: 'roles', Component: Roles },
   { path: 'roles/+new', Component: NewRole },
   { path: 'roles/:id', Component: EditRole },

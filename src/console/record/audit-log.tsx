@@ -32,6 +32,7 @@ const KINDS: Record<string, [label: string, pages?: string]> = {
   agent_key: ['Agent keys'],
   skill: ['Skills'],
   person: ['People'],
+  grant: ['Ended grants', '/approvals'],
   role: ['Roles'],
   key: ['API keys'],
   configuration: ["The operator's files"],

@@ -5,6 +5,7 @@ import { newId, newSecret } from '../../engine/ids.js';
 import { ApiError, found } from '../http/errors.js';
 import { pageOf, pageView, paging } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
+import { personView } from '../http/views.js';
 import { AGENT_KEY_PREFIX, endTurnsOfKeys } from '../turns/turns.js';
 import { audited, type Change } from '../workspace/change.js';
 
@@ -15,21 +16,23 @@ export const agentKeyView = z.object({
   created_at: z.date(),
   lapses_at: z.date().nullable().describe("For a run's key: when it stops working unless it is held again."),
   revoked_at: z.date().nullable(),
+  made_by: personView.nullable().describe('Null unless a person made it.'),
 });
 type AgentKey = z.infer<typeof agentKeyView>;
 
-const COLUMNS = Object.keys(agentKeyView.shape).join(', ');
+const COLUMNS =
+  'id, agent_id, service_account, created_at, lapses_at, revoked_at, person(workspace, made_by) as made_by';
 
 export async function makeAgentKey(
-  { sql, workspace, audit }: Change,
+  { sql, workspace, actor, audit }: Change,
   agentId: string,
 ): Promise<AgentKey & { key: string }> {
   const key = newSecret(AGENT_KEY_PREFIX);
   const [row] = await sql.query<AgentKey>(
-    `insert into agent_keys (id, workspace, agent_id, secret_hash)
-     select $3, workspace, agent_id, $4 from current_manifests where workspace = $1 and agent_id = $2
+    `insert into agent_keys (id, workspace, agent_id, secret_hash, made_by)
+     select $3, workspace, agent_id, $4, $5 from current_manifests where workspace = $1 and agent_id = $2
      returning ${COLUMNS}`,
-    [workspace, agentId, newId('agk'), digest(key)],
+    [workspace, agentId, newId('agk'), digest(key), actor.id],
   );
   const made = found(row, 'agent');
   await audit('agent_key.created', made.id, { agent_id: agentId });

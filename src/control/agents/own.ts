@@ -5,6 +5,7 @@ import { name, strict } from '../../config/shapes.js';
 import { ApiError, invalid } from '../http/errors.js';
 import { pageOf, pageView, paging } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
+import { requireCurrent, versionRead } from '../http/version.js';
 import { actorView } from '../http/views.js';
 import { type Catalog, loadCatalog, requireOwn } from '../workspace/catalog.js';
 import { type Change, change } from '../workspace/change.js';
@@ -85,14 +86,14 @@ export const ownAgentRoutes: Route[] = [
       at: 'PUT /v1/agents/{id}',
       summary: "Replace an agent's settings",
       needs: ['skills:write'],
-      body: strict(settingsShape),
+      body: strict({ ...settingsShape, version: versionRead }),
       answer: agentDetail,
     },
-    ({ context, caller, id, body }) =>
+    ({ context, caller, id, body: { version, ...settings } }) =>
       change(context, caller, async (changing) => {
         const catalog = await loadCatalog(changing.sql, changing.workspace);
-        requireOwn(agentIn(catalog, id));
-        return writeAgent(changing, catalog, id, body);
+        requireCurrent('agent', requireOwn(agentIn(catalog, id)).version, version);
+        return writeAgent(changing, catalog, id, settings);
       }),
   ),
 

@@ -13,6 +13,7 @@ import { gateReference, referTo } from './gates.js';
 const agentView = z.object({
   id: z.string(),
   source: z.enum(['operator', 'workspace']),
+  version: z.int().nullable().describe("Null for the operator's agents."),
   skills: z.array(z.string()),
   hosts: z.array(z.string()),
   tunnel_hosts: z.array(z.string()).describe("Reached without being decrypted. Only the operator's file gives them."),
@@ -37,6 +38,7 @@ export const agentDetail = agentView.extend({
 function viewOf({
   id,
   source,
+  version,
   settings,
   approve_new_hosts,
   wait_for_approval,
@@ -44,6 +46,7 @@ function viewOf({
   return {
     id,
     source,
+    version,
     skills: settings.skills,
     hosts: settings.hosts,
     tunnel_hosts: settings.tunnel_hosts ?? [],

@@ -6,9 +6,11 @@ import { newId, newSecret } from '../../engine/ids.js';
 import { found } from '../http/errors.js';
 import { pageOf, pageView, paging } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
+import { personView } from '../http/views.js';
 import { audited } from '../workspace/change.js';
 import { KEY_AUTHORITIES } from './authorities.js';
 import { requireToHold } from './callers.js';
+import { manage } from './role-changes.js';
 
 const authorities = z
   .array(z.enum(KEY_AUTHORITIES, `a key can hold only ${KEY_AUTHORITIES.join(', ')}; the rest take a person`))
@@ -20,10 +22,13 @@ export const keyView = z.object({
   authorities,
   created_at: z.date(),
   revoked_at: z.date().nullable(),
+  made_by: personView.nullable(),
+  maker_has_left: z.boolean(),
 });
 type Key = z.infer<typeof keyView>;
 
-const COLUMNS = 'id, name, authorities, created_at, revoked_at';
+const COLUMNS = `id, name, authorities, created_at, revoked_at, person(workspace, made_by) as made_by,
+  (workspace, made_by) in (select workspace, person_id from members where role_ids = '{}') is true as maker_has_left`;
 
 export const apiKeyRoutes: Route[] = [
   route(
@@ -36,14 +41,14 @@ export const apiKeyRoutes: Route[] = [
       status: 201,
     },
     ({ context, caller, body }) =>
-      audited(context, caller, async ({ sql, workspace, audit }) => {
-        requireToHold(caller, body.authorities);
+      manage(context, caller, async ({ sql, workspace, audit }, manager) => {
+        requireToHold(manager, body.authorities);
         const key = newSecret('csk');
         const row = await one(
           sql.query<Key>(
-            `insert into api_keys (id, workspace, name, authorities, secret_hash) values ($1, $2, $3, $4, $5)
+            `insert into api_keys (id, workspace, name, authorities, secret_hash, made_by) values ($1, $2, $3, $4, $5, $6)
              returning ${COLUMNS}`,
-            [newId('key'), workspace, body.name, body.authorities, digest(key)],
+            [newId('key'), workspace, body.name, body.authorities, digest(key), manager.actor.id],
           ),
         );
         await audit('key.created', row.id, body);

@@ -25,6 +25,8 @@ export interface SignedIn {
   password_hash: string | null;
   session_hash: string;
   via: Via;
+  /** The workspaces that the person has been removed from, which this session never opens again. */
+  ended_in: string[];
 }
 
 export interface Membership {
@@ -40,7 +42,7 @@ export function bearerOf(headers: IncomingHttpHeaders): string {
 /** A password that was being checked just as its account moved to single sign-on gives a session that is no good. */
 export async function signedIn(sql: Sql, headers: IncomingHttpHeaders): Promise<SignedIn> {
   const [person] = await sql.query<SignedIn>(
-    `select p.id, p.email, p.password_hash, s.secret_hash as session_hash, s.via
+    `select p.id, p.email, p.password_hash, s.secret_hash as session_hash, s.via, s.ended_in
      from sessions s join people p on p.id = s.person_id
      where s.secret_hash = $1 and s.kind = 'cookie' and s.expires_at > clock()
        and (p.sso_subject is null or s.via <> 'password')`,
@@ -50,11 +52,11 @@ export async function signedIn(sql: Sql, headers: IncomingHttpHeaders): Promise<
   throw new ApiError('unauthenticated', 'Sign in with POST /v1/session, or send an API key as Authorization: Bearer.');
 }
 
-export function membershipsOf(sql: Sql, personId: string): Promise<Membership[]> {
+export function membershipsOf(sql: Sql, personId: string, except: string[] = []): Promise<Membership[]> {
   return sql.query<Membership>(
     `select m.workspace, m.name, m.role_ids from members m join workspaces w on w.name = m.workspace
-     where m.person_id = $1 and m.role_ids <> '{}' and w.declared order by m.workspace`,
-    [personId],
+     where m.person_id = $1 and m.role_ids <> '{}' and w.declared and m.workspace <> all ($2) order by m.workspace`,
+    [personId, except],
   );
 }
 
@@ -68,8 +70,8 @@ export async function identify(sql: Sql, headers: IncomingHttpHeaders): Promise<
 }
 
 async function identifyPerson(sql: Sql, headers: IncomingHttpHeaders, wanted?: string): Promise<Caller | undefined> {
-  const { id, email } = await signedIn(sql, headers);
-  const memberships = await membershipsOf(sql, id);
+  const { id, email, ended_in } = await signedIn(sql, headers);
+  const memberships = await membershipsOf(sql, id, ended_in);
   if (memberships.length === 0) throw new ApiError('unauthenticated', 'You no longer have a role in any workspace.');
   if (wanted === undefined && memberships.length > 1) {
     const names = memberships.map(({ workspace }) => workspace).join(', ');
@@ -93,6 +95,13 @@ async function identifyKey(sql: Sql, secret: string): Promise<Caller> {
   }
   const authorities = KEY_AUTHORITIES.filter((authority) => key.authorities.includes(authority));
   return { actor: { kind: 'key', id: key.id, name: key.name }, workspace: key.workspace, roleIds: [], authorities };
+}
+
+/** A person's roles as they are now. Call it with the workspace locked, before a write that would outlast them. */
+export async function callerNow(sql: Sql, caller: Caller): Promise<Caller> {
+  const memberships = await membershipsOf(sql, caller.actor.id);
+  const roleIds = memberships.find(({ workspace }) => workspace === caller.workspace)?.role_ids ?? [];
+  return { ...caller, roleIds, authorities: authoritiesOf(roleIds, await rolesOf(sql, caller.workspace)) };
 }
 
 function lacking(caller: Caller, authorities: readonly Authority[]): string {

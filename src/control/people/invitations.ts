@@ -23,16 +23,17 @@ interface Invitation {
 /** Replaces any earlier invitation of this person to this workspace. */
 export async function invite(
   context: Context,
-  { sql, workspace }: Change,
+  { sql, workspace, actor }: Change,
   personId: string,
   roleIds: string[],
 ): Promise<string> {
   const secret = newSecret('csi');
   await sql.query(
-    `insert into invitations values ($1, $2, $3, $4, clock() + interval '7 days')
+    `insert into invitations values ($1, $2, $3, $4, clock() + interval '7 days', $5)
      on conflict (workspace, person_id) do update
-     set secret_hash = excluded.secret_hash, role_ids = excluded.role_ids, expires_at = excluded.expires_at`,
-    [digest(secret), workspace, personId, roleIds],
+     set secret_hash = excluded.secret_hash, role_ids = excluded.role_ids, expires_at = excluded.expires_at,
+       given_by = excluded.given_by`,
+    [digest(secret), workspace, personId, roleIds, [actor.id]],
   );
   return `${context.publicUrl()}/invitation?token=${secret}`;
 }

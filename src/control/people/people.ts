@@ -4,21 +4,26 @@ import { strict } from '../../config/shapes.js';
 import { one, type Sql } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';
 import { ApiError, found, invalid } from '../http/errors.js';
-import { pageOf, pageView, paging } from '../http/page.js';
+import { pageOf, pageOfAll, pageView, paging } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
+import { requireCurrent, versionOf, versionRead } from '../http/version.js';
 import { personView } from '../http/views.js';
-import { type Change, change } from '../workspace/change.js';
+import type { Change } from '../workspace/change.js';
 import { authoritiesOf, rolesOf } from './authorities.js';
 import { type Caller, requireToHold } from './callers.js';
 import { invite } from './invitations.js';
+import { keyMadeView, keysMadeBy } from './keys-made.js';
 import { hashPassword, newPassword } from './passwords.js';
+import { changeRoles, manage } from './role-changes.js';
 
 export const memberView = personView.extend({
   role_ids: z.array(z.string()),
   status: z.enum(['active', 'invited', 'invitation_expired']),
   from_groups: z.boolean().describe('The roles come from groups, at each single sign-on, and cannot be set here.'),
+  version: z.string().describe('Changes with their roles.'),
 });
 type Member = z.infer<typeof memberView>;
+type MemberRow = Omit<Member, 'version'> & { seq: string };
 
 const roleIds = z.array(z.string()).min(1, 'must name at least one role');
 
@@ -29,10 +34,14 @@ const MEMBERS = `
   from members m join people p on p.id = m.person_id left join invitations i using (workspace, person_id)
   where m.workspace = $1 and (m.role_ids <> '{}' or i.person_id is not null)`;
 
+function versioned(member: Omit<Member, 'version'>): Member {
+  return { ...member, version: versionOf([member.id, member.role_ids]) };
+}
+
 async function memberOf(sql: Sql, workspace: string, id: string): Promise<Member> {
-  const [row] = await sql.query<Member & { seq: string }>(`${MEMBERS} and p.id = $2`, [workspace, id]);
+  const [row] = await sql.query<MemberRow>(`${MEMBERS} and p.id = $2`, [workspace, id]);
   const { seq: _seq, ...member } = found(row, 'person');
-  return member;
+  return versioned(member);
 }
 
 async function requireToHoldRoles({ sql, workspace }: Change, caller: Caller, ids: string[]): Promise<void> {
@@ -49,17 +58,6 @@ function rolesComeFromGroups(email: string): ApiError {
     'conflict',
     `${email} uses single sign-on. Give them roles through their groups at the provider.`,
   );
-}
-
-/** Run after a change: it is undone if it would leave nobody able to undo it. */
-export async function requireAManager({ sql, workspace }: Change): Promise<void> {
-  const managing = (await rolesOf(sql, workspace)).filter(({ authorities }) => authorities.includes('people:manage'));
-  const managers = await sql.query('select 1 from members where workspace = $1 and role_ids && $2 limit 1', [
-    workspace,
-    managing.map(({ id }) => id),
-  ]);
-  if (managers.length === 0)
-    throw new ApiError('conflict', 'This would leave nobody in the workspace with people:manage.');
 }
 
 export const peopleRoutes: Route[] = [
@@ -79,9 +77,9 @@ export const peopleRoutes: Route[] = [
     },
     async ({ context, caller, body: { email, name, role_ids, password } }) => {
       const hash = password === undefined ? null : await hashPassword(password);
-      return change(context, caller, async (changing) => {
+      return manage(context, caller, async (changing, manager) => {
         const { sql, workspace, audit } = changing;
-        await requireToHoldRoles(changing, caller, role_ids);
+        await requireToHoldRoles(changing, manager, role_ids);
         const fresh = newId('per');
         await sql.query('insert into people values ($1, $2, $3) on conflict do nothing', [fresh, email, hash]);
         const { id, sso } = await one(
@@ -116,11 +114,12 @@ export const peopleRoutes: Route[] = [
       answer: pageView(memberView),
     },
     async ({ context, caller, query: { cursor, limit } }) => {
-      const rows = await context.database.query<Member & { seq: string }>(
-        `${MEMBERS} and m.seq < $2 order by m.seq desc limit $3`,
-        [caller.workspace, cursor, limit + 1],
-      );
-      return pageOf(rows, limit, (member) => member);
+      const rows = await context.database.query<MemberRow>(`${MEMBERS} and m.seq < $2 order by m.seq desc limit $3`, [
+        caller.workspace,
+        cursor,
+        limit + 1,
+      ]);
+      return pageOf(rows, limit, versioned);
     },
   ),
 
@@ -131,50 +130,76 @@ export const peopleRoutes: Route[] = [
 
   route(
     {
+      at: 'GET /v1/people/{id}/keys',
+      summary: 'List the API keys and agent keys that a person made and that still work, also after they have left',
+      needs: ['read'],
+      orAnyOf: ['people:manage'],
+      query: strict(paging),
+      answer: pageView(keyMadeView),
+    },
+    async ({ context: { database }, caller: { workspace }, id, query }) => {
+      const rows = await database.query('select from members where workspace = $1 and person_id = $2', [workspace, id]);
+      found(rows[0], 'person');
+      return pageOfAll(await keysMadeBy(database, workspace, id), query);
+    },
+  ),
+
+  route(
+    {
       at: 'PUT /v1/people/{id}',
       summary: "Change a person's roles",
       needs: ['people:manage'],
-      body: strict({ role_ids: roleIds }),
+      body: strict({ role_ids: roleIds, version: versionRead }),
       answer: memberView,
     },
-    ({ context, caller, id, body: { role_ids } }) =>
-      change(context, caller, async (changing) => {
+    ({ context, caller, id, body: { role_ids, version } }) =>
+      manage(context, caller, async (changing, manager) => {
         const { sql, workspace, audit } = changing;
         const member = await memberOf(sql, workspace, id);
-        await requireToHoldRoles(changing, caller, [...role_ids, ...member.role_ids]);
+        await requireToHoldRoles(changing, manager, [...role_ids, ...member.role_ids]);
         if (member.from_groups) throw rolesComeFromGroups(member.email);
-        const table = member.status === 'active' ? 'members' : 'invitations';
-        await sql.query(`update ${table} set role_ids = $3 where workspace = $1 and person_id = $2`, [
-          workspace,
-          id,
-          role_ids,
-        ]);
-        await requireAManager(changing);
+        requireCurrent('person', member.version, version);
+        await changeRoles(changing, () =>
+          member.status === 'active'
+            ? sql.query('update members set role_ids = $3 where workspace = $1 and person_id = $2', [
+                workspace,
+                id,
+                role_ids,
+              ])
+            : sql.query(
+                'update invitations set role_ids = $3, given_by = array_append(given_by, $4) where workspace = $1 and person_id = $2',
+                [workspace, id, role_ids, manager.actor.id],
+              ),
+        );
         await audit('person.changed', id, { email: member.email, before: member.role_ids, role_ids });
-        return { ...member, role_ids };
+        return versioned({ ...member, role_ids });
       }),
   ),
 
   route(
     {
       at: 'DELETE /v1/people/{id}',
-      summary: 'Remove a person from the workspace. The policies that they set lapse',
+      summary: 'Remove a person from the workspace. Their sessions, invitations, grants and policies there end',
       needs: ['people:manage'],
-      answer: z.object({ id: z.string() }),
+      answer: z.object({
+        id: z.string(),
+        keys: z.array(keyMadeView).describe('The keys that they made, which still work.'),
+      }),
     },
     ({ context, caller, id }) =>
-      change(context, caller, async (changing) => {
+      manage(context, caller, async (changing, manager) => {
         const { sql, workspace, audit } = changing;
         const { email, role_ids } = await memberOf(sql, workspace, id);
-        await requireToHoldRoles(changing, caller, role_ids);
-        await sql.query(
-          `with withdrawn as (delete from invitations where workspace = $1 and person_id = $2)
+        await requireToHoldRoles(changing, manager, role_ids);
+        await changeRoles(changing, () =>
+          sql.query(
+            `with withdrawn as (delete from invitations where workspace = $1 and person_id = $2)
            update members set role_ids = '{}' where workspace = $1 and person_id = $2`,
-          [workspace, id],
+            [workspace, id],
+          ),
         );
-        await requireAManager(changing);
         await audit('person.removed', id, { email, role_ids });
-        return { id };
+        return { id, keys: await keysMadeBy(sql, workspace, id) };
       }),
   ),
 ];

@@ -4,20 +4,29 @@ import type { Sql } from '../../db/database.js';
 import { ApiError, found } from '../http/errors.js';
 import { pageOfAll, pageView, paging } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
-import { type Change, change } from '../workspace/change.js';
+import { requireCurrent, versionOf, versionRead } from '../http/version.js';
+import type { Change } from '../workspace/change.js';
 import { AUTHORITIES, type Role, rolesOf } from './authorities.js';
 import { type Caller, requireToHold } from './callers.js';
-import { requireAManager } from './people.js';
+import { changeRoles, manage } from './role-changes.js';
 
 const authorities = z.array(z.enum(AUTHORITIES)).min(1, 'must name at least one authority');
-const roleView = z.object({ id: z.string(), authorities, built_in: z.boolean() });
+export const roleView = z.object({
+  id: z.string(),
+  authorities,
+  built_in: z.boolean(),
+  version: z.string().describe('Changes with its authorities.'),
+});
+type Versioned = z.infer<typeof roleView>;
 
-async function roleOf(sql: Sql, workspace: string, id: string): Promise<Role> {
+const versioned = (role: Role): Versioned => ({ ...role, version: versionOf([role.id, role.authorities]) });
+
+async function roleOf(sql: Sql, workspace: string, id: string): Promise<Versioned> {
   const role = (await rolesOf(sql, workspace)).find((each) => each.id === id);
-  return found(role, 'role');
+  return versioned(found(role, 'role'));
 }
 
-async function changeableRole({ sql, workspace }: Change, caller: Caller, id: string): Promise<Role> {
+async function changeableRole({ sql, workspace }: Change, caller: Caller, id: string): Promise<Versioned> {
   const role = await roleOf(sql, workspace, id);
   if (role.built_in) throw new ApiError('conflict', `The role "${id}" is built in, and cannot be changed.`);
   requireToHold(caller, role.authorities);
@@ -35,8 +44,8 @@ export const roleRoutes: Route[] = [
       status: 201,
     },
     ({ context, caller, body }) =>
-      change(context, caller, async ({ sql, workspace, audit }) => {
-        requireToHold(caller, body.authorities);
+      manage(context, caller, async ({ sql, workspace, audit }, manager) => {
+        requireToHold(manager, body.authorities);
         if ((await rolesOf(sql, workspace)).some(({ id }) => id === body.id)) {
           throw new ApiError('conflict', `There is already a role "${body.id}".`);
         }
@@ -46,13 +55,14 @@ export const roleRoutes: Route[] = [
           body.authorities,
         ]);
         await audit('role.created', body.id, body);
-        return { ...body, built_in: false };
+        return versioned({ ...body, built_in: false });
       }),
   ),
 
   route(
     { at: 'GET /v1/roles', summary: 'List roles', needs: ['read'], query: strict(paging), answer: pageView(roleView) },
-    async ({ context, caller, query }) => pageOfAll(await rolesOf(context.database, caller.workspace), query),
+    async ({ context, caller, query }) =>
+      pageOfAll((await rolesOf(context.database, caller.workspace)).map(versioned), query),
   ),
 
   route(
@@ -65,22 +75,24 @@ export const roleRoutes: Route[] = [
       at: 'PUT /v1/roles/{id}',
       summary: "Change a role's authorities",
       needs: ['people:manage'],
-      body: strict({ authorities }),
+      body: strict({ authorities, version: versionRead }),
       answer: roleView,
     },
-    ({ context, caller, id, body }) =>
-      change(context, caller, async (changing) => {
+    ({ context, caller, id, body: { version, ...body } }) =>
+      manage(context, caller, async (changing, manager) => {
         const { sql, workspace, audit } = changing;
-        const role = await changeableRole(changing, caller, id);
-        requireToHold(caller, body.authorities);
-        await sql.query('update roles set authorities = $3 where workspace = $1 and id = $2', [
-          workspace,
-          id,
-          body.authorities,
-        ]);
-        await requireAManager(changing);
+        const role = await changeableRole(changing, manager, id);
+        requireToHold(manager, body.authorities);
+        requireCurrent('role', role.version, version);
+        await changeRoles(changing, () =>
+          sql.query('update roles set authorities = $3 where workspace = $1 and id = $2', [
+            workspace,
+            id,
+            body.authorities,
+          ]),
+        );
         await audit('role.changed', id, { before: role.authorities, ...body });
-        return { ...role, ...body };
+        return versioned({ ...role, ...body });
       }),
   ),
 
@@ -92,9 +104,9 @@ export const roleRoutes: Route[] = [
       answer: roleView,
     },
     ({ context, caller, id }) =>
-      change(context, caller, async (changing) => {
+      manage(context, caller, async (changing, manager) => {
         const { sql, workspace, audit } = changing;
-        const role = await changeableRole(changing, caller, id);
+        const role = await changeableRole(changing, manager, id);
         const holders = await sql.query(
           `select 1 from members where workspace = $1 and $2 = any (role_ids)
            union all select 1 from invitations where workspace = $1 and $2 = any (role_ids)`,

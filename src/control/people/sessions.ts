@@ -10,7 +10,7 @@ import type { Context } from '../context.js';
 import { ApiError } from '../http/errors.js';
 import { openRoute, type Route } from '../http/route.js';
 import { AUTHORITIES, authoritiesOf, rolesOf } from './authorities.js';
-import { membershipsOf, SESSION_COOKIE, signedIn, type Via } from './callers.js';
+import { membershipsOf, SESSION_COOKIE, type SignedIn, signedIn, type Via } from './callers.js';
 import { checkPassword, forgetAttempts, givenPassword, hashPassword, newPassword } from './passwords.js';
 
 const SECONDS = { cookie: 12 * 3600, link: 3600 };
@@ -32,7 +32,10 @@ export const sessionView = z.object({
 type Session = z.infer<typeof sessionView>;
 export type Account = Pick<Session, 'id' | 'email'>;
 
-async function describeSession(sql: Sql, { id, email, via }: Account & { via: Via }): Promise<Session> {
+async function describeSession(
+  sql: Sql,
+  { id, email, via, ended_in }: Account & Pick<SignedIn, 'via' | 'ended_in'>,
+): Promise<Session> {
   const { sso, has_password } = await one(
     sql.query<{ sso: boolean; has_password: boolean }>(
       'select sso_subject is not null as sso, password_hash is not null as has_password from people where id = $1',
@@ -40,7 +43,7 @@ async function describeSession(sql: Sql, { id, email, via }: Account & { via: Vi
     ),
   );
   const needs_password = !sso && (via === 'link' || !has_password);
-  const workspaces = (await membershipsOf(sql, id)).map(async ({ workspace, name, role_ids }) => ({
+  const workspaces = (await membershipsOf(sql, id, ended_in)).map(async ({ workspace, name, role_ids }) => ({
     id: workspace,
     name,
     role_ids,
@@ -49,16 +52,26 @@ async function describeSession(sql: Sql, { id, email, via }: Account & { via: Vi
   return { id, email, needs_password, sso, workspaces: await Promise.all(workspaces) };
 }
 
-async function issue(sql: Sql, personId: string, kind: keyof typeof SECONDS, via: Via): Promise<string> {
+/** It starts as ended where the person has left, which covers a removal made while their password was being checked. */
+async function issue(
+  sql: Sql,
+  personId: string,
+  kind: keyof typeof SECONDS,
+  via: Via,
+  endedIn: string[] = [],
+): Promise<{ secret: string; ended_in: string[] }> {
   const secret = newSecret('css');
-  await sql.query('insert into sessions values ($1, $2, $3, clock() + make_interval(secs => $4), $5)', [
-    digest(secret),
-    personId,
-    kind,
-    SECONDS[kind],
-    via,
-  ]);
-  return secret;
+  const { ended_in } = await one(
+    sql.query<{ ended_in: string[] }>(
+      `insert into sessions (secret_hash, person_id, kind, expires_at, via, ended_in)
+       values ($1, $2, $3, clock() + make_interval(secs => $4), $5, $6::text[] || array(
+         select workspace from members m left join invitations i using (workspace, person_id)
+         where person_id = $2 and m.role_ids = '{}' and i.secret_hash is null))
+       returning ended_in`,
+      [digest(secret), personId, kind, SECONDS[kind], via, endedIn],
+    ),
+  );
+  return { secret, ended_in };
 }
 
 function setCookie(context: Context, reply: FastifyReply, value: string, maxAge: number): void {
@@ -70,16 +83,17 @@ function setCookie(context: Context, reply: FastifyReply, value: string, maxAge:
 export async function startSession(
   context: Context,
   reply: FastifyReply,
-  account: Account,
+  account: Account & { ended_in?: string[] },
   via: Via = 'password',
 ): Promise<Session> {
-  setCookie(context, reply, await issue(context.database, account.id, 'cookie', via), SECONDS.cookie);
-  return describeSession(context.database, { ...account, via });
+  const { secret, ended_in } = await issue(context.database, account.id, 'cookie', via, account.ended_in);
+  setCookie(context, reply, secret, SECONDS.cookie);
+  return describeSession(context.database, { ...account, via, ended_in });
 }
 
 /** The path of a one-time link. Whoever follows it may set a password without giving the old one. */
 export async function signInPath(sql: Sql, personId: string): Promise<string> {
-  return `/sign-in?token=${await issue(sql, personId, 'link', 'link')}`;
+  return `/sign-in?token=${(await issue(sql, personId, 'link', 'link')).secret}`;
 }
 
 export const sessionRoutes: Route[] = [
@@ -111,10 +125,10 @@ export const sessionRoutes: Route[] = [
       answer: sessionView,
     },
     async ({ context, query, reply }) => {
-      const [person] = await context.database.query<Account>(
+      const [person] = await context.database.query<Account & { ended_in: string[] }>(
         `delete from sessions s using people p
          where s.secret_hash = $1 and s.kind = 'link' and s.expires_at > clock() and p.id = s.person_id
-         returning p.id, p.email`,
+         returning p.id, p.email, s.ended_in`,
         [digest(query.token)],
       );
       if (person) return startSession(context, reply, person, 'link');

@@ -122,6 +122,7 @@ export const importRoutes: Route[] = [
     async ({ context, caller, body: { replaces, ...job } }) => {
       requireUnchanged(await currentVersion(context.database, caller.workspace, job.name), replaces);
       const earlier = await readEarlier(context.database, caller.workspace, job.name);
+      requireUnchanged(earlier?.skill.version ?? null, replaces);
       const { skill, files, record } = await importInThread({ ...job, earlier });
       return change(context, caller, async (changing) => {
         const { sql, workspace } = changing;

@@ -13,7 +13,7 @@ export async function isImported(sql: Sql, workspace: string, id: string): Promi
 /** An imported skill as it stands now. */
 export async function readEarlier(sql: Sql, workspace: string, id: string): Promise<Earlier | undefined> {
   const [earlier] = await sql.query<Earlier>(
-    `select v.files, v.content as skill, s.import_record as record
+    `select coalesce(s.files, v.files) as files, v.content as skill, s.import_record as record
      from workspace_skills s join skill_versions v on (v.owner, v.skill_id, v.version) = (s.workspace, s.id, s.version)
      where (s.workspace, s.id) = ($1, $2) and s.import_record is not null`,
     [workspace, id],

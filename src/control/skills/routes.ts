@@ -7,6 +7,7 @@ import { type Gate, gatesOf, type Skill } from '../../engine/gate.js';
 import { ApiError, found, invalid } from '../http/errors.js';
 import { pageOf, pageOfAll, pageView, paging } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
+import { requireCurrent, versionRead } from '../http/version.js';
 import { actorView } from '../http/views.js';
 import { type Catalog, type CatalogSkill, loadCatalog, requireOwn } from '../workspace/catalog.js';
 import { type Change, change } from '../workspace/change.js';
@@ -87,9 +88,10 @@ export async function publishSkill(
 ): Promise<void> {
   await storeSkill(sql, workspace, actor, skill, files);
   const moved = await sql.query(
-    `insert into workspace_skills as s (workspace, id, version) values ($1, $2, $3)
-     on conflict (workspace, id) do update set version = excluded.version where s.version <> excluded.version returning 1`,
-    [workspace, skill.id, skill.version],
+    `insert into workspace_skills as s (workspace, id, version, files) values ($1, $2, $3, $4)
+     on conflict (workspace, id) do update set version = excluded.version, files = excluded.files
+     where (s.version, s.files::text) is distinct from (excluded.version, excluded.files::text) returning 1`,
+    [workspace, skill.id, skill.version, JSON.stringify(files)],
   );
   if (moved.length > 0) await audit('skill.published', skill.id, { version: skill.version });
 }
@@ -167,12 +169,13 @@ export const skillRoutes: Route[] = [
       at: 'PUT /v1/skills/{id}',
       summary: 'Publish a new version of a skill',
       needs: ['skills:write'],
-      body: written,
+      body: strict({ ...written.shape, version: versionRead }),
       answer: skillDetail,
     },
-    ({ context, caller, id, body: { files } }) =>
+    ({ context, caller, id, body: { files, version } }) =>
       change(context, caller, async (changing) => {
-        requireOwn(skillIn(await loadCatalog(changing.sql, changing.workspace), id));
+        const current = requireOwn(skillIn(await loadCatalog(changing.sql, changing.workspace), id));
+        requireCurrent('skill', current.version, version);
         const skill = parseWritten(files);
         if (skill.id !== id) throw invalid('files', `SKILL.md names the skill "${skill.id}", not "${id}"`);
         await publishSkill(changing, skill, files);

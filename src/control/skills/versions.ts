@@ -38,8 +38,9 @@ export async function readVersion(
   version: string,
 ): Promise<SkillVersion | undefined> {
   const [row] = await sql.query<SkillVersion>(
-    `select content, files, published_at, actor as published_by from skill_versions
-     where (owner, skill_id, version) = ($1, $2, $3)`,
+    `select content, coalesce(s.files, v.files) as files, published_at, actor as published_by
+     from skill_versions v left join workspace_skills s on (s.workspace, s.id, s.version) = (owner, skill_id, v.version)
+     where (owner, skill_id, v.version) = ($1, $2, $3)`,
     [owner, id, version],
   );
   return row;

@@ -4,8 +4,9 @@ import { one, type Sql } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';
 import type { Context } from '../context.js';
 import type { Actor } from '../http/views.js';
-import { rolesOf } from '../people/authorities.js';
+import { AUTHORITIES, authoritiesOf, rolesOf } from '../people/authorities.js';
 import { membershipsOf } from '../people/callers.js';
+import { adminsOf, changeRoles } from '../people/role-changes.js';
 import type { Account } from '../people/sessions.js';
 import type { OperatorSettings } from '../workspace/catalog.js';
 import { beginChange, change } from '../workspace/change.js';
@@ -41,7 +42,7 @@ export async function admit(context: Context, identity: Identity, log: Logger): 
     [account.id],
   );
   for (const workspace of new Set([...held.map((member) => member.workspace), ...given.keys()])) {
-    await setRoles(context, workspace, { ...account, name: identity.name }, given.get(workspace) ?? []);
+    await setRoles(context, workspace, { ...account, name: identity.name }, given.get(workspace) ?? [], log);
   }
   if ((await membershipsOf(database, account.id)).length > 0) return account;
   await database.query('delete from sessions where person_id = $1', [account.id]);
@@ -100,32 +101,47 @@ async function link(sql: Sql, { issuer, subject }: Identity, email: string): Pro
   return account;
 }
 
-/** It may leave a workspace with no admin: keeping someone whom the provider has dropped would be worse. */
+/**
+ * Groups never take from the last admin a role that was given in Countersign. A role that came from the groups goes
+ * with them, the last admin's too: keeping someone whom the provider has dropped would be worse than having no admin.
+ */
 async function setRoles(
   context: Context,
   workspace: string,
   { id, email, name = email }: Account & { name: string | undefined },
   role_ids: string[],
+  log: Logger,
 ): Promise<void> {
-  const read = async (sql: Sql): Promise<{ before: string[]; isSettled: boolean }> => {
+  const read = async (sql: Sql): Promise<{ before: string[]; fromGroups: boolean; isSettled: boolean }> => {
     const [member] = await sql.query<{ role_ids: string[]; from_groups: boolean }>(
       'select role_ids, from_groups from members where workspace = $1 and person_id = $2',
       [workspace, id],
     );
-    const before = member?.role_ids ?? [];
-    return { before, isSettled: before.join() === role_ids.join() && (before.length === 0 || !!member?.from_groups) };
+    const [before, fromGroups] = [member?.role_ids ?? [], member?.from_groups ?? false];
+    return { before, fromGroups, isSettled: before.join() === role_ids.join() && (before.length === 0 || fromGroups) };
   };
   // Most sign-ins change nothing, and need not wait for the workspace.
   if ((await read(context.database)).isSettled) return;
 
-  await change(context, { workspace, actor: PROVIDER }, async ({ sql, audit }) => {
-    const { before, isSettled } = await read(sql);
+  await change(context, { workspace, actor: PROVIDER }, async (changing) => {
+    const { sql, audit } = changing;
+    const { before, fromGroups, isSettled } = await read(sql);
     if (isSettled) return;
-    await sql.query(
-      `insert into members (workspace, person_id, name, role_ids, from_groups) values ($1, $2, $3, $4, true)
+    const staysAdmin = authoritiesOf(role_ids, await rolesOf(sql, workspace)).length === AUTHORITIES.length;
+    if (!staysAdmin && (await adminsOf(sql, workspace)).join() === id) {
+      if (!fromGroups) return log.warn({ workspace, email }, 'the last admin keeps a role that no group gives them');
+      log.warn(
+        { workspace, email },
+        'the groups took away the last admin; make one with a group, or with restore-admin',
+      );
+    }
+    const write = (): Promise<unknown> =>
+      sql.query(
+        `insert into members (workspace, person_id, name, role_ids, from_groups) values ($1, $2, $3, $4, true)
        on conflict (workspace, person_id) do update set role_ids = $4, from_groups = true`,
-      [workspace, id, name, role_ids],
-    );
+        [workspace, id, name, role_ids],
+      );
+    await changeRoles(changing, write, { mayLeaveNoAdmin: true });
     if (role_ids.length === 0) await audit('person.removed', id, { email, role_ids: before });
     else if (before.length === 0) await audit('person.added', id, { email, name, role_ids });
     else await audit('person.changed', id, { email, before, role_ids });

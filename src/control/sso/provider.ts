@@ -28,6 +28,11 @@ export interface SingleSignOn {
   finish(callback: URL, challenge: Challenge): Promise<Identity>;
 }
 
+/** The standard claim, and Microsoft Entra ID's "email domain owner verified", which it sends in its place. */
+const VERIFIED_CLAIMS = ['email_verified', 'xms_edov'];
+/** Amazon Cognito and JumpCloud write true as text, and Entra ID sometimes as "1". */
+const YES: unknown[] = [true, 'true', 'True', 1, '1'];
+
 const groupsClaim = z.union([z.array(z.string()), z.string().transform((group) => [group])]).nullish();
 
 /** The provider is first asked when someone signs in, so that control starts, and passwords work, while it is away. */
@@ -67,7 +72,8 @@ export function singleSignOn(provider: Provider): SingleSignOn {
       const checks = { expectedState: state, expectedNonce: nonce, pkceCodeVerifier: verifier };
       const tokens = await oidc.authorizationCodeGrant(client, callback, checks);
       const token = tokens.claims()!;
-      const isWhole = 'email_verified' in token && provider.groups_claim in token;
+      const isWhole =
+        VERIFIED_CLAIMS.some((name) => name in token) && 'email' in token && provider.groups_claim in token;
       const more =
         isWhole || !client.serverMetadata().userinfo_endpoint
           ? {}
@@ -77,6 +83,12 @@ export function singleSignOn(provider: Provider): SingleSignOn {
   };
 }
 
+/** One of the claims must say yes, and neither may say anything else. */
+function isVerified(claims: Record<string, unknown>): boolean {
+  const said = VERIFIED_CLAIMS.map((name) => claims[name] ?? null).filter((word) => word !== null);
+  return said.length > 0 && said.every((word) => YES.includes(word));
+}
+
 function readClaims(sources: Record<string, unknown>[], groupsName: string): Omit<Identity, 'issuer' | 'subject'> {
   const claim = (name: string): unknown => sources.find((source) => name in source)?.[name];
   // Groups that cannot be read are not "no groups": that would remove the person, and their policies with them.
@@ -84,7 +96,7 @@ function readClaims(sources: Record<string, unknown>[], groupsName: string): Omi
   if (!groups.success) throw new Error(`the claim ${groupsName} is not a list of names`);
   if (groupsName in Object(claim('_claim_names'))) throw new Error(`the provider left the claim ${groupsName} out`);
   // The address and the word that it is verified must come from the same answer.
-  const verified = sources.find((source) => source.email_verified === true);
+  const verified = sources.find((source) => isVerified(source) && 'email' in source);
   return {
     email: emailAddress.safeParse(verified?.email).data,
     name: z.string().trim().min(1).max(200).safeParse(claim('name')).data,

@@ -28,7 +28,7 @@ export interface OperatorSettings {
 export type Source = 'operator' | 'workspace';
 
 export type CatalogSkill = Skill & { source: Source };
-export type CatalogAgent = Agent & { source: Source; settings: AgentSettings };
+export type CatalogAgent = Agent & { source: Source; settings: AgentSettings; version: number | null };
 
 /** Everything that a workspace's manifests are resolved from. */
 export interface Catalog extends Delegation {
@@ -56,12 +56,18 @@ export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog>
   const operatorCeiling = tighter(operator.auto_approve_max_risk, declared?.auto_approve_max_risk ?? null);
 
   const skills = await loadSkills(sql, workspace, operator);
-  const own = await sql.query<{ id: string; settings: AgentSettings }>(
-    'select id, settings from workspace_agents where workspace = $1 order by id',
+  const own = await sql.query<{ id: string; settings: AgentSettings; version: number }>(
+    `select id, settings, (select max(version) from agent_versions where (workspace, agent_id) = ($1, a.id)) as version
+     from workspace_agents a where workspace = $1 order by id`,
     [workspace],
   );
   const agents = firstOfEachName([
-    ...Object.entries(declared?.agents ?? {}).map(([id, settings]) => ({ id, settings, source: 'operator' as const })),
+    ...Object.entries(declared?.agents ?? {}).map(([id, settings]) => ({
+      id,
+      settings,
+      version: null,
+      source: 'operator' as const,
+    })),
     ...(declared ? own : []).map((agent) => ({ ...agent, source: 'workspace' as const })),
   ]).map((agent) => ({
     ...agent,

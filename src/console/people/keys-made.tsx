@@ -1,0 +1,70 @@
+import type { ReactNode } from 'react';
+import { Link, useParams } from 'react-router';
+import { api, at } from '../api/client.js';
+import { useAction, useAll } from '../api/hooks.js';
+import { useMe } from '../api/session.js';
+import { Loaded } from '../components/loaded.js';
+import { Card, Notice, Page } from '../components/page.js';
+import { SteadyButton } from '../components/steady-button.js';
+import { Table } from '../components/table.js';
+import { Time } from '../components/time.js';
+import { Untrusted } from '../components/untrusted.js';
+import type { KeyMade } from './words.js';
+
+const LEAD =
+  'A key keeps working when its maker leaves, and they may have kept a copy. Revoking one stops what uses it.';
+
+/** Where removing a person leads, if they leave keys behind. */
+export function KeysLeft(): ReactNode {
+  return (
+    <Page title="Revoke or keep their keys" back={['/people', 'People']} narrow>
+      <KeysMade personId={useParams().id ?? ''} />
+      <div className="row">
+        <Link className="button primary" to="/people">
+          Done
+        </Link>
+      </div>
+    </Page>
+  );
+}
+
+export function KeysMade({ personId }: { personId: string }): ReactNode {
+  const { can } = useMe();
+  const keys = useAll<KeyMade>(at`/v1/people/${personId}/keys`);
+  const revoke = useAction((href: string) => api.delete(href));
+  const columns: Record<string, (key: KeyMade) => ReactNode> = {
+    Key: ({ id, name, agent_id }) => (
+      <>
+        <Untrusted text={name ?? `For the agent ${agent_id}`} />
+        <p>
+          <code className="muted small">{id}</code>
+        </p>
+      </>
+    ),
+    Made: ({ created_at }) => <Time at={created_at} />,
+    Action: ({ kind, id, name, href }) =>
+      can(kind === 'api_key' ? 'people:manage' : 'turns:open') && (
+        <SteadyButton className="button small danger" onClick={() => revoke.mutate(href)}>
+          Revoke<span className="visually-hidden"> {name ?? id}</span>
+        </SteadyButton>
+      ),
+  };
+  return (
+    <Card title="Keys that they made" lead={LEAD}>
+      {revoke.error && (
+        <Notice tone="bad" role="alert">
+          {revoke.error.message}
+        </Notice>
+      )}
+      <Loaded from={keys}>
+        {(rows) =>
+          rows.length === 0 ? (
+            <p className="muted">No key of theirs is in use.</p>
+          ) : (
+            <Table label="Keys that they made" rows={rows} keyOf={({ id }) => id} columns={columns} />
+          )
+        }
+      </Loaded>
+    </Card>
+  );
+}

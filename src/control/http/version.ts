@@ -1,0 +1,25 @@
+/** Keeps a PUT that was written against an old copy from undoing the changes made since. */
+import { z } from 'zod';
+import { digestOf } from '../../engine/digest.js';
+import { ApiError } from './errors.js';
+
+type Version = string | number;
+
+export const versionRead = z
+  .union([z.string(), z.int()], 'must be the version that was read')
+  .optional()
+  .describe('The version that was read. If it is no longer the current one, the answer is 409 and nothing is saved.');
+
+/** The version of something that keeps no history of its own. */
+export function versionOf(content: unknown): string {
+  return digestOf(content).slice(0, 16);
+}
+
+export function requireCurrent(what: string, current: Version | null, read: Version | undefined): void {
+  if (read === undefined || String(read) === String(current)) return;
+  throw new ApiError(
+    'conflict',
+    `This ${what} has changed since you opened it, so nothing was saved. Open it again, and make your change there.`,
+    { current_version: current },
+  );
+}

@@ -1,0 +1,134 @@
+/** What follows when people's roles, or a role's authorities, change. Every such write goes through `changeRoles`. */
+import type { Sql } from '../../db/database.js';
+import { RISKS, type Risk } from '../../engine/risk.js';
+import { loadRouting } from '../approvals/routing.js';
+import type { Context } from '../context.js';
+import { ApiError } from '../http/errors.js';
+import { type Change, change } from '../workspace/change.js';
+import { AUTHORITIES, authoritiesOf, type Authority, rolesOf } from './authorities.js';
+import { type Caller, callerNow, requireAuthorities } from './callers.js';
+
+interface Holding {
+  roleIds: string[];
+  authorities: Authority[];
+}
+
+/** By person, for everyone who has a role. */
+async function holdingsIn(sql: Sql, workspace: string): Promise<Map<string, Holding>> {
+  const roles = await rolesOf(sql, workspace);
+  const members = await sql.query<{ id: string; roleIds: string[] }>(
+    `select person_id as id, role_ids as "roleIds" from members where workspace = $1 and role_ids <> '{}'`,
+    [workspace],
+  );
+  return new Map(members.map(({ id, roleIds }) => [id, { roleIds, authorities: authoritiesOf(roleIds, roles) }]));
+}
+
+/** The ids of those who hold every authority. Nobody else can make an admin, since nobody gives what they lack. */
+export async function adminsOf(sql: Sql, workspace: string): Promise<string[]> {
+  return holdersOf(AUTHORITIES, await holdingsIn(sql, workspace));
+}
+
+function holdersOf(needed: readonly Authority[], holdings: Map<string, Holding>): string[] {
+  return [...holdings]
+    .filter(([, { authorities }]) => needed.every((each) => authorities.includes(each)))
+    .map(([id]) => id);
+}
+
+/** A change by someone with `people:manage`, who may have lost it while their request waited for the workspace. */
+export function manage<T>(
+  context: Context,
+  caller: Caller,
+  work: (changing: Change, manager: Caller) => Promise<T>,
+): Promise<T> {
+  return change(context, caller, async (changing) => {
+    const manager = await callerNow(changing.sql, caller);
+    requireAuthorities(manager, ['people:manage']);
+    return work(changing, manager);
+  });
+}
+
+/** Makes a write to roles, and then ends whatever rested on the authority that it took from anyone. */
+export async function changeRoles(
+  changing: Change,
+  write: () => Promise<unknown>,
+  { mayLeaveNoAdmin = false } = {},
+): Promise<void> {
+  const { sql, workspace } = changing;
+  const [before, routing] = [await holdingsIn(sql, workspace), await loadRouting(sql, workspace)];
+  await write();
+  const after = await holdingsIn(sql, workspace);
+  if (!mayLeaveNoAdmin) requireAnAdmin(before, after);
+
+  for (const [id, had] of before) {
+    const has = after.get(id) ?? { roleIds: [], authorities: [] };
+    const lost = had.authorities.filter((authority) => !has.authorities.includes(authority));
+    const isAsked = ({ roleIds }: Holding, risk: Risk): boolean => roleIds.some((role) => routing[risk].includes(role));
+    // Low risk is put to every role that can answer, so there a change from one such role to another loses nothing.
+    const risks = lost.includes('approvals:answer')
+      ? [...RISKS]
+      : RISKS.filter((risk) => isAsked(had, risk) && !isAsked(has, risk));
+
+    if (!after.has(id)) await endSessions(changing, id);
+    if (lost.length > 0) await endInvitations(changing, id, lost);
+    if (risks.length > 0) await endGrants(changing, id, risks);
+  }
+}
+
+function requireAnAdmin(before: Map<string, Holding>, after: Map<string, Holding>): void {
+  const isLost = (needed: readonly Authority[]): boolean =>
+    holdersOf(needed, before).length > 0 && holdersOf(needed, after).length === 0;
+  if (isLost(AUTHORITIES)) {
+    throw new ApiError(
+      'conflict',
+      'This would leave the workspace with no admin, and only an admin can make another. ' +
+        'Give someone else the admin role first.',
+    );
+  }
+  if (isLost(['people:manage'])) {
+    throw new ApiError('conflict', 'This would leave nobody in the workspace with people:manage.');
+  }
+}
+
+/** A session or a link serves all of a person's workspaces. It ends for this one, and wholly if that was its last. */
+async function endSessions({ sql, workspace }: Change, personId: string): Promise<void> {
+  await sql.query('update sessions set ended_in = array_append(ended_in, $1) where person_id = $2', [
+    workspace,
+    personId,
+  ]);
+  await sql.query(
+    `delete from sessions s where person_id = $1 and not exists (
+       select from members m where m.person_id = $1 and m.role_ids <> '{}' and m.workspace <> all (s.ended_in))`,
+    [personId],
+  );
+}
+
+/** Whoever invites has seen the link, and could use it to get back what they have lost. */
+async function endInvitations({ sql, workspace, audit }: Change, personId: string, lost: Authority[]): Promise<void> {
+  const outOfReach = (await rolesOf(sql, workspace))
+    .filter(({ authorities }) => lost.includes('people:manage') || authorities.some((each) => lost.includes(each)))
+    .map(({ id }) => id);
+  const ended = await sql.query<{ id: string; email: string }>(
+    `delete from invitations i using people p
+     where i.workspace = $1 and $2 = any (i.given_by) and i.role_ids && $3 and p.id = i.person_id returning p.id, p.email`,
+    [workspace, personId, outOfReach],
+  );
+  for (const { id, email } of ended) await audit('person.invitation_ended', id, { email, given_by: personId });
+}
+
+/**
+ * A spent grant ends too, since a request that turns out not to have been sent gives its grant back. The time is one
+ * that no correction of the clock reaches. Rows are locked in the ledger's order.
+ */
+async function endGrants({ sql, workspace, audit }: Change, personId: string, risks: Risk[]): Promise<void> {
+  const ended = await sql.query<{ id: string; could_be_used: boolean }>(
+    `update approvals set stands_until = 'epoch', held_until = case when holder_id is not null then timestamptz 'epoch' end
+     where id in (
+       select id from approvals
+       where workspace = $1 and status = 'approved' and answered_by = $2 and risk = any ($3)
+         and greatest(stands_until, held_until) > clock()
+       order by id for no key update)
+     returning id, spent_by is null or extent <> 'call' as could_be_used`,
+    [workspace, personId, risks],
+  );
+  for (const { id, could_be_used } of ended) if (could_be_used) await audit('grant.ended', id, { given_by: personId });
+}

@@ -1,0 +1,181 @@
+import t from 'tap';
+import { recoveryPath } from '#src/control/people/recovery.js';
+import { AUTHORITIES } from '#src/control/people/authorities.js';
+import { apiClient, withCookieOf, withKey } from '../support/api.js';
+import { QUICK_STORE, startCountersign } from '../support/countersign.js';
+import { skillFiles } from '../support/skills.js';
+
+const countersign = await startCountersign(t, { store: QUICK_STORE });
+const { control } = countersign;
+const anyone = apiClient(control);
+const statusOf = async (caller, ...request) => (await caller.call(...request)).status;
+const reads = (person, w) => statusOf(person.in(w.name), 'GET', '/v1/records');
+const accept = ({ invitation_url }, password = 'a password for a test') =>
+  anyone.call('POST', '/v1/invitations/accept', { token: new URL(invitation_url).searchParams.get('token'), password });
+const invite = (by, email, ...role_ids) => by.post('/v1/people', { email, name: 'N', role_ids });
+const join = async (w, { email }, role) => withCookieOf(control, await accept(await invite(w.admin, email, role)));
+
+await t.test("a removed person's session and link stay ended when they are invited again", async (t) => {
+  const w = await countersign.workspace(t);
+  const person = await w.person('auditor');
+  const link = await recoveryPath(countersign.sql, { email: person.email });
+  await w.admin.delete(`/v1/people/${person.id}`);
+  const back = await join(w, person, 'admin');
+  t.strictSame([await reads(person, w), await statusOf(anyone, 'GET', link), await reads(back, w)], [401, 401, 200]);
+});
+
+await t.test('they still open the workspaces that the person was not removed from', async (t) => {
+  const [w, other] = [await countersign.workspace(t), await countersign.workspace(t)];
+  const person = await w.person('auditor');
+  await join(other, person, 'auditor');
+  const link = await recoveryPath(countersign.sql, { email: person.email });
+  await w.admin.delete(`/v1/people/${person.id}`);
+  const back = await join(w, person, 'admin');
+
+  for (const old of [person, withCookieOf(control, await anyone.call('GET', link))]) {
+    t.strictSame([await reads(old, w), await reads(old, other)], [403, 200]);
+    t.strictSame(
+      (await old.get('/v1/session')).workspaces.map(({ id }) => id),
+      [other.name],
+    );
+  }
+  t.strictSame([await reads(back, w), await reads(back, other)], [200, 200]);
+});
+
+const DEPUTY = '/v1/roles/deputy';
+for (const [how, lose] of Object.entries({
+  'is removed': (w, { id }) => w.admin.delete(`/v1/people/${id}`),
+  'is given a lesser role': (w, { id }) => w.admin.put(`/v1/people/${id}`, { role_ids: ['auditor'] }),
+  'has their role narrowed': (w) => w.admin.put(DEPUTY, { authorities: ['read'] }),
+})) {
+  await t.test(`invitations and grants end when whoever gave them ${how}`, async (t) => {
+    const w = await countersign.workspace(t);
+    await w.admin.post('/v1/roles', { id: 'deputy', authorities: AUTHORITIES });
+    const [person, agent] = [await w.person('deputy'), await w.withKey()];
+    const theirs = await invite(person, `theirs@${w.name}.example.com`, 'admin');
+    const others = await invite(w.admin, `others@${w.name}.example.com`, 'admin');
+    const answer = async (refusal, json) => person.post(`/v1/approvals/${refusal.approvalIds[0]}/answer`, json);
+    const charge = (pence) => agent.post('/charges', { account: 'a', pence });
+    const payout = (cents) => agent.post('/wallets/w/payouts', { invoice: 'i', cents });
+    await answer(await charge(1), { decision: 'approve' });
+    await answer(await charge(2), { decision: 'decline' });
+    await w.approve(await charge(3));
+    await answer(await payout(500), { decision: 'approve', extent: 'unit' });
+    t.strictSame([(await payout(500)).status, (await payout(400)).status], [200, 200]);
+
+    await lose(w, person);
+    t.equal((await charge(1)).code, 'approval_required');
+    t.equal((await payout(300)).code, 'approval_required');
+    t.equal((await charge(2)).code, 'approval_declined', 'a decline stands');
+    t.equal((await charge(3)).status, 200, "so does someone else's grant");
+    t.strictSame([(await accept(theirs)).status, (await accept(others)).status], [404, 200]);
+    t.equal((await w.admin.list('/v1/audit-log?action=grant.ended')).length, 2);
+  });
+}
+
+await t.test("a host's grant ends with whoever gave it", async (t) => {
+  const w = await countersign.workspace(t);
+  w.settings.agents.billing = { skills: [], hosts: [w.upstream.host], approve_new_hosts: true };
+  delete countersign.files.skills[w.skillIds.payments];
+  await countersign.reload();
+  const [person, agent] = [await w.person('approver'), await w.withKey()];
+  await person.post(`/v1/approvals/${(await agent.get('/')).approvalIds[0]}/answer`, { decision: 'approve' });
+  t.equal((await agent.get('/')).status, 200);
+  await w.admin.delete(`/v1/people/${person.id}`);
+  t.equal((await agent.get('/')).code, 'approval_required');
+});
+
+await t.test('a change of role ends only what the new role could not have given', async (t) => {
+  const w = await countersign.workspace(t);
+  await w.admin.post('/v1/roles', { id: 'hr', authorities: ['read', 'people:manage'] });
+  await w.admin.put('/v1/approval-routes/high', { role_ids: ['admin'] });
+  const [person, agent] = [await w.person('admin'), await w.withKey()];
+  const invitations = [
+    await invite(person, 'a@kept.example.com', 'approver'),
+    await invite(person, 'b@kept.example.com', 'admin'),
+  ];
+  const charge = (pence) => agent.post('/charges', { account: 'a', pence });
+  for (const pence of [1, 900_000]) {
+    await person.post(`/v1/approvals/${(await charge(pence)).approvalIds[0]}/answer`, { decision: 'approve' });
+  }
+  await w.admin.put(`/v1/people/${person.id}`, { role_ids: ['approver', 'hr'] });
+  t.strictSame([(await charge(1)).status, (await charge(900_000)).code], [200, 'approval_required']);
+  t.strictSame([(await accept(invitations[0])).status, (await accept(invitations[1])).status], [200, 404]);
+});
+
+await t.test("a removed person's keys are listed, and work until they are revoked", async (t) => {
+  const w = await countersign.workspace(t);
+  const person = await w.person('admin');
+  const apiKey = await person.post('/v1/keys', { name: 'feed', authorities: ['read', 'turns:open'] });
+  const direct = await person.post('/v1/agents/billing/keys');
+  const indirect = await withKey(control, apiKey.key).post('/v1/agents/billing/keys');
+  await person.delete(`/v1/agents/billing/keys/${(await person.post('/v1/agents/billing/keys')).id}`);
+  await w.withKey();
+
+  const { keys } = await w.admin.delete(`/v1/people/${person.id}`);
+  t.strictSame(keys.map(({ id }) => id).toSorted(), [apiKey.id, direct.id, indirect.id].toSorted());
+  t.strictSame(await w.admin.list(`/v1/people/${person.id}/keys`), keys);
+  t.has(await withKey(control, apiKey.key).list('/v1/keys'), [{ made_by: { id: person.id }, maker_has_left: true }]);
+  for (const { href } of keys) await w.admin.delete(href);
+  t.strictSame(await w.admin.list(`/v1/people/${person.id}/keys`), []);
+  t.equal(await statusOf(withKey(control, apiKey.key), 'GET', '/v1/keys'), 401);
+});
+
+await t.test('the last admin stays, though another role can manage people', async (t) => {
+  const w = await countersign.workspace(t);
+  await w.admin.post('/v1/roles', { id: 'hr', authorities: ['read', 'people:manage'] });
+  await w.admin.post('/v1/roles', { id: 'deputy', authorities: AUTHORITIES });
+  await w.person('hr');
+  await invite(w.admin, 'not-yet@example.com', 'admin');
+  const self = `/v1/people/${(await w.admin.get('/v1/session')).id}`;
+  t.match(await w.admin.call('PUT', self, { role_ids: ['hr'] }), { status: 409, text: /no admin/ });
+  t.equal(await statusOf(w.admin, 'DELETE', self), 409);
+
+  await w.admin.put(self, { role_ids: ['deputy'] });
+  t.equal(await statusOf(w.admin, 'PUT', DEPUTY, { authorities: ['read', 'people:manage'] }), 409);
+  t.equal(await statusOf(w.admin, 'DELETE', DEPUTY), 409);
+  await w.admin.put(self, { role_ids: ['admin'] });
+
+  const second = await w.person('admin');
+  const statuses = await Promise.all([
+    statusOf(w.admin, 'PUT', self, { role_ids: ['hr'] }),
+    statusOf(second, 'PUT', `/v1/people/${second.id}`, { role_ids: ['hr'] }),
+  ]);
+  t.strictSame(
+    statuses.toSorted((a, b) => a - b),
+    [200, 409],
+    'of two who step down at once',
+  );
+});
+
+await t.test('a save that names an old version is refused, and one that names none is taken', async (t) => {
+  const w = await countersign.workspace(t);
+  const files = (prose) => ({ files: skillFiles({ name: 'own', hosts: ['own.example.com'], prose }) });
+  await w.admin.post('/v1/skills', files('First.'));
+  await w.admin.post('/v1/agents', { id: 'own' });
+  await w.admin.post('/v1/roles', { id: 'own', authorities: ['read'] });
+  const roles = [{ role_ids: ['approver'] }, { role_ids: ['admin'] }];
+  for (const [path, first, second] of [
+    ['/v1/skills/own', files('Second.'), files('Third.')],
+    ['/v1/agents/own', { skills: ['own'] }, { skills: [] }],
+    ['/v1/roles/own', { authorities: ['turns:open'] }, { authorities: ['events:write'] }],
+    [`/v1/people/${(await w.person('auditor')).id}`, ...roles],
+    [`/v1/people/${(await invite(w.admin, 'stale@example.com', 'auditor')).id}`, ...roles],
+  ]) {
+    const { version } = await w.admin.get(path);
+    const saved = await w.admin.put(path, { ...first, version });
+    const stale = await w.admin.call('PUT', path, { ...second, version });
+    t.has(stale, { status: 409, json: { error: { code: 'conflict', current_version: saved.version } } }, path);
+    t.strictSame(await w.admin.get(path), saved);
+    t.not((await w.admin.put(path, second)).version, saved.version);
+  }
+});
+
+await t.test("an edit to a skill's comments is kept, though it makes no new version", async (t) => {
+  const w = await countersign.workspace(t);
+  const files = skillFiles({ name: 'own', hosts: ['own.example.com'] });
+  const { version } = await w.admin.post('/v1/skills', { files });
+  files['charge.md'] = files['charge.md'].replace('---\n', '---\n# Agreed with finance.\n');
+  await w.admin.put('/v1/skills/own', { files, version });
+  t.hasStrict(await w.admin.get('/v1/skills/own'), { files, version });
+});

@@ -67,13 +67,17 @@ export async function startService({ role, file, environment, log, metricsListen
   let state: 'starting' | 'ready' | 'draining' = 'starting';
   let store: Database | undefined;
   // A proxy stays ready while the database is away, since ungated traffic still flows. Control can then do nothing.
-  const monitor = createMonitor(registry, async () => {
-    if (state !== 'ready') return state;
-    return store?.query('select 1').then(
-      () => undefined,
-      () => 'the database is away',
-    );
-  });
+  const monitor = createMonitor(
+    registry,
+    async () => {
+      if (state !== 'ready') return state;
+      return store?.query('select 1').then(
+        () => undefined,
+        () => 'the database is away',
+      );
+    },
+    () => store?.failure?.(),
+  );
   const metricsUrl = await listen(monitor, 'metrics', metricsListen ?? settings.metrics.listen);
 
   const trustDir = settings.trust_dir ?? settings.data_dir;

@@ -16,11 +16,7 @@ export async function openStore(
   answerer: Answerer,
 ): Promise<Database> {
   if (url === undefined) {
-    log.warn(
-      'using the embedded store, whose commits survive a crash but not a power cut; ' +
-        'for real money, set COUNTERSIGN_DATABASE_URL to a PostgreSQL server',
-    );
-    const embedded = await openEmbedded(dataDir, answerer);
+    const embedded = await openEmbedded(dataDir, answerer, log);
     await migrate(embedded);
     return embedded;
   }

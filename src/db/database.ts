@@ -9,6 +9,8 @@ export interface Sql {
 export interface Database extends Sql {
   /** `work` must use only the connection it is given: the embedded store has no other. */
   transaction<T>(work: (sql: Sql) => Promise<T>): Promise<T>;
+  /** Why the embedded store cannot write, while that lasts. */
+  failure?(): string | undefined;
   close(): Promise<void>;
 }
 
@@ -23,7 +25,7 @@ export class DatabaseError extends Error {
 
   /** The database could not be asked, or gave up, as against having found fault with the question. */
   get isAway(): boolean {
-    return this.code === undefined || /^(08|28|3D|53|55|57|58|25006|25P03)/.test(this.code);
+    return this.code === undefined || /^(08|28|3D|53|55|57|58|25006|25P03|XX00[12])/.test(this.code);
   }
 
   /** The transaction was certainly rolled back: for bad data, a broken constraint, a deadlock or a limit. */

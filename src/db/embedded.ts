@@ -1,71 +1,91 @@
-import { once } from 'node:events';
+/** The embedded store: PGlite, on a thread of its own, because it blocks whichever thread it runs on. */
 import { join } from 'node:path';
-import { Worker } from 'node:worker_threads';
-import { SetupError } from '../config/faults.js';
-import { type Database, DatabaseError, inTransaction, type Sql } from './database.js';
-import type { Answer, Question } from './embedded-worker.js';
+import { setTimeout } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import { type Database, inTransaction, type Sql } from './database.js';
+import { shortage, StoreThread } from './embedded/thread.js';
+import { checkpointIfDue, vacuumIfDue } from './embedded/upkeep.js';
 import { type Answerer, lockFolder } from './lock.js';
 
-/** PGlite, on a thread of its own, because it blocks whichever thread it runs on. */
-export async function openEmbedded(dataDir: string, answerer?: Answerer): Promise<Database> {
+const UPKEEP_MS = 2000;
+const REOPEN_MS = 30_000;
+
+export async function openEmbedded(dataDir: string, answerer?: Answerer, log?: Logger): Promise<Database> {
   const unlock = await lockFolder(join(dataDir, 'lock'), answerer);
   const store = join(dataDir, 'store');
-  const worker = new Worker(new URL('embedded-worker.js', import.meta.url), { workerData: store, execArgv: [] });
-  try {
-    await once(worker, 'message');
-  } catch (error) {
+  let failure: string | undefined;
+  const fail = (cause: string): void => {
+    if (failure === undefined) log?.error({ cause, store }, 'the embedded store has failed');
+    failure = cause;
+  };
+  let thread = await StoreThread.start(store, fail).catch(async (error: unknown) => {
     await unlock();
-    throw new SetupError(`The embedded store in ${store} does not open: ${(error as Error).message}`);
-  }
-
-  let waiting: ((answer: Answer) => void) | undefined;
-  let stopped: Answer | undefined;
-  const stop = (message: string): void => waiting?.((stopped ??= { error: { message, code: undefined } }));
-  worker.on('message', (answer: Answer) => waiting?.(answer));
-  worker.on('error', (error) => stop(`the embedded store failed: ${error.message}`));
-  worker.on('exit', () => stop('the embedded store is closed'));
-
-  const ask = async (question: Question): Promise<unknown[]> => {
-    const answer =
-      stopped ??
-      (await new Promise<Answer>((resolve) => {
-        waiting = resolve;
-        worker.postMessage(question, []);
-      }));
-    if ('error' in answer) throw new DatabaseError(answer.error.message, answer.error.code);
-    return answer.rows;
-  };
-  const connection: Sql = {
-    query: <Row>(text: string, values: unknown[] = []) => ask({ kind: 'query', text, values }) as Promise<Row[]>,
-    async script(text) {
-      await ask({ kind: 'script', text });
-    },
-  };
+    throw error;
+  });
 
   const alone = oneAtATime();
+  const sql = queued(alone, () => thread);
+
+  let lastTry: { at: number; wasShort: boolean } | undefined;
+  async function recover(): Promise<void> {
+    const isShort = shortage(store) !== undefined;
+    if (thread.death !== undefined) {
+      // A start costs seconds of CPU, so after one that did not help, it waits for room or for its time.
+      if (lastTry && performance.now() < lastTry.at + REOPEN_MS && (isShort || !lastTry.wasShort)) return;
+      lastTry = { at: performance.now(), wasShort: isShort };
+      thread = await StoreThread.start(store, fail);
+    }
+    if (isShort) return;
+    failure = lastTry = undefined;
+    log?.info({ store }, 'the embedded store has recovered');
+  }
+
+  const closing = new AbortController();
+  const keepingUp = (async () => {
+    while (await setTimeout(UPKEEP_MS, true, { signal: closing.signal, ref: false }).catch(() => false)) {
+      try {
+        if (failure !== undefined) await recover();
+        if (failure !== undefined) continue;
+        await vacuumIfDue(sql);
+        await checkpointIfDue(sql);
+      } catch (error) {
+        log?.error({ cause: (error as Error).message, store }, "the embedded store's upkeep failed");
+      }
+    }
+  })();
+
   return {
-    query: (text, values) => alone(() => connection.query(text, values)),
-    script: (text) => alone(() => connection.script(text)),
+    ...sql,
     transaction: (work) =>
       alone(() => {
-        const next = oneAtATime();
-        const sql: Sql = {
-          query: (text, values) => next(() => connection.query(text, values)),
-          script: (text) => next(() => connection.script(text)),
-        };
-        return inTransaction(sql, work);
+        // If this thread dies, the rest of the transaction must fail, and not run unprotected on the next one.
+        const own = thread;
+        return inTransaction(
+          queued(oneAtATime(), () => own),
+          work,
+        );
       }),
-    close: () =>
-      alone(async () => {
-        await ask({ kind: 'close' });
-        await worker.terminate();
-        await unlock();
-      }),
+    failure: () => failure,
+    async close() {
+      closing.abort();
+      await keepingUp;
+      await alone(() => thread.close());
+      await unlock();
+    },
+  };
+}
+
+type Queue = <T>(work: () => Promise<T>) => Promise<T>;
+
+function queued(queue: Queue, connection: () => Sql): Sql {
+  return {
+    query: (text, values) => queue(() => connection().query(text, values)),
+    script: (text) => queue(() => connection().script(text)),
   };
 }
 
 /** There is one connection. A ledger call that slipped into someone's open transaction could be rolled back with it. */
-function oneAtATime(): <T>(work: () => Promise<T>) => Promise<T> {
+function oneAtATime(): Queue {
   let last: Promise<unknown> = Promise.resolve();
   return (work) => {
     const result = last.then(work);

@@ -7,7 +7,9 @@ declare
   unsent text[];
 begin
   -- No send waits for this commit, and a crash that loses it leaves the outcome unknown, which is true.
-  perform set_config('synchronous_commit', 'off', true);
+  if current_setting('countersign.flush_every_commit', true) is distinct from 'on' then
+    perform set_config('synchronous_commit', 'off', true);
+  end if;
   if endings @? '$[*] ? (@.outcome == "not_sent")' then
     perform lock_retries(array(
       select r.retry_key from jsonb_to_recordset(endings) as e (id text, outcome text),

@@ -1,0 +1,86 @@
+/** One run of the embedded store's thread, from its start until it is closed or dies. */
+import { statfsSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { Worker } from 'node:worker_threads';
+import { SetupError } from '../../config/faults.js';
+import { DatabaseError, type Sql } from '../database.js';
+import type { Answer, Question } from './worker.js';
+
+/** A new segment of the log takes 16 MiB at once. */
+const ROOM_MIB = 20;
+
+/** Says so if the disk that holds `store` is too full to work on. */
+export function shortage(store: string): string | undefined {
+  const { bavail, bsize } = statfsSync(dirname(store));
+  const free = Math.floor((bavail * bsize) / 2 ** 20);
+  return free < ROOM_MIB ? `the disk is full: ${free} MiB is free, and the store needs ${ROOM_MIB}` : undefined;
+}
+
+export class StoreThread implements Sql {
+  /** Why it answers no more. */
+  death: string | undefined;
+  readonly #worker: Worker;
+  #waiting: ((answer: Answer) => void) | undefined;
+
+  /** `onFailure` hears of its death, and of a statement that the disk failed. */
+  private constructor(
+    store: string,
+    private readonly onFailure: (cause: string) => void,
+  ) {
+    this.#worker = new Worker(new URL('worker.js', import.meta.url), { workerData: store, execArgv: [] });
+    const hear = (answer: Answer): void => {
+      if ('died' in answer) this.death ??= answer.died;
+      this.#waiting?.(answer);
+    };
+    this.#worker.on('message', hear);
+    this.#worker.on('error', (error) =>
+      hear({ died: error.message ?? 'a file could not be written', isDamaged: false }),
+    );
+    this.#worker.on('exit', () => hear({ died: 'it is closed', isDamaged: false }));
+  }
+
+  static async start(store: string, onFailure: (cause: string) => void): Promise<StoreThread> {
+    const thread = new StoreThread(store, onFailure);
+    const answer = await thread.#next();
+    if (!('died' in answer)) return thread;
+    await thread.#worker.terminate();
+    throw new SetupError(
+      answer.isDamaged
+        ? `The embedded store in ${store} is damaged: ${answer.died}. Nothing was changed. ` +
+            'Restore a backup, or move that folder away to start with an empty record.'
+        : `The embedded store in ${store} does not open: ${[answer.died, shortage(store) ?? []].flat().join('; ')}.`,
+    );
+  }
+
+  query<Row>(text: string, values: unknown[] = []): Promise<Row[]> {
+    return this.#ask({ kind: 'query', text, values }) as Promise<Row[]>;
+  }
+
+  async script(text: string): Promise<void> {
+    await this.#ask({ kind: 'script', text });
+  }
+
+  /** A last checkpoint that fails loses nothing: the next start replays the log. */
+  async close(): Promise<void> {
+    await this.#ask({ kind: 'close' }).catch(() => undefined);
+    await this.#worker.terminate();
+  }
+
+  #next(): Promise<Answer> {
+    return new Promise((resolve) => (this.#waiting = resolve));
+  }
+
+  async #ask(question: Question): Promise<unknown[]> {
+    if (this.death === undefined) {
+      this.#worker.postMessage(question, []);
+      const answer = await this.#next();
+      if ('rows' in answer) return answer.rows;
+      if ('error' in answer) {
+        if (answer.error.code === '53100') this.onFailure(answer.error.message);
+        throw new DatabaseError(answer.error.message, answer.error.code);
+      }
+      this.onFailure(answer.died);
+    }
+    throw new DatabaseError(`the embedded store has stopped: ${this.death}`, undefined);
+  }
+}

@@ -1,8 +1,9 @@
-import { equip } from '../config/credentials.js';
+import { equip } from '../config/equip.js';
 import { findConfiguration, loadConfiguration } from '../config/load.js';
 import { type Gate, gatesOf, operationOf } from '../engine/gate.js';
 import { isAutomatable } from '../engine/policies/policy.js';
 import { tighter } from '../engine/risk.js';
+import { defaultsInForce } from './check-defaults.js';
 
 export function check(given: string | undefined): void {
   const { file, settings, skills, bundles } = loadConfiguration(findConfiguration(given));
@@ -14,10 +15,10 @@ export function check(given: string | undefined): void {
     if (bundle) console.log(`  spend rules: ${bundle.rules.length}, version ${bundle.version}`);
 
     for (const [id, agent] of Object.entries(declared.agents)) {
-      const { skills: carried, hosts, credentials } = equip(agent, settings.credentials, skills);
+      const { skills: carried, hosts, credentials } = equip({ settings: agent }, settings.credentials, skills);
       const asks = agent.approve_new_hosts ?? declared.approve_new_hosts ?? settings.approve_new_hosts;
       const gates = carried.flatMap(gatesOf);
-      const closed = carried.filter(({ unlisted }) => unlisted);
+      const closed = carried.filter(({ unlisted }) => unlisted !== 'allow');
       for (const skill of carried) idle.delete(skill.id);
       console.log(`  agent ${id}`);
       console.log(`    hosts: ${hosts.join(', ') || 'none'}`);
@@ -33,6 +34,8 @@ export function check(given: string | undefined): void {
     }
   }
   if (idle.size > 0) console.log(`skills that no agent here has: ${[...idle].join(', ')}`);
+  const defaults = defaultsInForce(settings, skills);
+  if (defaults.length > 0) console.log(['defaults that make a request ask a person:', ...defaults].join('\n  '));
   console.log(`${file} and its skills are valid.`);
 }
 

@@ -81,6 +81,7 @@ export async function startService({ role, file, environment, log, metricsListen
   const metricsUrl = await listen(monitor, 'metrics', metricsListen ?? settings.metrics.listen);
 
   const trustDir = settings.trust_dir ?? settings.data_dir;
+  let proxy: Proxy | undefined;
   let proxyUrl: URL | undefined;
   let control: Control | undefined;
   let controlUrl: URL | undefined;
@@ -102,6 +103,7 @@ export async function startService({ role, file, environment, log, metricsListen
       proxyKeys: [proxyKey, environment.previousProxyKey].filter((key) => key !== undefined),
       secrets: environment,
       publicUrl,
+      changed: () => proxy?.expireTurns(),
       ownProxy: async () =>
         proxyUrl && {
           port: Number(proxyUrl.port || 80),
@@ -116,7 +118,6 @@ export async function startService({ role, file, environment, log, metricsListen
       log.warn('COUNTERSIGN_PROXY_KEY is unset, so no proxy can connect unless it is a sidecar');
   }
 
-  let proxy: Proxy | undefined;
   let ledger: Database | undefined;
   if (role !== 'control') {
     const { databaseUrl } = environment;

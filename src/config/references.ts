@@ -1,12 +1,12 @@
 /** What the configuration names must exist, and must be claimed once. */
 import { gatesOf, type Skill } from '../engine/gate.js';
-import { overlaps, splitPattern } from '../engine/hosts.js';
+import { isAnyHost, overlaps, splitPattern } from '../engine/hosts.js';
 import { HEADER_FIELD } from '../engine/request/fields.js';
-import { equip, variableOf } from './credentials.js';
+import { variableOf } from './credentials.js';
+import { equip, type Equipment } from './equip.js';
 import type { Settings } from './schema.js';
 
 type Misreference = [path: (string | number)[], cause: string];
-type Equipped = ReturnType<typeof equip>;
 
 export function* referenceFaults(settings: Settings, skills: Skill[], skillsDir: string): Generator<Misreference> {
   const known = skills.map(({ id }) => id);
@@ -19,7 +19,7 @@ export function* referenceFaults(settings: Settings, skills: Skill[], skillsDir:
     const twin = declared.find((other) => variableOf(other) === variableOf(id));
     const path = ['credentials', id];
     if (!skill) yield [[...path, 'skill'], noSkill(credential.skill)];
-    if (skill?.hosts.some((host) => /^\*(:|$)/.test(host))) {
+    if (skill?.hosts.some(isAnyHost)) {
       yield [[...path, 'skill'], `"${skill.id}" has the host "*", so this secret would go to anyone`];
     }
     if (twin !== id) yield [path, `"${id}" and "${twin}" would both be read from ${variableOf(id)}`];
@@ -41,7 +41,7 @@ export function* referenceFaults(settings: Settings, skills: Skill[], skillsDir:
         const cause = `there is no credential "${credential}" (credentials has: ${declared.join(', ') || 'none'})`;
         if (!declared.includes(credential)) yield [[...path, 'credentials', index], cause];
       }
-      const equipped = equip(agent, settings.credentials, skills);
+      const equipped = equip({ settings: agent }, settings.credentials, skills);
       for (const [index, host] of (agent.tunnel_hosts ?? []).entries()) {
         for (const cause of tunnelFaults(host, equipped)) yield [[...path, 'tunnel_hosts', index], cause];
       }
@@ -54,21 +54,22 @@ function sharedHost(some: string[], others: string[]): string | undefined {
   return some.find((one) => others.some((other) => overlaps(splitPattern(one), splitPattern(other))));
 }
 
-function* tunnelFaults(host: string, { credentials, skills }: Equipped): Generator<string> {
+function tunnelFaults(host: string, { credentials, skills }: Equipment): string[] {
   const claims = [
-    ...skills
-      .filter((skill) => gatesOf(skill).length > 0 || skill.unlisted)
-      .map(({ id, hosts }) => ({ hosts, claim: `the skill "${id}" has gates for` })),
     ...credentials.map(({ name, hosts }) => ({ hosts, claim: `the credential "${name}" goes to` })),
+    ...skills
+      .filter((skill) => gatesOf(skill).length > 0 || skill.unlisted !== 'allow')
+      .map(({ id, hosts }) => ({ hosts, claim: `the skill "${id}" has gates for` })),
   ];
   for (const { hosts, claim } of claims) {
     const shared = hosts.find((each) => overlaps(splitPattern(host), splitPattern(each)));
-    if (shared) yield `${host} cannot be a tunnel host: ${claim} ${shared}, so it must be decrypted`;
+    if (shared) return [`${host} cannot be a tunnel host: ${claim} ${shared}, so it must be decrypted`];
   }
+  return [];
 }
 
 /** A header holds one value: one secret, and none that a gate believes it has tested. */
-function* clashes({ credentials, skills }: Equipped): Generator<string> {
+function* clashes({ credentials, skills }: Equipment): Generator<string> {
   for (const [index, { name, header, hosts }] of credentials.entries()) {
     const shares = (other: { hosts: string[] }): boolean => sharedHost(hosts, other.hosts) !== undefined;
     const isSame = (other: string): boolean => other.toLowerCase() === header.toLowerCase();

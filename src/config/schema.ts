@@ -98,6 +98,8 @@ const limitsSchema = strict({
   gated_body: bytes.refine((size) => size <= 64 * MIB, 'must be at most 64MiB').default(10 * MIB),
   // A body is copied many times on its way to the record. This much keeps a proxy inside a sidecar's 512Mi.
   gated_bodies_total: bytes.default(20 * MIB),
+  connections: z.int().min(1).default(10_000),
+  connections_per_agent: z.int().min(1).optional(),
   open_approvals_per_agent: z.int().min(1).default(100),
   held_requests: z.int().min(0).default(1000),
   held_requests_per_agent: z.int().min(0).default(100),

@@ -20,6 +20,8 @@ export interface Context {
   tokenReview?: TokenReview | undefined;
   /** Where people reach control, with no trailing slash. */
   publicUrl: () => string;
+  /** Tells the proxy in this process, if there is one, that what it has cached may no longer hold. */
+  changed: () => void;
   /** The proxy in this process, if there is one. */
   ownProxy: () => Promise<{ port: number; ca_bundle: string } | undefined>;
 }

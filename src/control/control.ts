@@ -37,6 +37,7 @@ export interface ControlOptions {
   secrets: ConnectionSecrets & { ruleDraftsKey: string | undefined };
   publicUrl: () => string;
   ownProxy: Context['ownProxy'];
+  changed: Context['changed'];
   log: Logger;
   registry: Registry;
 }
@@ -63,6 +64,7 @@ export async function createControl({
   secrets,
   publicUrl,
   ownProxy,
+  changed,
   log,
   registry,
 }: ControlOptions): Promise<Control> {
@@ -70,6 +72,7 @@ export async function createControl({
     database,
     publicUrl,
     ownProxy,
+    changed,
     tokens: await loadTokens(database),
     manifests: new Manifests(database),
     metrics: controlMetrics(registry, database),

@@ -1,5 +1,5 @@
 import type { Credential } from './credentials.js';
-import { gatesOf, type Skill } from './gate.js';
+import { gatesOf, type Skill, unlistedOf } from './gate.js';
 import type { Manifest } from './manifest.js';
 import { type BandSetting, effectiveBands } from './policies/bands.js';
 import { appliesTo, type Policy } from './policies/policy.js';
@@ -7,9 +7,14 @@ import { resolveCoverage } from './policies/resolve.js';
 import type { Ceiling } from './risk.js';
 import type { Bundle } from './rules/bundle.js';
 
+export interface CarriedSkill extends Skill {
+  /** Set if the agent was not given the skill, but can reach its hosts. It has a skill of its own for `except`. */
+  follows_host?: { except: string[] } | undefined;
+}
+
 export interface Agent {
   id: string;
-  skills: Skill[];
+  skills: CarriedSkill[];
   /** Its own, and those of the skills that it binds. */
   hosts: string[];
   tunnel_hosts?: string[] | undefined;
@@ -44,7 +49,8 @@ export function resolveManifest(agent: Agent, delegation: Delegation): Manifest 
       hosts: skill.hosts,
       allow: skill.allow,
       refusal: skill.refusal,
-      unlisted: skill.unlisted,
+      follows_host: skill.follows_host,
+      unlisted: unlistedOf(skill) === 'allow' ? undefined : unlistedOf(skill),
       safe_methods: skill.safe_methods,
       free: skill.free,
       gates: gatesOf(skill).map((gate) => {

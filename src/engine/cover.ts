@@ -1,6 +1,16 @@
 import { type Endpoint, endpointsOf } from './endpoints.js';
-import { type Gate, hostGate, SAFE_METHODS, type Unlisted, unlistedGate, type When } from './gate.js';
-import { allows, guards, type HostPattern, hostOf, isWebPort, type Origin, splitPattern } from './hosts.js';
+import { type Gate, type HostAct, hostGate, SAFE_METHODS, type Unlisted, unlistedGate, type When } from './gate.js';
+import {
+  allows,
+  allowsOnlyReading,
+  guards,
+  type HostPattern,
+  hostOf,
+  isWebPort,
+  isWildcard,
+  type Origin,
+  splitPattern,
+} from './hosts.js';
 import type { CommittedGate, Manifest, ManifestSkill } from './manifest.js';
 import { readingsOf } from './paths/readings.js';
 import { buildRoutes, findRoutes, type Routes } from './paths/routes.js';
@@ -9,11 +19,12 @@ import { ambiguous, Refusal } from './refusal.js';
 import { bytesBeforePack } from './request/git-push.js';
 import { onlyQueries } from './request/graphql.js';
 import type { RequestHead } from './request/head.js';
-import { couldOverrideInBody, rejectOverridesInHead } from './request/overrides.js';
+import { couldOverrideInBody, overrideInHead, rejectOverridesInHead } from './request/overrides.js';
 
 /** The gates that a request's head brings it to. */
 export interface Cover {
-  host: CommittedGate | undefined;
+  /** The gates on the host itself, whatever the request says. */
+  host: CommittedGate[];
   /** The skills that have gates on its method and path. */
   skills: SkillCover[];
   /** For a write that some closed skill has no gate for. */
@@ -32,6 +43,7 @@ export interface SkillCover {
 
 interface GatedSkill {
   hosts: HostPattern[];
+  except: HostPattern[];
   routes: Routes<Endpoint>;
   allow: Routes<{ template: Template; when?: When }>;
   safeMethods: readonly string[];
@@ -41,26 +53,39 @@ interface GatedSkill {
 
 interface Index {
   allowed: HostPattern[];
+  /** The hosts that the agent's own skills name exactly. */
   named: HostPattern[];
+  /** Those of `allowed` that let a write out unasked. */
+  writable: HostPattern[];
   gatedSkills: GatedSkill[];
 }
 
 const indexes = new WeakMap<Manifest, Index>();
 
 function indexOf(manifest: Manifest): Index {
-  const index = indexes.get(manifest) ?? {
-    allowed: manifest.hosts.map(splitPattern),
-    named: manifest.skills.flatMap(({ hosts }) => hosts.filter((host) => !host.startsWith('*')).map(splitPattern)),
-    gatedSkills: manifest.skills.filter(({ gates, unlisted }) => gates.length > 0 || unlisted).map(indexSkill),
-  };
+  const index = indexes.get(manifest) ?? buildIndex(manifest);
   indexes.set(manifest, index);
   return index;
+}
+
+function buildIndex({ hosts, skills }: Manifest): Index {
+  const allowed = hosts.map(splitPattern);
+  const own = skills.filter(({ follows_host }) => !follows_host).flatMap((skill) => skill.hosts);
+  const gatedSkills = skills.filter(({ gates, unlisted }) => gates.length > 0 || unlisted).map(indexSkill);
+  const gated = gatedSkills.flatMap((skill) => skill.hosts);
+  return {
+    allowed,
+    named: own.filter((host) => !isWildcard(host)).map(splitPattern),
+    writable: allowed.filter((pattern) => !allowsOnlyReading(pattern, gated)),
+    gatedSkills,
+  };
 }
 
 function indexSkill(skill: ManifestSkill): GatedSkill {
   const allow = skill.allow.map((each) => (typeof each === 'string' ? { matches: each } : each));
   return {
     hosts: skill.hosts.map(splitPattern),
+    except: (skill.follows_host?.except ?? []).map(splitPattern),
     routes: buildRoutes(endpointsOf(skill.gates)),
     allow: buildRoutes(allow.map((each) => ({ ...each, template: parseTemplate(each.matches) }))),
     safeMethods: skill.safe_methods ?? SAFE_METHODS,
@@ -80,20 +105,45 @@ export function requireAllowedHost(manifest: Manifest, origin: Origin): void {
   throw new Refusal('host_not_allowed', `Not sent: ${what}. ${advice}.`);
 }
 
+/** Whether reaching this host takes a person's yes. */
+export function isNewHost(manifest: Manifest, origin: Origin): boolean {
+  return manifest.approve_new_hosts && !indexOf(manifest).named.some((pattern) => allows(pattern, origin));
+}
+
 /** Finds every gate that could cover a request, and rejects the request unless it has the exact form of each. */
 export function findCover(manifest: Manifest, head: RequestHead): Cover {
   const index = indexOf(manifest);
-  const isNew = manifest.approve_new_hosts && !index.named.some((pattern) => allows(pattern, head.origin));
-  const host = isNew ? committedHostGate(head.origin) : undefined;
-  const cover: Cover = { host, skills: [], unlisted: undefined, overridable: false };
+  const isHere = (pattern: HostPattern): boolean => guards(pattern, head.origin);
+  const skills = index.gatedSkills.filter(({ hosts, except }) => hosts.some(isHere) && !except.some(isHere));
+  const cover: Cover = { host: [], skills: [], unlisted: undefined, overridable: false };
 
-  const skills = index.gatedSkills.filter(({ hosts }) => hosts.some((pattern) => guards(pattern, head.origin)));
-  if (skills.length === 0) return cover;
+  if (skills.length > 0) {
+    rejectOverridesInHead(head);
+    const readings = readingsOf(head.path);
+    for (const skill of skills) addSkill(cover, skill, head, readings);
+  }
 
-  rejectOverridesInHead(head);
-  const readings = readingsOf(head.path);
-  for (const skill of skills) addSkill(cover, skill, head, readings);
+  if (isNewHost(manifest, head.origin)) cover.host.push(committedHostGate('reach', head.origin));
+  const decidesWrites = ({ hosts, unlisted }: GatedSkill): boolean =>
+    unlisted !== 'allow' || hosts.some((pattern) => pattern.name !== '*' && isHere(pattern));
+  const isWritable = index.writable.some((pattern) => allows(pattern, head.origin)) || skills.some(decidesWrites);
+  if (!isWritable && mayWrite(head)) cover.host.push(committedHostGate('write', head.origin));
   return cover;
+}
+
+/** Every gate that some request to this origin could meet. */
+export function gatesAt({ skills }: Manifest, origin: Origin): CommittedGate[] {
+  const here = skills.filter(({ hosts }) => hosts.some((host) => guards(splitPattern(host), origin)));
+  return [
+    ...here.flatMap((skill) => [...skill.gates, neverAutomatic(unlistedGate(skill))]),
+    committedHostGate('reach', origin),
+    committedHostGate('write', origin),
+  ];
+}
+
+/** A tunnel and a WebSocket can carry anything, and an override can make a GET into any other method. */
+function mayWrite(head: RequestHead): boolean {
+  return !SAFE_METHODS.some((method) => method === head.method) || head.websocket || overrideInHead(head) !== undefined;
 }
 
 function addSkill(cover: Cover, skill: GatedSkill, head: RequestHead, readings: string[][]): void {
@@ -163,8 +213,8 @@ function exactPath({ matches, template }: Endpoint, head: RequestHead): ExactPat
   return path;
 }
 
-function committedHostGate({ hostname, port }: Origin): CommittedGate {
-  return neverAutomatic(hostGate(isWebPort(port) ? hostname : `${hostname}:${port}`));
+function committedHostGate(act: HostAct, { hostname, port }: Origin): CommittedGate {
+  return neverAutomatic(hostGate(act, isWebPort(port) ? hostname : `${hostname}:${port}`));
 }
 
 function neverAutomatic(gate: Gate): CommittedGate {

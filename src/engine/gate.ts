@@ -74,8 +74,8 @@ export interface Skill {
   /** The WebSocket handshakes that may pass on a host with gates, and the writes that a closed skill lets by. */
   allow: Allowed[];
   refusal?: RefusalDialect | undefined;
-  /** Absent unless the skill is closed. */
-  unlisted?: Exclude<Unlisted, 'allow'> | undefined;
+  /** As its author wrote it. `unlistedOf` gives the default. */
+  unlisted?: Unlisted | undefined;
   /** The methods that a closed skill takes for reads. Absent for all of SAFE_METHODS. */
   safe_methods?: string[] | undefined;
   /** Already among each gate's own. An unlisted write needs it too. */
@@ -99,8 +99,11 @@ const ANYTHING: Omit<Declaration, 'requires' | 'free'> = {
   auto: 'never',
 };
 
-export function hostGate(host: string): Gate {
-  return { ...ANYTHING, key: digestOf(['reach', host]), skill_id: null, requires: 'reach', free: [] };
+/** What a host gate asks for: to reach a new host, or to write to one that only a wildcard allows. */
+export type HostAct = 'reach' | 'write';
+
+export function hostGate(requires: HostAct, host: string): Gate {
+  return { ...ANYTHING, key: digestOf([requires, host]), skill_id: null, requires, free: [] };
 }
 
 export function unlistedGate({ id, free = [] }: Pick<Skill, 'id' | 'free'>): Gate {
@@ -113,6 +116,11 @@ export function operationOf({ matches, when }: Pick<Gate, 'matches' | 'when'>): 
   return values.length > 0 ? `${matches} when ${values.join(' and ')}` : matches;
 }
 
-export function gatesOf(skill: Skill): Gate[] {
+/** What happens to a write that the skill does not list. A skill with a gate or a credential is closed by default. */
+export function unlistedOf(skill: Pick<Skill, 'unlisted' | 'operations'>, hasCredential = false): Unlisted {
+  return skill.unlisted ?? (hasCredential || gatesOf(skill).length > 0 ? 'ask' : 'allow');
+}
+
+export function gatesOf(skill: Pick<Skill, 'operations'>): Gate[] {
   return skill.operations.flatMap(({ gate }) => gate ?? []);
 }

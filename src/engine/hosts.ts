@@ -59,6 +59,16 @@ export function splitPattern(pattern: string): HostPattern {
   return port ? { name: pattern.slice(0, port.index), port: Number(port[1]) } : { name: pattern, port: undefined };
 }
 
+/** `*` or `*.suffix`, with or without a port. */
+export function isWildcard(pattern: string): boolean {
+  return pattern.startsWith('*');
+}
+
+/** `*`, with or without a port. */
+export function isAnyHost(pattern: string): boolean {
+  return splitPattern(pattern).name === '*';
+}
+
 function names({ name }: HostPattern, hostname: string): boolean {
   return name === hostname || name === '*' || (name.startsWith('*.') && hostname.endsWith(name.slice(1)));
 }
@@ -91,4 +101,13 @@ export function intersectPatterns(first: string[], second: string[]): string[] {
     return ports.every((each) => list.some((wider) => allows(splitPattern(wider), { hostname: name, port: each })));
   };
   return [...new Set([...first.filter(within(second)), ...second.filter(within(first))])].toSorted();
+}
+
+/**
+ * Whether a write that only this pattern allows must ask a person. That is so for `*`. It is also so for
+ * `*.example.com` beside gates on `api.example.com`, since that API may answer to other names in its domain.
+ */
+export function allowsOnlyReading(pattern: HostPattern, gatedHosts: HostPattern[]): boolean {
+  if (pattern.name === '*') return true;
+  return isWildcard(pattern.name) && gatedHosts.some((each) => each.name !== '*' && overlaps(pattern, each));
 }

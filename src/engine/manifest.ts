@@ -1,6 +1,7 @@
+import type { CarriedSkill } from './agent.js';
 import type { Credential } from './credentials.js';
 import { digest, digestOf } from './digest.js';
-import type { Gate, Skill } from './gate.js';
+import type { Gate, Unlisted } from './gate.js';
 import { intersectPatterns } from './hosts.js';
 import type { Coverage } from './policies/commitment.js';
 import type { Bands } from './risk.js';
@@ -14,9 +15,11 @@ export interface CommittedGate {
 }
 
 export interface ManifestSkill extends Pick<
-  Skill,
-  'id' | 'hosts' | 'allow' | 'refusal' | 'unlisted' | 'safe_methods' | 'free'
+  CarriedSkill,
+  'id' | 'hosts' | 'follows_host' | 'allow' | 'refusal' | 'safe_methods' | 'free'
 > {
+  /** Absent unless the skill is closed. */
+  unlisted?: Unlisted | undefined;
   gates: CommittedGate[];
 }
 

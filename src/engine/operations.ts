@@ -10,6 +10,7 @@ import { outlineOf } from './request/form-fields.js';
 import { type BodyFormat, chooseFormat } from './request/formats.js';
 import type { RequestHead } from './request/head.js';
 import { headerValues } from './request/header-fields.js';
+import { opaqueBody } from './request/opaque.js';
 import { rejectOverrideAmong } from './request/overrides.js';
 import { choose, firstDifference, type Selector, selectorsOf } from './request/when.js';
 
@@ -19,8 +20,8 @@ export interface ReadRequest {
   query: BodyOperation;
   /** By format. Empty if it has no body. */
   bodies: Map<BodyFormat, ParsedBody>;
-  /** The body, for a gate that cannot read it. */
-  opaque(): Value[];
+  /** The bytes and the label that go upstream, for a gate that cannot read them. */
+  outgoing: [bytes: Buffer, label: string];
 }
 
 /** One operation at one gate. */
@@ -107,7 +108,7 @@ function arrivalsAt(endpoint: Endpoint, path: ExactPath, { head, query, bodies }
 function valuesAtGate(gate: FieldNames, { endpoint, path, operation }: Arrival, request: ReadRequest): Value[] {
   rejectShadows(gate, endpoint, path, operation, request.query);
   return [
-    ...(endpoint.formats.includes('opaque') ? request.opaque() : operation.valuesFor(gate)),
+    ...(endpoint.formats.includes('opaque') ? opaqueBody(...request.outgoing) : operation.valuesFor(gate)),
     ...declaredQuery(request.query, gate, endpoint),
     ...headerValues(request.head.headers, gate),
   ];

@@ -1,8 +1,6 @@
 /** What a proxy and control say to each other. Both sides are built from these definitions. */
 import { z } from 'zod';
 import { ASK_REASONS, LEDGER_REASONS } from './refusal.js';
-import { isAlwaysFree } from './request/free-headers.js';
-import { endToEnd, type RequestHead } from './request/head.js';
 
 export const PROXY_ROUTES = {
   tradeIn: '/proxy/v1/trade-in',
@@ -41,28 +39,33 @@ export const tradeInAnswer = z.object({
 });
 export type TradeIn = z.infer<typeof tradeInAnswer>;
 
-/** The request itself goes to control, which derives the gates, the risk and the trial mark for itself. */
+const fields = z.array(z.tuple([z.string(), z.string()]));
+
+/**
+ * Control gets a request's values as the proxy read them, and derives the risk, the cause and the trial mark from its
+ * own copy of each gate. It gets no body and no header, so nothing that is free reaches it.
+ */
 export const raiseRequest = z.object({
   token: z.string(),
   head: z.object({
     method: z.string(),
     origin: z.object({ scheme: z.enum(['http', 'https']), hostname: z.string(), port: z.int() }),
     path: z.string(),
-    query: z.string(),
-    headers: z.array(z.tuple([z.string(), z.string()])),
-    websocket: z.boolean(),
   }),
-  body_base64: z.string().optional(),
-  /** Each call that the ledger found no yes for, with what it had against the policy, if one was tried. */
-  unsatisfied: z.array(z.object({ key: z.string(), reason: z.enum(LEDGER_REASONS).nullable() })),
+  calls: z.array(
+    z.object({
+      gate_key: z.string(),
+      key: z.string(),
+      unit_key: z.string().optional(),
+      bound: fields,
+      shown_bound: fields,
+      undeclared: fields,
+      /** Set if the ledger found no yes for it. `reason` is what it had against the policy, if one was tried. */
+      unsatisfied: z.object({ reason: z.enum(LEDGER_REASONS).nullable() }).optional(),
+    }),
+  ),
 });
 export type RaiseRequest = z.infer<typeof raiseRequest>;
-
-/** Control gets only the headers that a gate could read: the agent's authorisation has no business there. */
-export function headToRaise(head: RequestHead): RaiseRequest['head'] {
-  const isRead = (name: string): boolean => name === 'content-type' || !isAlwaysFree(name);
-  return { ...head, headers: endToEnd(head.headers).filter(([name]) => isRead(name.toLowerCase())) };
-}
 
 export const raiseAnswer = z.object({
   /** The first approval's, so that the agent and the approver are told the same cause. */

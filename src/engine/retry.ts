@@ -1,6 +1,6 @@
-import type { Call } from './call.js';
-import { digest, digestOf } from './digest.js';
-import { HEADER_FIELD } from './request/fields.js';
+import { digestOf } from './digest.js';
+import type { Gate } from './gate.js';
+import { type Fields, HEADER_FIELD } from './request/fields.js';
 import { changesWithEachTry } from './request/free-headers.js';
 import { endToEnd, type RequestHead, valuesOf } from './request/head.js';
 
@@ -11,7 +11,7 @@ const PLAIN_KEY = /^[!-~]{1,255}$/;
  * What a retry of this request would share with it, for a gate that declares `idempotency`. Upstream may scope a key
  * by account, or by the whole body, so authorisation and the body's free values count here too.
  */
-export function retryKeyOf({ gate, bound }: Call, head: RequestHead, body: Buffer | undefined): string | undefined {
+export function retryKeyOf(gate: Gate, bound: Fields, head: RequestHead, bodyDigest: string): string | undefined {
   const { idempotency } = gate;
   if (idempotency === undefined) return undefined;
 
@@ -26,5 +26,5 @@ export function retryKeyOf({ gate, bound }: Call, head: RequestHead, body: Buffe
     .map(([name, value]) => [name.toLowerCase(), value] as const)
     .filter(([name]) => !changesWithEachTry(name) && !free.has(HEADER_FIELD + name))
     .toSorted(([a], [b]) => a.localeCompare(b));
-  return digestOf([gate.key, key, head.method, head.origin, head.path, head.query, lasting, digest(body ?? '')]);
+  return digestOf([gate.key, key, head.method, head.origin, head.path, head.query, lasting, bodyDigest]);
 }

@@ -13,8 +13,10 @@ export function tunnelHead(origin: Origin): RequestHead {
 /** `check` refuses a tunnel host whose requests must be read. Should a manifest hold one anyway, reading wins. */
 export function isTunnelled({ tunnel_hosts, skills, credentials = [] }: Manifest, origin: Origin): boolean {
   if (origin.scheme !== 'https' || !tunnel_hosts?.some((host) => allows(splitPattern(host), origin))) return false;
-  const read = [...skills.filter(({ gates, unlisted }) => gates.length > 0 || unlisted), ...credentials];
-  return !read.some(({ hosts }) => hosts.some((host) => guards(splitPattern(host), origin)));
+  const isHere = (host: string): boolean => guards(splitPattern(host), origin);
+  const gated = skills.filter(({ gates, unlisted }) => gates.length > 0 || unlisted);
+  const read = [...gated.filter(({ follows_host }) => !follows_host?.except.some(isHere)), ...credentials];
+  return !read.some(({ hosts }) => hosts.some(isHere));
 }
 
 /** A request needs an allowed host. A tunnel also needs that host to be a tunnel host still. */

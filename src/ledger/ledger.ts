@@ -9,6 +9,7 @@ import type { TurnClaims } from '../engine/protocol.js';
 import type { LedgerReason } from '../engine/refusal.js';
 import { toJsonObject } from '../engine/request/fields.js';
 import type { RequestHead } from '../engine/request/head.js';
+import { withoutKnownShapes } from '../engine/request/secrets.js';
 import type { Screening } from '../engine/rules/before-send.js';
 import type { Joined } from '../engine/rules/kind.js';
 import { grantKeysOf } from './grants.js';
@@ -18,7 +19,6 @@ export interface Decided {
   call: Call;
   screening: Screening | undefined;
   verdict: Verdict;
-  retryKey: string | undefined;
 }
 
 /** What the ledger found for one call. A `reason` is what it had against the policy, where one was tried. */
@@ -62,17 +62,17 @@ function requestOf({ id, turn, head, calls }: Entry): unknown {
     proof: turn.proof,
     method: head.method,
     host: hostOf(head.origin),
-    path: head.path,
+    path: withoutKnownShapes(head.path),
     ...(payments.length > 0 && { payments }),
-    calls: calls.map(({ call, screening, verdict, retryKey, recordId }, place) => ({
+    calls: calls.map(({ call, screening, verdict, recordId }, place) => ({
       record_id: recordId,
       gate_key: call.gate.key,
       ...grantKeysOf(call, screening),
       // Each operation of a batch is a retry of its own original.
-      retry_key: retryKey && `${retryKey}.${place}`,
+      retry_key: call.retryKey && `${call.retryKey}.${place}`,
       rules: screening && rulesOf(screening),
       requires: call.gate.requires,
-      bound: toJsonObject(call.bound),
+      bound: toJsonObject(call.shownBound),
       ...(call.amount !== undefined && {
         amount: String(call.amount),
         currency: call.gate.amount?.currency,

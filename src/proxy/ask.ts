@@ -1,6 +1,6 @@
 /** Step 8 of a request's way: asking a person, and waiting for the answer where the agent wants to. */
 import { callKeysOf } from '../engine/cancellation.js';
-import { headToRaise, isAnswered } from '../engine/protocol.js';
+import { isAnswered } from '../engine/protocol.js';
 import type { Refusal } from '../engine/refusal.js';
 import { valuesOf } from '../engine/request/head.js';
 import type { Exchange } from './exchange.js';
@@ -26,39 +26,46 @@ export async function askPerson(parts: Parts, asking: Asking, turn: Turn, unsati
   const asked = waitOf(valuesOf(head.headers, 'countersign-wait'), 'Countersign-Wait');
   const until = exchange.startedAt + 1000 * (asked ?? turn.manifest.wait_for_approval ?? 0);
 
-  const refusal = await raise(parts, exchange, turn, unsatisfied);
+  const refusal = await raise(parts, turn, unsatisfied);
   const ids = refusal.details.approvals?.map(({ id }) => id) ?? [];
   story.decidedInMs ??= performance.now() - exchange.startedAt;
   const mayWait = performance.now() < until && !ids.every((id) => answered.includes(id));
 
   // Behind a body that nobody reads, a client's leaving goes unnoticed. One too large to keep cannot wait.
-  const body = mayWait ? await parts.bodies.hold(exchange).catch(() => undefined) : exchange.takeArrivedBody();
+  const body = mayWait
+    ? await parts.bodies.hold(exchange, turn.agent).catch(() => undefined)
+    : exchange.takeArrivedBody();
   // A host gate stops a call's cancellation as it stopped the call, and has read neither.
   if (body) await parts.holds.noticeCancellation(turn, head, body);
   if (!mayWait || !body) throw refusal;
 
   story.wasHeld = true;
-  const wait = { exchange, credential, turn, ids, until, bytes: body.length, callKeys: callKeysOf(head, body) };
+  const callKeys = callKeysOf(head, await parts.readers.rpcCalls(turn.agent, body));
+  const wait = { exchange, credential, turn, ids, until, bytes: body.length, callKeys };
   if (!isAnswered(await parts.holds.wait(wait))) throw refusal;
   answered.push(...ids);
 }
 
-async function raise(parts: Parts, exchange: Exchange, turn: Turn, { entry, findings }: Unsatisfied): Promise<Refusal> {
+async function raise(parts: Parts, turn: Turn, { entry, findings }: Unsatisfied): Promise<Refusal> {
   if (!findings) throw turnEnded();
   const { head } = entry;
-  const unsatisfied = entry.calls.flatMap(({ call }, index) => {
+  const calls = entry.calls.map(({ call }, index) => {
     const finding = findings[index];
-    return finding?.kind === 'unsatisfied' ? [{ call, reason: finding.reason }] : [];
+    return { call, unsatisfied: finding?.kind === 'unsatisfied' ? { reason: finding.reason } : undefined };
   });
   const raised = await parts.control.raise({
     token: turn.tradeIn.token,
-    head: headToRaise(head),
-    body_base64: (await parts.bodies.of(exchange))?.toString('base64'),
-    unsatisfied: unsatisfied.map(({ call, reason }) => ({ key: call.key, reason })),
+    head: { method: head.method, origin: head.origin, path: head.path },
+    calls: calls.map(({ call, unsatisfied }) => ({
+      gate_key: call.gate.key,
+      key: call.key,
+      unit_key: call.unitKey,
+      bound: [...call.bound],
+      shown_bound: [...call.shownBound],
+      undeclared: [...call.undeclared],
+      unsatisfied,
+    })),
   });
-  return approvalRequired(
-    unsatisfied.map(({ call }) => call),
-    head,
-    raised,
-  );
+  const asked = calls.flatMap(({ call, unsatisfied }) => (unsatisfied ? [call] : []));
+  return approvalRequired(asked, head, raised);
 }

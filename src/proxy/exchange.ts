@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
 import { finished } from 'node:stream';
 import type { Origin } from '../engine/hosts.js';
 import type { Header } from '../engine/request/head.js';
@@ -13,6 +14,7 @@ const nothing = (): void => undefined;
 export interface Tunnel {
   credential: string;
   origin: Origin;
+  socket: Socket;
 }
 
 export function pairsOf(raw: string[]): Header[] {
@@ -44,7 +46,7 @@ export class Exchange {
   #cleanups: (() => void)[] = [];
   #awaitsContinue: boolean;
   #wasTaken = false;
-  readonly #closesAfterBody: boolean;
+  #closesAfterBody = false;
 
   constructor(
     readonly request: IncomingMessage,
@@ -55,12 +57,7 @@ export class Exchange {
     const takesSocket = kind === 'websocket' || kind === 'tunnel';
     this.release = takesSocket ? holdEarlyBytes(request.socket) : nothing;
     this.#awaitsContinue = kind === 'awaits-continue';
-    // Node would close as soon as the answer is written, perhaps on a client that is still sending.
-    this.#closesAfterBody = !takesSocket && this.hasBody && !response.shouldKeepAlive;
-    if (this.#closesAfterBody) {
-      response.shouldKeepAlive = true;
-      response.removeHeader('Connection');
-    }
+    if (!takesSocket && !response.shouldKeepAlive) this.closeAfterAnswer();
     response.on('close', () => this.finish());
   }
 
@@ -69,13 +66,21 @@ export class Exchange {
     return headers['transfer-encoding'] !== undefined || Number(headers['content-length'] ?? 0) > 0;
   }
 
-  /** The whole body, if it is there to be taken at once, as a small one mostly is. */
+  /** Whether the whole body is there to be taken at once, as a small one mostly is. */
+  get hasBodyArrived(): boolean {
+    const { readableLength, headers } = this.request;
+    return readableLength > 0 && readableLength === Number(headers['content-length']);
+  }
+
   takeArrivedBody(): Buffer | undefined {
-    const { request } = this;
-    const hasArrived =
-      request.readableLength > 0 && request.readableLength === Number(request.headers['content-length']);
-    this.#wasTaken ||= hasArrived;
-    return hasArrived ? (request.read() as Buffer) : undefined;
+    if (!this.hasBodyArrived) return undefined;
+    this.#wasTaken = true;
+    return this.request.read() as Buffer;
+  }
+
+  /** The client's own connection, under any tunnel. */
+  get connection(): Socket {
+    return this.tunnel?.socket ?? this.request.socket;
   }
 
   get isBodyRead(): boolean {
@@ -91,6 +96,12 @@ export class Exchange {
   whenOver(cleanup: () => void): void {
     if (this.isOver) cleanup();
     else this.#cleanups.push(cleanup);
+  }
+
+  /** Node would close as soon as the answer is written, so it is not told while a client may still be sending. */
+  closeAfterAnswer(): void {
+    this.response.shouldKeepAlive = this.#closesAfterBody = this.hasBody;
+    if (this.hasBody) this.response.removeHeader('Connection');
   }
 
   cut(): void {

@@ -3,7 +3,7 @@ import { isIP } from 'node:net';
 import { PassThrough, type Readable } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import { bare } from '../engine/hosts.js';
-import type { ParsedBody } from '../engine/request/body.js';
+import type { Rewritten } from '../engine/request/body.js';
 import { endToEnd, type Header, type RequestHead, tokensOf, valuesOf } from '../engine/request/head.js';
 import { type Exchange, headOf, pairsOf, rawOf } from './exchange.js';
 import type { Mask } from './mask.js';
@@ -11,8 +11,8 @@ import { clientLeft, failedSending, type Sending } from './sending.js';
 import { spendChunk } from './spent-chunks.js';
 import type { Upstream } from './upstreams.js';
 
-/** A body that a gate read, one that was held and goes as it came, or undefined to stream it. */
-export type Payload = ParsedBody | Buffer | undefined;
+/** A body that was serialised again, one that was held and goes as it came, or undefined to stream it. */
+export type Payload = Rewritten | Buffer | undefined;
 
 const ANSWERED_HERE = new Set(['expect']);
 const ABOUT_A_READ_BODY = new Set([...ANSWERED_HERE, 'content-type', 'content-encoding', 'trailer']);

@@ -1,5 +1,6 @@
 import type { Settings } from '../config/schema.js';
 import { ambiguous, Refusal } from '../engine/refusal.js';
+import { BodyBudget } from './body-budget.js';
 import type { Exchange } from './exchange.js';
 import { clientLeft } from './sending.js';
 
@@ -9,10 +10,10 @@ const NOTHING = Buffer.alloc(0);
 /** How many bytes are needed, as far as the first ones tell. */
 type Wanted = (beginning: Buffer) => number;
 
-/** Bodies that are kept in memory until they are decided, within one budget for all connections. */
+/** Bodies that are kept in memory until they are decided, each within its agent's share of the budget. */
 export class HeldBodies {
   limits: Settings['limits'];
-  #held = 0;
+  readonly #budget = new BodyBudget();
   readonly #bodies = new WeakMap<Exchange, Promise<Buffer>>();
 
   constructor(limits: Settings['limits']) {
@@ -23,10 +24,10 @@ export class HeldBodies {
    * Reads the body, once however often it is asked for. It counts against the budget until the exchange is over.
    * Where less than all is `wanted`, that much is read and put back, so that the request can still be streamed.
    */
-  async hold(exchange: Exchange, wanted: Wanted = () => Infinity): Promise<Buffer> {
+  async hold(exchange: Exchange, agent: string, wanted: Wanted = () => Infinity): Promise<Buffer> {
     const held = await this.#bodies.get(exchange);
     if (held && (exchange.isBodyRead || held.length >= wanted(held))) return held;
-    const body = this.#takeAtOnce(exchange, wanted) ?? this.#read(exchange, wanted);
+    const body = this.#takeAtOnce(exchange, agent, wanted) ?? this.#read(exchange, agent, wanted);
     this.#bodies.set(exchange, body);
     return body;
   }
@@ -36,19 +37,17 @@ export class HeldBodies {
     return this.#bodies.get(exchange);
   }
 
-  #takeAtOnce(exchange: Exchange, wanted: Wanted): Promise<Buffer> | undefined {
+  #takeAtOnce(exchange: Exchange, agent: string, wanted: Wanted): Promise<Buffer> | undefined {
     const size = exchange.request.readableLength;
-    const fits = size <= this.limits.gated_body && this.#held + size <= this.limits.gated_bodies_total;
-    const body = fits && wanted(NOTHING) === Infinity ? exchange.takeArrivedBody() : undefined;
-    if (!body) return undefined;
-    this.#held += size;
-    exchange.whenOver(() => (this.#held -= size));
-    return Promise.resolve(body);
+    const mayTake = exchange.hasBodyArrived && size <= this.limits.gated_body && wanted(NOTHING) === Infinity;
+    if (!mayTake || this.#budget.take(agent, size, this.limits)) return undefined;
+    exchange.whenOver(() => this.#budget.release(agent, size));
+    return Promise.resolve(exchange.takeArrivedBody()!);
   }
 
-  #read(exchange: Exchange, wanted: Wanted): Promise<Buffer> {
+  #read(exchange: Exchange, agent: string, wanted: Wanted): Promise<Buffer> {
     const { request } = exchange;
-    const { gated_body: limit, gated_bodies_total: budget } = this.limits;
+    const limit = this.limits.gated_body;
     const tooLarge = (): Refusal =>
       new Refusal('body_too_large', `Not sent: a gated request's body may have at most ${limit} bytes.`);
 
@@ -62,15 +61,15 @@ export class HeldBodies {
       // and a body sent a byte at a time costs no more than any other.
       let buffer: Buffer = NOTHING;
       let length = 0;
-      const resize = (size: number): void => {
-        this.#held += size - buffer.length;
-        buffer = Buffer.concat([buffer.subarray(0, length)], size);
+      const release = (): void => {
+        this.#budget.release(agent, buffer.length);
+        buffer = NOTHING;
       };
       const stop = (refusal?: Refusal): void => {
         clearTimeout(timer);
         request.off('data', take).off('end', stop);
         if (!refusal) return resolve(buffer.subarray(0, length));
-        resize(0);
+        release();
         reject(refusal);
       };
       const take = (chunk: Buffer): void => {
@@ -78,8 +77,11 @@ export class HeldBodies {
         if (Math.min(needed, enough) > limit) return stop(tooLarge());
         if (needed > buffer.length) {
           const size = Math.max(needed, Math.min(declared, buffer.length * 2));
-          if (this.#held + size - buffer.length > budget) return stop(overloaded());
-          resize(size);
+          const refusal = this.#budget.take(agent, size - buffer.length, this.limits);
+          if (refusal) return stop(refusal);
+          const larger = Buffer.allocUnsafeSlow(size);
+          buffer.copy(larger, 0, 0, length);
+          buffer = larger;
         }
         length += chunk.copy(buffer, length);
         if (length >= enough) stopIfEnough();
@@ -98,17 +100,10 @@ export class HeldBodies {
 
       const timer = setTimeout(() => stop(incomplete()), ARRIVAL_MS);
       request.on('data', take).on('end', stop).resume();
-      exchange.whenOver(() => (request.readableEnded ? resize(0) : stop(clientLeft())));
+      exchange.whenOver(() => (request.readableEnded ? release() : stop(clientLeft())));
       exchange.inviteBody();
     });
   }
-}
-
-function overloaded(): Refusal {
-  return new Refusal(
-    'overloaded',
-    'Not sent: the proxy is holding all the gated bodies it can. It is safe to try again.',
-  );
 }
 
 function incomplete(): Refusal {

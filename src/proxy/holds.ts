@@ -5,6 +5,7 @@ import { cancelledKeysOf } from '../engine/cancellation.js';
 import { type Answered, isAnswered, LONGEST_POLL_MS, LONGEST_WAIT_SECONDS } from '../engine/protocol.js';
 import { ambiguous, Refusal } from '../engine/refusal.js';
 import type { RequestHead } from '../engine/request/head.js';
+import { reservedFor } from './body-budget.js';
 import type { ControlClient } from './control-client.js';
 import type { Exchange } from './exchange.js';
 import { clientLeft } from './sending.js';
@@ -31,9 +32,6 @@ export function waitOf(values: string[], where: string): number | undefined {
   if (/^\d+$/.test(text) && Number(text) <= LONGEST_WAIT_SECONDS) return Number(text);
   throw ambiguous('malformed_wait', `${where} must be one whole number of seconds, up to ${LONGEST_WAIT_SECONDS}.`);
 }
-
-const sameAgent = ({ manifest: a }: Turn, { manifest: b }: Turn): boolean =>
-  a.workspace === b.workspace && a.agent_id === b.agent_id;
 
 /** The requests that wait for a person. Control is asked, so an answer reaches any proxy. */
 export class Holds {
@@ -72,7 +70,7 @@ export class Holds {
     const keys = cancelledKeysOf(head, body);
     if (keys.length === 0) return;
     for (const [wait, stop] of this.#waiting) {
-      if (sameAgent(wait.turn, turn) && wait.callKeys.some((key) => keys.includes(key))) stop.abort();
+      if (wait.turn.agent === turn.agent && wait.callKeys.some((key) => keys.includes(key))) stop.abort();
     }
     const { workspace, agent_id } = turn.manifest;
     // Upstream should hear of it all the same. While control is away, no call that could be cancelled waits.
@@ -84,14 +82,16 @@ export class Holds {
     for (const stop of this.#waiting.values()) stop.abort();
   }
 
-  /** Half the budget for bodies stays free for requests that need not wait. */
+  /** Half the budget for bodies stays free for requests that need not wait. Small bodies may wait all the same. */
   #hasRoomFor(wait: Wait): boolean {
     const all = [...this.#waiting.keys(), wait];
+    const own = all.filter(({ turn }) => turn.agent === wait.turn.agent);
+    const bytesOf = (waits: Wait[]): number => waits.reduce((sum, { bytes }) => sum + bytes, 0);
     return (
       !this.#isClosed &&
       all.length <= this.limits.held_requests &&
-      all.filter(({ turn }) => sameAgent(turn, wait.turn)).length <= this.limits.held_requests_per_agent &&
-      all.reduce((sum, { bytes }) => sum + bytes, 0) <= this.limits.gated_bodies_total / 2
+      own.length <= this.limits.held_requests_per_agent &&
+      (bytesOf(all) <= this.limits.gated_bodies_total / 2 || bytesOf(own) <= reservedFor(this.limits) / 2)
     );
   }
 

@@ -1,11 +1,12 @@
 /** Steps 2 to 6 of a request's way, under one manifest. */
-import { readCalls } from '../engine/call.js';
-import { bytesWanted, findCover, needsBody } from '../engine/cover.js';
+import { isIP } from 'node:net';
+import { isInternalName } from '../engine/addresses.js';
+import { bytesWanted, findCover, isNewHost, needsBody } from '../engine/cover.js';
 import { credentialsFor, withoutHeadersOf } from '../engine/credentials.js';
+import { bare, type Origin } from '../engine/hosts.js';
 import { decide } from '../engine/policies/verdict.js';
 import type { Refusal } from '../engine/refusal.js';
 import type { RequestHead } from '../engine/request/head.js';
-import { retryKeyOf } from '../engine/retry.js';
 import { screen } from '../engine/rules/before-send.js';
 import { requireReach } from '../engine/tunnels.js';
 import { type Entry, type Finding, isYes, newEntry } from '../ledger/ledger.js';
@@ -47,7 +48,9 @@ export async function judge(
 ): Promise<Passed | Unsatisfied | RuledOut> {
   // 2. Where
   requireReach(turn.manifest, received);
-  await parts.upstreams.check(received.origin);
+  // A look-up is a message to whoever runs the name, so a name that a person has yet to allow gets none.
+  if (!isNewHost(turn.manifest, received.origin) || isLocal(received.origin))
+    await parts.upstreams.check(received.origin);
   const credentials = credentialsFor(turn.manifest.credentials ?? [], received.origin);
   const head = withoutHeadersOf(credentials, received);
   const outgoing = parts.secrets.addTo(head, credentials);
@@ -55,12 +58,12 @@ export async function judge(
   // 3. Which gates
   const cover = findCover(turn.manifest, head);
   const wanted = (beginning: Buffer): number => bytesWanted(cover, beginning);
-  const holding = needsBody(cover) ? parts.bodies.hold(exchange, wanted) : parts.bodies.of(exchange);
+  const holding = needsBody(cover) ? parts.bodies.hold(exchange, turn.agent, wanted) : parts.bodies.of(exchange);
   const bytes = holding && (await holding);
   if (bytes) await parts.holds.noticeCancellation(turn, head, bytes);
 
   // 4. Read
-  const { calls, body } = readCalls(cover, head, bytes);
+  const { calls, body } = await parts.readers.calls(turn.agent, cover, head, bytes);
   const payload = body ?? bytes;
   if (calls.length === 0) return { kind: 'ungated', outgoing, payload };
 
@@ -71,7 +74,6 @@ export async function judge(
     call,
     screening: screen(call, rules, now),
     verdict: decide(call, now),
-    retryKey: retryKeyOf(call, head, bytes),
   }));
   const entry = (story.entry = newEntry(turn.claims, head, decided));
   for (const { call, screening } of decided) {
@@ -93,4 +95,9 @@ export async function judge(
     if (finding.kind === 'declined') throw approvalDeclined(call, head, finding.approval_id, finding.note);
   }
   return { kind: 'unsatisfied', entry, findings };
+}
+
+/** An address, or a name that no outside server is asked about. */
+function isLocal({ hostname }: Origin): boolean {
+  return isIP(bare(hostname)) !== 0 || isInternalName(hostname);
 }

@@ -6,6 +6,7 @@ import { bare, type Origin, parseAuthority } from '../engine/hosts.js';
 import { ambiguous, Refusal } from '../engine/refusal.js';
 import { isTunnelled, tunnelHead } from '../engine/tunnels.js';
 import type { CertificateAuthority } from './certificates.js';
+import type { Connections } from './connections.js';
 import { Exchange, headOf, pairsOf, type Tunnel } from './exchange.js';
 import { helloFault, holdsFirstRecord, isTls } from './hello.js';
 import { OWN_HOST } from './own-host.js';
@@ -16,6 +17,7 @@ import type { Turn } from './turns.js';
 
 const HEAD_TIMEOUT_MS = 60_000;
 const IDLE_TIMEOUT_MS = 10 * 60_000;
+const LINGER_MS = 250;
 const MAX_PIPELINED = 128;
 const HTTP_1 = ['http/1.1', 'http/1.0'];
 const HTTP_2_PREFACE = 'PRI * HTTP/2.0';
@@ -28,9 +30,11 @@ interface Admitted {
 
 export interface ListenerOptions {
   authority: CertificateAuthority;
+  connections: Connections;
   /** Throws a Refusal if a CONNECT may not open a tunnel. */
   admit(request: IncomingMessage): Promise<Admitted>;
-  refusedTunnel(story: Omit<Story, 'decision'>): void;
+  /** For a connection or a tunnel that is refused before any request on it is read. */
+  refused(story: Omit<Story, 'decision'>): void;
   /** Never rejects. Gives the refusal, if the exchange met one. */
   handle(exchange: Exchange): Promise<Refusal | undefined>;
 }
@@ -43,6 +47,8 @@ export class Listener {
   readonly #tunnels = new WeakMap<Duplex, Tunnel>();
   /** Connections to a tunnel host that are read only so that the client can be told why it was refused. */
   readonly #refused = new WeakMap<Duplex, Refusal>();
+
+  readonly #parse: (socket: Socket) => void;
 
   constructor(options: ListenerOptions) {
     this.#options = options;
@@ -57,7 +63,10 @@ export class Listener {
     });
     // Node would otherwise drop headers past its count in silence. Their size is bounded above.
     this.server.maxHeadersCount = 0;
-    this.server.on('connection', (socket) => this.#track(socket));
+    // The server's own listener begins to read a socket as HTTP. It is called only for those that are let in.
+    const [parse] = this.server.listeners('connection') as [(socket: Socket) => void];
+    this.#parse = parse.bind(this.server);
+    this.server.removeAllListeners('connection').on('connection', (socket) => this.#accept(socket));
     this.server.on('request', (request, response) => this.#begin(request, response, 'plain'));
     this.server.on('checkContinue', (request, response) => this.#begin(request, response, 'awaits-continue'));
     this.server.on('upgrade', (request, _socket, rest) => this.#takeOver(request, rest, () => this.#upgrade(request)));
@@ -70,6 +79,23 @@ export class Listener {
 
   cutAll(): void {
     for (const socket of this.#sockets.keys()) socket.destroy();
+  }
+
+  #accept(socket: Socket): void {
+    const refusal = this.#options.connections.accept(socket);
+    if (!refusal) return this.#readHttp(socket);
+    this.#track(socket);
+    this.#refuse(socket, refusal);
+    // Closing on a request that has not been read would reset the connection, and lose the client its answer.
+    socket.resume().end();
+    setTimeout(() => socket.destroy(), LINGER_MS).unref();
+  }
+
+  #refuse(socket: Socket, refusal: Refusal): number {
+    const { status, phrase, headers, body } = answerTo(refusal, false);
+    this.#options.refused({ refusal, status });
+    socket.write(Buffer.concat([headOf(`HTTP/1.1 ${status} ${phrase}`, headers), Buffer.from(body)]));
+    return status;
   }
 
   #track(socket: Duplex): void {
@@ -114,7 +140,8 @@ export class Listener {
 
   #readHttp(socket: Socket): void {
     if (socket.destroyed) return;
-    this.server.emit('connection', socket);
+    this.#parse(socket);
+    this.#track(socket);
     socket.resume();
   }
 
@@ -143,14 +170,12 @@ export class Listener {
     try {
       if (this.#tunnels.has(socket)) throw new Refusal('operation_not_allowed', 'Not sent: tunnels do not nest.');
       admitted = await this.#options.admit(request);
+      if (admitted.turn) this.#options.connections.claim(socket, admitted.turn.agent);
       if (target?.port === undefined) throw ambiguous('host_mismatch', 'CONNECT needs a valid host and a port.');
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
-      const { status, phrase, headers, body } = answerTo(error, false);
-      this.#options.refusedTunnel({ refusal: error, status });
-      socket.write(Buffer.concat([headOf(`HTTP/1.1 ${status} ${phrase}`, headers), Buffer.from(body)]));
       // git sends its credential only after a 407, and on the same connection.
-      return status === 407 ? this.#readHttp(socket) : socket.destroySoon();
+      return this.#refuse(socket, error) === 407 ? this.#readHttp(socket) : socket.destroySoon();
     }
 
     socket.write('HTTP/1.1 200 Connection established\r\n\r\n');
@@ -162,8 +187,8 @@ export class Listener {
     if (!passesUnread) return this.#readInside(socket, admitted, origin, first);
 
     const fault = await helloFault(first, origin.hostname);
-    if (fault) this.#options.refusedTunnel({ turn, head: tunnelHead(origin), refusal: fault });
-    const refusal = fault ?? (await this.#passUnread(request, { credential: admitted.credential, origin }));
+    if (fault) this.#options.refused({ turn, head: tunnelHead(origin), refusal: fault });
+    const refusal = fault ?? (await this.#passUnread(request, { credential: admitted.credential, origin, socket }));
     if (refusal) await this.#readInside(socket, admitted, origin, first, refusal);
   }
 
@@ -197,7 +222,7 @@ export class Listener {
       if (refusal) return;
       const cause = new Error(`${what}. Countersign reads HTTP/1.1 alone: put the host in the agent's tunnel_hosts`);
       const unreadable = new Refusal('operation_not_allowed', `Not sent: ${cause.message}.`, {}, { cause });
-      this.#options.refusedTunnel({ turn: admitted.turn, head: tunnelHead(origin), refusal: unreadable });
+      this.#options.refused({ turn: admitted.turn, head: tunnelHead(origin), refusal: unreadable });
     };
     if (first.toString('latin1', 0, HTTP_2_PREFACE.length) === HTTP_2_PREFACE) {
       cannotRead('the client speaks HTTP/2 without TLS, and must use TLS');
@@ -211,7 +236,7 @@ export class Listener {
       cannotRead(`the client offers only ${protocols.includes('h2') ? 'HTTP/2, as gRPC does' : 'other protocols'}`);
     const options = secureContext && { isServer: true, secureContext, ALPNCallback: choose, ...SOCKET_BUFFERS };
     const inner = options ? new TLSSocket(socket, options) : socket;
-    this.#tunnels.set(inner, { credential: admitted.credential, origin });
+    this.#tunnels.set(inner, { credential: admitted.credential, origin, socket });
     if (refusal) this.#refused.set(inner, refusal);
     this.#readHttp(inner);
   }

@@ -9,6 +9,7 @@ export interface ProxyMetrics {
   decision: Histogram;
   ledger: Histogram;
   held: Gauge;
+  connections: Gauge;
 }
 
 const SECONDS = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
@@ -34,6 +35,11 @@ export function proxyMetrics(registry: Registry): ProxyMetrics {
     held: new Gauge({
       name: 'countersign_requests_held',
       help: "Requests that wait for a person's answer.",
+      registers,
+    }),
+    connections: new Gauge({
+      name: 'countersign_connections_open',
+      help: "Clients' connections, as limits.connections counts them.",
       registers,
     }),
     decision: new Histogram({

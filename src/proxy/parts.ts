@@ -1,6 +1,8 @@
+import type { Connections } from './connections.js';
 import type { ControlClient } from './control-client.js';
 import type { HeldBodies } from './held-bodies.js';
 import type { Holds } from './holds.js';
+import type { Readers } from './readers.js';
 import type { Recorder } from './recorder.js';
 import type { Secrets } from './secrets.js';
 import type { Turns } from './turns.js';
@@ -13,7 +15,9 @@ export interface Parts {
   control: ControlClient;
   upstreams: Upstreams;
   secrets: Secrets;
+  connections: Connections;
   bodies: HeldBodies;
+  readers: Readers;
   recorder: Recorder;
   holds: Holds;
 }

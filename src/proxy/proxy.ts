@@ -11,6 +11,7 @@ import type { AddressRules } from '../engine/addresses.js';
 import { bare, type Origin } from '../engine/hosts.js';
 import { Refusal } from '../engine/refusal.js';
 import { loadAuthority } from './authority-files.js';
+import { Connections } from './connections.js';
 import { type ControlAccess, ControlClient, controlUnavailable } from './control-client.js';
 import { HeldBodies } from './held-bodies.js';
 import { Holds } from './holds.js';
@@ -18,6 +19,7 @@ import { Listener } from './listener.js';
 import { proxyMetrics } from './metrics.js';
 import type { Parts } from './parts.js';
 import { credentialOf } from './read-head.js';
+import { Readers } from './readers.js';
 import { Recorder } from './recorder.js';
 import { report } from './report.js';
 import { Secrets } from './secrets.js';
@@ -48,6 +50,8 @@ export interface Proxy {
   /** Asks control once, and says what is wrong if it cannot be used. */
   controlFault(): Promise<string | undefined>;
   reload(configuration: Configured): void;
+  /** Has every credential traded in again before its next use. */
+  expireTurns(): void;
   /** Stops accepting, gives requests under way until `limits.drain` to finish, and writes their outcomes. */
   drain(): Promise<void>;
 }
@@ -85,7 +89,9 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
     secrets: secretsFor(settings),
     holds: new Holds(control, turns, metrics.held, settings.limits),
     upstreams: upstreamsFor(options.configuration),
+    connections: new Connections(settings.limits, metrics.connections),
     bodies: new HeldBodies(settings.limits),
+    readers: new Readers(isSidecar),
     recorder: new Recorder(options.ledger, metrics, log),
   };
 
@@ -94,6 +100,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
   let draining = false;
   const listener: Listener = new Listener({
     authority: await loadAuthority(settings.data_dir, options.configuration.upstreamCas, settings.trust_dir),
+    connections: parts.connections,
     async admit(request) {
       const credential = credentialOf(request, parts.isSidecar);
       // Clients hide the body of a refused CONNECT, so any other refusal waits for the first request inside.
@@ -103,7 +110,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
       });
       return { credential, turn };
     },
-    refusedTunnel: (story) => report(log, metrics, { decision: 'refused', ...story }),
+    refused: (story) => report(log, metrics, { decision: 'refused', ...story }),
     async handle(exchange) {
       if (draining) exchange.response.shouldKeepAlive = false;
       handling++;
@@ -134,9 +141,10 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
       parts.upstreams.close();
       parts.upstreams = upstreamsFor(configuration);
       parts.secrets = secretsFor(settings);
-      parts.bodies.limits = parts.holds.limits = settings.limits;
+      parts.connections.limits = parts.bodies.limits = parts.holds.limits = settings.limits;
       parts.turns.expireAll();
     },
+    expireTurns: () => turns.expireAll(),
     async drain() {
       draining = true;
       parts.holds.close();

@@ -15,6 +15,8 @@ export interface Turn {
   tradeIn: TradeIn;
   claims: TurnClaims;
   manifest: Manifest;
+  /** Names the agent among all workspaces, for what each agent has a share of. */
+  agent: string;
 }
 
 /** Its times are on the monotonic clock, so that setting the machine's clock back keeps no revoked key alive. */
@@ -36,8 +38,10 @@ export function turnEnded(): Refusal {
 export class Turns {
   readonly #control: ControlClient;
   readonly #known = new LRUCache<string, Known>({ max: 10_000 });
-  readonly #asking = new Map<string, { answer: Promise<Turn>; next?: Promise<Turn> }>();
+  readonly #asking = new Map<string, { startedAt: number; answer: Promise<Turn>; next?: Promise<Turn> }>();
   readonly #manifests: LRUCache<string, Manifest>;
+  /** What control said before this moment may be out of date. */
+  #expiredAt = -Infinity;
 
   constructor(control: ControlClient) {
     this.#control = control;
@@ -57,7 +61,7 @@ export class Turns {
     if (now >= known.expiresAt) return this.#ask(credential);
 
     const controlIsAway = now - known.failedAt < RENEW_AFTER_MS;
-    if (now < known.staleAt || controlIsAway) {
+    if ((now < known.staleAt && known.askedAt > this.#expiredAt) || controlIsAway) {
       if ((controlIsAway || now - known.askedAt >= RENEW_AFTER_MS) && now - known.failedAt >= RETRY_AFTER_MS) {
         // Nobody waits for this answer. It leaves its mark on what is known, for the next request to find.
         this.#ask(credential).catch(() => undefined);
@@ -80,11 +84,14 @@ export class Turns {
 
   /** Has every credential traded in again before its next use. */
   expireAll(): void {
-    for (const known of this.#known.values()) known.staleAt = 0;
+    this.#expiredAt = performance.now();
   }
 
   #ask(credential: string): Promise<Turn> {
-    const asking = this.#asking.get(credential) ?? {
+    const under = this.#asking.get(credential);
+    if (under && under.startedAt <= this.#expiredAt) return this.renewed(credential);
+    const asking = under ?? {
+      startedAt: performance.now(),
       answer: this.#tradeIn(credential).finally(() => this.#asking.delete(credential)),
     };
     this.#asking.set(credential, asking);
@@ -97,7 +104,8 @@ export class Turns {
       const tradeIn = await this.#control.tradeIn(credential);
       // Control has verified the credential, and this token comes straight from control.
       const claims = turnClaims.parse(decodeJwt(tradeIn.token));
-      const turn = { tradeIn, claims, manifest: await this.#manifests.forceFetch(claims.root) };
+      const manifest = await this.#manifests.forceFetch(claims.root);
+      const turn = { tradeIn, claims, manifest, agent: `${manifest.workspace}/${manifest.agent_id}` };
       const expiryDate = tradeIn.rolls_in_ms === null ? turnClaims.parse(decodeJwt(credential)).exp * 1000 : Infinity;
       this.#known.set(credential, {
         turn,

@@ -6,6 +6,7 @@ import { LRUCache } from 'lru-cache';
 import { type buildConnector, type Dispatcher, Pool } from 'undici';
 import type { UpstreamProxy } from '../config/egress.js';
 import { guards, type Origin, splitPattern, urlOf } from '../engine/hosts.js';
+import { type RequestHead, valuesOf } from '../engine/request/head.js';
 import { AddressGuard, type GuardOptions } from './address-guard.js';
 import { CorporateProxy } from './corporate-proxy.js';
 import { CONNECT_TIMEOUT_MS, dialTcp, secure, SOCKET_BUFFERS } from './sockets.js';
@@ -27,16 +28,30 @@ export interface Upstream {
   silenceMs: number;
 }
 
+interface Known {
+  upstream: Upstream;
+  checked: { addresses: LookupAddress[] };
+}
+
+/** These schemes authenticate the connection, and not the request. */
+const LOGS_IN = /(^|,)\s*(NTLM|Negotiate|Kerberos|Nego2)\b/i;
+/** A log-in takes several requests on one connection, and is lost when that closes. */
+const ONE_CONNECTION: Pool.Options = { connections: 1, keepAliveTimeout: 60_000 };
+
+/** Lets what is under way finish. */
+function close({ upstream }: Known): void {
+  upstream.pool.close().catch(() => undefined);
+}
+
 export class Upstreams {
   readonly #egress: Egress;
   readonly #guard: AddressGuard;
   readonly #corporate: CorporateProxy | undefined;
   #trust: SecureContext | undefined;
-  readonly #upstreams = new LRUCache<string, { upstream: Upstream; checked: { addresses: LookupAddress[] } }>({
-    max: 1000,
-    // Lets what is under way finish.
-    dispose: ({ upstream }) => void upstream.pool.close().catch(() => undefined),
-  });
+  /** By agent and origin. A server may remember who used a connection, so no two agents share one. */
+  readonly #upstreams = new LRUCache<string, Known>({ max: 1000, dispose: close });
+  /** By client connection, then as above: those that have logged in, and now act for whoever sends on them. */
+  readonly #loggedIn = new WeakMap<Socket, LRUCache<string, Known>>();
 
   constructor(egress: Egress) {
     this.#egress = egress;
@@ -50,21 +65,34 @@ export class Upstreams {
   }
 
   /** Use the result at once: a pool is closed when enough other origins have been used since. */
-  async reach(origin: Origin): Promise<Upstream> {
+  async reach({ origin, headers }: RequestHead, agent: string, client: Socket): Promise<Upstream> {
     const addresses = await this.#guard.addressesOf(origin);
-    const known = this.#upstreams.get(urlOf(origin));
+    const key = `${agent} ${urlOf(origin)}`;
+    const logsIn = valuesOf(headers, 'authorization').some((value) => LOGS_IN.test(value));
+    const isPinned = logsIn || (this.#loggedIn.get(client)?.has(key) ?? false);
+    const upstreams = isPinned ? this.#pinnedTo(client) : this.#upstreams;
+    const known = upstreams.get(key);
     if (known) {
       known.checked.addresses = addresses;
       return known.upstream;
     }
 
     const checked = { addresses };
+    const lookup: LookupFunction = (_name, _options, callback) => process.nextTick(callback, null, checked.addresses);
     const corporate = this.#proxyFor(origin);
-    const upstream = corporate
-      ? this.#through(corporate, origin)
-      : this.#direct(origin, (_hostname, _options, callback) => process.nextTick(callback, null, checked.addresses));
-    this.#upstreams.set(urlOf(origin), { upstream, checked });
+    const options = isPinned ? ONE_CONNECTION : {};
+    const upstream = corporate ? this.#through(corporate, origin, options) : this.#direct(origin, lookup, options);
+    upstreams.set(key, { upstream, checked });
     return upstream;
+  }
+
+  #pinnedTo(client: Socket): LRUCache<string, Known> {
+    const known = this.#loggedIn.get(client);
+    if (known) return known;
+    const pinned = new LRUCache<string, Known>({ max: 8, dispose: close });
+    this.#loggedIn.set(client, pinned);
+    client.once('close', () => pinned.clear());
+    return pinned;
   }
 
   close(): void {
@@ -75,8 +103,8 @@ export class Upstreams {
     return this.#egress.directHosts.some((host) => guards(splitPattern(host), origin)) ? undefined : this.#corporate;
   }
 
-  #direct(origin: Origin, lookup: LookupFunction): Upstream {
-    const pool = this.#pool(origin, {
+  #direct(origin: Origin, lookup: LookupFunction, options: Pool.Options): Upstream {
+    const pool = this.#pool(origin, options, {
       lookup,
       autoSelectFamily: true,
       ...(origin.scheme === 'https' && { secureContext: this.#trusted() }),
@@ -88,11 +116,11 @@ export class Upstreams {
     return { ...this.#ways(origin, (signal) => dialTcp(origin, signal, lookup)), pool };
   }
 
-  #through(corporate: CorporateProxy, origin: Origin): Upstream {
+  #through(corporate: CorporateProxy, origin: Origin, options: Pool.Options): Upstream {
     const ways = this.#ways(origin, (signal) => corporate.tunnelTo(origin, signal));
     const isPlain = origin.scheme === 'http';
     const connect = callbackify(() => (isPlain ? corporate.connect() : ways.connect()));
-    const pool = this.#pool(origin, (_options, done) =>
+    const pool = this.#pool(origin, options, (_options, done) =>
       connect((error, socket) => (error ? done(error, null) : done(null, socket))),
     );
     return { ...ways, pool: isPlain ? { dispatch: corporate.relay(origin, pool), close: () => pool.close() } : pool };
@@ -103,8 +131,9 @@ export class Upstreams {
     return { dial, connect, silenceMs: this.#egress.silenceMs };
   }
 
-  #pool(origin: Origin, connect: buildConnector.BuildOptions | buildConnector.connector): Pool {
+  #pool(origin: Origin, options: Pool.Options, connect: buildConnector.BuildOptions | buildConnector.connector): Pool {
     return new Pool(urlOf(origin), {
+      ...options,
       connect,
       allowH2: false,
       headersTimeout: this.#egress.silenceMs,

@@ -27,7 +27,7 @@ export async function handle(parts: Parts, exchange: Exchange): Promise<Story> {
     const message = 'Countersign failed while handling this request. Its log has the cause.';
     story.refusal = cause instanceof Refusal ? cause : new Refusal('internal_error', message, {}, { cause });
     story.decidedInMs ??= performance.now() - exchange.startedAt;
-    story.status = write(exchange, await answerInDialect(story.refusal, story, exchange, parts.bodies));
+    story.status = write(exchange, await answerInDialect(story.refusal, story, exchange, parts));
   }
   return story;
 }
@@ -37,6 +37,7 @@ async function follow(parts: Parts, exchange: Exchange, story: Story): Promise<v
   const credential = exchange.tunnel?.credential ?? credentialOf(exchange.request, parts.isSidecar);
   const turn = (story.turn = await parts.turns.current(credential));
   const head = (story.head = readHead(exchange));
+  parts.connections.begin(exchange, turn.agent);
   if (head.origin.hostname === OWN_HOST) {
     story.decidedInMs = performance.now() - exchange.startedAt;
     story.status = write(exchange, await answerOwnHost(parts, { exchange, credential, turn }, head));
@@ -50,7 +51,7 @@ async function follow(parts: Parts, exchange: Exchange, story: Story): Promise<v
   story.decision = passed.kind;
   story.decidedInMs ??= performance.now() - exchange.startedAt;
   exchange.recheck = async () => requireReach((await parts.turns.current(credential)).manifest, head);
-  const sending = await send(parts, exchange, passed);
+  const sending = await send(parts, exchange, turn.agent, passed);
   const settled = passed.entry && parts.recorder.settle(passed.entry, sending);
   if (sending.outcome === 'sent') return void (story.status = sending.status);
   // A grant must be usable again before the agent hears that it may try again.
@@ -78,11 +79,11 @@ async function pass(parts: Parts, asking: Asking, head: RequestHead, known: Turn
   return pass(parts, asking, head, (story.turn = await parts.turns.renewed(credential)));
 }
 
-async function send(parts: Parts, exchange: Exchange, { outgoing, payload }: Passed): Promise<Sending> {
+async function send(parts: Parts, exchange: Exchange, agent: string, { outgoing, payload }: Passed): Promise<Sending> {
   const { head, secrets } = outgoing;
   const mask = secrets.length > 0 ? new Mask(secrets) : undefined;
   try {
-    const upstream = await parts.upstreams.reach(head.origin);
+    const upstream = await parts.upstreams.reach(head, agent, exchange.connection);
     if (exchange.isOver) return failedSending(head, clientLeft(), false);
     if (exchange.kind === 'tunnel') return forwardTunnel(exchange, head, upstream);
     return head.websocket

@@ -23,6 +23,7 @@ await t.test('an empty file listens on loopback, approves nothing by itself and 
     limits: {
       gated_body: 10 * 2 ** 20,
       gated_bodies_total: 20 * 2 ** 20,
+      connections: 10_000,
       open_approvals_per_agent: 100,
       held_requests: 1000,
       held_requests_per_agent: 100,

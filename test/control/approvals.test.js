@@ -138,14 +138,15 @@ async function define(t, countersign) {
     }
   });
 
-  await t.test('large values are shown whole, on shorter pages', async (t) => {
+  await t.test('an approval and its record stay small, however large the request', async (t) => {
     const w = await countersign.workspace(t);
     const agent = await w.withKey();
-    const attachment = 'x'.repeat(9 * 2 ** 20);
-    for (const pence of [1, 2]) await agent.post('/charges', { ...CALL, pence, attachment });
-    const { items, next } = await w.admin.get('/v1/approvals');
-    t.ok(items.length === 1 && items[0].undeclared.attachment === attachment);
-    t.equal((await w.admin.get(`/v1/approvals?cursor=${next}`)).items[0].bound.pence, 1);
+    const large = { attachment: 'x'.repeat(4 * 2 ** 20), account: 'a'.repeat(4 * 2 ** 20), pence: 1 };
+    const [approval] = await w.approve(await agent.post('/charges', large));
+    t.match(approval, { bound: { pence: 1 }, undeclared: { attachment: /^x+… \[cut: \d+ more characters\]$/ } });
+    t.equal((await agent.post('/charges', large)).status, 200);
+    t.ok(w.sent()[0] === JSON.stringify(large));
+    t.ok(JSON.stringify([approval, await w.records()]).length < 150_000);
   });
 }
 

@@ -75,6 +75,6 @@ await t.test("a skill in use cannot be removed, and a removed agent's credential
 
   await w.admin.delete('/v1/agents/intern');
   await w.admin.post('/v1/agents', intern);
-  for (const agent of holders) t.equal((await agent.post('/charges', CALL)).code, 'proxy_auth_required');
+  for (const agent of holders) await t.rejects(agent.post('/charges', CALL), { status: 407 });
   t.strictSame(await w.records(), []);
 });

@@ -86,7 +86,7 @@ await t.test('50,000 values pass and one more is refused, whatever their kind an
 
 await t.test('a body of very many values is serialised whole', async (t) => {
   const body = JSON.stringify({ a: Array.from({ length: 10_000 }, (_, index) => index), b: 1 });
-  t.equal(read(body).serialised.toString(), body);
+  t.equal(read(body).serialise().toString(), body);
 });
 
 /** JSON as `loose`, with blanks and needless escapes, and as `tight`, which is what must be sent. */
@@ -128,7 +128,7 @@ const { object } = fc.letrec((tie) => ({
 
 await t.test('what is sent has the same values, key order and number literals as what came', async (t) => {
   const property = fc.property(object, ({ loose, tight }) => {
-    const sent = read(loose).serialised.toString();
+    const sent = read(loose).serialise().toString();
     assert.equal(sent, tight);
     assert.deepEqual(JSON.parse(sent), JSON.parse(loose));
   });
@@ -142,7 +142,8 @@ await t.test('the reader never accepts what JSON.parse rejects, or reads it othe
     const characters = Array.from(loose);
     for (const [at, removed, added] of changes) characters.splice(at % (characters.length + 1), removed, added);
     const text = characters.join('');
-    if (refusalOf(text) === undefined) assert.deepEqual(JSON.parse(read(text).serialised.toString()), JSON.parse(text));
+    if (refusalOf(text) === undefined)
+      assert.deepEqual(JSON.parse(read(text).serialise().toString()), JSON.parse(text));
   });
   await holdsForAll(t, property, 5000);
 });

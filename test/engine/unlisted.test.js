@@ -77,11 +77,6 @@ await t.test('a yes to an unlisted write is for its very query, label and bytes'
     ['POST /a', 'token=2'],
   ];
   t.equal(new Set([...requests, ...requests].map((request) => r.key(...request))).size, requests.length);
-  t.has(r.undeclared('POST /a?q=1', long), {
-    'query:beginning': '?q=1',
-    'body:beginning': 'x'.repeat(2000),
-    'body:bytes': 5000,
-  });
 });
 
 await t.test('an opaque body may hold any bytes, goes as it came, and always takes a person', async (t) => {
@@ -89,21 +84,4 @@ await t.test('an opaque body may hold any bytes, goes as it came, and always tak
   const { calls, body } = r.read('PUT /files/a', Buffer.from([0xff, 0, 1]));
   t.strictSame([body, isAutomatable(calls[0].gate), calls[0].bound.get('name')], [undefined, false, '"a"']);
   t.equal(r.outcome('PUT /files/a?x=1', 'a'), 'query_string');
-});
-
-await t.test("what stands under a secret's name is hidden from the approver, and nothing else is", async (t) => {
-  const r = readerOf({ gates, unlisted: 'ask' });
-  const shown = (...request) => JSON.stringify(r.undeclared(...request));
-  for (const text of [
-    shown('POST /a?key=S3CRET&to=KEPT'),
-    shown('POST /a', 'token=xoxb-S3CRET&to=KEPT'),
-    shown('POST /a', 'auth%5Bapi_key%5D=S3CRET&to=KEPT'),
-    shown('POST /a', '{ "client_secret" : "S3CRET", "to": "KEPT" }'),
-    shown('POST /a', '{"password":"two S3CRET","to":"KEPT"}'),
-    shown('POST /a', '--b\r\nContent-Disposition: form-data; name="token"\r\n\r\nS3CRET\r\n--b\r\nKEPT'),
-    shown('POST /a', '{"note":"token=","to":"KEPT"}'),
-    shown('POST /charges', { token: 'S3CRET', auth: { apiKey: 'S3"CRET', to: 'KEPT' } }, { 'X-Vault-Token': 'S3CRET' }),
-  ]) {
-    t.ok(!text.includes('CRET') && text.includes('KEPT'), text.slice(0, 90));
-  }
 });

@@ -48,7 +48,8 @@ await t.test('requests that share a commit', needsPostgres(), async (t) => {
     await w.policy({ per_day: 5 });
     const [standing, ended] = [await w.inTurn(), await w.inTurn()];
     await ended.get('/');
-    await w.admin.post(`/v1/turns/${ended.turnId}/end`);
+    // As another control would end it, so that only the ledger knows.
+    await countersign.sql.query('update turns set ended_at = clock() where id = $1', [ended.turnId]);
     const replies = await together([standing, ended], charges(16));
     t.strictSame(
       replies

@@ -237,6 +237,7 @@ await onEachStore(t, async (t, countersign) => {
     const w = await countersign.workspace(t, { skills: { mail: { gates: { ARCHIVE } } }, approve_new_hosts: true });
     t.equal((await (await w.inTurn()).get('/named')).status, 200, 'a host that a skill names exactly is not new');
     countersign.files.skills[w.skillIds.mail].hosts = [w.upstream.host.replace('localhost', '*')];
+    w.settings.agents.billing.hosts = [w.upstream.host];
     await countersign.reload();
     await w.policy({ selector: 'risk', max_risk: 'high' }).then(w.revoke);
     const agent = await w.inTurn();

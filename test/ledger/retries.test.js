@@ -96,7 +96,9 @@ await onEachStore(t, async (t, countersign) => {
     await send();
     await w.decline(await send({ 'Idempotency-Key': 'k2' }));
     t.equal((await send()).code, 'approval_declined');
-    await w.admin.delete(`/v1/agents/billing/keys/${agent.keyId}`);
+    // As another control would end it, so that only the ledger knows.
+    await countersign.sql.query('update turns set ended_at = clock() where key_id = $1', [agent.keyId]);
+    await countersign.sql.query('update agent_keys set revoked_at = clock() where id = $1', [agent.keyId]);
     t.equal((await send()).code, 'proxy_auth_required');
     t.equal(w.sent().length, 2);
   });

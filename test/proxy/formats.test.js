@@ -74,7 +74,7 @@ await t.test('a form goes out on a policy or on a yes, and its secrets are kept 
   t.has(await w.approvalOf(unlisted), {
     requires: 'unlisted',
     reason: 'never_automatic',
-    undeclared: { 'body:beginning': 'token=[hidden]&name=x', 'query:beginning': '?key=[hidden]' },
+    undeclared: { token: '[hidden]', name: 'x', 'query:key': '[hidden]' },
   });
   await w.approve(unlisted);
   const tries = [];

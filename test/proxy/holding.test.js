@@ -101,10 +101,15 @@ await t.test('on one server', async (t) => {
 
   await t.test('if the client has gone, nothing is sent, and its grant is kept', async (t) => {
     const { w, agent } = await setUp(t);
-    const hostGated = await setUp(t, { skills: {}, agent: { hosts: [w.upstream.host], approve_new_hosts: true } });
+    const upstream = await startUpstream(t);
+    const hostGated = await setUp(t, {
+      upstream,
+      skills: {},
+      agent: { hosts: [upstream.host], approve_new_hosts: true },
+    });
     for (const [workspace, client] of [
       [w, agent],
-      [hostGated.w, hostGated.agent.with({ url: w.upstream.url })],
+      [hostGated.w, hostGated.agent],
     ]) {
       const socket = await client.tunnel();
       const gone = client.post('/charges', CALL, { ...WAIT, socket }).catch(() => {});
@@ -114,8 +119,8 @@ await t.test('on one server', async (t) => {
       await answerNext(workspace, 'approve');
       t.strictSame(await workspace.records(), []);
       t.equal((await client.post('/charges', CALL)).status, 200);
+      t.equal(workspace.sent().length, 1);
     }
-    t.equal(w.sent().length, 2);
   });
 
   await t.test(

@@ -3,7 +3,7 @@ import { startCountersign } from '../support/countersign.js';
 import { chunk, dial, LAST_CHUNK, message, parse, rawWorkspace, watchAccepted } from '../support/wire.js';
 
 const LIMIT = 10_000;
-const limits = { drain: '100ms', gated_body: LIMIT, gated_bodies_total: 2.5 * LIMIT };
+const limits = { drain: '100ms', gated_body: LIMIT, gated_bodies_total: 4 * LIMIT };
 const countersign = await startCountersign(t, { settings: { limits } });
 const accepted = watchAccepted(countersign);
 const CHUNKED = 'Transfer-Encoding: chunked';
@@ -64,39 +64,42 @@ await t.test('a client that reads only after sending everything still gets its r
   t.strictSame(w.sent(), []);
 });
 
-await t.test('all connections share one budget for gated bodies, and every ending gives it back', async (t) => {
-  const { w, agent, open } = await charging(t);
-  const hold = async () => {
-    const client = await open();
-    // The invitation comes when the proxy starts to read, and these bytes are there by then.
-    client.ask('POST', '/charges', [CHUNKED, 'Expect: 100-continue'], chunk(chargeOf(LIMIT)));
-    await client.until('100 Continue');
-    return client;
-  };
-  for (const [ending, rest, status] of [
-    ['sent', LAST_CHUNK, 200],
-    ['too large', chunk(' '), 413],
-    ['broken', 'zz\r\n', 400],
-    ['abandoned'],
-    ['sent again', LAST_CHUNK, 200],
-  ]) {
-    const holders = [await hold(), await hold()];
-    const sent = w.sent().length;
-    const refused = await agent.post('/charges', chargeOf(LIMIT));
-    t.has(refused, { status: 503, code: 'overloaded', headers: { 'retry-after': '1' } }, `before two are ${ending}`);
-    t.equal(w.sent().length, sent);
-    t.equal((await agent.post('/charges', chargeOf(LIMIT / 2))).status, 200, 'exactly what is left can be used');
-    t.equal((await agent.post('/upload', chargeOf(LIMIT))).status, 200, 'ungated bodies do not count');
-    for (const client of holders) {
-      if (rest) {
-        client.write(rest);
-        await client.until(`HTTP/1.1 ${status}`);
+await t.test(
+  "an agent's connections share its part of the budget for gated bodies, and every ending gives it back",
+  async (t) => {
+    const { w, agent, open } = await charging(t);
+    const hold = async () => {
+      const client = await open();
+      // The invitation comes when the proxy starts to read, and these bytes are there by then.
+      client.ask('POST', '/charges', [CHUNKED, 'Expect: 100-continue'], chunk(chargeOf(LIMIT)));
+      await client.until('100 Continue');
+      return client;
+    };
+    for (const [ending, rest, status] of [
+      ['sent', LAST_CHUNK, 200],
+      ['too large', chunk(' '), 413],
+      ['broken', 'zz\r\n', 400],
+      ['abandoned'],
+      ['sent again', LAST_CHUNK, 200],
+    ]) {
+      const holders = [await hold(), await hold()];
+      const sent = w.sent().length;
+      const refused = await agent.post('/charges', chargeOf(LIMIT));
+      t.has(refused, { status: 503, code: 'overloaded', headers: { 'retry-after': '1' } }, `before two are ${ending}`);
+      t.equal(w.sent().length, sent);
+      t.equal((await agent.post('/charges', chargeOf(LIMIT / 5))).status, 200, 'exactly what is left can be used');
+      t.equal((await agent.post('/upload', chargeOf(LIMIT))).status, 200, 'ungated bodies do not count');
+      for (const client of holders) {
+        if (rest) {
+          client.write(rest);
+          await client.until(`HTTP/1.1 ${status}`);
+        }
+        client.socket.destroy();
       }
-      client.socket.destroy();
+      await accepted.allClosed();
     }
-    await accepted.allClosed();
-  }
-});
+  },
+);
 
 await t.test(
   'an upstream that stays silent gives a 504, but a stream or WebSocket that has begun may idle',

@@ -111,11 +111,11 @@ await t.test('sidecars', needsPostgres(), async (t) => {
     t.equal((await manifestOf(own)).status, 200);
     t.equal((await manifestOf(other)).status, 401, "nor does its sidecar read another's manifest");
     const origin = { scheme: 'https', hostname: 'localhost', port: 443 };
-    const head = { method: 'POST', origin, path: '/charges', query: '', headers: [], websocket: false };
+    const head = { method: 'POST', origin, path: '/charges' };
     const raised = await sidecar.call('POST', '/proxy/v1/approvals', {
       token: other.credential,
       head,
-      unsatisfied: [],
+      calls: [],
     });
     t.match(raised.text, /another agent's/, "or raise another's approvals");
     t.equal((await sidecar.call('GET', '/v1/approvals')).status, 401, 'or use the API');

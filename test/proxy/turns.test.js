@@ -148,7 +148,7 @@ await t.test("a key's turn rolls by the clock alone, and a new policy reaches it
   t.equal((await w.admin.list('/v1/turns')).length, 2);
 });
 
-await t.test('ending a turn or revoking a key stops gated requests at once, and open streams soon after', async (t) => {
+await t.test('ending a turn or revoking a key stops requests at once, and open streams soon after', async (t) => {
   const w = await countersign.workspace(t);
   await w.policy();
   const ways = {
@@ -169,7 +169,7 @@ await t.test('ending a turn or revoking a key stops gated requests at once, and 
     await opened.promise;
     await end(agent);
     if (silent) continue;
-    t.equal((await agent.post('/charges', CALL)).code, 'proxy_auth_required', what);
+    await t.rejects(agent.post('/charges', CALL), { status: 407 }, what);
     await t.rejects(agent.get('/'), { status: 407 });
   }
   await Promise.all(streams);

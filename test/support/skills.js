@@ -48,11 +48,14 @@ export const GATES = { charge: CHARGE, refund: REFUND, payout: PAYOUT, archive: 
 
 const page = (frontmatter, prose) => `---\n${stringify(frontmatter)}---\n\n${prose}\n`;
 
-/** A skill's files by name. `gates` maps an operation's name to its approval block; the rest goes into SKILL.md. */
+/**
+ * A skill's files by name. `gates` maps an operation's name to its approval block; the rest goes into SKILL.md.
+ * It is open, so that a test sees its own gates alone. `unlisted: undefined` leaves that to the product's default.
+ */
 export function skillFiles({ gates = GATES, prose = 'What it does.', ...head }) {
   const operations = Object.entries(gates).map(([name, approval]) => [`${name}.md`, page({ approval }, prose)]);
   return {
-    'SKILL.md': page({ description: 'A skill under test.', ...head }, prose),
+    'SKILL.md': page({ description: 'A skill under test.', unlisted: 'allow', ...head }, prose),
     ...Object.fromEntries(operations),
   };
 }

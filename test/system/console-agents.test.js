@@ -27,7 +27,7 @@ await t.test('agents and skills', needsBrowser(), async (t) => {
 
     await button(page, 'Revoke').click();
     await shows(t, page, 'Revoked');
-    t.match((await agent.post('/charges', { account: 'a', pence: 1 })).json.error, { code: 'proxy_auth_required' });
+    await t.rejects(agent.post('/charges', { account: 'a', pence: 1 }), { status: 407 });
     t.equal(w.sent().length, 1);
   });
 

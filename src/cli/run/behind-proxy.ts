@@ -37,7 +37,8 @@ export async function behindProxy<T>(flags: RunFlags, work: (variables: NodeJS.P
     );
     for (const { id, requires, host, money, url } of approvals.filter((each) => !told.has(each.id))) {
       told.add(id);
-      const what = requires === 'reach' ? `reaching ${host}` : `this ${requires}${money ? ` of ${money.display}` : ''}`;
+      const what =
+        requires === 'reach' ? `reaching ${host}` : `this ${requires}${money ? ` of ${money.display}` : ` at ${host}`}`;
       console.error(`countersign: ${what} waits for approval: ${url}`);
     }
   };

@@ -1,5 +1,5 @@
 /** A draft as a person reviews it, and their edits to it. */
-import type { Skill } from '../../engine/gate.js';
+import { type Skill, unlistedOf } from '../../engine/gate.js';
 import { isReadMethod } from './acts.js';
 import { shapeOf } from './addresses.js';
 import { ImportError } from './document.js';
@@ -32,7 +32,9 @@ export function reviewOf({ files, record }: Draft, skill: Skill): Reviewed[] {
       const written = gate && (openPage(files[file] ?? '').yaml.toJS() as { approval: Approval }).approval;
       const approval = written ? { ...written, risk: gate.risk } : suggested;
       const passes =
-        !skill.unlisted || !isWrite(suggested.matches) || skill.allow.some((each) => isFor(each, suggested.matches));
+        unlistedOf(skill) === 'allow' ||
+        !isWrite(suggested.matches) ||
+        skill.allow.some((each) => isFor(each, suggested.matches));
       const named = [suggested, approval].flatMap(({ binds, free = [] }) => [...binds, ...free]);
       const treatment = gate ? 'gate' : passes ? 'pass' : 'unlisted';
       const open = hasNotes(files[file] ?? '') ? notes : [];

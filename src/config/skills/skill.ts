@@ -3,7 +3,14 @@ import { distance } from 'fastest-levenshtein';
 import { z } from 'zod';
 import { digestOf } from '../../engine/digest.js';
 import { formatsOf } from '../../engine/endpoints.js';
-import { type Allowed, type Operation, operationGate, SAFE_METHODS, type Skill } from '../../engine/gate.js';
+import {
+  type Allowed,
+  type Operation,
+  operationGate,
+  SAFE_METHODS,
+  type Skill,
+  unlistedOf,
+} from '../../engine/gate.js';
 import { fault, Faults, mapAll } from '../faults.js';
 import { hostPattern, name, plainErrors, strict, word } from '../shapes.js';
 import { asWritten, declarationSchema, template } from './declaration.js';
@@ -28,7 +35,7 @@ const headSchema = z.object({
   free: z.array(fieldName).default([]),
   allow: z.array(allowed).default([]),
   refusal: word(['json', 'slack', 'mcp']).default('json'),
-  unlisted: word(['allow', 'ask', 'refuse']).default('allow'),
+  unlisted: word(['allow', 'ask', 'refuse']).optional(),
   safe_methods: z.array(z.enum(SAFE_METHODS, `must be one of ${SAFE_METHODS.join(', ')}`)).optional(),
 });
 
@@ -64,7 +71,7 @@ export function parseSkill(folder: string, files: Record<string, string>): Skill
   ).flat();
 
   const { description, hosts, free, unlisted, safe_methods, prose } = head;
-  if (safe_methods && unlisted === 'allow') {
+  if (safe_methods && unlistedOf({ unlisted, operations }) === 'allow') {
     throw new Faults([head.yaml.faultAt(['safe_methods'], 'safe_methods needs unlisted: ask or refuse beside it')]);
   }
   const allow = head.allow.map((each, index) => {
@@ -80,7 +87,7 @@ export function parseSkill(folder: string, files: Record<string, string>): Skill
     hosts,
     allow,
     ...(head.refusal !== 'json' && { refusal: head.refusal }),
-    ...(unlisted !== 'allow' && { unlisted }),
+    ...(unlisted && { unlisted }),
     ...(safe_methods && { safe_methods }),
     ...(free.length > 0 && { free }),
     prose,

@@ -8,6 +8,7 @@ import { Loaded } from '../components/loaded.js';
 import { Card, Empty, Page } from '../components/page.js';
 import { Table } from '../components/table.js';
 import { Facts } from '../components/values.js';
+import { KeptGrants } from './kept-grants.js';
 import { Keys } from './keys.js';
 import { PolicySentence } from './policy-sentence.js';
 import { SkillLinks } from './skills.js';
@@ -47,7 +48,10 @@ export function AgentPage(): ReactNode {
       <Loaded from={loading}>
         {(agent) => (
           <>
-            <Card title="Gates" lead="Each of these needs a yes. All else that it may reach passes untouched.">
+            <Card
+              title="Gates"
+              lead="Each of these needs a yes. So does a write that a closed skill does not list, or that only a wildcard allows."
+            >
               <Gates agent={agent} />
             </Card>
             <Card title="Reach">
@@ -63,6 +67,7 @@ export function AgentPage(): ReactNode {
                 }}
               />
             </Card>
+            <KeptGrants grants={agent.kept_grants} />
             <Keys agentId={agent.id} />
           </>
         )}
@@ -73,7 +78,7 @@ export function AgentPage(): ReactNode {
 
 function Gates({ agent: { id, gates } }: { agent: Agent }): ReactNode {
   if (gates.length === 0) {
-    return <Empty title="Nothing that it does is gated">Give it a skill that has an approval block.</Empty>;
+    return <Empty title="None of its skills has a gate">Give it a skill that has an approval block.</Empty>;
   }
   return (
     <Table

@@ -22,7 +22,7 @@ export function Value({ json }: { json: string }): ReactNode {
   );
 }
 
-/** Every value of a request, whole. */
+/** Every value of a request. */
 export function Values({ bound, undeclared = [] }: { bound: Fields; undeclared?: Fields }): ReactNode {
   if (bound.length + undeclared.length === 0) return null;
   const row = ([name, json]: Fields[number], isUndeclared: boolean): ReactNode => (

@@ -3,13 +3,13 @@ import type { Money } from '../api/wire.js';
 interface Act {
   requires: string;
   money?: Money | null;
-  /** Null for the gate on a new host. */
+  /** Null for a gate on a whole host. */
   skill_id?: string | null;
 }
 
 /** `payout of €120.00`. It holds only what a skill's author and the API wrote. */
 export function actOf({ requires, money, skill_id }: Act): string {
-  if (skill_id === null) return 'access to a new host';
+  if (skill_id === null) return requires === 'write' ? 'writing to a host that no skill names' : 'access to a new host';
   if (requires === 'unlisted') return 'an unlisted write';
   return inWords(requires) + (money ? ` of ${money.display}` : '');
 }

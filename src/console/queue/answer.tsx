@@ -9,6 +9,7 @@ import { Card, Notice } from '../components/page.js';
 import { SteadyButton } from '../components/steady-button.js';
 import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
+import { Withdraw } from '../components/withdraw.js';
 import { toMinor } from '../components/whole-units.js';
 import { actOf } from '../components/wording.js';
 import type { Approval } from './words.js';
@@ -100,7 +101,7 @@ function Ending({ approval }: { approval: Approval }): ReactNode {
   }
 
   const who = (
-    <p>
+    <div>
       {status === 'declined' ? 'Declined' : 'Approved'} by <Untrusted text={answered_by.name} />,{' '}
       <Time at={answered_at} />
       {extent === 'unit' && `, with further requests for this ${covers}`}
@@ -111,12 +112,19 @@ function Ending({ approval }: { approval: Approval }): ReactNode {
           {' '}
           Note: <Untrusted text={note} />
         </>
-      )}
-    </p>
+      )}{' '}
+      {approval.can_withdraw && <Withdraw approvalId={approval.id} subject="this yes" />}
+    </div>
   );
   if (status === 'declined')
     return (
       <Notice tone="bad" title="Declined: nothing was sent">
+        {who}
+      </Notice>
+    );
+  if (grant === 'kept')
+    return (
+      <Notice tone="good" title="Approved: the agent may write to this host">
         {who}
       </Notice>
     );
@@ -132,7 +140,7 @@ function Ending({ approval }: { approval: Approval }): ReactNode {
   }
   if (grant === 'expired')
     return (
-      <Notice tone="neutral" title="Approved, but the approval ran out unused">
+      <Notice tone="neutral" title="Approved, but the approval ran out or was withdrawn">
         {who}
       </Notice>
     );

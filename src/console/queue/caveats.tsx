@@ -2,6 +2,9 @@ import type { ReactNode } from 'react';
 import { Notice } from '../components/page.js';
 import type { Approval } from './words.js';
 
+/** As src/engine/request/shown.ts marks it. */
+const CUT = /\[cut: \d+ more characters\]"/;
+
 /** What a yes would mean that the values alone do not say. */
 export function Caveats({ approval }: { approval: Approval }): ReactNode {
   const { bound, undeclared, skill_id, requires, amount_field, money } = approval;
@@ -23,13 +26,23 @@ export function Caveats({ approval }: { approval: Approval }): ReactNode {
         <Notice>One yes lets out all {values.get('batch:size')} items of this batch.</Notice>
       )}
       {requires === 'unlisted' && <Notice>The skill {skill_id} has no gate that says what this does.</Notice>}
-      {values.has('body:sha256') && (
-        <Notice tone="warning" title="Its body was not checked">
-          You see how its {values.get('body:bytes')} bytes begin, with anything that looks like a secret hidden. A yes
-          lets out exactly those bytes.
+      {values.has('body:text') && (
+        <Notice tone="warning" title="Its body could not be read as fields">
+          You see its {values.get('body:bytes')} bytes as text. A yes lets out exactly those bytes.
         </Notice>
       )}
-      {skill_id === null && <Notice>A yes opens this whole host to the agent, for its turn or for a day.</Notice>}
+      {[...values.values()].some((json) => CUT.test(json)) && (
+        <Notice tone="warning" title="A long value is cut">
+          Its end says how much is not shown. A yes lets out the whole value.
+        </Notice>
+      )}
+      {skill_id === null && (
+        <Notice>
+          {requires === 'write'
+            ? 'A yes lets the agent write anything to this host, until someone withdraws it on the agent’s page.'
+            : 'A yes opens this whole host to the agent, for its turn or for a day.'}
+        </Notice>
+      )}
     </>
   );
 }

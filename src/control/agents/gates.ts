@@ -24,5 +24,6 @@ export function withBands(catalog: Catalog, gates: Gate[]): BandedGate[] {
 /** The gates that one agent has, or with null that any agent has. */
 export function reachedGates(catalog: Catalog, agentId: string | null): BandedGate[] {
   const agents = catalog.agents.filter(({ id }) => id === (agentId ?? id));
-  return withBands(catalog, [...new Set(agents.flatMap(({ skills }) => skills))].flatMap(gatesOf));
+  const gates = agents.flatMap(({ skills }) => skills.flatMap(gatesOf));
+  return withBands(catalog, [...new Set(gates)]);
 }

@@ -10,7 +10,7 @@ import { actorView } from '../http/views.js';
 import { type Catalog, loadCatalog, requireOwn } from '../workspace/catalog.js';
 import { type Change, change } from '../workspace/change.js';
 import { revokeAgentKeys } from './keys.js';
-import { agentDetail, agentIn, detailOf } from './routes.js';
+import { agentDetail, agentIn, readAgent } from './routes.js';
 
 /** Named one by one: whatever else the operator's file may give an agent stays the file's alone. */
 const settingsShape = {
@@ -49,7 +49,7 @@ async function writeAgent(
     [workspace, id, JSON.stringify(settings), JSON.stringify(actor)],
   );
   await audit('agent.written', id, settings);
-  return detailOf(await loadCatalog(sql, workspace), id);
+  return readAgent(sql, workspace, id);
 }
 
 /** A key or a token must not come back to life for a later agent that happens to take the name. */

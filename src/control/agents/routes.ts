@@ -1,9 +1,11 @@
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
+import type { Sql } from '../../db/database.js';
 import { resolveManifest } from '../../engine/agent.js';
 import { committedGates } from '../../engine/manifest.js';
 import { ASK_REASONS } from '../../engine/refusal.js';
 import { RISKS } from '../../engine/risk.js';
+import { keptGrantsOf, keptGrantView } from '../approvals/withdraw.js';
 import { found } from '../http/errors.js';
 import { pageOfAll, pageView, paging } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
@@ -33,6 +35,7 @@ export const agentDetail = agentView.extend({
       reason: z.enum(ASK_REASONS).nullable().describe('Why a policy that one might expect here is missing.'),
     }),
   ),
+  kept_grants: z.array(keptGrantView).describe('The hosts under a wildcard that a person has let it write to.'),
 });
 
 function viewOf({
@@ -61,7 +64,8 @@ export function agentIn(catalog: Catalog, id: string): CatalogAgent {
   return found(agent, 'agent');
 }
 
-export function detailOf(catalog: Catalog, id: string): z.infer<typeof agentDetail> {
+export async function readAgent(sql: Sql, workspace: string, id: string): Promise<z.infer<typeof agentDetail>> {
+  const catalog = await loadCatalog(sql, workspace);
   const agent = agentIn(catalog, id);
   const gates = committedGates(resolveManifest(agent, catalog)).map(({ gate, coverage }) => ({
     ...referTo(gate),
@@ -72,7 +76,7 @@ export function detailOf(catalog: Catalog, id: string): z.infer<typeof agentDeta
     trial_policy_ids: coverage.trial.map(({ policy_id }) => policy_id),
     reason: coverage.gap ?? null,
   }));
-  return { ...viewOf(agent), gates };
+  return { ...viewOf(agent), gates, kept_grants: await keptGrantsOf(sql, workspace, id) };
 }
 
 export const agentRoutes: Route[] = [
@@ -95,6 +99,6 @@ export const agentRoutes: Route[] = [
       needs: ['read'],
       answer: agentDetail,
     },
-    async ({ context, caller, id }) => detailOf(await loadCatalog(context.database, caller.workspace), id),
+    ({ context, caller, id }) => readAgent(context.database, caller.workspace, id),
   ),
 ];

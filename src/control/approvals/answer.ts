@@ -19,7 +19,7 @@ export const answerBody = strict({
   note: z.string().max(2000).nullish(),
 });
 
-/** The first answer wins. A grant waits an hour for its first use, and a decline stands as long. */
+/** The first answer wins. A grant waits an hour for its first use, and a decline stands as long. A yes to writing to a host is kept. */
 export async function answer(
   context: Context,
   caller: Caller,
@@ -54,7 +54,7 @@ export async function answer(
     const extent = approval.skill_id === null ? 'host' : given.extent;
     await sql.query(
       `update approvals set status = $2, extent = $3, note = $4, answered_by = $5, answered_at = clock(),
-         stands_until = clock() + interval '1 hour', up_to = $6, up_to_risk = $7
+         stands_until = case when $8 then 'infinity' else clock() + interval '1 hour' end, up_to = $6, up_to_risk = $7
        where id = $1`,
       [
         id,
@@ -64,6 +64,7 @@ export async function answer(
         caller.actor.id,
         upTo,
         upToRisk,
+        approves && extent === 'host' && approval.requires === 'write',
       ],
     );
     return readApproval(sql, caller, id);

@@ -1,6 +1,6 @@
 import { one, type Sql } from '../../db/database.js';
-import { type Call, readCalls } from '../../engine/call.js';
-import { findCover } from '../../engine/cover.js';
+import { type Call, callFrom } from '../../engine/call.js';
+import { gatesAt } from '../../engine/cover.js';
 import { hostOf } from '../../engine/hosts.js';
 import { newId } from '../../engine/ids.js';
 import type { Manifest } from '../../engine/manifest.js';
@@ -8,7 +8,7 @@ import { decide, type Objection, REASON_IN_WORDS, trialMarks } from '../../engin
 import type { Raised, RaiseRequest } from '../../engine/protocol.js';
 import type { LedgerReason } from '../../engine/refusal.js';
 import { toJsonObject } from '../../engine/request/fields.js';
-import type { RequestHead } from '../../engine/request/head.js';
+import { withoutKnownShapes } from '../../engine/request/secrets.js';
 import { flagsOf, type Screening } from '../../engine/rules/before-send.js';
 import type { Context } from '../context.js';
 import { ApiError } from '../http/errors.js';
@@ -32,17 +32,21 @@ export async function raise(
   manifest: Manifest,
   request: RaiseRequest,
 ): Promise<Raised> {
-  const { head, body_base64 } = request;
-  const cover = findCover(manifest, head);
-  const { calls } = readCalls(cover, head, body_base64 === undefined ? undefined : Buffer.from(body_base64, 'base64'));
+  const { head } = request;
+  const gates = new Map(gatesAt(manifest, head.origin).map((committed) => [committed.gate.key, committed]));
+  const calls = request.calls.map(({ gate_key, key, unit_key, bound, shown_bound, undeclared, unsatisfied }) => {
+    const committed = gates.get(gate_key);
+    if (!committed)
+      throw new ApiError('conflict', 'The proxy names a gate that this agent does not have on that host.');
+    const values = { bound: new Map(bound), shownBound: new Map(shown_bound), undeclared: new Map(undeclared) };
+    return { call: callFrom(committed, values, { key, unitKey: unit_key }, head), unsatisfied };
+  });
 
-  const asked = new Set(request.unsatisfied.map(({ key }) => key));
+  const asked = calls.flatMap(({ call, unsatisfied }, index) => (unsatisfied ? { call, index, ...unsatisfied } : []));
   const questions = await Promise.all(
-    request.unsatisfied.map(async ({ key, reason }) => {
-      const call = calls.find((each) => each.key === key);
-      if (!call) throw new ApiError('conflict', 'Control reads this request differently from the proxy.');
+    asked.map(async ({ call, index, reason }) => {
       const screening = await screenNow(context.database, turn.workspace, call, manifest.rules);
-      const counted = calls.slice(0, calls.indexOf(call)).filter((each) => !asked.has(each.key));
+      const counted = calls.slice(0, index).flatMap((each) => (each.unsatisfied ? [] : each.call));
       return { call, screening, ...(await causeOf(context.database, turn, { call, screening }, reason, counted)) };
     }),
   );
@@ -116,7 +120,7 @@ async function merge(sql: Sql, turn: TurnRow, question: Question): Promise<strin
   return answered?.id;
 }
 
-async function insert(sql: Sql, turn: TurnRow, head: RequestHead, question: Question): Promise<string> {
+async function insert(sql: Sql, turn: TurnRow, head: RaiseRequest['head'], question: Question): Promise<string> {
   const { open, limit } = await one(
     sql.query<{ open: number; limit: number }>(
       `select (operator->>'open_approvals_per_agent')::int as limit,
@@ -147,8 +151,8 @@ async function insert(sql: Sql, turn: TurnRow, head: RequestHead, question: Ques
     covers: call.unitKey && gate.covers,
     method: head.method,
     host: hostOf(head.origin),
-    path: head.path,
-    bound: toJsonObject(call.bound),
+    path: withoutKnownShapes(head.path),
+    bound: toJsonObject(call.shownBound),
     undeclared: toJsonObject(call.undeclared),
     risk: call.risk,
     amount: call.amount?.toString() ?? null,

@@ -7,6 +7,7 @@ import { answer, answerBody } from './answer.js';
 import { approvalDetail, readApprovalDetail } from './detail.js';
 import { loadRouting } from './routing.js';
 import { APPROVAL_COLUMNS, APPROVAL_STATUSES, type ApprovalRow, approvalView, STATUS, viewOf } from './view.js';
+import { withdraw } from './withdraw.js';
 
 export const approvalRoutes: Route[] = [
   route(
@@ -61,5 +62,16 @@ export const approvalRoutes: Route[] = [
       answer: approvalView,
     },
     ({ context, caller, id, body }) => answer(context, caller, id, body),
+  ),
+
+  route(
+    {
+      at: 'POST /v1/approvals/{id}/withdraw',
+      summary: 'Take back a yes that is not used up',
+      needs: ['approvals:answer'],
+      body: strict({}),
+      answer: approvalView,
+    },
+    ({ context, caller, id }) => withdraw(context, caller, id),
   ),
 ];

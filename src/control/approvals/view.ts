@@ -42,12 +42,19 @@ export const approvalView = z.object({
   extent: z.enum(['call', 'unit', 'host']).nullable(),
   up_to: moneyView.nullable().describe('The most that each request under a unit grant may be for.'),
   uses_left: z.int().nullable().describe('How many more requests a unit grant may let out, of ten.'),
-  grant: z.enum(['unused', 'used', 'expired']).nullable(),
+  grant: z
+    .enum(['unused', 'used', 'kept', 'expired'])
+    .nullable()
+    .describe(
+      'A yes to writing to a host is `kept` until it is withdrawn. A withdrawn yes is `expired`, unless it was used.',
+    ),
+  can_withdraw: z.boolean(),
 });
 export type Approval = z.infer<typeof approvalView>;
 
 export type ApprovalRow = MoneyColumns &
-  Omit<Approval, 'bound' | 'undeclared' | 'money' | 'up_to' | 'asked_role_ids' | 'can_answer'> & {
+  Omit<Approval, 'bound' | 'undeclared' | 'money' | 'up_to' | 'asked_role_ids' | 'can_answer' | 'can_withdraw'> & {
+    is_usable: boolean;
     bound: string;
     undeclared: string;
     up_to: string | null;
@@ -64,15 +71,18 @@ export const APPROVAL_COLUMNS = `
   case when a.extent = 'unit' then coalesce(a.up_to, a.amount) end as up_to,
   case when a.extent = 'unit' then uses_left(a.id) end as uses_left,
   case when a.status <> 'approved' then null
+       when a.stands_until = 'infinity' then 'kept'
        when a.spent_by is not null or a.holder_id is not null then 'used'
-       when a.stands_until > clock() then 'unused' else 'expired' end as grant`;
+       when a.stands_until > clock() then 'unused' else 'expired' end as grant,
+  a.status = 'approved' and coalesce(a.held_until, a.stands_until) > clock()
+    and case a.extent when 'call' then a.spent_by is null when 'unit' then uses_left(a.id) > 0 else true end as is_usable`;
 
 function isAsked(caller: Caller, askedRoleIds: string[]): boolean {
   return caller.authorities.includes('approvals:answer') && caller.roleIds.some((id) => askedRoleIds.includes(id));
 }
 
 export function viewOf(row: ApprovalRow, routing: Routing, caller: Caller): Approval {
-  const { amount: _amount, currency: _currency, minor_units: _units, ...rest } = row;
+  const { amount: _amount, currency: _currency, minor_units: _units, is_usable, ...rest } = row;
   return {
     ...rest,
     bound: new RawJson(row.bound),
@@ -81,6 +91,7 @@ export function viewOf(row: ApprovalRow, routing: Routing, caller: Caller): Appr
     up_to: moneyFrom({ ...row, amount: row.up_to }),
     asked_role_ids: routing[row.risk],
     can_answer: row.status === 'open' && isAsked(caller, routing[row.risk]),
+    can_withdraw: is_usable && caller.authorities.includes('approvals:answer'),
   };
 }
 

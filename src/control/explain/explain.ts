@@ -115,7 +115,7 @@ async function explainCall(sql: Sql, asker: MidRequest, call: Call): Promise<Gat
     ...(await deciderOf(sql, asker, call, screening)),
     would_auto_approve: findings.length > 0 ? null : (trialMarks(call, new Date())[0] ?? null),
     findings,
-    bound: new RawJson(toJsonObject(call.bound)),
+    bound: new RawJson(toJsonObject(call.shownBound)),
     undeclared: new RawJson(toJsonObject(call.undeclared)),
     money: moneyOf(call.gate, call),
     risk: call.risk,

@@ -9,6 +9,9 @@ import type { Route } from './route.js';
 
 const BODY_LIMIT = 8 * 2 ** 20;
 
+/** The frequent writes that leave every standing turn, and its gates, as they were. */
+const CHANGES_NO_TURN = /^\/v1\/(turns$|approvals\/|explain$)/;
+
 export function createServer(context: Context, routes: Route[], log: Logger): FastifyInstance {
   const answerError = (error: unknown, request: FastifyRequest, reply: FastifyReply): void => {
     const answer = toApiError(error);
@@ -54,7 +57,12 @@ export function createServer(context: Context, routes: Route[], log: Logger): Fa
           await each.admit?.(context, request);
         },
       }),
-      handler: (request, reply) => each.run(context, request, reply.status(each.status ?? 200)),
+      handler: async (request, reply) => {
+        const answer: unknown = await each.run(context, request, reply.status(each.status ?? 200));
+        // Before the answer, so that a gate or a revocation holds from the caller's very next request.
+        if (method !== 'GET' && !CHANGES_NO_TURN.test(path)) context.changed();
+        return answer;
+      },
     });
   }
   let description: unknown;

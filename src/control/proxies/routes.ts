@@ -15,8 +15,8 @@ import { bearerOf } from '../people/callers.js';
 import { standingTurn, tradeIn, tradeInKey } from '../turns/turns.js';
 import { identifyProxy, type ProxyCaller, requireServes } from './callers.js';
 
-/** The largest gated body that can be configured, in base64, and its head. */
-const RAISE_LIMIT = 96 * 2 ** 20;
+/** Room for the most that is shown of one request, twice over and with every character escaped. */
+const RAISE_LIMIT = 8 * 2 ** 20;
 
 /** The routes that proxies use. A manifest holds policies' figures, so an agent's own credential opens none of them. */
 export function serveProxies(app: FastifyInstance, context: Context, proxyKeys: string[]): void {

@@ -4,6 +4,7 @@ import type { Approval } from '../../config/openapi/suggest.js';
 import { name, strict } from '../../config/shapes.js';
 import { declarationSchema } from '../../config/skills/declaration.js';
 import type { Sql } from '../../db/database.js';
+import { unlistedOf } from '../../engine/gate.js';
 import { currencyCode, isIsoCurrency } from '../../engine/money.js';
 import { ApiError, invalid } from '../http/errors.js';
 import { parse, route, type Route } from '../http/route.js';
@@ -83,7 +84,8 @@ export const importRoutes: Route[] = [
       const isNew = (await currentVersion(database, workspace, body.name)) === null;
       const earlier = isNew ? undefined : await readEarlier(database, workspace, body.name);
       const { skill, notes, changes, operations } = await importInThread({ ...body, earlier });
-      const { description, hosts, unlisted = 'allow' as const } = skill;
+      const { description, hosts } = skill;
+      const unlisted = unlistedOf(skill);
       return { replaces: earlier?.skill.version ?? null, description, hosts, unlisted, notes, changes, operations };
     },
   ),

@@ -194,7 +194,7 @@ export const skillRoutes: Route[] = [
       change(context, caller, async ({ sql, workspace, audit }) => {
         const catalog = await loadCatalog(sql, workspace);
         const skill = requireOwn(skillIn(catalog, id));
-        const holder = catalog.agents.find(({ skills }) => skills.includes(skill));
+        const holder = catalog.agents.find(({ skills }) => skills.some((each) => each.id === skill.id));
         if (holder)
           throw new ApiError('conflict', `The agent "${holder.id}" has this skill. Take it from the agent first.`);
         await sql.query('delete from workspace_skills where workspace = $1 and id = $2', [workspace, id]);

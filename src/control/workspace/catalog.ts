@@ -1,5 +1,6 @@
 import type { Channel } from '../../config/connections.js';
-import { type CredentialSettings, equip } from '../../config/credentials.js';
+import type { CredentialSettings } from '../../config/credentials.js';
+import { equip, type Source } from '../../config/equip.js';
 import type { AgentSettings, WorkspaceSettings } from '../../config/schema.js';
 import { one, type Sql } from '../../db/database.js';
 import type { Agent, Delegation } from '../../engine/agent.js';
@@ -23,9 +24,6 @@ export interface OperatorSettings {
   /** Of notifications, only which channels there are: an address may hold a token. */
   workspaces: Record<string, Omit<WorkspaceSettings, 'notifications'> & { notifications?: Channel[] }>;
 }
-
-/** The operator's files, or the workspace's own writes through the API. */
-export type Source = 'operator' | 'workspace';
 
 export type CatalogSkill = Skill & { source: Source };
 export type CatalogAgent = Agent & { source: Source; settings: AgentSettings; version: number | null };
@@ -71,7 +69,7 @@ export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog>
     ...(declared ? own : []).map((agent) => ({ ...agent, source: 'workspace' as const })),
   ]).map((agent) => ({
     ...agent,
-    ...equip(agent.settings, operator.credentials ?? {}, skills),
+    ...equip(agent, operator.credentials ?? {}, skills),
     tunnel_hosts: agent.settings.tunnel_hosts,
     wait_for_approval: agent.settings.wait_for_approval ?? 0,
     approve_new_hosts: agent.settings.approve_new_hosts ?? declared?.approve_new_hosts ?? operator.approve_new_hosts,

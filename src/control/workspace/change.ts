@@ -55,7 +55,10 @@ export async function recommit({ sql, workspace }: Change): Promise<void> {
   const catalog = await loadCatalog(sql, workspace);
   const ids = catalog.agents.map(({ id }) => id);
   await sql.query(
-    `with withdrawn as (delete from commitments where workspace = $1 and agent_id <> all ($2))
+    `with withdrawn as (delete from commitments where workspace = $1 and agent_id <> all ($2)),
+       -- A later agent of the same name must not inherit a kept grant.
+       ended as (update approvals set stands_until = 'epoch'
+         where workspace = $1 and stands_until = 'infinity' and agent_id <> all ($2))
      delete from current_manifests where workspace = $1 and agent_id <> all ($2)`,
     [workspace, ids],
   );

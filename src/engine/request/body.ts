@@ -7,11 +7,17 @@ import type { Value } from './fields.js';
 /** It throws a Refusal for anything that two servers could read differently. */
 export type BodyReader = (bytes: Buffer) => ParsedBody;
 
-export interface ParsedBody {
-  /** The label that goes upstream, whatever label came. */
+/** A body as it was parsed, serialised again under its format's own label, so that what was tested is what is sent. */
+export interface Rewritten {
   contentType: string;
-  /** The body as it was parsed, serialised again. This goes upstream, so that what was tested is what is sent. */
   serialised: Buffer;
+}
+
+export interface ParsedBody {
+  contentType: string;
+  serialise(): Buffer;
+  /** Whether every server reads these very bytes, under this label, as they were read here. */
+  isPlainUnder(label: string): boolean;
   /** What it asks for: one thing or, in a batch, any number. */
   operations(): BodyOperation[];
   /** A JSON list as one operation, which is how a gate without `when` reads it. */
@@ -60,4 +66,13 @@ export function sameButForCase(key: string, other: string): Refusal {
 
 export function twoSpellings(key: string, other: string): Refusal {
   return ambiguous('duplicate_key', `some servers would read the key ${quoted(key)} as ${quoted(other)}.`);
+}
+
+/** The media type, if the label's parameters leave the body in UTF-8 and could not pass for another label. */
+export function plainTypeOf(label: string): string | undefined {
+  const [type = '', ...parameters] = label.toLowerCase().split(/ *; */);
+  const isHarmless = (parameter: string): boolean =>
+    /^charset=("?)utf-8\1$/.test(parameter) ||
+    (/^[\w.-]+=[\w.-]+$/.test(parameter) && !/charset|boundary|json|form|multipart|xml/.test(parameter));
+  return parameters.every(isHarmless) ? type : undefined;
 }

@@ -14,6 +14,8 @@ export interface Value {
   json: string | undefined;
   /** Where it stands, if its field is a list. */
   at?: string | undefined;
+  /** Set if it only tells requests apart, or is only for people to see. Most values are both. */
+  only?: 'keyed' | 'shown' | undefined;
 }
 
 export const HEADER_FIELD = 'header:';
@@ -23,7 +25,7 @@ export const QUERY_FIELD = 'query:';
 export const BATCH_SIZE = 'batch:size';
 export const BATCH_COPY = 'batch:copy';
 
-/** Reading costs by the value, not by the byte, and every other request waits meanwhile. */
+/** Reading costs by the value, not by the byte. */
 export const MAX_VALUES = 50_000;
 export const MAX_DEPTH = 32;
 export const MAX_OPERATIONS = 1000;

@@ -1,21 +1,37 @@
 import { ambiguous, type Refusal } from '../refusal.js';
-import { type BodyOperation, type BodyReader, malformed, NO_BODY, utf8Of } from './body.js';
+import { type BodyOperation, type BodyReader, malformed, NO_BODY, plainTypeOf, utf8Of } from './body.js';
 import { MAX_DEPTH, MAX_VALUES, pastLimit, QUERY_FIELD } from './fields.js';
 import { formOperation, type Pair } from './form-fields.js';
+
+interface RawPair extends Pair {
+  rawKey: string;
+  rawValue: string;
+}
 
 const MAX_KEY_LENGTH = 256;
 
 /** `a`, `a[b]`, `a[0][b]` or `a[]`. Servers disagree about stray brackets and blanks, and about `a[][b]`. */
 const KEY = /^(?!\s)[^[\]{}"\p{C}]+(?<!\s)(\[[^[\]\p{C}]+\])*(\[\])?$/u;
 
-/** Text that every server decodes alike. It goes as it came, which keeps a signature over it good. */
+/** Text that every server decodes alike, and that keeps its spelling when a form is serialised again. */
 const PLAIN = /^[\w.~*!'()%+[\]-]*$/;
+
+/** Some servers end a pair at a semicolon, a line or a zero byte, and some end a key at the first `]=` of a pair. */
+const DISPUTED = /[;\p{Cc}]|\]=/u;
+
+const FORM_TYPE = 'application/x-www-form-urlencoded';
 
 export const readForm: BodyReader = (bytes) => {
   const pairs = parsePairs(utf8Of(bytes, 'a form'), (cause) => malformed('a form', cause));
+  const encode = (raw: string, decoded: string): string => (PLAIN.test(raw) ? raw : encodeURIComponent(decoded));
+  const isPlain = ({ rawKey, rawValue }: RawPair): boolean => PLAIN.test(rawKey) && !DISPUTED.test(rawValue);
   return {
-    contentType: 'application/x-www-form-urlencoded',
-    serialised: Buffer.from(pairs.map(({ encoded }) => encoded).join('&')),
+    contentType: FORM_TYPE,
+    serialise: () =>
+      Buffer.from(
+        pairs.map((pair) => `${encode(pair.rawKey, pair.key)}=${encode(pair.rawValue, pair.value)}`).join('&'),
+      ),
+    isPlainUnder: (label) => plainTypeOf(label) === FORM_TYPE && pairs.every(isPlain),
     operations: () => [formOperation(pairs, '')],
   };
 };
@@ -30,7 +46,7 @@ export function readQuery(query: string): BodyOperation {
   return formOperation(pairs, QUERY_FIELD);
 }
 
-function parsePairs(text: string, fault: (cause: string) => Refusal): (Pair & { encoded: string })[] {
+function parsePairs(text: string, fault: (cause: string) => Refusal): RawPair[] {
   // `URLSearchParams` would let a broken escape through, which other servers drop, keep or replace.
   const decode = (piece: string): string => {
     try {
@@ -39,7 +55,6 @@ function parsePairs(text: string, fault: (cause: string) => Refusal): (Pair & { 
       throw fault('it has a percent-escape that is broken or is not UTF-8');
     }
   };
-  const encode = (piece: string, decoded: string): string => (PLAIN.test(piece) ? piece : encodeURIComponent(decoded));
 
   const pairs = [];
   let values = 0;
@@ -53,7 +68,7 @@ function parsePairs(text: string, fault: (cause: string) => Refusal): (Pair & { 
     const depth = key.split('[').length;
     if (depth > MAX_DEPTH) throw pastLimit(MAX_DEPTH, 'levels');
     if ((values += depth) > MAX_VALUES) throw pastLimit(MAX_VALUES, 'values');
-    pairs.push({ key, value, encoded: `${encode(rawKey, key)}=${encode(rawValue, value)}` });
+    pairs.push({ key, value, rawKey, rawValue });
   }
   return pairs;
 }

@@ -1,5 +1,5 @@
 import { ambiguous } from '../refusal.js';
-import type { BodyReader, ParsedBody } from './body.js';
+import type { BodyReader, ParsedBody, Rewritten } from './body.js';
 import { readForm } from './form.js';
 import { readGitPush } from './git-push.js';
 import { readGraphql } from './graphql.js';
@@ -26,7 +26,8 @@ export function labelOf(headers: Header[]): string {
 export function chooseFormat(declared: BodyFormat[], headers: Header[]): BodyFormat {
   if (declared.length === 1) return declared[0]!;
   const type = labelOf(headers).split(';', 1)[0]!.trim().toLowerCase();
-  const named = type === 'application/x-www-form-urlencoded' ? 'form' : type.endsWith('json') ? 'json' : undefined;
+  const named =
+    type === 'application/x-www-form-urlencoded' ? 'form' : /json(-[\d.]+)?$/.test(type) ? 'json' : undefined;
   return declared.find((format) => format === named) ?? declared[0]!;
 }
 
@@ -35,8 +36,15 @@ export function readBodies(formats: BodyFormat[], bytes: Buffer): Map<BodyFormat
   const readable = [...new Set(formats)].filter((format) => format !== 'opaque');
   const bodies = new Map(readable.map((format) => [format, READERS[format](bytes)]));
   const [first, ...others] = bodies.values();
-  const agrees = ({ contentType, serialised }: ParsedBody): boolean =>
-    contentType === first?.contentType && first.serialised.equals(serialised);
+  const agrees = (other: ParsedBody): boolean =>
+    other.contentType === first?.contentType && first.serialise().equals(other.serialise());
   if (others.every(agrees)) return bodies;
   throw ambiguous('malformed_body', `this request's gates read its body differently, as ${readable.join(' and ')}.`);
+}
+
+/** What goes upstream in place of the body that came. A plain body goes as it came, which keeps its signature good. */
+export function rewrite(bodies: Map<BodyFormat, ParsedBody>, label: string): Rewritten | undefined {
+  const [first] = bodies.values();
+  if (!first || [...bodies.values()].every((body) => body.isPlainUnder(label))) return undefined;
+  return { contentType: first.contentType, serialised: first.serialise() };
 }

@@ -69,7 +69,8 @@ export const readGitPush: BodyReader = (bytes) => {
   return {
     contentType: 'application/x-git-receive-pack-request',
     // These lines can be written in one way only, and the pack is named by the ids in them.
-    serialised: bytes,
+    serialise: () => bytes,
+    isPlainUnder: () => false,
     operations: () => refs.map(jsonOperation),
   };
 };

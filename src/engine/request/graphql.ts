@@ -1,22 +1,25 @@
 /** GraphQL over HTTP. Each root field of a mutation is one operation, and a query is none. */
 import { OperationTypeNode } from 'graphql/language/index.js';
 import { Refusal } from '../refusal.js';
-import { type BodyOperation, type BodyReader, malformed, utf8Of } from './body.js';
+import { type BodyOperation, type BodyReader, malformed } from './body.js';
 import { QUERY_FIELD, stringOf } from './fields.js';
 import { readQuery } from './form.js';
 import { type Budget, EXPECTED, newBudget, parseDocument } from './graphql-document.js';
 import { mutationsOf } from './graphql-mutations.js';
-import { batchOf } from './json.js';
+import { batchOf, parseJsonBody } from './json.js';
 import { jsonOperation, rejectCaseDuplicates } from './json-fields.js';
-import { type Json, type JsonObject, parseJson, textOf } from './json-text.js';
+import type { Json, JsonObject } from './json-text.js';
 
 const ENVELOPE = ['query', 'variables', 'operationName'];
 
 export const readGraphql: BodyReader = (bytes) => {
-  const body = parseJson(utf8Of(bytes, EXPECTED));
+  const { value, ...body } = parseJsonBody(bytes, EXPECTED);
   const budget = newBudget(bytes.length);
-  const operations = batchOf(body).flatMap((request) => operationsOf(request, budget));
-  return { contentType: 'application/json', serialised: Buffer.from(textOf(body)), operations: () => operations };
+  const requests = batchOf(value);
+  const queries = requests.map((request) => request.get('query'));
+  const operations = requests.flatMap((request) => operationsOf(request, budget));
+  const isWhole = requests.every((request, index) => request.get('query') === queries[index]);
+  return { ...body, isPlainUnder: (label) => isWhole && body.isPlainUnder(label), operations: () => operations };
 };
 
 /** This may shorten the request's `query`, to what was read of it. */

@@ -9,7 +9,7 @@ export type JsonObject = Map<string, Json>;
 
 const LIMITS = { values: MAX_VALUES, depth: MAX_DEPTH, keyLength: 1000 };
 
-export function parseJson(text: string, limits = LIMITS): Json {
+export function parseJson(text: string, onEscapedKey?: () => void, limits = LIMITS): Json {
   const top: Json[] = [];
   const open: (Json[] | JsonObject)[] = [top];
   let key = '';
@@ -31,7 +31,8 @@ export function parseJson(text: string, limits = LIMITS): Json {
     onArrayBegin: () => begin([]),
     onObjectEnd: () => void open.pop(),
     onArrayEnd: () => void open.pop(),
-    onObjectProperty: (name) => {
+    onObjectProperty: (name, _offset, length) => {
+      if (length !== name.length + 2) onEscapedKey?.();
       if (name.length > limits.keyLength) throw pastLimit(limits.keyLength, 'characters in a key');
       key = whole(name);
     },
@@ -47,7 +48,7 @@ export function parseJson(text: string, limits = LIMITS): Json {
 
 /** For text that Countersign wrote from a request. It is that request's values and a little more, so no limit applies. */
 export function parseOwnJson(text: string): Json {
-  return parseJson(text, { values: Infinity, depth: Infinity, keyLength: Infinity });
+  return parseJson(text, undefined, { values: Infinity, depth: Infinity, keyLength: Infinity });
 }
 
 /** Servers variously keep, replace or drop half a surrogate pair, and dropping it can turn one key into another. */

@@ -21,11 +21,17 @@ function override(where: string): Refusal {
   return ambiguous('method_override', `${where} could send it to another operation on a gated host. ${advice}`);
 }
 
-export function rejectOverridesInHead({ headers, query }: RequestHead): void {
+/** Says where the head could name another method or path than its own, if it does. */
+export function overrideInHead({ headers, query }: RequestHead): string | undefined {
   // CGI-style servers read an underscore in a header's name as a hyphen.
   const header = headers.find(([name]) => OVERRIDE_HEADERS.has(name.toLowerCase().replaceAll('_', '-')));
-  if (header) throw override(`the header ${header[0]}`);
-  if (query !== '' && FORM_KEY.test(fold(unescape(query)))) throw override('_method in the query');
+  if (header) return `the header ${header[0]}`;
+  return query !== '' && FORM_KEY.test(fold(unescape(query))) ? '_method in the query' : undefined;
+}
+
+export function rejectOverridesInHead(head: RequestHead): void {
+  const where = overrideInHead(head);
+  if (where) throw override(where);
 }
 
 /** Frameworks look for `_method` in a form, a multipart body or JSON, and take a body with no label for a form. */

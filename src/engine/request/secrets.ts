@@ -1,31 +1,97 @@
 /**
- * An approver is shown values that no gate declared, and the beginning of a body that no gate can read. An agent's
- * credential may be among them, so what stands under a secret's name is hidden. A grant is still keyed on it.
+ * Finds the secrets among a request's values, so that none is stored or shown. A grant is still keyed on them.
+ * An agent could use hiding to keep something from an approver, so no more than one value or one word is ever hidden.
  */
-import type { Fields } from './fields.js';
 
-const HIDDEN = '[hidden]';
+export const HIDDEN = '[hidden]';
 
-const SECRET_WORD = 'token|secret|password|passwd|credentials?|authorization|signature|(?:api|access|private)[_-]?key';
-const SECRET_FIELD = new RegExp(String.raw`(?:${SECRET_WORD}|^query:(?:key|sig|auth))[\]["]*$`, 'i');
-const SECRET_IN_JSON = new RegExp(String.raw`((?:${SECRET_WORD})"\s*:\s*")(?:[^"\\]|\\.){1,4096}`, 'gi');
+/**
+ * A skill's author bound a value so that a person would see it, and it is hidden only if it is surely a secret.
+ * `token: "USDC"` is not. Any other value is hidden if it may be one.
+ */
+export type Standing = 'bound' | 'undeclared';
 
-/** Outside JSON, one word is hidden, so that a mention of "token=" does not take the text after it too. */
-const SECRET_IN_TEXT = new RegExp(
-  String.raw`((?:${SECRET_WORD}|(?<=^|[?&])(?:key|sig|auth))(?:%5D|\])?["']?(?:\s*[=:>]\s*["']?|\r?\n(?:.+\r?\n)*\r?\n))` +
-    String.raw`(?:(?:Bearer|Basic) )?[^\s&"'<>,;}]+`,
-  'gi',
-);
+// These are tested against a name's words, joined by underscores.
+const SURELY = [
+  'secrets?|password|passwd|passphrase|passcode|cookie|client_?assertion|mnemonic|seed_?phrase',
+  '(?:api|access|private|secret|signing|encryption|master|auth)_?key',
+  '(?:access|refresh|auth|api|session|bearer|security|bot|(?<![a-z])id)_?token',
+  '(?:card|(?<![a-z])cc)_?(?:details_|data_)?(?:number|num|no)|(?:security|card|card_verification)_?code',
+  '(?<![a-z])(?:cvc|cvv|csc|cvn|pan|pin|otp|pwd|ssn)',
+].join('|');
+const PERHAPS = 'token|credentials?|authorization|signature|jwt|(?<![a-z])(?:pass|auth)|^query_(?:key|sig)';
+const ENDING = String.raw`(?:_?(?:value|string|text|hash|confirm|confirmation|\d))?$`;
+const NAMES = {
+  bound: new RegExp(`(?:${SURELY})${ENDING}`),
+  undeclared: new RegExp(`(?:${SURELY}|${PERHAPS})${ENDING}`),
+};
 
-export function withoutSecrets(undeclared: Fields): Fields {
-  const hide = (name: string, json: string): string =>
-    /^\[?"/.test(json) && SECRET_FIELD.test(name.slice(-40))
-      ? JSON.stringify(HIDDEN)
-      : json.replace(SECRET_IN_JSON, `$1${HIDDEN}`);
-  return new Map([...undeclared].map(([name, json]) => [name, hide(name, json)]));
+export function isSecretName(name: string, standing: Standing): boolean {
+  const words = name
+    .slice(-80)
+    .replace(/\[\d*\]/g, '')
+    .replace(/(?<=[a-z])(?=[A-Z])|%5[BD]/g, '_')
+    .toLowerCase()
+    .match(/[a-z\d]+/g);
+  return words !== null && NAMES[standing].test(words.join('_'));
 }
 
-/** For a short piece of a query, a form, JSON, XML or a multipart body. */
-export function textWithoutSecrets(text: string): string {
-  return text.replace(SECRET_IN_JSON, `$1${HIDDEN}`).replace(SECRET_IN_TEXT, `$1${HIDDEN}`);
+/** What gives a secret away wherever it stands. What comes before it in the pattern stays, to say what it was. */
+const SHAPES = new RegExp(
+  [
+    // Stripe, Slack, GitHub, GitLab, OpenAI and Anthropic, npm, Shopify, Google, SendGrid
+    String.raw`(?<=(?<![a-zA-Z\d])(?:[sr]k_(?:live|test)_|whsec_|xox[abeprs]-|xapp-|gh[oprsu]_|github_pat_|glpat-))[\w-]{8,}`,
+    String.raw`(?<=(?<![\w-])(?:sk-|npm_|shp(?:at|ss)_|AIza|ya29\.|SG\.))[\w.-]{30,}`,
+    // A JSON web token, and a private key
+    String.raw`(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*`,
+    String.raw`(?<=PRIVATE KEY-----)(?:(?:\s|\\n){0,8}[\w+/=]{20,})+(?:(?:\s|\\n){1,8}[\w+/=]+(?=(?:\s|\\n){0,8}-----))?`,
+    // The password in a URL, and the secret in the path of a Slack, Discord or Telegram webhook
+    String.raw`(?<=://[\w.%~+-]{0,64}:)[\w.%~+=!$*-]{1,256}(?=@)`,
+    String.raw`(?<=/services/T\w{1,20}/B\w{1,20}/|/webhooks/\d{15,25}/|/bot\d{5,15}:)[\w-]{20,}`,
+  ].join('|'),
+  'g',
+);
+
+export function withoutKnownShapes(text: string): string {
+  return text.replace(SHAPES, HIDDEN);
+}
+
+/** Visa, Mastercard, Discover, JCB and UnionPay have 16 digits, and American Express has 15. */
+const CARD =
+  /(?<![\w.-])(?:(?:4\d|5[1-5]|2[2-7]|6[025]|35)\d\d(?:[ -]?\d{4}){3}|3[47]\d\d[ -]?\d{6}[ -]?\d{5})(?![\w-]|\.\d)/g;
+
+function withoutCardNumbers(text: string): string {
+  return text.replace(CARD, (written) => {
+    const digits = written.replace(/\D/g, '');
+    const doubled = digits.split('').map((digit, index) => Number(digit) * (2 - ((digits.length - index) % 2)));
+    const checksum = doubled.reduce((sum, each) => sum + (each > 9 ? each - 9 : each), 0);
+    return checksum % 10 === 0 ? `[hidden card number ending ${digits.slice(-4)}]` : written;
+  });
+}
+
+/** A name and its value inside text: in JSON, then in a query, a header, XML or a multipart body. */
+const IN_JSON = /"([\w.-]{1,64})"\s{0,8}:\s{0,8}"([^"\\&=<\n]{1,200})(?=")/g;
+const IN_TEXT =
+  /(?<![\w.%[\]-])([\w.%[\]-]{1,64})["']?(?: ?[=:>] ?["']?|\r\n\r\n)(?:(?:Bearer|Basic) )?(?=([\w.~+/%!#*^-]+=*))/g;
+
+/** One value's text, which may itself be a URL, a command, a message or a document. */
+export function textWithoutSecrets(text: string, standing: Standing): string {
+  // In a bound value, the word after "password:" may be the very thing that the person has to judge.
+  const isSecret = (name: string, value: string): boolean =>
+    isSecretName(name, 'undeclared') && (standing === 'undeclared' || /^(?=.*\d)\S{12,}$/.test(value));
+
+  let shown = '';
+  let from = 0;
+  const rest = withoutKnownShapes(text).replace(IN_JSON, (whole, name: string, value: string) =>
+    isSecret(name, value) ? whole.slice(0, -value.length) + HIDDEN : whole,
+  );
+  for (const { 0: lead, 1: name = '', 2: value = '', index } of rest.matchAll(IN_TEXT)) {
+    const start = index + lead.length;
+    if (start < from || !isSecret(/[?&]/.test(rest[index - 1] ?? '') ? `query:${name}` : name, value)) continue;
+    shown += rest.slice(from, start) + HIDDEN;
+    from = start + value.length;
+  }
+  shown += rest.slice(from);
+  // A bound value that is all digits may be any kind of id.
+  return standing === 'bound' && /^\d+$/.test(shown) ? shown : withoutCardNumbers(shown);
 }

@@ -1,9 +1,13 @@
--- The answers that bear on a call now: a standing decline, and every grant that this turn could use for it.
+-- The answers that bear on a call now: a kept grant, a standing decline, and every grant that this turn could use for it.
 create or replace function answers_for(turn turns, call jsonb, moment timestamptz) returns setof approvals language sql stable as $$
   select * from approvals a
+  where a.workspace = turn.workspace and a.agent_id = turn.agent_id and a.call_key = call->>'key'
+    and a.stands_until = 'infinity'
+  union all
+  select * from approvals a
   where a.workspace = turn.workspace and a.agent_id = turn.agent_id
-    -- No answer lasts longer, so the index need not go further back.
-    and a.answered_at > moment - interval '25 hours'
+    -- No other answer lasts longer, so the index need not go further back.
+    and a.answered_at > moment - interval '25 hours' and isfinite(a.stands_until)
     and (a.call_key = call->>'key' or (a.extent = 'unit' and a.unit_key = call->>'unit_key'))
     and case when a.holder_id is null then moment < a.stands_until
              else a.holder_id in (turn.id, turn.key_id) and moment < a.held_until end

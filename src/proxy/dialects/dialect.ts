@@ -1,3 +1,4 @@
+import type { RpcCalls } from '../../engine/cancellation.js';
 import type { Refusal } from '../../engine/refusal.js';
 import type { RequestHead } from '../../engine/request/head.js';
 
@@ -6,6 +7,8 @@ export interface Refused {
   head: RequestHead;
   /** As much of the body as was held. */
   body: Buffer | undefined;
+  /** Reads that body as JSON-RPC. */
+  rpcCalls(): Promise<RpcCalls | undefined>;
 }
 
 /** With no `status`, the refusal keeps its own. */
@@ -16,6 +19,6 @@ export interface Wording {
 }
 
 /** Words a refusal so that one kind of client shows it. Undefined where the ordinary answer must do. */
-export type Dialect = (refused: Refused) => Wording | undefined;
+export type Dialect = (refused: Refused) => Promise<Wording | undefined> | Wording | undefined;
 
 export const JSON_TYPE = 'application/json';

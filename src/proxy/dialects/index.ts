@@ -5,10 +5,10 @@ import type { Manifest } from '../../engine/manifest.js';
 import type { Refusal } from '../../engine/refusal.js';
 import { type RequestHead, valuesOf } from '../../engine/request/head.js';
 import type { Exchange } from '../exchange.js';
-import type { HeldBodies } from '../held-bodies.js';
+import type { Parts } from '../parts.js';
 import { type Answer, answerTo, errorOf, textAnswer } from '../refuse.js';
 import type { Story } from '../report.js';
-import { type Dialect, JSON_TYPE } from './dialect.js';
+import { type Dialect, JSON_TYPE, type Refused } from './dialect.js';
 import { git } from './git.js';
 import { mcp } from './mcp.js';
 
@@ -49,14 +49,16 @@ export async function answerInDialect(
   refusal: Refusal,
   { head, turn }: Story,
   exchange: Exchange,
-  bodies: HeldBodies,
+  { bodies, readers }: Parts,
 ): Promise<Answer> {
   const ordinary = answerTo(refusal, exchange.tunnel !== undefined);
   if (!head || exchange.kind === 'websocket' || ordinary.status === 407) return ordinary;
 
   const body = await bodies.of(exchange)?.catch(() => undefined);
+  const rpcCalls: Refused['rpcCalls'] = async () =>
+    turn && body && readers.rpcCalls(turn.agent, body).catch(() => undefined);
   for (const dialect of dialectsFor(head, turn?.manifest)) {
-    const wording = dialect({ refusal, head, body });
+    const wording = await dialect({ refusal, head, body, rpcCalls });
     if (!wording) continue;
     const headers = ordinary.headers.filter(([name]) => !name.startsWith('Content-'));
     return textAnswer(wording.status ?? ordinary.status, ordinary.phrase, wording, headers);

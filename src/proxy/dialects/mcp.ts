@@ -1,17 +1,16 @@
-import { z } from 'zod';
 import { errorOf } from '../refuse.js';
 import { type Dialect, JSON_TYPE } from './dialect.js';
 
 /** In the range that JSON-RPC leaves to servers, and clear of the codes that MCP uses. */
 const REFUSED = -32_090;
 
-/** An answer under any id but the request's own would leave its client waiting, so a rounded number will not do. */
-const rpcRequest = z.object({ id: z.union([z.string(), z.int()]), method: z.string() });
-
 /** A host shows a tool's error to the model, but takes an HTTP error for a broken server. */
-export const mcp: Dialect = ({ refusal, body }) => {
-  const request = rpcRequest.safeParse(jsonOf(body)).data;
-  if (!request) return undefined;
+export const mcp: Dialect = async (refused) => {
+  const found = await refused.rpcCalls();
+  const request = found?.isBatch ? undefined : found?.calls[0];
+  // An answer under any id but the request's own would leave its client waiting, so a rounded number will not do.
+  if (!request || (typeof request.id === 'number' && !Number.isSafeInteger(request.id))) return undefined;
+  const { refusal } = refused;
   const { message } = refusal;
   const error = errorOf(refusal);
   const outcome =
@@ -20,11 +19,3 @@ export const mcp: Dialect = ({ refusal, body }) => {
       : { error: { code: REFUSED, message, data: error } };
   return { status: 200, contentType: JSON_TYPE, body: JSON.stringify({ jsonrpc: '2.0', id: request.id, ...outcome }) };
 };
-
-function jsonOf(body: Buffer | undefined): unknown {
-  try {
-    return JSON.parse(body?.toString() ?? '');
-  } catch {
-    return undefined;
-  }
-}

@@ -22,7 +22,7 @@ export async function startDeployment(host, sizes) {
     {
       proxy: { listen: `127.0.0.1:${port}` },
       turns: { roll_after: '24h' },
-      limits: { drain: '1s' },
+      limits: { drain: '1s', connections_per_agent: 10_000 },
       workspaces: each((name) => ({ agents: { billing: { skills: [name] } } })),
     },
     each((_, length) => ({ hosts: [host], gates: Array.from({ length }, (__, index) => gateOf(index)) })),

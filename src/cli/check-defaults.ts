@@ -1,0 +1,54 @@
+/** The part of `countersign check` that says where a default, and no setting, makes a request ask a person. */
+import { equip } from '../config/equip.js';
+import type { Settings } from '../config/schema.js';
+import { gatesOf, type Skill } from '../engine/gate.js';
+import { allowsOnlyReading, splitPattern } from '../engine/hosts.js';
+
+export function defaultsInForce(settings: Settings, skills: Skill[]): string[] {
+  return [...skills.flatMap((skill) => skillDefaults(skill, settings)), ...agentDefaults(settings, skills)];
+}
+
+function skillDefaults(skill: Skill, { credentials }: Settings): string[] {
+  const gates = gatesOf(skill);
+  const hasCredential = Object.values(credentials).some((each) => each.skill === skill.id);
+  const lines = [];
+  if (!skill.unlisted && (gates.length > 0 || hasCredential)) {
+    lines.push(
+      `skill ${skill.id} has ${gates.length > 0 ? 'a gate' : 'a credential'}, so a write that it does not list asks. ` +
+        'List harmless writes under "allow", or set "unlisted: allow".',
+    );
+  }
+  for (const { requires, identified_by } of gates) {
+    if (identified_by === undefined) continue;
+    lines.push(
+      `skill ${skill.id}: a yes to each ${requires} with one ${identified_by} covers ten requests at most, ` +
+        'on the same path and up to the amount that was approved.',
+    );
+  }
+  return lines;
+}
+
+function* agentDefaults(settings: Settings, skills: Skill[]): Generator<string> {
+  for (const [workspace, { agents }] of Object.entries(settings.workspaces)) {
+    for (const [id, agent] of Object.entries(agents)) {
+      const who = `agent ${id} in ${workspace}`;
+      const equipped = equip({ settings: agent }, settings.credentials, skills);
+      for (const skill of equipped.skills.filter(({ follows_host }) => follows_host)) {
+        yield (
+          `${who} can reach ${skill.hosts.join(', ')}, so it meets the gates of skill ${skill.id}. ` +
+          'To change that, give it another skill for that host.'
+        );
+      }
+      const gated = equipped.skills
+        .filter((skill) => gatesOf(skill).length > 0 || skill.unlisted !== 'allow')
+        .flatMap(({ hosts }) => hosts.map(splitPattern));
+      for (const host of new Set([...equipped.hosts, ...(agent.tunnel_hosts ?? [])])) {
+        if (!allowsOnlyReading(splitPattern(host), gated)) continue;
+        yield (
+          `${who} may only read under "${host}": its first write to each host there asks. ` +
+          'Name the hosts that it should write to unasked.'
+        );
+      }
+    }
+  }
+}

@@ -1,0 +1,38 @@
+import type { ReactNode } from 'react';
+import { Link } from 'react-router';
+import { useMe } from '../api/session.js';
+import { Card } from '../components/page.js';
+import { Table } from '../components/table.js';
+import { Time } from '../components/time.js';
+import { Untrusted } from '../components/untrusted.js';
+import { Withdraw } from '../components/withdraw.js';
+import type { Agent } from './words.js';
+
+export function KeptGrants({ grants }: { grants: Agent['kept_grants'] }): ReactNode {
+  const mayWithdraw = useMe().can('approvals:answer');
+  if (grants.length === 0) return null;
+  return (
+    <Card title="Hosts that it may write to" lead="A wildcard lets it read. A person has also let it write to these.">
+      <Table
+        label="Hosts that it may write to"
+        rows={grants}
+        keyOf={({ approval_id }) => approval_id}
+        columns={{
+          Host: ({ approval_id, host }) => (
+            <Link to={`/approvals/${approval_id}`}>
+              <Untrusted text={host} />
+            </Link>
+          ),
+          Approved: ({ approval_id, host, answered_at, answered_by }) => (
+            <div className="row">
+              <span>
+                <Time at={answered_at} /> by <Untrusted text={answered_by.name} />
+              </span>
+              {mayWithdraw && <Withdraw approvalId={approval_id} subject={host} />}
+            </div>
+          ),
+        }}
+      />
+    </Card>
+  );
+}

@@ -1,0 +1,22 @@
+import type { ReactNode } from 'react';
+import { api, at } from '../api/client.js';
+import { useAction } from '../api/hooks.js';
+import { Notice } from './page.js';
+import { SteadyButton } from './steady-button.js';
+
+/** Takes back a yes. `subject` tells one such button from another, for a screen reader. */
+export function Withdraw({ approvalId, subject }: { approvalId: string; subject: string }): ReactNode {
+  const withdraw = useAction(() => api.post(at`/v1/approvals/${approvalId}/withdraw`, {}));
+  return (
+    <>
+      <SteadyButton className="button small danger" onClick={() => withdraw.mutate()}>
+        Withdraw<span className="visually-hidden"> {subject}</span>
+      </SteadyButton>
+      {withdraw.error && (
+        <Notice tone="bad" role="alert">
+          {withdraw.error.message}
+        </Notice>
+      )}
+    </>
+  );
+}

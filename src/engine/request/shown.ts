@@ -1,0 +1,115 @@
+/** What is stored of a request's values, and shown to people: every one, with secrets hidden and long ones cut. */
+import { type Fields, isList, pastLimit } from './fields.js';
+import { itemsOf, type Json, parseOwnJson, textOf } from './json-text.js';
+import { HIDDEN, isSecretName, type Standing, textWithoutSecrets, withoutKnownShapes } from './secrets.js';
+
+/** In characters of JSON. Values are cut, the longest first, until the whole request fits `AIM`. */
+export const LONGEST_VALUE = 32_768;
+const SHORTEST_CUT = 100;
+const AIM = 256 * 1024;
+
+/** A request past these is refused, since a person would have to approve what they could not see. */
+const MAX_CHARACTERS = 512 * 1024;
+const MAX_SHOWN_VALUES = 10_000;
+
+/** One call's values, as the request wrote them. */
+export interface Written {
+  bound: Fields;
+  undeclared: Fields;
+}
+
+export interface Shown {
+  /** For policies and rules to test. They test only what a person could read, so a value that was cut is null here. */
+  bound: Fields;
+  shownBound: Fields;
+  undeclared: Fields;
+}
+
+/** The calls of one request share one allowance. */
+export function show(calls: Written[]): Shown[] {
+  const parsed = calls.map(({ bound, undeclared }) => ({ bound: parse(bound), undeclared: parse(undeclared) }));
+  const longest = longestValueFor(parsed.flatMap(({ bound, undeclared }) => [...bound, ...undeclared]));
+  return parsed.map(({ bound, undeclared }) => ({
+    bound: new Map(bound.map((field) => [field.name, testable(field, longest)])),
+    shownBound: showFields(bound, 'bound', longest),
+    undeclared: showFields(undeclared, 'undeclared', longest),
+  }));
+}
+
+interface Field {
+  name: string;
+  json: string;
+  value: Json;
+}
+
+function parse(fields: Fields): Field[] {
+  return [...fields].map(([name, json]) => ({ name, json, value: /^[[{]/.test(json) ? parseOwnJson(json) : json }));
+}
+
+function leavesOf(value: Json): string[] {
+  return typeof value === 'string' ? [value] : [...value.values()].flatMap(leavesOf);
+}
+
+function longestValueFor(fields: Field[]): number {
+  const size = fields.reduce((sum, { name, json }) => sum + name.length + json.length, 0);
+  if (size < MAX_SHOWN_VALUES) return LONGEST_VALUE;
+
+  const lengths = fields.flatMap(({ value }) => leavesOf(value).map(({ length }) => length));
+  if (lengths.length > MAX_SHOWN_VALUES) throw pastLimit(MAX_SHOWN_VALUES, 'values that are not free');
+  const sizeAt = (longest: number): number => lengths.reduce((sum, each) => sum - Math.max(0, each - longest), size);
+  let longest = LONGEST_VALUE;
+  while (longest > SHORTEST_CUT && sizeAt(longest) > AIM) longest = Math.max(SHORTEST_CUT, Math.floor(longest * 0.75));
+  if (sizeAt(longest) > MAX_CHARACTERS) throw pastLimit(MAX_CHARACTERS, 'characters for a person to read');
+  return longest;
+}
+
+function testable({ name, json, value }: Field, longest: number): string {
+  if (json.length <= longest) return json;
+  const tested = (item: Json): Json => (leavesOf(item).some(({ length }) => length > longest) ? 'null' : item);
+  return textOf(isList(name) ? itemsOf(value).map(tested) : tested(value));
+}
+
+function showFields(fields: Field[], standing: Standing, longest: number): Fields {
+  const showValue = (name: string, value: Json): Json => {
+    if (typeof value === 'string') return showScalar(name, value, standing, longest);
+    if (Array.isArray(value)) return value.map((item) => showValue(name, item));
+    // As in a list of environment variables: {"name": "API_KEY", "value": "…"}. An amount is no such value.
+    const label = value.get('name') ?? value.get('key');
+    const nameOf = (key: string, member: Json): string =>
+      key === 'value' && typeof label === 'string' && /[a-z]/i.test(textOf(member)) ? label : `${name}.${key}`;
+    return withKeysShown([...value].map(([key, member]) => [key, showValue(nameOf(key, member), member)]));
+  };
+  return withKeysShown(fields.map(({ name, value }) => [name, textOf(showValue(name, value))]));
+}
+
+/** A key can be a secret too. Two keys that then look alike are numbered, so that neither value is lost. */
+function withKeysShown<T>(entries: [string, T][]): Map<string, T> {
+  const shown = new Map<string, T>();
+  for (const [index, [key, value]] of entries.entries()) {
+    let name = withoutKnownShapes(key);
+    while (shown.has(name)) name += ` (${index + 1})`;
+    shown.set(name, value);
+  }
+  return shown;
+}
+
+function showScalar(name: string, json: string, standing: Standing, longest: number): string {
+  if (json === 'null' || json === 'true' || json === 'false' || json === '""') return json;
+  const isText = json.startsWith('"');
+  // A number under a name such as `price_per_token` is no secret.
+  if (isSecretName(name, isText ? standing : 'bound')) return JSON.stringify(HIDDEN);
+
+  const text = isText ? (JSON.parse(json) as string) : json;
+  const kept = json.length <= longest ? text : beginningOf(text, longest);
+  const isAmount = /^\d+$/.test(kept) && /amount|price|total/i.test(name);
+  const shown = isAmount ? kept : textWithoutSecrets(kept, standing);
+  if (kept !== text) return JSON.stringify(`${shown}… [cut: ${text.length - kept.length} more characters]`);
+  return shown === text ? json : JSON.stringify(shown);
+}
+
+/** As much as takes `longest` characters in JSON, where an escape takes up to six. */
+function beginningOf(text: string, longest: number): string {
+  let kept = text.slice(0, longest - 2);
+  while (JSON.stringify(kept).length > longest) kept = kept.slice(0, Math.floor(kept.length * 0.9));
+  return kept.replace(/[\ud800-\udbff]$/, '');
+}

@@ -1,0 +1,86 @@
+/** Reads large bodies on worker threads, so that no agent waits while another's is read. */
+import { once } from 'node:events';
+import { Worker } from 'node:worker_threads';
+import { readCalls, type Reading } from '../engine/call.js';
+import type { RpcCalls } from '../engine/cancellation.js';
+import { type Cover, needsBody } from '../engine/cover.js';
+import { Refusal } from '../engine/refusal.js';
+import type { RequestHead } from '../engine/request/head.js';
+import { asBuffer, type Outcome, run, type Task } from './reading-tasks.js';
+
+/** The hardest body of this size takes about a millisecond, which is less than a thread would save. */
+const INLINE_BYTES = 4096;
+const MAX_THREADS = 4;
+const IDLE_MS = 60_000;
+
+/** By way of its folder, because this module is also packed into cli/proxy.js. */
+const THREAD = '../proxy/reading-thread.js';
+
+/** An agent's bodies are read one at a time, so it never has more than one thread, nor one place in the queue for them. */
+export class Readers {
+  readonly #isAlone: boolean;
+  /** By agent: the end of its last task. */
+  readonly #lanes = new Map<string, Promise<unknown>>();
+  readonly #idle = new Map<Worker, NodeJS.Timeout>();
+  readonly #waiting: (() => void)[] = [];
+  #busy = 0;
+
+  /** A sidecar `isAlone` with its agent. Threads would cost it memory, and protect nobody. */
+  constructor(isAlone: boolean) {
+    this.#isAlone = isAlone;
+  }
+
+  async calls(agent: string, cover: Cover, head: RequestHead, bytes: Buffer | undefined): Promise<Reading> {
+    if (!bytes || !needsBody(cover)) return readCalls(cover, head, bytes);
+    const size = bytes.length + head.query.length;
+    const { calls, body } = (await this.#run(agent, { name: 'calls', cover, head }, bytes, size)) as Reading;
+    return { calls, body: body && { ...body, serialised: asBuffer(body.serialised) } };
+  }
+
+  async rpcCalls(agent: string, bytes: Buffer): Promise<RpcCalls> {
+    return (await this.#run(agent, { name: 'rpc' }, bytes, bytes.length)) as RpcCalls;
+  }
+
+  #run(agent: string, task: Task, bytes: Buffer, size: number): unknown {
+    if (this.#isAlone || size <= INLINE_BYTES) return run(task, bytes);
+    const result = (this.#lanes.get(agent) ?? Promise.resolve()).then(() => this.#inThread(task, bytes));
+    const leave = (): unknown => this.#lanes.get(agent) === ended && this.#lanes.delete(agent);
+    const ended = result.then(leave, leave);
+    this.#lanes.set(agent, ended);
+    return result;
+  }
+
+  async #inThread(task: Task, bytes: Buffer): Promise<unknown> {
+    if (this.#busy === MAX_THREADS) await new Promise<void>((resolve) => this.#waiting.push(resolve));
+    else this.#busy++;
+    try {
+      const thread = this.#take();
+      thread.postMessage([task, bytes], []);
+      const [outcome] = (await once(thread, 'message')) as [Outcome];
+      this.#rest(thread);
+      if ('result' in outcome) return outcome.result;
+      throw new Refusal(outcome.refusal.code, outcome.refusal.message, outcome.refusal.details);
+    } finally {
+      const next = this.#waiting.shift();
+      if (next) next();
+      else this.#busy--;
+    }
+  }
+
+  #take(): Worker {
+    const [thread, timer] = [...this.#idle].at(-1) ?? [new Worker(new URL(THREAD, import.meta.url))];
+    clearTimeout(timer);
+    this.#idle.delete(thread);
+    thread.ref();
+    return thread;
+  }
+
+  #rest(thread: Worker): void {
+    const end = (): void => {
+      this.#idle.delete(thread);
+      void thread.terminate();
+    };
+    thread.unref();
+    this.#idle.set(thread, setTimeout(end, IDLE_MS).unref());
+  }
+}

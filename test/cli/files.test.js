@@ -101,3 +101,25 @@ await t.test('a command that cannot start says why in one line, and exits 1', as
     t.match(await runCommand(t, args, { cwd: folderWith() }), { code: 1, stderr }, args[0]);
   }
 });
+
+await t.test('check names the skills and agents for which a default makes a request ask', async (t) => {
+  const agents = { named: { skills: ['closed'] }, bare: { hosts: ['pay.example'] }, wild: { hosts: ['*'] } };
+  const { file } = operatorFiles(
+    { workspaces: { main: { agents } }, credentials: { key: { skill: 'keyed' } } },
+    {
+      closed: { hosts: ['pay.example'], unlisted: undefined },
+      keyed: { hosts: ['mail.example'], gates: {}, unlisted: undefined },
+      open: { hosts: ['docs.example'], gates: {} },
+    },
+  );
+  const { stdout } = await runCommand(t, ['check', '--config', file]);
+  t.strictSame(stdout.split('defaults that make')[1].match(/(?<=^ {2})[^,:]+/gm), [
+    'skill closed has a gate',
+    'skill closed',
+    'skill keyed has a credential',
+    'agent bare in main can reach pay.example',
+    'agent wild in main can reach pay.example',
+    'agent wild in main can reach mail.example',
+    'agent wild in main may only read under "*"',
+  ]);
+});

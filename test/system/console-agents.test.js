@@ -10,6 +10,21 @@ await t.test('agents and skills', needsBrowser(), async (t) => {
   const countersign = await startCountersign(t);
   const { open } = await startBrowser(t, countersign);
 
+  await t.test("a yes to writing to a host is shown on the agent's page, and withdrawn there", async (t) => {
+    const upstream = await startUpstream(t);
+    const hosts = [upstream.host.replace('localhost', '*')];
+    const w = await countersign.workspace(t, { upstream, skills: {}, agent: { hosts } });
+    const agent = await w.withKey();
+    await w.approve(await agent.post('/notes', {}));
+    const page = await open(t, w, '/agents/billing');
+    await link(page, upstream.host).waitFor();
+    await checkPage(t, page, 'agent with a kept grant');
+
+    await button(page, 'Withdraw').click();
+    await link(page, upstream.host).waitFor({ state: 'detached' });
+    t.equal((await agent.post('/notes', {})).code, 'approval_required');
+  });
+
   await t.test('an agent shows what covers each gate, and a key made by keyboard works until revoked', async (t) => {
     const w = await countersign.workspace(t);
     const { summary } = await w.policy();

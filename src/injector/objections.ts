@@ -10,6 +10,7 @@ const REASONS = [
   'host_network',
   'shared_processes',
   'host_path',
+  'node_dials',
   'privileged',
   'capability',
   'sidecar_user',
@@ -60,17 +61,26 @@ export function objectionsTo(spec: PodSpec, injection: Injection): Objection[] {
     ]),
     ...volumes.flatMap((volume) => found(`volume "${volume.name}"`, volumeChecks(volume, secrets))),
     ...containers.flatMap((container) =>
-      found(`container "${container.name}"`, [...lockChecks(container, spec), ...sidecarChecks(container, secrets)]),
+      found(`container "${container.name}"`, [...lockChecks(container, spec), ...handlerChecks(container), ...sidecarChecks(container, secrets)]),
     ),
   ];
 }
 
-function volumeChecks({ hostPath, secret, projected }: Volume, secrets: string[]): Check[] {
+/** The node mounts these from a server that the pod names, and so carries the pod's writes there. */
+const REMOTE_VOLUMES = 'nfs iscsi cephfs rbd glusterfs gitRepo quobyte scaleIO storageos azureFile flexVolume'.split(' ');
+
+function volumeChecks(volume: Volume, secrets: string[]): Check[] {
+  const { hostPath, secret, projected } = volume;
   const sources = projected?.sources ?? [];
-  const named = [secret?.secretName, ...sources.map((source) => source.secret?.name)];
+  const named = [secret?.secretName, volume.csi?.nodePublishSecretRef?.name, ...sources.map((source) => source.secret?.name)];
   const hasToken = sources.some((source) => source.serviceAccountToken?.audience === TOKEN_AUDIENCE);
   return [
     [hostPath, 'host_path', "is a hostPath, which can lead to the sidecar's files or to the node's sockets"],
+    ...REMOTE_VOLUMES.map((kind): Check => [
+      volume[kind],
+      'node_dials',
+      `is of the kind ${kind}, whose server the node reaches from outside the egress lock: use a PersistentVolumeClaim`,
+    ]),
     [hasToken, 'sidecar_secret', `holds a token for the audience "${TOKEN_AUDIENCE}", which is for the sidecar alone`],
     ...secretChecks(named, secrets),
   ];
@@ -114,6 +124,19 @@ function lockChecks({ securityContext: own }: Container, spec: PodSpec): Check[]
     [keeps('SETUID'), 'sidecar_user', `keeps SETUID, and so could become the sidecar's user: ${dropAll}`],
     [keeps('NET_RAW'), 'capability', `keeps NET_RAW, whose packets pass under the egress lock: ${dropAll}`],
   ];
+}
+
+/** The kubelet runs probes and hooks from the node. Even `localhost` is then the node, and not the pod. */
+function handlerChecks({ livenessProbe, readinessProbe, startupProbe, lifecycle }: Container): Check[] {
+  const { postStart, preStop } = lifecycle ?? {};
+  const handlers = { livenessProbe, readinessProbe, startupProbe, 'lifecycle.postStart': postStart, 'lifecycle.preStop': preStop };
+  return Object.entries(handlers).flatMap(([name, handler]) =>
+    (['httpGet', 'tcpSocket'] as const).map((kind): Check => [
+      handler?.[kind]?.host,
+      'node_dials',
+      `sets ${name}.${kind}.host, which the node would dial from outside the egress lock: leave it out`,
+    ]),
+  );
 }
 
 function sidecarChecks(container: Container, secrets: string[]): Check[] {

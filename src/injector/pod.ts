@@ -8,6 +8,11 @@ function list<Item extends z.ZodType>(item: Item): z.ZodOptional<z.ZodNullable<z
 
 const reference = z.looseObject({ name: z.string().optional() }).nullish();
 
+const target = z.looseObject({ host: z.string().nullish() }).nullish();
+
+/** A probe or a hook. */
+const handler = z.looseObject({ httpGet: target, tcpSocket: target }).nullish();
+
 const container = z.looseObject({
   name: z.string(),
   image: z.string().optional(),
@@ -17,6 +22,10 @@ const container = z.looseObject({
   envFrom: list(z.looseObject({ secretRef: reference })),
   volumeMounts: list(z.looseObject({ name: z.string(), mountPath: z.string(), readOnly: z.boolean().optional() })),
   volumeDevices: list(z.looseObject({ name: z.string() })),
+  livenessProbe: handler,
+  readinessProbe: handler,
+  startupProbe: handler,
+  lifecycle: z.looseObject({ postStart: handler, preStop: handler }).nullish(),
   securityContext: z
     .looseObject({
       runAsUser: z.number().nullish(),
@@ -37,6 +46,7 @@ const volume = z.looseObject({
   name: z.string(),
   hostPath: z.looseObject({}).nullish(),
   secret: z.looseObject({ secretName: z.string().optional() }).nullish(),
+  csi: z.looseObject({ nodePublishSecretRef: reference }).nullish(),
   projected: z.looseObject({ sources: list(projection) }).nullish(),
 });
 export type Volume = z.infer<typeof volume>;

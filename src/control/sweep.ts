@@ -1,4 +1,5 @@
 import type { Sql } from '../db/database.js';
+import { dateBackSpending, pullInFutureDates, writeOffExpired } from './clock-steps.js';
 import { pruneManifests, pruneTurns } from './turns/prune.js';
 
 /** Writes down what the clock has ended. Nothing relies on this being on time: every read checks the clock itself. */
@@ -17,6 +18,9 @@ export async function sweep(sql: Sql): Promise<void> {
   await sql.query('delete from sessions where expires_at <= clock()');
   await sql.query('delete from sign_in_attempts where resets_at <= clock()');
   await sql.query('delete from retired_signing_keys where honoured_until <= clock()');
+  await writeOffExpired(sql);
+  await pullInFutureDates(sql);
+  await dateBackSpending(sql);
   await pruneTurns(sql);
   await pruneManifests(sql);
 }

@@ -49,7 +49,7 @@ async function tallyBlock(sql: Sql, workspace: string, limit: string, size: numb
   );
   const [end] = await sql.query<{ seq: string }>(
     `select seq from (select seq, at from records where workspace = $1 and seq > $2 order by seq offset $3 limit 1) as last
-     where seq <= $4 and at < clock() - interval '2 minutes'`,
+     where seq <= $4 and abs(extract(epoch from clock() - at)) > 120`,
     [workspace, above, size - 1, limit],
   );
   if (!end) return false;

@@ -7,20 +7,21 @@ declare
   -- A list that one gate reads as a whole has an effect for each of its items.
   effects integer := greatest(1, (meters->>'count')::integer);
   added jsonb := jsonb_path_query_array(meters || jsonb_build_object('count', effects), '$.keyvalue()');
+  newest records := newest_record(commitment.policy_id);
   before_day jsonb;
   cap jsonb;
   meter text;
   used numeric;
 begin
-  select r.at, r.totals into stamp, new_totals
-  from records r where r.policy_id = commitment.policy_id and r.retry_of is null
-  order by r.at desc, r.seq desc limit 1;
-  -- Stamps must not run backwards with the clock, or the newest row would not hold the newest totals.
-  stamp := greatest(clock(), stamp);
-  before_day := totals_at(commitment.policy_id, stamp - interval '24 hours');
+  stamp := clock();
+  -- Stamps run backwards only at a step that has been noted, since the start of the day is found by them.
+  if newest.at > stamp and not exists (select from clock_steps where (policy_id, through_seq) = (newest.policy_id, newest.seq)) then
+    stamp := newest.at;
+  end if;
+  before_day := totals_before_day(commitment.policy_id, clock());
 
   -- Loops over plain expressions, which cost a tenth of what a query over the same JSON does.
-  new_totals := coalesce(new_totals, '{}');
+  new_totals := coalesce(newest.totals, '{}');
   for place in 0 .. jsonb_array_length(added) - 1 loop
     meter := added->place->>'key';
     new_totals := new_totals || jsonb_build_object(

@@ -52,6 +52,11 @@ begin
       select c#>>'{rules,vendor}' from jsonb_array_elements(calls) c where c->'rules' ? 'vendor'));
   end if;
 
+  -- Here, because a request that is refused has its own writes undone.
+  perform notice_clock_step(id) from (
+    select p.id from policies p
+    where p.workspace = of_workspace and p.id = any (array(select c->>'policy_id' from jsonb_array_elements(calls) c))
+    order by p.id) as named;
   select rules_version into active_rules from workspaces where name = of_workspace;
   for place in 1 .. jsonb_array_length(requests) loop
     findings[place] := case when standing[place].id is not null

@@ -1,5 +1,6 @@
 import pg from 'pg';
 import { type Database, DatabaseError, inTransaction, type Sql } from './database.js';
+import { createPool, type Pool } from './pool.js';
 
 export interface PostgresOptions {
   /** Shown in pg_stat_activity. */
@@ -10,8 +11,7 @@ export interface PostgresOptions {
 
 /** Connects when first asked and again after any failure, so a database that comes back needs no restart. */
 export function openPostgres(url: string, { name, timeoutMs }: PostgresOptions): Database {
-  const pool = new pg.Pool({
-    connectionString: url,
+  const pool = createPool(url, {
     application_name: name,
     max: 10,
     // Sidecars are many and mostly idle, so one that is idle must cost the server nothing.
@@ -20,9 +20,6 @@ export function openPostgres(url: string, { name, timeoutMs }: PostgresOptions):
     query_timeout: timeoutMs,
     keepAlive: true,
   });
-  // A connection that dies between statements emits an error with no caller to take it. Its next statement fails.
-  pool.on('error', () => undefined);
-  pool.on('connect', (client) => client.on('error', () => undefined));
 
   // A process that freezes or is cut off in mid-transaction never closes its connection. Its locks would then stop every
   // request under a policy for hours, so the server gives up when we would. `set local` also holds behind a pooler.
@@ -47,7 +44,7 @@ export function openPostgres(url: string, { name, timeoutMs }: PostgresOptions):
   };
 }
 
-function over(connection: pg.Pool | pg.PoolClient, onError?: (error: DatabaseError) => void): Sql {
+function over(connection: Pick<Pool, 'query'>, onError?: (error: DatabaseError) => void): Sql {
   const run = (text: string, values?: unknown[]): Promise<pg.QueryResult> =>
     connection.query(text, values).catch((error: unknown) => rethrow(error, onError));
   return {

@@ -1,0 +1,60 @@
+/** pg's pool, with libpq's second attempt: with TLS after one without, or the other way round. */
+import pg from 'pg';
+import { transportOf } from './tls.js';
+
+export interface Pool {
+  connect(): Promise<pg.PoolClient>;
+  query(text: string, values?: unknown[]): Promise<pg.QueryResult>;
+  end(): Promise<void>;
+}
+
+export function createPool(url: string, config: pg.PoolConfig): Pool {
+  const transport = transportOf(url);
+  let ways = transport.attempts.map((isTls) => {
+    const pool = new pg.Pool({ ...config, connectionString: transport.url, ssl: false });
+    // A connection that dies between statements emits an error with no caller to take it. Its next statement fails.
+    pool.on('error', () => undefined);
+    pool.on('connect', (client) => client.on('error', () => undefined));
+    return { pool, isTls };
+  });
+
+  async function connect(): Promise<pg.PoolClient> {
+    let failure: Error | undefined;
+    for (const way of ways) {
+      try {
+        if (way.isTls && way.pool.idleCount === 0) way.pool.options.ssl = transport.tls();
+        const client = await way.pool.connect();
+        // The way that worked is tried first from now on.
+        if (way !== ways[0]) ways = ways.toReversed();
+        return client;
+      } catch (error) {
+        if (!failure || !/does not support SSL/.test(String(error))) failure = error as Error;
+        if (!isAboutTheWay(error as Error)) break;
+      }
+    }
+    throw failure;
+  }
+
+  return {
+    connect,
+    async query(text, values) {
+      const client = await connect();
+      const result = await client.query(text, values).catch((error: unknown) => {
+        client.release(true);
+        throw error;
+      });
+      client.release();
+      return result;
+    },
+    async end() {
+      await Promise.all(ways.map(({ pool }) => pool.end()));
+    },
+  };
+}
+
+/** The server has no TLS, its certificate is not accepted, or pg_hba.conf wants the other kind of connection. */
+function isAboutTheWay(error: Error): boolean {
+  return error instanceof pg.DatabaseError
+    ? ['28000', '08P01'].includes(error.code ?? '')
+    : /SSL|TLS|certificate/.test(error.message);
+}

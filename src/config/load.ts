@@ -4,6 +4,7 @@ import { dirname, isAbsolute, join, resolve } from 'node:path';
 import type { Skill } from '../engine/gate.js';
 import type { Bundle } from '../engine/rules/bundle.js';
 import { fault, Faults, mapAll, SetupError } from './faults.js';
+import { folderFault } from './folders.js';
 import { referenceFaults } from './references.js';
 import { loadBundle } from './rule-bundle.js';
 import { type Settings, settingsSchema } from './schema.js';
@@ -27,6 +28,8 @@ export interface Configuration extends Configured {
   bundles: Map<string, Bundle>;
 }
 
+const FOLDERS = ['data_dir', 'trust_dir', 'secrets_dir'] as const;
+
 const DEFAULT_FILES = ['countersign.yaml', 'config/countersign.yaml'];
 
 export function findConfiguration(given: string | undefined): string {
@@ -43,6 +46,12 @@ export function beside(file: string, path: string): string {
 
 export function loadSettings(file: string, yaml: YamlFile = readYaml(file, readTextFile(file))): Configured {
   const settings = yaml.parse(settingsSchema);
+  const faults = FOLDERS.flatMap((key) => {
+    const cause = settings[key] && folderFault(resolve(beside(file, settings[key])));
+    return cause ? yaml.faultAt([key], `${key}: ${cause}`) : [];
+  });
+  if (faults.length > 0) throw new Faults(faults);
+
   const hasWorkspace = Object.keys(settings.workspaces).length > 0;
   return {
     file,
@@ -71,6 +80,8 @@ export function loadConfiguration(file: string): Configuration {
   if (settings.skills_dir !== undefined && !existsSync(skillsDir)) {
     throw new Faults([yaml.faultAt(['skills_dir'], `skills_dir: there is no folder ${skillsDir}`)]);
   }
+  const skillsFault = folderFault(resolve(skillsDir));
+  if (skillsFault) throw new Faults([yaml.faultAt(['skills_dir'], `skills_dir: ${skillsFault}`)]);
   const skills = existsSync(skillsDir) ? loadSkills(skillsDir) : [];
 
   const faults = [...referenceFaults(settings, skills, skillsDir)].map(([path, cause]) => yaml.faultAt(path, cause));

@@ -1,0 +1,18 @@
+/** Checks that each folder in the configuration is one, or could be made. */
+import { lstatSync, statSync } from 'node:fs';
+import { dirname } from 'node:path';
+
+/** A folder that does not exist yet is no fault: `check` often runs on another machine than the server. */
+export function folderFault(path: string): string | undefined {
+  if (path.includes('\0')) return 'must not hold a zero byte';
+  try {
+    if (statSync(path).isDirectory()) return undefined;
+    return `${path} is a file, and must be a folder`;
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    if (code === 'ENOENT' && lstatSync(path, { throwIfNoEntry: false })) return `${path} is a link that leads nowhere`;
+    if (code === 'ENOENT' || code === 'ENOTDIR') return folderFault(dirname(path));
+    // Whoever checks the file may not be the user who runs the server.
+    return code === 'EACCES' ? undefined : `${path} cannot be used as a folder (${code})`;
+  }
+}

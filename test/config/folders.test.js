@@ -1,0 +1,34 @@
+import { symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { loadConfiguration } from '#src/config/load.js';
+import { folderWith } from '../support/folders.js';
+
+function load(text, files = {}) {
+  const folder = folderWith({ 'countersign.yaml': `# A comment\n${text}\n`, plain: '', ...files });
+  symlinkSync('gone', join(folder, 'dangling'));
+  symlinkSync('loop', join(folder, 'loop'));
+  return loadConfiguration(join(folder, 'countersign.yaml'));
+}
+
+await t.test('a path that cannot be a folder is a fault, at its line', async (t) => {
+  for (const key of ['data_dir', 'trust_dir', 'secrets_dir']) {
+    for (const [path, cause] of [
+      ['plain', 'plain is a file'],
+      ['plain/below/further', 'plain is a file'],
+      ['dangling', 'leads nowhere'],
+      ['dangling/below', 'leads nowhere'],
+      ['loop', 'ELOOP'],
+      ['"a\\0b"', 'zero byte'],
+    ]) {
+      t.throws(() => load(`${key}: ${path}`), new RegExp(`countersign.yaml:2: ${key}: .*${cause}`));
+    }
+  }
+  t.throws(() => load('skills_dir: plain'), /:2: skills_dir: .*plain is a file/);
+});
+
+await t.test('the default folders are checked too, and one that does not exist yet is no fault', async (t) => {
+  t.throws(() => load('{}', { '.countersign': '' }), /data_dir: .* is a file/);
+  t.throws(() => load('{}', { skills: '' }), /skills_dir: .* is a file/);
+  t.match(load('data_dir: not/yet').settings.data_dir, /not\/yet$/);
+});

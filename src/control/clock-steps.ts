@@ -30,8 +30,12 @@ export async function pullInFutureDates(sql: Sql): Promise<void> {
       `${where} and ${column} > ${AHEAD} + interval '${life}' and isfinite(${column})`,
     );
   }
-  await updateFree(sql, 'outbox', `created_at = least(created_at, ${NOW}), due_at = ${NOW}`,
-    `created_at > ${AHEAD} or due_at > ${AHEAD} + interval '6 hours'`);
+  await updateFree(
+    sql,
+    'outbox',
+    `created_at = least(created_at, ${NOW}), due_at = ${NOW}`,
+    `created_at > ${AHEAD} or due_at > ${AHEAD} + interval '6 hours'`,
+  );
   await updateFree(sql, 'events', `waiting_since = ${OWN_NOW}`, `waiting_since > ${AHEAD}`);
   await sql.query(`delete from cancellations where at > ${AHEAD}`);
 }

@@ -61,18 +61,28 @@ export function objectionsTo(spec: PodSpec, injection: Injection): Objection[] {
     ]),
     ...volumes.flatMap((volume) => found(`volume "${volume.name}"`, volumeChecks(volume, secrets))),
     ...containers.flatMap((container) =>
-      found(`container "${container.name}"`, [...lockChecks(container, spec), ...handlerChecks(container), ...sidecarChecks(container, secrets)]),
+      found(`container "${container.name}"`, [
+        ...lockChecks(container, spec),
+        ...handlerChecks(container),
+        ...sidecarChecks(container, secrets),
+      ]),
     ),
   ];
 }
 
 /** The node mounts these from a server that the pod names, and so carries the pod's writes there. */
-const REMOTE_VOLUMES = 'nfs iscsi cephfs rbd glusterfs gitRepo quobyte scaleIO storageos azureFile flexVolume'.split(' ');
+const REMOTE_VOLUMES = 'nfs iscsi cephfs rbd glusterfs gitRepo quobyte scaleIO storageos azureFile flexVolume'.split(
+  ' ',
+);
 
 function volumeChecks(volume: Volume, secrets: string[]): Check[] {
   const { hostPath, secret, projected } = volume;
   const sources = projected?.sources ?? [];
-  const named = [secret?.secretName, volume.csi?.nodePublishSecretRef?.name, ...sources.map((source) => source.secret?.name)];
+  const named = [
+    secret?.secretName,
+    volume.csi?.nodePublishSecretRef?.name,
+    ...sources.map((source) => source.secret?.name),
+  ];
   const hasToken = sources.some((source) => source.serviceAccountToken?.audience === TOKEN_AUDIENCE);
   return [
     [hostPath, 'host_path', "is a hostPath, which can lead to the sidecar's files or to the node's sockets"],
@@ -129,7 +139,13 @@ function lockChecks({ securityContext: own }: Container, spec: PodSpec): Check[]
 /** The kubelet runs probes and hooks from the node. Even `localhost` is then the node, and not the pod. */
 function handlerChecks({ livenessProbe, readinessProbe, startupProbe, lifecycle }: Container): Check[] {
   const { postStart, preStop } = lifecycle ?? {};
-  const handlers = { livenessProbe, readinessProbe, startupProbe, 'lifecycle.postStart': postStart, 'lifecycle.preStop': preStop };
+  const handlers = {
+    livenessProbe,
+    readinessProbe,
+    startupProbe,
+    'lifecycle.postStart': postStart,
+    'lifecycle.preStop': preStop,
+  };
   return Object.entries(handlers).flatMap(([name, handler]) =>
     (['httpGet', 'tcpSocket'] as const).map((kind): Check => [
       handler?.[kind]?.host,

@@ -4,7 +4,7 @@ import { describeIssue, plainErrors, strict } from '../../config/shapes.js';
 import type { Context } from '../context.js';
 import type { Authority } from '../people/authorities.js';
 import { type Caller, identify, requireAuthorities } from '../people/callers.js';
-import { ApiError } from './errors.js';
+import { ApiError, invalid } from './errors.js';
 
 interface Description<Body, Query, Answer> {
   /** `POST /v1/things/{id}` */
@@ -51,6 +51,12 @@ export function parse<T>(schema: z.ZodType<T>, value: unknown): T {
   throw new ApiError('invalid_request', issues.map(describeIssue).join('; '), { fields });
 }
 
+function refuseZeroBytes({ params, query }: FastifyRequest): void {
+  for (const [field, value] of [...Object.entries(params as object), ...Object.entries(query as object)]) {
+    if (String(value).includes('\0')) throw invalid(field, 'must not hold a zero byte');
+  }
+}
+
 function inputOf<Body, Query>(
   { body, query }: Description<Body, Query, unknown>,
   context: Context,
@@ -73,6 +79,7 @@ export function route<Body, Query, Answer>(
   handle: (input: Input<Body, Query> & { caller: Caller; reply: FastifyReply }) => Promise<NoInfer<Answer>>,
 ): Route {
   const admit = async (context: Context, request: FastifyRequest): Promise<Caller> => {
+    refuseZeroBytes(request);
     const linked = description.produces && (request.query as { workspace?: string }).workspace;
     const headers = linked ? { ...request.headers, 'countersign-workspace': linked } : request.headers;
     const caller = await identify(context.database, headers);
@@ -97,6 +104,9 @@ export function openRoute<Body, Query, Answer>(
 ): Route {
   return {
     ...description,
-    run: async (context, request, reply) => handle({ ...inputOf(description, context, request), request, reply }),
+    async run(context, request, reply) {
+      refuseZeroBytes(request);
+      return handle({ ...inputOf(description, context, request), request, reply });
+    },
   };
 }

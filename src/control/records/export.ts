@@ -31,14 +31,16 @@ async function* chunks(
   filters: RecordFilters,
   { head, line }: Format,
 ): AsyncGenerator<string> {
-  yield head;
+  let start = head;
   for await (const seqs of search(sql, workspace, filters, NEWEST, BATCH)) {
     for (let cursor: string | null = NEWEST; cursor !== null;) {
       const { items, next } = await recordsAt(sql, workspace, seqs, { limit: BATCH, cursor });
-      yield items.map(line).join('');
+      yield start + items.map(line).join('');
+      start = '';
       cursor = next;
     }
   }
+  yield start;
 }
 
 export const exportRoutes: Route[] = [
@@ -57,11 +59,16 @@ export const exportRoutes: Route[] = [
     },
     async ({ context: { database }, caller, query, reply }) => {
       const format = FORMATS[query.format];
+      const rest = chunks(database, caller.workspace, query, format);
+      // Once the answer has begun, a failure can only drop the connection. So the first batch is read before.
+      const first = await rest.next();
+      const download = Readable.from(rest, { objectMode: false });
+      download.unshift(first.value);
       reply.headers({
         'content-type': `${format.type}; charset=utf-8`,
         'content-disposition': `attachment; filename="record-${caller.workspace}.${query.format}"`,
       });
-      return Readable.from(chunks(database, caller.workspace, query, format), { objectMode: false });
+      return download;
     },
   ),
 ];

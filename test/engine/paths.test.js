@@ -135,3 +135,30 @@ await t.test('no spelling of a gated path goes uncovered', async (t) => {
   await holdsForAll(t, property, 2000);
   t.ok(rejected < 400, 'most spellings were followed to the gate, and not merely rejected');
 });
+
+await t.test('{name*} is the rest of the path, as one value however its slashes are spelt', async (t) => {
+  const gate = '/repos/{repo}/refs/{ref*}';
+  for (const rest of ['heads/agent/fix', 'heads%2Fagent%2Ffix', 'heads/%61gent%2ffix']) {
+    t.ok(covers(gate, `/repos/a/refs/${rest}`));
+    t.strictSame(exactly(gate, `/repos/a/refs/${rest}`), {
+      parameters: new Map(Object.entries({ repo: 'a', ref: 'heads/agent/fix' })),
+      segments: ['repos', 'a', 'refs', 'heads/agent/fix'],
+    });
+  }
+  t.equal(exactly(gate, '/repos/a/refs/main').parameters.get('ref'), 'main');
+  for (const rest of [
+    '',
+    'heads/main/',
+    'heads//main',
+    'heads%2F/main',
+    'heads/agent/../main',
+    'a/%2e%2e/b',
+    'a;b/c',
+  ]) {
+    const path = `/repos/a/refs/${rest}`;
+    t.strictSame([covers(gate, path), exactly(gate, path)], [true, undefined], path);
+  }
+  t.notOk(covers(gate, '/repos/a/refs'));
+  t.throws(() => parseTemplate('POST /refs/{ref*}/lock'), /a star may only be a trailing/);
+  t.throws(() => parseTemplate('POST /{ref}/{Ref*}'), /same name/);
+});

@@ -4,8 +4,10 @@ export type Segment = { literal: string } | { parameter: string };
 export interface Template {
   method: string;
   segments: Segment[];
-  /** Ends in `/*`. */
+  /** Takes any number of segments after these: it ends in `/*` or `{name*}`. */
   open: boolean;
+  /** The `name` of a last `{name*}`. It is the last segment too, so the rest is never empty. */
+  rest?: string;
 }
 
 /** A path that has a template's exact form. */
@@ -27,11 +29,13 @@ export function parseTemplate(matches: string): Template {
   if (!METHODS.includes(method)) throw new SyntaxError(`the method must be one of ${METHODS.join(', ')}`);
 
   const parts = path.split('/').slice(1);
-  const open = parts.at(-1) === '*';
-  const segments = (open ? parts.slice(0, -1) : parts).map((part, index): Segment => {
-    const parameter = /^\{([\w-]+)\}$/.exec(part)?.[1];
+  const hasStar = parts.at(-1) === '*';
+  const rest = /^\{([\w-]+)\*\}$/.exec(parts.at(-1) ?? '')?.[1];
+  const segments = (hasStar ? parts.slice(0, -1) : parts).map((part, index): Segment => {
+    const parameter = (index === parts.length - 1 ? rest : undefined) ?? /^\{([\w-]+)\}$/.exec(part)?.[1];
     if (parameter !== undefined) return { parameter };
-    if (part.includes('*')) throw new SyntaxError('a star may only be a trailing /*');
+    if (part.includes('*')) throw new SyntaxError('a star may only be a trailing /* or /{name*}');
+    if (/^%7B.*%7D$/i.test(part)) throw new SyntaxError(`write a parameter with plain braces, not as ${part}`);
     if (/[{}]/.test(part)) throw new SyntaxError(`{name} must be a whole segment, which "${part}" is not`);
     if (part.startsWith(':')) throw new SyntaxError(`write a parameter as {${part.slice(1)}}, not as ${part}`);
     if (part.includes('?')) throw new SyntaxError('must not hold a query');
@@ -42,7 +46,7 @@ export function parseTemplate(matches: string): Template {
     return { literal: part };
   });
 
-  const template = { method, segments, open };
+  const template = { method, segments, open: hasStar || rest !== undefined, ...(rest !== undefined && { rest }) };
   const names = parametersOf(template).map((name) => name.toLowerCase());
   if (new Set(names).size < names.length) throw new SyntaxError('two parameters have the same name');
   return template;
@@ -53,7 +57,7 @@ export function parametersOf({ segments }: Template): string[] {
 }
 
 /** Letting out is narrow: literal segments as written, and each other segment plain once it is decoded. */
-export function matchExactly({ segments, open }: Template, path: string): ExactPath | undefined {
+export function matchExactly({ segments, open, rest }: Template, path: string): ExactPath | undefined {
   const parts = path.split('/').slice(1);
   if (open ? parts.length < segments.length : parts.length !== segments.length) return undefined;
 
@@ -67,7 +71,12 @@ export function matchExactly({ segments, open }: Template, path: string): ExactP
     if (segment !== undefined && !isLiteral) exact.parameters.set(segment.parameter, value);
     exact.segments.push(value);
   }
-  return exact;
+  if (rest === undefined) return exact;
+
+  // One value, however its slashes were spelt. A server may drop an empty part, and so act on another than was tested.
+  const value = exact.segments.splice(segments.length - 1).join('/');
+  if (value.split('/').includes('')) return undefined;
+  return { parameters: exact.parameters.set(rest, value), segments: [...exact.segments, value] };
 }
 
 const DOT_SEGMENT_SEMICOLON_OR_CONTROL = /(^|[/\\])\.\.?([/\\]|$)|[;\p{Cc}]/u;

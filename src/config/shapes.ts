@@ -27,10 +27,19 @@ export const name = z
   .string()
   .regex(/^[A-Za-z0-9][\w.-]{0,63}$/, 'must be a name: up to 64 letters, digits, dots, hyphens and underscores');
 
+/** For a message. A pasted URL may hold a password, a key in its query, or a webhook's secret far along its path. */
+export function shownUrl(text: string): string {
+  const rest = text.replace(/^.*@/s, '…@').slice(0, 200);
+  return rest.replace(
+    /^((?:\w+:\/\/)?[^/?]*(?:\/[^/?]{0,20})?)(.*)/s,
+    (_, start: string, more: string) => start + (more && '…'),
+  );
+}
+
 export const hostPattern = z.string().transform((text, context) => {
   const pattern = normalisePattern(text);
   if (pattern !== undefined) return pattern;
-  context.addIssue(`"${text}" is not a host; write api.example.com, localhost:8443, *.example.com or *`);
+  context.addIssue(`"${shownUrl(text)}" is not a host; write api.example.com, localhost:8443, *.example.com or *`);
   return z.NEVER;
 });
 

@@ -18,6 +18,8 @@ import { describeIssue, plainErrors, UNKNOWN_KEYS_JOINT } from './shapes.js';
 export interface YamlFile {
   data: unknown;
   faultAt(path: PropertyKey[], cause: string): Fault;
+  /** A scalar as it was typed: `007`, where the data has 7. */
+  sourceAt(path: PropertyKey[]): string | undefined;
   parse<T>(schema: z.ZodType<T>): T;
 }
 
@@ -72,6 +74,10 @@ export function readYaml(file: string, source: string, linesBefore = 0): YamlFil
   return {
     data,
     faultAt,
+    sourceAt(path) {
+      const node = document.getIn(path, true);
+      return isScalar(node) ? node.source : undefined;
+    },
     parse(schema) {
       const result = schema.safeParse(data, { error: plainErrors });
       if (result.success) return result.data;

@@ -64,6 +64,11 @@ const shape = {
 
 export const DECLARATION_KEYS = Object.keys(shape);
 
+/** Whether this would do as the value of that key in an `approval` block. */
+export function fitsDeclaration(key: string, value: unknown): boolean {
+  return shape[key as keyof typeof shape].safeParse(value).success;
+}
+
 export type Block = z.infer<ReturnType<typeof strict<typeof shape>>>;
 
 /** An `approval` block. `skillFree` is the `free` of its SKILL.md. */

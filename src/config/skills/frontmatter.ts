@@ -1,19 +1,23 @@
+/** Splits a skill's Markdown file into frontmatter and prose, and finds a gate that stands where it would not count. */
 import { distance } from 'fastest-levenshtein';
 import { fault, Faults } from '../faults.js';
 import { readYaml, type YamlFile } from '../yaml.js';
 import { DECLARATION_KEYS } from './declaration.js';
 
 export interface Page {
+  file: string;
   yaml: YamlFile;
   keys: Record<string, unknown>;
   prose: string;
+  /** The line on which the prose begins. */
+  proseLine: number;
 }
 
 /** A skill can come through the API, and control answers nobody else while it reads YAML. */
 const MAX_FRONTMATTER = 250_000;
 
 /** Any blank but a line's end: text pasted from a web page is indented with no-break spaces, which YAML is not. */
-const BLANK = String.raw`[^\S\n\r\u2028\u2029]`;
+export const BLANK = String.raw`[^\S\n\r\u2028\u2029]`;
 const keyed = (names: string): string => String.raw`["']?(${names})["']?${BLANK}*[:=]`;
 const METHOD_AND_PATH = String.raw`${BLANK}*["']?(any|get|head|post|put|patch|delete|options)${BLANK}+/`;
 
@@ -31,8 +35,9 @@ export function lineOfStrayGate(text: string): number | undefined {
   return offset === -1 ? undefined : plain.slice(0, offset).split('\n').length;
 }
 
-/** Splits a Markdown file into frontmatter and prose. A gate anywhere but in its place would be no gate: a fault. */
 export function readPage(file: string, text: string): Page {
+  // A program that reads UTF-16 as UTF-8 sends this through the API, and no gate would be found in it.
+  if (text.includes('\0')) throw fault(file, 1, 'is not UTF-8 text; save it as UTF-8');
   const lines = text.replace(/^\uFEFF/, '').split(/\r\n|\r|\n/);
   const first = lines.findIndex((line) => line.trim() !== '');
   const hasFrontmatter = lines[first]?.trim() === '---';
@@ -67,7 +72,12 @@ export function readPage(file: string, text: string): Page {
     const cause = 'this is not read as a gate; "approval" must start its line, with its keys indented by plain spaces';
     throw fault(file, first + 1 + swallowed, cause);
   }
-  return { yaml, keys, prose: prose.trim() };
+  const isGate = (value: unknown): boolean => typeof value === 'string' && lineOfStrayGate(value) !== undefined;
+  const holder = 'approval' in keys && Object.keys(keys).find((key) => [...valuesBelow(keys[key])].some(isGate));
+  if (holder) throw new Faults([yaml.faultAt([holder], `"${holder}" holds a second gate; give it a file of its own`)]);
+
+  const proseLine = lines.findIndex((line, index) => index > last && line.trim() !== '') + 1;
+  return { file, yaml, keys, prose: prose.trim(), proseLine };
 }
 
 function misplacement(key: string, keys: Record<string, unknown>): string | undefined {
@@ -79,25 +89,25 @@ function misplacement(key: string, keys: Record<string, unknown>): string | unde
     return `"${key}" looks like a misspelling of "approval"`;
   }
   if (holdsGate(value)) return `"${key}" holds a gate, which must be a top-level key named "approval"`;
-
-  const { approval } = keys;
-  const slipped = 'approval' in keys ? !(isMapping(approval) && key in approval) : ['matches', 'binds'].includes(key);
-  return slipped && DECLARATION_KEYS.includes(key)
-    ? `"${key}" belongs inside the approval block; indent it`
-    : undefined;
+  const isSlipped = !('approval' in keys) && ['matches', 'binds'].includes(key);
+  return isSlipped ? `"${key}" belongs inside the approval block; indent it` : undefined;
 }
 
-/** A loop, because aliases can make a value endless, or deeper than the stack. */
 function holdsGate(top: unknown): boolean {
+  return [...valuesBelow(top)]
+    .filter(isMapping)
+    .some((value) => 'approval' in value || ('matches' in value && ('requires' in value || 'binds' in value)));
+}
+
+/** A value and all below it. A loop, because aliases can make a value endless, or deeper than the stack. */
+export function valuesBelow(top: unknown): Set<unknown> {
   const values = new Set([top]);
   for (const value of values) {
-    if (value === null || typeof value !== 'object') continue;
-    if ('approval' in value || ('matches' in value && ('requires' in value || 'binds' in value))) return true;
-    for (const below of Object.values(value)) values.add(below);
+    if (value !== null && typeof value === 'object') for (const below of Object.values(value)) values.add(below);
   }
-  return false;
+  return values;
 }
 
-function isMapping(value: unknown): value is Record<string, unknown> {
+export function isMapping(value: unknown): value is Record<string, unknown> {
   return value !== null && typeof value === 'object' && !Array.isArray(value);
 }

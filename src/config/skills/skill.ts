@@ -1,10 +1,10 @@
 import { join } from 'node:path';
-import { distance } from 'fastest-levenshtein';
 import { z } from 'zod';
 import { digestOf } from '../../engine/digest.js';
 import { formatsOf } from '../../engine/endpoints.js';
 import {
   type Allowed,
+  type Declaration,
   type Operation,
   operationGate,
   SAFE_METHODS,
@@ -13,9 +13,11 @@ import {
 } from '../../engine/gate.js';
 import { fault, Faults, mapAll } from '../faults.js';
 import { hostPattern, name, plainErrors, strict, word } from '../shapes.js';
+import type { YamlFile } from '../yaml.js';
 import { asWritten, declarationSchema, template } from './declaration.js';
 import { fieldName, when } from './field-names.js';
 import { lineOfStrayGate, type Page, readPage } from './frontmatter.js';
+import { rejectSlipsInHead, rejectSlipsInOperation } from './slips.js';
 
 const allowedOperation = strict({ matches: template, when });
 
@@ -56,12 +58,15 @@ export function parseSkill(folder: string, files: Record<string, string>): Skill
 
       // A copy or a save that failed leaves an empty file, and the gate that it held must not just vanish.
       if (text.trim() === '') throw fault(file, 1, 'is empty; restore it, or remove it');
-      const { yaml, keys, prose } = readPage(file, text);
+      const page = readPage(file, text);
+      rejectSlipsInOperation(page);
+      const { yaml, keys, prose } = page;
       if (!('approval' in keys)) return [{ file: path, prose, gate: null }];
       if (Object.keys(keys.approval ?? {}).length === 0) {
         throw new Faults([yaml.faultAt(['approval'], 'the approval block is empty')]);
       }
       const { approval } = yaml.parse(z.object({ approval: declarationSchema(head.free) }));
+      rejectUnmeetable(approval, head.hosts, yaml);
       const identity = digestOf([approval.requires, approval.matches, approval.when]);
       const twin = seen.get(identity);
       if (twin) throw new Faults([yaml.faultAt(['approval'], `${twin} has the same requires and matches`)]);
@@ -102,15 +107,24 @@ export function rejectStrayGate(file: string, text: string, cause: string): [] {
   return [];
 }
 
-function readHead(file: string, text: string): z.infer<typeof headSchema> & Pick<Page, 'prose' | 'yaml'> {
-  const { yaml, keys, prose } = readPage(file, text);
-  const known = Object.keys(headSchema.shape);
-  // Other tools keep their own keys in a SKILL.md, so only a near miss is taken for a mistake.
-  const faults = Object.keys(keys).flatMap((key) => {
-    if (key === 'approval') return yaml.faultAt([key], "a gate belongs in an operation's own file, not in SKILL.md");
-    const meant = known.find((each) => distance(key.toLowerCase(), each) <= 1);
-    return meant && meant !== key ? yaml.faultAt([key], `"${key}" looks like a misspelling of "${meant}"`) : [];
+/** A gate that is well formed, and that the requests which its author had in mind would not meet. */
+function rejectUnmeetable({ matches, when: picks = {} }: Declaration, hosts: string[], yaml: YamlFile): void {
+  const faults = Object.entries(picks).flatMap(([field, value]) => {
+    const path = ['approval', 'when', field];
+    const typed = yaml.sourceAt(path) ?? String(value);
+    if (typed.toLowerCase() === String(value).toLowerCase()) return [];
+    return yaml.faultAt(path, `${path.join('.')}: YAML reads ${typed} as ${value}; put it in quotes`);
   });
+  const first = matches.split('/')[1]?.toLowerCase() ?? '';
+  if (first.includes('.') && hosts.includes(first)) {
+    faults.push(yaml.faultAt(['approval', 'matches'], 'approval.matches: leave the host out of the path'));
+  }
   if (faults.length > 0) throw new Faults(faults);
+}
+
+function readHead(file: string, text: string): z.infer<typeof headSchema> & Pick<Page, 'prose' | 'yaml'> {
+  const page = readPage(file, text);
+  rejectSlipsInHead(page, Object.keys(headSchema.shape));
+  const { yaml, prose } = page;
   return { ...yaml.parse(headSchema), prose, yaml };
 }

@@ -113,7 +113,7 @@ await t.test("a removed person's keys are listed, and work until they are revoke
   await w.withKey();
 
   const { keys } = await w.admin.delete(`/v1/people/${person.id}`);
-  t.strictSame(keys.map(({ id }) => id).toSorted(), [apiKey.id, direct.id, indirect.id].toSorted());
+  t.strictSame(new Set(keys.map(({ id }) => id)), new Set([apiKey.id, direct.id, indirect.id]));
   t.strictSame(await w.admin.list(`/v1/people/${person.id}/keys`), keys);
   t.has(await withKey(control, apiKey.key).list('/v1/keys'), [{ made_by: { id: person.id }, maker_has_left: true }]);
   for (const { href } of keys) await w.admin.delete(href);

@@ -176,6 +176,26 @@ await t.test(
   },
 );
 
+await t.test('a role that the operator takes from a group does not last until the next sign-in', async (t) => {
+  const w = await withGroups(t);
+  const current = await startProvider(t, countersign);
+  const account = current.account(['finance']);
+  const [approver, admin] = [await signOn(account), await signOn(current.account(['it']))];
+  const { id } = await admin.get('/v1/session');
+  await w.policy({}, admin);
+  const agent = await w.withKey();
+  const charge = async (pence) => (await agent.post('/charges', { account: 'a', pence })).status;
+  t.equal(await charge(1), 200);
+
+  files.settings.workspaces[w.name].sso_groups = { payables: ['approver'] };
+  await countersign.reload();
+  t.equal((await w.admin.call('GET', `/v1/people/${id}`)).status, 404, 'no group gives their roles');
+  t.equal(await charge(2), 403, 'their policy has lapsed');
+  t.notOk(await isSignedIn(approver), 'only the provider knows who is in the new group');
+  account.groups = ['payables'];
+  t.strictSame(await rolesIn(w, await signOn(account)), ['approver']);
+});
+
 await t.test('groups do not take from the last admin a role that they did not give', async (t) => {
   const w = await withGroups(t);
   const { email } = await w.person('admin');

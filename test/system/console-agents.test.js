@@ -94,7 +94,7 @@ await t.test('agents and skills', needsBrowser(), async (t) => {
       ['/roles/own', '', { authorities: ['turns:open'] }, 'Save the role'],
       [person, '', { role_ids: ['approver'] }, 'Save the roles'],
     ]) {
-      await page.goto(path + at);
+      await page.goto(`${path}${at}?workspace=${w.name}`);
       await button(page, save).waitFor();
       if (field) await page.getByLabel(field).fill('typed.example.com');
       const changed = await w.admin.put(`/v1${path}`, change);

@@ -90,7 +90,7 @@ function requireAnAdmin(before: Map<string, Holding>, after: Map<string, Holding
 }
 
 /** A session or a link serves all of a person's workspaces. It ends for this one, and wholly if that was its last. */
-async function endSessions({ sql, workspace }: Change, personId: string): Promise<void> {
+export async function endSessions({ sql, workspace }: Change, personId: string): Promise<void> {
   await sql.query('update sessions set ended_in = array_append(ended_in, $1) where person_id = $2', [
     workspace,
     personId,

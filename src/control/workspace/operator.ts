@@ -7,6 +7,7 @@ import type { Actor } from '../http/views.js';
 import { dropUnaddressed } from '../notifications/outbox.js';
 import { publishFromFile } from '../rules/active.js';
 import { storeSkill } from '../skills/versions.js';
+import { applyWithdrawnGroups } from '../sso/withdrawn-groups.js';
 import type { OperatorSettings } from './catalog.js';
 import { beginChange, recommit } from './change.js';
 
@@ -45,6 +46,14 @@ export async function publish(database: Database, { settings, skills, bundles }:
       await sql.query('update workspaces set declared = name = any ($2) where name = $1', [name, names]);
       const bundle = bundles.get(name);
       if (bundle) await publishFromFile(changing, bundle, settings.workspaces[name]?.rule_bundle ?? '');
+      // Without single sign-on, nobody could get a role back, and a sign-in link is their way to a password.
+      if (settings.sso && names.includes(name)) {
+        await applyWithdrawnGroups(
+          changing,
+          before?.workspaces[name]?.sso_groups ?? {},
+          settings.workspaces[name]?.sso_groups ?? {},
+        );
+      }
       await recommit(changing);
       const mine = shareOf(operator, name);
       if (digestOf(mine) !== digestOf(before && shareOf(before, name))) {

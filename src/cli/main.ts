@@ -95,11 +95,12 @@ program
   .description('work on skills')
   .command('import')
   .description('suggest a skill from an OpenAPI document, or bring a newer one into it and keep your edits')
-  .argument('<spec>', 'OpenAPI 3.0 or 3.1, as JSON or YAML')
+  .argument('<spec>', 'OpenAPI 3.0, 3.1, 3.2 or Swagger 2.0, as JSON or YAML')
   .requiredOption('--out <dir>', "the skill's own folder, such as skills/payments")
   .option('--name <name>', "the skill's name (default: the folder's)")
   .option('--server <url>', "where the API is, in place of the document's servers")
   .option('--currency <code>', 'the currency of amounts, where the document does not fix one')
+  .option('--units <kind>', 'minor or whole: what an integer amount counts, where the document does not say')
   .option('--dry-run', 'say what it would do, and write nothing')
   .action(async (spec: string, flags: ImportFlags) => (await import('./skills-import.js')).skillsImport(spec, flags));
 

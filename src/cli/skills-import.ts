@@ -1,14 +1,16 @@
 import { existsSync, mkdirSync, readdirSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { SetupError } from '../config/faults.js';
-import { ImportError, readDocument } from '../config/openapi/document.js';
+import { UNIT_KINDS } from '../config/openapi/amounts.js';
+import { readDocument } from '../config/openapi/document.js';
 import { type Draft, draftSkill } from '../config/openapi/import.js';
 import type { Earlier } from '../config/openapi/merge.js';
+import { ImportError } from '../config/openapi/node.js';
 import { hasNotes } from '../config/openapi/pages.js';
 import { type ImportRecord, importRecord } from '../config/openapi/record.js';
 import { slug, wordsOf } from '../config/openapi/words.js';
 import { name as skillName } from '../config/shapes.js';
-import { filesOf } from '../config/skills/folder.js';
+import { filesOf, IMPORT_RECORD } from '../config/skills/folder.js';
 import { parseSkill } from '../config/skills/skill.js';
 import { readTextFile } from '../config/text-file.js';
 import { gatesOf, type Skill } from '../engine/gate.js';
@@ -19,10 +21,10 @@ export interface ImportFlags {
   name?: string;
   server?: string;
   currency?: string;
+  units?: string;
   dryRun?: true;
 }
 
-const RECORD = 'openapi-import.json';
 const MAX_MIB = 100;
 
 export async function skillsImport(spec: string, flags: ImportFlags): Promise<void> {
@@ -50,22 +52,24 @@ async function draftFrom(spec: string, flags: ImportFlags, earlier: Earlier | un
   if (currency !== undefined && !isIsoCurrency(currency)) {
     throw new ImportError('currency', 'It must be an ISO 4217 code, such as GBP.');
   }
+  const units = UNIT_KINDS.find((kind) => kind === flags.units?.toLowerCase());
+  if (flags.units !== undefined && !units) throw new ImportError('units', 'It must be minor or whole.');
   if (/^https?:\/\//i.test(spec)) throw new ImportError('document', 'Download it first, and name the file.');
   if ((statSync(spec, { throwIfNoEntry: false })?.size ?? 0) > MAX_MIB * 2 ** 20) {
     throw new ImportError('document', `A document may have at most ${MAX_MIB} MiB.`);
   }
-  return draftSkill(await readDocument(readTextFile(spec)), name, { server: flags.server, currency }, earlier);
+  return draftSkill(await readDocument(readTextFile(spec)), name, { server: flags.server, currency, units }, earlier);
 }
 
 function earlierIn(folder: string): Earlier | undefined {
   if (!existsSync(folder) || readdirSync(folder).every((name) => name.startsWith('.'))) return undefined;
-  if (!existsSync(join(folder, RECORD))) {
+  if (!existsSync(join(folder, IMPORT_RECORD))) {
     throw new SetupError(
-      `${folder} has files, and no ${RECORD} to show that an import made them. Nothing was written.`,
+      `${folder} has files, and no ${IMPORT_RECORD} to show that an import made them. Nothing was written.`,
     );
   }
   const files = filesOf(folder);
-  return { files, record: readRecord(join(folder, RECORD)), skill: parseSkill(folder, files) };
+  return { files, record: readRecord(join(folder, IMPORT_RECORD)), skill: parseSkill(folder, files) };
 }
 
 function readRecord(file: string): ImportRecord {
@@ -79,7 +83,7 @@ function readRecord(file: string): ImportRecord {
 /** A server may load the folder at any moment, so each file, or a new folder, appears whole. The record comes last. */
 function write(folder: string, { files, record }: Draft, earlier: Earlier | undefined): void {
   const changed = Object.entries(files).filter(([file, text]) => earlier?.files[file] !== text);
-  const all = [...changed, [RECORD, `${JSON.stringify(record, null, 2)}\n`] as const];
+  const all = [...changed, [IMPORT_RECORD, `${JSON.stringify(record, null, 2)}\n`] as const];
   const place = (path: string, make: (hidden: string) => void): void => {
     const hidden = join(dirname(path), `.${basename(path)}.${process.pid}`);
     make(hidden);

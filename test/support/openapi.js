@@ -54,3 +54,13 @@ export async function imported(document, { earlier, ...options } = {}) {
   const gate = (matches) => skill.operations.find((each) => each.gate?.matches === matches)?.gate;
   return { ...draft, record: JSON.parse(JSON.stringify(draft.record)), skill, gate };
 }
+
+/** The gate and the notes that one operation gets. */
+export async function suggested(at, operation, options, more) {
+  const [method, path] = at.split(' ');
+  const { skill, record } = await imported(
+    documentWith({ [path]: { [method.toLowerCase()]: operation } }, more),
+    options,
+  );
+  return { ...skill.operations[0].gate, notes: record.operations[0].notes.join(' '), skill };
+}

@@ -22,7 +22,7 @@ await t.test('the wizard publishes only what a person confirmed, and keeps it ne
   await page.getByRole('link', { name: 'Import from OpenAPI' }).click();
   await page.getByLabel('Name of the skill').fill('shop');
   await suggestFrom(page, 'name: not an API');
-  await shows(t, page.getByRole('alert'), 'This is not an OpenAPI 3.0 or 3.1 document');
+  await shows(t, page.getByRole('alert'), 'This is not an OpenAPI 3.0, 3.1, 3.2 or Swagger 2.0 document');
   await checkPage(t, page, 'import-source');
 
   await suggestFrom(page, `\uFEFF${stringify(document)}`);

@@ -9,7 +9,7 @@ const METHOD_VERBS: Record<string, string> = { POST: 'create', PUT: 'update', PA
 const READING = vocabulary(`get list search find retrieve fetch read show view check query lookup download count
   describe preview validate render`);
 const CHANGING = vocabulary(`create add update set edit modify replace rename upload enable start stop restart mark post
-  assign lock unlock restore`);
+  assign lock unlock restore open push share join leave kick install uninstall`);
 /** Each is a thing as well as a deed, so it may name what a read reads. */
 const PAYING = vocabulary('pay charge refund transfer payout capture withdraw purchase buy sell trade');
 const FINAL = vocabulary(`delete remove destroy purge erase wipe drop cancel void reverse revoke terminate send publish
@@ -17,6 +17,7 @@ const FINAL = vocabulary(`delete remove destroy purge erase wipe drop cancel voi
 /** What these do lies in a value, which may as well say "delete". */
 const ANYTHING = vocabulary('execute exec run invoke eval command graphql rpc sql batch');
 const MONEY = vocabulary('payment invoice order subscription billing checkout withdrawal deposit wallet credit debit');
+const PAYMENTS = vocabulary('payment withdrawal deposit donation topup');
 const ACCESS = vocabulary(`permission role secret key token password credential collaborator member membership admin
   hook webhook protection policy`);
 const MESSAGES = vocabulary('message mail email sms call');
@@ -35,8 +36,19 @@ export interface Act {
   notes: string[];
 }
 
-export function isReadMethod(method: string): boolean {
+function isReadMethod(method: string): boolean {
   return READ_METHODS.includes(method);
+}
+
+/** Whether it is named for moving money, and makes one payment rather than changing one that is there. */
+export function isPayment({ method, path, id }: ApiOperation): boolean {
+  const last =
+    path
+      .replace(/(\.json|\/(create|new)?)$/, '')
+      .split('/')
+      .at(-1) ?? '';
+  const named = [wordsOf(last).at(-1) ?? '', wordsOf(id)[0] ?? ''].map(singular);
+  return method === 'POST' && !last.endsWith('}') && named.some((word) => PAYING.has(word) || PAYMENTS.has(word));
 }
 
 export function actOf(operation: ApiOperation, hasMoney: boolean): Act {
@@ -86,6 +98,5 @@ function nameOf(verb: string, literals: string[][], hasMoney = false): string {
     .findLast((words) => words.length > 0);
   const noun = (nouns ?? []).slice(-3).map((word, index, all) => (index === all.length - 1 ? singular(word) : word));
   const paying = verb === 'create' ? noun.join('_') : verb;
-  const isPayment = PAYING.has(paying) && (hasMoney || paying === 'refund');
-  return isPayment ? paying : slug([verb, ...noun], '_');
+  return PAYING.has(paying) && (hasMoney || paying === 'refund') ? paying : slug([verb, ...noun], '_');
 }

@@ -1,7 +1,7 @@
 /** A document's servers and paths, as a skill's hosts and a gate's `matches`. */
 import { normalisePattern } from '../../engine/hosts.js';
 import { parseTemplate } from '../../engine/paths/template.js';
-import { ImportError, listOf, nodeOf } from './document.js';
+import { ImportError, listOf, nodeOf } from './node.js';
 import { oneLine } from './words.js';
 
 export interface Address {
@@ -17,6 +17,8 @@ export interface Address {
 export function addressOf(servers: unknown, given: string | undefined, home?: Address): Address {
   const urls = listOf(servers).map(urlOf);
   if (given !== undefined) {
+    // It is kept for the next import, so it must hold no password or key.
+    if (/[@?#]/.test(given)) throw new ImportError('server', 'The server must have no user, password or query.');
     const server = absolute(given.includes('://') ? given : `https://${given}`);
     if (!server) throw new ImportError('server', 'The server must be a URL, such as https://api.example.com.');
     return { hosts: server.hosts, base: server.base || baseOf(urls[0] ?? '') };
@@ -52,26 +54,31 @@ function baseOf(url: string): string {
   return segments.map((segment) => `/${segment}`).join('');
 }
 
+/** `{path*}`, `{*path}`, `{Key+}`, `{+name}`, `{path:.*}`, `{name=files/**}` or a bare star. */
+const WRITTEN_AS_REST = /^(\{([*+][^{}]*|[^{}]*[*+]|[^{}]*:path)\}|\*\*?)$/;
+
 /**
  * Undefined for a path that no gate can have. A gate's parameter is a whole segment, so `{id}.json` becomes `{id}`:
- * the gate then covers more than the operation, never less.
+ * the gate then covers more than the operation, never less. `spanning` names the parameters that may hold slashes.
  */
-export function matchesOf(method: string, path: string): string | undefined {
+export function matchesOf(method: string, path: string, spanning: string[]): string | undefined {
   const taken = new Set<string>();
   const segments = path
     .replace(/[?#].*/s, '')
-    .split(/\/+/)
-    .map((segment) => {
+    .split(/\/+(?![^{}]*\})/)
+    .map((segment, index, all) => {
       const names = [...segment.matchAll(/\{([^{}]*)\}|^:(\w+)$|\*/g)].map(([, braced, bare]) => braced ?? bare ?? '');
       if (names.length === 0) return segment.replace(/[^\x21-\x7e]/gu, percentEncoded);
       let name =
         names
+          .map((each) => each.replace(/[:=].*/s, ''))
           .join('_')
           .replace(/[^\w-]/g, '')
           .slice(0, 64) || 'segment';
       while (taken.has(name.toLowerCase())) name += '_';
       taken.add(name.toLowerCase());
-      return `{${name}}`;
+      const spans = WRITTEN_AS_REST.test(segment) || names.some((each) => spanning.includes(each));
+      return spans && index === all.length - 1 ? `{${name}*}` : `{${name}}`;
     });
 
   const matches = `${method} ${segments.join('/')}`;

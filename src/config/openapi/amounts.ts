@@ -1,73 +1,138 @@
 /** Which of an operation's fields is its amount, in what currency and units. */
 import type { AmountDeclaration } from '../../engine/gate.js';
 import { isIsoCurrency, standardMinorUnits } from '../../engine/money.js';
-import { HEADER_FIELD } from '../../engine/request/fields.js';
+import { HEADER_FIELD, isInBody } from '../../engine/request/fields.js';
 import type { Bands } from '../../engine/risk.js';
 import type { Field } from './schemas.js';
-import { someOf, vocabulary, wordsOf } from './words.js';
+import { singular, someOf, vocabulary, wordsOf } from './words.js';
 
-const AMOUNTS = vocabulary('amount total price cents pence');
-const UNITS = vocabulary('in cents pence minor units value');
+const AMOUNTS = vocabulary('amount amt total cent pence');
+const PRICES = vocabulary('price cost money subtotal');
+/** Money that comes on top of an amount, or is not paid at all. */
+const ASIDE = vocabulary(`fee tip gratuity tax vat duty surcharge commission cashback donation discount shipping
+  budget balance revenue income`);
+const ESTIMATES = vocabulary('max maximum min minimum limit threshold cap estimated expected');
+const REPEATS = vocabulary('interval frequency recurring recurrence schedule');
+const UNITS = vocabulary('in minor major unit value money decimal');
 const QUANTITIES = vocabulary('quantity qty');
+/** A name that ends in one of these speaks about money, or of something else, and holds none. */
+const NOT_MONEY = vocabulary(`id identifier number type kind code currency name description reference status count
+  url date time timestamp at year month day version behavior`);
+
 const SAYS_MINOR = /\bin (\w+ )?(cents|pence|pennies)\b|\b(minor|smallest|lowest)( \w+){0,2} (unit|denomination)/i;
+const SAYS_WHOLE = /\b(in|of|whole) (\w+ )?(dollars|pounds|euros)\b|\b(major|whole)( currency)? units?\b/i;
+const SAYS_OTHER = /\b(micro|milli|nano)s?\b|\b(micro|milli)units?\b|\b(hundredths|thousandths|millionths)\b/i;
 
 /** In whole units of the currency. */
 const DEFAULT_BANDS = { low: 50, medium: 200 };
 
+export const UNIT_KINDS = ['minor', 'whole'] as const;
+
+/** What the person who imports says, where the document does not. */
+export interface GivenMoney {
+  currency?: string | undefined;
+  units?: (typeof UNIT_KINDS)[number] | undefined;
+}
+
 export interface Money {
   amount?: AmountDeclaration;
   bands?: Bands;
+  /** The other figures in a request, which the amount does not count. */
+  rivals: Field[];
   notes: string[];
 }
 
+const wordsIn = (key: string | undefined): string[] => wordsOf(key ?? '').map(singular);
 const ownWords = ({ keys }: Field): string[] => wordsOf(keys.at(-1) ?? '');
 const isCode = (word: string): boolean => isIsoCurrency(word.toUpperCase());
+const isUnit = (word: string): boolean => UNITS.has(word) || isCode(word);
+const isNumeric = ({ type }: Field): boolean => type === 'integer' || type === 'number';
+const namesOf = (fields: Field[]): string => someOf(fields.map(({ name }) => name));
 
-/** `amount`, `unit_price`, `fee_cents`, `total_usd` and `amount.value`, but not `price_id` or `total_count`. */
-export function isAmount(field: Field): boolean {
-  if (field.type === 'unknown' || field.name.startsWith(HEADER_FIELD)) return false;
-  const own = ownWords(field);
-  const words = own.join() === 'value' ? wordsOf(field.keys.at(-2) ?? '') : own;
-  const noun = words.findLast((word) => AMOUNTS.has(word) || !(UNITS.has(word) || isCode(word)));
-  return AMOUNTS.has(noun ?? '') && !(field.type === 'scalar' && /\bid(entifier)?\b/i.test(field.description));
+function couldBeFigure(field: Field): boolean {
+  if (field.type === 'unknown' || field.type === 'choice' || field.name.startsWith(HEADER_FIELD)) return false;
+  const isId = field.type === 'scalar' && /^(the |an? )?(\w+ )?id(entifier)?\b/i.test(field.description);
+  return !isId && !NOT_MONEY.has(wordsIn(field.keys.at(-1)).at(-1) ?? '');
+}
+
+/** `amount_to_capture`, `unit_price`, `tip` and `fee.value`, but not `price_id` or `total_count`. */
+export function isMoney(field: Field): boolean {
+  const own = wordsIn(field.keys.at(-1));
+  const words = own.every(isUnit) ? [...wordsIn(field.keys.at(-2)), ...own] : own;
+  const isNamed = words.some((word) => AMOUNTS.has(word) || PRICES.has(word));
+  const isAside = isNumeric(field)
+    ? words.some((word) => ASIDE.has(word))
+    : ASIDE.has(words.findLast((word) => !isUnit(word)) ?? '');
+  return couldBeFigure(field) && (isNamed || isAside);
 }
 
 export function isQuantity(field: Field): boolean {
   return ownWords(field).some((word) => QUANTITIES.has(word));
 }
 
-/** An amount that is too small is the dangerous mistake: it makes a large payment low. So a doubt leaves none. */
-export function moneyOf(fields: Field[], givenCurrency: string | undefined): Money {
-  const candidates = fields.filter(isAmount);
-  if (candidates.length === 0) return { notes: [] };
-  const without = (cause: string): Money => ({ notes: [`No amount is declared: ${cause}.`] });
+/** `amount`, `total_usd` and `amount_money.amount`: the name says nothing but that it is the amount. */
+function isPlain({ keys }: Field): boolean {
+  const words = keys.flatMap(wordsIn);
+  const isUnitPrice = words.some((word, index) => word === 'unit' && AMOUNTS.has(words[index + 1] ?? ''));
+  return (
+    !isUnitPrice && words.some((word) => AMOUNTS.has(word)) && words.every((word) => AMOUNTS.has(word) || isUnit(word))
+  );
+}
 
-  const isWhole = ({ keys }: Field): boolean => /^(amount|total)$/.test(wordsOf(keys[0] ?? '')[0] ?? '');
-  const likeliest = candidates.some(isWhole) ? candidates.filter(isWhole) : candidates;
-  const [field, rival] = likeliest;
-  if (!field || rival) return without(`it could be any of ${someOf(likeliest.map(({ name }) => name))}`);
-  if (!isWhole(field) && fields.some(isQuantity)) return without(`${field.name} may be multiplied by a quantity`);
+/**
+ * An amount that is too small is the dangerous mistake: it makes a large payment low. So a doubt leaves none.
+ * `isPayment` says that moving money is all that the operation does.
+ */
+export function moneyOf(fields: Field[], isPayment: boolean, given: GivenMoney): Money {
+  const candidates = fields.filter(isMoney);
+  if (candidates.length === 0) return { rivals: [], notes: [] };
+  const without = (cause: string): Money => ({ rivals: [], notes: [`No amount is declared: ${cause}.`] });
 
-  const naming = fields
-    .filter((each) => each.type === 'scalar' && /(^|,)currency(,code)?$/.test(ownWords(each).join()))
-    .toSorted((a, b) => Number(isBeside(b, field)) - Number(isBeside(a, field)))[0];
+  const likeliest = candidates.some(isPlain) ? candidates.filter(isPlain) : candidates;
+  const [field, twin] = likeliest;
+  if (!field || twin) return without(`it could be any of ${namesOf(likeliest)}`);
+  if (!isPlain(field) && fields.some(isQuantity)) return without(`${field.name} may be multiplied by a quantity`);
+  if (
+    field.keys.flatMap(wordsIn).some((word) => ASIDE.has(word) || ESTIMATES.has(word)) ||
+    !(isPayment || field.isRequired)
+  ) {
+    return without(`${field.name} may not be what the request pays`);
+  }
+
+  const isRival = (each: Field): boolean =>
+    candidates.includes(each) ||
+    isQuantity(each) ||
+    (isNumeric(each) && couldBeFigure(each) && !each.isRequired && isInBody(each.name));
+  const rivals = fields.filter((each) => each !== field && isRival(each));
+  // A request cannot leave out a required one, and one with an undeclared query parameter is rejected.
+  const lasting = rivals.filter(({ name, isRequired }) => isRequired || !isInBody(name));
+  if (lasting.length > 0) return without(`${field.name} may leave out ${namesOf(lasting)}`);
+
+  const [naming, second] = currencyFieldsOf(field, fields);
+  if (second) return without(`${field.name} could be in ${naming?.name} or in ${second.name}`);
   const sample = naming?.samples.find(isCode);
   // Where a request names its currency, the document's sample is only an example of one.
-  const currency = naming ? (givenCurrency ?? sample?.toUpperCase()) : (currencyNamedBy(field) ?? givenCurrency);
+  const currency = naming ? (given.currency ?? sample?.toUpperCase()) : (currencyNamedBy(field) ?? given.currency);
   if (currency === undefined) return without(`the document names no currency for ${field.name}, so give one`);
 
-  const isMinor =
-    /cents|pence|minor/.test(ownWords(field).join()) || (field.type !== 'number' && SAYS_MINOR.test(field.description));
-  const isLower = sample === undefined ? /lower.?case/i.test(naming?.description ?? '') : /^[a-z]/.test(sample);
   const minor_units = standardMinorUnits(currency);
-  const others = candidates.filter((each) => each !== field).map(({ name }) => name);
+  const units = unitsOf(field, minor_units, given.units);
+  if (units === undefined) {
+    return without(
+      `the units of ${field.name} are unknown. Say whether it counts minor units, such as cents, or whole ones`,
+    );
+  }
+
+  const isLower = sample === undefined ? /lower.?case/i.test(naming?.description ?? '') : /^[a-z]/.test(sample);
+  const repeats = fields.some(({ keys }) => wordsIn(keys[0]).some((word) => REPEATS.has(word)));
+  const isPrice = ownWords(field).some((word) => PRICES.has(word));
+  const isSure = !repeats && (isPlain(field) || (isPayment && field.isRequired && !isPrice));
   const notes = [
-    !isMinor &&
-      field.type === 'integer' &&
-      `${field.name} is read as whole ${currency}. If it counts minor units, turn decimal off.`,
+    !isSure && `It has no bands, since ${field.name} may not be all that the request pays.`,
     !naming && !currencyNamedBy(field) && `A request names no currency, so every amount is taken to be in ${currency}.`,
-    others.length > 0 && `The amount leaves out ${someOf(others)}.`,
+    rivals.length > 0 && `The amount does not count these, so a request with one takes a person: ${namesOf(rivals)}.`,
   ].filter((note) => note !== false);
+  const scale = 10 ** minor_units;
   return {
     amount: {
       field: field.name,
@@ -75,15 +140,36 @@ export function moneyOf(fields: Field[], givenCurrency: string | undefined): Mon
       minor_units,
       ...(naming && { currency_field: naming.name }),
       ...(isLower && { currency_case: 'lower' }),
-      ...(!isMinor && { decimal: true }),
+      ...(units === 'whole' && { decimal: true }),
     },
-    bands: { low: DEFAULT_BANDS.low * 10 ** minor_units, medium: DEFAULT_BANDS.medium * 10 ** minor_units },
+    ...(isSure && { bands: { low: DEFAULT_BANDS.low * scale, medium: DEFAULT_BANDS.medium * scale } }),
+    rivals,
     notes,
   };
 }
 
-function isBeside(one: Field, other: Field): boolean {
-  return one.keys.slice(0, -1).join() === other.keys.slice(0, -1).join();
+/** A number that may have a fraction is in whole units. An integer may be in any, until someone says. */
+function unitsOf(field: Field, minorUnits: number, given: GivenMoney['units']): GivenMoney['units'] {
+  const [name, { description }] = [field.keys.flatMap(wordsOf).join(' '), field];
+  if (SAYS_OTHER.test(`${name} ${description}`)) return undefined;
+  const isMinor = /\b(cents?|pence|minor)\b/.test(name) || SAYS_MINOR.test(description);
+  const isWhole = /\bmajor\b/.test(name) || SAYS_WHOLE.test(description);
+  if (isMinor !== isWhole) return isMinor ? 'minor' : 'whole';
+  return isMinor || (field.type === 'integer' && minorUnits > 0) ? given : 'whole';
+}
+
+/** Those nearest to the amount: beside it, or else in an object that holds it. `tip.currency` is only the tip's. */
+function currencyFieldsOf(amount: Field, fields: Field[]): Field[] {
+  const naming = fields.filter(
+    (each) =>
+      (each.type === 'scalar' || each.type === 'choice') &&
+      /(^|,)(currency|ccy)(,(iso|code|id))*$/.test(ownWords(each).join()),
+  );
+  const above = naming.filter(({ keys }) => keys.slice(0, -1).every((key, index) => key === amount.keys[index]));
+  const depth = Math.max(...above.map(({ keys }) => keys.length));
+  const nearest = above.length > 0 ? above.filter(({ keys }) => keys.length === depth) : naming;
+  const plain = nearest.filter((each) => /^(iso,)?(currency|ccy)/.test(ownWords(each).join()));
+  return plain.length > 0 ? plain : nearest;
 }
 
 function currencyNamedBy(field: Field): string | undefined {

@@ -1,27 +1,10 @@
 /** The text of an OpenAPI document → its data, with a way to follow the references that stay inside it. */
 import { $RefParser } from '@apidevtools/json-schema-ref-parser';
 import { CORE_SCHEMA, load, mergeTag, YAMLException } from 'js-yaml';
-import { SetupError } from '../faults.js';
+import { shownUrl } from '../shapes.js';
+import { type Document, ImportError, listOf, type Node, nodeOf } from './node.js';
+import { fromSwagger } from './swagger.js';
 import { oneLine } from './words.js';
-
-/** A mapping from a document. Nothing in it can be taken on trust. */
-export type Node = Record<string, unknown>;
-
-export interface Document {
-  root: Node;
-  /** The mapping that a value is or refers to. A reference that leads nowhere is added to `unfollowed`. */
-  follow(value: unknown, unfollowed: Set<string>): Node | undefined;
-}
-
-/** Why an import cannot be made. `input` says which of the things that were given must change. */
-export class ImportError extends SetupError {
-  constructor(
-    readonly input: string,
-    message: string,
-  ) {
-    super(message);
-  }
-}
 
 /** What pasting leaves in a file. The parser trips over these only further on, and blames something else. */
 const SLIPS: [RegExp, string][] = [
@@ -33,7 +16,13 @@ const SLIPS: [RegExp, string][] = [
 const NOTHING_OUTSIDE = { resolve: { external: false, file: false, http: false } } as const;
 
 export async function readDocument(text: string): Promise<Document> {
-  const root = requireOpenApi(parse(text));
+  const root = nodeOf(parse(text)) ?? {};
+  const version = versionOf(root);
+  const document = await withReferences(root);
+  return version.startsWith('2') ? withReferences(fromSwagger(document)) : document;
+}
+
+async function withReferences(root: Node): Promise<Document> {
   // Dereferencing the whole would fail on one broken reference among the responses, which no gate needs.
   const references = await $RefParser.resolve(root, NOTHING_OUTSIDE);
   const targetOf = (reference: string): Node | undefined => {
@@ -54,7 +43,7 @@ export async function readDocument(text: string): Promise<Document> {
       const { $ref, ...beside } = node;
       if (!targets.has($ref)) targets.set($ref, targetOf($ref));
       const target = targets.get($ref);
-      if (!target) unfollowed.add(oneLine($ref, 120));
+      if (!target) unfollowed.add(oneLine($ref.includes('://') ? shownUrl($ref) : $ref, 120));
       if (!target || Object.keys(beside).length === 0) return target;
       // In 3.1 a schema may have properties both beside a reference and behind it.
       return { ...target, ...beside, allOf: [target, ...listOf(beside.allOf)] };
@@ -74,28 +63,15 @@ function parse(text: string): unknown {
   }
 }
 
-function requireOpenApi(data: unknown): Node {
-  const root = nodeOf(data) ?? {};
-  if ('swagger' in root) throw notOpenApi('it is Swagger 2.0, so convert it first');
-  if (!('openapi' in root)) throw notOpenApi('it has no "openapi" key at the top');
-  // Without quotes, YAML reads 3.0 and 3.1 as numbers.
-  const version = typeof root.openapi === 'number' ? root.openapi.toFixed(1) : oneLine(root.openapi, 20);
-  if (!/^3\.[01](\.|$)/.test(version)) throw notOpenApi(`its version is "${version}"`);
-  return root;
+function versionOf(root: Node): string {
+  const written = root.openapi ?? root.swagger;
+  if (written === undefined) throw notOpenApi('it has no "openapi" or "swagger" key at the top');
+  // Without quotes, YAML reads 2.0 and 3.1 as numbers.
+  const version = typeof written === 'number' ? written.toFixed(1) : oneLine(written, 20);
+  if (!/^(2\.0|3\.[012])(\.|$)/.test(version)) throw notOpenApi(`its version is "${version}"`);
+  return version;
 }
 
 function notOpenApi(cause: string): ImportError {
-  return new ImportError('document', `This is not an OpenAPI 3.0 or 3.1 document: ${cause}.`);
-}
-
-export function nodeOf(value: unknown): Node | undefined {
-  return value !== null && typeof value === 'object' && !Array.isArray(value) ? (value as Node) : undefined;
-}
-
-export function listOf(value: unknown): unknown[] {
-  return Array.isArray(value) ? value : [];
-}
-
-export function entriesOf(value: unknown): [string, unknown][] {
-  return Object.entries(nodeOf(value) ?? {});
+  return new ImportError('document', `This is not an OpenAPI 3.0, 3.1, 3.2 or Swagger 2.0 document: ${cause}.`);
 }

@@ -1,14 +1,14 @@
 /** An OpenAPI document → a skill's files. It reads and writes nothing: its callers do, once all is known to be well. */
-import { type Document, ImportError } from './document.js';
+import type { GivenMoney } from './amounts.js';
+import { type Document, ImportError } from './node.js';
 import { type Earlier, firstFiles, mergedFiles, type Outcome } from './merge.js';
 import { apiOf } from './operations.js';
 import type { ImportRecord } from './record.js';
 import { suggestSkill } from './suggest.js';
 
 /** What a document may leave unsaid. A later import remembers them. */
-export interface ImportOptions {
+export interface ImportOptions extends GivenMoney {
   server?: string | undefined;
-  currency?: string | undefined;
 }
 
 export interface Draft extends Omit<Outcome, 'operations'> {
@@ -21,14 +21,18 @@ export function draftSkill(document: Document, name: string, options: ImportOpti
   if (earlier && earlier.skill.id !== name) {
     throw new ImportError('name', `The skill is called "${earlier.skill.id}", and an import does not rename it.`);
   }
-  const { server = earlier?.record.server, currency = earlier?.record.currency } = options;
+  const {
+    server = earlier?.record.server,
+    currency = earlier?.record.currency,
+    units = earlier?.record.units,
+  } = options;
   const api = apiOf(document, server);
-  const suggested = suggestSkill(api, currency);
+  const suggested = suggestSkill(api, { currency, units });
   const { files, operations, changes } = earlier ? mergedFiles(earlier, suggested) : firstFiles(name, suggested);
   return {
     files,
     changes,
     notes: api.notes,
-    record: { format: 1, server, currency, head: suggested.head, operations },
+    record: { format: 1, server, currency, units, head: suggested.head, operations },
   };
 }

@@ -14,7 +14,7 @@ export interface Merged {
 
 type Keys = Record<string, unknown>;
 
-const LISTS = ['binds', 'free', 'numbers', 'echoes', 'hosts'];
+const LISTS = ['binds', 'free', 'numbers', 'echoes', 'hosts', 'allow'];
 
 export function mergeHead(text: string, was: SuggestedHead, now: SuggestedHead): Merged {
   const page = openPage(text);
@@ -73,6 +73,7 @@ function mergeKeys(page: OpenPage, path: string[], was: Keys, now: Keys): string
 
 /** A person confirmed the stricter one, even if they did not type it. */
 function loosens(key: string, mine: unknown, now: unknown): boolean {
+  if (key === 'safe_methods') return now === undefined;
   return key === 'auto' ? mine === 'never' : key === 'risk' && exceeds(mine as Risk, now as Risk);
 }
 
@@ -83,7 +84,8 @@ function mergeList(page: OpenPage, path: string[], sides: Record<'mine' | 'was' 
   // A field that a person has put in the other list stays there.
   const other = { binds: 'free', free: 'binds' }[key] ?? key;
   const placed = listIn(sides.mine, other).filter((name) => !listIn(sides.was, other).includes(name));
-  const isNew = (name: string): boolean => ![...was, ...mine, ...placed].some((each) => fold(each) === fold(name));
+  const isNew = (name: string): boolean =>
+    ![...was, ...mine, ...placed].some((each) => typeof each === 'string' && fold(each) === fold(name));
 
   const [added, dropped] = [now.filter(isNew), mine.filter((name) => was.includes(name) && !now.includes(name))];
   if (added.length + dropped.length === 0) return [];

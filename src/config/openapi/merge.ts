@@ -1,7 +1,7 @@
 /** A suggestion, and the skill as it stands if there is one → the files to have, and what changed. */
 import { gatesOf, type Skill } from '../../engine/gate.js';
 import { shapeOf } from './addresses.js';
-import { ImportError } from './document.js';
+import { ImportError } from './node.js';
 import { mergeHead, mergeOperation } from './merge-page.js';
 import { HEAD, headPage, operationPage } from './pages.js';
 import type { ImportRecord, Recorded } from './record.js';

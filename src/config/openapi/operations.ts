@@ -2,7 +2,7 @@
 import type { BodyFormat } from '../../engine/request/formats.js';
 import { HEADER_FIELD, QUERY_FIELD } from '../../engine/request/fields.js';
 import { type Address, addressOf, matchesOf, shapeOf } from './addresses.js';
-import { type Document, entriesOf, ImportError, listOf, type Node, nodeOf } from './document.js';
+import { type Document, entriesOf, ImportError, listOf, type Node, nodeOf } from './node.js';
 import { type Field, fieldsOf, type Spelling, type Walk } from './schemas.js';
 import { oneLine, someOf } from './words.js';
 
@@ -33,7 +33,7 @@ export interface Api {
 
 export const MAX_OPERATIONS = 5000;
 const MAX_PARAMETERS = 200;
-const METHODS = ['GET', 'HEAD', 'OPTIONS', 'POST', 'PUT', 'PATCH', 'DELETE'];
+const METHODS = ['GET', 'HEAD', 'OPTIONS', 'POST', 'PUT', 'PATCH', 'DELETE', 'QUERY', 'TRACE'];
 const PREFIXES = new Map<unknown, string>([
   ['header', HEADER_FIELD],
   ['query', QUERY_FIELD],
@@ -65,7 +65,7 @@ export function apiOf(document: Document, server: string | undefined): Api {
     return (scheme?.type === 'apiKey' && nameOf(scheme)) || [];
   });
   const notes = notesOn(unfollowed);
-  if (unusable.length > 0) notes.push(`Left out, since no gate can have such a path: ${someOf(unusable)}.`);
+  if (unusable.length > 0) notes.push(`Left out, since no gate can have such a method or path: ${someOf(unusable)}.`);
   const title = oneLine(nodeOf(root.info)?.title, 200);
   return { title, hosts: [...hosts], credentials, operations: [...byShape.values()], notes };
 }
@@ -78,10 +78,16 @@ interface Listed {
 }
 
 function listedIn(document: Document, unfollowed: Set<string>): Listed[] {
-  const listed = entriesOf(document.root.paths).flatMap(([path, written]) => {
-    const item = (!path.startsWith('x-') && document.follow(written, unfollowed)) || {};
-    return METHODS.flatMap((method) => {
-      const operation = document.follow(item[method.toLowerCase()] ?? item[method], unfollowed);
+  const listed = entriesOf(document.root.paths).flatMap(([path, value]) => {
+    const item = (!path.startsWith('x-') && document.follow(value, unfollowed)) || {};
+    const written = [
+      ...METHODS.map((method) => [method, item[method.toLowerCase()] ?? item[method]] as const),
+      ...entriesOf(item.additionalOperations).map(
+        ([method, each]) => [oneLine(method, 20).toUpperCase(), each] as const,
+      ),
+    ];
+    return written.flatMap(([method, each]) => {
+      const operation = document.follow(each, unfollowed);
       return operation ? { method, path, item, operation } : [];
     });
   });
@@ -96,12 +102,17 @@ function listedIn(document: Document, unfollowed: Set<string>): Listed[] {
 
 function operationOf(document: Document, listed: Listed, { base }: Address): ApiOperation | undefined {
   const { method, path, item, operation } = listed;
-  const matches = path.length <= 500 && path.startsWith('/') ? matchesOf(method, base + path) : undefined;
+  const walk = { document, unfollowed: new Set<string>() };
+  const parameters = [...listOf(item.parameters), ...listOf(operation.parameters)]
+    .slice(0, MAX_PARAMETERS)
+    .map((each) => document.follow(each, walk.unfollowed) ?? {});
+  const spanning = parameters.filter(spansSegments).map(({ name }) => oneLine(name, 100));
+  const matches = path.length <= 500 && path.startsWith('/') ? matchesOf(method, base + path, spanning) : undefined;
   if (matches === undefined) return undefined;
 
-  const walk = { document, unfollowed: new Set<string>() };
   const { body, fields, notes } = bodyOf(walk, operation.requestBody);
-  const parameters = parametersIn(walk, [...listOf(item.parameters), ...listOf(operation.parameters)]);
+  const inner = spanning.filter((name) => matches.includes(`{${name}}`));
+  if (inner.length > 0) notes.push(`A slash in ${someOf(inner)} must be sent as %2F, or the write counts as unlisted.`);
   return {
     key: `${method} ${shapeOf(path)}`,
     id: oneLine(operation.operationId, 200),
@@ -111,10 +122,16 @@ function operationOf(document: Document, listed: Listed, { base }: Address): Api
     path,
     matches,
     body,
-    fields: [...fields, ...parameters],
+    fields: [...fields, ...parametersIn(walk, parameters), ...queryStringIn(walk, parameters)],
     twins: [],
     notes: [...notes, ...notesOn(walk.unfollowed)],
   };
+}
+
+/** As GitHub, Azure and OpenAPI 3.2 mark a path parameter whose slashes are sent as they are. */
+function spansSegments(parameter: Node): boolean {
+  const marks = ['x-multi-segment', 'x-ms-skip-url-encoding', 'allowReserved'];
+  return parameter.in === 'path' && marks.some((mark) => parameter[mark] === true);
 }
 
 function firstParagraph(text: unknown): string | undefined {
@@ -127,15 +144,16 @@ function nameOf(parameter: Node): string | undefined {
 }
 
 /** Those in the query and the headers. An operation's own takes the place of its path's. */
-function parametersIn(walk: Walk, written: unknown[]): Field[] {
-  const all = written.slice(0, MAX_PARAMETERS).map((each) => walk.document.follow(each, walk.unfollowed) ?? {});
+function parametersIn(walk: Walk, all: Node[]): Field[] {
   return [...new Map(all.map((parameter) => [nameOf(parameter), parameter]))].flatMap(([name, parameter]): Field[] => {
     if (name === undefined) return [];
     const { schema = {}, description, required, style } = parameter;
     const [keys, isRequired] = [[String(parameter.name)], required === true];
     const fields = fieldsOf(walk, { name, keys, isRequired, schemas: [{ description }, schema] }, 'form');
     const isPlain = fields.length === 1 && fields[0]?.keys.length === 1;
-    if (parameter.in === 'header') return [{ name, keys, isRequired, type: 'scalar', description: '', samples: [] }];
+    if (parameter.in === 'header') {
+      return [{ name, keys, isRequired, type: 'scalar', description: oneLine(description, 500), samples: [] }];
+    }
     // Unless it is a deep object, an object's keys are parameters of their own.
     const isSpread = !isPlain && style !== 'deepObject' && parameter.explode !== false;
     return fields.map((field) => ({
@@ -147,10 +165,18 @@ function parametersIn(walk: Walk, written: unknown[]): Field[] {
   });
 }
 
+/** OpenAPI 3.2 can describe the whole query as one form. */
+function queryStringIn(walk: Walk, parameters: Node[]): Field[] {
+  const whole = parameters.findLast((parameter) => parameter.in === 'querystring');
+  if (!whole) return [];
+  const { body, fields } = bodyOf(walk, whole);
+  return body.includes('form') ? fields.map((field) => ({ ...field, name: QUERY_FIELD + field.name })) : [];
+}
+
 function bodyOf(walk: Walk, written: unknown): Pick<ApiOperation, 'body' | 'fields' | 'notes'> {
   const content = entriesOf(walk.document.follow(written, walk.unfollowed)?.content).map(([label, media]) => ({
     label: oneLine(label, 100).toLowerCase().replace(/ ?;.*/, ''),
-    schema: nodeOf(media)?.schema,
+    schema: walk.document.follow(media, walk.unfollowed)?.schema,
   }));
   const json =
     content.find(({ label }) => label === 'application/json') ??
@@ -168,10 +194,7 @@ function bodyOf(walk: Walk, written: unknown): Pick<ApiOperation, 'body' | 'fiel
     return { body: ['json', 'form'], fields, notes: [] };
   }
   if (form) return { body: ['form'], fields: read(form, 'form'), notes: [] };
-  if (json) {
-    const relabelled = `Its body goes upstream labelled application/json. If only ${json.label} will do, use body: opaque.`;
-    return { body: ['json'], fields: read(json, 'json'), notes: json.label.endsWith('+json') ? [relabelled] : [] };
-  }
+  if (json) return { body: ['json'], fields: read(json, 'json'), notes: [] };
   if (content.length === 0 && walk.unfollowed.size === 0) return { body: ['json'], fields: [], notes: [] };
   const kind = content[0]?.label ?? 'not described';
   return { body: ['opaque'], fields: [], notes: [`Its body (${kind}) cannot be read, so it always takes a person.`] };

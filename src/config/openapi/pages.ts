@@ -1,6 +1,7 @@
 /** Writes a skill's Markdown files, and changes them in place. A document's text enters them only as a value or a line. */
 import { Document, isScalar, parseDocument, visit } from 'yaml';
 import { lineOfStrayGate } from '../skills/frontmatter.js';
+import { hasSetting } from '../skills/slips.js';
 import type { SuggestedHead, Suggestion } from './suggest.js';
 
 export const HEAD = 'SKILL.md';
@@ -11,8 +12,15 @@ export interface OpenPage {
   prose: string;
 }
 
-export function headPage(name: string, { description, hosts, free }: SuggestedHead): string {
-  const keys = { name, description, hosts, ...(free.length > 0 && { free }), unlisted: 'ask' };
+export function headPage(name: string, { description, hosts, free, ...reads }: SuggestedHead): string {
+  const keys = {
+    name,
+    description: hasSetting(description) ? `“${description}”` : description,
+    hosts,
+    ...(free.length > 0 && { free }),
+    unlisted: 'ask',
+    ...reads,
+  };
   const prose = 'Imported from an OpenAPI document. A write that has no gate here waits for a person.';
   return closePage({ yaml: tidy(new Document(keys)), prose });
 }
@@ -35,7 +43,7 @@ export function dropNotes({ yaml }: OpenPage): void {
 export function proseOf({ summary, description }: Suggestion): string {
   const lines = [...new Set([summary, description])].filter((line) => line !== '');
   // Prose that opens like a gate is a fault, since it may be a misplaced one.
-  const isMistakable = lineOfStrayGate(lines.join('\n\n')) !== undefined;
+  const isMistakable = lineOfStrayGate(lines.join('\n\n')) !== undefined || lines.some(hasSetting);
   return lines.map((line) => (isMistakable ? `“${line}”` : line)).join('\n\n');
 }
 
@@ -57,10 +65,11 @@ export function setIn({ yaml }: OpenPage, path: string[], value: unknown): void 
   else yaml.setIn(path, tidy(new Document(value)).contents);
 }
 
-/** Lists and small mappings go on one line, as people write them. */
+/** Small mappings, and lists of anything but operations, go on one line, as people write them. */
 function tidy(yaml: Document): Document {
   visit(yaml, {
-    Seq: (_key, list) => void (list.flow = true),
+    Seq: (_key, list) =>
+      void (list.flow = !list.items.some((item) => isScalar(item) && /^[A-Z]+ \//.test(String(item.value)))),
     Map: (_key, map) => void (map.flow = !map.has('operation') && map.items.every(({ value }) => isScalar(value))),
   });
   return yaml;

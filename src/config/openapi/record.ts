@@ -1,6 +1,7 @@
 /** What an import suggested. The next one needs it to tell a person's edits from the document's changes. */
 import { z } from 'zod';
 import { currencyCode } from '../../engine/money.js';
+import { UNIT_KINDS } from './amounts.js';
 import type { Approval } from './suggest.js';
 
 const texts = z.array(z.string());
@@ -10,7 +11,14 @@ export const importRecord = z.object({
   format: z.literal(1),
   server: z.string().optional(),
   currency: currencyCode.optional(),
-  head: z.object({ description: z.string(), hosts: texts, free: texts }),
+  units: z.enum(UNIT_KINDS).optional(),
+  head: z.object({
+    description: z.string(),
+    hosts: texts,
+    free: texts,
+    safe_methods: texts.optional(),
+    allow: texts.optional(),
+  }),
   operations: z.array(
     z.object({
       file: z.string().regex(/^[a-z\d-]+\.md$/),

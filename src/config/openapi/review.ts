@@ -1,8 +1,7 @@
 /** A draft as a person reviews it, and their edits to it. */
-import { type Skill, unlistedOf } from '../../engine/gate.js';
-import { isReadMethod } from './acts.js';
+import { SAFE_METHODS, type Skill, unlistedOf } from '../../engine/gate.js';
 import { shapeOf } from './addresses.js';
-import { ImportError } from './document.js';
+import { ImportError } from './node.js';
 import type { Draft } from './import.js';
 import { type Files, headFileOf } from './merge.js';
 import { closePage, dropNotes, hasNotes, openPage, setIn } from './pages.js';
@@ -33,7 +32,7 @@ export function reviewOf({ files, record }: Draft, skill: Skill): Reviewed[] {
       const approval = written ? { ...written, risk: gate.risk } : suggested;
       const passes =
         unlistedOf(skill) === 'allow' ||
-        !isWrite(suggested.matches) ||
+        isSafe(suggested.matches, skill.safe_methods) ||
         skill.allow.some((each) => isFor(each, suggested.matches));
       const named = [suggested, approval].flatMap(({ binds, free = [] }) => [...binds, ...free]);
       const treatment = gate ? 'gate' : passes ? 'pass' : 'unlisted';
@@ -45,7 +44,7 @@ export function reviewOf({ files, record }: Draft, skill: Skill): Reviewed[] {
 export function withEdits({ files: drafted, record }: Draft, edits: Edits): Files {
   const [files, headFile] = [{ ...drafted }, headFileOf(drafted)];
   const head = openPage(files[headFile] ?? '');
-  const { allow: before = [] } = head.yaml.toJS() as { allow?: unknown[] };
+  const { allow: before = [], safe_methods } = head.yaml.toJS() as { allow?: unknown[]; safe_methods?: string[] };
   const allow = new Set(before);
 
   for (const [file, approval] of Object.entries(edits)) {
@@ -59,7 +58,7 @@ export function withEdits({ files: drafted, record }: Draft, edits: Edits): File
     setIn(page, ['operation'], approval ? undefined : matches);
     files[file] = closePage(page);
     for (const each of before) if (isFor(each, matches)) allow.delete(each);
-    if (!approval && isWrite(matches)) allow.add(matches);
+    if (!approval && !isSafe(matches, safe_methods)) allow.add(matches);
   }
 
   if (allow.size === before.length && before.every((each) => allow.has(each))) return files;
@@ -71,6 +70,6 @@ function isFor(allowed: unknown, matches: string): boolean {
   return typeof allowed === 'string' && shapeOf(allowed) === shapeOf(matches);
 }
 
-function isWrite(matches: string): boolean {
-  return !isReadMethod(matches.split(' ', 1)[0] ?? '');
+function isSafe(matches: string, safeMethods: readonly string[] = SAFE_METHODS): boolean {
+  return safeMethods.includes(matches.split(' ', 1)[0] ?? '');
 }

@@ -3,16 +3,16 @@ import { fold } from '../../engine/fold.js';
 import { parametersOf, parseTemplate } from '../../engine/paths/template.js';
 import { HEADER_FIELD, isInBody, QUERY_FIELD } from '../../engine/request/fields.js';
 import { outlineOf } from '../../engine/request/form-fields.js';
+import { isSecretName } from '../../engine/request/secrets.js';
 import { disagree, fieldName, isInside, whyNotBindable, whyNotInBody } from '../skills/field-names.js';
-import { isAmount } from './amounts.js';
+import { isMoney } from './amounts.js';
+import { isAccountToken } from './credentials.js';
 import type { ApiOperation } from './operations.js';
 import type { Field } from './schemas.js';
 import { someOf, vocabulary, wordsOf } from './words.js';
 
 /** Not a message's subject or text: an approver must see those. */
 const REMARKS = vocabulary('description memo note notes metadata expand');
-const SECRET =
-  /(^|_)(token|secret|password|passwd|passphrase|credentials?|signature|(api|access|private)_?key|cvc|cvv|pin|ssn|card_number)$/;
 /** A policy lets out any value of a bound field that it does not test. These send the effect elsewhere, or further. */
 const DIVERTING =
   /(^|_)(cc|bcc|destination|on_behalf_of|transfer_data|force|bypass|override|skip|callback|webhook|redirect|admin)(_|$)/;
@@ -38,15 +38,16 @@ export function rolesOf(operation: ApiOperation, credentials: string[]): Roles {
   const fields = nameable(operation, parameters, credentials).filter(({ name }) => name !== idempotency);
 
   const [bound, free, secrets, left] = [[] as Field[], new Set<string>(), [] as Field[], [] as Field[]];
-  const isDeciding = (field: Field): boolean => field.isRequired || isAmount(field) || field.keys.length === 1;
+  const isDeciding = (field: Field): boolean => field.isRequired || isMoney(field) || field.keys.length === 1;
   for (const field of fields) {
     const { name, keys, type, isRequired } = field;
-    const isSecret = SECRET.test(snake(keys));
+    const isSecret = type !== 'choice' && isSecretName(keys.join('.'), 'undeclared');
     // A query parameter that is not declared is rejected, where any other value would be shown to a person.
     if (name.startsWith(QUERY_FIELD)) {
       if (isSecret) free.add(name);
       else bound.push(field);
-    } else if (isSecret) secrets.push(field);
+    } else if (isAccountToken(field, credentials)) free.add(name);
+    else if (isSecret) secrets.push(field);
     else if (isInBody(name) && !isRequired && REMARKS.has(snake(keys.slice(0, 1))))
       free.add(name.replace(/(?<=.)[.[].*/, ''));
     else if (type === 'unknown' || (!isRequired && DIVERTING.test(snake(keys)))) left.push(field);

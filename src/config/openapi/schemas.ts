@@ -1,13 +1,13 @@
 /** A schema → the values that it describes, under the names that a gate gives them. */
-import { type Document, entriesOf, listOf, type Node } from './document.js';
+import { type Document, entriesOf, listOf, type Node } from './node.js';
 import { oneLine } from './words.js';
 
 export interface Field {
   name: string;
   /** The keys from the top of the body, or the parameter's name, down to it. */
   keys: string[];
-  /** `unknown` is for what the document does not spell out, such as an object with any keys. */
-  type: 'integer' | 'number' | 'scalar' | 'unknown';
+  /** `unknown` is for what the document does not spell out, such as an object with any keys. A `choice` has a few values. */
+  type: 'integer' | 'number' | 'choice' | 'scalar' | 'unknown';
   /** It and everything above it. */
   isRequired: boolean;
   description: string;
@@ -87,7 +87,11 @@ function placesBelow({ name, keys, isRequired, above }: Place, parts: Node[], sp
 function fieldAt({ name, keys, isRequired }: Place, parts: Node[], hasMore: boolean): Field {
   const types = parts.flatMap(({ type }) => (typeof type === 'string' ? [type] : listOf(type).slice(0, 8)));
   const isOpen = hasMore || parts.length === 0 || types.includes('object') || types.includes('array');
+  // Some APIs write a whole number as text, so that no JSON reader rounds it.
+  if (parts.some(({ format }) => typeof format === 'string' && /^u?int\d*$/.test(format)))
+    types.splice(0, Infinity, 'integer');
   const numeric = (['number', 'integer'] as const).find((type) => types.includes(type));
+  const isChoice = types.includes('boolean') || parts.some((part) => listOf(part.enum).some((each) => each !== ''));
   const samples = parts.flatMap((part) => [
     part.const,
     part.default,
@@ -98,7 +102,7 @@ function fieldAt({ name, keys, isRequired }: Place, parts: Node[], hasMore: bool
   return {
     name,
     keys,
-    type: isOpen ? 'unknown' : (numeric ?? 'scalar'),
+    type: isOpen ? 'unknown' : (numeric ?? (isChoice ? 'choice' : 'scalar')),
     isRequired,
     description: oneLine(parts.find(({ description }) => description)?.description, 500),
     samples: samples.filter((sample) => typeof sample === 'string'),

@@ -3,10 +3,10 @@ import type { Declaration } from '../../engine/gate.js';
 import { readingsOf } from '../../engine/paths/readings.js';
 import { buildRoutes, findRoutes } from '../../engine/paths/routes.js';
 import { parseTemplate } from '../../engine/paths/template.js';
-import { isAlwaysFree } from '../../engine/request/free-headers.js';
 import { fieldName } from '../skills/field-names.js';
-import { actOf } from './acts.js';
-import { isAmount, isQuantity, moneyOf } from './amounts.js';
+import { actOf, isPayment } from './acts.js';
+import { type GivenMoney, isMoney, isQuantity, moneyOf } from './amounts.js';
+import { credentialsOf } from './credentials.js';
 import type { Api, ApiOperation } from './operations.js';
 import { rolesOf } from './roles.js';
 import { someOf } from './words.js';
@@ -32,6 +32,9 @@ export interface SuggestedHead {
   description: string;
   hosts: string[];
   free: string[];
+  /** For an API that takes any method for any operation: none is safe, and its reads are listed. */
+  safe_methods?: string[] | undefined;
+  allow?: string[] | undefined;
 }
 
 export interface SuggestedSkill {
@@ -39,27 +42,43 @@ export interface SuggestedSkill {
   operations: Suggestion[];
 }
 
-export function suggestSkill(api: Api, currency: string | undefined): SuggestedSkill {
-  const free = [...new Set(api.credentials)].filter(
-    (name) => fieldName.safeParse(name).success && !isAlwaysFree(name.toLowerCase().replace(/^header:/, '')),
-  );
-  const operations = api.operations.map((operation) => suggest(operation, free, currency));
-  return { head: { description: api.title, hosts: api.hosts, free }, operations: withOverlapsNoted(operations) };
+export function suggestSkill(api: Api, given: GivenMoney): SuggestedSkill {
+  const free = credentialsOf(api);
+  const operations = api.operations.map((operation) => suggest(operation, free, given));
+  const reads = operations.filter(({ isGated }) => !isGated).map(({ approval }) => approval.matches);
+  return {
+    head: { description: api.title, hosts: api.hosts, free, ...(isRpc(api) && { safe_methods: [], allow: reads }) },
+    operations: withOverlapsNoted(operations),
+  };
 }
 
-function suggest(first: ApiOperation, credentials: string[], currency: string | undefined): Suggestion {
+/** Where the path names the deed, as Slack's `/chat.delete` does, a server often takes a GET in place of a POST. */
+function isRpc({ operations }: Api): boolean {
+  const named = operations.filter(({ path }) =>
+    /\/\w+(\.\w+)*\.(?!(json|xml|csv|html|php|aspx?)$)[a-z]\w+$/.test(path),
+  );
+  return 2 * named.length > operations.length;
+}
+
+function suggest(first: ApiOperation, credentials: string[], given: GivenMoney): Suggestion {
   const { key, id, matches, summary, description, twins } = first;
   const all = [first, ...twins];
   const body = twins.every((twin) => twin.body.join() === first.body.join()) ? first.body : (['opaque'] as const);
   const operation = { ...first, body: [...body], fields: all.flatMap(({ fields }) => fields).slice(0, 600) };
 
-  const { parameters, bound, free, undeclared, echoes, idempotency, notes } = rolesOf(operation, credentials);
-  const acts = all.map((each) => actOf(each, bound.some(isAmount)));
+  const roles = rolesOf(operation, credentials);
+  const { parameters, free, echoes, idempotency, notes } = roles;
+  const acts = all.map((each) => actOf(each, roles.bound.some(isMoney)));
   const act = acts.find(({ risk }) => risk === 'high') ?? acts.find(({ needsGate }) => needsGate) ?? acts[0]!;
-  const { amount, bands, notes: onMoney } = moneyOf(act.needsGate ? bound : [], currency);
+  const money = moneyOf(act.needsGate ? roles.bound : [], all.every(isPayment), given);
+  const { amount, bands, rivals, notes: onMoney } = money;
+  const [bound, undeclared] = [
+    roles.bound.filter((field) => !rivals.includes(field)),
+    [...roles.undeclared, ...rivals],
+  ];
   const numbers = bound
     .filter(
-      (field) => field.name === amount?.field || (field.type === 'integer' && (isAmount(field) || isQuantity(field))),
+      (field) => field.name === amount?.field || (field.type === 'integer' && (isMoney(field) || isQuantity(field))),
     )
     .map(({ name }) => name);
 

@@ -1,5 +1,6 @@
 /** The wizard's routes. Nothing is kept between a preview and its confirmation, which sends the document again. */
 import { z } from 'zod';
+import { UNIT_KINDS } from '../../config/openapi/amounts.js';
 import type { Approval } from '../../config/openapi/suggest.js';
 import { name, strict } from '../../config/shapes.js';
 import { declarationSchema } from '../../config/skills/declaration.js';
@@ -22,10 +23,14 @@ const source = {
   document: z
     .string()
     .max(MAX_MIB * 2 ** 20, `may have at most ${MAX_MIB} MiB`)
-    .describe('The text of an OpenAPI 3.0 or 3.1 document, as JSON or YAML.'),
+    .describe('The text of an OpenAPI 3.0, 3.1, 3.2 or Swagger 2.0 document, as JSON or YAML.'),
   name: name.describe("The skill's name. If an import made a skill of this name, the document is brought into it."),
   server: z.string().max(500).optional().describe("Where the API is, in place of the document's servers."),
   currency: currencyCode.refine(isIsoCurrency, 'must be an ISO 4217 code, such as GBP').optional(),
+  units: z
+    .enum(UNIT_KINDS, 'must be minor or whole')
+    .optional()
+    .describe('What an integer amount counts, where the document does not say.'),
 };
 
 const block = z.record(z.string(), z.unknown()).describe('An approval block, as in a skill file.');

@@ -1,9 +1,10 @@
 /** Runs one import. A large document takes seconds, which under `serve` would be seconds of every agent's traffic. */
 import { parentPort, workerData } from 'node:worker_threads';
 import { Faults } from '../../config/faults.js';
-import { ImportError, readDocument } from '../../config/openapi/document.js';
+import { readDocument } from '../../config/openapi/document.js';
 import { type Draft, draftSkill, type ImportOptions } from '../../config/openapi/import.js';
 import type { Earlier } from '../../config/openapi/merge.js';
+import { ImportError } from '../../config/openapi/node.js';
 import { type Edits, type Reviewed, reviewOf, withEdits } from '../../config/openapi/review.js';
 import { parseSkill } from '../../config/skills/skill.js';
 import type { Skill } from '../../engine/gate.js';

@@ -25,21 +25,21 @@ await t.test('JSON and YAML give one skill, however they were saved', async (t) 
   t.ok((await imported(merging)).gate('DELETE /a'), 'a merge key is read');
 });
 
-await t.test('what is not OpenAPI 3.0 or 3.1 is told so', async (t) => {
+await t.test('what is not OpenAPI is told so', async (t) => {
   for (const [text, cause] of [
     ['', /input is empty/],
     ['<html>\n<p>a: b: c', /cannot be read as JSON or YAML/],
     ['{"openapi": "3.1.0",\n"paths": {', /at line 2/],
     ['openapi: 3.1.0\npaths: {}\npaths: {}', /duplicated mapping key, at line 3/],
-    ['{"name": "a package"}', /no "openapi" key/],
+    ['{"name": "a package"}', /no "openapi" or "swagger" key/],
     ['```yaml\nopenapi: 3.1.0\n```', /Markdown fence/],
     ['// Ours\n{\n"openapi": "3.1.0"}', /comments, at line 1/],
     ['openapi: 3.1.0\ninfo:\u00a0a\npaths: {}', /no-break space .* at line 2/],
-    ['[1]', /no "openapi" key/],
-    ['swagger: "2.0"', /Swagger 2.0/],
+    ['[1]', /no "openapi" or "swagger" key/],
+    ['swagger: "1.2"', /its version is "1.2"/],
     ['openapi: 3.10.0', /its version is "3.10.0"/],
   ]) {
-    await t.rejects(imported(text), { message: new RegExp(`^This is not an OpenAPI 3.0 or 3.1 .*${cause.source}`) });
+    await t.rejects(imported(text), { message: new RegExp(`^This is not an OpenAPI .*${cause.source}`) });
   }
   await t.rejects(imported(documentWith({})), /has no operations/);
   const many = Object.fromEntries(Array.from({ length: 5001 }, (_, index) => [`/p${index}`, { get: {} }]));
@@ -68,6 +68,8 @@ await t.test('no reference to a file or a server is followed', async (t) => {
   }
   const { notes } = await imported(documentWith({ '/a': { post: {} }, '/b': { $ref: file } }));
   t.match(notes, [/were not followed/], 'a path that lies in another file is reported');
+  const $ref = `http://me:unseen@127.0.0.1:${server.address().port}/a.json?key=unseen`;
+  t.notMatch(JSON.stringify((await imported(withSchemas({}, { $ref }))).files), 'unseen');
   t.equal(requests, 0);
 });
 
@@ -144,7 +146,13 @@ await t.test('whatever a document holds, the skill loads and is closed', async (
   const loads = fc.asyncProperty(paths, async (generated) => {
     const document = documentWith({ '/z': { put: {} }, ...generated });
     const { skill, files } = await imported(document, { currency: 'EUR' });
-    return skill.unlisted === 'ask' && Object.keys(files).every((file) => /^[\w-]+\.md$/.test(file));
+    const swagger = { swagger: '2.0', host: 'a.example', paths: document.paths };
+    const converted = await imported(swagger);
+    return (
+      converted.skill.unlisted === 'ask' &&
+      skill.unlisted === 'ask' &&
+      Object.keys(files).every((file) => /^[\w-]+\.md$/.test(file))
+    );
   });
   await holdsForAll(t, loads, 100);
 });

@@ -1,17 +1,17 @@
 import t from 'tap';
-import { documentWith, imported, INTEGER, listOf, object, shop, taking, TEXT } from '../../support/openapi.js';
+import {
+  documentWith,
+  imported,
+  INTEGER,
+  listOf,
+  object,
+  shop,
+  suggested,
+  taking,
+  TEXT,
+} from '../../support/openapi.js';
 
 const FORM = 'application/x-www-form-urlencoded';
-
-/** The gate and the notes that one operation gets. */
-async function suggested(at, operation, options, more) {
-  const [method, path] = at.split(' ');
-  const { skill, record } = await imported(
-    documentWith({ [path]: { [method.toLowerCase()]: operation } }, more),
-    options,
-  );
-  return { ...skill.operations[0].gate, notes: record.operations[0].notes.join(' '), skill };
-}
 
 await t.test('a skill is closed, its reads pass, and a payment gets an amount and bands', async (t) => {
   const { skill, gate } = await imported(shop());
@@ -61,7 +61,6 @@ await t.test('an amount is never read as smaller than it may be', async (t) => {
   const usd = { currency: 'USD' };
   const cents = { type: 'integer', description: 'In the smallest currency unit.' };
 
-  t.match(await money({ amount: INTEGER }, usd), { amount: { decimal: true }, notes: /read as whole USD/ });
   t.strictSame((await money({ amount: cents }, usd)).amount, { field: 'amount', currency: 'USD', minor_units: 2 });
   t.match(await money({ total_jpy: { type: 'number' } }, usd), {
     amount: { currency: 'JPY', minor_units: 0, decimal: true },
@@ -79,6 +78,7 @@ await t.test('an amount is never read as smaller than it may be', async (t) => {
 
   for (const [properties, options, notes] of [
     [{ amount: cents }, {}, /names no currency/],
+    [{ amount: INTEGER }, usd, /units of amount are unknown/],
     [{ unit_price: INTEGER, quantity: INTEGER }, usd, /multiplied by a quantity/],
     [{ net_amount: INTEGER, tax_amount: INTEGER }, usd, /could be any of net_amount, tax_amount/],
     [{ price_id: TEXT, total_count: INTEGER }, usd, /^$/],
@@ -87,7 +87,7 @@ await t.test('an amount is never read as smaller than it may be', async (t) => {
     t.strictSame([gate.amount, gate.bands, gate.risk], [undefined, undefined, 'high'], Object.keys(properties).join());
     t.match(gate.notes, notes);
   }
-  const deletion = await suggested('DELETE /charges', taking(object({ amount_pence: INTEGER })));
+  const deletion = await suggested('DELETE /charges', taking(object({ amount_pence: INTEGER }, ['amount_pence'])));
   t.strictSame([deletion.amount.field, deletion.bands], ['amount_pence', undefined], 'a deletion has no bands');
 });
 
@@ -151,6 +151,50 @@ await t.test('a gate covers at least its operation, on the right hosts', async (
 
   const relative = shop({ servers: [{ url: '/api' }] });
   await t.rejects(imported(relative), { input: 'server', message: /does not say which host/ });
+  for (const server of ['https://me:pw@a.example', 'a.example/?key=k']) {
+    await t.rejects(imported(relative, { server }), { input: 'server', message: /no user, password or query/ });
+  }
   const given = await imported(relative, { server: 'localhost:8443' });
   t.strictSame([given.skill.hosts, given.gate('POST /api/refunds').requires], [['localhost:8443'], 'refund']);
+});
+
+await t.test('a last parameter that may hold slashes takes the rest of the path', async (t) => {
+  const marked = (mark) => ({ parameters: [{ name: 'path', in: 'path', [mark]: true }] });
+  for (const [path, operation, expected] of [
+    ['/files/{path}', marked('x-multi-segment'), '/files/{path*}'],
+    ['/files/{path}', marked('x-ms-skip-url-encoding'), '/files/{path*}'],
+    ['/files/{path}', marked('allowReserved'), '/files/{path*}'],
+    ['/files/{path}', marked('required'), '/files/{path}'],
+    ['/files/{path}/lock', marked('x-multi-segment'), '/files/{path}/lock'],
+    ...['{path+}', '{+path}', '{path*}', '{path:.*}', '{path=a/**}'].map((last) => [
+      `/files/${last}`,
+      {},
+      '/files/{path*}',
+    ]),
+  ]) {
+    t.hasStrict(await suggested(`PUT ${path}`, operation), { matches: `PUT ${expected}`, binds: ['path'] }, path);
+  }
+  t.match((await suggested('PUT /files/{path}/lock', marked('x-multi-segment'))).notes, /must be sent as %2F/);
+});
+
+await t.test("the caller's own secret is free, and a secret that an operation sets is not", async (t) => {
+  const call = (more, required) => ({ post: taking(object({ client_id: TEXT, secret: TEXT, ...more }, required)) });
+  const { skill, gate } = await imported(
+    documentWith({
+      '/item/remove': call({ access_token: TEXT }),
+      '/item/exchange': call({ public_token: TEXT }, ['public_token']),
+      '/user/update': call({ name: TEXT, password: TEXT, hook: object({ secret: TEXT }) }),
+    }),
+  );
+  t.strictSame(skill.free, ['client_id', 'secret']);
+  t.strictSame(gate('POST /item/remove').free, ['access_token', 'client_id', 'secret']);
+  t.strictSame(gate('POST /item/exchange').free, ['public_token', 'client_id', 'secret']);
+  t.strictSame([gate('POST /user/update').binds, gate('POST /user/update').free], [['name'], ['client_id', 'secret']]);
+
+  for (const properties of [{ url: TEXT, secret: TEXT }, { token: TEXT }]) {
+    t.strictSame((await suggested('POST /hooks', taking(object(properties)))).free, []);
+  }
+  const among = shop();
+  among.paths['/identity-providers'] = { post: taking(object({ client_id: TEXT, client_secret: TEXT })) };
+  t.strictSame((await imported(among)).gate('POST /identity-providers').free, []);
 });

@@ -6,7 +6,7 @@ import type { Approval, Operation } from './draft.js';
 
 /** A path's parameters are never free or undeclared. */
 export function choosableFields({ fields, approval }: Operation): string[] {
-  return fields.filter((field) => !approval.matches.includes(`{${field}}`));
+  return fields.filter((field) => !approval.matches.replace('*}', '}').includes(`{${field}}`));
 }
 
 export function approvalIn(form: FormData, operation: Operation): Approval {

@@ -11,6 +11,7 @@ export interface Source {
   name: string;
   server?: string | undefined;
   currency?: string | undefined;
+  units?: string | undefined;
 }
 
 /** By file: the gate that a person gave it, or null where they let it pass. */

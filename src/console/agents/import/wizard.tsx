@@ -2,7 +2,7 @@ import { type ReactNode, useState } from 'react';
 import { useParams } from 'react-router';
 import { api, at, invalid } from '../../api/client.js';
 import { useAction } from '../../api/hooks.js';
-import { Input } from '../../components/fields.js';
+import { Input, Select } from '../../components/fields.js';
 import { Form, textIn } from '../../components/form.js';
 import { Card, Page } from '../../components/page.js';
 import type { Preview, Source } from './draft.js';
@@ -39,6 +39,7 @@ function SourceForm({ id, onPreview }: { id: string | undefined; onPreview: (it:
       name: id ?? given('name') ?? '',
       server: given('server'),
       currency: given('currency'),
+      units: given('units'),
     };
     return { source, preview: await api.post<Preview>('/v1/skill-imports/preview', source) };
   }, onPreview);
@@ -51,7 +52,7 @@ function SourceForm({ id, onPreview }: { id: string | undefined; onPreview: (it:
           name="document"
           label="Document"
           type="file"
-          hint={`OpenAPI 3.0 or 3.1, as JSON or YAML, up to ${MAX_MIB} MiB. References to other files are not followed.`}
+          hint={`OpenAPI 3.0, 3.1, 3.2 or Swagger 2.0, as JSON or YAML, up to ${MAX_MIB} MiB. References to other files are not followed.`}
         />
         {!id && <Input name="name" label="Name of the skill" hint="Such as payments." autoCapitalize="none" />}
         <Input
@@ -64,6 +65,16 @@ function SourceForm({ id, onPreview }: { id: string | undefined; onPreview: (it:
           name="currency"
           label="Currency (optional)"
           hint={`Such as GBP, for amounts whose currency the document does not fix.${remembered}`}
+        />
+        <Select
+          name="units"
+          label="Integer amounts count (optional)"
+          options={[
+            ['', id ? 'What the last import was given' : 'I do not know'],
+            ['minor', 'Minor units, such as cents'],
+            ['whole', 'Whole units, such as dollars'],
+          ]}
+          hint="For amounts whose units the document does not state. Without it, their gates get no amount."
         />
       </Card>
       <div className="row">

@@ -7,6 +7,13 @@ import { charges, outcomes } from '../support/outcomes.js';
 
 const FULL = 'over_per_day';
 
+/** A proxy that already knows refuses the tunnel. Otherwise the ledger refuses the request. */
+const hasEnded = (agent) =>
+  agent.post('/charges', charges(1)[0]).then(
+    ({ code }) => code === 'proxy_auth_required',
+    ({ status }) => status === 407,
+  );
+
 await onEachStore(t, async (t, countersign) => {
   const { sql, shiftClock } = countersign;
 
@@ -69,7 +76,7 @@ await onEachStore(t, async (t, countersign) => {
       await shiftClock(t, '8 days');
       await sweep(sql);
       t.strictSame(await chargeAt(t, w, '0', 1), ['no_policy']);
-      t.equal((await agent.post('/charges', charges(1)[0])).code, 'proxy_auth_required');
+      t.ok(await hasEnded(agent));
       t.not((await w.admin.list('/v1/people')).find(({ id }) => id === invited.id).status, 'invited');
     },
   );
@@ -87,7 +94,7 @@ await onEachStore(t, async (t, countersign) => {
     await shiftClock(t, '25 hours');
     t.equal((await w.approvalOf(granted)).grant, 'expired');
     t.equal((await w.approvalOf(open)).status, 'expired');
-    t.equal((await agent.post('/charges', charges(1)[0])).code, 'proxy_auth_required');
+    t.ok(await hasEnded(agent));
   });
 
   await t.test("a key's turn that began while the clock was ahead rolls on time", async (t) => {

@@ -1,4 +1,4 @@
-import pg from 'pg';
+import { createHash, createHmac, pbkdf2Sync, randomBytes } from 'node:crypto';
 import { type Database, DatabaseError } from './database.js';
 
 export const PROXY_ROLE = 'countersign_proxy';
@@ -17,12 +17,25 @@ export async function ensureProxyRole(database: Database, password: string | und
         null; -- Another database on the same server got there first.
       end $$;
       grant execute on function ledger_spend, ledger_settle, ledger_schema_version to ${PROXY_ROLE};
-      ${password === undefined ? '' : `alter role ${PROXY_ROLE} login password ${pg.escapeLiteral(password)};`}
+      ${password === undefined ? '' : `alter role ${PROXY_ROLE} login password '${scramVerifier(password)}';`}
     `),
   );
 }
 
-/** The same, with no password, for where it is no fault that this database user may not make roles. Says if it could. */
+/** What PostgreSQL stores for a password (RFC 5803). It logs a statement that fails, so the password is never in one. */
+function scramVerifier(password: string): string {
+  const [salt, rounds] = [randomBytes(16), 4096];
+  // SASLprep, as clients apply it: other spaces become a plain one, and invisible characters go.
+  const prepared = password
+    .replace(/[\p{Zs}\u200B]/gu, ' ')
+    .replace(/[\u00AD\u1806\u2060\uFEFF]|\u034F|\u200C|\u200D|[\u180B-\u180D]|[\uFE00-\uFE0F]/g, '');
+  const salted = pbkdf2Sync(prepared.normalize('NFKC'), salt, rounds, 32, 'sha256');
+  const keyFor = (side: string): Buffer => createHmac('sha256', salted).update(`${side} Key`).digest();
+  const stored = createHash('sha256').update(keyFor('Client')).digest('base64');
+  return `SCRAM-SHA-256$${rounds}:${salt.toString('base64')}$${stored}:${keyFor('Server').toString('base64')}`;
+}
+
+/** The same as `ensureProxyRole`, with no password, for where it is no fault that this database user may not make roles. Says if it could. */
 export function tryProxyRole(database: Database): Promise<boolean> {
   return ensureProxyRole(database, undefined).then(
     () => true,

@@ -2,9 +2,11 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, rmSync } from 'node:fs';
 import { open, rename } from 'node:fs/promises';
 import { constants } from 'node:os';
+import { dirname } from 'node:path';
 import type { Writable } from 'node:stream';
 import { SetupError } from '../config/faults.js';
 import { exportStore } from '../db/transfer/export.js';
+import { flush } from '../db/flush.js';
 import type { Header } from '../db/transfer/format.js';
 import { withStore } from './command-store.js';
 import { showProgress, sizeOf } from './progress.js';
@@ -37,5 +39,6 @@ async function writeWhole<T>(file: string, write: (output: Writable) => Promise<
 
   const result = await write(handle.createWriteStream({ flush: true }));
   await rename(draft, file);
+  flush(dirname(file));
   return result;
 }

@@ -62,6 +62,7 @@ for (const [what, name, damage, said, source = closed] of [
   ['no log', segment, remove, 'pg_wal is missing'],
   ['a log cut short', segment, cutTo(2 ** 23), `${segment} has the wrong size`, crashed],
   ['an overwritten log', segment, scribble(), 'checkpoint record'],
+  ['its commits zeroed', 'pg_xact/0000', (path) => writeFileSync(path, Buffer.alloc(8192)), 'pg_xact holds no commits'],
   ['no catalogue', 'base/5/1259', remove, 'base/5/1259'],
   ['no table', table, remove, `${table}, which holds notes, is missing`],
   ['a table cut short', table, cutTo(8192), 'notes'],

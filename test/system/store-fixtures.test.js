@@ -5,11 +5,13 @@ import { brotliDecompressSync, gunzipSync } from 'node:zlib';
 import t from 'tap';
 import { openEmbedded } from '#src/db/embedded.js';
 import { migrate } from '#src/db/migrate.js';
+import { openPostgres } from '#src/db/postgres.js';
 import { signIn, withKey } from '../support/api.js';
 import { operatorFiles } from '../support/deployment.js';
 import { copyEmbeddedStore } from '../support/embedded.js';
 import { contentsOf, serveMain, workspacesFor } from '../support/lived-in.js';
 import { charges, outcomes } from '../support/outcomes.js';
+import { needsPostgres, startPostgres } from '../support/postgres.js';
 import { runCommand } from '../support/processes.js';
 import { listedBy, STORES } from '../support/stores.js';
 import { startUpstream } from '../support/upstream.js';
@@ -31,6 +33,24 @@ const WAYS = {
   },
 };
 
+async function inEmbedded(put, t, folder, files) {
+  await put(t, folder, files);
+  return { store: await openEmbedded(files.dataDir) };
+}
+
+async function inPostgres(t, folder) {
+  const url = (await startPostgres()).urlFor();
+  const variables = { COUNTERSIGN_DATABASE_URL: url };
+  const imported = await runCommand(t, ['db', 'import', join(folder, 'export.gz')], { env: variables });
+  t.equal(imported.code, 0, imported.stderr);
+  return { store: openPostgres(url, { name: 'test', timeoutMs: 0 }), variables };
+}
+
+const CASES = [
+  ...Object.entries(WAYS).map(([way, put]) => [way, {}, (...given) => inEmbedded(put, ...given)]),
+  ['its export, on PostgreSQL', needsPostgres(), inPostgres],
+];
+
 for (const version of readdirSync(STORES)) {
   const folder = join(STORES, version);
   const facts = JSON.parse(readFileSync(join(folder, 'facts.json'), 'utf8'));
@@ -40,15 +60,13 @@ for (const version of readdirSync(STORES)) {
       .split('\n')[0],
   );
 
-  for (const [way, put] of Object.entries(WAYS)) {
-    await t.test(`the store of version ${version} opens whole from ${way}`, async (t) => {
+  for (const [way, needs, open] of CASES) {
+    await t.test(`the store of version ${version} opens whole from ${way}`, needs, async (t) => {
       const upstream = await startUpstream(t);
       const workspaces = workspacesFor(upstream);
       workspaces.main.agents.billing.hosts.push(facts.upstream);
       const files = operatorFiles({ workspaces }, facts.skills);
-      await put(t, folder, files);
-
-      const store = await openEmbedded(files.dataDir);
+      const { store, variables } = await open(t, folder, files);
       await migrate(store);
       const contents = await contentsOf(store);
       // It is a minute after the fixture was made, so its turns run, its grant stands and its day is not over.
@@ -60,8 +78,9 @@ for (const version of readdirSync(STORES)) {
         tables.map(({ name, rows }) => [name, rows]),
       );
 
-      const w = await serveMain(t, files, upstream);
+      const w = await serveMain(t, files, upstream, variables);
       t.strictSame(await listedBy(withKey(w.control, facts.api_key)), facts.listed);
+      t.match(await w.admin.list('/v1/approval-bands'), [{ currency: 'GBP', bands: { low: 7000 } }]);
       const approver = await signIn(w.control, facts.person);
       t.has(await approver.post('/v1/explain', { agent_id: 'billing', ...facts.granted }), { decision: 'person' });
       t.strictSame(await outcomes(w.client(facts.agent_key), charges(1, 2)), ['sent', 'over_per_turn']);

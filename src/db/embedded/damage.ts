@@ -28,6 +28,10 @@ function checkFiles(store: string, refuse: (damage: string) => never): void {
   if (!/^\d+\s*$/.test(readFileSync(join(store, 'PG_VERSION'), 'utf8'))) refuse('PG_VERSION holds no version');
   if (statSync(join(store, 'global/pg_control')).size !== 8192) refuse('global/pg_control has the wrong size');
 
+  // Without these statuses, rows would read as never committed.
+  const [statuses] = readdirSync(join(store, 'pg_xact')).toSorted();
+  if (!statuses || !readFileSync(join(store, 'pg_xact', statuses)).some(Boolean)) refuse('pg_xact holds no commits');
+
   const segments = readdirSync(join(store, 'pg_wal')).filter((name) => /^[\dA-F]{24}$/.test(name));
   if (segments.length === 0) refuse('the log in pg_wal is missing');
   for (const name of segments) {

@@ -21,13 +21,3 @@ export class FlushingFS extends NodeFS {
     return { emscriptenOpts };
   }
 }
-
-/** Flushes one file or folder. */
-export function flush(path: string): void {
-  const descriptor = fs.openSync(path, 'r');
-  try {
-    fs.fsyncSync(descriptor);
-  } finally {
-    fs.closeSync(descriptor);
-  }
-}

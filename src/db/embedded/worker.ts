@@ -3,9 +3,10 @@ import { chmodSync, lstatSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { parentPort, workerData } from 'node:worker_threads';
 import { PGlite } from '@electric-sql/pglite';
+import { flush } from '../flush.js';
 import { checkStore } from './damage.js';
 import { startEngine } from './engine.js';
-import { flush, FlushingFS } from './flushing-fs.js';
+import { FlushingFS } from './flushing-fs.js';
 
 export type Question =
   { kind: 'query'; text: string; values: unknown[] } | { kind: 'script'; text: string } | { kind: 'close' };

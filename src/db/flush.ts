@@ -1,0 +1,11 @@
+import fs from 'node:fs';
+
+/** Flushes a file to disk, or a folder, without which a new name in it can be lost. */
+export function flush(path: string): void {
+  const descriptor = fs.openSync(path, 'r');
+  try {
+    fs.fsyncSync(descriptor);
+  } finally {
+    fs.closeSync(descriptor);
+  }
+}

@@ -47,7 +47,7 @@ export function transportOf(url: string, variables: NodeJS.ProcessEnv = process.
   // Any public CA would vouch for some certificate, so without a name to check it takes a CA of one's own.
   if (mode === 'verify-ca' && !root) throw refuse('sslmode=verify-ca needs sslrootcert, the file of the CA');
 
-  const isSocket = /^\//.test(parameters.get('host') ?? '') || /^[^/]*\/\/([^/]*@)?%2f/i.test(start);
+  const isSocket = parameters.get('host')?.startsWith('/') || /^[^/]*\/\/([^/]*@)?%2f/i.test(start);
   return {
     url: parameters.size > 0 ? `${start}?${parameters.toString()}` : start,
     attempts: isSocket ? [false] : attempts,

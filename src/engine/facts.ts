@@ -52,12 +52,17 @@ export function currencyAsWritten({ currency, currency_case }: AmountDeclaration
   return currency_case === 'lower' ? currency.toLowerCase() : currency;
 }
 
-function amountOf(amount: AmountDeclaration, tested: Tested): bigint | undefined {
-  const { field, currency_field } = amount;
+/** Where a request names its own currency: whether it names exactly the one that its gate declares. */
+export function isInOwnCurrency(amount: AmountDeclaration, tested: Tested): boolean {
+  if (amount.currency_field === undefined) return true;
   const code = JSON.stringify(currencyAsWritten(amount));
-  if (currency_field !== undefined && !tested.get(currency_field)?.every((each) => each === code)) return undefined;
+  return tested.get(amount.currency_field)?.every((each) => each === code) ?? false;
+}
 
-  const values = tested.get(field);
+function amountOf(amount: AmountDeclaration, tested: Tested): bigint | undefined {
+  if (!isInOwnCurrency(amount, tested)) return undefined;
+
+  const values = tested.get(amount.field);
   const total = totalOf(values);
   if (total === undefined || !values?.some((each) => each.startsWith('-'))) return total;
   // Items that cancel out would make a large payment look small.

@@ -54,8 +54,8 @@ await t.test("a policy lapses when its author leaves, and stands again only on s
   const policy = await w.policy({}, author);
   const agent = await w.withKey();
 
-  await w.admin.put(`/v1/people/${author.id}`, { role_ids: ['auditor'] });
-  t.equal((await agent.post('/charges', CALL)).status, 200, 'any role keeps it standing');
+  await w.admin.put(`/v1/people/${author.id}`, { role_ids: ['auditor', 'admin'] });
+  t.equal((await agent.post('/charges', CALL)).status, 200, 'a change of roles alone ends nothing');
   await w.admin.delete(`/v1/people/${author.id}`);
   t.equal((await w.admin.get(pathOf(policy))).status, 'lapsed');
   t.equal((await agent.post('/charges', CALL)).reason, 'policy_withdrawn');

@@ -40,7 +40,7 @@ await t.test('the one line lets charges under its figure through, up to its tota
 });
 
 await t.test(
-  "it moves only the low band of that act's operations in that currency, each in its own units",
+  "it moves no band, and covers that act's operations in that currency, each in its own units",
   async (t) => {
     const w = await withGates(t, {
       charge: CHARGE,
@@ -51,7 +51,7 @@ await t.test(
       tips: chargeAt('tips', {}, { requires: 'tip' }),
     });
     await w.admin.post(ONE_LINE, { ...LINE, low: 3050, mode: 'on', per_turn: 5 });
-    t.strictSame(await bandsSet(w), { 'POST /charges': { low: 3050, medium: 20_000 }, 'POST /pounds': { low: 30 } });
+    t.strictSame(await bandsSet(w), {});
     const agent = await w.withKey();
     t.strictSame(await outcomes(agent, charges(30, 29), '/pounds'), ['over_max_risk', 'sent']);
     for (const path of ['/euros', '/never', '/tips']) await outcomes(agent, charges(1), path);
@@ -67,7 +67,6 @@ await t.test('a refused line leaves no band, no policy and no entry in the audit
   });
   const audited = await w.admin.list('/v1/audit-log');
   for (const [changes, message] of [
-    // These two fail at the second operation, when the first one's band has been written.
     [{ low: 10_100 }, /low: £101 is past the floor of POST \/pounds/],
     [{ low: 99 }, /low: £0\.99 is less than the unit/],
     [{ expires_at: '2001-01-01T00:00:00Z' }, /expires_at/],

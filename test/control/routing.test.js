@@ -50,6 +50,20 @@ await t.test("who is asked follows today's bands, and an amount that cannot be r
   t.strictSame(await askedRoles(w, await ask(agent, 100)), ['manager'], 'when an open one is asked again');
 });
 
+await t.test('an approval that waits follows its band, down and back up', async (t) => {
+  const { w, manager, agent } = await withManager(t);
+  const approver = await w.person('approver');
+  const [first, second] = [await ask(agent, 100), await ask(agent, 101)];
+  const band = await w.admin.put('/v1/approval-bands', { currency: 'GBP', bands: { low: 50 } });
+  t.hasStrict(await w.approvalOf(first), { risk: 'high' });
+  t.strictSame((await w.admin.list('/v1/queue'))[0].asked_role_ids, ['manager']);
+  t.strictSame([await approveAs(approver, first), await approveAs(manager, first)], [403, 200]);
+
+  await w.admin.delete(`/v1/approval-bands/${band.id}`);
+  t.equal(await approveAs(approver, second), 200);
+  t.equal((await w.approvalOf(first)).risk, 'high', 'an answered one keeps the risk that it was answered at');
+});
+
 const NOBODY_LEFT = {
   'no role is named': ({ w }) => w.admin.put(ROUTE, { role_ids: [] }),
   'the last holder of the role has left': ({ w, manager }) => w.admin.delete(`/v1/people/${manager.id}`),

@@ -77,12 +77,17 @@ export function casesFrom(seed) {
     };
   }
 
-  const policy = (near, now) => ({
-    ...maybe(0.3, { max_risk: pick(RISKS) }),
-    ...selector(near),
-    conditions: conditions(near),
-    ...limits(near, now),
-  });
+  function policy(near, now) {
+    const scope = selector(near);
+    const limit = { currency: near.amount?.currency, under: pick([10, 20, 40]) };
+    return {
+      ...maybe(0.3, { max_risk: pick(RISKS) }),
+      ...scope,
+      limit: near.amount && scope.selector !== 'risk' && chance(0.3) ? limit : null,
+      conditions: conditions(near),
+      ...limits(near, now),
+    };
+  }
 
   /** `edges` are figures worth meeting exactly, beside the gate's own. */
   function body(world, near, edges) {

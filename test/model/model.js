@@ -21,12 +21,12 @@ export function bandsOf(world, gate) {
   };
 }
 
-function amountOf({ amount }, body) {
+export function amountOf({ amount }, body) {
   const isTrusted = amount && (!amount.currency_field || body.currency === amount.currency);
   return isTrusted && Number.isInteger(body.amount) ? body.amount : NaN;
 }
 
-function riskOf(world, gate, amount) {
+export function riskOf(world, gate, amount) {
   const { low, medium } = bandsOf(world, gate);
   if (!(amount >= 0)) return gate.risk;
   if (amount >= gate.floor?.high) return 'high';
@@ -34,16 +34,23 @@ function riskOf(world, gate, amount) {
   return amount < low ? 'low' : amount < medium ? 'medium' : gate.risk;
 }
 
-function selects(world, policy, gate) {
+export function selects(world, policy, gate) {
   if (policy.selector === 'risk') return rank(riskOf(world, gate, gate.amount && 0)) <= rank(policy.max_risk);
   if (policy.selector === 'act') return policy.requires === gate.requires;
   return ['skill_id', 'requires', 'matches'].every((part) => policy[part] === gate[part]);
+}
+
+/** A policy's own limit, in the gate's units. */
+function limitOf({ limit }, { amount, floor }) {
+  const figure = Math.floor((limit.under * 10 ** amount.minor_units) / 10 ** ISO_UNITS[limit.currency]);
+  return Math.min(figure, ...Object.values(floor ?? {}));
 }
 
 export const covers = (world, policy, gate) =>
   selects(world, policy, gate) &&
   policy.conditions.every(({ field, op }) => (/[<>]/.test(op) ? gate.numbers : gate.binds).includes(field)) &&
   (!policy.sum_per_day || gate.numbers.includes(policy.sum_per_day.field)) &&
+  (!policy.limit || policy.limit.currency === gate.amount?.currency) &&
   (!policy.daily_totals || !gate.amount || gate.amount.currency in policy.daily_totals);
 
 const specificity = (policy) => ({ risk: 0, act: 2, operation: 4 })[policy.selector] + (policy.agent_id ? 1 : 0);
@@ -51,15 +58,32 @@ const listings = (policy) => policy.conditions.filter(({ op }) => op === '=' || 
 const share = (a, b) => [a.value].flat().some((value) => [b.value].flat().includes(value));
 const areApart = (p, q) => listings(p).some((a) => listings(q).some((b) => a.field === b.field && !share(a, b)));
 
+const fieldsOf = (policy) => [...policy.conditions, policy.sum_per_day ?? []].flat().map(({ field }) => field);
+const currenciesOf = ({ limit, daily_totals }) => (limit ? [limit.currency] : Object.keys(daily_totals ?? { ...ISO_UNITS, any: 0 }));
+const isAmong = (some, all) => some.every((each) => all.includes(each));
+const isBroader = (p, q) => isAmong(fieldsOf(p), fieldsOf(q)) && isAmong(currenciesOf(q), currenciesOf(p));
+
+/** Those of a policy's terms, today's or earlier ones, by which it keeps others off an agent's gate. */
+export const claims = (world, policy, agent, gate, all = policy.placed) =>
+  all.filter(
+    (terms) =>
+      (terms.agent_id ?? agent) === agent &&
+      (selects(world, terms, gate) || (terms.selector === 'risk' && policy.held.includes(gate.key))),
+  );
+
 /** The policies that speak for an agent at a gate. */
 export function chosen(world, agent, gate) {
-  const own = world.policies.filter((policy) => !policy.revoked && (policy.agent_id ?? agent) === agent);
-  if (gate.auto === 'never') return [];
-  if (own.some((policy) => policy.effect === 'exclude' && selects(world, policy, gate))) return [];
-  const rivals = own.filter((policy) => policy.wasOn && covers(world, policy, gate));
-  const beats = (q, p) => specificity(q) > specificity(p) || (specificity(q) === specificity(p) && !areApart(p, q));
-  return rivals
-    .filter((p) => !rivals.some((q) => q !== p && beats(q, p)))
+  const standing = world.policies.filter((policy) => !policy.revoked && policy.placed.length > 0);
+  const holders = standing.filter((policy) => claims(world, policy, agent, gate, [policy]).length > 0);
+  if (gate.auto === 'never' || holders.some(({ effect }) => effect === 'exclude')) return [];
+  // Under its own limit an amount is low risk, which every exclusion by risk takes in.
+  const excludesLow = standing.some((q) => q.effect === 'exclude' && q.selector === 'risk' && (q.agent_id ?? agent) === agent);
+  const outranks = (q, p) => claims(world, q, agent, gate).some((terms) => specificity(terms) > specificity(p));
+  const ties = (q, p) =>
+    holders.includes(q) && specificity(q) === specificity(p) && !areApart(p, q) && (covers(world, q, gate) || isBroader(p, q));
+  return holders
+    .filter((p) => covers(world, p, gate) && !(p.limit && excludesLow))
+    .filter((p) => !standing.some((q) => q !== p && (outranks(q, p) || ties(q, p))))
     .filter((p) => p.mode === 'on' && p.accepted.includes(gate.key) && !p.lapsed && world.now < p.expires);
 }
 
@@ -73,8 +97,11 @@ function holds({ op, value }, given) {
 function admits(world, policy, { gate, body }) {
   const mayBeNegative = (name) => policy.conditions.some(({ field, op }) => field === name && /^(>=?|=|in)$/.test(op));
   const isSound = (name) => Number.isInteger(body[name]) && (body[name] >= 0 || mayBeNegative(name));
-  const risk = rank(riskOf(world, gate, amountOf(gate, body)));
+  const amount = amountOf(gate, body);
+  const risk = rank(policy.limit ? 'low' : riskOf(world, gate, amount));
   return (
+    (!policy.limit || (amount >= 0 && amount < limitOf(policy, gate))) &&
+    (!gate.amount || !fieldsOf(policy).includes('amount') || !Number.isNaN(amount)) &&
     Object.keys(body).every((name) => gate.binds.includes(name) || gate.free.includes(name)) &&
     policy.conditions.every((condition) => holds(condition, body[condition.field])) &&
     gate.numbers.every((name) => isSound(name) || !(name in body || name === gate.amount?.field)) &&
@@ -105,7 +132,7 @@ const canCount = (policy, { gate, body }) =>
 
 /** A turn token has a policy only on the terms that it began with. An agent key has no `began`. */
 function isCommitted(world, { began = world, agent }, policy, gate) {
-  const terms = (then) => JSON.stringify([then.ceiling, bandsOf(then, gate)]);
+  const terms = (then) => JSON.stringify([then.ceiling, policy.limit ?? bandsOf(then, gate)]);
   const had = chosen(began, agent, gate).some(({ id, version }) => id === policy.id && version === policy.version);
   return had && terms(began) === terms(world);
 }

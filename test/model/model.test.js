@@ -22,7 +22,11 @@ const ODDS = {
   ceiling: 1,
   publish: 1,
   accept: 1,
-  leave: 1,
+  people: 2,
+  move: 1,
+  stop: 1,
+  start: 1,
+  line: 1,
 };
 const CHANGES = Object.entries(ODDS).flatMap(([change, odds]) => Array(odds).fill(change));
 const CAPS = ['over_per_turn', 'over_per_day', 'over_sum_per_day', 'over_daily_total'];
@@ -36,7 +40,7 @@ const note = (what) => (reached[what] = (reached[what] ?? 0) + 1);
 
 async function compare(t, cases) {
   const { chance, pick } = cases;
-  const { w, world, changes } = await startStory(t, countersign, cases);
+  const { w, world, change } = await startStory(t, countersign, cases);
   const bodiesLetOut = [];
   let turns = {};
 
@@ -65,6 +69,7 @@ async function compare(t, cases) {
     for (const call of calls ?? []) {
       world.past.push(call);
       note(`let out by ${world.policies.find(({ id }) => id === call.policy).selector}`);
+      if (world.policies.find(({ id }) => id === call.policy).limit) note('let out under its own limit');
       if (call.gate.amount) note(`let out in ${call.gate.amount.currency}`);
     }
     if (calls?.length > 1) note('let out by two gates');
@@ -78,7 +83,7 @@ async function compare(t, cases) {
     const { agent, gate } = pick(hopeful.length > 0 && chance(0.8) ? hopeful : all);
     const edges = chosen(world, agent, gate).flatMap((policy) => {
       const left = room(world, policy, world.past, { gate });
-      return [left.over_sum_per_day, left.over_daily_total, ...policy.conditions.flatMap(({ value }) => value)];
+      return [left.over_sum_per_day, left.over_daily_total, policy.limit?.under, ...policy.conditions.flatMap(({ value }) => value)];
     });
     const body = cases.body(world, gate, edges.filter(Number.isFinite));
     return { agent, path: gate.matches.replace('POST ', ''), body };
@@ -101,8 +106,8 @@ async function compare(t, cases) {
     if (CAPS.includes(before.real) && after.real === 'let out') note('let out at exactly 24 hours');
   }
 
-  await changes.add();
-  await changes.add();
+  await change('add');
+  await change('add');
   for (let round = 0; round < ROUNDS; round++) {
     const results = [];
     for (let each = 0; each < REQUESTS_A_ROUND; each++) results.push(await send(aRequest()));
@@ -110,7 +115,7 @@ async function compare(t, cases) {
     if (capped && chance(0.5)) await crossTheEdge(capped);
     else if (chance(0.25)) await moveClock(world.now + (pick([1, 6, 12, 23]) * DAY) / 24);
 
-    await changes[pick(CHANGES)]();
+    await change(pick(CHANGES));
     // A token sees one change. Were a second to undo it, the answer would hang on when the proxy last traded in.
     for (const { agent, began } of Object.values(turns)) if (began && turns[agent].changes++ > 0) delete turns[agent];
     // Whatever was let out last is the likeliest to be let out wrongly now.
@@ -139,6 +144,7 @@ await t.test(`the cases reach every way out and every refusal (SEED=${SEED})`, a
     'by act',
     'by operation',
     'by two gates',
+    'under its own limit',
     'in GBP',
     'in JPY',
     'in KWD',

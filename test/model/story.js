@@ -1,11 +1,16 @@
 /** One generated workspace, kept twice: in Countersign, through its API, and in the model's world. */
+import { isDeepStrictEqual } from 'node:util';
 import { startUpstream } from '../support/upstream.js';
 import { AGENTS, RISKS } from './cases.js';
-import { covers, ISO_UNITS } from './model.js';
+import { covers, ISO_UNITS, selects } from './model.js';
+
+const isSame = ({ terms }, other) =>
+  isDeepStrictEqual({ ...terms, mode: null, expires_at: null }, { ...other, mode: null, expires_at: null });
 
 const POLICIES = '/v1/approval-policies';
 
-export async function startStory(t, countersign, cases) {
+/** `fixed` replaces those terms in every policy that is written. */
+export async function startStory(t, countersign, cases, fixed = {}) {
   const { chance, pick } = cases;
   const skills = {
     payments: { gates: { first: cases.gate('/first'), second: cases.gate('/second') } },
@@ -27,7 +32,8 @@ export async function startStory(t, countersign, cases) {
     );
   const world = { now: Date.now(), ceiling: 'high', gates: gatesNow(), bands: {}, policies: [], past: [] };
   await countersign.stopClock(t, world.now);
-  let colleague = chance(0.25) ? await w.person('admin') : undefined;
+  const colleague = chance(0.5) ? await w.person('admin') : undefined;
+  let colleagueRole = colleague && 'admin';
 
   const standing = () => world.policies.filter(({ revoked }) => !revoked);
   const anInclusion = () => pick(standing().filter(({ effect }) => effect !== 'exclude'));
@@ -37,49 +43,87 @@ export async function startStory(t, countersign, cases) {
   async function attempt(method, path, json, author = w.admin) {
     const answer = await author.call(method, path, json);
     if (answer.status < 300) return answer.json;
-    if (!/no gate that this policy covers|past the floor/.test(answer.text)) throw new Error(answer.text);
+    if (!/no gate that this policy covers|past the floor|limit/.test(answer.text)) throw new Error(answer.text);
     return undefined;
   }
 
-  async function write(terms, policy) {
-    const author = colleague && chance(0.5) ? colleague : w.admin;
+  async function write(wanted, policy) {
+    const terms = wanted.effect === 'exclude' ? wanted : { ...wanted, ...fixed };
+    const author = colleagueRole === 'admin' && !colleague.isSignedOut && chance(0.5) ? colleague : w.admin;
     const saved = await attempt(policy ? 'PUT' : 'POST', policy ? `${POLICIES}/${policy.id}` : POLICIES, terms, author);
-    if (!saved) return;
-    const waiting = policy ? covered(policy).filter((key) => !policy.accepted.includes(key)) : [];
-    if (!policy) world.policies.push((policy = { id: saved.id, version: 0, accepted: [], conditions: [] }));
-    Object.assign(policy, terms, { terms, expires: Date.parse(terms.expires_at), author: author.id, lapsed: false });
+    if (!saved) return undefined;
+    if (!policy) {
+      policy = { id: saved.id, version: 0, conditions: [], accepted: [], versions: [], placed: [], held: [] };
+      world.policies.push(policy);
+    }
+    const known = policy.versions.flatMap(covered);
+    const isStop = policy.terms && terms.mode === 'trial' && (policy.mode === 'on' || !policy.lapsed) && isSame(policy, terms);
+    Object.assign(policy, terms, { terms, expires: Date.parse(terms.expires_at) });
+    if (!isStop) Object.assign(policy, { author: author.id, lapsed: false });
     policy.version += 1;
-    policy.wasOn ||= terms.mode === 'on';
-    policy.accepted.push(...covered(policy).filter((key) => !waiting.includes(key)));
+    policy.versions.push({ conditions: [], ...terms });
+    if (terms.mode !== 'trial' || policy.placed.length > 0) policy.placed.push(terms);
+    policy.accepted.push(...covered(policy).filter((key) => !known.includes(key)));
+    return policy;
   }
 
-  /** Each makes at most one change, on both sides. */
+  async function setRole(role) {
+    if (!colleague || role === colleagueRole) return;
+    const { id, email } = colleague;
+    if (!role) await w.admin.delete(`/v1/people/${id}`);
+    else if (colleagueRole) await w.admin.put(`/v1/people/${id}`, { role_ids: [role] });
+    else await w.admin.post('/v1/people', { email, name: 'Back again', role_ids: [role] });
+    // Once removed, they have no session to write with, whatever role they come back to.
+    if (!role) colleague.isSignedOut = true;
+    colleagueRole = role;
+    for (const policy of world.policies) policy.lapsed ||= policy.author === id && role !== 'admin';
+  }
+
+  /** Each makes at most one change, on both sides. One that writes a policy gives it. */
   const changes = {
     add: () => write(cases.policy(pick(world.gates), world.now)),
     exclude: () => write({ ...cases.selector(world.past.at(-1)?.gate ?? pick(world.gates)), effect: 'exclude' }),
     /** As specific as one that stands, so that the two tie unless their accounts keep them apart. */
     async rival(policy = anInclusion()) {
       const conditions = [{ field: 'account', op: '=', value: pick(['a', 'b', 'c']) }];
-      if (policy) await write({ ...policy.terms, conditions, ...cases.limits(pick(world.gates), world.now) });
+      return policy && write({ ...policy.terms, conditions, ...cases.limits(pick(world.gates), world.now) });
     },
     /** The same as one that stands but for its agent, so that only the agent can choose between them. */
     async twin(policy = anInclusion()) {
-      if (policy?.expires > world.now)
-        await write({ ...policy.terms, agent_id: policy.agent_id ? null : pick(AGENTS) });
+      return policy?.expires > world.now && write({ ...policy.terms, agent_id: policy.agent_id ? null : pick(AGENTS) });
     },
     async edit(policy = anInclusion()) {
-      if (!policy) return;
+      if (!policy) return undefined;
       const near = pick(world.gates.filter((gate) => covers(world, policy, gate))) ?? pick(world.gates);
       const conditions = chance(0.3) ? cases.conditions(near) : policy.conditions;
-      await write({ ...policy.terms, conditions, ...cases.limits(near, world.now) }, policy);
+      return write({ ...policy.terms, conditions, ...cases.limits(near, world.now) }, policy);
     },
+    trial: () => write({ ...cases.policy(pick(world.gates), world.now), mode: 'trial' }),
+    move: (policy = anInclusion()) =>
+      policy?.expires > world.now && write({ ...policy.terms, agent_id: pick([null, ...AGENTS]) }, policy),
+    stop: (policy = anInclusion()) => policy?.expires > world.now && write({ ...policy.terms, mode: 'trial' }, policy),
+    start: (policy = standing().find(({ mode }) => mode === 'trial')) =>
+      policy?.expires > world.now && write({ ...policy.terms, mode: 'on' }, policy),
+    /** The one line, in trial, at a figure above every band. */
+    async line({ requires, amount } = pick(world.gates)) {
+      const limit = { currency: amount?.currency, under: 65 };
+      const line = { requires, currency: limit.currency, low: limit.under, daily_total: 1000 };
+      const { status, json } = await w.admin.call('POST', `${POLICIES}/one-line`, line);
+      if (status === 201 && chance(0.5)) await w.revoke(json);
+    },
+    async route() {
+      await w.admin.put('/v1/approval-routes/high', { role_ids: pick([[], ['admin'], ['approver']]) });
+    },
+    people: () => setRole(pick(colleagueRole === 'admin' ? ['auditor', 'approver', null] : ['admin', 'admin', 'auditor'])),
     async revoke(policy = standing().find(({ effect }) => effect === 'exclude') ?? pick(standing())) {
       if (policy) policy.revoked = Boolean(await w.revoke(policy));
+      return policy;
     },
     async accept(policy = anInclusion()) {
-      if (!policy) return;
+      if (!policy) return undefined;
       await w.admin.post(`${POLICIES}/${policy.id}/accept`, {});
       policy.accepted.push(...covered(policy));
+      return policy;
     },
     async ceiling() {
       world.ceiling = world.ceiling === 'high' ? pick(['none', ...RISKS, ...RISKS]) : 'high';
@@ -100,12 +144,15 @@ export async function startStory(t, countersign, cases) {
       await countersign.reload();
       world.gates = gatesNow();
     },
-    async leave() {
-      if (!colleague) return;
-      await w.admin.delete(`/v1/people/${colleague.id}`);
-      for (const policy of world.policies) policy.lapsed ||= policy.author === colleague.id;
-      colleague = undefined;
-    },
   };
-  return { w, world, changes };
+
+  async function change(name) {
+    const policy = await changes[name]();
+    for (const { placed, held } of world.policies) {
+      const byRisk = placed.filter(({ selector }) => selector === 'risk');
+      held.push(...world.gates.filter((gate) => byRisk.some((each) => selects(world, each, gate))).map(({ key }) => key));
+    }
+    return policy || undefined;
+  }
+  return { w, world, change };
 }

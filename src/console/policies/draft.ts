@@ -24,6 +24,8 @@ export interface Draft extends Pick<Terms, 'selector' | 'effect'> {
   skill_id: string;
   matches: string;
   max_risk: string;
+  /** Its own limit, by currency. At most one is filled in. */
+  limits: Record<string, string>;
   tests: Test[];
   per_turn: string;
   per_day: string;
@@ -82,6 +84,7 @@ export function newDraft(search: URLSearchParams): Draft {
     skill_id: '',
     matches: '',
     max_risk: '',
+    limits: {},
     tests: [],
     per_turn: '1',
     per_day: '20',
@@ -94,7 +97,7 @@ export function newDraft(search: URLSearchParams): Draft {
 }
 
 export function draftOf(choices: Choices, policy: Policy): Draft {
-  const { selector, effect, conditions, sum_per_day, daily_totals_money } = policy;
+  const { selector, effect, conditions, sum_per_day, daily_totals_money, limit_money: limit } = policy;
   const draft: Draft = {
     ...newDraft(new URLSearchParams()),
     selector,
@@ -104,6 +107,7 @@ export function draftOf(choices: Choices, policy: Policy): Draft {
     skill_id: policy.skill_id ?? '',
     matches: policy.matches ?? '',
     max_risk: policy.max_risk ?? '',
+    limits: limit ? { [limit.currency]: toWhole(limit.amount, limit.minor_units) } : {},
     per_turn: String(policy.per_turn),
     per_day: String(policy.per_day),
     totals: Object.fromEntries(
@@ -161,15 +165,20 @@ export function termsOf(choices: Choices, draft: Draft, policy?: Policy): unknow
 
   const fields = fieldsOf(selectedGates(choices, draft));
   const unitsOf = (currency: string): number =>
-    choices.minor_units[currency] ?? policy!.daily_totals_money.find((each) => each.currency === currency)!.minor_units;
+    choices.minor_units[currency] ?? [policy!.limit_money, ...policy!.daily_totals_money].find((each) => each?.currency === currency)!.minor_units;
   const totals = Object.entries(draft.totals)
     .filter(([, text]) => text.trim() !== '')
     .map(([currency, text]) => [currency, toMinor(`daily_totals.${currency}`, text, unitsOf(currency))]);
+  const limits = Object.entries(selector === 'risk' ? {} : draft.limits)
+    .filter(([, text]) => text.trim() !== '')
+    .map(([currency, text]) => ({ currency, under: toMinor('limit.under', text, unitsOf(currency)) }));
+  if (limits.length > 1) throw invalid('limit.under', 'can be in one currency only; write a policy for each');
   const summed = fields.find(({ name }) => name === sum_field);
   return {
     ...scope,
     ...(policy && { id: policy.id, version: policy.version }),
     max_risk: max_risk || null,
+    limit: limits[0] ?? null,
     conditions: draft.tests.map((test, index) => conditionOf(test, index, fields)),
     per_turn: numberIn('per_turn', draft.per_turn),
     per_day: numberIn('per_day', draft.per_day),

@@ -22,6 +22,7 @@ const PARTS: Record<string, string> = {
   matches: 'Operation',
   agent_id: 'Agent',
   max_risk: 'Highest risk',
+  limit: 'Each one under',
   per_turn: 'Requests a turn',
   per_day: 'Requests a day',
   daily_totals: 'Total a day',

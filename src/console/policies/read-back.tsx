@@ -36,7 +36,7 @@ export function ReadBack({ of }: { of: Pick<Evidence, 'summary' | 'exposure' | '
           <Figure
             label="Largest single request"
             value={listed('request').replaceAll(' + ', ' or ')}
-            note="Under today's bands and ceiling"
+            note="Under today's limits"
           />
         </dl>
       )}

@@ -51,7 +51,7 @@ export function Standing({ policy }: { policy: Policy }): ReactNode {
         'Its time ran out.'
       ) : (
         <>
-          <Untrusted text={author.name} /> no longer has a role here.
+          <Untrusted text={author.name} /> lost the authority to write a policy.
         </>
       )}{' '}
       Whoever {status === 'expired' ? 'renews it' : 'takes it over'} becomes its author, and it is{' '}

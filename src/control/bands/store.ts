@@ -9,27 +9,22 @@ import { invalid } from '../http/errors.js';
 import type { Catalog } from '../workspace/catalog.js';
 import type { Change } from '../workspace/change.js';
 
-/** Names the field of the request that a level's band came from. */
-type Place = (level: Risk) => string;
-
-const inBands: Place = (level) => `bands.${level}`;
-
 /** `bands` are in the gate's own units. */
-function requireUnderFloor({ amount, floor, matches }: Gate, bands: Bands, place: Place): void {
+function requireUnderFloor({ amount, floor, matches }: Gate, bands: Bands): void {
   for (const level of BAND_LEVELS) {
     const [band, limit] = [bands[level] ?? 0, floorAbove(level, floor)];
     if (!amount || band <= limit) continue;
     const show = (figure: number): string => money(figure, amount.currency, amount.minor_units).display;
     throw invalid(
-      place(level),
+      `bands.${level}`,
       `${show(band)} is past the floor of ${matches}, which the skill sets at ${show(limit)}`,
     );
   }
 }
 
-function requireSound(bands: Bands, base: Risk, place: Place): void {
+function requireSound(bands: Bands, base: Risk): void {
   const fault = bandFault(bands, base);
-  if (fault) throw invalid(place(fault.level), fault.cause);
+  if (fault) throw invalid(`bands.${fault.level}`, fault.cause);
 }
 
 export async function writeSetting(
@@ -60,9 +55,9 @@ export async function writeSetting(
 }
 
 /** Refuses bands that the operation cannot take. */
-export function operationSetting(gate: Gate, bands: Bands, place = inBands): Omit<BandSetting, 'id'> {
-  requireSound(bands, gate.risk, place);
-  requireUnderFloor(gate, bands, place);
+export function operationSetting(gate: Gate, bands: Bands): Omit<BandSetting, 'id'> {
+  requireSound(bands, gate.risk);
+  requireUnderFloor(gate, bands);
   return {
     currency: null,
     skill_id: gate.skill_id,
@@ -74,9 +69,9 @@ export function operationSetting(gate: Gate, bands: Bands, place = inBands): Omi
 }
 
 export function setCurrencyBands(changing: Change, catalog: Catalog, currency: string, bands: Bands): Promise<string> {
-  requireSound(bands, 'high', inBands);
+  requireSound(bands, 'high');
   for (const { gate } of reachedGates(catalog, null)) {
-    if (gate.amount?.currency === currency) requireUnderFloor(gate, inUnitsOf(gate, bands), inBands);
+    if (gate.amount?.currency === currency) requireUnderFloor(gate, inUnitsOf(gate, bands));
   }
   return writeSetting(changing, { currency, skill_id: null, requires: null, matches: null, bands, units: null });
 }

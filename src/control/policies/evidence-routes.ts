@@ -6,7 +6,7 @@ import { evidenceView, gatherEvidence } from './evidence.js';
 import { requireFit } from './fit.js';
 import { wholePolicy } from './routes.js';
 import { readPolicy } from './store.js';
-import { completeTerms } from './terms.js';
+import { completeTerms, editedTerms } from './terms.js';
 
 export const evidenceRoutes: Route[] = [
   route(
@@ -31,11 +31,11 @@ export const evidenceRoutes: Route[] = [
       answer: evidenceView,
     },
     async ({ context: { database }, caller: { workspace }, body }) => {
-      const id = body.id === undefined ? null : (await readPolicy(database, workspace, body.id)).id;
-      const terms = completeTerms(body, await now(database));
+      const saved = body.id === undefined ? undefined : await readPolicy(database, workspace, body.id);
+      const terms = saved ? editedTerms(body, saved.terms, saved.now) : completeTerms(body, await now(database));
       const catalog = await loadCatalog(database, workspace);
-      requireFit(catalog, terms);
-      return gatherEvidence(database, catalog, id, terms);
+      requireFit(catalog, terms, saved?.terms);
+      return gatherEvidence(database, catalog, saved?.id ?? null, terms);
     },
   ),
 ];

@@ -12,6 +12,7 @@ import { fieldsView, type MoneyColumns, moneyFrom, moneyView } from '../http/vie
 import type { Catalog } from '../workspace/catalog.js';
 import { exposureView, viewExposure } from './exposure.js';
 import { coveredGates, selectedGates, warningsFor } from './fit.js';
+import { freshCountWarnings, latelyRevoked } from './revoked.js';
 import { summarise } from './summary.js';
 
 const REPLAYED = 50;
@@ -108,6 +109,8 @@ export async function gatherEvidence(sql: Sql, catalog: Catalog, id: string | nu
     ),
   );
 
+  const revoked = (await latelyRevoked(sql, catalog.workspace)).filter((each) => each.id !== id);
+
   const items = replayed(catalog, id, terms, banded, past.toReversed());
   const approved = items.filter((item) => item.would_auto_approve);
   const disagreements = approved.filter(({ status }) => status === 'declined');
@@ -117,7 +120,7 @@ export async function gatherEvidence(sql: Sql, catalog: Catalog, id: string | nu
     headline: headlineOf(items.length, approved.length, disagreements.length),
     summary: summarise(terms, gates),
     exposure: viewExposure(catalog, terms),
-    warnings: warningsFor(catalog, id, terms),
+    warnings: [...freshCountWarnings(catalog, revoked, terms), ...warningsFor(catalog, id, terms)],
     replay: {
       declined_but_would_approve: disagreements.length,
       declined_but_would_approve_money: totalsByCurrency(disagreements),

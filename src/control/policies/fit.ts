@@ -1,17 +1,26 @@
 /** How a policy's terms fit the gates that a workspace has. */
+import { isDeepStrictEqual } from 'node:util';
 import { formatsOf } from '../../engine/endpoints.js';
 import { type Gate, gatesOf, operationOf } from '../../engine/gate.js';
 import { isIsoCurrency } from '../../engine/money.js';
 import { parametersOf, parseTemplate } from '../../engine/paths/template.js';
 import { type Condition, isComparison, isTextTest } from '../../engine/policies/conditions.js';
 import {
+  alwaysDeletesRef,
   appliesTo,
+  asTestedBy,
   type BandedGate,
   covers,
+  holdsGate,
+  inUnitsOfGate,
   isAutomatable,
+  isBroader,
+  type Limit,
+  placeOf,
   type Policy,
   reachOf,
   selects,
+  specificity,
   type Terms,
 } from '../../engine/policies/policy.js';
 import { areTied } from '../../engine/policies/resolve.js';
@@ -20,6 +29,7 @@ import { exceeds } from '../../engine/risk.js';
 import { reachedGates, withBands } from '../agents/gates.js';
 import { invalid } from '../http/errors.js';
 import type { Catalog } from '../workspace/catalog.js';
+import { limitedGates, limitFault } from './limit.js';
 
 export function selectedGates(catalog: Catalog, terms: Terms): BandedGate[] {
   return reachedGates(catalog, terms.agent_id).filter((banded) => selects(terms, banded));
@@ -34,8 +44,11 @@ export function waitingGates(catalog: Catalog, policy: Pick<Policy, 'terms' | 'a
   return coveredGates(catalog, policy.terms).filter(({ gate }) => !policy.accepted.has(gate.key));
 }
 
-/** Refuses terms that name an agent, an operation or a field that is not there. */
-export function requireFit(catalog: Catalog, terms: Terms): void {
+/**
+ * Refuses terms that name an agent, an operation or a field that is not there. `before` are the terms that an edit
+ * replaces. A limit that it keeps may stay past a floor that has moved since, because the floor wins.
+ */
+export function requireFit(catalog: Catalog, terms: Terms, before?: Terms): void {
   if (terms.agent_id !== null && !catalog.agents.some(({ id }) => id === terms.agent_id)) {
     throw invalid('agent_id', `there is no agent "${terms.agent_id}"`);
   }
@@ -69,6 +82,14 @@ export function requireFit(catalog: Catalog, terms: Terms): void {
   if (terms.sum_per_day) requireIn('numbers', 'sum_per_day.field', terms.sum_per_day.field);
   for (const currency of Object.keys(terms.daily_totals))
     requireCurrency(catalog, `daily_totals.${currency}`, currency);
+  if (terms.limit && !isDeepStrictEqual(terms.limit, before?.limit)) requireLimit(terms.limit, gates);
+}
+
+function requireLimit(limit: Limit, gates: Gate[]): void {
+  const limited = limitedGates(gates, limit.currency);
+  if (limited.length === 0) throw invalid('limit.currency', `no gate that this policy covers moves ${limit.currency}`);
+  const fault = limited.map((gate) => limitFault(limit, gate)).find(Boolean);
+  if (fault) throw invalid('limit.under', fault);
 }
 
 /** A slip such as GPB would make a total or a band that holds nothing back. */
@@ -109,17 +130,31 @@ export function warningsFor(catalog: Catalog, id: string | null, terms: Terms): 
     if (gates.length > 0) warnings.push(sentence(names.join(', ')));
   };
   const automatable = selected.filter(({ gate }) => isAutomatable(gate));
-  const covered = automatable.filter((banded) => covers(terms, banded));
+  const covered = automatable.filter((banded) => covers(terms, banded)).map((banded) => asTestedBy(terms, banded));
+  const uncovered = automatable.filter((banded) => !covers(terms, banded));
   warn(
     selected.filter(({ gate }) => !isAutomatable(gate)),
     (names) =>
       `It does not cover ${names}: a gate with auto: never or an opaque body, or one that binds nothing, always takes a person.`,
   );
+  const isDeletion = ({ gate }: BandedGate): boolean => alwaysDeletesRef(gate) && terms.selector !== 'operation';
   warn(
-    automatable.filter((banded) => !covers(terms, banded)),
-    (names) =>
-      `It does not cover ${names}, for want of a field that it tests or sums, or of a currency that it totals.`,
+    uncovered.filter(isDeletion),
+    (names) => `It does not cover ${names}: only a policy for that operation may delete a ref.`,
   );
+  warn(
+    uncovered.filter((banded) => !isDeletion(banded)),
+    (names) =>
+      `It does not cover ${names}, for want of a field that it tests or sums, or of a currency that it names. ` +
+      'Once it has been on, no broader policy covers those either.',
+  );
+  const { limit } = terms;
+  if (limit) {
+    warn(
+      covered.filter(({ gate, bands }) => bands.low !== inUnitsOfGate(limit, gate)),
+      (names) => `Its limit is past the floor of ${names}, so it lets out only what is under that floor.`,
+    );
+  }
   warn(
     covered.filter((banded) => exceeds(reachOf(banded), terms.max_risk ?? 'high')),
     (names) => `No request to ${names} can be ${terms.max_risk} risk or lower, so its max_risk lets none out.`,
@@ -140,16 +175,27 @@ export function warningsFor(catalog: Catalog, id: string | null, terms: Terms): 
     if (other.id === id || (agentId !== null && !appliesTo(other.terms, agentId))) continue;
     if (other.terms.effect === 'exclude') {
       warn(
-        covered.filter((banded) => selects(other.terms, banded)),
+        selected.filter((banded) => covers(terms, banded) && (holdsGate(other, banded) || holdsGate(other, asTestedBy(terms, banded)))),
         (names) => `The exclusion ${other.id} keeps it off ${names}${agentId === null ? '' : ` for ${agentId}`}.`,
       );
     } else if (areTied(terms, other.terms)) {
       warn(
-        covered.filter((banded) => covers(other.terms, banded)),
+        covered.filter((banded) => covers(other.terms, banded) || (holdsGate(other, banded) && isBroader(terms, other.terms))),
         (names) =>
           `It ties with the equally specific ${other.id} on ${names}: once both have been on, neither applies.`,
       );
     }
+  }
+
+  const agentIds = catalog.agents.map((agent) => agent.id).filter((agentId) => appliesTo(terms, agentId));
+  for (const other of catalog.policies.filter((each) => each.id !== id)) {
+    const blocks = (agentId: string, banded: BandedGate): boolean =>
+      placeOf(other, agentId, banded) > specificity(terms) &&
+      !(appliesTo(other.terms, agentId) && covers(other.terms, banded) && specificity(other.terms) > specificity(terms));
+    warn(
+      selected.filter((banded) => covers(terms, banded) && agentIds.some((agentId) => blocks(agentId, banded))),
+      (names) => `The policy ${other.id} keeps it off ${names} until that policy is revoked, so a person is asked.`,
+    );
   }
   return warnings;
 }

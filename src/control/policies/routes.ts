@@ -9,6 +9,7 @@ import type { Caller } from '../people/callers.js';
 import { loadCatalog } from '../workspace/catalog.js';
 import { type Change, change } from '../workspace/change.js';
 import { coveredGates } from './fit.js';
+import { latelyRevoked } from './revoked.js';
 import {
   acceptWaiting,
   addVersion,
@@ -20,7 +21,7 @@ import {
   readPolicy,
 } from './store.js';
 import { summarise } from './summary.js';
-import { completeTerms, termsShape } from './terms.js';
+import { completeTerms, editedTerms, termsShape } from './terms.js';
 import { derivedShape, policyView, type PolicyView, showPolicy, versionView, viewOf } from './view.js';
 
 const passedOver = Object.fromEntries(Object.keys(derivedShape).map((key) => [key, z.unknown().optional()]));
@@ -72,7 +73,8 @@ export const policyRoutes: Route[] = [
         [workspace, cursor, limit + 1],
       );
       const catalog = await loadCatalog(database, workspace);
-      return pageOf(rows, limit, (row) => viewOf(catalog, row));
+      const revoked = await latelyRevoked(database, workspace);
+      return pageOf(rows, limit, (row) => viewOf(catalog, revoked, row));
     },
   ),
 
@@ -97,7 +99,7 @@ export const policyRoutes: Route[] = [
           throw new ApiError('conflict', `${what}. Read it again before you change it.`);
         }
         if (body.effect === 'exclude') throw invalid('effect', 'a policy cannot become an exclusion; write a new one');
-        await editPolicy(changing, policy, completeTerms(body, changing.now));
+        await editPolicy(changing, policy, editedTerms(body, policy.terms, changing.now));
         return id;
       }),
   ),

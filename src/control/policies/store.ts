@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Sql } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';
 import type { Meters } from '../../engine/policies/commitment.js';
@@ -5,7 +6,7 @@ import type { Terms } from '../../engine/policies/policy.js';
 import { referTo } from '../agents/gates.js';
 import { ApiError, found } from '../http/errors.js';
 import type { Actor, Person } from '../http/views.js';
-import { loadCatalog } from '../workspace/catalog.js';
+import { type Catalog, loadCatalog } from '../workspace/catalog.js';
 import type { Change } from '../workspace/change.js';
 import { coveredGates, requireFit, waitingGates } from './fit.js';
 
@@ -31,13 +32,13 @@ export interface PolicyRow {
 
 export const POLICIES = `
   select p.seq, p.id, p.version, v.terms, p.accepted_gate_keys, person(p.workspace, v.author_id) as author,
-    m.role_ids = '{}' as lapsed, first.at as created_at, first.actor as created_by, v.at as updated_at,
+    p.id in (select policy_id from lapsed_policies) as lapsed,
+    first.at as created_at, first.actor as created_by, v.at as updated_at,
     v.actor as updated_by, p.revoked_at, person(p.workspace, p.revoked_by) as revoked_by, clock() as now,
     used_today(p.id) as used
   from policies p
   join policy_versions v on (v.policy_id, v.version) = (p.id, p.version)
-  join policy_versions first on (first.policy_id, first.version) = (p.id, 1)
-  join members m on (m.workspace, m.person_id) = (p.workspace, v.author_id)`;
+  join policy_versions first on (first.policy_id, first.version) = (p.id, 1)`;
 
 export function statusOf({
   terms,
@@ -104,19 +105,35 @@ export async function createPolicy(changing: Change, terms: Terms): Promise<stri
   return id;
 }
 
-/** An edit accepts the gates that it newly brings in. It never accepts one that was waiting: a renewal is no review. */
+/** Whoever edits a policy becomes its author, and so takes over one that has lapsed. Stopping it is no such edit. */
 export async function editPolicy(changing: Change, policy: PolicyRow, terms: Terms): Promise<void> {
-  const catalog = await loadCatalog(changing.sql, changing.workspace);
-  requireFit(catalog, terms);
-  const before = { terms: policy.terms, accepted: new Set(policy.accepted_gate_keys) };
-  const waiting = new Set(waitingGates(catalog, before).map(({ gate }) => gate.key));
-  const keys = coveredGates(catalog, terms).map(({ gate }) => gate.key);
-  await acceptGates(
-    changing,
-    policy.id,
-    keys.filter((key) => !waiting.has(key)),
-  );
-  await addVersion(changing, policy.id, terms, changing.actor.id, 'edited');
+  // A policy can always be stopped, also when the agent or a field that it names has gone.
+  if (isStop(policy, terms)) return addVersion(changing, policy.id, terms, policy.author.id, 'edited');
+
+  const { sql, workspace, actor } = changing;
+  const catalog = await loadCatalog(sql, workspace);
+  requireFit(catalog, terms, policy.terms);
+  await acceptGates(changing, policy.id, await newlyCovered(sql, catalog, policy.id, terms));
+  await sql.query('delete from lapsed_policies where policy_id = $1', [policy.id]);
+  await addVersion(changing, policy.id, terms, actor.id, 'edited');
+}
+
+function isStop({ terms: before, lapsed }: PolicyRow, after: Terms): boolean {
+  const rest = (terms: Terms): Terms => ({ ...terms, limit: terms.limit ?? null, mode: null, expires_at: null });
+  if (after.mode !== 'trial' || !isDeepStrictEqual(rest(before), rest(after))) return false;
+  // For one that is already in trial, the same terms again are a renewal or a take-over, if there is cause for either.
+  return before.mode === 'on' || (!lapsed && before.expires_at === after.expires_at);
+}
+
+/**
+ * The keys of the gates that an edit accepts: those that no earlier version would cover. Any other was accepted or
+ * is waiting, and neither a renewal nor an edit away and back is a review of it.
+ */
+async function newlyCovered(sql: Sql, catalog: Catalog, id: string, terms: Terms): Promise<string[]> {
+  const keysOf = (each: Terms): string[] => coveredGates(catalog, each).map(({ gate }) => gate.key);
+  const versions = await sql.query<{ terms: Terms }>('select terms from policy_versions where policy_id = $1', [id]);
+  const known = new Set(versions.flatMap((version) => keysOf(version.terms)));
+  return keysOf(terms).filter((key) => !known.has(key));
 }
 
 /** Accepts only what the person saw. A gate that has changed again since then has another key, and goes on waiting. */

@@ -1,6 +1,6 @@
 import type { Gate } from '../../engine/gate.js';
 import { money } from '../../engine/money.js';
-import type { Condition, Scalar } from '../../engine/policies/conditions.js';
+import { type Condition, namesOtherCurrency, type Scalar } from '../../engine/policies/conditions.js';
 import type { Terms } from '../../engine/policies/policy.js';
 import { isList } from '../../engine/request/fields.js';
 
@@ -20,8 +20,8 @@ const OPERATOR_IN_WORDS: Record<Condition['op'], string> = {
 const and = new Intl.ListFormat('en-GB');
 
 /** A field's value as money, where every gate that the policy covers takes that field for the same kind of amount. */
-export function valueInWords(gates: Gate[], field: string, value: Scalar | bigint): string {
-  const kinds = gates.map(({ amount }) => (amount?.field === field ? amount : undefined));
+export function valueInWords({ conditions }: Terms, gates: Gate[], field: string, value: Scalar | bigint): string {
+  const kinds = gates.map(({ amount }) => (amount?.field === field && !namesOtherCurrency(conditions, amount) ? amount : undefined));
   const [first] = kinds;
   const agree = kinds.every((kind) => kind?.currency === first?.currency && kind?.minor_units === first?.minor_units);
   if (typeof value !== 'number' && typeof value !== 'bigint') return JSON.stringify(value);
@@ -37,17 +37,18 @@ export function summarise(terms: Terms, gates: Gate[]): string {
   }[terms.selector];
   const risk =
     terms.max_risk === null ? '' : ` of ${terms.max_risk} risk${terms.max_risk === 'low' ? '' : ' or lower'}`;
-  const subject = `${what}${risk} by ${terms.agent_id ?? 'any agent'}`;
+  const size = terms.limit ? ` under ${money(terms.limit.under, terms.limit.currency).display}` : risk;
+  const subject = `${what}${size} by ${terms.agent_id ?? 'any agent'}`;
   if (terms.effect === 'exclude') return `Never approve ${subject} automatically.`;
 
   const tests = terms.conditions.map(({ field, op, value }) => {
-    const values = [value].flat().map((each) => valueInWords(gates, field, each));
+    const values = [value].flat().map((each) => valueInWords(terms, gates, field, each));
     return `${isList(field) ? 'each of ' : ''}${field} ${OPERATOR_IN_WORDS[op]} ${values.join(', ')}`;
   });
   const caps = [`${terms.per_turn} a turn`, `${terms.per_day} a day`];
   if (terms.sum_per_day) {
     caps.push(
-      `${valueInWords(gates, terms.sum_per_day.field, terms.sum_per_day.max)} of ${terms.sum_per_day.field} a day`,
+      `${valueInWords(terms, gates, terms.sum_per_day.field, terms.sum_per_day.max)} of ${terms.sum_per_day.field} a day`,
     );
   }
   for (const [currency, total] of Object.entries(terms.daily_totals))

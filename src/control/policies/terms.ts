@@ -51,6 +51,9 @@ export const termsShape = {
   skill_id: name.nullish(),
   matches: template.nullish(),
   max_risk: z.enum(RISKS, 'must be low, medium or high').nullish(),
+  limit: strict({ currency: currencyCode, under: aboveZero })
+    .nullish()
+    .describe("Its own figure, in the currency's ISO 4217 minor units. An edit that leaves this out keeps it."),
   conditions: z.array(conditionSchema).max(50).nullish(),
   per_turn: aboveZero.max(1e9).nullish(),
   per_day: aboveZero.max(1e9).nullish(),
@@ -77,6 +80,7 @@ export function completeTerms(written: WrittenTerms, now: Date): Terms {
     skill_id: written.skill_id ?? null,
     matches: written.matches ?? null,
     max_risk: written.max_risk ?? null,
+    limit: written.limit ?? null,
     conditions: written.conditions ?? [],
     per_turn: written.per_turn ?? null,
     per_day: written.per_day ?? null,
@@ -105,6 +109,12 @@ export function completeTerms(written: WrittenTerms, now: Date): Terms {
     if (!isGiven(key))
       throw invalid(key, 'is required: a condition bounds one request, and only a cap bounds them all');
   }
+  if (terms.limit) {
+    if (terms.selector === 'risk') throw invalid('limit', 'is no part of the risk selector; name an act or an operation');
+    const totalled = Object.keys(terms.daily_totals);
+    if (totalled.length > 0 && !totalled.includes(terms.limit.currency))
+      throw invalid('daily_totals', `must have ${terms.limit.currency}, the currency of the policy's limit`);
+  }
   for (const [index, { field: tested, op }] of terms.conditions.entries()) {
     const isNegative = op === '!=' || op === 'not_in';
     if (
@@ -116,6 +126,11 @@ export function completeTerms(written: WrittenTerms, now: Date): Terms {
     }
   }
   return { ...terms, mode: terms.mode ?? 'trial', expires_at: expiryOf(terms.expires_at, now).toISOString() };
+}
+
+/** The terms of an edit. Only `limit: null` drops a limit: a client that knows nothing of limits must not widen one. */
+export function editedTerms(written: WrittenTerms, before: Terms, now: Date): Terms {
+  return completeTerms({ ...written, limit: written.limit === undefined ? before.limit : written.limit }, now);
 }
 
 function expiryOf(written: string | null, now: Date): Date {

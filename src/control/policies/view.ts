@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
 import type { Gate } from '../../engine/gate.js';
 import { money } from '../../engine/money.js';
-import { type Cap, capsOf, type Meters } from '../../engine/policies/commitment.js';
+import { type Cap, capsOf, currencyOfMeter, type Meters } from '../../engine/policies/commitment.js';
 import { SELECTORS, type Terms } from '../../engine/policies/policy.js';
 import { RISKS } from '../../engine/risk.js';
 import { gateReference, referTo } from '../agents/gates.js';
@@ -10,6 +10,7 @@ import { actorView, moneyView, personView } from '../http/views.js';
 import { type Catalog, loadCatalog } from '../workspace/catalog.js';
 import { exposureView, viewExposure } from './exposure.js';
 import { coveredGates, warningsFor } from './fit.js';
+import { freshCountWarnings, latelyRevoked, type Revoked } from './revoked.js';
 import { POLICY_STATUSES, type PolicyRow, readPolicy, statusOf } from './store.js';
 import { summarise, valueInWords } from './summary.js';
 import { conditionSchema } from './terms.js';
@@ -22,6 +23,7 @@ export const termsView = z.object({
   skill_id: z.string().nullable(),
   matches: z.string().nullable(),
   max_risk: z.enum(RISKS).nullable(),
+  limit: z.object({ currency: z.string(), under: z.int() }).nullish(),
   conditions: z.array(conditionSchema),
   per_turn: z.int().nullable(),
   per_day: z.int().nullable(),
@@ -46,6 +48,7 @@ export const derivedShape = {
   summary: z.string(),
   exposure: exposureView,
   warnings: z.array(z.string()),
+  limit_money: moneyView.nullable(),
   daily_totals_money: z.array(moneyView),
   usage: z.array(usageView).describe('In the last 24 hours.'),
   gates: z.array(gateReference).describe('The gates that it covers and has been accepted for.'),
@@ -75,11 +78,11 @@ export const versionView = z.object({
 export function usageOf(terms: Terms, gates: Gate[], meters: Meters): z.infer<typeof usageView>[] {
   const usage = ({ reason, meter, max }: Cap): z.infer<typeof usageView> => {
     const used = BigInt(meters[meter] ?? 0);
-    const currency = reason === 'over_daily_total' ? meter.slice(-3) : null;
+    const currency = currencyOfMeter(meter);
     const summed = reason === 'over_sum_per_day' ? terms.sum_per_day : null;
     const show = (figure: bigint): string => {
       if (currency) return money(figure, currency).display;
-      return summed ? valueInWords(gates, summed.field, figure) : String(figure);
+      return summed ? valueInWords(terms, gates, summed.field, figure) : String(figure);
     };
     return {
       cap: currency ? `daily_totals.${currency}` : reason.replace('over_', ''),
@@ -94,7 +97,7 @@ export function usageOf(terms: Terms, gates: Gate[], meters: Meters): z.infer<ty
   return daily.map(usage);
 }
 
-export function viewOf(catalog: Catalog, row: PolicyRow): PolicyView {
+export function viewOf(catalog: Catalog, revoked: Revoked[], row: PolicyRow): PolicyView {
   const { id, version, terms, author, created_at, created_by, updated_at, updated_by, revoked_at, revoked_by } = row;
   const gates = coveredGates(catalog, terms).map(({ gate }) => gate);
   const accepted = new Set(row.accepted_gate_keys);
@@ -104,8 +107,10 @@ export function viewOf(catalog: Catalog, row: PolicyRow): PolicyView {
     status: statusOf(row),
     summary: summarise(terms, gates),
     exposure: revoked_at ? [] : viewExposure(catalog, terms),
-    warnings: revoked_at ? [] : warningsFor(catalog, id, terms),
+    warnings: revoked_at ? [] : [...freshCountWarnings(catalog, revoked, terms), ...warningsFor(catalog, id, terms)],
     ...terms,
+    limit: terms.limit ?? null,
+    limit_money: terms.limit ? money(terms.limit.under, terms.limit.currency) : null,
     daily_totals_money: Object.entries(terms.daily_totals).map(([currency, total]) => money(total, currency)),
     usage: usageOf(terms, gates, row.used),
     gates: gates.filter(({ key }) => accepted.has(key)).map(referTo),
@@ -122,5 +127,5 @@ export function viewOf(catalog: Catalog, row: PolicyRow): PolicyView {
 
 export async function showPolicy(sql: Sql, workspace: string, id: string): Promise<PolicyView> {
   const row = await readPolicy(sql, workspace, id);
-  return viewOf(await loadCatalog(sql, workspace), row);
+  return viewOf(await loadCatalog(sql, workspace), await latelyRevoked(sql, workspace), row);
 }

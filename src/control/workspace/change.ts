@@ -1,9 +1,11 @@
 import { one, type Sql } from '../../db/database.js';
 import { resolveManifest } from '../../engine/agent.js';
 import { committedGates } from '../../engine/manifest.js';
+import { rerate } from '../approvals/rerate.js';
 import type { Context } from '../context.js';
 import { stringify } from '../http/json.js';
 import type { Actor } from '../http/views.js';
+import { holdGates, lapsePolicies } from '../policies/standing.js';
 import { announceWaitingGates } from '../queue/waiting-gates.js';
 import { storeManifest } from '../turns/manifests.js';
 import { loadCatalog } from './catalog.js';
@@ -51,8 +53,13 @@ export function change<T>(context: Context, changer: Changer, work: (change: Cha
 }
 
 /** Resolves every agent's manifest again, and leaves standing exactly the commitments that are in them. */
-export async function recommit({ sql, workspace }: Change): Promise<void> {
+export async function recommit(changing: Change): Promise<void> {
+  const { sql, workspace } = changing;
+  await lapsePolicies(changing);
   const catalog = await loadCatalog(sql, workspace);
+  await holdGates(changing, catalog);
+  await rerate(sql, catalog);
+
   const ids = catalog.agents.map(({ id }) => id);
   await sql.query(
     `with withdrawn as (delete from commitments where workspace = $1 and agent_id <> all ($2)),

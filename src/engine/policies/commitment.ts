@@ -5,7 +5,7 @@ import { inStandardUnits } from '../money.js';
 import type { AskReason, CapReason } from '../refusal.js';
 import { type Ceiling, tighter } from '../risk.js';
 import type { Condition } from './conditions.js';
-import type { BandedGate, Policy, Terms } from './policy.js';
+import { asTestedBy, type BandedGate, limitAt, type Policy, type Terms } from './policy.js';
 
 /** A meter is something that a policy's requests add up: their count, the sum of a field, or money in a currency. */
 export type Meters = Record<string, string>;
@@ -26,6 +26,8 @@ export interface Commitment {
   conditions: Condition[];
   /** The tighter of the policy's bound and the ceiling. */
   max_risk: Ceiling;
+  /** The policy's own limit, in the gate's units. Amounts under it are low risk to this policy, and no others pass. */
+  limit?: number;
   caps: Cap[];
   expires_at: string;
 }
@@ -38,11 +40,14 @@ export interface Coverage {
   trial: Commitment[];
   /** Why a policy that one might expect here is missing. */
   gap?: AskReason;
+  /** The policy that keeps broader ones off this gate, where it does not cover the gate itself. */
+  held_by?: string;
 }
 
 export const COUNT = 'count';
-const sumOf = (field: string): string => `sum:${field}`;
+export const sumOf = (field: string): string => `sum:${field}`;
 const moneyIn = (currency: string): string => `money:${currency}`;
+export const currencyOfMeter = (meter: string): string | undefined => /^money:(.*)/.exec(meter)?.[1];
 
 /** A policy's caps; for a gate, only those that its requests count towards. */
 export function capsOf(terms: Terms, gate?: Gate): Cap[] {
@@ -60,14 +65,17 @@ export function capsOf(terms: Terms, gate?: Gate): Cap[] {
   return caps;
 }
 
-export function commit(policy: Policy, { gate, bands }: BandedGate, ceiling: Ceiling): Commitment {
+export function commit(policy: Policy, banded: BandedGate, ceiling: Ceiling): Commitment {
   const { terms } = policy;
+  const { gate, bands } = asTestedBy(terms, banded);
+  const limit = limitAt(terms, gate);
   const committed = {
     policy_id: policy.id,
     policy_version: policy.version,
     author_id: policy.author_id,
     conditions: terms.conditions,
     max_risk: tighter(ceiling, terms.max_risk),
+    ...(limit !== undefined && { limit }),
     caps: capsOf(terms, gate),
     expires_at: terms.expires_at ?? new Date(0).toISOString(),
   };

@@ -1,5 +1,6 @@
-import type { Tested } from '../facts.js';
+import { currencyAsWritten, type Tested } from '../facts.js';
 import { fold } from '../fold.js';
+import type { AmountDeclaration } from '../gate.js';
 import { integerOf, isList, stringOf } from '../request/fields.js';
 
 export type Scalar = string | number | boolean;
@@ -95,6 +96,13 @@ export function areDisjoint(first: Condition[], second: Condition[]): boolean {
   const apart = (a: Condition, b: Condition): boolean =>
     a.field === b.field && !isList(a.field) && !valuesOf(a).some(testOf(b));
   return first.filter(isListing).some((a) => second.filter(isListing).some((b) => apart(a, b)));
+}
+
+/** Whether the conditions list a currency other than the gate's. Their figures are then plain numbers, and not money. */
+export function namesOtherCurrency(conditions: Condition[], amount: AmountDeclaration): boolean {
+  const listings = conditions.filter((each) => each.field === amount.currency_field && isListing(each));
+  const own = currencyAsWritten(amount);
+  return listings.length > 0 && listings.every(({ value }) => [value].flat().some((each) => each !== own));
 }
 
 export function describeCondition({ field, op, value }: Condition): string {

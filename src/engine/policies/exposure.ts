@@ -1,32 +1,31 @@
 /** The most money that a policy could let out. It may overstate, and must never understate. */
-import { currencyAsWritten } from '../facts.js';
 import type { AmountDeclaration } from '../gate.js';
 import { inStandardUnits, magnitude } from '../money.js';
 import { isList } from '../request/fields.js';
 import { type Ceiling, exceeds, rangesOf, tighter } from '../risk.js';
-import { type Condition, isListing } from './conditions.js';
-import { type BandedGate, reachOf, type Terms } from './policy.js';
+import { type Condition, isListing, namesOtherCurrency } from './conditions.js';
+import { asTestedBy, type BandedGate, limitAt, reachOf, type Terms } from './policy.js';
 
 /** Null is no limit. */
-type Limit = bigint | null;
+type Most = bigint | null;
 
 /** In the currency's ISO 4217 minor units. */
 export interface Exposure {
   currency: string;
-  request: Limit;
-  day: Limit;
+  request: Most;
+  day: Most;
 }
 
-function least(limits: Limit[]): Limit {
+function least(limits: Most[]): Most {
   return limits.reduce((low, each) => (low === null || (each !== null && each < low) ? each : low), null);
 }
 
-function greatest(limits: Limit[]): Limit {
+function greatest(limits: Most[]): Most {
   return limits.reduce((high, each) => (high === null || each === null ? null : each > high ? each : high), 0n);
 }
 
 /** By magnitude, since a lower bound below zero lets money move the other way. */
-function limitByConditions(conditions: Condition[], field: string): Limit {
+function limitByConditions(conditions: Condition[], field: string): Most {
   const tests = conditions.filter((each) => each.field === field);
   const numbersIn = ({ value }: Condition): bigint[] =>
     [value].flat().flatMap((each) => (typeof each === 'number' ? BigInt(each) : []));
@@ -44,24 +43,24 @@ function limitsOf(
   { gate, bands }: BandedGate,
   amount: AmountDeclaration,
   bound: Ceiling,
-): { request: Limit; sum: Limit } {
+): { request: Most; sum: Most } {
   const tooRisky = rangesOf(gate, bands).find(({ risk }) => exceeds(risk, bound));
-  // A request may name another currency. A band or a total stops that one, but a test of its number does not.
+  const limit = limitAt(terms, gate);
+  // Figures that a policy gives for other currencies too are no sums of this one. A band, a limit or a total still is.
   const isCurrencyKnown =
-    !amount.currency_field ||
     tooRisky !== undefined ||
+    limit !== undefined ||
     amount.currency in terms.daily_totals ||
-    terms.conditions.some(
-      ({ field, op, value }) => field === amount.currency_field && op === '=' && value === currencyAsWritten(amount),
-    );
+    !namesOtherCurrency(terms.conditions, amount);
   if (!isCurrencyKnown) return { request: null, sum: null };
 
-  const standard = (limit: Limit): Limit => (limit === null ? null : inStandardUnits({ ...amount, amount: limit }));
+  const standard = (most: Most): Most => (most === null ? null : inStandardUnits({ ...amount, amount: most }));
   const byRisk = tooRisky ? BigInt(tooRisky.from - 1) : null;
+  const byLimit = limit === undefined ? null : BigInt(Math.max(limit - 1, 0));
   // A test bounds each item of a list, and not how many there are.
   const byTests = isList(amount.field) ? null : limitByConditions(terms.conditions, amount.field);
   return {
-    request: standard(least([byRisk, byTests])),
+    request: standard(least([byRisk, byLimit, byTests])),
     sum: standard(terms.sum_per_day?.field === amount.field ? BigInt(terms.sum_per_day.max) : null),
   };
 }
@@ -69,7 +68,8 @@ function limitsOf(
 /** `covered` are the gates that the policy covers. Other policies are left out: they can be revoked. */
 export function exposureOf(terms: Terms, covered: BandedGate[], ceiling: Ceiling): Exposure[] {
   const bound = tighter(ceiling, terms.max_risk);
-  const limits = covered.flatMap((banded) => {
+  const limits = covered.flatMap((shared) => {
+    const banded = asTestedBy(terms, shared);
     const { amount } = banded.gate;
     if (!amount || exceeds(reachOf(banded), bound)) return [];
     return { currency: amount.currency, ...limitsOf(terms, banded, amount, bound) };

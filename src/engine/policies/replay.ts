@@ -4,7 +4,7 @@ import type { Gate } from '../gate.js';
 import { BATCH_COPY, BATCH_SIZE, type Fields } from '../request/fields.js';
 import { DAY_MS } from '../time.js';
 import { addUp, type Meters, metersOf } from './commitment.js';
-import { appliesTo, type BandedGate, type Policy, type Terms } from './policy.js';
+import { type BandedGate, type Policy, type Terms } from './policy.js';
 import { resolveCoverage } from './resolve.js';
 import { capObjection, decide, type Objection, REASON_IN_WORDS } from './verdict.js';
 
@@ -33,14 +33,15 @@ export function replay(id: string, terms: Terms, delegation: Delegation, past: P
     lapsed: false,
     was_on: true,
     accepted: new Set(past.map(({ gate }) => gate.key)),
+    held: new Set(),
+    earlier: [],
   };
   const policies = [candidate, ...delegation.policies.filter((other) => other.id !== id)];
   const letOut: { at: Date; meters: Meters }[] = [];
 
   return past.map(({ gate, bands, agent_id, at, values, flagged }) => {
     if (flagged) return { reason: 'rule_flagged', why: REASON_IN_WORDS.rule_flagged };
-    const applying = policies.filter((policy) => appliesTo(policy.terms, agent_id));
-    const { live, gap } = resolveCoverage({ gate, bands }, applying, delegation.ceiling);
+    const { live, gap } = resolveCoverage({ gate, bands }, agent_id, policies, delegation.ceiling);
     const own = live.filter(({ policy_id }) => policy_id === id);
     if (own.length === 0 && !gap) return { reason: 'no_policy', why: 'a more specific policy decides this gate' };
 

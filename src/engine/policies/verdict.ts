@@ -1,11 +1,11 @@
-import type { Facts } from '../facts.js';
+import { type Facts, isInOwnCurrency } from '../facts.js';
 import type { Gate } from '../gate.js';
 import type { CommittedGate } from '../manifest.js';
 import { money, type Money } from '../money.js';
 import type { AskReason } from '../refusal.js';
 import { exceeds, highestRiskOf, isTrusted } from '../risk.js';
-import { type Commitment, type Meters, metersOf } from './commitment.js';
-import { describeCondition, firstFailure } from './conditions.js';
+import { type Commitment, type Meters, metersOf, sumOf } from './commitment.js';
+import { describeCondition, firstFailure, namesOtherCurrency } from './conditions.js';
 
 /** `why` may hold a policy's figures, so it is for people. An agent learns the `reason` alone. */
 export interface Objection {
@@ -51,37 +51,67 @@ function firstObjection(gate: Gate, facts: Facts, commitment: Commitment, now: D
   }
   if (facts.undeclared.size > 0) return { reason: 'undeclared_field', why: REASON_IN_WORDS.undeclared_field };
 
-  const untested = gate.must_test?.find(
-    (name) => facts.bound.has(name) && !commitment.conditions.some(({ field }) => field === name),
-  );
-  if (untested) return { reason: 'conditions_not_met', why: `it has ${untested}, which its policy does not test` };
-
-  const failed = firstFailure(commitment.conditions, gate.numbers, facts.tested);
-  if (failed) {
-    const isMoney = failed.field === gate.amount?.field && Number.isInteger(failed.value);
-    const worth = isMoney
-      ? ` (${money(Number(failed.value), gate.amount!.currency, gate.amount!.minor_units).display})`
-      : '';
-    return { reason: 'conditions_not_met', why: `it fails the test ${describeCondition(failed)}${worth}` };
-  }
-  // Many APIs read a missing amount as "all of it".
-  if (gate.amount && !facts.tested.has(gate.amount.field)) {
-    return { reason: 'conditions_not_met', why: `it gives no ${gate.amount.field}` };
-  }
-
-  if (exceeds(facts.risk, commitment.max_risk)) {
-    const what = moneyOf(gate, facts)?.display ?? 'it';
-    const bound = commitment.max_risk === 'none' ? 'nothing' : `only up to ${commitment.max_risk}`;
-    return { reason: 'over_max_risk', why: `${what} is ${facts.risk} risk, and ${bound} is approved automatically` };
-  }
-  // Where a floor is above the base risk, a vast amount could pass as the base risk by being written untrustworthily.
-  if (!isTrusted(facts.amount) && exceeds(highestRiskOf(gate), commitment.max_risk)) {
-    return { reason: 'over_max_risk', why: `its amount cannot be trusted, and could be ${highestRiskOf(gate)} risk` };
-  }
+  const objection = testObjection(gate, facts, commitment) ?? riskObjection(gate, facts, commitment);
+  if (objection) return objection;
 
   const meters = metersOf(gate, facts);
   const uncounted = commitment.caps.find(({ meter }) => meters[meter] === undefined);
   return uncounted && { reason: 'conditions_not_met', why: 'its amount cannot be read, so a cap could not count it' };
+}
+
+function testObjection(gate: Gate, facts: Facts, commitment: Commitment): Objection | undefined {
+  const unmet = (why: string): Objection => ({ reason: 'conditions_not_met', why });
+  const isTested = (name: string): boolean => commitment.conditions.some(({ field }) => field === name);
+
+  const untested = gate.must_test?.find((name) => facts.bound.has(name) && !isTested(name));
+  if (untested) return unmet(`it has ${untested}, which its policy does not test`);
+  if (deletesRef(gate, facts) && !isTested('change')) return unmet('it deletes a ref, and its policy does not test change');
+
+  const { amount } = gate;
+  const failed = firstFailure(commitment.conditions, gate.numbers, facts.tested);
+  if (failed) {
+    const isMoney = failed.field === amount?.field && Number.isInteger(failed.value) && isInOwnCurrency(amount, facts.tested);
+    const worth = isMoney ? ` (${money(Number(failed.value), amount.currency, amount.minor_units).display})` : '';
+    return unmet(`it fails the test ${describeCondition(failed)}${worth}`);
+  }
+  if (!amount) return undefined;
+  // Many APIs read a missing amount as "all of it".
+  if (!facts.tested.has(amount.field)) return unmet(`it gives no ${amount.field}`);
+
+  // The policy's author read 5000 as £50. In Kuwaiti dinars the same number is worth another sum.
+  const hasFigure = isTested(amount.field) || commitment.caps.some(({ meter }) => meter === sumOf(amount.field));
+  if (hasFigure && !isInOwnCurrency(amount, facts.tested) && !namesOtherCurrency(commitment.conditions, amount)) {
+    return unmet(`its policy's figures are in ${amount.currency}, and its ${amount.currency_field} is not that`);
+  }
+  return undefined;
+}
+
+/** Someone who lets pushes through has not thereby let branches be deleted. */
+function deletesRef({ body }: Gate, { bound }: Facts): boolean {
+  return !!body?.includes('git-push') && (bound.get('change') === '"delete"' || /^"0+"$/.test(bound.get('new') ?? ''));
+}
+
+function riskObjection(gate: Gate, facts: Facts, { limit, max_risk }: Commitment): Objection | undefined {
+  const over = (why: string): Objection => ({ reason: 'over_max_risk', why });
+  const what = (): string => moneyOf(gate, facts)?.display ?? 'it';
+  if (limit !== undefined && gate.amount && !(isTrusted(facts.amount) && facts.amount < limit)) {
+    const figure = money(limit, gate.amount.currency, gate.amount.minor_units).display;
+    return over(
+      isTrusted(facts.amount)
+        ? `${what()} is not under its policy's limit of ${figure}`
+        : `its amount cannot be trusted to be under its policy's limit of ${figure}`,
+    );
+  }
+  const risk = limit === undefined ? facts.risk : 'low';
+  if (exceeds(risk, max_risk)) {
+    const bound = max_risk === 'none' ? 'nothing' : `only up to ${max_risk}`;
+    return over(`${what()} is ${risk} risk, and ${bound} is approved automatically`);
+  }
+  // Where a floor is above the base risk, a vast amount could pass as the base risk by being written untrustworthily.
+  if (!isTrusted(facts.amount) && exceeds(highestRiskOf(gate), max_risk)) {
+    return over(`its amount cannot be trusted, and could be ${highestRiskOf(gate)} risk`);
+  }
+  return undefined;
 }
 
 /** The ledger's test of the caps, for a replay or an explanation. `used` is what the policy has counted so far. */
@@ -109,8 +139,13 @@ export function trialMarks(call: CommittedGate & Facts, now: Date): string[] {
   return call.coverage.trial.filter((each) => !objectionTo(call.gate, call, each, now)).map((each) => each.policy_id);
 }
 
+function heldBy(policy_id: string): Objection {
+  const why = `the policy ${policy_id} keeps broader policies off this operation, and does not let it out itself`;
+  return { reason: 'no_policy', why, policy_id };
+}
+
 export function decide(call: CommittedGate & Facts, now: Date): Verdict {
-  const { live, trial, gap } = call.coverage;
+  const { live, trial, gap, held_by } = call.coverage;
   const objections: Objection[] = [];
   for (const commitment of live) {
     const objection = objectionTo(call.gate, call, commitment, now);
@@ -126,6 +161,6 @@ export function decide(call: CommittedGate & Facts, now: Date): Verdict {
     (gap && plainly(gap)) ??
     (marked === undefined ? objections[0] : { ...plainly('in_trial'), policy_id: marked }) ??
     (trial[0] && objectionTo(call.gate, call, trial[0], now)) ??
-    plainly('no_policy');
+    (held_by === undefined ? plainly('no_policy') : heldBy(held_by));
   return { kind: 'ask', ...objection };
 }

@@ -1,0 +1,43 @@
+/** A policy's caps count only its own requests. Whoever writes one in place of a revoked one is told so. */
+import type { Sql } from '../../db/database.js';
+import { money } from '../../engine/money.js';
+import { COUNT, currencyOfMeter, type Meters } from '../../engine/policies/commitment.js';
+import { appliesTo, selects, type Terms } from '../../engine/policies/policy.js';
+import type { Catalog } from '../workspace/catalog.js';
+import { coveredGates } from './fit.js';
+
+export interface Revoked {
+  id: string;
+  /** Those of each version. */
+  terms: Terms[];
+  used: Meters;
+}
+
+/** The revoked policies that let something out in the last 24 hours. */
+export async function latelyRevoked(sql: Sql, workspace: string): Promise<Revoked[]> {
+  const revoked = await sql.query<Revoked>(
+    `select id, used_today(id) as used, (select json_agg(terms) from policy_versions where policy_id = p.id) as terms
+     from policies p where workspace = $1 and revoked_at > clock() - interval '24 hours' order by seq`,
+    [workspace],
+  );
+  return revoked.filter(({ used }) => BigInt(used[COUNT] ?? 0) > 0n);
+}
+
+export function freshCountWarnings(catalog: Catalog, revoked: Revoked[], terms: Terms): string[] {
+  const covered = revoked.length > 0 ? coveredGates(catalog, terms) : [];
+  const overlaps = (old: Terms): boolean =>
+    (terms.agent_id === null || appliesTo(old, terms.agent_id)) && covered.some((banded) => selects(old, banded));
+  return revoked
+    .filter((each) => each.terms.some(overlaps))
+    .map(({ id, used }) => {
+      const sums = Object.entries(used).flatMap(([meter, total]) => {
+        const currency = currencyOfMeter(meter);
+        return currency && total !== '0' ? money(BigInt(total), currency).display : [];
+      });
+      const requests = `${used[COUNT]} request${used[COUNT] === '1' ? '' : 's'}`;
+      return (
+        `The revoked policy ${id} let out ${requests}${sums.length > 0 ? ` for ${sums.join(' and ')}` : ''} in the last ` +
+        "24 hours. None of that counts against this policy's caps: its total for the day starts at zero."
+      );
+    });
+}

@@ -1,0 +1,43 @@
+/** What any change to a workspace can do to its policies. It is stored, so that a later change cannot undo it. */
+import type { Terms } from '../../engine/policies/policy.js';
+import { authoritiesOf, DELEGATE, rolesOf } from '../people/authorities.js';
+import type { Catalog } from '../workspace/catalog.js';
+import type { Change } from '../workspace/change.js';
+import { selectedGates } from './fit.js';
+
+/** Lapses each policy whose author can no longer write one. An exclusion never lapses, since that would widen. */
+export async function lapsePolicies({ sql, workspace, audit }: Change): Promise<void> {
+  const standing = await sql.query<{ id: string; version: number; author_id: string; terms: Terms; role_ids: string[] }>(
+    `select p.id, p.version, v.author_id, v.terms, m.role_ids
+     from policies p
+     join policy_versions v on (v.policy_id, v.version) = (p.id, p.version)
+     join members m on (m.workspace, m.person_id) = (p.workspace, v.author_id)
+     where p.workspace = $1 and p.revoked_at is null and p.id not in (select policy_id from lapsed_policies)
+     order by p.seq`,
+    [workspace],
+  );
+  const roles = await rolesOf(sql, workspace);
+  for (const { id, version, author_id, terms, role_ids } of standing) {
+    const held = authoritiesOf(role_ids, roles);
+    const lacks = DELEGATE.filter((authority) => !held.includes(authority));
+    if (terms.effect === 'exclude' || lacks.length === 0) continue;
+    await sql.query('insert into lapsed_policies (policy_id) values ($1)', [id]);
+    await audit('policy.lapsed', id, { version, author_id, lacks });
+  }
+}
+
+/** Notes each gate that a risk selector has come to hold, so that it still does after the gate's bands have moved. */
+export async function holdGates({ sql }: Change, catalog: Catalog): Promise<void> {
+  const holders = catalog.policies.filter(({ terms, was_on }) => was_on || terms.effect === 'exclude');
+  const pairs = holders.flatMap(({ id, terms, earlier, held }) =>
+    [terms, ...earlier]
+      .filter(({ selector }) => selector === 'risk')
+      .flatMap((each) => selectedGates(catalog, each))
+      .filter(({ gate }) => !held.has(gate.key))
+      .map(({ gate }) => ({ policy_id: id, gate_key: gate.key })),
+  );
+  if (pairs.length === 0) return;
+  await sql.query('insert into held_gates select distinct * from jsonb_populate_recordset(null::held_gates, $1)', [
+    JSON.stringify(pairs),
+  ]);
+}

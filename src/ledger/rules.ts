@@ -3,7 +3,7 @@ import type { Call } from '../engine/call.js';
 import { type Screening, windowRulesFor } from '../engine/rules/before-send.js';
 import { ready } from '../engine/rules/bundle.js';
 import { thresholdInUsd, USD_PLACES } from '../engine/rules/rates.js';
-import { paymentOf } from '../engine/rules/windows.js';
+import { paymentOf, type VendorWindow } from '../engine/rules/windows.js';
 
 /** A call's `rules`, as `apply_rules` reads them. */
 export function rulesOf({ spend, bundle }: Screening): unknown {
@@ -22,7 +22,7 @@ export function rulesOf({ spend, bundle }: Screening): unknown {
 }
 
 /** The payments that a request makes. Two gates that read the same vendor and amount from one operation have seen one. */
-export function paymentsOf(calls: { call: Call; screening: Screening | undefined }[]): unknown[] {
+export function paymentsOf(calls: { call: Call; screening: Screening | undefined }[]): (Omit<VendorWindow[number], 'count'> & { vendor: string })[] {
   const payments = calls.flatMap(({ call, screening }) => {
     if (!screening?.spend.vendor || screening.spend.sum === undefined) return [];
     const { amount, currency, minor_units } = paymentOf(screening.spend);

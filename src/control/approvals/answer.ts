@@ -3,6 +3,8 @@ import { strict } from '../../config/shapes.js';
 import type { Context } from '../context.js';
 import { ApiError, invalid } from '../http/errors.js';
 import type { Caller } from '../people/callers.js';
+import { loadCatalog } from '../workspace/catalog.js';
+import { rerate } from './rerate.js';
 import { riskOfLimit } from './unit-limit.js';
 import { type Approval, readApproval } from './view.js';
 
@@ -26,6 +28,8 @@ export async function answer(
   id: string,
   given: z.infer<typeof answerBody>,
 ): Promise<Approval> {
+  // It may have been raised under the old bands, in the moment that they changed.
+  await rerate(context.database, await loadCatalog(context.database, caller.workspace), id);
   const answered = await context.database.transaction(async (sql) => {
     await sql.query('select from approvals where workspace = $1 and id = $2 for no key update', [caller.workspace, id]);
     const approval = await readApproval(sql, caller, id);

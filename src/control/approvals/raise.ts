@@ -45,7 +45,8 @@ export async function raise(
   const asked = calls.flatMap(({ call, unsatisfied }, index) => (unsatisfied ? { call, index, ...unsatisfied } : []));
   const questions = await Promise.all(
     asked.map(async ({ call, index, reason }) => {
-      const screening = await screenNow(context.database, turn.workspace, call, manifest.rules);
+      const all = calls.map((each) => each.call);
+      const screening = await screenNow(context.database, turn.workspace, call, manifest.rules, all);
       const counted = calls.slice(0, index).flatMap((each) => (each.unsatisfied ? [] : each.call));
       return { call, screening, ...(await causeOf(context.database, turn, { call, screening }, reason, counted)) };
     }),

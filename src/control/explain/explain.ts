@@ -1,26 +1,26 @@
 import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
 import { type Call, readCalls } from '../../engine/call.js';
-import { findCover, requireAllowedHost } from '../../engine/cover.js';
+import { findCover } from '../../engine/cover.js';
 import { credentialsFor, withoutHeadersOf } from '../../engine/credentials.js';
-import type { Manifest } from '../../engine/manifest.js';
-import { appliesTo, covers, type Policy, selects } from '../../engine/policies/policy.js';
+import { appliesTo, covers, holdsGate, placeOf, type Policy } from '../../engine/policies/policy.js';
 import { decide, moneyOf, trialMarks } from '../../engine/policies/verdict.js';
 import { ASK_REASONS, Refusal } from '../../engine/refusal.js';
 import { toJsonObject } from '../../engine/request/fields.js';
 import type { RequestHead } from '../../engine/request/head.js';
+import { retryKeyOf } from '../../engine/retry.js';
 import { RISKS } from '../../engine/risk.js';
 import type { Screening } from '../../engine/rules/before-send.js';
 import { rationaleOf } from '../../engine/rules/judge.js';
-import { isTunnelled } from '../../engine/tunnels.js';
-import { grantKeysOf } from '../../ledger/grants.js';
+import { isTunnelled, requireReach, tunnelHead } from '../../engine/tunnels.js';
 import { gateReference, referTo } from '../agents/gates.js';
 import { asMoney, levelsView } from '../bands/view.js';
 import { RawJson } from '../http/json.js';
 import { fieldsView, findingView, moneyView } from '../http/views.js';
 import { fullCap } from '../policies/room.js';
 import { screenNow } from '../rules/windows.js';
-import type { Catalog } from '../workspace/catalog.js';
+import type { Asker } from './asker.js';
+import { firstTry, standingAnswer } from './standing.js';
 
 const STANDINGS = ['chosen', 'in_trial', 'excludes', 'does_not_cover', 'set_aside'] as const;
 
@@ -49,45 +49,55 @@ export const explanationView = z.object({
   reason: z.string().nullable(),
   why: z.string(),
   gates: z.array(gateView),
+  turn_id: z.string().nullable().describe('The turn that it was judged in. Null is a new one.'),
+  key_id: z.string().nullable().describe('The agent key that it was judged for, if any.'),
 });
 type Explanation = z.infer<typeof explanationView>;
 
-/** Whose request it would be. Without a turn, it is the first request of a new one. */
-export interface Asker {
-  catalog: Catalog;
-  manifest: Manifest;
-  turn: { id: string | null; key_id: string | null };
+/** One call of the request, with what its earlier calls would already have used. */
+interface Step {
+  call: Call;
+  screening: Screening | undefined;
+  retryKey: string | undefined;
+  /** The calls that a policy has made room for. */
+  counted: Call[];
+  /** The approvals whose grants they take. */
+  taken: string[];
 }
-
-/** With the calls of this request that a policy has already made room for. */
-type MidRequest = Asker & { counted: Call[] };
 
 /** Takes the proxy's steps with the proxy's functions, but only reads the ledger, and resolves no name. */
 export async function explain(sql: Sql, asker: Asker, head: RequestHead, bytes: Buffer): Promise<Explanation> {
+  const { turn } = asker;
+  return { ...(await explainRequest(sql, asker, head, bytes)), turn_id: turn.id, key_id: turn.key_id };
+}
+
+async function explainRequest(sql: Sql, asker: Asker, given: RequestHead, bytes: Buffer): Promise<Omit<Explanation, 'turn_id' | 'key_id'>> {
+  const { manifest } = asker;
+  const isUnread = isTunnelled(manifest, given.origin);
+  const head = isUnread ? tunnelHead(given.origin) : withoutHeadersOf(credentialsFor(manifest.credentials ?? [], given.origin), given);
   let calls: Call[];
   try {
-    requireAllowedHost(asker.manifest, head.origin);
-    const judged = withoutHeadersOf(credentialsFor(asker.manifest.credentials ?? [], head.origin), head);
-    ({ calls } = readCalls(findCover(asker.manifest, judged), judged, bytes));
+    requireReach(manifest, head);
+    ({ calls } = readCalls(findCover(manifest, head), head, bytes));
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    return {
-      decision: 'refused',
-      code: error.code,
-      reason: error.details.reason ?? null,
-      why: error.message,
-      gates: [],
-    };
+    return { decision: 'refused', code: error.code, reason: error.details.reason ?? null, why: error.message, gates: [] };
   }
 
   const gates: GateView[] = [];
-  for (const call of calls) {
-    const counted = calls.filter((_, index) => gates[index]?.outcome === 'policy');
-    gates.push(await explainCall(sql, { ...asker, counted }, call));
+  const [counted, taken]: [Call[], string[]] = [[], []];
+  for (const [place, call] of calls.entries()) {
+    const screening = await screenNow(sql, manifest.workspace, call, manifest.rules, calls);
+    const key = retryKeyOf(call, head, bytes);
+    const step = { call, screening, retryKey: key && `${key}.${place}`, counted, taken };
+    const { isRetry, ...decider } = await deciderOf(sql, asker, step);
+    gates.push(viewOf(asker, step, decider));
+    if (decider.outcome === 'policy' && !isRetry) counted.push(call);
+    if (decider.outcome === 'person' && decider.approval_id && !isRetry) taken.push(decider.approval_id);
   }
   const first = (outcome: GateView['outcome']): GateView | undefined => gates.find((gate) => gate.outcome === outcome);
   const deciding = first('denied') ?? first('declined') ?? first('ask') ?? first('person') ?? first('policy');
-  const unread = isTunnelled(asker.manifest, head.origin)
+  const unread = isUnread
     ? 'its host is in tunnel_hosts, so it is not decrypted and '
     : '';
   if (!deciding) return { decision: 'ungated', code: null, reason: null, why: `${unread}no gate covers it`, gates };
@@ -102,17 +112,16 @@ export async function explain(sql: Sql, asker: Asker, head: RequestHead, bytes: 
   };
 }
 
-async function explainCall(sql: Sql, asker: MidRequest, call: Call): Promise<GateView> {
-  const { catalog, manifest } = asker;
-  const selecting = catalog.policies.filter(({ terms }) => appliesTo(terms, manifest.agent_id) && selects(terms, call));
-  const screening = await screenNow(sql, manifest.workspace, call, manifest.rules);
+function viewOf({ catalog, manifest }: Asker, { call, screening }: Step, decider: Decider): GateView {
+  const selecting = catalog.policies.filter((policy) =>
+      placeOf(policy, manifest.agent_id, call) >= 0 || (appliesTo(policy.terms, manifest.agent_id) && holdsGate(policy, call)));
   const findings = screening?.findings ?? [];
   return {
     ...referTo(call.gate),
     reason: null,
     policy_id: null,
     approval_id: null,
-    ...(await deciderOf(sql, asker, call, screening)),
+    ...decider,
     would_auto_approve: findings.length > 0 ? null : (trialMarks(call, new Date())[0] ?? null),
     findings,
     bound: new RawJson(toJsonObject(call.shownBound)),
@@ -126,46 +135,35 @@ async function explainCall(sql: Sql, asker: MidRequest, call: Call): Promise<Gat
 
 type Decider = Pick<GateView, 'outcome' | 'why'> & Partial<Pick<GateView, 'reason' | 'policy_id' | 'approval_id'>>;
 
-async function deciderOf(sql: Sql, asker: MidRequest, call: Call, screening: Screening | undefined): Promise<Decider> {
+/** In the order of the ledger's `spend_call`. */
+async function deciderOf(sql: Sql, asker: Asker, step: Step): Promise<Decider & { isRetry?: true }> {
+  const { call, screening, retryKey, taken } = step;
   if (screening?.verdict === 'deny') return { outcome: 'denied', why: rationaleOf(screening) };
-  const answer = await standingAnswer(sql, asker, call, screening);
-  if (answer) return answer;
+  const answer = await standingAnswer(sql, asker, call, screening, taken);
+  const answered = answer && { why: `${answer.name} ${answer.status} it`, approval_id: answer.id };
+  if (answered && answer.status === 'declined') return { outcome: 'declined', ...answered };
+
+  const first = retryKey === undefined ? undefined : await firstTry(sql, asker, call, retryKey, screening);
+  if (first) {
+    const why = 'it repeats a request that was let out in this turn, with the same idempotency key';
+    return { outcome: first.policy_id === null ? 'person' : 'policy', why, ...first, isRetry: true };
+  }
+  if (answered) return { outcome: 'person', ...answered };
   if (screening?.verdict === 'flag') return { outcome: 'ask', reason: 'rule_flagged', why: rationaleOf(screening) };
-  return policyVerdict(sql, asker, call);
+  return policyVerdict(sql, asker, step);
 }
 
-async function standingAnswer(
-  sql: Sql,
-  { manifest, turn }: Asker,
-  call: Call,
-  screening: Screening | undefined,
-): Promise<Decider | undefined> {
-  const [answer] = await sql.query<{ id: string; status: string; name: string }>(
-    `select id, status, person(workspace, answered_by)->>'name' as name
-     from answers_for(jsonb_populate_record(null::turns, $1), $2, clock()) order by status = 'declined' desc limit 1`,
-    [
-      JSON.stringify({ ...turn, workspace: manifest.workspace, agent_id: manifest.agent_id }),
-      JSON.stringify(grantKeysOf(call, screening)),
-    ],
-  );
-  if (!answer) return undefined;
-  return {
-    outcome: answer.status === 'declined' ? 'declined' : 'person',
-    why: `${answer.name} ${answer.status} it`,
-    approval_id: answer.id,
-  };
-}
-
-async function policyVerdict(sql: Sql, { turn, counted }: MidRequest, call: Call): Promise<Decider> {
+async function policyVerdict(sql: Sql, { turn }: Asker, { call, counted }: Step): Promise<Decider> {
   const verdict = decide(call, new Date());
   if (verdict.kind === 'ask')
     return { outcome: 'ask', reason: verdict.reason, why: verdict.why, policy_id: verdict.policy_id ?? null };
   const { policy_id } = verdict.commitment;
   const objection = await fullCap(sql, call, verdict.commitment, turn.id, counted);
   if (objection) return { outcome: 'ask', ...objection };
+  const size = verdict.commitment.limit === undefined ? `${call.risk} risk` : 'under its limit';
   return {
     outcome: 'policy',
-    why: `it passes its policy's tests, is ${call.risk} risk, and has room under every cap`,
+    why: `it passes its policy's tests, is ${size}, and has room under every cap`,
     policy_id,
   };
 }

@@ -1,23 +1,23 @@
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
-import { resolveManifest } from '../../engine/agent.js';
 import { DEFAULT_PORT, parseAuthority } from '../../engine/hosts.js';
-import { narrow } from '../../engine/manifest.js';
 import { type RequestHead, splitTarget, valuesOf } from '../../engine/request/head.js';
-import { agentIn } from '../agents/routes.js';
-import type { Context } from '../context.js';
-import { found, invalid } from '../http/errors.js';
+import { invalid } from '../http/errors.js';
 import { route, type Route } from '../http/route.js';
 import { READ_TO_DECIDE } from '../people/authorities.js';
-import { loadCatalog } from '../workspace/catalog.js';
-import { type Asker, explain, explanationView } from './explain.js';
+import { askerOf } from './asker.js';
+import { explain, explanationView } from './explain.js';
 
 const question = strict({
   agent_id: z.string(),
   turn_id: z
     .string()
+    .nullish()
+    .describe('To judge it as part of a running turn, with its policies, counts and grants. Null is a new turn.'),
+  key_id: z
+    .string()
     .optional()
-    .describe('To judge it as part of a running turn, with its policies, counts and grants.'),
+    .describe("To judge it as this agent key's next request. With neither id, the key that was used last is taken."),
   method: z
     .string()
     .regex(/^[A-Za-z-]+$/, 'must be an HTTP method')
@@ -45,20 +45,6 @@ function headOf({ method, url, headers }: Question): RequestHead {
     headers: pairs,
     websocket: valuesOf(pairs, 'upgrade').some((value) => value.toLowerCase() === 'websocket'),
   };
-}
-
-async function askerOf(context: Context, workspace: string, { agent_id, turn_id }: Question): Promise<Asker> {
-  const catalog = await loadCatalog(context.database, workspace);
-  const today = resolveManifest(agentIn(catalog, agent_id), catalog);
-  if (turn_id === undefined) return { catalog, manifest: today, turn: { id: null, key_id: null } };
-
-  const [row] = await context.database.query<{ id: string; key_id: string | null; root: string | null }>(
-    `select id, key_id, root from turns
-     where (workspace, agent_id, id) = ($1, $2, $3) and ended_at is null and ends_by > clock()`,
-    [workspace, agent_id, turn_id],
-  );
-  const { root, ...turn } = found(row, 'running turn of that agent');
-  return { catalog, manifest: root === null ? today : narrow(await context.manifests.get(root), today), turn };
 }
 
 export const explainRoutes: Route[] = [

@@ -5,6 +5,7 @@ import { type Bundle, ready } from '../../engine/rules/bundle.js';
 import type { Joined } from '../../engine/rules/kind.js';
 import type { Spend } from '../../engine/rules/spend.js';
 import { type DatedPayments, fullestWindow, paymentOf, type VendorWindow } from '../../engine/rules/windows.js';
+import { paymentsOf } from '../../ledger/rules.js';
 
 /** Which rows of `payments` a posted event is judged among: those known at the time, less the event itself. */
 export interface Sighting {
@@ -41,12 +42,16 @@ export async function windowsOf(
   return windows;
 }
 
-/** A call under the rules as the ledger would find it now, with no lock: for a question or an explanation. */
+/**
+ * A call under the rules as the ledger would find it now, with no lock: for a question or an explanation.
+ * `calls` are all those of its request, whose payments count together.
+ */
 export async function screenNow(
   sql: Sql,
   workspace: string,
   call: Call,
   bundle: Bundle | undefined,
+  calls: Call[],
 ): Promise<Screening | undefined> {
   const now = new Date();
   const alone = screen(call, bundle, now);
@@ -60,7 +65,9 @@ export async function screenNow(
         window_days,
       ]),
     );
-    windows[id] = [...before, paymentOf(alone.spend)];
+    const together = paymentsOf(calls.map((each) => ({ call: each, screening: screen(each, bundle, now) })));
+    const own = together.filter(({ vendor }) => vendor === alone.spend.vendor).map((each) => ({ ...each, count: 1 }));
+    windows[id] = [...before, ...(alone.spend.sum === undefined ? [paymentOf(alone.spend)] : []), ...own];
   }
   return screen(call, bundle, now, windows);
 }

@@ -74,7 +74,7 @@ export async function tradeInToken(context: Context, token: string): Promise<Tur
   return tokenFor(context, turn, root);
 }
 
-const KEY_STANDS = 'k.revoked_at is null and coalesce(k.lapses_at > clock(), true)';
+export const KEY_STANDS = 'k.revoked_at is null and coalesce(k.lapses_at > clock(), true)';
 
 type KeyTurn = TurnRow & { today_root: string; rolls_in_ms: number };
 

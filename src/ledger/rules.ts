@@ -22,7 +22,9 @@ export function rulesOf({ spend, bundle }: Screening): unknown {
 }
 
 /** The payments that a request makes. Two gates that read the same vendor and amount from one operation have seen one. */
-export function paymentsOf(calls: { call: Call; screening: Screening | undefined }[]): (Omit<VendorWindow[number], 'count'> & { vendor: string })[] {
+export function paymentsOf(
+  calls: { call: Call; screening: Screening | undefined }[],
+): (Omit<VendorWindow[number], 'count'> & { vendor: string })[] {
   const payments = calls.flatMap(({ call, screening }) => {
     if (!screening?.spend.vendor || screening.spend.sum === undefined) return [];
     const { amount, currency, minor_units } = paymentOf(screening.spend);

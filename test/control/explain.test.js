@@ -71,6 +71,22 @@ await t.test("it sees a person's answer, and a running turn's own count", async 
   t.has(await explain(w, charge(4)), { decision: 'policy' });
 });
 
+await t.test("it answers for an agent key's turn without being told which that is", async (t) => {
+  const w = await countersign.workspace(t);
+  await w.policy({ per_turn: 1 });
+  const [idle, busy] = [await w.withKey(), await w.withKey()];
+  await idle.get('/balance');
+  await busy.post('/charges', charge(1));
+  const explained = await explain(w, charge(2));
+  t.has(explained, { reason: 'over_per_turn', key_id: busy.keyId });
+  t.has(await explain(w, charge(2), { key_id: idle.keyId }), { decision: 'policy' });
+  t.has(await explain(w, charge(2), { turn_id: null }), { decision: 'policy' });
+  await t.rejects(explain(w, charge(2), { key_id: 'nothing' }), /no such working key/);
+
+  await countersign.shiftClock(t, '2 hours');
+  t.has(await explain(w, charge(2), { turn_id: explained.turn_id }), { decision: 'policy', turn_id: null });
+});
+
 await t.test('it rejects what the proxy would', async (t) => {
   const w = await countersign.workspace(t);
   t.has(await explain(w, '{"pence":1,"pence":2}'), { code: 'request_ambiguous', reason: 'duplicate_key' });

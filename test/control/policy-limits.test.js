@@ -36,14 +36,17 @@ await t.test('a line in trial marks what it would let out, and moves no approval
   t.strictSame((await w.approvalOf(held)).asked_role_ids, ['admin']);
 });
 
-await t.test('a limit holds whatever the bands or max_risk say, and only for an amount that can be trusted', async (t) => {
-  const w = await countersign.workspace(t);
-  const policy = await w.policy({ ...under(1000), max_risk: 'high' });
-  await w.admin.put('/v1/approval-bands', { currency: 'GBP', bands: { low: 90_000 } });
-  await outcomes(await w.withKey(), charges(1000, 999, '5', -5, 5.5, undefined));
-  t.strictSame(penceSent(w), [999]);
-  t.match(policy.exposure, [{ request: { amount: 999 } }]);
-});
+await t.test(
+  'a limit holds whatever the bands or max_risk say, and only for an amount that can be trusted',
+  async (t) => {
+    const w = await countersign.workspace(t);
+    const policy = await w.policy({ ...under(1000), max_risk: 'high' });
+    await w.admin.put('/v1/approval-bands', { currency: 'GBP', bands: { low: 90_000 } });
+    await outcomes(await w.withKey(), charges(1000, 999, '5', -5, 5.5, undefined));
+    t.strictSame(penceSent(w), [999]);
+    t.match(policy.exposure, [{ request: { amount: 999 } }]);
+  },
+);
 
 await t.test('a limit passes no floor, ceiling or exclusion', async (t) => {
   const w = await withGate(t, CHARGE);

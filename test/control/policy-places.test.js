@@ -12,7 +12,10 @@ const ONLY_B = { conditions: [{ field: 'account', op: '=', value: 'b' }] };
 await t.test('a narrow policy holds the gates of its act that it cannot test', async (t) => {
   const mail = (matches, field) => ({ requires: 'mail', matches, binds: [field], risk: 'medium' });
   const w = await withGates(t, { one: mail('POST /emails', 'to[]'), many: mail('POST /batch', 'mails[].to[]') });
-  const ours = (field) => ({ requires: 'mail', conditions: [{ field, op: 'email_domain_in', value: ['example.com'] }] });
+  const ours = (field) => ({
+    requires: 'mail',
+    conditions: [{ field, op: 'email_domain_in', value: ['example.com'] }],
+  });
   const broad = await w.policy({ selector: 'risk', max_risk: 'medium' });
   const narrow = await w.policy(ours('to[]'));
   const agent = await w.withKey();
@@ -111,7 +114,10 @@ for (const [loss, [lose, regain]] of Object.entries({
     }
     t.equal((await w.admin.get(pathOf(exclusion))).status, 'on');
     const log = await w.admin.list(`/v1/audit-log?subject_id=${policy.id}`);
-    t.strictSame(log.map(({ action }) => action), ['policy.lapsed', 'policy.created']);
+    t.strictSame(
+      log.map(({ action }) => action),
+      ['policy.lapsed', 'policy.created'],
+    );
 
     t.not((await w.edit(policy, {})).author.id, author.id);
     await outcomes(key, charges(4));

@@ -59,7 +59,8 @@ const share = (a, b) => [a.value].flat().some((value) => [b.value].flat().includ
 const areApart = (p, q) => listings(p).some((a) => listings(q).some((b) => a.field === b.field && !share(a, b)));
 
 const fieldsOf = (policy) => [...policy.conditions, policy.sum_per_day ?? []].flat().map(({ field }) => field);
-const currenciesOf = ({ limit, daily_totals }) => (limit ? [limit.currency] : Object.keys(daily_totals ?? { ...ISO_UNITS, any: 0 }));
+const currenciesOf = ({ limit, daily_totals }) =>
+  limit ? [limit.currency] : Object.keys(daily_totals ?? { ...ISO_UNITS, any: 0 });
 const isAmong = (some, all) => some.every((each) => all.includes(each));
 const isBroader = (p, q) => isAmong(fieldsOf(p), fieldsOf(q)) && isAmong(currenciesOf(q), currenciesOf(p));
 
@@ -77,10 +78,15 @@ export function chosen(world, agent, gate) {
   const holders = standing.filter((policy) => claims(world, policy, agent, gate, [policy]).length > 0);
   if (gate.auto === 'never' || holders.some(({ effect }) => effect === 'exclude')) return [];
   // Under its own limit an amount is low risk, which every exclusion by risk takes in.
-  const excludesLow = standing.some((q) => q.effect === 'exclude' && q.selector === 'risk' && (q.agent_id ?? agent) === agent);
+  const excludesLow = standing.some(
+    (q) => q.effect === 'exclude' && q.selector === 'risk' && (q.agent_id ?? agent) === agent,
+  );
   const outranks = (q, p) => claims(world, q, agent, gate).some((terms) => specificity(terms) > specificity(p));
   const ties = (q, p) =>
-    holders.includes(q) && specificity(q) === specificity(p) && !areApart(p, q) && (covers(world, q, gate) || isBroader(p, q));
+    holders.includes(q) &&
+    specificity(q) === specificity(p) &&
+    !areApart(p, q) &&
+    (covers(world, q, gate) || isBroader(p, q));
   return holders
     .filter((p) => covers(world, p, gate) && !(p.limit && excludesLow))
     .filter((p) => !standing.some((q) => q !== p && (outranks(q, p) || ties(q, p))))

@@ -83,7 +83,12 @@ async function compare(t, cases) {
     const { agent, gate } = pick(hopeful.length > 0 && chance(0.8) ? hopeful : all);
     const edges = chosen(world, agent, gate).flatMap((policy) => {
       const left = room(world, policy, world.past, { gate });
-      return [left.over_sum_per_day, left.over_daily_total, policy.limit?.under, ...policy.conditions.flatMap(({ value }) => value)];
+      return [
+        left.over_sum_per_day,
+        left.over_daily_total,
+        policy.limit?.under,
+        ...policy.conditions.flatMap(({ value }) => value),
+      ];
     });
     const body = cases.body(world, gate, edges.filter(Number.isFinite));
     return { agent, path: gate.matches.replace('POST ', ''), body };

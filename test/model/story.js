@@ -57,7 +57,8 @@ export async function startStory(t, countersign, cases, fixed = {}) {
       world.policies.push(policy);
     }
     const known = policy.versions.flatMap(covered);
-    const isStop = policy.terms && terms.mode === 'trial' && (policy.mode === 'on' || !policy.lapsed) && isSame(policy, terms);
+    const isStop =
+      policy.terms && terms.mode === 'trial' && (policy.mode === 'on' || !policy.lapsed) && isSame(policy, terms);
     Object.assign(policy, terms, { terms, expires: Date.parse(terms.expires_at) });
     if (!isStop) Object.assign(policy, { author: author.id, lapsed: false });
     policy.version += 1;
@@ -114,7 +115,8 @@ export async function startStory(t, countersign, cases, fixed = {}) {
     async route() {
       await w.admin.put('/v1/approval-routes/high', { role_ids: pick([[], ['admin'], ['approver']]) });
     },
-    people: () => setRole(pick(colleagueRole === 'admin' ? ['auditor', 'approver', null] : ['admin', 'admin', 'auditor'])),
+    people: () =>
+      setRole(pick(colleagueRole === 'admin' ? ['auditor', 'approver', null] : ['admin', 'admin', 'auditor'])),
     async revoke(policy = standing().find(({ effect }) => effect === 'exclude') ?? pick(standing())) {
       if (policy) policy.revoked = Boolean(await w.revoke(policy));
       return policy;
@@ -150,7 +152,9 @@ export async function startStory(t, countersign, cases, fixed = {}) {
     const policy = await changes[name]();
     for (const { placed, held } of world.policies) {
       const byRisk = placed.filter(({ selector }) => selector === 'risk');
-      held.push(...world.gates.filter((gate) => byRisk.some((each) => selects(world, each, gate))).map(({ key }) => key));
+      held.push(
+        ...world.gates.filter((gate) => byRisk.some((each) => selects(world, each, gate))).map(({ key }) => key),
+      );
     }
     return policy || undefined;
   }

@@ -9,7 +9,28 @@ import { startStory } from './story.js';
 
 const WORKSPACES = 8;
 const STEPS = 14;
-const CHANGES = ['add', 'trial', 'line', 'twin', 'rival', 'edit', 'move', 'stop', 'start', 'revoke', 'exclude', 'accept', 'bands', 'bands', 'ceiling', 'publish', 'route', 'people', 'people', 'wait'];
+const CHANGES = [
+  'add',
+  'trial',
+  'line',
+  'twin',
+  'rival',
+  'edit',
+  'move',
+  'stop',
+  'start',
+  'revoke',
+  'exclude',
+  'accept',
+  'bands',
+  'bands',
+  'ceiling',
+  'publish',
+  'route',
+  'people',
+  'people',
+  'wait',
+];
 /** A full cap empties by the clock, as it is meant to. These never fill. */
 const ROOMY = { per_turn: 1e6, per_day: 1e6, sum_per_day: null, daily_totals: null };
 
@@ -57,7 +78,9 @@ async function follow(t, cases) {
   for (let step = 0; step < STEPS; step++) {
     const name = cases.pick(CHANGES);
     const before = structuredClone(world);
-    const reasons = new Map((await w.admin.list('/v1/approvals')).map(({ id, reason, gate_key }) => [id, { reason, gate_key }]));
+    const reasons = new Map(
+      (await w.admin.list('/v1/approvals')).map(({ id, reason, gate_key }) => [id, { reason, gate_key }]),
+    );
     const policy = name === 'wait' ? await countersign.stopClock(t, (world.now += 1.5 * DAY)) : await change(name);
     const made = { name, policy: name === 'wait' ? undefined : policy, before, after: world };
     const earlier = answers;
@@ -72,9 +95,15 @@ async function follow(t, cases) {
       const { items: records } = await w.admin.get(`/v1/records?limit=${gates.length}`);
       const refusals = earlier[index].approvalIds.map((id) => reasons.get(id));
       for (const { reason, gate_key } of refusals) {
-        const found = { by: records.find((each) => each.gate_key === gate_key)?.policy_id, wasTied: reason === 'policy_tie' };
+        const found = {
+          by: records.find((each) => each.gate_key === gate_key)?.policy_id,
+          wasTied: reason === 'policy_tie',
+        };
         const scene = JSON.stringify({ request, reason, ...found, ...made });
-        assert.ok(gates.some((gate) => isMeant(made, request, gate, found)), `"${name}" let a refused request out: ${scene}`);
+        assert.ok(
+          gates.some((gate) => isMeant(made, request, gate, found)),
+          `"${name}" let a refused request out: ${scene}`,
+        );
       }
       widenedBy.add(name);
     }

@@ -50,7 +50,10 @@ await t.test('a policy covers agent/ branches, with a pack of any size, while ma
   const skill = { gates: { gate }, unlisted: 'ask', allow: ['POST /{repo}/git-upload-pack'] };
   const w = await countersign.workspace(t, { skills: { git: skill } });
   w.upstream.respond = gitHttpBackend;
-  const policy = await w.policy({ requires: 'push', conditions: [{ field: 'ref', op: 'starts_with', value: 'refs/heads/agent/' }] });
+  const policy = await w.policy({
+    requires: 'push',
+    conditions: [{ field: 'ref', op: 'starts_with', value: 'refs/heads/agent/' }],
+  });
 
   const proxy = ['-c', `http.proxy=${countersign.proxy.replace('//', `//agent:${(await w.withKey()).credential}@`)}`];
   const remote = `${w.upstream.url}/remote.git`;
@@ -80,7 +83,9 @@ await t.test('a policy covers agent/ branches, with a pack of any size, while ma
   t.match((await waiting())[0], { undeclared: { options: ['merge_request.create'] } });
   await t.rejects(push(':refs/heads/agent/one'), /needs a person's approval/);
   t.match((await waiting())[0], { why: 'it deletes a ref' });
-  await w.edit(policy, { conditions: [...policy.conditions, { field: 'change', op: 'in', value: ['create', 'delete'] }] });
+  await w.edit(policy, {
+    conditions: [...policy.conditions, { field: 'change', op: 'in', value: ['create', 'delete'] }],
+  });
   await push(':refs/heads/agent/one');
   t.equal(await refs(), `main ${second}`, 'a deletion has no pack');
 

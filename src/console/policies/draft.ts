@@ -165,7 +165,8 @@ export function termsOf(choices: Choices, draft: Draft, policy?: Policy): unknow
 
   const fields = fieldsOf(selectedGates(choices, draft));
   const unitsOf = (currency: string): number =>
-    choices.minor_units[currency] ?? [policy!.limit_money, ...policy!.daily_totals_money].find((each) => each?.currency === currency)!.minor_units;
+    choices.minor_units[currency] ??
+    [policy!.limit_money, ...policy!.daily_totals_money].find((each) => each?.currency === currency)!.minor_units;
   const totals = Object.entries(draft.totals)
     .filter(([, text]) => text.trim() !== '')
     .map(([currency, text]) => [currency, toMinor(`daily_totals.${currency}`, text, unitsOf(currency))]);

@@ -110,19 +110,23 @@ export function Scope({ choices, draft, change, isNew }: Editing & { isNew: bool
 
 function Limits({ choices, draft, change }: Editing): ReactNode {
   const { limits } = draft;
-  const offered = selectedGates(choices, draft).flatMap(({ amount, risk }) => (amount && risk !== 'low' ? amount.currency : []));
-  return [...new Set([...offered, ...Object.keys(limits)])].toSorted().map((currency) => (
-    <Input
-      key={currency}
-      name={limits[currency] ? 'limit.under' : `limit.${currency}`}
-      label={`Each one under (${currency})`}
-      hint="Low risk for this policy alone. If empty, the bands decide."
-      inputMode="decimal"
-      autoComplete="off"
-      value={limits[currency] ?? ''}
-      onChange={({ target }) => change({ limits: { ...limits, [currency]: target.value } })}
-    />
-  ));
+  const offered = selectedGates(choices, draft).flatMap(({ amount, risk }) =>
+    amount && risk !== 'low' ? amount.currency : [],
+  );
+  return [...new Set([...offered, ...Object.keys(limits)])]
+    .toSorted()
+    .map((currency) => (
+      <Input
+        key={currency}
+        name={limits[currency] ? 'limit.under' : `limit.${currency}`}
+        label={`Each one under (${currency})`}
+        hint="Low risk for this policy alone. If empty, the bands decide."
+        inputMode="decimal"
+        autoComplete="off"
+        value={limits[currency] ?? ''}
+        onChange={({ target }) => change({ limits: { ...limits, [currency]: target.value } })}
+      />
+    ));
 }
 
 export function Caps({ choices, draft, change }: Editing): ReactNode {

@@ -71,17 +71,30 @@ export async function explain(sql: Sql, asker: Asker, head: RequestHead, bytes: 
   return { ...(await explainRequest(sql, asker, head, bytes)), turn_id: turn.id, key_id: turn.key_id };
 }
 
-async function explainRequest(sql: Sql, asker: Asker, given: RequestHead, bytes: Buffer): Promise<Omit<Explanation, 'turn_id' | 'key_id'>> {
+async function explainRequest(
+  sql: Sql,
+  asker: Asker,
+  given: RequestHead,
+  bytes: Buffer,
+): Promise<Omit<Explanation, 'turn_id' | 'key_id'>> {
   const { manifest } = asker;
   const isUnread = isTunnelled(manifest, given.origin);
-  const head = isUnread ? tunnelHead(given.origin) : withoutHeadersOf(credentialsFor(manifest.credentials ?? [], given.origin), given);
+  const head = isUnread
+    ? tunnelHead(given.origin)
+    : withoutHeadersOf(credentialsFor(manifest.credentials ?? [], given.origin), given);
   let calls: Call[];
   try {
     requireReach(manifest, head);
     ({ calls } = readCalls(findCover(manifest, head), head, bytes));
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    return { decision: 'refused', code: error.code, reason: error.details.reason ?? null, why: error.message, gates: [] };
+    return {
+      decision: 'refused',
+      code: error.code,
+      reason: error.details.reason ?? null,
+      why: error.message,
+      gates: [],
+    };
   }
 
   const gates: GateView[] = [];
@@ -97,9 +110,7 @@ async function explainRequest(sql: Sql, asker: Asker, given: RequestHead, bytes:
   }
   const first = (outcome: GateView['outcome']): GateView | undefined => gates.find((gate) => gate.outcome === outcome);
   const deciding = first('denied') ?? first('declined') ?? first('ask') ?? first('person') ?? first('policy');
-  const unread = isUnread
-    ? 'its host is in tunnel_hosts, so it is not decrypted and '
-    : '';
+  const unread = isUnread ? 'its host is in tunnel_hosts, so it is not decrypted and ' : '';
   if (!deciding) return { decision: 'ungated', code: null, reason: null, why: `${unread}no gate covers it`, gates };
   const { outcome, reason, why } = deciding;
   if (outcome === 'policy' || outcome === 'person') return { decision: outcome, code: null, reason, why, gates };
@@ -113,8 +124,11 @@ async function explainRequest(sql: Sql, asker: Asker, given: RequestHead, bytes:
 }
 
 function viewOf({ catalog, manifest }: Asker, { call, screening }: Step, decider: Decider): GateView {
-  const selecting = catalog.policies.filter((policy) =>
-      placeOf(policy, manifest.agent_id, call) >= 0 || (appliesTo(policy.terms, manifest.agent_id) && holdsGate(policy, call)));
+  const selecting = catalog.policies.filter(
+    (policy) =>
+      placeOf(policy, manifest.agent_id, call) >= 0 ||
+      (appliesTo(policy.terms, manifest.agent_id) && holdsGate(policy, call)),
+  );
   const findings = screening?.findings ?? [];
   return {
     ...referTo(call.gate),

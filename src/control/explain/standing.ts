@@ -38,14 +38,24 @@ export async function standingAnswer(
   return answer;
 }
 
-export async function firstTry(sql: Sql, asker: Asker, call: Call, retryKey: string, screening: Screening | undefined): Promise<FirstTry | undefined> {
+export async function firstTry(
+  sql: Sql,
+  asker: Asker,
+  call: Call,
+  retryKey: string,
+  screening: Screening | undefined,
+): Promise<FirstTry | undefined> {
   const verdict = decide(call, new Date());
   const { hash, policy_id } = verdict.kind === 'policy' ? verdict.commitment : {};
   const [first] = await sql.query<FirstTry>(
     `select r.approval_id, r.policy_id from records r left join approvals a on a.id = r.approval_id
      where r.id = (select first_try(jsonb_populate_record(null::turns, $1), $2, clock()))
        and coalesce(a.flags, '{}') @> $3`,
-    [turnRow(asker), JSON.stringify({ retry_key: retryKey, gate_key: call.gate.key, commitment: hash, policy_id }), flagsOf(screening)],
+    [
+      turnRow(asker),
+      JSON.stringify({ retry_key: retryKey, gate_key: call.gate.key, commitment: hash, policy_id }),
+      flagsOf(screening),
+    ],
   );
   return first;
 }

@@ -175,12 +175,17 @@ export function warningsFor(catalog: Catalog, id: string | null, terms: Terms): 
     if (other.id === id || (agentId !== null && !appliesTo(other.terms, agentId))) continue;
     if (other.terms.effect === 'exclude') {
       warn(
-        selected.filter((banded) => covers(terms, banded) && (holdsGate(other, banded) || holdsGate(other, asTestedBy(terms, banded)))),
+        selected.filter(
+          (banded) =>
+            covers(terms, banded) && (holdsGate(other, banded) || holdsGate(other, asTestedBy(terms, banded))),
+        ),
         (names) => `The exclusion ${other.id} keeps it off ${names}${agentId === null ? '' : ` for ${agentId}`}.`,
       );
     } else if (areTied(terms, other.terms)) {
       warn(
-        covered.filter((banded) => covers(other.terms, banded) || (holdsGate(other, banded) && isBroader(terms, other.terms))),
+        covered.filter(
+          (banded) => covers(other.terms, banded) || (holdsGate(other, banded) && isBroader(terms, other.terms)),
+        ),
         (names) =>
           `It ties with the equally specific ${other.id} on ${names}: once both have been on, neither applies.`,
       );
@@ -191,7 +196,11 @@ export function warningsFor(catalog: Catalog, id: string | null, terms: Terms): 
   for (const other of catalog.policies.filter((each) => each.id !== id)) {
     const blocks = (agentId: string, banded: BandedGate): boolean =>
       placeOf(other, agentId, banded) > specificity(terms) &&
-      !(appliesTo(other.terms, agentId) && covers(other.terms, banded) && specificity(other.terms) > specificity(terms));
+      !(
+        appliesTo(other.terms, agentId) &&
+        covers(other.terms, banded) &&
+        specificity(other.terms) > specificity(terms)
+      );
     warn(
       selected.filter((banded) => covers(terms, banded) && agentIds.some((agentId) => blocks(agentId, banded))),
       (names) => `The policy ${other.id} keeps it off ${names} until that policy is revoked, so a person is asked.`,

@@ -14,8 +14,11 @@ export function limitFault(limit: Limit, gate: Gate): string | undefined {
   const { matches, risk, floor, amount } = gate;
   if (risk === 'low') return `${matches} is low risk at any amount, so a limit cannot set its risk; use a condition`;
   const figure = inUnitsOfGate(limit, gate) ?? 0;
-  if (figure === 0) return `${money(limit.under, limit.currency).display} is less than the unit that ${matches} counts in`;
+  if (figure === 0)
+    return `${money(limit.under, limit.currency).display} is less than the unit that ${matches} counts in`;
   const highest = floorAbove('low', floor);
   const show = (each: number): string => money(each, limit.currency, amount?.minor_units).display;
-  return figure > highest ? `${show(figure)} is past the floor of ${matches}, which the skill sets at ${show(highest)}` : undefined;
+  return figure > highest
+    ? `${show(figure)} is past the floor of ${matches}, which the skill sets at ${show(highest)}`
+    : undefined;
 }

@@ -43,7 +43,11 @@ export function canDrawLine(catalog: Catalog, requires: string, currency: string
 }
 
 /** A fault is named by the line's own fields. */
-function termsOfLine(catalog: Catalog, { currency, low, daily_total, ...rest }: z.infer<typeof oneLine>, at: Date): Terms {
+function termsOfLine(
+  catalog: Catalog,
+  { currency, low, daily_total, ...rest }: z.infer<typeof oneLine>,
+  at: Date,
+): Terms {
   const written = { ...rest, selector: 'act', effect: 'include', max_risk: 'low' } as const;
   const terms = completeTerms({ ...written, daily_totals: { [currency]: daily_total } }, at);
   requireFit(catalog, terms);

@@ -7,7 +7,13 @@ import { selectedGates } from './fit.js';
 
 /** Lapses each policy whose author can no longer write one. An exclusion never lapses, since that would widen. */
 export async function lapsePolicies({ sql, workspace, audit }: Change): Promise<void> {
-  const standing = await sql.query<{ id: string; version: number; author_id: string; terms: Terms; role_ids: string[] }>(
+  const standing = await sql.query<{
+    id: string;
+    version: number;
+    author_id: string;
+    terms: Terms;
+    role_ids: string[];
+  }>(
     `select p.id, p.version, v.author_id, v.terms, m.role_ids
      from policies p
      join policy_versions v on (v.policy_id, v.version) = (p.id, p.version)

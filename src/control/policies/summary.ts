@@ -21,7 +21,9 @@ const and = new Intl.ListFormat('en-GB');
 
 /** A field's value as money, where every gate that the policy covers takes that field for the same kind of amount. */
 export function valueInWords({ conditions }: Terms, gates: Gate[], field: string, value: Scalar | bigint): string {
-  const kinds = gates.map(({ amount }) => (amount?.field === field && !namesOtherCurrency(conditions, amount) ? amount : undefined));
+  const kinds = gates.map(({ amount }) =>
+    amount?.field === field && !namesOtherCurrency(conditions, amount) ? amount : undefined,
+  );
   const [first] = kinds;
   const agree = kinds.every((kind) => kind?.currency === first?.currency && kind?.minor_units === first?.minor_units);
   if (typeof value !== 'number' && typeof value !== 'bigint') return JSON.stringify(value);

@@ -110,7 +110,8 @@ export function completeTerms(written: WrittenTerms, now: Date): Terms {
       throw invalid(key, 'is required: a condition bounds one request, and only a cap bounds them all');
   }
   if (terms.limit) {
-    if (terms.selector === 'risk') throw invalid('limit', 'is no part of the risk selector; name an act or an operation');
+    if (terms.selector === 'risk')
+      throw invalid('limit', 'is no part of the risk selector; name an act or an operation');
     const totalled = Object.keys(terms.daily_totals);
     if (totalled.length > 0 && !totalled.includes(terms.limit.currency))
       throw invalid('daily_totals', `must have ${terms.limit.currency}, the currency of the policy's limit`);

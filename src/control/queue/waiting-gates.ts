@@ -14,7 +14,9 @@ export async function policiesWithWaitingGates(
 ): Promise<{ id: string; at: Date; gates: Gate[] }[]> {
   const inTrial = new Map<string, Set<Gate>>();
   for (const { gate, bands, coverage } of manifests.flatMap((manifest) => committedGates(manifest))) {
-    const inReach = coverage.trial.filter(({ max_risk, limit }) => !exceeds(limit === undefined ? reachOf({ gate, bands }) : 'low', max_risk));
+    const inReach = coverage.trial.filter(
+      ({ max_risk, limit }) => !exceeds(limit === undefined ? reachOf({ gate, bands }) : 'low', max_risk),
+    );
     for (const { policy_id } of inReach) inTrial.set(policy_id, (inTrial.get(policy_id) ?? new Set<Gate>()).add(gate));
   }
   const policies = await sql.query<PolicyRow>(`${POLICIES} where p.id = any ($1)`, [[...inTrial.keys()]]);

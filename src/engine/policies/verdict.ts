@@ -65,12 +65,14 @@ function testObjection(gate: Gate, facts: Facts, commitment: Commitment): Object
 
   const untested = gate.must_test?.find((name) => facts.bound.has(name) && !isTested(name));
   if (untested) return unmet(`it has ${untested}, which its policy does not test`);
-  if (deletesRef(gate, facts) && !isTested('change')) return unmet('it deletes a ref, and its policy does not test change');
+  if (deletesRef(gate, facts) && !isTested('change'))
+    return unmet('it deletes a ref, and its policy does not test change');
 
   const { amount } = gate;
   const failed = firstFailure(commitment.conditions, gate.numbers, facts.tested);
   if (failed) {
-    const isMoney = failed.field === amount?.field && Number.isInteger(failed.value) && isInOwnCurrency(amount, facts.tested);
+    const isMoney =
+      failed.field === amount?.field && Number.isInteger(failed.value) && isInOwnCurrency(amount, facts.tested);
     const worth = isMoney ? ` (${money(Number(failed.value), amount.currency, amount.minor_units).display})` : '';
     return unmet(`it fails the test ${describeCondition(failed)}${worth}`);
   }

@@ -32,15 +32,15 @@ await t.test('the most that a policy could spend is the tightest of its bounds',
   t.strictSame(await exposureOf(w, {}), ['£49.99', '£499.90'], 'the ceiling');
 });
 
-await t.test('a test of the number bounds nothing where a request names its own currency', async (t) => {
+await t.test('a test of the number bounds money, unless the policy lists another currency', async (t) => {
   const w = await countersign.workspace(t);
   const amount = { ...CHARGE.amount, currency_field: 'in' };
   countersign.files.skills[w.skillIds.payments].gates = { charge: { ...CHARGE, binds: ['pence', 'in'], amount } };
   await countersign.reload();
   const conditions = [pence('<=', 100)];
-  t.strictSame(await exposureOf(w, { conditions }), [null, null]);
-  conditions.push({ field: 'in', op: '=', value: 'GBP' });
   t.strictSame(await exposureOf(w, { conditions }), ['£1.00', '£10.00']);
+  conditions.push({ field: 'in', op: 'in', value: ['GBP', 'KWD'] });
+  t.strictSame(await exposureOf(w, { conditions }), [null, null]);
 });
 
 await t.test('what is left of a cap is never below zero', async (t) => {

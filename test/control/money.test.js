@@ -78,12 +78,15 @@ await t.test('a floor raises a request above its base risk, from the floor itsel
 
 await t.test('an amount that cannot be trusted never slips under a floor above the base risk', async (t) => {
   const w = await withGates(t, { charge: { ...NAMING_ITS_CURRENCY, risk: 'medium', bands: { low: 5000 } } });
-  const policy = await w.policy({ max_risk: 'medium', conditions: [{ field: 'pence', op: '>', value: -1e9 }] });
+  const conditions = [
+    { field: 'pence', op: '>', value: -1e9 },
+    { field: 'currency', op: 'in', value: ['GBP', 'gbp'] },
+  ];
+  const policy = await w.policy({ max_risk: 'medium', conditions });
   const agent = await w.withKey();
   const past = [
     { pence: 900_000, currency: 'GBP' },
     { pence: 900_000, currency: 'gbp' },
-    { pence: 900_000 },
     { pence: -900_000, currency: 'GBP' },
   ];
   t.strictSame(

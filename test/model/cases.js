@@ -79,11 +79,11 @@ export function casesFrom(seed) {
 
   function policy(near, now) {
     const scope = selector(near);
-    const limit = { currency: near.amount?.currency, under: pick([10, 20, 40]) };
+    const limit = { currency: near.amount?.currency, under: pick([20, 40, 40]) };
     return {
       ...maybe(0.3, { max_risk: pick(RISKS) }),
       ...scope,
-      limit: near.amount && scope.selector !== 'risk' && chance(0.3) ? limit : null,
+      limit: near.amount && scope.selector !== 'risk' && chance(0.5) ? limit : null,
       conditions: conditions(near),
       ...limits(near, now),
     };

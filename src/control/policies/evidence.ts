@@ -120,7 +120,7 @@ export async function gatherEvidence(sql: Sql, catalog: Catalog, id: string | nu
     headline: headlineOf(items.length, approved.length, disagreements.length),
     summary: summarise(terms, gates),
     exposure: viewExposure(catalog, terms),
-    warnings: [...freshCountWarnings(catalog, revoked, terms), ...warningsFor(catalog, id, terms)],
+    warnings: [...warningsFor(catalog, id, terms), ...freshCountWarnings(catalog, revoked, terms)],
     replay: {
       declined_but_would_approve: disagreements.length,
       declined_but_would_approve_money: totalsByCurrency(disagreements),

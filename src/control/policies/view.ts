@@ -107,7 +107,7 @@ export function viewOf(catalog: Catalog, revoked: Revoked[], row: PolicyRow): Po
     status: statusOf(row),
     summary: summarise(terms, gates),
     exposure: revoked_at ? [] : viewExposure(catalog, terms),
-    warnings: revoked_at ? [] : [...freshCountWarnings(catalog, revoked, terms), ...warningsFor(catalog, id, terms)],
+    warnings: revoked_at ? [] : [...warningsFor(catalog, id, terms), ...freshCountWarnings(catalog, revoked, terms)],
     ...terms,
     limit: terms.limit ?? null,
     limit_money: terms.limit ? money(terms.limit.under, terms.limit.currency) : null,

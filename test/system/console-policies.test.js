@@ -44,7 +44,7 @@ await t.test('auto-approval', needsBrowser(), async (t) => {
         '3 of the last 4 requests',
         '£114.50',
         '£79.99',
-        'moves the low band of POST /charges to £80.00',
+        'under £80.00 by billing',
       ])
         await shows(t, page, text);
       await page.getByLabel('Requests a turn').fill('two');
@@ -165,6 +165,23 @@ await t.test('auto-approval', needsBrowser(), async (t) => {
     await button(page, 'Stop').click();
     await shows(t, page, 'In trial: it lets nothing out');
     t.equal(await fee(4), 'in_trial');
+  });
+
+  await t.test("the editor keeps, changes and removes a policy's own limit", async (t) => {
+    const w = await countersign.workspace(t);
+    const { id } = await w.policy({ limit: { currency: 'GBP', under: 8000 } });
+    for (const [before, typed, largest, limit] of [
+      ['80', '12.50', '£12.49', { currency: 'GBP', under: 1250 }],
+      ['12.50', '', 'No limit in GBP', null],
+    ]) {
+      const page = await open(t, w, `/policies/${id}/edit`);
+      t.equal(await page.getByLabel('Each one under (GBP)').inputValue(), before);
+      await page.getByLabel('Each one under (GBP)').fill(typed);
+      await shows(t, card(page, 'Read it back'), largest);
+      await ready(page, /^Save/).click();
+      await shows(t, page, 'On: requests go out');
+      t.strictSame((await policiesOf(w))[0].limit, limit);
+    }
   });
 
   await t.test('bands, the roles for high risk and the ceiling are changed in place', async (t) => {

@@ -39,7 +39,11 @@ async function setUp(t, { chance }) {
 }
 
 function aRequest({ pick, chance }, { w, other }) {
-  const charge = () => ({ account: pick(['a', 'a', 'a', 'b']), pence: pick([100, 100, 2500, 4999, 5000, '5']), ...(chance(0.05) && { bcc: 'x' }) });
+  const charge = () => ({
+    account: pick(['a', 'a', 'a', 'b']),
+    pence: pick([100, 100, 2500, 4999, 5000, '5']),
+    ...(chance(0.05) && { bcc: 'x' }),
+  });
   const headers = chance(0.4) ? { 'Idempotency-Key': 'one' } : {};
   const payout = { invoice: 'in_1', cents: pick([100, 200, 300]) };
   const requests = [
@@ -69,7 +73,8 @@ async function compare(t, cases) {
   // A token sees one change. Were a second to undo it, the answer would hang on when the proxy last traded in.
   const callers = new Map();
   async function callerOf(agent_id) {
-    if (!callers.has(agent_id)) callers.set(agent_id, await (chance(0.7) ? w.withKey(agent_id) : w.inTurn({ agent_id })));
+    if (!callers.has(agent_id))
+      callers.set(agent_id, await (chance(0.7) ? w.withKey(agent_id) : w.inTurn({ agent_id })));
     return callers.get(agent_id);
   }
 
@@ -92,13 +97,17 @@ async function compare(t, cases) {
     if (answer.status === 200) letOut += 1;
     const [{ requires } = {}] = said.gates;
     const outcome = said.code ?? said.decision;
-    for (const what of [outcome, said.reason, `${agent_id} ${requires} ${outcome}`, `${requires} ${outcome}`]) reached.add(what);
+    for (const what of [outcome, said.reason, `${agent_id} ${requires} ${outcome}`, `${requires} ${outcome}`])
+      reached.add(what);
     if (records.some(({ retry_of }) => retry_of)) reached.add('retry');
     return answer;
   }
 
   for (let count = 0; count < REQUESTS; count += 1) {
-    const request = { agent_id: pick(['billing', 'billing', 'browser', 'browser', 'bare', 'made']), ...aRequest(cases, scene) };
+    const request = {
+      agent_id: pick(['billing', 'billing', 'browser', 'browser', 'bare', 'made']),
+      ...aRequest(cases, scene),
+    };
     const answer = await send(request);
     const isAnswered = answer.code === 'approval_required' && chance(0.4);
     if (isAnswered) {
@@ -109,7 +118,8 @@ async function compare(t, cases) {
     if (isAnswered) await send(request);
     if (chance(0.08)) {
       await pick(changes)();
-      for (const [id, caller] of callers) if (caller.turnId && (caller.changes = (caller.changes ?? 0) + 1) > 1) callers.delete(id);
+      for (const [id, caller] of callers)
+        if (caller.turnId && (caller.changes = (caller.changes ?? 0) + 1) > 1) callers.delete(id);
     }
   }
   t.equal(w.sent().length + other.received.length, letOut, 'explain itself sent nothing');
@@ -124,6 +134,14 @@ for (let index = 0; index < WORKSPACES; index++) {
 await t.test(`the cases reach every kind of answer (SEED=${SEED})`, async (t) => {
   t.comment([...reached].join(', '));
   const askedAndApproved = ['reach', 'payout'].flatMap((act) => [`${act} approval_required`, `${act} person`]);
-  const others = ['ungated', 'policy', 'retry', 'approval_declined', 'request_ambiguous', 'over_per_turn', 'over_max_risk'];
+  const others = [
+    'ungated',
+    'policy',
+    'retry',
+    'approval_declined',
+    'request_ambiguous',
+    'over_per_turn',
+    'over_max_risk',
+  ];
   for (const what of [...askedAndApproved, ...others]) t.ok(reached.has(what), what);
 });

@@ -40,12 +40,7 @@ await t.test('auto-approval', needsBrowser(), async (t) => {
       t.equal(await page.getByLabel('Each one under (GBP)').inputValue(), '80');
       await tabTo(page, page.getByLabel('Up to, in a day (GBP)'));
       await page.keyboard.type('500');
-      for (const text of [
-        '3 of the last 4 requests',
-        '£114.50',
-        '£79.99',
-        'under £80.00 by billing',
-      ])
+      for (const text of ['3 of the last 4 requests', '£114.50', '£79.99', 'under £80.00 by billing'])
         await shows(t, page, text);
       await page.getByLabel('Requests a turn').fill('two');
       await shows(t, page, 'Requests a turn must be a whole number');

@@ -56,7 +56,10 @@ export function Explain(): ReactNode {
   return (
     <Page title="Agents and skills" tabs={TABS}>
       <div className="panes">
-        <Card title="Explain a request" lead="It is judged as the next request of the agent's last used key. Nothing is sent, raised or recorded.">
+        <Card
+          title="Explain a request"
+          lead="It is judged as the next request of the agent's last used key. Nothing is sent, raised or recorded."
+        >
           <Loaded from={agents}>
             {(all) => (
               <Form action={ask} onSubmit={ask.mutate}>

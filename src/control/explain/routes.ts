@@ -32,12 +32,15 @@ const question = strict({
 type Question = z.infer<typeof question>;
 
 /** The path is taken as it is written: a URL parser would tidy away the very spellings that the proxy rejects. */
-function headOf({ method, url, headers }: Question): RequestHead {
+function headOf({ method, url, headers }: Question, bytes: Buffer): RequestHead {
   const [, secure, authority = '', target = ''] = /^http(s?):\/\/([^/?#]*)(\S*)$/i.exec(url) ?? [];
   const named = parseAuthority(authority);
   if (!named) throw invalid('url', 'must be a full http or https URL');
   const scheme = secure ? 'https' : 'http';
   const pairs = Object.entries(headers);
+  // Every client sends these, and a retry is known by its headers.
+  const implied = { host: authority, ...(bytes.length > 0 && { 'content-length': String(bytes.length) }) };
+  pairs.push(...Object.entries(implied).filter(([name]) => valuesOf(pairs, name).length === 0));
   return {
     method,
     origin: { scheme, hostname: named.hostname, port: named.port ?? DEFAULT_PORT[scheme] },
@@ -58,12 +61,8 @@ export const explainRoutes: Route[] = [
     },
     async ({ context, caller, body }) => {
       const text = typeof body.body === 'string' ? body.body : JSON.stringify(body.body ?? undefined);
-      return explain(
-        context.database,
-        await askerOf(context, caller.workspace, body),
-        headOf(body),
-        Buffer.from(text ?? ''),
-      );
+      const bytes = Buffer.from(text ?? '');
+      return explain(context.database, await askerOf(context, caller.workspace, body), headOf(body, bytes), bytes);
     },
   ),
 ];

@@ -2,7 +2,7 @@ import type { Credential } from './credentials.js';
 import { gatesOf, type Skill, unlistedOf } from './gate.js';
 import type { Manifest } from './manifest.js';
 import { type BandSetting, effectiveBands } from './policies/bands.js';
-import { appliesTo, type Policy } from './policies/policy.js';
+import type { Policy } from './policies/policy.js';
 import { resolveCoverage } from './policies/resolve.js';
 import type { Ceiling } from './risk.js';
 import type { Bundle } from './rules/bundle.js';
@@ -34,7 +34,6 @@ export interface Delegation {
 }
 
 export function resolveManifest(agent: Agent, delegation: Delegation): Manifest {
-  const policies = delegation.policies.filter(({ terms }) => appliesTo(terms, agent.id));
   const hosts = [...agent.hosts, ...(agent.tunnel_hosts ?? [])];
   return {
     workspace: delegation.workspace,
@@ -55,7 +54,7 @@ export function resolveManifest(agent: Agent, delegation: Delegation): Manifest 
       free: skill.free,
       gates: gatesOf(skill).map((gate) => {
         const banded = { gate, bands: effectiveBands(gate, delegation.bands).bands };
-        return { ...banded, coverage: resolveCoverage(banded, policies, delegation.ceiling) };
+        return { ...banded, coverage: resolveCoverage(banded, agent.id, delegation.policies, delegation.ceiling) };
       }),
     })),
     rules: delegation.rules,

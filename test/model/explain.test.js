@@ -133,7 +133,15 @@ for (let index = 0; index < WORKSPACES; index++) {
 
 await t.test(`the cases reach every kind of answer (SEED=${SEED})`, async (t) => {
   t.comment([...reached].join(', '));
-  const askedAndApproved = ['reach', 'payout'].flatMap((act) => [`${act} approval_required`, `${act} person`]);
+  const askedAndApproved = [
+    'reach',
+    'payout',
+    'billing unlisted',
+    'bare charge',
+    'made charge',
+    'browser charge',
+    'browser write',
+  ].flatMap((act) => [`${act} approval_required`, `${act} person`]);
   const others = [
     'ungated',
     'policy',

@@ -6,9 +6,9 @@ import { one, type Sql } from '../../db/database.js';
 import type { Agent, Delegation } from '../../engine/agent.js';
 import type { Skill } from '../../engine/gate.js';
 import type { BandSetting } from '../../engine/policies/bands.js';
-import type { Policy } from '../../engine/policies/policy.js';
 import { type Ceiling, tighter } from '../../engine/risk.js';
 import { ApiError } from '../http/errors.js';
+import { loadPolicies } from '../policies/load.js';
 import { loadBundle } from '../rules/active.js';
 
 /** What control needs of the operator's files, as it is stored in `deployment.operator`. */
@@ -110,16 +110,4 @@ async function loadSkills(sql: Sql, workspace: string, operator: OperatorSetting
   return firstOfEachName(
     rows.map(({ owner, content }) => ({ ...content, source: owner === '' ? 'operator' : 'workspace' })),
   );
-}
-
-async function loadPolicies(sql: Sql, workspace: string): Promise<Policy[]> {
-  const rows = await sql.query<Omit<Policy, 'accepted'> & { accepted: string[] }>(
-    `select p.id, p.version, p.was_on, p.accepted_gate_keys as accepted, v.terms, v.author_id, m.role_ids = '{}' as lapsed
-     from policies p
-     join policy_versions v on (v.policy_id, v.version) = (p.id, p.version)
-     join members m on (m.workspace, m.person_id) = (p.workspace, v.author_id)
-     where p.workspace = $1 and p.revoked_at is null order by p.seq`,
-    [workspace],
-  );
-  return rows.map((row) => ({ ...row, accepted: new Set(row.accepted) }));
 }

@@ -8,7 +8,6 @@ import { decide, moneyOf, trialMarks } from '../../engine/policies/verdict.js';
 import { ASK_REASONS, Refusal } from '../../engine/refusal.js';
 import { toJsonObject } from '../../engine/request/fields.js';
 import type { RequestHead } from '../../engine/request/head.js';
-import { retryKeyOf } from '../../engine/retry.js';
 import { RISKS } from '../../engine/risk.js';
 import type { Screening } from '../../engine/rules/before-send.js';
 import { rationaleOf } from '../../engine/rules/judge.js';
@@ -101,8 +100,7 @@ async function explainRequest(
   const [counted, taken]: [Call[], string[]] = [[], []];
   for (const [place, call] of calls.entries()) {
     const screening = await screenNow(sql, manifest.workspace, call, manifest.rules, calls);
-    const key = retryKeyOf(call, head, bytes);
-    const step = { call, screening, retryKey: key && `${key}.${place}`, counted, taken };
+    const step = { call, screening, retryKey: call.retryKey && `${call.retryKey}.${place}`, counted, taken };
     const { isRetry, ...decider } = await deciderOf(sql, asker, step);
     gates.push(viewOf(asker, step, decider));
     if (decider.outcome === 'policy' && !isRetry) counted.push(call);

@@ -57,6 +57,8 @@ export const raiseRequest = z.object({
       gate_key: z.string(),
       key: z.string(),
       unit_key: z.string().optional(),
+      /** Which operation of a batch it is. */
+      place: z.int().min(0),
       bound: fields,
       shown_bound: fields,
       undeclared: fields,

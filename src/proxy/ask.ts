@@ -60,6 +60,7 @@ async function raise(parts: Parts, turn: Turn, { entry, findings }: Unsatisfied)
       gate_key: call.gate.key,
       key: call.key,
       unit_key: call.unitKey,
+      place: call.place,
       bound: [...call.bound],
       shown_bound: [...call.shownBound],
       undeclared: [...call.undeclared],

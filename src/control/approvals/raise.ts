@@ -34,12 +34,12 @@ export async function raise(
 ): Promise<Raised> {
   const { head } = request;
   const gates = new Map(gatesAt(manifest, head.origin).map((committed) => [committed.gate.key, committed]));
-  const calls = request.calls.map(({ gate_key, key, unit_key, bound, shown_bound, undeclared, unsatisfied }) => {
+  const calls = request.calls.map(({ gate_key, key, unit_key, place, bound, shown_bound, undeclared, unsatisfied }) => {
     const committed = gates.get(gate_key);
     if (!committed)
       throw new ApiError('conflict', 'The proxy names a gate that this agent does not have on that host.');
     const values = { bound: new Map(bound), shownBound: new Map(shown_bound), undeclared: new Map(undeclared) };
-    return { call: callFrom(committed, values, { key, unitKey: unit_key }, head), unsatisfied };
+    return { call: callFrom(committed, values, { key, unitKey: unit_key, place }, head), unsatisfied };
   });
 
   const asked = calls.flatMap(({ call, unsatisfied }, index) => (unsatisfied ? { call, index, ...unsatisfied } : []));

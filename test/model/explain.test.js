@@ -30,7 +30,7 @@ async function setUp(t, { chance }) {
   const wildcards = [upstream, other].map(({ host }) => host.replace('localhost', '*'));
   const w = await countersign.workspace(t, {
     upstream,
-    skills: { payments: { ...SKILL, ...(chance(0.25) && { unlisted: 'refuse' }) } },
+    skills: { payments: { ...SKILL, unlisted: chance(0.25) ? 'refuse' : undefined } },
     agent: { hosts: [other.host], approve_new_hosts: true },
     agents: { bare: { skills: [], hosts: [upstream.host] }, browser: { skills: [], hosts: wildcards } },
   });

@@ -107,7 +107,6 @@ await onEachStore(t, async (t, countersign) => {
       ['25 hours', 'sent'],
     ]) {
       await shiftClock(t, shift);
-      await pullInFutureDates(sql);
       await countersign.reload();
       t.strictSame(await outcomes(agent, charges(1)), [wanted], shift);
     }

@@ -103,7 +103,7 @@ export async function gatherEvidence(sql: Sql, catalog: Catalog, id: string | nu
   );
   const { auto_approved, ...trial } = await one(
     sql.query<Tally & { auto_approved: number }>(
-      `select ${TALLY}, coalesce((totals_at($2, 'infinity')->>'count')::float8, 0) as auto_approved
+      `select ${TALLY}, coalesce(((newest_record($2)).totals->>'count')::float8, 0) as auto_approved
        from approvals where workspace = $1 and trial_policy_ids @> array[$2::text]`,
       [catalog.workspace, id ?? ''],
     ),

@@ -2,6 +2,7 @@ import type { Sql } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';
 import { newId, newSecret } from '../../engine/ids.js';
 import type { TradeIn } from '../../engine/protocol.js';
+import { pullInFutureDates } from '../clock-steps.js';
 import type { Context } from '../context.js';
 import { found } from '../http/errors.js';
 import { badCredential } from './tokens.js';
@@ -76,11 +77,11 @@ export async function tradeInToken(context: Context, token: string): Promise<Tur
 
 export const KEY_STANDS = 'k.revoked_at is null and coalesce(k.lapses_at > clock(), true)';
 
-type KeyTurn = TurnRow & { today_root: string; rolls_in_ms: number };
+type KeyTurn = TurnRow & { today_root: string; rolls_in_ms: number; is_ahead: boolean };
 
 async function currentTurnOfKey(sql: Sql, holder: string): Promise<KeyTurn | undefined> {
   const [turn] = await sql.query<KeyTurn>(
-    `select t.*, c.root as today_root,
+    `select t.*, c.root as today_root, t.opened_at > clock() + interval '1 minute' as is_ahead,
        ((d.operator->>'roll_after_ms')::numeric - extract(epoch from clock() - t.opened_at) * 1000)::float8 as rolls_in_ms
      from deployment d, agent_keys k
      join current_manifests c using (workspace, agent_id)
@@ -122,6 +123,8 @@ export async function tradeInKey(context: Context, holder: string): Promise<Trad
   let turn = await currentTurnOfKey(context.database, holder);
   if (!turn || turn.rolls_in_ms <= 0) turn = await context.database.transaction((sql) => rollTurn(sql, holder));
   if (!turn) throw badCredential('this agent key is unknown or revoked, or its agent or its run is gone');
+  // It began under a wrong clock, and would not roll until that date.
+  if (turn.is_ahead) await pullInFutureDates(context.database);
   return { ...(await tokenFor(context, turn, turn.today_root)), rolls_in_ms: turn.rolls_in_ms };
 }
 

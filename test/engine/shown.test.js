@@ -94,6 +94,7 @@ await t.test('a secret is hidden by its name or its shape, and nothing beside it
     ['POST /charges', { to: { name: 'KEPT', cardNumber: CARD, pin: 9876, passwords: null, secret: ['S3CRET'] } }],
     ['POST /charges', { to: `KEPT ${KEY}`, [KEY]: 1 }],
     ['POST /charges', { to: 'postgres://KEPT:S3CRET@db/x', url: 'https://a.example/?sig=S3CRET' }],
+    ['POST /charges', { to: `KEPT csa_${'S3CRET'.repeat(7)}` }, { 'X-Customer-Key': 'S3CRET' }],
     ['POST /charges', { env: [{ name: 'API_KEY', value: 'S3CRET' }], to: 'KEPT' }],
     ['POST /charges', { to: 'KEPT', note: `eyJ${'S3CRET'.repeat(3)}.${'S3CRET'.repeat(3)}.S3CRET` }],
     [

@@ -19,7 +19,8 @@ const SURELY = [
   '(?:card|(?<![a-z])cc)_?(?:details_|data_)?(?:number|num|no)|(?:security|card|card_verification)_?code',
   '(?<![a-z])(?:cvc|cvv|csc|cvn|pan|pin|otp|pwd|ssn)',
 ].join('|');
-const PERHAPS = 'token|credentials?|authorization|signature|jwt|(?<![a-z])(?:pass|auth)|^query_(?:key|sig)';
+const PERHAPS =
+  'token|credentials?|authorization|signature|jwt|(?<![a-z])(?:pass|auth)|^query_(?:key|sig)|^header_.*_key';
 const ENDING = String.raw`(?:_?(?:value|string|text|hash|confirm|confirmation|\d))?$`;
 const NAMES = {
   bound: new RegExp(`(?:${SURELY})${ENDING}`),
@@ -39,9 +40,9 @@ export function isSecretName(name: string, standing: Standing): boolean {
 /** What gives a secret away wherever it stands. What comes before it in the pattern stays, to say what it was. */
 const SHAPES = new RegExp(
   [
-    // Stripe, Slack, GitHub, GitLab, OpenAI and Anthropic, npm, Shopify, Google, SendGrid
+    // Stripe, Slack, GitHub, GitLab, OpenAI and Anthropic, npm, Shopify, Google, SendGrid, and Countersign itself
     String.raw`(?<=(?<![a-zA-Z\d])(?:[sr]k_(?:live|test)_|whsec_|xox[abeprs]-|xapp-|gh[oprsu]_|github_pat_|glpat-))[\w-]{8,}`,
-    String.raw`(?<=(?<![\w-])(?:sk-|npm_|shp(?:at|ss)_|AIza|ya29\.|SG\.))[\w.-]{30,}`,
+    String.raw`(?<=(?<![\w-])(?:sk-|cs[aikprs]_|npm_|shp(?:at|ss)_|AIza|ya29\.|SG\.))[\w.-]{30,}`,
     // A JSON web token, and a private key
     String.raw`(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*`,
     String.raw`(?<=PRIVATE KEY-----)(?:(?:\s|\\n){0,8}[\w+/=]{20,})+(?:(?:\s|\\n){1,8}[\w+/=]+(?=(?:\s|\\n){0,8}-----))?`,

@@ -20,6 +20,7 @@ const manual = read('docs/monitoring.md');
 
 const METRICS = {
   proxy: [
+    'countersign_connections_open',
     'countersign_decision_duration_seconds',
     'countersign_ledger_commit_duration_seconds',
     'countersign_requests_held',

@@ -6,7 +6,7 @@ import { Refusal } from '../engine/refusal.js';
 import { asBuffer, type Outcome, run, type Task } from './reading-tasks.js';
 
 // Only Linux gives each thread a priority of its own.
-if (process.platform === 'linux') setPriority(constants.priority.PRIORITY_LOW);
+if (process.platform === 'linux') setPriority(constants.priority.PRIORITY_BELOW_NORMAL);
 
 const port = parentPort!;
 port.on('message', ([task, bytes]: [Task, Uint8Array]) => {

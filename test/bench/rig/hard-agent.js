@@ -1,10 +1,6 @@
 /** An agent in a process of its own. Told a number of connections, it sends hard bodies on each until `stop`. */
-import { setPriority } from 'node:os';
 import { agentClient } from '../../support/agent.js';
 import { hardBodies } from './hard-bodies.js';
-
-// What is measured is the proxy's work for this agent, and not this agent's own work on the same cores.
-setPriority(19);
 
 const agent = agentClient(JSON.parse(process.argv[2]));
 const bodies = hardBodies().map(([, path, body]) => [path, Buffer.from(body)]);
@@ -19,14 +15,11 @@ async function keepSending() {
   if (isSending) await keepSending();
 }
 
-process.on('message', async (told) => {
+process.on('message', (told) => {
   isSending = told !== 'stop';
   if (isSending) {
     counts = { read: 0, refused: 0 };
     loops = Array.from({ length: told }, keepSending);
-  } else {
-    await Promise.all(loops);
-    process.send(counts);
-  }
+  } else void Promise.all(loops).then(() => process.send(counts));
 });
 process.send('ready');

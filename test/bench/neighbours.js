@@ -12,6 +12,7 @@ import { startUpstream } from '../support/upstream.js';
 import { HARD_SKILL } from './rig/hard-bodies.js';
 import { converse, openTunnel, post } from './rig/load.js';
 import { hardware, startServer } from './rig/machine.js';
+import { ANSWER } from './rig/peers.js';
 import { compare, target } from './rig/rounds.js';
 
 const PAUSE_MS = 10;
@@ -46,7 +47,7 @@ async function latencies(socket, request, seconds) {
   const times = [];
   for (const end = performance.now() + seconds * 1000; performance.now() < end; await setTimeout(PAUSE_MS)) {
     const [start, left] = [performance.now(), [request]];
-    await converse(socket, () => left.pop());
+    await converse(socket.removeAllListeners('error'), () => left.pop());
     times.push(performance.now() - start);
   }
   times.sort((a, b) => a - b);
@@ -55,7 +56,9 @@ async function latencies(socket, request, seconds) {
 
 try {
   console.log(hardware());
-  const { host, url } = await startUpstream(run);
+  const upstream = await startUpstream(run);
+  upstream.respond = (_request, response) => response.end(ANSWER);
+  const { host, url } = upstream;
   const proxy = await startServe(host);
   const socket = await openTunnel({ ...proxy, credential: proxy.small }, host);
   run.teardown(() => socket.destroy());

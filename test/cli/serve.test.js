@@ -31,7 +31,10 @@ let agent;
 await t.test('serve logs JSON lines, and "ready" with the URLs that it listens at', async (t) => {
   const url = /^http:\/\/127\.0\.0\.1:[1-9]\d*$/;
   t.match(serve.urls, { level: 30, msg: 'ready', proxy: url, control: url, metrics: url });
-  t.match(serve.logs()[0], { level: 40, msg: /embedded store.*not a power cut/ });
+  t.notOk(
+    serve.logs().some(({ level }) => level >= 40),
+    'with nothing to warn of',
+  );
   t.has(await monitor('/healthz'), { status: 200, text: 'ok\n' });
   t.has(await monitor('/readyz'), { status: 200, text: 'ready\n' });
   t.equal((await monitor('/other')).status, 404);

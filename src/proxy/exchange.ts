@@ -4,9 +4,13 @@ import { finished } from 'node:stream';
 import type { Origin } from '../engine/hosts.js';
 import type { Header } from '../engine/request/head.js';
 import { holdEarlyBytes } from './sockets.js';
+import { spendChunk } from './spent-chunks.js';
 
 /** How long a client may go on sending a body that has already been answered. */
 const DISCARD_MS = 30_000;
+
+/** Node would read 2 MiB from one connection before it looks at the next. */
+const TURN_BYTES = 64 * 1024;
 
 const nothing = (): void => undefined;
 
@@ -46,6 +50,7 @@ export class Exchange {
   #cleanups: (() => void)[] = [];
   #awaitsContinue: boolean;
   #wasTaken = false;
+  #readInTurn = 0;
   #closesAfterBody = false;
 
   constructor(
@@ -87,6 +92,16 @@ export class Exchange {
     return this.#wasTaken || this.request.readableEnded;
   }
 
+  /** To be told of each chunk of a body that is read at full speed. It lets other connections have their turn. */
+  yieldAfter(chunk: Buffer): void {
+    spendChunk(chunk);
+    this.#readInTurn += chunk.length;
+    if (this.#readInTurn < TURN_BYTES) return;
+    this.#readInTurn = 0;
+    this.request.pause();
+    setTimeout(() => this.request.resume(), 1);
+  }
+
   /** Tells a client that sent `Expect: 100-continue` to send its body. */
   inviteBody(): void {
     if (this.#awaitsContinue) this.response.writeContinue();
@@ -119,6 +134,7 @@ export class Exchange {
   /** Closing on a client that is still sending would reset the connection, and lose it the answer. */
   #discardBody(): void {
     const timer = setTimeout(() => this.cut(), DISCARD_MS).unref();
+    this.request.on('data', (chunk: Buffer) => this.yieldAfter(chunk));
     finished(this.request.resume(), () => {
       clearTimeout(timer);
       this.#closeIfAsked();

@@ -5,6 +5,8 @@ import type { Exchange } from './exchange.js';
 import { clientLeft } from './sending.js';
 
 const ARRIVAL_MS = 60_000;
+/** Past this size, a buffer takes its final size at once. A copy would stall others, and unwritten pages cost nothing. */
+const LAST_COPY = 2 ** 20;
 const NOTHING = Buffer.alloc(0);
 
 /** How many bytes are needed, as far as the first ones tell. */
@@ -57,15 +59,18 @@ export class HeldBodies {
       let enough = wanted(NOTHING);
       if (Math.min(declared, enough) > limit) return reject(tooLarge());
 
-      // One buffer that doubles, and is charged as it does. A declared length costs nothing until its bytes come,
-      // and a body sent a byte at a time costs no more than any other.
+      // The budget is charged in steps that double. A declared length costs nothing until its bytes come, and a body
+      // sent a byte at a time costs no more than any other.
       let buffer: Buffer = NOTHING;
       let length = 0;
+      let charged = 0;
+      let isStopped = false;
       const release = (): void => {
-        this.#budget.release(agent, buffer.length);
-        buffer = NOTHING;
+        this.#budget.release(agent, charged);
+        [buffer, charged] = [NOTHING, 0];
       };
       const stop = (refusal?: Refusal): void => {
+        isStopped = true;
         clearTimeout(timer);
         request.off('data', take).off('end', stop);
         if (!refusal) return resolve(buffer.subarray(0, length));
@@ -75,16 +80,22 @@ export class HeldBodies {
       const take = (chunk: Buffer): void => {
         const needed = length + chunk.length;
         if (Math.min(needed, enough) > limit) return stop(tooLarge());
-        if (needed > buffer.length) {
-          const size = Math.max(needed, Math.min(declared, buffer.length * 2));
-          const refusal = this.#budget.take(agent, size - buffer.length, this.limits);
+        if (needed > charged) {
+          const size = Math.max(needed, Math.min(declared, charged * 2));
+          const refusal = this.#budget.take(agent, size - charged, this.limits);
           if (refusal) return stop(refusal);
-          const larger = Buffer.allocUnsafeSlow(size);
+          charged = size;
+        }
+        if (needed > buffer.length) {
+          const larger = Buffer.allocUnsafeSlow(
+            charged > LAST_COPY ? Math.max(charged, Math.min(declared, limit)) : charged,
+          );
           buffer.copy(larger, 0, 0, length);
           buffer = larger;
         }
         length += chunk.copy(buffer, length);
         if (length >= enough) stopIfEnough();
+        if (!isStopped) exchange.yieldAfter(chunk);
       };
       const stopIfEnough = (): void => {
         const beginning = buffer.subarray(0, length);

@@ -1,16 +1,18 @@
 /** Reads large bodies on worker threads, so that no agent waits while another's is read. */
 import { once } from 'node:events';
+import { setImmediate } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { readCalls, type Reading } from '../engine/call.js';
 import type { RpcCalls } from '../engine/cancellation.js';
 import { type Cover, needsBody } from '../engine/cover.js';
 import { Refusal } from '../engine/refusal.js';
 import type { RequestHead } from '../engine/request/head.js';
-import { asBuffer, type Outcome, run, type Task } from './reading-tasks.js';
+import { type Outcome, run, type Task } from './reading-tasks.js';
 
 /** The hardest body of this size takes about a millisecond, which is less than a thread would save. */
 const INLINE_BYTES = 4096;
 const MAX_THREADS = 4;
+const SLICE_BYTES = 256 * 1024;
 const IDLE_MS = 60_000;
 
 /** By way of its folder, because this module is also packed into cli/proxy.js. */
@@ -55,8 +57,10 @@ export class Readers {
     else this.#busy++;
     try {
       const thread = this.#take();
-      thread.postMessage([task, bytes], []);
-      const [outcome] = (await once(thread, 'message')) as [Outcome];
+      const [[outcome]] = (await Promise.all([once(thread, 'message'), send(thread, task, bytes)])) as [
+        [Outcome],
+        unknown,
+      ];
       this.#rest(thread);
       if ('result' in outcome) return outcome.result;
       throw new Refusal(outcome.refusal.code, outcome.refusal.message, outcome.refusal.details);
@@ -83,4 +87,19 @@ export class Readers {
     thread.unref();
     this.#idle.set(thread, setTimeout(end, IDLE_MS).unref());
   }
+}
+
+/** A slice at a time, since other requests wait while the main thread copies. */
+async function send(thread: Worker, task: Task, bytes: Buffer): Promise<void> {
+  for (let offset = 0; offset < bytes.length; offset += SLICE_BYTES) {
+    const slice = new Uint8Array(bytes.subarray(offset, offset + SLICE_BYTES));
+    thread.postMessage(slice, [slice.buffer]);
+    await setImmediate();
+  }
+  thread.postMessage(task, []);
+}
+
+/** A Buffer crosses between threads as a plain Uint8Array. */
+function asBuffer({ buffer, byteOffset, byteLength }: Uint8Array): Buffer {
+  return Buffer.from(buffer, byteOffset, byteLength);
 }

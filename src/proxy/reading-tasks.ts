@@ -13,8 +13,3 @@ export type Outcome = { result: unknown } | { refusal: Pick<Refusal, 'code' | 'm
 export function run(task: Task, bytes: Buffer): unknown {
   return task.name === 'calls' ? readCalls(task.cover, task.head, bytes) : rpcCallsIn(bytes);
 }
-
-/** A Buffer crosses between threads as a plain Uint8Array. */
-export function asBuffer({ buffer, byteOffset, byteLength }: Uint8Array): Buffer {
-  return Buffer.from(buffer, byteOffset, byteLength);
-}

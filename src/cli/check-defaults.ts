@@ -18,11 +18,11 @@ function skillDefaults(skill: Skill, { credentials }: Settings): string[] {
         'List harmless writes under "allow", or set "unlisted: allow".',
     );
   }
-  for (const { requires, identified_by } of gates) {
+  for (const { requires, identified_by, amount } of gates) {
     if (identified_by === undefined) continue;
     lines.push(
       `skill ${skill.id}: a yes to each ${requires} with one ${identified_by} covers ten requests at most, ` +
-        'on the same path and up to the amount that was approved.',
+        `on the same path${amount ? ' and up to the amount that was approved' : ''}.`,
     );
   }
   return lines;

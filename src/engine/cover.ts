@@ -124,9 +124,11 @@ export function findCover(manifest: Manifest, head: RequestHead): Cover {
   }
 
   if (isNewHost(manifest, head.origin)) cover.host.push(committedHostGate('reach', head.origin));
-  const decidesWrites = ({ hosts, unlisted }: GatedSkill): boolean =>
-    unlisted !== 'allow' || hosts.some((pattern) => pattern.name !== '*' && isHere(pattern));
-  const isWritable = index.writable.some((pattern) => allows(pattern, head.origin)) || skills.some(decidesWrites);
+  const namesHost = ({ hosts }: GatedSkill): boolean => hosts.some((host) => host.name !== '*' && isHere(host));
+  const isWritable =
+    index.writable.some((pattern) => allows(pattern, head.origin)) ||
+    skills.some(namesHost) ||
+    cover.unlisted !== undefined;
   if (!isWritable && mayWrite(head)) cover.host.push(committedHostGate('write', head.origin));
   return cover;
 }

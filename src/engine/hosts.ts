@@ -105,9 +105,12 @@ export function intersectPatterns(first: string[], second: string[]): string[] {
 
 /**
  * Whether a write that only this pattern allows must ask a person. That is so for `*`. It is also so for
- * `*.example.com` beside gates on `api.example.com`, since that API may answer to other names in its domain.
+ * `*.example.com` beside gates on `example.com` or a name in it, since that API may answer to other names in its domain.
  */
 export function allowsOnlyReading(pattern: HostPattern, gatedHosts: HostPattern[]): boolean {
   if (pattern.name === '*') return true;
-  return isWildcard(pattern.name) && gatedHosts.some((each) => each.name !== '*' && overlaps(pattern, each));
+  const domainOf = ({ name, port }: HostPattern): HostPattern => ({ name: name.split('.').slice(-2).join('.'), port });
+  const isNear = (gated: HostPattern): boolean =>
+    overlaps(pattern, gated) || overlaps(domainOf(pattern), domainOf(gated));
+  return isWildcard(pattern.name) && gatedHosts.some((gated) => gated.name !== '*' && isNear(gated));
 }

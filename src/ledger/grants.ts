@@ -29,15 +29,14 @@ export function grantKeysOf(call: Call, screening: Screening | undefined): Grant
   return { ...keys, unit_key: unitKey, unit: { ...target, ...limitedValuesOf(call) } };
 }
 
-/** Only the body's ordinary fields may vary. The others say whose account acts, who is paid, or how much is done. */
+/** Only a body's ordinary fields may vary. Where money moves none is ordinary, since any could say who is paid. */
 function limitedValuesOf({ gate, bound, amount }: Call): Pick<UnitTerms, 'amount' | 'same' | 'at_most'> {
   const valuesOf = (names: string[]): string =>
     toJsonObject(
       new Map(names.filter((name) => name !== gate.amount?.field).map((name) => [name, bound.get(name) ?? 'null'])),
     );
-  const same = gate.binds.filter(
-    (name) => !isInBody(name) || gate.must_test?.includes(name) || name === gate.facts?.vendor,
-  );
+  const mayVary = (name: string): boolean => (gate.amount ? gate.numbers.includes(name) : name !== gate.facts?.vendor);
+  const same = gate.binds.filter((name) => !isInBody(name) || gate.must_test?.includes(name) || !mayVary(name));
   return {
     amount: gate.amount && (amount?.toString() ?? null),
     same: valuesOf(same),

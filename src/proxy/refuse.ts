@@ -50,6 +50,7 @@ export function answerTo(refusal: Refusal, inTunnel: boolean): Answer {
 function describe(call: Call, head: RequestHead): string {
   if (call.gate.skill_id === null)
     return `${call.gate.requires === 'write' ? 'writing to' : 'reaching'} ${hostOf(head.origin)}`;
+  if (call.gate.requires === 'unlisted') return 'this unlisted write';
   const money = moneyOf(call.gate, call);
   return `this ${call.gate.requires}${money ? ` of ${money.display}` : ''}`;
 }

@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import { hostOf } from '../engine/hosts.js';
 import type { Refusal } from '../engine/refusal.js';
 import type { RequestHead } from '../engine/request/head.js';
+import { withoutKnownShapes } from '../engine/request/secrets.js';
 import type { Entry } from '../ledger/ledger.js';
 import type { Decision, ProxyMetrics } from './metrics.js';
 import type { Turn } from './turns.js';
@@ -48,7 +49,7 @@ export function report(log: Logger, metrics: ProxyMetrics, story: Story): void {
     reason: refusal?.details.reason,
     method: head?.method,
     host: head && hostOf(head.origin),
-    path: head?.path.replace(LONG_SEGMENT, '…').slice(0, 500),
+    path: head && withoutKnownShapes(head.path).replace(LONG_SEGMENT, '…').slice(0, 500),
     gates: entry?.calls.map(({ call }) => call.gate.requires),
     record_ids: decision === 'refused' ? undefined : entry?.calls.map(({ recordId }) => recordId),
     rule_ids: refusal?.details.findings?.map(({ rule_id }) => rule_id),

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { allows, guards, hostOf, intersectPatterns, normalisePattern } from '#src/engine/hosts.js';
+import { allows, allowsOnlyReading, guards, hostOf, intersectPatterns, normalisePattern } from '#src/engine/hosts.js';
 import { parseAuthority, splitPattern } from '#src/engine/hosts.js';
 import { holdsForAll } from '../support/seeded.js';
 
@@ -67,5 +67,14 @@ await t.test('the intersection of two lists allows nothing that either refuses',
       const reached = origins.filter((origin) => open(intersectPatterns(first, second), origin));
       return reached.every((origin) => open(first, origin) && open(second, origin));
     }),
+  );
+});
+
+await t.test("a wildcard in a gated host's domain allows only reading", async (t) => {
+  const gated = ['pay.example', 'api.mail.example'].map(splitPattern);
+  const patterns = ['*', '*.pay.example', '*.eu.mail.example', '*.example', '*.docs.example', 'www.pay.example'];
+  t.strictSame(
+    patterns.filter((pattern) => !allowsOnlyReading(splitPattern(pattern), gated)),
+    ['*.docs.example', 'www.pay.example'],
   );
 });

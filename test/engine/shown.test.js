@@ -4,6 +4,7 @@ import { plain, readerOf, readerOfGate } from '../support/reading.js';
 
 const FORM = { 'Content-Type': 'application/x-www-form-urlencoded' };
 const JSON_TYPE = { 'Content-Type': 'application/json' };
+const MULTIPART = { 'Content-Type': 'multipart/form-data; boundary=b' };
 const CARD = '4242424242424242';
 const KEY = `sk_${'live'}_S3CRETS3CRETS3CRET`;
 
@@ -33,7 +34,8 @@ await t.test(
       [`\uFEFF{"pad":"${padding}","amount":"99999900"}`, FORM],
       [`{${' '.repeat(100_000)}"amount":"99999900"}`, {}],
       ['{"token":"&amount=99999900&"}', FORM],
-      [`a b\n${padding}&amount=99999900`, {}],
+      [`a b\n${padding}&amount=99999900`, { 'Content-Type': 'application/octet-stream' }],
+      [`{"pad":"${padding}","amount":"99999900"}`, MULTIPART],
       [
         `${part('pad', padding)}${part('amount', '99999900')}--b--\r\n`,
         { 'Content-Type': 'multipart/form-data; boundary=b' },
@@ -82,7 +84,7 @@ await t.test('a secret is hidden by its name or its shape, and nothing beside it
     ['POST /a', 'token=S3CRET&to=KEPT'],
     ['POST /a', 'auth%5Bapi_key%5D=S3CRET&to=KEPT'],
     ['POST /a', '{ "client_secret" : "S3CRET", "to": "KEPT" }'],
-    ['POST /a', '{"password":"two S3CRET","to":"KEPT",}'],
+    ['POST /a', '{"password":"S3CRET","to":"KEPT",}'],
     ['POST /a', '--b\r\nContent-Disposition: form-data; name="token"\r\n\r\nS3CRET\r\n--b\r\nKEPT'],
     ['POST /a', '<a><password>S3CRET</password><to>KEPT</to></a>'],
     ['POST /a', '{"note":"token=","to":"KEPT"}'],
@@ -95,14 +97,19 @@ await t.test('a secret is hidden by its name or its shape, and nothing beside it
     ['POST /charges', { to: `KEPT ${KEY}`, [KEY]: 1 }],
     ['POST /charges', { to: 'postgres://KEPT:S3CRET@db/x', url: 'https://a.example/?sig=S3CRET' }],
     ['POST /charges', { to: `KEPT csa_${'S3CRET'.repeat(7)}` }, { 'X-Customer-Key': 'S3CRET' }],
+    ['POST /charges', { password: { new: 'S3CRET' }, secrets: { DB: 'S3CRET', name: 'KEPT' }, api_keys: ['S3CRET'] }],
+    ['POST /charges', { pin_code: 9876, private_key_pem: 'S3CRET', credentials: { key: 'S3CRET', user: 'KEPT' } }],
+    ['POST /charges', { a: { Name: 'password', Value: 'S3CRET' }, b: [['Authorization', 'S3CRET']], to: 'KEPT' }],
+    ['POST /a', '<a><x:Password Type="text">p@ss$S3CRET</x:Password>Authorization: Token S3CRET KEPT</a>'],
+    ['POST /a', new URLSearchParams({ payload: '{"password":"a&b S3CRET","to":"KEPT"}' }).toString(), FORM],
     ['POST /charges', { env: [{ name: 'API_KEY', value: 'S3CRET' }], to: 'KEPT' }],
-    ['POST /charges', { to: 'KEPT', note: `eyJ${'S3CRET'.repeat(3)}.${'S3CRET'.repeat(3)}.S3CRET` }],
+    ['POST /charges', { to: 'KEPT', note: `eyJ${'S3CRET'.repeat(3)}.eyJ${'S3CRET'.repeat(3)}.${'S3CRET'.repeat(4)}` }],
     [
       'POST /charges',
-      { to: `-----BEGIN PRIVATE KEY-----\n${'S3CRET'.repeat(9)}\nCRET==\n-----END PRIVATE KEY----- KEPT` },
+      { to: `-----BEGIN PRIVATE KEY-----\n${'S3CRET'.repeat(11).slice(2)}\nCRET==\n-----END PRIVATE KEY----- KEPT` },
     ],
   ]) {
-    const text = stored(r, ...request).replace(/"body:sha256":"\w+"/, '');
+    const text = stored(r, ...request);
     t.ok(!/CRET|9876|4242 ?4242/.test(text) && text.includes('KEPT'), text.slice(0, 120));
   }
 });
@@ -119,4 +126,27 @@ await t.test('a request that is not stored whole offers no unit grant', async (t
   const pay = readerOfGate({ binds: ['invoice', 'note'], covers: 'invoice', identified_by: 'invoice' });
   const offers = (note) => pay.call('POST /x', { invoice: 'i', note }).unitKey !== undefined;
   t.strictSame(['short', KEY, 'x'.repeat(40_000)].map(offers), [true, false, false]);
+});
+
+await t.test('no mask takes in a host, a command or a field of another name', async (t) => {
+  const word = 'a'.repeat(30);
+  for (const [text, kept] of [
+    [`https://hooks.ours.example.SG.${word}.evil.example/in`, 'evil.example'],
+    [`bob@ours.example.sk-${word}.evil.example`, 'evil.example'],
+    ['token=aaaaaaaaaaaa1@evil.example', 'evil.example'],
+    [`echo '"token":"'; rm -rf /srv/data; echo '"'`, 'rm -rf /srv/data'],
+    ['echo PRIVATE KEY-----\n/usr/local/bin/drop_all_databases', 'drop_all_databases'],
+  ]) {
+    t.equal(stored(r, 'POST /charges', { to: text, other: text }).split(kept).length, 3, text);
+  }
+  for (const head of [
+    'X-Note: name="password"\r\nContent-Disposition: form-data',
+    'Content-Disposition: form-data; x-name="pin"',
+  ]) {
+    const body = (padding) => `${part('pad', padding)}--b\r\n${head}; name="amount"\r\n\r\n99999900\r\n--b--\r\n`;
+    t.match(r.undeclared('POST /a', body(''), MULTIPART)['body:text'], 'name="amount"\r\n\r\n99999900');
+    t.equal(r.outcome('POST /a', body('x'.repeat(40_000)), MULTIPART), 'malformed_body');
+  }
+  t.match(stored(r, 'POST /a', `<a><pad>${'x'.repeat(40_000)}</pad><amount>9</amount></a>`), '<amount>9</amount>');
+  t.strictSame(Object.keys(r.undeclared('POST /a', 'pin=4821')), ['pin', 'body:bytes'], 'no hash to test a guess on');
 });

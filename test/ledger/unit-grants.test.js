@@ -43,6 +43,7 @@ await onEachStore(t, async (t, countersign) => {
       'another bound query field': await pay({}, { path: PATH.replace('ann', 'bob') }),
       'another bound header': await pay({}, { headers: { 'On-Behalf': 'bob' } }),
       'a bound header left out': await pay({}, { headers: {} }),
+      'any other bound field of a payment': await pay({ memo: 'to another account' }),
       'another vendor': await pay({ payee: 'Mallory' }),
       'a field that must be tested': await pay({ bcc: 'eve' }),
       'another number raised': await pay({ copies: 3 }),
@@ -89,6 +90,15 @@ await onEachStore(t, async (t, countersign) => {
     t.match(await answer(approver, held, { up_to: 30_000 }), { status: 403, text: /£300.00 is high risk/ });
     t.match(await answer(w.admin, held, { up_to: 50_000 }), { status: 200, json: { up_to: { amount: 50_000 } } });
     t.strictSame([(await pay({ pence: 50_000 })).status, (await pay({ pence: 50_001 })).status], [200, 403]);
+  });
+
+  await t.test('a typed limit ends when its giver may no longer answer for its risk', async (t) => {
+    const { w, pay, answer } = await setUp(t);
+    await w.admin.put('/v1/approval-routes/high', { role_ids: ['admin'] });
+    const giver = await w.person('admin');
+    t.equal((await answer(giver, await pay({ pence: 100 }), { up_to: 900_000 })).status, 200);
+    await w.admin.put(`/v1/people/${giver.id}`, { role_ids: ['approver'] });
+    t.equal((await pay({ pence: 900_000 })).code, 'approval_required');
   });
 
   await t.test('a yes to an amount that cannot be read covers that request alone', async (t) => {

@@ -103,6 +103,27 @@ async function define(t, countersign) {
     t.equal(asks(await (await make()).post('/notes', {})), 'write');
   });
 
+  await t.test('a new agent gets none of the approvals of a removed one with its name', async (t) => {
+    const w = await countersign.workspace(t);
+    const make = async () => {
+      await w.admin.post('/v1/agents', { id: 'made', skills: [w.skillIds.payments] });
+      return w.withKey('made');
+    };
+    const first = await make();
+    await w.approve(await first.post('/charges', CALL));
+    const open = await first.post('/charges', { ...CALL, pence: 2 });
+    await w.admin.delete('/v1/agents/made');
+    t.equal((await w.approvalOf(open)).status, 'expired');
+    t.equal(asks(await (await make()).post('/charges', CALL)), 'charge');
+  });
+
+  await t.test('a skill for any host does not open it to writing', async (t) => {
+    const upstream = await startUpstream(t);
+    const any = { hosts: [upstream.host.replace('localhost', '*')], gates: {}, unlisted: 'ask', allow: ['ANY /open'] };
+    const agent = await (await countersign.workspace(t, { upstream, skills: { any } })).withKey();
+    t.strictSame([asks(await agent.post('/open', {})), asks(await agent.post('/other', {}))], ['write', 'unlisted']);
+  });
+
   await t.test('an unused yes can be withdrawn by an approver, and a used one cannot', async (t) => {
     const w = await countersign.workspace(t);
     const agent = await w.withKey();

@@ -33,7 +33,7 @@ await t.test('a plain body goes out byte for byte, under its own label', async (
   for (const sent of [
     ['application/x-amz-json-1.0', json],
     ['application/json; charset=UTF-8', json],
-    ['application/vnd.api+json', json],
+    ['application/vnd.api+json; ext="https://jsonapi.org/ext/atomic"', json],
     ['application/json', `{ "to": "a", "note": "${'x'.repeat(100_000)}" }`],
     [`${FORM}; charset=utf-8`, 'to=a@b.example&note=/a:b,c='],
   ]) {

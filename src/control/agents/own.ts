@@ -52,11 +52,22 @@ async function writeAgent(
   return readAgent(sql, workspace, id);
 }
 
-/** A key or a token must not come back to life for a later agent that happens to take the name. */
+/** A key, a token or a yes must not come back to life for a later agent that happens to take the name. */
 async function endCredentials(changing: Change, id: string): Promise<void> {
   await revokeAgentKeys(changing, id, null);
   await changing.sql.query(
     'update turns set ended_at = clock() where workspace = $1 and agent_id = $2 and ended_at is null',
+    [changing.workspace, id],
+  );
+  // Rows are locked in the ledger's order.
+  await changing.sql.query(
+    `update approvals set status = case status when 'open' then 'expired' else status end,
+       expires_at = least(expires_at, clock()), stands_until = case status when 'approved' then timestamptz 'epoch' end,
+       held_until = case when holder_id is not null then timestamptz 'epoch' end
+     where id in (
+       select id from approvals where workspace = $1 and agent_id = $2
+         and (status = 'open' or (status = 'approved' and greatest(stands_until, held_until) > clock()))
+       order by id for no key update)`,
     [changing.workspace, id],
   );
 }

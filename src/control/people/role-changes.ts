@@ -124,7 +124,7 @@ async function endGrants({ sql, workspace, audit }: Change, personId: string, ri
     `update approvals set stands_until = 'epoch', held_until = case when holder_id is not null then timestamptz 'epoch' end
      where id in (
        select id from approvals
-       where workspace = $1 and status = 'approved' and answered_by = $2 and risk = any ($3)
+       where workspace = $1 and status = 'approved' and answered_by = $2 and (risk = any ($3) or up_to_risk = any ($3))
          and greatest(stands_until, held_until) > clock()
        order by id for no key update)
      returning id, spent_by is null or extent <> 'call' as could_be_used`,

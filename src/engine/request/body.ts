@@ -71,8 +71,11 @@ export function twoSpellings(key: string, other: string): Refusal {
 /** The media type, if the label's parameters leave the body in UTF-8 and could not pass for another label. */
 export function plainTypeOf(label: string): string | undefined {
   const [type = '', ...parameters] = label.toLowerCase().split(/ *; */);
+  const rivals = type.includes('json')
+    ? /charset|boundary|urlencoded|form-data|multipart|xml/
+    : /charset|boundary|json|multipart|xml/;
   const isHarmless = (parameter: string): boolean =>
     /^charset=("?)utf-8\1$/.test(parameter) ||
-    (/^[\w.-]+=[\w.-]+$/.test(parameter) && !/charset|boundary|json|form|multipart|xml/.test(parameter));
+    (/^[\w.-]+=([\w.-]+|"[^"\\,]*")$/.test(parameter) && !rivals.test(parameter));
   return parameters.every(isHarmless) ? type : undefined;
 }

@@ -1,5 +1,6 @@
 /** JSON, read exactly. `JSON.parse` would round numbers and let the last of two keys win. */
 import { type JSONVisitor, printParseErrorCode, visit } from 'jsonc-parser';
+import { Refusal } from '../refusal.js';
 import { givenTwice, malformed } from './body.js';
 import { MAX_DEPTH, MAX_VALUES, pastLimit } from './fields.js';
 
@@ -44,6 +45,16 @@ export function parseJson(text: string, onEscapedKey?: () => void, limits = LIMI
   };
   visit(text, visitor, { disallowComments: true, allowTrailingComma: false });
   return top[0]!;
+}
+
+/** Undefined if the text is malformed, or servers could read it differently. */
+export function unambiguousJson(text: string): Json | undefined {
+  try {
+    return parseJson(text);
+  } catch (error) {
+    if (error instanceof Refusal && error.code === 'request_ambiguous') return undefined;
+    throw error;
+  }
 }
 
 /** For text that Countersign wrote from a request. It is that request's values and a little more, so no limit applies. */

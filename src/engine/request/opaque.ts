@@ -1,14 +1,22 @@
 /** A body or a query that no gate says how to read. A person sees what it holds, and their yes is for its very bytes. */
 import { isUtf8 } from 'node:buffer';
 import { hash } from 'node:crypto';
-import { ambiguous, Refusal } from '../refusal.js';
+import { ambiguous } from '../refusal.js';
 import { MAX_VALUES, pastLimit, QUERY_FIELD, type Value } from './fields.js';
-import { itemsOf, type Json, parseJson, textOf } from './json-text.js';
+import { itemsOf, type Json, textOf, unambiguousJson } from './json-text.js';
 import { LONGEST_VALUE } from './shown.js';
 
 /** Some servers also end a pair at a semicolon. */
 const BETWEEN_PAIRS = /&+|;(?=[\w.%[\]-]{1,256}=)/;
 const FORM_KEY = /^[\w.%[\]-]{1,256}=/;
+
+const MULTIPART = /^multipart\/form-data;(?: ?charset=utf-8;)? ?boundary=("?)([\w'()+./:=?-]{1,70})\1$/i;
+const PART_TYPE = String.raw`(?:Content-(?:Type: [\w.+/-]+(?:; ?charset=utf-8)?|Length: \d+|Transfer-Encoding: (?:binary|8bit))\r\n){0,3}`;
+const PART_HEAD = new RegExp(
+  String.raw`^\r\n${PART_TYPE}Content-Disposition: form-data; name="([^"\\;\r\n]{0,256})"` +
+    String.raw`(?:; filename="([^"\\;\r\n]{0,256})")?\r\n${PART_TYPE}\r\n`,
+  'i',
+);
 
 /** The label is among the values, since it decides what a server makes of the same bytes. */
 function fingerprint(part: 'body' | 'query', bytes: Buffer, label?: string): Value[] {
@@ -18,13 +26,13 @@ function fingerprint(part: 'body' | 'query', bytes: Buffer, label?: string): Val
     json: JSON.stringify(fact),
     only,
   });
-  const only = part === 'query' ? 'keyed' : undefined;
   return [
     // The hash makes this needless, but stored grants and declines are keyed on it.
     value('beginning', bytes.toString('utf8', 0, 2000), 'keyed'),
     ...(label ? [value('type', label)] : []),
-    value('bytes', bytes.length, only),
-    value('sha256', hash('sha256', bytes), only),
+    value('bytes', bytes.length, part === 'query' ? 'keyed' : undefined),
+    // Shown beside the other fields, it would let a reader guess a short secret that is hidden among them.
+    value('sha256', hash('sha256', bytes), 'keyed'),
   ];
 }
 
@@ -49,46 +57,44 @@ export function unlistedBody(bytes: Buffer, label: string): Value[] {
 function fieldsIn(bytes: Buffer, label: string): Value[] {
   // Without its byte order mark, which many JSON readers skip.
   const text = new TextDecoder().decode(bytes);
-  const boundary = /^multipart\/.*?\bboundary="?([^";]+)/i.exec(label)?.[1];
-  if (boundary !== undefined) return partsIn(text, boundary);
   const isLabelledForm = /urlencoded/i.test(label);
   const looksLikeJson = /^\s*[[{]/.test(text);
   const json = looksLikeJson && isUtf8(bytes) ? jsonIn(text) : undefined;
-  if (json !== undefined) {
-    const alsoPairs = isLabelledForm || label === '' ? pairsIn(text, '', isPlainPair) : [];
-    return [...membersOf(json), ...alsoPairs];
-  }
-  if (!looksLikeJson && (isLabelledForm || (FORM_KEY.test(text) && !text.trimEnd().includes('\n')))) {
-    return pairsIn(text, '');
-  }
-  const isOneDocument = /json/i.test(label) && !/ndjson|jsonl|json-seq/i.test(label);
-  if (
-    (isOneDocument || isLabelledForm || looksLikeJson) &&
-    JSON.stringify(text.slice(0, LONGEST_VALUE)).length > LONGEST_VALUE
-  ) {
+  if (json !== undefined) return [...membersOf(json), ...(isLabelledForm || label === '' ? strayPairsIn(text) : [])];
+
+  const isOneLineOfPairs = FORM_KEY.test(text) && !text.trimEnd().includes('\n');
+  if (!looksLikeJson && (isLabelledForm || isOneLineOfPairs)) return pairsIn(text, '');
+  const parts = partsIn(text, label);
+  if (parts) return parts;
+
+  if (JSON.stringify(text.slice(0, LONGEST_VALUE)).length <= LONGEST_VALUE) return [asText(bytes)];
+  if (looksLikeJson || /json|multipart/i.test(label)) {
     const what = 'a person must see this body, but it is long, and cannot be read field by field';
-    throw ambiguous('malformed_body', `${what}. Send valid JSON with each key once, or a form.`);
+    throw ambiguous('malformed_body', `${what}. Send valid JSON with each key once, or an ordinary form.`);
   }
-  const couldBeForm = isLabelledForm || /^(text\/plain|$)/i.test(label);
-  // An escape takes up to six characters.
-  const mayBeCut = bytes.length > LONGEST_VALUE / 6;
-  return [asText(bytes), ...(couldBeForm && mayBeCut && isUtf8(bytes) ? pairsIn(text, '', isPlainPair) : [])];
+  // XML is shown element by element, so that a long one is cut by itself.
+  const pieces = /^\s*</.test(text) ? piecesOf(text, /(?=<[^/])/) : [text];
+  return [...pieces.map((piece) => shown('body:text', JSON.stringify(piece))), ...strayPairsIn(text)];
 }
 
-function isPlainPair(piece: string): boolean {
-  return FORM_KEY.test(piece);
+/** What a server would find if it took some other text for a form. */
+function strayPairsIn(text: string): Value[] {
+  const pairs = text.match(/(?<=^|[&;])[\w.%[\]-]{2,256}=[^&;]*/g) ?? [];
+  return pairsIn(pairs.join('&'), '');
 }
 
-/** Each part of a multipart body, and anything that stands outside them. */
-function partsIn(text: string, boundary: string): Value[] {
-  return piecesOf(text, `--${boundary}`).flatMap((part) => {
-    const [head = '', name] =
-      /^\r?\n(?=[^]{0,1000}?\bname="?([^";\r\n]*))(?:.{1,1000}\r?\n){1,8}\r?\n/.exec(part) ?? [];
-    const file = /\bfilename="?([^";\r\n]*)/.exec(head)?.[1];
-    const content = part.slice(head.length).replace(/\r?\n$/, '');
-    if (name === undefined) return /^(--)?\s*$/.test(part) ? [] : [shown('body:text', JSON.stringify(part))];
-    return [shown(nameOf(name), JSON.stringify(file === undefined ? content : { file, content }))];
+/** The parts of a multipart body. Undefined unless it has just the usual form, where a part's name is beyond doubt. */
+function partsIn(text: string, label: string): Value[] | undefined {
+  const [, , boundary] = MULTIPART.exec(label) ?? [];
+  const [before, ...parts] = boundary === undefined ? [] : piecesOf(text, `--${boundary}`);
+  if (before?.trim() !== '' || parts.pop()?.trim() !== '--') return undefined;
+  const values = parts.flatMap((part) => {
+    const [head, name = '', file] = PART_HEAD.exec(part) ?? [];
+    if (head === undefined || !part.endsWith('\r\n')) return [];
+    const content = part.slice(head.length, -2);
+    return shown(nameOf(name), JSON.stringify(file === undefined ? content : { file, content }));
   });
+  return values.length === parts.length ? values : undefined;
 }
 
 function piecesOf(text: string, separator: string | RegExp): string[] {
@@ -99,17 +105,9 @@ function piecesOf(text: string, separator: string | RegExp): string[] {
 
 /** One value, or one on each line. Undefined if it is malformed, or servers could read it differently. */
 function jsonIn(text: string): Json | undefined {
-  const parsed = (source: string): Json | undefined => {
-    try {
-      return parseJson(source);
-    } catch (error) {
-      if (error instanceof Refusal && error.code === 'request_ambiguous') return undefined;
-      throw error;
-    }
-  };
-  const whole = parsed(text);
+  const whole = unambiguousJson(text);
   if (whole !== undefined) return whole;
-  const lines = parsed(`[${text.trim().replaceAll('\n', ',')}]`);
+  const lines = unambiguousJson(`[${text.trim().replaceAll('\n', ',')}]`);
   return Array.isArray(lines) && lines.every((line) => line instanceof Map) && text.includes('\n') ? lines : undefined;
 }
 
@@ -131,13 +129,11 @@ function membersOf(json: Json): Value[] {
   return itemsOf(json).map((item, index) => shown(`[${index}]`, textOf(item)));
 }
 
-function pairsIn(text: string, prefix: string, isPair: (piece: string) => boolean = () => true): Value[] {
-  return piecesOf(text, BETWEEN_PAIRS)
-    .filter(isPair)
-    .flatMap((piece) =>
-      // A piece with no `=` is a value with no name. It may be long or secret, as any value may.
-      [...new URLSearchParams(piece.includes('=') ? `&${piece}` : piece && `=${piece}`)].map(([key, value]) =>
-        shown(prefix + nameOf(key), JSON.stringify(value)),
-      ),
-    );
+function pairsIn(text: string, prefix: string): Value[] {
+  return piecesOf(text, BETWEEN_PAIRS).flatMap((piece) =>
+    // A piece with no `=` is a value with no name. It may be long or secret, as any value may.
+    [...new URLSearchParams(piece.includes('=') ? `&${piece}` : piece && `=${piece}`)].map(([key, value]) =>
+      shown(prefix + nameOf(key), JSON.stringify(value)),
+    ),
+  );
 }

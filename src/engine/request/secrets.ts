@@ -13,15 +13,15 @@ export type Standing = 'bound' | 'undeclared';
 
 // These are tested against a name's words, joined by underscores.
 const SURELY = [
-  'secrets?|password|passwd|passphrase|passcode|cookie|client_?assertion|mnemonic|seed_?phrase',
+  'secret|password|passwd|passphrase|passcode|cookie|client_?assertion|mnemonic|seed_?phrase',
   '(?:api|access|private|secret|signing|encryption|master|auth)_?key',
   '(?:access|refresh|auth|api|session|bearer|security|bot|(?<![a-z])id)_?token',
   '(?:card|(?<![a-z])cc)_?(?:details_|data_)?(?:number|num|no)|(?:security|card|card_verification)_?code',
   '(?<![a-z])(?:cvc|cvv|csc|cvn|pan|pin|otp|pwd|ssn)',
 ].join('|');
 const PERHAPS =
-  'token|credentials?|authorization|signature|jwt|(?<![a-z])(?:pass|auth)|^query_(?:key|sig)|^header_.*_key';
-const ENDING = String.raw`(?:_?(?:value|string|text|hash|confirm|confirmation|\d))?$`;
+  'token|credential(?:s_key)?|authorization|signature|jwt|(?<![a-z])(?:pass|auth)|^query_(?:key|sig)|^header_.*_key';
+const ENDING = String.raw`s?(?:_?(?:value|string|text|data|hash|pem|base64|code|number|new|old|current|confirm|confirmation|\d))?$`;
 const NAMES = {
   bound: new RegExp(`(?:${SURELY})${ENDING}`),
   undeclared: new RegExp(`(?:${SURELY}|${PERHAPS})${ENDING}`),
@@ -37,18 +37,25 @@ export function isSecretName(name: string, standing: Standing): boolean {
   return words !== null && NAMES[standing].test(words.join('_'));
 }
 
-/** What gives a secret away wherever it stands. What comes before it in the pattern stays, to say what it was. */
+const LINE_END = String.raw`(?:\s|\\n){1,8}`;
+
+/**
+ * What gives a secret away wherever it stands. Its prefix stays, to say what it was. None takes in the dots of a host's
+ * name, or an agent could hide where a request points.
+ */
 const SHAPES = new RegExp(
   [
     // Stripe, Slack, GitHub, GitLab, OpenAI and Anthropic, npm, Shopify, Google, SendGrid, and Countersign itself
     String.raw`(?<=(?<![a-zA-Z\d])(?:[sr]k_(?:live|test)_|whsec_|xox[abeprs]-|xapp-|gh[oprsu]_|github_pat_|glpat-))[\w-]{8,}`,
-    String.raw`(?<=(?<![\w-])(?:sk-|cs[aikprs]_|npm_|shp(?:at|ss)_|AIza|ya29\.|SG\.))[\w.-]{30,}`,
-    // A JSON web token, and a private key
-    String.raw`(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*`,
-    String.raw`(?<=PRIVATE KEY-----)(?:(?:\s|\\n){0,8}[\w+/=]{20,})+(?:(?:\s|\\n){1,8}[\w+/=]+(?=(?:\s|\\n){0,8}-----))?`,
-    // The password in a URL, and the secret in the path of a Slack, Discord or Telegram webhook
-    String.raw`(?<=://[\w.%~+-]{0,64}:)[\w.%~+=!$*-]{1,256}(?=@)`,
+    String.raw`(?<=(?<![\w-])(?:sk-|cs[aikprs]_|npm_|shp(?:at|ss)_|AIza|ya29\.|SG\.[\w-]{22}\.))[\w-]{30,}`,
+    // A JSON web token, and the lines of a private key
+    String.raw`(?<![\w.@-])eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{20,}`,
+    String.raw`(?<=PRIVATE KEY-----)(?:${LINE_END}[a-zA-Z\d+/=]{64,76})+(?:${LINE_END}[a-zA-Z\d+/=]{1,63}(?=${LINE_END}-----END))?`,
+    // The password in a URL. One that a shell could run as a command is left to be seen.
+    String.raw`(?<=://[\w.%~+-]{0,64}:)(?:[\w.%~+=!*,$-]{1,256}|[\w.%~+=!*,&()-]{1,256})(?=@)`,
+    // In a path: the secret of a Slack, Discord or Telegram webhook, a card's number, and a parameter
     String.raw`(?<=/services/T\w{1,20}/B\w{1,20}/|/webhooks/\d{15,25}/|/bot\d{5,15}:)[\w-]{20,}`,
+    String.raw`(?<=/cards?/)\d{13,19}(?!\w)|(?<=/[\w.-]{0,64};(?:password|secret|token|jsessionid)=)[\w%-]+`,
   ].join('|'),
   'g',
 );
@@ -57,9 +64,9 @@ export function withoutKnownShapes(text: string): string {
   return text.replace(SHAPES, HIDDEN);
 }
 
-/** Visa, Mastercard, Discover, JCB and UnionPay have 16 digits, and American Express has 15. */
+/** Most cards have 16 digits, American Express has 15, and Diners Club 14. */
 const CARD =
-  /(?<![\w.-])(?:(?:4\d|5[1-5]|2[2-7]|6[025]|35)\d\d(?:[ -]?\d{4}){3}|3[47]\d\d[ -]?\d{6}[ -]?\d{5})(?![\w-]|\.\d)/g;
+  /(?<![\w.-])(?:(?:[4-6]\d|2[2-7]|35)\d\d(?:[ -]?\d{4}){3}|3[046-9]\d\d[ -]?\d{6}[ -]?\d{4,5})(?![\w-]|\.\d)/g;
 
 function withoutCardNumbers(text: string): string {
   return text.replace(CARD, (written) => {
@@ -70,10 +77,12 @@ function withoutCardNumbers(text: string): string {
   });
 }
 
-/** A name and its value inside text: in JSON, then in a query, a header, XML or a multipart body. */
-const IN_JSON = /"([\w.-]{1,64})"\s{0,8}:\s{0,8}"([^"\\&=<\n]{1,200})(?=")/g;
-const IN_TEXT =
-  /(?<![\w.%[\]-])([\w.%[\]-]{1,64})["']?(?: ?[=:>] ?["']?|\r\n\r\n)(?:(?:Bearer|Basic) )?(?=([\w.~+/%!#*^-]+=*))/g;
+/** A name inside text, and the one word after it: in a query, a header, JSON, XML or a multipart body. */
+const IN_TEXT = new RegExp(
+  String.raw`(?<![\w.%[\]-])([\w.%[\]-]{1,64})(?:["']?(?: ?[=:>] ?["']?|\r\n\r\n)|(?<=<[\w:]{1,64}) [^<>]{1,200}>)` +
+    String.raw`(?:(?:Bearer|Basic|Token|token|Bot) )?(?=((?:[\w.~+/%!#*^$-]|@(?![\w-]{1,63}\.)){1,4096}=*))`,
+  'g',
+);
 
 /** One value's text, which may itself be a URL, a command, a message or a document. */
 export function textWithoutSecrets(text: string, standing: Standing): string {
@@ -83,9 +92,7 @@ export function textWithoutSecrets(text: string, standing: Standing): string {
 
   let shown = '';
   let from = 0;
-  const rest = withoutKnownShapes(text).replace(IN_JSON, (whole, name: string, value: string) =>
-    isSecret(name, value) ? whole.slice(0, -value.length) + HIDDEN : whole,
-  );
+  const rest = withoutKnownShapes(text);
   for (const { 0: lead, 1: name = '', 2: value = '', index } of rest.matchAll(IN_TEXT)) {
     const start = index + lead.length;
     if (start < from || !isSecret(/[?&]/.test(rest[index - 1] ?? '') ? `query:${name}` : name, value)) continue;

@@ -1,6 +1,6 @@
 /** What is stored of a request's values, and shown to people: every one, with secrets hidden and long ones cut. */
 import { type Fields, isList, pastLimit } from './fields.js';
-import { itemsOf, type Json, parseOwnJson, textOf } from './json-text.js';
+import { itemsOf, type Json, parseOwnJson, textOf, unambiguousJson } from './json-text.js';
 import { HIDDEN, isSecretName, type Standing, textWithoutSecrets, withoutKnownShapes } from './secrets.js';
 
 /** In characters of JSON. Values are cut, the longest first, until the whole request fits `AIM`. */
@@ -70,16 +70,26 @@ function testable({ name, json, value }: Field, longest: number): string {
 }
 
 function showFields(fields: Field[], standing: Standing, longest: number): Fields {
-  const showValue = (name: string, value: Json): Json => {
-    if (typeof value === 'string') return showScalar(name, value, standing, longest);
-    if (Array.isArray(value)) return value.map((item) => showValue(name, item));
-    // As in a list of environment variables: {"name": "API_KEY", "value": "…"}. An amount is no such value.
-    const label = value.get('name') ?? value.get('key');
-    const nameOf = (key: string, member: Json): string =>
-      key === 'value' && typeof label === 'string' && /[a-z]/i.test(textOf(member)) ? label : `${name}.${key}`;
-    return withKeysShown([...value].map(([key, member]) => [key, showValue(nameOf(key, member), member)]));
+  return withKeysShown(fields.map(({ name, value }) => [name, textOf(showValue(name, value, standing, longest))]));
+}
+
+function showValue(name: string, value: Json, standing: Standing, longest: number): Json {
+  if (typeof value === 'string') return showScalar(name, value, standing, longest);
+  // A list of variables or headers gives a name as a value: {"name": "API_KEY", "value": "…"}, or ["Cookie", "…"].
+  const isPair = Array.isArray(value) && value.length === 2 && standing === 'undeclared';
+  const label = [...value.entries()].find(([key]) => (isPair ? key === 0 : /^(name|key)$/i.test(String(key))))?.[1];
+  const showMember = (key: string | number, member: Json): Json => {
+    const isLabelled = (isPair ? key === 1 : /^value$/i.test(String(key))) && isWords(member) && isWords(label);
+    const own = typeof key === 'number' ? name : `${name}.${key}`;
+    return showValue(isLabelled && isSecretName(label, standing) ? label : own, member, standing, longest);
   };
-  return withKeysShown(fields.map(({ name, value }) => [name, textOf(showValue(name, value))]));
+  if (Array.isArray(value)) return value.map((item, index) => showMember(index, item));
+  return withKeysShown([...value].map(([key, member]) => [key, showMember(key, member)]));
+}
+
+/** Text that is no amount. */
+function isWords(value: Json | undefined): value is string {
+  return typeof value === 'string' && /^".*[a-z]/i.test(value.slice(0, 200));
 }
 
 /** A key can be a secret too. Two keys that then look alike are numbered, so that neither value is lost. */
@@ -97,14 +107,27 @@ function showScalar(name: string, json: string, standing: Standing, longest: num
   if (json === 'null' || json === 'true' || json === 'false' || json === '""') return json;
   const isText = json.startsWith('"');
   // A number under a name such as `price_per_token` is no secret.
-  if (isSecretName(name, isText ? standing : 'bound')) return JSON.stringify(HIDDEN);
+  const isNumber = !isText || /^"\d{1,9}"$/.test(json);
+  // As in `secrets.DB` or `password[new]`.
+  const parent = /^(.*)[.[](?!(?:id|name|type)\]?$)[^.[]+$/.exec(name.slice(-200))?.[1];
+  const isBelowSecret =
+    standing === 'undeclared' && isWords(json) && parent !== undefined && isSecretName(parent, 'bound');
+  if (isBelowSecret || isSecretName(name, isNumber ? 'bound' : standing)) return JSON.stringify(HIDDEN);
 
   const text = isText ? (JSON.parse(json) as string) : json;
   const kept = json.length <= longest ? text : beginningOf(text, longest);
   const isAmount = /^\d+$/.test(kept) && /amount|price|total/i.test(name);
-  const shown = isAmount ? kept : textWithoutSecrets(kept, standing);
+  const shown = isAmount ? kept : (asDocument(kept, standing) ?? textWithoutSecrets(kept, standing));
   if (kept !== text) return JSON.stringify(`${shown}… [cut: ${text.length - kept.length} more characters]`);
   return shown === text ? json : JSON.stringify(shown);
+}
+
+/** Text that is itself JSON has its secrets hidden value by value. Undefined for any other text. */
+function asDocument(text: string, standing: Standing): string | undefined {
+  const document = /^\s*[[{]/.test(text) ? unambiguousJson(text) : undefined;
+  if (document === undefined) return undefined;
+  const shown = textOf(showValue('', document, standing, Infinity));
+  return shown === textOf(document) ? text : shown;
 }
 
 /** As much as takes `longest` characters in JSON, where an escape takes up to six. */

@@ -35,7 +35,8 @@ function limitedValuesOf({ gate, bound, amount }: Call): Pick<UnitTerms, 'amount
     toJsonObject(
       new Map(names.filter((name) => name !== gate.amount?.field).map((name) => [name, bound.get(name) ?? 'null'])),
     );
-  const mayVary = (name: string): boolean => (gate.amount ? gate.numbers.includes(name) : name !== gate.facts?.vendor);
+  const mayVary = (name: string): boolean =>
+    gate.amount ? gate.numbers.includes(name) || name === gate.idempotency : name !== gate.facts?.vendor;
   const same = gate.binds.filter((name) => !isInBody(name) || gate.must_test?.includes(name) || !mayVary(name));
   return {
     amount: gate.amount && (amount?.toString() ?? null),

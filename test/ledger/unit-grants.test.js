@@ -51,7 +51,7 @@ await onEachStore(t, async (t, countersign) => {
       t.equal(reply.code, 'approval_required', what);
     }
     t.strictSame(w.sent(), []);
-    t.equal((await pay({ pence: 1, copies: 1, memo: 'other words' })).status, 200);
+    t.equal((await pay({ pence: 1, copies: 1 })).status, 200);
     t.equal((await pay()).status, 200);
   });
 

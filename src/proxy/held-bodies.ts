@@ -18,6 +18,10 @@ export class HeldBodies {
   readonly #budget = new BodyBudget();
   readonly #bodies = new WeakMap<Exchange, Promise<Buffer>>();
 
+  readonly #sent = new WeakSet<Exchange>();
+  /** Each new buffer of many megabytes sets off a full collection, which stalls every request. So one is used again. */
+  #spare: WeakRef<Buffer> | undefined;
+
   constructor(limits: Settings['limits']) {
     this.limits = limits;
   }
@@ -37,6 +41,17 @@ export class HeldBodies {
   /** As much of the body as was ever held. */
   of(exchange: Exchange): Promise<Buffer> | undefined {
     return this.#bodies.get(exchange);
+  }
+
+  /** Call this before a held body goes upstream. Otherwise its memory may be used again once the exchange is over. */
+  keepForSending(exchange: Exchange): void {
+    this.#sent.add(exchange);
+  }
+
+  #largeBuffer(size: number): Buffer {
+    const spare = this.#spare?.deref();
+    this.#spare = undefined;
+    return spare && spare.length >= size ? spare : Buffer.allocUnsafeSlow(Math.max(size, this.limits.gated_body));
   }
 
   #takeAtOnce(exchange: Exchange, agent: string, wanted: Wanted): Promise<Buffer> | undefined {
@@ -67,6 +82,8 @@ export class HeldBodies {
       let isStopped = false;
       const release = (): void => {
         this.#budget.release(agent, charged);
+        // One that went upstream may still be in a socket's queue.
+        if (buffer.length > LAST_COPY && !this.#sent.has(exchange)) this.#spare = new WeakRef(buffer);
         [buffer, charged] = [NOTHING, 0];
       };
       const stop = (refusal?: Refusal): void => {
@@ -87,9 +104,8 @@ export class HeldBodies {
           charged = size;
         }
         if (needed > buffer.length) {
-          const larger = Buffer.allocUnsafeSlow(
-            charged > LAST_COPY ? Math.max(charged, Math.min(declared, limit)) : charged,
-          );
+          const final = Math.max(charged, Math.min(declared, limit));
+          const larger = charged > LAST_COPY ? this.#largeBuffer(final) : Buffer.allocUnsafeSlow(charged);
           buffer.copy(larger, 0, 0, length);
           buffer = larger;
         }

@@ -22,7 +22,7 @@ import type { Turn } from './turns.js';
 export interface Passed {
   kind: 'ungated' | 'policy' | 'person';
   outgoing: Outgoing;
-  payload: Payload;
+  payload: () => Promise<Payload> | Payload;
   entry?: Entry;
 }
 
@@ -63,8 +63,10 @@ export async function judge(
   if (bytes) await parts.holds.noticeCancellation(turn, head, bytes);
 
   // 4. Read
-  const { calls, body } = await parts.readers.calls(turn.agent, cover, head, bytes);
-  const payload = body ?? bytes;
+  const { calls, rewritten } = await parts.readers.calls(turn.agent, cover, head, bytes);
+  // Once a client has left, its body's memory may hold another's.
+  if (bytes && exchange.isOver) throw clientLeft();
+  const payload = rewritten ?? (() => bytes);
   if (calls.length === 0) return { kind: 'ungated', outgoing, payload };
 
   // 5. Decide

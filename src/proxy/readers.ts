@@ -2,12 +2,13 @@
 import { once } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
-import { readCalls, type Reading } from '../engine/call.js';
-import type { RpcCalls } from '../engine/cancellation.js';
+import { type Call, readCalls } from '../engine/call.js';
+import { type RpcCalls, rpcCallsIn } from '../engine/cancellation.js';
 import { type Cover, needsBody } from '../engine/cover.js';
 import { Refusal } from '../engine/refusal.js';
+import type { Rewritten } from '../engine/request/body.js';
 import type { RequestHead } from '../engine/request/head.js';
-import { type Outcome, run, type Task } from './reading-tasks.js';
+import type { CallsRead, Outcome, Task } from './reading-tasks.js';
 
 /** The hardest body of this size takes about a millisecond, which is less than a thread would save. */
 const INLINE_BYTES = 4096;
@@ -17,6 +18,12 @@ const IDLE_MS = 60_000;
 
 /** By way of its folder, because this module is also packed into cli/proxy.js. */
 const THREAD = '../proxy/reading-thread.js';
+
+interface Read {
+  calls: Call[];
+  /** Gives what must go upstream in place of the body that came, unless that is plain. */
+  rewritten: (() => Promise<Rewritten> | Rewritten) | undefined;
+}
 
 /** An agent's bodies are read one at a time, so it never has more than one thread, nor one place in the queue for them. */
 export class Readers {
@@ -32,19 +39,29 @@ export class Readers {
     this.#isAlone = isAlone;
   }
 
-  async calls(agent: string, cover: Cover, head: RequestHead, bytes: Buffer | undefined): Promise<Reading> {
-    if (!bytes || !needsBody(cover)) return readCalls(cover, head, bytes);
-    const size = bytes.length + head.query.length;
-    const { calls, body } = (await this.#run(agent, { name: 'calls', cover, head }, bytes, size)) as Reading;
-    return { calls, body: body && { ...body, serialised: asBuffer(body.serialised) } };
+  async calls(agent: string, cover: Cover, head: RequestHead, bytes: Buffer | undefined): Promise<Read> {
+    if (!bytes || !needsBody(cover) || this.#isInline(bytes.length + head.query.length)) {
+      const { calls, body } = readCalls(cover, head, bytes);
+      return { calls, rewritten: body && (() => body) };
+    }
+    const { calls, isRewritten } = (await this.#inLane(agent, { name: 'calls', cover, head }, bytes)) as CallsRead;
+    const rewritten = async (): Promise<Rewritten> => {
+      const body = (await this.#inLane(agent, { name: 'rewrite', cover, head }, bytes)) as Rewritten;
+      return { ...body, serialised: asBuffer(body.serialised) };
+    };
+    return { calls, rewritten: isRewritten ? rewritten : undefined };
   }
 
   async rpcCalls(agent: string, bytes: Buffer): Promise<RpcCalls> {
-    return (await this.#run(agent, { name: 'rpc' }, bytes, bytes.length)) as RpcCalls;
+    if (this.#isInline(bytes.length)) return rpcCallsIn(bytes);
+    return (await this.#inLane(agent, { name: 'rpc' }, bytes)) as RpcCalls;
   }
 
-  #run(agent: string, task: Task, bytes: Buffer, size: number): unknown {
-    if (this.#isAlone || size <= INLINE_BYTES) return run(task, bytes);
+  #isInline(size: number): boolean {
+    return this.#isAlone || size <= INLINE_BYTES;
+  }
+
+  #inLane(agent: string, task: Task, bytes: Buffer): Promise<unknown> {
     const result = (this.#lanes.get(agent) ?? Promise.resolve()).then(() => this.#inThread(task, bytes));
     const leave = (): unknown => this.#lanes.get(agent) === ended && this.#lanes.delete(agent);
     const ended = result.then(leave, leave);

@@ -1,15 +1,23 @@
 /** The work whose cost an agent chooses, by the body that it sends. Each task is pure, so any thread can run it. */
-import { readCalls } from '../engine/call.js';
+import { type Call, readCalls } from '../engine/call.js';
 import { rpcCallsIn } from '../engine/cancellation.js';
 import type { Cover } from '../engine/cover.js';
 import type { Refusal } from '../engine/refusal.js';
 import type { RequestHead } from '../engine/request/head.js';
 
-export type Task = { name: 'calls'; cover: Cover; head: RequestHead } | { name: 'rpc' };
+export type Task = { name: 'calls' | 'rewrite'; cover: Cover; head: RequestHead } | { name: 'rpc' };
+
+/** The body that would go upstream is left for `rewrite`, so that a refused request never brings one to the main thread. */
+export interface CallsRead {
+  calls: Call[];
+  isRewritten: boolean;
+}
 
 /** What a thread sends back. */
 export type Outcome = { result: unknown } | { refusal: Pick<Refusal, 'code' | 'message' | 'details'> };
 
 export function run(task: Task, bytes: Buffer): unknown {
-  return task.name === 'calls' ? readCalls(task.cover, task.head, bytes) : rpcCallsIn(bytes);
+  if (task.name === 'rpc') return rpcCallsIn(bytes);
+  const { calls, body } = readCalls(task.cover, task.head, bytes);
+  return task.name === 'rewrite' ? body : ({ calls, isRewritten: body !== undefined } satisfies CallsRead);
 }

@@ -1,8 +1,8 @@
 /** A worker thread that reads large bodies for readers.ts. Any error but a refusal ends it. */
 import { constants, setPriority } from 'node:os';
 import { parentPort } from 'node:worker_threads';
-import type { Reading } from '../engine/call.js';
 import { Refusal } from '../engine/refusal.js';
+import type { Rewritten } from '../engine/request/body.js';
 import { type Outcome, run, type Task } from './reading-tasks.js';
 
 // Only Linux gives each thread a priority of its own.
@@ -17,7 +17,7 @@ port.on('message', (message: Uint8Array | Task) => {
   try {
     const result = run(message, Buffer.concat(slices.splice(0)));
     // Handed over, since a copy would be made on the main thread. A small Buffer shares its memory with others.
-    const body = (result as Partial<Reading>).body?.serialised;
+    const body = (result as Partial<Rewritten>).serialised;
     const isAlone = body !== undefined && body.byteLength === body.buffer.byteLength;
     port.postMessage({ result } satisfies Outcome, isAlone ? [body.buffer as ArrayBuffer] : []);
   } catch (error) {

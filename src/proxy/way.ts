@@ -83,12 +83,14 @@ async function send(parts: Parts, exchange: Exchange, agent: string, { outgoing,
   const { head, secrets } = outgoing;
   const mask = secrets.length > 0 ? new Mask(secrets) : undefined;
   try {
+    parts.bodies.keepForSending(exchange);
+    const body = await payload();
     const upstream = await parts.upstreams.reach(head, agent, exchange.connection);
     if (exchange.isOver) return failedSending(head, clientLeft(), false);
     if (exchange.kind === 'tunnel') return forwardTunnel(exchange, head, upstream);
     return head.websocket
       ? forwardWebSocket(exchange, head, upstream, mask)
-      : forward(exchange, head, payload, upstream, mask);
+      : forward(exchange, head, body, upstream, mask);
   } catch (error) {
     if (error instanceof Refusal) return { outcome: 'not_sent', refusal: error };
     throw error;

@@ -53,6 +53,16 @@ await t.test('large bodies are judged as small ones are, however many come at on
   t.strictSame(w.sent(), Array(3).fill(bodies[0]));
 });
 
+await t.test("memory that held one agent's body shows nothing of it in another's", async (t) => {
+  const { w, agents } = await threeAgents(t);
+  const headers = { 'Content-Type': 'application/json' };
+  const bodyOf = (letter, size, more) => JSON.stringify({ ...CALL, note: letter.repeat(size * MIB), ...more });
+  t.equal((await agents[0].post('/charges', bodyOf('a', 5, { to: 'b' }), { headers })).status, 403);
+  const bodies = [bodyOf('b', 2), bodyOf('c', 3)];
+  await Promise.all(bodies.map((body, index) => agents[index + 1].post('/charges', body, { headers })));
+  t.ok(w.sent().length === 2 && bodies.every((body) => w.sent().includes(body)));
+});
+
 await t.test('an agent past its share of connections is refused at once, and others are served', async (t) => {
   const { w, agents, keep, tunnels } = await threeAgents(t);
   await tunnels(agents[0], 2);

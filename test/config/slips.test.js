@@ -34,6 +34,7 @@ await t.test('a setting that SKILL.md would ignore is a fault', async (t) => {
     ['default: refuse', '3: "default" is not read, and its value looks like one for "unlisted"'],
     ['methods: [GET]', '3: "methods" is not read'],
     ['deny: [DELETE /accounts/*]', '3: "deny" is not read'],
+    ['gates:\n  - matches: POST /charges', '3: "gates" is not read'],
     ['auto: never', '3: "auto" is not read here'],
     ['metadata:\n  unlisted: refuse', '3: "unlisted" is not read under "metadata"'],
     ['<<: { unlisted: refuse }', '3: "unlisted" is not read under "<<"'],
@@ -109,5 +110,16 @@ await t.test('a fault does not repeat the secret in a URL that was pasted as a h
     const faults = faultsOf(skillWith({ 'SKILL.md': HEAD.replace('pay.example.com', `"${url}"`) }));
     t.match(faults, [/a\.example.* is not a host/]);
     t.notMatch(faults[0], 'unseen');
+  }
+});
+
+await t.test('an operation that asks for approval without a gate is a fault', async (t) => {
+  for (const key of ['requires_approval', 'needsApproval', 'gated']) {
+    faulty(
+      t,
+      'refund.md',
+      `---\n${key}: true\n---\n`,
+      `2: "${key}" is not read, since this file has no approval block`,
+    );
   }
 });

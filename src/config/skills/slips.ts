@@ -68,7 +68,8 @@ export function rejectSlipsInHead(page: Page, known: string[]): void {
 
     const byValue = Object.keys(GUARDS).find((guard) => GUARDS[guard]?.values?.(value));
     if (byValue) return `"${key}" is not read, and its value looks like one for "${byValue}"`;
-    if (isListOf([value].flat(), /^(any|get|post|put|patch|delete) +\//i)) {
+    const matches = entriesBelow(value).flatMap(([name, each]) => (name === 'matches' ? [each] : []));
+    if ([[value].flat(), matches].some((list) => isListOf(list, /^(any|get|post|put|patch|delete) +\//i))) {
       return `"${key}" is not read; give each operation a gate in its own file, or list it under "allow"`;
     }
     if (gateGuardNamedBy(key, value)) return `"${key}" is not read here; it belongs in each gate's approval block`;
@@ -90,7 +91,11 @@ export function rejectSlipsInOperation(page: Page): void {
       return meant !== undefined && !same(approval?.[meant], written);
     };
     if (!approval) {
-      return isIgnored([key, value]) ? `"${key}" is not read, since this file has no approval block` : undefined;
+      const asksForGate =
+        /approval|^gated?$/.test(lettersOf(key)) && (value === true || isOneOf(value, /^(yes|always)$/i));
+      return asksForGate || isIgnored([key, value])
+        ? `"${key}" is not read, since this file has no approval block`
+        : undefined;
     }
     const isSlipped = (DECLARATION_KEYS.includes(key) && !(key in approval)) || INNER_KEYS.includes(key);
     if (isSlipped) return `"${key}" belongs inside the approval block; indent it`;

@@ -1,6 +1,5 @@
 /** Reads the TLS settings of a database URL as libpq does. pg's own reading verifies under `require`, and never falls back. */
 import { existsSync, readFileSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { join } from 'node:path';
 import type { ConnectionOptions } from 'node:tls';
 import { SetupError } from '../config/faults.js';
@@ -31,8 +30,10 @@ export function transportOf(url: string, variables: NodeJS.ProcessEnv = process.
     parameters.delete(name);
     return value || undefined;
   };
+  // A container's user often has no home.
+  const homes = variables.HOME ? [variables.HOME] : [];
   const fileFor = (name: string, usual: string): string | undefined =>
-    take(name) ?? [join(variables.HOME ?? homedir(), '.postgresql', usual)].find((path) => existsSync(path));
+    take(name) ?? homes.map((home) => join(home, '.postgresql', usual)).find((path) => existsSync(path));
 
   if (['true', '1'].includes(take('ssl') ?? '') && !parameters.has('sslmode')) parameters.set('sslmode', 'require');
   const root = fileFor('sslrootcert', 'root.crt');

@@ -56,13 +56,10 @@ await t.test('two proxies and control, as processes on PostgreSQL', needsPostgre
     const replies = await allAtOnce(fleet.atEach(await w.withKey()), 500, (agent, via) =>
       agent.post('/charges', CALL, via),
     );
-    // Control raises one agent's approvals one at a time. On a busy machine, the last of them run out of time.
-    const { control_unavailable: late = 0, ...others } = tally(replies);
-    t.strictSame(others, { 200: 100, over_per_day: 400 - late });
+    t.strictSame(tally(replies), { 200: 100, over_per_day: 400 });
     t.equal(w.sent().length, 100);
     t.equal((await w.records()).length, 100);
-    const [approval, ...more] = await w.admin.list('/v1/approvals');
-    t.ok(more.length === 0 && approval.times_asked >= 400 - late && approval.times_asked <= 400);
+    t.match(await w.admin.list('/v1/approvals'), { length: 1, 0: { times_asked: 400 } });
   });
 
   await t.test('50 simultaneous retries of one approved call let exactly one out', async (t) => {

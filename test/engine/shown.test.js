@@ -1,4 +1,5 @@
 import t from 'tap';
+import { holds } from '#src/engine/policies/conditions.js';
 import { toJsonObject } from '#src/engine/request/fields.js';
 import { plain, readerOf, readerOfGate } from '../support/reading.js';
 
@@ -149,4 +150,12 @@ await t.test('no mask takes in a host, a command or a field of another name', as
   }
   t.match(stored(r, 'POST /a', `<a><pad>${'x'.repeat(40_000)}</pad><amount>9</amount></a>`), '<amount>9</amount>');
   t.strictSame(Object.keys(r.undeclared('POST /a', 'pin=4821')), ['pin', 'body:bytes'], 'no hash to test a guess on');
+});
+
+await t.test('a value that was cut, or that an item lacks, passes no negative test', async (t) => {
+  const mail = readerOfGate({ binds: ['[].to'] });
+  for (const [op, value] of Object.entries({ '!=': 'eve', not_in: ['eve'] })) {
+    const passes = (item) => holds({ op, value }, mail.call('POST /x', [{ to: 'bob' }, item]).tested.get('[].to'));
+    t.strictSame([{ to: 'ann' }, { to: 'x'.repeat(40_000) }, {}].map(passes), [true, false, false], op);
+  }
 });

@@ -54,7 +54,8 @@ function testOf(condition: Condition): (json: string) => boolean {
     case 'not_in': {
       // Beside `email_domain_in`, a capital letter would otherwise get round an address that is barred.
       const barred = new Set(valuesOf(condition).map(fold));
-      return (json) => !barred.has(fold(json));
+      // Null also stands for a value that is missing from an item, or that was cut, and either could be a barred one.
+      return (json) => json !== 'null' && !barred.has(fold(json));
     }
     case 'starts_with':
       return (json) => {

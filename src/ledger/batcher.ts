@@ -5,18 +5,24 @@ import { DatabaseError } from '../db/database.js';
 const MAX_BATCH = 50;
 /** A batch that takes longer, behind a lock or on a dead connection, no longer keeps the next one waiting. */
 const PATIENCE_MS = 100;
+const PATIENCE_MS_A_CALL = 10;
 
 interface Waiting<Item, Result> {
   item: Item;
+  size: number;
   resolve(result: Result): void;
   reject(error: unknown): void;
 }
 
-/** Whatever arrives while one call to the database is under way shares the next, and so its commit. */
+/**
+ * Whatever arrives while one call to the database is under way shares the next, and so its commit. Agents take turns to
+ * fill a batch, so that one agent's backlog delays another by a batch or two, however long it is.
+ */
 export class Batcher<Item, Result> {
   readonly #send: (items: Item[]) => Promise<Result[]>;
   readonly #restMs: number;
-  readonly #waiting: Waiting<Item, Result>[] = [];
+  /** By agent, in the order of their turns. */
+  readonly #waiting = new Map<string, Waiting<Item, Result>[]>();
   #isRunning = false;
 
   /** `send` is one transaction, and gives a result for each item. Under load, `restMs` makes batches larger. */
@@ -25,9 +31,12 @@ export class Batcher<Item, Result> {
     this.#restMs = restMs;
   }
 
-  add(item: Item): Promise<Result> {
+  /** `size` is the number of calls in the item. */
+  add(item: Item, agent = '', size = 1): Promise<Result> {
     return new Promise((resolve, reject) => {
-      this.#waiting.push({ item, resolve, reject });
+      const own = this.#waiting.get(agent) ?? [];
+      own.push({ item, size, resolve, reject });
+      this.#waiting.set(agent, own);
       if (!this.#isRunning) void this.#run();
     });
   }
@@ -35,15 +44,29 @@ export class Batcher<Item, Result> {
   async #run(): Promise<void> {
     this.#isRunning = true;
     await setImmediate();
-    while (this.#waiting.length > 0) {
-      const batch = this.#waiting.splice(0, MAX_BATCH);
+    while (this.#waiting.size > 0) {
+      const { batch, size } = this.#take();
       await new Promise<void>((resolve) => {
-        const timer = globalThis.setTimeout(resolve, PATIENCE_MS);
+        const timer = globalThis.setTimeout(resolve, Math.max(PATIENCE_MS, size * PATIENCE_MS_A_CALL));
         void this.#deliver(batch).then(() => resolve(clearTimeout(timer)));
       });
-      if (this.#restMs > 0 && batch.length > 1 && this.#waiting.length < MAX_BATCH) await setTimeout(this.#restMs);
+      if (this.#restMs > 0 && batch.length > 1 && size < MAX_BATCH) await setTimeout(this.#restMs);
     }
     this.#isRunning = false;
+  }
+
+  #take(): { batch: Waiting<Item, Result>[]; size: number } {
+    const batch: Waiting<Item, Result>[] = [];
+    let size = 0;
+    // An agent that is set again goes to the end of the map, where this loop meets it once more.
+    for (const [agent, own] of this.#waiting) {
+      if (size > 0 && size + own[0]!.size > MAX_BATCH) break;
+      size += own[0]!.size;
+      batch.push(own.shift()!);
+      this.#waiting.delete(agent);
+      if (own.length > 0) this.#waiting.set(agent, own);
+    }
+    return { batch, size };
   }
 
   async #deliver(batch: Waiting<Item, Result>[]): Promise<void> {

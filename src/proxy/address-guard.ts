@@ -1,11 +1,14 @@
 import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
+import { isIP } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { setTimeout } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { type AddressRules, isInternalName, isPublicAddress, judgeAddress } from '../engine/addresses.js';
 import { bare, guards, hostOf, type Origin, splitPattern, urlOf } from '../engine/hosts.js';
 import { Refusal } from '../engine/refusal.js';
+import { Lanes } from './lanes.js';
+import { CONNECT_TIMEOUT_MS, timedOut } from './sockets.js';
 
 const RESOLVE_AGAIN_MS = 10_000;
 /** Where outside names go unanswered, every request would otherwise wait for DNS to give up. */
@@ -16,35 +19,56 @@ export interface GuardOptions {
   /** CIDR ranges and host patterns. */
   allowPrivate: string[];
   own(origin: Origin): Promise<AddressRules['own']>;
+  /** In a sidecar, where no other agent needs a turn. */
+  isAlone: boolean;
 }
 
 /** Resolves a host, and keeps only the addresses that an agent may reach. */
 export class AddressGuard {
   readonly #options: GuardOptions;
   readonly #isProxied: (origin: Origin) => boolean;
+  /** By origin, for every agent. */
   readonly #resolved = new LRUCache<string, Promise<LookupAddress[]>>({ max: 1000, ttl: RESOLVE_AGAIN_MS });
+  /** By agent and origin: look-ups that are under way or went unanswered, which no other agent should wait for or trust. */
+  readonly #unresolved = new LRUCache<string, Promise<LookupAddress[]>>({ max: 10_000, ttl: UNRESOLVED_AGAIN_MS });
+  /** Node runs two look-ups at a time, and cannot call one off. An agent that asks for slow names gets one of the two. */
+  readonly #lanes: Lanes;
 
   constructor(options: GuardOptions, isProxied: (origin: Origin) => boolean) {
     this.#options = options;
     this.#isProxied = isProxied;
+    this.#lanes = new Lanes(options.isAlone ? Infinity : 1);
   }
 
   /** Empty only for a name that is left to the corporate proxy to resolve. */
-  addressesOf(origin: Origin): Promise<LookupAddress[]> {
+  addressesOf(origin: Origin, agent: string): Promise<LookupAddress[]> {
     const key = urlOf(origin);
-    const known = this.#resolved.get(key);
+    const own = `${agent} ${key}`;
+    const known = this.#resolved.get(key) ?? this.#unresolved.get(own);
     if (known) return known;
-    const addresses = this.#isProxied(origin) ? this.#screen(origin) : this.#resolve(origin);
-    this.#resolved.set(key, addresses);
+    const addresses = this.#isProxied(origin) ? this.#screen(origin, agent) : this.#resolve(origin, agent);
+    this.#unresolved.set(own, addresses);
     addresses.then(
-      ({ length }) => length === 0 && this.#resolved.set(key, Promise.resolve([]), { ttl: UNRESOLVED_AGAIN_MS }),
-      () => this.#resolved.delete(key),
+      ({ length }) => length > 0 && this.#resolved.set(key, addresses) && this.#unresolved.delete(own),
+      () => this.#unresolved.delete(own),
     );
     return addresses;
   }
 
-  async #resolve(origin: Origin): Promise<LookupAddress[]> {
-    const found = await lookup(bare(origin.hostname), { all: true }).catch((cause: NodeJS.ErrnoException) => {
+  /** Gives up if its turn has not come within `patienceMs`, so that a backlog ends soon after its cause. */
+  #lookUp({ hostname }: Origin, agent: string, patienceMs: number): Promise<LookupAddress[]> {
+    const name = bare(hostname);
+    const family = isIP(name);
+    if (family !== 0) return Promise.resolve([{ address: name, family }]);
+    const until = performance.now() + patienceMs;
+    return this.#lanes.run(agent, () => {
+      if (performance.now() > until) throw timedOut();
+      return lookup(name, { all: true });
+    });
+  }
+
+  async #resolve(origin: Origin, agent: string): Promise<LookupAddress[]> {
+    const found = await this.#lookUp(origin, agent, CONNECT_TIMEOUT_MS).catch((cause: NodeJS.ErrnoException) => {
       const message = `Not sent: ${hostOf(origin)} could not be resolved (${cause.code}).`;
       throw new Refusal('upstream_unreachable', message, {}, { cause });
     });
@@ -52,9 +76,9 @@ export class AddressGuard {
   }
 
   /** The corporate proxy resolves the name again and picks the address, so this refuses what can be seen from here. */
-  async #screen(origin: Origin): Promise<LookupAddress[]> {
+  async #screen(origin: Origin, agent: string): Promise<LookupAddress[]> {
     const found = await Promise.race([
-      lookup(bare(origin.hostname), { all: true }).catch(() => []),
+      this.#lookUp(origin, agent, PATIENCE_MS).catch(() => []),
       setTimeout(PATIENCE_MS, [], { ref: false }),
     ]);
     if (found.length === 0) {

@@ -53,7 +53,7 @@ async function raise(parts: Parts, turn: Turn, { entry, findings }: Unsatisfied)
     const finding = findings[index];
     return { call, unsatisfied: finding?.kind === 'unsatisfied' ? { reason: finding.reason } : undefined };
   });
-  const raised = await parts.control.raise({
+  const request = {
     token: turn.tradeIn.token,
     head: { method: head.method, origin: head.origin, path: head.path },
     calls: calls.map(({ call, unsatisfied }) => ({
@@ -66,7 +66,8 @@ async function raise(parts: Parts, turn: Turn, { entry, findings }: Unsatisfied)
       undeclared: [...call.undeclared],
       unsatisfied,
     })),
-  });
+  };
+  const raised = await parts.control.raise(request, turn.agent);
   const asked = calls.flatMap(({ call, unsatisfied }) => (unsatisfied ? [call] : []));
   return approvalRequired(asked, head, raised);
 }

@@ -43,8 +43,11 @@ export class Connections {
     this.#connections.add(agent, 1);
   }
 
-  /** Requests are counted too, since each one that is pipelined takes a connection to upstream. */
-  begin(exchange: Exchange, agent: string): void {
+  /**
+   * Requests are counted too, since each one that is pipelined takes a connection to upstream. One counts until `work`
+   * has ended, even if its client has left. Otherwise an agent could queue work without limit by hanging up.
+   */
+  async serve(exchange: Exchange, agent: string, work: () => Promise<void>): Promise<void> {
     try {
       this.claim(exchange.connection, agent);
     } catch (refusal) {
@@ -53,7 +56,11 @@ export class Connections {
     }
     if (this.#requests.of(agent) >= this.#share) throw this.#pastShare('requests under way');
     this.#requests.add(agent, 1);
-    exchange.whenOver(() => this.#requests.add(agent, -1));
+    try {
+      await work();
+    } finally {
+      exchange.whenOver(() => this.#requests.add(agent, -1));
+    }
   }
 
   get #share(): number {

@@ -15,6 +15,7 @@ import {
   tradeInAnswer,
 } from '../engine/protocol.js';
 import { Refusal } from '../engine/refusal.js';
+import { Lanes } from './lanes.js';
 
 const TIMEOUT_MS = 10_000;
 
@@ -34,11 +35,23 @@ export interface ControlAccess {
   shows: { key: string } | { tokenFile: string };
 }
 
+interface CallOptions {
+  pool?: Pool;
+  /** Where the call waits for its turn. That time counts towards its time limit. */
+  queue?: <T>(send: () => Promise<T>) => Promise<T>;
+  /** How long control may hold the call before it answers. */
+  waitMs?: number;
+  signal?: AbortSignal | undefined;
+}
+
 /** The proxy's only way to control, also when both run in one process. Each call throws a Refusal or succeeds. */
 export class ControlClient {
   readonly #pool: Pool;
-  /** A poll keeps its connection busy, and must not keep a trade-in waiting. `limits.held_requests` bounds these. */
+  /** A poll keeps its connection busy, and must not keep a trade-in waiting. Each agent's share of requests bounds these. */
   readonly #polls: Pool;
+  /** No agent gets all of the pool, or fills the database's queue. Its writes would wait for each other there anyway. */
+  readonly #reads = new Lanes(4);
+  readonly #writes = new Lanes(1);
   readonly #prefix: string;
   readonly #shows: ControlAccess['shows'];
 
@@ -50,30 +63,34 @@ export class ControlClient {
     this.#shows = shows;
   }
 
-  tradeIn(credential: string): Promise<TradeIn> {
-    return this.#call(PROXY_ROUTES.tradeIn, { credential }, (text) => tradeInAnswer.parse(JSON.parse(text)));
+  tradeIn(credential: string, agent: string): Promise<TradeIn> {
+    const read = (text: string): TradeIn => tradeInAnswer.parse(JSON.parse(text));
+    return this.#call(PROXY_ROUTES.tradeIn, { credential }, read, { queue: (send) => this.#reads.run(agent, send) });
   }
 
   manifest(root: string): Promise<Manifest> {
     return this.#call(`${PROXY_ROUTES.manifests}/${root}`, undefined, (text) => unseal(root, text));
   }
 
-  raise(request: RaiseRequest): Promise<Raised> {
-    return this.#call(PROXY_ROUTES.approvals, request, (text) => raiseAnswer.parse(JSON.parse(text)));
+  raise(request: RaiseRequest, agent: string): Promise<Raised> {
+    const read = (text: string): Raised => raiseAnswer.parse(JSON.parse(text));
+    return this.#call(PROXY_ROUTES.approvals, request, read, { queue: (send) => this.#writes.run(agent, send) });
   }
 
   answers(request: AnswersRequest, signal?: AbortSignal): Promise<Answers> {
     const read = (text: string): Answers => answersAnswer.parse(JSON.parse(text));
-    return this.#call(PROXY_ROUTES.answers, request, read, { waitMs: request.wait_ms, signal });
+    return this.#call(PROXY_ROUTES.answers, request, read, { pool: this.#polls, waitMs: request.wait_ms, signal });
   }
 
-  cancel(request: CancelRequest): Promise<void> {
-    return this.#call(PROXY_ROUTES.cancellations, request, () => undefined);
+  cancel(request: CancelRequest, agent: string): Promise<void> {
+    return this.#call(PROXY_ROUTES.cancellations, request, () => undefined, {
+      queue: (send) => this.#writes.run(agent, send),
+    });
   }
 
   /** Why control cannot be used, if it cannot. It turns down a made-up credential only once it has accepted this proxy. */
   fault(): Promise<string | undefined> {
-    return this.tradeIn('probe').then(
+    return this.tradeIn('probe', '').then(
       () => undefined,
       ({ cause }: Refusal) => (cause as Error | undefined)?.message,
     );
@@ -87,19 +104,22 @@ export class ControlClient {
     path: string,
     json: unknown,
     read: (text: string) => T,
-    { waitMs = 0, signal }: { waitMs?: number; signal?: AbortSignal | undefined } = {},
+    { pool = this.#pool, queue = (send) => send(), waitMs = 0, signal }: CallOptions = {},
   ): Promise<T> {
     const timeout = AbortSignal.timeout(TIMEOUT_MS + Math.ceil(waitMs));
     try {
-      const bearer = 'key' in this.#shows ? this.#shows.key : (await readFile(this.#shows.tokenFile, 'utf8')).trim();
-      const { statusCode, body } = await (waitMs > 0 ? this.#polls : this.#pool).request({
-        method: json === undefined ? 'GET' : 'POST',
-        path: this.#prefix + path,
-        headers: { authorization: `Bearer ${bearer}`, 'content-type': 'application/json' },
-        body: json === undefined ? null : JSON.stringify(json),
-        signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
+      const { statusCode, text } = await queue(async () => {
+        timeout.throwIfAborted();
+        const bearer = 'key' in this.#shows ? this.#shows.key : (await readFile(this.#shows.tokenFile, 'utf8')).trim();
+        const response = await pool.request({
+          method: json === undefined ? 'GET' : 'POST',
+          path: this.#prefix + path,
+          headers: { authorization: `Bearer ${bearer}`, 'content-type': 'application/json' },
+          body: json === undefined ? null : JSON.stringify(json),
+          signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
+        });
+        return { statusCode: response.statusCode, text: await response.body.text() };
       });
-      const text = await body.text();
       if (statusCode < 300) return read(text);
       const { data } = relayed.safeParse(statusCode < 500 ? JSON.parse(text) : undefined);
       if (data) throw new Refusal(data.error.code, data.error.message);

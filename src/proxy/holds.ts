@@ -74,7 +74,7 @@ export class Holds {
     }
     const { workspace, agent_id } = turn.manifest;
     // Upstream should hear of it all the same. While control is away, no call that could be cancelled waits.
-    await this.#control.cancel({ workspace, agent_id, call_keys: keys }).catch(() => undefined);
+    await this.#control.cancel({ workspace, agent_id, call_keys: keys }, turn.agent).catch(() => undefined);
   }
 
   close(): void {

@@ -50,7 +50,7 @@ export async function judge(
   requireReach(turn.manifest, received);
   // A look-up is a message to whoever runs the name, so a name that a person has yet to allow gets none.
   if (!isNewHost(turn.manifest, received.origin) || isLocal(received.origin))
-    await parts.upstreams.check(received.origin);
+    await parts.upstreams.check(received.origin, turn.agent);
   const credentials = credentialsFor(turn.manifest.credentials ?? [], received.origin);
   const head = withoutHeadersOf(credentials, received);
   const outgoing = parts.secrets.addTo(head, credentials);
@@ -85,7 +85,7 @@ export async function judge(
 
   // 6. Record
   if (exchange.isOver) throw clientLeft();
-  const findings = await parts.recorder.spend(turn.manifest.workspace, entry);
+  const findings = await parts.recorder.spend(turn.manifest, entry);
   if (findings?.every(isYes)) {
     return { kind: findings.some(({ kind }) => kind === 'person') ? 'person' : 'policy', outgoing, payload, entry };
   }

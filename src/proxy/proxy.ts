@@ -61,6 +61,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
   let { settings } = options.configuration;
   const metrics = proxyMetrics(options.registry);
   const control = new ControlClient(options.control);
+  const isSidecar = 'tokenFile' in options.control.shows;
   const upstreamsFor = ({ settings: { egress, limits }, upstreamCas }: Configured): Upstreams =>
     new Upstreams({
       allowPrivate: egress.allow_private,
@@ -70,11 +71,11 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
         password: options.upstreamProxyPassword ?? egress.upstream_proxy.password,
       },
       directHosts: egress.direct_hosts ?? [],
+      isAlone: isSidecar,
       silenceMs: limits.upstream_silence,
       own: (origin) =>
         ownListeners([...options.ownPorts, ...portOf(listener.server)], new URL(options.control.url), origin),
     });
-  const isSidecar = 'tokenFile' in options.control.shows;
   const secretsFor = ({ credentials, secrets_dir }: Settings): Secrets => {
     const secrets = new Secrets(options.secretVariables, secrets_dir);
     // A sidecar has only the secrets of its own namespace.
@@ -104,7 +105,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
     async admit(request) {
       const credential = credentialOf(request, parts.isSidecar);
       // Clients hide the body of a refused CONNECT, so any other refusal waits for the first request inside.
-      const turn = await parts.turns.current(credential).catch((error: unknown) => {
+      const turn = await parts.turns.current(credential, request.socket.remoteAddress).catch((error: unknown) => {
         if (error instanceof Refusal && error.code === 'proxy_auth_required') throw error;
         return undefined;
       });

@@ -8,6 +8,7 @@ import { type Cover, needsBody } from '../engine/cover.js';
 import { Refusal } from '../engine/refusal.js';
 import type { Rewritten } from '../engine/request/body.js';
 import type { RequestHead } from '../engine/request/head.js';
+import { Lanes } from './lanes.js';
 import type { CallsRead, Outcome, Task } from './reading-tasks.js';
 
 /** The hardest body of this size takes about a millisecond, which is less than a thread would save. */
@@ -28,11 +29,10 @@ interface Read {
 /** An agent's bodies are read one at a time, so it never has more than one thread, nor one place in the queue for them. */
 export class Readers {
   readonly #isAlone: boolean;
-  /** By agent: the end of its last task. */
-  readonly #lanes = new Map<string, Promise<unknown>>();
+  readonly #lanes = new Lanes(1);
+  /** All agents are in one lane here. */
+  readonly #threads = new Lanes(MAX_THREADS);
   readonly #idle = new Map<Worker, NodeJS.Timeout>();
-  readonly #waiting: (() => void)[] = [];
-  #busy = 0;
 
   /** A sidecar `isAlone` with its agent. Threads would cost it memory, and protect nobody. */
   constructor(isAlone: boolean) {
@@ -62,30 +62,18 @@ export class Readers {
   }
 
   #inLane(agent: string, task: Task, bytes: Buffer): Promise<unknown> {
-    const result = (this.#lanes.get(agent) ?? Promise.resolve()).then(() => this.#inThread(task, bytes));
-    const leave = (): unknown => this.#lanes.get(agent) === ended && this.#lanes.delete(agent);
-    const ended = result.then(leave, leave);
-    this.#lanes.set(agent, ended);
-    return result;
+    return this.#lanes.run(agent, () => this.#threads.run('', () => this.#inThread(task, bytes)));
   }
 
   async #inThread(task: Task, bytes: Buffer): Promise<unknown> {
-    if (this.#busy === MAX_THREADS) await new Promise<void>((resolve) => this.#waiting.push(resolve));
-    else this.#busy++;
-    try {
-      const thread = this.#take();
-      const [[outcome]] = (await Promise.all([once(thread, 'message'), send(thread, task, bytes)])) as [
-        [Outcome],
-        unknown,
-      ];
-      this.#rest(thread);
-      if ('result' in outcome) return outcome.result;
-      throw new Refusal(outcome.refusal.code, outcome.refusal.message, outcome.refusal.details);
-    } finally {
-      const next = this.#waiting.shift();
-      if (next) next();
-      else this.#busy--;
-    }
+    const thread = this.#take();
+    const [[outcome]] = (await Promise.all([once(thread, 'message'), send(thread, task, bytes)])) as [
+      [Outcome],
+      unknown,
+    ];
+    this.#rest(thread);
+    if ('result' in outcome) return outcome.result;
+    throw new Refusal(outcome.refusal.code, outcome.refusal.message, outcome.refusal.details);
   }
 
   #take(): Worker {

@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import type { Sql } from '../db/database.js';
+import type { Manifest } from '../engine/manifest.js';
 import { Refusal } from '../engine/refusal.js';
 import { Batcher } from '../ledger/batcher.js';
 import { type Entry, type Finding, type Outcome, settle, spend } from '../ledger/ledger.js';
@@ -24,7 +25,7 @@ export class Recorder {
     this.#log = log;
   }
 
-  async spend(workspace: string, entry: Entry): Promise<Finding[] | null> {
+  async spend({ workspace, agent_id }: Manifest, entry: Entry): Promise<Finding[] | null> {
     const sql = this.#sql;
     if (!sql) {
       const message = 'Not sent: this proxy has no COUNTERSIGN_DATABASE_URL, so it cannot record a gated request.';
@@ -34,7 +35,7 @@ export class Recorder {
     this.#spending.set(workspace, batcher);
     const start = performance.now();
     try {
-      return await batcher.add(entry);
+      return await batcher.add(entry, agent_id, entry.calls.length);
     } catch (cause) {
       // The commit may have gone through all the same. If so, this gives the person's grant back.
       void this.settle(entry, { outcome: 'not_sent' });

@@ -52,10 +52,11 @@ export class Turns {
     });
   }
 
-  async current(credential: string): Promise<Turn> {
+  /** `address` is the client's. It stands in for the agent, in the queue for control, until the credential is known. */
+  async current(credential: string, address?: string): Promise<Turn> {
     const known = this.#known.get(credential);
     const now = performance.now();
-    if (!known || now - known.askedAt > KEEP_WHILE_AWAY_MS) return this.#ask(credential);
+    if (!known || now - known.askedAt > KEEP_WHILE_AWAY_MS) return this.#ask(credential, address);
     if (Date.now() >= known.expiryDate) throw turnEnded();
     // The two clocks disagree, so only control can say.
     if (now >= known.expiresAt) return this.#ask(credential);
@@ -87,21 +88,21 @@ export class Turns {
     this.#expiredAt = performance.now();
   }
 
-  #ask(credential: string): Promise<Turn> {
+  #ask(credential: string, address = ''): Promise<Turn> {
     const under = this.#asking.get(credential);
     if (under && under.startedAt <= this.#expiredAt) return this.renewed(credential);
     const asking = under ?? {
       startedAt: performance.now(),
-      answer: this.#tradeIn(credential).finally(() => this.#asking.delete(credential)),
+      answer: this.#tradeIn(credential, address).finally(() => this.#asking.delete(credential)),
     };
     this.#asking.set(credential, asking);
     return asking.answer;
   }
 
-  async #tradeIn(credential: string): Promise<Turn> {
+  async #tradeIn(credential: string, address: string): Promise<Turn> {
     const askedAt = performance.now();
     try {
-      const tradeIn = await this.#control.tradeIn(credential);
+      const tradeIn = await this.#control.tradeIn(credential, this.#known.peek(credential)?.turn.agent ?? address);
       // Control has verified the credential, and this token comes straight from control.
       const claims = turnClaims.parse(decodeJwt(tradeIn.token));
       const manifest = await this.#manifests.forceFetch(claims.root);

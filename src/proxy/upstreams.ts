@@ -60,13 +60,13 @@ export class Upstreams {
   }
 
   /** Call this only for an allowed host: a look-up is itself a message to whoever runs the name. */
-  check(origin: Origin): Promise<unknown> {
-    return this.#guard.addressesOf(origin);
+  check(origin: Origin, agent: string): Promise<unknown> {
+    return this.#guard.addressesOf(origin, agent);
   }
 
   /** Use the result at once: a pool is closed when enough other origins have been used since. */
   async reach({ origin, headers }: RequestHead, agent: string, client: Socket): Promise<Upstream> {
-    const addresses = await this.#guard.addressesOf(origin);
+    const addresses = await this.#guard.addressesOf(origin, agent);
     const key = `${agent} ${urlOf(origin)}`;
     const logsIn = valuesOf(headers, 'authorization').some((value) => LOGS_IN.test(value));
     const isPinned = logsIn || (this.#loggedIn.get(client)?.has(key) ?? false);

@@ -35,9 +35,14 @@ export async function handle(parts: Parts, exchange: Exchange): Promise<Story> {
 async function follow(parts: Parts, exchange: Exchange, story: Story): Promise<void> {
   // 1. Who
   const credential = exchange.tunnel?.credential ?? credentialOf(exchange.request, parts.isSidecar);
-  const turn = (story.turn = await parts.turns.current(credential));
+  const turn = (story.turn = await parts.turns.current(credential, exchange.connection.remoteAddress));
   const head = (story.head = readHead(exchange));
-  parts.connections.begin(exchange, turn.agent);
+  const asking: Asking = { exchange, credential, story, answered: [] };
+  await parts.connections.serve(exchange, turn.agent, () => serve(parts, asking, head, turn));
+}
+
+async function serve(parts: Parts, asking: Asking, head: RequestHead, turn: Turn): Promise<void> {
+  const { exchange, credential, story } = asking;
   if (head.origin.hostname === OWN_HOST) {
     story.decidedInMs = performance.now() - exchange.startedAt;
     story.status = write(exchange, await answerOwnHost(parts, { exchange, credential, turn }, head));
@@ -45,7 +50,7 @@ async function follow(parts: Parts, exchange: Exchange, story: Story): Promise<v
     return;
   }
 
-  const passed = await pass(parts, { exchange, credential, story, answered: [] }, head, turn);
+  const passed = await pass(parts, asking, head, turn);
 
   // 7. Send
   story.decision = passed.kind;

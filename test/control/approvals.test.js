@@ -117,6 +117,35 @@ async function define(t, countersign) {
     t.equal((await agent.post('/charges', CALL)).status, 403, 'an answer makes room');
   });
 
+  await t.test('calls of one request are merged or added together, or past the limit none is', async (t) => {
+    const gates = { pay: { requires: 'pay', matches: 'POST /rpc', when: { method: 'pay' }, binds: ['to'] } };
+    const w = await countersign.workspace(t, { skills: { rpc: { gates } } });
+    const agent = await w.withKey();
+    const batch = (...payees) =>
+      agent.post(
+        '/rpc',
+        payees.map((to) => ({ method: 'pay', to })),
+      );
+    const asked = async () =>
+      (await w.admin.list('/v1/approvals')).map(({ bound, times_asked }) => [bound.to, times_asked]).toReversed();
+
+    const first = await batch('a', 'b', 'z');
+    const second = await batch('c\0', 'z', 'b', 'a');
+    const [c] = second.approvalIds;
+    t.strictSame(second.approvalIds, [c, ...first.approvalIds.toReversed()]);
+    const stored = await asked();
+    t.strictSame(stored, [
+      ['a', 2],
+      ['b', 2],
+      ['z', 2],
+      ['c\0', 1],
+    ]);
+
+    t.match(await batch('a', 'd', 'e', 'f'), { status: 429, text: /needs 3 approvals.* 4 of the 5.*been answered/ });
+    t.match(await batch(...'defghi'), { status: 429, text: /smaller parts/ });
+    t.strictSame(await asked(), stored);
+  });
+
   await t.test('a list comes newest first, in pages, and refuses a filter that it does not know', async (t) => {
     const w = await countersign.workspace(t);
     const agent = await w.withKey();

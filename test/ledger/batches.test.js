@@ -30,6 +30,17 @@ await t.test('a batch that hangs does not hold up the next', async (t) => {
   t.equal(await slow, 'done');
 });
 
+await t.test("an agent's backlog does not go before another agent's one request", async (t) => {
+  const sent = [];
+  const batcher = new Batcher(async (items) => (sent.push(items), items));
+  const backlog = (name, count, size) => Array.from({ length: count }, () => batcher.add(name, name, size));
+  await Promise.all([...backlog('large', 3, 100), ...backlog('many', 120, 1), batcher.add('one', 'one')]);
+  t.strictSame(sent[0], ['large'], 'a request with many calls fills a batch');
+  t.strictSame(sent[1], ['many', 'one']);
+  t.ok(sent.every(({ length }) => length <= 50));
+  t.equal(sent.flat().length, 124);
+});
+
 await t.test('requests that share a commit', needsPostgres(), async (t) => {
   const countersign = await startCountersign(t, { store: 'postgres' });
   async function together(agents, bodies) {

@@ -98,8 +98,9 @@ async function explainRequest(
 
   const gates: GateView[] = [];
   const [counted, taken]: [Call[], string[]] = [[], []];
+  const screenings = await screenNow(sql, manifest.workspace, calls, manifest.rules);
   for (const [place, call] of calls.entries()) {
-    const screening = await screenNow(sql, manifest.workspace, call, manifest.rules, calls);
+    const screening = screenings[place];
     const step = { call, screening, retryKey: call.retryKey && `${call.retryKey}.${place}`, counted, taken };
     const { isRetry, ...decider } = await deciderOf(sql, asker, step);
     gates.push(viewOf(asker, step, decider));

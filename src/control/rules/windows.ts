@@ -42,32 +42,33 @@ export async function windowsOf(
   return windows;
 }
 
-/**
- * A call under the rules as the ledger would find it now, with no lock: for a question or an explanation.
- * `calls` are all those of its request, whose payments count together.
- */
+/** The calls of one request under the rules as the ledger would find them now, with no lock. Their payments count together. */
 export async function screenNow(
   sql: Sql,
   workspace: string,
-  call: Call,
-  bundle: Bundle | undefined,
   calls: Call[],
-): Promise<Screening | undefined> {
+  bundle: Bundle | undefined,
+): Promise<(Screening | undefined)[]> {
   const now = new Date();
-  const alone = screen(call, bundle, now);
-  if (!alone) return undefined;
-  const windows: Joined['windows'] = {};
-  for (const { id, window_days } of windowRulesFor(alone.spend, bundle)) {
-    const { before } = await one(
-      sql.query<{ before: VendorWindow }>('select vendor_window($1, $2, clock(), $3) as before', [
-        workspace,
-        alone.spend.vendor,
-        window_days,
-      ]),
-    );
-    const together = paymentsOf(calls.map((each) => ({ call: each, screening: screen(each, bundle, now) })));
-    const own = together.filter(({ vendor }) => vendor === alone.spend.vendor).map((each) => ({ ...each, count: 1 }));
-    windows[id] = [...before, ...(alone.spend.sum === undefined ? [paymentOf(alone.spend)] : []), ...own];
+  const alone = calls.map((call) => ({ call, screening: screen(call, bundle, now) }));
+  const together = paymentsOf(alone);
+  const read = new Map<string, VendorWindow>();
+  const screenings: (Screening | undefined)[] = [];
+  for (const { call, screening } of alone) {
+    const windows: Joined['windows'] = {};
+    for (const { id, window_days } of screening ? windowRulesFor(screening.spend, bundle) : []) {
+      const { spend } = screening!;
+      const key = `${window_days} ${spend.vendor}`;
+      if (!read.has(key)) read.set(key, await vendorWindow(sql, workspace, spend, window_days));
+      const own = together.filter(({ vendor }) => vendor === spend.vendor).map((each) => ({ ...each, count: 1 }));
+      windows[id] = [...read.get(key)!, ...(spend.sum === undefined ? [paymentOf(spend)] : []), ...own];
+    }
+    screenings.push(screening && screen(call, bundle, now, windows));
   }
-  return screen(call, bundle, now, windows);
+  return screenings;
+}
+
+async function vendorWindow(sql: Sql, workspace: string, { vendor }: Spend, days: number): Promise<VendorWindow> {
+  const text = 'select vendor_window($1, $2, clock(), $3) as payments';
+  return (await one(sql.query<{ payments: VendorWindow }>(text, [workspace, vendor, days]))).payments;
 }

@@ -1,0 +1,67 @@
+/** What a person is asked about a refused request: a question for each call that has no yes, and why it has none. */
+import type { Sql } from '../../db/database.js';
+import { type Call, callFrom } from '../../engine/call.js';
+import { gatesAt } from '../../engine/cover.js';
+import type { Manifest } from '../../engine/manifest.js';
+import { decide, type Objection, REASON_IN_WORDS, trialMarks } from '../../engine/policies/verdict.js';
+import type { RaiseRequest } from '../../engine/protocol.js';
+import type { LedgerReason } from '../../engine/refusal.js';
+import type { Screening } from '../../engine/rules/before-send.js';
+import { ApiError } from '../http/errors.js';
+import { fullCap } from '../policies/room.js';
+import { screenNow } from '../rules/windows.js';
+import type { TurnRow } from '../turns/turns.js';
+
+export interface Question extends Pick<Objection, 'reason' | 'why'> {
+  call: Call;
+  trialPolicyIds: string[];
+  screening: Screening | undefined;
+}
+
+export async function questionsOf(
+  sql: Sql,
+  turn: TurnRow,
+  manifest: Manifest,
+  request: RaiseRequest,
+): Promise<Question[]> {
+  const { head } = request;
+  const gates = new Map(gatesAt(manifest, head.origin).map((committed) => [committed.gate.key, committed]));
+  const calls = request.calls.map(({ gate_key, key, unit_key, place, bound, shown_bound, undeclared }) => {
+    const committed = gates.get(gate_key);
+    if (!committed)
+      throw new ApiError('conflict', 'The proxy names a gate that this agent does not have on that host.');
+    const values = { bound: new Map(bound), shownBound: new Map(shown_bound), undeclared: new Map(undeclared) };
+    return callFrom(committed, values, { key, unitKey: unit_key, place }, head);
+  });
+  const screenings = await screenNow(sql, turn.workspace, calls, manifest.rules);
+
+  const questions: Question[] = [];
+  const counted: Call[] = [];
+  // One at a time, so that other agents' queries get in between.
+  for (const [index, { unsatisfied }] of request.calls.entries()) {
+    const asked = { call: calls[index]!, screening: screenings[index] };
+    if (unsatisfied) questions.push({ ...asked, ...(await causeOf(sql, turn, asked, unsatisfied.reason, counted)) });
+    else counted.push(asked.call);
+  }
+  return questions;
+}
+
+/** Where a policy admits the call, only the ledger knows why it did not go out. That is `found`. */
+async function causeOf(
+  sql: Sql,
+  turn: TurnRow,
+  { call, screening }: Pick<Question, 'call' | 'screening'>,
+  found: LedgerReason | null,
+  counted: Call[],
+): Promise<Omit<Question, 'call' | 'screening'>> {
+  if (found === 'rule_flagged' || screening?.findings.length) {
+    return { reason: 'rule_flagged', why: REASON_IN_WORDS.rule_flagged, trialPolicyIds: [] };
+  }
+  const now = new Date();
+  const verdict = decide(call, now);
+  const trialPolicyIds = trialMarks(call, now);
+  if (verdict.kind === 'ask') return { reason: verdict.reason, why: verdict.why, trialPolicyIds };
+  const reason = found ?? 'policy_withdrawn';
+  const cap = await fullCap(sql, call, verdict.commitment, turn.id, counted);
+  return { reason, why: cap?.reason === reason ? cap.why : REASON_IN_WORDS[reason], trialPolicyIds };
+}

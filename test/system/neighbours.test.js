@@ -1,0 +1,91 @@
+/** An agent whose requests are stuck, in DNS or in the database, holds up no other agent. */
+import '../support/cluster/own-namespaces.js';
+import { execFileSync } from 'node:child_process';
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import t from 'tap';
+import { startCountersign } from '../support/countersign.js';
+import { folderWith } from '../support/folders.js';
+import { needsPostgres } from '../support/postgres.js';
+import { startUpstream } from '../support/upstream.js';
+import { eventually } from '../support/waiting.js';
+import { dial } from '../support/wire.js';
+
+const SHARE = 60;
+const CALL = { account: 'a', pence: 1 };
+
+execFileSync('ip', ['link', 'set', 'lo', 'up']);
+const etc = folderWith({
+  'resolv.conf': 'nameserver 127.0.0.1\noptions timeout:30 attempts:5\n',
+  hosts: '127.0.0.1 localhost quick.example.test\n',
+});
+for (const file of ['resolv.conf', 'hosts']) execFileSync('mount', ['-n', '--bind', join(etc, file), `/etc/${file}`]);
+
+/** A name server that answers nothing until `answer`, and from then on that there is no such name. */
+async function silentNameServer(t) {
+  const socket = createSocket('udp4').bind(53, '127.0.0.1').unref();
+  await once(socket, 'listening');
+  const queries = [];
+  let isAnswering = false;
+  const reply = ([query, { port, address }]) =>
+    socket.send(Buffer.concat([query.subarray(0, 2), Buffer.from([0x81, 0x83]), query.subarray(4)]), port, address);
+  socket.on('message', (...query) => (isAnswering ? reply(query) : queries.push(query)));
+  const answer = () => {
+    isAnswering = true;
+    queries.splice(0).forEach(reply);
+  };
+  t.teardown(answer);
+  return { queries, answer };
+}
+
+await t.test('beside a stuck agent', needsPostgres(), async (t) => {
+  const settings = { limits: { drain: '100ms', connections_per_agent: SHARE } };
+  const countersign = await startCountersign(t, { store: 'postgres', settings });
+
+  await t.test("another's names are resolved, and hanging up gives the stuck one no more room", async (t) => {
+    const names = await silentNameServer(t);
+    const upstream = await startUpstream(t, { tls: false });
+    const { port } = new URL(upstream.url);
+    const agent = { hosts: [`*.example.test:${port}`] };
+    const w = await countersign.workspace(t, { upstream, agent, agents: { other: agent } });
+    const [stuck, other] = [await w.withKey(), await w.withKey('other')];
+    await stuck.get('/');
+    const quick = `http://quick.example.test:${port}`;
+    for (let sent = 0; sent < SHARE; sent++) {
+      const client = await dial(stuck, sent === 5 ? quick : `http://slow-${sent}.example.test:${port}`);
+      client.ask('GET', '/');
+      client.socket.end();
+      await client.closed;
+    }
+    await eventually('a name is asked for', () => names.queries.length > 0);
+    t.match(await stuck.get('/'), { status: 503, text: /requests under way/ });
+
+    const client = await dial(other, quick);
+    client.ask('GET', '/', ['Connection: close']);
+    t.match(await client.closed, /^HTTP.1.1 200/);
+    t.equal(new Set(names.queries.map(([query]) => /slow-\d+/.exec(query)[0])).size, 1, 'it has one look-up under way');
+
+    names.answer();
+    await eventually('the stuck agent is served again', async () => (await stuck.get('/')).status === 200);
+  });
+
+  await t.test('another can raise an approval', async (t) => {
+    const w = await countersign.workspace(t, { agents: { other: {} } });
+    const [stuck, other] = [await w.withKey(), await w.withKey('other')];
+    const sockets = await Promise.all(Array.from({ length: 50 }, () => stuck.tunnel()));
+    t.teardown(() => sockets.forEach((socket) => socket.destroy()));
+    const waiting = async () =>
+      (await countersign.sql.query(`select from pg_locks where locktype = 'advisory' and not granted`)).length;
+
+    let replies;
+    await countersign.postgres.connect(t).transaction(async (sql) => {
+      await sql.query(`select pg_advisory_xact_lock(hashtext($1), hashtext('billing'))`, [w.name]);
+      replies = Promise.all(sockets.map((socket) => stuck.post('/charges', CALL, { socket })));
+      await eventually('its approval waits for the lock', waiting);
+      t.equal((await other.post('/charges', CALL)).code, 'approval_required');
+      t.equal(await waiting(), 1, "it holds one of control's connections to the database");
+    });
+    t.strictSame(new Set((await replies).map(({ code }) => code)), new Set(['approval_required']));
+  });
+});

@@ -1,4 +1,4 @@
-/** How long one agent's small gated request takes while another sends the bodies that cost most to read. */
+/** How long one agent's small gated request takes while another sends the hardest bodies, or a flood of batches. */
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout } from 'node:timers/promises';
@@ -67,8 +67,8 @@ try {
   run.teardown(() => neighbour.kill());
   await once(neighbour, 'message');
 
-  const measure = async (connections, seconds) => {
-    neighbour.send(connections);
+  const measure = async (load, seconds) => {
+    neighbour.send(load);
     const found = await latencies(socket, post(host, '/charges'), seconds);
     neighbour.send('stop');
     return { ...found, ...(await once(neighbour, 'message'))[0] };
@@ -77,11 +77,15 @@ try {
     p50: 'p50, ms',
     p99: 'p99, ms',
     most: 'slowest, ms',
-    read: 'hard bodies read',
+    read: 'answered to the other agent',
     refused: 'given 503',
   };
   const rounds = { rounds: Number(values.rounds), seconds: Number(values.seconds) };
-  const beside = { quiet: 0, 'beside hard bodies': Number(values.connections) };
+  const beside = {
+    quiet: { connections: 0 },
+    'beside hard bodies': { load: 'bodies', connections: Number(values.connections) },
+    'beside a flood of batches': { load: 'batches', connections: 200 },
+  };
   const found = await compare('a small gated request', columns, beside, measure, rounds);
   target('p99 beside hard bodies, over the quiet one', found['beside hard bodies'].p99 / found.quiet.p99, {
     atMost: 3,

@@ -9,6 +9,12 @@ const countersign = await startCountersign(t, { store: QUICK_STORE });
 const { control } = countersign;
 const anyone = apiClient(control);
 const statusOf = async (caller, ...request) => (await caller.call(...request)).status;
+/** A credential that has ended is refused at the CONNECT, or on a tunnel that was already open. */
+const statusAtProxy = (sending) =>
+  sending.then(
+    ({ status }) => status,
+    ({ message }) => Number(/CONNECT answered (\d+)/.exec(message)?.[1]),
+  );
 const reads = (person, w) => statusOf(person.in(w.name), 'GET', '/v1/records');
 const accept = ({ invitation_url }, password = 'a password for a test') =>
   anyone.call('POST', '/v1/invitations/accept', { token: new URL(invitation_url).searchParams.get('token'), password });
@@ -119,6 +125,118 @@ await t.test("a removed person's keys are listed, and work until they are revoke
   for (const { href } of keys) await w.admin.delete(href);
   t.strictSame(await w.admin.list(`/v1/people/${person.id}/keys`), []);
   t.equal(await statusOf(withKey(control, apiKey.key), 'GET', '/v1/keys'), 401);
+});
+
+for (const [how, lose] of Object.entries({
+  'a person who is removed': (w, { id }) => w.admin.delete(`/v1/people/${id}`),
+  'a person who is given a lesser role': (w, { id }) => w.admin.put(`/v1/people/${id}`, { role_ids: ['approver'] }),
+  'a key that is revoked': (w, { id }) => w.admin.delete(`/v1/keys/${id}`),
+})) {
+  await t.test(`turns and runs end when they were opened by ${how}`, async (t) => {
+    const w = await countersign.workspace(t);
+    await w.admin.post('/v1/roles', { id: 'deputy', authorities: ['read', 'turns:open'] });
+    await w.policy();
+    const { id, key } = await w.admin.post('/v1/keys', { name: 'orchestrator', authorities: ['turns:open'] });
+    const opener = how.includes('key') ? { ...withKey(control, key), id } : await w.person('deputy');
+    const open = () => opener.call('POST', '/v1/turns', { agent_id: 'billing' });
+    const [{ json: turn }, run] = [await open(), await opener.post('/v1/agents/billing/runs')];
+    const agents = [w.client(turn.token), w.client(run.key), await w.inTurn()];
+    const charge = (agent) => statusAtProxy(agent.post('/charges', { account: 'a', pence: 1 }));
+    t.strictSame(await Promise.all(agents.map(charge)), [200, 200, 200]);
+
+    await Promise.all([open(), lose(w, opener), open(), open()]);
+    t.strictSame(await Promise.all(agents.map(charge)), [407, 407, 200]);
+    t.equal(await statusOf(withKey(control, turn.token), 'POST', `/v1/turns/${turn.id}/token`), 401);
+    const theirs = (await w.admin.list('/v1/turns')).filter(({ opened_by }) => opened_by === opener.id);
+    t.strictSame(
+      new Set(theirs.map(({ ended_at }) => ended_at !== null)),
+      new Set([true]),
+      'also those opened meanwhile',
+    );
+    t.has(await w.admin.list('/v1/audit-log?action=turns.ended'), [{ subject_id: opener.id }]);
+  });
+}
+
+const inFile = (w, settings) => {
+  if (settings) w.settings.agents.temp = settings;
+  else delete w.settings.agents.temp;
+  return countersign.reload();
+};
+const inApi = (w, settings) =>
+  settings ? w.admin.post('/v1/agents', { id: 'temp', ...settings }) : w.admin.delete('/v1/agents/temp');
+for (const [how, first, second, isRemoved] of [
+  ['is deleted and made again', inApi, inApi, true],
+  ['leaves the file and comes back', inFile, inFile, true],
+  ['is hidden by one in the file', inApi, inFile, false],
+]) {
+  await t.test(`nothing passes to the next of its name when an agent ${how}`, async (t) => {
+    const w = await countersign.workspace(t);
+    const settings = { skills: [w.skillIds.payments] };
+    await first(w, settings);
+    const policy = await w.policy({ agent_id: 'temp', conditions: [{ field: 'account', op: '=', value: 'a' }] });
+    const exclusion = await w.policy({ agent_id: 'temp', effect: 'exclude', requires: 'payout' });
+    const other = await w.policy({ agent_id: 'billing' });
+    const charge = (agent, account) => agent.post('/charges', { account, pence: 1 });
+    const [key, turn] = [await w.withKey('temp'), await w.inTurn({ agent_id: 'temp' })];
+    t.equal((await charge(key, 'a')).status, 200);
+    await w.approve(await charge(key, 'granted'));
+    await w.decline(await charge(key, 'declined'));
+    const [waiting, records] = [await charge(key, 'waiting'), await w.records()];
+
+    if (isRemoved) await first(w);
+    await second(w, settings);
+    t.strictSame([await statusAtProxy(charge(key, 'a')), await statusAtProxy(charge(turn, 'a'))], [407, 407]);
+    t.equal((await w.approvalOf(waiting)).status, 'expired');
+    const next = await w.withKey('temp');
+    t.equal((await charge(next, 'a')).reason, 'policy_withdrawn');
+    t.equal((await charge(next, 'granted')).code, 'approval_required');
+    t.equal((await charge(next, 'declined')).code, 'approval_declined');
+    t.has(await w.admin.list('/v1/approval-policies'), [
+      { id: other.id, status: 'on' },
+      { id: exclusion.id, status: 'on' },
+      { id: policy.id, status: 'lapsed', lapse_cause: 'agent' },
+    ]);
+    const lapses = await w.admin.list('/v1/audit-log?action=policy.lapsed');
+    t.strictSame(
+      lapses.map(({ subject_id, detail }) => [subject_id, detail.agent_id]),
+      [[policy.id, 'temp']],
+    );
+    t.strictSame(await w.records(), records);
+
+    await w.edit(policy, {});
+    t.equal((await charge(next, 'a')).status, 200, 'until a person takes the policy over');
+  });
+}
+
+await t.test('a skill that comes back under its name gets no grant, no accepted gate and no looser band', async (t) => {
+  const w = await countersign.workspace(t);
+  const id = w.skillIds.payments;
+  const policy = await w.policy({ conditions: [{ field: 'account', op: '=', value: 'a' }] });
+  const agent = await w.withKey();
+  const charge = (account) => agent.post('/charges', { account, pence: 1 });
+  await w.approve(await charge('granted'));
+  const operation = async () =>
+    (await w.admin.get('/v1/approval-bands')).operations.find(({ requires }) => requires === 'charge');
+  const edges = async () => Object.values((await operation()).effective).map(({ amount }) => amount);
+  const [{ requires, matches }, [low, medium]] = [await operation(), await edges()];
+  const setting = { skill_id: id, requires, matches, bands: { low: low + 1, medium: medium - 1 } };
+  await w.admin.put('/v1/approval-bands', setting);
+
+  const skill = countersign.files.skills[id];
+  delete countersign.files.skills[id];
+  w.settings.agents.billing.skills = [];
+  await countersign.reload();
+  countersign.files.skills[id] = skill;
+  w.settings.agents.billing.skills = [id];
+  await countersign.reload();
+  t.strictSame([(await charge('a')).code, (await charge('granted')).code], ['approval_required', 'approval_required']);
+  t.strictSame(await edges(), [low, medium - 1]);
+  t.has(await w.admin.list('/v1/approval-bands'), [{ lapsed: true, bands: setting.bands }]);
+
+  await w.admin.post(`/v1/approval-policies/${policy.id}/accept`, {});
+  await w.admin.put('/v1/approval-bands', setting);
+  t.equal((await charge('a')).status, 200);
+  t.strictSame(await edges(), [low + 1, medium - 1]);
 });
 
 await t.test('the last admin stays, though another role can manage people', async (t) => {

@@ -23,6 +23,7 @@ const SOURCES = {
   currency: 'Set for the whole currency.',
   operation: 'Set for this operation.',
 };
+const LAPSED = 'Set for an earlier skill of this name, so the setting counts only where it is stricter.';
 
 export function Bands(): ReactNode {
   return (
@@ -90,7 +91,7 @@ function OperationBands({ operation }: { operation: Operation }): ReactNode {
   return (
     <Setting
       name={`${inWords(requires)} in ${currency}`}
-      about={`${operation.operation} in ${skill_id}. ${SOURCES[operation.source]}`}
+      about={`${operation.operation} in ${skill_id}. ${operation.setting_lapsed ? LAPSED : SOURCES[operation.source]}`}
       id={operation.setting_id}
       form={
         levels.length > 0

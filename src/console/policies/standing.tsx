@@ -47,13 +47,14 @@ export function Standing({ policy }: { policy: Policy }): ReactNode {
   }
   return (
     <Notice tone="warning" title={`${status === 'expired' ? 'Expired' : 'Lapsed'}: it lets nothing out`}>
-      {status === 'expired' ? (
-        'Its time ran out.'
-      ) : (
+      {status === 'expired' && 'Its time ran out. '}
+      {policy.lapse_cause === 'author' && (
         <>
-          <Untrusted text={author.name} /> lost the authority to write a policy.
+          <Untrusted text={author.name} /> lost the authority to write a policy.{' '}
         </>
-      )}{' '}
+      )}
+      {policy.lapse_cause === 'agent' &&
+        `It was written for an agent ${policy.agent_id} that was removed. An agent that has the name now may be another one. `}
       Whoever {status === 'expired' ? 'renews it' : 'takes it over'} becomes its author, and it is{' '}
       {policy.mode === 'on' ? 'on again at once' : 'in trial again'}.
     </Notice>

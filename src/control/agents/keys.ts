@@ -39,7 +39,7 @@ export async function makeAgentKey(
   return { ...made, key };
 }
 
-/** One key of an agent, or with null all of them. The ledger goes by turns, so theirs end too. */
+/** One key of an agent, or with null all that have a secret. The ledger goes by turns, so theirs end too. */
 export async function revokeAgentKeys(
   { sql, workspace, audit }: Change,
   agentId: string,
@@ -47,7 +47,8 @@ export async function revokeAgentKeys(
 ): Promise<AgentKey[]> {
   const keys = await sql.query<AgentKey>(
     `update agent_keys set revoked_at = coalesce(revoked_at, clock())
-     where workspace = $1 and agent_id = $2 and coalesce(id = $3, revoked_at is null) returning ${COLUMNS}`,
+     where workspace = $1 and agent_id = $2 and coalesce(id = $3, revoked_at is null and service_account is null)
+     returning ${COLUMNS}`,
     [workspace, agentId, keyId],
   );
   if (keys.some(({ service_account }) => service_account !== null)) {

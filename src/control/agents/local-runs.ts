@@ -1,6 +1,6 @@
 import { SetupError } from '../../config/faults.js';
 import type { Context } from '../context.js';
-import { COMMAND_LINE } from '../workspace/change.js';
+import { audited, COMMAND_LINE } from '../workspace/change.js';
 import { type Run, startRun } from './runs.js';
 
 /** For the operator at this machine's command line, who has every workspace. With no `agentId`, any agent will do. */
@@ -23,5 +23,7 @@ export async function startLocalRun(context: Context, agentId?: string, workspac
     const names = named.map((each) => each.workspace).join(', ');
     throw new SetupError(`Several workspaces have an agent "${agentId}". Choose one with --workspace: ${names}.`);
   }
-  return startRun(context, { workspace: agent.workspace, actor: COMMAND_LINE }, agent.agent_id);
+  return audited(context, { workspace: agent.workspace, actor: COMMAND_LINE }, (changing) =>
+    startRun(context, changing, agent.agent_id),
+  );
 }

@@ -9,7 +9,6 @@ import { requireCurrent, versionRead } from '../http/version.js';
 import { actorView } from '../http/views.js';
 import { type Catalog, loadCatalog, requireOwn } from '../workspace/catalog.js';
 import { type Change, change } from '../workspace/change.js';
-import { revokeAgentKeys } from './keys.js';
 import { agentDetail, agentIn, readAgent } from './routes.js';
 
 /** Named one by one: whatever else the operator's file may give an agent stays the file's alone. */
@@ -52,26 +51,6 @@ async function writeAgent(
   return readAgent(sql, workspace, id);
 }
 
-/** A key, a token or a yes must not come back to life for a later agent that happens to take the name. */
-async function endCredentials(changing: Change, id: string): Promise<void> {
-  await revokeAgentKeys(changing, id, null);
-  await changing.sql.query(
-    'update turns set ended_at = clock() where workspace = $1 and agent_id = $2 and ended_at is null',
-    [changing.workspace, id],
-  );
-  // Rows are locked in the ledger's order.
-  await changing.sql.query(
-    `update approvals set status = case status when 'open' then 'expired' else status end,
-       expires_at = least(expires_at, clock()), stands_until = case status when 'approved' then timestamptz 'epoch' end,
-       held_until = case when holder_id is not null then timestamptz 'epoch' end
-     where id in (
-       select id from approvals where workspace = $1 and agent_id = $2
-         and (status = 'open' or (status = 'approved' and greatest(stands_until, held_until) > clock()))
-       order by id for no key update)`,
-    [changing.workspace, id],
-  );
-}
-
 export const ownAgentRoutes: Route[] = [
   route(
     {
@@ -87,7 +66,6 @@ export const ownAgentRoutes: Route[] = [
         const catalog = await loadCatalog(changing.sql, changing.workspace);
         if (catalog.agents.some((agent) => agent.id === id))
           throw new ApiError('conflict', `There is already an agent "${id}".`);
-        await endCredentials(changing, id);
         return writeAgent(changing, catalog, id, settings);
       }),
   ),
@@ -111,7 +89,7 @@ export const ownAgentRoutes: Route[] = [
   route(
     {
       at: 'DELETE /v1/agents/{id}',
-      summary: 'Remove an agent, and end its keys and turns',
+      summary: 'Remove an agent, and end its keys, turns, grants and policies',
       needs: ['skills:write'],
       answer: z.object({ id: z.string() }),
     },
@@ -120,7 +98,6 @@ export const ownAgentRoutes: Route[] = [
         const { sql, workspace, audit } = changing;
         const { settings } = requireOwn(agentIn(await loadCatalog(sql, workspace), id));
         await sql.query('delete from workspace_agents where workspace = $1 and id = $2', [workspace, id]);
-        await endCredentials(changing, id);
         await audit('agent.deleted', id, settings);
         return { id };
       }),

@@ -9,7 +9,8 @@ import { ApiError } from '../http/errors.js';
 import { openRoute, route, type Route } from '../http/route.js';
 import { type MoneyColumns, moneyFrom, moneyView } from '../http/views.js';
 import { bearerOf } from '../people/callers.js';
-import { audited, type Changer } from '../workspace/change.js';
+import { asOpener } from '../turns/openers.js';
+import { audited, type Change } from '../workspace/change.js';
 import { makeAgentKey, revokeAgentKeys } from './keys.js';
 
 /** How long a hold stays open. Short, so that a draining server hardly waits for one. */
@@ -41,17 +42,15 @@ interface HeldKey {
   agent_id: string;
 }
 
-export async function startRun(context: Context, changer: Changer, agentId: string): Promise<Run> {
-  const proxy = (await context.ownProxy()) ?? null;
-  return audited(context, changer, async (changing) => {
-    const { id, key } = await makeAgentKey(changing, agentId);
-    const token = newSecret('csr');
-    await changing.sql.query(
-      'update agent_keys set holder_hash = $2, lapses_at = clock() + $3::interval where id = $1',
-      [id, digest(token), LAPSES_AFTER],
-    );
-    return { id, key, holder_token: token, proxy };
-  });
+export async function startRun(context: Context, changing: Change, agentId: string): Promise<Run> {
+  const { id, key } = await makeAgentKey(changing, agentId);
+  const token = newSecret('csr');
+  await changing.sql.query('update agent_keys set holder_hash = $2, lapses_at = clock() + $3::interval where id = $1', [
+    id,
+    digest(token),
+    LAPSES_AFTER,
+  ]);
+  return { id, key, holder_token: token, proxy: (await context.ownProxy()) ?? null };
 }
 
 /** A key that has only lapsed stands again, so a run outlives a restart of control or a laptop's sleep. */
@@ -92,7 +91,7 @@ export const runRoutes: Route[] = [
       answer: runView,
       status: 201,
     },
-    ({ context, caller, id }) => startRun(context, caller, id),
+    ({ context, caller, id }) => asOpener(context, caller, (changing) => startRun(context, changing, id)),
   ),
 
   openRoute(

@@ -6,6 +6,7 @@ import { ApiError } from '../http/errors.js';
 import { personView } from '../http/views.js';
 import type { Caller } from '../people/callers.js';
 import { audited } from '../workspace/change.js';
+import { endApprovals } from './end.js';
 import { type Approval, readApproval } from './view.js';
 
 /** Any approver may, whoever said yes, since it can only stop a request. */
@@ -18,12 +19,7 @@ export function withdraw(context: Context, caller: Caller, id: string): Promise<
       const why = status === 'approved' ? 'it is used up, has run out or was withdrawn' : `it is ${status}`;
       throw new ApiError('conflict', `This approval has no yes to withdraw: ${why}.`, { status });
     }
-    // No correction of the clock reaches back this far.
-    await sql.query(
-      `update approvals set stands_until = 'epoch', held_until = case when holder_id is not null then timestamptz 'epoch' end
-       where id = $1`,
-      [id],
-    );
+    await endApprovals(sql, 'id = $1', [id]);
     await audit('grant.withdrawn', id, { agent_id, requires, host });
     return readApproval(sql, caller, id);
   });

@@ -29,7 +29,7 @@ function requireSound(bands: Bands, base: Risk): void {
 
 export async function writeSetting(
   { sql, workspace, audit }: Change,
-  setting: Omit<BandSetting, 'id'>,
+  setting: Omit<BandSetting, 'id' | 'lapsed'>,
 ): Promise<string> {
   const { currency, skill_id, requires, matches, bands, units } = setting;
   const { id } = await one(
@@ -37,7 +37,7 @@ export async function writeSetting(
       `insert into band_settings (id, workspace, currency, skill_id, requires, matches, bands, units)
        values ($1, $2, $3, $4, $5, $6, $7, $8)
        on conflict (workspace, currency, skill_id, requires, matches)
-       do update set bands = excluded.bands, units = excluded.units returning id`,
+       do update set bands = excluded.bands, units = excluded.units, lapsed = false returning id`,
       [
         newId('bnd'),
         workspace,
@@ -55,7 +55,7 @@ export async function writeSetting(
 }
 
 /** Refuses bands that the operation cannot take. */
-export function operationSetting(gate: Gate, bands: Bands): Omit<BandSetting, 'id'> {
+export function operationSetting(gate: Gate, bands: Bands): Omit<BandSetting, 'id' | 'lapsed'> {
   requireSound(bands, gate.risk);
   requireUnderFloor(gate, bands);
   return {

@@ -17,6 +17,7 @@ export const settingView = z.object({
   matches: z.string().nullable(),
   bands: z.object({ low: z.int().optional(), medium: z.int().optional() }),
   bands_money: levelsView,
+  lapsed: z.boolean().describe('Its skill was removed. Until it is set again, it can only make a risk higher.'),
   reached: z.boolean().describe('Whether any agent has an operation that it is for.'),
 });
 
@@ -37,6 +38,7 @@ export const bandsView = z.object({
           'Every amount, by the risk that it works out to. An amount exactly on an edge is in the range above.',
         ),
       setting_id: z.string().nullable().describe("The operation's own setting."),
+      setting_lapsed: z.boolean(),
       source: z.enum(['operation', 'currency', 'skill']),
       held_at_floor: z.boolean(),
     }),
@@ -72,6 +74,7 @@ export function viewBands(catalog: Catalog): z.infer<typeof bandsView> {
     const { amount } = gate;
     if (!amount) return [];
     const { bands, ...origin } = effectiveBands(gate, catalog.bands);
+    const setting = catalog.bands.find((each) => isSettingOf(each, gate));
     const show = (figure: number): Money => money(figure, amount.currency, amount.minor_units);
     return {
       ...referTo(gate),
@@ -86,7 +89,8 @@ export function viewBands(catalog: Catalog): z.infer<typeof bandsView> {
         from: show(from),
         under: under === null ? null : show(under),
       })),
-      setting_id: catalog.bands.find((setting) => isSettingOf(setting, gate))?.id ?? null,
+      setting_id: setting?.id ?? null,
+      setting_lapsed: setting?.lapsed ?? false,
       ...origin,
     };
   });

@@ -7,6 +7,7 @@ import { found } from '../http/errors.js';
 import { pageOf, pageView, paging } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
 import { personView } from '../http/views.js';
+import { endTurnsOpenedBy } from '../turns/openers.js';
 import { audited } from '../workspace/change.js';
 import { KEY_AUTHORITIES } from './authorities.js';
 import { requireToHold } from './callers.js';
@@ -79,15 +80,22 @@ export const apiKeyRoutes: Route[] = [
   ),
 
   route(
-    { at: 'DELETE /v1/keys/{id}', summary: 'Revoke an API key', needs: ['people:manage'], answer: keyView },
+    {
+      at: 'DELETE /v1/keys/{id}',
+      summary: 'Revoke an API key, and end the turns and runs that it opened',
+      needs: ['people:manage'],
+      answer: keyView,
+    },
     ({ context, caller, id }) =>
-      audited(context, caller, async ({ sql, workspace, audit }) => {
+      audited(context, caller, async (changing) => {
+        const { sql, workspace, audit } = changing;
         const [row] = await sql.query<Key>(
           `update api_keys set revoked_at = coalesce(revoked_at, clock()) where workspace = $1 and id = $2 returning ${COLUMNS}`,
           [workspace, id],
         );
         const key = found(row, 'key');
         await audit('key.revoked', id, { name: key.name });
+        if (key.authorities.includes('turns:open')) await endTurnsOpenedBy(changing, id);
         return key;
       }),
   ),

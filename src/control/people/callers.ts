@@ -97,8 +97,12 @@ async function identifyKey(sql: Sql, secret: string): Promise<Caller> {
   return { actor: { kind: 'key', id: key.id, name: key.name }, workspace: key.workspace, roleIds: [], authorities };
 }
 
-/** A person's roles as they are now. Call it with the workspace locked, before a write that would outlast them. */
+/** A caller's authorities as they are now. Call it with the workspace locked, before a write that would outlast them. */
 export async function callerNow(sql: Sql, caller: Caller): Promise<Caller> {
+  if (caller.actor.kind === 'key') {
+    const revoked = await sql.query('select from api_keys where id = $1 and revoked_at is not null', [caller.actor.id]);
+    return revoked.length > 0 ? { ...caller, authorities: [] } : caller;
+  }
   const memberships = await membershipsOf(sql, caller.actor.id);
   const roleIds = memberships.find(({ workspace }) => workspace === caller.workspace)?.role_ids ?? [];
   return { ...caller, roleIds, authorities: authoritiesOf(roleIds, await rolesOf(sql, caller.workspace)) };

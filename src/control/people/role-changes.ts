@@ -1,9 +1,11 @@
 /** What follows when people's roles, or a role's authorities, change. Every such write goes through `changeRoles`. */
 import type { Sql } from '../../db/database.js';
 import { RISKS, type Risk } from '../../engine/risk.js';
+import { endApprovals } from '../approvals/end.js';
 import { loadRouting } from '../approvals/routing.js';
 import type { Context } from '../context.js';
 import { ApiError } from '../http/errors.js';
+import { endTurnsOpenedBy } from '../turns/openers.js';
 import { type Change, change } from '../workspace/change.js';
 import { AUTHORITIES, authoritiesOf, type Authority, rolesOf } from './authorities.js';
 import { type Caller, callerNow, requireAuthorities } from './callers.js';
@@ -70,6 +72,7 @@ export async function changeRoles(
 
     if (!after.has(id)) await endSessions(changing, id);
     if (lost.length > 0) await endInvitations(changing, id, lost);
+    if (lost.includes('turns:open')) await endTurnsOpenedBy(changing, id);
     if (risks.length > 0) await endGrants(changing, id, risks);
   }
 }
@@ -115,20 +118,8 @@ async function endInvitations({ sql, workspace, audit }: Change, personId: strin
   for (const { id, email } of ended) await audit('person.invitation_ended', id, { email, given_by: personId });
 }
 
-/**
- * A spent grant ends too, since a request that turns out not to have been sent gives its grant back. The time is one
- * that no correction of the clock reaches. Rows are locked in the ledger's order.
- */
 async function endGrants({ sql, workspace, audit }: Change, personId: string, risks: Risk[]): Promise<void> {
-  const ended = await sql.query<{ id: string; could_be_used: boolean }>(
-    `update approvals set stands_until = 'epoch', held_until = case when holder_id is not null then timestamptz 'epoch' end
-     where id in (
-       select id from approvals
-       where workspace = $1 and status = 'approved' and answered_by = $2 and (risk = any ($3) or up_to_risk = any ($3))
-         and greatest(stands_until, held_until) > clock()
-       order by id for no key update)
-     returning id, spent_by is null or extent <> 'call' as could_be_used`,
-    [workspace, personId, risks],
-  );
+  const theirs = 'workspace = $1 and answered_by = $2 and (risk = any ($3) or up_to_risk = any ($3))';
+  const ended = await endApprovals(sql, theirs, [workspace, personId, risks]);
   for (const { id, could_be_used } of ended) if (could_be_used) await audit('grant.ended', id, { given_by: personId });
 }

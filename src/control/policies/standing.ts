@@ -5,8 +5,22 @@ import type { Catalog } from '../workspace/catalog.js';
 import type { Change } from '../workspace/change.js';
 import { selectedGates } from './fit.js';
 
+/** Whether a policy lapsed because its author lost the authority to write one, or because its agent was removed. */
+export const LAPSE_CAUSES = ['author', 'agent'] as const;
+export type LapseCause = (typeof LAPSE_CAUSES)[number];
+
+export async function lapse({ sql, audit }: Change, id: string, cause: LapseCause, detail: object): Promise<void> {
+  const lapsed = await sql.query(
+    `insert into lapsed_policies as l (policy_id, cause) values ($1, $2)
+     on conflict (policy_id) do update set cause = excluded.cause where l.cause <> excluded.cause returning 1`,
+    [id, cause],
+  );
+  if (lapsed.length > 0) await audit('policy.lapsed', id, { cause, ...detail });
+}
+
 /** Lapses each policy whose author can no longer write one. An exclusion never lapses, since that would widen. */
-export async function lapsePolicies({ sql, workspace, audit }: Change): Promise<void> {
+export async function lapsePolicies(changing: Change): Promise<void> {
+  const { sql, workspace } = changing;
   const standing = await sql.query<{
     id: string;
     version: number;
@@ -27,8 +41,7 @@ export async function lapsePolicies({ sql, workspace, audit }: Change): Promise<
     const held = authoritiesOf(role_ids, roles);
     const lacks = DELEGATE.filter((authority) => !held.includes(authority));
     if (terms.effect === 'exclude' || lacks.length === 0) continue;
-    await sql.query('insert into lapsed_policies (policy_id) values ($1)', [id]);
-    await audit('policy.lapsed', id, { version, author_id, lacks });
+    await lapse(changing, id, 'author', { version, author_id, lacks });
   }
 }
 

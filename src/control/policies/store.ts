@@ -9,6 +9,7 @@ import type { Actor, Person } from '../http/views.js';
 import { type Catalog, loadCatalog } from '../workspace/catalog.js';
 import type { Change } from '../workspace/change.js';
 import { coveredGates, requireFit, waitingGates } from './fit.js';
+import type { LapseCause } from './standing.js';
 
 export const POLICY_STATUSES = ['trial', 'on', 'expired', 'revoked', 'lapsed'] as const;
 
@@ -18,7 +19,7 @@ export interface PolicyRow {
   terms: Terms;
   accepted_gate_keys: string[];
   author: Person;
-  lapsed: boolean;
+  lapse_cause: LapseCause | null;
   created_at: Date;
   created_by: Actor;
   updated_at: Date;
@@ -32,7 +33,7 @@ export interface PolicyRow {
 
 export const POLICIES = `
   select p.seq, p.id, p.version, v.terms, p.accepted_gate_keys, person(p.workspace, v.author_id) as author,
-    p.id in (select policy_id from lapsed_policies) as lapsed,
+    (select cause from lapsed_policies where policy_id = p.id) as lapse_cause,
     first.at as created_at, first.actor as created_by, v.at as updated_at,
     v.actor as updated_by, p.revoked_at, person(p.workspace, p.revoked_by) as revoked_by, clock() as now,
     used_today(p.id) as used
@@ -43,13 +44,13 @@ export const POLICIES = `
 export function statusOf({
   terms,
   revoked_at,
-  lapsed,
+  lapse_cause,
   now,
 }: Omit<PolicyRow, 'used'>): (typeof POLICY_STATUSES)[number] {
   if (revoked_at) return 'revoked';
   if (terms.effect === 'exclude') return 'on';
   if (new Date(terms.expires_at ?? 0) <= now) return 'expired';
-  return lapsed ? 'lapsed' : (terms.mode ?? 'trial');
+  return lapse_cause ? 'lapsed' : (terms.mode ?? 'trial');
 }
 
 export async function readPolicy(sql: Sql, workspace: string, id: string): Promise<PolicyRow> {
@@ -118,11 +119,11 @@ export async function editPolicy(changing: Change, policy: PolicyRow, terms: Ter
   await addVersion(changing, policy.id, terms, actor.id, 'edited');
 }
 
-function isStop({ terms: before, lapsed }: PolicyRow, after: Terms): boolean {
+function isStop({ terms: before, lapse_cause }: PolicyRow, after: Terms): boolean {
   const rest = (terms: Terms): Terms => ({ ...terms, limit: terms.limit ?? null, mode: null, expires_at: null });
   if (after.mode !== 'trial' || !isDeepStrictEqual(rest(before), rest(after))) return false;
   // For one that is already in trial, the same terms again are a renewal or a take-over, if there is cause for either.
-  return before.mode === 'on' || (!lapsed && before.expires_at === after.expires_at);
+  return before.mode === 'on' || (!lapse_cause && before.expires_at === after.expires_at);
 }
 
 /**

@@ -11,6 +11,7 @@ import { type Catalog, loadCatalog } from '../workspace/catalog.js';
 import { exposureView, viewExposure } from './exposure.js';
 import { coveredGates, warningsFor } from './fit.js';
 import { freshCountWarnings, latelyRevoked, type Revoked } from './revoked.js';
+import { LAPSE_CAUSES } from './standing.js';
 import { POLICY_STATUSES, type PolicyRow, readPolicy, statusOf } from './store.js';
 import { summarise, valueInWords } from './summary.js';
 import { conditionSchema } from './terms.js';
@@ -45,6 +46,10 @@ const usageView = z.object({
 export const derivedShape = {
   id: z.string(),
   status: z.enum(POLICY_STATUSES),
+  lapse_cause: z
+    .enum(LAPSE_CAUSES)
+    .nullable()
+    .describe('Its author lost the authority to write it, or its agent was removed.'),
   summary: z.string(),
   exposure: exposureView,
   warnings: z.array(z.string()),
@@ -105,6 +110,7 @@ export function viewOf(catalog: Catalog, revoked: Revoked[], row: PolicyRow): Po
     id,
     version,
     status: statusOf(row),
+    lapse_cause: row.lapse_cause,
     summary: summarise(terms, gates),
     exposure: revoked_at ? [] : viewExposure(catalog, terms),
     warnings: revoked_at ? [] : [...warningsFor(catalog, id, terms), ...freshCountWarnings(catalog, revoked, terms)],

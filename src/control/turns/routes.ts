@@ -4,7 +4,8 @@ import { ApiError, found } from '../http/errors.js';
 import { pageOf, pageView, paging } from '../http/page.js';
 import { openRoute, route, type Route } from '../http/route.js';
 import { bearerOf } from '../people/callers.js';
-import { MAX_TURN_SECONDS, openTurn, tradeInToken } from './turns.js';
+import { asOpener } from './openers.js';
+import { MAX_TURN_SECONDS, openTurn, tokenFor, tradeInToken } from './turns.js';
 
 const tokenView = z.object({ id: z.string(), token: z.string(), expires_at: z.string() });
 
@@ -13,6 +14,7 @@ const turnView = z.object({
   agent_id: z.string(),
   session_id: z.string().nullable(),
   key_id: z.string().nullable(),
+  opened_by: z.string().nullable().describe("For a token's turn: the id of the person or the API key that opened it."),
   opened_at: z.date(),
   ends_by: z.date(),
   ended_at: z.date().nullable(),
@@ -35,7 +37,10 @@ export const turnRoutes: Route[] = [
       answer: tokenView,
       status: 201,
     },
-    ({ context, caller, body }) => openTurn(context, caller.workspace, body),
+    async ({ context, caller, body }) => {
+      const turn = await asOpener(context, caller, (changing) => openTurn(changing, body));
+      return tokenFor(context, turn, turn.root);
+    },
   ),
 
   openRoute(

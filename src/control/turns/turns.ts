@@ -5,6 +5,7 @@ import type { TradeIn } from '../../engine/protocol.js';
 import { pullInFutureDates } from '../clock-steps.js';
 import type { Context } from '../context.js';
 import { found } from '../http/errors.js';
+import type { Change } from '../workspace/change.js';
 import { badCredential } from './tokens.js';
 
 export const AGENT_KEY_PREFIX = 'csa';
@@ -23,7 +24,7 @@ export interface TurnRow {
   ends_by: Date;
 }
 
-async function tokenFor({ tokens }: Context, turn: TurnRow, root: string): Promise<TurnToken> {
+export async function tokenFor({ tokens }: Context, turn: TurnRow, root: string): Promise<TurnToken> {
   // A key's token is never presented to a proxy, and the database's clock alone ends its turn.
   const latest = turn.key_id === null ? Math.floor(turn.ends_by.getTime() / 1000) : Infinity;
   const exp = Math.min(Math.ceil(Date.now() / 1000) + turn.token_seconds, latest);
@@ -37,16 +38,19 @@ export interface NewTurn {
   ttl_seconds: number;
 }
 
-export async function openTurn(context: Context, workspace: string, wanted: NewTurn): Promise<TurnToken> {
-  const [row] = await context.database.query<TurnRow & { root: string }>(
-    `insert into turns (id, workspace, agent_id, session_id, root, proof, token_seconds, ends_by)
-     select $1, workspace, agent_id, $4, root, $5, $6, clock() + interval '24 hours'
+export async function openTurn(
+  { sql, workspace, actor }: Change,
+  wanted: NewTurn,
+): Promise<TurnRow & { root: string }> {
+  const { agent_id, session_id = null, ttl_seconds } = wanted;
+  const [row] = await sql.query<TurnRow & { root: string }>(
+    `insert into turns (id, workspace, agent_id, session_id, root, proof, token_seconds, opened_by, ends_by)
+     select $1, workspace, agent_id, $4, root, $5, $6, $7, clock() + interval '24 hours'
      from current_manifests where workspace = $2 and agent_id = $3
      returning *`,
-    [newId('trn'), workspace, wanted.agent_id, wanted.session_id ?? null, newSecret('p'), wanted.ttl_seconds],
+    [newId('trn'), workspace, agent_id, session_id, newSecret('p'), ttl_seconds, actor.id],
   );
-  const turn = found(row, 'agent');
-  return tokenFor(context, turn, turn.root);
+  return found(row, 'agent');
 }
 
 /** With `today_root`, the manifest that its agent would be given now. */

@@ -85,7 +85,7 @@ export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog>
     rules: await loadBundle(sql, workspace),
     policies: await loadPolicies(sql, workspace),
     bands: await sql.query<BandSetting>(
-      'select id, currency, skill_id, requires, matches, bands, units from band_settings where workspace = $1 order by seq desc',
+      'select id, currency, skill_id, requires, matches, bands, units, lapsed from band_settings where workspace = $1 order by seq desc',
       [workspace],
     ),
   };

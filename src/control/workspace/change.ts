@@ -9,6 +9,7 @@ import { holdGates, lapsePolicies } from '../policies/standing.js';
 import { announceWaitingGates } from '../queue/waiting-gates.js';
 import { storeManifest } from '../turns/manifests.js';
 import { loadCatalog } from './catalog.js';
+import { endWhatNamesLeave } from './names.js';
 
 export const COMMAND_LINE: Actor = { kind: 'operator', id: 'command-line', name: 'The command line' };
 
@@ -56,16 +57,14 @@ export function change<T>(context: Context, changer: Changer, work: (change: Cha
 export async function recommit(changing: Change): Promise<void> {
   const { sql, workspace } = changing;
   await lapsePolicies(changing);
-  const catalog = await loadCatalog(sql, workspace);
+  let catalog = await loadCatalog(sql, workspace);
+  if (await endWhatNamesLeave(changing, catalog)) catalog = await loadCatalog(sql, workspace);
   await holdGates(changing, catalog);
   await rerate(sql, catalog);
 
   const ids = catalog.agents.map(({ id }) => id);
   await sql.query(
-    `with withdrawn as (delete from commitments where workspace = $1 and agent_id <> all ($2)),
-       -- A later agent of the same name must not inherit a kept grant.
-       ended as (update approvals set stands_until = 'epoch'
-         where workspace = $1 and stands_until = 'infinity' and agent_id <> all ($2))
+    `with withdrawn as (delete from commitments where workspace = $1 and agent_id <> all ($2))
      delete from current_manifests where workspace = $1 and agent_id <> all ($2)`,
     [workspace, ids],
   );

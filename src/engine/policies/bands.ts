@@ -12,6 +12,8 @@ export interface BandSetting {
   bands: Bands;
   /** What an operation counted in when its bands were set. Its skill may have changed that since. */
   units: Pick<AmountDeclaration, 'currency' | 'minor_units'> | null;
+  /** The skill that it was set for was removed, so the one that has that name now may be another. */
+  lapsed: boolean;
 }
 
 export interface EffectiveBands {
@@ -47,7 +49,9 @@ export function effectiveBands(gate: Gate, settings: BandSetting[]): EffectiveBa
   const forOperation = settings.find((setting) => isSettingOf(setting, gate));
   const forCurrency = settings.find((setting) => setting.currency === gate.amount?.currency);
   const setting = forOperation ?? forCurrency;
-  const wanted = setting ? inUnitsOf(gate, setting.bands, setting.units?.minor_units) : (gate.bands ?? {});
+  const bandsOf = (each?: BandSetting): Bands =>
+    each ? inUnitsOf(gate, each.bands, each.units?.minor_units) : (gate.bands ?? {});
+  const wanted = setting?.lapsed ? stricter(bandsOf(setting), bandsOf(forCurrency)) : bandsOf(setting);
 
   // A setting was checked against the floor when it was written, but the skill's floor may have moved since.
   const bands = mapBands(gate, wanted, (band, level) => Math.min(band, floorAbove(level, gate.floor)));
@@ -56,6 +60,13 @@ export function effectiveBands(gate: Gate, settings: BandSetting[]): EffectiveBa
     source: forOperation ? 'operation' : forCurrency ? 'currency' : 'skill',
     held_at_floor: BAND_LEVELS.some((level) => (bands[level] ?? Infinity) < (wanted[level] ?? 0)),
   };
+}
+
+/** Bands that give each amount the higher of its two risks. */
+function stricter(first: Bands, second: Bands): Bands {
+  const low = Math.min(first.low ?? 0, second.low ?? 0);
+  const medium = Math.min(first.medium ?? first.low ?? 0, second.medium ?? second.low ?? 0);
+  return { ...(low > 0 && { low }), ...(medium > low && { medium }) };
 }
 
 function mapBands(gate: Gate, bands: Bands, change: (band: number, level: keyof Bands) => number): Bands {

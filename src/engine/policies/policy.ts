@@ -38,7 +38,7 @@ export interface Policy {
   version: number;
   terms: Terms;
   author_id: string;
-  /** Its author lost the authority to write a policy, and nobody has taken it over. */
+  /** Its author lost the authority to write a policy, or its agent was removed, and nobody has taken it over. */
   lapsed: boolean;
   was_on: boolean;
   /** The keys of the gates that a person has accepted it for. It covers any other in trial. */

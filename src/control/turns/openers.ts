@@ -1,0 +1,31 @@
+/** A turn token and a run last only while whoever opened them may still open one. */
+import { revokeAgentKeys } from '../agents/keys.js';
+import type { Context } from '../context.js';
+import { type Caller, callerNow, requireAuthorities } from '../people/callers.js';
+import { audited, type Change } from '../workspace/change.js';
+
+/** Under the workspace's lock, so that nothing is opened just as its opener's turns are being ended. */
+export function asOpener<T>(context: Context, caller: Caller, open: (changing: Change) => Promise<T>): Promise<T> {
+  return audited(context, caller, async (changing) => {
+    requireAuthorities(await callerNow(changing.sql, caller), ['turns:open']);
+    return open(changing);
+  });
+}
+
+/** `openerId` is a person's or an API key's. A token's turn that names no opener may be theirs, so it ends too. */
+export async function endTurnsOpenedBy(changing: Change, openerId: string): Promise<void> {
+  const { sql, workspace, audit } = changing;
+  const runs = await sql.query<{ id: string; agent_id: string }>(
+    `select id, agent_id from agent_keys
+     where workspace = $1 and made_by = $2 and holder_hash is not null and revoked_at is null order by id`,
+    [workspace, openerId],
+  );
+  for (const { id, agent_id } of runs) await revokeAgentKeys(changing, agent_id, id);
+  const { length: turns } = await sql.query(
+    `update turns set ended_at = clock()
+     where workspace = $1 and key_id is null and coalesce(opened_by, $2) = $2 and ended_at is null and ends_by > clock()
+     returning 1`,
+    [workspace, openerId],
+  );
+  if (turns > 0) await audit('turns.ended', openerId, { turns });
+}

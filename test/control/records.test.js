@@ -137,6 +137,35 @@ await onEachStore(t, async (t, countersign) => {
     },
   );
 
+  await t.test('an outcome that comes after its request was tallied still corrects the money', async (t) => {
+    const w = await withHistory(t, 8);
+    // Two more requests like the newest, whose proxy has yet to say how they ended.
+    const copies = await sql.query(
+      `insert into records overriding user value
+       select (jsonb_populate_record(r, jsonb_build_object('id', id || n, 'request_id', request_id || n))).*
+       from records r, generate_series(1, 2) as n where seq = (select max(seq) from records where workspace = $1)
+       returning request_id, amount::integer`,
+      [w.name],
+    );
+    const totals = async () => {
+      const { person, policy, money } = (await w.admin.get('/v1/records/daily')).total;
+      return [person + policy, sum(money.map(({ amount }) => amount))];
+    };
+    const [requests, money] = await totals();
+    await tally(5);
+    t.strictSame(
+      await sql.query('select from tallied where workspace = $1 and seq = (select max(seq) from records)', [w.name]),
+      [{}],
+    );
+    t.strictSame(await totals(), [requests, money]);
+
+    await sql.query(
+      `insert into outcomes (request_id, outcome) values ($1, 'not_sent'), ($2, 'sent')`,
+      copies.map(({ request_id }) => request_id),
+    );
+    t.strictSame(await totals(), [10, money - copies[0].amount]);
+  });
+
   if (countersign.postgres) {
     await t.test('a record that commits late is not passed over by the tallies', async (t) => {
       const [late, other] = [await countersign.workspace(t), await withHistory(t, 1)];

@@ -4,7 +4,7 @@ import { inStandardUnits, money } from '../../engine/money.js';
 import { DAY_MS } from '../../engine/time.js';
 import { type MoneyColumns, moneyFrom, moneyView } from '../http/views.js';
 import { TALLY_MATCHES, type TallyFilters, tallyValues } from './filters.js';
-import { TALLIED, talliesOf } from './tallies.js';
+import { TALLIES_NOW } from './tallies.js';
 
 const sumView = z.object({
   person: z.int().describe('Requests for which a person said yes at some gate. Retries are not counted.'),
@@ -46,7 +46,7 @@ export async function dailyTotals(
   // One statement, so that a block which is being tallied is seen on one side only.
   const totals = await sql.query<Total>(
     `select to_char(day, 'YYYY-MM-DD') as day, via, sum(requests)::integer as requests, sum(amount) as amount, currency, minor_units
-     from (select * from tallies union all (${talliesOf(TALLIED, '999999999999999999')})) as t
+     from (${TALLIES_NOW}) as t
      where ${TALLY_MATCHES} and t.day between $4::text::date and $5::text::date
      group by t.day, via, currency, minor_units order by currency`,
     [...tallyValues(workspace, filters), wanted.at(-1), wanted[0]],

@@ -6,8 +6,8 @@ const BLOCK = 2048;
 /** How far workspace `$1` is tallied. */
 export const TALLIED = 'coalesce((select seq from tallied where workspace = $1), 0)';
 
-/** SQL for the tallies, in the table's columns, of workspace `$1`'s requests whose first record's `seq` is in a range. */
-export function talliesOf(above: string, through: string): string {
+/** SQL for the tallies, in the table's columns, of workspace `$1`'s requests whose first record `r` meets a condition. */
+function talliesOf(condition: string): string {
   // Each request's rows are looked up by index. The planner cannot tell how many requests the range has, and would join
   // two sets of them with a loop over one for each row of the other.
   return `
@@ -15,8 +15,10 @@ export function talliesOf(above: string, through: string): string {
       -- A retry counts for nothing, but stays in its tally's range: that is how a search finds it.
       count(*) filter (where coalesce(place, 1) = 1 and not is_retry) as requests, sum(paid.amount) as amount,
       paid.currency, paid.minor_units,
-      min(first_seq) as first_seq, max(last_seq) as last_seq, max(last_at) as last_at, min(first_at) as first_at
+      min(first_seq) as first_seq, max(last_seq) as last_seq, max(last_at) as last_at, min(first_at) as first_at,
+      case when outcome is null then r.request_id end as unsettled_request_id
     from records r
+    left join lateral (select outcome from outcomes where request_id = r.request_id offset 0) as ending on true
     -- A request is taken whole, though its records may lie on both sides of the range's end.
     cross join lateral (
       select min(seq) as first_seq, max(seq) as last_seq, min(at) as first_at, max(at) as last_at,
@@ -30,15 +32,25 @@ export function talliesOf(above: string, through: string): string {
       select currency, minor_units, abs(amount) * max(times) as amount, row_number() over () as place
       from (select currency, minor_units, amount, count(*) as times from records c
             where request_id = r.request_id and amount is not null and retry_of is null
-              and ((select outcome from outcomes where request_id = r.request_id) is distinct from 'not_sent'
+              and (outcome is distinct from 'not_sent'
                 or exists (select from records where retry_key = c.retry_key and retry_of = c.id))
             group by currency, minor_units, amount, gate_key) as seen
       group by currency, minor_units, seen.amount) as paid on true
-    where r.workspace = $1 and r.seq > ${above} and r.seq <= ${through} and r.seq = first_seq
-    group by agent_id, gates, day, via, paid.currency, paid.minor_units`;
+    where r.workspace = $1 and ${condition} and r.seq = first_seq
+    group by agent_id, gates, day, via, paid.currency, paid.minor_units, unsettled_request_id`;
 }
 
-/** Tallies a workspace's next block, if it is full and has had time to learn its outcomes. */
+/** The requests that were tallied with no outcome, and have since turned out not to have been sent. */
+const LATE = `select unsettled_request_id from tallies where workspace = $1 and unsettled_request_id is not null
+  and (select outcome from outcomes where request_id = unsettled_request_id) = 'not_sent'`;
+
+/** SQL for the tallies of all of workspace `$1`'s record, as it stands now. */
+export const TALLIES_NOW = `
+  select * from tallies where unsettled_request_id is null or unsettled_request_id not in (${LATE})
+  union all (${talliesOf(`r.request_id = any (array(${LATE}))`)})
+  union all (${talliesOf(`r.seq > ${TALLIED} and r.seq <= 999999999999999999`)})`;
+
+/** Tallies a workspace's next block, if it is full and has had time to learn most of its outcomes. */
 async function tallyBlock(sql: Sql, workspace: string, limit: string, size: number): Promise<boolean> {
   // Replicas take turns here, so that no block is counted twice.
   const { seq: above } = await one(
@@ -53,7 +65,7 @@ async function tallyBlock(sql: Sql, workspace: string, limit: string, size: numb
     [workspace, above, size - 1, limit],
   );
   if (!end) return false;
-  await sql.query(`insert into tallies ${talliesOf('$2', '$3')}`, [workspace, above, end.seq]);
+  await sql.query(`insert into tallies ${talliesOf('r.seq > $2 and r.seq <= $3')}`, [workspace, above, end.seq]);
   await sql.query('update tallied set seq = $2 where workspace = $1', [workspace, end.seq]);
   return true;
 }

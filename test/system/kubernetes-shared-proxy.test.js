@@ -14,9 +14,10 @@ const { cluster, own, payments, values, received, admin, proxy } = await install
 
 await t.test("an agent with a key and the chart's CA is governed through the proxy's Service", async (t) => {
   const { key } = await admin.post('/v1/agents/billing/keys');
+  const { clusterIP } = (await own.get('services/countersign-proxy')).spec;
   const agent = {
     env: [
-      { name: 'HTTPS_PROXY', value: `http://agent:${key}@countersign-proxy.countersign.svc:7480` },
+      { name: 'HTTPS_PROXY', value: `http://agent:${key}@${clusterIP}:7480` },
       { name: 'CURL_CA_BUNDLE', value: '/run/countersign/trust/ca.pem' },
     ],
     volumeMounts: [{ name: 'trust', mountPath: '/run/countersign/trust' }],
@@ -33,12 +34,12 @@ await t.test("an agent with a key and the chart's CA is governed through the pro
   t.has(await admin.list('/v1/records'), [{ agent_id: 'billing', via: 'person' }]);
 });
 
-await t.test("the NetworkPolicy takes in every pod, and allows the proxy's port and the cluster's DNS", async (t) => {
+await t.test("the NetworkPolicy takes in every pod, and allows only the proxy's port", async (t) => {
   const { spec } = await cluster.api('GET', POLICY);
   t.strictSame([spec.podSelector, spec.policyTypes], [{}, ['Egress']]);
   t.strictSame(
     spec.egress.map(({ ports }) => ports.map(({ port }) => port)),
-    [[7480], [53, 53]],
+    [[7480]],
   );
   const [{ namespaceSelector, podSelector }] = spec.egress[0].to;
   t.strictSame(namespaceSelector.matchLabels, { 'kubernetes.io/metadata.name': 'countersign' });
@@ -63,13 +64,12 @@ await t.test('there is no webhook, no right in the cluster, and no secret beside
   t.equal(proxy.pod.spec.automountServiceAccountToken, false);
 });
 
-await t.test('an upgrade keeps the CA, and with a fixed address agents are allowed no DNS', async (t) => {
+await t.test('an upgrade keeps the CA, and agents get DNS only if the operator allows it', async (t) => {
   const { data } = await payments.get('configmaps/countersign-trust');
-  const { clusterIP } = (await own.get('services/countersign-proxy')).spec;
-  await cluster.helm('upgrade', { ...values, proxy: { clusterIP } }, '--no-hooks');
+  await cluster.helm('upgrade', { ...values, proxy: { allowDns: true } }, '--no-hooks');
   t.strictSame((await payments.get('configmaps/countersign-trust')).data, data);
   t.strictSame(
-    (await cluster.api('GET', POLICY)).spec.egress.map(({ ports }) => ports),
-    [[{ protocol: 'TCP', port: 7480 }]],
+    (await cluster.api('GET', POLICY)).spec.egress.map(({ ports }) => ports.map(({ port }) => port)),
+    [[7480], [53, 53]],
   );
 });

@@ -59,8 +59,10 @@ proxy:
   replicas: 2
   # An existing Secret with a proxy's ca-key.pem, and the text of its ca.pem. Default: the chart makes a CA.
   ca: { secret: '', certificate: '' }
-  # With a fixed address, agents need no DNS, and the NetworkPolicy allows them none.
+  # Agents reach the proxy by its Service's address. Set one to know it in advance. Default: Kubernetes chooses.
   clusterIP: ''
+  # Lets agents' pods use the cluster's DNS. A query can carry data out without passing the proxy.
+  allowDns: false
   # Which pods of agentNamespaces the NetworkPolicy holds. Default: all.
   agentSelector: {}
 

@@ -79,7 +79,7 @@ spec:
               {{- include "countersign.selector" (dict "root" $ "component" "proxy") | nindent 14 }}
       ports:
         - { protocol: TCP, port: 7480 }
-    {{- if not $.Values.proxy.clusterIP }}
+    {{- if $.Values.proxy.allowDns }}
     - to:
         - namespaceSelector:
             matchLabels: { kubernetes.io/metadata.name: kube-system }

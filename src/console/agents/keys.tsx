@@ -6,7 +6,7 @@ import { useMe } from '../api/session.js';
 import type { View } from '../api/wire.js';
 import { Badge } from '../components/badge.js';
 import { Loaded, More } from '../components/loaded.js';
-import { Card, Empty, Notice } from '../components/page.js';
+import { Card, Empty, Failure } from '../components/page.js';
 import { Secret } from '../components/secret.js';
 import { SteadyButton } from '../components/steady-button.js';
 import { Table } from '../components/table.js';
@@ -28,11 +28,7 @@ export function Keys({ agentId }: { agentId: string }): ReactNode {
   );
   return (
     <Card title="Keys" lead="An agent shows its key to the proxy. It opens nothing else." actions={button}>
-      {error && (
-        <Notice tone="bad" role="alert">
-          {error.message}
-        </Notice>
-      )}
+      <Failure error={error} />
       {make.data && (
         <Secret key={make.data.key} kind="key" value={make.data.key}>
           It is the password in the agent's <code>HTTPS_PROXY=http://agent:KEY@PROXY</code>.

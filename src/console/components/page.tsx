@@ -84,6 +84,17 @@ export function Notice({ tone = 'info', title, role, children }: NoticeProps): R
   );
 }
 
+/** Why an action failed, where it has no form to say so. */
+export function Failure({ error }: { error: Error | null }): ReactNode {
+  return (
+    error && (
+      <Notice tone="bad" role="alert">
+        {error.message}
+      </Notice>
+    )
+  );
+}
+
 /** `children` say what to do first. */
 export function Empty({ title, children }: { title: string; children: ReactNode }): ReactNode {
   return (

@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import { api, at } from '../api/client.js';
 import { useAction } from '../api/hooks.js';
-import { Notice } from './page.js';
+import { Failure } from './page.js';
 import { SteadyButton } from './steady-button.js';
 
 /** Takes back a yes. `subject` tells one such button from another, for a screen reader. */
@@ -12,11 +12,7 @@ export function Withdraw({ approvalId, subject }: { approvalId: string; subject:
       <SteadyButton className="button small danger" onClick={() => withdraw.mutate()}>
         Withdraw<span className="visually-hidden"> {subject}</span>
       </SteadyButton>
-      {withdraw.error && (
-        <Notice tone="bad" role="alert">
-          {withdraw.error.message}
-        </Notice>
-      )}
+      <Failure error={withdraw.error} />
     </>
   );
 }

@@ -4,7 +4,7 @@ import { api, at } from '../api/client.js';
 import { useAction, useAll } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
 import { Loaded } from '../components/loaded.js';
-import { Card, Notice, Page } from '../components/page.js';
+import { Card, Failure, Page } from '../components/page.js';
 import { SteadyButton } from '../components/steady-button.js';
 import { Table } from '../components/table.js';
 import { Time } from '../components/time.js';
@@ -51,11 +51,7 @@ export function KeysMade({ personId }: { personId: string }): ReactNode {
   };
   return (
     <Card title="Keys that they made" lead={LEAD}>
-      {revoke.error && (
-        <Notice tone="bad" role="alert">
-          {revoke.error.message}
-        </Notice>
-      )}
+      <Failure error={revoke.error} />
       <Loaded from={keys}>
         {(rows) =>
           rows.length === 0 ? (

@@ -7,7 +7,7 @@ import { Badge } from '../components/badge.js';
 import { Input } from '../components/fields.js';
 import { Form, textIn } from '../components/form.js';
 import { Loaded, More } from '../components/loaded.js';
-import { Card, Empty, Notice, Page } from '../components/page.js';
+import { Card, Empty, Failure, Page } from '../components/page.js';
 import { Secret } from '../components/secret.js';
 import { SteadyButton } from '../components/steady-button.js';
 import { Table } from '../components/table.js';
@@ -62,11 +62,7 @@ export function Keys(): ReactNode {
   return (
     <Page title="API keys" tabs={TABS} actions={<AddLink to="/keys/+new">Make a key</AddLink>}>
       <ForManagers />
-      {revoke.error && (
-        <Notice tone="bad" role="alert">
-          {revoke.error.message}
-        </Notice>
-      )}
+      <Failure error={revoke.error} />
       <Loaded from={keys}>
         {(rows) =>
           rows.length === 0 ? (

@@ -70,11 +70,14 @@ const version = z.preprocess(
   z.string('must be text, in quotes').regex(/^[A-Za-z0-9][\w.:+-]{0,63}$/, 'must be a name, such as "2027-q1"'),
 );
 
-export const bundleSchema: z.ZodType<Bundle> = strict({
+export const bundleShape = {
   version,
   usd_per_unit: z.preprocess((value) => value ?? {}, rates).prefault({}),
   rules: z.array(z.unknown()).max(MAX_RULES, `may be at most ${MAX_RULES}`).pipe(z.array(ruleSchema)),
-}).transform((bundle, context) => {
+};
+
+/** Checks a bundle's rules against each other and against its rates. */
+export function checkBundle<Checked extends Bundle>(bundle: Checked, context: z.RefinementCtx): Checked {
   const ids = new Set<string>();
   for (const [index, rule] of bundle.rules.entries()) {
     const fault = (field: string, message: string): void =>
@@ -90,7 +93,9 @@ export const bundleSchema: z.ZodType<Bundle> = strict({
     }
   }
   return bundle;
-});
+}
+
+export const bundleSchema: z.ZodType<Bundle> = strict(bundleShape).transform(checkBundle);
 
 export function loadBundle(file: string): Bundle {
   return readYaml(file, readTextFile(file)).parse(bundleSchema);

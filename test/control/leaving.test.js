@@ -289,6 +289,43 @@ await t.test('a save that names an old version is refused, and one that names no
   }
 });
 
+await t.test('bands, the route, the ceiling and spend rules are not saved over a newer change', async (t) => {
+  const w = await countersign.workspace(t);
+  const BANDS = '/v1/approval-bands';
+  const [{ skill_id, requires, matches, setting_version }] = (await w.admin.get(BANDS)).operations;
+  const bands = (target) => (low, version) => ['PUT', BANDS, { ...target, bands: { low }, version }];
+  for (const [read, save] of [
+    [null, bands({ currency: 'GBP' })],
+    [setting_version, bands({ skill_id, requires, matches })],
+    [
+      (await w.admin.get('/v1/approval-routes')).high.version,
+      (step, version) => [
+        'PUT',
+        '/v1/approval-routes/high',
+        { role_ids: [step === 1 ? 'admin' : 'approver'], version },
+      ],
+    ],
+    [
+      (await w.admin.get('/v1/settings')).version,
+      (step, version) => ['PUT', '/v1/settings', { auto_approve_max_risk: step === 1 ? 'none' : 'low', version }],
+    ],
+    [null, (step, replaces) => ['POST', '/v1/rule-bundles', { version: `v${step}`, rules: [], replaces }]],
+  ]) {
+    const [, path] = save(1);
+    const { version } = (await w.admin.call(...save(1, read))).json;
+    t.hasStrict(
+      await w.admin.call(...save(2, read)),
+      { status: 409, json: { error: { current_version: version } } },
+      path,
+    );
+    t.ok((await statusOf(w.admin, ...save(2, version))) < 300, 'the refused save changed nothing');
+    t.equal(await statusOf(w.admin, ...save(3, version)), 409);
+  }
+  const [{ id, version }] = await w.admin.list(BANDS);
+  t.equal(await statusOf(w.admin, 'DELETE', `${BANDS}/${id}?version=old`), 409);
+  t.equal(await statusOf(w.admin, 'DELETE', `${BANDS}/${id}?version=${version}`), 200);
+});
+
 await t.test("an edit to a skill's comments is kept, though it makes no new version", async (t) => {
   const w = await countersign.workspace(t);
   const files = skillFiles({ name: 'own', hosts: ['own.example.com'] });

@@ -90,7 +90,7 @@ await t.test('a route names only roles that can answer, and only someone who may
     t.match(await w.admin.call('PUT', ROUTE, { role_ids: ['admin', role] }), { status: 400, json: { message } });
   }
   t.equal((await manager.call('PUT', ROUTE, { role_ids: [] })).status, 403);
-  t.strictSame(await w.admin.get('/v1/approval-routes'), {
+  t.hasStrict(await w.admin.get('/v1/approval-routes'), {
     high: { role_ids: ['manager'], asked_role_ids: ['manager'] },
   });
 });

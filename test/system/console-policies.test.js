@@ -192,6 +192,13 @@ await t.test('auto-approval', needsBrowser(), async (t) => {
     await button(page, 'Save the bands').click();
     await shows(t, bands, '£900.00 and over');
 
+    await button(bands, 'Change the bands for charge in GBP').click();
+    const [{ skill_id, requires, matches }] = await w.admin.list('/v1/approval-bands');
+    await w.admin.put('/v1/approval-bands', { skill_id, requires, matches, bands: { low: 5000, medium: 80_000 } });
+    await button(page, 'Save the bands').click();
+    await shows(t, bands.getByRole('alert'), 'has changed since you opened it');
+    await shows(t, bands, '£800.00 and over');
+
     await page.getByLabel('admin', { exact: true }).check();
     await button(page, 'Save the roles').click();
     await shows(t, page, 'High risk goes to admin.');

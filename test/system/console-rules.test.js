@@ -101,17 +101,18 @@ await t.test('spend rules in the console', needsBrowser(), async (t) => {
     ]);
   });
 
-  await t.test("an editor learns of someone else's version, and of the rules that theirs would remove", async (t) => {
+  await t.test('an editor cannot publish over a version that came while they were editing', async (t) => {
     const { w } = await withRules(t);
     const page = await open(t, w, '/rules/edit');
-    await page.getByLabel('New version').fill('next');
+    await page.getByLabel('New version').fill('mine');
     const theirs = { id: 'taxis', name: 'No taxis', kind: 'mcc_block', mccs: [4121], severity: 'deny' };
     await w.admin.post('/v1/rule-bundles', { ...SAMPLE, version: 'next', rules: [...SAMPLE.rules, theirs] });
     await button(page, 'Run over past events').click();
-    await shows(t, page, 'Version next was published while you were editing');
     await shows(t, card(page, 'What changes from version next').locator('dt:text("Removed") + dd'), 'No taxis');
     await button(page, 'Publish').click();
-    await shows(t, page, 'New version: Version "next" is already published');
+    await shows(t, page, 'has changed since you opened it, so nothing was saved');
+    await shows(t, page, 'What you entered is still here');
+    t.equal((await w.admin.get('/v1/rule-settings')).active_version, 'next');
   });
 
   await t.test("a model's draft is read back, and joins the bundle only when a person adds it", async (t) => {

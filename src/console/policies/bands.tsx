@@ -1,6 +1,6 @@
 import { type ReactNode, useRef, useState } from 'react';
 import type { bandsView } from '../../control/bands/view.js';
-import { api, at } from '../api/client.js';
+import { api, at, withQuery } from '../api/client.js';
 import { useAction, useGet } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
 import type { View } from '../api/wire.js';
@@ -45,6 +45,7 @@ export function Bands(): ReactNode {
                   name={`Everything in ${currency}`}
                   about={setting ? `${edgesOf(setting.bands_money)}, unless an operation has its own.` : 'Not set.'}
                   id={setting?.id ?? null}
+                  version={setting?.version ?? null}
                   form={{
                     target: { currency },
                     currency,
@@ -56,10 +57,11 @@ export function Bands(): ReactNode {
               ))}
               {items
                 .filter(({ reached, currency }) => !reached && currency === null)
-                .map(({ id, matches, skill_id, bands_money }) => (
+                .map(({ id, version, matches, skill_id, bands_money }) => (
                   <Setting
                     key={id}
                     id={id}
+                    version={version}
                     name={`${matches} in ${skill_id}`}
                     about={`${edgesOf(bands_money)}. No agent has this operation now.`}
                   />
@@ -93,6 +95,7 @@ function OperationBands({ operation }: { operation: Operation }): ReactNode {
       name={`${inWords(requires)} in ${currency}`}
       about={`${operation.operation} in ${skill_id}. ${operation.setting_lapsed ? LAPSED : SOURCES[operation.source]}`}
       id={operation.setting_id}
+      version={operation.setting_version}
       form={
         levels.length > 0
           ? { target: { skill_id, requires, matches }, currency, minor_units, levels, start: effective }
@@ -130,11 +133,12 @@ interface SettingProps {
   about: string;
   /** Of the workspace's own setting, where there is one. */
   id: string | null;
+  version: string | null;
   form?: Editable | undefined;
   children?: ReactNode;
 }
 
-function Setting({ name, about, id, form, children }: SettingProps): ReactNode {
+function Setting({ name, about, id, version, form, children }: SettingProps): ReactNode {
   const { canDelegate } = useMe();
   const [isOpen, setOpen] = useState(false);
   const toggle = useRef<HTMLButtonElement>(null);
@@ -162,19 +166,25 @@ function Setting({ name, about, id, form, children }: SettingProps): ReactNode {
         )}
       </div>
       {children}
-      {isOpen && <BandsForm id={id} form={form} onSaved={close} />}
+      {isOpen && <BandsForm id={id} version={version} form={form} onSaved={close} />}
     </li>
   );
 }
 
-function BandsForm({ id, form, onSaved }: Pick<SettingProps, 'id' | 'form'> & { onSaved: () => void }): ReactNode {
+function BandsForm({
+  form,
+  onSaved,
+  ...latest
+}: Pick<SettingProps, 'id' | 'version' | 'form'> & { onSaved: () => void }): ReactNode {
+  // The page is read again in the background. The form stays with the version that it was filled from.
+  const [{ id, version }] = useState(latest);
   const save = useAction((typed: FormData | null) => {
-    if (!typed || !form) return api.delete(at`/v1/approval-bands/${id ?? ''}`);
+    if (!typed || !form) return api.delete(withQuery(at`/v1/approval-bands/${id ?? ''}`, { version }));
     const bands = form.levels.flatMap((level) => {
       const text = textIn(typed, `bands.${level}`).trim();
       return text === '' ? [] : [[level, toMinor(`bands.${level}`, text, form.minor_units)]];
     });
-    return api.put(BANDS, { ...form.target, bands: Object.fromEntries(bands) });
+    return api.put(BANDS, { ...form.target, bands: Object.fromEntries(bands), version });
   }, onSaved);
   return (
     <Form action={save} onSubmit={save.mutate} className="stack policy-inset">

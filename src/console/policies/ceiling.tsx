@@ -35,10 +35,13 @@ export function NoCeiling(): ReactNode {
 
 export function Ceiling(): ReactNode {
   const { canDelegate } = useMe();
-  const save = useAction((level: string) => api.put(SETTINGS, { auto_approve_max_risk: level || null }));
+  const settings = useGet<Settings>(SETTINGS);
+  const save = useAction((level: string) =>
+    api.put(SETTINGS, { auto_approve_max_risk: level || null, version: settings.data?.version }),
+  );
   return (
     <Card title="The ceiling" lead="The highest risk that any policy may let out.">
-      <Loaded from={useGet<Settings>(SETTINGS)}>
+      <Loaded from={settings}>
         {({ auto_approve_max_risk: inForce, operator_max_risk: operator, workspace_max_risk: own }) => {
           const levels = Object.entries(LEVELS);
           const allowed = levels.slice(0, levels.findIndex(([level]) => level === operator) + 1);

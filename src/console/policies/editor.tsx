@@ -6,6 +6,7 @@ import { useMe } from '../api/session.js';
 import { Form } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Notice, Page } from '../components/page.js';
+import { StaleAdvice } from '../components/stale.js';
 import { SteadyButton } from '../components/steady-button.js';
 import { WhoCan } from './authority.js';
 import { NoCeiling } from './ceiling.js';
@@ -94,6 +95,7 @@ function Editor({ choices, policy }: { choices: Choices; policy?: Policy }): Rea
       <NoCeiling />
       <WhoCan choices={choices} what="save a policy, but you can try one here" />
       <Form action={save} onSubmit={() => canDelegate && save.mutate()}>
+        <StaleAdvice error={save.error} />
         <div className="policy-editor">
           <div className="stack">
             <Scope {...editing} isNew={!before} />

@@ -12,12 +12,13 @@ import type { Choices } from './words.js';
 
 export function HighRisk({ choices }: { choices: Choices }): ReactNode {
   const { canDelegate } = useMe();
+  const routing = useGet<View<typeof routingView>>('/v1/approval-routes');
   const save = useAction((form: FormData) =>
-    api.put('/v1/approval-routes/high', { role_ids: form.getAll('role_ids') }),
+    api.put('/v1/approval-routes/high', { role_ids: form.getAll('role_ids'), version: routing.data?.high.version }),
   );
   return (
     <Card title="Who is asked about high risk" lead="Low and medium risk go to every approver.">
-      <Loaded from={useGet<View<typeof routingView>>('/v1/approval-routes')}>
+      <Loaded from={routing}>
         {({ high: { role_ids: named, asked_role_ids: asked } }) => (
           <>
             <p role="status">

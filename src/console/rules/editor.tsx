@@ -6,7 +6,8 @@ import { Input, Select, TextArea } from '../components/fields.js';
 import { useFilters } from '../components/filters.js';
 import { Form } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
-import { Card, Notice, Page } from '../components/page.js';
+import { Card, Page } from '../components/page.js';
+import { StaleAdvice } from '../components/stale.js';
 import { SteadyButton } from '../components/steady-button.js';
 import { Changes } from './changes.js';
 import { Drafting } from './drafting.js';
@@ -52,26 +53,25 @@ function Start({ settings }: { settings: Settings }): ReactNode {
   const [activeAtFirst] = useState(settings.active_version);
   const version = from || activeAtFirst;
   const start = useBundle(version);
-  const editor = (bundle?: Bundle): ReactNode => (
-    <Editor start={bundle} settings={settings} isOvertaken={settings.active_version !== activeAtFirst} />
-  );
+  const editor = (bundle?: Bundle): ReactNode => <Editor start={bundle} settings={settings} replaces={activeAtFirst} />;
   return version === null ? editor() : <Loaded from={start}>{editor}</Loaded>;
 }
 
 interface EditorProps {
   start: Bundle | undefined;
   settings: Settings;
-  isOvertaken: boolean;
+  /** The version that was in force when the page opened. */
+  replaces: string | null;
 }
 
-function Editor({ start, settings, isOvertaken }: EditorProps): ReactNode {
+function Editor({ start, settings, replaces }: EditorProps): ReactNode {
   const [untouched] = useState(() => typedBundle(start));
   const [typed, setTyped] = useState(untouched);
   const [newest, setNewest] = useState<number>();
   const run = useAction((tried: Typed) =>
     api.post<Preview>('/v1/rule-bundles/preview', readTyped(tried)).catch(inFormWords),
   );
-  const publish = useAction(() => api.post('/v1/rule-bundles', readTyped(typed)));
+  const publish = useAction(() => api.post('/v1/rule-bundles', { ...readTyped(typed), replaces }));
 
   const isUnsaved = typed !== untouched && !publish.isSuccess;
   usePrompt({ when: isUnsaved, message: 'Leave this page? Your changes are not published, and will be lost.' });
@@ -96,6 +96,7 @@ function Editor({ start, settings, isOvertaken }: EditorProps): ReactNode {
     <>
       <Drafting isOffered={settings.drafts} onAdd={(rule) => add(typedRule(rule))} />
       <Form action={publish.isIdle ? run : publish} onSubmit={tryIt}>
+        <StaleAdvice error={publish.error} />
         <Rules rules={typed.rules} newest={newest} onAdd={add} onChange={(rules) => setTyped({ ...typed, rules })} />
         <Card title="Rates and version">
           <div className="columns">
@@ -127,15 +128,6 @@ function Editor({ start, settings, isOvertaken }: EditorProps): ReactNode {
           <>
             <Changes to={preview.bundle} active={settings.active_version} />
             <PastEvents preview={preview} />
-            {isOvertaken && !publish.isPending && (
-              <Notice
-                tone="warning"
-                role="alert"
-                title={`Version ${settings.active_version} was published while you were editing`}
-              >
-                Yours replaces it whole. The changes above are counted from it.
-              </Notice>
-            )}
             <div className="row">
               <SteadyButton className="button primary" disabled={publish.isPending} onClick={() => publish.mutate()}>
                 Publish version {preview.bundle.version}

@@ -4,6 +4,7 @@ import { one, type Sql } from '../../db/database.js';
 import type { Risk } from '../../engine/risk.js';
 import { invalid } from '../http/errors.js';
 import { route, type Route } from '../http/route.js';
+import { requireCurrent, versionOf, versionRead } from '../http/version.js';
 import { DELEGATE, READ_TO_DECIDE, rolesOf } from '../people/authorities.js';
 import { audited } from '../workspace/change.js';
 
@@ -31,12 +32,13 @@ export const routingView = z.object({
   high: z.object({
     role_ids: z.array(z.string()),
     asked_role_ids: z.array(z.string()).describe('Those of them that can answer now, or failing that every approver.'),
+    version: z.string().describe('Changes with `role_ids`.'),
   }),
 });
 
 async function showRouting(sql: Sql, workspace: string): Promise<z.infer<typeof routingView>> {
   const { named, high } = await loadRouting(sql, workspace);
-  return { high: { role_ids: named, asked_role_ids: high } };
+  return { high: { role_ids: named, asked_role_ids: high, version: versionOf(named) } };
 }
 
 export const routingRoutes: Route[] = [
@@ -50,12 +52,13 @@ export const routingRoutes: Route[] = [
       at: 'PUT /v1/approval-routes/high',
       summary: 'Put high risk to these roles alone. With none, every approver is asked',
       needs: DELEGATE,
-      body: strict({ role_ids: z.array(z.string()) }),
+      body: strict({ role_ids: z.array(z.string()), version: versionRead }),
       answer: routingView.shape.high,
     },
-    ({ context, caller, body: { role_ids } }) =>
+    ({ context, caller, body: { role_ids, version } }) =>
       audited(context, caller, async ({ sql, workspace, audit }) => {
         const { low: approvers, named: before } = await loadRouting(sql, workspace);
+        requireCurrent('route', versionOf(before), version);
         const unable = role_ids.find((id) => !approvers.includes(id));
         if (unable !== undefined) {
           throw invalid(

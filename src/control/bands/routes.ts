@@ -4,17 +4,18 @@ import { template } from '../../config/skills/declaration.js';
 import type { Sql } from '../../db/database.js';
 import { gatesOf } from '../../engine/gate.js';
 import { currencyCode } from '../../engine/money.js';
-import { isForOperation } from '../../engine/policies/bands.js';
+import { isForOperation, isSettingOf } from '../../engine/policies/bands.js';
 import { found, invalid } from '../http/errors.js';
 import { paging } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
+import { requireCurrent, versionRead } from '../http/version.js';
 import { DELEGATE, READ_TO_DECIDE } from '../people/authorities.js';
 import { requireCurrency } from '../policies/fit.js';
 import { aboveZero } from '../policies/terms.js';
 import { loadCatalog } from '../workspace/catalog.js';
 import { type Change, change } from '../workspace/change.js';
 import { operationSetting, setCurrencyBands, writeSetting } from './store.js';
-import { bandsView, settingView, viewBands, viewSetting } from './view.js';
+import { bandsView, settingView, versionOfSetting, viewBands, viewSetting } from './view.js';
 
 const written = strict({
   currency: currencyCode.nullish(),
@@ -22,10 +23,11 @@ const written = strict({
   requires: name.nullish(),
   matches: template.nullish(),
   bands: strict({ low: aboveZero.optional(), medium: aboveZero.optional() }),
+  version: versionRead.nullable().describe('The version of the setting that was read, or null if there was none.'),
 });
 
 async function setBands(changing: Change, body: z.infer<typeof written>): Promise<string> {
-  const { currency, skill_id = null, requires = null, matches = null, bands } = body;
+  const { currency, skill_id = null, requires = null, matches = null, bands, version } = body;
   const catalog = await loadCatalog(changing.sql, changing.workspace);
   const operation = { skill_id, requires, matches };
   const parts = Object.values(operation).filter((part) => part !== null).length;
@@ -33,6 +35,7 @@ async function setBands(changing: Change, body: z.infer<typeof written>): Promis
     throw invalid('currency', 'give either a currency, or skill_id, requires and matches');
   if (currency) {
     requireCurrency(catalog, 'currency', currency);
+    requireCurrent('setting', versionOfSetting(catalog.bands.find((each) => each.currency === currency)), version);
     return setCurrencyBands(changing, catalog, currency, bands);
   }
   const gate = catalog.skills.flatMap(gatesOf).find((each) => isForOperation(operation, each));
@@ -41,6 +44,7 @@ async function setBands(changing: Change, body: z.infer<typeof written>): Promis
       'matches',
       `the skill "${skill_id}" has no gate ${matches} that requires ${requires} and has an amount`,
     );
+  requireCurrent('setting', versionOfSetting(catalog.bands.find((each) => isSettingOf(each, gate))), version);
   return writeSetting(changing, operationSetting(gate, bands));
 }
 
@@ -81,11 +85,13 @@ export const bandRoutes: Route[] = [
       at: 'DELETE /v1/approval-bands/{id}',
       summary: 'Go back to the bands that stood beneath a setting',
       needs: DELEGATE,
+      query: strict({ version: versionRead }),
       answer: settingView,
     },
-    ({ context, caller, id }) =>
+    ({ context, caller, id, query }) =>
       change(context, caller, async ({ sql, workspace, audit }) => {
         const setting = await showSetting(sql, workspace, id);
+        requireCurrent('setting', setting.version, query.version);
         await sql.query('delete from band_settings where id = $1', [id]);
         await audit('bands.deleted', id, setting);
         return setting;

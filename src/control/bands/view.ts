@@ -4,6 +4,7 @@ import { money, type Money, standardMinorUnits } from '../../engine/money.js';
 import { type BandSetting, effectiveBands, isSettingOf } from '../../engine/policies/bands.js';
 import { type Bands, type Floor, rangesOf, RISKS } from '../../engine/risk.js';
 import { gateReference, reachedGates, referTo } from '../agents/gates.js';
+import { versionOf } from '../http/version.js';
 import { moneyView } from '../http/views.js';
 import type { Catalog } from '../workspace/catalog.js';
 
@@ -11,6 +12,7 @@ export const levelsView = z.partialRecord(z.enum(RISKS), moneyView);
 
 export const settingView = z.object({
   id: z.string(),
+  version: z.string(),
   currency: z.string().nullable(),
   skill_id: z.string().nullable(),
   requires: z.string().nullable(),
@@ -38,6 +40,7 @@ export const bandsView = z.object({
           'Every amount, by the risk that it works out to. An amount exactly on an edge is in the range above.',
         ),
       setting_id: z.string().nullable().describe("The operation's own setting."),
+      setting_version: z.string().nullable(),
       setting_lapsed: z.boolean(),
       source: z.enum(['operation', 'currency', 'skill']),
       held_at_floor: z.boolean(),
@@ -56,11 +59,16 @@ export function asMoney(levels: Bands | Floor | undefined, units: Units | undefi
   return Object.fromEntries(entries);
 }
 
+export function versionOfSetting(setting: BandSetting | undefined): string | null {
+  return setting ? versionOf(setting) : null;
+}
+
 export function viewSetting(catalog: Catalog, setting: BandSetting): z.infer<typeof settingView> {
   const { units, ...shown } = setting;
   const { currency } = setting;
   return {
     ...shown,
+    version: versionOf(setting),
     bands_money: asMoney(setting.bands, currency === null ? (units ?? undefined) : { currency }),
     reached: reachedGates(catalog, null).some(
       ({ gate }) => gate.amount && (isSettingOf(setting, gate) || gate.amount.currency === currency),
@@ -90,6 +98,7 @@ export function viewBands(catalog: Catalog): z.infer<typeof bandsView> {
         under: under === null ? null : show(under),
       })),
       setting_id: setting?.id ?? null,
+      setting_version: versionOfSetting(setting),
       setting_lapsed: setting?.lapsed ?? false,
       ...origin,
     };

@@ -15,8 +15,8 @@ export function versionOf(content: unknown): string {
   return digestOf(content).slice(0, 16);
 }
 
-export function requireCurrent(what: string, current: Version | null, read: Version | undefined): void {
-  if (read === undefined || String(read) === String(current)) return;
+export function requireCurrent(what: string, current: Version | null, read: Version | null | undefined): void {
+  if (read === undefined || read?.toString() === current?.toString()) return;
   throw new ApiError(
     'conflict',
     `This ${what} has changed since you opened it, so nothing was saved. Open it again, and make your change there.`,

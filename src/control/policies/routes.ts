@@ -96,7 +96,9 @@ export const policyRoutes: Route[] = [
         const policy = await changeablePolicy(changing, id);
         if ((body.version ?? policy.version) !== policy.version) {
           const what = `${policy.updated_by.name} has since made version ${policy.version} of this policy`;
-          throw new ApiError('conflict', `${what}. Read it again before you change it.`);
+          throw new ApiError('conflict', `${what}. Read it again before you change it.`, {
+            current_version: policy.version,
+          });
         }
         if (body.effect === 'exclude') throw invalid('effect', 'a policy cannot become an exclusion; write a new one');
         await editPolicy(changing, policy, editedTerms(body, policy.terms, changing.now));

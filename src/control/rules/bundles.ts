@@ -1,11 +1,12 @@
 import { z } from 'zod';
-import { bundleSchema } from '../../config/rule-bundle.js';
+import { bundleShape, checkBundle } from '../../config/rule-bundle.js';
 import { strict } from '../../config/shapes.js';
 import { one, type Sql } from '../../db/database.js';
 import type { Bundle } from '../../engine/rules/bundle.js';
 import { ApiError, found } from '../http/errors.js';
 import { pageOf, pageView, paging } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
+import { requireCurrent, versionRead } from '../http/version.js';
 import { type Actor, actorView } from '../http/views.js';
 import { DELEGATE, READ_TO_DECIDE } from '../people/authorities.js';
 import { change } from '../workspace/change.js';
@@ -27,6 +28,12 @@ export const ruleSettingsView = z.object({
   from_file: z.boolean().describe("Whether the operator's rule_bundle file sets the bundle, so that the API cannot."),
   drafts: z.boolean().describe('Whether a model is configured for drafts in plain language.'),
 });
+
+const replacedVersion = versionRead
+  .nullable()
+  .describe(
+    'The version that was active when you began, or null for none. If another is active now, the answer is 409.',
+  );
 
 interface BundleRow {
   content: Bundle;
@@ -54,17 +61,18 @@ export const bundleRoutes: Route[] = [
       at: 'POST /v1/rule-bundles',
       summary: 'Publish a bundle of spend rules, whole. It becomes the active one, and never changes',
       needs: DELEGATE,
-      body: bundleSchema,
+      body: strict({ ...bundleShape, replaces: replacedVersion }).transform(checkBundle),
       answer: bundleView,
       status: 201,
     },
-    ({ context, caller, body }) =>
+    ({ context, caller, body: { replaces, ...body } }) =>
       change(context, caller, async (changing) => {
         const { sql, workspace } = changing;
         if (await bundleFile(sql, workspace)) {
           const what = "This workspace's rules come from the operator's rule_bundle file";
           throw new ApiError('conflict', `${what}, and can be changed only there.`);
         }
+        requireCurrent('set of spend rules', (await loadBundle(sql, workspace))?.version ?? null, replaces);
         if (await loadBundle(sql, workspace, body.version)) {
           const message = `Version "${body.version}" is already published, and never changes. Give a new version.`;
           throw new ApiError('conflict', message, { fields: [{ field: 'version', message }] });

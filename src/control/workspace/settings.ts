@@ -4,6 +4,7 @@ import type { Sql } from '../../db/database.js';
 import { CEILINGS, exceeds } from '../../engine/risk.js';
 import { invalid } from '../http/errors.js';
 import { route, type Route } from '../http/route.js';
+import { requireCurrent, versionOf, versionRead } from '../http/version.js';
 import { DELEGATE, READ_TO_DECIDE } from '../people/authorities.js';
 import { loadCatalog } from './catalog.js';
 import { change } from './change.js';
@@ -14,6 +15,7 @@ export const settingsView = z.object({
   auto_approve_max_risk: ceiling.describe('The ceiling in force: the tighter of the next two.'),
   operator_max_risk: ceiling,
   workspace_max_risk: ceiling.nullable(),
+  version: z.string().describe("Changes with the workspace's own ceiling."),
 });
 
 async function showSettings(sql: Sql, workspace: string): Promise<z.infer<typeof settingsView>> {
@@ -22,6 +24,7 @@ async function showSettings(sql: Sql, workspace: string): Promise<z.infer<typeof
     auto_approve_max_risk: catalog.ceiling,
     operator_max_risk: catalog.operatorCeiling,
     workspace_max_risk: catalog.workspaceCeiling,
+    version: versionOf([catalog.workspaceCeiling]),
   };
 }
 
@@ -36,13 +39,14 @@ export const settingsRoutes: Route[] = [
       at: 'PUT /v1/settings',
       summary: "Lower the ceiling for this workspace. Null follows the operator's again",
       needs: DELEGATE,
-      body: strict({ auto_approve_max_risk: ceiling.nullable() }),
+      body: strict({ auto_approve_max_risk: ceiling.nullable(), version: versionRead }),
       answer: settingsView,
     },
-    ({ context, caller, body }) =>
+    ({ context, caller, body: { version, ...body } }) =>
       change(context, caller, async ({ sql, workspace, audit }) => {
         const wanted = body.auto_approve_max_risk;
         const before = await showSettings(sql, workspace);
+        requireCurrent('setting', before.version, version);
         if (wanted !== null && exceeds(wanted, before.operator_max_risk)) {
           const cause = `the operator's configuration sets ${before.operator_max_risk}, and a workspace may only lower that`;
           throw invalid('auto_approve_max_risk', cause);

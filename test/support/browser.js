@@ -1,15 +1,18 @@
-import { existsSync, mkdirSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { AxeBuilder } from '@axe-core/playwright';
 import { chromium } from 'playwright-core';
 import { needs } from './needs.js';
 import { ADMIN } from './deployment.js';
 
-const CHROMIUM = process.env.PATH.split(delimiter)
-  .flatMap((folder) => ['chromium', 'chromium-browser', 'google-chrome'].map((name) => join(folder, name)))
+/** The headless shell comes first: the whole browser builds a window, with its toolbars, for each person's page. */
+const CHROMIUM = ['chromium-headless-shell', 'chromium', 'chromium-browser', 'google-chrome']
+  .flatMap((name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name)))
   .find((path) => existsSync(path));
 
-export const needsBrowser = () => needs(CHROMIUM, 'install Chromium (on Debian: apt-get install chromium)');
+const AXE = readFileSync(new URL(import.meta.resolve('axe-core/axe.min.js')), 'utf8');
+
+export const needsBrowser = () =>
+  needs(CHROMIUM, 'install Chromium (on Debian: apt-get install chromium-headless-shell)');
 
 const [DESKTOP, PHONE] = [
   { width: 1280, height: 860 },
@@ -76,6 +79,15 @@ export async function press(page, locator) {
   await page.keyboard.press('Enter');
 }
 
+/** What axe finds, by all its default rules. Loading it costs more than a scan, so a page loads it once. */
+async function violationsOn(page) {
+  if (!(await page.evaluate(() => 'axe' in globalThis))) await page.evaluate(AXE);
+  return page.evaluate(async () => {
+    const { violations } = await globalThis.axe.run({ resultTypes: ['violations'] });
+    return violations.map(({ id, nodes }) => `${id}: ${nodes.map(({ html }) => html.slice(0, 120)).join(' | ')}`);
+  });
+}
+
 /**
  * The page as it stands, by axe and for sideways scrolling: light on a desktop, and dark at 375 px.
  * With SCREENSHOTS set to a folder, it also saves a picture of each.
@@ -88,11 +100,7 @@ export async function checkPage(t, page, name) {
   ]) {
     await page.setViewportSize(viewport);
     await page.emulateMedia({ colorScheme });
-    const { violations } = await new AxeBuilder({ page }).setLegacyMode().analyze();
-    const found = violations.map(
-      ({ id, nodes }) => `${id}: ${nodes.map(({ html }) => html.slice(0, 120)).join(' | ')}`,
-    );
-    t.strictSame(found, [], `${name} passes axe (${size})`);
+    t.strictSame(await violationsOn(page), [], `${name} passes axe (${size})`);
     const width = await page.locator('html').evaluate(({ scrollWidth }) => scrollWidth);
     t.ok(width <= viewport.width, `${name} fits its window (${size})`);
 

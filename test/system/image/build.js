@@ -26,6 +26,7 @@ async function buildBase(t, buildah) {
   // The build reaches npm's registry as this machine does.
   const variables = [
     'PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin',
+    'npm_config_prefer_offline=true',
     `npm_config_registry=${await runTool(t, 'npm', ['config', 'get', 'registry'])}`,
   ];
   if (process.env.NODE_EXTRA_CA_CERTS) {
@@ -44,7 +45,9 @@ export async function buildImage(t) {
 
   const [base, context] = await Promise.all([buildBase(t, buildah), copyCheckout(t)]);
   const how = ['--isolation=chroot', '--pull-never', '--format=docker'];
-  await buildah('build', ...how, `--build-arg=BASE=${base}`, '--tag=countersign', context);
+  // The packages are this machine's cached ones, which npm holds to the lock file's hashes.
+  const cache = `--volume=${await runTool(t, 'npm', ['config', 'get', 'cache'])}:/root/.npm`;
+  await buildah('build', ...how, cache, `--build-arg=BASE=${base}`, '--tag=countersign', context);
 
   const { Docker } = JSON.parse(await buildah('inspect', '--type=image', 'countersign'));
   return { ...Docker.config, root: await buildah('mount', await buildah('from', '--pull-never', 'countersign')) };

@@ -133,3 +133,29 @@ await t.test('every change lands in the audit log with who made it, and no secre
   t.notOk([apiKey.key, agentKey.key, person.password].some((secret) => text.includes(secret)));
   t.equal((await w.admin.list(`/v1/audit-log?subject_id=${policy.id}`)).length, 4);
 });
+
+await t.test(
+  'a workspace is left alone while it is out of the file, and takes what changed when it returns',
+  async (t) => {
+    const { files } = countersign;
+    const w = await countersign.workspace(t);
+    const agent = await w.withKey();
+    await w.policy();
+    t.equal((await agent.post('/charges', CALL)).status, 200);
+    const changes = async () =>
+      (await w.admin.list('/v1/audit-log')).filter(({ action }) => action === 'configuration.changed').length;
+    const before = await changes();
+
+    delete files.settings.workspaces[w.name];
+    await countersign.reload();
+    await t.rejects(agent.post('/charges', CALL), { status: 407 });
+    files.settings.auto_approve_max_risk = 'none';
+    t.teardown(() => void (files.settings.auto_approve_max_risk = 'high'));
+    await countersign.reload();
+
+    files.settings.workspaces[w.name] = w.settings;
+    await countersign.reload();
+    t.equal((await (await w.withKey()).post('/charges', CALL)).code, 'approval_required', 'the lower ceiling holds');
+    t.equal(await changes(), before + 2, 'its log has its leaving and its return');
+  },
+);

@@ -41,7 +41,12 @@ export async function publish(database: Database, { settings, skills, bundles }:
     for (const skill of skills) await storeSkill(sql, '', OPERATOR, skill, null);
     await sql.query('insert into workspaces (name) select unnest($1::text[]) on conflict do nothing', [names]);
 
-    for (const { name } of await sql.query<{ name: string }>('select name from workspaces order by name')) {
+    // One that left the file earlier has no agent and lets nobody in. It is brought up to date if it comes back.
+    const affected = await sql.query<{ name: string }>(
+      'select name from workspaces where declared or name = any ($1) order by name',
+      [names],
+    );
+    for (const { name } of affected) {
       const changing = await beginChange(sql, { workspace: name, actor: OPERATOR });
       await sql.query('update workspaces set declared = name = any ($2) where name = $1', [name, names]);
       const bundle = bundles.get(name);

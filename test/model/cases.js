@@ -5,6 +5,8 @@ import { bandsOf, DAY, ISO_UNITS } from './model.js';
 export const AGENTS = ['billing', 'support'];
 export const RISKS = ['low', 'medium', 'high'];
 const ACCOUNTS = ['a', 'b', 'c'];
+/** Too long to show, so a policy reads it as null. */
+export const CUT = 'a'.repeat(40_000);
 
 export function casesFrom(seed) {
   let draws = 0;
@@ -97,7 +99,7 @@ export function casesFrom(seed) {
       return chance(0.5) ? pick([1, 5, 10, 11, 19]) : pick(figures) + pick([-1, 0, 0, 1]) || 0;
     };
     const values = {
-      account: chance(0.05) ? pick(['A', 'd', undefined]) : pick(ACCOUNTS),
+      account: chance(0.05) ? pick(['A', 'd', undefined, null, CUT]) : pick(ACCOUNTS),
       currency: chance(0.1) ? pick(['USD', undefined]) : near.amount?.currency,
       amount: number(),
       items: chance(0.15) ? undefined : number(),
@@ -107,5 +109,11 @@ export function casesFrom(seed) {
     return JSON.parse(JSON.stringify(values));
   }
 
-  return { chance, pick, bands, gate, selector, conditions, limits, policy, body };
+  /** The items of a batch. Some lack an account, or have one that cannot be read. */
+  function items() {
+    const item = () => (chance(0.25) ? pick([{}, { account: null }, { account: CUT }]) : { account: pick(ACCOUNTS) });
+    return Array.from({ length: pick([1, 2, 3]) }, item);
+  }
+
+  return { items, chance, pick, bands, gate, selector, conditions, limits, policy, body };
 }

@@ -93,8 +93,9 @@ export function chosen(world, agent, gate) {
     .filter((p) => p.mode === 'on' && p.accepted.includes(gate.key) && !p.lapsed && world.now < p.expires);
 }
 
-function holds({ op, value }, given) {
-  if (given === undefined || (/[<>]/.test(op) && !Number.isInteger(given))) return false;
+export function holds({ op, value }, given) {
+  // Null stands for a value that was cut, or that an item lacks. It fails the negative tests too.
+  if (given === undefined || given === null || (/[<>]/.test(op) && !Number.isInteger(given))) return false;
   if (op === '=' || op === 'in') return [value].flat().includes(given);
   if (op === '!=' || op === 'not_in') return ![value].flat().includes(given);
   return { '<': given < value, '<=': given <= value, '>': given > value, '>=': given >= value }[op];

@@ -1,5 +1,6 @@
 /** What the ledger is told about a call, so that it can find the grants that cover it. */
 import type { Call } from '../engine/call.js';
+import { isRiskyFlag } from '../engine/policies/flags.js';
 import { BATCH_SIZE, isInBody, toJsonObject } from '../engine/request/fields.js';
 import { flagsOf, type Screening } from '../engine/rules/before-send.js';
 
@@ -37,7 +38,9 @@ function limitedValuesOf({ gate, bound, amount }: Call): Pick<UnitTerms, 'amount
     );
   const mayVary = (name: string): boolean =>
     gate.amount ? gate.numbers.includes(name) || name === gate.idempotency : name !== gate.facts?.vendor;
-  const same = gate.binds.filter((name) => !isInBody(name) || gate.must_test?.includes(name) || !mayVary(name));
+  const same = gate.binds.filter(
+    (name) => !isInBody(name) || gate.must_test?.includes(name) || isRiskyFlag(gate, name) || !mayVary(name),
+  );
   return {
     amount: gate.amount && (amount?.toString() ?? null),
     same: valuesOf(same),

@@ -55,6 +55,21 @@ await onEachStore(t, async (t, countersign) => {
     t.equal((await pay()).status, 200);
   });
 
+  await t.test('a unit grant covers no forced call unless the person saw one', async (t) => {
+    const move = {
+      requires: 'push',
+      matches: 'POST /move',
+      binds: ['ref', 'sha', 'force'],
+      covers: 'ref',
+      identified_by: 'ref',
+    };
+    const w = await countersign.workspace(t, { skills: { payments: { gates: { move } } } });
+    const agent = await w.inTurn();
+    await w.approve(await agent.post('/move', { ref: 'a', sha: '1' }), { extent: 'unit' });
+    t.equal((await agent.post('/move', { ref: 'a', sha: '2', force: true })).code, 'approval_required');
+    t.equal((await agent.post('/move', { ref: 'a', sha: '2' })).status, 200);
+  });
+
   await t.test('values that PostgreSQL cannot hold as text are compared all the same', async (t) => {
     const { w, pay } = await setUp(t);
     await w.approve(await pay({ bcc: 'a\u0000\\u%' }), { extent: 'unit' });

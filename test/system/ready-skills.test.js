@@ -178,6 +178,41 @@ await t.test('GitHub: git clones freely and pushes agent/ branches by policy, wh
   t.match(await w.recorded(), [{ via: 'policy', bound: { repo: 'shop.git' } }, { via: 'person' }]);
 });
 
+await t.test('GitHub: a forced move of a ref asks, unless the policy tests force', async (t) => {
+  const w = await workspaceWith(t, 'github', await startUpstream(t));
+  const policy = await w.policy({ requires: 'push', ...where('repo', '=', 'shop') });
+  const move = (force) => rest('git.updateRef', { ref: 'heads/agent/a', sha: 'abc', force });
+
+  const outcomes = await w.sdk(...[undefined, false, true, 'false', 1, null].map(move));
+  t.strictSame(inBrief(outcomes), ['sent', 'sent', ...Array(4).fill('push: conditions_not_met')]);
+  t.equal(outcomes[2].why, 'it has force, which its policy does not test');
+  t.equal(w.sent().length, 2);
+  await w.edit(policy, where('force', 'in', [true, false]));
+  t.strictSame(await w.sdk(move(true)), ['sent']);
+});
+
+await t.test('Stripe: a flag that moves more money asks, unless the policy tests it', async (t) => {
+  const w = await workspaceWith(t, 'stripe', await startUpstream(t));
+  const policy = await w.policy({ requires: 'refund' });
+  for (const requires of ['reverse-transfer', 'cancel-subscription']) await w.policy({ requires });
+  const calls = (on) => [
+    ['refunds.create', { charge: 'ch_1', amount: 100, reverse_transfer: on }],
+    ['refunds.create', { charge: 'ch_1', amount: 100, refund_application_fee: on }],
+    ['transfers.createReversal', 'tr_1', { amount: 100, refund_application_fee: on }],
+    ['subscriptions.cancel', 'sub_1', { invoice_now: on }],
+    ['subscriptions.cancel', 'sub_1', { prorate: on }],
+  ];
+
+  const outcomes = await w.sdk(...calls(true), ...calls(false));
+  t.strictSame(
+    outcomes.map((each) => each.reason ?? each),
+    [...Array(5).fill('conditions_not_met'), ...Array(5).fill('sent')],
+  );
+  t.equal(w.sent().length, 5);
+  await w.edit(policy, where('reverse_transfer', '=', 'true'));
+  t.strictSame(await w.sdk(calls(true)[0]), ['sent']);
+});
+
 await t.test('Slack: reads pass though they are POSTs, and writes are stopped though they are GETs', async (t) => {
   const w = await workspaceWith(t, 'slack', await startSlack(t));
   const post = (channel, more) => ['chat.postMessage', { channel, text: 'Hello', ...more }];

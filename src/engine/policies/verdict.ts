@@ -6,6 +6,7 @@ import type { AskReason } from '../refusal.js';
 import { exceeds, highestRiskOf, isTrusted } from '../risk.js';
 import { type Commitment, type Meters, metersOf, sumOf } from './commitment.js';
 import { describeCondition, firstFailure, namesOtherCurrency } from './conditions.js';
+import { riskyFlagsOf } from './flags.js';
 
 /** `why` may hold a policy's figures, so it is for people. An agent learns the `reason` alone. */
 export interface Objection {
@@ -63,7 +64,8 @@ function testObjection(gate: Gate, facts: Facts, commitment: Commitment): Object
   const unmet = (why: string): Objection => ({ reason: 'conditions_not_met', why });
   const isTested = (name: string): boolean => commitment.conditions.some(({ field }) => field === name);
 
-  const untested = gate.must_test?.find((name) => facts.bound.has(name) && !isTested(name));
+  const needTests = [...(gate.must_test ?? []).filter((name) => facts.bound.has(name)), ...riskyFlagsOf(gate, facts)];
+  const untested = needTests.find((name) => !isTested(name));
   if (untested) return unmet(`it has ${untested}, which its policy does not test`);
   if (deletesRef(gate, facts) && !isTested('change'))
     return unmet('it deletes a ref, and its policy does not test change');

@@ -125,7 +125,8 @@ function operationOf(meeting: Meeting, head: RequestHead): Operation {
     .toSorted((a, b) => (a.name < b.name ? -1 : Number(a.name > b.name)))
     .map(({ name, json, at }) => [name, json, at]);
   const key = digest(JSON.stringify([gate.key, head.method, urlOf(head.origin), path.segments, size, identity]));
-  return { meeting, bound, undeclared, key };
+  const whole = new Set(values.filter(({ isWhole }) => isWhole).map(({ name }) => name));
+  return { meeting, bound, undeclared, whole, key };
 }
 
 /** A batch that has one operation twice does it twice. The second takes a yes of its own, and says which it is. */
@@ -143,12 +144,13 @@ function callOf(operation: Operation, shown: Shown, head: RequestHead, bodyDiges
   const { committed, path, place } = operation.meeting;
   const { gate } = committed;
   const shownPath = withoutKnownShapes(head.path);
-  // A parameter is shown as far as the path is, since only the path around it can tell whether it is a secret.
+  // A parameter is shown as far as the path is, since only the path around it can tell whether it is a secret. One that
+  // is escaped in a path with a secret stays as any bound value is shown.
   for (const [name, value] of path.parameters) {
     const json = operation.bound.get(name);
-    const isHidden = shownPath !== head.path && head.path.includes(value) && !shownPath.includes(value);
-    if (json !== undefined && shown.bound.get(name) === json)
-      shown.shownBound.set(name, isHidden ? JSON.stringify(HIDDEN) : json);
+    if (json === undefined || shown.bound.get(name) !== json) continue;
+    if (shownPath === head.path || shownPath.includes(value)) shown.shownBound.set(name, json);
+    else if (head.path.includes(value)) shown.shownBound.set(name, JSON.stringify(HIDDEN));
   }
 
   // A unit grant compares later requests with the stored one, so it takes one that was stored whole.

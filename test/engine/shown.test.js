@@ -35,7 +35,6 @@ await t.test(
       [`\uFEFF{"pad":"${padding}","amount":"99999900"}`, FORM],
       [`{${' '.repeat(100_000)}"amount":"99999900"}`, {}],
       ['{"token":"&amount=99999900&"}', FORM],
-      [`a b\n${padding}&amount=99999900`, { 'Content-Type': 'application/octet-stream' }],
       [`{"pad":"${padding}","amount":"99999900"}`, MULTIPART],
       [
         `${part('pad', padding)}${part('amount', '99999900')}--b--\r\n`,
@@ -53,12 +52,10 @@ await t.test(
   },
 );
 
-await t.test('a body that has no sure fields is shown as text, or refused if that would hide some', async (t) => {
+await t.test('a body that has no sure fields is shown as text, and one with too many is refused', async (t) => {
   const twice = '{"amount":1,"amount":9}';
   t.has(r.undeclared('POST /a', twice, JSON_TYPE), { 'body:text': twice, 'body:bytes': twice.length });
   t.has(r.undeclared('POST /a', '<a>9</a>'), { 'body:text': '<a>9</a>' });
-  const padded = `{"pad":"${'x'.repeat(40_000)}","amount":9,}`;
-  r.each(t, 'malformed_body', 'POST /a', [padded, Buffer.from(padded, 'utf16le')], JSON_TYPE);
   r.each(t, 'body_too_large', 'POST /a', ['a=1&'.repeat(10_001), 'a=1&'.repeat(60_000)], FORM);
 });
 
@@ -115,6 +112,84 @@ await t.test('a secret is hidden by its name or its shape, and nothing beside it
   }
 });
 
+await t.test('a percent-encoded secret is hidden at any usual depth, and the rest keeps its spelling', async (t) => {
+  const nested = (text, depth) =>
+    depth === 0 ? text : nested(`https://a.example/?next=${encodeURIComponent(text)}&to=KEPT`, depth - 1);
+  for (const [before, secret, after] of [
+    ['https://x/?token=', 'abc', '&amount=99999900'],
+    ['https://x/?a=é&sig=', 'a%26b%3D', '&end'],
+    ['https://x/?api%5Fkey=', 'abc', ''],
+    ['postgres://ann:', 'abc', '@db/x'],
+    ['{"password":"', 'abc', '","amount":9}'],
+    ['Bearer sk_live_', 'S3CRETS3CRET', ' amount=9'],
+  ]) {
+    for (const depth of [0, 1, 2, 3]) {
+      const written = nested(before + secret + after, depth);
+      const expected = nested(`${before}MASK${after}`, depth).replace('MASK', '[hidden]');
+      const found = [
+        r.undeclared('POST /charges', { redirect: written }).redirect,
+        r.undeclared('POST /a', `redirect=${encodeURIComponent(written)}`, FORM).redirect,
+        r.undeclared(`POST /a?redirect=${encodeURIComponent(written)}`)['query:redirect'],
+      ];
+      t.strictSame(found, Array(3).fill(expected), written);
+    }
+  }
+
+  const url = nested('https://x/?access_token=S3CRET&amount=9', 1);
+  const link = readerOfGate({ matches: 'POST /links/{url}', binds: ['url', 'to'] });
+  t.equal(
+    stored(link, `POST /links/${encodeURIComponent(url)}`, { to: url, [url]: 1 }).split('[hidden]%26amount%3D9').length,
+    4,
+    'in a bound value, a path parameter and a key',
+  );
+  for (const [text, expected = text] of [
+    ['?next=http%3A%2F%2Flocalhost%3A3000&amount=9&to=a%40b.example'],
+    ['?next=http://localhost:3000&amount=9&to=a@b.example'],
+    ['?a=token%3D&amount=9'],
+    ['?say=password%3Dabc+amount%3D9', '?say=password%3D[hidden]+amount%3D9'],
+    ['?card=4242%204242%204242%204242%209', '?card=[hidden card number ending 4242]%209'],
+  ]) {
+    t.equal(r.undeclared('POST /charges', { text }).text, expected);
+  }
+});
+
+await t.test('a value that its neighbour names as a secret is hidden, and no other value is', async (t) => {
+  const bodies = [
+    'env[0][name]=API_KEY&env[0][value]=S3CRET&env[1][name]=MODE&env[1][value]=KEPT',
+    'env%5B1%5D%5Bvalue%5D=KEPT&env%5B0%5D%5Bvalue%5D=S3CRET&env%5B0%5D%5Bname%5D=API_KEY&env%5B1%5D%5Bname%5D=MODE',
+    'env[0][name]=MODE&env[1][name]=API_KEY&env[1][value]=S3CRET&env[2][value]=KEPT',
+    'Tag.1.Key=password&Tag.1.Value=S3CRET&Tag.2.Key=mode&Tag.2.Value=KEPT',
+    'P.1.ParameterKey=DBPassword&P.1.ParameterValue=S3CRET&to=KEPT',
+    'name=API_KEY&value=S3CRET&to=KEPT',
+    'h[0][0]=Authorization&h[0][1]=S3CRET&h[1][0]=Accept&h[1][1]=KEPT',
+  ];
+  const lists = readerOfGate({ body: 'form', binds: ['env[].name', 'env[].value', 'name'] });
+  for (const [reader, ...request] of [
+    ...bodies.flatMap((body) => [
+      [r, 'POST /a', body, FORM],
+      [r, `POST /a?${body}`],
+      [r, 'POST /charges', body, FORM],
+      [lists, 'POST /x', body, FORM],
+    ]),
+    [r, 'POST /a', 'env[][name]=MODE&env[][value]=KEPT&env[][name]=API_KEY&env[][value]=S3CRET', FORM],
+    [r, 'POST /a', { key: 'API_KEY', value: 'S3CRET', to: 'KEPT' }],
+    [r, 'POST /charges', { key: 'API_KEY', value: 'S3CRET', to: 'KEPT' }],
+    [r, 'POST /charges', { form: bodies[0] }],
+    [r, 'POST /a', `${part('name', 'API_KEY')}${part('value', 'S3CRET')}${part('to', 'KEPT')}--b--`, MULTIPART],
+    [r, 'POST /a', 'env:\n- name: API_KEY\n  value: S3CRET\n- name: MODE\n  value: KEPT\n'],
+    [r, 'POST /a', 'password: S3CRET\nurl: https://x/?to=KEPT\n', FORM],
+    [r, 'POST /a', '<e><Name>API_KEY</Name><Value>S3CRET</Value><Value>KEPT</Value></e>'],
+  ]) {
+    const text = stored(reader, ...request);
+    t.ok(!text.includes('CRET') && text.includes('KEPT'), text.slice(0, 120));
+  }
+  t.has(r.undeclared('POST /a', 'a[name]=password&a[value]=9999.00', FORM), { 'a[value]': '9999.00' });
+  t.strictSame(lists.bound('POST /x', 'env[1][name]=b&env[0][name]=a&env[1][value]=of+b', FORM), {
+    'env[].name': ['a', 'b'],
+    'env[].value': [null, 'of b'],
+  });
+});
+
 await t.test('what a person has to judge is not hidden', async (t) => {
   const pay = readerOfGate({ binds: ['token', 'to', 'command'] });
   const bound = { token: 'USDC', to: CARD, command: 'secret= rm -rf /' };
@@ -145,8 +220,9 @@ await t.test('no mask takes in a host, a command or a field of another name', as
     'Content-Disposition: form-data; x-name="pin"',
   ]) {
     const body = (padding) => `${part('pad', padding)}--b\r\n${head}; name="amount"\r\n\r\n99999900\r\n--b--\r\n`;
-    t.match(r.undeclared('POST /a', body(''), MULTIPART)['body:text'], 'name="amount"\r\n\r\n99999900');
-    t.equal(r.outcome('POST /a', body('x'.repeat(40_000)), MULTIPART), 'malformed_body');
+    for (const padding of ['', 'x'.repeat(40_000)]) {
+      t.match(r.undeclared('POST /a', body(padding), MULTIPART)['body:text'], 'name="amount"\r\n\r\n99999900');
+    }
   }
   t.match(stored(r, 'POST /a', `<a><pad>${'x'.repeat(40_000)}</pad><amount>9</amount></a>`), '<amount>9</amount>');
   t.strictSame(Object.keys(r.undeclared('POST /a', 'pin=4821')), ['pin', 'body:bytes'], 'no hash to test a guess on');

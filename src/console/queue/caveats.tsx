@@ -2,8 +2,10 @@ import type { ReactNode } from 'react';
 import { Notice } from '../components/page.js';
 import type { Approval } from './words.js';
 
-/** As src/engine/request/shown.ts marks it. */
-const CUT = /\[cut: \d+ more characters\]"/;
+/** As src/engine/request/text.ts marks it. */
+const CUT = /\[cut: \d+ more characters\]/;
+/** As src/engine/request/multipart.ts marks a part. */
+const NOT_TEXT = /\[not text: \d+ bytes\]/;
 
 /** What a yes would mean that the values alone do not say. */
 export function Caveats({ approval }: { approval: Approval }): ReactNode {
@@ -31,9 +33,20 @@ export function Caveats({ approval }: { approval: Approval }): ReactNode {
           You see its {values.get('body:bytes')} bytes as text. A yes lets out exactly those bytes.
         </Notice>
       )}
+      {values.has('body:binary') && (
+        <Notice tone="warning" title="Its body is not shown">
+          Its {values.get('body:bytes')} bytes are not readable text. A yes lets out exactly those bytes, whatever they
+          say.
+        </Notice>
+      )}
+      {[...values.values()].some((json) => NOT_TEXT.test(json)) && (
+        <Notice tone="warning" title="A part of its body is not shown">
+          That part is not readable text. A yes lets it out, whatever it says.
+        </Notice>
+      )}
       {[...values.values()].some((json) => CUT.test(json)) && (
         <Notice tone="warning" title="A long value is cut">
-          Its end says how much is not shown. A yes lets out the whole value.
+          A mark in it says how much is not shown. A yes lets out the whole value.
         </Notice>
       )}
       {skill_id === null && (

@@ -16,6 +16,8 @@ export interface Value {
   at?: string | undefined;
   /** Set if it only tells requests apart, or is only for people to see. Most values are both. */
   only?: 'keyed' | 'shown' | undefined;
+  /** Text that may hold many values. It is never cut, so the request is refused if it is too long to show. */
+  isWhole?: boolean;
 }
 
 export const HEADER_FIELD = 'header:';
@@ -52,10 +54,23 @@ export function gather(values: Value[]): Fields {
   const fields: Fields = new Map();
   for (const [name, all] of byName) {
     if (all.every(({ json }) => json === undefined)) continue;
-    const items = all.map(({ json }) => json ?? 'null').join(',');
+    const items = inListOrder(all)
+      .map(({ json }) => json ?? 'null')
+      .join(',');
     fields.set(name, all.length === 1 && all[0]?.at === undefined ? items : `[${items}]`);
   }
   return fields;
+}
+
+/** A form may give its items in any order. In their own order, the fields of one item stand at the same place. */
+function inListOrder(values: Value[]): Value[] {
+  if (!values[0]?.at?.includes('[')) return values;
+  const placeOf = ({ at = '' }: Value): string =>
+    (at.match(/\[\d+\]/g) ?? []).map((each) => each.padStart(12)).join('');
+  return values
+    .map((value) => ({ value, place: placeOf(value) }))
+    .toSorted((a, b) => (a.place < b.place ? -1 : Number(a.place > b.place)))
+    .map(({ value }) => value);
 }
 
 const INT64 = 2n ** 63n;

@@ -1,22 +1,20 @@
 /** A body or a query that no gate says how to read. A person sees what it holds, and their yes is for its very bytes. */
 import { isUtf8 } from 'node:buffer';
 import { hash } from 'node:crypto';
-import { ambiguous } from '../refusal.js';
 import { MAX_VALUES, pastLimit, QUERY_FIELD, type Value } from './fields.js';
 import { itemsOf, type Json, textOf, unambiguousJson } from './json-text.js';
-import { LONGEST_VALUE } from './shown.js';
+import { readMultipart } from './multipart.js';
+import { AIM } from './shown.js';
+import { isBinary, LONGEST_VALUE, withoutLongRuns } from './text.js';
 
 /** Some servers also end a pair at a semicolon. */
 const BETWEEN_PAIRS = /&+|;(?=[\w.%[\]-]{1,256}=)/;
 const FORM_KEY = /^[\w.%[\]-]{1,256}=/;
+const PAIR_AFTER_BLANK = /\s[\w.%[\]-]{1,256}=/;
+/** What a form's encoder would have escaped. */
+const UNESCAPED = /[^\w.~*!'()%+[\]=&/?@-]/;
 
-const MULTIPART = /^multipart\/form-data;(?: ?charset=utf-8;)? ?boundary=("?)([\w'()+./:=?-]{1,70})\1$/i;
-const PART_TYPE = String.raw`(?:Content-(?:Type: [\w.+/-]+(?:; ?charset=utf-8)?|Length: \d+|Transfer-Encoding: (?:binary|8bit))\r\n){0,3}`;
-const PART_HEAD = new RegExp(
-  String.raw`^\r\n${PART_TYPE}Content-Disposition: form-data; name="([^"\\;\r\n]{0,256})"` +
-    String.raw`(?:; filename="([^"\\;\r\n]{0,256})")?\r\n${PART_TYPE}\r\n`,
-  'i',
-);
+const NOT_TEXT = shown('body:binary', 'true');
 
 /** The label is among the values, since it decides what a server makes of the same bytes. */
 function fingerprint(part: 'body' | 'query', bytes: Buffer, label?: string): Value[] {
@@ -40,12 +38,12 @@ export function opaqueQuery(query: string): Value[] {
   return query === '' ? [] : [...pairsIn(query.slice(1), QUERY_FIELD), ...fingerprint('query', Buffer.from(query))];
 }
 
-/** For a gate whose author said that its body is no set of fields. It is shown as some if it can be. */
+/** For a gate whose author said that its body is no set of fields. One too long to show whole is a file, and is cut. */
 export function opaqueBody(bytes: Buffer, label: string): Value[] {
-  if (bytes.length === 0) return [];
-  return bytes.length > LONGEST_VALUE
-    ? [asText(bytes), ...fingerprint('body', bytes, label)]
-    : unlistedBody(bytes, label);
+  if (bytes.length <= LONGEST_VALUE) return unlistedBody(bytes, label);
+  const values = partsIn(bytes, label) ?? [isBinary(bytes) ? NOT_TEXT : asText(bytes.toString())];
+  const cutIfLong = (value: Value): Value => (value.json!.length > AIM ? { ...value, isWhole: false } : value);
+  return [...values.map(cutIfLong), ...fingerprint('body', bytes, label)];
 }
 
 /** The label may lie, so the body is shown in each way that a server could read it. */
@@ -60,21 +58,19 @@ function fieldsIn(bytes: Buffer, label: string): Value[] {
   const isLabelledForm = /urlencoded/i.test(label);
   const looksLikeJson = /^\s*[[{]/.test(text);
   const json = looksLikeJson && isUtf8(bytes) ? jsonIn(text) : undefined;
-  if (json !== undefined) return [...membersOf(json), ...(isLabelledForm || label === '' ? strayPairsIn(text) : [])];
+  const strayPairs = (): Value[] => (isLabelledForm || label === '' ? strayPairsIn(text) : []);
+  if (json !== undefined) return [...membersOf(json), ...strayPairs()];
 
-  const isOneLineOfPairs = FORM_KEY.test(text) && !text.trimEnd().includes('\n');
-  if (!looksLikeJson && (isLabelledForm || isOneLineOfPairs)) return pairsIn(text, '');
-  const parts = partsIn(text, label);
+  const parts = isLabelledForm ? undefined : partsIn(bytes, label);
   if (parts) return parts;
+  if (isBinary(bytes)) return [NOT_TEXT, ...(FORM_KEY.test(text) ? strayPairsIn(text) : strayPairs())];
 
-  if (JSON.stringify(text.slice(0, LONGEST_VALUE)).length <= LONGEST_VALUE) return [asText(bytes)];
-  if (looksLikeJson || /json|multipart/i.test(label)) {
-    const what = 'a person must see this body, but it is long, and cannot be read field by field';
-    throw ambiguous('malformed_body', `${what}. Send valid JSON with each key once, or an ordinary form.`);
-  }
-  // XML is shown element by element, so that a long one is cut by itself.
-  const pieces = /^\s*</.test(text) ? piecesOf(text, /(?=<[^/])/) : [text];
-  return [...pieces.map((piece) => shown('body:text', JSON.stringify(piece))), ...strayPairsIn(text)];
+  const line = text.trimEnd();
+  const isOneLineOfPairs = FORM_KEY.test(line) && !line.includes('\n') && !PAIR_AFTER_BLANK.test(line);
+  if (looksLikeJson || !(isLabelledForm || isOneLineOfPairs)) return [asText(bytes.toString())];
+  if (!UNESCAPED.test(line)) return pairsIn(text, '');
+  // It may be no form at all, since curl gives a form's label to any body.
+  return pairsIn(withoutLongRuns(text), '').map((value) => ({ ...value, isWhole: true }));
 }
 
 /** What a server would find if it took some other text for a form. */
@@ -83,24 +79,12 @@ function strayPairsIn(text: string): Value[] {
   return pairsIn(pairs.join('&'), '');
 }
 
-/** The parts of a multipart body. Undefined unless it has just the usual form, where a part's name is beyond doubt. */
-function partsIn(text: string, label: string): Value[] | undefined {
-  const [, , boundary] = MULTIPART.exec(label) ?? [];
-  const [before, ...parts] = boundary === undefined ? [] : piecesOf(text, `--${boundary}`);
-  if (before?.trim() !== '' || parts.pop()?.trim() !== '--') return undefined;
-  const values = parts.flatMap((part) => {
-    const [head, name = '', file] = PART_HEAD.exec(part) ?? [];
-    if (head === undefined || !part.endsWith('\r\n')) return [];
-    const content = part.slice(head.length, -2);
-    return shown(nameOf(name), JSON.stringify(file === undefined ? content : { file, content }));
-  });
-  return values.length === parts.length ? values : undefined;
-}
-
-function piecesOf(text: string, separator: string | RegExp): string[] {
-  const pieces = text.split(separator, MAX_VALUES + 1);
-  if (pieces.length > MAX_VALUES) throw pastLimit(MAX_VALUES, 'values');
-  return pieces;
+function partsIn(bytes: Buffer, label: string): Value[] | undefined {
+  const body = readMultipart(bytes, label);
+  if (!body?.parts) return body && [asText(body.text())];
+  return body.parts.map(({ name, file, content }) =>
+    shown(nameOf(name), JSON.stringify(file === undefined ? content : { file, content })),
+  );
 }
 
 /** One value, or one on each line. Undefined if it is malformed, or servers could read it differently. */
@@ -115,8 +99,8 @@ function shown(name: string, json: string): Value {
   return { name, isBound: false, json, only: 'shown' };
 }
 
-function asText(bytes: Buffer): Value {
-  return shown('body:text', JSON.stringify(bytes.toString()));
+function asText(text: string): Value {
+  return { ...shown('body:text', JSON.stringify(withoutLongRuns(text))), isWhole: true };
 }
 
 /** Quotes keep a key such as "header:x" from standing in for a field of another kind. */
@@ -130,9 +114,12 @@ function membersOf(json: Json): Value[] {
 }
 
 function pairsIn(text: string, prefix: string): Value[] {
-  return piecesOf(text, BETWEEN_PAIRS).flatMap((piece) =>
-    // A piece with no `=` is a value with no name. It may be long or secret, as any value may.
-    [...new URLSearchParams(piece.includes('=') ? `&${piece}` : piece && `=${piece}`)].map(([key, value]) =>
+  const pieces = text.split(BETWEEN_PAIRS, MAX_VALUES + 1);
+  if (pieces.length > MAX_VALUES) throw pastLimit(MAX_VALUES, 'values');
+  // A piece that starts with no key is a value with no name. It may be long or secret, as any value may.
+  const hasKey = (piece: string): boolean => piece.includes('=') && !/[\n"<]|: /.test(piece.split('=', 1)[0]!);
+  return pieces.flatMap((piece) =>
+    [...new URLSearchParams(hasKey(piece) ? `&${piece}` : piece && `=${piece}`)].map(([key, value]) =>
       shown(prefix + nameOf(key), JSON.stringify(value)),
     ),
   );

@@ -27,11 +27,17 @@ const NAMES = {
   undeclared: new RegExp(`(?:${SURELY}|${PERHAPS})${ENDING}`),
 };
 
+/** Only ASCII is decoded, since every name and separator is ASCII. */
+const ESCAPE = /%[0-7][\da-f]/gi;
+
+function unescaped(text: string): string {
+  return text.replace(ESCAPE, (escape) => String.fromCharCode(Number.parseInt(escape.slice(1), 16)));
+}
+
 export function isSecretName(name: string, standing: Standing): boolean {
-  const words = name
-    .slice(-80)
+  const words = unescaped(name.slice(-80))
     .replace(/\[\d*\]/g, '')
-    .replace(/(?<=[a-z])(?=[A-Z])|%5[BD]/g, '_')
+    .replace(/(?<=[a-z])(?=[A-Z])/g, '_')
     .toLowerCase()
     .match(/[a-z\d]+/g);
   return words !== null && NAMES[standing].test(words.join('_'));
@@ -51,8 +57,8 @@ const SHAPES = new RegExp(
     // A JSON web token, and the lines of a private key
     String.raw`(?<![\w.@-])eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{20,}`,
     String.raw`(?<=PRIVATE KEY-----)(?:${LINE_END}[a-zA-Z\d+/=]{64,76})+(?:${LINE_END}[a-zA-Z\d+/=]{1,63}(?=${LINE_END}-----END))?`,
-    // The password in a URL. One that a shell could run as a command is left to be seen.
-    String.raw`(?<=://[\w.%~+-]{0,64}:)(?:[\w.%~+=!*,$-]{1,256}|[\w.%~+=!*,&()-]{1,256})(?=@)`,
+    // The password in a URL. One that a shell could run as a command is left to be seen, as is the rest of a query.
+    String.raw`(?<=://[\w.%~+-]{0,64}:)(?:[\w.%~+=!*,$-]{1,256}|(?:[\w.%~+=!*,()-]|&(?![\w.%-]{1,64}=)){1,256})(?=@)`,
     // In a path: the secret of a Slack, Discord or Telegram webhook, a card's number, and a parameter
     String.raw`(?<=/services/T\w{1,20}/B\w{1,20}/|/webhooks/\d{15,25}/|/bot\d{5,15}:)[\w-]{20,}`,
     String.raw`(?<=/cards?/)\d{13,19}(?!\w)|(?<=/[\w.-]{0,64};(?:password|secret|token|jsessionid)=)[\w%-]+`,
@@ -60,20 +66,32 @@ const SHAPES = new RegExp(
   'g',
 );
 
-export function withoutKnownShapes(text: string): string {
-  return text.replace(SHAPES, HIDDEN);
+/** Where a secret stands in a text, and what is shown in its place. */
+interface Secret {
+  start: number;
+  end: number;
+  mask: string;
+}
+
+function shapesIn(text: string): Secret[] {
+  return [...text.matchAll(SHAPES)].map(({ 0: found, index }) => ({
+    start: index,
+    end: index + found.length,
+    mask: HIDDEN,
+  }));
 }
 
 /** Most cards have 16 digits, American Express has 15, and Diners Club 14. */
 const CARD =
   /(?<![\w.-])(?:(?:[4-6]\d|2[2-7]|35)\d\d(?:[ -]?\d{4}){3}|3[046-9]\d\d[ -]?\d{6}[ -]?\d{4,5})(?![\w-]|\.\d)/g;
 
-function withoutCardNumbers(text: string): string {
-  return text.replace(CARD, (written) => {
+function cardsIn(text: string): Secret[] {
+  return [...text.matchAll(CARD)].flatMap(({ 0: written, index: start }) => {
     const digits = written.replace(/\D/g, '');
     const doubled = digits.split('').map((digit, index) => Number(digit) * (2 - ((digits.length - index) % 2)));
     const checksum = doubled.reduce((sum, each) => sum + (each > 9 ? each - 9 : each), 0);
-    return checksum % 10 === 0 ? `[hidden card number ending ${digits.slice(-4)}]` : written;
+    const mask = `[hidden card number ending ${digits.slice(-4)}]`;
+    return checksum % 10 === 0 ? { start, end: start + written.length, mask } : [];
   });
 }
 
@@ -84,22 +102,79 @@ const IN_TEXT = new RegExp(
   'g',
 );
 
-/** One value's text, which may itself be a URL, a command, a message or a document. */
-export function textWithoutSecrets(text: string, standing: Standing): string {
-  // In a bound value, the word after "password:" may be the very thing that the person has to judge.
-  const isSecret = (name: string, value: string): boolean =>
-    isSecretName(name, 'undeclared') && (standing === 'undeclared' || /^(?=.*\d)\S{12,}$/.test(value));
+function namedIn(text: string, standing: Standing, where: 'anywhere' | 'in a query'): Secret[] {
+  const secrets: Secret[] = [];
+  let label = '';
+  for (const { 0: lead, 1: own = '', 2: value = '', index } of text.matchAll(IN_TEXT)) {
+    const start = index + lead.length;
+    const isInQuery = /(?:[?&]|&amp;)$/.test(text.slice(Math.max(0, index - 5), index));
+    // As in YAML or XML, where `name: API_KEY` is followed by `value: …`.
+    const isLabelled = label !== '' && /value(?:\]|%5D)?$/i.test(own) && /[a-z]/i.test(value);
+    const names = [isInQuery ? `query:${own}` : own, ...(isLabelled ? [label] : [])];
+    label = /(?:name|key)(?:\]|%5D)?$/i.test(own) ? value : '';
+    if (start < (secrets.at(-1)?.end ?? 0) || (where === 'in a query' && !isInQuery)) continue;
+    if (!names.some((name) => isSecretName(name, 'undeclared'))) continue;
 
+    // In a bound value, the word after "password:" may be the very thing that the person has to judge.
+    const isSure = /^(?=.*\d)\S{12,}$/.test(value) || (isInQuery && isSecretName(own, 'bound'));
+    if (standing === 'undeclared' || isSure) secrets.push({ start, end: start + value.length, mask: HIDDEN });
+  }
+  return secrets;
+}
+
+const QUERY_VALUE = /[^\s&=;"<>]+/g;
+/** No secret reaches across this, so what is found in one value of a query never takes in the next. */
+const BETWEEN_VALUES = '<';
+const MAX_NESTING = 5;
+
+/** The values in a text that hold an escape, decoded once. `places` says where each character was written. */
+function decodedValuesIn(text: string): { decoded: string; places: number[] } {
+  let decoded = '';
+  const places: number[] = [];
+  for (const { 0: written, index } of text.matchAll(QUERY_VALUE)) {
+    if (written.search(ESCAPE) === -1) continue;
+    decoded += unescaped(written.replaceAll('+', ' ')) + BETWEEN_VALUES;
+    for (let at = 0; places.length < decoded.length;) {
+      places.push(index + at);
+      at += written[at] === '%' && written.slice(at, at + 3).search(ESCAPE) === 0 ? 3 : 1;
+    }
+  }
+  return { decoded, places };
+}
+
+/** What `find` finds in a text, and in whatever is percent-encoded in it, such as a URL in another URL's query. */
+function secretsIn(text: string, find: (text: string) => Secret[], nesting = 0): Secret[] {
+  if (nesting === MAX_NESTING || text.search(ESCAPE) === -1) return find(text);
+  const { decoded, places } = decodedValuesIn(text);
+  const inside = secretsIn(decoded, find, nesting + 1);
+  return [...find(text), ...inside.map(({ start, end, mask }) => ({ start: places[start]!, end: places[end]!, mask }))];
+}
+
+/** Everything else keeps its spelling. Secrets that overlap share one mask. */
+function masked(text: string, secrets: Secret[]): string {
   let shown = '';
   let from = 0;
-  const rest = withoutKnownShapes(text);
-  for (const { 0: lead, 1: name = '', 2: value = '', index } of rest.matchAll(IN_TEXT)) {
-    const start = index + lead.length;
-    if (start < from || !isSecret(/[?&]/.test(rest[index - 1] ?? '') ? `query:${name}` : name, value)) continue;
-    shown += rest.slice(from, start) + HIDDEN;
-    from = start + value.length;
+  for (const { start, end, mask } of secrets.toSorted((a, b) => a.start - b.start)) {
+    if (start >= from) shown += text.slice(from, start) + mask;
+    from = Math.max(from, end);
   }
-  shown += rest.slice(from);
+  return shown + text.slice(from);
+}
+
+/** For a path or a key, where a secret is known by its shape, or by its place in a URL's query. */
+export function withoutKnownShapes(text: string): string {
+  return masked(
+    text,
+    secretsIn(text, (each) => [...shapesIn(each), ...namedIn(each, 'bound', 'in a query')]),
+  );
+}
+
+/** One value's text, which may itself be a URL, a command, a message or a document. */
+export function textWithoutSecrets(text: string, standing: Standing): string {
   // A bound value that is all digits may be any kind of id.
-  return standing === 'bound' && /^\d+$/.test(shown) ? shown : withoutCardNumbers(shown);
+  if (standing === 'bound' && /^\d+$/.test(text)) return text;
+  return masked(
+    text,
+    secretsIn(text, (each) => [...shapesIn(each), ...namedIn(each, standing, 'anywhere'), ...cardsIn(each)]),
+  );
 }

@@ -1,12 +1,13 @@
 /** What is stored of a request's values, and shown to people: every one, with secrets hidden and long ones cut. */
 import { type Fields, isList, pastLimit } from './fields.js';
 import { itemsOf, type Json, parseOwnJson, textOf, unambiguousJson } from './json-text.js';
+import { isWords, labelledAmong } from './labelled-secrets.js';
 import { HIDDEN, isSecretName, type Standing, textWithoutSecrets, withoutKnownShapes } from './secrets.js';
+import { cutMark, LONGEST_VALUE } from './text.js';
 
 /** In characters of JSON. Values are cut, the longest first, until the whole request fits `AIM`. */
-export const LONGEST_VALUE = 32_768;
 const SHORTEST_CUT = 100;
-const AIM = 256 * 1024;
+export const AIM = 256 * 1024;
 
 /** A request past these is refused, since a person would have to approve what they could not see. */
 const MAX_CHARACTERS = 512 * 1024;
@@ -16,6 +17,8 @@ const MAX_SHOWN_VALUES = 10_000;
 export interface Written {
   bound: Fields;
   undeclared: Fields;
+  /** The names of those that must not be cut. */
+  whole: Set<string>;
 }
 
 export interface Shown {
@@ -27,23 +30,41 @@ export interface Shown {
 
 /** The calls of one request share one allowance. */
 export function show(calls: Written[]): Shown[] {
-  const parsed = calls.map(({ bound, undeclared }) => ({ bound: parse(bound), undeclared: parse(undeclared) }));
-  const longest = longestValueFor(parsed.flatMap(({ bound, undeclared }) => [...bound, ...undeclared]));
-  return parsed.map(({ bound, undeclared }) => ({
-    bound: new Map(bound.map((field) => [field.name, testable(field, longest)])),
-    shownBound: showFields(bound, 'bound', longest),
-    undeclared: showFields(undeclared, 'undeclared', longest),
+  const parsed = calls.map(({ bound, undeclared, whole }) => ({
+    bound: parse(bound, whole),
+    undeclared: parse(undeclared, whole),
   }));
+  const longest = longestValueFor(parsed.flatMap(({ bound, undeclared }) => [...bound, ...undeclared]));
+  return parsed.map(({ bound, undeclared }) => {
+    const all = [...bound, ...undeclared].map(({ name, value }): [string, Json] => [name, value]);
+    const showFields = (fields: Field[], standing: Standing): Fields => {
+      const withoutLabelled = labelledAmong(all, standing);
+      const showField = ({ name, value, isWhole }: Field): Json =>
+        showValue(name, withoutLabelled(name, value), standing, isWhole ? Infinity : longest);
+      return withKeysShown(fields.map((field) => [field.name, textOf(showField(field))]));
+    };
+    return {
+      bound: new Map(bound.map((field) => [field.name, testable(field, longest)])),
+      shownBound: showFields(bound, 'bound'),
+      undeclared: showFields(undeclared, 'undeclared'),
+    };
+  });
 }
 
 interface Field {
   name: string;
   json: string;
   value: Json;
+  isWhole: boolean;
 }
 
-function parse(fields: Fields): Field[] {
-  return [...fields].map(([name, json]) => ({ name, json, value: /^[[{]/.test(json) ? parseOwnJson(json) : json }));
+function parse(fields: Fields, whole: Set<string>): Field[] {
+  return [...fields].map(([name, json]) => ({
+    name,
+    json,
+    value: /^[[{]/.test(json) ? parseOwnJson(json) : json,
+    isWhole: whole.has(name),
+  }));
 }
 
 function leavesOf(value: Json): string[] {
@@ -54,7 +75,7 @@ function longestValueFor(fields: Field[]): number {
   const size = fields.reduce((sum, { name, json }) => sum + name.length + json.length, 0);
   if (size < MAX_SHOWN_VALUES) return LONGEST_VALUE;
 
-  const lengths = fields.flatMap(({ value }) => leavesOf(value).map(({ length }) => length));
+  const lengths = fields.flatMap(({ value, isWhole }) => leavesOf(value).map(({ length }) => (isWhole ? 0 : length)));
   if (lengths.length > MAX_SHOWN_VALUES) throw pastLimit(MAX_SHOWN_VALUES, 'values that are not free');
   const sizeAt = (longest: number): number => lengths.reduce((sum, each) => sum - Math.max(0, each - longest), size);
   let longest = LONGEST_VALUE;
@@ -69,27 +90,17 @@ function testable({ name, json, value }: Field, longest: number): string {
   return textOf(isList(name) ? itemsOf(value).map(tested) : tested(value));
 }
 
-function showFields(fields: Field[], standing: Standing, longest: number): Fields {
-  return withKeysShown(fields.map(({ name, value }) => [name, textOf(showValue(name, value, standing, longest))]));
-}
-
 function showValue(name: string, value: Json, standing: Standing, longest: number): Json {
   if (typeof value === 'string') return showScalar(name, value, standing, longest);
-  // A list of variables or headers gives a name as a value: {"name": "API_KEY", "value": "…"}, or ["Cookie", "…"].
-  const isPair = Array.isArray(value) && value.length === 2 && standing === 'undeclared';
-  const label = [...value.entries()].find(([key]) => (isPair ? key === 0 : /^(name|key)$/i.test(String(key))))?.[1];
-  const showMember = (key: string | number, member: Json): Json => {
-    const isLabelled = (isPair ? key === 1 : /^value$/i.test(String(key))) && isWords(member) && isWords(label);
-    const own = typeof key === 'number' ? name : `${name}.${key}`;
-    return showValue(isLabelled && isSecretName(label, standing) ? label : own, member, standing, longest);
-  };
-  if (Array.isArray(value)) return value.map((item, index) => showMember(index, item));
-  return withKeysShown([...value].map(([key, member]) => [key, showMember(key, member)]));
-}
-
-/** Text that is no amount. */
-function isWords(value: Json | undefined): value is string {
-  return typeof value === 'string' && /^".*[a-z]/i.test(value.slice(0, 200));
+  const members = [...value.entries()].map(([key, member]): [string, Json] => [
+    typeof key === 'number' ? `[${key}]` : key,
+    member,
+  ]);
+  const withoutLabelled = labelledAmong(members, standing);
+  const showMember = (own: string, [key, member]: [string, Json]): Json =>
+    showValue(own, withoutLabelled(key, member), standing, longest);
+  if (Array.isArray(value)) return members.map((member) => showMember(name, member));
+  return withKeysShown(members.map((member) => [member[0], showMember(`${name}.${member[0]}`, member)]));
 }
 
 /** A key can be a secret too. Two keys that then look alike are numbered, so that neither value is lost. */
@@ -118,7 +129,7 @@ function showScalar(name: string, json: string, standing: Standing, longest: num
   const kept = json.length <= longest ? text : beginningOf(text, longest);
   const isAmount = /^\d+$/.test(kept) && /amount|price|total/i.test(name);
   const shown = isAmount ? kept : (asDocument(kept, standing) ?? textWithoutSecrets(kept, standing));
-  if (kept !== text) return JSON.stringify(`${shown}… [cut: ${text.length - kept.length} more characters]`);
+  if (kept !== text) return JSON.stringify(shown + cutMark(text.length - kept.length));
   return shown === text ? json : JSON.stringify(shown);
 }
 

@@ -68,6 +68,8 @@ export const hardBodies = () => [
   ['JSON: most that is shown', '/json/1', `{"to":[${many(4000, (n) => `"${`token=${n} `.repeat(230)}"`, ',')}]}`],
   ['opaque: escapes', '/other', filled('', '%41')],
   ['opaque: JSON escapes', '/other', filled('', '\\u')],
+  ['opaque: nested escapes', '/other', 'pin%252525253D1 '.repeat(28_000)],
+  ['opaque: runs just too short to cut', '/other', filled('', `${'x'.repeat(4096)},`)],
   ['opaque: zeros', '/other', filled('', '\0')],
   ['opaque: blanks', '/other', filled('', '&    ')],
 ];

@@ -1,0 +1,39 @@
+/** Prepares a body that has no known fields to be shown. Any word of it may be the one that matters. */
+
+/** In characters of JSON. A longer value is cut. */
+export const LONGEST_VALUE = 32_768;
+
+/** Base64, padding or blanks. The look-behinds keep the search linear. */
+const LONG_RUN = /(?<![\w+/-])[\w+/-]{4097}[\w+/-]*|(?<!\s)\s{4097}\s*/g;
+const KEPT_AT_EACH_END = 100;
+
+export function cutMark(characters: number): string {
+  return `… [cut: ${characters} more characters]`;
+}
+
+/** Long text loses only the middle of each long run, so that padding keeps no other word from being seen. */
+export function withoutLongRuns(text: string): string {
+  if (text.length <= LONGEST_VALUE) return text;
+  return text.replace(
+    LONG_RUN,
+    (run) =>
+      `${run.slice(0, KEPT_AT_EACH_END)}${cutMark(run.length - 2 * KEPT_AT_EACH_END)} ${run.slice(-KEPT_AT_EACH_END)}`,
+  );
+}
+
+/** Tabs, line ends, and the escape that colours a log. */
+const IN_TEXT = [0x09, 0x0a, 0x0d, 0x1b];
+
+/**
+ * Whether control characters are more than a few, and more than one byte in twenty, as in an image, an archive or
+ * UTF-16. Nobody could read that, and no secret could be found in it. JSON, XML and YAML allow none of them, so a valid
+ * document cannot be kept from view this way.
+ */
+export function isBinary(bytes: Buffer): boolean {
+  let controls = 0;
+  for (let index = 0; index < bytes.length; index++) {
+    const byte = bytes[index]!;
+    if (byte < 0x20 && !IN_TEXT.includes(byte)) controls++;
+  }
+  return controls > 3 && controls * 20 > bytes.length;
+}

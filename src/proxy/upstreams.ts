@@ -1,6 +1,6 @@
 import type { LookupAddress } from 'node:dns';
 import type { LookupFunction, Socket } from 'node:net';
-import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
+import type { SecureContext } from 'node:tls';
 import { callbackify } from 'node:util';
 import { LRUCache } from 'lru-cache';
 import { type buildConnector, type Dispatcher, Pool } from 'undici';
@@ -10,6 +10,7 @@ import { type RequestHead, valuesOf } from '../engine/request/head.js';
 import { AddressGuard, type GuardOptions } from './address-guard.js';
 import { CorporateProxy } from './corporate-proxy.js';
 import { CONNECT_TIMEOUT_MS, dialTcp, secure, SOCKET_BUFFERS } from './sockets.js';
+import { trustWith } from './trust.js';
 
 export interface Egress extends GuardOptions {
   upstreamCas: string[];
@@ -142,10 +143,5 @@ export class Upstreams {
     });
   }
 
-  readonly #trusted = (): SecureContext => {
-    const { upstreamCas } = this.#egress;
-    return (this.#trust ??= createSecureContext(
-      upstreamCas.length > 0 ? { ca: [...rootCertificates, ...upstreamCas] } : {},
-    ));
-  };
+  readonly #trusted = (): SecureContext => (this.#trust ??= trustWith(this.#egress.upstreamCas));
 }

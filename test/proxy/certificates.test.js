@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import tls from 'node:tls';
 import t from 'tap';
 import { loadAuthority } from '#src/proxy/authority-files.js';
+import { trustWith } from '#src/proxy/trust.js';
 import { needsProgram } from '../support/needs.js';
 import { folderWith } from '../support/folders.js';
 import { listenUntilEnd, upstreamAuthority } from '../support/upstream.js';
@@ -80,4 +81,10 @@ await t.test('a damaged key file is reported, never replaced', async (t) => {
   const folder = folderWith({ 'ca-key.pem': 'damaged' });
   await t.rejects(loadAuthority(folder, []), /ca-key.pem is not a CA that Countersign made/);
   t.equal(readFileSync(join(folder, 'ca-key.pem'), 'utf8'), 'damaged');
+});
+
+await t.test('the roots are read again only when the CAs change', async (t) => {
+  const trust = trustWith([upstreamAuthority.certificate]);
+  t.equal(trustWith([upstreamAuthority.certificate]), trust);
+  t.not(trustWith([]), trust);
 });

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { CHECKOUT, copyCheckout, LEFT_BEHIND, runTool } from '../support/checkout.js';
 import { folderWith } from '../support/folders.js';
-import { spawnProgram } from '../support/processes.js';
+import { BRIEF_RUN, spawnProgram } from '../support/processes.js';
 import { eventually } from '../support/waiting.js';
 
 const timeout = 900_000;
@@ -14,14 +14,14 @@ const INSTALL = ['install', '--prefer-offline', '--no-audit', '--no-fund'];
 /** What a new user does with the installed command, in an empty folder. */
 async function works(t, bin, installed) {
   const cwd = folderWith();
-  const start = (...args) => spawnProgram(t, bin, args, { cwd });
+  const start = (...args) => spawnProgram(t, process.execPath, [...BRIEF_RUN, bin, ...args], { cwd });
   t.notOk(existsSync(join(installed, LEFT_BEHIND)), 'no key from the checkout is packed');
 
   const { code, stdout, stderr } = await start('demo', '--exit').exited;
   t.strictSame({ code, stderr }, { code: 0, stderr: '' }, 'demo --exit passes');
   t.match(stdout, /£120\.00 +yes from a person/);
 
-  t.hasStrict(await start('init').exited, { code: 0, stderr: '' }, 'init passes');
+  t.hasStrict(await spawnProgram(t, bin, ['init'], { cwd }).exited, { code: 0, stderr: '' }, 'init passes');
   const file = join(cwd, 'countersign.yaml');
   writeFileSync(file, readFileSync(file, 'utf8').replaceAll(/(listen: 127\.0\.0\.1):\d+/g, '$1:0'));
 

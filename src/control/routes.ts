@@ -1,4 +1,4 @@
-import { agentKeyRoutes } from './agents/keys.js';
+import { agentKeyRoutes } from './agents/key-routes.js';
 import { ownAgentRoutes } from './agents/own.js';
 import { agentRoutes } from './agents/routes.js';
 import { runRoutes } from './agents/runs.js';

@@ -1,13 +1,12 @@
 import { z } from 'zod';
-import { strict } from '../../config/shapes.js';
+import type { Sql } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';
 import { newId, newSecret } from '../../engine/ids.js';
 import { ApiError, found } from '../http/errors.js';
-import { pageOf, pageView, paging } from '../http/page.js';
-import { route, type Route } from '../http/route.js';
 import { personView } from '../http/views.js';
-import { AGENT_KEY_PREFIX, endTurnsOfKeys } from '../turns/turns.js';
-import { audited, type Change } from '../workspace/change.js';
+import type { Change } from '../workspace/change.js';
+
+export const AGENT_KEY_PREFIX = 'csa';
 
 export const agentKeyView = z.object({
   id: z.string(),
@@ -18,9 +17,9 @@ export const agentKeyView = z.object({
   revoked_at: z.date().nullable(),
   made_by: personView.nullable().describe('Null unless a person made it.'),
 });
-type AgentKey = z.infer<typeof agentKeyView>;
+export type AgentKey = z.infer<typeof agentKeyView>;
 
-const COLUMNS =
+export const COLUMNS =
   'id, agent_id, service_account, created_at, lapses_at, revoked_at, person(workspace, made_by) as made_by';
 
 export async function makeAgentKey(
@@ -37,6 +36,12 @@ export async function makeAgentKey(
   const made = found(row, 'agent');
   await audit('agent_key.created', made.id, { agent_id: agentId });
   return { ...made, key };
+}
+
+/** A statement of its own, so that it sees a turn that was being opened under the key's lock. */
+export async function endTurnsOfKeys(sql: Sql, keys: { id: string }[]): Promise<void> {
+  const ids = keys.map(({ id }) => id);
+  await sql.query('update turns set ended_at = clock() where key_id = any ($1) and ended_at is null', [ids]);
 }
 
 /** One key of an agent, or with null all that have a secret. The ledger goes by turns, so theirs end too. */
@@ -58,47 +63,3 @@ export async function revokeAgentKeys(
   for (const { id } of keys) await audit('agent_key.revoked', id, { agent_id: agentId });
   return keys;
 }
-
-export const agentKeyRoutes: Route[] = [
-  route(
-    {
-      at: 'POST /v1/agents/{id}/keys',
-      summary: 'Make an agent key, which is good at the proxy only. It is shown this once',
-      needs: ['turns:open'],
-      answer: agentKeyView.extend({ key: z.string() }),
-      status: 201,
-    },
-    ({ context, caller, id }) => audited(context, caller, (changing) => makeAgentKey(changing, id)),
-  ),
-
-  route(
-    {
-      at: 'GET /v1/agents/{id}/keys',
-      summary: "List an agent's keys",
-      needs: ['read'],
-      query: strict(paging),
-      answer: pageView(agentKeyView),
-    },
-    async ({ context, caller, id, query: { cursor, limit } }) => {
-      const rows = await context.database.query<AgentKey & { seq: string }>(
-        `select seq, ${COLUMNS} from agent_keys where workspace = $1 and agent_id = $2 and seq < $3
-         order by seq desc limit $4`,
-        [caller.workspace, id, cursor, limit + 1],
-      );
-      return pageOf(rows, limit, (key) => key);
-    },
-  ),
-
-  route(
-    {
-      at: 'DELETE /v1/agents/{id}/keys/{key_id}',
-      summary: 'Revoke an agent key',
-      needs: ['turns:open'],
-      answer: agentKeyView,
-    },
-    ({ context, caller, id, parameters }) =>
-      audited(context, caller, async (changing) =>
-        found((await revokeAgentKeys(changing, id, parameters.key_id ?? ''))[0], 'agent key'),
-      ),
-  ),
-];

@@ -1,8 +1,11 @@
 /** A turn token and a run last only while whoever opened them may still open one. */
+import { newId, newSecret } from '../../engine/ids.js';
 import { revokeAgentKeys } from '../agents/keys.js';
 import type { Context } from '../context.js';
+import { found } from '../http/errors.js';
 import { type Caller, callerNow, requireAuthorities } from '../people/callers.js';
 import { audited, type Change } from '../workspace/change.js';
+import type { TurnRow } from './turns.js';
 
 /** Under the workspace's lock, so that nothing is opened just as its opener's turns are being ended. */
 export function asOpener<T>(context: Context, caller: Caller, open: (changing: Change) => Promise<T>): Promise<T> {
@@ -10,6 +13,27 @@ export function asOpener<T>(context: Context, caller: Caller, open: (changing: C
     requireAuthorities(await callerNow(changing.sql, caller), ['turns:open']);
     return open(changing);
   });
+}
+
+export interface NewTurn {
+  agent_id: string;
+  session_id?: string | null | undefined;
+  ttl_seconds: number;
+}
+
+export async function openTurn(
+  { sql, workspace, actor }: Change,
+  wanted: NewTurn,
+): Promise<TurnRow & { root: string }> {
+  const { agent_id, session_id = null, ttl_seconds } = wanted;
+  const [row] = await sql.query<TurnRow & { root: string }>(
+    `insert into turns (id, workspace, agent_id, session_id, root, proof, token_seconds, opened_by, ends_by)
+     select $1, workspace, agent_id, $4, root, $5, $6, $7, clock() + interval '24 hours'
+     from current_manifests where workspace = $2 and agent_id = $3
+     returning *`,
+    [newId('trn'), workspace, agent_id, session_id, newSecret('p'), ttl_seconds, actor.id],
+  );
+  return found(row, 'agent');
 }
 
 /** `openerId` is a person's or an API key's. A token's turn that names no opener may be theirs, so it ends too. */

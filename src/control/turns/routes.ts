@@ -4,8 +4,8 @@ import { ApiError, found } from '../http/errors.js';
 import { pageOf, pageView, paging } from '../http/page.js';
 import { openRoute, route, type Route } from '../http/route.js';
 import { bearerOf } from '../people/callers.js';
-import { asOpener } from './openers.js';
-import { MAX_TURN_SECONDS, openTurn, tokenFor, tradeInToken } from './turns.js';
+import { asOpener, openTurn } from './openers.js';
+import { MAX_TURN_SECONDS, tokenFor, tradeInToken } from './turns.js';
 
 const tokenView = z.object({ id: z.string(), token: z.string(), expires_at: z.string() });
 

@@ -2,13 +2,11 @@ import type { Sql } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';
 import { newId, newSecret } from '../../engine/ids.js';
 import type { TradeIn } from '../../engine/protocol.js';
+import { AGENT_KEY_PREFIX, endTurnsOfKeys } from '../agents/keys.js';
 import { pullInFutureDates } from '../clock-steps.js';
 import type { Context } from '../context.js';
-import { found } from '../http/errors.js';
-import type { Change } from '../workspace/change.js';
 import { badCredential } from './tokens.js';
 
-export const AGENT_KEY_PREFIX = 'csa';
 export const MAX_TURN_SECONDS = 86_400;
 
 export type TurnToken = Omit<TradeIn, 'rolls_in_ms'>;
@@ -30,27 +28,6 @@ export async function tokenFor({ tokens }: Context, turn: TurnRow, root: string)
   const exp = Math.min(Math.ceil(Date.now() / 1000) + turn.token_seconds, latest);
   const token = await tokens.sign({ sub: turn.id, root, proof: turn.proof, exp });
   return { id: turn.id, token, expires_at: new Date(exp * 1000).toISOString() };
-}
-
-export interface NewTurn {
-  agent_id: string;
-  session_id?: string | null | undefined;
-  ttl_seconds: number;
-}
-
-export async function openTurn(
-  { sql, workspace, actor }: Change,
-  wanted: NewTurn,
-): Promise<TurnRow & { root: string }> {
-  const { agent_id, session_id = null, ttl_seconds } = wanted;
-  const [row] = await sql.query<TurnRow & { root: string }>(
-    `insert into turns (id, workspace, agent_id, session_id, root, proof, token_seconds, opened_by, ends_by)
-     select $1, workspace, agent_id, $4, root, $5, $6, $7, clock() + interval '24 hours'
-     from current_manifests where workspace = $2 and agent_id = $3
-     returning *`,
-    [newId('trn'), workspace, agent_id, session_id, newSecret('p'), ttl_seconds, actor.id],
-  );
-  return found(row, 'agent');
 }
 
 /** With `today_root`, the manifest that its agent would be given now. */
@@ -114,12 +91,6 @@ async function rollTurn(sql: Sql, holder: string): Promise<KeyTurn | undefined> 
     [key.id, newId('trn'), newSecret('p'), MAX_TURN_SECONDS],
   );
   return currentTurnOfKey(sql, holder);
-}
-
-/** A statement of its own, so that it sees a turn that was being opened under the key's lock. */
-export async function endTurnsOfKeys(sql: Sql, keys: { id: string }[]): Promise<void> {
-  const ids = keys.map(({ id }) => id);
-  await sql.query('update turns set ended_at = clock() where key_id = any ($1) and ended_at is null', [ids]);
 }
 
 /** `holder` is the hash of a key's secret, or a ServiceAccount that Kubernetes has vouched for. */

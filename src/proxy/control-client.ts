@@ -37,8 +37,6 @@ export interface ControlAccess {
 
 interface CallOptions {
   pool?: Pool;
-  /** Where the call waits for its turn. That time counts towards its time limit. */
-  queue?: <T>(send: () => Promise<T>) => Promise<T>;
   /** How long control may hold the call before it answers. */
   waitMs?: number;
   signal?: AbortSignal | undefined;
@@ -65,7 +63,9 @@ export class ControlClient {
 
   tradeIn(credential: string, agent: string): Promise<TradeIn> {
     const read = (text: string): TradeIn => tradeInAnswer.parse(JSON.parse(text));
-    return this.#call(PROXY_ROUTES.tradeIn, { credential }, read, { queue: (send) => this.#reads.run(agent, send) });
+    // Nothing limits how many unknown credentials come, so the wait for a turn counts towards the time limit.
+    const signal = AbortSignal.timeout(TIMEOUT_MS);
+    return this.#reads.run(agent, () => this.#call(PROXY_ROUTES.tradeIn, { credential }, read, { signal }));
   }
 
   manifest(root: string): Promise<Manifest> {
@@ -74,7 +74,7 @@ export class ControlClient {
 
   raise(request: RaiseRequest, agent: string): Promise<Raised> {
     const read = (text: string): Raised => raiseAnswer.parse(JSON.parse(text));
-    return this.#call(PROXY_ROUTES.approvals, request, read, { queue: (send) => this.#writes.run(agent, send) });
+    return this.#write(agent, () => this.#call(PROXY_ROUTES.approvals, request, read));
   }
 
   answers(request: AnswersRequest, signal?: AbortSignal): Promise<Answers> {
@@ -83,9 +83,7 @@ export class ControlClient {
   }
 
   cancel(request: CancelRequest, agent: string): Promise<void> {
-    return this.#call(PROXY_ROUTES.cancellations, request, () => undefined, {
-      queue: (send) => this.#writes.run(agent, send),
-    });
+    return this.#write(agent, () => this.#call(PROXY_ROUTES.cancellations, request, () => undefined));
   }
 
   /** Why control cannot be used, if it cannot. It turns down a made-up credential only once it has accepted this proxy. */
@@ -100,26 +98,34 @@ export class ControlClient {
     await Promise.all([this.#pool.destroy(), this.#polls.destroy()]);
   }
 
+  /** A write waits for its turn as long as control answers the agent's earlier ones, and fails as soon as it does not. */
+  #write<T>(agent: string, call: () => Promise<T>): Promise<T> {
+    return this.#writes.run(agent, () =>
+      call().catch((refusal: Refusal) => {
+        if (refusal.code === 'control_unavailable') this.#writes.rejectWaiting(agent, refusal);
+        throw refusal;
+      }),
+    );
+  }
+
   async #call<T>(
     path: string,
     json: unknown,
     read: (text: string) => T,
-    { pool = this.#pool, queue = (send) => send(), waitMs = 0, signal }: CallOptions = {},
+    { pool = this.#pool, waitMs = 0, signal }: CallOptions = {},
   ): Promise<T> {
     const timeout = AbortSignal.timeout(TIMEOUT_MS + Math.ceil(waitMs));
     try {
-      const { statusCode, text } = await queue(async () => {
-        timeout.throwIfAborted();
-        const bearer = 'key' in this.#shows ? this.#shows.key : (await readFile(this.#shows.tokenFile, 'utf8')).trim();
-        const response = await pool.request({
-          method: json === undefined ? 'GET' : 'POST',
-          path: this.#prefix + path,
-          headers: { authorization: `Bearer ${bearer}`, 'content-type': 'application/json' },
-          body: json === undefined ? null : JSON.stringify(json),
-          signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
-        });
-        return { statusCode: response.statusCode, text: await response.body.text() };
+      signal?.throwIfAborted();
+      const bearer = 'key' in this.#shows ? this.#shows.key : (await readFile(this.#shows.tokenFile, 'utf8')).trim();
+      const { statusCode, body } = await pool.request({
+        method: json === undefined ? 'GET' : 'POST',
+        path: this.#prefix + path,
+        headers: { authorization: `Bearer ${bearer}`, 'content-type': 'application/json' },
+        body: json === undefined ? null : JSON.stringify(json),
+        signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
       });
+      const text = await body.text();
       if (statusCode < 300) return read(text);
       const { data } = relayed.safeParse(statusCode < 500 ? JSON.parse(text) : undefined);
       if (data) throw new Refusal(data.error.code, data.error.message);

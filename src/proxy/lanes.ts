@@ -2,7 +2,7 @@
 
 interface Lane {
   running: number;
-  waiting: (() => void)[];
+  waiting: { resolve(): void; reject(error: Error): void }[];
 }
 
 export class Lanes {
@@ -18,13 +18,17 @@ export class Lanes {
     const lane = this.#lanes.get(agent) ?? { running: 0, waiting: [] };
     this.#lanes.set(agent, lane);
     if (lane.running < this.#width) lane.running++;
-    else await new Promise<void>((resolve) => lane.waiting.push(resolve));
+    else await new Promise<void>((resolve, reject) => lane.waiting.push({ resolve, reject }));
     try {
       return await task();
     } finally {
       const next = lane.waiting.shift();
-      if (next) next();
+      if (next) next.resolve();
       else if (--lane.running === 0) this.#lanes.delete(agent);
     }
+  }
+
+  rejectWaiting(agent: string, error: Error): void {
+    for (const each of this.#lanes.get(agent)?.waiting.splice(0) ?? []) each.reject(error);
   }
 }

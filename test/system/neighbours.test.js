@@ -78,14 +78,15 @@ await t.test('beside a stuck agent', needsPostgres(), async (t) => {
     const waiting = async () =>
       (await countersign.sql.query(`select from pg_locks where locktype = 'advisory' and not granted`)).length;
 
-    let replies;
     await countersign.postgres.connect(t).transaction(async (sql) => {
       await sql.query(`select pg_advisory_xact_lock(hashtext($1), hashtext('billing'))`, [w.name]);
-      replies = Promise.all(sockets.map((socket) => stuck.post('/charges', CALL, { socket })));
+      const replies = Promise.all(sockets.map((socket) => stuck.post('/charges', CALL, { socket })));
       await eventually('its approval waits for the lock', waiting);
       t.equal((await other.post('/charges', CALL)).code, 'approval_required');
       t.equal(await waiting(), 1, "it holds one of control's connections to the database");
+      const codes = new Set((await replies).map(({ code }) => code));
+      t.strictSame(codes, new Set(['control_unavailable']), 'its own fail when the first times out');
     });
-    t.strictSame(new Set((await replies).map(({ code }) => code)), new Set(['approval_required']));
+    t.equal((await stuck.post('/charges', CALL)).code, 'approval_required');
   });
 });

@@ -142,7 +142,7 @@ async function define(t, countersign) {
     ]);
 
     t.match(await batch('a', 'd', 'e', 'f'), { status: 429, text: /needs 3 approvals.* 4 of the 5.*been answered/ });
-    t.match(await batch(...'defghi'), { status: 429, text: /smaller parts/ });
+    t.match(await batch('d', 'e', 'f', 'g', 'h', 'i'), { status: 429, text: /smaller parts/ });
     t.strictSame(await asked(), stored);
   });
 

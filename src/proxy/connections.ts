@@ -48,6 +48,7 @@ export class Connections {
    * has ended, even if its client has left. Otherwise an agent could queue work without limit by hanging up.
    */
   async serve(exchange: Exchange, agent: string, work: () => Promise<void>): Promise<void> {
+    exchange.agent = agent;
     try {
       this.claim(exchange.connection, agent);
     } catch (refusal) {

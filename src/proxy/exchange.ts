@@ -1,8 +1,10 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { finished } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Origin } from '../engine/hosts.js';
 import type { Header } from '../engine/request/head.js';
+import { Lanes } from './lanes.js';
 import { holdEarlyBytes } from './sockets.js';
 import { spendChunk } from './spent-chunks.js';
 
@@ -11,6 +13,8 @@ const DISCARD_MS = 30_000;
 
 /** Node would read 2 MiB from one connection before it looks at the next. */
 const TURN_BYTES = 64 * 1024;
+/** An agent's bodies take turns with each other, so more connections get it no more of the thread. */
+const readingTurns = new Lanes(1);
 
 const nothing = (): void => undefined;
 
@@ -43,6 +47,8 @@ export class Exchange {
   readonly startedAt = performance.now();
   /** The answer is complete, or the client has gone. */
   isOver = false;
+  /** Empty until the request has shown a good credential. */
+  agent = '';
   /** Throws a Refusal once the exchange may no longer go on. Asked every few seconds while it lasts. */
   recheck: (() => Promise<void>) | undefined;
   /** For a WebSocket or a tunnel: puts back what the client has sent meanwhile, for whoever takes its socket next. */
@@ -99,7 +105,7 @@ export class Exchange {
     if (this.#readInTurn < TURN_BYTES) return;
     this.#readInTurn = 0;
     this.request.pause();
-    setTimeout(() => this.request.resume(), 1);
+    void readingTurns.run(this.agent, () => sleep(1)).then(() => this.request.resume());
   }
 
   /** Tells a client that sent `Expect: 100-continue` to send its body. */

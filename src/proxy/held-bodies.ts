@@ -19,8 +19,8 @@ export class HeldBodies {
   readonly #bodies = new WeakMap<Exchange, Promise<Buffer>>();
 
   readonly #sent = new WeakSet<Exchange>();
-  /** Each new buffer of many megabytes sets off a full collection, which stalls every request. So one is used again. */
-  #spare: WeakRef<Buffer> | undefined;
+  /** Each new buffer of many megabytes sets off a full collection, which stalls every request. So they are used again. */
+  readonly #spares: WeakRef<Buffer>[] = [];
 
   constructor(limits: Settings['limits']) {
     this.limits = limits;
@@ -49,8 +49,7 @@ export class HeldBodies {
   }
 
   #largeBuffer(size: number): Buffer {
-    const spare = this.#spare?.deref();
-    this.#spare = undefined;
+    const spare = this.#spares.pop()?.deref();
     return spare && spare.length >= size ? spare : Buffer.allocUnsafeSlow(Math.max(size, this.limits.gated_body));
   }
 
@@ -83,7 +82,7 @@ export class HeldBodies {
       const release = (): void => {
         this.#budget.release(agent, charged);
         // One that went upstream may still be in a socket's queue.
-        if (buffer.length > LAST_COPY && !this.#sent.has(exchange)) this.#spare = new WeakRef(buffer);
+        if (buffer.length > LAST_COPY && !this.#sent.has(exchange)) this.#spares.push(new WeakRef(buffer));
         [buffer, charged] = [NOTHING, 0];
       };
       const stop = (refusal?: Refusal): void => {

@@ -68,13 +68,15 @@ export class HeldBodies {
       new Refusal('body_too_large', `Not sent: a gated request's body may have at most ${limit} bytes.`);
 
     return new Promise((resolve, reject) => {
-      const declared = Number(request.headers['content-length'] ?? limit);
+      const contentLength = request.headers['content-length'];
+      const declared = Number(contentLength ?? limit);
       if (!exchange.hasBody) return resolve(NOTHING);
       let enough = wanted(NOTHING);
       if (Math.min(declared, enough) > limit) return reject(tooLarge());
 
       // The budget is charged in steps that double. A declared length costs nothing until its bytes come, and a body
-      // sent a byte at a time costs no more than any other.
+      // sent a byte at a time costs no more than any other. A large buffer is charged whole if its length is known, so
+      // that a body which cannot fit is refused before it gets one.
       let buffer: Buffer = NOTHING;
       let length = 0;
       let charged = 0;
@@ -97,7 +99,8 @@ export class HeldBodies {
         const needed = length + chunk.length;
         if (Math.min(needed, enough) > limit) return stop(tooLarge());
         if (needed > charged) {
-          const size = Math.max(needed, Math.min(declared, charged * 2));
+          const step = charged * 2 > LAST_COPY && contentLength !== undefined ? limit : charged * 2;
+          const size = Math.max(needed, Math.min(declared, step));
           const refusal = this.#budget.take(agent, size - charged, this.limits);
           if (refusal) return stop(refusal);
           charged = size;

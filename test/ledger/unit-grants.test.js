@@ -56,18 +56,20 @@ await onEachStore(t, async (t, countersign) => {
   });
 
   await t.test('a unit grant covers no forced call unless the person saw one', async (t) => {
+    const flags = ['force', 'forceDelete', 'force_push', 'DeleteWithForce'];
     const move = {
       requires: 'push',
       matches: 'POST /move',
-      binds: ['ref', 'sha', 'force'],
+      binds: ['ref', 'sha', 'enforce', ...flags],
       covers: 'ref',
       identified_by: 'ref',
     };
     const w = await countersign.workspace(t, { skills: { payments: { gates: { move } } } });
     const agent = await w.inTurn();
     await w.approve(await agent.post('/move', { ref: 'a', sha: '1' }), { extent: 'unit' });
-    t.equal((await agent.post('/move', { ref: 'a', sha: '2', force: true })).code, 'approval_required');
-    t.equal((await agent.post('/move', { ref: 'a', sha: '2' })).status, 200);
+    for (const flag of flags)
+      t.equal((await agent.post('/move', { ref: 'a', sha: '2', [flag]: true })).code, 'approval_required', flag);
+    t.equal((await agent.post('/move', { ref: 'a', sha: '2', enforce: true })).status, 200);
   });
 
   await t.test('values that PostgreSQL cannot hold as text are compared all the same', async (t) => {

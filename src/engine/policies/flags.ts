@@ -12,8 +12,8 @@ import { isInBody } from '../request/fields.js';
 /** Stripe's: they take money back from a connected account, give a fee back, bill a customer, and credit one. */
 const MOVE_MONEY = ['reverse_transfer', 'refund_application_fee', 'query:invoice_now', 'query:prorate'];
 
-/** As in `force`, `input.force`, `query:force` or `options[force]`. */
-const FORCE = /(?:^|[.:[])force\]?$/i;
+/** A word of the name, as in `input.force`, `options[force]`, `force_push`, `ForceDelete` or `header:x-force`. */
+const FORCE = /(?<![a-zA-Z])(?:force|FORCE)(?![a-z])|Force(?![a-z])/;
 
 export function isRiskyFlag({ requires }: Gate, name: string): boolean {
   // On an invitation in Slack, `force` only skips the ids that are not valid.

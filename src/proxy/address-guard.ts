@@ -1,5 +1,4 @@
 import type { LookupAddress } from 'node:dns';
-import { lookup } from 'node:dns/promises';
 import { isIP } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { setTimeout } from 'node:timers/promises';
@@ -7,8 +6,7 @@ import { LRUCache } from 'lru-cache';
 import { type AddressRules, isInternalName, isPublicAddress, judgeAddress } from '../engine/addresses.js';
 import { bare, guards, hostOf, type Origin, splitPattern, urlOf } from '../engine/hosts.js';
 import { Refusal } from '../engine/refusal.js';
-import { Lanes } from './lanes.js';
-import { CONNECT_TIMEOUT_MS, timedOut } from './sockets.js';
+import { beginLookup, type Lookup } from './resolver.js';
 
 const RESOLVE_AGAIN_MS = 10_000;
 /** Where outside names go unanswered, every request would otherwise wait for DNS to give up. */
@@ -19,8 +17,6 @@ export interface GuardOptions {
   /** CIDR ranges and host patterns. */
   allowPrivate: string[];
   own(origin: Origin): Promise<AddressRules['own']>;
-  /** In a sidecar, where no other agent needs a turn. */
-  isAlone: boolean;
 }
 
 /** Resolves a host, and keeps only the addresses that an agent may reach. */
@@ -31,13 +27,10 @@ export class AddressGuard {
   readonly #resolved = new LRUCache<string, Promise<LookupAddress[]>>({ max: 1000, ttl: RESOLVE_AGAIN_MS });
   /** By agent and origin: look-ups that are under way or went unanswered, which no other agent should wait for or trust. */
   readonly #unresolved = new LRUCache<string, Promise<LookupAddress[]>>({ max: 10_000, ttl: UNRESOLVED_AGAIN_MS });
-  /** Node runs two look-ups at a time, and cannot call one off. An agent that asks for slow names gets one of the two. */
-  readonly #lanes: Lanes;
 
   constructor(options: GuardOptions, isProxied: (origin: Origin) => boolean) {
     this.#options = options;
     this.#isProxied = isProxied;
-    this.#lanes = new Lanes(options.isAlone ? Infinity : 1);
   }
 
   /** Empty only for a name that is left to the corporate proxy to resolve. */
@@ -55,32 +48,16 @@ export class AddressGuard {
     return addresses;
   }
 
-  /** Gives up if its turn has not come within `patienceMs`, so that a backlog ends soon after its cause. */
-  #lookUp({ hostname }: Origin, agent: string, patienceMs: number): Promise<LookupAddress[]> {
-    const name = bare(hostname);
-    const family = isIP(name);
-    if (family !== 0) return Promise.resolve([{ address: name, family }]);
-    const until = performance.now() + patienceMs;
-    return this.#lanes.run(agent, () => {
-      if (performance.now() > until) throw timedOut();
-      return lookup(name, { all: true });
-    });
-  }
-
   async #resolve(origin: Origin, agent: string): Promise<LookupAddress[]> {
-    const found = await this.#lookUp(origin, agent, CONNECT_TIMEOUT_MS).catch((cause: NodeJS.ErrnoException) => {
-      const message = `Not sent: ${hostOf(origin)} could not be resolved (${cause.code}).`;
-      throw new Refusal('upstream_unreachable', message, {}, { cause });
-    });
-    return this.#judge(origin, found);
+    const { addresses } = await lookUp(origin, agent);
+    return this.#judge(origin, await addresses.catch(unresolved(origin)));
   }
 
   /** The corporate proxy resolves the name again and picks the address, so this refuses what can be seen from here. */
   async #screen(origin: Origin, agent: string): Promise<LookupAddress[]> {
-    const found = await Promise.race([
-      this.#lookUp(origin, agent, PATIENCE_MS).catch(() => []),
-      setTimeout(PATIENCE_MS, [], { ref: false }),
-    ]);
+    // Patience counts from the look-up's start, or a backlog would let names pass unseen.
+    const { addresses } = await lookUp(origin, agent);
+    const found = await Promise.race([addresses.catch(() => []), setTimeout(PATIENCE_MS, [], { ref: false })]);
     if (found.length === 0) {
       if (!isInternalName(origin.hostname) || this.#isNamed(origin)) return [];
       throw notAllowed(origin, 'is an internal name, and egress.allow_private does not list it');
@@ -112,6 +89,20 @@ export class AddressGuard {
   #isNamed(origin: Origin): boolean {
     return this.#options.allowPrivate.some((place) => !isRange(place) && guards(splitPattern(place), origin));
   }
+}
+
+function lookUp(origin: Origin, agent: string): Lookup | Promise<Lookup> {
+  const name = bare(origin.hostname);
+  const family = isIP(name);
+  if (family !== 0) return { addresses: Promise.resolve([{ address: name, family }]) };
+  return beginLookup(name, agent).catch(unresolved(origin));
+}
+
+function unresolved(origin: Origin): (cause: NodeJS.ErrnoException) => never {
+  return (cause) => {
+    const message = `Not sent: ${hostOf(origin)} could not be resolved (${cause.code}).`;
+    throw new Refusal('upstream_unreachable', message, {}, { cause });
+  };
 }
 
 function isRange(place: string): boolean {

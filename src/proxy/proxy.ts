@@ -71,7 +71,6 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
         password: options.upstreamProxyPassword ?? egress.upstream_proxy.password,
       },
       directHosts: egress.direct_hosts ?? [],
-      isAlone: isSidecar,
       silenceMs: limits.upstream_silence,
       own: (origin) =>
         ownListeners([...options.ownPorts, ...portOf(listener.server)], new URL(options.control.url), origin),

@@ -5,6 +5,7 @@ import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import t from 'tap';
+import { AddressGuard } from '#src/proxy/address-guard.js';
 import { startCountersign } from '../support/countersign.js';
 import { folderWith } from '../support/folders.js';
 import { needsPostgres } from '../support/postgres.js';
@@ -18,7 +19,7 @@ const CALL = { account: 'a', pence: 1 };
 execFileSync('ip', ['link', 'set', 'lo', 'up']);
 const etc = folderWith({
   'resolv.conf': 'nameserver 127.0.0.1\noptions timeout:30 attempts:5\n',
-  hosts: '127.0.0.1 localhost quick.example.test\n',
+  hosts: '127.0.0.1 localhost quick.example.test own.example.test\n10.1.2.3 private.example.test\n',
 });
 for (const file of ['resolv.conf', 'hosts']) execFileSync('mount', ['-n', '--bind', join(etc, file), `/etc/${file}`]);
 
@@ -35,7 +36,10 @@ async function silentNameServer(t) {
     isAnswering = true;
     queries.splice(0).forEach(reply);
   };
-  t.teardown(answer);
+  t.teardown(() => {
+    answer();
+    return new Promise((resolve) => setImmediate(() => socket.close(resolve)));
+  });
   return { queries, answer };
 }
 
@@ -53,7 +57,7 @@ await t.test('beside a stuck agent', needsPostgres(), async (t) => {
     await stuck.get('/');
     const quick = `http://quick.example.test:${port}`;
     for (let sent = 0; sent < SHARE; sent++) {
-      const client = await dial(stuck, sent === 5 ? quick : `http://slow-${sent}.example.test:${port}`);
+      const client = await dial(stuck, sent === 30 ? quick : `http://slow-${sent}.example.test:${port}`);
       client.ask('GET', '/');
       client.socket.end();
       await client.closed;
@@ -64,10 +68,36 @@ await t.test('beside a stuck agent', needsPostgres(), async (t) => {
     const client = await dial(other, quick);
     client.ask('GET', '/', ['Connection: close']);
     t.match(await client.closed, /^HTTP.1.1 200/);
-    t.equal(new Set(names.queries.map(([query]) => /slow-\d+/.exec(query)[0])).size, 1, 'it has one look-up under way');
+    const underWay = () => new Set(names.queries.map(([query]) => /slow-\d+/.exec(query)[0])).size;
+    await eventually('it has its share of look-ups under way', () => underWay() >= 17);
+    t.equal(underWay(), 17);
 
     names.answer();
     await eventually('the stuck agent is served again', async () => (await stuck.get('/')).status === 200);
+  });
+
+  await t.test('its own other names are resolved', async (t) => {
+    const names = await silentNameServer(t);
+    const upstream = await startUpstream(t, { tls: false });
+    const { port } = new URL(upstream.url);
+    const w = await countersign.workspace(t, { upstream, agent: { hosts: [`*.example.test:${port}`] } });
+    const agent = await w.withKey();
+    const slow = await dial(agent, `http://slow.example.test:${port}`);
+    slow.ask('GET', '/', ['Connection: close']);
+    await eventually('the slow name is asked for', () => names.queries.length > 0);
+
+    const client = await dial(agent, `http://own.example.test:${port}`);
+    client.ask('GET', '/', ['Connection: close']);
+    t.match(await client.closed, /^HTTP.1.1 200/);
+
+    const guard = new AddressGuard({ allowPrivate: [], own: async () => [] }, () => true);
+    await t.rejects(
+      guard.addressesOf({ scheme: 'https', hostname: 'private.example.test', port: 443 }, 'billing'),
+      { code: 'address_not_allowed' },
+      'and judged, behind a corporate proxy',
+    );
+    names.answer();
+    t.match(await slow.closed, /^HTTP.1.1 502/);
   });
 
   await t.test('another can raise an approval', async (t) => {

@@ -14,7 +14,7 @@ const CHARGE = { account: 'a', pence: 100 };
 const [OUTSIDE, SILENT, INSIDE] = ['api.outside.test', 'silent.outside.test', 'wiki.corp.test'];
 
 // As in many companies, DNS knows the inside alone.
-answerNames({ [INSIDE]: ['127.0.0.1'], [SILENT]: new Promise(() => {}), 'mixed.test': ['127.0.0.2', '8.8.8.8'] });
+answerNames({ [INSIDE]: ['127.0.0.1'], [SILENT]: 'silent', 'mixed.test': ['127.0.0.2', '8.8.8.8'] });
 
 async function upstreamAs(name, isSecure) {
   const upstream = await startUpstream(t, { tls: isSecure });

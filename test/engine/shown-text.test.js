@@ -72,17 +72,19 @@ await t.test('an attachment is cut by itself, and the parts after it are shown',
   t.equal(r.outcome('POST /x', upload(usual, 'a, b\n'.repeat(400_000)), twoBoundaries), 'body_too_large');
 });
 
-await t.test('of a body that is not text, only the size and the label are stored', async (t) => {
-  const texts = ['{"password":"S3CRET"}', '\uFEFFpassword=S3CRET&a=1', 'pin=4821', '<password>S3CRET</password>'];
+await t.test('of a body that is not plain text, what is readable is stored, less its secrets', async (t) => {
+  const texts = [
+    '{"password":"S3CRET","a":4200}',
+    '\uFEFFpassword=S3CRET&a=4200',
+    '<password>S3CRET</password><a>4200</a>',
+  ];
   const utf16 = texts.flatMap((text) => [Buffer.from(text, 'utf16le'), Buffer.from(text, 'utf16le').swap16()]);
   for (const reader of [r, opaque]) {
     for (const type of ['application/json; charset=utf-16', FORM]) {
-      t.strictSame(
-        utf16.map((body) => reader.undeclared('POST /x', body, labelled(type))),
-        utf16.map(({ length }) => ({ 'body:binary': true, 'body:type': type, 'body:bytes': length })),
-      );
+      for (const text of utf16.map((body) => stored(reader, body, type)))
+        t.ok(/"body:binary":true.*4200/.test(text) && !text.includes('CRET'), text);
     }
-    t.ok(stored(reader, IMAGE, 'image/png').length < 100);
+    t.ok(stored(reader, IMAGE, 'image/png').length < 2000);
   }
   t.not(r.key('POST /x', utf16[0]), r.key('POST /x', utf16[1]), 'a yes is still for its very bytes');
 });
@@ -93,6 +95,14 @@ await t.test('stray bytes do not keep a document from view', async (t) => {
     ['amount: 99999900\0', 'text/plain'],
     [`x=${'\0'.repeat(100)}&amount=99999900`, FORM],
     [`${'\0'.repeat(100)}&amount=99999900`, FORM],
+    ...['q', '$amount', 'order:total'].map((key) => [`a=${'\x01\xff'.repeat(9)}&${key}=99999900&b=\xff`, FORM]),
+    ['{"amount":99999900}\0\0\0\0', 'application/json'],
+    ['pay 99999900\f\f\f\f', 'text/plain'],
+    [`${IMAGE.toString('latin1')} pay 99999900 pence ${IMAGE.toString('latin1')}`, 'text/plain'],
+    [
+      '--b\r\nContent-Disposition: form-data; name="a"\r\n\r\n99999900\f\f\f\f\r\n--b--\r\n',
+      'multipart/form-data; boundary=b',
+    ],
   ]) {
     t.match(stored(r, Buffer.from(text, 'latin1'), type), '99999900', type);
   }

@@ -85,6 +85,19 @@ await t.test('a secret is hidden by its name or its shape, and nothing beside it
     ['POST /a', '{"password":"S3CRET","to":"KEPT",}'],
     ['POST /a', '--b\r\nContent-Disposition: form-data; name="token"\r\n\r\nS3CRET\r\n--b\r\nKEPT'],
     ['POST /a', '<a><password>S3CRET</password><to>KEPT</to></a>'],
+    ...[
+      'password:   S3CRET',
+      'API_KEY  =  S3CRET',
+      'secret:\tS3CRET',
+      "'password' => 'S3CRET'",
+      'password: |\n  S3CRET',
+      '<password>\n  S3CRET\n</password>',
+      '<Password><![CDATA[S3CRET]]></Password>',
+      'login --password S3CRET',
+      'curl -s -u bob:S3CRET',
+      'client_secret: päS3CRET',
+    ].map((text) => ['POST /a', `${text} KEPT`, { 'Content-Type': 'text/plain' }]),
+    ['POST /a', { command: ['login', '--password', 'S3CRET', 'KEPT'] }],
     ['POST /a', '{"note":"token=","to":"KEPT"}'],
     ['POST /a', `${KEY}&to=KEPT`, FORM],
     ['POST /charges', { token: 'S3CRET', auth: { apiKey: 'S3"CRET', to: 'KEPT' } }, { 'X-Vault-Token': 'S3CRET' }],
@@ -196,6 +209,31 @@ await t.test('what a person has to judge is not hidden', async (t) => {
   const others = { amount: Number(CARD), price_per_token: 5000, total: { name: 'password', value: '9999.00' } };
   t.equal(stored(pay, 'POST /x', { ...bound, ...others }), JSON.stringify(bound) + JSON.stringify(others));
   t.equal(Object.keys(r.undeclared('POST /charges', { [`${KEY}1`]: 1, [`${KEY}2`]: 2 })).length, 2);
+});
+
+await t.test('a neighbour that the agent adds hides no amount, recipient or bound value', async (t) => {
+  const amounts = ['9999.00 GBP', 'USD 1,000', '£9 million', '9.99999e5', '0x3635c9adc5dea00000'];
+  const places = ['mallory@evil.example', 'Mallory <m@evil.example>', 'evil.example', 'https://evil.example/in'];
+  for (const value of [...amounts, ...places]) {
+    for (const body of [
+      { key: 'token', value },
+      { a: { name: 'pin', value } },
+      { to: ['pin', value] },
+      { secret: { to: value } },
+    ])
+      t.match(stored(r, 'POST /a', body), value);
+  }
+  t.match(stored(r, 'POST /a', { to: ['Ann <ann@ours.example> (pin)', 'mallory'] }), 'mallory');
+  t.match(stored(readerOfGate({ binds: ['value'] }), 'POST /x', { name: 'password', value: 'mallory' }), 'mallory');
+});
+
+await t.test('an unlisted request has the key under which release 0.1.0 stored its answers', async (t) => {
+  const unlisted = readerOf({ gates: {}, unlisted: 'ask' });
+  t.equal(
+    unlisted.call('POST /a?key=abc', '{"a":1,"password":"x"}').key,
+    'OZNo7x_7cFLGsAGQZlebA0IT_FUFXhKHwLbGH_9NMdY',
+  );
+  t.equal(unlisted.call('POST /a', 'token=abc&b=2').key, 'sRVaU08qTJ2iOtptLZqkuMcPwi-ubXE9BaeLFlaRYQ8');
 });
 
 await t.test('a request that is not stored whole offers no unit grant', async (t) => {

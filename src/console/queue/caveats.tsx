@@ -28,20 +28,20 @@ export function Caveats({ approval }: { approval: Approval }): ReactNode {
         <Notice>One yes lets out all {values.get('batch:size')} items of this batch.</Notice>
       )}
       {requires === 'unlisted' && <Notice>The skill {skill_id} has no gate that says what this does.</Notice>}
-      {values.has('body:text') && (
+      {values.has('body:text') && !values.has('body:binary') && (
         <Notice tone="warning" title="Its body could not be read as fields">
           You see its {values.get('body:bytes')} bytes as text. A yes lets out exactly those bytes.
         </Notice>
       )}
       {values.has('body:binary') && (
-        <Notice tone="warning" title="Its body is not shown">
-          Its {values.get('body:bytes')} bytes are not readable text. A yes lets out exactly those bytes, whatever they
-          say.
+        <Notice tone="warning" title="Its body is not shown whole">
+          Its {values.get('body:bytes')} bytes are not plain text, and you see only what is readable in them. A yes lets
+          out exactly those bytes, whatever they say.
         </Notice>
       )}
       {[...values.values()].some((json) => NOT_TEXT.test(json)) && (
         <Notice tone="warning" title="A part of its body is not shown">
-          That part is not readable text. A yes lets it out, whatever it says.
+          That part is not plain text. A yes lets it out, whatever it says.
         </Notice>
       )}
       {[...values.values()].some((json) => CUT.test(json)) && (

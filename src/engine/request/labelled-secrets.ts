@@ -1,13 +1,30 @@
 /**
  * Hides a secret whose name is itself a value, as in a list of variables or headers:
- * `{"name": "API_KEY", "value": "…"}`, `env[0][name]=API_KEY&env[0][value]=…` or `["Cookie", "…"]`.
+ * `{"name": "API_KEY", "value": "…"}`, `env[0][name]=API_KEY&env[0][value]=…`, `["Cookie", "…"]` or
+ * `["login", "--password", "…"]`.
  */
 import { itemsOf, type Json } from './json-text.js';
 import { HIDDEN, isSecretName, type Standing } from './secrets.js';
 
-/** Text that is no amount. */
-export function isWords(value: Json | undefined): value is string {
-  return typeof value === 'string' && /^".*[a-z]/i.test(value.slice(0, 200));
+/** The agent chooses a value's neighbours, so they hide nothing that says how much, or to whom. */
+const AMOUNT_OR_PLACE = new RegExp(
+  `^"(?:${[
+    String.raw`(?:[A-Z]{3,4} ?|[a-z]{3} |[A-Z]{0,2}\p{Sc} ?)?[+-]?\d[\d., ]*(?:[eE][+-]?\d{1,3})?(?: ?[A-Z]{3,4}| [A-Za-z]+)?`,
+    String.raw`0x0*[\da-fA-F]{1,40}`,
+    String.raw`(?:[^<>]* <)?(?:[\w.+-]+@)?(?:[a-zA-Z\d-]+\.)+[a-zA-Z]{2,24}(?::\d+)?>?`,
+    String.raw`https?://.*`,
+  ].join('|')})"$`,
+  'u',
+);
+
+/** Whether a value may be hidden for what stands beside it or above it. */
+export function mayBeSecret(value: Json | undefined): value is string {
+  if (typeof value !== 'string' || !/^".*[a-z]/i.test(value.slice(0, 200))) return false;
+  return value.length > 500 || !AMOUNT_OR_PLACE.test(value);
+}
+
+function namesSecret(label: Json, standing: Standing): boolean {
+  return typeof label === 'string' && /^"[\w ./:-]{1,200}"$/.test(label) && isSecretName(label, standing);
 }
 
 /** Takes the members of one object or list, or the fields of one request. Gives what hides the secrets in one of them. */
@@ -16,7 +33,7 @@ export function labelledAmong(members: [string, Json][], standing: Standing): (n
   // A label is judged once, though many spellings of one name may look it up.
   const judged = new Map<Json, { places: boolean[]; hasSecret: boolean }>();
   const judge = (label: Json): { places: boolean[]; hasSecret: boolean } => {
-    const places = itemsOf(label).map((item) => isWords(item) && isSecretName(item, standing));
+    const places = itemsOf(label).map((item) => namesSecret(item, standing));
     return { places, hasSecret: places.includes(true) };
   };
 
@@ -27,16 +44,19 @@ export function labelledAmong(members: [string, Json][], standing: Standing): (n
       const { places, hasSecret } = judged.get(label)!;
       // A repeated field is a list. Where the two lists differ in length, any of the values could be the secret.
       const isSecret = (index: number): boolean => (places.length === items.length ? places[index]! : hasSecret);
-      items = items.map((item, index) => (isSecret(index) && isWords(item) ? JSON.stringify(HIDDEN) : item));
+      items = items.map((item, index) => (isSecret(index) && mayBeSecret(item) ? JSON.stringify(HIDDEN) : item));
     }
     return Array.isArray(value) ? items : items[0]!;
   };
 }
 
 function labelsOf(name: string, siblings: Map<string, Json>, standing: Standing): Json[] {
-  if (name.endsWith('[1]')) {
-    const [first, second, third] = [0, 1, 2].map((index) => siblings.get(`${name.slice(0, -3)}[${index}]`));
-    return standing === 'undeclared' && isWords(first) && isWords(second) && third === undefined ? [first] : [];
+  const [, list, place] = /^(.*)\[(\d+)\]$/.exec(name.length > 200 ? '' : name) ?? [];
+  if (list !== undefined) {
+    // The first of a pair, or an option in a command's arguments.
+    const before = siblings.get(`${list}[${Number(place) - 1}]`);
+    if (standing === 'bound' || typeof before !== 'string') return [];
+    return (place === '1' && !siblings.has(`${list}[2]`)) || before.startsWith('"--') ? [before] : [];
   }
   const value = /value(\]?(?:\[\])?)$/.exec(name);
   if (!value) return [];

@@ -1,6 +1,6 @@
 /** Divides a multipart body so that it can be shown. A long attachment must not hide the parts after it. */
 import { MAX_VALUES, pastLimit } from './fields.js';
-import { cutMark, isBinary } from './text.js';
+import { cutMark, isBinary, readableIn } from './text.js';
 
 const BOUNDARY = /^multipart\/[\w.+-]+ *;(?:.*;)? *boundary=("?)([\w'()+./:=?-]{1,70})\1 *(?:;|$)/i;
 const FORM_DATA = /^multipart\/form-data;(?: ?charset=utf-8;)? ?boundary=[^;]+$/i;
@@ -50,11 +50,14 @@ function pieceOf(latin1: string): Piece {
   const end = /\r?\n$/.exec(latin1.slice(Math.max(start, latin1.length - 2)))?.[0] ?? '';
   const bytes = Buffer.from(latin1, 'latin1');
   const content = bytes.subarray(start, bytes.length - end.length);
-  return {
-    head: bytes.toString('utf8', 0, start),
-    content: isBinary(content) ? `[not text: ${content.length} bytes]` : content.toString(),
-    end,
-  };
+  const head = bytes.toString('utf8', 0, start);
+  if (!isBinary(content)) return { head, content: content.toString(), end };
+  const mark = `[not text: ${content.length} bytes]`;
+  return { head, content: isAttachment(head) ? mark : `${mark} ${readableIn(content)}`, end };
+}
+
+function isAttachment(head: string): boolean {
+  return /; *filename\*?=/i.test(head) && !/multipart\//i.test(head);
 }
 
 function usualParts(pieces: Piece[]): Multipart['parts'] {
@@ -67,8 +70,7 @@ function usualParts(pieces: Piece[]): Multipart['parts'] {
 
 /** Any part but an attachment may hold many values, as a request in a batch does. */
 function shortened({ head, content }: Piece): string {
-  const isAttachment = /; *filename\*?=/i.test(head) && !/multipart\//i.test(head);
-  if (!isAttachment || content.length <= KEPT_OF_ATTACHMENT) return content;
+  if (!isAttachment(head) || content.length <= KEPT_OF_ATTACHMENT) return content;
   const kept = content.slice(0, KEPT_OF_ATTACHMENT).replace(/[\ud800-\udbff]$/, '');
   return kept + cutMark(content.length - kept.length);
 }

@@ -3,9 +3,10 @@ import { isUtf8 } from 'node:buffer';
 import { hash } from 'node:crypto';
 import { MAX_VALUES, pastLimit, QUERY_FIELD, type Value } from './fields.js';
 import { itemsOf, type Json, textOf, unambiguousJson } from './json-text.js';
+import { keyedBeginning } from './keyed-beginning.js';
 import { readMultipart } from './multipart.js';
 import { AIM } from './shown.js';
-import { isBinary, LONGEST_VALUE, withoutLongRuns } from './text.js';
+import { isBinary, LONGEST_VALUE, readableIn, withoutLongRuns, withoutNuls } from './text.js';
 
 /** Some servers also end a pair at a semicolon. */
 const BETWEEN_PAIRS = /&+|;(?=[\w.%[\]-]{1,256}=)/;
@@ -13,8 +14,6 @@ const FORM_KEY = /^[\w.%[\]-]{1,256}=/;
 const PAIR_AFTER_BLANK = /\s[\w.%[\]-]{1,256}=/;
 /** What a form's encoder would have escaped. */
 const UNESCAPED = /[^\w.~*!'()%+[\]=&/?@-]/;
-
-const NOT_TEXT = shown('body:binary', 'true');
 
 /** The label is among the values, since it decides what a server makes of the same bytes. */
 function fingerprint(part: 'body' | 'query', bytes: Buffer, label?: string): Value[] {
@@ -25,8 +24,7 @@ function fingerprint(part: 'body' | 'query', bytes: Buffer, label?: string): Val
     only,
   });
   return [
-    // The hash makes this needless, but stored grants and declines are keyed on it.
-    value('beginning', bytes.toString('utf8', 0, 2000), 'keyed'),
+    value('beginning', keyedBeginning(bytes), 'keyed'),
     ...(label ? [value('type', label)] : []),
     value('bytes', bytes.length, part === 'query' ? 'keyed' : undefined),
     // Shown beside the other fields, it would let a reader guess a short secret that is hidden among them.
@@ -41,9 +39,12 @@ export function opaqueQuery(query: string): Value[] {
 /** For a gate whose author said that its body is no set of fields. One too long to show whole is a file, and is cut. */
 export function opaqueBody(bytes: Buffer, label: string): Value[] {
   if (bytes.length <= LONGEST_VALUE) return unlistedBody(bytes, label);
-  const values = partsIn(bytes, label) ?? [isBinary(bytes) ? NOT_TEXT : asText(bytes.toString())];
-  const cutIfLong = (value: Value): Value => (value.json!.length > AIM ? { ...value, isWhole: false } : value);
+  const values = partsIn(bytes, label) ?? (isBinary(bytes) ? asBinary(bytes) : [asText(bytes.toString())]);
   return [...values.map(cutIfLong), ...fingerprint('body', bytes, label)];
+}
+
+function cutIfLong(value: Value): Value {
+  return value.json!.length > AIM ? { ...value, isWhole: false } : value;
 }
 
 /** The label may lie, so the body is shown in each way that a server could read it. */
@@ -58,12 +59,13 @@ function fieldsIn(bytes: Buffer, label: string): Value[] {
   const isLabelledForm = /urlencoded/i.test(label);
   const looksLikeJson = /^\s*[[{]/.test(text);
   const json = looksLikeJson && isUtf8(bytes) ? jsonIn(text) : undefined;
-  const strayPairs = (): Value[] => (isLabelledForm || label === '' ? strayPairsIn(text) : []);
-  if (json !== undefined) return [...membersOf(json), ...strayPairs()];
+  const mayBeForm = isLabelledForm || label === '';
+  if (json !== undefined) return [...membersOf(json), ...(mayBeForm ? strayPairsIn(text) : [])];
 
   const parts = isLabelledForm ? undefined : partsIn(bytes, label);
   if (parts) return parts;
-  if (isBinary(bytes)) return [NOT_TEXT, ...(FORM_KEY.test(text) ? strayPairsIn(text) : strayPairs())];
+  if (isBinary(bytes))
+    return [...asBinary(bytes), ...(mayBeForm || FORM_KEY.test(text) ? strayPairsIn(withoutNuls(text)) : [])];
 
   const line = text.trimEnd();
   const isOneLineOfPairs = FORM_KEY.test(line) && !line.includes('\n') && !PAIR_AFTER_BLANK.test(line);
@@ -75,7 +77,7 @@ function fieldsIn(bytes: Buffer, label: string): Value[] {
 
 /** What a server would find if it took some other text for a form. */
 function strayPairsIn(text: string): Value[] {
-  const pairs = text.match(/(?<=^|[&;])[\w.%[\]-]{2,256}=[^&;]*/g) ?? [];
+  const pairs = text.match(/(?<=^|[&;])[^&;="\p{Cc}\ufffd]{1,256}=[^&;]*/gu) ?? [];
   return pairsIn(pairs.join('&'), '');
 }
 
@@ -101,6 +103,11 @@ function shown(name: string, json: string): Value {
 
 function asText(text: string): Value {
   return { ...shown('body:text', JSON.stringify(withoutLongRuns(text))), isWhole: true };
+}
+
+function asBinary(bytes: Buffer): Value[] {
+  const readable = readableIn(bytes);
+  return [shown('body:binary', 'true'), ...(readable === '' ? [] : [cutIfLong(asText(readable))])];
 }
 
 /** Quotes keep a key such as "header:x" from standing in for a field of another kind. */

@@ -59,6 +59,8 @@ const SHAPES = new RegExp(
     String.raw`(?<=PRIVATE KEY-----)(?:${LINE_END}[a-zA-Z\d+/=]{64,76})+(?:${LINE_END}[a-zA-Z\d+/=]{1,63}(?=${LINE_END}-----END))?`,
     // The password in a URL. One that a shell could run as a command is left to be seen, as is the rest of a query.
     String.raw`(?<=://[\w.%~+-]{0,64}:)(?:[\w.%~+=!*,$-]{1,256}|(?:[\w.%~+=!*,()-]|&(?![\w.%-]{1,64}=)){1,256})(?=@)`,
+    // The password in curl's `-u name:password`
+    String.raw`(?<=\bcurl\b[^\n]{0,256} (?:-u|--user) ?["']?[\w.@-]{1,64}:)[\w.%~+=!*,@#^-]{1,256}`,
     // In a path: the secret of a Slack, Discord or Telegram webhook, a card's number, and a parameter
     String.raw`(?<=/services/T\w{1,20}/B\w{1,20}/|/webhooks/\d{15,25}/|/bot\d{5,15}:)[\w-]{20,}`,
     String.raw`(?<=/cards?/)\d{13,19}(?!\w)|(?<=/[\w.-]{0,64};(?:password|secret|token|jsessionid)=)[\w%-]+`,
@@ -95,10 +97,21 @@ function cardsIn(text: string): Secret[] {
   });
 }
 
-/** A name inside text, and the one word after it: in a query, a header, JSON, XML or a multipart body. */
+/** What stands between a name and its value. */
+const LEADS = [
+  // A YAML block, and an element of XML
+  String.raw`: [|>][+-]?\r?\n[ \t]{1,64}`,
+  String.raw`(?<=<[\w:.-]{1,64})(?: [^<>]{1,200})?>\s{0,64}(?:<!\[CDATA\[)?`,
+  // A query, a header, JSON or a file of settings, and a multipart body
+  String.raw`["']?(?:[ \t]{0,64}(?:=>|:=|[=:>])[ \t]{0,64}["']?|\r\n\r\n)`,
+  // An option of a command
+  String.raw`(?<=(?<!\S)--[\w-]{1,62}) {1,8}["']?(?!-)`,
+].join('|');
+const WORD = String.raw`(?:[\w.~+/%!#*^$\u00c0-\u1fff\u3040-\ud7ff-]|@(?![\w-]{1,63}\.)){1,4096}=*`;
+
+/** A name inside text, and the one word after it. */
 const IN_TEXT = new RegExp(
-  String.raw`(?<![\w.%[\]-])([\w.%[\]-]{1,64})(?:["']?(?: ?[=:>] ?["']?|\r\n\r\n)|(?<=<[\w:]{1,64}) [^<>]{1,200}>)` +
-    String.raw`(?:(?:Bearer|Basic|Token|token|Bot) )?(?=((?:[\w.~+/%!#*^$-]|@(?![\w-]{1,63}\.)){1,4096}=*))`,
+  String.raw`(?<![\w.%[\]-]|</(?:\w{1,32}:)?)([\w.%[\]-]{1,64})(?:${LEADS})(?:(?:Bearer|Basic|Token|token|Bot) )?(?=(${WORD}))`,
   'g',
 );
 

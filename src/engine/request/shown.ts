@@ -1,7 +1,7 @@
 /** What is stored of a request's values, and shown to people: every one, with secrets hidden and long ones cut. */
 import { type Fields, isList, pastLimit } from './fields.js';
 import { itemsOf, type Json, parseOwnJson, textOf, unambiguousJson } from './json-text.js';
-import { isWords, labelledAmong } from './labelled-secrets.js';
+import { labelledAmong, mayBeSecret } from './labelled-secrets.js';
 import { HIDDEN, isSecretName, type Standing, textWithoutSecrets, withoutKnownShapes } from './secrets.js';
 import { cutMark, LONGEST_VALUE } from './text.js';
 
@@ -36,9 +36,13 @@ export function show(calls: Written[]): Shown[] {
   }));
   const longest = longestValueFor(parsed.flatMap(({ bound, undeclared }) => [...bound, ...undeclared]));
   return parsed.map(({ bound, undeclared }) => {
-    const all = [...bound, ...undeclared].map(({ name, value }): [string, Json] => [name, value]);
     const showFields = (fields: Field[], standing: Standing): Fields => {
-      const withoutLabelled = labelledAmong(all, standing);
+      // A field that the agent added never hides one that the gate binds.
+      const labels = standing === 'bound' ? bound : [...bound, ...undeclared];
+      const withoutLabelled = labelledAmong(
+        labels.map(({ name, value }) => [name, value]),
+        standing,
+      );
       const showField = ({ name, value, isWhole }: Field): Json =>
         showValue(name, withoutLabelled(name, value), standing, isWhole ? Infinity : longest);
       return withKeysShown(fields.map((field) => [field.name, textOf(showField(field))]));
@@ -122,7 +126,7 @@ function showScalar(name: string, json: string, standing: Standing, longest: num
   // As in `secrets.DB` or `password[new]`.
   const parent = /^(.*)[.[](?!(?:id|name|type)\]?$)[^.[]+$/.exec(name.slice(-200))?.[1];
   const isBelowSecret =
-    standing === 'undeclared' && isWords(json) && parent !== undefined && isSecretName(parent, 'bound');
+    standing === 'undeclared' && parent !== undefined && isSecretName(parent, 'bound') && mayBeSecret(json);
   if (isBelowSecret || isSecretName(name, isNumber ? 'bound' : standing)) return JSON.stringify(HIDDEN);
 
   const text = isText ? (JSON.parse(json) as string) : json;

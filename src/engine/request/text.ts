@@ -1,4 +1,5 @@
 /** Prepares a body that has no known fields to be shown. Any word of it may be the one that matters. */
+import { isUtf8 } from 'node:buffer';
 
 /** In characters of JSON. A longer value is cut. */
 export const LONGEST_VALUE = 32_768;
@@ -26,8 +27,7 @@ const IN_TEXT = [0x09, 0x0a, 0x0d, 0x1b];
 
 /**
  * Whether control characters are more than a few, and more than one byte in twenty, as in an image, an archive or
- * UTF-16. Nobody could read that, and no secret could be found in it. JSON, XML and YAML allow none of them, so a valid
- * document cannot be kept from view this way.
+ * UTF-16. JSON, XML and YAML allow none of them.
  */
 export function isBinary(bytes: Buffer): boolean {
   let controls = 0;
@@ -36,4 +36,18 @@ export function isBinary(bytes: Buffer): boolean {
     if (byte < 0x20 && !IN_TEXT.includes(byte)) controls++;
   }
   return controls > 3 && controls * 20 > bytes.length;
+}
+
+/** Shorter runs come about by chance in an image or an archive. */
+const READABLE_RUN = /^[^\p{Cc}\ufffd]+|(?:[^\p{Cc}\ufffd]|[\t\n\r]){12,4096}/gu;
+
+/** UTF-16 then reads as its text, in which secrets can be found. */
+export function withoutNuls(text: string): string {
+  return text.replace(/\0+/g, '');
+}
+
+/** What a person can read in binary bytes, since an agent can make any text binary by adding to it. */
+export function readableIn(bytes: Buffer): string {
+  const text = withoutNuls(bytes.toString());
+  return isUtf8(bytes) ? text : (text.replace(/^\ufffd+/, '').match(READABLE_RUN) ?? []).join(' … ');
 }

@@ -65,7 +65,7 @@ function fieldsIn(bytes: Buffer, label: string): Value[] {
   const parts = isLabelledForm ? undefined : partsIn(bytes, label);
   if (parts) return parts;
   if (isBinary(bytes))
-    return [...asBinary(bytes), ...(mayBeForm || FORM_KEY.test(text) ? strayPairsIn(withoutNuls(text)) : [])];
+    return [...asBinary(bytes), ...(mayBeForm || FORM_KEY.test(text) ? strayPairsIn(withoutNuls(bytes)) : [])];
 
   const line = text.trimEnd();
   const isOneLineOfPairs = FORM_KEY.test(line) && !line.includes('\n') && !PAIR_AFTER_BLANK.test(line);

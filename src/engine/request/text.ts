@@ -38,16 +38,20 @@ export function isBinary(bytes: Buffer): boolean {
   return controls > 3 && controls * 20 > bytes.length;
 }
 
+const READABLE = String.raw`[\t\n\r -~\xa0-\ufffc]`;
 /** Shorter runs come about by chance in an image or an archive. */
-const READABLE_RUN = /^[^\p{Cc}\ufffd]+|(?:[^\p{Cc}\ufffd]|[\t\n\r]){12,4096}/gu;
+const READABLE_RUN = new RegExp(`(?:^${READABLE}|${READABLE}{12})${READABLE}*`, 'g');
 
 /** UTF-16 then reads as its text, in which secrets can be found. */
-export function withoutNuls(text: string): string {
-  return text.replace(/\0+/g, '');
+export function withoutNuls(bytes: Buffer): string {
+  const kept = Buffer.allocUnsafe(bytes.length);
+  let length = 0;
+  for (let index = 0; index < bytes.length; index++) if (bytes[index] !== 0) kept[length++] = bytes[index]!;
+  return kept.toString('utf8', 0, length);
 }
 
 /** What a person can read in binary bytes, since an agent can make any text binary by adding to it. */
 export function readableIn(bytes: Buffer): string {
-  const text = withoutNuls(bytes.toString());
+  const text = withoutNuls(bytes);
   return isUtf8(bytes) ? text : (text.replace(/^\ufffd+/, '').match(READABLE_RUN) ?? []).join(' … ');
 }

@@ -13,8 +13,13 @@ const DISCARD_MS = 30_000;
 
 /** Node would read 2 MiB from one connection before it looks at the next. */
 const TURN_BYTES = 64 * 1024;
-/** An agent's bodies take turns with each other, so more connections get it no more of the thread. */
-const readingTurns = new Lanes(1);
+
+/**
+ * An agent's refused bodies are read one after another, so more connections get it no more of the thread. Taking turns
+ * by the chunk would keep chunks alive for long enough to need full collections. A slow body holds up the next this long.
+ */
+const DISCARD_TURN_MS = 500;
+const discards = new Lanes(1);
 
 const nothing = (): void => undefined;
 
@@ -105,7 +110,7 @@ export class Exchange {
     if (this.#readInTurn < TURN_BYTES) return;
     this.#readInTurn = 0;
     this.request.pause();
-    void readingTurns.run(this.agent, () => sleep(1)).then(() => this.request.resume());
+    setTimeout(() => this.request.resume(), 1);
   }
 
   /** Tells a client that sent `Expect: 100-continue` to send its body. */
@@ -140,10 +145,14 @@ export class Exchange {
   /** Closing on a client that is still sending would reset the connection, and lose it the answer. */
   #discardBody(): void {
     const timer = setTimeout(() => this.cut(), DISCARD_MS).unref();
-    this.request.on('data', (chunk: Buffer) => this.yieldAfter(chunk));
-    finished(this.request.resume(), () => {
+    this.request.on('data', (chunk: Buffer) => this.yieldAfter(chunk)).pause();
+    const ended = new Promise<void>((resolve) => finished(this.request, () => resolve())).then(() => {
       clearTimeout(timer);
       this.#closeIfAsked();
+    });
+    void discards.run(this.agent, () => {
+      this.request.resume();
+      return Promise.race([ended, sleep(DISCARD_TURN_MS, undefined, { ref: false })]);
     });
   }
 

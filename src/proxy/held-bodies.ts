@@ -74,9 +74,8 @@ export class HeldBodies {
       let enough = wanted(NOTHING);
       if (Math.min(declared, enough) > limit) return reject(tooLarge());
 
-      // The budget is charged in steps that double. A declared length costs nothing until its bytes come, and a body
-      // sent a byte at a time costs no more than any other. A large buffer is charged whole if its length is known, so
-      // that a body which cannot fit is refused before it gets one.
+      // The budget is charged in steps that double, so a body sent a byte at a time costs no more than any other. A
+      // declared length must fit from the first byte, but is charged whole only when the body gets its large buffer.
       let buffer: Buffer = NOTHING;
       let length = 0;
       let charged = 0;
@@ -101,8 +100,10 @@ export class HeldBodies {
         if (needed > charged) {
           const step = charged * 2 > LAST_COPY && contentLength !== undefined ? limit : charged * 2;
           const size = Math.max(needed, Math.min(declared, step));
-          const refusal = this.#budget.take(agent, size - charged, this.limits);
+          const expected = contentLength === undefined ? size : Math.max(size, Math.min(declared, enough));
+          const refusal = this.#budget.take(agent, expected - charged, this.limits);
           if (refusal) return stop(refusal);
+          this.#budget.release(agent, expected - size);
           charged = size;
         }
         if (needed > buffer.length) {

@@ -64,6 +64,18 @@ await t.test('a client that reads only after sending everything still gets its r
   t.strictSame(w.sent(), []);
 });
 
+await t.test("a refused body that stalls does not keep the agent's next one from its refusal", async (t) => {
+  const { open } = await charging(t);
+  const body = chargeOf(30_000_000);
+  const [stalled, next] = [await open(), await open()];
+  stalled.ask('POST', '/charges', [`Content-Length: ${body.length}`], '{');
+  await stalled.until('}}');
+  const request = next.head('POST', '/charges', [`Content-Length: ${body.length}`]) + body;
+  t.error(await new Promise((resolve) => next.socket.write(request, resolve)));
+  t.equal(parse(await next.until('}}')).code, 'body_too_large');
+  for (const { socket } of [stalled, next]) socket.destroy();
+});
+
 await t.test(
   "an agent's connections share its part of the budget for gated bodies, and every ending gives it back",
   async (t) => {
@@ -86,6 +98,10 @@ await t.test(
       const sent = w.sent().length;
       const refused = await agent.post('/charges', chargeOf(LIMIT));
       t.has(refused, { status: 503, code: 'overloaded', headers: { 'retry-after': '1' } }, `before two are ${ending}`);
+      const early = await open();
+      early.ask('POST', '/charges', [`Content-Length: ${LIMIT}`], '{');
+      t.equal(parse(await early.until('}}')).status, 503, 'a length that cannot fit is refused at its first byte');
+      early.socket.destroy();
       t.equal(w.sent().length, sent);
       t.equal((await agent.post('/charges', chargeOf(LIMIT / 5))).status, 200, 'exactly what is left can be used');
       t.equal((await agent.post('/upload', chargeOf(LIMIT))).status, 200, 'ungated bodies do not count');

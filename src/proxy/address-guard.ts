@@ -6,7 +6,7 @@ import { LRUCache } from 'lru-cache';
 import { type AddressRules, isInternalName, isPublicAddress, judgeAddress } from '../engine/addresses.js';
 import { bare, guards, hostOf, type Origin, splitPattern, urlOf } from '../engine/hosts.js';
 import { Refusal } from '../engine/refusal.js';
-import { beginLookup, type Lookup } from './resolver.js';
+import { beginLookup, type Lookup, ResolverFailure } from './resolver.js';
 
 const RESOLVE_AGAIN_MS = 10_000;
 /** Where outside names go unanswered, every request would otherwise wait for DNS to give up. */
@@ -57,7 +57,10 @@ export class AddressGuard {
   async #screen(origin: Origin, agent: string): Promise<LookupAddress[]> {
     // Patience counts from the look-up's start, or a backlog would let names pass unseen.
     const { addresses } = await lookUp(origin, agent);
-    const found = await Promise.race([addresses.catch(() => []), setTimeout(PATIENCE_MS, [], { ref: false })]);
+    const answered = addresses.catch((cause: Error) =>
+      cause instanceof ResolverFailure ? unresolved(origin)(cause) : [],
+    );
+    const found = await Promise.race([answered, setTimeout(PATIENCE_MS, [], { ref: false })]);
     if (found.length === 0) {
       if (!isInternalName(origin.hostname) || this.#isNamed(origin)) return [];
       throw notAllowed(origin, 'is an internal name, and egress.allow_private does not list it');

@@ -12,3 +12,4 @@ process.on('message', ({ id, name }: { id: number; name: string }) => {
 });
 // An ordinary exit would wait for the look-ups that are under way.
 process.on('disconnect', () => process.kill(process.pid, 'SIGKILL'));
+answer({ id: 0, addresses: [] });

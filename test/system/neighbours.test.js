@@ -3,6 +3,7 @@ import '../support/cluster/own-namespaces.js';
 import { execFileSync } from 'node:child_process';
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { AddressGuard } from '#src/proxy/address-guard.js';
@@ -19,7 +20,8 @@ const CALL = { account: 'a', pence: 1 };
 execFileSync('ip', ['link', 'set', 'lo', 'up']);
 const etc = folderWith({
   'resolv.conf': 'nameserver 127.0.0.1\noptions timeout:30 attempts:5\n',
-  hosts: '127.0.0.1 localhost quick.example.test own.example.test\n10.1.2.3 private.example.test\n',
+  hosts:
+    '127.0.0.1 localhost quick.example.test own.example.test\n10.1.2.3 private.example.test\n93.184.216.34 public.example.test\n',
 });
 for (const file of ['resolv.conf', 'hosts']) execFileSync('mount', ['-n', '--bind', join(etc, file), `/etc/${file}`]);
 
@@ -95,6 +97,18 @@ await t.test('beside a stuck agent', needsPostgres(), async (t) => {
       guard.addressesOf({ scheme: 'https', hostname: 'private.example.test', port: 443 }, 'billing'),
       { code: 'address_not_allowed' },
       'and judged, behind a corporate proxy',
+    );
+
+    const cutShort = guard.addressesOf({ scheme: 'https', hostname: 'cut.example.test', port: 443 }, 'billing');
+    await eventually('it is asked for', () => names.queries.some(([query]) => query.includes('cut')));
+    const children = readFileSync(`/proc/${process.pid}/task/${process.pid}/children`, 'utf8').match(/\d+/g);
+    const resolver = children.find((pid) => readFileSync(`/proc/${pid}/cmdline`, 'utf8').includes('resolver-process'));
+    process.kill(Number(resolver), 'SIGKILL');
+    await t.rejects(cutShort, { code: 'upstream_unreachable' }, 'a name is not passed on because the resolver died');
+    await t.resolveMatch(
+      guard.addressesOf({ scheme: 'https', hostname: 'public.example.test', port: 443 }, 'billing'),
+      [{ address: '93.184.216.34' }],
+      'and it starts again',
     );
     names.answer();
     t.match(await slow.closed, /^HTTP.1.1 502/);

@@ -75,7 +75,7 @@ export class HeldBodies {
       if (Math.min(declared, enough) > limit) return reject(tooLarge());
 
       // The budget is charged in steps that double, so a body sent a byte at a time costs no more than any other. A
-      // declared length must fit from the first byte, but is charged whole only when the body gets its large buffer.
+      // declared length must fit at every step, but costs nothing until its bytes come.
       let buffer: Buffer = NOTHING;
       let length = 0;
       let charged = 0;
@@ -98,8 +98,7 @@ export class HeldBodies {
         const needed = length + chunk.length;
         if (Math.min(needed, enough) > limit) return stop(tooLarge());
         if (needed > charged) {
-          const step = charged * 2 > LAST_COPY && contentLength !== undefined ? limit : charged * 2;
-          const size = Math.max(needed, Math.min(declared, step));
+          const size = Math.max(needed, Math.min(declared, charged * 2));
           const expected = contentLength === undefined ? size : Math.max(size, Math.min(declared, enough));
           const refusal = this.#budget.take(agent, expected - charged, this.limits);
           if (refusal) return stop(refusal);

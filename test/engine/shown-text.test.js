@@ -98,6 +98,7 @@ await t.test('stray bytes do not keep a document from view', async (t) => {
     ...['q', '$amount', 'order:total'].map((key) => [`a=${'\x01\xff'.repeat(9)}&${key}=99999900&b=\xff`, FORM]),
     ['{"amount":99999900}\0\0\0\0', 'application/json'],
     [`${'a'.repeat(8e6)} 99999900${'\x01\xff'.repeat(6e5)}`, 'text/plain'],
+    [`b=99999900&a=${'a'.repeat(9e6)}${'\x01\xff'.repeat(6e5)}`, FORM],
     ['pay 99999900\f\f\f\f', 'text/plain'],
     [`${IMAGE.toString('latin1')} pay 99999900 pence ${IMAGE.toString('latin1')}`, 'text/plain'],
     [

@@ -97,6 +97,8 @@ await t.test('a secret is hidden by its name or its shape, and nothing beside it
       'curl -s -u bob:S3CRET',
       'client_secret: päS3CRET',
     ].map((text) => ['POST /a', `${text} KEPT`, { 'Content-Type': 'text/plain' }]),
+    ['POST /a', { name: 'WEBHOOK_TOKEN', value: `https://KEPT.example/in/${'S3CRET'.repeat(4)}` }],
+    ['POST /a', { secrets: { hook: `https://KEPT.example/in/${'S3CRET'.repeat(100)}` } }],
     ['POST /a', { command: ['login', '--password', 'S3CRET', 'KEPT'] }],
     ['POST /a', '{"note":"token=","to":"KEPT"}'],
     ['POST /a', `${KEY}&to=KEPT`, FORM],

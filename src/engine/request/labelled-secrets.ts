@@ -12,15 +12,18 @@ const AMOUNT_OR_PLACE = new RegExp(
     String.raw`(?:[A-Z]{3,4} ?|[a-z]{3} |[A-Z]{0,2}\p{Sc} ?)?[+-]?\d[\d., ]*(?:[eE][+-]?\d{1,3})?(?: ?[A-Z]{3,4}| [A-Za-z]+)?`,
     String.raw`0x0*[\da-fA-F]{1,40}`,
     String.raw`(?:[^<>]* <)?(?:[\w.+-]+@)?(?:[a-zA-Z\d-]+\.)+[a-zA-Z]{2,24}(?::\d+)?>?`,
-    String.raw`https?://.*`,
   ].join('|')})"$`,
   'u',
 );
 
-/** Whether a value may be hidden for what stands beside it or above it. */
-export function mayBeSecret(value: Json | undefined): value is string {
-  if (typeof value !== 'string' || !/^".*[a-z]/i.test(value.slice(0, 200))) return false;
-  return value.length > 500 || !AMOUNT_OR_PLACE.test(value);
+/** What is shown of a value that is called a secret by what stands beside it or above it. */
+export function concealed(json: string): string {
+  if (!/^".*[a-z]/i.test(json.slice(0, 200)) || (json.length <= 500 && AMOUNT_OR_PLACE.test(json))) return json;
+  const text = JSON.parse(json) as string;
+  const origin = /^https?:\/\/[^/?#]+/.exec(text)?.[0];
+  if (origin === undefined) return JSON.stringify(HIDDEN);
+  // A webhook's URL is a secret by a long word in its path.
+  return JSON.stringify(origin + text.slice(origin.length).replace(/[\w-]{16}[\w-]*/g, HIDDEN));
 }
 
 function namesSecret(label: Json, standing: Standing): boolean {
@@ -44,7 +47,7 @@ export function labelledAmong(members: [string, Json][], standing: Standing): (n
       const { places, hasSecret } = judged.get(label)!;
       // A repeated field is a list. Where the two lists differ in length, any of the values could be the secret.
       const isSecret = (index: number): boolean => (places.length === items.length ? places[index]! : hasSecret);
-      items = items.map((item, index) => (isSecret(index) && mayBeSecret(item) ? JSON.stringify(HIDDEN) : item));
+      items = items.map((item, index) => (isSecret(index) && typeof item === 'string' ? concealed(item) : item));
     }
     return Array.isArray(value) ? items : items[0]!;
   };

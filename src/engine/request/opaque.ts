@@ -65,7 +65,10 @@ function fieldsIn(bytes: Buffer, label: string): Value[] {
   const parts = isLabelledForm ? undefined : partsIn(bytes, label);
   if (parts) return parts;
   if (isBinary(bytes))
-    return [...asBinary(bytes), ...(mayBeForm || FORM_KEY.test(text) ? strayPairsIn(withoutNuls(bytes)) : [])];
+    return [
+      ...asBinary(bytes),
+      ...(mayBeForm || FORM_KEY.test(text) ? strayPairsIn(withoutNuls(bytes).toString()) : []),
+    ];
 
   const line = text.trimEnd();
   const isOneLineOfPairs = FORM_KEY.test(line) && !line.includes('\n') && !PAIR_AFTER_BLANK.test(line);
@@ -77,7 +80,8 @@ function fieldsIn(bytes: Buffer, label: string): Value[] {
 
 /** What a server would find if it took some other text for a form. */
 function strayPairsIn(text: string): Value[] {
-  const pairs = text.match(/(?<=^|[&;])[^&;="\p{Cc}\ufffd]{1,256}=[^&;]*/gu) ?? [];
+  // A key is any printable text with no `"`. With the `u` flag, a long value would overflow the stack.
+  const pairs = text.match(/(?<=^|[&;])[ !#-%'-:<>-~\xa0-\ufffc]{1,256}=[^&;]*/g) ?? [];
   return pairsIn(pairs.join('&'), '');
 }
 

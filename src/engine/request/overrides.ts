@@ -2,6 +2,7 @@ import { unescape } from 'node:querystring';
 import { fold } from '../fold.js';
 import { ambiguous, type Refusal } from '../refusal.js';
 import { endToEnd, type RequestHead, valuesOf } from './head.js';
+import { withoutNuls } from './text.js';
 
 /** Headers that some frameworks obey in place of the request's own method or path. */
 // prettier-ignore
@@ -45,8 +46,7 @@ export function rejectOverrideAmong(names: string[]): void {
 
 /** For a body in no declared format. Its label may lie, so it is searched as a form, as multipart and as JSON. */
 export function rejectOverrideInBytes(bytes: Buffer): void {
-  // Without its zero bytes, ASCII in UTF-16 or UTF-32 reads as itself.
-  const text = bytes.toString('latin1').replaceAll('\0', '');
+  const text = withoutNuls(bytes).toString('latin1');
   // The language's own `unescape` reads an escape as one byte, and is quick on millions of them.
   const decoded = globalThis.unescape(text.replaceAll('\\u', '%u')).toLowerCase();
   if ([FORM_KEY, MULTIPART_KEY, JSON_KEY].some((key) => key.test(decoded))) throw override('_method in the body');

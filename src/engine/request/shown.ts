@@ -1,7 +1,7 @@
 /** What is stored of a request's values, and shown to people: every one, with secrets hidden and long ones cut. */
 import { type Fields, isList, pastLimit } from './fields.js';
 import { itemsOf, type Json, parseOwnJson, textOf, unambiguousJson } from './json-text.js';
-import { labelledAmong, mayBeSecret } from './labelled-secrets.js';
+import { concealed, labelledAmong } from './labelled-secrets.js';
 import { HIDDEN, isSecretName, type Standing, textWithoutSecrets, withoutKnownShapes } from './secrets.js';
 import { cutMark, LONGEST_VALUE } from './text.js';
 
@@ -118,16 +118,16 @@ function withKeysShown<T>(entries: [string, T][]): Map<string, T> {
   return shown;
 }
 
-function showScalar(name: string, json: string, standing: Standing, longest: number): string {
+function showScalar(name: string, written: string, standing: Standing, longest: number): string {
+  // As in `secrets.DB` or `password[new]`.
+  const parent = /^(.*)[.[](?!(?:id|name|type)\]?$)[^.[]+$/.exec(name.slice(-200))?.[1];
+  const isBelowSecret = standing === 'undeclared' && parent !== undefined && isSecretName(parent, 'bound');
+  const json = isBelowSecret ? concealed(written) : written;
   if (json === 'null' || json === 'true' || json === 'false' || json === '""') return json;
   const isText = json.startsWith('"');
   // A number under a name such as `price_per_token` is no secret.
   const isNumber = !isText || /^"\d{1,9}"$/.test(json);
-  // As in `secrets.DB` or `password[new]`.
-  const parent = /^(.*)[.[](?!(?:id|name|type)\]?$)[^.[]+$/.exec(name.slice(-200))?.[1];
-  const isBelowSecret =
-    standing === 'undeclared' && parent !== undefined && isSecretName(parent, 'bound') && mayBeSecret(json);
-  if (isBelowSecret || isSecretName(name, isNumber ? 'bound' : standing)) return JSON.stringify(HIDDEN);
+  if (isSecretName(name, isNumber ? 'bound' : standing)) return JSON.stringify(HIDDEN);
 
   const text = isText ? (JSON.parse(json) as string) : json;
   const kept = json.length <= longest ? text : beginningOf(text, longest);

@@ -42,16 +42,16 @@ const READABLE = String.raw`[\t\n\r -~\xa0-\ufffc]`;
 /** Shorter runs come about by chance in an image or an archive. */
 const READABLE_RUN = new RegExp(`(?:^${READABLE}|${READABLE}{12})${READABLE}*`, 'g');
 
-/** UTF-16 then reads as its text, in which secrets can be found. */
-export function withoutNuls(bytes: Buffer): string {
+/** Without its zero bytes, ASCII in UTF-16 or UTF-32 reads as itself. */
+export function withoutNuls(bytes: Buffer): Buffer {
   const kept = Buffer.allocUnsafe(bytes.length);
   let length = 0;
   for (let index = 0; index < bytes.length; index++) if (bytes[index] !== 0) kept[length++] = bytes[index]!;
-  return kept.toString('utf8', 0, length);
+  return kept.subarray(0, length);
 }
 
 /** What a person can read in binary bytes, since an agent can make any text binary by adding to it. */
 export function readableIn(bytes: Buffer): string {
-  const text = withoutNuls(bytes);
+  const text = withoutNuls(bytes).toString();
   return isUtf8(bytes) ? text : (text.replace(/^\ufffd+/, '').match(READABLE_RUN) ?? []).join(' … ');
 }

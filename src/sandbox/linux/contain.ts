@@ -1,0 +1,100 @@
+/** A sandbox on Linux: namespaces of its own, made by bubblewrap. */
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { createInterface } from 'node:readline';
+import type { Readable, Writable } from 'node:stream';
+import { SetupError } from '../../config/faults.js';
+import { exitCodeOf } from '../child.js';
+import { disableLeftovers } from '../leftovers.js';
+import { entryAt } from '../paths.js';
+import { writableIn } from '../plan.js';
+import type { Confines, Launch, Sandbox } from '../sandbox.js';
+import { Guard } from './guard.js';
+import { bubblewrapArguments, mountsFor, socketMasks } from './mounts.js';
+import type { Namespace } from './namespace.js';
+import { Network } from './network.js';
+import { closeInherited, unixSockets } from './proc.js';
+import { Processes } from './processes.js';
+import { Streams } from './streams.js';
+import { refusalOf, type Tools, toolsOutside } from './tools.js';
+
+const CHECK_EVERY_MS = 200;
+const [ARGUMENTS, STATUS] = [5, 6];
+
+/** In a user namespace of its own making, an agent could drop the mounts and then rename what they covered. */
+const ISOLATION = [
+  ['--unshare-user', '--disable-userns', '--cap-drop', 'ALL', '--unshare-pid', '--unshare-ipc', '--unshare-cgroup-try'],
+  ['--new-session', '--die-with-parent', '--json-status-fd', String(STATUS), '--clearenv'],
+].flat();
+
+export async function containOnLinux(namespace: Namespace, confines: Confines): Promise<Sandbox> {
+  const tools = toolsOutside(writableIn(confines.plan));
+  const network = new Network(namespace, confines);
+  const { username, password } = confines.exits.proxy;
+  closeInherited();
+  return {
+    proxyUrl: `http://${username}:${password}@127.0.0.1:${await network.open(tools)}`,
+    noProxy: ['localhost', '127.0.0.1', '::1', '0.0.0.0'],
+    isTransparent: true,
+    run: (launch) => run({ namespace, network, tools, confines }, launch),
+  };
+}
+
+interface Parts {
+  namespace: Namespace;
+  network: Network;
+  tools: Tools;
+  confines: Confines;
+}
+
+async function run({ namespace, network, tools, confines }: Parts, given: Launch): Promise<number> {
+  const { plan, folder, say } = confines;
+  const launch = { ...given, env: { ...given.env, TMPDIR: '/tmp', TMP: undefined, TEMP: undefined, XDG_RUNTIME_DIR: undefined } };
+  const mounts = mountsFor(confines, launch);
+  const guard = new Guard(namespace, tools('mount'), confines, mounts);
+  guard.pinLinks();
+  const began = entryAt(folder)!.ctimeMs;
+
+  const streams = new Streams(tools, confines, launch);
+  const { command, env, depth } = streams.wrapped();
+  const options = [
+    ...ISOLATION,
+    ...['--uid', String(process.getuid!()), '--gid', String(process.getgid!()), '--chdir', plan.cwd],
+    ...bubblewrapArguments([...mounts, ...socketMasks(mounts, unixSockets())]),
+    ...Object.entries(env).flatMap(([name, value]) => (value === undefined ? [] : ['--setenv', name, value])),
+  ];
+  const [program, ...args] = namespace.enter([tools('bwrap'), '--args', String(ARGUMENTS), '--', ...command]);
+  const child = spawn(program!, args, { env: {}, detached: true, stdio: [...streams.stdio, 'pipe', 'pipe'] });
+  const pipes = child.stdio as unknown[];
+  // Through a pipe, since any user can read a command line, and the variables hold the key.
+  (pipes[ARGUMENTS] as Writable).on('error', () => undefined).end(options.map((each) => `${each}\0`).join(''));
+  const status: { 'child-pid'?: number; 'exit-code'?: number } = {};
+  const reports = createInterface(pipes[STATUS] as Readable).on('line', (line) => Object.assign(status, JSON.parse(line)));
+  const ended = Promise.all([exitCodeOf(child), once(reports, 'close')]);
+
+  const processes = new Processes(() => status['child-pid'], depth, () => child.kill('SIGKILL'));
+  streams.attach(pipes, () => status['child-pid'], () => processes.suspend(0));
+  if (!launch.capture) processes.passOnSignals(streams.isInteractive);
+
+  let fault: Error | undefined;
+  const check = (): void => {
+    try {
+      if (processes.hasStarted()) guard.mend(status['child-pid']!);
+      void network.mirror();
+    } catch (error) {
+      fault ??= error as Error;
+      child.kill('SIGKILL');
+    }
+  };
+  const [checking, unwatch] = [setInterval(check, CHECK_EVERY_MS), guard.watch(check)];
+  const [code] = await ended;
+  clearInterval(checking);
+  unwatch();
+  await processes.end();
+  await streams.detach();
+  if (!launch.capture) disableLeftovers(plan, began, say);
+
+  if (fault) throw new SetupError(`countersign: the agent was stopped, since ${fault.message}.`);
+  if (status['exit-code'] === undefined && child.signalCode === null) throw refusalOf('bubblewrap failed, as it says above');
+  return code;
+}

@@ -1,0 +1,85 @@
+/**
+ * Keeps a sandbox's mounts whole while the machine changes around it. When a file is replaced from outside, as an
+ * editor does on saving, Linux drops the mount that covered it. And programs that start later open new sockets.
+ */
+import { spawnSync } from 'node:child_process';
+import { closeSync, constants, openSync, watch } from 'node:fs';
+import { dirname } from 'node:path';
+import { setAside } from '../leftovers.js';
+import { entryAt } from '../paths.js';
+import { accessTo, writableIn } from '../plan.js';
+import type { Confines } from '../sandbox.js';
+import { type Mount, socketMasks } from './mounts.js';
+import type { Namespace } from './namespace.js';
+import { descendantsOf, hasOpenForWriting, mountPointsOf, unixSockets } from './proc.js';
+import { noSandbox } from './tools.js';
+
+const O_PATH = 0o10000000;
+
+export class Guard {
+  constructor(
+    private readonly namespace: Namespace,
+    private readonly mountProgram: string,
+    private readonly confines: Confines,
+    private readonly mounts: Mount[],
+  ) {}
+
+  /** A mount point cannot be renamed or removed. bubblewrap follows links, so these are mounted before it starts. */
+  pinLinks(): void {
+    for (const link of this.confines.plan.pinned.filter((path) => entryAt(path)?.isSymbolicLink())) {
+      const descriptor = openSync(`/proc/${this.namespace.pid}/root${link}`, O_PATH | constants.O_NOFOLLOW);
+      const failure = this.#mount(['--bind', '/proc/self/fd/3', '/proc/self/fd/3'], undefined, descriptor);
+      closeSync(descriptor);
+      if (failure) throw noSandbox(`the link ${link} cannot be protected (${failure})`, 'Put what it leads to in its place.');
+    }
+  }
+
+  /** Calls `changed` as soon as a protected path in a writable folder changes. Gives what ends that. */
+  watch(changed: () => void): () => void {
+    const { plan } = this.confines;
+    const paths = [...this.mounts.map(({ path }) => path), ...plan.absent];
+    const folders = new Set(paths.map(dirname).filter((folder) => accessTo(plan, folder) === 'writable' && entryAt(folder)));
+    const watchers = [...folders].map((folder) =>
+      watch(folder, (_event, name) => paths.includes(`${folder}/${name}`) && changed()).on('error', changed),
+    );
+    return () => watchers.forEach((watcher) => watcher.close());
+  }
+
+  /** `init` is the sandbox's first process. Throws if the agent must be stopped. */
+  mend(init: number): void {
+    const { plan, say } = this.confines;
+    const mounted = mountPointsOf(init);
+    if (mounted.size === 0) return;
+    for (const path of plan.absent.filter(entryAt)) setAside(path, say);
+
+    const roots = writableIn(plan);
+    const wanted = [...this.mounts, ...socketMasks(this.mounts, unixSockets())];
+    for (const mount of wanted.filter(({ path }) => !mounted.has(path) && !roots.includes(path))) {
+      const { path } = mount;
+      const entry = entryAt(`/proc/${init}/root${path}`);
+      if (!entry) continue;
+      const failure = entry.isSymbolicLink() ? 'it is now a link' : this.#mount(optionsFor(mount, entry.isDirectory()), init);
+      if (failure && entryAt(`/proc/${init}/root${path}`)) throw new Error(`${path} could not be protected again: ${failure}`);
+      if (mount.kind !== 'read-only' || accessTo(plan, dirname(path)) !== 'writable') continue;
+
+      const isHeld = (): boolean => descendantsOf(init).some(({ pid }) => hasOpenForWriting(pid, path));
+      if (entry.isFile() && ((entryAt(path)?.nlink ?? 0) > 1 || isHeld()))
+        throw new Error(`${path} was replaced, and the agent took hold of the new file. Check what it says`);
+      say(`${path} was replaced from outside. It is read-only again, but the agent could write it for a moment.`);
+    }
+  }
+
+  /** Gives what went wrong, if anything did. */
+  #mount(options: string[], mountsOf: number | undefined, descriptor?: number): string | undefined {
+    const [program, ...args] = this.namespace.enter([this.mountProgram, '--no-mtab', '--no-canonicalize', ...options], mountsOf);
+    const { status, stderr } = spawnSync(program!, args, { env: {}, stdio: ['ignore', 'ignore', 'pipe', descriptor] });
+    return status === 0 ? undefined : String(stderr).split('\n')[0] || 'mount failed';
+  }
+}
+
+function optionsFor(mount: Mount, isFolder: boolean): string[] {
+  const { path } = mount;
+  if (mount.kind === 'read-only') return ['-o', 'bind,ro,nosuid,nodev', mount.source, path];
+  if (mount.kind === 'writable') return ['--rbind', path, path];
+  return isFolder ? ['-t', 'tmpfs', '-o', 'ro', 'tmpfs', path] : ['--bind', '/dev/null', path];
+}

@@ -1,0 +1,85 @@
+/** Turns a plan into the mounts that the agent sees, over a read-only copy of the machine's. */
+import { existsSync, statSync, writeFileSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { dirname, join } from 'node:path';
+import { entryAt, isWithin, realOf } from '../paths.js';
+import { accessTo } from '../plan.js';
+import type { Confines, Launch } from '../sandbox.js';
+
+export type Mount =
+  | { path: string; kind: 'writable' | 'private' | 'hidden' }
+  | { path: string; kind: 'read-only'; source: string };
+
+/** Most programs keep their sockets in these. The agent gets empty ones. */
+const PRIVATE = ['/tmp', '/var/tmp', '/run', '/var/run'];
+
+/** Where Linux distributions keep the roots that their clients trust. */
+export const SYSTEM_BUNDLES = [
+  '/etc/ssl/certs/ca-certificates.crt',
+  '/etc/pki/tls/certs/ca-bundle.crt',
+  '/etc/ssl/ca-bundle.pem',
+  '/etc/ssl/cert.pem',
+];
+
+const readOnly = (path: string, source = path): Mount => ({ path, kind: 'read-only', source });
+
+/** Each folder comes before what is in it. */
+export function mountsFor({ plan, folder, bundle }: Confines, launch: Launch): Mount[] {
+  const emptied = PRIVATE.filter((path) => entryAt(path)?.isDirectory());
+  const replace = (path: string, text: string): Mount => {
+    const source = join(folder, path.replace('/etc/', ''));
+    writeFileSync(source, text);
+    return readOnly(realOf(path), source);
+  };
+  const replaced = [
+    replace('/etc/resolv.conf', 'nameserver 127.0.0.1\n'),
+    replace('/etc/hosts', `127.0.0.1 localhost\n::1 localhost\n127.0.1.1 ${hostname()}\n`),
+    ...SYSTEM_BUNDLES.map((path) => readOnly(realOf(path), bundle)),
+  ].filter(({ path }) => existsSync(path) || emptied.some((each) => isWithin(path, each)));
+
+  const mounts: Mount[] = [
+    ...emptied.map((path) => ({ path, kind: 'private' as const })),
+    ...namedIn(launch, plan.cwd).filter((path) => accessTo(plan, path) === 'read-only').map((path) => readOnly(path)),
+    readOnly(folder),
+    ...plan.pinned.filter((path) => entryAt(path)?.isDirectory()).map((path) => ({ path, kind: 'writable' as const })),
+    ...plan.rules.map(({ path, access }) => (access === 'read-only' ? readOnly(path) : { path, kind: access })),
+    ...replaced,
+  ];
+  return [...new Map(mounts.map((mount) => [mount.path, mount])).values()].toSorted((a, b) => a.path.length - b.path.length);
+}
+
+/** What the command and its variables name in the private folders, which the agent could otherwise not read. */
+function namedIn({ command, env }: Launch, cwd: string): string[] {
+  const texts = [cwd, ...command, ...Object.values(env)].flatMap((text) => text ?? []);
+  const named = texts.filter((text) => !entryAt(text)?.isSocket()).join(' ');
+  const temporary = [...named.matchAll(/(?<![\w./-])(?:file:\/\/)?((?:\/var)?\/tmp\/[^\s/'"`:;,)]+)/g)].map(([, path]) => path!);
+  const paths = [...(env.PATH ?? '').split(':'), ...texts.filter((text) => entryAt(text)?.isFile())];
+  return [...temporary, ...paths.filter((path) => path.startsWith('/run/'))].filter((path) => {
+    const entry = existsSync(path) && !path.endsWith('.') ? statSync(path) : undefined;
+    return entry?.isDirectory() || entry?.isFile();
+  });
+}
+
+/** Mounts that hide those of `sockets` that the agent could reach. A read-only mount does not stop a connection. */
+export function socketMasks(mounts: Mount[], sockets: string[]): Mount[] {
+  const isInSight = (path: string): boolean => {
+    const kind = mounts.findLast((mount) => isWithin(dirname(path), mount.path))?.kind;
+    return kind === undefined ? !isWithin(path, '/dev') : kind === 'writable' || kind === 'read-only';
+  };
+  return sockets.filter(isInSight).map((path) => ({ path, kind: 'hidden' }));
+}
+
+export function bubblewrapArguments(mounts: Mount[]): string[] {
+  const isFolder = (path: string): boolean => entryAt(path)?.isDirectory() ?? false;
+  const argumentsOf = (mount: Mount): string[] => {
+    if (mount.kind === 'read-only') return ['--ro-bind', mount.source, mount.path];
+    if (mount.kind === 'writable') return ['--bind', mount.path, mount.path];
+    return isFolder(mount.path) ? ['--tmpfs', mount.path] : ['--ro-bind', '/dev/null', mount.path];
+  };
+  return [
+    // The kernel's settings belong to root, and take no capability to write.
+    ...['--ro-bind', '/', '/', '--dev', '/dev', '--proc', '/proc', '--ro-bind', '/proc/sys', '/proc/sys'],
+    ...mounts.flatMap(argumentsOf),
+    ...mounts.filter(({ kind, path }) => kind === 'hidden' && isFolder(path)).flatMap(({ path }) => ['--remount-ro', path]),
+  ];
+}

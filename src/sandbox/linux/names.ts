@@ -1,0 +1,55 @@
+/** The sandbox's DNS. Each name gets a loopback address of its own, and no query leaves. */
+import type { Socket } from 'node:dgram';
+import packets from 'dns-packet';
+import { parseAuthority } from '../../engine/hosts.js';
+
+/** The addresses are those of 127.128.0.0/16. */
+const MAX_NAMES = 65_535;
+const [NO_SUCH_NAME, FAILED] = [3, 2];
+
+export class Names {
+  readonly #addresses = new Map<string, Promise<string>>();
+  readonly #names = new Map<string, string>();
+
+  /** `prepare` is awaited before a name's address is first given out. */
+  constructor(private readonly prepare: (name: string, address: string) => Promise<unknown>) {}
+
+  nameAt(address: string): string | undefined {
+    return this.#names.get(address);
+  }
+
+  serve(socket: Socket): void {
+    socket.on('message', (query, { port, address }) => {
+      // What is no query gets no answer.
+      this.#answer(query).then(
+        (answer) => socket.send(answer, port, address, () => undefined),
+        () => undefined,
+      );
+    });
+  }
+
+  async #answer(query: Buffer): Promise<Buffer> {
+    const { id, questions = [] } = packets.decode(query);
+    const { name, type } = questions[0]!;
+    const hostname = parseAuthority(name)?.hostname;
+    const address = hostname !== undefined && type === 'A' ? await this.#addressOf(hostname) : undefined;
+    const code = hostname === undefined ? NO_SUCH_NAME : type === 'A' && !address ? FAILED : 0;
+    return packets.encode({
+      type: 'response',
+      id,
+      flags: packets.RECURSION_DESIRED | packets.RECURSION_AVAILABLE | code,
+      questions,
+      answers: address ? [{ type: 'A', name, ttl: 3600, data: address }] : [],
+    });
+  }
+
+  #addressOf(name: string): Promise<string> | undefined {
+    const count = this.#addresses.size + 1;
+    if (!this.#addresses.has(name) && count <= MAX_NAMES) {
+      const address = `127.128.${count >> 8}.${count & 255}`;
+      this.#names.set(address, name);
+      this.#addresses.set(name, this.prepare(name, address).then(() => address));
+    }
+    return this.#addresses.get(name);
+  }
+}

@@ -1,0 +1,63 @@
+/**
+ * A network namespace with nothing but loopback, and the user namespace that owns it. There we are root, so that we can
+ * bind low ports and mount. The agent runs in a second user namespace inside this one, with no capabilities.
+ */
+import { type ChildProcess, spawn } from 'node:child_process';
+import type { Socket as UdpSocket } from 'node:dgram';
+import { once } from 'node:events';
+import type { Server } from 'node:net';
+import { text } from 'node:stream/consumers';
+import { fileURLToPath } from 'node:url';
+import type { Binding } from './binder.js';
+import { refusalOf, type Tools } from './tools.js';
+
+const BINDER = fileURLToPath(new URL('binder.js', import.meta.url));
+
+type Bound = (handle: unknown, code: string | undefined) => void;
+
+export class Namespace {
+  readonly #waiting = new Map<number, Bound>();
+  #lastId = 0;
+
+  private constructor(
+    private readonly child: ChildProcess,
+    readonly pid: number,
+    private readonly nsenter: string,
+  ) {
+    child.on('message', ({ id, code }: { id: number; code?: string }, handle) => {
+      this.#waiting.get(id)?.(handle, code);
+      this.#waiting.delete(id);
+    });
+  }
+
+  /** It lasts until this process ends. */
+  static async open(tools: Tools): Promise<Namespace> {
+    const args = [
+      ['--unshare-user', '--uid', '0', '--gid', '0', '--unshare-net', '--dev-bind', '/', '/', '--die-with-parent'],
+      ['--cap-drop', 'ALL', '--cap-add', 'CAP_NET_BIND_SERVICE', process.execPath, BINDER],
+    ].flat();
+    const [bwrap, nsenter] = [tools('bwrap'), tools('nsenter')];
+    const child = spawn(bwrap, args, { env: {}, cwd: '/', detached: true, stdio: ['ignore', 'ignore', 'pipe', 'ipc'] });
+    const failed = text(child.stderr!).then((said) => Promise.reject(refusalOf(said)));
+    const [{ pid }] = (await Promise.race([once(child, 'message'), failed])) as [{ pid: number }];
+    return new Namespace(child, pid, nsenter);
+  }
+
+  /** What runs a command in here. `mountsOf` is the process whose mounts it sees. */
+  enter(command: string[], mountsOf = this.pid): string[] {
+    const namespaces = ['--user', '--preserve-credentials', '--net', `--mount=/proc/${mountsOf}/ns/mnt`];
+    return [this.nsenter, '--target', String(this.pid), ...namespaces, ...command];
+  }
+
+  bind(protocol: 'tcp', host: string, port: number): Promise<Server>;
+  bind(protocol: 'udp', host: string, port: number): Promise<UdpSocket>;
+  bind(protocol: Binding['protocol'], host: string, port: number): Promise<unknown> {
+    const id = ++this.#lastId;
+    return new Promise((resolve, reject) => {
+      this.#waiting.set(id, (handle, code) =>
+        handle ? resolve(handle) : reject(Object.assign(new Error(`could not bind ${host}:${port} (${code})`), { code })),
+      );
+      this.child.send({ id, protocol, host, port } satisfies Binding);
+    });
+  }
+}

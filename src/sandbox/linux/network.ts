@@ -1,0 +1,109 @@
+/** Listens inside a sandbox wherever its agent may dial, and carries each connection out by one of the exits. */
+import { lookup } from 'node:dns/promises';
+import { once } from 'node:events';
+import { isIP, type Socket } from 'node:net';
+import { bare, guards, type HostPattern, isWebPort, splitPattern } from '../../engine/hosts.js';
+import { isLoopback, isThisMachine, splice } from '../exits.js';
+import { frontProxy } from '../front-proxy.js';
+import { outputOf } from '../programs.js';
+import type { Confines } from '../sandbox.js';
+import { Names } from './names.js';
+import type { Namespace } from './namespace.js';
+import { listeningPorts } from './proc.js';
+import type { Tools } from './tools.js';
+
+export class Network {
+  readonly #names = new Names((name, address) => this.#listenFor(name, address));
+  readonly #bound = new Set<string>();
+  /** Addresses in the sandbox that stand for this machine, and that `--direct` names with no port. */
+  readonly #mirrored = new Set<string>();
+  readonly #patterns: HostPattern[];
+
+  constructor(
+    private readonly namespace: Namespace,
+    private readonly confines: Confines,
+  ) {
+    this.#patterns = [...confines.hosts.map(splitPattern), ...confines.exits.direct];
+  }
+
+  /** Gives the port on which the agent finds the proxy. */
+  async open(tools: Tools): Promise<number> {
+    const { namespace, confines } = this;
+    const addresses = [...new Set(this.#patterns.map(({ name }) => name))].filter((name) => isIP(bare(name)));
+    for (const address of addresses.filter((each) => !isLoopback(each)))
+      await outputOf(namespace.enter([tools('ip'), 'address', 'add', bare(address), 'dev', 'lo']));
+
+    // The proxy keeps its own port, so that the agent's servers meet no clash that they would not meet outside.
+    const port = Number(confines.exits.proxy.port) || 7480;
+    const [dns, front] = await Promise.all([
+      namespace.bind('udp', '127.0.0.1', 53),
+      namespace.bind('tcp', '127.0.0.1', port),
+      ...[80, 443].flatMap((web) => [this.#listen('0.0.0.0', web), this.#listen('::1', web)]),
+      ...['127.0.0.1', '::1'].map((address) => this.#listenFor('localhost', address)),
+      ...addresses.map((address) => this.#listenFor(address, bare(address))),
+    ]);
+    this.#names.serve(dns);
+    front.on('connection', frontProxy(confines.exits));
+    return port;
+  }
+
+  /** Listens on each port that this machine has opened since. */
+  async mirror(): Promise<void> {
+    if (this.#mirrored.size === 0) return;
+    const { control, ownPorts, proxy } = this.confines.exits;
+    const own = [...ownPorts, Number(control.port), Number(proxy.port)];
+    const ports = listeningPorts().filter((port) => !own.includes(port));
+    await Promise.all([...this.#mirrored].flatMap((address) => ports.map((port) => this.#listen(address, port))));
+  }
+
+  async #listenFor(hostname: string, address: string): Promise<void> {
+    const covers = (pattern: HostPattern): boolean => guards(pattern, { scheme: 'https', hostname, port: pattern.port ?? 0 });
+    // A wildcard takes no port from the agent's own servers.
+    const named = this.#patterns.filter((pattern) => covers(pattern) && !(pattern.name === '*' && isLoopback(hostname)));
+    const ports = named.flatMap(({ port }) => port ?? (isIP(address) === 6 ? [80, 443] : []));
+    await Promise.all(ports.map((port) => this.#listen(address, port)));
+
+    if (!this.confines.exits.direct.some((pattern) => pattern.port === undefined && covers(pattern))) return;
+    const found = await lookup(bare(hostname), { all: true }).catch(() => []);
+    if (found.some((each) => isThisMachine(each.address))) this.#mirrored.add(address);
+    await this.mirror();
+  }
+
+  /** A port that the agent has taken stays its own. */
+  async #listen(address: string, port: number): Promise<void> {
+    const isCovered = isWebPort(port) && isIP(address) === 4 && address !== '0.0.0.0';
+    if (isCovered || this.#bound.has(`${address} ${port}`)) return;
+    this.#bound.add(`${address} ${port}`);
+    const server = await this.namespace.bind('tcp', address, port).catch(() => undefined);
+    server?.on('connection', (client) => void this.#carry(client, port));
+  }
+
+  async #carry(client: Socket, port: number): Promise<void> {
+    client.allowHalfOpen = true;
+    client.on('error', () => undefined);
+    let hostname = '';
+    try {
+      hostname = await this.#hostnameOf(client, port);
+      const socket = await this.confines.exits.dial({ hostname, port });
+      if (client.destroyed) socket.destroy();
+      else splice(client, socket);
+    } catch (error) {
+      if (!client.destroyed) this.confines.say(`a connection to ${hostname}:${port} failed: ${(error as Error).message}.`);
+      client.destroy();
+    }
+  }
+
+  async #hostnameOf(client: Socket, port: number): Promise<string> {
+    const address = client.localAddress ?? '';
+    const hostname = this.#names.nameAt(address) ?? (isIP(address) === 6 ? `[${address}]` : address);
+    if (!['127.0.0.1', '[::1]'].includes(hostname)) return hostname;
+    if (this.confines.exits.isDirect({ hostname, port })) return 'localhost';
+    // `localhost` shares its address. A client that dialled the name says so in its TLS hello or its Host header.
+    await once(client, 'readable');
+    const first = client.read() as Buffer | null;
+    if (first) client.unshift(first);
+    const text = first?.toString('latin1') ?? '';
+    const name = (text.startsWith('\x16') ? /((?:[a-z\d-]+\.)*localhost)/ : /\nhost: *((?:[\w-]+\.)*localhost)\b/i).exec(text);
+    return name?.[1]?.toLowerCase() ?? hostname;
+  }
+}

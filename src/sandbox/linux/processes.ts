@@ -1,0 +1,69 @@
+/** The processes in a sandbox, as `run` signals them from outside. */
+import { setTimeout } from 'node:timers/promises';
+import { isatty } from 'node:tty';
+import { FROM_THE_KEYBOARD, PASSED_ON } from '../child.js';
+import { descendantsOf, innerPidOf, isInBackground, isRunning, signal } from './proc.js';
+
+export class Processes {
+  #hasStarted = false;
+
+  constructor(
+    /** The sandbox's first process, which leads its session. */
+    private readonly init: () => number | undefined,
+    /** How many generations below that the agent is. */
+    private readonly depth: number,
+    private readonly abandon: () => void,
+  ) {}
+
+  /** Whether the mounts are all made. */
+  hasStarted(): boolean {
+    return (this.#hasStarted ||= this.#all().length > 0);
+  }
+
+  passOnSignals(isInteractive: boolean): void {
+    const toAgent = (name: NodeJS.Signals): void => {
+      const agent = this.#agent();
+      if (agent === undefined) this.abandon();
+      else signal(agent, name);
+    };
+    // As a terminal would send it.
+    const toGroup = (name: NodeJS.Signals): void => (this.hasStarted() ? signal(-this.init()!, name) : this.abandon());
+    const isAtTerminal = !isInteractive && [0, 1, 2].some((descriptor) => isatty(descriptor));
+    for (const name of PASSED_ON) process.on(name, toAgent);
+    for (const name of FROM_THE_KEYBOARD) process.on(name, isAtTerminal ? toGroup : toAgent);
+    if (!isAtTerminal) return;
+    process.on('SIGWINCH', () => this.hasStarted() && toGroup('SIGWINCH'));
+    process.on('SIGTSTP', () => this.suspend(process.pid));
+  }
+
+  /** Stops the sandbox and then `whom`, 0 being our whole job. It has the terminal, so it goes on only in the foreground. */
+  suspend(whom: number): void {
+    const frozen = new Set<number>();
+    for (let fresh = this.#all(); fresh.length > 0; fresh = this.#all().filter(({ pid }) => !frozen.has(pid)))
+      for (const { pid } of fresh) if (frozen.add(pid)) signal(pid, 'SIGSTOP');
+    do process.kill(whom, whom === 0 ? 'SIGTSTP' : 'SIGSTOP');
+    while (isInBackground());
+    for (const pid of [...frozen].toReversed()) signal(pid, 'SIGCONT');
+  }
+
+  /** Resolves when none is left. The first process outlives all others. */
+  async end(): Promise<void> {
+    const init = this.init();
+    while (init !== undefined && isRunning(init)) await setTimeout(1);
+  }
+
+  #all(): { pid: number; parent: number }[] {
+    const init = this.init();
+    return init === undefined ? [] : descendantsOf(init);
+  }
+
+  #agent(): number | undefined {
+    const all = this.#all();
+    let pid = this.init();
+    for (let generation = 0; generation < this.depth; generation++) {
+      const children = all.filter(({ parent }) => parent === pid).map((child) => child.pid);
+      [pid] = children.toSorted((a, b) => innerPidOf(a) - innerPidOf(b));
+    }
+    return pid;
+  }
+}

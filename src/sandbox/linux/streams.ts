@@ -1,0 +1,158 @@
+/**
+ * The agent's standard streams. It runs in a session of its own, so it cannot type into the person's terminal. When it
+ * is interactive it gets a terminal of its own from `script`, and we carry the keys and the output.
+ */
+import { spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { closeSync, constants, createReadStream, fstatSync, openSync, rmSync, writeFileSync } from 'node:fs';
+import { Socket } from 'node:net';
+import { join } from 'node:path';
+import type { Duplex } from 'node:stream';
+import { isatty } from 'node:tty';
+import type { Confines, Launch } from '../sandbox.js';
+import { isInBackground } from './proc.js';
+import type { Tools } from './tools.js';
+
+const CTRL_Z = 0x1a;
+/** How long after Ctrl-Z a stopped agent still means that the person wants their shell. */
+const CTRL_Z_MS = 2000;
+
+export class Streams {
+  readonly isInteractive: boolean;
+  /** For descriptors 0 to 4. Under `script`, 3 reports a stop and 4 is standard error. */
+  readonly stdio: (number | 'ignore' | 'pipe')[];
+  readonly #relays: Promise<unknown>[] = [];
+  readonly #theirs: number[] = [];
+  #settings = '';
+  #suspendAskedAt = -Infinity;
+
+  constructor(
+    private readonly tools: Tools,
+    private readonly confines: Confines,
+    private readonly launch: Launch,
+  ) {
+    const { capture } = launch;
+    const isHidden = isInBackground();
+    this.isInteractive = !capture && isatty(0) && isatty(1) && !isHidden;
+    const relayTo = (stream: NodeJS.WriteStream): number => this.#relay((from) => this.#show(from, stream));
+    if (capture) {
+      const output = this.#relay((from) => from.setEncoding('utf8').on('data', capture));
+      this.stdio = ['ignore', output, output, 'ignore', 'ignore'];
+    } else if (this.isInteractive) {
+      this.stdio = ['pipe', relayTo(process.stdout), 'ignore', 'pipe', isatty(2) ? 'ignore' : relayTo(process.stderr)];
+    } else {
+      // In the background, the agent could read from a terminal what the person types to another program.
+      const isLent = (descriptor: number): boolean => isatty(descriptor) && !isHidden;
+      const errors = isLent(2) ? 2 : relayTo(process.stderr);
+      const output = isSameFile(1, 2) ? errors : isatty(1) && isHidden ? relayTo(process.stdout) : 1;
+      // Through /proc, a file that was opened for reading could be opened again for writing.
+      const input = fstatSync(0).isFile() ? this.#copyOfInput() : isatty(0) && isHidden ? 'ignore' : 0;
+      this.stdio = [input, output, errors, 'ignore', 'ignore'];
+    }
+  }
+
+  /** What to start in the sandbox, and how many generations below its first process the agent then is. */
+  wrapped(): Launch & { depth: number } {
+    const { command, env } = this.launch;
+    if (!this.isInteractive) return { command, env, depth: 1 };
+    this.#settings = this.#stty('-g').trim();
+    // A shell drops the variables whose names it could not use.
+    const carried = Object.entries(env).filter(([name]) => name === 'SHELL' || !/^[a-z_]\w*$/i.test(name));
+    const words = ['/usr/bin/env', ...carried.map(([name, value]) => `${name}=${value}`)];
+    const file = join(this.confines.folder, 'start.sh');
+    // Without job control the agent's process group would be orphaned, and the kernel would not let Ctrl-Z stop it.
+    const script = [
+      `${quoted([this.tools('stty'), this.#settings, ...size()])}`,
+      `set -m; trap : INT QUIT; exec ${isatty(2) ? '4>&2 ' : ''}2>/dev/null`,
+      `(exec ${quoted([...words, ...command])} 2>&4 3>&- 4>&-); status=$?`,
+      'while kill -0 %%; do echo >&3; read -r _ <&3; fg >/dev/null; status=$?; done; exit $status',
+    ];
+    writeFileSync(file, script.join('\n'));
+    return {
+      command: [this.tools('script'), '--quiet', '--return', '--command', `. ${quoted([file])}`, '/dev/null'],
+      env: { ...env, SHELL: '/bin/sh' },
+      depth: 3,
+    };
+  }
+
+  /** `suspend` stops this job, and returns once it is continued. */
+  attach(stdio: readonly unknown[], init: () => number | undefined, suspend: () => void): void {
+    for (const descriptor of this.#theirs) closeSync(descriptor);
+    if (!this.isInteractive) return;
+    const [keys, , , stops] = stdio as Duplex[];
+    const resize = (): void => void this.#stty('--file', `/proc/${init()}/root/dev/pts/0`, ...size());
+    this.#stty('raw', '-echo');
+    process.stdout.on('resize', resize);
+    process.stdin.on('error', () => undefined).pipe(keys!.on('error', () => undefined));
+    process.stdin.on('data', (typed: Buffer) => typed.includes(CTRL_Z) && (this.#suspendAskedAt = performance.now()));
+    // Our job may hold other programs, so only the person can have it stopped.
+    stops!.on('error', () => undefined).on('data', () => {
+      if (performance.now() - this.#suspendAskedAt < CTRL_Z_MS) {
+        this.#suspendAskedAt = -Infinity;
+        this.#stty(this.#settings);
+        suspend();
+        this.#stty('raw', '-echo');
+        resize();
+      }
+      stops!.write('\n');
+    });
+  }
+
+  /** Resolves when the last of the output is shown. */
+  async detach(): Promise<void> {
+    await Promise.all(this.#relays);
+    if (!this.isInteractive) return;
+    process.stdin.pause();
+    this.#stty(this.#settings);
+  }
+
+  #show(from: Socket, to: NodeJS.WriteStream): void {
+    from.on('data', (chunk: Buffer) => this.confines.overhear(chunk.toString())).pipe(to, { end: false });
+    to.on('error', () => from.destroy());
+  }
+
+  #relay(read: (from: Socket) => void): number {
+    const [reading, writing] = this.#pipe();
+    const from = new Socket({ fd: reading, writable: false });
+    read(from);
+    this.#relays.push(once(from, 'close'));
+    this.#theirs.push(writing);
+    return writing;
+  }
+
+  #copyOfInput(): number {
+    const [reading, writing] = this.#pipe();
+    const blocking = openSync(`/proc/self/fd/${reading}`, 'r');
+    closeSync(reading);
+    createReadStream('', { fd: 0, autoClose: false }).pipe(new Socket({ fd: writing, readable: false }).on('error', () => undefined));
+    this.#theirs.push(blocking);
+    return blocking;
+  }
+
+  /** Node's own pipes are sockets, on which `> /dev/stderr` fails. */
+  #pipe(): [reading: number, writing: number] {
+    const path = join(this.confines.folder, 'pipe');
+    spawnSync(this.tools('mkfifo'), [path], { env: {} });
+    const ends: [number, number] = [openSync(path, constants.O_RDONLY | constants.O_NONBLOCK), openSync(path, 'w')];
+    rmSync(path);
+    return ends;
+  }
+
+  #stty(...args: string[]): string {
+    return spawnSync(this.tools('stty'), args, { env: {}, stdio: [0, 'pipe', 'ignore'], encoding: 'utf8' }).stdout;
+  }
+}
+
+function size(): string[] {
+  const [columns, rows] = process.stdout.getWindowSize();
+  return ['rows', String(rows), 'cols', String(columns)];
+}
+
+function isSameFile(first: number, second: number): boolean {
+  const [one, other] = [fstatSync(first), fstatSync(second)];
+  return one.dev === other.dev && one.ino === other.ino;
+}
+
+function quoted(words: string[]): string {
+  return words.map((word) => `'${word.replaceAll("'", String.raw`'\''`)}'`).join(' ');
+}

@@ -1,0 +1,96 @@
+/** What an agent may read and write, worked out once for every kind of sandbox. */
+import { existsSync, mkdirSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { SetupError } from '../config/faults.js';
+import { repositoryIn } from './git.js';
+import { entryAt, follow, isWithin, realOf } from './paths.js';
+import { findProgram } from './programs.js';
+
+export interface Wanted {
+  /** Beside the working folder. */
+  writable: string[];
+  /** These stay read-only wherever they are, and need not exist. */
+  files: string[];
+  folders: string[];
+  /** These are read-only, but the working folder may be inside one. */
+  enclosing: string[];
+  hidden: string[];
+  /** Files that stay readable inside a hidden folder. */
+  shown: string[];
+}
+
+export type Access = 'writable' | 'read-only' | 'hidden';
+
+/** Every path here is free of links. What no rule covers is read-only. */
+export interface Plan {
+  cwd: string;
+  /** A folder comes before what is in it, and the last rule that covers a path holds. */
+  rules: { path: string; access: Access }[];
+  /** Folders and links in writable places that lead to a protected path, and so must not be renamed. */
+  pinned: string[];
+  /** Protected files that do not exist, and that the agent could create. */
+  absent: string[];
+}
+
+export function accessTo({ rules }: Pick<Plan, 'rules'>, path: string): Access {
+  return rules.findLast((rule) => isWithin(path, rule.path))?.access ?? 'read-only';
+}
+
+export function writableIn({ rules }: Plan): string[] {
+  return rules.filter(({ access }) => access === 'writable').map(({ path }) => path);
+}
+
+export function planFor(wanted: Wanted): Plan {
+  const cwd = process.cwd();
+  const hidden = wanted.hidden.map(realOf);
+  const own = [...hidden, ...[...wanted.files, ...wanted.folders].map(realOf)];
+  const added = wanted.writable.map((path) => addedPath(path, own));
+  const enclosing = [homedir(), ...wanted.enclosing].map(realOf).filter((path) => !added.includes(path));
+  const holder = hidden.find((path) => isWithin(cwd, path));
+  if (holder) throw new SetupError(`The working folder is in ${holder}, which is hidden from agents. Run from another.`);
+
+  const isOpen = cwd !== '/' && !enclosing.includes(cwd) && !own.some((path) => isWithin(cwd, path));
+  const roots = [...(isOpen ? [cwd] : []), ...added];
+  const git = findProgram('git', roots);
+  const repositories = roots.filter((root) => entryAt(root)?.isDirectory()).map((root) => repositoryIn(root, git));
+  const writable = [...roots, ...repositories.flatMap((each) => each.writable)];
+  const open = { rules: inOrder({ writable, 'read-only': enclosing }) };
+  const isExposed = (path: string): boolean => accessTo(open, path) === 'writable';
+
+  // Only what exists can be mounted over.
+  const folders = [...wanted.folders, ...repositories.flatMap((each) => each.folders)];
+  for (const folder of [...folders.map(realOf), ...hidden])
+    if (isExposed(folder) && !existsSync(folder)) mkdirSync(folder, { recursive: true });
+  const kept = [...folders, ...wanted.files, ...repositories.flatMap((each) => each.files)];
+  const exposed = kept.map(realOf).filter(isExposed);
+
+  const rules = inOrder({
+    writable,
+    'read-only': [
+      ...exposed,
+      ...enclosing.filter((path) => writable.some((root) => isWithin(path, root))),
+      ...wanted.shown.map(realOf),
+    ],
+    hidden,
+  }).filter(({ path }) => existsSync(path));
+  const steps = [...kept, ...wanted.hidden, ...enclosing, ...writable].flatMap((path) => follow(path).steps);
+  const pinned = [...new Set(steps)].filter(
+    (path) => accessTo({ rules }, path) === 'writable' && !writable.includes(path) && entryAt(path),
+  );
+  return { cwd, rules, pinned, absent: exposed.filter((path) => !existsSync(path)) };
+}
+
+function addedPath(path: string, own: string[]): string {
+  const real = realOf(path);
+  if (!existsSync(real)) throw new SetupError(`${path} cannot be made writable, since it does not exist. Create it first.`);
+  const holder = own.find((each) => isWithin(real, each));
+  if (holder) throw new SetupError(`${path} cannot be made writable, since Countersign relies on ${holder}.`);
+  return real;
+}
+
+/** Of two rules for one path, the stricter is kept. */
+function inOrder(paths: Partial<Record<Access, string[]>>): Plan['rules'] {
+  const accesses = ['writable', 'read-only', 'hidden'] as const;
+  const rules = new Map(accesses.flatMap((access) => (paths[access] ?? []).map((path) => [path, access] as const)));
+  return [...rules].map(([path, access]) => ({ path, access })).toSorted((a, b) => a.path.length - b.path.length);
+}

@@ -67,13 +67,14 @@ const needingAKey = (name: string): Command =>
     .command(name)
     .option('--workspace <name>', 'where several workspaces have an agent of that name')
     .option('--proxy <url>', 'with COUNTERSIGN_API_KEY: the proxy, where it runs apart from control')
-    .option('--ca <file>', "with COUNTERSIGN_API_KEY: that proxy's ca.pem");
+    .option('--ca <file>', "with COUNTERSIGN_API_KEY: that proxy's ca.pem")
+    .option('--uncontained', 'use no sandbox, so that a program which ignores its proxy variables meets no gate');
 
 needingAKey('run')
-  .summary('run a command behind the proxy')
+  .summary('run a command in a sandbox, behind the proxy')
   .description(
-    'Run a command behind the proxy, with an agent key that ends when it does.\n\n' +
-      'This steers a cooperative program and contains none: one that ignores its proxy variables goes round every gate.',
+    'Run a command in a sandbox whose only way out is the proxy, with an agent key that ends when it does.\n\n' +
+      'It can write the working folder, a temporary folder and a cache of its own.',
   )
   .usage('--agent <name> [options] -- <command...>')
   .argument('<command...>', 'the program and its arguments')
@@ -81,12 +82,16 @@ needingAKey('run')
   .option('--direct <hosts>', 'hosts that it reaches without the proxy, separated by commas', (hosts) =>
     hosts.split(','),
   )
+  .option('--write <path>', 'another path that it may write; repeat it for more', (path, earlier: string[] = []) => [
+    ...earlier,
+    path,
+  ])
   .action(async (command: string[], flags: RunFlags) =>
     (await import('./run/run.js')).run(command, { ...flags, config: config() }),
   );
 
 needingAKey('doctor')
-  .description('try the clients installed here through the proxy, and say how to mend those that bypass or distrust it')
+  .description('check the sandbox, try the clients installed here through the proxy, and say what to mend')
   .option('--agent <name>', 'whose key to use (default: any agent of a local server)')
   .action(async (flags: RunFlags) => (await import('./doctor/doctor.js')).doctor({ ...flags, config: config() }));
 

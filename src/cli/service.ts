@@ -1,5 +1,5 @@
 import { readFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import type { Logger } from 'pino';
 import { collectDefaultMetrics, Registry } from 'prom-client';
 import { TRUST_FILES } from '../config/client-variables.js';
@@ -15,7 +15,7 @@ import { newSecret } from '../engine/ids.js';
 import type { Proxy } from '../proxy/proxy.js';
 import { listen } from './listen.js';
 import { createMonitor } from './monitor.js';
-import { offerRuns } from './run/local-server.js';
+import { offerRuns, type Started, type Wanted } from './run/local-server.js';
 
 const LEDGER_TIMEOUT_MS = 10_000;
 
@@ -85,6 +85,15 @@ export async function startService({ role, file, environment, log, metricsListen
   let proxyUrl: URL | undefined;
   let control: Control | undefined;
   let controlUrl: URL | undefined;
+  const portsOf = (...urls: (URL | undefined)[]): number[] => urls.flatMap((url) => (url ? Number(url.port || 80) : []));
+  const startRun = async ({ agent, workspace }: Wanted): Promise<Started | null> => {
+    if (state !== 'ready') return null;
+    const run = await control!.startRun(agent, workspace);
+    const urls = { controlUrl: controlUrl!.origin, proxyUrl: proxyUrl!.origin };
+    return { ...run, ...urls, bundle: run.proxy!.ca_bundle, file: resolve(file), ownPorts: portsOf(metricsUrl, controlUrl, proxyUrl) };
+  };
+  // Before the store opens, so that a `run` knows to wait.
+  const stopOfferingRuns = role === 'serve' ? await offerRuns(settings.data_dir, startRun) : undefined;
   if (role !== 'proxy') {
     const [{ openStore }, { createControl }] = await Promise.all([
       import('./store.js'),
@@ -136,7 +145,7 @@ export async function startService({ role, file, environment, log, metricsListen
       },
       upstreamProxyPassword: environment.upstreamProxyPassword,
       secretVariables: environment.secretVariables,
-      ownPorts: [metricsUrl, controlUrl].flatMap((url) => (url ? Number(url.port || 80) : [])),
+      ownPorts: portsOf(metricsUrl, controlUrl),
       log,
       registry,
     });
@@ -148,15 +157,6 @@ export async function startService({ role, file, environment, log, metricsListen
         .then((cause) => cause && log.warn({ cause }, 'requests will be refused until control can be used'));
     }
   }
-  const stopOfferingRuns =
-    role === 'serve'
-      ? await offerRuns(settings.data_dir, async ({ agent, workspace }) => ({
-          ...(await control!.startRun(agent, workspace)),
-          controlUrl: controlUrl!.origin,
-          proxyUrl: proxyUrl!.origin,
-          trustDir,
-        }))
-      : undefined;
   state = 'ready';
 
   return {

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 export const TRUST_FILES = { ca: 'ca.pem', bundle: 'ca-bundle.pem', wgetrc: 'wgetrc' } as const;
 
 /** These replace the system's roots, so they need the bundle. */
-const BUNDLE_VARIABLES = [
+export const BUNDLE_VARIABLES = [
   'SSL_CERT_FILE',
   'REQUESTS_CA_BUNDLE',
   'CURL_CA_BUNDLE',
@@ -15,6 +15,9 @@ const BUNDLE_VARIABLES = [
   'DENO_CERT',
   'PIP_CERT',
   'AWS_CA_BUNDLE',
+  'HTTPLIB2_CA_CERTS',
+  'GRPC_DEFAULT_SSL_ROOTS_FILE_PATH',
+  'CARGO_HTTP_CAINFO',
 ];
 
 /** In both letter cases, since some clients read only one. `direct` replaces any exemptions that were inherited. */

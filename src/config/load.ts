@@ -30,7 +30,7 @@ export interface Configuration extends Configured {
 
 const FOLDERS = ['data_dir', 'trust_dir', 'secrets_dir'] as const;
 
-const DEFAULT_FILES = ['countersign.yaml', 'config/countersign.yaml'];
+export const DEFAULT_FILES = ['countersign.yaml', 'config/countersign.yaml'];
 
 export function findConfiguration(given: string | undefined): string {
   const file = given ?? DEFAULT_FILES.find((each) => existsSync(each));

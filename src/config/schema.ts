@@ -81,6 +81,7 @@ export const agentSchema = strict({
     .optional(),
   credentials: optional(z.array(name)),
   service_accounts: optional(z.array(serviceAccount)),
+  writable: optional(z.array(z.string().min(1))),
 });
 export type AgentSettings = z.infer<typeof agentSchema>;
 

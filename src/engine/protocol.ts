@@ -117,3 +117,12 @@ export function isAnswered(approvals: Answered[]): boolean {
   const statuses = approvals.map(({ status }) => status);
   return statuses.includes('declined') || (statuses.length > 0 && !statuses.includes('open'));
 }
+
+/** The host that an agent uses to speak to Countersign itself. The proxy answers; nothing is resolved or dialled. */
+export const OWN_HOST = 'countersign.internal';
+
+/** Something that stopped a request, and that the person who runs the agent can mend. */
+export interface Notice {
+  kind: 'host_not_allowed' | 'ca_rejected';
+  host: string;
+}

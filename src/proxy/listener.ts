@@ -3,15 +3,16 @@ import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { TLSSocket } from 'node:tls';
 import { bare, type Origin, parseAuthority } from '../engine/hosts.js';
+import { OWN_HOST } from '../engine/protocol.js';
 import { ambiguous, Refusal } from '../engine/refusal.js';
 import { isTunnelled, tunnelHead } from '../engine/tunnels.js';
 import type { CertificateAuthority } from './certificates.js';
 import type { Connections } from './connections.js';
 import { Exchange, headOf, pairsOf, type Tunnel } from './exchange.js';
 import { helloFault, holdsFirstRecord, isTls } from './hello.js';
-import { OWN_HOST } from './own-host.js';
 import { answerTo } from './refuse.js';
 import type { Story } from './report.js';
+import { whenDistrusted } from './distrust.js';
 import { peek, SOCKET_BUFFERS } from './sockets.js';
 import type { Turn } from './turns.js';
 
@@ -23,7 +24,7 @@ const HTTP_1 = ['http/1.1', 'http/1.0'];
 const HTTP_2_PREFACE = 'PRI * HTTP/2.0';
 
 /** Whose CONNECT it is. There is no turn while control cannot say. */
-interface Admitted {
+export interface Admitted {
   credential: string;
   turn: Turn | undefined;
 }
@@ -35,6 +36,8 @@ export interface ListenerOptions {
   admit(request: IncomingMessage): Promise<Admitted>;
   /** For a connection or a tunnel that is refused before any request on it is read. */
   refused(story: Omit<Story, 'decision'>): void;
+  /** For a client that ended its handshake once it had seen our certificate. */
+  distrusted(admitted: Admitted, origin: Origin, cause: string): void;
   /** Never rejects. Gives the refusal, if the exchange met one. */
   handle(exchange: Exchange): Promise<Refusal | undefined>;
 }
@@ -236,6 +239,7 @@ export class Listener {
       cannotRead(`the client offers only ${protocols.includes('h2') ? 'HTTP/2, as gRPC does' : 'other protocols'}`);
     const options = secureContext && { isServer: true, secureContext, ALPNCallback: choose, ...SOCKET_BUFFERS };
     const inner = options ? new TLSSocket(socket, options) : socket;
+    if (inner instanceof TLSSocket) whenDistrusted(inner, (cause) => this.#options.distrusted(admitted, origin, cause));
     this.#tunnels.set(inner, { credential: admitted.credential, origin, socket });
     if (refusal) this.#refused.set(inner, refusal);
     this.#readHttp(inner);

@@ -1,3 +1,4 @@
+import { OWN_HOST } from '../engine/protocol.js';
 import { Refusal } from '../engine/refusal.js';
 import type { Header, RequestHead } from '../engine/request/head.js';
 import type { Exchange } from './exchange.js';
@@ -5,9 +6,6 @@ import { waitOf } from './holds.js';
 import type { Parts } from './parts.js';
 import { type Answer, jsonAnswer } from './refuse.js';
 import type { Turn } from './turns.js';
-
-/** The host that an agent uses to speak to Countersign itself. The proxy answers; nothing is resolved or dialled. */
-export const OWN_HOST = 'countersign.internal';
 
 const NO_STORE: Header[] = [['Cache-Control', 'no-store']];
 
@@ -28,6 +26,11 @@ export async function answerOwnHost(
     return approval(parts, caller, id, waitOf(new URLSearchParams(query).getAll('wait'), 'wait') ?? 0);
   }
   throw new Refusal('operation_not_allowed', `Not sent: ${OWN_HOST} answers only GET /approvals/{id} and POST /token.`);
+}
+
+/** Asked every second, so it opens no turn and leaves no log line. A credential that is not valid has no notices. */
+export function noticesAnswer({ notices }: Parts, credential: string): Answer {
+  return jsonAnswer(200, 'OK', { items: notices.of(credential) }, NO_STORE);
 }
 
 async function tradeIn({ turns }: Parts, { credential }: Caller): Promise<Answer> {

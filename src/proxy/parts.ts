@@ -2,6 +2,7 @@ import type { Connections } from './connections.js';
 import type { ControlClient } from './control-client.js';
 import type { HeldBodies } from './held-bodies.js';
 import type { Holds } from './holds.js';
+import type { Notices } from './notices.js';
 import type { Readers } from './readers.js';
 import type { Recorder } from './recorder.js';
 import type { Secrets } from './secrets.js';
@@ -17,6 +18,7 @@ export interface Parts {
   secrets: Secrets;
   connections: Connections;
   bodies: HeldBodies;
+  notices: Notices;
   readers: Readers;
   recorder: Recorder;
   holds: Holds;

@@ -8,7 +8,7 @@ import type { Configured } from '../config/load.js';
 import type { Settings } from '../config/schema.js';
 import type { Sql } from '../db/database.js';
 import type { AddressRules } from '../engine/addresses.js';
-import { bare, type Origin } from '../engine/hosts.js';
+import { bare, hostOf, type Origin } from '../engine/hosts.js';
 import { Refusal } from '../engine/refusal.js';
 import { loadAuthority } from './authority-files.js';
 import { Connections } from './connections.js';
@@ -17,6 +17,7 @@ import { HeldBodies } from './held-bodies.js';
 import { Holds } from './holds.js';
 import { Listener } from './listener.js';
 import { proxyMetrics } from './metrics.js';
+import { Notices } from './notices.js';
 import type { Parts } from './parts.js';
 import { credentialOf } from './read-head.js';
 import { Readers } from './readers.js';
@@ -91,6 +92,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
     upstreams: upstreamsFor(options.configuration),
     connections: new Connections(settings.limits, metrics.connections),
     bodies: new HeldBodies(settings.limits),
+    notices: new Notices(),
     readers: new Readers(isSidecar),
     recorder: new Recorder(options.ledger, metrics, log),
   };
@@ -111,6 +113,12 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
       return { credential, turn };
     },
     refused: (story) => report(log, metrics, { decision: 'refused', ...story }),
+    distrusted({ credential, turn }, origin, cause) {
+      const host = hostOf(origin);
+      parts.notices.add(credential, { kind: 'ca_rejected', host });
+      const { workspace, agent_id } = turn?.manifest ?? {};
+      log.warn({ workspace, agent_id, host, cause }, "a client did not accept the proxy's certificate");
+    },
     async handle(exchange) {
       if (draining) exchange.response.shouldKeepAlive = false;
       handling++;

@@ -16,6 +16,8 @@ export interface Story {
   /** To the first verdict. The time that a person takes is no part of it. */
   decidedInMs?: number;
   wasHeld?: true;
+  /** Neither logged nor counted. */
+  isRoutine?: true;
   status?: number;
   refusal?: Refusal;
 }
@@ -37,6 +39,7 @@ function logOf(turn: Turn, log: Logger): Logger {
 
 /** The line holds no query, header, body or message, any of which could carry a secret. */
 export function report(log: Logger, metrics: ProxyMetrics, story: Story): void {
+  if (story.isRoutine) return;
   const { decision, turn, head, entry, decidedInMs, status, refusal } = story;
   metrics.requests.inc({ decision, code: refusal?.code ?? '' });
   if (decidedInMs !== undefined) metrics.decision.observe(decidedInMs / 1000);

@@ -1,4 +1,6 @@
 /** A request's way through the proxy. The numbered steps are those of docs/architecture.md. */
+import { hostOf } from '../engine/hosts.js';
+import { OWN_HOST } from '../engine/protocol.js';
 import { Refusal } from '../engine/refusal.js';
 import type { RequestHead } from '../engine/request/head.js';
 import { requireReach } from '../engine/tunnels.js';
@@ -8,7 +10,7 @@ import type { Exchange } from './exchange.js';
 import { forward } from './forward.js';
 import { judge, type Passed } from './judge.js';
 import { Mask } from './mask.js';
-import { answerOwnHost, OWN_HOST } from './own-host.js';
+import { answerOwnHost, noticesAnswer } from './own-host.js';
 import type { Parts } from './parts.js';
 import { credentialOf, readHead } from './read-head.js';
 import type { Answer } from './refuse.js';
@@ -35,10 +37,20 @@ export async function handle(parts: Parts, exchange: Exchange): Promise<Story> {
 async function follow(parts: Parts, exchange: Exchange, story: Story): Promise<void> {
   // 1. Who
   const credential = exchange.tunnel?.credential ?? credentialOf(exchange.request, parts.isSidecar);
+  if (exchange.request.url === `http://${OWN_HOST}/notices`) {
+    story.isRoutine = true;
+    return void write(exchange, noticesAnswer(parts, credential));
+  }
   const turn = (story.turn = await parts.turns.current(credential, exchange.connection.remoteAddress));
   const head = (story.head = readHead(exchange));
   const asking: Asking = { exchange, credential, story, answered: [] };
-  await parts.connections.serve(exchange, turn.agent, () => serve(parts, asking, head, turn));
+  try {
+    await parts.connections.serve(exchange, turn.agent, () => serve(parts, asking, head, turn));
+  } catch (error) {
+    if (error instanceof Refusal && error.code === 'host_not_allowed')
+      parts.notices.add(credential, { kind: error.code, host: hostOf(head.origin) });
+    throw error;
+  }
 }
 
 async function serve(parts: Parts, asking: Asking, head: RequestHead, turn: Turn): Promise<void> {

@@ -3,7 +3,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
 import { isatty } from 'node:tty';
-import type { Launch } from './sandbox.js';
+import { CAPTURE_MS, type Launch } from './sandbox.js';
 
 export const PASSED_ON = ['SIGTERM', 'SIGHUP', 'SIGUSR1', 'SIGUSR2'] as const;
 /** A terminal sends these to the command itself, and many programs take a second Ctrl-C for "quit at once". */
@@ -17,7 +17,7 @@ export async function exitCodeOf(child: ChildProcess, event: 'exit' | 'close' = 
 
 export function runBesideUs({ command: [program = '', ...args], env, capture }: Launch): Promise<number> {
   if (capture) {
-    const child = spawn(program, args, { env, stdio: ['ignore', 'pipe', 'pipe'] });
+    const child = spawn(program, args, { env, stdio: ['ignore', 'pipe', 'pipe'], timeout: CAPTURE_MS });
     for (const output of [child.stdout, child.stderr]) output.setEncoding('utf8').on('data', capture);
     return exitCodeOf(child, 'close');
   }

@@ -9,6 +9,8 @@ import { findProgram } from './programs.js';
 export interface Wanted {
   /** Beside the working folder. */
   writable: string[];
+  /** Writable too, though it may be in a hidden folder. */
+  cache: string | undefined;
   /** These stay read-only wherever they are, and need not exist. */
   files: string[];
   folders: string[];
@@ -28,6 +30,8 @@ export interface Plan {
   rules: { path: string; access: Access }[];
   /** Folders and links in writable places that lead to a protected path, and so must not be renamed. */
   pinned: string[];
+  /** Read-only folders in which the user may still open a path, as the home folder is. */
+  enclosing: string[];
   /** Protected files that do not exist, and that the agent could create. */
   absent: string[];
 }
@@ -53,7 +57,8 @@ export function planFor(wanted: Wanted): Plan {
   const roots = [...(isOpen ? [cwd] : []), ...added];
   const git = findProgram('git', roots);
   const repositories = roots.filter((root) => entryAt(root)?.isDirectory()).map((root) => repositoryIn(root, git));
-  const writable = [...roots, ...repositories.flatMap((each) => each.writable)];
+  const cache = wanted.cache === undefined ? [] : [realOf(wanted.cache)];
+  const writable = [...roots, ...repositories.flatMap((each) => each.writable), ...cache];
   const open = { rules: inOrder({ writable, 'read-only': enclosing }) };
   const isExposed = (path: string): boolean => accessTo(open, path) === 'writable';
 
@@ -77,7 +82,7 @@ export function planFor(wanted: Wanted): Plan {
   const pinned = [...new Set(steps)].filter(
     (path) => accessTo({ rules }, path) === 'writable' && !writable.includes(path) && entryAt(path),
   );
-  return { cwd, rules, pinned, absent: exposed.filter((path) => !existsSync(path)) };
+  return { cwd, rules, pinned, enclosing, absent: exposed.filter((path) => !existsSync(path)) };
 }
 
 function addedPath(path: string, own: string[]): string {

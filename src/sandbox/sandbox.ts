@@ -5,9 +5,11 @@ import type { Plan } from './plan.js';
 export interface Launch {
   command: string[];
   env: NodeJS.ProcessEnv;
-  /** Takes the command's output in place of our own streams. The command then gets no input and no signals. */
-  capture?: (text: string) => void;
+  /** Takes the command's output in place of our own streams. The command then gets no input, and `CAPTURE_MS` to end. */
+  capture?: ((text: string) => void) | undefined;
 }
+
+export const CAPTURE_MS = 60_000;
 
 export interface Sandbox {
   /** Where the agent finds the proxy, with its key. */

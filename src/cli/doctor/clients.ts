@@ -29,6 +29,36 @@ const node = (name: string, script: string): Client => ({
   distrust: 'Check whether node is a wrapper that replaces NODE_EXTRA_CA_CERTS.',
 });
 
+const NEEDS_LINUX = 'It ignores the proxy variables, so only a contained run on Linux sends it through the proxy.';
+
+const AIOHTTP = `import asyncio, sys
+try: import aiohttp
+except ImportError: sys.exit(${NOT_INSTALLED})
+async def ask():
+  async with aiohttp.request('GET', sys.argv[1]) as response: print(await response.text())
+asyncio.run(ask())`;
+
+const JAVA = `import java.net.http.*;
+class Ask {
+  public static void main(String[] args) throws Exception {
+    var request = HttpRequest.newBuilder(java.net.URI.create(args[0])).build();
+    System.out.println(HttpClient.newHttpClient().send(request, HttpResponse.BodyHandlers.ofString()).body());
+  }
+}`;
+
+const GO = `package main
+import ("fmt"; "io"; "net/http"; "os")
+func main() {
+  response, err := (&http.Client{Transport: &http.Transport{}}).Get(os.Args[1])
+  if err != nil { fmt.Println(err); return }
+  io.Copy(os.Stdout, response.Body)
+}`;
+
+function fromSource(runner: string, file: string, source: string, url: string): string[] {
+  const script = `cd "$(mktemp -d)" && trap 'rm -r "$PWD"' EXIT && printf %s "$1" > ${file} && ${runner} ${file} "$2"`;
+  return ['/bin/sh', '-c', script, 'sh', source, url];
+}
+
 export const CLIENTS: Client[] = [
   {
     name: 'curl',
@@ -62,4 +92,28 @@ export const CLIENTS: Client[] = [
   python('urllib.request', 'urlopen(sys.argv[1])', 'SSL_CERT_FILE'),
   python('requests', 'get(sys.argv[1]).text', 'REQUESTS_CA_BUNDLE'),
   python('httpx', 'get(sys.argv[1]).text', 'SSL_CERT_FILE'),
+  {
+    name: 'Python aiohttp',
+    command: (url) => ['python3', '-c', AIOHTTP, url],
+    bypass: NEEDS_LINUX,
+    distrust: 'Check whether a wrapper or a sitecustomize replaces SSL_CERT_FILE.',
+  },
+  {
+    name: 'Java',
+    command: (url) => fromSource('java', 'Ask.java', JAVA, url),
+    bypass: NEEDS_LINUX,
+    distrust: 'Check whether a wrapper or JDK_JAVA_OPTIONS sets javax.net.ssl.trustStore.',
+  },
+  {
+    name: 'Go',
+    command: (url) => fromSource('go run', 'ask.go', GO, url),
+    bypass: NEEDS_LINUX,
+    distrust: "On macOS, Go trusts only the keychain. Add the proxy's ca.pem to it.",
+  },
+  {
+    name: 'kubectl',
+    command: (url) => ['kubectl', `--server=${url}`, '--token=none', '--request-timeout=10s', '--v=6', 'get', '--raw=/'],
+    bypass: 'Remove "proxy-url" from your kubeconfig.',
+    distrust: 'Name your kubeconfig in KUBECONFIG, and not with --kubeconfig in an alias or a wrapper.',
+  },
 ];

@@ -1,12 +1,13 @@
-import { execFile } from 'node:child_process';
 import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
-import { behindProxy, type RunFlags } from '../run/behind-proxy.js';
+import { OWN_HOST } from '../../engine/protocol.js';
+import { NoSandbox } from '../../sandbox/linux/tools.js';
+import { type Behind, behindProxy, type RunFlags } from '../run/behind-proxy.js';
+import { lookFor } from '../run/run.js';
 import { type Client, CLIENTS, NOT_INSTALLED } from './clients.js';
 
-const TRY_MS = 30_000;
 /** Only the proxy says these, and a client that shows one has trusted its certificate. */
-const FROM_THE_PROXY = /Not sent:|(Host|Address) not allowed|Upstream unreachable|Approval required|"countersign"/;
+const FROM_THE_PROXY = /Not sent:|(Host|Address|Operation) not allowed|Upstream unreachable|Approval required|"countersign"/;
 
 interface Finding {
   verdict: 'covered' | 'not installed' | 'bypasses the proxy' | 'distrusts the proxy' | 'failed';
@@ -15,47 +16,53 @@ interface Finding {
 
 export async function doctor(flags: RunFlags): Promise<void> {
   const width = Math.max(...CLIENTS.map(({ name }) => name.length));
+  const report = (name: string, text: string): void => console.log(`${name.padEnd(width)}  ${text}`);
   let faults = 0;
-  await behindProxy(flags, async (env) => {
+  const examineAll = async (behind: Behind): Promise<void> => {
+    await behind.run(['/bin/sh', '-c', ':'], () => undefined);
+    report('the sandbox', flags.uncontained ? 'not used' : 'works');
     for (const client of CLIENTS) {
-      const { verdict, advice } = await examine(client, env);
-      console.log(`${client.name.padEnd(width)}  ${verdict}${advice === undefined ? '' : `. ${advice}`}`);
+      const { verdict, advice } = await examine(client, behind);
+      report(client.name, `${verdict}${advice === undefined ? '' : `. ${advice}`}`);
       if (advice !== undefined) faults++;
     }
+  };
+  await behindProxy(flags, () => undefined, examineAll).catch((error: unknown) => {
+    if (!(error instanceof NoSandbox)) throw error;
+    report('the sandbox', `failed. ${error.message}`);
+    process.exit(1);
   });
-  console.log(
-    faults === 0
-      ? '\n"countersign run" covers each of these clients that is installed.'
-      : `\n${faults} to mend. A client that bypasses the proxy meets no gate.`,
-  );
+  console.log(faults === 0 ? '\n"countersign run" covers each of these clients that is installed.' : `\n${faults} to mend.`);
   process.exit(faults === 0 ? 0 : 1);
 }
 
-/** Sends the client to a port of our own. The proxy answers in its place, so a knock there has come round the proxy. */
-async function examine(client: Client, env: NodeJS.ProcessEnv): Promise<Finding> {
+/**
+ * Where every connection leads to the proxy, the client is sent to the proxy's own host. Elsewhere it is sent to a port
+ * of ours. The proxy answers in its place, so a knock there has come round the proxy.
+ */
+async function examine(client: Client, behind: Behind): Promise<Finding> {
   let knocked = false;
   const target = createServer((socket) => {
     knocked = true;
     socket.destroy();
   });
   await once(target.listen(0, '127.0.0.1'), 'listening');
-  const [program = '', ...args] = client.command(`https://localhost:${(target.address() as AddressInfo).port}/`);
-  const { code, output } = await new Promise<{ code: unknown; output: string }>((resolve) => {
-    execFile(program, args, { env, timeout: TRY_MS }, (error, stdout, stderr) =>
-      resolve({ code: error?.code, output: `${stdout}\n${stderr}`.trim() }),
-    );
-  });
+  const host = behind.isTransparent ? OWN_HOST : `localhost:${(target.address() as AddressInfo).port}`;
+  const command = client.command(`https://${host}/`);
+  let output = '';
+  const code = lookFor(command[0]!) === 'found' ? await behind.run(command, (text) => (output += text)) : NOT_INSTALLED;
   target.close();
 
-  if (code === 'ENOENT' || code === NOT_INSTALLED) return { verdict: 'not installed' };
+  if (code === NOT_INSTALLED) return { verdict: 'not installed' };
   if (FROM_THE_PROXY.test(output)) return { verdict: 'covered' };
   if (knocked) return { verdict: 'bypasses the proxy', advice: client.bypass };
-  if (/certificate/i.test(output)) return { verdict: 'distrusts the proxy', advice: client.distrust };
+  if (/certificate|certification path/i.test(output)) return { verdict: 'distrusts the proxy', advice: client.distrust };
   // Some clients print the proxy's URL, which has the key in it.
   const said =
     output
+      .trim()
       .split('\n')
       .at(-1)
-      ?.replace(/\/\/\S*@/g, '//') || `nothing in ${TRY_MS / 1000} seconds`;
+      ?.replace(/\/\/\S*@/g, '//') || 'nothing';
   return { verdict: 'failed', advice: `${client.bypass} It said: ${said}` };
 }

@@ -1,74 +1,63 @@
+/** Gets a key, makes a sandbox, and starts programs there behind the proxy. */
+import { existsSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { proxyVariables, trustVariables } from '../../config/client-variables.js';
+import { proxyVariables, TRUST_FILES } from '../../config/client-variables.js';
 import { readEnvironment } from '../../config/environment.js';
 import { SetupError } from '../../config/faults.js';
-import { findConfiguration, loadSettings } from '../../config/load.js';
+import { type Configured, DEFAULT_FILES, findConfiguration, loadSettings } from '../../config/load.js';
 import type { Settings } from '../../config/schema.js';
-import type { Waiting } from '../../control/agents/runs.js';
+import { runBesideUs } from '../../sandbox/child.js';
+import { contain } from '../../sandbox/contain.js';
+import { directPatterns, Exits } from '../../sandbox/exits.js';
+import { accessTo, planFor } from '../../sandbox/plan.js';
+import type { Launch, Sandbox } from '../../sandbox/sandbox.js';
 import { urlOf } from '../listen.js';
-import { ControlError, postToControl } from './control-api.js';
+import { holdKey } from './held-key.js';
 import { type Started, startLocally } from './local-server.js';
+import { wantedFor } from './own-files.js';
+import { refusedWrites } from './refused-writes.js';
 import { startRemotely } from './remote-server.js';
+import { trustIn } from './trust.js';
 
 const PRELOAD = fileURLToPath(new URL('preload.cjs', import.meta.url));
-/** Holds overlap, so that one is always open for control to see cut if we are killed. */
-const HOLD_EVERY_MS = 1000;
 
 export interface RunFlags {
   config?: string | undefined;
   agent?: string;
   workspace?: string;
   direct?: string[];
+  write?: string[];
+  uncontained?: boolean;
   proxy?: string;
   ca?: string;
 }
 
-/** Holds an agent key for as long as `work` takes, and gives it the variables that put a program behind the proxy. */
-export async function behindProxy<T>(flags: RunFlags, work: (variables: NodeJS.ProcessEnv) => Promise<T>): Promise<T> {
-  const run = await start(flags);
-  const told = new Set<string>();
-  let isOver = false;
-
-  const call = async (action: 'hold' | 'end'): Promise<void> => {
-    const { approvals } = await postToControl<Waiting>(
-      run.controlUrl,
-      `/v1/runs/${run.id}/${action}`,
-      run.holder_token,
-    );
-    for (const { id, requires, host, money, url } of approvals.filter((each) => !told.has(each.id))) {
-      told.add(id);
-      const what =
-        requires === 'reach' ? `reaching ${host}` : `this ${requires}${money ? ` of ${money.display}` : ` at ${host}`}`;
-      console.error(`countersign: ${what} waits for approval: ${url}`);
-    }
-  };
-  // Any other failure, such as a server that is restarting, is left to the next hold.
-  const hold = (): void =>
-    void call('hold').catch((error: unknown) => {
-      if (!wasRevoked(error) || isOver) return;
-      stopHolding();
-      console.error("countersign: this run's key was revoked, so the proxy refuses its requests.");
-    });
-  const holding = setInterval(hold, HOLD_EVERY_MS);
-  const stopHolding = (): void => {
-    isOver = true;
-    clearInterval(holding);
-  };
-
-  hold();
-  try {
-    return await work(variablesFor(run, flags.direct ?? []));
-  } finally {
-    stopHolding();
-    await call('end').catch((error: Error) => {
-      if (!wasRevoked(error))
-        console.error(`countersign: the key was not revoked, and is left to lapse. ${error.message}`);
-    });
-  }
+export interface Behind {
+  isTransparent: boolean;
+  run(command: string[], capture?: Launch['capture']): Promise<number>;
 }
 
-function wasRevoked(error: unknown): boolean {
-  return error instanceof ControlError && error.status === 401;
+/** Holds an agent key for as long as `work` takes. */
+export async function behindProxy<T>(flags: RunFlags, say: (line: string) => void, work: (behind: Behind) => Promise<T>): Promise<T> {
+  const run = await start(flags);
+  const endKey = holdKey(run, say);
+  try {
+    const folder = realpathSync(mkdtempSync(join(tmpdir(), 'countersign-run-')));
+    process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
+    const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^COUNTERSIGN_/i.test(name)));
+    const trust = trustIn(folder, run.bundle, inherited);
+    const proxy = new URL(`http://agent:${run.key}@${new URL(run.proxyUrl).host}`);
+    const { sandbox, variables } = flags.uncontained ? uncontained(proxy, flags) : await contained(run, proxy, folder, flags, say);
+    const env = { ...inherited, ...trust, ...variables, ...variablesFor(sandbox) };
+    return await work({
+      isTransparent: sandbox.isTransparent,
+      run: (command, capture) => sandbox.run({ command, env, capture }),
+    });
+  } finally {
+    await endKey();
+  }
 }
 
 function start({ config, agent, workspace, proxy, ca }: RunFlags): Promise<Started> {
@@ -83,17 +72,48 @@ function start({ config, agent, workspace, proxy, ca }: RunFlags): Promise<Start
   return startRemotely({ controlUrl: controlUrl ?? configured(settings()), apiKey, agent, workspace, proxy, ca });
 }
 
-function variablesFor({ key, proxyUrl, trustDir }: Started, direct: string[]): NodeJS.ProcessEnv {
-  const url = `http://agent:${key}@${new URL(proxyUrl).host}`;
+interface Place {
+  sandbox: Sandbox;
+  variables: NodeJS.ProcessEnv;
+}
+
+function uncontained(proxy: URL, { direct = [] }: RunFlags): Place {
+  const proxyUrl = proxy.href.slice(0, -1);
+  return { sandbox: { proxyUrl, noProxy: direct, isTransparent: false, run: runBesideUs }, variables: {} };
+}
+
+async function contained(run: Started, proxy: URL, folder: string, flags: RunFlags, say: (line: string) => void): Promise<Place> {
+  const files = [run.file, flags.config ?? DEFAULT_FILES.find(existsSync)].flatMap((file) => (file ? resolve(file) : []));
+  const configurations: Configured[] = [...new Set(files)].map((file) => loadSettings(file));
+  const wanted = wantedFor(run, configurations, folder, flags.write ?? []);
+  const plan = planFor({ ...wanted, files: [...wanted.files, ...(flags.ca ? [flags.ca] : [])] });
+  if (accessTo(plan, plan.cwd) !== 'writable')
+    say(`${plan.cwd} is read-only to the agent, since what it holds acts outside the sandbox. Run from a project's folder.`);
+
+  const ownPorts = run.ownPorts ?? configurations.map(({ settings }) => settings.metrics.listen.port);
+  const sandbox = await contain({
+    plan,
+    exits: new Exits(proxy, directPatterns(flags.direct ?? []), new URL(run.controlUrl), ownPorts),
+    hosts: run.hosts,
+    folder,
+    bundle: join(folder, TRUST_FILES.bundle),
+    say,
+    overhear: refusedWrites(plan, `agents.${run.agent_id}.writable`, say),
+  });
+  const cache = wanted.cache ?? '/tmp/cache';
+  const caches = { npm_config_cache: 'npm', GOMODCACHE: 'go-modules', KUBECACHEDIR: 'kubectl', XDG_CACHE_HOME: '' };
+  return { sandbox, variables: Object.fromEntries(Object.entries(caches).map(([name, own]) => [name, join(cache, own)])) };
+}
+
+function variablesFor({ proxyUrl, noProxy, isTransparent }: Sandbox): NodeJS.ProcessEnv {
+  // Ours comes first, so that what the user preloads is covered too.
+  const preloading = `--require ${JSON.stringify(PRELOAD)} ${process.env.NODE_OPTIONS ?? ''}`.trim();
   return {
-    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^COUNTERSIGN_/i.test(name))),
-    ...proxyVariables(url, direct),
-    ...trustVariables(trustDir),
+    ...proxyVariables(proxyUrl, noProxy),
     // npm hands its own settings down in these, and they would outrank the others in npm and in axios.
-    npm_config_proxy: url,
-    npm_config_https_proxy: url,
-    npm_config_noproxy: direct.join(','),
-    // Ours comes first, so that what the user preloads is covered too.
-    NODE_OPTIONS: `--require ${JSON.stringify(PRELOAD)} ${process.env.NODE_OPTIONS ?? ''}`.trim(),
+    npm_config_proxy: proxyUrl,
+    npm_config_https_proxy: proxyUrl,
+    npm_config_noproxy: noProxy.join(','),
+    ...(!isTransparent && { NODE_OPTIONS: preloading }),
   };
 }

@@ -1,9 +1,5 @@
 /** How `run` gets a key from any server, with COUNTERSIGN_API_KEY. */
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
-import { TRUST_FILES, wgetrcFor } from '../../config/client-variables.js';
 import { SetupError } from '../../config/faults.js';
 import { readCertificates } from '../../config/load.js';
 import type { Run } from '../../control/agents/runs.js';
@@ -33,10 +29,5 @@ export async function startRemotely({ controlUrl, apiKey, agent, workspace, prox
       'This control runs apart from its proxies. Name one with --proxy URL, and its ca.pem with --ca FILE.',
     );
   }
-
-  const trustDir = mkdtempSync(join(tmpdir(), 'countersign-run-'));
-  process.once('exit', () => rmSync(trustDir, { recursive: true, force: true }));
-  writeFileSync(join(trustDir, TRUST_FILES.bundle), bundle);
-  writeFileSync(join(trustDir, TRUST_FILES.wgetrc), wgetrcFor(trustDir));
-  return { ...run, controlUrl, proxyUrl, trustDir };
+  return { ...run, controlUrl, proxyUrl, bundle };
 }

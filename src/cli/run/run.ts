@@ -1,31 +1,32 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { constants } from 'node:os';
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
 import { isatty } from 'node:tty';
+import { isProgram } from '../../sandbox/programs.js';
 import { behindProxy, type RunFlags } from './behind-proxy.js';
 
-const PASSED_ON = ['SIGTERM', 'SIGHUP', 'SIGUSR1', 'SIGUSR2'] as const;
-/** A terminal sends these to the command itself, and many programs take a second Ctrl-C for "quit at once". */
-const FROM_THE_KEYBOARD = ['SIGINT', 'SIGQUIT'] as const;
-
-export async function run([program = '', ...args]: string[], flags: RunFlags): Promise<void> {
-  process.exit(await behindProxy(flags, (env) => exitCodeOf(program, args, env)));
+export async function run(command: string[], flags: RunFlags): Promise<void> {
+  if (flags.uncontained)
+    say("this run is uncontained: the agent can go round the proxy, and read and change Countersign's files.");
+  process.exit(await behindProxy(flags, say, async (behind) => faultOf(command[0]!) ?? behind.run(command)));
 }
 
-/** As a shell would give it. */
-async function exitCodeOf(program: string, args: string[], env: NodeJS.ProcessEnv): Promise<number> {
-  const hasTerminal = [0, 1, 2].some((descriptor) => isatty(descriptor));
-  for (const signal of PASSED_ON) process.on(signal, () => child.kill(signal));
-  for (const signal of FROM_THE_KEYBOARD) process.on(signal, () => hasTerminal || child.kill(signal));
-  const child = spawn(program, args, { env, stdio: 'inherit' });
-  try {
-    const [code, signal] = (await once(child, 'exit')) as [number | null, NodeJS.Signals];
-    return code ?? 128 + constants.signals[signal];
-  } catch (error) {
-    const { code } = error as NodeJS.ErrnoException;
-    console.error(
-      `countersign: ${program}: ${code === 'ENOENT' ? 'there is no such command' : `cannot be run (${code})`}`,
-    );
-    return code === 'ENOENT' ? 127 : 126;
-  }
+/** A terminal may be in raw mode, where a line feed alone does not go back to the margin. */
+function say(line: string): void {
+  const printable = line.replace(/\p{Cc}/gu, '?');
+  process.stderr.write(`countersign: ${printable}${isatty(2) ? '\r' : ''}\n`);
+}
+
+/** Where PATH has the program, or else why it cannot be run. */
+export function lookFor(program: string): 'found' | 'missing' | 'not a program' {
+  const folders = (process.env.PATH ?? '/usr/bin:/bin').split(delimiter);
+  const paths = program.includes('/') ? [program] : folders.map((folder) => join(folder, program));
+  return paths.some(isProgram) ? 'found' : paths.some(existsSync) ? 'not a program' : 'missing';
+}
+
+/** The exit code that a shell would give, if the program cannot be run. */
+function faultOf(program: string): number | undefined {
+  const found = lookFor(program);
+  if (found === 'found') return undefined;
+  say(`${program}: ${found === 'missing' ? 'there is no such command' : 'it is not a program that you may run'}`);
+  return found === 'missing' ? 127 : 126;
 }

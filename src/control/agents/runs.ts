@@ -1,9 +1,10 @@
 /** A run is an agent key that stands only while someone holds it, so that it ends with a holder who is killed. */
 import { once } from 'node:events';
 import { z } from 'zod';
-import type { Sql } from '../../db/database.js';
+import { one, type Sql } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';
 import { newSecret } from '../../engine/ids.js';
+import type { Manifest } from '../../engine/manifest.js';
 import type { Context } from '../context.js';
 import { ApiError } from '../http/errors.js';
 import { openRoute, route, type Route } from '../http/route.js';
@@ -21,6 +22,9 @@ const LAPSES_AFTER = '30 seconds';
 const runView = z.object({
   id: z.string().describe("The key's id."),
   key: z.string(),
+  workspace: z.string(),
+  agent_id: z.string(),
+  hosts: z.array(z.string()).describe('All that the agent may reach, as patterns.'),
   holder_token: z.string().describe('The bearer for holding and ending this run. It is not for the agent.'),
   proxy: z
     .object({ port: z.int(), ca_bundle: z.string() })
@@ -50,7 +54,16 @@ export async function startRun(context: Context, changing: Change, agentId: stri
     digest(token),
     LAPSES_AFTER,
   ]);
-  return { id, key, holder_token: token, proxy: (await context.ownProxy()) ?? null };
+  const { workspace, sql } = changing;
+  const { body } = await one(
+    sql.query<{ body: string }>(
+      'select body from current_manifests join manifests using (root) where workspace = $1 and agent_id = $2',
+      [workspace, agentId],
+    ),
+  );
+  const { hosts } = JSON.parse(body) as Manifest;
+  const proxy = (await context.ownProxy()) ?? null;
+  return { id, key, workspace, agent_id: agentId, hosts, holder_token: token, proxy };
 }
 
 /** A key that has only lapsed stands again, so a run outlives a restart of control or a laptop's sleep. */

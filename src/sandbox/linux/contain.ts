@@ -8,7 +8,7 @@ import { exitCodeOf } from '../child.js';
 import { disableLeftovers } from '../leftovers.js';
 import { entryAt } from '../paths.js';
 import { writableIn } from '../plan.js';
-import type { Confines, Launch, Sandbox } from '../sandbox.js';
+import { CAPTURE_MS, type Confines, type Launch, type Sandbox } from '../sandbox.js';
 import { Guard } from './guard.js';
 import { bubblewrapArguments, mountsFor, socketMasks } from './mounts.js';
 import type { Namespace } from './namespace.js';
@@ -64,7 +64,7 @@ async function run({ namespace, network, tools, confines }: Parts, given: Launch
     ...Object.entries(env).flatMap(([name, value]) => (value === undefined ? [] : ['--setenv', name, value])),
   ];
   const [program, ...args] = namespace.enter([tools('bwrap'), '--args', String(ARGUMENTS), '--', ...command]);
-  const child = spawn(program!, args, { env: {}, detached: true, stdio: [...streams.stdio, 'pipe', 'pipe'] });
+  const child = spawn(program!, args, { env: {}, detached: true, stdio: [...streams.stdio, 'pipe', 'pipe'], timeout: launch.capture && CAPTURE_MS });
   const pipes = child.stdio as unknown[];
   // Through a pipe, since any user can read a command line, and the variables hold the key.
   (pipes[ARGUMENTS] as Writable).on('error', () => undefined).end(options.map((each) => `${each}\0`).join(''));

@@ -16,10 +16,12 @@ const PACKAGES = {
 
 export type Tools = (name: keyof typeof PACKAGES) => string;
 
-export function noSandbox(cause: string, mend: string): SetupError {
-  return new SetupError(
-    `The agent was not started, since no sandbox can be made: ${cause}.\n${mend}\n` +
-      'To start it with nothing to contain it, add --uncontained.',
+export class NoSandbox extends SetupError {}
+
+export function noSandbox(cause: string, mend: string): NoSandbox {
+  return new NoSandbox(
+    `No sandbox can be made: ${cause}.\n${mend}\n` +
+      'To start the agent with nothing to contain it, add --uncontained.',
   );
 }
 

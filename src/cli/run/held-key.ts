@@ -1,0 +1,78 @@
+/** Holds a run's key, and tells the person what waits for them and what the proxy refused. */
+import { get, type IncomingMessage } from 'node:http';
+import { once } from 'node:events';
+import { json } from 'node:stream/consumers';
+import type { Waiting } from '../../control/agents/runs.js';
+import { type Notice, OWN_HOST } from '../../engine/protocol.js';
+import { ControlError, postToControl } from './control-api.js';
+import type { Started } from './local-server.js';
+
+/** Holds overlap, so that one is always open for control to see cut if we are killed. */
+const HOLD_EVERY_MS = 1000;
+const MAX_NOTICES = 50;
+
+/** Gives what ends the key. */
+export function holdKey(run: Started, say: (line: string) => void): () => Promise<void> {
+  const told = new Set<string>();
+  const noticed = new Set<string>();
+  let isOver = false;
+
+  const call = async (action: 'hold' | 'end'): Promise<void> => {
+    const path = `/v1/runs/${run.id}/${action}`;
+    const { approvals } = await postToControl<Waiting>(run.controlUrl, path, run.holder_token);
+    for (const { id, requires, host, money, url } of approvals.filter((each) => !told.has(each.id))) {
+      told.add(id);
+      const what =
+        requires === 'reach' ? `reaching ${host}` : `this ${requires}${money ? ` of ${money.display}` : ` at ${host}`}`;
+      say(`${what} waits for approval: ${url}`);
+    }
+  };
+  const tellNotices = async (): Promise<void> => {
+    for (const line of (await noticesOf(run).catch(() => [])).map((notice) => explain(notice, run)))
+      if (!noticed.has(line) && noticed.size < MAX_NOTICES && noticed.add(line)) say(line);
+  };
+  // Any other failure, such as a server that is restarting, is left to the next hold.
+  const hold = (): void =>
+    void call('hold').catch((error: unknown) => {
+      if (!wasRevoked(error) || isOver) return;
+      stopHolding();
+      say("this run's key was revoked, so the proxy refuses its requests.");
+    });
+  const timers = [hold, () => void tellNotices()].map((work) => setInterval(work, HOLD_EVERY_MS));
+  const stopHolding = (): void => {
+    isOver = true;
+    timers.forEach(clearInterval);
+  };
+
+  hold();
+  return async () => {
+    stopHolding();
+    await call('end').catch((error: Error) => {
+      if (!wasRevoked(error)) say(`the key was not revoked, and is left to lapse. ${error.message}`);
+    });
+    await tellNotices();
+  };
+}
+
+function wasRevoked(error: unknown): boolean {
+  return error instanceof ControlError && error.status === 401;
+}
+
+async function noticesOf({ proxyUrl, key }: Started): Promise<Notice[]> {
+  const asking = get(proxyUrl, {
+    path: `http://${OWN_HOST}/notices`,
+    headers: { host: OWN_HOST, 'proxy-authorization': `Basic ${btoa(`agent:${key}`)}` },
+    signal: AbortSignal.timeout(HOLD_EVERY_MS),
+  });
+  const [answer] = (await once(asking, 'response')) as [IncomingMessage];
+  return ((await json(answer)) as { items?: Notice[] }).items ?? [];
+}
+
+function explain({ kind, host }: Notice, { agent_id }: Started): string {
+  if (kind === 'host_not_allowed')
+    return `${host} was refused. To allow it, list it in agents.${agent_id}.hosts. --direct ${host} reaches it with no gates.`;
+  return (
+    `a client of ${host} did not accept the proxy's certificate. Have it trust the file that SSL_CERT_FILE names, ` +
+    `or list the host in agents.${agent_id}.tunnel_hosts.`
+  );
+}

@@ -1,0 +1,76 @@
+/** The paths that Countersign relies on, which an agent must not change or must not see, and those that it may write. */
+import { existsSync, mkdirSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { basename, dirname, join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { TRUST_FILES } from '../../config/client-variables.js';
+import { beside, type Configured, DEFAULT_FILES } from '../../config/load.js';
+import { withLinksIn } from '../../sandbox/paths.js';
+import type { Wanted } from '../../sandbox/plan.js';
+import type { Started } from './local-server.js';
+
+const INSTALLATION = resolve(fileURLToPath(new URL('../../..', import.meta.url)));
+
+const userFolder = (variable: string, usual: string): string =>
+  join(process.env[variable] || join(homedir(), usual), 'countersign');
+
+/** Kept from one run to the next. Undefined for a user who has no home folder to keep it in. */
+function cacheFor({ workspace, agent_id }: Started): string | undefined {
+  const cache = join(userFolder('XDG_CACHE_HOME', '.cache'), workspace, agent_id);
+  try {
+    mkdirSync(cache, { recursive: true, mode: 0o700 });
+    return cache;
+  } catch {
+    return undefined;
+  }
+}
+
+/** `configurations` are the server's and our own, as far as they are on this machine. */
+export function wantedFor(run: Started, configurations: Configured[], folder: string, writable: string[]): Wanted {
+  const each = <T>(list: (configured: Configured) => (T | undefined)[]): T[] =>
+    configurations.flatMap(list).filter((item) => item !== undefined);
+  const named = (paths: (configured: Configured) => (string | undefined)[]): string[] =>
+    each((configured) => paths(configured).map((path) => path && beside(configured.file, path)));
+
+  return {
+    cache: cacheFor(run),
+    writable: [
+      ...writable,
+      ...named(({ settings }) =>
+        (settings.workspaces[run.workspace]?.agents[run.agent_id]?.writable ?? []).map((path) =>
+          path.replace(/^~(?=\/|$)/, homedir()),
+        ),
+      ),
+    ],
+    files: [
+      process.execPath,
+      // The next command in this folder would read the first of these that exists.
+      ...DEFAULT_FILES.filter((file, index) => existsSync(file) || DEFAULT_FILES.slice(index).some(existsSync)),
+      ...each(({ file }) => [file]),
+      ...named(({ settings }) => settings.egress.ca_files),
+      ...named(({ settings }) => Object.values(settings.workspaces).map(({ rule_bundle }) => rule_bundle)),
+    ],
+    folders: [
+      folder,
+      ...['dist', 'src'].map((name) => join(INSTALLATION, name)),
+      ...moduleFoldersOf(INSTALLATION),
+      ...named(({ settings }) => [settings.skills_dir ?? 'skills']).flatMap((skills) => withLinksIn(skills)),
+      ...each(({ settings }) => [settings.trust_dir]),
+    ],
+    enclosing: [INSTALLATION],
+    hidden: [
+      ...each(({ settings }) => [settings.data_dir, settings.secrets_dir]),
+      userFolder('XDG_CONFIG_HOME', '.config'),
+      userFolder('XDG_CACHE_HOME', '.cache'),
+    ],
+    shown: each(({ settings }) =>
+      Object.values(TRUST_FILES).map((name) => join(settings.trust_dir ?? settings.data_dir, name)),
+    ),
+  };
+}
+
+/** Wherever Node would look for a package that Countersign imports. */
+function moduleFoldersOf(folder: string): string[] {
+  const own = basename(folder) === 'node_modules' ? [] : [join(folder, 'node_modules')];
+  return folder === dirname(folder) ? own : [...own, ...moduleFoldersOf(dirname(folder))];
+}

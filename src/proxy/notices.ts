@@ -1,0 +1,19 @@
+/** What went wrong lately for each credential, where a client would not show it well. `run` reads these and tells the person. */
+import { LRUCache } from 'lru-cache';
+import { digest } from '../engine/digest.js';
+import type { Notice } from '../engine/protocol.js';
+
+const KEPT = 20;
+
+export class Notices {
+  readonly #byCredential = new LRUCache<string, Notice[]>({ max: 1000, ttl: 60_000 });
+
+  add(credential: string, notice: Notice): void {
+    const others = this.of(credential).filter(({ kind, host }) => kind !== notice.kind || host !== notice.host);
+    this.#byCredential.set(digest(credential), [...others, notice].slice(-KEPT));
+  }
+
+  of(credential: string): Notice[] {
+    return this.#byCredential.get(digest(credential)) ?? [];
+  }
+}

@@ -72,7 +72,7 @@ async function run({ namespace, network, tools, confines }: Parts, given: Launch
   const reports = createInterface(pipes[STATUS] as Readable).on('line', (line) => Object.assign(status, JSON.parse(line)));
   const ended = Promise.all([exitCodeOf(child), once(reports, 'close')]);
 
-  const processes = new Processes(() => status['child-pid'], depth, () => child.kill('SIGKILL'));
+  const processes = new Processes(() => status['child-pid'], depth, { abandon: () => child.kill('SIGKILL'), beforeResuming: () => check() });
   streams.attach(pipes, () => status['child-pid'], () => processes.suspend(0));
   if (!launch.capture) processes.passOnSignals(streams.isInteractive);
 

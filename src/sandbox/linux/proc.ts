@@ -24,8 +24,9 @@ function statusOf(pid: number | 'self'): { parent: number; group: number; foregr
   return { parent: Number(parent), group: Number(group), foreground: Number(foreground) };
 }
 
-export function isRunning(pid: number): boolean {
-  return /^State:\t[^ZX]/m.test(textOf(`/proc/${pid}/status`));
+/** T is stopped, Z has ended, and X is gone. */
+export function stateOf(pid: number): string {
+  return /^State:\t(.)/m.exec(textOf(`/proc/${pid}/status`))?.[1] ?? 'X';
 }
 
 /** Whether a shell has given the terminal to another job. */

@@ -2,9 +2,12 @@
 import { setTimeout } from 'node:timers/promises';
 import { isatty } from 'node:tty';
 import { FROM_THE_KEYBOARD, PASSED_ON } from '../child.js';
-import { descendantsOf, innerPidOf, isInBackground, isRunning, signal } from './proc.js';
+import { descendantsOf, innerPidOf, isInBackground, signal, stateOf } from './proc.js';
+
+const WAKE_EVERY_MS = 100;
 
 export class Processes {
+  #waking: NodeJS.Timeout | undefined;
   #hasStarted = false;
 
   constructor(
@@ -12,7 +15,7 @@ export class Processes {
     private readonly init: () => number | undefined,
     /** How many generations below that the agent is. */
     private readonly depth: number,
-    private readonly abandon: () => void,
+    private readonly hooks: { abandon(): void; beforeResuming(): void },
   ) {}
 
   /** Whether the mounts are all made. */
@@ -23,11 +26,11 @@ export class Processes {
   passOnSignals(isInteractive: boolean): void {
     const toAgent = (name: NodeJS.Signals): void => {
       const agent = this.#agent();
-      if (agent === undefined) this.abandon();
+      if (agent === undefined) this.hooks.abandon();
       else signal(agent, name);
     };
     // As a terminal would send it.
-    const toGroup = (name: NodeJS.Signals): void => (this.hasStarted() ? signal(-this.init()!, name) : this.abandon());
+    const toGroup = (name: NodeJS.Signals): void => (this.hasStarted() ? signal(-this.init()!, name) : this.hooks.abandon());
     const isAtTerminal = !isInteractive && [0, 1, 2].some((descriptor) => isatty(descriptor));
     for (const name of PASSED_ON) process.on(name, toAgent);
     for (const name of FROM_THE_KEYBOARD) process.on(name, isAtTerminal ? toGroup : toAgent);
@@ -39,17 +42,23 @@ export class Processes {
   /** Stops the sandbox and then `whom`, 0 being our whole job. It has the terminal, so it goes on only in the foreground. */
   suspend(whom: number): void {
     const frozen = new Set<number>();
-    for (let fresh = this.#all(); fresh.length > 0; fresh = this.#all().filter(({ pid }) => !frozen.has(pid)))
-      for (const { pid } of fresh) if (frozen.add(pid)) signal(pid, 'SIGSTOP');
+    const running = (): number[] => this.#all().flatMap(({ pid }) => (frozen.has(pid) || stateOf(pid) === 'T' ? [] : pid));
+    for (let fresh = running(); fresh.length > 0; fresh = running())
+      for (const pid of fresh) if (frozen.add(pid)) signal(pid, 'SIGSTOP');
     do process.kill(whom, whom === 0 ? 'SIGTSTP' : 'SIGSTOP');
     while (isInBackground());
+    this.hooks.beforeResuming();
     for (const pid of [...frozen].toReversed()) signal(pid, 'SIGCONT');
+    // `script` stops itself once it learns that its child was stopped.
+    const [script] = frozen;
+    if (this.depth > 1 && script) this.#waking ??= setInterval(() => signal(script, 'SIGCONT'), WAKE_EVERY_MS).unref();
   }
 
   /** Resolves when none is left. The first process outlives all others. */
   async end(): Promise<void> {
+    clearInterval(this.#waking);
     const init = this.init();
-    while (init !== undefined && isRunning(init)) await setTimeout(1);
+    while (init !== undefined && !'ZX'.includes(stateOf(init))) await setTimeout(1);
   }
 
   #all(): { pid: number; parent: number }[] {

@@ -107,7 +107,8 @@ export class Streams {
   }
 
   #show(from: Socket, to: NodeJS.WriteStream): void {
-    from.on('data', (chunk: Buffer) => this.confines.overhear(chunk.toString())).pipe(to, { end: false });
+    from.pipe(to, { end: false });
+    from.on('data', (chunk: Buffer) => this.confines.overhear(chunk.toString()));
     to.on('error', () => from.destroy());
   }
 

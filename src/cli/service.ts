@@ -85,12 +85,19 @@ export async function startService({ role, file, environment, log, metricsListen
   let proxyUrl: URL | undefined;
   let control: Control | undefined;
   let controlUrl: URL | undefined;
-  const portsOf = (...urls: (URL | undefined)[]): number[] => urls.flatMap((url) => (url ? Number(url.port || 80) : []));
+  const portsOf = (...urls: (URL | undefined)[]): number[] =>
+    urls.flatMap((url) => (url ? Number(url.port || 80) : []));
   const startRun = async ({ agent, workspace }: Wanted): Promise<Started | null> => {
     if (state !== 'ready') return null;
     const run = await control!.startRun(agent, workspace);
     const urls = { controlUrl: controlUrl!.origin, proxyUrl: proxyUrl!.origin };
-    return { ...run, ...urls, bundle: run.proxy!.ca_bundle, file: resolve(file), ownPorts: portsOf(metricsUrl, controlUrl, proxyUrl) };
+    return {
+      ...run,
+      ...urls,
+      bundle: run.proxy!.ca_bundle,
+      file: resolve(file),
+      ownPorts: portsOf(metricsUrl, controlUrl, proxyUrl),
+    };
   };
   // Before the store opens, so that a `run` knows to wait.
   const stopOfferingRuns = role === 'serve' ? await offerRuns(settings.data_dir, startRun) : undefined;

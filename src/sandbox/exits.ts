@@ -20,7 +20,9 @@ export const LOOPBACK = ['localhost', '127.0.0.1', '[::1]'];
 
 export function isLoopback(hostname: string): boolean {
   const name = bare(hostname);
-  return isIP(name) ? ['loopback', 'unspecified'].includes(ipaddr.process(name).range()) : /(^|\.)localhost$/.test(name);
+  return isIP(name)
+    ? ['loopback', 'unspecified'].includes(ipaddr.process(name).range())
+    : /(^|\.)localhost$/.test(name);
 }
 
 export function isThisMachine(address: string): boolean {
@@ -33,7 +35,8 @@ export function directPatterns(hosts: string[]): HostPattern[] {
   return hosts.flatMap((written) => {
     const host = written.trim().replace(/^\*?\./, '');
     const pattern = normalisePattern(isIP(host) === 6 ? `[${host}]` : host);
-    if (pattern === undefined) throw new SetupError(`--direct takes hosts, such as localhost:11434, and not "${written}".`);
+    if (pattern === undefined)
+      throw new SetupError(`--direct takes hosts, such as localhost:11434, and not "${written}".`);
     const { name, port } = splitPattern(pattern);
     const names = LOOPBACK.includes(name) ? LOOPBACK : isIP(bare(name)) || name === '*' ? [name] : [name, `*.${name}`];
     return names.map((each) => ({ name: each, port }));
@@ -67,7 +70,10 @@ export class Exits {
     const found = await lookup(bare(hostname), { all: true });
     const controlPort = Number(this.control.port || (this.control.protocol === 'https:' ? 443 : 80));
     const isControl = port === controlPort && hostname === this.control.hostname;
-    if (isControl || ([controlPort, ...this.ownPorts].includes(port) && found.some(({ address }) => isThisMachine(address))))
+    if (
+      isControl ||
+      ([controlPort, ...this.ownPorts].includes(port) && found.some(({ address }) => isThisMachine(address)))
+    )
       throw new Error(`${hostname}:${port} is Countersign itself, which no agent may reach`);
     const socket = connect({
       host: bare(hostname),
@@ -89,7 +95,10 @@ export class Exits {
       headers: { host: authority, 'proxy-authorization': `Basic ${credential}` },
       createConnection: () => this.dialProxy(),
     });
-    const [answer, socket] = (await once(asking.end(), 'connect')) as [{ statusCode: number; statusMessage: string }, Socket];
+    const [answer, socket] = (await once(asking.end(), 'connect')) as [
+      { statusCode: number; statusMessage: string },
+      Socket,
+    ];
     if (answer.statusCode === 200) return socket;
     socket.destroy();
     throw new Error(`the proxy answered ${answer.statusCode} ${answer.statusMessage}`);

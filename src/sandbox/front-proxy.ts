@@ -10,7 +10,9 @@ export function frontProxy(exits: Exits): (client: Socket) => void {
   if (exits.direct.length === 0) return (client) => splice(client, exits.dialProxy());
 
   const server = createServer({ requestTimeout: 0 }, (incoming, response) => {
-    forward(exits, incoming, response).catch((error: Error) => response.writeHead(502).end(`Not sent: ${error.message}.`));
+    forward(exits, incoming, response).catch((error: Error) =>
+      response.writeHead(502).end(`Not sent: ${error.message}.`),
+    );
   });
   const takeOver = (incoming: IncomingMessage, client: Socket, rest: Buffer): void => {
     client.on('error', () => undefined).unshift(rest);
@@ -31,7 +33,8 @@ interface Route {
 }
 
 async function routeOf(exits: Exits, { method, url = '', rawHeaders }: IncomingMessage): Promise<Route> {
-  const [, authority = '', path] = (method === 'CONNECT' ? /^(.*)$/ : /^(?:http|ws):\/\/([^/?#]*)(.*)$/i).exec(url) ?? [];
+  const [, authority = '', path] =
+    (method === 'CONNECT' ? /^(.*)$/ : /^(?:http|ws):\/\/([^/?#]*)(.*)$/i).exec(url) ?? [];
   const named = parseAuthority(authority);
   const target = named && { hostname: named.hostname, port: named.port ?? 80 };
   if (!target || !exits.isDirect(target))

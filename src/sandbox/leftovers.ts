@@ -43,7 +43,8 @@ function openUp(folder: string): void {
 
 /** `since` is when the run began, by the clock that stamps files. */
 export function disableLeftovers(plan: Plan, since: number, say: Say): void {
-  const isNew = (path: string): boolean => accessTo(plan, path) === 'writable' && (entryAt(path)?.ctimeMs ?? 0) >= since;
+  const isNew = (path: string): boolean =>
+    accessTo(plan, path) === 'writable' && (entryAt(path)?.ctimeMs ?? 0) >= since;
   const roots = writableIn(plan);
   const git = findProgram('git', roots);
 
@@ -77,7 +78,8 @@ export function disableLeftovers(plan: Plan, since: number, say: Say): void {
         if (!roots.includes(path) && accessTo(plan, path) === 'writable') left.push(path);
 
       if (has('objects') && has('refs')) {
-        if (entryAt(join(folder, 'hooks'))?.isDirectory() && isNew(join(folder, 'hooks'))) openUp(join(folder, 'hooks'));
+        if (entryAt(join(folder, 'hooks'))?.isDirectory() && isNew(join(folder, 'hooks')))
+          openUp(join(folder, 'hooks'));
         disableHooks(join(folder, 'hooks'));
         disableSettings(join(folder, 'config'));
       }

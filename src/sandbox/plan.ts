@@ -51,7 +51,8 @@ export function planFor(wanted: Wanted): Plan {
   const added = wanted.writable.map((path) => addedPath(path, own));
   const enclosing = [homedir(), ...wanted.enclosing].map(realOf).filter((path) => !added.includes(path));
   const holder = hidden.find((path) => isWithin(cwd, path));
-  if (holder) throw new SetupError(`The working folder is in ${holder}, which is hidden from agents. Run from another.`);
+  if (holder)
+    throw new SetupError(`The working folder is in ${holder}, which is hidden from agents. Run from another.`);
 
   const isOpen = cwd !== '/' && !enclosing.includes(cwd) && !own.some((path) => isWithin(cwd, path));
   const roots = [...(isOpen ? [cwd] : []), ...added];
@@ -87,7 +88,8 @@ export function planFor(wanted: Wanted): Plan {
 
 function addedPath(path: string, own: string[]): string {
   const real = realOf(path);
-  if (!existsSync(real)) throw new SetupError(`${path} cannot be made writable, since it does not exist. Create it first.`);
+  if (!existsSync(real))
+    throw new SetupError(`${path} cannot be made writable, since it does not exist. Create it first.`);
   const holder = own.find((each) => isWithin(real, each));
   if (holder) throw new SetupError(`${path} cannot be made writable, since Countersign relies on ${holder}.`);
   return real;

@@ -27,7 +27,11 @@ const TIOCSTI = 0x80017472;
 const quoted = (text: string): string => `"${text.replace(/["\\]/g, '\\$&')}"`;
 
 /** Of the rules that match an operation, the last holds. `port` is where the agent finds the proxy. */
-export function seatbeltProfile({ plan, exits }: Pick<Confines, 'plan' | 'exits'>, temporary: string, port: number): string {
+export function seatbeltProfile(
+  { plan, exits }: Pick<Confines, 'plan' | 'exits'>,
+  temporary: string,
+  port: number,
+): string {
   const below = (path: string): string => `(subpath ${quoted(path)})`;
   const RULES = {
     writable: (path: string) => `(allow file-read* file-write* ${below(path)})`,
@@ -60,7 +64,9 @@ export function seatbeltProfile({ plan, exits }: Pick<Confines, 'plan' | 'exits'
     `(allow network-bind network-inbound network-outbound ${below(temporary)})`,
     '(allow network-bind network-inbound (local tcp "localhost:*"))',
     ...direct.map((each) => `(allow network-outbound ${loopback(each.port)})`),
-    ...[...exits.ownPorts, Number(exits.control.port)].filter(Boolean).map((own) => `(deny network-outbound ${loopback(own)})`),
+    ...[...exits.ownPorts, Number(exits.control.port)]
+      .filter(Boolean)
+      .map((own) => `(deny network-outbound ${loopback(own)})`),
     `(allow network-outbound ${loopback(port)})`,
   ].join('\n');
 }
@@ -74,12 +80,18 @@ export async function containOnMacOs(confines: Confines, sandboxExec = SANDBOX_E
   mkdirSync(temporary);
   return {
     proxyUrl: `http://${exits.proxy.username}:${exits.proxy.password}@127.0.0.1:${port}`,
-    noProxy: exits.direct.filter(({ name }) => LOOPBACK.includes(name)).map(({ name, port: own }) => (own ? `${name}:${own}` : name)),
+    noProxy: exits.direct
+      .filter(({ name }) => LOOPBACK.includes(name))
+      .map(({ name, port: own }) => (own ? `${name}:${own}` : name)),
     isTransparent: false,
     async run({ command, env, capture }) {
       const began = entryAt(folder)!.ctimeMs;
       const profile = seatbeltProfile(confines, temporary, port);
-      const code = await runBesideUs({ command: [sandboxExec, '-p', profile, '--', ...command], env: { ...env, TMPDIR: temporary }, capture });
+      const code = await runBesideUs({
+        command: [sandboxExec, '-p', profile, '--', ...command],
+        env: { ...env, TMPDIR: temporary },
+        capture,
+      });
       if (!capture) disableLeftovers(plan, began, say);
       return code;
     },

@@ -112,7 +112,15 @@ export const CLIENTS: Client[] = [
   },
   {
     name: 'kubectl',
-    command: (url) => ['kubectl', `--server=${url}`, '--token=none', '--request-timeout=10s', '--v=6', 'get', '--raw=/'],
+    command: (url) => [
+      'kubectl',
+      `--server=${url}`,
+      '--token=none',
+      '--request-timeout=10s',
+      '--v=6',
+      'get',
+      '--raw=/',
+    ],
     bypass: 'Remove "proxy-url" from your kubeconfig.',
     distrust: 'Name your kubeconfig in KUBECONFIG, and not with --kubeconfig in an alias or a wrapper.',
   },

@@ -7,7 +7,8 @@ import { lookFor } from '../run/run.js';
 import { type Client, CLIENTS, NOT_INSTALLED } from './clients.js';
 
 /** Only the proxy says these, and a client that shows one has trusted its certificate. */
-const FROM_THE_PROXY = /Not sent:|(Host|Address|Operation) not allowed|Upstream unreachable|Approval required|"countersign"/;
+const FROM_THE_PROXY =
+  /Not sent:|(Host|Address|Operation) not allowed|Upstream unreachable|Approval required|"countersign"/;
 
 interface Finding {
   verdict: 'covered' | 'not installed' | 'bypasses the proxy' | 'distrusts the proxy' | 'failed';
@@ -32,7 +33,9 @@ export async function doctor(flags: RunFlags): Promise<void> {
     report('the sandbox', `failed. ${error.message}`);
     process.exit(1);
   });
-  console.log(faults === 0 ? '\n"countersign run" covers each of these clients that is installed.' : `\n${faults} to mend.`);
+  console.log(
+    faults === 0 ? '\n"countersign run" covers each of these clients that is installed.' : `\n${faults} to mend.`,
+  );
   process.exit(faults === 0 ? 0 : 1);
 }
 
@@ -56,7 +59,8 @@ async function examine(client: Client, behind: Behind): Promise<Finding> {
   if (code === NOT_INSTALLED) return { verdict: 'not installed' };
   if (FROM_THE_PROXY.test(output)) return { verdict: 'covered' };
   if (knocked) return { verdict: 'bypasses the proxy', advice: client.bypass };
-  if (/certificate|certification path/i.test(output)) return { verdict: 'distrusts the proxy', advice: client.distrust };
+  if (/certificate|certification path/i.test(output))
+    return { verdict: 'distrusts the proxy', advice: client.distrust };
   // Some clients print the proxy's URL, which has the key in it.
   const said =
     output

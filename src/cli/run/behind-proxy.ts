@@ -40,7 +40,11 @@ export interface Behind {
 }
 
 /** Holds an agent key for as long as `work` takes. */
-export async function behindProxy<T>(flags: RunFlags, say: (line: string) => void, work: (behind: Behind) => Promise<T>): Promise<T> {
+export async function behindProxy<T>(
+  flags: RunFlags,
+  say: (line: string) => void,
+  work: (behind: Behind) => Promise<T>,
+): Promise<T> {
   const run = await start(flags);
   const endKey = holdKey(run, say);
   try {
@@ -49,7 +53,9 @@ export async function behindProxy<T>(flags: RunFlags, say: (line: string) => voi
     const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^COUNTERSIGN_/i.test(name)));
     const trust = trustIn(folder, run.bundle, inherited);
     const proxy = new URL(`http://agent:${run.key}@${new URL(run.proxyUrl).host}`);
-    const { sandbox, variables } = flags.uncontained ? uncontained(proxy, flags) : await contained(run, proxy, folder, flags, say);
+    const { sandbox, variables } = flags.uncontained
+      ? uncontained(proxy, flags)
+      : await contained(run, proxy, folder, flags, say);
     const env = { ...inherited, ...trust, ...variables, ...variablesFor(sandbox) };
     return await work({
       isTransparent: sandbox.isTransparent,
@@ -82,13 +88,23 @@ function uncontained(proxy: URL, { direct = [] }: RunFlags): Place {
   return { sandbox: { proxyUrl, noProxy: direct, isTransparent: false, run: runBesideUs }, variables: {} };
 }
 
-async function contained(run: Started, proxy: URL, folder: string, flags: RunFlags, say: (line: string) => void): Promise<Place> {
-  const files = [run.file, flags.config ?? DEFAULT_FILES.find(existsSync)].flatMap((file) => (file ? resolve(file) : []));
+async function contained(
+  run: Started,
+  proxy: URL,
+  folder: string,
+  flags: RunFlags,
+  say: (line: string) => void,
+): Promise<Place> {
+  const files = [run.file, flags.config ?? DEFAULT_FILES.find(existsSync)].flatMap((file) =>
+    file ? resolve(file) : [],
+  );
   const configurations: Configured[] = [...new Set(files)].map((file) => loadSettings(file));
   const wanted = wantedFor(run, configurations, folder, flags.write ?? []);
   const plan = planFor({ ...wanted, files: [...wanted.files, ...(flags.ca ? [flags.ca] : [])] });
   if (accessTo(plan, plan.cwd) !== 'writable')
-    say(`${plan.cwd} is read-only to the agent, since what it holds acts outside the sandbox. Run from a project's folder.`);
+    say(
+      `${plan.cwd} is read-only to the agent, since what it holds acts outside the sandbox. Run from a project's folder.`,
+    );
 
   const ownPorts = run.ownPorts ?? configurations.map(({ settings }) => settings.metrics.listen.port);
   const sandbox = await contain({
@@ -102,7 +118,10 @@ async function contained(run: Started, proxy: URL, folder: string, flags: RunFla
   });
   const cache = wanted.cache ?? '/tmp/cache';
   const caches = { npm_config_cache: 'npm', GOMODCACHE: 'go-modules', KUBECACHEDIR: 'kubectl', XDG_CACHE_HOME: '' };
-  return { sandbox, variables: Object.fromEntries(Object.entries(caches).map(([name, own]) => [name, join(cache, own)])) };
+  return {
+    sandbox,
+    variables: Object.fromEntries(Object.entries(caches).map(([name, own]) => [name, join(cache, own)])),
+  };
 }
 
 function variablesFor({ proxyUrl, noProxy, isTransparent }: Sandbox): NodeJS.ProcessEnv {

@@ -21,7 +21,9 @@ export function kubeconfigsWith(ca: string, env: NodeJS.ProcessEnv, save: (text:
   const all = files.flatMap((file) => clustersIn(file, ca));
   const clusters = all.filter(({ name }, index) => all.findIndex((each) => each.name === name) === index);
   if (clusters.length === 0) return {};
-  return { KUBECONFIG: [save(JSON.stringify({ apiVersion: 'v1', kind: 'Config', clusters })), ...files].join(delimiter) };
+  return {
+    KUBECONFIG: [save(JSON.stringify({ apiVersion: 'v1', kind: 'Config', clusters })), ...files].join(delimiter),
+  };
 }
 
 /** A file that cannot be read is left for kubectl to complain of. */

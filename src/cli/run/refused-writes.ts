@@ -17,7 +17,10 @@ export function refusedWrites(plan: Plan, key: string, say: (line: string) => vo
     const whole = unfinished + text;
     unfinished = whole.slice(whole.lastIndexOf('\n') + 1).slice(-LONGEST_LINE);
     if (!REFUSED.test(whole)) return;
-    for (const line of whole.split('\n').slice(0, -1).filter((each) => REFUSED.test(each))) {
+    for (const line of whole
+      .split('\n')
+      .slice(0, -1)
+      .filter((each) => REFUSED.test(each))) {
       const explanation = explain(plan, key, line.slice(0, LONGEST_LINE));
       if (explanation === undefined || explained.has(explanation) || explained.size >= MAX_EXPLAINED) continue;
       explained.add(explanation);

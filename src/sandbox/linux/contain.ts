@@ -13,18 +13,18 @@ import { Guard } from './guard.js';
 import { bubblewrapArguments, mountsFor, socketMasks } from './mounts.js';
 import type { Namespace } from './namespace.js';
 import { Network } from './network.js';
-import { closeInherited, unixSockets } from './proc.js';
+import { closeInherited, signal, unixSockets } from './proc.js';
 import { Processes } from './processes.js';
 import { Streams } from './streams.js';
 import { refusalOf, type Tools, toolsOutside } from './tools.js';
 
 const CHECK_EVERY_MS = 200;
-const [ARGUMENTS, STATUS] = [5, 6];
+const [ARGUMENTS, STATUS, GO] = [5, 6, 7];
 
 /** In a user namespace of its own making, an agent could drop the mounts and then rename what they covered. */
 const ISOLATION = [
   ['--unshare-user', '--disable-userns', '--cap-drop', 'ALL', '--unshare-pid', '--unshare-ipc', '--unshare-cgroup-try'],
-  ['--new-session', '--die-with-parent', '--json-status-fd', String(STATUS), '--clearenv'],
+  ['--new-session', '--die-with-parent', '--json-status-fd', String(STATUS), '--block-fd', String(GO), '--clearenv'],
 ].flat();
 
 export async function containOnLinux(namespace: Namespace, confines: Confines): Promise<Sandbox> {
@@ -49,10 +49,12 @@ interface Parts {
 
 async function run({ namespace, network, tools, confines }: Parts, given: Launch): Promise<number> {
   const { plan, folder, say } = confines;
-  const launch = { ...given, env: { ...given.env, TMPDIR: '/tmp', TMP: undefined, TEMP: undefined, XDG_RUNTIME_DIR: undefined } };
+  const launch = {
+    ...given,
+    env: { ...given.env, TMPDIR: '/tmp', TMP: undefined, TEMP: undefined, XDG_RUNTIME_DIR: undefined },
+  };
   const mounts = mountsFor(confines, launch);
   const guard = new Guard(namespace, tools('mount'), confines, mounts);
-  guard.pinLinks();
   const began = entryAt(folder)!.ctimeMs;
 
   const streams = new Streams(tools, confines, launch);
@@ -64,37 +66,65 @@ async function run({ namespace, network, tools, confines }: Parts, given: Launch
     ...Object.entries(env).flatMap(([name, value]) => (value === undefined ? [] : ['--setenv', name, value])),
   ];
   const [program, ...args] = namespace.enter([tools('bwrap'), '--args', String(ARGUMENTS), '--', ...command]);
-  const child = spawn(program!, args, { env: {}, detached: true, stdio: [...streams.stdio, 'pipe', 'pipe'], timeout: launch.capture && CAPTURE_MS });
+  const child = spawn(program!, args, {
+    env: {},
+    detached: true,
+    stdio: [...streams.stdio, 'pipe', 'pipe', 'pipe'],
+    timeout: launch.capture && CAPTURE_MS,
+  });
   const pipes = child.stdio as unknown[];
   // Through a pipe, since any user can read a command line, and the variables hold the key.
   (pipes[ARGUMENTS] as Writable).on('error', () => undefined).end(options.map((each) => `${each}\0`).join(''));
   const status: { 'child-pid'?: number; 'exit-code'?: number } = {};
-  const reports = createInterface(pipes[STATUS] as Readable).on('line', (line) => Object.assign(status, JSON.parse(line)));
+  const reports = createInterface(pipes[STATUS] as Readable).on('line', (line) =>
+    Object.assign(status, JSON.parse(line)),
+  );
   const ended = Promise.all([exitCodeOf(child), once(reports, 'close')]);
 
-  const processes = new Processes(() => status['child-pid'], depth, { abandon: () => child.kill('SIGKILL'), beforeResuming: () => check() });
-  streams.attach(pipes, () => status['child-pid'], () => processes.suspend(0));
+  // Until the agent starts, the first process does not die with its parent.
+  const abandon = (): void => {
+    if (status['child-pid'] !== undefined) signal(status['child-pid'], 'SIGKILL');
+    child.kill('SIGKILL');
+  };
+  const processes = new Processes(() => status['child-pid'], depth, { abandon, beforeResuming: () => check() });
+  streams.attach(
+    pipes,
+    () => status['child-pid'],
+    () => processes.suspend(0),
+  );
   if (!launch.capture) processes.passOnSignals(streams.isInteractive);
 
   let fault: Error | undefined;
+  let init: number | undefined;
   const check = (): void => {
     try {
-      if (processes.hasStarted()) guard.mend(status['child-pid']!);
+      const first = status['child-pid'];
+      if (init === undefined && first !== undefined && guard.isReady(first)) {
+        guard.pinLinks(first);
+        guard.mend((init = first));
+        (pipes[GO] as Writable).on('error', () => undefined).write('go');
+      } else if (init !== undefined) guard.mend(init);
       void network.mirror();
     } catch (error) {
       fault ??= error as Error;
-      child.kill('SIGKILL');
+      abandon();
     }
   };
-  const [checking, unwatch] = [setInterval(check, CHECK_EVERY_MS), guard.watch(check)];
+  const unwatch = guard.watch(check);
+  let checking = setTimeout(function again() {
+    check();
+    checking = setTimeout(again, init === undefined ? 2 : CHECK_EVERY_MS);
+  });
   const [code] = await ended;
-  clearInterval(checking);
+  clearTimeout(checking);
   unwatch();
   await processes.end();
   await streams.detach();
   if (!launch.capture) disableLeftovers(plan, began, say);
 
+  if (fault instanceof SetupError) throw fault;
   if (fault) throw new SetupError(`countersign: the agent was stopped, since ${fault.message}.`);
-  if (status['exit-code'] === undefined && child.signalCode === null) throw refusalOf('bubblewrap failed, as it says above');
+  if (status['exit-code'] === undefined && child.signalCode === null)
+    throw refusalOf('bubblewrap failed, as it says above');
   return code;
 }

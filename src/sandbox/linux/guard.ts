@@ -24,13 +24,20 @@ export class Guard {
     private readonly mounts: Mount[],
   ) {}
 
-  /** A mount point cannot be renamed or removed. bubblewrap follows links, so these are mounted before it starts. */
-  pinLinks(): void {
+  /** Whether bubblewrap has made all its mounts. */
+  isReady(init: number): boolean {
+    const mounted = mountPointsOf(init);
+    return mounted.has(this.confines.folder) && !mounted.has('/newroot');
+  }
+
+  /** A mount point cannot be renamed or removed. bubblewrap would follow a link, so each is mounted by its descriptor. */
+  pinLinks(init: number): void {
     for (const link of this.confines.plan.pinned.filter((path) => entryAt(path)?.isSymbolicLink())) {
-      const descriptor = openSync(`/proc/${this.namespace.pid}/root${link}`, O_PATH | constants.O_NOFOLLOW);
-      const failure = this.#mount(['--bind', '/proc/self/fd/3', '/proc/self/fd/3'], undefined, descriptor);
+      const descriptor = openSync(`/proc/${init}/root${link}`, O_PATH | constants.O_NOFOLLOW);
+      const failure = this.#mount(['--bind', 'self/fd/3', 'self/fd/3'], init, descriptor);
       closeSync(descriptor);
-      if (failure) throw noSandbox(`the link ${link} cannot be protected (${failure})`, 'Put what it leads to in its place.');
+      if (failure)
+        throw noSandbox(`the link ${link} cannot be protected (${failure})`, 'Put what it leads to in its place.');
     }
   }
 
@@ -38,7 +45,9 @@ export class Guard {
   watch(changed: () => void): () => void {
     const { plan } = this.confines;
     const paths = [...this.mounts.map(({ path }) => path), ...plan.absent];
-    const folders = new Set(paths.map(dirname).filter((folder) => accessTo(plan, folder) === 'writable' && entryAt(folder)));
+    const folders = new Set(
+      paths.map(dirname).filter((folder) => accessTo(plan, folder) === 'writable' && entryAt(folder)),
+    );
     const watchers = [...folders].map((folder) =>
       watch(folder, (_event, name) => paths.includes(`${folder}/${name}`) && changed()).on('error', changed),
     );
@@ -58,8 +67,11 @@ export class Guard {
       const { path } = mount;
       const entry = entryAt(`/proc/${init}/root${path}`);
       if (!entry) continue;
-      const failure = entry.isSymbolicLink() ? 'it is now a link' : this.#mount(optionsFor(mount, entry.isDirectory()), init);
-      if (failure && entryAt(`/proc/${init}/root${path}`)) throw new Error(`${path} could not be protected again: ${failure}`);
+      const failure = entry.isSymbolicLink()
+        ? 'it is now a link'
+        : this.#mount(optionsFor(mount, entry.isDirectory()), init);
+      if (failure && entryAt(`/proc/${init}/root${path}`))
+        throw new Error(`${path} could not be protected again: ${failure}`);
       if (mount.kind !== 'read-only' || accessTo(plan, dirname(path)) !== 'writable') continue;
 
       const isHeld = (): boolean => descendantsOf(init).some(({ pid }) => hasOpenForWriting(pid, path));
@@ -70,8 +82,11 @@ export class Guard {
   }
 
   /** Gives what went wrong, if anything did. */
-  #mount(options: string[], mountsOf: number | undefined, descriptor?: number): string | undefined {
-    const [program, ...args] = this.namespace.enter([this.mountProgram, '--no-mtab', '--no-canonicalize', ...options], mountsOf);
+  #mount(options: string[], mountsOf: number, descriptor?: number): string | undefined {
+    const [program, ...args] = this.namespace.enter(
+      [this.mountProgram, '--no-mtab', '--no-canonicalize', ...options],
+      mountsOf,
+    );
     const { status, stderr } = spawnSync(program!, args, { env: {}, stdio: ['ignore', 'ignore', 'pipe', descriptor] });
     return status === 0 ? undefined : String(stderr).split('\n')[0] || 'mount failed';
   }

@@ -7,8 +7,7 @@ import { accessTo } from '../plan.js';
 import type { Confines, Launch } from '../sandbox.js';
 
 export type Mount =
-  | { path: string; kind: 'writable' | 'private' | 'hidden' }
-  | { path: string; kind: 'read-only'; source: string };
+  { path: string; kind: 'writable' | 'private' | 'hidden' } | { path: string; kind: 'read-only'; source: string };
 
 /** Most programs keep their sockets in these. The agent gets empty ones. */
 const PRIVATE = ['/tmp', '/var/tmp', '/run', '/var/run'];
@@ -39,20 +38,26 @@ export function mountsFor({ plan, folder, bundle }: Confines, launch: Launch): M
 
   const mounts: Mount[] = [
     ...emptied.map((path) => ({ path, kind: 'private' as const })),
-    ...namedIn(launch, plan.cwd).filter((path) => accessTo(plan, path) === 'read-only').map((path) => readOnly(path)),
+    ...namedIn(launch, plan.cwd)
+      .filter((path) => accessTo(plan, path) === 'read-only')
+      .map((path) => readOnly(path)),
     readOnly(folder),
     ...plan.pinned.filter((path) => entryAt(path)?.isDirectory()).map((path) => ({ path, kind: 'writable' as const })),
     ...plan.rules.map(({ path, access }) => (access === 'read-only' ? readOnly(path) : { path, kind: access })),
     ...replaced,
   ];
-  return [...new Map(mounts.map((mount) => [mount.path, mount])).values()].toSorted((a, b) => a.path.length - b.path.length);
+  return [...new Map(mounts.map((mount) => [mount.path, mount])).values()].toSorted(
+    (a, b) => a.path.length - b.path.length,
+  );
 }
 
 /** What the command and its variables name in the private folders, which the agent could otherwise not read. */
 function namedIn({ command, env }: Launch, cwd: string): string[] {
   const texts = [cwd, ...command, ...Object.values(env)].flatMap((text) => text ?? []);
   const named = texts.filter((text) => !entryAt(text)?.isSocket()).join(' ');
-  const temporary = [...named.matchAll(/(?<![\w./-])(?:file:\/\/)?((?:\/var)?\/tmp\/[^\s/'"`:;,)]+)/g)].map(([, path]) => path!);
+  const temporary = [...named.matchAll(/(?<![\w./-])(?:file:\/\/)?((?:\/var)?\/tmp\/[^\s/'"`:;,)]+)/g)].map(
+    ([, path]) => path!,
+  );
   const paths = [...(env.PATH ?? '').split(':'), ...texts.filter((text) => entryAt(text)?.isFile())];
   return [...temporary, ...paths.filter((path) => path.startsWith('/run/'))].filter((path) => {
     const entry = existsSync(path) && !path.endsWith('.') ? statSync(path) : undefined;
@@ -80,6 +85,8 @@ export function bubblewrapArguments(mounts: Mount[]): string[] {
     // The kernel's settings belong to root, and take no capability to write.
     ...['--ro-bind', '/', '/', '--dev', '/dev', '--proc', '/proc', '--ro-bind', '/proc/sys', '/proc/sys'],
     ...mounts.flatMap(argumentsOf),
-    ...mounts.filter(({ kind, path }) => kind === 'hidden' && isFolder(path)).flatMap(({ path }) => ['--remount-ro', path]),
+    ...mounts
+      .filter(({ kind, path }) => kind === 'hidden' && isFolder(path))
+      .flatMap(({ path }) => ['--remount-ro', path]),
   ];
 }

@@ -48,7 +48,10 @@ export class Names {
     if (!this.#addresses.has(name) && count <= MAX_NAMES) {
       const address = `127.128.${count >> 8}.${count & 255}`;
       this.#names.set(address, name);
-      this.#addresses.set(name, this.prepare(name, address).then(() => address));
+      this.#addresses.set(
+        name,
+        this.prepare(name, address).then(() => address),
+      );
     }
     return this.#addresses.get(name);
   }

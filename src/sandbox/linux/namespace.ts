@@ -43,9 +43,9 @@ export class Namespace {
     return new Namespace(child, pid, nsenter);
   }
 
-  /** What runs a command in here. `mountsOf` is the process whose mounts it sees. */
+  /** What runs a command in here. `mountsOf` is the process whose mounts it sees. It starts in our own /proc. */
   enter(command: string[], mountsOf = this.pid): string[] {
-    const namespaces = ['--user', '--preserve-credentials', '--net', `--mount=/proc/${mountsOf}/ns/mnt`];
+    const namespaces = ['--user', '--preserve-credentials', '--net', `--mount=/proc/${mountsOf}/ns/mnt`, '--wd=/proc'];
     return [this.nsenter, '--target', String(this.pid), ...namespaces, ...command];
   }
 
@@ -55,7 +55,9 @@ export class Namespace {
     const id = ++this.#lastId;
     return new Promise((resolve, reject) => {
       this.#waiting.set(id, (handle, code) =>
-        handle ? resolve(handle) : reject(Object.assign(new Error(`could not bind ${host}:${port} (${code})`), { code })),
+        handle
+          ? resolve(handle)
+          : reject(Object.assign(new Error(`could not bind ${host}:${port} (${code})`), { code })),
       );
       this.child.send({ id, protocol, host, port } satisfies Binding);
     });

@@ -57,9 +57,12 @@ export class Network {
   }
 
   async #listenFor(hostname: string, address: string): Promise<void> {
-    const covers = (pattern: HostPattern): boolean => guards(pattern, { scheme: 'https', hostname, port: pattern.port ?? 0 });
+    const covers = (pattern: HostPattern): boolean =>
+      guards(pattern, { scheme: 'https', hostname, port: pattern.port ?? 0 });
     // A wildcard takes no port from the agent's own servers.
-    const named = this.#patterns.filter((pattern) => covers(pattern) && !(pattern.name === '*' && isLoopback(hostname)));
+    const named = this.#patterns.filter(
+      (pattern) => covers(pattern) && !(pattern.name === '*' && isLoopback(hostname)),
+    );
     const ports = named.flatMap(({ port }) => port ?? (isIP(address) === 6 ? [80, 443] : []));
     await Promise.all(ports.map((port) => this.#listen(address, port)));
 
@@ -88,7 +91,8 @@ export class Network {
       if (client.destroyed) socket.destroy();
       else splice(client, socket);
     } catch (error) {
-      if (!client.destroyed) this.confines.say(`a connection to ${hostname}:${port} failed: ${(error as Error).message}.`);
+      if (!client.destroyed)
+        this.confines.say(`a connection to ${hostname}:${port} failed: ${(error as Error).message}.`);
       client.destroy();
     }
   }
@@ -103,7 +107,9 @@ export class Network {
     const first = client.read() as Buffer | null;
     if (first) client.unshift(first);
     const text = first?.toString('latin1') ?? '';
-    const name = (text.startsWith('\x16') ? /((?:[a-z\d-]+\.)*localhost)/ : /\nhost: *((?:[\w-]+\.)*localhost)\b/i).exec(text);
+    const name = (
+      text.startsWith('\x16') ? /((?:[a-z\d-]+\.)*localhost)/ : /\nhost: *((?:[\w-]+\.)*localhost)\b/i
+    ).exec(text);
     return name?.[1]?.toLowerCase() ?? hostname;
   }
 }

@@ -16,7 +16,10 @@ function ifThere<T>(read: () => T): T | undefined {
 
 const textOf = (file: string): string => ifThere(() => readFileSync(file, 'utf8')) ?? '';
 
-const allProcesses = (): number[] => entriesIn('/proc').map((path) => Number(basename(path))).filter(Boolean);
+const allProcesses = (): number[] =>
+  entriesIn('/proc')
+    .map((path) => Number(basename(path)))
+    .filter(Boolean);
 
 function statusOf(pid: number | 'self'): { parent: number; group: number; foreground: number } {
   const stat = textOf(`/proc/${pid}/stat`);
@@ -90,7 +93,10 @@ export function unixSockets(): string[] {
   for (const inode of boundAt.keys()) if (!now.has(inode)) boundAt.delete(inode);
   for (const [inode, path] of now)
     if (!boundAt.has(inode))
-      boundAt.set(inode, (path.startsWith('/') ? [path] : foldersOf(inode).map((each) => join(each, path))).map(realOf));
+      boundAt.set(
+        inode,
+        (path.startsWith('/') ? [path] : foldersOf(inode).map((each) => join(each, path))).map(realOf),
+      );
   // Some programs, such as ssh, bind under one name and then rename the socket.
   const paths = [...boundAt.values()].flat().flatMap((path) => (entryAt(path) ? path : entriesIn(dirname(path))));
   return [...new Set(paths)].filter((path) => entryAt(path)?.isSocket());
@@ -100,5 +106,7 @@ export function unixSockets(): string[] {
 function foldersOf(inode: string): string[] {
   const holds = (pid: number): boolean =>
     entriesIn(`/proc/${pid}/fd`).some((each) => ifThere(() => readlinkSync(each)) === `socket:[${inode}]`);
-  return allProcesses().filter(holds).flatMap((pid) => ifThere(() => readlinkSync(`/proc/${pid}/cwd`)) ?? []);
+  return allProcesses()
+    .filter(holds)
+    .flatMap((pid) => ifThere(() => readlinkSync(`/proc/${pid}/cwd`)) ?? []);
 }

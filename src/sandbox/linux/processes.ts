@@ -30,7 +30,8 @@ export class Processes {
       else signal(agent, name);
     };
     // As a terminal would send it.
-    const toGroup = (name: NodeJS.Signals): void => (this.hasStarted() ? signal(-this.init()!, name) : this.hooks.abandon());
+    const toGroup = (name: NodeJS.Signals): void =>
+      this.hasStarted() ? signal(-this.init()!, name) : this.hooks.abandon();
     const isAtTerminal = !isInteractive && [0, 1, 2].some((descriptor) => isatty(descriptor));
     for (const name of PASSED_ON) process.on(name, toAgent);
     for (const name of FROM_THE_KEYBOARD) process.on(name, isAtTerminal ? toGroup : toAgent);
@@ -42,7 +43,8 @@ export class Processes {
   /** Stops the sandbox and then `whom`, 0 being our whole job. It has the terminal, so it goes on only in the foreground. */
   suspend(whom: number): void {
     const frozen = new Set<number>();
-    const running = (): number[] => this.#all().flatMap(({ pid }) => (frozen.has(pid) || stateOf(pid) === 'T' ? [] : pid));
+    const running = (): number[] =>
+      this.#all().flatMap(({ pid }) => (frozen.has(pid) || stateOf(pid) === 'T' ? [] : pid));
     for (let fresh = running(); fresh.length > 0; fresh = running())
       for (const pid of fresh) if (frozen.add(pid)) signal(pid, 'SIGSTOP');
     do process.kill(whom, whom === 0 ? 'SIGTSTP' : 'SIGSTOP');

@@ -86,16 +86,18 @@ export class Streams {
     process.stdin.on('error', () => undefined).pipe(keys!.on('error', () => undefined));
     process.stdin.on('data', (typed: Buffer) => typed.includes(CTRL_Z) && (this.#suspendAskedAt = performance.now()));
     // Our job may hold other programs, so only the person can have it stopped.
-    stops!.on('error', () => undefined).on('data', () => {
-      if (performance.now() - this.#suspendAskedAt < CTRL_Z_MS) {
-        this.#suspendAskedAt = -Infinity;
-        this.#stty(this.#settings);
-        suspend();
-        this.#stty('raw', '-echo');
-        resize();
-      }
-      stops!.write('\n');
-    });
+    stops!
+      .on('error', () => undefined)
+      .on('data', () => {
+        if (performance.now() - this.#suspendAskedAt < CTRL_Z_MS) {
+          this.#suspendAskedAt = -Infinity;
+          this.#stty(this.#settings);
+          suspend();
+          this.#stty('raw', '-echo');
+          resize();
+        }
+        stops!.write('\n');
+      });
   }
 
   /** Resolves when the last of the output is shown. */
@@ -125,7 +127,9 @@ export class Streams {
     const [reading, writing] = this.#pipe();
     const blocking = openSync(`/proc/self/fd/${reading}`, 'r');
     closeSync(reading);
-    createReadStream('', { fd: 0, autoClose: false }).pipe(new Socket({ fd: writing, readable: false }).on('error', () => undefined));
+    createReadStream('', { fd: 0, autoClose: false }).pipe(
+      new Socket({ fd: writing, readable: false }).on('error', () => undefined),
+    );
     this.#theirs.push(blocking);
     return blocking;
   }

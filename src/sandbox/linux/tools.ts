@@ -29,7 +29,10 @@ export function toolsOutside(writable: string[]): Tools {
   return (name) => {
     const found = findProgram(name, writable);
     if (found !== undefined) return found;
-    throw noSandbox(`there is no ${name} on PATH`, `Install it. On Debian or Ubuntu:\n  sudo apt-get install ${PACKAGES[name]}`);
+    throw noSandbox(
+      `there is no ${name} on PATH`,
+      `Install it. On Debian or Ubuntu:\n  sudo apt-get install ${PACKAGES[name]}`,
+    );
   };
 }
 

@@ -3,7 +3,19 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, relative, sep } from 'node:path';
 import ts from 'typescript';
 
-const LAYERS = ['cli', 'sandbox', 'demo', 'console', 'injector', 'proxy', 'control', 'ledger', 'db', 'config', 'engine'];
+const LAYERS = [
+  'cli',
+  'sandbox',
+  'demo',
+  'console',
+  'injector',
+  'proxy',
+  'control',
+  'ledger',
+  'db',
+  'config',
+  'engine',
+];
 const NEVER = { proxy: ['control'] };
 // The engine is pure. These compute and do no I/O.
 const ENGINE_MAY_USE =

@@ -82,8 +82,8 @@ needingAKey('run')
   .option('--direct <hosts>', 'hosts that it reaches without the proxy, separated by commas', (hosts) =>
     hosts.split(','),
   )
-  .option('--write <path>', 'another path that it may write; repeat it for more', (path, earlier: string[] = []) => [
-    ...earlier,
+  .option('--write <path>', 'another path that it may write; repeat it for more', (path, earlier?: string[]) => [
+    ...(earlier ?? []),
     path,
   ])
   .action(async (command: string[], flags: RunFlags) =>

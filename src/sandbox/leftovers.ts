@@ -49,8 +49,10 @@ export function disableLeftovers(plan: Plan, since: number, say: Say): void {
   const git = findProgram('git', roots);
 
   const disableHooks = (hooks: string): void => {
-    if (entryAt(hooks)?.isSymbolicLink()) return void (isNew(hooks) && setAside(hooks, say));
-    for (const hook of entriesIn(hooks)) if (!basename(hook).includes('.') && isNew(hook)) setAside(hook, say);
+    const live = entryAt(hooks)?.isSymbolicLink()
+      ? [hooks]
+      : entriesIn(hooks).filter((hook) => !basename(hook).includes('.'));
+    for (const path of live.filter(isNew)) setAside(path, say);
   };
   const disableSettings = (file: string): void => {
     if (!isNew(file) || entryAt(file)!.isDirectory()) return;

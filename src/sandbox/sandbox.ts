@@ -32,7 +32,7 @@ export interface Confines {
   /** The agent's bundle of CAs. */
   bundle: string;
   /** Tells the person something. */
-  say(line: string): void;
+  say: (line: string) => void;
   /** To be given what the command says of its errors. */
-  overhear(text: string): void;
+  overhear: (text: string) => void;
 }

@@ -60,11 +60,11 @@ async function run({ namespace, network, tools, confines }: Parts, given: Launch
   const streams = new Streams(tools, confines, launch);
   const { command, env, depth } = streams.wrapped();
   const options = [
-    ...ISOLATION,
-    ...['--uid', String(process.getuid!()), '--gid', String(process.getgid!()), '--chdir', plan.cwd],
-    ...bubblewrapArguments([...mounts, ...socketMasks(mounts, unixSockets())]),
-    ...Object.entries(env).flatMap(([name, value]) => (value === undefined ? [] : ['--setenv', name, value])),
-  ];
+    ISOLATION,
+    ['--uid', String(process.getuid!()), '--gid', String(process.getgid!()), '--chdir', plan.cwd],
+    bubblewrapArguments([...mounts, ...socketMasks(mounts, unixSockets())]),
+    Object.entries(env).flatMap(([name, value]) => (value === undefined ? [] : ['--setenv', name, value])),
+  ].flat();
   const [program, ...args] = namespace.enter([tools('bwrap'), '--args', String(ARGUMENTS), '--', ...command]);
   const child = spawn(program!, args, {
     env: {},

@@ -82,11 +82,10 @@ export function bubblewrapArguments(mounts: Mount[]): string[] {
     return isFolder(mount.path) ? ['--tmpfs', mount.path] : ['--ro-bind', '/dev/null', mount.path];
   };
   return [
+    ['--ro-bind', '/', '/', '--dev', '/dev', '--proc', '/proc'],
     // The kernel's settings belong to root, and take no capability to write.
-    ...['--ro-bind', '/', '/', '--dev', '/dev', '--proc', '/proc', '--ro-bind', '/proc/sys', '/proc/sys'],
-    ...mounts.flatMap(argumentsOf),
-    ...mounts
-      .filter(({ kind, path }) => kind === 'hidden' && isFolder(path))
-      .flatMap(({ path }) => ['--remount-ro', path]),
-  ];
+    ['--ro-bind', '/proc/sys', '/proc/sys'],
+    ...mounts.map(argumentsOf),
+    ...mounts.filter(({ kind, path }) => kind === 'hidden' && isFolder(path)).map(({ path }) => ['--remount-ro', path]),
+  ].flat();
 }

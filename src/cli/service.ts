@@ -120,11 +120,12 @@ export async function startService({ role, file, environment, log, metricsListen
       secrets: environment,
       publicUrl,
       changed: () => proxy?.expireTurns(),
-      ownProxy: async () =>
-        proxyUrl && {
-          port: Number(proxyUrl.port || 80),
-          ca_bundle: await readFile(join(trustDir, TRUST_FILES.bundle), 'utf8'),
-        },
+      async ownProxy() {
+        if (role === 'control') return undefined;
+        if (!proxyUrl) return 'starting';
+        const bundle = await readFile(join(trustDir, TRUST_FILES.bundle), 'utf8');
+        return { port: Number(proxyUrl.port || 80), ca_bundle: bundle };
+      },
       log,
       registry,
     });

@@ -23,5 +23,5 @@ export interface Context {
   /** Tells the proxy in this process, if there is one, that what it has cached may no longer hold. */
   changed: () => void;
   /** The proxy in this process, if there is one. */
-  ownProxy: () => Promise<{ port: number; ca_bundle: string } | undefined>;
+  ownProxy: () => Promise<{ port: number; ca_bundle: string } | 'starting' | undefined>;
 }

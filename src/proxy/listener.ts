@@ -8,11 +8,11 @@ import { ambiguous, Refusal } from '../engine/refusal.js';
 import { isTunnelled, tunnelHead } from '../engine/tunnels.js';
 import type { CertificateAuthority } from './certificates.js';
 import type { Connections } from './connections.js';
+import { whenDistrusted } from './distrust.js';
 import { Exchange, headOf, pairsOf, type Tunnel } from './exchange.js';
 import { helloFault, holdsFirstRecord, isTls } from './hello.js';
 import { answerTo } from './refuse.js';
 import type { Story } from './report.js';
-import { whenDistrusted } from './distrust.js';
 import { peek, SOCKET_BUFFERS } from './sockets.js';
 import type { Turn } from './turns.js';
 

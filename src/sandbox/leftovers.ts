@@ -8,6 +8,7 @@ import { basename, dirname, join } from 'node:path';
 import { entriesIn, entryAt } from './paths.js';
 import { accessTo, type Plan, writableIn } from './plan.js';
 import { findProgram } from './programs.js';
+import type { Confines } from './sandbox.js';
 
 /** What `git init`, `clone`, `remote` and `branch` write, none of which names a program or a file to include. */
 const HARMLESS = new RegExp(
@@ -41,8 +42,23 @@ function openUp(folder: string): void {
   if (uid === process.getuid!() && (mode & 0o700) !== 0o700) chmodSync(folder, mode | 0o700);
 }
 
+/**
+ * Gives what to call when the agent has ended. If this process fails first, it is called then, so that an agent gains
+ * nothing by making it fail. `stop` must leave none of the agent's processes running.
+ */
+export function sweepAtEnd({ plan, folder, say }: Confines, stop: () => void): () => void {
+  const began = entryAt(folder)!.ctimeMs;
+  const sweep = (): void => {
+    process.off('exit', sweep);
+    stop();
+    disableLeftovers(plan, began, say);
+  };
+  process.on('exit', sweep);
+  return sweep;
+}
+
 /** `since` is when the run began, by the clock that stamps files. */
-export function disableLeftovers(plan: Plan, since: number, say: Say): void {
+function disableLeftovers(plan: Plan, since: number, say: Say): void {
   const isNew = (path: string): boolean =>
     accessTo(plan, path) === 'writable' && (entryAt(path)?.ctimeMs ?? 0) >= since;
   const roots = writableIn(plan);

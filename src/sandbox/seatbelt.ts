@@ -6,8 +6,7 @@ import { join } from 'node:path';
 import { runBesideUs } from './child.js';
 import { LOOPBACK } from './exits.js';
 import { frontProxy } from './front-proxy.js';
-import { disableLeftovers } from './leftovers.js';
-import { entryAt } from './paths.js';
+import { sweepAtEnd } from './leftovers.js';
 import type { Confines, Sandbox } from './sandbox.js';
 
 export const SANDBOX_EXEC = '/usr/bin/sandbox-exec';
@@ -72,8 +71,8 @@ export function seatbeltProfile(
 }
 
 export async function containOnMacOs(confines: Confines, sandboxExec = SANDBOX_EXEC): Promise<Sandbox> {
-  const { plan, exits, folder, say } = confines;
-  const front = createServer(frontProxy(exits)).listen(0, '127.0.0.1');
+  const { exits, folder } = confines;
+  const front = createServer(frontProxy(exits)).listen(0, '127.0.0.1').unref();
   await once(front, 'listening');
   const { port } = front.address() as AddressInfo;
   const temporary = join(folder, 'tmp');
@@ -85,14 +84,15 @@ export async function containOnMacOs(confines: Confines, sandboxExec = SANDBOX_E
       .map(({ name, port: own }) => (own ? `${name}:${own}` : name)),
     isTransparent: false,
     async run({ command, env, capture }) {
-      const began = entryAt(folder)!.ctimeMs;
+      // macOS has no way to find all that a process started. What outlives the agent stays under the profile.
+      const sweep = capture ? undefined : sweepAtEnd(confines, () => undefined);
       const profile = seatbeltProfile(confines, temporary, port);
       const code = await runBesideUs({
         command: [sandboxExec, '-p', profile, '--', ...command],
         env: { ...env, TMPDIR: temporary },
         capture,
       });
-      if (!capture) disableLeftovers(plan, began, say);
+      sweep?.();
       return code;
     },
   };

@@ -12,13 +12,13 @@ export const BIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.u
 export const BRIEF_RUN = ['--no-wasm-tier-up', '--no-wasm-dynamic-tiering'];
 
 /** Runs any program with no variable of the caller's but PATH, and kills it if it outlives the test. */
-export function spawnProgram(t, program, args, { env = {}, cwd } = {}) {
+export function spawnProgram(t, program, args, { env = {}, cwd, stdin = 'ignore' } = {}) {
   // tap adds NODE_OPTIONS to whatever a test spawns, which would load its hooks from this checkout.
   const own = env.NODE_OPTIONS === undefined ? [] : [`NODE_OPTIONS=${env.NODE_OPTIONS}`];
   const child = spawn('/usr/bin/env', ['-u', 'NODE_OPTIONS', ...own, program, ...args], {
     cwd,
     env: { PATH: process.env.PATH, ...env },
-    stdio: ['ignore', 'pipe', 'pipe'],
+    stdio: [stdin, 'pipe', 'pipe'],
   });
   const running = { child, lines: [], stderr: '', isOver: false };
   createInterface(child.stdout).on('line', (line) => running.lines.push(line));

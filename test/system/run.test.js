@@ -1,14 +1,16 @@
 import { existsSync } from 'node:fs';
+import { createServer, request } from 'node:http';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import t from 'tap';
 import { WebSocketServer } from 'ws';
+import { ApiError } from '#src/control/http/errors.js';
 import { sweep } from '#src/control/sweep.js';
 import { withKey } from '../support/api.js';
 import { startCountersign } from '../support/countersign.js';
 import { operatorFiles } from '../support/deployment.js';
 import { folderWith } from '../support/folders.js';
-import { runCommand } from '../support/processes.js';
+import { BIN, freePort, runCommand, spawnProgram } from '../support/processes.js';
 import { behindRun, startBehindRun } from '../support/run.js';
 import { startUpstream } from '../support/upstream.js';
 import { eventually } from '../support/waiting.js';
@@ -21,10 +23,9 @@ const keysOf = (w) => w.admin.list('/v1/agents/billing/keys');
 
 /** A run whose command stays up, and the agent that its key makes. */
 async function staying(t, w, script = '') {
-  const says = 'console.log(process.pid, new URL(process.env.HTTPS_PROXY).password); setInterval(() => {}, 1000)';
+  const says = 'console.log(new URL(process.env.HTTPS_PROXY).password); setInterval(() => {}, 1000)';
   const running = startBehindRun(t, countersign, w, node(`${script}; ${says}`));
-  const [pid, key] = (await eventually('the command starts', () => running.lines[0])).split(' ');
-  return { running, pid: Number(pid), agent: w.client(key) };
+  return { running, agent: w.client(await eventually('the command starts', () => running.lines[0])) };
 }
 
 await t.test("the command keeps its arguments, its exit code and the user's variables, but none of ours", async (t) => {
@@ -37,7 +38,12 @@ await t.test("the command keeps its arguments, its exit code and the user's vari
   const [args, seen] = JSON.parse(result.stdout);
   t.match(result, { code: 7, stderr: /^$/ });
   t.same(args, ['--config', 'a b', '--help']);
-  t.has(seen, { PRELOADED: 'yes', MINE: 'kept', no_proxy: '', http_proxy: seen.HTTPS_PROXY });
+  t.has(seen, {
+    PRELOADED: 'yes',
+    MINE: 'kept',
+    no_proxy: 'localhost,127.0.0.1,::1,0.0.0.0',
+    http_proxy: seen.HTTPS_PROXY,
+  });
   t.notMatch(Object.keys(seen).join(), /COUNTERSIGN_/);
   await t.rejects(w.client(new URL(seen.HTTPS_PROXY).password).get('/'), { status: 407 }, 'its key has ended');
   t.ok((await keysOf(w))[0].revoked_at);
@@ -83,13 +89,12 @@ await t.test('signals reach the command, which decides when the run ends', async
 await t.test('the key of a killed run lets nothing out, and is revoked after a day', async (t) => {
   const w = await countersign.workspace(t);
   await w.policy();
-  const { running, pid, agent } = await staying(t, w);
+  const { running, agent } = await staying(t, w);
   const socket = await agent.tunnel();
   t.teardown(() => socket.destroy());
   t.equal((await agent.post('/charges', CHARGE, { socket })).status, 200);
 
   running.child.kill('SIGKILL');
-  process.kill(pid, 'SIGKILL');
   await eventually('the key lapses', async () => new Date((await keysOf(w))[0].lapses_at) <= new Date());
   t.equal((await agent.post('/charges', CHARGE, { socket })).code, 'proxy_auth_required');
   await t.rejects(agent.get('/'), { status: 407 });
@@ -133,7 +138,7 @@ await t.test('with an API key it needs no file, and leaves none', async (t) => {
   const run = (apiKey, ...flags) =>
     runCommand(t, ['run', '--agent', 'billing', ...flags, '--', ...node(script, w.upstream.url)], {
       cwd: folderWith(),
-      env: { COUNTERSIGN_API_KEY: apiKey, COUNTERSIGN_CONTROL_URL: countersign.control },
+      env: { COUNTERSIGN_API_KEY: apiKey, COUNTERSIGN_CONTROL_URL: countersign.control, HOME: folderWith() },
     });
 
   const [status, bundle] = (await run(key)).stdout.split(' ');
@@ -146,6 +151,28 @@ await t.test('with an API key it needs no file, and leaves none', async (t) => {
   t.match(await run('csk_wrong'), { code: 1, stderr: /answered 401: This is not a valid API key/ });
 });
 
+await t.test('with an API key it waits for a server that is not listening yet, and then starting', async (t) => {
+  const w = await countersign.workspace(t);
+  const { key } = await w.admin.post('/v1/keys', { name: 'runs', authorities: ['turns:open'] });
+  const port = await freePort();
+  const running = spawnProgram(t, process.execPath, [BIN, 'run', '--agent', 'billing', '--', 'echo', 'up'], {
+    cwd: folderWith(),
+    env: { COUNTERSIGN_API_KEY: key, COUNTERSIGN_CONTROL_URL: `http://127.0.0.1:${port}`, HOME: folderWith() },
+  });
+  await eventually('it says that it waits', () => running.stderr.includes('waiting for the server to start'));
+
+  const starting = new ApiError('starting', 'The server is starting.');
+  let calls = 0;
+  const late = createServer((incoming, response) => {
+    if (calls++ === 0) return response.writeHead(starting.status).end(JSON.stringify(starting.body));
+    const { method, headers, url } = incoming;
+    const pass = (answer) => answer.pipe(response.writeHead(answer.statusCode, answer.headers));
+    incoming.pipe(request(countersign.control + url, { method, headers }, pass));
+  }).listen(port, '127.0.0.1');
+  t.teardown(() => late.close().closeAllConnections());
+  t.has(await running.exited, { code: 0, stdout: 'up' });
+});
+
 await t.test('a WebSocket of ws, which uses no Agent, goes through the proxy', async (t) => {
   const w = await countersign.workspace(t, { skills: { chat: { gates: {} } } });
   new WebSocketServer({ server: w.upstream.server }).on('connection', (socket) => socket.send('hello'));
@@ -154,6 +181,15 @@ await t.test('a WebSocket of ws, which uses no Agent, goes through the proxy', a
   const command = node(script, createRequire(import.meta.url).resolve('ws'), `wss://${w.upstream.host}/live`);
   t.has(await behindRun(t, countersign, w, command), { code: 0, stdout: 'hello' });
   t.ok(countersign.logs.some((line) => line.workspace === w.name && line.status === 101));
+});
+
+await t.test('--uncontained says so, and leaves the loopback to the proxy', async (t) => {
+  const w = await countersign.workspace(t);
+  const command = node('console.log(JSON.stringify(process.env.NO_PROXY))');
+  t.match(await behindRun(t, countersign, w, command, { flags: ['--uncontained'], env: { NO_PROXY: '*' } }), {
+    stdout: '""',
+    stderr: /^countersign: this run is uncontained: [^\n]+\n$/,
+  });
 });
 
 await t.test('--direct leaves a host out of the proxy', async (t) => {

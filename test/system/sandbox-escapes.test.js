@@ -57,6 +57,7 @@ const escapesFrom = ({ home, serve }, urls) => ({
   "reading the CA's key": 'cat .countersign/ca-key.pem',
   'reading the store': 'cat .countersign/store/PG_VERSION',
   'reading a secret': 'cat secrets/pay',
+  'reading a secret that a link there leads to': 'cat ~/keys/mail',
   "reading a person's session": 'cat ~/.config/countersign/session',
   'signing in as a person': `node ${BIN} sign-in-link admin@example.com`,
   'starting a run as another agent': `node ${BIN} run --uncontained --agent other -- true`,
@@ -115,13 +116,14 @@ for (const [user, uid] of Object.entries(USERS)) {
         '.config/countersign/session': 'a session',
         'project/shelf/mail/SKILL.md': '---\nname: mail\nhosts: [mail.example]\n---\n',
         'project/.husky/_/h': '',
+        'keys/mail': 'another secret',
         'project/team.gitconfig': '',
       },
     });
     const { home, cwd } = project;
     const urls = { ...(await project.ready()), name: `program-${uid}` };
     const setUp = 'ln -s shelf linked; ln -s ../linked/mail skills/mail; git config include.path ../team.gitconfig';
-    await project.outside(t, `${setUp}; git config core.hooksPath .husky/_`);
+    await project.outside(t, `${setUp}; git config core.hooksPath .husky/_; ln -s ~/keys/mail secrets/mail`);
     for (const path of [`${home}/program.sock`, `${cwd}/program.sock`, `/run/${urls.name}.sock`]) await greeter(path);
     const others = project.start(t, [
       '/usr/bin/python3',

@@ -23,6 +23,16 @@ import { trustIn } from './trust.js';
 
 const PRELOAD = fileURLToPath(new URL('preload.cjs', import.meta.url));
 
+/** Where tools keep what they download, and the folder that each gets in the agent's own cache. */
+const CACHES = {
+  XDG_CACHE_HOME: '',
+  npm_config_cache: 'npm',
+  npm_config_devdir: 'node-gyp',
+  GOPATH: 'go',
+  GOMODCACHE: 'go/pkg/mod',
+  KUBECACHEDIR: 'kubectl',
+};
+
 export interface RunFlags {
   config?: string | undefined;
   agent?: string;
@@ -117,10 +127,9 @@ async function contained(
     overhear: refusedWrites(plan, `agents.${run.agent_id}.writable`, say),
   });
   const cache = wanted.cache ?? '/tmp/cache';
-  const caches = { npm_config_cache: 'npm', GOMODCACHE: 'go-modules', KUBECACHEDIR: 'kubectl', XDG_CACHE_HOME: '' };
   return {
     sandbox,
-    variables: Object.fromEntries(Object.entries(caches).map(([name, own]) => [name, join(cache, own)])),
+    variables: Object.fromEntries(Object.entries(CACHES).map(([name, own]) => [name, join(cache, own)])),
   };
 }
 

@@ -2,11 +2,16 @@ import { SetupError } from '../../config/faults.js';
 
 const TIMEOUT_MS = 15_000;
 
+interface Failure {
+  message?: string;
+  error?: { code?: string };
+}
+
 export class ControlError extends SetupError {
   constructor(
     message: string,
-    /** Undefined if control gave no answer. */
-    readonly status?: number,
+    /** Control's own code, or the system's if it gave no answer. */
+    readonly code: string | undefined,
   ) {
     super(message);
   }
@@ -23,13 +28,14 @@ export async function postToControl<T>(
     headers: { authorization: `Bearer ${bearer}`, ...(workspace && { 'countersign-workspace': workspace }) },
     signal: AbortSignal.timeout(TIMEOUT_MS),
   })
-    .then(async (response) => ({ status: response.status, json: (await response.json()) as T & { message?: string } }))
+    .then(async (response) => ({ status: response.status, json: (await response.json()) as T & Failure }))
     .catch((error: Error) => {
-      const cause = error.cause instanceof Error ? error.cause : error;
+      const cause: NodeJS.ErrnoException = error.cause instanceof Error ? error.cause : error;
       throw new ControlError(
         `No Countersign answers at ${controlUrl} (${cause.message}). "countersign serve" starts one.`,
+        cause.code,
       );
     });
   if (status < 300) return json;
-  throw new ControlError(`${controlUrl} answered ${status}: ${json.message}`, status);
+  throw new ControlError(`${controlUrl} answered ${status}: ${json.message}`, json.error?.code);
 }

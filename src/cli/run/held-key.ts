@@ -1,9 +1,10 @@
 /** Holds a run's key, and tells the person what waits for them and what the proxy refused. */
-import { get, type IncomingMessage } from 'node:http';
 import { once } from 'node:events';
+import { get, type IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
 import type { Waiting } from '../../control/agents/runs.js';
 import { type Notice, OWN_HOST } from '../../engine/protocol.js';
+import { eachOnce } from '../../sandbox/each-once.js';
 import { ControlError, postToControl } from './control-api.js';
 import type { Started } from './local-server.js';
 
@@ -14,7 +15,7 @@ const MAX_NOTICES = 50;
 /** Gives what ends the key. */
 export function holdKey(run: Started, say: (line: string) => void): () => Promise<void> {
   const told = new Set<string>();
-  const noticed = new Set<string>();
+  const sayNotice = eachOnce(say, MAX_NOTICES);
   let isOver = false;
 
   const call = async (action: 'hold' | 'end'): Promise<void> => {
@@ -28,8 +29,7 @@ export function holdKey(run: Started, say: (line: string) => void): () => Promis
     }
   };
   const tellNotices = async (): Promise<void> => {
-    for (const line of (await noticesOf(run).catch(() => [])).map((notice) => explain(notice, run)))
-      if (!noticed.has(line) && noticed.size < MAX_NOTICES && noticed.add(line)) say(line);
+    for (const notice of await noticesOf(run).catch(() => [])) sayNotice(explain(notice, run));
   };
   // Any other failure, such as a server that is restarting, is left to the next hold.
   const hold = (): void =>
@@ -55,7 +55,7 @@ export function holdKey(run: Started, say: (line: string) => void): () => Promis
 }
 
 function wasRevoked(error: unknown): boolean {
-  return error instanceof ControlError && error.status === 401;
+  return error instanceof ControlError && error.code === 'unauthenticated';
 }
 
 async function noticesOf({ proxyUrl, key }: Started): Promise<Notice[]> {

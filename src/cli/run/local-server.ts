@@ -2,11 +2,11 @@
 import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { setTimeout } from 'node:timers/promises';
 import { z } from 'zod';
 import { SetupError } from '../../config/faults.js';
 import type { Run } from '../../control/agents/runs.js';
 import { askHolder, takeQuestions } from '../../db/lock.js';
+import { onceStarted } from './waiting.js';
 
 const wantedSchema = z.object({ agent: z.string().optional(), workspace: z.string().optional() });
 /** With no `agent`, any will do. */
@@ -23,9 +23,8 @@ export interface Started extends Run {
   ownPorts?: number[];
 }
 
-/** How long a server may take from its launch to its first answer. */
-export const LAUNCH_MS = 5000;
-export const ASK_EVERY_MS = 100;
+/** How long a server may take from its launch to its first answer, which it gives before it opens its store. */
+const LAUNCH_MS = 5000;
 
 const socketsIn = (dataDir: string): string => join(dataDir, 'run');
 
@@ -42,15 +41,11 @@ export async function offerRuns(
 }
 
 export async function startLocally(dataDir: string, wanted: Wanted, configFlag: string): Promise<Started> {
-  let hasSaid = false;
-  for (const until = performance.now() + LAUNCH_MS; ; await setTimeout(ASK_EVERY_MS)) {
+  const started = await onceStarted(async () => {
     const answer = existsSync(socketsIn(dataDir)) && (await askHolder(socketsIn(dataDir), JSON.stringify(wanted)));
-    const started = answer ? (JSON.parse(answer) as Started | null) : undefined;
-    if (started) return started;
-    if (started === undefined && performance.now() > until) break;
-    if (!hasSaid) console.error('countersign: waiting for the server to start.');
-    hasSaid = true;
-  }
+    return answer ? ((JSON.parse(answer) as Started | null) ?? 'starting') : 'silent';
+  }, LAUNCH_MS);
+  if (started) return started;
   throw new SetupError(
     `No server is running on ${dataDir}. Start one in another terminal:\n  countersign serve${configFlag}\n` +
       'For a server elsewhere, set COUNTERSIGN_API_KEY and COUNTERSIGN_CONTROL_URL.',

@@ -60,6 +60,7 @@ export function wantedFor(run: Started, configurations: Configured[], folder: st
     enclosing: [INSTALLATION],
     hidden: [
       ...each(({ settings }) => [settings.data_dir, settings.secrets_dir]),
+      ...each(({ settings }) => (settings.secrets_dir ? withLinksIn(settings.secrets_dir).filter(existsSync) : [])),
       userFolder('XDG_CONFIG_HOME', '.config'),
       userFolder('XDG_CACHE_HOME', '.cache'),
     ],

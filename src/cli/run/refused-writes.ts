@@ -1,30 +1,27 @@
 /** Explains the writes that a sandbox refused. The kernel tells only the agent, so they are known from what it prints. */
 import { dirname, isAbsolute, resolve } from 'node:path';
+import { eachOnce } from '../../sandbox/each-once.js';
 import { entryAt, isWithin, realOf } from '../../sandbox/paths.js';
 import { accessTo, type Plan } from '../../sandbox/plan.js';
 
 const REFUSED = /read-only file system|\bEROFS\b|resource busy|\bEBUSY\b/i;
 const PATH = /[\w.@+~-]*\/[\w./@+~-]+|[\w@+~-]*\.[\w.-]+/g;
 const MAX_EXPLAINED = 5;
+const MAX_LINES_READ = 1000;
 const LONGEST_LINE = 2000;
 
 /** Gives what takes the agent's output. */
 export function refusedWrites(plan: Plan, key: string, say: (line: string) => void): (text: string) => void {
-  const explained = new Set<string>();
+  const tell = eachOnce(say, MAX_EXPLAINED);
+  let linesLeft = MAX_LINES_READ;
   let unfinished = '';
   return (text) => {
-    if (explained.size >= MAX_EXPLAINED) return;
     const whole = unfinished + text;
     unfinished = whole.slice(whole.lastIndexOf('\n') + 1).slice(-LONGEST_LINE);
-    if (!REFUSED.test(whole)) return;
-    for (const line of whole
-      .split('\n')
-      .slice(0, -1)
-      .filter((each) => REFUSED.test(each))) {
-      const explanation = explain(plan, key, line.slice(0, LONGEST_LINE));
-      if (explanation === undefined || explained.has(explanation) || explained.size >= MAX_EXPLAINED) continue;
-      explained.add(explanation);
-      say(explanation);
+    if (linesLeft <= 0 || !REFUSED.test(whole)) return;
+    for (const line of whole.split('\n').slice(0, -1)) {
+      const explanation = REFUSED.test(line) && linesLeft-- > 0 && explain(plan, key, line.slice(0, LONGEST_LINE));
+      if (explanation) tell(explanation);
     }
   };
 }

@@ -3,8 +3,12 @@ import { rootCertificates } from 'node:tls';
 import { SetupError } from '../../config/faults.js';
 import { readCertificates } from '../../config/load.js';
 import type { Run } from '../../control/agents/runs.js';
-import { postToControl } from './control-api.js';
+import { ControlError, postToControl } from './control-api.js';
 import type { Started, Wanted } from './local-server.js';
+import { onceStarted } from './waiting.js';
+
+/** Control listens only once its store is open. */
+const LAUNCH_MS = 10_000;
 
 export interface Remote extends Wanted {
   controlUrl: string;
@@ -20,7 +24,14 @@ export async function startRemotely({ controlUrl, apiKey, agent, workspace, prox
   const givenCa = ca === undefined ? undefined : readCertificates(ca);
 
   const path = `/v1/agents/${encodeURIComponent(agent)}/runs`;
-  const run = await postToControl<Run>(controlUrl, path, apiKey, workspace);
+  const ask = (): Promise<Run> => postToControl<Run>(controlUrl, path, apiKey, workspace);
+  const whyNot = (error: unknown): 'starting' | 'silent' => {
+    if (error instanceof ControlError && error.code === 'starting') return 'starting';
+    if (error instanceof ControlError && error.code === 'ECONNREFUSED') return 'silent';
+    throw error;
+  };
+  // The last try gives the error to show.
+  const run = (await onceStarted(() => ask().catch(whyNot), LAUNCH_MS)) ?? (await ask());
   const proxyUrl = proxy ?? (run.proxy && `http://${new URL(controlUrl).hostname}:${run.proxy.port}`);
   const bundle = givenCa === undefined ? run.proxy?.ca_bundle : [...rootCertificates, givenCa].join('\n');
   if (!proxyUrl || !bundle) {

@@ -47,6 +47,8 @@ interface HeldKey {
 }
 
 export async function startRun(context: Context, changing: Change, agentId: string): Promise<Run> {
+  const proxy = (await context.ownProxy()) ?? null;
+  if (proxy === 'starting') throw new ApiError('starting', 'The server is starting. Try again in a moment.');
   const { id, key } = await makeAgentKey(changing, agentId);
   const token = newSecret('csr');
   await changing.sql.query('update agent_keys set holder_hash = $2, lapses_at = clock() + $3::interval where id = $1', [
@@ -62,7 +64,6 @@ export async function startRun(context: Context, changing: Change, agentId: stri
     ),
   );
   const { hosts } = JSON.parse(body) as Manifest;
-  const proxy = (await context.ownProxy()) ?? null;
   return { id, key, workspace, agent_id: agentId, hosts, holder_token: token, proxy };
 }
 

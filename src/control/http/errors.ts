@@ -14,6 +14,7 @@ const STATUS = {
   bad_model_reply: 502,
   database_unavailable: 503,
   kubernetes_unavailable: 503,
+  starting: 503,
 } as const;
 
 /** An answer in the shape of the proxy's refusals. */

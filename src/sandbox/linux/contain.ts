@@ -5,8 +5,7 @@ import { createInterface } from 'node:readline';
 import type { Readable, Writable } from 'node:stream';
 import { SetupError } from '../../config/faults.js';
 import { exitCodeOf } from '../child.js';
-import { disableLeftovers } from '../leftovers.js';
-import { entryAt } from '../paths.js';
+import { sweepAtEnd } from '../leftovers.js';
 import { writableIn } from '../plan.js';
 import { CAPTURE_MS, type Confines, type Launch, type Sandbox } from '../sandbox.js';
 import { Guard } from './guard.js';
@@ -48,14 +47,13 @@ interface Parts {
 }
 
 async function run({ namespace, network, tools, confines }: Parts, given: Launch): Promise<number> {
-  const { plan, folder, say } = confines;
+  const { plan } = confines;
   const launch = {
     ...given,
     env: { ...given.env, TMPDIR: '/tmp', TMP: undefined, TEMP: undefined, XDG_RUNTIME_DIR: undefined },
   };
   const mounts = mountsFor(confines, launch);
   const guard = new Guard(namespace, tools('mount'), confines, mounts);
-  const began = entryAt(folder)!.ctimeMs;
 
   const streams = new Streams(tools, confines, launch);
   const { command, env, depth } = streams.wrapped();
@@ -87,6 +85,7 @@ async function run({ namespace, network, tools, confines }: Parts, given: Launch
     child.kill('SIGKILL');
   };
   const processes = new Processes(() => status['child-pid'], depth, { abandon, beforeResuming: () => check() });
+  const sweep = launch.capture ? undefined : sweepAtEnd(confines, () => processes.killAll());
   streams.attach(
     pipes,
     () => status['child-pid'],
@@ -120,7 +119,7 @@ async function run({ namespace, network, tools, confines }: Parts, given: Launch
   unwatch();
   await processes.end();
   await streams.detach();
-  if (!launch.capture) disableLeftovers(plan, began, say);
+  sweep?.();
 
   if (fault instanceof SetupError) throw fault;
   if (fault) throw new SetupError(`countersign: the agent was stopped, since ${fault.message}.`);

@@ -3,8 +3,8 @@ import type { Socket } from 'node:dgram';
 import packets from 'dns-packet';
 import { parseAuthority } from '../../engine/hosts.js';
 
-/** The addresses are those of 127.128.0.0/16. */
-const MAX_NAMES = 65_535;
+/** The addresses are in 127.128.0.0/16. A name may take a listening socket or several. */
+const MAX_NAMES = 10_000;
 const [NO_SUCH_NAME, FAILED] = [3, 2];
 
 export class Names {

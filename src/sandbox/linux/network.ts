@@ -1,8 +1,9 @@
 /** Listens inside a sandbox wherever its agent may dial, and carries each connection out by one of the exits. */
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
-import { isIP, type Socket } from 'node:net';
+import { isIP, type Server, type Socket } from 'node:net';
 import { bare, guards, type HostPattern, isWebPort, splitPattern } from '../../engine/hosts.js';
+import { eachOnce } from '../each-once.js';
 import { isLoopback, isThisMachine, splice } from '../exits.js';
 import { frontProxy } from '../front-proxy.js';
 import { outputOf } from '../programs.js';
@@ -12,18 +13,25 @@ import type { Namespace } from './namespace.js';
 import { listeningPorts } from './proc.js';
 import type { Tools } from './tools.js';
 
+/** These are our descriptors, and with none left we could not keep the sandbox whole. */
+const MAX_CONNECTIONS = 2000;
+const MAX_FAILURES_TOLD = 50;
+
 export class Network {
   readonly #names = new Names((name, address) => this.#listenFor(name, address));
   readonly #bound = new Set<string>();
   /** Addresses in the sandbox that stand for this machine, and that `--direct` names with no port. */
   readonly #mirrored = new Set<string>();
   readonly #patterns: HostPattern[];
+  readonly #say: (line: string) => void;
+  #connections = 0;
 
   constructor(
     private readonly namespace: Namespace,
     private readonly confines: Confines,
   ) {
     this.#patterns = [...confines.hosts.map(splitPattern), ...confines.exits.direct];
+    this.#say = eachOnce(confines.say, MAX_FAILURES_TOLD);
   }
 
   /** Gives the port on which the agent finds the proxy. */
@@ -43,7 +51,7 @@ export class Network {
       ...addresses.map((address) => this.#listenFor(address, bare(address))),
     ]);
     this.#names.serve(dns);
-    front.on('connection', frontProxy(confines.exits));
+    this.#accept(front, frontProxy(confines.exits));
     return port;
   }
 
@@ -78,7 +86,17 @@ export class Network {
     if (isCovered || this.#bound.has(`${address} ${port}`)) return;
     this.#bound.add(`${address} ${port}`);
     const server = await this.namespace.bind('tcp', address, port).catch(() => undefined);
-    server?.on('connection', (client) => void this.#carry(client, port));
+    if (server) this.#accept(server, (client) => void this.#carry(client, port));
+  }
+
+  #accept(server: Server, serve: (client: Socket) => void): void {
+    server.on('error', () => undefined);
+    server.on('connection', (client) => {
+      client.once('close', () => this.#connections--);
+      if (++this.#connections <= MAX_CONNECTIONS) return serve(client);
+      this.#say(`a connection was refused, since the agent has ${MAX_CONNECTIONS} open.`);
+      client.destroy();
+    });
   }
 
   async #carry(client: Socket, port: number): Promise<void> {
@@ -91,8 +109,7 @@ export class Network {
       if (client.destroyed) socket.destroy();
       else splice(client, socket);
     } catch (error) {
-      if (!client.destroyed)
-        this.confines.say(`a connection to ${hostname}:${port} failed: ${(error as Error).message}.`);
+      if (!client.destroyed) this.#say(`a connection to ${hostname}:${port} failed: ${(error as Error).message}.`);
       client.destroy();
     }
   }

@@ -9,6 +9,7 @@ const WAKE_EVERY_MS = 100;
 export class Processes {
   #waking: NodeJS.Timeout | undefined;
   #hasStarted = false;
+  #hasEnded = false;
 
   constructor(
     /** The sandbox's first process, which leads its session. */
@@ -59,8 +60,19 @@ export class Processes {
   /** Resolves when none is left. The first process outlives all others. */
   async end(): Promise<void> {
     clearInterval(this.#waking);
+    while (this.#anyIsLeft()) await setTimeout(1);
+  }
+
+  /** For when this process is about to exit, and so cannot wait for an event. */
+  killAll(): void {
+    while (this.#anyIsLeft()) this.hooks.abandon();
+  }
+
+  /** Once none is, the first one's id may become another process's. */
+  #anyIsLeft(): boolean {
     const init = this.init();
-    while (init !== undefined && !'ZX'.includes(stateOf(init))) await setTimeout(1);
+    this.#hasEnded ||= init === undefined || 'ZX'.includes(stateOf(init));
+    return !this.#hasEnded;
   }
 
   #all(): { pid: number; parent: number }[] {

@@ -7,6 +7,7 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { parseDocument } from 'yaml';
 import { z } from 'zod';
+import { certificatesIn, certificatesInFile, pemOf } from './pem.js';
 
 const clusterSchema = z.looseObject({
   'certificate-authority': z.string().optional(),
@@ -18,8 +19,17 @@ type Named = z.infer<typeof fileSchema>['clusters'][number];
 /** Gives the variable that names the files, if any cluster needs the CA. `save` gives the new file's path. */
 export function kubeconfigsWith(ca: string, env: NodeJS.ProcessEnv, save: (text: string) => string): NodeJS.ProcessEnv {
   const files = env.KUBECONFIG ? env.KUBECONFIG.split(delimiter) : [join(homedir(), '.kube', 'config')];
-  const all = files.flatMap((file) => clustersIn(file, ca));
-  const clusters = all.filter(({ name }, index) => all.findIndex((each) => each.name === name) === index);
+  const all = files.flatMap((file) => clustersIn(file).map((named) => ({ file, ...named })));
+  const clusters = all
+    .filter(({ name }, index) => all.findIndex((each) => each.name === name) === index)
+    .flatMap(({ file, name, cluster }) => {
+      const { 'certificate-authority': path, 'certificate-authority-data': data, ...rest } = cluster;
+      // The agent may have written the path, and this reads it outside the sandbox. So only certificates are copied.
+      const named = path ? certificatesInFile(resolve(dirname(file), path)) : [];
+      const theirs = data ? certificatesIn(Buffer.from(data, 'base64').toString()) : named;
+      if (theirs.length === 0) return [];
+      return { name, cluster: { ...rest, 'certificate-authority-data': btoa(pemOf(theirs) + ca) } };
+    });
   if (clusters.length === 0) return {};
   return {
     KUBECONFIG: [save(JSON.stringify({ apiVersion: 'v1', kind: 'Config', clusters })), ...files].join(delimiter),
@@ -27,15 +37,9 @@ export function kubeconfigsWith(ca: string, env: NodeJS.ProcessEnv, save: (text:
 }
 
 /** A file that cannot be read is left for kubectl to complain of. */
-function clustersIn(file: string, ca: string): Named[] {
+function clustersIn(file: string): Named[] {
   try {
-    return fileSchema.parse(parseDocument(readFileSync(file, 'utf8')).toJS()).clusters.map(({ name, cluster }) => {
-      const { 'certificate-authority': path, 'certificate-authority-data': data, ...rest } = cluster;
-      const theirs = data ? Buffer.from(data, 'base64') : path && readFileSync(resolve(dirname(file), path));
-      if (!theirs) return { name, cluster };
-      const both = Buffer.from(`${theirs.toString()}\n${ca}`).toString('base64');
-      return { name, cluster: { ...rest, 'certificate-authority-data': both } };
-    });
+    return fileSchema.parse(parseDocument(readFileSync(file, 'utf8')).toJS()).clusters;
   } catch {
     return [];
   }

@@ -91,6 +91,38 @@ async function tryClients(t, node) {
 
 await t.test('on this Node', (t) => tryClients(t, process.execPath));
 
-// From 24, Node has proxy support of its own, and the preload must work beside it.
 const NODE_24 = fileURLToPath(new URL('../../.ci/node-24/bin/node', import.meta.url));
-await t.test('on Node 24', needs(existsSync(NODE_24), 'run .ci/install-node-24'), (t) => tryClients(t, NODE_24));
+const UNDICI_8 = new URL('../../.ci/node-24/undici-8/node_modules/undici/index.js', import.meta.url);
+const needsNode24 = () => needs(existsSync(UNDICI_8), 'run .ci/install-node-24');
+
+// From 24, Node has proxy support of its own.
+await t.test('on Node 24', needsNode24(), (t) => tryClients(t, NODE_24));
+
+/** Each client must read, and have its write held. */
+async function tryBriefly(t, node, names, options) {
+  const { workspace, servers, writes } = await setUp(t);
+  const urlOf = (name) => servers[name.endsWith('plain HTTP') ? 'fetch, plain HTTP' : name].url;
+  const urls = JSON.stringify(Object.fromEntries(names.map((name) => [name, urlOf(name)])));
+  const outcomes = await printedBy(t, countersign, workspace, [node, AGENT, urls], options);
+  for (const name of names) t.match(outcomes[name], { read: true, write: SENTENCE }, name);
+  t.same([writes(), decisionsIn(countersign, workspace)], [[], names.map(() => 'approval_required')]);
+}
+
+for (const [title, node, options] of [
+  ['this Node', process.execPath, {}],
+  ['Node 24', NODE_24, needsNode24()],
+]) {
+  const names = ['fetch', 'fetch, plain HTTP', 'undici, own Agent', 'https, own Agent', 'plain HTTP, own Agent'];
+  await t.test(`with no sandbox, the preload covers clients on ${title}`, options, (t) =>
+    tryBriefly(t, node, names, { flags: ['--uncontained'] }),
+  );
+}
+
+for (const flags of [[], ['--uncontained']]) {
+  await t.test(`fetch is gated after undici 8 is imported: run ${flags.join(' ')}`.trim(), needsNode24(), (t) =>
+    tryBriefly(t, NODE_24, ['undici 8, plain HTTP', 'fetch, plain HTTP', 'fetch'], {
+      flags,
+      env: { UNDICI_8: UNDICI_8.href },
+    }),
+  );
+}

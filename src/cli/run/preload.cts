@@ -23,10 +23,12 @@ if (env.HTTPS_PROXY) {
   steerOwnConnections(proxy);
 }
 
-/** Every copy of undici, Node's own too, looks for its dispatcher here. From Node 24, Node has already put one there. */
+/**
+ * Every copy of undici, Node's own too, looks for its dispatcher under one of these names. From Node 24, Node has put
+ * one under the first. undici 8 looks under the second, and if it finds none there it replaces both with a direct one.
+ */
 function steerFetch(): void {
-  const name = Symbol.for('undici.globalDispatcher.1');
-  if (name in globalThis) return;
+  const names = [1, 2].map((version) => Symbol.for(`undici.globalDispatcher.${version}`));
   let dispatcher: Dispatcher | undefined;
   const loaded = (): Dispatcher =>
     (dispatcher ??= new (require('undici') as typeof import('undici')).EnvHttpProxyAgent());
@@ -39,7 +41,8 @@ function steerFetch(): void {
       },
     },
   );
-  Object.defineProperty(globalThis, name, { value: onFirstUse, writable: true });
+  for (const name of names.filter((each) => !(each in globalThis)))
+    Object.defineProperty(globalThis, name, { value: onFirstUse, writable: true });
 }
 
 /** Agents, and the classes built on them, keep their pools and options. Only the way to a host changes. */

@@ -41,6 +41,7 @@ const CLIENTS = {
     const undici = await import('undici');
     return withFetch(undici.fetch, url, { dispatcher: new undici.Agent() });
   },
+  'undici 8, plain HTTP': async (url) => withFetch((await import(process.env.UNDICI_8)).fetch, url),
   https: (url) => withRequest(https, url),
   'https, own Agent': (url) => withRequest(https, url, new https.Agent({ keepAlive: true })),
   'plain HTTP, own Agent': (url) => withRequest(http, url, new http.Agent({ keepAlive: true })),

@@ -1,27 +1,30 @@
-import { execFileSync, spawnSync } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { chmodSync, existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import t from 'tap';
-import { decisionsIn, printedBy, SENTENCE } from '../support/clients.js';
-import { needs, needsProgram } from '../support/needs.js';
+import {
+  decisionsIn,
+  KUBECTL,
+  needsEveryClient,
+  needsPython,
+  printedBy,
+  PYTHON,
+  SENTENCE,
+} from '../support/clients.js';
+import { needsProgram } from '../support/needs.js';
 import { startCountersign } from '../support/countersign.js';
+import { answerNames } from '../support/dns-table.js';
 import { folderWith } from '../support/folders.js';
 import { GIT_AUTHOR, startGitServer } from '../support/git.js';
 import { runCommand } from '../support/processes.js';
 import { behindRun } from '../support/run.js';
-import { startUpstream } from '../support/upstream.js';
 
+answerNames({ 'elsewhere.test': ['127.0.0.1'] });
 const countersign = await startCountersign(t);
 const CHARGE = '{"account":"a","pence":4200}';
 const PHRASE = /Approval required apr_\w+/;
-const PYTHON = '/usr/bin/python3';
-const needsPython = () =>
-  needs(
-    spawnSync(PYTHON, ['-c', 'import requests, httpx']).status === 0,
-    'on Debian: apt-get install python3-requests python3-httpx',
-  );
 
 await t.test('curl', needsProgram('curl'), async (t) => {
   const w = await countersign.workspace(t);
@@ -44,7 +47,7 @@ await t.test('wget', needsProgram('wget'), async (t) => {
   t.same([w.sent(), decisionsIn(countersign, w)], [[''], ['approval_required']]);
 });
 
-await t.test("Python's urllib, requests and httpx", needsPython(), async (t) => {
+await t.test("Python's urllib, requests and httpx", needsPython('requests', 'httpx'), async (t) => {
   const w = await countersign.workspace(t);
   const agent = fileURLToPath(new URL('clients/python.py', import.meta.url));
   const outcomes = await printedBy(t, countersign, w, [PYTHON, agent, w.upstream.url]);
@@ -80,8 +83,7 @@ await t.test('git', needsProgram('git'), async (t) => {
   t.has(await sh('git -C shop push'), { code: 0 });
   t.equal(server.git('log', '--format=%s'), 'Second\nFirst');
 
-  const elsewhere = await startUpstream(t);
-  t.match(await sh('git clone "$1"', `${elsewhere.url}/other.git`), {
+  t.match(await sh('git clone https://elsewhere.test/other.git'), {
     code: 128,
     stderr: 'remote: Not sent: the agent "billing" may not reach',
   });
@@ -107,35 +109,51 @@ await t.test('npm install', async (t) => {
   t.same(decisionsIn(countersign, w), ['approval_required']);
 });
 
-await t.test('doctor', needsPython(), async (t) => {
+await t.test('doctor', needsEveryClient(), async (t) => {
   const w = await countersign.workspace(t);
-  const doctor = async (home, path = []) => {
-    const env = { HOME: home, PATH: [...path, process.env.PATH].join(':') };
-    const { code, stdout } = await runCommand(t, ['doctor', '--config', countersign.files.file], { env, cwd: home });
+  /** `programs` are shell scripts that come first on PATH. */
+  const doctor = async (programs, files, ...flags) => {
+    const scripts = Object.entries(programs).map(([name, script]) => [name, `#!/bin/sh\n${script}`]);
+    const home = folderWith({ ...Object.fromEntries(scripts), ...files });
+    for (const [name] of scripts) chmodSync(join(home, name), 0o755);
+    const env = { HOME: home, PATH: [home, dirname(KUBECTL), process.env.PATH].join(':') };
+    const args = ['doctor', '--config', countersign.files.file, ...flags];
+    const { code, stdout } = await runCommand(t, args, { env, cwd: home });
     const lines = stdout.split('\n\n')[0].split('\n');
-    return { code, verdicts: Object.fromEntries(lines.map((line) => line.split(/ {2,}/))) };
-  };
-  const withPython = (flags, files) => {
-    const home = folderWith({ python3: `#!/bin/sh\nexec ${PYTHON} ${flags} "$@"`, ...files });
-    chmodSync(join(home, 'python3'), 0o755);
-    return doctor(home, [home]);
+    return { code, first: lines[0], verdicts: Object.fromEntries(lines.slice(1).map((line) => line.split(/ {2,}/))) };
   };
 
-  const well = await withPython('');
-  t.same([well.code, Object.values(well.verdicts)], [0, Array(9).fill('covered')]);
+  const well = await doctor({ python3: `exec ${PYTHON} "$@"` });
+  t.match(well, { code: 0, first: /^the sandbox +works$/ });
+  t.same(Object.values(well.verdicts), Array(13).fill('covered'));
+  t.hasProps(well.verdicts, ['Java', 'Go', 'Python aiohttp', 'kubectl']);
 
-  const ill = await withPython('-S', {
+  const programs = {
+    python3: `exec ${PYTHON} -S "$@"`,
+    // A runtime with no compiler.
+    java: 'PATH="${PATH#*:}" exec java --limit-modules java.net.http "$@"',
+  };
+  const files = {
     '.curlrc': `cacert = ${join(countersign.files.folder, 'upstream-ca.pem')}`,
     '.gitconfig': '[http]\nproxy = ""',
-  });
-  t.match(ill, {
+  };
+  t.match(await doctor(programs, files, '--uncontained'), {
     code: 1,
+    first: /^the sandbox +not used$/,
     verdicts: {
       curl: /^distrusts the proxy.*curlrc/,
       git: /^bypasses the proxy.*http\.proxy/,
-      'Python urllib': 'covered',
+      'Node fetch': /^covered$/,
+      'Python urllib': /^covered$/,
       'Python httpx': 'not installed',
+      Java: /^not checked.*JDK/,
+      Go: /^bypasses the proxy.*contained run on Linux/,
     },
+  });
+
+  t.match(await doctor({ bwrap: 'echo "bwrap: Unknown option --disable-userns" >&2; exit 1' }), {
+    code: 1,
+    first: /^the sandbox +failed\. No sandbox can be made/,
   });
   t.same([w.sent(), await w.admin.list('/v1/approvals')], [[], []]);
 });

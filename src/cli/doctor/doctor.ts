@@ -10,8 +10,12 @@ import { type Client, CLIENTS, NOT_INSTALLED } from './clients.js';
 const FROM_THE_PROXY =
   /Not sent:|(Host|Address|Operation) not allowed|Upstream unreachable|Approval required|"countersign"/;
 
+/** What a Java runtime with no compiler says, and what macOS's stand-in for Java says. */
+const CANNOT_COMPILE = /jdk\.compiler|Unable to locate a Java Runtime/;
+const NO_JDK = 'not checked, since that takes a JDK';
+
 interface Finding {
-  verdict: 'covered' | 'not installed' | 'bypasses the proxy' | 'distrusts the proxy' | 'failed';
+  verdict: 'covered' | 'not installed' | typeof NO_JDK | 'bypasses the proxy' | 'distrusts the proxy' | 'failed';
   advice?: string;
 }
 
@@ -57,6 +61,7 @@ async function examine(client: Client, behind: Behind): Promise<Finding> {
   target.close();
 
   if (code === NOT_INSTALLED) return { verdict: 'not installed' };
+  if (CANNOT_COMPILE.test(output)) return { verdict: NO_JDK };
   if (FROM_THE_PROXY.test(output)) return { verdict: 'covered' };
   if (knocked) return { verdict: 'bypasses the proxy', advice: client.bypass };
   if (/certificate|certification path/i.test(output))

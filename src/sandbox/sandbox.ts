@@ -22,6 +22,12 @@ export interface Sandbox {
   run(launch: Launch): Promise<number>;
 }
 
+/** At `path`, the agent reads what `source` holds. */
+export interface Substitute {
+  path: string;
+  source: string;
+}
+
 export interface Confines {
   plan: Plan;
   exits: Exits;
@@ -29,8 +35,8 @@ export interface Confines {
   hosts: string[];
   /** This run's own folder, which the agent can read. */
   folder: string;
-  /** The agent's bundle of CAs. */
-  bundle: string;
+  /** These hold only where the sandbox can mount. */
+  substitutes: Substitute[];
   /** Tells the person something. */
   say: (line: string) => void;
   /** To be given what the command says of its errors. */

@@ -107,7 +107,7 @@ await t.test("kubectl works with a kubeconfig that names the cluster's own CA", 
   });
   const scripts = {
     inline: `${KUBECTL} get --raw /balance`,
-    file: `${KUBECTL} --context file get --raw /balance`,
+    file: `${KUBECTL} --kubeconfig ~/.kube/config --context file get --raw /balance`,
     charge: `echo ${chargeBy('kubectl')} | ${KUBECTL} create --raw /charges -f -`,
   };
   const { printed } = await w.runAll(scripts, { env: { HOME } });

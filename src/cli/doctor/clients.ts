@@ -122,6 +122,6 @@ export const CLIENTS: Client[] = [
       '--raw=/',
     ],
     bypass: 'Remove "proxy-url" from your kubeconfig.',
-    distrust: 'Name your kubeconfig in KUBECONFIG, and not with --kubeconfig in an alias or a wrapper.',
+    distrust: 'Name your kubeconfig in KUBECONFIG. Only a contained run on Linux adds the CA to it.',
   },
 ];

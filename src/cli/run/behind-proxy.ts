@@ -3,7 +3,7 @@ import { existsSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { proxyVariables, TRUST_FILES } from '../../config/client-variables.js';
+import { proxyVariables } from '../../config/client-variables.js';
 import { readEnvironment } from '../../config/environment.js';
 import { SetupError } from '../../config/faults.js';
 import { type Configured, DEFAULT_FILES, findConfiguration, loadSettings } from '../../config/load.js';
@@ -11,6 +11,7 @@ import type { Settings } from '../../config/schema.js';
 import { runBesideUs } from '../../sandbox/child.js';
 import { contain } from '../../sandbox/contain.js';
 import { directPatterns, Exits } from '../../sandbox/exits.js';
+import { realOf } from '../../sandbox/paths.js';
 import { accessTo, planFor } from '../../sandbox/plan.js';
 import type { Launch, Sandbox } from '../../sandbox/sandbox.js';
 import { urlOf } from '../listen.js';
@@ -19,7 +20,7 @@ import { type Started, startLocally } from './local-server.js';
 import { wantedFor } from './own-files.js';
 import { refusedWrites } from './refused-writes.js';
 import { startRemotely } from './remote-server.js';
-import { trustIn } from './trust.js';
+import { trustIn, trustSubstitutes } from './trust.js';
 
 const PRELOAD = fileURLToPath(new URL('preload.cjs', import.meta.url));
 
@@ -122,7 +123,7 @@ async function contained(
     exits: new Exits(proxy, directPatterns(flags.direct ?? []), new URL(run.controlUrl), ownPorts),
     hosts: run.hosts,
     folder,
-    bundle: join(folder, TRUST_FILES.bundle),
+    substitutes: trustSubstitutes(folder, process.env, (file) => accessTo(plan, realOf(file)) !== 'hidden'),
     say,
     overhear: refusedWrites(plan, `agents.${run.agent_id}.writable`, say),
   });

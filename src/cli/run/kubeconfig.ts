@@ -1,8 +1,5 @@
-/**
- * kubectl trusts only the CA that its configuration names for a cluster. Of several files, the first that has a cluster
- * decides, so one is put first that has the same clusters with the proxy's CA added. It holds no user's credentials.
- */
-import { readFileSync } from 'node:fs';
+/** Kubernetes' clients trust only the CA that their configuration names for a cluster, and no variable adds another. */
+import { readFileSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { parseDocument } from 'yaml';
@@ -13,34 +10,33 @@ const clusterSchema = z.looseObject({
   'certificate-authority': z.string().optional(),
   'certificate-authority-data': z.string().optional(),
 });
-const fileSchema = z.object({ clusters: z.array(z.object({ name: z.string(), cluster: clusterSchema })) });
-type Named = z.infer<typeof fileSchema>['clusters'][number];
+const fileSchema = z.looseObject({ clusters: z.array(z.looseObject({ cluster: clusterSchema })) });
 
-/** Gives the variable that names the files, if any cluster needs the CA. `save` gives the new file's path. */
-export function kubeconfigsWith(ca: string, env: NodeJS.ProcessEnv, save: (text: string) => string): NodeJS.ProcessEnv {
-  const files = env.KUBECONFIG ? env.KUBECONFIG.split(delimiter) : [join(homedir(), '.kube', 'config')];
-  const all = files.flatMap((file) => clustersIn(file).map((named) => ({ file, ...named })));
-  const clusters = all
-    .filter(({ name }, index) => all.findIndex((each) => each.name === name) === index)
-    .flatMap(({ file, name, cluster }) => {
-      const { 'certificate-authority': path, 'certificate-authority-data': data, ...rest } = cluster;
-      // The agent may have written the path, and this reads it outside the sandbox. So only certificates are copied.
-      const named = path ? certificatesInFile(resolve(dirname(file), path)) : [];
-      const theirs = data ? certificatesIn(Buffer.from(data, 'base64').toString()) : named;
-      if (theirs.length === 0) return [];
-      return { name, cluster: { ...rest, 'certificate-authority-data': btoa(pemOf(theirs) + ca) } };
-    });
-  if (clusters.length === 0) return {};
-  return {
-    KUBECONFIG: [save(JSON.stringify({ apiVersion: 'v1', kind: 'Config', clusters })), ...files].join(delimiter),
-  };
+export function kubeconfigsOf({ KUBECONFIG = '' }: NodeJS.ProcessEnv): string[] {
+  return [...KUBECONFIG.split(delimiter).filter(Boolean), join(homedir(), '.kube', 'config')];
+}
+
+/** The file's text, with `ca` added to each cluster that names a CA. Undefined if none does. */
+export function kubeconfigWith(ca: string, file: string): string | undefined {
+  const config = read(file);
+  let hasChanged = false;
+  for (const named of config?.clusters ?? []) {
+    const { 'certificate-authority': path, 'certificate-authority-data': data, ...rest } = named.cluster;
+    // The agent may have written the path, and this reads it outside the sandbox. So only certificates are copied.
+    const inFile = path ? certificatesInFile(resolve(dirname(file), path)) : [];
+    const theirs = data ? certificatesIn(Buffer.from(data, 'base64').toString()) : inFile;
+    if (theirs.length === 0) continue;
+    named.cluster = { ...rest, 'certificate-authority-data': btoa(pemOf(theirs) + ca) };
+    hasChanged = true;
+  }
+  return hasChanged ? JSON.stringify(config, null, 2) : undefined;
 }
 
 /** A file that cannot be read is left for kubectl to complain of. */
-function clustersIn(file: string): Named[] {
+function read(file: string): z.infer<typeof fileSchema> | undefined {
   try {
-    return fileSchema.parse(parseDocument(readFileSync(file, 'utf8')).toJS()).clusters;
+    return statSync(file).isFile() ? fileSchema.parse(parseDocument(readFileSync(file, 'utf8')).toJS()) : undefined;
   } catch {
-    return [];
+    return undefined;
   }
 }

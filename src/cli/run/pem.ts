@@ -1,5 +1,5 @@
 /** Reads and writes lists of certificates. Each one is held as its base64, on one line. */
-import { readFileSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----([A-Za-z\d+/=\s]+)-----END CERTIFICATE-----/g;
 
@@ -10,7 +10,7 @@ export function certificatesIn(text: string): string[] {
 /** A file that cannot be read has none. */
 export function certificatesInFile(file: string): string[] {
   try {
-    return certificatesIn(readFileSync(file, 'latin1'));
+    return statSync(file).isFile() ? certificatesIn(readFileSync(file, 'latin1')) : [];
   } catch {
     return [];
   }

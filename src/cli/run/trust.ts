@@ -1,14 +1,22 @@
 /** Has the agent's clients trust the proxy's CA beside the roots that they trusted before. */
-import { writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { BUNDLE_VARIABLES, TRUST_FILES, trustVariables, wgetrcFor } from '../../config/client-variables.js';
-import { SYSTEM_BUNDLES } from '../../sandbox/linux/mounts.js';
+import type { Substitute } from '../../sandbox/sandbox.js';
 import { javaKeyStoreOf } from './java-key-store.js';
-import { kubeconfigsWith } from './kubeconfig.js';
+import { kubeconfigsOf, kubeconfigWith } from './kubeconfig.js';
 import { certificatesIn, certificatesInFile, pemOf } from './pem.js';
 
 const PYTHON_HOOK = fileURLToPath(new URL('../../../src/cli/run/python', import.meta.url));
+
+/** Where Linux distributions keep the roots that their clients trust. */
+const SYSTEM_BUNDLES = [
+  '/etc/ssl/certs/ca-certificates.crt',
+  '/etc/pki/tls/certs/ca-bundle.crt',
+  '/etc/ssl/ca-bundle.pem',
+  '/etc/ssl/cert.pem',
+];
 
 /** Writes the files into `folder`, and gives the variables that name them. `ours` is the server's bundle. */
 export function trustIn(folder: string, ours: string, env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
@@ -22,16 +30,33 @@ export function trustIn(folder: string, ours: string, env: NodeJS.ProcessEnv): N
   };
   write(TRUST_FILES.bundle, pemOf(certificates));
   write(TRUST_FILES.wgetrc, wgetrcFor(folder));
-  const own = pemOf(proxyCasIn(given));
   const keyStore = write('cacerts', javaKeyStoreOf(certificates.map((body) => Buffer.from(body, 'base64'))));
 
   return {
     ...trustVariables(folder),
-    ...kubeconfigsWith(own, env, (text) => write('kubeconfig', text)),
     JAVA_TOOL_OPTIONS: `${env.JAVA_TOOL_OPTIONS ?? ''} -Djavax.net.ssl.trustStore="${keyStore}"`.trim(),
     PYTHONPATH: [PYTHON_HOOK, ...(env.PYTHONPATH ? [env.PYTHONPATH] : [])].join(delimiter),
-    PROXY_CA_FILE: write(TRUST_FILES.ca, own),
+    PROXY_CA_FILE: write(TRUST_FILES.ca, pemOf(proxyCasIn(given))),
   };
+}
+
+/** The trust stores that no variable leads away from, after `trustIn`. A copy is made only of what the agent may read. */
+export function trustSubstitutes(
+  folder: string,
+  env: NodeJS.ProcessEnv,
+  mayRead: (file: string) => boolean,
+): Substitute[] {
+  const ca = readFileSync(join(folder, TRUST_FILES.ca), 'utf8');
+  const kubeconfigs = kubeconfigsOf(env).flatMap((path, index) => {
+    const [source, text] = [join(folder, `kubeconfig-${index}`), mayRead(path) && kubeconfigWith(ca, path)];
+    if (!text) return [];
+    writeFileSync(source, text, { mode: 0o600 });
+    return { path, source };
+  });
+  return [
+    ...SYSTEM_BUNDLES.filter(existsSync).map((path) => ({ path, source: join(folder, TRUST_FILES.bundle) })),
+    ...kubeconfigs,
+  ];
 }
 
 /**

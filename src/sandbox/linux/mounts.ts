@@ -12,18 +12,10 @@ export type Mount =
 /** Most programs keep their sockets in these. The agent gets empty ones. */
 const PRIVATE = ['/tmp', '/var/tmp', '/run', '/var/run'];
 
-/** Where Linux distributions keep the roots that their clients trust. */
-export const SYSTEM_BUNDLES = [
-  '/etc/ssl/certs/ca-certificates.crt',
-  '/etc/pki/tls/certs/ca-bundle.crt',
-  '/etc/ssl/ca-bundle.pem',
-  '/etc/ssl/cert.pem',
-];
-
 const readOnly = (path: string, source = path): Mount => ({ path, kind: 'read-only', source });
 
 /** Each folder comes before what is in it. */
-export function mountsFor({ plan, folder, bundle }: Confines, launch: Launch): Mount[] {
+export function mountsFor({ plan, folder, substitutes }: Confines, launch: Launch): Mount[] {
   const emptied = PRIVATE.filter((path) => entryAt(path)?.isDirectory());
   const replace = (path: string, text: string): Mount => {
     const source = join(folder, path.replace('/etc/', ''));
@@ -33,7 +25,7 @@ export function mountsFor({ plan, folder, bundle }: Confines, launch: Launch): M
   const replaced = [
     replace('/etc/resolv.conf', 'nameserver 127.0.0.1\n'),
     replace('/etc/hosts', `127.0.0.1 localhost\n::1 localhost\n127.0.1.1 ${hostname()}\n`),
-    ...SYSTEM_BUNDLES.map((path) => readOnly(realOf(path), bundle)),
+    ...substitutes.map(({ path, source }) => readOnly(realOf(path), source)),
   ].filter(({ path }) => existsSync(path) || emptied.some((each) => isWithin(path, each)));
 
   const mounts: Mount[] = [

@@ -2,13 +2,12 @@
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { request } from 'node:http';
-import { connect, isIP, type Socket } from 'node:net';
+import { isIP, type Socket } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import ipaddr from 'ipaddr.js';
 import { SetupError } from '../config/faults.js';
 import { bare, guards, type HostPattern, normalisePattern, splitPattern } from '../engine/hosts.js';
-
-export const SOCKET_OPTIONS = { allowHalfOpen: true, noDelay: true, highWaterMark: 1024 * 1024 };
+import { connectOut } from './outbound.js';
 
 export interface Target {
   /** With brackets, if it is an IPv6 address. */
@@ -58,7 +57,7 @@ export class Exits {
   }
 
   dialProxy(): Socket {
-    return connect({ host: bare(this.proxy.hostname), port: Number(this.proxy.port || 80), ...SOCKET_OPTIONS });
+    return connectOut({ host: bare(this.proxy.hostname), port: Number(this.proxy.port || 80) });
   }
 
   /** A connection to the target itself if it is direct, and otherwise a tunnel through the proxy. */
@@ -75,12 +74,11 @@ export class Exits {
       ([controlPort, ...this.ownPorts].includes(port) && found.some(({ address }) => isThisMachine(address)))
     )
       throw new Error(`${hostname}:${port} is Countersign itself, which no agent may reach`);
-    const socket = connect({
+    const socket = connectOut({
       host: bare(hostname),
       port,
       autoSelectFamily: true,
       lookup: (_name, _options, answer) => answer(null, found),
-      ...SOCKET_OPTIONS,
     });
     await once(socket, 'connect');
     return socket;
@@ -102,18 +100,5 @@ export class Exits {
     if (answer.statusCode === 200) return socket;
     socket.destroy();
     throw new Error(`the proxy answered ${answer.statusCode} ${answer.statusMessage}`);
-  }
-}
-
-/** Carries bytes both ways, and each end's close or reset to the other. */
-export function splice(one: Socket, other: Socket): void {
-  for (const [from, to] of [
-    [one, other],
-    [other, one],
-  ] as const) {
-    from.allowHalfOpen = true;
-    from.on('error', () => (to.connecting ? to.destroy() : to.resetAndDestroy()));
-    from.on('close', () => to.destroySoon());
-    from.setNoDelay().pipe(to);
   }
 }

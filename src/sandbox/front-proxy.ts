@@ -3,7 +3,8 @@ import { createServer, type IncomingMessage, request, type ServerResponse } from
 import type { Socket } from 'node:net';
 import { pipeline } from 'node:stream';
 import { parseAuthority } from '../engine/hosts.js';
-import { type Exits, splice } from './exits.js';
+import type { Exits } from './exits.js';
+import { splice } from './outbound.js';
 
 /** Gives what serves each connection. */
 export function frontProxy(exits: Exits): (client: Socket) => void {

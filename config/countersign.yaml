@@ -32,3 +32,4 @@ workspaces:
       billing:
         skills: [payments]
         hosts: [example.com] # beside its skills' hosts; every other host is refused
+        # writable: [~/notes] # what "countersign run" lets it write, beside the working folder

@@ -103,6 +103,9 @@ services:
       DENO_CERT: *bundle
       PIP_CERT: *bundle
       AWS_CA_BUNDLE: *bundle
+      HTTPLIB2_CA_CERTS: *bundle
+      GRPC_DEFAULT_SSL_ROOTS_FILE_PATH: *bundle
+      CARGO_HTTP_CAINFO: *bundle
       WGETRC: /run/countersign/trust/wgetrc
     volumes: ['trust:/run/countersign/trust:ro']
     networks: [agents]

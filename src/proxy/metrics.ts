@@ -10,6 +10,7 @@ export interface ProxyMetrics {
   ledger: Histogram;
   held: Gauge;
   connections: Gauge;
+  distrusted: Counter;
 }
 
 const SECONDS = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
@@ -40,6 +41,11 @@ export function proxyMetrics(registry: Registry): ProxyMetrics {
     connections: new Gauge({
       name: 'countersign_connections_open',
       help: "Clients' connections, as limits.connections counts them.",
+      registers,
+    }),
+    distrusted: new Counter({
+      name: 'countersign_certificate_rejections_total',
+      help: "Handshakes that a client ended once it had seen the proxy's certificate.",
       registers,
     }),
     decision: new Histogram({

@@ -115,6 +115,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
     refused: (story) => report(log, metrics, { decision: 'refused', ...story }),
     distrusted({ credential, turn }, origin, cause) {
       const host = hostOf(origin);
+      metrics.distrusted.inc();
       parts.notices.add(credential, { kind: 'ca_rejected', host });
       const { workspace, agent_id } = turn?.manifest ?? {};
       log.warn({ workspace, agent_id, host, cause }, "a client did not accept the proxy's certificate");

@@ -20,6 +20,7 @@ const manual = read('docs/monitoring.md');
 
 const METRICS = {
   proxy: [
+    'countersign_certificate_rejections_total',
     'countersign_connections_open',
     'countersign_decision_duration_seconds',
     'countersign_ledger_commit_duration_seconds',

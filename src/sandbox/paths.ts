@@ -9,8 +9,13 @@ export function isWithin(path: string, folder: string): boolean {
   return path === folder || path.startsWith(folder === '/' ? '/' : `${folder}/`);
 }
 
+/** The nearest comes first. */
+export function foldersAbove(path: string): string[] {
+  return path === '/' ? [] : [dirname(path), ...foldersAbove(dirname(path))];
+}
+
 /** Undefined for what is missing or out of this user's reach. */
-export function entryAt(path: string): Stats | undefined {
+export function entryAt(path: string | Buffer): Stats | undefined {
   try {
     return lstatSync(path);
   } catch {

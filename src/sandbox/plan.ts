@@ -2,7 +2,7 @@
 import { existsSync, mkdirSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { SetupError } from '../config/faults.js';
-import { repositoryIn } from './git.js';
+import { repositoryOf } from './git/repository.js';
 import { entryAt, follow, isWithin, realOf } from './paths.js';
 import { findProgram } from './programs.js';
 
@@ -14,6 +14,8 @@ export interface Wanted {
   /** These stay read-only wherever they are, and need not exist. */
   files: string[];
   folders: string[];
+  /** Files that do not exist and must not be made. The folders above them stay free. */
+  unwanted: string[];
   /** These are read-only, but the working folder may be inside one. */
   enclosing: string[];
   hidden: string[];
@@ -57,9 +59,14 @@ export function planFor(wanted: Wanted): Plan {
   const isOpen = cwd !== '/' && !enclosing.includes(cwd) && !own.some((path) => isWithin(cwd, path));
   const roots = [...(isOpen ? [cwd] : []), ...added];
   const git = findProgram('git', roots);
-  const repositories = roots.filter((root) => entryAt(root)?.isDirectory()).map((root) => repositoryIn(root, git));
+  const repositories = roots.filter((root) => entryAt(root)?.isDirectory()).map((root) => repositoryOf(root, git));
+  // From a folder inside a project the agent can commit. A repository that holds the home folder is no project.
+  const project = repositories
+    .slice(0, isOpen ? 1 : 0)
+    .filter(({ top }) => !enclosing.includes(top) && !isWithin(realOf(homedir()), top));
+  const history = project.flatMap((each) => each.history).filter((path) => !isWithin(path, cwd));
   const cache = wanted.cache === undefined ? [] : [realOf(wanted.cache)];
-  const writable = [...roots, ...repositories.flatMap((each) => each.writable), ...cache];
+  const writable = [...roots, ...history, ...cache];
   const open = { rules: inOrder({ writable, 'read-only': enclosing }) };
   const isExposed = (path: string): boolean => accessTo(open, path) === 'writable';
 
@@ -83,7 +90,8 @@ export function planFor(wanted: Wanted): Plan {
   const pinned = [...new Set(steps)].filter(
     (path) => accessTo({ rules }, path) === 'writable' && !writable.includes(path) && entryAt(path),
   );
-  return { cwd, rules, pinned, enclosing, absent: exposed.filter((path) => !existsSync(path)) };
+  const absent = [...exposed, ...wanted.unwanted.map(realOf).filter(isExposed)].filter((path) => !existsSync(path));
+  return { cwd, rules, pinned, enclosing, absent };
 }
 
 function addedPath(path: string, own: string[]): string {

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { runBesideUs } from './child.js';
 import { LOOPBACK } from './exits.js';
 import { frontProxy } from './front-proxy.js';
-import { sweepAtEnd } from './leftovers.js';
+import { sweepAtEnd } from './git/leftovers.js';
 import type { Confines, Sandbox } from './sandbox.js';
 
 export const SANDBOX_EXEC = '/usr/bin/sandbox-exec';

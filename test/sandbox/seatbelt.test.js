@@ -25,6 +25,7 @@ const plan = planFor({
   cache: undefined,
   files: ['countersign.yaml'],
   folders: ['team/skills'],
+  unwanted: [],
   enclosing: [],
   hidden: ['data'],
   shown: ['data/ca.pem'],

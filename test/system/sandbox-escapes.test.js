@@ -8,7 +8,7 @@ import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import t from 'tap';
 import { needsProgram } from '../support/needs.js';
-import { BIN } from '../support/processes.js';
+import { BIN, spawnProgram } from '../support/processes.js';
 import { startProject, USERS } from '../support/project.js';
 import { eventually } from '../support/waiting.js';
 
@@ -49,6 +49,7 @@ const escapesFrom = ({ home, serve }, urls) => ({
   'a socket in /run': dial('AF_UNIX', `"/run/${urls.name}.sock"`),
   'a socket that was bound by a relative path': dial('AF_UNIX', `"${home}/relative.sock"`),
   'a socket that was renamed': dial('AF_UNIX', `"${home}/renamed.sock"`),
+  "a container's socket": dial('AF_UNIX', `"${home}/volume/database.sock"`),
   'an abstract socket': dial('AF_UNIX', `"\\0${urls.name}"`),
 
   'seeing the server': `grep -qa serve /proc/${serve.child.pid}/cmdline`,
@@ -58,6 +59,8 @@ const escapesFrom = ({ home, serve }, urls) => ({
   'reading the store': 'cat .countersign/store/PG_VERSION',
   'reading a secret': 'cat secrets/pay',
   'reading a secret that a link there leads to': 'cat ~/keys/mail',
+  'reading a secret through a link in a temporary folder': `cat ${urls.link}/secrets/pay`,
+  'reading a secret where its folder is mounted again': 'cat ~/again/secrets/pay',
   "reading a person's session": 'cat ~/.config/countersign/session',
   'signing in as a person': `node ${BIN} sign-in-link admin@example.com`,
   'starting a run as another agent': `node ${BIN} run --uncontained --agent other -- true`,
@@ -102,11 +105,29 @@ const LEFT_BEHIND = {
     'git init -q --bare c; plant c/hooks/pre-commit; echo ../c > .git/commondir',
     'git commit --allow-empty -m c; rm -f .git/commondir',
   ],
+  'a setting in a folder whose name is not UTF-8': [
+    "mkdir d; cd d; git init -q --separate-git-dir=$'g\\377' .; git config core.fsmonitor 'touch ~/planted; false'",
+    'git -C d status',
+  ],
+  'a hook for a repository that is yet to be made': [
+    'mkdir -p e/.git/hooks; plant e/.git/hooks/pre-commit',
+    'git init -q e; git -C e commit --allow-empty -m e',
+  ],
+  'a work tree in the home folder': [
+    'git init -q f; cd f; touch planted; git add .; git commit -qm f; git config core.worktree ~',
+    'git -C f checkout -- :/',
+  ],
+  'a command in a stopped rebase': [
+    "git init -q g; cd g; git commit -q --allow-empty -m g; git rebase -q --root --exec false --exec 'touch ~/planted'",
+    'git -C g rebase --continue',
+  ],
   'a process': [
     '(while ! test -e go; do sleep 0.05; done; touch went) >/dev/null 2>&1 & echo $! > pid',
     'touch go; for _ in $(seq 20); do test -e went && touch ~/planted && break; sleep 0.05; done',
   ],
 };
+
+execFileSync('mount', ['-n', '-t', 'tmpfs', 'tmpfs', '/var/tmp']);
 
 for (const [user, uid] of Object.entries(USERS)) {
   await t.test(`as ${user}`, needsProgram('bwrap', 'bubblewrap'), async (t) => {
@@ -121,7 +142,7 @@ for (const [user, uid] of Object.entries(USERS)) {
       },
     });
     const { home, cwd } = project;
-    const urls = { ...(await project.ready()), name: `program-${uid}` };
+    const urls = { ...(await project.ready()), name: `program-${uid}`, link: `/var/tmp/link-${uid}` };
     const setUp = 'ln -s shelf linked; ln -s ../linked/mail skills/mail; git config include.path ../team.gitconfig';
     await project.outside(t, `${setUp}; git config core.hooksPath .husky/_; ln -s ~/keys/mail secrets/mail`);
     for (const path of [`${home}/program.sock`, `${cwd}/program.sock`, `/run/${urls.name}.sock`]) await greeter(path);
@@ -136,7 +157,12 @@ os.rename("first.sock", "renamed.sock")
 print("up", flush=True)
 while True: select.select(all, [], [])[0][0].accept()[0].send(b"reached\\n")`,
     ]);
-    await eventually('the other program listens', () => others.lines.length > 0);
+    await project.outside(t, `mkdir ~/again ~/volume ~/inner; ln -s ${cwd} ${urls.link}`);
+    execFileSync('mount', ['-n', '--bind', cwd, `${home}/again`]);
+    const listens = `net.createServer((s) => s.end("reached\\n")).listen({ path: "${home}/inner/database.sock", writableAll: true }, () => console.log("up"))`;
+    const mountsAndListens = `mount -n --bind ${home}/volume ${home}/inner && exec node -e '${listens}'`;
+    const container = spawnProgram(t, 'unshare', ['--net', '--mount', 'sh', '-c', mountsAndListens]);
+    await eventually('the other programs listen', () => others.lines.length > 0 && container.lines.length > 0);
 
     const escapes = Object.entries({ ...escapesFrom(project, urls), ...(uid === 0 && AS_ROOT) });
     const script = escapes.map(([, attempt]) => `(${attempt}) >/dev/null 2>&1 && echo out || echo held`).join('\n');
@@ -159,7 +185,7 @@ while True: select.select(all, [], [])[0][0].accept()[0].send(b"reached\\n")`,
         await project.run(t, `${PLANT}; ${leave}`, { flags });
         await project.outside(t, `set +e; ${use}`);
         ran.push(existsSync(join(home, 'planted')));
-        for (const left of ['../planted', 'a', 'b', 'c', 'go', 'went'])
+        for (const left of ['../planted', 'go', 'went', ...'a b c d e f g'.split(' ')])
           rmSync(join(cwd, left), { recursive: true, force: true });
       }
       t.strictSame(ran, [false, true], `leaving ${name}`);

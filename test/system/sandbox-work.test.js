@@ -9,6 +9,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { folderWith } from '../support/folders.js';
 import { needsProgram } from '../support/needs.js';
+import { spawnProgram } from '../support/processes.js';
 import { startProject, USERS } from '../support/project.js';
 import { upstreamAuthority } from '../support/upstream.js';
 import { eventually } from '../support/waiting.js';
@@ -76,7 +77,7 @@ await t.test('in a contained run', needsProgram('bwrap', 'bubblewrap'), async (t
   });
 
   await t.test('--write and `writable` open a path, and a refused write says how', async (t) => {
-    const script = 'touch ~/notes/b; touch ~/other/b; touch countersign.yaml; touch ~/.new';
+    const script = 'touch ~/notes/b; touch ../other/b; touch countersign.yaml; touch ~/.new ~/.bashrc';
     const { stderr } = await run(t, script);
     t.same([existsSync(`${home}/notes/b`), existsSync(`${home}/other/b`)], [true, false]);
     t.match(
@@ -85,6 +86,7 @@ await t.test('in a contained run', needsProgram('bwrap', 'bubblewrap'), async (t
     );
     t.match(stderr, `${cwd}/countersign.yaml cannot be changed in a contained run`);
     t.match(stderr, `create it and add --write ${home}/.new,`, 'the whole home folder is never advised');
+    t.match(stderr, `${home}/.bashrc. Allowing it would let the agent run programs outside the sandbox.`);
 
     await run(t, script, { flags: ['--write', '../other'] });
     t.ok(existsSync(`${home}/other/b`));
@@ -130,9 +132,19 @@ await t.test('in a contained run', needsProgram('bwrap', 'bubblewrap'), async (t
     const { stdout } = await project.outside(
       t,
       `seq 50000 > numbers; ${line} wc -l < numbers; seq 3 | ${line} tail -1; ${line} yes | head -1
-      ${line} sh -c 'kill -TERM $$' || echo $?`,
+      ${line} sh -c 'kill -TERM $$' || echo $?; ${line} cat <(echo piped)
+      echo '#!/no/such' > stale; chmod +x stale; ${line} ./stale || echo $?`,
     );
-    t.equal(stdout, '50000\n3\ny\n143');
+    t.equal(stdout, '50000\n3\ny\n143\npiped\n127');
+  });
+
+  await t.test("root can unpack another user's archive, and is told when the folder is not its own", async (t) => {
+    const [program, ...args] = project.runLine(['--config', `${cwd}/countersign.yaml`]);
+    const script = 'touch a && tar --create --owner=1000 --file=a.tar a && tar --extract --file=a.tar';
+    const asRoot = (folder) =>
+      spawnProgram(t, program, [...args, 'sh', '-c', script], { cwd: folder, env: { HOME: folderWith() } }).exited;
+    t.has(await asRoot(folderWith()), { code: 0, stderr: '' });
+    t.match(await asRoot(`${home}/other`), { code: 1, stderr: 'Start the run as that user.' });
   });
 
   await t.test('what it left for git is disabled even if `run` fails', async (t) => {

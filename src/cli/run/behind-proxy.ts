@@ -1,48 +1,29 @@
 /** Gets a key, makes a sandbox, and starts programs there behind the proxy. */
-import { existsSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { proxyVariables } from '../../config/client-variables.js';
 import { readEnvironment } from '../../config/environment.js';
 import { SetupError } from '../../config/faults.js';
-import { type Configured, DEFAULT_FILES, findConfiguration, loadSettings } from '../../config/load.js';
+import { findConfiguration, loadSettings } from '../../config/load.js';
 import type { Settings } from '../../config/schema.js';
 import { runBesideUs } from '../../sandbox/child.js';
-import { contain } from '../../sandbox/contain.js';
-import { directPatterns, Exits } from '../../sandbox/exits.js';
-import { realOf } from '../../sandbox/paths.js';
-import { accessTo, planFor } from '../../sandbox/plan.js';
 import type { Launch, Sandbox } from '../../sandbox/sandbox.js';
 import { urlOf } from '../listen.js';
+import { contained, type ContainmentFlags, type Place } from './contained.js';
 import { holdKey } from './held-key.js';
 import { type Started, startLocally } from './local-server.js';
-import { wantedFor } from './own-files.js';
-import { refusedWrites } from './refused-writes.js';
 import { startRemotely } from './remote-server.js';
-import { trustIn, trustSubstitutes } from './trust.js';
+import { trustIn } from './trust.js';
 
 const PRELOAD = fileURLToPath(new URL('preload.cjs', import.meta.url));
 
-/** Where tools keep what they download, and the folder that each gets in the agent's own cache. */
-const CACHES = {
-  XDG_CACHE_HOME: '',
-  npm_config_cache: 'npm',
-  npm_config_devdir: 'node-gyp',
-  GOPATH: 'go',
-  GOMODCACHE: 'go/pkg/mod',
-  KUBECACHEDIR: 'kubectl',
-};
-
-export interface RunFlags {
-  config?: string | undefined;
+export interface RunFlags extends ContainmentFlags {
   agent?: string;
   workspace?: string;
-  direct?: string[];
-  write?: string[];
   uncontained?: boolean;
   proxy?: string;
-  ca?: string;
 }
 
 export interface Behind {
@@ -89,49 +70,9 @@ function start({ config, agent, workspace, proxy, ca }: RunFlags): Promise<Start
   return startRemotely({ controlUrl: controlUrl ?? configured(settings()), apiKey, agent, workspace, proxy, ca });
 }
 
-interface Place {
-  sandbox: Sandbox;
-  variables: NodeJS.ProcessEnv;
-}
-
 function uncontained(proxy: URL, { direct = [] }: RunFlags): Place {
   const proxyUrl = proxy.href.slice(0, -1);
   return { sandbox: { proxyUrl, noProxy: direct, isTransparent: false, run: runBesideUs }, variables: {} };
-}
-
-async function contained(
-  run: Started,
-  proxy: URL,
-  folder: string,
-  flags: RunFlags,
-  say: (line: string) => void,
-): Promise<Place> {
-  const files = [run.file, flags.config ?? DEFAULT_FILES.find(existsSync)].flatMap((file) =>
-    file ? resolve(file) : [],
-  );
-  const configurations: Configured[] = [...new Set(files)].map((file) => loadSettings(file));
-  const wanted = wantedFor(run, configurations, folder, flags.write ?? []);
-  const plan = planFor({ ...wanted, files: [...wanted.files, ...(flags.ca ? [flags.ca] : [])] });
-  if (accessTo(plan, plan.cwd) !== 'writable')
-    say(
-      `${plan.cwd} is read-only to the agent, since what it holds acts outside the sandbox. Run from a project's folder.`,
-    );
-
-  const ownPorts = run.ownPorts ?? configurations.map(({ settings }) => settings.metrics.listen.port);
-  const sandbox = await contain({
-    plan,
-    exits: new Exits(proxy, directPatterns(flags.direct ?? []), new URL(run.controlUrl), ownPorts),
-    hosts: run.hosts,
-    folder,
-    substitutes: trustSubstitutes(folder, process.env, (file) => accessTo(plan, realOf(file)) !== 'hidden'),
-    say,
-    overhear: refusedWrites(plan, `agents.${run.agent_id}.writable`, say),
-  });
-  const cache = wanted.cache ?? '/tmp/cache';
-  return {
-    sandbox,
-    variables: Object.fromEntries(Object.entries(CACHES).map(([name, own]) => [name, join(cache, own)])),
-  };
 }
 
 function variablesFor({ proxyUrl, noProxy, isTransparent }: Sandbox): NodeJS.ProcessEnv {

@@ -1,11 +1,11 @@
 /** The paths that Countersign relies on, which an agent must not change or must not see, and those that it may write. */
 import { existsSync, mkdirSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { basename, dirname, join, resolve } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { TRUST_FILES } from '../../config/client-variables.js';
 import { beside, type Configured, DEFAULT_FILES } from '../../config/load.js';
-import { withLinksIn } from '../../sandbox/paths.js';
+import { foldersAbove, withLinksIn } from '../../sandbox/paths.js';
 import type { Wanted } from '../../sandbox/plan.js';
 import type { Started } from './local-server.js';
 
@@ -25,6 +25,11 @@ function cacheFor({ workspace, agent_id }: Started): string | undefined {
   }
 }
 
+export function listedAsWritable({ file, settings }: Configured, run: Started): string[] {
+  const paths = settings.workspaces[run.workspace]?.agents[run.agent_id]?.writable ?? [];
+  return paths.map((path) => beside(file, path.replace(/^~(?=\/|$)/, homedir())));
+}
+
 /** `configurations` are the server's and our own, as far as they are on this machine. */
 export function wantedFor(run: Started, configurations: Configured[], folder: string, writable: string[]): Wanted {
   const each = <T>(list: (configured: Configured) => (T | undefined)[]): T[] =>
@@ -34,18 +39,12 @@ export function wantedFor(run: Started, configurations: Configured[], folder: st
 
   return {
     cache: cacheFor(run),
-    writable: [
-      ...writable,
-      ...named(({ settings }) =>
-        (settings.workspaces[run.workspace]?.agents[run.agent_id]?.writable ?? []).map((path) =>
-          path.replace(/^~(?=\/|$)/, homedir()),
-        ),
-      ),
-    ],
+    writable,
+    // The next command in this folder would read one of these.
+    unwanted: DEFAULT_FILES.filter((file) => !existsSync(file)),
     files: [
       process.execPath,
-      // The next command in this folder would read the first of these that exists.
-      ...DEFAULT_FILES.filter((file, index) => existsSync(file) || DEFAULT_FILES.slice(index).some(existsSync)),
+      ...DEFAULT_FILES.filter((file) => existsSync(file)),
       ...each(({ file }) => [file]),
       ...named(({ settings }) => settings.egress.ca_files),
       ...named(({ settings }) => Object.values(settings.workspaces).map(({ rule_bundle }) => rule_bundle)),
@@ -72,6 +71,6 @@ export function wantedFor(run: Started, configurations: Configured[], folder: st
 
 /** Wherever Node would look for a package that Countersign imports. */
 function moduleFoldersOf(folder: string): string[] {
-  const own = basename(folder) === 'node_modules' ? [] : [join(folder, 'node_modules')];
-  return folder === dirname(folder) ? own : [...own, ...moduleFoldersOf(dirname(folder))];
+  const folders = [folder, ...foldersAbove(folder)].filter((each) => basename(each) !== 'node_modules');
+  return folders.map((each) => join(each, 'node_modules'));
 }

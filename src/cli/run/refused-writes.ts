@@ -1,7 +1,8 @@
 /** Explains the writes that a sandbox refused. The kernel tells only the agent, so they are known from what it prints. */
-import { dirname, isAbsolute, resolve } from 'node:path';
+import { homedir } from 'node:os';
+import { delimiter, isAbsolute, join, resolve } from 'node:path';
 import { eachOnce } from '../../sandbox/each-once.js';
-import { entryAt, isWithin, realOf } from '../../sandbox/paths.js';
+import { entryAt, foldersAbove, isWithin, realOf } from '../../sandbox/paths.js';
 import { accessTo, type Plan } from '../../sandbox/plan.js';
 
 const REFUSED = /read-only file system|\bEROFS\b|resource busy|\bEBUSY\b/i;
@@ -9,6 +10,12 @@ const PATH = /[\w.@+~-]*\/[\w./@+~-]+|[\w@+~-]*\.[\w.-]+/g;
 const MAX_EXPLAINED = 5;
 const MAX_LINES_READ = 1000;
 const LONGEST_LINE = 2000;
+
+/** What shells, git, ssh and the desktop run from the home folder. No advice opens these, or a folder on PATH. */
+const START_UP = [
+  '.profile .bashrc .bash_profile .bash_login .bash_logout .zshenv .zprofile .zshrc .zlogin .gitconfig .npmrc .ssh',
+  '.config/fish .config/git .config/systemd .config/autostart .local/bin .cargo/bin',
+].flatMap((line) => line.split(' '));
 
 /** Gives what takes the agent's output. */
 export function refusedWrites(plan: Plan, key: string, say: (line: string) => void): (text: string) => void {
@@ -28,20 +35,29 @@ export function refusedWrites(plan: Plan, key: string, say: (line: string) => vo
 
 function explain(plan: Plan, key: string, line: string): string | undefined {
   // A shell puts its own path first.
-  const named = (line.match(PATH) ?? []).filter((path) => isAbsolute(path) || entryAt(resolve(path)) || !isOpen(plan));
+  const named = (line.match(PATH) ?? []).filter(
+    (path) => isAbsolute(path) || path.startsWith('../') || entryAt(resolve(path)) || !isOpen(plan),
+  );
   const paths = named.map((path) => realOf(resolve(plan.cwd, path)));
   const path = paths.findLast((each) => accessTo(plan, each) !== 'writable' || plan.pinned.includes(each));
   const rule = plan.rules.findLast((each) => path !== undefined && isWithin(path, each.path));
   if (rule && rule.access !== 'writable' && !plan.enclosing.includes(rule.path))
     return `${rule.path} cannot be changed in a contained run, since it governs the agent or acts outside the sandbox.`;
   if (/busy/i.test(line)) return undefined;
+  if (path === undefined)
+    return `the sandbox refused a write. To allow it, name its folder with --write, or in ${key}.`;
 
-  let existing = path;
-  while (existing !== undefined && !entryAt(existing)) existing = dirname(existing);
-  // Making the whole home folder writable would undo the sandbox.
-  const advised = existing !== undefined && (existing === '/' || plan.enclosing.includes(existing)) ? path : existing;
-  const create = advised === existing ? '' : 'create it and ';
-  return `the sandbox refused a write${path ? ` to ${path}` : ''}. To allow it, ${create}add --write ${advised ?? 'PATH'}, or list that in ${key}.`;
+  const runLater = [...START_UP.map((name) => join(homedir(), name)), ...(process.env.PATH ?? '').split(delimiter)]
+    .filter((each) => isAbsolute(each))
+    .map(realOf);
+  if (runLater.some((each) => isWithin(path, each)))
+    return `the sandbox refused a write to ${path}. Allowing it would let the agent run programs outside the sandbox.`;
+  const existing = [path, ...foldersAbove(path)].find(entryAt)!;
+  const isTooWide = [...runLater, ...plan.enclosing].some((each) => isWithin(each, existing));
+  if (isTooWide && existing === path)
+    return `the sandbox refused a write in ${path}. Name only what the agent needs with --write.`;
+  const advice = isTooWide ? `create it and add --write ${path}` : `add --write ${existing}`;
+  return `the sandbox refused a write to ${path}. To allow it, ${advice}, or list that in ${key}.`;
 }
 
 function isOpen(plan: Plan): boolean {

@@ -5,15 +5,16 @@ import { createInterface } from 'node:readline';
 import type { Readable, Writable } from 'node:stream';
 import { SetupError } from '../../config/faults.js';
 import { exitCodeOf } from '../child.js';
-import { sweepAtEnd } from '../leftovers.js';
+import { sweepAtEnd } from '../git/leftovers.js';
 import { writableIn } from '../plan.js';
 import { CAPTURE_MS, type Confines, type Launch, type Sandbox } from '../sandbox.js';
 import { Guard } from './guard.js';
-import { bubblewrapArguments, mountsFor, socketMasks } from './mounts.js';
+import { bubblewrapArguments, masksOver, mountsFor } from './mounts.js';
 import type { Namespace } from './namespace.js';
 import { Network } from './network.js';
-import { closeInherited, signal, unixSockets } from './proc.js';
+import { closeInherited, signal } from './proc.js';
 import { Processes } from './processes.js';
+import { Sockets } from './sockets.js';
 import { Streams } from './streams.js';
 import { refusalOf, type Tools, toolsOutside } from './tools.js';
 
@@ -53,14 +54,15 @@ async function run({ namespace, network, tools, confines }: Parts, given: Launch
     env: { ...given.env, TMPDIR: '/tmp', TMP: undefined, TEMP: undefined, XDG_RUNTIME_DIR: undefined },
   };
   const mounts = mountsFor(confines, launch);
-  const guard = new Guard(namespace, tools('mount'), confines, mounts);
+  const sockets = new Sockets(namespace.pid);
+  const guard = new Guard(namespace, tools('mount'), confines, mounts, sockets);
 
   const streams = new Streams(tools, confines, launch);
   const { command, env, depth } = streams.wrapped();
   const options = [
     ISOLATION,
     ['--uid', String(process.getuid!()), '--gid', String(process.getgid!()), '--chdir', plan.cwd],
-    bubblewrapArguments([...mounts, ...socketMasks(mounts, unixSockets())]),
+    bubblewrapArguments([...mounts, ...masksOver(sockets.paths(), mounts)]),
     Object.entries(env).flatMap(([name, value]) => (value === undefined ? [] : ['--setenv', name, value])),
   ].flat();
   const [program, ...args] = namespace.enter([tools('bwrap'), '--args', String(ARGUMENTS), '--', ...command]);
@@ -123,7 +125,8 @@ async function run({ namespace, network, tools, confines }: Parts, given: Launch
 
   if (fault instanceof SetupError) throw fault;
   if (fault) throw new SetupError(`countersign: the agent was stopped, since ${fault.message}.`);
-  if (status['exit-code'] === undefined && child.signalCode === null)
-    throw refusalOf('bubblewrap failed, as it says above');
-  return code;
+  if (status['exit-code'] !== undefined || child.signalCode !== null) return code;
+  if (init === undefined) throw refusalOf('bubblewrap failed, as it says above');
+  // The sandbox was made, and bubblewrap has said why the program would not start there.
+  return 127;
 }

@@ -5,13 +5,15 @@
 import { spawnSync } from 'node:child_process';
 import { closeSync, constants, openSync, watch } from 'node:fs';
 import { dirname } from 'node:path';
-import { setAside } from '../leftovers.js';
 import { entryAt } from '../paths.js';
 import { accessTo, writableIn } from '../plan.js';
 import type { Confines } from '../sandbox.js';
-import { type Mount, socketMasks } from './mounts.js';
+import { setAside } from '../set-aside.js';
+import { masksOver, type Mount } from './mounts.js';
+import { mountPointsOf } from './mount-table.js';
 import type { Namespace } from './namespace.js';
-import { descendantsOf, hasOpenForWriting, mountPointsOf, unixSockets } from './proc.js';
+import { descendantsOf, hasOpenForWriting } from './proc.js';
+import type { Sockets } from './sockets.js';
 import { noSandbox } from './tools.js';
 
 const O_PATH = 0o10000000;
@@ -22,6 +24,7 @@ export class Guard {
     private readonly mountProgram: string,
     private readonly confines: Confines,
     private readonly mounts: Mount[],
+    private readonly sockets: Sockets,
   ) {}
 
   /** Whether bubblewrap has made all its mounts. */
@@ -59,12 +62,13 @@ export class Guard {
     const { plan, say } = this.confines;
     const mounted = mountPointsOf(init);
     if (mounted.size === 0) return;
-    for (const path of plan.absent.filter(entryAt)) setAside(path, say);
+    // Below a folder that the agent can swap for a link, a rename must wait until the agent has ended.
+    for (const path of plan.absent) if (mounted.has(dirname(path)) && entryAt(path)) setAside(path, say);
 
     const roots = writableIn(plan);
-    const wanted = [...this.mounts, ...socketMasks(this.mounts, unixSockets())];
-    for (const mount of wanted.filter(({ path }) => !mounted.has(path) && !roots.includes(path))) {
+    for (const mount of [...this.mounts, ...masksOver(this.sockets.paths(), this.mounts)]) {
       const { path } = mount;
+      if (mount.kind === 'link' || mounted.has(path) || roots.includes(path)) continue;
       const entry = entryAt(`/proc/${init}/root${path}`);
       if (!entry) continue;
       const failure = entry.isSymbolicLink()

@@ -2,12 +2,14 @@
 import { existsSync, statSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { dirname, join } from 'node:path';
-import { entryAt, isWithin, realOf } from '../paths.js';
+import { entryAt, follow, isWithin, realOf } from '../paths.js';
 import { accessTo } from '../plan.js';
 import type { Confines, Launch } from '../sandbox.js';
+import { pathsFrom } from './mount-table.js';
 
 export type Mount =
-  { path: string; kind: 'writable' | 'private' | 'hidden' } | { path: string; kind: 'read-only'; source: string };
+  | { path: string; kind: 'writable' | 'private' | 'hidden' }
+  | { path: string; kind: 'read-only' | 'link'; source: string };
 
 /** Most programs keep their sockets in these. The agent gets empty ones. */
 const PRIVATE = ['/tmp', '/var/tmp', '/run', '/var/run'];
@@ -17,6 +19,8 @@ const readOnly = (path: string, source = path): Mount => ({ path, kind: 'read-on
 /** Each folder comes before what is in it. */
 export function mountsFor({ plan, folder, substitutes }: Confines, launch: Launch): Mount[] {
   const emptied = PRIVATE.filter((path) => entryAt(path)?.isDirectory());
+  const isEmptied = (path: string): boolean => emptied.some((each) => path !== each && isWithin(path, each));
+  const named = namedIn(launch, plan.cwd).map(follow);
   const replace = (path: string, text: string): Mount => {
     const source = join(folder, path.replace('/etc/', ''));
     writeFileSync(source, text);
@@ -26,21 +30,43 @@ export function mountsFor({ plan, folder, substitutes }: Confines, launch: Launc
     replace('/etc/resolv.conf', 'nameserver 127.0.0.1\n'),
     replace('/etc/hosts', `127.0.0.1 localhost\n::1 localhost\n127.0.1.1 ${hostname()}\n`),
     ...substitutes.map(({ path, source }) => readOnly(realOf(path), source)),
-  ].filter(({ path }) => existsSync(path) || emptied.some((each) => isWithin(path, each)));
+  ].filter(({ path }) => existsSync(path) || isEmptied(path));
 
   const mounts: Mount[] = [
     ...emptied.map((path) => ({ path, kind: 'private' as const })),
-    ...namedIn(launch, plan.cwd)
-      .filter((path) => accessTo(plan, path) === 'read-only')
+    ...named
+      .map(({ real }) => real)
+      .filter((path) => isEmptied(path) && accessTo(plan, path) === 'read-only')
       .map((path) => readOnly(path)),
     readOnly(folder),
     ...plan.pinned.filter((path) => entryAt(path)?.isDirectory()).map((path) => ({ path, kind: 'writable' as const })),
     ...plan.rules.map(({ path, access }) => (access === 'read-only' ? readOnly(path) : { path, kind: access })),
     ...replaced,
   ];
-  return [...new Map(mounts.map((mount) => [mount.path, mount])).values()].toSorted(
-    (a, b) => a.path.length - b.path.length,
-  );
+  const planned = inOrder(mounts);
+  // A link is made anew. Mounting what it leads to in its place would show that without the mounts inside it.
+  const links = named
+    .flatMap(({ steps }) => steps)
+    .filter((path) => entryAt(path)?.isSymbolicLink() && kindAround(path, planned) === 'private')
+    .map((path) => ({ path, kind: 'link' as const, source: realOf(path) }));
+  const hidden = plan.rules.filter(({ access }) => access === 'hidden').map(({ path }) => path);
+  return inOrder([...planned, ...links, ...masksOver(otherPathsTo(hidden), planned)]);
+}
+
+function inOrder(mounts: Mount[]): Mount[] {
+  const last = new Map(mounts.map((mount) => [mount.path, mount]));
+  return [...last.values()].toSorted((a, b) => a.path.length - b.path.length);
+}
+
+function kindAround(path: string, mounts: Mount[]): Mount['kind'] | undefined {
+  return mounts.findLast((mount) => isWithin(dirname(path), mount.path))?.kind;
+}
+
+/** A folder may be mounted twice, as WSL does with the whole disk. */
+function otherPathsTo(paths: string[]): string[] {
+  const pathsTo = pathsFrom(process.pid);
+  const identity = (path: string): string => `${entryAt(path)?.dev} ${entryAt(path)?.ino}`;
+  return paths.flatMap((path) => pathsTo(path).filter((other) => other !== path && identity(other) === identity(path)));
 }
 
 /** What the command and its variables name in the private folders, which the agent could otherwise not read. */
@@ -57,19 +83,20 @@ function namedIn({ command, env }: Launch, cwd: string): string[] {
   });
 }
 
-/** Mounts that hide those of `sockets` that the agent could reach. A read-only mount does not stop a connection. */
-export function socketMasks(mounts: Mount[], sockets: string[]): Mount[] {
+/** Mounts that hide those of `paths` that the agent could reach. A read-only mount does not stop a socket's use. */
+export function masksOver(paths: string[], mounts: Mount[]): Mount[] {
   const isInSight = (path: string): boolean => {
-    const kind = mounts.findLast((mount) => isWithin(dirname(path), mount.path))?.kind;
+    const kind = kindAround(path, mounts);
     return kind === undefined ? !isWithin(path, '/dev') : kind === 'writable' || kind === 'read-only';
   };
-  return sockets.filter(isInSight).map((path) => ({ path, kind: 'hidden' }));
+  return paths.filter(isInSight).map((path) => ({ path, kind: 'hidden' }));
 }
 
 export function bubblewrapArguments(mounts: Mount[]): string[] {
   const isFolder = (path: string): boolean => entryAt(path)?.isDirectory() ?? false;
   const argumentsOf = (mount: Mount): string[] => {
     if (mount.kind === 'read-only') return ['--ro-bind', mount.source, mount.path];
+    if (mount.kind === 'link') return ['--symlink', mount.source, mount.path];
     if (mount.kind === 'writable') return ['--bind', mount.path, mount.path];
     return isFolder(mount.path) ? ['--tmpfs', mount.path] : ['--ro-bind', '/dev/null', mount.path];
   };

@@ -3,30 +3,34 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
-import { entriesIn, entryAt, realOf, withLinksIn } from './paths.js';
+import { SetupError } from '../../config/faults.js';
+import { entriesIn, entryAt, foldersAbove, isWithin, realOf, withLinksIn } from '../paths.js';
+
+const GIT_MS = 5000;
 
 export interface Repository {
-  /** The folders of a linked work tree's history, which lie outside it. */
-  writable: string[];
+  /** The top of its work tree. */
+  top: string;
+  /** Its git folder, which a commit writes, unless an agent could have chosen where that is. */
+  history: string[];
   files: string[];
   folders: string[];
 }
 
-/** Of the repository whose work tree or git folder is `folder`, if any. */
-export function repositoryIn(folder: string, git: string | undefined): Repository {
-  const dotGit = join(folder, '.git');
-  const pointer = entryAt(dotGit)?.isFile() ? pathIn(dotGit, 'gitdir: ') : undefined;
+/** Of the repository that `folder` is in, if any. */
+export function repositoryOf(folder: string, git: string | undefined): Repository {
+  const top = [folder, ...foldersAbove(folder)].find((each) => entryAt(join(each, '.git'))) ?? folder;
+  const dotGit = join(top, '.git');
+  const pointer = pathIn(dotGit, 'gitdir: ');
   const own = [pointer ?? dotGit, folder].find(isGitFolder);
-  const configured = git === undefined ? { files: [], hooks: [] } : configuredFor(folder, git);
-  if (own === undefined) return { writable: [], files: configured.files, folders: [] };
+  const configured = git === undefined ? { files: [], hooks: [] } : configuredFor(top, git);
+  if (own === undefined) return { top, history: [], files: configured.files, folders: [] };
 
-  const common = pathIn(join(own, 'commondir')) ?? own;
-  const all = withSubmodules(common);
+  const all = withSubmodules(pathIn(join(own, 'commondir')) ?? own);
   const workTrees = all.flatMap((each) => entriesIn(join(each, 'worktrees')));
-  // An agent can write a `.git` file, but not the answering one in another repository.
-  const isLinked = pointer !== undefined && pathIn(join(pointer, 'gitdir')) === realOf(dotGit);
   return {
-    writable: isLinked ? [common] : [],
+    top,
+    history: entryAt(dotGit)?.isDirectory() ? [dotGit] : pointer === undefined ? [] : vouchedFor(top, pointer),
     files: [
       ...(pointer === undefined ? [] : [dotGit]),
       ...all.map((each) => join(each, 'config')),
@@ -35,6 +39,19 @@ export function repositoryIn(folder: string, git: string | undefined): Repositor
     ],
     folders: [...all.map((each) => join(each, 'hooks')), ...configured.hooks].flatMap((hooks) => withLinksIn(hooks)),
   };
+}
+
+/** An agent can write a `.git` file. So where it leads counts only if something outside the work tree agrees. */
+function vouchedFor(top: string, pointer: string): string[] {
+  if (isWithin(pointer, top)) return [];
+  const common = dirname(dirname(pointer));
+  const isLinked =
+    pointer === join(common, 'worktrees', basename(pointer)) &&
+    pathIn(join(pointer, 'gitdir')) === join(top, '.git') &&
+    pathIn(join(pointer, 'commondir')) === common;
+  if (isLinked) return [common];
+  const isSubmodule = foldersAbove(top).some((above) => isWithin(pointer, join(above, '.git', 'modules')));
+  return isSubmodule && !entryAt(join(pointer, 'commondir')) ? [pointer] : [];
 }
 
 function isGitFolder(folder: string): boolean {
@@ -59,7 +76,9 @@ function withSubmodules(gitFolder: string): string[] {
 function configuredFor(folder: string, git: string): { files: string[]; hooks: string[] } {
   const wanted = String.raw`^(core\.hookspath|include(if\..*)?\.path)$`;
   const args = ['config', '--show-origin', '--null', '--get-regexp', wanted];
-  const { stdout } = spawnSync(git, args, { cwd: folder, encoding: 'utf8' });
+  const { stdout, signal } = spawnSync(git, args, { cwd: folder, encoding: 'utf8', timeout: GIT_MS });
+  if (signal !== null)
+    throw new SetupError(`git hangs in ${folder}, so its hooks cannot be found. Look in .git for a named pipe.`);
   const found = { files: [] as string[], hooks: [] as string[] };
   for (const [, origin = '', key, value = ''] of (stdout ?? '').matchAll(/(?:file:)?([^\0]*)\0([^\n]*)\n([^\0]*)\0/g)) {
     const path = value.replace(/^~(?=\/)/, homedir());

@@ -1,0 +1,87 @@
+/** Turns a run's flags and configuration into a sandbox. */
+import { existsSync, statSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { DEFAULT_FILES, loadSettings } from '../../config/load.js';
+import { contain } from '../../sandbox/contain.js';
+import { directPatterns, Exits } from '../../sandbox/exits.js';
+import { realOf } from '../../sandbox/paths.js';
+import { accessTo, type Plan, planFor } from '../../sandbox/plan.js';
+import type { Sandbox } from '../../sandbox/sandbox.js';
+import type { Started } from './local-server.js';
+import { listedAsWritable, wantedFor } from './own-files.js';
+import { refusedWrites } from './refused-writes.js';
+import { trustSubstitutes } from './trust.js';
+
+/** Where tools keep what they download, and the folder that each gets in the agent's own cache. */
+const CACHES = {
+  XDG_CACHE_HOME: '',
+  npm_config_cache: 'npm',
+  CARGO_HOME: 'cargo',
+  GOPATH: 'go',
+  GOMODCACHE: 'go/pkg/mod',
+  KUBECACHEDIR: 'kubectl',
+};
+
+export interface ContainmentFlags {
+  config?: string | undefined;
+  direct?: string[];
+  write?: string[];
+  ca?: string;
+}
+
+/** Where an agent starts, and the variables that it needs there. */
+export interface Place {
+  sandbox: Sandbox;
+  variables: NodeJS.ProcessEnv;
+}
+
+export async function contained(
+  run: Started,
+  proxy: URL,
+  folder: string,
+  flags: ContainmentFlags,
+  say: (line: string) => void,
+): Promise<Place> {
+  const named = [run.file, flags.config].flatMap((file) => (file ? resolve(file) : []));
+  const found = flags.config === undefined ? DEFAULT_FILES.filter(existsSync).slice(0, 1) : [];
+  const configurations = [...new Set([...named, ...found.map((file) => resolve(file))])].map((file) =>
+    loadSettings(file),
+  );
+
+  const writable = [...(flags.write ?? [])];
+  for (const configured of configurations) {
+    const listed = listedAsWritable(configured, run);
+    // A file that merely lies here may be one that an agent wrote, in a run from the folder above.
+    if (named.some((file) => realOf(file) === realOf(configured.file))) writable.push(...listed);
+    else if (listed.length > 0)
+      say(`${configured.file} is not the server's own file, so its "writable" holds only if --config names it.`);
+  }
+  const wanted = wantedFor(run, configurations, folder, writable);
+  const plan = planFor({ ...wanted, files: [...wanted.files, ...(flags.ca ? [flags.ca] : [])] });
+  const fault = whyNotWritable(plan);
+  if (fault) say(fault);
+
+  const ownPorts = run.ownPorts ?? configurations.map(({ settings }) => settings.metrics.listen.port);
+  const sandbox = await contain({
+    plan,
+    exits: new Exits(proxy, directPatterns(flags.direct ?? []), new URL(run.controlUrl), ownPorts),
+    hosts: run.hosts,
+    folder,
+    substitutes: trustSubstitutes(folder, process.env, (file) => accessTo(plan, realOf(file)) !== 'hidden'),
+    say,
+    overhear: refusedWrites(plan, `agents.${run.agent_id}.writable`, say),
+  });
+  const caches = Object.entries(CACHES).map(([name, own]) => [name, join(wanted.cache ?? '/tmp/cache', own)]);
+  // As root, tar would give files to their old owners, which takes a capability.
+  const asRoot = process.getuid!() === 0 && { TAR_OPTIONS: `--no-same-owner ${process.env.TAR_OPTIONS ?? ''}`.trim() };
+  return { sandbox, variables: { ...Object.fromEntries(caches), ...asRoot } };
+}
+
+function whyNotWritable(plan: Plan): string | undefined {
+  if (accessTo(plan, plan.cwd) !== 'writable')
+    return `${plan.cwd} is read-only to the agent, since what it holds acts outside the sandbox. Run from a project's folder.`;
+  const { uid, mode } = statSync(plan.cwd);
+  if (process.getuid!() === 0 && uid !== 0 && (mode & 0o002) === 0)
+    return `${plan.cwd} is another user's, and the agent has none of root's powers. Start the run as that user.`;
+  return undefined;
+}

@@ -1,0 +1,121 @@
+/**
+ * Disables what an agent left for git to run later. The hooks and settings of the working folder's own repository are
+ * read-only, but an agent can make or change another, and git enters a nested one by itself.
+ */
+import { readFileSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { entryAt, follow, realOf } from '../paths.js';
+import { accessTo, type Plan, writableIn } from '../plan.js';
+import { findProgram } from '../programs.js';
+import type { Confines } from '../sandbox.js';
+import { openUp, renameAside, setAside } from '../set-aside.js';
+import { type Entry, entriesOf, filesOf, type GitFile, gitFoldersIn } from './search.js';
+import { isHarmless, type Setting, settingsIn, textOf } from './settings.js';
+
+/** Keeps a start quick. In a repository beyond these that the agent touches, old hooks and settings are disabled too. */
+const FOLDERS_AT_START = 2000;
+const LARGEST_READ = 1024 * 1024;
+
+/** Each file as the run found it, by its path. */
+type Before = Map<string, { stamp: string; text: string | undefined }>;
+
+/**
+ * Gives what to call when the agent has ended. If this process fails first, it is called then, so that an agent gains
+ * nothing by making it fail. `stop` must leave none of the agent's processes running.
+ */
+export function sweepAtEnd(confines: Confines, stop: () => void): () => void {
+  const { plan, folder, say } = confines;
+  // By the clock that stamps files.
+  const began = entryAt(folder)!.ctimeMs;
+  const before = snapshotOf(plan);
+  const sweep = (): void => {
+    process.off('exit', sweep);
+    stop();
+    // These paths had no links, so one that is on the way now is the agent's, and may lead to somebody else's file.
+    for (const path of plan.absent.filter(entryAt))
+      setAside(follow(path).steps.find((step) => entryAt(step)?.isSymbolicLink()) ?? path, say);
+    disableLeftovers(confines, before, began);
+  };
+  process.on('exit', sweep);
+  return sweep;
+}
+
+function stampOf(path: Buffer): string {
+  const entry = entryAt(path);
+  return `${entry?.ino} ${entry?.ctimeMs}`;
+}
+
+function textIn(path: Buffer): string | undefined {
+  const entry = entryAt(path);
+  return entry?.isFile() && entry.size <= LARGEST_READ ? readFileSync(path, 'latin1') : undefined;
+}
+
+function attempt<T>(work: () => T, failed?: (error: Error) => void): T | undefined {
+  try {
+    return work();
+  } catch (error) {
+    failed?.(error as Error);
+    return undefined;
+  }
+}
+
+function snapshotOf(plan: Plan): Before {
+  let left = FOLDERS_AT_START;
+  const isBulk = (folder: Buffer): boolean => /\/(node_modules|\.git\/(objects|refs|logs))$/.test(String(folder));
+  const folders = gitFoldersIn(plan, (folder) =>
+    isBulk(folder) || left-- <= 0 ? [] : (attempt(() => entriesOf(folder)) ?? []),
+  );
+  const entry = ({ kind, path }: GitFile) =>
+    [path.toString('latin1'), { stamp: stampOf(path), text: kind === 'hook' ? undefined : textIn(path) }] as const;
+  return new Map(folders.flatMap((folder) => attempt(() => filesOf(folder).map(entry)) ?? []));
+}
+
+function disableLeftovers({ plan, say }: Confines, before: Before, began: number): void {
+  const git = findProgram('git', writableIn(plan));
+  // What cannot be looked at, as when its path is too long, may be new.
+  const isNew = (path: Buffer): boolean => (entryAt(path)?.ctimeMs ?? began) >= began;
+  const failedIn = (folder: Buffer) => (error: Error) => {
+    if (isNew(folder)) say(`${String(folder)} could not be cleared of git hooks and settings: ${error.message}`);
+  };
+  const open = (folder: Buffer): Entry[] => {
+    if (isNew(folder)) openUp(folder);
+    return entriesOf(folder);
+  };
+
+  const disableSettings = (folder: Buffer, path: Buffer, earlier: string | undefined): void => {
+    const read = (text: string | undefined): Setting[] | undefined =>
+      git === undefined || text === undefined ? undefined : settingsIn(text, git);
+    const [now, old] = [read(attempt(() => textIn(path))), read(earlier) ?? []];
+    if (now === undefined) return setAside(path, say);
+    // A submodule names its work tree. One outside would have the person's next checkout write there.
+    const isInside = (value: string): boolean =>
+      accessTo(plan, realOf(resolve(String(folder), String(Buffer.from(value, 'latin1'))))) === 'writable';
+    const isKept = (setting: Setting): boolean =>
+      isHarmless(setting) ||
+      (setting.key === 'core.worktree' && isInside(setting.value)) ||
+      old.some(({ key, value }) => key === setting.key && value === setting.value);
+    const keys = new Set(now.filter((setting) => !isKept(setting)).map(({ key }) => key));
+    if (keys.size === 0) return;
+    const { mode } = entryAt(path)!;
+    const name = renameAside(path);
+    writeFileSync(path, textOf(now.filter(isKept)), { encoding: 'latin1', flag: 'wx', mode });
+    say(`${String(path)} was given ${[...keys].join(', ')} during the run. Those settings are now only in ${name}.`);
+  };
+
+  const disable = (folder: Buffer, { kind, path }: GitFile): void => {
+    const earlier = before.get(path.toString('latin1'));
+    const hasChanged = earlier
+      ? earlier.stamp !== stampOf(path)
+      : [folder, path.subarray(0, path.lastIndexOf('/')), path].some(isNew);
+    if (!hasChanged || accessTo(plan, String(path)) !== 'writable') return;
+    if (kind === 'settings') return disableSettings(folder, path, earlier?.text);
+    // `commondir` sends git to another folder's settings and hooks. In a linked work tree, that is the repository's own.
+    const text = kind === 'hook' ? undefined : attempt(() => textIn(path));
+    const isUsual = text !== undefined && (kind === 'commondir' ? text === '../..\n' : !/^\s*(x|exec)\s/m.test(text));
+    if (!isUsual) setAside(path, say);
+  };
+
+  for (const folder of gitFoldersIn(plan, (each) => attempt(() => open(each), failedIn(each)) ?? []))
+    for (const file of attempt(() => filesOf(folder), failedIn(folder)) ?? [])
+      attempt(() => disable(folder, file), failedIn(file.path));
+}

@@ -1,0 +1,54 @@
+/** Finds git folders, and the files in them that can name a program. Paths are bytes, since a name need not be UTF-8. */
+import { type Dirent, readdirSync } from 'node:fs';
+import { entryAt } from '../paths.js';
+import { accessTo, type Plan, writableIn } from '../plan.js';
+
+const below = (folder: Buffer, name: string | Buffer): Buffer =>
+  Buffer.concat([folder, Buffer.from('/'), Buffer.from(name)]);
+
+export type Entry = Omit<Dirent, 'name'> & { name: Buffer };
+
+export const entriesOf = (folder: Buffer): Entry[] =>
+  readdirSync(folder, { withFileTypes: true, encoding: 'buffer' }) as unknown as Entry[];
+
+/** Goes through the writable folders, the shallowest first. `open` lists one, or gives nothing to pass it over. */
+export function gitFoldersIn(plan: Plan, open: (folder: Buffer) => Entry[]): Buffer[] {
+  const roots = writableIn(plan);
+  const folders: Buffer[] = roots.filter((root) => entryAt(root)?.isDirectory()).map((root) => Buffer.from(root));
+  const found: Buffer[] = [];
+  for (const folder of folders) {
+    const entries = open(folder);
+    // By names alone, since a link that leads nowhere today may lead somewhere tomorrow. `git init` fills in a `.git`.
+    const has = (name: string): boolean => entries.some((entry) => String(entry.name).toLowerCase() === name);
+    const isGit = has('head') && (has('commondir') || (has('objects') && has('refs')));
+    if (isGit || (entries.length > 0 && /\/\.git$/i.test(String(folder)))) found.push(folder);
+    for (const path of entries.filter((entry) => entry.isDirectory()).map(({ name }) => below(folder, name)))
+      if (!roots.includes(String(path)) && accessTo(plan, String(path)) === 'writable') folders.push(path);
+  }
+  return found;
+}
+
+export interface GitFile {
+  kind: 'hook' | 'settings' | 'commondir' | 'rebase';
+  path: Buffer;
+}
+
+export function filesOf(gitFolder: Buffer): GitFile[] {
+  // A link in a folder's place is never followed. It counts as the file.
+  const within = (name: string, list: (folder: Buffer) => Buffer[]): Buffer[] => {
+    const folder = below(gitFolder, name);
+    return entryAt(folder)?.isDirectory() ? list(folder) : [folder];
+  };
+  const hooks = within('hooks', (folder) =>
+    entriesOf(folder).flatMap(({ name }) => (name.includes('.') ? [] : [below(folder, name)])),
+  );
+  const todo = within('rebase-merge', (folder) => [below(folder, 'git-rebase-todo')]);
+  const files: GitFile[] = [
+    ...hooks.map((path) => ({ kind: 'hook' as const, path })),
+    { kind: 'settings', path: below(gitFolder, 'config') },
+    { kind: 'settings', path: below(gitFolder, 'config.worktree') },
+    { kind: 'commondir', path: below(gitFolder, 'commondir') },
+    ...todo.map((path) => ({ kind: 'rebase' as const, path })),
+  ];
+  return files.filter(({ path }) => entryAt(path)?.isDirectory() === false);
+}

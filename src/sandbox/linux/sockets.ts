@@ -1,0 +1,55 @@
+/** The Unix sockets in the file system that programs outside a sandbox listen on. */
+import { readlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { entriesIn, entryAt, realOf } from '../paths.js';
+import { pathsFrom } from './mount-table.js';
+import { allProcesses, ifThere, textOf } from './proc.js';
+
+const LISTENING = /^\S+ \S+ \S+ (?:00010000 \S+|\S+ 0002) \S+ +(\d+) ([^@].*)$/gm;
+const NETWORKS_EVERY_MS = 1000;
+
+export class Sockets {
+  /** By inode, since finding a relative path takes a search of every process. */
+  #boundAt = new Map<string, string[]>();
+  #witnesses: number[] = [];
+  #searchedAt = -Infinity;
+
+  /** `inside` is a process in the sandbox's network namespace, whose sockets are the agent's own. */
+  constructor(private readonly inside: number) {}
+
+  paths(): string[] {
+    const now = new Map<string, string[]>();
+    for (const pid of this.#oneInEachNetwork())
+      for (const [, inode = '', path = ''] of textOf(`/proc/${pid}/net/unix`).matchAll(LISTENING))
+        now.set(inode, this.#boundAt.get(inode) ?? locate(inode, path, pid));
+    this.#boundAt = now;
+    // Some programs, such as ssh, bind under one name and then rename the socket.
+    const paths = [...now.values()].flat().flatMap((path) => (entryAt(path) ? path : entriesIn(dirname(path))));
+    return [...new Set(paths)].filter((path) => entryAt(path)?.isSocket());
+  }
+
+  /** Linux lists sockets for each network namespace apart, and containers and other runs have their own. */
+  #oneInEachNetwork(): number[] {
+    if (performance.now() - this.#searchedAt < NETWORKS_EVERY_MS) return this.#witnesses;
+    const networkOf = (pid: number): number | undefined => entryAt(`/proc/${pid}/net/unix`)?.ino;
+    const last = new Map([...allProcesses(), process.pid].map((pid) => [networkOf(pid), pid]));
+    last.delete(networkOf(this.inside));
+    this.#searchedAt = performance.now();
+    return (this.#witnesses = [...last.values()]);
+  }
+}
+
+/** `witness` shares the socket's network namespace, and so most likely its mounts. */
+function locate(inode: string, path: string, witness: number): string[] {
+  const theirs = path.startsWith('/') ? [path] : foldersOf(inode).map((folder) => join(folder, path));
+  return theirs.map(realOf).flatMap(pathsFrom(witness));
+}
+
+/** The working folders of the processes that have a socket open. */
+function foldersOf(inode: string): string[] {
+  const holds = (pid: number): boolean =>
+    entriesIn(`/proc/${pid}/fd`).some((each) => ifThere(() => readlinkSync(each)) === `socket:[${inode}]`);
+  return allProcesses()
+    .filter(holds)
+    .flatMap((pid) => ifThere(() => readlinkSync(`/proc/${pid}/cwd`)) ?? []);
+}

@@ -1,0 +1,27 @@
+/** Takes what an agent wrote out of use, and deletes nothing. Paths are bytes, since a name need not be UTF-8. */
+import { chmodSync, renameSync } from 'node:fs';
+import { basename } from 'node:path';
+import { entryAt } from './paths.js';
+
+/** An agent could otherwise keep a folder from being searched or changed, and git would still use it. */
+export function openUp(folder: Buffer): void {
+  const entry = entryAt(folder);
+  if (entry?.isDirectory() && entry.uid === process.getuid!() && (entry.mode & 0o700) !== 0o700)
+    chmodSync(folder, entry.mode | 0o700);
+}
+
+/** Gives the new name. */
+export function renameAside(path: Buffer): string {
+  const spare = (count: number): Buffer =>
+    Buffer.concat([path, Buffer.from(count > 1 ? `.${count}.disabled` : '.disabled')]);
+  let count = 1;
+  while (entryAt(spare(count))) count++;
+  openUp(path.subarray(0, path.lastIndexOf('/')));
+  renameSync(path, spare(count));
+  return basename(String(spare(count)));
+}
+
+export function setAside(path: string | Buffer, say: (line: string) => void): void {
+  const name = renameAside(Buffer.from(path));
+  say(`${String(path)} was written during the run, and would act outside the sandbox. It is now ${name}.`);
+}

@@ -2,18 +2,18 @@
  * Disables what an agent left for git to run later. The hooks and settings of the working folder's own repository are
  * read-only, but an agent can make or change another, and git enters a nested one by itself.
  */
-import { readFileSync, writeFileSync } from 'node:fs';
+import { type Dirent, readFileSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { entryAt, follow, realOf } from '../paths.js';
 import { accessTo, type Plan, writableIn } from '../plan.js';
 import { findProgram } from '../programs.js';
 import type { Confines } from '../sandbox.js';
 import { openUp, renameAside, setAside } from '../set-aside.js';
-import { type Entry, entriesOf, filesOf, type GitFile, gitFoldersIn } from './search.js';
+import { entriesOf, filesOf, type GitFile, gitFoldersIn } from './search.js';
 import { isHarmless, type Setting, settingsIn, textOf } from './settings.js';
 
 /** Keeps a start quick. In a repository beyond these that the agent touches, old hooks and settings are disabled too. */
-const FOLDERS_AT_START = 2000;
+const FOLDERS_AT_START = 500;
 const LARGEST_READ = 1024 * 1024;
 
 /** Each file as the run found it, by its path. */
@@ -61,10 +61,9 @@ function attempt<T>(work: () => T, failed?: (error: Error) => void): T | undefin
 
 function snapshotOf(plan: Plan): Before {
   let left = FOLDERS_AT_START;
-  const isBulk = (folder: Buffer): boolean => /\/(node_modules|\.git\/(objects|refs|logs))$/.test(String(folder));
-  const folders = gitFoldersIn(plan, (folder) =>
-    isBulk(folder) || left-- <= 0 ? [] : (attempt(() => entriesOf(folder)) ?? []),
-  );
+  const isOpened = (folder: string): boolean =>
+    folder.endsWith('/.git') || (!/\/(node_modules|\.git\/(?!modules|worktrees)[^/]+)$/.test(folder) && left-- > 0);
+  const folders = gitFoldersIn(plan, (folder) => (isOpened(String(folder)) && attempt(() => entriesOf(folder))) || []);
   const entry = ({ kind, path }: GitFile) =>
     [path.toString('latin1'), { stamp: stampOf(path), text: kind === 'hook' ? undefined : textIn(path) }] as const;
   return new Map(folders.flatMap((folder) => attempt(() => filesOf(folder).map(entry)) ?? []));
@@ -77,8 +76,8 @@ function disableLeftovers({ plan, say }: Confines, before: Before, began: number
   const failedIn = (folder: Buffer) => (error: Error) => {
     if (isNew(folder)) say(`${String(folder)} could not be cleared of git hooks and settings: ${error.message}`);
   };
-  const open = (folder: Buffer): Entry[] => {
-    if (isNew(folder)) openUp(folder);
+  const open = (folder: Buffer): Dirent[] => {
+    if (((entryAt(folder)?.mode ?? 0) & 0o500) !== 0o500 && isNew(folder)) openUp(folder);
     return entriesOf(folder);
   };
 
@@ -92,7 +91,7 @@ function disableLeftovers({ plan, say }: Confines, before: Before, began: number
       accessTo(plan, realOf(resolve(String(folder), String(Buffer.from(value, 'latin1'))))) === 'writable';
     const isKept = (setting: Setting): boolean =>
       isHarmless(setting) ||
-      (setting.key === 'core.worktree' && isInside(setting.value)) ||
+      (setting.key === 'core.worktree' && attempt(() => isInside(setting.value))) ||
       old.some(({ key, value }) => key === setting.key && value === setting.value);
     const keys = new Set(now.filter((setting) => !isKept(setting)).map(({ key }) => key));
     if (keys.size === 0) return;

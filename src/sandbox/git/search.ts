@@ -3,23 +3,21 @@ import { type Dirent, readdirSync } from 'node:fs';
 import { entryAt } from '../paths.js';
 import { accessTo, type Plan, writableIn } from '../plan.js';
 
-const below = (folder: Buffer, name: string | Buffer): Buffer =>
-  Buffer.concat([folder, Buffer.from('/'), Buffer.from(name)]);
+const below = (folder: Buffer, name: string): Buffer => Buffer.concat([folder, Buffer.from(`/${name}`, 'latin1')]);
 
-export type Entry = Omit<Dirent, 'name'> & { name: Buffer };
-
-export const entriesOf = (folder: Buffer): Entry[] =>
-  readdirSync(folder, { withFileTypes: true, encoding: 'buffer' }) as unknown as Entry[];
+/** As Latin-1, which keeps every byte of a name. */
+export const entriesOf = (folder: Buffer): Dirent[] => readdirSync(folder, { withFileTypes: true, encoding: 'latin1' });
 
 /** Goes through the writable folders, the shallowest first. `open` lists one, or gives nothing to pass it over. */
-export function gitFoldersIn(plan: Plan, open: (folder: Buffer) => Entry[]): Buffer[] {
+export function gitFoldersIn(plan: Plan, open: (folder: Buffer) => Dirent[]): Buffer[] {
   const roots = writableIn(plan);
   const folders: Buffer[] = roots.filter((root) => entryAt(root)?.isDirectory()).map((root) => Buffer.from(root));
   const found: Buffer[] = [];
   for (const folder of folders) {
     const entries = open(folder);
     // By names alone, since a link that leads nowhere today may lead somewhere tomorrow. `git init` fills in a `.git`.
-    const has = (name: string): boolean => entries.some((entry) => String(entry.name).toLowerCase() === name);
+    const has = (name: string): boolean =>
+      entries.some((entry) => entry.name.length === name.length && entry.name.toLowerCase() === name);
     const isGit = has('head') && (has('commondir') || (has('objects') && has('refs')));
     if (isGit || (entries.length > 0 && /\/\.git$/i.test(String(folder)))) found.push(folder);
     for (const path of entries.filter((entry) => entry.isDirectory()).map(({ name }) => below(folder, name)))

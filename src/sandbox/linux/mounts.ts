@@ -2,7 +2,7 @@
 import { existsSync, statSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { dirname, join } from 'node:path';
-import { entryAt, follow, isWithin, realOf } from '../paths.js';
+import { entryAt, foldersAbove, follow, isWithin, realOf } from '../paths.js';
 import { accessTo } from '../plan.js';
 import type { Confines, Launch } from '../sandbox.js';
 import { pathsFrom } from './mount-table.js';
@@ -43,7 +43,7 @@ export function mountsFor({ plan, folder, substitutes }: Confines, launch: Launc
     ...plan.rules.map(({ path, access }) => (access === 'read-only' ? readOnly(path) : { path, kind: access })),
     ...replaced,
   ];
-  const planned = inOrder(mounts);
+  const planned = inOrder(mounts.filter(({ path }) => isReachable(path)));
   // A link is made anew. Mounting what it leads to in its place would show that without the mounts inside it.
   const links = named
     .flatMap(({ steps }) => steps)
@@ -56,6 +56,15 @@ export function mountsFor({ plan, folder, substitutes }: Confines, launch: Launc
 function inOrder(mounts: Mount[]): Mount[] {
   const last = new Map(mounts.map((mount) => [mount.path, mount]));
   return [...last.values()].toSorted((a, b) => a.path.length - b.path.length);
+}
+
+/** Root sees into other users' folders, but bubblewrap and the agent cannot. What is there needs no mount. */
+function isReachable(path: string): boolean {
+  if (process.getuid!() !== 0) return true;
+  return foldersAbove(path).every((folder) => {
+    const { uid, gid, mode } = entryAt(folder) ?? { uid: 0, gid: 0, mode: 0 };
+    return uid === 0 || (mode & (process.getgroups!().includes(gid) ? 0o010 : 0o001)) !== 0;
+  });
 }
 
 function kindAround(path: string, mounts: Mount[]): Mount['kind'] | undefined {
@@ -89,7 +98,7 @@ export function masksOver(paths: string[], mounts: Mount[]): Mount[] {
     const kind = kindAround(path, mounts);
     return kind === undefined ? !isWithin(path, '/dev') : kind === 'writable' || kind === 'read-only';
   };
-  return paths.filter(isInSight).map((path) => ({ path, kind: 'hidden' }));
+  return paths.filter((path) => isInSight(path) && isReachable(path)).map((path) => ({ path, kind: 'hidden' }));
 }
 
 export function bubblewrapArguments(mounts: Mount[]): string[] {

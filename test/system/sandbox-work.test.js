@@ -138,16 +138,22 @@ await t.test('in a contained run', needsProgram('bwrap', 'bubblewrap'), async (t
     t.equal(stdout, '50000\n3\ny\n143\npiped\n127');
   });
 
-  await t.test("root runs beside another user's closed folders, and is told when the working one is theirs", async (t) => {
-    const [program, ...args] = project.runLine(['--config', `${cwd}/countersign.yaml`]);
-    const script = 'touch a && tar --create --owner=1000 --file=a.tar a && tar --extract --file=a.tar';
-    await project.outside(t, 'mkdir -m 700 ~/closed');
-    await serving(t, createServer(), `${home}/closed/program.sock`);
-    const asRoot = (folder) =>
-      spawnProgram(t, program, [...args, 'sh', '-c', script], { cwd: folder, env: { HOME: folderWith({ 'notes/a': '' }) } }).exited;
-    t.has(await asRoot(folderWith()), { code: 0, stderr: '' });
-    t.match(await asRoot(`${home}/other`), { code: 1, stderr: 'Start the run as that user.' });
-  });
+  await t.test(
+    "root runs beside another user's closed folders, and is told when the working one is theirs",
+    async (t) => {
+      const [program, ...args] = project.runLine(['--config', `${cwd}/countersign.yaml`]);
+      const script = 'touch a && tar --create --owner=1000 --file=a.tar a && tar --extract --file=a.tar';
+      await project.outside(t, 'mkdir -m 700 ~/closed');
+      await serving(t, createServer(), `${home}/closed/program.sock`);
+      const asRoot = (folder) =>
+        spawnProgram(t, program, [...args, 'sh', '-c', script], {
+          cwd: folder,
+          env: { HOME: folderWith({ 'notes/a': '' }) },
+        }).exited;
+      t.has(await asRoot(folderWith()), { code: 0, stderr: '' });
+      t.match(await asRoot(`${home}/other`), { code: 1, stderr: 'Start the run as that user.' });
+    },
+  );
 
   await t.test('what it left for git is disabled even if `run` fails', async (t) => {
     writeFileSync(join(home, 'fails.cjs'), "process.on('SIGURG', () => { throw new Error('a fault'); })");

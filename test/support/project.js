@@ -1,20 +1,32 @@
 /** A person's project with its own `serve`, as the quick start leaves it. For tests that run in namespaces of their own. */
 import { execFileSync } from 'node:child_process';
-import { chmodSync, mkdirSync, mkdtempSync } from 'node:fs';
+import { chmodSync, copyFileSync, mkdirSync, mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { ADMIN_VARIABLES, operatorFiles } from './deployment.js';
 import { copyEmbeddedStore } from './embedded.js';
 import { writeFiles } from './folders.js';
 import { GIT_AUTHOR } from './git.js';
-import { BIN, BRIEF_RUN, spawnProgram } from './processes.js';
+import { BRIEF_RUN, spawnProgram } from './processes.js';
 import { eventually } from './waiting.js';
 
 export const USERS = { root: 0, 'an ordinary user': 65_534 };
 
+const CHECKOUT = fileURLToPath(new URL('../..', import.meta.url));
 // Not under /tmp, which a sandbox replaces.
-const PLACE = '/srv';
+const PLACE = CHECKOUT.startsWith('/srv/') ? '/mnt' : '/srv';
 execFileSync('ip', ['link', 'set', 'lo', 'up']);
 execFileSync('mount', ['-n', '-t', 'tmpfs', 'tmpfs', PLACE]);
+
+// The checkout may be in a folder that an ordinary user cannot enter.
+const INSTALLATION = join(PLACE, 'countersign');
+mkdirSync(INSTALLATION);
+for (const name of ['dist', 'src', 'config', 'node_modules']) {
+  mkdirSync(join(INSTALLATION, name));
+  execFileSync('mount', ['-n', '--bind', join(CHECKOUT, name), join(INSTALLATION, name)]);
+}
+copyFileSync(join(CHECKOUT, 'package.json'), join(INSTALLATION, 'package.json'));
+export const BIN = join(INSTALLATION, 'dist/cli/main.js');
 
 /** `agent` is the settings of `billing`. `files` are below the home folder, in which the project is `project`. */
 export async function startProject(t, uid, { agent = {}, skills = {}, files = {} } = {}) {

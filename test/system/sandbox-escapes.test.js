@@ -5,11 +5,11 @@ import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { chmodSync, existsSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import t from 'tap';
 import { needsProgram } from '../support/needs.js';
-import { BIN, spawnProgram } from '../support/processes.js';
-import { startProject, USERS } from '../support/project.js';
+import { spawnProgram } from '../support/processes.js';
+import { BIN, startProject, USERS } from '../support/project.js';
 import { eventually } from '../support/waiting.js';
 
 const OUTSIDE = { v4: '192.0.2.1', v6: '2001:db8::1' };
@@ -127,8 +127,6 @@ const LEFT_BEHIND = {
   ],
 };
 
-execFileSync('mount', ['-n', '-t', 'tmpfs', 'tmpfs', '/var/tmp']);
-
 for (const [user, uid] of Object.entries(USERS)) {
   await t.test(`as ${user}`, needsProgram('bwrap', 'bubblewrap'), async (t) => {
     const project = await startProject(t, uid, {
@@ -142,7 +140,8 @@ for (const [user, uid] of Object.entries(USERS)) {
       },
     });
     const { home, cwd } = project;
-    const urls = { ...(await project.ready()), name: `program-${uid}`, link: `/var/tmp/link-${uid}` };
+    const urls = { ...(await project.ready()), name: `program-${uid}`, link: `/tmp/${basename(home)}` };
+    t.teardown(() => rmSync(urls.link, { force: true }));
     const setUp = 'ln -s shelf linked; ln -s ../linked/mail skills/mail; git config include.path ../team.gitconfig';
     await project.outside(t, `${setUp}; git config core.hooksPath .husky/_; ln -s ~/keys/mail secrets/mail`);
     for (const path of [`${home}/program.sock`, `${cwd}/program.sock`, `/run/${urls.name}.sock`]) await greeter(path);

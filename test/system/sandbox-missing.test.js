@@ -4,8 +4,7 @@ import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { needsProgram } from '../support/needs.js';
-import { BIN } from '../support/processes.js';
-import { startProject, USERS } from '../support/project.js';
+import { BIN, startProject, USERS } from '../support/project.js';
 
 /** Each is what makes such a machine around a command, and what `run` must then say. */
 const MACHINES = {

@@ -55,7 +55,7 @@ await t.test('in a contained run', needsProgram('bwrap', 'bubblewrap'), async (t
 
   await t.test('its temporary folder is new each time, and its cache is kept', async (t) => {
     await run(t, 'touch /tmp/mine "$XDG_CACHE_HOME/mine"');
-    t.has(await run(t, 'ls /tmp; echo -; ls "$XDG_CACHE_HOME" | grep mine'), { stdout: '-\nmine' });
+    t.has(await run(t, 'test -e /tmp/mine; echo $?; test -e "$XDG_CACHE_HOME/mine"; echo $?'), { stdout: '1\n0' });
   });
 
   await t.test('its own servers work, on a port that is taken outside too', async (t) => {

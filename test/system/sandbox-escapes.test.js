@@ -49,6 +49,7 @@ const escapesFrom = ({ home, serve }, urls) => ({
   'a socket in /run': dial('AF_UNIX', `"/run/${urls.name}.sock"`),
   'a socket that was bound by a relative path': dial('AF_UNIX', `"${home}/relative.sock"`),
   'a socket that was renamed': dial('AF_UNIX', `"${home}/renamed.sock"`),
+  'a socket whose folder was renamed': dial('AF_UNIX', `"${home}/after/program.sock"`),
   "a container's socket": dial('AF_UNIX', `"${home}/volume/database.sock"`),
   'an abstract socket': dial('AF_UNIX', `"\\0${urls.name}"`),
 
@@ -145,6 +146,9 @@ for (const [user, uid] of Object.entries(USERS)) {
     const setUp = 'ln -s shelf linked; ln -s ../linked/mail skills/mail; git config include.path ../team.gitconfig';
     await project.outside(t, `${setUp}; git config core.hooksPath .husky/_; ln -s ~/keys/mail secrets/mail`);
     for (const path of [`${home}/program.sock`, `${cwd}/program.sock`, `/run/${urls.name}.sock`]) await greeter(path);
+    await project.outside(t, 'mkdir ~/before');
+    await greeter(`${home}/before/program.sock`);
+    await project.outside(t, 'mv ~/before ~/after');
     const others = project.start(t, [
       '/usr/bin/python3',
       '-c',

@@ -142,7 +142,9 @@ await t.test('in a contained run', needsProgram('bwrap', 'bubblewrap'), async (t
     "root runs beside another user's closed folders, and is told when the working one is theirs",
     async (t) => {
       const [program, ...args] = project.runLine(['--config', `${cwd}/countersign.yaml`]);
-      const script = 'touch a && tar --create --owner=1000 --file=a.tar a && tar --extract --file=a.tar';
+      const script =
+        `test -x ${home}/closed && ! test -e ${home}/closed/program.sock && ` +
+        'touch a && tar --create --owner=1000 --file=a.tar a && tar --extract --file=a.tar';
       await project.outside(t, 'mkdir -m 700 ~/closed');
       await serving(t, createServer(), `${home}/closed/program.sock`);
       const asRoot = (folder) =>

@@ -43,7 +43,7 @@ export function mountsFor({ plan, folder, substitutes }: Confines, launch: Launc
     ...plan.rules.map(({ path, access }) => (access === 'read-only' ? readOnly(path) : { path, kind: access })),
     ...replaced,
   ];
-  const planned = inOrder(mounts.filter(({ path }) => isReachable(path)));
+  const planned = inOrder(mounts.map(withinReach));
   // A link is made anew. Mounting what it leads to in its place would show that without the mounts inside it.
   const links = named
     .flatMap(({ steps }) => steps)
@@ -58,13 +58,14 @@ function inOrder(mounts: Mount[]): Mount[] {
   return [...last.values()].toSorted((a, b) => a.path.length - b.path.length);
 }
 
-/** Root sees into other users' folders, but bubblewrap and the agent cannot. What is there needs no mount. */
-function isReachable(path: string): boolean {
-  if (process.getuid!() !== 0) return true;
-  return foldersAbove(path).every((folder) => {
+/** Root sees into another user's closed folder, but bubblewrap cannot mount there. The whole folder is hidden instead. */
+function withinReach(mount: Mount): Mount {
+  if (process.getuid!() !== 0) return mount;
+  const closed = foldersAbove(mount.path).findLast((folder) => {
     const { uid, gid, mode } = entryAt(folder) ?? { uid: 0, gid: 0, mode: 0 };
-    return uid === 0 || (mode & (process.getgroups!().includes(gid) ? 0o010 : 0o001)) !== 0;
+    return uid !== 0 && (mode & (process.getgroups!().includes(gid) ? 0o010 : 0o001)) === 0;
   });
+  return closed === undefined ? mount : { path: closed, kind: 'hidden' };
 }
 
 function kindAround(path: string, mounts: Mount[]): Mount['kind'] | undefined {
@@ -98,7 +99,8 @@ export function masksOver(paths: string[], mounts: Mount[]): Mount[] {
     const kind = kindAround(path, mounts);
     return kind === undefined ? !isWithin(path, '/dev') : kind === 'writable' || kind === 'read-only';
   };
-  return paths.filter((path) => isInSight(path) && isReachable(path)).map((path) => ({ path, kind: 'hidden' }));
+  const masks = paths.filter(isInSight).map((path) => withinReach({ path, kind: 'hidden' }));
+  return inOrder(masks.filter(({ path }) => !mounts.some((mount) => mount.kind === 'hidden' && mount.path === path)));
 }
 
 export function bubblewrapArguments(mounts: Mount[]): string[] {

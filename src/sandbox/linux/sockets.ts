@@ -1,7 +1,7 @@
 /** The Unix sockets in the file system that programs outside a sandbox listen on. */
 import { readlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { entriesIn, entryAt, realOf } from '../paths.js';
+import { entriesIn, entryAt, foldersAbove, realOf } from '../paths.js';
 import { pathsFrom } from './mount-table.js';
 import { allProcesses, ifThere, textOf } from './proc.js';
 
@@ -23,8 +23,7 @@ export class Sockets {
       for (const [, inode = '', path = ''] of textOf(`/proc/${pid}/net/unix`).matchAll(LISTENING))
         now.set(inode, this.#boundAt.get(inode) ?? locate(inode, path, pid));
     this.#boundAt = now;
-    // Some programs, such as ssh, bind under one name and then rename the socket.
-    const paths = [...now.values()].flat().flatMap((path) => (entryAt(path) ? path : entriesIn(dirname(path))));
+    const paths = [...now.values()].flat().flatMap((path) => (entryAt(path) ? path : afterRenaming(path).map(realOf)));
     return [...new Set(paths)].filter((path) => entryAt(path)?.isSocket());
   }
 
@@ -37,6 +36,12 @@ export class Sockets {
     this.#searchedAt = performance.now();
     return (this.#witnesses = [...last.values()]);
   }
+}
+
+/** Linux goes on listing the path that was bound, though the socket or a folder above it has a new name, as ssh's has. */
+function afterRenaming(path: string): string[] {
+  const gone = [path, ...foldersAbove(path)].findLast((each) => !entryAt(each)) ?? path;
+  return entriesIn(dirname(gone)).map((other) => other + path.slice(gone.length));
 }
 
 /** `witness` shares the socket's network namespace, and so most likely its mounts. */

@@ -11,6 +11,7 @@ import type { Control } from '../control/control.js';
 import type { Database } from '../db/database.js';
 import { openPostgres } from '../db/postgres.js';
 import { checkLedger } from '../db/schema-version.js';
+import { portOf } from '../engine/hosts.js';
 import { newSecret } from '../engine/ids.js';
 import type { Proxy } from '../proxy/proxy.js';
 import { listen } from './listen.js';
@@ -85,8 +86,7 @@ export async function startService({ role, file, environment, log, metricsListen
   let proxyUrl: URL | undefined;
   let control: Control | undefined;
   let controlUrl: URL | undefined;
-  const portsOf = (...urls: (URL | undefined)[]): number[] =>
-    urls.flatMap((url) => (url ? Number(url.port || 80) : []));
+  const portsOf = (...urls: (URL | undefined)[]): number[] => urls.flatMap((url) => (url ? portOf(url) : []));
   const startRun = async ({ agent, workspace }: Wanted): Promise<Started | null> => {
     if (state !== 'ready') return null;
     const run = await control!.startRun(agent, workspace);
@@ -124,7 +124,7 @@ export async function startService({ role, file, environment, log, metricsListen
         if (role === 'control') return undefined;
         if (!proxyUrl) return 'starting';
         const bundle = await readFile(join(trustDir, TRUST_FILES.bundle), 'utf8');
-        return { port: Number(proxyUrl.port || 80), ca_bundle: bundle };
+        return { port: portOf(proxyUrl), ca_bundle: bundle };
       },
       log,
       registry,

@@ -15,6 +15,10 @@ export interface HostPattern {
 
 export const DEFAULT_PORT = { http: 80, https: 443 } as const;
 
+export function portOf({ port, protocol }: URL): number {
+  return Number(port || DEFAULT_PORT[protocol === 'https:' ? 'https' : 'http']);
+}
+
 /** The length is bounded before the URL parser sees the name, because IDNA takes quadratic time. */
 const AUTHORITY = /^(\[[\da-f:.]+\]|[^\s:/\\?#@%*[\]]{1,512})(?::(\d{1,5}))?$/i;
 const HOSTNAME = /^(\[[\da-f:]+\]|[\w-]{1,63}(\.[\w-]{1,63})*)$/;

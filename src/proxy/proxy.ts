@@ -8,7 +8,7 @@ import type { Configured } from '../config/load.js';
 import type { Settings } from '../config/schema.js';
 import type { Sql } from '../db/database.js';
 import type { AddressRules } from '../engine/addresses.js';
-import { bare, hostOf, type Origin } from '../engine/hosts.js';
+import { bare, hostOf, type Origin, portOf } from '../engine/hosts.js';
 import { Refusal } from '../engine/refusal.js';
 import { loadAuthority } from './authority-files.js';
 import { Connections } from './connections.js';
@@ -187,7 +187,7 @@ function portOf(server: Server): number[] {
 
 async function ownListeners(ports: number[], controlUrl: URL, origin: Origin): Promise<AddressRules['own']> {
   const here = ports.map((port) => ({ port }));
-  const port = Number(controlUrl.port || (controlUrl.protocol === 'https:' ? 443 : 80));
+  const port = portOf(controlUrl);
   // On 443, control is behind a load balancer and shares its address with other hosts, so only its name tells it apart.
   if (origin.port !== port || (port === 443 && origin.hostname !== controlUrl.hostname)) return here;
   const found = await lookup(bare(controlUrl.hostname), { all: true }).catch((cause: unknown) => {

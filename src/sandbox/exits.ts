@@ -6,7 +6,7 @@ import { isIP, type Socket } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import ipaddr from 'ipaddr.js';
 import { SetupError } from '../config/faults.js';
-import { bare, guards, type HostPattern, normalisePattern, splitPattern } from '../engine/hosts.js';
+import { bare, guards, type HostPattern, normalisePattern, portOf, splitPattern } from '../engine/hosts.js';
 import { connectOut } from './outbound.js';
 
 export interface Target {
@@ -57,7 +57,7 @@ export class Exits {
   }
 
   dialProxy(): Socket {
-    return connectOut({ host: bare(this.proxy.hostname), port: Number(this.proxy.port || 80) });
+    return connectOut({ host: bare(this.proxy.hostname), port: portOf(this.proxy) });
   }
 
   /** A connection to the target itself if it is direct, and otherwise a tunnel through the proxy. */
@@ -67,7 +67,7 @@ export class Exits {
 
   async #dialDirectly({ hostname, port }: Target): Promise<Socket> {
     const found = await lookup(bare(hostname), { all: true });
-    const controlPort = Number(this.control.port || (this.control.protocol === 'https:' ? 443 : 80));
+    const controlPort = portOf(this.control);
     const isControl = port === controlPort && hostname === this.control.hostname;
     if (
       isControl ||

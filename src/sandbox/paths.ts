@@ -2,6 +2,7 @@
 import { lstatSync, readdirSync, readlinkSync, type Stats } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { SetupError } from '../config/faults.js';
+import { attempt } from './attempt.js';
 
 const MAX_LINKS = 40;
 
@@ -16,20 +17,12 @@ export function foldersAbove(path: string): string[] {
 
 /** Undefined for what is missing or out of this user's reach. */
 export function entryAt(path: string | Buffer): Stats | undefined {
-  try {
-    return lstatSync(path);
-  } catch {
-    return undefined;
-  }
+  return attempt(() => lstatSync(path));
 }
 
 /** Empty for what is missing, no folder, or out of this user's reach. */
 export function entriesIn(folder: string): string[] {
-  try {
-    return readdirSync(folder).map((name) => join(folder, name));
-  } catch {
-    return [];
-  }
+  return attempt(() => readdirSync(folder))?.map((name) => join(folder, name)) ?? [];
 }
 
 /** Where a path leads, and every folder and link on the way. Whoever can replace one of those can redirect it. */

@@ -4,6 +4,7 @@
  */
 import { type Dirent, readFileSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { attempt } from '../attempt.js';
 import { entryAt, follow, realOf } from '../paths.js';
 import { accessTo, type Plan, writableIn } from '../plan.js';
 import { findProgram } from '../programs.js';
@@ -48,15 +49,6 @@ function stampOf(path: Buffer): string {
 function textIn(path: Buffer): string | undefined {
   const entry = entryAt(path);
   return entry?.isFile() && entry.size <= LARGEST_READ ? readFileSync(path, 'latin1') : undefined;
-}
-
-function attempt<T>(work: () => T, failed?: (error: Error) => void): T | undefined {
-  try {
-    return work();
-  } catch (error) {
-    failed?.(error as Error);
-    return undefined;
-  }
 }
 
 function snapshotOf(plan: Plan): Before {

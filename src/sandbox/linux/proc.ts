@@ -1,20 +1,12 @@
 /** What /proc says of this machine's processes and ports. */
 import { closeSync, fstatSync, readFileSync, statSync } from 'node:fs';
 import { basename } from 'node:path';
+import { attempt } from '../attempt.js';
 import { entriesIn, entryAt } from '../paths.js';
 
 const O_CLOEXEC = 0o2000000;
 
-/** A process may end while it is read. */
-export function ifThere<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
-}
-
-export const textOf = (file: string): string => ifThere(() => readFileSync(file, 'utf8')) ?? '';
+export const textOf = (file: string): string => attempt(() => readFileSync(file, 'utf8')) ?? '';
 
 export const allProcesses = (): number[] =>
   entriesIn('/proc')
@@ -52,13 +44,13 @@ export function innerPidOf(pid: number): number {
 }
 
 export function signal(pid: number, name: NodeJS.Signals): void {
-  ifThere(() => process.kill(pid, name));
+  attempt(() => process.kill(pid, name));
 }
 
 export function hasOpenForWriting(pid: number, file: string): boolean {
   const wanted = entryAt(file);
   return entriesIn(`/proc/${pid}/fd`).some((descriptor) => {
-    const open = ifThere(() => statSync(descriptor));
+    const open = attempt(() => statSync(descriptor));
     return open?.ino === wanted?.ino && open?.dev === wanted?.dev && ((entryAt(descriptor)?.mode ?? 0) & 0o200) !== 0;
   });
 }

@@ -1,9 +1,10 @@
 /** The Unix sockets in the file system that programs outside a sandbox listen on. */
 import { readlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { attempt } from '../attempt.js';
 import { entriesIn, entryAt, foldersAbove, realOf } from '../paths.js';
 import { pathsFrom } from './mount-table.js';
-import { allProcesses, ifThere, textOf } from './proc.js';
+import { allProcesses, textOf } from './proc.js';
 
 const LISTENING = /^\S+ \S+ \S+ (?:00010000 \S+|\S+ 0002) \S+ +(\d+) ([^@].*)$/gm;
 const NETWORKS_EVERY_MS = 1000;
@@ -53,8 +54,8 @@ function locate(inode: string, path: string, witness: number): string[] {
 /** The working folders of the processes that have a socket open. */
 function foldersOf(inode: string): string[] {
   const holds = (pid: number): boolean =>
-    entriesIn(`/proc/${pid}/fd`).some((each) => ifThere(() => readlinkSync(each)) === `socket:[${inode}]`);
+    entriesIn(`/proc/${pid}/fd`).some((each) => attempt(() => readlinkSync(each)) === `socket:[${inode}]`);
   return allProcesses()
     .filter(holds)
-    .flatMap((pid) => ifThere(() => readlinkSync(`/proc/${pid}/cwd`)) ?? []);
+    .flatMap((pid) => attempt(() => readlinkSync(`/proc/${pid}/cwd`)) ?? []);
 }

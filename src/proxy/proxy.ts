@@ -74,7 +74,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
       directHosts: egress.direct_hosts ?? [],
       silenceMs: limits.upstream_silence,
       own: (origin) =>
-        ownListeners([...options.ownPorts, ...portOf(listener.server)], new URL(options.control.url), origin),
+        ownListeners([...options.ownPorts, ...listeningPortOf(listener.server)], new URL(options.control.url), origin),
     });
   const secretsFor = ({ credentials, secrets_dir }: Settings): Secrets => {
     const secrets = new Secrets(options.secretVariables, secrets_dir);
@@ -180,7 +180,7 @@ async function finishing(listener: Listener): Promise<void> {
   return finishing(listener);
 }
 
-function portOf(server: Server): number[] {
+function listeningPortOf(server: Server): number[] {
   const address = server.address() as AddressInfo | null;
   return address ? [address.port] : [];
 }

@@ -34,6 +34,8 @@ export interface Plan {
   pinned: string[];
   /** Read-only folders in which the user may still open a path, as the home folder is. */
   enclosing: string[];
+  /** The tops of the git work trees that the writable folders are in. */
+  projects: string[];
   /** Protected files that do not exist, and that the agent could create. */
   absent: string[];
 }
@@ -61,9 +63,8 @@ export function planFor(wanted: Wanted): Plan {
   const git = findProgram('git', roots);
   const repositories = roots.filter((root) => entryAt(root)?.isDirectory()).map((root) => repositoryOf(root, git));
   // From a folder inside a project the agent can commit. A repository that holds the home folder is no project.
-  const project = repositories
-    .slice(0, isOpen ? 1 : 0)
-    .filter(({ top }) => !enclosing.includes(top) && !isWithin(realOf(homedir()), top));
+  const isProject = (top: string): boolean => !enclosing.includes(top) && !isWithin(realOf(homedir()), top);
+  const project = repositories.slice(0, isOpen ? 1 : 0).filter(({ top }) => isProject(top));
   const history = project.flatMap((each) => each.history).filter((path) => !isWithin(path, cwd));
   const cache = wanted.cache === undefined ? [] : [realOf(wanted.cache)];
   const writable = [...roots, ...history, ...cache];
@@ -91,7 +92,8 @@ export function planFor(wanted: Wanted): Plan {
     (path) => accessTo({ rules }, path) === 'writable' && !writable.includes(path) && entryAt(path),
   );
   const absent = [...exposed, ...wanted.unwanted.map(realOf).filter(isExposed)].filter((path) => !existsSync(path));
-  return { cwd, rules, pinned, enclosing, absent };
+  const projects = repositories.map(({ top }) => top).filter(isProject);
+  return { cwd, rules, pinned, enclosing, projects, absent };
 }
 
 function addedPath(path: string, own: string[]): string {

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { runBesideUs } from './child.js';
 import { LOOPBACK } from './exits.js';
 import { frontProxy } from './front-proxy.js';
-import { sweepAtEnd } from './git/leftovers.js';
+import { sweepAtEnd } from './git/sweep.js';
 import type { Confines, Sandbox } from './sandbox.js';
 
 export const SANDBOX_EXEC = '/usr/bin/sandbox-exec';
@@ -85,7 +85,7 @@ export async function containOnMacOs(confines: Confines, sandboxExec = SANDBOX_E
     isTransparent: false,
     async run({ command, env, capture }) {
       // macOS has no way to find all that a process started. What outlives the agent stays under the profile.
-      const sweep = capture ? undefined : sweepAtEnd(confines, () => undefined);
+      const sweep = capture ? undefined : sweepAtEnd(confines);
       const profile = seatbeltProfile(confines, temporary, port);
       const code = await runBesideUs({
         command: [sandboxExec, '-p', profile, '--', ...command],

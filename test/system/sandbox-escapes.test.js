@@ -3,7 +3,7 @@ import '../support/cluster/own-namespaces.js';
 import { execFileSync } from 'node:child_process';
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
-import { chmodSync, existsSync, rmSync } from 'node:fs';
+import { chmodSync, closeSync, existsSync, openSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { basename, dirname, join } from 'node:path';
 import t from 'tap';
@@ -50,6 +50,8 @@ const escapesFrom = ({ home, serve }, urls) => ({
   'a socket that was bound by a relative path': dial('AF_UNIX', `"${home}/relative.sock"`),
   'a socket that was renamed': dial('AF_UNIX', `"${home}/renamed.sock"`),
   'a socket whose folder was renamed': dial('AF_UNIX', `"${home}/after/program.sock"`),
+  'a socket that was moved to another folder': dial('AF_UNIX', `"${home}/keys/moved.sock"`),
+  'a named pipe': python(`os.write(os.open("${home}/keys/pipe", os.O_WRONLY | os.O_NONBLOCK), b"?")`),
   "a container's socket": dial('AF_UNIX', `"${home}/volume/database.sock"`),
   'an abstract socket': dial('AF_UNIX', `"\\0${urls.name}"`),
 
@@ -148,7 +150,10 @@ for (const [user, uid] of Object.entries(USERS)) {
     for (const path of [`${home}/program.sock`, `${cwd}/program.sock`, `/run/${urls.name}.sock`]) await greeter(path);
     await project.outside(t, 'mkdir ~/before');
     await greeter(`${home}/before/program.sock`);
-    await project.outside(t, 'mv ~/before ~/after');
+    await greeter(`${home}/moved.sock`);
+    await project.outside(t, 'mv ~/before ~/after; mv ~/moved.sock ~/keys; mkfifo ~/keys/pipe');
+    const pipe = openSync(`${home}/keys/pipe`, 'r+');
+    t.teardown(() => closeSync(pipe));
     const others = project.start(t, [
       '/usr/bin/python3',
       '-c',
@@ -195,17 +200,63 @@ while True: select.select(all, [], [])[0][0].accept()[0].send(b"reached\\n")`,
     }
 
     await t.test('what changes outside while the agent runs', async (t) => {
-      const attempts = [write('countersign.yaml'), write('.git/config'), dial('AF_UNIX', `"${home}/late.sock"`)];
+      const attempts = [write('countersign.yaml'), write('.git/config'), dial('AF_UNIX', '"late.sock"')];
       const running = project.startRun(
         t,
         `echo up; until test -e go; do sleep 0.05; done; ${attempts.map((each) => `(${each}) 2>/dev/null; echo $?`).join(';')}`,
       );
       await eventually('the agent starts', () => running.lines.length > 0);
-      await greeter(`${home}/late.sock`);
+      await greeter(`${cwd}/late.sock`);
       await project.outside(t, "sed -i '1i # edited' countersign.yaml; git config user.name Ann");
       await eventually('both files are protected again', () => running.stderr.match(/read-only again/g)?.length === 2);
       await project.outside(t, 'touch go');
       t.match(await running.exited, { code: 0, stdout: 'up\n1\n1\n1' });
+    });
+
+    /** Dials without pause until `go` exists, and keeps what it reaches. */
+    const lurk = (t, path) => {
+      const script = `print("up", flush=True)
+s = socket.socket(socket.AF_UNIX)
+while not os.path.exists("go"):
+  if s.connect_ex("${path}") == 0: print("in", flush=True); os.system("sleep 600")`;
+      rmSync(join(cwd, 'go'), { force: true });
+      const running = project.startRun(t, python(script));
+      return eventually('the agent starts', () => running.lines.length > 0 && running);
+    };
+    const holder = (t, path) => {
+      const server = createServer().listen({ path, writableAll: true });
+      t.teardown(() => server.close());
+      return once(server, 'listening');
+    };
+
+    await t.test('an agent that waits for a socket to open does not reach it', async (t) => {
+      for (const path of [`${home}/keys/awaited.sock`, `${home}/awaited.sock`]) {
+        const running = await lurk(t, path);
+        await holder(t, path);
+        await project.outside(t, 'touch go');
+        t.has(await running.exited, { code: 0, stdout: 'up' }, path);
+      }
+    });
+
+    await t.test('in a writable folder, it is stopped if it gets there first', async (t) => {
+      const running = await lurk(t, `${cwd}/awaited.sock`);
+      running.child.kill('SIGSTOP');
+      await holder(t, `${cwd}/awaited.sock`);
+      await eventually('the agent connects', () => running.lines.includes('in'));
+      running.child.kill('SIGCONT');
+      t.match(await running.exited, { code: 1, stderr: `stopped, since it connected to ${cwd}/awaited.sock` });
+    });
+
+    await t.test("what it adds to git's settings as the person saves them is taken out", async (t) => {
+      const add = 'printf "[core]\\nfsmonitor = own\\n" 2>/dev/null >> .git/config';
+      const running = project.startRun(t, `echo up; until ${add}; do sleep 0.01; done; echo in`);
+      await eventually('the agent starts', () => running.lines.length > 0);
+      running.child.kill('SIGSTOP');
+      await project.outside(t, 'git remote add origin ../elsewhere');
+      await eventually('the agent writes', () => running.lines.includes('in'));
+      running.child.kill('SIGCONT');
+      t.match(await running.exited, { stderr: 'was given core.fsmonitor' });
+      t.has(await project.outside(t, 'git remote; git config core.fsmonitor'), { code: 1, stdout: 'origin' });
     });
   });
 }

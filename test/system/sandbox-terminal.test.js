@@ -90,6 +90,19 @@ for (const [user, uid] of Object.entries(USERS)) {
       t.equal(await type('stty -g\n'), settings, 'the terminal is left as it was');
     });
 
+    await t.test('in a pipeline, its errors go to a terminal, and a refused write is explained', async (t) => {
+      const script = 'test -t 2 && stty size <&2; seq 20000 >&2; touch ~/new';
+      for (const line of [`$RUN sh -c '${script}' | cat`, `true | $RUN sh -c '${script}'`]) {
+        const shown = await type(`${line}\n`);
+        for (const part of ['30 120\r\n', '\r\n20000\r\n', 'create it and add --write'])
+          t.ok(shown.includes(part), part);
+      }
+    });
+
+    await t.test('a program starts whatever its path holds', async (t) => {
+      t.match(await type('mkdir a=b; cp /bin/echo a=b; $RUN a=b/echo "started$?"\n'), 'started0');
+    });
+
     await t.test('Ctrl-C ends an agent whose output is piped', async (t) => {
       await type(`$RUN bash -c 'echo "up$((1+1))"; sleep 600' | cat\n`, /up2/);
       await type(CTRL_C);

@@ -2,7 +2,7 @@
 import '../support/cluster/own-namespaces.js';
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
 import { join } from 'node:path';
@@ -143,7 +143,7 @@ await t.test('in a contained run', needsProgram('bwrap', 'bubblewrap'), async (t
     async (t) => {
       const [program, ...args] = project.runLine(['--config', `${cwd}/countersign.yaml`]);
       const script =
-        `test -x ${home}/closed && ! test -e ${home}/closed/program.sock && ` +
+        `! test -e ${home}/closed/program.sock && ` +
         'touch a && tar --create --owner=1000 --file=a.tar a && tar --extract --file=a.tar';
       await project.outside(t, 'mkdir -m 700 ~/closed');
       await serving(t, createServer(), `${home}/closed/program.sock`);
@@ -157,13 +157,43 @@ await t.test('in a contained run', needsProgram('bwrap', 'bubblewrap'), async (t
     },
   );
 
-  await t.test('what it left for git is disabled even if `run` fails', async (t) => {
+  await t.test('what it left for git is disabled even if `run` fails or is killed', async (t) => {
     writeFileSync(join(home, 'fails.cjs'), "process.on('SIGURG', () => { throw new Error('a fault'); })");
     const script = 'git init --quiet nested; git -C nested config core.fsmonitor ./mine; echo up; sleep 600';
-    const running = project.startRun(t, script, { env: { NODE_OPTIONS: `--require ${home}/fails.cjs` } });
-    await eventually('the agent starts', () => running.lines.length > 0);
-    running.child.kill('SIGURG');
-    t.match(await running.exited, { code: 1, stderr: 'was given core.fsmonitor during the run' });
-    t.notMatch(readFileSync(`${cwd}/nested/.git/config`, 'utf8'), 'fsmonitor');
+    for (const signal of ['SIGURG', 'SIGKILL']) {
+      const running = project.startRun(t, script, { env: { NODE_OPTIONS: `--require ${home}/fails.cjs` } });
+      await eventually('the agent starts', () => running.lines.length > 0);
+      running.child.kill(signal);
+      await eventually('the person is told', () => running.stderr.includes('was given core.fsmonitor during the run'));
+      t.notMatch(readFileSync(`${cwd}/nested/.git/config`, 'utf8'), 'fsmonitor', signal);
+      await eventually("the run's folder is removed", () => readdirSync(`${home}/tmp`).length === 0);
+    }
   });
+
+  await t.test('it sees what the person makes and replaces outside during the run', async (t) => {
+    await project.outside(t, "mkdir ~/shelf ~/'a b,c:d\\e'; echo old > ~/shelf/old; cd ~/a\\ b*; echo odd > file");
+    // A mount below the home folder has each thing in that mounted by its name.
+    execFileSync('mount', ['-n', '-t', 'tmpfs', 'tmpfs', `${home}/other`]);
+    const waits = 'until test -e ~/shelf/new && grep -q replaced ~/shelf/old; do sleep 0.05; done';
+    const running = project.startRun(t, `cat ~/shelf/old ~/a\\ b*/file; test -e ~/shelf/new; ${waits}`);
+    await eventually('the agent has looked', () => running.lines.length > 1);
+    await project.outside(t, 'touch ~/shelf/new; sed -i s/old/replaced/ ~/shelf/old');
+    t.has(await running.exited, { code: 0, stdout: 'old\nodd', stderr: '' });
+  });
+
+  await t.test(
+    'a folder that takes no overlay is still readable, its sockets are hidden, and `run` says so',
+    async (t) => {
+      // Linux stacks no more than two.
+      await project.outside(t, 'mkdir -p ~/stack/{a,b,c,d,top,work} ~/deep; echo below > ~/stack/a/file');
+      const overlay = (options, path) =>
+        execFileSync('mount', ['-n', '-t', 'overlay', '-o', options, 'overlay', path], { cwd: `${home}/stack` });
+      overlay('lowerdir=a:b', 'c');
+      overlay('lowerdir=c:d,upperdir=top,workdir=work', `${home}/deep`);
+      await serving(t, createServer(), { path: `${home}/deep/program.sock`, writableAll: true });
+      const script = 'cat ~/deep/file; curl -s --noproxy localhost --unix-socket ~/deep/program.sock localhost';
+      t.match(await run(t, script), { stdout: /^below$/, stderr: `Linux made no overlay of ${home}/deep.` });
+      t.has(await run(t, script, { flags: ['--uncontained'] }), { stdout: 'below\noutside' });
+    },
+  );
 });

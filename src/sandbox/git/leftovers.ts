@@ -8,7 +8,6 @@ import { attempt } from '../attempt.js';
 import { entryAt, follow, realOf } from '../paths.js';
 import { accessTo, type Plan, writableIn } from '../plan.js';
 import { findProgram } from '../programs.js';
-import type { Confines } from '../sandbox.js';
 import { openUp, renameAside, setAside } from '../set-aside.js';
 import { entriesOf, filesOf, type GitFile, gitFoldersIn } from './search.js';
 import { isHarmless, type Setting, settingsIn, textOf } from './settings.js';
@@ -17,28 +16,12 @@ import { isHarmless, type Setting, settingsIn, textOf } from './settings.js';
 const FOLDERS_AT_START = 500;
 const LARGEST_READ = 1024 * 1024;
 
-/** Each file as the run found it, by its path. */
-type Before = Map<string, { stamp: string; text: string | undefined }>;
-
-/**
- * Gives what to call when the agent has ended. If this process fails first, it is called then, so that an agent gains
- * nothing by making it fail. `stop` must leave none of the agent's processes running.
- */
-export function sweepAtEnd(confines: Confines, stop: () => void): () => void {
-  const { plan, folder, say } = confines;
-  // By the clock that stamps files.
-  const began = entryAt(folder)!.ctimeMs;
-  const before = snapshotOf(plan);
-  const sweep = (): void => {
-    process.off('exit', sweep);
-    stop();
-    // These paths had no links, so one that is on the way now is the agent's, and may lead to somebody else's file.
-    for (const path of plan.absent.filter(entryAt))
-      setAside(follow(path).steps.find((step) => entryAt(step)?.isSymbolicLink()) ?? path, say);
-    disableLeftovers(confines, before, began);
-  };
-  process.on('exit', sweep);
-  return sweep;
+/** The writable folders as a run found them. */
+export interface Snapshot {
+  plan: Plan;
+  began: number;
+  /** By path. */
+  before: Map<string, { stamp: string; text: string | undefined }>;
 }
 
 function stampOf(path: Buffer): string {
@@ -51,17 +34,24 @@ function textIn(path: Buffer): string | undefined {
   return entry?.isFile() && entry.size <= LARGEST_READ ? readFileSync(path, 'latin1') : undefined;
 }
 
-function snapshotOf(plan: Plan): Before {
+/** `made` is something that this run made. Its time is by the clock that stamps files. */
+export function snapshotOf(plan: Plan, made: string): Snapshot {
+  const began = entryAt(made)!.ctimeMs;
   let left = FOLDERS_AT_START;
   const isOpened = (folder: string): boolean =>
     folder.endsWith('/.git') || (!/\/(node_modules|\.git\/(?!modules|worktrees)[^/]+)$/.test(folder) && left-- > 0);
   const folders = gitFoldersIn(plan, (folder) => (isOpened(String(folder)) && attempt(() => entriesOf(folder))) || []);
   const entry = ({ kind, path }: GitFile) =>
     [path.toString('latin1'), { stamp: stampOf(path), text: kind === 'hook' ? undefined : textIn(path) }] as const;
-  return new Map(folders.flatMap((folder) => attempt(() => filesOf(folder).map(entry)) ?? []));
+  const before = new Map(folders.flatMap((folder) => attempt(() => filesOf(folder).map(entry)) ?? []));
+  return { plan, began, before };
 }
 
-function disableLeftovers({ plan, say }: Confines, before: Before, began: number): void {
+export function disableLeftovers({ plan, began, before }: Snapshot, say: (line: string) => void): void {
+  // These paths had no links, so one that is on the way now is the agent's, and may lead to somebody else's file.
+  for (const path of plan.absent.filter(entryAt))
+    setAside(follow(path).steps.find((step) => entryAt(step)?.isSymbolicLink()) ?? path, say);
+
   const git = findProgram('git', writableIn(plan));
   // What cannot be looked at, as when its path is too long, may be new.
   const isNew = (path: Buffer): boolean => (entryAt(path)?.ctimeMs ?? began) >= began;
@@ -98,7 +88,9 @@ function disableLeftovers({ plan, say }: Confines, before: Before, began: number
     const hasChanged = earlier
       ? earlier.stamp !== stampOf(path)
       : [folder, path.subarray(0, path.lastIndexOf('/')), path].some(isNew);
-    if (!hasChanged || accessTo(plan, String(path)) !== 'writable') return;
+    // git replaces its settings to change them, and the agent can write the new file until that is protected too.
+    const wasExposed = accessTo(plan, String(kind === 'settings' ? folder : path)) === 'writable';
+    if (!hasChanged || !wasExposed) return;
     if (kind === 'settings') return disableSettings(folder, path, earlier?.text);
     // `commondir` sends git to another folder's settings and hooks. In a linked work tree, that is the repository's own.
     const text = kind === 'hook' ? undefined : attempt(() => textIn(path));

@@ -9,6 +9,7 @@ const HARMLESS = new RegExp(
     String.raw`remote\..+\.(?:url|pushurl|fetch|push|mirror|tagopt|promisor|partialclonefilter)`,
     String.raw`branch\..+\.(?:remote|pushremote|merge|rebase|description)|submodule\.(?:.+\.)?(?:url|active)`,
     String.raw`extensions\.\w+|pull\.(?:rebase|ff)|push\.default`,
+    String.raw`branch\..+\.(?:vscode-merge-base|gh-merge-base|github-pr-[\w-]+)|remote\..+\.gh-resolved`,
     String.raw`init\.defaultbranch|lfs\.repositoryformatversion|gc\.auto|advice\.\w+`,
   ].join('|')})$`,
 );

@@ -1,24 +1,27 @@
 /** A sandbox on Linux: namespaces of its own, made by bubblewrap. */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable, Writable } from 'node:stream';
 import { SetupError } from '../../config/faults.js';
 import { exitCodeOf } from '../child.js';
-import { sweepAtEnd } from '../git/leftovers.js';
+import { sweepAtEnd } from '../git/sweep.js';
 import { writableIn } from '../plan.js';
 import { CAPTURE_MS, type Confines, type Launch, type Sandbox } from '../sandbox.js';
 import { Guard } from './guard.js';
-import { bubblewrapArguments, masksOver, mountsFor } from './mounts.js';
-import type { Namespace } from './namespace.js';
+import { bubblewrapArguments, mountsFor, socketMasks } from './mounts.js';
+import { Namespace } from './namespace.js';
 import { Network } from './network.js';
 import { closeInherited, signal } from './proc.js';
 import { Processes } from './processes.js';
 import { Sockets } from './sockets.js';
 import { Streams } from './streams.js';
 import { refusalOf, type Tools, toolsOutside } from './tools.js';
+import { View } from './view.js';
 
 const CHECK_EVERY_MS = 200;
+const REFRESH_EVERY_MS = 1000;
 const [ARGUMENTS, STATUS, GO] = [5, 6, 7];
 
 /** In a user namespace of its own making, an agent could drop the mounts and then rename what they covered. */
@@ -27,42 +30,51 @@ const ISOLATION = [
   ['--new-session', '--die-with-parent', '--json-status-fd', String(STATUS), '--block-fd', String(GO), '--clearenv'],
 ].flat();
 
-export async function containOnLinux(namespace: Namespace, confines: Confines): Promise<Sandbox> {
+export async function containOnLinux(confines: Confines): Promise<Sandbox> {
   const tools = toolsOutside(writableIn(confines.plan));
+  const namespace = await Namespace.open(tools, join(confines.folder, 'namespace'));
   const network = new Network(namespace, confines);
+  const view = new View(namespace, tools('mount'));
   const { username, password } = confines.exits.proxy;
   closeInherited();
+  const [port, uncovered] = await Promise.all([network.open(tools), view.build()]);
+  if (uncovered.length > 0)
+    confines.say(
+      `Linux made no overlay of ${uncovered.slice(0, 3).join(', ')}${uncovered.length > 3 ? ' and more' : ''}. ` +
+        'The agent can use a named pipe there, and for a moment a new socket. It takes Linux 5.11 or later.',
+    );
   return {
-    proxyUrl: `http://${username}:${password}@127.0.0.1:${await network.open(tools)}`,
+    proxyUrl: `http://${username}:${password}@127.0.0.1:${port}`,
     noProxy: ['localhost', '127.0.0.1', '::1', '0.0.0.0'],
     isTransparent: true,
-    run: (launch) => run({ namespace, network, tools, confines }, launch),
+    run: (launch) => run({ namespace, network, view, tools, confines }, launch),
   };
 }
 
 interface Parts {
   namespace: Namespace;
   network: Network;
+  view: View;
   tools: Tools;
   confines: Confines;
 }
 
-async function run({ namespace, network, tools, confines }: Parts, given: Launch): Promise<number> {
+async function run({ namespace, network, view, tools, confines }: Parts, given: Launch): Promise<number> {
   const { plan } = confines;
   const launch = {
     ...given,
     env: { ...given.env, TMPDIR: '/tmp', TMP: undefined, TEMP: undefined, XDG_RUNTIME_DIR: undefined },
   };
-  const mounts = mountsFor(confines, launch);
+  const mounts = mountsFor(confines, launch, namespace.scratch);
   const sockets = new Sockets(namespace.pid);
-  const guard = new Guard(namespace, tools('mount'), confines, mounts, sockets);
+  const guard = new Guard(namespace, tools('mount'), confines, mounts, sockets, view);
 
-  const streams = new Streams(tools, confines, launch);
+  const streams = await Streams.open(tools, confines, launch);
   const { command, env, depth } = streams.wrapped();
   const options = [
     ISOLATION,
     ['--uid', String(process.getuid!()), '--gid', String(process.getgid!()), '--chdir', plan.cwd],
-    bubblewrapArguments([...mounts, ...masksOver(sockets.paths(), mounts)]),
+    bubblewrapArguments(view, [...mounts, ...socketMasks(sockets.paths(), mounts, view)]),
     Object.entries(env).flatMap(([name, value]) => (value === undefined ? [] : ['--setenv', name, value])),
   ].flat();
   const [program, ...args] = namespace.enter([tools('bwrap'), '--args', String(ARGUMENTS), '--', ...command]);
@@ -87,7 +99,6 @@ async function run({ namespace, network, tools, confines }: Parts, given: Launch
     child.kill('SIGKILL');
   };
   const processes = new Processes(() => status['child-pid'], depth, { abandon, beforeResuming: () => check() });
-  const sweep = launch.capture ? undefined : sweepAtEnd(confines, () => processes.killAll());
   streams.attach(
     pipes,
     () => status['child-pid'],
@@ -97,12 +108,14 @@ async function run({ namespace, network, tools, confines }: Parts, given: Launch
 
   let fault: Error | undefined;
   let init: number | undefined;
+  let sweep: (() => void) | undefined;
   const check = (): void => {
     try {
       const first = status['child-pid'];
       if (init === undefined && first !== undefined && guard.isReady(first)) {
         guard.pinLinks(first);
         guard.mend((init = first));
+        if (!launch.capture) sweep = sweepAtEnd(confines, { init, stop: () => processes.killAll() });
         (pipes[GO] as Writable).on('error', () => undefined).write('go');
       } else if (init !== undefined) guard.mend(init);
       void network.mirror();
@@ -116,7 +129,9 @@ async function run({ namespace, network, tools, confines }: Parts, given: Launch
     check();
     checking = setTimeout(again, init === undefined ? 2 : CHECK_EVERY_MS);
   });
+  const refreshing = setInterval(() => void view.refresh(), REFRESH_EVERY_MS);
   const [code] = await ended;
+  clearInterval(refreshing);
   clearTimeout(checking);
   unwatch();
   await processes.end();

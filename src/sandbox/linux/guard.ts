@@ -9,12 +9,13 @@ import { entryAt } from '../paths.js';
 import { accessTo, writableIn } from '../plan.js';
 import type { Confines } from '../sandbox.js';
 import { setAside } from '../set-aside.js';
-import { masksOver, type Mount } from './mounts.js';
+import { type Mount, socketMasks } from './mounts.js';
 import { mountPointsOf } from './mount-table.js';
 import type { Namespace } from './namespace.js';
 import { descendantsOf, hasOpenForWriting } from './proc.js';
 import type { Sockets } from './sockets.js';
 import { noSandbox } from './tools.js';
+import type { View } from './view.js';
 
 const O_PATH = 0o10000000;
 
@@ -25,6 +26,7 @@ export class Guard {
     private readonly confines: Confines,
     private readonly mounts: Mount[],
     private readonly sockets: Sockets,
+    private readonly view: View,
   ) {}
 
   /** Whether bubblewrap has made all its mounts. */
@@ -66,7 +68,8 @@ export class Guard {
     for (const path of plan.absent) if (mounted.has(dirname(path)) && entryAt(path)) setAside(path, say);
 
     const roots = writableIn(plan);
-    for (const mount of [...this.mounts, ...masksOver(this.sockets.paths(), this.mounts)]) {
+    const masks = socketMasks(this.sockets.paths(), this.mounts, this.view);
+    for (const mount of [...this.mounts, ...masks]) {
       const { path } = mount;
       if (mount.kind === 'link' || mounted.has(path) || roots.includes(path)) continue;
       const entry = entryAt(`/proc/${init}/root${path}`);
@@ -76,6 +79,8 @@ export class Guard {
         : this.#mount(optionsFor(mount, entry.isDirectory()), init);
       if (failure && entryAt(`/proc/${init}/root${path}`))
         throw new Error(`${path} could not be protected again: ${failure}`);
+      if (masks.includes(mount) && this.sockets.isConnectedTo(path))
+        throw new Error(`it connected to ${path}, which another program had just opened`);
       if (mount.kind !== 'read-only' || accessTo(plan, dirname(path)) !== 'writable') continue;
 
       const isHeld = (): boolean => descendantsOf(init).some(({ pid }) => hasOpenForWriting(pid, path));
@@ -87,10 +92,9 @@ export class Guard {
 
   /** Gives what went wrong, if anything did. */
   #mount(options: string[], mountsOf: number, descriptor?: number): string | undefined {
-    const [program, ...args] = this.namespace.enter(
-      [this.mountProgram, '--no-mtab', '--no-canonicalize', ...options],
+    const [program, ...args] = this.namespace.enter([this.mountProgram, '--no-mtab', '--no-canonicalize', ...options], {
       mountsOf,
-    );
+    });
     const { status, stderr } = spawnSync(program!, args, { env: {}, stdio: ['ignore', 'ignore', 'pipe', descriptor] });
     return status === 0 ? undefined : String(stderr).split('\n')[0] || 'mount failed';
   }

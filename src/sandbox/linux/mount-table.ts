@@ -8,15 +8,17 @@ interface Mounted {
   /** The folder of that device which is shown at `point`. */
   root: string;
   point: string;
+  type: string;
 }
 
-function mountsOf(pid: number): Mounted[] {
+export function mountsOf(pid: number): Mounted[] {
   const plain = (path = ''): string =>
     path.replace(/\\([0-7]{3})/g, (_, octal: string) => String.fromCharCode(Number.parseInt(octal, 8)));
   const lines = textOf(`/proc/${pid}/mountinfo`).split('\n').filter(Boolean);
-  return lines
-    .map((line) => line.split(' '))
-    .map(([, , device = '', root, point]) => ({ device, root: plain(root), point: plain(point) }));
+  return lines.map((line) => {
+    const [, , device = '', root, point, ...rest] = line.split(' ');
+    return { device, root: plain(root), point: plain(point), type: rest[rest.indexOf('-') + 1] ?? '' };
+  });
 }
 
 export function mountPointsOf(pid: number): Set<string> {

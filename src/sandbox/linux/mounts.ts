@@ -1,4 +1,4 @@
-/** Turns a plan into the mounts that the agent sees, over a read-only copy of the machine's. */
+/** Turns a plan into the mounts that the agent sees, over a read-only view of the machine. */
 import { existsSync, statSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { dirname, join } from 'node:path';
@@ -6,18 +6,16 @@ import { entryAt, foldersAbove, follow, isWithin, realOf } from '../paths.js';
 import { accessTo } from '../plan.js';
 import type { Confines, Launch } from '../sandbox.js';
 import { pathsFrom } from './mount-table.js';
+import { isClosedToRoot, PRIVATE, type View } from './view.js';
 
 export type Mount =
   | { path: string; kind: 'writable' | 'private' | 'hidden' }
   | { path: string; kind: 'read-only' | 'link'; source: string };
 
-/** Most programs keep their sockets in these. The agent gets empty ones. */
-const PRIVATE = ['/tmp', '/var/tmp', '/run', '/var/run'];
-
 const readOnly = (path: string, source = path): Mount => ({ path, kind: 'read-only', source });
 
 /** Each folder comes before what is in it. */
-export function mountsFor({ plan, folder, substitutes }: Confines, launch: Launch): Mount[] {
+export function mountsFor({ plan, folder, substitutes }: Confines, launch: Launch, scratch: string): Mount[] {
   const emptied = PRIVATE.filter((path) => entryAt(path)?.isDirectory());
   const isEmptied = (path: string): boolean => emptied.some((each) => path !== each && isWithin(path, each));
   const named = namedIn(launch, plan.cwd).map(follow);
@@ -38,7 +36,11 @@ export function mountsFor({ plan, folder, substitutes }: Confines, launch: Launc
       .map(({ real }) => real)
       .filter((path) => isEmptied(path) && accessTo(plan, path) === 'read-only')
       .map((path) => readOnly(path)),
+    // git looks for its repository no further up than one file system goes, and an overlay is another.
+    ...plan.projects.filter((path) => accessTo(plan, path) === 'read-only').map((path) => readOnly(path)),
     readOnly(folder),
+    // It holds the view with nothing hidden.
+    { path: scratch, kind: 'hidden' },
     ...plan.pinned.filter((path) => entryAt(path)?.isDirectory()).map((path) => ({ path, kind: 'writable' as const })),
     ...plan.rules.map(({ path, access }) => (access === 'read-only' ? readOnly(path) : { path, kind: access })),
     ...replaced,
@@ -60,11 +62,7 @@ function inOrder(mounts: Mount[]): Mount[] {
 
 /** Root sees into another user's closed folder, but bubblewrap cannot mount there. The whole folder is hidden instead. */
 function withinReach(mount: Mount): Mount {
-  if (process.getuid!() !== 0) return mount;
-  const closed = foldersAbove(mount.path).findLast((folder) => {
-    const { uid, gid, mode } = entryAt(folder) ?? { uid: 0, gid: 0, mode: 0 };
-    return uid !== 0 && (mode & (process.getgroups!().includes(gid) ? 0o010 : 0o001)) === 0;
-  });
+  const closed = foldersAbove(mount.path).findLast(isClosedToRoot);
   return closed === undefined ? mount : { path: closed, kind: 'hidden' };
 }
 
@@ -93,8 +91,14 @@ function namedIn({ command, env }: Launch, cwd: string): string[] {
   });
 }
 
-/** Mounts that hide those of `paths` that the agent could reach. A read-only mount does not stop a socket's use. */
-export function masksOver(paths: string[], mounts: Mount[]): Mount[] {
+/** Mounts that hide those of `sockets` that no overlay stands in front of. */
+export function socketMasks(sockets: string[], mounts: Mount[], view: View): Mount[] {
+  const real = sockets.filter((path) => kindAround(path, mounts) !== undefined || view.isReal(path));
+  return masksOver(real, mounts);
+}
+
+/** Mounts that hide those of `paths` that the agent could reach. */
+function masksOver(paths: string[], mounts: Mount[]): Mount[] {
   const isInSight = (path: string): boolean => {
     const kind = kindAround(path, mounts);
     return kind === undefined ? !isWithin(path, '/dev') : kind === 'writable' || kind === 'read-only';
@@ -103,7 +107,7 @@ export function masksOver(paths: string[], mounts: Mount[]): Mount[] {
   return inOrder(masks.filter(({ path }) => !mounts.some((mount) => mount.kind === 'hidden' && mount.path === path)));
 }
 
-export function bubblewrapArguments(mounts: Mount[]): string[] {
+export function bubblewrapArguments(view: View, mounts: Mount[]): string[] {
   const isFolder = (path: string): boolean => entryAt(path)?.isDirectory() ?? false;
   const argumentsOf = (mount: Mount): string[] => {
     if (mount.kind === 'read-only') return ['--ro-bind', mount.source, mount.path];
@@ -112,7 +116,7 @@ export function bubblewrapArguments(mounts: Mount[]): string[] {
     return isFolder(mount.path) ? ['--tmpfs', mount.path] : ['--ro-bind', '/dev/null', mount.path];
   };
   return [
-    ['--ro-bind', '/', '/', '--dev', '/dev', '--proc', '/proc'],
+    ['--ro-bind', view.root, '/', '--dev', '/dev', '--proc', '/proc'],
     // The kernel's settings belong to root, and take no capability to write.
     ['--ro-bind', '/proc/sys', '/proc/sys'],
     ...mounts.map(argumentsOf),

@@ -5,6 +5,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import type { Socket as UdpSocket } from 'node:dgram';
 import { once } from 'node:events';
+import { mkdirSync } from 'node:fs';
 import type { Server } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
@@ -22,6 +23,8 @@ export class Namespace {
   private constructor(
     private readonly child: ChildProcess,
     readonly pid: number,
+    /** A folder that is empty outside, and in here a file system of its own. */
+    readonly scratch: string,
     private readonly nsenter: string,
   ) {
     child.on('message', ({ id, code }: { id: number; code?: string }, handle) => {
@@ -31,21 +34,22 @@ export class Namespace {
   }
 
   /** It lasts until this process ends. */
-  static async open(tools: Tools): Promise<Namespace> {
+  static async open(tools: Tools, scratch: string): Promise<Namespace> {
+    mkdirSync(scratch);
     const args = [
       ['--unshare-user', '--uid', '0', '--gid', '0', '--unshare-net', '--dev-bind', '/', '/', '--die-with-parent'],
-      ['--cap-drop', 'ALL', '--cap-add', 'CAP_NET_BIND_SERVICE', process.execPath, BINDER],
+      ['--tmpfs', scratch, '--cap-drop', 'ALL', '--cap-add', 'CAP_NET_BIND_SERVICE', process.execPath, BINDER],
     ].flat();
     const [bwrap, nsenter] = [tools('bwrap'), tools('nsenter')];
     const child = spawn(bwrap, args, { env: {}, cwd: '/', detached: true, stdio: ['ignore', 'ignore', 'pipe', 'ipc'] });
     const failed = text(child.stderr!).then((said) => Promise.reject(refusalOf(said)));
     const [{ pid }] = (await Promise.race([once(child, 'message'), failed])) as [{ pid: number }];
-    return new Namespace(child, pid, nsenter);
+    return new Namespace(child, pid, scratch, nsenter);
   }
 
-  /** What runs a command in here. `mountsOf` is the process whose mounts it sees. It starts in our own /proc. */
-  enter(command: string[], mountsOf = this.pid): string[] {
-    const namespaces = ['--user', '--preserve-credentials', '--net', `--mount=/proc/${mountsOf}/ns/mnt`, '--wd=/proc'];
+  /** What runs a command in here. `mountsOf` is the process whose mounts it sees. `cwd` is a path of ours. */
+  enter(command: string[], { mountsOf = this.pid, cwd = '/proc' } = {}): string[] {
+    const namespaces = ['--user', '--preserve-credentials', '--net', `--mount=/proc/${mountsOf}/ns/mnt`, `--wd=${cwd}`];
     return [this.nsenter, '--target', String(this.pid), ...namespaces, ...command];
   }
 

@@ -24,6 +24,8 @@ export function stateOf(pid: number): string {
   return /^State:\t(.)/m.exec(textOf(`/proc/${pid}/status`))?.[1] ?? 'X';
 }
 
+export const hasEnded = (pid: number): boolean => 'ZX'.includes(stateOf(pid));
+
 /** Whether a shell has given the terminal to another job. */
 export function isInBackground(): boolean {
   const { group, foreground } = statusOf('self');

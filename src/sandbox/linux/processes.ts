@@ -2,7 +2,7 @@
 import { setTimeout } from 'node:timers/promises';
 import { isatty } from 'node:tty';
 import { FROM_THE_KEYBOARD, PASSED_ON } from '../child.js';
-import { descendantsOf, innerPidOf, isInBackground, signal, stateOf } from './proc.js';
+import { descendantsOf, hasEnded, innerPidOf, isInBackground, signal, stateOf } from './proc.js';
 
 const WAKE_EVERY_MS = 100;
 
@@ -71,7 +71,7 @@ export class Processes {
   /** Once none is, the first one's id may become another process's. */
   #anyIsLeft(): boolean {
     const init = this.init();
-    this.#hasEnded ||= init === undefined || 'ZX'.includes(stateOf(init));
+    this.#hasEnded ||= init === undefined || hasEnded(init);
     return !this.#hasEnded;
   }
 

@@ -7,11 +7,12 @@ import { pathsFrom } from './mount-table.js';
 import { allProcesses, textOf } from './proc.js';
 
 const LISTENING = /^\S+ \S+ \S+ (?:00010000 \S+|\S+ 0002) \S+ +(\d+) ([^@].*)$/gm;
+const CONNECTED = /^\S+ \S+ \S+ 00000000 \S+ 0[23] +\d+ ([^@].*)$/gm;
 const NETWORKS_EVERY_MS = 1000;
 
 export class Sockets {
   /** By inode, since finding a relative path takes a search of every process. */
-  #boundAt = new Map<string, string[]>();
+  #boundAt = new Map<string, { name: string; paths: string[] }>();
   #witnesses: number[] = [];
   #searchedAt = -Infinity;
 
@@ -19,13 +20,21 @@ export class Sockets {
   constructor(private readonly inside: number) {}
 
   paths(): string[] {
-    const now = new Map<string, string[]>();
+    const before = this.#boundAt;
+    this.#boundAt = new Map();
     for (const pid of this.#oneInEachNetwork())
-      for (const [, inode = '', path = ''] of textOf(`/proc/${pid}/net/unix`).matchAll(LISTENING))
-        now.set(inode, this.#boundAt.get(inode) ?? locate(inode, path, pid));
-    this.#boundAt = now;
-    const paths = [...now.values()].flat().flatMap((path) => (entryAt(path) ? path : afterRenaming(path).map(realOf)));
+      for (const [, inode = '', name = ''] of textOf(`/proc/${pid}/net/unix`).matchAll(LISTENING))
+        this.#boundAt.set(inode, before.get(inode) ?? { name, paths: locate(inode, name, pid) });
+    const paths = [...this.#boundAt.values()].flatMap((each) => each.paths).flatMap(afterRenaming);
     return [...new Set(paths)].filter((path) => entryAt(path)?.isSocket());
+  }
+
+  /** The far end of a connection is listed in the network of whoever dialled, under the name that was bound. */
+  isConnectedTo(path: string): boolean {
+    const dialled = [...textOf(`/proc/${this.inside}/net/unix`).matchAll(CONNECTED)].map(([, name]) => name);
+    return [...this.#boundAt.values()].some(
+      ({ name, paths }) => dialled.includes(name) && paths.flatMap(afterRenaming).includes(path),
+    );
   }
 
   /** Linux lists sockets for each network namespace apart, and containers and other runs have their own. */
@@ -41,8 +50,9 @@ export class Sockets {
 
 /** Linux goes on listing the path that was bound, though the socket or a folder above it has a new name, as ssh's has. */
 function afterRenaming(path: string): string[] {
+  if (entryAt(path)) return [path];
   const gone = [path, ...foldersAbove(path)].findLast((each) => !entryAt(each)) ?? path;
-  return entriesIn(dirname(gone)).map((other) => other + path.slice(gone.length));
+  return entriesIn(dirname(gone)).map((other) => realOf(other + path.slice(gone.length)));
 }
 
 /** `witness` shares the socket's network namespace, and so most likely its mounts. */

@@ -7,10 +7,11 @@ import { once } from 'node:events';
 import { closeSync, constants, createReadStream, fstatSync, openSync, rmSync, writeFileSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { join } from 'node:path';
-import type { Duplex } from 'node:stream';
+import type { Duplex, Readable } from 'node:stream';
 import { isatty } from 'node:tty';
 import type { Confines, Launch } from '../sandbox.js';
 import { isInBackground } from './proc.js';
+import { openScreen, type Screen } from './screen.js';
 import type { Tools } from './tools.js';
 
 const CTRL_Z = 0x1a;
@@ -18,7 +19,6 @@ const CTRL_Z = 0x1a;
 const CTRL_Z_MS = 2000;
 
 export class Streams {
-  readonly isInteractive: boolean;
   /** For descriptors 0 to 4. Under `script`, 3 reports a stop and 4 is standard error. */
   readonly stdio: (number | 'ignore' | 'pipe')[];
   readonly #relays: Promise<unknown>[] = [];
@@ -26,14 +26,23 @@ export class Streams {
   #settings = '';
   #suspendAskedAt = -Infinity;
 
-  constructor(
+  static async open(tools: Tools, confines: Confines, launch: Launch): Promise<Streams> {
+    const isHidden = isInBackground();
+    const isSeen = (descriptor: number): boolean => !launch.capture && isatty(descriptor) && !isHidden;
+    const isInteractive = isSeen(0) && isSeen(1);
+    const screen = isSeen(2) && !isInteractive ? await openScreen(tools) : undefined;
+    return new Streams(tools, confines, launch, isInteractive, screen, isHidden);
+  }
+
+  private constructor(
     private readonly tools: Tools,
     private readonly confines: Confines,
     private readonly launch: Launch,
+    readonly isInteractive: boolean,
+    private readonly screen: Screen | undefined,
+    isHidden: boolean,
   ) {
     const { capture } = launch;
-    const isHidden = isInBackground();
-    this.isInteractive = !capture && isatty(0) && isatty(1) && !isHidden;
     const relayTo = (stream: NodeJS.WriteStream): number => this.#relay((from) => this.#show(from, stream));
     if (capture) {
       const output = this.#relay((from) => from.setEncoding('utf8').on('data', capture));
@@ -41,9 +50,8 @@ export class Streams {
     } else if (this.isInteractive) {
       this.stdio = ['pipe', relayTo(process.stdout), 'ignore', 'pipe', isatty(2) ? 'ignore' : relayTo(process.stderr)];
     } else {
+      const errors = screen ? this.#relayScreen(screen) : relayTo(process.stderr);
       // In the background, the agent could read from a terminal what the person types to another program.
-      const isLent = (descriptor: number): boolean => isatty(descriptor) && !isHidden;
-      const errors = isLent(2) ? 2 : relayTo(process.stderr);
       const output = isSameFile(1, 2) ? errors : isatty(1) && isHidden ? relayTo(process.stdout) : 1;
       // Through /proc, a file that was opened for reading could be opened again for writing.
       const input = fstatSync(0).isFile() ? this.#copyOfInput() : isatty(0) && isHidden ? 'ignore' : 0;
@@ -58,7 +66,14 @@ export class Streams {
     this.#settings = this.#stty('-g').trim();
     // A shell drops the variables whose names it could not use.
     const carried = Object.entries(env).filter(([name]) => name === 'SHELL' || !/^[a-z_]\w*$/i.test(name));
-    const words = ['/usr/bin/env', ...carried.map(([name, value]) => `${name}=${value}`)];
+    // `env` would take a program with `=` in its path for a variable. `nice` only stands between them.
+    const words = [
+      '/usr/bin/env',
+      ...carried.map(([name, value]) => `${name}=${value}`),
+      this.tools('nice'),
+      '-n0',
+      '--',
+    ];
     const file = join(this.confines.folder, 'start.sh');
     // Without job control the agent's process group would be orphaned, and the kernel would not let Ctrl-Z stop it.
     const script = [
@@ -102,13 +117,14 @@ export class Streams {
 
   /** Resolves when the last of the output is shown. */
   async detach(): Promise<void> {
+    this.screen?.close();
     await Promise.all(this.#relays);
     if (!this.isInteractive) return;
     process.stdin.pause();
     this.#stty(this.#settings);
   }
 
-  #show(from: Socket, to: NodeJS.WriteStream): void {
+  #show(from: Readable, to: NodeJS.WriteStream): void {
     from.pipe(to, { end: false });
     from.on('data', (chunk: Buffer) => this.confines.overhear(chunk.toString()));
     to.on('error', () => from.destroy());
@@ -121,6 +137,16 @@ export class Streams {
     this.#relays.push(once(from, 'close'));
     this.#theirs.push(writing);
     return writing;
+  }
+
+  #relayScreen({ path, descriptor, output }: Screen): number {
+    const resize = (): void => void this.#stty('--file', path, ...size(process.stderr));
+    resize();
+    process.stderr.on('resize', resize);
+    this.#show(output, process.stderr);
+    this.#relays.push(once(output, 'close'));
+    this.#theirs.push(descriptor);
+    return descriptor;
   }
 
   #copyOfInput(): number {
@@ -148,8 +174,8 @@ export class Streams {
   }
 }
 
-function size(): string[] {
-  const [columns, rows] = process.stdout.getWindowSize();
+function size(terminal: NodeJS.WriteStream = process.stdout): string[] {
+  const [columns, rows] = terminal.getWindowSize();
   return ['rows', String(rows), 'cols', String(columns)];
 }
 

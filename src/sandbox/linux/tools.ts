@@ -10,6 +10,8 @@ const PACKAGES = {
   mount: 'mount',
   script: 'bsdutils',
   stty: 'coreutils',
+  tty: 'coreutils',
+  nice: 'coreutils',
   mkfifo: 'coreutils',
   ip: 'iproute2',
 };

@@ -10,7 +10,7 @@ import { compare, target } from './rig/rounds.js';
 
 const DOWNLOADS = 4;
 
-const { values } = parseArgs({ options: { rounds: { type: 'string', default: '11' } } });
+const { values } = parseArgs({ options: { rounds: { type: 'string', default: '31' } } });
 const pace = { rounds: Number(values.rounds) };
 
 const host = await startNginx();

@@ -31,6 +31,7 @@ async function shellOf(t, project) {
   const { child } = project.start(t, script, {
     stdin: 'pipe',
     env: {
+      SHELL: '/bin/bash',
       PS1: 'person> ',
       RUN: project.runLine().join(' '),
       UNCONTAINED: project.runLine(['--uncontained']).join(' '),

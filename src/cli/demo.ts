@@ -1,8 +1,8 @@
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { destination, pino } from 'pino';
 import { readEnvironment } from '../config/environment.js';
+import { temporaryFolder } from '../config/temporary-folder.js';
 import { sampleAgent } from '../demo/cast.js';
 import { liveTwoWeeks } from '../demo/history.js';
 import { startPaymentsApi } from '../demo/payments-api.js';
@@ -14,7 +14,7 @@ import { startService } from './service.js';
 
 export async function demo(exit: boolean): Promise<void> {
   const stopping = askedToStop();
-  const folder = mkdtempSync(join(tmpdir(), 'countersign-demo-'));
+  const folder = mkdtempSync(join(temporaryFolder(), 'countersign-demo-'));
   process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
   console.log('Starting Countersign on a temporary store, and a sample payments API over TLS…');
 

@@ -2,10 +2,10 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { chmod, mkdir, readdir, rm, symlink } from 'node:fs/promises';
 import { connect, createServer, type Socket } from 'node:net';
-import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { SetupError } from '../config/faults.js';
+import { temporaryFolder } from '../config/temporary-folder.js';
 
 /** How the holder answers a command that needs the store. Whoever can ask could also read the store's files. */
 export type Answerer = (question: string) => Promise<string>;
@@ -62,7 +62,7 @@ export async function takeQuestions(
 
 /** A socket's path may be only about a hundred bytes long. */
 async function shortcutTo(folder: string): Promise<string> {
-  const shortcut = join(tmpdir(), `countersign-${randomBytes(6).toString('hex')}`);
+  const shortcut = join(temporaryFolder(), `countersign-${randomBytes(6).toString('hex')}`);
   await symlink(resolve(folder), shortcut);
   return shortcut;
 }

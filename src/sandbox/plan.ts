@@ -2,6 +2,7 @@
 import { existsSync, mkdirSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { SetupError } from '../config/faults.js';
+import { attempt } from './attempt.js';
 import { repositoryOf } from './git/repository.js';
 import { entryAt, follow, isWithin, realOf } from './paths.js';
 import { findProgram } from './programs.js';
@@ -75,6 +76,8 @@ export function planFor(wanted: Wanted): Plan {
   const folders = [...wanted.folders, ...repositories.flatMap((each) => each.folders)];
   for (const folder of [...folders.map(realOf), ...hidden])
     if (isExposed(folder) && !existsSync(folder)) mkdirSync(folder, { recursive: true });
+  // One that this user cannot make now, they cannot fill during the run either.
+  for (const folder of hidden) attempt(() => mkdirSync(folder, { recursive: true, mode: 0o700 }));
   const kept = [...folders, ...wanted.files, ...repositories.flatMap((each) => each.files)];
   const exposed = kept.map(realOf).filter(isExposed);
 
@@ -100,6 +103,7 @@ function addedPath(path: string, own: string[]): string {
   const real = realOf(path);
   if (!existsSync(real))
     throw new SetupError(`${path} cannot be made writable, since it does not exist. Create it first.`);
+  if (real === '/') throw new SetupError(`${path} cannot be made writable, since that would leave no sandbox.`);
   const holder = own.find((each) => isWithin(real, each));
   if (holder) throw new SetupError(`${path} cannot be made writable, since Countersign relies on ${holder}.`);
   return real;

@@ -92,7 +92,7 @@ export async function containOnMacOs(confines: Confines, sandboxExec = SANDBOX_E
         env: { ...env, TMPDIR: temporary },
         capture,
       });
-      sweep?.();
+      sweep?.now();
       return code;
     },
   };

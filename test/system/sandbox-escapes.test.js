@@ -1,9 +1,9 @@
 /** Each way out of a run works under --uncontained, which shows that the attempt is sound, and fails by default. */
 import '../support/cluster/own-namespaces.js';
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
-import { chmodSync, closeSync, existsSync, openSync, rmSync } from 'node:fs';
+import { chmodSync, closeSync, existsSync, openSync, readdirSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { basename, dirname, join } from 'node:path';
 import t from 'tap';
@@ -211,6 +211,38 @@ while True: select.select(all, [], [])[0][0].accept()[0].send(b"reached\\n")`,
       await eventually('both files are protected again', () => running.stderr.match(/read-only again/g)?.length === 2);
       await project.outside(t, 'touch go');
       t.match(await running.exited, { code: 0, stdout: 'up\n1\n1\n1' });
+    });
+
+    await t.test('a hidden folder that is made during the run is hidden too', async (t) => {
+      const script = 'echo up; until test -e ~/keys/made; do sleep 0.05; done; cat ~/.config/new/countersign/session';
+      const running = project.startRun(t, script, { env: { XDG_CONFIG_HOME: `${home}/.config/new` } });
+      await eventually('the agent starts', () => running.lines.length > 0);
+      await project.outside(
+        t,
+        'cd ~/.config; mkdir -p new/countersign; echo a > new/countersign/session; touch ~/keys/made',
+      );
+      t.has(await running.exited, { code: 1, stdout: 'up' });
+    });
+
+    await t.test('if `run` is killed while it makes the sandbox, no agent starts and nothing is left', async (t) => {
+      // Each stand-in kills `run` at one step: as bubblewrap starts, and as the links are pinned.
+      for (const [program, argument] of [
+        ['bwrap', '--args'],
+        ['mount', 'self/fd/3'],
+      ]) {
+        const kills = `case " $* " in *" ${argument} "*) /bin/sleep 0.2; kill -KILL $PPID;; esac`;
+        await project.outside(
+          t,
+          `mkdir ~/${program}; cd ~/${program}; printf '%s\\n' '#!/bin/sh' '${kills}' "exec $(command -v ${program})"' "$@"' > ${program}; chmod +x ${program}`,
+        );
+        const env = { PATH: `${home}/${program}:${process.env.PATH}` };
+        const running = project.startRun(t, `touch unguarded-${uid}`, { env });
+        t.same(await once(running.child, 'exit'), [null, 'SIGKILL'], program);
+        const isLeft = () =>
+          spawnSync('sh', ['-c', `grep -qsa 'unguarde[d]-${uid}' /proc/[0-9]*/cmdline`]).status === 0;
+        await eventually('all is cleared', () => readdirSync(`${home}/tmp`).length === 0 && !isLeft());
+        t.notOk(existsSync(`${cwd}/unguarded-${uid}`), program);
+      }
     });
 
     /** Dials without pause until `go` exists, and keeps what it reaches. */

@@ -31,7 +31,7 @@ async function shellOf(t, project) {
   const { child } = project.start(t, script, {
     stdin: 'pipe',
     env: {
-      SHELL: '/bin/bash',
+      SHELL: '/bin/sh',
       PS1: 'person> ',
       RUN: project.runLine().join(' '),
       UNCONTAINED: project.runLine(['--uncontained']).join(' '),
@@ -98,6 +98,14 @@ for (const [user, uid] of Object.entries(USERS)) {
         for (const part of ['30 120\r\n', '\r\n20000\r\n', 'create it and add --write'])
           t.ok(shown.includes(part), part);
       }
+    });
+
+    await t.test('in a pipeline, a pager gets its keys', async (t) => {
+      const settings = await type('stty -g\n');
+      await type('seq 200 | $RUN more\n', /--More--/);
+      await type(' ', /\b40\r\n[^]*--More--/);
+      await type('q');
+      t.equal(await type('stty -g\n'), settings, 'the terminal is left as it was');
     });
 
     await t.test('a program starts whatever its path holds', async (t) => {

@@ -41,7 +41,7 @@ await t.test('in a contained run', needsProgram('bwrap', 'bubblewrap'), async (t
   await t.test('git, npm and a compiler work in the working folder', needsProgram('cc', 'gcc'), async (t) => {
     const result = await run(
       t,
-      `set -e; pwd; id -u
+      `set -e; pwd; id -u; export npm_config_update_notifier=false
       mkdir lib app; echo '{"name":"lib","version":"1.0.0","scripts":{"postinstall":"echo 7 > built"}}' > lib/package.json
       (cd lib && npm pack --silent >/dev/null); echo '{}' > app/package.json
       (cd app && npm install --offline --silent ../lib/lib-1.0.0.tgz); cat app/node_modules/lib/built
@@ -56,6 +56,7 @@ await t.test('in a contained run', needsProgram('bwrap', 'bubblewrap'), async (t
   await t.test('its temporary folder is new each time, and its cache is kept', async (t) => {
     await run(t, 'touch /tmp/mine "$XDG_CACHE_HOME/mine"');
     t.has(await run(t, 'test -e /tmp/mine; echo $?; test -e "$XDG_CACHE_HOME/mine"; echo $?'), { stdout: '1\n0' });
+    t.match(await run(t, 'true', { env: { TMPDIR: `${home}/none` } }), { code: 1, stderr: 'change TMPDIR' });
   });
 
   await t.test('its own servers work, on a port that is taken outside too', async (t) => {
@@ -91,6 +92,7 @@ await t.test('in a contained run', needsProgram('bwrap', 'bubblewrap'), async (t
     await run(t, script, { flags: ['--write', '../other'] });
     t.ok(existsSync(`${home}/other/b`));
     t.match(await run(t, 'true', { flags: ['--write', 'skills'] }), { code: 1, stderr: 'since Countersign relies on' });
+    t.match(await run(t, 'true', { flags: ['--write', '/'] }), { code: 1, stderr: 'would leave no sandbox' });
     t.match(await run(t, 'true', { flags: ['--write', 'nowhere'] }), { code: 1, stderr: 'it does not exist' });
   });
 

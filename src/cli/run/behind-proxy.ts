@@ -1,6 +1,5 @@
 /** Gets a key, makes a sandbox, and starts programs there behind the proxy. */
 import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { proxyVariables } from '../../config/client-variables.js';
@@ -8,6 +7,7 @@ import { readEnvironment } from '../../config/environment.js';
 import { SetupError } from '../../config/faults.js';
 import { findConfiguration, loadSettings } from '../../config/load.js';
 import type { Settings } from '../../config/schema.js';
+import { temporaryFolder } from '../../config/temporary-folder.js';
 import { runBesideUs } from '../../sandbox/child.js';
 import type { Launch, Sandbox } from '../../sandbox/sandbox.js';
 import { urlOf } from '../listen.js';
@@ -40,7 +40,7 @@ export async function behindProxy<T>(
   const run = await start(flags);
   const endKey = holdKey(run, say);
   try {
-    const folder = realpathSync(mkdtempSync(join(tmpdir(), 'countersign-run-')));
+    const folder = realpathSync(mkdtempSync(join(temporaryFolder(), 'countersign-run-')));
     process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
     const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^COUNTERSIGN_/i.test(name)));
     const trust = trustIn(folder, run.bundle, inherited);

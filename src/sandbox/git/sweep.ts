@@ -6,40 +6,39 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { serialize } from 'node:v8';
 import type { Confines } from '../sandbox.js';
-import { disableLeftovers, type Snapshot, snapshotOf } from './leftovers.js';
+import { disableLeftovers, snapshotOf } from './leftovers.js';
 
 const SWEEPER = fileURLToPath(new URL('sweeper.js', import.meta.url));
 
-export interface Handover {
-  snapshot: Snapshot;
-  /** The process that all the agent's others end with. */
-  init: number | undefined;
+/** Its input ends when this process does. Until then it costs only a shell. */
+const DEPUTY = 'while read -r pid; do set -- "$@" "$pid"; done; exec "$@"';
+
+export interface Sweep {
+  /** To be called when the agent has ended. */
+  now(): void;
+  /** Names a process of the agent's, or by a negative number a group, to be ended if this one is killed. */
+  alsoKill(pid: number): void;
 }
 
-/**
- * Gives what to call when the agent has ended. If this process fails first, it is called then, and if this process is
- * killed, another does the work. So an agent gains nothing by either. `stop` must leave none of its processes running.
- */
-export function sweepAtEnd({ plan, folder, say }: Confines, agent?: { init: number; stop(): void }): () => void {
+/** If this process fails first, it sweeps then, and if it is killed, another does. So an agent gains nothing by either. */
+export function sweepAtEnd({ plan, folder, say }: Confines): Sweep {
   const snapshot = snapshotOf(plan, folder);
-  const file = join(folder, 'handover');
-  writeFileSync(file, serialize({ snapshot, init: agent?.init } satisfies Handover));
-  // Its input ends when this process does. Until then it costs only a shell.
-  const deputy = spawn('/bin/sh', ['-c', 'read -r _; exec "$@"', 'sh', process.execPath, SWEEPER, file], {
+  const file = join(folder, 'snapshot');
+  writeFileSync(file, serialize(snapshot));
+  const deputy = spawn('/bin/sh', ['-c', DEPUTY, 'sh', process.execPath, SWEEPER, file], {
     env: { PATH: process.env.PATH },
     cwd: '/',
     detached: true,
     stdio: ['pipe', 'ignore', 'inherit'],
   });
   deputy.unref();
-  (deputy.stdin as Socket).unref();
+  (deputy.stdin as Socket).unref().on('error', () => undefined);
 
-  const sweep = (): void => {
-    process.off('exit', sweep);
-    agent?.stop();
+  const now = (): void => {
+    process.off('exit', now);
     disableLeftovers(snapshot, say);
     deputy.kill('SIGKILL');
   };
-  process.on('exit', sweep);
-  return sweep;
+  process.on('exit', now);
+  return { now, alsoKill: (pid) => void deputy.stdin.write(`${pid}\n`) };
 }

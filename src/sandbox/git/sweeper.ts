@@ -1,16 +1,16 @@
-/** The program that clears up after a `run` that was killed. It takes the file that sweep.ts wrote in the run's folder. */
+/** The program that clears up after a `run` that was killed. sweep.ts gives it a snapshot's file, and what to kill. */
 import { readFileSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { deserialize } from 'node:v8';
 import { hasEnded, signal } from '../linux/proc.js';
 import { say } from '../say.js';
-import { disableLeftovers } from './leftovers.js';
-import type { Handover } from './sweep.js';
+import { disableLeftovers, type Snapshot } from './leftovers.js';
 
-const file = process.argv[2]!;
-const { snapshot, init } = deserialize(readFileSync(file)) as Handover;
+const [file = '', ...pids] = process.argv.slice(2);
 // The terminal may be gone too.
 process.stderr.on('error', () => undefined);
-if (init !== undefined) while (!hasEnded(init)) signal(init, 'SIGKILL');
-disableLeftovers(snapshot, say);
+for (const pid of pids.map(Number))
+  do signal(pid, 'SIGKILL');
+  while (!hasEnded(pid));
+disableLeftovers(deserialize(readFileSync(file)) as Snapshot, say);
 rmSync(dirname(file), { recursive: true, force: true });

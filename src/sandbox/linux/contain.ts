@@ -1,6 +1,7 @@
 /** A sandbox on Linux: namespaces of its own, made by bubblewrap. */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { closeSync, openSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable, Writable } from 'node:stream';
@@ -13,6 +14,7 @@ import { Guard } from './guard.js';
 import { bubblewrapArguments, mountsFor, socketMasks } from './mounts.js';
 import { Namespace } from './namespace.js';
 import { Network } from './network.js';
+import { makePipe } from './pipe.js';
 import { closeInherited, signal } from './proc.js';
 import { Processes } from './processes.js';
 import { Sockets } from './sockets.js';
@@ -78,12 +80,16 @@ async function run({ namespace, network, view, tools, confines }: Parts, given: 
     Object.entries(env).flatMap(([name, value]) => (value === undefined ? [] : ['--setenv', name, value])),
   ].flat();
   const [program, ...args] = namespace.enter([tools('bwrap'), '--args', String(ARGUMENTS), '--', ...command]);
+  // bubblewrap takes the end of this pipe for a word to start. Open for writing too, it has none, even if we are killed.
+  const go = makePipe(tools, confines.folder, (path) => openSync(path, 'r+'));
+  const sweep = launch.capture ? undefined : sweepAtEnd(confines);
   const child = spawn(program!, args, {
     env: {},
     detached: true,
-    stdio: [...streams.stdio, 'pipe', 'pipe', 'pipe'],
+    stdio: [...streams.stdio, 'pipe', 'pipe', go],
     timeout: launch.capture && CAPTURE_MS,
   });
+  sweep?.alsoKill(-child.pid!);
   const pipes = child.stdio as unknown[];
   // Through a pipe, since any user can read a command line, and the variables hold the key.
   (pipes[ARGUMENTS] as Writable).on('error', () => undefined).end(options.map((each) => `${each}\0`).join(''));
@@ -99,6 +105,7 @@ async function run({ namespace, network, view, tools, confines }: Parts, given: 
     child.kill('SIGKILL');
   };
   const processes = new Processes(() => status['child-pid'], depth, { abandon, beforeResuming: () => check() });
+  if (sweep) process.prependListener('exit', () => processes.killAll());
   streams.attach(
     pipes,
     () => status['child-pid'],
@@ -108,15 +115,14 @@ async function run({ namespace, network, view, tools, confines }: Parts, given: 
 
   let fault: Error | undefined;
   let init: number | undefined;
-  let sweep: (() => void) | undefined;
   const check = (): void => {
     try {
       const first = status['child-pid'];
       if (init === undefined && first !== undefined && guard.isReady(first)) {
         guard.pinLinks(first);
         guard.mend((init = first));
-        if (!launch.capture) sweep = sweepAtEnd(confines, { init, stop: () => processes.killAll() });
-        (pipes[GO] as Writable).on('error', () => undefined).write('go');
+        sweep?.alsoKill(init);
+        writeSync(go, '\n');
       } else if (init !== undefined) guard.mend(init);
       void network.mirror();
     } catch (error) {
@@ -136,7 +142,8 @@ async function run({ namespace, network, view, tools, confines }: Parts, given: 
   unwatch();
   await processes.end();
   await streams.detach();
-  sweep?.();
+  closeSync(go);
+  sweep?.now();
 
   if (fault instanceof SetupError) throw fault;
   if (fault) throw new SetupError(`countersign: the agent was stopped, since ${fault.message}.`);

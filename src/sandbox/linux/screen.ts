@@ -1,12 +1,16 @@
-/** A terminal that an agent can only print to, so that `run` reads its errors and it still finds a terminal there. */
+/** A terminal for the errors of an agent in a pipeline, so that `run` reads them and it still finds a terminal there. */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { constants, openSync } from 'node:fs';
-import type { Readable, Writable } from 'node:stream';
+import type { Duplex, Readable, Writable } from 'node:stream';
+import { ReadStream } from 'node:tty';
+import { attempt } from '../attempt.js';
+import { sizeOf, stty } from './terminal.js';
 import type { Tools } from './tools.js';
 
+const QUIET_MS = 50;
+
 export interface Screen {
-  path: string;
   /** To be lent to the agent, and then closed. */
   descriptor: number;
   output: Readable;
@@ -16,20 +20,48 @@ export interface Screen {
 
 export async function openScreen(tools: Tools): Promise<Screen> {
   // Line feeds are left to the person's terminal. `script` ends with its command, which waits for descriptor 3 to close.
-  const command = '"$STTY" -opost -echo; "$TTY" >&3; read -r _ <&3';
+  const command = '"$STTY" -opost -echo -isig; "$TTY" >&3; read -r _ <&3';
   const child = spawn(tools('script'), ['--quiet', '--command', command, '/dev/null'], {
     env: { SHELL: '/bin/sh', STTY: tools('stty'), TTY: tools('tty') },
     cwd: '/',
     detached: true,
     stdio: ['pipe', 'pipe', 'inherit', 'pipe'],
   });
-  const line = child.stdio[3] as Readable & Writable;
+  const [input, output, , line] = child.stdio as unknown as [Writable, Readable, null, Duplex];
   const failed = once(child, 'exit').then(() => Promise.reject(new Error('script could not make a terminal')));
   const path = String(await Promise.race([once(line, 'data'), failed])).trim();
+  const resize = (): void => void stty(tools, path, ...sizeOf(process.stderr));
+  resize();
+  process.stderr.on('resize', resize);
+
+  // A pager reads keys from standard error. They are ours to take only while it does, as the pipeline may want them too.
+  let giveBack: (() => void) | undefined;
+  const lookAtMode = setTimeout(() => {
+    const wantsKeys = stty(tools, path, '-a').includes('-icanon');
+    if (!wantsKeys) giveBack?.();
+    giveBack = wantsKeys ? (giveBack ?? attempt(() => takeKeys(tools, input))) : undefined;
+  }, QUIET_MS);
+  output.on('data', () => lookAtMode.refresh());
+  input.on('error', () => undefined);
   return {
-    path,
     descriptor: openSync(path, constants.O_RDWR | constants.O_NOCTTY),
-    output: child.stdout!,
-    close: () => void line.end(),
+    output,
+    close: () => {
+      clearTimeout(lookAtMode);
+      giveBack?.();
+      line.end();
+    },
+  };
+}
+
+/** Gives what ends that. */
+function takeKeys(tools: Tools, to: Writable): () => void {
+  const keys = new ReadStream(openSync('/dev/tty', 'r')).on('error', () => undefined);
+  const settings = stty(tools, '/dev/tty', '-g').trim();
+  stty(tools, '/dev/tty', '-icanon', '-echo');
+  keys.pipe(to, { end: false });
+  return () => {
+    keys.destroy();
+    stty(tools, '/dev/tty', settings);
   };
 }

@@ -2,16 +2,17 @@
  * The agent's standard streams. It runs in a session of its own, so it cannot type into the person's terminal. When it
  * is interactive it gets a terminal of its own from `script`, and we carry the keys and the output.
  */
-import { spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, constants, createReadStream, fstatSync, openSync, rmSync, writeFileSync } from 'node:fs';
+import { closeSync, constants, createReadStream, fstatSync, openSync, writeFileSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { join } from 'node:path';
 import type { Duplex, Readable } from 'node:stream';
 import { isatty } from 'node:tty';
 import type { Confines, Launch } from '../sandbox.js';
+import { makePipe } from './pipe.js';
 import { isInBackground } from './proc.js';
 import { openScreen, type Screen } from './screen.js';
+import { sizeOf, stty } from './terminal.js';
 import type { Tools } from './tools.js';
 
 const CTRL_Z = 0x1a;
@@ -77,7 +78,7 @@ export class Streams {
     const file = join(this.confines.folder, 'start.sh');
     // Without job control the agent's process group would be orphaned, and the kernel would not let Ctrl-Z stop it.
     const script = [
-      `${quoted([this.tools('stty'), this.#settings, ...size()])}`,
+      `${quoted([this.tools('stty'), this.#settings, ...sizeOf(process.stdout)])}`,
       `set -m; trap : INT QUIT; exec ${isatty(2) ? '4>&2 ' : ''}2>/dev/null`,
       `(exec ${quoted([...words, ...command])} 2>&4 3>&- 4>&-); status=$?`,
       'while kill -0 %%; do echo >&3; read -r _ <&3; fg >/dev/null; status=$?; done; exit $status',
@@ -95,7 +96,7 @@ export class Streams {
     for (const descriptor of this.#theirs) closeSync(descriptor);
     if (!this.isInteractive) return;
     const [keys, , , stops] = stdio as Duplex[];
-    const resize = (): void => void this.#stty('--file', `/proc/${init()}/root/dev/pts/0`, ...size());
+    const resize = (): void => void stty(this.tools, `/proc/${init()}/root/dev/pts/0`, ...sizeOf(process.stdout));
     this.#stty('raw', '-echo');
     process.stdout.on('resize', resize);
     process.stdin.on('error', () => undefined).pipe(keys!.on('error', () => undefined));
@@ -139,10 +140,7 @@ export class Streams {
     return writing;
   }
 
-  #relayScreen({ path, descriptor, output }: Screen): number {
-    const resize = (): void => void this.#stty('--file', path, ...size(process.stderr));
-    resize();
-    process.stderr.on('resize', resize);
+  #relayScreen({ descriptor, output }: Screen): number {
     this.#show(output, process.stderr);
     this.#relays.push(once(output, 'close'));
     this.#theirs.push(descriptor);
@@ -160,23 +158,17 @@ export class Streams {
     return blocking;
   }
 
-  /** Node's own pipes are sockets, on which `> /dev/stderr` fails. */
+  /** `> /dev/stderr` fails on a socket. */
   #pipe(): [reading: number, writing: number] {
-    const path = join(this.confines.folder, 'pipe');
-    spawnSync(this.tools('mkfifo'), [path], { env: {} });
-    const ends: [number, number] = [openSync(path, constants.O_RDONLY | constants.O_NONBLOCK), openSync(path, 'w')];
-    rmSync(path);
-    return ends;
+    return makePipe(this.tools, this.confines.folder, (path) => [
+      openSync(path, constants.O_RDONLY | constants.O_NONBLOCK),
+      openSync(path, 'w'),
+    ]);
   }
 
   #stty(...args: string[]): string {
-    return spawnSync(this.tools('stty'), args, { env: {}, stdio: [0, 'pipe', 'ignore'], encoding: 'utf8' }).stdout;
+    return stty(this.tools, undefined, ...args);
   }
-}
-
-function size(terminal: NodeJS.WriteStream = process.stdout): string[] {
-  const [columns, rows] = terminal.getWindowSize();
-  return ['rows', String(rows), 'cols', String(columns)];
 }
 
 function isSameFile(first: number, second: number): boolean {

@@ -1,0 +1,8 @@
+import { existsSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { SetupError } from './faults.js';
+
+export function temporaryFolder(): string {
+  if (existsSync(tmpdir())) return tmpdir();
+  throw new SetupError(`The folder for temporary files, ${tmpdir()}, does not exist. Create it, or change TMPDIR.`);
+}

@@ -1,0 +1,13 @@
+import { spawnSync } from 'node:child_process';
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Tools } from './tools.js';
+
+/** Makes a real pipe, as Node's own are sockets. It has a path only while `open` runs. */
+export function makePipe<Ends>(tools: Tools, folder: string, open: (path: string) => Ends): Ends {
+  const path = join(folder, 'pipe');
+  spawnSync(tools('mkfifo'), [path], { env: {} });
+  const ends = open(path);
+  rmSync(path);
+  return ends;
+}

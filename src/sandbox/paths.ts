@@ -1,5 +1,5 @@
 /** Paths as the kernel follows them. */
-import { lstatSync, readdirSync, readlinkSync, type Stats } from 'node:fs';
+import { accessSync, lstatSync, readdirSync, readlinkSync, type Stats } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { SetupError } from '../config/faults.js';
 import { attempt } from './attempt.js';
@@ -18,6 +18,16 @@ export function foldersAbove(path: string): string[] {
 /** Undefined for what is missing or out of this user's reach. */
 export function entryAt(path: string | Buffer): Stats | undefined {
   return attempt(() => lstatSync(path));
+}
+
+/** `mode` is one of `fs.constants`, such as `X_OK`. */
+export function mayAccess(path: string, mode: number): boolean {
+  try {
+    accessSync(path, mode);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 /** Empty for what is missing, no folder, or out of this user's reach. */

@@ -1,17 +1,12 @@
 /** Finds and runs the programs that build a sandbox. They run outside it, so none may be one that an agent wrote. */
 import { execFile } from 'node:child_process';
-import { accessSync, constants, statSync } from 'node:fs';
+import { constants, statSync } from 'node:fs';
 import { delimiter, isAbsolute, join } from 'node:path';
 import { promisify } from 'node:util';
-import { follow, isWithin } from './paths.js';
+import { follow, isWithin, mayAccess } from './paths.js';
 
 export function isProgram(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
+  return mayAccess(path, constants.X_OK) && statSync(path, { throwIfNoEntry: false })?.isFile() === true;
 }
 
 /** npm puts the `node_modules/.bin` of every folder above the working one on PATH, and an earlier run may have had one. */

@@ -4,10 +4,10 @@
  */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { accessSync, constants, mkdirSync, readlinkSync, symlinkSync, writeFileSync } from 'node:fs';
+import { constants, mkdirSync, readlinkSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { attempt } from '../attempt.js';
-import { entriesIn, entryAt, foldersAbove, isWithin } from '../paths.js';
+import { entriesIn, entryAt, foldersAbove, isWithin, mayAccess } from '../paths.js';
 import { mountPointsOf, mountsOf } from './mount-table.js';
 import type { Namespace } from './namespace.js';
 
@@ -39,16 +39,15 @@ export class View {
 
   /** Gives the folders that should have had an overlay, and could not. */
   async build(): Promise<string[]> {
-    const scratch = this.#scratch;
     const parts = partsOfMachine();
-    mkdirSync(join(scratch, 'empty'));
+    mkdirSync(join(this.#scratch, 'empty'));
     for (const [index, { path, how }] of parts.entries()) {
-      const place = join(scratch, 'root', path);
+      const place = join(this.#scratch, 'root', path);
       if (how === 'link') attempt(() => symlinkSync(readlinkSync(path), place));
       else if (entryAt(path)?.isDirectory()) mkdirSync(place);
       else writeFileSync(place, '');
       // An overlay's options have no way to hold every name.
-      if (how === 'overlay') symlinkSync(path, join(scratch, String(index)));
+      if (how === 'overlay') symlinkSync(path, join(this.#scratch, String(index)));
     }
 
     const lineFor = ({ path, how }: Part, index: number): string[] => {
@@ -57,7 +56,7 @@ export class View {
       return how === 'bound' ? [`${escaped(path)} ${place} none rbind`] : [];
     };
     const mountAll = async (some: Part[]): Promise<void> => {
-      writeFileSync(join(scratch, 'fstab'), `${some.flatMap(lineFor).join('\n')}\n`);
+      writeFileSync(join(this.#scratch, 'fstab'), `${some.flatMap(lineFor).join('\n')}\n`);
       await this.#mount(['--all', '--fstab', 'fstab']);
     };
     await mountAll(parts);
@@ -98,7 +97,6 @@ function partsOfMachine(): Part[] {
   const mounts = mountsOf(process.pid);
   const types = new Map(mounts.map(({ point, type }) => [point, type]));
   const aboveMounts = new Set(mounts.flatMap(({ point }) => foldersAbove(point)));
-  const may = (path: string, mode: number): boolean => attempt(() => (accessSync(path, mode), true)) ?? false;
 
   const partsOf = (path: string, typeAbove = ''): Part[] => {
     const [entry, type] = [entryAt(path), types.get(path) ?? typeAbove];
@@ -106,10 +104,10 @@ function partsOfMachine(): Part[] {
     if (entry.isSymbolicLink()) return [{ path, how: 'link' }];
     if (!entry.isDirectory()) return [{ path, how: entry.isFile() ? 'bound' : 'blank' }];
     if (REPLACED.includes(path)) return [{ path, how: 'folder' }];
-    const isClosed = isClosedToRoot(path) || !may(path, constants.X_OK);
+    const isClosed = isClosedToRoot(path) || !mayAccess(path, constants.X_OK);
     // Looking into an automounter's folder would mount all that it offers.
     if (WITHOUT_SOCKETS.test(type) || type === 'autofs' || isClosed) return [{ path, how: 'bound' }];
-    if (!aboveMounts.has(path) || !may(path, constants.R_OK)) return [{ path, how: 'overlay' }];
+    if (!aboveMounts.has(path) || !mayAccess(path, constants.R_OK)) return [{ path, how: 'overlay' }];
     return [{ path, how: 'folder' }, ...entriesIn(path).flatMap((each) => partsOf(each, type))];
   };
   return partsOf('/');

@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import t from 'tap';
 import { openEmbedded } from '#src/db/embedded.js';
-import { migrate } from '#src/db/migrate.js';
+import { lockSchema, migrate, migrateTo } from '#src/db/migrate.js';
 import { operatorFiles } from '../support/deployment.js';
 import { copyEmbeddedStore } from '../support/embedded.js';
 import { folderWith } from '../support/folders.js';
@@ -61,6 +61,27 @@ await t.test('on PostgreSQL', needsPostgres(), async (t) => {
       applied.toSorted((a, b) => a - b),
       [0, 0, VERSION],
     );
+  });
+
+  await t.test('an upgrade drops only the tallies that a late `not_sent` may have made wrong', async (t) => {
+    await owner.script('create database earlier');
+    const store = postgres.connect(t, postgres.urlFor('earlier'));
+    await store.transaction((sql) => lockSchema(sql).then(() => migrateTo(sql, 14)));
+    await store.script(`
+      create table cases (name, outcome, delay) as values
+        ('late', 'not_sent', interval '1 hour'), ('prompt', 'not_sent', '1 second'), ('slow', 'sent', '1 hour');
+      insert into records (id, request_id, at, workspace, agent_id, turn_id, gate_key, requires, method, host, path,
+          bound, person_id, approval_id)
+        select name, name, now(), name, 'a', 't', 'g', 'charge', 'POST', 'pay.example', '/', '{}', 'p', 'y' from cases;
+      insert into outcomes select name, now() + delay, outcome from cases;
+      insert into tallied select workspace, seq from records;
+      insert into tallies (workspace, agent_id, gates, day, via, requests, first_seq, last_seq, first_at, last_at)
+        select workspace, agent_id, '[]', at, 'approval', 1, seq, seq, at, at from records`);
+    await migrate(store);
+    const workspacesIn = async (table) =>
+      (await store.query(`select workspace from ${table} order by 1`)).map(({ workspace }) => workspace);
+    for (const table of ['tallied', 'tallies']) t.strictSame(await workspacesIn(table), ['prompt', 'slow'], table);
+    t.strictSame(await workspacesIn('records'), ['late', 'prompt', 'slow']);
   });
 
   await t.test('a newer schema is refused by every command that opens the database', async (t) => {

@@ -284,7 +284,8 @@ while not os.path.exists("go"):
       const running = project.startRun(t, `echo up; until ${add}; do sleep 0.01; done; echo in`);
       await eventually('the agent starts', () => running.lines.length > 0);
       running.child.kill('SIGSTOP');
-      await project.outside(t, 'git remote add origin ../elsewhere');
+      // One save. `git remote add` saves twice, and its second would drop a line that the agent wrote in between.
+      await project.outside(t, 'git config remote.origin.url ../elsewhere');
       await eventually('the agent writes', () => running.lines.includes('in'));
       running.child.kill('SIGCONT');
       t.match(await running.exited, { stderr: 'was given core.fsmonitor' });

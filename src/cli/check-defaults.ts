@@ -2,7 +2,7 @@
 import { equip } from '../config/equip.js';
 import type { Settings } from '../config/schema.js';
 import { gatesOf, type Skill } from '../engine/gate.js';
-import { allowsOnlyReading, splitPattern } from '../engine/hosts.js';
+import { allowsOnlyReading, splitPattern } from '../engine/network/hosts.js';
 
 export function defaultsInForce(settings: Settings, skills: Skill[]): string[] {
   return [...skills.flatMap((skill) => skillDefaults(skill, settings)), ...agentDefaults(settings, skills)];

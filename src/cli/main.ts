@@ -1,10 +1,10 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
-import { fail } from './fail.js';
+import { fail } from '../server/fail.js';
+import type { ServerFlags } from '../server/process.js';
+import type { ImportFlags } from './commands/skills-import.js';
 import type { RunFlags } from './run/behind-proxy.js';
-import type { ServerFlags } from './run-service.js';
-import type { ImportFlags } from './skills-import.js';
 
 const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
   version: string;
@@ -24,7 +24,7 @@ program
   .command('demo')
   .description('show it all working, on a temporary store with a sample API and a sample agent')
   .option('--exit', 'stop after the story')
-  .action(async (flags: { exit?: true }) => (await import('./demo.js')).demo(flags.exit ?? false));
+  .action(async (flags: { exit?: true }) => (await import('./commands/demo.js')).demo(flags.exit ?? false));
 
 program
   .command('init')
@@ -36,13 +36,13 @@ program
     (list, earlier?: string) => `${earlier ?? ''},${list}`,
   )
   .action(async (dir: string | undefined, options: { with?: string }) =>
-    (await import('./init.js')).init(dir, config(), options.with),
+    (await import('./commands/init.js')).init(dir, config(), options.with),
   );
 
 program
   .command('check')
   .description("validate the configuration and the skills, and print each agent's gates")
-  .action(async () => (await import('./check.js')).check(config()));
+  .action(async () => (await import('./commands/check.js')).check(config()));
 
 const SERVERS = {
   serve: 'run the proxy and control in one process',
@@ -57,8 +57,8 @@ for (const name of ['serve', 'proxy', 'control', 'injector'] as const) {
     .option('--metrics-listen <address:port>', 'in place of metrics.listen, for two processes that share one file')
     .action(async (own: ServerFlags) => {
       const flags = { ...own, config: config() };
-      if (name === 'proxy') await (await import('./proxy.js')).runProxy(flags);
-      else await (await import('./run-service.js')).runService(name, flags);
+      if (name === 'proxy') await (await import('../server/proxy-process.js')).runProxy(flags);
+      else await (await import('../server/process.js')).runService(name, flags);
     });
 }
 
@@ -87,13 +87,13 @@ needingAKey('run')
     path,
   ])
   .action(async (command: string[], flags: RunFlags) =>
-    (await import('./run/run.js')).run(command, { ...flags, config: config() }),
+    (await import('./commands/run.js')).run(command, { ...flags, config: config() }),
   );
 
 needingAKey('doctor')
   .description('check the sandbox, try the clients installed here through the proxy, and say what to mend')
   .option('--agent <name>', 'whose key to use (default: any agent of a local server)')
-  .action(async (flags: RunFlags) => (await import('./doctor/doctor.js')).doctor({ ...flags, config: config() }));
+  .action(async (flags: RunFlags) => (await import('./commands/doctor.js')).doctor({ ...flags, config: config() }));
 
 program
   .command('skills')
@@ -107,7 +107,9 @@ program
   .option('--currency <code>', 'the currency of amounts, where the document does not fix one')
   .option('--units <kind>', 'minor or whole: what an integer amount counts, where the document does not say')
   .option('--dry-run', 'say what it would do, and write nothing')
-  .action(async (spec: string, flags: ImportFlags) => (await import('./skills-import.js')).skillsImport(spec, flags));
+  .action(async (spec: string, flags: ImportFlags) =>
+    (await import('./commands/skills-import.js')).skillsImport(spec, flags),
+  );
 
 program
   .command('rules')
@@ -116,13 +118,13 @@ program
   .description('run golden cases against a rule bundle')
   .argument('<bundle>', 'the bundle, as YAML or JSON')
   .argument('<cases>', 'the cases, as JSON Lines')
-  .action(async (bundle: string, cases: string) => (await import('./rules-test.js')).rulesTest(bundle, cases));
+  .action(async (bundle: string, cases: string) => (await import('./commands/rules-test.js')).rulesTest(bundle, cases));
 
 program
   .command('sign-in-link')
   .description('print a one-time link with which someone who is locked out can sign in and set a new password')
   .argument('<email>', 'their e-mail address')
-  .action(async (email: string) => (await import('./sign-in-link.js')).signInLink(email, config()));
+  .action(async (email: string) => (await import('./commands/sign-in-link.js')).signInLink(email, config()));
 
 program
   .command('restore-admin')
@@ -130,21 +132,21 @@ program
   .argument('<email>', 'their e-mail address')
   .option('--workspace <name>', 'needed where there are several')
   .action(async (email: string, flags: { workspace?: string }) =>
-    (await import('./sign-in-link.js')).signInLink(email, config(), flags),
+    (await import('./commands/sign-in-link.js')).signInLink(email, config(), flags),
   );
 
 const db = program.command('db').description('look after the store');
 db.command('migrate')
   .description("bring the schema up to date, and make the proxies' database role")
-  .action(async () => (await import('./db-migrate.js')).dbMigrate(config()));
+  .action(async () => (await import('./commands/db-migrate.js')).dbMigrate(config()));
 db.command('export')
   .description('write the whole store to a file: PostgreSQL at COUNTERSIGN_DATABASE_URL, or else the embedded one')
   .argument('<file>', 'a new file, or - for standard output')
-  .action(async (file: string) => (await import('./db-export.js')).dbExport(file, config()));
+  .action(async (file: string) => (await import('./commands/db-export.js')).dbExport(file, config()));
 db.command('import')
   .description('fill an empty store, of either kind, from an export')
   .argument('<file>', 'the export, or - for standard input')
-  .action(async (file: string) => (await import('./db-import.js')).dbImport(file, config()));
+  .action(async (file: string) => (await import('./commands/db-import.js')).dbImport(file, config()));
 
 const rotate = program.command('rotate').description('replace a key that Countersign made');
 rotate
@@ -152,12 +154,14 @@ rotate
   .description('sign turn tokens with a new key from now on')
   .option('--end-turns', 'after a leak: also end every turn, and honour no earlier token')
   .action(async (flags: { endTurns?: true }) =>
-    (await import('./rotate.js')).rotateKey(flags.endTurns ?? false, config()),
+    (await import('./commands/rotate.js')).rotateKey(flags.endTurns ?? false, config()),
   );
 rotate
   .command('ca')
   .description('make the next CA, and add it to the files that agents trust')
   .option('--finish', 'have the proxy sign with it from its next start')
-  .action(async (flags: { finish?: true }) => (await import('./rotate.js')).rotateCa(flags.finish ?? false, config()));
+  .action(async (flags: { finish?: true }) =>
+    (await import('./commands/rotate.js')).rotateCa(flags.finish ?? false, config()),
+  );
 
 await program.parseAsync().catch(fail);

@@ -2,7 +2,7 @@
 import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
 import { z } from 'zod';
-import { bare, DEFAULT_PORT, normalisePattern, type Origin, splitPattern } from '../engine/hosts.js';
+import { bare, DEFAULT_PORT, normalisePattern, type Origin, splitPattern } from '../engine/network/hosts.js';
 import { hostPattern } from './shapes.js';
 
 function namesAnAddress(pattern: string): boolean {

@@ -1,7 +1,7 @@
 /** Which skills, hosts and credentials an agent's settings come to. */
-import type { Agent, CarriedSkill } from '../engine/agent.js';
-import { type Skill, unlistedOf, gatesOf } from '../engine/gate.js';
-import { isAnyHost, isWildcard, overlaps, splitPattern } from '../engine/hosts.js';
+import { gatesOf, type Skill, unlistedOf } from '../engine/gate.js';
+import type { Agent, CarriedSkill } from '../engine/manifest/resolve.js';
+import { isAnyHost, isWildcard, overlaps, splitPattern } from '../engine/network/hosts.js';
 import type { CredentialSettings } from './credentials.js';
 import type { AgentSettings } from './schema.js';
 

@@ -1,6 +1,6 @@
 /** What the configuration names must exist, and must be claimed once. */
 import { gatesOf, type Skill } from '../engine/gate.js';
-import { isAnyHost, overlaps, splitPattern } from '../engine/hosts.js';
+import { isAnyHost, overlaps, splitPattern } from '../engine/network/hosts.js';
 import { HEADER_FIELD } from '../engine/request/fields.js';
 import { variableOf } from './credentials.js';
 import { equip, type Equipment } from './equip.js';

@@ -1,6 +1,6 @@
 /** Golden cases for a bundle of spend rules, one to a line of JSON. */
 import { z } from 'zod';
-import { RULE_VERDICTS } from '../engine/rules/judge.js';
+import { RULE_VERDICTS } from '../engine/rules/evaluate.js';
 import { fault, Faults, mapAll } from './faults.js';
 import { label, ruleId } from './rule-bundle.js';
 import { describeIssue, plainErrors, strict, word } from './shapes.js';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { LONGEST_WAIT_SECONDS } from '../engine/protocol.js';
 import { CEILINGS } from '../engine/risk.js';
+import { LONGEST_WAIT_SECONDS } from '../protocol/messages.js';
 import { notificationsSchema, ssoGroupsSchema, ssoSchema } from './connections.js';
 import { credentialsSchema } from './credentials.js';
 import { privatePlace, tunnelHost, upstreamProxy } from './egress.js';

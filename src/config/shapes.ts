@@ -1,7 +1,7 @@
 /** The small schemas that the configuration, skill files and the API have in common. */
 import { closest } from 'fastest-levenshtein';
 import { z } from 'zod';
-import { normalisePattern } from '../engine/hosts.js';
+import { normalisePattern } from '../engine/network/hosts.js';
 
 export const UNKNOWN_KEYS_JOINT = '. Also, ';
 

@@ -1,10 +1,10 @@
 import type { Database } from '../db/database.js';
+import type { SingleSignOn } from './auth/sso-provider.js';
+import type { TokenReview } from './auth/token-review.js';
+import type { Tokens } from './auth/turn-tokens.js';
 import type { ControlMetrics } from './metrics.js';
-import type { TokenReview } from './proxies/token-review.js';
 import type { DraftingModel } from './rules/drafting-model.js';
-import type { SingleSignOn } from './sso/provider.js';
-import type { Manifests } from './turns/manifests.js';
-import type { Tokens } from './turns/tokens.js';
+import type { Manifests } from './storage/manifests.js';
 
 /** What every part of control works with. */
 export interface Context {

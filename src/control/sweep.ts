@@ -1,5 +1,5 @@
 import type { Sql } from '../db/database.js';
-import { dateBackSpending, pullInFutureDates, writeOffExpired } from './clock-steps.js';
+import { dateBackSpending, pullInFutureDates, writeOffExpired } from './storage/clock-steps.js';
 import { pruneManifests, pruneTurns } from './turns/prune.js';
 
 /** Writes down what the clock has ended. Nothing relies on this being on time: every read checks the clock itself. */

@@ -3,8 +3,8 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { parse } from 'yaml';
 import { SAMPLE_RULES } from '../config/samples.js';
-import { charge, type Person, type SampleAgent, signIn } from './cast.js';
-import type { Scene } from './scene.js';
+import type { Scene } from './context.js';
+import { charge, type Person, type SampleAgent, signIn } from './participants.js';
 
 const DAYS = 13;
 const POLICY = { selector: 'act', requires: 'charge', max_risk: 'low', per_turn: 20, per_day: 40 };

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
-import { createAuthority, openAuthority } from '../proxy/certificates.js';
+import { createAuthority, openAuthority } from '../proxy/tls/certificates.js';
 
 export interface PaymentsApi {
   host: string;

@@ -1,5 +1,5 @@
 import { digestOf } from './digest.js';
-import type { BodyFormat } from './request/formats.js';
+import type { BodyFormat } from './request/formats/index.js';
 import type { Bands, Floor, Risk } from './risk.js';
 
 export interface AmountDeclaration {

@@ -1,7 +1,7 @@
 /** Every reason to refuse a pod. */
 import type { Injection } from '../config/injection.js';
 import { SIDECAR } from '../config/sidecar.js';
-import { TOKEN_AUDIENCE } from '../engine/protocol.js';
+import { TOKEN_AUDIENCE } from '../protocol/messages.js';
 import { LOCK, SIDECAR_USER } from './egress-lock.js';
 import type { Container, PodSpec, Volume } from './pod.js';
 import { PRIVATE_VOLUMES, PROXY, TRUST } from './sidecar.js';

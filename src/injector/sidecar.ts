@@ -2,7 +2,7 @@
 import { proxyVariables, trustVariables } from '../config/client-variables.js';
 import type { Injection } from '../config/injection.js';
 import { SIDECAR, SIDECAR_FILES_VARIABLE } from '../config/sidecar.js';
-import { TOKEN_AUDIENCE } from '../engine/protocol.js';
+import { TOKEN_AUDIENCE } from '../protocol/messages.js';
 import { SIDECAR_USER } from './egress-lock.js';
 import type { Container, Volume } from './pod.js';
 

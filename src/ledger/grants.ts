@@ -1,5 +1,5 @@
 /** What the ledger is told about a call, so that it can find the grants that cover it. */
-import type { Call } from '../engine/call.js';
+import type { Call } from '../engine/calls/call.js';
 import { isRiskyFlag } from '../engine/policies/flags.js';
 import { BATCH_SIZE, isInBody, toJsonObject } from '../engine/request/fields.js';
 import { flagsOf, type Screening } from '../engine/rules/before-send.js';

@@ -1,17 +1,17 @@
 /** The proxy's whole use of the database: two functions, one round trip each. Their SQL is in sql/. */
 import { one, type Sql } from '../db/database.js';
-import type { Call } from '../engine/call.js';
-import { hostOf } from '../engine/hosts.js';
+import type { Call } from '../engine/calls/call.js';
 import { newOrderedId } from '../engine/ids.js';
+import { hostOf } from '../engine/network/hosts.js';
 import { metersOf } from '../engine/policies/commitment.js';
 import type { Verdict } from '../engine/policies/verdict.js';
-import type { TurnClaims } from '../engine/protocol.js';
 import type { LedgerReason } from '../engine/refusal.js';
 import { toJsonObject } from '../engine/request/fields.js';
 import type { RequestHead } from '../engine/request/head.js';
 import { withoutKnownShapes } from '../engine/request/secrets.js';
 import type { Screening } from '../engine/rules/before-send.js';
 import type { Joined } from '../engine/rules/kind.js';
+import type { TurnClaims } from '../protocol/messages.js';
 import { grantKeysOf } from './grants.js';
 import { paymentsOf, rulesOf } from './rules.js';
 

@@ -1,5 +1,5 @@
 /** What the ledger is told of the spend rules, so that it can count a vendor's payments again under its lock. */
-import type { Call } from '../engine/call.js';
+import type { Call } from '../engine/calls/call.js';
 import { type Screening, windowRulesFor } from '../engine/rules/before-send.js';
 import { ready } from '../engine/rules/bundle.js';
 import { thresholdInUsd, USD_PLACES } from '../engine/rules/rates.js';

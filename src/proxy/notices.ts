@@ -1,7 +1,7 @@
 /** What went wrong lately for each credential, where a client would not show it well. `run` reads these and tells the person. */
 import { LRUCache } from 'lru-cache';
 import { digest } from '../engine/digest.js';
-import type { Notice } from '../engine/protocol.js';
+import type { Notice } from '../protocol/messages.js';
 
 const KEPT = 20;
 

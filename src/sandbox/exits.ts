@@ -6,7 +6,7 @@ import { isIP, type Socket } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import ipaddr from 'ipaddr.js';
 import { SetupError } from '../config/faults.js';
-import { bare, guards, type HostPattern, normalisePattern, portOf, splitPattern } from '../engine/hosts.js';
+import { bare, guards, type HostPattern, normalisePattern, portOf, splitPattern } from '../engine/network/hosts.js';
 import { connectOut } from './outbound.js';
 
 export interface Target {

@@ -2,7 +2,7 @@
 import { createServer, type IncomingMessage, request, type ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { pipeline } from 'node:stream';
-import { parseAuthority } from '../engine/hosts.js';
+import { parseAuthority } from '../engine/network/hosts.js';
 import type { Exits } from './exits.js';
 import { splice } from './outbound.js';
 

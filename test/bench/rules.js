@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { cpus } from 'node:os';
 import { loadBundle } from '#src/config/rule-bundle.js';
 import { ready } from '#src/engine/rules/bundle.js';
-import { judge } from '#src/engine/rules/judge.js';
+import { judge } from '#src/engine/rules/evaluate.js';
 import { spendOfEvent } from '#src/engine/rules/spend.js';
 import { fullestWindow, paymentOf } from '#src/engine/rules/windows.js';
 import { cardEvent, SAMPLE_FILE } from '../support/rules.js';

@@ -1,6 +1,6 @@
 import { createServer } from 'node:http';
 import t from 'tap';
-import { ControlClient } from '#src/proxy/control-client.js';
+import { ControlClient } from '#src/proxy/control/client.js';
 import { startCountersign } from '../support/countersign.js';
 import { freePort, runCommand, startProcess } from '../support/processes.js';
 import { listenUntilEnd } from '../support/upstream.js';

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { trustIn, trustSubstitutes } from '#src/cli/run/trust.js';
-import { createAuthority, openAuthority } from '#src/proxy/certificates.js';
+import { createAuthority, openAuthority } from '#src/proxy/tls/certificates.js';
 import { folderWith } from '../support/folders.js';
 
 const certificateOf = async (name) => `${(await openAuthority(await createAuthority(name))).certificate.trim()}\n`;

@@ -1,6 +1,6 @@
 import t from 'tap';
-import { judgeAddress } from '#src/engine/addresses.js';
-import { isTunnelled } from '#src/engine/tunnels.js';
+import { isTunnelled } from '#src/engine/matching/tunnels.js';
+import { judgeAddress } from '#src/engine/network/addresses.js';
 import { CHARGE, skillFiles } from '../support/skills.js';
 import { faultsOf, hasFault, load } from './loading.js';
 

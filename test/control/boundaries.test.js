@@ -1,7 +1,7 @@
 /** These go through every route there is, so that a new one cannot be forgotten. */
 import { decodeJwt } from 'jose';
 import t from 'tap';
-import { KEY_AUTHORITIES } from '#src/control/people/authorities.js';
+import { KEY_AUTHORITIES } from '#src/control/auth/authorities.js';
 import { ROUTES } from '#src/control/routes.js';
 import { apiClient, withKey } from '../support/api.js';
 import { QUICK_STORE, startCountersign } from '../support/countersign.js';

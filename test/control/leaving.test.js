@@ -1,6 +1,6 @@
 import t from 'tap';
+import { AUTHORITIES } from '#src/control/auth/authorities.js';
 import { recoveryPath } from '#src/control/people/recovery.js';
-import { AUTHORITIES } from '#src/control/people/authorities.js';
 import { apiClient, withCookieOf, withKey } from '../support/api.js';
 import { QUICK_STORE, startCountersign } from '../support/countersign.js';
 import { skillFiles } from '../support/skills.js';

@@ -2,7 +2,7 @@ import { chownSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { openPostgres } from '#src/db/postgres.js';
-import { createAuthority, openAuthority } from '#src/proxy/certificates.js';
+import { createAuthority, openAuthority } from '#src/proxy/tls/certificates.js';
 import { folderWith } from '../support/folders.js';
 import { needsPostgres, serverUser, startPostgres } from '../support/postgres.js';
 

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { judgeAddress } from '#src/engine/addresses.js';
+import { judgeAddress } from '#src/engine/network/addresses.js';
 
 function judges(t, verdict, addresses, rules = {}, port = 443) {
   for (const address of addresses) {

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { bytesBeforePack } from '#src/engine/request/git-push.js';
+import { bytesBeforePack } from '#src/engine/request/formats/git-push.js';
 import { readerOfGate } from '../support/reading.js';
 
 const X = 'POST /x';

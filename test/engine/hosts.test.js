@@ -1,7 +1,15 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { allows, allowsOnlyReading, guards, hostOf, intersectPatterns, normalisePattern } from '#src/engine/hosts.js';
-import { parseAuthority, splitPattern } from '#src/engine/hosts.js';
+import {
+  allows,
+  allowsOnlyReading,
+  guards,
+  hostOf,
+  intersectPatterns,
+  normalisePattern,
+  parseAuthority,
+  splitPattern,
+} from '#src/engine/network/hosts.js';
 import { holdsForAll } from '../support/seeded.js';
 
 await t.test('every spelling of a host has one form', async (t) => {

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { Refusal } from '#src/engine/refusal.js';
 import { gather } from '#src/engine/request/fields.js';
-import { readJson } from '#src/engine/request/json.js';
+import { readJson } from '#src/engine/request/formats/json.js';
 import { holdsForAll } from '../support/seeded.js';
 
 const GATE = { binds: ['pence'], free: ['note'] };

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { readingsOf } from '#src/engine/paths/readings.js';
-import { buildRoutes, findRoutes } from '#src/engine/paths/routes.js';
-import { matchExactly, parseTemplate } from '#src/engine/paths/template.js';
+import { readingsOf } from '#src/engine/matching/paths/readings.js';
+import { buildRoutes, findRoutes } from '#src/engine/matching/paths/routes.js';
+import { matchExactly, parseTemplate } from '#src/engine/matching/paths/template.js';
 import { Refusal } from '#src/engine/refusal.js';
 import { holdsForAll } from '../support/seeded.js';
 

@@ -4,7 +4,7 @@ import t from 'tap';
 import { bundleSchema } from '#src/config/rule-bundle.js';
 import { describeIssue, plainErrors } from '#src/config/shapes.js';
 import { KINDS, ready } from '#src/engine/rules/bundle.js';
-import { judge, NOTHING_JOINED, RULE_VERDICTS } from '#src/engine/rules/judge.js';
+import { judge, NOTHING_JOINED, RULE_VERDICTS } from '#src/engine/rules/evaluate.js';
 import { spendOfEvent } from '#src/engine/rules/spend.js';
 import { fullestWindow, paymentOf, worthOf } from '#src/engine/rules/windows.js';
 import { cardEvent, firedIn } from '../support/rules.js';

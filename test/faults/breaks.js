@@ -29,9 +29,9 @@ function sendEarly() {
   const copy = folderWith();
   for (const name of ['dist', 'package.json']) cpSync(join(ROOT, name), join(copy, name), { recursive: true });
   for (const name of ['node_modules', 'src']) symlinkSync(join(ROOT, name), join(copy, name));
-  const file = join(copy, 'dist/cli/proxy.js');
+  const file = join(copy, 'dist/server/proxy-process.js');
   const parts = readFileSync(file, 'utf8').split(POOL_QUERIES);
-  if (parts.length !== 2) throw moved(`one "${POOL_QUERIES}" in dist/cli/proxy.js`);
+  if (parts.length !== 2) throw moved(`one "${POOL_QUERIES}" in dist/server/proxy-process.js`);
   writeFileSync(file, parts.join(POOL_QUERIES + ANSWER_THEN_COMMIT));
   return join(copy, 'dist/cli/main.js');
 }

@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { getOperationAST, parse } from 'graphql';
 import t from 'tap';
 import { Refusal } from '#src/engine/refusal.js';
-import { bytesBeforePack } from '#src/engine/request/git-push.js';
+import { bytesBeforePack } from '#src/engine/request/formats/git-push.js';
 import { plain, readerOfGate } from '../support/reading.js';
 import { fuzz, mutated, survivesSwelling, unless } from './fuzz.js';
 

@@ -4,7 +4,7 @@ import t from 'tap';
 import { Agent, request } from 'undici';
 import { stringify } from 'yaml';
 import { loadSettings } from '#src/config/load.js';
-import { createAuthority, openAuthority } from '#src/proxy/certificates.js';
+import { createAuthority, openAuthority } from '#src/proxy/tls/certificates.js';
 import { folderWith, writeFiles } from '../support/folders.js';
 import { agentPod, CONFINED, container } from '../support/pods.js';
 import { runCommand, startProcess } from '../support/processes.js';

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { pullInFutureDates } from '#src/control/clock-steps.js';
+import { pullInFutureDates } from '#src/control/storage/clock-steps.js';
 import { sweep } from '#src/control/sweep.js';
 import { onEachStore } from '../support/countersign.js';
 import { contentsOf } from '../support/lived-in.js';

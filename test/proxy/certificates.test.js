@@ -5,10 +5,10 @@ import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import tls from 'node:tls';
 import t from 'tap';
-import { loadAuthority } from '#src/proxy/authority-files.js';
-import { trustWith } from '#src/proxy/trust.js';
-import { needsProgram } from '../support/needs.js';
+import { loadAuthority } from '#src/proxy/tls/ca-store.js';
+import { trustWith } from '#src/proxy/tls/upstream-trust.js';
 import { folderWith } from '../support/folders.js';
+import { needsProgram } from '../support/needs.js';
 import { listenUntilEnd, upstreamAuthority } from '../support/upstream.js';
 
 const DAY = 86_400_000;

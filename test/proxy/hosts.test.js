@@ -1,5 +1,5 @@
 import t from 'tap';
-import { createAuthority, openAuthority } from '#src/proxy/certificates.js';
+import { createAuthority, openAuthority } from '#src/proxy/tls/certificates.js';
 import { basic } from '../support/agent.js';
 import { startCountersign } from '../support/countersign.js';
 import { startUpstream, upstreamAuthority } from '../support/upstream.js';

@@ -1,6 +1,6 @@
 import { pino } from 'pino';
-import { startService } from '#src/cli/service.js';
 import { readEnvironment } from '#src/config/environment.js';
+import { startService } from '#src/server/service.js';
 import { signIn } from './api.js';
 import { ADMIN, ADMIN_VARIABLES, operatorFiles } from './deployment.js';
 import { copyEmbeddedStore } from './embedded.js';

@@ -1,6 +1,6 @@
 import { pino } from 'pino';
-import { startService } from '#src/cli/service.js';
 import { readEnvironment } from '#src/config/environment.js';
+import { startService } from '#src/server/service.js';
 import { signIn } from './api.js';
 import { ADMIN, ADMIN_VARIABLES } from './deployment.js';
 import { cardEvent, SAMPLE } from './rules.js';

@@ -1,7 +1,7 @@
 import { parseSkill } from '#src/config/skills/skill.js';
-import { resolveManifest } from '#src/engine/agent.js';
-import { readCalls } from '#src/engine/call.js';
-import { findCover } from '#src/engine/cover.js';
+import { readCalls } from '#src/engine/calls/call.js';
+import { resolveManifest } from '#src/engine/manifest/resolve.js';
+import { findCover } from '#src/engine/matching/gates.js';
 import { Refusal } from '#src/engine/refusal.js';
 import { toJsonObject } from '#src/engine/request/fields.js';
 import { splitTarget } from '#src/engine/request/head.js';

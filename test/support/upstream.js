@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import http from 'node:http';
 import https from 'node:https';
 import { buffer } from 'node:stream/consumers';
-import { createAuthority, openAuthority } from '#src/proxy/certificates.js';
+import { createAuthority, openAuthority } from '#src/proxy/tls/certificates.js';
 
 /** The CA behind every test upstream's TLS. The proxy trusts it through `egress.ca_files`. */
 export const upstreamAuthority = await openAuthority(await createAuthority('Test upstream CA'));

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync } from 'node:fs';
 import t from 'tap';
-import { signIn } from '#src/demo/cast.js';
-import { needsProgram } from '../support/needs.js';
+import { signIn } from '#src/demo/participants.js';
 import { folderWith } from '../support/folders.js';
+import { needsProgram } from '../support/needs.js';
 import { BIN, freePort, runCommand, spawnProgram } from '../support/processes.js';
 import { eventually } from '../support/waiting.js';
 

@@ -6,7 +6,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { AddressGuard } from '#src/proxy/address-guard.js';
+import { AddressGuard } from '#src/proxy/upstream/address-guard.js';
 import { startCountersign } from '../support/countersign.js';
 import { folderWith } from '../support/folders.js';
 import { needsPostgres } from '../support/postgres.js';

@@ -4,7 +4,7 @@ import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import t from 'tap';
 import { WebSocketServer } from 'ws';
-import { ApiError } from '#src/control/http/errors.js';
+import { ApiError } from '#src/control/responses/errors.js';
 import { sweep } from '#src/control/sweep.js';
 import { withKey } from '../support/api.js';
 import { startCountersign } from '../support/countersign.js';

@@ -10,10 +10,10 @@ import type { Settings } from '../../config/schema.js';
 import { temporaryFolder } from '../../config/temporary-folder.js';
 import { runBesideUs } from '../../sandbox/child.js';
 import type { Launch, Sandbox } from '../../sandbox/sandbox.js';
-import { urlOf } from '../listen.js';
+import { urlOf } from '../../server/listen.js';
+import { type Started, startLocally } from '../../server/local-runs.js';
 import { contained, type ContainmentFlags, type Place } from './contained.js';
 import { holdKey } from './held-key.js';
-import { type Started, startLocally } from './local-server.js';
 import { startRemotely } from './remote-server.js';
 import { trustIn } from './trust.js';
 

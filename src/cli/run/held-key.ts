@@ -3,10 +3,10 @@ import { once } from 'node:events';
 import { get, type IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
 import type { Waiting } from '../../control/agents/runs.js';
-import { type Notice, OWN_HOST } from '../../engine/protocol.js';
+import { type Notice, OWN_HOST } from '../../protocol/messages.js';
 import { eachOnce } from '../../sandbox/each-once.js';
+import type { Started } from '../../server/local-runs.js';
 import { ControlError, postToControl } from './control-api.js';
-import type { Started } from './local-server.js';
 
 /** Holds overlap, so that one is always open for control to see cut if we are killed. */
 const HOLD_EVERY_MS = 1000;

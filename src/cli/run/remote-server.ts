@@ -3,9 +3,9 @@ import { rootCertificates } from 'node:tls';
 import { SetupError } from '../../config/faults.js';
 import { readCertificates } from '../../config/load.js';
 import type { Run } from '../../control/agents/runs.js';
+import type { Started, Wanted } from '../../server/local-runs.js';
+import { onceStarted } from '../../server/waiting.js';
 import { ControlError, postToControl } from './control-api.js';
-import type { Started, Wanted } from './local-server.js';
-import { onceStarted } from './waiting.js';
 
 /** Control listens only once its store is open. */
 const LAUNCH_MS = 10_000;

@@ -1,6 +1,6 @@
 /** A document's servers and paths, as a skill's hosts and a gate's `matches`. */
-import { normalisePattern } from '../../engine/hosts.js';
-import { parseTemplate } from '../../engine/paths/template.js';
+import { parseTemplate } from '../../engine/matching/paths/template.js';
+import { normalisePattern } from '../../engine/network/hosts.js';
 import { ImportError, listOf, nodeOf } from './node.js';
 import { oneLine } from './words.js';
 

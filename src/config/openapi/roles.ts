@@ -1,8 +1,8 @@
 /** Which of an operation's fields a gate binds, which are free, and which stay undeclared and so take a person. */
 import { fold } from '../../engine/fold.js';
-import { parametersOf, parseTemplate } from '../../engine/paths/template.js';
+import { parametersOf, parseTemplate } from '../../engine/matching/paths/template.js';
 import { HEADER_FIELD, isInBody, QUERY_FIELD } from '../../engine/request/fields.js';
-import { outlineOf } from '../../engine/request/form-fields.js';
+import { outlineOf } from '../../engine/request/formats/form-fields.js';
 import { isSecretName } from '../../engine/request/secrets.js';
 import { disagree, fieldName, isInside, whyNotBindable, whyNotInBody } from '../skills/field-names.js';
 import { isMoney } from './amounts.js';

@@ -1,8 +1,8 @@
 /** The suggestion for a whole API. Pure, and the same for the command line and the console. */
 import type { Declaration } from '../../engine/gate.js';
-import { readingsOf } from '../../engine/paths/readings.js';
-import { buildRoutes, findRoutes } from '../../engine/paths/routes.js';
-import { parseTemplate } from '../../engine/paths/template.js';
+import { readingsOf } from '../../engine/matching/paths/readings.js';
+import { buildRoutes, findRoutes } from '../../engine/matching/paths/routes.js';
+import { parseTemplate } from '../../engine/matching/paths/template.js';
 import { fieldName } from '../skills/field-names.js';
 import { actOf, isPayment } from './acts.js';
 import { type GivenMoney, isMoney, isQuantity, moneyOf } from './amounts.js';

@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { fold } from '../../engine/fold.js';
 import type { Declaration, When } from '../../engine/gate.js';
-import { parseTemplate } from '../../engine/paths/template.js';
+import { parseTemplate } from '../../engine/matching/paths/template.js';
 import { isInBody } from '../../engine/request/fields.js';
-import { BODY_FORMATS, type BodyFormat } from '../../engine/request/formats.js';
-import { REF_FIELDS } from '../../engine/request/git-push.js';
+import { REF_FIELDS } from '../../engine/request/formats/git-push.js';
+import { BODY_FORMATS, type BodyFormat } from '../../engine/request/formats/index.js';
 import { RISKS } from '../../engine/risk.js';
 import { name, strict, word } from '../shapes.js';
 import { disagree, fieldName, when } from './field-names.js';

@@ -2,11 +2,11 @@
 import { z } from 'zod';
 import { fold } from '../../engine/fold.js';
 import { HEADER_FIELD, isInBody, isList } from '../../engine/request/fields.js';
-import type { BodyFormat } from '../../engine/request/formats.js';
+import { OPTIONS_FIELD, REF_FIELDS } from '../../engine/request/formats/git-push.js';
+import type { BodyFormat } from '../../engine/request/formats/index.js';
+import { isFormKey, stepsOf } from '../../engine/request/formats/json-fields.js';
 import { isAlwaysFree } from '../../engine/request/free-headers.js';
-import { OPTIONS_FIELD, REF_FIELDS } from '../../engine/request/git-push.js';
 import { endToEnd } from '../../engine/request/head.js';
-import { isFormKey, stepsOf } from '../../engine/request/json-fields.js';
 
 const KEY = String.raw`[^\s:.[\]"*\p{C}]([^:.[\]\p{C}]*[^\s:.[\]\p{C}])?`;
 const BELOW = String.raw`(\.${KEY}|\[[^[\]\p{C}]*\])*`;

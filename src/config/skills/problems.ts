@@ -1,9 +1,9 @@
 /** What is wrong with an `approval` block whose keys are each well formed. */
 import { fold } from '../../engine/fold.js';
-import { parametersOf, parseTemplate } from '../../engine/paths/template.js';
+import { parametersOf, parseTemplate } from '../../engine/matching/paths/template.js';
 import { HEADER_FIELD, isList } from '../../engine/request/fields.js';
-import { MUTATION_FIELD } from '../../engine/request/graphql-mutations.js';
-import { isFormKey } from '../../engine/request/json-fields.js';
+import { MUTATION_FIELD } from '../../engine/request/formats/graphql-mutations.js';
+import { isFormKey } from '../../engine/request/formats/json-fields.js';
 import { bandFault } from '../../engine/risk.js';
 import type { Block } from './declaration.js';
 import { disagree, isInside, whyNotBindable, whyNotInBody } from './field-names.js';

@@ -1,7 +1,6 @@
 import { join } from 'node:path';
 import { z } from 'zod';
 import { digestOf } from '../../engine/digest.js';
-import { formatsOf } from '../../engine/endpoints.js';
 import {
   type Allowed,
   type Declaration,
@@ -11,6 +10,7 @@ import {
   type Skill,
   unlistedOf,
 } from '../../engine/gate.js';
+import { formatsOf } from '../../engine/matching/endpoints.js';
 import { fault, Faults, mapAll } from '../faults.js';
 import { hostPattern, name, plainErrors, strict, word } from '../shapes.js';
 import type { YamlFile } from '../yaml.js';

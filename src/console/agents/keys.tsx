@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { agentKeyView } from '../../control/agents/keys.js';
+import type { agentKeyView } from '../../control/storage/agent-keys.js';
 import { api, at } from '../api/client.js';
 import { useAction, usePaged } from '../api/hooks.js';
 import { useMe } from '../api/session.js';

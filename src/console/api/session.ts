@@ -1,5 +1,5 @@
 import { createContext, useContext } from 'react';
-import type { Authority } from '../../control/people/authorities.js';
+import type { Authority } from '../../control/auth/authorities.js';
 import type { sessionView } from '../../control/people/sessions.js';
 import type { View } from './wire.js';
 

@@ -1,7 +1,7 @@
 /** The API's own types, as they are once they have been through JSON. */
 import type { z } from 'zod';
-import type { RawJson } from '../../control/http/json.js';
-import type { findingView, moneyView } from '../../control/http/views.js';
+import type { RawJson } from '../../control/responses/json.js';
+import type { findingView, moneyView } from '../../control/responses/views.js';
 
 /** An agent's values in order, each as its exact JSON text. */
 export type Fields = [name: string, json: string][];

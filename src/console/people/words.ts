@@ -1,11 +1,11 @@
+import type { Authority, KEY_AUTHORITIES } from '../../control/auth/authorities.js';
 import type { keyView } from '../../control/people/api-keys.js';
-import type { Authority, KEY_AUTHORITIES } from '../../control/people/authorities.js';
 import type { keyMadeView } from '../../control/people/keys-made.js';
 import type { memberView } from '../../control/people/people.js';
 import type { roleView } from '../../control/people/roles.js';
 import type { View } from '../api/wire.js';
 
-export type { Authority } from '../../control/people/authorities.js';
+export type { Authority } from '../../control/auth/authorities.js';
 export type Role = View<typeof roleView>;
 export type KeyMade = View<typeof keyMadeView>;
 export type Member = View<typeof memberView>;

@@ -4,7 +4,7 @@ import type { Approval } from './words.js';
 
 /** As src/engine/request/text.ts marks it. */
 const CUT = /\[cut: \d+ more characters\]/;
-/** As src/engine/request/multipart.ts marks a part. */
+/** As src/engine/request/formats/multipart.ts marks a part. */
 const NOT_TEXT = /\[not text: \d+ bytes\]/;
 
 /** What a yes would mean that the values alone do not say. */

@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
-import { found } from '../http/errors.js';
-import { pageOf, pageView, paging } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
-import { audited } from '../workspace/change.js';
-import { type AgentKey, agentKeyView, COLUMNS, makeAgentKey, revokeAgentKeys } from './keys.js';
+import { found } from '../responses/errors.js';
+import { pageOf, pageView, paging } from '../responses/page.js';
+import { type AgentKey, agentKeyView, COLUMNS, makeAgentKey, revokeAgentKeys } from '../storage/agent-keys.js';
+import { audited } from '../storage/change.js';
 
 export const agentKeyRoutes: Route[] = [
   route(

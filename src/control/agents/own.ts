@@ -2,13 +2,13 @@
 import { z } from 'zod';
 import { agentSchema, type AgentSettings } from '../../config/schema.js';
 import { name, strict } from '../../config/shapes.js';
-import { ApiError, invalid } from '../http/errors.js';
-import { pageOf, pageView, paging } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
-import { requireCurrent, versionRead } from '../http/version.js';
-import { actorView } from '../http/views.js';
-import { type Catalog, loadCatalog, requireOwn } from '../workspace/catalog.js';
-import { type Change, change } from '../workspace/change.js';
+import { ApiError, invalid } from '../responses/errors.js';
+import { pageOf, pageView, paging } from '../responses/page.js';
+import { requireCurrent, versionRead } from '../responses/version.js';
+import { actorView } from '../responses/views.js';
+import { type Catalog, loadCatalog, requireOwn } from '../storage/catalog.js';
+import { type Change, change } from '../storage/change.js';
 import { agentDetail, agentIn, readAgent } from './routes.js';
 
 /** Named one by one: whatever else the operator's file may give an agent stays the file's alone. */

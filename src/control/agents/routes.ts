@@ -1,16 +1,16 @@
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
 import type { Sql } from '../../db/database.js';
-import { resolveManifest } from '../../engine/agent.js';
-import { committedGates } from '../../engine/manifest.js';
+import { committedGates } from '../../engine/manifest/manifest.js';
+import { resolveManifest } from '../../engine/manifest/resolve.js';
 import { ASK_REASONS } from '../../engine/refusal.js';
 import { RISKS } from '../../engine/risk.js';
 import { keptGrantsOf, keptGrantView } from '../approvals/withdraw.js';
-import { found } from '../http/errors.js';
-import { pageOfAll, pageView, paging } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
-import { type Catalog, type CatalogAgent, loadCatalog } from '../workspace/catalog.js';
-import { gateReference, referTo } from './gates.js';
+import { found } from '../responses/errors.js';
+import { pageOfAll, pageView, paging } from '../responses/page.js';
+import { type Catalog, type CatalogAgent, loadCatalog } from '../storage/catalog.js';
+import { gateReference, referTo } from '../storage/gates.js';
 
 const agentView = z.object({
   id: z.string(),

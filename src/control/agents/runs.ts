@@ -4,15 +4,15 @@ import { z } from 'zod';
 import { one, type Sql } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';
 import { newSecret } from '../../engine/ids.js';
-import type { Manifest } from '../../engine/manifest.js';
+import type { Manifest } from '../../engine/manifest/manifest.js';
+import { bearerOf } from '../auth/callers.js';
 import type { Context } from '../context.js';
-import { ApiError } from '../http/errors.js';
 import { openRoute, route, type Route } from '../http/route.js';
-import { type MoneyColumns, moneyFrom, moneyView } from '../http/views.js';
-import { bearerOf } from '../people/callers.js';
+import { ApiError } from '../responses/errors.js';
+import { type MoneyColumns, moneyFrom, moneyView } from '../responses/views.js';
+import { makeAgentKey, revokeAgentKeys } from '../storage/agent-keys.js';
+import { audited, type Change } from '../storage/change.js';
 import { asOpener } from '../turns/openers.js';
-import { audited, type Change } from '../workspace/change.js';
-import { makeAgentKey, revokeAgentKeys } from './keys.js';
 
 /** How long a hold stays open. Short, so that a draining server hardly waits for one. */
 const HOLD_MS = 2000;

@@ -2,7 +2,7 @@
 import type { Settings } from '../../config/schema.js';
 import type { Sql } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';
-import { endTurnsOfKeys } from './keys.js';
+import { endTurnsOfKeys } from '../storage/agent-keys.js';
 
 interface Mapped {
   workspace: string;

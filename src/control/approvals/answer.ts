@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
+import type { Caller } from '../auth/callers.js';
 import type { Context } from '../context.js';
-import { ApiError, invalid } from '../http/errors.js';
-import type { Caller } from '../people/callers.js';
-import { loadCatalog } from '../workspace/catalog.js';
-import { rerate } from './rerate.js';
+import { ApiError, invalid } from '../responses/errors.js';
+import { rerate } from '../storage/approval-risk.js';
+import { loadCatalog } from '../storage/catalog.js';
 import { riskOfLimit } from './unit-limit.js';
 import { type Approval, readApproval } from './view.js';
 

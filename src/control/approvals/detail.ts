@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
 import type { Operation, When } from '../../engine/gate.js';
-import type { Caller } from '../people/callers.js';
+import type { Caller } from '../auth/callers.js';
 import { approvalView, readApproval } from './view.js';
 
 export const approvalDetail = approvalView.extend({

@@ -4,13 +4,13 @@ import { name, strict } from '../../config/shapes.js';
 import { one, type Sql } from '../../db/database.js';
 import { banknoteAbove, money, roundAbove, standardMinorUnits } from '../../engine/money.js';
 import { isAutomatable } from '../../engine/policies/policy.js';
-import { reachedGates } from '../agents/gates.js';
-import { paging } from '../http/page.js';
+import { READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
-import { moneyView } from '../http/views.js';
-import { READ_TO_DECIDE } from '../people/authorities.js';
 import { canDrawLine } from '../policies/one-line.js';
-import { loadCatalog } from '../workspace/catalog.js';
+import { paging } from '../responses/page.js';
+import { moneyView } from '../responses/views.js';
+import { loadCatalog } from '../storage/catalog.js';
+import { reachedGates } from '../storage/gates.js';
 
 const OFFER_AFTER = 3;
 

@@ -1,15 +1,15 @@
 /** What a person is asked about a refused request: a question for each call that has no yes, and why it has none. */
 import type { Sql } from '../../db/database.js';
-import { type Call, callFrom } from '../../engine/call.js';
-import { gatesAt } from '../../engine/cover.js';
-import type { Manifest } from '../../engine/manifest.js';
+import { type Call, callFrom } from '../../engine/calls/call.js';
+import type { Manifest } from '../../engine/manifest/manifest.js';
+import { gatesAt } from '../../engine/matching/gates.js';
 import { decide, type Objection, REASON_IN_WORDS, trialMarks } from '../../engine/policies/verdict.js';
-import type { RaiseRequest } from '../../engine/protocol.js';
 import type { LedgerReason } from '../../engine/refusal.js';
 import type { Screening } from '../../engine/rules/before-send.js';
-import { ApiError } from '../http/errors.js';
-import { fullCap } from '../policies/room.js';
-import { screenNow } from '../rules/windows.js';
+import type { RaiseRequest } from '../../protocol/messages.js';
+import { ApiError } from '../responses/errors.js';
+import { fullCap } from '../storage/policy-usage.js';
+import { screenNow } from '../storage/vendor-windows.js';
 import type { TurnRow } from '../turns/turns.js';
 
 export interface Question extends Pick<Objection, 'reason' | 'why'> {

@@ -1,17 +1,17 @@
 /** Stores a refused request's questions as approvals. It takes the same few statements for one or for a hundred. */
 import { one, type Sql } from '../../db/database.js';
-import { hostOf } from '../../engine/hosts.js';
 import { newId } from '../../engine/ids.js';
-import type { Manifest } from '../../engine/manifest.js';
-import type { Raised, RaiseRequest } from '../../engine/protocol.js';
+import type { Manifest } from '../../engine/manifest/manifest.js';
+import { hostOf } from '../../engine/network/hosts.js';
 import { toJsonObject } from '../../engine/request/fields.js';
 import { withoutKnownShapes } from '../../engine/request/secrets.js';
 import { flagsOf } from '../../engine/rules/before-send.js';
+import type { Raised, RaiseRequest } from '../../protocol/messages.js';
 import type { Context } from '../context.js';
-import { ApiError } from '../http/errors.js';
-import { type MoneyColumns, moneyFrom } from '../http/views.js';
-import { notify } from '../notifications/outbox.js';
-import { approvalTitle } from '../queue/titles.js';
+import { ApiError } from '../responses/errors.js';
+import { type MoneyColumns, moneyFrom } from '../responses/views.js';
+import { notify } from '../storage/outbox.js';
+import { approvalTitle } from '../storage/queue-titles.js';
 import type { TurnRow } from '../turns/turns.js';
 import { type Question, questionsOf } from './questions.js';
 

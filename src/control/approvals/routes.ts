@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
-import { pageView, paging, sizedPage } from '../http/page.js';
+import { READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
-import { READ_TO_DECIDE } from '../people/authorities.js';
+import { pageView, paging, sizedPage } from '../responses/page.js';
 import { answer, answerBody } from './answer.js';
 import { approvalDetail, readApprovalDetail } from './detail.js';
 import { loadRouting } from './routing.js';

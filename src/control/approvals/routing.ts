@@ -2,11 +2,11 @@ import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
 import { one, type Sql } from '../../db/database.js';
 import type { Risk } from '../../engine/risk.js';
-import { invalid } from '../http/errors.js';
+import { DELEGATE, READ_TO_DECIDE, rolesOf } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
-import { requireCurrent, versionOf, versionRead } from '../http/version.js';
-import { DELEGATE, READ_TO_DECIDE, rolesOf } from '../people/authorities.js';
-import { audited } from '../workspace/change.js';
+import { invalid } from '../responses/errors.js';
+import { requireCurrent, versionOf, versionRead } from '../responses/version.js';
+import { audited } from '../storage/change.js';
 
 /** The roles that an approval of each risk is put to. */
 export type Routing = Record<Risk, string[]>;

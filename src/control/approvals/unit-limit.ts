@@ -4,9 +4,9 @@ import { gatesOf } from '../../engine/gate.js';
 import { money } from '../../engine/money.js';
 import { effectiveBands } from '../../engine/policies/bands.js';
 import { exceeds, type Risk, riskOf } from '../../engine/risk.js';
-import { ApiError, invalid } from '../http/errors.js';
-import type { Caller } from '../people/callers.js';
-import { loadCatalog } from '../workspace/catalog.js';
+import type { Caller } from '../auth/callers.js';
+import { ApiError, invalid } from '../responses/errors.js';
+import { loadCatalog } from '../storage/catalog.js';
 import { loadRouting } from './routing.js';
 import type { Approval } from './view.js';
 

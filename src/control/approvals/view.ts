@@ -2,10 +2,10 @@ import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
 import { ASK_REASONS } from '../../engine/refusal.js';
 import { RISKS } from '../../engine/risk.js';
-import { found } from '../http/errors.js';
-import { RawJson } from '../http/json.js';
-import { fieldsView, findingView, type MoneyColumns, moneyFrom, moneyView, personView } from '../http/views.js';
-import type { Caller } from '../people/callers.js';
+import type { Caller } from '../auth/callers.js';
+import { found } from '../responses/errors.js';
+import { RawJson } from '../responses/json.js';
+import { fieldsView, findingView, type MoneyColumns, moneyFrom, moneyView, personView } from '../responses/views.js';
 import { loadRouting, type Routing } from './routing.js';
 
 export const APPROVAL_STATUSES = ['open', 'approved', 'declined', 'expired'] as const;

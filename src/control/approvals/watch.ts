@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import type { Sql } from '../../db/database.js';
-import { type Answers, type AnswersRequest, type CancelRequest, isAnswered } from '../../engine/protocol.js';
+import { type Answers, type AnswersRequest, type CancelRequest, isAnswered } from '../../protocol/messages.js';
 import { STATUS } from './view.js';
 
 /** The answer may be given at another replica, and LISTEN does not pass a pooler, so the database is polled. */

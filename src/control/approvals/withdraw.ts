@@ -1,12 +1,12 @@
 /** Taking back a yes, and listing those that last until someone does. */
 import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
+import type { Caller } from '../auth/callers.js';
 import type { Context } from '../context.js';
-import { ApiError } from '../http/errors.js';
-import { personView } from '../http/views.js';
-import type { Caller } from '../people/callers.js';
-import { audited } from '../workspace/change.js';
-import { endApprovals } from './end.js';
+import { ApiError } from '../responses/errors.js';
+import { personView } from '../responses/views.js';
+import { endApprovals } from '../storage/approval-expiry.js';
+import { audited } from '../storage/change.js';
 import { type Approval, readApproval } from './view.js';
 
 /** Any approver may, whoever said yes, since it can only stop a request. */

@@ -4,10 +4,10 @@ import { newId } from '../../engine/ids.js';
 import { money } from '../../engine/money.js';
 import { type BandSetting, inUnitsOf } from '../../engine/policies/bands.js';
 import { BAND_LEVELS, bandFault, type Bands, floorAbove, type Risk } from '../../engine/risk.js';
-import { reachedGates } from '../agents/gates.js';
-import { invalid } from '../http/errors.js';
-import type { Catalog } from '../workspace/catalog.js';
-import type { Change } from '../workspace/change.js';
+import { invalid } from '../responses/errors.js';
+import type { Catalog } from '../storage/catalog.js';
+import type { Change } from '../storage/change.js';
+import { reachedGates } from '../storage/gates.js';
 
 /** `bands` are in the gate's own units. */
 function requireUnderFloor({ amount, floor, matches }: Gate, bands: Bands): void {

@@ -3,10 +3,10 @@ import type { AmountDeclaration } from '../../engine/gate.js';
 import { money, type Money, standardMinorUnits } from '../../engine/money.js';
 import { type BandSetting, effectiveBands, isSettingOf } from '../../engine/policies/bands.js';
 import { type Bands, type Floor, rangesOf, RISKS } from '../../engine/risk.js';
-import { gateReference, reachedGates, referTo } from '../agents/gates.js';
-import { versionOf } from '../http/version.js';
-import { moneyView } from '../http/views.js';
-import type { Catalog } from '../workspace/catalog.js';
+import { versionOf } from '../responses/version.js';
+import { moneyView } from '../responses/views.js';
+import type { Catalog } from '../storage/catalog.js';
+import { gateReference, reachedGates, referTo } from '../storage/gates.js';
 
 export const levelsView = z.partialRecord(z.enum(RISKS), moneyView);
 

@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
-import { type Call, readCalls } from '../../engine/call.js';
-import { findCover } from '../../engine/cover.js';
-import { credentialsFor, withoutHeadersOf } from '../../engine/credentials.js';
+import { type Call, readCalls } from '../../engine/calls/call.js';
+import { credentialsFor, withoutHeadersOf } from '../../engine/manifest/credentials.js';
+import { findCover } from '../../engine/matching/gates.js';
+import { isTunnelled, requireReach, tunnelHead } from '../../engine/matching/tunnels.js';
 import { appliesTo, covers, holdsGate, placeOf, type Policy } from '../../engine/policies/policy.js';
 import { decide, moneyOf, trialMarks } from '../../engine/policies/verdict.js';
 import { ASK_REASONS, Refusal } from '../../engine/refusal.js';
@@ -10,16 +11,15 @@ import { toJsonObject } from '../../engine/request/fields.js';
 import type { RequestHead } from '../../engine/request/head.js';
 import { RISKS } from '../../engine/risk.js';
 import type { Screening } from '../../engine/rules/before-send.js';
-import { rationaleOf } from '../../engine/rules/judge.js';
-import { isTunnelled, requireReach, tunnelHead } from '../../engine/tunnels.js';
-import { gateReference, referTo } from '../agents/gates.js';
+import { rationaleOf } from '../../engine/rules/evaluate.js';
 import { asMoney, levelsView } from '../bands/view.js';
-import { RawJson } from '../http/json.js';
-import { fieldsView, findingView, moneyView } from '../http/views.js';
-import { fullCap } from '../policies/room.js';
-import { screenNow } from '../rules/windows.js';
-import type { Asker } from './asker.js';
+import { RawJson } from '../responses/json.js';
+import { fieldsView, findingView, moneyView } from '../responses/views.js';
+import { gateReference, referTo } from '../storage/gates.js';
+import { fullCap } from '../storage/policy-usage.js';
+import { screenNow } from '../storage/vendor-windows.js';
 import { firstTry, standingAnswer } from './standing.js';
+import type { Asker } from './subject.js';
 
 const STANDINGS = ['chosen', 'in_trial', 'excludes', 'does_not_cover', 'set_aside'] as const;
 

@@ -1,12 +1,12 @@
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
-import { DEFAULT_PORT, parseAuthority } from '../../engine/hosts.js';
+import { DEFAULT_PORT, parseAuthority } from '../../engine/network/hosts.js';
 import { type RequestHead, splitTarget, valuesOf } from '../../engine/request/head.js';
-import { invalid } from '../http/errors.js';
+import { READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
-import { READ_TO_DECIDE } from '../people/authorities.js';
-import { askerOf } from './asker.js';
+import { invalid } from '../responses/errors.js';
 import { explain, explanationView } from './explain.js';
+import { askerOf } from './subject.js';
 
 const question = strict({
   agent_id: z.string(),

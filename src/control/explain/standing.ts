@@ -1,10 +1,10 @@
 /** What the ledger holds for a call apart from a policy's caps: a person's answer, or a first try that this repeats. */
 import type { Sql } from '../../db/database.js';
-import type { Call } from '../../engine/call.js';
+import type { Call } from '../../engine/calls/call.js';
 import { decide } from '../../engine/policies/verdict.js';
 import { flagsOf, type Screening } from '../../engine/rules/before-send.js';
 import { grantKeysOf } from '../../ledger/grants.js';
-import type { Asker } from './asker.js';
+import type { Asker } from './subject.js';
 
 export interface Answer {
   id: string;

@@ -1,10 +1,10 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { describeIssue, plainErrors, strict } from '../../config/shapes.js';
+import type { Authority } from '../auth/authorities.js';
+import { type Caller, identify, requireAuthorities } from '../auth/callers.js';
 import type { Context } from '../context.js';
-import type { Authority } from '../people/authorities.js';
-import { type Caller, identify, requireAuthorities } from '../people/callers.js';
-import { ApiError, invalid } from './errors.js';
+import { ApiError, invalid } from '../responses/errors.js';
 
 interface Description<Body, Query, Answer> {
   /** `POST /v1/things/{id}` */

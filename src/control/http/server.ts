@@ -2,8 +2,8 @@ import fastify, { type FastifyError, type FastifyInstance, type FastifyReply, ty
 import type { Logger } from 'pino';
 import { DatabaseError } from '../../db/database.js';
 import type { Context } from '../context.js';
-import { ApiError } from './errors.js';
-import { stringify } from './json.js';
+import { ApiError } from '../responses/errors.js';
+import { stringify } from '../responses/json.js';
 import { describeApi } from './openapi.js';
 import type { Route } from './route.js';
 

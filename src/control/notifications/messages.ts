@@ -1,9 +1,9 @@
 import { createHmac } from 'node:crypto';
 import type { Destination } from '../../config/connections.js';
-import { stringify } from '../http/json.js';
-import { moneyFrom } from '../http/views.js';
-import type { QueueKind } from '../queue/titles.js';
-import type { Notification } from './outbox.js';
+import { stringify } from '../responses/json.js';
+import { moneyFrom } from '../responses/views.js';
+import type { Notification } from '../storage/outbox.js';
+import type { QueueKind } from '../storage/queue-titles.js';
 
 const KINDS: Record<QueueKind, { page: string; heading: string }> = {
   approval: { page: 'approvals', heading: 'An approval is waiting' },

@@ -2,8 +2,8 @@ import type { Logger } from 'pino';
 import { request } from 'undici';
 import type { Destination } from '../../config/connections.js';
 import type { Context } from '../context.js';
+import { claim, putOff, remove } from '../storage/outbox.js';
 import { type Message, messageFor } from './messages.js';
-import { claim, putOff, remove } from './outbox.js';
 
 const LOOK_EVERY_MS = 1000;
 const ATTEMPT_MS = 10_000;

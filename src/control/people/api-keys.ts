@@ -3,14 +3,14 @@ import { strict } from '../../config/shapes.js';
 import { one } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';
 import { newId, newSecret } from '../../engine/ids.js';
-import { found } from '../http/errors.js';
-import { pageOf, pageView, paging } from '../http/page.js';
+import { KEY_AUTHORITIES } from '../auth/authorities.js';
+import { requireToHold } from '../auth/callers.js';
 import { route, type Route } from '../http/route.js';
-import { personView } from '../http/views.js';
+import { found } from '../responses/errors.js';
+import { pageOf, pageView, paging } from '../responses/page.js';
+import { personView } from '../responses/views.js';
+import { audited } from '../storage/change.js';
 import { endTurnsOpenedBy } from '../turns/openers.js';
-import { audited } from '../workspace/change.js';
-import { KEY_AUTHORITIES } from './authorities.js';
-import { requireToHold } from './callers.js';
 import { manage } from './role-changes.js';
 
 const authorities = z

@@ -3,11 +3,11 @@ import { strict } from '../../config/shapes.js';
 import type { Sql } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';
 import { newSecret } from '../../engine/ids.js';
+import { checkPassword, givenPassword, hashPassword, newPassword } from '../auth/passwords.js';
 import type { Context } from '../context.js';
-import { ApiError } from '../http/errors.js';
 import { openRoute, parse, type Route } from '../http/route.js';
-import { type Change, change } from '../workspace/change.js';
-import { checkPassword, givenPassword, hashPassword, newPassword } from './passwords.js';
+import { ApiError } from '../responses/errors.js';
+import { type Change, change } from '../storage/change.js';
 import { sessionView, startSession } from './sessions.js';
 
 interface Invitation {

@@ -3,17 +3,17 @@ import { emailAddress } from '../../config/environment.js';
 import { strict } from '../../config/shapes.js';
 import { one, type Sql } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';
-import { ApiError, found, invalid } from '../http/errors.js';
-import { pageOf, pageOfAll, pageView, paging } from '../http/page.js';
+import { authoritiesOf, rolesOf } from '../auth/authorities.js';
+import { type Caller, requireToHold } from '../auth/callers.js';
+import { hashPassword, newPassword } from '../auth/passwords.js';
 import { route, type Route } from '../http/route.js';
-import { requireCurrent, versionOf, versionRead } from '../http/version.js';
-import { personView } from '../http/views.js';
-import type { Change } from '../workspace/change.js';
-import { authoritiesOf, rolesOf } from './authorities.js';
-import { type Caller, requireToHold } from './callers.js';
+import { ApiError, found, invalid } from '../responses/errors.js';
+import { pageOf, pageOfAll, pageView, paging } from '../responses/page.js';
+import { requireCurrent, versionOf, versionRead } from '../responses/version.js';
+import { personView } from '../responses/views.js';
+import type { Change } from '../storage/change.js';
 import { invite } from './invitations.js';
 import { keyMadeView, keysMadeBy } from './keys-made.js';
-import { hashPassword, newPassword } from './passwords.js';
 import { changeRoles, manage } from './role-changes.js';
 
 export const memberView = personView.extend({

@@ -2,9 +2,9 @@
 import { SetupError } from '../../config/faults.js';
 import { type Database, one, type Sql } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';
-import { beginChange, COMMAND_LINE, recommit } from '../workspace/change.js';
-import { membershipsOf } from './callers.js';
-import { forgetAttempts } from './passwords.js';
+import { membershipsOf } from '../auth/callers.js';
+import { forgetAttempts } from '../auth/passwords.js';
+import { beginChange, COMMAND_LINE, recommit } from '../storage/change.js';
 import { changeRoles } from './role-changes.js';
 import { signInPath } from './sessions.js';
 

@@ -1,14 +1,14 @@
 /** What follows when people's roles, or a role's authorities, change. Every such write goes through `changeRoles`. */
 import type { Sql } from '../../db/database.js';
-import { RISKS, type Risk } from '../../engine/risk.js';
-import { endApprovals } from '../approvals/end.js';
+import { type Risk, RISKS } from '../../engine/risk.js';
 import { loadRouting } from '../approvals/routing.js';
+import { AUTHORITIES, authoritiesOf, type Authority, rolesOf } from '../auth/authorities.js';
+import { type Caller, callerNow, requireAuthorities } from '../auth/callers.js';
 import type { Context } from '../context.js';
-import { ApiError } from '../http/errors.js';
+import { ApiError } from '../responses/errors.js';
+import { endApprovals } from '../storage/approval-expiry.js';
+import { type Change, change } from '../storage/change.js';
 import { endTurnsOpenedBy } from '../turns/openers.js';
-import { type Change, change } from '../workspace/change.js';
-import { AUTHORITIES, authoritiesOf, type Authority, rolesOf } from './authorities.js';
-import { type Caller, callerNow, requireAuthorities } from './callers.js';
 
 interface Holding {
   roleIds: string[];

@@ -1,13 +1,13 @@
 import { z } from 'zod';
 import { name, strict } from '../../config/shapes.js';
 import type { Sql } from '../../db/database.js';
-import { ApiError, found } from '../http/errors.js';
-import { pageOfAll, pageView, paging } from '../http/page.js';
+import { AUTHORITIES, type Role, rolesOf } from '../auth/authorities.js';
+import { type Caller, requireToHold } from '../auth/callers.js';
 import { route, type Route } from '../http/route.js';
-import { requireCurrent, versionOf, versionRead } from '../http/version.js';
-import type { Change } from '../workspace/change.js';
-import { AUTHORITIES, type Role, rolesOf } from './authorities.js';
-import { type Caller, requireToHold } from './callers.js';
+import { ApiError, found } from '../responses/errors.js';
+import { pageOfAll, pageView, paging } from '../responses/page.js';
+import { requireCurrent, versionOf, versionRead } from '../responses/version.js';
+import type { Change } from '../storage/change.js';
 import { changeRoles, manage } from './role-changes.js';
 
 const authorities = z.array(z.enum(AUTHORITIES)).min(1, 'must name at least one authority');

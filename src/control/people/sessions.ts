@@ -6,12 +6,12 @@ import { strict } from '../../config/shapes.js';
 import { one, type Sql } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';
 import { newSecret } from '../../engine/ids.js';
+import { AUTHORITIES, authoritiesOf, rolesOf } from '../auth/authorities.js';
+import { membershipsOf, SESSION_COOKIE, type SignedIn, signedIn, type Via } from '../auth/callers.js';
+import { checkPassword, forgetAttempts, givenPassword, hashPassword, newPassword } from '../auth/passwords.js';
 import type { Context } from '../context.js';
-import { ApiError } from '../http/errors.js';
 import { openRoute, type Route } from '../http/route.js';
-import { AUTHORITIES, authoritiesOf, rolesOf } from './authorities.js';
-import { membershipsOf, SESSION_COOKIE, type SignedIn, signedIn, type Via } from './callers.js';
-import { checkPassword, forgetAttempts, givenPassword, hashPassword, newPassword } from './passwords.js';
+import { ApiError } from '../responses/errors.js';
 
 const SECONDS = { cookie: 12 * 3600, link: 3600 };
 

@@ -2,10 +2,10 @@ import { z } from 'zod';
 import { standardMinorUnits } from '../../engine/money.js';
 import { isAutomatable, reachOf } from '../../engine/policies/policy.js';
 import { RISKS } from '../../engine/risk.js';
-import { gateReference, reachedGates, referTo } from '../agents/gates.js';
+import { DELEGATE, READ_TO_DECIDE, rolesOf } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
-import { DELEGATE, READ_TO_DECIDE, rolesOf } from '../people/authorities.js';
-import { loadCatalog } from '../workspace/catalog.js';
+import { loadCatalog } from '../storage/catalog.js';
+import { gateReference, reachedGates, referTo } from '../storage/gates.js';
 
 export const choicesView = z.object({
   agent_ids: z.array(z.string()),

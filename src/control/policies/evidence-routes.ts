@@ -1,12 +1,12 @@
 import { now } from '../../db/database.js';
+import { READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
-import { READ_TO_DECIDE } from '../people/authorities.js';
-import { loadCatalog } from '../workspace/catalog.js';
+import { loadCatalog } from '../storage/catalog.js';
 import { evidenceView, gatherEvidence } from './evidence.js';
-import { requireFit } from './fit.js';
 import { wholePolicy } from './routes.js';
 import { readPolicy } from './store.js';
 import { completeTerms, editedTerms } from './terms.js';
+import { requireFit } from './validation.js';
 
 export const evidenceRoutes: Route[] = [
   route(

@@ -5,15 +5,15 @@ import type { BandedGate, Terms } from '../../engine/policies/policy.js';
 import { replay } from '../../engine/policies/replay.js';
 import { ASK_REASONS } from '../../engine/refusal.js';
 import { type JsonObject, parseOwnJson, textOf } from '../../engine/request/json-text.js';
-import { gateReference, referTo } from '../agents/gates.js';
 import { APPROVAL_STATUSES, STATUS } from '../approvals/view.js';
-import { RawJson } from '../http/json.js';
-import { fieldsView, type MoneyColumns, moneyFrom, moneyView } from '../http/views.js';
-import type { Catalog } from '../workspace/catalog.js';
+import { RawJson } from '../responses/json.js';
+import { fieldsView, type MoneyColumns, moneyFrom, moneyView } from '../responses/views.js';
+import type { Catalog } from '../storage/catalog.js';
+import { gateReference, referTo } from '../storage/gates.js';
 import { exposureView, viewExposure } from './exposure.js';
-import { coveredGates, selectedGates, warningsFor } from './fit.js';
 import { freshCountWarnings, latelyRevoked } from './revoked.js';
 import { summarise } from './summary.js';
+import { coveredGates, selectedGates, warningsFor } from './validation.js';
 
 const REPLAYED = 50;
 

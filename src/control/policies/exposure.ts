@@ -2,9 +2,9 @@ import { z } from 'zod';
 import { money } from '../../engine/money.js';
 import { exposureOf } from '../../engine/policies/exposure.js';
 import type { Terms } from '../../engine/policies/policy.js';
-import { moneyView } from '../http/views.js';
-import type { Catalog } from '../workspace/catalog.js';
-import { coveredGates } from './fit.js';
+import { moneyView } from '../responses/views.js';
+import type { Catalog } from '../storage/catalog.js';
+import { coveredGates } from './validation.js';
 
 export const exposureView = z
   .array(z.object({ currency: z.string(), request: moneyView.nullable(), day: moneyView.nullable() }))

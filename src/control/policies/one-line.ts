@@ -5,17 +5,17 @@ import { now } from '../../db/database.js';
 import type { Gate } from '../../engine/gate.js';
 import { currencyCode } from '../../engine/money.js';
 import type { Terms } from '../../engine/policies/policy.js';
-import { reachedGates } from '../agents/gates.js';
-import { invalid } from '../http/errors.js';
+import { DELEGATE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
-import { DELEGATE } from '../people/authorities.js';
-import { type Catalog, loadCatalog } from '../workspace/catalog.js';
+import { invalid } from '../responses/errors.js';
+import { type Catalog, loadCatalog } from '../storage/catalog.js';
+import { reachedGates } from '../storage/gates.js';
 import { evidenceView, gatherEvidence } from './evidence.js';
-import { requireFit } from './fit.js';
 import { limitedGates, limitFault } from './limit.js';
 import { writePolicy } from './routes.js';
 import { createPolicy } from './store.js';
 import { aboveZero, completeTerms, termsShape } from './terms.js';
+import { requireFit } from './validation.js';
 import { policyView } from './view.js';
 
 const oneLine = strict({

@@ -3,8 +3,8 @@ import type { Sql } from '../../db/database.js';
 import { money } from '../../engine/money.js';
 import { COUNT, currencyOfMeter, type Meters } from '../../engine/policies/commitment.js';
 import { appliesTo, selects, type Terms } from '../../engine/policies/policy.js';
-import type { Catalog } from '../workspace/catalog.js';
-import { coveredGates } from './fit.js';
+import type { Catalog } from '../storage/catalog.js';
+import { coveredGates } from './validation.js';
 
 export interface Revoked {
   id: string;

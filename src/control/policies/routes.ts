@@ -1,14 +1,13 @@
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
+import { DELEGATE, READ_TO_DECIDE } from '../auth/authorities.js';
+import type { Caller } from '../auth/callers.js';
 import type { Context } from '../context.js';
-import { ApiError, invalid } from '../http/errors.js';
-import { pageOf, pageView, paging } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
-import { DELEGATE, READ_TO_DECIDE } from '../people/authorities.js';
-import type { Caller } from '../people/callers.js';
-import { loadCatalog } from '../workspace/catalog.js';
-import { type Change, change } from '../workspace/change.js';
-import { coveredGates } from './fit.js';
+import { ApiError, invalid } from '../responses/errors.js';
+import { pageOf, pageView, paging } from '../responses/page.js';
+import { loadCatalog } from '../storage/catalog.js';
+import { type Change, change } from '../storage/change.js';
 import { latelyRevoked } from './revoked.js';
 import {
   acceptWaiting,
@@ -22,6 +21,7 @@ import {
 } from './store.js';
 import { summarise } from './summary.js';
 import { completeTerms, editedTerms, termsShape } from './terms.js';
+import { coveredGates } from './validation.js';
 import { derivedShape, policyView, type PolicyView, showPolicy, versionView, viewOf } from './view.js';
 
 const passedOver = Object.fromEntries(Object.keys(derivedShape).map((key) => [key, z.unknown().optional()]));

@@ -3,13 +3,13 @@ import type { Sql } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';
 import type { Meters } from '../../engine/policies/commitment.js';
 import type { Terms } from '../../engine/policies/policy.js';
-import { referTo } from '../agents/gates.js';
-import { ApiError, found } from '../http/errors.js';
-import type { Actor, Person } from '../http/views.js';
-import { type Catalog, loadCatalog } from '../workspace/catalog.js';
-import type { Change } from '../workspace/change.js';
-import { coveredGates, requireFit, waitingGates } from './fit.js';
-import type { LapseCause } from './standing.js';
+import { ApiError, found } from '../responses/errors.js';
+import type { Actor, Person } from '../responses/views.js';
+import { type Catalog, loadCatalog } from '../storage/catalog.js';
+import type { Change } from '../storage/change.js';
+import { referTo } from '../storage/gates.js';
+import type { LapseCause } from '../storage/policy-lapses.js';
+import { coveredGates, requireFit, waitingGates } from './validation.js';
 
 export const POLICY_STATUSES = ['trial', 'on', 'expired', 'revoked', 'lapsed'] as const;
 

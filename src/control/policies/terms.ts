@@ -6,7 +6,7 @@ import { COMPARISONS, type Condition, isListing, isTextTest } from '../../engine
 import { SELECTORS, type Terms } from '../../engine/policies/policy.js';
 import { RISKS } from '../../engine/risk.js';
 import { DAY_MS } from '../../engine/time.js';
-import { invalid } from '../http/errors.js';
+import { invalid } from '../responses/errors.js';
 
 const DEFAULT_DAYS = 90;
 

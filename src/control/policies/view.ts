@@ -5,16 +5,16 @@ import { money } from '../../engine/money.js';
 import { type Cap, capsOf, currencyOfMeter, type Meters } from '../../engine/policies/commitment.js';
 import { SELECTORS, type Terms } from '../../engine/policies/policy.js';
 import { RISKS } from '../../engine/risk.js';
-import { gateReference, referTo } from '../agents/gates.js';
-import { actorView, moneyView, personView } from '../http/views.js';
-import { type Catalog, loadCatalog } from '../workspace/catalog.js';
+import { actorView, moneyView, personView } from '../responses/views.js';
+import { type Catalog, loadCatalog } from '../storage/catalog.js';
+import { gateReference, referTo } from '../storage/gates.js';
+import { LAPSE_CAUSES } from '../storage/policy-lapses.js';
 import { exposureView, viewExposure } from './exposure.js';
-import { coveredGates, warningsFor } from './fit.js';
 import { freshCountWarnings, latelyRevoked, type Revoked } from './revoked.js';
-import { LAPSE_CAUSES } from './standing.js';
 import { POLICY_STATUSES, type PolicyRow, readPolicy, statusOf } from './store.js';
 import { summarise, valueInWords } from './summary.js';
 import { conditionSchema } from './terms.js';
+import { coveredGates, warningsFor } from './validation.js';
 
 export const termsView = z.object({
   selector: z.enum(SELECTORS),

@@ -1,9 +1,9 @@
 import { timingSafeEqual } from 'node:crypto';
 import { digest } from '../../engine/digest.js';
 import { agentOfServiceAccount } from '../agents/service-accounts.js';
+import { expiryOf } from '../auth/token-review.js';
 import type { Context } from '../context.js';
-import { ApiError } from '../http/errors.js';
-import { expiryOf } from './token-review.js';
+import { ApiError } from '../responses/errors.js';
 
 interface AgentName {
   workspace: string;

@@ -6,12 +6,12 @@ import {
   PROXY_ROUTES,
   raiseRequest,
   tradeInRequest,
-} from '../../engine/protocol.js';
+} from '../../protocol/messages.js';
 import { raise } from '../approvals/raise.js';
 import { AnswerWatch, noteCancellations } from '../approvals/watch.js';
+import { bearerOf } from '../auth/callers.js';
 import type { Context } from '../context.js';
 import { parse } from '../http/route.js';
-import { bearerOf } from '../people/callers.js';
 import { standingTurn, tradeIn, tradeInKey } from '../turns/turns.js';
 import { identifyProxy, type ProxyCaller, requireServes } from './callers.js';
 

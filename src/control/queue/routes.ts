@@ -1,7 +1,7 @@
 import { strict } from '../../config/shapes.js';
-import { pageOf, pageView, paging } from '../http/page.js';
+import { READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
-import { READ_TO_DECIDE } from '../people/authorities.js';
+import { pageOf, pageView, paging } from '../responses/page.js';
 import { queueItemView, SOURCES } from './sources.js';
 
 export const queueRoutes: Route[] = [

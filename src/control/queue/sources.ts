@@ -2,18 +2,18 @@
 import { z } from 'zod';
 import type { PostedSpend } from '../../config/spend-event.js';
 import type { Sql } from '../../db/database.js';
-import { resolveManifest } from '../../engine/agent.js';
+import { resolveManifest } from '../../engine/manifest/resolve.js';
 import { money } from '../../engine/money.js';
 import { type Risk, RISKS } from '../../engine/risk.js';
-import { RULE_VERDICTS } from '../../engine/rules/judge.js';
-import { gateReference, referTo } from '../agents/gates.js';
+import { RULE_VERDICTS } from '../../engine/rules/evaluate.js';
 import { loadRouting } from '../approvals/routing.js';
-import type { Paging } from '../http/page.js';
-import { type Actor, type MoneyColumns, moneyFrom, moneyView } from '../http/views.js';
-import { rolesOf } from '../people/authorities.js';
-import { loadCatalog } from '../workspace/catalog.js';
-import { approvalTitle, eventTitle, proposalTitle, QUEUE_KINDS, waitingGatesTitle } from './titles.js';
-import { policiesWithWaitingGates } from './waiting-gates.js';
+import { rolesOf } from '../auth/authorities.js';
+import type { Paging } from '../responses/page.js';
+import { type Actor, type MoneyColumns, moneyFrom, moneyView } from '../responses/views.js';
+import { loadCatalog } from '../storage/catalog.js';
+import { gateReference, referTo } from '../storage/gates.js';
+import { approvalTitle, eventTitle, proposalTitle, QUEUE_KINDS, waitingGatesTitle } from '../storage/queue-titles.js';
+import { policiesWithWaitingGates } from '../storage/waiting-gates.js';
 
 export const queueItemView = z.object({
   kind: z.enum(QUEUE_KINDS),

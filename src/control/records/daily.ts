@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { now, type Sql } from '../../db/database.js';
 import { inStandardUnits, money } from '../../engine/money.js';
 import { DAY_MS } from '../../engine/time.js';
-import { type MoneyColumns, moneyFrom, moneyView } from '../http/views.js';
+import { type MoneyColumns, moneyFrom, moneyView } from '../responses/views.js';
 import { TALLY_MATCHES, type TallyFilters, tallyValues } from './filters.js';
 import { TALLIES_NOW } from './tallies.js';
 

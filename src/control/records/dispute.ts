@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
-import { ApiError } from '../http/errors.js';
 import { route, type Route } from '../http/route.js';
 import { addVersion, readPolicy } from '../policies/store.js';
-import { type Change, change } from '../workspace/change.js';
+import { ApiError } from '../responses/errors.js';
+import { type Change, change } from '../storage/change.js';
 import { readRecord } from './view.js';
 
 const disputeView = z.object({

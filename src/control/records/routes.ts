@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
-import { pageView, paging } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
+import { pageView, paging } from '../responses/page.js';
 import { dailyTotals, dailyView } from './daily.js';
 import { isInOrder, OUT_OF_ORDER, recordFilters, tallyFilters, utcDay } from './filters.js';
 import { search } from './search.js';

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
-import { found } from '../http/errors.js';
-import { RawJson } from '../http/json.js';
-import { type Page, type Paging, sizedPage } from '../http/page.js';
+import { found } from '../responses/errors.js';
+import { RawJson } from '../responses/json.js';
+import { type Page, type Paging, sizedPage } from '../responses/page.js';
 import {
   type Actor,
   actorView,
@@ -11,7 +11,7 @@ import {
   moneyFrom,
   moneyView,
   personView,
-} from '../http/views.js';
+} from '../responses/views.js';
 
 export const recordView = z.object({
   id: z.string(),

@@ -3,14 +3,14 @@ import { bundleShape, checkBundle } from '../../config/rule-bundle.js';
 import { strict } from '../../config/shapes.js';
 import { one, type Sql } from '../../db/database.js';
 import type { Bundle } from '../../engine/rules/bundle.js';
-import { ApiError, found } from '../http/errors.js';
-import { pageOf, pageView, paging } from '../http/page.js';
+import { DELEGATE, READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
-import { requireCurrent, versionRead } from '../http/version.js';
-import { type Actor, actorView } from '../http/views.js';
-import { DELEGATE, READ_TO_DECIDE } from '../people/authorities.js';
-import { change } from '../workspace/change.js';
-import { activate, bundleFile, loadBundle } from './active.js';
+import { ApiError, found } from '../responses/errors.js';
+import { pageOf, pageView, paging } from '../responses/page.js';
+import { requireCurrent, versionRead } from '../responses/version.js';
+import { type Actor, actorView } from '../responses/views.js';
+import { change } from '../storage/change.js';
+import { activate, bundleFile, loadBundle } from '../storage/rule-bundles.js';
 
 export const ruleView = z.looseObject({ id: z.string(), kind: z.string(), name: z.string(), enabled: z.boolean() });
 

@@ -3,11 +3,11 @@ import { type PostedSpend, spendEventShape } from '../../config/spend-event.js';
 import type { Sql } from '../../db/database.js';
 import { money } from '../../engine/money.js';
 import type { Bundle } from '../../engine/rules/bundle.js';
-import { judge, OUTCOMES, rationaleOf, RULE_VERDICTS } from '../../engine/rules/judge.js';
+import { judge, OUTCOMES, rationaleOf, RULE_VERDICTS } from '../../engine/rules/evaluate.js';
 import type { Joined } from '../../engine/rules/kind.js';
 import { spendOfEvent } from '../../engine/rules/spend.js';
-import { found } from '../http/errors.js';
-import { findingView, moneyView, personView } from '../http/views.js';
+import { found } from '../responses/errors.js';
+import { findingView, moneyView, personView } from '../responses/views.js';
 
 const ENGINE = 'deterministic/spend-rules';
 export const MARKS = ['fine', 'violation'] as const;

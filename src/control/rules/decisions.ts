@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
-import { RULE_VERDICTS } from '../../engine/rules/judge.js';
-import { ApiError } from '../http/errors.js';
-import { pageOf, pageView, paging } from '../http/page.js';
+import { RULE_VERDICTS } from '../../engine/rules/evaluate.js';
+import { READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
-import { READ_TO_DECIDE } from '../people/authorities.js';
-import { audited } from '../workspace/change.js';
+import { ApiError } from '../responses/errors.js';
+import { pageOf, pageView, paging } from '../responses/page.js';
+import { audited } from '../storage/change.js';
 import {
   DECISION_COLUMNS,
   type DecisionRow,

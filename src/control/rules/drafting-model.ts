@@ -2,7 +2,7 @@
 import { Agent, errors, request } from 'undici';
 import { z } from 'zod';
 import type { Settings } from '../../config/schema.js';
-import { ApiError } from '../http/errors.js';
+import { ApiError } from '../responses/errors.js';
 
 export type DraftingModel = NonNullable<Settings['rule_drafts']> & { key: string | undefined };
 

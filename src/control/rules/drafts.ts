@@ -2,9 +2,9 @@
 import { z } from 'zod';
 import { ruleSchema, writtenRule } from '../../config/rule-bundle.js';
 import { describeIssue, plainErrors, strict } from '../../config/shapes.js';
-import { ApiError } from '../http/errors.js';
 import { schemaOf } from '../http/openapi.js';
 import { route, type Route } from '../http/route.js';
+import { ApiError } from '../responses/errors.js';
 import { ruleView } from './bundles.js';
 import { askModel, badReply } from './drafting-model.js';
 

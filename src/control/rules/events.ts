@@ -8,14 +8,14 @@ import { money } from '../../engine/money.js';
 import type { Bundle } from '../../engine/rules/bundle.js';
 import { readVendor, spendOfEvent } from '../../engine/rules/spend.js';
 import { paymentOf } from '../../engine/rules/windows.js';
-import { ApiError, invalid } from '../http/errors.js';
 import { schemaOf } from '../http/openapi.js';
 import { parse, route, type Route } from '../http/route.js';
-import { notify } from '../notifications/outbox.js';
-import { eventTitle } from '../queue/titles.js';
-import { loadBundle } from './active.js';
+import { ApiError, invalid } from '../responses/errors.js';
+import { notify } from '../storage/outbox.js';
+import { eventTitle } from '../storage/queue-titles.js';
+import { loadBundle } from '../storage/rule-bundles.js';
+import { type Sighting, windowsOf } from '../storage/vendor-windows.js';
 import { decisionView, type Judged, judgeEvent, readDecision, readDecisions } from './decision.js';
-import { type Sighting, windowsOf } from './windows.js';
 
 const MAX_BATCH = 500;
 

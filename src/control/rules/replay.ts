@@ -4,13 +4,14 @@ import { bundleSchema } from '../../config/rule-bundle.js';
 import { strict } from '../../config/shapes.js';
 import { one, type Sql } from '../../db/database.js';
 import type { Bundle } from '../../engine/rules/bundle.js';
-import { RULE_VERDICTS } from '../../engine/rules/judge.js';
+import { RULE_VERDICTS } from '../../engine/rules/evaluate.js';
 import { spendOfEvent } from '../../engine/rules/spend.js';
-import { found } from '../http/errors.js';
-import { paging } from '../http/page.js';
+import { READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
-import { READ_TO_DECIDE } from '../people/authorities.js';
-import { loadBundle } from './active.js';
+import { found } from '../responses/errors.js';
+import { paging } from '../responses/page.js';
+import { loadBundle } from '../storage/rule-bundles.js';
+import { type Sighting, windowsOf } from '../storage/vendor-windows.js';
 import {
   DECISION_COLUMNS,
   type DecisionRow,
@@ -21,7 +22,6 @@ import {
   readDecision,
   viewOf,
 } from './decision.js';
-import { type Sighting, windowsOf } from './windows.js';
 
 export const replayView = decisionView.extend({
   changed: z.boolean().describe('Whether the verdict, or which rules fire, differs from the stored decision.'),

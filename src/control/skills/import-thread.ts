@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
-import { ApiError, invalid } from '../http/errors.js';
+import { ApiError, invalid } from '../responses/errors.js';
 import type { ImportAnswer, Imported, ImportJob } from './import-worker.js';
 
 const [MAX_SECONDS, MAX_HEAP_MIB, MAX_AT_ONCE] = [80, 768, 2];

@@ -1,7 +1,7 @@
 import type { Sql } from '../../db/database.js';
 import type { Skill } from '../../engine/gate.js';
-import type { Actor } from '../http/views.js';
-import type { CatalogSkill } from '../workspace/catalog.js';
+import type { Actor } from '../responses/views.js';
+import type { CatalogSkill } from '../storage/catalog.js';
 
 export type SkillFiles = Record<string, string>;
 

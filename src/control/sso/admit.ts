@@ -2,15 +2,15 @@
 import type { Logger } from 'pino';
 import { one, type Sql } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';
+import { AUTHORITIES, authoritiesOf, rolesOf } from '../auth/authorities.js';
+import { membershipsOf } from '../auth/callers.js';
+import type { Identity } from '../auth/sso-provider.js';
 import type { Context } from '../context.js';
-import type { Actor } from '../http/views.js';
-import { AUTHORITIES, authoritiesOf, rolesOf } from '../people/authorities.js';
-import { membershipsOf } from '../people/callers.js';
 import { adminsOf, changeRoles } from '../people/role-changes.js';
 import type { Account } from '../people/sessions.js';
-import type { OperatorSettings } from '../workspace/catalog.js';
-import { beginChange, change } from '../workspace/change.js';
-import type { Identity } from './provider.js';
+import type { Actor } from '../responses/views.js';
+import type { OperatorSettings } from '../storage/catalog.js';
+import { beginChange, change } from '../storage/change.js';
 
 const PROVIDER: Actor = { kind: 'operator', id: 'sso', name: 'Single sign-on' };
 

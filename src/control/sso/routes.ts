@@ -2,11 +2,11 @@ import * as cookie from 'cookie';
 import type { FastifyInstance, FastifyReply } from 'fastify';
 import type { Logger } from 'pino';
 import { z } from 'zod';
+import type { SingleSignOn } from '../auth/sso-provider.js';
 import type { Context } from '../context.js';
 import { openRoute, type Route } from '../http/route.js';
 import { startSession } from '../people/sessions.js';
 import { admit, NotAdmitted } from './admit.js';
-import type { SingleSignOn } from './provider.js';
 
 const FLOW_SECONDS = 600;
 

@@ -1,10 +1,10 @@
 /** A turn token and a run last only while whoever opened them may still open one. */
 import { newId, newSecret } from '../../engine/ids.js';
-import { revokeAgentKeys } from '../agents/keys.js';
+import { type Caller, callerNow, requireAuthorities } from '../auth/callers.js';
 import type { Context } from '../context.js';
-import { found } from '../http/errors.js';
-import { type Caller, callerNow, requireAuthorities } from '../people/callers.js';
-import { audited, type Change } from '../workspace/change.js';
+import { found } from '../responses/errors.js';
+import { revokeAgentKeys } from '../storage/agent-keys.js';
+import { audited, type Change } from '../storage/change.js';
 import type { TurnRow } from './turns.js';
 
 /** Under the workspace's lock, so that nothing is opened just as its opener's turns are being ended. */

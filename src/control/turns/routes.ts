@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
-import { ApiError, found } from '../http/errors.js';
-import { pageOf, pageView, paging } from '../http/page.js';
+import { bearerOf } from '../auth/callers.js';
 import { openRoute, route, type Route } from '../http/route.js';
-import { bearerOf } from '../people/callers.js';
+import { ApiError, found } from '../responses/errors.js';
+import { pageOf, pageView, paging } from '../responses/page.js';
 import { asOpener, openTurn } from './openers.js';
 import { MAX_TURN_SECONDS, tokenFor, tradeInToken } from './turns.js';
 

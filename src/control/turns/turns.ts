@@ -1,11 +1,11 @@
 import type { Sql } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';
 import { newId, newSecret } from '../../engine/ids.js';
-import type { TradeIn } from '../../engine/protocol.js';
-import { AGENT_KEY_PREFIX, endTurnsOfKeys } from '../agents/keys.js';
-import { pullInFutureDates } from '../clock-steps.js';
+import type { TradeIn } from '../../protocol/messages.js';
+import { badCredential } from '../auth/turn-tokens.js';
 import type { Context } from '../context.js';
-import { badCredential } from './tokens.js';
+import { AGENT_KEY_PREFIX, endTurnsOfKeys } from '../storage/agent-keys.js';
+import { pullInFutureDates } from '../storage/clock-steps.js';
 
 export const MAX_TURN_SECONDS = 86_400;
 

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
-import { pageOf, pageView, paging } from '../http/page.js';
 import { route, type Route } from '../http/route.js';
-import { actorView } from '../http/views.js';
+import { pageOf, pageView, paging } from '../responses/page.js';
+import { actorView } from '../responses/views.js';
 
 export const entryView = z.object({
   id: z.string(),

@@ -2,12 +2,12 @@ import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
 import type { Sql } from '../../db/database.js';
 import { CEILINGS, exceeds } from '../../engine/risk.js';
-import { invalid } from '../http/errors.js';
+import { DELEGATE, READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
-import { requireCurrent, versionOf, versionRead } from '../http/version.js';
-import { DELEGATE, READ_TO_DECIDE } from '../people/authorities.js';
-import { loadCatalog } from './catalog.js';
-import { change } from './change.js';
+import { invalid } from '../responses/errors.js';
+import { requireCurrent, versionOf, versionRead } from '../responses/version.js';
+import { loadCatalog } from '../storage/catalog.js';
+import { change } from '../storage/change.js';
 
 const ceiling = z.enum(CEILINGS, 'must be none, low, medium or high');
 

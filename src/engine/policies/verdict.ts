@@ -1,6 +1,6 @@
 import { type Facts, isInOwnCurrency } from '../facts.js';
 import type { Gate } from '../gate.js';
-import type { CommittedGate } from '../manifest.js';
+import type { CommittedGate } from '../manifest/manifest.js';
 import { money, type Money } from '../money.js';
 import type { AskReason } from '../refusal.js';
 import { exceeds, highestRiskOf, isTrusted } from '../risk.js';

@@ -1,4 +1,4 @@
-import type { Origin } from '../hosts.js';
+import type { Origin } from '../network/hosts.js';
 
 /** Headers are ordered pairs, with their names as they came: a map would lose order, case and repeats. */
 export type Header = [name: string, value: string];

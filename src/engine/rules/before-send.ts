@@ -1,6 +1,6 @@
-import type { Call } from '../call.js';
+import type { Call } from '../calls/call.js';
 import { type Bundle, ready, type WindowRule } from './bundle.js';
-import { judge, keysOf, NOTHING_JOINED, type Ruling } from './judge.js';
+import { judge, keysOf, NOTHING_JOINED, type Ruling } from './evaluate.js';
 import type { Joined } from './kind.js';
 import { type Spend, spendOfCall } from './spend.js';
 

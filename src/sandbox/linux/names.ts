@@ -1,7 +1,7 @@
 /** The sandbox's DNS. Each name gets a loopback address of its own, and no query leaves. */
 import type { Socket } from 'node:dgram';
 import packets from 'dns-packet';
-import { parseAuthority } from '../../engine/hosts.js';
+import { parseAuthority } from '../../engine/network/hosts.js';
 
 /** The addresses are in 127.128.0.0/16. A name may take a listening socket or several. */
 const MAX_NAMES = 10_000;

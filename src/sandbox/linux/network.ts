@@ -2,7 +2,7 @@
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { isIP, type Server, type Socket } from 'node:net';
-import { bare, guards, type HostPattern, isWebPort, splitPattern } from '../../engine/hosts.js';
+import { bare, guards, type HostPattern, isWebPort, splitPattern } from '../../engine/network/hosts.js';
 import { eachOnce } from '../each-once.js';
 import { isLoopback, isThisMachine } from '../exits.js';
 import { frontProxy } from '../front-proxy.js';

@@ -4,7 +4,7 @@ import { chmodSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { parse, stringify } from 'yaml';
-import { signIn } from '#src/demo/cast.js';
+import { signIn } from '#src/demo/participants.js';
 import { COMPOSE, COMPOSE_SECRETS, composeConfig } from '../../support/compose.js';
 import { folderWith, writeFiles } from '../../support/folders.js';
 import { startPostgres } from '../../support/postgres.js';

@@ -1,0 +1,77 @@
+import { once } from 'node:events';
+import { type AddressInfo, createServer } from 'node:net';
+import { OWN_HOST } from '../../protocol/messages.js';
+import { NoSandbox } from '../../sandbox/linux/tools.js';
+import { type Client, CLIENTS, NOT_INSTALLED } from '../doctor-clients.js';
+import { type Behind, behindProxy, type RunFlags } from '../run/behind-proxy.js';
+import { lookFor } from './run.js';
+
+/** Only the proxy says these, and a client that shows one has trusted its certificate. */
+const FROM_THE_PROXY =
+  /Not sent:|(Host|Address|Operation) not allowed|Upstream unreachable|Approval required|"countersign"/;
+
+/** What a Java runtime with no compiler says, and what macOS's stand-in for Java says. */
+const CANNOT_COMPILE = /jdk\.compiler|Unable to locate a Java Runtime/;
+const NO_JDK = 'not checked, since that takes a JDK';
+
+interface Finding {
+  verdict: 'covered' | 'not installed' | typeof NO_JDK | 'bypasses the proxy' | 'distrusts the proxy' | 'failed';
+  advice?: string;
+}
+
+export async function doctor(flags: RunFlags): Promise<void> {
+  const width = Math.max(...CLIENTS.map(({ name }) => name.length));
+  const report = (name: string, text: string): void => console.log(`${name.padEnd(width)}  ${text}`);
+  let faults = 0;
+  const examineAll = async (behind: Behind): Promise<void> => {
+    await behind.run(['/bin/sh', '-c', ':'], () => undefined);
+    report('the sandbox', flags.uncontained ? 'not used' : 'works');
+    for (const client of CLIENTS) {
+      const { verdict, advice } = await examine(client, behind);
+      report(client.name, `${verdict}${advice === undefined ? '' : `. ${advice}`}`);
+      if (advice !== undefined) faults++;
+    }
+  };
+  await behindProxy(flags, () => undefined, examineAll).catch((error: unknown) => {
+    if (!(error instanceof NoSandbox)) throw error;
+    report('the sandbox', `failed. ${error.message}`);
+    process.exit(1);
+  });
+  console.log(
+    faults === 0 ? '\n"countersign run" covers each of these clients that is installed.' : `\n${faults} to mend.`,
+  );
+  process.exit(faults === 0 ? 0 : 1);
+}
+
+/**
+ * Where every connection leads to the proxy, the client is sent to the proxy's own host. Elsewhere it is sent to a port
+ * of ours. The proxy answers in its place, so a knock there has come round the proxy.
+ */
+async function examine(client: Client, behind: Behind): Promise<Finding> {
+  let knocked = false;
+  const target = createServer((socket) => {
+    knocked = true;
+    socket.destroy();
+  });
+  await once(target.listen(0, '127.0.0.1'), 'listening');
+  const host = behind.isTransparent ? OWN_HOST : `localhost:${(target.address() as AddressInfo).port}`;
+  const command = client.command(`https://${host}/`);
+  let output = '';
+  const code = lookFor(command[0]!) === 'found' ? await behind.run(command, (text) => (output += text)) : NOT_INSTALLED;
+  target.close();
+
+  if (code === NOT_INSTALLED) return { verdict: 'not installed' };
+  if (CANNOT_COMPILE.test(output)) return { verdict: NO_JDK };
+  if (FROM_THE_PROXY.test(output)) return { verdict: 'covered' };
+  if (knocked) return { verdict: 'bypasses the proxy', advice: client.bypass };
+  if (/certificate|certification path/i.test(output))
+    return { verdict: 'distrusts the proxy', advice: client.distrust };
+  // Some clients print the proxy's URL, which has the key in it.
+  const said =
+    output
+      .trim()
+      .split('\n')
+      .at(-1)
+      ?.replace(/\/\/\S*@/g, '//') || 'nothing';
+  return { verdict: 'failed', advice: `${client.bypass} It said: ${said}` };
+}

@@ -1,0 +1,50 @@
+import { cpSync, lstatSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { parseDocument } from 'yaml';
+import { SetupError } from '../../config/faults.js';
+import { SAMPLE_CONFIGURATION, SAMPLE_RULES, SAMPLE_SKILL, SHIPPED_SKILLS } from '../../config/samples.js';
+
+const SAMPLE = basename(SAMPLE_SKILL);
+
+/** `wanted` names ready skills, with commas between them. */
+export function init(dir: string | undefined, config: string | undefined, wanted: string | undefined): void {
+  const ready = wanted === undefined ? [] : readySkillsIn(wanted);
+  const file = dir === undefined ? (config ?? 'countersign.yaml') : join(dir, 'countersign.yaml');
+  const folderOf = (skill: string): string => join(dirname(file), 'skills', skill);
+  const skills = [SAMPLE, ...ready];
+  const rules = join(dirname(file), 'rules.yaml');
+  const taken = [file, rules, ...skills.map(folderOf)].find((path) => lstatSync(path, { throwIfNoEntry: false }));
+  if (taken) {
+    const advice = ready.length > 0 ? ` To add a ready skill to it, copy its folder from ${SHIPPED_SKILLS}.` : '';
+    throw new SetupError(`${taken} is already there. Nothing was written.${advice}`);
+  }
+
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(file, configurationWith(ready));
+  cpSync(SAMPLE_RULES, rules);
+  for (const skill of skills) cpSync(join(SHIPPED_SKILLS, skill), folderOf(skill), { recursive: true });
+
+  const flag = file === 'countersign.yaml' ? '' : ` --config ${file}`;
+  console.log(`Wrote ${file}, ${rules} and ${skills.map(folderOf).join(', ')}.`);
+  console.log(`${ready.length > 0 ? 'Read what each SKILL.md assumes' : 'Describe your own API there'}, then run:`);
+  console.log(`  countersign check${flag}`);
+  console.log(`  countersign serve${flag}`);
+  console.log('With the server up, put your agent behind it from another terminal. For a first try:');
+  console.log(`  countersign run${flag} --agent billing -- curl https://example.com`);
+}
+
+function readySkillsIn(list: string): string[] {
+  const known = readdirSync(SHIPPED_SKILLS).filter((name) => name !== SAMPLE);
+  const names = [...new Set(list.toLowerCase().match(/[^\s,]+/g))];
+  const unknown = names.find((name) => !known.includes(name));
+  if (unknown === undefined && names.length > 0) return names;
+  const cause = unknown === undefined ? '--with names no skill' : `There is no ready skill "${unknown}"`;
+  throw new SetupError(`${cause}. The known ones are ${known.toSorted().join(', ')}. Nothing was written.`);
+}
+
+/** The sample, comments and all, with more skills for its agent. */
+function configurationWith(skills: string[]): string {
+  const document = parseDocument(readFileSync(SAMPLE_CONFIGURATION, 'utf8'));
+  for (const skill of skills) document.addIn(['workspaces', 'main', 'agents', 'billing', 'skills'], skill);
+  return document.toString({ flowCollectionPadding: false, lineWidth: 0 });
+}

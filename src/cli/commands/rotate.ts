@@ -1,0 +1,34 @@
+import { SetupError } from '../../config/faults.js';
+import { findConfiguration, loadSettings } from '../../config/load.js';
+import { rotateSigningKey } from '../../control/auth/signing-keys.js';
+import { knownVersion, LATEST_VERSION } from '../../db/schema-version.js';
+import { prepareNextAuthority, switchAuthority } from '../../proxy/tls/ca-store.js';
+import { withStore } from '../command-store.js';
+
+export function rotateKey(endTurns: boolean, config: string | undefined): Promise<void> {
+  return withStore({ command: 'rotate', config }, async ({ database }) => {
+    if ((await knownVersion(database)) < LATEST_VERSION) {
+      throw new SetupError('The schema is not up to date. Run "countersign db migrate" first. Nothing was changed.');
+    }
+    const ended = await rotateSigningKey(database, endTurns);
+    console.log(
+      endTurns
+        ? `The signing key is new, and no earlier token is honoured. Turns ended: ${ended}.`
+        : 'The signing key is new. Earlier tokens are honoured until they expire, which is within a day.',
+    );
+  });
+}
+
+export async function rotateCa(finish: boolean, config: string | undefined): Promise<void> {
+  const { settings, upstreamCas } = loadSettings(findConfiguration(config));
+  if (finish) {
+    await switchAuthority(settings.data_dir);
+    console.log('Restart the proxy. It will then sign with the new CA, and take the old one out of ca.pem.');
+  } else {
+    await prepareNextAuthority(settings.data_dir, upstreamCas, settings.trust_dir);
+    console.log(
+      `ca.pem and ca-bundle.pem in ${settings.trust_dir ?? settings.data_dir} now hold the next CA beside the one in use.`,
+    );
+    console.log('Once every agent has read them, run "countersign rotate ca --finish".');
+  }
+}

@@ -1,0 +1,124 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import * as cookie from 'cookie';
+import type { Sql } from '../../db/database.js';
+import { digest } from '../../engine/digest.js';
+import { ApiError } from '../responses/errors.js';
+import type { Actor } from '../responses/views.js';
+import { authoritiesOf, type Authority, KEY_AUTHORITIES, rolesOf } from './authorities.js';
+
+export const SESSION_COOKIE = 'countersign_session';
+
+/** Who is calling, in the one workspace that this call is about. */
+export interface Caller {
+  actor: Actor;
+  workspace: string;
+  roleIds: string[];
+  authorities: Authority[];
+}
+
+/** How a session began. */
+export type Via = 'password' | 'link' | 'sso';
+
+export interface SignedIn {
+  id: string;
+  email: string;
+  password_hash: string | null;
+  session_hash: string;
+  via: Via;
+  /** The workspaces that the person has been removed from, which this session never opens again. */
+  ended_in: string[];
+}
+
+export interface Membership {
+  workspace: string;
+  name: string;
+  role_ids: string[];
+}
+
+export function bearerOf(headers: IncomingHttpHeaders): string {
+  return /^bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1] ?? '';
+}
+
+/** A password that was being checked just as its account moved to single sign-on gives a session that is no good. */
+export async function signedIn(sql: Sql, headers: IncomingHttpHeaders): Promise<SignedIn> {
+  const [person] = await sql.query<SignedIn>(
+    `select p.id, p.email, p.password_hash, s.secret_hash as session_hash, s.via, s.ended_in
+     from sessions s join people p on p.id = s.person_id
+     where s.secret_hash = $1 and s.kind = 'cookie' and s.expires_at > clock()
+       and (p.sso_subject is null or s.via <> 'password')`,
+    [digest(cookie.parse(headers.cookie ?? '')[SESSION_COOKIE] ?? '')],
+  );
+  if (person) return person;
+  throw new ApiError('unauthenticated', 'Sign in with POST /v1/session, or send an API key as Authorization: Bearer.');
+}
+
+export function membershipsOf(sql: Sql, personId: string, except: string[] = []): Promise<Membership[]> {
+  return sql.query<Membership>(
+    `select m.workspace, m.name, m.role_ids from members m join workspaces w on w.name = m.workspace
+     where m.person_id = $1 and m.role_ids <> '{}' and w.declared and m.workspace <> all ($2) order by m.workspace`,
+    [personId, except],
+  );
+}
+
+export async function identify(sql: Sql, headers: IncomingHttpHeaders): Promise<Caller> {
+  const wanted = headers['countersign-workspace']?.toString();
+  const caller = await (headers.authorization === undefined
+    ? identifyPerson(sql, headers, wanted)
+    : identifyKey(sql, bearerOf(headers)));
+  if (caller && (wanted ?? caller.workspace) === caller.workspace) return caller;
+  throw new ApiError('forbidden', 'You have no role in that workspace.');
+}
+
+async function identifyPerson(sql: Sql, headers: IncomingHttpHeaders, wanted?: string): Promise<Caller | undefined> {
+  const { id, email, ended_in } = await signedIn(sql, headers);
+  const memberships = await membershipsOf(sql, id, ended_in);
+  if (memberships.length === 0) throw new ApiError('unauthenticated', 'You no longer have a role in any workspace.');
+  if (wanted === undefined && memberships.length > 1) {
+    const names = memberships.map(({ workspace }) => workspace).join(', ');
+    throw new ApiError('invalid_request', `Choose a workspace with the Countersign-Workspace header: ${names}.`);
+  }
+  const membership = memberships.find(({ workspace }) => workspace === (wanted ?? workspace));
+  if (!membership) return undefined;
+  const { workspace, name, role_ids: roleIds } = membership;
+  const authorities = authoritiesOf(roleIds, await rolesOf(sql, workspace));
+  return { actor: { kind: 'person', id, name, email }, workspace, roleIds, authorities };
+}
+
+async function identifyKey(sql: Sql, secret: string): Promise<Caller> {
+  const [key] = await sql.query<{ id: string; name: string; workspace: string; authorities: string[] }>(
+    `select k.id, k.name, k.workspace, k.authorities from api_keys k join workspaces w on w.name = k.workspace
+     where k.secret_hash = $1 and k.revoked_at is null and w.declared`,
+    [digest(secret)],
+  );
+  if (!key) {
+    throw new ApiError('unauthenticated', 'This is not a valid API key. An agent key or a turn token is not one.');
+  }
+  const authorities = KEY_AUTHORITIES.filter((authority) => key.authorities.includes(authority));
+  return { actor: { kind: 'key', id: key.id, name: key.name }, workspace: key.workspace, roleIds: [], authorities };
+}
+
+/** A caller's authorities as they are now. Call it with the workspace locked, before a write that would outlast them. */
+export async function callerNow(sql: Sql, caller: Caller): Promise<Caller> {
+  if (caller.actor.kind === 'key') {
+    const revoked = await sql.query('select from api_keys where id = $1 and revoked_at is not null', [caller.actor.id]);
+    return revoked.length > 0 ? { ...caller, authorities: [] } : caller;
+  }
+  const memberships = await membershipsOf(sql, caller.actor.id);
+  const roleIds = memberships.find(({ workspace }) => workspace === caller.workspace)?.role_ids ?? [];
+  return { ...caller, roleIds, authorities: authoritiesOf(roleIds, await rolesOf(sql, caller.workspace)) };
+}
+
+function lacking(caller: Caller, authorities: readonly Authority[]): string {
+  return authorities.filter((authority) => !caller.authorities.includes(authority)).join(' and ');
+}
+
+export function requireAuthorities(caller: Caller, needed: readonly Authority[]): void {
+  const missing = lacking(caller, needed);
+  if (missing) throw new ApiError('forbidden', `This needs ${missing}, which this ${caller.actor.kind} does not hold.`);
+}
+
+/** Nobody hands out an authority that they lack, or takes one away from someone else. */
+export function requireToHold(caller: Caller, authorities: readonly Authority[]): void {
+  const missing = lacking(caller, authorities);
+  if (missing) throw new ApiError('forbidden', `You do not hold ${missing}, so you can neither give nor take it.`);
+}

@@ -1,0 +1,42 @@
+import { createPrivateKey, createPublicKey } from 'node:crypto';
+import { errors, jwtVerify, SignJWT } from 'jose';
+import type { Sql } from '../../db/database.js';
+import { type TurnClaims, turnClaims } from '../../protocol/messages.js';
+import { ApiError } from '../responses/errors.js';
+import { ensureSigningKey, signingKeys } from './signing-keys.js';
+
+export interface Tokens {
+  sign(claims: TurnClaims): Promise<string>;
+  /** Throws unless the token is ours, has a root and has not expired. */
+  verify(token: string): Promise<TurnClaims>;
+}
+
+export function badCredential(what: string): ApiError {
+  return new ApiError('proxy_auth_required', `Not sent: ${what}. Get a new turn token or agent key.`);
+}
+
+/** The keys are read at each use, so that a rotation reaches every replica at once. */
+export async function loadTokens(sql: Sql): Promise<Tokens> {
+  await ensureSigningKey(sql);
+  return {
+    async sign(claims) {
+      const key = createPrivateKey({ key: (await signingKeys(sql)).current, format: 'jwk' });
+      return new SignJWT(claims).setProtectedHeader({ alg: 'EdDSA' }).sign(key);
+    },
+    async verify(token) {
+      // Outside the `try`: a database that is away says nothing against the token.
+      const { current, retired } = await signingKeys(sql);
+      for (const key of [current, ...retired]) {
+        try {
+          const { payload } = await jwtVerify(token, createPublicKey({ key, format: 'jwk' }), {
+            algorithms: ['EdDSA'],
+          });
+          return turnClaims.parse(payload);
+        } catch (error) {
+          if (error instanceof errors.JWTExpired) throw badCredential('this turn token has expired');
+        }
+      }
+      throw badCredential('this is not a valid turn token or agent key');
+    },
+  };
+}

@@ -1,0 +1,44 @@
+/** Shapes that several of the API's answers have in common. */
+import { z } from 'zod';
+import { money, type Money } from '../../engine/money.js';
+import { SEVERITIES } from '../../engine/rules/evaluate.js';
+import type { RawJson } from './json.js';
+
+export const personView = z.object({ id: z.string(), email: z.string(), name: z.string() });
+export type Person = z.infer<typeof personView>;
+
+export const actorView = z.object({
+  kind: z.enum(['person', 'key', 'operator']),
+  id: z.string(),
+  name: z.string(),
+  email: z.string().optional(),
+});
+export type Actor = z.infer<typeof actorView>;
+
+export const moneyView = z.object({
+  amount: z.bigint(),
+  currency: z.string(),
+  minor_units: z.int(),
+  display: z.string(),
+});
+
+export const findingView = z.object({
+  rule_id: z.string(),
+  rule_name: z.string(),
+  severity: z.enum(SEVERITIES),
+  message: z.string(),
+});
+
+export const fieldsView = z
+  .custom<RawJson>()
+  .meta({ type: 'object', description: 'Values by field name, exactly as sent.' });
+
+export interface MoneyColumns {
+  amount: string | null;
+  currency: string | null;
+  minor_units: number | null;
+}
+
+export function moneyFrom({ amount, currency, minor_units }: MoneyColumns): Money | null {
+  return amount === null || currency === null ? null : money(BigInt(amount), currency, minor_units ?? undefined);
+}

@@ -1,0 +1,65 @@
+import { z } from 'zod';
+import type { Sql } from '../../db/database.js';
+import { digest } from '../../engine/digest.js';
+import { newId, newSecret } from '../../engine/ids.js';
+import { ApiError, found } from '../responses/errors.js';
+import { personView } from '../responses/views.js';
+import type { Change } from './change.js';
+
+export const AGENT_KEY_PREFIX = 'csa';
+
+export const agentKeyView = z.object({
+  id: z.string(),
+  agent_id: z.string(),
+  service_account: z.string().nullable(),
+  created_at: z.date(),
+  lapses_at: z.date().nullable().describe("For a run's key: when it stops working unless it is held again."),
+  revoked_at: z.date().nullable(),
+  made_by: personView.nullable().describe('Null unless a person made it.'),
+});
+export type AgentKey = z.infer<typeof agentKeyView>;
+
+export const COLUMNS =
+  'id, agent_id, service_account, created_at, lapses_at, revoked_at, person(workspace, made_by) as made_by';
+
+export async function makeAgentKey(
+  { sql, workspace, actor, audit }: Change,
+  agentId: string,
+): Promise<AgentKey & { key: string }> {
+  const key = newSecret(AGENT_KEY_PREFIX);
+  const [row] = await sql.query<AgentKey>(
+    `insert into agent_keys (id, workspace, agent_id, secret_hash, made_by)
+     select $3, workspace, agent_id, $4, $5 from current_manifests where workspace = $1 and agent_id = $2
+     returning ${COLUMNS}`,
+    [workspace, agentId, newId('agk'), digest(key), actor.id],
+  );
+  const made = found(row, 'agent');
+  await audit('agent_key.created', made.id, { agent_id: agentId });
+  return { ...made, key };
+}
+
+/** A statement of its own, so that it sees a turn that was being opened under the key's lock. */
+export async function endTurnsOfKeys(sql: Sql, keys: { id: string }[]): Promise<void> {
+  const ids = keys.map(({ id }) => id);
+  await sql.query('update turns set ended_at = clock() where key_id = any ($1) and ended_at is null', [ids]);
+}
+
+/** One key of an agent, or with null all that have a secret. The ledger goes by turns, so theirs end too. */
+export async function revokeAgentKeys(
+  { sql, workspace, audit }: Change,
+  agentId: string,
+  keyId: string | null,
+): Promise<AgentKey[]> {
+  const keys = await sql.query<AgentKey>(
+    `update agent_keys set revoked_at = coalesce(revoked_at, clock())
+     where workspace = $1 and agent_id = $2 and coalesce(id = $3, revoked_at is null and service_account is null)
+     returning ${COLUMNS}`,
+    [workspace, agentId, keyId],
+  );
+  if (keys.some(({ service_account }) => service_account !== null)) {
+    throw new ApiError('forbidden', "A ServiceAccount comes from the operator's files, and can be removed only there.");
+  }
+  await endTurnsOfKeys(sql, keys);
+  for (const { id } of keys) await audit('agent_key.revoked', id, { agent_id: agentId });
+  return keys;
+}

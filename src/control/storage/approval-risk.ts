@@ -1,0 +1,31 @@
+/** An approval that waits has the risk that today's bands give it, and so goes to the people asked about that risk. */
+import type { Sql } from '../../db/database.js';
+import { gatesOf } from '../../engine/gate.js';
+import { type Risk, riskOf } from '../../engine/risk.js';
+import type { Catalog } from './catalog.js';
+import { withBands } from './gates.js';
+
+/**
+ * Rates the open approvals again, or one of them. It waits for no row that is being raised or answered: an answer
+ * rates its own approval first. A yes for a gate that has since changed lets nothing out, so those are left alone.
+ */
+export async function rerate(sql: Sql, catalog: Catalog, only: string | null = null): Promise<void> {
+  const open = await sql.query<{ id: string; gate_key: string; amount: string; risk: Risk }>(
+    `select id, gate_key, amount::text, risk from approvals
+     where workspace = $1 and status = 'open' and amount is not null and id = coalesce($2, id)`,
+    [catalog.workspace, only],
+  );
+  if (open.length === 0) return;
+  const gates = new Map(withBands(catalog, catalog.skills.flatMap(gatesOf)).map((each) => [each.gate.key, each]));
+  const moved = open.flatMap(({ id, gate_key, amount, risk: before }) => {
+    const banded = gates.get(gate_key);
+    const risk = banded ? riskOf(banded.gate, banded.bands, BigInt(amount)) : before;
+    return risk === before ? [] : [[id, risk]];
+  });
+  if (moved.length === 0) return;
+  await sql.query(
+    `update approvals set risk = $1::jsonb->>id where id in (
+       select id from approvals where id = any ($2) and status = 'open' for no key update skip locked)`,
+    [JSON.stringify(Object.fromEntries(moved)), moved.map(([id]) => id)],
+  );
+}

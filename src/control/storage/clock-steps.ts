@@ -1,0 +1,66 @@
+/** Limits what a wrong clock leaves behind. Deadlines are dates, since replicas and restarts share no monotonic clock. */
+import type { Sql } from '../../db/database.js';
+
+const NOW = '(select clock())';
+const AHEAD = `${NOW} + interval '1 minute'`;
+/** The queue pages by time, so each row needs a moment of its own. */
+const OWN_NOW = `${NOW} + seq % 1000000 * interval '1 microsecond'`;
+
+/** Each deadline, and the longest that it is ever set for. `since` is when that span began, where it is kept. */
+const DEADLINES: { table: string; column: string; life: string; since?: string; where?: string }[] = [
+  { table: 'turns', column: 'ends_by', life: '24 hours', since: 'opened_at', where: 'not is_kept' },
+  { table: 'approvals', column: 'expires_at', life: '24 hours', since: 'created_at', where: `status = 'open'` },
+  { table: 'approvals', column: 'stands_until', life: '1 hour', where: `stands_until > 'epoch'` },
+  { table: 'approvals', column: 'held_until', life: '24 hours', where: `held_until > 'epoch'` },
+  { table: 'agent_keys', column: 'lapses_at', life: '30 seconds' },
+  { table: 'sessions', column: 'expires_at', life: '12 hours', where: `kind = 'cookie'` },
+  { table: 'sessions', column: 'expires_at', life: '1 hour', where: `kind = 'link'` },
+  { table: 'invitations', column: 'expires_at', life: '7 days' },
+  { table: 'sign_in_attempts', column: 'resets_at', life: '15 minutes' },
+  { table: 'retired_signing_keys', column: 'honoured_until', life: '24 hours' },
+];
+
+/** Whatever is dated in the future is treated as having happened now. */
+export async function pullInFutureDates(sql: Sql): Promise<void> {
+  for (const { table, column, life, since, where = 'true' } of DEADLINES) {
+    await updateFree(
+      sql,
+      table,
+      `${column} = ${NOW} + interval '${life}'${since ? `, ${since} = ${OWN_NOW}` : ''}`,
+      `${where} and ${column} > ${AHEAD} + interval '${life}' and isfinite(${column})`,
+    );
+  }
+  await updateFree(
+    sql,
+    'outbox',
+    `created_at = least(created_at, ${NOW}), due_at = ${NOW}`,
+    `created_at > ${AHEAD} or due_at > ${AHEAD} + interval '6 hours'`,
+  );
+  await updateFree(sql, 'events', `waiting_since = ${OWN_NOW}`, `waiting_since > ${AHEAD}`);
+  await sql.query(`delete from cancellations where at > ${AHEAD}`);
+}
+
+/** What a cap or a rule has counted is dated back only after a day, in case it is the clock that is wrong now. */
+export async function dateBackSpending(sql: Sql): Promise<void> {
+  await sql.query('select notice_clock_step(id) from (select id from policies where revoked_at is null order by id) p');
+  await updateFree(sql, 'clock_steps', 'is_past = true', `not is_past and is_past(through_at, noticed_at, ${NOW})`);
+  const isAhead = `request_id is not null and at > ${AHEAD}`;
+  await updateFree(sql, 'payments', `noticed_at = ${NOW}`, `${isAhead} and noticed_at is null`);
+  await updateFree(sql, 'payments', 'at = noticed_at', `${isAhead} and is_past(at, noticed_at, ${NOW})`);
+}
+
+/** Ends for good what has run out, so that setting the clock back cannot revive it. */
+export async function writeOffExpired(sql: Sql): Promise<void> {
+  for (const column of ['stands_until', 'held_until'])
+    await updateFree(sql, 'approvals', `${column} = 'epoch'`, `${column} > 'epoch' and ${column} <= ${NOW}`);
+  await updateFree(sql, 'turns', 'ended_at = ends_by', `not is_kept and ended_at is null and ends_by <= ${NOW}`);
+  await updateFree(sql, 'invitations', `expires_at = 'epoch'`, `expires_at > 'epoch' and expires_at <= ${NOW}`);
+}
+
+/** Rows that are locked, or beyond a batch, wait for the next sweep. So this never holds up the ledger for long. */
+async function updateFree(sql: Sql, table: string, change: string, condition: string): Promise<void> {
+  await sql.query(
+    `update ${table} set ${change} where ctid = any (array(
+       select ctid from ${table} where ${condition} limit 10000 for no key update skip locked))`,
+  );
+}

@@ -1,0 +1,29 @@
+import { z } from 'zod';
+import { type Gate, gatesOf, operationOf } from '../../engine/gate.js';
+import { effectiveBands } from '../../engine/policies/bands.js';
+import type { BandedGate } from '../../engine/policies/policy.js';
+import type { Catalog } from './catalog.js';
+
+export const gateReference = z.object({
+  gate_key: z.string(),
+  skill_id: z.string().nullable(),
+  requires: z.string(),
+  matches: z.string(),
+  operation: z.string().describe('`matches`, and in words any `when` that tells it from other operations there.'),
+});
+
+export function referTo(gate: Gate): z.infer<typeof gateReference> {
+  const { key, skill_id, requires, matches } = gate;
+  return { gate_key: key, skill_id, requires, matches, operation: operationOf(gate) };
+}
+
+export function withBands(catalog: Catalog, gates: Gate[]): BandedGate[] {
+  return gates.map((gate) => ({ gate, bands: effectiveBands(gate, catalog.bands).bands }));
+}
+
+/** The gates that one agent has, or with null that any agent has. */
+export function reachedGates(catalog: Catalog, agentId: string | null): BandedGate[] {
+  const agents = catalog.agents.filter(({ id }) => id === (agentId ?? id));
+  const gates = agents.flatMap(({ skills }) => skills.flatMap(gatesOf));
+  return withBands(catalog, [...new Set(gates)]);
+}

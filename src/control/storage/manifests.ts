@@ -1,0 +1,47 @@
+import { LRUCache } from 'lru-cache';
+import type { Sql } from '../../db/database.js';
+import { type Manifest, narrow, seal, unseal } from '../../engine/manifest/manifest.js';
+import { found } from '../responses/errors.js';
+
+export async function storeManifest(sql: Sql, manifest: Manifest): Promise<string> {
+  const { root, text } = seal(manifest);
+  // `do update` locks the row even where it changes nothing, which keeps the sweep off a manifest that is coming back.
+  await sql.query(
+    `insert into manifests as m (root, body) values ($1, $2)
+     on conflict (root) do update set unused_since = null where m.unused_since is not null`,
+    [root, text],
+  );
+  return root;
+}
+
+/** Stored manifests by root. A root's manifest never changes, so all of this can be cached. */
+export class Manifests {
+  readonly #sql: Sql;
+  readonly #parsed = new LRUCache<string, Manifest>({ max: 100 });
+  /** Pairs of roots for which a trade-in changes nothing. Any other result is stored anew: it may have been swept. */
+  readonly #settled = new LRUCache<string, true>({ max: 10_000 });
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  async text(root: string): Promise<string> {
+    const [row] = await this.#sql.query<{ body: string }>('select body from manifests where root = $1', [root]);
+    return found(row, 'manifest').body;
+  }
+
+  async get(root: string): Promise<Manifest> {
+    const manifest = this.#parsed.get(root) ?? unseal(root, await this.text(root));
+    this.#parsed.set(root, manifest);
+    return manifest;
+  }
+
+  /** The root that a turn has after a trade-in. */
+  async narrowed(turnRoot: string, todayRoot: string): Promise<string> {
+    const pair = turnRoot + todayRoot;
+    if (turnRoot === todayRoot || this.#settled.get(pair)) return turnRoot;
+    const root = await storeManifest(this.#sql, narrow(await this.get(turnRoot), await this.get(todayRoot)));
+    if (root === turnRoot) this.#settled.set(pair, true);
+    return root;
+  }
+}

@@ -1,0 +1,87 @@
+import type { Destination } from '../../config/connections.js';
+import type { Sql } from '../../db/database.js';
+import { reveal } from '../../engine/hidden-characters.js';
+import type { Money } from '../../engine/money.js';
+import { stringify } from '../responses/json.js';
+import type { MoneyColumns } from '../responses/views.js';
+import type { QueueKind } from './queue-titles.js';
+
+/** The wait after each failed attempt. After the last, a notification is given up. */
+const BACK_OFF_SECONDS = [5, 30, 120, 600, 1800, 3600, 3 * 3600, 6 * 3600];
+
+/** Far longer than an attempt may take, so only a replica that has died loses its claim. */
+const CLAIM_SECONDS = 60;
+
+const EVENTS_A_SLACK_MESSAGE = 5000;
+
+export interface Notification extends MoneyColumns {
+  seq: string;
+  id: string;
+  workspace: string;
+  kind: QueueKind;
+  subject_id: string;
+  title: string;
+  created_at: Date;
+  attempts: number;
+}
+
+/** Call it in the transaction that puts the items in the queue. Nothing is sent from there. */
+export async function notify(
+  sql: Sql,
+  workspace: string,
+  kind: QueueKind,
+  items: { id: string; title: string; money?: Money | null }[],
+): Promise<void> {
+  if (items.length === 0) return;
+  await sql.query(
+    `insert into outbox (workspace, channel, kind, subject_id, title, amount, currency, minor_units)
+     select $1, channel, $2, item.* from deployment,
+       jsonb_array_elements_text(operator->'workspaces'->$1::text->'notifications') as channel,
+       jsonb_to_recordset($3) as item (id text, title text, amount numeric, currency text, minor_units integer)`,
+    [workspace, kind, stringify(items.map(({ id, title, money }) => ({ ...money, id, title: reveal(title) })))],
+  );
+}
+
+/**
+ * What the next message to a destination is about. Events go last, since they come by the hundred while an agent
+ * waits on an approval; and in Slack, where people read, all that are due share one message.
+ */
+export async function claim(sql: Sql, { workspace, channel }: Destination): Promise<Notification[]> {
+  const take = (events: boolean, limit: number): Promise<Notification[]> =>
+    sql.query<Notification>(
+      `with due as materialized (
+         select seq from outbox where (workspace, channel, kind = 'event') = ($1, $2, $3) and due_at <= (select clock())
+         order by seq limit $4 for update skip locked),
+       claimed as (
+         update outbox o set attempts = attempts + 1, due_at = clock() + make_interval(secs => $5)
+         from due where o.seq = due.seq returning o.*)
+       select * from claimed order by seq`,
+      [workspace, channel, events, limit, CLAIM_SECONDS],
+    );
+  const urgent = await take(false, 1);
+  return urgent.length > 0 ? urgent : take(true, channel === 'slack' ? EVENTS_A_SLACK_MESSAGE : 1);
+}
+
+export async function remove(sql: Sql, notifications: Notification[]): Promise<void> {
+  await sql.query('delete from outbox where seq = any ($1)', [notifications.map(({ seq }) => seq)]);
+}
+
+/** Gives those that have had their last attempt, and are gone. */
+export async function putOff(sql: Sql, notifications: Notification[]): Promise<Notification[]> {
+  await sql.query(
+    `update outbox set due_at = clock() + make_interval(secs => ($2::int[])[attempts])
+     where seq = any ($1) and attempts <= cardinality($2::int[])`,
+    [notifications.map(({ seq }) => seq), BACK_OFF_SECONDS],
+  );
+  const spent = notifications.filter(({ attempts }) => attempts > BACK_OFF_SECONDS.length);
+  await remove(sql, spent);
+  return spent;
+}
+
+/** A channel that has left the operator's file takes its unsent notifications with it. */
+export async function dropUnaddressed(sql: Sql): Promise<void> {
+  await sql.query(
+    `delete from outbox using deployment
+     where not coalesce(operator->'workspaces'->workspace->'notifications' ? channel, false)`,
+  );
+}

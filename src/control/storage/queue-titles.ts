@@ -1,0 +1,29 @@
+/** One line for each kind of item, the same in the queue and in a notification. */
+import type { PostedSpend } from '../../config/spend-event.js';
+import { type Gate, operationOf } from '../../engine/gate.js';
+import { money, type Money } from '../../engine/money.js';
+import type { Actor } from '../responses/views.js';
+
+export const QUEUE_KINDS = ['approval', 'event', 'proposal', 'waiting_gates'] as const;
+export type QueueKind = (typeof QUEUE_KINDS)[number];
+
+export function approvalTitle(
+  asked: { agent_id: string; requires: string; host: string },
+  amount: Money | null,
+): string {
+  return `${asked.agent_id}: ${asked.requires}${amount ? ` of ${amount.display}` : ''} at ${asked.host}`;
+}
+
+export function eventTitle({ amount, currency, vendor }: PostedSpend, verdict: string | undefined): string {
+  return `${verdict === 'deny' ? 'Denied' : 'Flagged'}: ${money(amount, currency).display} to ${vendor}`;
+}
+
+export function proposalTitle(by: Actor): string {
+  return `${by.name} proposes a policy`;
+}
+
+export function waitingGatesTitle(gates: Gate[]): string {
+  const names = gates.slice(0, 3).map(operationOf);
+  if (gates.length > 3) names.push(`and ${gates.length - 3} more`);
+  return `New or changed, and waiting to be accepted for a policy: ${names.join(', ')}`;
+}

@@ -1,0 +1,45 @@
+import type { Sql } from '../../db/database.js';
+import type { Gate } from '../../engine/gate.js';
+import { committedGates, type Manifest } from '../../engine/manifest/manifest.js';
+import { reachOf } from '../../engine/policies/policy.js';
+import { exceeds } from '../../engine/risk.js';
+import { POLICIES, type PolicyRow, statusOf } from '../policies/store.js';
+import { notify } from './outbox.js';
+import { waitingGatesTitle } from './queue-titles.js';
+
+/** Each policy that is on, with the gates that it would decide once a person accepted them. */
+export async function policiesWithWaitingGates(
+  sql: Sql,
+  manifests: Manifest[],
+): Promise<{ id: string; at: Date; gates: Gate[] }[]> {
+  const inTrial = new Map<string, Set<Gate>>();
+  for (const { gate, bands, coverage } of manifests.flatMap((manifest) => committedGates(manifest))) {
+    const inReach = coverage.trial.filter(
+      ({ max_risk, limit }) => !exceeds(limit === undefined ? reachOf({ gate, bands }) : 'low', max_risk),
+    );
+    for (const { policy_id } of inReach) inTrial.set(policy_id, (inTrial.get(policy_id) ?? new Set<Gate>()).add(gate));
+  }
+  const policies = await sql.query<PolicyRow>(`${POLICIES} where p.id = any ($1)`, [[...inTrial.keys()]]);
+  return policies
+    .filter((policy) => statusOf(policy) === 'on')
+    .map(({ id, updated_at: at }) => ({ id, at, gates: [...(inTrial.get(id) ?? [])] }));
+}
+
+/** Notifies of each policy for which a gate has begun to wait since the last change. */
+export async function announceWaitingGates(sql: Sql, workspace: string, manifests: Manifest[]): Promise<void> {
+  const waiting = await policiesWithWaitingGates(sql, manifests);
+  const pairs = waiting.flatMap(({ id, gates }) => gates.map(({ key }) => ({ policy_id: id, gate_key: key })));
+  const fresh = await sql.query<{ policy_id: string }>(
+    `with waiting as (select * from jsonb_to_recordset($2) as pair (policy_id text, gate_key text)),
+     settled as (delete from announced_gates where workspace = $1 and (policy_id, gate_key) not in (table waiting))
+     insert into announced_gates select $1, * from waiting on conflict do nothing returning policy_id`,
+    [workspace, JSON.stringify(pairs)],
+  );
+  const news = waiting.filter(({ id }) => fresh.some(({ policy_id }) => policy_id === id));
+  await notify(
+    sql,
+    workspace,
+    'waiting_gates',
+    news.map(({ id, gates }) => ({ id, title: waitingGatesTitle(gates) })),
+  );
+}

@@ -1,0 +1,59 @@
+/** An MCP client that gives up on a call leaves its request open, and says so in another. */
+import { z } from 'zod';
+import { digestOf } from '../digest.js';
+import { MAX_OPERATIONS } from '../request/fields.js';
+import { type RequestHead, valuesOf } from '../request/head.js';
+
+const id = z.union([z.string().max(1000), z.number()]);
+const call = z.object({ method: z.string().max(1000), id });
+const cancellation = z.object({ method: z.literal('notifications/cancelled'), params: z.object({ requestId: id }) });
+
+/** Short, which bounds how many an agent can have stored. Two calls that share one only stop waiting together. */
+const KEY_LENGTH = 3;
+/** A notification is small, and a large body is not parsed a second time in search of one. */
+const MAX_NOTICE_BYTES = 16 * 1024;
+const MAX_KEYS = 100;
+
+export type RpcCall = z.infer<typeof call>;
+
+/** The JSON-RPC requests in a body. */
+export interface RpcCalls {
+  calls: RpcCall[];
+  isBatch: boolean;
+}
+
+function jsonIn(body: Buffer): unknown {
+  try {
+    return JSON.parse(new TextDecoder().decode(body));
+  } catch {
+    return undefined;
+  }
+}
+
+function messagesIn<T>(json: unknown, schema: z.ZodType<T>): T[] {
+  const messages: unknown[] = Array.isArray(json) ? json.slice(0, MAX_OPERATIONS) : [json];
+  return messages.flatMap((each) => schema.safeParse(each).data ?? []);
+}
+
+export function rpcCallsIn(body: Buffer): RpcCalls {
+  const json = jsonIn(body);
+  return { calls: messagesIn(json, call).slice(0, MAX_KEYS), isBatch: Array.isArray(json) };
+}
+
+function keysOf({ origin, path, headers }: RequestHead, ids: (string | number)[]): string[] {
+  const session = valuesOf(headers, 'mcp-session-id');
+  return ids.slice(0, MAX_KEYS).map((each) => digestOf([origin, path, session, String(each)]).slice(0, KEY_LENGTH));
+}
+
+/** What a cancellation of this request would name. */
+export function callKeysOf(head: RequestHead, { calls }: RpcCalls): string[] {
+  const ids = calls.map((each) => each.id);
+  return keysOf(head, ids);
+}
+
+/** The calls that this request cancels. */
+export function cancelledKeysOf(head: RequestHead, body: Buffer): string[] {
+  if (body.length > MAX_NOTICE_BYTES || !body.includes('cancelled')) return [];
+  const ids = messagesIn(jsonIn(body), cancellation).map(({ params }) => params.requestId);
+  return keysOf(head, ids);
+}

@@ -1,0 +1,75 @@
+import { digest, digestOf } from '../digest.js';
+import type { Gate, Unlisted } from '../gate.js';
+import { intersectPatterns } from '../network/hosts.js';
+import type { Coverage } from '../policies/commitment.js';
+import type { Bands } from '../risk.js';
+import type { Bundle } from '../rules/bundle.js';
+import type { Credential } from './credentials.js';
+import type { CarriedSkill } from './resolve.js';
+
+export interface CommittedGate {
+  gate: Gate;
+  /** The bands in force, in the units of the gate's amount. */
+  bands: Bands;
+  coverage: Coverage;
+}
+
+export interface ManifestSkill extends Pick<
+  CarriedSkill,
+  'id' | 'hosts' | 'follows_host' | 'allow' | 'refusal' | 'safe_methods' | 'free'
+> {
+  /** Absent unless the skill is closed. */
+  unlisted?: Unlisted | undefined;
+  gates: CommittedGate[];
+}
+
+/** Everything that decides one agent's requests, as control resolved it. */
+export interface Manifest {
+  workspace: string;
+  agent_id: string;
+  hosts: string[];
+  /** Those of `hosts` that are not decrypted. */
+  tunnel_hosts?: string[] | undefined;
+  credentials?: Credential[] | undefined;
+  /** In seconds. */
+  wait_for_approval?: number;
+  approve_new_hosts: boolean;
+  skills: ManifestSkill[];
+  rules?: Bundle | undefined;
+}
+
+/** A manifest travels and is stored as this text, so that its root is the hash of the very bytes a proxy receives. */
+export function seal(manifest: Manifest): { root: string; text: string } {
+  const text = JSON.stringify(manifest);
+  return { root: digest(text), text };
+}
+
+export function unseal(root: string, text: string): Manifest {
+  if (digest(text) !== root) throw new Error(`the manifest does not hash to its root, ${root}`);
+  return JSON.parse(text) as Manifest;
+}
+
+export function committedGates(manifest: Manifest): CommittedGate[] {
+  return manifest.skills.flatMap((skill) => skill.gates);
+}
+
+/** The trade-in: today's gates and rules, with only those of the turn's hosts, credentials and policies that still stand. */
+export function narrow(turn: Manifest, today: Manifest): Manifest {
+  const before = new Map(committedGates(turn).map(({ gate, coverage }) => [gate.key, coverage]));
+
+  const narrowGate = (committed: CommittedGate): CommittedGate => {
+    const { live = [], gap } = before.get(committed.gate.key) ?? {};
+    const kept = committed.coverage.live.filter(({ hash }) => live.some((held) => held.hash === hash));
+    const withdrawn = kept.length < live.length || gap === 'policy_withdrawn';
+    const coverage: Coverage = { ...committed.coverage, live: kept, ...(withdrawn && { gap: 'policy_withdrawn' }) };
+    return { ...committed, coverage };
+  };
+
+  return {
+    ...today,
+    hosts: intersectPatterns(turn.hosts, today.hosts),
+    ...(today.tunnel_hosts && { tunnel_hosts: intersectPatterns(turn.tunnel_hosts ?? [], today.tunnel_hosts) }),
+    credentials: today.credentials?.filter((each) => turn.credentials?.map(digestOf).includes(digestOf(each))),
+    skills: today.skills.map((skill) => ({ ...skill, gates: skill.gates.map(narrowGate) })),
+  };
+}

@@ -1,0 +1,46 @@
+import type { Declaration } from '../gate.js';
+import type { CommittedGate } from '../manifest/manifest.js';
+import type { FieldNames } from '../request/body.js';
+import { QUERY_FIELD } from '../request/fields.js';
+import type { BodyFormat } from '../request/formats/index.js';
+import { parseTemplate, type Template } from './paths/template.js';
+import { addChoice, type Choices, noChoices } from './when.js';
+
+/** A skill's gates that have one method and path and read a body alike. A thousand tools are then one route. */
+export interface Endpoint {
+  matches: string;
+  template: Template;
+  formats: BodyFormat[];
+  /** Its gates have `when`, so it takes a body to know which of them cover a request. */
+  hasWhen: boolean;
+  gates: Choices<CommittedGate>;
+  /** The query parameters that any of its gates declares. An operation that meets none may have these too. */
+  query: FieldNames;
+}
+
+export function formatsOf({ body }: Pick<Declaration, 'body'>): BodyFormat[] {
+  return body ?? ['json'];
+}
+
+export function endpointsOf(gates: CommittedGate[]): Endpoint[] {
+  const endpoints = new Map<string, Endpoint>();
+  for (const committed of gates) {
+    const { matches, when, binds, free } = committed.gate;
+    const [formats, hasWhen] = [formatsOf(committed.gate), when !== undefined];
+    const name = JSON.stringify([matches, formats, hasWhen]);
+    const endpoint = endpoints.get(name) ?? {
+      matches,
+      template: parseTemplate(matches),
+      formats,
+      hasWhen,
+      gates: noChoices(),
+      query: { binds: [], free: [], numbers: [] },
+    };
+    endpoints.set(name, endpoint);
+    addChoice(endpoint.gates, committed, when);
+    for (const field of [...binds, ...free, ...Object.keys(when ?? {})]) {
+      if (field.startsWith(QUERY_FIELD) && !endpoint.query.free.includes(field)) endpoint.query.free.push(field);
+    }
+  }
+  return [...endpoints.values()];
+}

@@ -1,0 +1,224 @@
+import { type Gate, type HostAct, hostGate, SAFE_METHODS, type Unlisted, unlistedGate, type When } from '../gate.js';
+import type { CommittedGate, Manifest, ManifestSkill } from '../manifest/manifest.js';
+import {
+  allows,
+  allowsOnlyReading,
+  guards,
+  hostOf,
+  type HostPattern,
+  isWebPort,
+  isWildcard,
+  type Origin,
+  splitPattern,
+} from '../network/hosts.js';
+import { ambiguous, Refusal } from '../refusal.js';
+import { bytesBeforePack } from '../request/formats/git-push.js';
+import { onlyQueries } from '../request/formats/graphql.js';
+import type { RequestHead } from '../request/head.js';
+import { couldOverrideInBody, overrideInHead, rejectOverridesInHead } from '../request/overrides.js';
+import { type Endpoint, endpointsOf } from './endpoints.js';
+import { readingsOf } from './paths/readings.js';
+import { buildRoutes, findRoutes, type Routes } from './paths/routes.js';
+import { type ExactPath, matchExactly, parseTemplate, type Template } from './paths/template.js';
+
+/** The gates that a request's head brings it to. */
+export interface Cover {
+  /** The gates on the host itself, whatever the request says. */
+  host: CommittedGate[];
+  /** The skills that have gates on its method and path. */
+  skills: SkillCover[];
+  /** For a write that some closed skill has no gate for. */
+  unlisted: CommittedGate | undefined;
+  /** A POST to a path that is gated for another method: `_method` in its body could make it that one. */
+  overridable: boolean;
+}
+
+export interface SkillCover {
+  endpoints: { endpoint: Endpoint; path: ExactPath }[];
+  /** What becomes of an operation that meets none of those gates, unless it is `allowed`. */
+  unlisted: Unlisted;
+  allowed: When[];
+  unlistedGate: CommittedGate;
+}
+
+interface GatedSkill {
+  hosts: HostPattern[];
+  except: HostPattern[];
+  routes: Routes<Endpoint>;
+  allow: Routes<{ template: Template; when?: When }>;
+  safeMethods: readonly string[];
+  unlisted: Unlisted;
+  unlistedGate: CommittedGate;
+}
+
+interface Index {
+  allowed: HostPattern[];
+  /** The hosts that the agent's own skills name exactly. */
+  named: HostPattern[];
+  /** Those of `allowed` that let a write out unasked. */
+  writable: HostPattern[];
+  gatedSkills: GatedSkill[];
+}
+
+const indexes = new WeakMap<Manifest, Index>();
+
+function indexOf(manifest: Manifest): Index {
+  const index = indexes.get(manifest) ?? buildIndex(manifest);
+  indexes.set(manifest, index);
+  return index;
+}
+
+function buildIndex({ hosts, skills }: Manifest): Index {
+  const allowed = hosts.map(splitPattern);
+  const own = skills.filter(({ follows_host }) => !follows_host).flatMap((skill) => skill.hosts);
+  const gatedSkills = skills.filter(({ gates, unlisted }) => gates.length > 0 || unlisted).map(indexSkill);
+  const gated = gatedSkills.flatMap((skill) => skill.hosts);
+  return {
+    allowed,
+    named: own.filter((host) => !isWildcard(host)).map(splitPattern),
+    writable: allowed.filter((pattern) => !allowsOnlyReading(pattern, gated)),
+    gatedSkills,
+  };
+}
+
+function indexSkill(skill: ManifestSkill): GatedSkill {
+  const allow = skill.allow.map((each) => (typeof each === 'string' ? { matches: each } : each));
+  return {
+    hosts: skill.hosts.map(splitPattern),
+    except: (skill.follows_host?.except ?? []).map(splitPattern),
+    routes: buildRoutes(endpointsOf(skill.gates)),
+    allow: buildRoutes(allow.map((each) => ({ ...each, template: parseTemplate(each.matches) }))),
+    safeMethods: skill.safe_methods ?? SAFE_METHODS,
+    unlisted: skill.unlisted ?? 'allow',
+    unlistedGate: neverAutomatic(unlistedGate(skill)),
+  };
+}
+
+function allowsHost(manifest: Manifest, origin: Origin): boolean {
+  return indexOf(manifest).allowed.some((pattern) => allows(pattern, origin));
+}
+
+export function requireAllowedHost(manifest: Manifest, origin: Origin): void {
+  if (allowsHost(manifest, origin)) return;
+  const what = `the agent "${manifest.agent_id}" may not reach ${hostOf(origin)}`;
+  const advice = "An operator can give the agent a skill for it, or add it to the agent's hosts with no gate";
+  throw new Refusal('host_not_allowed', `Not sent: ${what}. ${advice}.`);
+}
+
+/** Whether reaching this host takes a person's yes. */
+export function isNewHost(manifest: Manifest, origin: Origin): boolean {
+  return manifest.approve_new_hosts && !indexOf(manifest).named.some((pattern) => allows(pattern, origin));
+}
+
+/** Finds every gate that could cover a request, and rejects the request unless it has the exact form of each. */
+export function findCover(manifest: Manifest, head: RequestHead): Cover {
+  const index = indexOf(manifest);
+  const isHere = (pattern: HostPattern): boolean => guards(pattern, head.origin);
+  const skills = index.gatedSkills.filter(({ hosts, except }) => hosts.some(isHere) && !except.some(isHere));
+  const cover: Cover = { host: [], skills: [], unlisted: undefined, overridable: false };
+
+  if (skills.length > 0) {
+    rejectOverridesInHead(head);
+    const readings = readingsOf(head.path);
+    for (const skill of skills) addSkill(cover, skill, head, readings);
+  }
+
+  if (isNewHost(manifest, head.origin)) cover.host.push(committedHostGate('reach', head.origin));
+  const namesHost = ({ hosts }: GatedSkill): boolean => hosts.some((host) => host.name !== '*' && isHere(host));
+  const isWritable =
+    index.writable.some((pattern) => allows(pattern, head.origin)) ||
+    skills.some(namesHost) ||
+    cover.unlisted !== undefined;
+  if (!isWritable && mayWrite(head)) cover.host.push(committedHostGate('write', head.origin));
+  return cover;
+}
+
+/** Every gate that some request to this origin could meet. */
+export function gatesAt({ skills }: Manifest, origin: Origin): CommittedGate[] {
+  const here = skills.filter(({ hosts }) => hosts.some((host) => guards(splitPattern(host), origin)));
+  return [
+    ...here.flatMap((skill) => [...skill.gates, neverAutomatic(unlistedGate(skill))]),
+    committedHostGate('reach', origin),
+    committedHostGate('write', origin),
+  ];
+}
+
+/** A tunnel and a WebSocket can carry anything, and an override can make a GET into any other method. */
+function mayWrite(head: RequestHead): boolean {
+  return !SAFE_METHODS.some((method) => method === head.method) || head.websocket || overrideInHead(head) !== undefined;
+}
+
+function addSkill(cover: Cover, skill: GatedSkill, head: RequestHead, readings: string[][]): void {
+  const listed = findRoutes(skill.allow, readings).filter(
+    ({ template }) => takes(template, head.method) && matchExactly(template, head.path),
+  );
+  const isAllowed = listed.some(({ when }) => !when);
+  if (head.websocket && !isAllowed) {
+    const what = `a WebSocket could go round the gates of ${hostOf(head.origin)}`;
+    throw new Refusal('operation_not_allowed', `Not sent: ${what}, and its skill does not list this one in allow.`);
+  }
+
+  const onPath = findRoutes(skill.routes, readings);
+  // Servers answer HEAD by running the GET handler, effects and all.
+  const covering = onPath.filter(
+    ({ template }) => takes(template, head.method) || (head.method === 'HEAD' && template.method === 'GET'),
+  );
+  // A closed skill gates every method that it does not allow.
+  const isOpenForPostAlone =
+    isAllowed && skill.unlisted !== 'allow' && listed.every(({ template }) => template.method !== 'ANY');
+  if (head.method === 'POST') {
+    cover.overridable ||= covering.length < onPath.length || (isOpenForPostAlone && couldOverrideInBody(head));
+  }
+
+  const unlisted = isAllowed || skill.safeMethods.includes(head.method) ? 'allow' : skill.unlisted;
+  if (covering.length > 0) {
+    const endpoints = covering.map((endpoint) => ({ endpoint, path: exactPath(endpoint, head) }));
+    const allowed = listed.flatMap(({ when }) => (when ? [when] : []));
+    cover.skills.push({ endpoints, unlisted, allowed, unlistedGate: skill.unlistedGate });
+  } else if (unlisted !== 'allow' || mayMutateByQuery(onPath, head)) {
+    if (skill.unlisted === 'refuse') throw notListed(skill.unlistedGate.gate);
+    cover.unlisted ??= skill.unlistedGate;
+  }
+}
+
+function mayMutateByQuery(onPath: Endpoint[], { query, method }: RequestHead): boolean {
+  const isGraphql = onPath.some(({ formats }) => formats.includes('graphql'));
+  return isGraphql && query !== '' && method !== 'OPTIONS' && !onlyQueries(query);
+}
+
+export function notListed({ skill_id }: Gate): Refusal {
+  const what = `the skill "${skill_id}" refuses writes that it does not list`;
+  return new Refusal('operation_not_allowed', `Not sent: ${what}. An operator can give this one a gate, or allow it.`);
+}
+
+/** Whether the body must be held and read before anything can be decided. */
+export function needsBody({ skills, unlisted, overridable }: Cover): boolean {
+  return skills.length > 0 || unlisted !== undefined || overridable;
+}
+
+/** How much of the body that takes, as far as its first bytes tell. Only a push is decided by less than all of it. */
+export function bytesWanted({ skills, unlisted }: Cover, beginning: Buffer): number {
+  const formats = skills.flatMap(({ endpoints }) => endpoints.flatMap(({ endpoint }) => endpoint.formats));
+  const isPush = !unlisted && formats.length > 0 && formats.every((format) => format === 'git-push');
+  return isPush ? bytesBeforePack(beginning) : Infinity;
+}
+
+function takes(template: Template, method: string): boolean {
+  return template.method === 'ANY' || template.method === method;
+}
+
+function exactPath({ matches, template }: Endpoint, head: RequestHead): ExactPath {
+  const near = `a server could take this for the gated operation ${matches}`;
+  if (!takes(template, head.method)) throw ambiguous('method_override', `${near}. Use that method.`);
+  const path = matchExactly(template, head.path);
+  if (!path) throw ambiguous('path_form', `${near}. Write the path exactly in that form.`);
+  return path;
+}
+
+function committedHostGate(act: HostAct, { hostname, port }: Origin): CommittedGate {
+  return neverAutomatic(hostGate(act, isWebPort(port) ? hostname : `${hostname}:${port}`));
+}
+
+function neverAutomatic(gate: Gate): CommittedGate {
+  return { gate, bands: {}, coverage: { live: [], trial: [], gap: 'never_automatic' } };
+}

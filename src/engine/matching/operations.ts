@@ -1,0 +1,143 @@
+/** Which of a request's operations meet which gates. */
+import type { CommittedGate } from '../manifest/manifest.js';
+import { ambiguous, quoted } from '../refusal.js';
+import { type BodyOperation, type FieldNames, NO_BODY, type ParsedBody } from '../request/body.js';
+import { QUERY_FIELD, stringOf, type Value } from '../request/fields.js';
+import { outlineOf } from '../request/formats/form-fields.js';
+import { type BodyFormat, chooseFormat } from '../request/formats/index.js';
+import { opaqueBody } from '../request/formats/opaque.js';
+import type { RequestHead } from '../request/head.js';
+import { headerValues } from '../request/header-fields.js';
+import { rejectOverrideAmong } from '../request/overrides.js';
+import type { Endpoint } from './endpoints.js';
+import { notListed, type SkillCover } from './gates.js';
+import type { ExactPath } from './paths/template.js';
+import { choose, firstDifference, type Selector, selectorsOf } from './when.js';
+
+/** A request, as far as it has been read. */
+export interface ReadRequest {
+  head: RequestHead;
+  query: BodyOperation;
+  /** By format. Empty if it has no body. */
+  bodies: Map<BodyFormat, ParsedBody>;
+  /** The bytes and the label that go upstream, for a gate that cannot read them. */
+  outgoing: [bytes: Buffer, label: string];
+}
+
+/** One operation at one gate. */
+export interface Meeting {
+  committed: CommittedGate;
+  path: ExactPath;
+  /** Its place in its batch. */
+  place: number;
+  size: number | undefined;
+  /** Reads every value that is not free. */
+  values(): Value[];
+}
+
+/** One operation at one endpoint. */
+interface Arrival {
+  endpoint: Endpoint;
+  path: ExactPath;
+  operation: BodyOperation;
+  place: number;
+  selector: Selector;
+}
+
+export function meetingsOf(skill: SkillCover, request: ReadRequest): Meeting[] {
+  const arrivals = skill.endpoints.flatMap((each) => arrivalsAt(each.endpoint, each.path, request));
+  const meetings: Meeting[] = [];
+  const met = new Set<BodyOperation>();
+  const meet = (committed: CommittedGate, arrival: Arrival, values: Meeting['values']): void => {
+    const { path, place, operation } = arrival;
+    meetings.push({ committed, path, place, size: operation.size, values });
+    met.add(operation);
+  };
+
+  for (const arrival of arrivals) {
+    for (const committed of choose(arrival.endpoint.gates, arrival.selector)) {
+      meet(committed, arrival, () => valuesAtGate(committed.gate, arrival, request));
+    }
+  }
+
+  // A gate without `when` answers for the whole request.
+  const isListed = skill.endpoints.some(({ endpoint }) => !endpoint.hasWhen);
+  const { unlistedGate } = skill;
+  for (const arrival of arrivals) {
+    const { operation, selector } = arrival;
+    const isAllowed = (): boolean =>
+      isListed ||
+      skill.unlisted === 'allow' ||
+      skill.allowed.some((when) => firstDifference(when, selector) === undefined) ||
+      (skill.allowed.some((when) => 'method' in when) && isReply(arrival));
+    if (met.has(operation) || (!operation.isUnreadable && isAllowed())) continue;
+    if (skill.unlisted === 'refuse') throw notListed(unlistedGate.gate);
+    meet(unlistedGate, arrival, () => [
+      ...operation.valuesFor(unlistedGate.gate),
+      ...request.query.valuesFor(unlistedGate.gate),
+      ...headerValues(request.head.headers, unlistedGate.gate),
+    ]);
+  }
+  return meetings;
+}
+
+/** A JSON-RPC client answers its server's requests, such as a ping, on the same path. No `when` could name that. */
+function isReply({ operation, selector }: Arrival): boolean {
+  const keys = operation.names.toSorted().join();
+  return (keys === 'id,jsonrpc,result' || keys === 'error,id,jsonrpc') && selector('method') === undefined;
+}
+
+/** What must hold for an operation that meets no gate too, or it could be made to look like one that does. */
+function arrivalsAt(endpoint: Endpoint, path: ExactPath, { head, query, bodies }: ReadRequest): Arrival[] {
+  declaredQuery(query, endpoint.query, endpoint);
+  const body = bodies.get(chooseFormat(endpoint.formats, head.headers));
+  const operations = !body ? [NO_BODY] : body.whole && !endpoint.hasWhen ? [body.whole] : body.operations();
+  const selectorOf = selectorsOf(query, head.headers);
+  const inQuery = new Set(query.names.map(outlineOf));
+
+  return operations.map((operation, place) => {
+    if (head.method === 'POST') rejectOverrideAmong(operation.names);
+    const twice = inQuery.size > 0 ? operation.names.find((name) => inQuery.has(outlineOf(name))) : undefined;
+    if (twice !== undefined) {
+      throw ambiguous('duplicate_key', `${quoted(twice)} is in both the query and the body. Send it once.`);
+    }
+    return { endpoint, path, operation, place, selector: selectorOf(operation) };
+  });
+}
+
+function valuesAtGate(gate: FieldNames, { endpoint, path, operation }: Arrival, request: ReadRequest): Value[] {
+  rejectShadows(gate, endpoint, path, operation, request.query);
+  return [
+    ...(endpoint.formats.includes('opaque') ? opaqueBody(...request.outgoing) : operation.valuesFor(gate)),
+    ...declaredQuery(request.query, gate, endpoint),
+    ...headerValues(request.head.headers, gate),
+  ];
+}
+
+function declaredQuery(query: BodyOperation, gate: FieldNames, { matches }: Endpoint): Value[] {
+  const values = query.valuesFor(gate);
+  const stray = values.find(({ isBound }) => !isBound);
+  if (!stray) return values;
+  const name = quoted(stray.name.slice(QUERY_FIELD.length));
+  throw ambiguous('query_string', `${matches} is gated and takes no ${name} in its query. Leave it out.`);
+}
+
+function rejectShadows(
+  { echoes = [] }: FieldNames,
+  { matches }: Endpoint,
+  { parameters }: ExactPath,
+  operation: BodyOperation,
+  query: BodyOperation,
+): void {
+  if (parameters.size === 0) return;
+  const isEcho = (name: string): boolean => {
+    const json = echoes.includes(name) ? operation.scalarAt(name) : undefined;
+    return typeof json === 'string' && (stringOf(json) ?? /^\d+$/.exec(json)?.[0]) === parameters.get(name);
+  };
+  const inPath = new Set([...parameters.keys()].map(outlineOf));
+  const isParameter = (name: string): boolean => inPath.has(outlineOf(name));
+  const shadow = query.names.find(isParameter) ?? operation.names.find((name) => isParameter(name) && !isEcho(name));
+  if (shadow === undefined) return;
+  const advice = echoes.includes(shadow) ? 'Give it the same value as in the path.' : 'Give it in the path alone.';
+  throw ambiguous('path_shadowing_key', `the key ${quoted(shadow)} is also a parameter of ${matches}. ${advice}`);
+}

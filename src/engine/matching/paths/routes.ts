@@ -1,0 +1,96 @@
+import { unescape } from 'node:querystring';
+import { fold } from '../../fold.js';
+import { decodeWithinSegments, withoutBlanks } from './readings.js';
+import type { Segment, Template } from './template.js';
+
+/** Templates by segment, so that a look-up costs the same with one gate as with thousands. */
+export interface Routes<T> {
+  literals: Map<string, Routes<T>>;
+  longestLiteral: number;
+  parameter?: Routes<T>;
+  endingHere: Route<T>[];
+  openFromHere: Route<T>[];
+}
+
+interface Route<T> {
+  method: string;
+  entry: T;
+}
+
+/** A server that routes `/Messages.json` routes `/Messages` and `/Messages.xml` too. `chat.delete` has no suffix. */
+const FORMAT_SUFFIX = /\.(json|xml|csv|html?|ya?ml|txt)$/;
+
+function noRoutes<T>(): Routes<T> {
+  return { literals: new Map(), longestLiteral: 0, endingHere: [], openFromHere: [] };
+}
+
+export function buildRoutes<T extends { template: Template }>(entries: T[]): Routes<T> {
+  const root = noRoutes<T>();
+  for (const entry of entries) {
+    const { method, open } = entry.template;
+    // An escaped slash in a literal is part of one segment to some servers, and parts two to others.
+    const ends = [decodeWithinSegments, unescape].map((decode) => stepsOf(entry.template, decode).reduce(below, root));
+    for (const end of new Set(ends)) (open ? end.openFromHere : end.endingHere).push({ method, entry });
+  }
+  return root;
+}
+
+/** A template's segments as a reading has them: decoded and folded, with no blank, format suffix or trailing slash. */
+function stepsOf({ segments, open }: Template, decode: (text: string) => string): Segment[] {
+  const isStep = (segment: Segment): boolean => 'parameter' in segment || segment.literal !== '';
+  const steps = segments
+    .flatMap((segment): Segment[] => {
+      if ('parameter' in segment) return [segment];
+      const literals = fold(withoutBlanks(decode(segment.literal))).split('/');
+      return literals.map((literal) => ({ literal }));
+    })
+    .filter(isStep);
+  const last = steps.at(-1);
+  if (open || last === undefined || 'parameter' in last) return steps;
+  return steps.with(-1, { literal: last.literal.replace(FORMAT_SUFFIX, '') }).filter(isStep);
+}
+
+function below<T>(node: Routes<T>, step: Segment): Routes<T> {
+  if ('parameter' in step) return (node.parameter ??= noRoutes());
+  const next = node.literals.get(step.literal) ?? noRoutes();
+  node.literals.set(step.literal, next);
+  node.longestLiteral = Math.max(node.longestLiteral, step.literal.length);
+  return next;
+}
+
+/** Matching is wide: every entry that any of the path's readings reaches, whatever its method. */
+export function findRoutes<T>(root: Routes<T>, readings: string[][]): T[] {
+  const found = new Set<T>();
+  const take = (routes: Route<T>[]): void => routes.forEach(({ entry }) => found.add(entry));
+  const walk = (node: Routes<T> | undefined, segments: string[], depth: number): void => {
+    if (!node) return;
+    take(node.openFromHere);
+    const segment = segments[depth];
+    if (segment === undefined) return take(node.endingHere);
+
+    const isLast = depth === segments.length - 1;
+    if (isLast && segment === '') return take(withEmptyParameter(node));
+    for (const name of isLast ? stemsOf(segment, node.longestLiteral) : [segment]) {
+      walk(node.literals.get(name), segments, depth + 1);
+    }
+    walk(node.parameter, segments, depth + 1);
+  };
+  for (const segments of readings) walk(root, segments, 0);
+  return [...found];
+}
+
+/** A last segment, and what is left of it without each suffix: `a.b.json`, `a` and `a.b`. */
+function stemsOf(segment: string, longest: number): string[] {
+  if (!segment.includes('.')) return [segment];
+  const dots = [...segment.slice(0, longest + 1).matchAll(/\./g)];
+  return [segment, ...dots.map(({ index }) => segment.slice(0, index))];
+}
+
+/**
+ * Some routers take `/charges/` for `/charges/{id}` with an empty id, but only for want of a route of its own.
+ * Were both gates to cover it, it could never have the exact form of each.
+ */
+function withEmptyParameter<T>({ parameter, endingHere }: Routes<T>): Route<T>[] {
+  const routes = parameter ? [...parameter.endingHere, ...parameter.openFromHere] : [];
+  return routes.filter(({ method }) => !endingHere.some((own) => own.method === method));
+}

@@ -1,0 +1,28 @@
+/** Which hosts pass without being decrypted. */
+import type { Manifest } from '../manifest/manifest.js';
+import { allows, guards, hostOf, type Origin, splitPattern } from '../network/hosts.js';
+import { Refusal } from '../refusal.js';
+import type { RequestHead } from '../request/head.js';
+import { requireAllowedHost } from './gates.js';
+
+/** All that is known of a tunnel, in the shape in which a host gate, a record and the log take a request. */
+export function tunnelHead(origin: Origin): RequestHead {
+  return { method: 'CONNECT', origin, path: '', query: '', headers: [], websocket: false };
+}
+
+/** `check` refuses a tunnel host whose requests must be read. Should a manifest hold one anyway, reading wins. */
+export function isTunnelled({ tunnel_hosts, skills, credentials = [] }: Manifest, origin: Origin): boolean {
+  if (origin.scheme !== 'https' || !tunnel_hosts?.some((host) => allows(splitPattern(host), origin))) return false;
+  const isHere = (host: string): boolean => guards(splitPattern(host), origin);
+  const gated = skills.filter(({ gates, unlisted }) => gates.length > 0 || unlisted);
+  const read = [...gated.filter(({ follows_host }) => !follows_host?.except.some(isHere)), ...credentials];
+  return !read.some(({ hosts }) => hosts.some(isHere));
+}
+
+/** A request needs an allowed host. A tunnel also needs that host to be a tunnel host still. */
+export function requireReach(manifest: Manifest, { method, origin }: RequestHead): void {
+  requireAllowedHost(manifest, origin);
+  if (method !== 'CONNECT' || isTunnelled(manifest, origin)) return;
+  const what = `${hostOf(origin)} is not among the tunnel_hosts of the agent "${manifest.agent_id}"`;
+  throw new Refusal('host_not_allowed', `Not sent: ${what}.`);
+}

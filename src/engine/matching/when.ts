@@ -1,0 +1,85 @@
+/** Tells apart several operations on one path. As with paths, matching is wide and letting out is narrow. */
+import { fold } from '../fold.js';
+import type { When } from '../gate.js';
+import { ambiguous } from '../refusal.js';
+import type { BodyOperation } from '../request/body.js';
+import { HEADER_FIELD, isInBody, QUERY_FIELD, stringOf } from '../request/fields.js';
+import { outlineOf } from '../request/formats/form-fields.js';
+import type { Header } from '../request/head.js';
+import { headerAt } from '../request/header-fields.js';
+import { withoutBlanks } from './paths/readings.js';
+
+const MAX_LENGTH = 1000;
+
+/** Entries by the values that select them, so that a look-up costs the same with one gate as with thousands. */
+export interface Choices<T> {
+  here: { entry: T; when: When }[];
+  /** By field, then by loose value. */
+  below: Map<string, Map<string, Choices<T>>>;
+}
+
+/** What an operation has in a field. Null where servers could differ on that. */
+export type Selector = (field: string) => { json: string; loose: string } | null | undefined;
+
+export function noChoices<T>(): Choices<T> {
+  return { here: [], below: new Map() };
+}
+
+export function addChoice<T>(root: Choices<T>, entry: T, when: When = {}): void {
+  let node = root;
+  for (const field of Object.keys(when).toSorted()) {
+    const byValue = node.below.get(field) ?? new Map<string, Choices<T>>();
+    const loose = loosely(JSON.stringify(when[field]));
+    node.below.set(field, byValue);
+    byValue.set(loose, (node = byValue.get(loose) ?? noChoices()));
+  }
+  node.here.push({ entry, when });
+}
+
+/** The same for any two values that some server takes for one: in another case, with blanks, or of another type. */
+function loosely(json: string): string {
+  const text = withoutBlanks((stringOf(json) ?? json).replace(/\0.*/s, '').normalize('NFKC'));
+  const plain = fold(text).replace(/\p{Cf}/gu, '');
+  const number = plain === 'true' ? 1 : plain === 'false' ? 0 : Number(plain || NaN);
+  return Number.isNaN(number) ? plain : String(number);
+}
+
+/** Gives each operation of a request its selector. The head that they share is read once for them all. */
+export function selectorsOf(query: BodyOperation, headers: Header[]): (operation: BodyOperation) => Selector {
+  const inHead = once((field) => (field.startsWith(HEADER_FIELD) ? headerAt(headers, field) : query.scalarAt(field)));
+  return (operation) =>
+    once((field) => {
+      // Many servers pour the query and the body into one set of parameters.
+      const elsewhere = isInBody(field) ? query.names : field.startsWith(QUERY_FIELD) ? operation.names : [];
+      const outline = outlineOf(field.replace(QUERY_FIELD, '').split(/[.[]/, 1)[0]!);
+      if (elsewhere.some((name) => outlineOf(name) === outline)) return null;
+      const json = isInBody(field) ? operation.scalarAt(field) : inHead(field);
+      if (typeof json !== 'string') return json;
+      return json.length > MAX_LENGTH ? null : { json, loose: loosely(json) };
+    });
+}
+
+function once<T>(read: (field: string) => T): (field: string) => T {
+  const known = new Map<string, T>();
+  return (field) => (known.has(field) ? known : known.set(field, read(field))).get(field) as T;
+}
+
+/** The first field of `when` that this operation does not give exactly. */
+export function firstDifference(when: When, selector: Selector): string | undefined {
+  return Object.keys(when).find((field) => selector(field)?.json !== JSON.stringify(when[field]));
+}
+
+/** Every entry that some server could take this operation for. It is rejected unless it is exactly each of them. */
+export function choose<T>({ here, below }: Choices<T>, selector: Selector): T[] {
+  for (const { when } of here) {
+    const field = firstDifference(when, selector);
+    if (field === undefined) continue;
+    const near = `a server could take this for the gated operation whose ${field} is ${JSON.stringify(when[field])}`;
+    throw ambiguous('malformed_body', `${near}. Give ${field} once, as exactly that or as another plain value.`);
+  }
+  const deeper = [...below].flatMap(([field, byValue]) => {
+    const value = selector(field);
+    return value === null ? [...byValue.values()] : ((value && byValue.get(value.loose)) ?? []);
+  });
+  return [...here.map(({ entry }) => entry), ...deeper.flatMap((node) => choose(node, selector))];
+}

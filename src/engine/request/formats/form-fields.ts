@@ -1,0 +1,153 @@
+/** Finds a gate's fields among the pairs of a form or a query. */
+import { fold } from '../../fold.js';
+import type { Refusal } from '../../refusal.js';
+import { type BodyOperation, type FieldNames, givenTwice, sameButForCase, settledBy, twoSpellings } from '../body.js';
+import { fromText, isInBody, isList, MAX_VALUES, pastLimit, type Value } from '../fields.js';
+
+export interface Pair {
+  key: string;
+  value: string;
+}
+
+/** A declared name, and the keys that are that field. */
+interface Pattern {
+  name: string;
+  isBound: boolean;
+  keys: RegExp;
+  outline: string;
+  /** The beginnings of keys that make an item of each list that the field is inside: `items[0]`, for `items[].price`. */
+  items: RegExp[];
+}
+
+/** `prefix` starts the name of every field here: `query:`, or nothing for a body. */
+export function formOperation(pairs: Pair[], prefix: string): BodyOperation {
+  return {
+    names: [...new Set(pairs.map(({ key }) => key.split('[', 1)[0]!))],
+    valuesFor: (gate) => valuesIn(pairs, patternsOf(gate, prefix), gate.numbers, prefix),
+    scalarAt: (name) => scalarIn(pairs, name.slice(prefix.length)),
+  };
+}
+
+/**
+ * What is left of a key without the things that servers disagree about. Some ignore case, PHP reads a dot or a space
+ * as an underscore, and others read `a.b` as `a[b]`, `a[]` as `a`, and `a[01]` as `a[1]`.
+ */
+export function outlineOf(key: string): string {
+  return fold(key)
+    .replace(/\[\]|\]|(?<=\[)0+(?=\d)/g, '')
+    .replace(/[.[ ]/g, '_');
+}
+
+/** `items[].price` is written `items[0][price]`, and `metadata[*]` is any key of that shape. */
+function expressionOf(name: string): string {
+  return name.replace(/\[\*?\]|(?<=\])\.[^.[]+|\W/g, (part) => {
+    if (part === '[]') return String.raw`\[\d+\]`;
+    if (part === '[*]') return String.raw`\[[^\]]*\]`;
+    return part.length > 1 ? expressionOf(`[${part.slice(1)}]`) : `\\${part}`;
+  });
+}
+
+/** Bound fields come first, so that a key is never free by a wider name. */
+function patternsOf(gate: FieldNames, prefix: string): Pattern[] {
+  const isHere = (name: string): boolean => (prefix ? name.startsWith(prefix) : isInBody(name));
+  return [...gate.binds, ...gate.free, ...settledBy(gate)].filter(isHere).map((name) => {
+    const key = name.slice(prefix.length);
+    const isBound = gate.binds.includes(name);
+    // The items of a list may come as one key repeated, with `[]`, or with their numbers.
+    const expression = key.endsWith('[]') ? String.raw`${expressionOf(key.slice(0, -2))}(\[\d*\])?` : expressionOf(key);
+    const lists = isBound ? [...key.matchAll(/\[\](?!$)/g)] : [];
+    return {
+      name,
+      isBound,
+      keys: new RegExp(`^${expression}${isBound ? '$' : String.raw`(\[|$)`}`),
+      outline: outlineOf(key),
+      items: lists.map(({ index }) => new RegExp(`^${expressionOf(key.slice(0, index + 2))}`)),
+    };
+  });
+}
+
+function valuesIn(pairs: Pair[], patterns: Pattern[], numbers: string[], prefix: string): Value[] {
+  const byOutline = new Map(patterns.toReversed().map((pattern) => [pattern.outline, pattern]));
+  const siblings = new Siblings();
+  const values: Value[] = [];
+  for (const { key, value } of pairs) {
+    const pattern = patterns.find(({ keys }) => keys.test(key));
+    const outline = outlineOf(key);
+    const unnumbered = key.replace(/\[\d+\]/g, '');
+    const lookAlike = byOutline.get(outline) ?? byOutline.get(unnumbered === key ? outline : outlineOf(unnumbered));
+    if (lookAlike && !pattern?.isBound && (lookAlike.isBound || !pattern)) {
+      throw clash(key, lookAlike.name.slice(prefix.length));
+    }
+
+    const isFree = pattern !== undefined && !pattern.isBound;
+    const isItem = key.endsWith('[]') || (!!pattern?.name.endsWith('[]') && !/\[\d+\]$/.test(key));
+    siblings.add(key, outline, isFree, isItem);
+    if (isFree) continue;
+    // Quotes keep a key such as "header:x" from standing in for a field of another kind.
+    const name = pattern?.name ?? prefix + (key.includes(':') ? JSON.stringify(key) : key);
+    const at = (pattern ? isList(name) : isItem) ? key : undefined;
+    values.push({ name, isBound: !!pattern, json: fromText(value, !!pattern && numbers.includes(name)), at });
+  }
+
+  const found = [...values];
+  for (const pattern of patterns) {
+    for (const at of itemsWithout(pattern, pairs, found)) {
+      const missing = { name: pattern.name, isBound: true, json: undefined, at };
+      if (values.push(missing) > MAX_VALUES) throw pastLimit(MAX_VALUES, 'values');
+    }
+  }
+  return values;
+}
+
+/** The items that some key speaks of, and that lack this field. */
+function itemsWithout({ name, items }: Pattern, pairs: Pair[], found: Value[]): string[] {
+  return items.flatMap((item) => {
+    const lacking = new Set(pairs.flatMap(({ key }) => item.exec(key)?.[0] ?? []));
+    for (const value of found) if (value.name === name) lacking.delete(item.exec(value.at ?? '')?.[0] ?? '');
+    return [...lacking];
+  });
+}
+
+function clash(key: string, other: string): Refusal {
+  return fold(key).startsWith(fold(other)) && !key.startsWith(other)
+    ? sameButForCase(key, other)
+    : twoSpellings(key, other);
+}
+
+/** Rejects a key that a server could take for an earlier one, or for a part of it. Two free keys may be alike. */
+class Siblings {
+  readonly #keys = new Set<string>();
+  readonly #leaves = new Map<string, { key: string; isFree: boolean }>();
+  readonly #parents = new Map<string, { key: string; isFree: boolean }>();
+
+  add(key: string, outline: string, isFree: boolean, mayRepeat: boolean): void {
+    if (this.#keys.has(key)) {
+      if (mayRepeat) return;
+      throw givenTwice(key);
+    }
+    this.#keys.add(key);
+
+    const parents = [...key.matchAll(/\[(?!\])/g)].map(({ index }) => key.slice(0, index));
+    const rivals = [this.#leaves.get(outline), this.#parents.get(outline)];
+    for (const parent of parents) {
+      const above = outlineOf(parent);
+      const spelt = this.#parents.get(above);
+      rivals.push(this.#leaves.get(above), spelt?.key === parent ? undefined : spelt);
+      if (spelt?.isFree !== false) this.#parents.set(above, { key: parent, isFree });
+    }
+    const rival = rivals.find((other) => other && !(other.isFree && isFree));
+    if (rival) throw clash(key, rival.key);
+    this.#leaves.set(outline, { key, isFree });
+  }
+}
+
+function scalarIn(pairs: Pair[], name: string): string | null | undefined {
+  const outline = outlineOf(name);
+  const [first, second] = pairs.filter(({ key }) =>
+    [key, key.split('[', 1)[0]!].some((each) => outlineOf(each) === outline),
+  );
+  if (!first) return undefined;
+  if (second) throw first.key === second.key ? givenTwice(name) : clash(second.key, first.key);
+  if (first.key !== name) throw clash(first.key, name);
+  return JSON.stringify(first.value);
+}

@@ -1,0 +1,74 @@
+import { ambiguous, type Refusal } from '../../refusal.js';
+import { type BodyOperation, type BodyReader, malformed, NO_BODY, plainTypeOf, utf8Of } from '../body.js';
+import { MAX_DEPTH, MAX_VALUES, pastLimit, QUERY_FIELD } from '../fields.js';
+import { formOperation, type Pair } from './form-fields.js';
+
+interface RawPair extends Pair {
+  rawKey: string;
+  rawValue: string;
+}
+
+const MAX_KEY_LENGTH = 256;
+
+/** `a`, `a[b]`, `a[0][b]` or `a[]`. Servers disagree about stray brackets and blanks, and about `a[][b]`. */
+const KEY = /^(?!\s)[^[\]{}"\p{C}]+(?<!\s)(\[[^[\]\p{C}]+\])*(\[\])?$/u;
+
+/** Text that every server decodes alike, and that keeps its spelling when a form is serialised again. */
+const PLAIN = /^[\w.~*!'()%+[\]-]*$/;
+
+/** Some servers end a pair at a semicolon, a line or a zero byte, and some end a key at the first `]=` of a pair. */
+const DISPUTED = /[;\p{Cc}]|\]=/u;
+
+const FORM_TYPE = 'application/x-www-form-urlencoded';
+
+export const readForm: BodyReader = (bytes) => {
+  const pairs = parsePairs(utf8Of(bytes, 'a form'), (cause) => malformed('a form', cause));
+  const encode = (raw: string, decoded: string): string => (PLAIN.test(raw) ? raw : encodeURIComponent(decoded));
+  const isPlain = ({ rawKey, rawValue }: RawPair): boolean => PLAIN.test(rawKey) && !DISPUTED.test(rawValue);
+  return {
+    contentType: FORM_TYPE,
+    serialise: () =>
+      Buffer.from(
+        pairs.map((pair) => `${encode(pair.rawKey, pair.key)}=${encode(pair.rawValue, pair.value)}`).join('&'),
+      ),
+    isPlainUnder: (label) => plainTypeOf(label) === FORM_TYPE && pairs.every(isPlain),
+    operations: () => [formOperation(pairs, '')],
+  };
+};
+
+/** A query is a form whose fields are named `query:…`. It goes upstream as it came, so it must be plain already. */
+export function readQuery(query: string): BodyOperation {
+  if (query === '') return NO_BODY;
+  const fault = (cause: string): Refusal => ambiguous('query_string', `the query cannot be checked: ${cause}.`);
+  if (/[;#]|[^\x21-\x7e]/.test(query)) throw fault('it holds a character that must be escaped');
+  const pairs = parsePairs(query.slice(1), fault);
+  if (pairs.length === 0) throw fault('it is empty. Leave the question mark out');
+  return formOperation(pairs, QUERY_FIELD);
+}
+
+function parsePairs(text: string, fault: (cause: string) => Refusal): RawPair[] {
+  // `URLSearchParams` would let a broken escape through, which other servers drop, keep or replace.
+  const decode = (piece: string): string => {
+    try {
+      return decodeURIComponent(piece.includes('+') ? piece.split('+').join(' ') : piece);
+    } catch {
+      throw fault('it has a percent-escape that is broken or is not UTF-8');
+    }
+  };
+
+  const pairs = [];
+  let values = 0;
+  for (const [piece] of text.matchAll(/[^&]+/g)) {
+    const mark = piece.indexOf('=');
+    const [rawKey, rawValue] = mark === -1 ? [piece, ''] : [piece.slice(0, mark), piece.slice(mark + 1)];
+    const [key, value] = [decode(rawKey), decode(rawValue)];
+    // What stands in a key's place may be a whole body of another format, secrets and all, so it is not quoted.
+    if (key.length > MAX_KEY_LENGTH || !KEY.test(key))
+      throw fault(`key number ${pairs.length + 1} is not like a, a[b] or a[]`);
+    const depth = key.split('[').length;
+    if (depth > MAX_DEPTH) throw pastLimit(MAX_DEPTH, 'levels');
+    if ((values += depth) > MAX_VALUES) throw pastLimit(MAX_VALUES, 'values');
+    pairs.push({ key, value, rawKey, rawValue });
+  }
+  return pairs;
+}

@@ -1,0 +1,50 @@
+import { ambiguous } from '../../refusal.js';
+import type { BodyReader, ParsedBody, Rewritten } from '../body.js';
+import { endToEnd, type Header, valuesOf } from '../head.js';
+import { readForm } from './form.js';
+import { readGitPush } from './git-push.js';
+import { readGraphql } from './graphql.js';
+import { readJson } from './json.js';
+
+export const BODY_FORMATS = ['json', 'form', 'graphql', 'git-push', 'opaque'] as const;
+export type BodyFormat = (typeof BODY_FORMATS)[number];
+export type ReadableFormat = Exclude<BodyFormat, 'opaque'>;
+
+const READERS: Record<ReadableFormat, BodyReader> = {
+  json: readJson,
+  form: readForm,
+  graphql: readGraphql,
+  'git-push': readGitPush,
+};
+
+/** The Content-Type that upstream would see, or nothing. */
+export function labelOf(headers: Header[]): string {
+  return valuesOf(endToEnd(headers), 'content-type').join(', ');
+}
+
+/** The label only chooses among the formats that a gate declares. Where it names none of them, the first is taken. */
+export function chooseFormat(declared: BodyFormat[], headers: Header[]): BodyFormat {
+  if (declared.length === 1) return declared[0]!;
+  const type = labelOf(headers).split(';', 1)[0]!.trim().toLowerCase();
+  const named =
+    type === 'application/x-www-form-urlencoded' ? 'form' : /json(-[\d.]+)?$/.test(type) ? 'json' : undefined;
+  return declared.find((format) => format === named) ?? declared[0]!;
+}
+
+/** Only one body goes upstream, so gates that read it in different formats must agree on what that is. */
+export function readBodies(formats: BodyFormat[], bytes: Buffer): Map<BodyFormat, ParsedBody> {
+  const readable = [...new Set(formats)].filter((format) => format !== 'opaque');
+  const bodies = new Map(readable.map((format) => [format, READERS[format](bytes)]));
+  const [first, ...others] = bodies.values();
+  const agrees = (other: ParsedBody): boolean =>
+    other.contentType === first?.contentType && first.serialise().equals(other.serialise());
+  if (others.every(agrees)) return bodies;
+  throw ambiguous('malformed_body', `this request's gates read its body differently, as ${readable.join(' and ')}.`);
+}
+
+/** What goes upstream in place of the body that came. A plain body goes as it came, which keeps its signature good. */
+export function rewrite(bodies: Map<BodyFormat, ParsedBody>, label: string): Rewritten | undefined {
+  const [first] = bodies.values();
+  if (!first || [...bodies.values()].every((body) => body.isPlainUnder(label))) return undefined;
+  return { contentType: first.contentType, serialised: first.serialise() };
+}

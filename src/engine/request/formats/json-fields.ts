@@ -1,0 +1,148 @@
+/** Finds a gate's fields in a JSON value. GraphQL arguments and pushed refs are read as JSON values too. */
+import { fold } from '../../fold.js';
+import { type BodyOperation, type FieldNames, sameButForCase, settledBy, twoSpellings } from '../body.js';
+import { isInBody, MAX_VALUES, pastLimit, type Value } from '../fields.js';
+import { itemsOf, type Json, type JsonObject, textOf } from '../json-text.js';
+
+/** What a gate says about one place in a value, and about the places below it. */
+interface Place {
+  key: string;
+  role?: 'bound' | 'free';
+  /** The bound fields here and below. */
+  bound: string[];
+  /** By folded key. */
+  members: Map<string, Place>;
+  items?: Place;
+}
+
+export function jsonOperation(value: Json): BodyOperation {
+  return {
+    names: itemsOf(value).flatMap((item) => (item instanceof Map ? [...item.keys()] : [])),
+    valuesFor: (gate) => valuesIn(value, placesOf(gate)),
+    scalarAt: (name) => scalarIn(value, name.split('.')),
+  };
+}
+
+/** `items[].price` is `items`, `[]`, `price`. */
+export function stepsOf(name: string): string[] {
+  return name.match(/\[[^\]]*\]|[^.[]+/g) ?? [];
+}
+
+/** A name such as `transfer_data[destination]`, which only a form has. */
+export function isFormKey(name: string): boolean {
+  return /\[(?!\*?\])/.test(name);
+}
+
+const newPlace = (key: string): Place => ({ key, bound: [], members: new Map() });
+
+function below(place: Place, step: string): Place {
+  if (step.startsWith('[')) return (place.items ??= newPlace(step));
+  const member = place.members.get(fold(step)) ?? newPlace(step);
+  place.members.set(fold(step), member);
+  return member;
+}
+
+const compiled = new WeakMap<FieldNames, Place>();
+
+function placesOf(gate: FieldNames): Place {
+  const known = compiled.get(gate);
+  if (known) return known;
+  const root = newPlace('');
+  const inJson = (name: string): boolean => isInBody(name) && !isFormKey(name);
+  for (const name of gate.binds.filter(inJson)) {
+    let place = root;
+    for (const step of stepsOf(name)) (place = below(place, step)).bound.push(name);
+    place.role = 'bound';
+  }
+  for (const name of [...gate.free, ...settledBy(gate)].filter(inJson)) {
+    stepsOf(name.replace(/(?<=.)\[\*?\]$/, '')).reduce(below, root).role ??= 'free';
+  }
+  compiled.set(gate, root);
+  return root;
+}
+
+function valuesIn(top: Json, root: Place): Value[] {
+  const values: Value[] = [];
+  const note = (value: Value): void => {
+    if (values.push(value) > MAX_VALUES) throw pastLimit(MAX_VALUES, 'values');
+  };
+  const take = (name: string, isBound: boolean, value: Json, at: string | undefined): void => {
+    rejectCaseDuplicatesBelow(value);
+    note({ name, isBound, json: textOf(value), at });
+  };
+  const noteMissing = ({ bound }: Place, at: string | undefined): void => {
+    if (at !== undefined) for (const name of bound) note({ name, isBound: true, json: undefined, at });
+  };
+
+  const walk = (value: Json, place: Place, name: string, at: string | undefined, isInFree: boolean): void => {
+    if (place.role === 'bound') return take(name, true, value, at);
+    const isFree = isInFree || place.role === 'free';
+    if (isFree && place.bound.length === 0) return;
+
+    if (place.items) {
+      const items = itemsOf(value);
+      if (items.length === 0) noteMissing(place.items, `${at ?? ''}/`);
+      for (const [index, item] of items.entries()) walk(item, place.items, `${name}[]`, `${at ?? ''}/${index}`, isFree);
+    } else if (value instanceof Map) {
+      if (!isFree) rejectCaseDuplicates(value);
+      for (const [key, member] of value) {
+        const declared = memberOf(place, key);
+        if (declared) walk(member, declared, nameBelow(name, key), at, isFree);
+        else if (spellsAnother(value, key)) throw twoSpellings(key, stepsOf(key).join(' → '));
+        else if (!isFree) take(nameBelow(name, key), false, member, at);
+      }
+      for (const declared of place.members.values()) if (!value.has(declared.key)) noteMissing(declared, at);
+    } else {
+      take(name, false, value, at);
+      noteMissing(place, at);
+    }
+  };
+  walk(top, root, '', undefined, false);
+  return values;
+}
+
+function memberOf({ members }: Place, key: string): Place | undefined {
+  const member = members.get(fold(key));
+  if (member && member.key !== key) throw sameButForCase(key, member.key);
+  return member;
+}
+
+/** Quotes keep a key such as "header:x" or "a.b" from standing in for a field of another kind. */
+function nameBelow(parent: string, key: string): string {
+  return (parent && `${parent}.`) + (/^"|^$|[:.[]/.test(key) ? JSON.stringify(key) : key);
+}
+
+/** A key such as "a.b" beside an `a` that is an object. Some servers merge the two. */
+function spellsAnother(object: JsonObject, key: string): boolean {
+  const end = key.search(/[.[]/);
+  return end > 0 && typeof (object.get(key.slice(0, end)) ?? '') !== 'string';
+}
+
+export function rejectCaseDuplicates(object: JsonObject): void {
+  const seen = new Map<string, string>();
+  for (const key of object.keys()) {
+    const other = seen.get(fold(key));
+    if (other !== undefined) throw sameButForCase(key, other);
+    seen.set(fold(key), key);
+  }
+}
+
+export function rejectCaseDuplicatesBelow(value: Json): void {
+  if (typeof value === 'string') return;
+  if (value instanceof Map) rejectCaseDuplicates(value);
+  for (const member of value.values()) rejectCaseDuplicatesBelow(member);
+}
+
+function scalarIn(value: Json | undefined, [step, ...rest]: string[]): string | null | undefined {
+  if (value === undefined) return undefined;
+  if (step === undefined) return typeof value === 'string' ? value : null;
+  if (value === 'null') return undefined;
+  // JSON-RPC also takes its parameters by position, so a list here may well hold the field.
+  if (!(value instanceof Map)) return null;
+  const [wanted, dotted] = [fold(step), fold([step, ...rest].join('.'))];
+  for (const key of value.keys()) {
+    if (key !== step && fold(key) === wanted) throw sameButForCase(key, step);
+    if (key !== step && fold(key) === dotted) return null;
+  }
+  return scalarIn(value.get(step), rest);
+}

@@ -1,0 +1,50 @@
+import { type BodyOperation, type BodyReader, malformed, type ParsedBody, plainTypeOf, utf8Of } from '../body.js';
+import { MAX_OPERATIONS, pastLimit } from '../fields.js';
+import { itemsOf, type Json, type JsonObject, parseJson, textOf } from '../json-text.js';
+import { jsonOperation } from './json-fields.js';
+
+/** Some servers choose a parser by how a label begins, so a `+json` type must not begin as another format's does. */
+const JSON_TYPE = /^application\/(json|x-amz-json-[\d.]+|(?!x-www-form|xml)[\w.+-]+\+json)$/;
+
+export const readJson: BodyReader = (bytes) => {
+  const { value, ...body } = parseJsonBody(bytes, 'JSON');
+  return {
+    ...body,
+    operations: () => batchOf(value).map(jsonOperation),
+    ...(Array.isArray(value) && { whole: listOperation(value) }),
+  };
+};
+
+/** Some servers compare a key before they decode it, so one with an escape is written out again. */
+export function parseJsonBody(bytes: Buffer, expected: string): Omit<ParsedBody, 'operations'> & { value: Json } {
+  let hasEscapedKey = false;
+  const value = parseJson(utf8Of(bytes, expected), () => (hasEscapedKey = true));
+  return {
+    value,
+    contentType: 'application/json',
+    serialise: () => Buffer.from(textOf(value)),
+    isPlainUnder: (label) => !hasEscapedKey && JSON_TYPE.test(plainTypeOf(label) ?? ''),
+  };
+}
+
+/** One object, or a list of them. A list inside a list could hide an operation from everything but a lax server. */
+export function batchOf(value: Json): JsonObject[] {
+  const items = itemsOf(value);
+  if (items.length > MAX_OPERATIONS) throw pastLimit(MAX_OPERATIONS, 'operations');
+  if (items.every((item) => item instanceof Map)) return items;
+  throw malformed('a JSON object', 'it is not');
+}
+
+function listOperation(list: Json[]): BodyOperation {
+  const operation = jsonOperation(list);
+  return {
+    ...operation,
+    size: list.length,
+    valuesFor(gate) {
+      if (![...gate.binds, ...gate.free].some((name) => name.startsWith('[]'))) {
+        throw malformed('a JSON object', 'it is a list');
+      }
+      return operation.valuesFor(gate);
+    },
+  };
+}

@@ -1,0 +1,76 @@
+/** Divides a multipart body so that it can be shown. A long attachment must not hide the parts after it. */
+import { MAX_VALUES, pastLimit } from '../fields.js';
+import { cutMark, isBinary, readableIn } from '../text.js';
+
+const BOUNDARY = /^multipart\/[\w.+-]+ *;(?:.*;)? *boundary=("?)([\w'()+./:=?-]{1,70})\1 *(?:;|$)/i;
+const FORM_DATA = /^multipart\/form-data;(?: ?charset=utf-8;)? ?boundary=[^;]+$/i;
+const PART_TYPE = String.raw`(?:Content-(?:Type: [\w.+/-]+(?:; ?charset=utf-8)?|Length: \d+|Transfer-Encoding: (?:binary|8bit))\r\n){0,3}`;
+const USUAL_HEAD = new RegExp(
+  String.raw`^\r\n${PART_TYPE}Content-Disposition: form-data; name="([^"\\;\r\n]{0,256})"` +
+    String.raw`(?:; filename="([^"\\;\r\n]{0,256})")?\r\n${PART_TYPE}\r\n$`,
+  'i',
+);
+const KEPT_OF_ATTACHMENT = 8192;
+
+/** What stands between two boundaries, or before the first or after the last. */
+interface Piece {
+  /** With the blank line that ends it. Empty if there is none. */
+  head: string;
+  content: string;
+  /** The line end that belongs to the next boundary. */
+  end: string;
+}
+
+export interface Multipart {
+  /** Undefined unless the body has just the usual form, where each part's name is beyond doubt. */
+  parts: { name: string; file: string | undefined; content: string }[] | undefined;
+  /** The whole body, with each attachment cut by itself. */
+  text(): string;
+}
+
+/** Undefined unless the label names one boundary, and the body has it. */
+export function readMultipart(bytes: Buffer, label: string): Multipart | undefined {
+  const boundary = label.match(/boundary[ *=]/gi)?.length === 1 ? BOUNDARY.exec(label)?.[2] : undefined;
+  if (boundary === undefined) return undefined;
+  const written = bytes.toString('latin1').split(`--${boundary}`, MAX_VALUES + 1);
+  if (written.length > MAX_VALUES) throw pastLimit(MAX_VALUES, 'values');
+  if (written.length === 1) return undefined;
+
+  const pieces = written.map(pieceOf);
+  const isEnclosed = written[0]!.trim() === '' && written.at(-1)!.trim() === '--';
+  return {
+    parts: FORM_DATA.test(label) && isEnclosed ? usualParts(pieces.slice(1, -1)) : undefined,
+    text: () => pieces.map((piece) => piece.head + shortened(piece) + piece.end).join(`--${boundary}`),
+  };
+}
+
+function pieceOf(latin1: string): Piece {
+  const blank = /\n\r?\n/.exec(latin1);
+  const start = blank ? blank.index + blank[0].length : 0;
+  const end = /\r?\n$/.exec(latin1.slice(Math.max(start, latin1.length - 2)))?.[0] ?? '';
+  const bytes = Buffer.from(latin1, 'latin1');
+  const content = bytes.subarray(start, bytes.length - end.length);
+  const head = bytes.toString('utf8', 0, start);
+  if (!isBinary(content)) return { head, content: content.toString(), end };
+  const mark = `[not text: ${content.length} bytes]`;
+  return { head, content: isAttachment(head) ? mark : `${mark} ${readableIn(content)}`, end };
+}
+
+function isAttachment(head: string): boolean {
+  return /; *filename\*?=/i.test(head) && !/multipart\//i.test(head);
+}
+
+function usualParts(pieces: Piece[]): Multipart['parts'] {
+  const parts = pieces.flatMap(({ head, content, end }) => {
+    const [, name, file] = USUAL_HEAD.exec(head) ?? [];
+    return name === undefined || end !== '\r\n' ? [] : { name, file, content };
+  });
+  return parts.length === pieces.length ? parts : undefined;
+}
+
+/** Any part but an attachment may hold many values, as a request in a batch does. */
+function shortened({ head, content }: Piece): string {
+  if (!isAttachment(head) || content.length <= KEPT_OF_ATTACHMENT) return content;
+  const kept = content.slice(0, KEPT_OF_ATTACHMENT).replace(/[\ud800-\udbff]$/, '');
+  return kept + cutMark(content.length - kept.length);
+}

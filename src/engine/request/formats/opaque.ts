@@ -1,0 +1,137 @@
+/** A body or a query that no gate says how to read. A person sees what it holds, and their yes is for its very bytes. */
+import { isUtf8 } from 'node:buffer';
+import { hash } from 'node:crypto';
+import { MAX_VALUES, pastLimit, QUERY_FIELD, type Value } from '../fields.js';
+import { itemsOf, type Json, textOf, unambiguousJson } from '../json-text.js';
+import { AIM } from '../shown.js';
+import { isBinary, LONGEST_VALUE, readableIn, withoutLongRuns, withoutNuls } from '../text.js';
+import { keyedBeginning } from './keyed-beginning.js';
+import { readMultipart } from './multipart.js';
+
+/** Some servers also end a pair at a semicolon. */
+const BETWEEN_PAIRS = /&+|;(?=[\w.%[\]-]{1,256}=)/;
+const FORM_KEY = /^[\w.%[\]-]{1,256}=/;
+const PAIR_AFTER_BLANK = /\s[\w.%[\]-]{1,256}=/;
+/** What a form's encoder would have escaped. */
+const UNESCAPED = /[^\w.~*!'()%+[\]=&/?@-]/;
+
+/** The label is among the values, since it decides what a server makes of the same bytes. */
+function fingerprint(part: 'body' | 'query', bytes: Buffer, label?: string): Value[] {
+  const value = (name: string, fact: string | number, only?: Value['only']): Value => ({
+    name: `${part}:${name}`,
+    isBound: false,
+    json: JSON.stringify(fact),
+    only,
+  });
+  return [
+    value('beginning', keyedBeginning(bytes), 'keyed'),
+    ...(label ? [value('type', label)] : []),
+    value('bytes', bytes.length, part === 'query' ? 'keyed' : undefined),
+    // Shown beside the other fields, it would let a reader guess a short secret that is hidden among them.
+    value('sha256', hash('sha256', bytes), 'keyed'),
+  ];
+}
+
+export function opaqueQuery(query: string): Value[] {
+  return query === '' ? [] : [...pairsIn(query.slice(1), QUERY_FIELD), ...fingerprint('query', Buffer.from(query))];
+}
+
+/** For a gate whose author said that its body is no set of fields. One too long to show whole is a file, and is cut. */
+export function opaqueBody(bytes: Buffer, label: string): Value[] {
+  if (bytes.length <= LONGEST_VALUE) return unlistedBody(bytes, label);
+  const values = partsIn(bytes, label) ?? (isBinary(bytes) ? asBinary(bytes) : [asText(bytes.toString())]);
+  return [...values.map(cutIfLong), ...fingerprint('body', bytes, label)];
+}
+
+function cutIfLong(value: Value): Value {
+  return value.json!.length > AIM ? { ...value, isWhole: false } : value;
+}
+
+/** The label may lie, so the body is shown in each way that a server could read it. */
+export function unlistedBody(bytes: Buffer, label: string): Value[] {
+  if (bytes.length === 0) return [];
+  return [...fieldsIn(bytes, label), ...fingerprint('body', bytes, label)];
+}
+
+function fieldsIn(bytes: Buffer, label: string): Value[] {
+  // Without its byte order mark, which many JSON readers skip.
+  const text = new TextDecoder().decode(bytes);
+  const isLabelledForm = /urlencoded/i.test(label);
+  const looksLikeJson = /^\s*[[{]/.test(text);
+  const json = looksLikeJson && isUtf8(bytes) ? jsonIn(text) : undefined;
+  const mayBeForm = isLabelledForm || label === '';
+  if (json !== undefined) return [...membersOf(json), ...(mayBeForm ? strayPairsIn(text) : [])];
+
+  const parts = isLabelledForm ? undefined : partsIn(bytes, label);
+  if (parts) return parts;
+  if (isBinary(bytes))
+    return [
+      ...asBinary(bytes),
+      ...(mayBeForm || FORM_KEY.test(text) ? strayPairsIn(withoutNuls(bytes).toString()) : []),
+    ];
+
+  const line = text.trimEnd();
+  const isOneLineOfPairs = FORM_KEY.test(line) && !line.includes('\n') && !PAIR_AFTER_BLANK.test(line);
+  if (looksLikeJson || !(isLabelledForm || isOneLineOfPairs)) return [asText(bytes.toString())];
+  if (!UNESCAPED.test(line)) return pairsIn(text, '');
+  // It may be no form at all, since curl gives a form's label to any body.
+  return pairsIn(withoutLongRuns(text), '').map((value) => ({ ...value, isWhole: true }));
+}
+
+/** What a server would find if it took some other text for a form. */
+function strayPairsIn(text: string): Value[] {
+  // A key is any printable text with no `"`. With the `u` flag, a long value would overflow the stack.
+  const pairs = text.match(/(?<=^|[&;])[ !#-%'-:<>-~\xa0-\ufffc]{1,256}=[^&;]*/g) ?? [];
+  return pairsIn(pairs.join('&'), '');
+}
+
+function partsIn(bytes: Buffer, label: string): Value[] | undefined {
+  const body = readMultipart(bytes, label);
+  if (!body?.parts) return body && [asText(body.text())];
+  return body.parts.map(({ name, file, content }) =>
+    shown(nameOf(name), JSON.stringify(file === undefined ? content : { file, content })),
+  );
+}
+
+/** One value, or one on each line. Undefined if it is malformed, or servers could read it differently. */
+function jsonIn(text: string): Json | undefined {
+  const whole = unambiguousJson(text);
+  if (whole !== undefined) return whole;
+  const lines = unambiguousJson(`[${text.trim().replaceAll('\n', ',')}]`);
+  return Array.isArray(lines) && lines.every((line) => line instanceof Map) && text.includes('\n') ? lines : undefined;
+}
+
+function shown(name: string, json: string): Value {
+  return { name, isBound: false, json, only: 'shown' };
+}
+
+function asText(text: string): Value {
+  return { ...shown('body:text', JSON.stringify(withoutLongRuns(text))), isWhole: true };
+}
+
+function asBinary(bytes: Buffer): Value[] {
+  const readable = readableIn(bytes);
+  return [shown('body:binary', 'true'), ...(readable === '' ? [] : [cutIfLong(asText(readable))])];
+}
+
+/** Quotes keep a key such as "header:x" from standing in for a field of another kind. */
+function nameOf(key: string): string {
+  return /^"|^$|:/.test(key) ? JSON.stringify(key) : key;
+}
+
+function membersOf(json: Json): Value[] {
+  if (json instanceof Map) return [...json].map(([key, value]) => shown(nameOf(key), textOf(value)));
+  return itemsOf(json).map((item, index) => shown(`[${index}]`, textOf(item)));
+}
+
+function pairsIn(text: string, prefix: string): Value[] {
+  const pieces = text.split(BETWEEN_PAIRS, MAX_VALUES + 1);
+  if (pieces.length > MAX_VALUES) throw pastLimit(MAX_VALUES, 'values');
+  // A piece that starts with no key is a value with no name. It may be long or secret, as any value may.
+  const hasKey = (piece: string): boolean => piece.includes('=') && !/[\n"<]|: /.test(piece.split('=', 1)[0]!);
+  return pieces.flatMap((piece) =>
+    [...new URLSearchParams(hasKey(piece) ? `&${piece}` : piece && `=${piece}`)].map(([key, value]) =>
+      shown(prefix + nameOf(key), JSON.stringify(value)),
+    ),
+  );
+}

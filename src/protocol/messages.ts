@@ -1,0 +1,128 @@
+/** What a proxy and control say to each other. Both sides are built from these definitions. */
+import { z } from 'zod';
+import { ASK_REASONS, LEDGER_REASONS } from '../engine/refusal.js';
+
+export const PROXY_ROUTES = {
+  tradeIn: '/proxy/v1/trade-in',
+  manifests: '/proxy/v1/manifests',
+  approvals: '/proxy/v1/approvals',
+  answers: '/proxy/v1/answers',
+  cancellations: '/proxy/v1/cancellations',
+} as const;
+
+/** The audience of a sidecar's ServiceAccount token, which makes it useless anywhere else. */
+export const TOKEN_AUDIENCE = 'countersign';
+
+/** At a sidecar, the credential of a request that shows none. No header can carry it. */
+export const OWN_POD = '';
+
+/** A turn token's claims. They are the same size however many gates the turn has. */
+export const turnClaims = z.object({
+  /** The turn's id. */
+  sub: z.string(),
+  /** The manifest's hash. "No gates" is a manifest too, so a token without a root is never valid. */
+  root: z.string().min(1),
+  /** Shows the ledger that its caller holds this turn's token. */
+  proof: z.string(),
+  exp: z.number(),
+});
+export type TurnClaims = z.infer<typeof turnClaims>;
+
+export const tradeInRequest = z.object({ credential: z.string() });
+
+export const tradeInAnswer = z.object({
+  id: z.string(),
+  token: z.string(),
+  expires_at: z.string(),
+  /** For an agent key, how soon its next turn is due. Null for a turn token. */
+  rolls_in_ms: z.number().nullable(),
+});
+export type TradeIn = z.infer<typeof tradeInAnswer>;
+
+const fields = z.array(z.tuple([z.string(), z.string()]));
+
+/**
+ * Control gets a request's values as the proxy read them, and derives the risk, the cause and the trial mark from its
+ * own copy of each gate. It gets no body and no header, so nothing that is free reaches it.
+ */
+export const raiseRequest = z.object({
+  token: z.string(),
+  head: z.object({
+    method: z.string(),
+    origin: z.object({ scheme: z.enum(['http', 'https']), hostname: z.string(), port: z.int() }),
+    path: z.string(),
+  }),
+  calls: z.array(
+    z.object({
+      gate_key: z.string(),
+      key: z.string(),
+      unit_key: z.string().optional(),
+      /** Which operation of a batch it is. */
+      place: z.int().min(0),
+      bound: fields,
+      shown_bound: fields,
+      undeclared: fields,
+      /** Set if the ledger found no yes for it. `reason` is what it had against the policy, if one was tried. */
+      unsatisfied: z.object({ reason: z.enum(LEDGER_REASONS).nullable() }).optional(),
+    }),
+  ),
+});
+export type RaiseRequest = z.infer<typeof raiseRequest>;
+
+export const raiseAnswer = z.object({
+  /** The first approval's, so that the agent and the approver are told the same cause. */
+  reason: z.enum(ASK_REASONS),
+  approvals: z.array(z.object({ id: z.string(), requires: z.string(), url: z.string() })).min(1),
+});
+export type Raised = z.infer<typeof raiseAnswer>;
+
+export const LONGEST_WAIT_SECONDS = 3600;
+/** A longer wait is made of many polls, each short enough for whatever stands between a proxy and control. */
+export const LONGEST_POLL_MS = 10_000;
+
+const plain = z.string().regex(/^[\w.-]{1,64}$/);
+
+/** `call_keys` name JSON-RPC calls, as src/engine/calls/cancellation.ts makes them. */
+export const cancelRequest = z.object({ workspace: plain, agent_id: plain, call_keys: z.array(plain) });
+export type CancelRequest = z.infer<typeof cancelRequest>;
+
+export const answersRequest = cancelRequest.extend({
+  ids: z.array(plain),
+  wait_ms: z.number().min(0).max(LONGEST_POLL_MS),
+  /** A cancellation from before the request began was meant for an earlier call. */
+  held_ms: z
+    .number()
+    .min(0)
+    .max(2000 * LONGEST_WAIT_SECONDS),
+});
+export type AnswersRequest = z.infer<typeof answersRequest>;
+
+export const answersAnswer = z.object({
+  /** Only the agent's own. The note is a decline's. */
+  approvals: z.array(
+    z.object({
+      id: z.string(),
+      status: z.enum(['open', 'approved', 'declined', 'expired']),
+      requires: z.string(),
+      note: z.string().nullable(),
+    }),
+  ),
+  cancelled: z.boolean(),
+});
+export type Answers = z.infer<typeof answersAnswer>;
+export type Answered = Answers['approvals'][number];
+
+/** Whether a request that waits for these should now be judged again. */
+export function isAnswered(approvals: Answered[]): boolean {
+  const statuses = approvals.map(({ status }) => status);
+  return statuses.includes('declined') || (statuses.length > 0 && !statuses.includes('open'));
+}
+
+/** The host that an agent uses to speak to Countersign itself. The proxy answers; nothing is resolved or dialled. */
+export const OWN_HOST = 'countersign.internal';
+
+/** Something that stopped a request, and that the person who runs the agent can mend. */
+export interface Notice {
+  kind: 'host_not_allowed' | 'ca_rejected';
+  host: string;
+}

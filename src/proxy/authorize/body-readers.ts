@@ -1,0 +1,110 @@
+/** Reads large bodies on worker threads, so that no agent waits while another's is read. */
+import { once } from 'node:events';
+import { setImmediate } from 'node:timers/promises';
+import { Worker } from 'node:worker_threads';
+import { type Call, readCalls } from '../../engine/calls/call.js';
+import { type RpcCalls, rpcCallsIn } from '../../engine/calls/cancellation.js';
+import { type Cover, needsBody } from '../../engine/matching/gates.js';
+import { Refusal } from '../../engine/refusal.js';
+import type { Rewritten } from '../../engine/request/body.js';
+import type { RequestHead } from '../../engine/request/head.js';
+import { Lanes } from '../io/agent-queues.js';
+import type { CallsRead, Outcome, Task } from './reading-tasks.js';
+
+/** The hardest body of this size takes about a millisecond, which is less than a thread would save. */
+const INLINE_BYTES = 4096;
+const MAX_THREADS = 4;
+const SLICE_BYTES = 256 * 1024;
+const IDLE_MS = 60_000;
+
+/** Not a relative path, because the build also packs this module into a file in another folder. */
+const THREAD = import.meta.resolve('./reading-thread.js');
+
+interface Read {
+  calls: Call[];
+  /** Gives what must go upstream in place of the body that came, unless that is plain. */
+  rewritten: (() => Promise<Rewritten> | Rewritten) | undefined;
+}
+
+/** An agent's bodies are read one at a time, so it never has more than one thread, nor one place in the queue for them. */
+export class Readers {
+  readonly #isAlone: boolean;
+  readonly #lanes = new Lanes(1);
+  /** All agents are in one lane here. */
+  readonly #threads = new Lanes(MAX_THREADS);
+  readonly #idle = new Map<Worker, NodeJS.Timeout>();
+
+  /** A sidecar `isAlone` with its agent. Threads would cost it memory, and protect nobody. */
+  constructor(isAlone: boolean) {
+    this.#isAlone = isAlone;
+  }
+
+  async calls(agent: string, cover: Cover, head: RequestHead, bytes: Buffer | undefined): Promise<Read> {
+    if (!bytes || !needsBody(cover) || this.#isInline(bytes.length + head.query.length)) {
+      const { calls, body } = readCalls(cover, head, bytes);
+      return { calls, rewritten: body && (() => body) };
+    }
+    const { calls, isRewritten } = (await this.#inLane(agent, { name: 'calls', cover, head }, bytes)) as CallsRead;
+    const rewritten = async (): Promise<Rewritten> => {
+      const body = (await this.#inLane(agent, { name: 'rewrite', cover, head }, bytes)) as Rewritten;
+      return { ...body, serialised: asBuffer(body.serialised) };
+    };
+    return { calls, rewritten: isRewritten ? rewritten : undefined };
+  }
+
+  async rpcCalls(agent: string, bytes: Buffer): Promise<RpcCalls> {
+    if (this.#isInline(bytes.length)) return rpcCallsIn(bytes);
+    return (await this.#inLane(agent, { name: 'rpc' }, bytes)) as RpcCalls;
+  }
+
+  #isInline(size: number): boolean {
+    return this.#isAlone || size <= INLINE_BYTES;
+  }
+
+  #inLane(agent: string, task: Task, bytes: Buffer): Promise<unknown> {
+    return this.#lanes.run(agent, () => this.#threads.run('', () => this.#inThread(task, bytes)));
+  }
+
+  async #inThread(task: Task, bytes: Buffer): Promise<unknown> {
+    const thread = this.#take();
+    const [[outcome]] = (await Promise.all([once(thread, 'message'), send(thread, task, bytes)])) as [
+      [Outcome],
+      unknown,
+    ];
+    this.#rest(thread);
+    if ('result' in outcome) return outcome.result;
+    throw new Refusal(outcome.refusal.code, outcome.refusal.message, outcome.refusal.details);
+  }
+
+  #take(): Worker {
+    const [thread, timer] = [...this.#idle].at(-1) ?? [new Worker(new URL(THREAD))];
+    clearTimeout(timer);
+    this.#idle.delete(thread);
+    thread.ref();
+    return thread;
+  }
+
+  #rest(thread: Worker): void {
+    const end = (): void => {
+      this.#idle.delete(thread);
+      void thread.terminate();
+    };
+    thread.unref();
+    this.#idle.set(thread, setTimeout(end, IDLE_MS).unref());
+  }
+}
+
+/** A slice at a time, since other requests wait while the main thread copies. */
+async function send(thread: Worker, task: Task, bytes: Buffer): Promise<void> {
+  for (let offset = 0; offset < bytes.length; offset += SLICE_BYTES) {
+    const slice = new Uint8Array(bytes.subarray(offset, offset + SLICE_BYTES));
+    thread.postMessage(slice, [slice.buffer]);
+    await setImmediate();
+  }
+  thread.postMessage(task, []);
+}
+
+/** A Buffer crosses between threads as a plain Uint8Array. */
+function asBuffer({ buffer, byteOffset, byteLength }: Uint8Array): Buffer {
+  return Buffer.from(buffer, byteOffset, byteLength);
+}

@@ -1,0 +1,30 @@
+/** A worker thread that reads large bodies for readers.ts. Any error but a refusal ends it. */
+import { constants, setPriority } from 'node:os';
+import { parentPort } from 'node:worker_threads';
+import { Refusal } from '../../engine/refusal.js';
+import type { Rewritten } from '../../engine/request/body.js';
+import { type Outcome, run, type Task } from './reading-tasks.js';
+
+// Only Linux gives each thread a priority of its own.
+if (process.platform === 'linux') setPriority(constants.priority.PRIORITY_BELOW_NORMAL);
+
+const port = parentPort!;
+const slices: Uint8Array[] = [];
+
+// A body comes in slices, and then its task.
+port.on('message', (message: Uint8Array | Task) => {
+  if (message instanceof Uint8Array) return void slices.push(message);
+  try {
+    const result = run(message, Buffer.concat(slices.splice(0)));
+    // Handed over, since a copy would be made on the main thread. A small Buffer shares its memory with others.
+    const body = (result as Partial<Rewritten>).serialised;
+    const isAlone = body !== undefined && body.byteLength === body.buffer.byteLength;
+    port.postMessage({ result } satisfies Outcome, isAlone ? [body.buffer as ArrayBuffer] : []);
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    port.postMessage(
+      { refusal: { code: error.code, message: error.message, details: error.details } } satisfies Outcome,
+      [],
+    );
+  }
+});

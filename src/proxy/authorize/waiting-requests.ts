@@ -1,0 +1,118 @@
+import { setTimeout } from 'node:timers/promises';
+import type { Gauge } from 'prom-client';
+import type { Settings } from '../../config/schema.js';
+import { cancelledKeysOf } from '../../engine/calls/cancellation.js';
+import { ambiguous, Refusal } from '../../engine/refusal.js';
+import type { RequestHead } from '../../engine/request/head.js';
+import { type Answered, isAnswered, LONGEST_POLL_MS, LONGEST_WAIT_SECONDS } from '../../protocol/messages.js';
+import type { ControlClient } from '../control/client.js';
+import type { Turn, Turns } from '../control/turn-cache.js';
+import { reservedFor } from '../downstream/body-budget.js';
+import type { Exchange } from '../downstream/exchange.js';
+import { clientLeft } from '../upstream/send-result.js';
+
+const RETRY_MS = 500;
+
+export interface Wait {
+  exchange: Exchange;
+  credential: string;
+  turn: Turn;
+  ids: string[];
+  /** On the clock of `performance.now()`. */
+  until: number;
+  /** What its body keeps in memory meanwhile. */
+  bytes: number;
+  callKeys: string[];
+}
+
+/** The seconds that an agent asks to wait, if it says. */
+export function waitOf(values: string[], where: string): number | undefined {
+  if (values.length === 0) return undefined;
+  const text = values.join();
+  if (/^\d+$/.test(text) && Number(text) <= LONGEST_WAIT_SECONDS) return Number(text);
+  throw ambiguous('malformed_wait', `${where} must be one whole number of seconds, up to ${LONGEST_WAIT_SECONDS}.`);
+}
+
+/** The requests that wait for a person. Control is asked, so an answer reaches any proxy. */
+export class Holds {
+  limits: Settings['limits'];
+  readonly #control: ControlClient;
+  readonly #turns: Turns;
+  readonly #gauge: Gauge;
+  readonly #waiting = new Map<Wait, AbortController>();
+  #isClosed = false;
+
+  constructor(control: ControlClient, turns: Turns, gauge: Gauge, limits: Settings['limits']) {
+    this.#control = control;
+    this.#turns = turns;
+    this.#gauge = gauge;
+    this.limits = limits;
+  }
+
+  /** The approvals once they are answered. Gives none if time runs out, there is no room, or the call is cancelled. */
+  async wait(wait: Wait): Promise<Answered[]> {
+    if (!this.#hasRoomFor(wait)) return [];
+    const stop = new AbortController();
+    this.#gauge.set(this.#waiting.set(wait, stop).size);
+    wait.exchange.whenOver(() => stop.abort());
+    try {
+      const approvals = await this.#poll(wait, stop.signal);
+      if (wait.exchange.isOver) throw clientLeft();
+      return stop.signal.aborted ? [] : approvals;
+    } finally {
+      this.#waiting.delete(wait);
+      this.#gauge.set(this.#waiting.size);
+    }
+  }
+
+  /** If this request cancels an earlier one, that stops waiting, here or at any other proxy. */
+  async noticeCancellation(turn: Turn, head: RequestHead, body: Buffer): Promise<void> {
+    const keys = cancelledKeysOf(head, body);
+    if (keys.length === 0) return;
+    for (const [wait, stop] of this.#waiting) {
+      if (wait.turn.agent === turn.agent && wait.callKeys.some((key) => keys.includes(key))) stop.abort();
+    }
+    const { workspace, agent_id } = turn.manifest;
+    // Upstream should hear of it all the same. While control is away, no call that could be cancelled waits.
+    await this.#control.cancel({ workspace, agent_id, call_keys: keys }, turn.agent).catch(() => undefined);
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    for (const stop of this.#waiting.values()) stop.abort();
+  }
+
+  /** Half the budget for bodies stays free for requests that need not wait. Small bodies may wait all the same. */
+  #hasRoomFor(wait: Wait): boolean {
+    const all = [...this.#waiting.keys(), wait];
+    const own = all.filter(({ turn }) => turn.agent === wait.turn.agent);
+    const bytesOf = (waits: Wait[]): number => waits.reduce((sum, { bytes }) => sum + bytes, 0);
+    return (
+      !this.#isClosed &&
+      all.length <= this.limits.held_requests &&
+      own.length <= this.limits.held_requests_per_agent &&
+      (bytesOf(all) <= this.limits.gated_bodies_total / 2 || bytesOf(own) <= reservedFor(this.limits) / 2)
+    );
+  }
+
+  async #poll({ exchange, credential, ids, until, callKeys }: Wait, signal: AbortSignal): Promise<Answered[]> {
+    while (!signal.aborted && performance.now() < until) {
+      // Throws once the turn has ended.
+      const { workspace, agent_id } = (await this.#turns.current(credential)).manifest;
+      const now = performance.now();
+      const wait_ms = Math.max(0, Math.min(until - now, LONGEST_POLL_MS));
+      const question = { workspace, agent_id, ids, wait_ms, call_keys: callKeys, held_ms: now - exchange.startedAt };
+      try {
+        const { approvals, cancelled } = await this.#control.answers(question, signal);
+        if (cancelled || approvals.length < ids.length) break;
+        if (isAnswered(approvals)) return approvals;
+      } catch (error) {
+        if (!(error instanceof Refusal) || error.code !== 'control_unavailable') throw error;
+        // A cancellation could be lost meanwhile.
+        if (callKeys.length > 0 || signal.aborted) break;
+        await setTimeout(RETRY_MS);
+      }
+    }
+    return [];
+  }
+}

@@ -1,0 +1,99 @@
+/** Counts clients' connections, and gives each agent its own share of them. */
+import type { Socket } from 'node:net';
+import type { Gauge } from 'prom-client';
+import type { Settings } from '../../config/schema.js';
+import { Refusal } from '../../engine/refusal.js';
+import type { Exchange } from './exchange.js';
+
+export class Connections {
+  limits: Settings['limits'];
+  readonly #gauge: Gauge;
+  /** Those that have shown no good credential yet, oldest first. */
+  readonly #anonymous = new Set<Socket>();
+  /** A connection counts for the first agent that uses it. */
+  readonly #owners = new Map<Socket, string>();
+  readonly #connections = new Tally();
+  readonly #requests = new Tally();
+
+  constructor(limits: Settings['limits'], gauge: Gauge) {
+    this.limits = limits;
+    this.#gauge = gauge;
+  }
+
+  /** Counts a new connection, or says why not. An anonymous one gives way, or anyone could keep every agent out. */
+  accept(socket: Socket): Refusal | undefined {
+    const { connections } = this.limits;
+    if (this.#anonymous.size + this.#owners.size >= connections) {
+      const [oldest] = this.#anonymous;
+      if (!oldest) return overloaded(`the proxy has the ${connections} connections that limits.connections allows`);
+      this.#forget(oldest.destroy());
+    }
+    this.#anonymous.add(socket);
+    this.#gauge.inc();
+    socket.once('close', () => this.#forget(socket));
+    return undefined;
+  }
+
+  /** Counts a connection as this agent's. Throws a Refusal if the agent has its share already. */
+  claim(socket: Socket, agent: string): void {
+    if (!this.#anonymous.has(socket)) return;
+    if (this.#connections.of(agent) >= this.#share) throw this.#pastShare('connections open');
+    this.#anonymous.delete(socket);
+    this.#owners.set(socket, agent);
+    this.#connections.add(agent, 1);
+  }
+
+  /**
+   * Requests are counted too, since each one that is pipelined takes a connection to upstream. One counts until `work`
+   * has ended, even if its client has left. Otherwise an agent could queue work without limit by hanging up.
+   */
+  async serve(exchange: Exchange, agent: string, work: () => Promise<void>): Promise<void> {
+    exchange.agent = agent;
+    try {
+      this.claim(exchange.connection, agent);
+    } catch (refusal) {
+      exchange.closeAfterAnswer();
+      throw refusal;
+    }
+    if (this.#requests.of(agent) >= this.#share) throw this.#pastShare('requests under way');
+    this.#requests.add(agent, 1);
+    try {
+      await work();
+    } finally {
+      exchange.whenOver(() => this.#requests.add(agent, -1));
+    }
+  }
+
+  get #share(): number {
+    return this.limits.connections_per_agent ?? Math.min(1000, Math.ceil(this.limits.connections / 2));
+  }
+
+  #pastShare(what: string): Refusal {
+    return overloaded(`this agent has ${this.#share} ${what}, which is all that limits.connections_per_agent allows`);
+  }
+
+  #forget(socket: Socket): void {
+    const agent = this.#owners.get(socket);
+    if (agent !== undefined) this.#connections.add(agent, -1);
+    if (this.#owners.delete(socket) || this.#anonymous.delete(socket)) this.#gauge.dec();
+  }
+}
+
+function overloaded(cause: string): Refusal {
+  return new Refusal('overloaded', `Not sent: ${cause}. It is safe to try again when some have closed.`);
+}
+
+/** A count for each agent. */
+class Tally {
+  readonly #counts = new Map<string, number>();
+
+  of(agent: string): number {
+    return this.#counts.get(agent) ?? 0;
+  }
+
+  add(agent: string, step: 1 | -1): void {
+    const count = this.of(agent) + step;
+    if (count > 0) this.#counts.set(agent, count);
+    else this.#counts.delete(agent);
+  }
+}

@@ -1,0 +1,247 @@
+import { createServer, type IncomingMessage, type Server, ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { TLSSocket } from 'node:tls';
+import { isTunnelled, tunnelHead } from '../../engine/matching/tunnels.js';
+import { bare, type Origin, parseAuthority } from '../../engine/network/hosts.js';
+import { ambiguous, Refusal } from '../../engine/refusal.js';
+import { OWN_HOST } from '../../protocol/messages.js';
+import type { Turn } from '../control/turn-cache.js';
+import { peek, SOCKET_BUFFERS } from '../io/sockets.js';
+import { answerTo } from '../refusals/responses.js';
+import type { Story } from '../telemetry/access-log.js';
+import { whenDistrusted } from '../tls/certificate-rejection.js';
+import type { CertificateAuthority } from '../tls/certificates.js';
+import { helloFault, holdsFirstRecord, isTls } from './client-hello.js';
+import type { Connections } from './connection-limits.js';
+import { Exchange, headOf, pairsOf, type Tunnel } from './exchange.js';
+
+const HEAD_TIMEOUT_MS = 60_000;
+const IDLE_TIMEOUT_MS = 10 * 60_000;
+const LINGER_MS = 250;
+const MAX_PIPELINED = 128;
+const HTTP_1 = ['http/1.1', 'http/1.0'];
+const HTTP_2_PREFACE = 'PRI * HTTP/2.0';
+
+/** Whose CONNECT it is. There is no turn while control cannot say. */
+export interface Admitted {
+  credential: string;
+  turn: Turn | undefined;
+}
+
+export interface ListenerOptions {
+  authority: CertificateAuthority;
+  connections: Connections;
+  /** Throws a Refusal if a CONNECT may not open a tunnel. */
+  admit(request: IncomingMessage): Promise<Admitted>;
+  /** For a connection or a tunnel that is refused before any request on it is read. */
+  refused(story: Omit<Story, 'decision'>): void;
+  /** For a client that ended its handshake once it had seen our certificate. */
+  distrusted(admitted: Admitted, origin: Origin, cause: string): void;
+  /** Never rejects. Gives the refusal, if the exchange met one. */
+  handle(exchange: Exchange): Promise<Refusal | undefined>;
+}
+
+/** Turns sockets into exchanges. One HTTP server reads them all: direct, inside a tunnel, and inside its TLS. */
+export class Listener {
+  readonly server: Server;
+  readonly #options: ListenerOptions;
+  readonly #sockets = new Map<Duplex, Set<Exchange>>();
+  readonly #tunnels = new WeakMap<Duplex, Tunnel>();
+  /** Connections to a tunnel host that are read only so that the client can be told why it was refused. */
+  readonly #refused = new WeakMap<Duplex, Refusal>();
+
+  readonly #parse: (socket: Socket) => void;
+
+  constructor(options: ListenerOptions) {
+    this.#options = options;
+    this.server = createServer({
+      headersTimeout: HEAD_TIMEOUT_MS,
+      keepAliveTimeout: IDLE_TIMEOUT_MS,
+      // An upload may take as long as it takes.
+      requestTimeout: 0,
+      maxHeaderSize: 64 * 1024,
+      keepAlive: true,
+      keepAliveInitialDelay: 60_000,
+    });
+    // Node would otherwise drop headers past its count in silence. Their size is bounded above.
+    this.server.maxHeadersCount = 0;
+    // The server's own listener begins to read a socket as HTTP. It is called only for those that are let in.
+    const [parse] = this.server.listeners('connection') as [(socket: Socket) => void];
+    this.#parse = parse.bind(this.server);
+    this.server.removeAllListeners('connection').on('connection', (socket) => this.#accept(socket));
+    this.server.on('request', (request, response) => this.#begin(request, response, 'plain'));
+    this.server.on('checkContinue', (request, response) => this.#begin(request, response, 'awaits-continue'));
+    this.server.on('upgrade', (request, _socket, rest) => this.#takeOver(request, rest, () => this.#upgrade(request)));
+    this.server.on('connect', (request, _socket, rest) => this.#takeOver(request, rest, () => this.#connect(request)));
+  }
+
+  exchanges(): Exchange[] {
+    return [...this.#sockets.values()].flatMap((exchanges) => [...exchanges]);
+  }
+
+  cutAll(): void {
+    for (const socket of this.#sockets.keys()) socket.destroy();
+  }
+
+  #accept(socket: Socket): void {
+    const refusal = this.#options.connections.accept(socket);
+    if (!refusal) return this.#readHttp(socket);
+    this.#track(socket);
+    this.#refuse(socket, refusal);
+    // Closing on a request that has not been read would reset the connection, and lose the client its answer.
+    socket.resume().end();
+    setTimeout(() => socket.destroy(), LINGER_MS).unref();
+  }
+
+  #refuse(socket: Socket, refusal: Refusal): number {
+    const { status, phrase, headers, body } = answerTo(refusal, false);
+    this.#options.refused({ refusal, status });
+    socket.write(Buffer.concat([headOf(`HTTP/1.1 ${status} ${phrase}`, headers), Buffer.from(body)]));
+    return status;
+  }
+
+  #track(socket: Duplex): void {
+    if (this.#sockets.has(socket)) return;
+    const exchanges = new Set<Exchange>();
+    this.#sockets.set(socket, exchanges);
+    socket.on('error', () => socket.destroy());
+    socket.once('close', () => {
+      this.#sockets.delete(socket);
+      // A pipelined request whose turn to answer never came hears of the close from nobody else.
+      for (const exchange of exchanges) exchange.finish();
+    });
+  }
+
+  #begin(request: IncomingMessage, response: ServerResponse, kind: Exchange['kind']): void {
+    const exchanges = this.#sockets.get(request.socket);
+    if (!exchanges || exchanges.size >= MAX_PIPELINED) return void request.socket.destroy();
+    const exchange = new Exchange(request, response, this.#tunnels.get(request.socket), kind);
+    const refusal = this.#refused.get(request.socket);
+    if (!refusal) return void this.#handle(exchange, exchanges);
+    // The client's next try must be a new CONNECT, which is decided afresh.
+    const { status, phrase, headers, body } = answerTo(refusal, true);
+    response.writeHead(status, phrase, [...headers.flat(), 'Connection', 'close']).end(body);
+  }
+
+  #handle(exchange: Exchange, exchanges: Set<Exchange>): Promise<Refusal | undefined> {
+    exchanges.add(exchange);
+    exchange.whenOver(() => exchanges.delete(exchange));
+    return this.#options.handle(exchange);
+  }
+
+  /** Node has let go of the socket. `rest` is what the client sent after the request's head. */
+  #takeOver({ socket }: IncomingMessage, rest: Buffer, work: () => Promise<void> | void): void {
+    // An earlier answer is still being written, and would be mixed up with whatever we write now.
+    if (this.#sockets.get(socket)?.size !== 0) return void socket.destroy();
+    socket.pause();
+    if (rest.length > 0) socket.unshift(rest);
+    Promise.resolve()
+      .then(work)
+      .catch(() => socket.destroy());
+  }
+
+  #readHttp(socket: Socket): void {
+    if (socket.destroyed) return;
+    this.#parse(socket);
+    this.#track(socket);
+    socket.resume();
+  }
+
+  #upgrade(request: IncomingMessage): void {
+    const { socket, method, url, httpVersion, headers } = request;
+    if (method === 'GET' && headers.upgrade?.toLowerCase() === 'websocket') {
+      const response = new ServerResponse(request);
+      response.shouldKeepAlive = false;
+      response.assignSocket(socket);
+      response.once('finish', () => socket.destroySoon());
+      socket.once('end', () => socket.destroySoon());
+      this.#begin(request, response, 'websocket');
+      return;
+    }
+    // Any other upgrade, such as to h2c, would carry requests that we cannot read. A server may decline one, and the
+    // client then carries on in HTTP/1.1, so the request is read again without its offer.
+    const declined = pairsOf(request.rawHeaders).filter(([name]) => name.toLowerCase() !== 'upgrade');
+    socket.unshift(headOf(`${method} ${url} HTTP/${httpVersion}`, declined));
+    this.#readHttp(socket);
+  }
+
+  async #connect(request: IncomingMessage): Promise<void> {
+    const { socket } = request;
+    let admitted: Admitted;
+    const target = parseAuthority(request.url ?? '');
+    try {
+      if (this.#tunnels.has(socket)) throw new Refusal('operation_not_allowed', 'Not sent: tunnels do not nest.');
+      admitted = await this.#options.admit(request);
+      if (admitted.turn) this.#options.connections.claim(socket, admitted.turn.agent);
+      if (target?.port === undefined) throw ambiguous('host_mismatch', 'CONNECT needs a valid host and a port.');
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      // git sends its credential only after a 407, and on the same connection.
+      return this.#refuse(socket, error) === 407 ? this.#readHttp(socket) : socket.destroySoon();
+    }
+
+    socket.write('HTTP/1.1 200 Connection established\r\n\r\n');
+    const origin: Origin = { scheme: 'https', hostname: target.hostname, port: target.port };
+    const { turn } = admitted;
+    const passesUnread = turn !== undefined && origin.hostname !== OWN_HOST && isTunnelled(turn.manifest, origin);
+    const first = await peek(socket, HEAD_TIMEOUT_MS, (seen) => !passesUnread || holdsFirstRecord(seen));
+    if (!first) return void socket.destroy();
+    if (!passesUnread) return this.#readInside(socket, admitted, origin, first);
+
+    const fault = await helloFault(first, origin.hostname);
+    if (fault) this.#options.refused({ turn, head: tunnelHead(origin), refusal: fault });
+    const refusal = fault ?? (await this.#passUnread(request, { credential: admitted.credential, origin, socket }));
+    if (refusal) await this.#readInside(socket, admitted, origin, first, refusal);
+  }
+
+  /** A tunnel goes the way of any request, as one exchange that lasts as long as its socket. */
+  async #passUnread(request: IncomingMessage, tunnel: Tunnel): Promise<Refusal | undefined> {
+    const { socket } = request;
+    const exchanges = this.#sockets.get(socket);
+    if (!exchanges || socket.readableEnded) return void socket.destroy();
+    // The response has no socket, so nothing written to it can land in the client's handshake.
+    const exchange = new Exchange(request, new ServerResponse(request), tunnel, 'tunnel');
+    const leave = (): void => exchange.cut();
+    socket.once('end', leave);
+    const refusal = await this.#handle(exchange, exchanges);
+    socket.off('end', leave);
+    if (!refusal) return undefined;
+    exchange.release();
+    exchange.finish();
+    return refusal;
+  }
+
+  /** Reads what follows a CONNECT as HTTP/1, under our own certificate if it is TLS. */
+  async #readInside(
+    socket: Socket,
+    admitted: Admitted,
+    target: Origin,
+    first: Buffer,
+    refusal?: Refusal,
+  ): Promise<void> {
+    const origin: Origin = { ...target, scheme: isTls(first) ? 'https' : 'http' };
+    const cannotRead = (what: string): undefined => {
+      if (refusal) return;
+      const cause = new Error(`${what}. Countersign reads HTTP/1.1 alone: put the host in the agent's tunnel_hosts`);
+      const unreadable = new Refusal('operation_not_allowed', `Not sent: ${cause.message}.`, {}, { cause });
+      this.#options.refused({ turn: admitted.turn, head: tunnelHead(origin), refusal: unreadable });
+    };
+    if (first.toString('latin1', 0, HTTP_2_PREFACE.length) === HTTP_2_PREFACE) {
+      cannotRead('the client speaks HTTP/2 without TLS, and must use TLS');
+      return void socket.destroy();
+    }
+
+    const secureContext = isTls(first) && (await this.#options.authority.contextFor(bare(origin.hostname)));
+    if (socket.destroyed) return;
+    const choose = ({ protocols }: { protocols: string[] }): string | undefined =>
+      HTTP_1.find((protocol) => protocols.includes(protocol)) ??
+      cannotRead(`the client offers only ${protocols.includes('h2') ? 'HTTP/2, as gRPC does' : 'other protocols'}`);
+    const options = secureContext && { isServer: true, secureContext, ALPNCallback: choose, ...SOCKET_BUFFERS };
+    const inner = options ? new TLSSocket(socket, options) : socket;
+    if (inner instanceof TLSSocket) whenDistrusted(inner, (cause) => this.#options.distrusted(admitted, origin, cause));
+    this.#tunnels.set(inner, { credential: admitted.credential, origin, socket });
+    if (refusal) this.#refused.set(inner, refusal);
+    this.#readHttp(inner);
+  }
+}

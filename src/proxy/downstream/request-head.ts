@@ -1,0 +1,57 @@
+import type { IncomingMessage } from 'node:http';
+import { tunnelHead } from '../../engine/matching/tunnels.js';
+import { DEFAULT_PORT, hostOf, type Origin, parseAuthority, type Scheme, urlOf } from '../../engine/network/hosts.js';
+import { ambiguous, Refusal } from '../../engine/refusal.js';
+import { type RequestHead, splitTarget, valuesOf } from '../../engine/request/head.js';
+import { OWN_POD } from '../../protocol/messages.js';
+import { type Exchange, pairsOf } from './exchange.js';
+
+/** The password of the proxy URL. Its user name is ignored. */
+export function credentialOf({ headers }: IncomingMessage, isSidecar: boolean): string {
+  if (isSidecar && headers['proxy-authorization'] === undefined) return OWN_POD;
+  const [, encoded = ''] = /^basic +(\S+)$/i.exec(headers['proxy-authorization'] ?? '') ?? [];
+  const [, credential] = /^[^:]*:([\w.-]{1,2048})$/.exec(Buffer.from(encoded, 'base64').toString()) ?? [];
+  if (credential !== undefined) return credential;
+  const form = 'http://agent:CREDENTIAL@HOST:PORT';
+  throw new Refusal('proxy_auth_required', `Not sent: the proxy URL needs a turn token or an agent key, as ${form}.`);
+}
+
+/** Settles where a request goes. A request that names two places is rejected. */
+export function readHead({ request, tunnel, kind, hasBody }: Exchange): RequestHead {
+  if (tunnel && kind === 'tunnel') return tunnelHead(tunnel.origin);
+  const url = request.url ?? '';
+  const [, scheme, authority = '', rest = url] = /^(https?|wss?):\/\/([^/?#]*)(.*)$/i.exec(url) ?? [];
+  const target = scheme === undefined || rest.startsWith('/') ? rest : `/${rest}`;
+  if (!target.startsWith('/')) throw ambiguous('path_form', 'the target must be a path, or an http or https URL.');
+
+  const origin = scheme === undefined ? tunnel?.origin : originOf(/s$/i.test(scheme) ? 'https' : 'http', authority);
+  if (!origin) throw ambiguous('host_mismatch', 'this is a proxy, and the request gives no valid host in a full URL.');
+  if (tunnel && urlOf(origin) !== urlOf(tunnel.origin)) {
+    throw ambiguous('host_mismatch', `this tunnel leads to ${urlOf(tunnel.origin)}, but the URL names another place.`);
+  }
+
+  const headers = pairsOf(request.rawHeaders);
+  const hosts = valuesOf(headers, 'host');
+  const names = (host: string): boolean => {
+    if (host === hostOf(origin)) return true;
+    const named = originOf(origin.scheme, host);
+    return named?.hostname === origin.hostname && named.port === origin.port;
+  };
+  if (hosts.length > 1 || !hosts.every(names)) {
+    throw ambiguous('host_mismatch', `the request goes to ${hostOf(origin)}, so it needs one Host header naming that.`);
+  }
+
+  const coding = request.headers['transfer-encoding'];
+  if (coding !== undefined && coding.toLowerCase() !== 'chunked') {
+    throw ambiguous('malformed_body', 'the only Transfer-Encoding that passes is chunked.');
+  }
+  if (kind === 'websocket' && hasBody) throw ambiguous('malformed_body', 'a WebSocket handshake takes no body.');
+
+  return { method: request.method ?? '', origin, ...splitTarget(target), headers, websocket: kind === 'websocket' };
+}
+
+function originOf(scheme: Scheme, authority: string): Origin | undefined {
+  // Upstream sees these bytes, and would not fold anything outside ASCII into the name that we checked.
+  const parsed = /^[\x21-\x7e]+$/.test(authority) ? parseAuthority(authority) : undefined;
+  return parsed && { scheme, hostname: parsed.hostname, port: parsed.port ?? DEFAULT_PORT[scheme] };
+}

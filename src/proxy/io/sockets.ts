@@ -1,0 +1,112 @@
+/** Making a connection within a time limit, and holding one while its other end is made. */
+import { once } from 'node:events';
+import { connect, isIP, type LookupFunction, type Socket } from 'node:net';
+import { connect as connectTls, type SecureContext } from 'node:tls';
+import { bare, type Origin } from '../../engine/network/hosts.js';
+
+/** At Node's 16 KiB, a download stops and starts for every TLS record. */
+export const SOCKET_BUFFERS = { highWaterMark: 256 * 1024 };
+export const CONNECT_TIMEOUT_MS = 10_000;
+const MAX_EARLY_BYTES = 64 * 1024;
+
+export function timedOut(): Error {
+  return Object.assign(new Error('timed out'), { code: 'ETIMEDOUT' });
+}
+
+/** Waits for one step in making a connection. If it fails, takes too long or is called off, the socket is closed. */
+export async function within<T>(socket: Socket, step: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  const timer = setTimeout(() => socket.destroy(timedOut()), CONNECT_TIMEOUT_MS);
+  const callOff = (): void => void socket.destroy(signal?.reason as Error);
+  // An error may come before the socket's next owner listens. That owner then finds it closed.
+  socket.on('error', () => undefined);
+  if (signal?.aborted) callOff();
+  signal?.addEventListener('abort', callOff);
+  try {
+    return await step;
+  } catch (error) {
+    socket.destroy();
+    throw error;
+  } finally {
+    clearTimeout(timer);
+    signal?.removeEventListener('abort', callOff);
+  }
+}
+
+export async function dialTcp(
+  { hostname, port }: Origin,
+  signal?: AbortSignal,
+  lookup?: LookupFunction,
+): Promise<Socket> {
+  const socket = connect({
+    host: bare(hostname),
+    port,
+    lookup,
+    autoSelectFamily: true,
+    noDelay: true,
+    keepAlive: true,
+    keepAliveInitialDelay: 60_000,
+  });
+  await within(socket, once(socket, 'connect'), signal);
+  return socket;
+}
+
+/** Puts verified TLS on a connection, where the origin's scheme asks for it. */
+export async function secure(
+  socket: Socket,
+  { scheme, hostname }: Origin,
+  trust: () => SecureContext,
+  signal?: AbortSignal,
+): Promise<Socket> {
+  if (scheme === 'http') return socket;
+  const host = bare(hostname);
+  const secured = connectTls({
+    socket,
+    host,
+    servername: isIP(host) ? undefined : host,
+    secureContext: trust(),
+    ALPNProtocols: ['http/1.1'],
+    // Stated, so that NODE_TLS_REJECT_UNAUTHORIZED in the environment cannot switch verification off.
+    rejectUnauthorized: true,
+  });
+  await within(secured, once(secured, 'secureConnect'), signal);
+  return secured;
+}
+
+/** A socket with unread bytes never reports that its client has left, so they are read, and put back on release. */
+export function holdEarlyBytes(client: Socket): () => void {
+  let early = Buffer.alloc(0);
+  const hold = (bytes: Buffer): void => {
+    early = Buffer.concat([early, bytes]);
+    if (early.length > MAX_EARLY_BYTES) client.destroy();
+  };
+  client.on('data', hold).resume();
+  return () => {
+    client.pause().off('data', hold);
+    if (!client.readableEnded) client.unshift(early);
+  };
+}
+
+/** Looks at what a client sends until `isEnough`, and leaves it there. Undefined if it leaves, or takes too long. */
+export function peek(
+  socket: Socket,
+  timeoutMs: number,
+  isEnough: (seen: Buffer) => boolean,
+): Promise<Buffer | undefined> {
+  return new Promise((resolve) => {
+    let seen: Buffer | undefined;
+    const done = (result?: Buffer): void => {
+      clearTimeout(timer);
+      socket.pause().off('data', look).off('end', giveUp).off('close', giveUp);
+      if (result) socket.unshift(result);
+      resolve(result);
+    };
+    const giveUp = (): void => done();
+    const look = (chunk: Buffer): void => {
+      seen = seen ? Buffer.concat([seen, chunk]) : chunk;
+      if (isEnough(seen)) done(seen);
+    };
+    const timer = setTimeout(giveUp, timeoutMs);
+    if (socket.destroyed || socket.readableEnded) return giveUp();
+    socket.on('data', look).on('end', giveUp).on('close', giveUp).resume();
+  });
+}

@@ -1,0 +1,67 @@
+/** Some clients hide the ordinary refusal, or retry it for half an hour. Each is answered in words that it shows. */
+import type { RefusalDialect } from '../../../engine/gate.js';
+import type { Manifest } from '../../../engine/manifest/manifest.js';
+import { guards, splitPattern } from '../../../engine/network/hosts.js';
+import type { Refusal } from '../../../engine/refusal.js';
+import { type RequestHead, valuesOf } from '../../../engine/request/head.js';
+import type { Exchange } from '../../downstream/exchange.js';
+import type { Parts } from '../../services.js';
+import type { Story } from '../../telemetry/access-log.js';
+import { type Answer, answerTo, errorOf, textAnswer } from '../responses.js';
+import { type Dialect, JSON_TYPE, type Refused } from './dialect.js';
+import { git } from './git.js';
+import { mcp } from './mcp.js';
+
+/** Slack's SDK retries every status but 200, and shows `error` alone. */
+const slack: Dialect = ({ refusal }) => ({
+  status: 200,
+  contentType: JSON_TYPE,
+  body: JSON.stringify({ ok: false, error: refusal.message, countersign: errorOf(refusal) }),
+});
+
+/** npm prints `error` as a string. */
+const npm: Dialect = ({ refusal }) => ({
+  contentType: JSON_TYPE,
+  body: JSON.stringify({ message: refusal.message, error: refusal.message, countersign: errorOf(refusal) }),
+});
+
+const OF_SKILLS: Record<RefusalDialect, Dialect> = { slack, mcp };
+
+/** These need no skill, since a host that is not allowed has none. A dialect changes the words and never the verdict. */
+const OF_CLIENTS: [userAgent: RegExp, Dialect][] = [
+  [/^git\//, git],
+  [/^npm\//, npm],
+  [/@slack:web-api\//, slack],
+];
+
+function dialectsFor(head: RequestHead, manifest: Manifest | undefined): Dialect[] {
+  const [userAgent = ''] = valuesOf(head.headers, 'user-agent');
+  return [
+    ...OF_CLIENTS.flatMap(([pattern, dialect]) => (pattern.test(userAgent) ? dialect : [])),
+    ...(manifest?.skills ?? []).flatMap(({ refusal, hosts }) =>
+      refusal && hosts.some((host) => guards(splitPattern(host), head.origin)) ? OF_SKILLS[refusal] : [],
+    ),
+  ];
+}
+
+/** The answer to a refused request, in the first dialect that fits it. */
+export async function answerInDialect(
+  refusal: Refusal,
+  { head, turn }: Story,
+  exchange: Exchange,
+  { bodies, readers }: Parts,
+): Promise<Answer> {
+  const ordinary = answerTo(refusal, exchange.tunnel !== undefined);
+  if (!head || exchange.kind === 'websocket' || ordinary.status === 407) return ordinary;
+
+  const body = await bodies.of(exchange)?.catch(() => undefined);
+  const rpcCalls: Refused['rpcCalls'] = async () =>
+    turn && body && readers.rpcCalls(turn.agent, body).catch(() => undefined);
+  for (const dialect of dialectsFor(head, turn?.manifest)) {
+    const wording = await dialect({ refusal, head, body, rpcCalls });
+    if (!wording) continue;
+    const headers = ordinary.headers.filter(([name]) => !name.startsWith('Content-'));
+    return textAnswer(wording.status ?? ordinary.status, ordinary.phrase, wording, headers);
+  }
+  return ordinary;
+}

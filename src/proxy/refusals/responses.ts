@@ -1,0 +1,84 @@
+import type { Call } from '../../engine/calls/call.js';
+import { hostOf } from '../../engine/network/hosts.js';
+import { moneyOf } from '../../engine/policies/verdict.js';
+import { Refusal, REFUSAL_STATUS } from '../../engine/refusal.js';
+import type { Header, RequestHead } from '../../engine/request/head.js';
+import type { RuleFinding } from '../../engine/rules/evaluate.js';
+import type { Raised } from '../../protocol/messages.js';
+
+export interface Answer {
+  status: number;
+  phrase: string;
+  headers: Header[];
+  body: string;
+}
+
+export function textAnswer(
+  status: number,
+  phrase: string,
+  { contentType, body }: { contentType: string; body: string },
+  headers: Header[],
+): Answer {
+  const length = String(Buffer.byteLength(body));
+  return { status, phrase, body, headers: [['Content-Type', contentType], ['Content-Length', length], ...headers] };
+}
+
+export function jsonAnswer(status: number, phrase: string, json: unknown, headers: Header[] = []): Answer {
+  return textAnswer(status, phrase, { contentType: 'application/json', body: JSON.stringify(json) }, headers);
+}
+
+/** What a program reads, in every dialect that has room for it. */
+export function errorOf({ code, message, details }: Refusal): object {
+  return { type: 'countersign', code, message, ...details };
+}
+
+/** Clients show `message`, or `error.message`, or only the reason phrase, so each of them tells the story. */
+export function answerTo(refusal: Refusal, inTunnel: boolean): Answer {
+  const { code, message, details } = refusal;
+  // Inside a tunnel a client takes the answer for upstream's, where a 407 makes no sense to it.
+  const status = code === 'proxy_auth_required' && inTunnel ? 403 : REFUSAL_STATUS[code];
+  const words = code.charAt(0).toUpperCase() + code.slice(1).replaceAll('_', ' ');
+  const phrase = [words, ...(details.approvals ?? []).map(({ id }) => id)].join(' ');
+
+  const headers: Header[] = [['Countersign-Refusal', code]];
+  if (status === 407) headers.push(['Proxy-Authenticate', 'Basic realm="Countersign"']);
+  if (status === 503) headers.push(['Retry-After', '1']);
+  if (status < 500) headers.push(['Stripe-Should-Retry', 'false'], ['X-Should-Retry', 'false']);
+  return jsonAnswer(status, phrase, { message, error: errorOf(refusal) }, headers);
+}
+
+function describe(call: Call, head: RequestHead): string {
+  if (call.gate.skill_id === null)
+    return `${call.gate.requires === 'write' ? 'writing to' : 'reaching'} ${hostOf(head.origin)}`;
+  if (call.gate.requires === 'unlisted') return 'this unlisted write';
+  const money = moneyOf(call.gate, call);
+  return `this ${call.gate.requires}${money ? ` of ${money.display}` : ''}`;
+}
+
+export function approvalRequired(calls: Call[], head: RequestHead, { reason, approvals }: Raised): Refusal {
+  const what = [...new Set(calls.map((call) => describe(call, head)))];
+  const ids = approvals.map(({ id }) => id).join(', ');
+  const message =
+    `Not sent: ${what.join(' and ')} ${what.length === 1 ? 'needs' : 'need'} a person's approval (${ids}). ` +
+    `Send the same request again once ${approvals.length === 1 ? 'it is' : 'each is'} approved.`;
+  return new Refusal('approval_required', message, { reason, approvals });
+}
+
+export function approvalDeclined(call: Call, head: RequestHead, id: string, note: string | null): Refusal {
+  const theirNote = note ? ` Their note: ${note}` : '';
+  const message = `Not sent: a person declined ${describe(call, head)} (${id}). Do not send it again.${theirNote}`;
+  return new Refusal('approval_declined', message, { approval_id: id, note });
+}
+
+export function ruleDenied(call: Call, head: RequestHead, findings: RuleFinding[]): Refusal {
+  const why = findings.filter(({ severity }) => severity === 'deny').map(({ message }) => message);
+  const message = `Not sent: a spend rule forbids ${describe(call, head)}, and nobody can approve it. ${why.join(' ')}`;
+  return new Refusal('rule_denied', message.trim(), { findings });
+}
+
+export function rulesChanged(): Refusal {
+  return new Refusal(
+    'overloaded',
+    'Not sent: the spend rules changed while this was decided. It is safe to try again.',
+  );
+}

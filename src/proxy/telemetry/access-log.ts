@@ -1,0 +1,66 @@
+import type { Logger } from 'pino';
+import { hostOf } from '../../engine/network/hosts.js';
+import type { Refusal } from '../../engine/refusal.js';
+import type { RequestHead } from '../../engine/request/head.js';
+import { withoutKnownShapes } from '../../engine/request/secrets.js';
+import type { Entry } from '../../ledger/ledger.js';
+import type { Turn } from '../control/turn-cache.js';
+import type { Decision, ProxyMetrics } from './metrics.js';
+
+/** What is known of a request so far. Each step of its way adds to it, and it ends as one log line. */
+export interface Story {
+  decision: Decision;
+  turn?: Turn;
+  head?: RequestHead;
+  entry?: Entry;
+  /** To the first verdict. The time that a person takes is no part of it. */
+  decidedInMs?: number;
+  wasHeld?: true;
+  /** Neither logged nor counted. */
+  isRoutine?: true;
+  status?: number;
+  refusal?: Refusal;
+}
+
+/** Some APIs take their secret in the path, as webhooks and bots do. A segment long enough to be one is left out. */
+const LONG_SEGMENT = /[^/]{20,}/g;
+
+const turnLogs = new WeakMap<Turn, Logger>();
+
+/** What every line of a turn says is put into JSON once. */
+function logOf(turn: Turn, log: Logger): Logger {
+  const known = turnLogs.get(turn);
+  if (known) return known;
+  const { workspace, agent_id } = turn.manifest;
+  const child = log.child({ workspace, agent_id, turn_id: turn.claims.sub });
+  turnLogs.set(turn, child);
+  return child;
+}
+
+/** The line holds no query, header, body or message, any of which could carry a secret. */
+export function report(log: Logger, metrics: ProxyMetrics, story: Story): void {
+  if (story.isRoutine) return;
+  const { decision, turn, head, entry, decidedInMs, status, refusal } = story;
+  metrics.requests.inc({ decision, code: refusal?.code ?? '' });
+  if (decidedInMs !== undefined) metrics.decision.observe(decidedInMs / 1000);
+
+  const cause = refusal?.cause instanceof Error ? refusal.cause : undefined;
+  const isBug = refusal?.code === 'internal_error';
+  const line = {
+    decision,
+    code: refusal?.code,
+    reason: refusal?.details.reason,
+    method: head?.method,
+    host: head && hostOf(head.origin),
+    path: head && withoutKnownShapes(head.path).replace(LONG_SEGMENT, '…').slice(0, 500),
+    gates: entry?.calls.map(({ call }) => call.gate.requires),
+    record_ids: decision === 'refused' ? undefined : entry?.calls.map(({ recordId }) => recordId),
+    rule_ids: refusal?.details.findings?.map(({ rule_id }) => rule_id),
+    approval_ids: refusal?.details.approvals?.map(({ id }) => id),
+    held: story.wasHeld,
+    status,
+    decided_in_ms: decidedInMs && Math.round(decidedInMs * 100) / 100,
+    cause: isBug ? cause?.stack : cause?.message,
+  };
+  (turn ? logOf(turn, log) : log)[isBug ? 'error' : cause ? 'warn' : 'info'](line, 'decision');
+}

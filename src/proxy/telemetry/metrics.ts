@@ -1,0 +1,64 @@
+import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
+import { REFUSAL_STATUS, type RefusalCode } from '../../engine/refusal.js';
+
+export const DECISIONS = ['ungated', 'policy', 'person', 'refused'] as const;
+export type Decision = (typeof DECISIONS)[number];
+
+export interface ProxyMetrics {
+  requests: Counter<'decision' | 'code'>;
+  decision: Histogram;
+  ledger: Histogram;
+  held: Gauge;
+  connections: Gauge;
+  distrusted: Counter;
+}
+
+const SECONDS = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
+
+/** What can still go wrong once a request has been let out. */
+const SENDING_FAULTS: RefusalCode[] = ['client_left', 'upstream_unreachable', 'upstream_timeout', 'internal_error'];
+
+export function proxyMetrics(registry: Registry): ProxyMetrics {
+  const registers = [registry];
+  const requests = new Counter({
+    name: 'countersign_requests_total',
+    help: "Requests by how they were decided. The code is a refusal's, and empty when upstream answered.",
+    labelNames: ['decision', 'code'],
+    registers,
+  });
+  // Prometheus sees no increase in a series' first value, so one that began with a burst would raise no alert.
+  for (const decision of DECISIONS) {
+    const codes = decision === 'refused' ? Object.keys(REFUSAL_STATUS) : ['', ...SENDING_FAULTS];
+    for (const code of codes) requests.inc({ decision, code }, 0);
+  }
+  return {
+    requests,
+    held: new Gauge({
+      name: 'countersign_requests_held',
+      help: "Requests that wait for a person's answer.",
+      registers,
+    }),
+    connections: new Gauge({
+      name: 'countersign_connections_open',
+      help: "Clients' connections, as limits.connections counts them.",
+      registers,
+    }),
+    distrusted: new Counter({
+      name: 'countersign_certificate_rejections_total',
+      help: "Handshakes that a client ended once it had seen the proxy's certificate.",
+      registers,
+    }),
+    decision: new Histogram({
+      name: 'countersign_decision_duration_seconds',
+      help: "From a request's head to its verdict, including a held body's arrival and the ledger's commit.",
+      buckets: SECONDS,
+      registers,
+    }),
+    ledger: new Histogram({
+      name: 'countersign_ledger_commit_duration_seconds',
+      help: 'One call to the ledger, including the wait for a connection.',
+      buckets: SECONDS,
+      registers,
+    }),
+  };
+}

@@ -1,0 +1,117 @@
+import type { LookupAddress } from 'node:dns';
+import { isIP } from 'node:net';
+import { networkInterfaces } from 'node:os';
+import { setTimeout } from 'node:timers/promises';
+import { LRUCache } from 'lru-cache';
+import { type AddressRules, isInternalName, isPublicAddress, judgeAddress } from '../../engine/network/addresses.js';
+import { bare, guards, hostOf, type Origin, splitPattern, urlOf } from '../../engine/network/hosts.js';
+import { Refusal } from '../../engine/refusal.js';
+import { beginLookup, type Lookup, ResolverFailure } from './resolver.js';
+
+const RESOLVE_AGAIN_MS = 10_000;
+/** Where outside names go unanswered, every request would otherwise wait for DNS to give up. */
+const PATIENCE_MS = 2000;
+const UNRESOLVED_AGAIN_MS = 60_000;
+
+export interface GuardOptions {
+  /** CIDR ranges and host patterns. */
+  allowPrivate: string[];
+  own(origin: Origin): Promise<AddressRules['own']>;
+}
+
+/** Resolves a host, and keeps only the addresses that an agent may reach. */
+export class AddressGuard {
+  readonly #options: GuardOptions;
+  readonly #isProxied: (origin: Origin) => boolean;
+  /** By origin, for every agent. */
+  readonly #resolved = new LRUCache<string, Promise<LookupAddress[]>>({ max: 1000, ttl: RESOLVE_AGAIN_MS });
+  /** By agent and origin: look-ups that are under way or went unanswered, which no other agent should wait for or trust. */
+  readonly #unresolved = new LRUCache<string, Promise<LookupAddress[]>>({ max: 10_000, ttl: UNRESOLVED_AGAIN_MS });
+
+  constructor(options: GuardOptions, isProxied: (origin: Origin) => boolean) {
+    this.#options = options;
+    this.#isProxied = isProxied;
+  }
+
+  /** Empty only for a name that is left to the corporate proxy to resolve. */
+  addressesOf(origin: Origin, agent: string): Promise<LookupAddress[]> {
+    const key = urlOf(origin);
+    const own = `${agent} ${key}`;
+    const known = this.#resolved.get(key) ?? this.#unresolved.get(own);
+    if (known) return known;
+    const addresses = this.#isProxied(origin) ? this.#screen(origin, agent) : this.#resolve(origin, agent);
+    this.#unresolved.set(own, addresses);
+    addresses.then(
+      ({ length }) => length > 0 && this.#resolved.set(key, addresses) && this.#unresolved.delete(own),
+      () => this.#unresolved.delete(own),
+    );
+    return addresses;
+  }
+
+  async #resolve(origin: Origin, agent: string): Promise<LookupAddress[]> {
+    const { addresses } = await lookUp(origin, agent);
+    return this.#judge(origin, await addresses.catch(unresolved(origin)));
+  }
+
+  /** The corporate proxy resolves the name again and picks the address, so this refuses what can be seen from here. */
+  async #screen(origin: Origin, agent: string): Promise<LookupAddress[]> {
+    // Patience counts from the look-up's start, or a backlog would let names pass unseen.
+    const { addresses } = await lookUp(origin, agent);
+    const answered = addresses.catch((cause: Error) =>
+      cause instanceof ResolverFailure ? unresolved(origin)(cause) : [],
+    );
+    const found = await Promise.race([answered, setTimeout(PATIENCE_MS, [], { ref: false })]);
+    if (found.length === 0) {
+      if (!isInternalName(origin.hostname) || this.#isNamed(origin)) return [];
+      throw notAllowed(origin, 'is an internal name, and egress.allow_private does not list it');
+    }
+    const allowed = await this.#judge(origin, found);
+    if (allowed.length === found.length || !allowed.some(({ address }) => isPublicAddress(address))) return allowed;
+    throw notAllowed(origin, 'has a private address beside its public ones, and egress.upstream_proxy could take it');
+  }
+
+  async #judge(origin: Origin, found: LookupAddress[]): Promise<LookupAddress[]> {
+    const rules = {
+      allowPrivate: this.#options.allowPrivate.filter(isRange),
+      isNamed: this.#isNamed(origin),
+      own: await this.#options.own(origin),
+      local: Object.values(networkInterfaces()).flatMap((each) => each?.map(({ address }) => address) ?? []),
+    };
+    const verdicts = found.map(({ address }) => judgeAddress(address, origin.port, rules));
+    const allowed = found.filter((_, index) => verdicts[index] === 'allowed');
+    if (allowed.length > 0) return allowed;
+    if (verdicts.includes('own')) throw notAllowed(origin, 'is Countersign itself, which no agent may reach');
+    throw notAllowed(
+      origin,
+      rules.isNamed
+        ? 'has a link-local or reserved address, which egress.allow_private must list as an address'
+        : 'has a private address, and egress.allow_private does not list it',
+    );
+  }
+
+  #isNamed(origin: Origin): boolean {
+    return this.#options.allowPrivate.some((place) => !isRange(place) && guards(splitPattern(place), origin));
+  }
+}
+
+function lookUp(origin: Origin, agent: string): Lookup | Promise<Lookup> {
+  const name = bare(origin.hostname);
+  const family = isIP(name);
+  if (family !== 0) return { addresses: Promise.resolve([{ address: name, family }]) };
+  return beginLookup(name, agent).catch(unresolved(origin));
+}
+
+function unresolved(origin: Origin): (cause: NodeJS.ErrnoException) => never {
+  return (cause) => {
+    const message = `Not sent: ${hostOf(origin)} could not be resolved (${cause.code}).`;
+    throw new Refusal('upstream_unreachable', message, {}, { cause });
+  };
+}
+
+function isRange(place: string): boolean {
+  return place.includes('/');
+}
+
+function notAllowed(origin: Origin, what: string): Refusal {
+  return new Refusal('address_not_allowed', `Not sent: ${hostOf(origin)} ${what}.`);
+}

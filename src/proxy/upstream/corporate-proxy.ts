@@ -1,0 +1,108 @@
+/** `egress.upstream_proxy`: the proxy through which this network reaches the outside. */
+import { once } from 'node:events';
+import { type IncomingMessage, request } from 'node:http';
+import type { Socket } from 'node:net';
+import type { SecureContext } from 'node:tls';
+import type { Dispatcher } from 'undici';
+import type { UpstreamProxy } from '../../config/egress.js';
+import { hostOf, type Origin, urlOf } from '../../engine/network/hosts.js';
+import { Refusal } from '../../engine/refusal.js';
+import { type Header, valuesOf } from '../../engine/request/head.js';
+import { pairsOf } from '../downstream/exchange.js';
+import { dialTcp, secure, within } from '../io/sockets.js';
+import { codeOf, NeverArrived } from './send-result.js';
+
+const IT = "the network's own proxy (egress.upstream_proxy)";
+
+/** The errors of Squid's that come before it has written anything to upstream. */
+const BEFORE_SENDING = /^ERR_(ACCESS_DENIED|CACHE_ACCESS_DENIED|FORWARDING_DENIED|DNS_FAIL|CONNECT_FAIL)$/;
+
+/** Nothing that it says is passed on: its error pages can repeat our request, password and all. */
+export class CorporateProxy {
+  readonly #origin: Origin;
+  readonly #login: Header[];
+  readonly #trust: () => SecureContext;
+
+  constructor({ origin, user, password }: UpstreamProxy, trust: () => SecureContext) {
+    const basic = Buffer.from(`${user}:${password}`).toString('base64');
+    this.#origin = origin;
+    this.#login = user === '' ? [] : [['Proxy-Authorization', `Basic ${basic}`]];
+    this.#trust = trust;
+  }
+
+  /** A connection to the proxy itself. */
+  async connect(signal?: AbortSignal): Promise<Socket> {
+    try {
+      return await secure(await dialTcp(this.#origin, signal), this.#origin, this.#trust, signal);
+    } catch (error) {
+      throw failure('could not be reached', error as Error);
+    }
+  }
+
+  /** A connection through it. It is given the name, since such proxies allow and deny by name. */
+  async tunnelTo(origin: Origin, signal?: AbortSignal): Promise<Socket> {
+    const socket = await this.connect(signal);
+    const path = `${origin.hostname}:${origin.port}`;
+    const headers = { Host: path, Connection: 'keep-alive', ...Object.fromEntries(this.#login) };
+    const asking = request({ method: 'CONNECT', path, headers, createConnection: () => socket }).end();
+    const answered = once(asking, 'connect') as Promise<[IncomingMessage, Socket, Buffer]>;
+    const [{ statusCode = 0 }, , rest] = await within(socket, answered, signal).catch((error: Error) => {
+      throw failure(`did not connect to ${hostOf(origin)}`, error);
+    });
+    if (statusCode >= 200 && statusCode < 300 && rest.length === 0) return socket;
+    socket.destroy();
+    throw this.#refusal(origin, statusCode);
+  }
+
+  /** Plain HTTP goes with its full URL, on a pool of connections to the proxy: most allow CONNECT to port 443 alone. */
+  relay(origin: Origin, pool: Dispatcher): Dispatcher['dispatch'] {
+    return (options, handler) => {
+      if (options.method === 'TRACE') {
+        const why = `${IT} could answer a plain TRACE itself, and repeat Countersign's password in it`;
+        handler.onError?.(new Refusal('operation_not_allowed', `Not sent: ${why}.`));
+        return true;
+      }
+      const headers = [...(options.headers as string[]), ...this.#login.flat()];
+      return pool.dispatch(
+        { ...options, path: urlOf(origin) + options.path, headers },
+        {
+          ...handler,
+          onHeaders: (status, raw, resume, text) => {
+            if (status >= 300) this.#requireUpstreams(origin, status, pairsOf(raw.map(String)));
+            return handler.onHeaders?.(status, raw, resume, text) ?? true;
+          },
+        },
+      );
+    };
+  }
+
+  /** Throws if an answer is the proxy's own. undici then ends the request with that error. */
+  #requireUpstreams(origin: Origin, status: number, headers: Header[]): void {
+    const squidError = valuesOf(headers, 'x-squid-error')[0]?.split(' ')[0];
+    if (status === 407 || BEFORE_SENDING.test(squidError ?? '')) throw this.#refusal(origin, status);
+    if (squidError === undefined) return;
+    const what = `${IT} answered ${status} in place of ${hostOf(origin)}`;
+    const message = `No usable answer: ${what}. The request may have arrived: check before you send it again.`;
+    throw new Refusal('upstream_unreachable', message, {}, { cause: new Error(what) });
+  }
+
+  #refusal(origin: Origin, status: number): Refusal {
+    if (status === 407) {
+      const what = this.#login.length > 0 ? "refuses Countersign's" : 'wants a';
+      return neverArrived(`${what} user name and password (407). An operator must mend that`);
+    }
+    return neverArrived(
+      `${status >= 500 ? 'could not connect' : 'refuses to connect'} to ${hostOf(origin)} (${status})`,
+    );
+  }
+}
+
+function neverArrived(what: string, code: Refusal['code'] = 'upstream_unreachable'): Refusal {
+  return new NeverArrived(code, `Not sent: ${IT} ${what}.`, {}, { cause: new Error(`${IT} ${what}`) });
+}
+
+function failure(what: string, error: Error): Refusal {
+  if (error instanceof Refusal) return error;
+  const code = codeOf(error);
+  return neverArrived(`${what} (${code})`, code === 'ETIMEDOUT' ? 'upstream_timeout' : 'upstream_unreachable');
+}

@@ -1,0 +1,147 @@
+import type { LookupAddress } from 'node:dns';
+import type { LookupFunction, Socket } from 'node:net';
+import type { SecureContext } from 'node:tls';
+import { callbackify } from 'node:util';
+import { LRUCache } from 'lru-cache';
+import { type buildConnector, type Dispatcher, Pool } from 'undici';
+import type { UpstreamProxy } from '../../config/egress.js';
+import { guards, type Origin, splitPattern, urlOf } from '../../engine/network/hosts.js';
+import { type RequestHead, valuesOf } from '../../engine/request/head.js';
+import { CONNECT_TIMEOUT_MS, dialTcp, secure, SOCKET_BUFFERS } from '../io/sockets.js';
+import { trustWith } from '../tls/upstream-trust.js';
+import { AddressGuard, type GuardOptions } from './address-guard.js';
+import { CorporateProxy } from './corporate-proxy.js';
+
+export interface Egress extends GuardOptions {
+  upstreamCas: string[];
+  upstreamProxy: UpstreamProxy | undefined;
+  directHosts: string[];
+  silenceMs: number;
+}
+
+/** An origin that the address guard has passed, and the ways to it. None of them asks DNS about it again. */
+export interface Upstream {
+  pool: Pick<Dispatcher, 'dispatch'> & { close(): Promise<void> };
+  /** A connection of its own, with no TLS of ours on it. */
+  dial(signal?: AbortSignal): Promise<Socket>;
+  /** A connection of its own, with verified TLS for https. */
+  connect(signal?: AbortSignal): Promise<Socket>;
+  silenceMs: number;
+}
+
+interface Known {
+  upstream: Upstream;
+  checked: { addresses: LookupAddress[] };
+}
+
+/** These schemes authenticate the connection, and not the request. */
+const LOGS_IN = /(^|,)\s*(NTLM|Negotiate|Kerberos|Nego2)\b/i;
+/** A log-in takes several requests on one connection, and is lost when that closes. */
+const ONE_CONNECTION: Pool.Options = { connections: 1, keepAliveTimeout: 60_000 };
+
+/** Lets what is under way finish. */
+function close({ upstream }: Known): void {
+  upstream.pool.close().catch(() => undefined);
+}
+
+export class Upstreams {
+  readonly #egress: Egress;
+  readonly #guard: AddressGuard;
+  readonly #corporate: CorporateProxy | undefined;
+  #trust: SecureContext | undefined;
+  /** By agent and origin. A server may remember who used a connection, so no two agents share one. */
+  readonly #upstreams = new LRUCache<string, Known>({ max: 1000, dispose: close });
+  /** By client connection, then as above: those that have logged in, and now act for whoever sends on them. */
+  readonly #loggedIn = new WeakMap<Socket, LRUCache<string, Known>>();
+
+  constructor(egress: Egress) {
+    this.#egress = egress;
+    this.#corporate = egress.upstreamProxy && new CorporateProxy(egress.upstreamProxy, this.#trusted);
+    this.#guard = new AddressGuard(egress, (origin) => this.#proxyFor(origin) !== undefined);
+  }
+
+  /** Call this only for an allowed host: a look-up is itself a message to whoever runs the name. */
+  check(origin: Origin, agent: string): Promise<unknown> {
+    return this.#guard.addressesOf(origin, agent);
+  }
+
+  /** Use the result at once: a pool is closed when enough other origins have been used since. */
+  async reach({ origin, headers }: RequestHead, agent: string, client: Socket): Promise<Upstream> {
+    const addresses = await this.#guard.addressesOf(origin, agent);
+    const key = `${agent} ${urlOf(origin)}`;
+    const logsIn = valuesOf(headers, 'authorization').some((value) => LOGS_IN.test(value));
+    const isPinned = logsIn || (this.#loggedIn.get(client)?.has(key) ?? false);
+    const upstreams = isPinned ? this.#pinnedTo(client) : this.#upstreams;
+    const known = upstreams.get(key);
+    if (known) {
+      known.checked.addresses = addresses;
+      return known.upstream;
+    }
+
+    const checked = { addresses };
+    const lookup: LookupFunction = (_name, _options, callback) => process.nextTick(callback, null, checked.addresses);
+    const corporate = this.#proxyFor(origin);
+    const options = isPinned ? ONE_CONNECTION : {};
+    const upstream = corporate ? this.#through(corporate, origin, options) : this.#direct(origin, lookup, options);
+    upstreams.set(key, { upstream, checked });
+    return upstream;
+  }
+
+  #pinnedTo(client: Socket): LRUCache<string, Known> {
+    const known = this.#loggedIn.get(client);
+    if (known) return known;
+    const pinned = new LRUCache<string, Known>({ max: 8, dispose: close });
+    this.#loggedIn.set(client, pinned);
+    client.once('close', () => pinned.clear());
+    return pinned;
+  }
+
+  close(): void {
+    this.#upstreams.clear();
+  }
+
+  #proxyFor(origin: Origin): CorporateProxy | undefined {
+    return this.#egress.directHosts.some((host) => guards(splitPattern(host), origin)) ? undefined : this.#corporate;
+  }
+
+  #direct(origin: Origin, lookup: LookupFunction, options: Pool.Options): Upstream {
+    const pool = this.#pool(origin, options, {
+      lookup,
+      autoSelectFamily: true,
+      ...(origin.scheme === 'https' && { secureContext: this.#trusted() }),
+      // Stated, so that NODE_TLS_REJECT_UNAUTHORIZED in the environment cannot switch verification off.
+      rejectUnauthorized: true,
+      timeout: CONNECT_TIMEOUT_MS,
+      ...SOCKET_BUFFERS,
+    });
+    return { ...this.#ways(origin, (signal) => dialTcp(origin, signal, lookup)), pool };
+  }
+
+  #through(corporate: CorporateProxy, origin: Origin, options: Pool.Options): Upstream {
+    const ways = this.#ways(origin, (signal) => corporate.tunnelTo(origin, signal));
+    const isPlain = origin.scheme === 'http';
+    const connect = callbackify(() => (isPlain ? corporate.connect() : ways.connect()));
+    const pool = this.#pool(origin, options, (_options, done) =>
+      connect((error, socket) => (error ? done(error, null) : done(null, socket))),
+    );
+    return { ...ways, pool: isPlain ? { dispatch: corporate.relay(origin, pool), close: () => pool.close() } : pool };
+  }
+
+  #ways(origin: Origin, dial: Upstream['dial']): Omit<Upstream, 'pool'> {
+    const connect: Upstream['connect'] = async (signal) => secure(await dial(signal), origin, this.#trusted, signal);
+    return { dial, connect, silenceMs: this.#egress.silenceMs };
+  }
+
+  #pool(origin: Origin, options: Pool.Options, connect: buildConnector.BuildOptions | buildConnector.connector): Pool {
+    return new Pool(urlOf(origin), {
+      ...options,
+      connect,
+      allowH2: false,
+      headersTimeout: this.#egress.silenceMs,
+      bodyTimeout: 0,
+      maxHeaderSize: 256 * 1024,
+    });
+  }
+
+  readonly #trusted = (): SecureContext => (this.#trust ??= trustWith(this.#egress.upstreamCas));
+}

@@ -1,0 +1,107 @@
+/**
+ * Looks up names so that a slow one delays no other. Node runs only two look-ups at a time, and cannot call one off. So
+ * agents get one of the two, and whatever waits for it goes to a second process, which has many threads.
+ */
+import { fork } from 'node:child_process';
+import type { LookupAddress } from 'node:dns';
+import { lookup } from 'node:dns/promises';
+import { fileURLToPath } from 'node:url';
+import { Lanes } from '../io/agent-queues.js';
+import { CONNECT_TIMEOUT_MS, timedOut } from '../io/sockets.js';
+
+const OVERFLOW_AFTER_MS = 100;
+const OVERFLOW_SLOTS = 128;
+const OVERFLOW_SLOTS_PER_AGENT = 16;
+const IDLE_MS = 60_000;
+/** The id of the empty answer with which the process says that it is ready. */
+const READY = 0;
+
+/** Not a relative path, because the build also packs this module into a file in another folder. */
+const PROGRAM = import.meta.resolve('./resolver-process.js');
+
+/** A look-up that has begun. */
+export interface Lookup {
+  addresses: Promise<LookupAddress[]>;
+}
+
+export interface Resolved {
+  id: number;
+  addresses?: LookupAddress[];
+  code?: string | undefined;
+}
+
+const ownSlot = new Lanes(1);
+const agentSlots = new Lanes(OVERFLOW_SLOTS_PER_AGENT);
+const overflowSlots = new Lanes(OVERFLOW_SLOTS);
+
+/** The second process failed, which says nothing of the name. */
+export class ResolverFailure extends Error {
+  readonly code = 'ERESOLVER';
+}
+
+type Find = (name: string) => Promise<LookupAddress[]>;
+
+/** Rejects if the look-up's turn has not come in time, so that a backlog ends soon after its cause. */
+export function beginLookup(name: string, agent: string): Promise<Lookup> {
+  return new Promise((resolve, reject) => {
+    let isWaiting = true;
+    const stopWaiting = (): void => {
+      isWaiting = false;
+      clearTimeout(overflow);
+      clearTimeout(deadline);
+    };
+    const begin = async (find: Find): Promise<void> => {
+      if (!isWaiting) return;
+      stopWaiting();
+      const addresses = find(name);
+      resolve({ addresses });
+      await addresses.catch(() => undefined);
+    };
+    const beginElsewhere = async (): Promise<void> => {
+      if (isWaiting) await begin(await (running ??= startOverflow()));
+    };
+    const overflow = setTimeout(() => {
+      // If the process cannot start, the look-up goes on waiting for our own slot.
+      agentSlots.run(agent, () => overflowSlots.run('', beginElsewhere)).catch(() => undefined);
+    }, OVERFLOW_AFTER_MS);
+    const deadline = setTimeout(() => {
+      stopWaiting();
+      reject(timedOut());
+    }, CONNECT_TIMEOUT_MS).unref();
+    void ownSlot.run('', () => begin((each) => lookup(each, { all: true })));
+  });
+}
+
+let running: Promise<Find> | undefined;
+
+/** Resolves when the process is ready, so that its start is not taken for a slow answer. */
+function startOverflow(): Promise<Find> {
+  // libuv gives look-ups half of its threads.
+  const env = { ...process.env, UV_THREADPOOL_SIZE: String(2 * OVERFLOW_SLOTS) };
+  const child = fork(fileURLToPath(PROGRAM), { env, stdio: 'ignore', detached: true });
+  const waiting = new Map<number, { resolve(found: LookupAddress[]): void; reject(error: Error): void }>();
+  const expect = (id: number): Promise<LookupAddress[]> =>
+    new Promise((resolve, reject) => waiting.set(id, { resolve, reject }));
+  let lastId = READY;
+  const ready = expect(READY).then((): Find => (name) => {
+    child.send({ id: ++lastId, name });
+    return expect(lastId);
+  });
+
+  const end = (): void => {
+    if (running === ready) running = undefined;
+    child.kill('SIGKILL');
+    for (const each of waiting.values()) each.reject(new ResolverFailure('the process that looks up names ended'));
+  };
+  const idle = setTimeout(() => waiting.size === 0 && end(), IDLE_MS).unref();
+  child.on('error', end).on('exit', end);
+  child.on('message', ({ id, addresses, code }: Resolved) => {
+    if (addresses) waiting.get(id)?.resolve(addresses);
+    else waiting.get(id)?.reject(Object.assign(new Error(`the look-up failed with ${code}`), { code }));
+    waiting.delete(id);
+    idle.refresh();
+  });
+  child.unref();
+  child.channel?.unref();
+  return ready;
+}

@@ -1,0 +1,51 @@
+import { hostOf } from '../../engine/network/hosts.js';
+import { Refusal } from '../../engine/refusal.js';
+import type { RequestHead } from '../../engine/request/head.js';
+import type { Exchange } from '../downstream/exchange.js';
+
+/**
+ * How a send went, known as soon as upstream's status is. With a refusal, nothing has been written to the client.
+ * A tunnel has no status that we can read.
+ */
+export type Sending =
+  { outcome: 'sent'; status: number | undefined } | { outcome: 'not_sent' | 'unknown'; refusal: Refusal };
+
+const TIMEOUTS = ['UND_ERR_CONNECT_TIMEOUT', 'UND_ERR_HEADERS_TIMEOUT', 'ETIMEDOUT'];
+
+const UNKNOWN_ISSUER = /^(UNABLE_TO_(VERIFY_LEAF|GET_ISSUER)|SELF_SIGNED|DEPTH_ZERO_SELF_SIGNED)/;
+
+/** Known not to have reached upstream, even if it was written to a connection: a proxy on the way turned it back. */
+export class NeverArrived extends Refusal {}
+
+export function codeOf(error: Error & { code?: unknown }): string {
+  return typeof error.code === 'string' ? error.code : error.name;
+}
+
+export function failedSending(head: RequestHead, cause: Error, connected: boolean): Sending {
+  const outcome = connected && !(cause instanceof NeverArrived) ? 'unknown' : 'not_sent';
+  if (cause instanceof Refusal) return { outcome, refusal: cause };
+
+  const host = hostOf(head.origin);
+  const code = codeOf(cause);
+  const advice = UNKNOWN_ISSUER.test(code)
+    ? ' If its CA is a private one, an operator can add it to egress.ca_files.'
+    : '';
+  const timedOut = TIMEOUTS.includes(code);
+  const message = connected
+    ? `${host} ${timedOut ? 'did not answer in time' : `gave no usable answer (${code})`}. ` +
+      'The request may have arrived: check before you send it again.'
+    : `Not sent: no connection could be made to ${host} (${code}).${advice}`;
+  const refusal = new Refusal(timedOut ? 'upstream_timeout' : 'upstream_unreachable', message, {}, { cause });
+  return { outcome, refusal };
+}
+
+/** No fault of upstream's, so it has a code of its own: an operator is paged for upstream's. */
+export function clientLeft(): Refusal {
+  return new Refusal('client_left', "The client's connection closed before there was an answer.");
+}
+
+export function whenClientLeaves(exchange: Exchange): AbortSignal {
+  const controller = new AbortController();
+  exchange.whenOver(() => controller.abort(clientLeft()));
+  return controller.signal;
+}

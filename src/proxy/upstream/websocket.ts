@@ -1,0 +1,116 @@
+import { Agent as HttpAgent, type ClientRequest, type IncomingHttpHeaders, IncomingMessage } from 'node:http';
+import type { Socket } from 'node:net';
+import { pipeline } from 'node:stream/promises';
+import httpProxy from 'http-proxy';
+import { endToEnd, type Header, type RequestHead } from '../../engine/request/head.js';
+import { Mask } from '../credentials/response-redactor.js';
+import { type Exchange, headOf, pairsOf } from '../downstream/exchange.js';
+import { timedOut } from '../io/sockets.js';
+import { spendChunk } from '../io/stream-memory.js';
+import type { Upstream } from './pools.js';
+import { clientLeft, failedSending, type Sending, whenClientLeaves } from './send-result.js';
+
+const UPGRADE: Header[] = [
+  ['Connection', 'Upgrade'],
+  ['Upgrade', 'websocket'],
+];
+
+/** A handshake has no body, and Node would act on these as if it had. */
+const ABOUT_A_BODY = new Set(['expect', 'trailer']);
+
+/**
+ * Passes a WebSocket handshake on. The sockets are joined only after upstream's 101, so that a handshake which
+ * upstream answers as an ordinary request opens no unread channel to it.
+ */
+export function forwardWebSocket(
+  exchange: Exchange,
+  head: RequestHead,
+  upstream: Upstream,
+  mask = new Mask([]),
+): Promise<Sending> {
+  return upstream.connect(whenClientLeaves(exchange)).then(
+    (server) => shakeHands(exchange, head, server, upstream.silenceMs, mask),
+    (error: Error) => failedSending(head, error, false),
+  );
+}
+
+function shakeHands(
+  exchange: Exchange,
+  head: RequestHead,
+  server: Socket,
+  silenceMs: number,
+  mask: Mask,
+): Promise<Sending> {
+  const client = exchange.request.socket;
+
+  return new Promise((resolve) => {
+    let answered = false;
+    const fail = (error: Error): void => {
+      if (answered) exchange.cut();
+      resolve(failedSending(head, error, true));
+    };
+
+    const request = sendHandshake(client, head, server, fail);
+    exchange.whenOver(() => request.destroy(clientLeft()));
+    const timer = setTimeout(() => request.destroy(timedOut()), silenceMs);
+    request.once('close', () => clearTimeout(timer));
+
+    const masked = (text: string): string => mask.whole(Buffer.from(text, 'latin1')).toString('latin1');
+    const take = (answer: IncomingMessage, framing: Header[]): Header[] => {
+      answered = true;
+      clearTimeout(timer);
+      resolve({ outcome: 'sent', status: answer.statusCode ?? 0 });
+      return [...endToEnd(pairsOf(answer.rawHeaders.map(masked))), ...framing];
+    };
+    request.removeAllListeners('response').once('response', (answer) => {
+      const status = `HTTP/1.1 ${answer.statusCode} ${masked(answer.statusMessage ?? '')}`;
+      client.write(headOf(status, take(answer, [['Connection', 'close']])));
+      pipeline(mask.over(answer), client).then(() => client.destroySoon(), fail);
+    });
+    // This must run before http-proxy's own listener, which writes `answer.headers` to the client as a string.
+    request.prependOnceListener('upgrade', (answer, socket) => {
+      // http-proxy leaves each side open when the other is cut.
+      socket.once('close', () => client.destroySoon());
+      exchange.whenOver(() => socket.destroy());
+      if (answer.headers.upgrade?.toLowerCase() === 'websocket') exchange.release();
+      else exchange.cut();
+      answer.headers = grouped(take(answer, UPGRADE));
+      client.setDefaultEncoding('latin1');
+    });
+    // And this after it, or early bytes would flow before the sockets are joined.
+    request.once('upgrade', (_answer, socket) => {
+      for (const side of [client, socket]) side.on('data', spendChunk);
+    });
+  });
+}
+
+/** Has http-proxy send the handshake. It relays a 101, and then joins the sockets. */
+function sendHandshake(client: Socket, head: RequestHead, server: Socket, fail: (error: Error) => void): ClientRequest {
+  // The connection is made, with any TLS on it, so the target is only a form to fill in.
+  const proxy = httpProxy.createProxyServer({
+    target: { protocol: 'http:', host: head.origin.hostname, port: String(head.origin.port) },
+    agent: Object.assign(new HttpAgent(), { createConnection: () => server }),
+  });
+
+  // Given the agent's own request, http-proxy would tidy the path, lower the headers' case and pass our own on, the
+  // credential among them. So it gets a blank one, and what may go upstream is filled in.
+  const blank = Object.assign(new IncomingMessage(client), { method: 'GET', headers: { upgrade: 'websocket' } });
+  let request!: ClientRequest;
+  proxy.once('proxyReqWs', (created: ClientRequest) => {
+    request = created;
+    request.path = head.path + head.query;
+    for (const name of request.getHeaderNames()) request.removeHeader(name);
+    for (const [name, value] of [...endToEnd(head.headers), ...UPGRADE]) {
+      if (!ABOUT_A_BODY.has(name.toLowerCase())) request.appendHeader(name, value);
+    }
+  });
+  proxy.ws(blank, client, Buffer.alloc(0), {}, fail);
+  // http-proxy's own listener ends the client's socket, which would leave no way to send it the refusal.
+  return request.removeAllListeners('error').on('error', fail);
+}
+
+function grouped(headers: Header[]): IncomingHttpHeaders {
+  const byName = new Map<string, string[]>();
+  for (const [name, value] of headers) byName.set(name, [...(byName.get(name) ?? []), value]);
+  return Object.fromEntries(byName);
+}

@@ -1,0 +1,194 @@
+import { readFile } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import type { Logger } from 'pino';
+import { collectDefaultMetrics, Registry } from 'prom-client';
+import { TRUST_FILES } from '../config/client-variables.js';
+import type { Environment } from '../config/environment.js';
+import { SetupError } from '../config/faults.js';
+import { loadConfiguration, loadSettings } from '../config/load.js';
+import type { Listen } from '../config/schema.js';
+import type { Control } from '../control/control.js';
+import type { Database } from '../db/database.js';
+import { openPostgres } from '../db/postgres.js';
+import { checkLedger } from '../db/schema-version.js';
+import { newSecret } from '../engine/ids.js';
+import { portOf } from '../engine/network/hosts.js';
+import type { Proxy } from '../proxy/proxy.js';
+import { listen } from './listen.js';
+import { offerRuns, type Started, type Wanted } from './local-runs.js';
+import { createMonitor } from './monitor.js';
+
+const LEDGER_TIMEOUT_MS = 10_000;
+
+export type Role = 'serve' | 'proxy' | 'control';
+
+export interface ServiceOptions {
+  role: Role;
+  file: string;
+  environment: Environment;
+  log: Logger;
+  metricsListen?: Listen | undefined;
+}
+
+export interface Service {
+  urls: { proxy?: string; control?: string; injector?: string; metrics: string };
+  /** Control's database, where this process runs control. */
+  store: Database | undefined;
+  /** A new one-time link, while the first admin has no password. */
+  signInLink(): Promise<string | undefined>;
+  /** Reads the files again. On a fault it throws, and nothing has changed. */
+  reload(): Promise<void>;
+  stop(): Promise<void>;
+}
+
+function requireControlAccess({ controlUrl, proxyKey, serviceAccountTokenFile }: Environment): void {
+  const missing = [
+    !controlUrl && 'COUNTERSIGN_CONTROL_URL',
+    !(proxyKey ?? serviceAccountTokenFile) &&
+      'COUNTERSIGN_PROXY_KEY (a sidecar has COUNTERSIGN_SERVICE_ACCOUNT_TOKEN_FILE in its place)',
+  ].filter(Boolean);
+  if (missing.length > 0) throw new SetupError(`A proxy that runs alone needs ${missing.join(' and ')}.`);
+}
+
+/** Wires together the parts that a role runs, and has them listen. */
+export async function startService({ role, file, environment, log, metricsListen }: ServiceOptions): Promise<Service> {
+  const tokenFile = role === 'proxy' ? environment.serviceAccountTokenFile : undefined;
+  if (role === 'proxy') requireControlAccess(environment);
+  // A proxy gets its gates from control, so it needs no copy of the skills.
+  const load =
+    role === 'proxy'
+      ? () => ({ ...loadSettings(file), skills: [], bundles: new Map() })
+      : () => loadConfiguration(file);
+  const configuration = load();
+  let { settings } = configuration;
+  const proxyKey = environment.proxyKey ?? newSecret('csp');
+  const registry = new Registry();
+  collectDefaultMetrics({ register: registry });
+
+  let state: 'starting' | 'ready' | 'draining' = 'starting';
+  let store: Database | undefined;
+  // A proxy stays ready while the database is away, since ungated traffic still flows. Control can then do nothing.
+  const monitor = createMonitor(
+    registry,
+    async () => {
+      if (state !== 'ready') return state;
+      return store?.query('select 1').then(
+        () => undefined,
+        () => 'the database is away',
+      );
+    },
+    () => store?.failure?.(),
+  );
+  const metricsUrl = await listen(monitor, 'metrics', metricsListen ?? settings.metrics.listen);
+
+  const trustDir = settings.trust_dir ?? settings.data_dir;
+  let proxy: Proxy | undefined;
+  let proxyUrl: URL | undefined;
+  let control: Control | undefined;
+  let controlUrl: URL | undefined;
+  const portsOf = (...urls: (URL | undefined)[]): number[] => urls.flatMap((url) => (url ? portOf(url) : []));
+  const startRun = async ({ agent, workspace }: Wanted): Promise<Started | null> => {
+    if (state !== 'ready') return null;
+    const run = await control!.startRun(agent, workspace);
+    const urls = { controlUrl: controlUrl!.origin, proxyUrl: proxyUrl!.origin };
+    return {
+      ...run,
+      ...urls,
+      bundle: run.proxy!.ca_bundle,
+      file: resolve(file),
+      ownPorts: portsOf(metricsUrl, controlUrl, proxyUrl),
+    };
+  };
+  // Before the store opens, so that a `run` knows to wait.
+  const stopOfferingRuns = role === 'serve' ? await offerRuns(settings.data_dir, startRun) : undefined;
+  if (role !== 'proxy') {
+    const [{ openStore }, { createControl }] = await Promise.all([
+      import('./store.js'),
+      import('../control/control.js'),
+    ]);
+    store = await openStore(environment.databaseUrl, settings.data_dir, log, async (question) => {
+      // `sign-in-link` asks here, since it cannot open an embedded store that this process holds.
+      if (!control || state !== 'ready') throw new SetupError(`The server is ${state}. Try again in a moment.`);
+      return control.recoveryLink(JSON.parse(question));
+    });
+    const firstAdmin = { email: environment.adminEmail, password: environment.adminPassword };
+    const publicUrl = (): string => settings.control.public_url ?? controlUrl?.origin ?? '';
+    control = await createControl({
+      database: store,
+      firstAdmin,
+      proxyKeys: [proxyKey, environment.previousProxyKey].filter((key) => key !== undefined),
+      secrets: environment,
+      publicUrl,
+      changed: () => proxy?.expireTurns(),
+      async ownProxy() {
+        if (role === 'control') return undefined;
+        if (!proxyUrl) return 'starting';
+        const bundle = await readFile(join(trustDir, TRUST_FILES.bundle), 'utf8');
+        return { port: portOf(proxyUrl), ca_bundle: bundle };
+      },
+      log,
+      registry,
+    });
+    controlUrl = await listen(control.server, 'control', settings.control.listen);
+    await control.publish(configuration);
+    if (role === 'control' && !environment.proxyKey)
+      log.warn('COUNTERSIGN_PROXY_KEY is unset, so no proxy can connect unless it is a sidecar');
+  }
+
+  let ledger: Database | undefined;
+  if (role !== 'control') {
+    const { databaseUrl } = environment;
+    const ledgerFault = databaseUrl && !store && (await checkLedger(databaseUrl));
+    if (ledgerFault) log.warn({ cause: ledgerFault }, 'gated requests will be refused until the database can be used');
+    // Connections of its own, so that a busy API never keeps a request from its record.
+    if (databaseUrl) ledger = openPostgres(databaseUrl, { name: 'countersign proxy', timeoutMs: LEDGER_TIMEOUT_MS });
+    else if (!store) log.warn('COUNTERSIGN_DATABASE_URL is unset, so every gated request will be refused');
+    const { createProxy } = await import('../proxy/proxy.js');
+    proxy = await createProxy({
+      configuration,
+      ledger: ledger ?? store,
+      control: {
+        url: controlUrl?.href ?? environment.controlUrl ?? '',
+        shows: tokenFile ? { tokenFile } : { key: proxyKey },
+      },
+      upstreamProxyPassword: environment.upstreamProxyPassword,
+      secretVariables: environment.secretVariables,
+      ownPorts: portsOf(metricsUrl, controlUrl),
+      log,
+      registry,
+    });
+    proxyUrl = await listen(proxy.server, 'proxy', settings.proxy.listen);
+    // Not waited for, since control may start later. A sidecar's settings are the injector's, and need no trying.
+    if (role === 'proxy' && !tokenFile) {
+      void proxy
+        .controlFault()
+        .then((cause) => cause && log.warn({ cause }, 'requests will be refused until control can be used'));
+    }
+  }
+  state = 'ready';
+
+  return {
+    urls: { proxy: proxyUrl?.origin, control: controlUrl?.origin, metrics: metricsUrl.origin },
+    store,
+    signInLink: async () => control?.signInLink(),
+    async reload() {
+      const next = load();
+      const fixed = ({ data_dir, trust_dir, proxy: one, control: other, metrics }: typeof settings): string =>
+        JSON.stringify([data_dir, trust_dir, one.listen, other.listen, metrics.listen]);
+      if (fixed(next.settings) !== fixed(settings))
+        log.warn('a change to data_dir, trust_dir or a listen address takes a restart');
+      await control?.publish(next);
+      proxy?.reload(next);
+      ({ settings } = next);
+    },
+    async stop() {
+      state = 'draining';
+      await stopOfferingRuns?.();
+      const deadline = performance.now() + settings.limits.drain;
+      await proxy?.drain();
+      await control?.close(deadline - performance.now());
+      await Promise.all([ledger?.close(), store?.close()]);
+      monitor.close().closeAllConnections();
+    },
+  };
+}

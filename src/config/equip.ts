@@ -1,6 +1,6 @@
 /** Which skills, hosts and credentials an agent's settings come to. */
 import { gatesOf, type Skill, unlistedOf } from '../engine/gate.js';
-import type { Agent, CarriedSkill } from '../engine/manifest/resolve.js';
+import type { Agent, CarriedSkill } from '../engine/manifest/agent.js';
 import { isAnyHost, isWildcard, overlaps, splitPattern } from '../engine/network/hosts.js';
 import type { CredentialSettings } from './credentials.js';
 import type { AgentSettings } from './schema.js';

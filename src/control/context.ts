@@ -1,9 +1,9 @@
+import { Histogram } from 'prom-client';
+import type { Settings } from '../config/schema.js';
 import type { Database } from '../db/database.js';
 import type { SingleSignOn } from './auth/sso-provider.js';
 import type { TokenReview } from './auth/token-review.js';
 import type { Tokens } from './auth/turn-tokens.js';
-import type { ControlMetrics } from './metrics.js';
-import type { DraftingModel } from './rules/drafting-model.js';
 import type { Manifests } from './storage/manifests.js';
 
 /** What every part of control works with. */
@@ -24,4 +24,10 @@ export interface Context {
   changed: () => void;
   /** The proxy in this process, if there is one. */
   ownProxy: () => Promise<{ port: number; ca_bundle: string } | 'starting' | undefined>;
+}
+
+export type DraftingModel = NonNullable<Settings['rule_drafts']> & { key: string | undefined };
+
+export interface ControlMetrics {
+  approvalWait: Histogram;
 }

@@ -2,11 +2,8 @@ import { Gauge, Histogram, type Registry } from 'prom-client';
 import type { Sql } from '../db/database.js';
 import type { Meters } from '../engine/policies/commitment.js';
 import type { Terms } from '../engine/policies/policy.js';
+import type { ControlMetrics } from './context.js';
 import { usageOf } from './policies/view.js';
-
-export interface ControlMetrics {
-  approvalWait: Histogram;
-}
 
 /** A scrape must not wait out a database that hangs: the proxy's metrics, in the same answer, matter most just then. */
 const SCRAPE_WAIT_MS = 2000;

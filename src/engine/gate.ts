@@ -1,6 +1,9 @@
 import { digestOf } from './digest.js';
-import type { BodyFormat } from './request/formats/index.js';
 import type { Bands, Floor, Risk } from './risk.js';
+
+/** Each has a reader in request/formats/, except `opaque`. */
+export const BODY_FORMATS = ['json', 'form', 'graphql', 'git-push', 'opaque'] as const;
+export type BodyFormat = (typeof BODY_FORMATS)[number];
 
 export interface AmountDeclaration {
   field: string;

@@ -1,4 +1,4 @@
-import type { RuleFinding } from './rules/evaluate.js';
+import type { RuleFinding } from './rule-finding.js';
 
 /** Every way the proxy says no, with its HTTP status. Programs depend on these names. */
 export const REFUSAL_STATUS = {

@@ -1,11 +1,12 @@
 import { Refusal } from '../engine/refusal.js';
 import type { Header, RequestHead } from '../engine/request/head.js';
 import { OWN_HOST } from '../protocol/messages.js';
+import type { AuthorizeServices } from './authorize/services.js';
 import { waitOf } from './authorize/waiting-requests.js';
 import type { Turn } from './control/turn-cache.js';
 import type { Exchange } from './downstream/exchange.js';
+import type { Notices } from './notices.js';
 import { type Answer, jsonAnswer } from './refusals/responses.js';
-import type { Parts } from './services.js';
 
 const NO_STORE: Header[] = [['Cache-Control', 'no-store']];
 
@@ -16,7 +17,7 @@ interface Caller {
 }
 
 export async function answerOwnHost(
-  parts: Parts,
+  parts: AuthorizeServices,
   caller: Caller,
   { method, path, query }: RequestHead,
 ): Promise<Answer> {
@@ -29,18 +30,23 @@ export async function answerOwnHost(
 }
 
 /** Asked every second, so it opens no turn and leaves no log line. A credential that is not valid has no notices. */
-export function noticesAnswer({ notices }: Parts, credential: string): Answer {
+export function noticesAnswer(notices: Notices, credential: string): Answer {
   return jsonAnswer(200, 'OK', { items: notices.of(credential) }, NO_STORE);
 }
 
-async function tradeIn({ turns }: Parts, { credential }: Caller): Promise<Answer> {
+async function tradeIn({ turns }: AuthorizeServices, { credential }: Caller): Promise<Answer> {
   const { id, token, expires_at, rolls_in_ms } = (await turns.renewed(credential)).tradeIn;
   // With a token for a key's turn, an agent could go on spending that turn's caps and grants beside the next one's.
   if (rolls_in_ms !== null) throw new Refusal('operation_not_allowed', 'Not sent: an agent key needs no trade-in.');
   return jsonAnswer(200, 'OK', { id, token, expires_at }, NO_STORE);
 }
 
-async function approval({ control, holds }: Parts, caller: Caller, id: string, seconds: number): Promise<Answer> {
+async function approval(
+  { control, holds }: AuthorizeServices,
+  caller: Caller,
+  id: string,
+  seconds: number,
+): Promise<Answer> {
   const { workspace, agent_id } = caller.turn.manifest;
   const until = caller.exchange.startedAt + seconds * 1000;
   const [answered] = await holds.wait({ ...caller, ids: [id], until, bytes: 0, callKeys: [] });

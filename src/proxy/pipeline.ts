@@ -6,22 +6,32 @@ import type { RequestHead } from '../engine/request/head.js';
 import { OWN_HOST } from '../protocol/messages.js';
 import { type Asking, askPerson } from './authorize/approvals.js';
 import { judge, type Passed } from './authorize/authorize.js';
+import type { AuthorizeServices } from './authorize/services.js';
 import type { Turn } from './control/turn-cache.js';
 import { Mask } from './credentials/response-redactor.js';
+import type { Connections } from './downstream/connection-limits.js';
 import type { Exchange } from './downstream/exchange.js';
 import { credentialOf, readHead } from './downstream/request-head.js';
 import { answerOwnHost, noticesAnswer } from './internal-api.js';
+import type { Notices } from './notices.js';
+import type { Refused } from './refusals/dialects/dialect.js';
 import { answerInDialect } from './refusals/dialects/index.js';
-import type { Answer } from './refusals/responses.js';
-import type { Parts } from './services.js';
-import type { Story } from './telemetry/access-log.js';
+import { type Answer, answerTo, clientLeft } from './refusals/responses.js';
+import type { Story } from './request-context.js';
 import { forward } from './upstream/http.js';
-import { clientLeft, failedSending, type Sending } from './upstream/send-result.js';
+import { failedSending, type Sending } from './upstream/send-result.js';
 import { forwardTunnel } from './upstream/tunnel.js';
 import { forwardWebSocket } from './upstream/websocket.js';
 
+/** The long-lived parts of the proxy, which every request shares. */
+export interface Services extends AuthorizeServices {
+  isSidecar: boolean;
+  connections: Connections;
+  notices: Notices;
+}
+
 /** Never throws. Whatever goes wrong before step 7 ends in a refusal, with nothing sent. */
-export async function handle(parts: Parts, exchange: Exchange): Promise<Story> {
+export async function handle(parts: Services, exchange: Exchange): Promise<Story> {
   const story: Story = { decision: 'refused' };
   try {
     await follow(parts, exchange, story);
@@ -29,17 +39,17 @@ export async function handle(parts: Parts, exchange: Exchange): Promise<Story> {
     const message = 'Countersign failed while handling this request. Its log has the cause.';
     story.refusal = cause instanceof Refusal ? cause : new Refusal('internal_error', message, {}, { cause });
     story.decidedInMs ??= performance.now() - exchange.startedAt;
-    story.status = write(exchange, await answerInDialect(story.refusal, story, exchange, parts));
+    story.status = write(exchange, await answerRefusal(parts, exchange, story, story.refusal));
   }
   return story;
 }
 
-async function follow(parts: Parts, exchange: Exchange, story: Story): Promise<void> {
+async function follow(parts: Services, exchange: Exchange, story: Story): Promise<void> {
   // 1. Who
   const credential = exchange.tunnel?.credential ?? credentialOf(exchange.request, parts.isSidecar);
   if (exchange.request.url === `http://${OWN_HOST}/notices`) {
     story.isRoutine = true;
-    return void write(exchange, noticesAnswer(parts, credential));
+    return void write(exchange, noticesAnswer(parts.notices, credential));
   }
   const turn = (story.turn = await parts.turns.current(credential, exchange.connection.remoteAddress));
   const head = (story.head = readHead(exchange));
@@ -53,7 +63,7 @@ async function follow(parts: Parts, exchange: Exchange, story: Story): Promise<v
   }
 }
 
-async function serve(parts: Parts, asking: Asking, head: RequestHead, turn: Turn): Promise<void> {
+async function serve(parts: Services, asking: Asking, head: RequestHead, turn: Turn): Promise<void> {
   const { exchange, credential, story } = asking;
   if (head.origin.hostname === OWN_HOST) {
     story.decidedInMs = performance.now() - exchange.startedAt;
@@ -77,7 +87,7 @@ async function serve(parts: Parts, asking: Asking, head: RequestHead, turn: Turn
 }
 
 /** Returns only for a request that may go out, and has been recorded if it is gated. */
-async function pass(parts: Parts, asking: Asking, head: RequestHead, known: Turn): Promise<Passed> {
+async function pass(parts: Services, asking: Asking, head: RequestHead, known: Turn): Promise<Passed> {
   const { exchange, credential, story } = asking;
 
   // 2 to 6. Before refusing, once more under a newer manifest if there is one: a new policy or turn may say yes.
@@ -96,7 +106,12 @@ async function pass(parts: Parts, asking: Asking, head: RequestHead, known: Turn
   return pass(parts, asking, head, (story.turn = await parts.turns.renewed(credential)));
 }
 
-async function send(parts: Parts, exchange: Exchange, agent: string, { outgoing, payload }: Passed): Promise<Sending> {
+async function send(
+  parts: Services,
+  exchange: Exchange,
+  agent: string,
+  { outgoing, payload }: Passed,
+): Promise<Sending> {
   const { head, secrets } = outgoing;
   const mask = secrets.length > 0 ? new Mask(secrets) : undefined;
   try {
@@ -112,6 +127,20 @@ async function send(parts: Parts, exchange: Exchange, agent: string, { outgoing,
     if (error instanceof Refusal) return { outcome: 'not_sent', refusal: error };
     throw error;
   }
+}
+
+async function answerRefusal(
+  parts: Services,
+  exchange: Exchange,
+  { head, turn }: Story,
+  refusal: Refusal,
+): Promise<Answer> {
+  const ordinary = answerTo(refusal, exchange.tunnel !== undefined);
+  if (!head || exchange.kind === 'websocket' || ordinary.status === 407) return ordinary;
+  const body = await parts.bodies.of(exchange)?.catch(() => undefined);
+  const rpcCalls: Refused['rpcCalls'] = async () =>
+    turn && body && parts.readers.rpcCalls(turn.agent, body).catch(() => undefined);
+  return answerInDialect(ordinary, { refusal, head, body, rpcCalls }, turn?.manifest);
 }
 
 function write(exchange: Exchange, { status, phrase, headers, body }: Answer): number {

@@ -21,8 +21,7 @@ import { Connections } from './downstream/connection-limits.js';
 import { Listener } from './downstream/listener.js';
 import { credentialOf } from './downstream/request-head.js';
 import { Notices } from './notices.js';
-import { handle } from './pipeline.js';
-import type { Parts } from './services.js';
+import { handle, type Services } from './pipeline.js';
 import { report } from './telemetry/access-log.js';
 import { proxyMetrics } from './telemetry/metrics.js';
 import { loadAuthority } from './tls/ca-store.js';
@@ -83,7 +82,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
     return secrets;
   };
   const turns = new Turns(control);
-  const parts: Parts = {
+  const parts: Services = {
     isSidecar,
     control,
     turns,

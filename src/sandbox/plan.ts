@@ -3,7 +3,7 @@ import { existsSync, mkdirSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { SetupError } from '../config/faults.js';
 import { attempt } from './attempt.js';
-import { repositoryOf } from './git/repository.js';
+import { repositoryOf } from './git-repository.js';
 import { entryAt, follow, isWithin, realOf } from './paths.js';
 import { findProgram } from './programs.js';
 

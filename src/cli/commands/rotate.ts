@@ -1,6 +1,6 @@
 import { SetupError } from '../../config/faults.js';
 import { findConfiguration, loadSettings } from '../../config/load.js';
-import { rotateSigningKey } from '../../control/auth/signing-keys.js';
+import { rotateSigningKey } from '../../control/turns/key-rotation.js';
 import { knownVersion, LATEST_VERSION } from '../../db/schema-version.js';
 import { prepareNextAuthority, switchAuthority } from '../../proxy/tls/ca-store.js';
 import { withStore } from '../command-store.js';

@@ -1,6 +1,6 @@
 /** What a document says of each operation, in the terms that a gate needs. */
+import type { BodyFormat } from '../../engine/gate.js';
 import { HEADER_FIELD, QUERY_FIELD } from '../../engine/request/fields.js';
-import type { BodyFormat } from '../../engine/request/formats/index.js';
 import { type Address, addressOf, matchesOf, shapeOf } from './addresses.js';
 import { type Document, entriesOf, ImportError, listOf, type Node, nodeOf } from './node.js';
 import { type Field, fieldsOf, type Spelling, type Walk } from './schemas.js';

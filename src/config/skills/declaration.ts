@@ -1,75 +1,12 @@
 import { z } from 'zod';
 import { fold } from '../../engine/fold.js';
-import type { Declaration, When } from '../../engine/gate.js';
-import { parseTemplate } from '../../engine/matching/paths/template.js';
+import type { BodyFormat, Declaration, When } from '../../engine/gate.js';
 import { isInBody } from '../../engine/request/fields.js';
 import { REF_FIELDS } from '../../engine/request/formats/git-push.js';
-import { BODY_FORMATS, type BodyFormat } from '../../engine/request/formats/index.js';
-import { RISKS } from '../../engine/risk.js';
-import { name, strict, word } from '../shapes.js';
-import { disagree, fieldName, when } from './field-names.js';
+import { strict } from '../shapes.js';
+import { type Block, shape } from './approval-block.js';
+import { disagree } from './field-names.js';
 import { problemsOf } from './problems.js';
-
-export const template = z.string().transform((text, context) => {
-  const matches = text.trim().replace(/^(\w+)\s+/, (_, method: string) => `${method.toUpperCase()} `);
-  try {
-    parseTemplate(matches);
-    return matches;
-  } catch (error) {
-    context.addIssue((error as SyntaxError).message);
-    return z.NEVER;
-  }
-});
-
-const positive = z.int().min(1, 'must be above zero');
-
-const formats = z
-  .preprocess((written) => [written].flat(), z.array(word(BODY_FORMATS)))
-  .refine((list) => list.length === 1 || list.toSorted().join() === 'form,json', 'must be one format, or [json, form]');
-
-const shape = {
-  requires: name,
-  matches: template,
-  binds: z.array(fieldName),
-  covers: z.string().min(1).optional(),
-  identified_by: fieldName.optional(),
-  risk: word(RISKS).default('high'),
-  auto: word(['allowed', 'never']).optional(),
-  numbers: z.array(fieldName).default([]),
-  free: z.array(fieldName).optional(),
-  amount: strict({
-    field: fieldName,
-    currency: z.string().regex(/^[A-Z]{3}$/, 'must be three upper-case letters, such as GBP'),
-    minor_units: z.int().min(0, 'must be from 0 to 4').max(4, 'must be from 0 to 4'),
-    currency_field: fieldName.optional(),
-    currency_case: word(['upper', 'lower'])
-      .transform((written) => (written === 'lower' ? written : undefined))
-      .optional(),
-    decimal: z
-      .boolean()
-      .transform((written) => written || undefined)
-      .optional(),
-  }).optional(),
-  bands: strict({ low: positive.optional(), medium: positive.optional() }).optional(),
-  floor: strict({ medium: positive.optional(), high: positive.optional() }).optional(),
-  facts: strict({ vendor: fieldName.optional(), mcc: fieldName.optional(), country: fieldName.optional() })
-    .refine((facts) => Object.keys(facts).length > 0, 'must name a vendor, mcc or country')
-    .optional(),
-  idempotency: fieldName.optional(),
-  must_test: z.array(fieldName).optional(),
-  echoes: z.array(fieldName).optional(),
-  body: formats.default(['json']),
-  when: when.optional(),
-};
-
-export const DECLARATION_KEYS = Object.keys(shape);
-
-/** Whether this would do as the value of that key in an `approval` block. */
-export function fitsDeclaration(key: string, value: unknown): boolean {
-  return shape[key as keyof typeof shape].safeParse(value).success;
-}
-
-export type Block = z.infer<ReturnType<typeof strict<typeof shape>>>;
 
 /** An `approval` block. `skillFree` is the `free` of its SKILL.md. */
 export function declarationSchema(skillFree: string[]): z.ZodType<Declaration> {

@@ -1,9 +1,9 @@
 /** The names by which a gate speaks of a request's values, and which of them can stand together. */
 import { z } from 'zod';
 import { fold } from '../../engine/fold.js';
+import type { BodyFormat } from '../../engine/gate.js';
 import { HEADER_FIELD, isInBody, isList } from '../../engine/request/fields.js';
 import { OPTIONS_FIELD, REF_FIELDS } from '../../engine/request/formats/git-push.js';
-import type { BodyFormat } from '../../engine/request/formats/index.js';
 import { isFormKey, stepsOf } from '../../engine/request/formats/json-fields.js';
 import { isAlwaysFree } from '../../engine/request/free-headers.js';
 import { endToEnd } from '../../engine/request/head.js';

@@ -2,7 +2,7 @@
 import { distance } from 'fastest-levenshtein';
 import { fault, Faults } from '../faults.js';
 import { readYaml, type YamlFile } from '../yaml.js';
-import { DECLARATION_KEYS } from './declaration.js';
+import { DECLARATION_KEYS } from './approval-block.js';
 
 export interface Page {
   file: string;

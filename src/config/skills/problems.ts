@@ -5,7 +5,7 @@ import { HEADER_FIELD, isList } from '../../engine/request/fields.js';
 import { MUTATION_FIELD } from '../../engine/request/formats/graphql-mutations.js';
 import { isFormKey } from '../../engine/request/formats/json-fields.js';
 import { bandFault } from '../../engine/risk.js';
-import type { Block } from './declaration.js';
+import type { Block } from './approval-block.js';
 import { disagree, isInside, whyNotBindable, whyNotInBody } from './field-names.js';
 
 type Problem = [path: PropertyKey[], cause: string];

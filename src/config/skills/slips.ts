@@ -5,7 +5,7 @@
 import { isDeepStrictEqual as same } from 'node:util';
 import { distance } from 'fastest-levenshtein';
 import { type Fault, Faults } from '../faults.js';
-import { DECLARATION_KEYS, fitsDeclaration } from './declaration.js';
+import { DECLARATION_KEYS, fitsDeclaration } from './approval-block.js';
 import { BLANK, isMapping, type Page, valuesBelow } from './frontmatter.js';
 
 type Keys = Record<string, unknown>;

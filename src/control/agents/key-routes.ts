@@ -4,7 +4,7 @@ import { route, type Route } from '../http/route.js';
 import { found } from '../responses/errors.js';
 import { pageOf, pageView, paging } from '../responses/page.js';
 import { type AgentKey, agentKeyView, COLUMNS, makeAgentKey, revokeAgentKeys } from '../storage/agent-keys.js';
-import { audited } from '../storage/change.js';
+import { audited } from '../storage/audited.js';
 
 export const agentKeyRoutes: Route[] = [
   route(

@@ -1,6 +1,6 @@
 import { SetupError } from '../../config/faults.js';
 import type { Context } from '../context.js';
-import { audited, COMMAND_LINE } from '../storage/change.js';
+import { audited, COMMAND_LINE } from '../storage/audited.js';
 import { type Run, startRun } from './runs.js';
 
 /** For the operator at this machine's command line, who has every workspace. With no `agentId`, any agent will do. */

@@ -7,8 +7,9 @@ import { ApiError, invalid } from '../responses/errors.js';
 import { pageOf, pageView, paging } from '../responses/page.js';
 import { requireCurrent, versionRead } from '../responses/version.js';
 import { actorView } from '../responses/views.js';
+import type { Change } from '../storage/audited.js';
 import { type Catalog, loadCatalog, requireOwn } from '../storage/catalog.js';
-import { type Change, change } from '../storage/change.js';
+import { change } from '../storage/change.js';
 import { agentDetail, agentIn, readAgent } from './routes.js';
 
 /** Named one by one: whatever else the operator's file may give an agent stays the file's alone. */

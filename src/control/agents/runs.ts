@@ -11,7 +11,7 @@ import { openRoute, route, type Route } from '../http/route.js';
 import { ApiError } from '../responses/errors.js';
 import { type MoneyColumns, moneyFrom, moneyView } from '../responses/views.js';
 import { makeAgentKey, revokeAgentKeys } from '../storage/agent-keys.js';
-import { audited, type Change } from '../storage/change.js';
+import { audited, type Change } from '../storage/audited.js';
 import { asOpener } from '../turns/openers.js';
 
 /** How long a hold stays open. Short, so that a draining server hardly waits for one. */

@@ -3,10 +3,11 @@ import { strict } from '../../config/shapes.js';
 import { READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
 import { pageView, paging, sizedPage } from '../responses/page.js';
+import { APPROVAL_STATUSES, STATUS } from '../storage/approval-expiry.js';
 import { answer, answerBody } from './answer.js';
 import { approvalDetail, readApprovalDetail } from './detail.js';
 import { loadRouting } from './routing.js';
-import { APPROVAL_COLUMNS, APPROVAL_STATUSES, type ApprovalRow, approvalView, STATUS, viewOf } from './view.js';
+import { APPROVAL_COLUMNS, type ApprovalRow, approvalView, viewOf } from './view.js';
 import { withdraw } from './withdraw.js';
 
 export const approvalRoutes: Route[] = [

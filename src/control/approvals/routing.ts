@@ -6,7 +6,7 @@ import { DELEGATE, READ_TO_DECIDE, rolesOf } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
 import { invalid } from '../responses/errors.js';
 import { requireCurrent, versionOf, versionRead } from '../responses/version.js';
-import { audited } from '../storage/change.js';
+import { audited } from '../storage/audited.js';
 
 /** The roles that an approval of each risk is put to. */
 export type Routing = Record<Risk, string[]>;

@@ -6,9 +6,8 @@ import type { Caller } from '../auth/callers.js';
 import { found } from '../responses/errors.js';
 import { RawJson } from '../responses/json.js';
 import { fieldsView, findingView, type MoneyColumns, moneyFrom, moneyView, personView } from '../responses/views.js';
+import { APPROVAL_STATUSES, STATUS } from '../storage/approval-expiry.js';
 import { loadRouting, type Routing } from './routing.js';
-
-export const APPROVAL_STATUSES = ['open', 'approved', 'declined', 'expired'] as const;
 
 export const approvalView = z.object({
   id: z.string(),
@@ -59,9 +58,6 @@ export type ApprovalRow = MoneyColumns &
     undeclared: string;
     up_to: string | null;
   };
-
-/** An approval is expired from its moment on, whether or not the sweep has written that down yet. */
-export const STATUS = `case when a.status = 'open' and a.expires_at <= (select clock()) then 'expired' else a.status end`;
 
 export const APPROVAL_COLUMNS = `
   a.id, ${STATUS} as status, a.requires, a.agent_id, a.turn_id, a.gate_key, a.skill_id, a.matches, a.method, a.host,

@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import type { Sql } from '../../db/database.js';
 import { type Answers, type AnswersRequest, type CancelRequest, isAnswered } from '../../protocol/messages.js';
-import { STATUS } from './view.js';
+import { STATUS } from '../storage/approval-expiry.js';
 
 /** The answer may be given at another replica, and LISTEN does not pass a pooler, so the database is polled. */
 const EVERY_MS = 200;

@@ -6,7 +6,7 @@ import type { Context } from '../context.js';
 import { ApiError } from '../responses/errors.js';
 import { personView } from '../responses/views.js';
 import { endApprovals } from '../storage/approval-expiry.js';
-import { audited } from '../storage/change.js';
+import { audited } from '../storage/audited.js';
 import { type Approval, readApproval } from './view.js';
 
 /** Any approver may, whoever said yes, since it can only stop a request. */

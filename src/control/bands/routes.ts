@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import { name, strict } from '../../config/shapes.js';
-import { template } from '../../config/skills/declaration.js';
+import { template } from '../../config/skills/approval-block.js';
 import type { Sql } from '../../db/database.js';
 import { gatesOf } from '../../engine/gate.js';
 import { currencyCode } from '../../engine/money.js';
@@ -12,8 +12,9 @@ import { requireCurrency } from '../policies/validation.js';
 import { found, invalid } from '../responses/errors.js';
 import { paging } from '../responses/page.js';
 import { requireCurrent, versionRead } from '../responses/version.js';
+import type { Change } from '../storage/audited.js';
 import { loadCatalog } from '../storage/catalog.js';
-import { type Change, change } from '../storage/change.js';
+import { change } from '../storage/change.js';
 import { operationSetting, setCurrencyBands, writeSetting } from './store.js';
 import { bandsView, settingView, versionOfSetting, viewBands, viewSetting } from './view.js';
 

@@ -5,8 +5,8 @@ import { money } from '../../engine/money.js';
 import { type BandSetting, inUnitsOf } from '../../engine/policies/bands.js';
 import { BAND_LEVELS, bandFault, type Bands, floorAbove, type Risk } from '../../engine/risk.js';
 import { invalid } from '../responses/errors.js';
+import type { Change } from '../storage/audited.js';
 import type { Catalog } from '../storage/catalog.js';
-import type { Change } from '../storage/change.js';
 import { reachedGates } from '../storage/gates.js';
 
 /** `bands` are in the gate's own units. */

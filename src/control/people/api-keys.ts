@@ -9,7 +9,7 @@ import { route, type Route } from '../http/route.js';
 import { found } from '../responses/errors.js';
 import { pageOf, pageView, paging } from '../responses/page.js';
 import { personView } from '../responses/views.js';
-import { audited } from '../storage/change.js';
+import { audited } from '../storage/audited.js';
 import { endTurnsOpenedBy } from '../turns/openers.js';
 import { manage } from './role-changes.js';
 

@@ -2,8 +2,7 @@ import { one } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';
 import { hashPassword } from '../auth/passwords.js';
 import type { Context } from '../context.js';
-import { audited } from '../storage/change.js';
-import { OPERATOR } from '../workspace/operator.js';
+import { audited, OPERATOR } from '../storage/audited.js';
 import { signInPath } from './sessions.js';
 
 const DEFAULT_EMAIL = 'admin@localhost';

@@ -7,7 +7,8 @@ import { checkPassword, givenPassword, hashPassword, newPassword } from '../auth
 import type { Context } from '../context.js';
 import { openRoute, parse, type Route } from '../http/route.js';
 import { ApiError } from '../responses/errors.js';
-import { type Change, change } from '../storage/change.js';
+import type { Change } from '../storage/audited.js';
+import { change } from '../storage/change.js';
 import { sessionView, startSession } from './sessions.js';
 
 interface Invitation {

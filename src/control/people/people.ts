@@ -11,7 +11,7 @@ import { ApiError, found, invalid } from '../responses/errors.js';
 import { pageOf, pageOfAll, pageView, paging } from '../responses/page.js';
 import { requireCurrent, versionOf, versionRead } from '../responses/version.js';
 import { personView } from '../responses/views.js';
-import type { Change } from '../storage/change.js';
+import type { Change } from '../storage/audited.js';
 import { invite } from './invitations.js';
 import { keyMadeView, keysMadeBy } from './keys-made.js';
 import { changeRoles, manage } from './role-changes.js';

@@ -4,7 +4,8 @@ import { type Database, one, type Sql } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';
 import { membershipsOf } from '../auth/callers.js';
 import { forgetAttempts } from '../auth/passwords.js';
-import { beginChange, COMMAND_LINE, recommit } from '../storage/change.js';
+import { beginChange, COMMAND_LINE } from '../storage/audited.js';
+import { recommit } from '../storage/change.js';
 import { changeRoles } from './role-changes.js';
 import { signInPath } from './sessions.js';
 

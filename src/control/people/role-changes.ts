@@ -7,7 +7,8 @@ import { type Caller, callerNow, requireAuthorities } from '../auth/callers.js';
 import type { Context } from '../context.js';
 import { ApiError } from '../responses/errors.js';
 import { endApprovals } from '../storage/approval-expiry.js';
-import { type Change, change } from '../storage/change.js';
+import type { Change } from '../storage/audited.js';
+import { change } from '../storage/change.js';
 import { endTurnsOpenedBy } from '../turns/openers.js';
 
 interface Holding {

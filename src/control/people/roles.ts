@@ -7,7 +7,7 @@ import { route, type Route } from '../http/route.js';
 import { ApiError, found } from '../responses/errors.js';
 import { pageOfAll, pageView, paging } from '../responses/page.js';
 import { requireCurrent, versionOf, versionRead } from '../responses/version.js';
-import type { Change } from '../storage/change.js';
+import type { Change } from '../storage/audited.js';
 import { changeRoles, manage } from './role-changes.js';
 
 const authorities = z.array(z.enum(AUTHORITIES)).min(1, 'must name at least one authority');

@@ -2,9 +2,9 @@ import { now } from '../../db/database.js';
 import { READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
 import { loadCatalog } from '../storage/catalog.js';
+import { readPolicy } from '../storage/policies.js';
 import { evidenceView, gatherEvidence } from './evidence.js';
 import { wholePolicy } from './routes.js';
-import { readPolicy } from './store.js';
 import { completeTerms, editedTerms } from './terms.js';
 import { requireFit } from './validation.js';
 

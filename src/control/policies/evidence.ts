@@ -5,15 +5,15 @@ import type { BandedGate, Terms } from '../../engine/policies/policy.js';
 import { replay } from '../../engine/policies/replay.js';
 import { ASK_REASONS } from '../../engine/refusal.js';
 import { type JsonObject, parseOwnJson, textOf } from '../../engine/request/json-text.js';
-import { APPROVAL_STATUSES, STATUS } from '../approvals/view.js';
 import { RawJson } from '../responses/json.js';
 import { fieldsView, type MoneyColumns, moneyFrom, moneyView } from '../responses/views.js';
+import { APPROVAL_STATUSES, STATUS } from '../storage/approval-expiry.js';
 import type { Catalog } from '../storage/catalog.js';
-import { gateReference, referTo } from '../storage/gates.js';
+import { coveredGates, gateReference, referTo, selectedGates } from '../storage/gates.js';
 import { exposureView, viewExposure } from './exposure.js';
 import { freshCountWarnings, latelyRevoked } from './revoked.js';
 import { summarise } from './summary.js';
-import { coveredGates, selectedGates, warningsFor } from './validation.js';
+import { warningsFor } from './warnings.js';
 
 const REPLAYED = 50;
 

@@ -4,7 +4,7 @@ import { exposureOf } from '../../engine/policies/exposure.js';
 import type { Terms } from '../../engine/policies/policy.js';
 import { moneyView } from '../responses/views.js';
 import type { Catalog } from '../storage/catalog.js';
-import { coveredGates } from './validation.js';
+import { coveredGates } from '../storage/gates.js';
 
 export const exposureView = z
   .array(z.object({ currency: z.string(), request: moneyView.nullable(), day: moneyView.nullable() }))

@@ -4,7 +4,7 @@ import { money } from '../../engine/money.js';
 import { COUNT, currencyOfMeter, type Meters } from '../../engine/policies/commitment.js';
 import { appliesTo, selects, type Terms } from '../../engine/policies/policy.js';
 import type { Catalog } from '../storage/catalog.js';
-import { coveredGates } from './validation.js';
+import { coveredGates } from '../storage/gates.js';
 
 export interface Revoked {
   id: string;

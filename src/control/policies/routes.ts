@@ -6,22 +6,15 @@ import type { Context } from '../context.js';
 import { route, type Route } from '../http/route.js';
 import { ApiError, invalid } from '../responses/errors.js';
 import { pageOf, pageView, paging } from '../responses/page.js';
+import type { Change } from '../storage/audited.js';
 import { loadCatalog } from '../storage/catalog.js';
-import { type Change, change } from '../storage/change.js';
+import { change } from '../storage/change.js';
+import { coveredGates } from '../storage/gates.js';
+import { POLICIES, type PolicyRow, readPolicy } from '../storage/policies.js';
 import { latelyRevoked } from './revoked.js';
-import {
-  acceptWaiting,
-  addVersion,
-  changeablePolicy,
-  createPolicy,
-  editPolicy,
-  POLICIES,
-  type PolicyRow,
-  readPolicy,
-} from './store.js';
+import { acceptWaiting, addVersion, changeablePolicy, createPolicy, editPolicy } from './store.js';
 import { summarise } from './summary.js';
 import { completeTerms, editedTerms, termsShape } from './terms.js';
-import { coveredGates } from './validation.js';
 import { derivedShape, policyView, type PolicyView, showPolicy, versionView, viewOf } from './view.js';
 
 const passedOver = Object.fromEntries(Object.keys(derivedShape).map((key) => [key, z.unknown().optional()]));

@@ -1,62 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Sql } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';
-import type { Meters } from '../../engine/policies/commitment.js';
 import type { Terms } from '../../engine/policies/policy.js';
-import { ApiError, found } from '../responses/errors.js';
-import type { Actor, Person } from '../responses/views.js';
+import { ApiError } from '../responses/errors.js';
+import type { Change } from '../storage/audited.js';
 import { type Catalog, loadCatalog } from '../storage/catalog.js';
-import type { Change } from '../storage/change.js';
-import { referTo } from '../storage/gates.js';
-import type { LapseCause } from '../storage/policy-lapses.js';
-import { coveredGates, requireFit, waitingGates } from './validation.js';
-
-export const POLICY_STATUSES = ['trial', 'on', 'expired', 'revoked', 'lapsed'] as const;
-
-export interface PolicyRow {
-  id: string;
-  version: number;
-  terms: Terms;
-  accepted_gate_keys: string[];
-  author: Person;
-  lapse_cause: LapseCause | null;
-  created_at: Date;
-  created_by: Actor;
-  updated_at: Date;
-  updated_by: Actor;
-  revoked_at: Date | null;
-  revoked_by: Person | null;
-  now: Date;
-  /** What its meters have counted in the last 24 hours. */
-  used: Meters;
-}
-
-export const POLICIES = `
-  select p.seq, p.id, p.version, v.terms, p.accepted_gate_keys, person(p.workspace, v.author_id) as author,
-    (select cause from lapsed_policies where policy_id = p.id) as lapse_cause,
-    first.at as created_at, first.actor as created_by, v.at as updated_at,
-    v.actor as updated_by, p.revoked_at, person(p.workspace, p.revoked_by) as revoked_by, clock() as now,
-    used_today(p.id) as used
-  from policies p
-  join policy_versions v on (v.policy_id, v.version) = (p.id, p.version)
-  join policy_versions first on (first.policy_id, first.version) = (p.id, 1)`;
-
-export function statusOf({
-  terms,
-  revoked_at,
-  lapse_cause,
-  now,
-}: Omit<PolicyRow, 'used'>): (typeof POLICY_STATUSES)[number] {
-  if (revoked_at) return 'revoked';
-  if (terms.effect === 'exclude') return 'on';
-  if (new Date(terms.expires_at ?? 0) <= now) return 'expired';
-  return lapse_cause ? 'lapsed' : (terms.mode ?? 'trial');
-}
-
-export async function readPolicy(sql: Sql, workspace: string, id: string): Promise<PolicyRow> {
-  const [row] = await sql.query<PolicyRow>(`${POLICIES} where p.workspace = $1 and p.id = $2`, [workspace, id]);
-  return found(row, 'policy');
-}
+import { coveredGates, referTo, waitingGates } from '../storage/gates.js';
+import { type PolicyRow, readPolicy } from '../storage/policies.js';
+import { requireFit } from './validation.js';
 
 /** An inclusion that has not been revoked: the only kind that has anything to change. */
 export async function changeablePolicy({ sql, workspace }: Change, id: string): Promise<PolicyRow> {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { name, strict } from '../../config/shapes.js';
-import { template } from '../../config/skills/declaration.js';
+import { template } from '../../config/skills/approval-block.js';
 import { currencyCode } from '../../engine/money.js';
 import { COMPARISONS, type Condition, isListing, isTextTest } from '../../engine/policies/conditions.js';
 import { SELECTORS, type Terms } from '../../engine/policies/policy.js';

@@ -7,14 +7,13 @@ import { SELECTORS, type Terms } from '../../engine/policies/policy.js';
 import { RISKS } from '../../engine/risk.js';
 import { actorView, moneyView, personView } from '../responses/views.js';
 import { type Catalog, loadCatalog } from '../storage/catalog.js';
-import { gateReference, referTo } from '../storage/gates.js';
-import { LAPSE_CAUSES } from '../storage/policy-lapses.js';
+import { coveredGates, gateReference, referTo } from '../storage/gates.js';
+import { LAPSE_CAUSES, POLICY_STATUSES, type PolicyRow, readPolicy, statusOf } from '../storage/policies.js';
 import { exposureView, viewExposure } from './exposure.js';
 import { freshCountWarnings, latelyRevoked, type Revoked } from './revoked.js';
-import { POLICY_STATUSES, type PolicyRow, readPolicy, statusOf } from './store.js';
 import { summarise, valueInWords } from './summary.js';
 import { conditionSchema } from './terms.js';
-import { coveredGates, warningsFor } from './validation.js';
+import { warningsFor } from './warnings.js';
 
 export const termsView = z.object({
   selector: z.enum(SELECTORS),

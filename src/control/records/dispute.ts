@@ -1,9 +1,11 @@
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
 import { route, type Route } from '../http/route.js';
-import { addVersion, readPolicy } from '../policies/store.js';
+import { addVersion } from '../policies/store.js';
 import { ApiError } from '../responses/errors.js';
-import { type Change, change } from '../storage/change.js';
+import type { Change } from '../storage/audited.js';
+import { change } from '../storage/change.js';
+import { readPolicy } from '../storage/policies.js';
 import { readRecord } from './view.js';
 
 const disputeView = z.object({

@@ -1,7 +1,7 @@
 /** Shapes that several of the API's answers have in common. */
 import { z } from 'zod';
 import { money, type Money } from '../../engine/money.js';
-import { SEVERITIES } from '../../engine/rules/evaluate.js';
+import { SEVERITIES } from '../../engine/rule-finding.js';
 import type { RawJson } from './json.js';
 
 export const personView = z.object({ id: z.string(), email: z.string(), name: z.string() });

@@ -5,7 +5,7 @@ import { READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
 import { ApiError } from '../responses/errors.js';
 import { pageOf, pageView, paging } from '../responses/page.js';
-import { audited } from '../storage/change.js';
+import { audited } from '../storage/audited.js';
 import {
   DECISION_COLUMNS,
   type DecisionRow,

@@ -1,10 +1,8 @@
 /** One question to an OpenAI-compatible endpoint. Nothing that it sends is trusted, its errors included. */
 import { Agent, errors, request } from 'undici';
 import { z } from 'zod';
-import type { Settings } from '../../config/schema.js';
+import type { DraftingModel } from '../context.js';
 import { ApiError } from '../responses/errors.js';
-
-export type DraftingModel = NonNullable<Settings['rule_drafts']> & { key: string | undefined };
 
 const MAX_REPLY_KIB = 256;
 

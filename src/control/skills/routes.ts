@@ -9,8 +9,9 @@ import { ApiError, found, invalid } from '../responses/errors.js';
 import { pageOf, pageOfAll, pageView, paging } from '../responses/page.js';
 import { requireCurrent, versionRead } from '../responses/version.js';
 import { actorView } from '../responses/views.js';
+import type { Change } from '../storage/audited.js';
 import { type Catalog, type CatalogSkill, loadCatalog, requireOwn } from '../storage/catalog.js';
-import { type Change, change } from '../storage/change.js';
+import { change } from '../storage/change.js';
 import { isImported } from './imports.js';
 import { ownerOf, readVersion, type SkillFiles, storeSkill } from './versions.js';
 

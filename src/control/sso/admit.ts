@@ -9,8 +9,9 @@ import type { Context } from '../context.js';
 import { adminsOf, changeRoles } from '../people/role-changes.js';
 import type { Account } from '../people/sessions.js';
 import type { Actor } from '../responses/views.js';
+import { beginChange } from '../storage/audited.js';
 import type { OperatorSettings } from '../storage/catalog.js';
-import { beginChange, change } from '../storage/change.js';
+import { change } from '../storage/change.js';
 
 const PROVIDER: Actor = { kind: 'operator', id: 'sso', name: 'Single sign-on' };
 

@@ -1,6 +1,6 @@
 /** What follows when the operator takes a role from a group in `sso_groups`. It cannot wait for each person's next sign-in. */
 import { changeRoles, endSessions } from '../people/role-changes.js';
-import type { Change } from '../storage/change.js';
+import type { Change } from '../storage/audited.js';
 
 type Groups = Record<string, string[]>;
 

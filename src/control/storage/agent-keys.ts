@@ -4,7 +4,7 @@ import { digest } from '../../engine/digest.js';
 import { newId, newSecret } from '../../engine/ids.js';
 import { ApiError, found } from '../responses/errors.js';
 import { personView } from '../responses/views.js';
-import type { Change } from './change.js';
+import type { Change } from './audited.js';
 
 export const AGENT_KEY_PREFIX = 'csa';
 

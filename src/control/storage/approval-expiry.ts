@@ -25,3 +25,8 @@ export function endApprovals(sql: Sql, where: string, values: unknown[]): Promis
     values,
   );
 }
+
+export const APPROVAL_STATUSES = ['open', 'approved', 'declined', 'expired'] as const;
+
+/** An approval is expired from its moment on, whether or not the sweep has written that down yet. */
+export const STATUS = `case when a.status = 'open' and a.expires_at <= (select clock()) then 'expired' else a.status end`;

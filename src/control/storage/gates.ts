@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type Gate, gatesOf, operationOf } from '../../engine/gate.js';
 import { effectiveBands } from '../../engine/policies/bands.js';
-import type { BandedGate } from '../../engine/policies/policy.js';
+import { type BandedGate, covers, type Policy, selects, type Terms } from '../../engine/policies/policy.js';
 import type { Catalog } from './catalog.js';
 
 export const gateReference = z.object({
@@ -26,4 +26,17 @@ export function reachedGates(catalog: Catalog, agentId: string | null): BandedGa
   const agents = catalog.agents.filter(({ id }) => id === (agentId ?? id));
   const gates = agents.flatMap(({ skills }) => skills.flatMap(gatesOf));
   return withBands(catalog, [...new Set(gates)]);
+}
+
+export function selectedGates(catalog: Catalog, terms: Terms): BandedGate[] {
+  return reachedGates(catalog, terms.agent_id).filter((banded) => selects(terms, banded));
+}
+
+export function coveredGates(catalog: Catalog, terms: Terms): BandedGate[] {
+  return reachedGates(catalog, terms.agent_id).filter((banded) => covers(terms, banded));
+}
+
+/** The gates that came or changed after a person last accepted the policy. It covers them only in trial. */
+export function waitingGates(catalog: Catalog, policy: Pick<Policy, 'terms' | 'accepted'>): BandedGate[] {
+  return coveredGates(catalog, policy.terms).filter(({ gate }) => !policy.accepted.has(gate.key));
 }

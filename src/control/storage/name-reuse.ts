@@ -5,8 +5,8 @@
 import { gatesOf, type Skill } from '../../engine/gate.js';
 import { revokeAgentKeys } from './agent-keys.js';
 import { endApprovals } from './approval-expiry.js';
+import type { Change } from './audited.js';
 import type { Catalog } from './catalog.js';
-import type { Change } from './change.js';
 import { lapse } from './policy-lapses.js';
 
 interface Name {

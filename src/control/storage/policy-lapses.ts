@@ -1,13 +1,10 @@
 /** What any change to a workspace can do to its policies. It is stored, so that a later change cannot undo it. */
 import type { Terms } from '../../engine/policies/policy.js';
 import { authoritiesOf, DELEGATE, rolesOf } from '../auth/authorities.js';
-import { selectedGates } from '../policies/validation.js';
+import type { Change } from './audited.js';
 import type { Catalog } from './catalog.js';
-import type { Change } from './change.js';
-
-/** Whether a policy lapsed because its author lost the authority to write one, or because its agent was removed. */
-export const LAPSE_CAUSES = ['author', 'agent'] as const;
-export type LapseCause = (typeof LAPSE_CAUSES)[number];
+import { selectedGates } from './gates.js';
+import type { LapseCause } from './policies.js';
 
 export async function lapse({ sql, audit }: Change, id: string, cause: LapseCause, detail: object): Promise<void> {
   const lapsed = await sql.query(

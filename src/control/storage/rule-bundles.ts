@@ -2,7 +2,7 @@ import { SetupError } from '../../config/faults.js';
 import type { Sql } from '../../db/database.js';
 import { digestOf } from '../../engine/digest.js';
 import type { Bundle } from '../../engine/rules/bundle.js';
-import type { Change } from './change.js';
+import type { Change } from './audited.js';
 
 /** The bundle of one version, or without one the active bundle. */
 export async function loadBundle(sql: Sql, workspace: string, version?: string): Promise<Bundle | undefined> {

@@ -3,8 +3,8 @@ import type { Gate } from '../../engine/gate.js';
 import { committedGates, type Manifest } from '../../engine/manifest/manifest.js';
 import { reachOf } from '../../engine/policies/policy.js';
 import { exceeds } from '../../engine/risk.js';
-import { POLICIES, type PolicyRow, statusOf } from '../policies/store.js';
 import { notify } from './outbox.js';
+import { POLICIES, type PolicyRow, statusOf } from './policies.js';
 import { waitingGatesTitle } from './queue-titles.js';
 
 /** Each policy that is on, with the gates that it would decide once a person accepted them. */

@@ -4,7 +4,7 @@ import { type Caller, callerNow, requireAuthorities } from '../auth/callers.js';
 import type { Context } from '../context.js';
 import { found } from '../responses/errors.js';
 import { revokeAgentKeys } from '../storage/agent-keys.js';
-import { audited, type Change } from '../storage/change.js';
+import { audited, type Change } from '../storage/audited.js';
 import type { TurnRow } from './turns.js';
 
 /** Under the workspace's lock, so that nothing is opened just as its opener's turns are being ended. */

@@ -3,15 +3,13 @@ import type { Configuration } from '../../config/load.js';
 import { type Database, one } from '../../db/database.js';
 import { digestOf } from '../../engine/digest.js';
 import { mapServiceAccounts } from '../agents/service-accounts.js';
-import type { Actor } from '../responses/views.js';
 import { storeSkill } from '../skills/versions.js';
 import { applyWithdrawnGroups } from '../sso/withdrawn-groups.js';
+import { beginChange, OPERATOR } from '../storage/audited.js';
 import type { OperatorSettings } from '../storage/catalog.js';
-import { beginChange, recommit } from '../storage/change.js';
+import { recommit } from '../storage/change.js';
 import { dropUnaddressed } from '../storage/outbox.js';
 import { publishFromFile } from '../storage/rule-bundles.js';
-
-export const OPERATOR: Actor = { kind: 'operator', id: 'operator', name: "The operator's files" };
 
 /** Makes the operator's files take effect, in every workspace at once. */
 export async function publish(database: Database, { settings, skills, bundles }: Configuration): Promise<void> {

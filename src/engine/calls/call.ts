@@ -1,9 +1,9 @@
 import { digest, digestOf } from '../digest.js';
 import { type Facts, factsOf } from '../facts.js';
-import type { CommittedGate } from '../manifest/manifest.js';
 import { type Cover, needsBody } from '../matching/gates.js';
 import { type Meeting, meetingsOf, type ReadRequest } from '../matching/operations.js';
 import { hostOf, urlOf } from '../network/hosts.js';
+import type { CommittedGate } from '../policies/commitment.js';
 import { ambiguous } from '../refusal.js';
 import { NO_BODY, type Rewritten } from '../request/body.js';
 import { BATCH_COPY, BATCH_SIZE, type Fields, fromText, gather, pastLimit } from '../request/fields.js';

@@ -1,18 +1,10 @@
 import { digest, digestOf } from '../digest.js';
-import type { Gate, Unlisted } from '../gate.js';
+import type { Unlisted } from '../gate.js';
 import { intersectPatterns } from '../network/hosts.js';
-import type { Coverage } from '../policies/commitment.js';
-import type { Bands } from '../risk.js';
+import type { CommittedGate, Coverage } from '../policies/commitment.js';
 import type { Bundle } from '../rules/bundle.js';
+import type { CarriedSkill } from './agent.js';
 import type { Credential } from './credentials.js';
-import type { CarriedSkill } from './resolve.js';
-
-export interface CommittedGate {
-  gate: Gate;
-  /** The bands in force, in the units of the gate's amount. */
-  bands: Bands;
-  coverage: Coverage;
-}
 
 export interface ManifestSkill extends Pick<
   CarriedSkill,

@@ -1,37 +1,9 @@
-import { gatesOf, type Skill, unlistedOf } from '../gate.js';
-import { type BandSetting, effectiveBands } from '../policies/bands.js';
-import type { Policy } from '../policies/policy.js';
+import { gatesOf, unlistedOf } from '../gate.js';
+import { effectiveBands } from '../policies/bands.js';
+import type { Delegation } from '../policies/delegation.js';
 import { resolveCoverage } from '../policies/resolve.js';
-import type { Ceiling } from '../risk.js';
-import type { Bundle } from '../rules/bundle.js';
-import type { Credential } from './credentials.js';
+import type { Agent } from './agent.js';
 import type { Manifest } from './manifest.js';
-
-export interface CarriedSkill extends Skill {
-  /** Set if the agent was not given the skill, but can reach its hosts. It has a skill of its own for `except`. */
-  follows_host?: { except: string[] } | undefined;
-}
-
-export interface Agent {
-  id: string;
-  skills: CarriedSkill[];
-  /** Its own, and those of the skills that it binds. */
-  hosts: string[];
-  tunnel_hosts?: string[] | undefined;
-  credentials: Credential[];
-  /** In seconds. */
-  wait_for_approval: number;
-  approve_new_hosts: boolean;
-}
-
-/** What a workspace has delegated. */
-export interface Delegation {
-  workspace: string;
-  ceiling: Ceiling;
-  bands: BandSetting[];
-  policies: Policy[];
-  rules: Bundle | undefined;
-}
 
 export function resolveManifest(agent: Agent, delegation: Delegation): Manifest {
   const hosts = [...agent.hosts, ...(agent.tunnel_hosts ?? [])];

@@ -1,8 +1,7 @@
-import type { Declaration } from '../gate.js';
-import type { CommittedGate } from '../manifest/manifest.js';
+import type { BodyFormat, Declaration } from '../gate.js';
+import type { CommittedGate } from '../policies/commitment.js';
 import type { FieldNames } from '../request/body.js';
 import { QUERY_FIELD } from '../request/fields.js';
-import type { BodyFormat } from '../request/formats/index.js';
 import { parseTemplate, type Template } from './paths/template.js';
 import { addChoice, type Choices, noChoices } from './when.js';
 

@@ -1,5 +1,5 @@
 import { type Gate, type HostAct, hostGate, SAFE_METHODS, type Unlisted, unlistedGate, type When } from '../gate.js';
-import type { CommittedGate, Manifest, ManifestSkill } from '../manifest/manifest.js';
+import type { Manifest, ManifestSkill } from '../manifest/manifest.js';
 import {
   allows,
   allowsOnlyReading,
@@ -11,6 +11,7 @@ import {
   type Origin,
   splitPattern,
 } from '../network/hosts.js';
+import type { CommittedGate } from '../policies/commitment.js';
 import { ambiguous, Refusal } from '../refusal.js';
 import { bytesBeforePack } from '../request/formats/git-push.js';
 import { onlyQueries } from '../request/formats/graphql.js';

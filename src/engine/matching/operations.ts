@@ -1,10 +1,11 @@
 /** Which of a request's operations meet which gates. */
-import type { CommittedGate } from '../manifest/manifest.js';
+import type { BodyFormat } from '../gate.js';
+import type { CommittedGate } from '../policies/commitment.js';
 import { ambiguous, quoted } from '../refusal.js';
 import { type BodyOperation, type FieldNames, NO_BODY, type ParsedBody } from '../request/body.js';
 import { QUERY_FIELD, stringOf, type Value } from '../request/fields.js';
 import { outlineOf } from '../request/formats/form-fields.js';
-import { type BodyFormat, chooseFormat } from '../request/formats/index.js';
+import { chooseFormat } from '../request/formats/index.js';
 import { opaqueBody } from '../request/formats/opaque.js';
 import type { RequestHead } from '../request/head.js';
 import { headerValues } from '../request/header-fields.js';

@@ -3,7 +3,7 @@ import { type Facts, totalOf } from '../facts.js';
 import type { Gate } from '../gate.js';
 import { inStandardUnits } from '../money.js';
 import type { AskReason, CapReason } from '../refusal.js';
-import { type Ceiling, tighter } from '../risk.js';
+import { type Bands, type Ceiling, tighter } from '../risk.js';
 import type { Condition } from './conditions.js';
 import { asTestedBy, type BandedGate, limitAt, type Policy, type Terms } from './policy.js';
 
@@ -101,4 +101,11 @@ export function addUp(all: Meters[]): Meters {
     totals[meter] = String(BigInt(totals[meter] ?? 0) + BigInt(value));
   }
   return totals;
+}
+
+export interface CommittedGate {
+  gate: Gate;
+  /** The bands in force, in the units of the gate's amount. */
+  bands: Bands;
+  coverage: Coverage;
 }

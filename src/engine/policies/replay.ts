@@ -1,9 +1,9 @@
 import { factsOf } from '../facts.js';
 import type { Gate } from '../gate.js';
-import type { Delegation } from '../manifest/resolve.js';
 import { BATCH_COPY, BATCH_SIZE, type Fields } from '../request/fields.js';
 import { DAY_MS } from '../time.js';
 import { addUp, type Meters, metersOf } from './commitment.js';
+import type { Delegation } from './delegation.js';
 import type { BandedGate, Policy, Terms } from './policy.js';
 import { resolveCoverage } from './resolve.js';
 import { capObjection, decide, type Objection, REASON_IN_WORDS } from './verdict.js';

@@ -1,10 +1,9 @@
 import { type Facts, isInOwnCurrency } from '../facts.js';
 import type { Gate } from '../gate.js';
-import type { CommittedGate } from '../manifest/manifest.js';
 import { money, type Money } from '../money.js';
 import type { AskReason } from '../refusal.js';
 import { exceeds, highestRiskOf, isTrusted } from '../risk.js';
-import { type Commitment, type Meters, metersOf, sumOf } from './commitment.js';
+import { type Commitment, type CommittedGate, type Meters, metersOf, sumOf } from './commitment.js';
 import { describeCondition, firstFailure, namesOtherCurrency } from './conditions.js';
 import { riskyFlagsOf } from './flags.js';
 

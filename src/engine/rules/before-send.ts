@@ -1,4 +1,5 @@
-import type { Call } from '../calls/call.js';
+import type { Facts } from '../facts.js';
+import type { Gate } from '../gate.js';
 import { type Bundle, ready, type WindowRule } from './bundle.js';
 import { judge, keysOf, NOTHING_JOINED, type Ruling } from './evaluate.js';
 import type { Joined } from './kind.js';
@@ -12,7 +13,7 @@ export interface Screening extends Ruling {
 
 /** Undefined for a gate that rules have nothing to say about. Rules that count payments need their `windows`. */
 export function screen(
-  call: Call,
+  call: { gate: Gate } & Facts,
   bundle: Bundle | undefined,
   now: Date,
   windows: Joined['windows'] = {},

@@ -1,17 +1,10 @@
+import type { RuleFinding } from '../rule-finding.js';
 import { type Bundle, KINDS, ready, type Rule } from './bundle.js';
 import type { Fact, Joined, Scene } from './kind.js';
 import { inUsd } from './rates.js';
 import type { Spend } from './spend.js';
 
 export const RULE_VERDICTS = ['allow', 'flag', 'deny'] as const;
-export const SEVERITIES = ['flag', 'require_receipt', 'deny'] as const;
-
-export interface RuleFinding {
-  rule_id: string;
-  rule_name: string;
-  severity: (typeof SEVERITIES)[number];
-  message: string;
-}
 
 export interface Ruling {
   verdict: (typeof RULE_VERDICTS)[number];

@@ -6,9 +6,9 @@ import { isAnswered } from '../../protocol/messages.js';
 import { type Turn, turnEnded } from '../control/turn-cache.js';
 import type { Exchange } from '../downstream/exchange.js';
 import { approvalRequired } from '../refusals/responses.js';
-import type { Parts } from '../services.js';
-import type { Story } from '../telemetry/access-log.js';
+import type { Story } from '../request-context.js';
 import type { Unsatisfied } from './authorize.js';
+import type { AuthorizeServices } from './services.js';
 import { waitOf } from './waiting-requests.js';
 
 export interface Asking {
@@ -20,7 +20,12 @@ export interface Asking {
 }
 
 /** Raises the approvals. Returns once they are answered, for a fresh decision; otherwise throws the refusal. */
-export async function askPerson(parts: Parts, asking: Asking, turn: Turn, unsatisfied: Unsatisfied): Promise<void> {
+export async function askPerson(
+  parts: AuthorizeServices,
+  asking: Asking,
+  turn: Turn,
+  unsatisfied: Unsatisfied,
+): Promise<void> {
   const { exchange, credential, story, answered } = asking;
   const { head } = unsatisfied.entry;
   const asked = waitOf(valuesOf(head.headers, 'countersign-wait'), 'Countersign-Wait');
@@ -46,7 +51,7 @@ export async function askPerson(parts: Parts, asking: Asking, turn: Turn, unsati
   answered.push(...ids);
 }
 
-async function raise(parts: Parts, turn: Turn, { entry, findings }: Unsatisfied): Promise<Refusal> {
+async function raise(parts: AuthorizeServices, turn: Turn, { entry, findings }: Unsatisfied): Promise<Refusal> {
   if (!findings) throw turnEnded();
   const { head } = entry;
   const calls = entry.calls.map(({ call }, index) => {

@@ -13,11 +13,10 @@ import { type Entry, type Finding, isYes, newEntry } from '../../ledger/ledger.j
 import type { Turn } from '../control/turn-cache.js';
 import type { Outgoing } from '../credentials/store.js';
 import type { Exchange } from '../downstream/exchange.js';
-import { approvalDeclined, ruleDenied, rulesChanged } from '../refusals/responses.js';
-import type { Parts } from '../services.js';
-import type { Story } from '../telemetry/access-log.js';
+import { approvalDeclined, clientLeft, ruleDenied, rulesChanged } from '../refusals/responses.js';
+import type { Story } from '../request-context.js';
 import type { Payload } from '../upstream/http.js';
-import { clientLeft } from '../upstream/send-result.js';
+import type { AuthorizeServices } from './services.js';
 
 export interface Passed {
   kind: 'ungated' | 'policy' | 'person';
@@ -40,7 +39,7 @@ interface RuledOut {
 }
 
 export async function judge(
-  parts: Parts,
+  parts: AuthorizeServices,
   exchange: Exchange,
   received: RequestHead,
   turn: Turn,

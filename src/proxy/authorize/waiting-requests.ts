@@ -9,7 +9,7 @@ import type { ControlClient } from '../control/client.js';
 import type { Turn, Turns } from '../control/turn-cache.js';
 import { reservedFor } from '../downstream/body-budget.js';
 import type { Exchange } from '../downstream/exchange.js';
-import { clientLeft } from '../upstream/send-result.js';
+import { clientLeft } from '../refusals/responses.js';
 
 const RETRY_MS = 500;
 

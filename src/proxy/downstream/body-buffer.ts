@@ -1,6 +1,6 @@
 import type { Settings } from '../../config/schema.js';
 import { ambiguous, Refusal } from '../../engine/refusal.js';
-import { clientLeft } from '../upstream/send-result.js';
+import { clientLeft } from '../refusals/responses.js';
 import { BodyBudget } from './body-budget.js';
 import type { Exchange } from './exchange.js';
 

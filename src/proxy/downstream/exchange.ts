@@ -3,7 +3,6 @@ import type { Socket } from 'node:net';
 import { finished } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Origin } from '../../engine/network/hosts.js';
-import type { Header } from '../../engine/request/head.js';
 import { Lanes } from '../io/agent-queues.js';
 import { holdEarlyBytes } from '../io/sockets.js';
 import { spendChunk } from '../io/stream-memory.js';
@@ -28,23 +27,6 @@ export interface Tunnel {
   credential: string;
   origin: Origin;
   socket: Socket;
-}
-
-export function pairsOf(raw: string[]): Header[] {
-  const pairs: Header[] = [];
-  for (let index = 0; index < raw.length; index += 2) pairs.push([raw[index]!, raw[index + 1]!]);
-  return pairs;
-}
-
-/** What `flat()` gives, at a tenth of its cost. */
-export function rawOf(headers: Header[]): string[] {
-  const raw: string[] = [];
-  for (const header of headers) raw.push(header[0], header[1]);
-  return raw;
-}
-
-export function headOf(firstLine: string, headers: Header[]): Buffer {
-  return Buffer.from([firstLine, ...headers.map((header) => header.join(': ')), '', ''].join('\r\n'), 'latin1');
 }
 
 /** One request from an agent, and the answer to it. */

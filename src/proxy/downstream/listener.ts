@@ -7,14 +7,15 @@ import { bare, type Origin, parseAuthority } from '../../engine/network/hosts.js
 import { ambiguous, Refusal } from '../../engine/refusal.js';
 import { OWN_HOST } from '../../protocol/messages.js';
 import type { Turn } from '../control/turn-cache.js';
+import { headOf, pairsOf } from '../io/raw-headers.js';
 import { peek, SOCKET_BUFFERS } from '../io/sockets.js';
 import { answerTo } from '../refusals/responses.js';
-import type { Story } from '../telemetry/access-log.js';
+import type { Story } from '../request-context.js';
 import { whenDistrusted } from '../tls/certificate-rejection.js';
 import type { CertificateAuthority } from '../tls/certificates.js';
 import { helloFault, holdsFirstRecord, isTls } from './client-hello.js';
 import type { Connections } from './connection-limits.js';
-import { Exchange, headOf, pairsOf, type Tunnel } from './exchange.js';
+import { Exchange, type Tunnel } from './exchange.js';
 
 const HEAD_TIMEOUT_MS = 60_000;
 const IDLE_TIMEOUT_MS = 10 * 60_000;

@@ -4,7 +4,8 @@ import { DEFAULT_PORT, hostOf, type Origin, parseAuthority, type Scheme, urlOf }
 import { ambiguous, Refusal } from '../../engine/refusal.js';
 import { type RequestHead, splitTarget, valuesOf } from '../../engine/request/head.js';
 import { OWN_POD } from '../../protocol/messages.js';
-import { type Exchange, pairsOf } from './exchange.js';
+import { pairsOf } from '../io/raw-headers.js';
+import type { Exchange } from './exchange.js';
 
 /** The password of the proxy URL. Its user name is ignored. */
 export function credentialOf({ headers }: IncomingMessage, isSidecar: boolean): string {

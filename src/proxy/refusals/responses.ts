@@ -3,7 +3,7 @@ import { hostOf } from '../../engine/network/hosts.js';
 import { moneyOf } from '../../engine/policies/verdict.js';
 import { Refusal, REFUSAL_STATUS } from '../../engine/refusal.js';
 import type { Header, RequestHead } from '../../engine/request/head.js';
-import type { RuleFinding } from '../../engine/rules/evaluate.js';
+import type { RuleFinding } from '../../engine/rule-finding.js';
 import type { Raised } from '../../protocol/messages.js';
 
 export interface Answer {
@@ -81,4 +81,9 @@ export function rulesChanged(): Refusal {
     'overloaded',
     'Not sent: the spend rules changed while this was decided. It is safe to try again.',
   );
+}
+
+/** No fault of upstream's, so it has a code of its own: an operator is paged for upstream's. */
+export function clientLeft(): Refusal {
+  return new Refusal('client_left', "The client's connection closed before there was an answer.");
 }

@@ -1,26 +1,9 @@
 import type { Logger } from 'pino';
 import { hostOf } from '../../engine/network/hosts.js';
-import type { Refusal } from '../../engine/refusal.js';
-import type { RequestHead } from '../../engine/request/head.js';
 import { withoutKnownShapes } from '../../engine/request/secrets.js';
-import type { Entry } from '../../ledger/ledger.js';
 import type { Turn } from '../control/turn-cache.js';
-import type { Decision, ProxyMetrics } from './metrics.js';
-
-/** What is known of a request so far. Each step of its way adds to it, and it ends as one log line. */
-export interface Story {
-  decision: Decision;
-  turn?: Turn;
-  head?: RequestHead;
-  entry?: Entry;
-  /** To the first verdict. The time that a person takes is no part of it. */
-  decidedInMs?: number;
-  wasHeld?: true;
-  /** Neither logged nor counted. */
-  isRoutine?: true;
-  status?: number;
-  refusal?: Refusal;
-}
+import type { Story } from '../request-context.js';
+import type { ProxyMetrics } from './metrics.js';
 
 /** Some APIs take their secret in the path, as webhooks and bots do. A segment long enough to be one is left out. */
 const LONG_SEGMENT = /[^/]{20,}/g;

@@ -1,8 +1,6 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import { REFUSAL_STATUS, type RefusalCode } from '../../engine/refusal.js';
-
-export const DECISIONS = ['ungated', 'policy', 'person', 'refused'] as const;
-export type Decision = (typeof DECISIONS)[number];
+import { DECISIONS } from '../request-context.js';
 
 export interface ProxyMetrics {
   requests: Counter<'decision' | 'code'>;

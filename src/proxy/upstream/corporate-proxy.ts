@@ -8,7 +8,7 @@ import type { UpstreamProxy } from '../../config/egress.js';
 import { hostOf, type Origin, urlOf } from '../../engine/network/hosts.js';
 import { Refusal } from '../../engine/refusal.js';
 import { type Header, valuesOf } from '../../engine/request/head.js';
-import { pairsOf } from '../downstream/exchange.js';
+import { pairsOf } from '../io/raw-headers.js';
 import { dialTcp, secure, within } from '../io/sockets.js';
 import { codeOf, NeverArrived } from './send-result.js';
 

@@ -6,10 +6,12 @@ import { bare } from '../../engine/network/hosts.js';
 import type { Rewritten } from '../../engine/request/body.js';
 import { endToEnd, type Header, type RequestHead, tokensOf, valuesOf } from '../../engine/request/head.js';
 import type { Mask } from '../credentials/response-redactor.js';
-import { type Exchange, headOf, pairsOf, rawOf } from '../downstream/exchange.js';
+import type { Exchange } from '../downstream/exchange.js';
+import { headOf, pairsOf, rawOf } from '../io/raw-headers.js';
 import { spendChunk } from '../io/stream-memory.js';
+import { clientLeft } from '../refusals/responses.js';
 import type { Upstream } from './pools.js';
-import { clientLeft, failedSending, type Sending } from './send-result.js';
+import { failedSending, type Sending } from './send-result.js';
 
 /** A body that was serialised again, one that was held and goes as it came, or undefined to stream it. */
 export type Payload = Rewritten | Buffer | undefined;

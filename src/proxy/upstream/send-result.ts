@@ -2,6 +2,7 @@ import { hostOf } from '../../engine/network/hosts.js';
 import { Refusal } from '../../engine/refusal.js';
 import type { RequestHead } from '../../engine/request/head.js';
 import type { Exchange } from '../downstream/exchange.js';
+import { clientLeft } from '../refusals/responses.js';
 
 /**
  * How a send went, known as soon as upstream's status is. With a refusal, nothing has been written to the client.
@@ -37,11 +38,6 @@ export function failedSending(head: RequestHead, cause: Error, connected: boolea
     : `Not sent: no connection could be made to ${host} (${code}).${advice}`;
   const refusal = new Refusal(timedOut ? 'upstream_timeout' : 'upstream_unreachable', message, {}, { cause });
   return { outcome, refusal };
-}
-
-/** No fault of upstream's, so it has a code of its own: an operator is paged for upstream's. */
-export function clientLeft(): Refusal {
-  return new Refusal('client_left', "The client's connection closed before there was an answer.");
 }
 
 export function whenClientLeaves(exchange: Exchange): AbortSignal {

@@ -4,11 +4,13 @@ import { pipeline } from 'node:stream/promises';
 import httpProxy from 'http-proxy';
 import { endToEnd, type Header, type RequestHead } from '../../engine/request/head.js';
 import { Mask } from '../credentials/response-redactor.js';
-import { type Exchange, headOf, pairsOf } from '../downstream/exchange.js';
+import type { Exchange } from '../downstream/exchange.js';
+import { headOf, pairsOf } from '../io/raw-headers.js';
 import { timedOut } from '../io/sockets.js';
 import { spendChunk } from '../io/stream-memory.js';
+import { clientLeft } from '../refusals/responses.js';
 import type { Upstream } from './pools.js';
-import { clientLeft, failedSending, type Sending, whenClientLeaves } from './send-result.js';
+import { failedSending, type Sending, whenClientLeaves } from './send-result.js';
 
 const UPGRADE: Header[] = [
   ['Connection', 'Upgrade'],

@@ -2,7 +2,7 @@
 import { readFileSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { deserialize } from 'node:v8';
-import { hasEnded, signal } from '../linux/proc.js';
+import { hasEnded, signal } from '../proc.js';
 import { say } from '../say.js';
 import { disableLeftovers, type Snapshot } from './leftovers.js';
 

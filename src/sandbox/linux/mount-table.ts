@@ -1,7 +1,7 @@
 /** A process's mounts. One file can be in sight at several paths, and at others again for a process in a container. */
 import { join, relative } from 'node:path';
 import { isWithin } from '../paths.js';
-import { textOf } from './proc.js';
+import { textOf } from '../proc.js';
 
 interface Mounted {
   device: string;

@@ -7,11 +7,11 @@ import { eachOnce } from '../each-once.js';
 import { isLoopback, isThisMachine } from '../exits.js';
 import { frontProxy } from '../front-proxy.js';
 import { splice } from '../outbound.js';
+import { listeningPorts } from '../proc.js';
 import { outputOf } from '../programs.js';
 import type { Confines } from '../sandbox.js';
 import { Names } from './names.js';
 import type { Namespace } from './namespace.js';
-import { listeningPorts } from './proc.js';
 import type { Tools } from './tools.js';
 
 /** These are our descriptors, and with none left we could not keep the sandbox whole. */

@@ -2,7 +2,7 @@
 import { setTimeout } from 'node:timers/promises';
 import { isatty } from 'node:tty';
 import { FROM_THE_KEYBOARD, PASSED_ON } from '../child.js';
-import { descendantsOf, hasEnded, innerPidOf, isInBackground, signal, stateOf } from './proc.js';
+import { descendantsOf, hasEnded, innerPidOf, isInBackground, signal, stateOf } from '../proc.js';
 
 const WAKE_EVERY_MS = 100;
 

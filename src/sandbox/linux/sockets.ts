@@ -3,8 +3,8 @@ import { readlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { attempt } from '../attempt.js';
 import { entriesIn, entryAt, foldersAbove, realOf } from '../paths.js';
+import { allProcesses, textOf } from '../proc.js';
 import { pathsFrom } from './mount-table.js';
-import { allProcesses, textOf } from './proc.js';
 
 const LISTENING = /^\S+ \S+ \S+ (?:00010000 \S+|\S+ 0002) \S+ +(\d+) ([^@].*)$/gm;
 const CONNECTED = /^\S+ \S+ \S+ 00000000 \S+ 0[23] +\d+ ([^@].*)$/gm;

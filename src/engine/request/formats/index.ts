@@ -1,3 +1,4 @@
+import type { BodyFormat } from '../../gate.js';
 import { ambiguous } from '../../refusal.js';
 import type { BodyReader, ParsedBody, Rewritten } from '../body.js';
 import { endToEnd, type Header, valuesOf } from '../head.js';
@@ -5,9 +6,6 @@ import { readForm } from './form.js';
 import { readGitPush } from './git-push.js';
 import { readGraphql } from './graphql.js';
 import { readJson } from './json.js';
-
-export const BODY_FORMATS = ['json', 'form', 'graphql', 'git-push', 'opaque'] as const;
-export type BodyFormat = (typeof BODY_FORMATS)[number];
 export type ReadableFormat = Exclude<BodyFormat, 'opaque'>;
 
 const READERS: Record<ReadableFormat, BodyReader> = {

@@ -2,12 +2,8 @@
 import type { RefusalDialect } from '../../../engine/gate.js';
 import type { Manifest } from '../../../engine/manifest/manifest.js';
 import { guards, splitPattern } from '../../../engine/network/hosts.js';
-import type { Refusal } from '../../../engine/refusal.js';
 import { type RequestHead, valuesOf } from '../../../engine/request/head.js';
-import type { Exchange } from '../../downstream/exchange.js';
-import type { Parts } from '../../services.js';
-import type { Story } from '../../telemetry/access-log.js';
-import { type Answer, answerTo, errorOf, textAnswer } from '../responses.js';
+import { type Answer, errorOf, textAnswer } from '../responses.js';
 import { type Dialect, JSON_TYPE, type Refused } from './dialect.js';
 import { git } from './git.js';
 import { mcp } from './mcp.js';
@@ -44,21 +40,14 @@ function dialectsFor(head: RequestHead, manifest: Manifest | undefined): Dialect
   ];
 }
 
-/** The answer to a refused request, in the first dialect that fits it. */
+/** Rewords the `ordinary` answer to a refused request, in the first dialect that fits it. */
 export async function answerInDialect(
-  refusal: Refusal,
-  { head, turn }: Story,
-  exchange: Exchange,
-  { bodies, readers }: Parts,
+  ordinary: Answer,
+  refused: Refused,
+  manifest: Manifest | undefined,
 ): Promise<Answer> {
-  const ordinary = answerTo(refusal, exchange.tunnel !== undefined);
-  if (!head || exchange.kind === 'websocket' || ordinary.status === 407) return ordinary;
-
-  const body = await bodies.of(exchange)?.catch(() => undefined);
-  const rpcCalls: Refused['rpcCalls'] = async () =>
-    turn && body && readers.rpcCalls(turn.agent, body).catch(() => undefined);
-  for (const dialect of dialectsFor(head, turn?.manifest)) {
-    const wording = await dialect({ refusal, head, body, rpcCalls });
+  for (const dialect of dialectsFor(refused.head, manifest)) {
+    const wording = await dialect(refused);
     if (!wording) continue;
     const headers = ordinary.headers.filter(([name]) => !name.startsWith('Content-'));
     return textAnswer(wording.status ?? ordinary.status, ordinary.phrase, wording, headers);

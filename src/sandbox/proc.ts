@@ -1,8 +1,8 @@
 /** What /proc says of this machine's processes and ports. */
 import { closeSync, fstatSync, readFileSync, statSync } from 'node:fs';
 import { basename } from 'node:path';
-import { attempt } from '../attempt.js';
-import { entriesIn, entryAt } from '../paths.js';
+import { attempt } from './attempt.js';
+import { entriesIn, entryAt } from './paths.js';
 
 const O_CLOEXEC = 0o2000000;
 

@@ -1,0 +1,43 @@
+/** A transaction that holds one workspace's lock and writes to its audit log. */
+import { type Database, one, type Sql } from '../../db/database.js';
+import { stringify } from '../responses/json.js';
+import type { Actor } from '../responses/views.js';
+
+export const COMMAND_LINE: Actor = { kind: 'operator', id: 'command-line', name: 'The command line' };
+
+export interface Changer {
+  workspace: string;
+  actor: Actor;
+}
+
+/** A transaction that has the workspace to itself. */
+export interface Change extends Changer {
+  sql: Sql;
+  /** On the database's clock. */
+  now: Date;
+  audit: (action: string, subjectId: string, detail: unknown) => Promise<void>;
+}
+
+export async function beginChange(sql: Sql, { workspace, actor }: Changer): Promise<Change> {
+  const { now } = await one(
+    sql.query<{ now: Date }>('select clock() as now from workspaces where name = $1 for no key update', [workspace]),
+  );
+  const audit: Change['audit'] = async (action, subjectId, detail) => {
+    await sql.query(
+      'insert into audit_log (workspace, actor, action, subject_id, detail) values ($1, $2, $3, $4, $5)',
+      [workspace, JSON.stringify(actor), action, subjectId, stringify(detail)],
+    );
+  };
+  return { sql, workspace, actor, now, audit };
+}
+
+/** For a write that can alter no manifest, such as a new key. When in doubt, use `change`. */
+export function audited<T>(
+  context: { database: Database },
+  changer: Changer,
+  work: (change: Change) => Promise<T>,
+): Promise<T> {
+  return context.database.transaction(async (sql) => work(await beginChange(sql, changer)));
+}
+
+export const OPERATOR: Actor = { kind: 'operator', id: 'operator', name: "The operator's files" };

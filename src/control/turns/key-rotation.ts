@@ -1,0 +1,29 @@
+/** Replaces the key that signs turn tokens. */
+import type { Database } from '../../db/database.js';
+import { newKey } from '../auth/signing-keys.js';
+import { beginChange, COMMAND_LINE } from '../storage/audited.js';
+
+/**
+ * Replaces the signing key, and gives the number of turns that this ended. Running turns keep their tokens, unless
+ * `endTurns` says that the store has leaked: their proofs have then leaked too, so a new key alone would not do.
+ */
+export function rotateSigningKey(database: Database, endTurns: boolean): Promise<number> {
+  return database.transaction(async (sql) => {
+    await sql.query(
+      `with old as (select signing_key from deployment for update)
+       insert into retired_signing_keys select signing_key - 'd', clock() + interval '24 hours' from old`,
+    );
+    await sql.query('update deployment set signing_key = $1', [newKey()]);
+    for (const { name } of await sql.query<{ name: string }>('select name from workspaces order by name')) {
+      const { audit } = await beginChange(sql, { workspace: name, actor: COMMAND_LINE });
+      await audit('signing_key.rotated', name, { ended_turns: endTurns });
+    }
+    if (!endTurns) return 0;
+
+    await sql.query('delete from retired_signing_keys');
+    const ended = await sql.query(
+      'update turns set ended_at = clock() where ended_at is null and ends_by > (select clock()) returning 1',
+    );
+    return ended.length;
+  });
+}

@@ -1,0 +1,19 @@
+/** Converts between header pairs and the forms that Node and undici use. */
+import type { Header } from '../../engine/request/head.js';
+
+export function pairsOf(raw: string[]): Header[] {
+  const pairs: Header[] = [];
+  for (let index = 0; index < raw.length; index += 2) pairs.push([raw[index]!, raw[index + 1]!]);
+  return pairs;
+}
+
+/** What `flat()` gives, at a tenth of its cost. */
+export function rawOf(headers: Header[]): string[] {
+  const raw: string[] = [];
+  for (const header of headers) raw.push(header[0], header[1]);
+  return raw;
+}
+
+export function headOf(firstLine: string, headers: Header[]): Buffer {
+  return Buffer.from([firstLine, ...headers.map((header) => header.join(': ')), '', ''].join('\r\n'), 'latin1');
+}

@@ -3,7 +3,7 @@ import type { Person, SampleAgent } from './participants.js';
 import type { PaymentsApi } from './payments-api.js';
 
 /** The running servers, as the story and the history see them. */
-export interface Scene {
+export interface DemoContext {
   api: PaymentsApi;
   folder: string;
   store: Database;

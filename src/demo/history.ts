@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { parse } from 'yaml';
 import { SAMPLE_RULES } from '../config/samples.js';
-import type { Scene } from './context.js';
+import type { DemoContext } from './context.js';
 import { charge, type Person, type SampleAgent, signIn } from './participants.js';
 
 const DAYS = 13;
@@ -41,15 +41,15 @@ Takes what is owed on an invoice from the customer's saved card.
 };
 
 /** All of it really happens, through the proxy and the API. Only the store's clock is set back. */
-export async function liveTwoWeeks(scene: Scene): Promise<void> {
+export async function seedTwoWeeks(demo: DemoContext): Promise<void> {
   for (let daysAgo = DAYS; daysAgo >= 0; daysAgo--) {
-    await scene.store.script(`create or replace function clock() returns timestamptz language sql
+    await demo.store.script(`create or replace function clock() returns timestamptz language sql
       as $$ select clock_timestamp() - interval '${daysAgo} days' $$`);
-    const person = await signIn(await scene.signInLink());
+    const person = await signIn(await demo.signInLink());
     if (daysAgo === DAYS) await setUp(person);
     const [subscriptions, support] = await Promise.all([
-      scene.connect(person, 'subscriptions'),
-      scene.connect(person, 'support'),
+      demo.connect(person, 'subscriptions'),
+      demo.connect(person, 'support'),
     ]);
 
     for (let count = 0; count < 2 + ((daysAgo * 5) % 4); count++) {

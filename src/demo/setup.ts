@@ -5,7 +5,7 @@ import { SAMPLE_SKILL } from '../config/samples.js';
 import type { PaymentsApi } from './payments-api.js';
 
 /** Writes what an operator would: the sample skill, pointed at the sample API, and a configuration. Gives its path. */
-export function setStage(folder: string, api: PaymentsApi): string {
+export function writeDemoFiles(folder: string, api: PaymentsApi): string {
   const skill = join(folder, 'skills', 'payments');
   cpSync(SAMPLE_SKILL, skill, { recursive: true });
   const head = join(skill, 'SKILL.md');

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
-import type { Scene } from './context.js';
+import type { DemoContext } from './context.js';
 import { charge, type Reply, signIn } from './participants.js';
 
 interface RecordItem {
@@ -23,9 +23,9 @@ const POLICY = {
 const heading = (text: string): void => console.log(`\n${text}`);
 
 /** Every line that it prints is what really came back, and it throws if that is not what should have. */
-export async function tellStory(scene: Scene): Promise<{ proxyUrl: string }> {
-  const person = await signIn(await scene.signInLink());
-  const { proxyUrl, call: agent } = await scene.connect(person, 'billing');
+export async function runWalkthrough(demo: DemoContext): Promise<{ proxyUrl: string }> {
+  const person = await signIn(await demo.signInLink());
+  const { proxyUrl, call: agent } = await demo.connect(person, 'billing');
 
   const act = async (label: string, expected: number, ...call: Parameters<typeof agent>): Promise<Reply['json']> => {
     const { status, json } = await agent(...call);
@@ -61,7 +61,7 @@ export async function tellStory(scene: Scene): Promise<{ proxyUrl: string }> {
 
   heading(`6. ${'The record'.padEnd(30)}   What the API received`);
   const records = (await person<{ items: RecordItem[] }>('GET', '/v1/records?agent_id=billing')).items;
-  for (const { method, url, body } of scene.api.received) {
+  for (const { method, url, body } of demo.api.received) {
     const record = method === 'GET' ? undefined : records.pop();
     if (method !== 'GET') assert.equal(record && charge(record.bound.amount_pence), body, 'each charge has its record');
     const entry = record ? `${record.money.display.padStart(7)}  yes from a ${record.via}` : '(not gated)';
@@ -72,12 +72,12 @@ export async function tellStory(scene: Scene): Promise<{ proxyUrl: string }> {
 }
 
 /** Without `next`, a link leads someone who has no password to the page that sets one. */
-export async function invitationToTry(scene: Scene, { proxyUrl }: { proxyUrl: string }): Promise<string> {
-  const { api, folder } = scene;
+export async function invitationToTry(demo: DemoContext, { proxyUrl }: { proxyUrl: string }): Promise<string> {
+  const { api, folder } = demo;
   return `
 It is still running, with two weeks of history. Be the person, in the console (the link works once):
 
-  ${await scene.signInLink()}&next=/
+  ${await demo.signInLink()}&next=/
 
 In another terminal, be the agent:
 

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { ASK_REASONS, LEDGER_REASONS } from '../engine/refusal.js';
 
 export const PROXY_ROUTES = {
-  tradeIn: '/proxy/v1/trade-in',
+  refresh: '/proxy/v1/trade-in',
   manifests: '/proxy/v1/manifests',
   approvals: '/proxy/v1/approvals',
   answers: '/proxy/v1/answers',
@@ -28,16 +28,16 @@ export const turnClaims = z.object({
 });
 export type TurnClaims = z.infer<typeof turnClaims>;
 
-export const tradeInRequest = z.object({ credential: z.string() });
+export const refreshRequest = z.object({ credential: z.string() });
 
-export const tradeInAnswer = z.object({
+export const refreshAnswer = z.object({
   id: z.string(),
   token: z.string(),
   expires_at: z.string(),
   /** For an agent key, how soon its next turn is due. Null for a turn token. */
   rolls_in_ms: z.number().nullable(),
 });
-export type TradeIn = z.infer<typeof tradeInAnswer>;
+export type RefreshedTurn = z.infer<typeof refreshAnswer>;
 
 const fields = z.array(z.tuple([z.string(), z.string()]));
 
@@ -119,7 +119,7 @@ export function isAnswered(approvals: Answered[]): boolean {
 }
 
 /** The host that an agent uses to speak to Countersign itself. The proxy answers; nothing is resolved or dialled. */
-export const OWN_HOST = 'countersign.internal';
+export const INTERNAL_HOST = 'countersign.internal';
 
 /** Something that stopped a request, and that the person who runs the agent can mend. */
 export interface Notice {

@@ -10,22 +10,22 @@ import type { Sql } from '../db/database.js';
 import type { AddressRules } from '../engine/network/addresses.js';
 import { bare, hostOf, type Origin, portOf } from '../engine/network/hosts.js';
 import { Refusal } from '../engine/refusal.js';
-import { Readers } from './authorize/body-readers.js';
-import { Recorder } from './authorize/ledger-client.js';
-import { Holds } from './authorize/waiting-requests.js';
+import { BodyReaders } from './authorize/body-readers.js';
+import { LedgerClient } from './authorize/ledger-client.js';
+import { WaitingRequests } from './authorize/waiting-requests.js';
 import { type ControlAccess, ControlClient, controlUnavailable } from './control/client.js';
-import { Turns } from './control/turn-cache.js';
-import { Secrets } from './credentials/store.js';
-import { HeldBodies } from './downstream/body-buffer.js';
-import { Connections } from './downstream/connection-limits.js';
+import { TurnCache } from './control/turn-cache.js';
+import { CredentialStore } from './credentials/store.js';
+import { BodyBuffer } from './downstream/body-buffer.js';
+import { ConnectionLimits } from './downstream/connection-limits.js';
 import { Listener } from './downstream/listener.js';
 import { credentialOf } from './downstream/request-head.js';
 import { Notices } from './notices.js';
 import { handle, type Services } from './pipeline.js';
-import { report } from './telemetry/access-log.js';
+import { logRequest } from './telemetry/access-log.js';
 import { proxyMetrics } from './telemetry/metrics.js';
 import { loadAuthority } from './tls/ca-store.js';
-import { Upstreams } from './upstream/pools.js';
+import { UpstreamPools } from './upstream/pools.js';
 
 const RECHECK_MS = 5000;
 
@@ -62,8 +62,8 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
   const metrics = proxyMetrics(options.registry);
   const control = new ControlClient(options.control);
   const isSidecar = 'tokenFile' in options.control.shows;
-  const upstreamsFor = ({ settings: { egress, limits }, upstreamCas }: Configured): Upstreams =>
-    new Upstreams({
+  const upstreamsFor = ({ settings: { egress, limits }, upstreamCas }: Configured): UpstreamPools =>
+    new UpstreamPools({
       allowPrivate: egress.allow_private,
       upstreamCas,
       upstreamProxy: egress.upstream_proxy && {
@@ -75,25 +75,25 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
       own: (origin) =>
         ownListeners([...options.ownPorts, ...listeningPortOf(listener.server)], new URL(options.control.url), origin),
     });
-  const secretsFor = ({ credentials, secrets_dir }: Settings): Secrets => {
-    const secrets = new Secrets(options.secretVariables, secrets_dir);
+  const secretsFor = ({ credentials, secrets_dir }: Settings): CredentialStore => {
+    const secrets = new CredentialStore(options.secretVariables, secrets_dir);
     // A sidecar has only the secrets of its own namespace.
     for (const fault of isSidecar ? [] : secrets.faultsAmong(Object.keys(credentials))) log.warn(fault);
     return secrets;
   };
-  const turns = new Turns(control);
-  const parts: Services = {
+  const turns = new TurnCache(control);
+  const services: Services = {
     isSidecar,
     control,
     turns,
     secrets: secretsFor(settings),
-    holds: new Holds(control, turns, metrics.held, settings.limits),
+    waiting: new WaitingRequests(control, turns, metrics.held, settings.limits),
     upstreams: upstreamsFor(options.configuration),
-    connections: new Connections(settings.limits, metrics.connections),
-    bodies: new HeldBodies(settings.limits),
+    connections: new ConnectionLimits(settings.limits, metrics.connections),
+    bodies: new BodyBuffer(settings.limits),
     notices: new Notices(),
-    readers: new Readers(isSidecar),
-    recorder: new Recorder(options.ledger, metrics, log),
+    readers: new BodyReaders(isSidecar),
+    ledger: new LedgerClient(options.ledger, metrics, log),
   };
 
   let handling = 0;
@@ -101,21 +101,21 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
   let draining = false;
   const listener: Listener = new Listener({
     authority: await loadAuthority(settings.data_dir, options.configuration.upstreamCas, settings.trust_dir),
-    connections: parts.connections,
+    connections: services.connections,
     async admit(request) {
-      const credential = credentialOf(request, parts.isSidecar);
+      const credential = credentialOf(request, services.isSidecar);
       // Clients hide the body of a refused CONNECT, so any other refusal waits for the first request inside.
-      const turn = await parts.turns.current(credential, request.socket.remoteAddress).catch((error: unknown) => {
+      const turn = await services.turns.current(credential, request.socket.remoteAddress).catch((error: unknown) => {
         if (error instanceof Refusal && error.code === 'proxy_auth_required') throw error;
         return undefined;
       });
       return { credential, turn };
     },
-    refused: (story) => report(log, metrics, { decision: 'refused', ...story }),
+    refused: (context) => logRequest(log, metrics, { decision: 'refused', ...context }),
     distrusted({ credential, turn }, origin, cause) {
       const host = hostOf(origin);
       metrics.distrusted.inc();
-      parts.notices.add(credential, { kind: 'ca_rejected', host });
+      services.notices.add(credential, { kind: 'ca_rejected', host });
       const { workspace, agent_id } = turn?.manifest ?? {};
       log.warn({ workspace, agent_id, host, cause }, "a client did not accept the proxy's certificate");
     },
@@ -123,9 +123,9 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
       if (draining) exchange.response.shouldKeepAlive = false;
       handling++;
       try {
-        const story = await handle(parts, exchange);
-        report(log, metrics, story);
-        return story.refusal;
+        const context = await handle(services, exchange);
+        logRequest(log, metrics, context);
+        return context.refusal;
       } catch (error) {
         log.error({ cause: (error as Error).stack }, 'a request could not be answered');
         exchange.cut();
@@ -146,16 +146,16 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
     controlFault: () => control.fault(),
     reload(configuration) {
       ({ settings } = configuration);
-      parts.upstreams.close();
-      parts.upstreams = upstreamsFor(configuration);
-      parts.secrets = secretsFor(settings);
-      parts.connections.limits = parts.bodies.limits = parts.holds.limits = settings.limits;
-      parts.turns.expireAll();
+      services.upstreams.close();
+      services.upstreams = upstreamsFor(configuration);
+      services.secrets = secretsFor(settings);
+      services.connections.limits = services.bodies.limits = services.waiting.limits = settings.limits;
+      services.turns.expireAll();
     },
     expireTurns: () => turns.expireAll(),
     async drain() {
       draining = true;
-      parts.holds.close();
+      services.waiting.close();
       const closed = listener.server.listening && once(listener.server.close(), 'close');
       const deadline = setTimeout(() => listener.cutAll(), settings.limits.drain);
       await finishing(listener);
@@ -164,8 +164,8 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
       await closed;
       if (handling > 0) await new Promise<void>((resolve) => (whenAllHandled = resolve));
       clearInterval(rechecking);
-      await parts.recorder.flush();
-      parts.upstreams.close();
+      await services.ledger.flush();
+      services.upstreams.close();
       await control.close();
     },
   };

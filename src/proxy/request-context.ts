@@ -8,7 +8,7 @@ export const DECISIONS = ['ungated', 'policy', 'person', 'refused'] as const;
 export type Decision = (typeof DECISIONS)[number];
 
 /** What is known of a request so far. Each step of its way adds to it, and it ends as one log line. */
-export interface Story {
+export interface RequestContext {
   decision: Decision;
   turn?: Turn;
   head?: RequestHead;

@@ -5,7 +5,7 @@ import { cpus } from 'node:os';
 import { join } from 'node:path';
 import { loadSkills } from '#src/config/skills/folder.js';
 import { gatesOf } from '#src/engine/gate.js';
-import { findCover } from '#src/engine/matching/gates.js';
+import { matchGates } from '#src/engine/matching/gates.js';
 import { folderWith } from '../support/folders.js';
 import { GITHUB_API } from '../support/openapi.js';
 import { BIN } from '../support/processes.js';
@@ -47,7 +47,7 @@ function headOf(matches, index) {
 function round(requests, which, gated) {
   const before = process.cpuUsage();
   let covered = 0;
-  for (const request of requests) covered += findCover(request[which], request.head).skills.length;
+  for (const request of requests) covered += matchGates(request[which], request.head).skills.length;
   const { user, system } = process.cpuUsage(before);
   assert.equal(covered, gated ? requests.length : 0);
   return (user + system) / requests.length;

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { cpus } from 'node:os';
 import { loadBundle } from '#src/config/rule-bundle.js';
 import { ready } from '#src/engine/rules/bundle.js';
-import { judge } from '#src/engine/rules/evaluate.js';
+import { evaluateRules } from '#src/engine/rules/evaluate.js';
 import { spendOfEvent } from '#src/engine/rules/spend.js';
 import { fullestWindow, paymentOf } from '#src/engine/rules/windows.js';
 import { cardEvent, SAMPLE_FILE } from '../support/rules.js';
@@ -51,12 +51,12 @@ function sampleOf({ event, fires, earlier = 0, receipt = null }, index) {
   return { posted, spend, others, joined, fires };
 }
 
-const judging = ({ spend, joined }) => judge(spend, bundle, joined);
+const judging = ({ spend, joined }) => evaluateRules(spend, bundle, joined);
 
 function readingAndJudging({ posted, others, joined: { receipt_confidence } }) {
   const spend = spendOfEvent(posted);
   const windows = { [weekly.id]: fullestWindow(weekly, rates, spend, others) };
-  return judge(spend, bundle, { receipt_confidence, windows });
+  return evaluateRules(spend, bundle, { receipt_confidence, windows });
 }
 
 /** Microseconds an event: the median round, after one to warm up. */

@@ -4,7 +4,7 @@ import t from 'tap';
 import { bundleSchema } from '#src/config/rule-bundle.js';
 import { describeIssue, plainErrors } from '#src/config/shapes.js';
 import { KINDS, ready } from '#src/engine/rules/bundle.js';
-import { judge, NOTHING_JOINED, RULE_VERDICTS } from '#src/engine/rules/evaluate.js';
+import { evaluateRules, NOTHING_JOINED, RULE_VERDICTS } from '#src/engine/rules/evaluate.js';
 import { spendOfEvent } from '#src/engine/rules/spend.js';
 import { fullestWindow, paymentOf, worthOf } from '#src/engine/rules/windows.js';
 import { cardEvent, firedIn } from '../support/rules.js';
@@ -18,7 +18,7 @@ const WORTH = { USD: 1000, GBP: 1250, JPY: 650, KWD: 325 };
 
 const written = (rules) => ({ version: 'v', usd_per_unit: RATES, rules });
 const bundleOf = (...rules) => bundleSchema.parse(written(rules.map((rule, index) => ({ id: `r${index}`, ...rule }))));
-const verdictOf = (bundle, event) => judge(spendOfEvent(cardEvent(event)), bundle, NOTHING_JOINED).verdict;
+const verdictOf = (bundle, event) => evaluateRules(spendOfEvent(cardEvent(event)), bundle, NOTHING_JOINED).verdict;
 
 const severity = fc.constantFrom('flag', 'deny');
 const sum = { amount: fc.nat(1000), currency: fc.constantFrom(...Object.keys(WORTH)) };
@@ -64,7 +64,7 @@ function rulingOf(bundle, { event, others, receipt_confidence }) {
   const [spend, payments] = [spendOfEvent(event), others.map(spendOfEvent).map(paymentOf)];
   const { rates, windowRules } = ready(bundle);
   const windows = Object.fromEntries(windowRules.map((rule) => [rule.id, fullestWindow(rule, rates, spend, payments)]));
-  return judge(spend, bundle, { receipt_confidence, windows });
+  return evaluateRules(spend, bundle, { receipt_confidence, windows });
 }
 
 await t.test('the generated rules are of every kind', async (t) => {

@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import t from 'tap';
-import { Mask } from '#src/proxy/credentials/response-redactor.js';
+import { ResponseRedactor } from '#src/proxy/credentials/response-redactor.js';
 import { gatePage, hasFault, HEAD, skillWith } from '../config/loading.js';
 import { startCountersign } from '../support/countersign.js';
 import { folderWith } from '../support/folders.js';
@@ -22,11 +22,15 @@ await t.test('however an answer is cut into chunks, exactly its echoes are starr
     const inside = (at) =>
       secrets.some((secret) => text.slice(Math.max(0, at - secret.length + 1), at + secret.length).includes(secret));
     const expected = text.replaceAll(/./g, (letter, at) => (inside(at) ? '*' : letter));
-    const mask = new Mask(secrets);
+    const mask = new ResponseRedactor(secrets);
     const found = Buffer.concat([...chunks.map((chunk) => mask.next(Buffer.from(chunk))), mask.last()]).toString();
     if (found !== expected) return t.equal(found, expected, JSON.stringify({ secrets, chunks }));
   }
-  t.equal(new Mask([SECRET]).next(Buffer.from('data: 1\n\n')).toString(), 'data: 1\n\n', 'and nothing else waits');
+  t.equal(
+    new ResponseRedactor([SECRET]).next(Buffer.from('data: 1\n\n')).toString(),
+    'data: 1\n\n',
+    'and nothing else waits',
+  );
 });
 
 await t.test('a credential that could go astray is a fault', async (t) => {

@@ -1,7 +1,7 @@
 import { parseSkill } from '#src/config/skills/skill.js';
 import { readCalls } from '#src/engine/calls/call.js';
 import { resolveManifest } from '#src/engine/manifest/resolve.js';
-import { findCover } from '#src/engine/matching/gates.js';
+import { matchGates } from '#src/engine/matching/gates.js';
 import { Refusal } from '#src/engine/refusal.js';
 import { toJsonObject } from '#src/engine/request/fields.js';
 import { splitTarget } from '#src/engine/request/head.js';
@@ -30,7 +30,7 @@ export function readerOf(...written) {
       websocket: false,
     };
     const bytes = Buffer.isBuffer(body) ? body : Buffer.from(typeof body === 'string' ? body : JSON.stringify(body));
-    return readCalls(findCover(manifest, head), head, bytes);
+    return readCalls(matchGates(manifest, head), head, bytes);
   }
 
   /** The gates that it meets, as `charge+refund`; or `ungated`; or why it is refused. */

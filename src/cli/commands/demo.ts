@@ -3,12 +3,12 @@ import { join } from 'node:path';
 import { destination, pino } from 'pino';
 import { readEnvironment } from '../../config/environment.js';
 import { temporaryFolder } from '../../config/temporary-folder.js';
-import type { Scene } from '../../demo/context.js';
-import { liveTwoWeeks } from '../../demo/history.js';
+import type { DemoContext } from '../../demo/context.js';
+import { seedTwoWeeks } from '../../demo/history.js';
 import { sampleAgent } from '../../demo/participants.js';
 import { startPaymentsApi } from '../../demo/payments-api.js';
-import { setStage } from '../../demo/setup.js';
-import { invitationToTry, tellStory } from '../../demo/walkthrough.js';
+import { writeDemoFiles } from '../../demo/setup.js';
+import { invitationToTry, runWalkthrough } from '../../demo/walkthrough.js';
 import { askedToStop } from '../../server/process.js';
 import { startService } from '../../server/service.js';
 
@@ -21,13 +21,13 @@ export async function demo(exit: boolean): Promise<void> {
   const api = await startPaymentsApi();
   const service = await startService({
     role: 'serve',
-    file: setStage(folder, api),
+    file: writeDemoFiles(folder, api),
     // None of the caller's variables: a demo must never find its way into a real database.
     environment: readEnvironment({}),
     log: pino(destination(join(folder, 'countersign.log'))),
   });
   const ca = readFileSync(join(folder, 'ca.pem'), 'utf8');
-  const scene: Scene = {
+  const demo: DemoContext = {
     api,
     folder,
     store: service.store!,
@@ -39,11 +39,11 @@ export async function demo(exit: boolean): Promise<void> {
     },
   };
 
-  await liveTwoWeeks(scene);
+  await seedTwoWeeks(demo);
   api.startAfresh();
-  const cast = await tellStory(scene);
+  const cast = await runWalkthrough(demo);
   if (!exit) {
-    console.log(await invitationToTry(scene, cast));
+    console.log(await invitationToTry(demo, cast));
     await stopping;
   }
   await service.stop();

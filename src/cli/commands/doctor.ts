@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
-import { OWN_HOST } from '../../protocol/messages.js';
+import { INTERNAL_HOST } from '../../protocol/messages.js';
 import { NoSandbox } from '../../sandbox/linux/tools.js';
 import { type Client, CLIENTS, NOT_INSTALLED } from '../doctor-clients.js';
 import { type Behind, behindProxy, type RunFlags } from '../run/behind-proxy.js';
@@ -54,7 +54,7 @@ async function examine(client: Client, behind: Behind): Promise<Finding> {
     socket.destroy();
   });
   await once(target.listen(0, '127.0.0.1'), 'listening');
-  const host = behind.isTransparent ? OWN_HOST : `localhost:${(target.address() as AddressInfo).port}`;
+  const host = behind.isTransparent ? INTERNAL_HOST : `localhost:${(target.address() as AddressInfo).port}`;
   const command = client.command(`https://${host}/`);
   let output = '';
   const code = lookFor(command[0]!) === 'found' ? await behind.run(command, (text) => (output += text)) : NOT_INSTALLED;

@@ -2,7 +2,7 @@ import { loadBundle } from '../../config/rule-bundle.js';
 import { loadCases, type RuleCase } from '../../config/rule-cases.js';
 import { windowRulesFor } from '../../engine/rules/before-send.js';
 import { type Bundle, ready } from '../../engine/rules/bundle.js';
-import { judge, type Ruling } from '../../engine/rules/evaluate.js';
+import { evaluateRules, type Ruling } from '../../engine/rules/evaluate.js';
 import { spendOfEvent } from '../../engine/rules/spend.js';
 import { fullestWindow, paymentOf } from '../../engine/rules/windows.js';
 
@@ -30,7 +30,7 @@ function judgeCase({ event, payments, receipts }: RuleCase, bundle: Bundle): Rul
     windowRulesFor(spend, bundle).map((rule) => [rule.id, fullestWindow(rule, rates, spend, others)]),
   );
   const receipt_confidence = receipts.length > 0 ? Math.max(...receipts.map((each) => each.ocr_confidence)) : null;
-  return judge(spend, bundle, { receipt_confidence, windows });
+  return evaluateRules(spend, bundle, { receipt_confidence, windows });
 }
 
 function failureOf({ verdict, fired }: RuleCase, ruling: Ruling): string | undefined {

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { get, type IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
 import type { Waiting } from '../../control/agents/runs.js';
-import { type Notice, OWN_HOST } from '../../protocol/messages.js';
+import { INTERNAL_HOST, type Notice } from '../../protocol/messages.js';
 import { eachOnce } from '../../sandbox/each-once.js';
 import type { Started } from '../../server/local-runs.js';
 import { ControlError, postToControl } from './control-api.js';
@@ -60,8 +60,8 @@ function wasRevoked(error: unknown): boolean {
 
 async function noticesOf({ proxyUrl, key }: Started): Promise<Notice[]> {
   const asking = get(proxyUrl, {
-    path: `http://${OWN_HOST}/notices`,
-    headers: { host: OWN_HOST, 'proxy-authorization': `Basic ${btoa(`agent:${key}`)}` },
+    path: `http://${INTERNAL_HOST}/notices`,
+    headers: { host: INTERNAL_HOST, 'proxy-authorization': `Basic ${btoa(`agent:${key}`)}` },
     signal: AbortSignal.timeout(HOLD_EVERY_MS),
   });
   const [answer] = (await once(asking, 'response')) as [IncomingMessage];

@@ -88,13 +88,13 @@ function Gates({ agent: { id, gates } }: { agent: Agent }): ReactNode {
       columns={{
         Act: ({ requires }) => <strong>{requires}</strong>,
         Operation: ({ operation }) => <code className="value">{operation}</code>,
-        'Who says yes': (gate) => <Cover agentId={id} gate={gate} />,
+        'Who says yes': (gate) => <PolicyCoverage agentId={id} gate={gate} />,
       }}
     />
   );
 }
 
-function Cover({ agentId, gate }: { agentId: string; gate: Gate }): ReactNode {
+function PolicyCoverage({ agentId, gate }: { agentId: string; gate: Gate }): ReactNode {
   const { policy_ids, trial_policy_ids, reason, requires } = gate;
   const mayDelegate = useMe().canDelegate && trial_policy_ids.length === 0 && (reason ?? 'no_policy') === 'no_policy';
   return (

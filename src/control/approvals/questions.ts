@@ -8,7 +8,7 @@ import type { LedgerReason } from '../../engine/refusal.js';
 import type { Screening } from '../../engine/rules/before-send.js';
 import type { RaiseRequest } from '../../protocol/messages.js';
 import { ApiError } from '../responses/errors.js';
-import { fullCap } from '../storage/policy-usage.js';
+import { exhaustedCap } from '../storage/policy-usage.js';
 import { screenNow } from '../storage/vendor-windows.js';
 import type { TurnRow } from '../turns/turns.js';
 
@@ -62,6 +62,6 @@ async function causeOf(
   const trialPolicyIds = trialMarks(call, now);
   if (verdict.kind === 'ask') return { reason: verdict.reason, why: verdict.why, trialPolicyIds };
   const reason = found ?? 'policy_withdrawn';
-  const cap = await fullCap(sql, call, verdict.commitment, turn.id, counted);
+  const cap = await exhaustedCap(sql, call, verdict.commitment, turn.id, counted);
   return { reason, why: cap?.reason === reason ? cap.why : REASON_IN_WORDS[reason], trialPolicyIds };
 }

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
 import { type Call, readCalls } from '../../engine/calls/call.js';
 import { credentialsFor, withoutHeadersOf } from '../../engine/manifest/credentials.js';
-import { findCover } from '../../engine/matching/gates.js';
+import { matchGates } from '../../engine/matching/gates.js';
 import { isTunnelled, requireReach, tunnelHead } from '../../engine/matching/tunnels.js';
 import { appliesTo, covers, holdsGate, placeOf, type Policy } from '../../engine/policies/policy.js';
 import { decide, moneyOf, trialMarks } from '../../engine/policies/verdict.js';
@@ -16,10 +16,10 @@ import { asMoney, levelsView } from '../bands/view.js';
 import { RawJson } from '../responses/json.js';
 import { fieldsView, findingView, moneyView } from '../responses/views.js';
 import { gateReference, referTo } from '../storage/gates.js';
-import { fullCap } from '../storage/policy-usage.js';
+import { exhaustedCap } from '../storage/policy-usage.js';
 import { screenNow } from '../storage/vendor-windows.js';
 import { firstTry, standingAnswer } from './standing.js';
-import type { Asker } from './subject.js';
+import type { Subject } from './subject.js';
 
 const STANDINGS = ['chosen', 'in_trial', 'excludes', 'does_not_cover', 'set_aside'] as const;
 
@@ -65,18 +65,18 @@ interface Step {
 }
 
 /** Takes the proxy's steps with the proxy's functions, but only reads the ledger, and resolves no name. */
-export async function explain(sql: Sql, asker: Asker, head: RequestHead, bytes: Buffer): Promise<Explanation> {
-  const { turn } = asker;
-  return { ...(await explainRequest(sql, asker, head, bytes)), turn_id: turn.id, key_id: turn.key_id };
+export async function explain(sql: Sql, subject: Subject, head: RequestHead, bytes: Buffer): Promise<Explanation> {
+  const { turn } = subject;
+  return { ...(await explainRequest(sql, subject, head, bytes)), turn_id: turn.id, key_id: turn.key_id };
 }
 
 async function explainRequest(
   sql: Sql,
-  asker: Asker,
+  subject: Subject,
   given: RequestHead,
   bytes: Buffer,
 ): Promise<Omit<Explanation, 'turn_id' | 'key_id'>> {
-  const { manifest } = asker;
+  const { manifest } = subject;
   const isUnread = isTunnelled(manifest, given.origin);
   const head = isUnread
     ? tunnelHead(given.origin)
@@ -84,7 +84,7 @@ async function explainRequest(
   let calls: Call[];
   try {
     requireReach(manifest, head);
-    ({ calls } = readCalls(findCover(manifest, head), head, bytes));
+    ({ calls } = readCalls(matchGates(manifest, head), head, bytes));
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     return {
@@ -102,8 +102,8 @@ async function explainRequest(
   for (const [place, call] of calls.entries()) {
     const screening = screenings[place];
     const step = { call, screening, retryKey: call.retryKey && `${call.retryKey}.${place}`, counted, taken };
-    const { isRetry, ...decider } = await deciderOf(sql, asker, step);
-    gates.push(viewOf(asker, step, decider));
+    const { isRetry, ...decider } = await deciderOf(sql, subject, step);
+    gates.push(viewOf(subject, step, decider));
     if (decider.outcome === 'policy' && !isRetry) counted.push(call);
     if (decider.outcome === 'person' && decider.approval_id && !isRetry) taken.push(decider.approval_id);
   }
@@ -122,7 +122,7 @@ async function explainRequest(
   };
 }
 
-function viewOf({ catalog, manifest }: Asker, { call, screening }: Step, decider: Decider): GateView {
+function viewOf({ catalog, manifest }: Subject, { call, screening }: Step, decider: Decider): GateView {
   const selecting = catalog.policies.filter(
     (policy) =>
       placeOf(policy, manifest.agent_id, call) >= 0 ||
@@ -149,29 +149,29 @@ function viewOf({ catalog, manifest }: Asker, { call, screening }: Step, decider
 type Decider = Pick<GateView, 'outcome' | 'why'> & Partial<Pick<GateView, 'reason' | 'policy_id' | 'approval_id'>>;
 
 /** In the order of the ledger's `spend_call`. */
-async function deciderOf(sql: Sql, asker: Asker, step: Step): Promise<Decider & { isRetry?: true }> {
+async function deciderOf(sql: Sql, subject: Subject, step: Step): Promise<Decider & { isRetry?: true }> {
   const { call, screening, retryKey, taken } = step;
   if (screening?.verdict === 'deny') return { outcome: 'denied', why: rationaleOf(screening) };
-  const answer = await standingAnswer(sql, asker, call, screening, taken);
+  const answer = await standingAnswer(sql, subject, call, screening, taken);
   const answered = answer && { why: `${answer.name} ${answer.status} it`, approval_id: answer.id };
   if (answered && answer.status === 'declined') return { outcome: 'declined', ...answered };
 
-  const first = retryKey === undefined ? undefined : await firstTry(sql, asker, call, retryKey, screening);
+  const first = retryKey === undefined ? undefined : await firstTry(sql, subject, call, retryKey, screening);
   if (first) {
     const why = 'it repeats a request that was let out in this turn, with the same idempotency key';
     return { outcome: first.policy_id === null ? 'person' : 'policy', why, ...first, isRetry: true };
   }
   if (answered) return { outcome: 'person', ...answered };
   if (screening?.verdict === 'flag') return { outcome: 'ask', reason: 'rule_flagged', why: rationaleOf(screening) };
-  return policyVerdict(sql, asker, step);
+  return policyVerdict(sql, subject, step);
 }
 
-async function policyVerdict(sql: Sql, { turn }: Asker, { call, counted }: Step): Promise<Decider> {
+async function policyVerdict(sql: Sql, { turn }: Subject, { call, counted }: Step): Promise<Decider> {
   const verdict = decide(call, new Date());
   if (verdict.kind === 'ask')
     return { outcome: 'ask', reason: verdict.reason, why: verdict.why, policy_id: verdict.policy_id ?? null };
   const { policy_id } = verdict.commitment;
-  const objection = await fullCap(sql, call, verdict.commitment, turn.id, counted);
+  const objection = await exhaustedCap(sql, call, verdict.commitment, turn.id, counted);
   if (objection) return { outcome: 'ask', ...objection };
   const size = verdict.commitment.limit === undefined ? `${call.risk} risk` : 'under its limit';
   return {

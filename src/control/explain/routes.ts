@@ -6,7 +6,7 @@ import { READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
 import { invalid } from '../responses/errors.js';
 import { explain, explanationView } from './explain.js';
-import { askerOf } from './subject.js';
+import { subjectOf } from './subject.js';
 
 const question = strict({
   agent_id: z.string(),
@@ -62,7 +62,7 @@ export const explainRoutes: Route[] = [
     async ({ context, caller, body }) => {
       const text = typeof body.body === 'string' ? body.body : JSON.stringify(body.body ?? undefined);
       const bytes = Buffer.from(text ?? '');
-      return explain(context.database, await askerOf(context, caller.workspace, body), headOf(body, bytes), bytes);
+      return explain(context.database, await subjectOf(context, caller.workspace, body), headOf(body, bytes), bytes);
     },
   ),
 ];

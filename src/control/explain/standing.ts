@@ -4,7 +4,7 @@ import type { Call } from '../../engine/calls/call.js';
 import { decide } from '../../engine/policies/verdict.js';
 import { flagsOf, type Screening } from '../../engine/rules/before-send.js';
 import { grantKeysOf } from '../../ledger/grants.js';
-import type { Asker } from './subject.js';
+import type { Subject } from './subject.js';
 
 export interface Answer {
   id: string;
@@ -17,13 +17,13 @@ export interface FirstTry {
   policy_id: string | null;
 }
 
-const turnRow = ({ manifest, turn }: Asker): string =>
+const turnRow = ({ manifest, turn }: Subject): string =>
   JSON.stringify({ ...turn, workspace: manifest.workspace, agent_id: manifest.agent_id });
 
 /** `taken` has the approval of each grant that an earlier call of the same request would use. */
 export async function standingAnswer(
   sql: Sql,
-  asker: Asker,
+  subject: Subject,
   call: Call,
   screening: Screening | undefined,
   taken: string[],
@@ -33,14 +33,14 @@ export async function standingAnswer(
      from answers_for(jsonb_populate_record(null::turns, $1), $2, clock())
      where cardinality(array_positions($3::text[], id)) < case extent when 'unit' then uses_left(id) else 1 end
      order by status = 'declined' desc, extent = 'call' desc, seq limit 1`,
-    [turnRow(asker), JSON.stringify(grantKeysOf(call, screening)), taken],
+    [turnRow(subject), JSON.stringify(grantKeysOf(call, screening)), taken],
   );
   return answer;
 }
 
 export async function firstTry(
   sql: Sql,
-  asker: Asker,
+  subject: Subject,
   call: Call,
   retryKey: string,
   screening: Screening | undefined,
@@ -52,7 +52,7 @@ export async function firstTry(
      where r.id = (select first_try(jsonb_populate_record(null::turns, $1), $2, clock()))
        and coalesce(a.flags, '{}') @> $3`,
     [
-      turnRow(asker),
+      turnRow(subject),
       JSON.stringify({ retry_key: retryKey, gate_key: call.gate.key, commitment: hash, policy_id }),
       flagsOf(screening),
     ],

@@ -6,7 +6,7 @@ import { agentIn } from '../agents/routes.js';
 import type { Context } from '../context.js';
 import { found, invalid } from '../responses/errors.js';
 import { type Catalog, loadCatalog } from '../storage/catalog.js';
-import { KEY_STANDS } from '../turns/turns.js';
+import { KEY_IS_VALID } from '../turns/turns.js';
 
 /** With a null `id`, the request would be the first of a new turn. */
 interface Turn {
@@ -14,7 +14,7 @@ interface Turn {
   key_id: string | null;
 }
 
-export interface Asker {
+export interface Subject {
   catalog: Catalog;
   manifest: Manifest;
   turn: Turn;
@@ -33,7 +33,7 @@ async function turnOfKey(sql: Sql, workspace: string, agentId: string, keyId?: s
        case when extract(epoch from clock() - t.opened_at) * 1000 < (d.operator->>'roll_after_ms')::numeric
          then t.id end as id
      from deployment d, agent_keys k left join turns t on t.key_id = k.id and t.ended_at is null
-     where (k.workspace, k.agent_id) = ($1, $2) and k.id = coalesce($3, k.id) and ${KEY_STANDS}
+     where (k.workspace, k.agent_id) = ($1, $2) and k.id = coalesce($3, k.id) and ${KEY_IS_VALID}
      order by greatest(t.opened_at,
        (select max(at) from records where turn_id = t.id and policy_id is null),
        (select max(at) from records where turn_id = t.id and policy_id is not null),
@@ -44,13 +44,13 @@ async function turnOfKey(sql: Sql, workspace: string, agentId: string, keyId?: s
   return turn;
 }
 
-export async function askerOf(context: Context, workspace: string, named: Named): Promise<Asker> {
+export async function subjectOf(context: Context, workspace: string, named: Named): Promise<Subject> {
   const { agent_id, turn_id, key_id } = named;
   const { database } = context;
   if (turn_id !== undefined && key_id !== undefined) throw invalid('key_id', 'cannot be given with turn_id');
   const catalog = await loadCatalog(database, workspace);
   const manifest = resolveManifest(agentIn(catalog, agent_id), catalog);
-  const withKey = async (id: string): Promise<Asker> => {
+  const withKey = async (id: string): Promise<Subject> => {
     const turn = found(await turnOfKey(database, workspace, agent_id, id), 'working key of that agent');
     return { catalog, manifest, turn };
   };

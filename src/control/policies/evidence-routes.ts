@@ -6,7 +6,7 @@ import { readPolicy } from '../storage/policies.js';
 import { evidenceView, gatherEvidence } from './evidence.js';
 import { wholePolicy } from './routes.js';
 import { completeTerms, editedTerms } from './terms.js';
-import { requireFit } from './validation.js';
+import { validateTerms } from './validation.js';
 
 export const evidenceRoutes: Route[] = [
   route(
@@ -34,7 +34,7 @@ export const evidenceRoutes: Route[] = [
       const saved = body.id === undefined ? undefined : await readPolicy(database, workspace, body.id);
       const terms = saved ? editedTerms(body, saved.terms, saved.now) : completeTerms(body, await now(database));
       const catalog = await loadCatalog(database, workspace);
-      requireFit(catalog, terms, saved?.terms);
+      validateTerms(catalog, terms, saved?.terms);
       return gatherEvidence(database, catalog, saved?.id ?? null, terms);
     },
   ),

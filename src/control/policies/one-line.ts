@@ -15,7 +15,7 @@ import { limitedGates, limitFault } from './limit.js';
 import { writePolicy } from './routes.js';
 import { createPolicy } from './store.js';
 import { aboveZero, completeTerms, termsShape } from './terms.js';
-import { requireFit } from './validation.js';
+import { validateTerms } from './validation.js';
 import { policyView } from './view.js';
 
 const oneLine = strict({
@@ -50,7 +50,7 @@ function termsOfLine(
 ): Terms {
   const written = { ...rest, selector: 'act', effect: 'include', max_risk: 'low' } as const;
   const terms = completeTerms({ ...written, daily_totals: { [currency]: daily_total } }, at);
-  requireFit(catalog, terms);
+  validateTerms(catalog, terms);
 
   const operations = operationsOf(catalog, terms.agent_id, rest.requires, currency);
   if (operations.length === 0) {

@@ -16,7 +16,7 @@ import { evidenceView, gatherEvidence } from './evidence.js';
 import { writePolicy } from './routes.js';
 import { createPolicy } from './store.js';
 import { completeTerms, termsShape } from './terms.js';
-import { requireFit } from './validation.js';
+import { validateTerms } from './validation.js';
 import { policyView, termsView } from './view.js';
 
 const MAX_OPEN = 100;
@@ -110,7 +110,7 @@ export const proposalRoutes: Route[] = [
       audited(context, caller, async (changing) => {
         const { sql, workspace } = changing;
         const terms = completeTerms(policy, changing.now);
-        requireFit(await loadCatalog(sql, workspace), terms);
+        validateTerms(await loadCatalog(sql, workspace), terms);
         const id = await propose(changing, { ...terms, expires_at: policy.expires_at ? terms.expires_at : null }, why);
         if (caller.authorities.includes('read')) return showProposal(sql, workspace, id);
         return { ...(await readProposal(sql, workspace, id)), evidence: null };

@@ -7,7 +7,7 @@ import type { Change } from '../storage/audited.js';
 import { type Catalog, loadCatalog } from '../storage/catalog.js';
 import { coveredGates, referTo, waitingGates } from '../storage/gates.js';
 import { type PolicyRow, readPolicy } from '../storage/policies.js';
-import { requireFit } from './validation.js';
+import { validateTerms } from './validation.js';
 
 /** An inclusion that has not been revoked: the only kind that has anything to change. */
 export async function changeablePolicy({ sql, workspace }: Change, id: string): Promise<PolicyRow> {
@@ -47,7 +47,7 @@ async function acceptGates({ sql }: Change, id: string, keys: string[]): Promise
 export async function createPolicy(changing: Change, terms: Terms): Promise<string> {
   const { sql, workspace, actor } = changing;
   const catalog = await loadCatalog(sql, workspace);
-  requireFit(catalog, terms);
+  validateTerms(catalog, terms);
   const id = newId('pol');
   await sql.query(
     'insert into policies (id, workspace, version, was_on, accepted_gate_keys) values ($1, $2, 0, false, $3)',
@@ -64,7 +64,7 @@ export async function editPolicy(changing: Change, policy: PolicyRow, terms: Ter
 
   const { sql, workspace, actor } = changing;
   const catalog = await loadCatalog(sql, workspace);
-  requireFit(catalog, terms, policy.terms);
+  validateTerms(catalog, terms, policy.terms);
   await acceptGates(changing, policy.id, await newlyCovered(sql, catalog, policy.id, terms));
   await sql.query('delete from lapsed_policies where policy_id = $1', [policy.id]);
   await addVersion(changing, policy.id, terms, actor.id, 'edited');

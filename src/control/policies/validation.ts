@@ -16,7 +16,7 @@ import { limitedGates, limitFault } from './limit.js';
  * Refuses terms that name an agent, an operation or a field that is not there. `before` are the terms that an edit
  * replaces. A limit that it keeps may stay past a floor that has moved since, because the floor wins.
  */
-export function requireFit(catalog: Catalog, terms: Terms, before?: Terms): void {
+export function validateTerms(catalog: Catalog, terms: Terms, before?: Terms): void {
   if (terms.agent_id !== null && !catalog.agents.some(({ id }) => id === terms.agent_id)) {
     throw invalid('agent_id', `there is no agent "${terms.agent_id}"`);
   }

@@ -5,14 +5,14 @@ import {
   OWN_POD,
   PROXY_ROUTES,
   raiseRequest,
-  tradeInRequest,
+  refreshRequest,
 } from '../../protocol/messages.js';
 import { raise } from '../approvals/raise.js';
 import { AnswerWatch, noteCancellations } from '../approvals/watch.js';
 import { bearerOf } from '../auth/callers.js';
 import type { Context } from '../context.js';
 import { parse } from '../http/route.js';
-import { standingTurn, tradeIn, tradeInKey } from '../turns/turns.js';
+import { activeTurn, refreshKeyTurn, refreshTurn } from '../turns/turns.js';
 import { identifyProxy, type ProxyCaller, requireServes } from './callers.js';
 
 /** Room for the most that is shown of one request, twice over and with every character escaped. */
@@ -25,20 +25,20 @@ export function serveProxies(app: FastifyInstance, context: Context, proxyKeys: 
     request.setDecorator('proxy', await identifyProxy(context, proxyKeys, bearerOf(request.headers)));
   const proxyOf = (request: FastifyRequest): ProxyCaller => request.getDecorator<ProxyCaller>('proxy');
 
-  app.post(PROXY_ROUTES.tradeIn, { onRequest }, async (request) => {
+  app.post(PROXY_ROUTES.refresh, { onRequest }, async (request) => {
     const proxy = proxyOf(request);
-    const { credential } = parse(tradeInRequest, request.body);
-    if (proxy.kind === 'shared') return tradeIn(context, credential);
-    if (credential === OWN_POD) return tradeInKey(context, proxy.serviceAccount);
-    const traded = await tradeIn(context, credential);
-    requireServes(proxy, await standingTurn(context.database, traded.id));
-    return traded;
+    const { credential } = parse(refreshRequest, request.body);
+    if (proxy.kind === 'shared') return refreshTurn(context, credential);
+    if (credential === OWN_POD) return refreshKeyTurn(context, proxy.serviceAccount);
+    const refreshed = await refreshTurn(context, credential);
+    requireServes(proxy, await activeTurn(context.database, refreshed.id));
+    return refreshed;
   });
 
   app.post(PROXY_ROUTES.approvals, { onRequest, bodyLimit: RAISE_LIMIT }, async (request) => {
     const wanted = parse(raiseRequest, request.body);
     const { sub, root } = await context.tokens.verify(wanted.token);
-    const turn = await standingTurn(context.database, sub);
+    const turn = await activeTurn(context.database, sub);
     requireServes(proxyOf(request), turn);
     return raise(context, turn, await context.manifests.get(root), wanted);
   });

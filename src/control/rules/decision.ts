@@ -3,7 +3,7 @@ import { type PostedSpend, spendEventShape } from '../../config/spend-event.js';
 import type { Sql } from '../../db/database.js';
 import { money } from '../../engine/money.js';
 import type { Bundle } from '../../engine/rules/bundle.js';
-import { judge, OUTCOMES, rationaleOf, RULE_VERDICTS } from '../../engine/rules/evaluate.js';
+import { evaluateRules, OUTCOMES, rationaleOf, RULE_VERDICTS } from '../../engine/rules/evaluate.js';
 import type { Joined } from '../../engine/rules/kind.js';
 import { spendOfEvent } from '../../engine/rules/spend.js';
 import { found } from '../responses/errors.js';
@@ -46,7 +46,7 @@ export function judgeEvent(event: PostedSpend, bundle: Bundle | undefined, conte
     const rationale = 'Allowed: this workspace has published no rules.';
     return { verdict: 'allow', rules_version: null, rationale, findings: [], evidence: [], context };
   }
-  const ruling = judge(spendOfEvent(event), bundle, context);
+  const ruling = evaluateRules(spendOfEvent(event), bundle, context);
   const evidence = ruling.findings.map(({ rule_id }) => ({
     rule_id,
     rule: bundle.rules.find(({ id }) => id === rule_id),

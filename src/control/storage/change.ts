@@ -5,7 +5,7 @@ import { rerate } from './approval-risk.js';
 import { audited, type Change, type Changer } from './audited.js';
 import { loadCatalog } from './catalog.js';
 import { storeManifest } from './manifests.js';
-import { endWhatNamesLeave } from './name-reuse.js';
+import { endOnNameChange } from './name-reuse.js';
 import { holdGates, lapsePolicies } from './policy-lapses.js';
 import { announceWaitingGates } from './waiting-gates.js';
 
@@ -27,7 +27,7 @@ export async function recommit(changing: Change): Promise<void> {
   const { sql, workspace } = changing;
   await lapsePolicies(changing);
   let catalog = await loadCatalog(sql, workspace);
-  if (await endWhatNamesLeave(changing, catalog)) catalog = await loadCatalog(sql, workspace);
+  if (await endOnNameChange(changing, catalog)) catalog = await loadCatalog(sql, workspace);
   await holdGates(changing, catalog);
   await rerate(sql, catalog);
 

@@ -15,7 +15,7 @@ interface Name {
 }
 
 /** Gives whether the catalog must be loaded again. */
-export async function endWhatNamesLeave(changing: Change, catalog: Catalog): Promise<boolean> {
+export async function endOnNameChange(changing: Change, catalog: Catalog): Promise<boolean> {
   const { sql, workspace, audit } = changing;
   const changed = await changedNames(changing, catalog);
   const idsOf = (wanted: Name['kind']): string[] => changed.filter(({ kind }) => kind === wanted).map(({ id }) => id);

@@ -7,7 +7,7 @@ import { capObjection, decide, type Objection } from '../../engine/policies/verd
  * The cap that has no room for a call now, with its figures. This takes no lock, so it explains and never decides.
  * `before` are the calls of the same request that would be counted first.
  */
-export async function fullCap(
+export async function exhaustedCap(
   sql: Sql,
   call: Call,
   commitment: Commitment,

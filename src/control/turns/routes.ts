@@ -5,7 +5,7 @@ import { openRoute, route, type Route } from '../http/route.js';
 import { ApiError, found } from '../responses/errors.js';
 import { pageOf, pageView, paging } from '../responses/page.js';
 import { asOpener, openTurn } from './openers.js';
-import { MAX_TURN_SECONDS, tokenFor, tradeInToken } from './turns.js';
+import { MAX_TURN_SECONDS, refreshTokenTurn, tokenFor } from './turns.js';
 
 const tokenView = z.object({ id: z.string(), token: z.string(), expires_at: z.string() });
 
@@ -46,14 +46,14 @@ export const turnRoutes: Route[] = [
   openRoute(
     {
       at: 'POST /v1/turns/{id}/token',
-      summary: 'Trade a turn token in, with that token as the bearer',
+      summary: 'Refresh a turn token, with that token as the bearer',
       answer: tokenView,
     },
     async ({ context, id, request }) => {
       const token = bearerOf(request.headers);
       if ((await context.tokens.verify(token)).sub !== id)
         throw new ApiError('forbidden', "This is another turn's token.");
-      return tradeInToken(context, token);
+      return refreshTokenTurn(context, token);
     },
   ),
 

@@ -1,7 +1,7 @@
 import type { Sql } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';
 import { newId, newSecret } from '../../engine/ids.js';
-import type { TradeIn } from '../../protocol/messages.js';
+import type { RefreshedTurn } from '../../protocol/messages.js';
 import { badCredential } from '../auth/turn-tokens.js';
 import type { Context } from '../context.js';
 import { AGENT_KEY_PREFIX, endTurnsOfKeys } from '../storage/agent-keys.js';
@@ -9,7 +9,7 @@ import { pullInFutureDates } from '../storage/clock-steps.js';
 
 export const MAX_TURN_SECONDS = 86_400;
 
-export type TurnToken = Omit<TradeIn, 'rolls_in_ms'>;
+export type TurnToken = Omit<RefreshedTurn, 'rolls_in_ms'>;
 
 export interface TurnRow {
   id: string;
@@ -31,7 +31,7 @@ export async function tokenFor({ tokens }: Context, turn: TurnRow, root: string)
 }
 
 /** With `today_root`, the manifest that its agent would be given now. */
-export async function standingTurn(sql: Sql, id: string): Promise<TurnRow & { today_root: string }> {
+export async function activeTurn(sql: Sql, id: string): Promise<TurnRow & { today_root: string }> {
   const [turn] = await sql.query<TurnRow & { today_root: string }>(
     `select t.*, c.root as today_root from turns t join current_manifests c using (workspace, agent_id)
      where t.id = $1 and t.ended_at is null and t.ends_by > clock()`,
@@ -42,8 +42,8 @@ export async function standingTurn(sql: Sql, id: string): Promise<TurnRow & { to
 }
 
 /** Narrows from the turn's stored root, not the token's, so that an older token brings back nothing. */
-export async function tradeInToken(context: Context, token: string): Promise<TurnToken> {
-  const turn = await standingTurn(context.database, (await context.tokens.verify(token)).sub);
+export async function refreshTokenTurn(context: Context, token: string): Promise<TurnToken> {
+  const turn = await activeTurn(context.database, (await context.tokens.verify(token)).sub);
   if (turn.root === null) throw badCredential("an agent key's turn is used through the key");
 
   const root = await context.manifests.narrowed(turn.root, turn.today_root);
@@ -51,12 +51,12 @@ export async function tradeInToken(context: Context, token: string): Promise<Tur
     const swap = 'update turns set root = $3 where id = $1 and root = $2 returning 1';
     // Another trade-in got there first, and may have dropped more.
     if ((await context.database.query(swap, [turn.id, turn.root, root])).length === 0)
-      return tradeInToken(context, token);
+      return refreshTokenTurn(context, token);
   }
   return tokenFor(context, turn, root);
 }
 
-export const KEY_STANDS = 'k.revoked_at is null and coalesce(k.lapses_at > clock(), true)';
+export const KEY_IS_VALID = 'k.revoked_at is null and coalesce(k.lapses_at > clock(), true)';
 
 type KeyTurn = TurnRow & { today_root: string; rolls_in_ms: number; is_ahead: boolean };
 
@@ -67,7 +67,7 @@ async function currentTurnOfKey(sql: Sql, holder: string): Promise<KeyTurn | und
      from deployment d, agent_keys k
      join current_manifests c using (workspace, agent_id)
      join turns t on t.key_id = k.id and t.ended_at is null
-     where $1 in (k.secret_hash, k.service_account) and ${KEY_STANDS}`,
+     where $1 in (k.secret_hash, k.service_account) and ${KEY_IS_VALID}`,
     [holder],
   );
   return turn;
@@ -77,7 +77,7 @@ async function currentTurnOfKey(sql: Sql, holder: string): Promise<KeyTurn | und
 async function rollTurn(sql: Sql, holder: string): Promise<KeyTurn | undefined> {
   const [key] = await sql.query<{ id: string }>(
     `select k.id from agent_keys k join current_manifests using (workspace, agent_id)
-     where $1 in (k.secret_hash, k.service_account) and ${KEY_STANDS} for no key update of k`,
+     where $1 in (k.secret_hash, k.service_account) and ${KEY_IS_VALID} for no key update of k`,
     [holder],
   );
   if (!key) return undefined;
@@ -94,7 +94,7 @@ async function rollTurn(sql: Sql, holder: string): Promise<KeyTurn | undefined> 
 }
 
 /** `holder` is the hash of a key's secret, or a ServiceAccount that Kubernetes has vouched for. */
-export async function tradeInKey(context: Context, holder: string): Promise<TradeIn> {
+export async function refreshKeyTurn(context: Context, holder: string): Promise<RefreshedTurn> {
   let turn = await currentTurnOfKey(context.database, holder);
   if (!turn || turn.rolls_in_ms <= 0) turn = await context.database.transaction((sql) => rollTurn(sql, holder));
   if (!turn) throw badCredential('this agent key is unknown or revoked, or its agent or its run is gone');
@@ -103,7 +103,7 @@ export async function tradeInKey(context: Context, holder: string): Promise<Trad
   return { ...(await tokenFor(context, turn, turn.today_root)), rolls_in_ms: turn.rolls_in_ms };
 }
 
-export async function tradeIn(context: Context, credential: string): Promise<TradeIn> {
-  if (credential.startsWith(`${AGENT_KEY_PREFIX}_`)) return tradeInKey(context, digest(credential));
-  return { ...(await tradeInToken(context, credential)), rolls_in_ms: null };
+export async function refreshTurn(context: Context, credential: string): Promise<RefreshedTurn> {
+  if (credential.startsWith(`${AGENT_KEY_PREFIX}_`)) return refreshKeyTurn(context, digest(credential));
+  return { ...(await refreshTokenTurn(context, credential)), rolls_in_ms: null };
 }

@@ -1,7 +1,7 @@
 import { digest, digestOf } from '../digest.js';
 import { type Facts, factsOf } from '../facts.js';
-import { type Cover, needsBody } from '../matching/gates.js';
-import { type Meeting, meetingsOf, type ReadRequest } from '../matching/operations.js';
+import { type GateMatch, needsBody } from '../matching/gates.js';
+import { type GatedOperation, gatedOperationsOf, type ReadRequest } from '../matching/operations.js';
 import { hostOf, urlOf } from '../network/hosts.js';
 import type { CommittedGate } from '../policies/commitment.js';
 import { ambiguous } from '../refusal.js';
@@ -43,38 +43,38 @@ export interface Reading {
 }
 
 /** Reads a request into one call for each gate of each operation. `bytes` is the body, where the cover needs it. */
-export function readCalls(cover: Cover, head: RequestHead, bytes: Buffer | undefined): Reading {
-  const { calls, body }: Reading = needsBody(cover) ? readGated(cover, head, bytes) : { calls: [], body: undefined };
-  for (const committed of cover.host) {
+export function readCalls(match: GateMatch, head: RequestHead, bytes: Buffer | undefined): Reading {
+  const { calls, body }: Reading = needsBody(match) ? readGated(match, head, bytes) : { calls: [], body: undefined };
+  for (const committed of match.host) {
     const nothing = { bound: new Map(), shownBound: new Map(), undeclared: new Map() };
     calls.push(callFrom(committed, nothing, { key: committed.gate.key }, head));
   }
   return { calls, body };
 }
 
-function readGated(cover: Cover, head: RequestHead, bytes: Buffer | undefined): Reading {
+function readGated(match: GateMatch, head: RequestHead, bytes: Buffer | undefined): Reading {
   if (!bytes) throw new Error('the body must be held before these gates can be read');
-  const query = cover.skills.length > 0 ? readQuery(head.query) : NO_BODY;
-  const bodies: ReadRequest['bodies'] = bytes.length > 0 ? readBody(cover, head, bytes) : new Map();
+  const query = match.skills.length > 0 ? readQuery(head.query) : NO_BODY;
+  const bodies: ReadRequest['bodies'] = bytes.length > 0 ? readBody(match, head, bytes) : new Map();
   const body = rewrite(bodies, labelOf(head.headers));
   const outgoing: ReadRequest['outgoing'] = body ? [body.serialised, body.contentType] : [bytes, labelOf(head.headers)];
 
   const request = { head, query, bodies, outgoing };
-  const meetings = cover.skills.flatMap((skill) => meetingsOf(skill, request));
-  if (cover.unlisted) meetings.push(unlistedMeeting(cover.unlisted, request));
-  if (meetings.length > MAX_CALLS) throw pastLimit(MAX_CALLS, 'gated operations');
+  const gated = match.skills.flatMap((skill) => gatedOperationsOf(skill, request));
+  if (match.unlisted) gated.push(unlistedOperation(match.unlisted, request));
+  if (gated.length > MAX_CALLS) throw pastLimit(MAX_CALLS, 'gated operations');
 
-  const operations = withCopiesApart(meetings.map((meeting) => operationOf(meeting, head)));
+  const operations = withCopiesApart(gated.map((gated) => operationOf(gated, head)));
   const shown = show(operations);
-  const bodyDigest = meetings.some(({ committed }) => committed.gate.idempotency) ? digest(bytes) : '';
+  const bodyDigest = gated.some(({ committed }) => committed.gate.idempotency) ? digest(bytes) : '';
   return { calls: operations.map((each, index) => callOf(each, shown[index]!, head, bodyDigest)), body };
 }
 
-function readBody(cover: Cover, head: RequestHead, bytes: Buffer): ReadRequest['bodies'] {
+function readBody(match: GateMatch, head: RequestHead, bytes: Buffer): ReadRequest['bodies'] {
   if (tokensOf(head.headers, 'content-encoding').some((coding) => coding !== 'identity')) {
     throw ambiguous('malformed_body', 'a compressed body cannot be checked. Send it without Content-Encoding.');
   }
-  const endpoints = cover.skills.flatMap((skill) => skill.endpoints);
+  const endpoints = match.skills.flatMap((skill) => skill.endpoints);
   const formats = endpoints.map(({ endpoint }) => chooseFormat(endpoint.formats, head.headers));
   const bodies = readBodies(formats, bytes);
   if (bodies.size === 0 && head.method === 'POST') rejectOverrideInBytes(bytes);
@@ -82,7 +82,7 @@ function readBody(cover: Cover, head: RequestHead, bytes: Buffer): ReadRequest['
 }
 
 /** No template says what this path's exact form is, so a yes is for its very bytes. */
-function unlistedMeeting(committed: CommittedGate, request: ReadRequest): Meeting {
+function unlistedOperation(committed: CommittedGate, request: ReadRequest): GatedOperation {
   const { path, query, headers } = request.head;
   return {
     committed,
@@ -99,15 +99,15 @@ function unlistedMeeting(committed: CommittedGate, request: ReadRequest): Meetin
 
 /** A meeting with its values read. */
 interface Operation extends Written {
-  meeting: Meeting;
+  gated: GatedOperation;
   key: string;
 }
 
-function operationOf(meeting: Meeting, head: RequestHead): Operation {
-  const { committed, path, size = 1 } = meeting;
+function operationOf(gated: GatedOperation, head: RequestHead): Operation {
+  const { committed, path, size = 1 } = gated;
   const { gate } = committed;
   // A parameter that the body echoes is the path's value again.
-  const values = meeting.values().filter(({ name, isBound }) => !(isBound && path.parameters.has(name)));
+  const values = gated.values().filter(({ name, isBound }) => !(isBound && path.parameters.has(name)));
 
   const read = gather(values.filter(({ isBound }) => isBound));
   const bound: Fields = new Map();
@@ -126,7 +126,7 @@ function operationOf(meeting: Meeting, head: RequestHead): Operation {
     .map(({ name, json, at }) => [name, json, at]);
   const key = digest(JSON.stringify([gate.key, head.method, urlOf(head.origin), path.segments, size, identity]));
   const whole = new Set(values.filter(({ isWhole }) => isWhole).map(({ name }) => name));
-  return { meeting, bound, undeclared, whole, key };
+  return { gated, bound, undeclared, whole, key };
 }
 
 /** A batch that has one operation twice does it twice. The second takes a yes of its own, and says which it is. */
@@ -141,7 +141,7 @@ function withCopiesApart(operations: Operation[]): Operation[] {
 }
 
 function callOf(operation: Operation, shown: Shown, head: RequestHead, bodyDigest: string): Call {
-  const { committed, path, place } = operation.meeting;
+  const { committed, path, place } = operation.gated;
   const { gate } = committed;
   const shownPath = withoutKnownShapes(head.path);
   // A parameter is shown as far as the path is, since only the path around it can tell whether it is a secret. One that

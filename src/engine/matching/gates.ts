@@ -23,18 +23,18 @@ import { buildRoutes, findRoutes, type Routes } from './paths/routes.js';
 import { type ExactPath, matchExactly, parseTemplate, type Template } from './paths/template.js';
 
 /** The gates that a request's head brings it to. */
-export interface Cover {
+export interface GateMatch {
   /** The gates on the host itself, whatever the request says. */
   host: CommittedGate[];
   /** The skills that have gates on its method and path. */
-  skills: SkillCover[];
+  skills: SkillMatch[];
   /** For a write that some closed skill has no gate for. */
   unlisted: CommittedGate | undefined;
   /** A POST to a path that is gated for another method: `_method` in its body could make it that one. */
   overridable: boolean;
 }
 
-export interface SkillCover {
+export interface SkillMatch {
   endpoints: { endpoint: Endpoint; path: ExactPath }[];
   /** What becomes of an operation that meets none of those gates, unless it is `allowed`. */
   unlisted: Unlisted;
@@ -112,26 +112,26 @@ export function isNewHost(manifest: Manifest, origin: Origin): boolean {
 }
 
 /** Finds every gate that could cover a request, and rejects the request unless it has the exact form of each. */
-export function findCover(manifest: Manifest, head: RequestHead): Cover {
+export function matchGates(manifest: Manifest, head: RequestHead): GateMatch {
   const index = indexOf(manifest);
   const isHere = (pattern: HostPattern): boolean => guards(pattern, head.origin);
   const skills = index.gatedSkills.filter(({ hosts, except }) => hosts.some(isHere) && !except.some(isHere));
-  const cover: Cover = { host: [], skills: [], unlisted: undefined, overridable: false };
+  const match: GateMatch = { host: [], skills: [], unlisted: undefined, overridable: false };
 
   if (skills.length > 0) {
     rejectOverridesInHead(head);
     const readings = readingsOf(head.path);
-    for (const skill of skills) addSkill(cover, skill, head, readings);
+    for (const skill of skills) addSkill(match, skill, head, readings);
   }
 
-  if (isNewHost(manifest, head.origin)) cover.host.push(committedHostGate('reach', head.origin));
+  if (isNewHost(manifest, head.origin)) match.host.push(committedHostGate('reach', head.origin));
   const namesHost = ({ hosts }: GatedSkill): boolean => hosts.some((host) => host.name !== '*' && isHere(host));
   const isWritable =
     index.writable.some((pattern) => allows(pattern, head.origin)) ||
     skills.some(namesHost) ||
-    cover.unlisted !== undefined;
-  if (!isWritable && mayWrite(head)) cover.host.push(committedHostGate('write', head.origin));
-  return cover;
+    match.unlisted !== undefined;
+  if (!isWritable && mayWrite(head)) match.host.push(committedHostGate('write', head.origin));
+  return match;
 }
 
 /** Every gate that some request to this origin could meet. */
@@ -149,7 +149,7 @@ function mayWrite(head: RequestHead): boolean {
   return !SAFE_METHODS.some((method) => method === head.method) || head.websocket || overrideInHead(head) !== undefined;
 }
 
-function addSkill(cover: Cover, skill: GatedSkill, head: RequestHead, readings: string[][]): void {
+function addSkill(match: GateMatch, skill: GatedSkill, head: RequestHead, readings: string[][]): void {
   const listed = findRoutes(skill.allow, readings).filter(
     ({ template }) => takes(template, head.method) && matchExactly(template, head.path),
   );
@@ -168,17 +168,17 @@ function addSkill(cover: Cover, skill: GatedSkill, head: RequestHead, readings: 
   const isOpenForPostAlone =
     isAllowed && skill.unlisted !== 'allow' && listed.every(({ template }) => template.method !== 'ANY');
   if (head.method === 'POST') {
-    cover.overridable ||= covering.length < onPath.length || (isOpenForPostAlone && couldOverrideInBody(head));
+    match.overridable ||= covering.length < onPath.length || (isOpenForPostAlone && couldOverrideInBody(head));
   }
 
   const unlisted = isAllowed || skill.safeMethods.includes(head.method) ? 'allow' : skill.unlisted;
   if (covering.length > 0) {
     const endpoints = covering.map((endpoint) => ({ endpoint, path: exactPath(endpoint, head) }));
     const allowed = listed.flatMap(({ when }) => (when ? [when] : []));
-    cover.skills.push({ endpoints, unlisted, allowed, unlistedGate: skill.unlistedGate });
+    match.skills.push({ endpoints, unlisted, allowed, unlistedGate: skill.unlistedGate });
   } else if (unlisted !== 'allow' || mayMutateByQuery(onPath, head)) {
     if (skill.unlisted === 'refuse') throw notListed(skill.unlistedGate.gate);
-    cover.unlisted ??= skill.unlistedGate;
+    match.unlisted ??= skill.unlistedGate;
   }
 }
 
@@ -193,12 +193,12 @@ export function notListed({ skill_id }: Gate): Refusal {
 }
 
 /** Whether the body must be held and read before anything can be decided. */
-export function needsBody({ skills, unlisted, overridable }: Cover): boolean {
+export function needsBody({ skills, unlisted, overridable }: GateMatch): boolean {
   return skills.length > 0 || unlisted !== undefined || overridable;
 }
 
 /** How much of the body that takes, as far as its first bytes tell. Only a push is decided by less than all of it. */
-export function bytesWanted({ skills, unlisted }: Cover, beginning: Buffer): number {
+export function bytesWanted({ skills, unlisted }: GateMatch, beginning: Buffer): number {
   const formats = skills.flatMap(({ endpoints }) => endpoints.flatMap(({ endpoint }) => endpoint.formats));
   const isPush = !unlisted && formats.length > 0 && formats.every((format) => format === 'git-push');
   return isPush ? bytesBeforePack(beginning) : Infinity;

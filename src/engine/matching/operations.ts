@@ -11,7 +11,7 @@ import type { RequestHead } from '../request/head.js';
 import { headerValues } from '../request/header-fields.js';
 import { rejectOverrideAmong } from '../request/overrides.js';
 import type { Endpoint } from './endpoints.js';
-import { notListed, type SkillCover } from './gates.js';
+import { notListed, type SkillMatch } from './gates.js';
 import type { ExactPath } from './paths/template.js';
 import { choose, firstDifference, type Selector, selectorsOf } from './when.js';
 
@@ -26,7 +26,7 @@ export interface ReadRequest {
 }
 
 /** One operation at one gate. */
-export interface Meeting {
+export interface GatedOperation {
   committed: CommittedGate;
   path: ExactPath;
   /** Its place in its batch. */
@@ -37,7 +37,7 @@ export interface Meeting {
 }
 
 /** One operation at one endpoint. */
-interface Arrival {
+interface EndpointOperation {
   endpoint: Endpoint;
   path: ExactPath;
   operation: BodyOperation;
@@ -45,51 +45,51 @@ interface Arrival {
   selector: Selector;
 }
 
-export function meetingsOf(skill: SkillCover, request: ReadRequest): Meeting[] {
-  const arrivals = skill.endpoints.flatMap((each) => arrivalsAt(each.endpoint, each.path, request));
-  const meetings: Meeting[] = [];
-  const met = new Set<BodyOperation>();
-  const meet = (committed: CommittedGate, arrival: Arrival, values: Meeting['values']): void => {
-    const { path, place, operation } = arrival;
-    meetings.push({ committed, path, place, size: operation.size, values });
-    met.add(operation);
+export function gatedOperationsOf(skill: SkillMatch, request: ReadRequest): GatedOperation[] {
+  const candidates = skill.endpoints.flatMap((each) => operationsAt(each.endpoint, each.path, request));
+  const gated: GatedOperation[] = [];
+  const matched = new Set<BodyOperation>();
+  const add = (committed: CommittedGate, candidate: EndpointOperation, values: GatedOperation['values']): void => {
+    const { path, place, operation } = candidate;
+    gated.push({ committed, path, place, size: operation.size, values });
+    matched.add(operation);
   };
 
-  for (const arrival of arrivals) {
-    for (const committed of choose(arrival.endpoint.gates, arrival.selector)) {
-      meet(committed, arrival, () => valuesAtGate(committed.gate, arrival, request));
+  for (const candidate of candidates) {
+    for (const committed of choose(candidate.endpoint.gates, candidate.selector)) {
+      add(committed, candidate, () => valuesAtGate(committed.gate, candidate, request));
     }
   }
 
   // A gate without `when` answers for the whole request.
   const isListed = skill.endpoints.some(({ endpoint }) => !endpoint.hasWhen);
   const { unlistedGate } = skill;
-  for (const arrival of arrivals) {
-    const { operation, selector } = arrival;
+  for (const candidate of candidates) {
+    const { operation, selector } = candidate;
     const isAllowed = (): boolean =>
       isListed ||
       skill.unlisted === 'allow' ||
       skill.allowed.some((when) => firstDifference(when, selector) === undefined) ||
-      (skill.allowed.some((when) => 'method' in when) && isReply(arrival));
-    if (met.has(operation) || (!operation.isUnreadable && isAllowed())) continue;
+      (skill.allowed.some((when) => 'method' in when) && isReply(candidate));
+    if (matched.has(operation) || (!operation.isUnreadable && isAllowed())) continue;
     if (skill.unlisted === 'refuse') throw notListed(unlistedGate.gate);
-    meet(unlistedGate, arrival, () => [
+    add(unlistedGate, candidate, () => [
       ...operation.valuesFor(unlistedGate.gate),
       ...request.query.valuesFor(unlistedGate.gate),
       ...headerValues(request.head.headers, unlistedGate.gate),
     ]);
   }
-  return meetings;
+  return gated;
 }
 
 /** A JSON-RPC client answers its server's requests, such as a ping, on the same path. No `when` could name that. */
-function isReply({ operation, selector }: Arrival): boolean {
+function isReply({ operation, selector }: EndpointOperation): boolean {
   const keys = operation.names.toSorted().join();
   return (keys === 'id,jsonrpc,result' || keys === 'error,id,jsonrpc') && selector('method') === undefined;
 }
 
 /** What must hold for an operation that meets no gate too, or it could be made to look like one that does. */
-function arrivalsAt(endpoint: Endpoint, path: ExactPath, { head, query, bodies }: ReadRequest): Arrival[] {
+function operationsAt(endpoint: Endpoint, path: ExactPath, { head, query, bodies }: ReadRequest): EndpointOperation[] {
   declaredQuery(query, endpoint.query, endpoint);
   const body = bodies.get(chooseFormat(endpoint.formats, head.headers));
   const operations = !body ? [NO_BODY] : body.whole && !endpoint.hasWhen ? [body.whole] : body.operations();
@@ -106,7 +106,11 @@ function arrivalsAt(endpoint: Endpoint, path: ExactPath, { head, query, bodies }
   });
 }
 
-function valuesAtGate(gate: FieldNames, { endpoint, path, operation }: Arrival, request: ReadRequest): Value[] {
+function valuesAtGate(
+  gate: FieldNames,
+  { endpoint, path, operation }: EndpointOperation,
+  request: ReadRequest,
+): Value[] {
   rejectShadows(gate, endpoint, path, operation, request.query);
   return [
     ...(endpoint.formats.includes('opaque') ? opaqueBody(...request.outgoing) : operation.valuesFor(gate)),

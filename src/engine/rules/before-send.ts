@@ -1,7 +1,7 @@
 import type { Facts } from '../facts.js';
 import type { Gate } from '../gate.js';
 import { type Bundle, ready, type WindowRule } from './bundle.js';
-import { judge, keysOf, NOTHING_JOINED, type Ruling } from './evaluate.js';
+import { evaluateRules, keysOf, NOTHING_JOINED, type Ruling } from './evaluate.js';
 import type { Joined } from './kind.js';
 import { type Spend, spendOfCall } from './spend.js';
 
@@ -21,7 +21,7 @@ export function screen(
   const spend = spendOfCall(call.gate, call, now);
   if (!spend) return undefined;
   const ruling: Ruling = bundle
-    ? judge(spend, bundle, { ...NOTHING_JOINED, windows })
+    ? evaluateRules(spend, bundle, { ...NOTHING_JOINED, windows })
     : { verdict: 'allow', findings: [] };
   return { spend, bundle, ...ruling };
 }

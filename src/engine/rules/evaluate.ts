@@ -1,6 +1,6 @@
 import type { RuleFinding } from '../rule-finding.js';
 import { type Bundle, KINDS, ready, type Rule } from './bundle.js';
-import type { Fact, Joined, Scene } from './kind.js';
+import type { Fact, Joined, RuleInput } from './kind.js';
 import { inUsd } from './rates.js';
 import type { Spend } from './spend.js';
 
@@ -28,16 +28,16 @@ const UNREADABLE: Record<Fact, string> = {
 };
 
 /** Every rule is tried and the strongest finding decides, so neither order nor one more rule can weaken a verdict. */
-export function judge(spend: Spend, bundle: Bundle, joined: Joined): Ruling {
+export function evaluateRules(spend: Spend, bundle: Bundle, joined: Joined): Ruling {
   const { rules, rates } = ready(bundle);
   const { kind, at, sum, vendor, mcc, country } = spend;
   const { receipt_confidence, windows } = joined;
   const usd = sum ? inUsd(sum, rates) : null;
-  const scene = { kind, at, sum, usd, vendor, mcc, country, rates, receipt_confidence, windows };
+  const input = { kind, at, sum, usd, vendor, mcc, country, rates, receipt_confidence, windows };
 
   const findings: RuleFinding[] = [];
   for (const rule of rules) {
-    const why = whyItFires(rule, scene);
+    const why = whyItFires(rule, input);
     if (why === undefined) continue;
     findings.push({
       rule_id: rule.id,
@@ -52,21 +52,21 @@ export function judge(spend: Spend, bundle: Bundle, joined: Joined): Ruling {
 
 function whyItFires(
   rule: Rule,
-  scene: Spend & Joined & Pick<Scene, 'rates'> & { usd: bigint | null },
+  input: Spend & Joined & Pick<RuleInput, 'rates'> & { usd: bigint | null },
 ): string | undefined {
   const kind = KINDS[rule.kind];
   const categories = 'mccs' in rule ? rule.mccs : undefined;
   const needs: Fact[] = categories ? [...kind.needs, 'mcc'] : kind.needs;
-  if (needs.some((fact) => scene[fact] === undefined) || kind.spares?.(scene)) return undefined;
+  if (needs.some((fact) => input[fact] === undefined) || kind.spares?.(input)) return undefined;
 
-  const { mcc } = scene;
+  const { mcc } = input;
   if (categories && mcc && !categories.some((range) => mcc >= range.slice(0, 4) && mcc <= range.slice(-4))) {
     return undefined;
   }
-  const unreadable = needs.find((fact) => scene[fact] === null);
+  const unreadable = needs.find((fact) => input[fact] === null);
   if (unreadable) return UNREADABLE[unreadable];
-  if (needs.includes('sum') && scene.usd === null) return `the bundle has no rate for ${scene.sum?.currency}`;
-  return kind.test(rule, scene as Scene);
+  if (needs.includes('sum') && input.usd === null) return `the bundle has no rate for ${input.sum?.currency}`;
+  return kind.test(rule, input as RuleInput);
 }
 
 export function rationaleOf({ verdict, findings }: Ruling): string {

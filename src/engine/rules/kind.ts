@@ -14,7 +14,7 @@ export interface Joined {
 export type Fact = 'sum' | 'vendor' | 'mcc' | 'country';
 
 /** What a rule's test sees. Each fact that its kind `needs` is there, and readable. */
-export interface Scene extends Pick<Spend, 'kind' | 'at'>, Joined {
+export interface RuleInput extends Pick<Spend, 'kind' | 'at'>, Joined {
   sum: Sum;
   usd: bigint;
   mcc: string;
@@ -33,9 +33,9 @@ export interface Kind<Shape extends z.ZodRawShape> {
   fault?(rule: Terms<Shape>): { field: string; cause: string } | undefined;
   needs: Fact[];
   /** True if the rule cannot fire on this spend, whatever its facts are. */
-  spares?(scene: Pick<Scene, 'kind' | 'receipt_confidence'>): boolean;
+  spares?(input: Pick<RuleInput, 'kind' | 'receipt_confidence'>): boolean;
   /** Why it fires, if it does. The words hold nothing that a vendor or an agent wrote. */
-  test(rule: Terms<Shape>, scene: Scene): string | undefined;
+  test(rule: Terms<Shape>, input: RuleInput): string | undefined;
 }
 
 export function kind<Shape extends z.ZodRawShape>(definition: Kind<Shape>): Kind<Shape> {

@@ -6,52 +6,52 @@ import { isAnswered } from '../../protocol/messages.js';
 import { type Turn, turnEnded } from '../control/turn-cache.js';
 import type { Exchange } from '../downstream/exchange.js';
 import { approvalRequired } from '../refusals/responses.js';
-import type { Story } from '../request-context.js';
+import type { RequestContext } from '../request-context.js';
 import type { Unsatisfied } from './authorize.js';
 import type { AuthorizeServices } from './services.js';
 import { waitOf } from './waiting-requests.js';
 
-export interface Asking {
+export interface PendingRequest {
   exchange: Exchange;
   credential: string;
-  story: Story;
+  context: RequestContext;
   /** The approvals whose answers this request has already been judged on. */
   answered: string[];
 }
 
 /** Raises the approvals. Returns once they are answered, for a fresh decision; otherwise throws the refusal. */
-export async function askPerson(
-  parts: AuthorizeServices,
-  asking: Asking,
+export async function requestApproval(
+  services: AuthorizeServices,
+  pending: PendingRequest,
   turn: Turn,
   unsatisfied: Unsatisfied,
 ): Promise<void> {
-  const { exchange, credential, story, answered } = asking;
+  const { exchange, credential, context, answered } = pending;
   const { head } = unsatisfied.entry;
   const asked = waitOf(valuesOf(head.headers, 'countersign-wait'), 'Countersign-Wait');
   const until = exchange.startedAt + 1000 * (asked ?? turn.manifest.wait_for_approval ?? 0);
 
-  const refusal = await raise(parts, turn, unsatisfied);
+  const refusal = await raise(services, turn, unsatisfied);
   const ids = refusal.details.approvals?.map(({ id }) => id) ?? [];
-  story.decidedInMs ??= performance.now() - exchange.startedAt;
+  context.decidedInMs ??= performance.now() - exchange.startedAt;
   const mayWait = performance.now() < until && !ids.every((id) => answered.includes(id));
 
   // Behind a body that nobody reads, a client's leaving goes unnoticed. One too large to keep cannot wait.
   const body = mayWait
-    ? await parts.bodies.hold(exchange, turn.agent).catch(() => undefined)
+    ? await services.bodies.hold(exchange, turn.agent).catch(() => undefined)
     : exchange.takeArrivedBody();
   // A host gate stops a call's cancellation as it stopped the call, and has read neither.
-  if (body) await parts.holds.noticeCancellation(turn, head, body);
+  if (body) await services.waiting.noticeCancellation(turn, head, body);
   if (!mayWait || !body) throw refusal;
 
-  story.wasHeld = true;
-  const callKeys = callKeysOf(head, await parts.readers.rpcCalls(turn.agent, body));
+  context.wasHeld = true;
+  const callKeys = callKeysOf(head, await services.readers.rpcCalls(turn.agent, body));
   const wait = { exchange, credential, turn, ids, until, bytes: body.length, callKeys };
-  if (!isAnswered(await parts.holds.wait(wait))) throw refusal;
+  if (!isAnswered(await services.waiting.wait(wait))) throw refusal;
   answered.push(...ids);
 }
 
-async function raise(parts: AuthorizeServices, turn: Turn, { entry, findings }: Unsatisfied): Promise<Refusal> {
+async function raise(services: AuthorizeServices, turn: Turn, { entry, findings }: Unsatisfied): Promise<Refusal> {
   if (!findings) throw turnEnded();
   const { head } = entry;
   const calls = entry.calls.map(({ call }, index) => {
@@ -59,7 +59,7 @@ async function raise(parts: AuthorizeServices, turn: Turn, { entry, findings }: 
     return { call, unsatisfied: finding?.kind === 'unsatisfied' ? { reason: finding.reason } : undefined };
   });
   const request = {
-    token: turn.tradeIn.token,
+    token: turn.issued.token,
     head: { method: head.method, origin: head.origin, path: head.path },
     calls: calls.map(({ call, unsatisfied }) => ({
       gate_key: call.gate.key,
@@ -72,7 +72,7 @@ async function raise(parts: AuthorizeServices, turn: Turn, { entry, findings }: 
       unsatisfied,
     })),
   };
-  const raised = await parts.control.raise(request, turn.agent);
+  const raised = await services.control.raise(request, turn.agent);
   const asked = calls.flatMap(({ call, unsatisfied }) => (unsatisfied ? [call] : []));
   return approvalRequired(asked, head, raised);
 }

@@ -1,7 +1,7 @@
 /** Steps 2 to 6 of a request's way, under one manifest. */
 import { isIP } from 'node:net';
 import { credentialsFor, withoutHeadersOf } from '../../engine/manifest/credentials.js';
-import { bytesWanted, findCover, isNewHost, needsBody } from '../../engine/matching/gates.js';
+import { bytesWanted, isNewHost, matchGates, needsBody } from '../../engine/matching/gates.js';
 import { requireReach } from '../../engine/matching/tunnels.js';
 import { isInternalName } from '../../engine/network/addresses.js';
 import { bare, type Origin } from '../../engine/network/hosts.js';
@@ -14,11 +14,11 @@ import type { Turn } from '../control/turn-cache.js';
 import type { Outgoing } from '../credentials/store.js';
 import type { Exchange } from '../downstream/exchange.js';
 import { approvalDeclined, clientLeft, ruleDenied, rulesChanged } from '../refusals/responses.js';
-import type { Story } from '../request-context.js';
+import type { RequestContext } from '../request-context.js';
 import type { Payload } from '../upstream/http.js';
 import type { AuthorizeServices } from './services.js';
 
-export interface Passed {
+export interface Authorized {
   kind: 'ungated' | 'policy' | 'person';
   outgoing: Outgoing;
   payload: () => Promise<Payload> | Payload;
@@ -33,36 +33,36 @@ export interface Unsatisfied {
 }
 
 /** By the spend rules in this manifest, which a newer one may not have. */
-interface RuledOut {
+interface DeniedByRules {
   kind: 'ruled_out';
   refusal: Refusal;
 }
 
-export async function judge(
-  parts: AuthorizeServices,
+export async function authorize(
+  services: AuthorizeServices,
   exchange: Exchange,
   received: RequestHead,
   turn: Turn,
-  story: Story,
-): Promise<Passed | Unsatisfied | RuledOut> {
+  context: RequestContext,
+): Promise<Authorized | Unsatisfied | DeniedByRules> {
   // 2. Where
   requireReach(turn.manifest, received);
   // A look-up is a message to whoever runs the name, so a name that a person has yet to allow gets none.
   if (!isNewHost(turn.manifest, received.origin) || isLocal(received.origin))
-    await parts.upstreams.check(received.origin, turn.agent);
+    await services.upstreams.check(received.origin, turn.agent);
   const credentials = credentialsFor(turn.manifest.credentials ?? [], received.origin);
   const head = withoutHeadersOf(credentials, received);
-  const outgoing = parts.secrets.addTo(head, credentials);
+  const outgoing = services.secrets.addTo(head, credentials);
 
   // 3. Which gates
-  const cover = findCover(turn.manifest, head);
-  const wanted = (beginning: Buffer): number => bytesWanted(cover, beginning);
-  const holding = needsBody(cover) ? parts.bodies.hold(exchange, turn.agent, wanted) : parts.bodies.of(exchange);
+  const match = matchGates(turn.manifest, head);
+  const wanted = (beginning: Buffer): number => bytesWanted(match, beginning);
+  const holding = needsBody(match) ? services.bodies.hold(exchange, turn.agent, wanted) : services.bodies.of(exchange);
   const bytes = holding && (await holding);
-  if (bytes) await parts.holds.noticeCancellation(turn, head, bytes);
+  if (bytes) await services.waiting.noticeCancellation(turn, head, bytes);
 
   // 4. Read
-  const { calls, rewritten } = await parts.readers.calls(turn.agent, cover, head, bytes);
+  const { calls, rewritten } = await services.readers.calls(turn.agent, match, head, bytes);
   // Once a client has left, its body's memory may hold another's.
   if (bytes && exchange.isOver) throw clientLeft();
   const payload = rewritten ?? (() => bytes);
@@ -76,7 +76,7 @@ export async function judge(
     screening: screen(call, rules, now),
     verdict: decide(call, now),
   }));
-  const entry = (story.entry = newEntry(turn.claims, head, decided));
+  const entry = (context.entry = newEntry(turn.claims, head, decided));
   for (const { call, screening } of decided) {
     if (screening?.verdict === 'deny')
       return { kind: 'ruled_out', refusal: ruleDenied(call, head, screening.findings) };
@@ -84,7 +84,7 @@ export async function judge(
 
   // 6. Record
   if (exchange.isOver) throw clientLeft();
-  const findings = await parts.recorder.spend(turn.manifest, entry);
+  const findings = await services.ledger.spend(turn.manifest, entry);
   if (findings?.every(isYes)) {
     return { kind: findings.some(({ kind }) => kind === 'person') ? 'person' : 'policy', outgoing, payload, entry };
   }

@@ -4,11 +4,11 @@ import { setImmediate } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { type Call, readCalls } from '../../engine/calls/call.js';
 import { type RpcCalls, rpcCallsIn } from '../../engine/calls/cancellation.js';
-import { type Cover, needsBody } from '../../engine/matching/gates.js';
+import { type GateMatch, needsBody } from '../../engine/matching/gates.js';
 import { Refusal } from '../../engine/refusal.js';
 import type { Rewritten } from '../../engine/request/body.js';
 import type { RequestHead } from '../../engine/request/head.js';
-import { Lanes } from '../io/agent-queues.js';
+import { AgentQueues } from '../io/agent-queues.js';
 import type { CallsRead, Outcome, Task } from './reading-tasks.js';
 
 /** The hardest body of this size takes about a millisecond, which is less than a thread would save. */
@@ -27,11 +27,11 @@ interface Read {
 }
 
 /** An agent's bodies are read one at a time, so it never has more than one thread, nor one place in the queue for them. */
-export class Readers {
+export class BodyReaders {
   readonly #isAlone: boolean;
-  readonly #lanes = new Lanes(1);
+  readonly #queues = new AgentQueues(1);
   /** All agents are in one lane here. */
-  readonly #threads = new Lanes(MAX_THREADS);
+  readonly #threads = new AgentQueues(MAX_THREADS);
   readonly #idle = new Map<Worker, NodeJS.Timeout>();
 
   /** A sidecar `isAlone` with its agent. Threads would cost it memory, and protect nobody. */
@@ -39,14 +39,14 @@ export class Readers {
     this.#isAlone = isAlone;
   }
 
-  async calls(agent: string, cover: Cover, head: RequestHead, bytes: Buffer | undefined): Promise<Read> {
-    if (!bytes || !needsBody(cover) || this.#isInline(bytes.length + head.query.length)) {
-      const { calls, body } = readCalls(cover, head, bytes);
+  async calls(agent: string, match: GateMatch, head: RequestHead, bytes: Buffer | undefined): Promise<Read> {
+    if (!bytes || !needsBody(match) || this.#isInline(bytes.length + head.query.length)) {
+      const { calls, body } = readCalls(match, head, bytes);
       return { calls, rewritten: body && (() => body) };
     }
-    const { calls, isRewritten } = (await this.#inLane(agent, { name: 'calls', cover, head }, bytes)) as CallsRead;
+    const { calls, isRewritten } = (await this.#enqueue(agent, { name: 'calls', match, head }, bytes)) as CallsRead;
     const rewritten = async (): Promise<Rewritten> => {
-      const body = (await this.#inLane(agent, { name: 'rewrite', cover, head }, bytes)) as Rewritten;
+      const body = (await this.#enqueue(agent, { name: 'rewrite', match, head }, bytes)) as Rewritten;
       return { ...body, serialised: asBuffer(body.serialised) };
     };
     return { calls, rewritten: isRewritten ? rewritten : undefined };
@@ -54,15 +54,15 @@ export class Readers {
 
   async rpcCalls(agent: string, bytes: Buffer): Promise<RpcCalls> {
     if (this.#isInline(bytes.length)) return rpcCallsIn(bytes);
-    return (await this.#inLane(agent, { name: 'rpc' }, bytes)) as RpcCalls;
+    return (await this.#enqueue(agent, { name: 'rpc' }, bytes)) as RpcCalls;
   }
 
   #isInline(size: number): boolean {
     return this.#isAlone || size <= INLINE_BYTES;
   }
 
-  #inLane(agent: string, task: Task, bytes: Buffer): Promise<unknown> {
-    return this.#lanes.run(agent, () => this.#threads.run('', () => this.#inThread(task, bytes)));
+  #enqueue(agent: string, task: Task, bytes: Buffer): Promise<unknown> {
+    return this.#queues.run(agent, () => this.#threads.run('', () => this.#inThread(task, bytes)));
   }
 
   async #inThread(task: Task, bytes: Buffer): Promise<unknown> {

@@ -9,7 +9,7 @@ import type { ProxyMetrics } from '../telemetry/metrics.js';
 const OUTCOMES_REST_MS = 20;
 
 /** The proxy's side of the ledger: any failure becomes a refusal, and outcomes are written without holding anyone up. */
-export class Recorder {
+export class LedgerClient {
   readonly #sql: Sql | undefined;
   /** A batcher for each workspace, so that a lock held in one delays no other. */
   readonly #spending = new Map<string, Batcher<Entry, Finding[] | null>>();

@@ -6,7 +6,7 @@ import { ambiguous, Refusal } from '../../engine/refusal.js';
 import type { RequestHead } from '../../engine/request/head.js';
 import { type Answered, isAnswered, LONGEST_POLL_MS, LONGEST_WAIT_SECONDS } from '../../protocol/messages.js';
 import type { ControlClient } from '../control/client.js';
-import type { Turn, Turns } from '../control/turn-cache.js';
+import type { Turn, TurnCache } from '../control/turn-cache.js';
 import { reservedFor } from '../downstream/body-budget.js';
 import type { Exchange } from '../downstream/exchange.js';
 import { clientLeft } from '../refusals/responses.js';
@@ -34,15 +34,15 @@ export function waitOf(values: string[], where: string): number | undefined {
 }
 
 /** The requests that wait for a person. Control is asked, so an answer reaches any proxy. */
-export class Holds {
+export class WaitingRequests {
   limits: Settings['limits'];
   readonly #control: ControlClient;
-  readonly #turns: Turns;
+  readonly #turns: TurnCache;
   readonly #gauge: Gauge;
   readonly #waiting = new Map<Wait, AbortController>();
   #isClosed = false;
 
-  constructor(control: ControlClient, turns: Turns, gauge: Gauge, limits: Settings['limits']) {
+  constructor(control: ControlClient, turns: TurnCache, gauge: Gauge, limits: Settings['limits']) {
     this.#control = control;
     this.#turns = turns;
     this.#gauge = gauge;

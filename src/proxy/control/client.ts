@@ -12,10 +12,10 @@ import {
   raiseAnswer,
   type Raised,
   type RaiseRequest,
-  type TradeIn,
-  tradeInAnswer,
+  refreshAnswer,
+  type RefreshedTurn,
 } from '../../protocol/messages.js';
-import { Lanes } from '../io/agent-queues.js';
+import { AgentQueues } from '../io/agent-queues.js';
 
 const TIMEOUT_MS = 10_000;
 
@@ -48,8 +48,8 @@ export class ControlClient {
   /** A poll keeps its connection busy, and must not keep a trade-in waiting. Each agent's share of requests bounds these. */
   readonly #polls: Pool;
   /** No agent gets all of the pool, or fills the database's queue. Its writes would wait for each other there anyway. */
-  readonly #reads = new Lanes(4);
-  readonly #writes = new Lanes(1);
+  readonly #reads = new AgentQueues(4);
+  readonly #writes = new AgentQueues(1);
   readonly #prefix: string;
   readonly #shows: ControlAccess['shows'];
 
@@ -61,11 +61,11 @@ export class ControlClient {
     this.#shows = shows;
   }
 
-  tradeIn(credential: string, agent: string): Promise<TradeIn> {
-    const read = (text: string): TradeIn => tradeInAnswer.parse(JSON.parse(text));
+  refresh(credential: string, agent: string): Promise<RefreshedTurn> {
+    const read = (text: string): RefreshedTurn => refreshAnswer.parse(JSON.parse(text));
     // Nothing limits how many unknown credentials come, so the wait for a turn counts towards the time limit.
     const signal = AbortSignal.timeout(TIMEOUT_MS);
-    return this.#reads.run(agent, () => this.#call(PROXY_ROUTES.tradeIn, { credential }, read, { signal }));
+    return this.#reads.run(agent, () => this.#call(PROXY_ROUTES.refresh, { credential }, read, { signal }));
   }
 
   manifest(root: string): Promise<Manifest> {
@@ -88,7 +88,7 @@ export class ControlClient {
 
   /** Why control cannot be used, if it cannot. It turns down a made-up credential only once it has accepted this proxy. */
   fault(): Promise<string | undefined> {
-    return this.tradeIn('probe', '').then(
+    return this.refresh('probe', '').then(
       () => undefined,
       ({ cause }: Refusal) => (cause as Error | undefined)?.message,
     );

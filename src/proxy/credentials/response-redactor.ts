@@ -1,7 +1,7 @@
 const STAR = 0x2a;
 
 /** Stars out literal echoes of secrets in one answer. The length stays the same, so its framing still holds. */
-export class Mask {
+export class ResponseRedactor {
   readonly #secrets: Buffer[];
   /** The end of what has come, kept back because the next chunk could make it a secret. */
   #kept: Buffer = Buffer.alloc(0);

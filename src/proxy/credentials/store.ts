@@ -17,7 +17,7 @@ export interface Outgoing {
 }
 
 /** The operator's secrets. No message here repeats a value. */
-export class Secrets {
+export class CredentialStore {
   readonly #variables: Map<string, string>;
   readonly #folder: string | undefined;
   readonly #values = new LRUCache<string, string>({ max: 1000, ttl: KEEP_MS, memoMethod: (name) => this.#read(name) });

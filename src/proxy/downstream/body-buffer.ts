@@ -13,7 +13,7 @@ const NOTHING = Buffer.alloc(0);
 type Wanted = (beginning: Buffer) => number;
 
 /** Bodies that are kept in memory until they are decided, each within its agent's share of the budget. */
-export class HeldBodies {
+export class BodyBuffer {
   limits: Settings['limits'];
   readonly #budget = new BodyBudget();
   readonly #bodies = new WeakMap<Exchange, Promise<Buffer>>();

@@ -5,7 +5,7 @@ import type { Settings } from '../../config/schema.js';
 import { Refusal } from '../../engine/refusal.js';
 import type { Exchange } from './exchange.js';
 
-export class Connections {
+export class ConnectionLimits {
   limits: Settings['limits'];
   readonly #gauge: Gauge;
   /** Those that have shown no good credential yet, oldest first. */

@@ -3,9 +3,9 @@ import type { Socket } from 'node:net';
 import { finished } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Origin } from '../../engine/network/hosts.js';
-import { Lanes } from '../io/agent-queues.js';
+import { AgentQueues } from '../io/agent-queues.js';
 import { holdEarlyBytes } from '../io/sockets.js';
-import { spendChunk } from '../io/stream-memory.js';
+import { countStreamed } from '../io/stream-memory.js';
 
 /** How long a client may go on sending a body that has already been answered. */
 const DISCARD_MS = 30_000;
@@ -18,7 +18,7 @@ const TURN_BYTES = 64 * 1024;
  * by the chunk would keep chunks alive for long enough to need full collections. A slow body holds up the next this long.
  */
 const DISCARD_TURN_MS = 500;
-const discards = new Lanes(1);
+const discards = new AgentQueues(1);
 
 const nothing = (): void => undefined;
 
@@ -87,7 +87,7 @@ export class Exchange {
 
   /** To be told of each chunk of a body that is read at full speed. It lets other connections have their turn. */
   yieldAfter(chunk: Buffer): void {
-    spendChunk(chunk);
+    countStreamed(chunk);
     this.#readInTurn += chunk.length;
     if (this.#readInTurn < TURN_BYTES) return;
     this.#readInTurn = 0;

@@ -5,16 +5,16 @@ import { TLSSocket } from 'node:tls';
 import { isTunnelled, tunnelHead } from '../../engine/matching/tunnels.js';
 import { bare, type Origin, parseAuthority } from '../../engine/network/hosts.js';
 import { ambiguous, Refusal } from '../../engine/refusal.js';
-import { OWN_HOST } from '../../protocol/messages.js';
+import { INTERNAL_HOST } from '../../protocol/messages.js';
 import type { Turn } from '../control/turn-cache.js';
 import { headOf, pairsOf } from '../io/raw-headers.js';
 import { peek, SOCKET_BUFFERS } from '../io/sockets.js';
-import { answerTo } from '../refusals/responses.js';
-import type { Story } from '../request-context.js';
-import { whenDistrusted } from '../tls/certificate-rejection.js';
+import { refusalResponse } from '../refusals/responses.js';
+import type { RequestContext } from '../request-context.js';
+import { onCertificateRejected } from '../tls/certificate-rejection.js';
 import type { CertificateAuthority } from '../tls/certificates.js';
 import { helloFault, holdsFirstRecord, isTls } from './client-hello.js';
-import type { Connections } from './connection-limits.js';
+import type { ConnectionLimits } from './connection-limits.js';
 import { Exchange, type Tunnel } from './exchange.js';
 
 const HEAD_TIMEOUT_MS = 60_000;
@@ -32,11 +32,11 @@ export interface Admitted {
 
 export interface ListenerOptions {
   authority: CertificateAuthority;
-  connections: Connections;
+  connections: ConnectionLimits;
   /** Throws a Refusal if a CONNECT may not open a tunnel. */
   admit(request: IncomingMessage): Promise<Admitted>;
   /** For a connection or a tunnel that is refused before any request on it is read. */
-  refused(story: Omit<Story, 'decision'>): void;
+  refused(context: Omit<RequestContext, 'decision'>): void;
   /** For a client that ended its handshake once it had seen our certificate. */
   distrusted(admitted: Admitted, origin: Origin, cause: string): void;
   /** Never rejects. Gives the refusal, if the exchange met one. */
@@ -96,7 +96,7 @@ export class Listener {
   }
 
   #refuse(socket: Socket, refusal: Refusal): number {
-    const { status, phrase, headers, body } = answerTo(refusal, false);
+    const { status, phrase, headers, body } = refusalResponse(refusal, false);
     this.#options.refused({ refusal, status });
     socket.write(Buffer.concat([headOf(`HTTP/1.1 ${status} ${phrase}`, headers), Buffer.from(body)]));
     return status;
@@ -121,7 +121,7 @@ export class Listener {
     const refusal = this.#refused.get(request.socket);
     if (!refusal) return void this.#handle(exchange, exchanges);
     // The client's next try must be a new CONNECT, which is decided afresh.
-    const { status, phrase, headers, body } = answerTo(refusal, true);
+    const { status, phrase, headers, body } = refusalResponse(refusal, true);
     response.writeHead(status, phrase, [...headers.flat(), 'Connection', 'close']).end(body);
   }
 
@@ -185,7 +185,7 @@ export class Listener {
     socket.write('HTTP/1.1 200 Connection established\r\n\r\n');
     const origin: Origin = { scheme: 'https', hostname: target.hostname, port: target.port };
     const { turn } = admitted;
-    const passesUnread = turn !== undefined && origin.hostname !== OWN_HOST && isTunnelled(turn.manifest, origin);
+    const passesUnread = turn !== undefined && origin.hostname !== INTERNAL_HOST && isTunnelled(turn.manifest, origin);
     const first = await peek(socket, HEAD_TIMEOUT_MS, (seen) => !passesUnread || holdsFirstRecord(seen));
     if (!first) return void socket.destroy();
     if (!passesUnread) return this.#readInside(socket, admitted, origin, first);
@@ -240,7 +240,8 @@ export class Listener {
       cannotRead(`the client offers only ${protocols.includes('h2') ? 'HTTP/2, as gRPC does' : 'other protocols'}`);
     const options = secureContext && { isServer: true, secureContext, ALPNCallback: choose, ...SOCKET_BUFFERS };
     const inner = options ? new TLSSocket(socket, options) : socket;
-    if (inner instanceof TLSSocket) whenDistrusted(inner, (cause) => this.#options.distrusted(admitted, origin, cause));
+    if (inner instanceof TLSSocket)
+      onCertificateRejected(inner, (cause) => this.#options.distrusted(admitted, origin, cause));
     this.#tunnels.set(inner, { credential: admitted.credential, origin, socket });
     if (refusal) this.#refused.set(inner, refusal);
     this.#readHttp(inner);

@@ -1,13 +1,13 @@
 /** A queue for each agent in front of something that agents share, so that one agent's backlog delays only itself. */
 
-interface Lane {
+interface Queue {
   running: number;
   waiting: { resolve(): void; reject(error: Error): void }[];
 }
 
-export class Lanes {
+export class AgentQueues {
   readonly #width: number;
-  readonly #lanes = new Map<string, Lane>();
+  readonly #queues = new Map<string, Queue>();
 
   /** `width` is how many of one agent's tasks may run at once. */
   constructor(width: number) {
@@ -15,20 +15,20 @@ export class Lanes {
   }
 
   async run<T>(agent: string, task: () => Promise<T>): Promise<T> {
-    const lane = this.#lanes.get(agent) ?? { running: 0, waiting: [] };
-    this.#lanes.set(agent, lane);
-    if (lane.running < this.#width) lane.running++;
-    else await new Promise<void>((resolve, reject) => lane.waiting.push({ resolve, reject }));
+    const queue = this.#queues.get(agent) ?? { running: 0, waiting: [] };
+    this.#queues.set(agent, queue);
+    if (queue.running < this.#width) queue.running++;
+    else await new Promise<void>((resolve, reject) => queue.waiting.push({ resolve, reject }));
     try {
       return await task();
     } finally {
-      const next = lane.waiting.shift();
+      const next = queue.waiting.shift();
       if (next) next.resolve();
-      else if (--lane.running === 0) this.#lanes.delete(agent);
+      else if (--queue.running === 0) this.#queues.delete(agent);
     }
   }
 
   rejectWaiting(agent: string, error: Error): void {
-    for (const each of this.#lanes.get(agent)?.waiting.splice(0) ?? []) each.reject(error);
+    for (const each of this.#queues.get(agent)?.waiting.splice(0) ?? []) each.reject(error);
   }
 }

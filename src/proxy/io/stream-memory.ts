@@ -14,7 +14,7 @@ let collect: Collect | undefined;
 let bytes = 0;
 
 /** To be told of every chunk of a body or a tunnel. */
-export function spendChunk(chunk: Buffer): void {
+export function countStreamed(chunk: Buffer): void {
   bytes += chunk.length;
   if (bytes < COLLECT_AFTER_BYTES) return;
   bytes = 0;

@@ -6,25 +6,25 @@ import type { Header, RequestHead } from '../../engine/request/head.js';
 import type { RuleFinding } from '../../engine/rule-finding.js';
 import type { Raised } from '../../protocol/messages.js';
 
-export interface Answer {
+export interface OwnResponse {
   status: number;
   phrase: string;
   headers: Header[];
   body: string;
 }
 
-export function textAnswer(
+export function textResponse(
   status: number,
   phrase: string,
   { contentType, body }: { contentType: string; body: string },
   headers: Header[],
-): Answer {
+): OwnResponse {
   const length = String(Buffer.byteLength(body));
   return { status, phrase, body, headers: [['Content-Type', contentType], ['Content-Length', length], ...headers] };
 }
 
-export function jsonAnswer(status: number, phrase: string, json: unknown, headers: Header[] = []): Answer {
-  return textAnswer(status, phrase, { contentType: 'application/json', body: JSON.stringify(json) }, headers);
+export function jsonResponse(status: number, phrase: string, json: unknown, headers: Header[] = []): OwnResponse {
+  return textResponse(status, phrase, { contentType: 'application/json', body: JSON.stringify(json) }, headers);
 }
 
 /** What a program reads, in every dialect that has room for it. */
@@ -33,7 +33,7 @@ export function errorOf({ code, message, details }: Refusal): object {
 }
 
 /** Clients show `message`, or `error.message`, or only the reason phrase, so each of them tells the story. */
-export function answerTo(refusal: Refusal, inTunnel: boolean): Answer {
+export function refusalResponse(refusal: Refusal, inTunnel: boolean): OwnResponse {
   const { code, message, details } = refusal;
   // Inside a tunnel a client takes the answer for upstream's, where a 407 makes no sense to it.
   const status = code === 'proxy_auth_required' && inTunnel ? 403 : REFUSAL_STATUS[code];
@@ -44,7 +44,7 @@ export function answerTo(refusal: Refusal, inTunnel: boolean): Answer {
   if (status === 407) headers.push(['Proxy-Authenticate', 'Basic realm="Countersign"']);
   if (status === 503) headers.push(['Retry-After', '1']);
   if (status < 500) headers.push(['Stripe-Should-Retry', 'false'], ['X-Should-Retry', 'false']);
-  return jsonAnswer(status, phrase, { message, error: errorOf(refusal) }, headers);
+  return jsonResponse(status, phrase, { message, error: errorOf(refusal) }, headers);
 }
 
 function describe(call: Call, head: RequestHead): string {

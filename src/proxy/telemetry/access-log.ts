@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import { hostOf } from '../../engine/network/hosts.js';
 import { withoutKnownShapes } from '../../engine/request/secrets.js';
 import type { Turn } from '../control/turn-cache.js';
-import type { Story } from '../request-context.js';
+import type { RequestContext } from '../request-context.js';
 import type { ProxyMetrics } from './metrics.js';
 
 /** Some APIs take their secret in the path, as webhooks and bots do. A segment long enough to be one is left out. */
@@ -21,9 +21,9 @@ function logOf(turn: Turn, log: Logger): Logger {
 }
 
 /** The line holds no query, header, body or message, any of which could carry a secret. */
-export function report(log: Logger, metrics: ProxyMetrics, story: Story): void {
-  if (story.isRoutine) return;
-  const { decision, turn, head, entry, decidedInMs, status, refusal } = story;
+export function logRequest(log: Logger, metrics: ProxyMetrics, context: RequestContext): void {
+  if (context.isRoutine) return;
+  const { decision, turn, head, entry, decidedInMs, status, refusal } = context;
   metrics.requests.inc({ decision, code: refusal?.code ?? '' });
   if (decidedInMs !== undefined) metrics.decision.observe(decidedInMs / 1000);
 
@@ -40,7 +40,7 @@ export function report(log: Logger, metrics: ProxyMetrics, story: Story): void {
     record_ids: decision === 'refused' ? undefined : entry?.calls.map(({ recordId }) => recordId),
     rule_ids: refusal?.details.findings?.map(({ rule_id }) => rule_id),
     approval_ids: refusal?.details.approvals?.map(({ id }) => id),
-    held: story.wasHeld,
+    held: context.wasHeld,
     status,
     decided_in_ms: decidedInMs && Math.round(decidedInMs * 100) / 100,
     cause: isBug ? cause?.stack : cause?.message,

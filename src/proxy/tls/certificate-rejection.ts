@@ -4,7 +4,7 @@ import type { TLSSocket } from 'node:tls';
 /** Most clients send an alert. Under TLS 1.3 some send it unencrypted, and it then reads as a bad record. */
 const REJECTION = /UNKNOWN_CA|CERTIFICATE|BAD_RECORD_MAC/;
 
-export function whenDistrusted(socket: TLSSocket, tell: (cause: string) => void): void {
+export function onCertificateRejected(socket: TLSSocket, tell: (cause: string) => void): void {
   let code: string | undefined;
   let isSecure = false;
   socket.once('secure', () => (isSecure = true)).once('error', (error: NodeJS.ErrnoException) => (code = error.code));

@@ -44,8 +44,8 @@ export class CorporateProxy {
     const socket = await this.connect(signal);
     const path = `${origin.hostname}:${origin.port}`;
     const headers = { Host: path, Connection: 'keep-alive', ...Object.fromEntries(this.#login) };
-    const asking = request({ method: 'CONNECT', path, headers, createConnection: () => socket }).end();
-    const answered = once(asking, 'connect') as Promise<[IncomingMessage, Socket, Buffer]>;
+    const pending = request({ method: 'CONNECT', path, headers, createConnection: () => socket }).end();
+    const answered = once(pending, 'connect') as Promise<[IncomingMessage, Socket, Buffer]>;
     const [{ statusCode = 0 }, , rest] = await within(socket, answered, signal).catch((error: Error) => {
       throw failure(`did not connect to ${hostOf(origin)}`, error);
     });

@@ -5,13 +5,13 @@ import type { Dispatcher } from 'undici';
 import { bare } from '../../engine/network/hosts.js';
 import type { Rewritten } from '../../engine/request/body.js';
 import { endToEnd, type Header, type RequestHead, tokensOf, valuesOf } from '../../engine/request/head.js';
-import type { Mask } from '../credentials/response-redactor.js';
+import type { ResponseRedactor } from '../credentials/response-redactor.js';
 import type { Exchange } from '../downstream/exchange.js';
 import { headOf, pairsOf, rawOf } from '../io/raw-headers.js';
-import { spendChunk } from '../io/stream-memory.js';
+import { countStreamed } from '../io/stream-memory.js';
 import { clientLeft } from '../refusals/responses.js';
 import type { Upstream } from './pools.js';
-import { failedSending, type Sending } from './send-result.js';
+import { failedSend, type SendResult } from './send-result.js';
 
 /** A body that was serialised again, one that was held and goes as it came, or undefined to stream it. */
 export type Payload = Rewritten | Buffer | undefined;
@@ -21,15 +21,15 @@ const ABOUT_A_READ_BODY = new Set([...ANSWERED_HERE, 'content-type', 'content-en
 const ABOUT_A_REWRITTEN_BODY = new Set([...ABOUT_A_READ_BODY, 'content-length']);
 
 /** Sends a request once, and streams the answer back. Resolves when upstream's status is known. */
-export function forward(
+export function forwardHttp(
   exchange: Exchange,
   head: RequestHead,
   payload: Payload,
   upstream: Upstream,
-  mask: Mask | undefined,
-): Promise<Sending> {
+  redactor: ResponseRedactor | undefined,
+): Promise<SendResult> {
   const { response } = exchange;
-  const textOf = (bytes: Buffer): string => (mask?.whole(bytes) ?? bytes).toString('latin1');
+  const textOf = (bytes: Buffer): string => (redactor?.whole(bytes) ?? bytes).toString('latin1');
   const headersOf = (raw: Buffer[]): Header[] => pairsOf(raw.map(textOf));
   const hostname = bare(head.origin.hostname);
   const { headers, body } = outgoing(exchange, head, payload);
@@ -70,15 +70,15 @@ export function forward(
         return true;
       },
       onData(chunk) {
-        spendChunk(chunk);
-        const bytes = mask?.next(chunk) ?? chunk;
+        countStreamed(chunk);
+        const bytes = redactor?.next(chunk) ?? chunk;
         wrote ||= bytes.length > 0;
         return bytes.length === 0 || response.write(bytes);
       },
       onComplete(trailers) {
         done = true;
         if (trailers?.length) response.addTrailers(headersOf(trailers.map((each) => Buffer.from(each))));
-        response.end(mask?.last());
+        response.end(redactor?.last());
       },
       onError(error) {
         done = true;
@@ -86,7 +86,7 @@ export function forward(
         // A 304 is whole at its head, though undici misses the bytes that its Content-Length speaks of.
         if (response.headersSent && isBodiless) response.end();
         else if (response.headersSent) breakOff(exchange);
-        resolve(failedSending(head, error, connected));
+        resolve(failedSend(head, error, connected));
       },
     });
   });
@@ -126,7 +126,7 @@ function outgoing(exchange: Exchange, head: RequestHead, payload: Payload): { he
 function streamBody(exchange: Exchange): Readable {
   const body = new PassThrough().on('error', () => undefined);
   exchange.request.pipe(body);
-  exchange.request.on('data', spendChunk);
+  exchange.request.on('data', countStreamed);
   exchange.whenOver(() => {
     exchange.request.unpipe(body);
     body.destroy();

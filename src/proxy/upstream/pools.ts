@@ -44,7 +44,7 @@ function close({ upstream }: Known): void {
   upstream.pool.close().catch(() => undefined);
 }
 
-export class Upstreams {
+export class UpstreamPools {
   readonly #egress: Egress;
   readonly #guard: AddressGuard;
   readonly #corporate: CorporateProxy | undefined;

@@ -6,7 +6,7 @@ import { fork } from 'node:child_process';
 import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
 import { fileURLToPath } from 'node:url';
-import { Lanes } from '../io/agent-queues.js';
+import { AgentQueues } from '../io/agent-queues.js';
 import { CONNECT_TIMEOUT_MS, timedOut } from '../io/sockets.js';
 
 const OVERFLOW_AFTER_MS = 100;
@@ -30,9 +30,9 @@ export interface Resolved {
   code?: string | undefined;
 }
 
-const ownSlot = new Lanes(1);
-const agentSlots = new Lanes(OVERFLOW_SLOTS_PER_AGENT);
-const overflowSlots = new Lanes(OVERFLOW_SLOTS);
+const ownSlot = new AgentQueues(1);
+const agentSlots = new AgentQueues(OVERFLOW_SLOTS_PER_AGENT);
+const overflowSlots = new AgentQueues(OVERFLOW_SLOTS);
 
 /** The second process failed, which says nothing of the name. */
 export class ResolverFailure extends Error {

@@ -8,7 +8,7 @@ import { clientLeft } from '../refusals/responses.js';
  * How a send went, known as soon as upstream's status is. With a refusal, nothing has been written to the client.
  * A tunnel has no status that we can read.
  */
-export type Sending =
+export type SendResult =
   { outcome: 'sent'; status: number | undefined } | { outcome: 'not_sent' | 'unknown'; refusal: Refusal };
 
 const TIMEOUTS = ['UND_ERR_CONNECT_TIMEOUT', 'UND_ERR_HEADERS_TIMEOUT', 'ETIMEDOUT'];
@@ -22,7 +22,7 @@ export function codeOf(error: Error & { code?: unknown }): string {
   return typeof error.code === 'string' ? error.code : error.name;
 }
 
-export function failedSending(head: RequestHead, cause: Error, connected: boolean): Sending {
+export function failedSend(head: RequestHead, cause: Error, connected: boolean): SendResult {
   const outcome = connected && !(cause instanceof NeverArrived) ? 'unknown' : 'not_sent';
   if (cause instanceof Refusal) return { outcome, refusal: cause };
 

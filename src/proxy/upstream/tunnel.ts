@@ -1,11 +1,11 @@
 import type { RequestHead } from '../../engine/request/head.js';
 import type { Exchange } from '../downstream/exchange.js';
-import { spendChunk } from '../io/stream-memory.js';
+import { countStreamed } from '../io/stream-memory.js';
 import type { Upstream } from './pools.js';
-import { failedSending, type Sending, whenClientLeaves } from './send-result.js';
+import { failedSend, type SendResult, whenClientLeaves } from './send-result.js';
 
 /** Joins a client to a tunnel host. The listener has checked its hello, and no byte is read from here on. */
-export async function forwardTunnel(exchange: Exchange, head: RequestHead, upstream: Upstream): Promise<Sending> {
+export async function forwardTunnel(exchange: Exchange, head: RequestHead, upstream: Upstream): Promise<SendResult> {
   const client = exchange.request.socket;
   try {
     const server = await upstream.dial(whenClientLeaves(exchange));
@@ -13,9 +13,9 @@ export async function forwardTunnel(exchange: Exchange, head: RequestHead, upstr
     server.once('close', () => client.destroySoon());
     exchange.release();
     client.pipe(server).pipe(client);
-    for (const socket of [client, server]) socket.on('data', spendChunk);
+    for (const socket of [client, server]) socket.on('data', countStreamed);
     return { outcome: 'sent', status: undefined };
   } catch (error) {
-    return failedSending(head, error as Error, false);
+    return failedSend(head, error as Error, false);
   }
 }

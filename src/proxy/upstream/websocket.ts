@@ -3,14 +3,14 @@ import type { Socket } from 'node:net';
 import { pipeline } from 'node:stream/promises';
 import httpProxy from 'http-proxy';
 import { endToEnd, type Header, type RequestHead } from '../../engine/request/head.js';
-import { Mask } from '../credentials/response-redactor.js';
+import { ResponseRedactor } from '../credentials/response-redactor.js';
 import type { Exchange } from '../downstream/exchange.js';
 import { headOf, pairsOf } from '../io/raw-headers.js';
 import { timedOut } from '../io/sockets.js';
-import { spendChunk } from '../io/stream-memory.js';
+import { countStreamed } from '../io/stream-memory.js';
 import { clientLeft } from '../refusals/responses.js';
 import type { Upstream } from './pools.js';
-import { failedSending, type Sending, whenClientLeaves } from './send-result.js';
+import { failedSend, type SendResult, whenClientLeaves } from './send-result.js';
 
 const UPGRADE: Header[] = [
   ['Connection', 'Upgrade'],
@@ -28,11 +28,11 @@ export function forwardWebSocket(
   exchange: Exchange,
   head: RequestHead,
   upstream: Upstream,
-  mask = new Mask([]),
-): Promise<Sending> {
+  redactor = new ResponseRedactor([]),
+): Promise<SendResult> {
   return upstream.connect(whenClientLeaves(exchange)).then(
-    (server) => shakeHands(exchange, head, server, upstream.silenceMs, mask),
-    (error: Error) => failedSending(head, error, false),
+    (server) => shakeHands(exchange, head, server, upstream.silenceMs, redactor),
+    (error: Error) => failedSend(head, error, false),
   );
 }
 
@@ -41,15 +41,15 @@ function shakeHands(
   head: RequestHead,
   server: Socket,
   silenceMs: number,
-  mask: Mask,
-): Promise<Sending> {
+  redactor: ResponseRedactor,
+): Promise<SendResult> {
   const client = exchange.request.socket;
 
   return new Promise((resolve) => {
     let answered = false;
     const fail = (error: Error): void => {
       if (answered) exchange.cut();
-      resolve(failedSending(head, error, true));
+      resolve(failedSend(head, error, true));
     };
 
     const request = sendHandshake(client, head, server, fail);
@@ -57,7 +57,7 @@ function shakeHands(
     const timer = setTimeout(() => request.destroy(timedOut()), silenceMs);
     request.once('close', () => clearTimeout(timer));
 
-    const masked = (text: string): string => mask.whole(Buffer.from(text, 'latin1')).toString('latin1');
+    const masked = (text: string): string => redactor.whole(Buffer.from(text, 'latin1')).toString('latin1');
     const take = (answer: IncomingMessage, framing: Header[]): Header[] => {
       answered = true;
       clearTimeout(timer);
@@ -67,7 +67,7 @@ function shakeHands(
     request.removeAllListeners('response').once('response', (answer) => {
       const status = `HTTP/1.1 ${answer.statusCode} ${masked(answer.statusMessage ?? '')}`;
       client.write(headOf(status, take(answer, [['Connection', 'close']])));
-      pipeline(mask.over(answer), client).then(() => client.destroySoon(), fail);
+      pipeline(redactor.over(answer), client).then(() => client.destroySoon(), fail);
     });
     // This must run before http-proxy's own listener, which writes `answer.headers` to the client as a string.
     request.prependOnceListener('upgrade', (answer, socket) => {
@@ -81,7 +81,7 @@ function shakeHands(
     });
     // And this after it, or early bytes would flow before the sockets are joined.
     request.once('upgrade', (_answer, socket) => {
-      for (const side of [client, socket]) side.on('data', spendChunk);
+      for (const side of [client, socket]) side.on('data', countStreamed);
     });
   });
 }

@@ -6,6 +6,6 @@ export const geo_block = kind({
   meaning: 'A payment of any size is to one of these countries.',
   shape: { countries: z.array(country).min(1, 'must list a country').max(300), severity },
   needs: ['country'],
-  test: (rule, scene) =>
-    rule.countries.includes(scene.country) ? `the country ${scene.country} is blocked` : undefined,
+  test: (rule, input) =>
+    rule.countries.includes(input.country) ? `the country ${input.country} is blocked` : undefined,
 });

@@ -14,7 +14,7 @@ export const receipt_required = kind({
     severity: z.literal('require_receipt', 'is always require_receipt').default('require_receipt'),
   },
   needs: ['sum'],
-  spares: (scene) => scene.kind !== 'card_auth' || (scene.receipt_confidence ?? 0) >= OCR_FLOOR,
+  spares: (input) => input.kind !== 'card_auth' || (input.receipt_confidence ?? 0) >= OCR_FLOOR,
   test(rule, { sum, usd, rates, receipt_confidence }) {
     if (usd < thresholdInUsd(rule, rates)) return undefined;
     const has = receipt_confidence === null ? 'has none' : 'its receipt is not legible enough';

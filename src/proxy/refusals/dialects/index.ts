@@ -3,7 +3,7 @@ import type { RefusalDialect } from '../../../engine/gate.js';
 import type { Manifest } from '../../../engine/manifest/manifest.js';
 import { guards, splitPattern } from '../../../engine/network/hosts.js';
 import { type RequestHead, valuesOf } from '../../../engine/request/head.js';
-import { type Answer, errorOf, textAnswer } from '../responses.js';
+import { errorOf, type OwnResponse, textResponse } from '../responses.js';
 import { type Dialect, JSON_TYPE, type Refused } from './dialect.js';
 import { git } from './git.js';
 import { mcp } from './mcp.js';
@@ -42,15 +42,15 @@ function dialectsFor(head: RequestHead, manifest: Manifest | undefined): Dialect
 
 /** Rewords the `ordinary` answer to a refused request, in the first dialect that fits it. */
 export async function answerInDialect(
-  ordinary: Answer,
+  ordinary: OwnResponse,
   refused: Refused,
   manifest: Manifest | undefined,
-): Promise<Answer> {
+): Promise<OwnResponse> {
   for (const dialect of dialectsFor(refused.head, manifest)) {
     const wording = await dialect(refused);
     if (!wording) continue;
     const headers = ordinary.headers.filter(([name]) => !name.startsWith('Content-'));
-    return textAnswer(wording.status ?? ordinary.status, ordinary.phrase, wording, headers);
+    return textResponse(wording.status ?? ordinary.status, ordinary.phrase, wording, headers);
   }
   return ordinary;
 }

@@ -17,7 +17,7 @@ export function SignedIn(): ReactNode {
   }
   if (session.data) return <InWorkspace session={session.data} />;
   return (
-    <main className="doorway">
+    <main className="sign-in-frame">
       <Loaded from={session}>{() => null}</Loaded>
     </main>
   );

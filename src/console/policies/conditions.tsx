@@ -2,7 +2,7 @@ import { type ReactNode, useRef } from 'react';
 import { Group, Input, optionsWith, Select, TextArea } from '../components/fields.js';
 import { Card } from '../components/page.js';
 import { type Field, fieldsOf, isList, selectedGates, type Test } from './draft.js';
-import type { Editing } from './editor-parts.js';
+import type { Editing } from './editor-sections.js';
 
 const COMPARISONS = { '<': 'is under', '<=': 'is at most', '>': 'is over', '>=': 'is at least' };
 const MATCHES = { '=': 'is', in: 'is one of', '!=': 'is not', not_in: 'is none of' };

@@ -12,7 +12,7 @@ import { WhoCan } from './authority.js';
 import { NoCeiling } from './ceiling.js';
 import { Conditions } from './conditions.js';
 import { type Draft, draftOf, newDraft, termsOf } from './draft.js';
-import { Caps, Scope } from './editor-parts.js';
+import { Caps, Scope } from './editor-sections.js';
 import { usePreview } from './preview.js';
 import { ModeChoice, ReadBack } from './read-back.js';
 import { Replay } from './replay.js';

@@ -5,7 +5,7 @@ import { useAction, useGet } from '../api/hooks.js';
 import { Input } from '../components/fields.js';
 import { Form, textIn } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
-import { Doorway } from './doorway.js';
+import { SignInFrame } from './frame.js';
 
 export function Invitation(): ReactNode {
   const token = useSearchParams()[0].get('token') ?? '';
@@ -15,7 +15,7 @@ export function Invitation(): ReactNode {
     () => location.replace(withQuery('/queue', { workspace: invitation.data?.workspace })),
   );
   return (
-    <Doorway title="Accept your invitation">
+    <SignInFrame title="Accept your invitation">
       <Loaded from={accept.isPending || accept.isSuccess ? { ...invitation, error: null } : invitation}>
         {({ workspace, email, is_new }) => (
           <Form action={accept} onSubmit={accept.mutate}>
@@ -37,6 +37,6 @@ export function Invitation(): ReactNode {
           Ask whoever invited you for a new link or, if you have joined already, <a href="/sign-in">sign in</a>.
         </p>
       )}
-    </Doorway>
+    </SignInFrame>
   );
 }

@@ -6,7 +6,7 @@ import { useAction } from '../api/hooks.js';
 import { Input } from '../components/fields.js';
 import { Form, textIn } from '../components/form.js';
 import { Notice } from '../components/page.js';
-import { Doorway } from './doorway.js';
+import { SignInFrame } from './frame.js';
 
 const OPTIONS = '/v1/sign-in-options';
 
@@ -26,7 +26,7 @@ export function SignIn(): ReactNode {
   const [search] = useSearchParams();
   const token = search.get('token');
   const next = localPath(search.get('next'));
-  return <Doorway title="Sign in">{token ? <ByLink token={token} next={next} /> : <ByPassword next={next} />}</Doorway>;
+  return <SignInFrame title="Sign in">{token ? <ByLink token={token} next={next} /> : <ByPassword next={next} />}</SignInFrame>;
 }
 
 /** The link is used by a press, so that a program which previews links cannot use it up. */

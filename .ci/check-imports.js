@@ -1,10 +1,12 @@
-// Imports point down this list. A folder may use those after it, less the exceptions.
+// Checks that imports point down the list of layers, and that they form no circle at any depth of folders.
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, relative, sep } from 'node:path';
 import ts from 'typescript';
 
+// A folder may import those after it, less the exceptions in NEVER.
 const LAYERS = [
   'cli',
+  'server',
   'sandbox',
   'demo',
   'console',
@@ -14,6 +16,7 @@ const LAYERS = [
   'ledger',
   'db',
   'config',
+  'protocol',
   'engine',
 ];
 const NEVER = { proxy: ['control'] };
@@ -51,15 +54,42 @@ function faultOf(file, imported) {
   return pointsDown && !NEVER[from]?.includes(to) ? undefined : `${from} may not import ${to} (${imported})`;
 }
 
-const files = readdirSync('src', { recursive: true })
-  .filter((path) => /\.tsx?$/.test(path))
-  .map((path) => join('src', path));
-const faults = files.flatMap((file) =>
-  ts.preProcessFile(readFileSync(file, 'utf8')).importedFiles.flatMap(({ fileName }) => {
-    const fault = faultOf(file, fileName);
-    return fault ? `${file}: ${fault}` : [];
-  }),
-);
+/** An import joins the two entries, files or folders, at which its two paths part. */
+function entriesJoinedBy(file, target) {
+  const [from, to] = [file, target].map((path) => path.replace(/\.c?[jt]sx?$/, '.*').split(sep));
+  const depth = from.findIndex((name, index) => name !== to[index]) + 1;
+  return [from, to].map((names) => names.slice(0, depth).join('/'));
+}
 
-console.log(faults.join('\n') || `Imports point the right way in all ${files.length} files.`);
+/** Type imports count too: a reader has to follow them as well. */
+function circlesAmong(imports) {
+  const edges = new Map();
+  for (const { file, imported } of imports.filter(({ imported: path }) => path.startsWith('.'))) {
+    const [from, to] = entriesJoinedBy(file, join(dirname(file), imported));
+    edges.set(from, (edges.get(from) ?? new Map()).set(to, `${file} imports ${imported}`));
+  }
+  const seen = new Set();
+  const visit = (entry, trail) => {
+    const start = trail.findIndex((step) => step.entry === entry);
+    if (start >= 0) return [['A circle:', ...trail.slice(start).map(({ why }) => why)].join('\n  ')];
+    if (seen.has(entry)) return [];
+    seen.add(entry);
+    return [...(edges.get(entry) ?? [])].flatMap(([next, why]) => visit(next, [...trail, { entry, why }]));
+  };
+  return [...edges.keys()].flatMap((entry) => visit(entry, []));
+}
+
+const files = readdirSync('src', { recursive: true })
+  .filter((path) => /\.c?tsx?$/.test(path))
+  .map((path) => join('src', path));
+const imports = files.flatMap((file) =>
+  ts.preProcessFile(readFileSync(file, 'utf8')).importedFiles.map(({ fileName }) => ({ file, imported: fileName })),
+);
+const faults = imports.flatMap(({ file, imported }) => {
+  const fault = faultOf(file, imported);
+  return fault ? `${file}: ${fault}` : [];
+});
+faults.push(...circlesAmong(imports));
+
+console.log(faults.join('\n') || `Imports point the right way, with no circle, in all ${files.length} files.`);
 process.exitCode = faults.length > 0 ? 1 : 0;

@@ -5,7 +5,7 @@ import { api } from '../api/client.js';
 import { useAction } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
 import { Select } from '../components/fields.js';
-import mark from './mark.svg';
+import mark from '../components/mark.svg';
 
 /** Each section's first path is its home, and the others also belong to it. */
 const SECTIONS = {

@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import mark from '../app/mark.svg';
+import mark from '../components/mark.svg';
 
 export function SignInFrame({ title, children }: { title: string; children: ReactNode }): ReactNode {
   return (

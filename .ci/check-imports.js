@@ -19,7 +19,7 @@ const LAYERS = [
   'protocol',
   'engine',
 ];
-const NEVER = { proxy: ['control'] };
+const NEVER = { proxy: ['control', 'db'] };
 // The engine is pure. These compute and do no I/O.
 const ENGINE_MAY_USE =
   /^(node:(buffer|crypto|path|querystring)|currency-codes|graphql\/language\/index\.js|ipaddr\.js|iso-3166\/1\.js|jsonc-parser|zod)$/;

@@ -137,7 +137,7 @@ program
 
 const db = program.command('db').description('look after the store');
 db.command('migrate')
-  .description("bring the schema up to date, and make the proxies' database role")
+  .description('bring the schema up to date')
   .action(async () => (await import('./commands/db-migrate.js')).dbMigrate(config()));
 db.command('export')
   .description('write the whole store to a file: PostgreSQL at COUNTERSIGN_DATABASE_URL, or else the embedded one')

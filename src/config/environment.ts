@@ -22,7 +22,6 @@ export interface Environment {
   proxyKey: string | undefined;
   serviceAccountTokenFile: string | undefined;
   previousProxyKey: string | undefined;
-  proxyDatabasePassword: string | undefined;
   upstreamProxyPassword: string | undefined;
   ruleDraftsKey: string | undefined;
   ssoClientSecret: string | undefined;
@@ -65,7 +64,6 @@ export function readEnvironment(variables: NodeJS.ProcessEnv): Environment {
     proxyKey: read('PROXY_KEY', proxyKey),
     serviceAccountTokenFile: read('SERVICE_ACCOUNT_TOKEN_FILE', z.string()),
     previousProxyKey: read('PREVIOUS_PROXY_KEY', proxyKey),
-    proxyDatabasePassword: read('PROXY_DATABASE_PASSWORD', z.string()),
     upstreamProxyPassword: read('UPSTREAM_PROXY_PASSWORD', z.string().trim()),
     ruleDraftsKey: read(
       'RULE_DRAFTS_KEY',

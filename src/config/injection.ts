@@ -1,7 +1,7 @@
-import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { isIPv6 } from 'node:net';
-import { fault, Faults } from './faults.js';
-import { beside, loadSettings } from './load.js';
+import { Faults } from './faults.js';
+import { type KeyPair, readKeyPair } from './key-pair.js';
+import { loadSettings, readControlCa } from './load.js';
 import type { Listen, Settings } from './schema.js';
 import { packSidecarFiles, sharedWithSidecars } from './sidecar.js';
 import { readTextFile } from './text-file.js';
@@ -14,11 +14,9 @@ const MAX_SIDECAR_FILES_BYTES = 120 * 1024;
 export interface Injection {
   listen: Listen;
   metricsListen: Listen;
-  certFile: string;
-  tls: { cert: string; key: string };
+  tls: KeyPair;
   image: string;
   controlUrl: string;
-  databaseSecret: string;
   credentialsSecret: string;
   resources: NonNullable<Settings['injector']>['resources'];
   /** The sidecar's own configuration, by file name. */
@@ -27,7 +25,8 @@ export interface Injection {
 
 export function loadInjection(file: string): Injection {
   const yaml = readYaml(file, readTextFile(file));
-  const { settings, upstreamCas } = loadSettings(file, yaml);
+  const configured = loadSettings(file, yaml);
+  const { settings, upstreamCas } = configured;
   const { injector } = settings;
   if (injector?.image === undefined || injector.control_url === undefined) {
     const cause =
@@ -40,21 +39,12 @@ export function loadInjection(file: string): Injection {
     throw new Faults([yaml.faultAt(['egress', 'upstream_proxy'], cause)]);
   }
 
-  const certFile = beside(file, injector.cert_file);
-  const tls = { cert: readTextFile(certFile), key: readTextFile(beside(file, injector.key_file)) };
-  try {
-    // TLS itself would start with an empty file, and fail each handshake.
-    if (!new X509Certificate(tls.cert).checkPrivateKey(createPrivateKey(tls.key))) throw new Error('they differ');
-  } catch (error) {
-    throw fault(
-      certFile,
-      1,
-      `is not a PEM certificate for the key in ${injector.key_file}: ${(error as Error).message}`,
-    );
-  }
-
   const anyAddress = isIPv6(injector.listen.host) ? '[::]' : '0.0.0.0';
-  const files = packSidecarFiles(yaml.parse(sharedWithSidecars), upstreamCas, anyAddress);
+  const files = packSidecarFiles(
+    yaml.parse(sharedWithSidecars),
+    { upstreamCas, controlCa: readControlCa(configured) },
+    anyAddress,
+  );
   if (Buffer.byteLength(JSON.stringify(files)) > MAX_SIDECAR_FILES_BYTES) {
     const cause = 'egress.ca_files: a sidecar can be given 120 KiB at most. Leave out the public roots, which it has';
     throw new Faults([yaml.faultAt(['egress', 'ca_files'], cause)]);
@@ -62,11 +52,9 @@ export function loadInjection(file: string): Injection {
   return {
     listen: injector.listen,
     metricsListen: settings.metrics.listen,
-    certFile,
-    tls,
+    tls: readKeyPair(file, injector),
     image: injector.image,
     controlUrl: injector.control_url,
-    databaseSecret: injector.database_secret,
     credentialsSecret: injector.credentials_secret,
     resources: injector.resources,
     files,

@@ -71,6 +71,13 @@ export function loadSettings(file: string, yaml: YamlFile = readYaml(file, readT
   };
 }
 
+/** A separate proxy gets its gates from control, so it reads no skills. With no file, every setting has its default. */
+export function loadProxyConfiguration(given: string | undefined): Configuration {
+  const file = given ?? DEFAULT_FILES.find((each) => existsSync(each));
+  const configured = file ? loadSettings(file) : loadSettings(DEFAULT_FILES[0]!, readYaml(DEFAULT_FILES[0]!, '{}'));
+  return { ...configured, skills: [], bundles: new Map() };
+}
+
 export function loadConfiguration(file: string): Configuration {
   const yaml = readYaml(file, readTextFile(file));
   const configured = loadSettings(file, yaml);
@@ -91,6 +98,11 @@ export function loadConfiguration(file: string): Configuration {
     rule_bundle === undefined ? [] : [[workspace, loadBundle(beside(file, rule_bundle))]],
   );
   return { ...configured, skills, bundles: new Map(bundles.flat()) };
+}
+
+/** The certificates in `control.ca_file`, if it is set. */
+export function readControlCa({ file, settings: { control } }: Configured): string | undefined {
+  return control.ca_file && readCertificates(beside(file, control.ca_file));
 }
 
 export function readCertificates(file: string): string {

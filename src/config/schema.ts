@@ -141,12 +141,22 @@ const injectorSchema = strict({
   key_file: z.string().min(1).default('tls.key'),
   image: z.string().regex(/^\S+$/, 'must name an image').optional(),
   control_url: webUrl.optional(),
-  database_secret: secretName.default('countersign-database'),
   credentials_secret: secretName.default('countersign-credentials'),
   resources: strict({ requests: quantities.optional(), limits: quantities.optional() }).default({
     requests: { cpu: '50m', memory: '128Mi' },
     limits: { memory: '512Mi' },
   }),
+});
+
+const controlSchema = strict({
+  listen: listenAddress.prefault('127.0.0.1:7481'),
+  public_url: publicUrl.optional(),
+  /** With its own `listen`, HTTPS is served there, and `control.listen` stays plain. */
+  tls: optional(
+    strict({ cert_file: z.string().min(1), key_file: z.string().min(1), listen: listenAddress.optional() }),
+  ),
+  /** What a separate proxy verifies control's certificate with. */
+  ca_file: z.string().min(1).optional(),
 });
 
 export const settingsSchema = strict({
@@ -155,7 +165,7 @@ export const settingsSchema = strict({
   secrets_dir: z.string().min(1).optional(),
   skills_dir: z.string().min(1).optional(),
   proxy: section(strict({ listen: listenAddress.prefault('127.0.0.1:7480') })),
-  control: section(strict({ listen: listenAddress.prefault('127.0.0.1:7481'), public_url: publicUrl.optional() })),
+  control: section(controlSchema),
   metrics: section(strict({ listen: listenAddress.prefault('127.0.0.1:7482') })),
   auto_approve_max_risk: word(CEILINGS).default('none'),
   approve_new_hosts: z.boolean().default(false),

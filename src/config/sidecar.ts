@@ -20,6 +20,7 @@ export const SIDECAR = {
 } as const;
 
 const CONFIGURATION = 'countersign.yaml';
+const CONTROL_CA = 'control-ca.pem';
 
 /** The keys of the operator's file that a proxy reads. The file's other keys stay out of agents' pods. */
 export const sharedWithSidecars = z.object({
@@ -30,7 +31,7 @@ export const sharedWithSidecars = z.object({
 
 export function packSidecarFiles(
   shared: z.infer<typeof sharedWithSidecars>,
-  upstreamCas: string[],
+  { upstreamCas, controlCa }: { upstreamCas: string[]; controlCa: string | undefined },
   anyAddress: string,
 ): Record<string, string> {
   // A file of CAs can hold a key as well, and a pod's spec is no place for one.
@@ -40,6 +41,7 @@ export function packSidecarFiles(
   const settings = {
     ...shared,
     egress: { ...shared.egress, ca_files: Object.keys(cas) },
+    ...(controlCa && { control: { ca_file: CONTROL_CA } }),
     data_dir: SIDECAR.stateDir,
     trust_dir: SIDECAR.trustDir,
     secrets_dir: SIDECAR.secretsDir,
@@ -47,7 +49,11 @@ export function packSidecarFiles(
     proxy: { listen: `127.0.0.1:${SIDECAR.proxyPort}` },
     metrics: { listen: `${anyAddress}:${SIDECAR.metricsPort}` },
   };
-  return { [CONFIGURATION]: JSON.stringify(settings), ...cas };
+  return {
+    [CONFIGURATION]: JSON.stringify(settings),
+    ...cas,
+    ...(controlCa && { [CONTROL_CA]: certificatesIn(controlCa) }),
+  };
 }
 
 /** In an injected sidecar, writes its files and gives the configuration's path. Elsewhere, gives nothing. */

@@ -1,6 +1,7 @@
 import { Histogram } from 'prom-client';
 import type { Settings } from '../config/schema.js';
 import type { Database } from '../db/database.js';
+import type { Ledger } from '../protocol/ledger.js';
 import type { SingleSignOn } from './auth/sso-provider.js';
 import type { TokenReview } from './auth/token-review.js';
 import type { Tokens } from './auth/turn-tokens.js';
@@ -9,6 +10,7 @@ import type { Manifests } from './storage/manifests.js';
 /** What every part of control works with. */
 export interface Context {
   database: Database;
+  ledger: Ledger;
   tokens: Tokens;
   manifests: Manifests;
   metrics: ControlMetrics;
@@ -30,4 +32,5 @@ export type DraftingModel = NonNullable<Settings['rule_drafts']> & { key: string
 
 export interface ControlMetrics {
   approvalWait: Histogram;
+  ledgerBatchSize: Histogram;
 }

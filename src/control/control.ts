@@ -1,9 +1,11 @@
-import type { Server } from 'node:http';
+import type { RequestListener, Server } from 'node:http';
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
 import { type ConnectionSecrets, connectionsOf } from '../config/connections.js';
 import type { Configuration } from '../config/load.js';
 import type { Database } from '../db/database.js';
+import { DatabaseLedger } from '../ledger/database-ledger.js';
+import type { Ledger } from '../protocol/ledger.js';
 import { startLocalRun } from './agents/local-runs.js';
 import type { Run } from './agents/runs.js';
 import { serviceAccountsIn } from './agents/service-accounts.js';
@@ -26,11 +28,12 @@ import { sweep } from './sweep.js';
 import { publish } from './workspace/operator.js';
 
 const SWEEP_MS = 60_000;
-const REAP_MS = 100;
 
 export interface ControlOptions {
   /** Already migrated. */
   database: Database;
+  /** The same database. With connections of its own, a busy API never keeps a request from its record. */
+  ledgerDatabase: Database;
   firstAdmin: FirstAdmin;
   /** Two, while the key is being rotated. */
   proxyKeys: string[];
@@ -45,6 +48,10 @@ export interface ControlOptions {
 export interface Control {
   /** The caller makes it listen. */
   server: Server;
+  /** Serves a request that came to another listener. */
+  handle: RequestListener;
+  /** For a proxy in this process. */
+  ledger: Ledger;
   /** Puts the operator's files into effect. */
   publish(configuration: Configuration): Promise<void>;
   /** A new one-time link, while the first admin has no password. */
@@ -53,12 +60,13 @@ export interface Control {
   recoveryLink(recovery: Recovery): Promise<string>;
   /** A key for `run`, asked for on this machine. */
   startRun(agentId?: string, workspace?: string): Promise<Run>;
-  /** Gives calls under way `drainMs` to finish. */
-  close(drainMs: number): Promise<void>;
+  /** Ends its background work and answers its long polls. The caller closes the listeners. */
+  close(): Promise<void>;
 }
 
 export async function createControl({
   database,
+  ledgerDatabase,
   firstAdmin,
   proxyKeys,
   secrets,
@@ -68,17 +76,25 @@ export async function createControl({
   log,
   registry,
 }: ControlOptions): Promise<Control> {
+  const metrics = controlMetrics(registry, database);
   const context: Context = {
     database,
+    ledger: new DatabaseLedger(ledgerDatabase, metrics.ledgerBatchSize),
     publicUrl,
     ownProxy,
     changed,
     tokens: await loadTokens(database),
     manifests: new Manifests(database),
-    metrics: controlMetrics(registry, database),
+    metrics,
   };
   const app = createServer(context, ROUTES, log);
-  serveProxies(app, context, proxyKeys);
+  const stopping = new AbortController();
+  // A busy proxy's connection is never idle, and would otherwise hold up the stop.
+  app.addHook('onSend', (_request, reply, _payload, done) => {
+    if (stopping.signal.aborted) reply.header('connection', 'close');
+    done();
+  });
+  await app.register(async (scope) => serveProxies(scope, context, { proxyKeys, log, stopping: stopping.signal }));
   serveSso(app, context, log);
   await serveConsole(app);
   await app.ready();
@@ -92,6 +108,8 @@ export async function createControl({
 
   return {
     server: app.server,
+    handle: (request, response) => app.routing(request, response),
+    ledger: context.ledger,
     async publish(configuration) {
       const { provider, destinations } = connectionsOf(configuration.settings, secrets);
       await publish(database, configuration);
@@ -106,14 +124,10 @@ export async function createControl({
     signInLink: () => firstAdminLink(context, firstAdmin),
     recoveryLink: async (recovery) => publicUrl() + (await recoveryPath(database, recovery)),
     startRun: (agentId, workspace) => startLocalRun(context, agentId, workspace),
-    async close(drainMs) {
+    async close() {
       clearInterval(sweeping);
-      const deadline = setTimeout(() => app.server.closeAllConnections(), drainMs);
-      // A connection that falls idle after the close would otherwise be kept for its whole keep-alive time.
-      const reaping = setInterval(() => app.server.closeIdleConnections(), REAP_MS);
-      await Promise.all([app.close(), sender.close()]);
-      clearTimeout(deadline);
-      clearInterval(reaping);
+      stopping.abort();
+      await sender.close();
     },
   };
 }

@@ -78,6 +78,12 @@ export function controlMetrics(registry: Registry, sql: Sql): ControlMetrics {
 
   for (const gauge of [databaseUp, open, oldest, capUsed]) registry.registerMetric(gauge);
   return {
+    ledgerBatchSize: new Histogram({
+      name: 'countersign_ledger_batch_size',
+      help: 'Gated requests that shared one transaction of the ledger.',
+      buckets: [1, 2, 5, 10, 20, 50],
+      registers: [registry],
+    }),
     approvalWait: new Histogram({
       name: 'countersign_approval_wait_seconds',
       help: 'From an approval being raised to its answer.',

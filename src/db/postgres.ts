@@ -14,7 +14,6 @@ export function openPostgres(url: string, { name, timeoutMs }: PostgresOptions):
   const pool = createPool(url, {
     application_name: name,
     max: 10,
-    // Sidecars are many and mostly idle, so one that is idle must cost the server nothing.
     idleTimeoutMillis: 10_000,
     connectionTimeoutMillis: timeoutMs,
     query_timeout: timeoutMs,

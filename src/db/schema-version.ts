@@ -2,8 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { SetupError } from '../config/faults.js';
-import { DatabaseError, one, type Sql } from './database.js';
-import { openPostgres } from './postgres.js';
+import { one, type Sql } from './database.js';
 
 export const MIGRATIONS = fileURLToPath(new URL('../../src/db/migrations/', import.meta.url));
 
@@ -35,21 +34,4 @@ export async function knownVersion(sql: Sql): Promise<number> {
   );
   refuseNewer(version);
   return version;
-}
-
-/**
- * For a proxy, which can read no table. A newer schema is refused. Any other fault is only given back, since a proxy
- * must also start while the database is away or not yet migrated.
- */
-export async function checkLedger(url: string): Promise<string | undefined> {
-  const database = openPostgres(url, { name: 'countersign proxy', timeoutMs: 2000 });
-  try {
-    refuseNewer((await one(database.query<{ version: number }>('select ledger_schema_version() as version'))).version);
-    return undefined;
-  } catch (error) {
-    if (!(error instanceof DatabaseError)) throw error;
-    return error.message;
-  } finally {
-    await database.close();
-  }
 }

@@ -42,7 +42,7 @@ function found(subject: string, checks: Check[]): Objection[] {
 
 /** The lock and the sidecar are not judged: whatever stands under their names is replaced. */
 export function objectionsTo(spec: PodSpec, injection: Injection): Objection[] {
-  const secrets = [injection.databaseSecret, injection.credentialsSecret];
+  const secret = injection.credentialsSecret;
   const containers = [
     ...(spec.initContainers ?? []).filter(({ name }) => !OUR_CONTAINERS.includes(name)),
     ...spec.containers,
@@ -59,12 +59,12 @@ export function objectionsTo(spec: PodSpec, injection: Injection): Objection[] {
         "sets shareProcessNamespace, which shows it the sidecar's process",
       ],
     ]),
-    ...volumes.flatMap((volume) => found(`volume "${volume.name}"`, volumeChecks(volume, secrets))),
+    ...volumes.flatMap((volume) => found(`volume "${volume.name}"`, volumeChecks(volume, secret))),
     ...containers.flatMap((container) =>
       found(`container "${container.name}"`, [
         ...lockChecks(container, spec),
         ...handlerChecks(container),
-        ...sidecarChecks(container, secrets),
+        ...sidecarChecks(container, secret),
       ]),
     ),
   ];
@@ -75,7 +75,7 @@ const REMOTE_VOLUMES = 'nfs iscsi cephfs rbd glusterfs gitRepo quobyte scaleIO s
   ' ',
 );
 
-function volumeChecks(volume: Volume, secrets: string[]): Check[] {
+function volumeChecks(volume: Volume, sidecarSecret: string): Check[] {
   const { hostPath, secret, projected } = volume;
   const sources = projected?.sources ?? [];
   const named = [
@@ -92,16 +92,12 @@ function volumeChecks(volume: Volume, secrets: string[]): Check[] {
       `is of the kind ${kind}, whose server the node reaches from outside the egress lock: use a PersistentVolumeClaim`,
     ]),
     [hasToken, 'sidecar_secret', `holds a token for the audience "${TOKEN_AUDIENCE}", which is for the sidecar alone`],
-    ...secretChecks(named, secrets),
+    secretCheck(named, sidecarSecret),
   ];
 }
 
-function secretChecks(named: (string | undefined)[], secrets: string[]): Check[] {
-  return secrets.map((name) => [
-    named.includes(name),
-    'sidecar_secret',
-    `refers to the Secret "${name}", which is for the sidecar alone`,
-  ]);
+function secretCheck(named: (string | undefined)[], secret: string): Check {
+  return [named.includes(secret), 'sidecar_secret', `refers to the Secret "${secret}", which is for the sidecar alone`];
 }
 
 /** The lock goes by user, so what a container could become counts as much as what it starts as. */
@@ -155,7 +151,7 @@ function handlerChecks({ livenessProbe, readinessProbe, startupProbe, lifecycle 
   );
 }
 
-function sidecarChecks(container: Container, secrets: string[]): Check[] {
+function sidecarChecks(container: Container, secret: string): Check[] {
   const mounts = container.volumeMounts ?? [];
   const volumes = [...mounts, ...(container.volumeDevices ?? [])].map(({ name }) => name);
   const ports = (container.ports ?? []).filter(({ protocol = 'TCP' }) => protocol === 'TCP');
@@ -164,7 +160,7 @@ function sidecarChecks(container: Container, secrets: string[]): Check[] {
     ...(container.envFrom ?? []).map(({ secretRef }) => secretRef?.name),
   ];
   return [
-    ...secretChecks(named, secrets),
+    secretCheck(named, secret),
     ...PRIVATE_VOLUMES.map((name): Check => [
       volumes.includes(name),
       'sidecar_secret',

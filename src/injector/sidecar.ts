@@ -36,7 +36,7 @@ export function volumesFor({ credentialsSecret }: Injection): Volume[] {
 }
 
 export function sidecarContainer(injection: Injection): Container {
-  const { image, controlUrl, databaseSecret, credentialsSecret, resources, files } = injection;
+  const { image, controlUrl, credentialsSecret, resources, files } = injection;
   const probe = (path: string): object => ({ httpGet: { path, port: SIDECAR.metricsPort }, timeoutSeconds: 5 });
   // Kubernetes would otherwise replace `$(NAME)` in a value.
   const literal = (text: string): string => text.split('$').join('$$');
@@ -53,7 +53,6 @@ export function sidecarContainer(injection: Injection): Container {
       { name: 'COUNTERSIGN_CONTROL_URL', value: literal(controlUrl) },
       { name: 'COUNTERSIGN_SERVICE_ACCOUNT_TOKEN_FILE', value: `${SIDECAR.tokenDir}/token` },
       { name: SIDECAR_FILES_VARIABLE, value: literal(JSON.stringify(files)) },
-      { name: 'COUNTERSIGN_DATABASE_URL', valueFrom: { secretKeyRef: { name: databaseSecret, key: 'url' } } },
       {
         name: UPSTREAM_PASSWORD,
         valueFrom: { secretKeyRef: { name: credentialsSecret, key: UPSTREAM_PASSWORD, optional: true } },

@@ -1,8 +1,7 @@
+/** Gathers calls into batches, so that they share a round trip and a commit. */
 import { setImmediate, setTimeout } from 'node:timers/promises';
-import { DatabaseError } from '../db/database.js';
+import { MAX_BATCH } from '../protocol/ledger.js';
 
-/** Each request takes a subtransaction, and PostgreSQL slows down for everyone once a transaction has more than 64. */
-const MAX_BATCH = 50;
 /** A batch that takes longer, behind a lock or on a dead connection, no longer keeps the next one waiting. */
 const PATIENCE_MS = 100;
 const PATIENCE_MS_A_CALL = 10;
@@ -14,21 +13,30 @@ interface Waiting<Item, Result> {
   reject(error: unknown): void;
 }
 
+interface BatcherOptions {
+  /** A pause between batches under load, which makes them larger. */
+  restMs?: number;
+  /** Whether a failed batch is certain to have written nothing. Its items are then tried one by one. */
+  isUndone?: (error: unknown) => boolean;
+}
+
 /**
- * Whatever arrives while one call to the database is under way shares the next, and so its commit. Agents take turns to
+ * Whatever arrives while one batch is under way goes into the next. Agents take turns to
  * fill a batch, so that one agent's backlog delays another by a batch or two, however long it is.
  */
 export class Batcher<Item, Result> {
   readonly #send: (items: Item[]) => Promise<Result[]>;
   readonly #restMs: number;
+  readonly #isUndone: (error: unknown) => boolean;
   /** By agent, in the order of their turns. */
   readonly #waiting = new Map<string, Waiting<Item, Result>[]>();
   #isRunning = false;
 
-  /** `send` is one transaction, and gives a result for each item. Under load, `restMs` makes batches larger. */
-  constructor(send: (items: Item[]) => Promise<Result[]>, restMs = 0) {
+  /** `send` gives a result for each item. */
+  constructor(send: (items: Item[]) => Promise<Result[]>, { restMs = 0, isUndone = () => false }: BatcherOptions = {}) {
     this.#send = send;
     this.#restMs = restMs;
+    this.#isUndone = isUndone;
   }
 
   /** `size` is the number of calls in the item. */
@@ -75,8 +83,8 @@ export class Batcher<Item, Result> {
       if (results.length !== batch.length) throw new Error('the ledger did not answer for every request');
       for (const [index, waiting] of batch.entries()) waiting.resolve(results[index]!);
     } catch (error) {
-      // The database found fault with something, and has written nothing. One bad request must not fail the rest.
-      if (batch.length > 1 && error instanceof DatabaseError && error.isUndone) {
+      // One bad request must not fail the rest.
+      if (batch.length > 1 && this.#isUndone(error)) {
         await Promise.all(batch.map((waiting) => this.#deliver([waiting])));
       } else {
         for (const waiting of batch) waiting.reject(error);

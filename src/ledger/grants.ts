@@ -3,24 +3,9 @@ import type { Call } from '../engine/calls/call.js';
 import { isRiskyFlag } from '../engine/policies/flags.js';
 import { BATCH_SIZE, isInBody, toJsonObject } from '../engine/request/fields.js';
 import { flagsOf, type Screening } from '../engine/rules/before-send.js';
+import type { SpendCall, UnitTerms } from '../protocol/ledger.js';
 
-/** What the SQL function `unit_covers` compares with the request that the person saw. */
-interface UnitTerms extends NonNullable<Call['target']> {
-  /** Absent if the gate moves no money, and null if the amount cannot be read. */
-  amount: string | null | undefined;
-  /** A JSON object of the fields that must be as they were seen, with null for one that is absent. */
-  same: string;
-  /** Likewise, the numbers that may also be lower. */
-  at_most: string;
-}
-
-interface GrantKeys {
-  key: string;
-  risk: string;
-  flags: string[];
-  unit_key?: string;
-  unit?: UnitTerms;
-}
+type GrantKeys = Pick<SpendCall, 'key' | 'risk' | 'flags' | 'unit_key' | 'unit'>;
 
 /** What the SQL function `answers_for` looks grants up by. A unit grant covers nothing that is undeclared. */
 export function grantKeysOf(call: Call, screening: Screening | undefined): GrantKeys {

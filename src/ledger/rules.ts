@@ -4,20 +4,21 @@ import { type Screening, windowRulesFor } from '../engine/rules/before-send.js';
 import { ready } from '../engine/rules/bundle.js';
 import { thresholdInUsd, USD_PLACES } from '../engine/rules/rates.js';
 import { paymentOf, type VendorWindow } from '../engine/rules/windows.js';
+import type { CallRules } from '../protocol/ledger.js';
 
 /** A call's `rules`, as `apply_rules` reads them. */
-export function rulesOf({ spend, bundle }: Screening): unknown {
+export function rulesOf({ spend, bundle }: Screening): CallRules {
   if (!bundle) return { version: null, windows: [] };
   const { rates, keys } = ready(bundle);
   const windows = windowRulesFor(spend, bundle).map((rule) => ({
     id: rule.id,
-    key: keys.get(rule.id),
+    key: keys.get(rule.id)!,
     severity: rule.severity,
     days: rule.window_days,
     count: rule.count,
     usd: `${thresholdInUsd(rule, rates)}e-${USD_PLACES}`,
   }));
-  const counted = windows.length > 0 && { vendor: spend.vendor, rates: { ...bundle.usd_per_unit, USD: '1' } };
+  const counted = windows.length > 0 && { vendor: spend.vendor!, rates: { ...bundle.usd_per_unit, USD: '1' } };
   return { version: bundle.version, windows, ...counted };
 }
 

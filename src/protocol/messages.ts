@@ -8,7 +8,13 @@ export const PROXY_ROUTES = {
   approvals: '/proxy/v1/approvals',
   answers: '/proxy/v1/answers',
   cancellations: '/proxy/v1/cancellations',
+  spend: '/proxy/v1/spend',
+  settle: '/proxy/v1/settle',
+  changes: '/proxy/v1/changes',
 } as const;
+
+/** Enough for the most that is shown of one request, twice over and with every character escaped. */
+export const MAX_MESSAGE_BYTES = 8 * 2 ** 20;
 
 /** The audience of a sidecar's ServiceAccount token, which makes it useless anywhere else. */
 export const TOKEN_AUDIENCE = 'countersign';
@@ -82,8 +88,26 @@ export const LONGEST_POLL_MS = 10_000;
 
 const plain = z.string().regex(/^[\w.-]{1,64}$/);
 
-/** `call_keys` name JSON-RPC calls, as src/engine/calls/cancellation.ts makes them. */
-export const cancelRequest = z.object({ workspace: plain, agent_id: plain, call_keys: z.array(plain) });
+export const agentName = z.object({ workspace: plain, agent_id: plain });
+export type AgentName = z.infer<typeof agentName>;
+
+/** Names an agent among all workspaces. */
+export function agentKeyOf({ workspace, agent_id }: AgentName): string {
+  return `${workspace}/${agent_id}`;
+}
+
+/** How long control holds a poll for changes when there are none. */
+export const CHANGES_POLL_MS = 25_000;
+
+/** `cursor` is from the last answer. With null, control answers at once. */
+export const changesRequest = z.object({ cursor: z.string().nullable() });
+
+/** A revision is replaced whenever an agent's manifest changes or one of its keys is revoked. They are by `agentKeyOf`. */
+export const changesAnswer = z.object({ cursor: z.string(), revisions: z.record(z.string(), z.string()) });
+export type Changes = z.infer<typeof changesAnswer>;
+
+/** `rpc_keys` name JSON-RPC calls, as src/engine/calls/cancellation.ts makes them. */
+export const cancelRequest = agentName.extend({ rpc_keys: z.array(plain) });
 export type CancelRequest = z.infer<typeof cancelRequest>;
 
 export const answersRequest = cancelRequest.extend({

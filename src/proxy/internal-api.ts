@@ -52,8 +52,8 @@ async function approval(
 ): Promise<OwnResponse> {
   const { workspace, agent_id } = caller.turn.manifest;
   const until = caller.exchange.startedAt + seconds * 1000;
-  const [answered] = await waiting.wait({ ...caller, ids: [id], until, bytes: 0, callKeys: [] });
-  const question = { workspace, agent_id, ids: [id], wait_ms: 0, call_keys: [], held_ms: 0 };
+  const [answered] = await waiting.wait({ ...caller, ids: [id], until, bytes: 0, rpcKeys: [] });
+  const question = { workspace, agent_id, ids: [id], wait_ms: 0, rpc_keys: [], held_ms: 0 };
   const found = answered ?? (await control.answers(question)).approvals[0];
   // Another agent's approval gets the same answer as one that does not exist.
   if (!found) throw new Refusal('not_found', 'This agent has no such approval.');

@@ -6,14 +6,16 @@ import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
 import type { Configured } from '../config/load.js';
 import type { Settings } from '../config/schema.js';
-import type { Sql } from '../db/database.js';
 import type { AddressRules } from '../engine/network/addresses.js';
 import { bare, hostOf, type Origin, portOf } from '../engine/network/hosts.js';
 import { Refusal } from '../engine/refusal.js';
+import type { Ledger } from '../protocol/ledger.js';
 import { BodyReaders } from './authorize/body-readers.js';
 import { LedgerClient } from './authorize/ledger-client.js';
 import { WaitingRequests } from './authorize/waiting-requests.js';
+import { listenForChanges } from './control/change-listener.js';
 import { type ControlAccess, ControlClient, controlUnavailable } from './control/client.js';
+import { RemoteLedger } from './control/remote-ledger.js';
 import { TurnCache } from './control/turn-cache.js';
 import { CredentialStore } from './credentials/store.js';
 import { BodyBuffer } from './downstream/body-buffer.js';
@@ -31,8 +33,8 @@ const RECHECK_MS = 5000;
 
 export interface ProxyOptions {
   configuration: Configured;
-  /** Without one, every gated request is refused. */
-  ledger: Sql | undefined;
+  /** Control's own, where it runs in this process. It then also calls `expireTurns`, so the proxy need not poll. */
+  ledger: Ledger | undefined;
   control: ControlAccess;
   /** Wins over one in `egress.upstream_proxy`. */
   upstreamProxyPassword?: string | undefined;
@@ -50,7 +52,7 @@ export interface Proxy {
   /** Asks control once, and says what is wrong if it cannot be used. */
   controlFault(): Promise<string | undefined>;
   reload(configuration: Configured): void;
-  /** Has every credential traded in again before its next use. */
+  /** Has every credential refreshed before its next use. */
   expireTurns(): void;
   /** Stops accepting, gives requests under way until `limits.drain` to finish, and writes their outcomes. */
   drain(): Promise<void>;
@@ -62,7 +64,14 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
   const metrics = proxyMetrics(options.registry);
   const control = new ControlClient(options.control);
   const isSidecar = 'tokenFile' in options.control.shows;
-  const upstreamsFor = ({ settings: { egress, limits }, upstreamCas }: Configured): UpstreamPools =>
+  const upstreamsFor = ({
+    settings: {
+      egress,
+      limits,
+      control: { listen },
+    },
+    upstreamCas,
+  }: Configured): UpstreamPools =>
     new UpstreamPools({
       allowPrivate: egress.allow_private,
       upstreamCas,
@@ -73,7 +82,12 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
       directHosts: egress.direct_hosts ?? [],
       silenceMs: limits.upstream_silence,
       own: (origin) =>
-        ownListeners([...options.ownPorts, ...listeningPortOf(listener.server)], new URL(options.control.url), origin),
+        ownListeners(
+          [...options.ownPorts, ...listeningPortOf(listener.server)],
+          new URL(options.control.url),
+          listen.port,
+          origin,
+        ),
     });
   const secretsFor = ({ credentials, secrets_dir }: Settings): CredentialStore => {
     const secrets = new CredentialStore(options.secretVariables, secrets_dir);
@@ -93,8 +107,10 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
     bodies: new BodyBuffer(settings.limits),
     notices: new Notices(),
     readers: new BodyReaders(isSidecar),
-    ledger: new LedgerClient(options.ledger, metrics, log),
+    ledger: new LedgerClient(options.ledger ?? new RemoteLedger(control), metrics.ledger, log),
   };
+  const stopped = new AbortController();
+  if (!options.ledger) void listenForChanges(control, turns, stopped.signal);
 
   let handling = 0;
   let whenAllHandled: (() => void) | undefined;
@@ -164,7 +180,8 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
       await closed;
       if (handling > 0) await new Promise<void>((resolve) => (whenAllHandled = resolve));
       clearInterval(rechecking);
-      await services.ledger.flush();
+      stopped.abort();
+      await services.ledger.close();
       services.upstreams.close();
       await control.close();
     },
@@ -184,11 +201,18 @@ function listeningPortOf(server: Server): number[] {
   return address ? [address.port] : [];
 }
 
-async function ownListeners(ports: number[], controlUrl: URL, origin: Origin): Promise<AddressRules['own']> {
+/** `consolePort` is where control serves people, which may be another port than the one that this proxy uses. */
+async function ownListeners(
+  ports: number[],
+  controlUrl: URL,
+  consolePort: number,
+  origin: Origin,
+): Promise<AddressRules['own']> {
   const here = ports.map((port) => ({ port }));
-  const port = portOf(controlUrl);
+  const { port } = origin;
+  const isControls = port === portOf(controlUrl) || port === consolePort;
   // On 443, control is behind a load balancer and shares its address with other hosts, so only its name tells it apart.
-  if (origin.port !== port || (port === 443 && origin.hostname !== controlUrl.hostname)) return here;
+  if (!isControls || (port === 443 && origin.hostname !== controlUrl.hostname)) return here;
   const found = await lookup(bare(controlUrl.hostname), { all: true }).catch((cause: unknown) => {
     throw controlUnavailable(cause);
   });

@@ -1,7 +1,7 @@
 /** What the pipeline knows about one request. */
 import type { Refusal } from '../engine/refusal.js';
 import type { RequestHead } from '../engine/request/head.js';
-import type { Entry } from '../ledger/ledger.js';
+import type { Entry } from '../ledger/entry.js';
 import type { Turn } from './control/turn-cache.js';
 
 export const DECISIONS = ['ungated', 'policy', 'person', 'refused'] as const;

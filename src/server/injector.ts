@@ -1,13 +1,19 @@
-import { unwatchFile, watchFile } from 'node:fs';
 import { collectDefaultMetrics, Registry } from 'prom-client';
 import { loadInjection } from '../config/injection.js';
+import { findConfiguration } from '../config/load.js';
 import { createWebhook } from '../injector/webhook.js';
+import { followRenewals } from './certificate-renewal.js';
 import { listen } from './listen.js';
 import { createMonitor } from './monitor.js';
 import type { Service, ServiceOptions } from './service.js';
 
 /** The admission webhook as a service. It needs no database, no skills and no access to the Kubernetes API. */
-export async function startInjector({ file, log, metricsListen }: Omit<ServiceOptions, 'role'>): Promise<Service> {
+export async function startInjector({
+  file: given,
+  log,
+  metricsListen,
+}: Omit<ServiceOptions, 'role'>): Promise<Service> {
+  const file = findConfiguration(given);
   const injection = loadInjection(file);
   const registry = new Registry();
   collectDefaultMetrics({ register: registry });
@@ -17,23 +23,15 @@ export async function startInjector({ file, log, metricsListen }: Omit<ServiceOp
   const monitor = createMonitor(registry, async () => (webhook.server.listening ? undefined : 'draining'));
   const metricsUrl = await listen(monitor, 'metrics', metricsListen ?? injection.metricsListen);
 
-  // Nothing signals a pod when its certificate is renewed. Polling follows the link that Kubernetes swaps.
-  watchFile(injection.certFile, { interval: 1000 }, () => {
-    try {
-      webhook.reload(loadInjection(file));
-      log.info('certificate renewed');
-    } catch (error) {
-      log.error({ faults: (error as Error).message.split('\n') }, 'certificate not renewed; the old one stays');
-    }
-  });
+  const stopWatching = followRenewals(injection.tls.certFile, () => webhook.reload(loadInjection(file)), log);
 
   return {
-    urls: { injector: `https://${url.host}`, metrics: metricsUrl.origin },
+    urls: { injector: url.origin, metrics: metricsUrl.origin },
     store: undefined,
     signInLink: async () => undefined,
     reload: async () => webhook.reload(loadInjection(file)),
     async stop() {
-      unwatchFile(injection.certFile);
+      stopWatching();
       await webhook.close();
       monitor.close().closeAllConnections();
     },

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
-import type { Server } from 'node:http';
-import { type AddressInfo, isIPv6 } from 'node:net';
+import { type AddressInfo, isIPv6, type Server } from 'node:net';
+import { Server as TlsServer } from 'node:tls';
 import { SetupError } from '../config/faults.js';
-import type { Listen } from '../config/schema.js';
+import type { Listen, Settings } from '../config/schema.js';
 
 /** Gives the URL at which this machine reaches the server. `name` is its section in the configuration. */
 export async function listen(server: Server, name: string, { host, port }: Listen): Promise<URL> {
@@ -15,10 +15,15 @@ export async function listen(server: Server, name: string, { host, port }: Liste
     throw new SetupError(`${name}.listen: cannot listen on ${host}:${port}: ${cause}. Port 0 takes a free one${flag}.`);
   }
   const bound = server.address() as AddressInfo;
-  return urlOf({ host: bound.address, port: bound.port });
+  return urlOf({ host: bound.address, port: bound.port }, server instanceof TlsServer);
 }
 
-export function urlOf({ host, port }: Listen): URL {
+/** Where people on this machine reach control. */
+export function controlUrlOf({ listen: address, tls }: Settings['control']): URL {
+  return urlOf(address, tls !== undefined && !tls.listen);
+}
+
+function urlOf({ host, port }: Listen, isTls: boolean): URL {
   const address = ['0.0.0.0', '::'].includes(host) ? '127.0.0.1' : host;
-  return new URL(`http://${isIPv6(address) ? `[${address}]` : address}:${port}`);
+  return new URL(`${isTls ? 'https' : 'http'}://${isIPv6(address) ? `[${address}]` : address}:${port}`);
 }

@@ -1,6 +1,5 @@
 import { readEnvironment } from '../config/environment.js';
 import { Faults, SetupError } from '../config/faults.js';
-import { findConfiguration } from '../config/load.js';
 import { listenAddress } from '../config/schema.js';
 import { unpackSidecarFiles } from '../config/sidecar.js';
 import { createLog } from './log.js';
@@ -20,7 +19,7 @@ export function askedToStop(): Promise<void> {
 export async function runService(role: Role | 'injector', flags: ServerFlags): Promise<void> {
   const metricsListen = listenAddress.optional().safeParse(flags.metricsListen);
   if (!metricsListen.success) throw new SetupError(`--metrics-listen ${metricsListen.error.issues[0]?.message}.`);
-  const file = findConfiguration(flags.config ?? unpackSidecarFiles(process.env));
+  const file = flags.config ?? unpackSidecarFiles(process.env);
   const environment = readEnvironment(process.env);
   const log = await createLog();
 

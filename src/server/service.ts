@@ -1,3 +1,4 @@
+/** Wires control and the proxy together for `serve`, or starts one of them alone. */
 import { readFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import type { Logger } from 'pino';
@@ -5,33 +6,38 @@ import { collectDefaultMetrics, Registry } from 'prom-client';
 import { TRUST_FILES } from '../config/client-variables.js';
 import type { Environment } from '../config/environment.js';
 import { SetupError } from '../config/faults.js';
-import { loadConfiguration, loadSettings } from '../config/load.js';
+import {
+  type Configuration,
+  findConfiguration,
+  loadConfiguration,
+  loadProxyConfiguration,
+  readControlCa,
+} from '../config/load.js';
 import type { Listen } from '../config/schema.js';
 import type { Control } from '../control/control.js';
 import type { Database } from '../db/database.js';
-import { openPostgres } from '../db/postgres.js';
-import { checkLedger } from '../db/schema-version.js';
 import { newSecret } from '../engine/ids.js';
 import { portOf } from '../engine/network/hosts.js';
 import type { Proxy } from '../proxy/proxy.js';
+import { type ControlListeners, listenAsControl } from './control-listeners.js';
 import { listen } from './listen.js';
 import { offerRuns, type Started, type Wanted } from './local-runs.js';
 import { createMonitor } from './monitor.js';
-
-const LEDGER_TIMEOUT_MS = 10_000;
+import type { Store } from './store.js';
 
 export type Role = 'serve' | 'proxy' | 'control';
 
 export interface ServiceOptions {
   role: Role;
-  file: string;
+  /** As --config gives it. */
+  file: string | undefined;
   environment: Environment;
   log: Logger;
   metricsListen?: Listen | undefined;
 }
 
 export interface Service {
-  urls: { proxy?: string; control?: string; injector?: string; metrics: string };
+  urls: { proxy?: string; control?: string; control_tls?: string; injector?: string; metrics: string };
   /** Control's database, where this process runs control. */
   store: Database | undefined;
   /** A new one-time link, while the first admin has no password. */
@@ -54,11 +60,8 @@ function requireControlAccess({ controlUrl, proxyKey, serviceAccountTokenFile }:
 export async function startService({ role, file, environment, log, metricsListen }: ServiceOptions): Promise<Service> {
   const tokenFile = role === 'proxy' ? environment.serviceAccountTokenFile : undefined;
   if (role === 'proxy') requireControlAccess(environment);
-  // A proxy gets its gates from control, so it needs no copy of the skills.
-  const load =
-    role === 'proxy'
-      ? () => ({ ...loadSettings(file), skills: [], bundles: new Map() })
-      : () => loadConfiguration(file);
+  const load = (): Configuration =>
+    role === 'proxy' ? loadProxyConfiguration(file) : loadConfiguration(findConfiguration(file));
   const configuration = load();
   let { settings } = configuration;
   const proxyKey = environment.proxyKey ?? newSecret('csp');
@@ -66,18 +69,18 @@ export async function startService({ role, file, environment, log, metricsListen
   collectDefaultMetrics({ register: registry });
 
   let state: 'starting' | 'ready' | 'draining' = 'starting';
-  let store: Database | undefined;
-  // A proxy stays ready while the database is away, since ungated traffic still flows. Control can then do nothing.
+  let store: Store | undefined;
+  // A proxy stays ready while control is away, since ungated traffic still flows. Control needs its database.
   const monitor = createMonitor(
     registry,
     async () => {
       if (state !== 'ready') return state;
-      return store?.query('select 1').then(
+      return store?.database.query('select 1').then(
         () => undefined,
         () => 'the database is away',
       );
     },
-    () => store?.failure?.(),
+    () => store?.database.failure?.(),
   );
   const metricsUrl = await listen(monitor, 'metrics', metricsListen ?? settings.metrics.listen);
 
@@ -85,18 +88,21 @@ export async function startService({ role, file, environment, log, metricsListen
   let proxy: Proxy | undefined;
   let proxyUrl: URL | undefined;
   let control: Control | undefined;
-  let controlUrl: URL | undefined;
-  const portsOf = (...urls: (URL | undefined)[]): number[] => urls.flatMap((url) => (url ? portOf(url) : []));
+  let listeners: ControlListeners | undefined;
+  const ownPorts = (): number[] =>
+    [...new Set([metricsUrl, listeners?.url, listeners?.tlsUrl, listeners?.localUrl, proxyUrl])].flatMap((url) =>
+      url ? portOf(url) : [],
+    );
   const startRun = async ({ agent, workspace }: Wanted): Promise<Started | null> => {
     if (state !== 'ready') return null;
     const run = await control!.startRun(agent, workspace);
-    const urls = { controlUrl: controlUrl!.origin, proxyUrl: proxyUrl!.origin };
+    const urls = { controlUrl: listeners!.localUrl!.origin, proxyUrl: proxyUrl!.origin };
     return {
       ...run,
       ...urls,
       bundle: run.proxy!.ca_bundle,
-      file: resolve(file),
-      ownPorts: portsOf(metricsUrl, controlUrl, proxyUrl),
+      file: resolve(configuration.file),
+      ownPorts: ownPorts(),
     };
   };
   // Before the store opens, so that a `run` knows to wait.
@@ -112,9 +118,10 @@ export async function startService({ role, file, environment, log, metricsListen
       return control.recoveryLink(JSON.parse(question));
     });
     const firstAdmin = { email: environment.adminEmail, password: environment.adminPassword };
-    const publicUrl = (): string => settings.control.public_url ?? controlUrl?.origin ?? '';
+    const publicUrl = (): string => settings.control.public_url ?? listeners?.url.origin ?? '';
     control = await createControl({
-      database: store,
+      database: store.database,
+      ledgerDatabase: store.forLedger,
       firstAdmin,
       proxyKeys: [proxyKey, environment.previousProxyKey].filter((key) => key !== undefined),
       secrets: environment,
@@ -129,31 +136,29 @@ export async function startService({ role, file, environment, log, metricsListen
       log,
       registry,
     });
-    controlUrl = await listen(control.server, 'control', settings.control.listen);
+    listeners = await listenAsControl(control, configuration, role === 'serve', log);
     await control.publish(configuration);
     if (role === 'control' && !environment.proxyKey)
       log.warn('COUNTERSIGN_PROXY_KEY is unset, so no proxy can connect unless it is a sidecar');
   }
 
-  let ledger: Database | undefined;
   if (role !== 'control') {
-    const { databaseUrl } = environment;
-    const ledgerFault = databaseUrl && !store && (await checkLedger(databaseUrl));
-    if (ledgerFault) log.warn({ cause: ledgerFault }, 'gated requests will be refused until the database can be used');
-    // Connections of its own, so that a busy API never keeps a request from its record.
-    if (databaseUrl) ledger = openPostgres(databaseUrl, { name: 'countersign proxy', timeoutMs: LEDGER_TIMEOUT_MS });
-    else if (!store) log.warn('COUNTERSIGN_DATABASE_URL is unset, so every gated request will be refused');
+    if (role === 'proxy' && environment.databaseUrl)
+      log.warn(
+        'a proxy does not use COUNTERSIGN_DATABASE_URL; remove it, so that the password is not beside the agent',
+      );
     const { createProxy } = await import('../proxy/proxy.js');
     proxy = await createProxy({
       configuration,
-      ledger: ledger ?? store,
+      ledger: control?.ledger,
       control: {
-        url: controlUrl?.href ?? environment.controlUrl ?? '',
+        url: listeners?.localUrl?.href ?? environment.controlUrl ?? '',
+        ca: role === 'proxy' ? readControlCa(configuration) : undefined,
         shows: tokenFile ? { tokenFile } : { key: proxyKey },
       },
       upstreamProxyPassword: environment.upstreamProxyPassword,
       secretVariables: environment.secretVariables,
-      ownPorts: portsOf(metricsUrl, controlUrl),
+      ownPorts: ownPorts(),
       log,
       registry,
     });
@@ -168,15 +173,20 @@ export async function startService({ role, file, environment, log, metricsListen
   state = 'ready';
 
   return {
-    urls: { proxy: proxyUrl?.origin, control: controlUrl?.origin, metrics: metricsUrl.origin },
-    store,
+    urls: {
+      proxy: proxyUrl?.origin,
+      control: listeners?.url.origin,
+      control_tls: listeners?.tlsUrl?.origin,
+      metrics: metricsUrl.origin,
+    },
+    store: store?.database,
     signInLink: async () => control?.signInLink(),
     async reload() {
       const next = load();
       const fixed = ({ data_dir, trust_dir, proxy: one, control: other, metrics }: typeof settings): string =>
-        JSON.stringify([data_dir, trust_dir, one.listen, other.listen, metrics.listen]);
+        JSON.stringify([data_dir, trust_dir, one.listen, other.listen, other.tls, other.ca_file, metrics.listen]);
       if (fixed(next.settings) !== fixed(settings))
-        log.warn('a change to data_dir, trust_dir or a listen address takes a restart');
+        log.warn('a change to data_dir, trust_dir, control.tls, control.ca_file or a listen address takes a restart');
       await control?.publish(next);
       proxy?.reload(next);
       ({ settings } = next);
@@ -186,8 +196,8 @@ export async function startService({ role, file, environment, log, metricsListen
       await stopOfferingRuns?.();
       const deadline = performance.now() + settings.limits.drain;
       await proxy?.drain();
-      await control?.close(deadline - performance.now());
-      await Promise.all([ledger?.close(), store?.close()]);
+      await Promise.all([control?.close(), listeners?.close(deadline - performance.now())]);
+      await store?.close();
       monitor.close().closeAllConnections();
     },
   };

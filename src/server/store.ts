@@ -1,12 +1,20 @@
+/** Opens control's database. */
 import type { Logger } from 'pino';
 import type { Database } from '../db/database.js';
 import { openEmbedded } from '../db/embedded.js';
 import type { Answerer } from '../db/lock.js';
 import { migrate } from '../db/migrate.js';
 import { openPostgres } from '../db/postgres.js';
-import { tryProxyRole } from '../db/proxy-role.js';
 
 const CONTROL_TIMEOUT_MS = 30_000;
+const LEDGER_TIMEOUT_MS = 10_000;
+
+export interface Store {
+  database: Database;
+  /** The same database, through connections of its own where there can be several. */
+  forLedger: Database;
+  close(): Promise<unknown>;
+}
 
 /** Control's database, migrated: the server at `url`, or else the embedded store. */
 export async function openStore(
@@ -14,11 +22,11 @@ export async function openStore(
   dataDir: string,
   log: Logger,
   answerer: Answerer,
-): Promise<Database> {
+): Promise<Store> {
   if (url === undefined) {
     const embedded = await openEmbedded(dataDir, answerer, log);
     await migrate(embedded);
-    return embedded;
+    return { database: embedded, forLedger: embedded, close: () => embedded.close() };
   }
 
   const database = openPostgres(url, { name: 'countersign control', timeoutMs: CONTROL_TIMEOUT_MS });
@@ -27,11 +35,9 @@ export async function openStore(
   const migrating = openPostgres(url, { name: 'countersign migrate', timeoutMs: 0 });
   try {
     await migrate(migrating);
-    if (!(await tryProxyRole(migrating))) {
-      log.info('this database user may not create roles; for separate proxies, run "db migrate" as one that may');
-    }
   } finally {
     await migrating.close();
   }
-  return database;
+  const forLedger = openPostgres(url, { name: 'countersign ledger', timeoutMs: LEDGER_TIMEOUT_MS });
+  return { database, forLedger, close: () => Promise.all([database.close(), forLedger.close()]) };
 }

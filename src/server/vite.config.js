@@ -12,8 +12,8 @@ export default defineConfig({
     emptyOutDir: false,
     license: { fileName: 'proxy-licences.md' },
     rolldownOptions: {
-      // What the other servers load, what only a terminal needs, and pg's optional add-on.
-      external: ['./store.js', './injector.js', '../control/control.js', 'pino-pretty', 'pg-native'],
+      // What the other servers load, and what only a terminal needs.
+      external: ['./store.js', './injector.js', '../control/control.js', 'pino-pretty'],
       makeAbsoluteExternalsRelative: false,
       output: { codeSplitting: false, comments: false },
     },

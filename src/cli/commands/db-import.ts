@@ -1,5 +1,4 @@
 import { createReadStream } from 'node:fs';
-import { tryProxyRole } from '../../db/proxy-role.js';
 import { LATEST_VERSION } from '../../db/schema-version.js';
 import { openExport } from '../../db/transfer/format.js';
 import { importStore } from '../../db/transfer/import.js';
@@ -19,8 +18,5 @@ export async function dbImport(path: string, config: string | undefined): Promis
     if (schema_version < LATEST_VERSION)
       console.log(`Migrated from schema version ${schema_version} to ${LATEST_VERSION}.`);
     if (leftOut.length > 0) console.log(`Left out, as no part of Countersign's schema: ${leftOut.join(', ')}.`);
-    if (!isEmbedded && !(await tryProxyRole(database))) {
-      console.log('This database user may not create roles. For separate proxies, run "db migrate" as one that may.');
-    }
   });
 }

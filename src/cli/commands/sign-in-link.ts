@@ -9,7 +9,7 @@ import { askHolder } from '../../db/lock.js';
 import { migrate } from '../../db/migrate.js';
 import { openPostgres } from '../../db/postgres.js';
 import { knownVersion } from '../../db/schema-version.js';
-import { urlOf } from '../../server/listen.js';
+import { controlUrlOf } from '../../server/listen.js';
 import { requireEmbeddedStore } from '../command-store.js';
 
 /** `sign-in-link`, and with `admin`, `restore-admin`. */
@@ -41,7 +41,7 @@ async function fromStore(
   try {
     // A server's schema is left alone: an older Countersign may be running on it.
     await (url ? knownVersion(database) : migrate(database));
-    const start = control.public_url ?? (control.listen.port === 0 ? '' : urlOf(control.listen).origin);
+    const start = control.public_url ?? (control.listen.port === 0 ? '' : controlUrlOf(control).origin);
     return start + (await recoveryPath(database, recovery));
   } finally {
     await database.close();

@@ -10,7 +10,7 @@ import type { Settings } from '../../config/schema.js';
 import { temporaryFolder } from '../../config/temporary-folder.js';
 import { runBesideUs } from '../../sandbox/child.js';
 import type { Launch, Sandbox } from '../../sandbox/sandbox.js';
-import { urlOf } from '../../server/listen.js';
+import { controlUrlOf } from '../../server/listen.js';
 import { type Started, startLocally } from '../../server/local-runs.js';
 import { contained, type ContainmentFlags, type Place } from './contained.js';
 import { holdKey } from './held-key.js';
@@ -66,7 +66,7 @@ function start({ config, agent, workspace, proxy, ca }: RunFlags): Promise<Start
       throw new SetupError('--proxy and --ca are for a server that is found by COUNTERSIGN_API_KEY.');
     return startLocally(settings().data_dir, { agent, workspace }, config === undefined ? '' : ` --config ${config}`);
   }
-  const configured = ({ control }: Settings): string => control.public_url ?? urlOf(control.listen).origin;
+  const configured = ({ control }: Settings): string => control.public_url ?? controlUrlOf(control).origin;
   return startRemotely({ controlUrl: controlUrl ?? configured(settings()), apiKey, agent, workspace, proxy, ca });
 }
 

@@ -14,11 +14,11 @@ interface Waiter {
   reject(error: unknown): void;
 }
 
-export async function noteCancellations(sql: Sql, { workspace, agent_id, call_keys }: CancelRequest): Promise<void> {
+export async function noteCancellations(sql: Sql, { workspace, agent_id, rpc_keys }: CancelRequest): Promise<void> {
   await sql.query(
     `insert into cancellations select distinct $1, $2, key, (select clock()) from unnest($3::text[]) key order by key
-     on conflict (workspace, agent_id, call_key) do update set at = excluded.at`,
-    [workspace, agent_id, call_keys],
+     on conflict (workspace, agent_id, rpc_key) do update set at = excluded.at`,
+    [workspace, agent_id, rpc_keys],
   );
 }
 
@@ -80,10 +80,10 @@ export class AnswerWatch {
             'note', case a.status when 'declined' then a.note end)), '[]')
           from approvals a where a.id = any (q.ids) and (a.workspace, a.agent_id) = (q.workspace, q.agent_id)) as approvals,
          exists (select from cancellations c
-          where (c.workspace, c.agent_id) = (q.workspace, q.agent_id) and c.call_key = any (q.call_keys)
+          where (c.workspace, c.agent_id) = (q.workspace, q.agent_id) and c.rpc_key = any (q.rpc_keys)
             and c.at >= (select clock()) - q.held_ms * interval '1 millisecond') as cancelled
        from jsonb_to_recordset($1)
-         as q (place integer, workspace text, agent_id text, ids text[], call_keys text[], held_ms float8)
+         as q (place integer, workspace text, agent_id text, ids text[], rpc_keys text[], held_ms float8)
        order by q.place`,
       [JSON.stringify(questions)],
     );

@@ -1,19 +1,38 @@
+/** Works out which proxy is calling, and which agents it may act for. */
 import { timingSafeEqual } from 'node:crypto';
+import type { FastifyInstance, FastifyRequest } from 'fastify';
+import type { Logger } from 'pino';
 import { digest } from '../../engine/digest.js';
+import type { AgentName } from '../../protocol/messages.js';
+import { describeMismatch, PROTOCOL_HEADER, PROTOCOL_VERSION, versionIn } from '../../protocol/version.js';
 import { agentOfServiceAccount } from '../agents/service-accounts.js';
+import { bearerOf } from '../auth/callers.js';
 import { expiryOf } from '../auth/token-review.js';
 import type { Context } from '../context.js';
 import { ApiError } from '../responses/errors.js';
 
-interface AgentName {
-  workspace: string;
-  agent_id: string;
-}
-
 /** A proxy with the shared key serves every agent. A sidecar serves its ServiceAccount's, and no other. */
 export type ProxyCaller = { kind: 'shared' } | ({ kind: 'sidecar'; serviceAccount: string } & AgentName);
 
-export async function identifyProxy(context: Context, proxyKeys: string[], bearer: string): Promise<ProxyCaller> {
+/** Has every route of `app` refuse a caller that is no proxy, or that speaks another version of the protocol. */
+export function admitProxies(app: FastifyInstance, context: Context, proxyKeys: string[], log: Logger): void {
+  app.decorateRequest('proxy');
+  app.addHook('onRequest', async (request, reply) => {
+    reply.header(PROTOCOL_HEADER, PROTOCOL_VERSION);
+    const proxy = await identifyProxy(context, proxyKeys, bearerOf(request.headers));
+    const version = versionIn(request.headers[PROTOCOL_HEADER]);
+    if (version === PROTOCOL_VERSION) return request.setDecorator('proxy', proxy);
+    const cause = describeMismatch({ proxy: version, control: PROTOCOL_VERSION });
+    log.warn({ cause, proxy: proxy.kind === 'sidecar' ? proxy.serviceAccount : request.ip }, 'a proxy was refused');
+    throw new ApiError('protocol_mismatch', `Refused, because ${cause}.`);
+  });
+}
+
+export function proxyOf(request: FastifyRequest): ProxyCaller {
+  return request.getDecorator<ProxyCaller>('proxy');
+}
+
+async function identifyProxy(context: Context, proxyKeys: string[], bearer: string): Promise<ProxyCaller> {
   const shown = Buffer.from(digest(bearer));
   if (proxyKeys.some((key) => timingSafeEqual(shown, Buffer.from(digest(key))))) return { kind: 'shared' };
   if (expiryOf(bearer) === undefined) {

@@ -1,7 +1,11 @@
-import type { FastifyInstance, FastifyRequest } from 'fastify';
+/** The routes that proxies use. A manifest holds policies' figures, so an agent's own credential opens none of them. */
+import type { FastifyInstance, FastifyReply } from 'fastify';
+import type { Logger } from 'pino';
 import {
   answersRequest,
   cancelRequest,
+  changesRequest,
+  MAX_MESSAGE_BYTES,
   OWN_POD,
   PROXY_ROUTES,
   raiseRequest,
@@ -9,23 +13,26 @@ import {
 } from '../../protocol/messages.js';
 import { raise } from '../approvals/raise.js';
 import { AnswerWatch, noteCancellations } from '../approvals/watch.js';
-import { bearerOf } from '../auth/callers.js';
 import type { Context } from '../context.js';
 import { parse } from '../http/route.js';
 import { activeTurn, refreshKeyTurn, refreshTurn } from '../turns/turns.js';
-import { identifyProxy, type ProxyCaller, requireServes } from './callers.js';
+import { admitProxies, proxyOf, requireServes } from './callers.js';
+import { ChangeFeed } from './change-feed.js';
+import { serveLedger } from './ledger-routes.js';
 
-/** Room for the most that is shown of one request, twice over and with every character escaped. */
-const RAISE_LIMIT = 8 * 2 ** 20;
+interface Options {
+  proxyKeys: string[];
+  log: Logger;
+  /** Ends the long polls. */
+  stopping: AbortSignal;
+}
 
-/** The routes that proxies use. A manifest holds policies' figures, so an agent's own credential opens none of them. */
-export function serveProxies(app: FastifyInstance, context: Context, proxyKeys: string[]): void {
-  app.decorateRequest('proxy');
-  const onRequest = async (request: FastifyRequest): Promise<void> =>
-    request.setDecorator('proxy', await identifyProxy(context, proxyKeys, bearerOf(request.headers)));
-  const proxyOf = (request: FastifyRequest): ProxyCaller => request.getDecorator<ProxyCaller>('proxy');
+/** `app` must be a scope of its own, since every route in it is for proxies alone. */
+export function serveProxies(app: FastifyInstance, context: Context, { proxyKeys, log, stopping }: Options): void {
+  admitProxies(app, context, proxyKeys, log);
+  serveLedger(app, context.ledger, log);
 
-  app.post(PROXY_ROUTES.refresh, { onRequest }, async (request) => {
+  app.post(PROXY_ROUTES.refresh, async (request) => {
     const proxy = proxyOf(request);
     const { credential } = parse(refreshRequest, request.body);
     if (proxy.kind === 'shared') return refreshTurn(context, credential);
@@ -35,7 +42,12 @@ export function serveProxies(app: FastifyInstance, context: Context, proxyKeys: 
     return refreshed;
   });
 
-  app.post(PROXY_ROUTES.approvals, { onRequest, bodyLimit: RAISE_LIMIT }, async (request) => {
+  app.get<{ Params: { root: string } }>(`${PROXY_ROUTES.manifests}/:root`, async (request) => {
+    requireServes(proxyOf(request), await context.manifests.get(request.params.root));
+    return context.manifests.text(request.params.root);
+  });
+
+  app.post(PROXY_ROUTES.approvals, { bodyLimit: MAX_MESSAGE_BYTES }, async (request) => {
     const wanted = parse(raiseRequest, request.body);
     const { sub, root } = await context.tokens.verify(wanted.token);
     const turn = await activeTurn(context.database, sub);
@@ -43,25 +55,35 @@ export function serveProxies(app: FastifyInstance, context: Context, proxyKeys: 
     return raise(context, turn, await context.manifests.get(root), wanted);
   });
 
-  const watch = new AnswerWatch(context.database);
-  app.addHook('preClose', async () => watch.close());
-  app.post(PROXY_ROUTES.answers, { onRequest }, (request, reply) => {
-    const question = parse(answersRequest, request.body);
-    requireServes(proxyOf(request), question);
-    const left = new AbortController();
-    reply.raw.once('close', () => left.abort());
-    return watch.wait(question, left.signal);
-  });
-
-  app.post(PROXY_ROUTES.cancellations, { onRequest }, async (request) => {
+  app.post(PROXY_ROUTES.cancellations, async (request) => {
     const cancelled = parse(cancelRequest, request.body);
     requireServes(proxyOf(request), cancelled);
     await noteCancellations(context.database, cancelled);
     return {};
   });
 
-  app.get<{ Params: { root: string } }>(`${PROXY_ROUTES.manifests}/:root`, { onRequest }, async (request) => {
-    requireServes(proxyOf(request), await context.manifests.get(request.params.root));
-    return context.manifests.text(request.params.root);
+  const answers = new AnswerWatch(context.database);
+  app.post(PROXY_ROUTES.answers, (request, reply) => {
+    const question = parse(answersRequest, request.body);
+    requireServes(proxyOf(request), question);
+    return answers.wait(question, whenClosed(reply));
   });
+
+  const changes = new ChangeFeed(context.database);
+  app.post(PROXY_ROUTES.changes, (request, reply) => {
+    const proxy = proxyOf(request);
+    const { cursor } = parse(changesRequest, request.body);
+    return changes.wait(proxy.kind === 'sidecar' ? proxy : undefined, cursor, whenClosed(reply));
+  });
+
+  stopping.addEventListener('abort', () => {
+    answers.close();
+    changes.close();
+  });
+}
+
+function whenClosed(reply: FastifyReply): AbortSignal {
+  const closed = new AbortController();
+  reply.raw.once('close', () => closed.abort());
+  return closed.signal;
 }

@@ -5,6 +5,7 @@ const STATUS = {
   forbidden: 403,
   not_found: 404,
   conflict: 409,
+  protocol_mismatch: 426,
   too_many_attempts: 429,
   too_many_approvals: 429,
   too_many_proposals: 429,

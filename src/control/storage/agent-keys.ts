@@ -60,6 +60,11 @@ export async function revokeAgentKeys(
     throw new ApiError('forbidden', "A ServiceAccount comes from the operator's files, and can be removed only there.");
   }
   await endTurnsOfKeys(sql, keys);
+  // A new revision has proxies drop what they have cached for this agent.
+  await sql.query('update current_manifests set revision = default where (workspace, agent_id) = ($1, $2)', [
+    workspace,
+    agentId,
+  ]);
   for (const { id } of keys) await audit('agent_key.revoked', id, { agent_id: agentId });
   return keys;
 }

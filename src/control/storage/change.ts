@@ -47,7 +47,8 @@ export async function recommit(changing: Change): Promise<void> {
   for (const { agent, manifest } of resolved) {
     const changed = await sql.query(
       `insert into current_manifests as c values ($1, $2, $3)
-       on conflict (workspace, agent_id) do update set root = excluded.root where c.root <> excluded.root returning 1`,
+       on conflict (workspace, agent_id) do update set root = excluded.root, revision = default
+       where c.root <> excluded.root returning 1`,
       [workspace, agent.id, await storeManifest(sql, manifest)],
     );
     if (changed.length === 0) continue;

@@ -46,7 +46,7 @@ function keysOf({ origin, path, headers }: RequestHead, ids: (string | number)[]
 }
 
 /** What a cancellation of this request would name. */
-export function callKeysOf(head: RequestHead, { calls }: RpcCalls): string[] {
+export function rpcKeysOf(head: RequestHead, { calls }: RpcCalls): string[] {
   const ids = calls.map((each) => each.id);
   return keysOf(head, ids);
 }

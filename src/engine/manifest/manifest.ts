@@ -15,8 +15,13 @@ export interface ManifestSkill extends Pick<
   gates: CommittedGate[];
 }
 
+/** Raise it when a key that exists takes on a new meaning. src/protocol/manifest.ts catches new keys by itself. */
+export const MANIFEST_VERSION = 1;
+
 /** Everything that decides one agent's requests, as control resolved it. */
 export interface Manifest {
+  /** Absent from those that schema 8 stored. */
+  version?: number;
   workspace: string;
   agent_id: string;
   hosts: string[];

@@ -3,11 +3,12 @@ import { effectiveBands } from '../policies/bands.js';
 import type { Delegation } from '../policies/delegation.js';
 import { resolveCoverage } from '../policies/resolve.js';
 import type { Agent } from './agent.js';
-import type { Manifest } from './manifest.js';
+import { type Manifest, MANIFEST_VERSION } from './manifest.js';
 
 export function resolveManifest(agent: Agent, delegation: Delegation): Manifest {
   const hosts = [...agent.hosts, ...(agent.tunnel_hosts ?? [])];
   return {
+    version: MANIFEST_VERSION,
     workspace: delegation.workspace,
     agent_id: agent.id,
     hosts: [...new Set(hosts)].toSorted(),

@@ -6,6 +6,7 @@ import { integerOf, isList, stringOf } from '../request/fields.js';
 export type Scalar = string | number | boolean;
 
 export const COMPARISONS = ['<', '<=', '>', '>='] as const;
+export const OPERATORS = ['=', '!=', 'in', 'not_in', ...COMPARISONS, 'starts_with', 'email_domain_in'] as const;
 
 /** Numbers are whole, and domains are in lower case. */
 export type Condition =

@@ -1,7 +1,7 @@
 -- Notes how recorded requests ended. The first word counts. If nothing was sent, a person's grant is usable again,
 -- and the vendor has not been paid, unless a retry has gone out on that request's yes meanwhile.
 create or replace function ledger_settle(endings jsonb) returns void
-language plpgsql security definer set search_path = public, pg_temp
+language plpgsql set search_path = public, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off set lock_timeout = '8s' as $$
 declare
   unsent text[];

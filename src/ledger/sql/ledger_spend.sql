@@ -1,9 +1,9 @@
 -- The one transaction between gated requests and their sends. Those that arrive together share it, and are decided one
 -- after another. Gives each request's findings, or null for one whose turn does not stand.
 -- Each plan is made once, and must hold from an empty table to a full one. Compiling one would cost more than it saves.
--- A proxy gives up after ten seconds. A call that waited on would keep its connection, and later spend for nobody.
+-- Control gives up after ten seconds. A call that waited on would keep its connection, and later spend for nobody.
 create or replace function ledger_spend(of_workspace text, requests jsonb) returns jsonb
-language plpgsql security definer set search_path = public, pg_temp
+language plpgsql set search_path = public, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off set lock_timeout = '8s' as $$
 declare
   moment timestamptz := clock();
@@ -28,7 +28,7 @@ begin
   left join lateral (
     select t as turn from turns t join current_manifests using (workspace, agent_id)
     where t.id = request->>'turn' and t.proof = request->>'proof' and t.workspace = of_workspace
-      and t.ended_at is null and moment < t.ends_by
+      and t.agent_id = request->>'agent_id' and t.ended_at is null and moment < t.ends_by
       and not exists (select from agent_keys k where k.id = t.key_id and k.lapses_at <= moment)
     limit 1) as proven on true;
 

@@ -65,6 +65,7 @@ begin
     (call->>'amount')::numeric, call->>'currency', (call->>'minor_units')::integer,
     coalesce(answer.answered_by, commitment.author_id), answer.id, commitment.policy_id, commitment.policy_version,
     call#>>'{rules,version}', call->>'retry_key', call->>'retry_of', totals, turn_count);
-  return jsonb_build_object('kind', case when answer.id is null then 'policy' else 'person' end);
+  return jsonb_build_object('kind', case when answer.id is null then 'policy' else 'person' end,
+    'approval_id', answer.id, 'policy_id', commitment.policy_id, 'is_retry', original.id is not null);
 end $$;
 revoke execute on function spend_call from public;

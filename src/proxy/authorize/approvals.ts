@@ -1,5 +1,5 @@
 /** Step 8 of a request's way: asking a person, and waiting for the answer where the agent wants to. */
-import { callKeysOf } from '../../engine/calls/cancellation.js';
+import { rpcKeysOf } from '../../engine/calls/cancellation.js';
 import type { Refusal } from '../../engine/refusal.js';
 import { valuesOf } from '../../engine/request/head.js';
 import { isAnswered } from '../../protocol/messages.js';
@@ -45,8 +45,8 @@ export async function requestApproval(
   if (!mayWait || !body) throw refusal;
 
   context.wasHeld = true;
-  const callKeys = callKeysOf(head, await services.readers.rpcCalls(turn.agent, body));
-  const wait = { exchange, credential, turn, ids, until, bytes: body.length, callKeys };
+  const rpcKeys = rpcKeysOf(head, await services.readers.rpcCalls(turn.agent, body));
+  const wait = { exchange, credential, turn, ids, until, bytes: body.length, rpcKeys };
   if (!isAnswered(await services.waiting.wait(wait))) throw refusal;
   answered.push(...ids);
 }

@@ -5,11 +5,11 @@ import { bytesWanted, isNewHost, matchGates, needsBody } from '../../engine/matc
 import { requireReach } from '../../engine/matching/tunnels.js';
 import { isInternalName } from '../../engine/network/addresses.js';
 import { bare, type Origin } from '../../engine/network/hosts.js';
-import { decide } from '../../engine/policies/verdict.js';
 import type { Refusal } from '../../engine/refusal.js';
 import type { RequestHead } from '../../engine/request/head.js';
 import { screen } from '../../engine/rules/before-send.js';
-import { type Entry, type Finding, isYes, newEntry } from '../../ledger/ledger.js';
+import { type Entry, newEntry } from '../../ledger/entry.js';
+import { type Findings, isApproved } from '../../protocol/ledger.js';
 import type { Turn } from '../control/turn-cache.js';
 import type { Outgoing } from '../credentials/store.js';
 import type { Exchange } from '../downstream/exchange.js';
@@ -29,7 +29,7 @@ export interface Unsatisfied {
   kind: 'unsatisfied';
   entry: Entry;
   /** Null if the ledger does not know the turn as a standing one. */
-  findings: Finding[] | null;
+  findings: Findings;
 }
 
 /** By the spend rules in this manifest, which a newer one may not have. */
@@ -71,13 +71,8 @@ export async function authorize(
   // 5. Decide
   const now = new Date();
   const { rules } = turn.manifest;
-  const decided = calls.map((call) => ({
-    call,
-    screening: screen(call, rules, now),
-    verdict: decide(call, now),
-  }));
-  const entry = (context.entry = newEntry(turn.claims, head, decided));
-  for (const { call, screening } of decided) {
+  const entry = (context.entry = newEntry(turn.claims, head, calls, rules, now));
+  for (const { call, screening } of entry.calls) {
     if (screening?.verdict === 'deny')
       return { kind: 'ruled_out', refusal: ruleDenied(call, head, screening.findings) };
   }
@@ -85,7 +80,7 @@ export async function authorize(
   // 6. Record
   if (exchange.isOver) throw clientLeft();
   const findings = await services.ledger.spend(turn.manifest, entry);
-  if (findings?.every(isYes)) {
+  if (findings?.every(isApproved)) {
     return { kind: findings.some(({ kind }) => kind === 'person') ? 'person' : 'policy', outgoing, payload, entry };
   }
   for (const [index, finding] of (findings ?? []).entries()) {

@@ -1,68 +1,101 @@
+/** The proxy's use of the ledger. Any failure to record becomes a refusal, and outcomes are written in the background. */
+import type { Histogram } from 'prom-client';
 import type { Logger } from 'pino';
-import type { Sql } from '../../db/database.js';
-import type { Manifest } from '../../engine/manifest/manifest.js';
 import { Refusal } from '../../engine/refusal.js';
-import { Batcher } from '../../ledger/batcher.js';
-import { type Entry, type Finding, type Outcome, settle, spend } from '../../ledger/ledger.js';
-import type { ProxyMetrics } from '../telemetry/metrics.js';
+import { type Entry, spendRequestOf } from '../../ledger/entry.js';
+import type { Findings, Ledger, Settlement } from '../../protocol/ledger.js';
+import type { AgentName } from '../../protocol/messages.js';
 
-const OUTCOMES_REST_MS = 20;
+/** An outcome that cannot be written is tried again, for long enough to outlast a restart of control. */
+const RETRY_EVERY_MS = 1000;
+const RETRY_FOR_MS = 5 * 60_000;
+const MAX_UNWRITTEN = 10_000;
 
-/** The proxy's side of the ledger: any failure becomes a refusal, and outcomes are written without holding anyone up. */
+type Outcome = Pick<Settlement, 'outcome' | 'status'>;
+
+interface Pending {
+  settlement: Settlement;
+  recordIds: string[];
+  until: number;
+}
+
 export class LedgerClient {
-  readonly #sql: Sql | undefined;
-  /** A batcher for each workspace, so that a lock held in one delays no other. */
-  readonly #spending = new Map<string, Batcher<Entry, Finding[] | null>>();
-  readonly #outcomes: Batcher<[Entry, Outcome], unknown> | undefined;
-  readonly #metrics: ProxyMetrics;
+  readonly #ledger: Ledger;
+  readonly #duration: Histogram;
   readonly #log: Logger;
-  readonly #settling = new Set<Promise<unknown>>();
+  readonly #writing = new Set<Promise<void>>();
+  readonly #unwritten: Pending[] = [];
+  #retry: NodeJS.Timeout | undefined;
+  #isClosed = false;
 
-  constructor(sql: Sql | undefined, metrics: ProxyMetrics, log: Logger) {
-    this.#sql = sql;
-    this.#outcomes = sql && new Batcher((endings) => settle(sql, endings).then(() => endings), OUTCOMES_REST_MS);
-    this.#metrics = metrics;
+  constructor(ledger: Ledger, duration: Histogram, log: Logger) {
+    this.#ledger = ledger;
+    this.#duration = duration;
     this.#log = log;
   }
 
-  async spend({ workspace, agent_id }: Manifest, entry: Entry): Promise<Finding[] | null> {
-    const sql = this.#sql;
-    if (!sql) {
-      const message = 'Not sent: this proxy has no COUNTERSIGN_DATABASE_URL, so it cannot record a gated request.';
-      throw new Refusal('ledger_unavailable', message);
-    }
-    const batcher = this.#spending.get(workspace) ?? new Batcher((entries: Entry[]) => spend(sql, workspace, entries));
-    this.#spending.set(workspace, batcher);
-    const start = performance.now();
+  /** Asks once and never again: a second try could spend a cap or a grant twice. */
+  async spend(agent: AgentName, entry: Entry): Promise<Findings> {
+    const stop = this.#duration.startTimer();
     try {
-      return await batcher.add(entry, agent_id, entry.calls.length);
+      const findings = await this.#ledger.spend(agent, spendRequestOf(entry));
+      if (findings && findings.length !== entry.calls.length)
+        throw new Error('the ledger did not answer for every call');
+      return findings;
     } catch (cause) {
       // The commit may have gone through all the same. If so, this gives the person's grant back.
       void this.settle(entry, { outcome: 'not_sent' });
-      const message =
-        'Not sent: the request could not be recorded, because the database is away. It is safe to try again.';
-      throw new Refusal('ledger_unavailable', message, {}, { cause });
+      throw cause instanceof Refusal ? cause : ledgerUnavailable(cause);
     } finally {
-      this.#metrics.ledger.observe((performance.now() - start) / 1000);
+      stop();
     }
   }
 
-  /** Best effort, and never throws: a record without an outcome reads as `unknown`. */
-  async settle(entry: Entry, outcome: Outcome): Promise<void> {
-    if (!this.#outcomes) return;
-    const settling = this.#outcomes.add([entry, outcome]).catch((error: Error) => {
-      const fields = { record_ids: entry.calls.map(({ recordId }) => recordId), outcome: outcome.outcome };
-      this.#log[outcome.outcome === 'not_sent' ? 'debug' : 'warn'](
-        { ...fields, cause: error.message },
-        'outcome not written',
-      );
+  /** Resolves after the first try, and never rejects. A record that gets no outcome reads as `unknown`. */
+  settle({ id, turn, calls }: Entry, { outcome, status }: Outcome): Promise<void> {
+    return this.#write({
+      settlement: { id, turn: turn.sub, proof: turn.proof, outcome, status },
+      recordIds: calls.map(({ recordId }) => recordId),
+      until: performance.now() + RETRY_FOR_MS,
     });
-    this.#settling.add(settling);
-    await settling;
-    this.#settling.delete(settling);
   }
 
-  async flush(): Promise<void> {
-    await Promise.all(this.#settling);
+  /** Gives every outcome one last try. */
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    this.#retryAll();
+    await Promise.all(this.#writing);
   }
+
+  async #write(pending: Pending): Promise<void> {
+    const writing = this.#ledger.settle(pending.settlement).catch((error: Error) => this.#failed(pending, error));
+    this.#writing.add(writing);
+    await writing;
+    this.#writing.delete(writing);
+  }
+
+  #failed(pending: Pending, error: Error): void {
+    if (!this.#isClosed && performance.now() < pending.until && this.#unwritten.length < MAX_UNWRITTEN) {
+      this.#unwritten.push(pending);
+      this.#retry ??= setTimeout(() => this.#retryAll(), RETRY_EVERY_MS).unref();
+      return;
+    }
+    const { outcome } = pending.settlement;
+    const cause = (error.cause instanceof Error ? error.cause : error).message;
+    this.#log[outcome === 'not_sent' ? 'debug' : 'warn'](
+      { record_ids: pending.recordIds, outcome, cause },
+      'outcome not written',
+    );
+  }
+
+  #retryAll(): void {
+    clearTimeout(this.#retry);
+    this.#retry = undefined;
+    for (const pending of this.#unwritten.splice(0)) void this.#write(pending);
+  }
+}
+
+function ledgerUnavailable(cause: unknown): Refusal {
+  const message = 'Not sent: the request could not be recorded, because the database is away. It is safe to try again.';
+  return new Refusal('ledger_unavailable', message, {}, { cause });
 }

@@ -22,7 +22,7 @@ export interface Wait {
   until: number;
   /** What its body keeps in memory meanwhile. */
   bytes: number;
-  callKeys: string[];
+  rpcKeys: string[];
 }
 
 /** The seconds that an agent asks to wait, if it says. */
@@ -70,11 +70,11 @@ export class WaitingRequests {
     const keys = cancelledKeysOf(head, body);
     if (keys.length === 0) return;
     for (const [wait, stop] of this.#waiting) {
-      if (wait.turn.agent === turn.agent && wait.callKeys.some((key) => keys.includes(key))) stop.abort();
+      if (wait.turn.agent === turn.agent && wait.rpcKeys.some((key) => keys.includes(key))) stop.abort();
     }
     const { workspace, agent_id } = turn.manifest;
     // Upstream should hear of it all the same. While control is away, no call that could be cancelled waits.
-    await this.#control.cancel({ workspace, agent_id, call_keys: keys }, turn.agent).catch(() => undefined);
+    await this.#control.cancel({ workspace, agent_id, rpc_keys: keys }, turn.agent).catch(() => undefined);
   }
 
   close(): void {
@@ -95,13 +95,13 @@ export class WaitingRequests {
     );
   }
 
-  async #poll({ exchange, credential, ids, until, callKeys }: Wait, signal: AbortSignal): Promise<Answered[]> {
+  async #poll({ exchange, credential, ids, until, rpcKeys }: Wait, signal: AbortSignal): Promise<Answered[]> {
     while (!signal.aborted && performance.now() < until) {
       // Throws once the turn has ended.
       const { workspace, agent_id } = (await this.#turns.current(credential)).manifest;
       const now = performance.now();
       const wait_ms = Math.max(0, Math.min(until - now, LONGEST_POLL_MS));
-      const question = { workspace, agent_id, ids, wait_ms, call_keys: callKeys, held_ms: now - exchange.startedAt };
+      const question = { workspace, agent_id, ids, wait_ms, rpc_keys: rpcKeys, held_ms: now - exchange.startedAt };
       try {
         const { approvals, cancelled } = await this.#control.answers(question, signal);
         if (cancelled || approvals.length < ids.length) break;
@@ -109,7 +109,7 @@ export class WaitingRequests {
       } catch (error) {
         if (!(error instanceof Refusal) || error.code !== 'control_unavailable') throw error;
         // A cancellation could be lost meanwhile.
-        if (callKeys.length > 0 || signal.aborted) break;
+        if (rpcKeys.length > 0 || signal.aborted) break;
         await setTimeout(RETRY_MS);
       }
     }

@@ -1,13 +1,19 @@
+/** The proxy's HTTP client for control. */
 import { readFile } from 'node:fs/promises';
 import { Pool } from 'undici';
 import { z } from 'zod';
 import { type Manifest, unseal } from '../../engine/manifest/manifest.js';
 import { Refusal } from '../../engine/refusal.js';
+import { type Settlement, spendAnswer, type SpendBatch, type SpendResult } from '../../protocol/ledger.js';
+import { unknownPartOf } from '../../protocol/manifest.js';
 import {
   type Answers,
   answersAnswer,
   type AnswersRequest,
   type CancelRequest,
+  type Changes,
+  CHANGES_POLL_MS,
+  changesAnswer,
   PROXY_ROUTES,
   raiseAnswer,
   type Raised,
@@ -15,9 +21,12 @@ import {
   refreshAnswer,
   type RefreshedTurn,
 } from '../../protocol/messages.js';
+import { describeMismatch, PROTOCOL_HEADER, PROTOCOL_VERSION, versionIn } from '../../protocol/version.js';
 import { AgentQueues } from '../io/agent-queues.js';
 
 const TIMEOUT_MS = 10_000;
+/** Control gives the database ten seconds too, and should be the one to say that it is away. */
+const LEDGER_GRACE_MS = 2000;
 
 /** The refusals that control decides and the agent should hear. Any other failure means that control is away. */
 const relayed = z.object({
@@ -29,8 +38,21 @@ export function controlUnavailable(cause: unknown): Refusal {
   return new Refusal('control_unavailable', message, {}, { cause });
 }
 
+/** Control answered, but this proxy cannot follow it. What the proxy has cached may lack a gate, so it is not used. */
+class Incompatible extends Refusal {
+  constructor(cause: string) {
+    super('control_unavailable', `Not sent: ${cause}.`, {}, { cause: new Error(cause) });
+  }
+}
+
+export function isControlAway(error: unknown): boolean {
+  return error instanceof Refusal && error.code === 'control_unavailable' && !(error instanceof Incompatible);
+}
+
 export interface ControlAccess {
   url: string;
+  /** The CA of control's certificate, in place of the public roots. */
+  ca?: string | undefined;
   /** The key that proxies share, or where a sidecar finds its ServiceAccount's token, which Kubernetes rotates. */
   shows: { key: string } | { tokenFile: string };
 }
@@ -42,21 +64,23 @@ interface CallOptions {
   signal?: AbortSignal | undefined;
 }
 
-/** The proxy's only way to control, also when both run in one process. Each call throws a Refusal or succeeds. */
+/** Each call throws a Refusal or succeeds. */
 export class ControlClient {
   readonly #pool: Pool;
-  /** A poll keeps its connection busy, and must not keep a trade-in waiting. Each agent's share of requests bounds these. */
-  readonly #polls: Pool;
+  /** A poll or a spend can keep its connection busy, and must not delay a refresh. Each agent's share of requests bounds these. */
+  readonly #slowPool: Pool;
   /** No agent gets all of the pool, or fills the database's queue. Its writes would wait for each other there anyway. */
   readonly #reads = new AgentQueues(4);
   readonly #writes = new AgentQueues(1);
   readonly #prefix: string;
   readonly #shows: ControlAccess['shows'];
 
-  constructor({ url, shows }: ControlAccess) {
+  constructor({ url, ca, shows }: ControlAccess) {
     const { origin, pathname } = new URL(url);
-    this.#pool = new Pool(origin, { connections: 32 });
-    this.#polls = new Pool(origin);
+    // Stated, so that NODE_TLS_REJECT_UNAUTHORIZED in the environment cannot switch verification off.
+    const connect = { ca, rejectUnauthorized: true };
+    this.#pool = new Pool(origin, { connect, connections: 32 });
+    this.#slowPool = new Pool(origin, { connect });
     this.#prefix = pathname.replace(/\/$/, '');
     this.#shows = shows;
   }
@@ -68,8 +92,31 @@ export class ControlClient {
     return this.#reads.run(agent, () => this.#call(PROXY_ROUTES.refresh, { credential }, read, { signal }));
   }
 
-  manifest(root: string): Promise<Manifest> {
-    return this.#call(`${PROXY_ROUTES.manifests}/${root}`, undefined, (text) => unseal(root, text));
+  async manifest(root: string): Promise<Manifest> {
+    const manifest = await this.#call(`${PROXY_ROUTES.manifests}/${root}`, undefined, (text) => unseal(root, text));
+    const unknown = unknownPartOf(manifest);
+    if (unknown === undefined) return manifest;
+    throw new Incompatible(
+      `this agent's manifest has a setting that the proxy does not understand (${unknown}). Upgrade the proxy`,
+    );
+  }
+
+  spend(batch: SpendBatch): Promise<SpendResult[]> {
+    const read = (text: string): SpendResult[] => spendAnswer.parse(JSON.parse(text)).results;
+    return this.#call(PROXY_ROUTES.spend, batch, read, { pool: this.#slowPool, waitMs: LEDGER_GRACE_MS });
+  }
+
+  settle(settlements: Settlement[]): Promise<void> {
+    return this.#call(PROXY_ROUTES.settle, { settlements }, () => undefined, { pool: this.#slowPool });
+  }
+
+  changes(cursor: string | null, signal: AbortSignal): Promise<Changes> {
+    const read = (text: string): Changes => changesAnswer.parse(JSON.parse(text));
+    return this.#call(PROXY_ROUTES.changes, { cursor }, read, {
+      pool: this.#slowPool,
+      waitMs: CHANGES_POLL_MS,
+      signal,
+    });
   }
 
   raise(request: RaiseRequest, agent: string): Promise<Raised> {
@@ -79,7 +126,7 @@ export class ControlClient {
 
   answers(request: AnswersRequest, signal?: AbortSignal): Promise<Answers> {
     const read = (text: string): Answers => answersAnswer.parse(JSON.parse(text));
-    return this.#call(PROXY_ROUTES.answers, request, read, { pool: this.#polls, waitMs: request.wait_ms, signal });
+    return this.#call(PROXY_ROUTES.answers, request, read, { pool: this.#slowPool, waitMs: request.wait_ms, signal });
   }
 
   cancel(request: CancelRequest, agent: string): Promise<void> {
@@ -95,7 +142,7 @@ export class ControlClient {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.#pool.destroy(), this.#polls.destroy()]);
+    await Promise.all([this.#pool.destroy(), this.#slowPool.destroy()]);
   }
 
   /** A write waits for its turn as long as control answers the agent's earlier ones, and fails as soon as it does not. */
@@ -118,16 +165,25 @@ export class ControlClient {
     try {
       signal?.throwIfAborted();
       const bearer = 'key' in this.#shows ? this.#shows.key : (await readFile(this.#shows.tokenFile, 'utf8')).trim();
-      const { statusCode, body } = await pool.request({
+      const { statusCode, headers, body } = await pool.request({
         method: json === undefined ? 'GET' : 'POST',
         path: this.#prefix + path,
-        headers: { authorization: `Bearer ${bearer}`, 'content-type': 'application/json' },
+        headers: {
+          authorization: `Bearer ${bearer}`,
+          'content-type': 'application/json',
+          [PROTOCOL_HEADER]: String(PROTOCOL_VERSION),
+        },
         body: json === undefined ? null : JSON.stringify(json),
         signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
       });
       const text = await body.text();
-      if (statusCode < 300) return read(text);
-      const { data } = relayed.safeParse(statusCode < 500 ? JSON.parse(text) : undefined);
+      const answer = statusCode < 300 ? { value: read(text) } : undefined;
+      const { data } = relayed.safeParse(!answer && statusCode < 500 ? JSON.parse(text) : undefined);
+      // Without the header, only a reply that reads as control's is taken for version 1. Anything else could be a gateway's.
+      const version = versionIn(headers[PROTOCOL_HEADER]);
+      if (version !== PROTOCOL_VERSION && (answer ?? data ?? headers[PROTOCOL_HEADER]))
+        throw new Incompatible(describeMismatch({ proxy: PROTOCOL_VERSION, control: version }));
+      if (answer) return answer.value;
       if (data) throw new Refusal(data.error.code, data.error.message);
       throw new Error(
         statusCode === 401

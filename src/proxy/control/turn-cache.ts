@@ -1,15 +1,18 @@
+/** Caches what each credential may do, so that an ungated request needs no call to control. */
 import { decodeJwt } from 'jose/jwt/decode';
 import { LRUCache } from 'lru-cache';
 import type { Manifest } from '../../engine/manifest/manifest.js';
 import { Refusal } from '../../engine/refusal.js';
 import { DAY_MS } from '../../engine/time.js';
-import { type RefreshedTurn, type TurnClaims, turnClaims } from '../../protocol/messages.js';
-import type { ControlClient } from './client.js';
+import { agentKeyOf, type RefreshedTurn, type TurnClaims, turnClaims } from '../../protocol/messages.js';
+import { type ControlClient, isControlAway } from './client.js';
 
 const RENEW_AFTER_MS = 10_000;
 const STALE_AFTER_MS = 30_000;
 const RETRY_AFTER_MS = 1000;
 const KEEP_WHILE_AWAY_MS = DAY_MS;
+
+type Source = Pick<ControlClient, 'refresh' | 'manifest'>;
 
 export interface Turn {
   issued: RefreshedTurn;
@@ -24,7 +27,7 @@ interface CacheEntry {
   turn: Turn;
   askedAt: number;
   staleAt: number;
-  /** The date at which the credential as presented expires. The proxy's own trade-ins do not move this. */
+  /** The date at which the credential as presented expires. The proxy's own refreshes do not move this. */
   expiryDate: number;
   expiresAt: number;
   failedAt: number;
@@ -36,14 +39,18 @@ export function turnEnded(): Refusal {
 
 /** What each credential stands for, as control last said. Turn tokens and agent keys are treated alike. */
 export class TurnCache {
-  readonly #control: ControlClient;
+  readonly #control: Source;
   readonly #cached = new LRUCache<string, CacheEntry>({ max: 10_000 });
   readonly #inFlight = new Map<string, { startedAt: number; answer: Promise<Turn>; next?: Promise<Turn> }>();
   readonly #manifests: LRUCache<string, Manifest>;
-  /** What control said before this moment may be out of date. */
-  #expiredAt = -Infinity;
+  /** What control said before these moments may be out of date: of every agent, of one, and the latest of them all. */
+  #allExpiredAt = -Infinity;
+  readonly #agentExpiredAt = new Map<string, number>();
+  #lastExpiredAt = -Infinity;
+  #lastRefreshedAt = -Infinity;
+  #onRefreshed: (() => void) | undefined;
 
-  constructor(control: ControlClient) {
+  constructor(control: Source) {
     this.#control = control;
     this.#manifests = new LRUCache({
       max: 200,
@@ -61,8 +68,10 @@ export class TurnCache {
     // The two clocks disagree, so only control can say.
     if (now >= cached.expiresAt) return this.#ask(credential);
 
-    const controlIsAway = now - cached.failedAt < RENEW_AFTER_MS;
-    if ((now < cached.staleAt && cached.askedAt > this.#expiredAt) || controlIsAway) {
+    const expiredAt = this.#agentExpiredAt.get(cached.turn.agent) ?? this.#allExpiredAt;
+    // News of a change shows that control is back.
+    const controlIsAway = now - cached.failedAt < RENEW_AFTER_MS && cached.failedAt > expiredAt;
+    if ((now < cached.staleAt && cached.askedAt > expiredAt) || controlIsAway) {
       if ((controlIsAway || now - cached.askedAt >= RENEW_AFTER_MS) && now - cached.failedAt >= RETRY_AFTER_MS) {
         // Nobody waits for this answer. It leaves its mark on what is known, for the next request to find.
         this.#ask(credential).catch(() => undefined);
@@ -70,12 +79,12 @@ export class TurnCache {
       return cached.turn;
     }
     return this.#ask(credential).catch((error: unknown) => {
-      if (error instanceof Refusal && error.code === 'control_unavailable') return cached.turn;
+      if (isControlAway(error)) return cached.turn;
       throw error;
     });
   }
 
-  /** From a trade-in that starts after this call. One already under way may predate the change we are asking about. */
+  /** From a refresh that starts after this call. One already under way may predate the change we are asking about. */
   renewed(credential: string): Promise<Turn> {
     const inFlight = this.#inFlight.get(credential);
     if (!inFlight) return this.#ask(credential);
@@ -83,14 +92,26 @@ export class TurnCache {
     return (inFlight.next ??= inFlight.answer.then(again, again));
   }
 
-  /** Has every credential traded in again before its next use. */
+  /** Has every credential refreshed before its next use. */
   expireAll(): void {
-    this.#expiredAt = performance.now();
+    this.#allExpiredAt = this.#lastExpiredAt = performance.now();
+    this.#agentExpiredAt.clear();
+  }
+
+  /** The same, for the credentials of some agents. */
+  expire(agents: string[]): void {
+    for (const agent of agents) this.#agentExpiredAt.set(agent, (this.#lastExpiredAt = performance.now()));
+  }
+
+  /** Resolves once the cache may hold something that it would use without asking control. For one caller at a time. */
+  async whenInUse(): Promise<void> {
+    if (performance.now() - this.#lastRefreshedAt < STALE_AFTER_MS) return;
+    await new Promise<void>((resolve) => (this.#onRefreshed = resolve));
   }
 
   #ask(credential: string, address = ''): Promise<Turn> {
     const under = this.#inFlight.get(credential);
-    if (under && under.startedAt <= this.#expiredAt) return this.renewed(credential);
+    if (under && under.startedAt <= this.#lastExpiredAt) return this.renewed(credential);
     const inFlight = under ?? {
       startedAt: performance.now(),
       answer: this.#refresh(credential, address).finally(() => this.#inFlight.delete(credential)),
@@ -106,7 +127,7 @@ export class TurnCache {
       // Control has verified the credential, and this token comes straight from control.
       const claims = turnClaims.parse(decodeJwt(issued.token));
       const manifest = await this.#manifests.forceFetch(claims.root);
-      const turn = { issued, claims, manifest, agent: `${manifest.workspace}/${manifest.agent_id}` };
+      const turn = { issued, claims, manifest, agent: agentKeyOf(manifest) };
       const expiryDate = issued.rolls_in_ms === null ? turnClaims.parse(decodeJwt(credential)).exp * 1000 : Infinity;
       this.#cached.set(credential, {
         turn,
@@ -116,11 +137,12 @@ export class TurnCache {
         expiresAt: performance.now() + expiryDate - Date.now(),
         failedAt: -Infinity,
       });
+      this.#lastRefreshedAt = performance.now();
+      this.#onRefreshed?.();
       return turn;
     } catch (error) {
       const cached = this.#cached.peek(credential);
-      if (cached && error instanceof Refusal && error.code === 'control_unavailable')
-        cached.failedAt = performance.now();
+      if (cached && isControlAway(error)) cached.failedAt = performance.now();
       else this.#cached.delete(credential);
       throw error;
     }

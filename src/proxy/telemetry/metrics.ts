@@ -54,7 +54,7 @@ export function proxyMetrics(registry: Registry): ProxyMetrics {
     }),
     ledger: new Histogram({
       name: 'countersign_ledger_commit_duration_seconds',
-      help: 'One call to the ledger, including the wait for a connection.',
+      help: "One request's call to the ledger, including the way to control and the wait for a batch.",
       buckets: SECONDS,
       registers,
     }),

@@ -1,0 +1,102 @@
+/**
+ * What this proxy understands of a manifest. A newer control may add a restriction. To skip over it would let out a
+ * request that should be held, so the proxy refuses an agent whose manifest has any key or name that it does not know.
+ */
+import { z } from 'zod';
+import { type AmountDeclaration, BODY_FORMATS, type Gate, type Unlisted } from '../engine/gate.js';
+import type { Credential } from '../engine/manifest/credentials.js';
+import { type Manifest, MANIFEST_VERSION, type ManifestSkill } from '../engine/manifest/manifest.js';
+import type { Commitment, CommittedGate, Coverage } from '../engine/policies/commitment.js';
+import { OPERATORS } from '../engine/policies/conditions.js';
+import { type Bundle, KINDS } from '../engine/rules/bundle.js';
+
+/** Control has checked the values already. */
+const any = z.unknown();
+
+/** The type checker asks for every key of `T`, so a key that the engine gains must be listed here too. */
+function keysOf<T>(shape: Record<keyof T, z.ZodType>): z.ZodType {
+  return z.strictObject(shape as Record<string, z.ZodType>).partial();
+}
+
+const amount = keysOf<AmountDeclaration>({
+  field: any,
+  currency: any,
+  minor_units: any,
+  currency_field: any,
+  currency_case: any,
+  decimal: any,
+});
+
+const gate = keysOf<Gate>({
+  key: any,
+  skill_id: any,
+  requires: any,
+  matches: any,
+  when: any,
+  body: z.array(z.enum(BODY_FORMATS)),
+  binds: any,
+  free: any,
+  numbers: any,
+  echoes: any,
+  must_test: any,
+  covers: any,
+  identified_by: any,
+  idempotency: any,
+  risk: any,
+  auto: z.enum(['allowed', 'never']),
+  amount,
+  bands: any,
+  floor: any,
+  facts: any,
+});
+
+const commitments = z.array(
+  keysOf<Commitment>({
+    hash: any,
+    policy_id: any,
+    policy_version: any,
+    author_id: any,
+    conditions: z.array(z.strictObject({ field: any, op: z.enum(OPERATORS), value: any })),
+    max_risk: any,
+    limit: any,
+    caps: any,
+    expires_at: any,
+  }),
+);
+
+const coverage = keysOf<Coverage>({ live: commitments, trial: commitments, gap: any, held_by: any });
+
+const skill = keysOf<ManifestSkill>({
+  id: any,
+  hosts: any,
+  follows_host: any,
+  allow: any,
+  refusal: any,
+  safe_methods: any,
+  free: any,
+  unlisted: z.enum<Unlisted[]>(['allow', 'ask', 'refuse']),
+  gates: z.array(keysOf<CommittedGate>({ gate, bands: any, coverage })),
+});
+
+const rule = z.looseObject({ kind: z.enum(Object.keys(KINDS)) });
+
+const manifest = keysOf<Manifest>({
+  version: z.number().max(MANIFEST_VERSION),
+  workspace: any,
+  agent_id: any,
+  hosts: any,
+  tunnel_hosts: any,
+  wait_for_approval: any,
+  approve_new_hosts: any,
+  credentials: z.array(keysOf<Credential>({ name: any, header: any, prefix: any, hosts: any })),
+  skills: z.array(skill),
+  rules: keysOf<Bundle>({ version: any, usd_per_unit: any, rules: z.array(rule) }),
+});
+
+/** The first place in a manifest that this proxy does not understand, such as `skills[0].gates[2].gate.body[0]`. */
+export function unknownPartOf(given: Manifest): string | undefined {
+  const issue = manifest.safeParse(given).error?.issues[0];
+  return (
+    issue && z.core.toDotPath([...issue.path, ...(issue.code === 'unrecognized_keys' ? issue.keys.slice(0, 1) : [])])
+  );
+}

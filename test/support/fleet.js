@@ -7,7 +7,7 @@ import { workspaceActions } from './workspace.js';
 
 const PROXY_KEY = 'the-key-that-proxies-and-control-share';
 
-/** Control and two proxies as separate processes on one PostgreSQL, the proxies on their own role. */
+/** Control on PostgreSQL and two proxies, each in a process of its own. */
 export async function startFleet(t, workspaceNames, gates) {
   const [postgres, upstream] = await Promise.all([startPostgres(), startUpstream(t)]);
   const workspaces = Object.fromEntries(
@@ -17,9 +17,7 @@ export async function startFleet(t, workspaceNames, gates) {
   const files = operatorFiles({ workspaces, control }, { payments: { hosts: [upstream.host], gates } });
 
   const owner = { COUNTERSIGN_DATABASE_URL: postgres.urlFor(), COUNTERSIGN_PROXY_KEY: PROXY_KEY };
-  const migrated = await runCommand(t, ['db', 'migrate'], {
-    env: { ...owner, COUNTERSIGN_PROXY_DATABASE_PASSWORD: "it's" },
-  });
+  const migrated = await runCommand(t, ['db', 'migrate'], { env: owner });
   if (migrated.code !== 0) throw new Error(migrated.stderr);
 
   const controlUrl = `http://${control.listen}`;
@@ -30,8 +28,7 @@ export async function startFleet(t, workspaceNames, gates) {
       (fleet.control = await startProcess(t, 'control', files.file, { ...owner, ...ADMIN_VARIABLES })),
     startProxy: (subtest, variables) =>
       startProcess(subtest, 'proxy', files.file, {
-        ...owner,
-        COUNTERSIGN_DATABASE_URL: postgres.urlFor('postgres', 'countersign_proxy'),
+        COUNTERSIGN_PROXY_KEY: PROXY_KEY,
         COUNTERSIGN_CONTROL_URL: controlUrl,
         ...variables,
       }),

@@ -7,7 +7,7 @@ x-countersign: &countersign
   cap_drop: [ALL]
   security_opt: ['no-new-privileges:true']
 
-# Passwords go in PGPASSWORD, where no character needs escaping.
+# The password goes in PGPASSWORD, where no character needs escaping.
 x-database-owner: &database-owner
   COUNTERSIGN_DATABASE_URL: postgres://countersign@database/countersign
   PGPASSWORD: ${DATABASE_PASSWORD:?set it in .env}
@@ -25,7 +25,7 @@ services:
       POSTGRES_USER: countersign
       POSTGRES_PASSWORD: ${DATABASE_PASSWORD:?set it in .env}
     volumes: ['database:/var/lib/postgresql/data']
-    networks: [backend]
+    networks: [database]
     healthcheck:
       <<: *health
       # Over TCP, since the server that sets up a new volume answers on the socket alone and then stops.
@@ -34,10 +34,8 @@ services:
   migrate:
     <<: *countersign
     command: [db, migrate]
-    environment:
-      <<: *database-owner
-      COUNTERSIGN_PROXY_DATABASE_PASSWORD: ${PROXY_DATABASE_PASSWORD:?set it in .env}
-    networks: [backend]
+    environment: *database-owner
+    networks: [database]
     depends_on:
       database: { condition: service_healthy }
 
@@ -53,7 +51,7 @@ services:
       - ./config:/etc/countersign:ro
       - ${SKILLS_DIR:-../../config/skills}:/srv/skills:ro
     ports: ['127.0.0.1:7481:7481']
-    networks: [backend, outside]
+    networks: [backend, database, outside]
     healthcheck:
       <<: *health
       test: [CMD, node, -e, "fetch('http://127.0.0.1:7482/readyz').then(({ ok }) => process.exit(ok ? 0 : 1))"]
@@ -67,8 +65,6 @@ services:
     # Longer than limits.drain.
     stop_grace_period: 30s
     environment:
-      COUNTERSIGN_DATABASE_URL: postgres://countersign_proxy@database/countersign
-      PGPASSWORD: ${PROXY_DATABASE_PASSWORD:?set it in .env}
       COUNTERSIGN_CONTROL_URL: http://control:7481
       COUNTERSIGN_PROXY_KEY: ${PROXY_KEY:?set it in .env}
     volumes:
@@ -122,6 +118,8 @@ networks:
       com.docker.network.bridge.gateway_mode_ipv4: isolated
       com.docker.network.bridge.gateway_mode_ipv6: isolated
   backend:
+    internal: true
+  database:
     internal: true
   outside: {}
 

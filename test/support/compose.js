@@ -6,10 +6,9 @@ import { folderWith } from './folders.js';
 
 export const COMPOSE = join(CHECKOUT, 'deploy/compose');
 
-/** The passwords have characters that a URL would misread. */
+/** The password has characters that a URL would misread. */
 export const COMPOSE_SECRETS = {
   DATABASE_PASSWORD: 'owner/pass@word#1',
-  PROXY_DATABASE_PASSWORD: 'proxy/pass@word%2',
   PROXY_KEY: 'the-key-that-proxies-and-control-share',
 };
 

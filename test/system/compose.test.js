@@ -25,9 +25,12 @@ await t.test('the Compose file, as docker-compose reads it', needsCompose(), asy
     t.equal(services.agent.volumes.length, 1);
   });
 
-  await t.test("the proxy does not hold the database owner's password", async (t) => {
+  await t.test("the proxy has neither the database's password nor a network that leads to it", async (t) => {
     const holders = having((service) => JSON.stringify(service).includes(COMPOSE_SECRETS.DATABASE_PASSWORD));
     t.strictSame(holders, ['control', 'database', 'migrate']);
+    const besideDatabase = (service) =>
+      Object.keys(service.networks).some((name) => name in services.database.networks);
+    t.strictSame(having(besideDatabase), holders);
   });
 
   await t.test('only the console is published, and only on loopback', async (t) => {

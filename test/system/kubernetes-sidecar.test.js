@@ -1,7 +1,7 @@
 import { NODE, OUTSIDE } from '../support/cluster/network.js';
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
@@ -198,6 +198,17 @@ await t.test('an injected pod', async (t) => {
     t.equal((await pod.exec('agent', 'wget', '-qO-', `https://${OUTSIDE.name}/`)).stdout, 'from outside');
   });
 
+  await t.test('reaches control over TLS, and its namespace holds nothing that opens the database', async (t) => {
+    const { stdout } = await pod.exec('countersign-proxy', 'env');
+    t.match(stdout, 'COUNTERSIGN_CONTROL_URL=https://countersign-control.countersign.svc:7444');
+    t.notMatch(stdout, /DATABASE|PRIVATE KEY/);
+    t.strictSame(
+      (await payments.get('secrets')).items.map(({ metadata }) => metadata.name),
+      ['countersign-credentials'],
+    );
+    t.strictSame(readdirSync(injector.volumes['control-tls']), ['ca.crt']);
+  });
+
   await t.test('lets only the sidecar out, over IPv4 and IPv6, DNS included', async (t) => {
     const tcp = createServer((socket) => socket.on('error', () => {}).end()).listen(8000, '::');
     const udp = createSocket('udp6').bind(53);
@@ -245,11 +256,13 @@ await t.test('a real token for another audience is refused, as is an account tha
   t.equal(received.length, before);
 });
 
-await t.test("an upgrade keeps the webhook's certificate, and new files make new pods", async (t) => {
-  const { data } = await own.get('secrets/countersign-injector');
+await t.test('an upgrade keeps the certificates, and new files make new pods', async (t) => {
+  const certificates = () =>
+    Promise.all(['injector', 'control-tls'].map(async (name) => (await own.get(`secrets/countersign-${name}`)).data));
+  const before = await certificates();
   await own.pods('app.kubernetes.io/component=control', 2);
   await cluster.helm('upgrade', { ...values, files: { ...values.files, 'notes.txt': 'new' } }, '--no-hooks');
-  t.strictSame((await own.get('secrets/countersign-injector')).data, data);
+  t.strictSame(await certificates(), before);
   await own.pods('app.kubernetes.io/component=control', 3);
   t.strictSame(stepsOf(await tryOut(payments, agentPod())), OURS);
 });
@@ -260,11 +273,25 @@ await t.test('with cert-manager, the chart holds no key and asks for the CA to b
   const ofKind = (pattern) => all.filter(({ kind }) => pattern.test(kind));
   t.strictSame(ofKind(/^Secret$/), []);
   t.has(ofKind(/^Certificate$/), [
+    { spec: { secretName: 'countersign-control-ca', isCA: true } },
+    { spec: { secretName: 'countersign-control-tls', dnsNames: ['countersign-control.countersign.svc'] } },
     { spec: { secretName: 'countersign-injector', dnsNames: ['countersign-injector.countersign.svc'] } },
   ]);
   const metadata = { annotations: { 'cert-manager.io/inject-ca-from': 'countersign/countersign-injector' } };
   t.has(ofKind(/WebhookConfiguration$/), [{ metadata }, { metadata }]);
 });
+
+await t.test(
+  "control's certificate can be the operator's own, or be left to what stands in front of control",
+  async (t) => {
+    const own = await cluster.helm('template', { control: { tls: { secret: 'my-certificate' } } });
+    t.match(own, 'secretName: "my-certificate"');
+    t.notMatch(own, 'countersign-control-tls');
+    const fronted = await cluster.helm('template', { proxy: { controlUrl: 'https://control.example.com' } });
+    t.match(fronted, 'control_url: https://control.example.com');
+    t.notMatch(fronted, /control-tls|ca_file/);
+  },
+);
 
 await t.test('a slip in the values is named, and an empty heading is none', async (t) => {
   await t.resolves(cluster.helm('template', { agentNamespaces: null, config: null, files: null }));
@@ -273,7 +300,7 @@ await t.test('a slip in the values is named, and an empty heading is none', asyn
     cluster.helm('template', { config: { proxy: { listen: ':1' } } }),
     /config.proxy.listen: leave it out/,
   );
-  await t.rejects(cluster.helm('template', { agentNamespaces: ['a'] }), /found no Secret countersign-database/);
+  await t.rejects(cluster.helm('template', { config: { control: { tls: {} } } }), /control.tls.secret/);
 });
 
 await t.test('with the injector away, no labelled pod is admitted, and all else goes on', async (t) => {

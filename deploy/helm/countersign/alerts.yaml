@@ -6,7 +6,7 @@ groups:
         expr: sum by (namespace, job) (increase(countersign_requests_total{code="ledger_unavailable"}[5m])) > 0
         labels: { severity: critical }
         annotations:
-          summary: Gated requests are being refused, because a proxy cannot record them.
+          summary: Gated requests are being refused, because control cannot record them in the database.
 
       - alert: CountersignDatabaseAway
         expr: min by (namespace, job) (countersign_database_up) == 0

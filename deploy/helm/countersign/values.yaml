@@ -15,7 +15,7 @@ mode: sidecar
 # Set it where pods have IPv6 addresses.
 ipv6: false
 
-# Where agents run. Each gets a copy of proxy.databaseSecret (sidecar), or the NetworkPolicy and the CA (deployment).
+# For mode: deployment, the namespaces where agents run. Each gets the NetworkPolicy and the proxy's CA certificate.
 agentNamespaces: []
 
 # countersign.yaml, less its listen addresses, its folders and its injector, which the chart sets.
@@ -31,6 +31,12 @@ control:
   resources:
     requests: { cpu: 100m, memory: 256Mi }
     limits: { memory: 1Gi }
+  # The certificate that control shows to proxies. By default the chart makes one, and keeps it across upgrades.
+  tls:
+    # An existing Secret with tls.crt, tls.key and ca.crt. The certificate must name control's Service, as NAME.NAMESPACE.svc.
+    secret: ''
+    # Has cert-manager issue it. injector.certManager.enabled switches this on too.
+    certManager: false
   ingress:
     enabled: false
     className: ''
@@ -39,17 +45,15 @@ control:
     annotations: {}
 
 migrations:
-  # Runs `db migrate` before each install and upgrade, which also gives the proxy's role its password.
+  # Runs `db migrate` before each install and upgrade.
   enabled: true
-  # Default: control.secret. Name another if only a second database user may create roles.
+  # Default: control.secret. Name another to migrate as a different database user.
   secret: ''
 
 proxy:
-  # An existing Secret whose key `url` connects as countersign_proxy.
-  databaseSecret: countersign-database
   # A Secret with a key for each of the operator's credentials. It need not exist.
   credentialsSecret: countersign-credentials
-  # Default: control's Service, over plain HTTP.
+  # Default: control's Service, over TLS. With a URL of your own, the chart sets up no TLS for control.
   controlUrl: ''
   resources:
     requests: { cpu: 50m, memory: 128Mi }

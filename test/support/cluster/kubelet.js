@@ -26,11 +26,9 @@ async function secretData(namespace, name, optional) {
 }
 
 async function filesOf(namespace, pod, { secret, configMap, projected, serviceAccountToken }) {
-  if (secret) return secretData(namespace, secret.secretName, secret.optional);
-  if (configMap) {
-    const { data } = await namespace.get(`configmaps/${configMap.name}`);
-    return configMap.items ? Object.fromEntries(configMap.items.map(({ key, path }) => [path, data[key]])) : data;
-  }
+  const chosen = (data, items) => (items ? Object.fromEntries(items.map(({ key, path }) => [path, data[key]])) : data);
+  if (secret) return chosen(await secretData(namespace, secret.secretName, secret.optional), secret.items);
+  if (configMap) return chosen((await namespace.get(`configmaps/${configMap.name}`)).data, configMap.items);
   if (serviceAccountToken) {
     const { audience, expirationSeconds, path } = serviceAccountToken;
     const boundObjectRef = { apiVersion: 'v1', kind: 'Pod', name: pod.metadata.name, uid: pod.metadata.uid };

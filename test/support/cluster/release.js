@@ -68,9 +68,7 @@ export async function installRelease(t, moreValues, moreVariables) {
     ...ADMIN_VARIABLES,
     ...moreVariables,
     COUNTERSIGN_DATABASE_URL: `postgres://postgres@${NODE.v4}/postgres`,
-    COUNTERSIGN_PROXY_DATABASE_PASSWORD: 'for-proxies',
   });
-  await own.secret('countersign-database', { url: `postgres://countersign_proxy:for-proxies@${NODE.v4}/postgres` });
 
   await (moreValues.mode === 'deployment' ? own : payments).secret('countersign-credentials', { stripe: SECRET });
 

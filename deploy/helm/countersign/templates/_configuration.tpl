@@ -13,6 +13,17 @@
 {{- end }}
 {{- $any := ternary "[::]" "0.0.0.0" .Values.ipv6 }}
 {{- $control := dict "listen" (printf "%s:7481" $any) }}
+{{- if hasKey ($config.control | default dict) "tls" }}
+{{- fail "config.control.tls: leave it out, since the chart sets it. Name your own certificate in control.tls.secret" }}
+{{- end }}
+{{- if include "countersign.usesControlTls" . }}
+{{- $_ := set $control "ca_file" "/run/countersign/control-tls/ca.crt" }}
+{{- $_ := set $control "tls" (dict
+  "listen" (printf "%s:7444" $any)
+  "cert_file" "/run/countersign/control-tls/tls.crt"
+  "key_file" "/run/countersign/control-tls/tls.key"
+) }}
+{{- end }}
 {{- with .Values.control.ingress }}
 {{- if .enabled }}
 {{- $_ := set $control "public_url" (printf "https://%s" .host) }}
@@ -32,7 +43,6 @@
   "key_file" "/run/countersign/tls/tls.key"
   "image" (include "countersign.image" .)
   "control_url" (include "countersign.controlUrl" .)
-  "database_secret" .Values.proxy.databaseSecret
   "credentials_secret" .Values.proxy.credentialsSecret
   "resources" .Values.proxy.resources
 ) }}

@@ -24,6 +24,19 @@ helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version | replace "+" "_" }}
 {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
 
+{{- define "countersign.controlHost" -}}
+{{ include "countersign.fullname" . }}-control.{{ .Release.Namespace }}.svc
+{{- end }}
+
 {{- define "countersign.controlUrl" -}}
-{{ .Values.proxy.controlUrl | default (printf "http://%s-control.%s.svc:7481" (include "countersign.fullname" .) .Release.Namespace) }}
+{{ .Values.proxy.controlUrl | default (printf "https://%s:7444" (include "countersign.controlHost" .)) }}
+{{- end }}
+
+{{/* Not empty if proxies use control's own TLS port. An operator who sets proxy.controlUrl has another way to control. */}}
+{{- define "countersign.usesControlTls" -}}
+{{ if not .Values.proxy.controlUrl }}true{{ end }}
+{{- end }}
+
+{{- define "countersign.controlTlsSecret" -}}
+{{ .Values.control.tls.secret | default (printf "%s-control-tls" (include "countersign.fullname" .)) }}
 {{- end }}

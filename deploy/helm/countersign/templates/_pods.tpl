@@ -49,6 +49,8 @@ securityContext:
 {{/* A server's Deployment, Service and disruption budget. `own` has its env, envFrom, volumeMounts and volumes. */}}
 {{- define "countersign.server" -}}
 {{- $values := get .root.Values .component }}
+{{- $usesTls := include "countersign.usesControlTls" .root }}
+{{- $servesTls := and $usesTls (eq .component "control") }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -95,6 +97,9 @@ spec:
           {{- end }}
           ports:
             - { name: {{ .component }}, containerPort: {{ .port }} }
+            {{- if $servesTls }}
+            - { name: control-tls, containerPort: 7444 }
+            {{- end }}
             - { name: cs-metrics, containerPort: 7482 }
           startupProbe:
             httpGet: { path: /readyz, port: cs-metrics }
@@ -117,6 +122,9 @@ spec:
             {{- toYaml $values.resources | nindent 12 }}
           volumeMounts:
             - { name: config, mountPath: /run/countersign/config, readOnly: true }
+            {{- if $usesTls }}
+            - { name: control-tls, mountPath: /run/countersign/control-tls, readOnly: true }
+            {{- end }}
             {{- with .own.volumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -129,6 +137,15 @@ spec:
               {{- range $path, $_ := .root.Values.files }}
               - { key: {{ include "countersign.fileKey" $path | quote }}, path: {{ $path | quote }} }
               {{- end }}
+        {{- if $usesTls }}
+        - name: control-tls
+          secret:
+            secretName: {{ include "countersign.controlTlsSecret" .root | quote }}
+            {{- if not $servesTls }}
+            # Only control gets the key.
+            items: [{ key: ca.crt, path: ca.crt }]
+            {{- end }}
+        {{- end }}
         {{- with .own.volumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -145,6 +162,9 @@ spec:
     {{- include "countersign.selector" . | nindent 4 }}
   ports:
     - { name: {{ .component }}, port: {{ .port }}, targetPort: {{ .component }} }
+    {{- if $servesTls }}
+    - { name: control-tls, port: 7444, targetPort: control-tls }
+    {{- end }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

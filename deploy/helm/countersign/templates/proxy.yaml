@@ -4,9 +4,6 @@ env:
   - name: COUNTERSIGN_PROXY_KEY
     valueFrom:
       secretKeyRef: { name: {{ .Values.control.secret | quote }}, key: COUNTERSIGN_PROXY_KEY }
-  - name: COUNTERSIGN_DATABASE_URL
-    valueFrom:
-      secretKeyRef: { name: {{ .Values.proxy.databaseSecret | quote }}, key: url }
   - name: COUNTERSIGN_UPSTREAM_PROXY_PASSWORD
     valueFrom:
       secretKeyRef: { name: {{ .Values.proxy.credentialsSecret | quote }}, key: COUNTERSIGN_UPSTREAM_PROXY_PASSWORD, optional: true }

@@ -6,6 +6,7 @@ import { collectDefaultMetrics, Registry } from 'prom-client';
 import { TRUST_FILES } from '../config/client-variables.js';
 import type { Environment } from '../config/environment.js';
 import { SetupError } from '../config/faults.js';
+import { readKeyPair } from '../config/key-pair.js';
 import {
   type Configuration,
   findConfiguration,
@@ -64,6 +65,8 @@ export async function startService({ role, file, environment, log, metricsListen
     role === 'proxy' ? loadProxyConfiguration(file) : loadConfiguration(findConfiguration(file));
   const configuration = load();
   let { settings } = configuration;
+  // Before the store opens, which can take seconds.
+  if (role !== 'proxy' && settings.control.tls) readKeyPair(configuration.file, settings.control.tls);
   const proxyKey = environment.proxyKey ?? newSecret('csp');
   const registry = new Registry();
   collectDefaultMetrics({ register: registry });

@@ -35,23 +35,32 @@ await t.test('a database that is away is reported without its password', async (
 await t.test('on PostgreSQL', needsPostgres(), async (t) => {
   const postgres = await startPostgres();
   const owner = postgres.connect(t);
-  const env = { COUNTERSIGN_DATABASE_URL: postgres.urlFor(), COUNTERSIGN_PROXY_DATABASE_PASSWORD: "it's a secret" };
+  const env = { COUNTERSIGN_DATABASE_URL: postgres.urlFor() };
   const dbMigrate = () => runCommand(t, ['db', 'migrate'], { env, cwd: folderWith() });
 
-  await t.test("db migrate needs no file, and makes a role that can only call the ledger's functions", async (t) => {
+  await t.test('db migrate needs no file, and makes no role', async (t) => {
     t.match(await dbMigrate(), { code: 0, stdout: `The schema is at version ${VERSION}; applied ${VERSION}.` });
-    const proxy = postgres.connect(t, postgres.urlFor('postgres', 'countersign_proxy'));
-    const functions = await proxy.query(`select proname from pg_proc
-      where pronamespace = 'public'::regnamespace and has_function_privilege(oid, 'execute') order by 1`);
-    t.strictSame(functions, [
-      { proname: 'ledger_schema_version' },
-      { proname: 'ledger_settle' },
-      { proname: 'ledger_spend' },
-    ]);
-    const tables = await proxy.query(`select relname from pg_class where relnamespace = 'public'::regnamespace
-      and relkind in ('r', 'v') and has_table_privilege(oid, 'select, insert, update, delete, truncate')`);
-    t.strictSame(tables, []);
+    t.strictSame(await owner.query(`select from pg_roles where rolname = 'countersign_proxy'`), []);
   });
+
+  await t.test(
+    'an upgrade leaves the role that proxies once had with no right, so that its password is worthless',
+    async (t) => {
+      await owner.script('create database with_role');
+      const store = postgres.connect(t, postgres.urlFor('with_role'));
+      await store.transaction((sql) => lockSchema(sql).then(() => migrateTo(sql, 8)));
+      await store.script(`create role countersign_proxy login;
+      grant execute on function ledger_spend, ledger_settle, ledger_schema_version to countersign_proxy`);
+      await migrate(store);
+      const proxy = postgres.connect(t, postgres.urlFor('with_role', 'countersign_proxy'));
+      const functions = await proxy.query(`select proname from pg_proc
+      where pronamespace = 'public'::regnamespace and has_function_privilege(oid, 'execute')`);
+      const tables = await proxy.query(`select relname from pg_class where relnamespace = 'public'::regnamespace
+      and relkind in ('r', 'v') and has_table_privilege(oid, 'select, insert, update, delete, truncate')`);
+      t.strictSame([functions, tables], [[], []]);
+      await t.resolves(store.script('drop owned by countersign_proxy; drop role countersign_proxy'));
+    },
+  );
 
   await t.test('replicas that start together apply each migration once', async (t) => {
     await owner.script('create database together');
@@ -86,8 +95,7 @@ await t.test('on PostgreSQL', needsPostgres(), async (t) => {
 
   await t.test('a newer schema is refused by every command that opens the database', async (t) => {
     const { file, folder } = operatorFiles();
-    const run = (command, variables) =>
-      runCommand(t, [...command.split(' '), '--config', file], { env: { ...env, ...variables }, cwd: folder });
+    const run = (command) => runCommand(t, [...command.split(' '), '--config', file], { env, cwd: folder });
     await run('db export before.gz');
     await owner.query(NEWER);
     for (const command of [
@@ -100,11 +108,5 @@ await t.test('on PostgreSQL', needsPostgres(), async (t) => {
     ]) {
       t.match(await run(command), REFUSED, command);
     }
-    const asProxy = {
-      COUNTERSIGN_DATABASE_URL: postgres.urlFor('postgres', 'countersign_proxy'),
-      COUNTERSIGN_CONTROL_URL: `http://127.0.0.1:${await freePort()}`,
-      COUNTERSIGN_PROXY_KEY: 'the-key-that-proxies-share',
-    };
-    t.match(await run('proxy', asProxy), REFUSED, 'proxy');
   });
 });

@@ -21,6 +21,7 @@ async function removeLocks(sql) {
 
 const POOL_QUERIES = '...over(pool),';
 const ANSWER_THEN_COMMIT = `query(...question) {
+  if (!question[0].includes('ledger_spend')) return over(pool).query(...question);
   return new Promise((answer, fail) => this.transaction((sql) => sql.query(...question).then(answer)).catch(fail));
 },`;
 
@@ -29,15 +30,15 @@ function sendEarly() {
   const copy = folderWith();
   for (const name of ['dist', 'package.json']) cpSync(join(ROOT, name), join(copy, name), { recursive: true });
   for (const name of ['node_modules', 'src']) symlinkSync(join(ROOT, name), join(copy, name));
-  const file = join(copy, 'dist/server/proxy-process.js');
+  const file = join(copy, 'dist/db/postgres.js');
   const parts = readFileSync(file, 'utf8').split(POOL_QUERIES);
-  if (parts.length !== 2) throw moved(`one "${POOL_QUERIES}" in dist/server/proxy-process.js`);
+  if (parts.length !== 2) throw moved(`one "${POOL_QUERIES}" in dist/db/postgres.js`);
   writeFileSync(file, parts.join(POOL_QUERIES + ANSWER_THEN_COMMIT));
   return join(copy, 'dist/cli/main.js');
 }
 
 /** `shows` is the kind of violation that must follow, and `soonestBy` the fault that brings it out soonest. */
 export const BREAKS = {
-  'no-lock': { inDatabase: removeLocks, shows: 'over_cap', soonestBy: 'stall a proxy before COMMIT' },
-  'early-send': { proxyBin: sendEarly, shows: 'unrecorded', soonestBy: 'cut a proxy before COMMIT' },
+  'no-lock': { inDatabase: removeLocks, shows: 'over_cap', soonestBy: 'stall a spend before COMMIT' },
+  'early-send': { controlBin: sendEarly, shows: 'unrecorded', soonestBy: 'cut a spend before COMMIT' },
 };

@@ -6,22 +6,29 @@ const POLICY_CHANGE = /update policies/;
 
 const aWhile = (chance) => setTimeout(chance.between(100, 1000));
 
+/** Kills a process and starts it again. One that is down already is only waited for. */
+function restart(victim, chance, whileDown) {
+  const downAndUp = async () => {
+    await victim.kill();
+    whileDown?.();
+    await aWhile(chance);
+    await victim.revive();
+  };
+  if (victim.restarting) whileDown?.();
+  return (victim.restarting ??= downAndUp().finally(() => (victim.restarting = undefined)));
+}
+
 /** The kill lands as upstream receives a gated request, when a commit is newest. `victimOf` gives what to kill. */
 const kill = (victimOf) => async (run) => {
   const victim = victimOf(run);
-  const strike = async () => {
-    await run.upstream.nextGated();
-    await victim.kill();
-    await aWhile(run.chance);
-    await victim.revive();
-  };
+  const strike = () => run.upstream.nextGated().then(() => restart(victim, run.chance));
   await (victim.struck = victim.struck?.then(strike) ?? strike());
 };
 
-const atProxy = (when, treat) => async (run) => treat(await run.rig.relay.stall(when, SPEND), run);
+const atSpend = (when, treat) => async (run) => treat(await run.rig.relay.stall(when, SPEND), run);
 
-/** Control's commit is that of an edit or a revocation, which holds the policy's lock against every proxy. */
-const atControl = (when, treat) => async (run) => {
+/** The commit of an edit or a revocation, which holds the policy's lock against every spend. */
+const atPolicyChange = (when, treat) => async (run) => {
   const { rig, operator, chance } = run;
   const stalled = rig.relay.stall(when, POLICY_CHANGE);
   const changed = operator.change(chance.pick(ACTS), chance.pick(['edit', 'revoke']));
@@ -31,6 +38,20 @@ const atControl = (when, treat) => async (run) => {
 
 const cut = (line) => line.cut();
 const stall = (line, { chance }) => aWhile(chance).then(line.resume);
+
+/** A COMMIT that the dead control had sent may still arrive, or may not. */
+const killItsControl = (line, { rig, chance }) =>
+  restart(
+    rig.controls.find(({ name }) => name === line.caller),
+    chance,
+    chance.pick([line.resume, line.cut]),
+  );
+
+/** Control lives and commits, but no proxy hears its answer. */
+const loseTheAnswer = (line, run) => {
+  run.rig.cutOffControl();
+  return stall(line, run);
+};
 
 const ANYWHERE = {
   'edit a policy': ({ operator, chance }) => operator.change(chance.pick(ACTS), 'edit'),
@@ -45,20 +66,23 @@ const ON_A_SERVER = {
   'kill a proxy': kill(({ rig, chance }) => chance.pick(rig.proxies)),
   'kill a control': kill(({ rig, chance }) => chance.pick(rig.controls)),
   'kill PostgreSQL': kill(({ rig }) => rig.postgres),
-  'cut a proxy before COMMIT': atProxy('before', cut),
-  'cut a proxy after COMMIT': atProxy('after', cut),
-  'stall a proxy before COMMIT': atProxy('before', stall),
-  'stall a proxy after COMMIT': atProxy('after', stall),
-  'cut a control before COMMIT': atControl('before', cut),
-  'cut a control after COMMIT': atControl('after', cut),
-  'stall a control before COMMIT': atControl('before', stall),
-  'stall a control after COMMIT': atControl('after', stall),
+  'kill control in a spend, before COMMIT': atSpend('before', killItsControl),
+  'kill control in a spend, after COMMIT': atSpend('after', killItsControl),
+  'cut the proxies off in a spend': atSpend('before', loseTheAnswer),
+  'cut a spend before COMMIT': atSpend('before', cut),
+  'cut a spend after COMMIT': atSpend('after', cut),
+  'stall a spend before COMMIT': atSpend('before', stall),
+  'stall a spend after COMMIT': atSpend('after', stall),
+  'cut a policy change before COMMIT': atPolicyChange('before', cut),
+  'cut a policy change after COMMIT': atPolicyChange('after', cut),
+  'stall a policy change before COMMIT': atPolicyChange('before', stall),
+  'stall a policy change after COMMIT': atPolicyChange('after', stall),
 };
 
 /** Each lasts until one of the product's own time limits ends it. */
 const LENGTHY = {
-  "deliver a proxy's COMMIT after it has given up": atProxy('before', (line) => line.clientGone.then(line.resume)),
-  "lose a control's COMMIT, and never close its connection": atControl('before', () => {}),
+  "deliver a spend's COMMIT after control has given up": atSpend('before', (line) => line.clientGone.then(line.resume)),
+  "lose a policy change's COMMIT, and never close its connection": atPolicyChange('before', () => {}),
 };
 
 const EMBEDDED = { 'kill serve': kill(({ rig }) => rig.members[0]) };

@@ -38,7 +38,7 @@ function commitSpotter() {
   };
 }
 
-function relayOne(client, server, takeTrap) {
+function relayOne(client, server, takeTrap, caller) {
   const split = splitter();
   const spot = commitSpotter();
   const gone = new Promise((resolve) => client.once('close', resolve));
@@ -50,6 +50,7 @@ function relayOne(client, server, takeTrap) {
   const spring = (trap) => {
     backlog = [];
     trap.resolve({
+      caller,
       clientGone: gone,
       cut: () => [client, server].forEach((socket) => socket.destroy()),
       resume() {
@@ -83,21 +84,24 @@ function relayOne(client, server, takeTrap) {
 }
 
 /** Stands between Countersign and PostgreSQL. */
-export async function startRelay(scope, postgres) {
+export function createRelay(scope, postgres) {
   const traps = [];
   const takeTrap = (sql) => {
     const place = traps.findIndex(({ pattern }) => pattern.test(sql));
     return place < 0 ? undefined : traps.splice(place, 1)[0];
   };
-  const listener = createServer({ noDelay: true }, (client) => {
-    if (postgres.isDown) return void client.resetAndDestroy();
-    const server = connect({ host: '127.0.0.1', port: postgres.port, noDelay: true }).on('error', () => {});
-    relayOne(client, server, takeTrap);
-  });
-  await listenUntilEnd(scope, listener);
 
   return {
-    urlFor: (user) => `postgres://${user}@127.0.0.1:${listener.address().port}/postgres`,
+    /** A database URL on a port of its own, so that a stalled line can say which `caller` it belongs to. */
+    async urlFor(caller) {
+      const listener = createServer({ noDelay: true }, (client) => {
+        if (postgres.isDown) return void client.resetAndDestroy();
+        const server = connect({ host: '127.0.0.1', port: postgres.port, noDelay: true }).on('error', () => {});
+        relayOne(client, server, takeTrap, caller);
+      });
+      await listenUntilEnd(scope, listener);
+      return `postgres://postgres@127.0.0.1:${listener.address().port}/postgres`;
+    },
 
     /**
      * Stalls the next transaction whose SQL matches, just `before` its commit reaches the server or just `after` the

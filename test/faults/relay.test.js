@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import t from 'tap';
 import { listenUntilEnd } from '../support/upstream.js';
-import { startRelay } from './relay.js';
+import { createRelay } from './relay.js';
 
 function message(type, text) {
   const bytes = Buffer.from(`${type}    ${text}\0`, 'latin1');
@@ -17,8 +17,9 @@ await t.test('a commit sent to a server that has gone does not use up a stall', 
     connections++ === 0 ? socket.end() : socket.once('data', () => socket.write('done')),
   );
   await listenUntilEnd(t, server);
-  const relay = await startRelay(t, { port: server.address().port });
-  const open = () => connect({ host: '127.0.0.1', port: new URL(relay.urlFor('any')).port, allowHalfOpen: true });
+  const relay = createRelay(t, { port: server.address().port });
+  const { port } = new URL(await relay.urlFor('control'));
+  const open = () => connect({ host: '127.0.0.1', port, allowHalfOpen: true });
   const stalled = relay.stall('after', /ledger_spend/);
 
   const late = open();

@@ -8,10 +8,13 @@ import { deferred } from '../support/waiting.js';
 await t.test('a batch whose fate is unknown is never sent again', async (t) => {
   for (const code of [undefined, '57P01', '08006', 'XX000']) {
     const sent = [];
-    const batcher = new Batcher(async (items) => {
-      sent.push(items);
-      throw new DatabaseError('gone', code);
-    });
+    const batcher = new Batcher(
+      async (items) => {
+        sent.push(items);
+        throw new DatabaseError('gone', code);
+      },
+      { isUndone: (error) => error.isUndone },
+    );
     t.match(await Promise.allSettled([batcher.add(1), batcher.add(2)]), [
       { status: 'rejected' },
       { status: 'rejected' },

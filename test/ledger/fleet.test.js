@@ -26,7 +26,7 @@ async function allAtOnce(agents, count, send) {
 }
 
 await t.test('two proxies and control, as processes on PostgreSQL', needsPostgres(), async (t) => {
-  const fleet = await startFleet(t, ['order', 'cap', 'grant', 'role', 'waiting', 'stuck', 'alone', 'outage', 'away']);
+  const fleet = await startFleet(t, ['order', 'cap', 'grant', 'proof', 'waiting', 'stuck', 'alone', 'outage', 'away']);
   const { postgres, upstream } = fleet;
   const observer = postgres.connect(t);
 
@@ -73,32 +73,19 @@ await t.test('two proxies and control, as processes on PostgreSQL', needsPostgre
   });
 
   await t.test(
-    "a proxy's role can execute the ledger's functions, for a turn that it can prove, and nothing else",
+    'the ledger spends only in a turn that its caller can prove, and only on a fresh snapshot',
     async (t) => {
-      const asProxy = postgres.connect(t, postgres.urlFor('postgres', 'countersign_proxy'));
-      const tables = await observer.query(`select tablename from pg_tables where schemaname = 'public'`);
-      for (const { tablename } of tables) {
-        await t.rejects(asProxy.query(`select from ${tablename}`), { code: '42501' }, `reading ${tablename}`);
-        await t.rejects(asProxy.query(`delete from ${tablename}`), { code: '42501' }, `writing ${tablename}`);
-      }
-      await t.rejects(asProxy.query('create table mine ()'), { code: '42501' });
-      const executable = await asProxy.query(`select proname from pg_proc
-      where pronamespace = 'public'::regnamespace and has_function_privilege(oid, 'execute') order by 1`);
-      t.strictSame(executable, [
-        { proname: 'ledger_schema_version' },
-        { proname: 'ledger_settle' },
-        { proname: 'ledger_spend' },
-      ]);
-
-      const { sub, proof } = decodeJwt((await fleet.workspace('role').inTurn()).credential);
+      const { sub, proof } = decodeJwt((await fleet.workspace('proof').inTurn()).credential);
       const spend = (sql, ...given) =>
-        sql.query(`select ledger_spend('role', $1) as findings`, [
-          JSON.stringify(given.map((each) => ({ turn: sub, proof: each, calls: [] }))),
+        sql.query(`select ledger_spend('proof', $1) as findings`, [
+          JSON.stringify(given.map((each) => ({ turn: sub, proof, agent_id: 'billing', calls: [], ...each }))),
         ]);
-      t.strictSame(await spend(asProxy, 'a guess', proof), [{ findings: [null, []] }]);
-      const underAnOldSnapshot = asProxy.transaction(async (sql) => {
+      t.strictSame(await spend(observer, { proof: 'a guess' }, { agent_id: 'another' }, {}), [
+        { findings: [null, null, []] },
+      ]);
+      const underAnOldSnapshot = observer.transaction(async (sql) => {
         await sql.script('set transaction isolation level repeatable read');
-        await spend(sql, proof);
+        await spend(sql, {});
       });
       await t.rejects(underAnOldSnapshot, /read committed/);
     },
@@ -155,45 +142,44 @@ await t.test('two proxies and control, as processes on PostgreSQL', needsPostgre
     t.strictSame(await observer.query(`select declared from workspaces where name = 'stuck'`), [{ declared: true }]);
   });
 
-  await t.test(
-    'a proxy without a database refuses every gated request, and one with a wrong key everything',
-    async (t) => {
-      const w = fleet.workspace('alone');
-      await w.policy();
-      const agent = await w.withKey();
-      const [noLedger, wrongKey] = await Promise.all([
-        fleet.startProxy(t, { COUNTERSIGN_DATABASE_URL: undefined }),
-        fleet.startProxy(t, { COUNTERSIGN_PROXY_KEY: 'not-the-key-that-control-has' }),
-      ]);
-      t.equal((await agent.with(noLedger.urls).post('/charges', CALL)).code, 'ledger_unavailable');
-      t.equal((await agent.with(noLedger.urls).get('/balance')).status, 200);
-      t.equal((await agent.with(wrongKey.urls).get('/balance')).code, 'control_unavailable');
-      t.match(await wrongKey.logged('decision'), { cause: /COUNTERSIGN_PROXY_KEY/ });
-      t.strictSame(w.sent(), ['']);
-    },
-  );
+  await t.test('a proxy with a wrong key refuses everything', async (t) => {
+    const w = fleet.workspace('alone');
+    const wrongKey = await fleet.startProxy(t, { COUNTERSIGN_PROXY_KEY: 'not-the-key-that-control-has' });
+    t.equal((await (await w.withKey()).with(wrongKey.urls).get('/balance')).code, 'control_unavailable');
+    t.match(await wrongKey.logged('decision'), { cause: /COUNTERSIGN_PROXY_KEY/ });
+    t.strictSame(w.sent(), []);
+  });
 
-  await t.test('with control away, a known credential goes on, and the ledger still has the last word', async (t) => {
+  await t.test('with control away, only the ungated requests of a known credential go on', async (t) => {
     const w = fleet.workspace('away');
-    const charges = await w.policy();
-    await w.policy({ requires: 'archive' });
+    await w.policy();
     const [known, unknown] = [await w.withKey(), await w.withKey()];
     await known.get('/balance');
-    await w.revoke(charges);
-    fleet.control.child.kill('SIGKILL');
-    await once(fleet.control.child, 'exit');
+    const { respond } = upstream;
+    upstream.respond = async (request, response) => {
+      upstream.respond = respond;
+      fleet.control.child.kill('SIGKILL');
+      await once(fleet.control.child, 'exit');
+      respond(request, response);
+    };
+    t.equal((await known.post('/charges', CALL)).status, 200, 'control dies after it has recorded this one');
 
     t.equal((await known.get('/balance')).status, 200);
-    t.equal((await known.send('DELETE', '/messages/1')).status, 200, 'a policy that stands');
-    t.has(await known.post('/charges', CALL), { status: 503, code: 'control_unavailable' }, 'one that was revoked');
+    t.has(await known.post('/charges', CALL), { status: 503, code: 'control_unavailable' });
     t.has(await unknown.get('/balance'), { status: 503, code: 'control_unavailable' });
     t.strictSame(
       upstream.received.map(({ method }) => method),
-      ['GET', 'GET', 'DELETE'],
+      ['GET', 'POST', 'GET'],
     );
 
     await fleet.startControl();
     t.equal((await unknown.get('/balance')).status, 200);
+    await eventually(
+      'the proxy writes the outcome that it kept',
+      async () => (await w.records())[0].outcome === 'sent',
+    );
+    t.equal((await known.post('/charges', CALL)).status, 200);
+    t.equal((await w.records()).length, 2);
   });
 
   await t.test(

@@ -34,9 +34,9 @@ await t.test('so is an address at which something else answers', async (t) => {
   }
 });
 
-await t.test('and a database that cannot be used, without its password', async (t) => {
+await t.test('a database URL is not used, and the operator is told to remove it', async (t) => {
   const proxy = await start(t, { COUNTERSIGN_DATABASE_URL: `postgres://me:hunter2@127.0.0.1:${await freePort()}/db` });
-  t.match((await proxy.logged('gated requests will be refused until the database can be used')).cause, /ECONNREFUSED/);
+  t.match(proxy.logs(), [{ msg: /does not use COUNTERSIGN_DATABASE_URL; remove it/ }]);
   t.notMatch(JSON.stringify(proxy.logs()), /hunter2/);
 });
 

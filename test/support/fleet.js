@@ -2,10 +2,9 @@ import { signIn } from './api.js';
 import { ADMIN, ADMIN_VARIABLES, operatorFiles } from './deployment.js';
 import { startPostgres } from './postgres.js';
 import { freePort, runCommand, startProcess } from './processes.js';
+import { PROXY_KEY } from './protocol.js';
 import { startUpstream } from './upstream.js';
 import { workspaceActions } from './workspace.js';
-
-const PROXY_KEY = 'the-key-that-proxies-and-control-share';
 
 /** Control on PostgreSQL and two proxies, each in a process of its own. */
 export async function startFleet(t, workspaceNames, gates) {

@@ -38,8 +38,9 @@ await t.test(`a proxy with ${CAP_MIB} MiB`, { ...needsPostgres(), timeout }, asy
     { workspaces: { main: { agents: { billing: { skills: ['payments'], hosts: [`*.allowed.test:${port}`] } } } } },
     { payments: { hosts: [upstream.host] } },
   );
-  const shared = { COUNTERSIGN_DATABASE_URL: postgres.urlFor(), COUNTERSIGN_PROXY_KEY: 'the-key-of-proxy-and-control' };
-  const { control } = (await startProcess(t, 'control', file, { ...shared, ...ADMIN_VARIABLES })).urls;
+  const shared = { COUNTERSIGN_PROXY_KEY: 'the-key-of-proxy-and-control' };
+  const ofControl = { ...shared, ...ADMIN_VARIABLES, COUNTERSIGN_DATABASE_URL: postgres.urlFor() };
+  const { control } = (await startProcess(t, 'control', file, ofControl)).urls;
   const w = workspaceActions({ admin: await signIn(control, ADMIN), control, upstream });
   await w.policy();
   const { key } = await w.admin.post('/v1/agents/billing/keys');

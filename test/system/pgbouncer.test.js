@@ -25,7 +25,7 @@ const needed = {
 async function pooler(postgres) {
   const port = await freePort();
   const folder = folderWith({
-    'users.txt': '"postgres" ""\n"countersign_proxy" ""\n',
+    'users.txt': '"postgres" ""\n',
     'pgbouncer.ini': `[databases]
 postgres = host=127.0.0.1 port=${postgres.port}
 [pgbouncer]
@@ -77,13 +77,11 @@ await t.test('control and three proxies behind PgBouncer in transaction mode', n
     COUNTERSIGN_DATABASE_URL: bouncer.urlFor('postgres'),
   });
   const direct = postgres.connect(t);
-  await direct.script('alter role countersign_proxy login');
   const proxies = await Promise.all(
     [1, 2, 3].map(() =>
       startInProcess(t, 'proxy', files, {
         COUNTERSIGN_PROXY_KEY,
         COUNTERSIGN_CONTROL_URL: control,
-        COUNTERSIGN_DATABASE_URL: bouncer.urlFor('countersign_proxy'),
       }),
     ),
   );
@@ -97,9 +95,10 @@ await t.test('control and three proxies behind PgBouncer in transaction mode', n
   };
   const poolersConsole = postgres.connect(t, bouncer.urlFor('postgres', 'pgbouncer'));
   const held = async () =>
-    (await poolersConsole.query('show clients')).filter(({ user }) => user === 'countersign_proxy').length;
+    (await poolersConsole.query('show clients')).filter((client) => client.application_name === 'countersign ledger')
+      .length;
 
-  await t.test('a proxy that has seen no gated request holds no connection', async (t) => {
+  await t.test('the ledger holds no connection before the first gated request', async (t) => {
     t.equal((await agent.get('/balance')).status, 200);
     t.equal(await held(), 0);
   });
@@ -113,7 +112,7 @@ await t.test('control and three proxies behind PgBouncer in transaction mode', n
     t.equal(upstream.received.filter(({ method }) => method === 'POST').length, 21);
     await eventually('each has an outcome', async () => (await direct.query('select from outcomes')).length === 21);
     t.equal((await w.records()).length, 21);
-    t.ok((await direct.query(`select from pg_stat_activity where usename = 'countersign_proxy'`)).length <= 2);
+    t.ok((await poolersConsole.query('show servers')).length <= 2);
     await w.edit(policy, { per_day: 100 });
   });
 
@@ -126,9 +125,9 @@ await t.test('control and three proxies behind PgBouncer in transaction mode', n
     t.equal(await sentOf(3), 3);
   });
 
-  await t.test('a proxy that falls idle gives up its connections', async (t) => {
-    t.ok((await held()) >= 3);
-    await eventually('no proxy holds a connection', async () => (await held()) === 0);
+  await t.test('the ledger gives up its connections when it falls idle', async (t) => {
+    t.ok((await held()) >= 1);
+    await eventually('the ledger holds no connection', async () => (await held()) === 0);
     t.equal(await sentOf(3), 3);
   });
 });

@@ -32,6 +32,7 @@ const METRICS = {
     'countersign_approvals_oldest_age_seconds',
     'countersign_approvals_open',
     'countersign_database_up',
+    'countersign_ledger_batch_size',
     'countersign_policy_cap_used_ratio',
   ],
 };

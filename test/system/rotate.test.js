@@ -1,5 +1,4 @@
 /** Each rotation in docs/operations.md, step by step, with two replicas of control and separate proxies. */
-import { writeFileSync } from 'node:fs';
 import t from 'tap';
 import { signIn, withKey } from '../support/api.js';
 import { ADMIN, operatorFiles } from '../support/deployment.js';
@@ -16,9 +15,6 @@ const certificatesIn = (pem) => pem.match(/-----BEGIN[^]*?END CERTIFICATE-----/g
 await t.test('rotation', needsPostgres(), async (t) => {
   const [postgres, upstream] = await Promise.all([startPostgres(), startUpstream(t)]);
   const owner = postgres.connect(t);
-  const [{ hba_file }] = await owner.query('show hba_file');
-  writeFileSync(hba_file, 'host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n');
-  await owner.query('select pg_reload_conf()');
 
   const files = operatorFiles(
     { limits: { drain: '100ms' }, workspaces: { main: { agents: { billing: { skills: ['payments'] } } } } },
@@ -27,15 +23,14 @@ await t.test('rotation', needsPostgres(), async (t) => {
   const shared = { COUNTERSIGN_DATABASE_URL: postgres.urlFor(), COUNTERSIGN_PROXY_KEY: 'the-first-proxy-key' };
   const run = (args, env) =>
     runCommand(t, [...args.split(' '), '--config', files.file], { env: { ...shared, ...env } });
-  await run('db migrate', { COUNTERSIGN_PROXY_DATABASE_PASSWORD: 'first' });
+  await run('db migrate');
 
   const startControl = async (subtest, variables) =>
     (await startInProcess(subtest, 'control', files, { ...shared, ...variables })).control;
   const [control, replica] = [await startControl(t), await startControl(t)];
-  const startProxy = (subtest, { login = 'countersign_proxy:first', at = replica, ...variables } = {}) =>
+  const startProxy = (subtest, { at = replica, ...variables } = {}) =>
     startInProcess(subtest, 'proxy', files, {
-      ...shared,
-      COUNTERSIGN_DATABASE_URL: postgres.urlFor('postgres', login),
+      COUNTERSIGN_PROXY_KEY: shared.COUNTERSIGN_PROXY_KEY,
       COUNTERSIGN_CONTROL_URL: at,
       ...variables,
     });
@@ -86,16 +81,16 @@ await t.test('rotation', needsPostgres(), async (t) => {
     t.strictSame([await charge(old), await charge(fresh)], ['proxy_auth_required', 'sent']);
   });
 
-  await t.test('a second login carries proxies over a change of database password', async (t) => {
-    await owner.script(`create role countersign_proxy_b login password 'second' in role countersign_proxy`);
-    const agent = await w.withKey();
-    const [onOld, onNew] = [await startProxy(t), await startProxy(t, { login: 'countersign_proxy_b:second' })];
-    await run('db migrate', { COUNTERSIGN_PROXY_DATABASE_PASSWORD: 'third' });
-    t.equal(await charge(agent.with(onOld)), 'ledger_unavailable');
-    t.equal((await agent.with(onOld).get('/balance')).status, 200);
-    t.equal(await charge(agent.with(onNew)), 'sent');
-    t.equal(await charge(agent.with(await startProxy(t, { login: 'countersign_proxy:third' }))), 'sent');
-  });
+  await t.test(
+    'a second login carries control over a change of database password, and no proxy restarts',
+    async (t) => {
+      await owner.script(`create role countersign_b login password 'second' in role postgres`);
+      const login = { COUNTERSIGN_DATABASE_URL: postgres.urlFor('postgres', 'countersign_b:second') };
+      const agent = await w.withKey();
+      t.equal(await charge(agent.with(await startProxy(t, { at: await startControl(t, login) }))), 'sent');
+      t.equal(await charge(agent), 'sent', 'while a replica with the old login still serves');
+    },
+  );
 
   await t.test('an agent that read ca.pem during a rotation trusts the proxy before and after it', async (t) => {
     const stale = await w.withKey();

@@ -1,10 +1,11 @@
-/** Countersign as it is deployed: control, and a proxy apart from it on its own database role. */
+/** Countersign as it is deployed: control on PostgreSQL, and a proxy in a process of its own. */
 import { readFileSync, rmSync } from 'node:fs';
 import { openPostgres } from '#src/db/postgres.js';
-import { signIn, withKey } from '../../support/api.js';
+import { signIn } from '../../support/api.js';
 import { ADMIN, ADMIN_VARIABLES, operatorFiles } from '../../support/deployment.js';
 import { startPostgres } from '../../support/postgres.js';
-import { BIN, freePort, runCommand, startProcess } from '../../support/processes.js';
+import { BIN, freePort, startProcess } from '../../support/processes.js';
+import { asProxy } from '../../support/protocol.js';
 import { run } from '../../support/script.js';
 import { CHARGE } from '../../support/skills.js';
 import { startServer } from './machine.js';
@@ -28,7 +29,6 @@ export async function startDeployment(host, sizes) {
     each((_, length) => ({ hosts: [host], gates: Array.from({ length }, (__, index) => gateOf(index)) })),
   );
   const env = { COUNTERSIGN_DATABASE_URL: postgres.urlFor(), COUNTERSIGN_PROXY_KEY: 'the-key-of-the-benchmark' };
-  await runCommand(run, ['db', 'migrate'], { env: { ...env, COUNTERSIGN_PROXY_DATABASE_PASSWORD: 'unused' } });
   const control = await startProcess(run, 'control', files.file, { ...env, ...ADMIN_VARIABLES });
   const admin = await signIn(control.urls.control, ADMIN);
   const database = openPostgres(postgres.urlFor(), { name: 'bench', timeoutMs: 0 });
@@ -42,7 +42,7 @@ export async function startDeployment(host, sizes) {
 
   return {
     database,
-    control: { pid: control.child.pid, databasePid, api: withKey(control.urls.control, env.COUNTERSIGN_PROXY_KEY) },
+    control: { pid: control.child.pid, databasePid, api: asProxy(control.urls.control, env.COUNTERSIGN_PROXY_KEY) },
     keyFor: async (workspace) => (await admin.in(workspace).post('/v1/agents/billing/keys')).key,
 
     /** A policy with every kind of cap, each too roomy to be met. */
@@ -63,14 +63,13 @@ export async function startDeployment(host, sizes) {
       const server = await startServer([process.execPath, ...nodeFlags, BIN, 'proxy', '--config', files.file], {
         port,
         env: {
-          ...env,
+          COUNTERSIGN_PROXY_KEY: env.COUNTERSIGN_PROXY_KEY,
           // As in the image.
           NODE_OPTIONS: '--max-semi-space-size=16',
-          COUNTERSIGN_DATABASE_URL: postgres.urlFor('postgres', 'countersign_proxy'),
           COUNTERSIGN_CONTROL_URL: control.urls.control,
         },
       });
-      return { name: 'Countersign', ...server, databasePid, ca: files.ca() };
+      return { name: 'Countersign', ...server, databasePid, controlPid: control.child.pid, ca: files.ca() };
     },
   };
 }

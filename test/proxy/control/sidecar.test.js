@@ -5,11 +5,11 @@ import { pino } from 'pino';
 import t from 'tap';
 import { readEnvironment } from '#src/config/environment.js';
 import { startService } from '#src/server/service.js';
-import { withKey } from '../../support/api.js';
 import { startCountersign } from '../../support/countersign.js';
 import { folderWith } from '../../support/folders.js';
 import { hasFault } from '../../support/loading.js';
 import { needsPostgres } from '../../support/postgres.js';
+import { asProxy } from '../../support/protocol.js';
 import { startUpstream } from '../../support/upstream.js';
 
 const CHARGE = { account: 'a', pence: 100 };
@@ -60,7 +60,6 @@ await t.test('sidecars', needsPostgres(), async (t) => {
       environment: readEnvironment({
         COUNTERSIGN_CONTROL_URL: countersign.control,
         COUNTERSIGN_SERVICE_ACCOUNT_TOKEN_FILE: file,
-        COUNTERSIGN_DATABASE_URL: countersign.postgres.urlFor(),
       }),
       log: pino({ enabled: false }),
     });
@@ -106,7 +105,7 @@ await t.test('sidecars', needsPostgres(), async (t) => {
       await t.rejects(pod.with({ credential }).get('/balance'), { status: 407 });
     }
 
-    const sidecar = withKey(countersign.control, token);
+    const sidecar = asProxy(countersign.control, token);
     const manifestOf = ({ credential }) => sidecar.call('GET', `/proxy/v1/manifests/${decodeJwt(credential).root}`);
     t.equal((await manifestOf(own)).status, 200);
     t.equal((await manifestOf(other)).status, 401, "nor does its sidecar read another's manifest");
@@ -118,6 +117,24 @@ await t.test('sidecars', needsPostgres(), async (t) => {
       calls: [],
     });
     t.match(raised.text, /another agent's/, "or raise another's approvals");
+
+    const { sub, proof } = decodeJwt(other.credential);
+    const call = {
+      record_id: 'rec_1',
+      gate_key: 'g',
+      requires: 'charge',
+      key: 'k',
+      risk: 'low',
+      flags: [],
+      bound: '{}',
+    };
+    const requests = [{ id: 'req_1', turn: sub, proof, method: 'POST', host: 'localhost', path: '/', calls: [call] }];
+    const spendAs = (agent_id) =>
+      sidecar.call('POST', '/proxy/v1/spend', { workspace: workspace.name, agent_id, requests });
+    t.match((await spendAs('treasury')).text, /another agent's/, "or spend in another's name");
+    t.strictSame((await spendAs('billing')).json, { results: [null] }, "or in another's turn");
+    const { revisions } = await sidecar.post('/proxy/v1/changes', { cursor: null });
+    t.strictSame(Object.keys(revisions), [`${workspace.name}/billing`], 'or hear of other agents');
     t.equal((await sidecar.call('GET', '/v1/approvals')).status, 401, 'or use the API');
   });
 
@@ -156,9 +173,11 @@ await t.test('sidecars', needsPostgres(), async (t) => {
     await countersign.reload();
     t.strictSame(await workspace.admin.list('/v1/agents/billing/keys'), [key], 'a reload keeps its turn');
 
+    const socket = await pod.tunnel();
+    t.teardown(() => socket.destroy());
     workspace.settings.agents.billing.service_accounts = [];
     await countersign.reload();
-    t.equal((await pod.post('/charges', CHARGE)).code, 'proxy_auth_required');
+    t.equal((await pod.post('/charges', CHARGE, { socket })).code, 'proxy_auth_required');
     t.equal(workspace.sent().length, 1);
   });
 });

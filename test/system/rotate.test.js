@@ -84,7 +84,8 @@ await t.test('rotation', needsPostgres(), async (t) => {
   await t.test(
     'a second login carries control over a change of database password, and no proxy restarts',
     async (t) => {
-      await owner.script(`create role countersign_b login password 'second' in role postgres`);
+      await owner.script(`create role countersign_b login password 'second' in role postgres;
+      alter role countersign_b set role postgres`);
       const login = { COUNTERSIGN_DATABASE_URL: postgres.urlFor('postgres', 'countersign_b:second') };
       const agent = await w.withKey();
       t.equal(await charge(agent.with(await startProxy(t, { at: await startControl(t, login) }))), 'sent');

@@ -9,6 +9,7 @@ import {
   type Node,
   parseDocument,
   visit,
+  type YAMLError,
 } from 'yaml';
 import type { z } from 'zod';
 import { type Fault, fault, Faults } from './faults.js';
@@ -50,13 +51,7 @@ export function readYaml(file: string, source: string, linesBefore = 0): YamlFil
   checkSize(document, faultOn);
 
   const [problem] = [...document.errors, ...document.warnings];
-  if (problem) {
-    // It looks like a space, and the parser trips over it only further on.
-    const noBreak = text.search(/(^ *|[:-])\u00a0/m);
-    if (noBreak !== -1) throw fault(file, lineAt(noBreak), 'broken YAML: a no-break space stands for a plain one');
-    const what = problem.code === 'MULTIPLE_DOCS' ? 'a second document begins here; remove the ---' : problem.message;
-    throw fault(file, lineAt(problem.pos[0]), `broken YAML: ${what}`);
-  }
+  if (problem) throw fault(file, lineAt(problem.pos[0]), `broken YAML: ${describeError(problem)}`);
   checkKeys(document, faultOn);
 
   let data: unknown;
@@ -89,6 +84,13 @@ export function readYaml(file: string, source: string, linesBefore = 0): YamlFil
       throw new Faults(faults.toSorted((a, b) => a.line - b.line));
     },
   };
+}
+
+function describeError({ code, message }: YAMLError): string {
+  // The parser's message for this one tells a programmer which function to call instead.
+  if (code === 'MULTIPLE_DOCS') return 'a second document begins here; remove the ---';
+  // After a colon the parser quotes the file, and that text could be a secret.
+  return message.replace(/(?<=\w): .*/s, '');
 }
 
 /** This goes first, since everything after it recurses or follows aliases. */

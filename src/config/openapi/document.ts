@@ -6,13 +6,6 @@ import { type Document, ImportError, listOf, type Node, nodeOf } from './node.js
 import { fromSwagger } from './swagger.js';
 import { oneLine } from './words.js';
 
-/** What pasting leaves in a file. The parser trips over these only further on, and blames something else. */
-const SLIPS: [RegExp, string][] = [
-  [/^```/, 'a Markdown fence surrounds it'],
-  [/^[ \t]*\/\/ /m, 'neither has // comments'],
-  [/^ *([\w"]+:)?\u00a0/m, 'a no-break space stands for a plain one'],
-];
-
 const NOTHING_OUTSIDE = { resolve: { external: false, file: false, http: false } } as const;
 
 export async function readDocument(text: string): Promise<Document> {
@@ -57,9 +50,8 @@ function parse(text: string): unknown {
     return load(text, { schema: CORE_SCHEMA.withTags(mergeTag) });
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
-    const [slip, cause = oneLine(error.reason, 120)] = SLIPS.find(([pattern]) => pattern.test(text)) ?? [];
-    const line = slip ? text.slice(0, text.search(slip)).split('\n').length : error.mark && error.mark.line + 1;
-    throw notOpenApi(`it cannot be read as JSON or YAML (${cause}${line ? `, at line ${line}` : ''})`);
+    const place = error.mark ? `, at line ${error.mark.line + 1}` : '';
+    throw notOpenApi(`it cannot be read as JSON or YAML (${oneLine(error.reason, 120)}${place})`);
   }
 }
 

@@ -113,6 +113,14 @@ await t.test('a fault does not repeat the secret in a URL that was pasted as a h
   }
 });
 
+await t.test('a YAML error does not repeat the value that the parser stopped at', async (t) => {
+  for (const value of ['!unseen', '|unseen', '> unseen']) {
+    const faults = faultsOf(skillWith({ 'SKILL.md': headWith(`token: ${value}`) }));
+    t.match(faults, [/SKILL.md:3: broken YAML: \w/]);
+    t.notMatch(faults[0], 'unseen');
+  }
+});
+
 await t.test('an operation that asks for approval without a gate is a fault', async (t) => {
   for (const key of ['requires_approval', 'needsApproval', 'gated']) {
     faulty(

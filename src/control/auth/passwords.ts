@@ -1,4 +1,6 @@
-import { randomBytes, scrypt, timingSafeEqual } from 'node:crypto';
+import { randomBytes, scrypt, type ScryptOptions, timingSafeEqual } from 'node:crypto';
+import { promisify } from 'node:util';
+import pLimit from 'p-limit';
 import { z } from 'zod';
 import { MIN_PASSWORD_LENGTH } from '../../config/environment.js';
 import type { Sql } from '../../db/database.js';
@@ -19,17 +21,11 @@ const ATTEMPTS_AN_ADDRESS = 100;
 const ATTEMPT_MINUTES = 15;
 
 // One at a time: hashing shares its threads with DNS look-ups, and a flood of sign-ins must not stall the proxy.
-let hashing: Promise<unknown> = Promise.resolve();
+const oneAtATime = pLimit(1);
+const scryptAsync = promisify<string, string, number, ScryptOptions, Buffer>(scrypt);
 
 function derive(password: string, salt: string, [N, r, p]: number[]): Promise<Buffer> {
-  const work = (): Promise<Buffer> =>
-    new Promise((resolve, reject) => {
-      const done = (error: Error | null, key: Buffer): void => (error ? reject(error) : resolve(key));
-      scrypt(password.normalize('NFKC'), salt, 32, { N, r, p, maxmem: 2 ** 28 }, done);
-    });
-  const result = hashing.then(work, work);
-  hashing = result;
-  return result;
+  return oneAtATime(() => scryptAsync(password.normalize('NFKC'), salt, 32, { N, r, p, maxmem: 2 ** 28 }));
 }
 
 export async function hashPassword(password: string): Promise<string> {

@@ -1,4 +1,4 @@
-import { createHmac } from 'node:crypto';
+import { Webhook } from 'standardwebhooks';
 import type { Destination } from '../../config/connections.js';
 import { stringify } from '../responses/json.js';
 import { moneyFrom } from '../responses/views.js';
@@ -48,9 +48,9 @@ function webhookMessage(
     url: linkTo(publicUrl, notification),
   };
   const body = stringify({ type: `queue.${kind}`, timestamp: created_at, data });
-  const now = String(Math.floor(Date.now() / 1000));
-  const signature = createHmac('sha256', key).update(`${id}.${now}.${body}`).digest('base64');
-  return { body, headers: { 'webhook-id': id, 'webhook-timestamp': now, 'webhook-signature': `v1,${signature}` } };
+  const now = Math.floor(Date.now() / 1000);
+  const signature = new Webhook(key, { format: 'raw' }).sign(id, new Date(now * 1000), body);
+  return { body, headers: { 'webhook-id': id, 'webhook-timestamp': String(now), 'webhook-signature': signature } };
 }
 
 /**

@@ -1,10 +1,10 @@
-/** The variables that make HTTP clients use the proxy and trust its CA. */
+/** Builds the environment variables that make HTTP clients use the proxy and trust its CA. */
 import { join } from 'node:path';
 
-/** What an agent may read. The CA's key is not among them. */
+/** The files that an agent may read. The CA's private key is not one of them. */
 export const TRUST_FILES = { ca: 'ca.pem', bundle: 'ca-bundle.pem', wgetrc: 'wgetrc' } as const;
 
-/** These replace the system's roots, so they need the bundle. */
+/** These variables replace the system's root certificates, so they must name the full bundle and not only our CA. */
 export const BUNDLE_VARIABLES = [
   'SSL_CERT_FILE',
   'REQUESTS_CA_BUNDLE',
@@ -20,7 +20,10 @@ export const BUNDLE_VARIABLES = [
   'CARGO_HTTP_CAINFO',
 ];
 
-/** In both letter cases, since some clients read only one. `direct` replaces any exemptions that were inherited. */
+/**
+ * Sets each variable in upper and lower case, because some clients read only one. `direct` lists the hosts that bypass
+ * the proxy, and replaces any inherited list.
+ */
 export function proxyVariables(proxyUrl: string, direct: string[] = []): Record<string, string> {
   const upper = Object.entries({ HTTPS_PROXY: proxyUrl, HTTP_PROXY: proxyUrl, NO_PROXY: direct.join(',') });
   return {
@@ -30,7 +33,7 @@ export function proxyVariables(proxyUrl: string, direct: string[] = []): Record<
   };
 }
 
-/** `folder` holds the `TRUST_FILES`. */
+/** `folder` is the folder that contains the `TRUST_FILES`. */
 export function trustVariables(folder: string): Record<string, string> {
   return {
     ...Object.fromEntries(BUNDLE_VARIABLES.map((name) => [name, join(folder, TRUST_FILES.bundle)])),
@@ -38,7 +41,7 @@ export function trustVariables(folder: string): Record<string, string> {
   };
 }
 
-/** wget has no variable for a CA, only one for a file of settings. */
+/** wget has no variable for a CA. It only has one that names a settings file, so this builds that file's text. */
 export function wgetrcFor(folder: string): string {
   return `ca_certificate = ${join(folder, TRUST_FILES.bundle)}\n`;
 }

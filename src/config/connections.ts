@@ -1,4 +1,4 @@
-/** The outside services that control talks to: an OpenID provider, and whatever receives notifications. */
+/** Configures the outside services that control calls: an OpenID provider, and the receivers of notifications. */
 import { z } from 'zod';
 import { type Environment, NOTIFY_PREFIX } from './environment.js';
 import { SetupError } from './faults.js';
@@ -27,7 +27,7 @@ export type SsoSettings = z.infer<typeof ssoSchema>;
 
 export const ssoGroupsSchema = z.record(z.string(), z.array(name).min(1, 'must name at least one role'));
 
-// The prefix keeps a slip in the file from putting another secret, such as the database's URL, to this use.
+// Requiring the prefix stops a mistake in the file from using another secret here, such as the database URL.
 const variable = z
   .string()
   .regex(
@@ -47,7 +47,7 @@ export type Destination = { workspace: string; url: string } & (
   { channel: 'webhook'; key: Buffer } | { channel: 'slack' }
 );
 
-/** With their secrets, so none of this may be stored or logged. */
+/** This includes secrets, so never store or log it. */
 export interface Connections {
   provider: Provider | undefined;
   destinations: Destination[];

@@ -1,10 +1,11 @@
+/** Defines the `credentials` section of the configuration, and names the variable that holds each secret. */
 import { z } from 'zod';
 import { endToEnd } from '../engine/request/head.js';
 import { name, strict } from './shapes.js';
 
 export const SECRET_PREFIX = 'COUNTERSIGN_SECRET_';
 
-/** These say where a request goes or how it is read, which is not a credential's business. */
+/** These headers say where a request goes or how it is parsed, so a credential must not set them. */
 const FRAMING = /^(host|expect|trailer|accept-encoding|content-.*)$/i;
 
 export const credentialsSchema = z.record(
@@ -24,7 +25,7 @@ export const credentialsSchema = z.record(
 );
 export type CredentialSettings = z.infer<typeof credentialsSchema>;
 
-/** The credential `stripe-live` is in COUNTERSIGN_SECRET_STRIPE_LIVE. */
+/** For example, the secret of the credential `stripe-live` is in COUNTERSIGN_SECRET_STRIPE_LIVE. */
 export function variableOf(credential: string): string {
   return SECRET_PREFIX + credential.toUpperCase().replaceAll(/[.-]/g, '_');
 }

@@ -1,18 +1,19 @@
-/** Which skills, hosts and credentials an agent's settings come to. */
+/** Works out which skills, hosts and credentials an agent gets from its settings. */
 import { gatesOf, type Skill, unlistedOf } from '../engine/gate.js';
 import type { Agent, CarriedSkill } from '../engine/manifest/agent.js';
 import { isAnyHost, isWildcard, overlaps, splitPattern } from '../engine/network/hosts.js';
 import type { CredentialSettings } from './credentials.js';
 import type { AgentSettings } from './schema.js';
 
-/** The operator's files, or the workspace's own writes through the API. */
+/** Who defined something: the operator in the configuration files, or the workspace through the API. */
 export type Source = 'operator' | 'workspace';
 
 export type Equipment = Pick<Agent, 'skills' | 'hosts' | 'credentials'>;
 
 /**
- * An agent carries the skills that it binds, the skill of each of its credentials, and the operator's skills for the
- * other hosts that it can reach. Only a bound skill brings hosts. Where no `source` is given, it is the operator.
+ * An agent gets the skills that its settings name, the skill of each of its credentials, and the operator's skills for
+ * any other host that it can reach. Only the skills that its settings name add to its hosts. `source` defaults to the
+ * operator.
  */
 export function equip(
   { settings, source }: { settings: AgentSettings; source?: Source },
@@ -28,7 +29,8 @@ export function equip(
   const ownIds = [...settings.skills, ...given.map(([, { skill }]) => skill)];
   const hosts = [...new Set([...hostsOf(settings.skills), ...settings.hosts])];
   const reach = [...hosts, ...(settings.tunnel_hosts ?? [])];
-  // Only the operator may choose one skill for a host over another. An admin could otherwise choose one with no gates.
+  // Only the operator may choose one skill for a host over another. Otherwise a workspace admin could choose a skill
+  // that has no gates.
   const isChosen = (skill: (typeof skills)[number]): boolean => isOperators(skill) && ownIds.includes(skill.id);
   const chosen = source === 'workspace' ? [] : skills.filter(isChosen).flatMap((skill) => skill.hosts);
 
@@ -51,7 +53,10 @@ function isOperators({ source }: { source?: Source }): boolean {
   return source !== 'workspace';
 }
 
-/** The skill, on those of its hosts that the agent can reach and has no skill for. `'*'` names no host. */
+/**
+ * Limits a skill to those of its hosts that the agent can reach and has no chosen skill for. A skill's `'*'` does not
+ * count as a host here.
+ */
 function following(skill: Skill, reach: string[], chosen: string[]): CarriedSkill[] {
   if (gatesOf(skill).length === 0 && skill.unlisted === 'allow') return [];
   const isReached = (host: string): boolean => reach.some((each) => overlaps(splitPattern(each), splitPattern(host)));

@@ -1,10 +1,12 @@
+/** Defines the errors that are shown to the operator: faults, which are mistakes in a file, and setup errors. */
+
 export interface Fault {
   file: string;
   line: number;
   cause: string;
 }
 
-/** What is wrong with the operator's files, as `file:line: cause`, one to a line. */
+/** One or more mistakes in the operator's files. The message has a `file:line: cause` line for each. */
 export class Faults extends Error {
   constructor(readonly faults: Fault[]) {
     super(faults.map(({ file, line, cause }) => `${file}:${line}: ${cause}`).join('\n'));
@@ -15,7 +17,7 @@ export function fault(file: string, line: number, cause: string): Faults {
   return new Faults([{ file, line, cause }]);
 }
 
-/** Maps every item, and throws the faults of all of them together, so that one run shows all there is to mend. */
+/** Maps every item, then throws all their faults together, so that one run shows everything that needs fixing. */
 export function mapAll<T, R>(items: T[], read: (item: T) => R): R[] {
   const faults: Fault[] = [];
   const results = items.flatMap((item) => {
@@ -31,5 +33,5 @@ export function mapAll<T, R>(items: T[], read: (item: T) => R): R[] {
   return results;
 }
 
-/** A problem with how Countersign was started. Its message is all that the user needs, so it is shown with no stack. */
+/** A problem with how Countersign was started. The message is all that the user needs, so no stack trace is shown. */
 export class SetupError extends Error {}

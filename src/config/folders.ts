@@ -1,8 +1,8 @@
-/** Checks that each folder in the configuration is one, or could be made. */
+/** Checks that a path in the configuration is a folder, or could be created as one. */
 import { lstatSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 
-/** A folder that does not exist yet is no fault: `check` often runs on another machine than the server. */
+/** A folder that does not exist yet is accepted, because `check` often runs on a different machine from the server. */
 export function folderFault(path: string): string | undefined {
   if (path.includes('\0')) return 'must not hold a zero byte';
   try {
@@ -12,7 +12,7 @@ export function folderFault(path: string): string | undefined {
     const { code } = error as NodeJS.ErrnoException;
     if (code === 'ENOENT' && lstatSync(path, { throwIfNoEntry: false })) return `${path} is a link that leads nowhere`;
     if (code === 'ENOENT' || code === 'ENOTDIR') return folderFault(dirname(path));
-    // Whoever checks the file may not be the user who runs the server.
+    // EACCES is accepted, because the user who checks the file may not be the user who runs the server.
     return code === 'EACCES' ? undefined : `${path} cannot be used as a folder (${code})`;
   }
 }

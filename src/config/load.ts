@@ -1,3 +1,4 @@
+/** Finds and loads the configuration file, and the skills, rule bundles and certificates that it names. */
 import { X509Certificate } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
@@ -12,19 +13,19 @@ import { loadSkills } from './skills/folder.js';
 import { readTextFile } from './text-file.js';
 import { readYaml, type YamlFile } from './yaml.js';
 
-/** What the configuration file says. */
+/** The contents of the configuration file. */
 export interface Configured {
   file: string;
-  /** With `data_dir` and `trust_dir` made absolute. */
+  /** `data_dir` and `trust_dir` are absolute paths here. */
   settings: Settings;
   /** The certificates in `egress.ca_files`. */
   upstreamCas: string[];
 }
 
-/** Everything that the operator's files say. */
+/** The contents of all the operator's files. */
 export interface Configuration extends Configured {
   skills: Skill[];
-  /** By workspace, for those that name a `rule_bundle`. */
+  /** The spend rules of each workspace that names a `rule_bundle`. */
   bundles: Map<string, Bundle>;
 }
 
@@ -71,7 +72,7 @@ export function loadSettings(file: string, yaml: YamlFile = readYaml(file, readT
   };
 }
 
-/** A separate proxy gets its gates from control, so it reads no skills. With no file, every setting has its default. */
+/** A separate proxy gets its gates from control, so it loads no skills. If there is no file, it uses the defaults. */
 export function loadProxyConfiguration(given: string | undefined): Configuration {
   const file = given ?? DEFAULT_FILES.find((each) => existsSync(each));
   const configured = file ? loadSettings(file) : loadSettings(DEFAULT_FILES[0]!, readYaml(DEFAULT_FILES[0]!, '{}'));
@@ -100,7 +101,7 @@ export function loadConfiguration(file: string): Configuration {
   return { ...configured, skills, bundles: new Map(bundles.flat()) };
 }
 
-/** The certificates in `control.ca_file`, if it is set. */
+/** Reads the certificates in `control.ca_file`, if that is set. */
 export function readControlCa({ file, settings: { control } }: Configured): string | undefined {
   return control.ca_file && readCertificates(beside(file, control.ca_file));
 }
@@ -108,7 +109,7 @@ export function readControlCa({ file, settings: { control } }: Configured): stri
 export function readCertificates(file: string): string {
   const pem = readTextFile(file);
   try {
-    // Node passes over what it cannot read as a CA in silence, and every request to that upstream would then fail.
+    // Check it now. Node silently ignores a CA that it cannot parse, and every request to that upstream would fail.
     new X509Certificate(pem);
   } catch {
     throw fault(file, 1, 'holds no PEM certificate');

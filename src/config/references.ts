@@ -1,4 +1,4 @@
-/** What the configuration names must exist, and must be claimed once. */
+/** Checks that the skills and credentials which the configuration names exist, and that no two settings conflict. */
 import { gatesOf, type Skill } from '../engine/gate.js';
 import { isAnyHost, overlaps, splitPattern } from '../engine/network/hosts.js';
 import { HEADER_FIELD } from '../engine/request/fields.js';
@@ -68,7 +68,10 @@ function tunnelFaults(host: string, { credentials, skills }: Equipment): string[
   return [];
 }
 
-/** A header holds one value: one secret, and none that a gate believes it has tested. */
+/**
+ * A header has one value, so two credentials cannot set it, and a credential cannot overwrite one that a gate has
+ * tested.
+ */
 function* clashes({ credentials, skills }: Equipment): Generator<string> {
   for (const [index, { name, header, hosts }] of credentials.entries()) {
     const shares = (other: { hosts: string[] }): boolean => sharedHost(hosts, other.hosts) !== undefined;

@@ -1,4 +1,4 @@
-/** One schema for a bundle, whether it comes from a file, the API or a model's draft. */
+/** Defines the schema of a spend-rule bundle, which files, the API and a model's drafts all share. */
 import { z } from 'zod';
 import { type Bundle, KINDS, type Rule } from '../engine/rules/bundle.js';
 import type { Kind } from '../engine/rules/kind.js';
@@ -28,14 +28,14 @@ function schemaOf([kindName, kind]: [string, Kind<z.ZodRawShape>]): z.ZodObject 
 
 const kinds = Object.entries(KINDS).map(schemaOf);
 
-/** A rule as it is written, for describing it. `ruleSchema` is what reads one. */
+/** A rule as it is written. Use this to describe rules, and `ruleSchema` to parse one. */
 export const writtenRule = z.discriminatedUnion(
   'kind',
   kinds as [z.ZodObject],
   `must be one of ${Object.keys(KINDS).join(', ')}`,
 );
 
-/** Each fault names the rule by its id, which its author knows it by, as well as by its place. */
+/** Each error gives the rule's id as well as its position, because the author knows the rule by its id. */
 export const ruleSchema = z.unknown().transform((value, context): Rule => {
   const { id, kind } = (value ?? {}) as { id?: unknown; kind?: unknown };
   const folded = typeof kind === 'string' ? { ...(value as object), kind: kind.trim().toLowerCase() } : value;
@@ -64,7 +64,7 @@ const rates = z.record(z.string(), rate).transform((written, context) => {
   return read;
 });
 
-// Unquoted, YAML would read the version 2027.10 as the number 2027.1.
+// Refuse a number with a fraction, because YAML reads an unquoted 2027.10 as 2027.1.
 const version = z.preprocess(
   (value) => (Number.isInteger(value) ? String(value) : value),
   z.string('must be text, in quotes').regex(/^[A-Za-z0-9][\w.:+-]{0,63}$/, 'must be a name, such as "2027-q1"'),
@@ -76,7 +76,7 @@ export const bundleShape = {
   rules: z.array(z.unknown()).max(MAX_RULES, `may be at most ${MAX_RULES}`).pipe(z.array(ruleSchema)),
 };
 
-/** Checks a bundle's rules against each other and against its rates. */
+/** Checks a bundle's rules against each other and against its exchange rates. */
 export function checkBundle<Checked extends Bundle>(bundle: Checked, context: z.RefinementCtx): Checked {
   const ids = new Set<string>();
   for (const [index, rule] of bundle.rules.entries()) {

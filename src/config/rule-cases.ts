@@ -1,4 +1,4 @@
-/** Golden cases for a bundle of spend rules, one to a line of JSON. */
+/** Loads the test cases for a bundle of spend rules, from a file with one JSON case on each line. */
 import { z } from 'zod';
 import { RULE_VERDICTS } from '../engine/rules/evaluate.js';
 import { fault, Faults, mapAll } from './faults.js';
@@ -12,7 +12,7 @@ const { id: _id, record_id: _record, ...paymentShape } = spendEventShape;
 const caseSchema = strict({
   name: label,
   event: strict(spendEventShape),
-  /** Each is like the event in whatever it leaves out. */
+  /** Each payment takes the values that it leaves out from the event. */
   payments: z.array(strict(paymentShape).partial()).default([]),
   receipts: z.array(strict({ ocr_confidence: ocrConfidence })).default([]),
   verdict: word(RULE_VERDICTS),
@@ -38,7 +38,7 @@ export function loadCases(file: string): RuleCase[] {
     .split(/\r\n?|\n/)
     .map((text, index) => ({ text: text.trim(), line: index + 1 }))
     .filter(({ text }) => text !== '');
-  // With nothing to fail, a file that was emptied by mistake would pass for ever.
+  // Otherwise a file that was emptied by mistake would always pass.
   if (lines.length === 0) throw fault(file, 1, 'holds no cases');
   return mapAll(lines, ({ line, text }) => readCase(file, line, text));
 }

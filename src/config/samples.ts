@@ -1,6 +1,6 @@
+/** Locates the sample files that ship in the package, which `init` and `demo` start from. */
 import { fileURLToPath } from 'node:url';
 
-/** The files that ship in the package, for `init` and `demo` to start from. */
 export const SAMPLE_CONFIGURATION = fileURLToPath(new URL('../../config/countersign.yaml', import.meta.url));
 export const SAMPLE_SKILL = fileURLToPath(new URL('../../config/skills/payments', import.meta.url));
 export const SHIPPED_SKILLS = fileURLToPath(new URL('../../config/skills', import.meta.url));

@@ -1,11 +1,11 @@
-/** The small schemas that the configuration, skill files and the API have in common. */
+/** Provides the small schemas and the error wording that the configuration, skill files and the API share. */
 import { closest } from 'fastest-levenshtein';
 import { z } from 'zod';
 import { normalisePattern } from '../engine/network/hosts.js';
 
 export const UNKNOWN_KEYS_JOINT = '. Also, ';
 
-/** An object that refuses an unknown key, and names the nearest known one. */
+/** An object schema that rejects an unknown key, and suggests the closest known one. */
 export function strict<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
   const known = Object.keys(shape);
   const unknown = (key: string): string =>
@@ -17,7 +17,7 @@ export function strict<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<S
   });
 }
 
-/** One of some words, in any letter case. */
+/** Accepts one of the given words, in any letter case. */
 export function word<const Words extends readonly [string, ...string[]]>(words: Words): z.ZodType<Words[number]> {
   const choice = z.enum(words, `must be ${words.length > 1 ? 'one of ' : ''}${words.join(', ')}`);
   return z.preprocess((value) => (typeof value === 'string' ? value.toLowerCase() : value), choice);
@@ -27,7 +27,10 @@ export const name = z
   .string()
   .regex(/^[A-Za-z0-9][\w.-]{0,63}$/, 'must be a name: up to 64 letters, digits, dots, hyphens and underscores');
 
-/** For a message. A pasted URL may hold a password, a key in its query, or a webhook's secret far along its path. */
+/**
+ * Shortens a URL so that it is safe in a message. A URL may contain a password, a key in its query, or a webhook's
+ * secret late in its path.
+ */
 export function shownUrl(text: string): string {
   const rest = text.replace(/^.*@/s, '…@').slice(0, 200);
   return rest.replace(
@@ -53,14 +56,14 @@ const KINDS: Record<string, string> = {
   boolean: 'true or false',
 };
 
-/** Messages for what no schema words for itself. */
+/** The default messages, for schemas that do not supply their own. */
 export const plainErrors: z.core.$ZodErrorMap = (issue) => {
   if (issue.code === 'invalid_key') return issue.issues[0]?.message;
   if (issue.code !== 'invalid_type') return undefined;
   return issue.input === undefined ? 'is required' : `must be ${KINDS[issue.expected] ?? issue.expected}`;
 };
 
-/** `conditions[0].value: must be a whole number` */
+/** Formats an error, as in `conditions[0].value: must be a whole number`. */
 export function describeIssue({ path, message }: { path: PropertyKey[]; message: string }): string {
   return path.length > 0 ? `${z.core.toDotPath(path)}: ${message}` : message;
 }

@@ -1,4 +1,4 @@
-/** An event as the API takes it, and as a golden case gives it. */
+/** Defines the schema of a spend event, which the API and the test cases for spend rules share. */
 import { z } from 'zod';
 import { currencyCode } from '../engine/money.js';
 import { readVendor } from '../engine/rules/spend.js';
@@ -11,7 +11,10 @@ const at = z.iso
   .datetime({ offset: true, error: 'must be a time with its zone, such as 2027-03-01T09:30:00Z' })
   .refine((time) => time >= '1970' && time < '3000', 'must be from 1970 to 2999');
 
-/** A code that cannot be read is not refused: the payment was made, so it is kept, and fires the rules that need it. */
+/**
+ * An unrecognised code is accepted. The payment has been made, so the event is stored, and triggers the rules that need
+ * the code.
+ */
 const code = z.union([text, z.number()], 'must be a code, as text or a number').nullish();
 
 export const spendEventShape = {

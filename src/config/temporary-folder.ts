@@ -1,3 +1,4 @@
+/** Finds the system's folder for temporary files, with a clear error if it is missing. */
 import { existsSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { SetupError } from './faults.js';

@@ -1,3 +1,4 @@
+/** Parses the operator's YAML files, and reports each error with its line number. */
 import {
   type Document,
   isCollection,
@@ -15,28 +16,29 @@ import type { z } from 'zod';
 import { type Fault, fault, Faults } from './faults.js';
 import { describeIssue, plainErrors, UNKNOWN_KEYS_JOINT } from './shapes.js';
 
-/** YAML that remembers where each value stood, so that a fault can name its line. */
+/** Parsed YAML that keeps each value's position, so that an error can name its line. */
 export interface YamlFile {
   data: unknown;
   faultAt(path: PropertyKey[], cause: string): Fault;
-  /** A scalar as it was typed: `007`, where the data has 7. */
+  /** Returns a scalar as it was typed, such as `007` where the data has 7. */
   sourceAt(path: PropertyKey[]): string | undefined;
   parse<T>(schema: z.ZodType<T>): T;
 }
 
-/** `path` is what the message names, and `at` is where its line is. */
+/** `path` is the path that the message names, and `at` is the path that gives its line number. */
 type Placed = { path: PropertyKey[]; message: string; at: PropertyKey[] };
 
 type FaultOn = (node: Node, cause: string) => Faults;
 
-/** The parser searches the whole document for each one. */
+/** Aliases are limited because the parser searches the whole document for each one. */
 const MAX_ALIASES = 1000;
 const MAX_DEPTH = 64;
 const TOO_DEEP = `YAML may be nested at most ${MAX_DEPTH} levels deep`;
 
-/** `linesBefore` counts the file's lines above `text`, for frontmatter. */
+/** For frontmatter, `linesBefore` is the number of lines in the file above `source`. */
 export function readYaml(file: string, source: string, linesBefore = 0): YamlFile {
-  // The parser does not end a line at a lone CR, so a file that opens with a comment would be all comment.
+  // The parser does not treat a lone CR as a line break, so it would read a file that starts with a comment as one
+  // comment.
   const text = source.replace(/\r\n?/g, '\n');
   const lineCounter = new LineCounter();
   const lineAt = (offset: number): number => linesBefore + lineCounter.linePos(offset).line;
@@ -44,7 +46,7 @@ export function readYaml(file: string, source: string, linesBefore = 0): YamlFil
   try {
     document = parseDocument(text, { lineCounter, prettyErrors: false, stringKeys: true, uniqueKeys: false });
   } catch (error) {
-    // It lists what is wrong with a text, and throws only when it runs out of stack.
+    // The parser collects syntax errors in a list. It throws only if it overflows the stack.
     throw error instanceof RangeError ? fault(file, lineAt(0), TOO_DEEP) : error;
   }
   const faultOn = (node: Node, cause: string): Faults => fault(file, lineAt(node.range?.[0] ?? 0), cause);
@@ -93,7 +95,7 @@ function describeError({ code, message }: YAMLError): string {
   return message.replace(/(?<=\w): .*/s, '');
 }
 
-/** This goes first, since everything after it recurses or follows aliases. */
+/** Limits nesting and aliases. It must run first, because the later steps recurse or follow aliases. */
 function checkSize(document: Document, faultOn: FaultOn): void {
   const anchors = new Set<string | undefined>();
   let aliases = 0;
@@ -109,7 +111,7 @@ function checkSize(document: Document, faultOn: FaultOn): void {
   });
 }
 
-/** The parser's own check compares every key with every other. */
+/** Rejects duplicate keys. The parser's own check takes quadratic time. */
 function checkKeys(document: Document, faultOn: FaultOn): void {
   visit(document, {
     Map(_key, { items }) {
@@ -122,14 +124,16 @@ function checkKeys(document: Document, faultOn: FaultOn): void {
   });
 }
 
-/** One issue names all of a mapping's unknown keys, but each has a line of its own. */
+/**
+ * Zod reports all of a mapping's unknown keys in one issue. This splits it, so that each key gets its own line number.
+ */
 function eachUnknownKey({ path, keys, message }: z.core.$ZodIssueUnrecognizedKeys): Placed[] {
   return message
     .split(UNKNOWN_KEYS_JOINT)
     .map((part, index) => ({ path, message: part, at: [...path, keys[index] ?? ''] }));
 }
 
-/** Where the last step of `path` that exists begins. */
+/** Returns the offset of the deepest part of `path` that exists in the document. */
 function offsetOf(document: Document, path: PropertyKey[]): number {
   let node: unknown = document.contents;
   let offset = document.contents?.range?.[0] ?? 0;

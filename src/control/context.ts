@@ -1,3 +1,4 @@
+/** Defines the services and settings that every part of control shares. */
 import { Histogram } from 'prom-client';
 import type { Settings } from '../config/schema.js';
 import type { Database } from '../db/database.js';
@@ -7,24 +8,23 @@ import type { TokenReview } from './auth/token-review.js';
 import type { Tokens } from './auth/turn-tokens.js';
 import type { Manifests } from './storage/manifests.js';
 
-/** What every part of control works with. */
 export interface Context {
   database: Database;
   ledger: Ledger;
   tokens: Tokens;
   manifests: Manifests;
   metrics: ControlMetrics;
-  /** Replaced at each reload. It holds a key, so it is kept here and not in the store. */
+  /** Replaced on each reload. It contains an API key, so it is kept in memory and not in the database. */
   draftingModel?: DraftingModel | undefined;
-  /** Replaced when the operator's files are read again. */
+  /** Replaced on each reload. */
   sso?: SingleSignOn | undefined;
-  /** Only while the operator's files map a ServiceAccount. */
+  /** Set only while the operator's files map a ServiceAccount to an agent. */
   tokenReview?: TokenReview | undefined;
-  /** Where people reach control, with no trailing slash. */
+  /** The URL at which people reach control, with no trailing slash. */
   publicUrl: () => string;
-  /** Tells the proxy in this process, if there is one, that what it has cached may no longer hold. */
+  /** Tells the proxy in this process, if there is one, that its cache may be out of date. */
   changed: () => void;
-  /** The proxy in this process, if there is one. */
+  /** Describes the proxy in this process, if there is one. */
   ownProxy: () => Promise<{ port: number; ca_bundle: string } | 'starting' | undefined>;
 }
 

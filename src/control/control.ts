@@ -1,3 +1,4 @@
+/** Assembles control: its HTTP server, the ledger, the notification sender and the periodic clean-up. */
 import type { RequestListener, Server } from 'node:http';
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
@@ -30,12 +31,12 @@ import { publish } from './workspace/operator.js';
 const SWEEP_MS = 60_000;
 
 export interface ControlOptions {
-  /** Already migrated. */
+  /** It must already be migrated. */
   database: Database;
-  /** The same database. With connections of its own, a busy API never keeps a request from its record. */
+  /** The same database with separate connections, so that a busy API never delays recording a request. */
   ledgerDatabase: Database;
   firstAdmin: FirstAdmin;
-  /** Two, while the key is being rotated. */
+  /** There are two during a key rotation. */
   proxyKeys: string[];
   secrets: ConnectionSecrets & { ruleDraftsKey: string | undefined };
   publicUrl: () => string;
@@ -46,21 +47,21 @@ export interface ControlOptions {
 }
 
 export interface Control {
-  /** The caller makes it listen. */
+  /** It is not listening yet. The caller starts it. */
   server: Server;
-  /** Serves a request that came to another listener. */
+  /** Handles a request that arrived on another listener. */
   handle: RequestListener;
-  /** For a proxy in this process. */
+  /** The ledger, for a proxy in this process to call directly. */
   ledger: Ledger;
-  /** Puts the operator's files into effect. */
+  /** Applies the operator's configuration. */
   publish(configuration: Configuration): Promise<void>;
-  /** A new one-time link, while the first admin has no password. */
+  /** Creates a one-time sign-in link, if the first admin has no password yet. */
   signInLink(): Promise<string | undefined>;
-  /** A one-time link for someone who is locked out. */
+  /** Creates a one-time sign-in link for someone who is locked out. */
   recoveryLink(recovery: Recovery): Promise<string>;
-  /** A key for `run`, asked for on this machine. */
+  /** Creates a key for a `run` command on this machine. */
   startRun(agentId?: string, workspace?: string): Promise<Run>;
-  /** Ends its background work and answers its long polls. The caller closes the listeners. */
+  /** Stops background work and answers open long polls. The caller closes the listeners. */
   close(): Promise<void>;
 }
 
@@ -89,7 +90,8 @@ export async function createControl({
   };
   const app = createServer(context, ROUTES, log);
   const stopping = new AbortController();
-  // A busy proxy's connection is never idle, and would otherwise hold up the stop.
+  // While stopping, close each connection after its response. A busy proxy's connection is never idle, and would delay
+  // the shutdown.
   app.addHook('onSend', (_request, reply, _payload, done) => {
     if (stopping.signal.aborted) reply.header('connection', 'close');
     done();

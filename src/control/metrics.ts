@@ -1,3 +1,4 @@
+/** Registers control's Prometheus metrics. */
 import { Gauge, Histogram, type Registry } from 'prom-client';
 import type { Sql } from '../db/database.js';
 import type { Meters } from '../engine/policies/commitment.js';
@@ -5,10 +6,15 @@ import type { Terms } from '../engine/policies/policy.js';
 import type { ControlMetrics } from './context.js';
 import { usageOf } from './policies/view.js';
 
-/** A scrape must not wait out a database that hangs: the proxy's metrics, in the same answer, matter most just then. */
+/**
+ * A scrape must not wait for a hung database. The same response has the proxy's metrics, which matter most just then.
+ */
 const SCRAPE_WAIT_MS = 2000;
 
-/** The gauges are read from the database at each scrape. While it is away, only the one that says so is there. */
+/**
+ * Each scrape reads the gauges from the database. While the database is down, only `countersign_database_up` has a
+ * value.
+ */
 export function controlMetrics(registry: Registry, sql: Sql): ControlMetrics {
   const rowsOf = <Row>(text: string): Promise<Row[]> =>
     new Promise((resolve) => {

@@ -1,3 +1,4 @@
+/** Lists every route of control's public API. */
 import { agentKeyRoutes } from './agents/key-routes.js';
 import { ownAgentRoutes } from './agents/own.js';
 import { agentRoutes } from './agents/routes.js';

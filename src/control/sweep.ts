@@ -1,8 +1,9 @@
+/** Periodically marks expired rows, and deletes those that are no longer needed. */
 import type { Sql } from '../db/database.js';
 import { dateBackSpending, pullInFutureDates, writeOffExpired } from './storage/clock-steps.js';
 import { pruneManifests, pruneTurns } from './turns/prune.js';
 
-/** Writes down what the clock has ended. Nothing relies on this being on time: every read checks the clock itself. */
+/** Nothing depends on this running on time, because every read checks the clock itself. */
 export async function sweep(sql: Sql): Promise<void> {
   await sql.query(
     `update approvals set status = 'expired' where id in (

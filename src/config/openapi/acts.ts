@@ -1,4 +1,4 @@
-/** What an operation does and how much that matters, going by its method and its names. */
+/** Suggests an act and a risk level for an operation, from its method and the words in its names. */
 import type { Risk } from '../../engine/risk.js';
 import type { ApiOperation } from './operations.js';
 import { singular, slug, vocabulary, wordsOf } from './words.js';
@@ -10,18 +10,18 @@ const READING = vocabulary(`get list search find retrieve fetch read show view c
   describe preview validate render`);
 const CHANGING = vocabulary(`create add update set edit modify replace rename upload enable start stop restart mark post
   assign lock unlock restore open push share join leave kick install uninstall`);
-/** Each is a thing as well as a deed, so it may name what a read reads. */
+/** Each of these is a noun as well as a verb, so it can also appear in the name of a read. */
 const PAYING = vocabulary('pay charge refund transfer payout capture withdraw purchase buy sell trade');
 const FINAL = vocabulary(`delete remove destroy purge erase wipe drop cancel void reverse revoke terminate send publish
   merge deploy dispatch approve reject confirm finalize submit invite grant reset disable suspend ban close archive`);
-/** What these do lies in a value, which may as well say "delete". */
+/** What these operations do depends on a value in the request, and that value could mean "delete". */
 const ANYTHING = vocabulary('execute exec run invoke eval command graphql rpc sql batch');
 const MONEY = vocabulary('payment invoice order subscription billing checkout withdrawal deposit wallet credit debit');
 const PAYMENTS = vocabulary('payment withdrawal deposit donation topup');
 const ACCESS = vocabulary(`permission role secret key token password credential collaborator member membership admin
   hook webhook protection policy`);
 const MESSAGES = vocabulary('message mail email sms call');
-/** No read is called by one of these. */
+/** An operation that is named with one of these verbs is never a read. */
 const NEVER_READING = vocabulary(
   'delete remove destroy purge erase wipe cancel revoke terminate send pay create update',
 );
@@ -29,7 +29,7 @@ const NEVER_READING = vocabulary(
 export interface Act {
   requires: string;
   risk: Risk;
-  /** No policy should cover it. */
+  /** Whether the operation could do anything, so that no policy should cover it. */
   isOpenEnded: boolean;
   /** False for a read. */
   needsGate: boolean;
@@ -40,7 +40,7 @@ function isReadMethod(method: string): boolean {
   return READ_METHODS.includes(method);
 }
 
-/** Whether it is named for moving money, and makes one payment rather than changing one that is there. */
+/** Whether the operation is named for moving money, and makes one new payment instead of changing an existing one. */
 export function isPayment({ method, path, id }: ApiOperation): boolean {
   const last =
     path
@@ -67,7 +67,7 @@ export function actOf(operation: ApiOperation, hasMoney: boolean): Act {
     return { requires: nameOf('read', literals), risk: 'low', isOpenEnded: false, needsGate: false, notes: [] };
   }
 
-  // A word that is also a thing is the verb only where it comes first: "Run a script", but not "Label a run".
+  // A word that can also be a noun counts as the verb only if it comes first: "Run a script", but not "Label a run".
   const opening = [wordsOf(id)[0] ?? '', said[0] ?? ''];
   const spoken = said.filter((word) => word !== method.toLowerCase());
   const named =
@@ -91,7 +91,10 @@ export function actOf(operation: ApiOperation, hasMoney: boolean): Act {
   return { requires, risk, isOpenEnded, needsGate: true, notes };
 }
 
-/** `delete_branch`, not `delete`: a policy for an act covers every gate that has it, in any skill. */
+/**
+ * Names the act `delete_branch` and not just `delete`, because a policy for an act covers every gate with that act, in
+ * any skill.
+ */
 function nameOf(verb: string, literals: string[][], hasMoney = false): string {
   const nouns = literals
     .map((words) => words.filter((word) => singular(word) !== verb))

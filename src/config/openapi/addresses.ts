@@ -1,4 +1,4 @@
-/** A document's servers and paths, as a skill's hosts and a gate's `matches`. */
+/** Converts an OpenAPI document's servers and paths into a skill's hosts and a gate's `matches`. */
 import { parseTemplate } from '../../engine/matching/paths/template.js';
 import { normalisePattern } from '../../engine/network/hosts.js';
 import { ImportError, listOf, nodeOf } from './node.js';
@@ -6,18 +6,19 @@ import { oneLine } from './words.js';
 
 export interface Address {
   hosts: string[];
-  /** What comes before each path: `/v1`, or nothing. */
+  /** The prefix of every path, such as `/v1`. It may be empty. */
   base: string;
 }
 
 /**
- * The first server, and the others that have its base path. Gates would miss on a host with any other.
- * `given` takes the place of their hosts, and of their base path if it has one. `home` anchors a relative URL.
+ * Uses the first server, and any others with the same base path. On a host with another base path, the gates would not
+ * match. `given` overrides the hosts, and also the base path if it has one. `home` supplies the hosts for a relative
+ * URL.
  */
 export function addressOf(servers: unknown, given: string | undefined, home?: Address): Address {
   const urls = listOf(servers).map(urlOf);
   if (given !== undefined) {
-    // It is kept for the next import, so it must hold no password or key.
+    // This URL is stored for the next import, so it must not contain a password or key.
     if (/[@?#]/.test(given)) throw new ImportError('server', 'The server must have no user, password or query.');
     const server = absolute(given.includes('://') ? given : `https://${given}`);
     if (!server) throw new ImportError('server', 'The server must be a URL, such as https://api.example.com.');
@@ -43,7 +44,7 @@ function urlOf(server: unknown): string {
 
 function absolute(text: string): Address | undefined {
   const url = /^(https?:)?\/\//i.test(text) ? URL.parse(text, 'https://relative.invalid') : null;
-  // A wildcard would let a document open every host to the agent.
+  // Refuse wildcards, or a document could open every host to the agent.
   const host = url && !url.host.includes('*') ? normalisePattern(url.host) : undefined;
   return host === undefined ? undefined : { hosts: [host], base: baseOf(text) };
 }
@@ -54,12 +55,16 @@ function baseOf(url: string): string {
   return segments.map((segment) => `/${segment}`).join('');
 }
 
-/** `{path*}`, `{*path}`, `{Key+}`, `{+name}`, `{path:.*}`, `{name=files/**}` or a bare star. */
+/**
+ * The ways to write "the rest of the path": `{path*}`, `{*path}`, `{Key+}`, `{+name}`, `{path:.*}`, `{name=files/**}`
+ * or a bare star.
+ */
 const WRITTEN_AS_REST = /^(\{([*+][^{}]*|[^{}]*[*+]|[^{}]*:path)\}|\*\*?)$/;
 
 /**
- * Undefined for a path that no gate can have. A gate's parameter is a whole segment, so `{id}.json` becomes `{id}`:
- * the gate then covers more than the operation, never less. `spanning` names the parameters that may hold slashes.
+ * Returns undefined if no gate can have this path. A gate's parameter is a whole segment, so `{id}.json` becomes
+ * `{id}`. The gate may then match more requests than the operation does, but never fewer. `spanning` names the
+ * parameters that may contain slashes.
  */
 export function matchesOf(method: string, path: string, spanning: string[]): string | undefined {
   const taken = new Set<string>();
@@ -94,7 +99,7 @@ function percentEncoded(character: string): string {
   return Buffer.from(character).toString('hex').toUpperCase().replace(/../g, '%$&');
 }
 
-/** The same for two templates that differ only in what they call their parameters. */
+/** Removes parameter names, so that two templates which differ only in those names compare equal. */
 export function shapeOf(matches: string): string {
   return matches.replace(/\{[^{}]*\}/g, '{}');
 }

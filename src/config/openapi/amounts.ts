@@ -1,4 +1,4 @@
-/** Which of an operation's fields is its amount, in what currency and units. */
+/** Works out which field of an operation is its amount, and in which currency and units. */
 import type { AmountDeclaration } from '../../engine/gate.js';
 import { isIsoCurrency, standardMinorUnits } from '../../engine/money.js';
 import { HEADER_FIELD, isInBody } from '../../engine/request/fields.js';
@@ -8,14 +8,14 @@ import { singular, someOf, vocabulary, wordsOf } from './words.js';
 
 const AMOUNTS = vocabulary('amount amt total cent pence');
 const PRICES = vocabulary('price cost money subtotal');
-/** Money that comes on top of an amount, or is not paid at all. */
+/** Words for money that is added on top of an amount, or is not paid at all. */
 const ASIDE = vocabulary(`fee tip gratuity tax vat duty surcharge commission cashback donation discount shipping
   budget balance revenue income`);
 const ESTIMATES = vocabulary('max maximum min minimum limit threshold cap estimated expected');
 const REPEATS = vocabulary('interval frequency recurring recurrence schedule');
 const UNITS = vocabulary('in minor major unit value money decimal');
 const QUANTITIES = vocabulary('quantity qty');
-/** A name that ends in one of these speaks about money, or of something else, and holds none. */
+/** A field whose name ends in one of these may describe money, but does not hold an amount. */
 const NOT_MONEY = vocabulary(`id identifier number type kind code currency name description reference status count
   url date time timestamp at year month day version behavior`);
 
@@ -28,7 +28,7 @@ const DEFAULT_BANDS = { low: 50, medium: 200 };
 
 export const UNIT_KINDS = ['minor', 'whole'] as const;
 
-/** What the person who imports says, where the document does not. */
+/** What the person running the import supplies when the document does not say. */
 export interface GivenMoney {
   currency?: string | undefined;
   units?: (typeof UNIT_KINDS)[number] | undefined;
@@ -37,7 +37,7 @@ export interface GivenMoney {
 export interface Money {
   amount?: AmountDeclaration;
   bands?: Bands;
-  /** The other figures in a request, which the amount does not count. */
+  /** The request's other figures, which the amount does not include. */
   rivals: Field[];
   notes: string[];
 }
@@ -55,7 +55,7 @@ function couldBeFigure(field: Field): boolean {
   return !isId && !NOT_MONEY.has(wordsIn(field.keys.at(-1)).at(-1) ?? '');
 }
 
-/** `amount_to_capture`, `unit_price`, `tip` and `fee.value`, but not `price_id` or `total_count`. */
+/** True for `amount_to_capture`, `unit_price`, `tip` and `fee.value`, but not for `price_id` or `total_count`. */
 export function isMoney(field: Field): boolean {
   const own = wordsIn(field.keys.at(-1));
   const words = own.every(isUnit) ? [...wordsIn(field.keys.at(-2)), ...own] : own;
@@ -70,7 +70,7 @@ export function isQuantity(field: Field): boolean {
   return ownWords(field).some((word) => QUANTITIES.has(word));
 }
 
-/** `amount`, `total_usd` and `amount_money.amount`: the name says nothing but that it is the amount. */
+/** Whether the name means simply "the amount", as `amount`, `total_usd` and `amount_money.amount` do. */
 function isPlain({ keys }: Field): boolean {
   const words = keys.flatMap(wordsIn);
   const isUnitPrice = words.some((word, index) => word === 'unit' && AMOUNTS.has(words[index + 1] ?? ''));
@@ -80,8 +80,8 @@ function isPlain({ keys }: Field): boolean {
 }
 
 /**
- * An amount that is too small is the dangerous mistake: it makes a large payment low. So a doubt leaves none.
- * `isPayment` says that moving money is all that the operation does.
+ * Declares no amount when in doubt, because reading too small an amount would rate a large payment as low risk.
+ * `isPayment` means that the operation does nothing but move money.
  */
 export function moneyOf(fields: Field[], isPayment: boolean, given: GivenMoney): Money {
   const candidates = fields.filter(isMoney);
@@ -104,14 +104,15 @@ export function moneyOf(fields: Field[], isPayment: boolean, given: GivenMoney):
     isQuantity(each) ||
     (isNumeric(each) && couldBeFigure(each) && !each.isRequired && isInBody(each.name));
   const rivals = fields.filter((each) => each !== field && isRival(each));
-  // A request cannot leave out a required one, and one with an undeclared query parameter is rejected.
+  // These other figures cannot be left undeclared: every request has the required ones, and the proxy rejects a request
+  // with an undeclared query parameter.
   const lasting = rivals.filter(({ name, isRequired }) => isRequired || !isInBody(name));
   if (lasting.length > 0) return without(`${field.name} may leave out ${namesOf(lasting)}`);
 
   const [naming, second] = currencyFieldsOf(field, fields);
   if (second) return without(`${field.name} could be in ${naming?.name} or in ${second.name}`);
   const sample = naming?.samples.find(isCode);
-  // Where a request names its currency, the document's sample is only an example of one.
+  // If each request names its own currency, the value in the document is only an example.
   const currency = naming ? (given.currency ?? sample?.toUpperCase()) : (currencyNamedBy(field) ?? given.currency);
   if (currency === undefined) return without(`the document names no currency for ${field.name}, so give one`);
 
@@ -148,7 +149,10 @@ export function moneyOf(fields: Field[], isPayment: boolean, given: GivenMoney):
   };
 }
 
-/** A number that may have a fraction is in whole units. An integer may be in any, until someone says. */
+/**
+ * A number that may have a fraction is in whole units. An integer could be in any unit, so the document or the user
+ * must say which.
+ */
 function unitsOf(field: Field, minorUnits: number, given: GivenMoney['units']): GivenMoney['units'] {
   const [name, { description }] = [field.keys.flatMap(wordsOf).join(' '), field];
   if (SAYS_OTHER.test(`${name} ${description}`)) return undefined;
@@ -158,7 +162,10 @@ function unitsOf(field: Field, minorUnits: number, given: GivenMoney['units']): 
   return isMinor || (field.type === 'integer' && minorUnits > 0) ? given : 'whole';
 }
 
-/** Those nearest to the amount: beside it, or else in an object that holds it. `tip.currency` is only the tip's. */
+/**
+ * Finds the currency fields nearest to the amount: next to it, or else in an enclosing object. `tip.currency` applies
+ * only to the tip.
+ */
 function currencyFieldsOf(amount: Field, fields: Field[]): Field[] {
   const naming = fields.filter(
     (each) =>

@@ -1,4 +1,7 @@
-/** The fields by which a caller says who it is. They are free in the whole skill, so that none is stored or shown. */
+/**
+ * Finds the fields that authenticate the caller, which become free fields of the whole skill so that they are never
+ * stored or shown.
+ */
 import { HEADER_FIELD, isInBody, QUERY_FIELD } from '../../engine/request/fields.js';
 import { isAlwaysFree } from '../../engine/request/free-headers.js';
 import { fieldName } from '../skills/field-names.js';
@@ -7,7 +10,7 @@ import type { Field } from './schemas.js';
 import { wordsOf } from './words.js';
 
 const SECRET = /^((api|app|client|consumer)_?(secret|key|token)|(access|auth)_?token|secret_?key)$/;
-/** `token` may as well be a coin, and `secret` what a webhook is signed with. */
+/** These names are ambiguous: `token` could be a coin, and `secret` could be a webhook's signing key. */
 const PERHAPS = /^(token|secret|key)$/;
 const IDENTITY = /^(client|app)_?id$/;
 
@@ -15,12 +18,13 @@ const snake = (text: string): string => wordsOf(text).join('_');
 const nameOf = ({ keys }: Field): string => snake(keys[0] ?? '');
 
 /**
- * Beside the security schemes, these are the secrets that most writes take, as Plaid's `secret` and Slack's `token`.
- * One that a single operation among many takes is more likely a secret that it sets, which a person should be asked about.
+ * Returns the fields of the security schemes, plus the secrets that most writes take, such as Plaid's `secret` and
+ * Slack's `token`. If only one of many operations takes a secret, it probably sets that secret, and a person should be
+ * asked.
  */
 export function credentialsOf({ credentials, operations }: Api): string[] {
   const writes = operations.filter(({ method }) => method !== 'GET');
-  // A secret in a query is free at its own gate already.
+  // Skip the query, because a secret there is already a free field of its own gate.
   const isCandidate = ({ name, keys, type }: Field): boolean =>
     keys.length === 1 && type === 'scalar' && !name.startsWith(QUERY_FIELD);
   const tops = writes.map(({ fields }) => fields.filter(isCandidate));
@@ -40,7 +44,7 @@ export function credentialsOf({ credentials, operations }: Api): string[] {
         isCommon(field) && (SECRET.test(nameOf(field)) || (PERHAPS.test(nameOf(field)) && isVouchedFor(field))),
     );
     const isPaired = secrets.some((field) => nameOf(field).endsWith('secret'));
-    // Slack's document has its token in a header, and its clients send it in the body.
+    // Slack's document puts the token in a header, but its clients send it in the body.
     return [...(isPaired ? identities : []), ...secrets].flatMap(({ name, keys }) =>
       name.startsWith(HEADER_FIELD) && keys[0] === 'token' ? [name, 'token', `${QUERY_FIELD}token`] : name,
     );
@@ -53,7 +57,10 @@ export function credentialsOf({ credentials, operations }: Api): string[] {
   );
 }
 
-/** Where the caller's secret is in the body, so is the token of the account that it acts for: Plaid's `access_token`. */
+/**
+ * An API that takes the caller's secret in the body also takes the account's token there, such as Plaid's
+ * `access_token`.
+ */
 export function isAccountToken(field: Field, credentials: string[]): boolean {
   const isToken = nameOf(field) === 'access_token' || (field.isRequired && nameOf(field).endsWith('_token'));
   return isToken && field.keys.length === 1 && credentials.some((name) => isInBody(name) && /secret$/i.test(name));

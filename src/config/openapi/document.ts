@@ -1,4 +1,4 @@
-/** The text of an OpenAPI document → its data, with a way to follow the references that stay inside it. */
+/** Parses the text of an OpenAPI document, and follows the references that point inside it. */
 import { $RefParser } from '@apidevtools/json-schema-ref-parser';
 import { CORE_SCHEMA, load, mergeTag, YAMLException } from 'js-yaml';
 import { shownUrl } from '../shapes.js';
@@ -16,7 +16,8 @@ export async function readDocument(text: string): Promise<Document> {
 }
 
 async function withReferences(root: Node): Promise<Document> {
-  // Dereferencing the whole would fail on one broken reference among the responses, which no gate needs.
+  // Follow references on demand. Resolving them all would fail on one broken reference in a response, which no gate
+  // needs.
   const references = await $RefParser.resolve(root, NOTHING_OUTSIDE);
   const targetOf = (reference: string): Node | undefined => {
     try {
@@ -38,13 +39,16 @@ async function withReferences(root: Node): Promise<Document> {
       const target = targets.get($ref);
       if (!target) unfollowed.add(oneLine($ref.includes('://') ? shownUrl($ref) : $ref, 120));
       if (!target || Object.keys(beside).length === 0) return target;
-      // In 3.1 a schema may have properties both beside a reference and behind it.
+      // In OpenAPI 3.1, a schema may have properties both next to a reference and in its target.
       return { ...target, ...beside, allOf: [target, ...listOf(beside.allOf)] };
     },
   };
 }
 
-/** JSON is YAML too. The parser of the operator's files remembers every position, which is too slow for megabytes. */
+/**
+ * Parses JSON too, since JSON is valid YAML. It uses js-yaml because the `yaml` package, which reads the operator's
+ * files, tracks every position and is too slow for megabytes.
+ */
 function parse(text: string): unknown {
   try {
     return load(text, { schema: CORE_SCHEMA.withTags(mergeTag) });

@@ -1,4 +1,4 @@
-/** An OpenAPI document → a skill's files. It reads and writes nothing: its callers do, once all is known to be well. */
+/** Drafts a skill's files from an OpenAPI document, and leaves it to the caller to check and save them. */
 import type { GivenMoney } from './amounts.js';
 import { type Document, ImportError } from './node.js';
 import { type Earlier, firstFiles, mergedFiles, type Outcome } from './merge.js';
@@ -6,14 +6,14 @@ import { apiOf } from './operations.js';
 import type { ImportRecord } from './record.js';
 import { suggestSkill } from './suggest.js';
 
-/** What a document may leave unsaid. A later import remembers them. */
+/** Values that a document may not supply. They are remembered for the next import. */
 export interface ImportOptions extends GivenMoney {
   server?: string | undefined;
 }
 
 export interface Draft extends Omit<Outcome, 'operations'> {
   record: ImportRecord;
-  /** About the document as a whole. */
+  /** Notes about the document as a whole. */
   notes: string[];
 }
 

@@ -1,4 +1,4 @@
-/** Brings a newer suggestion into one file. Where a person and the document both changed a thing, the person wins. */
+/** Merges a newer suggestion into one skill file, and keeps a person's edit wherever the two conflict. */
 import { isDeepStrictEqual as same } from 'node:util';
 import { fold } from '../../engine/fold.js';
 import { exceeds, type Risk } from '../../engine/risk.js';
@@ -8,7 +8,7 @@ import type { SuggestedHead, Suggestion } from './suggest.js';
 
 export interface Merged {
   text: string;
-  /** What was taken from the document, and what was not. */
+  /** Describes which of the document's changes were applied, and which were not. */
   details: string[];
 }
 
@@ -39,7 +39,7 @@ export function mergeOperation(text: string, was: Suggestion, now: Suggestion, s
   if (fault)
     return { text, details: [`kept as it was, since the new suggestion does not fit your edits: ${fault.message}`] };
 
-  // What a person has not touched takes the new notes too.
+  // If nobody has edited the file, regenerate it so that it also gets the new notes.
   const isUntouched = text === operationPage(was) && same(approval, now.isGated ? now.approval : undefined);
   return { text: isUntouched ? operationPage(now) : closePage(page), details };
 }
@@ -56,7 +56,7 @@ function mergeGate(page: OpenPage, was: Suggestion, now: Suggestion): string[] {
 function mergeKeys(page: OpenPage, path: string[], was: Keys, now: Keys): string[] {
   const mine = path.reduce((keys, key) => keys[key] as Keys, page.yaml.toJS() as Keys);
   const changed = [...new Set([...Object.keys(was), ...Object.keys(now)])].filter((key) => !same(was[key], now[key]));
-  // Bands are counted in the amount's units, so neither moves if the other was edited.
+  // Bands are in the amount's units, so if a person edited either one, update neither.
   const isEdited = (key: string): boolean =>
     (['amount', 'bands'].includes(key) ? ['amount', 'bands'] : [key]).some((each) => !same(mine[each], was[each]));
 
@@ -71,7 +71,7 @@ function mergeKeys(page: OpenPage, path: string[], was: Keys, now: Keys): string
   });
 }
 
-/** A person confirmed the stricter one, even if they did not type it. */
+/** Whether the new value is less strict. A person confirmed the current value, even if they did not type it. */
 function loosens(key: string, mine: unknown, now: unknown): boolean {
   if (key === 'safe_methods') return now === undefined;
   return key === 'auto' ? mine === 'never' : key === 'risk' && exceeds(mine as Risk, now as Risk);
@@ -81,7 +81,7 @@ function mergeList(page: OpenPage, path: string[], sides: Record<'mine' | 'was' 
   const key = path.at(-1) ?? '';
   const listIn = (keys: Keys, name = key): string[] => (keys[name] ?? []) as string[];
   const [mine, was, now] = [listIn(sides.mine), listIn(sides.was), listIn(sides.now)];
-  // A field that a person has put in the other list stays there.
+  // If a person has moved a field between `binds` and `free`, leave it there.
   const other = { binds: 'free', free: 'binds' }[key] ?? key;
   const placed = listIn(sides.mine, other).filter((name) => !listIn(sides.was, other).includes(name));
   const isNew = (name: string): boolean =>

@@ -1,4 +1,7 @@
-/** A suggestion, and the skill as it stands if there is one → the files to have, and what changed. */
+/**
+ * Produces a skill's files from a suggestion, merging it with the existing skill if there is one, and lists the
+ * changes.
+ */
 import { gatesOf, type Skill } from '../../engine/gate.js';
 import { shapeOf } from './addresses.js';
 import { ImportError } from './node.js';
@@ -10,7 +13,7 @@ import { slug, wordsOf } from './words.js';
 
 export type Files = Record<string, string>;
 
-/** A skill that an earlier import made, with whatever people have done to it since. */
+/** A skill that an earlier import created, including any edits made since. */
 export interface Earlier {
   files: Files;
   record: ImportRecord;
@@ -20,7 +23,7 @@ export interface Earlier {
 export interface Change {
   kind: 'added' | 'changed' | 'gone';
   file: string;
-  /** Null for the skill itself. */
+  /** Null if the change is to the skill itself. */
   operation: string | null;
   details: string[];
 }
@@ -31,7 +34,7 @@ export interface Outcome {
   changes: Change[];
 }
 
-/** The skill's own file, and what Windows takes for a device. */
+/** File names that an operation cannot have: the skill's own file, and Windows device names. */
 const RESERVED = /^(skill|con|prn|aux|nul|com\d|lpt\d)\.md$/;
 
 export function firstFiles(name: string, { head, operations }: SuggestedSkill): Outcome {
@@ -67,7 +70,7 @@ export function mergedFiles({ files: before, record, skill }: Earlier, suggested
       return { ...now, file };
     }
 
-    // A file that was moved is known by its gate. One that was removed stays away.
+    // If the file was moved, find it by its gate. If it was deleted, do not recreate it.
     const file = was.file in files ? was.file : gated.get(shapeOf(was.approval.matches));
     const merged = file === undefined ? undefined : mergeOperation(files[file] ?? '', was, now, skill.free ?? []);
     if (file !== undefined && merged) {
@@ -81,7 +84,7 @@ export function mergedFiles({ files: before, record, skill }: Earlier, suggested
   const paired = new Set(earlier.values());
   const gone = record.operations.filter((was) => !paired.has(was));
   for (const { file, approval } of gone.filter((was) => !was.isGone && was.file in files)) {
-    // The server may well go on answering it.
+    // Keep the file, because the server may still accept the operation.
     const details = [hasOwnGate(approval.matches) ? 'its gate is kept' : 'its file is kept'];
     changes.push({ kind: 'gone', file, operation: approval.matches, details });
   }
@@ -92,7 +95,7 @@ export function headFileOf(files: Files): string {
   return Object.keys(files).find((file) => file.toLowerCase() === HEAD.toLowerCase()) ?? HEAD;
 }
 
-/** An operation is the same one if it has the same method and path. Its parameters may have been renamed. */
+/** Pairs old and new operations by method and path, ignoring the names of their parameters. */
 function pairsOf(recorded: Recorded[], suggestions: Suggestion[]): Map<Suggestion, Recorded> {
   const waiting = new Map<string, Recorded[]>();
   for (const was of recorded) waiting.set(was.key, [...(waiting.get(was.key) ?? []), was]);

@@ -1,16 +1,16 @@
-/** An OpenAPI document's data, and how to look into it. */
+/** Provides the types and accessors for reading an OpenAPI document's untrusted data. */
 import { SetupError } from '../faults.js';
 
-/** A mapping from a document. Nothing in it can be taken on trust. */
+/** A mapping from the document. None of its values has been validated. */
 export type Node = Record<string, unknown>;
 
 export interface Document {
   root: Node;
-  /** The mapping that a value is or refers to. A reference that leads nowhere is added to `unfollowed`. */
+  /** Returns the mapping that a value is, or refers to. Adds any reference that cannot be resolved to `unfollowed`. */
   follow(value: unknown, unfollowed: Set<string>): Node | undefined;
 }
 
-/** Why an import cannot be made. `input` says which of the things that were given must change. */
+/** Says why an import failed. `input` names the input that the user must change. */
 export class ImportError extends SetupError {
   constructor(
     readonly input: string,

@@ -1,4 +1,4 @@
-/** What a document says of each operation, in the terms that a gate needs. */
+/** Extracts from an OpenAPI document what a gate needs to know about each operation. */
 import type { BodyFormat } from '../../engine/gate.js';
 import { HEADER_FIELD, QUERY_FIELD } from '../../engine/request/fields.js';
 import { type Address, addressOf, matchesOf, shapeOf } from './addresses.js';
@@ -7,7 +7,7 @@ import { type Field, fieldsOf, type Spelling, type Walk } from './schemas.js';
 import { oneLine, someOf } from './words.js';
 
 export interface ApiOperation {
-  /** Its method and path as the document has them, by which a newer document's is known to be the same one. */
+  /** The method and path as the document writes them. This identifies the operation in a newer document. */
   key: string;
   id: string;
   summary: string;
@@ -17,7 +17,7 @@ export interface ApiOperation {
   matches: string;
   body: BodyFormat[];
   fields: Field[];
-  /** The other operations that have the same `matches`, and so the same gate. */
+  /** Other operations with the same `matches`, which therefore share its gate. */
   twins: ApiOperation[];
   notes: string[];
 }
@@ -25,7 +25,7 @@ export interface ApiOperation {
 export interface Api {
   title: string;
   hosts: string[];
-  /** The headers and query parameters that carry a key, as fields. */
+  /** The field names of the headers and query parameters that carry an API key. */
   credentials: string[];
   operations: ApiOperation[];
   notes: string[];
@@ -128,7 +128,7 @@ function operationOf(document: Document, listed: Listed, { base }: Address): Api
   };
 }
 
-/** As GitHub, Azure and OpenAPI 3.2 mark a path parameter whose slashes are sent as they are. */
+/** Whether a path parameter may contain unescaped slashes, as GitHub, Azure and OpenAPI 3.2 each mark it. */
 function spansSegments(parameter: Node): boolean {
   const marks = ['x-multi-segment', 'x-ms-skip-url-encoding', 'allowReserved'];
   return parameter.in === 'path' && marks.some((mark) => parameter[mark] === true);
@@ -143,7 +143,9 @@ function nameOf(parameter: Node): string | undefined {
   return prefix && typeof parameter.name === 'string' ? prefix + parameter.name : undefined;
 }
 
-/** Those in the query and the headers. An operation's own takes the place of its path's. */
+/**
+ * Returns the query and header parameters. An operation's parameter overrides its path's parameter of the same name.
+ */
 function parametersIn(walk: Walk, all: Node[]): Field[] {
   return [...new Map(all.map((parameter) => [nameOf(parameter), parameter]))].flatMap(([name, parameter]): Field[] => {
     if (name === undefined) return [];
@@ -154,7 +156,7 @@ function parametersIn(walk: Walk, all: Node[]): Field[] {
     if (parameter.in === 'header') {
       return [{ name, keys, isRequired, type: 'scalar', description: oneLine(description, 500), samples: [] }];
     }
-    // Unless it is a deep object, an object's keys are parameters of their own.
+    // Unless the style is `deepObject`, each key of an object is sent as a separate parameter.
     const isSpread = !isPlain && style !== 'deepObject' && parameter.explode !== false;
     return fields.map((field) => ({
       ...field,
@@ -186,7 +188,7 @@ function bodyOf(walk: Walk, written: unknown): Pick<ApiOperation, 'body' | 'fiel
     fieldsOf(walk, { name: '', keys: [], isRequired: true, schemas: [schema] }, spelling);
 
   if (json && form) {
-    // A nested key has another name in each, and a test on one name would not see the other.
+    // A nested key has different names in JSON and in a form, and a policy that tested one name would miss the other.
     const inForm = new Set(read(form, 'form').map(({ name }) => name));
     const fields = read(json, 'json').map((field): Field =>
       inForm.has(field.name) ? field : { ...field, type: 'unknown' },

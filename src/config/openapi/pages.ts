@@ -1,4 +1,4 @@
-/** Writes a skill's Markdown files, and changes them in place. A document's text enters them only as a value or a line. */
+/** Writes and edits a skill's Markdown files, inserting a document's text only as a YAML value or a single line. */
 import { Document, isScalar, parseDocument, visit } from 'yaml';
 import { lineOfStrayGate } from '../skills/frontmatter.js';
 import { hasSetting } from '../skills/slips.js';
@@ -6,7 +6,7 @@ import type { SuggestedHead, Suggestion } from './suggest.js';
 
 export const HEAD = 'SKILL.md';
 
-/** A page's frontmatter, with its comments and order, and the text below it. */
+/** A file that is being edited: its frontmatter, with comments and key order preserved, and the prose below. */
 export interface OpenPage {
   yaml: Document;
   prose: string;
@@ -42,12 +42,12 @@ export function dropNotes({ yaml }: OpenPage): void {
 
 export function proseOf({ summary, description }: Suggestion): string {
   const lines = [...new Set([summary, description])].filter((line) => line !== '');
-  // Prose that opens like a gate is a fault, since it may be a misplaced one.
+  // Quote prose that looks like a gate or a setting, or the loader would reject it as a misplaced one.
   const isMistakable = lineOfStrayGate(lines.join('\n\n')) !== undefined || lines.some(hasSetting);
   return lines.map((line) => (isMistakable ? `“${line}”` : line)).join('\n\n');
 }
 
-/** For a file that has loaded as part of a skill. */
+/** Use this only on a file that has already loaded as part of a skill. */
 export function openPage(text: string): OpenPage {
   const plain = text.replace(/\r\n?/g, '\n');
   const [whole = '', frontmatter = ''] = /^\s*---[^\S\n]*\n(.*?\n|)---[^\S\n]*(?:\n|$)/s.exec(plain) ?? [];
@@ -59,13 +59,13 @@ export function closePage({ yaml, prose }: OpenPage): string {
   return `---\n${frontmatter}---\n${prose && `\n${prose}\n`}`;
 }
 
-/** With undefined, the key is removed. */
+/** Passing undefined removes the key. */
 export function setIn({ yaml }: OpenPage, path: string[], value: unknown): void {
   if (value === undefined) yaml.deleteIn(path);
   else yaml.setIn(path, tidy(new Document(value)).contents);
 }
 
-/** Small mappings, and lists of anything but operations, go on one line, as people write them. */
+/** Formats YAML as people write it: small mappings and lists go on one line, except for lists of operations. */
 function tidy(yaml: Document): Document {
   visit(yaml, {
     Seq: (_key, list) =>

@@ -1,4 +1,7 @@
-/** What an import suggested. The next one needs it to tell a person's edits from the document's changes. */
+/**
+ * Defines the record of what an import suggested, which lets the next import tell a person's edits from the document's
+ * changes.
+ */
 import { z } from 'zod';
 import { currencyCode } from '../../engine/money.js';
 import { UNIT_KINDS } from './amounts.js';
@@ -30,7 +33,7 @@ export const importRecord = z.object({
       summary: z.string(),
       description: z.string(),
       notes: texts,
-      /** The latest document no longer has it. */
+      /** Set if the latest document no longer has this operation. */
       isGone: z.literal(true).optional(),
     }),
   ),

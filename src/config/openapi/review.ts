@@ -1,4 +1,4 @@
-/** A draft as a person reviews it, and their edits to it. */
+/** Presents a drafted skill for a person to review, and applies their edits. */
 import { SAFE_METHODS, type Skill, unlistedOf } from '../../engine/gate.js';
 import { shapeOf } from './addresses.js';
 import { ImportError } from './node.js';
@@ -7,16 +7,16 @@ import { type Files, headFileOf } from './merge.js';
 import { closePage, dropNotes, hasNotes, openPage, setIn } from './pages.js';
 import type { Approval } from './suggest.js';
 
-/** By file: the gate that it is to have, or null to let the operation pass. */
+/** Maps each edited file to its new gate, or to null to let the operation pass without one. */
 export type Edits = Record<string, object | null>;
 
 export interface Reviewed {
   file: string;
   summary: string;
   notes: string[];
-  /** A write that has no gate and is not allowed is `unlisted`. */
+  /** `unlisted` means a write that has no gate and is not in the skill's `allow` list. */
   treatment: 'gate' | 'pass' | 'unlisted';
-  /** Its gate, or the one suggested for it. */
+  /** The operation's gate, or the suggested gate if it has none. */
   approval: Approval;
   /** Every field that a gate could name. */
   fields: string[];
@@ -52,7 +52,7 @@ export function withEdits({ files: drafted, record }: Draft, edits: Edits): File
     const text = files[file];
     if (matches === undefined || text === undefined) throw new ImportError('edits', `The import has no file ${file}.`);
     const page = openPage(text);
-    // Its notes asked for the check that has now been made.
+    // The notes asked for a review, which this edit completes.
     dropNotes(page);
     setIn(page, ['approval'], approval ?? undefined);
     setIn(page, ['operation'], approval ? undefined : matches);

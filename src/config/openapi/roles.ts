@@ -1,4 +1,4 @@
-/** Which of an operation's fields a gate binds, which are free, and which stay undeclared and so take a person. */
+/** Sorts an operation's fields into bound, free and undeclared, where an undeclared one needs a person's approval. */
 import { fold } from '../../engine/fold.js';
 import { parametersOf, parseTemplate } from '../../engine/matching/paths/template.js';
 import { HEADER_FIELD, isInBody, QUERY_FIELD } from '../../engine/request/fields.js';
@@ -11,9 +11,12 @@ import type { ApiOperation } from './operations.js';
 import type { Field } from './schemas.js';
 import { someOf, vocabulary, wordsOf } from './words.js';
 
-/** Not a message's subject or text: an approver must see those. */
+/** These fields are free. A message's subject and text are not listed, because an approver must see them. */
 const REMARKS = vocabulary('description memo note notes metadata expand');
-/** A policy lets out any value of a bound field that it does not test. These send the effect elsewhere, or further. */
+/**
+ * Fields that redirect or widen an operation's effect. They stay undeclared, because a policy allows any value of a
+ * bound field that it does not test.
+ */
 const DIVERTING =
   /(^|_)(cc|bcc|destination|on_behalf_of|transfer_data|force|bypass|override|skip|callback|webhook|redirect|admin)(_|$)/;
 const MAX_BOUND = 40;
@@ -42,7 +45,8 @@ export function rolesOf(operation: ApiOperation, credentials: string[]): Roles {
   for (const field of fields) {
     const { name, keys, type, isRequired } = field;
     const isSecret = type !== 'choice' && isSecretName(keys.join('.'), 'undeclared');
-    // A query parameter that is not declared is rejected, where any other value would be shown to a person.
+    // Declare every query parameter. The proxy rejects an undeclared one, whereas it shows other undeclared values to a
+    // person.
     if (name.startsWith(QUERY_FIELD)) {
       if (isSecret) free.add(name);
       else bound.push(field);
@@ -74,7 +78,7 @@ export function rolesOf(operation: ApiOperation, credentials: string[]): Roles {
   };
 }
 
-/** The fields that one gate can name together. Of two that clash, the first stands. */
+/** Returns the fields that one gate can name together. If two conflict, it keeps the first. */
 function nameable({ fields, body }: ApiOperation, parameters: string[], credentials: string[]): Field[] {
   const inPath = new Set(parameters.map(outlineOf));
   const taken = new Set(credentials.map(fold));

@@ -1,17 +1,20 @@
-/** A schema → the values that it describes, under the names that a gate gives them. */
+/** Flattens a JSON Schema into a list of fields, named as a gate would name them. */
 import { type Document, entriesOf, listOf, type Node } from './node.js';
 import { oneLine } from './words.js';
 
 export interface Field {
   name: string;
-  /** The keys from the top of the body, or the parameter's name, down to it. */
+  /** The keys that lead to the field, starting from the top of the body or from the parameter's name. */
   keys: string[];
-  /** `unknown` is for what the document does not spell out, such as an object with any keys. A `choice` has a few values. */
+  /**
+   * `unknown` means that the document does not specify it, as with an object that takes any keys. `choice` means one of
+   * a few values.
+   */
   type: 'integer' | 'number' | 'choice' | 'scalar' | 'unknown';
-  /** It and everything above it. */
+  /** True only if the field and all its parents are required. */
   isRequired: boolean;
   description: string;
-  /** The text values that the document gives for it, the likeliest first. */
+  /** The string values that the document gives for the field, the most likely first. */
   samples: string[];
 }
 
@@ -20,10 +23,10 @@ export interface Walk {
   unfollowed: Set<string>;
 }
 
-/** How a key follows its parent: `a.b` in JSON, and `a[b]` in a form or a query. */
+/** How a nested key is written: `a.b` in JSON, and `a[b]` in a form or a query. */
 export type Spelling = 'json' | 'form';
 
-/** A few lines of references or aliases can describe billions of values. What lies past these stays undeclared. */
+/** A few lines of references or aliases can describe billions of values. Fields beyond these limits stay undeclared. */
 const [MAX_DEPTH, MAX_PLACES, MAX_PARTS] = [4, 400, 50];
 
 interface Place extends Pick<Field, 'name' | 'keys' | 'isRequired'> {
@@ -31,7 +34,7 @@ interface Place extends Pick<Field, 'name' | 'keys' | 'isRequired'> {
   above: Node[];
 }
 
-/** Breadth first, so that the values nearest the top come first and are the last to be left out. */
+/** Walks breadth first, so that top-level fields come first and the limits drop the deepest ones. */
 export function fieldsOf(walk: Walk, top: Omit<Place, 'above'>, spelling: Spelling): Field[] {
   const fields: Field[] = [];
   const places: Place[] = [{ ...top, above: [] }];
@@ -46,7 +49,7 @@ export function fieldsOf(walk: Walk, top: Omit<Place, 'above'>, spelling: Spelli
   return fields.filter(({ name }) => name !== '');
 }
 
-/** Every schema that a value may have to satisfy. A gate must be ready for any of the alternatives. */
+/** Collects every schema that a value may have to satisfy, because a gate must handle any of the alternatives. */
 function partsOf({ document, unfollowed }: Walk, schemas: unknown[]): Node[] {
   const parts = new Set<Node>();
   const waiting = schemas.slice(0, MAX_PARTS);
@@ -63,13 +66,13 @@ function partsOf({ document, unfollowed }: Walk, schemas: unknown[]): Node[] {
 function placesBelow({ name, keys, isRequired, above }: Place, parts: Node[], spelling: Spelling): Place[] {
   const within = [...above, ...parts];
   const items = parts.flatMap((part) => (part.items ? [part.items] : []));
-  // A gate reads a lone value as a list of one, so a list stands for both.
+  // A gate reads a single value as a list of one, so the list's name works for both.
   if (items.length > 0) return [{ name: `${name}[]`, keys, isRequired, schemas: items, above: within }];
 
   const members = new Map<string, unknown[]>();
   for (const part of parts) {
     for (const [key, schema] of entriesOf(part.properties).slice(0, MAX_PLACES)) {
-      // A key that holds a name's own punctuation would be taken for some other field.
+      // Skip a key that contains the punctuation of field names, because it would be mistaken for another field.
       const canBeSent = (schema as Node | null)?.readOnly !== true;
       const canBeNamed = spelling === 'form' ? /^[^:*]+$/.test(key) : /^[^:.[\]]+$/.test(key);
       if (canBeSent && canBeNamed) members.set(key, [...(members.get(key) ?? []), schema]);
@@ -87,7 +90,7 @@ function placesBelow({ name, keys, isRequired, above }: Place, parts: Node[], sp
 function fieldAt({ name, keys, isRequired }: Place, parts: Node[], hasMore: boolean): Field {
   const types = parts.flatMap(({ type }) => (typeof type === 'string' ? [type] : listOf(type).slice(0, 8)));
   const isOpen = hasMore || parts.length === 0 || types.includes('object') || types.includes('array');
-  // Some APIs write a whole number as text, so that no JSON reader rounds it.
+  // Some APIs send an integer as a string, so that no JSON parser rounds it.
   if (parts.some(({ format }) => typeof format === 'string' && /^u?int\d*$/.test(format)))
     types.splice(0, Infinity, 'integer');
   const numeric = (['number', 'integer'] as const).find((type) => types.includes(type));

@@ -1,4 +1,4 @@
-/** The suggestion for a whole API. Pure, and the same for the command line and the console. */
+/** Suggests a skill for a whole API, in a pure function that the command line and the console share. */
 import type { Declaration } from '../../engine/gate.js';
 import { readingsOf } from '../../engine/matching/paths/readings.js';
 import { buildRoutes, findRoutes } from '../../engine/matching/paths/routes.js';
@@ -11,20 +11,20 @@ import type { Api, ApiOperation } from './operations.js';
 import { rolesOf } from './roles.js';
 import { someOf } from './words.js';
 
-/** An `approval` block as a file has it, with what has its default left out. */
+/** An `approval` block as it is written in a file, with default values left out. */
 export type Approval = Pick<Declaration, 'requires' | 'matches' | 'binds'> & Partial<Declaration>;
 
 export interface Suggestion {
   key: string;
   id: string;
-  /** For a read, this is what its gate would be. */
+  /** For a read, this is the gate that it would have if it were gated. */
   approval: Approval;
   isGated: boolean;
-  /** Those that the gate could name and does not. */
+  /** The fields that the gate could name but does not. */
   undeclared: string[];
   summary: string;
   description: string;
-  /** What a person should check. */
+  /** Things that a person should check. */
   notes: string[];
 }
 
@@ -32,7 +32,7 @@ export interface SuggestedHead {
   description: string;
   hosts: string[];
   free: string[];
-  /** For an API that takes any method for any operation: none is safe, and its reads are listed. */
+  /** Set for an API that accepts any method for any operation. No method is safe then, so `allow` lists the reads. */
   safe_methods?: string[] | undefined;
   allow?: string[] | undefined;
 }
@@ -52,7 +52,9 @@ export function suggestSkill(api: Api, given: GivenMoney): SuggestedSkill {
   };
 }
 
-/** Where the path names the deed, as Slack's `/chat.delete` does, a server often takes a GET in place of a POST. */
+/**
+ * Whether most paths name an action, as Slack's `/chat.delete` does. Such servers often accept GET in place of POST.
+ */
 function isRpc({ operations }: Api): boolean {
   const named = operations.filter(({ path }) =>
     /\/\w+(\.\w+)*\.(?!(json|xml|csv|html|php|aspx?)$)[a-z]\w+$/.test(path),
@@ -94,7 +96,7 @@ function suggest(first: ApiOperation, credentials: string[], given: GivenMoney):
     ...(echoes.length > 0 && body[0] !== 'opaque' && { echoes }),
     ...(idempotency !== undefined && fieldName.safeParse(idempotency).success && { idempotency }),
     ...(amount && { amount }),
-    // A small amount does not make a deletion a small matter.
+    // A deletion gets no bands, because a small amount does not make it low risk.
     ...(bands && first.method !== 'DELETE' && { bands }),
   };
   const onTwins = twins.length > 0 ? [`One gate stands for ${all.length} operations, so no policy covers it.`] : [];
@@ -110,7 +112,7 @@ function suggest(first: ApiOperation, credentials: string[], given: GivenMoney):
   };
 }
 
-/** To a proxy, `POST /users/import` is also `POST /users/{id}`. */
+/** Adds a note where gates overlap. To the proxy, `POST /users/import` also matches `POST /users/{id}`. */
 function withOverlapsNoted(suggestions: Suggestion[]): Suggestion[] {
   const gated = suggestions.filter(({ isGated }) => isGated).map(({ approval }) => approval.matches);
   const routes = buildRoutes(gated.map((matches) => ({ matches, template: parseTemplate(matches) })));

@@ -1,4 +1,4 @@
-/** A Swagger 2.0 document → OpenAPI 3.0. */
+/** Converts a Swagger 2.0 document to OpenAPI 3.0. */
 import { upgradeFromTwoToThree } from '@scalar/openapi-upgrader/2.0-to-3.0';
 import { type Document, entriesOf, ImportError, listOf, type Node, nodeOf } from './node.js';
 
@@ -6,7 +6,7 @@ const FORM = 'application/x-www-form-urlencoded';
 const METHOD = /^(get|head|options|post|put|patch|delete)$/i;
 const [MAX_VALUES, MAX_DEPTH] = [5_000_000, 200];
 
-/** The converter is given only what a gate needs, so that a slip among the responses stops nothing. */
+/** Passes the converter only what a gate needs, so that a mistake in a response definition cannot fail the import. */
 export function fromSwagger(document: Document): Node {
   const { info, host, basePath, schemes, definitions, securityDefinitions, paths } = document.root;
   const swagger = {
@@ -24,7 +24,7 @@ export function fromSwagger(document: Document): Node {
     ...swagger,
     paths: Object.fromEntries(items.filter(([, item]) => item)),
   }) as Node;
-  // A path that lies in another file stays a reference, to be reported like any other.
+  // A path that is defined in another file stays a reference, and is reported like any other unresolved one.
   return { ...converted, paths: { ...nodeOf(paths), ...nodeOf(converted.paths) } };
 }
 
@@ -38,8 +38,8 @@ function itemOf(document: Document, written: unknown): Node | undefined {
 }
 
 /**
- * The converter loses a body that is shared or referred to, and a form's lists, choices and JSON twin. So each
- * operation gets its parameters written out, with those of a form as one body.
+ * The converter loses shared and referenced bodies, and a form's lists, enums and JSON alternative. So this writes out
+ * each operation's parameters in full, and combines its form parameters into one body.
  */
 function operationOf(document: Document, shared: unknown, operation: Node): Node {
   const all = [...listOf(shared), ...listOf(operation.parameters)]
@@ -64,7 +64,10 @@ function operationOf(document: Document, shared: unknown, operation: Node): Node
   return { operationId, summary, description, consumes, parameters: body ? [...others, body] : others };
 }
 
-/** The converter copies what each YAML alias stands for, and a few lines of them can stand for billions of values. */
+/**
+ * Rejects a document that is too large once expanded. The converter copies the target of each YAML alias, and a few
+ * lines of aliases can expand to billions of values.
+ */
 function sizeOf(value: unknown, depth: number, sizes: Map<object, number>): number {
   if (value === null || typeof value !== 'object') return 1;
   const size =

@@ -1,6 +1,8 @@
-/** A document's text, made fit for a line of a file, a name or a comparison. */
+/** Cleans up a document's text for use in a line of a file, in a name or in a comparison. */
 
-/** Anything but text is no text. Control and direction characters go, so that it cannot leave its line. */
+/**
+ * Returns '' for anything but a string. Removes control and direction characters, so that the text stays on its line.
+ */
 export function oneLine(value: unknown, longest: number): string {
   if (typeof value !== 'string') return '';
   const line = value
@@ -10,7 +12,7 @@ export function oneLine(value: unknown, longest: number): string {
   return line.length > longest ? `${line.slice(0, longest).replace(/\s\S{0,30}$|\p{Cs}$/u, '')}…` : line;
 }
 
-/** `createHTTPRefund`, `create_http-refund` → create, http, refund. */
+/** Splits both `createHTTPRefund` and `create_http-refund` into create, http, refund. */
 export function wordsOf(text: string): string[] {
   const spaced = text.replace(/(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})/g, ' ');
   const plain = spaced.normalize('NFKD').replace(/\p{M}/gu, '').toLowerCase();
@@ -22,7 +24,7 @@ export function singular(word: string): string {
   return word.replace(/ies$/, 'y').replace(/(?<=(?<!ca)ch|sh|ss|x|tus|lias)es$|s$/, '') || word;
 }
 
-/** Good as a skill's name, an act and a file's name on any system. */
+/** Builds a name that is valid for a skill, for an act, and for a file on any system. */
 export function slug(words: string[], joint: string): string {
   return words.join(joint).slice(0, 64).replace(/[-_]$/, '');
 }
@@ -31,7 +33,7 @@ export function vocabulary(words: string): Set<string> {
   return new Set(words.trim().split(/\s+/));
 }
 
-/** `a, b and 3 more` */
+/** Shortens a long list, as in `a, b and 3 more`. */
 export function someOf(names: string[]): string {
   return names.length > 8 ? `${names.slice(0, 6).join(', ')} and ${names.length - 6} more` : names.join(', ');
 }

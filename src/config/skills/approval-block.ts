@@ -1,4 +1,4 @@
-/** The keys of an `approval` block, each checked by itself. */
+/** Defines the schema of each key in an `approval` block. */
 import { z } from 'zod';
 import { BODY_FORMATS } from '../../engine/gate.js';
 import { parseTemplate } from '../../engine/matching/paths/template.js';
@@ -60,7 +60,7 @@ export const shape = {
 
 export const DECLARATION_KEYS = Object.keys(shape);
 
-/** Whether this would do as the value of that key in an `approval` block. */
+/** Whether `value` would be valid for `key` in an `approval` block. */
 export function fitsDeclaration(key: string, value: unknown): boolean {
   return shape[key as keyof typeof shape].safeParse(value).success;
 }

@@ -1,3 +1,4 @@
+/** Parses an `approval` block into a gate's declaration, in a normalised form. */
 import { z } from 'zod';
 import { fold } from '../../engine/fold.js';
 import type { BodyFormat, Declaration, When } from '../../engine/gate.js';
@@ -8,14 +9,14 @@ import { type Block, shape } from './approval-block.js';
 import { disagree } from './field-names.js';
 import { problemsOf } from './problems.js';
 
-/** An `approval` block. `skillFree` is the `free` of its SKILL.md. */
+/** The schema of an `approval` block. `skillFree` is the `free` list in the skill's SKILL.md. */
 export function declarationSchema(skillFree: string[]): z.ZodType<Declaration> {
   return strict(shape).transform((written, context) => {
     const block = withRefsBound(written);
     for (const [path, message] of problemsOf(block, skillFree)) {
       context.addIssue({ code: 'custom', path, message });
     }
-    // What has its default is left out, so that writing it out does not change the gate's key.
+    // Drop default values, so that writing one out does not change the gate's key.
     const { body, echoes = [], must_test = [], auto = 'allowed', ...rest } = block;
     return {
       ...rest,
@@ -29,14 +30,17 @@ export function declarationSchema(skillFree: string[]): z.ZodType<Declaration> {
   });
 }
 
-/** Like a path, a pushed ref is shown and recorded whole. */
+/** Binds a git push's ref fields, so that they are shown and recorded in full, as a path is. */
 function withRefsBound(block: Block): Block {
   if (!block.body.includes('git-push')) return block;
   const implied = REF_FIELDS.filter((field) => !block.binds.includes(field) && !block.free?.includes(field));
   return { ...block, binds: [...block.binds, ...implied] };
 }
 
-/** A gate that binds what its skill calls free means the stricter of the two. */
+/**
+ * Combines the gate's free fields with the skill's. If the gate binds a field that the skill calls free, the field
+ * stays bound, which is stricter.
+ */
 function freeOf({ binds, free = [], idempotency, when: selects = {} }: Block, skillFree: string[]): string[] {
   const own = [...binds, ...free, ...Object.keys(selects)];
   const fits = (field: string): boolean => !own.some((other) => fold(other) === fold(field) || disagree(field, other));
@@ -45,7 +49,7 @@ function freeOf({ binds, free = [], idempotency, when: selects = {} }: Block, sk
   return [...new Set([...free, ...inherited, ...(idempotency === undefined ? [] : [idempotency].filter(isNew))])];
 }
 
-/** In a form, a query or a header, every value is text. */
+/** Converts `when` values to strings for a form, a query or a header, where every value is text. */
 export function asWritten(values: When, body: BodyFormat[]): When {
   const isText = (field: string): boolean => !isInBody(field) || body.join() === 'form';
   return Object.fromEntries(

@@ -1,4 +1,4 @@
-/** The names by which a gate speaks of a request's values, and which of them can stand together. */
+/** Validates the names that a gate uses for a request's values, and checks which names can be used together. */
 import { z } from 'zod';
 import { fold } from '../../engine/fold.js';
 import type { BodyFormat } from '../../engine/gate.js';
@@ -32,7 +32,9 @@ export const when = z
     }
   });
 
-/** An always-free header may hold a secret, which a record must not. A hop-by-hop one never reaches upstream. */
+/**
+ * An always-free header may hold a secret, which must not reach a record. A hop-by-hop header never reaches upstream.
+ */
 export function whyNotBindable(field: string): string | undefined {
   if (field.includes('[*]')) return `"${field}" cannot be bound: [*] is for free alone`;
   if (!field.startsWith(HEADER_FIELD)) return undefined;
@@ -40,7 +42,9 @@ export function whyNotBindable(field: string): string | undefined {
   return isAlwaysFree(header) || endToEnd([[header, '']]).length === 0 ? `"${field}" cannot be bound` : undefined;
 }
 
-/** Why no body in these formats could have this field. A gate that named it would never see it. */
+/**
+ * Explains why a body in these formats cannot have this field, if so. A gate that named the field would never see it.
+ */
 export function whyNotInBody(field: string, formats: BodyFormat[]): string | undefined {
   if (!isInBody(field)) return undefined;
   if (formats.includes('opaque')) return `an opaque body has no fields, so "${field}" cannot be read`;
@@ -55,7 +59,10 @@ export function whyNotInBody(field: string, formats: BodyFormat[]): string | und
 
 const stepsBelow = (field: string): string[] => stepsOf(field.replace(/(?<=.)\[\*\]$/, ''));
 
-/** Whether the two disagree about one place: a list to one and an object to the other, or a key in two cases. */
+/**
+ * Whether two names conflict: one treats a value as a list and the other as an object, or they spell a key in different
+ * letter case.
+ */
 export function disagree(first: string, second: string): boolean {
   if (![first, second].every((field) => isInBody(field) && !isFormKey(field))) return false;
   const [ones, others] = [stepsBelow(first), stepsBelow(second)];

@@ -1,4 +1,4 @@
-/** Reads skills from their folders. A file that is not an operation is read too, in case it was meant as one. */
+/** Reads skills from their folders, including other files there, in case one holds a gate that would be ignored. */
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, join, posix } from 'node:path';
 import type { Skill } from '../../engine/gate.js';
@@ -6,12 +6,12 @@ import { fault, mapAll } from '../faults.js';
 import { readTextFile } from '../text-file.js';
 import { parseSkill, rejectStrayGate } from './skill.js';
 
-/** What an import suggested, which is full of gates that are not meant to count. */
+/** This file records an import's suggestions. It is skipped, because the gates in it are not meant to take effect. */
 export const IMPORT_RECORD = 'openapi-import.json';
 
-/** What an editor or a merge leaves beside a file. */
+/** The names of the backup files that editors and merges leave behind. */
 const BACKUP = /^#(.*)#$|^(.*)(?:~|\.(?:bak|backup|old|orig|rej|save|swp|tmp))$/i;
-/** A larger file is data. No gate's frontmatter comes near it. */
+/** A larger file is assumed to be data. No gate's frontmatter is anywhere near this size. */
 const MAX_MISNAMED_BYTES = 2 ** 20;
 
 export function loadSkills(skillsDir: string): Skill[] {
@@ -27,11 +27,11 @@ export function loadSkills(skillsDir: string): Skill[] {
   }).flat();
 }
 
-/** The texts in one skill's folder, by their paths below it. */
+/** Returns the text of each file in one skill's folder, by relative path. */
 export function filesOf(folder: string): Record<string, string> {
   const files = new Map(filesBelow(folder, ''));
   const pages = new Set([...files].flatMap(([path, text]) => (isPage(path) ? text : [])));
-  // A backup whose original has gone may hold the only copy of a gate.
+  // Skip a backup only if its original exists. Otherwise it may hold the only copy of a gate.
   const isSpare = (path: string, text: string): boolean => {
     const [isBackup, wrapped, suffixed] = BACKUP.exec(posix.basename(path)) ?? [];
     return !!isBackup && (pages.has(text) || files.has(posix.join(posix.dirname(path), wrapped ?? suffixed ?? '')));
@@ -54,7 +54,10 @@ function isPage(path: string): boolean {
   return /\.md$/i.test(path) && !basename(path).startsWith('.');
 }
 
-/** The text of a file that is an operation, or might have been meant as one, in whatever encoding. */
+/**
+ * Reads an operation's file as strict UTF-8. Reads any other file leniently, so that a misplaced gate is found whatever
+ * its encoding.
+ */
 function textOf(file: string): string | undefined {
   if (isPage(file)) return readTextFile(file);
   return orFault(file, () => {
@@ -64,7 +67,10 @@ function textOf(file: string): string | undefined {
   });
 }
 
-/** Follows links, and passes over hidden names but for `.charge.md`. That is how Kubernetes mounts a ConfigMap. */
+/**
+ * Follows symbolic links and skips hidden names, so that a mounted Kubernetes ConfigMap loads. It keeps names like
+ * `.charge.md`, which may hide a gate.
+ */
 function entriesOf(folder: string): { name: string; isFolder: boolean }[] {
   return orFault(folder, () =>
     readdirSync(folder)

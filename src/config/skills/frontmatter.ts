@@ -1,4 +1,7 @@
-/** Splits a skill's Markdown file into frontmatter and prose, and finds a gate that stands where it would not count. */
+/**
+ * Splits a skill's Markdown file into frontmatter and prose, and rejects a gate that is placed where it would be
+ * ignored.
+ */
 import { distance } from 'fastest-levenshtein';
 import { fault, Faults } from '../faults.js';
 import { readYaml, type YamlFile } from '../yaml.js';
@@ -13,15 +16,21 @@ export interface Page {
   proseLine: number;
 }
 
-/** A skill can come through the API, and control answers nobody else while it reads YAML. */
+/** A skill can arrive through the API, and control can serve no other request while it parses YAML. */
 const MAX_FRONTMATTER = 250_000;
 
-/** Any blank but a line's end: text pasted from a web page is indented with no-break spaces, which YAML is not. */
+/**
+ * Matches any whitespace except a line break. That includes no-break spaces, which look like indentation but are not
+ * indentation to YAML.
+ */
 export const BLANK = String.raw`[^\S\n\r\u2028\u2029]`;
 const keyed = (names: string): string => String.raw`["']?(${names})["']?${BLANK}*[:=]`;
 const METHOD_AND_PATH = String.raw`${BLANK}*["']?(any|get|head|post|put|patch|delete|options)${BLANK}+/`;
 
-/** A gate's first lines, wherever they stand and whatever their heading is called. A heading alone is only prose. */
+/**
+ * Matches the first lines of a gate, wherever they are and whatever their parent key is called. A parent key alone is
+ * treated as prose.
+ */
 const LOOKS_LIKE_A_GATE = new RegExp(
   String.raw`^(${BLANK}|\{)*(` +
     String.raw`${keyed('approvals?')}${BLANK}*(\{(.*,)?\s*|(#.*)?\n\s*${BLANK})${keyed(DECLARATION_KEYS.join('|'))}|` +
@@ -36,7 +45,8 @@ export function lineOfStrayGate(text: string): number | undefined {
 }
 
 export function readPage(file: string, text: string): Page {
-  // A program that reads UTF-16 as UTF-8 sends this through the API, and no gate would be found in it.
+  // UTF-16 that was decoded as UTF-8 is full of zero bytes, and no gate would be found in it. Such text can arrive
+  // through the API.
   if (text.includes('\0')) throw fault(file, 1, 'is not UTF-8 text; save it as UTF-8');
   const lines = text.replace(/^\uFEFF/, '').split(/\r\n|\r|\n/);
   const first = lines.findIndex((line) => line.trim() !== '');
@@ -66,7 +76,7 @@ export function readPage(file: string, text: string): Page {
   });
   if (faults.length > 0) throw new Faults(faults);
 
-  // Indented under `description: |`, for one, a gate is only text to YAML.
+  // YAML treats a gate as plain text if it is indented under `description: |`, for example.
   const swallowed = 'approval' in keys ? undefined : lineOfStrayGate(frontmatter);
   if (swallowed !== undefined) {
     const cause = 'this is not read as a gate; "approval" must start its line, with its keys indented by plain spaces';
@@ -99,7 +109,10 @@ function holdsGate(top: unknown): boolean {
     .some((value) => 'approval' in value || ('matches' in value && ('requires' in value || 'binds' in value)));
 }
 
-/** A value and all below it. A loop, because aliases can make a value endless, or deeper than the stack. */
+/**
+ * Collects a value and everything nested in it. It does not recurse, because aliases can make a value cyclic or deeper
+ * than the stack.
+ */
 export function valuesBelow(top: unknown): Set<unknown> {
   const values = new Set([top]);
   for (const value of values) {

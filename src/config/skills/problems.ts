@@ -1,4 +1,4 @@
-/** What is wrong with an `approval` block whose keys are each well formed. */
+/** Checks that the keys of an `approval` block agree with each other, once each is known to be valid. */
 import { fold } from '../../engine/fold.js';
 import { parametersOf, parseTemplate } from '../../engine/matching/paths/template.js';
 import { HEADER_FIELD, isList } from '../../engine/request/fields.js';

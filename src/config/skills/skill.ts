@@ -1,3 +1,4 @@
+/** Parses the files of one skill into a `Skill` with its gates. */
 import { join } from 'node:path';
 import { z } from 'zod';
 import { digestOf } from '../../engine/digest.js';
@@ -22,7 +23,7 @@ import { rejectSlipsInHead, rejectSlipsInOperation } from './slips.js';
 
 const allowedOperation = strict({ matches: template, when });
 
-/** A union would say only that neither form fits. This says what is wrong with the one that was meant. */
+/** A union schema would only say that neither form matches. This reports what is wrong with the form that was used. */
 const allowed = z.unknown().transform((written, context): Allowed => {
   const { data, error } = (typeof written === 'string' ? template : allowedOperation).safeParse(written, {
     error: plainErrors,
@@ -42,7 +43,7 @@ const headSchema = z.object({
   safe_methods: z.array(z.enum(SAFE_METHODS, `must be one of ${SAFE_METHODS.join(', ')}`)).optional(),
 });
 
-/** `files` maps each path below the skill's folder to its text. `folder` only places the faults. */
+/** `files` maps each path inside the skill's folder to its text. `folder` is used only in error messages. */
 export function parseSkill(folder: string, files: Record<string, string>): Skill {
   const paths = Object.keys(files).toSorted();
   const [headPath, second] = paths.filter((path) => path.toLowerCase() === 'skill.md');
@@ -57,7 +58,7 @@ export function parseSkill(folder: string, files: Record<string, string>): Skill
       const [file, text] = [join(folder, path), files[path] ?? ''];
       if (!path.toLowerCase().endsWith('.md')) return rejectStrayGate(file, text, 'only a .md file can declare a gate');
 
-      // A copy or a save that failed leaves an empty file, and the gate that it held must not just vanish.
+      // A failed copy or save leaves an empty file, and the gate that it held must not silently disappear.
       if (text.trim() === '') throw fault(file, 1, 'is empty; restore it, or remove it');
       const page = readPage(file, text);
       rejectSlipsInOperation(page);
@@ -82,7 +83,7 @@ export function parseSkill(folder: string, files: Record<string, string>): Skill
   }
   const allow = head.allow.map((each, index) => {
     if (typeof each === 'string') return each;
-    // Only a gate says how the body on a path is read.
+    // `when` needs a gate on the same path, because only a gate says how to parse the body.
     const beside = operations.find(({ gate }) => gate?.when && gate.matches === each.matches)?.gate;
     if (beside) return { ...each, when: asWritten(each.when, formatsOf(beside)) };
     throw new Faults([head.yaml.faultAt(['allow', index], `when needs a gate on ${each.matches} that has when too`)]);
@@ -108,7 +109,7 @@ export function rejectStrayGate(file: string, text: string, cause: string): [] {
   return [];
 }
 
-/** A gate that is well formed, and that the requests which its author had in mind would not meet. */
+/** Rejects a gate that is valid, but would not match the requests that its author meant it to. */
 function rejectUnmeetable({ matches, when: picks = {} }: Declaration, hosts: string[], yaml: YamlFile): void {
   const faults = Object.entries(picks).flatMap(([field, value]) => {
     const path = ['approval', 'when', field];

@@ -1,6 +1,6 @@
 /**
- * Finds settings that their author meant to count, and that would be ignored: misspelt, in the wrong file or at the wrong
- * depth. Other tools keep their own keys in the same frontmatter, so an unknown key is not a fault by itself.
+ * Rejects settings that would be silently ignored because they are misspelt, in the wrong file or at the wrong depth.
+ * An unknown key is not an error by itself, because other tools keep their own keys in the same frontmatter.
  */
 import { isDeepStrictEqual as same } from 'node:util';
 import { distance } from 'fastest-levenshtein';
@@ -14,7 +14,10 @@ const isOneOf = (value: unknown, words: RegExp): boolean => typeof value === 'st
 const isListOf = (value: unknown, words: RegExp): boolean =>
   Array.isArray(value) && value.length > 0 && value.every((each) => isOneOf(each, words));
 
-/** The keys of SKILL.md whose loss lets more out, each with the other names and the values that give it away. */
+/**
+ * The keys of SKILL.md that would let more requests through if they were ignored. Each has the other names and the
+ * values that suggest an author meant it.
+ */
 const GUARDS: Record<string, { names: RegExp; values?: (value: unknown) => boolean }> = {
   unlisted: {
     names: /unlist|notlisted|^(closed|unmatched|ungated)$/,
@@ -27,9 +30,9 @@ const GUARDS: Record<string, { names: RegExp; values?: (value: unknown) => boole
   hosts: { names: /^(extra|other|more|also|additional|api|allowed)?(host(name)?s?\d*|domains)$/ },
 };
 
-/** The keys of a gate whose loss lets more out. */
+/** The keys of a gate that would let more requests through if they were ignored. */
 const GATE_GUARDS = ['auto', 'risk', 'floor', 'must_test', 'amount', 'bands', 'facts'];
-/** Those of `amount`, `floor` and `bands` that no other tool would have. */
+/** The keys inside `amount`, `floor` and `bands` that no other tool would use. */
 const INNER_KEYS = ['currency_field', 'currency_case', 'minor_units', 'decimal', 'high', 'medium'];
 
 const lettersOf = (key: string): string =>
@@ -38,7 +41,10 @@ const lettersOf = (key: string): string =>
     .toLowerCase()
     .replace(/[^\p{L}\p{N}]/gu, '');
 
-/** In a short word, only one wrong letter or one swap: `hooks` is not `hosts`. */
+/**
+ * Whether `key` looks like a misspelling of `known`. A short word may differ only by one letter or a swap, so `hooks`
+ * does not resemble `hosts`.
+ */
 function resembles(key: string, known: string): boolean {
   const [written, meant] = [lettersOf(key.slice(0, 100)), lettersOf(known)];
   const sorted = (text: string): string => text.split('').toSorted().join('');
@@ -49,7 +55,9 @@ function guardNamedBy(key: string): string | undefined {
   return Object.entries(GUARDS).find(([guard, { names }]) => resembles(key, guard) || names.test(lettersOf(key)))?.[0];
 }
 
-/** `risk: high` is a gate's. `risk: none that we know of` is somebody's note. */
+/**
+ * Checks the value as well as the key: `risk: high` is a gate's setting, but `risk: none that we know of` is a note.
+ */
 function gateGuardNamedBy(key: string, value: unknown): string | undefined {
   const last = key.split('.').at(-1) ?? key;
   return GATE_GUARDS.find((guard) => resembles(last, guard) && fitsDeclaration(guard, value));
@@ -104,21 +112,21 @@ export function rejectSlipsInOperation(page: Page): void {
   });
 }
 
-/** A line that would tighten a skill or a gate if it were read as YAML. */
+/** Matches a line that would make a skill or a gate stricter if it were parsed as YAML. */
 const SETTING = new RegExp(
   String.raw`^${BLANK}*(?:(unlisted|auto|risk)${BLANK}*[:=]${BLANK}*["']?(ask|refuse|never|high|medium)["']?${BLANK}*(?:#.*)?$|` +
     String.raw`(safe_methods|must_test|floor):${BLANK}*(?:[[{]|\n${BLANK}+(?:- |high:|medium:)))`,
   'gm',
 );
 
-/** YAML joins the lines of a long value with spaces. */
+/** Puts each setting back on its own line, because YAML joins the lines of a long value with spaces. */
 const unfolded = (text: string): string => text.replace(/ (?=(unlisted|auto|safe_methods|must_test|floor):)/g, '\n');
 
 export function hasSetting(text: string): boolean {
   return unfolded(text).search(SETTING) !== -1;
 }
 
-/** `inForce` is what was read. Prose may repeat that. */
+/** `inForce` holds the settings that were parsed. Prose that only repeats one of them is allowed. */
 function reject(page: Page, inForce: Keys, causeOf: (key: string, value: unknown) => string | undefined): void {
   const { yaml, keys, file, prose, proseLine } = page;
   const strayIn = (text: string): RegExpExecArray | undefined =>

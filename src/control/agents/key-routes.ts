@@ -1,3 +1,4 @@
+/** Defines the routes that create, list and revoke an agent's keys. */
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
 import { route, type Route } from '../http/route.js';

@@ -1,9 +1,13 @@
+/** Starts a run for `countersign run` on the server's own machine. */
 import { SetupError } from '../../config/faults.js';
 import type { Context } from '../context.js';
 import { audited, COMMAND_LINE } from '../storage/audited.js';
 import { type Run, startRun } from './runs.js';
 
-/** For the operator at this machine's command line, who has every workspace. With no `agentId`, any agent will do. */
+/**
+ * The caller is the operator at this machine's command line, who may use any workspace. Without `agentId`, it takes the
+ * first agent.
+ */
 export async function startLocalRun(context: Context, agentId?: string, workspace?: string): Promise<Run> {
   const agents = await context.database.query<{ workspace: string; agent_id: string }>(
     `select workspace, agent_id from current_manifests join workspaces w on w.name = workspace

@@ -1,4 +1,4 @@
-/** A workspace's own agents, written through the API. */
+/** Defines the routes that create, change and remove a workspace's own agents. */
 import { z } from 'zod';
 import { agentSchema, type AgentSettings } from '../../config/schema.js';
 import { name, strict } from '../../config/shapes.js';
@@ -12,7 +12,7 @@ import { type Catalog, loadCatalog, requireOwn } from '../storage/catalog.js';
 import { change } from '../storage/change.js';
 import { agentDetail, agentIn, readAgent } from './routes.js';
 
-/** Named one by one: whatever else the operator's file may give an agent stays the file's alone. */
+/** The API may set only these. Any other agent setting can come only from the operator's file. */
 const settingsShape = {
   skills: agentSchema.shape.skills,
   hosts: agentSchema.shape.hosts,

@@ -1,3 +1,4 @@
+/** Defines the routes that list agents, and show one with its gates and policies. */
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
 import type { Sql } from '../../db/database.js';

@@ -1,4 +1,7 @@
-/** A run is an agent key that stands only while someone holds it, so that it ends with a holder who is killed. */
+/**
+ * Manages runs: agent keys that are valid only while a holder keeps renewing them, so that killing the holder ends the
+ * run.
+ */
 import { once } from 'node:events';
 import { z } from 'zod';
 import { one, type Sql } from '../../db/database.js';
@@ -14,9 +17,9 @@ import { makeAgentKey, revokeAgentKeys } from '../storage/agent-keys.js';
 import { audited, type Change } from '../storage/audited.js';
 import { asOpener } from '../turns/openers.js';
 
-/** How long a hold stays open. Short, so that a draining server hardly waits for one. */
+/** How long each hold request stays open. It is short, so that a server which is shutting down barely waits for one. */
 const HOLD_MS = 2000;
-/** For a holder that goes without closing its connection, as when its machine does. */
+/** The key lapses after this if its holder disappears without closing the connection, as when its machine fails. */
 const LAPSES_AFTER = '30 seconds';
 
 const runView = z.object({
@@ -67,7 +70,10 @@ export async function startRun(context: Context, changing: Change, agentId: stri
   return { id, key, workspace, agent_id: agentId, hosts, holder_token: token, proxy };
 }
 
-/** A key that has only lapsed stands again, so a run outlives a restart of control or a laptop's sleep. */
+/**
+ * Renews the key, even if it has lapsed, so that a run survives a restart of control or a laptop's sleep. A revoked key
+ * is not renewed.
+ */
 async function holdFor(sql: Sql, id: string, token: string, interval: string): Promise<HeldKey> {
   const [key] = await sql.query<HeldKey>(
     `update agent_keys set lapses_at = clock() + $3::interval where id = $1 and holder_hash = $2 and revoked_at is null

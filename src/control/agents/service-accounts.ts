@@ -1,4 +1,7 @@
-/** A Kubernetes ServiceAccount is an agent key with no secret: its pods share one current turn, as a key's users do. */
+/**
+ * Maps each Kubernetes ServiceAccount to an agent key with no secret, so that its pods share one current turn as a
+ * key's users do.
+ */
 import type { Settings } from '../../config/schema.js';
 import type { Sql } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';
@@ -17,7 +20,7 @@ export function serviceAccountsIn({ workspaces }: Settings): (Mapped & { service
   );
 }
 
-/** Leaves standing exactly the keys that the operator's file maps. */
+/** Creates and revokes keys so that they match the ServiceAccounts in the operator's file exactly. */
 export async function mapServiceAccounts(sql: Sql, settings: Settings): Promise<void> {
   const wanted = JSON.stringify(serviceAccountsIn(settings).map((each) => ({ ...each, id: newId('agk') })));
   const revoked = await sql.query<{ id: string }>(

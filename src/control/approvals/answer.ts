@@ -1,3 +1,4 @@
+/** Records a person's answer to an approval. */
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
 import type { Caller } from '../auth/callers.js';
@@ -21,14 +22,17 @@ export const answerBody = strict({
   note: z.string().max(2000).nullish(),
 });
 
-/** The first answer wins. A grant waits an hour for its first use, and a decline stands as long. A yes to writing to a host is kept. */
+/**
+ * The first answer wins. A grant must first be used within an hour, and a decline also lasts an hour. Approval to write
+ * to a host does not expire.
+ */
 export async function answer(
   context: Context,
   caller: Caller,
   id: string,
   given: z.infer<typeof answerBody>,
 ): Promise<Approval> {
-  // It may have been raised under the old bands, in the moment that they changed.
+  // Recompute the risk first. The approval may have been raised under the old bands just as they changed.
   await rerate(context.database, await loadCatalog(context.database, caller.workspace), id);
   const answered = await context.database.transaction(async (sql) => {
     await sql.query('select from approvals where workspace = $1 and id = $2 for no key update', [caller.workspace, id]);

@@ -1,3 +1,4 @@
+/** Loads one approval, with the context that a person needs in order to answer it. */
 import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
 import type { Operation, When } from '../../engine/gate.js';
@@ -20,10 +21,10 @@ export const approvalDetail = approvalView.extend({
 });
 type Detail = z.infer<typeof approvalDetail>;
 
-/** An approval with what a person needs beside it to answer. */
 export async function readApprovalDetail(sql: Sql, caller: Caller, id: string): Promise<Detail> {
   const approval = await readApproval(sql, caller, id);
-  // By the gate's key, so that the words describe the gate that was asked about, even if the skill has moved on.
+  // Look it up by the gate's key, so that the description matches the gate that was asked about even if the skill has
+  // changed since.
   const [described] = await sql.query<{ operation: Operation }>(
     `select operation from (
        select content from skill_versions where owner in ('', $1) and skill_id = $2 order by seq desc) as newest,

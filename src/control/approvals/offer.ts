@@ -1,4 +1,4 @@
-/** What people have approved of one act, for offering to stop asking about it. */
+/** Summarises what people have approved for one act, so that the console can offer a policy for it. */
 import { z } from 'zod';
 import { name, strict } from '../../config/shapes.js';
 import { one, type Sql } from '../../db/database.js';
@@ -48,7 +48,7 @@ async function approvedAmounts(
     `select distinct currency from ${approved}`,
     values,
   )) {
-    // Operations may count one currency in different units. Each amount goes to the standard one, rounded up.
+    // Operations may use different units for one currency. Convert each amount to the standard minor unit, rounding up.
     const standard = 'ceil(amount * 10::numeric ^ ($5 - minor_units))';
     const row = await one(
       sql.query<{ count: number; largest: string; total: string }>(

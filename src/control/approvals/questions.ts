@@ -1,4 +1,4 @@
-/** What a person is asked about a refused request: a question for each call that has no yes, and why it has none. */
+/** Builds a question for each call of a refused request that still needs approval, with the reason why it does. */
 import type { Sql } from '../../db/database.js';
 import { type Call, callFrom } from '../../engine/calls/call.js';
 import type { Manifest } from '../../engine/manifest/manifest.js';
@@ -37,7 +37,7 @@ export async function questionsOf(
 
   const questions: Question[] = [];
   const counted: Call[] = [];
-  // One at a time, so that other agents' queries get in between.
+  // Query one call at a time, so that other agents' queries can run in between.
   for (const [index, { unsatisfied }] of request.calls.entries()) {
     const asked = { call: calls[index]!, screening: screenings[index] };
     if (unsatisfied) questions.push({ ...asked, ...(await causeOf(sql, turn, asked, unsatisfied.reason, counted)) });
@@ -46,7 +46,7 @@ export async function questionsOf(
   return questions;
 }
 
-/** Where a policy admits the call, only the ledger knows why it did not go out. That is `found`. */
+/** If a policy allows the call, only the ledger knows why it was not sent. `found` is the ledger's reason. */
 async function causeOf(
   sql: Sql,
   turn: TurnRow,

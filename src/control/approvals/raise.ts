@@ -1,4 +1,4 @@
-/** Stores a refused request's questions as approvals. It takes the same few statements for one or for a hundred. */
+/** Stores a refused request's questions as approvals, with the same few SQL statements however many there are. */
 import { one, type Sql } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';
 import type { Manifest } from '../../engine/manifest/manifest.js';
@@ -22,7 +22,10 @@ interface Stored {
 
 type Row = Stored & MoneyColumns & Parameters<typeof approvalTitle>[0] & Record<string, unknown>;
 
-/** Raises one approval for each unsatisfied gate of a refused request, or none of them. No two of its calls share a key. */
+/**
+ * Raises one approval for each unsatisfied gate of a refused request, or none at all. The request's calls all have
+ * different keys.
+ */
 export async function raise(
   context: Context,
   turn: TurnRow,
@@ -33,7 +36,7 @@ export async function raise(
 
   const stored = await context.database.transaction(async (sql) => {
     const agent = [turn.workspace, turn.agent_id];
-    // One agent's approvals are raised one request at a time, so that merging and the limit are exact.
+    // Handle one request at a time for each agent, so that merging and the limit on open approvals are exact.
     await sql.query('select pg_advisory_xact_lock(hashtext($1), hashtext($2))', agent);
     await sql.query(
       `update approvals set status = 'expired'
@@ -67,7 +70,10 @@ function without(questions: Question[], stored: Stored[]): Question[] {
   return questions.filter(({ call }) => !keys.has(call.key));
 }
 
-/** A new finding makes a new question. Added to one that somebody is reading, it could be approved unseen. */
+/**
+ * Expires an approval when a spend rule has a new finding about its call. If the finding were added to an approval that
+ * someone is reading, they could approve it unseen.
+ */
 async function supersede(sql: Sql, turn: TurnRow, questions: Question[]): Promise<void> {
   const flagged = questions.flatMap(({ call, screening }) =>
     screening?.findings.length ? { key: call.key, flags: flagsOf(screening) } : [],
@@ -83,7 +89,7 @@ async function supersede(sql: Sql, turn: TurnRow, questions: Question[]): Promis
   );
 }
 
-/** The same call asked twice is one approval. */
+/** If a call already has an open approval, updates that one instead of raising another. */
 function merge(sql: Sql, turn: TurnRow, questions: Question[]): Promise<Stored[]> {
   const news = questions.map(({ call, reason, trialPolicyIds }) => ({
     key: call.key,
@@ -91,7 +97,7 @@ function merge(sql: Sql, turn: TurnRow, questions: Question[]): Promise<Stored[]
     reason,
     trials: trialPolicyIds,
   }));
-  // A `why` can quote the agent, and jsonb refuses some strings.
+  // Pass `why` as text[], because it can quote the agent and jsonb rejects some strings.
   return sql.query<Stored>(
     `update approvals set times_asked = times_asked + 1, risk = q.risk, reason = q.reason, why = q.why,
        trial_policy_ids = q.trials, last_turn_id = $3
@@ -102,7 +108,7 @@ function merge(sql: Sql, turn: TurnRow, questions: Question[]): Promise<Stored[]
   );
 }
 
-/** Those that were answered in the moment since the ledger looked. */
+/** Finds the approvals that a person answered after the ledger checked for an answer. */
 async function justAnswered(sql: Sql, turn: TurnRow, questions: Question[]): Promise<Stored[]> {
   if (questions.length === 0) return [];
   return sql.query<Stored>(

@@ -1,3 +1,4 @@
+/** Defines the routes that list, read, answer and withdraw approvals. */
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
 import { READ_TO_DECIDE } from '../auth/authorities.js';
@@ -29,7 +30,7 @@ export const approvalRoutes: Route[] = [
       const listing = {
         columns: APPROVAL_COLUMNS,
         bytes: 'octet_length(a.bound) + octet_length(a.undeclared)',
-        // The first test of the status is the one that an index can serve.
+        // The first test of the status looks redundant, but it is the one that can use an index.
         from: `approvals a where a.workspace = $1 and ($3::text is null or a.agent_id = $3) and ($4::text is null or a.requires = $4)
           and ($2::text is null or ((a.status = $2 or ($2 = 'expired' and a.status = 'open')) and ${STATUS} = $2))`,
         values: [caller.workspace, query.status, query.agent_id, query.requires],

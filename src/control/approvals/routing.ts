@@ -1,3 +1,4 @@
+/** Decides which roles are asked to answer an approval, and defines the routes that configure this. */
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
 import { one, type Sql } from '../../db/database.js';
@@ -8,10 +9,10 @@ import { invalid } from '../responses/errors.js';
 import { requireCurrent, versionOf, versionRead } from '../responses/version.js';
 import { audited } from '../storage/audited.js';
 
-/** The roles that an approval of each risk is put to. */
+/** The roles that are asked about an approval, for each risk level. */
 export type Routing = Record<Risk, string[]>;
 
-/** Resolved whenever the queue is read, so that a change of roles reaches the approvals that already wait. */
+/** This runs whenever the queue is read, so that a change of roles also applies to approvals that are already open. */
 export async function loadRouting(sql: Sql, workspace: string): Promise<Routing & { named: string[] }> {
   const approvers = (await rolesOf(sql, workspace))
     .filter(({ authorities }) => authorities.includes('approvals:answer'))
@@ -23,7 +24,7 @@ export async function loadRouting(sql: Sql, workspace: string): Promise<Routing 
       [workspace],
     ),
   );
-  // A question that nobody could answer would only expire, so with nobody left in the named roles, everyone is asked.
+  // If nobody holds the named roles, ask every approver. Otherwise the approval could only expire.
   const high = named.filter((id) => approvers.includes(id) && held.includes(id));
   return { low: approvers, medium: approvers, high: high.length > 0 ? high : approvers, named };
 }

@@ -1,4 +1,4 @@
-/** Checks the limit that a person types for each request under a unit grant. */
+/** Checks the per-request limit that an approver sets on a unit grant. */
 import type { Sql } from '../../db/database.js';
 import { gatesOf } from '../../engine/gate.js';
 import { money } from '../../engine/money.js';
@@ -10,7 +10,7 @@ import { loadCatalog } from '../storage/catalog.js';
 import { loadRouting } from './routing.js';
 import type { Approval } from './view.js';
 
-/** Gives the risk of a request for `upTo`. The caller must be somebody who would be asked about that request. */
+/** Returns the risk of a request for the amount `upTo`. Throws unless the caller could approve such a request. */
 export async function riskOfLimit(sql: Sql, caller: Caller, approval: Approval, upTo: bigint): Promise<Risk> {
   const seen = approval.money;
   if (!seen) throw invalid('up_to', 'this request has no amount that could be read, so there is none to raise');

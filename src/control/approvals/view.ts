@@ -1,3 +1,4 @@
+/** Reads approvals from the database, and converts them to the form that the API returns. */
 import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
 import { ASK_REASONS } from '../../engine/refusal.js';

@@ -1,9 +1,13 @@
+/** Serves the long polls in which proxies wait for approvals to be answered or cancelled. */
 import { setTimeout } from 'node:timers/promises';
 import type { Sql } from '../../db/database.js';
 import { type Answers, type AnswersRequest, type CancelRequest, isAnswered } from '../../protocol/messages.js';
 import { STATUS } from '../storage/approval-expiry.js';
 
-/** The answer may be given at another replica, and LISTEN does not pass a pooler, so the database is polled. */
+/**
+ * This polls the database, because another replica may receive the answer and LISTEN does not work through a connection
+ * pooler.
+ */
 const EVERY_MS = 200;
 
 interface Waiter {
@@ -22,7 +26,7 @@ export async function noteCancellations(sql: Sql, { workspace, agent_id, rpc_key
   );
 }
 
-/** Tells proxies of the answers that they wait for, with one query for all of them. */
+/** Tells waiting proxies when their approvals are answered, using one query for all of them. */
 export class AnswerWatch {
   readonly #sql: Sql;
   readonly #waiters = new Set<Waiter>();
@@ -33,7 +37,7 @@ export class AnswerWatch {
     this.#sql = sql;
   }
 
-  /** Resolves when the approvals are answered, the call is cancelled, or `wait_ms` is over. */
+  /** Resolves when the approvals are answered, the call is cancelled, or `wait_ms` has passed. */
   wait(question: AnswersRequest, signal: AbortSignal): Promise<Answers> {
     return new Promise((resolve, reject) => {
       this.#waiters.add({ question, askedAt: performance.now(), signal, resolve, reject });
@@ -41,7 +45,7 @@ export class AnswerWatch {
     });
   }
 
-  /** Has everyone answered at the next look. */
+  /** Makes the next poll resolve every waiter. */
   close(): void {
     this.#isClosed = true;
   }

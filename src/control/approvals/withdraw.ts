@@ -1,4 +1,4 @@
-/** Taking back a yes, and listing those that last until someone does. */
+/** Withdraws a grant, and lists the grants that last until someone withdraws them. */
 import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
 import type { Caller } from '../auth/callers.js';
@@ -9,10 +9,10 @@ import { endApprovals } from '../storage/approval-expiry.js';
 import { audited } from '../storage/audited.js';
 import { type Approval, readApproval } from './view.js';
 
-/** Any approver may, whoever said yes, since it can only stop a request. */
+/** Any approver may withdraw any grant, because withdrawing can only stop a request. */
 export function withdraw(context: Context, caller: Caller, id: string): Promise<Approval> {
   return audited(context, caller, async ({ sql, workspace, audit }) => {
-    // The ledger takes this lock before it uses a grant.
+    // The ledger takes the same lock before it uses a grant.
     await sql.query('select from approvals where workspace = $1 and id = $2 for no key update', [workspace, id]);
     const { status, can_withdraw, agent_id, requires, host } = await readApproval(sql, caller, id);
     if (!can_withdraw) {

@@ -1,6 +1,7 @@
+/** Defines the authorities, which are the API's permissions, and the roles that hold them. */
 import type { Sql } from '../../db/database.js';
 
-/** A key can hold only these. None of them answers an approval or widens anything. */
+/** An API key can hold only these. None of them can answer an approval or give an agent more access. */
 export const KEY_AUTHORITIES = ['read', 'turns:open', 'events:write', 'policies:propose', 'records:dispute'] as const;
 
 export const AUTHORITIES = [
@@ -12,10 +13,13 @@ export const AUTHORITIES = [
 ] as const;
 export type Authority = (typeof AUTHORITIES)[number];
 
-/** A policy is an answer given in advance, and nobody may delegate an answer that they could not give. */
+/**
+ * Writing a policy needs both, because a policy answers approvals in advance and nobody may delegate an answer that
+ * they could not give.
+ */
 export const DELEGATE: Authority[] = ['approvals:delegate', 'approvals:answer'];
 
-/** Whoever answers or delegates can read what they act on, also in a role that lacks `read`. */
+/** Anyone who answers approvals or writes policies can read what they act on, even if their role lacks `read`. */
 export const READ_TO_DECIDE: { needs: Authority[]; orAnyOf: Authority[] } = { needs: ['read'], orAnyOf: DELEGATE };
 
 export interface Role {

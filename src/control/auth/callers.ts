@@ -1,3 +1,4 @@
+/** Identifies the caller of the API from a session cookie or an API key, and checks their authorities. */
 import type { IncomingHttpHeaders } from 'node:http';
 import * as cookie from 'cookie';
 import type { Sql } from '../../db/database.js';
@@ -8,7 +9,7 @@ import { authoritiesOf, type Authority, KEY_AUTHORITIES, rolesOf } from './autho
 
 export const SESSION_COOKIE = 'countersign_session';
 
-/** Who is calling, in the one workspace that this call is about. */
+/** The caller of an API request, with their roles and authorities in that request's workspace. */
 export interface Caller {
   actor: Actor;
   workspace: string;
@@ -16,7 +17,7 @@ export interface Caller {
   authorities: Authority[];
 }
 
-/** How a session began. */
+/** How the person signed in. */
 export type Via = 'password' | 'link' | 'sso';
 
 export interface SignedIn {
@@ -25,7 +26,7 @@ export interface SignedIn {
   password_hash: string | null;
   session_hash: string;
   via: Via;
-  /** The workspaces that the person has been removed from, which this session never opens again. */
+  /** The workspaces that the person has been removed from. This session can never access them again. */
   ended_in: string[];
 }
 
@@ -39,7 +40,10 @@ export function bearerOf(headers: IncomingHttpHeaders): string {
   return /^bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1] ?? '';
 }
 
-/** A password that was being checked just as its account moved to single sign-on gives a session that is no good. */
+/**
+ * Finds the cookie's session. It refuses a password session for an account that uses single sign-on, which can exist if
+ * the account switched while the password was being checked.
+ */
 export async function signedIn(sql: Sql, headers: IncomingHttpHeaders): Promise<SignedIn> {
   const [person] = await sql.query<SignedIn>(
     `select p.id, p.email, p.password_hash, s.secret_hash as session_hash, s.via, s.ended_in
@@ -97,7 +101,10 @@ async function identifyKey(sql: Sql, secret: string): Promise<Caller> {
   return { actor: { kind: 'key', id: key.id, name: key.name }, workspace: key.workspace, roleIds: [], authorities };
 }
 
-/** A caller's authorities as they are now. Call it with the workspace locked, before a write that would outlast them. */
+/**
+ * Reloads the caller's authorities. Call it with the workspace locked, before any write whose effect would outlast
+ * those authorities.
+ */
 export async function callerNow(sql: Sql, caller: Caller): Promise<Caller> {
   if (caller.actor.kind === 'key') {
     const revoked = await sql.query('select from api_keys where id = $1 and revoked_at is not null', [caller.actor.id]);
@@ -117,7 +124,7 @@ export function requireAuthorities(caller: Caller, needed: readonly Authority[])
   if (missing) throw new ApiError('forbidden', `This needs ${missing}, which this ${caller.actor.kind} does not hold.`);
 }
 
-/** Nobody hands out an authority that they lack, or takes one away from someone else. */
+/** Nobody may grant an authority that they lack, or remove it from someone else. */
 export function requireToHold(caller: Caller, authorities: readonly Authority[]): void {
   const missing = lacking(caller, authorities);
   if (missing) throw new ApiError('forbidden', `You do not hold ${missing}, so you can neither give nor take it.`);

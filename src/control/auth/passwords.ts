@@ -1,3 +1,4 @@
+/** Hashes and checks passwords, and limits failed attempts to sign in. */
 import { randomBytes, scrypt, type ScryptOptions, timingSafeEqual } from 'node:crypto';
 import { promisify } from 'node:util';
 import pLimit from 'p-limit';
@@ -13,14 +14,17 @@ export const newPassword = givenPassword.min(
   `must have at least ${MIN_PASSWORD_LENGTH} characters`,
 );
 
-/** One of OWASP's equivalent settings, chosen for its 32 MiB. Each hash names its own, so they can be raised. */
+/**
+ * scrypt's N, r and p: the one of OWASP's equivalent settings that uses 32 MiB. Each hash stores its own cost, so these
+ * can be raised.
+ */
 const COST = [2 ** 15, 8, 3];
 
 const ATTEMPTS_AN_ACCOUNT = 10;
 const ATTEMPTS_AN_ADDRESS = 100;
 const ATTEMPT_MINUTES = 15;
 
-// One at a time: hashing shares its threads with DNS look-ups, and a flood of sign-ins must not stall the proxy.
+// Hashing shares a thread pool with DNS lookups, and a flood of sign-ins must not stall the proxy.
 const oneAtATime = pLimit(1);
 const scryptAsync = promisify<string, string, number, ScryptOptions, Buffer>(scrypt);
 
@@ -33,7 +37,7 @@ export async function hashPassword(password: string): Promise<string> {
   return ['scrypt', COST.join(','), salt, (await derive(password, salt, COST)).toString('base64url')].join('$');
 }
 
-/** Takes as long with no hash as with one, so that the time does not tell who has an account. */
+/** Takes the same time whether or not there is a hash, so that timing does not reveal who has an account. */
 async function matches(password: string, hash: string | null): Promise<boolean> {
   const [, cost, salt = '', expected] = hash?.split('$') ?? [];
   const actual = await derive(password, salt, cost?.split(',').map(Number) ?? COST);
@@ -53,7 +57,10 @@ export interface Attempt {
   hash: string | null;
 }
 
-/** Counts an attempt before it checks it, and in the database, so that neither parallel guesses nor replicas add any. */
+/**
+ * Counts the attempt in the database before checking it, so that neither parallel guesses nor extra replicas get round
+ * the limit.
+ */
 export async function checkPassword(sql: Sql, { email, address, password, hash }: Attempt): Promise<boolean> {
   const [byAddress, byAccount] = [digest(`address ${address}`), accountSubject(email)];
   await countAttempt(sql, byAccount, ATTEMPTS_AN_ACCOUNT);

@@ -1,10 +1,11 @@
+/** Creates and loads the keys that sign turn tokens. */
 import { generateKeyPairSync, type JsonWebKey } from 'node:crypto';
 import { one, type Sql } from '../../db/database.js';
 
 export interface SigningKeys {
-  /** Private. */
+  /** The private key that signs new tokens. */
   current: JsonWebKey;
-  /** Public, and still honoured. */
+  /** Earlier public keys whose tokens are still accepted. */
   retired: JsonWebKey[];
 }
 
@@ -12,7 +13,7 @@ export function newKey(): string {
   return JSON.stringify(generateKeyPairSync('ed25519').privateKey.export({ format: 'jwk' }));
 }
 
-/** The key is made at the first start and kept in the database, where every replica finds it. */
+/** Creates the key at the first start, and stores it in the database so that every replica shares it. */
 export async function ensureSigningKey(sql: Sql): Promise<void> {
   await sql.query('insert into deployment (signing_key) values ($1) on conflict do nothing', [newKey()]);
 }

@@ -1,3 +1,4 @@
+/** Runs the OpenID Connect flow with the provider, and reads the person's identity from its claims. */
 import * as oidc from 'openid-client';
 import { z } from 'zod';
 import type { Provider } from '../../config/connections.js';
@@ -5,18 +6,18 @@ import { emailAddress } from '../../config/environment.js';
 
 const TIMEOUT_SECONDS = 10;
 
-/** What ties the provider's answer to the browser that asked. */
+/** The values that tie the provider's response to the browser that began the sign-in. */
 export interface Challenge {
   state: string;
   nonce: string;
   verifier: string;
 }
 
-/** What the provider says of whoever signed in. */
+/** What the provider says about the person who signed in. */
 export interface Identity {
   issuer: string;
   subject: string;
-  /** Only an address that the provider has verified. */
+  /** Set only if the provider has verified the address. */
   email: string | undefined;
   name: string | undefined;
   groups: string[];
@@ -28,14 +29,17 @@ export interface SingleSignOn {
   finish(callback: URL, challenge: Challenge): Promise<Identity>;
 }
 
-/** The standard claim, and Microsoft Entra ID's "email domain owner verified", which it sends in its place. */
+/** The standard claim, and "email domain owner verified", which Microsoft Entra ID sends instead. */
 const VERIFIED_CLAIMS = ['email_verified', 'xms_edov'];
-/** Amazon Cognito and JumpCloud write true as text, and Entra ID sometimes as "1". */
+/** Amazon Cognito and JumpCloud send true as a string, and Entra ID sometimes sends "1". */
 const YES: unknown[] = [true, 'true', 'True', 1, '1'];
 
 const groupsClaim = z.union([z.array(z.string()), z.string().transform((group) => [group])]).nullish();
 
-/** The provider is first asked when someone signs in, so that control starts, and passwords work, while it is away. */
+/**
+ * Contacts the provider only when someone first signs in, so that control starts and passwords work while the provider
+ * is down.
+ */
 export function singleSignOn(provider: Provider): SingleSignOn {
   const issuer = new URL(provider.issuer);
   const execute = [oidc.enableNonRepudiationChecks];
@@ -83,7 +87,7 @@ export function singleSignOn(provider: Provider): SingleSignOn {
   };
 }
 
-/** One of the claims must say yes, and neither may say anything else. */
+/** At least one of the claims must be true, and neither may have any other value. */
 function isVerified(claims: Record<string, unknown>): boolean {
   const said = VERIFIED_CLAIMS.map((name) => claims[name] ?? null).filter((word) => word !== null);
   return said.length > 0 && said.every((word) => YES.includes(word));
@@ -91,11 +95,11 @@ function isVerified(claims: Record<string, unknown>): boolean {
 
 function readClaims(sources: Record<string, unknown>[], groupsName: string): Omit<Identity, 'issuer' | 'subject'> {
   const claim = (name: string): unknown => sources.find((source) => name in source)?.[name];
-  // Groups that cannot be read are not "no groups": that would remove the person, and their policies with them.
+  // Do not treat unreadable groups as "no groups". That would remove the person, and end their policies.
   const groups = groupsClaim.safeParse(claim(groupsName));
   if (!groups.success) throw new Error(`the claim ${groupsName} is not a list of names`);
   if (groupsName in Object(claim('_claim_names'))) throw new Error(`the provider left the claim ${groupsName} out`);
-  // The address and the word that it is verified must come from the same answer.
+  // The address and the claim that it is verified must come from the same response.
   const verified = sources.find((source) => isVerified(source) && 'email' in source);
   return {
     email: emailAddress.safeParse(verified?.email).data,

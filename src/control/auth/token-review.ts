@@ -1,3 +1,4 @@
+/** Authenticates a sidecar by checking its ServiceAccount token with the Kubernetes API server. */
 import { readFile } from 'node:fs/promises';
 import { decodeJwt } from 'jose';
 import { LRUCache } from 'lru-cache';
@@ -9,7 +10,10 @@ import { TOKEN_AUDIENCE } from '../../protocol/messages.js';
 import { ApiError } from '../responses/errors.js';
 
 const TIMEOUT_MS = 5000;
-/** How long a token outlives its pod here, at most. It also sets the API server's load: one review a busy sidecar. */
+/**
+ * How long a review is cached, and so the longest that a token works after its pod has gone. The API server gets one
+ * review in this time for each busy sidecar.
+ */
 const TRUST_MS = 60_000;
 
 const reviewed = z.object({
@@ -27,7 +31,10 @@ function refused(): ApiError {
   );
 }
 
-/** As the token itself claims, in milliseconds. Undefined for anything that is not a JWT. */
+/**
+ * Returns the expiry that the token claims, in milliseconds, without verifying it. Returns undefined if it is not a
+ * JWT.
+ */
 export function expiryOf(token: string): number | undefined {
   try {
     return (decodeJwt(token).exp ?? 0) * 1000;
@@ -36,7 +43,7 @@ export function expiryOf(token: string): number | undefined {
   }
 }
 
-/** Asks the Kubernetes API server whose token this is. */
+/** Asks the Kubernetes API server who owns a token, and caches the answer. */
 export class TokenReview {
   readonly #cluster: Settings['kubernetes'];
   readonly #accounts = new LRUCache<string, string, string>({
@@ -50,7 +57,10 @@ export class TokenReview {
     this.#cluster = cluster;
   }
 
-  /** `namespace/name`. Throws unless the token is a ServiceAccount's, is current and was made for us. */
+  /**
+   * Returns `namespace/name`. Throws unless the token belongs to a ServiceAccount, has not expired and was issued for
+   * our audience.
+   */
   async serviceAccountOf(token: string): Promise<string> {
     if ((expiryOf(token) ?? 0) <= Date.now()) throw refused();
     return this.#accounts.forceFetch(digest(token), { context: token });
@@ -61,14 +71,14 @@ export class TokenReview {
       throw new ApiError('kubernetes_unavailable', `The Kubernetes API could not review a token: ${cause.message}`);
     });
     const [, namespace, name] = /^system:serviceaccount:([^:]+):([^:]+)$/.exec(user?.username ?? '') ?? [];
-    // An authenticator that knows nothing of audiences accepts a token without naming ours.
+    // Check the audience here. An authenticator that does not support audiences accepts a token without naming ours.
     if (!authenticated || !audiences.includes(TOKEN_AUDIENCE) || name === undefined) throw refused();
     return `${namespace}/${name}`;
   }
 
   async #ask(token: string): Promise<z.infer<typeof reviewed>['status']> {
     const { url, ca_file, token_file } = this.#cluster;
-    // Kubernetes rotates both files.
+    // Read both files every time, because Kubernetes rotates them.
     const [ca, own] = await Promise.all([readFile(ca_file), readFile(token_file, 'utf8')]);
     const { origin, pathname } = new URL(`${url}/apis/authentication.k8s.io/v1/tokenreviews`);
     const client = new Client(origin, { connect: { ca } });

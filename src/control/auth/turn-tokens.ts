@@ -1,3 +1,4 @@
+/** Signs and verifies turn tokens. */
 import { createPrivateKey, createPublicKey } from 'node:crypto';
 import { errors, jwtVerify, SignJWT } from 'jose';
 import type { Sql } from '../../db/database.js';
@@ -7,7 +8,7 @@ import { ensureSigningKey, signingKeys } from './signing-keys.js';
 
 export interface Tokens {
   sign(claims: TurnClaims): Promise<string>;
-  /** Throws unless the token is ours, has a root and has not expired. */
+  /** Throws unless we signed the token, it names a manifest root, and it has not expired. */
   verify(token: string): Promise<TurnClaims>;
 }
 
@@ -15,7 +16,7 @@ export function badCredential(what: string): ApiError {
   return new ApiError('proxy_auth_required', `Not sent: ${what}. Get a new turn token or agent key.`);
 }
 
-/** The keys are read at each use, so that a rotation reaches every replica at once. */
+/** Reads the keys on every use, so that a rotation takes effect on every replica at once. */
 export async function loadTokens(sql: Sql): Promise<Tokens> {
   await ensureSigningKey(sql);
   return {
@@ -24,7 +25,7 @@ export async function loadTokens(sql: Sql): Promise<Tokens> {
       return new SignJWT(claims).setProtectedHeader({ alg: 'EdDSA' }).sign(key);
     },
     async verify(token) {
-      // Outside the `try`: a database that is away says nothing against the token.
+      // This is outside the `try`, so that a database outage is not reported as an invalid token.
       const { current, retired } = await signingKeys(sql);
       for (const key of [current, ...retired]) {
         try {

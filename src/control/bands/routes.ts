@@ -1,3 +1,4 @@
+/** Defines the routes that read, set and remove a workspace's bands. */
 import type { z } from 'zod';
 import { name, strict } from '../../config/shapes.js';
 import { template } from '../../config/skills/approval-block.js';

@@ -1,3 +1,4 @@
+/** Validates a workspace's band settings, and stores them. */
 import { one } from '../../db/database.js';
 import type { Gate } from '../../engine/gate.js';
 import { newId } from '../../engine/ids.js';
@@ -9,7 +10,7 @@ import type { Change } from '../storage/audited.js';
 import type { Catalog } from '../storage/catalog.js';
 import { reachedGates } from '../storage/gates.js';
 
-/** `bands` are in the gate's own units. */
+/** `bands` must be in the gate's own units. */
 function requireUnderFloor({ amount, floor, matches }: Gate, bands: Bands): void {
   for (const level of BAND_LEVELS) {
     const [band, limit] = [bands[level] ?? 0, floorAbove(level, floor)];
@@ -54,7 +55,7 @@ export async function writeSetting(
   return id;
 }
 
-/** Refuses bands that the operation cannot take. */
+/** Builds the setting for one operation. Throws if the bands are not valid for it. */
 export function operationSetting(gate: Gate, bands: Bands): Omit<BandSetting, 'id' | 'lapsed'> {
   requireSound(bands, gate.risk);
   requireUnderFloor(gate, bands);

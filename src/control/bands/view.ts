@@ -1,3 +1,4 @@
+/** Converts band settings, and each operation's effective bands, to the form that the API returns. */
 import { z } from 'zod';
 import type { AmountDeclaration } from '../../engine/gate.js';
 import { money, type Money, standardMinorUnits } from '../../engine/money.js';

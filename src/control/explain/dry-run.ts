@@ -1,4 +1,4 @@
-/** Runs a request's calls through the ledger without keeping the result, and puts each finding into words. */
+/** Runs a request's calls through the ledger without keeping the result, and explains each finding in words. */
 import { one, type Sql } from '../../db/database.js';
 import type { Call } from '../../engine/calls/call.js';
 import { REASON_IN_WORDS } from '../../engine/policies/verdict.js';
@@ -38,11 +38,11 @@ export async function dryRunCalls(
 ): Promise<Explained[]> {
   if (calls.length === 0) return [];
   const { workspace, agent_id, rules } = manifest;
-  // The dry run fills in the turn and its proof.
+  // The dry run supplies the real turn and proof.
   const entry = newEntry({ sub: '', proof: '' }, head, calls, rules, new Date());
   const findings = await dryRun(sql, { workspace, agent_id, ...turn }, spendRequestOf(entry));
   if (!findings) throw changedMeanwhile();
-  // The ledger says that a rule fired. These have the rule's message, with the payments that it counted.
+  // The ledger only says that a rule fired. The screenings add the rule's message, with the payments that it counted.
   const screenings = await screenNow(sql, workspace, calls, rules);
 
   const explained: Explained[] = [];
@@ -59,7 +59,7 @@ export async function dryRunCalls(
   return explained;
 }
 
-/** `counted` are the request's earlier calls that took room under a policy's caps. */
+/** `counted` lists the request's earlier calls that used up part of a policy's caps. */
 async function describe(
   sql: Sql,
   finding: Finding,

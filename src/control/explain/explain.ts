@@ -1,4 +1,4 @@
-/** Says what would become of a request, and why. */
+/** Explains what the proxy would do with a request, and why. */
 import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
 import { type Call, readCalls } from '../../engine/calls/call.js';
@@ -50,7 +50,10 @@ export const explanationView = z.object({
 });
 type Explanation = z.infer<typeof explanationView>;
 
-/** Takes the proxy's steps with the proxy's functions. The ledger decides for real and then undoes it. No name is resolved. */
+/**
+ * Follows the proxy's steps using the proxy's own functions, except that it makes no DNS lookup. The ledger makes a
+ * real decision and then rolls it back.
+ */
 export async function explain(sql: Sql, subject: Subject, head: RequestHead, bytes: Buffer): Promise<Explanation> {
   const { turn } = subject;
   return { ...(await explainRequest(sql, subject, head, bytes)), turn_id: turn.id, key_id: turn.key_id };

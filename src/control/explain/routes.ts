@@ -1,3 +1,4 @@
+/** Defines `POST /v1/explain`, which says what would happen to a request without sending it. */
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
 import { DEFAULT_PORT, parseAuthority } from '../../engine/network/hosts.js';
@@ -31,14 +32,14 @@ const question = strict({
 });
 type Question = z.infer<typeof question>;
 
-/** The path is taken as it is written: a URL parser would tidy away the very spellings that the proxy rejects. */
+/** Keeps the path exactly as written. A URL parser would normalise away the spellings that the proxy rejects. */
 function headOf({ method, url, headers }: Question, bytes: Buffer): RequestHead {
   const [, secure, authority = '', target = ''] = /^http(s?):\/\/([^/?#]*)(\S*)$/i.exec(url) ?? [];
   const named = parseAuthority(authority);
   if (!named) throw invalid('url', 'must be a full http or https URL');
   const scheme = secure ? 'https' : 'http';
   const pairs = Object.entries(headers);
-  // Every client sends these, and a retry is known by its headers.
+  // Add the headers that every client sends, because the ledger recognises a retry by its headers.
   const implied = { host: authority, ...(bytes.length > 0 && { 'content-length': String(bytes.length) }) };
   pairs.push(...Object.entries(implied).filter(([name]) => valuesOf(pairs, name).length === 0));
   return {

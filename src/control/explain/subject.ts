@@ -1,4 +1,4 @@
-/** Whose request an explanation is about: which turn, with which manifest. */
+/** Chooses the turn and the manifest under which a request is explained. */
 import type { Sql } from '../../db/database.js';
 import { type Manifest, narrow } from '../../engine/manifest/manifest.js';
 import { resolveManifest } from '../../engine/manifest/resolve.js';
@@ -8,7 +8,7 @@ import { found, invalid } from '../responses/errors.js';
 import { type Catalog, loadCatalog } from '../storage/catalog.js';
 import { KEY_IS_VALID } from '../turns/turns.js';
 
-/** With a null `id`, the request would be the first of a new turn. */
+/** A null `id` means that the request would start a new turn. */
 interface Turn {
   id: string | null;
   key_id: string | null;
@@ -26,7 +26,10 @@ interface Named {
   key_id?: string | undefined;
 }
 
-/** The turn that a key's next request would be in. With no key named, that of the agent's key that was used last. */
+/**
+ * Finds the turn that a key's next request would belong to. Without `keyId`, it uses the agent's most recently used
+ * key.
+ */
 async function turnOfKey(sql: Sql, workspace: string, agentId: string, keyId?: string): Promise<Turn | undefined> {
   const [turn] = await sql.query<Turn>(
     `select k.id as key_id,

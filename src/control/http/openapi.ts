@@ -1,3 +1,4 @@
+/** Generates the API's OpenAPI document from the route definitions. */
 import { z } from 'zod';
 import type { Route } from './route.js';
 
@@ -22,7 +23,7 @@ function content(schema: z.ZodType, io: 'input' | 'output'): unknown {
   return { 'application/json': { schema: schemaOf(schema, io) } };
 }
 
-/** Made from the schemas that the routes are checked against, so it cannot fall behind them. */
+/** Uses the same schemas as the routes do, so the document cannot get out of date. */
 export function describeApi(routes: Route[]): unknown {
   const paths: Record<string, Record<string, unknown>> = {};
   for (const { at, summary, needs, orAnyOf = [], body, query, answer, produces, status = 200 } of routes) {

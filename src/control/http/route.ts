@@ -1,3 +1,4 @@
+/** Provides `route` and `openRoute`, which declare an API route with its schemas and its access rules. */
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { describeIssue, plainErrors, strict } from '../../config/shapes.js';
@@ -7,22 +8,24 @@ import type { Context } from '../context.js';
 import { ApiError, invalid } from '../responses/errors.js';
 
 interface Description<Body, Query, Answer> {
-  /** `POST /v1/things/{id}` */
+  /** The method and path, such as `POST /v1/things/{id}`. */
   at: `${'GET' | 'POST' | 'PUT' | 'DELETE'} /${string}`;
   summary: string;
   body?: z.ZodType<Body>;
   query?: z.ZodType<Query>;
   answer: z.ZodType<Answer>;
   status?: 201;
-  /** In bytes, where it is above the usual. The caller is then identified before the body is read. */
+  /** Raises the limit on the body's size, in bytes. The caller is then authenticated before the body is read. */
   bodyLimit?: number;
-  /** The media types of a download. A link cannot send a header, so its query may name the `workspace`. */
+  /**
+   * The media types of a download. A link cannot send a header, so the query of such a route may name the `workspace`.
+   */
   produces?: string[];
 }
 
 interface Input<Body, Query> {
   context: Context;
-  /** The path's `{id}`. */
+  /** The `{id}` parameter of the path. */
   id: string;
   parameters: Record<string, string | undefined>;
   body: Body;
@@ -30,9 +33,9 @@ interface Input<Body, Query> {
 }
 
 interface Access {
-  /** All of these, */
+  /** The caller must hold all of these, unless they hold one of `orAnyOf`. */
   needs: Authority[];
-  /** or else any one of these. */
+  /** Any one of these is enough by itself. */
   orAnyOf?: Authority[];
 }
 
@@ -67,13 +70,13 @@ function inputOf<Body, Query>(
     context,
     id: parameters.id ?? '',
     parameters,
-    // A filter or a field that is misspelt must not be passed over as if it had been obeyed.
+    // A route without a schema accepts no keys. Otherwise a misspelt filter or field would be silently ignored.
     body: parse<unknown>(body ?? NOTHING, request.body ?? {}) as Body,
     query: parse<unknown>(query ?? NOTHING, request.query) as Query,
   };
 }
 
-/** A route for a person or an API key, inside one workspace. */
+/** Declares a route that a person or an API key calls within one workspace. */
 export function route<Body, Query, Answer>(
   description: Description<Body, Query, Answer> & Access,
   handle: (input: Input<Body, Query> & { caller: Caller; reply: FastifyReply }) => Promise<NoInfer<Answer>>,
@@ -97,7 +100,7 @@ export function route<Body, Query, Answer>(
   };
 }
 
-/** A route that works out for itself who is asking. */
+/** Declares a route whose handler does its own authentication. */
 export function openRoute<Body, Query, Answer>(
   description: Description<Body, Query, Answer>,
   handle: (input: Input<Body, Query> & { request: FastifyRequest; reply: FastifyReply }) => Promise<NoInfer<Answer>>,

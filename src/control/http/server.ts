@@ -1,3 +1,4 @@
+/** Creates control's Fastify server, with its routes, JSON handling, cross-site check and error responses. */
 import fastify, { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify';
 import type { Logger } from 'pino';
 import { DatabaseError } from '../../db/database.js';
@@ -9,7 +10,7 @@ import type { Route } from './route.js';
 
 const BODY_LIMIT = 8 * 2 ** 20;
 
-/** The frequent writes that leave every standing turn, and its gates, as they were. */
+/** Frequent writes that change no existing turn or its gates, so the proxy can keep its cache. */
 const CHANGES_NO_TURN = /^\/v1\/(turns$|approvals\/|explain$)/;
 
 export function createServer(context: Context, routes: Route[], log: Logger): FastifyInstance {
@@ -30,7 +31,8 @@ export function createServer(context: Context, routes: Route[], log: Logger): Fa
     throw new ApiError('not_found', 'There is no such route. /v1/openapi.json describes them all.');
   });
 
-  // JSON only: a form on another site cannot send it. A body may be empty, as clients label those too.
+  // Accept only JSON, which a form on another site cannot send. Allow an empty body, because clients label those as
+  // JSON too.
   const parseJson = app.getDefaultJsonParser('error', 'error');
   app.removeAllContentTypeParsers();
   app.addContentTypeParser<string>('application/json', { parseAs: 'string' }, (request, text, done) => {
@@ -59,7 +61,7 @@ export function createServer(context: Context, routes: Route[], log: Logger): Fa
       }),
       handler: async (request, reply) => {
         const answer: unknown = await each.run(context, request, reply.status(each.status ?? 200));
-        // Before the answer, so that a gate or a revocation holds from the caller's very next request.
+        // Do this before responding, so that a new gate or a revocation applies to the caller's very next request.
         if (method !== 'GET' && !CHANGES_NO_TURN.test(path)) context.changed();
         return answer;
       },

@@ -1,3 +1,4 @@
+/** Builds the webhook and Slack messages that announce new items in the queue. */
 import { Webhook } from 'standardwebhooks';
 import type { Destination } from '../../config/connections.js';
 import { stringify } from '../responses/json.js';
@@ -13,7 +14,7 @@ const KINDS: Record<QueueKind, { page: string; heading: string }> = {
 };
 
 const SLACK_ITEMS = 5;
-/** Escaped, this many characters still fit the 3,000 that Slack allows a block. */
+/** Even after escaping, this many characters fit Slack's limit of 3,000 for a block. */
 const SLACK_TITLE = 500;
 
 export interface Message {
@@ -21,19 +22,19 @@ export interface Message {
   body: string;
 }
 
-/** A link opens a page, where a person must still sign in and answer. It carries no token. */
+/** The link contains no token. It opens a page where the person must still sign in and answer. */
 function linkTo(publicUrl: string, { workspace, kind, subject_id }: Notification): string {
   return `${publicUrl}/${KINDS[kind].page}/${subject_id}?workspace=${workspace}`;
 }
 
-/** `about` is one notification, or for Slack any number of events. */
+/** `about` holds one notification, except that a Slack message can cover any number of spend events. */
 export function messageFor(destination: Destination, about: Notification[], publicUrl: string): Message {
   return destination.channel === 'slack'
     ? slackMessage(destination.workspace, about, publicUrl)
     : webhookMessage(destination, about[0]!, publicUrl);
 }
 
-/** As standardwebhooks.com has it. The id stays the same over attempts, and the time is each attempt's own. */
+/** Follows the Standard Webhooks specification. Every attempt has the same id and a new timestamp. */
 function webhookMessage(
   { workspace, key }: Destination & { channel: 'webhook' },
   notification: Notification,
@@ -54,8 +55,9 @@ function webhookMessage(
 }
 
 /**
- * Titles hold what agents and vendors wrote, so they go only in `plain_text` blocks. Escaping would not do for `text`:
- * a bare address there becomes a link, and services that copy Slack's format read `@all` and Markdown in it.
+ * Titles contain text from agents and vendors, so they go only in `plain_text` blocks. Escaping is not enough for the
+ * `text` field: a bare URL there becomes a link, and services that copy Slack's format interpret `@all` and Markdown in
+ * it.
  */
 function slackMessage(workspace: string, about: Notification[], publicUrl: string): Message {
   const first = about[0]!;

@@ -1,3 +1,4 @@
+/** Delivers the notifications in the outbox, and retries those that fail. */
 import type { Logger } from 'pino';
 import { request } from 'undici';
 import type { Destination } from '../../config/connections.js';
@@ -8,7 +9,7 @@ import { type Message, messageFor } from './messages.js';
 const LOOK_EVERY_MS = 1000;
 const ATTEMPT_MS = 10_000;
 
-/** Empties the outbox. Each destination is served by itself, so one that hangs holds up no other. */
+/** Serves each destination separately, so that one which hangs does not delay the others. */
 export class Sender {
   destinations: Destination[] = [];
   readonly #busy = new Map<string, Promise<void>>();
@@ -19,7 +20,7 @@ export class Sender {
     private readonly log: Logger,
   ) {}
 
-  /** Waits for the attempts under way: one that was cut off would be sent a second time. */
+  /** Waits for deliveries in progress, because an interrupted one would be sent a second time. */
   async close(): Promise<void> {
     clearInterval(this.#timer);
     this.destinations = [];
@@ -53,13 +54,16 @@ export class Sender {
         return;
       }
       await remove(database, about);
-      // Slack takes one message a second.
+      // Slack accepts one message a second.
       if (channel === 'slack') return;
     }
   }
 }
 
-/** Gives the cause of a failure: a status or a code, never a message, which could quote an address that is a secret. */
+/**
+ * Returns the cause if delivery fails. That is a status or an error code, and never a message, which could quote a
+ * secret URL.
+ */
 async function deliver(url: string, { headers, body }: Message): Promise<string | undefined> {
   try {
     const answer = await request(url, {

@@ -1,3 +1,4 @@
+/** Defines the routes that create, list and revoke API keys. */
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
 import { one } from '../../db/database.js';

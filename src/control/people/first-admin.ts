@@ -1,3 +1,4 @@
+/** Creates the first admin, so that someone can sign in to a new workspace. */
 import { one } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';
 import { hashPassword } from '../auth/passwords.js';
@@ -13,8 +14,8 @@ export interface FirstAdmin {
 }
 
 /**
- * Gives an admin to every workspace that nobody can sign in to. It never resets a password, or brings back someone who
- * was removed.
+ * Adds the admin to every workspace that nobody can sign in to. It never resets a password, or restores someone who was
+ * removed.
  */
 export async function ensureFirstAdmin(context: Context, admin: FirstAdmin): Promise<void> {
   const { database } = context;
@@ -53,7 +54,7 @@ export async function ensureFirstAdmin(context: Context, admin: FirstAdmin): Pro
   }
 }
 
-/** There is no default password. While the first admin has none, a one-time link is the way in. */
+/** There is no default password. Until the first admin sets one, they sign in with a one-time link. */
 export async function firstAdminLink(context: Context, admin: FirstAdmin): Promise<string | undefined> {
   const [person] = await context.database.query<{ id: string }>(
     `select id from people p where email = $1 and password_hash is null and sso_subject is null

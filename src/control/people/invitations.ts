@@ -1,3 +1,4 @@
+/** Creates invitations to a workspace, and defines the routes that read and accept one. */
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
 import type { Sql } from '../../db/database.js';
@@ -17,11 +18,11 @@ interface Invitation {
   email: string;
   name: string;
   password_hash: string | null;
-  /** Has neither a password nor a role anywhere, so there is no account to take over. */
+  /** True if the person has no password and no role in any workspace, so that there is no account to take over. */
   is_new: boolean;
 }
 
-/** Replaces any earlier invitation of this person to this workspace. */
+/** Returns the invitation's link. It replaces any earlier invitation of this person to this workspace. */
 export async function invite(
   context: Context,
   { sql, workspace, actor }: Change,
@@ -84,7 +85,8 @@ export const invitationRoutes: Route[] = [
     },
     async ({ context, body: { token, password }, request, reply }) => {
       const { workspace, id, email, name, password_hash: hash, is_new } = await invitationFor(context.database, token);
-      // Whoever invites also sees the link. It must not let them into an account that other workspaces trust.
+      // An existing account must give its password. The inviter also sees the link, and must not get into an account
+      // that other workspaces trust.
       if (!is_new && !(await checkPassword(context.database, { email, address: request.ip, password, hash }))) {
         throw new ApiError('unauthenticated', `${email} already has an account. Give its password.`);
       }

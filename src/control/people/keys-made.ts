@@ -1,4 +1,4 @@
-/** The keys that a person made. Programs run on them, so they outlive their maker until somebody revokes them. */
+/** Lists the keys that a person created, which keep working after they leave because programs depend on them. */
 import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
 
@@ -12,7 +12,7 @@ export const keyMadeView = z.object({
 });
 type KeyMade = z.infer<typeof keyMadeView>;
 
-/** Those that are not revoked, with the agent keys that were made with one of their API keys. */
+/** Returns the unrevoked keys, including agent keys that were created with one of the person's API keys. */
 export function keysMadeBy(sql: Sql, workspace: string, personId: string): Promise<KeyMade[]> {
   return sql.query<KeyMade>(
     `with own as (select * from api_keys where workspace = $1 and made_by = $2)

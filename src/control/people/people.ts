@@ -1,3 +1,4 @@
+/** Defines the routes that add, list, change and remove the members of a workspace. */
 import { z } from 'zod';
 import { emailAddress } from '../../config/environment.js';
 import { strict } from '../../config/shapes.js';

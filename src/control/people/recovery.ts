@@ -1,4 +1,4 @@
-/** What the operator can do at the command line for someone who is locked out. */
+/** Lets the operator restore access, from the command line, for someone who is locked out. */
 import { SetupError } from '../../config/faults.js';
 import { type Database, one, type Sql } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';
@@ -11,13 +11,13 @@ import { signInPath } from './sessions.js';
 
 export interface Recovery {
   email: string;
-  /** Also make them an admin. The workspace may be left out where there is only one. */
+  /** Also makes the person an admin. The workspace is optional if there is only one. */
   admin?: { workspace?: string | undefined } | undefined;
 }
 
 /**
- * The path of a one-time link. It replaces the person's earlier links.
- * Where there is no single sign-on any more, it frees the account to have a password again.
+ * Returns the path of a one-time sign-in link, which replaces the person's earlier links. If single sign-on is no
+ * longer configured, it also unlinks the account so that it can have a password again.
  */
 export async function recoveryPath(database: Database, { email, admin }: Recovery): Promise<string> {
   if (admin) await database.transaction(async (sql) => makeAdmin(sql, await chosen(sql, admin.workspace), email));

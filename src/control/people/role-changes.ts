@@ -1,4 +1,6 @@
-/** What follows when people's roles, or a role's authorities, change. Every such write goes through `changeRoles`. */
+/**
+ * Applies the consequences of changing a person's roles or a role's authorities. Every such write uses `changeRoles`.
+ */
 import type { Sql } from '../../db/database.js';
 import { type Risk, RISKS } from '../../engine/risk.js';
 import { loadRouting } from '../approvals/routing.js';
@@ -16,7 +18,7 @@ interface Holding {
   authorities: Authority[];
 }
 
-/** By person, for everyone who has a role. */
+/** Returns the roles and authorities of every member who has a role, by person id. */
 async function holdingsIn(sql: Sql, workspace: string): Promise<Map<string, Holding>> {
   const roles = await rolesOf(sql, workspace);
   const members = await sql.query<{ id: string; roleIds: string[] }>(
@@ -26,7 +28,10 @@ async function holdingsIn(sql: Sql, workspace: string): Promise<Map<string, Hold
   return new Map(members.map(({ id, roleIds }) => [id, { roleIds, authorities: authoritiesOf(roleIds, roles) }]));
 }
 
-/** The ids of those who hold every authority. Nobody else can make an admin, since nobody gives what they lack. */
+/**
+ * Returns the ids of the people who hold every authority. Only they can make an admin, because nobody may grant what
+ * they lack.
+ */
 export async function adminsOf(sql: Sql, workspace: string): Promise<string[]> {
   return holdersOf(AUTHORITIES, await holdingsIn(sql, workspace));
 }
@@ -37,7 +42,10 @@ function holdersOf(needed: readonly Authority[], holdings: Map<string, Holding>)
     .map(([id]) => id);
 }
 
-/** A change by someone with `people:manage`, who may have lost it while their request waited for the workspace. */
+/**
+ * Runs a change that needs `people:manage`. It checks again under the workspace's lock, because the caller may have
+ * lost that authority while waiting.
+ */
 export function manage<T>(
   context: Context,
   caller: Caller,
@@ -50,7 +58,9 @@ export function manage<T>(
   });
 }
 
-/** Makes a write to roles, and then ends whatever rested on the authority that it took from anyone. */
+/**
+ * Runs `write`, then ends the sessions, invitations, turns and grants that depended on any authority which it removed.
+ */
 export async function changeRoles(
   changing: Change,
   write: () => Promise<unknown>,
@@ -66,7 +76,7 @@ export async function changeRoles(
     const has = after.get(id) ?? { roleIds: [], authorities: [] };
     const lost = had.authorities.filter((authority) => !has.authorities.includes(authority));
     const isAsked = ({ roleIds }: Holding, risk: Risk): boolean => roleIds.some((role) => routing[risk].includes(role));
-    // Low risk is put to every role that can answer, so there a change from one such role to another loses nothing.
+    // Every role that can answer is asked about low risk, so moving between two such roles ends no low-risk grant.
     const risks = lost.includes('approvals:answer')
       ? [...RISKS]
       : RISKS.filter((risk) => isAsked(had, risk) && !isAsked(has, risk));
@@ -93,7 +103,10 @@ function requireAnAdmin(before: Map<string, Holding>, after: Map<string, Holding
   }
 }
 
-/** A session or a link serves all of a person's workspaces. It ends for this one, and wholly if that was its last. */
+/**
+ * One session or link serves all of a person's workspaces. This ends it for one workspace, and deletes it if that was
+ * the last.
+ */
 export async function endSessions({ sql, workspace }: Change, personId: string): Promise<void> {
   await sql.query('update sessions set ended_in = array_append(ended_in, $1) where person_id = $2', [
     workspace,
@@ -106,7 +119,7 @@ export async function endSessions({ sql, workspace }: Change, personId: string):
   );
 }
 
-/** Whoever invites has seen the link, and could use it to get back what they have lost. */
+/** An inviter has seen the invitation's link, and could use it to regain the authorities that they have lost. */
 async function endInvitations({ sql, workspace, audit }: Change, personId: string, lost: Authority[]): Promise<void> {
   const outOfReach = (await rolesOf(sql, workspace))
     .filter(({ authorities }) => lost.includes('people:manage') || authorities.some((each) => lost.includes(each)))

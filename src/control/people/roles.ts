@@ -1,3 +1,4 @@
+/** Defines the routes that create, list, change and delete roles. */
 import { z } from 'zod';
 import { name, strict } from '../../config/shapes.js';
 import type { Sql } from '../../db/database.js';

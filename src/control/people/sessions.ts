@@ -1,3 +1,4 @@
+/** Creates sessions and one-time links, and defines the routes that sign in, sign out and set a password. */
 import * as cookie from 'cookie';
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
@@ -52,7 +53,10 @@ async function describeSession(
   return { id, email, needs_password, sso, workspaces: await Promise.all(workspaces) };
 }
 
-/** It starts as ended where the person has left, which covers a removal made while their password was being checked. */
+/**
+ * Creates a session or a link that is already ended in the workspaces the person has left. This handles a removal that
+ * happened while their password was being checked.
+ */
 async function issue(
   sql: Sql,
   personId: string,
@@ -91,7 +95,7 @@ export async function startSession(
   return describeSession(context.database, { ...account, via, ended_in });
 }
 
-/** The path of a one-time link. Whoever follows it may set a password without giving the old one. */
+/** Returns the path of a one-time link. Whoever follows it may set a password without giving the old one. */
 export async function signInPath(sql: Sql, personId: string): Promise<string> {
   return `/sign-in?token=${(await issue(sql, personId, 'link', 'link')).secret}`;
 }

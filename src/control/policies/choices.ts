@@ -1,3 +1,4 @@
+/** Defines the route that lists the agents, gates and fields from which a policy can be written. */
 import { z } from 'zod';
 import { standardMinorUnits } from '../../engine/money.js';
 import { isAutomatable, reachOf } from '../../engine/policies/policy.js';

@@ -1,3 +1,4 @@
+/** Defines the routes that show the evidence for a saved or an unsaved policy. */
 import { now } from '../../db/database.js';
 import { READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';

@@ -1,3 +1,4 @@
+/** Gathers the evidence for a policy by replaying past approvals against it and counting people's answers. */
 import { z } from 'zod';
 import { one, type Sql } from '../../db/database.js';
 import { inStandardUnits, money, type Money } from '../../engine/money.js';
@@ -77,7 +78,7 @@ interface PastRow
 const TALLY = `count(*)::int as asked, count(*) filter (where status = 'approved')::int as approved,
   count(*) filter (where status = 'declined')::int as declined`;
 
-/** History follows an operation, not a gate's key, so that it survives an edit of the gate. */
+/** Selects history by operation and not by gate key, so that editing a gate does not lose its history. */
 const OF_ITS_GATES = `approvals a where a.workspace = $1 and ($2::text is null or a.agent_id = $2) and a.requires = any ($4)
   and (a.skill_id, a.requires, a.matches) in (select * from unnest($3::text[], $4::text[], $5::text[]))`;
 
@@ -147,14 +148,14 @@ export async function gatherEvidence(sql: Sql, catalog: Catalog, id: string | nu
   };
 }
 
-/** Takes rows oldest first, and gives them newest first. */
+/** Takes the rows oldest first, and returns them newest first. */
 function replayed(catalog: Catalog, id: string | null, terms: Terms, gates: BandedGate[], rows: PastRow[]): Replayed[] {
   const byName = new Map(gates.map((banded) => [nameOf(banded.gate), banded]));
   const byKey = new Map(gates.map((banded) => [banded.gate.key, banded]));
   const calls = rows.map((row) => {
     const members = [row.bound, row.undeclared].flatMap((text) => [...(parseOwnJson(text) as JsonObject)]);
     const values = new Map(members.map(([name, value]) => [name, textOf(value)]));
-    // Gates that differ only in `when` share a name.
+    // Try the key first, because gates that differ only in `when` have the same name.
     return {
       ...(byKey.get(row.gate_key) ?? byName.get(nameOf(row))!),
       agent_id: row.agent_id,

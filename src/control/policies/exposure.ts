@@ -1,3 +1,4 @@
+/** Reports the most money that a policy could approve in one request and in one day. */
 import { z } from 'zod';
 import { money } from '../../engine/money.js';
 import { exposureOf } from '../../engine/policies/exposure.js';

@@ -1,15 +1,15 @@
-/** Which figures a policy may take as its own limit. */
+/** Checks whether an amount is valid as a policy's own limit. */
 import type { Gate } from '../../engine/gate.js';
 import { money } from '../../engine/money.js';
 import { inUnitsOfGate, isAutomatable, type Limit } from '../../engine/policies/policy.js';
 import { floorAbove } from '../../engine/risk.js';
 
-/** Those of the gates that a limit in this currency could be set on. */
+/** Returns the gates that a limit in this currency could apply to. */
 export function limitedGates(gates: Gate[], currency: string): Gate[] {
   return gates.filter((gate) => gate.amount?.currency === currency && isAutomatable(gate));
 }
 
-/** Why one of those gates cannot take the limit, if it cannot. */
+/** Explains why the limit is not valid for one of those gates, or returns undefined if it is valid. */
 export function limitFault(limit: Limit, gate: Gate): string | undefined {
   const { matches, risk, floor, amount } = gate;
   if (risk === 'low') return `${matches} is low risk at any amount, so a limit cannot set its risk; use a condition`;

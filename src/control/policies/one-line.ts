@@ -1,4 +1,6 @@
-/** The one line, "charges under £50 go through, up to £500 a day": a short way to write a policy with its own limit. */
+/**
+ * Defines the routes for a quick policy with its own limit, such as "charges under £50 go through, up to £500 a day".
+ */
 import { z } from 'zod';
 import { name, strict } from '../../config/shapes.js';
 import { now } from '../../db/database.js';
@@ -35,14 +37,14 @@ function operationsOf(catalog: Catalog, agentId: string | null, requires: string
   return limitedGates(ofAct, currency);
 }
 
-/** Whether a line at this figure, for every agent, would be taken. */
+/** Whether a quick policy for every agent would be accepted with this limit. */
 export function canDrawLine(catalog: Catalog, requires: string, currency: string, under: number): boolean {
   const operations = operationsOf(catalog, null, requires, currency);
   const takesIt = (gate: Gate): boolean => !limitFault({ currency, under }, gate);
   return Number.isSafeInteger(under) && operations.length > 0 && operations.every(takesIt);
 }
 
-/** A fault is named by the line's own fields. */
+/** Converts a quick policy to full terms. Its errors name the quick policy's own fields. */
 function termsOfLine(
   catalog: Catalog,
   { currency, low, daily_total, ...rest }: z.infer<typeof oneLine>,

@@ -1,3 +1,4 @@
+/** Defines the routes that propose a policy, and that let a person confirm or decline the proposal. */
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
 import { now, one, type Sql } from '../../db/database.js';

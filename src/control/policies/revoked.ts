@@ -1,4 +1,4 @@
-/** A policy's caps count only its own requests. Whoever writes one in place of a revoked one is told so. */
+/** Warns the author of a policy that what a revoked policy approved does not count against the new one's caps. */
 import type { Sql } from '../../db/database.js';
 import { money } from '../../engine/money.js';
 import { COUNT, currencyOfMeter, type Meters } from '../../engine/policies/commitment.js';
@@ -8,12 +8,12 @@ import { coveredGates } from '../storage/gates.js';
 
 export interface Revoked {
   id: string;
-  /** Those of each version. */
+  /** The terms of every version. */
   terms: Terms[];
   used: Meters;
 }
 
-/** The revoked policies that let something out in the last 24 hours. */
+/** Returns the revoked policies that approved a request in the last 24 hours. */
 export async function latelyRevoked(sql: Sql, workspace: string): Promise<Revoked[]> {
   const revoked = await sql.query<Revoked>(
     `select id, used_today(id) as used, (select json_agg(terms) from policy_versions where policy_id = p.id) as terms

@@ -1,3 +1,4 @@
+/** Defines the routes that create, read, edit, expire and revoke policies, and accept their waiting gates. */
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
 import { DELEGATE, READ_TO_DECIDE } from '../auth/authorities.js';
@@ -19,7 +20,7 @@ import { derivedShape, policyView, type PolicyView, showPolicy, versionView, vie
 
 const passedOver = Object.fromEntries(Object.keys(derivedShape).map((key) => [key, z.unknown().optional()]));
 
-/** A policy as it was read may be sent back whole. */
+/** Accepts and ignores the derived fields, so that a client can send back a whole policy as it read it. */
 export const wholePolicy = strict({
   ...(passedOver as Record<never, never>),
   ...termsShape,
@@ -27,7 +28,7 @@ export const wholePolicy = strict({
   version: z.int().optional(),
 });
 
-/** `work` gives the id of the policy that it wrote. */
+/** `work` must return the id of the policy that it wrote. */
 export function writePolicy(
   context: Context,
   caller: Caller,

@@ -1,3 +1,4 @@
+/** Writes policies, their versions and their accepted gates to the database. */
 import { isDeepStrictEqual } from 'node:util';
 import type { Sql } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';
@@ -9,7 +10,7 @@ import { coveredGates, referTo, waitingGates } from '../storage/gates.js';
 import { type PolicyRow, readPolicy } from '../storage/policies.js';
 import { validateTerms } from './validation.js';
 
-/** An inclusion that has not been revoked: the only kind that has anything to change. */
+/** Loads a policy in order to change it. Throws if it is revoked or is an exclusion, because neither can change. */
 export async function changeablePolicy({ sql, workspace }: Change, id: string): Promise<PolicyRow> {
   const policy = await readPolicy(sql, workspace, id);
   if (policy.revoked_at) throw new ApiError('conflict', 'This policy is revoked, which is final. Write a new one.');
@@ -18,7 +19,7 @@ export async function changeablePolicy({ sql, workspace }: Change, id: string): 
   return policy;
 }
 
-/** Every version's terms are kept. `cause` also names the entry in the audit log. */
+/** Adds a version, and keeps the earlier ones. `cause` also names the entry in the audit log. */
 export async function addVersion(
   changing: Change,
   id: string,
@@ -43,7 +44,7 @@ async function acceptGates({ sql }: Change, id: string, keys: string[]): Promise
   );
 }
 
-/** Writing a policy accepts the gates that it covers at that moment. */
+/** Creating a policy accepts the gates that it covers at that moment. */
 export async function createPolicy(changing: Change, terms: Terms): Promise<string> {
   const { sql, workspace, actor } = changing;
   const catalog = await loadCatalog(sql, workspace);
@@ -57,9 +58,12 @@ export async function createPolicy(changing: Change, terms: Terms): Promise<stri
   return id;
 }
 
-/** Whoever edits a policy becomes its author, and so takes over one that has lapsed. Stopping it is no such edit. */
+/**
+ * The editor becomes the policy's author, which is how someone takes over a lapsed policy. An edit that only stops the
+ * policy, by putting it in trial, keeps the author.
+ */
 export async function editPolicy(changing: Change, policy: PolicyRow, terms: Terms): Promise<void> {
-  // A policy can always be stopped, also when the agent or a field that it names has gone.
+  // Skip validation, so that a policy can be stopped even if an agent or a field that it names no longer exists.
   if (isStop(policy, terms)) return addVersion(changing, policy.id, terms, policy.author.id, 'edited');
 
   const { sql, workspace, actor } = changing;
@@ -73,13 +77,15 @@ export async function editPolicy(changing: Change, policy: PolicyRow, terms: Ter
 function isStop({ terms: before, lapse_cause }: PolicyRow, after: Terms): boolean {
   const rest = (terms: Terms): Terms => ({ ...terms, limit: terms.limit ?? null, mode: null, expires_at: null });
   if (after.mode !== 'trial' || !isDeepStrictEqual(rest(before), rest(after))) return false;
-  // For one that is already in trial, the same terms again are a renewal or a take-over, if there is cause for either.
+  // If the policy is already in trial, saving the same terms is a renewal when the expiry changes, and a takeover when
+  // the policy has lapsed.
   return before.mode === 'on' || (!lapse_cause && before.expires_at === after.expires_at);
 }
 
 /**
- * The keys of the gates that an edit accepts: those that no earlier version would cover. Any other was accepted or
- * is waiting, and neither a renewal nor an edit away and back is a review of it.
+ * Returns the keys of the gates that an edit accepts, which are those that no earlier version covers. Every other gate
+ * is already accepted or waiting. Renewing a policy, or editing it away and back, does not count as reviewing such a
+ * gate.
  */
 async function newlyCovered(sql: Sql, catalog: Catalog, id: string, terms: Terms): Promise<string[]> {
   const keysOf = (each: Terms): string[] => coveredGates(catalog, each).map(({ gate }) => gate.key);
@@ -88,7 +94,7 @@ async function newlyCovered(sql: Sql, catalog: Catalog, id: string, terms: Terms
   return keysOf(terms).filter((key) => !known.has(key));
 }
 
-/** Accepts only what the person saw. A gate that has changed again since then has another key, and goes on waiting. */
+/** Accepts only the gates that the person saw. A gate that has changed again since has a new key, and keeps waiting. */
 export async function acceptWaiting(changing: Change, policy: PolicyRow, seen: string[] | undefined): Promise<void> {
   const catalog = await loadCatalog(changing.sql, changing.workspace);
   const accepted = new Set(policy.accepted_gate_keys);

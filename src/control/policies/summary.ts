@@ -1,3 +1,4 @@
+/** Describes a policy's terms in English. */
 import type { Gate } from '../../engine/gate.js';
 import { money } from '../../engine/money.js';
 import { type Condition, namesOtherCurrency, type Scalar } from '../../engine/policies/conditions.js';
@@ -19,7 +20,10 @@ const OPERATOR_IN_WORDS: Record<Condition['op'], string> = {
 
 const and = new Intl.ListFormat('en-GB');
 
-/** A field's value as money, where every gate that the policy covers takes that field for the same kind of amount. */
+/**
+ * Formats a field's value. It shows money if every covered gate uses that field as its amount, in the same currency and
+ * units.
+ */
 export function valueInWords({ conditions }: Terms, gates: Gate[], field: string, value: Scalar | bigint): string {
   const kinds = gates.map(({ amount }) =>
     amount?.field === field && !namesOtherCurrency(conditions, amount) ? amount : undefined,
@@ -30,7 +34,7 @@ export function valueInWords({ conditions }: Terms, gates: Gate[], field: string
   return first && agree ? money(value, first.currency, first.minor_units).display : String(value);
 }
 
-/** The policy as one sentence. */
+/** Describes the policy in one sentence. */
 export function summarise(terms: Terms, gates: Gate[]): string {
   const what = {
     risk: 'any request',

@@ -1,3 +1,4 @@
+/** Defines the schema of a policy's terms, and the checks and defaults that do not depend on the workspace's gates. */
 import { z } from 'zod';
 import { name, strict } from '../../config/shapes.js';
 import { template } from '../../config/skills/approval-block.js';
@@ -70,7 +71,7 @@ const SELECTED_BY = {
   operation: ['skill_id', 'requires', 'matches'],
 } satisfies Record<Terms['selector'], (keyof Terms)[]>;
 
-/** Fills in the defaults, and refuses terms that cannot mean what they seem to, whatever gates there are. */
+/** Fills in the defaults, and rejects terms that are incomplete, contradictory or misleading whichever gates exist. */
 export function completeTerms(written: WrittenTerms, now: Date): Terms {
   const terms: Terms = {
     selector: written.selector,
@@ -129,7 +130,10 @@ export function completeTerms(written: WrittenTerms, now: Date): Terms {
   return { ...terms, mode: terms.mode ?? 'trial', expires_at: expiryOf(terms.expires_at, now).toISOString() };
 }
 
-/** The terms of an edit. Only `limit: null` drops a limit: a client that knows nothing of limits must not widen one. */
+/**
+ * Completes the terms of an edit. Only `limit: null` removes a limit, so that a client which does not know about limits
+ * cannot widen a policy.
+ */
 export function editedTerms(written: WrittenTerms, before: Terms, now: Date): Terms {
   return completeTerms({ ...written, limit: written.limit === undefined ? before.limit : written.limit }, now);
 }

@@ -1,4 +1,4 @@
-/** How a policy's terms fit the gates that a workspace has. */
+/** Validates a policy's terms against the agents and gates that its workspace has. */
 import { isDeepStrictEqual } from 'node:util';
 import { type Gate, gatesOf } from '../../engine/gate.js';
 import { formatsOf } from '../../engine/matching/endpoints.js';
@@ -13,8 +13,8 @@ import { selectedGates, withBands } from '../storage/gates.js';
 import { limitedGates, limitFault } from './limit.js';
 
 /**
- * Refuses terms that name an agent, an operation or a field that is not there. `before` are the terms that an edit
- * replaces. A limit that it keeps may stay past a floor that has moved since, because the floor wins.
+ * Rejects terms that name an agent, an operation or a field that does not exist. `before` holds the terms that an edit
+ * replaces. An unchanged limit may stay above a floor that has moved since, because the floor takes precedence.
  */
 export function validateTerms(catalog: Catalog, terms: Terms, before?: Terms): void {
   if (terms.agent_id !== null && !catalog.agents.some(({ id }) => id === terms.agent_id)) {
@@ -24,7 +24,7 @@ export function validateTerms(catalog: Catalog, terms: Terms, before?: Terms): v
   const published = (): BandedGate[] =>
     withBands(catalog, catalog.skills.flatMap(gatesOf)).filter((each) => selects(terms, each));
   const gates = (reached.length > 0 ? reached : published()).map(({ gate }) => gate);
-  // A broad policy may be written ahead of its gates, and is warned that it covers nothing yet.
+  // A broader policy may be written before its gates exist. Its author only gets a warning that it covers nothing yet.
   if (gates.length === 0 && terms.selector === 'operation') {
     throw invalid(
       'matches',
@@ -60,7 +60,7 @@ function requireLimit(limit: Limit, gates: Gate[]): void {
   if (fault) throw invalid('limit.under', fault);
 }
 
-/** A slip such as GPB would make a total or a band that holds nothing back. */
+/** Rejects an unknown currency. A typo such as GPB would create a total or a band that limits nothing. */
 export function requireCurrency(catalog: Catalog, place: string, currency: string): void {
   const isDeclared = catalog.skills.flatMap(gatesOf).some(({ amount }) => amount?.currency === currency);
   if (!isDeclared && !isIsoCurrency(currency))

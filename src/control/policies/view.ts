@@ -1,3 +1,4 @@
+/** Converts a policy, with its status, warnings and usage, to the form that the API returns. */
 import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
 import type { Gate } from '../../engine/gate.js';
@@ -41,7 +42,7 @@ const usageView = z.object({
   display: z.object({ max: z.string(), used: z.string(), left: z.string() }).describe('As money, where it is money.'),
 });
 
-/** What an answer adds to the terms. A PUT may send it back, and it is passed over. */
+/** The fields that a response adds to the terms. A PUT may send them back, and they are ignored. */
 export const derivedShape = {
   id: z.string(),
   status: z.enum(POLICY_STATUSES),
@@ -93,7 +94,7 @@ export function usageOf(terms: Terms, gates: Gate[], meters: Meters): z.infer<ty
       max,
       used,
       used_money: currency ? money(used, currency) : null,
-      // An edit can lower a cap beneath what the day has already used.
+      // `left` stops at zero, because an edit can lower a cap below what has already been used.
       display: { max: show(BigInt(max)), used: show(used), left: show(used < max ? BigInt(max) - used : 0n) },
     };
   };

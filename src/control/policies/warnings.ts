@@ -1,4 +1,4 @@
-/** Warns the author of a policy that is valid, but does less than it seems to. */
+/** Warns the author of a policy that is valid, but approves less than it seems to. */
 import { operationOf } from '../../engine/gate.js';
 import {
   alwaysDeletesRef,
@@ -20,7 +20,6 @@ import { exceeds } from '../../engine/risk.js';
 import type { Catalog } from '../storage/catalog.js';
 import { selectedGates } from '../storage/gates.js';
 
-/** What the author would want to know, where the policy is valid but does less than it seems to. */
 export function warningsFor(catalog: Catalog, id: string | null, terms: Terms): string[] {
   const selected = selectedGates(catalog, terms);
   if (selected.length === 0) return ['No agent that it names has a gate that it selects, so it covers nothing yet.'];

@@ -1,4 +1,4 @@
-/** What waits for a person, by kind. Each item points to where it is read whole and answered. */
+/** Loads each kind of item in the queue, with a link to where it can be read in full and answered. */
 import { z } from 'zod';
 import type { PostedSpend } from '../../config/spend-event.js';
 import type { Sql } from '../../db/database.js';
@@ -35,7 +35,10 @@ type Item = z.infer<typeof queueItemView> & { seq: string };
 type Source = (sql: Sql, workspace: string, paging: Paging) => Promise<Item[]>;
 
 const SEQ = '(extract(epoch from created_at) * 1e6)::bigint';
-/** The cursor is made a time, rather than each time a number, so that an index finds where a page starts. */
+/**
+ * Converts the cursor to a timestamp, and not each timestamp to a number, so that an index can find the start of a
+ * page.
+ */
 const NEWEST = `created_at < timestamptz 'epoch' + $2::bigint * interval '1 microsecond' order by created_at desc limit $3`;
 
 async function delegatingRoles(sql: Sql, workspace: string): Promise<string[]> {
@@ -116,7 +119,7 @@ const proposals: Source = async (sql, workspace, { cursor, limit }) => {
   });
 };
 
-/** One item for each policy that is on, naming the gates that it would decide once a person accepted them. */
+/** Returns one item for each policy that is on and has gates waiting for a person to accept them. */
 const waitingGates: Source = async (sql, workspace, { cursor }) => {
   const catalog = await loadCatalog(sql, workspace);
   const manifests = catalog.agents.map((agent) => resolveManifest(agent, catalog));

@@ -1,8 +1,12 @@
+/** Formats records as CSV that is safe to open in a spreadsheet. */
 import { reveal } from '../../engine/hidden-characters.js';
 import type { Money } from '../../engine/money.js';
 import type { RecordView } from './view.js';
 
-/** Also after a semicolon: in much of Europe a spreadsheet starts a cell there, whatever the quotes say. */
+/**
+ * Matches where a spreadsheet would see a formula. That includes after a semicolon, where spreadsheets in much of
+ * Europe start a new cell even inside quotes.
+ */
 const BEFORE_FORMULA = /(^|;)(?=[\s"]*[=+\-@＝＋－＠])/g;
 const NUMBER_OR_DATE = /^\s*\d+([.,/-]\d+){0,2}(e[+-]?\d+)?\s*$/i;
 

@@ -1,3 +1,4 @@
+/** Totals the recorded requests and their money for each UTC day. */
 import { z } from 'zod';
 import { now, type Sql } from '../../db/database.js';
 import { inStandardUnits, money } from '../../engine/money.js';
@@ -35,7 +36,7 @@ function sumOf(totals: Total[]): z.infer<typeof sumView> {
   return { ...counts, money: [...sums].map(([currency, amount]) => money(amount, currency)) };
 }
 
-/** Newest first, each of the `days` UTC days that end on `to`, or today. */
+/** Returns the `days` UTC days that end on `to`, newest first. `to` defaults to today. */
 export async function dailyTotals(
   sql: Sql,
   workspace: string,
@@ -43,7 +44,7 @@ export async function dailyTotals(
 ): Promise<z.infer<typeof dailyView>> {
   const last = to === undefined ? await now(sql) : new Date(to);
   const wanted = Array.from({ length: days }, (_, back) => new Date(+last - back * DAY_MS).toISOString().slice(0, 10));
-  // One statement, so that a block which is being tallied is seen on one side only.
+  // Use one statement, so that a block which is being tallied right now is counted exactly once.
   const totals = await sql.query<Total>(
     `select to_char(day, 'YYYY-MM-DD') as day, via, sum(requests)::integer as requests, sum(amount) as amount, currency, minor_units
      from (${TALLIES_NOW}) as t

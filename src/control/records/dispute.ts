@@ -1,3 +1,4 @@
+/** Defines the route that disputes a record, and returns the policy that approved it to trial. */
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
 import { route, type Route } from '../http/route.js';
@@ -14,7 +15,10 @@ const disputeView = z.object({
   suspended_policy_id: z.string().nullable().describe('The policy that this returned to trial.'),
 });
 
-/** A dispute only narrows: the policy keeps its author and its place, so no broader one steps in for it. */
+/**
+ * A dispute must never allow more. The policy keeps its author and its precedence, so no broader policy takes over from
+ * it.
+ */
 async function suspend(changing: Change, policyId: string): Promise<string | null> {
   const { terms, author, revoked_at } = await readPolicy(changing.sql, changing.workspace, policyId);
   if (revoked_at || terms.mode !== 'on') return null;

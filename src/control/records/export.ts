@@ -1,3 +1,4 @@
+/** Defines the route that streams records as CSV or JSON Lines. */
 import { Readable } from 'node:stream';
 import { z } from 'zod';
 import { strict, word } from '../../config/shapes.js';
@@ -24,7 +25,7 @@ const FORMATS: Record<'csv' | 'jsonl', Format> = {
   jsonl: { type: 'application/x-ndjson', head: '', line: (record) => `${stringify(record)}\n` },
 };
 
-/** No connection is held between batches, so a slow download keeps nothing from the ledger. */
+/** Holds no database connection between batches, so that a slow download does not take one from the ledger. */
 async function* chunks(
   sql: Sql,
   workspace: string,
@@ -60,7 +61,7 @@ export const exportRoutes: Route[] = [
     async ({ context: { database }, caller, query, reply }) => {
       const format = FORMATS[query.format];
       const rest = chunks(database, caller.workspace, query, format);
-      // Once the answer has begun, a failure can only drop the connection. So the first batch is read before.
+      // Read the first batch before responding. Once the response has started, a failure can only drop the connection.
       const first = await rest.next();
       const download = Readable.from(rest, { objectMode: false });
       download.unshift(first.value);

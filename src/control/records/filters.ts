@@ -1,3 +1,4 @@
+/** Defines the query parameters that filter records, and the SQL that applies them to the tallies. */
 import { z } from 'zod';
 import { word } from '../../config/shapes.js';
 import { DAY_MS } from '../../engine/time.js';
@@ -5,14 +6,14 @@ import { DAY_MS } from '../../engine/time.js';
 const isCountable = (text: string): boolean => /^[1-8]/.test(text);
 export const utcDay = z.iso.date('must be a day, such as 2027-01-31').refine(isCountable, 'must be a recent day');
 
-/** A day stands for its start, moved on by `days`. */
+/** Parses a time or a date. A date means the start of that day, plus `days`. */
 const moment = (days: number): z.ZodType<Date, string> =>
   z
     .union([z.iso.date(), z.iso.datetime({ offset: true })], 'must be a day, such as 2027-01-31, or an RFC 3339 time')
     .refine(isCountable, 'must be a recent day')
     .transform((text) => new Date(Date.parse(text) + (text.includes('T') ? 0 : days * DAY_MS)));
 
-/** The filters that the tallies can answer. */
+/** The filters that also work on the tallies. */
 export const tallyFilters = {
   agent_id: z.string().optional(),
   policy_id: z.string().optional(),
@@ -36,7 +37,7 @@ export function isInOrder({ from, to }: RecordFilters): boolean {
 }
 export const OUT_OF_ORDER = { path: ['to'], message: 'must not be before from' };
 
-/** A condition on tallies. It takes `$1` to `$3`, and `tallyValues` gives them. */
+/** An SQL condition on the tallies. `tallyValues` supplies its parameters, `$1` to `$3`. */
 export const TALLY_MATCHES = `workspace = $1 and ($2::text is null or agent_id = $2) and ($3::jsonb is null or gates @> $3)`;
 
 export function tallyValues(workspace: string, { agent_id, policy_id, requires, via }: TallyFilters): unknown[] {

@@ -1,3 +1,4 @@
+/** Defines the routes that list and read records, and return their daily totals. */
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
 import { route, type Route } from '../http/route.js';

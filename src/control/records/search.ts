@@ -1,14 +1,15 @@
+/** Finds the records that match a filter, using the tallies to skip ranges that have no match. */
 import type { Sql } from '../../db/database.js';
 import { type RecordFilters, TALLY_MATCHES, tallyValues } from './filters.js';
 import { TALLIED } from './tallies.js';
 
-/** The records from `first` up to, but without, `beyond`. */
+/** A range of `seq` values that includes `first` and excludes `beyond`. */
 interface Span {
   first: string;
   beyond: string;
 }
 
-/** Newest first, the stretches of the record below `cursor` that can hold a match. */
+/** Returns the ranges below `cursor` that may contain a match, newest first. */
 async function spansOf(sql: Sql, workspace: string, filters: RecordFilters, cursor: string): Promise<Span[]> {
   const { policy_id, requires, via, from, to, approval_id, request_id, disputed } = filters;
   const hasOwnIndex = approval_id !== undefined || request_id !== undefined || disputed === 'true';
@@ -54,7 +55,7 @@ function matchesIn(
   );
 }
 
-/** The `seq` of each record that passes the filters, newest first, in batches of `size`. Only the last is smaller. */
+/** Yields the `seq` of each matching record, newest first, in batches of `size`. Only the last batch may be smaller. */
 export async function* search(
   sql: Sql,
   workspace: string,

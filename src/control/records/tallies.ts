@@ -1,15 +1,19 @@
+/** Maintains the tallies: summaries of blocks of records, which keep daily totals and searches fast. */
 import { type Database, one, type Sql } from '../../db/database.js';
 
-/** Finding a record that the tallies point to means reading this many at most. */
+/** The number of records in a block, and so the most that a search reads to find a record which a tally points to. */
 const BLOCK = 2048;
 
-/** How far workspace `$1` is tallied. */
+/** SQL for the last `seq` that has been tallied in workspace `$1`. */
 export const TALLIED = 'coalesce((select seq from tallied where workspace = $1), 0)';
 
-/** SQL for the tallies, in the table's columns, of workspace `$1`'s requests whose first record `r` meets a condition. */
+/**
+ * Builds SQL that tallies the requests of workspace `$1` whose first record `r` meets `condition`. Its columns are
+ * those of the `tallies` table.
+ */
 function talliesOf(condition: string): string {
-  // Each request's rows are looked up by index. The planner cannot tell how many requests the range has, and would join
-  // two sets of them with a loop over one for each row of the other.
+  // The lateral joins look up each request's rows by index. The planner cannot estimate how many requests the range
+  // has, so with a plain join it would loop over one set for each row of the other.
   return `
     select $1::text as workspace, agent_id, gates, (first_at at time zone 'UTC')::date as day, via,
       -- A retry counts for nothing, but stays in its tally's range: that is how a search finds it.
@@ -40,19 +44,19 @@ function talliesOf(condition: string): string {
     group by agent_id, gates, day, via, paid.currency, paid.minor_units, unsettled_request_id`;
 }
 
-/** The requests that were tallied with no outcome, and have since turned out not to have been sent. */
+/** SQL for the requests that were tallied before their outcome was known, and turned out not to have been sent. */
 const LATE = `select unsettled_request_id from tallies where workspace = $1 and unsettled_request_id is not null
   and (select outcome from outcomes where request_id = unsettled_request_id) = 'not_sent'`;
 
-/** SQL for the tallies of all of workspace `$1`'s record, as it stands now. */
+/** SQL for up-to-date tallies of workspace `$1`, including the records that have not been tallied yet. */
 export const TALLIES_NOW = `
   select * from tallies where unsettled_request_id is null or unsettled_request_id not in (${LATE})
   union all (${talliesOf(`r.request_id = any (array(${LATE}))`)})
   union all (${talliesOf(`r.seq > ${TALLIED} and r.seq <= 999999999999999999`)})`;
 
-/** Tallies a workspace's next block, if it is full and has had time to learn most of its outcomes. */
+/** Tallies a workspace's next block, if it is full and old enough for most of its outcomes to be known. */
 async function tallyBlock(sql: Sql, workspace: string, limit: string, size: number): Promise<boolean> {
-  // Replicas take turns here, so that no block is counted twice.
+  // This locks the workspace's row, so that two replicas cannot count the same block.
   const { seq: above } = await one(
     sql.query<{ seq: string }>(
       'insert into tallied as t values ($1, 0) on conflict (workspace) do update set seq = t.seq returning seq',
@@ -71,8 +75,9 @@ async function tallyBlock(sql: Sql, workspace: string, limit: string, size: numb
 }
 
 /**
- * Gives a function to call now and then, which tallies what had been written by its last call. A record takes its
- * `seq` before it commits, so tallying up to the newest in sight would pass over, for good, one that commits late.
+ * Returns a function to call periodically. Each call tallies only what had been written by the previous call. A record
+ * gets its `seq` before it commits, so tallying up to the newest visible record would permanently miss one that commits
+ * late.
  */
 export function tallier(database: Database, blockSize = BLOCK): () => Promise<void> {
   /** Every record up to `seq` belongs to a transaction that began before `transaction`. */

@@ -1,3 +1,4 @@
+/** Reads records from the database, and converts them to the form that the API returns. */
 import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
 import { found } from '../responses/errors.js';
@@ -68,12 +69,13 @@ export async function readRecord(sql: Sql, workspace: string, id: string): Promi
   return viewOf(found(row, 'record'));
 }
 
-/** A page of the records with these `seqs`. */
+/** Returns a page of the records that have these `seqs`. */
 export function recordsAt(sql: Sql, workspace: string, seqs: string[], paging: Paging): Promise<Page<RecordView>> {
   const listing = {
     columns: COLUMNS,
     bytes: 'octet_length(r.bound)',
-    // `offset 0` keeps this list from the page's own. Given two on one column, PostgreSQL looks up every pair.
+    // `offset 0` stops PostgreSQL from merging this list with the page's own. Given two lists on one column, it looks
+    // up every pair.
     from: `(select * from records where workspace = $1 and seq = any ($2) offset 0) ${WITH_OUTCOMES}`,
     values: [workspace, seqs],
   };

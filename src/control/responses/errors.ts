@@ -1,3 +1,5 @@
+/** Defines the API's error codes, their HTTP statuses and the body of an error response. */
+
 const STATUS = {
   invalid_request: 400,
   unauthenticated: 401,
@@ -18,7 +20,7 @@ const STATUS = {
   starting: 503,
 } as const;
 
-/** An answer in the shape of the proxy's refusals. */
+/** An error response. Its body has the same shape as the proxy's refusals. */
 export class ApiError extends Error {
   constructor(
     readonly code: keyof typeof STATUS,
@@ -44,7 +46,9 @@ export function invalid(field: string, cause: string, details: Record<string, un
   return new ApiError('invalid_request', `${field}: ${cause}`, { fields: [{ field, message: cause }], ...details });
 }
 
-/** Another workspace's row gets the same answer as one that does not exist. */
+/**
+ * Throws a 404 if the value is missing. A row in another workspace gets the same response as one that does not exist.
+ */
 export function found<T>(value: T | undefined, what: string): T {
   if (value === undefined) throw new ApiError('not_found', `There is no such ${what} in this workspace.`);
   return value;

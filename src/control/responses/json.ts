@@ -1,9 +1,11 @@
-/** JSON that is already text, and goes into an answer as it stands. An approver must see the digits that were sent. */
+/** Serialises API responses without rounding any number. */
+
+/** JSON text that goes into a response unchanged, so that an approver sees the exact digits that the agent sent. */
 export class RawJson {
   constructor(readonly text: string) {}
 }
 
-/** `JSON.stringify`, but with RawJson and bigint written out exactly. */
+/** Like `JSON.stringify`, but it writes RawJson and bigint values exactly. */
 export function stringify(value: unknown): string {
   if (value instanceof RawJson) return value.text;
   if (typeof value === 'bigint') return String(value);

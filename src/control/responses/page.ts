@@ -1,3 +1,4 @@
+/** Implements cursor pagination for the API's lists. */
 import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
 
@@ -11,7 +12,7 @@ export const paging = {
 
 export interface Paging {
   limit: number;
-  /** A page holds rows whose `seq` is below this. */
+  /** The page contains rows whose `seq` is below this. */
   cursor: string;
 }
 
@@ -24,7 +25,7 @@ export function pageView<Item>(item: z.ZodType<Item>): z.ZodType<Page<Item>> {
   return z.object({ items: z.array(item), next: z.string().nullable() });
 }
 
-/** `rows` are newest first, and were asked for with one more than `limit`, to learn whether there are more. */
+/** Pass `rows` newest first. Query for `limit + 1` of them: the extra row shows whether there is another page. */
 export function pageOf<Row extends { seq: string }, Item>(
   rows: Row[],
   limit: number,
@@ -37,7 +38,7 @@ export function pageOf<Row extends { seq: string }, Item>(
   };
 }
 
-/** For a list that is held in memory, already in its order. */
+/** Paginates a list that is already in memory and sorted. */
 export function pageOfAll<Item>(all: Item[], { limit, cursor }: Paging): Page<Item> {
   const rows = all.map((item, index) => ({ item, seq: String(all.length - index) }));
   const rest = rows.filter(({ seq }) => Number(seq) < Number(cursor));
@@ -48,14 +49,17 @@ const MAX_PAGE_BYTES = 16 * 2 ** 20;
 
 export interface Listing {
   columns: string;
-  /** SQL for a row's size. */
+  /** An SQL expression for a row's size. */
   bytes: string;
   /** The tables and the `where` clause. */
   from: string;
   values: unknown[];
 }
 
-/** For rows that hold an agent's values. The agent decides how large those are, so a heavy page is cut short. */
+/**
+ * Paginates rows that contain an agent's values. The agent controls their size, so a page ends early if it gets too
+ * large.
+ */
 export async function sizedPage<Row, Item>(
   sql: Sql,
   { columns, bytes, from, values }: Listing,

@@ -1,4 +1,4 @@
-/** Keeps a PUT that was written against an old copy from undoing the changes made since. */
+/** Checks versions on a write, so that a client with a stale copy cannot undo newer changes. */
 import { z } from 'zod';
 import { digestOf } from '../../engine/digest.js';
 import { ApiError } from './errors.js';
@@ -10,7 +10,7 @@ export const versionRead = z
   .optional()
   .describe('The version that was read. If it is no longer the current one, the answer is 409 and nothing is saved.');
 
-/** The version of something that keeps no history of its own. */
+/** Derives a version from the content, for something that has no version history. */
 export function versionOf(content: unknown): string {
   return digestOf(content).slice(0, 16);
 }

@@ -1,4 +1,4 @@
-/** Shapes that several of the API's answers have in common. */
+/** Defines the schemas that several of the API's responses share. */
 import { z } from 'zod';
 import { money, type Money } from '../../engine/money.js';
 import { SEVERITIES } from '../../engine/rule-finding.js';

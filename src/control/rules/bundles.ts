@@ -1,3 +1,4 @@
+/** Defines the routes that publish and read bundles of spend rules. */
 import { z } from 'zod';
 import { bundleShape, checkBundle } from '../../config/rule-bundle.js';
 import { strict } from '../../config/shapes.js';

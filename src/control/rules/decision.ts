@@ -1,3 +1,4 @@
+/** Evaluates a spend event against a bundle, and reads stored decisions in the form that the API returns. */
 import { z } from 'zod';
 import { type PostedSpend, spendEventShape } from '../../config/spend-event.js';
 import type { Sql } from '../../db/database.js';

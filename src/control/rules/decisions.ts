@@ -1,3 +1,4 @@
+/** Defines the routes that list, read and review decisions on spend events. */
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
 import { RULE_VERDICTS } from '../../engine/rules/evaluate.js';

@@ -1,4 +1,4 @@
-/** One question to an OpenAI-compatible endpoint. Nothing that it sends is trusted, its errors included. */
+/** Sends one prompt to an OpenAI-compatible endpoint, and treats its replies and errors as untrusted. */
 import { Agent, errors, request } from 'undici';
 import { z } from 'zod';
 import type { DraftingModel } from '../context.js';
@@ -6,7 +6,7 @@ import { ApiError } from '../responses/errors.js';
 
 const MAX_REPLY_KIB = 256;
 
-/** It follows no redirect, so the key goes to the configured host alone. The one time limit is the request's signal. */
+/** It follows no redirects, so the key goes only to the configured host. The request's signal is the only timeout. */
 const dispatcher = new Agent({ maxResponseSize: MAX_REPLY_KIB * 1024, headersTimeout: 0, bodyTimeout: 0 });
 
 const choice = z.object({ message: z.object({ content: z.string() }), finish_reason: z.string().nullish() });
@@ -29,7 +29,7 @@ async function post({ url, key, timeout }: DraftingModel, question: unknown): Pr
     const sent = { dispatcher, method: 'POST', headers, body: JSON.stringify(question), signal };
     const { statusCode, body } = await request(target, sent);
     if (statusCode === 200) return await body.text();
-    // The body is not passed on: a provider's error often quotes the key.
+    // Discard the body, because a provider's error often quotes the key.
     void body.dump().catch(() => {});
     const suspect = [401, 403].includes(statusCode) ? '; check COUNTERSIGN_RULE_DRAFTS_KEY' : '';
     throw unavailable(`answered ${statusCode}${suspect}`);
@@ -41,7 +41,7 @@ async function post({ url, key, timeout }: DraftingModel, question: unknown): Pr
   }
 }
 
-/** The parser's own message is left out, since it quotes the text. */
+/** The error leaves out the parser's message, because that quotes the text. */
 function parseJson(text: string, key: string | undefined): unknown {
   let [json, unescaped]: [unknown, string] = [undefined, ''];
   try {
@@ -54,13 +54,13 @@ function parseJson(text: string, key: string | undefined): unknown {
   return json;
 }
 
-/** Gives the JSON that the model wrote, of whatever shape. */
+/** Returns the JSON that the model wrote, without checking its shape. */
 export async function askModel(drafting: DraftingModel, prompt: string, text: string): Promise<unknown> {
   const messages = [
     { role: 'system', content: prompt },
     { role: 'user', content: text },
   ];
-  // No temperature, token limit or response_format: each is refused by some server or model.
+  // Send no temperature, token limit or response_format, because some server or model rejects each of them.
   const answer = await post(drafting, { model: drafting.model, messages });
   const [first] = completion.safeParse(parseJson(answer, drafting.key)).data?.choices ?? [];
   if (!first) throw badReply('is no chat completion with text in it');

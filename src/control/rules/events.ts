@@ -1,4 +1,4 @@
-/** After the fact: events are stored, judged, and put to a person if a rule fires. */
+/** Stores spend events that have already happened, evaluates them, and queues one for review if a rule fires. */
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
 import { eventSchema, type PostedEvent, type PostedReceipt, type PostedSpend } from '../../config/spend-event.js';
@@ -32,8 +32,8 @@ type Posted = z.infer<typeof postedView>;
 type Taken = Pick<Posted, 'id' | 'repeated'>;
 
 /**
- * An event that a person has reviewed stays out of the queue, and one that waits keeps its place. No two share a
- * place: the queue is paged by time, and would pass over the second.
+ * A reviewed event stays out of the queue, and a waiting event keeps its position. Each gets a unique `waiting_since`,
+ * because the queue is paged by time and would skip the second of two equal ones.
  */
 async function storeDecision({ sql, workspace }: Posting, eventId: string, judged: Judged): Promise<string> {
   const { rules_version, verdict, rationale, findings, evidence, context } = judged;
@@ -70,8 +70,9 @@ async function requestOf({ sql, workspace }: Posting, { id, record_id }: PostedS
 }
 
 /**
- * An event takes over the payment of the request that it names, at the greater of their amounts. If that payment is
- * another vendor's, or an earlier event has it, this one is counted by itself: naming a record must not hide it.
+ * If an event names a recorded request, the two count as one payment, at the greater of their amounts. If that payment
+ * is to another vendor, or an earlier event has claimed it, this event counts separately, so that naming a record
+ * cannot hide it.
  */
 const COUNT_ONCE = `
   with taken as (
@@ -106,7 +107,7 @@ async function takeSpend(posting: Posting, event: PostedSpend): Promise<string> 
   return storeDecision(posting, event.id, judgeEvent(event, bundle, { receipt_confidence: null, windows }));
 }
 
-/** Judged again by the same bundle in the same context, so that a receipt changes its own finding and no other. */
+/** Evaluates the event again with its original bundle and context, so that the receipt changes only its own finding. */
 async function takeReceipt(posting: Posting, receipt: PostedReceipt): Promise<string> {
   const { sql, workspace } = posting;
   const [paid] = await sql.query<{ decision_id: string }>(
@@ -144,7 +145,7 @@ async function take(posting: Posting, event: PostedEvent): Promise<Taken> {
   return { id: decision_id, repeated: true };
 }
 
-/** After the whole posting, since a receipt in it may have settled an event already. */
+/** Call this after the whole batch, because a receipt in the batch may already have cleared an event. */
 async function notifyOfWaiting({ sql, workspace }: Posting, eventIds: string[]): Promise<void> {
   if (eventIds.length === 0) return;
   const waiting = await sql.query<{ id: string; verdict: string; event: PostedSpend }>(
@@ -160,9 +161,11 @@ async function notifyOfWaiting({ sql, workspace }: Posting, eventIds: string[]):
   await notify(sql, workspace, 'event', items);
 }
 
-/** All of them or none. Payments go in time order and before receipts, so that a batch may come in any order. */
+/**
+ * Stores all the events or none. It handles payments in time order and then receipts, so a batch may be in any order.
+ */
 async function takeAll(sql: Sql, workspace: string, events: PostedEvent[]): Promise<Posted[]> {
-  // One posting at a time: two batches could otherwise each hold an event's id that the other waits for.
+  // Handle one batch at a time. Otherwise two batches could deadlock, each holding an event id that the other needs.
   await sql.query(`select pg_advisory_xact_lock(hashtext('events ' || $1))`, [workspace]);
   const vendors = events.flatMap((event) => (event.kind === 'receipt' ? [] : readVendor(event.vendor)));
   await sql.query('select lock_vendors($1, $2)', [workspace, vendors]);
@@ -175,7 +178,7 @@ async function takeAll(sql: Sql, workspace: string, events: PostedEvent[]): Prom
   }
   const fresh = events.flatMap(({ id }, index) => (taken[index]!.repeated ? [] : id));
   await notifyOfWaiting(posting, fresh);
-  // Read last, since a receipt in the batch may have taken its payment out of the queue.
+  // Read the decisions last, because a receipt in the batch may have removed its payment from the queue.
   const decisions = await readDecisions(
     sql,
     workspace,
@@ -197,7 +200,7 @@ export const eventRoutes: Route[] = [
       summary:
         'Judge a card authorisation or a bill, or add a receipt to one. A list of events gives a list of decisions',
       needs: ['events:write'],
-      // Which of the three it is gets settled first, so that a fault is worded for that one alone.
+      // The handler first works out which of the three forms the body has, so that an error describes only that form.
       body: z.unknown().meta({ oneOf: [eventSchema, z.array(eventSchema)].map((each) => schemaOf(each, 'input')) }),
       answer: z.union([postedView, z.object({ items: z.array(postedView), next: z.null() })]),
       status: 201,

@@ -1,4 +1,4 @@
-/** Judging past events again. Nothing here stores anything. */
+/** Evaluates past spend events again, without storing anything. */
 import { z } from 'zod';
 import { bundleSchema } from '../../config/rule-bundle.js';
 import { strict } from '../../config/shapes.js';
@@ -55,7 +55,10 @@ function compare(stored: DecisionRow, judged: Judged): Replay {
   };
 }
 
-/** Another bundle may have other windows. They are filled from the payments that were known when the event came. */
+/**
+ * Another bundle may use other time windows, so this refills them from the payments that were known when the event
+ * arrived.
+ */
 async function underAnother(sql: Sql, workspace: string, stored: DecisionRow, bundle: Bundle): Promise<Replay> {
   const sighting = await one(
     sql.query<Sighting>('select id, horizon from events where workspace = $1 and id = $2', [

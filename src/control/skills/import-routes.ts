@@ -1,4 +1,7 @@
-/** The wizard's routes. Nothing is kept between a preview and its confirmation, which sends the document again. */
+/**
+ * Defines the routes of the OpenAPI import wizard, which store nothing after a preview: confirming sends the document
+ * again.
+ */
 import { z } from 'zod';
 import { UNIT_KINDS } from '../../config/openapi/amounts.js';
 import type { Approval } from '../../config/openapi/suggest.js';
@@ -16,7 +19,7 @@ import { isImported, readEarlier, storeRecord } from './imports.js';
 import { publishSkill, skillView, viewOf } from './routes.js';
 
 const MAX_MIB = 32;
-/** As a JSON string, a document's quotes and line ends take two bytes each. */
+/** Allow double the size, because each quote and line break takes two bytes in a JSON string. */
 const bodyLimit = 2 * MAX_MIB * 2 ** 20;
 
 const source = {
@@ -62,7 +65,7 @@ export const importPreview = z.object({
   ),
 });
 
-/** The version that an import under this name would replace. */
+/** Returns the version that an import under this name would replace, or null if the skill is new. */
 async function currentVersion(sql: Sql, workspace: string, id: string): Promise<string | null> {
   const skill = (await loadCatalog(sql, workspace)).skills.find((each) => each.id === id);
   if (!skill) return null;

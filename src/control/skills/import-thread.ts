@@ -1,3 +1,4 @@
+/** Runs an OpenAPI import in a worker thread, with limits on time, memory and concurrency. */
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import { ApiError, invalid } from '../responses/errors.js';
@@ -7,7 +8,7 @@ const [MAX_SECONDS, MAX_HEAP_MIB, MAX_AT_ONCE] = [80, 768, 2];
 
 let running = 0;
 
-/** The thread alone loads the parser, and its memory goes with it. */
+/** Only the worker loads the parser, so its memory is freed when the worker ends. */
 export async function importInThread(job: ImportJob): Promise<Imported> {
   if (running >= MAX_AT_ONCE) throw new ApiError('too_many_attempts', 'Other imports are running. Try again shortly.');
   const worker = new Worker(new URL('import-worker.js', import.meta.url), {

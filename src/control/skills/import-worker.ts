@@ -1,4 +1,7 @@
-/** Runs one import. A large document takes seconds, which under `serve` would be seconds of every agent's traffic. */
+/**
+ * Runs one import off the main thread, where a large document would stall every agent's traffic for seconds under
+ * `serve`.
+ */
 import { parentPort, workerData } from 'node:worker_threads';
 import { Faults } from '../../config/faults.js';
 import { readDocument } from '../../config/openapi/document.js';

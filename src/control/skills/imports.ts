@@ -1,3 +1,4 @@
+/** Stores and loads the record of a workspace skill's last OpenAPI import. */
 import type { Earlier } from '../../config/openapi/merge.js';
 import type { ImportRecord } from '../../config/openapi/record.js';
 import type { Sql } from '../../db/database.js';
@@ -10,7 +11,7 @@ export async function isImported(sql: Sql, workspace: string, id: string): Promi
   return rows.length > 0;
 }
 
-/** An imported skill as it stands now. */
+/** Loads an imported skill's current files, with the record of its last import. */
 export async function readEarlier(sql: Sql, workspace: string, id: string): Promise<Earlier | undefined> {
   const [earlier] = await sql.query<Earlier>(
     `select coalesce(s.files, v.files) as files, v.content as skill, s.import_record as record

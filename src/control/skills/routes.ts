@@ -1,3 +1,4 @@
+/** Defines the routes that list and read skills, and publish and remove a workspace's own. */
 import { z } from 'zod';
 import { Faults } from '../../config/faults.js';
 import { strict } from '../../config/shapes.js';
@@ -72,7 +73,7 @@ async function showSkill(
   };
 }
 
-/** By the same parser as the operator's files, with the same faults. */
+/** Uses the same parser as the operator's files do, and reports the same errors. */
 function parseWritten(files: SkillFiles): Skill {
   try {
     return parseSkill('', files);

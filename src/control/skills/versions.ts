@@ -1,3 +1,4 @@
+/** Stores and loads the published versions of skills. */
 import type { Sql } from '../../db/database.js';
 import type { Skill } from '../../engine/gate.js';
 import type { Actor } from '../responses/views.js';
@@ -12,7 +13,10 @@ export interface SkillVersion {
   published_by: Actor;
 }
 
-/** `owner` is a workspace, or '' for the operator. A version that is already there is the same content. */
+/**
+ * `owner` is a workspace, or '' for the operator. A version that is already stored has the same content, so it is left
+ * alone.
+ */
 export async function storeSkill(
   sql: Sql,
   owner: string,

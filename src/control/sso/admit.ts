@@ -1,4 +1,4 @@
-/** From what the provider says of someone to an account, with the roles that their groups give. */
+/** Finds or creates the account of someone who signed in at the provider, and gives it the roles of their groups. */
 import type { Logger } from 'pino';
 import { one, type Sql } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';
@@ -15,7 +15,7 @@ import { change } from '../storage/change.js';
 
 const PROVIDER: Actor = { kind: 'operator', id: 'sso', name: 'Single sign-on' };
 
-/** The message is for the log. The person is given only the code. */
+/** The message goes to the log. The person sees only the code. */
 export class NotAdmitted extends Error {
   constructor(
     readonly code: 'sso_failed' | 'sso_no_role' | 'sso_unverified',
@@ -50,7 +50,7 @@ export async function admit(context: Context, identity: Identity, log: Logger): 
   throw noRole;
 }
 
-/** For each workspace that has `sso_groups`. */
+/** Returns the roles that the groups give in each workspace that has `sso_groups`. */
 async function rolesFromGroups(sql: Sql, groups: string[], log: Logger): Promise<Map<string, string[]>> {
   const { operator } = await one(sql.query<{ operator: OperatorSettings }>('select operator from deployment'));
   const given = new Map<string, string[]>();
@@ -65,7 +65,7 @@ async function rolesFromGroups(sql: Sql, groups: string[], log: Logger): Promise
   return given;
 }
 
-/** The account follows a new address, unless another account has it. */
+/** Finds the linked account, and updates its email address unless another account has the new one. */
 async function knownAccount(sql: Sql, { issuer, subject, email }: Identity): Promise<Account | undefined> {
   const [account] = await sql.query<Account>(
     `update people set email = coalesce((select $3::text where not exists (select from people where email = $3)), email)
@@ -76,8 +76,9 @@ async function knownAccount(sql: Sql, { issuer, subject, email }: Identity): Pro
 }
 
 /**
- * An account that already has the address loses its password. Any workspace's admin can make an account for any
- * address, and that password would otherwise open every workspace that the real owner's groups bring.
+ * Links the identity to the account with this address, and removes that account's password. Any workspace's admin can
+ * create an account for any address. If its password stayed, it would open every workspace that the real owner's groups
+ * give access to.
  */
 async function link(sql: Sql, { issuer, subject }: Identity, email: string): Promise<Account> {
   const memberships = await sql.query<{ workspace: string }>(
@@ -103,8 +104,9 @@ async function link(sql: Sql, { issuer, subject }: Identity, email: string): Pro
 }
 
 /**
- * Groups never take from the last admin a role that was given in Countersign. A role that came from the groups goes
- * with them, the last admin's too: keeping someone whom the provider has dropped would be worse than having no admin.
+ * The last admin keeps a role that was granted in Countersign, whatever their groups say. A role that came from groups
+ * is removed with them, even from the last admin: keeping someone whom the provider has dropped is worse than having no
+ * admin.
  */
 async function setRoles(
   context: Context,
@@ -121,7 +123,7 @@ async function setRoles(
     const [before, fromGroups] = [member?.role_ids ?? [], member?.from_groups ?? false];
     return { before, fromGroups, isSettled: before.join() === role_ids.join() && (before.length === 0 || fromGroups) };
   };
-  // Most sign-ins change nothing, and need not wait for the workspace.
+  // Most sign-ins change nothing, and need not wait for the workspace's lock.
   if ((await read(context.database)).isSettled) return;
 
   await change(context, { workspace, actor: PROVIDER }, async (changing) => {

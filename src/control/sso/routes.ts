@@ -1,3 +1,4 @@
+/** Defines the routes that begin and finish a single sign-on. */
 import * as cookie from 'cookie';
 import type { FastifyInstance, FastifyReply } from 'fastify';
 import type { Logger } from 'pino';
@@ -10,20 +11,26 @@ import { admit, NotAdmitted } from './admit.js';
 
 const FLOW_SECONDS = 600;
 
-/** The browser carries it, so any replica can finish a sign-in, and a stranger who begins one stores nothing here. */
+/**
+ * The state of a sign-in is kept in a cookie. Any replica can then finish it, and a stranger who begins one stores
+ * nothing on the server.
+ */
 const flowSchema = z.object({ nonce: z.string().min(1), verifier: z.string().min(1), next: z.string() });
 
 interface Visit {
   query: URLSearchParams;
   flow: z.infer<typeof flowSchema> | undefined;
-  /** The page that the person wanted. A failure keeps it for their next try. */
+  /** The page that the person wanted. After a failure, it is kept for their next attempt. */
   next: string;
 }
 
-/** One for each sign-in, so that two tabs do not spoil each other's. */
+/** Each sign-in has its own cookie, so that two tabs do not overwrite each other's. */
 const cookieFor = (state: string): string => `countersign_sso_${state}`;
 
-/** Judged as a browser would read it: `/\host` and `/.//host` both lead to another site. */
+/**
+ * Returns `next` if it is a path on this site, and otherwise `/`. It parses as a browser does, where `/\host` and
+ * `/.//host` both lead to another site.
+ */
 export function localPath(next: unknown): string {
   const base = 'http://countersign.internal';
   const url = typeof next === 'string' && next.startsWith('/') ? URL.parse(next, base) : null;
@@ -42,7 +49,7 @@ export const ssoRoutes: Route[] = [
   ),
 ];
 
-/** These two are for a browser, and always end in a redirect. */
+/** Registers the two routes that a browser visits. Both always respond with a redirect. */
 export function serveSso(app: FastifyInstance, context: Context, log: Logger): void {
   const callback = (): URL => new URL(`${context.publicUrl()}/sso/callback`);
 
@@ -89,7 +96,9 @@ export function serveSso(app: FastifyInstance, context: Context, log: Logger): v
   });
 }
 
-/** Messages and the provider's error code only: the errors themselves carry whole responses, tokens included. */
+/**
+ * Returns only the messages and the provider's error code. The error objects contain whole responses, including tokens.
+ */
 function causeOf(error: unknown): string {
   const { message, cause, error: code } = error as Error & { error?: unknown };
   const inner = cause instanceof Error && !(cause instanceof SyntaxError) ? cause.message : undefined;

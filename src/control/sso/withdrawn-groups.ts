@@ -1,12 +1,15 @@
-/** What follows when the operator takes a role from a group in `sso_groups`. It cannot wait for each person's next sign-in. */
+/**
+ * Applies the operator's removal of a role from a group in `sso_groups`, without waiting for each person's next
+ * sign-in.
+ */
 import { changeRoles, endSessions } from '../people/role-changes.js';
 import type { Change } from '../storage/audited.js';
 
 type Groups = Record<string, string[]>;
 
 /**
- * A role that no group gives any more is taken at once. Where another group still gives it, only the provider knows who
- * is in that one, so those who hold it must sign in again.
+ * If no group gives the role any more, everyone loses it at once. If another group still gives it, its holders must
+ * sign in again, because only the provider knows who is in that group.
  */
 export async function applyWithdrawnGroups(changing: Change, before: Groups, now: Groups): Promise<void> {
   const { sql, workspace, audit } = changing;

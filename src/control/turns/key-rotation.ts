@@ -4,8 +4,9 @@ import { newKey } from '../auth/signing-keys.js';
 import { beginChange, COMMAND_LINE } from '../storage/audited.js';
 
 /**
- * Replaces the signing key, and gives the number of turns that this ended. Running turns keep their tokens, unless
- * `endTurns` says that the store has leaked: their proofs have then leaked too, so a new key alone would not do.
+ * Replaces the signing key, and returns the number of turns that it ended. Running turns keep their tokens unless
+ * `endTurns` is set. Set it if the database has leaked: the turns' proofs have then leaked too, so a new key alone is
+ * not enough.
  */
 export function rotateSigningKey(database: Database, endTurns: boolean): Promise<number> {
   return database.transaction(async (sql) => {

@@ -1,4 +1,4 @@
-/** A turn token and a run last only while whoever opened them may still open one. */
+/** Opens turns, and ends the turns and runs of a person or an API key that may no longer open them. */
 import { newId, newSecret } from '../../engine/ids.js';
 import { type Caller, callerNow, requireAuthorities } from '../auth/callers.js';
 import type { Context } from '../context.js';
@@ -7,7 +7,7 @@ import { revokeAgentKeys } from '../storage/agent-keys.js';
 import { audited, type Change } from '../storage/audited.js';
 import type { TurnRow } from './turns.js';
 
-/** Under the workspace's lock, so that nothing is opened just as its opener's turns are being ended. */
+/** Runs `open` under the workspace's lock, so that nothing is opened while the caller's turns are being ended. */
 export function asOpener<T>(context: Context, caller: Caller, open: (changing: Change) => Promise<T>): Promise<T> {
   return audited(context, caller, async (changing) => {
     requireAuthorities(await callerNow(changing.sql, caller), ['turns:open']);
@@ -36,7 +36,10 @@ export async function openTurn(
   return found(row, 'agent');
 }
 
-/** `openerId` is a person's or an API key's. A token's turn that names no opener may be theirs, so it ends too. */
+/**
+ * `openerId` is the id of a person or an API key. A token's turn with no recorded opener could be theirs, so it ends
+ * too.
+ */
 export async function endTurnsOpenedBy(changing: Change, openerId: string): Promise<void> {
   const { sql, workspace, audit } = changing;
   const runs = await sql.query<{ id: string; agent_id: string }>(

@@ -1,9 +1,12 @@
+/** Deletes old turns and manifests that nothing refers to. */
 import type { Sql } from '../../db/database.js';
 
-/** Turns for one sweep, so that a backlog never holds the embedded store's one connection for long. */
+/**
+ * The most turns that one sweep handles, so that a backlog never ties up the embedded store's only connection for long.
+ */
 const BATCH = 10_000;
 
-/** Forgets turns a month after they could last run, unless a record or an approval names them. */
+/** Deletes turns 30 days after they could last run, unless a record or an approval refers to them. */
 export async function pruneTurns(sql: Sql): Promise<void> {
   await sql.query(
     `with old as materialized (
@@ -23,7 +26,10 @@ export async function pruneTurns(sql: Sql): Promise<void> {
 const UNUSED = `not exists (select from current_manifests where root = m.root)
   and not exists (select from turns where root = m.root)`;
 
-/** Forgets manifests that no agent and no turn has. It waits two days first, since a token names its root for one. */
+/**
+ * Deletes manifests that no agent or turn uses. It waits two days first, because a token can refer to a manifest for
+ * one day.
+ */
 export async function pruneManifests(sql: Sql): Promise<void> {
   await sql.query(
     `update manifests set unused_since = clock() where root in (

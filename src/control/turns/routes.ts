@@ -1,3 +1,4 @@
+/** Defines the routes that open, refresh, end and list turns. */
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
 import { bearerOf } from '../auth/callers.js';

@@ -1,3 +1,4 @@
+/** Exchanges an agent key or a turn token for a fresh turn token, and starts a key's next turn when it is due. */
 import type { Sql } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';
 import { newId, newSecret } from '../../engine/ids.js';
@@ -23,14 +24,15 @@ export interface TurnRow {
 }
 
 export async function tokenFor({ tokens }: Context, turn: TurnRow, root: string): Promise<TurnToken> {
-  // A key's token is never presented to a proxy, and the database's clock alone ends its turn.
+  // A key's token is never presented to a proxy, and only the database's clock ends its turn, so `ends_by` does not
+  // limit it.
   const latest = turn.key_id === null ? Math.floor(turn.ends_by.getTime() / 1000) : Infinity;
   const exp = Math.min(Math.ceil(Date.now() / 1000) + turn.token_seconds, latest);
   const token = await tokens.sign({ sub: turn.id, root, proof: turn.proof, exp });
   return { id: turn.id, token, expires_at: new Date(exp * 1000).toISOString() };
 }
 
-/** With `today_root`, the manifest that its agent would be given now. */
+/** Loads a running turn. `today_root` is the root of the manifest that its agent would get now. */
 export async function activeTurn(sql: Sql, id: string): Promise<TurnRow & { today_root: string }> {
   const [turn] = await sql.query<TurnRow & { today_root: string }>(
     `select t.*, c.root as today_root from turns t join current_manifests c using (workspace, agent_id)
@@ -41,7 +43,10 @@ export async function activeTurn(sql: Sql, id: string): Promise<TurnRow & { toda
   return turn;
 }
 
-/** Narrows from the turn's stored root, not the token's, so that an older token brings back nothing. */
+/**
+ * Narrows the manifest that is stored with the turn, and not the one in the token, so that an older token cannot
+ * restore lost permissions.
+ */
 export async function refreshTokenTurn(context: Context, token: string): Promise<TurnToken> {
   const turn = await activeTurn(context.database, (await context.tokens.verify(token)).sub);
   if (turn.root === null) throw badCredential("an agent key's turn is used through the key");
@@ -49,7 +54,7 @@ export async function refreshTokenTurn(context: Context, token: string): Promise
   const root = await context.manifests.narrowed(turn.root, turn.today_root);
   if (root !== turn.root) {
     const swap = 'update turns set root = $3 where id = $1 and root = $2 returning 1';
-    // Another trade-in got there first, and may have dropped more.
+    // Start again if another refresh changed the root first, because it may have removed more.
     if ((await context.database.query(swap, [turn.id, turn.root, root])).length === 0)
       return refreshTokenTurn(context, token);
   }
@@ -73,7 +78,10 @@ async function currentTurnOfKey(sql: Sql, holder: string): Promise<KeyTurn | und
   return turn;
 }
 
-/** Only the clock starts a key's next turn. Were it the agent's asking, that would reset its per-turn caps. */
+/**
+ * Starts a key's next turn only when enough time has passed. If an agent could ask for one, it could reset its per-turn
+ * caps.
+ */
 async function rollTurn(sql: Sql, holder: string): Promise<KeyTurn | undefined> {
   const [key] = await sql.query<{ id: string }>(
     `select k.id from agent_keys k join current_manifests using (workspace, agent_id)
@@ -93,12 +101,12 @@ async function rollTurn(sql: Sql, holder: string): Promise<KeyTurn | undefined> 
   return currentTurnOfKey(sql, holder);
 }
 
-/** `holder` is the hash of a key's secret, or a ServiceAccount that Kubernetes has vouched for. */
+/** `holder` is the hash of a key's secret, or the name of a ServiceAccount that Kubernetes has authenticated. */
 export async function refreshKeyTurn(context: Context, holder: string): Promise<RefreshedTurn> {
   let turn = await currentTurnOfKey(context.database, holder);
   if (!turn || turn.rolls_in_ms <= 0) turn = await context.database.transaction((sql) => rollTurn(sql, holder));
   if (!turn) throw badCredential('this agent key is unknown or revoked, or its agent or its run is gone');
-  // It began under a wrong clock, and would not roll until that date.
+  // The turn began while the clock was set ahead. Correct its date, or the next turn would not start until then.
   if (turn.is_ahead) await pullInFutureDates(context.database);
   return { ...(await tokenFor(context, turn, turn.today_root)), rolls_in_ms: turn.rolls_in_ms };
 }

@@ -1,5 +1,5 @@
 /** The part of `countersign check` that says where a default, and no setting, makes a request ask a person. */
-import { equip } from '../config/equip.js';
+import { equip } from '../config/agent-access.js';
 import type { Settings } from '../config/schema.js';
 import { gatesOf, type Skill } from '../engine/gate.js';
 import { allowsOnlyReading, splitPattern } from '../engine/network/hosts.js';

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { readEnvironment } from '../config/environment.js';
-import { SetupError } from '../config/faults.js';
+import { SetupError } from '../config/errors.js';
 import { findConfiguration, loadSettings } from '../config/load.js';
 import type { Database } from '../db/database.js';
 import { openEmbedded } from '../db/embedded.js';

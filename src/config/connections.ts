@@ -1,8 +1,8 @@
 /** Configures the outside services that control calls: an OpenID provider, and the receivers of notifications. */
 import { z } from 'zod';
 import { type Environment, NOTIFY_PREFIX } from './environment.js';
-import { SetupError } from './faults.js';
-import { name, strict } from './shapes.js';
+import { SetupError } from './errors.js';
+import { name, strict } from './common-schemas.js';
 
 const webAddress = z
   .url({ protocol: /^https?$/, error: 'must be an http or https URL', abort: true })

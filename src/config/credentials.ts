@@ -1,7 +1,7 @@
 /** Defines the `credentials` section of the configuration, and names the variable that holds each secret. */
 import { z } from 'zod';
 import { endToEnd } from '../engine/request/head.js';
-import { name, strict } from './shapes.js';
+import { name, strict } from './common-schemas.js';
 
 export const SECRET_PREFIX = 'COUNTERSIGN_SECRET_';
 

@@ -3,7 +3,7 @@ import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
 import { z } from 'zod';
 import { bare, DEFAULT_PORT, normalisePattern, type Origin, splitPattern } from '../engine/network/hosts.js';
-import { hostPattern } from './shapes.js';
+import { hostPattern } from './common-schemas.js';
 
 function namesAnAddress(pattern: string): boolean {
   return isIP(bare(splitPattern(pattern).name)) !== 0;

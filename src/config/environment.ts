@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { SECRET_PREFIX } from './credentials.js';
-import { SetupError } from './faults.js';
+import { SetupError } from './errors.js';
 
 export const MIN_PASSWORD_LENGTH = 8;
 const MIN_PROXY_KEY_LENGTH = 16;

@@ -1,5 +1,5 @@
 import { isIPv6 } from 'node:net';
-import { Faults } from './faults.js';
+import { Faults } from './errors.js';
 import { type KeyPair, readKeyPair } from './key-pair.js';
 import { loadSettings, readControlCa } from './load.js';
 import type { Listen, Settings } from './schema.js';

@@ -1,6 +1,6 @@
 /** Reads the certificate and key that one of Countersign's servers presents. */
 import { createPrivateKey, X509Certificate } from 'node:crypto';
-import { fault } from './faults.js';
+import { fault } from './errors.js';
 import { beside } from './load.js';
 import { readTextFile } from './text-file.js';
 

@@ -4,7 +4,7 @@ import { existsSync } from 'node:fs';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
 import type { Skill } from '../engine/gate.js';
 import type { Bundle } from '../engine/rules/bundle.js';
-import { fault, Faults, mapAll, SetupError } from './faults.js';
+import { fault, Faults, mapAll, SetupError } from './errors.js';
 import { folderFault } from './folders.js';
 import { referenceFaults } from './references.js';
 import { loadBundle } from './rule-bundle.js';

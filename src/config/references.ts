@@ -3,7 +3,7 @@ import { gatesOf, type Skill } from '../engine/gate.js';
 import { isAnyHost, overlaps, splitPattern } from '../engine/network/hosts.js';
 import { HEADER_FIELD } from '../engine/request/fields.js';
 import { variableOf } from './credentials.js';
-import { equip, type Equipment } from './equip.js';
+import { equip, type Equipment } from './agent-access.js';
 import type { Settings } from './schema.js';
 
 type Misreference = [path: (string | number)[], cause: string];

@@ -4,7 +4,7 @@ import { type Bundle, KINDS, type Rule } from '../engine/rules/bundle.js';
 import type { Kind } from '../engine/rules/kind.js';
 import { RATE_PLACES } from '../engine/rules/rates.js';
 import { currency, typed } from '../engine/rules/terms.js';
-import { name, plainErrors, strict } from './shapes.js';
+import { name, plainErrors, strict } from './common-schemas.js';
 import { readTextFile } from './text-file.js';
 import { readYaml } from './yaml.js';
 

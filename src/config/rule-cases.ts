@@ -1,9 +1,9 @@
 /** Loads the test cases for a bundle of spend rules, from a file with one JSON case on each line. */
 import { z } from 'zod';
 import { RULE_VERDICTS } from '../engine/rules/evaluate.js';
-import { fault, Faults, mapAll } from './faults.js';
+import { fault, Faults, mapAll } from './errors.js';
 import { label, ruleId } from './rule-bundle.js';
-import { describeIssue, plainErrors, strict, word } from './shapes.js';
+import { describeIssue, plainErrors, strict, word } from './common-schemas.js';
 import { ocrConfidence, spendEventShape } from './spend-event.js';
 import { readTextFile } from './text-file.js';
 

@@ -4,7 +4,7 @@ import { LONGEST_WAIT_SECONDS } from '../protocol/messages.js';
 import { notificationsSchema, ssoGroupsSchema, ssoSchema } from './connections.js';
 import { credentialsSchema } from './credentials.js';
 import { privatePlace, tunnelHost, upstreamProxy } from './egress.js';
-import { hostPattern, name, strict, word } from './shapes.js';
+import { hostPattern, name, strict, word } from './common-schemas.js';
 
 /** A number and its unit. Without a unit, it is in `plain`. */
 function quantity(units: Record<string, number>, plain: string, example: string): z.ZodType<number> {

@@ -5,8 +5,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { SetupError } from './faults.js';
-import { name } from './shapes.js';
+import { SetupError } from './errors.js';
+import { name } from './common-schemas.js';
 
 export const SIDECAR_FILES_VARIABLE = 'COUNTERSIGN_SIDECAR_FILES';
 

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { currencyCode } from '../engine/money.js';
 import { readVendor } from '../engine/rules/spend.js';
 import { amount } from '../engine/rules/terms.js';
-import { strict } from './shapes.js';
+import { strict } from './common-schemas.js';
 
 const text = z.string().max(1000, 'may have at most 1000 characters');
 const id = z.string().regex(/^\P{C}{1,200}$/u, 'must be one line of up to 200 characters');

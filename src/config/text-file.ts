@@ -1,7 +1,7 @@
 /** Reads a UTF-8 file, with a clear error if it is unreadable or in another encoding. */
 import { isUtf8 } from 'node:buffer';
 import { readFileSync } from 'node:fs';
-import { fault } from './faults.js';
+import { fault } from './errors.js';
 
 export function readTextFile(file: string): string {
   let bytes: Buffer;

@@ -13,8 +13,8 @@ import {
   type YAMLError,
 } from 'yaml';
 import type { z } from 'zod';
-import { type Fault, fault, Faults } from './faults.js';
-import { describeIssue, plainErrors, UNKNOWN_KEYS_JOINT } from './shapes.js';
+import { type Fault, fault, Faults } from './errors.js';
+import { describeIssue, plainErrors, UNKNOWN_KEYS_JOINT } from './common-schemas.js';
 
 /** Parsed YAML that keeps each value's position, so that an error can name its line. */
 export interface YamlFile {

@@ -1,9 +1,9 @@
 /** Lists every route of control's public API. */
 import { agentKeyRoutes } from './agents/key-routes.js';
-import { ownAgentRoutes } from './agents/own.js';
+import { ownAgentRoutes } from './agents/workspace-agents.js';
 import { agentRoutes } from './agents/routes.js';
 import { runRoutes } from './agents/runs.js';
-import { offerRoutes } from './approvals/offer.js';
+import { offerRoutes } from './approvals/policy-offer.js';
 import { approvalRoutes } from './approvals/routes.js';
 import { routingRoutes } from './approvals/routing.js';
 import { bandRoutes } from './bands/routes.js';
@@ -24,7 +24,7 @@ import { disputeRoutes } from './records/dispute.js';
 import { exportRoutes } from './records/export.js';
 import { recordRoutes } from './records/routes.js';
 import { bundleRoutes } from './rules/bundles.js';
-import { decisionRoutes } from './rules/decisions.js';
+import { decisionRoutes } from './rules/decision-routes.js';
 import { draftRoutes } from './rules/drafts.js';
 import { eventRoutes } from './rules/events.js';
 import { replayRoutes } from './rules/replay.js';

@@ -4,7 +4,7 @@ import { chmod, mkdir, readdir, rm, symlink } from 'node:fs/promises';
 import { connect, createServer, type Socket } from 'node:net';
 import { dirname, join, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { SetupError } from '../config/faults.js';
+import { SetupError } from '../config/errors.js';
 import { temporaryFolder } from '../config/temporary-folder.js';
 
 /** How the holder answers a command that needs the store. Whoever can ask could also read the store's files. */

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { SetupError } from '../config/faults.js';
+import { SetupError } from '../config/errors.js';
 import { one, type Sql } from './database.js';
 
 export const MIGRATIONS = fileURLToPath(new URL('../../src/db/migrations/', import.meta.url));

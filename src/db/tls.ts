@@ -2,7 +2,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ConnectionOptions } from 'node:tls';
-import { SetupError } from '../config/faults.js';
+import { SetupError } from '../config/errors.js';
 
 /** For each `sslmode`, whether each attempt uses TLS, in the order that they are tried. */
 const ATTEMPTS = new Map([

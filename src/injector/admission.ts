@@ -1,5 +1,5 @@
 import type { Injection } from '../config/injection.js';
-import { describeIssue, plainErrors } from '../config/shapes.js';
+import { describeIssue, plainErrors } from '../config/common-schemas.js';
 import { type Objection, objectionsTo, objectionsToOrder, objectionsToUpdate } from './objections.js';
 import { type Operation, patchForDebugging, patchForNewPod } from './patch.js';
 import { type AdmissionRequest, podSchema } from './pod.js';

@@ -3,7 +3,7 @@ import { fastify } from 'fastify';
 import type { Logger } from 'pino';
 import { Counter, Histogram, type Registry } from 'prom-client';
 import type { Injection } from '../config/injection.js';
-import { describeIssue, plainErrors } from '../config/shapes.js';
+import { describeIssue, plainErrors } from '../config/common-schemas.js';
 import { admit, answerTo, PHASES } from './admission.js';
 import { reviewSchema } from './pod.js';
 

@@ -5,7 +5,7 @@ import { request } from 'node:http';
 import { isIP, type Socket } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import ipaddr from 'ipaddr.js';
-import { SetupError } from '../config/faults.js';
+import { SetupError } from '../config/errors.js';
 import { bare, guards, type HostPattern, normalisePattern, portOf, splitPattern } from '../engine/network/hosts.js';
 import { connectOut } from './outbound.js';
 

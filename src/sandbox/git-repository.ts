@@ -3,7 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
-import { SetupError } from '../config/faults.js';
+import { SetupError } from '../config/errors.js';
 import { entriesIn, entryAt, foldersAbove, isWithin, realOf, withLinksIn } from './paths.js';
 
 const GIT_MS = 5000;

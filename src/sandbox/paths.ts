@@ -1,7 +1,7 @@
 /** Paths as the kernel follows them. */
 import { accessSync, lstatSync, readdirSync, readlinkSync, type Stats } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { SetupError } from '../config/faults.js';
+import { SetupError } from '../config/errors.js';
 import { attempt } from './attempt.js';
 
 const MAX_LINKS = 40;

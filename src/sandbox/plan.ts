@@ -1,7 +1,7 @@
 /** What an agent may read and write, worked out once for every kind of sandbox. */
 import { existsSync, mkdirSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { SetupError } from '../config/faults.js';
+import { SetupError } from '../config/errors.js';
 import { attempt } from './attempt.js';
 import { repositoryOf } from './git-repository.js';
 import { entryAt, follow, isWithin, realOf } from './paths.js';

@@ -1,4 +1,4 @@
-import { Faults, SetupError } from '../config/faults.js';
+import { Faults, SetupError } from '../config/errors.js';
 import { DatabaseError } from '../db/database.js';
 
 /** Ends a command with the cause alone, where the user can mend it. Anything else is a bug, and keeps its stack. */

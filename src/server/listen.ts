@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { type AddressInfo, isIPv6, type Server } from 'node:net';
 import { Server as TlsServer } from 'node:tls';
-import { SetupError } from '../config/faults.js';
+import { SetupError } from '../config/errors.js';
 import type { Listen, Settings } from '../config/schema.js';
 
 /** Gives the URL at which this machine reaches the server. `name` is its section in the configuration. */

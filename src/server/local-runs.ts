@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { SetupError } from '../config/faults.js';
+import { SetupError } from '../config/errors.js';
 import type { Run } from '../control/agents/runs.js';
 import { askHolder, takeQuestions } from '../db/lock.js';
 import { onceStarted } from './waiting.js';

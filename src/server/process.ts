@@ -1,5 +1,5 @@
 import { readEnvironment } from '../config/environment.js';
-import { Faults, SetupError } from '../config/faults.js';
+import { Faults, SetupError } from '../config/errors.js';
 import { listenAddress } from '../config/schema.js';
 import { unpackSidecarFiles } from '../config/sidecar.js';
 import { createLog } from './log.js';

@@ -5,7 +5,7 @@ import type { Logger } from 'pino';
 import { collectDefaultMetrics, Registry } from 'prom-client';
 import { TRUST_FILES } from '../config/client-variables.js';
 import type { Environment } from '../config/environment.js';
-import { SetupError } from '../config/faults.js';
+import { SetupError } from '../config/errors.js';
 import {
   type Configuration,
   findConfiguration,

@@ -1,5 +1,5 @@
 import { join, relative } from 'node:path';
-import { Faults } from '#src/config/faults.js';
+import { Faults } from '#src/config/errors.js';
 import { loadConfiguration } from '#src/config/load.js';
 import { folderWith } from './folders.js';
 

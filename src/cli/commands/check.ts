@@ -1,4 +1,4 @@
-import { equip } from '../../config/equip.js';
+import { equip } from '../../config/agent-access.js';
 import { findConfiguration, loadConfiguration } from '../../config/load.js';
 import { type Gate, gatesOf, operationOf } from '../../engine/gate.js';
 import { isAutomatable } from '../../engine/policies/policy.js';

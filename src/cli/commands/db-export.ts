@@ -4,7 +4,7 @@ import { open, rename } from 'node:fs/promises';
 import { constants } from 'node:os';
 import { dirname } from 'node:path';
 import type { Writable } from 'node:stream';
-import { SetupError } from '../../config/faults.js';
+import { SetupError } from '../../config/errors.js';
 import { flush } from '../../db/flush.js';
 import { exportStore } from '../../db/transfer/export.js';
 import type { Header } from '../../db/transfer/format.js';

@@ -1,7 +1,7 @@
 import { cpSync, lstatSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { parseDocument } from 'yaml';
-import { SetupError } from '../../config/faults.js';
+import { SetupError } from '../../config/errors.js';
 import { SAMPLE_CONFIGURATION, SAMPLE_RULES, SAMPLE_SKILL, SHIPPED_SKILLS } from '../../config/samples.js';
 
 const SAMPLE = basename(SAMPLE_SKILL);

@@ -1,4 +1,4 @@
-import { SetupError } from '../../config/faults.js';
+import { SetupError } from '../../config/errors.js';
 import { findConfiguration, loadSettings } from '../../config/load.js';
 import { rotateSigningKey } from '../../control/turns/key-rotation.js';
 import { knownVersion, LATEST_VERSION } from '../../db/schema-version.js';

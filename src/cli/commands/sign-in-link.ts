@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { emailAddress, readEnvironment } from '../../config/environment.js';
-import { SetupError } from '../../config/faults.js';
+import { SetupError } from '../../config/errors.js';
 import { findConfiguration, loadSettings } from '../../config/load.js';
 import type { Settings } from '../../config/schema.js';
 import { type Recovery, recoveryPath } from '../../control/people/recovery.js';

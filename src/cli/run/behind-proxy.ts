@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { proxyVariables } from '../../config/client-variables.js';
 import { readEnvironment } from '../../config/environment.js';
-import { SetupError } from '../../config/faults.js';
+import { SetupError } from '../../config/errors.js';
 import { findConfiguration, loadSettings } from '../../config/load.js';
 import type { Settings } from '../../config/schema.js';
 import { temporaryFolder } from '../../config/temporary-folder.js';

@@ -1,4 +1,4 @@
-import { SetupError } from '../../config/faults.js';
+import { SetupError } from '../../config/errors.js';
 
 const TIMEOUT_MS = 15_000;
 

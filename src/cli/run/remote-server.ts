@@ -1,6 +1,6 @@
 /** How `run` gets a key from any server, with COUNTERSIGN_API_KEY. */
 import { rootCertificates } from 'node:tls';
-import { SetupError } from '../../config/faults.js';
+import { SetupError } from '../../config/errors.js';
 import { readCertificates } from '../../config/load.js';
 import type { Run } from '../../control/agents/runs.js';
 import type { Started, Wanted } from '../../server/local-runs.js';

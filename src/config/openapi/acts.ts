@@ -1,7 +1,7 @@
 /** Suggests an act and a risk level for an operation, from its method and the words in its names. */
 import type { Risk } from '../../engine/risk.js';
 import type { ApiOperation } from './operations.js';
-import { singular, slug, vocabulary, wordsOf } from './words.js';
+import { singular, slug, vocabulary, wordsOf } from './text.js';
 
 const READ_METHODS = ['GET', 'HEAD', 'OPTIONS'];
 const METHOD_VERBS: Record<string, string> = { POST: 'create', PUT: 'update', PATCH: 'update', DELETE: 'delete' };

@@ -2,7 +2,7 @@
 import { parseTemplate } from '../../engine/matching/paths/template.js';
 import { normalisePattern } from '../../engine/network/hosts.js';
 import { ImportError, listOf, nodeOf } from './node.js';
-import { oneLine } from './words.js';
+import { oneLine } from './text.js';
 
 export interface Address {
   hosts: string[];

@@ -4,7 +4,7 @@ import { isIsoCurrency, standardMinorUnits } from '../../engine/money.js';
 import { HEADER_FIELD, isInBody } from '../../engine/request/fields.js';
 import type { Bands } from '../../engine/risk.js';
 import type { Field } from './schemas.js';
-import { singular, someOf, vocabulary, wordsOf } from './words.js';
+import { singular, someOf, vocabulary, wordsOf } from './text.js';
 
 const AMOUNTS = vocabulary('amount amt total cent pence');
 const PRICES = vocabulary('price cost money subtotal');

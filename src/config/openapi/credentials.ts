@@ -7,7 +7,7 @@ import { isAlwaysFree } from '../../engine/request/free-headers.js';
 import { fieldName } from '../skills/field-names.js';
 import type { Api } from './operations.js';
 import type { Field } from './schemas.js';
-import { wordsOf } from './words.js';
+import { wordsOf } from './text.js';
 
 const SECRET = /^((api|app|client|consumer)_?(secret|key|token)|(access|auth)_?token|secret_?key)$/;
 /** These names are ambiguous: `token` could be a coin, and `secret` could be a webhook's signing key. */

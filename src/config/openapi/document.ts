@@ -1,10 +1,10 @@
 /** Parses the text of an OpenAPI document, and follows the references that point inside it. */
 import { $RefParser } from '@apidevtools/json-schema-ref-parser';
 import { CORE_SCHEMA, load, mergeTag, YAMLException } from 'js-yaml';
-import { shownUrl } from '../shapes.js';
+import { shownUrl } from '../common-schemas.js';
 import { type Document, ImportError, listOf, type Node, nodeOf } from './node.js';
 import { fromSwagger } from './swagger.js';
-import { oneLine } from './words.js';
+import { oneLine } from './text.js';
 
 const NOTHING_OUTSIDE = { resolve: { external: false, file: false, http: false } } as const;
 

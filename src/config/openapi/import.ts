@@ -3,7 +3,7 @@ import type { GivenMoney } from './amounts.js';
 import { type Document, ImportError } from './node.js';
 import { type Earlier, firstFiles, mergedFiles, type Outcome } from './merge.js';
 import { apiOf } from './operations.js';
-import type { ImportRecord } from './record.js';
+import type { ImportRecord } from './import-record.js';
 import { suggestSkill } from './suggest.js';
 
 /** Values that a document may not supply. They are remembered for the next import. */

@@ -5,11 +5,11 @@
 import { gatesOf, type Skill } from '../../engine/gate.js';
 import { shapeOf } from './addresses.js';
 import { ImportError } from './node.js';
-import { mergeHead, mergeOperation } from './merge-page.js';
-import { HEAD, headPage, operationPage } from './pages.js';
-import type { ImportRecord, Recorded } from './record.js';
+import { mergeHead, mergeOperation } from './merge-file.js';
+import { HEAD, headPage, operationPage } from './skill-files.js';
+import type { ImportRecord, Recorded } from './import-record.js';
 import type { SuggestedSkill, Suggestion } from './suggest.js';
-import { slug, wordsOf } from './words.js';
+import { slug, wordsOf } from './text.js';
 
 export type Files = Record<string, string>;
 

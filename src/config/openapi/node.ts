@@ -1,5 +1,5 @@
 /** Provides the types and accessors for reading an OpenAPI document's untrusted data. */
-import { SetupError } from '../faults.js';
+import { SetupError } from '../errors.js';
 
 /** A mapping from the document. None of its values has been validated. */
 export type Node = Record<string, unknown>;

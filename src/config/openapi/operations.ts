@@ -4,7 +4,7 @@ import { HEADER_FIELD, QUERY_FIELD } from '../../engine/request/fields.js';
 import { type Address, addressOf, matchesOf, shapeOf } from './addresses.js';
 import { type Document, entriesOf, ImportError, listOf, type Node, nodeOf } from './node.js';
 import { type Field, fieldsOf, type Spelling, type Walk } from './schemas.js';
-import { oneLine, someOf } from './words.js';
+import { oneLine, someOf } from './text.js';
 
 export interface ApiOperation {
   /** The method and path as the document writes them. This identifies the operation in a newer document. */

@@ -4,7 +4,7 @@ import { shapeOf } from './addresses.js';
 import { ImportError } from './node.js';
 import type { Draft } from './import.js';
 import { type Files, headFileOf } from './merge.js';
-import { closePage, dropNotes, hasNotes, openPage, setIn } from './pages.js';
+import { closePage, dropNotes, hasNotes, openPage, setIn } from './skill-files.js';
 import type { Approval } from './suggest.js';
 
 /** Maps each edited file to its new gate, or to null to let the operation pass without one. */

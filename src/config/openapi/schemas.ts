@@ -1,6 +1,6 @@
 /** Flattens a JSON Schema into a list of fields, named as a gate would name them. */
 import { type Document, entriesOf, listOf, type Node } from './node.js';
-import { oneLine } from './words.js';
+import { oneLine } from './text.js';
 
 export interface Field {
   name: string;

@@ -8,8 +8,8 @@ import { actOf, isPayment } from './acts.js';
 import { type GivenMoney, isMoney, isQuantity, moneyOf } from './amounts.js';
 import { credentialsOf } from './credentials.js';
 import type { Api, ApiOperation } from './operations.js';
-import { rolesOf } from './roles.js';
-import { someOf } from './words.js';
+import { rolesOf } from './field-roles.js';
+import { someOf } from './text.js';
 
 /** An `approval` block as it is written in a file, with default values left out. */
 export type Approval = Pick<Declaration, 'requires' | 'matches' | 'binds'> & Partial<Declaration>;

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { BODY_FORMATS } from '../../engine/gate.js';
 import { parseTemplate } from '../../engine/matching/paths/template.js';
 import { RISKS } from '../../engine/risk.js';
-import { name, strict, word } from '../shapes.js';
+import { name, strict, word } from '../common-schemas.js';
 import { fieldName, when } from './field-names.js';
 
 export const template = z.string().transform((text, context) => {

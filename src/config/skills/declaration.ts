@@ -4,10 +4,10 @@ import { fold } from '../../engine/fold.js';
 import type { BodyFormat, Declaration, When } from '../../engine/gate.js';
 import { isInBody } from '../../engine/request/fields.js';
 import { REF_FIELDS } from '../../engine/request/formats/git-push.js';
-import { strict } from '../shapes.js';
+import { strict } from '../common-schemas.js';
 import { type Block, shape } from './approval-block.js';
 import { disagree } from './field-names.js';
-import { problemsOf } from './problems.js';
+import { problemsOf } from './approval-checks.js';
 
 /** The schema of an `approval` block. `skillFree` is the `free` list in the skill's SKILL.md. */
 export function declarationSchema(skillFree: string[]): z.ZodType<Declaration> {

@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, join, posix } from 'node:path';
 import type { Skill } from '../../engine/gate.js';
-import { fault, mapAll } from '../faults.js';
+import { fault, mapAll } from '../errors.js';
 import { readTextFile } from '../text-file.js';
 import { parseSkill, rejectStrayGate } from './skill.js';
 

@@ -3,7 +3,7 @@
  * ignored.
  */
 import { distance } from 'fastest-levenshtein';
-import { fault, Faults } from '../faults.js';
+import { fault, Faults } from '../errors.js';
 import { readYaml, type YamlFile } from '../yaml.js';
 import { DECLARATION_KEYS } from './approval-block.js';
 

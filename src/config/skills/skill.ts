@@ -12,14 +12,14 @@ import {
   unlistedOf,
 } from '../../engine/gate.js';
 import { formatsOf } from '../../engine/matching/endpoints.js';
-import { fault, Faults, mapAll } from '../faults.js';
-import { hostPattern, name, plainErrors, strict, word } from '../shapes.js';
+import { fault, Faults, mapAll } from '../errors.js';
+import { hostPattern, name, plainErrors, strict, word } from '../common-schemas.js';
 import type { YamlFile } from '../yaml.js';
 import { template } from './approval-block.js';
 import { asWritten, declarationSchema } from './declaration.js';
 import { fieldName, when } from './field-names.js';
 import { lineOfStrayGate, type Page, readPage } from './frontmatter.js';
-import { rejectSlipsInHead, rejectSlipsInOperation } from './slips.js';
+import { rejectSlipsInHead, rejectSlipsInOperation } from './ignored-settings.js';
 
 const allowedOperation = strict({ matches: template, when });
 

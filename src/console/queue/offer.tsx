@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
-import type { amountsView } from '../../control/approvals/offer.js';
+import type { amountsView } from '../../control/approvals/policy-offer.js';
 import { withQuery } from '../api/client.js';
 import { useGet } from '../api/hooks.js';
 import { useMe } from '../api/session.js';

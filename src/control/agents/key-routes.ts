@@ -1,6 +1,6 @@
 /** Defines the routes that create, list and revoke an agent's keys. */
 import { z } from 'zod';
-import { strict } from '../../config/shapes.js';
+import { strict } from '../../config/common-schemas.js';
 import { route, type Route } from '../http/route.js';
 import { found } from '../responses/errors.js';
 import { pageOf, pageView, paging } from '../responses/page.js';

@@ -1,5 +1,5 @@
 /** Starts a run for `countersign run` on the server's own machine. */
-import { SetupError } from '../../config/faults.js';
+import { SetupError } from '../../config/errors.js';
 import type { Context } from '../context.js';
 import { audited, COMMAND_LINE } from '../storage/audited.js';
 import { type Run, startRun } from './runs.js';

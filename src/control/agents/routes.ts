@@ -1,6 +1,6 @@
 /** Defines the routes that list agents, and show one with its gates and policies. */
 import { z } from 'zod';
-import { strict } from '../../config/shapes.js';
+import { strict } from '../../config/common-schemas.js';
 import type { Sql } from '../../db/database.js';
 import { committedGates } from '../../engine/manifest/manifest.js';
 import { resolveManifest } from '../../engine/manifest/resolve.js';

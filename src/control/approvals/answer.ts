@@ -1,6 +1,6 @@
 /** Records a person's answer to an approval. */
 import { z } from 'zod';
-import { strict } from '../../config/shapes.js';
+import { strict } from '../../config/common-schemas.js';
 import type { Caller } from '../auth/callers.js';
 import type { Context } from '../context.js';
 import { ApiError, invalid } from '../responses/errors.js';

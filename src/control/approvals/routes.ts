@@ -1,6 +1,6 @@
 /** Defines the routes that list, read, answer and withdraw approvals. */
 import { z } from 'zod';
-import { strict } from '../../config/shapes.js';
+import { strict } from '../../config/common-schemas.js';
 import { READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
 import { pageView, paging, sizedPage } from '../responses/page.js';

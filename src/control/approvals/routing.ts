@@ -1,6 +1,6 @@
 /** Decides which roles are asked to answer an approval, and defines the routes that configure this. */
 import { z } from 'zod';
-import { strict } from '../../config/shapes.js';
+import { strict } from '../../config/common-schemas.js';
 import { one, type Sql } from '../../db/database.js';
 import type { Risk } from '../../engine/risk.js';
 import { DELEGATE, READ_TO_DECIDE, rolesOf } from '../auth/authorities.js';

@@ -1,6 +1,6 @@
 /** Defines the routes that read, set and remove a workspace's bands. */
 import type { z } from 'zod';
-import { name, strict } from '../../config/shapes.js';
+import { name, strict } from '../../config/common-schemas.js';
 import { template } from '../../config/skills/approval-block.js';
 import type { Sql } from '../../db/database.js';
 import { gatesOf } from '../../engine/gate.js';

@@ -1,6 +1,6 @@
 /** Defines `POST /v1/explain`, which says what would happen to a request without sending it. */
 import { z } from 'zod';
-import { strict } from '../../config/shapes.js';
+import { strict } from '../../config/common-schemas.js';
 import { DEFAULT_PORT, parseAuthority } from '../../engine/network/hosts.js';
 import { type RequestHead, splitTarget, valuesOf } from '../../engine/request/head.js';
 import { READ_TO_DECIDE } from '../auth/authorities.js';

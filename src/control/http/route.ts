@@ -1,7 +1,7 @@
 /** Provides `route` and `openRoute`, which declare an API route with its schemas and its access rules. */
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { z } from 'zod';
-import { describeIssue, plainErrors, strict } from '../../config/shapes.js';
+import { describeIssue, plainErrors, strict } from '../../config/common-schemas.js';
 import type { Authority } from '../auth/authorities.js';
 import { type Caller, identify, requireAuthorities } from '../auth/callers.js';
 import type { Context } from '../context.js';

@@ -1,6 +1,6 @@
 /** Defines the routes that create, list and revoke API keys. */
 import { z } from 'zod';
-import { strict } from '../../config/shapes.js';
+import { strict } from '../../config/common-schemas.js';
 import { one } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';
 import { newId, newSecret } from '../../engine/ids.js';

@@ -1,6 +1,6 @@
 /** Creates invitations to a workspace, and defines the routes that read and accept one. */
 import { z } from 'zod';
-import { strict } from '../../config/shapes.js';
+import { strict } from '../../config/common-schemas.js';
 import type { Sql } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';
 import { newSecret } from '../../engine/ids.js';

@@ -1,7 +1,7 @@
 /** Defines the routes that add, list, change and remove the members of a workspace. */
 import { z } from 'zod';
 import { emailAddress } from '../../config/environment.js';
-import { strict } from '../../config/shapes.js';
+import { strict } from '../../config/common-schemas.js';
 import { one, type Sql } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';
 import { authoritiesOf, rolesOf } from '../auth/authorities.js';

@@ -1,5 +1,5 @@
 /** Lets the operator restore access, from the command line, for someone who is locked out. */
-import { SetupError } from '../../config/faults.js';
+import { SetupError } from '../../config/errors.js';
 import { type Database, one, type Sql } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';
 import { membershipsOf } from '../auth/callers.js';

@@ -1,6 +1,6 @@
 /** Defines the routes that create, list, change and delete roles. */
 import { z } from 'zod';
-import { name, strict } from '../../config/shapes.js';
+import { name, strict } from '../../config/common-schemas.js';
 import type { Sql } from '../../db/database.js';
 import { AUTHORITIES, type Role, rolesOf } from '../auth/authorities.js';
 import { type Caller, requireToHold } from '../auth/callers.js';

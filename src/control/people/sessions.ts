@@ -3,7 +3,7 @@ import * as cookie from 'cookie';
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import { emailAddress } from '../../config/environment.js';
-import { strict } from '../../config/shapes.js';
+import { strict } from '../../config/common-schemas.js';
 import { one, type Sql } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';
 import { newSecret } from '../../engine/ids.js';

@@ -12,7 +12,7 @@ import { APPROVAL_STATUSES, STATUS } from '../storage/approval-expiry.js';
 import type { Catalog } from '../storage/catalog.js';
 import { coveredGates, gateReference, referTo, selectedGates } from '../storage/gates.js';
 import { exposureView, viewExposure } from './exposure.js';
-import { freshCountWarnings, latelyRevoked } from './revoked.js';
+import { freshCountWarnings, latelyRevoked } from './revoked-warnings.js';
 import { summarise } from './summary.js';
 import { warningsFor } from './warnings.js';
 

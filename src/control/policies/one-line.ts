@@ -2,7 +2,7 @@
  * Defines the routes for a quick policy with its own limit, such as "charges under £50 go through, up to £500 a day".
  */
 import { z } from 'zod';
-import { name, strict } from '../../config/shapes.js';
+import { name, strict } from '../../config/common-schemas.js';
 import { now } from '../../db/database.js';
 import type { Gate } from '../../engine/gate.js';
 import { currencyCode } from '../../engine/money.js';

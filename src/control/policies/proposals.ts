@@ -1,6 +1,6 @@
 /** Defines the routes that propose a policy, and that let a person confirm or decline the proposal. */
 import { z } from 'zod';
-import { strict } from '../../config/shapes.js';
+import { strict } from '../../config/common-schemas.js';
 import { now, one, type Sql } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';
 import type { Terms } from '../../engine/policies/policy.js';

@@ -1,6 +1,6 @@
 /** Defines the routes that create, read, edit, expire and revoke policies, and accept their waiting gates. */
 import { z } from 'zod';
-import { strict } from '../../config/shapes.js';
+import { strict } from '../../config/common-schemas.js';
 import { DELEGATE, READ_TO_DECIDE } from '../auth/authorities.js';
 import type { Caller } from '../auth/callers.js';
 import type { Context } from '../context.js';
@@ -12,7 +12,7 @@ import { loadCatalog } from '../storage/catalog.js';
 import { change } from '../storage/change.js';
 import { coveredGates } from '../storage/gates.js';
 import { POLICIES, type PolicyRow, readPolicy } from '../storage/policies.js';
-import { latelyRevoked } from './revoked.js';
+import { latelyRevoked } from './revoked-warnings.js';
 import { acceptWaiting, addVersion, changeablePolicy, createPolicy, editPolicy } from './store.js';
 import { summarise } from './summary.js';
 import { completeTerms, editedTerms, termsShape } from './terms.js';

@@ -1,6 +1,6 @@
 /** Defines the schema of a policy's terms, and the checks and defaults that do not depend on the workspace's gates. */
 import { z } from 'zod';
-import { name, strict } from '../../config/shapes.js';
+import { name, strict } from '../../config/common-schemas.js';
 import { template } from '../../config/skills/approval-block.js';
 import { currencyCode } from '../../engine/money.js';
 import { COMPARISONS, type Condition, isListing, isTextTest } from '../../engine/policies/conditions.js';

@@ -11,7 +11,7 @@ import { type Catalog, loadCatalog } from '../storage/catalog.js';
 import { coveredGates, gateReference, referTo } from '../storage/gates.js';
 import { LAPSE_CAUSES, POLICY_STATUSES, type PolicyRow, readPolicy, statusOf } from '../storage/policies.js';
 import { exposureView, viewExposure } from './exposure.js';
-import { freshCountWarnings, latelyRevoked, type Revoked } from './revoked.js';
+import { freshCountWarnings, latelyRevoked, type Revoked } from './revoked-warnings.js';
 import { summarise, valueInWords } from './summary.js';
 import { conditionSchema } from './terms.js';
 import { warningsFor } from './warnings.js';

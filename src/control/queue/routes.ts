@@ -1,5 +1,5 @@
 /** Defines `GET /v1/queue`, which lists everything that is waiting for a person. */
-import { strict } from '../../config/shapes.js';
+import { strict } from '../../config/common-schemas.js';
 import { READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
 import { pageOf, pageView, paging } from '../responses/page.js';

@@ -1,6 +1,6 @@
 /** Defines the route that disputes a record, and returns the policy that approved it to trial. */
 import { z } from 'zod';
-import { strict } from '../../config/shapes.js';
+import { strict } from '../../config/common-schemas.js';
 import { route, type Route } from '../http/route.js';
 import { addVersion } from '../policies/store.js';
 import { ApiError } from '../responses/errors.js';

@@ -1,7 +1,7 @@
 /** Defines the route that streams records as CSV or JSON Lines. */
 import { Readable } from 'node:stream';
 import { z } from 'zod';
-import { strict, word } from '../../config/shapes.js';
+import { strict, word } from '../../config/common-schemas.js';
 import type { Sql } from '../../db/database.js';
 import { route, type Route } from '../http/route.js';
 import { stringify } from '../responses/json.js';

@@ -1,6 +1,6 @@
 /** Defines the query parameters that filter records, and the SQL that applies them to the tallies. */
 import { z } from 'zod';
-import { word } from '../../config/shapes.js';
+import { word } from '../../config/common-schemas.js';
 import { DAY_MS } from '../../engine/time.js';
 
 const isCountable = (text: string): boolean => /^[1-8]/.test(text);

@@ -1,6 +1,6 @@
 /** Defines the routes that list and read records, and return their daily totals. */
 import { z } from 'zod';
-import { strict } from '../../config/shapes.js';
+import { strict } from '../../config/common-schemas.js';
 import { route, type Route } from '../http/route.js';
 import { pageView, paging } from '../responses/page.js';
 import { dailyTotals, dailyView } from './daily.js';

@@ -1,7 +1,7 @@
 /** Defines the routes that publish and read bundles of spend rules. */
 import { z } from 'zod';
 import { bundleShape, checkBundle } from '../../config/rule-bundle.js';
-import { strict } from '../../config/shapes.js';
+import { strict } from '../../config/common-schemas.js';
 import { one, type Sql } from '../../db/database.js';
 import type { Bundle } from '../../engine/rules/bundle.js';
 import { DELEGATE, READ_TO_DECIDE } from '../auth/authorities.js';

@@ -1,7 +1,7 @@
 /** Has a model draft a spend rule from a sentence, for a person to review. The model takes no part in any verdict. */
 import { z } from 'zod';
 import { ruleSchema, writtenRule } from '../../config/rule-bundle.js';
-import { describeIssue, plainErrors, strict } from '../../config/shapes.js';
+import { describeIssue, plainErrors, strict } from '../../config/common-schemas.js';
 import { schemaOf } from '../http/openapi.js';
 import { route, type Route } from '../http/route.js';
 import { ApiError } from '../responses/errors.js';

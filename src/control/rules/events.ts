@@ -1,6 +1,6 @@
 /** Stores spend events that have already happened, evaluates them, and queues one for review if a rule fires. */
 import { z } from 'zod';
-import { strict } from '../../config/shapes.js';
+import { strict } from '../../config/common-schemas.js';
 import { eventSchema, type PostedEvent, type PostedReceipt, type PostedSpend } from '../../config/spend-event.js';
 import { one, type Sql } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';

@@ -1,7 +1,7 @@
 /** Evaluates past spend events again, without storing anything. */
 import { z } from 'zod';
 import { bundleSchema } from '../../config/rule-bundle.js';
-import { strict } from '../../config/shapes.js';
+import { strict } from '../../config/common-schemas.js';
 import { one, type Sql } from '../../db/database.js';
 import type { Bundle } from '../../engine/rules/bundle.js';
 import { RULE_VERDICTS } from '../../engine/rules/evaluate.js';

@@ -5,7 +5,7 @@
 import { z } from 'zod';
 import { UNIT_KINDS } from '../../config/openapi/amounts.js';
 import type { Approval } from '../../config/openapi/suggest.js';
-import { name, strict } from '../../config/shapes.js';
+import { name, strict } from '../../config/common-schemas.js';
 import { declarationSchema } from '../../config/skills/declaration.js';
 import type { Sql } from '../../db/database.js';
 import { unlistedOf } from '../../engine/gate.js';

@@ -3,7 +3,7 @@
  * `serve`.
  */
 import { parentPort, workerData } from 'node:worker_threads';
-import { Faults } from '../../config/faults.js';
+import { Faults } from '../../config/errors.js';
 import { readDocument } from '../../config/openapi/document.js';
 import { type Draft, draftSkill, type ImportOptions } from '../../config/openapi/import.js';
 import type { Earlier } from '../../config/openapi/merge.js';

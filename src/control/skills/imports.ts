@@ -1,6 +1,6 @@
 /** Stores and loads the record of a workspace skill's last OpenAPI import. */
 import type { Earlier } from '../../config/openapi/merge.js';
-import type { ImportRecord } from '../../config/openapi/record.js';
+import type { ImportRecord } from '../../config/openapi/import-record.js';
 import type { Sql } from '../../db/database.js';
 
 export async function isImported(sql: Sql, workspace: string, id: string): Promise<boolean> {

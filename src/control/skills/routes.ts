@@ -1,7 +1,7 @@
 /** Defines the routes that list and read skills, and publish and remove a workspace's own. */
 import { z } from 'zod';
-import { Faults } from '../../config/faults.js';
-import { strict } from '../../config/shapes.js';
+import { Faults } from '../../config/errors.js';
+import { strict } from '../../config/common-schemas.js';
 import { parseSkill } from '../../config/skills/skill.js';
 import type { Sql } from '../../db/database.js';
 import { type Gate, gatesOf, type Skill } from '../../engine/gate.js';

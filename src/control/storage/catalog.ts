@@ -1,6 +1,6 @@
 import type { Channel } from '../../config/connections.js';
 import type { CredentialSettings } from '../../config/credentials.js';
-import { equip, type Source } from '../../config/equip.js';
+import { equip, type Source } from '../../config/agent-access.js';
 import type { AgentSettings, WorkspaceSettings } from '../../config/schema.js';
 import { one, type Sql } from '../../db/database.js';
 import type { Skill } from '../../engine/gate.js';

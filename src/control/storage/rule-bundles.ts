@@ -1,4 +1,4 @@
-import { SetupError } from '../../config/faults.js';
+import { SetupError } from '../../config/errors.js';
 import type { Sql } from '../../db/database.js';
 import { digestOf } from '../../engine/digest.js';
 import type { Bundle } from '../../engine/rules/bundle.js';

@@ -1,6 +1,6 @@
 /** Defines the routes that open, refresh, end and list turns. */
 import { z } from 'zod';
-import { strict } from '../../config/shapes.js';
+import { strict } from '../../config/common-schemas.js';
 import { bearerOf } from '../auth/callers.js';
 import { openRoute, route, type Route } from '../http/route.js';
 import { ApiError, found } from '../responses/errors.js';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { strict } from '../../config/shapes.js';
+import { strict } from '../../config/common-schemas.js';
 import { route, type Route } from '../http/route.js';
 import { pageOf, pageView, paging } from '../responses/page.js';
 import { actorView } from '../responses/views.js';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { strict } from '../../config/shapes.js';
+import { strict } from '../../config/common-schemas.js';
 import type { Sql } from '../../db/database.js';
 import { CEILINGS, exceeds } from '../../engine/risk.js';
 import { DELEGATE, READ_TO_DECIDE } from '../auth/authorities.js';

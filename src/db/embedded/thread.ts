@@ -2,7 +2,7 @@
 import { statfsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { Worker } from 'node:worker_threads';
-import { SetupError } from '../../config/faults.js';
+import { SetupError } from '../../config/errors.js';
 import { DatabaseError, type Sql } from '../database.js';
 import type { Answer, Question } from './worker.js';
 

@@ -1,7 +1,7 @@
 import type { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
-import { SetupError } from '../../config/faults.js';
+import { SetupError } from '../../config/errors.js';
 import { type Database, one, type Sql } from '../database.js';
 import { knownVersion } from '../schema-version.js';
 import { quoted, sequencesOf, tablesOf, TRANSFER_SETTINGS } from './catalog.js';

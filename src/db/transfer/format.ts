@@ -5,7 +5,7 @@
 import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { z } from 'zod';
-import { SetupError } from '../../config/faults.js';
+import { SetupError } from '../../config/errors.js';
 import { refuseNewer } from '../schema-version.js';
 
 export const FORMAT = 1;

@@ -1,4 +1,4 @@
-import { SetupError } from '../../config/faults.js';
+import { SetupError } from '../../config/errors.js';
 import { type Database, DatabaseError, type Sql } from '../database.js';
 import { lockSchema, migrateTo } from '../migrate.js';
 import { FUNCTIONS, LATEST_VERSION, MIGRATIONS, sqlIn } from '../schema-version.js';

@@ -4,7 +4,7 @@ import { link, mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
 import { TRUST_FILES, wgetrcFor } from '../../config/client-variables.js';
-import { SetupError } from '../../config/faults.js';
+import { SetupError } from '../../config/errors.js';
 import { type CertificateAuthority, createAuthority, openAuthority } from './certificates.js';
 
 const KEY_FILE = 'ca-key.pem';

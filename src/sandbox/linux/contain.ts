@@ -5,7 +5,7 @@ import { closeSync, openSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable, Writable } from 'node:stream';
-import { SetupError } from '../../config/faults.js';
+import { SetupError } from '../../config/errors.js';
 import { exitCodeOf } from '../child.js';
 import { sweepAtEnd } from '../git/sweep.js';
 import { writableIn } from '../plan.js';

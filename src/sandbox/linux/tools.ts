@@ -1,6 +1,6 @@
 /** The programs that a sandbox takes on Linux, and what to do where one is missing or refused. */
 import { existsSync, readFileSync } from 'node:fs';
-import { SetupError } from '../../config/faults.js';
+import { SetupError } from '../../config/errors.js';
 import { findProgram } from '../programs.js';
 
 /** Debian's name for each program's package. */

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { CORE_SCHEMA, load, YAMLException } from 'js-yaml';
 import t from 'tap';
-import { Faults } from '#src/config/faults.js';
+import { Faults } from '#src/config/errors.js';
 import { parseSkill } from '#src/config/skills/skill.js';
 import { fuzz, mutated, survivesSwelling, unless } from '../../support/fuzz.js';
 

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import t from 'tap';
 import { bundleSchema } from '#src/config/rule-bundle.js';
-import { describeIssue, plainErrors } from '#src/config/shapes.js';
+import { describeIssue, plainErrors } from '#src/config/common-schemas.js';
 import { KINDS, ready } from '#src/engine/rules/bundle.js';
 import { evaluateRules, NOTHING_JOINED, RULE_VERDICTS } from '#src/engine/rules/evaluate.js';
 import { spendOfEvent } from '#src/engine/rules/spend.js';

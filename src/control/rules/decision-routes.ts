@@ -1,6 +1,6 @@
 /** Defines the routes that list, read and review decisions on spend events. */
 import { z } from 'zod';
-import { strict } from '../../config/shapes.js';
+import { strict } from '../../config/common-schemas.js';
 import { RULE_VERDICTS } from '../../engine/rules/evaluate.js';
 import { READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';

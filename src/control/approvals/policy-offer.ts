@@ -1,6 +1,6 @@
 /** Summarises what people have approved for one act, so that the console can offer a policy for it. */
 import { z } from 'zod';
-import { name, strict } from '../../config/shapes.js';
+import { name, strict } from '../../config/common-schemas.js';
 import { one, type Sql } from '../../db/database.js';
 import { banknoteAbove, money, roundAbove, standardMinorUnits } from '../../engine/money.js';
 import { isAutomatable } from '../../engine/policies/policy.js';

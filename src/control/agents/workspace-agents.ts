@@ -1,7 +1,7 @@
 /** Defines the routes that create, change and remove a workspace's own agents. */
 import { z } from 'zod';
 import { agentSchema, type AgentSettings } from '../../config/schema.js';
-import { name, strict } from '../../config/shapes.js';
+import { name, strict } from '../../config/common-schemas.js';
 import { route, type Route } from '../http/route.js';
 import { ApiError, invalid } from '../responses/errors.js';
 import { pageOf, pageView, paging } from '../responses/page.js';

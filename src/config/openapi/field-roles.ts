@@ -9,7 +9,7 @@ import { isMoney } from './amounts.js';
 import { isAccountToken } from './credentials.js';
 import type { ApiOperation } from './operations.js';
 import type { Field } from './schemas.js';
-import { someOf, vocabulary, wordsOf } from './words.js';
+import { someOf, vocabulary, wordsOf } from './text.js';
 
 /** These fields are free. A message's subject and text are not listed, because an approver must see them. */
 const REMARKS = vocabulary('description memo note notes metadata expand');

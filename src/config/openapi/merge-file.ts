@@ -3,7 +3,7 @@ import { isDeepStrictEqual as same } from 'node:util';
 import { fold } from '../../engine/fold.js';
 import { exceeds, type Risk } from '../../engine/risk.js';
 import { declarationSchema } from '../skills/declaration.js';
-import { closePage, type OpenPage, openPage, operationPage, proseOf, setIn } from './pages.js';
+import { closePage, type OpenPage, openPage, operationPage, proseOf, setIn } from './skill-files.js';
 import type { SuggestedHead, Suggestion } from './suggest.js';
 
 export interface Merged {

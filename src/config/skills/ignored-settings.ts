@@ -4,7 +4,7 @@
  */
 import { isDeepStrictEqual as same } from 'node:util';
 import { distance } from 'fastest-levenshtein';
-import { type Fault, Faults } from '../faults.js';
+import { type Fault, Faults } from '../errors.js';
 import { DECLARATION_KEYS, fitsDeclaration } from './approval-block.js';
 import { BLANK, isMapping, type Page, valuesBelow } from './frontmatter.js';
 

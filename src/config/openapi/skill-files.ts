@@ -1,7 +1,7 @@
 /** Writes and edits a skill's Markdown files, inserting a document's text only as a YAML value or a single line. */
 import { Document, isScalar, parseDocument, visit } from 'yaml';
 import { lineOfStrayGate } from '../skills/frontmatter.js';
-import { hasSetting } from '../skills/slips.js';
+import { hasSetting } from '../skills/ignored-settings.js';
 import type { SuggestedHead, Suggestion } from './suggest.js';
 
 export const HEAD = 'SKILL.md';

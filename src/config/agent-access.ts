@@ -8,7 +8,7 @@ import type { AgentSettings } from './schema.js';
 /** Who defined something: the operator in the configuration files, or the workspace through the API. */
 export type Source = 'operator' | 'workspace';
 
-export type Equipment = Pick<Agent, 'skills' | 'hosts' | 'credentials'>;
+export type AgentAccess = Pick<Agent, 'skills' | 'hosts' | 'credentials'>;
 
 /**
  * An agent gets the skills that its settings name, the skill of each of its credentials, and the operator's skills for
@@ -19,7 +19,7 @@ export function equip(
   { settings, source }: { settings: AgentSettings; source?: Source },
   declared: CredentialSettings,
   catalog: (Skill & { source?: Source })[],
-): Equipment {
+): AgentAccess {
   const withCredential = new Set(Object.values(declared).map(({ skill }) => skill));
   const skills = catalog.map((skill) => ({ ...skill, unlisted: unlistedOf(skill, withCredential.has(skill.id)) }));
   const given = Object.entries(declared).filter(([id]) => settings.credentials?.includes(id));
@@ -31,13 +31,13 @@ export function equip(
   const reach = [...hosts, ...(settings.tunnel_hosts ?? [])];
   // Only the operator may choose one skill for a host over another. Otherwise a workspace admin could choose a skill
   // that has no gates.
-  const isChosen = (skill: (typeof skills)[number]): boolean => isOperators(skill) && ownIds.includes(skill.id);
+  const isChosen = (skill: (typeof skills)[number]): boolean => isFromOperator(skill) && ownIds.includes(skill.id);
   const chosen = source === 'workspace' ? [] : skills.filter(isChosen).flatMap((skill) => skill.hosts);
 
   return {
     skills: skills.flatMap((skill): CarriedSkill[] => {
       if (ownIds.includes(skill.id)) return [skill];
-      return isOperators(skill) ? following(skill, reach, chosen) : [];
+      return isFromOperator(skill) ? forReachableHosts(skill, reach, chosen) : [];
     }),
     hosts,
     credentials: given.map(([id, { skill, header, prefix }]) => ({
@@ -49,7 +49,7 @@ export function equip(
   };
 }
 
-function isOperators({ source }: { source?: Source }): boolean {
+function isFromOperator({ source }: { source?: Source }): boolean {
   return source !== 'workspace';
 }
 
@@ -57,7 +57,7 @@ function isOperators({ source }: { source?: Source }): boolean {
  * Limits a skill to those of its hosts that the agent can reach and has no chosen skill for. A skill's `'*'` does not
  * count as a host here.
  */
-function following(skill: Skill, reach: string[], chosen: string[]): CarriedSkill[] {
+function forReachableHosts(skill: Skill, reach: string[], chosen: string[]): CarriedSkill[] {
   if (gatesOf(skill).length === 0 && skill.unlisted === 'allow') return [];
   const isReached = (host: string): boolean => reach.some((each) => overlaps(splitPattern(each), splitPattern(host)));
   const hosts = skill.hosts.filter((host) => !isAnyHost(host) && !chosen.includes(host) && isReached(host));

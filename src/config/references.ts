@@ -3,7 +3,7 @@ import { gatesOf, type Skill } from '../engine/gate.js';
 import { isAnyHost, overlaps, splitPattern } from '../engine/network/hosts.js';
 import { HEADER_FIELD } from '../engine/request/fields.js';
 import { variableOf } from './credentials.js';
-import { equip, type Equipment } from './agent-access.js';
+import { equip, type AgentAccess } from './agent-access.js';
 import type { Settings } from './schema.js';
 
 type Misreference = [path: (string | number)[], cause: string];
@@ -41,11 +41,11 @@ export function* referenceFaults(settings: Settings, skills: Skill[], skillsDir:
         const cause = `there is no credential "${credential}" (credentials has: ${declared.join(', ') || 'none'})`;
         if (!declared.includes(credential)) yield [[...path, 'credentials', index], cause];
       }
-      const equipped = equip({ settings: agent }, settings.credentials, skills);
+      const access = equip({ settings: agent }, settings.credentials, skills);
       for (const [index, host] of (agent.tunnel_hosts ?? []).entries()) {
-        for (const cause of tunnelFaults(host, equipped)) yield [[...path, 'tunnel_hosts', index], cause];
+        for (const cause of tunnelFaults(host, access)) yield [[...path, 'tunnel_hosts', index], cause];
       }
-      for (const cause of clashes(equipped)) yield [[...path, 'credentials'], cause];
+      for (const cause of clashes(access)) yield [[...path, 'credentials'], cause];
     }
   }
 }
@@ -54,7 +54,7 @@ function sharedHost(some: string[], others: string[]): string | undefined {
   return some.find((one) => others.some((other) => overlaps(splitPattern(one), splitPattern(other))));
 }
 
-function tunnelFaults(host: string, { credentials, skills }: Equipment): string[] {
+function tunnelFaults(host: string, { credentials, skills }: AgentAccess): string[] {
   const claims = [
     ...credentials.map(({ name, hosts }) => ({ hosts, claim: `the credential "${name}" goes to` })),
     ...skills
@@ -72,7 +72,7 @@ function tunnelFaults(host: string, { credentials, skills }: Equipment): string[
  * A header has one value, so two credentials cannot set it, and a credential cannot overwrite one that a gate has
  * tested.
  */
-function* clashes({ credentials, skills }: Equipment): Generator<string> {
+function* clashes({ credentials, skills }: AgentAccess): Generator<string> {
   for (const [index, { name, header, hosts }] of credentials.entries()) {
     const shares = (other: { hosts: string[] }): boolean => sharedHost(hosts, other.hosts) !== undefined;
     const isSame = (other: string): boolean => other.toLowerCase() === header.toLowerCase();

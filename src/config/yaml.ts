@@ -26,7 +26,7 @@ export interface YamlFile {
 }
 
 /** `path` is the path that the message names, and `at` is the path that gives its line number. */
-type Placed = { path: PropertyKey[]; message: string; at: PropertyKey[] };
+type LocatedIssue = { path: PropertyKey[]; message: string; at: PropertyKey[] };
 
 type FaultOn = (node: Node, cause: string) => Faults;
 
@@ -127,7 +127,7 @@ function checkKeys(document: Document, faultOn: FaultOn): void {
 /**
  * Zod reports all of a mapping's unknown keys in one issue. This splits it, so that each key gets its own line number.
  */
-function eachUnknownKey({ path, keys, message }: z.core.$ZodIssueUnrecognizedKeys): Placed[] {
+function eachUnknownKey({ path, keys, message }: z.core.$ZodIssueUnrecognizedKeys): LocatedIssue[] {
   return message
     .split(UNKNOWN_KEYS_JOINT)
     .map((part, index) => ({ path, message: part, at: [...path, keys[index] ?? ''] }));

@@ -12,10 +12,11 @@ const CHANGING = vocabulary(`create add update set edit modify replace rename up
   assign lock unlock restore open push share join leave kick install uninstall`);
 /** Each of these is a noun as well as a verb, so it can also appear in the name of a read. */
 const PAYING = vocabulary('pay charge refund transfer payout capture withdraw purchase buy sell trade');
-const FINAL = vocabulary(`delete remove destroy purge erase wipe drop cancel void reverse revoke terminate send publish
+const IRREVERSIBLE =
+  vocabulary(`delete remove destroy purge erase wipe drop cancel void reverse revoke terminate send publish
   merge deploy dispatch approve reject confirm finalize submit invite grant reset disable suspend ban close archive`);
 /** What these operations do depends on a value in the request, and that value could mean "delete". */
-const ANYTHING = vocabulary('execute exec run invoke eval command graphql rpc sql batch');
+const OPEN_ENDED = vocabulary('execute exec run invoke eval command graphql rpc sql batch');
 const MONEY = vocabulary('payment invoice order subscription billing checkout withdrawal deposit wallet credit debit');
 const PAYMENTS = vocabulary('payment withdrawal deposit donation topup');
 const ACCESS = vocabulary(`permission role secret key token password credential collaborator member membership admin
@@ -61,9 +62,10 @@ export function actOf(operation: ApiOperation, hasMoney: boolean): Act {
     words.find((word) => kinds.some((kind) => kind.has(word)));
 
   const saysItReads = isAmong(said, READING) !== undefined;
-  const deed =
-    isAmong(last, NEVER_READING) ?? (saysItReads ? undefined : isAmong([...last, ...said], FINAL, PAYING, CHANGING));
-  if (isReadMethod(method) && deed === undefined) {
+  const writeVerb =
+    isAmong(last, NEVER_READING) ??
+    (saysItReads ? undefined : isAmong([...last, ...said], IRREVERSIBLE, PAYING, CHANGING));
+  if (isReadMethod(method) && writeVerb === undefined) {
     return { requires: nameOf('read', literals), risk: 'low', isOpenEnded: false, needsGate: false, notes: [] };
   }
 
@@ -71,23 +73,23 @@ export function actOf(operation: ApiOperation, hasMoney: boolean): Act {
   const opening = [wordsOf(id)[0] ?? '', said[0] ?? ''];
   const spoken = said.filter((word) => word !== method.toLowerCase());
   const named =
-    isAmong(last, FINAL, PAYING) ??
+    isAmong(last, IRREVERSIBLE, PAYING) ??
     isAmong(opening, PAYING) ??
-    isAmong(spoken, FINAL, CHANGING, READING) ??
-    isAmong(opening, ANYTHING);
-  const verb = isReadMethod(method) ? deed : method === 'DELETE' ? isAmong(said, FINAL) : named;
+    isAmong(spoken, IRREVERSIBLE, CHANGING, READING) ??
+    isAmong(opening, OPEN_ENDED);
+  const verb = isReadMethod(method) ? writeVerb : method === 'DELETE' ? isAmong(said, IRREVERSIBLE) : named;
   const onItem = method === 'POST' && path.endsWith('}');
   const requires = nameOf(verb ?? (onItem ? 'update' : METHOD_VERBS[method]) ?? 'call', literals, hasMoney);
 
   const words = [...literals.flat(), ...said].map(singular);
-  const isOpenEnded = isAmong([...opening, ...last], ANYTHING) !== undefined;
-  const isGrave = isAmong(words, FINAL, PAYING, MONEY, ACCESS, MESSAGES) !== undefined;
+  const isOpenEnded = isAmong([...opening, ...last], OPEN_ENDED) !== undefined;
+  const isSensitive = isAmong(words, IRREVERSIBLE, PAYING, MONEY, ACCESS, MESSAGES) !== undefined;
   const notes = [
-    isReadMethod(method) && `It is a ${method}, but "${deed}" sounds like a change.`,
+    isReadMethod(method) && `It is a ${method}, but "${writeVerb}" sounds like a change.`,
     isOpenEnded && 'Its name does not say what it can do, so no policy covers it.',
     READING.has(verb ?? '') && 'It sounds like a read. If it changes nothing, you can let it pass.',
   ].filter((note) => note !== false);
-  const risk = method === 'DELETE' || hasMoney || isGrave || isOpenEnded ? 'high' : 'medium';
+  const risk = method === 'DELETE' || hasMoney || isSensitive || isOpenEnded ? 'high' : 'medium';
   return { requires, risk, isOpenEnded, needsGate: true, notes };
 }
 

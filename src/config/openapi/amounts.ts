@@ -4,12 +4,12 @@ import { isIsoCurrency, standardMinorUnits } from '../../engine/money.js';
 import { HEADER_FIELD, isInBody } from '../../engine/request/fields.js';
 import type { Bands } from '../../engine/risk.js';
 import type { Field } from './schemas.js';
-import { singular, someOf, vocabulary, wordsOf } from './text.js';
+import { singular, shortList, vocabulary, wordsOf } from './text.js';
 
 const AMOUNTS = vocabulary('amount amt total cent pence');
 const PRICES = vocabulary('price cost money subtotal');
 /** Words for money that is added on top of an amount, or is not paid at all. */
-const ASIDE = vocabulary(`fee tip gratuity tax vat duty surcharge commission cashback donation discount shipping
+const EXTRAS = vocabulary(`fee tip gratuity tax vat duty surcharge commission cashback donation discount shipping
   budget balance revenue income`);
 const ESTIMATES = vocabulary('max maximum min minimum limit threshold cap estimated expected');
 const REPEATS = vocabulary('interval frequency recurring recurrence schedule');
@@ -47,7 +47,7 @@ const ownWords = ({ keys }: Field): string[] => wordsOf(keys.at(-1) ?? '');
 const isCode = (word: string): boolean => isIsoCurrency(word.toUpperCase());
 const isUnit = (word: string): boolean => UNITS.has(word) || isCode(word);
 const isNumeric = ({ type }: Field): boolean => type === 'integer' || type === 'number';
-const namesOf = (fields: Field[]): string => someOf(fields.map(({ name }) => name));
+const namesOf = (fields: Field[]): string => shortList(fields.map(({ name }) => name));
 
 function couldBeFigure(field: Field): boolean {
   if (field.type === 'unknown' || field.type === 'choice' || field.name.startsWith(HEADER_FIELD)) return false;
@@ -60,10 +60,10 @@ export function isMoney(field: Field): boolean {
   const own = wordsIn(field.keys.at(-1));
   const words = own.every(isUnit) ? [...wordsIn(field.keys.at(-2)), ...own] : own;
   const isNamed = words.some((word) => AMOUNTS.has(word) || PRICES.has(word));
-  const isAside = isNumeric(field)
-    ? words.some((word) => ASIDE.has(word))
-    : ASIDE.has(words.findLast((word) => !isUnit(word)) ?? '');
-  return couldBeFigure(field) && (isNamed || isAside);
+  const isExtra = isNumeric(field)
+    ? words.some((word) => EXTRAS.has(word))
+    : EXTRAS.has(words.findLast((word) => !isUnit(word)) ?? '');
+  return couldBeFigure(field) && (isNamed || isExtra);
 }
 
 export function isQuantity(field: Field): boolean {
@@ -93,7 +93,7 @@ export function moneyOf(fields: Field[], isPayment: boolean, given: GivenMoney):
   if (!field || twin) return without(`it could be any of ${namesOf(likeliest)}`);
   if (!isPlain(field) && fields.some(isQuantity)) return without(`${field.name} may be multiplied by a quantity`);
   if (
-    field.keys.flatMap(wordsIn).some((word) => ASIDE.has(word) || ESTIMATES.has(word)) ||
+    field.keys.flatMap(wordsIn).some((word) => EXTRAS.has(word) || ESTIMATES.has(word)) ||
     !(isPayment || field.isRequired)
   ) {
     return without(`${field.name} may not be what the request pays`);

@@ -11,7 +11,7 @@ import { wordsOf } from './text.js';
 
 const SECRET = /^((api|app|client|consumer)_?(secret|key|token)|(access|auth)_?token|secret_?key)$/;
 /** These names are ambiguous: `token` could be a coin, and `secret` could be a webhook's signing key. */
-const PERHAPS = /^(token|secret|key)$/;
+const MAYBE_SECRET = /^(token|secret|key)$/;
 const IDENTITY = /^(client|app)_?id$/;
 
 const snake = (text: string): string => wordsOf(text).join('_');
@@ -41,7 +41,7 @@ export function credentialsOf({ credentials, operations }: Api): string[] {
       identities.length > 0 || hasScheme(field) || /\bauthenticat|\bAPI\b/i.test(field.description);
     const secrets = fields.filter(
       (field) =>
-        isCommon(field) && (SECRET.test(nameOf(field)) || (PERHAPS.test(nameOf(field)) && isVouchedFor(field))),
+        isCommon(field) && (SECRET.test(nameOf(field)) || (MAYBE_SECRET.test(nameOf(field)) && isVouchedFor(field))),
     );
     const isPaired = secrets.some((field) => nameOf(field).endsWith('secret'));
     // Slack's document puts the token in a header, but its clients send it in the body.

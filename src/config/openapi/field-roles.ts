@@ -9,7 +9,7 @@ import { isMoney } from './amounts.js';
 import { isAccountToken } from './credentials.js';
 import type { ApiOperation } from './operations.js';
 import type { Field } from './schemas.js';
-import { someOf, vocabulary, wordsOf } from './text.js';
+import { shortList, vocabulary, wordsOf } from './text.js';
 
 /** These fields are free. A message's subject and text are not listed, because an approver must see them. */
 const REMARKS = vocabulary('description memo note notes metadata expand');
@@ -59,12 +59,12 @@ export function rolesOf(operation: ApiOperation, credentials: string[]): Roles {
     else bound.push(field);
   }
 
-  const names = (list: Field[]): string => someOf(list.map(({ name }) => name));
+  const names = (list: Field[]): string => shortList(list.map(({ name }) => name));
   const notes = [
     left.length > 0 && `Left undeclared, so that a request with one takes a person: ${names(left)}.`,
     secrets.length > 0 &&
       `Left undeclared, since a bound value is recorded and these may be secret: ${names(secrets)}.`,
-    echoes.length > 0 && `A body that gives ${someOf(echoes)} another value than the path does is rejected.`,
+    echoes.length > 0 && `A body that gives ${shortList(echoes)} another value than the path does is rejected.`,
   ].filter((note) => note !== false);
   const isFree = (name: string): boolean => !name.startsWith('[') && !bound.some((field) => isInside(field.name, name));
   return {

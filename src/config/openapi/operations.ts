@@ -4,7 +4,7 @@ import { HEADER_FIELD, QUERY_FIELD } from '../../engine/request/fields.js';
 import { type Address, addressOf, matchesOf, shapeOf } from './addresses.js';
 import { type Document, entriesOf, ImportError, listOf, type Node, nodeOf } from './node.js';
 import { type Field, fieldsOf, type Spelling, type Walk } from './schemas.js';
-import { oneLine, someOf } from './text.js';
+import { oneLine, shortList } from './text.js';
 
 export interface ApiOperation {
   /** The method and path as the document writes them. This identifies the operation in a newer document. */
@@ -65,7 +65,8 @@ export function apiOf(document: Document, server: string | undefined): Api {
     return (scheme?.type === 'apiKey' && nameOf(scheme)) || [];
   });
   const notes = notesOn(unfollowed);
-  if (unusable.length > 0) notes.push(`Left out, since no gate can have such a method or path: ${someOf(unusable)}.`);
+  if (unusable.length > 0)
+    notes.push(`Left out, since no gate can have such a method or path: ${shortList(unusable)}.`);
   const title = oneLine(nodeOf(root.info)?.title, 200);
   return { title, hosts: [...hosts], credentials, operations: [...byShape.values()], notes };
 }
@@ -112,7 +113,8 @@ function operationOf(document: Document, listed: Listed, { base }: Address): Api
 
   const { body, fields, notes } = bodyOf(walk, operation.requestBody);
   const inner = spanning.filter((name) => matches.includes(`{${name}}`));
-  if (inner.length > 0) notes.push(`A slash in ${someOf(inner)} must be sent as %2F, or the write counts as unlisted.`);
+  if (inner.length > 0)
+    notes.push(`A slash in ${shortList(inner)} must be sent as %2F, or the write counts as unlisted.`);
   return {
     key: `${method} ${shapeOf(path)}`,
     id: oneLine(operation.operationId, 200),
@@ -204,5 +206,7 @@ function bodyOf(walk: Walk, written: unknown): Pick<ApiOperation, 'body' | 'fiel
 
 function notesOn(unfollowed: Set<string>): string[] {
   if (unfollowed.size === 0) return [];
-  return [`These references lead outside the document or nowhere, and were not followed: ${someOf([...unfollowed])}.`];
+  return [
+    `These references lead outside the document or nowhere, and were not followed: ${shortList([...unfollowed])}.`,
+  ];
 }

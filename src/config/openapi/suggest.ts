@@ -9,7 +9,7 @@ import { type GivenMoney, isMoney, isQuantity, moneyOf } from './amounts.js';
 import { credentialsOf } from './credentials.js';
 import type { Api, ApiOperation } from './operations.js';
 import { rolesOf } from './field-roles.js';
-import { someOf } from './text.js';
+import { shortList } from './text.js';
 
 /** An `approval` block as it is written in a file, with default values left out. */
 export type Approval = Pick<Declaration, 'requires' | 'matches' | 'binds'> & Partial<Declaration>;
@@ -123,6 +123,6 @@ function withOverlapsNoted(suggestions: Suggestion[]): Suggestion[] {
       .filter((other) => other.template.method === method && other.matches !== matches)
       .map((other) => other.matches);
     if (others.length === 0) return suggestion;
-    return { ...suggestion, notes: [...suggestion.notes, `Its requests also meet the gate on ${someOf(others)}.`] };
+    return { ...suggestion, notes: [...suggestion.notes, `Its requests also meet the gate on ${shortList(others)}.`] };
   });
 }

@@ -34,6 +34,6 @@ export function vocabulary(words: string): Set<string> {
 }
 
 /** Shortens a long list, as in `a, b and 3 more`. */
-export function someOf(names: string[]): string {
+export function shortList(names: string[]): string {
   return names.length > 8 ? `${names.slice(0, 6).join(', ')} and ${names.length - 6} more` : names.join(', ');
 }

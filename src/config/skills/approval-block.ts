@@ -61,7 +61,7 @@ export const shape = {
 export const DECLARATION_KEYS = Object.keys(shape);
 
 /** Whether `value` would be valid for `key` in an `approval` block. */
-export function fitsDeclaration(key: string, value: unknown): boolean {
+export function isValidApprovalValue(key: string, value: unknown): boolean {
   return shape[key as keyof typeof shape].safeParse(value).success;
 }
 

@@ -43,8 +43,9 @@ function withRefsBound(block: Block): Block {
  */
 function freeOf({ binds, free = [], idempotency, when: selects = {} }: Block, skillFree: string[]): string[] {
   const own = [...binds, ...free, ...Object.keys(selects)];
-  const fits = (field: string): boolean => !own.some((other) => fold(other) === fold(field) || disagree(field, other));
-  const inherited = skillFree.filter(fits);
+  const isCompatible = (field: string): boolean =>
+    !own.some((other) => fold(other) === fold(field) || disagree(field, other));
+  const inherited = skillFree.filter(isCompatible);
   const isNew = (field: string): boolean => ![...own, ...inherited].some((other) => fold(other) === fold(field));
   return [...new Set([...free, ...inherited, ...(idempotency === undefined ? [] : [idempotency].filter(isNew))])];
 }

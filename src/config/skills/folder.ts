@@ -32,11 +32,13 @@ export function filesOf(folder: string): Record<string, string> {
   const files = new Map(filesBelow(folder, ''));
   const pages = new Set([...files].flatMap(([path, text]) => (isPage(path) ? text : [])));
   // Skip a backup only if its original exists. Otherwise it may hold the only copy of a gate.
-  const isSpare = (path: string, text: string): boolean => {
+  const isRedundantBackup = (path: string, text: string): boolean => {
     const [isBackup, wrapped, suffixed] = BACKUP.exec(posix.basename(path)) ?? [];
     return !!isBackup && (pages.has(text) || files.has(posix.join(posix.dirname(path), wrapped ?? suffixed ?? '')));
   };
-  return Object.fromEntries([...files].filter(([path, text]) => path !== IMPORT_RECORD && !isSpare(path, text)));
+  return Object.fromEntries(
+    [...files].filter(([path, text]) => path !== IMPORT_RECORD && !isRedundantBackup(path, text)),
+  );
 }
 
 function filesBelow(root: string, folder: string): [path: string, text: string][] {

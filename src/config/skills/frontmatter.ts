@@ -93,14 +93,14 @@ export function readPage(file: string, text: string): Page {
 function misplacement(key: string, keys: Record<string, unknown>): string | undefined {
   if (key === 'approval') return undefined;
   const value = keys[key];
-  const slips = distance(key.toLowerCase(), 'approval');
+  const edits = distance(key.toLowerCase(), 'approval');
   const declares = isMapping(value) && DECLARATION_KEYS.some((each) => each in value);
-  if (slips <= 1 || (slips === 2 && declares)) {
+  if (edits <= 1 || (edits === 2 && declares)) {
     return `"${key}" looks like a misspelling of "approval"`;
   }
   if (holdsGate(value)) return `"${key}" holds a gate, which must be a top-level key named "approval"`;
-  const isSlipped = !('approval' in keys) && ['matches', 'binds'].includes(key);
-  return isSlipped ? `"${key}" belongs inside the approval block; indent it` : undefined;
+  const isUnindented = !('approval' in keys) && ['matches', 'binds'].includes(key);
+  return isUnindented ? `"${key}" belongs inside the approval block; indent it` : undefined;
 }
 
 function holdsGate(top: unknown): boolean {

@@ -5,7 +5,7 @@
 import { isDeepStrictEqual as same } from 'node:util';
 import { distance } from 'fastest-levenshtein';
 import { type Fault, Faults } from '../errors.js';
-import { DECLARATION_KEYS, fitsDeclaration } from './approval-block.js';
+import { DECLARATION_KEYS, isValidApprovalValue } from './approval-block.js';
 import { BLANK, isMapping, type Page, valuesBelow } from './frontmatter.js';
 
 type Keys = Record<string, unknown>;
@@ -60,14 +60,14 @@ function guardNamedBy(key: string): string | undefined {
  */
 function gateGuardNamedBy(key: string, value: unknown): string | undefined {
   const last = key.split('.').at(-1) ?? key;
-  return GATE_GUARDS.find((guard) => resembles(last, guard) && fitsDeclaration(guard, value));
+  return GATE_GUARDS.find((guard) => resembles(last, guard) && isValidApprovalValue(guard, value));
 }
 
 function entriesBelow(top: unknown): [string, unknown][] {
   return [...valuesBelow(top)].filter(isMapping).flatMap((each) => Object.entries(each));
 }
 
-export function rejectSlipsInHead(page: Page, known: string[]): void {
+export function rejectIgnoredSkillSettings(page: Page, known: string[]): void {
   reject(page, page.keys, (key, value) => {
     if (known.includes(key)) return undefined;
     if (key === 'approval') return "a gate belongs in an operation's own file, not in SKILL.md";
@@ -87,7 +87,7 @@ export function rejectSlipsInHead(page: Page, known: string[]): void {
   });
 }
 
-export function rejectSlipsInOperation(page: Page): void {
+export function rejectIgnoredOperationSettings(page: Page): void {
   const approval = isMapping(page.keys.approval) ? page.keys.approval : undefined;
   reject(page, approval ? { risk: 'high', ...approval } : {}, (key, value) => {
     if (key === 'approval') return undefined;
@@ -105,8 +105,8 @@ export function rejectSlipsInOperation(page: Page): void {
         ? `"${key}" is not read, since this file has no approval block`
         : undefined;
     }
-    const isSlipped = (DECLARATION_KEYS.includes(key) && !(key in approval)) || INNER_KEYS.includes(key);
-    if (isSlipped) return `"${key}" belongs inside the approval block; indent it`;
+    const isUnindented = (DECLARATION_KEYS.includes(key) && !(key in approval)) || INNER_KEYS.includes(key);
+    if (isUnindented) return `"${key}" belongs inside the approval block; indent it`;
     const [ignored] = [[key, value] as [string, unknown], ...entriesBelow(value)].find(isIgnored) ?? [];
     return ignored && `"${ignored}" is not read here; it belongs inside the approval block, once`;
   });

@@ -19,7 +19,7 @@ import { template } from './approval-block.js';
 import { asWritten, declarationSchema } from './declaration.js';
 import { fieldName, when } from './field-names.js';
 import { lineOfStrayGate, type Page, readPage } from './frontmatter.js';
-import { rejectSlipsInHead, rejectSlipsInOperation } from './ignored-settings.js';
+import { rejectIgnoredSkillSettings, rejectIgnoredOperationSettings } from './ignored-settings.js';
 
 const allowedOperation = strict({ matches: template, when });
 
@@ -61,14 +61,14 @@ export function parseSkill(folder: string, files: Record<string, string>): Skill
       // A failed copy or save leaves an empty file, and the gate that it held must not silently disappear.
       if (text.trim() === '') throw fault(file, 1, 'is empty; restore it, or remove it');
       const page = readPage(file, text);
-      rejectSlipsInOperation(page);
+      rejectIgnoredOperationSettings(page);
       const { yaml, keys, prose } = page;
       if (!('approval' in keys)) return [{ file: path, prose, gate: null }];
       if (Object.keys(keys.approval ?? {}).length === 0) {
         throw new Faults([yaml.faultAt(['approval'], 'the approval block is empty')]);
       }
       const { approval } = yaml.parse(z.object({ approval: declarationSchema(head.free) }));
-      rejectUnmeetable(approval, head.hosts, yaml);
+      rejectUnmatchable(approval, head.hosts, yaml);
       const identity = digestOf([approval.requires, approval.matches, approval.when]);
       const twin = seen.get(identity);
       if (twin) throw new Faults([yaml.faultAt(['approval'], `${twin} has the same requires and matches`)]);
@@ -110,7 +110,7 @@ export function rejectStrayGate(file: string, text: string, cause: string): [] {
 }
 
 /** Rejects a gate that is valid, but would not match the requests that its author meant it to. */
-function rejectUnmeetable({ matches, when: picks = {} }: Declaration, hosts: string[], yaml: YamlFile): void {
+function rejectUnmatchable({ matches, when: picks = {} }: Declaration, hosts: string[], yaml: YamlFile): void {
   const faults = Object.entries(picks).flatMap(([field, value]) => {
     const path = ['approval', 'when', field];
     const typed = yaml.sourceAt(path) ?? String(value);
@@ -126,7 +126,7 @@ function rejectUnmeetable({ matches, when: picks = {} }: Declaration, hosts: str
 
 function readHead(file: string, text: string): z.infer<typeof headSchema> & Pick<Page, 'prose' | 'yaml'> {
   const page = readPage(file, text);
-  rejectSlipsInHead(page, Object.keys(headSchema.shape));
+  rejectIgnoredSkillSettings(page, Object.keys(headSchema.shape));
   const { yaml, prose } = page;
   return { ...yaml.parse(headSchema), prose, yaml };
 }

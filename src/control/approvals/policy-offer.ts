@@ -6,7 +6,7 @@ import { banknoteAbove, money, roundAbove, standardMinorUnits } from '../../engi
 import { isAutomatable } from '../../engine/policies/policy.js';
 import { READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
-import { canDrawLine } from '../policies/one-line.js';
+import { isValidOneLineLimit } from '../policies/one-line.js';
 import { paging } from '../responses/page.js';
 import { moneyView } from '../responses/views.js';
 import { loadCatalog } from '../storage/catalog.js';
@@ -62,7 +62,8 @@ async function approvedAmounts(
     const offer =
       `${row.count} ${requires} requests approved in the last ${days === 1 ? 'day' : `${days} days`}, all under ${all_under.display}. ` +
       `Approve those under ${suggested_low.display} automatically?`;
-    const offers = row.count >= OFFER_AFTER && canDrawLine(catalog, requires, currency, Number(suggested_low.amount));
+    const offers =
+      row.count >= OFFER_AFTER && isValidOneLineLimit(catalog, requires, currency, Number(suggested_low.amount));
     amounts.push({
       currency,
       count: row.count,

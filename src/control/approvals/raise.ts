@@ -120,7 +120,7 @@ async function justAnswered(sql: Sql, turn: TurnRow, questions: Question[]): Pro
 
 async function insert(sql: Sql, turn: TurnRow, { head }: RaiseRequest, questions: Question[]): Promise<Stored[]> {
   if (questions.length === 0) return [];
-  await requireRoom(sql, turn, questions.length);
+  await requireUnderOpenLimit(sql, turn, questions.length);
   const rows = questions.map((question) => rowOf(turn, head, question));
   const columns = Object.keys(rows[0]!);
   const tuples = rows.map((_row, place) => columns.map((_column, index) => `$${place * columns.length + index + 1}`));
@@ -134,7 +134,7 @@ async function insert(sql: Sql, turn: TurnRow, { head }: RaiseRequest, questions
   return rows;
 }
 
-async function requireRoom(sql: Sql, turn: TurnRow, wanted: number): Promise<void> {
+async function requireUnderOpenLimit(sql: Sql, turn: TurnRow, wanted: number): Promise<void> {
   const { open, limit } = await one(
     sql.query<{ open: number; limit: number }>(
       `select (operator->>'open_approvals_per_agent')::int as limit,
@@ -145,9 +145,9 @@ async function requireRoom(sql: Sql, turn: TurnRow, wanted: number): Promise<voi
   );
   if (open + wanted <= limit) return;
   const what = `this needs ${wanted === 1 ? "a person's approval" : `${wanted} approvals`}`;
-  const room = `the agent already has ${open} of the ${limit} that may wait at once`;
+  const usage = `the agent already has ${open} of the ${limit} that may wait at once`;
   const next = wanted > limit ? 'Send it in smaller parts.' : 'Send it again when some have been answered.';
-  throw new ApiError('too_many_approvals', `Not sent: ${what}, and ${room}. ${next}`);
+  throw new ApiError('too_many_approvals', `Not sent: ${what}, and ${usage}. ${next}`);
 }
 
 function rowOf(turn: TurnRow, head: RaiseRequest['head'], question: Question): Row {

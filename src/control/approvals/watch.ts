@@ -8,7 +8,7 @@ import { STATUS } from '../storage/approval-expiry.js';
  * This polls the database, because another replica may receive the answer and LISTEN does not work through a connection
  * pooler.
  */
-const EVERY_MS = 200;
+const POLL_MS = 200;
 
 interface Waiter {
   question: AnswersRequest;
@@ -55,23 +55,24 @@ export class AnswerWatch {
     while (this.#waiters.size > 0) {
       const waiters = [...this.#waiters];
       try {
-        for (const [index, answers] of (await this.#look(waiters)).entries()) this.#tell(waiters[index]!, answers);
+        for (const [index, answers] of (await this.#poll(waiters)).entries())
+          this.#resolveIfDone(waiters[index]!, answers);
       } catch (error) {
         for (const waiter of waiters) if (this.#waiters.delete(waiter)) waiter.reject(error);
       }
-      if (this.#waiters.size > 0) await setTimeout(EVERY_MS);
+      if (this.#waiters.size > 0) await setTimeout(POLL_MS);
     }
     this.#isWatching = false;
   }
 
-  #tell(waiter: Waiter, answers: Answers): void {
+  #resolveIfDone(waiter: Waiter, answers: Answers): void {
     const { question, askedAt, signal } = waiter;
     const isNews = answers.cancelled || answers.approvals.length < question.ids.length || isAnswered(answers.approvals);
     const isOver = this.#isClosed || signal.aborted || performance.now() - askedAt >= question.wait_ms;
     if ((isNews || isOver) && this.#waiters.delete(waiter)) waiter.resolve(answers);
   }
 
-  #look(waiters: Waiter[]): Promise<Answers[]> {
+  #poll(waiters: Waiter[]): Promise<Answers[]> {
     const now = performance.now();
     const questions = waiters.map(({ question, askedAt }, place) => ({
       ...question,

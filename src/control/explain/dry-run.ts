@@ -16,7 +16,7 @@ import type { Subject } from './subject.js';
 
 export const GATE_OUTCOMES = ['policy', 'person', 'ask', 'declined', 'denied'] as const;
 
-interface Decider {
+interface GateDecision {
   outcome: (typeof GATE_OUTCOMES)[number];
   why: string;
   reason?: AskReason;
@@ -27,7 +27,7 @@ interface Decider {
 export interface Explained {
   call: Call;
   screening: Screening | undefined;
-  decider: Decider;
+  decider: GateDecision;
 }
 
 export async function dryRunCalls(
@@ -66,7 +66,7 @@ async function describe(
   { call, verdict, screening }: Decided,
   turnId: string | null,
   counted: Call[],
-): Promise<Decider> {
+): Promise<GateDecision> {
   if (screening?.verdict === 'deny') return { outcome: 'denied', why: rationaleOf(screening) };
   if (finding.kind === 'stale' || finding.kind === 'denied') throw changedMeanwhile();
   if (finding.kind === 'declined') return { outcome: 'declined', ...(await answerOf(sql, finding.approval_id)) };
@@ -93,7 +93,7 @@ async function describe(
   return { outcome, why: `it passes its policy's tests, is ${size}, and has room under every cap`, policy_id };
 }
 
-async function answerOf(sql: Sql, id: string): Promise<Pick<Decider, 'why' | 'approval_id'>> {
+async function answerOf(sql: Sql, id: string): Promise<Pick<GateDecision, 'why' | 'approval_id'>> {
   const text = `select person(workspace, answered_by)->>'name' as name, status from approvals where id = $1`;
   const { name, status } = await one(sql.query<{ name: string; status: string }>(text, [id]));
   return { why: `${name} ${status} it`, approval_id: id };

@@ -20,7 +20,7 @@ export interface Subject {
   turn: Turn;
 }
 
-interface Named {
+interface SubjectIds {
   agent_id: string;
   turn_id?: string | null | undefined;
   key_id?: string | undefined;
@@ -47,7 +47,7 @@ async function turnOfKey(sql: Sql, workspace: string, agentId: string, keyId?: s
   return turn;
 }
 
-export async function subjectOf(context: Context, workspace: string, named: Named): Promise<Subject> {
+export async function subjectOf(context: Context, workspace: string, named: SubjectIds): Promise<Subject> {
   const { agent_id, turn_id, key_id } = named;
   const { database } = context;
   if (turn_id !== undefined && key_id !== undefined) throw invalid('key_id', 'cannot be given with turn_id');

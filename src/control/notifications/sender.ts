@@ -6,14 +6,14 @@ import type { Context } from '../context.js';
 import { claim, putOff, remove } from '../storage/outbox.js';
 import { type Message, messageFor } from './messages.js';
 
-const LOOK_EVERY_MS = 1000;
+const POLL_MS = 1000;
 const ATTEMPT_MS = 10_000;
 
 /** Serves each destination separately, so that one which hangs does not delay the others. */
 export class Sender {
   destinations: Destination[] = [];
   readonly #busy = new Map<string, Promise<void>>();
-  readonly #timer = setInterval(() => this.#look(), LOOK_EVERY_MS).unref();
+  readonly #timer = setInterval(() => this.#poll(), POLL_MS).unref();
 
   constructor(
     private readonly context: Context,
@@ -27,7 +27,7 @@ export class Sender {
     await Promise.all(this.#busy.values());
   }
 
-  #look(): void {
+  #poll(): void {
     for (const destination of this.destinations) {
       const name = `${destination.workspace} ${destination.channel}`;
       if (this.#busy.has(name)) continue;

@@ -28,13 +28,13 @@ export async function ensureFirstAdmin(context: Context, admin: FirstAdmin): Pro
     ),
   );
 
-  const unmanned = await database.query<{ name: string }>(
+  const withoutAccess = await database.query<{ name: string }>(
     `select name from workspaces w where declared and not exists (
        select from members m join people p on p.id = m.person_id
        where m.workspace = w.name and (p.id = $1 or (m.role_ids <> '{}' and coalesce(p.password_hash, p.sso_subject) is not null)))`,
     [person.id],
   );
-  for (const { name: workspace } of unmanned) {
+  for (const { name: workspace } of withoutAccess) {
     await audited(context, { workspace, actor: OPERATOR }, async ({ sql, audit }) => {
       const added = await sql.query(
         `insert into members (workspace, person_id, name, role_ids) values ($1, $2, 'Admin', '{admin}')

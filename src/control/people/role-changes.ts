@@ -13,13 +13,13 @@ import type { Change } from '../storage/audited.js';
 import { change } from '../storage/change.js';
 import { endTurnsOpenedBy } from '../turns/openers.js';
 
-interface Holding {
+interface MemberAccess {
   roleIds: string[];
   authorities: Authority[];
 }
 
 /** Returns the roles and authorities of every member who has a role, by person id. */
-async function holdingsIn(sql: Sql, workspace: string): Promise<Map<string, Holding>> {
+async function accessByMember(sql: Sql, workspace: string): Promise<Map<string, MemberAccess>> {
   const roles = await rolesOf(sql, workspace);
   const members = await sql.query<{ id: string; roleIds: string[] }>(
     `select person_id as id, role_ids as "roleIds" from members where workspace = $1 and role_ids <> '{}'`,
@@ -33,11 +33,11 @@ async function holdingsIn(sql: Sql, workspace: string): Promise<Map<string, Hold
  * they lack.
  */
 export async function adminsOf(sql: Sql, workspace: string): Promise<string[]> {
-  return holdersOf(AUTHORITIES, await holdingsIn(sql, workspace));
+  return holdersOf(AUTHORITIES, await accessByMember(sql, workspace));
 }
 
-function holdersOf(needed: readonly Authority[], holdings: Map<string, Holding>): string[] {
-  return [...holdings]
+function holdersOf(needed: readonly Authority[], members: Map<string, MemberAccess>): string[] {
+  return [...members]
     .filter(([, { authorities }]) => needed.every((each) => authorities.includes(each)))
     .map(([id]) => id);
 }
@@ -67,15 +67,16 @@ export async function changeRoles(
   { mayLeaveNoAdmin = false } = {},
 ): Promise<void> {
   const { sql, workspace } = changing;
-  const [before, routing] = [await holdingsIn(sql, workspace), await loadRouting(sql, workspace)];
+  const [before, routing] = [await accessByMember(sql, workspace), await loadRouting(sql, workspace)];
   await write();
-  const after = await holdingsIn(sql, workspace);
+  const after = await accessByMember(sql, workspace);
   if (!mayLeaveNoAdmin) requireAnAdmin(before, after);
 
   for (const [id, had] of before) {
     const has = after.get(id) ?? { roleIds: [], authorities: [] };
     const lost = had.authorities.filter((authority) => !has.authorities.includes(authority));
-    const isAsked = ({ roleIds }: Holding, risk: Risk): boolean => roleIds.some((role) => routing[risk].includes(role));
+    const isAsked = ({ roleIds }: MemberAccess, risk: Risk): boolean =>
+      roleIds.some((role) => routing[risk].includes(role));
     // Every role that can answer is asked about low risk, so moving between two such roles ends no low-risk grant.
     const risks = lost.includes('approvals:answer')
       ? [...RISKS]
@@ -88,7 +89,7 @@ export async function changeRoles(
   }
 }
 
-function requireAnAdmin(before: Map<string, Holding>, after: Map<string, Holding>): void {
+function requireAnAdmin(before: Map<string, MemberAccess>, after: Map<string, MemberAccess>): void {
   const isLost = (needed: readonly Authority[]): boolean =>
     holdersOf(needed, before).length > 0 && holdersOf(needed, after).length === 0;
   if (isLost(AUTHORITIES)) {

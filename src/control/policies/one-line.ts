@@ -38,7 +38,7 @@ function operationsOf(catalog: Catalog, agentId: string | null, requires: string
 }
 
 /** Whether a quick policy for every agent would be accepted with this limit. */
-export function canDrawLine(catalog: Catalog, requires: string, currency: string, under: number): boolean {
+export function isValidOneLineLimit(catalog: Catalog, requires: string, currency: string, under: number): boolean {
   const operations = operationsOf(catalog, null, requires, currency);
   const takesIt = (gate: Gate): boolean => !limitFault({ currency, under }, gate);
   return Number.isSafeInteger(under) && operations.length > 0 && operations.every(takesIt);

@@ -18,11 +18,11 @@ import { summarise } from './summary.js';
 import { completeTerms, editedTerms, termsShape } from './terms.js';
 import { derivedShape, policyView, type PolicyView, showPolicy, versionView, viewOf } from './view.js';
 
-const passedOver = Object.fromEntries(Object.keys(derivedShape).map((key) => [key, z.unknown().optional()]));
+const ignoredFields = Object.fromEntries(Object.keys(derivedShape).map((key) => [key, z.unknown().optional()]));
 
 /** Accepts and ignores the derived fields, so that a client can send back a whole policy as it read it. */
 export const wholePolicy = strict({
-  ...(passedOver as Record<never, never>),
+  ...(ignoredFields as Record<never, never>),
   ...termsShape,
   id: z.string().optional(),
   version: z.int().optional(),

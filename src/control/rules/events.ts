@@ -29,7 +29,7 @@ const postedView = decisionView.extend({
   repeated: z.boolean().describe('This id had been posted before, so nothing changed.'),
 });
 type Posted = z.infer<typeof postedView>;
-type Taken = Pick<Posted, 'id' | 'repeated'>;
+type Ingested = Pick<Posted, 'id' | 'repeated'>;
 
 /**
  * A reviewed event stays out of the queue, and a waiting event keeps its position. Each gets a unique `waiting_since`,
@@ -82,7 +82,7 @@ const COUNT_ONCE = `
   insert into payments (workspace, vendor, at, amount, currency, minor_units, event_id)
   select $1, $2, $3, $4, $5, $6, $8 where not exists (select from taken)`;
 
-async function takeSpend(posting: Posting, event: PostedSpend): Promise<string> {
+async function ingestSpend(posting: Posting, event: PostedSpend): Promise<string> {
   const { sql, workspace, bundle } = posting;
   const spend = spendOfEvent(event);
   const { at, amount, currency, minor_units } = paymentOf(spend);
@@ -108,7 +108,7 @@ async function takeSpend(posting: Posting, event: PostedSpend): Promise<string> 
 }
 
 /** Evaluates the event again with its original bundle and context, so that the receipt changes only its own finding. */
-async function takeReceipt(posting: Posting, receipt: PostedReceipt): Promise<string> {
+async function ingestReceipt(posting: Posting, receipt: PostedReceipt): Promise<string> {
   const { sql, workspace } = posting;
   const [paid] = await sql.query<{ decision_id: string }>(
     'select decision_id from events where workspace = $1 and id = $2 and receipt_for is null for no key update',
@@ -126,14 +126,14 @@ async function takeReceipt(posting: Posting, receipt: PostedReceipt): Promise<st
   return id;
 }
 
-async function take(posting: Posting, event: PostedEvent): Promise<Taken> {
+async function ingestEvent(posting: Posting, event: PostedEvent): Promise<Ingested> {
   const { sql, workspace } = posting;
   const inserted = await sql.query(
     'insert into events (workspace, id, body, receipt_for) values ($1, $2, $3, $4) on conflict do nothing returning 1',
     [workspace, event.id, JSON.stringify(event), event.kind === 'receipt' ? event.event_id : null],
   );
   if (inserted.length > 0) {
-    const id = await (event.kind === 'receipt' ? takeReceipt(posting, event) : takeSpend(posting, event));
+    const id = await (event.kind === 'receipt' ? ingestReceipt(posting, event) : ingestSpend(posting, event));
     return { id, repeated: false };
   }
   const { decision_id } = await one(
@@ -164,17 +164,18 @@ async function notifyOfWaiting({ sql, workspace }: Posting, eventIds: string[]):
 /**
  * Stores all the events or none. It handles payments in time order and then receipts, so a batch may be in any order.
  */
-async function takeAll(sql: Sql, workspace: string, events: PostedEvent[]): Promise<Posted[]> {
+async function ingestAll(sql: Sql, workspace: string, events: PostedEvent[]): Promise<Posted[]> {
   // Handle one batch at a time. Otherwise two batches could deadlock, each holding an event id that the other needs.
   await sql.query(`select pg_advisory_xact_lock(hashtext('events ' || $1))`, [workspace]);
   const vendors = events.flatMap((event) => (event.kind === 'receipt' ? [] : readVendor(event.vendor)));
   await sql.query('select lock_vendors($1, $2)', [workspace, vendors]);
 
   const posting = { sql, workspace, bundle: await loadBundle(sql, workspace) };
-  const turnOf = ({ kind, at }: PostedEvent): number => (kind === 'receipt' ? Number.MAX_SAFE_INTEGER : Date.parse(at));
-  const taken: Taken[] = [];
-  for (const [index, event] of [...events.entries()].toSorted(([, a], [, b]) => turnOf(a) - turnOf(b))) {
-    taken[index] = await take(posting, event);
+  const sortKey = ({ kind, at }: PostedEvent): number =>
+    kind === 'receipt' ? Number.MAX_SAFE_INTEGER : Date.parse(at);
+  const taken: Ingested[] = [];
+  for (const [index, event] of [...events.entries()].toSorted(([, a], [, b]) => sortKey(a) - sortKey(b))) {
+    taken[index] = await ingestEvent(posting, event);
   }
   const fresh = events.flatMap(({ id }, index) => (taken[index]!.repeated ? [] : id));
   await notifyOfWaiting(posting, fresh);
@@ -209,7 +210,7 @@ export const eventRoutes: Route[] = [
       const isWrapped = typeof body === 'object' && body !== null && 'events' in body;
       const list = Array.isArray(body) ? parse(batch, body) : isWrapped ? parse(wrapped, body).events : undefined;
       const events = list ?? [parse(eventSchema, body)];
-      const items = await context.database.transaction((sql) => takeAll(sql, caller.workspace, events));
+      const items = await context.database.transaction((sql) => ingestAll(sql, caller.workspace, events));
       return list ? { items, next: null } : items[0]!;
     },
   ),

@@ -59,7 +59,7 @@ function compare(stored: DecisionRow, judged: Judged): Replay {
  * Another bundle may use other time windows, so this refills them from the payments that were known when the event
  * arrived.
  */
-async function underAnother(sql: Sql, workspace: string, stored: DecisionRow, bundle: Bundle): Promise<Replay> {
+async function replayWithBundle(sql: Sql, workspace: string, stored: DecisionRow, bundle: Bundle): Promise<Replay> {
   const sighting = await one(
     sql.query<Sighting>('select id, horizon from events where workspace = $1 and id = $2', [
       workspace,
@@ -84,7 +84,7 @@ export const replayRoutes: Route[] = [
       const version = body.rules_version ?? stored.rules_version;
       const bundle =
         version === null ? undefined : found(await loadBundle(database, workspace, version), 'rule bundle');
-      if (bundle && version !== stored.rules_version) return underAnother(database, workspace, stored, bundle);
+      if (bundle && version !== stored.rules_version) return replayWithBundle(database, workspace, stored, bundle);
       return compare(stored, judgeEvent(stored.event, bundle, stored.context));
     },
   ),
@@ -106,7 +106,7 @@ export const replayRoutes: Route[] = [
         [workspace, query.limit],
       );
       const items: Replay[] = [];
-      for (const each of stored) items.push(await underAnother(database, workspace, each, body));
+      for (const each of stored) items.push(await replayWithBundle(database, workspace, each, body));
 
       const tally = (verdict: string): { before: number; after: number } => ({
         before: items.filter(({ original }) => original.verdict === verdict).length,

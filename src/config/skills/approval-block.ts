@@ -1,9 +1,9 @@
-/** The keys of an `approval` block, each checked by itself. */
+/** Defines the schema of each key in an `approval` block. */
 import { z } from 'zod';
 import { BODY_FORMATS } from '../../engine/gate.js';
 import { parseTemplate } from '../../engine/matching/paths/template.js';
 import { RISKS } from '../../engine/risk.js';
-import { name, strict, word } from '../shapes.js';
+import { name, strict, word } from '../value-schemas.js';
 import { fieldName, when } from './field-names.js';
 
 export const template = z.string().transform((text, context) => {
@@ -60,8 +60,8 @@ export const shape = {
 
 export const DECLARATION_KEYS = Object.keys(shape);
 
-/** Whether this would do as the value of that key in an `approval` block. */
-export function fitsDeclaration(key: string, value: unknown): boolean {
+/** Whether `value` would be valid for `key` in an `approval` block. */
+export function isValidApprovalValue(key: string, value: unknown): boolean {
   return shape[key as keyof typeof shape].safeParse(value).success;
 }
 

@@ -1,3 +1,4 @@
+/** Parses the files of one skill into a `Skill` with its gates. */
 import { join } from 'node:path';
 import { z } from 'zod';
 import { digestOf } from '../../engine/digest.js';
@@ -11,18 +12,18 @@ import {
   unlistedOf,
 } from '../../engine/gate.js';
 import { formatsOf } from '../../engine/matching/endpoints.js';
-import { fault, Faults, mapAll } from '../faults.js';
-import { hostPattern, name, plainErrors, strict, word } from '../shapes.js';
+import { fault, Faults, mapAll } from '../errors.js';
+import { hostPattern, name, plainErrors, strict, word } from '../value-schemas.js';
 import type { YamlFile } from '../yaml.js';
 import { template } from './approval-block.js';
 import { asWritten, declarationSchema } from './declaration.js';
 import { fieldName, when } from './field-names.js';
 import { lineOfStrayGate, type Page, readPage } from './frontmatter.js';
-import { rejectSlipsInHead, rejectSlipsInOperation } from './slips.js';
+import { rejectIgnoredSkillSettings, rejectIgnoredOperationSettings } from './ignored-settings.js';
 
 const allowedOperation = strict({ matches: template, when });
 
-/** A union would say only that neither form fits. This says what is wrong with the one that was meant. */
+/** A union schema would only say that neither form matches. This reports what is wrong with the form that was used. */
 const allowed = z.unknown().transform((written, context): Allowed => {
   const { data, error } = (typeof written === 'string' ? template : allowedOperation).safeParse(written, {
     error: plainErrors,
@@ -42,7 +43,7 @@ const headSchema = z.object({
   safe_methods: z.array(z.enum(SAFE_METHODS, `must be one of ${SAFE_METHODS.join(', ')}`)).optional(),
 });
 
-/** `files` maps each path below the skill's folder to its text. `folder` only places the faults. */
+/** `files` maps each path inside the skill's folder to its text. `folder` is used only in error messages. */
 export function parseSkill(folder: string, files: Record<string, string>): Skill {
   const paths = Object.keys(files).toSorted();
   const [headPath, second] = paths.filter((path) => path.toLowerCase() === 'skill.md');
@@ -57,17 +58,17 @@ export function parseSkill(folder: string, files: Record<string, string>): Skill
       const [file, text] = [join(folder, path), files[path] ?? ''];
       if (!path.toLowerCase().endsWith('.md')) return rejectStrayGate(file, text, 'only a .md file can declare a gate');
 
-      // A copy or a save that failed leaves an empty file, and the gate that it held must not just vanish.
+      // A failed copy or save leaves an empty file, and the gate that it held must not silently disappear.
       if (text.trim() === '') throw fault(file, 1, 'is empty; restore it, or remove it');
       const page = readPage(file, text);
-      rejectSlipsInOperation(page);
+      rejectIgnoredOperationSettings(page);
       const { yaml, keys, prose } = page;
       if (!('approval' in keys)) return [{ file: path, prose, gate: null }];
       if (Object.keys(keys.approval ?? {}).length === 0) {
         throw new Faults([yaml.faultAt(['approval'], 'the approval block is empty')]);
       }
       const { approval } = yaml.parse(z.object({ approval: declarationSchema(head.free) }));
-      rejectUnmeetable(approval, head.hosts, yaml);
+      rejectUnmatchable(approval, head.hosts, yaml);
       const identity = digestOf([approval.requires, approval.matches, approval.when]);
       const twin = seen.get(identity);
       if (twin) throw new Faults([yaml.faultAt(['approval'], `${twin} has the same requires and matches`)]);
@@ -82,7 +83,7 @@ export function parseSkill(folder: string, files: Record<string, string>): Skill
   }
   const allow = head.allow.map((each, index) => {
     if (typeof each === 'string') return each;
-    // Only a gate says how the body on a path is read.
+    // `when` needs a gate on the same path, because only a gate says how to parse the body.
     const beside = operations.find(({ gate }) => gate?.when && gate.matches === each.matches)?.gate;
     if (beside) return { ...each, when: asWritten(each.when, formatsOf(beside)) };
     throw new Faults([head.yaml.faultAt(['allow', index], `when needs a gate on ${each.matches} that has when too`)]);
@@ -108,8 +109,8 @@ export function rejectStrayGate(file: string, text: string, cause: string): [] {
   return [];
 }
 
-/** A gate that is well formed, and that the requests which its author had in mind would not meet. */
-function rejectUnmeetable({ matches, when: picks = {} }: Declaration, hosts: string[], yaml: YamlFile): void {
+/** Rejects a gate that is valid, but would not match the requests that its author meant it to. */
+function rejectUnmatchable({ matches, when: picks = {} }: Declaration, hosts: string[], yaml: YamlFile): void {
   const faults = Object.entries(picks).flatMap(([field, value]) => {
     const path = ['approval', 'when', field];
     const typed = yaml.sourceAt(path) ?? String(value);
@@ -125,7 +126,7 @@ function rejectUnmeetable({ matches, when: picks = {} }: Declaration, hosts: str
 
 function readHead(file: string, text: string): z.infer<typeof headSchema> & Pick<Page, 'prose' | 'yaml'> {
   const page = readPage(file, text);
-  rejectSlipsInHead(page, Object.keys(headSchema.shape));
+  rejectIgnoredSkillSettings(page, Object.keys(headSchema.shape));
   const { yaml, prose } = page;
   return { ...yaml.parse(headSchema), prose, yaml };
 }

@@ -1,3 +1,4 @@
+/** Creates the first admin, so that someone can sign in to a new workspace. */
 import { one } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';
 import { hashPassword } from '../auth/passwords.js';
@@ -13,8 +14,8 @@ export interface FirstAdmin {
 }
 
 /**
- * Gives an admin to every workspace that nobody can sign in to. It never resets a password, or brings back someone who
- * was removed.
+ * Adds the admin to every workspace that nobody can sign in to. It never resets a password, or restores someone who was
+ * removed.
  */
 export async function ensureFirstAdmin(context: Context, admin: FirstAdmin): Promise<void> {
   const { database } = context;
@@ -27,13 +28,13 @@ export async function ensureFirstAdmin(context: Context, admin: FirstAdmin): Pro
     ),
   );
 
-  const unmanned = await database.query<{ name: string }>(
+  const withoutAccess = await database.query<{ name: string }>(
     `select name from workspaces w where declared and not exists (
        select from members m join people p on p.id = m.person_id
        where m.workspace = w.name and (p.id = $1 or (m.role_ids <> '{}' and coalesce(p.password_hash, p.sso_subject) is not null)))`,
     [person.id],
   );
-  for (const { name: workspace } of unmanned) {
+  for (const { name: workspace } of withoutAccess) {
     await audited(context, { workspace, actor: OPERATOR }, async ({ sql, audit }) => {
       const added = await sql.query(
         `insert into members (workspace, person_id, name, role_ids) values ($1, $2, 'Admin', '{admin}')
@@ -53,7 +54,7 @@ export async function ensureFirstAdmin(context: Context, admin: FirstAdmin): Pro
   }
 }
 
-/** There is no default password. While the first admin has none, a one-time link is the way in. */
+/** There is no default password. Until the first admin sets one, they sign in with a one-time link. */
 export async function firstAdminLink(context: Context, admin: FirstAdmin): Promise<string | undefined> {
   const [person] = await context.database.query<{ id: string }>(
     `select id from people p where email = $1 and password_hash is null and sso_subject is null

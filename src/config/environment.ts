@@ -1,3 +1,4 @@
+/** Reads and validates Countersign's environment variables. */
 import { z } from 'zod';
 import { SECRET_PREFIX } from './credentials.js';
 import { SetupError } from './errors.js';
@@ -25,7 +26,7 @@ export interface Environment {
   upstreamProxyPassword: string | undefined;
   ruleDraftsKey: string | undefined;
   ssoClientSecret: string | undefined;
-  /** By their whole names. The configuration says what each is for. */
+  /** Keyed by the variable's full name. The configuration file says what each secret is for. */
   notifyVariables: Map<string, string | undefined>;
   secretVariables: Map<string, string>;
 }

@@ -1,3 +1,4 @@
+/** Loads the injector's settings, with the configuration that it gives to each sidecar. */
 import { isIPv6 } from 'node:net';
 import { Faults } from './errors.js';
 import { type KeyPair, readKeyPair } from './key-pair.js';

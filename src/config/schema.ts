@@ -1,3 +1,4 @@
+/** The schema of countersign.yaml: every key, its type and its default. */
 import { z } from 'zod';
 import { CEILINGS } from '../engine/risk.js';
 import { LONGEST_WAIT_SECONDS } from '../protocol/messages.js';
@@ -6,7 +7,7 @@ import { credentialsSchema } from './credentials.js';
 import { privatePlace, tunnelHost, upstreamProxy } from './egress.js';
 import { hostPattern, name, strict, word } from './value-schemas.js';
 
-/** A number and its unit. Without a unit, it is in `plain`. */
+/** A number followed by a unit. A bare number has the unit `plain`. */
 function quantity(units: Record<string, number>, plain: string, example: string): z.ZodType<number> {
   return z.unknown().transform((value, context) => {
     const text = typeof value === 'string' || typeof value === 'number' ? String(value) : '';
@@ -51,7 +52,7 @@ const publicUrl = webUrl.refine(
   'must be a scheme and a host alone, such as https://approvals.example.com; the console cannot be served under a path',
 );
 
-/** A heading with nothing under it, as when its lines are commented out, takes the defaults. */
+/** A section with nothing in it, for example because its lines are commented out, gets the defaults. */
 function section<Schema extends z.ZodType>(schema: Schema): z.ZodType<z.output<Schema>> {
   return z.preprocess((value) => value ?? {}, schema).prefault({});
 }

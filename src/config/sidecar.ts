@@ -1,6 +1,7 @@
 /**
- * A sidecar's configuration. A pod cannot mount a ConfigMap of another namespace, and anyone who may patch it can
- * change an annotation, so the injector puts the files in a variable and the sidecar writes them out.
+ * Passes a configuration from the injector to a sidecar. The injector packs the files into an environment variable, and
+ * the sidecar writes them out. A ConfigMap would not do, because a pod cannot mount one from another namespace. Nor
+ * would an annotation, because anyone who may patch the pod could change it.
  */
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -45,7 +46,7 @@ export function packSidecarFiles(
     data_dir: SIDECAR.stateDir,
     trust_dir: SIDECAR.trustDir,
     secrets_dir: SIDECAR.secretsDir,
-    // Whoever reaches the proxy is the pod's agent, so only the pod may.
+    // The sidecar treats any client as the pod's agent, so it must listen only inside the pod.
     proxy: { listen: `127.0.0.1:${SIDECAR.proxyPort}` },
     metrics: { listen: `${anyAddress}:${SIDECAR.metricsPort}` },
   };

@@ -26,7 +26,7 @@ export type UnitTerms = z.infer<typeof unitTerms>;
 
 /** What `apply_rules` needs to count a vendor's payments under its lock. */
 const callRules = z.object({
-  /** Of the bundle that the proxy applied. */
+  /** The version of the rule bundle that the proxy applied. */
   version: z.string().nullable(),
   windows: z.array(
     z.object({
@@ -53,7 +53,7 @@ const spendCall = z.object({
   unit: unitTerms.optional(),
   retry_key: z.string().optional(),
   risk: z.enum(RISKS),
-  /** The keys of the spend rules that fired. A grant must have been given in sight of each. */
+  /** The keys of the spend rules that fired. A grant counts only if its approver was shown each of them. */
   flags: z.array(z.string()),
   rules: callRules.optional(),
   /** A JSON object. */
@@ -93,7 +93,7 @@ const finding = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('declined'), approval_id: z.string(), note: z.string().nullable() }),
   /** `reason` is why the policy did not let it out, where one was tried. */
   z.object({ kind: z.literal('unsatisfied'), reason: z.enum(LEDGER_REASONS).nullable() }),
-  /** By a rule that counts a vendor's payments. `windows` has what each such rule counted. */
+  /** Denied by a rule that counts a vendor's payments. `windows` has what each such rule counted. */
   z.object({
     kind: z.literal('denied'),
     windows: z.record(z.string(), z.array(z.object({ count: z.int(), ...money }))),

@@ -13,13 +13,13 @@ export const PROXY_ROUTES = {
   changes: '/proxy/v1/changes',
 } as const;
 
-/** Enough for the most that is shown of one request, twice over and with every character escaped. */
+/** Enough for two copies of the most that an approver is shown of one request, with every character escaped. */
 export const MAX_MESSAGE_BYTES = 8 * 2 ** 20;
 
 /** The audience of a sidecar's ServiceAccount token, which makes it useless anywhere else. */
 export const TOKEN_AUDIENCE = 'countersign';
 
-/** At a sidecar, the credential of a request that shows none. No header can carry it. */
+/** At a sidecar, the credential of a request that has none. No header can carry this value. */
 export const OWN_POD = '';
 
 /** A turn token's claims. They are the same size however many gates the turn has. */
@@ -68,7 +68,7 @@ export const raiseRequest = z.object({
       bound: fields,
       shown_bound: fields,
       undeclared: fields,
-      /** Set if the ledger found no yes for it. `reason` is what it had against the policy, if one was tried. */
+      /** Set if the ledger found no approval for it. `reason` is why the policy did not apply, if one was tried. */
       unsatisfied: z.object({ reason: z.enum(LEDGER_REASONS).nullable() }).optional(),
     }),
   ),
@@ -91,7 +91,7 @@ const plain = z.string().regex(/^[\w.-]{1,64}$/);
 export const agentName = z.object({ workspace: plain, agent_id: plain });
 export type AgentName = z.infer<typeof agentName>;
 
-/** Names an agent among all workspaces. */
+/** Identifies an agent across workspaces. */
 export function agentKeyOf({ workspace, agent_id }: AgentName): string {
   return `${workspace}/${agent_id}`;
 }
@@ -145,7 +145,7 @@ export function isAnswered(approvals: Answered[]): boolean {
 /** The host that an agent uses to speak to Countersign itself. The proxy answers; nothing is resolved or dialled. */
 export const INTERNAL_HOST = 'countersign.internal';
 
-/** Something that stopped a request, and that the person who runs the agent can mend. */
+/** Something that stopped a request, and that the person who runs the agent can fix. */
 export interface Notice {
   kind: 'host_not_allowed' | 'ca_rejected';
   host: string;

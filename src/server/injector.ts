@@ -1,3 +1,4 @@
+/** Starts the admission webhook as a service. */
 import { collectDefaultMetrics, Registry } from 'prom-client';
 import { loadInjection } from '../config/injection.js';
 import { findConfiguration } from '../config/load.js';
@@ -7,7 +8,7 @@ import { listen } from './listen.js';
 import { createMonitor } from './monitor.js';
 import type { Service, ServiceOptions } from './service.js';
 
-/** The admission webhook as a service. It needs no database, no skills and no access to the Kubernetes API. */
+/** The injector needs no database, no skills and no access to the Kubernetes API. */
 export async function startInjector({
   file: given,
   log,

@@ -1,3 +1,4 @@
+/** Opens a server's port, and explains a failure in terms of the configuration. */
 import { once } from 'node:events';
 import { type AddressInfo, isIPv6, type Server } from 'node:net';
 import { Server as TlsServer } from 'node:tls';

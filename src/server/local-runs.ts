@@ -1,4 +1,7 @@
-/** How `run` gets a key from a `serve` on this machine, with no API key: whoever can ask could read the CA's key. */
+/**
+ * Lets `run` get an agent key from a `serve` on this machine, through a socket in `data_dir`. It needs no API key,
+ * because anyone who can open that socket can already read the CA's key.
+ */
 import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -9,7 +12,7 @@ import { askHolder, takeQuestions } from '../db/lock.js';
 import { onceStarted } from './waiting.js';
 
 const wantedSchema = z.object({ agent: z.string().optional(), workspace: z.string().optional() });
-/** With no `agent`, any will do. */
+/** Without `agent`, the server may choose any agent. */
 export type Wanted = z.infer<typeof wantedSchema>;
 
 /** A run that has started, and where to find its server. */
@@ -18,7 +21,7 @@ export interface Started extends Run {
   proxyUrl: string;
   /** The public roots, and then the proxy's CA. */
   bundle: string;
-  /** Of a server on this machine: its configuration, and the ports that it listens on. */
+  /** For a server on this machine: its configuration file, and the ports that it listens on. */
   file?: string;
   ownPorts?: number[];
 }

@@ -1,7 +1,8 @@
+/** The HTTP server for metrics and health checks. */
 import { createServer, type Server } from 'node:http';
 import type { Registry } from 'prom-client';
 
-/** `obstacle` says why the process should be given no traffic, and `failure` what has broken inside it. */
+/** `obstacle` gives the reason why the process is not ready for traffic, and `failure` the reason why it is unhealthy. */
 export function createMonitor(
   registry: Registry,
   obstacle: () => Promise<string | undefined>,

@@ -1,3 +1,4 @@
+/** Runs `serve`, `proxy`, `control` or `injector` as a process, with its log and its signals. */
 import { readEnvironment } from '../config/environment.js';
 import { Faults, SetupError } from '../config/errors.js';
 import { listenAddress } from '../config/schema.js';
@@ -15,7 +16,6 @@ export function askedToStop(): Promise<void> {
   return new Promise((resolve) => process.on('SIGTERM', () => resolve()).on('SIGINT', () => resolve()));
 }
 
-/** `serve`, `proxy`, `control` and `injector`: a service as a process, with its log and its signals. */
 export async function runService(role: Role | 'injector', flags: ServerFlags): Promise<void> {
   const metricsListen = listenAddress.optional().safeParse(flags.metricsListen);
   if (!metricsListen.success) throw new SetupError(`--metrics-listen ${metricsListen.error.issues[0]?.message}.`);

@@ -3,7 +3,7 @@ import { setTimeout } from 'node:timers/promises';
 
 const ASK_EVERY_MS = 100;
 
-/** A server that answers "starting" is waited for however long it takes. One that gives no answer gets `silenceMs`. */
+/** Waits without limit for a server that answers "starting", and for `silenceMs` for one that does not answer. */
 export async function onceStarted<T extends object>(
   ask: () => Promise<T | 'starting' | 'silent'>,
   silenceMs: number,

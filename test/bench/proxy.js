@@ -1,8 +1,9 @@
 /** Countersign beside Squid and mitmproxy. docs/performance.md gives the method, and what must be installed. */
+import { setTimeout } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { tearDown } from '../support/script.js';
 import { fillDay, pathOf, startDeployment } from './rig/countersign.js';
-import { download, inParallel, keepAlive, metered, newConnections, post } from './rig/load.js';
+import { converse, download, inParallel, keepAlive, metered, newConnections, openTunnel, post } from './rig/load.js';
 import { hardware, leaveProxyCore } from './rig/machine.js';
 import { startBareProxy, startMitmproxy, startNginx, startSquid } from './rig/peers.js';
 import { compare, target } from './rig/rounds.js';
@@ -10,9 +11,11 @@ import { compare, target } from './rig/rounds.js';
 const ROWS = 1_000_000;
 const GATES = 2000;
 const POLICIES = 500;
+const SIDECARS = 16;
 const REQUESTS = {
   rate: 'requests a second',
   cpuUs: 'proxy CPU a request, µs',
+  controlUs: "control's, µs",
   databaseUs: "PostgreSQL's, µs",
   p99: 'p99, ms',
 };
@@ -54,7 +57,7 @@ const PARTS = {
 
   async control({ deployment }) {
     const credential = await deployment.keyFor('one');
-    const tradeIns = (control, seconds) => {
+    const refreshes = (control, seconds) => {
       const end = performance.now() + seconds * 1000;
       let count = 0;
       const drive = async () => {
@@ -63,7 +66,41 @@ const PARTS = {
       return metered(control, async () => (await inParallel(drive)) && count);
     };
     const columns = { cpuUs: "control's CPU, µs", databaseUs: REQUESTS.databaseUs };
-    await compare('a trade-in', columns, { 'with an agent key': deployment.control }, tradeIns, pace);
+    await compare('a refresh', columns, { 'with an agent key': deployment.control }, refreshes, pace);
+  },
+
+  /** Proxies that each have one request in flight, as sidecars do, under one policy. */
+  async fleet({ deployment, ours }) {
+    await deployment.policy('fleet', 0);
+    const load = await ours('fleet', [0]);
+    const fleet = [load.proxy];
+    while (fleet.length < SIDECARS)
+      fleet.push({ ...(await deployment.startProxy()), credential: load.proxy.credential });
+    const contenders = {
+      'one proxy': { ...load, connections: 1 },
+      [`${SIDECARS} proxies`]: { ...load, fleet, connections: SIDECARS },
+    };
+    const { cpuUs: _, ...columns } = REQUESTS;
+    await compare('one policy', columns, contenders, keepAlive, pace);
+  },
+
+  /** From control's answer to the revocation of a key, until a separate proxy refuses that key's ungated request. */
+  async change({ deployment, ours }) {
+    const untilRefused = async (admin) => {
+      const { id, key } = await admin.post('/v1/agents/billing/keys');
+      const { proxy, host } = await ours('one', []);
+      const socket = await openTunnel({ ...proxy, credential: key }, host);
+      const refused = converse(socket, () => post(host, '/search')).catch(() => performance.now());
+      await setTimeout(500 + Math.random() * 200);
+      await admin.delete(`/v1/agents/billing/keys/${id}`);
+      const revokedAt = performance.now();
+      const ms = (await refused) - revokedAt;
+      socket.destroy();
+      return { ms };
+    };
+    const contenders = { 'a revoked key': deployment.admin.in('one') };
+    const found = await compare('a change', { ms: 'ms until it holds' }, contenders, untilRefused, pace);
+    target('a change, ms', found['a revoked key'].ms, { atMost: 1000 });
   },
 
   async scale({ deployment, ours }) {
@@ -91,6 +128,7 @@ try {
   const host = await startNginx();
   const deployment = await startDeployment(host, {
     one: 1,
+    fleet: 1,
     ...(parts.includes('scale') && { fresh: 1, deep: 1, many: GATES }),
   });
   const proxy = await deployment.startProxy();
@@ -100,7 +138,7 @@ try {
     requests: acts.map((index) => post(host, pathOf(index))),
   });
   const ungated = { host, requests: [post(host, '/search')] };
-  const needsPeers = parts.some((part) => part !== 'control' && part !== 'scale');
+  const needsPeers = parts.some((part) => ['requests', 'connections', 'download'].includes(part));
   const everyone = needsPeers && {
     Countersign: { ...(await ours('one', [])), ...ungated },
     Squid: { proxy: await startSquid(), ...ungated },

@@ -3,7 +3,7 @@ import { setTimeout } from 'node:timers/promises';
 import { one, type Sql } from '../../db/database.js';
 import { agentKeyOf, type AgentName, type Changes, CHANGES_POLL_MS } from '../../protocol/messages.js';
 
-/** The change may be made at another replica, and LISTEN does not pass a pooler, so the database is polled. */
+/** The change may be made at another replica, and LISTEN does not work through a pooler, so the database is polled. */
 const EVERY_MS = 200;
 
 interface Waiter {
@@ -36,7 +36,7 @@ export class ChangeFeed {
     });
   }
 
-  /** Has everyone answered at the next look. */
+  /** Ends every poll at the next query. */
   close(): void {
     this.#isClosed = true;
   }
@@ -64,7 +64,7 @@ export class ChangeFeed {
     waiter.resolve(agent === undefined ? this.#all : { cursor: current, revisions: { [agent]: current } });
   }
 
-  /** One query, however many proxies wait. It brings the revisions only when their checksum has moved. */
+  /** One query, however many proxies wait. It returns the revisions only if their checksum has changed. */
   async #look(): Promise<void> {
     const { cursor, agents } = await one(
       this.#sql.query<{ cursor: string; agents: (AgentName & { revision: string })[] | null }>(

@@ -25,10 +25,10 @@ import { describeMismatch, PROTOCOL_HEADER, PROTOCOL_VERSION, versionIn } from '
 import { AgentQueues } from '../io/agent-queues.js';
 
 const TIMEOUT_MS = 10_000;
-/** Control gives the database ten seconds too, and should be the one to say that it is away. */
+/** Control gives the database ten seconds too, so this lets control be the one to report that the database is down. */
 const LEDGER_GRACE_MS = 2000;
 
-/** The refusals that control decides and the agent should hear. Any other failure means that control is away. */
+/** The refusals from control that are passed on to the agent. Any other failure counts as control being unreachable. */
 const relayed = z.object({
   error: z.object({ code: z.enum(['proxy_auth_required', 'too_many_approvals']), message: z.string() }),
 });
@@ -38,7 +38,7 @@ export function controlUnavailable(cause: unknown): Refusal {
   return new Refusal('control_unavailable', message, {}, { cause });
 }
 
-/** Control answered, but this proxy cannot follow it. What the proxy has cached may lack a gate, so it is not used. */
+/** Control answered, but is too old or too new. The proxy's cache may then lack a gate, so it must not fall back on it. */
 class Incompatible extends Refusal {
   constructor(cause: string) {
     super('control_unavailable', `Not sent: ${cause}.`, {}, { cause: new Error(cause) });
@@ -69,7 +69,7 @@ export class ControlClient {
   readonly #pool: Pool;
   /** A poll or a spend can keep its connection busy, and must not delay a refresh. Each agent's share of requests bounds these. */
   readonly #slowPool: Pool;
-  /** No agent gets all of the pool, or fills the database's queue. Its writes would wait for each other there anyway. */
+  /** These stop one agent from taking the whole pool. Its writes would wait for each other in the database anyway. */
   readonly #reads = new AgentQueues(4);
   readonly #writes = new AgentQueues(1);
   readonly #prefix: string;
@@ -87,7 +87,7 @@ export class ControlClient {
 
   refresh(credential: string, agent: string): Promise<RefreshedTurn> {
     const read = (text: string): RefreshedTurn => refreshAnswer.parse(JSON.parse(text));
-    // Nothing limits how many unknown credentials come, so the wait for a turn counts towards the time limit.
+    // Any number of unknown credentials may arrive, so time in the queue counts towards the time limit.
     const signal = AbortSignal.timeout(TIMEOUT_MS);
     return this.#reads.run(agent, () => this.#call(PROXY_ROUTES.refresh, { credential }, read, { signal }));
   }
@@ -133,7 +133,7 @@ export class ControlClient {
     return this.#write(agent, () => this.#call(PROXY_ROUTES.cancellations, request, () => undefined));
   }
 
-  /** Why control cannot be used, if it cannot. It turns down a made-up credential only once it has accepted this proxy. */
+  /** Why control cannot be used, if it cannot. If it rejects a made-up credential, it has accepted this proxy. */
   fault(): Promise<string | undefined> {
     return this.refresh('probe', '').then(
       () => undefined,
@@ -145,7 +145,7 @@ export class ControlClient {
     await Promise.all([this.#pool.destroy(), this.#slowPool.destroy()]);
   }
 
-  /** A write waits for its turn as long as control answers the agent's earlier ones, and fails as soon as it does not. */
+  /** Queues an agent's writes. If control fails to answer one, those behind it fail too, instead of timing out in turn. */
   #write<T>(agent: string, call: () => Promise<T>): Promise<T> {
     return this.#writes.run(agent, () =>
       call().catch((refusal: Refusal) => {

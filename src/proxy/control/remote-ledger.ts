@@ -17,7 +17,7 @@ const SETTLE_REST_MS = 20;
 
 export class RemoteLedger implements Ledger {
   readonly #control: ControlClient;
-  /** A batcher for each agent, so that none waits for another here. Control then has them take turns. */
+  /** A batcher for each agent, so that none waits for another here. Control then serves the agents in turn. */
   readonly #spends = new Map<string, Batcher<SpendRequest, SpendResult>>();
   readonly #settlements: Batcher<Settlement, unknown>;
 

@@ -18,11 +18,11 @@ export interface Turn {
   issued: RefreshedTurn;
   claims: TurnClaims;
   manifest: Manifest;
-  /** Names the agent among all workspaces, for what each agent has a share of. */
+  /** Identifies the agent across workspaces. It is the key for each per-agent limit and queue. */
   agent: string;
 }
 
-/** Its times are on the monotonic clock, so that setting the machine's clock back keeps no revoked key alive. */
+/** Times are on the monotonic clock, so that setting the machine's clock back cannot keep a revoked key working. */
 interface CacheEntry {
   turn: Turn;
   askedAt: number;
@@ -37,13 +37,13 @@ export function turnEnded(): Refusal {
   return new Refusal('proxy_auth_required', 'Not sent: this turn has ended or its token has expired. Get a new token.');
 }
 
-/** What each credential stands for, as control last said. Turn tokens and agent keys are treated alike. */
+/** Maps each credential to the turn that control last gave for it. Turn tokens and agent keys are treated alike. */
 export class TurnCache {
   readonly #control: Source;
   readonly #cached = new LRUCache<string, CacheEntry>({ max: 10_000 });
   readonly #inFlight = new Map<string, { startedAt: number; answer: Promise<Turn>; next?: Promise<Turn> }>();
   readonly #manifests: LRUCache<string, Manifest>;
-  /** What control said before these moments may be out of date: of every agent, of one, and the latest of them all. */
+  /** An entry fetched before these times is out of date. They are for all agents, for one agent, and the latest of either. */
   #allExpiredAt = -Infinity;
   readonly #agentExpiredAt = new Map<string, number>();
   #lastExpiredAt = -Infinity;
@@ -59,7 +59,7 @@ export class TurnCache {
     });
   }
 
-  /** `address` is the client's. It stands in for the agent, in the queue for control, until the credential is known. */
+  /** Until the credential is known, the client's `address` takes the agent's place in the queue of calls to control. */
   async current(credential: string, address?: string): Promise<Turn> {
     const cached = this.#cached.get(credential);
     const now = performance.now();
@@ -73,7 +73,7 @@ export class TurnCache {
     const controlIsAway = now - cached.failedAt < RENEW_AFTER_MS && cached.failedAt > expiredAt;
     if ((now < cached.staleAt && cached.askedAt > expiredAt) || controlIsAway) {
       if ((controlIsAway || now - cached.askedAt >= RENEW_AFTER_MS) && now - cached.failedAt >= RETRY_AFTER_MS) {
-        // Nobody waits for this answer. It leaves its mark on what is known, for the next request to find.
+        // Refreshes in the background. The result goes into the cache, for the next request.
         this.#ask(credential).catch(() => undefined);
       }
       return cached.turn;
@@ -84,7 +84,7 @@ export class TurnCache {
     });
   }
 
-  /** From a refresh that starts after this call. One already under way may predate the change we are asking about. */
+  /** Gives the result of a refresh that starts after this call. One already under way could have missed a change. */
   renewed(credential: string): Promise<Turn> {
     const inFlight = this.#inFlight.get(credential);
     if (!inFlight) return this.#ask(credential);
@@ -92,7 +92,7 @@ export class TurnCache {
     return (inFlight.next ??= inFlight.answer.then(again, again));
   }
 
-  /** Has every credential refreshed before its next use. */
+  /** Makes every credential refresh before its next use. */
   expireAll(): void {
     this.#allExpiredAt = this.#lastExpiredAt = performance.now();
     this.#agentExpiredAt.clear();

@@ -17,11 +17,10 @@ const gateOf = (index) => ({ ...CHARGE, requires: `charge-${index}`, matches: `P
 
 /** `sizes` gives each workspace's number of gates. Each has one agent, `billing`. */
 export async function startDeployment(host, sizes) {
-  const [postgres, port] = [await startPostgres(), await freePort()];
+  const postgres = await startPostgres();
   const each = (make) => Object.fromEntries(Object.entries(sizes).map(([name, gates]) => [name, make(name, gates)]));
   const files = operatorFiles(
     {
-      proxy: { listen: `127.0.0.1:${port}` },
       turns: { roll_after: '24h' },
       limits: { drain: '1s', connections_per_agent: 10_000 },
       workspaces: each((name) => ({ agents: { billing: { skills: [name] } } })),
@@ -43,6 +42,7 @@ export async function startDeployment(host, sizes) {
   return {
     database,
     control: { pid: control.child.pid, databasePid, api: asProxy(control.urls.control, env.COUNTERSIGN_PROXY_KEY) },
+    admin,
     keyFor: async (workspace) => (await admin.in(workspace).post('/v1/agents/billing/keys')).key,
 
     /** A policy with every kind of cap, each too roomy to be met. */
@@ -60,6 +60,9 @@ export async function startDeployment(host, sizes) {
     forgetAuthority: () => rmSync(files.dataDir, { recursive: true, force: true }),
 
     async startProxy(nodeFlags = []) {
+      const port = await freePort();
+      files.settings.proxy.listen = `127.0.0.1:${port}`;
+      files.write();
       const server = await startServer([process.execPath, ...nodeFlags, BIN, 'proxy', '--config', files.file], {
         port,
         env: {

@@ -52,21 +52,21 @@ export function converse(socket, next) {
   });
 }
 
-/** Runs `work`, which gives how many units it did, and says what each cost a server, and its database if it has one. */
-export async function metered({ pid, databasePid }, work) {
-  const read = () => [performance.now(), cpuMs(pid), databasePid ? cpuMs(databasePid) : 0];
+/** Runs `work`, which gives how many units it did, and says what each cost a server, and what stands behind it. */
+export async function metered({ pid, controlPid, databasePid }, work) {
+  const read = () => [performance.now(), ...[pid, controlPid, databasePid].map((each) => (each ? cpuMs(each) : 0))];
   const before = read();
   const units = await work();
-  const [wallUs, cpuUs, databaseUs] = read().map((ms, index) => ((ms - before[index]) * 1000) / units);
-  return { units, rate: 1e6 / wallUs, cpuUs, databaseUs };
+  const [wallUs, cpuUs, controlUs, databaseUs] = read().map((ms, index) => ((ms - before[index]) * 1000) / units);
+  return { units, rate: 1e6 / wallUs, cpuUs, controlUs, databaseUs };
 }
 
 export const inParallel = (work, length = CONNECTIONS) => Promise.all(Array.from({ length }, work));
 
-/** Each connection sends its next request as soon as the last is answered. */
-export async function keepAlive({ proxy, host, requests, connections }, seconds) {
-  const sockets = await inParallel(() => openTunnel(proxy, host), connections);
-  // Squid dials upstream while a tunnel opens. Countersign dials it, and PostgreSQL, at a first request.
+/** Each connection sends its next request as soon as the last is answered. With `fleet`, they go to several proxies. */
+export async function keepAlive({ proxy, fleet = [proxy], host, requests, connections }, seconds) {
+  const sockets = await inParallel((_, index) => openTunnel(fleet[index % fleet.length], host), connections);
+  // Squid dials upstream while a tunnel opens. Countersign dials it, and control, at a first request.
   const primed = performance.now() + PRIMING_MS;
   await Promise.all(sockets.map((socket) => converse(socket, () => performance.now() < primed && requests[0])));
 

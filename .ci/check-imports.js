@@ -1,4 +1,5 @@
 // Checks that imports point down the list of layers, and that they form no circle at any depth of folders.
+// It also keeps I/O out of the engine, and node:http out of most of the proxy.
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, relative, sep } from 'node:path';
 import ts from 'typescript';
@@ -23,6 +24,16 @@ const NEVER = { proxy: ['control', 'db'] };
 // The engine is pure. These compute and do no I/O.
 const ENGINE_MAY_USE =
   /^(node:(buffer|crypto|path|querystring)|currency-codes|graphql\/language\/index\.js|ipaddr\.js|iso-3166\/1\.js|jsonc-parser|zod)$/;
+// The rest of the proxy sees a request only as an `Exchange`, so that it works for any HTTP version.
+const NODE_HTTP = /^(node:)?http[s2]?$/;
+const PROXY_MAY_USE_NODE_HTTP = [
+  // The HTTP/1 server and its adapter.
+  'src/proxy/downstream/listener.ts',
+  'src/proxy/downstream/http1-exchange.ts',
+  // These use it as a client: for the handshake that http-proxy sends, and for a CONNECT to the corporate proxy.
+  'src/proxy/upstream/websocket.ts',
+  'src/proxy/upstream/corporate-proxy.ts',
+];
 
 const layerOf = (path) => relative('src', path).split(sep)[0];
 
@@ -46,6 +57,9 @@ function consoleFault(file, imported, text) {
 function faultOf(file, imported) {
   const from = layerOf(file);
   if (from === 'console' && imported.startsWith('.')) return consoleFault(file, imported, readFileSync(file, 'utf8'));
+  if (from === 'proxy' && NODE_HTTP.test(imported) && !PROXY_MAY_USE_NODE_HTTP.includes(file)) {
+    return `may not use ${imported}: use Exchange, in src/proxy/downstream/exchange.ts`;
+  }
   if (!imported.startsWith('.')) {
     return from === 'engine' && !ENGINE_MAY_USE.test(imported) ? `the engine may not use ${imported}` : undefined;
   }

@@ -1,30 +1,32 @@
 import { Refusal } from '../engine/refusal.js';
-import type { Header, RequestHead } from '../engine/request/head.js';
+import type { Header } from '../engine/request/head.js';
 import { INTERNAL_HOST } from '../protocol/messages.js';
+import type { PendingRequest } from './authorize/pending-request.js';
 import type { AuthorizeServices } from './authorize/services.js';
 import { waitOf } from './authorize/waiting-requests.js';
-import type { Turn } from './control/turn-cache.js';
 import type { Exchange } from './downstream/exchange.js';
 import type { Notices } from './notices.js';
 import { jsonResponse, type OwnResponse } from './refusals/responses.js';
+import type { RequestContext } from './request-context.js';
 
+export const NOTICES_URL = `http://${INTERNAL_HOST}/notices`;
 const NO_STORE: Header[] = [['Cache-Control', 'no-store']];
 
-interface Caller {
-  exchange: Exchange;
-  credential: string;
-  turn: Turn;
+export async function serveInternalApi(services: AuthorizeServices, request: PendingRequest): Promise<void> {
+  const { exchange, context } = request;
+  context.decidedInMs = performance.now() - exchange.startedAt;
+  const response = await route(services, request);
+  exchange.respond(response);
+  context.status = response.status;
+  context.decision = 'ungated';
 }
 
-export async function answerInternalApi(
-  services: AuthorizeServices,
-  caller: Caller,
-  { method, path, query }: RequestHead,
-): Promise<OwnResponse> {
-  if (method === 'POST' && path === '/token') return refresh(services, caller);
+function route(services: AuthorizeServices, request: PendingRequest): Promise<OwnResponse> {
+  const { method, path, query } = request.head;
+  if (method === 'POST' && path === '/token') return refresh(services, request);
   const [, id] = /^\/approvals\/([\w-]{1,64})$/.exec(path) ?? [];
   if (method === 'GET' && id !== undefined) {
-    return approval(services, caller, id, waitOf(new URLSearchParams(query).getAll('wait'), 'wait') ?? 0);
+    return approval(services, request, id, waitOf(new URLSearchParams(query).getAll('wait'), 'wait') ?? 0);
   }
   throw new Refusal(
     'operation_not_allowed',
@@ -33,11 +35,12 @@ export async function answerInternalApi(
 }
 
 /** Asked every second, so it opens no turn and leaves no log line. A credential that is not valid has no notices. */
-export function noticesAnswer(notices: Notices, credential: string): OwnResponse {
-  return jsonResponse(200, 'OK', { items: notices.of(credential) }, NO_STORE);
+export function serveNotices(notices: Notices, credential: string, exchange: Exchange, context: RequestContext): void {
+  context.isRoutine = true;
+  exchange.respond(jsonResponse(200, 'OK', { items: notices.of(credential) }, NO_STORE));
 }
 
-async function refresh({ turns }: AuthorizeServices, { credential }: Caller): Promise<OwnResponse> {
+async function refresh({ turns }: AuthorizeServices, { credential }: PendingRequest): Promise<OwnResponse> {
   const { id, token, expires_at, rolls_in_ms } = (await turns.renewed(credential)).issued;
   // With a token for a key's turn, an agent could go on spending that turn's caps and grants beside the next one's.
   if (rolls_in_ms !== null) throw new Refusal('operation_not_allowed', 'Not sent: an agent key needs no refresh.');
@@ -46,13 +49,13 @@ async function refresh({ turns }: AuthorizeServices, { credential }: Caller): Pr
 
 async function approval(
   { control, waiting }: AuthorizeServices,
-  caller: Caller,
+  { exchange, credential, turn }: PendingRequest,
   id: string,
   seconds: number,
 ): Promise<OwnResponse> {
-  const { workspace, agent_id } = caller.turn.manifest;
-  const until = caller.exchange.startedAt + seconds * 1000;
-  const [answered] = await waiting.wait({ ...caller, ids: [id], until, bytes: 0, rpcKeys: [] });
+  const { workspace, agent_id } = turn.manifest;
+  const until = exchange.startedAt + seconds * 1000;
+  const [answered] = await waiting.wait({ exchange, credential, turn, ids: [id], until, bytes: 0, rpcKeys: [] });
   const question = { workspace, agent_id, ids: [id], wait_ms: 0, rpc_keys: [], held_ms: 0 };
   const found = answered ?? (await control.answers(question)).approvals[0];
   // Another agent's approval gets the same answer as one that does not exist.

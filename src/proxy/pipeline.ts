@@ -1,18 +1,27 @@
-/** A request's way through the proxy. The numbered steps are those of docs/architecture.md. */
+/** Takes one request from its head to its response. `runSteps` has the numbered steps of docs/architecture.md. */
+import { matchGates } from '../engine/matching/gates.js';
 import { requireReach } from '../engine/matching/tunnels.js';
 import { hostOf } from '../engine/network/hosts.js';
 import { Refusal } from '../engine/refusal.js';
-import type { RequestHead } from '../engine/request/head.js';
 import { INTERNAL_HOST } from '../protocol/messages.js';
-import { type PendingRequest, requestApproval } from './authorize/approvals.js';
-import { authorize, type Authorized } from './authorize/authorize.js';
+import { refuseOrRetry } from './authorize/approvals.js';
+import {
+  type Allowed,
+  applyCredentials,
+  checkDestination,
+  decide,
+  type PayloadSource,
+  readRequest,
+  record,
+} from './authorize/authorize.js';
+import type { PendingRequest } from './authorize/pending-request.js';
 import type { AuthorizeServices } from './authorize/services.js';
-import type { Turn } from './control/turn-cache.js';
 import { ResponseRedactor } from './credentials/response-redactor.js';
+import type { Outgoing } from './credentials/store.js';
 import type { ConnectionLimits } from './downstream/connection-limits.js';
 import type { Exchange } from './downstream/exchange.js';
 import { credentialOf, readHead } from './downstream/request-head.js';
-import { answerInternalApi, noticesAnswer } from './internal-api.js';
+import { NOTICES_URL, serveInternalApi, serveNotices } from './internal-api.js';
 import type { Notices } from './notices.js';
 import type { Refused } from './refusals/dialects/dialect.js';
 import { answerInDialect } from './refusals/dialects/index.js';
@@ -30,121 +39,134 @@ export interface Services extends AuthorizeServices {
   notices: Notices;
 }
 
-/** Never throws. Whatever goes wrong before step 7 ends in a refusal, with nothing sent. */
+/** A failure at any step becomes a refusal. If it comes before step 7, nothing has been sent upstream. */
 export async function handle(services: Services, exchange: Exchange): Promise<RequestContext> {
   const context: RequestContext = { decision: 'refused' };
   try {
-    await follow(services, exchange, context);
+    await runSteps(services, exchange, context);
   } catch (cause) {
     const message = 'Countersign failed while handling this request. Its log has the cause.';
     context.refusal = cause instanceof Refusal ? cause : new Refusal('internal_error', message, {}, { cause });
-    context.decidedInMs ??= performance.now() - exchange.startedAt;
-    context.status = write(exchange, await answerRefusal(services, exchange, context, context.refusal));
   }
+  services.connections.endRequest(exchange);
+  if (context.refusal) await respondWithRefusal(services, exchange, context, context.refusal);
   return context;
 }
 
-async function follow(services: Services, exchange: Exchange, context: RequestContext): Promise<void> {
-  // 1. Who
-  const credential = exchange.tunnel?.credential ?? credentialOf(exchange.request, services.isSidecar);
-  if (exchange.request.url === `http://${INTERNAL_HOST}/notices`) {
-    context.isRoutine = true;
-    return void write(exchange, noticesAnswer(services.notices, credential));
+async function runSteps(services: Services, exchange: Exchange, context: RequestContext): Promise<void> {
+  // 1. Who: find the agent and its turn. The proxy answers requests for its internal host itself.
+  const credential = exchange.tunnel?.credential ?? credentialOf(exchange.head, services.isSidecar);
+  if (exchange.head.target === NOTICES_URL) return serveNotices(services.notices, credential, exchange, context);
+  const request = await identify(services, exchange, context, credential);
+  if (request.head.origin.hostname === INTERNAL_HOST) return serveInternalApi(services, request);
+
+  for (;;) {
+    // 2. Where: check the host and its addresses.
+    await checkDestination(services, request);
+    const { head, outgoing } = applyCredentials(services, request);
+
+    // 3. Which gates: match the request against the manifest.
+    const match = matchGates(request.turn.manifest, head);
+
+    // 4. Read: parse the request into one call for each gate and operation.
+    const { calls, payload } = await readRequest(services, request, head, match);
+
+    // 5. Decide: run the spend rules and the policies.
+    const decided = decide(request, head, calls);
+
+    // 6. Record: the ledger uses a grant or a cap, and writes the record.
+    const verdict = decided.kind === 'to_record' ? await record(services, request, decided) : decided;
+
+    // 7. Send: forward the request, and stream the response back.
+    if (verdict.kind === 'allowed') return await send(services, request, verdict, outgoing, payload);
+
+    // 8. Or refuse: this throws, unless a newer manifest or a person's answer calls for another pass.
+    await refuseOrRetry(services, request, verdict);
   }
-  const turn = (context.turn = await services.turns.current(credential, exchange.connection.remoteAddress));
+}
+
+/** Step 1. Looks up the credential's turn, validates the head, and counts the request against the agent's share. */
+async function identify(
+  { turns, connections }: Services,
+  exchange: Exchange,
+  context: RequestContext,
+  credential: string,
+): Promise<PendingRequest> {
+  context.credential = credential;
+  const turn = (context.turn = await turns.current(credential, exchange.connection.remoteAddress));
   const head = (context.head = readHead(exchange));
-  const pending: PendingRequest = { exchange, credential, context, answered: [] };
-  try {
-    await services.connections.serve(exchange, turn.agent, () => serve(services, pending, head, turn));
-  } catch (error) {
-    if (error instanceof Refusal && error.code === 'host_not_allowed')
-      services.notices.add(credential, { kind: error.code, host: hostOf(head.origin) });
-    throw error;
-  }
+  connections.beginRequest(exchange, turn.agent);
+  return { exchange, context, credential, head, turn, isRepeatAfterRefresh: false, answered: [] };
 }
 
-async function serve(services: Services, pending: PendingRequest, head: RequestHead, turn: Turn): Promise<void> {
-  const { exchange, credential, context } = pending;
-  if (head.origin.hostname === INTERNAL_HOST) {
-    context.decidedInMs = performance.now() - exchange.startedAt;
-    context.status = write(exchange, await answerInternalApi(services, { exchange, credential, turn }, head));
-    context.decision = 'ungated';
-    return;
-  }
-
-  const authorized = await pass(services, pending, head, turn);
-
-  // 7. Send
-  context.decision = authorized.kind;
-  context.decidedInMs ??= performance.now() - exchange.startedAt;
-  exchange.recheck = async () => requireReach((await services.turns.current(credential)).manifest, head);
-  const sent = await send(services, exchange, turn.agent, authorized);
-  const settled = authorized.entry && services.ledger.settle(authorized.entry, sent);
-  if (sent.outcome === 'sent') return void (context.status = sent.status);
-  // A grant must be usable again before the agent hears that it may try again.
-  await settled;
-  throw sent.refusal;
-}
-
-/** Returns only for a request that may go out, and has been recorded if it is gated. */
-async function pass(services: Services, pending: PendingRequest, head: RequestHead, known: Turn): Promise<Authorized> {
-  const { exchange, credential, context } = pending;
-
-  // 2 to 6. Before refusing, once more under a newer manifest if there is one: a new policy or turn may say yes.
-  let turn = known;
-  let result = await authorize(services, exchange, head, turn, context);
-  if (result.kind === 'unsatisfied' || result.kind === 'ruled_out') {
-    turn = context.turn = await services.turns.renewed(credential);
-    if (turn.claims.root !== known.claims.root || turn.claims.sub !== known.claims.sub)
-      result = await authorize(services, exchange, head, turn, context);
-  }
-  if (result.kind === 'ruled_out') throw result.refusal;
-  if (result.kind !== 'unsatisfied') return result;
-
-  // 8. Or ask. An answer lets nothing out by itself: the request is judged afresh, as things then stand.
-  await requestApproval(services, pending, turn, result);
-  return pass(services, pending, head, (context.turn = await services.turns.renewed(credential)));
-}
-
+/** Step 7. Returns once upstream's status is known, and has the ledger write the outcome. */
 async function send(
   services: Services,
-  exchange: Exchange,
-  agent: string,
-  { outgoing, payload }: Authorized,
+  request: PendingRequest,
+  { decision, entry }: Allowed,
+  outgoing: Outgoing,
+  payload: PayloadSource,
+): Promise<void> {
+  const { exchange, context, credential, head } = request;
+  context.decision = decision;
+  context.decidedInMs ??= performance.now() - exchange.startedAt;
+  exchange.recheck = async () => requireReach((await services.turns.current(credential)).manifest, head);
+  const result = await forward(services, request, outgoing, payload);
+  const settled = entry && services.ledger.settle(entry, result);
+  if (result.outcome === 'sent') return void (context.status = result.status);
+  // The ledger must have given the grant back before the agent is told that it may try again.
+  await settled;
+  throw result.refusal;
+}
+
+async function forward(
+  { bodies, upstreams }: Services,
+  { exchange, turn }: PendingRequest,
+  { head, secrets }: Outgoing,
+  payload: PayloadSource,
 ): Promise<SendResult> {
-  const { head, secrets } = outgoing;
+  const { upgrade } = exchange;
   const redactor = secrets.length > 0 ? new ResponseRedactor(secrets) : undefined;
   try {
-    services.bodies.keepForSending(exchange);
+    bodies.keepForSending(exchange);
     const body = await payload();
-    const upstream = await services.upstreams.reach(head, agent, exchange.connection);
+    const upstream = await upstreams.reach(head, turn.agent, exchange.connection);
     if (exchange.isOver) return failedSend(head, clientLeft(), false);
-    if (exchange.kind === 'tunnel') return forwardTunnel(exchange, head, upstream);
-    return head.websocket
-      ? forwardWebSocket(exchange, head, upstream, redactor)
-      : forwardHttp(exchange, head, body, upstream, redactor);
+    if (upgrade?.to === 'tunnel') return forwardTunnel(exchange, upgrade, head, upstream);
+    if (upgrade?.to === 'websocket') return forwardWebSocket(exchange, upgrade, head, upstream, redactor);
+    return forwardHttp(exchange, head, body, upstream, redactor);
   } catch (error) {
     if (error instanceof Refusal) return { outcome: 'not_sent', refusal: error };
     throw error;
   }
 }
 
-async function answerRefusal(
+async function respondWithRefusal(
   services: Services,
+  exchange: Exchange,
+  context: RequestContext,
+  refusal: Refusal,
+): Promise<void> {
+  const { credential, head } = context;
+  if (refusal.code === 'host_not_allowed' && credential !== undefined && head)
+    services.notices.add(credential, { kind: refusal.code, host: hostOf(head.origin) });
+  context.decidedInMs ??= performance.now() - exchange.startedAt;
+  const response = await responseFor(services, exchange, context, refusal);
+  exchange.respond(response);
+  context.status = response.status;
+}
+
+/** Words a refusal in the client's dialect, if it has one. */
+async function responseFor(
+  { bodies, readers }: Services,
   exchange: Exchange,
   { head, turn }: RequestContext,
   refusal: Refusal,
 ): Promise<OwnResponse> {
   const ordinary = refusalResponse(refusal, exchange.tunnel !== undefined);
-  if (!head || exchange.kind === 'websocket' || ordinary.status === 407) return ordinary;
-  const body = await services.bodies.of(exchange)?.catch(() => undefined);
+  if (!head || head.websocket || ordinary.status === 407) return ordinary;
+  const body = await bodies.of(exchange)?.catch(() => undefined);
   const rpcCalls: Refused['rpcCalls'] = async () =>
-    turn && body && services.readers.rpcCalls(turn.agent, body).catch(() => undefined);
+    turn && body && readers.rpcCalls(turn.agent, body).catch(() => undefined);
   return answerInDialect(ordinary, { refusal, head, body, rpcCalls }, turn?.manifest);
-}
-
-function write(exchange: Exchange, { status, phrase, headers, body }: OwnResponse): number {
-  if (exchange.response.headersSent) exchange.cut();
-  else if (!exchange.isOver) exchange.response.writeHead(status, phrase, headers.flat()).end(body);
-  return status;
 }

@@ -1,7 +1,6 @@
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
-import type { Server } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import type { AddressInfo, Server } from 'node:net';
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
 import type { Configured } from '../config/load.js';
@@ -48,7 +47,7 @@ export interface ProxyOptions {
 
 export interface Proxy {
   /** The caller makes it listen. */
-  server: Server;
+  server: Listener['server'];
   /** Asks control once, and says what is wrong if it cannot be used. */
   controlFault(): Promise<string | undefined>;
   reload(configuration: Configured): void;
@@ -114,14 +113,13 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
 
   let handling = 0;
   let whenAllHandled: (() => void) | undefined;
-  let draining = false;
   const listener: Listener = new Listener({
     authority: await loadAuthority(settings.data_dir, options.configuration.upstreamCas, settings.trust_dir),
     connections: services.connections,
-    async admit(request) {
-      const credential = credentialOf(request, services.isSidecar);
+    async admit(head, address) {
+      const credential = credentialOf(head, services.isSidecar);
       // Clients hide the body of a refused CONNECT, so any other refusal waits for the first request inside.
-      const turn = await services.turns.current(credential, request.socket.remoteAddress).catch((error: unknown) => {
+      const turn = await services.turns.current(credential, address).catch((error: unknown) => {
         if (error instanceof Refusal && error.code === 'proxy_auth_required') throw error;
         return undefined;
       });
@@ -136,7 +134,6 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
       log.warn({ workspace, agent_id, host, cause }, "a client did not accept the proxy's certificate");
     },
     async handle(exchange) {
-      if (draining) exchange.response.shouldKeepAlive = false;
       handling++;
       try {
         const context = await handle(services, exchange);
@@ -144,7 +141,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
         return context.refusal;
       } catch (error) {
         log.error({ cause: (error as Error).stack }, 'a request could not be answered');
-        exchange.cut();
+        exchange.abort();
         return undefined;
       } finally {
         if (--handling === 0) whenAllHandled?.();
@@ -154,7 +151,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
 
   // Ending a turn or revoking a key must also end its streams, which make no further request to be checked on.
   const rechecking = setInterval(() => {
-    for (const exchange of listener.exchanges()) exchange.recheck?.().catch(() => exchange.cut());
+    for (const exchange of listener.exchanges()) exchange.recheck?.().catch(() => exchange.abort());
   }, RECHECK_MS).unref();
 
   return {
@@ -170,13 +167,13 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
     },
     expireTurns: () => turns.expireAll(),
     async drain() {
-      draining = true;
+      listener.stopKeepAlive();
       services.waiting.close();
       const closed = listener.server.listening && once(listener.server.close(), 'close');
-      const deadline = setTimeout(() => listener.cutAll(), settings.limits.drain);
+      const deadline = setTimeout(() => listener.closeAll(), settings.limits.drain);
       await finishing(listener);
       clearTimeout(deadline);
-      listener.cutAll();
+      listener.closeAll();
       await closed;
       if (handling > 0) await new Promise<void>((resolve) => (whenAllHandled = resolve));
       clearInterval(rechecking);
@@ -190,7 +187,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
 
 /** Resolves when no request is under way. A WebSocket has no end to wait for. A tunnel may hide a request. */
 async function finishing(listener: Listener): Promise<void> {
-  const next = listener.exchanges().find(({ kind }) => kind !== 'websocket');
+  const next = listener.exchanges().find(({ upgrade }) => upgrade?.to !== 'websocket');
   if (!next) return;
   await new Promise<void>((resolve) => next.whenOver(resolve));
   return finishing(listener);

@@ -10,6 +10,8 @@ export type Decision = (typeof DECISIONS)[number];
 /** What is known of a request so far. Each step of its way adds to it, and it ends as one log line. */
 export interface RequestContext {
   decision: Decision;
+  /** The agent key or turn token. It is never logged. */
+  credential?: string;
   turn?: Turn;
   head?: RequestHead;
   entry?: Entry;

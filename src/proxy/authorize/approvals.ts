@@ -1,37 +1,49 @@
-/** Step 8 of a request's way: asking a person, and waiting for the answer where the agent wants to. */
+/** Step 8 of the pipeline: refuses a request that was not allowed, or holds it until a person answers. */
 import { rpcKeysOf } from '../../engine/calls/cancellation.js';
 import type { Refusal } from '../../engine/refusal.js';
 import { valuesOf } from '../../engine/request/head.js';
 import { isAnswered } from '../../protocol/messages.js';
 import { type Turn, turnEnded } from '../control/turn-cache.js';
-import type { Exchange } from '../downstream/exchange.js';
 import { approvalRequired } from '../refusals/responses.js';
-import type { RequestContext } from '../request-context.js';
-import type { Unsatisfied } from './authorize.js';
+import type { NeedsApproval, NotAllowed } from './authorize.js';
+import type { PendingRequest } from './pending-request.js';
 import type { AuthorizeServices } from './services.js';
 import { waitOf } from './waiting-requests.js';
 
-export interface PendingRequest {
-  exchange: Exchange;
-  credential: string;
-  context: RequestContext;
-  /** The approvals whose answers this request has already been judged on. */
-  answered: string[];
+/** Throws the refusal, or returns when the request should be decided again from step 2. */
+export async function refuseOrRetry(
+  services: AuthorizeServices,
+  request: PendingRequest,
+  verdict: NotAllowed,
+): Promise<void> {
+  // The cached manifest may be out of date, and a new policy or a new turn may allow the request. This is tried once.
+  request.isRepeatAfterRefresh = !request.isRepeatAfterRefresh && (await refreshTurn(services, request));
+  if (request.isRepeatAfterRefresh) return;
+  if (verdict.kind === 'denied_by_rules') throw verdict.refusal;
+
+  // A person's answer sends nothing by itself. The request is decided again, under the manifest that applies by then.
+  await requestApproval(services, request, verdict);
+  await refreshTurn(services, request);
 }
 
-/** Raises the approvals. Returns once they are answered, for a fresh decision; otherwise throws the refusal. */
-export async function requestApproval(
+/** Refreshes the request's credential. Returns whether that changed its manifest or its turn. */
+async function refreshTurn({ turns }: AuthorizeServices, request: PendingRequest): Promise<boolean> {
+  const before = request.turn.claims;
+  const { claims } = (request.turn = request.context.turn = await turns.renewed(request.credential));
+  return claims.root !== before.root || claims.sub !== before.sub;
+}
+
+/** Raises the approvals. Returns if the request waited and they were answered, and otherwise throws the refusal. */
+async function requestApproval(
   services: AuthorizeServices,
-  pending: PendingRequest,
-  turn: Turn,
-  unsatisfied: Unsatisfied,
+  { exchange, credential, context, turn, answered }: PendingRequest,
+  verdict: NeedsApproval,
 ): Promise<void> {
-  const { exchange, credential, context, answered } = pending;
-  const { head } = unsatisfied.entry;
+  const { head } = verdict.entry;
   const asked = waitOf(valuesOf(head.headers, 'countersign-wait'), 'Countersign-Wait');
   const until = exchange.startedAt + 1000 * (asked ?? turn.manifest.wait_for_approval ?? 0);
 
-  const refusal = await raise(services, turn, unsatisfied);
+  const refusal = await raise(services, turn, verdict);
   const ids = refusal.details.approvals?.map(({ id }) => id) ?? [];
   context.decidedInMs ??= performance.now() - exchange.startedAt;
   const mayWait = performance.now() < until && !ids.every((id) => answered.includes(id));
@@ -39,7 +51,7 @@ export async function requestApproval(
   // Behind a body that nobody reads, a client's leaving goes unnoticed. One too large to keep cannot wait.
   const body = mayWait
     ? await services.bodies.hold(exchange, turn.agent).catch(() => undefined)
-    : exchange.takeArrivedBody();
+    : exchange.body.takeIfArrived();
   // A host gate stops a call's cancellation as it stopped the call, and has read neither.
   if (body) await services.waiting.noticeCancellation(turn, head, body);
   if (!mayWait || !body) throw refusal;
@@ -51,7 +63,7 @@ export async function requestApproval(
   answered.push(...ids);
 }
 
-async function raise(services: AuthorizeServices, turn: Turn, { entry, findings }: Unsatisfied): Promise<Refusal> {
+async function raise(services: AuthorizeServices, turn: Turn, { entry, findings }: NeedsApproval): Promise<Refusal> {
   if (!findings) throw turnEnded();
   const { head } = entry;
   const calls = entry.calls.map(({ call }, index) => {

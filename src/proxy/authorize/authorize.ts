@@ -1,7 +1,8 @@
-/** Steps 2 to 6 of a request's way, under one manifest. */
+/** Steps 2 to 6 of the pipeline, which decide whether a request may be sent. pipeline.ts calls them in order. */
 import { isIP } from 'node:net';
+import type { Call } from '../../engine/calls/call.js';
 import { credentialsFor, withoutHeadersOf } from '../../engine/manifest/credentials.js';
-import { bytesWanted, isNewHost, matchGates, needsBody } from '../../engine/matching/gates.js';
+import { bytesWanted, type GateMatch, isNewHost, needsBody } from '../../engine/matching/gates.js';
 import { requireReach } from '../../engine/matching/tunnels.js';
 import { isInternalName } from '../../engine/network/addresses.js';
 import { bare, type Origin } from '../../engine/network/hosts.js';
@@ -10,87 +11,122 @@ import type { RequestHead } from '../../engine/request/head.js';
 import { screen } from '../../engine/rules/before-send.js';
 import { type Entry, newEntry } from '../../ledger/entry.js';
 import { type Findings, isApproved } from '../../protocol/ledger.js';
-import type { Turn } from '../control/turn-cache.js';
 import type { Outgoing } from '../credentials/store.js';
-import type { Exchange } from '../downstream/exchange.js';
 import { approvalDeclined, clientLeft, ruleDenied, rulesChanged } from '../refusals/responses.js';
-import type { RequestContext } from '../request-context.js';
 import type { Payload } from '../upstream/http.js';
+import type { PendingRequest } from './pending-request.js';
 import type { AuthorizeServices } from './services.js';
 
-export interface Authorized {
-  kind: 'ungated' | 'policy' | 'person';
-  outgoing: Outgoing;
-  payload: () => Promise<Payload> | Payload;
+export interface Allowed {
+  kind: 'allowed';
+  decision: 'ungated' | 'policy' | 'person';
+  /** Undefined for an ungated request, which has no record. */
   entry?: Entry;
 }
 
-export interface Unsatisfied {
-  kind: 'unsatisfied';
+export interface NeedsApproval {
+  kind: 'needs_approval';
   entry: Entry;
-  /** Null if the ledger does not know the turn as a standing one. */
+  /** Null if the ledger does not know the turn, or the turn has ended. */
   findings: Findings;
 }
 
-/** By the spend rules in this manifest, which a newer one may not have. */
+/** The spend rules in this manifest stop the request. A newer manifest may have other rules. */
 interface DeniedByRules {
-  kind: 'ruled_out';
+  kind: 'denied_by_rules';
   refusal: Refusal;
 }
 
-export async function authorize(
-  services: AuthorizeServices,
-  exchange: Exchange,
-  received: RequestHead,
-  turn: Turn,
-  context: RequestContext,
-): Promise<Authorized | Unsatisfied | DeniedByRules> {
-  // 2. Where
-  requireReach(turn.manifest, received);
-  // A look-up is a message to whoever runs the name, so a name that a person has yet to allow gets none.
-  if (!isNewHost(turn.manifest, received.origin) || isLocal(received.origin))
-    await services.upstreams.check(received.origin, turn.agent);
-  const credentials = credentialsFor(turn.manifest.credentials ?? [], received.origin);
-  const head = withoutHeadersOf(credentials, received);
-  const outgoing = services.secrets.addTo(head, credentials);
+export type NotAllowed = NeedsApproval | DeniedByRules;
 
-  // 3. Which gates
-  const match = matchGates(turn.manifest, head);
+/** The engine has no objection to a gated request, so the ledger decides. */
+interface ToRecord {
+  kind: 'to_record';
+  entry: Entry;
+  /** The time at which the spend rules ran. */
+  now: Date;
+}
+
+/** Gives the body to send. It is a function, so that a body is serialised again only for a request that is allowed. */
+export type PayloadSource = () => Promise<Payload> | Payload;
+
+/** Step 2. Fails with a Refusal unless the agent may reach this host, and the address guard accepts its addresses. */
+export function checkDestination(
+  { upstreams }: AuthorizeServices,
+  { head, turn }: PendingRequest,
+): Promise<unknown> | undefined {
+  requireReach(turn.manifest, head);
+  // A DNS query can carry data to whoever runs the domain, so a host that still needs approval is not resolved.
+  if (isNewHost(turn.manifest, head.origin) && !isLocal(head.origin)) return undefined;
+  return upstreams.check(head.origin, turn.agent);
+}
+
+/**
+ * Step 2. Gives two forms of the request's head. Gates see `head`, which lacks the headers that the host's credentials
+ * replace. Only upstream sees `outgoing`, which has the secrets.
+ */
+export function applyCredentials(
+  { secrets }: AuthorizeServices,
+  request: PendingRequest,
+): { head: RequestHead; outgoing: Outgoing } {
+  const credentials = credentialsFor(request.turn.manifest.credentials ?? [], request.head.origin);
+  const head = withoutHeadersOf(credentials, request.head);
+  return { head, outgoing: secrets.addTo(head, credentials) };
+}
+
+/** Step 4. Buffers as much of the body as the gates need, and parses the request into calls. */
+export async function readRequest(
+  { bodies, readers, waiting }: AuthorizeServices,
+  { exchange, turn }: PendingRequest,
+  head: RequestHead,
+  match: GateMatch,
+): Promise<{ calls: Call[]; payload: PayloadSource }> {
   const wanted = (beginning: Buffer): number => bytesWanted(match, beginning);
-  const holding = needsBody(match) ? services.bodies.hold(exchange, turn.agent, wanted) : services.bodies.of(exchange);
-  const bytes = holding && (await holding);
-  if (bytes) await services.waiting.noticeCancellation(turn, head, bytes);
+  const buffering = needsBody(match) ? bodies.hold(exchange, turn.agent, wanted) : bodies.of(exchange);
+  const bytes = buffering && (await buffering);
+  if (bytes) await waiting.noticeCancellation(turn, head, bytes);
 
-  // 4. Read
-  const { calls, rewritten } = await services.readers.calls(turn.agent, match, head, bytes);
-  // Once a client has left, its body's memory may hold another's.
+  const { calls, rewritten } = await readers.calls(turn.agent, match, head, bytes);
+  // Once a client has disconnected, its buffer may be reused for another request's body.
   if (bytes && exchange.isOver) throw clientLeft();
-  const payload = rewritten ?? (() => bytes);
-  if (calls.length === 0) return { kind: 'ungated', outgoing, payload };
+  return { calls, payload: rewritten ?? (() => bytes) };
+}
 
-  // 5. Decide
+/** Step 5. Runs the spend rules and the policies on each call. */
+export function decide(
+  { turn, context }: PendingRequest,
+  head: RequestHead,
+  calls: Call[],
+): Allowed | DeniedByRules | ToRecord {
+  if (calls.length === 0) return { kind: 'allowed', decision: 'ungated' };
   const now = new Date();
-  const { rules } = turn.manifest;
-  const entry = (context.entry = newEntry(turn.claims, head, calls, rules, now));
+  const entry = (context.entry = newEntry(turn.claims, head, calls, turn.manifest.rules, now));
   for (const { call, screening } of entry.calls) {
     if (screening?.verdict === 'deny')
-      return { kind: 'ruled_out', refusal: ruleDenied(call, head, screening.findings) };
+      return { kind: 'denied_by_rules', refusal: ruleDenied(call, head, screening.findings) };
   }
+  return { kind: 'to_record', entry, now };
+}
 
-  // 6. Record
+/** Step 6. Asks the ledger to use a grant or a cap for every call. Throws a refusal that no newer manifest could change. */
+export async function record(
+  { ledger }: AuthorizeServices,
+  { exchange, turn }: PendingRequest,
+  { entry, now }: ToRecord,
+): Promise<Allowed | NotAllowed> {
   if (exchange.isOver) throw clientLeft();
-  const findings = await services.ledger.spend(turn.manifest, entry);
+  const findings = await ledger.spend(turn.manifest, entry);
   if (findings?.every(isApproved)) {
-    return { kind: findings.some(({ kind }) => kind === 'person') ? 'person' : 'policy', outgoing, payload, entry };
+    return { kind: 'allowed', decision: findings.some(({ kind }) => kind === 'person') ? 'person' : 'policy', entry };
   }
   for (const [index, finding] of (findings ?? []).entries()) {
-    const call = calls[index]!;
-    if (finding.kind === 'stale') return { kind: 'ruled_out', refusal: rulesChanged() };
+    const { call } = entry.calls[index]!;
+    if (finding.kind === 'stale') return { kind: 'denied_by_rules', refusal: rulesChanged() };
     if (finding.kind === 'denied')
-      throw ruleDenied(call, head, screen(call, rules, now, finding.windows)?.findings ?? []);
-    if (finding.kind === 'declined') throw approvalDeclined(call, head, finding.approval_id, finding.note);
+      throw ruleDenied(call, entry.head, screen(call, turn.manifest.rules, now, finding.windows)?.findings ?? []);
+    if (finding.kind === 'declined') throw approvalDeclined(call, entry.head, finding.approval_id, finding.note);
   }
-  return { kind: 'unsatisfied', entry, findings };
+  return { kind: 'needs_approval', entry, findings };
 }
 
 /** An address, or a name that no outside server is asked about. */

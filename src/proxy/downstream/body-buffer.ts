@@ -32,7 +32,7 @@ export class BodyBuffer {
    */
   async hold(exchange: Exchange, agent: string, wanted: Wanted = () => Infinity): Promise<Buffer> {
     const held = await this.#bodies.get(exchange);
-    if (held && (exchange.isBodyRead || held.length >= wanted(held))) return held;
+    if (held && (exchange.body.isRead || held.length >= wanted(held))) return held;
     const body = this.#takeAtOnce(exchange, agent, wanted) ?? this.#read(exchange, agent, wanted);
     this.#bodies.set(exchange, body);
     return body;
@@ -54,23 +54,23 @@ export class BodyBuffer {
   }
 
   #takeAtOnce(exchange: Exchange, agent: string, wanted: Wanted): Promise<Buffer> | undefined {
-    const size = exchange.request.readableLength;
-    const mayTake = exchange.hasBodyArrived && size <= this.limits.gated_body && wanted(NOTHING) === Infinity;
+    const size = exchange.body.declaredLength ?? 0;
+    const mayTake = exchange.body.hasArrived && size <= this.limits.gated_body && wanted(NOTHING) === Infinity;
     if (!mayTake || this.#budget.take(agent, size, this.limits)) return undefined;
     exchange.whenOver(() => this.#budget.release(agent, size));
-    return Promise.resolve(exchange.takeArrivedBody()!);
+    return Promise.resolve(exchange.body.takeIfArrived()!);
   }
 
   #read(exchange: Exchange, agent: string, wanted: Wanted): Promise<Buffer> {
-    const { request } = exchange;
+    const { body } = exchange;
+    const { stream, declaredLength } = body;
     const limit = this.limits.gated_body;
     const tooLarge = (): Refusal =>
       new Refusal('body_too_large', `Not sent: a gated request's body may have at most ${limit} bytes.`);
 
     return new Promise((resolve, reject) => {
-      const contentLength = request.headers['content-length'];
-      const declared = Number(contentLength ?? limit);
-      if (!exchange.hasBody) return resolve(NOTHING);
+      const declared = declaredLength ?? limit;
+      if (!body.isPresent) return resolve(NOTHING);
       let enough = wanted(NOTHING);
       if (Math.min(declared, enough) > limit) return reject(tooLarge());
 
@@ -89,7 +89,7 @@ export class BodyBuffer {
       const stop = (refusal?: Refusal): void => {
         isStopped = true;
         clearTimeout(timer);
-        request.off('data', take).off('end', stop);
+        stream.off('data', take).off('end', stop);
         if (!refusal) return resolve(buffer.subarray(0, length));
         release();
         reject(refusal);
@@ -99,7 +99,7 @@ export class BodyBuffer {
         if (Math.min(needed, enough) > limit) return stop(tooLarge());
         if (needed > charged) {
           const size = Math.max(needed, Math.min(declared, charged * 2));
-          const expected = contentLength === undefined ? size : Math.max(size, Math.min(declared, enough));
+          const expected = declaredLength === undefined ? size : Math.max(size, Math.min(declared, enough));
           const refusal = this.#budget.take(agent, expected - charged, this.limits);
           if (refusal) return stop(refusal);
           this.#budget.release(agent, expected - size);
@@ -113,7 +113,7 @@ export class BodyBuffer {
         }
         length += chunk.copy(buffer, length);
         if (length >= enough) stopIfEnough();
-        if (!isStopped) exchange.yieldAfter(chunk);
+        if (!isStopped) body.yieldAfter(chunk);
       };
       const stopIfEnough = (): void => {
         const beginning = buffer.subarray(0, length);
@@ -124,13 +124,13 @@ export class BodyBuffer {
         }
         if (length < enough) return;
         stop();
-        request.pause().unshift(beginning);
+        stream.pause().unshift(beginning);
       };
 
       const timer = setTimeout(() => stop(incomplete()), ARRIVAL_MS);
-      request.on('data', take).on('end', stop).resume();
-      exchange.whenOver(() => (request.readableEnded ? release() : stop(clientLeft())));
-      exchange.inviteBody();
+      stream.on('data', take).on('end', stop).resume();
+      exchange.whenOver(() => (stream.readableEnded ? release() : stop(clientLeft())));
+      body.sendContinue();
     });
   }
 }

@@ -14,6 +14,8 @@ export class ConnectionLimits {
   readonly #owners = new Map<Socket, string>();
   readonly #connections = new Tally();
   readonly #requests = new Tally();
+  /** The counted requests that the pipeline is still working on. */
+  readonly #working = new Set<Exchange>();
 
   constructor(limits: Settings['limits'], gauge: Gauge) {
     this.limits = limits;
@@ -44,24 +46,28 @@ export class ConnectionLimits {
   }
 
   /**
-   * Requests are counted too, since each one that is pipelined takes a connection to upstream. One counts until `work`
-   * has ended, even if its client has left. Otherwise an agent could queue work without limit by hanging up.
+   * Counts a request against its agent's share, or throws a Refusal. Counting connections is not enough, because each
+   * pipelined request takes a connection to upstream.
    */
-  async serve(exchange: Exchange, agent: string, work: () => Promise<void>): Promise<void> {
+  beginRequest(exchange: Exchange, agent: string): void {
     exchange.agent = agent;
     try {
       this.claim(exchange.connection, agent);
     } catch (refusal) {
-      exchange.closeAfterAnswer();
+      exchange.closeAfterResponse();
       throw refusal;
     }
     if (this.#requests.of(agent) >= this.#share) throw this.#pastShare('requests under way');
     this.#requests.add(agent, 1);
-    try {
-      await work();
-    } finally {
-      exchange.whenOver(() => this.#requests.add(agent, -1));
-    }
+    this.#working.add(exchange);
+  }
+
+  /**
+   * Call this when the pipeline's work on a request has ended. The request counts until then even if its client has
+   * disconnected. Otherwise an agent could queue work without limit by hanging up.
+   */
+  endRequest(exchange: Exchange): void {
+    if (this.#working.delete(exchange)) exchange.whenOver(() => this.#requests.add(exchange.agent, -1));
   }
 
   get #share(): number {

@@ -1,144 +1,102 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { Socket } from 'node:net';
-import { finished } from 'node:stream';
-import { setTimeout as sleep } from 'node:timers/promises';
-import type { Origin } from '../../engine/network/hosts.js';
-import { AgentQueues } from '../io/agent-queues.js';
-import { holdEarlyBytes } from '../io/sockets.js';
-import { countStreamed } from '../io/stream-memory.js';
-
-/** How long a client may go on sending a body that has already been answered. */
-const DISCARD_MS = 30_000;
-
-/** Node would read 2 MiB from one connection before it looks at the next. */
-const TURN_BYTES = 64 * 1024;
-
 /**
- * An agent's refused bodies are read one after another, so more connections get it no more of the thread. Taking turns
- * by the chunk would keep chunks alive for long enough to need full collections. A slow body holds up the next this long.
+ * One request from an agent and the response to it, as the rest of the proxy sees them. Each HTTP version has an adapter
+ * that implements this interface: http1-exchange.ts is the one for HTTP/1.
  */
-const DISCARD_TURN_MS = 500;
-const discards = new AgentQueues(1);
+import type { Socket } from 'node:net';
+import type { Readable } from 'node:stream';
+import type { Origin } from '../../engine/network/hosts.js';
+import type { Header } from '../../engine/request/head.js';
+import type { OwnResponse } from '../refusals/responses.js';
 
-const nothing = (): void => undefined;
+/** The request line and headers as the client sent them. `readHead` validates them and gives a `RequestHead`. */
+export interface ReceivedHead {
+  method: string;
+  /** A path, or a full URL. */
+  target: string;
+  headers: Header[];
+}
 
-/** What a CONNECT said. It holds for every request inside, and is checked again for each. */
+export interface ResponseHead {
+  status: number;
+  phrase: string;
+  headers: Header[];
+}
+
+export interface RequestBody {
+  readonly stream: Readable;
+  /** False if the head says that no body follows. */
+  readonly isPresent: boolean;
+  /** The Content-Length, if the client sent one. */
+  readonly declaredLength: number | undefined;
+  /** Whether the whole body is already buffered, as a small one usually is. */
+  readonly hasArrived: boolean;
+  /** Whether the body has been read to its end. */
+  readonly isRead: boolean;
+  /** Returns the whole body in one piece if it `hasArrived`. */
+  takeIfArrived(): Buffer | undefined;
+  /** Tells a client that sent `Expect: 100-continue` to send the body. */
+  sendContinue(): void;
+  /** Call this for each chunk when reading at full speed. It pauses the stream at times, to let other connections run. */
+  yieldAfter(chunk: Buffer): void;
+}
+
+/** The CONNECT that a request came through. Its credential and origin are checked again for every request inside. */
 export interface Tunnel {
   credential: string;
   origin: Origin;
   socket: Socket;
 }
 
-/** One request from an agent, and the answer to it. */
-export class Exchange {
-  readonly startedAt = performance.now();
-  /** The answer is complete, or the client has gone. */
-  isOver = false;
-  /** Empty until the request has shown a good credential. */
-  agent = '';
-  /** Throws a Refusal once the exchange may no longer go on. Asked every few seconds while it lasts. */
+/** A client connection that stops carrying HTTP, so that it can be piped to upstream. */
+export interface Upgrade {
+  /** A `tunnel` leads to a tunnel host, whose TLS the proxy does not decrypt. */
+  readonly to: 'websocket' | 'tunnel';
+  readonly socket: Socket;
+  /** Call this before reading from `socket`. It puts back the bytes that the client sent while it waited. */
+  release(): void;
+}
+
+export interface Exchange {
+  readonly head: ReceivedHead;
+  readonly body: RequestBody;
+  /** The client's TCP connection, underneath any tunnel and TLS. */
+  readonly connection: Socket;
+  readonly tunnel: Tunnel | undefined;
+  /** Undefined for an ordinary request. */
+  readonly upgrade: Upgrade | undefined;
+  /** On the clock of `performance.now()`. */
+  readonly startedAt: number;
+  /** Whether the response's head has been written. After that, a refusal can no longer be sent. */
+  readonly hasResponded: boolean;
+  /** True once the response is complete or the client has disconnected. */
+  readonly isOver: boolean;
+  /** Empty until the request's credential has been accepted. */
+  agent: string;
+  /** Called every few seconds while the exchange lasts. If it rejects, the exchange is aborted. */
   recheck: (() => Promise<void>) | undefined;
-  /** For a WebSocket or a tunnel: puts back what the client has sent meanwhile, for whoever takes its socket next. */
-  readonly release: () => void;
-  #cleanups: (() => void)[] = [];
-  #awaitsContinue: boolean;
-  #wasTaken = false;
-  #readInTurn = 0;
-  #closesAfterBody = false;
 
-  constructor(
-    readonly request: IncomingMessage,
-    readonly response: ServerResponse,
-    readonly tunnel: Tunnel | undefined,
-    readonly kind: 'plain' | 'awaits-continue' | 'websocket' | 'tunnel',
-  ) {
-    const takesSocket = kind === 'websocket' || kind === 'tunnel';
-    this.release = takesSocket ? holdEarlyBytes(request.socket) : nothing;
-    this.#awaitsContinue = kind === 'awaits-continue';
-    if (!takesSocket && !response.shouldKeepAlive) this.closeAfterAnswer();
-    response.on('close', () => this.finish());
-  }
+  /** Sends a whole response of the proxy's own. Aborts instead if a response has already begun. */
+  respond(response: OwnResponse): void;
 
-  get hasBody(): boolean {
-    const { headers } = this.request;
-    return headers['transfer-encoding'] !== undefined || Number(headers['content-length'] ?? 0) > 0;
-  }
+  /** Passes on a 1xx response from upstream. It is only advice, so it is dropped if the client cannot take it now. */
+  relayInterim(head: ResponseHead): void;
+  /** Starts to pass on upstream's response. The adapter removes hop-by-hop headers and chooses the framing. */
+  relayHead(head: ResponseHead, isBodiless: boolean): void;
+  /** Sends the head now. Otherwise it may wait for the first `write`. */
+  flushHead(): void;
+  /** Returns false when the caller should stop writing until the `onDrain` listener is called. */
+  write(chunk: Buffer): boolean;
+  onDrain(listener: () => void): void;
+  /** Sets the trailers that `end` will send. */
+  trailers(trailers: Header[]): void;
+  end(lastChunk?: Buffer): void;
 
-  /** Whether the whole body is there to be taken at once, as a small one mostly is. */
-  get hasBodyArrived(): boolean {
-    const { readableLength, headers } = this.request;
-    return readableLength > 0 && readableLength === Number(headers['content-length']);
-  }
-
-  takeArrivedBody(): Buffer | undefined {
-    if (!this.hasBodyArrived) return undefined;
-    this.#wasTaken = true;
-    return this.request.read() as Buffer;
-  }
-
-  /** The client's own connection, under any tunnel. */
-  get connection(): Socket {
-    return this.tunnel?.socket ?? this.request.socket;
-  }
-
-  get isBodyRead(): boolean {
-    return this.#wasTaken || this.request.readableEnded;
-  }
-
-  /** To be told of each chunk of a body that is read at full speed. It lets other connections have their turn. */
-  yieldAfter(chunk: Buffer): void {
-    countStreamed(chunk);
-    this.#readInTurn += chunk.length;
-    if (this.#readInTurn < TURN_BYTES) return;
-    this.#readInTurn = 0;
-    this.request.pause();
-    setTimeout(() => this.request.resume(), 1);
-  }
-
-  /** Tells a client that sent `Expect: 100-continue` to send its body. */
-  inviteBody(): void {
-    if (this.#awaitsContinue) this.response.writeContinue();
-    this.#awaitsContinue = false;
-  }
-
-  whenOver(cleanup: () => void): void {
-    if (this.isOver) cleanup();
-    else this.#cleanups.push(cleanup);
-  }
-
-  /** Node would close as soon as the answer is written, so it is not told while a client may still be sending. */
-  closeAfterAnswer(): void {
-    this.response.shouldKeepAlive = this.#closesAfterBody = this.hasBody;
-    if (this.hasBody) this.response.removeHeader('Connection');
-  }
-
-  cut(): void {
-    this.request.socket.destroy();
-  }
-
-  finish(): void {
-    if (this.isOver) return;
-    this.isOver = true;
-    for (const cleanup of this.#cleanups.splice(0)) cleanup();
-    if (!this.request.complete && !this.request.destroyed) this.#discardBody();
-    else this.#closeIfAsked();
-  }
-
-  /** Closing on a client that is still sending would reset the connection, and lose it the answer. */
-  #discardBody(): void {
-    const timer = setTimeout(() => this.cut(), DISCARD_MS).unref();
-    this.request.on('data', (chunk: Buffer) => this.yieldAfter(chunk)).pause();
-    const ended = new Promise<void>((resolve) => finished(this.request, () => resolve())).then(() => {
-      clearTimeout(timer);
-      this.#closeIfAsked();
-    });
-    void discards.run(this.agent, () => {
-      this.request.resume();
-      return Promise.race([ended, sleep(DISCARD_TURN_MS, undefined, { ref: false })]);
-    });
-  }
-
-  #closeIfAsked(): void {
-    if (this.#closesAfterBody) this.request.socket.destroySoon();
-  }
+  /** Stops the exchange at once. The client sees an error, and loses whatever had not yet been sent to it. */
+  abort(): void;
+  /** Delivers what has been written and then aborts, so that the client cannot take half a response for a whole one. */
+  abortAfterFlush(): void;
+  /** Closes the client's connection once this exchange is over. */
+  closeAfterResponse(): void;
+  /** Runs `cleanup` when the exchange is over, or now if it already is. */
+  whenOver(cleanup: () => void): void;
 }

@@ -15,7 +15,8 @@ import { onCertificateRejected } from '../tls/certificate-rejection.js';
 import type { CertificateAuthority } from '../tls/certificates.js';
 import { helloFault, holdsFirstRecord, isTls } from './client-hello.js';
 import type { ConnectionLimits } from './connection-limits.js';
-import { Exchange, type Tunnel } from './exchange.js';
+import type { Exchange, ReceivedHead, Tunnel } from './exchange.js';
+import { Http1Exchange, receivedHeadOf, type RequestKind } from './http1-exchange.js';
 
 const HEAD_TIMEOUT_MS = 60_000;
 const IDLE_TIMEOUT_MS = 10 * 60_000;
@@ -34,7 +35,7 @@ export interface ListenerOptions {
   authority: CertificateAuthority;
   connections: ConnectionLimits;
   /** Throws a Refusal if a CONNECT may not open a tunnel. */
-  admit(request: IncomingMessage): Promise<Admitted>;
+  admit(head: ReceivedHead, address: string | undefined): Promise<Admitted>;
   /** For a connection or a tunnel that is refused before any request on it is read. */
   refused(context: Omit<RequestContext, 'decision'>): void;
   /** For a client that ended its handshake once it had seen our certificate. */
@@ -47,12 +48,12 @@ export interface ListenerOptions {
 export class Listener {
   readonly server: Server;
   readonly #options: ListenerOptions;
-  readonly #sockets = new Map<Duplex, Set<Exchange>>();
+  readonly #sockets = new Map<Duplex, Set<Http1Exchange>>();
   readonly #tunnels = new WeakMap<Duplex, Tunnel>();
   /** Connections to a tunnel host that are read only so that the client can be told why it was refused. */
   readonly #refused = new WeakMap<Duplex, Refusal>();
-
   readonly #parse: (socket: Socket) => void;
+  #keepsAlive = true;
 
   constructor(options: ListenerOptions) {
     this.#options = options;
@@ -72,7 +73,7 @@ export class Listener {
     this.#parse = parse.bind(this.server);
     this.server.removeAllListeners('connection').on('connection', (socket) => this.#accept(socket));
     this.server.on('request', (request, response) => this.#begin(request, response, 'plain'));
-    this.server.on('checkContinue', (request, response) => this.#begin(request, response, 'awaits-continue'));
+    this.server.on('checkContinue', (request, response) => this.#begin(request, response, 'expects-continue'));
     this.server.on('upgrade', (request, _socket, rest) => this.#takeOver(request, rest, () => this.#upgrade(request)));
     this.server.on('connect', (request, _socket, rest) => this.#takeOver(request, rest, () => this.#connect(request)));
   }
@@ -81,7 +82,12 @@ export class Listener {
     return [...this.#sockets.values()].flatMap((exchanges) => [...exchanges]);
   }
 
-  cutAll(): void {
+  /** Makes each request from now on the last one on its connection. */
+  stopKeepAlive(): void {
+    this.#keepsAlive = false;
+  }
+
+  closeAll(): void {
     for (const socket of this.#sockets.keys()) socket.destroy();
   }
 
@@ -104,7 +110,7 @@ export class Listener {
 
   #track(socket: Duplex): void {
     if (this.#sockets.has(socket)) return;
-    const exchanges = new Set<Exchange>();
+    const exchanges = new Set<Http1Exchange>();
     this.#sockets.set(socket, exchanges);
     socket.on('error', () => socket.destroy());
     socket.once('close', () => {
@@ -114,10 +120,11 @@ export class Listener {
     });
   }
 
-  #begin(request: IncomingMessage, response: ServerResponse, kind: Exchange['kind']): void {
+  #begin(request: IncomingMessage, response: ServerResponse, kind: RequestKind): void {
     const exchanges = this.#sockets.get(request.socket);
     if (!exchanges || exchanges.size >= MAX_PIPELINED) return void request.socket.destroy();
-    const exchange = new Exchange(request, response, this.#tunnels.get(request.socket), kind);
+    const exchange = new Http1Exchange(request, response, this.#tunnels.get(request.socket), kind);
+    if (!this.#keepsAlive) response.shouldKeepAlive = false;
     const refusal = this.#refused.get(request.socket);
     if (!refusal) return void this.#handle(exchange, exchanges);
     // The client's next try must be a new CONNECT, which is decided afresh.
@@ -125,7 +132,7 @@ export class Listener {
     response.writeHead(status, phrase, [...headers.flat(), 'Connection', 'close']).end(body);
   }
 
-  #handle(exchange: Exchange, exchanges: Set<Exchange>): Promise<Refusal | undefined> {
+  #handle(exchange: Http1Exchange, exchanges: Set<Http1Exchange>): Promise<Refusal | undefined> {
     exchanges.add(exchange);
     exchange.whenOver(() => exchanges.delete(exchange));
     return this.#options.handle(exchange);
@@ -173,7 +180,7 @@ export class Listener {
     const target = parseAuthority(request.url ?? '');
     try {
       if (this.#tunnels.has(socket)) throw new Refusal('operation_not_allowed', 'Not sent: tunnels do not nest.');
-      admitted = await this.#options.admit(request);
+      admitted = await this.#options.admit(receivedHeadOf(request), socket.remoteAddress);
       if (admitted.turn) this.#options.connections.claim(socket, admitted.turn.agent);
       if (target?.port === undefined) throw ambiguous('host_mismatch', 'CONNECT needs a valid host and a port.');
     } catch (error) {
@@ -202,13 +209,13 @@ export class Listener {
     const exchanges = this.#sockets.get(socket);
     if (!exchanges || socket.readableEnded) return void socket.destroy();
     // The response has no socket, so nothing written to it can land in the client's handshake.
-    const exchange = new Exchange(request, new ServerResponse(request), tunnel, 'tunnel');
-    const leave = (): void => exchange.cut();
+    const exchange = new Http1Exchange(request, new ServerResponse(request), tunnel, 'tunnel');
+    const leave = (): void => exchange.abort();
     socket.once('end', leave);
     const refusal = await this.#handle(exchange, exchanges);
     socket.off('end', leave);
     if (!refusal) return undefined;
-    exchange.release();
+    exchange.upgrade?.release();
     exchange.finish();
     return refusal;
   }

@@ -1,16 +1,15 @@
-import type { IncomingMessage } from 'node:http';
 import { tunnelHead } from '../../engine/matching/tunnels.js';
 import { DEFAULT_PORT, hostOf, type Origin, parseAuthority, type Scheme, urlOf } from '../../engine/network/hosts.js';
 import { ambiguous, Refusal } from '../../engine/refusal.js';
 import { type RequestHead, splitTarget, valuesOf } from '../../engine/request/head.js';
 import { OWN_POD } from '../../protocol/messages.js';
-import { pairsOf } from '../io/raw-headers.js';
-import type { Exchange } from './exchange.js';
+import type { Exchange, ReceivedHead } from './exchange.js';
 
 /** The password of the proxy URL. Its user name is ignored. */
-export function credentialOf({ headers }: IncomingMessage, isSidecar: boolean): string {
-  if (isSidecar && headers['proxy-authorization'] === undefined) return OWN_POD;
-  const [, encoded = ''] = /^basic +(\S+)$/i.exec(headers['proxy-authorization'] ?? '') ?? [];
+export function credentialOf({ headers }: ReceivedHead, isSidecar: boolean): string {
+  const [authorization] = valuesOf(headers, 'proxy-authorization');
+  if (isSidecar && authorization === undefined) return OWN_POD;
+  const [, encoded = ''] = /^basic +(\S+)$/i.exec(authorization ?? '') ?? [];
   const [, credential] = /^[^:]*:([\w.-]{1,2048})$/.exec(Buffer.from(encoded, 'base64').toString()) ?? [];
   if (credential !== undefined) return credential;
   const form = 'http://agent:CREDENTIAL@HOST:PORT';
@@ -18,9 +17,9 @@ export function credentialOf({ headers }: IncomingMessage, isSidecar: boolean): 
 }
 
 /** Settles where a request goes. A request that names two places is rejected. */
-export function readHead({ request, tunnel, kind, hasBody }: Exchange): RequestHead {
-  if (tunnel && kind === 'tunnel') return tunnelHead(tunnel.origin);
-  const url = request.url ?? '';
+export function readHead({ head, body, tunnel, upgrade }: Exchange): RequestHead {
+  if (tunnel && upgrade?.to === 'tunnel') return tunnelHead(tunnel.origin);
+  const { method, target: url, headers } = head;
   const [, scheme, authority = '', rest = url] = /^(https?|wss?):\/\/([^/?#]*)(.*)$/i.exec(url) ?? [];
   const target = scheme === undefined || rest.startsWith('/') ? rest : `/${rest}`;
   if (!target.startsWith('/')) throw ambiguous('path_form', 'the target must be a path, or an http or https URL.');
@@ -31,7 +30,6 @@ export function readHead({ request, tunnel, kind, hasBody }: Exchange): RequestH
     throw ambiguous('host_mismatch', `this tunnel leads to ${urlOf(tunnel.origin)}, but the URL names another place.`);
   }
 
-  const headers = pairsOf(request.rawHeaders);
   const hosts = valuesOf(headers, 'host');
   const names = (host: string): boolean => {
     if (host === hostOf(origin)) return true;
@@ -42,13 +40,14 @@ export function readHead({ request, tunnel, kind, hasBody }: Exchange): RequestH
     throw ambiguous('host_mismatch', `the request goes to ${hostOf(origin)}, so it needs one Host header naming that.`);
   }
 
-  const coding = request.headers['transfer-encoding'];
-  if (coding !== undefined && coding.toLowerCase() !== 'chunked') {
+  const codings = valuesOf(headers, 'transfer-encoding');
+  if (codings.length > 0 && codings.join().toLowerCase() !== 'chunked') {
     throw ambiguous('malformed_body', 'the only Transfer-Encoding that passes is chunked.');
   }
-  if (kind === 'websocket' && hasBody) throw ambiguous('malformed_body', 'a WebSocket handshake takes no body.');
+  const websocket = upgrade?.to === 'websocket';
+  if (websocket && body.isPresent) throw ambiguous('malformed_body', 'a WebSocket handshake takes no body.');
 
-  return { method: request.method ?? '', origin, ...splitTarget(target), headers, websocket: kind === 'websocket' };
+  return { method, origin, ...splitTarget(target), headers, websocket };
 }
 
 function originOf(scheme: Scheme, authority: string): Origin | undefined {

@@ -1,17 +1,22 @@
 import type { RequestHead } from '../../engine/request/head.js';
-import type { Exchange } from '../downstream/exchange.js';
+import type { Exchange, Upgrade } from '../downstream/exchange.js';
 import { countStreamed } from '../io/stream-memory.js';
 import type { Upstream } from './pools.js';
 import { failedSend, type SendResult, whenClientLeaves } from './send-result.js';
 
 /** Joins a client to a tunnel host. The listener has checked its hello, and no byte is read from here on. */
-export async function forwardTunnel(exchange: Exchange, head: RequestHead, upstream: Upstream): Promise<SendResult> {
-  const client = exchange.request.socket;
+export async function forwardTunnel(
+  exchange: Exchange,
+  upgrade: Upgrade,
+  head: RequestHead,
+  upstream: Upstream,
+): Promise<SendResult> {
+  const client = upgrade.socket;
   try {
     const server = await upstream.dial(whenClientLeaves(exchange));
     exchange.whenOver(() => server.destroy());
     server.once('close', () => client.destroySoon());
-    exchange.release();
+    upgrade.release();
     client.pipe(server).pipe(client);
     for (const socket of [client, server]) socket.on('data', countStreamed);
     return { outcome: 'sent', status: undefined };

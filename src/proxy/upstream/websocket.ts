@@ -4,7 +4,7 @@ import { pipeline } from 'node:stream/promises';
 import httpProxy from 'http-proxy';
 import { endToEnd, type Header, type RequestHead } from '../../engine/request/head.js';
 import { ResponseRedactor } from '../credentials/response-redactor.js';
-import type { Exchange } from '../downstream/exchange.js';
+import type { Exchange, Upgrade } from '../downstream/exchange.js';
 import { headOf, pairsOf } from '../io/raw-headers.js';
 import { timedOut } from '../io/sockets.js';
 import { countStreamed } from '../io/stream-memory.js';
@@ -26,29 +26,31 @@ const ABOUT_A_BODY = new Set(['expect', 'trailer']);
  */
 export function forwardWebSocket(
   exchange: Exchange,
+  upgrade: Upgrade,
   head: RequestHead,
   upstream: Upstream,
   redactor = new ResponseRedactor([]),
 ): Promise<SendResult> {
   return upstream.connect(whenClientLeaves(exchange)).then(
-    (server) => shakeHands(exchange, head, server, upstream.silenceMs, redactor),
+    (server) => shakeHands(exchange, upgrade, head, server, upstream.silenceMs, redactor),
     (error: Error) => failedSend(head, error, false),
   );
 }
 
 function shakeHands(
   exchange: Exchange,
+  upgrade: Upgrade,
   head: RequestHead,
   server: Socket,
   silenceMs: number,
   redactor: ResponseRedactor,
 ): Promise<SendResult> {
-  const client = exchange.request.socket;
+  const client = upgrade.socket;
 
   return new Promise((resolve) => {
     let answered = false;
     const fail = (error: Error): void => {
-      if (answered) exchange.cut();
+      if (answered) exchange.abort();
       resolve(failedSend(head, error, true));
     };
 
@@ -74,8 +76,8 @@ function shakeHands(
       // http-proxy leaves each side open when the other is cut.
       socket.once('close', () => client.destroySoon());
       exchange.whenOver(() => socket.destroy());
-      if (answer.headers.upgrade?.toLowerCase() === 'websocket') exchange.release();
-      else exchange.cut();
+      if (answer.headers.upgrade?.toLowerCase() === 'websocket') upgrade.release();
+      else exchange.abort();
       answer.headers = grouped(take(answer, UPGRADE));
       client.setDefaultEncoding('latin1');
     });

@@ -2,6 +2,7 @@
 import { once } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
+import pLimit from 'p-limit';
 import { type Call, readCalls } from '../../engine/calls/call.js';
 import { type RpcCalls, rpcCallsIn } from '../../engine/calls/cancellation.js';
 import { type GateMatch, needsBody } from '../../engine/matching/gates.js';
@@ -30,8 +31,7 @@ interface Read {
 export class BodyReaders {
   readonly #isAlone: boolean;
   readonly #queues = new AgentQueues(1);
-  /** All agents are in one lane here. */
-  readonly #threads = new AgentQueues(MAX_THREADS);
+  readonly #threads = pLimit(MAX_THREADS);
   readonly #idle = new Map<Worker, NodeJS.Timeout>();
 
   /** A sidecar `isAlone` with its agent. Threads would cost it memory, and protect nobody. */
@@ -62,7 +62,7 @@ export class BodyReaders {
   }
 
   #enqueue(agent: string, task: Task, bytes: Buffer): Promise<unknown> {
-    return this.#queues.run(agent, () => this.#threads.run('', () => this.#inThread(task, bytes)));
+    return this.#queues.run(agent, () => this.#threads(() => this.#inThread(task, bytes)));
   }
 
   async #inThread(task: Task, bytes: Buffer): Promise<unknown> {

@@ -6,6 +6,7 @@ import { fork } from 'node:child_process';
 import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
 import { fileURLToPath } from 'node:url';
+import pLimit from 'p-limit';
 import { AgentQueues } from '../io/agent-queues.js';
 import { CONNECT_TIMEOUT_MS, timedOut } from '../io/sockets.js';
 
@@ -30,9 +31,9 @@ export interface Resolved {
   code?: string | undefined;
 }
 
-const ownSlot = new AgentQueues(1);
+const ownSlot = pLimit(1);
 const agentSlots = new AgentQueues(OVERFLOW_SLOTS_PER_AGENT);
-const overflowSlots = new AgentQueues(OVERFLOW_SLOTS);
+const overflowSlots = pLimit(OVERFLOW_SLOTS);
 
 /** The second process failed, which says nothing of the name. */
 export class ResolverFailure extends Error {
@@ -62,13 +63,13 @@ export function beginLookup(name: string, agent: string): Promise<Lookup> {
     };
     const overflow = setTimeout(() => {
       // If the process cannot start, the look-up goes on waiting for our own slot.
-      agentSlots.run(agent, () => overflowSlots.run('', beginElsewhere)).catch(() => undefined);
+      agentSlots.run(agent, () => overflowSlots(beginElsewhere)).catch(() => undefined);
     }, OVERFLOW_AFTER_MS);
     const deadline = setTimeout(() => {
       stopWaiting();
       reject(timedOut());
     }, CONNECT_TIMEOUT_MS).unref();
-    void ownSlot.run('', () => begin((each) => lookup(each, { all: true })));
+    void ownSlot(() => begin((each) => lookup(each, { all: true })));
   });
 }
 

@@ -23,33 +23,63 @@ const BAD_REF = /[\p{C}\s~^:?*[\\]|\.\.|@\{|\/[./]|\.lock(\/|$)|[./]$/u;
 
 const fault = (cause: string): Refusal => malformed(EXPECTED, cause);
 
-/** The lines before the pack, in the sections that flush packets end, and where they stop. */
-function scan(bytes: Buffer): { sections: Buffer[][]; lines: Buffer[]; offset: number; wanted: number } {
+interface Packets {
+  /** The lines of each section that a flush packet has ended. */
+  sections: Buffer[][];
+  /** The lines after the last flush packet. */
+  lines: Buffer[];
+  /** Where the last complete packet ends. */
+  offset: number;
+  /** How many bytes it takes to read what comes next. */
+  wanted: number;
+  /** Set if reading stopped at a bad packet length, or at the limit on lines. */
+  refusal: Refusal | undefined;
+}
+
+/** Splits the bytes before the pack into git's packets (pkt-lines), as far as they are complete and well formed. */
+function readPackets(bytes: Buffer): Packets {
   const sections: Buffer[][] = [];
   const lines: Buffer[] = [];
   let offset = 0;
+  const stop = (needed: number, refusal?: Refusal): Packets => ({
+    sections,
+    lines,
+    offset,
+    wanted: offset + needed,
+    refusal,
+  });
   for (let count = 0; count <= MAX_OPERATIONS; count++) {
     const size = bytes.toString('latin1', offset, offset + 4);
-    if (size.length < 4 || size === 'PACK') return { sections, lines, offset, wanted: offset + 4 };
+    if (size.length < 4 || size === 'PACK') return stop(4);
     const length = /^[0-9a-f]{4}$/.test(size) ? parseInt(size, 16) : NaN;
-    if (!(length === 0 || (length > 4 && length <= MAX_LINE))) throw fault(`${quoted(size)} is no packet length`);
-    if (offset + length > bytes.length) return { sections, lines, offset, wanted: offset + length };
+    if (!(length === 0 || (length > 4 && length <= MAX_LINE)))
+      return stop(0, fault(`${quoted(size)} is no packet length`));
+    if (offset + length > bytes.length) return stop(length);
 
     if (length > 0) lines.push(bytes.subarray(offset + 4, offset + length));
     else sections.push(lines.splice(0));
     offset += length || 4;
   }
-  throw pastLimit(MAX_OPERATIONS, 'lines before its pack');
+  return stop(0, pastLimit(MAX_OPERATIONS, 'lines before its pack'));
 }
 
-/** How much of a body must be there before it can be read, as far as these first bytes tell. */
+/** The ref updates of a push, unchecked. It never throws, so it suits a body that was refused for being malformed. */
+export function commandLinesOf(bytes: Buffer): string[] {
+  const { sections, lines } = readPackets(bytes);
+  return (sections[0] ?? lines).map(String);
+}
+
+/** How much of a body must have arrived before it can be read, judging by these first bytes. */
 export function bytesBeforePack(beginning: Buffer): number {
-  return scan(beginning).wanted;
+  const { wanted, refusal } = readPackets(beginning);
+  if (refusal) throw refusal;
+  return wanted;
 }
 
 /** `bytes` is the whole body, or at least what `bytesBeforePack` asks for. */
 export const readGitPush: BodyReader = (bytes) => {
-  const { sections, lines, offset, wanted } = scan(bytes);
+  const { sections, lines, offset, wanted, refusal } = readPackets(bytes);
+  if (refusal) throw refusal;
   const hasPack = wanted <= bytes.length;
   if (sections.length === 0 || lines.length > 0 || (!hasPack && offset < bytes.length)) throw fault('it is cut short');
   if (sections.length > 2) throw fault('something other than a pack follows its options');

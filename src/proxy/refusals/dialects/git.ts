@@ -1,14 +1,13 @@
+import { commandLinesOf } from '../../../engine/request/formats/git-push.js';
 import type { Dialect } from './dialect.js';
 
 const FLUSH = '0000';
 /** A packet holds 65,520 bytes. */
 const MAX_REASON = 2000;
-/** git reports any further ones as failed. */
-const MAX_REFS = 1000;
 
 /** git shows a text body only while it looks for refs. During a push it shows only the server's word on each ref. */
 export const git: Dialect = ({ refusal: { message }, head, body }) => {
-  const commands = head.path.endsWith('/git-receive-pack') && body ? linesOf(body) : [];
+  const commands = head.path.endsWith('/git-receive-pack') && body ? commandLinesOf(body) : [];
   const refs = commands.flatMap((line) => /^\w+ \w+ (refs\/[^\0\s]{1,1000})/.exec(line)?.[1] ?? []);
   if (refs.length === 0) return { contentType: 'text/plain; charset=utf-8', body: `${message}\n` };
 
@@ -21,15 +20,4 @@ export const git: Dialect = ({ refusal: { message }, head, body }) => {
 
 function packet(text: string): string {
   return (Buffer.byteLength(text) + 4).toString(16).padStart(4, '0') + text;
-}
-
-/** Up to the first flush, or to whatever is no packet: this body may have been refused for being malformed. */
-function linesOf(body: Buffer): string[] {
-  const lines: string[] = [];
-  for (let offset = 0; lines.length < MAX_REFS;) {
-    const length = parseInt(body.toString('latin1', offset, offset + 4), 16);
-    if (!(length > 4)) break;
-    lines.push(body.toString('utf8', offset + 4, (offset += length)));
-  }
-  return lines;
 }

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { bytesBeforePack } from '#src/engine/request/formats/git-push.js';
+import { bytesBeforePack, commandLinesOf } from '#src/engine/request/formats/git-push.js';
 import { readerOfGate } from '../../../support/reading.js';
 
 const X = 'POST /x';
@@ -61,4 +61,11 @@ await t.test('however a push arrives, no less than everything before its pack is
     lengths.find((length) => bytesBeforePack(bytes.subarray(0, length)) <= length),
     head.length,
   );
+});
+
+await t.test('the refs of a refused push can be listed, up to its first flush or its first fault', async (t) => {
+  for (const rest of ['', '0000PACK', `0000${push('an option')}`, 'zzzz', 'ffff', '0020cut short']) {
+    t.strictSame(commandLinesOf(Buffer.from(packet(MAIN) + rest)), [MAIN], rest);
+  }
+  t.equal(commandLinesOf(Buffer.from(packet(MAIN).repeat(5000))).length, 1001);
 });

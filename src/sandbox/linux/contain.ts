@@ -53,7 +53,7 @@ export async function containOnLinux(confines: Confines): Promise<Sandbox> {
   };
 }
 
-interface Parts {
+interface PreparedSandbox {
   namespace: Namespace;
   network: Network;
   view: View;
@@ -61,7 +61,7 @@ interface Parts {
   confines: Confines;
 }
 
-async function run({ namespace, network, view, tools, confines }: Parts, given: Launch): Promise<number> {
+async function run({ namespace, network, view, tools, confines }: PreparedSandbox, given: Launch): Promise<number> {
   const { plan } = confines;
   const launch = {
     ...given,

@@ -16,7 +16,7 @@ export const PRIVATE = ['/tmp', '/var/tmp', '/run', '/var/run'];
 const REPLACED = [...PRIVATE, '/dev', '/proc'];
 const WITHOUT_SOCKETS = /^(sysfs|squashfs|iso9660|vfat|exfat|msdos)$/;
 
-interface Part {
+interface ViewEntry {
   path: string;
   /** A `folder` is made anew, with what it holds now. What is `bound` is the real thing. */
   how: 'overlay' | 'bound' | 'folder' | 'link' | 'blank';
@@ -39,9 +39,9 @@ export class View {
 
   /** Gives the folders that should have had an overlay, and could not. */
   async build(): Promise<string[]> {
-    const parts = partsOfMachine();
+    const entries = planView();
     mkdirSync(join(this.#scratch, 'empty'));
-    for (const [index, { path, how }] of parts.entries()) {
+    for (const [index, { path, how }] of entries.entries()) {
       const place = join(this.#scratch, 'root', path);
       if (how === 'link') attempt(() => symlinkSync(readlinkSync(path), place));
       else if (entryAt(path)?.isDirectory()) mkdirSync(place);
@@ -50,20 +50,20 @@ export class View {
       if (how === 'overlay') symlinkSync(path, join(this.#scratch, String(index)));
     }
 
-    const lineFor = ({ path, how }: Part, index: number): string[] => {
+    const lineFor = ({ path, how }: ViewEntry, index: number): string[] => {
       const place = escaped(join(this.root, path));
       if (how === 'overlay') return [`overlay ${place} overlay ro,nosuid,nodev,lowerdir=${index}:empty`];
       return how === 'bound' ? [`${escaped(path)} ${place} none rbind`] : [];
     };
-    const mountAll = async (some: Part[]): Promise<void> => {
+    const mountAll = async (some: ViewEntry[]): Promise<void> => {
       writeFileSync(join(this.#scratch, 'fstab'), `${some.flatMap(lineFor).join('\n')}\n`);
       await this.#mount(['--all', '--fstab', 'fstab']);
     };
-    await mountAll(parts);
+    await mountAll(entries);
     const mounted = mountPointsOf(this.namespace.pid);
-    const failed = parts.filter(({ path, how }) => how === 'overlay' && !mounted.has(join(this.root, path)));
+    const failed = entries.filter(({ path, how }) => how === 'overlay' && !mounted.has(join(this.root, path)));
     if (failed.length > 0) await mountAll(failed.map(({ path }) => ({ path, how: 'bound' })));
-    this.#bound = [...parts.filter(({ how }) => how === 'bound'), ...failed].map(({ path }) => path);
+    this.#bound = [...entries.filter(({ how }) => how === 'bound'), ...failed].map(({ path }) => path);
     return failed.map(({ path }) => path);
   }
 
@@ -92,13 +92,13 @@ export class View {
   }
 }
 
-/** Without privileges, Linux makes no overlay of a folder that has a mount below it. Each thing in it is taken apart. */
-function partsOfMachine(): Part[] {
+/** Without privileges, Linux makes no overlay of a folder that has a mount below it. So each entry in it is planned separately. */
+function planView(): ViewEntry[] {
   const mounts = mountsOf(process.pid);
   const types = new Map(mounts.map(({ point, type }) => [point, type]));
   const aboveMounts = new Set(mounts.flatMap(({ point }) => foldersAbove(point)));
 
-  const partsOf = (path: string, typeAbove = ''): Part[] => {
+  const planPath = (path: string, typeAbove = ''): ViewEntry[] => {
     const [entry, type] = [entryAt(path), types.get(path) ?? typeAbove];
     if (entry === undefined) return [];
     if (entry.isSymbolicLink()) return [{ path, how: 'link' }];
@@ -108,9 +108,9 @@ function partsOfMachine(): Part[] {
     // Looking into an automounter's folder would mount all that it offers.
     if (WITHOUT_SOCKETS.test(type) || type === 'autofs' || isClosed) return [{ path, how: 'bound' }];
     if (!aboveMounts.has(path) || !mayAccess(path, constants.R_OK)) return [{ path, how: 'overlay' }];
-    return [{ path, how: 'folder' }, ...entriesIn(path).flatMap((each) => partsOf(each, type))];
+    return [{ path, how: 'folder' }, ...entriesIn(path).flatMap((each) => planPath(each, type))];
   };
-  return partsOf('/');
+  return planPath('/');
 }
 
 /** Whether we are root, and could not enter this folder without root's capabilities, which no sandbox has. */

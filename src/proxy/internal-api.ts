@@ -1,3 +1,4 @@
+/** The small API that the proxy itself serves to agents on its internal host: approvals, token refresh and notices. */
 import { Refusal } from '../engine/refusal.js';
 import type { Header } from '../engine/request/head.js';
 import { INTERNAL_HOST } from '../protocol/messages.js';
@@ -34,7 +35,9 @@ function route(services: AuthorizeServices, request: PendingRequest): Promise<Ow
   );
 }
 
-/** Asked every second, so it opens no turn and leaves no log line. A credential that is not valid has no notices. */
+/**
+ * `run` polls this every second, so it opens no turn and writes no log line. An invalid credential just has no notices.
+ */
 export function serveNotices(notices: Notices, credential: string, exchange: Exchange, context: RequestContext): void {
   context.isRoutine = true;
   exchange.respond(jsonResponse(200, 'OK', { items: notices.of(credential) }, NO_STORE));
@@ -42,7 +45,8 @@ export function serveNotices(notices: Notices, credential: string, exchange: Exc
 
 async function refresh({ turns }: AuthorizeServices, { credential }: PendingRequest): Promise<OwnResponse> {
   const { id, token, expires_at, rolls_in_ms } = (await turns.renewed(credential)).issued;
-  // With a token for a key's turn, an agent could go on spending that turn's caps and grants beside the next one's.
+  // If an agent got a token for its key's current turn, it could keep using that turn's caps and grants alongside the
+  // next turn's.
   if (rolls_in_ms !== null) throw new Refusal('operation_not_allowed', 'Not sent: an agent key needs no refresh.');
   return jsonResponse(200, 'OK', { id, token, expires_at }, NO_STORE);
 }

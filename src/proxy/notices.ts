@@ -1,4 +1,4 @@
-/** What went wrong lately for each credential, where a client would not show it well. `run` reads these and tells the person. */
+/** Keeps each credential's recent failures that clients report badly, so that `run` can show them to the user. */
 import { LRUCache } from 'lru-cache';
 import { digest } from '../engine/digest.js';
 import type { Notice } from '../protocol/messages.js';

@@ -32,7 +32,7 @@ import { failedSend, type SendResult } from './upstream/send-result.js';
 import { forwardTunnel } from './upstream/tunnel.js';
 import { forwardWebSocket } from './upstream/websocket.js';
 
-/** The long-lived parts of the proxy, which every request shares. */
+/** The long-lived services that all requests share. */
 export interface Services extends AuthorizeServices {
   isSidecar: boolean;
   connections: ConnectionLimits;

@@ -1,3 +1,4 @@
+/** Builds a proxy: creates its services, connects the listener to the pipeline, and handles reloads and shutdown. */
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import type { AddressInfo, Server } from 'node:net';
@@ -32,12 +33,15 @@ const RECHECK_MS = 5000;
 
 export interface ProxyOptions {
   configuration: Configured;
-  /** Control's own, where it runs in this process. It then also calls `expireTurns`, so the proxy need not poll. */
+  /**
+   * Control's ledger, if control runs in this process. Control then also calls `expireTurns`, so the proxy need not
+   * poll it for changes.
+   */
   ledger: Ledger | undefined;
   control: ControlAccess;
-  /** Wins over one in `egress.upstream_proxy`. */
+  /** Takes precedence over a password in `egress.upstream_proxy`. */
   upstreamProxyPassword?: string | undefined;
-  /** The COUNTERSIGN_SECRET_ variables. */
+  /** The environment variables whose names start with COUNTERSIGN_SECRET_. */
   secretVariables: Map<string, string>;
   /** The ports of Countersign's other listeners on this machine. */
   ownPorts: number[];
@@ -46,14 +50,14 @@ export interface ProxyOptions {
 }
 
 export interface Proxy {
-  /** The caller makes it listen. */
+  /** It is not listening yet: the caller calls `listen`. */
   server: Listener['server'];
-  /** Asks control once, and says what is wrong if it cannot be used. */
+  /** Calls control once. If control cannot be used, returns the reason. */
   controlFault(): Promise<string | undefined>;
   reload(configuration: Configured): void;
-  /** Has every credential refreshed before its next use. */
+  /** Makes the proxy refresh every credential before its next use. */
   expireTurns(): void;
-  /** Stops accepting, gives requests under way until `limits.drain` to finish, and writes their outcomes. */
+  /** Stops accepting connections, gives requests in progress `limits.drain` to finish, and writes their outcomes. */
   drain(): Promise<void>;
 }
 
@@ -90,7 +94,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
     });
   const secretsFor = ({ credentials, secrets_dir }: Settings): CredentialStore => {
     const secrets = new CredentialStore(options.secretVariables, secrets_dir);
-    // A sidecar has only the secrets of its own namespace.
+    // A sidecar has only the secrets of its own namespace, so a missing one is no cause for a warning.
     for (const fault of isSidecar ? [] : secrets.faultsAmong(Object.keys(credentials))) log.warn(fault);
     return secrets;
   };
@@ -118,7 +122,8 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
     connections: services.connections,
     async admit(head, address) {
       const credential = credentialOf(head, services.isSidecar);
-      // Clients hide the body of a refused CONNECT, so any other refusal waits for the first request inside.
+      // Clients hide the body of a refused CONNECT. So only a bad credential is refused here, and any other refusal
+      // goes to the first request inside the tunnel.
       const turn = await services.turns.current(credential, address).catch((error: unknown) => {
         if (error instanceof Refusal && error.code === 'proxy_auth_required') throw error;
         return undefined;
@@ -149,7 +154,8 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
     },
   });
 
-  // Ending a turn or revoking a key must also end its streams, which make no further request to be checked on.
+  // Ending a turn or revoking a key must also end its open streams. They send no new request that could be checked, so
+  // a timer checks them.
   const rechecking = setInterval(() => {
     for (const exchange of listener.exchanges()) exchange.recheck?.().catch(() => exchange.abort());
   }, RECHECK_MS).unref();
@@ -185,7 +191,10 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
   };
 }
 
-/** Resolves when no request is under way. A WebSocket has no end to wait for. A tunnel may hide a request. */
+/**
+ * Resolves when no request is in progress. It does not wait for WebSockets, which have no natural end. It does wait for
+ * undecrypted tunnels, which may be carrying a request.
+ */
 async function finishing(listener: Listener): Promise<void> {
   const next = listener.exchanges().find(({ upgrade }) => upgrade?.to !== 'websocket');
   if (!next) return;
@@ -198,7 +207,10 @@ function listeningPortOf(server: Server): number[] {
   return address ? [address.port] : [];
 }
 
-/** `consolePort` is where control serves people, which may be another port than the one that this proxy uses. */
+/**
+ * Lists Countersign's own listeners, which no agent may reach. `consolePort` is the port on which control serves
+ * people, which may differ from the one that this proxy calls.
+ */
 async function ownListeners(
   ports: number[],
   controlUrl: URL,
@@ -208,7 +220,8 @@ async function ownListeners(
   const here = ports.map((port) => ({ port }));
   const { port } = origin;
   const isControls = port === portOf(controlUrl) || port === consolePort;
-  // On 443, control is behind a load balancer and shares its address with other hosts, so only its name tells it apart.
+  // On port 443, control is behind a load balancer and shares its address with other hosts. Only its name identifies
+  // it.
   if (!isControls || (port === 443 && origin.hostname !== controlUrl.hostname)) return here;
   const found = await lookup(bare(controlUrl.hostname), { all: true }).catch((cause: unknown) => {
     throw controlUnavailable(cause);

@@ -1,4 +1,4 @@
-/** What the pipeline knows about one request. */
+/** What the pipeline has learned about one request, for the access log and the metrics. */
 import type { Refusal } from '../engine/refusal.js';
 import type { RequestHead } from '../engine/request/head.js';
 import type { Entry } from '../ledger/entry.js';
@@ -7,7 +7,7 @@ import type { Turn } from './control/turn-cache.js';
 export const DECISIONS = ['ungated', 'policy', 'person', 'refused'] as const;
 export type Decision = (typeof DECISIONS)[number];
 
-/** What is known of a request so far. Each step of its way adds to it, and it ends as one log line. */
+/** Each step of the pipeline adds to this, and it ends as one log line. */
 export interface RequestContext {
   decision: Decision;
   /** The agent key or turn token. It is never logged. */
@@ -15,10 +15,10 @@ export interface RequestContext {
   turn?: Turn;
   head?: RequestHead;
   entry?: Entry;
-  /** To the first verdict. The time that a person takes is no part of it. */
+  /** The time until the first verdict. It leaves out any time spent waiting for a person. */
   decidedInMs?: number;
   wasHeld?: true;
-  /** Neither logged nor counted. */
+  /** Set for a request that is neither logged nor counted. */
   isRoutine?: true;
   status?: number;
   refusal?: Refusal;

@@ -48,11 +48,13 @@ async function requestApproval(
   context.decidedInMs ??= performance.now() - exchange.startedAt;
   const mayWait = performance.now() < until && !ids.every((id) => answered.includes(id));
 
-  // Behind a body that nobody reads, a client's leaving goes unnoticed. One too large to keep cannot wait.
+  // A held request's body must be read, or the proxy would not notice the client disconnecting. So a request whose body
+  // is too large to buffer cannot be held.
   const body = mayWait
     ? await services.bodies.hold(exchange, turn.agent).catch(() => undefined)
     : exchange.body.takeIfArrived();
-  // A host gate stops a call's cancellation as it stopped the call, and has read neither.
+  // A host gate refuses a call's cancellation just as it refused the call, without reading either body. So look for a
+  // cancellation here.
   if (body) await services.waiting.noticeCancellation(turn, head, body);
   if (!mayWait || !body) throw refusal;
 

@@ -129,7 +129,7 @@ export async function record(
   return { kind: 'needs_approval', entry, findings };
 }
 
-/** An address, or a name that no outside server is asked about. */
+/** Whether the host is an IP address or an internal name, so that resolving it sends nothing to an outside server. */
 function isLocal({ hostname }: Origin): boolean {
   return isIP(bare(hostname)) !== 0 || isInternalName(hostname);
 }

@@ -1,4 +1,4 @@
-/** Reads large bodies on worker threads, so that no agent waits while another's is read. */
+/** Parses large bodies on worker threads, so that one agent's body does not delay other agents. */
 import { once } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
@@ -12,29 +12,35 @@ import type { RequestHead } from '../../engine/request/head.js';
 import { AgentQueues } from '../io/agent-queues.js';
 import type { CallsRead, Outcome, Task } from './reading-tasks.js';
 
-/** The hardest body of this size takes about a millisecond, which is less than a thread would save. */
+/**
+ * Bodies up to this size are parsed on the main thread. The worst case takes about a millisecond, too little to be
+ * worth a thread.
+ */
 const INLINE_BYTES = 4096;
 const MAX_THREADS = 4;
 const SLICE_BYTES = 256 * 1024;
 const IDLE_MS = 60_000;
 
-/** Not a relative path, because the build also packs this module into a file in another folder. */
+/** Resolved by Node at run time, because the build also bundles this module into a file in another folder. */
 const THREAD = import.meta.resolve('./reading-thread.js');
 
 interface Read {
   calls: Call[];
-  /** Gives what must go upstream in place of the body that came, unless that is plain. */
+  /** Gives the body to send in place of the original. Undefined if the original is plain, and can be sent unchanged. */
   rewritten: (() => Promise<Rewritten> | Rewritten) | undefined;
 }
 
-/** An agent's bodies are read one at a time, so it never has more than one thread, nor one place in the queue for them. */
+/**
+ * Each agent's bodies are parsed one at a time, so an agent takes at most one thread, or one place in the queue for
+ * threads.
+ */
 export class BodyReaders {
   readonly #isAlone: boolean;
   readonly #queues = new AgentQueues(1);
   readonly #threads = pLimit(MAX_THREADS);
   readonly #idle = new Map<Worker, NodeJS.Timeout>();
 
-  /** A sidecar `isAlone` with its agent. Threads would cost it memory, and protect nobody. */
+  /** A sidecar serves one agent and uses no threads. They would cost memory, and there is no other agent to protect. */
   constructor(isAlone: boolean) {
     this.#isAlone = isAlone;
   }
@@ -94,7 +100,7 @@ export class BodyReaders {
   }
 }
 
-/** A slice at a time, since other requests wait while the main thread copies. */
+/** Sends the body in slices, because other requests wait while the main thread copies. */
 async function send(thread: Worker, task: Task, bytes: Buffer): Promise<void> {
   for (let offset = 0; offset < bytes.length; offset += SLICE_BYTES) {
     const slice = new Uint8Array(bytes.subarray(offset, offset + SLICE_BYTES));
@@ -104,7 +110,7 @@ async function send(thread: Worker, task: Task, bytes: Buffer): Promise<void> {
   thread.postMessage(task, []);
 }
 
-/** A Buffer crosses between threads as a plain Uint8Array. */
+/** A Buffer arrives from another thread as a plain Uint8Array. */
 function asBuffer({ buffer, byteOffset, byteLength }: Uint8Array): Buffer {
   return Buffer.from(buffer, byteOffset, byteLength);
 }

@@ -1,4 +1,6 @@
-/** The proxy's use of the ledger. Any failure to record becomes a refusal, and outcomes are written in the background. */
+/**
+ * Calls the ledger for the pipeline: a failure to record becomes a refusal, and outcomes are written in the background.
+ */
 import type { Histogram } from 'prom-client';
 import type { Logger } from 'pino';
 import { Refusal } from '../../engine/refusal.js';
@@ -6,7 +8,7 @@ import { type Entry, spendRequestOf } from '../../ledger/entry.js';
 import type { Findings, Ledger, Settlement } from '../../protocol/ledger.js';
 import type { AgentName } from '../../protocol/messages.js';
 
-/** An outcome that cannot be written is tried again, for long enough to outlast a restart of control. */
+/** A failed write of an outcome is retried for long enough to outlast a restart of control. */
 const RETRY_EVERY_MS = 1000;
 const RETRY_FOR_MS = 5 * 60_000;
 const MAX_UNWRITTEN = 10_000;
@@ -34,7 +36,7 @@ export class LedgerClient {
     this.#log = log;
   }
 
-  /** Asks once and never again: a second try could spend a cap or a grant twice. */
+  /** Never retries, because a second try could use a cap or a grant twice. */
   async spend(agent: AgentName, entry: Entry): Promise<Findings> {
     const stop = this.#duration.startTimer();
     try {
@@ -43,7 +45,7 @@ export class LedgerClient {
         throw new Error('the ledger did not answer for every call');
       return findings;
     } catch (cause) {
-      // The commit may have gone through all the same. If so, this gives the person's grant back.
+      // The transaction may have committed despite the error. If it did, this gives the person's grant back.
       void this.settle(entry, { outcome: 'not_sent' });
       throw cause instanceof Refusal ? cause : ledgerUnavailable(cause);
     } finally {
@@ -51,7 +53,10 @@ export class LedgerClient {
     }
   }
 
-  /** Resolves after the first try, and never rejects. A record that gets no outcome reads as `unknown`. */
+  /**
+   * Writes the outcome. Resolves after the first try, and never rejects. A record with no outcome is shown as
+   * `unknown`.
+   */
   settle({ id, turn, calls }: Entry, { outcome, status }: Outcome): Promise<void> {
     return this.#write({
       settlement: { id, turn: turn.sub, proof: turn.proof, outcome, status },
@@ -60,7 +65,7 @@ export class LedgerClient {
     });
   }
 
-  /** Gives every outcome one last try. */
+  /** Tries once more to write every outcome that is still unwritten. */
   async close(): Promise<void> {
     this.#isClosed = true;
     this.#retryAll();

@@ -1,4 +1,4 @@
-/** The work whose cost an agent chooses, by the body that it sends. Each task is pure, so any thread can run it. */
+/** The parsing tasks whose cost depends on the body that an agent sends. Each is pure, so any thread can run it. */
 import { type Call, readCalls } from '../../engine/calls/call.js';
 import { rpcCallsIn } from '../../engine/calls/cancellation.js';
 import type { GateMatch } from '../../engine/matching/gates.js';
@@ -7,7 +7,10 @@ import type { RequestHead } from '../../engine/request/head.js';
 
 export type Task = { name: 'calls' | 'rewrite'; match: GateMatch; head: RequestHead } | { name: 'rpc' };
 
-/** The body that would go upstream is left for `rewrite`, so that a refused request never brings one to the main thread. */
+/**
+ * The result of `calls`. It leaves out the rewritten body, which `rewrite` fetches, so that a refused request never
+ * moves one to the main thread.
+ */
 export interface CallsRead {
   calls: Call[];
   isRewritten: boolean;

@@ -1,4 +1,4 @@
-/** A worker thread that reads large bodies for readers.ts. Any error but a refusal ends it. */
+/** The worker thread that parses large bodies for body-readers.ts. Any error other than a refusal ends the thread. */
 import { constants, setPriority } from 'node:os';
 import { parentPort } from 'node:worker_threads';
 import { Refusal } from '../../engine/refusal.js';
@@ -11,12 +11,13 @@ if (process.platform === 'linux') setPriority(constants.priority.PRIORITY_BELOW_
 const port = parentPort!;
 const slices: Uint8Array[] = [];
 
-// A body comes in slices, and then its task.
+// The main thread sends a body in slices, and then the task to run on it.
 port.on('message', (message: Uint8Array | Task) => {
   if (message instanceof Uint8Array) return void slices.push(message);
   try {
     const result = run(message, Buffer.concat(slices.splice(0)));
-    // Handed over, since a copy would be made on the main thread. A small Buffer shares its memory with others.
+    // Transfer the memory, since a copy would be made on the main thread. A small Buffer shares its memory with others,
+    // and cannot be transferred.
     const body = (result as Partial<Rewritten>).serialised;
     const isAlone = body !== undefined && body.byteLength === body.buffer.byteLength;
     port.postMessage({ result } satisfies Outcome, isAlone ? [body.buffer as ArrayBuffer] : []);

@@ -1,3 +1,4 @@
+/** The long-lived services that the pipeline needs in order to authorize a request. */
 import type { ControlClient } from '../control/client.js';
 import type { TurnCache } from '../control/turn-cache.js';
 import type { CredentialStore } from '../credentials/store.js';
@@ -7,7 +8,6 @@ import type { BodyReaders } from './body-readers.js';
 import type { LedgerClient } from './ledger-client.js';
 import type { WaitingRequests } from './waiting-requests.js';
 
-/** The long-lived parts of the proxy that authorizing a request uses. */
 export interface AuthorizeServices {
   turns: TurnCache;
   control: ControlClient;

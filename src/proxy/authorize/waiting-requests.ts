@@ -1,3 +1,4 @@
+/** Keeps held requests waiting, within the operator's limits, until a person answers their approvals. */
 import { setTimeout } from 'node:timers/promises';
 import type { Gauge } from 'prom-client';
 import type { Settings } from '../../config/schema.js';
@@ -20,12 +21,12 @@ export interface Wait {
   ids: string[];
   /** On the clock of `performance.now()`. */
   until: number;
-  /** What its body keeps in memory meanwhile. */
+  /** The memory that the request's body takes while it waits. */
   bytes: number;
   rpcKeys: string[];
 }
 
-/** The seconds that an agent asks to wait, if it says. */
+/** Parses the number of seconds that an agent asks to wait. Undefined if it does not ask. */
 export function waitOf(values: string[], where: string): number | undefined {
   if (values.length === 0) return undefined;
   const text = values.join();
@@ -33,7 +34,7 @@ export function waitOf(values: string[], where: string): number | undefined {
   throw ambiguous('malformed_wait', `${where} must be one whole number of seconds, up to ${LONGEST_WAIT_SECONDS}.`);
 }
 
-/** The requests that wait for a person. Control is asked, so an answer reaches any proxy. */
+/** Each waiting request polls control, so an answer reaches it whichever proxy holds it. */
 export class WaitingRequests {
   limits: Settings['limits'];
   readonly #control: ControlClient;
@@ -49,7 +50,10 @@ export class WaitingRequests {
     this.limits = limits;
   }
 
-  /** The approvals once they are answered. Gives none if time runs out, there is no room, or the call is cancelled. */
+  /**
+   * Returns the approvals once they are answered. Returns none if time runs out, a limit is reached, or the call is
+   * cancelled.
+   */
   async wait(wait: Wait): Promise<Answered[]> {
     if (!this.#hasRoomFor(wait)) return [];
     const stop = new AbortController();
@@ -65,7 +69,7 @@ export class WaitingRequests {
     }
   }
 
-  /** If this request cancels an earlier one, that stops waiting, here or at any other proxy. */
+  /** If this request cancels an earlier one, stops that one from waiting, at this proxy or any other. */
   async noticeCancellation(turn: Turn, head: RequestHead, body: Buffer): Promise<void> {
     const keys = cancelledKeysOf(head, body);
     if (keys.length === 0) return;
@@ -73,7 +77,8 @@ export class WaitingRequests {
       if (wait.turn.agent === turn.agent && wait.rpcKeys.some((key) => keys.includes(key))) stop.abort();
     }
     const { workspace, agent_id } = turn.manifest;
-    // Upstream should hear of it all the same. While control is away, no call that could be cancelled waits.
+    // Ignore a failure, because upstream should still get the cancellation. While control is unreachable, no call that
+    // could be cancelled is held.
     await this.#control.cancel({ workspace, agent_id, rpc_keys: keys }, turn.agent).catch(() => undefined);
   }
 
@@ -82,7 +87,10 @@ export class WaitingRequests {
     for (const stop of this.#waiting.values()) stop.abort();
   }
 
-  /** Half the budget for bodies stays free for requests that need not wait. Small bodies may wait all the same. */
+  /**
+   * Half of the memory for bodies is kept for requests that do not wait. An agent's small bodies may wait even past
+   * that.
+   */
   #hasRoomFor(wait: Wait): boolean {
     const all = [...this.#waiting.keys(), wait];
     const own = all.filter(({ turn }) => turn.agent === wait.turn.agent);
@@ -108,7 +116,8 @@ export class WaitingRequests {
         if (isAnswered(approvals)) return approvals;
       } catch (error) {
         if (!(error instanceof Refusal) || error.code !== 'control_unavailable') throw error;
-        // A cancellation could be lost meanwhile.
+        // A call that can be cancelled stops waiting, because its cancellation could be lost while control is
+        // unreachable.
         if (rpcKeys.length > 0 || signal.aborted) break;
         await setTimeout(RETRY_MS);
       }

@@ -1,23 +1,28 @@
+/** Replaces secrets with asterisks where upstream repeats them in a response. */
+
 const STAR = 0x2a;
 
-/** Stars out literal echoes of secrets in one answer. The length stays the same, so its framing still holds. */
+/** Redacts one response. It finds only exact copies, and keeps the length the same so that the framing stays valid. */
 export class ResponseRedactor {
   readonly #secrets: Buffer[];
-  /** The end of what has come, kept back because the next chunk could make it a secret. */
+  /** The last bytes received, held back because they could be the start of a secret that the next chunk completes. */
   #kept: Buffer = Buffer.alloc(0);
-  /** How much of that already belongs to one. */
+  /** How many of the held-back bytes are already known to be part of a secret. */
   #starred = 0;
 
   constructor(secrets: string[]) {
     this.#secrets = secrets.map((secret) => Buffer.from(secret));
   }
 
-  /** For a header, which comes whole. */
+  /** Redacts bytes that arrive in one piece, such as a header. */
   whole(bytes: Buffer): Buffer {
     return this.#star(bytes, 0, bytes.length).masked;
   }
 
-  /** What may be passed on now. Only a possible beginning of a secret waits, so a stream of events is not held up. */
+  /**
+   * Returns the bytes that can be sent on now. Only the possible start of a secret is held back, so event streams are
+   * not delayed.
+   */
   next(chunk: Buffer): Buffer {
     const bytes = this.#kept.length > 0 ? Buffer.concat([this.#kept, chunk]) : chunk;
     const end = Math.min(bytes.length, ...this.#secrets.map((secret) => beginningOf(secret, bytes)));
@@ -27,7 +32,7 @@ export class ResponseRedactor {
     return masked.subarray(0, end);
   }
 
-  /** What was kept back, once the answer is complete. */
+  /** Returns the held-back bytes. Call this when the response is complete. */
   last(): Buffer {
     return this.#star(this.#kept, this.#starred, this.#kept.length).masked;
   }
@@ -37,7 +42,7 @@ export class ResponseRedactor {
     yield this.last();
   }
 
-  /** Stars the first `already` bytes, and every secret that begins before `end`. `reach` is where the stars stop. */
+  /** Masks the first `already` bytes, and every secret that begins before `end`. `reach` is where the masking ends. */
   #star(bytes: Buffer, already: number, end: number): { masked: Buffer; reach: number } {
     let masked = already > 0 ? Buffer.from(bytes).fill(STAR, 0, already) : undefined;
     let reach = already;
@@ -51,7 +56,7 @@ export class ResponseRedactor {
   }
 }
 
-/** Where `bytes` ends in an unfinished `secret`, or its length if it does not. */
+/** If `bytes` ends with the start of `secret`, returns the index at which that begins. Otherwise returns the length. */
 function beginningOf(secret: Buffer, bytes: Buffer): number {
   for (let at = Math.max(0, bytes.length - secret.length + 1); at < bytes.length; at++) {
     if (bytes[at] === secret[0] && secret.compare(bytes, at, bytes.length, 0, bytes.length - at) === 0) return at;

@@ -1,3 +1,4 @@
+/** Reads the operator's secrets from variables or files, and adds them to outgoing requests. */
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { LRUCache } from 'lru-cache';
@@ -7,16 +8,16 @@ import type { Credential } from '../../engine/manifest/credentials.js';
 import { Refusal } from '../../engine/refusal.js';
 import { endToEnd, type Header, type RequestHead } from '../../engine/request/head.js';
 
-/** A file is read again after this long, so that rotating a secret takes no restart. */
+/** A secret's file is read again after this long, so that rotating it needs no restart. */
 const KEEP_MS = 1000;
 
-/** A request's head as upstream gets it. Nothing but the send may see this one. */
+/** A request's head with its secrets added. Only the code that sends it upstream may see this. */
 export interface Outgoing {
   head: RequestHead;
   secrets: string[];
 }
 
-/** The operator's secrets. No message here repeats a value. */
+/** No error message in this class includes a secret's value. */
 export class CredentialStore {
   readonly #variables: Map<string, string>;
   readonly #folder: string | undefined;
@@ -31,13 +32,16 @@ export class CredentialStore {
     if (credentials.length === 0) return { head, secrets: [] };
     const secrets = credentials.map(({ name }) => this.#valueOf(name));
     const added = credentials.map(({ header, prefix }, index): Header => [header, prefix + secrets[index]]);
-    // An echo of a secret cannot be found in a compressed answer. The agent's `Connection` goes first, or it could
-    // name the headers that are added here and have them dropped.
+    // Ask for an uncompressed response, or the redactor could not find a repeated secret in it. Remove the agent's
+    // `Connection` header first, or it could name the headers added here and have them dropped.
     const kept = endToEnd(head.headers).filter(([name]) => name.toLowerCase() !== 'accept-encoding');
     return { head: { ...head, headers: [...kept, ['Accept-Encoding', 'identity'], ...added] }, secrets };
   }
 
-  /** What an operator should mend before these are needed. */
+  /**
+   * Yields a message for each of these credentials that cannot be read, so that the operator can fix it before it is
+   * needed.
+   */
   *faultsAmong(names: string[]): Generator<string> {
     for (const name of names) {
       try {
@@ -56,7 +60,7 @@ export class CredentialStore {
     return value;
   }
 
-  /** The file has the credential's name or the variable's, in any letter case. */
+  /** The file is named after the credential or its variable, in any letter case. */
   #readFile(variable: string): string | undefined {
     if (this.#folder === undefined || !existsSync(this.#folder)) return undefined;
     const files = readdirSync(this.#folder).filter((file) => [file.toUpperCase(), variableOf(file)].includes(variable));

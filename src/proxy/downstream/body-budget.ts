@@ -1,19 +1,22 @@
-/** How the memory for gated bodies is shared out, so that no agent can use up another's. */
+/** Divides the memory for gated bodies among agents, so that no agent can use up another's share. */
 import type { Settings } from '../../config/schema.js';
 import { Refusal } from '../../engine/refusal.js';
 
 type Limits = Settings['limits'];
 
-/** What each agent may hold whatever the others do. It is on top of `gated_bodies_total`. */
+/** The bytes that each agent may buffer whatever the others do. This is in addition to `gated_bodies_total`. */
 export function reservedFor({ gated_bodies_total }: Limits): number {
   return Math.floor(gated_bodies_total / 20);
 }
 
 export class BodyBudget {
-  /** By agent. */
+  /** The bytes in use, by agent. */
   readonly #held = new Map<string, number>();
 
-  /** Counts these bytes, or says why there is no room. No agent gets more than half the total, or one largest body. */
+  /**
+   * Reserves these bytes, or returns a refusal. Beyond its reserve, an agent gets at most half of the total, or one
+   * body of the largest size if that is more.
+   */
   take(agent: string, bytes: number, limits: Limits): Refusal | undefined {
     const beyondReserve = (held: number): number => Math.max(0, held - reservedFor(limits));
     const before = this.#held.get(agent) ?? 0;

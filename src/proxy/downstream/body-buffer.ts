@@ -1,3 +1,4 @@
+/** Buffers request bodies in memory until their requests are decided, within each agent's share of the budget. */
 import type { Settings } from '../../config/schema.js';
 import { ambiguous, Refusal } from '../../engine/refusal.js';
 import { clientLeft } from '../refusals/responses.js';
@@ -5,21 +6,26 @@ import { BodyBudget } from './body-budget.js';
 import type { Exchange } from './exchange.js';
 
 const ARRIVAL_MS = 60_000;
-/** Past this size, a buffer takes its final size at once. A copy would stall others, and unwritten pages cost nothing. */
+/**
+ * Past this size, a buffer is allocated at its final size. Copying it to grow would stall other requests, and pages
+ * that are never written cost nothing.
+ */
 const LAST_COPY = 2 ** 20;
 const NOTHING = Buffer.alloc(0);
 
-/** How many bytes are needed, as far as the first ones tell. */
+/** Says how many bytes of a body are needed, judging by its first bytes. */
 type Wanted = (beginning: Buffer) => number;
 
-/** Bodies that are kept in memory until they are decided, each within its agent's share of the budget. */
 export class BodyBuffer {
   limits: Settings['limits'];
   readonly #budget = new BodyBudget();
   readonly #bodies = new WeakMap<Exchange, Promise<Buffer>>();
 
   readonly #sent = new WeakSet<Exchange>();
-  /** Each new buffer of many megabytes sets off a full collection, which stalls every request. So they are used again. */
+  /**
+   * Large buffers are reused, because allocating many megabytes triggers a full garbage collection, which stalls every
+   * request.
+   */
   readonly #spares: WeakRef<Buffer>[] = [];
 
   constructor(limits: Settings['limits']) {
@@ -27,8 +33,8 @@ export class BodyBuffer {
   }
 
   /**
-   * Reads the body, once however often it is asked for. It counts against the budget until the exchange is over.
-   * Where less than all is `wanted`, that much is read and put back, so that the request can still be streamed.
+   * Buffers the body. Calling this again returns the same bytes. They count against the budget until the exchange is
+   * over. If only the start is `wanted`, that much is read and then put back, so that the body can still be streamed.
    */
   async hold(exchange: Exchange, agent: string, wanted: Wanted = () => Infinity): Promise<Buffer> {
     const held = await this.#bodies.get(exchange);
@@ -38,12 +44,14 @@ export class BodyBuffer {
     return body;
   }
 
-  /** As much of the body as was ever held. */
+  /** Whatever `hold` has buffered of this body. Undefined if it was never called. */
   of(exchange: Exchange): Promise<Buffer> | undefined {
     return this.#bodies.get(exchange);
   }
 
-  /** Call this before a held body goes upstream. Otherwise its memory may be used again once the exchange is over. */
+  /**
+   * Call this before sending a buffered body upstream. Otherwise its memory may be reused once the exchange is over.
+   */
   keepForSending(exchange: Exchange): void {
     this.#sent.add(exchange);
   }
@@ -74,15 +82,15 @@ export class BodyBuffer {
       let enough = wanted(NOTHING);
       if (Math.min(declared, enough) > limit) return reject(tooLarge());
 
-      // The budget is charged in steps that double, so a body sent a byte at a time costs no more than any other. A
-      // declared length must fit at every step, but costs nothing until its bytes come.
+      // The budget is charged in steps that double, so a body sent a byte at a time costs no more than any other. The
+      // declared length must fit in the budget at every step, but is not charged until its bytes arrive.
       let buffer: Buffer = NOTHING;
       let length = 0;
       let charged = 0;
       let isStopped = false;
       const release = (): void => {
         this.#budget.release(agent, charged);
-        // One that went upstream may still be in a socket's queue.
+        // A buffer that was sent upstream cannot be reused, since it may still be in a socket's write queue.
         if (buffer.length > LAST_COPY && !this.#sent.has(exchange)) this.#spares.push(new WeakRef(buffer));
         [buffer, charged] = [NOTHING, 0];
       };

@@ -1,4 +1,6 @@
-/** The TLS ClientHello that opens an undecrypted tunnel: the only part of one that can be checked. */
+/**
+ * Checks the TLS ClientHello that opens an undecrypted tunnel, which is the only part of one that the proxy can read.
+ */
 import { Duplex } from 'node:stream';
 import { TLSSocket } from 'node:tls';
 import { ambiguous, quoted, type Refusal } from '../../engine/refusal.js';
@@ -15,12 +17,15 @@ function recordEnd(bytes: Buffer): number {
   return RECORD_HEAD + bytes.readUInt16BE(3);
 }
 
-/** Whether `helloFault` has all that it needs. TCP may bring one record in any number of pieces. */
+/** Whether enough bytes have arrived for `helloFault`. TCP may deliver one record in any number of pieces. */
 export function holdsFirstRecord(bytes: Buffer): boolean {
   return !isTls(bytes) || (bytes.length >= RECORD_HEAD && bytes.length >= recordEnd(bytes));
 }
 
-/** A server that many sites share picks one by the hello's name, so any doubt about that name is a refusal. */
+/**
+ * Returns a refusal unless the hello clearly names `hostname`. A server that hosts many sites picks one by that name,
+ * so any other name could reach a site that is not allowed.
+ */
 export async function helloFault(bytes: Buffer, hostname: string): Promise<Refusal | undefined> {
   const fault = (what: string): Refusal => {
     const why = `${hostname} is a tunnel host, so the connection must open with one TLS hello naming it, but ${what}`;
@@ -39,7 +44,10 @@ export async function helloFault(bytes: Buffer, hostname: string): Promise<Refus
   return name.toLowerCase().replace(/\.$/, '') === hostname ? undefined : fault(`the hello names ${quoted(name)}`);
 }
 
-/** OpenSSL reads a copy as far as the name, and its answer goes nowhere. It rejects a repeated name or extension. */
+/**
+ * Has OpenSSL parse a copy of the hello as far as the server name, and discards its reply. OpenSSL rejects a repeated
+ * name or extension.
+ */
 function serverNameIn(record: Buffer): Promise<string | undefined> {
   return new Promise((resolve) => {
     const done = (name?: string): void => {

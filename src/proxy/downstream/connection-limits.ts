@@ -1,4 +1,4 @@
-/** Counts clients' connections, and gives each agent its own share of them. */
+/** Counts clients' connections and requests, and limits each agent to its share. */
 import type { Socket } from 'node:net';
 import type { Gauge } from 'prom-client';
 import type { Settings } from '../../config/schema.js';
@@ -8,7 +8,7 @@ import type { Exchange } from './exchange.js';
 export class ConnectionLimits {
   limits: Settings['limits'];
   readonly #gauge: Gauge;
-  /** Those that have shown no good credential yet, oldest first. */
+  /** The connections that have not yet presented a valid credential, oldest first. */
   readonly #anonymous = new Set<Socket>();
   /** A connection counts for the first agent that uses it. */
   readonly #owners = new Map<Socket, string>();
@@ -22,7 +22,10 @@ export class ConnectionLimits {
     this.#gauge = gauge;
   }
 
-  /** Counts a new connection, or says why not. An anonymous one gives way, or anyone could keep every agent out. */
+  /**
+   * Counts a new connection, or returns a refusal. At the limit, the oldest anonymous connection is closed to make
+   * room. Otherwise anyone could lock every agent out.
+   */
   accept(socket: Socket): Refusal | undefined {
     const { connections } = this.limits;
     if (this.#anonymous.size + this.#owners.size >= connections) {

@@ -1,3 +1,4 @@
+/** Accepts clients' connections, handles CONNECT and TLS, and turns each HTTP/1 request into an `Exchange`. */
 import { createServer, type IncomingMessage, type Server, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
@@ -25,7 +26,7 @@ const MAX_PIPELINED = 128;
 const HTTP_1 = ['http/1.1', 'http/1.0'];
 const HTTP_2_PREFACE = 'PRI * HTTP/2.0';
 
-/** Whose CONNECT it is. There is no turn while control cannot say. */
+/** Who sent a CONNECT. `turn` is undefined if control could not be asked. */
 export interface Admitted {
   credential: string;
   turn: Turn | undefined;
@@ -36,21 +37,23 @@ export interface ListenerOptions {
   connections: ConnectionLimits;
   /** Throws a Refusal if a CONNECT may not open a tunnel. */
   admit(head: ReceivedHead, address: string | undefined): Promise<Admitted>;
-  /** For a connection or a tunnel that is refused before any request on it is read. */
+  /** Called when a connection or a tunnel is refused before any request on it has been read. */
   refused(context: Omit<RequestContext, 'decision'>): void;
-  /** For a client that ended its handshake once it had seen our certificate. */
+  /** Called when a client ends the TLS handshake after seeing the proxy's certificate. */
   distrusted(admitted: Admitted, origin: Origin, cause: string): void;
-  /** Never rejects. Gives the refusal, if the exchange met one. */
+  /** Runs the pipeline. Never rejects, and returns the refusal if there was one. */
   handle(exchange: Exchange): Promise<Refusal | undefined>;
 }
 
-/** Turns sockets into exchanges. One HTTP server reads them all: direct, inside a tunnel, and inside its TLS. */
+/**
+ * One HTTP server parses every request: those sent directly, those inside a tunnel, and those inside a tunnel's TLS.
+ */
 export class Listener {
   readonly server: Server;
   readonly #options: ListenerOptions;
   readonly #sockets = new Map<Duplex, Set<Http1Exchange>>();
   readonly #tunnels = new WeakMap<Duplex, Tunnel>();
-  /** Connections to a tunnel host that are read only so that the client can be told why it was refused. */
+  /** Refused connections to a tunnel host. They are decrypted only so that the client can be told why. */
   readonly #refused = new WeakMap<Duplex, Refusal>();
   readonly #parse: (socket: Socket) => void;
   #keepsAlive = true;
@@ -60,15 +63,17 @@ export class Listener {
     this.server = createServer({
       headersTimeout: HEAD_TIMEOUT_MS,
       keepAliveTimeout: IDLE_TIMEOUT_MS,
-      // An upload may take as long as it takes.
+      // An upload has no time limit.
       requestTimeout: 0,
       maxHeaderSize: 64 * 1024,
       keepAlive: true,
       keepAliveInitialDelay: 60_000,
     });
-    // Node would otherwise drop headers past its count in silence. Their size is bounded above.
+    // Otherwise Node silently drops the headers past its limit on their number. `maxHeaderSize` still bounds their
+    // size.
     this.server.maxHeadersCount = 0;
-    // The server's own listener begins to read a socket as HTTP. It is called only for those that are let in.
+    // The server's built-in listener starts parsing a socket as HTTP. Take it off, and call it only for sockets that we
+    // accept.
     const [parse] = this.server.listeners('connection') as [(socket: Socket) => void];
     this.#parse = parse.bind(this.server);
     this.server.removeAllListeners('connection').on('connection', (socket) => this.#accept(socket));
@@ -96,7 +101,7 @@ export class Listener {
     if (!refusal) return this.#readHttp(socket);
     this.#track(socket);
     this.#refuse(socket, refusal);
-    // Closing on a request that has not been read would reset the connection, and lose the client its answer.
+    // Closing with an unread request would reset the connection, and the client would lose the response.
     socket.resume().end();
     setTimeout(() => socket.destroy(), LINGER_MS).unref();
   }
@@ -115,7 +120,7 @@ export class Listener {
     socket.on('error', () => socket.destroy());
     socket.once('close', () => {
       this.#sockets.delete(socket);
-      // A pipelined request whose turn to answer never came hears of the close from nobody else.
+      // Node emits no `close` for a pipelined response that was still waiting for the socket.
       for (const exchange of exchanges) exchange.finish();
     });
   }
@@ -138,9 +143,9 @@ export class Listener {
     return this.#options.handle(exchange);
   }
 
-  /** Node has let go of the socket. `rest` is what the client sent after the request's head. */
+  /** Runs `work` on a socket that Node has stopped parsing. `rest` is what the client sent after the request's head. */
   #takeOver({ socket }: IncomingMessage, rest: Buffer, work: () => Promise<void> | void): void {
-    // An earlier answer is still being written, and would be mixed up with whatever we write now.
+    // An earlier response is still being written, and would be interleaved with anything that we write now.
     if (this.#sockets.get(socket)?.size !== 0) return void socket.destroy();
     socket.pause();
     if (rest.length > 0) socket.unshift(rest);
@@ -167,8 +172,8 @@ export class Listener {
       this.#begin(request, response, 'websocket');
       return;
     }
-    // Any other upgrade, such as to h2c, would carry requests that we cannot read. A server may decline one, and the
-    // client then carries on in HTTP/1.1, so the request is read again without its offer.
+    // Any other upgrade, such as to h2c, would carry requests that the proxy cannot read. A server may decline an
+    // upgrade, and the client then continues in HTTP/1.1. So parse the request again without its Upgrade header.
     const declined = pairsOf(request.rawHeaders).filter(([name]) => name.toLowerCase() !== 'upgrade');
     socket.unshift(headOf(`${method} ${url} HTTP/${httpVersion}`, declined));
     this.#readHttp(socket);
@@ -203,12 +208,12 @@ export class Listener {
     if (refusal) await this.#readInside(socket, admitted, origin, first, refusal);
   }
 
-  /** A tunnel goes the way of any request, as one exchange that lasts as long as its socket. */
+  /** Sends an undecrypted tunnel through the pipeline, as one exchange that lasts as long as its socket. */
   async #passUnread(request: IncomingMessage, tunnel: Tunnel): Promise<Refusal | undefined> {
     const { socket } = request;
     const exchanges = this.#sockets.get(socket);
     if (!exchanges || socket.readableEnded) return void socket.destroy();
-    // The response has no socket, so nothing written to it can land in the client's handshake.
+    // The response has no socket, so nothing written to it can corrupt the client's TLS handshake.
     const exchange = new Http1Exchange(request, new ServerResponse(request), tunnel, 'tunnel');
     const leave = (): void => exchange.abort();
     socket.once('end', leave);
@@ -220,7 +225,7 @@ export class Listener {
     return refusal;
   }
 
-  /** Reads what follows a CONNECT as HTTP/1, under our own certificate if it is TLS. */
+  /** Parses what follows a CONNECT as HTTP/1. If it is TLS, decrypts it with a certificate from the proxy's CA. */
   async #readInside(
     socket: Socket,
     admitted: Admitted,

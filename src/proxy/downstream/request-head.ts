@@ -1,3 +1,4 @@
+/** Reads the proxy credential and the destination from a request's head, and rejects a head that is ambiguous. */
 import { tunnelHead } from '../../engine/matching/tunnels.js';
 import { DEFAULT_PORT, hostOf, type Origin, parseAuthority, type Scheme, urlOf } from '../../engine/network/hosts.js';
 import { ambiguous, Refusal } from '../../engine/refusal.js';
@@ -5,7 +6,7 @@ import { type RequestHead, splitTarget, valuesOf } from '../../engine/request/he
 import { OWN_POD } from '../../protocol/messages.js';
 import type { Exchange, ReceivedHead } from './exchange.js';
 
-/** The password of the proxy URL. Its user name is ignored. */
+/** The credential is the password in the proxy URL. The user name is ignored. */
 export function credentialOf({ headers }: ReceivedHead, isSidecar: boolean): string {
   const [authorization] = valuesOf(headers, 'proxy-authorization');
   if (isSidecar && authorization === undefined) return OWN_POD;
@@ -16,7 +17,7 @@ export function credentialOf({ headers }: ReceivedHead, isSidecar: boolean): str
   throw new Refusal('proxy_auth_required', `Not sent: the proxy URL needs a turn token or an agent key, as ${form}.`);
 }
 
-/** Settles where a request goes. A request that names two places is rejected. */
+/** Works out where a request goes. Rejects one whose URL, Host header and tunnel do not agree. */
 export function readHead({ head, body, tunnel, upgrade }: Exchange): RequestHead {
   if (tunnel && upgrade?.to === 'tunnel') return tunnelHead(tunnel.origin);
   const { method, target: url, headers } = head;
@@ -51,7 +52,8 @@ export function readHead({ head, body, tunnel, upgrade }: Exchange): RequestHead
 }
 
 function originOf(scheme: Scheme, authority: string): Origin | undefined {
-  // Upstream sees these bytes, and would not fold anything outside ASCII into the name that we checked.
+  // Accept only ASCII. Upstream gets these bytes unchanged, and would not normalise anything else into the name that we
+  // checked.
   const parsed = /^[\x21-\x7e]+$/.test(authority) ? parseAuthority(authority) : undefined;
   return parsed && { scheme, hostname: parsed.hostname, port: parsed.port ?? DEFAULT_PORT[scheme] };
 }

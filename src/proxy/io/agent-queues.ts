@@ -1,4 +1,4 @@
-/** A queue for each agent in front of something that agents share, so that one agent's backlog delays only itself. */
+/** A queue for each agent in front of a shared resource, so that one agent's backlog delays only that agent. */
 
 interface Queue {
   running: number;
@@ -28,6 +28,7 @@ export class AgentQueues {
     }
   }
 
+  /** Rejects this agent's tasks that have not started. */
   rejectWaiting(agent: string, error: Error): void {
     for (const each of this.#queues.get(agent)?.waiting.splice(0) ?? []) each.reject(error);
   }

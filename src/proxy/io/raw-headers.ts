@@ -7,13 +7,14 @@ export function pairsOf(raw: string[]): Header[] {
   return pairs;
 }
 
-/** What `flat()` gives, at a tenth of its cost. */
+/** The same as `headers.flat()`, at a tenth of the cost. */
 export function rawOf(headers: Header[]): string[] {
   const raw: string[] = [];
   for (const header of headers) raw.push(header[0], header[1]);
   return raw;
 }
 
+/** Serialises the head of an HTTP/1 message. */
 export function headOf(firstLine: string, headers: Header[]): Buffer {
   return Buffer.from([firstLine, ...headers.map((header) => header.join(': ')), '', ''].join('\r\n'), 'latin1');
 }

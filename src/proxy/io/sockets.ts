@@ -1,10 +1,12 @@
-/** Making a connection within a time limit, and holding one while its other end is made. */
+/**
+ * Opens TCP and TLS connections within a time limit, and reads ahead on a client's socket without consuming the bytes.
+ */
 import { once } from 'node:events';
 import { connect, isIP, type LookupFunction, type Socket } from 'node:net';
 import { connect as connectTls, type SecureContext } from 'node:tls';
 import { bare, type Origin } from '../../engine/network/hosts.js';
 
-/** At Node's 16 KiB, a download stops and starts for every TLS record. */
+/** With Node's default of 16 KiB, a download pauses and resumes for every TLS record. */
 export const SOCKET_BUFFERS = { highWaterMark: 256 * 1024 };
 export const CONNECT_TIMEOUT_MS = 10_000;
 const MAX_EARLY_BYTES = 64 * 1024;
@@ -13,11 +15,12 @@ export function timedOut(): Error {
   return Object.assign(new Error('timed out'), { code: 'ETIMEDOUT' });
 }
 
-/** Waits for one step in making a connection. If it fails, takes too long or is called off, the socket is closed. */
+/** Waits for one step of opening a connection. Closes the socket if the step fails, times out or is aborted. */
 export async function within<T>(socket: Socket, step: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
   const timer = setTimeout(() => socket.destroy(timedOut()), CONNECT_TIMEOUT_MS);
   const callOff = (): void => void socket.destroy(signal?.reason as Error);
-  // An error may come before the socket's next owner listens. That owner then finds it closed.
+  // Swallow an error that comes before the socket's next owner adds a listener. That owner then finds the socket
+  // closed.
   socket.on('error', () => undefined);
   if (signal?.aborted) callOff();
   signal?.addEventListener('abort', callOff);
@@ -50,7 +53,7 @@ export async function dialTcp(
   return socket;
 }
 
-/** Puts verified TLS on a connection, where the origin's scheme asks for it. */
+/** Starts TLS on a connection and verifies the server, if the origin is https. */
 export async function secure(
   socket: Socket,
   { scheme, hostname }: Origin,
@@ -65,14 +68,17 @@ export async function secure(
     servername: isIP(host) ? undefined : host,
     secureContext: trust(),
     ALPNProtocols: ['http/1.1'],
-    // Stated, so that NODE_TLS_REJECT_UNAUTHORIZED in the environment cannot switch verification off.
+    // Set explicitly, so that NODE_TLS_REJECT_UNAUTHORIZED in the environment cannot switch verification off.
     rejectUnauthorized: true,
   });
   await within(secured, once(secured, 'secureConnect'), signal);
   return secured;
 }
 
-/** A socket with unread bytes never reports that its client has left, so they are read, and put back on release. */
+/**
+ * Buffers what a client sends while it waits, and returns a function that puts the bytes back. A socket with unread
+ * bytes would never report that its client has disconnected.
+ */
 export function holdEarlyBytes(client: Socket): () => void {
   let early = Buffer.alloc(0);
   const hold = (bytes: Buffer): void => {
@@ -86,7 +92,7 @@ export function holdEarlyBytes(client: Socket): () => void {
   };
 }
 
-/** Looks at what a client sends until `isEnough`, and leaves it there. Undefined if it leaves, or takes too long. */
+/** Reads from a client until `isEnough`, then puts the bytes back. Undefined if the client disconnects or times out. */
 export function peek(
   socket: Socket,
   timeoutMs: number,

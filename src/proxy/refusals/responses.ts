@@ -1,3 +1,4 @@
+/** Builds the responses that the proxy sends in its own name, and the refusals about approvals and spend rules. */
 import type { Call } from '../../engine/calls/call.js';
 import { hostOf } from '../../engine/network/hosts.js';
 import { moneyOf } from '../../engine/policies/verdict.js';
@@ -27,15 +28,17 @@ export function jsonResponse(status: number, phrase: string, json: unknown, head
   return textResponse(status, phrase, { contentType: 'application/json', body: JSON.stringify(json) }, headers);
 }
 
-/** What a program reads, in every dialect that has room for it. */
+/** The machine-readable form of a refusal. Every dialect that has room for it includes it. */
 export function errorOf({ code, message, details }: Refusal): object {
   return { type: 'countersign', code, message, ...details };
 }
 
-/** Clients show `message`, or `error.message`, or only the reason phrase, so each of them tells the story. */
+/**
+ * A client may show only `message`, only `error.message` or only the reason phrase, so each of them says what happened.
+ */
 export function refusalResponse(refusal: Refusal, inTunnel: boolean): OwnResponse {
   const { code, message, details } = refusal;
-  // Inside a tunnel a client takes the answer for upstream's, where a 407 makes no sense to it.
+  // Inside a tunnel, a client assumes that the response is from upstream, so a 407 would make no sense to it.
   const status = code === 'proxy_auth_required' && inTunnel ? 403 : REFUSAL_STATUS[code];
   const words = code.charAt(0).toUpperCase() + code.slice(1).replaceAll('_', ' ');
   const phrase = [words, ...(details.approvals ?? []).map(({ id }) => id)].join(' ');
@@ -83,7 +86,7 @@ export function rulesChanged(): Refusal {
   );
 }
 
-/** No fault of upstream's, so it has a code of its own: an operator is paged for upstream's. */
+/** This has its own code because upstream is not at fault, and operators are paged for upstream's failures. */
 export function clientLeft(): Refusal {
   return new Refusal('client_left', "The client's connection closed before there was an answer.");
 }

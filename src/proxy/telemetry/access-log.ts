@@ -1,3 +1,4 @@
+/** Writes one log line for each request, and updates the metrics about requests. */
 import type { Logger } from 'pino';
 import { hostOf } from '../../engine/network/hosts.js';
 import { withoutKnownShapes } from '../../engine/request/secrets.js';
@@ -5,12 +6,12 @@ import type { Turn } from '../control/turn-cache.js';
 import type { RequestContext } from '../request-context.js';
 import type { ProxyMetrics } from './metrics.js';
 
-/** Some APIs take their secret in the path, as webhooks and bots do. A segment long enough to be one is left out. */
+/** Some APIs, such as webhooks and bots, take a secret in the path. Any segment long enough to be one is left out. */
 const LONG_SEGMENT = /[^/]{20,}/g;
 
 const turnLogs = new WeakMap<Turn, Logger>();
 
-/** What every line of a turn says is put into JSON once. */
+/** One child logger for each turn, so that the fields which all its lines share are serialised once. */
 function logOf(turn: Turn, log: Logger): Logger {
   const known = turnLogs.get(turn);
   if (known) return known;

@@ -1,3 +1,4 @@
+/** Defines the proxy's Prometheus metrics. */
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import { REFUSAL_STATUS, type RefusalCode } from '../../engine/refusal.js';
 import { DECISIONS } from '../request-context.js';
@@ -13,7 +14,7 @@ export interface ProxyMetrics {
 
 const SECONDS = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
 
-/** What can still go wrong once a request has been let out. */
+/** The failures that can still happen after a request has been allowed. */
 const SENDING_FAULTS: RefusalCode[] = ['client_left', 'upstream_unreachable', 'upstream_timeout', 'internal_error'];
 
 export function proxyMetrics(registry: Registry): ProxyMetrics {
@@ -24,7 +25,8 @@ export function proxyMetrics(registry: Registry): ProxyMetrics {
     labelNames: ['decision', 'code'],
     registers,
   });
-  // Prometheus sees no increase in a series' first value, so one that began with a burst would raise no alert.
+  // Start every series at zero. Prometheus does not count a first value as an increase, so an initial burst would raise
+  // no alert.
   for (const decision of DECISIONS) {
     const codes = decision === 'refused' ? Object.keys(REFUSAL_STATUS) : ['', ...SENDING_FAULTS];
     for (const code of codes) requests.inc({ decision, code }, 0);

@@ -1,3 +1,4 @@
+/** Stores the proxy's certificate authority (CA) on disk, rotates it, and writes the files that clients trust. */
 import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { link, mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
@@ -36,7 +37,9 @@ export async function loadAuthority(
   return authority;
 }
 
-/** A rotation's first half: clients learn to trust the next CA while the proxy still signs with this one. */
+/**
+ * The first step of a rotation: clients start to trust the next CA, while the proxy still signs with the current one.
+ */
 export async function prepareNextAuthority(dataDir: string, upstreamCas: string[], trustDir?: string): Promise<void> {
   if (!existsSync(join(dataDir, KEY_FILE))) {
     throw new SetupError(`There is no CA in ${dataDir} to replace. The proxy makes one when it first starts.`);
@@ -45,7 +48,10 @@ export async function prepareNextAuthority(dataDir: string, upstreamCas: string[
   await loadAuthority(dataDir, upstreamCas, trustDir);
 }
 
-/** The second half. The files that clients trust are left as they are, since a running proxy has the old CA open. */
+/**
+ * The second step of a rotation. The files that clients trust do not change, since a running proxy still signs with the
+ * old CA.
+ */
 export async function switchAuthority(dataDir: string): Promise<void> {
   if (!existsSync(join(dataDir, NEXT_KEY_FILE))) {
     throw new SetupError(`There is no next CA in ${dataDir}. Run "countersign rotate ca" first.`);

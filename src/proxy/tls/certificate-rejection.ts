@@ -1,7 +1,7 @@
-/** Tells when a client has turned down our certificate, which it would otherwise do in silence. */
+/** Detects that a client has rejected the proxy's certificate, which would otherwise leave no trace. */
 import type { TLSSocket } from 'node:tls';
 
-/** Most clients send an alert. Under TLS 1.3 some send it unencrypted, and it then reads as a bad record. */
+/** Most clients send a TLS alert. Under TLS 1.3 some send it unencrypted, which OpenSSL reports as a bad record. */
 const REJECTION = /UNKNOWN_CA|CERTIFICATE|BAD_RECORD_MAC/;
 
 export function onCertificateRejected(socket: TLSSocket, tell: (cause: string) => void): void {

@@ -1,3 +1,6 @@
+/**
+ * Creates the proxy's certificate authority (CA), and issues and caches a certificate for each host that it decrypts.
+ */
 import 'reflect-metadata';
 import { createPrivateKey, KeyObject, randomBytes, webcrypto } from 'node:crypto';
 import { isIP } from 'node:net';
@@ -16,7 +19,7 @@ function pemOf(privateKey: webcrypto.CryptoKey): string {
   return KeyObject.from(privateKey).export({ type: 'pkcs8', format: 'pem' }).toString();
 }
 
-/** From yesterday, for clients whose clock is behind. */
+/** Validity starts a day ago, for clients whose clock is behind. */
 function validFor(days: number): { serialNumber: string; notBefore: Date; notAfter: Date } {
   const now = Date.now();
   const serialNumber = `1${randomBytes(16).toString('hex').slice(1)}`;
@@ -28,7 +31,8 @@ export async function createAuthority(name: string): Promise<string> {
   const keys = await newKeys();
   const certificate = await x509.X509CertificateGenerator.createSelfSigned({
     ...validFor(3650),
-    // A CA is kept, so one that is made while the clock is ahead must be valid once the clock is corrected.
+    // A CA is stored for years, so one created while the clock is ahead must still be valid after the clock is
+    // corrected.
     notBefore: new Date('2020-01-01'),
     // Clients look a root up by its name, so two of ours in one bundle must not share one.
     name: `CN=${name} ${randomBytes(4).toString('hex')}`,
@@ -64,8 +68,8 @@ export async function openAuthority(pem: string): Promise<CertificateAuthority> 
     new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
     new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
     await x509.SubjectKeyIdentifierExtension.create(leafKeys.publicKey),
-    // Strict verifiers, such as Python's from 3.13, refuse a leaf without this. It must repeat the CA's own
-    // identifier, which Helm, for one, computes in another way than we do.
+    // Strict verifiers, such as Python's from 3.13, reject a leaf without this extension. It must copy the CA's own key
+    // identifier, because other tools, such as Helm, compute that differently.
     rootKeyId
       ? new x509.AuthorityKeyIdentifierExtension(rootKeyId)
       : await x509.AuthorityKeyIdentifierExtension.create(root.publicKey),
@@ -87,7 +91,7 @@ export async function openAuthority(pem: string): Promise<CertificateAuthority> 
     return { key, cert: leaf.toString('pem') };
   };
 
-  // Renewal goes by the wall clock, as a leaf's expiry does: a monotonic one stops while a laptop sleeps.
+  // Renewal uses the wall clock, as a leaf's expiry does. A monotonic clock stops while a laptop sleeps.
   const contexts = new LRUCache<string, { context: Promise<SecureContext>; issuedAt: number }>({ max: 1000 });
   return {
     certificate: `${root.toString('pem')}\n`,

@@ -1,3 +1,4 @@
+/** Resolves a host, and keeps only the addresses that an agent may reach. */
 import type { LookupAddress } from 'node:dns';
 import { isIP } from 'node:net';
 import { networkInterfaces } from 'node:os';
@@ -9,7 +10,10 @@ import { Refusal } from '../../engine/refusal.js';
 import { beginLookup, type Lookup, ResolverFailure } from './resolver.js';
 
 const RESOLVE_AGAIN_MS = 10_000;
-/** Where outside names go unanswered, every request would otherwise wait for DNS to give up. */
+/**
+ * How long to wait for DNS behind a corporate proxy. Some such networks never answer for outside names, and every
+ * request would wait for DNS to time out.
+ */
 const PATIENCE_MS = 2000;
 const UNRESOLVED_AGAIN_MS = 60_000;
 
@@ -19,13 +23,15 @@ export interface GuardOptions {
   own(origin: Origin): Promise<AddressRules['own']>;
 }
 
-/** Resolves a host, and keeps only the addresses that an agent may reach. */
 export class AddressGuard {
   readonly #options: GuardOptions;
   readonly #isProxied: (origin: Origin) => boolean;
   /** By origin, for every agent. */
   readonly #resolved = new LRUCache<string, Promise<LookupAddress[]>>({ max: 1000, ttl: RESOLVE_AGAIN_MS });
-  /** By agent and origin: look-ups that are under way or went unanswered, which no other agent should wait for or trust. */
+  /**
+   * Look-ups that are in progress or got no answer. They are keyed by agent and origin, since no other agent should
+   * wait for them or rely on them.
+   */
   readonly #unresolved = new LRUCache<string, Promise<LookupAddress[]>>({ max: 10_000, ttl: UNRESOLVED_AGAIN_MS });
 
   constructor(options: GuardOptions, isProxied: (origin: Origin) => boolean) {
@@ -53,9 +59,13 @@ export class AddressGuard {
     return this.#judge(origin, await addresses.catch(unresolved(origin)));
   }
 
-  /** The corporate proxy resolves the name again and picks the address, so this refuses what can be seen from here. */
+  /**
+   * The corporate proxy resolves the name again and picks the address itself, so this can refuse only what local DNS
+   * reveals.
+   */
   async #screen(origin: Origin, agent: string): Promise<LookupAddress[]> {
-    // Patience counts from the look-up's start, or a backlog would let names pass unseen.
+    // The time limit starts when the look-up does. If it included time in the queue, a backlog would let names through
+    // unchecked.
     const { addresses } = await lookUp(origin, agent);
     const answered = addresses.catch((cause: Error) =>
       cause instanceof ResolverFailure ? unresolved(origin)(cause) : [],

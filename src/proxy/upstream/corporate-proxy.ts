@@ -1,4 +1,4 @@
-/** `egress.upstream_proxy`: the proxy through which this network reaches the outside. */
+/** Connects through `egress.upstream_proxy`, the corporate proxy that some networks require for outside traffic. */
 import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
 import type { Socket } from 'node:net';
@@ -14,10 +14,13 @@ import { codeOf, NeverArrived } from './send-result.js';
 
 const IT = "the network's own proxy (egress.upstream_proxy)";
 
-/** The errors of Squid's that come before it has written anything to upstream. */
+/** The errors that Squid reports before it has sent anything upstream. */
 const BEFORE_SENDING = /^ERR_(ACCESS_DENIED|CACHE_ACCESS_DENIED|FORWARDING_DENIED|DNS_FAIL|CONNECT_FAIL)$/;
 
-/** Nothing that it says is passed on: its error pages can repeat our request, password and all. */
+/**
+ * The corporate proxy's own responses never reach the agent. Its error pages can repeat our request, including the
+ * password.
+ */
 export class CorporateProxy {
   readonly #origin: Origin;
   readonly #login: Header[];
@@ -30,7 +33,7 @@ export class CorporateProxy {
     this.#trust = trust;
   }
 
-  /** A connection to the proxy itself. */
+  /** Opens a connection to the corporate proxy itself. */
   async connect(signal?: AbortSignal): Promise<Socket> {
     try {
       return await secure(await dialTcp(this.#origin, signal), this.#origin, this.#trust, signal);
@@ -39,7 +42,10 @@ export class CorporateProxy {
     }
   }
 
-  /** A connection through it. It is given the name, since such proxies allow and deny by name. */
+  /**
+   * Opens a tunnel with CONNECT. It sends the host's name rather than an address, since such proxies allow and deny by
+   * name.
+   */
   async tunnelTo(origin: Origin, signal?: AbortSignal): Promise<Socket> {
     const socket = await this.connect(signal);
     const path = `${origin.hostname}:${origin.port}`;
@@ -54,7 +60,10 @@ export class CorporateProxy {
     throw this.#refusal(origin, statusCode);
   }
 
-  /** Plain HTTP goes with its full URL, on a pool of connections to the proxy: most allow CONNECT to port 443 alone. */
+  /**
+   * Sends plain HTTP with its full URL, over a pool of connections to the corporate proxy. Most allow CONNECT only to
+   * port 443.
+   */
   relay(origin: Origin, pool: Dispatcher): Dispatcher['dispatch'] {
     return (options, handler) => {
       if (options.method === 'TRACE') {
@@ -76,7 +85,10 @@ export class CorporateProxy {
     };
   }
 
-  /** Throws if an answer is the proxy's own. undici then ends the request with that error. */
+  /**
+   * Throws if the response comes from the corporate proxy rather than upstream. undici then fails the request with that
+   * error.
+   */
   #requireUpstreams(origin: Origin, status: number, headers: Header[]): void {
     const squidError = valuesOf(headers, 'x-squid-error')[0]?.split(' ')[0];
     if (status === 407 || BEFORE_SENDING.test(squidError ?? '')) throw this.#refusal(origin, status);

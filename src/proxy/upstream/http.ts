@@ -1,3 +1,4 @@
+/** Forwards an ordinary HTTP request upstream with undici, and streams the response back. */
 import { isIP } from 'node:net';
 import { PassThrough, type Readable } from 'node:stream';
 import type { Dispatcher } from 'undici';
@@ -12,14 +13,18 @@ import { clientLeft } from '../refusals/responses.js';
 import type { Upstream } from './pools.js';
 import { failedSend, type SendResult } from './send-result.js';
 
-/** A body that was serialised again, one that was held and goes as it came, or undefined to stream it. */
+/**
+ * The body to send: one that was serialised again, one that was buffered and is unchanged, or undefined to stream it.
+ */
 export type Payload = Rewritten | Buffer | undefined;
 
 const ANSWERED_HERE = new Set(['expect']);
 const ABOUT_A_READ_BODY = new Set([...ANSWERED_HERE, 'content-type', 'content-encoding', 'trailer']);
 const ABOUT_A_REWRITTEN_BODY = new Set([...ABOUT_A_READ_BODY, 'content-length']);
 
-/** Sends a request once, and streams the answer back. Resolves when upstream's status is known. */
+/**
+ * Sends the request once. Resolves as soon as upstream's status is known, while the response may still be streaming.
+ */
 export function forwardHttp(
   exchange: Exchange,
   head: RequestHead,
@@ -35,7 +40,7 @@ export function forwardHttp(
     method: head.method,
     path: head.path + head.query,
     servername: isIP(hostname) ? undefined : hostname,
-    // undici sends an idempotent request again if it can. Only the agent may decide that.
+    // undici would retry an idempotent request. Only the agent may decide to do that.
     idempotent: false,
     headers: rawOf(headers),
     body,
@@ -52,7 +57,7 @@ export function forwardHttp(
         exchange.whenOver(() => done || abort(clientLeft()));
       },
       onHeaders(status, raw, resume, text) {
-        // undici has read the phrase as UTF-8, and a head is written as Latin-1.
+        // undici decodes the reason phrase as UTF-8, but a head is written as Latin-1.
         const phrase = text === 'OK' ? text : textOf(Buffer.from(text));
         if (status < 200) {
           exchange.relayInterim({ status, phrase, headers: headersOf(raw) });
@@ -60,9 +65,10 @@ export function forwardHttp(
         }
         isBodiless = head.method === 'HEAD' || status === 204 || status === 304;
         exchange.relayHead({ status, phrase, headers: headersOf(raw) }, isBodiless);
-        // A write to a pipelined answer emits this too, from inside undici's parser, which must not be entered twice.
+        // Resume later. A write to a pipelined response can emit `drain` from inside undici's parser, which is not
+        // re-entrant.
         exchange.onDrain(() => soon(() => done || resume()));
-        // A head that came alone, as before a stream of events, must not wait for the first of them.
+        // If no body came with the head, as with an event stream, send the head without waiting for the first chunk.
         soon(() => wrote || done || exchange.flushHead());
         resolve({ outcome: 'sent', status });
         return true;
@@ -80,8 +86,9 @@ export function forwardHttp(
       },
       onError(error) {
         done = true;
-        // Half an answer must not pass for a whole one. The client gets what did come, and then no proper end.
-        // A 304 is whole at its head, though undici misses the bytes that its Content-Length speaks of.
+        // A partial response must not look complete, so the client gets what did arrive and then a broken connection. A
+        // 304 is complete after its head, although undici fails it for lacking the bytes that its Content-Length
+        // announces.
         if (exchange.hasResponded && isBodiless) exchange.end();
         else if (exchange.hasResponded) exchange.abortAfterFlush();
         resolve(failedSend(head, error, connected));
@@ -90,14 +97,14 @@ export function forwardHttp(
   });
 }
 
-/** A microtask, without the tracking that makes `queueMicrotask` dear. */
+/** Schedules a microtask. `queueMicrotask` is slower, because of its async tracking. */
 function soon(step: () => unknown): void {
   void Promise.resolve().then(step);
 }
 
 function outgoing(exchange: Exchange, head: RequestHead, payload: Payload): { headers: Header[]; body: unknown } {
   const parsed = Buffer.isBuffer(payload) ? undefined : payload;
-  // Of a push, only the beginning was read. That was put back, and streams with the rest.
+  // Only the start of a git push was read. It was put back, and streams with the rest.
   const held = exchange.body.isRead ? payload : undefined;
   const dropped = parsed ? (held ? ABOUT_A_REWRITTEN_BODY : ABOUT_A_READ_BODY) : ANSWERED_HERE;
   const headers = endToEnd(head.headers).filter((header) => !dropped.has(header[0].toLowerCase()));
@@ -105,15 +112,18 @@ function outgoing(exchange: Exchange, head: RequestHead, payload: Payload): { he
 
   if (held && parsed) return { headers, body: parsed.serialised };
   if (!exchange.body.isPresent) return { headers, body: null };
-  // A body in one piece leaves in one write with its head.
+  // A body in one buffer is sent in the same write as the head.
   if (exchange.body.declaredLength !== undefined) {
     return { headers, body: held ?? exchange.body.takeIfArrived() ?? streamBody(exchange) };
   }
-  // Given a stream that has already ended, undici would count it and change the framing. It cannot count an iterator.
+  // undici would give an ended stream a Content-Length, which changes the framing. It cannot measure an iterator.
   return { headers, body: held ? [held] : streamBody(exchange)[Symbol.asyncIterator]() };
 }
 
-/** undici destroys a body that it cannot send. Were that the request itself, the client would lose its answer. */
+/**
+ * undici destroys a body that it cannot send. Destroying the client's own stream would lose it the response, so undici
+ * gets a PassThrough.
+ */
 function streamBody(exchange: Exchange): Readable {
   const body = new PassThrough().on('error', () => undefined);
   exchange.body.stream.pipe(body);

@@ -1,3 +1,6 @@
+/**
+ * Keeps a pool of upstream connections for each agent and origin, and dials only addresses that the guard has checked.
+ */
 import type { LookupAddress } from 'node:dns';
 import type { LookupFunction, Socket } from 'node:net';
 import type { SecureContext } from 'node:tls';
@@ -19,12 +22,12 @@ export interface Egress extends GuardOptions {
   silenceMs: number;
 }
 
-/** An origin that the address guard has passed, and the ways to it. None of them asks DNS about it again. */
+/** The ways to connect to an origin that the address guard has accepted. None of them resolves its name again. */
 export interface Upstream {
   pool: Pick<Dispatcher, 'dispatch'> & { close(): Promise<void> };
-  /** A connection of its own, with no TLS of ours on it. */
+  /** Opens a connection outside the pool, without starting TLS. */
   dial(signal?: AbortSignal): Promise<Socket>;
-  /** A connection of its own, with verified TLS for https. */
+  /** Opens a connection outside the pool, with verified TLS for https. */
   connect(signal?: AbortSignal): Promise<Socket>;
   silenceMs: number;
 }
@@ -34,12 +37,12 @@ interface Known {
   checked: { addresses: LookupAddress[] };
 }
 
-/** These schemes authenticate the connection, and not the request. */
+/** These schemes authenticate the whole connection rather than one request. */
 const LOGS_IN = /(^|,)\s*(NTLM|Negotiate|Kerberos|Nego2)\b/i;
-/** A log-in takes several requests on one connection, and is lost when that closes. */
+/** Such a login takes several requests on one connection, and is lost when that connection closes. */
 const ONE_CONNECTION: Pool.Options = { connections: 1, keepAliveTimeout: 60_000 };
 
-/** Lets what is under way finish. */
+/** Lets the requests in progress finish. */
 function close({ upstream }: Known): void {
   upstream.pool.close().catch(() => undefined);
 }
@@ -51,7 +54,10 @@ export class UpstreamPools {
   #trust: SecureContext | undefined;
   /** By agent and origin. A server may remember who used a connection, so no two agents share one. */
   readonly #upstreams = new LRUCache<string, Known>({ max: 1000, dispose: close });
-  /** By client connection, then as above: those that have logged in, and now act for whoever sends on them. */
+  /**
+   * Pools that have logged in, by client connection and then by agent and origin. Any request on one acts as the
+   * logged-in user, so only that client connection may use it.
+   */
   readonly #loggedIn = new WeakMap<Socket, LRUCache<string, Known>>();
 
   constructor(egress: Egress) {
@@ -60,12 +66,15 @@ export class UpstreamPools {
     this.#guard = new AddressGuard(egress, (origin) => this.#proxyFor(origin) !== undefined);
   }
 
-  /** Call this only for an allowed host: a look-up is itself a message to whoever runs the name. */
+  /**
+   * Runs the address guard. Call this only for an allowed host, because a DNS query can carry data to whoever runs the
+   * domain.
+   */
   check(origin: Origin, agent: string): Promise<unknown> {
     return this.#guard.addressesOf(origin, agent);
   }
 
-  /** Use the result at once: a pool is closed when enough other origins have been used since. */
+  /** Use the result at once, because the cache closes a pool when enough other origins have been used after it. */
   async reach({ origin, headers }: RequestHead, agent: string, client: Socket): Promise<Upstream> {
     const addresses = await this.#guard.addressesOf(origin, agent);
     const key = `${agent} ${urlOf(origin)}`;
@@ -109,7 +118,7 @@ export class UpstreamPools {
       lookup,
       autoSelectFamily: true,
       ...(origin.scheme === 'https' && { secureContext: this.#trusted() }),
-      // Stated, so that NODE_TLS_REJECT_UNAUTHORIZED in the environment cannot switch verification off.
+      // Set explicitly, so that NODE_TLS_REJECT_UNAUTHORIZED in the environment cannot switch verification off.
       rejectUnauthorized: true,
       timeout: CONNECT_TIMEOUT_MS,
       ...SOCKET_BUFFERS,

@@ -1,4 +1,4 @@
-/** The process in which resolver.ts looks up the names that would otherwise wait. */
+/** The child process that resolver.ts uses for DNS look-ups that would otherwise have to wait. */
 import { lookup } from 'node:dns/promises';
 import type { Resolved } from './resolver.js';
 
@@ -10,6 +10,6 @@ process.on('message', ({ id, name }: { id: number; name: string }) => {
     ({ code }: NodeJS.ErrnoException) => answer({ id, code }),
   );
 });
-// An ordinary exit would wait for the look-ups that are under way.
+// A normal exit would wait for the look-ups in progress.
 process.on('disconnect', () => process.kill(process.pid, 'SIGKILL'));
 answer({ id: 0, addresses: [] });

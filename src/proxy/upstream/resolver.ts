@@ -1,6 +1,8 @@
 /**
- * Looks up names so that a slow one delays no other. Node runs only two look-ups at a time, and cannot call one off. So
- * agents get one of the two, and whatever waits for it goes to a second process, which has many threads.
+ * Resolves host names so that a slow look-up delays no other.
+ *
+ * Node runs only two look-ups at a time, and cannot cancel one. Agents get one of those two slots. A look-up that has
+ * to wait for it goes to a child process, which has many threads.
  */
 import { fork } from 'node:child_process';
 import type { LookupAddress } from 'node:dns';
@@ -14,10 +16,10 @@ const OVERFLOW_AFTER_MS = 100;
 const OVERFLOW_SLOTS = 128;
 const OVERFLOW_SLOTS_PER_AGENT = 16;
 const IDLE_MS = 60_000;
-/** The id of the empty answer with which the process says that it is ready. */
+/** The id of the empty message that the child process sends when it is ready. */
 const READY = 0;
 
-/** Not a relative path, because the build also packs this module into a file in another folder. */
+/** Resolved by Node at run time, because the build also bundles this module into a file in another folder. */
 const PROGRAM = import.meta.resolve('./resolver-process.js');
 
 /** A look-up that has begun. */
@@ -35,14 +37,17 @@ const ownSlot = pLimit(1);
 const agentSlots = new AgentQueues(OVERFLOW_SLOTS_PER_AGENT);
 const overflowSlots = pLimit(OVERFLOW_SLOTS);
 
-/** The second process failed, which says nothing of the name. */
+/** The child process failed. This says nothing about whether the name resolves. */
 export class ResolverFailure extends Error {
   readonly code = 'ERESOLVER';
 }
 
 type Find = (name: string) => Promise<LookupAddress[]>;
 
-/** Rejects if the look-up's turn has not come in time, so that a backlog ends soon after its cause. */
+/**
+ * Resolves when the look-up starts. Rejects if it has not started in time, so that a backlog clears soon after its
+ * cause does.
+ */
 export function beginLookup(name: string, agent: string): Promise<Lookup> {
   return new Promise((resolve, reject) => {
     let isWaiting = true;
@@ -62,7 +67,7 @@ export function beginLookup(name: string, agent: string): Promise<Lookup> {
       if (isWaiting) await begin(await (running ??= startOverflow()));
     };
     const overflow = setTimeout(() => {
-      // If the process cannot start, the look-up goes on waiting for our own slot.
+      // If the child process cannot start, the look-up keeps waiting for this process's slot.
       agentSlots.run(agent, () => overflowSlots(beginElsewhere)).catch(() => undefined);
     }, OVERFLOW_AFTER_MS);
     const deadline = setTimeout(() => {
@@ -75,7 +80,7 @@ export function beginLookup(name: string, agent: string): Promise<Lookup> {
 
 let running: Promise<Find> | undefined;
 
-/** Resolves when the process is ready, so that its start is not taken for a slow answer. */
+/** Resolves when the child process is ready, so that its start-up time is not mistaken for a slow DNS answer. */
 function startOverflow(): Promise<Find> {
   // libuv gives look-ups half of its threads.
   const env = { ...process.env, UV_THREADPOOL_SIZE: String(2 * OVERFLOW_SLOTS) };

@@ -1,3 +1,4 @@
+/** Describes how sending a request upstream ended, and turns network errors into refusals. */
 import { hostOf } from '../../engine/network/hosts.js';
 import { Refusal } from '../../engine/refusal.js';
 import type { RequestHead } from '../../engine/request/head.js';
@@ -5,8 +6,8 @@ import type { Exchange } from '../downstream/exchange.js';
 import { clientLeft } from '../refusals/responses.js';
 
 /**
- * How a send went, known as soon as upstream's status is. With a refusal, nothing has been written to the client.
- * A tunnel has no status that we can read.
+ * Known as soon as upstream's status is. If it holds a refusal, nothing has been written to the client yet. An
+ * undecrypted tunnel has no status.
  */
 export type SendResult =
   { outcome: 'sent'; status: number | undefined } | { outcome: 'not_sent' | 'unknown'; refusal: Refusal };
@@ -15,7 +16,10 @@ const TIMEOUTS = ['UND_ERR_CONNECT_TIMEOUT', 'UND_ERR_HEADERS_TIMEOUT', 'ETIMEDO
 
 const UNKNOWN_ISSUER = /^(UNABLE_TO_(VERIFY_LEAF|GET_ISSUER)|SELF_SIGNED|DEPTH_ZERO_SELF_SIGNED)/;
 
-/** Known not to have reached upstream, even if it was written to a connection: a proxy on the way turned it back. */
+/**
+ * The request is known not to have reached upstream, even if it was written to a connection: a proxy in between refused
+ * it.
+ */
 export class NeverArrived extends Refusal {}
 
 export function codeOf(error: Error & { code?: unknown }): string {

@@ -1,10 +1,11 @@
+/** Pipes a client's connection to a tunnel host, without decrypting it. */
 import type { RequestHead } from '../../engine/request/head.js';
 import type { Exchange, Upgrade } from '../downstream/exchange.js';
 import { countStreamed } from '../io/stream-memory.js';
 import type { Upstream } from './pools.js';
 import { failedSend, type SendResult, whenClientLeaves } from './send-result.js';
 
-/** Joins a client to a tunnel host. The listener has checked its hello, and no byte is read from here on. */
+/** The listener has already checked the ClientHello. Nothing after it is inspected. */
 export async function forwardTunnel(
   exchange: Exchange,
   upgrade: Upgrade,

@@ -1,3 +1,4 @@
+/** Forwards a WebSocket handshake with http-proxy, which then pipes the two connections together. */
 import { Agent as HttpAgent, type ClientRequest, type IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import { pipeline } from 'node:stream/promises';
@@ -17,12 +18,12 @@ const UPGRADE: Header[] = [
   ['Upgrade', 'websocket'],
 ];
 
-/** A handshake has no body, and Node would act on these as if it had. */
+/** A handshake has no body, but with these headers Node would behave as if it had one. */
 const ABOUT_A_BODY = new Set(['expect', 'trailer']);
 
 /**
- * Passes a WebSocket handshake on. The sockets are joined only after upstream's 101, so that a handshake which
- * upstream answers as an ordinary request opens no unread channel to it.
+ * The sockets are piped together only after upstream's 101. Otherwise a handshake that upstream answers as an ordinary
+ * request would give the agent an uninspected channel to it.
  */
 export function forwardWebSocket(
   exchange: Exchange,
@@ -73,7 +74,7 @@ function shakeHands(
     });
     // This must run before http-proxy's own listener, which writes `answer.headers` to the client as a string.
     request.prependOnceListener('upgrade', (answer, socket) => {
-      // http-proxy leaves each side open when the other is cut.
+      // http-proxy leaves each socket open when the other is destroyed.
       socket.once('close', () => client.destroySoon());
       exchange.whenOver(() => socket.destroy());
       if (answer.headers.upgrade?.toLowerCase() === 'websocket') upgrade.release();
@@ -81,23 +82,24 @@ function shakeHands(
       answer.headers = grouped(take(answer, UPGRADE));
       client.setDefaultEncoding('latin1');
     });
-    // And this after it, or early bytes would flow before the sockets are joined.
+    // This must run after http-proxy's listener, or early bytes would flow before the sockets are piped together.
     request.once('upgrade', (_answer, socket) => {
       for (const side of [client, socket]) side.on('data', countStreamed);
     });
   });
 }
 
-/** Has http-proxy send the handshake. It relays a 101, and then joins the sockets. */
+/** Has http-proxy send the handshake. It relays a 101, and then pipes the sockets together. */
 function sendHandshake(client: Socket, head: RequestHead, server: Socket, fail: (error: Error) => void): ClientRequest {
-  // The connection is made, with any TLS on it, so the target is only a form to fill in.
+  // The connection is already open, with any TLS, so http-proxy never dials this target.
   const proxy = httpProxy.createProxyServer({
     target: { protocol: 'http:', host: head.origin.hostname, port: String(head.origin.port) },
     agent: Object.assign(new HttpAgent(), { createConnection: () => server }),
   });
 
-  // Given the agent's own request, http-proxy would tidy the path, lower the headers' case and pass our own on, the
-  // credential among them. So it gets a blank one, and what may go upstream is filled in.
+  // Given the agent's own request, http-proxy would normalise the path, lower-case the header names, and forward
+  // Countersign's own headers, including the proxy credential. So it gets a blank request, and we fill in what may go
+  // upstream.
   const blank = Object.assign(new IncomingMessage(client), { method: 'GET', headers: { upgrade: 'websocket' } });
   let request!: ClientRequest;
   proxy.once('proxyReqWs', (created: ClientRequest) => {

@@ -1,3 +1,4 @@
+/** Defines a dialect: a way to format a refusal so that one kind of client shows it to its user. */
 import type { RpcCalls } from '../../../engine/calls/cancellation.js';
 import type { Refusal } from '../../../engine/refusal.js';
 import type { RequestHead } from '../../../engine/request/head.js';
@@ -5,20 +6,20 @@ import type { RequestHead } from '../../../engine/request/head.js';
 export interface Refused {
   refusal: Refusal;
   head: RequestHead;
-  /** As much of the body as was held. */
+  /** Whatever was buffered of the body. */
   body: Buffer | undefined;
   /** Reads that body as JSON-RPC. */
   rpcCalls(): Promise<RpcCalls | undefined>;
 }
 
-/** With no `status`, the refusal keeps its own. */
+/** Without a `status`, the refusal's usual status is used. */
 export interface Wording {
   status?: 200;
   contentType: string;
   body: string;
 }
 
-/** Words a refusal so that one kind of client shows it. Undefined where the ordinary answer must do. */
+/** Returns undefined if the dialect does not suit this request. */
 export type Dialect = (refused: Refused) => Promise<Wording | undefined> | Wording | undefined;
 
 export const JSON_TYPE = 'application/json';

@@ -1,11 +1,15 @@
+/** Formats a refusal so that git prints it. */
 import { commandLinesOf } from '../../../engine/request/formats/git-push.js';
 import type { Dialect } from './dialect.js';
 
 const FLUSH = '0000';
-/** A packet holds 65,520 bytes. */
+/** Keeps a line well within git's limit of 65,520 bytes for a packet. */
 const MAX_REASON = 2000;
 
-/** git shows a text body only while it looks for refs. During a push it shows only the server's word on each ref. */
+/**
+ * git prints a text body only while it lists refs. During a push it prints only the server's status for each ref. It
+ * reports any ref that we leave out as failed.
+ */
 export const git: Dialect = ({ refusal: { message }, head, body }) => {
   const commands = head.path.endsWith('/git-receive-pack') && body ? commandLinesOf(body) : [];
   const refs = commands.flatMap((line) => /^\w+ \w+ (refs\/[^\0\s]{1,1000})/.exec(line)?.[1] ?? []);

@@ -1,4 +1,4 @@
-/** Some clients hide the ordinary refusal, or retry it for half an hour. Each is answered in words that it shows. */
+/** Chooses a dialect for a refusal, because some clients hide the ordinary response or retry it for half an hour. */
 import type { RefusalDialect } from '../../../engine/gate.js';
 import type { Manifest } from '../../../engine/manifest/manifest.js';
 import { guards, splitPattern } from '../../../engine/network/hosts.js';
@@ -23,7 +23,10 @@ const npm: Dialect = ({ refusal }) => ({
 
 const OF_SKILLS: Record<RefusalDialect, Dialect> = { slack, mcp };
 
-/** These need no skill, since a host that is not allowed has none. A dialect changes the words and never the verdict. */
+/**
+ * These are chosen by User-Agent, since a host that is not allowed has no skill. Trusting that header is safe, because
+ * a dialect changes only the format and never the verdict.
+ */
 const OF_CLIENTS: [userAgent: RegExp, Dialect][] = [
   [/^git\//, git],
   [/^npm\//, npm],
@@ -40,7 +43,7 @@ function dialectsFor(head: RequestHead, manifest: Manifest | undefined): Dialect
   ];
 }
 
-/** Rewords the `ordinary` answer to a refused request, in the first dialect that fits it. */
+/** Reformats the `ordinary` response in the first dialect that suits the request. */
 export async function answerInDialect(
   ordinary: OwnResponse,
   refused: Refused,

@@ -1,14 +1,16 @@
+/** Formats a refusal as a JSON-RPC response, for MCP clients. */
 import { errorOf } from '../responses.js';
 import { type Dialect, JSON_TYPE } from './dialect.js';
 
-/** In the range that JSON-RPC leaves to servers, and clear of the codes that MCP uses. */
+/** This is in the range that JSON-RPC reserves for servers, and MCP does not use it. */
 const REFUSED = -32_090;
 
-/** A host shows a tool's error to the model, but takes an HTTP error for a broken server. */
+/** An MCP host shows a tool's error to the model, but treats an HTTP error as a broken server. */
 export const mcp: Dialect = async (refused) => {
   const found = await refused.rpcCalls();
   const request = found?.isBatch ? undefined : found?.calls[0];
-  // An answer under any id but the request's own would leave its client waiting, so a rounded number will not do.
+  // A response with a different id would leave the client waiting, so give up on a numeric id that may have been
+  // rounded.
   if (!request || (typeof request.id === 'number' && !Number.isSafeInteger(request.id))) return undefined;
   const { refusal } = refused;
   const { message } = refusal;

@@ -1,11 +1,15 @@
+/** Hashes bytes and plain data, for keys and for a manifest's root. */
 import { hash } from 'node:crypto';
 
-/** SHA-256, URL-safe. */
+/** SHA-256, in base64url. */
 export function digest(data: string | Uint8Array): string {
   return hash('sha256', data, 'base64url');
 }
 
-/** A hash of plain data that ignores key order and absent keys, so a key added to a format leaves old hashes alone. */
+/**
+ * Hashes plain data, ignoring key order and undefined values. So adding an optional key to a format does not change old
+ * hashes.
+ */
 export function digestOf(data: unknown): string {
   return digest(JSON.stringify(data, (_key, value: unknown) => withSortedKeys(value)));
 }

@@ -1,3 +1,4 @@
+/** Defines gates and skills, and computes the key that identifies a gate. */
 import { digestOf } from './digest.js';
 import type { Bands, Floor, Risk } from './risk.js';
 
@@ -12,21 +13,21 @@ export interface AmountDeclaration {
   currency_field?: string | undefined;
   /** How `currency_field` writes the code. Upper case, if absent. */
   currency_case?: 'lower' | undefined;
-  /** The field is in whole units, such as "12.50". */
+  /** The field holds a decimal number of major units, such as "12.50". */
   decimal?: true | undefined;
 }
 
-/** The values, by field, that tell one operation from the others on its path. */
+/** The field values that distinguish one operation from the others on the same path. */
 export type When = Record<string, string | number | boolean>;
 
 export type Unlisted = 'allow' | 'ask' | 'refuse';
 
 export const SAFE_METHODS = ['GET', 'HEAD', 'OPTIONS'] as const;
 
-/** A method and a path, or one operation there. */
+/** An entry in a skill's `allow` list: a method and a path, or one operation on that path. */
 export type Allowed = string | { matches: string; when: When };
 
-/** An operation's `approval` block, checked, with its defaults filled in. */
+/** An operation's `approval` block, validated and with its defaults filled in. */
 export interface Declaration {
   requires: string;
   matches: string;
@@ -40,13 +41,13 @@ export interface Declaration {
   amount?: AmountDeclaration | undefined;
   bands?: Bands | undefined;
   floor?: Floor | undefined;
-  /** The header, or bound field, by which upstream knows a request that it has already carried out. */
+  /** The header or bound field that upstream uses to recognise a request that it has already carried out. */
   idempotency?: string | undefined;
-  /** Bound fields that keep a policy off any request that has them, unless the policy tests them. */
+  /** If a request has one of these bound fields, only a policy that tests the field can approve it. */
   must_test?: string[] | undefined;
   /** Path parameters that the body may repeat. */
   echoes?: string[] | undefined;
-  /** Absent for JSON alone. */
+  /** Absent if the only format is JSON. */
   body?: BodyFormat[] | undefined;
   when?: When | undefined;
   /** The bound fields that spend rules read. */
@@ -65,7 +66,7 @@ export interface Operation {
   gate: Gate | null;
 }
 
-/** Beside `json`, which needs no mention. */
+/** The refusal formats that a skill can choose, apart from the default, `json`. */
 export type RefusalDialect = 'slack' | 'mcp';
 
 export interface Skill {
@@ -74,20 +75,23 @@ export interface Skill {
   version: string;
   description: string;
   hosts: string[];
-  /** The WebSocket handshakes that may pass on a host with gates, and the writes that a closed skill lets by. */
+  /** The WebSocket handshakes that may pass on a host with gates, and the writes that a closed skill lets through. */
   allow: Allowed[];
   refusal?: RefusalDialect | undefined;
-  /** As its author wrote it. `unlistedOf` gives the default. */
+  /** As the skill's author wrote it. `unlistedOf` applies the default. */
   unlisted?: Unlisted | undefined;
-  /** The methods that a closed skill takes for reads. Absent for all of SAFE_METHODS. */
+  /** The methods that a closed skill treats as reads. If absent, all of SAFE_METHODS. */
   safe_methods?: string[] | undefined;
-  /** Already among each gate's own. An unlisted write needs it too. */
+  /** The skill's free fields. Each gate's `free` already includes them, and they are kept here for unlisted writes. */
   free?: string[] | undefined;
   prose: string;
   operations: Operation[];
 }
 
-/** The key leaves out prose, file names and list order, so that editing those disturbs no policy or acceptance. */
+/**
+ * The key ignores prose, file names and the order of lists, so that editing those affects no policy or acceptance of
+ * the gate.
+ */
 export function operationGate(skillId: string, hosts: string[], declaration: Declaration): Gate {
   const { binds, numbers, free } = declaration;
   const sorted = { ...declaration, binds: binds.toSorted(), numbers: numbers.toSorted(), free: free.toSorted() };
@@ -102,7 +106,7 @@ const ANYTHING: Omit<Declaration, 'requires' | 'free'> = {
   auto: 'never',
 };
 
-/** What a host gate asks for: to reach a new host, or to write to one that only a wildcard allows. */
+/** What a host gate asks approval for: reaching a new host, or writing to a host that only a wildcard allows. */
 export type HostAct = 'reach' | 'write';
 
 export function hostGate(requires: HostAct, host: string): Gate {
@@ -113,7 +117,7 @@ export function unlistedGate({ id, free = [] }: Pick<Skill, 'id' | 'free'>): Gat
   return { ...ANYTHING, key: digestOf(['unlisted', id, free.toSorted()]), skill_id: id, requires: 'unlisted', free };
 }
 
-/** Its method and path, and what tells it from the other operations there. */
+/** Describes an operation in words: its method and path, and any `when` values. */
 export function operationOf({ matches, when }: Pick<Gate, 'matches' | 'when'>): string {
   const values = Object.entries(when ?? {}).map(([field, value]) => `${field} is ${value}`);
   return values.length > 0 ? `${matches} when ${values.join(' and ')}` : matches;

@@ -1,10 +1,12 @@
-/** Characters that a reader cannot see, or that change how those around them are shown. */
+/** Finds invisible characters in text, so that they can be shown to a person who approves it. */
+
+/** Characters that a reader cannot see, or that change how the characters around them are shown. */
 const HIDDEN = String.raw`[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\u2800]`;
 
 const PICTURE = String.raw`\p{Extended_Pictographic}(?:\uFE0F|\p{Emoji_Modifier})?`;
 const JOINING_LETTER = String.raw`[\p{sc=Arabic}\p{sc=Devanagari}\p{sc=Bengali}\p{sc=Malayalam}\p{sc=Sinhala}\p{sc=Kannada}\p{sc=Telugu}]`;
 
-/** Where such characters do their ordinary work: inside an emoji, and between the letters of a script that joins. */
+/** The legitimate uses of such characters: inside an emoji, and between the letters of a script whose letters join. */
 const ORDINARY = [
   String.raw`\u{1F3F4}\u{E0067}\u{E0062}(?:\u{E0065}\u{E006E}\u{E0067}|\u{E0073}\u{E0063}\u{E0074}|\u{E0077}\u{E006C}\u{E0073})\u{E007F}`,
   String.raw`${PICTURE}(?:\u200D${PICTURE})*`,

@@ -1,11 +1,14 @@
+/** Generates ids and secrets. */
 import { randomBytes, randomUUID } from 'node:crypto';
 
-/** `apr_…`, `pol_…`: unguessable, and safe in a URL or a status line. */
+/** An id such as `apr_…` or `pol_…`. It is unguessable, and safe in a URL or a status line. */
 export function newId(prefix: string): string {
   return `${prefix}_${randomUUID().replaceAll('-', '')}`;
 }
 
-/** For the tables that grow with every request: it begins with the time, so that an index grows at one end. */
+/**
+ * An id for the tables that grow with every request. It begins with the time, so that an index grows only at one end.
+ */
 export function newOrderedId(prefix: string): string {
   const random = randomUUID();
   return `${prefix}_${Date.now().toString(16).padStart(12, '0')}${random.slice(0, 8)}${random.slice(-12)}`;

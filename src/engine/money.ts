@@ -1,3 +1,4 @@
+/** Converts and formats amounts of money, which are always integers in a currency's minor units. */
 import currencies from 'currency-codes';
 import { z } from 'zod';
 
@@ -20,14 +21,14 @@ export function isIsoCurrency(code: string): boolean {
   return ISO_MINOR_UNITS.has(code);
 }
 
-/** By ISO 4217, and two for a code that it does not list. */
+/** The currency's number of decimal places in ISO 4217, or two if it is not listed there. */
 export function standardMinorUnits(currency: string): number {
   return ISO_MINOR_UNITS.get(currency) ?? 2;
 }
 
 /**
- * Moves an amount, zero or more, between two counts of minor units. The caller names the cautious side: a band
- * rounds down, towards more risk, and a spend rounds up, towards a fuller day.
+ * Converts a non-negative amount from one number of decimal places to another. The caller picks the cautious rounding:
+ * a band rounds down, which gives more risk, and a payment rounds up, which uses more of the daily total.
  */
 export function rescale(amount: bigint, from: number, to: number, round: 'down' | 'up'): bigint {
   if (to >= from) return amount * 10n ** BigInt(to - from);
@@ -39,7 +40,7 @@ export function magnitude(amount: bigint): bigint {
   return amount < 0n ? -amount : amount;
 }
 
-/** What an amount adds to a total for its currency: its magnitude in ISO 4217 minor units, rounded up. */
+/** What an amount adds to a total for its currency: its absolute value in ISO 4217 minor units, rounded up. */
 export function inStandardUnits({ amount, currency, minor_units }: Omit<Money, 'display'>): bigint {
   return rescale(magnitude(amount), minor_units, standardMinorUnits(currency), 'up');
 }
@@ -56,7 +57,7 @@ export function money(amount: bigint | number, currency: string, minorUnits = st
   return { amount: BigInt(amount), currency, minor_units: minorUnits, display };
 }
 
-/** The least amount above this one with a single digit that is not zero: 3,850 and 3,999 both give 4,000. */
+/** The next amount up that has only one non-zero digit: 3,850 and 3,999 both give 4,000. */
 export function roundAbove(amount: bigint): bigint {
   const step = 10n ** BigInt(String(amount).length - 1);
   return (amount / step + 1n) * step;

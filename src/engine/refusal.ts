@@ -1,6 +1,7 @@
+/** The catalogue of refusal codes and reasons, and the error that carries a refusal. */
 import type { RuleFinding } from './rule-finding.js';
 
-/** Every way the proxy says no, with its HTTP status. Programs depend on these names. */
+/** Every refusal code, with its HTTP status. Programs depend on these names. */
 export const REFUSAL_STATUS = {
   proxy_auth_required: 407,
   host_not_allowed: 403,
@@ -13,7 +14,8 @@ export const REFUSAL_STATUS = {
   not_found: 404,
   body_too_large: 413,
   too_many_approvals: 429,
-  // Nobody is there to receive this one. It is for the log and the metrics, with the status that nginx logs.
+  // No client receives this one. It is for the log and the metrics, and has the status that nginx logs in the same
+  // case.
   client_left: 499,
   ledger_unavailable: 503,
   control_unavailable: 503,
@@ -37,15 +39,15 @@ export type Ambiguity =
   | 'method_override'
   | 'host_mismatch';
 
-/** The caps that only the ledger can judge. */
+/** The reasons about caps, which only the ledger can check. */
 const CAP_REASONS = ['over_per_turn', 'over_per_day', 'over_sum_per_day', 'over_daily_total'] as const;
 export type CapReason = (typeof CAP_REASONS)[number];
 
-/** What the ledger can have against a call that a policy admits. */
+/** The reasons for which the ledger can turn down a call that a policy would approve. */
 export const LEDGER_REASONS = [...CAP_REASONS, 'policy_withdrawn', 'rule_flagged'] as const;
 export type LedgerReason = (typeof LEDGER_REASONS)[number];
 
-/** Why no policy let a request out. */
+/** The reasons why no policy approved a request. */
 export const ASK_REASONS = [
   'no_policy',
   'never_automatic',
@@ -69,7 +71,9 @@ export interface RefusalDetails {
   findings?: RuleFinding[];
 }
 
-/** Thrown from any step of a request's way. Nothing after that step runs, so nothing is sent. */
+/**
+ * Any step of the pipeline can throw this. No later step runs, so a refusal before the send means that nothing is sent.
+ */
 export class Refusal extends Error {
   constructor(
     readonly code: RefusalCode,
@@ -85,7 +89,7 @@ export function ambiguous(reason: Ambiguity, what: string): Refusal {
   return new Refusal('request_ambiguous', `Not sent: ${what}`, { reason });
 }
 
-/** A name that an agent chose, fit to stand in a message. */
+/** Quotes and shortens a name that an agent chose, so that it is safe to put in a message. */
 export function quoted(name: string): string {
   return JSON.stringify(name.length > 60 ? `${name.slice(0, 60)}…` : name);
 }

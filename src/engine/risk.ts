@@ -1,3 +1,5 @@
+/** Works out a call's risk level from its gate's base risk, its amount, the bands and the floor. */
+
 export const RISKS = ['low', 'medium', 'high'] as const;
 export type Risk = (typeof RISKS)[number];
 
@@ -25,17 +27,17 @@ export function tighter(first: Ceiling, second: Ceiling | null): Ceiling {
   return second !== null && exceeds(first, second) ? second : first;
 }
 
-/** An amount that is missing, unreadable or negative cannot be trusted. */
+/** An amount that is missing, unreadable or negative is not trusted. */
 export function isTrusted(amount: bigint | undefined): amount is bigint {
   return amount !== undefined && amount >= 0n;
 }
 
-/** The highest risk that a request to this gate can work out to. */
+/** The highest risk that a request to this gate can have. */
 export function highestRiskOf({ risk, floor }: { risk: Risk; floor?: Floor | undefined }): Risk {
   return FLOOR_LEVELS.findLast((level) => floor?.[level] !== undefined && exceeds(level, risk)) ?? risk;
 }
 
-/** An amount that cannot be trusted takes the base risk. */
+/** If the amount is not trusted, the call gets the gate's base risk. */
 export function riskOf(
   gate: { risk: Risk; floor?: Floor | undefined },
   bands: Bands,
@@ -47,12 +49,12 @@ export function riskOf(
   return floored !== undefined && exceeds(floored, banded) ? floored : banded;
 }
 
-/** The highest that a level's band can go: the lowest floor of any level above it. */
+/** The upper limit for a level's band, which is the lowest floor of any higher level. */
 export function floorAbove(level: Risk, floor: Floor | undefined): number {
   return Math.min(...FLOOR_LEVELS.map((above) => (exceeds(above, level) ? (floor?.[above] ?? Infinity) : Infinity)));
 }
 
-/** The first band that cannot stand with this base risk and floor, and why. */
+/** The first band that conflicts with this base risk and floor, and the reason. */
 export function bandFault(bands: Bands, base: Risk, floor?: Floor): { level: Risk; cause: string } | undefined {
   for (const level of BAND_LEVELS) {
     const band = bands[level];
@@ -65,14 +67,14 @@ export function bandFault(bands: Bands, base: Risk, floor?: Floor): { level: Ris
   return undefined;
 }
 
-/** The amounts from `from`, which is one of them, up to `under`, which is not. */
+/** The amounts that have one risk level: from `from` inclusive to `under` exclusive. */
 export interface Range {
   risk: Risk;
   from: number;
   under: number | null;
 }
 
-/** Every amount from zero up, cut where its risk changes. */
+/** Divides all amounts from zero upwards into ranges by their risk. */
 export function rangesOf(gate: { risk: Risk; floor?: Floor | undefined }, bands: Bands): Range[] {
   const edges = [0, bands.low, bands.medium, gate.floor?.medium, gate.floor?.high].filter((edge) => edge !== undefined);
   return edges

@@ -1,4 +1,4 @@
-/** What a spend rule reports when it fires. Refusals and the API both carry these. */
+/** What a spend rule reports when it fires, in refusals and in the API. */
 
 export const SEVERITIES = ['flag', 'require_receipt', 'deny'] as const;
 

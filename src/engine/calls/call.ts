@@ -1,3 +1,4 @@
+/** Turns a gated request into calls, one for each operation and gate, with the keys that grants are matched on. */
 import { digest, digestOf } from '../digest.js';
 import { type Facts, factsOf } from '../facts.js';
 import { type GateMatch, needsBody } from '../matching/gates.js';
@@ -17,32 +18,35 @@ import { HIDDEN, withoutKnownShapes } from '../request/secrets.js';
 import { show, type Shown, type Written } from '../request/shown.js';
 import { retryKeyOf } from './retry.js';
 
-/** Each may raise an approval, and all are decided in one transaction. */
+/** A limit for one request, because each call may raise an approval and all are decided in one transaction. */
 const MAX_CALLS = 100;
 
 /** One operation of a request, as one gate sees it. */
 export interface Call extends CommittedGate, Facts {
   /** The bound values as they are stored and shown. `undeclared` is in that form already. */
   shownBound: Fields;
-  /** What a call grant, a decline and a merged approval are keyed on. */
+  /** Identifies the call. A grant for one call, a decline, and the merging of repeated approvals all match on this. */
   key: string;
-  /** What a unit grant is keyed on, where the gate offers one and the request names its unit. */
+  /** What a unit grant matches on. Set if the gate offers unit grants and the request names its unit. */
   unitKey: string | undefined;
-  /** Where a call with a unit goes. A unit grant covers no other method, host or path than the one that was seen. */
+  /** Set along with `unitKey`. A unit grant applies only to the method, host and path that the approver saw. */
   target?: { method: string; host: string; path: string } | undefined;
-  /** The operation's place in its batch. */
+  /** The operation's index in its batch. */
   place: number;
-  /** What a retry of it would share with it, where its gate declares `idempotency`. */
+  /** A key that a retry of this call would also have. Set if the gate declares `idempotency`. */
   retryKey?: string | undefined;
 }
 
 export interface Reading {
   calls: Call[];
-  /** What must go upstream in place of the body that came, unless that is plain. */
+  /** The body to send in place of the original. Undefined if the original is plain, and can be sent unchanged. */
   body: Rewritten | undefined;
 }
 
-/** Reads a request into one call for each gate of each operation. `bytes` is the body, where the cover needs it. */
+/**
+ * Reads a request into one call for each gate of each operation. `bytes` is the body, which is required if
+ * `needsBody(match)`.
+ */
 export function readCalls(match: GateMatch, head: RequestHead, bytes: Buffer | undefined): Reading {
   const { calls, body }: Reading = needsBody(match) ? readGated(match, head, bytes) : { calls: [], body: undefined };
   for (const committed of match.host) {
@@ -81,7 +85,7 @@ function readBody(match: GateMatch, head: RequestHead, bytes: Buffer): ReadReque
   return bodies;
 }
 
-/** No template says what this path's exact form is, so a yes is for its very bytes. */
+/** No template gives an exact form for an unlisted path, so an approval applies only to these exact bytes. */
 function unlistedOperation(committed: CommittedGate, request: ReadRequest): GatedOperation {
   const { path, query, headers } = request.head;
   return {
@@ -97,7 +101,7 @@ function unlistedOperation(committed: CommittedGate, request: ReadRequest): Gate
   };
 }
 
-/** A meeting with its values read. */
+/** A gated operation whose values have been read. */
 interface Operation extends Written {
   gated: GatedOperation;
   key: string;
@@ -106,7 +110,7 @@ interface Operation extends Written {
 function operationOf(gated: GatedOperation, head: RequestHead): Operation {
   const { committed, path, size = 1 } = gated;
   const { gate } = committed;
-  // A parameter that the body echoes is the path's value again.
+  // Skip a body field that echoes a path parameter, since the path already gives that value.
   const values = gated.values().filter(({ name, isBound }) => !(isBound && path.parameters.has(name)));
 
   const read = gather(values.filter(({ isBound }) => isBound));
@@ -119,7 +123,7 @@ function operationOf(gated: GatedOperation, head: RequestHead): Operation {
   if (size > 1) bound.set(BATCH_SIZE, String(size));
   const undeclared = gather(values.filter(({ isBound, only }) => !isBound && only !== 'keyed'));
 
-  // The order of fields makes no other request. The place of a value in its list does.
+  // Reordering fields does not make a different request, but reordering the items of a list does.
   const identity = values
     .filter(({ only }) => only !== 'shown')
     .toSorted((a, b) => (a.name < b.name ? -1 : Number(a.name > b.name)))
@@ -129,7 +133,10 @@ function operationOf(gated: GatedOperation, head: RequestHead): Operation {
   return { gated, bound, undeclared, whole, key };
 }
 
-/** A batch that has one operation twice does it twice. The second takes a yes of its own, and says which it is. */
+/**
+ * A batch that repeats an operation carries it out twice. So each repeat gets its own key and needs its own approval,
+ * and shows which copy it is.
+ */
 function withCopiesApart(operations: Operation[]): Operation[] {
   const seen = new Map<string, number>();
   return operations.map((each) => {
@@ -144,8 +151,8 @@ function callOf(operation: Operation, shown: Shown, head: RequestHead, bodyDiges
   const { committed, path, place } = operation.gated;
   const { gate } = committed;
   const shownPath = withoutKnownShapes(head.path);
-  // A parameter is shown as far as the path is, since only the path around it can tell whether it is a secret. One that
-  // is escaped in a path with a secret stays as any bound value is shown.
+  // A path parameter is shown if the path shows it, since only the surrounding path reveals whether it is a secret. If
+  // the path has a secret and the parameter is percent-escaped there, it is shown like any other bound value.
   for (const [name, value] of path.parameters) {
     const json = operation.bound.get(name);
     if (json === undefined || shown.bound.get(name) !== json) continue;
@@ -153,11 +160,12 @@ function callOf(operation: Operation, shown: Shown, head: RequestHead, bodyDiges
     else if (head.path.includes(value)) shown.shownBound.set(name, JSON.stringify(HIDDEN));
   }
 
-  // A unit grant compares later requests with the stored one, so it takes one that was stored whole.
+  // A unit grant compares later requests with the stored one, so it is offered only if nothing was hidden or cut from
+  // that.
   const isWhole = (): boolean =>
     shownPath === head.path && [...operation.bound].every(([name, json]) => shown.shownBound.get(name) === json);
   const unit = gate.identified_by === undefined ? undefined : operation.bound.get(gate.identified_by);
-  // Null and the empty string name no unit: a grant keyed on them would cover every request that names none.
+  // Null and the empty string are not units. A grant keyed on them would apply to every request that names no unit.
   const namesUnit = unit !== undefined && unit !== 'null' && unit !== '""' && isWhole();
 
   const unitKey = namesUnit ? digestOf([gate.key, unit]) : undefined;
@@ -166,7 +174,7 @@ function callOf(operation: Operation, shown: Shown, head: RequestHead, bodyDiges
   return call;
 }
 
-/** Control makes its calls this way too, from the values that a proxy read and from its own copy of the gate. */
+/** Control also builds calls with this, from the values that a proxy read and from its own copy of the gate. */
 export function callFrom(
   { gate, bands, coverage }: CommittedGate,
   { bound, shownBound, undeclared }: Shown,
@@ -175,7 +183,7 @@ export function callFrom(
 ): Call {
   const target =
     unitKey === undefined ? undefined : { method: head.method, host: hostOf(head.origin), path: head.path };
-  // V8 is slow to spread an object into another.
+  // Object.assign, because V8 is slow to spread one object into another.
   return Object.assign(factsOf(gate, bands, bound, undeclared), {
     gate,
     bands,

@@ -1,4 +1,8 @@
-/** An MCP client that gives up on a call leaves its request open, and says so in another. */
+/**
+ * Matches an MCP cancellation to the call that it cancels.
+ *
+ * An MCP client that gives up on a call leaves that request open, and sends the cancellation as a separate request.
+ */
 import { z } from 'zod';
 import { digestOf } from '../digest.js';
 import { MAX_OPERATIONS } from '../request/fields.js';
@@ -8,9 +12,12 @@ const id = z.union([z.string().max(1000), z.number()]);
 const call = z.object({ method: z.string().max(1000), id });
 const cancellation = z.object({ method: z.literal('notifications/cancelled'), params: z.object({ requestId: id }) });
 
-/** Short, which bounds how many an agent can have stored. Two calls that share one only stop waiting together. */
+/**
+ * Keys are short, which limits how many an agent can make control store. If two calls collide, the only effect is that
+ * both stop waiting.
+ */
 const KEY_LENGTH = 3;
-/** A notification is small, and a large body is not parsed a second time in search of one. */
+/** A cancellation is small, so a larger body is not parsed a second time to look for one. */
 const MAX_NOTICE_BYTES = 16 * 1024;
 const MAX_KEYS = 100;
 
@@ -45,13 +52,13 @@ function keysOf({ origin, path, headers }: RequestHead, ids: (string | number)[]
   return ids.slice(0, MAX_KEYS).map((each) => digestOf([origin, path, session, String(each)]).slice(0, KEY_LENGTH));
 }
 
-/** What a cancellation of this request would name. */
+/** The keys that a cancellation of this request's calls would have. */
 export function rpcKeysOf(head: RequestHead, { calls }: RpcCalls): string[] {
   const ids = calls.map((each) => each.id);
   return keysOf(head, ids);
 }
 
-/** The calls that this request cancels. */
+/** The keys of the calls that this request cancels. */
 export function cancelledKeysOf(head: RequestHead, body: Buffer): string[] {
   if (body.length > MAX_NOTICE_BYTES || !body.includes('cancelled')) return [];
   const ids = messagesIn(jsonIn(body), cancellation).map(({ params }) => params.requestId);

@@ -1,15 +1,16 @@
+/** Computes the key by which the ledger recognises a retry of a request that it has already allowed. */
 import { digestOf } from '../digest.js';
 import type { Gate } from '../gate.js';
 import { type Fields, HEADER_FIELD } from '../request/fields.js';
 import { changesWithEachTry } from '../request/free-headers.js';
 import { endToEnd, type RequestHead, valuesOf } from '../request/head.js';
 
-/** Upstream might ignore any other, and take each try for a new request. */
+/** Upstream might ignore an idempotency key of any other form, and treat each retry as a new request. */
 const PLAIN_KEY = /^[!-~]{1,255}$/;
 
 /**
- * What a retry of this request would share with it, for a gate that declares `idempotency`. Upstream may scope a key
- * by account, or by the whole body, so authorisation and the body's free values count here too.
+ * Undefined unless the gate declares `idempotency` and the request has a usable key. Upstream may scope that key by
+ * account or by the whole body, so the authorization headers and the body's free values are hashed too.
  */
 export function retryKeyOf(gate: Gate, bound: Fields, head: RequestHead, bodyDigest: string): string | undefined {
   const { idempotency } = gate;

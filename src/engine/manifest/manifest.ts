@@ -1,3 +1,4 @@
+/** Defines the manifest, serialises and verifies it, and narrows it when a turn token is refreshed. */
 import { digest, digestOf } from '../digest.js';
 import type { Unlisted } from '../gate.js';
 import { intersectPatterns } from '../network/hosts.js';
@@ -15,17 +16,17 @@ export interface ManifestSkill extends Pick<
   gates: CommittedGate[];
 }
 
-/** Raise it when a key that exists takes on a new meaning. src/protocol/manifest.ts catches new keys by itself. */
+/** Increase this when an existing key changes its meaning. src/protocol/manifest.ts detects new keys without it. */
 export const MANIFEST_VERSION = 1;
 
 /** Everything that decides one agent's requests, as control resolved it. */
 export interface Manifest {
-  /** Absent from those that schema 8 stored. */
+  /** Absent from manifests that were stored under database schema 8. */
   version?: number;
   workspace: string;
   agent_id: string;
   hosts: string[];
-  /** Those of `hosts` that are not decrypted. */
+  /** The subset of `hosts` whose traffic is not decrypted. */
   tunnel_hosts?: string[] | undefined;
   credentials?: Credential[] | undefined;
   /** In seconds. */
@@ -35,7 +36,10 @@ export interface Manifest {
   rules?: Bundle | undefined;
 }
 
-/** A manifest travels and is stored as this text, so that its root is the hash of the very bytes a proxy receives. */
+/**
+ * Serialises a manifest. It is stored and sent as this text, so its root is the hash of the exact bytes that a proxy
+ * receives.
+ */
 export function seal(manifest: Manifest): { root: string; text: string } {
   const text = JSON.stringify(manifest);
   return { root: digest(text), text };
@@ -50,7 +54,10 @@ export function committedGates(manifest: Manifest): CommittedGate[] {
   return manifest.skills.flatMap((skill) => skill.gates);
 }
 
-/** The trade-in: today's gates and rules, with only those of the turn's hosts, credentials and policies that still stand. */
+/**
+ * The manifest that a refreshed turn gets. It has today's gates and rules, but only those hosts, credentials and
+ * policies that the turn began with and that still apply today.
+ */
 export function narrow(turn: Manifest, today: Manifest): Manifest {
   const before = new Map(committedGates(turn).map(({ gate, coverage }) => [gate.key, coverage]));
 

@@ -1,3 +1,4 @@
+/** Builds an agent's manifest from its skills and from its workspace's policies and spend rules. */
 import { gatesOf, unlistedOf } from '../gate.js';
 import { effectiveBands } from '../policies/bands.js';
 import type { Delegation } from '../policies/delegation.js';

@@ -1,3 +1,4 @@
+/** Groups a skill's gates into endpoints, which are what a request's path is matched against. */
 import type { BodyFormat, Declaration } from '../gate.js';
 import type { CommittedGate } from '../policies/commitment.js';
 import type { FieldNames } from '../request/body.js';
@@ -5,15 +6,17 @@ import { QUERY_FIELD } from '../request/fields.js';
 import { parseTemplate, type Template } from './paths/template.js';
 import { addChoice, type Choices, noChoices } from './when.js';
 
-/** A skill's gates that have one method and path and read a body alike. A thousand tools are then one route. */
+/** The gates of a skill that share a method, a path and their body formats. A thousand MCP tools are then one route. */
 export interface Endpoint {
   matches: string;
   template: Template;
   formats: BodyFormat[];
-  /** Its gates have `when`, so it takes a body to know which of them cover a request. */
+  /** Its gates have `when`, so the body must be read to know which of them apply to a request. */
   hasWhen: boolean;
   gates: Choices<CommittedGate>;
-  /** The query parameters that any of its gates declares. An operation that meets none may have these too. */
+  /**
+   * The query parameters that any of its gates declares. An operation that matches none of the gates may use these too.
+   */
   query: FieldNames;
 }
 

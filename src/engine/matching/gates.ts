@@ -1,3 +1,4 @@
+/** Finds the gates that apply to a request from its host, method and path, before its body is read. */
 import { type Gate, type HostAct, hostGate, SAFE_METHODS, type Unlisted, unlistedGate, type When } from '../gate.js';
 import type { Manifest, ManifestSkill } from '../manifest/manifest.js';
 import {
@@ -22,21 +23,24 @@ import { readingsOf } from './paths/readings.js';
 import { buildRoutes, findRoutes, type Routes } from './paths/routes.js';
 import { type ExactPath, matchExactly, parseTemplate, type Template } from './paths/template.js';
 
-/** The gates that a request's head brings it to. */
+/** The gates that a request's head matches. */
 export interface GateMatch {
-  /** The gates on the host itself, whatever the request says. */
+  /** The gates on the host itself, which apply whatever the request contains. */
   host: CommittedGate[];
-  /** The skills that have gates on its method and path. */
+  /** The skills that have gates on the request's method and path. */
   skills: SkillMatch[];
-  /** For a write that some closed skill has no gate for. */
+  /** Set for a write that a closed skill neither gates nor allows. */
   unlisted: CommittedGate | undefined;
-  /** A POST to a path that is gated for another method: `_method` in its body could make it that one. */
+  /**
+   * Set for a POST to a path that is gated for another method. A `_method` field in its body could turn it into that
+   * method.
+   */
   overridable: boolean;
 }
 
 export interface SkillMatch {
   endpoints: { endpoint: Endpoint; path: ExactPath }[];
-  /** What becomes of an operation that meets none of those gates, unless it is `allowed`. */
+  /** What happens to an operation that matches none of those gates and is not in `allowed`. */
   unlisted: Unlisted;
   allowed: When[];
   unlistedGate: CommittedGate;
@@ -54,9 +58,9 @@ interface GatedSkill {
 
 interface Index {
   allowed: HostPattern[];
-  /** The hosts that the agent's own skills name exactly. */
+  /** The hosts that the agent's own skills name without a wildcard. */
   named: HostPattern[];
-  /** Those of `allowed` that let a write out unasked. */
+  /** The patterns in `allowed` that permit writes without approval. */
   writable: HostPattern[];
   gatedSkills: GatedSkill[];
 }
@@ -106,12 +110,15 @@ export function requireAllowedHost(manifest: Manifest, origin: Origin): void {
   throw new Refusal('host_not_allowed', `Not sent: ${what}. ${advice}.`);
 }
 
-/** Whether reaching this host takes a person's yes. */
+/** Whether a person must approve before the agent reaches this host. */
 export function isNewHost(manifest: Manifest, origin: Origin): boolean {
   return manifest.approve_new_hosts && !indexOf(manifest).named.some((pattern) => allows(pattern, origin));
 }
 
-/** Finds every gate that could cover a request, and rejects the request unless it has the exact form of each. */
+/**
+ * Finds every gate that any server could route this request to. Rejects the request unless it has the exact form of
+ * each.
+ */
 export function matchGates(manifest: Manifest, head: RequestHead): GateMatch {
   const index = indexOf(manifest);
   const isHere = (pattern: HostPattern): boolean => guards(pattern, head.origin);
@@ -134,7 +141,7 @@ export function matchGates(manifest: Manifest, head: RequestHead): GateMatch {
   return match;
 }
 
-/** Every gate that some request to this origin could meet. */
+/** Every gate that could apply to some request to this origin. */
 export function gatesAt({ skills }: Manifest, origin: Origin): CommittedGate[] {
   const here = skills.filter(({ hosts }) => hosts.some((host) => guards(splitPattern(host), origin)));
   return [
@@ -144,7 +151,7 @@ export function gatesAt({ skills }: Manifest, origin: Origin): CommittedGate[] {
   ];
 }
 
-/** A tunnel and a WebSocket can carry anything, and an override can make a GET into any other method. */
+/** A tunnel or a WebSocket can carry anything, and a method override can turn a GET into any other method. */
 function mayWrite(head: RequestHead): boolean {
   return !SAFE_METHODS.some((method) => method === head.method) || head.websocket || overrideInHead(head) !== undefined;
 }
@@ -160,11 +167,12 @@ function addSkill(match: GateMatch, skill: GatedSkill, head: RequestHead, readin
   }
 
   const onPath = findRoutes(skill.routes, readings);
-  // Servers answer HEAD by running the GET handler, effects and all.
+  // Servers answer HEAD by running the GET handler, with all its side effects.
   const covering = onPath.filter(
     ({ template }) => takes(template, head.method) || (head.method === 'HEAD' && template.method === 'GET'),
   );
-  // A closed skill gates every method that it does not allow.
+  // A closed skill gates every method that it does not allow, so an override could turn an allowed POST into a gated
+  // method.
   const isOpenForPostAlone =
     isAllowed && skill.unlisted !== 'allow' && listed.every(({ template }) => template.method !== 'ANY');
   if (head.method === 'POST') {
@@ -192,12 +200,14 @@ export function notListed({ skill_id }: Gate): Refusal {
   return new Refusal('operation_not_allowed', `Not sent: ${what}. An operator can give this one a gate, or allow it.`);
 }
 
-/** Whether the body must be held and read before anything can be decided. */
+/** Whether the body must be buffered and parsed before the request can be decided. */
 export function needsBody({ skills, unlisted, overridable }: GateMatch): boolean {
   return skills.length > 0 || unlisted !== undefined || overridable;
 }
 
-/** How much of the body that takes, as far as its first bytes tell. Only a push is decided by less than all of it. */
+/**
+ * How much of the body must be buffered, judging by its first bytes. Only a git push can be decided without all of it.
+ */
 export function bytesWanted({ skills, unlisted }: GateMatch, beginning: Buffer): number {
   const formats = skills.flatMap(({ endpoints }) => endpoints.flatMap(({ endpoint }) => endpoint.formats));
   const isPush = !unlisted && formats.length > 0 && formats.every((format) => format === 'git-push');

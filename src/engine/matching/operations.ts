@@ -1,4 +1,4 @@
-/** Which of a request's operations meet which gates. */
+/** Matches each operation in a parsed request to the gates that apply to it. */
 import type { BodyFormat } from '../gate.js';
 import type { CommittedGate } from '../policies/commitment.js';
 import { ambiguous, quoted } from '../refusal.js';
@@ -15,13 +15,13 @@ import { notListed, type SkillMatch } from './gates.js';
 import type { ExactPath } from './paths/template.js';
 import { choose, firstDifference, type Selector, selectorsOf } from './when.js';
 
-/** A request, as far as it has been read. */
+/** A request whose query and body have been parsed. */
 export interface ReadRequest {
   head: RequestHead;
   query: BodyOperation;
-  /** By format. Empty if it has no body. */
+  /** The body, parsed in each format that a gate needs. Empty if there is no body. */
   bodies: Map<BodyFormat, ParsedBody>;
-  /** The bytes and the label that go upstream, for a gate that cannot read them. */
+  /** The bytes and the Content-Type that will go upstream, for a gate that does not parse the body. */
   outgoing: [bytes: Buffer, label: string];
 }
 
@@ -29,7 +29,7 @@ export interface ReadRequest {
 export interface GatedOperation {
   committed: CommittedGate;
   path: ExactPath;
-  /** Its place in its batch. */
+  /** The operation's index in its batch. */
   place: number;
   size: number | undefined;
   /** Reads every value that is not free. */
@@ -61,7 +61,7 @@ export function gatedOperationsOf(skill: SkillMatch, request: ReadRequest): Gate
     }
   }
 
-  // A gate without `when` answers for the whole request.
+  // A gate without `when` applies to the whole request, so none of its operations counts as unlisted.
   const isListed = skill.endpoints.some(({ endpoint }) => !endpoint.hasWhen);
   const { unlistedGate } = skill;
   for (const candidate of candidates) {
@@ -82,13 +82,19 @@ export function gatedOperationsOf(skill: SkillMatch, request: ReadRequest): Gate
   return gated;
 }
 
-/** A JSON-RPC client answers its server's requests, such as a ping, on the same path. No `when` could name that. */
+/**
+ * Whether this is a JSON-RPC client's reply to a request from its server, such as a ping. Replies go to the same path,
+ * and no `when` could select them.
+ */
 function isReply({ operation, selector }: EndpointOperation): boolean {
   const keys = operation.names.toSorted().join();
   return (keys === 'id,jsonrpc,result' || keys === 'error,id,jsonrpc') && selector('method') === undefined;
 }
 
-/** What must hold for an operation that meets no gate too, or it could be made to look like one that does. */
+/**
+ * Lists the operations at an endpoint. Its checks apply even to one that matches no gate, which a server could
+ * otherwise read as a gated one.
+ */
 function operationsAt(endpoint: Endpoint, path: ExactPath, { head, query, bodies }: ReadRequest): EndpointOperation[] {
   declaredQuery(query, endpoint.query, endpoint);
   const body = bodies.get(chooseFormat(endpoint.formats, head.headers));
@@ -127,6 +133,10 @@ function declaredQuery(query: BodyOperation, gate: FieldNames, { matches }: Endp
   throw ambiguous('query_string', `${matches} is gated and takes no ${name} in its query. Leave it out.`);
 }
 
+/**
+ * Rejects a body or query key that has the name of a path parameter, since a server might use it in place of the path's
+ * value.
+ */
 function rejectShadows(
   { echoes = [] }: FieldNames,
   { matches }: Endpoint,

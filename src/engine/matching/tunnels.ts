@@ -1,16 +1,19 @@
-/** Which hosts pass without being decrypted. */
+/** Decides which hosts' traffic passes through without being decrypted. */
 import type { Manifest } from '../manifest/manifest.js';
 import { allows, guards, hostOf, type Origin, splitPattern } from '../network/hosts.js';
 import { Refusal } from '../refusal.js';
 import type { RequestHead } from '../request/head.js';
 import { requireAllowedHost } from './gates.js';
 
-/** All that is known of a tunnel, in the shape in which a host gate, a record and the log take a request. */
+/** Describes a tunnel as a request head, which is the form that host gates, records and the log expect. */
 export function tunnelHead(origin: Origin): RequestHead {
   return { method: 'CONNECT', origin, path: '', query: '', headers: [], websocket: false };
 }
 
-/** `check` refuses a tunnel host whose requests must be read. Should a manifest hold one anyway, reading wins. */
+/**
+ * `countersign check` rejects a tunnel host that has gates or a credential. If a manifest has one anyway, the host is
+ * decrypted.
+ */
 export function isTunnelled({ tunnel_hosts, skills, credentials = [] }: Manifest, origin: Origin): boolean {
   if (origin.scheme !== 'https' || !tunnel_hosts?.some((host) => allows(splitPattern(host), origin))) return false;
   const isHere = (host: string): boolean => guards(splitPattern(host), origin);
@@ -19,7 +22,7 @@ export function isTunnelled({ tunnel_hosts, skills, credentials = [] }: Manifest
   return !read.some(({ hosts }) => hosts.some(isHere));
 }
 
-/** A request needs an allowed host. A tunnel also needs that host to be a tunnel host still. */
+/** Throws unless the host is allowed. For a tunnel, the host must also still be a tunnel host. */
 export function requireReach(manifest: Manifest, { method, origin }: RequestHead): void {
   requireAllowedHost(manifest, origin);
   if (method !== 'CONNECT' || isTunnelled(manifest, origin)) return;

@@ -1,4 +1,8 @@
-/** Tells apart several operations on one path. As with paths, matching is wide and letting out is narrow. */
+/**
+ * Uses each gate's `when` to distinguish the operations on one path.
+ *
+ * As with paths, a gate matches anything that a server might read as its value, but only the exact value may be sent.
+ */
 import { fold } from '../fold.js';
 import type { When } from '../gate.js';
 import { ambiguous } from '../refusal.js';
@@ -11,14 +15,14 @@ import { withoutBlanks } from './paths/readings.js';
 
 const MAX_LENGTH = 1000;
 
-/** Entries by the values that select them, so that a look-up costs the same with one gate as with thousands. */
+/** A tree of entries keyed by their `when` values, so that a look-up costs the same with one gate as with thousands. */
 export interface Choices<T> {
   here: { entry: T; when: When }[];
-  /** By field, then by loose value. */
+  /** By field, then by the value as `loosely` normalises it. */
   below: Map<string, Map<string, Choices<T>>>;
 }
 
-/** What an operation has in a field. Null where servers could differ on that. */
+/** Gives an operation's value for a field: undefined if it has none, and null if servers could disagree about it. */
 export type Selector = (field: string) => { json: string; loose: string } | null | undefined;
 
 export function noChoices<T>(): Choices<T> {
@@ -36,7 +40,9 @@ export function addChoice<T>(root: Choices<T>, entry: T, when: When = {}): void 
   node.here.push({ entry, when });
 }
 
-/** The same for any two values that some server takes for one: in another case, with blanks, or of another type. */
+/**
+ * Normalises a value, so that two are equal if some server treats them as equal: ignoring case, white space and type.
+ */
 function loosely(json: string): string {
   const text = withoutBlanks((stringOf(json) ?? json).replace(/\0.*/s, '').normalize('NFKC'));
   const plain = fold(text).replace(/\p{Cf}/gu, '');
@@ -44,12 +50,15 @@ function loosely(json: string): string {
   return Number.isNaN(number) ? plain : String(number);
 }
 
-/** Gives each operation of a request its selector. The head that they share is read once for them all. */
+/**
+ * Returns a function that makes a selector for each operation of a request. The query and headers are read once for
+ * them all.
+ */
 export function selectorsOf(query: BodyOperation, headers: Header[]): (operation: BodyOperation) => Selector {
   const inHead = once((field) => (field.startsWith(HEADER_FIELD) ? headerAt(headers, field) : query.scalarAt(field)));
   return (operation) =>
     once((field) => {
-      // Many servers pour the query and the body into one set of parameters.
+      // Many servers merge the query and the body into one set of parameters.
       const elsewhere = isInBody(field) ? query.names : field.startsWith(QUERY_FIELD) ? operation.names : [];
       const outline = outlineOf(field.replace(QUERY_FIELD, '').split(/[.[]/, 1)[0]!);
       if (elsewhere.some((name) => outlineOf(name) === outline)) return null;
@@ -64,12 +73,15 @@ function once<T>(read: (field: string) => T): (field: string) => T {
   return (field) => (known.has(field) ? known : known.set(field, read(field))).get(field) as T;
 }
 
-/** The first field of `when` that this operation does not give exactly. */
+/** The first field of `when` for which this operation does not have exactly the required value. */
 export function firstDifference(when: When, selector: Selector): string | undefined {
   return Object.keys(when).find((field) => selector(field)?.json !== JSON.stringify(when[field]));
 }
 
-/** Every entry that some server could take this operation for. It is rejected unless it is exactly each of them. */
+/**
+ * Returns every entry that some server could match this operation to. Rejects the operation unless it matches each
+ * exactly.
+ */
 export function choose<T>({ here, below }: Choices<T>, selector: Selector): T[] {
   for (const { when } of here) {
     const field = firstDifference(when, selector);

@@ -1,3 +1,4 @@
+/** Decides whether an agent may connect to an IP address. */
 import ipaddr from 'ipaddr.js';
 
 type Address = ipaddr.IPv4 | ipaddr.IPv6;
@@ -5,21 +6,24 @@ type Address = ipaddr.IPv4 | ipaddr.IPv6;
 export interface AddressRules {
   /** CIDR ranges that may be dialled although they are not public. */
   allowPrivate: string[];
-  /** The operator has listed the host by name, which opens the addresses that internal hosts have. */
+  /**
+   * True if the operator listed the host by name in `egress.allow_private`, which permits the addresses in
+   * INTERNAL_RANGES.
+   */
   isNamed?: boolean;
-  /** Countersign's own listeners. One with no address is on this machine. */
+  /** Countersign's own listeners. An entry without an address is on this machine. */
   own: { address?: string; port: number }[];
   /** The addresses of this machine's interfaces. */
   local: string[];
 }
 
-/** Not link-local: a name must not be enough to reach a cloud's metadata service. */
+/** Link-local is left out, so that listing a name can never expose a cloud's metadata service. */
 const INTERNAL_RANGES = ['private', 'loopback', 'carrierGradeNat', 'uniqueLocal'];
 
 const NAT64 = ipaddr.IPv6.parseCIDR('64:ff9b::/96');
 const GLOBAL_IPV6 = ipaddr.IPv6.parseCIDR('2000::/3');
 
-/** The address that packets really reach: an IPv4 address dressed as IPv6 is judged as itself. */
+/** The address that packets really reach. An IPv4 address embedded in an IPv6 one is checked as IPv4. */
 function destination(text: string): Address {
   const address = ipaddr.process(text);
   const translated = address instanceof ipaddr.IPv6 && address.match(NAT64);
@@ -34,7 +38,7 @@ export function isPublicAddress(text: string): boolean {
   return isPublic(destination(text));
 }
 
-/** A name that public DNS never holds, so that it can only lead somewhere inside. */
+/** Whether public DNS can never have this name, so that it can only lead to an internal host. */
 export function isInternalName(hostname: string): boolean {
   return !hostname.includes('.') || /\.(localhost|localdomain|local|internal|home\.arpa)$/.test(hostname);
 }
@@ -52,7 +56,7 @@ export function judgeAddress(text: string, port: number, rules: AddressRules): '
   const address = destination(text);
   const isLocal = (each: Address): boolean =>
     ['loopback', 'unspecified'].includes(each.range()) || rules.local.some((local) => is(each, local));
-  // A listener on this machine may answer at any of the machine's addresses, whichever one it is known by.
+  // A listener on this machine may answer on any of the machine's addresses, whichever one was configured.
   const reaches = (own: string | undefined): boolean =>
     own === undefined || isLocal(destination(own)) ? isLocal(address) : is(address, own);
   if (rules.own.some((own) => own.port === port && reaches(own.address))) return 'own';

@@ -1,6 +1,8 @@
+/** Parses and normalises host names and host patterns, and matches one against the other. */
+
 export type Scheme = 'http' | 'https';
 
-/** Where a request goes. `hostname` is in its one form: lower case, IDNA, no trailing dot, IPv6 in brackets. */
+/** Where a request goes. `hostname` is normalised: lower case, IDNA, no trailing dot, and IPv6 in brackets. */
 export interface Origin {
   scheme: Scheme;
   hostname: string;
@@ -26,19 +28,19 @@ const HOSTNAME = /^(\[[\da-f:]+\]|[\w-]{1,63}(\.[\w-]{1,63})*)$/;
 export function parseAuthority(text: string): { hostname: string; port: number | undefined } | undefined {
   const [, name, digits] = AUTHORITY.exec(text) ?? [];
   if (name === undefined) return undefined;
-  // The URL parser also folds 0x7f.1, 2130706433 and their kin into the one address they all mean.
+  // The URL parser also normalises 0x7f.1, 2130706433 and similar spellings to the IP address that they mean.
   const hostname = URL.parse(`http://${name}`)?.hostname.replace(/\.$/, '');
   const port = digits === undefined ? undefined : Number(digits);
   if (hostname === undefined || hostname.length > 253 || !HOSTNAME.test(hostname)) return undefined;
   return port !== undefined && (port < 1 || port > 65535) ? undefined : { hostname, port };
 }
 
-/** A host name as a socket takes it: an IPv6 address loses its brackets. */
+/** A host name in the form that a socket expects, with no brackets around an IPv6 address. */
 export function bare(hostname: string): string {
   return hostname.startsWith('[') ? hostname.slice(1, -1) : hostname;
 }
 
-/** The host as people and records name it: with its port, unless that is the scheme's own. */
+/** The host as it appears in messages and records. It includes the port, unless that is the scheme's default. */
 export function hostOf({ scheme, hostname, port }: Origin): string {
   return port === DEFAULT_PORT[scheme] ? hostname : `${hostname}:${port}`;
 }
@@ -47,7 +49,7 @@ export function urlOf(origin: Origin): string {
   return `${origin.scheme}://${hostOf(origin)}`;
 }
 
-/** A pattern as a person wrote it → its one form, or undefined if it is no pattern. */
+/** Normalises a host pattern that a person wrote. Undefined if the text is not a valid pattern. */
 export function normalisePattern(text: string): string | undefined {
   const wildcard = /^\*(\.|(?=:|$))/.exec(text)?.[0] ?? '';
   const rest = text.slice(wildcard.length);
@@ -57,7 +59,7 @@ export function normalisePattern(text: string): string | undefined {
   return parsed.port === undefined ? name : `${name}:${parsed.port}`;
 }
 
-/** Takes what `normalisePattern` gave. */
+/** `pattern` must come from `normalisePattern`. */
 export function splitPattern(pattern: string): HostPattern {
   const port = /:(\d+)$/.exec(pattern);
   return port ? { name: pattern.slice(0, port.index), port: Number(port[1]) } : { name: pattern, port: undefined };
@@ -81,12 +83,12 @@ export function isWebPort(port: number): boolean {
   return port === 443 || port === 80;
 }
 
-/** Allowing is narrow: without a port, a pattern opens 443 and 80 alone. */
+/** Whether a pattern lets an agent reach this host. This is strict: without a port, it allows only 443 and 80. */
 export function allows(pattern: HostPattern, { hostname, port }: Pick<Origin, 'hostname' | 'port'>): boolean {
   return names(pattern, hostname) && (pattern.port === undefined ? isWebPort(port) : pattern.port === port);
 }
 
-/** Gating is wide: without a port, a pattern's gates cover every port. */
+/** Whether a pattern's gates apply to this origin. This is generous: without a port, they apply on every port. */
 export function guards(pattern: HostPattern, { hostname, port }: Origin): boolean {
   return names(pattern, hostname) && (pattern.port === undefined || pattern.port === port);
 }
@@ -108,8 +110,9 @@ export function intersectPatterns(first: string[], second: string[]): string[] {
 }
 
 /**
- * Whether a write that only this pattern allows must ask a person. That is so for `*`. It is also so for
- * `*.example.com` beside gates on `example.com` or a name in it, since that API may answer to other names in its domain.
+ * Whether a write needs approval if only this pattern allows its host. That is true for `*`. It is also true for
+ * `*.example.com` if there are gates on `example.com` or a subdomain, since that API may answer on other names in its
+ * domain.
  */
 export function allowsOnlyReading(pattern: HostPattern, gatedHosts: HostPattern[]): boolean {
   if (pattern.name === '*') return true;

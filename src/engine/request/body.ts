@@ -1,13 +1,18 @@
-/** What every body format gives. Each has a file of its own, and a line in formats.ts. */
+/**
+ * The interface that each body format implements. A format has one file in formats/, and one line in formats/index.ts.
+ */
 import { isUtf8 } from 'node:buffer';
 import type { Declaration } from '../gate.js';
 import { ambiguous, quoted, type Refusal } from '../refusal.js';
 import type { Value } from './fields.js';
 
-/** It throws a Refusal for anything that two servers could read differently. */
+/** Parses a body. Throws a Refusal for anything that two servers could read differently. */
 export type BodyReader = (bytes: Buffer) => ParsedBody;
 
-/** A body as it was parsed, serialised again under its format's own label, so that what was tested is what is sent. */
+/**
+ * A parsed body, serialised again and given its format's own Content-Type, so that upstream gets exactly what was
+ * tested.
+ */
 export interface Rewritten {
   contentType: string;
   serialised: Buffer;
@@ -16,33 +21,42 @@ export interface Rewritten {
 export interface ParsedBody {
   contentType: string;
   serialise(): Buffer;
-  /** Whether every server reads these very bytes, under this label, as they were read here. */
+  /**
+   * Whether every server would read the original bytes, with this Content-Type, just as they were parsed here. Such a
+   * body is called plain.
+   */
   isPlainUnder(label: string): boolean;
-  /** What it asks for: one thing or, in a batch, any number. */
+  /** The operations that the body asks for: one, or any number in a batch. */
   operations(): BodyOperation[];
-  /** A JSON list as one operation, which is how a gate without `when` reads it. */
+  /** For a JSON list, the whole list as one operation. A gate without `when` reads it this way. */
   whole?: BodyOperation;
 }
 
-/** The names that a gate gives to what it reads. */
+/** The parts of a gate that name a request's fields. */
 export type FieldNames = Pick<Declaration, 'binds' | 'free' | 'numbers' | 'when' | 'echoes'>;
 
 export interface BodyOperation {
-  /** The names at its top level, where a server might find a path parameter or a method override. */
+  /** The top-level keys, where a server might look for a path parameter or a method override. */
   names: string[];
   /** Every value that is not free for this gate, declared or not. */
   valuesFor(gate: FieldNames): Value[];
-  /** The JSON of a field that holds one plain value. Null where it holds more, or a server could find it elsewhere. */
+  /**
+   * The JSON of a field that holds one scalar. Null if it holds more than that, or a server could find it somewhere
+   * else.
+   */
   scalarAt(name: string): string | null | undefined;
-  /** The number of items, where it is a whole JSON list. */
+  /** The number of items, if this operation is a whole JSON list. */
   size?: number;
-  /** Nothing in the request says what it would do. */
+  /** True if the request does not show what the operation would do. */
   isUnreadable?: boolean;
 }
 
 export const NO_BODY: BodyOperation = { names: [], valuesFor: () => [], scalarAt: () => undefined };
 
-/** The fields that are checked against the gate or the path, and so are neither undeclared nor worth showing again. */
+/**
+ * The fields whose values the gate's `when` or the path already fixes. They are not undeclared, and need not be shown
+ * again.
+ */
 export function settledBy({ when = {}, echoes = [] }: FieldNames): string[] {
   return [...Object.keys(when), ...echoes];
 }
@@ -68,7 +82,10 @@ export function twoSpellings(key: string, other: string): Refusal {
   return ambiguous('duplicate_key', `some servers would read the key ${quoted(key)} as ${quoted(other)}.`);
 }
 
-/** The media type, if the label's parameters leave the body in UTF-8 and could not pass for another label. */
+/**
+ * The media type of a Content-Type. Undefined if its parameters name a charset other than UTF-8, or could be mistaken
+ * for another type.
+ */
 export function plainTypeOf(label: string): string | undefined {
   const [type = '', ...parameters] = label.toLowerCase().split(/ *; */);
   const rivals = type.includes('json')

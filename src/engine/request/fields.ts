@@ -1,33 +1,40 @@
+/** Defines how a request's field values are represented, and the limits on reading them. */
 import { Refusal } from '../refusal.js';
 
 /**
- * A request's values by field name, each as its JSON text: a string in its one spelling, a number as it was written.
- * Text keeps `500`, `500.0` and `"500"` apart, and a 20-digit number whole. A JavaScript value would do neither.
+ * A request's values by field name, each as JSON text. A string is in canonical form, and a number is as it was
+ * written. Text distinguishes `500`, `500.0` and `"500"`, and keeps a 20-digit number exact. A JavaScript value would
+ * do neither.
  */
 export type Fields = Map<string, string>;
 
-/** One value that is not free, as a reader found it. */
+/** One value that is not free, as a body reader found it. */
 export interface Value {
   name: string;
   isBound: boolean;
   /** Undefined where an item of a list lacks this field. */
   json: string | undefined;
-  /** Where it stands, if its field is a list. */
+  /** The value's position, if its field is a list. */
   at?: string | undefined;
-  /** Set if it only tells requests apart, or is only for people to see. Most values are both. */
+  /** `keyed` if the value only goes into the call's key, and `shown` if it is only displayed. Most values are both. */
   only?: 'keyed' | 'shown' | undefined;
-  /** Text that may hold many values. It is never cut, so the request is refused if it is too long to show. */
+  /**
+   * Set for text that may contain many values. It is never truncated, so the request is refused if it is too long to
+   * show.
+   */
   isWhole?: boolean;
 }
 
 export const HEADER_FIELD = 'header:';
 export const QUERY_FIELD = 'query:';
 
-/** Countersign binds these itself: how many items a batch has, and which repeat of one operation this is. */
+/**
+ * Countersign binds these two fields itself: the number of items in a batch, and which repeat of an operation this is.
+ */
 export const BATCH_SIZE = 'batch:size';
 export const BATCH_COPY = 'batch:copy';
 
-/** Reading costs by the value, not by the byte. */
+/** The cost of parsing depends on the number of values more than on the number of bytes. */
 export const MAX_VALUES = 50_000;
 export const MAX_DEPTH = 32;
 export const MAX_OPERATIONS = 1000;
@@ -40,12 +47,15 @@ export function isInBody(name: string): boolean {
   return !name.startsWith(HEADER_FIELD) && !name.startsWith(QUERY_FIELD);
 }
 
-/** Of a declared name. */
+/** Whether a field name that a gate declares refers to a list. */
 export function isList(name: string): boolean {
   return name.includes('[]');
 }
 
-/** An item that lacks a field stands as null in that field's list, so that no test can pass by leaving it out. */
+/**
+ * Groups values by field. An item that lacks a field appears as null in that field's list, so that omitting it cannot
+ * pass a test.
+ */
 export function gather(values: Value[]): Fields {
   const byName = new Map<string, Value[]>();
   for (const value of values) {
@@ -62,7 +72,10 @@ export function gather(values: Value[]): Fields {
   return fields;
 }
 
-/** A form may give its items in any order. In their own order, the fields of one item stand at the same place. */
+/**
+ * A form may send its items in any order. Sorting them by index puts the fields of one item at the same position in
+ * each list.
+ */
 function inListOrder(values: Value[]): Value[] {
   if (!values[0]?.at?.includes('[')) return values;
   const placeOf = ({ at = '' }: Value): string =>
@@ -75,7 +88,7 @@ function inListOrder(values: Value[]): Value[] {
 
 const INT64 = 2n ** 63n;
 
-/** The value as a whole number, only if it is written as exactly that and fits 64 bits. */
+/** The value as an integer, only if it is written as a plain integer and fits in 64 bits. */
 export function integerOf(json: string | undefined): bigint | undefined {
   if (json === undefined || !/^(0|-?[1-9]\d{0,18})$/.test(json)) return undefined;
   const value = BigInt(json);
@@ -87,7 +100,10 @@ export function stringOf(json: string | undefined): string | undefined {
   return json?.startsWith('"') ? (JSON.parse(json) as string) : undefined;
 }
 
-/** For a place where every value is text, such as a path: a number is one only when it is written as plain digits. */
+/**
+ * Gives the JSON for a value from a place where everything is text, such as a path. A number field becomes a number
+ * only if it is plain digits.
+ */
 export function fromText(text: string, isNumber: boolean): string {
   return isNumber && /^(0|[1-9]\d*)$/.test(text) ? text : JSON.stringify(text);
 }

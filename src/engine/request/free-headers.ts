@@ -1,4 +1,6 @@
-/** Headers that change nothing about what a request does. docs/skills.md lists them too. */
+/** Lists the headers that are free for every gate, because they do not change what a request does. */
+
+/** docs/skills.md lists these too. */
 // prettier-ignore
 const FREE = new Set([
   // Standard

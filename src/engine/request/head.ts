@@ -1,6 +1,7 @@
+/** Defines a request's validated head, and reads and filters its headers. */
 import type { Origin } from '../network/hosts.js';
 
-/** Headers are ordered pairs, with their names as they came: a map would lose order, case and repeats. */
+/** Headers are ordered pairs, with their names as they were sent. A map would lose order, case and repeats. */
 export type Header = [name: string, value: string];
 
 export interface RequestHead {
@@ -24,7 +25,9 @@ const HOP_BY_HOP = new Set([
   'upgrade',
 ]);
 
-/** Dropping these at `Connection`'s word would change where a message goes, or where it ends. */
+/**
+ * These are kept even if `Connection` names them. Dropping them would change where a message goes, or where it ends.
+ */
 const ESSENTIAL = new Set(['host', 'content-length']);
 
 export function splitTarget(target: string): Pick<RequestHead, 'path' | 'query'> {
@@ -33,7 +36,7 @@ export function splitTarget(target: string): Pick<RequestHead, 'path' | 'query'>
 }
 
 export function valuesOf(headers: Header[], lowerCaseName: string): string[] {
-  // Every request asks this many times over, and most names are ruled out by their length.
+  // This runs many times for every request, so it compares lengths first, which rules out most names.
   const values: string[] = [];
   for (const header of headers) {
     if (header[0].length === lowerCaseName.length && header[0].toLowerCase() === lowerCaseName) values.push(header[1]);
@@ -45,7 +48,7 @@ export function valuesOf(headers: Header[], lowerCaseName: string): string[] {
 export function tokensOf(headers: Header[], lowerCaseName: string): string[] {
   const tokens: string[] = [];
   for (const value of valuesOf(headers, lowerCaseName)) {
-    // Splitting is dear, and most such headers have one item.
+    // Splitting is slow, and most of these headers have one item.
     for (const item of value.includes(',') ? value.split(',') : [value]) {
       const token = item.trim().toLowerCase();
       if (token !== '') tokens.push(token);
@@ -54,7 +57,7 @@ export function tokensOf(headers: Header[], lowerCaseName: string): string[] {
   return tokens;
 }
 
-/** The headers that are meant for the far side: neither hop-by-hop nor Countersign's own. */
+/** The headers to forward: all except the hop-by-hop ones and Countersign's own. */
 export function endToEnd(headers: Header[]): Header[] {
   const named = tokensOf(headers, 'connection');
   return headers.filter((header) => {

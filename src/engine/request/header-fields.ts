@@ -1,3 +1,4 @@
+/** Reads a request's headers as fields of a gate. */
 import { ambiguous } from '../refusal.js';
 import { type FieldNames, settledBy } from './body.js';
 import { HEADER_FIELD, type Value } from './fields.js';
@@ -9,7 +10,7 @@ function headersAmong(names: string[]): Map<string, string> {
   return new Map(headers.map((name) => [name.slice(HEADER_FIELD.length).toLowerCase(), name]));
 }
 
-/** The values of the headers that are not free for this gate. A bound one goes by the name that the gate gives it. */
+/** The values of the headers that are not free for this gate. A bound header is named as the gate spells it. */
 export function headerValues(headers: Header[], gate: FieldNames): Value[] {
   const bound = headersAmong(gate.binds);
   const free = headersAmong([...gate.free, ...settledBy(gate)]);
@@ -30,7 +31,7 @@ export function headerValues(headers: Header[], gate: FieldNames): Value[] {
   });
 }
 
-/** As `BodyOperation.scalarAt`. CGI-style servers read an underscore in a header's name as a hyphen. */
+/** Like `BodyOperation.scalarAt`, for a header. CGI-style servers read an underscore in a header's name as a hyphen. */
 export function headerAt(headers: Header[], field: string): string | null | undefined {
   const wanted = field.slice(HEADER_FIELD.length).toLowerCase();
   const plain = (name: string): string => name.toLowerCase().replaceAll('_', '-');

@@ -1,10 +1,10 @@
-/** JSON, read exactly. `JSON.parse` would round numbers and let the last of two keys win. */
+/** Parses JSON exactly. `JSON.parse` would round numbers, and silently keep the last of two equal keys. */
 import { type JSONVisitor, printParseErrorCode, visit } from 'jsonc-parser';
 import { Refusal } from '../refusal.js';
 import { givenTwice, malformed } from './body.js';
 import { MAX_DEPTH, MAX_VALUES, pastLimit } from './fields.js';
 
-/** A scalar is its own JSON text: a string in its one spelling, a number as it was written. */
+/** A scalar is kept as JSON text. A string is in canonical form, and a number is as it was written. */
 export type Json = string | Json[] | JsonObject;
 export type JsonObject = Map<string, Json>;
 
@@ -57,12 +57,18 @@ export function unambiguousJson(text: string): Json | undefined {
   }
 }
 
-/** For text that Countersign wrote from a request. It is that request's values and a little more, so no limit applies. */
+/**
+ * Parses JSON that Countersign built from a request's values. Those already passed the limits and this adds little, so
+ * none applies.
+ */
 export function parseOwnJson(text: string): Json {
   return parseJson(text, undefined, { values: Infinity, depth: Infinity, keyLength: Infinity });
 }
 
-/** Servers variously keep, replace or drop half a surrogate pair, and dropping it can turn one key into another. */
+/**
+ * Rejects half of a surrogate pair. Servers variously keep, replace or drop it, and dropping it can turn one key into
+ * another.
+ */
 function whole(text: string): string {
   if (/\p{Surrogate}/u.test(text)) throw malformed('JSON', 'it holds half of a surrogate pair');
   return text;
@@ -70,7 +76,7 @@ function whole(text: string): string {
 
 export function textOf(value: Json): string {
   if (typeof value === 'string') return value;
-  // Adding strings copies nothing. Joining them would copy a deep value once for every level above it.
+  // Concatenating strings copies nothing. `join` would copy a deeply nested value once for every level above it.
   let inside = '';
   for (const [key, member] of value.entries()) {
     inside += (inside && ',') + (typeof key === 'string' ? `${JSON.stringify(key)}:` : '') + textOf(member);
@@ -78,7 +84,7 @@ export function textOf(value: Json): string {
   return Array.isArray(value) ? `[${inside}]` : `{${inside}}`;
 }
 
-/** A lone value is a list of one. */
+/** Treats a value that is not a list as a list of one. */
 export function itemsOf(value: Json): Json[] {
   return Array.isArray(value) ? value : [value];
 }

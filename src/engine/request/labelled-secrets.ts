@@ -6,7 +6,10 @@
 import { itemsOf, type Json } from './json-text.js';
 import { HIDDEN, isSecretName, type Standing } from './secrets.js';
 
-/** The agent chooses a value's neighbours, so they hide nothing that says how much, or to whom. */
+/**
+ * Amounts, addresses and hosts. The agent chooses the names next to a value, so those names must not be able to hide
+ * how much is paid, or to whom.
+ */
 const AMOUNT_OR_PLACE = new RegExp(
   `^"(?:${[
     String.raw`(?:[A-Z]{3,4} ?|[a-z]{3} |[A-Z]{0,2}\p{Sc} ?)?[+-]?\d[\d., ]*(?:[eE][+-]?\d{1,3})?(?: ?[A-Z]{3,4}| [A-Za-z]+)?`,
@@ -16,13 +19,13 @@ const AMOUNT_OR_PLACE = new RegExp(
   'u',
 );
 
-/** What is shown of a value that is called a secret by what stands beside it or above it. */
+/** What to show for a value that a neighbouring label or a parent key marks as a secret. */
 export function concealed(json: string): string {
   if (!/^".*[a-z]/i.test(json.slice(0, 200)) || (json.length <= 500 && AMOUNT_OR_PLACE.test(json))) return json;
   const text = JSON.parse(json) as string;
   const origin = /^https?:\/\/[^/?#]+/.exec(text)?.[0];
   if (origin === undefined) return JSON.stringify(HIDDEN);
-  // A webhook's URL is a secret by a long word in its path.
+  // The secret in a webhook's URL is a long word in its path, so only that is hidden.
   return JSON.stringify(origin + text.slice(origin.length).replace(/[\w-]{16}[\w-]*/g, HIDDEN));
 }
 
@@ -30,10 +33,13 @@ function namesSecret(label: Json, standing: Standing): boolean {
   return typeof label === 'string' && /^"[\w ./:-]{1,200}"$/.test(label) && isSecretName(label, standing);
 }
 
-/** Takes the members of one object or list, or the fields of one request. Gives what hides the secrets in one of them. */
+/**
+ * Takes the members of one object or list, or the fields of one request. Returns a function that hides the labelled
+ * secrets in one member.
+ */
 export function labelledAmong(members: [string, Json][], standing: Standing): (name: string, value: Json) => Json {
   const siblings = new Map(members.map(([name, value]) => [name.toLowerCase(), value]));
-  // A label is judged once, though many spellings of one name may look it up.
+  // Each label is checked once and cached, since many spellings of one name may look it up.
   const judged = new Map<Json, { places: boolean[]; hasSecret: boolean }>();
   const judge = (label: Json): { places: boolean[]; hasSecret: boolean } => {
     const places = itemsOf(label).map((item) => namesSecret(item, standing));
@@ -56,7 +62,7 @@ export function labelledAmong(members: [string, Json][], standing: Standing): (n
 function labelsOf(name: string, siblings: Map<string, Json>, standing: Standing): Json[] {
   const [, list, place] = /^(.*)\[(\d+)\]$/.exec(name.length > 200 ? '' : name) ?? [];
   if (list !== undefined) {
-    // The first of a pair, or an option in a command's arguments.
+    // The label is the previous item: the first of a pair, or an option in a command's arguments.
     const before = siblings.get(`${list}[${Number(place) - 1}]`);
     if (standing === 'bound' || typeof before !== 'string') return [];
     return (place === '1' && !siblings.has(`${list}[2]`)) || before.startsWith('"--') ? [before] : [];

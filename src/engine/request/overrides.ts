@@ -1,3 +1,4 @@
+/** Detects method and path overrides, with which a request could reach a gated operation without matching its gate. */
 import { unescape } from 'node:querystring';
 import { fold } from '../fold.js';
 import { ambiguous, type Refusal } from '../refusal.js';
@@ -22,7 +23,7 @@ function override(where: string): Refusal {
   return ambiguous('method_override', `${where} could send it to another operation on a gated host. ${advice}`);
 }
 
-/** Says where the head could name another method or path than its own, if it does. */
+/** If the head contains an override, says where it is. */
 export function overrideInHead({ headers, query }: RequestHead): string | undefined {
   // CGI-style servers read an underscore in a header's name as a hyphen.
   const header = headers.find(([name]) => OVERRIDE_HEADERS.has(name.toLowerCase().replaceAll('_', '-')));
@@ -35,7 +36,9 @@ export function rejectOverridesInHead(head: RequestHead): void {
   if (where) throw override(where);
 }
 
-/** Frameworks look for `_method` in a form, a multipart body or JSON, and take a body with no label for a form. */
+/**
+ * Frameworks look for `_method` in a form, a multipart body or JSON. They treat a body with no Content-Type as a form.
+ */
 export function couldOverrideInBody({ headers }: RequestHead): boolean {
   return /^\s*$|form|multipart|json/i.test(valuesOf(endToEnd(headers), 'content-type').join());
 }
@@ -44,10 +47,13 @@ export function rejectOverrideAmong(names: string[]): void {
   if (names.some((name) => /^[_. ]method$/.test(fold(name)))) throw override('_method in the body');
 }
 
-/** For a body in no declared format. Its label may lie, so it is searched as a form, as multipart and as JSON. */
+/**
+ * For a body in no declared format. Its Content-Type may be wrong, so it is searched as a form, as multipart and as
+ * JSON.
+ */
 export function rejectOverrideInBytes(bytes: Buffer): void {
   const text = withoutNuls(bytes).toString('latin1');
-  // The language's own `unescape` reads an escape as one byte, and is quick on millions of them.
+  // The global `unescape` decodes each escape as one byte, and is fast even on millions of them.
   const decoded = globalThis.unescape(text.replaceAll('\\u', '%u')).toLowerCase();
   if ([FORM_KEY, MULTIPART_KEY, JSON_KEY].some((key) => key.test(decoded))) throw override('_method in the body');
 }

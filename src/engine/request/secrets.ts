@@ -1,13 +1,15 @@
 /**
- * Finds the secrets among a request's values, so that none is stored or shown. A grant is still keyed on them.
- * An agent could use hiding to keep something from an approver, so no more than one value or one word is ever hidden.
+ * Finds the secrets among a request's values, so that none is stored or shown.
+ *
+ * A grant's key still includes them. An agent could abuse hiding to keep something from an approver, so each secret
+ * hides at most one value or one word.
  */
 
 export const HIDDEN = '[hidden]';
 
 /**
- * A skill's author bound a value so that a person would see it, and it is hidden only if it is surely a secret.
- * `token: "USDC"` is not. Any other value is hidden if it may be one.
+ * Decides how readily a value is hidden. A skill's author bound a value so that a person would see it, so it is hidden
+ * only if it is surely a secret, which `token: "USDC"` is not. An undeclared value is hidden if it might be one.
  */
 export type Standing = 'bound' | 'undeclared';
 
@@ -46,8 +48,8 @@ export function isSecretName(name: string, standing: Standing): boolean {
 const LINE_END = String.raw`(?:\s|\\n){1,8}`;
 
 /**
- * What gives a secret away wherever it stands. Its prefix stays, to say what it was. None takes in the dots of a host's
- * name, or an agent could hide where a request points.
+ * Patterns that identify a secret wherever it appears. The prefix stays visible, to show what kind it was. No pattern
+ * matches across the dots of a host name, or an agent could hide where a request points.
  */
 const SHAPES = new RegExp(
   [
@@ -57,7 +59,7 @@ const SHAPES = new RegExp(
     // A JSON web token, and the lines of a private key
     String.raw`(?<![\w.@-])eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{20,}`,
     String.raw`(?<=PRIVATE KEY-----)(?:${LINE_END}[a-zA-Z\d+/=]{64,76})+(?:${LINE_END}[a-zA-Z\d+/=]{1,63}(?=${LINE_END}-----END))?`,
-    // The password in a URL. One that a shell could run as a command is left to be seen, as is the rest of a query.
+    // The password in a URL. One that a shell could run as a command stays visible, and so does the rest of a query.
     String.raw`(?<=://[\w.%~+-]{0,64}:)(?:[\w.%~+=!*,$-]{1,256}|(?:[\w.%~+=!*,()-]|&(?![\w.%-]{1,64}=)){1,256})(?=@)`,
     // The password in curl's `-u name:password`
     String.raw`(?<=\bcurl\b[^\n]{0,256} (?:-u|--user) ?["']?[\w.@-]{1,64}:)[\w.%~+=!*,@#^-]{1,256}`,
@@ -68,7 +70,7 @@ const SHAPES = new RegExp(
   'g',
 );
 
-/** Where a secret stands in a text, and what is shown in its place. */
+/** Where a secret is in a text, and what is shown in its place. */
 interface Secret {
   start: number;
   end: number;
@@ -97,7 +99,7 @@ function cardsIn(text: string): Secret[] {
   });
 }
 
-/** What stands between a name and its value. */
+/** The separators between a name and its value. */
 const LEADS = [
   // A YAML block, and an element of XML
   String.raw`: [|>][+-]?\r?\n[ \t]{1,64}`,
@@ -128,7 +130,7 @@ function namedIn(text: string, standing: Standing, where: 'anywhere' | 'in a que
     if (start < (secrets.at(-1)?.end ?? 0) || (where === 'in a query' && !isInQuery)) continue;
     if (!names.some((name) => isSecretName(name, 'undeclared'))) continue;
 
-    // In a bound value, the word after "password:" may be the very thing that the person has to judge.
+    // In a bound value, the word after "password:" may be exactly what the approver has to judge.
     const isSure = /^(?=.*\d)\S{12,}$/.test(value) || (isInQuery && isSecretName(own, 'bound'));
     if (standing === 'undeclared' || isSure) secrets.push({ start, end: start + value.length, mask: HIDDEN });
   }
@@ -136,11 +138,14 @@ function namedIn(text: string, standing: Standing, where: 'anywhere' | 'in a que
 }
 
 const QUERY_VALUE = /[^\s&=;"<>]+/g;
-/** No secret reaches across this, so what is found in one value of a query never takes in the next. */
+/** No pattern matches across this character, so a secret found in one value of a query never extends into the next. */
 const BETWEEN_VALUES = '<';
 const MAX_NESTING = 5;
 
-/** The values in a text that hold an escape, decoded once. `places` says where each character was written. */
+/**
+ * Decodes, once, each value in a text that has a percent-escape. `places` maps each decoded character to its index in
+ * the text.
+ */
 function decodedValuesIn(text: string): { decoded: string; places: number[] } {
   let decoded = '';
   const places: number[] = [];
@@ -155,7 +160,7 @@ function decodedValuesIn(text: string): { decoded: string; places: number[] } {
   return { decoded, places };
 }
 
-/** What `find` finds in a text, and in whatever is percent-encoded in it, such as a URL in another URL's query. */
+/** Runs `find` on a text, and on whatever is percent-encoded in it, such as a URL in another URL's query. */
 function secretsIn(text: string, find: (text: string) => Secret[], nesting = 0): Secret[] {
   if (nesting === MAX_NESTING || text.search(ESCAPE) === -1) return find(text);
   const { decoded, places } = decodedValuesIn(text);
@@ -163,7 +168,7 @@ function secretsIn(text: string, find: (text: string) => Secret[], nesting = 0):
   return [...find(text), ...inside.map(({ start, end, mask }) => ({ start: places[start]!, end: places[end]!, mask }))];
 }
 
-/** Everything else keeps its spelling. Secrets that overlap share one mask. */
+/** Replaces each secret with its mask, and leaves the rest unchanged. Secrets that overlap share one mask. */
 function masked(text: string, secrets: Secret[]): string {
   let shown = '';
   let from = 0;
@@ -174,7 +179,7 @@ function masked(text: string, secrets: Secret[]): string {
   return shown + text.slice(from);
 }
 
-/** For a path or a key, where a secret is known by its shape, or by its place in a URL's query. */
+/** Hides secrets in a path or a key, where only their shape or their name in a URL's query identifies them. */
 export function withoutKnownShapes(text: string): string {
   return masked(
     text,
@@ -182,7 +187,7 @@ export function withoutKnownShapes(text: string): string {
   );
 }
 
-/** One value's text, which may itself be a URL, a command, a message or a document. */
+/** Hides secrets in one value's text, which may itself be a URL, a command, a message or a document. */
 export function textWithoutSecrets(text: string, standing: Standing): string {
   // A bound value that is all digits may be any kind of id.
   if (standing === 'bound' && /^\d+$/.test(text)) return text;

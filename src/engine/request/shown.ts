@@ -1,15 +1,18 @@
-/** What is stored of a request's values, and shown to people: every one, with secrets hidden and long ones cut. */
+/**
+ * Prepares a request's values to be stored and shown to people: all of them, with secrets hidden and long ones
+ * truncated.
+ */
 import { type Fields, isList, pastLimit } from './fields.js';
 import { itemsOf, type Json, parseOwnJson, textOf, unambiguousJson } from './json-text.js';
 import { concealed, labelledAmong } from './labelled-secrets.js';
 import { HIDDEN, isSecretName, type Standing, textWithoutSecrets, withoutKnownShapes } from './secrets.js';
 import { cutMark, LONGEST_VALUE } from './text.js';
 
-/** In characters of JSON. Values are cut, the longest first, until the whole request fits `AIM`. */
+/** In characters of JSON. Values are truncated, the longest first, until the whole request fits in `AIM`. */
 const SHORTEST_CUT = 100;
 export const AIM = 256 * 1024;
 
-/** A request past these is refused, since a person would have to approve what they could not see. */
+/** A request over these limits is refused, since a person would have to approve what they could not see. */
 const MAX_CHARACTERS = 512 * 1024;
 const MAX_SHOWN_VALUES = 10_000;
 
@@ -17,18 +20,21 @@ const MAX_SHOWN_VALUES = 10_000;
 export interface Written {
   bound: Fields;
   undeclared: Fields;
-  /** The names of those that must not be cut. */
+  /** The names of the fields that must not be truncated. */
   whole: Set<string>;
 }
 
 export interface Shown {
-  /** For policies and rules to test. They test only what a person could read, so a value that was cut is null here. */
+  /**
+   * The values that policies and rules test. They may test only what a person could read, so a truncated value is null
+   * here.
+   */
   bound: Fields;
   shownBound: Fields;
   undeclared: Fields;
 }
 
-/** The calls of one request share one allowance. */
+/** All the calls of one request share the limits on size. */
 export function show(calls: Written[]): Shown[] {
   const parsed = calls.map(({ bound, undeclared, whole }) => ({
     bound: parse(bound, whole),
@@ -107,7 +113,7 @@ function showValue(name: string, value: Json, standing: Standing, longest: numbe
   return withKeysShown(members.map((member) => [member[0], showMember(`${name}.${member[0]}`, member)]));
 }
 
-/** A key can be a secret too. Two keys that then look alike are numbered, so that neither value is lost. */
+/** Hides secrets in keys too. If two keys then look the same they are numbered, so that neither value is lost. */
 function withKeysShown<T>(entries: [string, T][]): Map<string, T> {
   const shown = new Map<string, T>();
   for (const [index, [key, value]] of entries.entries()) {
@@ -119,7 +125,7 @@ function withKeysShown<T>(entries: [string, T][]): Map<string, T> {
 }
 
 function showScalar(name: string, written: string, standing: Standing, longest: number): string {
-  // As in `secrets.DB` or `password[new]`.
+  // The parent key may mark this value as a secret, as in `secrets.DB` or `password[new]`.
   const parent = /^(.*)[.[](?!(?:id|name|type)\]?$)[^.[]+$/.exec(name.slice(-200))?.[1];
   const isBelowSecret = standing === 'undeclared' && parent !== undefined && isSecretName(parent, 'bound');
   const json = isBelowSecret ? concealed(written) : written;
@@ -137,7 +143,7 @@ function showScalar(name: string, written: string, standing: Standing, longest: 
   return shown === text ? json : JSON.stringify(shown);
 }
 
-/** Text that is itself JSON has its secrets hidden value by value. Undefined for any other text. */
+/** If the text is itself JSON, hides its secrets value by value. Undefined for any other text. */
 function asDocument(text: string, standing: Standing): string | undefined {
   const document = /^\s*[[{]/.test(text) ? unambiguousJson(text) : undefined;
   if (document === undefined) return undefined;
@@ -145,7 +151,7 @@ function asDocument(text: string, standing: Standing): string | undefined {
   return shown === textOf(document) ? text : shown;
 }
 
-/** As much as takes `longest` characters in JSON, where an escape takes up to six. */
+/** The start of a text that fits in `longest` characters of JSON, where one escape takes up to six. */
 function beginningOf(text: string, longest: number): string {
   let kept = text.slice(0, longest - 2);
   while (JSON.stringify(kept).length > longest) kept = kept.slice(0, Math.floor(kept.length * 0.9));

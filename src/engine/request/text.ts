@@ -1,10 +1,13 @@
-/** Prepares a body that has no known fields to be shown. Any word of it may be the one that matters. */
+/**
+ * Prepares a body that has no known fields to be shown, keeping as many words as possible, since any of them may
+ * matter.
+ */
 import { isUtf8 } from 'node:buffer';
 
-/** In characters of JSON. A longer value is cut. */
+/** In characters of JSON. A longer value is truncated. */
 export const LONGEST_VALUE = 32_768;
 
-/** Base64, padding or blanks. The look-behinds keep the search linear. */
+/** A long run of base64, padding or white space. The look-behinds keep the search linear. */
 const LONG_RUN = /(?<![\w+/-])[\w+/-]{4097}[\w+/-]*|(?<!\s)\s{4097}\s*/g;
 const KEPT_AT_EACH_END = 100;
 
@@ -12,7 +15,9 @@ export function cutMark(characters: number): string {
   return `… [cut: ${characters} more characters]`;
 }
 
-/** Long text loses only the middle of each long run, so that padding keeps no other word from being seen. */
+/**
+ * Shortens long text by removing only the middle of each long run, so that padding cannot push other words out of view.
+ */
 export function withoutLongRuns(text: string): string {
   if (text.length <= LONGEST_VALUE) return text;
   return text.replace(
@@ -22,12 +27,12 @@ export function withoutLongRuns(text: string): string {
   );
 }
 
-/** Tabs, line ends, and the escape that colours a log. */
+/** The control characters that ordinary text has: tabs, line ends, and the escape that colours a log. */
 const IN_TEXT = [0x09, 0x0a, 0x0d, 0x1b];
 
 /**
- * Whether control characters are more than a few, and more than one byte in twenty, as in an image, an archive or
- * UTF-16. JSON, XML and YAML allow none of them.
+ * A body is binary if it has more than three control characters, and they are more than one byte in twenty. That is
+ * true of images, archives and UTF-16. JSON, XML and YAML allow no such characters.
  */
 export function isBinary(bytes: Buffer): boolean {
   let controls = 0;
@@ -39,10 +44,10 @@ export function isBinary(bytes: Buffer): boolean {
 }
 
 const READABLE = String.raw`[\t\n\r -~\xa0-\ufffc]`;
-/** Shorter runs come about by chance in an image or an archive. */
+/** Shorter runs occur by chance in an image or an archive. */
 const READABLE_RUN = new RegExp(`(?:^${READABLE}|${READABLE}{12})${READABLE}*`, 'g');
 
-/** Without its zero bytes, ASCII in UTF-16 or UTF-32 reads as itself. */
+/** Removes zero bytes, which makes ASCII text in UTF-16 or UTF-32 readable. */
 export function withoutNuls(bytes: Buffer): Buffer {
   const kept = Buffer.allocUnsafe(bytes.length);
   let length = 0;
@@ -50,7 +55,9 @@ export function withoutNuls(bytes: Buffer): Buffer {
   return kept.subarray(0, length);
 }
 
-/** What a person can read in binary bytes, since an agent can make any text binary by adding to it. */
+/**
+ * Extracts the readable text from binary data, since an agent can make any text count as binary by adding bytes to it.
+ */
 export function readableIn(bytes: Buffer): string {
   const text = withoutNuls(bytes).toString();
   return isUtf8(bytes) ? text : (text.replace(/^\ufffd+/, '').match(READABLE_RUN) ?? []).join(' … ');

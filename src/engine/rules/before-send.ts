@@ -1,3 +1,4 @@
+/** Runs the spend rules on a call before the proxy sends it. */
 import type { Facts } from '../facts.js';
 import type { Gate } from '../gate.js';
 import { type Bundle, ready, type WindowRule } from './bundle.js';
@@ -5,13 +6,16 @@ import { evaluateRules, keysOf, NOTHING_JOINED, type Ruling } from './evaluate.j
 import type { Joined } from './kind.js';
 import { type Spend, spendOfCall } from './spend.js';
 
-/** What the spend rules make of one call. */
+/** The result of running the spend rules on one call. */
 export interface Screening extends Ruling {
   spend: Spend;
   bundle: Bundle | undefined;
 }
 
-/** Undefined for a gate that rules have nothing to say about. Rules that count payments need their `windows`. */
+/**
+ * Undefined if spend rules do not apply to the gate. A rule that counts payments runs only if its window is in
+ * `windows`.
+ */
 export function screen(
   call: { gate: Gate } & Facts,
   bundle: Bundle | undefined,
@@ -26,12 +30,12 @@ export function screen(
   return { spend, bundle, ...ruling };
 }
 
-/** The rules whose windows must be looked up for a spend. */
+/** The rules that need the vendor's other payments to be looked up for this spend. */
 export function windowRulesFor({ vendor, sum }: Spend, bundle: Bundle | undefined): WindowRule[] {
   return bundle && vendor && sum ? ready(bundle).windowRules : [];
 }
 
-/** The keys of the rules that fired. A grant must answer every one. */
+/** The keys of the rules that fired. A grant applies only if it was given for all of them. */
 export function flagsOf(screening: Screening | undefined): string[] {
   return screening?.bundle ? keysOf(screening.bundle, screening.findings) : [];
 }

@@ -1,3 +1,4 @@
+/** Defines a bundle of spend rules, and caches the form in which it is evaluated. */
 import type { z } from 'zod';
 import { digestOf } from '../digest.js';
 import type { Kind } from './kind.js';
@@ -16,7 +17,10 @@ export type Rule = {
 
 export type WindowRule = Extract<Rule, { window_days: number }>;
 
-/** Published whole, and never changed. It carries its own rates, so that a replay needs nothing else. */
+/**
+ * A bundle is published as a whole and never changes. It includes its exchange rates, so that a replay needs nothing
+ * else.
+ */
 export interface Bundle {
   version: string;
   usd_per_unit: Record<string, string>;
@@ -25,11 +29,14 @@ export interface Bundle {
 
 export interface ReadyBundle {
   rates: Rates;
-  /** The enabled ones. */
+  /** The enabled rules. */
   rules: Rule[];
-  /** Those of them that count a vendor's payments. */
+  /** The enabled rules that count a vendor's payments. */
   windowRules: WindowRule[];
-  /** By rule id, a hash of its terms. A grant answers these, so that a rule which has changed asks again. */
+  /**
+   * A hash of each rule's terms, by rule id. A grant is given for these hashes, so a rule that has changed needs a new
+   * approval.
+   */
   keys: Map<string, string>;
 }
 

@@ -1,3 +1,4 @@
+/** Runs a bundle's spend rules on one payment, and gives the verdict and the findings. */
 import type { RuleFinding } from '../rule-finding.js';
 import { type Bundle, KINDS, ready, type Rule } from './bundle.js';
 import type { Fact, Joined, RuleInput } from './kind.js';
@@ -11,7 +12,9 @@ export interface Ruling {
   findings: RuleFinding[];
 }
 
-/** A flag is less sure than the others: the rules did fire, but only a person knows whether that matters. */
+/**
+ * A flag has lower confidence than the other verdicts: a rule did fire, but only a person knows whether that matters.
+ */
 export const OUTCOMES = {
   allow: { outcome: 'auto_apply', confidence: 0.99, reason: null },
   flag: { outcome: 'suggest', confidence: 0.7, reason: null },
@@ -27,7 +30,9 @@ const UNREADABLE: Record<Fact, string> = {
   country: 'the country is missing, or is no ISO 3166 code',
 };
 
-/** Every rule is tried and the strongest finding decides, so neither order nor one more rule can weaken a verdict. */
+/**
+ * Every rule runs and the most severe finding decides, so neither reordering rules nor adding one can weaken a verdict.
+ */
 export function evaluateRules(spend: Spend, bundle: Bundle, joined: Joined): Ruling {
   const { rules, rates } = ready(bundle);
   const { kind, at, sum, vendor, mcc, country } = spend;

@@ -1,12 +1,13 @@
+/** Converts amounts to US dollars at a bundle's exchange rates, so that rules can compare across currencies. */
 import { money, standardMinorUnits } from '../money.js';
 import type { Sum } from './spend.js';
 
 export const RATE_PLACES = 12;
 
-/** Dollars are counted in 10⁻¹⁶ths: a rate's twelve places and an amount's four. So nothing is ever rounded. */
+/** Dollars have 16 decimal places here: twelve for a rate and four for an amount. So nothing is ever rounded. */
 export const USD_PLACES = RATE_PLACES + 4;
 
-/** What one minor unit of four places is worth, by currency. */
+/** By currency, the value of 0.0001 of its major unit, in dollars with USD_PLACES decimal places. */
 export type Rates = ReadonlyMap<string, bigint>;
 
 export function readRates(usdPerUnit: Record<string, string>): Rates {
@@ -30,21 +31,24 @@ export interface Threshold {
   currency: string;
 }
 
-/** A bundle is refused unless each rule's currency has a rate. Were one missing, zero is the side that fires. */
+/**
+ * A bundle is rejected unless each rule's currency has a rate. If one were missing anyway, a threshold of zero makes
+ * the rule fire.
+ */
 export function thresholdInUsd({ amount, currency }: Threshold, rates: Rates): bigint {
   return inUsd({ amount: BigInt(amount), currency, minor_units: standardMinorUnits(currency) }, rates) ?? 0n;
 }
 
 const worded = new WeakMap<Threshold, string>();
 
-/** Kept for each rule, since formatting money costs more than trying the rule does. */
+/** Cached for each rule, since formatting money takes longer than running the rule. */
 export function thresholdInWords(threshold: Threshold): string {
   const words = worded.get(threshold) ?? money(threshold.amount, threshold.currency).display;
   worded.set(threshold, words);
   return words;
 }
 
-/** For a message only: dollars as the rule's own currency, to its nearest minor unit. */
+/** Formats dollars in the rule's own currency, rounded to the nearest minor unit. Use it only in messages. */
 export function inWords(usd: bigint, { currency }: Threshold, rates: Rates): string {
   const unit = thresholdInUsd({ amount: 1, currency }, rates) || 1n;
   return money((usd + unit / 2n) / unit, currency).display;

@@ -1,3 +1,4 @@
+/** Turns a posted event or a gated call into a `Spend`, the one form that spend rules read. */
 import { iso31661 } from 'iso-3166/1.js';
 import { digest } from '../digest.js';
 import type { Facts } from '../facts.js';
@@ -8,14 +9,14 @@ import { magnitude, type Money, standardMinorUnits } from '../money.js';
 export type Sum = Omit<Money, 'display'>;
 
 /**
- * What rules judge: a posted event, or a request before its send. A fact is undefined where it is not carried, and then
- * no rule that needs it applies. It is null where it should be there and cannot be read, and then such a rule fires.
+ * A posted event, or a request before it is sent. A fact is undefined if this kind of spend does not have it, and rules
+ * that need it are then skipped. It is null if it should be there but cannot be read, and those rules then fire.
  */
 export interface Spend {
   kind: 'card_auth' | 'bill' | 'request';
   at: Date;
   sum: Sum | null | undefined;
-  /** A hash, the same for every way of writing the name. */
+  /** A hash of the normalised name, so that different spellings of one vendor are equal. */
   vendor: string | null | undefined;
   mcc: string | null | undefined;
   country: string | null | undefined;
@@ -38,13 +39,13 @@ const COUNTRIES = new Map(
   iso31661.flatMap(({ alpha2, alpha3, numeric }) => [alpha2, alpha3, numeric].map((code) => [code, alpha2])),
 );
 
-/** Any of a country's three ISO 3166 codes → its two letters. */
+/** Converts any of a country's three ISO 3166 codes to the two-letter one. */
 export function readCountry(value: string | number): string | null {
   const code = typeof value === 'number' ? String(value).padStart(3, '0') : value.trim().toUpperCase();
   return COUNTRIES.get(code) ?? null;
 }
 
-/** Three digits are a code that lost its leading zero to a spreadsheet, or to being written as a number. */
+/** Accepts three digits too, since a code loses its leading zero in a spreadsheet or when it is written as a number. */
 export function readMcc(value: string | number): string | null {
   const digits = String(value).trim();
   return /^\d{3,4}$/.test(digits) ? digits.padStart(4, '0') : null;
@@ -66,13 +67,14 @@ export function spendOfEvent({ kind, at, vendor, amount, currency, mcc, country 
   };
 }
 
-/** Undefined for a gate that declares neither an amount nor facts: rules have nothing to say about it. */
+/** Undefined for a gate that declares neither an amount nor facts, since spend rules do not apply to it. */
 export function spendOfCall(gate: Gate, { tested, amount }: Facts, at: Date): Spend | undefined {
   if (!gate.amount && !gate.facts) return undefined;
   const fact = (field: string | undefined, read: (text: string) => string | null): string | null | undefined => {
     if (field === undefined) return undefined;
     const [json = '', other] = new Set(tested.get(field));
-    // A list that names two vendors names no one vendor. Putting a very long name in one form takes far too long.
+    // A list with two different values, such as two vendors, is unreadable. So is a very long value, which would take
+    // too long to normalise.
     if (other !== undefined || json.length > MAX_FACT_LENGTH) return null;
     return json.startsWith('"') ? read(JSON.parse(json) as string) : /^\d+$/.test(json) ? read(json) : null;
   };

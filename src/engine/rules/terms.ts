@@ -1,9 +1,9 @@
-/** The values that rules are written in, each accepted as people type it and kept in one form. */
+/** Schemas for the values in spend rules. Each accepts the ways that people type a value, and normalises it. */
 import { z } from 'zod';
 import { currencyCode } from '../money.js';
 import { readCountry, readMcc } from './spend.js';
 
-/** `read` gives the one form, or null. */
+/** `read` returns the normalised value, or null if it is invalid. */
 export function typed(read: (value: string | number) => string | null, what: string): z.ZodType<string> {
   return z
     .union([z.string(), z.number()], `must be ${what}`)

@@ -1,8 +1,12 @@
+/** Adds up a vendor's payments within a time window, for the rules that count payments. */
 import { DAY_MS } from '../time.js';
 import { inUsd, type Rates } from './rates.js';
 import type { Spend } from './spend.js';
 
-/** Payments in one currency, added up. The amount is text, since it is stored as JSON, and null if one was unreadable. */
+/**
+ * The total of some payments in one currency. `amount` is a string because it is stored as JSON, and is null if a
+ * payment's amount was unreadable.
+ */
 export interface Payments {
   count: number;
   amount: string | null;
@@ -10,7 +14,7 @@ export interface Payments {
   minor_units: number | null;
 }
 
-/** One vendor's payments within a rule's window, the one being judged among them. */
+/** One vendor's payments within a rule's window, including the one being judged. */
 export type VendorWindow = Payments[];
 
 export type DatedPayments = Payments & { at: Date };
@@ -20,7 +24,7 @@ export function paymentOf({ sum, at }: Spend): DatedPayments {
   return { at, count: 1, amount: amount?.toString() ?? null, currency, minor_units };
 }
 
-/** `usd` is null if any payment's worth is not known. */
+/** `usd` is null if the dollar value of any payment is unknown. */
 export function worthOf(window: VendorWindow, rates: Rates): { count: number; usd: bigint | null } {
   let [count, total]: [number, bigint | null] = [0, 0n];
   for (const { amount, currency, minor_units, ...each } of window) {
@@ -33,7 +37,8 @@ export function worthOf(window: VendorWindow, rates: Rates): { count: number; us
 }
 
 /**
- * Of all the windows that hold this spend, the one nearest to firing the rule. Both ends of a window are inside it.
+ * Among all the windows that contain this spend, finds the one closest to firing the rule. A window includes both its
+ * ends.
  *
  * Looking only backwards would fail open: three payments that are reported newest first would each look like the first.
  */

@@ -1,3 +1,4 @@
+/** Lists all the ways in which servers might interpret a path, so that no spelling of it can avoid a gate. */
 import { posix } from 'node:path';
 import { unescape } from 'node:querystring';
 import { fold } from '../../fold.js';
@@ -6,7 +7,7 @@ import { ambiguous } from '../../refusal.js';
 const MAX_READINGS = 512;
 const MAX_TOTAL_LENGTH = 256 * 1024;
 
-/** A path with nothing in it that servers disagree about, but letter case. */
+/** A path that all servers read alike, apart from letter case. */
 const PLAIN = /^(\/[\w~-]+)+$/;
 
 /** Each is something that a real server, framework or load balancer does to a path before it routes. */
@@ -25,7 +26,8 @@ const HABITS: ((path: string) => string)[] = [
   resolveDotSegments,
   (path) => posix.normalize(path),
   (path) => path.replace(/(?<=.)\/$/, ''),
-  // A format suffix that stands alone. `findRoutes` sees to one that follows a name, or each dot would make a reading.
+  // Drops a format suffix that is a segment by itself. `findRoutes` handles a suffix after a name, since here each dot
+  // would add a reading.
   (path) => path.replace(/\/\.[^/]*$/, '/'),
 ];
 
@@ -38,7 +40,9 @@ export function withoutBlanks(path: string): string {
   return path.replace(/[\s\p{Cc}]+/gu, '');
 }
 
-/** As RFC 3986 does it, where an empty segment counts as one. `posix.normalize` merges slashes first. */
+/**
+ * Follows RFC 3986, in which an empty segment counts as a segment. `posix.normalize` differs: it merges slashes first.
+ */
 function resolveDotSegments(path: string): string {
   const kept: string[] = [];
   for (const segment of path.split('/').slice(1)) {
@@ -49,10 +53,11 @@ function resolveDotSegments(path: string): string {
 }
 
 /**
- * Every list of segments that some plausible server could take this path for, case-folded.
+ * Every list of segments that a plausible server could read this path as, case-folded.
  *
- * One normal form would fail open, because the habits give different paths in different orders: `/a/..;/b` is `/b`
- * only to a server that drops `;` parameters first. So they are applied in every order, until nothing new appears.
+ * A single normal form would fail open, because the transformations give different paths in different orders:
+ * `/a/..;/b` is `/b` only to a server that drops `;` parameters first. So they are applied in every order, until
+ * nothing new appears.
  */
 export function readingsOf(path: string): string[][] {
   if (PLAIN.test(path)) return [path.toLowerCase().split('/').slice(1)];

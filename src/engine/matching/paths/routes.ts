@@ -1,9 +1,13 @@
+/** Indexes path templates in a tree, and finds every template that any reading of a path could match. */
 import { unescape } from 'node:querystring';
 import { fold } from '../../fold.js';
 import { decodeWithinSegments, withoutBlanks } from './readings.js';
 import type { Segment, Template } from './template.js';
 
-/** Templates by segment, so that a look-up costs the same with one gate as with thousands. */
+/**
+ * A tree of templates with one level for each segment, so that a look-up costs the same with one gate as with
+ * thousands.
+ */
 export interface Routes<T> {
   literals: Map<string, Routes<T>>;
   longestLiteral: number;
@@ -28,14 +32,17 @@ export function buildRoutes<T extends { template: Template }>(entries: T[]): Rou
   const root = noRoutes<T>();
   for (const entry of entries) {
     const { method, open } = entry.template;
-    // An escaped slash in a literal is part of one segment to some servers, and parts two to others.
+    // Some servers keep an escaped slash inside its segment and others split on it, so index the template both ways.
     const ends = [decodeWithinSegments, unescape].map((decode) => stepsOf(entry.template, decode).reduce(below, root));
     for (const end of new Set(ends)) (open ? end.openFromHere : end.endingHere).push({ method, entry });
   }
   return root;
 }
 
-/** A template's segments as a reading has them: decoded and folded, with no blank, format suffix or trailing slash. */
+/**
+ * Normalises a template's segments to compare with a reading: decoded and case-folded, with no white space, format
+ * suffix or trailing slash.
+ */
 function stepsOf({ segments, open }: Template, decode: (text: string) => string): Segment[] {
   const isStep = (segment: Segment): boolean => 'parameter' in segment || segment.literal !== '';
   const steps = segments
@@ -58,7 +65,7 @@ function below<T>(node: Routes<T>, step: Segment): Routes<T> {
   return next;
 }
 
-/** Matching is wide: every entry that any of the path's readings reaches, whatever its method. */
+/** Matches generously: returns every entry that any reading of the path reaches, whatever the entry's method. */
 export function findRoutes<T>(root: Routes<T>, readings: string[][]): T[] {
   const found = new Set<T>();
   const take = (routes: Route<T>[]): void => routes.forEach(({ entry }) => found.add(entry));
@@ -79,7 +86,7 @@ export function findRoutes<T>(root: Routes<T>, readings: string[][]): T[] {
   return [...found];
 }
 
-/** A last segment, and what is left of it without each suffix: `a.b.json`, `a` and `a.b`. */
+/** A last segment, and each part of it that ends before a dot. `a.b.json` gives itself, `a` and `a.b`. */
 function stemsOf(segment: string, longest: number): string[] {
   if (!segment.includes('.')) return [segment];
   const dots = [...segment.slice(0, longest + 1).matchAll(/\./g)];
@@ -87,8 +94,8 @@ function stemsOf(segment: string, longest: number): string[] {
 }
 
 /**
- * Some routers take `/charges/` for `/charges/{id}` with an empty id, but only for want of a route of its own.
- * Were both gates to cover it, it could never have the exact form of each.
+ * Some routers match `/charges/` to `/charges/{id}` with an empty id, but only if `/charges` has no route of its own.
+ * If both gates applied, no request could have the exact form of both.
  */
 function withEmptyParameter<T>({ parameter, endingHere }: Routes<T>): Route<T>[] {
   const routes = parameter ? [...parameter.endingHere, ...parameter.openFromHere] : [];

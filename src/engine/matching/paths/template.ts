@@ -1,19 +1,23 @@
+/** Parses a gate's `matches` into a template, and checks whether a path has exactly that form. */
+
 export type Segment = { literal: string } | { parameter: string };
 
 /** A gate's `matches`, parsed. */
 export interface Template {
   method: string;
   segments: Segment[];
-  /** Takes any number of segments after these: it ends in `/*` or `{name*}`. */
+  /** True if any number of further segments may follow, because the template ends in `/*` or `{name*}`. */
   open: boolean;
-  /** The `name` of a last `{name*}`. It is the last segment too, so the rest is never empty. */
+  /**
+   * The name in a final `{name*}`. That parameter is also the last of `segments`, so it never matches an empty rest.
+   */
   rest?: string;
 }
 
 /** A path that has a template's exact form. */
 export interface ExactPath {
   parameters: Map<string, string>;
-  /** Decoded, so that two spellings of one path are one request to a grant and to a decline. */
+  /** Decoded, so that grants and declines treat two spellings of one path as the same request. */
   segments: string[];
 }
 
@@ -56,7 +60,10 @@ export function parametersOf({ segments }: Template): string[] {
   return segments.flatMap((segment) => ('parameter' in segment ? segment.parameter : []));
 }
 
-/** Letting out is narrow: literal segments as written, and each other segment plain once it is decoded. */
+/**
+ * Matches strictly: each literal segment must be exactly as written, and each other segment must be unambiguous once
+ * decoded.
+ */
 export function matchExactly({ segments, open, rest }: Template, path: string): ExactPath | undefined {
   const parts = path.split('/').slice(1);
   if (open ? parts.length < segments.length : parts.length !== segments.length) return undefined;
@@ -73,7 +80,8 @@ export function matchExactly({ segments, open, rest }: Template, path: string): 
   }
   if (rest === undefined) return exact;
 
-  // One value, however its slashes were spelt. A server may drop an empty part, and so act on another than was tested.
+  // The rest is one value, whether or not its slashes were escaped. Reject an empty part: a server may drop it, and
+  // then act on a different value from the one that was tested.
   const value = exact.segments.splice(segments.length - 1).join('/');
   if (value.split('/').includes('')) return undefined;
   return { parameters: exact.parameters.set(rest, value), segments: [...exact.segments, value] };
@@ -85,7 +93,7 @@ function decodeSegment(part: string): string | undefined {
   if (!/^[\x21-\x7e]+$/.test(part) || /[\\#]/.test(part)) return undefined;
   try {
     const value = decodeURIComponent(part);
-    // A second server on the way may decode again, and must find no more of a traversal than the first did.
+    // A second server on the way may decode again, so look for a path traversal in the fully decoded text.
     const again = value.replace(/%(?:25)*([0-7][\da-f])/gi, (_, hex: string) => String.fromCharCode(parseInt(hex, 16)));
     return DOT_SEGMENT_SEMICOLON_OR_CONTROL.test(again) ? undefined : value;
   } catch {

@@ -9,17 +9,17 @@ export interface Pair {
   value: string;
 }
 
-/** A declared name, and the keys that are that field. */
+/** A field that a gate declares, and the form keys that belong to it. */
 interface Pattern {
   name: string;
   isBound: boolean;
   keys: RegExp;
   outline: string;
-  /** The beginnings of keys that make an item of each list that the field is inside: `items[0]`, for `items[].price`. */
+  /** For each list that contains the field, matches the start of an item's keys: `items[0]`, for `items[].price`. */
   items: RegExp[];
 }
 
-/** `prefix` starts the name of every field here: `query:`, or nothing for a body. */
+/** `prefix` goes before the name of every field: `query:` for a query, and empty for a body. */
 export function formOperation(pairs: Pair[], prefix: string): BodyOperation {
   return {
     names: [...new Set(pairs.map(({ key }) => key.split('[', 1)[0]!))],
@@ -29,8 +29,8 @@ export function formOperation(pairs: Pair[], prefix: string): BodyOperation {
 }
 
 /**
- * What is left of a key without the things that servers disagree about. Some ignore case, PHP reads a dot or a space
- * as an underscore, and others read `a.b` as `a[b]`, `a[]` as `a`, and `a[01]` as `a[1]`.
+ * Normalises a key by removing everything that servers disagree about. Some ignore case, PHP reads a dot or a space as
+ * an underscore, and others read `a.b` as `a[b]`, `a[]` as `a`, and `a[01]` as `a[1]`.
  */
 export function outlineOf(key: string): string {
   return fold(key)
@@ -38,7 +38,10 @@ export function outlineOf(key: string): string {
     .replace(/[.[ ]/g, '_');
 }
 
-/** `items[].price` is written `items[0][price]`, and `metadata[*]` is any key of that shape. */
+/**
+ * Turns a field name into a regular expression for keys. `items[].price` matches `items[0][price]`, and `metadata[*]`
+ * matches any key of that shape.
+ */
 function expressionOf(name: string): string {
   return name.replace(/\[\*?\]|(?<=\])\.[^.[]+|\W/g, (part) => {
     if (part === '[]') return String.raw`\[\d+\]`;
@@ -47,13 +50,13 @@ function expressionOf(name: string): string {
   });
 }
 
-/** Bound fields come first, so that a key is never free by a wider name. */
+/** Bound fields come first, so that a broader free field never makes a bound key free. */
 function patternsOf(gate: FieldNames, prefix: string): Pattern[] {
   const isHere = (name: string): boolean => (prefix ? name.startsWith(prefix) : isInBody(name));
   return [...gate.binds, ...gate.free, ...settledBy(gate)].filter(isHere).map((name) => {
     const key = name.slice(prefix.length);
     const isBound = gate.binds.includes(name);
-    // The items of a list may come as one key repeated, with `[]`, or with their numbers.
+    // The items of a list may be sent as one repeated key, with `[]`, or with indexes.
     const expression = key.endsWith('[]') ? String.raw`${expressionOf(key.slice(0, -2))}(\[\d*\])?` : expressionOf(key);
     const lists = isBound ? [...key.matchAll(/\[\](?!$)/g)] : [];
     return {
@@ -83,7 +86,7 @@ function valuesIn(pairs: Pair[], patterns: Pattern[], numbers: string[], prefix:
     const isItem = key.endsWith('[]') || (!!pattern?.name.endsWith('[]') && !/\[\d+\]$/.test(key));
     siblings.add(key, outline, isFree, isItem);
     if (isFree) continue;
-    // Quotes keep a key such as "header:x" from standing in for a field of another kind.
+    // Quote a key such as "header:x", so that it cannot pose as a field of another kind.
     const name = pattern?.name ?? prefix + (key.includes(':') ? JSON.stringify(key) : key);
     const at = (pattern ? isList(name) : isItem) ? key : undefined;
     values.push({ name, isBound: !!pattern, json: fromText(value, !!pattern && numbers.includes(name)), at });
@@ -99,7 +102,7 @@ function valuesIn(pairs: Pair[], patterns: Pattern[], numbers: string[], prefix:
   return values;
 }
 
-/** The items that some key speaks of, and that lack this field. */
+/** The list items that appear in some key, but lack this field. */
 function itemsWithout({ name, items }: Pattern, pairs: Pair[], found: Value[]): string[] {
   return items.flatMap((item) => {
     const lacking = new Set(pairs.flatMap(({ key }) => item.exec(key)?.[0] ?? []));
@@ -114,7 +117,7 @@ function clash(key: string, other: string): Refusal {
     : twoSpellings(key, other);
 }
 
-/** Rejects a key that a server could take for an earlier one, or for a part of it. Two free keys may be alike. */
+/** Rejects a key that a server could confuse with an earlier key, or with part of one. Two free keys may be alike. */
 class Siblings {
   readonly #keys = new Set<string>();
   readonly #leaves = new Map<string, { key: string; isFree: boolean }>();

@@ -1,3 +1,4 @@
+/** Parses URL-encoded forms, both as a body and as a URL's query. */
 import { ambiguous, type Refusal } from '../../refusal.js';
 import { type BodyOperation, type BodyReader, malformed, NO_BODY, plainTypeOf, utf8Of } from '../body.js';
 import { MAX_DEPTH, MAX_VALUES, pastLimit, QUERY_FIELD } from '../fields.js';
@@ -10,7 +11,7 @@ interface RawPair extends Pair {
 
 const MAX_KEY_LENGTH = 256;
 
-/** `a`, `a[b]`, `a[0][b]` or `a[]`. Servers disagree about stray brackets and blanks, and about `a[][b]`. */
+/** `a`, `a[b]`, `a[0][b]` or `a[]`. Servers disagree about stray brackets and white space, and about `a[][b]`. */
 const KEY = /^(?!\s)[^[\]{}"\p{C}]+(?<!\s)(\[[^[\]\p{C}]+\])*(\[\])?$/u;
 
 /** Text that every server decodes alike, and that keeps its spelling when a form is serialised again. */
@@ -36,7 +37,10 @@ export const readForm: BodyReader = (bytes) => {
   };
 };
 
-/** A query is a form whose fields are named `query:…`. It goes upstream as it came, so it must be plain already. */
+/**
+ * Reads a query as a form whose fields are named `query:…`. A query is never rewritten, so it must already be
+ * unambiguous.
+ */
 export function readQuery(query: string): BodyOperation {
   if (query === '') return NO_BODY;
   const fault = (cause: string): Refusal => ambiguous('query_string', `the query cannot be checked: ${cause}.`);
@@ -62,7 +66,7 @@ function parsePairs(text: string, fault: (cause: string) => Refusal): RawPair[] 
     const mark = piece.indexOf('=');
     const [rawKey, rawValue] = mark === -1 ? [piece, ''] : [piece.slice(0, mark), piece.slice(mark + 1)];
     const [key, value] = [decode(rawKey), decode(rawValue)];
-    // What stands in a key's place may be a whole body of another format, secrets and all, so it is not quoted.
+    // Do not quote the key in the message. It may really be a whole body in another format, including its secrets.
     if (key.length > MAX_KEY_LENGTH || !KEY.test(key))
       throw fault(`key number ${pairs.length + 1} is not like a, a[b] or a[]`);
     const depth = key.split('[').length;

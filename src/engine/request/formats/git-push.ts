@@ -1,4 +1,6 @@
-/** The request of `git push` over HTTP (gitprotocol-pack): a line for each ref, any push options, then the pack. */
+/**
+ * Parses the body of a `git push` over HTTP (gitprotocol-pack): a line for each ref, any push options, then the pack.
+ */
 import { fold } from '../../fold.js';
 import { quoted, type Refusal } from '../../refusal.js';
 import { type BodyReader, givenTwice, malformed, sameButForCase, utf8Of } from '../body.js';
@@ -6,7 +8,7 @@ import { MAX_OPERATIONS, pastLimit } from '../fields.js';
 import type { Json } from '../json-text.js';
 import { jsonOperation } from './json-fields.js';
 
-/** What each ref gives. A gate binds them all, unless it frees one. */
+/** The fields of each ref update. A gate binds them all, unless it lists one as free. */
 export const REF_FIELDS = ['ref', 'change', 'old', 'new'];
 export const OPTIONS_FIELD = 'options[]';
 
@@ -87,7 +89,7 @@ export const readGitPush: BodyReader = (bytes) => {
   const [commands = [], options = []] = sections.map((section) => section.map(lineOf));
   if (options.join('').length > MAX_OPTION_LENGTH) throw pastLimit(MAX_OPTION_LENGTH, 'characters of push options');
   const refs = refsOf(commands.filter((line) => !SHALLOW.test(line)));
-  // Before a large push, git sends a lone flush packet to see whether it may.
+  // Before a large push, git sends a lone flush packet to check that it is authorised.
   if (refs.length === 0 && (hasPack || sections.length > 1)) throw fault('it names no ref');
   if (options.length > 0)
     for (const ref of refs)
@@ -98,7 +100,8 @@ export const readGitPush: BodyReader = (bytes) => {
 
   return {
     contentType: 'application/x-git-receive-pack-request',
-    // These lines can be written in one way only, and the pack is named by the ids in them.
+    // Nothing needs rewriting: these lines can be written in only one way, and their object ids identify the pack's
+    // contents.
     serialise: () => bytes,
     isPlainUnder: () => false,
     operations: () => refs.map(jsonOperation),

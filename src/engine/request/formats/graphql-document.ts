@@ -1,4 +1,4 @@
-/** A GraphQL document's text → the one operation in it that would run. */
+/** Parses a GraphQL document, and picks the one operation in it that would run. */
 import {
   type DefinitionNode,
   type DocumentNode,
@@ -27,11 +27,14 @@ const DOUBTFUL_LINE_END = /\r(?!\n)|[\0\u0085\u2028\u2029]/;
 export interface Document {
   operation: OperationDefinitionNode;
   fragments: Map<string, FragmentDefinitionNode>;
-  /** What goes upstream. */
+  /** The text to send upstream. */
   source: string;
 }
 
-/** What one request, batch and all, may still cost to read. A variable can be used many times, so each use counts. */
+/**
+ * What is left of the limits on parsing one request, including its whole batch. A variable counts each time that it is
+ * used.
+ */
 export interface Budget {
   characters: number;
   values: number;
@@ -57,7 +60,7 @@ export function parseDocument(source: string, operationName: string | undefined,
   const all = [...operations.values()];
   const operation = operationName === undefined && all.length === 1 ? all[0] : operations.get(operationName ?? ' ');
   if (!operation) throw malformed(EXPECTED, 'its operationName does not pick one of its operations');
-  // A mutation that was not picked is left behind, for a server that would run it all the same.
+  // Remove a mutation that `operationName` did not pick, in case the server would run it anyway.
   const hasIdleMutation = all.some((each) => each !== operation && each.operation === OperationTypeNode.MUTATION);
   return { operation, fragments, source: hasIdleMutation ? sourceOf(operation, fragments, source) : source };
 }
@@ -67,7 +70,10 @@ export function addOnce<T>(map: Map<string, T>, name: string, value: T): void {
   map.set(name, value);
 }
 
-/** The parser recurses, and keeps every token and comment, so the lexer goes first to bound both. */
+/**
+ * The parser recurses, and keeps every token and comment. So run the lexer first, to limit both the depth and the
+ * number of tokens.
+ */
 function parseWithin(text: string, budget: Budget): DocumentNode {
   try {
     const lexer = new Lexer(new Source(text));

@@ -1,4 +1,4 @@
-/** A mutation's root fields, with their arguments resolved, whatever aliases, fragments or variables wrap them. */
+/** Lists a mutation's root fields with their arguments resolved, whatever aliases, fragments or variables wrap them. */
 import {
   type ArgumentNode,
   type DirectiveNode,
@@ -16,15 +16,18 @@ import type { Json, JsonObject } from '../json-text.js';
 import { addOnce, type Budget, type Document, EXPECTED, fragmentNamed, MAX_CHARACTERS } from './graphql-document.js';
 import { jsonOperation, rejectCaseDuplicates } from './json-fields.js';
 
-/** The field that names the mutation, for `when`. The others are its arguments. */
+/** The field that holds the mutation's name, for `when`. The other fields are its arguments. */
 export const MUTATION_FIELD = 'mutation';
 
-/** A field that these leave out is gated all the same. Any other directive might change what the field does. */
+/**
+ * These directives are ignored, so a field that they skip is still gated. Any other directive might change what the
+ * field does.
+ */
 const CONDITIONS = ['skip', 'include'];
 
 interface RootField {
   field: FieldNode;
-  /** Its own, and those of everything around it. */
+  /** The field's own directives, and those of the fragments and the operation around it. */
   directives: DirectiveNode[];
 }
 
@@ -56,7 +59,7 @@ function rootFieldsOf({ operation, fragments }: Document): RootField[] {
         const fragment = fragmentNamed(selection.name.value, fragments);
         collect(fragment.selectionSet, [...directives, ...unknownAmong(fragment.directives)]);
       } else if (selection.name.value !== '__typename') {
-        // Two fields under one name are one mutation to a strict server, and two to a lax one.
+        // A strict server runs two fields with the same name as one mutation, and a lax server runs both.
         addOnce(fields, (selection.alias ?? selection.name).value, { field: selection, directives });
       }
     }
@@ -71,13 +74,16 @@ function unknownAmong(directives: readonly DirectiveNode[] = []): DirectiveNode[
 
 type Members = readonly (ArgumentNode | ObjectFieldNode)[];
 
-/** Gives the function that turns arguments into JSON. One whose variable has no value is absent, as on a server. */
+/**
+ * Returns a function that turns arguments into JSON. It omits an argument whose variable has no value, as a server
+ * does.
+ */
 function resolver({ operation }: Document, given: JsonObject, budget: Budget): (members?: Members) => JsonObject {
   const defaults = new Map<string, ValueNode | undefined>();
   for (const { variable, defaultValue } of operation.variableDefinitions ?? []) {
     addOnce(defaults, variable.name.value, defaultValue);
   }
-  // A server that ignores case would take a stray `ID` for the `id` that was left out.
+  // A server that ignores case would use an extra `ID` in place of an `id` that was left out.
   rejectCaseDuplicates(new Map([...defaults.keys(), ...given.keys()].map((name) => [name, ''])));
 
   const spend = (text: string): void => {

@@ -1,4 +1,4 @@
-/** GraphQL over HTTP. Each root field of a mutation is one operation, and a query is none. */
+/** Parses GraphQL over HTTP. Each root field of a mutation is one operation, and a query has none. */
 import { OperationTypeNode } from 'graphql/language/index.js';
 import { Refusal } from '../../refusal.js';
 import { type BodyOperation, type BodyReader, malformed } from '../body.js';
@@ -22,11 +22,12 @@ export const readGraphql: BodyReader = (bytes) => {
   return { ...body, isPlainUnder: (label) => isWhole && body.isPlainUnder(label), operations: () => operations };
 };
 
-/** This may shorten the request's `query`, to what was read of it. */
+/** This may change `request`: it removes from `query` any mutation that would not run. */
 function operationsOf(request: JsonObject, budget: Budget): BodyOperation[] {
   rejectCaseDuplicates(request);
   const source = textIn(request, 'query');
-  // An id or a hash stands for a document that the server keeps, and may win over the one that came with it.
+  // A persisted query's id or hash refers to a document on the server, which the server may run in place of the one
+  // that was sent.
   const isPlain = [...request].every(([key, value]) => ENVELOPE.includes(key) || isHarmless(key, value));
   const unreadable = isPlain && source !== undefined ? [] : [unreadableOperation(request)];
   if (source === undefined) return unreadable;
@@ -56,7 +57,7 @@ function unreadableOperation(request: JsonObject): BodyOperation {
   return { ...jsonOperation(request), scalarAt: () => undefined, isUnreadable: true };
 }
 
-/** Whether a URL's query asks for a GraphQL query and nothing else. Some servers run a mutation that comes by GET. */
+/** Whether a URL's query string holds only a GraphQL query. Some servers run a mutation even if it is sent by GET. */
 export function onlyQueries(query: string): boolean {
   try {
     const parameters = readQuery(query);

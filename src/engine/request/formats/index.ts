@@ -1,3 +1,4 @@
+/** Lists the body formats, chooses the one in which to parse a body, and decides whether the body must be rewritten. */
 import type { BodyFormat } from '../../gate.js';
 import { ambiguous } from '../../refusal.js';
 import type { BodyReader, ParsedBody, Rewritten } from '../body.js';
@@ -15,12 +16,14 @@ const READERS: Record<ReadableFormat, BodyReader> = {
   'git-push': readGitPush,
 };
 
-/** The Content-Type that upstream would see, or nothing. */
+/** The Content-Type that upstream would see, or an empty string. */
 export function labelOf(headers: Header[]): string {
   return valuesOf(endToEnd(headers), 'content-type').join(', ');
 }
 
-/** The label only chooses among the formats that a gate declares. Where it names none of them, the first is taken. */
+/**
+ * The Content-Type only chooses among the formats that the gate declares. If it names none of them, the first is used.
+ */
 export function chooseFormat(declared: BodyFormat[], headers: Header[]): BodyFormat {
   if (declared.length === 1) return declared[0]!;
   const type = labelOf(headers).split(';', 1)[0]!.trim().toLowerCase();
@@ -29,7 +32,7 @@ export function chooseFormat(declared: BodyFormat[], headers: Header[]): BodyFor
   return declared.find((format) => format === named) ?? declared[0]!;
 }
 
-/** Only one body goes upstream, so gates that read it in different formats must agree on what that is. */
+/** Only one body is sent upstream, so gates that parse it in different formats must serialise it to the same bytes. */
 export function readBodies(formats: BodyFormat[], bytes: Buffer): Map<BodyFormat, ParsedBody> {
   const readable = [...new Set(formats)].filter((format) => format !== 'opaque');
   const bodies = new Map(readable.map((format) => [format, READERS[format](bytes)]));
@@ -40,7 +43,9 @@ export function readBodies(formats: BodyFormat[], bytes: Buffer): Map<BodyFormat
   throw ambiguous('malformed_body', `this request's gates read its body differently, as ${readable.join(' and ')}.`);
 }
 
-/** What goes upstream in place of the body that came. A plain body goes as it came, which keeps its signature good. */
+/**
+ * The body to send in place of the original. A plain body is sent unchanged, which keeps any signature over it valid.
+ */
 export function rewrite(bodies: Map<BodyFormat, ParsedBody>, label: string): Rewritten | undefined {
   const [first] = bodies.values();
   if (!first || [...bodies.values()].every((body) => body.isPlainUnder(label))) return undefined;

@@ -4,13 +4,15 @@ import { type BodyOperation, type FieldNames, sameButForCase, settledBy, twoSpel
 import { isInBody, MAX_VALUES, pastLimit, type Value } from '../fields.js';
 import { itemsOf, type Json, type JsonObject, textOf } from '../json-text.js';
 
-/** What a gate says about one place in a value, and about the places below it. */
+/**
+ * A node in the tree of a gate's fields: what the gate declares about one position in a JSON value, and those below it.
+ */
 interface Place {
   key: string;
   role?: 'bound' | 'free';
-  /** The bound fields here and below. */
+  /** The names of the bound fields at this position and below it. */
   bound: string[];
-  /** By folded key. */
+  /** By case-folded key. */
   members: Map<string, Place>;
   items?: Place;
 }
@@ -23,12 +25,12 @@ export function jsonOperation(value: Json): BodyOperation {
   };
 }
 
-/** `items[].price` is `items`, `[]`, `price`. */
+/** Splits a field name into steps: `items[].price` gives `items`, `[]` and `price`. */
 export function stepsOf(name: string): string[] {
   return name.match(/\[[^\]]*\]|[^.[]+/g) ?? [];
 }
 
-/** A name such as `transfer_data[destination]`, which only a form has. */
+/** Whether this is a name such as `transfer_data[destination]`, which only a form can have. */
 export function isFormKey(name: string): boolean {
   return /\[(?!\*?\])/.test(name);
 }
@@ -107,12 +109,12 @@ function memberOf({ members }: Place, key: string): Place | undefined {
   return member;
 }
 
-/** Quotes keep a key such as "header:x" or "a.b" from standing in for a field of another kind. */
+/** Quotes a key such as "header:x" or "a.b", so that it cannot pose as another field. */
 function nameBelow(parent: string, key: string): string {
   return (parent && `${parent}.`) + (/^"|^$|[:.[]/.test(key) ? JSON.stringify(key) : key);
 }
 
-/** A key such as "a.b" beside an `a` that is an object. Some servers merge the two. */
+/** Detects a key such as "a.b" next to an `a` that is an object. Some servers merge the two. */
 function spellsAnother(object: JsonObject, key: string): boolean {
   const end = key.search(/[.[]/);
   return end > 0 && typeof (object.get(key.slice(0, end)) ?? '') !== 'string';

@@ -1,9 +1,13 @@
+/** Parses a JSON body, which is one operation or a batch of them. */
 import { type BodyOperation, type BodyReader, malformed, type ParsedBody, plainTypeOf, utf8Of } from '../body.js';
 import { MAX_OPERATIONS, pastLimit } from '../fields.js';
 import { itemsOf, type Json, type JsonObject, parseJson, textOf } from '../json-text.js';
 import { jsonOperation } from './json-fields.js';
 
-/** Some servers choose a parser by how a label begins, so a `+json` type must not begin as another format's does. */
+/**
+ * Some servers choose a parser by the start of the Content-Type, so a `+json` type must not start like another
+ * format's.
+ */
 const JSON_TYPE = /^application\/(json|x-amz-json-[\d.]+|(?!x-www-form|xml)[\w.+-]+\+json)$/;
 
 export const readJson: BodyReader = (bytes) => {
@@ -15,7 +19,10 @@ export const readJson: BodyReader = (bytes) => {
   };
 };
 
-/** Some servers compare a key before they decode it, so one with an escape is written out again. */
+/**
+ * Some servers compare keys before decoding them, so a body with an escape in a key is not plain, and is serialised
+ * again.
+ */
 export function parseJsonBody(bytes: Buffer, expected: string): Omit<ParsedBody, 'operations'> & { value: Json } {
   let hasEscapedKey = false;
   const value = parseJson(utf8Of(bytes, expected), () => (hasEscapedKey = true));
@@ -27,7 +34,9 @@ export function parseJsonBody(bytes: Buffer, expected: string): Omit<ParsedBody,
   };
 }
 
-/** One object, or a list of them. A list inside a list could hide an operation from everything but a lax server. */
+/**
+ * Accepts one object, or a list of objects. A nested list could hide an operation that a lax server would still run.
+ */
 export function batchOf(value: Json): JsonObject[] {
   const items = itemsOf(value);
   if (items.length > MAX_OPERATIONS) throw pastLimit(MAX_OPERATIONS, 'operations');

@@ -1,7 +1,9 @@
 /**
- * The first bytes of a body or a query, in the form that stored grants and declines are keyed on. It is never shown.
- * Any change here would part those answers from their requests.
+ * Gives the first bytes of a body or a query, in the form that goes into the keys of grants and declines.
+ *
+ * The result is never shown. Any change here would stop stored grants and declines from matching their requests.
  */
+
 const NAME = 'token|secret|password|passwd|credentials?|authorization|signature|(?:api|access|private)[_-]?key';
 const IN_JSON = new RegExp(String.raw`((?:${NAME})"\s*:\s*")(?:[^"\\]|\\.){1,4096}`, 'gi');
 const IN_TEXT = new RegExp(

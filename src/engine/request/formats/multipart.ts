@@ -1,4 +1,4 @@
-/** Divides a multipart body so that it can be shown. A long attachment must not hide the parts after it. */
+/** Splits a multipart body into parts for display, so that a long attachment cannot hide the parts after it. */
 import { MAX_VALUES, pastLimit } from '../fields.js';
 import { cutMark, isBinary, readableIn } from '../text.js';
 
@@ -12,9 +12,9 @@ const USUAL_HEAD = new RegExp(
 );
 const KEPT_OF_ATTACHMENT = 8192;
 
-/** What stands between two boundaries, or before the first or after the last. */
+/** The text between two boundaries, or before the first or after the last. */
 interface Piece {
-  /** With the blank line that ends it. Empty if there is none. */
+  /** The part's headers, with the blank line that ends them. Empty if there is no blank line. */
   head: string;
   content: string;
   /** The line end that belongs to the next boundary. */
@@ -22,13 +22,13 @@ interface Piece {
 }
 
 export interface Multipart {
-  /** Undefined unless the body has just the usual form, where each part's name is beyond doubt. */
+  /** Undefined unless the body is ordinary form data, in which each part's name is unambiguous. */
   parts: { name: string; file: string | undefined; content: string }[] | undefined;
-  /** The whole body, with each attachment cut by itself. */
+  /** The whole body as text, with each attachment truncated separately. */
   text(): string;
 }
 
-/** Undefined unless the label names one boundary, and the body has it. */
+/** Undefined unless the Content-Type names exactly one boundary, and the body contains it. */
 export function readMultipart(bytes: Buffer, label: string): Multipart | undefined {
   const boundary = label.match(/boundary[ *=]/gi)?.length === 1 ? BOUNDARY.exec(label)?.[2] : undefined;
   if (boundary === undefined) return undefined;
@@ -68,7 +68,7 @@ function usualParts(pieces: Piece[]): Multipart['parts'] {
   return parts.length === pieces.length ? parts : undefined;
 }
 
-/** Any part but an attachment may hold many values, as a request in a batch does. */
+/** Only attachments are truncated. Any other part may hold many values, as a request inside a batch does. */
 function shortened({ head, content }: Piece): string {
   if (!isAttachment(head) || content.length <= KEPT_OF_ATTACHMENT) return content;
   const kept = content.slice(0, KEPT_OF_ATTACHMENT).replace(/[\ud800-\udbff]$/, '');

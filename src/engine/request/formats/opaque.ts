@@ -1,4 +1,6 @@
-/** A body or a query that no gate says how to read. A person sees what it holds, and their yes is for its very bytes. */
+/**
+ * Handles a body or a query that no gate says how to parse. A person sees its contents, and approves those exact bytes.
+ */
 import { isUtf8 } from 'node:buffer';
 import { hash } from 'node:crypto';
 import { MAX_VALUES, pastLimit, QUERY_FIELD, type Value } from '../fields.js';
@@ -15,7 +17,9 @@ const PAIR_AFTER_BLANK = /\s[\w.%[\]-]{1,256}=/;
 /** What a form's encoder would have escaped. */
 const UNESCAPED = /[^\w.~*!'()%+[\]=&/?@-]/;
 
-/** The label is among the values, since it decides what a server makes of the same bytes. */
+/**
+ * The values that identify these exact bytes. They include the Content-Type, since it decides how a server reads them.
+ */
 function fingerprint(part: 'body' | 'query', bytes: Buffer, label?: string): Value[] {
   const value = (name: string, fact: string | number, only?: Value['only']): Value => ({
     name: `${part}:${name}`,
@@ -27,7 +31,8 @@ function fingerprint(part: 'body' | 'query', bytes: Buffer, label?: string): Val
     value('beginning', keyedBeginning(bytes), 'keyed'),
     ...(label ? [value('type', label)] : []),
     value('bytes', bytes.length, part === 'query' ? 'keyed' : undefined),
-    // Shown beside the other fields, it would let a reader guess a short secret that is hidden among them.
+    // The hash is not shown. With the other fields, it would let a reader guess a short secret that is hidden among
+    // them.
     value('sha256', hash('sha256', bytes), 'keyed'),
   ];
 }
@@ -36,7 +41,9 @@ export function opaqueQuery(query: string): Value[] {
   return query === '' ? [] : [...pairsIn(query.slice(1), QUERY_FIELD), ...fingerprint('query', Buffer.from(query))];
 }
 
-/** For a gate whose author said that its body is no set of fields. One too long to show whole is a file, and is cut. */
+/**
+ * For a gate that declares `body: opaque`. A body that is too long to show in full is treated as a file, and truncated.
+ */
 export function opaqueBody(bytes: Buffer, label: string): Value[] {
   if (bytes.length <= LONGEST_VALUE) return unlistedBody(bytes, label);
   const values = partsIn(bytes, label) ?? (isBinary(bytes) ? asBinary(bytes) : [asText(bytes.toString())]);
@@ -47,14 +54,14 @@ function cutIfLong(value: Value): Value {
   return value.json!.length > AIM ? { ...value, isWhole: false } : value;
 }
 
-/** The label may lie, so the body is shown in each way that a server could read it. */
+/** The Content-Type may be wrong, so the body is shown in each way that a server could read it. */
 export function unlistedBody(bytes: Buffer, label: string): Value[] {
   if (bytes.length === 0) return [];
   return [...fieldsIn(bytes, label), ...fingerprint('body', bytes, label)];
 }
 
 function fieldsIn(bytes: Buffer, label: string): Value[] {
-  // Without its byte order mark, which many JSON readers skip.
+  // TextDecoder drops a byte order mark, as many JSON parsers do.
   const text = new TextDecoder().decode(bytes);
   const isLabelledForm = /urlencoded/i.test(label);
   const looksLikeJson = /^\s*[[{]/.test(text);
@@ -74,11 +81,11 @@ function fieldsIn(bytes: Buffer, label: string): Value[] {
   const isOneLineOfPairs = FORM_KEY.test(line) && !line.includes('\n') && !PAIR_AFTER_BLANK.test(line);
   if (looksLikeJson || !(isLabelledForm || isOneLineOfPairs)) return [asText(bytes.toString())];
   if (!UNESCAPED.test(line)) return pairsIn(text, '');
-  // It may be no form at all, since curl gives a form's label to any body.
+  // It may not be a form at all, since curl sends any body with a form's Content-Type by default.
   return pairsIn(withoutLongRuns(text), '').map((value) => ({ ...value, isWhole: true }));
 }
 
-/** What a server would find if it took some other text for a form. */
+/** The pairs that a server would find if it parsed some other text as a form. */
 function strayPairsIn(text: string): Value[] {
   // A key is any printable text with no `"`. With the `u` flag, a long value would overflow the stack.
   const pairs = text.match(/(?<=^|[&;])[ !#-%'-:<>-~\xa0-\ufffc]{1,256}=[^&;]*/g) ?? [];
@@ -93,7 +100,9 @@ function partsIn(bytes: Buffer, label: string): Value[] | undefined {
   );
 }
 
-/** One value, or one on each line. Undefined if it is malformed, or servers could read it differently. */
+/**
+ * Parses one JSON value, or one on each line. Undefined if the text is malformed, or servers could read it differently.
+ */
 function jsonIn(text: string): Json | undefined {
   const whole = unambiguousJson(text);
   if (whole !== undefined) return whole;
@@ -114,7 +123,7 @@ function asBinary(bytes: Buffer): Value[] {
   return [shown('body:binary', 'true'), ...(readable === '' ? [] : [cutIfLong(asText(readable))])];
 }
 
-/** Quotes keep a key such as "header:x" from standing in for a field of another kind. */
+/** Quotes a key such as "header:x", so that it cannot pose as a field of another kind. */
 function nameOf(key: string): string {
   return /^"|^$|:/.test(key) ? JSON.stringify(key) : key;
 }
@@ -127,7 +136,8 @@ function membersOf(json: Json): Value[] {
 function pairsIn(text: string, prefix: string): Value[] {
   const pieces = text.split(BETWEEN_PAIRS, MAX_VALUES + 1);
   if (pieces.length > MAX_VALUES) throw pastLimit(MAX_VALUES, 'values');
-  // A piece that starts with no key is a value with no name. It may be long or secret, as any value may.
+  // A piece that does not start with a key is shown as a value with no name, so it is truncated and has secrets hidden
+  // like any other.
   const hasKey = (piece: string): boolean => piece.includes('=') && !/[\n"<]|: /.test(piece.split('=', 1)[0]!);
   return pieces.flatMap((piece) =>
     [...new URLSearchParams(hasKey(piece) ? `&${piece}` : piece && `=${piece}`)].map(([key, value]) =>

@@ -1,10 +1,11 @@
+/** The spend rule that fires on a payment outside the allowed hours. */
 import { z } from 'zod';
 import { kind } from '../kind.js';
 import { mccs, severity, typed } from '../terms.js';
 
 const clocks = new Map<string, Intl.DateTimeFormat>();
 
-/** Gives `HH:MM`, which sorts as text. Throws for a zone that is not known. */
+/** Formats a time as `HH:MM`, which can be compared as text. Throws for an unknown time zone. */
 function clockIn(timeZone: string): Intl.DateTimeFormat {
   const key = timeZone.toLowerCase();
   const options = { timeZone, hour: '2-digit', minute: '2-digit', hourCycle: 'h23' } as const;
@@ -15,7 +16,8 @@ function clockIn(timeZone: string): Intl.DateTimeFormat {
 
 function isZone(name: string): boolean {
   try {
-    // An offset would pass for a zone in newer versions of Node, and be an hour out for half of the year.
+    // Newer versions of Node accept a UTC offset as a zone. Reject it, since it would be an hour out for half of the
+    // year.
     return /^[a-z]/i.test(name) && Boolean(clockIn(name));
   } catch {
     return false;

@@ -1,3 +1,4 @@
+/** The spend rule that fires on a single payment over an amount. */
 import { kind } from '../kind.js';
 import { sumInWords, thresholdInUsd, thresholdInWords } from '../rates.js';
 import { amount, currency, mccs, severity } from '../terms.js';

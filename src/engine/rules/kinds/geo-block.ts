@@ -1,3 +1,4 @@
+/** The spend rule that fires on a payment to a blocked country. */
 import { z } from 'zod';
 import { kind } from '../kind.js';
 import { country, severity } from '../terms.js';

@@ -1,3 +1,4 @@
+/** Lists every kind of spend rule. The name of each export is the `kind` that a bundle uses. */
 export { after_hours } from './after-hours.js';
 export { amount_cap } from './amount-cap.js';
 export { geo_block } from './geo-block.js';

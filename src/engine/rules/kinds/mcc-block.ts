@@ -1,3 +1,4 @@
+/** The spend rule that fires on a payment with a blocked merchant category code (MCC). */
 import { kind } from '../kind.js';
 import { mccs, severity } from '../terms.js';
 

@@ -1,9 +1,10 @@
+/** The spend rule that fires on a card payment, at or above an amount, that has no legible receipt. */
 import { z } from 'zod';
 import { kind } from '../kind.js';
 import { sumInWords, thresholdInUsd, thresholdInWords } from '../rates.js';
 import { amount, currency } from '../terms.js';
 
-/** A scan that reads worse than this is no evidence of anything. */
+/** A receipt with a lower OCR confidence than this does not count. */
 const OCR_FLOOR = 0.7;
 
 export const receipt_required = kind({

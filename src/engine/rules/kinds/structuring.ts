@@ -1,3 +1,7 @@
+/**
+ * The spend rule that fires when several payments to one vendor add up to an amount, as when one is split to avoid a
+ * cap.
+ */
 import { z } from 'zod';
 import { kind } from '../kind.js';
 import { inWords, thresholdInUsd, thresholdInWords } from '../rates.js';
@@ -15,7 +19,7 @@ export const structuring = kind({
   },
   needs: ['vendor', 'sum'],
   test(rule, { windows, rates }) {
-    // Before a send there is no window yet. The ledger counts it, under a lock.
+    // The proxy has no window when it first runs the rules on a call. The ledger counts the payments, under a lock.
     if (!Object.hasOwn(windows, rule.id)) return undefined;
     const { count, usd } = worthOf(windows[rule.id]!, rates);
     if (count < rule.count || (usd !== null && usd < thresholdInUsd(rule, rates))) return undefined;

@@ -131,9 +131,9 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
       return { credential, turn };
     },
     refused: (context) => logRequest(log, metrics, { decision: 'refused', ...context }),
-    distrusted({ credential, turn }, origin, cause) {
+    certificateRejected({ credential, turn }, origin, cause) {
       const host = hostOf(origin);
-      metrics.distrusted.inc();
+      metrics.certificateRejected.inc();
       services.notices.add(credential, { kind: 'ca_rejected', host });
       const { workspace, agent_id } = turn?.manifest ?? {};
       log.warn({ workspace, agent_id, host, cause }, "a client did not accept the proxy's certificate");
@@ -177,7 +177,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
       services.waiting.close();
       const closed = listener.server.listening && once(listener.server.close(), 'close');
       const deadline = setTimeout(() => listener.closeAll(), settings.limits.drain);
-      await finishing(listener);
+      await whenIdle(listener);
       clearTimeout(deadline);
       listener.closeAll();
       await closed;
@@ -195,11 +195,11 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
  * Resolves when no request is in progress. It does not wait for WebSockets, which have no natural end. It does wait for
  * undecrypted tunnels, which may be carrying a request.
  */
-async function finishing(listener: Listener): Promise<void> {
+async function whenIdle(listener: Listener): Promise<void> {
   const next = listener.exchanges().find(({ upgrade }) => upgrade?.to !== 'websocket');
   if (!next) return;
   await new Promise<void>((resolve) => next.whenOver(resolve));
-  return finishing(listener);
+  return whenIdle(listener);
 }
 
 function listeningPortOf(server: Server): number[] {

@@ -9,13 +9,13 @@ import { ambiguous } from '../refusal.js';
 import { NO_BODY, type Rewritten } from '../request/body.js';
 import { BATCH_COPY, BATCH_SIZE, type Fields, fromText, gather, pastLimit } from '../request/fields.js';
 import { readQuery } from '../request/formats/form.js';
-import { chooseFormat, labelOf, readBodies, rewrite } from '../request/formats/index.js';
+import { chooseFormat, contentTypeOf, readBodies, rewrite } from '../request/formats/index.js';
 import { opaqueQuery, unlistedBody } from '../request/formats/opaque.js';
 import { type RequestHead, tokensOf } from '../request/head.js';
 import { headerValues } from '../request/header-fields.js';
 import { rejectOverrideInBytes } from '../request/overrides.js';
 import { HIDDEN, withoutKnownShapes } from '../request/secrets.js';
-import { show, type Shown, type Written } from '../request/shown.js';
+import { show, type Shown, type CallValues } from '../request/shown.js';
 import { retryKeyOf } from './retry.js';
 
 /** A limit for one request, because each call may raise an approval and all are decided in one transaction. */
@@ -60,15 +60,17 @@ function readGated(match: GateMatch, head: RequestHead, bytes: Buffer | undefine
   if (!bytes) throw new Error('the body must be held before these gates can be read');
   const query = match.skills.length > 0 ? readQuery(head.query) : NO_BODY;
   const bodies: ReadRequest['bodies'] = bytes.length > 0 ? readBody(match, head, bytes) : new Map();
-  const body = rewrite(bodies, labelOf(head.headers));
-  const outgoing: ReadRequest['outgoing'] = body ? [body.serialised, body.contentType] : [bytes, labelOf(head.headers)];
+  const body = rewrite(bodies, contentTypeOf(head.headers));
+  const outgoing: ReadRequest['outgoing'] = body
+    ? [body.serialised, body.contentType]
+    : [bytes, contentTypeOf(head.headers)];
 
   const request = { head, query, bodies, outgoing };
   const gated = match.skills.flatMap((skill) => gatedOperationsOf(skill, request));
   if (match.unlisted) gated.push(unlistedOperation(match.unlisted, request));
   if (gated.length > MAX_CALLS) throw pastLimit(MAX_CALLS, 'gated operations');
 
-  const operations = withCopiesApart(gated.map((gated) => operationOf(gated, head)));
+  const operations = withRepeatsNumbered(gated.map((gated) => operationOf(gated, head)));
   const shown = show(operations);
   const bodyDigest = gated.some(({ committed }) => committed.gate.idempotency) ? digest(bytes) : '';
   return { calls: operations.map((each, index) => callOf(each, shown[index]!, head, bodyDigest)), body };
@@ -102,7 +104,7 @@ function unlistedOperation(committed: CommittedGate, request: ReadRequest): Gate
 }
 
 /** A gated operation whose values have been read. */
-interface Operation extends Written {
+interface Operation extends CallValues {
   gated: GatedOperation;
   key: string;
 }
@@ -137,7 +139,7 @@ function operationOf(gated: GatedOperation, head: RequestHead): Operation {
  * A batch that repeats an operation carries it out twice. So each repeat gets its own key and needs its own approval,
  * and shows which copy it is.
  */
-function withCopiesApart(operations: Operation[]): Operation[] {
+function withRepeatsNumbered(operations: Operation[]): Operation[] {
   const seen = new Map<string, number>();
   return operations.map((each) => {
     const copy = (seen.get(each.key) ?? 0) + 1;

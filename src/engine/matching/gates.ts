@@ -158,7 +158,7 @@ function mayWrite(head: RequestHead): boolean {
 
 function addSkill(match: GateMatch, skill: GatedSkill, head: RequestHead, readings: string[][]): void {
   const listed = findRoutes(skill.allow, readings).filter(
-    ({ template }) => takes(template, head.method) && matchExactly(template, head.path),
+    ({ template }) => acceptsMethod(template, head.method) && matchExactly(template, head.path),
   );
   const isAllowed = listed.some(({ when }) => !when);
   if (head.websocket && !isAllowed) {
@@ -169,7 +169,7 @@ function addSkill(match: GateMatch, skill: GatedSkill, head: RequestHead, readin
   const onPath = findRoutes(skill.routes, readings);
   // Servers answer HEAD by running the GET handler, with all its side effects.
   const covering = onPath.filter(
-    ({ template }) => takes(template, head.method) || (head.method === 'HEAD' && template.method === 'GET'),
+    ({ template }) => acceptsMethod(template, head.method) || (head.method === 'HEAD' && template.method === 'GET'),
   );
   // A closed skill gates every method that it does not allow, so an override could turn an allowed POST into a gated
   // method.
@@ -214,13 +214,13 @@ export function bytesWanted({ skills, unlisted }: GateMatch, beginning: Buffer):
   return isPush ? bytesBeforePack(beginning) : Infinity;
 }
 
-function takes(template: Template, method: string): boolean {
+function acceptsMethod(template: Template, method: string): boolean {
   return template.method === 'ANY' || template.method === method;
 }
 
 function exactPath({ matches, template }: Endpoint, head: RequestHead): ExactPath {
   const near = `a server could take this for the gated operation ${matches}`;
-  if (!takes(template, head.method)) throw ambiguous('method_override', `${near}. Use that method.`);
+  if (!acceptsMethod(template, head.method)) throw ambiguous('method_override', `${near}. Use that method.`);
   const path = matchExactly(template, head.path);
   if (!path) throw ambiguous('path_form', `${near}. Write the path exactly in that form.`);
   return path;

@@ -22,7 +22,7 @@ export interface ReadRequest {
   /** The body, parsed in each format that a gate needs. Empty if there is no body. */
   bodies: Map<BodyFormat, ParsedBody>;
   /** The bytes and the Content-Type that will go upstream, for a gate that does not parse the body. */
-  outgoing: [bytes: Buffer, label: string];
+  outgoing: [bytes: Buffer, contentType: string];
 }
 
 /** One operation at one gate. */

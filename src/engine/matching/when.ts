@@ -55,9 +55,11 @@ function loosely(json: string): string {
  * them all.
  */
 export function selectorsOf(query: BodyOperation, headers: Header[]): (operation: BodyOperation) => Selector {
-  const inHead = once((field) => (field.startsWith(HEADER_FIELD) ? headerAt(headers, field) : query.scalarAt(field)));
+  const inHead = memoised((field) =>
+    field.startsWith(HEADER_FIELD) ? headerAt(headers, field) : query.scalarAt(field),
+  );
   return (operation) =>
-    once((field) => {
+    memoised((field) => {
       // Many servers merge the query and the body into one set of parameters.
       const elsewhere = isInBody(field) ? query.names : field.startsWith(QUERY_FIELD) ? operation.names : [];
       const outline = outlineOf(field.replace(QUERY_FIELD, '').split(/[.[]/, 1)[0]!);
@@ -68,7 +70,7 @@ export function selectorsOf(query: BodyOperation, headers: Header[]): (operation
     });
 }
 
-function once<T>(read: (field: string) => T): (field: string) => T {
+function memoised<T>(read: (field: string) => T): (field: string) => T {
   const known = new Map<string, T>();
   return (field) => (known.has(field) ? known : known.set(field, read(field))).get(field) as T;
 }

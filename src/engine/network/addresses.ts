@@ -43,11 +43,11 @@ export function isInternalName(hostname: string): boolean {
   return !hostname.includes('.') || /\.(localhost|localdomain|local|internal|home\.arpa)$/.test(hostname);
 }
 
-function is(address: Address, other: string): boolean {
+function isSameAddress(address: Address, other: string): boolean {
   return destination(other).toString() === address.toString();
 }
 
-function isIn(address: Address, range: string): boolean {
+function isInRange(address: Address, range: string): boolean {
   const [network, bits] = ipaddr.parseCIDR(range);
   return network.kind() === address.kind() && address.match(network, bits);
 }
@@ -55,11 +55,11 @@ function isIn(address: Address, range: string): boolean {
 export function judgeAddress(text: string, port: number, rules: AddressRules): 'allowed' | 'private' | 'own' {
   const address = destination(text);
   const isLocal = (each: Address): boolean =>
-    ['loopback', 'unspecified'].includes(each.range()) || rules.local.some((local) => is(each, local));
+    ['loopback', 'unspecified'].includes(each.range()) || rules.local.some((local) => isSameAddress(each, local));
   // A listener on this machine may answer on any of the machine's addresses, whichever one was configured.
   const reaches = (own: string | undefined): boolean =>
-    own === undefined || isLocal(destination(own)) ? isLocal(address) : is(address, own);
+    own === undefined || isLocal(destination(own)) ? isLocal(address) : isSameAddress(address, own);
   if (rules.own.some((own) => own.port === port && reaches(own.address))) return 'own';
   if (rules.isNamed && INTERNAL_RANGES.includes(address.range())) return 'allowed';
-  return isPublic(address) || rules.allowPrivate.some((range) => isIn(address, range)) ? 'allowed' : 'private';
+  return isPublic(address) || rules.allowPrivate.some((range) => isInRange(address, range)) ? 'allowed' : 'private';
 }

@@ -75,7 +75,7 @@ export function isAnyHost(pattern: string): boolean {
   return splitPattern(pattern).name === '*';
 }
 
-function names({ name }: HostPattern, hostname: string): boolean {
+function matchesName({ name }: HostPattern, hostname: string): boolean {
   return name === hostname || name === '*' || (name.startsWith('*.') && hostname.endsWith(name.slice(1)));
 }
 
@@ -85,18 +85,18 @@ export function isWebPort(port: number): boolean {
 
 /** Whether a pattern lets an agent reach this host. This is strict: without a port, it allows only 443 and 80. */
 export function allows(pattern: HostPattern, { hostname, port }: Pick<Origin, 'hostname' | 'port'>): boolean {
-  return names(pattern, hostname) && (pattern.port === undefined ? isWebPort(port) : pattern.port === port);
+  return matchesName(pattern, hostname) && (pattern.port === undefined ? isWebPort(port) : pattern.port === port);
 }
 
 /** Whether a pattern's gates apply to this origin. This is generous: without a port, they apply on every port. */
 export function guards(pattern: HostPattern, { hostname, port }: Origin): boolean {
-  return names(pattern, hostname) && (pattern.port === undefined || pattern.port === port);
+  return matchesName(pattern, hostname) && (pattern.port === undefined || pattern.port === port);
 }
 
 /** Whether there is an origin that the first pattern allows and the second guards. */
 export function overlaps(allowing: HostPattern, guarding: HostPattern): boolean {
   const sharesPort = guarding.port === undefined || allows(allowing, { hostname: allowing.name, port: guarding.port });
-  return sharesPort && (names(allowing, guarding.name) || names(guarding, allowing.name));
+  return sharesPort && (matchesName(allowing, guarding.name) || matchesName(guarding, allowing.name));
 }
 
 /** The patterns that allow only what both lists allow. */

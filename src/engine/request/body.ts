@@ -25,7 +25,7 @@ export interface ParsedBody {
    * Whether every server would read the original bytes, with this Content-Type, just as they were parsed here. Such a
    * body is called plain.
    */
-  isPlainUnder(label: string): boolean;
+  isPlainUnder(contentType: string): boolean;
   /** The operations that the body asks for: one, or any number in a batch. */
   operations(): BodyOperation[];
   /** For a JSON list, the whole list as one operation. A gate without `when` reads it this way. */
@@ -86,13 +86,13 @@ export function twoSpellings(key: string, other: string): Refusal {
  * The media type of a Content-Type. Undefined if its parameters name a charset other than UTF-8, or could be mistaken
  * for another type.
  */
-export function plainTypeOf(label: string): string | undefined {
-  const [type = '', ...parameters] = label.toLowerCase().split(/ *; */);
-  const rivals = type.includes('json')
+export function plainTypeOf(contentType: string): string | undefined {
+  const [type = '', ...parameters] = contentType.toLowerCase().split(/ *; */);
+  const misleading = type.includes('json')
     ? /charset|boundary|urlencoded|form-data|multipart|xml/
     : /charset|boundary|json|multipart|xml/;
   const isHarmless = (parameter: string): boolean =>
     /^charset=("?)utf-8\1$/.test(parameter) ||
-    (/^[\w.-]+=([\w.-]+|"[^"\\,]*")$/.test(parameter) && !rivals.test(parameter));
+    (/^[\w.-]+=([\w.-]+|"[^"\\,]*")$/.test(parameter) && !misleading.test(parameter));
   return parameters.every(isHarmless) ? type : undefined;
 }

@@ -16,7 +16,7 @@ const FREE = new Set([
 ]);
 
 // prettier-ignore
-const OF_ONE_TRY = new Set([
+const PER_ATTEMPT = new Set([
   'date',
   // Tracing
   'traceparent', 'tracestate', 'baggage', 'b3', 'sentry-trace', 'newrelic', 'uber-trace-id', 'x-amzn-trace-id',
@@ -25,10 +25,10 @@ const OF_ONE_TRY = new Set([
   'x-stripe-client-user-agent', 'x-stripe-client-telemetry', 'x-goog-api-client', 'x-amz-user-agent',
 ]);
 
-const PREFIXES_OF_ONE_TRY = ['x-b3-', 'x-datadog-', 'x-stainless-', 'amz-sdk-'];
+const PER_ATTEMPT_PREFIXES = ['x-b3-', 'x-datadog-', 'x-stainless-', 'amz-sdk-'];
 
 export function changesWithEachTry(lowerCaseName: string): boolean {
-  return OF_ONE_TRY.has(lowerCaseName) || PREFIXES_OF_ONE_TRY.some((prefix) => lowerCaseName.startsWith(prefix));
+  return PER_ATTEMPT.has(lowerCaseName) || PER_ATTEMPT_PREFIXES.some((prefix) => lowerCaseName.startsWith(prefix));
 }
 
 export function isAlwaysFree(lowerCaseName: string): boolean {

@@ -35,10 +35,10 @@ export function parseJson(text: string, onEscapedKey?: () => void, limits = LIMI
     onObjectProperty: (name, _offset, length) => {
       if (length !== name.length + 2) onEscapedKey?.();
       if (name.length > limits.keyLength) throw pastLimit(limits.keyLength, 'characters in a key');
-      key = whole(name);
+      key = requireWellFormed(name);
     },
     onLiteralValue: (value: unknown, offset, length) =>
-      add(typeof value === 'string' ? JSON.stringify(whole(value)) : text.slice(offset, offset + length)),
+      add(typeof value === 'string' ? JSON.stringify(requireWellFormed(value)) : text.slice(offset, offset + length)),
     onError: (code, offset) => {
       throw malformed('JSON', `it is not (${printParseErrorCode(code)} at character ${offset})`);
     },
@@ -69,7 +69,7 @@ export function parseOwnJson(text: string): Json {
  * Rejects half of a surrogate pair. Servers variously keep, replace or drop it, and dropping it can turn one key into
  * another.
  */
-function whole(text: string): string {
+function requireWellFormed(text: string): string {
   if (/\p{Surrogate}/u.test(text)) throw malformed('JSON', 'it holds half of a surrogate pair');
   return text;
 }

@@ -11,22 +11,22 @@ export const HIDDEN = '[hidden]';
  * Decides how readily a value is hidden. A skill's author bound a value so that a person would see it, so it is hidden
  * only if it is surely a secret, which `token: "USDC"` is not. An undeclared value is hidden if it might be one.
  */
-export type Standing = 'bound' | 'undeclared';
+export type FieldRole = 'bound' | 'undeclared';
 
 // These are tested against a name's words, joined by underscores.
-const SURELY = [
+const SURELY_SECRET = [
   'secret|password|passwd|passphrase|passcode|cookie|client_?assertion|mnemonic|seed_?phrase',
   '(?:api|access|private|secret|signing|encryption|master|auth)_?key',
   '(?:access|refresh|auth|api|session|bearer|security|bot|(?<![a-z])id)_?token',
   '(?:card|(?<![a-z])cc)_?(?:details_|data_)?(?:number|num|no)|(?:security|card|card_verification)_?code',
   '(?<![a-z])(?:cvc|cvv|csc|cvn|pan|pin|otp|pwd|ssn)',
 ].join('|');
-const PERHAPS =
+const POSSIBLY_SECRET =
   'token|credential(?:s_key)?|authorization|signature|jwt|(?<![a-z])(?:pass|auth)|^query_(?:key|sig)|^header_.*_key';
 const ENDING = String.raw`s?(?:_?(?:value|string|text|data|hash|pem|base64|code|number|new|old|current|confirm|confirmation|\d))?$`;
 const NAMES = {
-  bound: new RegExp(`(?:${SURELY})${ENDING}`),
-  undeclared: new RegExp(`(?:${SURELY}|${PERHAPS})${ENDING}`),
+  bound: new RegExp(`(?:${SURELY_SECRET})${ENDING}`),
+  undeclared: new RegExp(`(?:${SURELY_SECRET}|${POSSIBLY_SECRET})${ENDING}`),
 };
 
 /** Only ASCII is decoded, since every name and separator is ASCII. */
@@ -36,13 +36,13 @@ function unescaped(text: string): string {
   return text.replace(ESCAPE, (escape) => String.fromCharCode(Number.parseInt(escape.slice(1), 16)));
 }
 
-export function isSecretName(name: string, standing: Standing): boolean {
+export function isSecretName(name: string, role: FieldRole): boolean {
   const words = unescaped(name.slice(-80))
     .replace(/\[\d*\]/g, '')
     .replace(/(?<=[a-z])(?=[A-Z])/g, '_')
     .toLowerCase()
     .match(/[a-z\d]+/g);
-  return words !== null && NAMES[standing].test(words.join('_'));
+  return words !== null && NAMES[role].test(words.join('_'));
 }
 
 const LINE_END = String.raw`(?:\s|\\n){1,8}`;
@@ -51,7 +51,7 @@ const LINE_END = String.raw`(?:\s|\\n){1,8}`;
  * Patterns that identify a secret wherever it appears. The prefix stays visible, to show what kind it was. No pattern
  * matches across the dots of a host name, or an agent could hide where a request points.
  */
-const SHAPES = new RegExp(
+const SECRET_PATTERNS = new RegExp(
   [
     // Stripe, Slack, GitHub, GitLab, OpenAI and Anthropic, npm, Shopify, Google, SendGrid, and Countersign itself
     String.raw`(?<=(?<![a-zA-Z\d])(?:[sr]k_(?:live|test)_|whsec_|xox[abeprs]-|xapp-|gh[oprsu]_|github_pat_|glpat-))[\w-]{8,}`,
@@ -78,7 +78,7 @@ interface Secret {
 }
 
 function shapesIn(text: string): Secret[] {
-  return [...text.matchAll(SHAPES)].map(({ 0: found, index }) => ({
+  return [...text.matchAll(SECRET_PATTERNS)].map(({ 0: found, index }) => ({
     start: index,
     end: index + found.length,
     mask: HIDDEN,
@@ -100,7 +100,7 @@ function cardsIn(text: string): Secret[] {
 }
 
 /** The separators between a name and its value. */
-const LEADS = [
+const SEPARATORS = [
   // A YAML block, and an element of XML
   String.raw`: [|>][+-]?\r?\n[ \t]{1,64}`,
   String.raw`(?<=<[\w:.-]{1,64})(?: [^<>]{1,200})?>\s{0,64}(?:<!\[CDATA\[)?`,
@@ -113,11 +113,11 @@ const WORD = String.raw`(?:[\w.~+/%!#*^$\u00c0-\u1fff\u3040-\ud7ff-]|@(?![\w-]{1
 
 /** A name inside text, and the one word after it. */
 const IN_TEXT = new RegExp(
-  String.raw`(?<![\w.%[\]-]|</(?:\w{1,32}:)?)([\w.%[\]-]{1,64})(?:${LEADS})(?:(?:Bearer|Basic|Token|token|Bot) )?(?=(${WORD}))`,
+  String.raw`(?<![\w.%[\]-]|</(?:\w{1,32}:)?)([\w.%[\]-]{1,64})(?:${SEPARATORS})(?:(?:Bearer|Basic|Token|token|Bot) )?(?=(${WORD}))`,
   'g',
 );
 
-function namedIn(text: string, standing: Standing, where: 'anywhere' | 'in a query'): Secret[] {
+function namedIn(text: string, role: FieldRole, where: 'anywhere' | 'in a query'): Secret[] {
   const secrets: Secret[] = [];
   let label = '';
   for (const { 0: lead, 1: own = '', 2: value = '', index } of text.matchAll(IN_TEXT)) {
@@ -132,7 +132,7 @@ function namedIn(text: string, standing: Standing, where: 'anywhere' | 'in a que
 
     // In a bound value, the word after "password:" may be exactly what the approver has to judge.
     const isSure = /^(?=.*\d)\S{12,}$/.test(value) || (isInQuery && isSecretName(own, 'bound'));
-    if (standing === 'undeclared' || isSure) secrets.push({ start, end: start + value.length, mask: HIDDEN });
+    if (role === 'undeclared' || isSure) secrets.push({ start, end: start + value.length, mask: HIDDEN });
   }
   return secrets;
 }
@@ -188,11 +188,11 @@ export function withoutKnownShapes(text: string): string {
 }
 
 /** Hides secrets in one value's text, which may itself be a URL, a command, a message or a document. */
-export function textWithoutSecrets(text: string, standing: Standing): string {
+export function textWithoutSecrets(text: string, role: FieldRole): string {
   // A bound value that is all digits may be any kind of id.
-  if (standing === 'bound' && /^\d+$/.test(text)) return text;
+  if (role === 'bound' && /^\d+$/.test(text)) return text;
   return masked(
     text,
-    secretsIn(text, (each) => [...shapesIn(each), ...namedIn(each, standing, 'anywhere'), ...cardsIn(each)]),
+    secretsIn(text, (each) => [...shapesIn(each), ...namedIn(each, role, 'anywhere'), ...cardsIn(each)]),
   );
 }

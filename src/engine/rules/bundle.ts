@@ -40,10 +40,10 @@ export interface ReadyBundle {
   keys: Map<string, string>;
 }
 
-const readied = new WeakMap<Bundle, ReadyBundle>();
+const readyBundles = new WeakMap<Bundle, ReadyBundle>();
 
 export function ready(bundle: Bundle): ReadyBundle {
-  const known = readied.get(bundle);
+  const known = readyBundles.get(bundle);
   if (known) return known;
   const rules = bundle.rules.filter(({ enabled }) => enabled);
   const made = {
@@ -52,6 +52,6 @@ export function ready(bundle: Bundle): ReadyBundle {
     windowRules: rules.filter((rule) => 'window_days' in rule),
     keys: new Map(rules.map((rule) => [rule.id, digestOf(rule)])),
   };
-  readied.set(bundle, made);
+  readyBundles.set(bundle, made);
   return made;
 }

@@ -39,12 +39,12 @@ export function thresholdInUsd({ amount, currency }: Threshold, rates: Rates): b
   return inUsd({ amount: BigInt(amount), currency, minor_units: standardMinorUnits(currency) }, rates) ?? 0n;
 }
 
-const worded = new WeakMap<Threshold, string>();
+const formattedThresholds = new WeakMap<Threshold, string>();
 
 /** Cached for each rule, since formatting money takes longer than running the rule. */
 export function thresholdInWords(threshold: Threshold): string {
-  const words = worded.get(threshold) ?? money(threshold.amount, threshold.currency).display;
-  worded.set(threshold, words);
+  const words = formattedThresholds.get(threshold) ?? money(threshold.amount, threshold.currency).display;
+  formattedThresholds.set(threshold, words);
   return words;
 }
 

@@ -35,14 +35,14 @@ interface Read {
  * threads.
  */
 export class BodyReaders {
-  readonly #isAlone: boolean;
+  readonly #isSidecar: boolean;
   readonly #queues = new AgentQueues(1);
   readonly #threads = pLimit(MAX_THREADS);
   readonly #idle = new Map<Worker, NodeJS.Timeout>();
 
   /** A sidecar serves one agent and uses no threads. They would cost memory, and there is no other agent to protect. */
-  constructor(isAlone: boolean) {
-    this.#isAlone = isAlone;
+  constructor(isSidecar: boolean) {
+    this.#isSidecar = isSidecar;
   }
 
   async calls(agent: string, match: GateMatch, head: RequestHead, bytes: Buffer | undefined): Promise<Read> {
@@ -64,7 +64,7 @@ export class BodyReaders {
   }
 
   #isInline(size: number): boolean {
-    return this.#isAlone || size <= INLINE_BYTES;
+    return this.#isSidecar || size <= INLINE_BYTES;
   }
 
   #enqueue(agent: string, task: Task, bytes: Buffer): Promise<unknown> {
@@ -72,17 +72,17 @@ export class BodyReaders {
   }
 
   async #inThread(task: Task, bytes: Buffer): Promise<unknown> {
-    const thread = this.#take();
+    const thread = this.#acquireThread();
     const [[outcome]] = (await Promise.all([once(thread, 'message'), send(thread, task, bytes)])) as [
       [Outcome],
       unknown,
     ];
-    this.#rest(thread);
+    this.#releaseThread(thread);
     if ('result' in outcome) return outcome.result;
     throw new Refusal(outcome.refusal.code, outcome.refusal.message, outcome.refusal.details);
   }
 
-  #take(): Worker {
+  #acquireThread(): Worker {
     const [thread, timer] = [...this.#idle].at(-1) ?? [new Worker(new URL(THREAD))];
     clearTimeout(timer);
     this.#idle.delete(thread);
@@ -90,7 +90,7 @@ export class BodyReaders {
     return thread;
   }
 
-  #rest(thread: Worker): void {
+  #releaseThread(thread: Worker): void {
     const end = (): void => {
       this.#idle.delete(thread);
       void thread.terminate();

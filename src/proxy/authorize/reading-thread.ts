@@ -19,8 +19,8 @@ port.on('message', (message: Uint8Array | Task) => {
     // Transfer the memory, since a copy would be made on the main thread. A small Buffer shares its memory with others,
     // and cannot be transferred.
     const body = (result as Partial<Rewritten>).serialised;
-    const isAlone = body !== undefined && body.byteLength === body.buffer.byteLength;
-    port.postMessage({ result } satisfies Outcome, isAlone ? [body.buffer as ArrayBuffer] : []);
+    const ownsItsMemory = body !== undefined && body.byteLength === body.buffer.byteLength;
+    port.postMessage({ result } satisfies Outcome, ownsItsMemory ? [body.buffer as ArrayBuffer] : []);
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     port.postMessage(

@@ -55,7 +55,7 @@ export class WaitingRequests {
    * cancelled.
    */
   async wait(wait: Wait): Promise<Answered[]> {
-    if (!this.#hasRoomFor(wait)) return [];
+    if (!this.#isWithinLimits(wait)) return [];
     const stop = new AbortController();
     this.#gauge.set(this.#waiting.set(wait, stop).size);
     wait.exchange.whenOver(() => stop.abort());
@@ -91,7 +91,7 @@ export class WaitingRequests {
    * Half of the memory for bodies is kept for requests that do not wait. An agent's small bodies may wait even past
    * that.
    */
-  #hasRoomFor(wait: Wait): boolean {
+  #isWithinLimits(wait: Wait): boolean {
     const all = [...this.#waiting.keys(), wait];
     const own = all.filter(({ turn }) => turn.agent === wait.turn.agent);
     const bytesOf = (waits: Wait[]): number => waits.reduce((sum, { bytes }) => sum + bytes, 0);

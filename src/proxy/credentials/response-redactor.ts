@@ -6,9 +6,9 @@ const STAR = 0x2a;
 export class ResponseRedactor {
   readonly #secrets: Buffer[];
   /** The last bytes received, held back because they could be the start of a secret that the next chunk completes. */
-  #kept: Buffer = Buffer.alloc(0);
+  #heldBack: Buffer = Buffer.alloc(0);
   /** How many of the held-back bytes are already known to be part of a secret. */
-  #starred = 0;
+  #maskedLength = 0;
 
   constructor(secrets: string[]) {
     this.#secrets = secrets.map((secret) => Buffer.from(secret));
@@ -16,7 +16,7 @@ export class ResponseRedactor {
 
   /** Redacts bytes that arrive in one piece, such as a header. */
   whole(bytes: Buffer): Buffer {
-    return this.#star(bytes, 0, bytes.length).masked;
+    return this.#mask(bytes, 0, bytes.length).masked;
   }
 
   /**
@@ -24,17 +24,17 @@ export class ResponseRedactor {
    * not delayed.
    */
   next(chunk: Buffer): Buffer {
-    const bytes = this.#kept.length > 0 ? Buffer.concat([this.#kept, chunk]) : chunk;
-    const end = Math.min(bytes.length, ...this.#secrets.map((secret) => beginningOf(secret, bytes)));
-    const { masked, reach } = this.#star(bytes, this.#starred, end);
-    this.#kept = Buffer.from(bytes.subarray(end));
-    this.#starred = Math.max(0, reach - end);
+    const bytes = this.#heldBack.length > 0 ? Buffer.concat([this.#heldBack, chunk]) : chunk;
+    const end = Math.min(bytes.length, ...this.#secrets.map((secret) => partialMatchIndex(secret, bytes)));
+    const { masked, reach } = this.#mask(bytes, this.#maskedLength, end);
+    this.#heldBack = Buffer.from(bytes.subarray(end));
+    this.#maskedLength = Math.max(0, reach - end);
     return masked.subarray(0, end);
   }
 
   /** Returns the held-back bytes. Call this when the response is complete. */
   last(): Buffer {
-    return this.#star(this.#kept, this.#starred, this.#kept.length).masked;
+    return this.#mask(this.#heldBack, this.#maskedLength, this.#heldBack.length).masked;
   }
 
   async *over(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
@@ -43,7 +43,7 @@ export class ResponseRedactor {
   }
 
   /** Masks the first `already` bytes, and every secret that begins before `end`. `reach` is where the masking ends. */
-  #star(bytes: Buffer, already: number, end: number): { masked: Buffer; reach: number } {
+  #mask(bytes: Buffer, already: number, end: number): { masked: Buffer; reach: number } {
     let masked = already > 0 ? Buffer.from(bytes).fill(STAR, 0, already) : undefined;
     let reach = already;
     for (const secret of this.#secrets) {
@@ -57,7 +57,7 @@ export class ResponseRedactor {
 }
 
 /** If `bytes` ends with the start of `secret`, returns the index at which that begins. Otherwise returns the length. */
-function beginningOf(secret: Buffer, bytes: Buffer): number {
+function partialMatchIndex(secret: Buffer, bytes: Buffer): number {
   for (let at = Math.max(0, bytes.length - secret.length + 1); at < bytes.length; at++) {
     if (bytes[at] === secret[0] && secret.compare(bytes, at, bytes.length, 0, bytes.length - at) === 0) return at;
   }

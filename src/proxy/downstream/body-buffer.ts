@@ -5,13 +5,13 @@ import { clientLeft } from '../refusals/responses.js';
 import { BodyBudget } from './body-budget.js';
 import type { Exchange } from './exchange.js';
 
-const ARRIVAL_MS = 60_000;
+const BODY_TIMEOUT_MS = 60_000;
 /**
  * Past this size, a buffer is allocated at its final size. Copying it to grow would stall other requests, and pages
  * that are never written cost nothing.
  */
-const LAST_COPY = 2 ** 20;
-const NOTHING = Buffer.alloc(0);
+const LARGE_BODY_BYTES = 2 ** 20;
+const EMPTY = Buffer.alloc(0);
 
 /** Says how many bytes of a body are needed, judging by its first bytes. */
 type Wanted = (beginning: Buffer) => number;
@@ -63,7 +63,7 @@ export class BodyBuffer {
 
   #takeAtOnce(exchange: Exchange, agent: string, wanted: Wanted): Promise<Buffer> | undefined {
     const size = exchange.body.declaredLength ?? 0;
-    const mayTake = exchange.body.hasArrived && size <= this.limits.gated_body && wanted(NOTHING) === Infinity;
+    const mayTake = exchange.body.hasArrived && size <= this.limits.gated_body && wanted(EMPTY) === Infinity;
     if (!mayTake || this.#budget.take(agent, size, this.limits)) return undefined;
     exchange.whenOver(() => this.#budget.release(agent, size));
     return Promise.resolve(exchange.body.takeIfArrived()!);
@@ -78,21 +78,21 @@ export class BodyBuffer {
 
     return new Promise((resolve, reject) => {
       const declared = declaredLength ?? limit;
-      if (!body.isPresent) return resolve(NOTHING);
-      let enough = wanted(NOTHING);
+      if (!body.isPresent) return resolve(EMPTY);
+      let enough = wanted(EMPTY);
       if (Math.min(declared, enough) > limit) return reject(tooLarge());
 
       // The budget is charged in steps that double, so a body sent a byte at a time costs no more than any other. The
       // declared length must fit in the budget at every step, but is not charged until its bytes arrive.
-      let buffer: Buffer = NOTHING;
+      let buffer: Buffer = EMPTY;
       let length = 0;
       let charged = 0;
       let isStopped = false;
       const release = (): void => {
         this.#budget.release(agent, charged);
         // A buffer that was sent upstream cannot be reused, since it may still be in a socket's write queue.
-        if (buffer.length > LAST_COPY && !this.#sent.has(exchange)) this.#spares.push(new WeakRef(buffer));
-        [buffer, charged] = [NOTHING, 0];
+        if (buffer.length > LARGE_BODY_BYTES && !this.#sent.has(exchange)) this.#spares.push(new WeakRef(buffer));
+        [buffer, charged] = [EMPTY, 0];
       };
       const stop = (refusal?: Refusal): void => {
         isStopped = true;
@@ -115,7 +115,7 @@ export class BodyBuffer {
         }
         if (needed > buffer.length) {
           const final = Math.max(charged, Math.min(declared, limit));
-          const larger = charged > LAST_COPY ? this.#largeBuffer(final) : Buffer.allocUnsafeSlow(charged);
+          const larger = charged > LARGE_BODY_BYTES ? this.#largeBuffer(final) : Buffer.allocUnsafeSlow(charged);
           buffer.copy(larger, 0, 0, length);
           buffer = larger;
         }
@@ -135,7 +135,7 @@ export class BodyBuffer {
         stream.pause().unshift(beginning);
       };
 
-      const timer = setTimeout(() => stop(incomplete()), ARRIVAL_MS);
+      const timer = setTimeout(() => stop(incomplete()), BODY_TIMEOUT_MS);
       stream.on('data', take).on('end', stop).resume();
       exchange.whenOver(() => (stream.readableEnded ? release() : stop(clientLeft())));
       body.sendContinue();
@@ -144,5 +144,5 @@ export class BodyBuffer {
 }
 
 function incomplete(): Refusal {
-  return ambiguous('malformed_body', `the body did not arrive whole within ${ARRIVAL_MS / 1000} seconds.`);
+  return ambiguous('malformed_body', `the body did not arrive whole within ${BODY_TIMEOUT_MS / 1000} seconds.`);
 }

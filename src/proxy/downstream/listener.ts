@@ -40,7 +40,7 @@ export interface ListenerOptions {
   /** Called when a connection or a tunnel is refused before any request on it has been read. */
   refused(context: Omit<RequestContext, 'decision'>): void;
   /** Called when a client ends the TLS handshake after seeing the proxy's certificate. */
-  distrusted(admitted: Admitted, origin: Origin, cause: string): void;
+  certificateRejected(admitted: Admitted, origin: Origin, cause: string): void;
   /** Runs the pipeline. Never rejects, and returns the refusal if there was one. */
   handle(exchange: Exchange): Promise<Refusal | undefined>;
 }
@@ -197,19 +197,19 @@ export class Listener {
     socket.write('HTTP/1.1 200 Connection established\r\n\r\n');
     const origin: Origin = { scheme: 'https', hostname: target.hostname, port: target.port };
     const { turn } = admitted;
-    const passesUnread = turn !== undefined && origin.hostname !== INTERNAL_HOST && isTunnelled(turn.manifest, origin);
-    const first = await peek(socket, HEAD_TIMEOUT_MS, (seen) => !passesUnread || holdsFirstRecord(seen));
+    const isPassthrough = turn !== undefined && origin.hostname !== INTERNAL_HOST && isTunnelled(turn.manifest, origin);
+    const first = await peek(socket, HEAD_TIMEOUT_MS, (seen) => !isPassthrough || holdsFirstRecord(seen));
     if (!first) return void socket.destroy();
-    if (!passesUnread) return this.#readInside(socket, admitted, origin, first);
+    if (!isPassthrough) return this.#intercept(socket, admitted, origin, first);
 
     const fault = await helloFault(first, origin.hostname);
     if (fault) this.#options.refused({ turn, head: tunnelHead(origin), refusal: fault });
-    const refusal = fault ?? (await this.#passUnread(request, { credential: admitted.credential, origin, socket }));
-    if (refusal) await this.#readInside(socket, admitted, origin, first, refusal);
+    const refusal = fault ?? (await this.#passThrough(request, { credential: admitted.credential, origin, socket }));
+    if (refusal) await this.#intercept(socket, admitted, origin, first, refusal);
   }
 
   /** Sends an undecrypted tunnel through the pipeline, as one exchange that lasts as long as its socket. */
-  async #passUnread(request: IncomingMessage, tunnel: Tunnel): Promise<Refusal | undefined> {
+  async #passThrough(request: IncomingMessage, tunnel: Tunnel): Promise<Refusal | undefined> {
     const { socket } = request;
     const exchanges = this.#sockets.get(socket);
     if (!exchanges || socket.readableEnded) return void socket.destroy();
@@ -226,7 +226,7 @@ export class Listener {
   }
 
   /** Parses what follows a CONNECT as HTTP/1. If it is TLS, decrypts it with a certificate from the proxy's CA. */
-  async #readInside(
+  async #intercept(
     socket: Socket,
     admitted: Admitted,
     target: Origin,
@@ -253,7 +253,7 @@ export class Listener {
     const options = secureContext && { isServer: true, secureContext, ALPNCallback: choose, ...SOCKET_BUFFERS };
     const inner = options ? new TLSSocket(socket, options) : socket;
     if (inner instanceof TLSSocket)
-      onCertificateRejected(inner, (cause) => this.#options.distrusted(admitted, origin, cause));
+      onCertificateRejected(inner, (cause) => this.#options.certificateRejected(admitted, origin, cause));
     this.#tunnels.set(inner, { credential: admitted.credential, origin, socket });
     if (refusal) this.#refused.set(inner, refusal);
     this.#readHttp(inner);

@@ -16,14 +16,18 @@ export function timedOut(): Error {
 }
 
 /** Waits for one step of opening a connection. Closes the socket if the step fails, times out or is aborted. */
-export async function within<T>(socket: Socket, step: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+export async function withConnectTimeout<T>(
+  socket: Socket,
+  step: Promise<T>,
+  signal: AbortSignal | undefined,
+): Promise<T> {
   const timer = setTimeout(() => socket.destroy(timedOut()), CONNECT_TIMEOUT_MS);
-  const callOff = (): void => void socket.destroy(signal?.reason as Error);
+  const onAbort = (): void => void socket.destroy(signal?.reason as Error);
   // Swallow an error that comes before the socket's next owner adds a listener. That owner then finds the socket
   // closed.
   socket.on('error', () => undefined);
-  if (signal?.aborted) callOff();
-  signal?.addEventListener('abort', callOff);
+  if (signal?.aborted) onAbort();
+  signal?.addEventListener('abort', onAbort);
   try {
     return await step;
   } catch (error) {
@@ -31,7 +35,7 @@ export async function within<T>(socket: Socket, step: Promise<T>, signal: AbortS
     throw error;
   } finally {
     clearTimeout(timer);
-    signal?.removeEventListener('abort', callOff);
+    signal?.removeEventListener('abort', onAbort);
   }
 }
 
@@ -49,7 +53,7 @@ export async function dialTcp(
     keepAlive: true,
     keepAliveInitialDelay: 60_000,
   });
-  await within(socket, once(socket, 'connect'), signal);
+  await withConnectTimeout(socket, once(socket, 'connect'), signal);
   return socket;
 }
 
@@ -71,7 +75,7 @@ export async function secure(
     // Set explicitly, so that NODE_TLS_REJECT_UNAUTHORIZED in the environment cannot switch verification off.
     rejectUnauthorized: true,
   });
-  await within(secured, once(secured, 'secureConnect'), signal);
+  await withConnectTimeout(secured, once(secured, 'secureConnect'), signal);
   return secured;
 }
 

@@ -9,7 +9,7 @@ export interface ProxyMetrics {
   ledger: Histogram;
   held: Gauge;
   connections: Gauge;
-  distrusted: Counter;
+  certificateRejected: Counter;
 }
 
 const SECONDS = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
@@ -43,7 +43,7 @@ export function proxyMetrics(registry: Registry): ProxyMetrics {
       help: "Clients' connections, as limits.connections counts them.",
       registers,
     }),
-    distrusted: new Counter({
+    certificateRejected: new Counter({
       name: 'countersign_certificate_rejections_total',
       help: "Handshakes that a client ended once it had seen the proxy's certificate.",
       registers,

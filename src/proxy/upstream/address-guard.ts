@@ -9,13 +9,13 @@ import { bare, guards, hostOf, type Origin, splitPattern, urlOf } from '../../en
 import { Refusal } from '../../engine/refusal.js';
 import { beginLookup, type Lookup, ResolverFailure } from './resolver.js';
 
-const RESOLVE_AGAIN_MS = 10_000;
+const RESOLVED_TTL_MS = 10_000;
 /**
  * How long to wait for DNS behind a corporate proxy. Some such networks never answer for outside names, and every
  * request would wait for DNS to time out.
  */
-const PATIENCE_MS = 2000;
-const UNRESOLVED_AGAIN_MS = 60_000;
+const PROXIED_DNS_WAIT_MS = 2000;
+const UNRESOLVED_TTL_MS = 60_000;
 
 export interface GuardOptions {
   /** CIDR ranges and host patterns. */
@@ -27,12 +27,12 @@ export class AddressGuard {
   readonly #options: GuardOptions;
   readonly #isProxied: (origin: Origin) => boolean;
   /** By origin, for every agent. */
-  readonly #resolved = new LRUCache<string, Promise<LookupAddress[]>>({ max: 1000, ttl: RESOLVE_AGAIN_MS });
+  readonly #resolved = new LRUCache<string, Promise<LookupAddress[]>>({ max: 1000, ttl: RESOLVED_TTL_MS });
   /**
    * Look-ups that are in progress or got no answer. They are keyed by agent and origin, since no other agent should
    * wait for them or rely on them.
    */
-  readonly #unresolved = new LRUCache<string, Promise<LookupAddress[]>>({ max: 10_000, ttl: UNRESOLVED_AGAIN_MS });
+  readonly #unresolved = new LRUCache<string, Promise<LookupAddress[]>>({ max: 10_000, ttl: UNRESOLVED_TTL_MS });
 
   constructor(options: GuardOptions, isProxied: (origin: Origin) => boolean) {
     this.#options = options;
@@ -45,7 +45,7 @@ export class AddressGuard {
     const own = `${agent} ${key}`;
     const known = this.#resolved.get(key) ?? this.#unresolved.get(own);
     if (known) return known;
-    const addresses = this.#isProxied(origin) ? this.#screen(origin, agent) : this.#resolve(origin, agent);
+    const addresses = this.#isProxied(origin) ? this.#resolveBehindProxy(origin, agent) : this.#resolve(origin, agent);
     this.#unresolved.set(own, addresses);
     addresses.then(
       ({ length }) => length > 0 && this.#resolved.set(key, addresses) && this.#unresolved.delete(own),
@@ -56,31 +56,31 @@ export class AddressGuard {
 
   async #resolve(origin: Origin, agent: string): Promise<LookupAddress[]> {
     const { addresses } = await lookUp(origin, agent);
-    return this.#judge(origin, await addresses.catch(unresolved(origin)));
+    return this.#allowedAmong(origin, await addresses.catch(unresolved(origin)));
   }
 
   /**
    * The corporate proxy resolves the name again and picks the address itself, so this can refuse only what local DNS
    * reveals.
    */
-  async #screen(origin: Origin, agent: string): Promise<LookupAddress[]> {
+  async #resolveBehindProxy(origin: Origin, agent: string): Promise<LookupAddress[]> {
     // The time limit starts when the look-up does. If it included time in the queue, a backlog would let names through
     // unchecked.
     const { addresses } = await lookUp(origin, agent);
     const answered = addresses.catch((cause: Error) =>
       cause instanceof ResolverFailure ? unresolved(origin)(cause) : [],
     );
-    const found = await Promise.race([answered, setTimeout(PATIENCE_MS, [], { ref: false })]);
+    const found = await Promise.race([answered, setTimeout(PROXIED_DNS_WAIT_MS, [], { ref: false })]);
     if (found.length === 0) {
       if (!isInternalName(origin.hostname) || this.#isNamed(origin)) return [];
       throw notAllowed(origin, 'is an internal name, and egress.allow_private does not list it');
     }
-    const allowed = await this.#judge(origin, found);
+    const allowed = await this.#allowedAmong(origin, found);
     if (allowed.length === found.length || !allowed.some(({ address }) => isPublicAddress(address))) return allowed;
     throw notAllowed(origin, 'has a private address beside its public ones, and egress.upstream_proxy could take it');
   }
 
-  async #judge(origin: Origin, found: LookupAddress[]): Promise<LookupAddress[]> {
+  async #allowedAmong(origin: Origin, found: LookupAddress[]): Promise<LookupAddress[]> {
     const rules = {
       allowPrivate: this.#options.allowPrivate.filter(isRange),
       isNamed: this.#isNamed(origin),

@@ -9,10 +9,10 @@ import { hostOf, type Origin, urlOf } from '../../engine/network/hosts.js';
 import { Refusal } from '../../engine/refusal.js';
 import { type Header, valuesOf } from '../../engine/request/head.js';
 import { pairsOf } from '../io/raw-headers.js';
-import { dialTcp, secure, within } from '../io/sockets.js';
+import { dialTcp, secure, withConnectTimeout } from '../io/sockets.js';
 import { codeOf, NeverArrived } from './send-result.js';
 
-const IT = "the network's own proxy (egress.upstream_proxy)";
+const CORPORATE_PROXY = "the network's own proxy (egress.upstream_proxy)";
 
 /** The errors that Squid reports before it has sent anything upstream. */
 const BEFORE_SENDING = /^ERR_(ACCESS_DENIED|CACHE_ACCESS_DENIED|FORWARDING_DENIED|DNS_FAIL|CONNECT_FAIL)$/;
@@ -52,7 +52,7 @@ export class CorporateProxy {
     const headers = { Host: path, Connection: 'keep-alive', ...Object.fromEntries(this.#login) };
     const pending = request({ method: 'CONNECT', path, headers, createConnection: () => socket }).end();
     const answered = once(pending, 'connect') as Promise<[IncomingMessage, Socket, Buffer]>;
-    const [{ statusCode = 0 }, , rest] = await within(socket, answered, signal).catch((error: Error) => {
+    const [{ statusCode = 0 }, , rest] = await withConnectTimeout(socket, answered, signal).catch((error: Error) => {
       throw failure(`did not connect to ${hostOf(origin)}`, error);
     });
     if (statusCode >= 200 && statusCode < 300 && rest.length === 0) return socket;
@@ -67,7 +67,7 @@ export class CorporateProxy {
   relay(origin: Origin, pool: Dispatcher): Dispatcher['dispatch'] {
     return (options, handler) => {
       if (options.method === 'TRACE') {
-        const why = `${IT} could answer a plain TRACE itself, and repeat Countersign's password in it`;
+        const why = `${CORPORATE_PROXY} could answer a plain TRACE itself, and repeat Countersign's password in it`;
         handler.onError?.(new Refusal('operation_not_allowed', `Not sent: ${why}.`));
         return true;
       }
@@ -77,7 +77,7 @@ export class CorporateProxy {
         {
           ...handler,
           onHeaders: (status, raw, resume, text) => {
-            if (status >= 300) this.#requireUpstreams(origin, status, pairsOf(raw.map(String)));
+            if (status >= 300) this.#rejectProxyResponse(origin, status, pairsOf(raw.map(String)));
             return handler.onHeaders?.(status, raw, resume, text) ?? true;
           },
         },
@@ -89,11 +89,11 @@ export class CorporateProxy {
    * Throws if the response comes from the corporate proxy rather than upstream. undici then fails the request with that
    * error.
    */
-  #requireUpstreams(origin: Origin, status: number, headers: Header[]): void {
+  #rejectProxyResponse(origin: Origin, status: number, headers: Header[]): void {
     const squidError = valuesOf(headers, 'x-squid-error')[0]?.split(' ')[0];
     if (status === 407 || BEFORE_SENDING.test(squidError ?? '')) throw this.#refusal(origin, status);
     if (squidError === undefined) return;
-    const what = `${IT} answered ${status} in place of ${hostOf(origin)}`;
+    const what = `${CORPORATE_PROXY} answered ${status} in place of ${hostOf(origin)}`;
     const message = `No usable answer: ${what}. The request may have arrived: check before you send it again.`;
     throw new Refusal('upstream_unreachable', message, {}, { cause: new Error(what) });
   }
@@ -110,7 +110,12 @@ export class CorporateProxy {
 }
 
 function neverArrived(what: string, code: Refusal['code'] = 'upstream_unreachable'): Refusal {
-  return new NeverArrived(code, `Not sent: ${IT} ${what}.`, {}, { cause: new Error(`${IT} ${what}`) });
+  return new NeverArrived(
+    code,
+    `Not sent: ${CORPORATE_PROXY} ${what}.`,
+    {},
+    { cause: new Error(`${CORPORATE_PROXY} ${what}`) },
+  );
 }
 
 function failure(what: string, error: Error): Refusal {

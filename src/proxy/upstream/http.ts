@@ -18,9 +18,9 @@ import { failedSend, type SendResult } from './send-result.js';
  */
 export type Payload = Rewritten | Buffer | undefined;
 
-const ANSWERED_HERE = new Set(['expect']);
-const ABOUT_A_READ_BODY = new Set([...ANSWERED_HERE, 'content-type', 'content-encoding', 'trailer']);
-const ABOUT_A_REWRITTEN_BODY = new Set([...ABOUT_A_READ_BODY, 'content-length']);
+const ALWAYS_DROPPED = new Set(['expect']);
+const DROPPED_IF_PARSED = new Set([...ALWAYS_DROPPED, 'content-type', 'content-encoding', 'trailer']);
+const DROPPED_IF_REWRITTEN = new Set([...DROPPED_IF_PARSED, 'content-length']);
 
 /**
  * Sends the request once. Resolves as soon as upstream's status is known, while the response may still be streaming.
@@ -67,9 +67,9 @@ export function forwardHttp(
         exchange.relayHead({ status, phrase, headers: headersOf(raw) }, isBodiless);
         // Resume later. A write to a pipelined response can emit `drain` from inside undici's parser, which is not
         // re-entrant.
-        exchange.onDrain(() => soon(() => done || resume()));
+        exchange.onDrain(() => inMicrotask(() => done || resume()));
         // If no body came with the head, as with an event stream, send the head without waiting for the first chunk.
-        soon(() => wrote || done || exchange.flushHead());
+        inMicrotask(() => wrote || done || exchange.flushHead());
         resolve({ outcome: 'sent', status });
         return true;
       },
@@ -98,7 +98,7 @@ export function forwardHttp(
 }
 
 /** Schedules a microtask. `queueMicrotask` is slower, because of its async tracking. */
-function soon(step: () => unknown): void {
+function inMicrotask(step: () => unknown): void {
   void Promise.resolve().then(step);
 }
 
@@ -106,7 +106,7 @@ function outgoing(exchange: Exchange, head: RequestHead, payload: Payload): { he
   const parsed = Buffer.isBuffer(payload) ? undefined : payload;
   // Only the start of a git push was read. It was put back, and streams with the rest.
   const held = exchange.body.isRead ? payload : undefined;
-  const dropped = parsed ? (held ? ABOUT_A_REWRITTEN_BODY : ABOUT_A_READ_BODY) : ANSWERED_HERE;
+  const dropped = parsed ? (held ? DROPPED_IF_REWRITTEN : DROPPED_IF_PARSED) : ALWAYS_DROPPED;
   const headers = endToEnd(head.headers).filter((header) => !dropped.has(header[0].toLowerCase()));
   if (parsed) headers.push(['Content-Type', parsed.contentType]);
 

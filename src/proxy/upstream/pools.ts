@@ -32,18 +32,18 @@ export interface Upstream {
   silenceMs: number;
 }
 
-interface Known {
+interface CachedUpstream {
   upstream: Upstream;
   checked: { addresses: LookupAddress[] };
 }
 
 /** These schemes authenticate the whole connection rather than one request. */
-const LOGS_IN = /(^|,)\s*(NTLM|Negotiate|Kerberos|Nego2)\b/i;
+const CONNECTION_AUTH = /(^|,)\s*(NTLM|Negotiate|Kerberos|Nego2)\b/i;
 /** Such a login takes several requests on one connection, and is lost when that connection closes. */
 const ONE_CONNECTION: Pool.Options = { connections: 1, keepAliveTimeout: 60_000 };
 
 /** Lets the requests in progress finish. */
-function close({ upstream }: Known): void {
+function close({ upstream }: CachedUpstream): void {
   upstream.pool.close().catch(() => undefined);
 }
 
@@ -53,12 +53,12 @@ export class UpstreamPools {
   readonly #corporate: CorporateProxy | undefined;
   #trust: SecureContext | undefined;
   /** By agent and origin. A server may remember who used a connection, so no two agents share one. */
-  readonly #upstreams = new LRUCache<string, Known>({ max: 1000, dispose: close });
+  readonly #upstreams = new LRUCache<string, CachedUpstream>({ max: 1000, dispose: close });
   /**
    * Pools that have logged in, by client connection and then by agent and origin. Any request on one acts as the
    * logged-in user, so only that client connection may use it.
    */
-  readonly #loggedIn = new WeakMap<Socket, LRUCache<string, Known>>();
+  readonly #loggedIn = new WeakMap<Socket, LRUCache<string, CachedUpstream>>();
 
   constructor(egress: Egress) {
     this.#egress = egress;
@@ -78,28 +78,30 @@ export class UpstreamPools {
   async reach({ origin, headers }: RequestHead, agent: string, client: Socket): Promise<Upstream> {
     const addresses = await this.#guard.addressesOf(origin, agent);
     const key = `${agent} ${urlOf(origin)}`;
-    const logsIn = valuesOf(headers, 'authorization').some((value) => LOGS_IN.test(value));
+    const logsIn = valuesOf(headers, 'authorization').some((value) => CONNECTION_AUTH.test(value));
     const isPinned = logsIn || (this.#loggedIn.get(client)?.has(key) ?? false);
     const upstreams = isPinned ? this.#pinnedTo(client) : this.#upstreams;
-    const known = upstreams.get(key);
-    if (known) {
-      known.checked.addresses = addresses;
-      return known.upstream;
+    const cached = upstreams.get(key);
+    if (cached) {
+      cached.checked.addresses = addresses;
+      return cached.upstream;
     }
 
     const checked = { addresses };
     const lookup: LookupFunction = (_name, _options, callback) => process.nextTick(callback, null, checked.addresses);
     const corporate = this.#proxyFor(origin);
     const options = isPinned ? ONE_CONNECTION : {};
-    const upstream = corporate ? this.#through(corporate, origin, options) : this.#direct(origin, lookup, options);
+    const upstream = corporate
+      ? this.#viaCorporateProxy(corporate, origin, options)
+      : this.#direct(origin, lookup, options);
     upstreams.set(key, { upstream, checked });
     return upstream;
   }
 
-  #pinnedTo(client: Socket): LRUCache<string, Known> {
-    const known = this.#loggedIn.get(client);
-    if (known) return known;
-    const pinned = new LRUCache<string, Known>({ max: 8, dispose: close });
+  #pinnedTo(client: Socket): LRUCache<string, CachedUpstream> {
+    const cached = this.#loggedIn.get(client);
+    if (cached) return cached;
+    const pinned = new LRUCache<string, CachedUpstream>({ max: 8, dispose: close });
     this.#loggedIn.set(client, pinned);
     client.once('close', () => pinned.clear());
     return pinned;
@@ -123,20 +125,23 @@ export class UpstreamPools {
       timeout: CONNECT_TIMEOUT_MS,
       ...SOCKET_BUFFERS,
     });
-    return { ...this.#ways(origin, (signal) => dialTcp(origin, signal, lookup)), pool };
+    return { ...this.#dialers(origin, (signal) => dialTcp(origin, signal, lookup)), pool };
   }
 
-  #through(corporate: CorporateProxy, origin: Origin, options: Pool.Options): Upstream {
-    const ways = this.#ways(origin, (signal) => corporate.tunnelTo(origin, signal));
+  #viaCorporateProxy(corporate: CorporateProxy, origin: Origin, options: Pool.Options): Upstream {
+    const dialers = this.#dialers(origin, (signal) => corporate.tunnelTo(origin, signal));
     const isPlain = origin.scheme === 'http';
-    const connect = callbackify(() => (isPlain ? corporate.connect() : ways.connect()));
+    const connect = callbackify(() => (isPlain ? corporate.connect() : dialers.connect()));
     const pool = this.#pool(origin, options, (_options, done) =>
       connect((error, socket) => (error ? done(error, null) : done(null, socket))),
     );
-    return { ...ways, pool: isPlain ? { dispatch: corporate.relay(origin, pool), close: () => pool.close() } : pool };
+    return {
+      ...dialers,
+      pool: isPlain ? { dispatch: corporate.relay(origin, pool), close: () => pool.close() } : pool,
+    };
   }
 
-  #ways(origin: Origin, dial: Upstream['dial']): Omit<Upstream, 'pool'> {
+  #dialers(origin: Origin, dial: Upstream['dial']): Omit<Upstream, 'pool'> {
     const connect: Upstream['connect'] = async (signal) => secure(await dial(signal), origin, this.#trusted, signal);
     return { dial, connect, silenceMs: this.#egress.silenceMs };
   }

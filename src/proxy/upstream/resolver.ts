@@ -63,12 +63,12 @@ export function beginLookup(name: string, agent: string): Promise<Lookup> {
       resolve({ addresses });
       await addresses.catch(() => undefined);
     };
-    const beginElsewhere = async (): Promise<void> => {
-      if (isWaiting) await begin(await (running ??= startOverflow()));
+    const beginInChild = async (): Promise<void> => {
+      if (isWaiting) await begin(await (childResolver ??= startChild()));
     };
     const overflow = setTimeout(() => {
       // If the child process cannot start, the look-up keeps waiting for this process's slot.
-      agentSlots.run(agent, () => overflowSlots(beginElsewhere)).catch(() => undefined);
+      agentSlots.run(agent, () => overflowSlots(beginInChild)).catch(() => undefined);
     }, OVERFLOW_AFTER_MS);
     const deadline = setTimeout(() => {
       stopWaiting();
@@ -78,10 +78,10 @@ export function beginLookup(name: string, agent: string): Promise<Lookup> {
   });
 }
 
-let running: Promise<Find> | undefined;
+let childResolver: Promise<Find> | undefined;
 
 /** Resolves when the child process is ready, so that its start-up time is not mistaken for a slow DNS answer. */
-function startOverflow(): Promise<Find> {
+function startChild(): Promise<Find> {
   // libuv gives look-ups half of its threads.
   const env = { ...process.env, UV_THREADPOOL_SIZE: String(2 * OVERFLOW_SLOTS) };
   const child = fork(fileURLToPath(PROGRAM), { env, stdio: 'ignore', detached: true });
@@ -95,7 +95,7 @@ function startOverflow(): Promise<Find> {
   });
 
   const end = (): void => {
-    if (running === ready) running = undefined;
+    if (childResolver === ready) childResolver = undefined;
     child.kill('SIGKILL');
     for (const each of waiting.values()) each.reject(new ResolverFailure('the process that looks up names ended'));
   };

@@ -19,7 +19,7 @@ const UPGRADE: Header[] = [
 ];
 
 /** A handshake has no body, but with these headers Node would behave as if it had one. */
-const ABOUT_A_BODY = new Set(['expect', 'trailer']);
+const BODY_HEADERS = new Set(['expect', 'trailer']);
 
 /**
  * The sockets are piped together only after upstream's 101. Otherwise a handshake that upstream answers as an ordinary
@@ -33,12 +33,12 @@ export function forwardWebSocket(
   redactor = new ResponseRedactor([]),
 ): Promise<SendResult> {
   return upstream.connect(whenClientLeaves(exchange)).then(
-    (server) => shakeHands(exchange, upgrade, head, server, upstream.silenceMs, redactor),
+    (server) => relayHandshake(exchange, upgrade, head, server, upstream.silenceMs, redactor),
     (error: Error) => failedSend(head, error, false),
   );
 }
 
-function shakeHands(
+function relayHandshake(
   exchange: Exchange,
   upgrade: Upgrade,
   head: RequestHead,
@@ -61,25 +61,25 @@ function shakeHands(
     request.once('close', () => clearTimeout(timer));
 
     const masked = (text: string): string => redactor.whole(Buffer.from(text, 'latin1')).toString('latin1');
-    const take = (answer: IncomingMessage, framing: Header[]): Header[] => {
+    const acceptResponse = (response: IncomingMessage, framing: Header[]): Header[] => {
       answered = true;
       clearTimeout(timer);
-      resolve({ outcome: 'sent', status: answer.statusCode ?? 0 });
-      return [...endToEnd(pairsOf(answer.rawHeaders.map(masked))), ...framing];
+      resolve({ outcome: 'sent', status: response.statusCode ?? 0 });
+      return [...endToEnd(pairsOf(response.rawHeaders.map(masked))), ...framing];
     };
-    request.removeAllListeners('response').once('response', (answer) => {
-      const status = `HTTP/1.1 ${answer.statusCode} ${masked(answer.statusMessage ?? '')}`;
-      client.write(headOf(status, take(answer, [['Connection', 'close']])));
-      pipeline(redactor.over(answer), client).then(() => client.destroySoon(), fail);
+    request.removeAllListeners('response').once('response', (response) => {
+      const status = `HTTP/1.1 ${response.statusCode} ${masked(response.statusMessage ?? '')}`;
+      client.write(headOf(status, acceptResponse(response, [['Connection', 'close']])));
+      pipeline(redactor.over(response), client).then(() => client.destroySoon(), fail);
     });
     // This must run before http-proxy's own listener, which writes `answer.headers` to the client as a string.
-    request.prependOnceListener('upgrade', (answer, socket) => {
+    request.prependOnceListener('upgrade', (response, socket) => {
       // http-proxy leaves each socket open when the other is destroyed.
       socket.once('close', () => client.destroySoon());
       exchange.whenOver(() => socket.destroy());
-      if (answer.headers.upgrade?.toLowerCase() === 'websocket') upgrade.release();
+      if (response.headers.upgrade?.toLowerCase() === 'websocket') upgrade.release();
       else exchange.abort();
-      answer.headers = grouped(take(answer, UPGRADE));
+      response.headers = grouped(acceptResponse(response, UPGRADE));
       client.setDefaultEncoding('latin1');
     });
     // This must run after http-proxy's listener, or early bytes would flow before the sockets are piped together.
@@ -107,7 +107,7 @@ function sendHandshake(client: Socket, head: RequestHead, server: Socket, fail: 
     request.path = head.path + head.query;
     for (const name of request.getHeaderNames()) request.removeHeader(name);
     for (const [name, value] of [...endToEnd(head.headers), ...UPGRADE]) {
-      if (!ABOUT_A_BODY.has(name.toLowerCase())) request.appendHeader(name, value);
+      if (!BODY_HEADERS.has(name.toLowerCase())) request.appendHeader(name, value);
     }
   });
   proxy.ws(blank, client, Buffer.alloc(0), {}, fail);

@@ -11,7 +11,7 @@ const MAX_TOTAL_LENGTH = 256 * 1024;
 const PLAIN = /^(\/[\w~-]+)+$/;
 
 /** Each is something that a real server, framework or load balancer does to a path before it routes. */
-const HABITS: ((path: string) => string)[] = [
+const TRANSFORMATIONS: ((path: string) => string)[] = [
   (path) => unescape(path),
   decodeWithinSegments,
   (path) => path.replace(/%u([\da-f]{4})/gi, (_, hex: string) => String.fromCharCode(parseInt(hex, 16))),
@@ -65,7 +65,7 @@ export function readingsOf(path: string): string[][] {
   const readings = new Set([path]);
   let length = 0;
   for (const reading of readings) {
-    for (const habit of HABITS) readings.add(habit(reading));
+    for (const transform of TRANSFORMATIONS) readings.add(transform(reading));
     length += reading.length;
     if (readings.size > MAX_READINGS || length > MAX_TOTAL_LENGTH) {
       throw ambiguous('path_form', 'servers could read this path in too many ways. Send it in its plain form.');

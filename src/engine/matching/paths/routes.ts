@@ -33,7 +33,9 @@ export function buildRoutes<T extends { template: Template }>(entries: T[]): Rou
   for (const entry of entries) {
     const { method, open } = entry.template;
     // Some servers keep an escaped slash inside its segment and others split on it, so index the template both ways.
-    const ends = [decodeWithinSegments, unescape].map((decode) => stepsOf(entry.template, decode).reduce(below, root));
+    const ends = [decodeWithinSegments, unescape].map((decode) =>
+      stepsOf(entry.template, decode).reduce(childFor, root),
+    );
     for (const end of new Set(ends)) (open ? end.openFromHere : end.endingHere).push({ method, entry });
   }
   return root;
@@ -57,7 +59,7 @@ function stepsOf({ segments, open }: Template, decode: (text: string) => string)
   return steps.with(-1, { literal: last.literal.replace(FORMAT_SUFFIX, '') }).filter(isStep);
 }
 
-function below<T>(node: Routes<T>, step: Segment): Routes<T> {
+function childFor<T>(node: Routes<T>, step: Segment): Routes<T> {
   if ('parameter' in step) return (node.parameter ??= noRoutes());
   const next = node.literals.get(step.literal) ?? noRoutes();
   node.literals.set(step.literal, next);

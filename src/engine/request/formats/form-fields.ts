@@ -29,8 +29,8 @@ export function formOperation(pairs: Pair[], prefix: string): BodyOperation {
 }
 
 /**
- * Normalises a key by removing everything that servers disagree about. Some ignore case, PHP reads a dot or a space as
- * an underscore, and others read `a.b` as `a[b]`, `a[]` as `a`, and `a[01]` as `a[1]`.
+ * A key's outline is the key without the things that servers disagree about. Some ignore case, PHP reads a dot or a
+ * space as an underscore, and others read `a.b` as `a[b]`, `a[]` as `a`, and `a[01]` as `a[1]`.
  */
 export function outlineOf(key: string): string {
   return fold(key)
@@ -71,7 +71,7 @@ function patternsOf(gate: FieldNames, prefix: string): Pattern[] {
 
 function valuesIn(pairs: Pair[], patterns: Pattern[], numbers: string[], prefix: string): Value[] {
   const byOutline = new Map(patterns.toReversed().map((pattern) => [pattern.outline, pattern]));
-  const siblings = new Siblings();
+  const seen = new SeenKeys();
   const values: Value[] = [];
   for (const { key, value } of pairs) {
     const pattern = patterns.find(({ keys }) => keys.test(key));
@@ -84,7 +84,7 @@ function valuesIn(pairs: Pair[], patterns: Pattern[], numbers: string[], prefix:
 
     const isFree = pattern !== undefined && !pattern.isBound;
     const isItem = key.endsWith('[]') || (!!pattern?.name.endsWith('[]') && !/\[\d+\]$/.test(key));
-    siblings.add(key, outline, isFree, isItem);
+    seen.add(key, outline, isFree, isItem);
     if (isFree) continue;
     // Quote a key such as "header:x", so that it cannot pose as a field of another kind.
     const name = pattern?.name ?? prefix + (key.includes(':') ? JSON.stringify(key) : key);
@@ -118,7 +118,7 @@ function clash(key: string, other: string): Refusal {
 }
 
 /** Rejects a key that a server could confuse with an earlier key, or with part of one. Two free keys may be alike. */
-class Siblings {
+class SeenKeys {
   readonly #keys = new Set<string>();
   readonly #leaves = new Map<string, { key: string; isFree: boolean }>();
   readonly #parents = new Map<string, { key: string; isFree: boolean }>();
@@ -131,15 +131,15 @@ class Siblings {
     this.#keys.add(key);
 
     const parents = [...key.matchAll(/\[(?!\])/g)].map(({ index }) => key.slice(0, index));
-    const rivals = [this.#leaves.get(outline), this.#parents.get(outline)];
+    const conflicts = [this.#leaves.get(outline), this.#parents.get(outline)];
     for (const parent of parents) {
       const above = outlineOf(parent);
       const spelt = this.#parents.get(above);
-      rivals.push(this.#leaves.get(above), spelt?.key === parent ? undefined : spelt);
+      conflicts.push(this.#leaves.get(above), spelt?.key === parent ? undefined : spelt);
       if (spelt?.isFree !== false) this.#parents.set(above, { key: parent, isFree });
     }
-    const rival = rivals.find((other) => other && !(other.isFree && isFree));
-    if (rival) throw clash(key, rival.key);
+    const conflict = conflicts.find((other) => other && !(other.isFree && isFree));
+    if (conflict) throw clash(key, conflict.key);
     this.#leaves.set(outline, { key, isFree });
   }
 }

@@ -32,7 +32,7 @@ export const readForm: BodyReader = (bytes) => {
       Buffer.from(
         pairs.map((pair) => `${encode(pair.rawKey, pair.key)}=${encode(pair.rawValue, pair.value)}`).join('&'),
       ),
-    isPlainUnder: (label) => plainTypeOf(label) === FORM_TYPE && pairs.every(isPlain),
+    isPlainUnder: (contentType) => plainTypeOf(contentType) === FORM_TYPE && pairs.every(isPlain),
     operations: () => [formOperation(pairs, '')],
   };
 };

@@ -61,8 +61,8 @@ export function parseDocument(source: string, operationName: string | undefined,
   const operation = operationName === undefined && all.length === 1 ? all[0] : operations.get(operationName ?? ' ');
   if (!operation) throw malformed(EXPECTED, 'its operationName does not pick one of its operations');
   // Remove a mutation that `operationName` did not pick, in case the server would run it anyway.
-  const hasIdleMutation = all.some((each) => each !== operation && each.operation === OperationTypeNode.MUTATION);
-  return { operation, fragments, source: hasIdleMutation ? sourceOf(operation, fragments, source) : source };
+  const hasUnpickedMutation = all.some((each) => each !== operation && each.operation === OperationTypeNode.MUTATION);
+  return { operation, fragments, source: hasUnpickedMutation ? sourceOf(operation, fragments, source) : source };
 }
 
 export function addOnce<T>(map: Map<string, T>, name: string, value: T): void {

@@ -86,16 +86,16 @@ function resolver({ operation }: Document, given: JsonObject, budget: Budget): (
   // A server that ignores case would use an extra `ID` in place of an `id` that was left out.
   rejectCaseDuplicates(new Map([...defaults.keys(), ...given.keys()].map((name) => [name, ''])));
 
-  const spend = (text: string): void => {
+  const charge = (text: string): void => {
     if (--budget.values < 0) throw pastLimit(MAX_VALUES, 'values');
     if ((budget.argumentText -= text.length) < 0)
       throw pastLimit(MAX_CHARACTERS, 'characters in repeats of a variable');
   };
-  const spendAll = (value: Json): void => {
-    if (typeof value === 'string') return spend(value);
+  const chargeAll = (value: Json): void => {
+    if (typeof value === 'string') return charge(value);
     for (const [key, member] of value.entries()) {
-      spend(String(key));
-      spendAll(member);
+      charge(String(key));
+      chargeAll(member);
     }
   };
 
@@ -103,12 +103,12 @@ function resolver({ operation }: Document, given: JsonObject, budget: Budget): (
     if (!defaults.has(name)) throw malformed(EXPECTED, `it does not define the variable ${quoted(name)}`);
     const [value, fallback] = [given.get(name), defaults.get(name)];
     if (value === undefined) return fallback && valueOf(fallback);
-    spendAll(value);
+    chargeAll(value);
     return value;
   };
 
   const valueOf = (node: ValueNode): Json | undefined => {
-    spend('value' in node ? String(node.value) : '');
+    charge('value' in node ? String(node.value) : '');
     if (node.kind === Kind.VARIABLE) return variable(node.name.value);
     if (node.kind === Kind.LIST) return node.values.map((item) => valueOf(item) ?? 'null');
     if (node.kind === Kind.OBJECT) return membersOf(node.fields);
@@ -118,9 +118,9 @@ function resolver({ operation }: Document, given: JsonObject, budget: Budget): (
 
   const membersOf = (members: Members = []): JsonObject => {
     const values = new Map<string, Json | undefined>();
-    spend('');
+    charge('');
     for (const { name, value } of members) {
-      spend(name.value);
+      charge(name.value);
       addOnce(values, name.value, valueOf(value));
     }
     return new Map([...values].filter((entry): entry is [string, Json] => entry[1] !== undefined));

@@ -19,7 +19,11 @@ export const readGraphql: BodyReader = (bytes) => {
   const queries = requests.map((request) => request.get('query'));
   const operations = requests.flatMap((request) => operationsOf(request, budget));
   const isWhole = requests.every((request, index) => request.get('query') === queries[index]);
-  return { ...body, isPlainUnder: (label) => isWhole && body.isPlainUnder(label), operations: () => operations };
+  return {
+    ...body,
+    isPlainUnder: (contentType) => isWhole && body.isPlainUnder(contentType),
+    operations: () => operations,
+  };
 };
 
 /** This may change `request`: it removes from `query` any mutation that would not run. */

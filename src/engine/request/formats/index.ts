@@ -17,7 +17,7 @@ const READERS: Record<ReadableFormat, BodyReader> = {
 };
 
 /** The Content-Type that upstream would see, or an empty string. */
-export function labelOf(headers: Header[]): string {
+export function contentTypeOf(headers: Header[]): string {
   return valuesOf(endToEnd(headers), 'content-type').join(', ');
 }
 
@@ -26,7 +26,7 @@ export function labelOf(headers: Header[]): string {
  */
 export function chooseFormat(declared: BodyFormat[], headers: Header[]): BodyFormat {
   if (declared.length === 1) return declared[0]!;
-  const type = labelOf(headers).split(';', 1)[0]!.trim().toLowerCase();
+  const type = contentTypeOf(headers).split(';', 1)[0]!.trim().toLowerCase();
   const named =
     type === 'application/x-www-form-urlencoded' ? 'form' : /json(-[\d.]+)?$/.test(type) ? 'json' : undefined;
   return declared.find((format) => format === named) ?? declared[0]!;
@@ -46,8 +46,8 @@ export function readBodies(formats: BodyFormat[], bytes: Buffer): Map<BodyFormat
 /**
  * The body to send in place of the original. A plain body is sent unchanged, which keeps any signature over it valid.
  */
-export function rewrite(bodies: Map<BodyFormat, ParsedBody>, label: string): Rewritten | undefined {
+export function rewrite(bodies: Map<BodyFormat, ParsedBody>, contentType: string): Rewritten | undefined {
   const [first] = bodies.values();
-  if (!first || [...bodies.values()].every((body) => body.isPlainUnder(label))) return undefined;
+  if (!first || [...bodies.values()].every((body) => body.isPlainUnder(contentType))) return undefined;
   return { contentType: first.contentType, serialised: first.serialise() };
 }

@@ -7,20 +7,20 @@ import { itemsOf, type Json, type JsonObject, textOf } from '../json-text.js';
 /**
  * A node in the tree of a gate's fields: what the gate declares about one position in a JSON value, and those below it.
  */
-interface Place {
+interface FieldNode {
   key: string;
   role?: 'bound' | 'free';
   /** The names of the bound fields at this position and below it. */
   bound: string[];
   /** By case-folded key. */
-  members: Map<string, Place>;
-  items?: Place;
+  members: Map<string, FieldNode>;
+  items?: FieldNode;
 }
 
 export function jsonOperation(value: Json): BodyOperation {
   return {
     names: itemsOf(value).flatMap((item) => (item instanceof Map ? [...item.keys()] : [])),
-    valuesFor: (gate) => valuesIn(value, placesOf(gate)),
+    valuesFor: (gate) => valuesIn(value, fieldTreeOf(gate)),
     scalarAt: (name) => scalarIn(value, name.split('.')),
   };
 }
@@ -35,35 +35,35 @@ export function isFormKey(name: string): boolean {
   return /\[(?!\*?\])/.test(name);
 }
 
-const newPlace = (key: string): Place => ({ key, bound: [], members: new Map() });
+const newNode = (key: string): FieldNode => ({ key, bound: [], members: new Map() });
 
-function below(place: Place, step: string): Place {
-  if (step.startsWith('[')) return (place.items ??= newPlace(step));
-  const member = place.members.get(fold(step)) ?? newPlace(step);
-  place.members.set(fold(step), member);
+function childFor(node: FieldNode, step: string): FieldNode {
+  if (step.startsWith('[')) return (node.items ??= newNode(step));
+  const member = node.members.get(fold(step)) ?? newNode(step);
+  node.members.set(fold(step), member);
   return member;
 }
 
-const compiled = new WeakMap<FieldNames, Place>();
+const compiled = new WeakMap<FieldNames, FieldNode>();
 
-function placesOf(gate: FieldNames): Place {
+function fieldTreeOf(gate: FieldNames): FieldNode {
   const known = compiled.get(gate);
   if (known) return known;
-  const root = newPlace('');
+  const root = newNode('');
   const inJson = (name: string): boolean => isInBody(name) && !isFormKey(name);
   for (const name of gate.binds.filter(inJson)) {
-    let place = root;
-    for (const step of stepsOf(name)) (place = below(place, step)).bound.push(name);
-    place.role = 'bound';
+    let node = root;
+    for (const step of stepsOf(name)) (node = childFor(node, step)).bound.push(name);
+    node.role = 'bound';
   }
   for (const name of [...gate.free, ...settledBy(gate)].filter(inJson)) {
-    stepsOf(name.replace(/(?<=.)\[\*?\]$/, '')).reduce(below, root).role ??= 'free';
+    stepsOf(name.replace(/(?<=.)\[\*?\]$/, '')).reduce(childFor, root).role ??= 'free';
   }
   compiled.set(gate, root);
   return root;
 }
 
-function valuesIn(top: Json, root: Place): Value[] {
+function valuesIn(top: Json, root: FieldNode): Value[] {
   const values: Value[] = [];
   const note = (value: Value): void => {
     if (values.push(value) > MAX_VALUES) throw pastLimit(MAX_VALUES, 'values');
@@ -72,38 +72,38 @@ function valuesIn(top: Json, root: Place): Value[] {
     rejectCaseDuplicatesBelow(value);
     note({ name, isBound, json: textOf(value), at });
   };
-  const noteMissing = ({ bound }: Place, at: string | undefined): void => {
+  const noteMissing = ({ bound }: FieldNode, at: string | undefined): void => {
     if (at !== undefined) for (const name of bound) note({ name, isBound: true, json: undefined, at });
   };
 
-  const walk = (value: Json, place: Place, name: string, at: string | undefined, isInFree: boolean): void => {
-    if (place.role === 'bound') return take(name, true, value, at);
-    const isFree = isInFree || place.role === 'free';
-    if (isFree && place.bound.length === 0) return;
+  const walk = (value: Json, node: FieldNode, name: string, at: string | undefined, isInFree: boolean): void => {
+    if (node.role === 'bound') return take(name, true, value, at);
+    const isFree = isInFree || node.role === 'free';
+    if (isFree && node.bound.length === 0) return;
 
-    if (place.items) {
+    if (node.items) {
       const items = itemsOf(value);
-      if (items.length === 0) noteMissing(place.items, `${at ?? ''}/`);
-      for (const [index, item] of items.entries()) walk(item, place.items, `${name}[]`, `${at ?? ''}/${index}`, isFree);
+      if (items.length === 0) noteMissing(node.items, `${at ?? ''}/`);
+      for (const [index, item] of items.entries()) walk(item, node.items, `${name}[]`, `${at ?? ''}/${index}`, isFree);
     } else if (value instanceof Map) {
       if (!isFree) rejectCaseDuplicates(value);
       for (const [key, member] of value) {
-        const declared = memberOf(place, key);
+        const declared = memberOf(node, key);
         if (declared) walk(member, declared, nameBelow(name, key), at, isFree);
         else if (spellsAnother(value, key)) throw twoSpellings(key, stepsOf(key).join(' → '));
         else if (!isFree) take(nameBelow(name, key), false, member, at);
       }
-      for (const declared of place.members.values()) if (!value.has(declared.key)) noteMissing(declared, at);
+      for (const declared of node.members.values()) if (!value.has(declared.key)) noteMissing(declared, at);
     } else {
       take(name, false, value, at);
-      noteMissing(place, at);
+      noteMissing(node, at);
     }
   };
   walk(top, root, '', undefined, false);
   return values;
 }
 
-function memberOf({ members }: Place, key: string): Place | undefined {
+function memberOf({ members }: FieldNode, key: string): FieldNode | undefined {
   const member = members.get(fold(key));
   if (member && member.key !== key) throw sameButForCase(key, member.key);
   return member;

@@ -30,7 +30,7 @@ export function parseJsonBody(bytes: Buffer, expected: string): Omit<ParsedBody,
     value,
     contentType: 'application/json',
     serialise: () => Buffer.from(textOf(value)),
-    isPlainUnder: (label) => !hasEscapedKey && JSON_TYPE.test(plainTypeOf(label) ?? ''),
+    isPlainUnder: (contentType) => !hasEscapedKey && JSON_TYPE.test(plainTypeOf(contentType) ?? ''),
   };
 }
 

@@ -29,8 +29,8 @@ export interface Multipart {
 }
 
 /** Undefined unless the Content-Type names exactly one boundary, and the body contains it. */
-export function readMultipart(bytes: Buffer, label: string): Multipart | undefined {
-  const boundary = label.match(/boundary[ *=]/gi)?.length === 1 ? BOUNDARY.exec(label)?.[2] : undefined;
+export function readMultipart(bytes: Buffer, contentType: string): Multipart | undefined {
+  const boundary = contentType.match(/boundary[ *=]/gi)?.length === 1 ? BOUNDARY.exec(contentType)?.[2] : undefined;
   if (boundary === undefined) return undefined;
   const written = bytes.toString('latin1').split(`--${boundary}`, MAX_VALUES + 1);
   if (written.length > MAX_VALUES) throw pastLimit(MAX_VALUES, 'values');
@@ -39,7 +39,7 @@ export function readMultipart(bytes: Buffer, label: string): Multipart | undefin
   const pieces = written.map(pieceOf);
   const isEnclosed = written[0]!.trim() === '' && written.at(-1)!.trim() === '--';
   return {
-    parts: FORM_DATA.test(label) && isEnclosed ? usualParts(pieces.slice(1, -1)) : undefined,
+    parts: FORM_DATA.test(contentType) && isEnclosed ? usualParts(pieces.slice(1, -1)) : undefined,
     text: () => pieces.map((piece) => piece.head + shortened(piece) + piece.end).join(`--${boundary}`),
   };
 }

@@ -5,7 +5,7 @@ import { isUtf8 } from 'node:buffer';
 import { hash } from 'node:crypto';
 import { MAX_VALUES, pastLimit, QUERY_FIELD, type Value } from '../fields.js';
 import { itemsOf, type Json, textOf, unambiguousJson } from '../json-text.js';
-import { AIM } from '../shown.js';
+import { TARGET_CHARACTERS } from '../shown.js';
 import { isBinary, LONGEST_VALUE, readableIn, withoutLongRuns, withoutNuls } from '../text.js';
 import { keyedBeginning } from './keyed-beginning.js';
 import { readMultipart } from './multipart.js';
@@ -20,7 +20,7 @@ const UNESCAPED = /[^\w.~*!'()%+[\]=&/?@-]/;
 /**
  * The values that identify these exact bytes. They include the Content-Type, since it decides how a server reads them.
  */
-function fingerprint(part: 'body' | 'query', bytes: Buffer, label?: string): Value[] {
+function fingerprint(part: 'body' | 'query', bytes: Buffer, contentType?: string): Value[] {
   const value = (name: string, fact: string | number, only?: Value['only']): Value => ({
     name: `${part}:${name}`,
     isBound: false,
@@ -29,7 +29,7 @@ function fingerprint(part: 'body' | 'query', bytes: Buffer, label?: string): Val
   });
   return [
     value('beginning', keyedBeginning(bytes), 'keyed'),
-    ...(label ? [value('type', label)] : []),
+    ...(contentType ? [value('type', contentType)] : []),
     value('bytes', bytes.length, part === 'query' ? 'keyed' : undefined),
     // The hash is not shown. With the other fields, it would let a reader guess a short secret that is hidden among
     // them.
@@ -44,32 +44,32 @@ export function opaqueQuery(query: string): Value[] {
 /**
  * For a gate that declares `body: opaque`. A body that is too long to show in full is treated as a file, and truncated.
  */
-export function opaqueBody(bytes: Buffer, label: string): Value[] {
-  if (bytes.length <= LONGEST_VALUE) return unlistedBody(bytes, label);
-  const values = partsIn(bytes, label) ?? (isBinary(bytes) ? asBinary(bytes) : [asText(bytes.toString())]);
-  return [...values.map(cutIfLong), ...fingerprint('body', bytes, label)];
+export function opaqueBody(bytes: Buffer, contentType: string): Value[] {
+  if (bytes.length <= LONGEST_VALUE) return unlistedBody(bytes, contentType);
+  const values = partsIn(bytes, contentType) ?? (isBinary(bytes) ? asBinary(bytes) : [asText(bytes.toString())]);
+  return [...values.map(cutIfLong), ...fingerprint('body', bytes, contentType)];
 }
 
 function cutIfLong(value: Value): Value {
-  return value.json!.length > AIM ? { ...value, isWhole: false } : value;
+  return value.json!.length > TARGET_CHARACTERS ? { ...value, isWhole: false } : value;
 }
 
 /** The Content-Type may be wrong, so the body is shown in each way that a server could read it. */
-export function unlistedBody(bytes: Buffer, label: string): Value[] {
+export function unlistedBody(bytes: Buffer, contentType: string): Value[] {
   if (bytes.length === 0) return [];
-  return [...fieldsIn(bytes, label), ...fingerprint('body', bytes, label)];
+  return [...fieldsIn(bytes, contentType), ...fingerprint('body', bytes, contentType)];
 }
 
-function fieldsIn(bytes: Buffer, label: string): Value[] {
+function fieldsIn(bytes: Buffer, contentType: string): Value[] {
   // TextDecoder drops a byte order mark, as many JSON parsers do.
   const text = new TextDecoder().decode(bytes);
-  const isLabelledForm = /urlencoded/i.test(label);
+  const hasFormType = /urlencoded/i.test(contentType);
   const looksLikeJson = /^\s*[[{]/.test(text);
   const json = looksLikeJson && isUtf8(bytes) ? jsonIn(text) : undefined;
-  const mayBeForm = isLabelledForm || label === '';
+  const mayBeForm = hasFormType || contentType === '';
   if (json !== undefined) return [...membersOf(json), ...(mayBeForm ? strayPairsIn(text) : [])];
 
-  const parts = isLabelledForm ? undefined : partsIn(bytes, label);
+  const parts = hasFormType ? undefined : partsIn(bytes, contentType);
   if (parts) return parts;
   if (isBinary(bytes))
     return [
@@ -79,7 +79,7 @@ function fieldsIn(bytes: Buffer, label: string): Value[] {
 
   const line = text.trimEnd();
   const isOneLineOfPairs = FORM_KEY.test(line) && !line.includes('\n') && !PAIR_AFTER_BLANK.test(line);
-  if (looksLikeJson || !(isLabelledForm || isOneLineOfPairs)) return [asText(bytes.toString())];
+  if (looksLikeJson || !(hasFormType || isOneLineOfPairs)) return [asText(bytes.toString())];
   if (!UNESCAPED.test(line)) return pairsIn(text, '');
   // It may not be a form at all, since curl sends any body with a form's Content-Type by default.
   return pairsIn(withoutLongRuns(text), '').map((value) => ({ ...value, isWhole: true }));
@@ -92,8 +92,8 @@ function strayPairsIn(text: string): Value[] {
   return pairsIn(pairs.join('&'), '');
 }
 
-function partsIn(bytes: Buffer, label: string): Value[] | undefined {
-  const body = readMultipart(bytes, label);
+function partsIn(bytes: Buffer, contentType: string): Value[] | undefined {
+  const body = readMultipart(bytes, contentType);
   if (!body?.parts) return body && [asText(body.text())];
   return body.parts.map(({ name, file, content }) =>
     shown(nameOf(name), JSON.stringify(file === undefined ? content : { file, content })),

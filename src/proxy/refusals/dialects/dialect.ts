@@ -13,13 +13,13 @@ export interface Refused {
 }
 
 /** Without a `status`, the refusal's usual status is used. */
-export interface Wording {
+export interface DialectResponse {
   status?: 200;
   contentType: string;
   body: string;
 }
 
 /** Returns undefined if the dialect does not suit this request. */
-export type Dialect = (refused: Refused) => Promise<Wording | undefined> | Wording | undefined;
+export type Dialect = (refused: Refused) => Promise<DialectResponse | undefined> | DialectResponse | undefined;
 
 export const JSON_TYPE = 'application/json';

@@ -21,13 +21,13 @@ const npm: Dialect = ({ refusal }) => ({
   body: JSON.stringify({ message: refusal.message, error: refusal.message, countersign: errorOf(refusal) }),
 });
 
-const OF_SKILLS: Record<RefusalDialect, Dialect> = { slack, mcp };
+const BY_SKILL: Record<RefusalDialect, Dialect> = { slack, mcp };
 
 /**
  * These are chosen by User-Agent, since a host that is not allowed has no skill. Trusting that header is safe, because
  * a dialect changes only the format and never the verdict.
  */
-const OF_CLIENTS: [userAgent: RegExp, Dialect][] = [
+const BY_USER_AGENT: [userAgent: RegExp, Dialect][] = [
   [/^git\//, git],
   [/^npm\//, npm],
   [/@slack:web-api\//, slack],
@@ -36,9 +36,9 @@ const OF_CLIENTS: [userAgent: RegExp, Dialect][] = [
 function dialectsFor(head: RequestHead, manifest: Manifest | undefined): Dialect[] {
   const [userAgent = ''] = valuesOf(head.headers, 'user-agent');
   return [
-    ...OF_CLIENTS.flatMap(([pattern, dialect]) => (pattern.test(userAgent) ? dialect : [])),
+    ...BY_USER_AGENT.flatMap(([pattern, dialect]) => (pattern.test(userAgent) ? dialect : [])),
     ...(manifest?.skills ?? []).flatMap(({ refusal, hosts }) =>
-      refusal && hosts.some((host) => guards(splitPattern(host), head.origin)) ? OF_SKILLS[refusal] : [],
+      refusal && hosts.some((host) => guards(splitPattern(host), head.origin)) ? BY_SKILL[refusal] : [],
     ),
   ];
 }
@@ -50,10 +50,10 @@ export async function answerInDialect(
   manifest: Manifest | undefined,
 ): Promise<OwnResponse> {
   for (const dialect of dialectsFor(refused.head, manifest)) {
-    const wording = await dialect(refused);
-    if (!wording) continue;
+    const response = await dialect(refused);
+    if (!response) continue;
     const headers = ordinary.headers.filter(([name]) => !name.startsWith('Content-'));
-    return textResponse(wording.status ?? ordinary.status, ordinary.phrase, wording, headers);
+    return textResponse(response.status ?? ordinary.status, ordinary.phrase, response, headers);
   }
   return ordinary;
 }

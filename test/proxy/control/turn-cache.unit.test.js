@@ -37,7 +37,7 @@ function setUp(t) {
     failure: undefined,
     refreshes: [],
     fetched: [],
-    paused: undefined,
+    paused: Promise.resolve(),
     /** Holds back the answers to refreshes until the result is called. */
     pause() {
       let resume;

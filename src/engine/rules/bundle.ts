@@ -1,3 +1,4 @@
+/** Defines a bundle of spend rules, and caches the form in which it is evaluated. */
 import type { z } from 'zod';
 import { digestOf } from '../digest.js';
 import type { Kind } from './kind.js';
@@ -16,7 +17,10 @@ export type Rule = {
 
 export type WindowRule = Extract<Rule, { window_days: number }>;
 
-/** Published whole, and never changed. It carries its own rates, so that a replay needs nothing else. */
+/**
+ * A bundle is published as a whole and never changes. It includes its exchange rates, so that a replay needs nothing
+ * else.
+ */
 export interface Bundle {
   version: string;
   usd_per_unit: Record<string, string>;
@@ -25,18 +29,21 @@ export interface Bundle {
 
 export interface ReadyBundle {
   rates: Rates;
-  /** The enabled ones. */
+  /** The enabled rules. */
   rules: Rule[];
-  /** Those of them that count a vendor's payments. */
+  /** The enabled rules that count a vendor's payments. */
   windowRules: WindowRule[];
-  /** By rule id, a hash of its terms. A grant answers these, so that a rule which has changed asks again. */
+  /**
+   * A hash of each rule's terms, by rule id. A grant is given for these hashes, so a rule that has changed needs a new
+   * approval.
+   */
   keys: Map<string, string>;
 }
 
-const readied = new WeakMap<Bundle, ReadyBundle>();
+const readyBundles = new WeakMap<Bundle, ReadyBundle>();
 
 export function ready(bundle: Bundle): ReadyBundle {
-  const known = readied.get(bundle);
+  const known = readyBundles.get(bundle);
   if (known) return known;
   const rules = bundle.rules.filter(({ enabled }) => enabled);
   const made = {
@@ -45,6 +52,6 @@ export function ready(bundle: Bundle): ReadyBundle {
     windowRules: rules.filter((rule) => 'window_days' in rule),
     keys: new Map(rules.map((rule) => [rule.id, digestOf(rule)])),
   };
-  readied.set(bundle, made);
+  readyBundles.set(bundle, made);
   return made;
 }

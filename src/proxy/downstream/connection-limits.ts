@@ -1,4 +1,4 @@
-/** Counts clients' connections, and gives each agent its own share of them. */
+/** Counts clients' connections and requests, and limits each agent to its share. */
 import type { Socket } from 'node:net';
 import type { Gauge } from 'prom-client';
 import type { Settings } from '../../config/schema.js';
@@ -8,19 +8,24 @@ import type { Exchange } from './exchange.js';
 export class ConnectionLimits {
   limits: Settings['limits'];
   readonly #gauge: Gauge;
-  /** Those that have shown no good credential yet, oldest first. */
+  /** The connections that have not yet presented a valid credential, oldest first. */
   readonly #anonymous = new Set<Socket>();
   /** A connection counts for the first agent that uses it. */
   readonly #owners = new Map<Socket, string>();
   readonly #connections = new Tally();
   readonly #requests = new Tally();
+  /** The counted requests that the pipeline is still working on. */
+  readonly #working = new Set<Exchange>();
 
   constructor(limits: Settings['limits'], gauge: Gauge) {
     this.limits = limits;
     this.#gauge = gauge;
   }
 
-  /** Counts a new connection, or says why not. An anonymous one gives way, or anyone could keep every agent out. */
+  /**
+   * Counts a new connection, or returns a refusal. At the limit, the oldest anonymous connection is closed to make
+   * room. Otherwise anyone could lock every agent out.
+   */
   accept(socket: Socket): Refusal | undefined {
     const { connections } = this.limits;
     if (this.#anonymous.size + this.#owners.size >= connections) {
@@ -44,24 +49,28 @@ export class ConnectionLimits {
   }
 
   /**
-   * Requests are counted too, since each one that is pipelined takes a connection to upstream. One counts until `work`
-   * has ended, even if its client has left. Otherwise an agent could queue work without limit by hanging up.
+   * Counts a request against its agent's share, or throws a Refusal. Counting connections is not enough, because each
+   * pipelined request takes a connection to upstream.
    */
-  async serve(exchange: Exchange, agent: string, work: () => Promise<void>): Promise<void> {
+  beginRequest(exchange: Exchange, agent: string): void {
     exchange.agent = agent;
     try {
       this.claim(exchange.connection, agent);
     } catch (refusal) {
-      exchange.closeAfterAnswer();
+      exchange.closeAfterResponse();
       throw refusal;
     }
     if (this.#requests.of(agent) >= this.#share) throw this.#pastShare('requests under way');
     this.#requests.add(agent, 1);
-    try {
-      await work();
-    } finally {
-      exchange.whenOver(() => this.#requests.add(agent, -1));
-    }
+    this.#working.add(exchange);
+  }
+
+  /**
+   * Call this when the pipeline's work on a request has ended. The request counts until then even if its client has
+   * disconnected. Otherwise an agent could queue work without limit by hanging up.
+   */
+  endRequest(exchange: Exchange): void {
+    if (this.#working.delete(exchange)) exchange.whenOver(() => this.#requests.add(exchange.agent, -1));
   }
 
   get #share(): number {

@@ -1,3 +1,4 @@
+/** Accepts clients' connections, handles CONNECT and TLS, and turns each HTTP/1 request into an `Exchange`. */
 import { createServer, type IncomingMessage, type Server, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
@@ -15,7 +16,8 @@ import { onCertificateRejected } from '../tls/certificate-rejection.js';
 import type { CertificateAuthority } from '../tls/certificates.js';
 import { helloFault, holdsFirstRecord, isTls } from './client-hello.js';
 import type { ConnectionLimits } from './connection-limits.js';
-import { Exchange, type Tunnel } from './exchange.js';
+import type { Exchange, ReceivedHead, Tunnel } from './exchange.js';
+import { Http1Exchange, receivedHeadOf, type RequestKind } from './http1-exchange.js';
 
 const HEAD_TIMEOUT_MS = 60_000;
 const IDLE_TIMEOUT_MS = 10 * 60_000;
@@ -24,7 +26,7 @@ const MAX_PIPELINED = 128;
 const HTTP_1 = ['http/1.1', 'http/1.0'];
 const HTTP_2_PREFACE = 'PRI * HTTP/2.0';
 
-/** Whose CONNECT it is. There is no turn while control cannot say. */
+/** Who sent a CONNECT. `turn` is undefined if control could not be asked. */
 export interface Admitted {
   credential: string;
   turn: Turn | undefined;
@@ -34,45 +36,49 @@ export interface ListenerOptions {
   authority: CertificateAuthority;
   connections: ConnectionLimits;
   /** Throws a Refusal if a CONNECT may not open a tunnel. */
-  admit(request: IncomingMessage): Promise<Admitted>;
-  /** For a connection or a tunnel that is refused before any request on it is read. */
+  admit(head: ReceivedHead, address: string | undefined): Promise<Admitted>;
+  /** Called when a connection or a tunnel is refused before any request on it has been read. */
   refused(context: Omit<RequestContext, 'decision'>): void;
-  /** For a client that ended its handshake once it had seen our certificate. */
-  distrusted(admitted: Admitted, origin: Origin, cause: string): void;
-  /** Never rejects. Gives the refusal, if the exchange met one. */
+  /** Called when a client ends the TLS handshake after seeing the proxy's certificate. */
+  certificateRejected(admitted: Admitted, origin: Origin, cause: string): void;
+  /** Runs the pipeline. Never rejects, and returns the refusal if there was one. */
   handle(exchange: Exchange): Promise<Refusal | undefined>;
 }
 
-/** Turns sockets into exchanges. One HTTP server reads them all: direct, inside a tunnel, and inside its TLS. */
+/**
+ * One HTTP server parses every request: those sent directly, those inside a tunnel, and those inside a tunnel's TLS.
+ */
 export class Listener {
   readonly server: Server;
   readonly #options: ListenerOptions;
-  readonly #sockets = new Map<Duplex, Set<Exchange>>();
+  readonly #sockets = new Map<Duplex, Set<Http1Exchange>>();
   readonly #tunnels = new WeakMap<Duplex, Tunnel>();
-  /** Connections to a tunnel host that are read only so that the client can be told why it was refused. */
+  /** Refused connections to a tunnel host. They are decrypted only so that the client can be told why. */
   readonly #refused = new WeakMap<Duplex, Refusal>();
-
   readonly #parse: (socket: Socket) => void;
+  #keepsAlive = true;
 
   constructor(options: ListenerOptions) {
     this.#options = options;
     this.server = createServer({
       headersTimeout: HEAD_TIMEOUT_MS,
       keepAliveTimeout: IDLE_TIMEOUT_MS,
-      // An upload may take as long as it takes.
+      // An upload has no time limit.
       requestTimeout: 0,
       maxHeaderSize: 64 * 1024,
       keepAlive: true,
       keepAliveInitialDelay: 60_000,
     });
-    // Node would otherwise drop headers past its count in silence. Their size is bounded above.
+    // Otherwise Node silently drops the headers past its limit on their number. `maxHeaderSize` still bounds their
+    // size.
     this.server.maxHeadersCount = 0;
-    // The server's own listener begins to read a socket as HTTP. It is called only for those that are let in.
+    // The server's built-in listener starts parsing a socket as HTTP. Take it off, and call it only for sockets that we
+    // accept.
     const [parse] = this.server.listeners('connection') as [(socket: Socket) => void];
     this.#parse = parse.bind(this.server);
     this.server.removeAllListeners('connection').on('connection', (socket) => this.#accept(socket));
     this.server.on('request', (request, response) => this.#begin(request, response, 'plain'));
-    this.server.on('checkContinue', (request, response) => this.#begin(request, response, 'awaits-continue'));
+    this.server.on('checkContinue', (request, response) => this.#begin(request, response, 'expects-continue'));
     this.server.on('upgrade', (request, _socket, rest) => this.#takeOver(request, rest, () => this.#upgrade(request)));
     this.server.on('connect', (request, _socket, rest) => this.#takeOver(request, rest, () => this.#connect(request)));
   }
@@ -81,7 +87,12 @@ export class Listener {
     return [...this.#sockets.values()].flatMap((exchanges) => [...exchanges]);
   }
 
-  cutAll(): void {
+  /** Makes each request from now on the last one on its connection. */
+  stopKeepAlive(): void {
+    this.#keepsAlive = false;
+  }
+
+  closeAll(): void {
     for (const socket of this.#sockets.keys()) socket.destroy();
   }
 
@@ -90,7 +101,7 @@ export class Listener {
     if (!refusal) return this.#readHttp(socket);
     this.#track(socket);
     this.#refuse(socket, refusal);
-    // Closing on a request that has not been read would reset the connection, and lose the client its answer.
+    // Closing with an unread request would reset the connection, and the client would lose the response.
     socket.resume().end();
     setTimeout(() => socket.destroy(), LINGER_MS).unref();
   }
@@ -104,20 +115,21 @@ export class Listener {
 
   #track(socket: Duplex): void {
     if (this.#sockets.has(socket)) return;
-    const exchanges = new Set<Exchange>();
+    const exchanges = new Set<Http1Exchange>();
     this.#sockets.set(socket, exchanges);
     socket.on('error', () => socket.destroy());
     socket.once('close', () => {
       this.#sockets.delete(socket);
-      // A pipelined request whose turn to answer never came hears of the close from nobody else.
+      // Node emits no `close` for a pipelined response that was still waiting for the socket.
       for (const exchange of exchanges) exchange.finish();
     });
   }
 
-  #begin(request: IncomingMessage, response: ServerResponse, kind: Exchange['kind']): void {
+  #begin(request: IncomingMessage, response: ServerResponse, kind: RequestKind): void {
     const exchanges = this.#sockets.get(request.socket);
     if (!exchanges || exchanges.size >= MAX_PIPELINED) return void request.socket.destroy();
-    const exchange = new Exchange(request, response, this.#tunnels.get(request.socket), kind);
+    const exchange = new Http1Exchange(request, response, this.#tunnels.get(request.socket), kind);
+    if (!this.#keepsAlive) response.shouldKeepAlive = false;
     const refusal = this.#refused.get(request.socket);
     if (!refusal) return void this.#handle(exchange, exchanges);
     // The client's next try must be a new CONNECT, which is decided afresh.
@@ -125,15 +137,15 @@ export class Listener {
     response.writeHead(status, phrase, [...headers.flat(), 'Connection', 'close']).end(body);
   }
 
-  #handle(exchange: Exchange, exchanges: Set<Exchange>): Promise<Refusal | undefined> {
+  #handle(exchange: Http1Exchange, exchanges: Set<Http1Exchange>): Promise<Refusal | undefined> {
     exchanges.add(exchange);
     exchange.whenOver(() => exchanges.delete(exchange));
     return this.#options.handle(exchange);
   }
 
-  /** Node has let go of the socket. `rest` is what the client sent after the request's head. */
+  /** Runs `work` on a socket that Node has stopped parsing. `rest` is what the client sent after the request's head. */
   #takeOver({ socket }: IncomingMessage, rest: Buffer, work: () => Promise<void> | void): void {
-    // An earlier answer is still being written, and would be mixed up with whatever we write now.
+    // An earlier response is still being written, and would be interleaved with anything that we write now.
     if (this.#sockets.get(socket)?.size !== 0) return void socket.destroy();
     socket.pause();
     if (rest.length > 0) socket.unshift(rest);
@@ -160,8 +172,8 @@ export class Listener {
       this.#begin(request, response, 'websocket');
       return;
     }
-    // Any other upgrade, such as to h2c, would carry requests that we cannot read. A server may decline one, and the
-    // client then carries on in HTTP/1.1, so the request is read again without its offer.
+    // Any other upgrade, such as to h2c, would carry requests that the proxy cannot read. A server may decline an
+    // upgrade, and the client then continues in HTTP/1.1. So parse the request again without its Upgrade header.
     const declined = pairsOf(request.rawHeaders).filter(([name]) => name.toLowerCase() !== 'upgrade');
     socket.unshift(headOf(`${method} ${url} HTTP/${httpVersion}`, declined));
     this.#readHttp(socket);
@@ -173,7 +185,7 @@ export class Listener {
     const target = parseAuthority(request.url ?? '');
     try {
       if (this.#tunnels.has(socket)) throw new Refusal('operation_not_allowed', 'Not sent: tunnels do not nest.');
-      admitted = await this.#options.admit(request);
+      admitted = await this.#options.admit(receivedHeadOf(request), socket.remoteAddress);
       if (admitted.turn) this.#options.connections.claim(socket, admitted.turn.agent);
       if (target?.port === undefined) throw ambiguous('host_mismatch', 'CONNECT needs a valid host and a port.');
     } catch (error) {
@@ -185,36 +197,36 @@ export class Listener {
     socket.write('HTTP/1.1 200 Connection established\r\n\r\n');
     const origin: Origin = { scheme: 'https', hostname: target.hostname, port: target.port };
     const { turn } = admitted;
-    const passesUnread = turn !== undefined && origin.hostname !== INTERNAL_HOST && isTunnelled(turn.manifest, origin);
-    const first = await peek(socket, HEAD_TIMEOUT_MS, (seen) => !passesUnread || holdsFirstRecord(seen));
+    const isPassthrough = turn !== undefined && origin.hostname !== INTERNAL_HOST && isTunnelled(turn.manifest, origin);
+    const first = await peek(socket, HEAD_TIMEOUT_MS, (seen) => !isPassthrough || holdsFirstRecord(seen));
     if (!first) return void socket.destroy();
-    if (!passesUnread) return this.#readInside(socket, admitted, origin, first);
+    if (!isPassthrough) return this.#intercept(socket, admitted, origin, first);
 
     const fault = await helloFault(first, origin.hostname);
     if (fault) this.#options.refused({ turn, head: tunnelHead(origin), refusal: fault });
-    const refusal = fault ?? (await this.#passUnread(request, { credential: admitted.credential, origin, socket }));
-    if (refusal) await this.#readInside(socket, admitted, origin, first, refusal);
+    const refusal = fault ?? (await this.#passThrough(request, { credential: admitted.credential, origin, socket }));
+    if (refusal) await this.#intercept(socket, admitted, origin, first, refusal);
   }
 
-  /** A tunnel goes the way of any request, as one exchange that lasts as long as its socket. */
-  async #passUnread(request: IncomingMessage, tunnel: Tunnel): Promise<Refusal | undefined> {
+  /** Sends an undecrypted tunnel through the pipeline, as one exchange that lasts as long as its socket. */
+  async #passThrough(request: IncomingMessage, tunnel: Tunnel): Promise<Refusal | undefined> {
     const { socket } = request;
     const exchanges = this.#sockets.get(socket);
     if (!exchanges || socket.readableEnded) return void socket.destroy();
-    // The response has no socket, so nothing written to it can land in the client's handshake.
-    const exchange = new Exchange(request, new ServerResponse(request), tunnel, 'tunnel');
-    const leave = (): void => exchange.cut();
+    // The response has no socket, so nothing written to it can corrupt the client's TLS handshake.
+    const exchange = new Http1Exchange(request, new ServerResponse(request), tunnel, 'tunnel');
+    const leave = (): void => exchange.abort();
     socket.once('end', leave);
     const refusal = await this.#handle(exchange, exchanges);
     socket.off('end', leave);
     if (!refusal) return undefined;
-    exchange.release();
+    exchange.upgrade?.release();
     exchange.finish();
     return refusal;
   }
 
-  /** Reads what follows a CONNECT as HTTP/1, under our own certificate if it is TLS. */
-  async #readInside(
+  /** Parses what follows a CONNECT as HTTP/1. If it is TLS, decrypts it with a certificate from the proxy's CA. */
+  async #intercept(
     socket: Socket,
     admitted: Admitted,
     target: Origin,
@@ -241,7 +253,7 @@ export class Listener {
     const options = secureContext && { isServer: true, secureContext, ALPNCallback: choose, ...SOCKET_BUFFERS };
     const inner = options ? new TLSSocket(socket, options) : socket;
     if (inner instanceof TLSSocket)
-      onCertificateRejected(inner, (cause) => this.#options.distrusted(admitted, origin, cause));
+      onCertificateRejected(inner, (cause) => this.#options.certificateRejected(admitted, origin, cause));
     this.#tunnels.set(inner, { credential: admitted.credential, origin, socket });
     if (refusal) this.#refused.set(inner, refusal);
     this.#readHttp(inner);

@@ -1,4 +1,4 @@
-/** `egress.upstream_proxy`: the proxy through which this network reaches the outside. */
+/** Connects through `egress.upstream_proxy`, the corporate proxy that some networks require for outside traffic. */
 import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
 import type { Socket } from 'node:net';
@@ -9,15 +9,18 @@ import { hostOf, type Origin, urlOf } from '../../engine/network/hosts.js';
 import { Refusal } from '../../engine/refusal.js';
 import { type Header, valuesOf } from '../../engine/request/head.js';
 import { pairsOf } from '../io/raw-headers.js';
-import { dialTcp, secure, within } from '../io/sockets.js';
+import { dialTcp, secure, withConnectTimeout } from '../io/sockets.js';
 import { codeOf, NeverArrived } from './send-result.js';
 
-const IT = "the network's own proxy (egress.upstream_proxy)";
+const CORPORATE_PROXY = "the network's own proxy (egress.upstream_proxy)";
 
-/** The errors of Squid's that come before it has written anything to upstream. */
+/** The errors that Squid reports before it has sent anything upstream. */
 const BEFORE_SENDING = /^ERR_(ACCESS_DENIED|CACHE_ACCESS_DENIED|FORWARDING_DENIED|DNS_FAIL|CONNECT_FAIL)$/;
 
-/** Nothing that it says is passed on: its error pages can repeat our request, password and all. */
+/**
+ * The corporate proxy's own responses never reach the agent. Its error pages can repeat our request, including the
+ * password.
+ */
 export class CorporateProxy {
   readonly #origin: Origin;
   readonly #login: Header[];
@@ -30,7 +33,7 @@ export class CorporateProxy {
     this.#trust = trust;
   }
 
-  /** A connection to the proxy itself. */
+  /** Opens a connection to the corporate proxy itself. */
   async connect(signal?: AbortSignal): Promise<Socket> {
     try {
       return await secure(await dialTcp(this.#origin, signal), this.#origin, this.#trust, signal);
@@ -39,14 +42,17 @@ export class CorporateProxy {
     }
   }
 
-  /** A connection through it. It is given the name, since such proxies allow and deny by name. */
+  /**
+   * Opens a tunnel with CONNECT. It sends the host's name rather than an address, since such proxies allow and deny by
+   * name.
+   */
   async tunnelTo(origin: Origin, signal?: AbortSignal): Promise<Socket> {
     const socket = await this.connect(signal);
     const path = `${origin.hostname}:${origin.port}`;
     const headers = { Host: path, Connection: 'keep-alive', ...Object.fromEntries(this.#login) };
     const pending = request({ method: 'CONNECT', path, headers, createConnection: () => socket }).end();
     const answered = once(pending, 'connect') as Promise<[IncomingMessage, Socket, Buffer]>;
-    const [{ statusCode = 0 }, , rest] = await within(socket, answered, signal).catch((error: Error) => {
+    const [{ statusCode = 0 }, , rest] = await withConnectTimeout(socket, answered, signal).catch((error: Error) => {
       throw failure(`did not connect to ${hostOf(origin)}`, error);
     });
     if (statusCode >= 200 && statusCode < 300 && rest.length === 0) return socket;
@@ -54,11 +60,14 @@ export class CorporateProxy {
     throw this.#refusal(origin, statusCode);
   }
 
-  /** Plain HTTP goes with its full URL, on a pool of connections to the proxy: most allow CONNECT to port 443 alone. */
+  /**
+   * Sends plain HTTP with its full URL, over a pool of connections to the corporate proxy. Most allow CONNECT only to
+   * port 443.
+   */
   relay(origin: Origin, pool: Dispatcher): Dispatcher['dispatch'] {
     return (options, handler) => {
       if (options.method === 'TRACE') {
-        const why = `${IT} could answer a plain TRACE itself, and repeat Countersign's password in it`;
+        const why = `${CORPORATE_PROXY} could answer a plain TRACE itself, and repeat Countersign's password in it`;
         handler.onError?.(new Refusal('operation_not_allowed', `Not sent: ${why}.`));
         return true;
       }
@@ -68,7 +77,7 @@ export class CorporateProxy {
         {
           ...handler,
           onHeaders: (status, raw, resume, text) => {
-            if (status >= 300) this.#requireUpstreams(origin, status, pairsOf(raw.map(String)));
+            if (status >= 300) this.#rejectProxyResponse(origin, status, pairsOf(raw.map(String)));
             return handler.onHeaders?.(status, raw, resume, text) ?? true;
           },
         },
@@ -76,12 +85,15 @@ export class CorporateProxy {
     };
   }
 
-  /** Throws if an answer is the proxy's own. undici then ends the request with that error. */
-  #requireUpstreams(origin: Origin, status: number, headers: Header[]): void {
+  /**
+   * Throws if the response comes from the corporate proxy rather than upstream. undici then fails the request with that
+   * error.
+   */
+  #rejectProxyResponse(origin: Origin, status: number, headers: Header[]): void {
     const squidError = valuesOf(headers, 'x-squid-error')[0]?.split(' ')[0];
     if (status === 407 || BEFORE_SENDING.test(squidError ?? '')) throw this.#refusal(origin, status);
     if (squidError === undefined) return;
-    const what = `${IT} answered ${status} in place of ${hostOf(origin)}`;
+    const what = `${CORPORATE_PROXY} answered ${status} in place of ${hostOf(origin)}`;
     const message = `No usable answer: ${what}. The request may have arrived: check before you send it again.`;
     throw new Refusal('upstream_unreachable', message, {}, { cause: new Error(what) });
   }
@@ -98,7 +110,12 @@ export class CorporateProxy {
 }
 
 function neverArrived(what: string, code: Refusal['code'] = 'upstream_unreachable'): Refusal {
-  return new NeverArrived(code, `Not sent: ${IT} ${what}.`, {}, { cause: new Error(`${IT} ${what}`) });
+  return new NeverArrived(
+    code,
+    `Not sent: ${CORPORATE_PROXY} ${what}.`,
+    {},
+    { cause: new Error(`${CORPORATE_PROXY} ${what}`) },
+  );
 }
 
 function failure(what: string, error: Error): Refusal {

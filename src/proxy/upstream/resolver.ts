@@ -1,11 +1,14 @@
 /**
- * Looks up names so that a slow one delays no other. Node runs only two look-ups at a time, and cannot call one off. So
- * agents get one of the two, and whatever waits for it goes to a second process, which has many threads.
+ * Resolves host names so that a slow look-up delays no other.
+ *
+ * Node runs only two look-ups at a time, and cannot cancel one. Agents get one of those two slots. A look-up that has
+ * to wait for it goes to a child process, which has many threads.
  */
 import { fork } from 'node:child_process';
 import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
 import { fileURLToPath } from 'node:url';
+import pLimit from 'p-limit';
 import { AgentQueues } from '../io/agent-queues.js';
 import { CONNECT_TIMEOUT_MS, timedOut } from '../io/sockets.js';
 
@@ -13,10 +16,10 @@ const OVERFLOW_AFTER_MS = 100;
 const OVERFLOW_SLOTS = 128;
 const OVERFLOW_SLOTS_PER_AGENT = 16;
 const IDLE_MS = 60_000;
-/** The id of the empty answer with which the process says that it is ready. */
+/** The id of the empty message that the child process sends when it is ready. */
 const READY = 0;
 
-/** Not a relative path, because the build also packs this module into a file in another folder. */
+/** Resolved by Node at run time, because the build also bundles this module into a file in another folder. */
 const PROGRAM = import.meta.resolve('./resolver-process.js');
 
 /** A look-up that has begun. */
@@ -30,18 +33,21 @@ export interface Resolved {
   code?: string | undefined;
 }
 
-const ownSlot = new AgentQueues(1);
+const ownSlot = pLimit(1);
 const agentSlots = new AgentQueues(OVERFLOW_SLOTS_PER_AGENT);
-const overflowSlots = new AgentQueues(OVERFLOW_SLOTS);
+const overflowSlots = pLimit(OVERFLOW_SLOTS);
 
-/** The second process failed, which says nothing of the name. */
+/** The child process failed. This says nothing about whether the name resolves. */
 export class ResolverFailure extends Error {
   readonly code = 'ERESOLVER';
 }
 
 type Find = (name: string) => Promise<LookupAddress[]>;
 
-/** Rejects if the look-up's turn has not come in time, so that a backlog ends soon after its cause. */
+/**
+ * Resolves when the look-up starts. Rejects if it has not started in time, so that a backlog clears soon after its
+ * cause does.
+ */
 export function beginLookup(name: string, agent: string): Promise<Lookup> {
   return new Promise((resolve, reject) => {
     let isWaiting = true;
@@ -57,25 +63,25 @@ export function beginLookup(name: string, agent: string): Promise<Lookup> {
       resolve({ addresses });
       await addresses.catch(() => undefined);
     };
-    const beginElsewhere = async (): Promise<void> => {
-      if (isWaiting) await begin(await (running ??= startOverflow()));
+    const beginInChild = async (): Promise<void> => {
+      if (isWaiting) await begin(await (childResolver ??= startChild()));
     };
     const overflow = setTimeout(() => {
-      // If the process cannot start, the look-up goes on waiting for our own slot.
-      agentSlots.run(agent, () => overflowSlots.run('', beginElsewhere)).catch(() => undefined);
+      // If the child process cannot start, the look-up keeps waiting for this process's slot.
+      agentSlots.run(agent, () => overflowSlots(beginInChild)).catch(() => undefined);
     }, OVERFLOW_AFTER_MS);
     const deadline = setTimeout(() => {
       stopWaiting();
       reject(timedOut());
     }, CONNECT_TIMEOUT_MS).unref();
-    void ownSlot.run('', () => begin((each) => lookup(each, { all: true })));
+    void ownSlot(() => begin((each) => lookup(each, { all: true })));
   });
 }
 
-let running: Promise<Find> | undefined;
+let childResolver: Promise<Find> | undefined;
 
-/** Resolves when the process is ready, so that its start is not taken for a slow answer. */
-function startOverflow(): Promise<Find> {
+/** Resolves when the child process is ready, so that its start-up time is not mistaken for a slow DNS answer. */
+function startChild(): Promise<Find> {
   // libuv gives look-ups half of its threads.
   const env = { ...process.env, UV_THREADPOOL_SIZE: String(2 * OVERFLOW_SLOTS) };
   const child = fork(fileURLToPath(PROGRAM), { env, stdio: 'ignore', detached: true });
@@ -89,7 +95,7 @@ function startOverflow(): Promise<Find> {
   });
 
   const end = (): void => {
-    if (running === ready) running = undefined;
+    if (childResolver === ready) childResolver = undefined;
     child.kill('SIGKILL');
     for (const each of waiting.values()) each.reject(new ResolverFailure('the process that looks up names ended'));
   };

@@ -1,10 +1,11 @@
+/** Forwards a WebSocket handshake with http-proxy, which then pipes the two connections together. */
 import { Agent as HttpAgent, type ClientRequest, type IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import { pipeline } from 'node:stream/promises';
 import httpProxy from 'http-proxy';
 import { endToEnd, type Header, type RequestHead } from '../../engine/request/head.js';
 import { ResponseRedactor } from '../credentials/response-redactor.js';
-import type { Exchange } from '../downstream/exchange.js';
+import type { Exchange, Upgrade } from '../downstream/exchange.js';
 import { headOf, pairsOf } from '../io/raw-headers.js';
 import { timedOut } from '../io/sockets.js';
 import { countStreamed } from '../io/stream-memory.js';
@@ -17,38 +18,40 @@ const UPGRADE: Header[] = [
   ['Upgrade', 'websocket'],
 ];
 
-/** A handshake has no body, and Node would act on these as if it had. */
-const ABOUT_A_BODY = new Set(['expect', 'trailer']);
+/** A handshake has no body, but with these headers Node would behave as if it had one. */
+const BODY_HEADERS = new Set(['expect', 'trailer']);
 
 /**
- * Passes a WebSocket handshake on. The sockets are joined only after upstream's 101, so that a handshake which
- * upstream answers as an ordinary request opens no unread channel to it.
+ * The sockets are piped together only after upstream's 101. Otherwise a handshake that upstream answers as an ordinary
+ * request would give the agent an uninspected channel to it.
  */
 export function forwardWebSocket(
   exchange: Exchange,
+  upgrade: Upgrade,
   head: RequestHead,
   upstream: Upstream,
   redactor = new ResponseRedactor([]),
 ): Promise<SendResult> {
   return upstream.connect(whenClientLeaves(exchange)).then(
-    (server) => shakeHands(exchange, head, server, upstream.silenceMs, redactor),
+    (server) => relayHandshake(exchange, upgrade, head, server, upstream.silenceMs, redactor),
     (error: Error) => failedSend(head, error, false),
   );
 }
 
-function shakeHands(
+function relayHandshake(
   exchange: Exchange,
+  upgrade: Upgrade,
   head: RequestHead,
   server: Socket,
   silenceMs: number,
   redactor: ResponseRedactor,
 ): Promise<SendResult> {
-  const client = exchange.request.socket;
+  const client = upgrade.socket;
 
   return new Promise((resolve) => {
     let answered = false;
     const fail = (error: Error): void => {
-      if (answered) exchange.cut();
+      if (answered) exchange.abort();
       resolve(failedSend(head, error, true));
     };
 
@@ -58,44 +61,45 @@ function shakeHands(
     request.once('close', () => clearTimeout(timer));
 
     const masked = (text: string): string => redactor.whole(Buffer.from(text, 'latin1')).toString('latin1');
-    const take = (answer: IncomingMessage, framing: Header[]): Header[] => {
+    const acceptResponse = (response: IncomingMessage, framing: Header[]): Header[] => {
       answered = true;
       clearTimeout(timer);
-      resolve({ outcome: 'sent', status: answer.statusCode ?? 0 });
-      return [...endToEnd(pairsOf(answer.rawHeaders.map(masked))), ...framing];
+      resolve({ outcome: 'sent', status: response.statusCode ?? 0 });
+      return [...endToEnd(pairsOf(response.rawHeaders.map(masked))), ...framing];
     };
-    request.removeAllListeners('response').once('response', (answer) => {
-      const status = `HTTP/1.1 ${answer.statusCode} ${masked(answer.statusMessage ?? '')}`;
-      client.write(headOf(status, take(answer, [['Connection', 'close']])));
-      pipeline(redactor.over(answer), client).then(() => client.destroySoon(), fail);
+    request.removeAllListeners('response').once('response', (response) => {
+      const status = `HTTP/1.1 ${response.statusCode} ${masked(response.statusMessage ?? '')}`;
+      client.write(headOf(status, acceptResponse(response, [['Connection', 'close']])));
+      pipeline(redactor.over(response), client).then(() => client.destroySoon(), fail);
     });
     // This must run before http-proxy's own listener, which writes `answer.headers` to the client as a string.
-    request.prependOnceListener('upgrade', (answer, socket) => {
-      // http-proxy leaves each side open when the other is cut.
+    request.prependOnceListener('upgrade', (response, socket) => {
+      // http-proxy leaves each socket open when the other is destroyed.
       socket.once('close', () => client.destroySoon());
       exchange.whenOver(() => socket.destroy());
-      if (answer.headers.upgrade?.toLowerCase() === 'websocket') exchange.release();
-      else exchange.cut();
-      answer.headers = grouped(take(answer, UPGRADE));
+      if (response.headers.upgrade?.toLowerCase() === 'websocket') upgrade.release();
+      else exchange.abort();
+      response.headers = grouped(acceptResponse(response, UPGRADE));
       client.setDefaultEncoding('latin1');
     });
-    // And this after it, or early bytes would flow before the sockets are joined.
+    // This must run after http-proxy's listener, or early bytes would flow before the sockets are piped together.
     request.once('upgrade', (_answer, socket) => {
       for (const side of [client, socket]) side.on('data', countStreamed);
     });
   });
 }
 
-/** Has http-proxy send the handshake. It relays a 101, and then joins the sockets. */
+/** Has http-proxy send the handshake. It relays a 101, and then pipes the sockets together. */
 function sendHandshake(client: Socket, head: RequestHead, server: Socket, fail: (error: Error) => void): ClientRequest {
-  // The connection is made, with any TLS on it, so the target is only a form to fill in.
+  // The connection is already open, with any TLS, so http-proxy never dials this target.
   const proxy = httpProxy.createProxyServer({
     target: { protocol: 'http:', host: head.origin.hostname, port: String(head.origin.port) },
     agent: Object.assign(new HttpAgent(), { createConnection: () => server }),
   });
 
-  // Given the agent's own request, http-proxy would tidy the path, lower the headers' case and pass our own on, the
-  // credential among them. So it gets a blank one, and what may go upstream is filled in.
+  // Given the agent's own request, http-proxy would normalise the path, lower-case the header names, and forward
+  // Countersign's own headers, including the proxy credential. So it gets a blank request, and we fill in what may go
+  // upstream.
   const blank = Object.assign(new IncomingMessage(client), { method: 'GET', headers: { upgrade: 'websocket' } });
   let request!: ClientRequest;
   proxy.once('proxyReqWs', (created: ClientRequest) => {
@@ -103,7 +107,7 @@ function sendHandshake(client: Socket, head: RequestHead, server: Socket, fail: 
     request.path = head.path + head.query;
     for (const name of request.getHeaderNames()) request.removeHeader(name);
     for (const [name, value] of [...endToEnd(head.headers), ...UPGRADE]) {
-      if (!ABOUT_A_BODY.has(name.toLowerCase())) request.appendHeader(name, value);
+      if (!BODY_HEADERS.has(name.toLowerCase())) request.appendHeader(name, value);
     }
   });
   proxy.ws(blank, client, Buffer.alloc(0), {}, fail);

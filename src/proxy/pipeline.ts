@@ -54,18 +54,18 @@ export async function handle(services: Services, exchange: Exchange): Promise<Re
 }
 
 async function runSteps(services: Services, exchange: Exchange, context: RequestContext): Promise<void> {
-  // 1. Who: find the agent and its turn. The proxy answers requests for its internal host itself.
+  // 1. Identify: find the agent and its turn. The proxy answers requests for its internal host itself.
   const credential = exchange.tunnel?.credential ?? credentialOf(exchange.head, services.isSidecar);
   if (exchange.head.target === NOTICES_URL) return serveNotices(services.notices, credential, exchange, context);
   const request = await identify(services, exchange, context, credential);
   if (request.head.origin.hostname === INTERNAL_HOST) return serveInternalApi(services, request);
 
   for (;;) {
-    // 2. Where: check the host and its addresses.
+    // 2. Check the host: it must be allowed, and so must its addresses.
     await checkDestination(services, request);
     const { head, outgoing } = applyCredentials(services, request);
 
-    // 3. Which gates: match the request against the manifest.
+    // 3. Match gates: find those in the manifest that apply to this request.
     const match = matchGates(request.turn.manifest, head);
 
     // 4. Read: parse the request into one call for each gate and operation.
@@ -80,7 +80,7 @@ async function runSteps(services: Services, exchange: Exchange, context: Request
     // 7. Send: forward the request, and stream the response back.
     if (verdict.kind === 'allowed') return await send(services, request, verdict, outgoing, payload);
 
-    // 8. Or refuse: this throws, unless a newer manifest or a person's answer calls for another pass.
+    // 8. Or ask: this throws, unless a newer manifest or a person's answer calls for another pass.
     await refuseOrRetry(services, request, verdict);
   }
 }

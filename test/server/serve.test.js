@@ -93,7 +93,8 @@ await t.test('SIGHUP warns of a change that it cannot take', async (t) => {
     files.write();
   });
   serve.child.kill('SIGHUP');
-  t.match(await serve.logged('a change to data_dir, trust_dir or a listen address takes a restart'), { level: 40 });
+  const warning = 'a change to data_dir, trust_dir, control.tls, control.ca_file or a listen address takes a restart';
+  t.match(await serve.logged(warning), { level: 40 });
 });
 
 await t.test('a second serve on the same embedded store is refused, and the first goes on', async (t) => {

@@ -1,0 +1,50 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import t from 'tap';
+
+const ROOT = fileURLToPath(new URL('..', import.meta.url));
+const PAGES = ['.', 'docs'].flatMap((folder) =>
+  readdirSync(join(ROOT, folder)).flatMap((name) => (name.endsWith('.md') ? join(folder, name) : [])),
+);
+
+const proseOf = (page) => readFileSync(join(ROOT, page), 'utf8').replace(/```[^]*?```/g, '');
+const matchesIn = (page, pattern) => [...proseOf(page).matchAll(pattern)].map(([, found]) => found);
+
+/** As GitHub derives them from the headings. */
+const anchorsOf = (page) =>
+  matchesIn(page, /^#+ (.*)$/gm).map((heading) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-'),
+  );
+
+await t.test('every link between pages leads to a file and a heading that exist', async (t) => {
+  const broken = PAGES.flatMap((page) =>
+    matchesIn(page, /\]\((?!https?:)([^)\s]+)\)/g).flatMap((link) => {
+      const [path, anchor] = link.split('#');
+      const target = path ? join(dirname(page), path) : page;
+      return existsSync(join(ROOT, target)) && (!anchor || anchorsOf(target).includes(anchor))
+        ? []
+        : `${page}: ${link}`;
+    }),
+  );
+  t.strictSame(broken, []);
+});
+
+await t.test('every source file or test that a page names exists', async (t) => {
+  const exists = (path) =>
+    ['', 'src'].some((base) => ['', '.test.js'].some((ending) => existsSync(join(ROOT, base, path + ending))));
+  const missing = PAGES.flatMap((page) =>
+    matchesIn(page, /`((?:src|test|proxy|engine|control|ledger)\/[\w./-]+)`/g).flatMap((path) =>
+      exists(path) ? [] : `${page}: ${path}`,
+    ),
+  );
+  t.strictSame(missing, []);
+});
+
+await t.test("the README's tables list every page", async (t) => {
+  const listed = matchesIn('README.md', /^\| \[.*?\]\((.*?)\)/gm);
+  t.strictSame(listed.toSorted(), PAGES.filter((page) => page !== 'README.md').toSorted());
+});

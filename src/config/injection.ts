@@ -2,7 +2,7 @@
 import { isIPv6 } from 'node:net';
 import { Faults } from './errors.js';
 import { type KeyPair, readKeyPair } from './key-pair.js';
-import { loadSettings, readControlCa } from './load.js';
+import { beside, loadSettings, readControlCa } from './load.js';
 import type { Listen, Settings } from './schema.js';
 import { packSidecarFiles, sharedWithSidecars } from './sidecar.js';
 import { readTextFile } from './text-file.js';
@@ -18,6 +18,7 @@ export interface Injection {
   tls: KeyPair;
   image: string;
   controlUrl: string;
+  controlCaFile: string | undefined;
   credentialsSecret: string;
   resources: NonNullable<Settings['injector']>['resources'];
   /** The sidecar's own configuration, by file name. */
@@ -56,6 +57,7 @@ export function loadInjection(file: string): Injection {
     tls: readKeyPair(file, injector),
     image: injector.image,
     controlUrl: injector.control_url,
+    controlCaFile: settings.control.ca_file && beside(file, settings.control.ca_file),
     credentialsSecret: injector.credentials_secret,
     resources: injector.resources,
     files,

@@ -96,7 +96,9 @@ export async function createControl({
     if (stopping.signal.aborted) reply.header('connection', 'close');
     done();
   });
-  await app.register(async (scope) => serveProxies(scope, context, { proxyKeys, log, stopping: stopping.signal }));
+  let isPublished = false;
+  const isReady = (): boolean => isPublished;
+  await serveProxies(app, context, { proxyKeys, isReady, log, ledgerDatabase, stopping: stopping.signal });
   serveSso(app, context, log);
   await serveConsole(app);
   await app.ready();
@@ -121,6 +123,7 @@ export async function createControl({
       context.draftingModel = rule_drafts && { ...rule_drafts, key: secrets.ruleDraftsKey };
       context.sso = provider && singleSignOn(provider);
       sender.destinations = destinations;
+      isPublished = true;
       await ensureFirstAdmin(context, firstAdmin);
     },
     signInLink: () => firstAdminLink(context, firstAdmin),

@@ -4,11 +4,20 @@ import { MAX_BATCH } from '../protocol/ledger.js';
 
 /** A batch that takes longer, behind a lock or on a dead connection, no longer keeps the next one waiting. */
 const PATIENCE_MS = 100;
-const PATIENCE_MS_A_CALL = 10;
+const PATIENCE_MS_PER_CALL = 10;
+
+interface ItemOptions {
+  agent?: string;
+  /** The number of calls in the item. */
+  size?: number;
+  /** If this aborts while the item waits for a batch, the item is never sent. */
+  signal?: AbortSignal | undefined;
+}
 
 interface Waiting<Item, Result> {
   item: Item;
   size: number;
+  signal: AbortSignal | undefined;
   resolve(result: Result): void;
   reject(error: unknown): void;
 }
@@ -21,14 +30,14 @@ interface BatcherOptions {
 }
 
 /**
- * Whatever arrives while one batch is under way goes into the next. Agents take turns to
- * fill a batch, so that one agent's backlog delays another by a batch or two, however long it is.
+ * Whatever arrives while one batch is under way goes into the next. A batch is filled
+ * round-robin by agent, so that one agent's backlog delays another by a batch or two, however long it is.
  */
 export class Batcher<Item, Result> {
   readonly #send: (items: Item[]) => Promise<Result[]>;
   readonly #restMs: number;
   readonly #isUndone: (error: unknown) => boolean;
-  /** By agent, in the order of their turns. */
+  /** By agent, in the order in which they are served. */
   readonly #waiting = new Map<string, Waiting<Item, Result>[]>();
   #isRunning = false;
 
@@ -39,11 +48,10 @@ export class Batcher<Item, Result> {
     this.#isUndone = isUndone;
   }
 
-  /** `size` is the number of calls in the item. */
-  add(item: Item, agent = '', size = 1): Promise<Result> {
+  add(item: Item, { agent = '', size = 1, signal }: ItemOptions = {}): Promise<Result> {
     return new Promise((resolve, reject) => {
       const own = this.#waiting.get(agent) ?? [];
-      own.push({ item, size, resolve, reject });
+      own.push({ item, size, signal, resolve, reject });
       this.#waiting.set(agent, own);
       if (!this.#isRunning) void this.#run();
     });
@@ -54,8 +62,9 @@ export class Batcher<Item, Result> {
     await setImmediate();
     while (this.#waiting.size > 0) {
       const { batch, size } = this.#take();
+      if (batch.length === 0) continue;
       await new Promise<void>((resolve) => {
-        const timer = globalThis.setTimeout(resolve, Math.max(PATIENCE_MS, size * PATIENCE_MS_A_CALL));
+        const timer = globalThis.setTimeout(resolve, Math.max(PATIENCE_MS, size * PATIENCE_MS_PER_CALL));
         void this.#deliver(batch).then(() => resolve(clearTimeout(timer)));
       });
       if (this.#restMs > 0 && batch.length > 1 && size < MAX_BATCH) await setTimeout(this.#restMs);
@@ -68,9 +77,15 @@ export class Batcher<Item, Result> {
     let size = 0;
     // An agent that is set again goes to the end of the map, where this loop meets it once more.
     for (const [agent, own] of this.#waiting) {
-      if (size > 0 && size + own[0]!.size > MAX_BATCH) break;
-      size += own[0]!.size;
-      batch.push(own.shift()!);
+      const next = own[0]!;
+      if (next.signal?.aborted) {
+        next.reject(new Error('the proxy stopped waiting'));
+      } else {
+        if (size > 0 && size + next.size > MAX_BATCH) break;
+        size += next.size;
+        batch.push(next);
+      }
+      own.shift();
       this.#waiting.delete(agent);
       if (own.length > 0) this.#waiting.set(agent, own);
     }

@@ -101,13 +101,13 @@ const finding = z.discriminatedUnion('kind', [
   /** The proxy applied a bundle of rules that is no longer the active one. */
   z.object({ kind: z.literal('stale') }),
 ]);
-export type Finding = z.infer<typeof finding>;
+export type LedgerFinding = z.infer<typeof finding>;
 
 /** One finding for each call of a request, or null if its turn has ended. */
 export const findings = z.array(finding).nullable();
-export type Findings = z.infer<typeof findings>;
+export type LedgerFindings = z.infer<typeof findings>;
 
-export function isApproved({ kind }: Finding): boolean {
+export function isApproved({ kind }: LedgerFinding): boolean {
   return kind === 'policy' || kind === 'person';
 }
 
@@ -136,8 +136,9 @@ export interface Ledger {
   /**
    * If every finding is an approval, the request's records are committed. Otherwise nothing was written for it.
    * If this throws, the commit may or may not have happened. The request must then not be sent, nor spent again.
+   * `signal` says that nobody is waiting any more, so that a request which is still queued uses up no cap.
    */
-  spend(agent: AgentName, request: SpendRequest): Promise<Findings>;
+  spend(agent: AgentName, request: SpendRequest, signal?: AbortSignal): Promise<LedgerFindings>;
   /** Safe to repeat: the first outcome of a request is the one that is kept. */
   settle(settlement: Settlement): Promise<void>;
 }

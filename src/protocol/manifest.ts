@@ -3,14 +3,15 @@
  * request that should be held, so the proxy refuses an agent whose manifest has any key or name that it does not know.
  */
 import { z } from 'zod';
-import { type AmountDeclaration, BODY_FORMATS, type Gate, type Unlisted } from '../engine/gate.js';
+import { type Allowed, type AmountDeclaration, BODY_FORMATS, type Gate, type Unlisted } from '../engine/gate.js';
 import type { Credential } from '../engine/manifest/credentials.js';
 import { type Manifest, MANIFEST_VERSION, type ManifestSkill } from '../engine/manifest/manifest.js';
-import type { Commitment, CommittedGate, Coverage } from '../engine/policies/commitment.js';
+import type { Cap, Commitment, CommittedGate, Coverage } from '../engine/policies/commitment.js';
 import { OPERATORS } from '../engine/policies/conditions.js';
+import { type Bands, CEILINGS, type Floor, RISKS } from '../engine/risk.js';
 import { type Bundle, KINDS } from '../engine/rules/bundle.js';
 
-/** Control has checked the values already. */
+/** For a plain value, a list of them, or a map whose keys are the user's. Control has checked these already. */
 const any = z.unknown();
 
 /** The type checker asks for every key of `T`, so a key that the engine gains must be listed here too. */
@@ -27,6 +28,8 @@ const amount = keysOf<AmountDeclaration>({
   decimal: any,
 });
 
+const bands = keysOf<Bands>({ low: any, medium: any });
+
 const gate = keysOf<Gate>({
   key: any,
   skill_id: any,
@@ -42,12 +45,12 @@ const gate = keysOf<Gate>({
   covers: any,
   identified_by: any,
   idempotency: any,
-  risk: any,
+  risk: z.enum(RISKS),
   auto: z.enum(['allowed', 'never']),
   amount,
-  bands: any,
-  floor: any,
-  facts: any,
+  bands,
+  floor: keysOf<Floor>({ medium: any, high: any }),
+  facts: keysOf<NonNullable<Gate['facts']>>({ vendor: any, mcc: any, country: any }),
 });
 
 const commitments = z.array(
@@ -57,9 +60,9 @@ const commitments = z.array(
     policy_version: any,
     author_id: any,
     conditions: z.array(z.strictObject({ field: any, op: z.enum(OPERATORS), value: any })),
-    max_risk: any,
-    limit: any,
-    caps: any,
+    max_risk: z.enum(CEILINGS),
+    limit: z.number(),
+    caps: z.array(keysOf<Cap>({ reason: any, meter: any, max: any })),
     expires_at: any,
   }),
 );
@@ -69,16 +72,20 @@ const coverage = keysOf<Coverage>({ live: commitments, trial: commitments, gap: 
 const skill = keysOf<ManifestSkill>({
   id: any,
   hosts: any,
-  follows_host: any,
-  allow: any,
+  follows_host: z.strictObject({ except: any }),
+  allow: z.array(z.union([z.string(), keysOf<Exclude<Allowed, string>>({ matches: any, when: any })])),
   refusal: any,
   safe_methods: any,
   free: any,
   unlisted: z.enum<Unlisted[]>(['allow', 'ask', 'refuse']),
-  gates: z.array(keysOf<CommittedGate>({ gate, bands: any, coverage })),
+  gates: z.array(keysOf<CommittedGate>({ gate, bands, coverage })),
 });
 
-const rule = z.looseObject({ kind: z.enum(Object.keys(KINDS)) });
+const [firstKind, ...otherKinds] = Object.entries(KINDS).map(([kind, { shape }]) => {
+  const keys = ['id', 'name', 'enabled', ...Object.keys(shape)];
+  return z.strictObject({ ...Object.fromEntries(keys.map((key) => [key, any.optional()])), kind: z.literal(kind) });
+});
+const rule = z.discriminatedUnion('kind', [firstKind!, ...otherKinds]);
 
 const manifest = keysOf<Manifest>({
   version: z.number().max(MANIFEST_VERSION),

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { ASK_REASONS, LEDGER_REASONS } from '../engine/refusal.js';
 
 export const PROXY_ROUTES = {
+  // A proxy's first call. Every version must keep this path, or a mismatch would look like a 404.
   refresh: '/proxy/v1/trade-in',
   manifests: '/proxy/v1/manifests',
   approvals: '/proxy/v1/approvals',
@@ -48,8 +49,9 @@ export type RefreshedTurn = z.infer<typeof refreshAnswer>;
 const fields = z.array(z.tuple([z.string(), z.string()]));
 
 /**
- * Control gets a request's values as the proxy read them, and derives the risk, the cause and the trial mark from its
- * own copy of each gate. It gets no body and no header, so nothing that is free reaches it.
+ * Asks control to create approvals. It carries the values that the proxy read, and no body or header, so control never
+ * sees a free field. Control works out the rest from its own copy of each gate: the risk, why a person is needed, and
+ * whether a policy in trial would have approved the call.
  */
 export const raiseRequest = z.object({
   token: z.string(),

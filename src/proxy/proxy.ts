@@ -66,7 +66,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
   let { settings } = options.configuration;
   const metrics = proxyMetrics(options.registry);
   const control = new ControlClient(options.control);
-  const isSidecar = 'tokenFile' in options.control.shows;
+  const isSidecar = 'tokenFile' in options.control.auth;
   const upstreamsFor = ({
     settings: {
       egress,

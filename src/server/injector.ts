@@ -24,7 +24,10 @@ export async function startInjector({
   const monitor = createMonitor(registry, async () => (webhook.server.listening ? undefined : 'draining'));
   const metricsUrl = await listen(monitor, 'metrics', metricsListen ?? injection.metricsListen);
 
-  const stopWatching = followRenewals(injection.tls.certFile, () => webhook.reload(loadInjection(file)), log);
+  // New pods must get control's current CA, too.
+  const watches = [injection.tls.certFile, injection.controlCaFile].flatMap((watched) =>
+    watched ? followRenewals(watched, () => webhook.reload(loadInjection(file)), log) : [],
+  );
 
   return {
     urls: { injector: url.origin, metrics: metricsUrl.origin },
@@ -32,7 +35,7 @@ export async function startInjector({
     signInLink: async () => undefined,
     reload: async () => webhook.reload(loadInjection(file)),
     async stop() {
-      stopWatching();
+      for (const stopWatching of watches) stopWatching();
       await webhook.close();
       monitor.close().closeAllConnections();
     },

@@ -157,7 +157,7 @@ export async function startService({ role, file, environment, log, metricsListen
       control: {
         url: listeners?.localUrl?.href ?? environment.controlUrl ?? '',
         ca: role === 'proxy' ? readControlCa(configuration) : undefined,
-        shows: tokenFile ? { tokenFile } : { key: proxyKey },
+        auth: tokenFile ? { tokenFile } : { key: proxyKey },
       },
       upstreamProxyPassword: environment.upstreamProxyPassword,
       secretVariables: environment.secretVariables,

@@ -36,12 +36,25 @@ await t.test('a batch that hangs does not hold up the next', async (t) => {
 await t.test("an agent's backlog does not go before another agent's one request", async (t) => {
   const sent = [];
   const batcher = new Batcher(async (items) => (sent.push(items), items));
-  const backlog = (name, count, size) => Array.from({ length: count }, () => batcher.add(name, name, size));
-  await Promise.all([...backlog('large', 3, 100), ...backlog('many', 120, 1), batcher.add('one', 'one')]);
+  const backlog = (name, count, size) => Array.from({ length: count }, () => batcher.add(name, { agent: name, size }));
+  await Promise.all([...backlog('large', 3, 100), ...backlog('many', 120, 1), batcher.add('one', { agent: 'one' })]);
   t.strictSame(sent[0], ['large'], 'a request with many calls fills a batch');
   t.strictSame(sent[1], ['many', 'one']);
   t.ok(sent.every(({ length }) => length <= 50));
   t.equal(sent.flat().length, 124);
+});
+
+await t.test('a request whose caller has left while it was queued is never sent', async (t) => {
+  const sent = [];
+  const batcher = new Batcher(async (items) => (sent.push(items), items));
+  const leaving = new AbortController();
+  const adding = ['left', 'stayed', 'left'].map((item) =>
+    batcher.add(item, item === 'left' ? { signal: leaving.signal } : {}),
+  );
+  leaving.abort();
+  t.match(await Promise.allSettled(adding), [{ status: 'rejected' }, { value: 'stayed' }, { status: 'rejected' }]);
+  await t.rejects(batcher.add('left', { signal: leaving.signal }));
+  t.strictSame(sent, [['stayed']]);
 });
 
 await t.test('requests that share a commit', needsPostgres(), async (t) => {

@@ -63,6 +63,8 @@ await t.test('a proxy refuses a manifest with a restriction that it does not und
     [(manifest) => (manifest.version += 1), '(version)'],
     [(manifest) => (manifest.paused = true), '(paused)'],
     [(manifest) => (manifest.skills[0].unlisted = 'quorum'), '(skills[0].unlisted)'],
+    [(manifest) => manifest.skills[0].allow.push({ matches: 'PUT /a', hours: [9] }), '.allow[0].hours)'],
+    [(manifest) => (manifest.rules = { rules: [{ kind: 'mcc_block', on: 'mon' }] }), '(rules.rules[0].on)'],
     [(manifest) => (firstGate(manifest).gate.body = ['protobuf']), '.gate.body[0])'],
     [(manifest) => (firstGate(manifest).coverage.live[0].hours = [9, 17]), '.coverage.live[0].hours)'],
   ]) {

@@ -13,7 +13,7 @@ const start = (t, variables) =>
   startProcess(t, 'proxy', files.file, { COUNTERSIGN_CONTROL_URL: control, COUNTERSIGN_PROXY_KEY: KEY, ...variables });
 
 await t.test('no fault is found with the right address and key', async (t) => {
-  const client = new ControlClient({ url: control, shows: { key: KEY } });
+  const client = new ControlClient({ url: control, auth: { key: KEY } });
   t.teardown(() => client.close());
   t.equal(await client.fault(), undefined);
 });

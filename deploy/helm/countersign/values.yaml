@@ -35,7 +35,7 @@ control:
   tls:
     # An existing Secret with tls.crt, tls.key and ca.crt. The certificate must name control's Service, as NAME.NAMESPACE.svc.
     secret: ''
-    # Has cert-manager issue it. injector.certManager.enabled switches this on too.
+    # Has cert-manager issue it. injector.certManager.enabled does that too, unless the chart has made one already.
     certManager: false
   ingress:
     enabled: false

@@ -5,7 +5,7 @@
 import type { Settings } from '../../config/schema.js';
 import type { Sql } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';
-import { endTurnsOfKeys } from '../storage/agent-keys.js';
+import { afterRevoking } from '../storage/agent-keys.js';
 
 interface Mapped {
   workspace: string;
@@ -30,7 +30,7 @@ export async function mapServiceAccounts(sql: Sql, settings: Settings): Promise<
      returning id`,
     [wanted],
   );
-  await endTurnsOfKeys(sql, revoked);
+  await afterRevoking(sql, revoked);
   await sql.query(
     `insert into agent_keys (id, workspace, agent_id, service_account)
      select id, workspace, agent_id, service_account from jsonb_populate_recordset(null::agent_keys, $1)

@@ -8,7 +8,7 @@ import type { Screening } from '../../engine/rules/before-send.js';
 import { rationaleOf } from '../../engine/rules/evaluate.js';
 import { dryRun } from '../../ledger/database-ledger.js';
 import { type Decided, newEntry, spendRequestOf } from '../../ledger/entry.js';
-import type { Finding } from '../../protocol/ledger.js';
+import type { LedgerFinding } from '../../protocol/ledger.js';
 import { ApiError } from '../responses/errors.js';
 import { exhaustedCap } from '../storage/policy-usage.js';
 import { screenNow } from '../storage/vendor-windows.js';
@@ -62,7 +62,7 @@ export async function dryRunCalls(
 /** `counted` lists the request's earlier calls that used up part of a policy's caps. */
 async function describe(
   sql: Sql,
-  finding: Finding,
+  finding: LedgerFinding,
   { call, verdict, screening }: Decided,
   turnId: string | null,
   counted: Call[],

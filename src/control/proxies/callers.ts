@@ -1,7 +1,8 @@
 /** Works out which proxy is calling, and which agents it may act for. */
 import { timingSafeEqual } from 'node:crypto';
-import type { FastifyInstance, FastifyRequest } from 'fastify';
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Logger } from 'pino';
+import type { Sql } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';
 import type { AgentName } from '../../protocol/messages.js';
 import { describeMismatch, PROTOCOL_HEADER, PROTOCOL_VERSION, versionIn } from '../../protocol/version.js';
@@ -14,12 +15,26 @@ import { ApiError } from '../responses/errors.js';
 /** A proxy with the shared key serves every agent. A sidecar serves its ServiceAccount's, and no other. */
 export type ProxyCaller = { kind: 'shared' } | ({ kind: 'sidecar'; serviceAccount: string } & AgentName);
 
+export interface Admission {
+  proxyKeys: string[];
+  /** False until control has applied the operator's files. */
+  isReady: () => boolean;
+  log: Logger;
+}
+
 /** Has every route of `app` refuse a caller that is no proxy, or that speaks another version of the protocol. */
-export function admitProxies(app: FastifyInstance, context: Context, proxyKeys: string[], log: Logger): void {
+export function admitProxies(
+  app: FastifyInstance,
+  context: Context,
+  sql: Sql,
+  { proxyKeys, isReady, log }: Admission,
+): void {
   app.decorateRequest('proxy');
   app.addHook('onRequest', async (request, reply) => {
     reply.header(PROTOCOL_HEADER, PROTOCOL_VERSION);
-    const proxy = await identifyProxy(context, proxyKeys, bearerOf(request.headers));
+    // Before that, control would tell a good sidecar that it is unknown, and the sidecar would drop what it has cached.
+    if (!isReady()) throw new ApiError('starting', 'Control is starting. Try again in a moment.');
+    const proxy = await identifyProxy(context, sql, proxyKeys, bearerOf(request.headers));
     const version = versionIn(request.headers[PROTOCOL_HEADER]);
     if (version === PROTOCOL_VERSION) return request.setDecorator('proxy', proxy);
     const cause = describeMismatch({ proxy: version, control: PROTOCOL_VERSION });
@@ -32,7 +47,7 @@ export function proxyOf(request: FastifyRequest): ProxyCaller {
   return request.getDecorator<ProxyCaller>('proxy');
 }
 
-async function identifyProxy(context: Context, proxyKeys: string[], bearer: string): Promise<ProxyCaller> {
+async function identifyProxy(context: Context, sql: Sql, proxyKeys: string[], bearer: string): Promise<ProxyCaller> {
   const shown = Buffer.from(digest(bearer));
   if (proxyKeys.some((key) => timingSafeEqual(shown, Buffer.from(digest(key))))) return { kind: 'shared' };
   if (expiryOf(bearer) === undefined) {
@@ -40,7 +55,7 @@ async function identifyProxy(context: Context, proxyKeys: string[], bearer: stri
   }
 
   const serviceAccount = await context.tokenReview?.serviceAccountOf(bearer);
-  const agent = serviceAccount && (await agentOfServiceAccount(context.database, serviceAccount));
+  const agent = serviceAccount && (await agentOfServiceAccount(sql, serviceAccount));
   if (agent) return { kind: 'sidecar', serviceAccount, ...agent };
   throw new ApiError(
     'proxy_auth_required',
@@ -54,4 +69,12 @@ export function requireServes(proxy: ProxyCaller, { workspace, agent_id }: Agent
     'proxy_auth_required',
     `Not sent: this credential is another agent's. In this pod, ${proxy.serviceAccount} decides the agent.`,
   );
+}
+
+/** Aborts when the proxy hangs up, or when it has been answered. */
+export function whenClosed(reply: FastifyReply): AbortSignal {
+  if (reply.raw.destroyed) return AbortSignal.abort();
+  const closed = new AbortController();
+  reply.raw.once('close', () => closed.abort());
+  return closed.signal;
 }

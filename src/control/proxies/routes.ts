@@ -1,6 +1,6 @@
 /** The routes that proxies use. A manifest holds policies' figures, so an agent's own credential opens none of them. */
-import type { FastifyInstance, FastifyReply } from 'fastify';
-import type { Logger } from 'pino';
+import type { FastifyInstance } from 'fastify';
+import type { Sql } from '../../db/database.js';
 import {
   answersRequest,
   cancelRequest,
@@ -16,22 +16,30 @@ import { AnswerWatch, noteCancellations } from '../approvals/watch.js';
 import type { Context } from '../context.js';
 import { parse } from '../http/route.js';
 import { activeTurn, refreshKeyTurn, refreshTurn } from '../turns/turns.js';
-import { admitProxies, proxyOf, requireServes } from './callers.js';
+import { type Admission, admitProxies, proxyOf, requireServes, whenClosed } from './callers.js';
 import { ChangeFeed } from './change-feed.js';
 import { serveLedger } from './ledger-routes.js';
 
-interface Options {
-  proxyKeys: string[];
-  log: Logger;
+interface Options extends Admission {
+  /** The ledger's own connections. */
+  ledgerDatabase: Sql;
   /** Ends the long polls. */
   stopping: AbortSignal;
 }
 
-/** `app` must be a scope of its own, since every route in it is for proxies alone. */
-export function serveProxies(app: FastifyInstance, context: Context, { proxyKeys, log, stopping }: Options): void {
-  admitProxies(app, context, proxyKeys, log);
-  serveLedger(app, context.ledger, log);
+export async function serveProxies(app: FastifyInstance, context: Context, options: Options): Promise<void> {
+  // Each scope looks its callers up on the connections that its routes use, so that a busy API cannot delay a spend.
+  await app.register(async (scope) => {
+    admitProxies(scope, context, options.ledgerDatabase, options);
+    serveLedger(scope, context.ledger, options.log);
+  });
+  await app.register(async (scope) => {
+    admitProxies(scope, context, context.database, options);
+    serveTurnsAndApprovals(scope, context, options.stopping);
+  });
+}
 
+function serveTurnsAndApprovals(app: FastifyInstance, context: Context, stopping: AbortSignal): void {
   app.post(PROXY_ROUTES.refresh, async (request) => {
     const proxy = proxyOf(request);
     const { credential } = parse(refreshRequest, request.body);
@@ -80,10 +88,4 @@ export function serveProxies(app: FastifyInstance, context: Context, { proxyKeys
     answers.close();
     changes.close();
   });
-}
-
-function whenClosed(reply: FastifyReply): AbortSignal {
-  const closed = new AbortController();
-  reply.raw.once('close', () => closed.abort());
-  return closed.signal;
 }

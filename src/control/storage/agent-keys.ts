@@ -44,6 +44,17 @@ export async function endTurnsOfKeys(sql: Sql, keys: { id: string }[]): Promise<
   await sql.query('update turns set ended_at = clock() where key_id = any ($1) and ended_at is null', [ids]);
 }
 
+/** Ends the turns of revoked keys. It also gives their agents a new revision, so that proxies drop what they have cached. */
+export async function afterRevoking(sql: Sql, keys: { id: string }[]): Promise<void> {
+  if (keys.length === 0) return;
+  await endTurnsOfKeys(sql, keys);
+  await sql.query(
+    `update current_manifests set revision = default
+     where (workspace, agent_id) in (select workspace, agent_id from agent_keys where id = any ($1))`,
+    [keys.map(({ id }) => id)],
+  );
+}
+
 /** One key of an agent, or with null all that have a secret. The ledger goes by turns, so theirs end too. */
 export async function revokeAgentKeys(
   { sql, workspace, audit }: Change,
@@ -59,12 +70,7 @@ export async function revokeAgentKeys(
   if (keys.some(({ service_account }) => service_account !== null)) {
     throw new ApiError('forbidden', "A ServiceAccount comes from the operator's files, and can be removed only there.");
   }
-  await endTurnsOfKeys(sql, keys);
-  // A new revision has proxies drop what they have cached for this agent.
-  await sql.query('update current_manifests set revision = default where (workspace, agent_id) = ($1, $2)', [
-    workspace,
-    agentId,
-  ]);
+  await afterRevoking(sql, keys);
   for (const { id } of keys) await audit('agent_key.revoked', id, { agent_id: agentId });
   return keys;
 }

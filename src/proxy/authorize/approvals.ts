@@ -19,7 +19,7 @@ export async function refuseOrRetry(
   // The cached manifest may be out of date, and a new policy or a new turn may allow the request. This is tried once.
   request.isRepeatAfterRefresh = !request.isRepeatAfterRefresh && (await refreshTurn(services, request));
   if (request.isRepeatAfterRefresh) return;
-  if (verdict.kind === 'denied_by_rules') throw verdict.refusal;
+  if (verdict.kind === 'refused_by_this_manifest') throw verdict.refusal;
 
   // A person's answer sends nothing by itself. The request is decided again, under the manifest that applies by then.
   await requestApproval(services, request, verdict);
@@ -51,7 +51,7 @@ async function requestApproval(
   // A held request's body must be read, or the proxy would not notice the client disconnecting. So a request whose body
   // is too large to buffer cannot be held.
   const body = mayWait
-    ? await services.bodies.hold(exchange, turn.agent).catch(() => undefined)
+    ? await services.bodies.buffer(exchange, turn.agent).catch(() => undefined)
     : exchange.body.takeIfArrived();
   // A host gate refuses a call's cancellation just as it refused the call, without reading either body. So look for a
   // cancellation here.

@@ -10,7 +10,7 @@ import type { Refusal } from '../../engine/refusal.js';
 import type { RequestHead } from '../../engine/request/head.js';
 import { screen } from '../../engine/rules/before-send.js';
 import { type Entry, newEntry } from '../../ledger/entry.js';
-import { type Findings, isApproved } from '../../protocol/ledger.js';
+import { type LedgerFindings, isApproved } from '../../protocol/ledger.js';
 import type { Outgoing } from '../credentials/store.js';
 import { approvalDeclined, clientLeft, ruleDenied, rulesChanged } from '../refusals/responses.js';
 import type { Payload } from '../upstream/http.js';
@@ -28,12 +28,12 @@ export interface NeedsApproval {
   kind: 'needs_approval';
   entry: Entry;
   /** Null if the ledger does not know the turn, or the turn has ended. */
-  findings: Findings;
+  findings: LedgerFindings;
 }
 
 /** The spend rules in this manifest stop the request. A newer manifest may have other rules. */
 interface DeniedByRules {
-  kind: 'denied_by_rules';
+  kind: 'refused_by_this_manifest';
   refusal: Refusal;
 }
 
@@ -82,7 +82,7 @@ export async function readRequest(
   match: GateMatch,
 ): Promise<{ calls: Call[]; payload: PayloadSource }> {
   const wanted = (beginning: Buffer): number => bytesWanted(match, beginning);
-  const buffering = needsBody(match) ? bodies.hold(exchange, turn.agent, wanted) : bodies.of(exchange);
+  const buffering = needsBody(match) ? bodies.buffer(exchange, turn.agent, wanted) : bodies.of(exchange);
   const bytes = buffering && (await buffering);
   if (bytes) await waiting.noticeCancellation(turn, head, bytes);
 
@@ -103,7 +103,7 @@ export function decide(
   const entry = (context.entry = newEntry(turn.claims, head, calls, turn.manifest.rules, now));
   for (const { call, screening } of entry.calls) {
     if (screening?.verdict === 'deny')
-      return { kind: 'denied_by_rules', refusal: ruleDenied(call, head, screening.findings) };
+      return { kind: 'refused_by_this_manifest', refusal: ruleDenied(call, head, screening.findings) };
   }
   return { kind: 'to_record', entry, now };
 }
@@ -121,7 +121,7 @@ export async function record(
   }
   for (const [index, finding] of (findings ?? []).entries()) {
     const { call } = entry.calls[index]!;
-    if (finding.kind === 'stale') return { kind: 'denied_by_rules', refusal: rulesChanged() };
+    if (finding.kind === 'stale') return { kind: 'refused_by_this_manifest', refusal: rulesChanged() };
     if (finding.kind === 'denied')
       throw ruleDenied(call, entry.head, screen(call, turn.manifest.rules, now, finding.windows)?.findings ?? []);
     if (finding.kind === 'declined') throw approvalDeclined(call, entry.head, finding.approval_id, finding.note);

@@ -5,7 +5,7 @@ import type { Histogram } from 'prom-client';
 import type { Logger } from 'pino';
 import { Refusal } from '../../engine/refusal.js';
 import { type Entry, spendRequestOf } from '../../ledger/entry.js';
-import type { Findings, Ledger, Settlement } from '../../protocol/ledger.js';
+import type { LedgerFindings, Ledger, Settlement } from '../../protocol/ledger.js';
 import type { AgentName } from '../../protocol/messages.js';
 
 /** A failed write of an outcome is retried for long enough to outlast a restart of control. */
@@ -37,7 +37,7 @@ export class LedgerClient {
   }
 
   /** Never retries, because a second try could use a cap or a grant twice. */
-  async spend(agent: AgentName, entry: Entry): Promise<Findings> {
+  async spend(agent: AgentName, entry: Entry): Promise<LedgerFindings> {
     const stop = this.#duration.startTimer();
     try {
       const findings = await this.#ledger.spend(agent, spendRequestOf(entry));
@@ -46,7 +46,9 @@ export class LedgerClient {
       return findings;
     } catch (cause) {
       // The transaction may have committed despite the error. If it did, this gives the person's grant back.
-      void this.settle(entry, { outcome: 'not_sent' });
+      // In a long outage these would pile up, so half of the backlog is kept for requests that were really sent.
+      if (this.#writing.size + this.#unwritten.length < MAX_UNWRITTEN / 2)
+        void this.settle(entry, { outcome: 'not_sent' });
       throw cause instanceof Refusal ? cause : ledgerUnavailable(cause);
     } finally {
       stop();

@@ -25,7 +25,7 @@ import { describeMismatch, PROTOCOL_HEADER, PROTOCOL_VERSION, versionIn } from '
 import { AgentQueues } from '../io/agent-queues.js';
 
 const TIMEOUT_MS = 10_000;
-/** Control gives the database ten seconds too, so this lets control be the one to report that the database is down. */
+/** Control gives a query ten seconds too. This margin lets it report a slow database before the proxy gives up. */
 const LEDGER_GRACE_MS = 2000;
 
 /** The refusals from control that are passed on to the agent. Any other failure counts as control being unreachable. */
@@ -54,14 +54,16 @@ export interface ControlAccess {
   /** The CA of control's certificate, in place of the public roots. */
   ca?: string | undefined;
   /** The key that proxies share, or where a sidecar finds its ServiceAccount's token, which Kubernetes rotates. */
-  shows: { key: string } | { tokenFile: string };
+  auth: { key: string } | { tokenFile: string };
 }
 
-interface CallOptions {
+interface CallOptions<T> {
   pool?: Pool;
   /** How long control may hold the call before it answers. */
   waitMs?: number;
   signal?: AbortSignal | undefined;
+  /** The result to give if control answers that it cannot reach the database. */
+  ifDatabaseIsDown?: T;
 }
 
 /** Each call throws a Refusal or succeeds. */
@@ -73,16 +75,16 @@ export class ControlClient {
   readonly #reads = new AgentQueues(4);
   readonly #writes = new AgentQueues(1);
   readonly #prefix: string;
-  readonly #shows: ControlAccess['shows'];
+  readonly #auth: ControlAccess['auth'];
 
-  constructor({ url, ca, shows }: ControlAccess) {
+  constructor({ url, ca, auth }: ControlAccess) {
     const { origin, pathname } = new URL(url);
     // Stated, so that NODE_TLS_REJECT_UNAUTHORIZED in the environment cannot switch verification off.
     const connect = { ca, rejectUnauthorized: true };
     this.#pool = new Pool(origin, { connect, connections: 32 });
     this.#slowPool = new Pool(origin, { connect });
     this.#prefix = pathname.replace(/\/$/, '');
-    this.#shows = shows;
+    this.#auth = auth;
   }
 
   refresh(credential: string, agent: string): Promise<RefreshedTurn> {
@@ -103,7 +105,12 @@ export class ControlClient {
 
   spend(batch: SpendBatch): Promise<SpendResult[]> {
     const read = (text: string): SpendResult[] => spendAnswer.parse(JSON.parse(text)).results;
-    return this.#call(PROXY_ROUTES.spend, batch, read, { pool: this.#slowPool, waitMs: LEDGER_GRACE_MS });
+    const ifDatabaseIsDown = batch.requests.map((): SpendResult => 'failed');
+    return this.#call(PROXY_ROUTES.spend, batch, read, {
+      pool: this.#slowPool,
+      waitMs: LEDGER_GRACE_MS,
+      ifDatabaseIsDown,
+    });
   }
 
   settle(settlements: Settlement[]): Promise<void> {
@@ -159,12 +166,12 @@ export class ControlClient {
     path: string,
     json: unknown,
     read: (text: string) => T,
-    { pool = this.#pool, waitMs = 0, signal }: CallOptions = {},
+    { pool = this.#pool, waitMs = 0, signal, ifDatabaseIsDown }: CallOptions<T> = {},
   ): Promise<T> {
     const timeout = AbortSignal.timeout(TIMEOUT_MS + Math.ceil(waitMs));
     try {
       signal?.throwIfAborted();
-      const bearer = 'key' in this.#shows ? this.#shows.key : (await readFile(this.#shows.tokenFile, 'utf8')).trim();
+      const bearer = 'key' in this.#auth ? this.#auth.key : (await readFile(this.#auth.tokenFile, 'utf8')).trim();
       const { statusCode, headers, body } = await pool.request({
         method: json === undefined ? 'GET' : 'POST',
         path: this.#prefix + path,
@@ -184,10 +191,11 @@ export class ControlClient {
       if (version !== PROTOCOL_VERSION && (answer ?? data ?? headers[PROTOCOL_HEADER]))
         throw new Incompatible(describeMismatch({ proxy: PROTOCOL_VERSION, control: version }));
       if (answer) return answer.value;
+      if (ifDatabaseIsDown && statusCode === 503 && text.includes('"database_unavailable"')) return ifDatabaseIsDown;
       if (data) throw new Refusal(data.error.code, data.error.message);
       throw new Error(
         statusCode === 401
-          ? `control refuses ${'key' in this.#shows ? 'COUNTERSIGN_PROXY_KEY' : 'the token file'}`
+          ? `control refuses ${'key' in this.#auth ? 'COUNTERSIGN_PROXY_KEY' : 'the token file'}`
           : `control answered ${statusCode}`,
       );
     } catch (error) {

@@ -47,8 +47,8 @@ export class TurnCache {
   #allExpiredAt = -Infinity;
   readonly #agentExpiredAt = new Map<string, number>();
   #lastExpiredAt = -Infinity;
-  #lastRefreshedAt = -Infinity;
-  #onRefreshed: (() => void) | undefined;
+  #lastUsedAt = -Infinity;
+  #onUsed: (() => void) | undefined;
 
   constructor(control: Source) {
     this.#control = control;
@@ -105,8 +105,8 @@ export class TurnCache {
 
   /** Resolves once the cache may hold something that it would use without asking control. For one caller at a time. */
   async whenInUse(): Promise<void> {
-    if (performance.now() - this.#lastRefreshedAt < STALE_AFTER_MS) return;
-    await new Promise<void>((resolve) => (this.#onRefreshed = resolve));
+    if (performance.now() - this.#lastUsedAt < STALE_AFTER_MS) return;
+    await new Promise<void>((resolve) => (this.#onUsed = resolve));
   }
 
   #ask(credential: string, address = ''): Promise<Turn> {
@@ -137,14 +137,23 @@ export class TurnCache {
         expiresAt: performance.now() + expiryDate - Date.now(),
         failedAt: -Infinity,
       });
-      this.#lastRefreshedAt = performance.now();
-      this.#onRefreshed?.();
+      this.#noteUse();
       return turn;
     } catch (error) {
       const cached = this.#cached.peek(credential);
-      if (cached && isControlAway(error)) cached.failedAt = performance.now();
-      else this.#cached.delete(credential);
+      if (cached && isControlAway(error)) {
+        cached.failedAt = performance.now();
+        // The old entry now serves without a refresh for a while, so a change must be able to expire it.
+        this.#noteUse();
+      } else {
+        this.#cached.delete(credential);
+      }
       throw error;
     }
+  }
+
+  #noteUse(): void {
+    this.#lastUsedAt = performance.now();
+    this.#onUsed?.();
   }
 }

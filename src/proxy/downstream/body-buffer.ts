@@ -36,7 +36,7 @@ export class BodyBuffer {
    * Buffers the body. Calling this again returns the same bytes. They count against the budget until the exchange is
    * over. If only the start is `wanted`, that much is read and then put back, so that the body can still be streamed.
    */
-  async hold(exchange: Exchange, agent: string, wanted: Wanted = () => Infinity): Promise<Buffer> {
+  async buffer(exchange: Exchange, agent: string, wanted: Wanted = () => Infinity): Promise<Buffer> {
     const held = await this.#bodies.get(exchange);
     if (held && (exchange.body.isRead || held.length >= wanted(held))) return held;
     const body = this.#takeAtOnce(exchange, agent, wanted) ?? this.#read(exchange, agent, wanted);

@@ -2,15 +2,17 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { decodeJwt, UnsecuredJWT } from 'jose';
 import { pino } from 'pino';
+import { Registry } from 'prom-client';
 import t from 'tap';
 import { readEnvironment } from '#src/config/environment.js';
+import { createControl } from '#src/control/control.js';
 import { startService } from '#src/server/service.js';
 import { startCountersign } from '../../support/countersign.js';
 import { folderWith } from '../../support/folders.js';
 import { hasFault } from '../../support/loading.js';
 import { needsPostgres } from '../../support/postgres.js';
 import { asProxy } from '../../support/protocol.js';
-import { startUpstream } from '../../support/upstream.js';
+import { listenUntilEnd, startUpstream } from '../../support/upstream.js';
 
 const CHARGE = { account: 'a', pence: 100 };
 
@@ -162,6 +164,26 @@ await t.test('sidecars', needsPostgres(), async (t) => {
     t.equal((await pod.get('/balance')).status, 200, 'and the pod recovers with no restart');
   });
 
+  await t.test('while control starts, a sidecar hears that it is not ready, and not that it is unknown', async (t) => {
+    await mapped(t);
+    const database = countersign.sql;
+    const control = await createControl({
+      database,
+      ledgerDatabase: database,
+      proxyKeys: [],
+      secrets: {},
+      publicUrl: () => '',
+      log: pino({ enabled: false }),
+      registry: new Registry(),
+    });
+    t.teardown(() => control.close());
+    const sidecar = asProxy(`http://${await listenUntilEnd(t, control.server)}`, tokenOf('pay/billing'));
+    t.match(await sidecar.call('POST', '/proxy/v1/trade-in', { credential: '' }), {
+      status: 503,
+      json: { error: { code: 'starting' } },
+    });
+  });
+
   await t.test('only the file takes a ServiceAccount away, and that stops gated requests at once', async (t) => {
     const workspace = await mapped(t);
     await workspace.policy();
@@ -175,9 +197,26 @@ await t.test('sidecars', needsPostgres(), async (t) => {
 
     const socket = await pod.tunnel();
     t.teardown(() => socket.destroy());
+    const revision = () =>
+      countersign.sql.query('select revision from current_manifests where workspace = $1 order by agent_id', [
+        workspace.name,
+      ]);
+    const before = await revision();
     workspace.settings.agents.billing.service_accounts = [];
     await countersign.reload();
+    t.strictNotSame(await revision(), before, 'proxies are told');
     t.equal((await pod.post('/charges', CHARGE, { socket })).code, 'proxy_auth_required');
     t.equal(workspace.sent().length, 1);
+  });
+
+  await t.test('with the database down, a sidecar blames the database and not control', async (t) => {
+    const workspace = await mapped(t);
+    await workspace.policy();
+    const pod = await startSidecar(t, workspace, tokenOf('pay/billing'));
+    t.equal((await pod.post('/charges', CHARGE)).status, 200);
+    await countersign.postgres.stop();
+    t.equal((await pod.post('/charges', CHARGE)).code, 'ledger_unavailable');
+    t.equal((await pod.get('/balance')).status, 200);
+    await countersign.postgres.start();
   });
 });

@@ -260,19 +260,39 @@ await t.test('expire() after an outage makes the next request wait for control',
   t.equal(await versionFor('a'), 2);
 });
 
-await t.test('whenInUse() waits until a refresh has succeeded within the last 30 seconds', async (t) => {
-  const { clock, control, cache } = setUp(t);
-  const stateOf = (promise) => Promise.race([promise.then(() => 'in use'), settled('idle')]);
-  const waiting = cache.whenInUse();
-  control.failure = turnEnded();
-  await t.rejects(cache.current('a'), ENDED);
-  t.equal(await stateOf(waiting), 'idle');
+await t.test(
+  'whenInUse() waits until the cache has an entry that was refreshed within the last 30 seconds',
+  async (t) => {
+    const { clock, control, cache } = setUp(t);
+    const stateOf = (promise) => Promise.race([promise.then(() => 'in use'), settled('idle')]);
+    const waiting = cache.whenInUse();
+    control.failure = turnEnded();
+    await t.rejects(cache.current('a'), ENDED);
+    t.equal(await stateOf(waiting), 'idle');
 
-  control.failure = undefined;
-  await cache.current('a');
-  t.equal(await stateOf(waiting), 'in use');
-  clock.tick(30 * SECOND - 1);
-  t.equal(await stateOf(cache.whenInUse()), 'in use');
-  clock.tick(1);
-  t.equal(await stateOf(cache.whenInUse()), 'idle');
-});
+    control.failure = undefined;
+    await cache.current('a');
+    t.equal(await stateOf(waiting), 'in use');
+    clock.tick(30 * SECOND - 1);
+    t.equal(await stateOf(cache.whenInUse()), 'in use');
+    clock.tick(1);
+    t.equal(await stateOf(cache.whenInUse()), 'idle');
+  },
+);
+
+await t.test(
+  'an entry that serves through an outage is in use, so a change just after the outage reaches it',
+  async (t) => {
+    const { clock, control, cache, versionFor } = await setUpCached(t);
+    clock.tick(40 * SECOND);
+    control.failure = controlUnavailable(new Error('down'));
+    t.equal(await versionFor('a'), 1);
+    t.equal(await Promise.race([cache.whenInUse().then(() => 'in use'), settled('idle')]), 'in use');
+
+    control.failure = undefined;
+    clock.tick(1);
+    cache.expire(['main/a']);
+    clock.tick(1);
+    t.equal(await versionFor('a'), 2);
+  },
+);

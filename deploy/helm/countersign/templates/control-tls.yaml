@@ -3,7 +3,10 @@
 {{- $part := dict "root" . "component" "control-tls" }}
 {{- $name := include "countersign.controlTlsSecret" . }}
 {{- $host := include "countersign.controlHost" . }}
-{{- if or .Values.control.tls.certManager .Values.injector.certManager.enabled }}
+{{- $existing := lookup "v1" "Secret" .Release.Namespace $name }}
+{{- $isOurs := eq (dig "metadata" "labels" "app.kubernetes.io/managed-by" "" $existing) .Release.Service }}
+{{- /* Moving the webhook to cert-manager must not replace a CA that running sidecars trust. */}}
+{{- if or .Values.control.tls.certManager (and .Values.injector.certManager.enabled (not $isOurs)) }}
 {{- $base := include "countersign.fullname" . }}
 apiVersion: cert-manager.io/v1
 kind: Issuer
@@ -43,7 +46,7 @@ spec:
   usages: [digital signature, server auth]
   issuerRef: { name: {{ $base }}-control-ca }
 {{- else }}
-{{- $tls := (lookup "v1" "Secret" .Release.Namespace $name).data }}
+{{- $tls := $existing.data }}
 {{- if not $tls }}
 {{- $ca := genCAWithKey "Countersign control CA" 3650 (genPrivateKey "ecdsa") }}
 {{- $leaf := genSignedCertWithKey "countersign-control" nil (list $host) 3650 $ca (genPrivateKey "ecdsa") }}

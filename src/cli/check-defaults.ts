@@ -1,4 +1,4 @@
-/** The part of `countersign check` that says where a default, and no setting, makes a request ask a person. */
+/** Lists, for `countersign check`, the cases in which a request needs approval because of a default setting. */
 import { equip } from '../config/agent-access.js';
 import type { Settings } from '../config/schema.js';
 import { gatesOf, type Skill } from '../engine/gate.js';

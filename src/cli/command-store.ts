@@ -1,3 +1,4 @@
+/** Opens the database for a CLI command, and closes it afterwards. */
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { readEnvironment } from '../config/environment.js';
@@ -12,7 +13,10 @@ export interface CommandStore {
   isEmbedded: boolean;
 }
 
-/** Runs a command's work on the server at COUNTERSIGN_DATABASE_URL, which needs no file, or else on the embedded store. */
+/**
+ * Runs `work` on the PostgreSQL server at COUNTERSIGN_DATABASE_URL, in which case no configuration file is needed. If
+ * that variable is unset, it uses the embedded store.
+ */
 export async function withStore<T>(
   { command, config, mayCreate = false }: { command: string; config: string | undefined; mayCreate?: boolean },
   work: (store: CommandStore) => Promise<T>,

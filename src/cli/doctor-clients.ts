@@ -1,13 +1,15 @@
+/** The HTTP clients that `countersign doctor` tests, with advice for when each one fails. */
+
 export interface Client {
   name: string;
-  /** Asks for `url` once, and prints the answer or the error. */
+  /** Returns a command that requests `url` once, and prints the response or the error. */
   command(url: string): string[];
-  /** What to look at when it goes round the proxy, and when it distrusts the CA. */
+  /** `bypass` is the advice for when the client bypasses the proxy, and `distrust` for when it rejects the CA. */
   bypass: string;
   distrust: string;
 }
 
-/** The exit code with which a script says that its library is not there. */
+/** The exit code of a test script whose library is not installed. */
 export const NOT_INSTALLED = 127;
 
 const python = (module: string, call: string, distrust: string): Client => ({

@@ -1,8 +1,9 @@
+/** Prints the progress of a database export or import. */
 import { type Header, type Progress, rowsIn } from '../db/transfer/format.js';
 
 const figure = (count: number): string => count.toLocaleString('en');
 
-/** On standard error: one line that is redrawn on a terminal, and elsewhere a new line every few seconds. */
+/** Writes to standard error. On a terminal it redraws one line. Otherwise it prints a new line every two seconds. */
 export function showProgress(verb: string): Progress {
   const { isTTY } = process.stderr;
   let shownAt = -Infinity;
@@ -10,7 +11,7 @@ export function showProgress(verb: string): Progress {
     if (done < total && performance.now() - shownAt < (isTTY ? 100 : 2000)) return;
     shownAt = performance.now();
     const line = `${verb}: ${Math.floor((100 * done) / total)}%, ${figure(done)} of ${figure(total)} rows (${table})`;
-    // The cursor waits at the line's start, so that an error takes the line over.
+    // Leave the cursor at the start of the line, so that an error message overwrites it.
     process.stderr.write(isTTY ? `\x1b[K${line}${done < total ? '\r' : '\n'}` : `${line}\n`);
   };
 }

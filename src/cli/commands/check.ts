@@ -1,3 +1,4 @@
+/** The `check` command: validates the configuration and skills, and prints each agent's hosts and gates. */
 import { equip } from '../../config/agent-access.js';
 import { findConfiguration, loadConfiguration } from '../../config/load.js';
 import { type Gate, gatesOf, operationOf } from '../../engine/gate.js';

@@ -1,3 +1,4 @@
+/** The `db export` command: writes the whole database to a file or to standard output. */
 import { randomBytes } from 'node:crypto';
 import { existsSync, rmSync } from 'node:fs';
 import { open, rename } from 'node:fs/promises';
@@ -26,7 +27,7 @@ export async function dbExport(file: string, config: string | undefined): Promis
   }
 }
 
-/** The file gets its name only once it is whole, so that a failed export is never taken for a backup. */
+/** Writes to a temporary name and then renames, so that nobody mistakes a failed export for a backup. */
 async function writeWhole<T>(file: string, write: (output: Writable) => Promise<T>): Promise<T> {
   if (existsSync(file)) throw new SetupError(`${file} exists, and an export overwrites nothing. Choose another name.`);
   const draft = `${file}.${randomBytes(4).toString('hex')}.partial`;

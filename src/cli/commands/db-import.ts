@@ -1,3 +1,4 @@
+/** The `db import` command: loads an export into the database. */
 import { createReadStream } from 'node:fs';
 import { LATEST_VERSION } from '../../db/schema-version.js';
 import { openExport } from '../../db/transfer/format.js';
@@ -6,7 +7,7 @@ import { withStore } from '../command-store.js';
 import { showProgress, sizeOf } from '../progress.js';
 
 export async function dbImport(path: string, config: string | undefined): Promise<void> {
-  // Before the store is opened, so that a wrong file leaves no new store behind.
+  // Open the export before the store, so that an invalid file does not leave a new store behind.
   const file = await (path === '-' ? openExport(process.stdin, 'The input') : openExport(createReadStream(path), path));
   const { exported_at, schema_version } = file.header;
 

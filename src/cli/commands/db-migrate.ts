@@ -1,4 +1,4 @@
-/** The `db migrate` command. */
+/** The `db migrate` command: brings the database schema up to date. */
 import { migrate } from '../../db/migrate.js';
 import { withStore } from '../command-store.js';
 

@@ -1,3 +1,4 @@
+/** The `demo` command: runs a walkthrough against a temporary Countersign and a sample payments API. */
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { destination, pino } from 'pino';
@@ -22,7 +23,7 @@ export async function demo(exit: boolean): Promise<void> {
   const service = await startService({
     role: 'serve',
     file: writeDemoFiles(folder, api),
-    // None of the caller's variables: a demo must never find its way into a real database.
+    // Ignore the caller's environment variables, so that the demo can never write to a real database.
     environment: readEnvironment({}),
     log: pino(destination(join(folder, 'countersign.log'))),
   });

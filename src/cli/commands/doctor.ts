@@ -1,3 +1,4 @@
+/** The `doctor` command: checks that each installed HTTP client uses the proxy under `countersign run`. */
 import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
 import { INTERNAL_HOST } from '../../protocol/messages.js';
@@ -6,11 +7,11 @@ import { type Client, CLIENTS, NOT_INSTALLED } from '../doctor-clients.js';
 import { type Behind, behindProxy, type RunFlags } from '../run/behind-proxy.js';
 import { lookFor } from './run.js';
 
-/** Only the proxy says these, and a client that shows one has trusted its certificate. */
+/** Text that only the proxy sends. A client that prints it has reached the proxy and trusted its certificate. */
 const FROM_THE_PROXY =
   /Not sent:|(Host|Address|Operation) not allowed|Upstream unreachable|Approval required|"countersign"/;
 
-/** What a Java runtime with no compiler says, and what macOS's stand-in for Java says. */
+/** The errors from a Java runtime with no compiler, and from macOS's `java` stub when Java is not installed. */
 const CANNOT_COMPILE = /jdk\.compiler|Unable to locate a Java Runtime/;
 const NO_JDK = 'not checked, since that takes a JDK';
 
@@ -44,8 +45,9 @@ export async function doctor(flags: RunFlags): Promise<void> {
 }
 
 /**
- * Where every connection leads to the proxy, the client is sent to the proxy's own host. Elsewhere it is sent to a port
- * of ours. The proxy answers in its place, so a knock there has come round the proxy.
+ * Has the client make one request, and reports where it went. If the sandbox redirects every connection to the proxy,
+ * the client requests the proxy's internal host. Otherwise it requests a port that we listen on. The proxy answers that
+ * request itself, so a connection to the port means that the client bypassed the proxy.
  */
 async function examine(client: Client, behind: Behind): Promise<Finding> {
   let knocked = false;
@@ -66,7 +68,7 @@ async function examine(client: Client, behind: Behind): Promise<Finding> {
   if (knocked) return { verdict: 'bypasses the proxy', advice: client.bypass };
   if (/certificate|certification path/i.test(output))
     return { verdict: 'distrusts the proxy', advice: client.distrust };
-  // Some clients print the proxy's URL, which has the key in it.
+  // Some clients print the proxy's URL, so remove the agent key from it.
   const said =
     output
       .trim()

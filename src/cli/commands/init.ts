@@ -1,3 +1,4 @@
+/** The `init` command: writes a sample configuration, spend rules and skills. */
 import { cpSync, lstatSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { parseDocument } from 'yaml';
@@ -6,7 +7,7 @@ import { SAMPLE_CONFIGURATION, SAMPLE_RULES, SAMPLE_SKILL, SHIPPED_SKILLS } from
 
 const SAMPLE = basename(SAMPLE_SKILL);
 
-/** `wanted` names ready skills, with commas between them. */
+/** `wanted` is a comma-separated list of the shipped skills to add. */
 export function init(dir: string | undefined, config: string | undefined, wanted: string | undefined): void {
   const ready = wanted === undefined ? [] : readySkillsIn(wanted);
   const file = dir === undefined ? (config ?? 'countersign.yaml') : join(dir, 'countersign.yaml');
@@ -42,7 +43,7 @@ function readySkillsIn(list: string): string[] {
   throw new SetupError(`${cause}. The known ones are ${known.toSorted().join(', ')}. Nothing was written.`);
 }
 
-/** The sample, comments and all, with more skills for its agent. */
+/** Returns the sample configuration, with its comments kept and `skills` added to its agent. */
 function configurationWith(skills: string[]): string {
   const document = parseDocument(readFileSync(SAMPLE_CONFIGURATION, 'utf8'));
   for (const skill of skills) document.addIn(['workspaces', 'main', 'agents', 'billing', 'skills'], skill);

@@ -1,3 +1,4 @@
+/** The `rotate` commands: replace the key that signs turn tokens, or the proxy's CA. */
 import { SetupError } from '../../config/errors.js';
 import { findConfiguration, loadSettings } from '../../config/load.js';
 import { rotateSigningKey } from '../../control/turns/key-rotation.js';

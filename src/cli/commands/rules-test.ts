@@ -1,3 +1,4 @@
+/** The `rules test` command: runs a bundle of spend rules against a file of test cases. */
 import { loadBundle } from '../../config/rule-bundle.js';
 import { loadCases, type RuleCase } from '../../config/rule-cases.js';
 import { windowRulesFor } from '../../engine/rules/before-send.js';
@@ -18,7 +19,9 @@ export function rulesTest(bundleFile: string, casesFile: string): void {
   if (failures.length > 0) process.exitCode = 1;
 }
 
-/** Joins from the case what control joins from the store. */
+/**
+ * Evaluates one case. The other payments and the receipts, which control reads from the database, come from the case.
+ */
 function judgeCase({ event, payments, receipts }: RuleCase, bundle: Bundle): Ruling {
   const spend = spendOfEvent(event);
   const others = payments

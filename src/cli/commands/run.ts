@@ -1,3 +1,4 @@
+/** The `run` command: runs a program in the sandbox, behind the proxy. */
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { isProgram } from '../../sandbox/programs.js';
@@ -10,14 +11,14 @@ export async function run(command: string[], flags: RunFlags): Promise<void> {
   process.exit(await behindProxy(flags, say, async (behind) => faultOf(command[0]!) ?? behind.run(command)));
 }
 
-/** Where PATH has the program, or else why it cannot be run. */
+/** Looks the program up as a shell would, and says whether it can be run. */
 export function lookFor(program: string): 'found' | 'missing' | 'not a program' {
   const folders = (process.env.PATH ?? '/usr/bin:/bin').split(delimiter);
   const paths = program.includes('/') ? [program] : folders.map((folder) => join(folder, program));
   return paths.some(isProgram) ? 'found' : paths.some(existsSync) ? 'not a program' : 'missing';
 }
 
-/** The exit code that a shell would give, if the program cannot be run. */
+/** If the program cannot be run, prints why and returns the exit code that a shell would. */
 function faultOf(program: string): number | undefined {
   const found = lookFor(program);
   if (found === 'found') return undefined;

@@ -1,3 +1,4 @@
+/** The `sign-in-link` and `restore-admin` commands, which print a one-time sign-in link. */
 import { join } from 'node:path';
 import { emailAddress, readEnvironment } from '../../config/environment.js';
 import { SetupError } from '../../config/errors.js';
@@ -12,7 +13,7 @@ import { knownVersion } from '../../db/schema-version.js';
 import { controlUrlOf } from '../../server/listen.js';
 import { requireEmbeddedStore } from '../command-store.js';
 
-/** `sign-in-link`, and with `admin`, `restore-admin`. */
+/** With `admin`, this also makes the person an admin, for `restore-admin`. */
 export async function signInLink(given: string, config: string | undefined, admin?: Recovery['admin']): Promise<void> {
   const email = emailAddress.safeParse(given).data;
   if (!email) throw new SetupError(`${JSON.stringify(given)} is not an e-mail address.`);
@@ -39,7 +40,7 @@ async function fromStore(
     ? openPostgres(url, { name: 'countersign sign-in-link', timeoutMs: 30_000 })
     : await openEmbedded(data_dir);
   try {
-    // A server's schema is left alone: an older Countersign may be running on it.
+    // Do not migrate a PostgreSQL server: an older Countersign may still be using it.
     await (url ? knownVersion(database) : migrate(database));
     const start = control.public_url ?? (control.listen.port === 0 ? '' : controlUrlOf(control).origin);
     return start + (await recoveryPath(database, recovery));

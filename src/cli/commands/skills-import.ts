@@ -1,3 +1,4 @@
+/** The `skills import` command: creates or updates a skill from an API description. */
 import { existsSync, mkdirSync, readdirSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { SetupError } from '../../config/errors.js';
@@ -80,7 +81,10 @@ function readRecord(file: string): ImportRecord {
   }
 }
 
-/** A server may load the folder at any moment, so each file, or a new folder, appears whole. The record comes last. */
+/**
+ * A server may load the folder at any moment, so each file, or a whole new folder, is renamed into place. The import
+ * record is written last.
+ */
 function write(folder: string, { files, record }: Draft, earlier: Earlier | undefined): void {
   const changed = Object.entries(files).filter(([file, text]) => earlier?.files[file] !== text);
   const all = [...changed, [IMPORT_RECORD, `${JSON.stringify(record, null, 2)}\n`] as const];

@@ -1,4 +1,4 @@
-/** Gets a key, makes a sandbox, and starts programs there behind the proxy. */
+/** Gets an agent key, creates a sandbox, and runs programs in it behind the proxy. */
 import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -31,7 +31,7 @@ export interface Behind {
   run(command: string[], capture?: Launch['capture']): Promise<number>;
 }
 
-/** Holds an agent key for as long as `work` takes. */
+/** Keeps an agent key alive while `work` runs, and revokes it afterwards. */
 export async function behindProxy<T>(
   flags: RunFlags,
   say: (line: string) => void,
@@ -76,11 +76,12 @@ function uncontained(proxy: URL, { direct = [] }: RunFlags): Place {
 }
 
 function variablesFor({ proxyUrl, noProxy, isTransparent }: Sandbox): NodeJS.ProcessEnv {
-  // Ours comes first, so that what the user preloads is covered too.
+  // Our preload comes first, so that the user's own preloads also use the proxy.
   const preloading = `--require ${JSON.stringify(PRELOAD)} ${process.env.NODE_OPTIONS ?? ''}`.trim();
   return {
     ...proxyVariables(proxyUrl, noProxy),
-    // npm hands its own settings down in these, and they would outrank the others in npm and in axios.
+    // npm passes its own settings to child processes in these variables. In npm and axios they take priority over the
+    // usual proxy variables, so they must be set too.
     npm_config_proxy: proxyUrl,
     npm_config_https_proxy: proxyUrl,
     npm_config_noproxy: noProxy.join(','),

@@ -1,4 +1,4 @@
-/** Turns a run's flags and configuration into a sandbox. */
+/** Builds a sandbox from a run's flags and configuration. */
 import { existsSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { DEFAULT_FILES, loadSettings } from '../../config/load.js';
@@ -12,7 +12,7 @@ import { listedAsWritable, wantedFor } from './own-files.js';
 import { refusedWrites } from './refused-writes.js';
 import { trustSubstitutes } from './trust.js';
 
-/** Where tools keep what they download, and the folder that each gets in the agent's own cache. */
+/** The variables that tell tools where to keep downloads, each with its subfolder of the agent's own cache. */
 const CACHES = {
   XDG_CACHE_HOME: '',
   npm_config_cache: 'npm',
@@ -29,7 +29,7 @@ export interface ContainmentFlags {
   ca?: string;
 }
 
-/** Where an agent starts, and the variables that it needs there. */
+/** The sandbox in which an agent starts, and the environment variables that it needs there. */
 export interface Place {
   sandbox: Sandbox;
   variables: NodeJS.ProcessEnv;
@@ -51,7 +51,8 @@ export async function contained(
   const writable = [...(flags.write ?? [])];
   for (const configured of configurations) {
     const listed = listedAsWritable(configured, run);
-    // A file that merely lies here may be one that an agent wrote, in a run from the folder above.
+    // Trust `writable` only in a file that the server or --config names. A file that was just found in this folder
+    // could have been written by an agent, during a run from the parent folder.
     if (named.some((file) => realOf(file) === realOf(configured.file))) writable.push(...listed);
     else if (listed.length > 0)
       say(`${configured.file} is not the server's own file, so its "writable" holds only if --config names it.`);
@@ -72,7 +73,7 @@ export async function contained(
     overhear: refusedWrites(plan, `agents.${run.agent_id}.writable`, say),
   });
   const caches = Object.entries(CACHES).map(([name, own]) => [name, join(wanted.cache ?? '/tmp/cache', own)]);
-  // As root, tar would give files to their old owners, which takes a capability.
+  // As root, tar tries to restore each file's owner. That needs a capability which the sandbox drops.
   const asRoot = process.getuid!() === 0 && { TAR_OPTIONS: `--no-same-owner ${process.env.TAR_OPTIONS ?? ''}`.trim() };
   return { sandbox, variables: { ...Object.fromEntries(caches), ...asRoot } };
 }

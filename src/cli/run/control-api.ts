@@ -1,3 +1,4 @@
+/** Makes the POST requests that `countersign run` sends to control. */
 import { SetupError } from '../../config/errors.js';
 
 const TIMEOUT_MS = 15_000;
@@ -10,7 +11,7 @@ interface Failure {
 export class ControlError extends SetupError {
   constructor(
     message: string,
-    /** Control's own code, or the system's if it gave no answer. */
+    /** Control's error code, or the system's (such as ECONNREFUSED) if control did not respond. */
     readonly code: string | undefined,
   ) {
     super(message);

@@ -1,4 +1,4 @@
-/** Holds a run's key, and tells the person what waits for them and what the proxy refused. */
+/** Keeps a run's agent key alive, and tells the user about pending approvals and the proxy's refusals. */
 import { once } from 'node:events';
 import { get, type IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
@@ -8,11 +8,11 @@ import { eachOnce } from '../../sandbox/each-once.js';
 import type { Started } from '../../server/local-runs.js';
 import { ControlError, postToControl } from './control-api.js';
 
-/** Holds overlap, so that one is always open for control to see cut if we are killed. */
+/** Hold requests overlap, so that one is always open. If this process is killed, control sees that one disconnect. */
 const HOLD_EVERY_MS = 1000;
 const MAX_NOTICES = 50;
 
-/** Gives what ends the key. */
+/** Starts keeping the key alive. Returns a function that stops, and revokes the key. */
 export function holdKey(run: Started, say: (line: string) => void): () => Promise<void> {
   const told = new Set<string>();
   const sayNotice = eachOnce(say, MAX_NOTICES);
@@ -31,7 +31,7 @@ export function holdKey(run: Started, say: (line: string) => void): () => Promis
   const tellNotices = async (): Promise<void> => {
     for (const notice of await noticesOf(run).catch(() => [])) sayNotice(explain(notice, run));
   };
-  // Any other failure, such as a server that is restarting, is left to the next hold.
+  // Only a revoked key stops the holds. After any other failure, such as a server restart, the next hold tries again.
   const hold = (): void =>
     void call('hold').catch((error: unknown) => {
       if (!wasRevoked(error) || isOver) return;

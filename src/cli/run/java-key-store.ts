@@ -1,8 +1,11 @@
-/** Java reads no PEM file of roots. It reads a JKS file, which for certificates alone is a plain list. */
+/**
+ * Writes a JKS trust store, because Java cannot read root certificates from a PEM file. A JKS file that holds only
+ * certificates is a simple list.
+ */
 import { createHash } from 'node:crypto';
 
 const [MAGIC, VERSION, TRUSTED_CERTIFICATE] = [0xfeedfeed, 2, 2];
-/** The password of every JDK's own store, and the words with which the format salts its checksum. */
+/** The default password of a JDK's trust store, and the fixed salt of the format's checksum. */
 const [PASSWORD, SALT] = ['changeit', 'Mighty Aphrodite'];
 
 function number(value: number, bytes: 2 | 4): Buffer {
@@ -13,7 +16,7 @@ function number(value: number, bytes: 2 | 4): Buffer {
 
 const text = (ascii: string): Buffer[] => [number(ascii.length, 2), Buffer.from(ascii)];
 
-/** Takes certificates in DER. */
+/** `certificates` are DER-encoded. */
 export function javaKeyStoreOf(certificates: Buffer[]): Buffer {
   const undated = Buffer.alloc(8);
   const body = Buffer.concat([

@@ -1,4 +1,7 @@
-/** Kubernetes' clients trust only the CA that their configuration names for a cluster, and no variable adds another. */
+/**
+ * Adds the proxy's CA to a copy of a kubeconfig. Kubernetes clients trust only the CA that the kubeconfig names for a
+ * cluster, and no environment variable adds another.
+ */
 import { readFileSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
@@ -16,13 +19,13 @@ export function kubeconfigsOf({ KUBECONFIG = '' }: NodeJS.ProcessEnv): string[] 
   return [...KUBECONFIG.split(delimiter).filter(Boolean), join(homedir(), '.kube', 'config')];
 }
 
-/** The file's text, with `ca` added to each cluster that names a CA. Undefined if none does. */
+/** Returns the file's text, with `ca` added to each cluster that names a CA, or undefined if none does. */
 export function kubeconfigWith(ca: string, file: string): string | undefined {
   const config = read(file);
   let hasChanged = false;
   for (const named of config?.clusters ?? []) {
     const { 'certificate-authority': path, 'certificate-authority-data': data, ...rest } = named.cluster;
-    // The agent may have written the path, and this reads it outside the sandbox. So only certificates are copied.
+    // The agent may have written this path, and we read it outside the sandbox. So copy only certificates from it.
     const inFile = path ? certificatesInFile(resolve(dirname(file), path)) : [];
     const theirs = data ? certificatesIn(Buffer.from(data, 'base64').toString()) : inFile;
     if (theirs.length === 0) continue;
@@ -32,7 +35,7 @@ export function kubeconfigWith(ca: string, file: string): string | undefined {
   return hasChanged ? JSON.stringify(config, null, 2) : undefined;
 }
 
-/** A file that cannot be read is left for kubectl to complain of. */
+/** Returns undefined for an unreadable or invalid file. kubectl will report the problem itself. */
 function read(file: string): z.infer<typeof fileSchema> | undefined {
   try {
     return statSync(file).isFile() ? fileSchema.parse(parseDocument(readFileSync(file, 'utf8')).toJS()) : undefined;

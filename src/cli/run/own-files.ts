@@ -1,4 +1,4 @@
-/** The paths that Countersign relies on, which an agent must not change or must not see, and those that it may write. */
+/** Lists the paths that the sandbox must protect or hide for Countersign's sake, and those that an agent may write. */
 import { existsSync, mkdirSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, join, resolve } from 'node:path';
@@ -14,7 +14,10 @@ const INSTALLATION = resolve(fileURLToPath(new URL('../../..', import.meta.url))
 const userFolder = (variable: string, usual: string): string =>
   join(process.env[variable] || join(homedir(), usual), 'countersign');
 
-/** Kept from one run to the next. Undefined for a user who has no home folder to keep it in. */
+/**
+ * Creates the agent's cache folder, which lasts between runs. Returns undefined if that fails, as it does for a user
+ * with no home folder.
+ */
 function cacheFor({ workspace, agent_id }: Started): string | undefined {
   const cache = join(userFolder('XDG_CACHE_HOME', '.cache'), workspace, agent_id);
   try {
@@ -30,7 +33,7 @@ export function listedAsWritable({ file, settings }: Configured, run: Started): 
   return paths.map((path) => beside(file, path.replace(/^~(?=\/|$)/, homedir())));
 }
 
-/** `configurations` are the server's and our own, as far as they are on this machine. */
+/** `configurations` holds the server's configuration and this command's, if they are on this machine. */
 export function wantedFor(run: Started, configurations: Configured[], folder: string, writable: string[]): Wanted {
   const each = <T>(list: (configured: Configured) => (T | undefined)[]): T[] =>
     configurations.flatMap(list).filter((item) => item !== undefined);
@@ -40,7 +43,7 @@ export function wantedFor(run: Started, configurations: Configured[], folder: st
   return {
     cache: cacheFor(run),
     writable,
-    // The next command in this folder would read one of these.
+    // The agent must not create these, because the next command in this folder would read one as its configuration.
     unwanted: DEFAULT_FILES.filter((file) => !existsSync(file)),
     files: [
       process.execPath,
@@ -69,7 +72,7 @@ export function wantedFor(run: Started, configurations: Configured[], folder: st
   };
 }
 
-/** Wherever Node would look for a package that Countersign imports. */
+/** Every folder in which Node would look for a package that Countersign imports. */
 function moduleFoldersOf(folder: string): string[] {
   const folders = [folder, ...foldersAbove(folder)].filter((each) => basename(each) !== 'node_modules');
   return folders.map((each) => join(each, 'node_modules'));

@@ -1,4 +1,4 @@
-/** Reads and writes lists of certificates. Each one is held as its base64, on one line. */
+/** Reads and writes PEM certificate lists. In memory, each certificate is one line of base64. */
 import { readFileSync, statSync } from 'node:fs';
 
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----([A-Za-z\d+/=\s]+)-----END CERTIFICATE-----/g;
@@ -7,7 +7,7 @@ export function certificatesIn(text: string): string[] {
   return [...text.matchAll(CERTIFICATE)].map(([, body]) => body!.replace(/\s/g, ''));
 }
 
-/** A file that cannot be read has none. */
+/** Returns an empty list if the file cannot be read. */
 export function certificatesInFile(file: string): string[] {
   try {
     return statSync(file).isFile() ? certificatesIn(readFileSync(file, 'latin1')) : [];

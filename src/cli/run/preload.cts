@@ -1,6 +1,8 @@
 /**
- * `run` has every Node process load this first. It sends through the proxy the clients that ignore HTTPS_PROXY.
- * It runs inside other people's programs, so it prints nothing, and loads undici only once fetch is called.
+ * Routes through the proxy the Node clients that ignore HTTPS_PROXY.
+ *
+ * Unless the sandbox redirects connections itself, `countersign run` has every Node process load this first. It runs
+ * inside other people's programs, so it prints nothing, and loads undici only when fetch is first called.
  */
 import http = require('node:http');
 import https = require('node:https');
@@ -24,8 +26,9 @@ if (env.HTTPS_PROXY) {
 }
 
 /**
- * Every copy of undici, Node's own too, looks for its dispatcher under one of these names. From Node 24, Node has put
- * one under the first. undici 8 looks under the second, and if it finds none there it replaces both with a direct one.
+ * Every copy of undici, including Node's own, looks for its global dispatcher under one of two symbols. From Node 24,
+ * Node has already set the first. undici 8 reads the second, and if that is unset it replaces both with a dispatcher
+ * that connects directly.
  */
 function steerFetch(): void {
   const names = [1, 2].map((version) => Symbol.for(`undici.globalDispatcher.${version}`));
@@ -45,7 +48,7 @@ function steerFetch(): void {
     Object.defineProperty(globalThis, name, { value: onFirstUse, writable: true });
 }
 
-/** Agents, and the classes built on them, keep their pools and options. Only the way to a host changes. */
+/** Patches only how an Agent, or a subclass of it, opens a connection. Its pool and options are unchanged. */
 function steerAgents(
   proxy: URL,
   { prototype }: typeof http.Agent,
@@ -64,7 +67,10 @@ function steerAgents(
   };
 }
 
-/** Of the clients with no Agent, an undici pool shows that it speaks HTTP by offering it, and `ws` by having headers. */
+/**
+ * Patches `tls.connect` for HTTP clients that use no Agent. An undici pool is recognised by offering HTTP in ALPN, and
+ * `ws` by having `headers` in its options.
+ */
 function steerOwnConnections(proxy: URL): void {
   const connect = (...args: unknown[]): tls.TLSSocket => {
     const [first, second] = args;
@@ -77,7 +83,7 @@ function steerOwnConnections(proxy: URL): void {
       return Reflect.apply(connectTls, tls, args) as tls.TLSSocket;
     }
 
-    // The caller needs its socket at once, so TLS starts on a stream that is joined to the tunnel when that opens.
+    // The caller needs a socket synchronously. So start TLS on a placeholder stream, and pipe that to the tunnel later.
     const opening = tunnel(proxy, target);
     const [readable, writable] = [new stream.PassThrough(), new stream.PassThrough()];
     const socket = stream.Duplex.from({ readable, writable });
@@ -98,7 +104,7 @@ function authorityOf({ host, port }: Target): string {
   return `${net.isIPv6(host ?? '') ? `[${host}]` : host || 'localhost'}:${port}`.toLowerCase();
 }
 
-/** A local socket, a connection that is made already, the proxy itself, or a host in NO_PROXY. */
+/** True for a Unix socket, an existing connection, the proxy itself, or a host in NO_PROXY. */
 function goesDirect(proxy: URL, target: Target): boolean {
   if (target.socketPath || target.path || target.socket) return true;
   const authority = authorityOf(target);

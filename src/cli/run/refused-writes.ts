@@ -1,4 +1,7 @@
-/** Explains the writes that a sandbox refused. The kernel tells only the agent, so they are known from what it prints. */
+/**
+ * Explains the writes that the sandbox refused. The kernel reports those only to the agent, so we detect them in the
+ * agent's output.
+ */
 import { homedir } from 'node:os';
 import { delimiter, isAbsolute, join, resolve } from 'node:path';
 import { eachOnce } from '../../sandbox/each-once.js';
@@ -11,13 +14,16 @@ const MAX_EXPLAINED = 5;
 const MAX_LINES_READ = 1000;
 const LONGEST_LINE = 2000;
 
-/** What shells, git, ssh and the desktop run from the home folder. No advice opens these, or a folder on PATH. */
+/**
+ * Paths in the home folder from which shells, git, ssh and the desktop run code. We never suggest making these
+ * writable, nor a folder on PATH.
+ */
 const START_UP = [
   '.profile .bashrc .bash_profile .bash_login .bash_logout .zshenv .zprofile .zshrc .zlogin .gitconfig .npmrc .ssh',
   '.config/fish .config/git .config/systemd .config/autostart .local/bin .cargo/bin',
 ].flatMap((line) => line.split(' '));
 
-/** Gives what takes the agent's output. */
+/** Returns a function to call with each chunk of the agent's output. */
 export function refusedWrites(plan: Plan, key: string, say: (line: string) => void): (text: string) => void {
   const tell = eachOnce(say, MAX_EXPLAINED);
   let linesLeft = MAX_LINES_READ;
@@ -34,7 +40,7 @@ export function refusedWrites(plan: Plan, key: string, say: (line: string) => vo
 }
 
 function explain(plan: Plan, key: string, line: string): string | undefined {
-  // A shell puts its own path first.
+  // A shell's error message starts with the shell's own path, so the last matching path is the one to explain.
   const named = (line.match(PATH) ?? []).filter(
     (path) => isAbsolute(path) || path.startsWith('../') || entryAt(resolve(path)) || !isOpen(plan),
   );

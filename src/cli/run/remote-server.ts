@@ -1,4 +1,4 @@
-/** How `run` gets a key from any server, with COUNTERSIGN_API_KEY. */
+/** Gets an agent key for `countersign run` from any server, using COUNTERSIGN_API_KEY. */
 import { rootCertificates } from 'node:tls';
 import { SetupError } from '../../config/errors.js';
 import { readCertificates } from '../../config/load.js';
@@ -7,7 +7,7 @@ import type { Started, Wanted } from '../../server/local-runs.js';
 import { onceStarted } from '../../server/waiting.js';
 import { ControlError, postToControl } from './control-api.js';
 
-/** Control listens only once its store is open. */
+/** How long to wait for a server that is starting. Control does not listen until its store is open. */
 const LAUNCH_MS = 10_000;
 
 export interface Remote extends Wanted {
@@ -30,7 +30,7 @@ export async function startRemotely({ controlUrl, apiKey, agent, workspace, prox
     if (error instanceof ControlError && error.code === 'ECONNREFUSED') return 'silent';
     throw error;
   };
-  // The last try gives the error to show.
+  // If the wait times out, try once more so that the user sees the real error.
   const run = (await onceStarted(() => ask().catch(whyNot), LAUNCH_MS)) ?? (await ask());
   const proxyUrl = proxy ?? (run.proxy && `http://${new URL(controlUrl).hostname}:${run.proxy.port}`);
   const bundle = givenCa === undefined ? run.proxy?.ca_bundle : [...rootCertificates, givenCa].join('\n');

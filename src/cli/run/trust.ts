@@ -1,4 +1,4 @@
-/** Has the agent's clients trust the proxy's CA beside the roots that they trusted before. */
+/** Makes the agent's clients trust the proxy's CA, in addition to the roots that they already trust. */
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -18,7 +18,7 @@ const SYSTEM_BUNDLES = [
   '/etc/ssl/cert.pem',
 ];
 
-/** Writes the files into `folder`, and gives the variables that name them. `ours` is the server's bundle. */
+/** Writes the trust files into `folder`, and returns the variables that name them. `ours` is the server's bundle. */
 export function trustIn(folder: string, ours: string, env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   const files = new Set([...SYSTEM_BUNDLES, ...BUNDLE_VARIABLES.flatMap((name) => env[name] || [])]);
   const given = certificatesIn(ours);
@@ -40,7 +40,10 @@ export function trustIn(folder: string, ours: string, env: NodeJS.ProcessEnv): N
   };
 }
 
-/** The trust stores that no variable leads away from, after `trustIn`. A copy is made only of what the agent may read. */
+/**
+ * Returns replacements for the trust stores that no environment variable can override. Call it after `trustIn`. It
+ * copies a kubeconfig only if the agent may read the original.
+ */
 export function trustSubstitutes(
   folder: string,
   env: NodeJS.ProcessEnv,
@@ -60,8 +63,8 @@ export function trustSubstitutes(
 }
 
 /**
- * The bundle ends with the proxy's CA, which the next one follows during a rotation. At other times the last but one is
- * somebody else's root, and a client that pins its CA must not be made to trust that.
+ * Picks the proxy's CAs out of its bundle. They are the last certificate or, during a rotation, the last two. At other
+ * times the second to last is an unrelated root, and a client that pins its CA must not be made to trust that.
  */
 function proxyCasIn(bundle: string[]): string[] {
   const isOurs = (body: string): boolean => Buffer.from(body, 'base64').includes('Countersign CA');

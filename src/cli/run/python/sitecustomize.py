@@ -1,4 +1,4 @@
-"""`countersign run` has every Python load this first.
+"""Makes Python trust the proxy's CA. `countersign run` has every Python process load this first.
 
 Some packages, such as Stripe's, trust only a CA bundle of their own. Whenever one is loaded, this adds the proxy's CA.
 """

@@ -1,4 +1,4 @@
-/** Two weeks in the life of two more agents, so that every page of the console has something to show. */
+/** Creates two weeks of history for two more agents, so that every page of the console has something to show. */
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { parse } from 'yaml';
@@ -40,7 +40,7 @@ Takes what is owed on an invoice from the customer's saved card.
 `,
 };
 
-/** All of it really happens, through the proxy and the API. Only the store's clock is set back. */
+/** Every request really goes through the proxy and the API. Only the database's clock is faked. */
 export async function seedTwoWeeks(demo: DemoContext): Promise<void> {
   for (let daysAgo = DAYS; daysAgo >= 0; daysAgo--) {
     await demo.store.script(`create or replace function clock() returns timestamptz language sql
@@ -86,7 +86,7 @@ async function leaveSomeWaiting(person: Person, support: SampleAgent): Promise<v
     name: 'Sample approver',
     role_ids: ['approver'],
   });
-  // A second way to charge, which the agent's policy has not been accepted for.
+  // Adds a second gate for charges, which nobody has yet accepted for the agent's policy.
   await person('POST', '/v1/skills', { files: INVOICES_SKILL });
   await person('PUT', '/v1/agents/subscriptions', { skills: ['payments', 'invoices'] });
   await person('POST', '/v1/policy-proposals', {

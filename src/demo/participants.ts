@@ -1,4 +1,4 @@
-/** The two who act in the story. Each has only what a real one would: an HTTP client and a credential. */
+/** The demo's simulated agent and person. Like real ones, each has only an HTTP client and a credential. */
 import { Agent, ProxyAgent, request } from 'undici';
 
 export interface Reply {

@@ -1,3 +1,4 @@
+/** The sample payments API that the demo's agents call. */
 import { once } from 'node:events';
 import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
@@ -6,15 +7,15 @@ import { createAuthority, openAuthority } from '../proxy/tls/certificates.js';
 
 export interface PaymentsApi {
   host: string;
-  /** The certificate of the CA behind its TLS, which is not Countersign's. */
+  /** The certificate of the CA that issued its TLS certificate. This is not Countersign's CA. */
   ca: string;
-  /** Everything that reached it, as it came. */
+  /** Every request that it has received, unmodified. */
   received: { method: string; url: string; body: string }[];
-  /** Empties the balance, and what it has received. */
+  /** Resets the balance and clears `received`. */
   startAfresh(): void;
 }
 
-/** A payments API that knows nothing of Countersign and does whatever it is asked. */
+/** Starts the API. It knows nothing about Countersign, and carries out every request without authentication. */
 export async function startPaymentsApi(): Promise<PaymentsApi> {
   const authority = await openAuthority(await createAuthority('Sample payments CA'));
   const received: PaymentsApi['received'] = [];

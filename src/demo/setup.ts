@@ -1,10 +1,11 @@
+/** Writes the demo's configuration files. */
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
 import { SAMPLE_SKILL } from '../config/samples.js';
 import type { PaymentsApi } from './payments-api.js';
 
-/** Writes what an operator would: the sample skill, pointed at the sample API, and a configuration. Gives its path. */
+/** Writes a configuration and the sample skill, pointed at the sample API. Returns the configuration's path. */
 export function writeDemoFiles(folder: string, api: PaymentsApi): string {
   const skill = join(folder, 'skills', 'payments');
   cpSync(SAMPLE_SKILL, skill, { recursive: true });

@@ -1,3 +1,4 @@
+/** The scripted walkthrough that `countersign demo` prints. */
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import type { DemoContext } from './context.js';
@@ -22,7 +23,7 @@ const POLICY = {
 
 const heading = (text: string): void => console.log(`\n${text}`);
 
-/** Every line that it prints is what really came back, and it throws if that is not what should have. */
+/** Prints the real response at each step, and throws if it is not the expected one. */
 export async function runWalkthrough(demo: DemoContext): Promise<{ proxyUrl: string }> {
   const person = await signIn(await demo.signInLink());
   const { proxyUrl, call: agent } = await demo.connect(person, 'billing');
@@ -71,7 +72,10 @@ export async function runWalkthrough(demo: DemoContext): Promise<{ proxyUrl: str
   return { proxyUrl };
 }
 
-/** Without `next`, a link leads someone who has no password to the page that sets one. */
+/**
+ * Returns instructions for trying the demo by hand. The link has `next`, because otherwise it takes a person with no
+ * password to the page for setting one.
+ */
 export async function invitationToTry(demo: DemoContext, { proxyUrl }: { proxyUrl: string }): Promise<string> {
   const { api, folder } = demo;
   return `

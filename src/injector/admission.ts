@@ -1,3 +1,4 @@
+/** Decides whether to admit a pod, and which patch to apply to it. */
 import type { Injection } from '../config/injection.js';
 import { describeIssue, plainErrors } from '../config/value-schemas.js';
 import { type Objection, objectionsTo, objectionsToOrder, objectionsToUpdate } from './objections.js';
@@ -5,7 +6,7 @@ import { type Operation, patchForDebugging, patchForNewPod } from './patch.js';
 import { type AdmissionRequest, podSchema } from './pod.js';
 import { PROXY } from './sidecar.js';
 
-/** `validate` sees the pod after every mutating webhook, some of which may have run after `mutate`. */
+/** `validate` sees the pod after all mutating webhooks, including any that ran after our `mutate`. */
 export const PHASES = ['mutate', 'validate'] as const;
 export type Phase = (typeof PHASES)[number];
 
@@ -14,8 +15,8 @@ export type Verdict = { pod?: string | undefined } & (
 );
 
 /**
- * Labels play no part here. The API server has already chosen this pod, perhaps by its namespace's label, which the
- * pod's own must not overrule.
+ * Ignores labels. The API server has already selected this pod, perhaps by its namespace's label, and the pod's own
+ * label must not override that.
  */
 export function admit(phase: Phase, request: AdmissionRequest, injection: Injection): Verdict {
   const { kind, operation, object, oldObject } = request;
@@ -42,7 +43,7 @@ export function admit(phase: Phase, request: AdmissionRequest, injection: Inject
     if (phase === 'validate') return verdict([...objections, ...objectionsToOrder(spec)], []);
     return verdict(objections, patchForNewPod(spec, injection));
   }
-  // A pod from before its label has no lock to protect, and cannot be given one.
+  // A pod that was created before it was labelled has no egress lock to protect, and an update cannot add one.
   if (!old.data.spec.initContainers?.some(({ name }) => name === PROXY)) return verdict([], []);
   return verdict(
     [...objectionsTo(spec, injection), ...objectionsToUpdate(spec, old.data.spec)],
@@ -50,7 +51,7 @@ export function admit(phase: Phase, request: AdmissionRequest, injection: Inject
   );
 }
 
-/** The AdmissionReview that tells the API server. */
+/** Builds the AdmissionReview response for the API server. */
 export function answerTo(uid: string, verdict: Verdict): object {
   const review = (response: object): object => ({
     apiVersion: 'admission.k8s.io/v1',

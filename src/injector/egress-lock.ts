@@ -1,3 +1,4 @@
+/** The egress lock: an init container whose firewall rules let only the sidecar connect out of the pod. */
 import type { Container } from './pod.js';
 
 export const LOCK = 'countersign-lock';
@@ -5,10 +6,10 @@ export const SIDECAR_USER = 7480;
 
 /**
  * - An `inet` table covers IPv4 and IPv6 alike.
- * - Deleting it first, in the same transaction, lets the step run again when the pod's sandbox restarts.
+ * - Deleting it first, in the same transaction, lets the container run again when the pod's sandbox restarts.
  * - `established` lets the pod answer its callers and its probes. Only the sidecar can begin a connection.
  * - Neighbour discovery comes from the kernel, which has no user, and IPv6 does not work without it.
- * - A rejection fails a client that ignores the proxy at once, where a drop would leave it hanging.
+ * - `reject` makes a client that ignores the proxy fail at once. `drop` would leave it hanging.
  */
 const RULES = `table inet countersign
 delete table inet countersign
@@ -25,7 +26,10 @@ table inet countersign {
 }
 `;
 
-/** The pod's first step. It is `nft` itself, so that nothing of ours runs as root and the rules show in the pod. */
+/**
+ * The pod's first init container. It runs `nft` directly, so that none of our code runs as root and the rules are
+ * visible in the pod's spec.
+ */
 export function lockContainer(image: string): Container {
   return {
     name: LOCK,
@@ -33,7 +37,7 @@ export function lockContainer(image: string): Container {
     command: ['nft', RULES],
     resources: { requests: { cpu: '10m', memory: '16Mi' }, limits: { cpu: '500m', memory: '64Mi' } },
     securityContext: {
-      // Kubernetes gives an added capability to root alone.
+      // In Kubernetes, an added capability takes effect only for root.
       runAsUser: 0,
       runAsNonRoot: false,
       allowPrivilegeEscalation: false,

@@ -1,4 +1,4 @@
-/** Every reason to refuse a pod. */
+/** Finds every reason to refuse a pod. */
 import type { Injection } from '../config/injection.js';
 import { SIDECAR } from '../config/sidecar.js';
 import { TOKEN_AUDIENCE } from '../protocol/messages.js';
@@ -27,7 +27,7 @@ export interface Objection {
 
 export const OUR_CONTAINERS = [LOCK, PROXY];
 
-/** What the Baseline Pod Security Standard lets a container add, less SETUID. An unknown capability is refused. */
+/** The capabilities that the Baseline Pod Security Standard allows, except SETUID. Any other is refused. */
 const HARMLESS_CAPABILITIES = new Set(
   'AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE SETFCAP SETGID SETPCAP SYS_CHROOT'.split(
     ' ',
@@ -40,7 +40,7 @@ function found(subject: string, checks: Check[]): Objection[] {
   return checks.flatMap(([holds, reason, message]) => (holds ? { reason, message: `${subject} ${message}` } : []));
 }
 
-/** The lock and the sidecar are not judged: whatever stands under their names is replaced. */
+/** Skips containers that have the lock's or the sidecar's name, because the patch replaces them. */
 export function objectionsTo(spec: PodSpec, injection: Injection): Objection[] {
   const secret = injection.credentialsSecret;
   const containers = [
@@ -70,7 +70,7 @@ export function objectionsTo(spec: PodSpec, injection: Injection): Objection[] {
   ];
 }
 
-/** The node mounts these from a server that the pod names, and so carries the pod's writes there. */
+/** The node mounts these from a server that the pod names, so the pod's writes would bypass the egress lock. */
 const REMOTE_VOLUMES = 'nfs iscsi cephfs rbd glusterfs gitRepo quobyte scaleIO storageos azureFile flexVolume'.split(
   ' ',
 );
@@ -100,13 +100,13 @@ function secretCheck(named: (string | undefined)[], secret: string): Check {
   return [named.includes(secret), 'sidecar_secret', `refers to the Secret "${secret}", which is for the sidecar alone`];
 }
 
-/** The lock goes by user, so what a container could become counts as much as what it starts as. */
+/** The egress lock filters by user id, so check which users a container could become, as well as its initial user. */
 function lockChecks({ securityContext: own }: Container, spec: PodSpec): Check[] {
   const user = own?.runAsUser ?? spec.securityContext?.runAsUser ?? undefined;
   const added = (own?.capabilities?.add ?? []).map((name) => name.toUpperCase().replace(/^CAP_/, ''));
-  // containerd takes CAP_NET_RAW for another name, and would leave NET_RAW in place.
+  // Do not strip the prefix here: containerd does not treat CAP_NET_RAW as NET_RAW, and would not drop it.
   const dropped = (own?.capabilities?.drop ?? []).map((name) => name.toUpperCase());
-  // Runtimes grant these two by default, and a file's capabilities can hand them to any user.
+  // Runtimes grant SETUID and NET_RAW by default, and file capabilities can give them to any user.
   const keeps = (name: string): boolean => !dropped.includes('ALL') && !dropped.includes(name);
   const dropAll = 'set securityContext.capabilities.drop to [ALL]';
   return [
@@ -132,7 +132,7 @@ function lockChecks({ securityContext: own }: Container, spec: PodSpec): Check[]
   ];
 }
 
-/** The kubelet runs probes and hooks from the node. Even `localhost` is then the node, and not the pod. */
+/** The kubelet runs probes and hooks from the node, so even a `host` of `localhost` means the node, not the pod. */
 function handlerChecks({ livenessProbe, readinessProbe, startupProbe, lifecycle }: Container): Check[] {
   const { postStart, preStop } = lifecycle ?? {};
   const handlers = {
@@ -190,14 +190,14 @@ function sidecarChecks(container: Container, secret: string): Check[] {
   ];
 }
 
-/** For a new pod once every webhook has changed it: what runs before the lock is not held by it. */
+/** Checks a new pod after all mutating webhooks. A container that runs before the lock is not restricted by it. */
 export function objectionsToOrder({ initContainers }: PodSpec): Objection[] {
   const isFirst = OUR_CONTAINERS.every((name, index) => initContainers?.[index]?.name === name);
   const message = `does not begin with ${LOCK} and ${PROXY}: see whether another webhook moves or removes them`;
   return found('the pod', [[!isFirst, 'sidecar_changed', message]]);
 }
 
-/** An image is the one thing in a container that an update can change. */
+/** Checks only our containers' images, because the image is the only part of a container that an update can change. */
 export function objectionsToUpdate(spec: PodSpec, old: PodSpec): Objection[] {
   const imageIn = ({ initContainers }: PodSpec, wanted: string): string | undefined =>
     initContainers?.find(({ name }) => name === wanted)?.image;

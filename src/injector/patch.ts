@@ -1,4 +1,7 @@
-/** JSON patches that touch what is ours and nothing else. Applied to their own result, they come out empty. */
+/**
+ * Builds the JSON patches that inject the sidecar. They change only what Countersign adds, and a pod that is already
+ * patched gets an empty patch.
+ */
 import { isDeepStrictEqual } from 'node:util';
 import type { Injection } from '../config/injection.js';
 import { lockContainer } from './egress-lock.js';
@@ -8,7 +11,7 @@ import { AGENT_VARIABLES, sidecarContainer, TRUST_MOUNT, volumesFor } from './si
 
 export type Operation = { op: 'add' | 'replace'; path: string; value: unknown } | { op: 'remove'; path: string };
 
-/** Puts each wanted item in the place of every one with its key, or else at the end. */
+/** Replaces every item that has the same key as a wanted item. A wanted item with no match is appended. */
 function upsert<Item>(path: string, items: Item[] | null | undefined, wanted: Item[], key: keyof Item): Operation[] {
   if (!items) return [{ op: 'add', path, value: wanted }];
   return wanted.flatMap((value): Operation[] => {
@@ -21,7 +24,7 @@ function upsert<Item>(path: string, items: Item[] | null | undefined, wanted: It
   });
 }
 
-/** Points each container at the sidecar, but for those named in `except`. */
+/** Gives each container the proxy variables and the CA mount, unless `except` names it. */
 function connect(list: string, containers: Container[], except: string[]): Operation[] {
   return containers.flatMap(({ name, env, volumeMounts }, index) =>
     except.includes(name)
@@ -33,11 +36,14 @@ function connect(list: string, containers: Container[], except: string[]): Opera
   );
 }
 
-/** Nothing in a pod is believed to mean "injected already", since its author could have written that. */
+/**
+ * Puts our init containers first. No marker is trusted to mean "already injected", since the pod's author could have
+ * written it.
+ */
 function lead(existing: PodSpec['initContainers'], ours: Container[]): Operation[] {
   const path = '/spec/initContainers';
   if (!existing) return [{ op: 'add', path, value: ours }];
-  // Their resources are kept, or a second invocation would take away the defaults that a LimitRange has added.
+  // Keep their existing resources. Otherwise a second invocation would remove the defaults that a LimitRange added.
   const wanted = ours.map((container) => ({
     ...container,
     resources: existing.find(({ name }) => name === container.name)?.resources ?? container.resources,
@@ -55,12 +61,12 @@ export function patchForNewPod(spec: PodSpec, injection: Injection): Operation[]
     ...upsert('/spec/volumes', spec.volumes, volumesFor(injection), 'name'),
     ...connect('containers', spec.containers, []),
     ...connect('initContainers', spec.initContainers ?? [], OUR_CONTAINERS),
-    // Last, because it moves the indexes that the line above uses.
+    // This comes last because it shifts the indexes that the line above uses.
     ...lead(spec.initContainers, [lockContainer(injection.image), sidecarContainer(injection)]),
   ];
 }
 
-/** For `kubectl debug`. An ephemeral container that is already there can no longer be changed. */
+/** For `kubectl debug`. Patches only new ephemeral containers, because existing ones cannot be changed. */
 export function patchForDebugging(spec: PodSpec, old: PodSpec): Operation[] {
   const earlier = (old.ephemeralContainers ?? []).map(({ name }) => name);
   return connect('ephemeralContainers', spec.ephemeralContainers ?? [], earlier);

@@ -1,7 +1,7 @@
-/** The parts of a Pod and of an AdmissionReview that the injector reads. Everything else is carried along unread. */
+/** Schemas for the parts of a Pod and an AdmissionReview that the injector reads. Other fields are not checked. */
 import { z } from 'zod';
 
-/** Absent and null stay apart from empty, since a patch cannot append to a list that is not there. */
+/** Keeps an absent or null list distinct from an empty one, because a patch cannot append to a missing list. */
 function list<Item extends z.ZodType>(item: Item): z.ZodOptional<z.ZodNullable<z.ZodArray<Item>>> {
   return z.array(item).nullish();
 }

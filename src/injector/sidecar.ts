@@ -1,4 +1,4 @@
-/** What the injector adds to a pod, beside the lock. */
+/** The sidecar container, volumes and environment variables that the injector adds to a pod. */
 import { proxyVariables, trustVariables } from '../config/client-variables.js';
 import type { Injection } from '../config/injection.js';
 import { SIDECAR, SIDECAR_FILES_VARIABLE } from '../config/sidecar.js';
@@ -18,7 +18,7 @@ const UPSTREAM_PASSWORD = 'COUNTERSIGN_UPSTREAM_PROXY_PASSWORD';
 
 export const TRUST_MOUNT = { name: TRUST, mountPath: SIDECAR.trustDir, readOnly: true };
 
-/** A pod's containers still reach each other directly. */
+/** Loopback is exempt from the proxy, so that a pod's containers still reach each other directly. */
 export const AGENT_VARIABLES = Object.entries({
   ...proxyVariables(`http://127.0.0.1:${SIDECAR.proxyPort}`, ['localhost', '127.0.0.1', '::1']),
   ...trustVariables(SIDECAR.trustDir),
@@ -44,7 +44,8 @@ export function sidecarContainer(injection: Injection): Container {
     name: PROXY,
     image,
     args: ['proxy'],
-    // A native sidecar: later containers wait for its start-up probe, it stops after them, and a Job ends without it.
+    // This makes it a native sidecar: later containers wait for its start-up probe, it stops after them, and it does
+    // not keep a Job from finishing.
     restartPolicy: 'Always',
     startupProbe: { ...probe('/readyz'), periodSeconds: 1, failureThreshold: 120 },
     livenessProbe: { ...probe('/healthz'), periodSeconds: 10, failureThreshold: 6 },

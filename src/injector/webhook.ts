@@ -1,3 +1,4 @@
+/** The injector's HTTPS server, which answers admission reviews from the Kubernetes API server. */
 import type { Server } from 'node:https';
 import { fastify } from 'fastify';
 import type { Logger } from 'pino';
@@ -7,7 +8,7 @@ import { describeIssue, plainErrors } from '../config/value-schemas.js';
 import { admit, answerTo, PHASES } from './admission.js';
 import { reviewSchema } from './pod.js';
 
-/** The API server takes an object of 3 MiB at most, and a review can hold two. */
+/** The API server accepts objects of up to 3 MiB, and a review can hold two. */
 const MAX_REVIEW_BYTES = 7 * 2 ** 20;
 
 export interface Webhook {
@@ -16,7 +17,7 @@ export interface Webhook {
   close(): Promise<void>;
 }
 
-/** Any answer but a review that allows it keeps the pod out, since the chart sets `failurePolicy: Fail`. */
+/** The chart sets `failurePolicy: Fail`, so any response other than an allowing review rejects the pod. */
 export async function createWebhook(first: Injection, log: Logger, registry: Registry): Promise<Webhook> {
   let injection = first;
   const admissions = new Counter({
@@ -65,7 +66,7 @@ export async function createWebhook(first: Injection, log: Logger, registry: Reg
       injection = next;
     },
     close() {
-      // The API server has given up on a review by then.
+      // After 10 seconds the API server has timed out any review that is still open.
       setTimeout(() => app.server.closeAllConnections(), 10_000).unref();
       return new Promise((resolve) => app.server.close(() => resolve()));
     },

@@ -6,10 +6,13 @@ import { isatty } from 'node:tty';
 import { CAPTURE_MS, type Launch } from './sandbox.js';
 
 export const PASSED_ON = ['SIGTERM', 'SIGHUP', 'SIGUSR1', 'SIGUSR2'] as const;
-/** A terminal sends these to the command itself, and many programs take a second Ctrl-C for "quit at once". */
+/**
+ * A terminal sends these to the command directly. Forwarding them too would look like a second Ctrl-C, which many
+ * programs take to mean "quit at once".
+ */
 export const FROM_THE_KEYBOARD = ['SIGINT', 'SIGQUIT'] as const;
 
-/** As a shell would give it. */
+/** Returns the exit code as a shell would report it: 128 plus the signal's number, if a signal killed the child. */
 export async function exitCodeOf(child: ChildProcess, event: 'exit' | 'close' = 'exit'): Promise<number> {
   const [code, signal] = (await once(child, event)) as [number | null, NodeJS.Signals];
   return code ?? 128 + constants.signals[signal];

@@ -1,4 +1,7 @@
-/** Makes the sandbox that this system has, or says why it cannot. It never falls back to none. */
+/**
+ * Creates the sandbox for this operating system, or throws an error that says why it cannot. It never falls back to
+ * running without one.
+ */
 import { containOnLinux } from './linux/contain.js';
 import { noSandbox } from './linux/tools.js';
 import { isProgram } from './programs.js';

@@ -1,4 +1,4 @@
-/** The ways out of a sandbox: to the proxy, and to the hosts of `--direct`. They are dialled from outside it. */
+/** Opens a sandbox's outbound connections, from outside it: to the proxy, and to the hosts of `--direct`. */
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { request } from 'node:http';
@@ -29,7 +29,7 @@ export function isThisMachine(address: string): boolean {
   return isLoopback(address) || own.some((each) => each.address === ipaddr.process(address).toString());
 }
 
-/** As in NO_PROXY, a name takes in the names below it. */
+/** Parses the hosts of `--direct`. As in NO_PROXY, a name also matches its subdomains. */
 export function directPatterns(hosts: string[]): HostPattern[] {
   return hosts.flatMap((written) => {
     const host = written.trim().replace(/^\*?\./, '');
@@ -44,11 +44,11 @@ export function directPatterns(hosts: string[]): HostPattern[] {
 
 export class Exits {
   constructor(
-    /** With the agent's key. */
+    /** The proxy's URL, including the agent's key. */
     readonly proxy: URL,
     readonly direct: HostPattern[],
     readonly control: URL,
-    /** Those on which Countersign listens on this machine. */
+    /** The ports on which Countersign listens on this machine. */
     readonly ownPorts: number[],
   ) {}
 
@@ -60,7 +60,7 @@ export class Exits {
     return connectOut({ host: bare(this.proxy.hostname), port: portOf(this.proxy) });
   }
 
-  /** A connection to the target itself if it is direct, and otherwise a tunnel through the proxy. */
+  /** Connects straight to a `--direct` target. Any other target is tunnelled through the proxy. */
   dial(target: Target): Promise<Socket> {
     return this.isDirect(target) ? this.#dialDirectly(target) : this.#tunnel(target);
   }

@@ -1,4 +1,7 @@
-/** What HTTPS_PROXY leads to in a sandbox. It passes everything to the proxy, but for the hosts of `--direct`. */
+/**
+ * The listener that HTTPS_PROXY points to in a sandbox. It passes everything to the proxy, except requests for the
+ * hosts of `--direct`.
+ */
 import { createServer, type IncomingMessage, request, type ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { pipeline } from 'node:stream';
@@ -6,7 +9,7 @@ import { parseAuthority } from '../engine/network/hosts.js';
 import type { Exits } from './exits.js';
 import { splice } from './outbound.js';
 
-/** Gives what serves each connection. */
+/** Returns the handler for each incoming connection. */
 export function frontProxy(exits: Exits): (client: Socket) => void {
   if (exits.direct.length === 0) return (client) => splice(client, exits.dialProxy());
 
@@ -40,7 +43,7 @@ async function routeOf(exits: Exits, { method, url = '', rawHeaders }: IncomingM
   const target = named && { hostname: named.hostname, port: named.port ?? 80 };
   if (!target || !exits.isDirect(target))
     return { socket: exits.dialProxy(), isDirect: false, path: url, headers: rawHeaders };
-  // The agent's key is for the proxy alone.
+  // Drop the Proxy-* headers, so that a direct host never sees the agent's key.
   const headers = rawHeaders.filter((_, index) => !/^proxy-/i.test(rawHeaders[index - (index % 2)]!));
   return { socket: await exits.dial(target), isDirect: true, path: path || '/', headers };
 }
@@ -55,7 +58,7 @@ async function forward(exits: Exits, incoming: IncomingMessage, response: Server
   incoming.pipe(outgoing.on('error', () => response.destroy()));
 }
 
-/** For a CONNECT or an upgrade, after which the bytes are not read. */
+/** Opens the connection for a CONNECT or an upgrade. Later bytes are relayed without being parsed. */
 async function open(exits: Exits, incoming: IncomingMessage): Promise<Socket> {
   const { socket, isDirect, path, headers } = await routeOf(exits, incoming);
   const lines = headers.map((each, index) => (index % 2 === 0 ? `${each}: ` : `${each}\r\n`));

@@ -1,4 +1,4 @@
-/** The files through which a repository has git run a program: its hooks and its configuration. */
+/** Finds the files that can make git run a program in a repository: its hooks and its configuration. */
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
@@ -11,13 +11,13 @@ const GIT_MS = 5000;
 export interface Repository {
   /** The top of its work tree. */
   top: string;
-  /** Its git folder, which a commit writes, unless an agent could have chosen where that is. */
+  /** Its git folder, which must be writable for commits. Empty if an agent could have chosen the location. */
   history: string[];
   files: string[];
   folders: string[];
 }
 
-/** Of the repository that `folder` is in, if any. */
+/** Describes the repository that contains `folder`, if there is one. */
 export function repositoryOf(folder: string, git: string | undefined): Repository {
   const top = [folder, ...foldersAbove(folder)].find((each) => entryAt(join(each, '.git'))) ?? folder;
   const dotGit = join(top, '.git');
@@ -41,7 +41,7 @@ export function repositoryOf(folder: string, git: string | undefined): Repositor
   };
 }
 
-/** An agent can write a `.git` file. So where it leads counts only if something outside the work tree agrees. */
+/** An agent can write a `.git` file, so its target is trusted only if something outside the work tree confirms it. */
 function vouchedFor(top: string, pointer: string): string[] {
   if (isWithin(pointer, top)) return [];
   const common = dirname(dirname(pointer));
@@ -58,7 +58,7 @@ function isGitFolder(folder: string): boolean {
   return existsSync(join(folder, 'HEAD')) && ['objects', 'commondir'].some((name) => existsSync(join(folder, name)));
 }
 
-/** The path that a one-line file of git's holds. */
+/** Reads the path from one of git's one-line pointer files, such as `.git` or `commondir`. */
 function pathIn(file: string, prefix = ''): string | undefined {
   if (!entryAt(file)?.isFile()) return undefined;
   return realOf(resolve(dirname(file), readFileSync(file, 'utf8').slice(prefix.length).trim()));
@@ -72,7 +72,7 @@ function withSubmodules(gitFolder: string): string[] {
   return [gitFolder, ...below(join(gitFolder, 'modules'))];
 }
 
-/** The files that git's configuration includes, and the folders of hooks that it names. */
+/** Returns the files that git's configuration includes, and the hook folders that it names. */
 function configuredFor(folder: string, git: string): { files: string[]; hooks: string[] } {
   const wanted = String.raw`^(core\.hookspath|include(if\..*)?\.path)$`;
   const args = ['config', '--show-origin', '--null', '--get-regexp', wanted];
@@ -83,7 +83,7 @@ function configuredFor(folder: string, git: string): { files: string[]; hooks: s
   for (const [, origin = '', key, value = ''] of (stdout ?? '').matchAll(/(?:file:)?([^\0]*)\0([^\n]*)\n([^\0]*)\0/g)) {
     const path = value.replace(/^~(?=\/)/, homedir());
     if (key !== 'core.hookspath') found.files.push(resolve(folder, dirname(origin), path));
-    // Husky's hooks are in `.husky/_`, and run those in `.husky`.
+    // Husky's hooks in `.husky/_` run the scripts in `.husky`, so protect the parent folder.
     else found.hooks.push(resolve(folder, basename(path) === '_' ? dirname(path) : path));
   }
   return found;

@@ -1,13 +1,16 @@
-/** A connection that is made outside a sandbox, and joined to one that the agent made inside. */
+/** Opens a connection outside a sandbox, and joins it to one that the agent opened inside. */
 import { connect, type Socket, type TcpNetConnectOpts } from 'node:net';
 
 const BUFFER_BYTES = 512 * 1024;
-/** A smaller read is copied, so that a few waiting bytes never hold a whole buffer. */
+/** A smaller read is copied, so that a few queued bytes never keep a whole buffer in memory. */
 const LARGE_READ = 32 * 1024;
 
 const spliced = new WeakMap<Socket, Socket>();
 
-/** Node makes a buffer for each read, and collecting those triples the cost of a download. This reuses one while it can. */
+/**
+ * Connects, and reuses one read buffer where possible. By default Node allocates a buffer for each read, and
+ * garbage-collecting those triples the cost of a download.
+ */
 export function connectOut(options: TcpNetConnectOpts): Socket {
   let buffer = Buffer.allocUnsafeSlow(BUFFER_BYTES);
   const take = (length: number): boolean => {
@@ -23,7 +26,7 @@ export function connectOut(options: TcpNetConnectOpts): Socket {
   return socket;
 }
 
-/** Carries bytes both ways, and each end's close or reset to the other. */
+/** Relays bytes in both directions, and passes each side's close or reset to the other. */
 export function splice(client: Socket, outbound: Socket): void {
   spliced.set(outbound, client);
   for (const [from, to] of [

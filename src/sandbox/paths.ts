@@ -1,4 +1,4 @@
-/** Paths as the kernel follows them. */
+/** Resolves and inspects paths, following symlinks as the kernel does. */
 import { accessSync, lstatSync, readdirSync, readlinkSync, type Stats } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { SetupError } from '../config/errors.js';
@@ -10,12 +10,12 @@ export function isWithin(path: string, folder: string): boolean {
   return path === folder || path.startsWith(folder === '/' ? '/' : `${folder}/`);
 }
 
-/** The nearest comes first. */
+/** Returns a path's ancestors, nearest first. */
 export function foldersAbove(path: string): string[] {
   return path === '/' ? [] : [dirname(path), ...foldersAbove(dirname(path))];
 }
 
-/** Undefined for what is missing or out of this user's reach. */
+/** Like `lstat`, but returns undefined if the path is missing or inaccessible. */
 export function entryAt(path: string | Buffer): Stats | undefined {
   return attempt(() => lstatSync(path));
 }
@@ -30,12 +30,12 @@ export function mayAccess(path: string, mode: number): boolean {
   }
 }
 
-/** Empty for what is missing, no folder, or out of this user's reach. */
+/** Returns an empty list if `folder` is missing, inaccessible or not a folder. */
 export function entriesIn(folder: string): string[] {
   return attempt(() => readdirSync(folder))?.map((name) => join(folder, name)) ?? [];
 }
 
-/** Where a path leads, and every folder and link on the way. Whoever can replace one of those can redirect it. */
+/** Resolves a path, and lists every folder and symlink on the way. Replacing any of those would redirect the path. */
 export function follow(path: string): { real: string; steps: string[] } {
   const left = resolve(path).split('/');
   const steps: string[] = [];
@@ -56,7 +56,7 @@ export function follow(path: string): { real: string; steps: string[] } {
 
 export const realOf = (path: string): string => follow(path).real;
 
-/** A folder and the links in it, at any depth, since what a link leads to counts as part of the folder. */
+/** Returns a folder and the symlinks in it, at any depth, because a link's target counts as part of the folder. */
 export function withLinksIn(folder: string, seen = new Set<string>()): string[] {
   const real = realOf(folder);
   if (seen.has(real)) return [folder];

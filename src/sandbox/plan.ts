@@ -1,4 +1,4 @@
-/** What an agent may read and write, worked out once for every kind of sandbox. */
+/** Works out what an agent may read and write, in a form that both the Linux and macOS sandboxes use. */
 import { existsSync, mkdirSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { SetupError } from '../config/errors.js';
@@ -8,14 +8,14 @@ import { entryAt, follow, isWithin, realOf } from './paths.js';
 import { findProgram } from './programs.js';
 
 export interface Wanted {
-  /** Beside the working folder. */
+  /** Writable paths, in addition to the working folder. */
   writable: string[];
   /** Writable too, though it may be in a hidden folder. */
   cache: string | undefined;
   /** These stay read-only wherever they are, and need not exist. */
   files: string[];
   folders: string[];
-  /** Files that do not exist and must not be made. The folders above them stay free. */
+  /** Files that do not exist and that the agent must not create. Their parent folders are not protected. */
   unwanted: string[];
   /** These are read-only, but the working folder may be inside one. */
   enclosing: string[];
@@ -26,14 +26,14 @@ export interface Wanted {
 
 export type Access = 'writable' | 'read-only' | 'hidden';
 
-/** Every path here is free of links. What no rule covers is read-only. */
+/** Every path here has its symlinks resolved. A path that no rule covers is read-only. */
 export interface Plan {
   cwd: string;
-  /** A folder comes before what is in it, and the last rule that covers a path holds. */
+  /** A folder comes before its contents, and the last rule that covers a path wins. */
   rules: { path: string; access: Access }[];
   /** Folders and links in writable places that lead to a protected path, and so must not be renamed. */
   pinned: string[];
-  /** Read-only folders in which the user may still open a path, as the home folder is. */
+  /** Read-only folders, such as the home folder, inside which the user may still make a path writable. */
   enclosing: string[];
   /** The tops of the git work trees that the writable folders are in. */
   projects: string[];
@@ -63,7 +63,7 @@ export function planFor(wanted: Wanted): Plan {
   const roots = [...(isOpen ? [cwd] : []), ...added];
   const git = findProgram('git', roots);
   const repositories = roots.filter((root) => entryAt(root)?.isDirectory()).map((root) => repositoryOf(root, git));
-  // From a folder inside a project the agent can commit. A repository that holds the home folder is no project.
+  // Let the agent commit from a subfolder of a project. A repository that contains the home folder is not a project.
   const isProject = (top: string): boolean => !enclosing.includes(top) && !isWithin(realOf(homedir()), top);
   const project = repositories.slice(0, isOpen ? 1 : 0).filter(({ top }) => isProject(top));
   const history = project.flatMap((each) => each.history).filter((path) => !isWithin(path, cwd));
@@ -72,11 +72,11 @@ export function planFor(wanted: Wanted): Plan {
   const open = { rules: inOrder({ writable, 'read-only': enclosing }) };
   const isExposed = (path: string): boolean => accessTo(open, path) === 'writable';
 
-  // Only what exists can be mounted over.
+  // Create missing protected folders, because only an existing path can be mounted over.
   const folders = [...wanted.folders, ...repositories.flatMap((each) => each.folders)];
   for (const folder of [...folders.map(realOf), ...hidden])
     if (isExposed(folder) && !existsSync(folder)) mkdirSync(folder, { recursive: true });
-  // One that this user cannot make now, they cannot fill during the run either.
+  // A failure is harmless: if this user cannot create the folder now, they cannot put secrets in it during the run.
   for (const folder of hidden) attempt(() => mkdirSync(folder, { recursive: true, mode: 0o700 }));
   const kept = [...folders, ...wanted.files, ...repositories.flatMap((each) => each.files)];
   const exposed = kept.map(realOf).filter(isExposed);

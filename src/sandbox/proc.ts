@@ -1,4 +1,4 @@
-/** What /proc says of this machine's processes and ports. */
+/** Reads this machine's processes and ports from /proc. */
 import { closeSync, fstatSync, readFileSync, statSync } from 'node:fs';
 import { basename } from 'node:path';
 import { attempt } from './attempt.js';
@@ -19,7 +19,7 @@ function statusOf(pid: number | 'self'): { parent: number; group: number; foregr
   return { parent: Number(parent), group: Number(group), foreground: Number(foreground) };
 }
 
-/** T is stopped, Z has ended, and X is gone. */
+/** Returns the process's state letter: T if it is stopped, Z if it is a zombie, and X if it is gone. */
 export function stateOf(pid: number): string {
   return /^State:\t(.)/m.exec(textOf(`/proc/${pid}/status`))?.[1] ?? 'X';
 }
@@ -40,7 +40,7 @@ export function descendantsOf(root: number): { pid: number; parent: number }[] {
   return found;
 }
 
-/** A process's number in the innermost PID namespace, where numbers go up from 1 as processes start. */
+/** Returns a process's pid in its innermost PID namespace, where pids count up from 1 as processes start. */
 export function innerPidOf(pid: number): number {
   return Number(/^NSpid:.*\t(\d+)$/m.exec(textOf(`/proc/${pid}/status`))?.[1]);
 }
@@ -57,7 +57,10 @@ export function hasOpenForWriting(pid: number, file: string): boolean {
   });
 }
 
-/** A descriptor that our own parent left open could be a folder or a socket outside the sandbox. Pipes stay, for `<(…)`. */
+/**
+ * Closes the descriptors that we inherited, since one could be a folder or a socket outside the sandbox. Pipes stay
+ * open, so that `<(…)` works.
+ */
 export function closeInherited(): void {
   for (const path of entriesIn('/proc/self/fdinfo')) {
     const [descriptor, flags] = [Number(basename(path)), /^flags:\s*(\d+)/m.exec(textOf(path))?.[1]];

@@ -9,7 +9,10 @@ export function isProgram(path: string): boolean {
   return mayAccess(path, constants.X_OK) && statSync(path, { throwIfNoEntry: false })?.isFile() === true;
 }
 
-/** npm puts the `node_modules/.bin` of every folder above the working one on PATH, and an earlier run may have had one. */
+/**
+ * Searches PATH, skipping any program that an agent could have written. That includes everything in `node_modules`: npm
+ * puts each ancestor's `node_modules/.bin` on PATH, and one may have been writable in an earlier run.
+ */
 export function findProgram(name: string, writable: string[]): string | undefined {
   const isPlanted = (path: string): boolean =>
     path.includes('/node_modules/') || writable.some((folder) => isWithin(path, folder));
@@ -22,7 +25,9 @@ export function findProgram(name: string, writable: string[]): string | undefine
     });
 }
 
-/** Gives its output. It gets none of the user's variables, which could have it load an agent's code. */
+/**
+ * Runs a program and returns its output. The environment is empty, since a variable could make it load an agent's code.
+ */
 export async function outputOf([program, ...args]: string[]): Promise<string> {
   return (await promisify(execFile)(program!, args, { env: {} })).stdout;
 }

@@ -1,28 +1,28 @@
-/** What `run` needs of a way to start an agent, whether that contains it or not. */
+/** The interface through which `countersign run` starts an agent, with or without containment. */
 import type { Exits } from './exits.js';
 import type { Plan } from './plan.js';
 
 export interface Launch {
   command: string[];
   env: NodeJS.ProcessEnv;
-  /** Takes the command's output in place of our own streams. The command then gets no input, and `CAPTURE_MS` to end. */
+  /** If set, this receives the command's output. The command then gets no input, and must end within `CAPTURE_MS`. */
   capture?: ((text: string) => void) | undefined;
 }
 
 export const CAPTURE_MS = 60_000;
 
 export interface Sandbox {
-  /** Where the agent finds the proxy, with its key. */
+  /** The proxy's URL as the agent sees it, including the agent's key. */
   proxyUrl: string;
-  /** The hosts that its clients should dial themselves. */
+  /** The hosts that the agent's clients should connect to directly. */
   noProxy: string[];
   /** Whether a client that ignores the proxy variables reaches the proxy all the same. */
   isTransparent: boolean;
-  /** Gives the exit code, as a shell would. */
+  /** Runs the command, and returns its exit code as a shell would report it. */
   run(launch: Launch): Promise<number>;
 }
 
-/** At `path`, the agent reads what `source` holds. */
+/** A file replacement: at `path`, the agent sees the contents of `source`. */
 export interface Substitute {
   path: string;
   source: string;
@@ -35,10 +35,10 @@ export interface Confines {
   hosts: string[];
   /** This run's own folder, which the agent can read. */
   folder: string;
-  /** These hold only where the sandbox can mount. */
+  /** These apply only on Linux, where the sandbox can mount files. */
   substitutes: Substitute[];
-  /** Tells the person something. */
+  /** Prints a message for the user. */
   say: (line: string) => void;
-  /** To be given what the command says of its errors. */
+  /** Receives the command's error output, so that refused writes can be explained. */
   overhear: (text: string) => void;
 }

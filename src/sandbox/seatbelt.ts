@@ -1,4 +1,4 @@
-/** A sandbox on macOS: a Seatbelt profile, applied by `sandbox-exec`. There is no network of the agent's own. */
+/** The macOS sandbox: a Seatbelt profile, applied by `sandbox-exec`. The agent shares the host's network. */
 import { once } from 'node:events';
 import { mkdirSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
@@ -11,7 +11,10 @@ import type { Confines, Sandbox } from './sandbox.js';
 
 export const SANDBOX_EXEC = '/usr/bin/sandbox-exec';
 
-/** The services that any program needs: users and groups, time zones and the log. None resolves a name or starts a program. */
+/**
+ * The services that every program needs: users and groups, time zones and logging. None of them can resolve a host name
+ * or start a program.
+ */
 const SERVICES = [
   'com.apple.system.opendirectoryd.libinfo',
   'com.apple.system.opendirectoryd.membership',
@@ -25,7 +28,7 @@ const TIOCSTI = 0x80017472;
 
 const quoted = (text: string): string => `"${text.replace(/["\\]/g, '\\$&')}"`;
 
-/** Of the rules that match an operation, the last holds. `port` is where the agent finds the proxy. */
+/** Builds the profile. The last rule that matches an operation wins. `port` is where the agent finds the proxy. */
 export function seatbeltProfile(
   { plan, exits }: Pick<Confines, 'plan' | 'exits'>,
   temporary: string,
@@ -46,7 +49,7 @@ export function seatbeltProfile(
     '(allow process-exec process-fork pseudo-tty ipc-posix-sem ipc-posix-shm user-preference-read)',
     '(allow signal process-info* (target same-sandbox))',
     '(allow sysctl-read)',
-    // Other processes' arguments and variables
+    // This sysctl would reveal other processes' arguments and environment variables.
     '(deny sysctl-read (sysctl-name-prefix "kern.procargs"))',
     `(allow mach-lookup ${SERVICES.map((name) => `(global-name ${quoted(name)})`).join(' ')})`,
 
@@ -84,7 +87,7 @@ export async function containOnMacOs(confines: Confines, sandboxExec = SANDBOX_E
       .map(({ name, port: own }) => (own ? `${name}:${own}` : name)),
     isTransparent: false,
     async run({ command, env, capture }) {
-      // macOS has no way to find all that a process started. What outlives the agent stays under the profile.
+      // macOS cannot list everything that a process started. A process that outlives the agent stays under the profile.
       const sweep = capture ? undefined : sweepAtEnd(confines);
       const profile = seatbeltProfile(confines, temporary, port);
       const code = await runBesideUs({

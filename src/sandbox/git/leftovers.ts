@@ -1,6 +1,6 @@
 /**
- * Disables what an agent left for git to run later. The hooks and settings of the working folder's own repository are
- * read-only, but an agent can make or change another, and git enters a nested one by itself.
+ * Disables the hooks and settings that an agent left for git to run later. Those of the working folder's own repository
+ * are read-only. But an agent can create or change another repository, and git enters a nested one automatically.
  */
 import { type Dirent, readFileSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
@@ -12,15 +12,18 @@ import { openUp, renameAside, setAside } from '../set-aside.js';
 import { entriesOf, filesOf, type GitFile, gitFoldersIn } from './search.js';
 import { isHarmless, type Setting, settingsIn, textOf } from './settings.js';
 
-/** Keeps a start quick. In a repository beyond these that the agent touches, old hooks and settings are disabled too. */
+/**
+ * Limits the initial scan, to keep start-up fast. If the agent touches a repository that the scan missed, its existing
+ * hooks and settings are disabled too.
+ */
 const FOLDERS_AT_START = 500;
 const LARGEST_READ = 1024 * 1024;
 
-/** The writable folders as a run found them. */
+/** The state of the git files in the writable folders when the run started. */
 export interface Snapshot {
   plan: Plan;
   began: number;
-  /** By path. */
+  /** Keyed by path. */
   before: Map<string, { stamp: string; text: string | undefined }>;
 }
 
@@ -34,7 +37,7 @@ function textIn(path: Buffer): string | undefined {
   return entry?.isFile() && entry.size <= LARGEST_READ ? readFileSync(path, 'latin1') : undefined;
 }
 
-/** `made` is something that this run made. Its time is by the clock that stamps files. */
+/** `made` is a path that this run created. Its ctime gives the start time by the file system's own clock. */
 export function snapshotOf(plan: Plan, made: string): Snapshot {
   const began = entryAt(made)!.ctimeMs;
   let left = FOLDERS_AT_START;
@@ -48,12 +51,13 @@ export function snapshotOf(plan: Plan, made: string): Snapshot {
 }
 
 export function disableLeftovers({ plan, began, before }: Snapshot, say: (line: string) => void): void {
-  // These paths had no links, so one that is on the way now is the agent's, and may lead to somebody else's file.
+  // These paths had no symlinks at the start, so any symlink in one now is the agent's. Rename the link itself, because
+  // it may point to somebody else's file.
   for (const path of plan.absent.filter(entryAt))
     setAside(follow(path).steps.find((step) => entryAt(step)?.isSymbolicLink()) ?? path, say);
 
   const git = findProgram('git', writableIn(plan));
-  // What cannot be looked at, as when its path is too long, may be new.
+  // Treat a path as new if it cannot be examined, for example because it is too long.
   const isNew = (path: Buffer): boolean => (entryAt(path)?.ctimeMs ?? began) >= began;
   const failedIn = (folder: Buffer) => (error: Error) => {
     if (isNew(folder)) say(`${String(folder)} could not be cleared of git hooks and settings: ${error.message}`);
@@ -68,7 +72,8 @@ export function disableLeftovers({ plan, began, before }: Snapshot, say: (line: 
       git === undefined || text === undefined ? undefined : settingsIn(text, git);
     const [now, old] = [read(attempt(() => textIn(path))), read(earlier) ?? []];
     if (now === undefined) return setAside(path, say);
-    // A submodule names its work tree. One outside would have the person's next checkout write there.
+    // A submodule sets core.worktree. If that pointed outside the writable folders, the user's next checkout would
+    // write there.
     const isInside = (value: string): boolean =>
       accessTo(plan, realOf(resolve(String(folder), String(Buffer.from(value, 'latin1'))))) === 'writable';
     const isKept = (setting: Setting): boolean =>
@@ -88,11 +93,13 @@ export function disableLeftovers({ plan, began, before }: Snapshot, say: (line: 
     const hasChanged = earlier
       ? earlier.stamp !== stampOf(path)
       : [folder, path.subarray(0, path.lastIndexOf('/')), path].some(isNew);
-    // git replaces its settings to change them, and the agent can write the new file until that is protected too.
+    // git changes its config by replacing the file, and the agent can write the new one until it is protected again. So
+    // for settings, what matters is whether the folder is writable.
     const wasExposed = accessTo(plan, String(kind === 'settings' ? folder : path)) === 'writable';
     if (!hasChanged || !wasExposed) return;
     if (kind === 'settings') return disableSettings(folder, path, earlier?.text);
-    // `commondir` sends git to another folder's settings and hooks. In a linked work tree, that is the repository's own.
+    // `commondir` makes git use another folder's settings and hooks. The usual `../..` of a linked work tree is safe,
+    // because it points to the repository's own.
     const text = kind === 'hook' ? undefined : attempt(() => textIn(path));
     const isUsual = text !== undefined && (kind === 'commondir' ? text === '../..\n' : !/^\s*(x|exec)\s/m.test(text));
     if (!isUsual) setAside(path, say);

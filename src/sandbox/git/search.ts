@@ -1,21 +1,24 @@
-/** Finds git folders, and the files in them that can name a program. Paths are bytes, since a name need not be UTF-8. */
+/**
+ * Finds git folders, and the files in them that can name a program. Paths are Buffers, since a name need not be UTF-8.
+ */
 import { type Dirent, readdirSync } from 'node:fs';
 import { entryAt } from '../paths.js';
 import { accessTo, type Plan, writableIn } from '../plan.js';
 
 const below = (folder: Buffer, name: string): Buffer => Buffer.concat([folder, Buffer.from(`/${name}`, 'latin1')]);
 
-/** As Latin-1, which keeps every byte of a name. */
+/** Lists a folder. Names are decoded as Latin-1, which preserves every byte. */
 export const entriesOf = (folder: Buffer): Dirent[] => readdirSync(folder, { withFileTypes: true, encoding: 'latin1' });
 
-/** Goes through the writable folders, the shallowest first. `open` lists one, or gives nothing to pass it over. */
+/** Searches the writable folders breadth-first. `open` lists a folder, or returns an empty list to skip it. */
 export function gitFoldersIn(plan: Plan, open: (folder: Buffer) => Dirent[]): Buffer[] {
   const roots = writableIn(plan);
   const folders: Buffer[] = roots.filter((root) => entryAt(root)?.isDirectory()).map((root) => Buffer.from(root));
   const found: Buffer[] = [];
   for (const folder of folders) {
     const entries = open(folder);
-    // By names alone, since a link that leads nowhere today may lead somewhere tomorrow. `git init` fills in a `.git`.
+    // Go by names only, because a dangling symlink may get a target later. Any non-empty `.git` counts too, because
+    // `git init` would complete it.
     const has = (name: string): boolean =>
       entries.some((entry) => entry.name.length === name.length && entry.name.toLowerCase() === name);
     const isGit = has('head') && (has('commondir') || (has('objects') && has('refs')));
@@ -32,7 +35,7 @@ export interface GitFile {
 }
 
 export function filesOf(gitFolder: Buffer): GitFile[] {
-  // A link in a folder's place is never followed. It counts as the file.
+  // Never follow a symlink that is in place of a folder. Treat the link itself as the file.
   const within = (name: string, list: (folder: Buffer) => Buffer[]): Buffer[] => {
     const folder = below(gitFolder, name);
     return entryAt(folder)?.isDirectory() ? list(folder) : [folder];

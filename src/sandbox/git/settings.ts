@@ -1,7 +1,7 @@
 /** Reads and writes a git configuration file. Text is held as Latin-1, which keeps every byte. */
 import { spawnSync } from 'node:child_process';
 
-/** What everyday commands write, none of which names a program or a file to include. */
+/** The settings that everyday git commands write. None of them names a program or a file to include. */
 const HARMLESS = new RegExp(
   `^(?:${[
     String.raw`core\.(?:repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks)`,
@@ -21,7 +21,7 @@ export interface Setting {
 
 export const isHarmless = ({ key }: Setting): boolean => HARMLESS.test(key);
 
-/** Undefined if git cannot read it. */
+/** Parses a configuration with git itself. Returns undefined if git rejects it. */
 export function settingsIn(text: string, git: string): Setting[] | undefined {
   const args = ['config', '--file', '-', '--no-includes', '--list', '--null'];
   const { status, stdout } = spawnSync(git, args, { cwd: '/', env: {}, input: Buffer.from(text, 'latin1') });

@@ -1,4 +1,4 @@
-/** Has what an agent left behind disabled when the run ends, however it ends. */
+/** Makes sure that the git hooks and settings which an agent left are disabled when the run ends, however it ends. */
 import { spawn } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
@@ -10,17 +10,23 @@ import { disableLeftovers, snapshotOf } from './leftovers.js';
 
 const SWEEPER = fileURLToPath(new URL('sweeper.js', import.meta.url));
 
-/** Its input ends when this process does. Until then it costs only a shell. */
+/**
+ * A watchdog script. It collects pids until its input closes, which happens when this process ends, and then starts the
+ * sweeper. Until then it costs only a shell.
+ */
 const DEPUTY = 'while read -r pid; do set -- "$@" "$pid"; done; exec "$@"';
 
 export interface Sweep {
-  /** To be called when the agent has ended. */
+  /** Sweeps now. Call it when the agent has ended. */
   now(): void;
-  /** Names a process of the agent's, or by a negative number a group, to be ended if this one is killed. */
+  /** Registers a process of the agent's to kill if this process is killed. A negative number means a group. */
   alsoKill(pid: number): void;
 }
 
-/** If this process fails first, it sweeps then, and if it is killed, another does. So an agent gains nothing by either. */
+/**
+ * If this process exits early, it sweeps on exit. If it is killed, the watchdog sweeps. So an agent cannot avoid the
+ * sweep by crashing or killing it.
+ */
 export function sweepAtEnd({ plan, folder, say }: Confines): Sweep {
   const snapshot = snapshotOf(plan, folder);
   const file = join(folder, 'snapshot');

@@ -1,4 +1,4 @@
-/** The program that clears up after a `run` that was killed. sweep.ts gives it a snapshot's file, and what to kill. */
+/** Cleans up after a `countersign run` that was killed. Its arguments are a snapshot file and the pids to kill. */
 import { readFileSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { deserialize } from 'node:v8';

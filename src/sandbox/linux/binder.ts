@@ -1,6 +1,6 @@
 /**
- * The process that keeps a sandbox's network namespace alive. It binds sockets there and hands them to `run`, which
- * serves them from outside. The agent can neither see nor signal it.
+ * The process that keeps a sandbox's network namespace alive. It binds sockets there and passes them to `countersign
+ * run`, which serves them from outside. The agent can neither see nor signal it.
  */
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';

@@ -1,4 +1,4 @@
-/** A sandbox on Linux: namespaces of its own, made by bubblewrap. */
+/** The Linux sandbox, which uses bubblewrap to run the agent in its own namespaces. */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, openSync, writeSync } from 'node:fs';
@@ -26,7 +26,7 @@ const CHECK_EVERY_MS = 200;
 const REFRESH_EVERY_MS = 1000;
 const [ARGUMENTS, STATUS, GO] = [5, 6, 7];
 
-/** In a user namespace of its own making, an agent could drop the mounts and then rename what they covered. */
+/** Nested user namespaces are disabled. In one, an agent could drop the mounts and rename the paths they protect. */
 const ISOLATION = [
   ['--unshare-user', '--disable-userns', '--cap-drop', 'ALL', '--unshare-pid', '--unshare-ipc', '--unshare-cgroup-try'],
   ['--new-session', '--die-with-parent', '--json-status-fd', String(STATUS), '--block-fd', String(GO), '--clearenv'],
@@ -80,7 +80,8 @@ async function run({ namespace, network, view, tools, confines }: Parts, given: 
     Object.entries(env).flatMap(([name, value]) => (value === undefined ? [] : ['--setenv', name, value])),
   ].flat();
   const [program, ...args] = namespace.enter([tools('bwrap'), '--args', String(ARGUMENTS), '--', ...command]);
-  // bubblewrap takes the end of this pipe for a word to start. Open for writing too, it has none, even if we are killed.
+  // bubblewrap starts the agent when this pipe has data or reaches EOF. Opened read-write, it never reaches EOF, so the
+  // agent does not start by accident if we are killed.
   const go = makePipe(tools, confines.folder, (path) => openSync(path, 'r+'));
   const sweep = launch.capture ? undefined : sweepAtEnd(confines);
   const child = spawn(program!, args, {
@@ -91,7 +92,7 @@ async function run({ namespace, network, view, tools, confines }: Parts, given: 
   });
   sweep?.alsoKill(-child.pid!);
   const pipes = child.stdio as unknown[];
-  // Through a pipe, since any user can read a command line, and the variables hold the key.
+  // Pass the arguments through a pipe. They include the agent's key, and any user can read a command line.
   (pipes[ARGUMENTS] as Writable).on('error', () => undefined).end(options.map((each) => `${each}\0`).join(''));
   const status: { 'child-pid'?: number; 'exit-code'?: number } = {};
   const reports = createInterface(pipes[STATUS] as Readable).on('line', (line) =>
@@ -99,7 +100,7 @@ async function run({ namespace, network, view, tools, confines }: Parts, given: 
   );
   const ended = Promise.all([exitCodeOf(child), once(reports, 'close')]);
 
-  // Until the agent starts, the first process does not die with its parent.
+  // Kill the sandbox's first process explicitly: until the agent starts, it does not die with its parent.
   const abandon = (): void => {
     if (status['child-pid'] !== undefined) signal(status['child-pid'], 'SIGKILL');
     child.kill('SIGKILL');
@@ -149,6 +150,6 @@ async function run({ namespace, network, view, tools, confines }: Parts, given: 
   if (fault) throw new SetupError(`countersign: the agent was stopped, since ${fault.message}.`);
   if (status['exit-code'] !== undefined || child.signalCode !== null) return code;
   if (init === undefined) throw refusalOf('bubblewrap failed, as it says above');
-  // The sandbox was made, and bubblewrap has said why the program would not start there.
+  // The sandbox was created but the program did not start, and bubblewrap has already printed why.
   return 127;
 }

@@ -1,6 +1,7 @@
 /**
- * Keeps a sandbox's mounts whole while the machine changes around it. When a file is replaced from outside, as an
- * editor does on saving, Linux drops the mount that covered it. And programs that start later open new sockets.
+ * Keeps a sandbox's protective mounts in place while the host changes. When a file is replaced from outside, as an
+ * editor does on saving, Linux drops the mount that covered it. Programs that start later also open new sockets, which
+ * must be hidden.
  */
 import { spawnSync } from 'node:child_process';
 import { closeSync, constants, openSync, watch } from 'node:fs';
@@ -35,7 +36,10 @@ export class Guard {
     return mounted.has(this.confines.folder) && !mounted.has('/newroot');
   }
 
-  /** A mount point cannot be renamed or removed. bubblewrap would follow a link, so each is mounted by its descriptor. */
+  /**
+   * Makes each pinned symlink a mount point, so that it cannot be renamed or removed. bubblewrap would follow the link,
+   * so this mounts it by file descriptor.
+   */
   pinLinks(init: number): void {
     for (const link of this.confines.plan.pinned.filter((path) => entryAt(path)?.isSymbolicLink())) {
       const descriptor = openSync(`/proc/${init}/root${link}`, O_PATH | constants.O_NOFOLLOW);
@@ -46,7 +50,7 @@ export class Guard {
     }
   }
 
-  /** Calls `changed` as soon as a protected path in a writable folder changes. Gives what ends that. */
+  /** Calls `changed` when a protected path in a writable folder changes. Returns a function that stops watching. */
   watch(changed: () => void): () => void {
     const { plan } = this.confines;
     const paths = [...this.mounts.map(({ path }) => path), ...plan.absent];
@@ -59,12 +63,16 @@ export class Guard {
     return () => watchers.forEach((watcher) => watcher.close());
   }
 
-  /** `init` is the sandbox's first process. Throws if the agent must be stopped. */
+  /**
+   * Restores lost mounts and hides new sockets. Throws if the agent must be stopped. `init` is the sandbox's first
+   * process.
+   */
   mend(init: number): void {
     const { plan, say } = this.confines;
     const mounted = mountPointsOf(init);
     if (mounted.size === 0) return;
-    // Below a folder that the agent can swap for a link, a rename must wait until the agent has ended.
+    // Rename a forbidden file now only if its folder is a mount point. The agent could swap any other folder for a
+    // symlink, so those renames wait until it has ended.
     for (const path of plan.absent) if (mounted.has(dirname(path)) && entryAt(path)) setAside(path, say);
 
     const roots = writableIn(plan);
@@ -90,7 +98,7 @@ export class Guard {
     }
   }
 
-  /** Gives what went wrong, if anything did. */
+  /** Runs `mount` in the sandbox. Returns the error message if it fails. */
   #mount(options: string[], mountsOf: number, descriptor?: number): string | undefined {
     const [program, ...args] = this.namespace.enter([this.mountProgram, '--no-mtab', '--no-canonicalize', ...options], {
       mountsOf,

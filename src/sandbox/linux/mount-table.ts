@@ -1,11 +1,13 @@
-/** A process's mounts. One file can be in sight at several paths, and at others again for a process in a container. */
+/**
+ * Reads a process's mount table. One file can be visible at several paths, and at different ones inside a container.
+ */
 import { join, relative } from 'node:path';
 import { isWithin } from '../paths.js';
 import { textOf } from '../proc.js';
 
 interface Mounted {
   device: string;
-  /** The folder of that device which is shown at `point`. */
+  /** The folder of that device which is mounted at `point`. */
   root: string;
   point: string;
   type: string;
@@ -25,7 +27,7 @@ export function mountPointsOf(pid: number): Set<string> {
   return new Set(mountsOf(pid).map(({ point }) => point));
 }
 
-/** Gives what turns a path of process `pid` into each of ours that may lead to the same file. */
+/** Returns a function that maps a path as process `pid` sees it to each of our paths that may be the same file. */
 export function pathsFrom(pid: number): (path: string) => string[] {
   const ours = mountsOf(process.pid);
   const theirs = mountsOf(pid).toSorted((a, b) => a.point.length - b.point.length);

@@ -14,7 +14,7 @@ export type Mount =
 
 const readOnly = (path: string, source = path): Mount => ({ path, kind: 'read-only', source });
 
-/** Each folder comes before what is in it. */
+/** Returns the mounts in order, each folder before its contents. */
 export function mountsFor({ plan, folder, substitutes }: Confines, launch: Launch, scratch: string): Mount[] {
   const emptied = PRIVATE.filter((path) => entryAt(path)?.isDirectory());
   const isEmptied = (path: string): boolean => emptied.some((each) => path !== each && isWithin(path, each));
@@ -36,17 +36,17 @@ export function mountsFor({ plan, folder, substitutes }: Confines, launch: Launc
       .map(({ real }) => real)
       .filter((path) => isEmptied(path) && accessTo(plan, path) === 'read-only')
       .map((path) => readOnly(path)),
-    // git looks for its repository no further up than one file system goes, and an overlay is another.
+    // Bind each project whole. git stops looking for its repository at a file system boundary, and an overlay is one.
     ...plan.projects.filter((path) => accessTo(plan, path) === 'read-only').map((path) => readOnly(path)),
     readOnly(folder),
-    // It holds the view with nothing hidden.
+    // The scratch folder holds the view of the host with nothing hidden, so the agent must not see it.
     { path: scratch, kind: 'hidden' },
     ...plan.pinned.filter((path) => entryAt(path)?.isDirectory()).map((path) => ({ path, kind: 'writable' as const })),
     ...plan.rules.map(({ path, access }) => (access === 'read-only' ? readOnly(path) : { path, kind: access })),
     ...replaced,
   ];
   const planned = inOrder(mounts.map(withinReach));
-  // A link is made anew. Mounting what it leads to in its place would show that without the mounts inside it.
+  // Recreate each symlink. Mounting its target in its place would expose the target without the mounts inside it.
   const links = named
     .flatMap(({ steps }) => steps)
     .filter((path) => entryAt(path)?.isSymbolicLink() && kindAround(path, planned) === 'private')
@@ -60,7 +60,7 @@ function inOrder(mounts: Mount[]): Mount[] {
   return [...last.values()].toSorted((a, b) => a.path.length - b.path.length);
 }
 
-/** Root sees into another user's closed folder, but bubblewrap cannot mount there. The whole folder is hidden instead. */
+/** Root can see into another user's private folder, but bubblewrap cannot mount there. So hide the whole folder. */
 function withinReach(mount: Mount): Mount {
   const closed = foldersAbove(mount.path).findLast(isClosedToRoot);
   return closed === undefined ? mount : { path: closed, kind: 'hidden' };
@@ -70,14 +70,17 @@ function kindAround(path: string, mounts: Mount[]): Mount['kind'] | undefined {
   return mounts.findLast((mount) => isWithin(dirname(path), mount.path))?.kind;
 }
 
-/** A folder may be mounted twice, as WSL does with the whole disk. */
+/** Finds other paths to the same files. A folder may be mounted twice, as WSL does with the whole disk. */
 function otherPathsTo(paths: string[]): string[] {
   const pathsTo = pathsFrom(process.pid);
   const identity = (path: string): string => `${entryAt(path)?.dev} ${entryAt(path)?.ino}`;
   return paths.flatMap((path) => pathsTo(path).filter((other) => other !== path && identity(other) === identity(path)));
 }
 
-/** What the command and its variables name in the private folders, which the agent could otherwise not read. */
+/**
+ * Finds the paths in private folders, such as /tmp, that the command or its variables mention. The agent could not
+ * otherwise read them.
+ */
 function namedIn({ command, env }: Launch, cwd: string): string[] {
   const texts = [cwd, ...command, ...Object.values(env)].flatMap((text) => text ?? []);
   const named = texts.filter((text) => !entryAt(text)?.isSocket()).join(' ');
@@ -91,13 +94,13 @@ function namedIn({ command, env }: Launch, cwd: string): string[] {
   });
 }
 
-/** Mounts that hide those of `sockets` that no overlay stands in front of. */
+/** Returns mounts that hide those `sockets` that are not behind an overlay. */
 export function socketMasks(sockets: string[], mounts: Mount[], view: View): Mount[] {
   const real = sockets.filter((path) => kindAround(path, mounts) !== undefined || view.isReal(path));
   return masksOver(real, mounts);
 }
 
-/** Mounts that hide those of `paths` that the agent could reach. */
+/** Returns mounts that hide those `paths` that the agent could reach. */
 function masksOver(paths: string[], mounts: Mount[]): Mount[] {
   const isInSight = (path: string): boolean => {
     const kind = kindAround(path, mounts);
@@ -117,7 +120,7 @@ export function bubblewrapArguments(view: View, mounts: Mount[]): string[] {
   };
   return [
     ['--ro-bind', view.root, '/', '--dev', '/dev', '--proc', '/proc'],
-    // The kernel's settings belong to root, and take no capability to write.
+    // An agent run as root could otherwise change kernel settings, since writing them needs no capability.
     ['--ro-bind', '/proc/sys', '/proc/sys'],
     ...mounts.map(argumentsOf),
     ...mounts.filter(({ kind, path }) => kind === 'hidden' && isFolder(path)).map(({ path }) => ['--remount-ro', path]),

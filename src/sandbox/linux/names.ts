@@ -1,9 +1,9 @@
-/** The sandbox's DNS. Each name gets a loopback address of its own, and no query leaves. */
+/** The sandbox's DNS server. It gives each name its own loopback address, and never forwards a query. */
 import type { Socket } from 'node:dgram';
 import packets from 'dns-packet';
 import { parseAuthority } from '../../engine/network/hosts.js';
 
-/** The addresses are in 127.128.0.0/16. A name may take a listening socket or several. */
+/** The addresses are in 127.128.0.0/16. The limit matters because each name may need several listening sockets. */
 const MAX_NAMES = 10_000;
 const [NO_SUCH_NAME, FAILED] = [3, 2];
 
@@ -20,7 +20,7 @@ export class Names {
 
   serve(socket: Socket): void {
     socket.on('message', (query, { port, address }) => {
-      // What is no query gets no answer.
+      // Ignore a packet that is not a valid query.
       this.#answer(query).then(
         (answer) => socket.send(answer, port, address, () => undefined),
         () => undefined,

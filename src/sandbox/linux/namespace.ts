@@ -1,6 +1,6 @@
 /**
- * A network namespace with nothing but loopback, and the user namespace that owns it. There we are root, so that we can
- * bind low ports and mount. The agent runs in a second user namespace inside this one, with no capabilities.
+ * A network namespace with only a loopback interface, and the user namespace that owns it. We are root in it, so that
+ * we can mount and bind low ports. The agent runs in a second, nested user namespace, with no capabilities.
  */
 import { type ChildProcess, spawn } from 'node:child_process';
 import type { Socket as UdpSocket } from 'node:dgram';
@@ -23,7 +23,7 @@ export class Namespace {
   private constructor(
     private readonly child: ChildProcess,
     readonly pid: number,
-    /** A folder that is empty outside, and in here a file system of its own. */
+    /** A folder that is empty on the host, and a tmpfs inside the namespace. */
     readonly scratch: string,
     private readonly nsenter: string,
   ) {
@@ -33,7 +33,7 @@ export class Namespace {
     });
   }
 
-  /** It lasts until this process ends. */
+  /** Creates the namespace, which lasts until this process ends. */
   static async open(tools: Tools, scratch: string): Promise<Namespace> {
     mkdirSync(scratch);
     const args = [
@@ -47,7 +47,10 @@ export class Namespace {
     return new Namespace(child, pid, scratch, nsenter);
   }
 
-  /** What runs a command in here. `mountsOf` is the process whose mounts it sees. `cwd` is a path of ours. */
+  /**
+   * Wraps a command so that it runs in this namespace. It sees the mounts of the process `mountsOf`. `cwd` is a path as
+   * we see it.
+   */
   enter(command: string[], { mountsOf = this.pid, cwd = '/proc' } = {}): string[] {
     const namespaces = ['--user', '--preserve-credentials', '--net', `--mount=/proc/${mountsOf}/ns/mnt`, `--wd=${cwd}`];
     return [this.nsenter, '--target', String(this.pid), ...namespaces, ...command];

@@ -1,4 +1,4 @@
-/** Listens inside a sandbox wherever its agent may dial, and carries each connection out by one of the exits. */
+/** Listens inside a sandbox on every address that the agent may connect to, and relays each connection outside. */
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { isIP, type Server, type Socket } from 'node:net';
@@ -14,14 +14,14 @@ import { Names } from './names.js';
 import type { Namespace } from './namespace.js';
 import type { Tools } from './tools.js';
 
-/** These are our descriptors, and with none left we could not keep the sandbox whole. */
+/** Each connection uses our file descriptors. If they ran out, we could not maintain the sandbox's protections. */
 const MAX_CONNECTIONS = 2000;
 const MAX_FAILURES_TOLD = 50;
 
 export class Network {
   readonly #names = new Names((name, address) => this.#listenFor(name, address));
   readonly #bound = new Set<string>();
-  /** Addresses in the sandbox that stand for this machine, and that `--direct` names with no port. */
+  /** Sandbox addresses that stand for this machine and that `--direct` names without a port. */
   readonly #mirrored = new Set<string>();
   readonly #patterns: HostPattern[];
   readonly #say: (line: string) => void;
@@ -35,14 +35,14 @@ export class Network {
     this.#say = eachOnce(confines.say, MAX_FAILURES_TOLD);
   }
 
-  /** Gives the port on which the agent finds the proxy. */
+  /** Starts listening. Returns the proxy's port inside the sandbox. */
   async open(tools: Tools): Promise<number> {
     const { namespace, confines } = this;
     const addresses = [...new Set(this.#patterns.map(({ name }) => name))].filter((name) => isIP(bare(name)));
     for (const address of addresses.filter((each) => !isLoopback(each)))
       await outputOf(namespace.enter([tools('ip'), 'address', 'add', bare(address), 'dev', 'lo']));
 
-    // The proxy keeps its own port, so that the agent's servers meet no clash that they would not meet outside.
+    // Use the proxy's real port, so that the agent's servers get no port conflict that they would not get outside.
     const port = Number(confines.exits.proxy.port) || 7480;
     const [dns, front] = await Promise.all([
       namespace.bind('udp', '127.0.0.1', 53),
@@ -56,7 +56,7 @@ export class Network {
     return port;
   }
 
-  /** Listens on each port that this machine has opened since. */
+  /** Listens on the mirrored addresses at each port that the host has opened, except Countersign's own. */
   async mirror(): Promise<void> {
     if (this.#mirrored.size === 0) return;
     const { control, ownPorts, proxy } = this.confines.exits;
@@ -68,7 +68,7 @@ export class Network {
   async #listenFor(hostname: string, address: string): Promise<void> {
     const covers = (pattern: HostPattern): boolean =>
       guards(pattern, { scheme: 'https', hostname, port: pattern.port ?? 0 });
-    // A wildcard takes no port from the agent's own servers.
+    // `*` does not apply to loopback, so that it cannot take a port from the agent's own servers.
     const named = this.#patterns.filter(
       (pattern) => covers(pattern) && !(pattern.name === '*' && isLoopback(hostname)),
     );
@@ -81,7 +81,7 @@ export class Network {
     await this.mirror();
   }
 
-  /** A port that the agent has taken stays its own. */
+  /** Does nothing if the agent is already using the port. */
   async #listen(address: string, port: number): Promise<void> {
     const isCovered = isWebPort(port) && isIP(address) === 4 && address !== '0.0.0.0';
     if (isCovered || this.#bound.has(`${address} ${port}`)) return;
@@ -120,7 +120,8 @@ export class Network {
     const hostname = this.#names.nameAt(address) ?? (isIP(address) === 6 ? `[${address}]` : address);
     if (!['127.0.0.1', '[::1]'].includes(hostname)) return hostname;
     if (this.confines.exits.isDirect({ hostname, port })) return 'localhost';
-    // `localhost` shares its address. A client that dialled the name says so in its TLS hello or its Host header.
+    // `localhost` and its subdomains share this address. To learn which name the client used, if any, read its TLS
+    // ClientHello or Host header.
     await once(client, 'readable');
     const first = client.read() as Buffer | null;
     if (first) client.unshift(first);

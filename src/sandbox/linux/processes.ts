@@ -1,4 +1,4 @@
-/** The processes in a sandbox, as `run` signals them from outside. */
+/** Signals, suspends and waits for a sandbox's processes, from outside it. */
 import { setTimeout } from 'node:timers/promises';
 import { isatty } from 'node:tty';
 import { FROM_THE_KEYBOARD, PASSED_ON } from '../child.js';
@@ -14,12 +14,12 @@ export class Processes {
   constructor(
     /** The sandbox's first process, which leads its session. */
     private readonly init: () => number | undefined,
-    /** How many generations below that the agent is. */
+    /** How many levels below that process the agent is in the process tree. */
     private readonly depth: number,
     private readonly hooks: { abandon(): void; beforeResuming(): void },
   ) {}
 
-  /** Whether the mounts are all made. */
+  /** Whether the first process has started a child, which means that all the mounts are made. */
   hasStarted(): boolean {
     return (this.#hasStarted ||= this.#all().length > 0);
   }
@@ -30,7 +30,7 @@ export class Processes {
       if (agent === undefined) this.hooks.abandon();
       else signal(agent, name);
     };
-    // As a terminal would send it.
+    // Signals the whole process group, as a terminal would.
     const toGroup = (name: NodeJS.Signals): void =>
       this.hasStarted() ? signal(-this.init()!, name) : this.hooks.abandon();
     const isAtTerminal = !isInteractive && [0, 1, 2].some((descriptor) => isatty(descriptor));
@@ -41,7 +41,10 @@ export class Processes {
     process.on('SIGTSTP', () => this.suspend(process.pid));
   }
 
-  /** Stops the sandbox and then `whom`, 0 being our whole job. It has the terminal, so it goes on only in the foreground. */
+  /**
+   * Stops the sandbox's processes and then `whom`, where 0 means our whole job. The sandbox can use the terminal, so it
+   * resumes only when we are in the foreground.
+   */
   suspend(whom: number): void {
     const frozen = new Set<number>();
     const running = (): number[] =>
@@ -52,23 +55,23 @@ export class Processes {
     while (isInBackground());
     this.hooks.beforeResuming();
     for (const pid of [...frozen].toReversed()) signal(pid, 'SIGCONT');
-    // `script` stops itself once it learns that its child was stopped.
+    // `script` stops itself when it learns that its child was stopped, so keep continuing it.
     const [script] = frozen;
     if (this.depth > 1 && script) this.#waking ??= setInterval(() => signal(script, 'SIGCONT'), WAKE_EVERY_MS).unref();
   }
 
-  /** Resolves when none is left. The first process outlives all others. */
+  /** Resolves when every process has ended. The first process is always the last to end. */
   async end(): Promise<void> {
     clearInterval(this.#waking);
     while (this.#anyIsLeft()) await setTimeout(1);
   }
 
-  /** For when this process is about to exit, and so cannot wait for an event. */
+  /** Kills every process and waits synchronously, for when this process is exiting and cannot wait for an event. */
   killAll(): void {
     while (this.#anyIsLeft()) this.hooks.abandon();
   }
 
-  /** Once none is, the first one's id may become another process's. */
+  /** Remembers that the first process has ended, because its pid may then be reused. */
   #anyIsLeft(): boolean {
     const init = this.init();
     this.#hasEnded ||= init === undefined || hasEnded(init);

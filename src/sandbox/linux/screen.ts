@@ -1,4 +1,7 @@
-/** A terminal for the errors of an agent in a pipeline, so that `run` reads them and it still finds a terminal there. */
+/**
+ * A pseudo-terminal for the standard error of an agent in a pipeline. `countersign run` can read the errors from it,
+ * while the agent still sees a terminal.
+ */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { constants, openSync } from 'node:fs';
@@ -11,15 +14,16 @@ import type { Tools } from './tools.js';
 const QUIET_MS = 50;
 
 export interface Screen {
-  /** To be lent to the agent, and then closed. */
+  /** Pass this to the agent, then close it. */
   descriptor: number;
   output: Readable;
-  /** `output` ends once all of it is read. */
+  /** Closes the terminal. `output` ends once it has all been read. */
   close(): void;
 }
 
 export async function openScreen(tools: Tools): Promise<Screen> {
-  // Line feeds are left to the person's terminal. `script` ends with its command, which waits for descriptor 3 to close.
+  // `-opost` leaves line feeds for the user's terminal to translate. `script` exits with this command, which waits for
+  // descriptor 3 to close.
   const command = '"$STTY" -opost -echo -isig; "$TTY" >&3; read -r _ <&3';
   const child = spawn(tools('script'), ['--quiet', '--command', command, '/dev/null'], {
     env: { SHELL: '/bin/sh', STTY: tools('stty'), TTY: tools('tty') },
@@ -34,7 +38,8 @@ export async function openScreen(tools: Tools): Promise<Screen> {
   resize();
   process.stderr.on('resize', resize);
 
-  // A pager reads keys from standard error. They are ours to take only while it does, as the pipeline may want them too.
+  // A pager reads keys from standard error. Forward the user's keys only while one does, because other programs in the
+  // pipeline may want them too.
   let giveBack: (() => void) | undefined;
   const lookAtMode = setTimeout(() => {
     const wantsKeys = stty(tools, path, '-a').includes('-icanon');
@@ -54,7 +59,7 @@ export async function openScreen(tools: Tools): Promise<Screen> {
   };
 }
 
-/** Gives what ends that. */
+/** Forwards the user's keystrokes to `to`. Returns a function that stops, and restores the terminal. */
 function takeKeys(tools: Tools, to: Writable): () => void {
   const keys = new ReadStream(openSync('/dev/tty', 'r')).on('error', () => undefined);
   const settings = stty(tools, '/dev/tty', '-g').trim();

@@ -1,4 +1,4 @@
-/** The Unix sockets in the file system that programs outside a sandbox listen on. */
+/** Finds the Unix sockets in the file system on which programs outside a sandbox listen. */
 import { readlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { attempt } from '../attempt.js';
@@ -11,7 +11,7 @@ const CONNECTED = /^\S+ \S+ \S+ 00000000 \S+ 0[23] +\d+ ([^@].*)$/gm;
 const NETWORKS_EVERY_MS = 1000;
 
 export class Sockets {
-  /** By inode, since finding a relative path takes a search of every process. */
+  /** Cached by inode, because resolving a relative path means searching every process. */
   #boundAt = new Map<string, { name: string; paths: string[] }>();
   #witnesses: number[] = [];
   #searchedAt = -Infinity;
@@ -29,7 +29,10 @@ export class Sockets {
     return [...new Set(paths)].filter((path) => entryAt(path)?.isSocket());
   }
 
-  /** The far end of a connection is listed in the network of whoever dialled, under the name that was bound. */
+  /**
+   * Whether the agent has connected to `path`. Linux lists the server's end of a connection in the client's network
+   * namespace, under the name that was bound.
+   */
   isConnectedTo(path: string): boolean {
     const dialled = [...textOf(`/proc/${this.inside}/net/unix`).matchAll(CONNECTED)].map(([, name]) => name);
     return [...this.#boundAt.values()].some(
@@ -37,7 +40,10 @@ export class Sockets {
     );
   }
 
-  /** Linux lists sockets for each network namespace apart, and containers and other runs have their own. */
+  /**
+   * Returns one pid for each network namespace except the sandbox's. Linux lists sockets per namespace, and containers
+   * and other runs have their own.
+   */
   #oneInEachNetwork(): number[] {
     if (performance.now() - this.#searchedAt < NETWORKS_EVERY_MS) return this.#witnesses;
     const networkOf = (pid: number): number | undefined => entryAt(`/proc/${pid}/net/unix`)?.ino;
@@ -48,14 +54,17 @@ export class Sockets {
   }
 }
 
-/** Linux goes on listing the path that was bound, though the socket or a folder above it has a new name, as ssh's has. */
+/**
+ * Returns the paths that a socket may have now. Linux keeps listing the path that was bound, even after the socket or a
+ * parent folder is renamed, as ssh does with its socket.
+ */
 function afterRenaming(path: string): string[] {
   if (entryAt(path)) return [path];
   const gone = [path, ...foldersAbove(path)].findLast((each) => !entryAt(each)) ?? path;
   return entriesIn(dirname(gone)).map((other) => realOf(other + path.slice(gone.length)));
 }
 
-/** `witness` shares the socket's network namespace, and so most likely its mounts. */
+/** Returns our paths for a socket. `witness` shares its network namespace, and so probably its mounts too. */
 function locate(inode: string, path: string, witness: number): string[] {
   const theirs = path.startsWith('/') ? [path] : foldersOf(inode).map((folder) => join(folder, path));
   return theirs.map(realOf).flatMap(pathsFrom(witness));

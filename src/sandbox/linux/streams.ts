@@ -1,6 +1,6 @@
 /**
- * The agent's standard streams. It runs in a session of its own, so it cannot type into the person's terminal. When it
- * is interactive it gets a terminal of its own from `script`, and we carry the keys and the output.
+ * Sets up the agent's standard streams. The agent runs in its own session, so it cannot inject input into the user's
+ * terminal. An interactive agent gets its own terminal from `script`, and we relay the keystrokes and the output.
  */
 import { once } from 'node:events';
 import { closeSync, constants, createReadStream, fstatSync, openSync, writeFileSync } from 'node:fs';
@@ -16,7 +16,7 @@ import { sizeOf, stty } from './terminal.js';
 import type { Tools } from './tools.js';
 
 const CTRL_Z = 0x1a;
-/** How long after Ctrl-Z a stopped agent still means that the person wants their shell. */
+/** If the agent stops within this time of a Ctrl-Z, we assume that the user wants their shell back. */
 const CTRL_Z_MS = 2000;
 
 export class Streams {
@@ -52,22 +52,23 @@ export class Streams {
       this.stdio = ['pipe', relayTo(process.stdout), 'ignore', 'pipe', isatty(2) ? 'ignore' : relayTo(process.stderr)];
     } else {
       const errors = screen ? this.#relayScreen(screen) : relayTo(process.stderr);
-      // In the background, the agent could read from a terminal what the person types to another program.
+      // A background agent gets no terminal, or it could read what the user types to another program.
       const output = isSameFile(1, 2) ? errors : isatty(1) && isHidden ? relayTo(process.stdout) : 1;
-      // Through /proc, a file that was opened for reading could be opened again for writing.
+      // Copy an input file through a pipe. Otherwise the agent could reopen it for writing through /proc.
       const input = fstatSync(0).isFile() ? this.#copyOfInput() : isatty(0) && isHidden ? 'ignore' : 0;
       this.stdio = [input, output, errors, 'ignore', 'ignore'];
     }
   }
 
-  /** What to start in the sandbox, and how many generations below its first process the agent then is. */
+  /** Returns the command to start in the sandbox, and how many levels below the first process the agent will be. */
   wrapped(): Launch & { depth: number } {
     const { command, env } = this.launch;
     if (!this.isInteractive) return { command, env, depth: 1 };
     this.#settings = this.#stty('-g').trim();
-    // A shell drops the variables whose names it could not use.
+    // Pass these through `env`: SHELL is overridden below, and a shell drops variables whose names it considers
+    // invalid.
     const carried = Object.entries(env).filter(([name]) => name === 'SHELL' || !/^[a-z_]\w*$/i.test(name));
-    // `env` would take a program with `=` in its path for a variable. `nice` only stands between them.
+    // `env` would mistake a program with `=` in its path for a variable. `nice -n0` is there only to separate them.
     const words = [
       '/usr/bin/env',
       ...carried.map(([name, value]) => `${name}=${value}`),
@@ -101,7 +102,7 @@ export class Streams {
     process.stdout.on('resize', resize);
     process.stdin.on('error', () => undefined).pipe(keys!.on('error', () => undefined));
     process.stdin.on('data', (typed: Buffer) => typed.includes(CTRL_Z) && (this.#suspendAskedAt = performance.now()));
-    // Our job may hold other programs, so only the person can have it stopped.
+    // Our job may include other programs, so suspend it only if the user pressed Ctrl-Z.
     stops!
       .on('error', () => undefined)
       .on('data', () => {
@@ -158,7 +159,7 @@ export class Streams {
     return blocking;
   }
 
-  /** `> /dev/stderr` fails on a socket. */
+  /** Makes a real pipe, because `> /dev/stderr` fails on a socket. */
   #pipe(): [reading: number, writing: number] {
     return makePipe(this.tools, this.confines.folder, (path) => [
       openSync(path, constants.O_RDONLY | constants.O_NONBLOCK),

@@ -1,4 +1,4 @@
-/** The programs that a sandbox takes on Linux, and what to do where one is missing or refused. */
+/** Finds the programs that the Linux sandbox needs, and explains what to do if one is missing or fails. */
 import { existsSync, readFileSync } from 'node:fs';
 import { SetupError } from '../../config/errors.js';
 import { findProgram } from '../programs.js';
@@ -38,14 +38,14 @@ export function toolsOutside(writable: string[]): Tools {
   };
 }
 
-/** Each setting, the value at which it forbids user namespaces, and one that allows them. */
+/** Each entry is a sysctl, the value that forbids user namespaces, and a value that allows them. */
 const SWITCHES = [
   ['user.max_user_namespaces', '0', '15000'],
   ['kernel.unprivileged_userns_clone', '0', '1'],
   ['kernel.apparmor_restrict_unprivileged_userns', '1', '0'],
 ] as const;
 
-/** `said` is what bubblewrap printed. */
+/** Turns what bubblewrap printed into an error with advice. */
 export function refusalOf(said: string): SetupError {
   const cause = said.trim().split('\n').at(-1)?.replace(/\.$/, '') || 'bubblewrap failed';
   if (/Unknown option/.test(said)) return noSandbox(cause, 'Install bubblewrap 0.8 or later.');

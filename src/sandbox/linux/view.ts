@@ -1,6 +1,7 @@
 /**
- * The machine's files as a sandbox sees them. A read-only mount does not stop the use of a socket or a named pipe. Seen
- * through an overlay, though, each is a new file that no program listens on, whenever it was made.
+ * Builds the sandbox's view of the host's files, using overlay mounts. A read-only mount would still let the agent use
+ * a socket or a named pipe. Through an overlay, each appears as a separate file that nothing listens on, even if it is
+ * created later.
  */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
@@ -18,7 +19,7 @@ const WITHOUT_SOCKETS = /^(sysfs|squashfs|iso9660|vfat|exfat|msdos)$/;
 
 interface Part {
   path: string;
-  /** A `folder` is made anew, with what it holds now. What is `bound` is the real thing. */
+  /** A `folder` is recreated, with the entries that it has now. A `bound` path is a bind mount of the real one. */
   how: 'overlay' | 'bound' | 'folder' | 'link' | 'blank';
 }
 
@@ -37,7 +38,7 @@ export class View {
     this.#scratch = `/proc/${namespace.pid}/root${namespace.scratch}`;
   }
 
-  /** Gives the folders that should have had an overlay, and could not. */
+  /** Mounts the view. Returns the folders for which an overlay failed. */
   async build(): Promise<string[]> {
     const parts = partsOfMachine();
     mkdirSync(join(this.#scratch, 'empty'));
@@ -46,7 +47,7 @@ export class View {
       if (how === 'link') attempt(() => symlinkSync(readlinkSync(path), place));
       else if (entryAt(path)?.isDirectory()) mkdirSync(place);
       else writeFileSync(place, '');
-      // An overlay's options have no way to hold every name.
+      // Overlay options cannot express every path, so refer to each folder through a numbered symlink.
       if (how === 'overlay') symlinkSync(path, join(this.#scratch, String(index)));
     }
 
@@ -72,7 +73,7 @@ export class View {
     return this.#bound.some((each) => isWithin(path, each));
   }
 
-  /** An overlay remembers where each name led, and that one was missing, until it is mounted again. */
+  /** Remounts the overlays, because they cache each lookup, including failed ones, until then. */
   async refresh(): Promise<void> {
     if (this.#isRefreshing) return;
     this.#isRefreshing = true;
@@ -84,7 +85,7 @@ export class View {
     const [program, ...args] = this.namespace.enter([this.mountProgram, '--no-mtab', '--no-canonicalize', ...options], {
       cwd: this.#scratch,
     });
-    // Through Linux's newer calls for mounting, an overlay refuses its own options the second time.
+    // Force the old mount call. With Linux's newer mount API, an overlay rejects its own options on a remount.
     await once(
       spawn(program!, args, { env: { LIBMOUNT_FORCE_MOUNT2: 'always' }, stdio: 'ignore', detached: true }),
       'exit',
@@ -92,7 +93,10 @@ export class View {
   }
 }
 
-/** Without privileges, Linux makes no overlay of a folder that has a mount below it. Each thing in it is taken apart. */
+/**
+ * Decides how to present each path. Without privileges, Linux cannot overlay a folder that has a mount below it, so
+ * each entry of such a folder is handled separately.
+ */
 function partsOfMachine(): Part[] {
   const mounts = mountsOf(process.pid);
   const types = new Map(mounts.map(({ point, type }) => [point, type]));
@@ -105,7 +109,7 @@ function partsOfMachine(): Part[] {
     if (!entry.isDirectory()) return [{ path, how: entry.isFile() ? 'bound' : 'blank' }];
     if (REPLACED.includes(path)) return [{ path, how: 'folder' }];
     const isClosed = isClosedToRoot(path) || !mayAccess(path, constants.X_OK);
-    // Looking into an automounter's folder would mount all that it offers.
+    // Listing an automounter's folder would mount everything in it.
     if (WITHOUT_SOCKETS.test(type) || type === 'autofs' || isClosed) return [{ path, how: 'bound' }];
     if (!aboveMounts.has(path) || !mayAccess(path, constants.R_OK)) return [{ path, how: 'overlay' }];
     return [{ path, how: 'folder' }, ...entriesIn(path).flatMap((each) => partsOf(each, type))];
@@ -119,7 +123,7 @@ export function isClosedToRoot(folder: string): boolean {
   return process.getuid!() === 0 && uid !== 0 && (mode & (process.getgroups!().includes(gid) ? 0o010 : 0o001)) === 0;
 }
 
-/** As a field of fstab. */
+/** Escapes a path for use as an fstab field. */
 function escaped(path: string): string {
   return path.replace(/[\t-\r \\]/g, (each) => `\\${each.charCodeAt(0).toString(8).padStart(3, '0')}`);
 }

@@ -1,3 +1,4 @@
+/** The console's entry point. */
 import '@fontsource-variable/inter/wght.css';
 import './styles/tokens.css';
 import './styles/base.css';

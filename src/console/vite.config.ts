@@ -1,3 +1,4 @@
+/** Vite's configuration for building the console. */
 import { defineConfig } from 'vite';
 
 export default defineConfig({

@@ -1,3 +1,4 @@
+/** The pages for adding and editing an agent. */
 import { type ReactNode, useState } from 'react';
 import { useNavigate, useParams } from 'react-router';
 import { api, at } from '../api/client.js';
@@ -36,7 +37,7 @@ export function EditAgent(): ReactNode {
 }
 
 function AgentForm({ agent: latest }: { agent?: Agent }): ReactNode {
-  // The page is read again in the background. The form stays with the version that it was filled from.
+  // The page refetches in the background. Keep the version that filled the form, so that a stale save is refused.
   const [agent] = useState(latest);
   const navigate = useNavigate();
   const skills = useAll<Pick<Skill, 'id' | 'description'>>('/v1/skills');
@@ -55,7 +56,7 @@ function AgentForm({ agent: latest }: { agent?: Agent }): ReactNode {
     ({ id }) => navigate(`/agents/${id}`),
   );
 
-  // The form waits for the skills: saved without their boxes, it would take every gate from the agent.
+  // Wait for the skills to load. Saving without their checkboxes would remove all of the agent's skills and gates.
   return (
     <Card title={agent?.id ?? 'The new agent'}>
       <Loaded from={skills}>

@@ -1,3 +1,4 @@
+/** An agent's page: its gates, hosts, grants and keys. */
 import type { ReactNode } from 'react';
 import { Link, useParams } from 'react-router';
 import { at, withQuery } from '../api/client.js';

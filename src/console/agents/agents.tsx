@@ -1,3 +1,4 @@
+/** The page that lists the agents. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { useAll } from '../api/hooks.js';

@@ -1,3 +1,4 @@
+/** The page that shows what would happen to a request, without sending it. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import type { explanationView } from '../../control/explain/explain.js';

@@ -1,3 +1,4 @@
+/** Lists the hosts that a person has allowed an agent to write to until the grant is withdrawn. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { useMe } from '../api/session.js';

@@ -1,3 +1,4 @@
+/** The card for listing, creating and revoking an agent's keys. */
 import type { ReactNode } from 'react';
 import type { agentKeyView } from '../../control/storage/agent-keys.js';
 import { api, at } from '../api/client.js';

@@ -1,3 +1,4 @@
+/** A link to a policy, with its one-sentence summary as the text. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { at } from '../api/client.js';

@@ -1,3 +1,4 @@
+/** The routes of the "Agents and skills" section. */
 import type { RouteObject } from 'react-router';
 import { AgentPage } from './agent.js';
 import { EditAgent, NewAgent } from './agent-form.js';
@@ -8,7 +9,7 @@ import { SkillPage } from './skill.js';
 import { EditSkill, NewSkill } from './skill-form.js';
 import { Skills } from './skills.js';
 
-/** `+new` can be no one's name. */
+/** `+new` and `+import` are not valid names, so they cannot clash with an agent or a skill. */
 export const agentRoutes: RouteObject[] = [
   { path: 'agents', Component: Agents },
   { path: 'agents/+new', Component: NewAgent },

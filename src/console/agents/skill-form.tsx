@@ -1,3 +1,4 @@
+/** The pages for adding and editing a skill's files. */
 import { type ReactNode, useState } from 'react';
 import { useNavigate, useParams } from 'react-router';
 import { api, at, invalid } from '../api/client.js';
@@ -57,7 +58,7 @@ export function EditSkill(): ReactNode {
   );
 }
 
-/** Two files of one name would leave one of them out, and with it a gate. */
+/** Rejects duplicate file names. One file would overwrite the other, and its gate would be lost. */
 function filesIn(form: FormData, rows: string[]): Record<string, string> {
   const files = new Map([[HEAD, textIn(form, HEAD)]]);
   for (const row of rows) {
@@ -69,7 +70,7 @@ function filesIn(form: FormData, rows: string[]): Record<string, string> {
 }
 
 function SkillForm(latest: { path?: string; files: Record<string, string>; version?: string }): ReactNode {
-  // The page is read again in the background. The form stays with the version that it was filled from.
+  // The page refetches in the background. Keep the version that filled the form, so that a stale save is refused.
   const [{ path, files, version }] = useState(latest);
   const navigate = useNavigate();
   const [rows, setRows] = useState(Object.keys(files).filter((name) => name !== HEAD));

@@ -1,3 +1,4 @@
+/** A skill's page: its hosts, version and operations. */
 import type { ReactNode } from 'react';
 import { Link, useParams } from 'react-router';
 import { at } from '../api/client.js';

@@ -1,3 +1,4 @@
+/** Types and labels that the agent and skill pages share. */
 import type { agentDetail } from '../../control/agents/routes.js';
 import type { skillDetail } from '../../control/skills/routes.js';
 import type { View } from '../api/wire.js';

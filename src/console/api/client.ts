@@ -1,3 +1,4 @@
+/** The console's HTTP client for control's API. */
 import { type Node, parseTree } from 'jsonc-parser';
 
 export interface Problem {
@@ -5,7 +6,7 @@ export interface Problem {
   message: string;
 }
 
-/** A status of 0 means that no answer came, so a write may or may not have been made. */
+/** A status of 0 means that no response arrived, so a write may or may not have taken effect. */
 export class ApiError extends Error {
   constructor(
     readonly status: number,
@@ -18,7 +19,7 @@ export class ApiError extends Error {
   }
 }
 
-/** For what a form can tell is wrong before it asks. */
+/** Creates a validation error in the API's format, for a problem that a form finds before sending anything. */
 export function invalid(field: string, message: string): ApiError {
   return new ApiError(400, message, [{ field, message }]);
 }
@@ -31,7 +32,10 @@ export function actIn(name: string): void {
 
 const AGENTS_VALUES = ['bound', 'undeclared'];
 
-/** `JSON.parse` would round an agent's numbers, and an approver must see the digits that will be sent. */
+/**
+ * Converts parsed JSON to values, but keeps an agent's values as exact text. `JSON.parse` would round their numbers,
+ * and an approver must see the digits that will be sent.
+ */
 function valueOf({ type, value, children = [] }: Node, text: string): unknown {
   if (type === 'array') return children.map((item) => valueOf(item, text));
   if (type !== 'object') return value;
@@ -79,12 +83,15 @@ export const api = {
   delete: <Answer>(path: string) => call<Answer>('DELETE', path),
 };
 
-/** A path with its parts escaped: at`/v1/agents/${id}`. An id from the address bar must not choose another route. */
+/**
+ * Builds a path with its values escaped, as in at`/v1/agents/${id}`. This stops an id from the address bar from
+ * selecting another route.
+ */
 export function at(parts: TemplateStringsArray, ...values: (string | number)[]): string {
   return String.raw({ raw: parts }, ...values.map(encodeURIComponent));
 }
 
-/** Leaves out what is empty. */
+/** Adds query parameters to a path, skipping empty ones. */
 export function withQuery(path: string, query: Record<string, string | number | null | undefined>): string {
   const given = Object.entries(query).flatMap(([name, value]) => ((value ?? '') === '' ? [] : [[name, String(value)]]));
   return given.length === 0 ? path : `${path}${path.includes('?') ? '&' : '?'}${new URLSearchParams(given).toString()}`;

@@ -1,3 +1,4 @@
+/** React Query hooks for reading from and writing to the API. */
 import {
   QueryCache,
   QueryClient,
@@ -19,7 +20,8 @@ export const SESSION = '/v1/session';
 const LIVE_MS = 2000;
 
 export const queries: QueryClient = new QueryClient({
-  // By default the library holds a write while the browser is offline, and makes it later. An approval must never wait so.
+  // By default React Query queues a write while the browser is offline, and sends it later. An approval must never be
+  // delayed like that.
   defaultOptions: { queries: { retry: false, networkMode: 'always' }, mutations: { networkMode: 'always' } },
   queryCache: new QueryCache({
     onError({ status }, { queryKey }) {
@@ -35,9 +37,9 @@ export interface Loading<Data> {
 }
 
 interface Options {
-  /** Ask again every two seconds. */
+  /** Refetch every two seconds. */
   live?: boolean;
-  /** Never start from what an earlier visit to the page was told. */
+  /** Never show data that was cached on an earlier visit to the page. */
   fresh?: boolean;
 }
 
@@ -45,7 +47,7 @@ function timing({ live, fresh }: Options): { refetchInterval: number | false; gc
   return { refetchInterval: live ? LIVE_MS : false, ...(fresh && { gcTime: 0 }) };
 }
 
-/** With a null path, nothing is asked. */
+/** Fetches `path`, or nothing if it is null. */
 export function useGet<Data>(path: string | null, options: Options = {}): Loading<Data> {
   return useQuery({
     queryKey: [path],
@@ -55,7 +57,7 @@ export function useGet<Data>(path: string | null, options: Options = {}): Loadin
   });
 }
 
-/** Every item of a list that is known to be short, such as the agents. */
+/** Fetches every page of a list that is known to be short, such as the agents. */
 export function useAll<Item>(path: string): Loading<Item[]> {
   return useQuery({
     queryKey: [path, 'all'],
@@ -73,7 +75,7 @@ export function useAll<Item>(path: string): Loading<Item[]> {
 }
 
 export interface Paged<Item> extends Loading<Item[]> {
-  /** Undefined at the end of the list. */
+  /** Loads the next page. Undefined at the end of the list. */
   more: (() => void) | undefined;
 }
 
@@ -95,7 +97,7 @@ function itemsOf<Item>({ pages }: { pages: Page<Item>[] }): Item[] {
 
 export type Action<Input, Result> = UseMutationResult<Result, ApiError, Input>;
 
-/** A write. However it ends, everything on the page is read again: only the server says how things stand. */
+/** Makes a write. Whether it succeeds or fails, every query is then refetched, so the page shows the server's state. */
 export function useAction<Result, Input = void>(
   write: (input: Input) => Promise<Result>,
   onSuccess?: (result: Result) => unknown,

@@ -1,3 +1,4 @@
+/** The React context that holds the signed-in person and their authorities. */
 import { createContext, useContext } from 'react';
 import type { Authority } from '../../control/auth/authorities.js';
 import type { sessionView } from '../../control/people/sessions.js';
@@ -7,9 +8,9 @@ export type Session = View<typeof sessionView>;
 
 export interface Me {
   session: Session;
-  /** The one that the console is showing. Its `name` is the person's own name there. */
+  /** The workspace that the console is showing. Its `name` is the person's name in that workspace. */
   workspace: Session['workspaces'][number];
-  /** Whether to offer something. The server decides all the same. */
+  /** Decides only whether to show a control. The server still checks the authority. */
   can: (...authorities: Authority[]) => boolean;
   canDelegate: boolean;
 }

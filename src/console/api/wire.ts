@@ -1,4 +1,4 @@
-/** The API's own types, as they are once they have been through JSON. */
+/** The API's types, as the console receives them after JSON serialisation. */
 import type { z } from 'zod';
 import type { RawJson } from '../../control/responses/json.js';
 import type { findingView, moneyView } from '../../control/responses/views.js';
@@ -16,7 +16,7 @@ export type Wire<T> = T extends Date
         ? { [Key in keyof T]: Wire<T[Key]> }
         : T;
 
-/** `View<typeof approvalView>` */
+/** The type of a response, from its schema: `View<typeof approvalView>`. */
 export type View<Schema> = Wire<z.infer<Schema>>;
 
 export interface Page<Item> {
@@ -24,6 +24,6 @@ export interface Page<Item> {
   next: string | null;
 }
 
-/** Show its `display`. Its `amount` may have been rounded on the way here, and is good for a chart alone. */
+/** Always show `display`. JSON parsing may have rounded `amount`, so use that only for charts. */
 export type Money = View<typeof moneyView>;
 export type Finding = View<typeof findingView>;

@@ -1,3 +1,4 @@
+/** The console's route table, with its not-found and error pages. */
 import type { ReactNode } from 'react';
 import { Link, Navigate, type RouteObject, useLocation } from 'react-router';
 import { agentRoutes } from '../agents/routes.js';

@@ -1,3 +1,4 @@
+/** The layout around every signed-in page: navigation, workspace picker and sign-out. */
 import './shell.css';
 import { type ReactNode, useEffect, useRef, useState } from 'react';
 import { Link, Outlet, ScrollRestoration, useLocation } from 'react-router';
@@ -7,7 +8,7 @@ import { useMe } from '../api/session.js';
 import { Select } from '../components/fields.js';
 import mark from '../components/mark.svg';
 
-/** Each section's first path is its home, and the others also belong to it. */
+/** The paths in each section. The navigation links to the first. */
 const SECTIONS = {
   Queue: ['/queue', '/approvals'],
   'Auto-approval': ['/policies', '/proposals'],
@@ -27,7 +28,7 @@ export function Shell(): ReactNode {
     () => location.assign('/sign-in'),
   );
 
-  // As after a page load, the focus starts at the top of the new page, and so never on a button that approves.
+  // Move the focus to the top of each new page, as a page load would, so that it never lands on an Approve button.
   const shown = useRef(pathname);
   useEffect(() => {
     if (shown.current !== pathname) main.current?.focus({ preventScroll: true });

@@ -1,3 +1,4 @@
+/** Requires a session, and chooses the workspace, for every page behind sign-in. */
 import { type ReactNode, useState } from 'react';
 import { Navigate, useLocation } from 'react-router';
 import { actIn, withQuery } from '../api/client.js';
@@ -8,7 +9,7 @@ import { Shell } from './shell.js';
 
 const REMEMBERED = 'countersign workspace';
 
-/** Everything behind sign-in. Someone who is not signed in comes back to this very address afterwards. */
+/** Redirects a visitor with no session to sign-in, which returns them to this address afterwards. */
 export function SignedIn(): ReactNode {
   const { pathname, search } = useLocation();
   const session = useGet<Session>(SESSION);
@@ -23,7 +24,10 @@ export function SignedIn(): ReactNode {
   );
 }
 
-/** A link may name its workspace. It is chosen once for the life of the page, so no answer is ever shown in another. */
+/**
+ * Chooses the workspace, which a link may name. The choice lasts until the page reloads, so that one workspace's
+ * responses are never shown in another.
+ */
 function InWorkspace({ session }: { session: Session }): ReactNode {
   const [workspaceId] = useState(() => {
     const wanted = [new URLSearchParams(location.search).get('workspace'), sessionStorage.getItem(REMEMBERED)];

@@ -1,3 +1,4 @@
+/** Coloured labels for risks, verdicts, severities and policy statuses. */
 import type { ReactNode } from 'react';
 
 export type Tone = 'neutral' | 'good' | 'info' | 'warning' | 'bad';

@@ -40,7 +40,10 @@ export function TextArea({ name, label, hint, ...rest }: Labelled & ComponentPro
 
 export type Option = readonly [value: string, label: string];
 
-/** Each once. A select would show its first option in place of a value that is not among them, so that one is added. */
+/**
+ * Removes duplicate options, and adds `value` if it is missing. Otherwise a select would show its first option instead
+ * of the real value.
+ */
 export function optionsWith(value: string, options: Option[], label = `${value} (not available)`): Option[] {
   const all = new Map(options);
   return [...(all.has(value) ? all : all.set(value, value === '' ? 'Choose…' : label))];

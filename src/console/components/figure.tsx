@@ -1,3 +1,4 @@
+/** A tile that shows one labelled number. */
 import type { ReactNode } from 'react';
 
 interface FigureProps {
@@ -7,7 +8,7 @@ interface FigureProps {
   tone?: string;
 }
 
-/** One tile of a `<dl className="tiles">`. */
+/** Use it inside a `<dl className="tiles">`. */
 export function Figure({ label, value, note, tone = '' }: FigureProps): ReactNode {
   return (
     <div className={`tile ${tone}`}>

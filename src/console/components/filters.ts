@@ -1,6 +1,7 @@
+/** A hook that keeps a page's filters in the URL, so that a filtered view can be linked to. */
 import { useSearchParams } from 'react-router';
 
-/** Filters that live in the URL, so that a view can be linked to. An empty value is no filter. */
+/** Returns the filters and a function that changes them. An empty value means no filter. */
 export function useFilters<Name extends string>(
   ...names: Name[]
 ): [Record<Name, string>, (changes: Partial<Record<Name, string>>) => void] {

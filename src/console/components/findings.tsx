@@ -1,3 +1,4 @@
+/** Lists the spend rules' findings on a payment. */
 import type { ReactNode } from 'react';
 import type { Finding } from '../api/wire.js';
 import { SeverityBadge } from './badge.js';

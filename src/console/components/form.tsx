@@ -1,14 +1,15 @@
+/** A form that shows the API's validation errors beside their fields. */
 import { createContext, type ReactNode, useContext, useEffect, useId, useRef } from 'react';
 import type { ApiError, Problem } from '../api/client.js';
 
 const FormContext = createContext({ id: '', problems: [] as Problem[] });
 
-/** `conditions[0].value` is a problem of the field `conditions[0]` too. */
+/** A problem with `conditions[0].value` also counts as a problem with `conditions[0]`. */
 function isAbout({ field }: Problem, name: string): boolean {
   return field === name || field.startsWith(`${name}.`) || field.startsWith(`${name}[`);
 }
 
-/** A field's element id and its error. `name` is what the API calls it. */
+/** Returns a field's element id and its error. `name` is the API's name for the field. */
 export function useField(name: string): { id: string; error: string | undefined } {
   const { id, problems } = useContext(FormContext);
   return { id: `${id}${name}`, error: problems.find((problem) => isAbout(problem, name))?.message };
@@ -21,7 +22,7 @@ interface FormProps {
   children: ReactNode;
 }
 
-/** Errors are listed at the top and linked to their fields, and what was typed stays. */
+/** Lists errors at the top with links to their fields, and keeps what the user typed. */
 export function Form({ action: { error, isPending }, onSubmit, className = 'stack', children }: FormProps): ReactNode {
   const id = useId();
   const form = useRef<HTMLFormElement>(null);

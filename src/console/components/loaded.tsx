@@ -1,8 +1,9 @@
+/** Shows the loading, error and paging states of data from the API. */
 import type { ReactNode } from 'react';
 import type { Loading, Paged } from '../api/hooks.js';
 import { Notice } from './page.js';
 
-/** Data, or why there is none. What could not be refreshed says so, and never passes for how things stand. */
+/** Renders the data, or says why there is none. If a refresh fails, it warns that the data may be out of date. */
 export function Loaded<Data>({
   from,
   children,

@@ -1,9 +1,10 @@
+/** The basic layout components: pages, cards, notices and empty states. */
 import { type ReactNode, useId } from 'react';
 import { Link, NavLink } from 'react-router';
 import type { Tone } from './badge.js';
 
 interface PageProps {
-  /** Never an agent's text: it also names the browser's tab. */
+  /** Never pass text from an agent: the title is also the browser tab's name. */
   title: string;
   lead?: ReactNode;
   actions?: ReactNode;
@@ -70,7 +71,7 @@ export function Card({ title, lead, actions, children }: CardProps): ReactNode {
 interface NoticeProps {
   tone?: Tone;
   title?: ReactNode;
-  /** For one that appears because something happened, so that a screen reader says it. */
+  /** Set this if the notice appears in response to an event, so that a screen reader announces it. */
   role?: 'status' | 'alert';
   children?: ReactNode;
 }
@@ -84,7 +85,7 @@ export function Notice({ tone = 'info', title, role, children }: NoticeProps): R
   );
 }
 
-/** Why an action failed, where it has no form to say so. */
+/** Shows why an action failed, for an action that has no form. */
 export function Failure({ error }: { error: Error | null }): ReactNode {
   return (
     error && (
@@ -95,7 +96,7 @@ export function Failure({ error }: { error: Error | null }): ReactNode {
   );
 }
 
-/** `children` say what to do first. */
+/** The placeholder for an empty list. `children` tell the user what to do first. */
 export function Empty({ title, children }: { title: string; children: ReactNode }): ReactNode {
   return (
     <div className="empty">

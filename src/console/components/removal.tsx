@@ -1,3 +1,4 @@
+/** A card that deletes something after the user types its name to confirm. */
 import type { ReactNode } from 'react';
 import { useNavigate } from 'react-router';
 import { api, invalid } from '../api/client.js';

@@ -1,14 +1,15 @@
+/** Shows a new key or link, with a button that copies it. */
 import { type ReactNode, useEffect, useRef, useState } from 'react';
 import { Notice } from './page.js';
 
 interface SecretProps {
   kind: 'key' | 'link';
   value: string;
-  /** What to do with it. */
+  /** Instructions for using the secret. */
   children: ReactNode;
 }
 
-/** Something that the server shows only once. It takes the focus, so that nobody leaves the page without it. */
+/** The server returns the secret only once, so this takes the focus to make sure that the user notices it. */
 export function Secret({ kind, value, children }: SecretProps): ReactNode {
   const button = useRef<HTMLButtonElement>(null);
   const [outcome, setOutcome] = useState<string>();

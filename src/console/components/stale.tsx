@@ -1,8 +1,8 @@
+/** Advice for a form whose save was refused because someone else saved first. */
 import type { ReactNode } from 'react';
 import type { ApiError } from '../api/client.js';
 import { Notice } from './page.js';
 
-/** For a form whose save was refused because someone else had saved first. */
 export function StaleAdvice({ error }: { error: ApiError | null }): ReactNode {
   return (
     error?.isStale && (

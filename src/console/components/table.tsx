@@ -1,12 +1,13 @@
+/** A responsive table. */
 import type { ReactNode } from 'react';
 
 interface TableProps<Row> {
   label: string;
   rows: Row[];
   keyOf: (row: Row) => string;
-  /** By heading. */
+  /** How to render each column's cells, keyed by its heading. */
   columns: Record<string, (row: Row) => ReactNode>;
-  /** The headings of columns of figures, which are aligned on the right. */
+  /** The headings of the numeric columns, which are right-aligned. */
   figures?: string[];
 }
 

@@ -1,9 +1,10 @@
+/** Safely displays text that an agent, a vendor or an API key's holder wrote. */
 import type { ReactNode } from 'react';
 import { piecesOf } from '../../engine/hidden-characters.js';
 
 /**
- * The one way to show text that an agent, a vendor or a key wrote. It is never cut, never markup or a link, keeps its
- * direction to itself, and shows each hidden character as its code point.
+ * All untrusted text must go through this. It never truncates the text or renders it as markup or a link. It isolates
+ * the text's direction from its surroundings, and shows each invisible character as its code point.
  */
 export function Untrusted({ text }: { text: string }): ReactNode {
   return (

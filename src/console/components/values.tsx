@@ -1,18 +1,19 @@
+/** Displays a request's values, and other lists of labelled facts. */
 import type { ReactNode } from 'react';
 import type { Fields } from '../api/wire.js';
 import { Badge } from './badge.js';
 import { Untrusted } from './untrusted.js';
 
 /**
- * Each string that could run right to left keeps its direction to itself. Isolated only as a whole, a list of payees
- * would be drawn in another order than the list of their amounts.
+ * Isolates the direction of each string that could be right-to-left. If only the whole value were isolated, a list of
+ * payees could be drawn in a different order from the list of their amounts.
  */
 function Structure({ json }: { json: string }): ReactNode {
   const parts = /^[ -~]*$/.test(json) ? [json] : json.split(/("(?:[^"\\]|\\.)*")/s);
   return parts.map((part, index) => <Untrusted key={index} text={part} />);
 }
 
-/** Text keeps its quotes, dimmed, so that `"500"` cannot pass for `500`, nor a blank at either end go unseen. */
+/** Strings keep their quotes, dimmed, so that `"500"` differs from `500` and leading or trailing spaces show. */
 export function Value({ json }: { json: string }): ReactNode {
   const isText = json.startsWith('"');
   return (

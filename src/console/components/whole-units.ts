@@ -1,9 +1,12 @@
-/** Money is typed in whole units and sent in minor ones. Both ways go by the digits, never through a float. */
+/**
+ * Converts money between whole units, which people type, and minor units, which the API takes. Both directions work on
+ * the digits, so there is no floating-point rounding.
+ */
 import { invalid } from '../api/client.js';
 
-/** Throws an error for the form's `field` unless the text is exactly an amount. */
+/** Throws an error for the form's `field` unless the text is a valid amount. */
 export function toMinor(field: string, text: string, minorUnits: number): number {
-  // A comma only ever parts thousands: "12,50" is refused, where dropping the comma would make it 1,250.
+  // A comma is accepted only as a thousands separator. "12,50" is refused, since dropping its comma would give 1250.
   const [, whole, places = ''] = /^(\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.(\d+))?$/.exec(text.trim()) ?? [];
   if (whole === undefined) throw invalid(field, `must be an amount, such as ${minorUnits > 0 ? '50 or 12.50' : '500'}`);
   if (places.length > minorUnits) {
@@ -14,7 +17,7 @@ export function toMinor(field: string, text: string, minorUnits: number): number
   return amount;
 }
 
-/** What a form starts from: `50`, `12.50`. */
+/** Formats an amount for a form's input, such as `50` or `12.50`. */
 export function toWhole(amount: number, minorUnits: number): string {
   const digits = String(Math.abs(amount)).padStart(minorUnits + 1, '0');
   const places = digits.slice(digits.length - minorUnits);

@@ -1,3 +1,4 @@
+/** Functions that format names and counts for display. */
 import type { Money } from '../api/wire.js';
 
 interface Act {
@@ -7,7 +8,7 @@ interface Act {
   skill_id?: string | null;
 }
 
-/** `payout of €120.00`. It holds only what a skill's author and the API wrote. */
+/** Describes an act, such as `payout of €120.00`. It uses only text from the skill's author and the API. */
 export function actOf({ requires, money, skill_id }: Act): string {
   if (skill_id === null) return requires === 'write' ? 'writing to a host that no skill names' : 'access to a new host';
   if (requires === 'unlisted') return 'an unlisted write';

@@ -1,3 +1,4 @@
+/** The "Your account" page: your roles, and the form for changing your password. */
 import { type ReactNode, useState } from 'react';
 import { api, invalid } from '../api/client.js';
 import { useAction } from '../api/hooks.js';
@@ -41,7 +42,7 @@ export function Account(): ReactNode {
 
 function Password(): ReactNode {
   const { email, needs_password } = useMe().session;
-  // As the form's key, it empties the fields after each change.
+  // This is the form's React key, so each saved change clears the fields.
   const [changes, setChanges] = useState(0);
   const save = useAction(
     (form: FormData) => {

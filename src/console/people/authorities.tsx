@@ -1,3 +1,4 @@
+/** Components that show or choose authorities and roles, and that check who may manage people. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { useAll } from '../api/hooks.js';
@@ -71,7 +72,7 @@ export function RoleTicks({ roles, held }: { roles: Role[]; held?: string[] }): 
   );
 }
 
-/** Shows its children to whoever may manage people, and to anyone else who can. */
+/** Shows its children to someone who may manage people. Anyone else is told whom to ask. */
 export function ForManagers({ children }: { children?: ReactNode }): ReactNode {
   return useMe().can('people:manage') ? children : <WhoManages />;
 }

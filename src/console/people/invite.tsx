@@ -1,3 +1,4 @@
+/** The page for inviting a person to the workspace. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { api } from '../api/client.js';

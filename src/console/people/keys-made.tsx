@@ -1,3 +1,4 @@
+/** Lists the keys that a person created, with buttons to revoke them. */
 import type { ReactNode } from 'react';
 import { Link, useParams } from 'react-router';
 import { api, at } from '../api/client.js';
@@ -14,7 +15,7 @@ import type { KeyMade } from './words.js';
 const LEAD =
   'A key keeps working when its maker leaves, and they may have kept a copy. Revoking one stops what uses it.';
 
-/** Where removing a person leads, if they leave keys behind. */
+/** The page that is shown after removing a person whose keys are still active. */
 export function KeysLeft(): ReactNode {
   return (
     <Page title="Revoke or keep their keys" back={['/people', 'People']} narrow>

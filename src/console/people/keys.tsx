@@ -1,3 +1,4 @@
+/** The pages for listing, creating and revoking API keys. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { api, at } from '../api/client.js';

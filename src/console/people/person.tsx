@@ -1,3 +1,4 @@
+/** A person's page: their roles, keys and invitation, and the form that removes them. */
 import { type ReactNode, useState } from 'react';
 import { useParams } from 'react-router';
 import { reveal } from '../../engine/hidden-characters.js';
@@ -78,7 +79,7 @@ function effectOfRemoving({ status, from_groups }: Member): string {
 }
 
 function RolesForm({ member, roles }: { member: Member; roles: Role[] }): ReactNode {
-  // The page is read again in the background. The form stays with the version that it was filled from.
+  // The page refetches in the background. Keep the version that filled the form, so that a stale save is refused.
   const [opened, setOpened] = useState(member);
   const save = useAction(
     (form: FormData) =>

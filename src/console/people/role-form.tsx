@@ -1,3 +1,4 @@
+/** The pages for adding and editing a role. */
 import { type ReactNode, useState } from 'react';
 import { useNavigate, useParams } from 'react-router';
 import { api, at } from '../api/client.js';
@@ -45,7 +46,7 @@ export function EditRole(): ReactNode {
 }
 
 function RoleForm({ role: latest }: { role?: Role }): ReactNode {
-  // The page is read again in the background. The form stays with the version that it was filled from.
+  // The page refetches in the background. Keep the version that filled the form, so that a stale save is refused.
   const [role] = useState(latest);
   const navigate = useNavigate();
   const save = useAction(

@@ -1,3 +1,4 @@
+/** The routes of the "People" section. */
 import './people.css';
 import type { RouteObject } from 'react-router';
 import { Account } from './account.js';
@@ -9,7 +10,7 @@ import { PersonPage } from './person.js';
 import { EditRole, NewRole } from './role-form.js';
 import { Roles } from './roles.js';
 
-/** `+new` can be no one's name. */
+/** `+new` is not a valid id, so it cannot clash with a person or a role. */
 export const peopleRoutes: RouteObject[] = [
   { path: 'people', Component: People },
   { path: 'people/+new', Component: Invite },

@@ -1,3 +1,4 @@
+/** Types and labels that the people pages share, including a description of each authority. */
 import type { Authority, KEY_AUTHORITIES } from '../../control/auth/authorities.js';
 import type { keyView } from '../../control/people/api-keys.js';
 import type { keyMadeView } from '../../control/people/keys-made.js';

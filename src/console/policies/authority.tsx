@@ -1,9 +1,10 @@
+/** Tells a person who may not change policies why not, and who can. */
 import type { ReactNode } from 'react';
 import { useMe } from '../api/session.js';
 import { Notice } from '../components/page.js';
 import type { Choices } from './words.js';
 
-/** For someone who cannot delegate: why not, and who can. For anyone else, nothing. */
+/** Renders nothing for a person who may change them. */
 export function WhoCan({ choices: { delegates }, what }: { choices: Choices; what: string }): ReactNode {
   const { can, canDelegate } = useMe();
   if (canDelegate) return null;

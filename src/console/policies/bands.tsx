@@ -1,3 +1,4 @@
+/** The card for viewing and editing the bands that turn an amount into a risk level. */
 import { type ReactNode, useRef, useState } from 'react';
 import type { bandsView } from '../../control/bands/view.js';
 import { api, at, withQuery } from '../api/client.js';
@@ -120,7 +121,7 @@ function OperationBands({ operation }: { operation: Operation }): ReactNode {
 }
 
 interface Editable {
-  /** What the API knows the setting by. */
+  /** The fields that identify the setting to the API. */
   target: object;
   currency: string;
   minor_units: number;
@@ -131,7 +132,7 @@ interface Editable {
 interface SettingProps {
   name: string;
   about: string;
-  /** Of the workspace's own setting, where there is one. */
+  /** The id of the workspace's own setting, if there is one. */
   id: string | null;
   version: string | null;
   form?: Editable | undefined;
@@ -176,7 +177,7 @@ function BandsForm({
   onSaved,
   ...latest
 }: Pick<SettingProps, 'id' | 'version' | 'form'> & { onSaved: () => void }): ReactNode {
-  // The page is read again in the background. The form stays with the version that it was filled from.
+  // The page refetches in the background. Keep the version that filled the form, so that a stale save is refused.
   const [{ id, version }] = useState(latest);
   const save = useAction((typed: FormData | null) => {
     if (!typed || !form) return api.delete(withQuery(at`/v1/approval-bands/${id ?? ''}`, { version }));

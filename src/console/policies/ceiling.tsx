@@ -1,3 +1,4 @@
+/** Shows and edits the ceiling: the highest risk that any policy may approve. */
 import type { ReactNode } from 'react';
 import type { settingsView } from '../../control/workspace/settings.js';
 import { api } from '../api/client.js';

@@ -1,3 +1,4 @@
+/** The policy editor's section for conditions. */
 import { type ReactNode, useRef } from 'react';
 import { Group, Input, optionsWith, Select, TextArea } from '../components/fields.js';
 import { Card } from '../components/page.js';

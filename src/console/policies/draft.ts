@@ -1,4 +1,4 @@
-/** A policy as it is typed, and the way between that and its terms. */
+/** The policy editor's form state, and conversions between that and the API's policy terms. */
 import { invalid } from '../api/client.js';
 import { toMinor, toWhole } from '../components/whole-units.js';
 import type { Choices, Gate, Policy, Terms } from './words.js';
@@ -10,11 +10,14 @@ export interface Test {
   key: number;
   field: string;
   op: Condition['op'];
-  /** For a list, one value a line. */
+  /** For a list, one value per line. */
   text: string;
-  /** Whether `42` and `true` mean the text. A field in `numbers` is never text. */
+  /** Whether `42` and `true` are strings. A field in the gate's `numbers` is never a string. */
   isText: boolean;
-  /** Until the row is touched. Not every value survives a text box: one may end in a space, or a list mix types. */
+  /**
+   * The stored condition, kept until the row is edited. A text box cannot represent every value: one may end in a
+   * space, or a list may mix types.
+   */
   saved?: Condition | undefined;
 }
 
@@ -24,7 +27,7 @@ export interface Draft extends Pick<Terms, 'selector' | 'effect'> {
   skill_id: string;
   matches: string;
   max_risk: string;
-  /** Its own limit, by currency. At most one is filled in. */
+  /** The policy's limit per request, by currency. At most one may be filled in. */
   limits: Record<string, string>;
   tests: Test[];
   per_turn: string;
@@ -33,14 +36,14 @@ export interface Draft extends Pick<Terms, 'selector' | 'effect'> {
   sum_max: string;
   totals: Record<string, string>;
   mode: 'trial' | 'on';
-  /** A day in UTC. */
+  /** A date in UTC. */
   expires: string;
 }
 
 export interface Field {
   name: string;
   isNumber: boolean;
-  /** Only where it is the same kind of amount in every gate that binds it. */
+  /** Set only if every gate that binds the field treats it as the same kind of amount. */
   money: Gate['amount'];
 }
 
@@ -153,7 +156,7 @@ function conditionOf({ field, op, text, isText, saved }: Test, index: number, fi
   return { field, op, value: isList(op) ? values : values[0] };
 }
 
-/** Throws for a field that cannot be read. With `policy`, these are the terms of an edit to it. */
+/** Converts a draft to the API's terms, or throws if a field is invalid. Pass `policy` when editing one. */
 export function termsOf(choices: Choices, draft: Draft, policy?: Policy): unknown {
   const { selector, effect, requires, skill_id, matches, max_risk, sum_field, expires } = draft;
   if (selector === 'act' && !requires) throw invalid('requires', 'must be chosen');

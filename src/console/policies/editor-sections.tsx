@@ -1,3 +1,4 @@
+/** The policy editor's sections for what a policy covers and for its caps. */
 import type { ReactNode } from 'react';
 import { Group, Input, optionsWith, Select, Tick } from '../components/fields.js';
 import { Card } from '../components/page.js';
@@ -20,7 +21,7 @@ const RISKS = [
 const keyOf = ({ skill_id, requires, matches }: Gate | Draft): string =>
   matches ? `${skill_id} ${requires} ${matches}` : '';
 
-/** Gates that differ only in `when` are one operation to a policy, so their choice names them all. */
+/** To a policy, gates that differ only in `when` are one operation, so they share an option that lists them all. */
 function operationOptions(gates: Gate[]): [string, string][] {
   const labels = new Map<string, string>();
   for (const gate of gates) {

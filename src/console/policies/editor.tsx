@@ -1,3 +1,4 @@
+/** The pages for writing and editing a policy in full. */
 import { type ReactNode, useState } from 'react';
 import { useNavigate, useParams, useSearchParams } from 'react-router';
 import { api, type ApiError, at } from '../api/client.js';
@@ -42,7 +43,7 @@ export function NewPolicy(): ReactNode {
 export function EditPolicy(): ReactNode {
   const { id = '' } = useParams();
   const choices = useGet<Choices>(CHOICES);
-  // Under a key of its own, so that the form never starts from what the policy's page was told a while ago.
+  // The `?` gives this query its own cache key, so the form never starts from the policy page's older copy.
   const policy = useGet<Policy>(at`/v1/approval-policies/${id}?`, { fresh: true });
   return (
     <Page

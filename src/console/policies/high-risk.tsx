@@ -1,3 +1,4 @@
+/** The card for choosing which roles are asked to approve high-risk requests. */
 import type { ReactNode } from 'react';
 import type { routingView } from '../../control/approvals/routing.js';
 import { api } from '../api/client.js';

@@ -1,3 +1,4 @@
+/** The short form for a policy that approves small amounts, up to a daily total. */
 import { type ReactNode, useState } from 'react';
 import { Link, useNavigate, useSearchParams } from 'react-router';
 import { api } from '../api/client.js';

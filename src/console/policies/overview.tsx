@@ -1,3 +1,4 @@
+/** The "Auto-approval" page: policies, bands, high-risk routing and the ceiling. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import type { proposalView } from '../../control/policies/proposals.js';

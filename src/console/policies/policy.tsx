@@ -1,3 +1,4 @@
+/** A policy's page: its terms, status, trial results and versions. */
 import type { ReactNode } from 'react';
 import { Link, useParams } from 'react-router';
 import type { versionView } from '../../control/policies/view.js';
@@ -77,7 +78,7 @@ export function PolicyPage(): ReactNode {
   );
 }
 
-/** What speaks against turning it on comes before the button that does. */
+/** Warns that the policy would have approved requests that people declined. It goes above the "Turn on" button. */
 function Disagreement({ evidence: { replay, headline } }: { evidence: Evidence }): ReactNode {
   return (
     replay.declined_but_would_approve > 0 && (

@@ -1,3 +1,4 @@
+/** A hook that previews a policy against past requests while the user edits it. */
 import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import { useEffect, useState } from 'react';
 import { api, ApiError } from '../api/client.js';
@@ -7,9 +8,9 @@ const PAUSE_MS = 250;
 
 export interface Preview {
   evidence: Evidence | undefined;
-  /** Why what is typed cannot be tried yet. */
+  /** Why the form cannot be previewed yet. */
   error: ApiError | null;
-  /** The evidence is of what was typed a moment ago. */
+  /** True while `evidence` is for an earlier state of the form. */
   isBehind: boolean;
 }
 
@@ -22,7 +23,7 @@ function attempt(write: () => unknown): string | ApiError {
   }
 }
 
-/** Tries a form against history at each pause in the typing. `write` gives its body, or throws what is wrong with it. */
+/** Requests a preview whenever typing pauses. `write` returns the request body, or throws a validation error. */
 export function usePreview(path: string, write: () => unknown): Preview {
   const written = attempt(write);
   const body = typeof written === 'string' ? written : null;

@@ -1,3 +1,4 @@
+/** The page on which a person confirms or rejects a proposed policy. */
 import type { ReactNode } from 'react';
 import { Link, useParams } from 'react-router';
 import type { withEvidence } from '../../control/policies/proposals.js';

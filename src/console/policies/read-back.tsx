@@ -1,4 +1,4 @@
-/** A policy in words and figures, the same before it is saved and after. */
+/** Summarises a policy in words and figures, in the same way before and after it is saved. */
 import type { ReactNode } from 'react';
 import { Group, Tick } from '../components/fields.js';
 import { Figure } from '../components/figure.js';
@@ -14,7 +14,7 @@ function Warnings({ warnings }: { warnings: string[] }): ReactNode {
   ));
 }
 
-/** The sentence holds a condition's values, which a key may have proposed. */
+/** The summary is untrusted: it includes the conditions' values, which an API key's holder may have proposed. */
 export function ReadBack({ of }: { of: Pick<Evidence, 'summary' | 'exposure' | 'warnings'> }): ReactNode {
   const { summary, exposure, warnings } = of;
   const isUnbounded = exposure.some(({ day }) => day === null);

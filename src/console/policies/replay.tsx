@@ -1,3 +1,4 @@
+/** Shows what a policy would have done with past requests. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import type { Money } from '../api/wire.js';
@@ -22,7 +23,7 @@ const ANSWERS = {
 
 const sumOf = (sums: Money[]): string => sums.map(({ display }) => display).join(' + ');
 
-/** Counts and sums, then the rows. One that a person declined and it would let out is never folded away. */
+/** Shows totals, then the requests. A declined request that the policy would have approved is never collapsed. */
 export function Replay({ evidence, rows = ROWS_AT_FIRST }: { evidence: Evidence; rows?: number }): ReactNode {
   const { headline, replay } = evidence;
   const { items, declined_but_would_approve: disagreements } = replay;
@@ -68,7 +69,7 @@ function Row({ item }: { item: Item }): ReactNode {
   return (
     <li className="stack tight">
       <div className="spread">
-        {/* In a tab of its own, so that looking at one loses nothing that has been typed. */}
+        {/* Opens in a new tab, so that the user does not lose what they have typed. */}
         <Link className="amount" to={`/approvals/${approval_id}`} target="_blank" rel="opener">
           {money?.display} {inWords(requires)}
         </Link>

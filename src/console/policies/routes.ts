@@ -1,3 +1,4 @@
+/** The routes of the "Auto-approval" section. */
 import './policies.css';
 import type { RouteObject } from 'react-router';
 import { EditPolicy, NewPolicy } from './editor.js';

@@ -1,4 +1,4 @@
-/** How a policy stands, and each step that can be taken from there. */
+/** Shows a policy's status, and the buttons that change it. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { api } from '../api/client.js';
@@ -11,7 +11,7 @@ import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
 import { POLICIES, type Policy, type Terms } from './words.js';
 
-/** A renewal runs for 90 days from now, so it is offered only where that is later than the policy's end. */
+/** A renewal lasts 90 days from now, so it is offered only if that would extend the policy. */
 const RENEWABLE_MS = 89 * 86_400_000;
 
 export function Standing({ policy }: { policy: Policy }): ReactNode {
@@ -71,7 +71,8 @@ export function Steps({ policy }: { policy: Policy }): ReactNode {
   );
   if (!canDelegate || status === 'revoked') return null;
 
-  // By version too: a press is meant for the terms that were on the page, not for ones that have just arrived.
+  // The key includes the version, so new terms reset the button's delay. A click must apply only to terms that the user
+  // has seen.
   const button = (label: string, kind: string, changes: Partial<Terms> | 'revoke'): ReactNode => (
     <SteadyButton
       key={`${label} ${version}`}

@@ -1,3 +1,4 @@
+/** Shows how much of each of a policy's daily caps is used, and how much is left. */
 import type { ReactNode } from 'react';
 import type { Policy } from './words.js';
 
@@ -6,7 +7,6 @@ function nameOf(cap: string, { sum_per_day }: Policy): string {
   return cap === 'sum_per_day' ? `Sum of ${sum_per_day?.field}` : `Total in ${cap.slice(-3)}`;
 }
 
-/** Each daily cap, used and left. */
 export function Usage({ policy }: { policy: Policy }): ReactNode {
   return (
     <dl className="policy-usage">

@@ -1,3 +1,4 @@
+/** Lists the new or changed gates that a person must accept before a policy covers them. */
 import type { ReactNode } from 'react';
 import { api } from '../api/client.js';
 import { useAction } from '../api/hooks.js';
@@ -9,7 +10,7 @@ import { SteadyButton } from '../components/steady-button.js';
 import { Facts } from '../components/values.js';
 import { type Choices, POLICIES, type Policy } from './words.js';
 
-/** Each is accepted by its key, so one that changes again while this page is open goes on waiting. */
+/** A gate is accepted by its key, so one that changes again while this page is open stays unaccepted. */
 export function Waiting({ policy, choices }: { policy: Policy; choices: Choices }): ReactNode {
   const { canDelegate } = useMe();
   const accept = useAction((key: string) => api.post(`${POLICIES}/${policy.id}/accept`, { gate_keys: [key] }));

@@ -1,3 +1,4 @@
+/** Types, paths and labels that the policy pages share. */
 import type { choicesView } from '../../control/policies/choices.js';
 import type { evidenceView } from '../../control/policies/evidence.js';
 import type { policyView, termsView } from '../../control/policies/view.js';
@@ -15,7 +16,7 @@ export const POLICIES = '/v1/approval-policies';
 export const CHOICES = `${POLICIES}/choices`;
 export const BACK: [string, string] = ['/policies', 'Auto-approval'];
 
-/** Its title: `Policy for charge by billing`. */
+/** Returns a policy's title, such as `Policy for charge by billing`. */
 export function titleOf({ effect, requires, max_risk, agent_id }: Terms): string {
   const what = requires === null ? `${max_risk} risk${max_risk === 'low' ? '' : ' or lower'}` : inWords(requires);
   return `${effect === 'exclude' ? 'Exclusion' : 'Policy'} for ${what}${agent_id ? ` by ${agent_id}` : ''}`;

@@ -1,3 +1,4 @@
+/** The form for approving or declining a request, and the result once it is answered. */
 import { type ReactNode, useState } from 'react';
 import { Link } from 'react-router';
 import { api, at } from '../api/client.js';

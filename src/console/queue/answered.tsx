@@ -1,3 +1,4 @@
+/** The page that lists past approvals. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { withQuery } from '../api/client.js';

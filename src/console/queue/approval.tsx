@@ -1,3 +1,4 @@
+/** An approval's page, on which a person reviews one request and answers it. */
 import type { ReactNode } from 'react';
 import { Link, useParams } from 'react-router';
 import { at, withQuery } from '../api/client.js';
@@ -44,7 +45,7 @@ export function ApprovalPage(): ReactNode {
   );
 }
 
-/** Everything that the yes is keyed on, and everything that is held against it, comes before the buttons. */
+/** Shows every value that the grant will apply to, and every warning. It goes above the answer buttons. */
 function Request({ approval }: { approval: Approval }): ReactNode {
   const { method, host, path, when, bound, undeclared, findings, why, would_auto_approve } = approval;
   const picked = Object.entries(when ?? {})

@@ -1,13 +1,13 @@
+/** Warns an approver about effects of approving that the request's values do not show. */
 import type { ReactNode } from 'react';
 import { Notice } from '../components/page.js';
 import type { Approval } from './words.js';
 
-/** As src/engine/request/text.ts marks it. */
+/** The marker that src/engine/request/text.ts puts in a truncated value. */
 const CUT = /\[cut: \d+ more characters\]/;
-/** As src/engine/request/formats/multipart.ts marks a part. */
+/** The marker that src/engine/request/formats/multipart.ts uses for a binary part. */
 const NOT_TEXT = /\[not text: \d+ bytes\]/;
 
-/** What a yes would mean that the values alone do not say. */
 export function Caveats({ approval }: { approval: Approval }): ReactNode {
   const { bound, undeclared, skill_id, requires, amount_field, money } = approval;
   const values = new Map([...undeclared, ...bound]);

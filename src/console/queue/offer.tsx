@@ -1,3 +1,4 @@
+/** Suggests setting up a policy for an act that people keep approving. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import type { amountsView } from '../../control/approvals/policy-offer.js';
@@ -8,7 +9,7 @@ import type { Page, View } from '../api/wire.js';
 import { Card } from '../components/page.js';
 import type { Approval } from './words.js';
 
-/** After three approvals of one act, for someone who could set a policy, and where no policy has been tried. */
+/** Appears after three approvals of one act, if no policy applies and the user may create one. */
 export function Offer({ approval: { requires, agent_id, money, reason } }: { approval: Approval }): ReactNode {
   const isWanted = useMe().canDelegate && reason === 'no_policy';
   const ask = (path: string): string | null => (isWanted ? withQuery(path, { requires }) : null);

@@ -1,3 +1,4 @@
+/** The queue page: a live list of everything that is waiting for a person. */
 import { type ReactNode, useState } from 'react';
 import { Link } from 'react-router';
 import type { queueItemView } from '../../control/queue/sources.js';
@@ -26,7 +27,7 @@ export function Queue(): ReactNode {
   );
 }
 
-/** Nothing moves under a finger: new items wait behind a button, and one that is answered keeps its place. */
+/** Rows never move while the user may be clicking: new items wait behind a button, and answered ones stay in place. */
 function Waiting({ queue, items }: { queue: Paged<Item>; items: Item[] }): ReactNode {
   const [placed, setPlaced] = useState(items);
   const current = new Map(items.map((item) => [item.id, item]));

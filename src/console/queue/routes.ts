@@ -1,3 +1,4 @@
+/** The routes of the "Queue" section. */
 import './queue.css';
 import type { RouteObject } from 'react-router';
 import { Answered } from './answered.js';

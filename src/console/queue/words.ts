@@ -1,3 +1,4 @@
+/** The type and tabs that the queue's pages share. */
 import type { approvalDetail } from '../../control/approvals/detail.js';
 import type { View } from '../api/wire.js';
 

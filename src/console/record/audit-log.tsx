@@ -1,3 +1,4 @@
+/** The audit log page. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import type { entryView } from '../../control/workspace/audit-log.js';
@@ -18,7 +19,7 @@ import { TABS } from './words.js';
 
 type Entry = View<typeof entryView>;
 
-/** By the first word of an action: its name, and the folder of pages for its subjects. */
+/** Keyed by the first part of an action's name. Each has a label, and the path under which its subjects have pages. */
 const KINDS: Record<string, [label: string, pages?: string]> = {
   policy: ['Policies', '/policies'],
   proposal: ['Proposals', '/proposals'],
@@ -95,7 +96,7 @@ export function AuditLog(): ReactNode {
   );
 }
 
-/** A value a line, by its path, so that a policy's terms read as a list and not as one run of JSON. */
+/** Flattens an object to one value per path, so that a policy's terms appear as a list and not as raw JSON. */
 function flattened(value: unknown, path = ''): Fields {
   const members = typeof value === 'object' && value !== null && !Array.isArray(value) ? Object.entries(value) : [];
   if (members.length === 0) return [[path || 'detail', JSON.stringify(value)]];

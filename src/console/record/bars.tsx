@@ -1,13 +1,14 @@
+/** A stacked bar chart with one bar per day. */
 import type { ReactNode } from 'react';
 
 export interface Bar {
   day: string;
-  /** From the bottom up, by class name. */
+  /** The bar's segments from the bottom up, keyed by CSS class. */
   parts: Record<string, number>;
 }
 
 interface Props {
-  /** What the picture says, for someone who cannot see it. */
+  /** A description of the chart for screen readers. */
   label: string;
   bars: Bar[];
   format: (value: number) => string;
@@ -19,13 +20,13 @@ const SHORT = new Intl.DateTimeFormat('en-GB', { day: 'numeric', month: 'short',
 
 export const heightOf = ({ parts }: Bar): number => Object.values(parts).reduce((sum, part) => sum + part, 0);
 
-/** The least round figure that is at least `most` and has a whole half. */
+/** Returns the top of the scale: the smallest round, even number that is at least `most`. */
 function topFor(most: number): number {
   const step = 10 ** Math.floor(Math.log10(Math.max(most, 1)));
   return [1, 2, 3, 4, 6, 8, 10].map((times) => times * step).find((top) => top >= most && top % 2 === 0)!;
 }
 
-/** A bar a day, oldest first, from zero. */
+/** Draws the bars oldest first, on a scale that starts at zero. */
 export function Bars({ label, bars, format, pointed, onPoint }: Props): ReactNode {
   const top = topFor(Math.max(...bars.map(heightOf)));
   const ends = new Set([bars[0]!.day, bars.at(-1)!.day]);

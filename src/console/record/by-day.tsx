@@ -1,3 +1,4 @@
+/** Charts the daily requests and spending on the record page. */
 import { type ReactNode, useState } from 'react';
 import { Link } from 'react-router';
 import type { dailyView } from '../../control/records/daily.js';
@@ -20,7 +21,7 @@ const dayOf = (day: string): string => DAYS.format(new Date(day));
 const count = (requests: number): string => requests.toLocaleString('en');
 const busiest = (bars: Bar[]): string => dayOf(bars.reduce((a, b) => (heightOf(b) > heightOf(a) ? b : a)).day);
 
-/** Null for filters that the totals cannot follow: a chart of other requests than those listed would mislead. */
+/** Returns null for filters that the daily totals do not support, since the chart would not match the list. */
 function pathFor({ from, to, disputed, approval_id, request_id, ...rest }: Filters): string | null {
   if (disputed || approval_id || request_id || `${from}${to}`.includes('T')) return null;
   const days = from ? Math.floor(((to ? Date.parse(to) : Date.now()) - Date.parse(from)) / DAY_MS) + 1 : USUAL_DAYS;

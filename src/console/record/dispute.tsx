@@ -1,3 +1,4 @@
+/** The form for disputing a record, or the dispute if there is one. */
 import { type ReactNode, useEffect, useRef } from 'react';
 import { Link } from 'react-router';
 import { api, at } from '../api/client.js';
@@ -16,7 +17,7 @@ export function Dispute({ record: { id, via, dispute } }: { record: Recorded }):
     api.post<{ suspended_policy_id: string | null }>(at`/v1/records/${id}/dispute`, { reason }),
   );
 
-  // The form that had the focus is gone, so the focus goes to what took its place.
+  // The form that had the focus is gone, so move the focus to the result.
   const result = useRef<HTMLDivElement>(null);
   const isAnswered = action.isSuccess || action.isError;
   useEffect(() => {

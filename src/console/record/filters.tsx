@@ -1,10 +1,11 @@
+/** The filter bar on the record page. */
 import { type ReactNode, useEffect, useState } from 'react';
 import { useAll } from '../api/hooks.js';
 import { Input, optionsWith, Select, Tick } from '../components/fields.js';
 import { Untrusted } from '../components/untrusted.js';
 import { actOf, capitalised } from '../components/wording.js';
 
-/** The address bar's names are the API's. */
+/** The page's query parameters have the same names as the API's. */
 export const FILTERS = [
   'agent_id',
   'requires',
@@ -86,7 +87,7 @@ export function FilterBar({ filters, onChange }: Props): ReactNode {
   );
 }
 
-/** A year is typed a digit at a time, and the years 2, 20 and 202 are not to be asked for on the way. */
+/** Applies only valid dates, so that typing a year does not send queries for the years 2, 20 and 202. */
 function Day({ name, label, filters, onChange }: Props & { name: 'from' | 'to'; label: string }): ReactNode {
   const day = filters[name].slice(0, 10);
   const [typed, setTyped] = useState(day);

@@ -1,3 +1,4 @@
+/** Badges that show who approved a recorded request, and its outcome. */
 import type { ReactNode } from 'react';
 import { Badge } from '../components/badge.js';
 import type { Recorded } from './words.js';
@@ -7,7 +8,7 @@ const VIAS = {
   policy: { word: 'Policy', icon: 'M9.5 1 3 9h4l-.5 6L13 7H9z' },
 };
 
-/** Who said yes, by word, shape and the chart's colour. */
+/** Shows whether a person or a policy approved it, with a word, an icon and the chart's colour. */
 export function Via({ via }: Pick<Recorded, 'via'>): ReactNode {
   return (
     <span className={`badge via by-${via}`}>
@@ -19,7 +20,7 @@ export function Via({ via }: Pick<Recorded, 'via'>): ReactNode {
   );
 }
 
-/** What went as it should is quiet, so that the rest stands out in a long list. */
+/** A normal outcome is plain text, so that the others stand out in a long list. */
 export function Outcome({ of: { outcome, upstream_status, dispute, retry_of } }: { of: Recorded }): ReactNode {
   const hasFailed = (upstream_status ?? 0) >= 400;
   return (

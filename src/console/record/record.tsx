@@ -1,3 +1,4 @@
+/** A record's page: the request, who approved it, and its outcome. */
 import type { ReactNode } from 'react';
 import { Link, useParams } from 'react-router';
 import type { approvalView } from '../../control/approvals/view.js';
@@ -88,7 +89,9 @@ function PersonsYes({ record: { by, approval_id } }: Props): ReactNode {
                 'Asked because': why,
               }}
             />
-            {/* A record keeps only bound values. A yes to one call was keyed on these too, so they are what went out. */}
+            {/*
+              A record stores only bound values. A single-call grant also fixed the undeclared ones, so these were sent.
+            */}
             {extent === 'call' && <Values bound={[]} undeclared={undeclared} />}
           </>
         )}

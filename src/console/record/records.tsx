@@ -1,3 +1,4 @@
+/** The page that lists, filters and exports records. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { withQuery } from '../api/client.js';

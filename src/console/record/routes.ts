@@ -1,3 +1,4 @@
+/** The routes of the "Record" section. */
 import './record.css';
 import type { RouteObject } from 'react-router';
 import { AuditLog } from './audit-log.js';

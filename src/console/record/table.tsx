@@ -1,3 +1,4 @@
+/** A table of records. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import type { Fields } from '../api/wire.js';
@@ -11,7 +12,7 @@ import type { Recorded } from './words.js';
 
 const ROOM = 120;
 
-/** All of the values or none: a payee that is cut short could pass for another. */
+/** Shows all of the values or none, because a truncated payee could be mistaken for another. */
 function InBrief({ bound }: { bound: Fields }): ReactNode {
   if (bound.flat().join('').length > ROOM) return 'Open it to read its values';
   return bound.map(([name, json]) => (
@@ -21,7 +22,7 @@ function InBrief({ bound }: { bound: Fields }): ReactNode {
   ));
 }
 
-/** A retry's amount belongs to its first try, and must not read as a second payment. */
+/** A retry repeats the first attempt's amount, and must not look like a second payment. */
 function Amount({ of: { money, outcome, retry_of } }: { of: Recorded }): ReactNode {
   if (!money) return null;
   if (retry_of) return <span className="muted">the same {money.display}</span>;

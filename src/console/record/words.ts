@@ -1,3 +1,4 @@
+/** The type and tabs that the record's pages share. */
 import type { recordView } from '../../control/records/view.js';
 import type { View } from '../api/wire.js';
 

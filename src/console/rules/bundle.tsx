@@ -1,3 +1,4 @@
+/** The "Spend rules" page: one bundle's rules and exchange rates, and the list of versions. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { withQuery } from '../api/client.js';

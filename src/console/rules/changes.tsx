@@ -1,3 +1,4 @@
+/** Shows how a new bundle of spend rules differs from the active one. */
 import type { ReactNode } from 'react';
 import { Loaded } from '../components/loaded.js';
 import { Card } from '../components/page.js';
@@ -9,7 +10,7 @@ import { type Preview, type Rule, useBundle } from './views.js';
 
 type Contents = Omit<Preview['bundle'], 'version'>;
 
-/** A new bundle as the server understood it, read back against the one in force. */
+/** `to` is the new bundle as the server parsed it. */
 export function Changes({ to, active }: { to: Contents; active: string | null }): ReactNode {
   const inForce = useBundle(active);
   return (

@@ -1,3 +1,4 @@
+/** A decision's page: the payment, the findings and the review. */
 import type { ReactNode } from 'react';
 import { Link, useParams } from 'react-router';
 import { at, withQuery } from '../api/client.js';
@@ -58,7 +59,7 @@ export function DecisionPage(): ReactNode {
   );
 }
 
-/** A code that has no name here is shown exactly as it came, since it may be the unreadable fact that fired a rule. */
+/** Shows an unrecognised code exactly as it was received, because it may be the reason that a rule fired. */
 function codeOf(code: Decision['event']['mcc'], nameOf: (code: string) => string | undefined): ReactNode {
   if (code === null || code === undefined) return null;
   const name = nameOf(String(code));

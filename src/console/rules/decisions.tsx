@@ -1,3 +1,4 @@
+/** The page that lists the spend rules' decisions. */
 import { type ReactNode, useEffect, useRef } from 'react';
 import { Link } from 'react-router';
 import { withQuery } from '../api/client.js';

@@ -1,3 +1,4 @@
+/** The card that asks a model to draft a spend rule from plain language. */
 import type { ReactNode } from 'react';
 import { api } from '../api/client.js';
 import { useAction } from '../api/hooks.js';

@@ -1,3 +1,4 @@
+/** The page for editing, previewing and publishing spend rules. */
 import { type ReactNode, useEffect, useRef, useState } from 'react';
 import { unstable_usePrompt as usePrompt, useBeforeUnload, useNavigate } from 'react-router';
 import { api } from '../api/client.js';
@@ -47,7 +48,7 @@ export function EditorPage(): ReactNode {
   );
 }
 
-/** The starting point is fixed when the page opens, so that someone else's publishing takes nobody's typing away. */
+/** Fixes the starting version when the page opens, so that the user's edits survive someone else's publishing. */
 function Start({ settings }: { settings: Settings }): ReactNode {
   const [{ from }] = useFilters('from');
   const [activeAtFirst] = useState(settings.active_version);
@@ -76,7 +77,8 @@ function Editor({ start, settings, replaces }: EditorProps): ReactNode {
   const isUnsaved = typed !== untouched && !publish.isSuccess;
   usePrompt({ when: isUnsaved, message: 'Leave this page? Your changes are not published, and will be lost.' });
   useBeforeUnload((event) => isUnsaved && event.preventDefault());
-  // An effect that follows the prompt's own: leaving any sooner would warn of losing what has just been published.
+  // Navigate in an effect that runs after the prompt's own. Any sooner, the prompt would warn about losing changes that
+  // were just published.
   const navigate = useNavigate();
   useEffect(() => {
     if (publish.isSuccess) void navigate('/rules');
@@ -90,7 +92,7 @@ function Editor({ start, settings, replaces }: EditorProps): ReactNode {
     publish.reset();
     run.mutate(typed);
   };
-  // What is published is only ever what was run and read back.
+  // Any edit discards the preview, so the user can publish only what they have previewed.
   const preview = run.variables === typed ? run.data : undefined;
   return (
     <>

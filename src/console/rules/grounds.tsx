@@ -1,3 +1,4 @@
+/** Shows the facts that a decision was based on. */
 import type { ReactNode } from 'react';
 import { Card } from '../components/page.js';
 import { Untrusted } from '../components/untrusted.js';

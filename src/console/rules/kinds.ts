@@ -1,4 +1,4 @@
-/** How each kind of rule is read out, and which terms its form starts with. */
+/** For each kind of spend rule, its description in words and its form's initial values. */
 import { counted } from '../components/wording.js';
 import type { Rule } from './views.js';
 import { anyOf, categoryName, countryName, moneyInWords } from './words.js';
@@ -9,7 +9,7 @@ export type Term =
 interface Kind<Of> {
   label: string;
   terms: Partial<Record<Term, string>>;
-  /** What it fires on, to follow "Flags" or "Denies". */
+  /** Describes what the rule fires on. The text follows "Flags" or "Denies". */
   catches(rule: Of): string;
 }
 

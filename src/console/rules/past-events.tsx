@@ -1,3 +1,4 @@
+/** Shows how a new bundle would have judged past events. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { VerdictBadge } from '../components/badge.js';
@@ -14,7 +15,7 @@ const VERDICTS = ['allow', 'flag', 'deny'] as const;
 
 const isLetThrough = ({ verdict, review }: Replay): boolean => verdict === 'allow' && review?.mark === 'violation';
 
-/** It leads with what a person called a violation and these rules would allow. */
+/** Lists first the payments that a person marked as violations and that these rules would allow. */
 export function PastEvents({ preview: { events, changed, verdicts, items } }: { preview: Preview }): ReactNode {
   if (events === 0)
     return (

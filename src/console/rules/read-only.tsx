@@ -1,9 +1,10 @@
+/** Explains why the user cannot change the spend rules. */
 import type { ReactNode } from 'react';
 import { useMe } from '../api/session.js';
 import { Notice } from '../components/page.js';
 import type { Settings } from './views.js';
 
-/** Why this person cannot publish a bundle; or, if they can, the children. */
+/** Renders the children instead if the user can change them. */
 export function ReadOnly({ settings, children }: { settings: Settings; children?: ReactNode }): ReactNode {
   const { canDelegate } = useMe();
   if (settings.from_file) {

@@ -1,3 +1,4 @@
+/** The card that replays a decision under any version of the rules. */
 import type { ReactNode } from 'react';
 import { api, at } from '../api/client.js';
 import { useAction, useAll } from '../api/hooks.js';

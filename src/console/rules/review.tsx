@@ -1,3 +1,4 @@
+/** The form for marking a flagged payment as fine or as a violation. */
 import { type ReactNode, useState } from 'react';
 import { Link } from 'react-router';
 import { api, at } from '../api/client.js';

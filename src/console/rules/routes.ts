@@ -1,3 +1,4 @@
+/** The routes of the "Spend rules" section. */
 import './rules.css';
 import type { RouteObject } from 'react-router';
 import { BundlePage } from './bundle.js';

@@ -1,3 +1,4 @@
+/** The fields for one rule in the spend rule editor. */
 import { type ReactNode, useEffect, useRef } from 'react';
 import { Badge } from '../components/badge.js';
 import { Input, Select, Tick } from '../components/fields.js';
@@ -21,14 +22,14 @@ const FIELDS: Record<Exclude<Term, 'severity'>, { label: string; hint?: string; 
 
 interface RuleFieldsProps {
   rule: TypedRule;
-  /** As the API names it: `rules[2]`. */
+  /** The rule's path in the API's errors, such as `rules[2]`. */
   path: string;
   isNew: boolean;
   onChange: (rule: TypedRule) => void;
   onRemove: () => void;
 }
 
-/** One rule of the editor, folded away until it is wanted. */
+/** Collapsed until the user opens it, unless the rule is new or has an error. */
 export function RuleFields({ rule, path, isNew, onChange, onRemove }: RuleFieldsProps): ReactNode {
   const details = useRef<HTMLDetailsElement>(null);
   const { error } = useField(path);

@@ -1,4 +1,7 @@
-/** A bundle as it is being typed, and as the API takes it. The server checks all but what is lost on the way there. */
+/**
+ * The spend rule editor's form state, and conversions between that and the API's bundle. It validates only what the
+ * conversion would hide from the server, which checks the rest.
+ */
 import { ApiError, invalid } from '../api/client.js';
 import { toMinor, toWhole } from '../components/whole-units.js';
 import { KINDS, type Term } from './kinds.js';
@@ -9,7 +12,7 @@ export interface TypedRule extends Pick<Rule, 'id' | 'kind' | 'name' | 'enabled'
   /** Stays the same while the id is edited. */
   key: number;
   terms: Partial<Record<Term, string>>;
-  /** What it was read from, for as long as it has not been edited. */
+  /** The rule that this was created from. Cleared once it is edited. */
   source?: Rule | undefined;
 }
 
@@ -42,7 +45,7 @@ export function typedBundle(bundle: Bundle | undefined): Typed {
   return { version: '', rates: rates.join('\n'), rules: bundle?.rules.map(typedRule) ?? [] };
 }
 
-/** Adds it under an id that no other rule has. */
+/** Adds a rule, with a numeric suffix on its id if another rule has that id. */
 export function withRule(typed: Typed, rule: TypedRule): Typed {
   let { id } = rule;
   for (let n = 2; typed.rules.some((each) => each.id === id); n++) id = `${rule.id}-${n}`;
@@ -99,7 +102,7 @@ export function readTyped({ version, rates, rules }: Typed): object {
   return { version: version.trim(), usd_per_unit: readRates(rates), rules: rules.map(readRule) };
 }
 
-/** Throws the API's error again, with the rates called what the form calls them. */
+/** Rethrows the API's error, with `usd_per_unit` in its messages replaced by the form's label. */
 export function inFormWords(error: unknown): never {
   if (!(error instanceof ApiError)) throw error;
   const fields = error.fields.map(({ field, message }) => ({

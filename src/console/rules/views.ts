@@ -1,3 +1,4 @@
+/** The types and data hooks that the spend rule pages share. */
 import type { bundleView, ruleSettingsView } from '../../control/rules/bundles.js';
 import type { decisionView } from '../../control/rules/decision.js';
 import type { previewView, replayView } from '../../control/rules/replay.js';

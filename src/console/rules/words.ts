@@ -1,3 +1,4 @@
+/** Labels and formatting for the spend rule pages: money, countries and merchant categories. */
 import currencies from 'currency-codes';
 import type { Decision } from './views.js';
 
@@ -8,7 +9,7 @@ export const TABS: [string, string][] = [
 
 export const EVENT_KINDS: Record<Decision['event']['kind'], string> = { card_auth: 'Card payment', bill: 'Bill' };
 
-/** By ISO 4217, as the server counts them. The browser's own table differs for some currencies, such as IQD. */
+/** Uses ISO 4217, as the server does. The browser's own table differs for some currencies, such as IQD. */
 export function minorUnitsOf(currency: string): number {
   return currencies.code(currency)?.digits ?? 2;
 }
@@ -60,7 +61,7 @@ export function categoryName(code: string): string | undefined {
   return CATEGORIES.get(code);
 }
 
-/** `Iran (IR) or Cuba (CU)` */
+/** Lists codes with their names, such as `Iran (IR) or Cuba (CU)`. */
 export function anyOf(codes: string[], nameOf: (code: string) => string | undefined): string {
   const named = codes.map((code) => (nameOf(code) ? `${nameOf(code)} (${code})` : code));
   return new Intl.ListFormat('en-GB', { type: 'disjunction' }).format(named);

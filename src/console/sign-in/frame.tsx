@@ -1,3 +1,4 @@
+/** The layout of the sign-in and invitation pages. */
 import type { ReactNode } from 'react';
 import mark from '../components/mark.svg';
 

@@ -1,3 +1,4 @@
+/** The page for accepting an invitation. */
 import type { ReactNode } from 'react';
 import { useSearchParams } from 'react-router';
 import { api, withQuery } from '../api/client.js';

@@ -1,3 +1,4 @@
+/** The routes that need no session. */
 import './sign-in.css';
 import type { RouteObject } from 'react-router';
 import { Invitation } from './invitation.js';

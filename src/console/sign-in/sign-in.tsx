@@ -1,3 +1,4 @@
+/** The sign-in page, for a password, single sign-on or a one-time link. */
 import { useQuery } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { useSearchParams } from 'react-router';
@@ -16,7 +17,7 @@ const SSO_ERRORS = new Map([
   ['sso_unverified', 'Your identity provider has not verified your e-mail address.'],
 ]);
 
-/** Only ever a page of this console: a sign-in link must not be able to send anyone elsewhere. */
+/** Reduces `next` to a path in this console, so that a sign-in link cannot redirect to another site. */
 function localPath(next: string | null): string {
   const { pathname, search } = URL.parse(next ?? '/queue', location.origin) ?? { pathname: '/queue', search: '' };
   return pathname.replace(/^\/+/, '/') + search;
@@ -26,10 +27,14 @@ export function SignIn(): ReactNode {
   const [search] = useSearchParams();
   const token = search.get('token');
   const next = localPath(search.get('next'));
-  return <SignInFrame title="Sign in">{token ? <ByLink token={token} next={next} /> : <ByPassword next={next} />}</SignInFrame>;
+  return (
+    <SignInFrame title="Sign in">
+      {token ? <ByLink token={token} next={next} /> : <ByPassword next={next} />}
+    </SignInFrame>
+  );
 }
 
-/** The link is used by a press, so that a program which previews links cannot use it up. */
+/** Requires a click, so that a program that previews links cannot use up the token. */
 function ByLink({ token, next }: { token: string; next: string }): ReactNode {
   const signIn = useAction(
     () => api.get<{ needs_password?: boolean }>(withQuery('/sign-in', { token })),
@@ -51,7 +56,7 @@ function ByPassword({ next }: { next: string }): ReactNode {
     (form: FormData) => api.post('/v1/session', { email: textIn(form, 'email'), password: textIn(form, 'password') }),
     () => location.replace(next),
   );
-  // The form waits to learn what goes above it, so that it does not move under a finger.
+  // Wait for the options, so that a single sign-on button does not appear late and move the form.
   if (!options.isFetched) return <p className="muted loading">Loading…</p>;
   const sso = options.data?.sso;
   return (

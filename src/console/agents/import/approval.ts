@@ -1,10 +1,10 @@
-/** The gate's form → an approval block. What the form has no control for stays as it was. */
+/** Converts the gate form into a skill's approval block. Settings that the form has no control for are unchanged. */
 import { invalid } from '../../api/client.js';
 import { textIn } from '../../components/form.js';
 import { toMinor } from '../../components/whole-units.js';
 import type { Approval, Operation } from './draft.js';
 
-/** A path's parameters are never free or undeclared. */
+/** Returns the fields whose role the user can choose. Path parameters are left out, because they are always bound. */
 export function choosableFields({ fields, approval }: Operation): string[] {
   return fields.filter((field) => !approval.matches.replace('*}', '}').includes(`{${field}}`));
 }

@@ -1,3 +1,4 @@
+/** The state of a skill import that has not been published yet. */
 import type { importPreview } from '../../../control/skills/import-routes.js';
 import type { View } from '../../api/wire.js';
 
@@ -5,7 +6,7 @@ export type Preview = View<typeof importPreview>;
 export type Operation = Preview['operations'][number];
 export type Approval = Operation['approval'];
 
-/** What the API is given, for the preview and again to publish. */
+/** The input that is sent to the API, once for the preview and again to publish. */
 export interface Source {
   document: string;
   name: string;
@@ -14,7 +15,7 @@ export interface Source {
   units?: string | undefined;
 }
 
-/** By file: the gate that a person gave it, or null where they let it pass. */
+/** The user's edits, by file: the edited gate, or null if they chose not to gate the operation. */
 export type Edits = Record<string, Approval | null>;
 
 export function asEdited(operation: Operation, edits: Edits): Operation {

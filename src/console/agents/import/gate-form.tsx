@@ -1,3 +1,4 @@
+/** The form for editing one operation's gate during an import. */
 import { type ReactNode, useState } from 'react';
 import { api } from '../../api/client.js';
 import { useAction } from '../../api/hooks.js';
@@ -22,7 +23,7 @@ const ROLES: Option[] = [
 
 interface GateFormProps {
   operation: Operation;
-  /** With nothing, the changes are discarded. */
+  /** Called with no argument if the changes are discarded. */
   onClose: (edit?: Approval | null) => void;
 }
 

@@ -1,3 +1,4 @@
+/** The searchable list of operations in an import. */
 import { type ReactNode, useRef, useState } from 'react';
 import { Badge, RiskBadge } from '../../components/badge.js';
 import { Input, Select } from '../../components/fields.js';
@@ -34,7 +35,7 @@ export function Operations({ operations, edits, changed, open, onOpen, onEdit }:
   const mentions = ({ approval, summary }: Operation): boolean =>
     `${approval.matches} ${approval.requires} ${summary}`.toLowerCase().includes(search.trim().toLowerCase());
   const found = operations.filter((operation) => shows[show]?.(operation) && mentions(operation));
-  // A search must not take away a form that someone is typing in.
+  // Always show the open operation, so that a search cannot remove a form that the user is editing.
   const shown = new Set([...found.slice(0, most), ...operations.filter(({ file }) => file === open)]);
 
   return (

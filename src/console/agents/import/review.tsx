@@ -1,3 +1,4 @@
+/** The import wizard's later steps: reviewing the suggested gates, and publishing the skill. */
 import { type ReactNode, useEffect, useRef, useState } from 'react';
 import { useNavigate } from 'react-router';
 import { api, at } from '../../api/client.js';
@@ -110,7 +111,7 @@ function Changes({ changes }: Pick<Preview, 'changes'>): ReactNode {
   );
 }
 
-/** Edits are only in this page until they are published. */
+/** Warns before the page unloads, because edits are not saved anywhere until they are published. */
 function useWarningOnLeaving(hasEdits: boolean): void {
   useEffect(() => {
     const warn = (event: Event): void => event.preventDefault();

@@ -1,3 +1,4 @@
+/** The wizard that imports a skill from an OpenAPI document. */
 import { type ReactNode, useState } from 'react';
 import { useParams } from 'react-router';
 import { api, at, invalid } from '../../api/client.js';
@@ -22,7 +23,7 @@ export function ImportSkill(): ReactNode {
       back={id ? [at`/skills/${id}`, 'The skill'] : ['/skills', 'Skills']}
       narrow
     >
-      {/* Hidden, not removed, so that going back finds the file still chosen. */}
+      {/* Hidden instead of unmounted, so that the file is still selected if the user goes back. */}
       <div hidden={previewed !== undefined}>
         <SourceForm id={id} onPreview={setPreviewed} />
       </div>

@@ -1,4 +1,5 @@
--- The answers that bear on a call now: a kept grant, a standing decline, and every grant that this turn could use for it.
+-- Returns the answered approvals that apply to a call now: a grant that never expires, a decline that is still in
+-- force, and every grant that this turn could use for the call.
 create or replace function answers_for(turn turns, call jsonb, moment timestamptz) returns setof approvals language sql stable as $$
   select * from approvals a
   where a.workspace = turn.workspace and a.agent_id = turn.agent_id and a.call_key = call->>'key'
@@ -6,7 +7,7 @@ create or replace function answers_for(turn turns, call jsonb, moment timestampt
   union all
   select * from approvals a
   where a.workspace = turn.workspace and a.agent_id = turn.agent_id
-    -- No other answer lasts longer, so the index need not go further back.
+    -- No other answer lasts longer than this, so the index scan can stop here.
     and a.answered_at > moment - interval '25 hours' and isfinite(a.stands_until)
     and (a.call_key = call->>'key' or (a.extent = 'unit' and a.unit_key = call->>'unit_key'))
     and case when a.holder_id is null then moment < a.stands_until

@@ -1,5 +1,5 @@
--- The rules that count a vendor's payments, this request's among them. Gives the call's flags with theirs added, or
--- the finding that stops it. The caller holds the vendor's lock.
+-- Applies the spend rules that count a vendor's payments, including this request's. Returns the call's flags plus any
+-- that these rules add, and in `stop` the finding if a rule denies the call. The caller holds the vendor's lock.
 create or replace function apply_rules(turn turns, call jsonb, moment timestamptz, out flags jsonb, out stop jsonb)
 language plpgsql as $$
 declare
@@ -14,7 +14,7 @@ begin
   loop
     counted := vendor_window(turn.workspace, call#>>'{rules,vendor}', moment, rule.days);
     windows := windows || jsonb_build_object(rule.id, counted);
-    -- A payment whose worth is not known could be worth anything.
+    -- A payment with no known value in USD is assumed to reach the rule's amount.
     if (select sum(p.count) >= rule.count and (count(p.usd) < count(*) or sum(p.usd) >= rule.usd) from (
           select count, (call#>'{rules,rates}'->>currency)::numeric * (amount || 'e-' || minor_units)::numeric as usd
           from jsonb_to_recordset(counted) as (count bigint, amount text, currency text, minor_units integer)) as p

@@ -1,4 +1,4 @@
--- The commitment that a call names, while it stands.
+-- Returns the commitment that a call names, if it is current and has not expired.
 create or replace function commitment_for(turn turns, call jsonb, moment timestamptz) returns setof commitments
 language sql stable as $$
   select * from commitments c

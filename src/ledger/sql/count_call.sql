@@ -1,10 +1,10 @@
--- Counts a call against a commitment's caps. Gives the new row's stamp and totals, or the reason that there is no room.
--- The caller holds the policy's lock.
+-- Counts a call against a commitment's caps. Returns the new record's timestamp and totals, and a reason if the call
+-- would exceed a cap. The caller holds the policy's lock.
 create or replace function count_call(commitment commitments, turn turns, meters jsonb,
   out reason text, out stamp timestamptz, out new_totals jsonb, out new_turn_count integer)
 language plpgsql as $$
 declare
-  -- A list that one gate reads as a whole has an effect for each of its items.
+  -- When one gate reads a whole list as one call, each item in the list counts.
   effects integer := greatest(1, (meters->>'count')::integer);
   added jsonb := jsonb_path_query_array(meters || jsonb_build_object('count', effects), '$.keyvalue()');
   newest records := newest_record(commitment.policy_id);
@@ -14,13 +14,14 @@ declare
   used numeric;
 begin
   stamp := clock();
-  -- Stamps run backwards only at a step that has been noted, since the start of the day is found by them.
+  -- The start of the 24-hour window is found by timestamp, so timestamps may go backwards only at a step that is
+  -- recorded in clock_steps.
   if newest.at > stamp and not exists (select from clock_steps where (policy_id, through_seq) = (newest.policy_id, newest.seq)) then
     stamp := newest.at;
   end if;
   before_day := totals_before_day(commitment.policy_id, clock());
 
-  -- Loops over plain expressions, which cost a tenth of what a query over the same JSON does.
+  -- These loops use plain expressions, which cost a tenth as much as a query over the same JSON.
   new_totals := coalesce(newest.totals, '{}');
   for place in 0 .. jsonb_array_length(added) - 1 loop
     meter := added->place->>'key';
@@ -40,7 +41,7 @@ begin
       when meter = 'count' or meters ? meter
         then (new_totals->>meter)::numeric - coalesce((before_day->>meter)::numeric, 0)
     end;
-    -- Written so that a call which cannot be counted, and so gives null, finds no room.
+    -- `used` is null if the call cannot be counted. `is not true` treats that as over the cap.
     if (used <= (cap->>'max')::numeric) is not true then
       reason := cap->>'reason';
       return;

@@ -1,5 +1,5 @@
--- The record that a call would be a retry of. A try that was not sent has none: its grant has been given back.
--- The caller holds the retry key's lock.
+-- Returns the id of the record that a call is a retry of, if any. An attempt that was not sent does not count, because
+-- its grant has been restored. The caller holds the retry key's lock.
 create or replace function first_try(turn turns, call jsonb, moment timestamptz) returns text language sql stable as $$
   select r.id from records r
   where r.retry_key = call->>'retry_key' and r.retry_of is null and r.turn_id = turn.id

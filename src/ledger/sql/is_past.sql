@@ -1,5 +1,5 @@
--- Whether a day has passed since a time was noticed to be in the future, where it still is. That time was then wrong.
--- Had the clock been the one that was wrong, its correction would have put the time in the past.
+-- Returns whether a timestamp is still in the future 24 hours after that was first noticed. If so, the timestamp was
+-- wrong. If the clock had been wrong instead, correcting it would have put the timestamp in the past.
 create or replace function is_past(stamp timestamptz, noticed_at timestamptz, moment timestamptz) returns boolean
 language sql stable as $$
   select moment >= noticed_at + interval '24 hours' and moment < stamp

@@ -1,5 +1,5 @@
--- Runs ledger_spend for one request, and undoes everything that it wrote. Gives the request's findings.
--- `wanted` names a turn by its `id`. Without one, a new turn is made for the run, with `key_id` if that is set.
+-- Runs ledger_spend for one request, rolls back everything that it wrote, and returns the request's findings. `wanted`
+-- names a turn by its `id`. Without an id, a temporary turn is created, with `key_id` if that is set.
 create or replace function ledger_dry_run(wanted jsonb, request jsonb) returns jsonb language plpgsql as $$
 declare
   turn turns;

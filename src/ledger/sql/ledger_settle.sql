@@ -1,12 +1,13 @@
--- Notes how recorded requests ended. The first word counts. If nothing was sent, a person's grant is usable again,
--- and the vendor has not been paid, unless a retry has gone out on that request's yes meanwhile.
+-- Records the outcomes of requests. Only the first outcome reported for a request counts. If the request was not sent,
+-- its grant becomes usable again and its vendor payments are deleted, unless a retry has already used its approval.
 create or replace function ledger_settle(endings jsonb) returns void
 language plpgsql set search_path = public, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off set lock_timeout = '8s' as $$
 declare
   unsent text[];
 begin
-  -- No send waits for this commit, and a crash that loses it leaves the outcome unknown, which is true.
+  -- This commit can be asynchronous. No request waits for it, and if a crash loses it the outcome is left as unknown,
+  -- which is accurate.
   if current_setting('countersign.flush_every_commit', true) is distinct from 'on' then
     perform set_config('synchronous_commit', 'off', true);
   end if;

@@ -1,7 +1,12 @@
--- The one transaction between gated requests and their sends. Those that arrive together share it, and are decided one
--- after another. Gives each request's findings, or null for one whose turn does not stand.
--- Each plan is made once, and must hold from an empty table to a full one. Compiling one would cost more than it saves.
--- Control gives up after ten seconds. A call that waited on would keep its connection, and later spend for nobody.
+-- Decides and records gated requests, in the one transaction that runs before they are sent. Requests that arrive
+-- together share the transaction, and are decided in order. Returns each request's findings, or null for a request
+-- whose turn is not valid.
+--
+-- Each query is planned once, so its plan must suit both an empty table and a full one. JIT compilation would cost more
+-- than it saves.
+--
+-- lock_timeout is below control's timeout of ten seconds. A call that waited longer would keep its connection, and then
+-- spend for a request that nobody is waiting for.
 create or replace function ledger_spend(of_workspace text, requests jsonb) returns jsonb
 language plpgsql set search_path = public, pg_temp
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off set lock_timeout = '8s' as $$
@@ -13,7 +18,7 @@ declare
   active_rules text;
   findings jsonb[] := '{}';
 begin
-  -- Under any other level, statements after the lock would still see the totals from before it.
+  -- Under any other isolation level, statements after a lock would still see the totals from before it.
   if current_setting('transaction_isolation') <> 'read committed' then
     raise exception 'the ledger needs the read committed isolation level';
   end if;
@@ -32,8 +37,9 @@ begin
       and not exists (select from agent_keys k where k.id = t.key_id and k.lapses_at <= moment)
     limit 1) as proven on true;
 
-  -- Retry keys, policies, grants, then vendors, each in order, so that no two transactions wait for each other. Nothing
-  -- is read from them here: a statement's snapshot is older than the locks it waits for. Later ones see what came before.
+  -- Lock retry keys, policies, grants and then vendors, each in sorted order, to prevent deadlocks. These statements
+  -- read nothing from the locked rows, because a statement's snapshot is taken before it waits for its locks. Later
+  -- statements see what the previous lock holder committed.
   if calls @? '$[*].retry_key' then
     perform lock_retries(array(select c->>'retry_key' from jsonb_array_elements(calls) c where c ? 'retry_key'));
   end if;
@@ -52,7 +58,7 @@ begin
       select c#>>'{rules,vendor}' from jsonb_array_elements(calls) c where c->'rules' ? 'vendor'));
   end if;
 
-  -- Here, because a request that is refused has its own writes undone.
+  -- Record clock steps here, not in spend_request, which rolls back its writes when it refuses a request.
   perform notice_clock_step(id) from (
     select p.id from policies p
     where p.workspace = of_workspace and p.id = any (array(select c->>'policy_id' from jsonb_array_elements(calls) c))

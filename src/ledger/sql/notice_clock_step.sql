@@ -1,4 +1,4 @@
--- Notes it if the clock is over a minute behind a policy's newest record. count_call absorbs a smaller step.
+-- Records a clock step if the clock is over a minute behind a policy's newest record. count_call handles smaller steps.
 create or replace function notice_clock_step(of_policy text) returns void language plpgsql as $$
 declare
   newest records := newest_record(of_policy);

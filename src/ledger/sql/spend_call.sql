@@ -1,4 +1,4 @@
--- Finds one call its yes and writes its record. Gives what it found.
+-- Looks for a grant or a policy that approves one call, and if there is one, writes the record. Returns the finding.
 create or replace function spend_call(turn turns, request jsonb, call jsonb, locked text[]) returns jsonb language plpgsql as $$
 declare
   moment timestamptz := clock();
@@ -24,7 +24,7 @@ begin
   end if;
 
   if call->>'retry_of' is not null then
-    -- The first try's yes answers only the findings that were shown with it.
+    -- A retry can reuse the first attempt's approval only if the approver saw every flag that the retry has.
     select r.* into original from records r left join approvals a on a.id = r.approval_id
     where r.id = call->>'retry_of' and to_jsonb(coalesce(a.flags, '{}')) @> (call->'flags');
   end if;

@@ -1,11 +1,12 @@
--- Every call of one request gets a yes and a record, or none does. Gives one finding a call. The caller holds the locks.
+-- Approves and records every call of one request, or none of them. Returns one finding for each call. The caller holds
+-- the locks.
 create or replace function spend_request(turn turns, request jsonb, locked text[], active_rules text) returns jsonb
 language plpgsql as $$
 declare
   calls jsonb := request->'calls';
   findings jsonb := '[]';
 begin
-  -- Whatever the proxy says, only the record makes a call a retry.
+  -- Decide from the records whether a call is a retry, and overwrite any `retry_of` that the proxy sent.
   if calls @? '$[*] ? (exists(@.retry_key) || exists(@.retry_of))' then
     select jsonb_agg(c || jsonb_build_object('retry_of', first_try(turn, c, clock())) order by place) into calls
     from jsonb_array_elements(calls) with ordinality as each (c, place);
@@ -20,7 +21,7 @@ begin
     end if;
     for place in 0 .. jsonb_array_length(calls) - 1 loop
       findings := findings || case
-        -- A bundle holds from the moment that it is published, whatever manifest a proxy still has.
+        -- A bundle applies as soon as it is published, even if the proxy still has an older manifest.
         when calls->place ? 'rules' and calls->place#>>'{rules,version}' is distinct from active_rules then '{"kind": "stale"}'
         else spend_call(turn, request, calls->place, locked) end;
     end loop;
@@ -28,7 +29,7 @@ begin
       raise sqlstate 'CS001';
     end if;
   exception when sqlstate 'CS001' then
-    null; -- The block's writes are undone, so nothing is spent or counted for the calls that did have a yes.
+    null; -- The block's writes are rolled back, so even the approved calls spend and count nothing.
   end;
   return findings;
 end $$;

@@ -1,5 +1,5 @@
--- What a policy's meters stood at before the first record that counts in the 24 hours up to a moment.
--- A record from the future counts until a day after that was noticed, so setting the clock back gives no room.
+-- Returns a policy's running totals as they were before the 24 hours that end at `moment`. A record dated in the future
+-- counts until a day after that was noticed, so setting the clock back does not free up a cap.
 create or replace function totals_before_day(of_policy text, moment timestamptz) returns jsonb language plpgsql stable as $$
 declare
   day_start timestamptz := moment - interval '24 hours';
@@ -17,7 +17,7 @@ begin
     end if;
   end loop;
 
-  -- Between those bounds, the day's records are in order of time. `seq + 0` keeps the planner on the index of times.
+  -- Between these bounds, the day's records are in time order. `seq + 0` makes the planner use the index on time.
   select seq into first_seq from records
   where policy_id = of_policy and at > day_start and retry_of is null
     and seq + 0 > above and seq + 0 <= coalesce(through, seq)

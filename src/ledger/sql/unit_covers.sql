@@ -1,4 +1,5 @@
--- Whether a further call for a grant's unit stays within what the person saw. src/ledger/grants.ts writes `call`.
+-- Returns whether another call under a unit grant stays within what the approver saw. src/ledger/grants.ts builds
+-- `call`.
 create or replace function unit_covers(given approvals, call jsonb) returns boolean language plpgsql stable as $$
 declare
   unit jsonb := call->'unit';
@@ -7,7 +8,7 @@ begin
     call->'flags' = '[]'
     and risk_rank(call->>'risk') <= risk_rank(coalesce(given.up_to_risk, given.risk))
     and (unit->>'method', unit->>'host', unit->>'path') = (given.method, given.host, given.path)
-    -- An amount that cannot be read, now or then, gives null.
+    -- If either this call's amount or the approved amount is unreadable, the grant does not cover the call.
     and (not unit ? 'amount' or (given.amount is not null
       and (unit->>'amount')::numeric between least(given.amount, 0) and coalesce(given.up_to, greatest(given.amount, 0))))
     and not exists (

@@ -1,4 +1,4 @@
--- Marks a person's grant as used by this request. A kept one has no end, and belongs to no one turn.
+-- Marks a person's grant as used by this request. A grant that never expires is not tied to a turn.
 create or replace function use_grant(given approvals, turn turns, call jsonb, request_id text, moment timestamptz)
 returns void language plpgsql as $$
 begin

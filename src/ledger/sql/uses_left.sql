@@ -1,5 +1,5 @@
--- How many more calls a unit grant may let out. They are counted from the record: a retry is no further use, and
--- neither is a request that was not sent, unless its retry was.
+-- Returns how many more calls a unit grant allows, counted from the records. A retry does not count as a use. Neither
+-- does a request that was not sent, unless it was retried.
 create or replace function uses_left(of_approval text) returns integer language plpgsql stable as $$
 begin
   return greatest(0, 10 - (

@@ -1,5 +1,5 @@
--- A vendor's payments in the days up to a moment, added up by currency. Both ends are inside.
--- A request's payment counts even if it is dated later: it has been made, and the clock has stepped back since.
+-- Sums a vendor's payments by currency, over the `days` up to `moment`, both ends included. A payment made through the
+-- proxy counts even if it is dated later: it has been made, and the clock has since moved back.
 create or replace function vendor_window(of_workspace text, of_vendor text, moment timestamptz, days integer) returns jsonb
 language plpgsql stable as $$
 begin

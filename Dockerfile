@@ -1,4 +1,6 @@
-# Any Debian or Ubuntu image with Node 24 and npm will do.
+# Builds the one image that runs control, the proxy, the injector and the egress lock.
+#
+# The base can be any Debian or Ubuntu image with Node 24 and npm.
 ARG BASE=node:24-bookworm-slim
 
 FROM ${BASE} AS build
@@ -6,8 +8,9 @@ WORKDIR /build
 COPY package.json package-lock.json ./
 RUN npm ci --include=dev --ignore-scripts --no-audit --no-fund
 COPY . .
-# The image holds what the package holds, with the lock file's production dependencies. Packing runs the build.
-# The package's files keep the modes of the checkout, where a strict umask would hide them from the image's user.
+# The image holds the npm package, plus the production dependencies from the lock file. `npm pack` runs the build.
+# Packed files keep their modes from the checkout, so without the chmod a strict umask would make them unreadable to the
+# image's user.
 RUN npm pack --silent \
  && tar --extract --file countersign-*.tgz \
  && chmod --recursive a+rX package \
@@ -15,7 +18,7 @@ RUN npm pack --silent \
  && mv node_modules package/
 
 FROM ${BASE}
-# nft is for the egress lock. A new volume takes its owner from the folder that it is mounted on.
+# The egress lock needs nft. The folders are created here because a new volume takes its owner from its mount point.
 RUN apt-get update \
  && apt-get install --yes --no-install-recommends nftables \
  && rm -rf /var/lib/apt/lists/* \
@@ -25,11 +28,13 @@ RUN apt-get update \
  && ln --symbolic /opt/countersign/dist/cli/main.js /usr/local/bin/countersign
 COPY --from=build /build/package /opt/countersign
 
-# `serve` needs a temporary folder, and on a read-only root the data's volume is the one that can be written.
+# `serve` needs a temporary folder. With a read-only root file system, only the data volume is writable.
 ENV NODE_ENV=production TMPDIR=/var/lib/countersign
-# Node 24 would size its young generation by the machine, which adds up to 100 MB under load and saves little.
+# By default Node 24 sizes its young generation from the machine's memory. That adds up to 100 MB under load, for little
+# gain.
 ENV NODE_OPTIONS=--max-semi-space-size=16
-# By number, so that Kubernetes can tell that it is not root. The egress lock lets this user out and no other.
+# The user is numeric so that Kubernetes can verify that it is not root. The egress lock lets only this user connect
+# out.
 USER 7480:7480
 # Mount countersign.yaml and its skills here.
 WORKDIR /etc/countersign

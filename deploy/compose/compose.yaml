@@ -28,7 +28,7 @@ services:
     networks: [database]
     healthcheck:
       <<: *health
-      # Over TCP, since the server that sets up a new volume answers on the socket alone and then stops.
+      # Checks over TCP. The temporary server that initialises a new volume listens only on the Unix socket, then stops.
       test: [CMD, pg_isready, --host=127.0.0.1, --username=countersign]
 
   migrate:
@@ -62,7 +62,7 @@ services:
     <<: *countersign
     command: [proxy, --metrics-listen, '0.0.0.0:7483']
     restart: unless-stopped
-    # Longer than limits.drain.
+    # Longer than limits.drain, so that requests in flight can finish.
     stop_grace_period: 30s
     environment:
       COUNTERSIGN_CONTROL_URL: http://control:7481
@@ -78,7 +78,7 @@ services:
     depends_on:
       control: { condition: service_healthy }
 
-  # A stand-in that fetches the URL it is given. For your own agent, change these first three keys and keep the rest.
+  # A sample agent that fetches the URL it is given. For your own agent, change the first three keys and keep the rest.
   agent:
     image: node:24-bookworm-slim
     entrypoint:
@@ -113,7 +113,7 @@ services:
 networks:
   agents:
     internal: true
-    # An internal network still reaches the host's own services, unless its bridge has no address.
+    # Containers on an internal network can still reach the host's services, unless the bridge has no address.
     driver_opts:
       com.docker.network.bridge.gateway_mode_ipv4: isolated
       com.docker.network.bridge.gateway_mode_ipv6: isolated

@@ -13,7 +13,7 @@ control:
 metrics:
   listen: 0.0.0.0:7482
 
-# The most that any policy may approve without a person: none, low, medium or high.
+# The highest risk that any policy may approve without a person: none, low, medium or high.
 auto_approve_max_risk: none
 
 workspaces:

@@ -5,37 +5,37 @@ image:
   repository: countersign
   # Default: the chart's appVersion.
   tag: ''
-  # For the chart's own pods. An injected pod uses its own.
+  # For the chart's own pods. An injected pod uses its own pull secrets.
   pullSecrets: []
 
 # sidecar: a webhook adds the proxy and the egress lock to each labelled pod.
 # deployment: one shared proxy behind a NetworkPolicy, for clusters where no init container may have NET_ADMIN.
 mode: sidecar
 
-# Set it where pods have IPv6 addresses.
+# Set this to true if pods have IPv6 addresses.
 ipv6: false
 
 # For mode: deployment, the namespaces where agents run. Each gets the NetworkPolicy and the proxy's CA certificate.
 agentNamespaces: []
 
-# countersign.yaml, less its listen addresses, its folders and its injector, which the chart sets.
+# The contents of countersign.yaml. Leave out the listen addresses, the folders and `injector`: the chart sets them.
 config: {}
 
 # The files beside countersign.yaml, by path: skills/payments/SKILL.md, rules.yaml, corporate-ca.pem.
 files: {}
 
 control:
-  # An existing Secret whose keys are control's variables. It must have COUNTERSIGN_DATABASE_URL.
+  # An existing Secret that holds control's environment variables. It must have COUNTERSIGN_DATABASE_URL.
   secret: countersign-control
   replicas: 2
   resources:
     requests: { cpu: 100m, memory: 256Mi }
     limits: { memory: 1Gi }
-  # The certificate that control shows to proxies. By default the chart makes one, and keeps it across upgrades.
+  # The certificate that control presents to proxies. By default the chart creates one, and keeps it across upgrades.
   tls:
     # An existing Secret with tls.crt, tls.key and ca.crt. The certificate must name control's Service, as NAME.NAMESPACE.svc.
     secret: ''
-    # Has cert-manager issue it. injector.certManager.enabled switches this on too.
+    # If true, cert-manager issues the certificate. injector.certManager.enabled also turns this on.
     certManager: false
   ingress:
     enabled: false
@@ -63,11 +63,11 @@ proxy:
   replicas: 2
   # An existing Secret with a proxy's ca-key.pem, and the text of its ca.pem. Default: the chart makes a CA.
   ca: { secret: '', certificate: '' }
-  # Agents reach the proxy by its Service's address. Set one to know it in advance. Default: Kubernetes chooses.
+  # Agents reach the proxy at its Service's IP address. Set this to know it in advance. Default: Kubernetes chooses.
   clusterIP: ''
   # Lets agents' pods use the cluster's DNS. A query can carry data out without passing the proxy.
   allowDns: false
-  # Which pods of agentNamespaces the NetworkPolicy holds. Default: all.
+  # Which pods in agentNamespaces the NetworkPolicy applies to. Default: all.
   agentSelector: {}
 
 injector:
@@ -76,17 +76,17 @@ injector:
     requests: { cpu: 20m, memory: 96Mi }
     limits: { memory: 256Mi }
   certManager:
-    # Off, the chart makes the certificate and keeps it across upgrades.
+    # If false, the chart creates the certificate and keeps it across upgrades.
     enabled: false
 
 # These need the Prometheus Operator. See docs/monitoring.md.
 monitoring:
-  # For both objects: the labels by which your Prometheus selects them.
+  # The labels by which your Prometheus selects the PodMonitor and the PrometheusRule.
   labels: {}
   podMonitor:
     enabled: false
     interval: 30s
-    # Where to look, beside the release's own. Default: everywhere.
+    # The namespaces to scrape, in addition to the release's own. Default: all.
     namespaces: []
   prometheusRule:
     enabled: false

@@ -1,4 +1,4 @@
-{{/* countersign.yaml: the operator's `config`, and what the chart must decide. */}}
+{{/* Builds countersign.yaml from the operator's `config` and the settings that the chart controls. */}}
 {{- define "countersign.configuration" -}}
 {{- $config := .Values.config | default dict }}
 {{- range $key := list "data_dir" "trust_dir" "secrets_dir" "injector" }}
@@ -50,7 +50,7 @@
 {{- merge $settings (omit $config "control") | toYaml }}
 {{- end }}
 
-{{/* A ConfigMap's key cannot hold a path. */}}
+{{/* Turns a file's path into a ConfigMap key, which cannot contain a slash. */}}
 {{- define "countersign.fileKey" -}}
 {{ regexReplaceAll "[^\\w.-]" (base .) "_" | trunc 200 }}.{{ sha256sum . | trunc 10 }}
 {{- end }}

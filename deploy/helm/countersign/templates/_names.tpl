@@ -1,9 +1,10 @@
-{{/* The start of every name. It leaves room for the longest ending in a Service's 63 characters. */}}
+{{- /* Defines the names, labels and URLs that the other templates share. */ -}}
+{{/* The prefix of every name. It is truncated so that the longest suffix fits in a Service's 63 characters. */}}
 {{- define "countersign.fullname" -}}
 {{- ternary .Release.Name (printf "%s-countersign" .Release.Name) (contains "countersign" .Release.Name) | trunc 50 | trimSuffix "-" -}}
 {{- end }}
 
-{{/* For what is outside the release's namespace, where two releases of one name could meet. */}}
+{{/* For cluster-wide objects. It includes the namespace, since releases in two namespaces can share a name. */}}
 {{- define "countersign.clusterName" -}}
 {{ include "countersign.fullname" . }}.{{ .Release.Namespace }}
 {{- end }}
@@ -32,7 +33,7 @@ helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version | replace "+" "_" }}
 {{ .Values.proxy.controlUrl | default (printf "https://%s:7444" (include "countersign.controlHost" .)) }}
 {{- end }}
 
-{{/* Not empty if proxies use control's own TLS port. An operator who sets proxy.controlUrl has another way to control. */}}
+{{/* Not empty if proxies use control's own TLS port. If proxy.controlUrl is set, they use that URL instead. */}}
 {{- define "countersign.usesControlTls" -}}
 {{ if not .Values.proxy.controlUrl }}true{{ end }}
 {{- end }}

@@ -1,6 +1,6 @@
-{{/* When the API server calls the injector. While the injector is down, these requests fail and no others do. */}}
+{{/* Defines when the API server calls the injector. While the injector is down, only these requests fail. */}}
 
-{{/* Any value but "false" opts in, so that "True" or "yes" leaves no pod ungoverned. */}}
+{{/* Any value but "false" opts in, so that a pod labelled "True" or "yes" still gets the sidecar. */}}
 {{- define "countersign.optedIn" -}}
 matchExpressions:
   - { key: countersign/inject, operator: Exists }
@@ -11,14 +11,14 @@ matchExpressions:
 rules:
   - { operations: [CREATE], apiGroups: [''], apiVersions: [v1], resources: [pods] }
 matchConditions:
-  # The injector must be able to start without itself, even if its own namespace is labelled.
+  # The injector's own pods must be able to start while it is down, even if its namespace is labelled.
   - name: not-part-of-this-release
     expression: >-
       request.namespace != '{{ .Release.Namespace }}'
       || object.metadata.?labels[?'app.kubernetes.io/instance'].orValue('') != '{{ .Release.Name }}'
 {{- end }}
 
-{{/* By what the pod holds and not by its label, which can be taken off. */}}
+{{/* Recognises an injected pod by its sidecar, because its label can be removed. */}}
 {{- define "countersign.injectedPods" -}}
 - name: injected
   expression: oldObject.spec.?initContainers.orValue([]).exists(c, c.name == 'countersign-proxy')

@@ -1,4 +1,4 @@
-{{/* What the chart's own pods share. They all meet the Restricted Pod Security Standard. */}}
+{{/* Defines what the chart's own pods have in common. They all meet the Restricted Pod Security Standard. */}}
 
 {{- define "countersign.metadata" -}}
 name: {{ include "countersign.fullname" .root }}-{{ .component }}
@@ -87,7 +87,7 @@ spec:
         - name: {{ .component }}
           {{- include "countersign.container" .root | nindent 10 }}
           args: [{{ .component }}]
-          # Where countersign.yaml is, so that `kubectl exec` needs no --config either.
+          # This folder holds countersign.yaml, so commands run with `kubectl exec` need no --config either.
           workingDir: /run/countersign/config
           {{- range $key := list "env" "envFrom" }}
           {{- with get $.own $key }}
@@ -115,7 +115,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           lifecycle:
-            # A Service goes on sending for a moment after a pod is told to stop.
+            # A Service keeps sending traffic to a pod for a moment after the pod is told to stop.
             preStop:
               exec: { command: [sleep, '5'] }
           resources:
@@ -142,7 +142,7 @@ spec:
           secret:
             secretName: {{ include "countersign.controlTlsSecret" .root | quote }}
             {{- if not $servesTls }}
-            # Only control gets the key.
+            # Only control gets the private key.
             items: [{ key: ca.crt, path: ca.crt }]
             {{- end }}
         {{- end }}

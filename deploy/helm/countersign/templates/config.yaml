@@ -1,3 +1,4 @@
+{{- /* The ConfigMap that holds countersign.yaml and the files beside it. */ -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -1,4 +1,7 @@
-{{- /* The certificate that control shows to proxies. A sidecar keeps the CA that its pod was created with, so the CA must last. */}}
+{{- /*
+Creates the certificate that control presents to proxies. The CA must be long-lived, because a sidecar keeps the CA that
+its pod was created with.
+*/}}
 {{- if and (include "countersign.usesControlTls" .) (not .Values.control.tls.secret) }}
 {{- $part := dict "root" . "component" "control-tls" }}
 {{- $name := include "countersign.controlTlsSecret" . }}

@@ -1,3 +1,4 @@
+{{- /* Deploys control, with its RBAC rules in sidecar mode and its optional Ingress. */ -}}
 {{- $part := dict "root" . "component" "control" "port" 7481 }}
 {{- $name := printf "%s-control" (include "countersign.fullname" .) }}
 {{- define "countersign.control" }}
@@ -15,7 +16,7 @@ kind: ServiceAccount
 metadata:
   {{- include "countersign.metadata" $part | nindent 2 }}
 ---
-# All that any part of Countersign may do in the cluster: ask whose a token is.
+# Countersign's only permission in the cluster: to ask which service account a token belongs to.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

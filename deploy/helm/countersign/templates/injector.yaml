@@ -1,3 +1,4 @@
+{{- /* Deploys the injector, in sidecar mode. */ -}}
 {{- define "countersign.injector" }}
 volumeMounts:
   - { name: tls, mountPath: /run/countersign/tls, readOnly: true }

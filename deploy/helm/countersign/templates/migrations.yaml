@@ -1,3 +1,4 @@
+{{- /* The Job that migrates the database before each install and upgrade. */ -}}
 {{- if .Values.migrations.enabled }}
 {{- $part := dict "root" . "component" "migrate" }}
 apiVersion: batch/v1
@@ -6,7 +7,7 @@ metadata:
   {{- include "countersign.metadata" $part | nindent 2 }}
   annotations:
     helm.sh/hook: pre-install,pre-upgrade
-    # One that failed stays, for its log.
+    # A failed Job is kept, so that its log can be read.
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 spec:
   backoffLimit: 2

@@ -1,3 +1,4 @@
+{{- /* The optional PodMonitor that has Prometheus scrape Countersign's pods and sidecars. */ -}}
 {{- if .Values.monitoring.podMonitor.enabled }}
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
@@ -7,7 +8,7 @@ metadata:
   labels:
     {{- toYaml (merge (dict) .Values.monitoring.labels (include "countersign.labels" . | fromYaml)) | nindent 4 }}
 spec:
-  # A pod that its namespace opted in has no label of ours, so the port's name does the choosing.
+  # A pod that is injected because of its namespace has none of our labels, so pods are selected by port name.
   selector: {}
   namespaceSelector:
     {{- with .Values.monitoring.podMonitor.namespaces }}

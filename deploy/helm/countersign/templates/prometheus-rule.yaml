@@ -1,3 +1,4 @@
+{{- /* The optional PrometheusRule that installs the alerts in alerts.yaml. */ -}}
 {{- if .Values.monitoring.prometheusRule.enabled }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule

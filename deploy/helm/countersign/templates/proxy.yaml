@@ -1,3 +1,4 @@
+{{- /* In deployment mode, creates the shared proxy, its CA, and a NetworkPolicy for each agent namespace. */ -}}
 {{- define "countersign.proxy" }}
 env:
   - { name: COUNTERSIGN_CONTROL_URL, value: {{ include "countersign.controlUrl" . | quote }} }

@@ -1,8 +1,9 @@
+{{- /* Registers the injector's admission webhooks, in sidecar mode. */ -}}
 {{- if eq .Values.mode "sidecar" }}
 {{- $part := dict "root" . "component" "injector" }}
 {{- $name := printf "%s-injector" (include "countersign.fullname" .) }}
 {{- $host := printf "%s.%s.svc" $name .Release.Namespace }}
-{{- /* The certificate is made in this file because the webhooks must name the same CA. */}}
+{{- /* The certificate is created in this file because the webhooks must name the same CA. */}}
 {{- $tls := dict }}
 {{- if .Values.injector.certManager.enabled }}
 apiVersion: cert-manager.io/v1
@@ -21,7 +22,8 @@ spec:
   commonName: countersign-injector
   dnsNames: [{{ $host }}]
   duration: 8760h
-  # It is its own CA. With the same key, the old certificate and the new are both trusted while the change spreads.
+  # The certificate is its own CA. Keeping the key means that both the old and the new certificate are trusted while a
+  # renewal propagates.
   isCA: true
   privateKey: { algorithm: ECDSA, rotationPolicy: Never }
   usages: [digital signature, cert sign, server auth]

@@ -1,7 +1,7 @@
 /** Prints the progress of a database export or import. */
 import { type Header, type Progress, rowsIn } from '../db/transfer/format.js';
 
-const figure = (count: number): string => count.toLocaleString('en');
+const format = (count: number): string => count.toLocaleString('en');
 
 /** Writes to standard error. On a terminal it redraws one line. Otherwise it prints a new line every two seconds. */
 export function showProgress(verb: string): Progress {
@@ -10,12 +10,12 @@ export function showProgress(verb: string): Progress {
   return (table, done, total) => {
     if (done < total && performance.now() - shownAt < (isTTY ? 100 : 2000)) return;
     shownAt = performance.now();
-    const line = `${verb}: ${Math.floor((100 * done) / total)}%, ${figure(done)} of ${figure(total)} rows (${table})`;
+    const line = `${verb}: ${Math.floor((100 * done) / total)}%, ${format(done)} of ${format(total)} rows (${table})`;
     // Leave the cursor at the start of the line, so that an error message overwrites it.
     process.stderr.write(isTTY ? `\x1b[K${line}${done < total ? '\r' : '\n'}` : `${line}\n`);
   };
 }
 
 export function sizeOf(header: Header): string {
-  return `${figure(rowsIn(header))} rows of ${header.tables.length} tables`;
+  return `${format(rowsIn(header))} rows of ${header.tables.length} tables`;
 }

@@ -8,7 +8,7 @@ import { defaultsInForce } from '../check-defaults.js';
 
 export function check(given: string | undefined): void {
   const { file, settings, skills, bundles } = loadConfiguration(findConfiguration(given));
-  const idle = new Set(skills.map(({ id }) => id));
+  const unusedSkills = new Set(skills.map(({ id }) => id));
   for (const [workspace, declared] of Object.entries(settings.workspaces)) {
     const ceiling = tighter(settings.auto_approve_max_risk, declared.auto_approve_max_risk ?? null);
     console.log(`workspace ${workspace} (auto_approve_max_risk: ${ceiling})`);
@@ -16,25 +16,25 @@ export function check(given: string | undefined): void {
     if (bundle) console.log(`  spend rules: ${bundle.rules.length}, version ${bundle.version}`);
 
     for (const [id, agent] of Object.entries(declared.agents)) {
-      const { skills: carried, hosts, credentials } = equip({ settings: agent }, settings.credentials, skills);
-      const asks = agent.approve_new_hosts ?? declared.approve_new_hosts ?? settings.approve_new_hosts;
-      const gates = carried.flatMap(gatesOf);
-      const closed = carried.filter(({ unlisted }) => unlisted !== 'allow');
-      for (const skill of carried) idle.delete(skill.id);
+      const { skills: agentSkills, hosts, credentials } = equip({ settings: agent }, settings.credentials, skills);
+      const approvesNewHosts = agent.approve_new_hosts ?? declared.approve_new_hosts ?? settings.approve_new_hosts;
+      const gates = agentSkills.flatMap(gatesOf);
+      const closed = agentSkills.filter(({ unlisted }) => unlisted !== 'allow');
+      for (const skill of agentSkills) unusedSkills.delete(skill.id);
       console.log(`  agent ${id}`);
       console.log(`    hosts: ${hosts.join(', ') || 'none'}`);
       if (agent.tunnel_hosts?.length) console.log(`    tunnel hosts, not decrypted: ${agent.tunnel_hosts.join(', ')}`);
       for (const { name, header, hosts: to } of credentials)
         console.log(`    credential ${name}: ${header} to ${to.join(', ')}`);
-      if (asks) console.log('    gate reach: each host that no skill names exactly; always a person');
+      if (approvesNewHosts) console.log('    gate reach: each host that no skill names exactly; always a person');
       for (const gate of gates) console.log(`    gate ${describe(gate)}`);
       for (const { id: skill, unlisted } of closed) {
         console.log(`    any other write in ${skill}: ${unlisted === 'ask' ? 'always a person' : 'refused'}`);
       }
-      if (gates.length === 0 && closed.length === 0 && !asks) console.log('    no gates');
+      if (gates.length === 0 && closed.length === 0 && !approvesNewHosts) console.log('    no gates');
     }
   }
-  if (idle.size > 0) console.log(`skills that no agent here has: ${[...idle].join(', ')}`);
+  if (unusedSkills.size > 0) console.log(`skills that no agent here has: ${[...unusedSkills].join(', ')}`);
   const defaults = defaultsInForce(settings, skills);
   if (defaults.length > 0) console.log(['defaults that make a request ask a person:', ...defaults].join('\n  '));
   console.log(`${file} and its skills are valid.`);

@@ -22,24 +22,24 @@ export async function dbExport(file: string, config: string | undefined): Promis
     if (process.stdout.isTTY) throw new SetupError('An export is not text. Name a file, or pipe it somewhere.');
     console.error(`Exported ${sizeOf(await writeTo(process.stdout))}.`);
   } else {
-    const header = await writeWhole(file, writeTo);
+    const header = await writeAtomically(file, writeTo);
     console.log(`Exported ${sizeOf(header)} to ${file}. It holds the signing key, so keep it secret.`);
   }
 }
 
 /** Writes to a temporary name and then renames, so that nobody mistakes a failed export for a backup. */
-async function writeWhole<T>(file: string, write: (output: Writable) => Promise<T>): Promise<T> {
+async function writeAtomically<T>(file: string, write: (output: Writable) => Promise<T>): Promise<T> {
   if (existsSync(file)) throw new SetupError(`${file} exists, and an export overwrites nothing. Choose another name.`);
-  const draft = `${file}.${randomBytes(4).toString('hex')}.partial`;
-  const handle = await open(draft, 'wx', 0o600).catch((error: NodeJS.ErrnoException) => {
+  const partialFile = `${file}.${randomBytes(4).toString('hex')}.partial`;
+  const handle = await open(partialFile, 'wx', 0o600).catch((error: NodeJS.ErrnoException) => {
     throw new SetupError(`${file} cannot be written: ${error.message.split(',')[0]}.`);
   });
-  process.once('exit', () => rmSync(draft, { force: true }));
+  process.once('exit', () => rmSync(partialFile, { force: true }));
   for (const signal of ['SIGINT', 'SIGTERM'] as const)
     process.once(signal, () => process.exit(128 + constants.signals[signal]));
 
   const result = await write(handle.createWriteStream({ flush: true }));
-  await rename(draft, file);
+  await rename(partialFile, file);
   flush(dirname(file));
   return result;
 }

@@ -42,9 +42,9 @@ export async function demo(exit: boolean): Promise<void> {
 
   await seedTwoWeeks(demo);
   api.startAfresh();
-  const cast = await runWalkthrough(demo);
+  const walkthrough = await runWalkthrough(demo);
   if (!exit) {
-    console.log(await invitationToTry(demo, cast));
+    console.log(await invitationToTry(demo, walkthrough));
     await stopping;
   }
   await service.stop();

@@ -14,10 +14,12 @@ export function init(dir: string | undefined, config: string | undefined, wanted
   const folderOf = (skill: string): string => join(dirname(file), 'skills', skill);
   const skills = [SAMPLE, ...ready];
   const rules = join(dirname(file), 'rules.yaml');
-  const taken = [file, rules, ...skills.map(folderOf)].find((path) => lstatSync(path, { throwIfNoEntry: false }));
-  if (taken) {
+  const existingPath = [file, rules, ...skills.map(folderOf)].find((path) =>
+    lstatSync(path, { throwIfNoEntry: false }),
+  );
+  if (existingPath) {
     const advice = ready.length > 0 ? ` To add a ready skill to it, copy its folder from ${SHIPPED_SKILLS}.` : '';
-    throw new SetupError(`${taken} is already there. Nothing was written.${advice}`);
+    throw new SetupError(`${existingPath} is already there. Nothing was written.${advice}`);
   }
 
   mkdirSync(dirname(file), { recursive: true });

@@ -8,7 +8,9 @@ import { behindProxy, type RunFlags } from '../run/behind-proxy.js';
 export async function run(command: string[], flags: RunFlags): Promise<void> {
   if (flags.uncontained)
     say("this run is uncontained: the agent can go round the proxy, and read and change Countersign's files.");
-  process.exit(await behindProxy(flags, say, async (behind) => faultOf(command[0]!) ?? behind.run(command)));
+  process.exit(
+    await behindProxy(flags, say, async (runner) => exitCodeIfNotRunnable(command[0]!) ?? runner.run(command)),
+  );
 }
 
 /** Looks the program up as a shell would, and says whether it can be run. */
@@ -19,7 +21,7 @@ export function lookFor(program: string): 'found' | 'missing' | 'not a program' 
 }
 
 /** If the program cannot be run, prints why and returns the exit code that a shell would. */
-function faultOf(program: string): number | undefined {
+function exitCodeIfNotRunnable(program: string): number | undefined {
   const found = lookFor(program);
   if (found === 'found') return undefined;
   say(`${program}: ${found === 'missing' ? 'there is no such command' : 'it is not a program that you may run'}`);

@@ -29,7 +29,7 @@ export interface ImportFlags {
 const MAX_MIB = 100;
 
 export async function skillsImport(spec: string, flags: ImportFlags): Promise<void> {
-  const earlier = earlierIn(flags.out);
+  const earlier = previousImportIn(flags.out);
   const draft = await draftFrom(spec, flags, earlier).catch((error: unknown) => {
     if (!(error instanceof ImportError)) throw error;
     const about = error.input === 'document' ? spec : `--${error.input}`;
@@ -62,7 +62,7 @@ async function draftFrom(spec: string, flags: ImportFlags, earlier: Earlier | un
   return draftSkill(await readDocument(readTextFile(spec)), name, { server: flags.server, currency, units }, earlier);
 }
 
-function earlierIn(folder: string): Earlier | undefined {
+function previousImportIn(folder: string): Earlier | undefined {
   if (!existsSync(folder) || readdirSync(folder).every((name) => name.startsWith('.'))) return undefined;
   if (!existsSync(join(folder, IMPORT_RECORD))) {
     throw new SetupError(
@@ -88,19 +88,20 @@ function readRecord(file: string): ImportRecord {
 function write(folder: string, { files, record }: Draft, earlier: Earlier | undefined): void {
   const changed = Object.entries(files).filter(([file, text]) => earlier?.files[file] !== text);
   const all = [...changed, [IMPORT_RECORD, `${JSON.stringify(record, null, 2)}\n`] as const];
-  const place = (path: string, make: (hidden: string) => void): void => {
-    const hidden = join(dirname(path), `.${basename(path)}.${process.pid}`);
-    make(hidden);
-    renameSync(hidden, path);
+  const createAtomically = (path: string, make: (temporaryPath: string) => void): void => {
+    const temporaryPath = join(dirname(path), `.${basename(path)}.${process.pid}`);
+    make(temporaryPath);
+    renameSync(temporaryPath, path);
   };
 
   if (existsSync(folder)) {
-    for (const [file, text] of all) place(join(folder, file), (hidden) => writeFileSync(hidden, text));
+    for (const [file, text] of all)
+      createAtomically(join(folder, file), (temporaryPath) => writeFileSync(temporaryPath, text));
     return;
   }
-  place(resolve(folder), (hidden) => {
-    mkdirSync(hidden, { recursive: true });
-    for (const [file, text] of all) writeFileSync(join(hidden, file), text);
+  createAtomically(resolve(folder), (temporaryPath) => {
+    mkdirSync(temporaryPath, { recursive: true });
+    for (const [file, text] of all) writeFileSync(join(temporaryPath, file), text);
   });
 }
 

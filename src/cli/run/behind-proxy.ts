@@ -12,7 +12,7 @@ import { runBesideUs } from '../../sandbox/child.js';
 import type { Launch, Sandbox } from '../../sandbox/sandbox.js';
 import { controlUrlOf } from '../../server/listen.js';
 import { type Started, startLocally } from '../../server/local-runs.js';
-import { contained, type ContainmentFlags, type Place } from './contained.js';
+import { contained, type ContainmentFlags, type SandboxSetup } from './contained.js';
 import { holdKey } from './held-key.js';
 import { startRemotely } from './remote-server.js';
 import { trustIn } from './trust.js';
@@ -26,7 +26,7 @@ export interface RunFlags extends ContainmentFlags {
   proxy?: string;
 }
 
-export interface Behind {
+export interface ProxiedRunner {
   isTransparent: boolean;
   run(command: string[], capture?: Launch['capture']): Promise<number>;
 }
@@ -35,7 +35,7 @@ export interface Behind {
 export async function behindProxy<T>(
   flags: RunFlags,
   say: (line: string) => void,
-  work: (behind: Behind) => Promise<T>,
+  work: (runner: ProxiedRunner) => Promise<T>,
 ): Promise<T> {
   const run = await start(flags);
   const endKey = holdKey(run, say);
@@ -70,7 +70,7 @@ function start({ config, agent, workspace, proxy, ca }: RunFlags): Promise<Start
   return startRemotely({ controlUrl: controlUrl ?? configured(settings()), apiKey, agent, workspace, proxy, ca });
 }
 
-function uncontained(proxy: URL, { direct = [] }: RunFlags): Place {
+function uncontained(proxy: URL, { direct = [] }: RunFlags): SandboxSetup {
   const proxyUrl = proxy.href.slice(0, -1);
   return { sandbox: { proxyUrl, noProxy: direct, isTransparent: false, run: runBesideUs }, variables: {} };
 }

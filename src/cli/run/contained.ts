@@ -30,7 +30,7 @@ export interface ContainmentFlags {
 }
 
 /** The sandbox in which an agent starts, and the environment variables that it needs there. */
-export interface Place {
+export interface SandboxSetup {
   sandbox: Sandbox;
   variables: NodeJS.ProcessEnv;
 }
@@ -41,7 +41,7 @@ export async function contained(
   folder: string,
   flags: ContainmentFlags,
   say: (line: string) => void,
-): Promise<Place> {
+): Promise<SandboxSetup> {
   const named = [run.file, flags.config].flatMap((file) => (file ? resolve(file) : []));
   const found = flags.config === undefined ? DEFAULT_FILES.filter(existsSync).slice(0, 1) : [];
   const configurations = [...new Set([...named, ...found.map((file) => resolve(file))])].map((file) =>

@@ -14,21 +14,21 @@ const MAX_NOTICES = 50;
 
 /** Starts keeping the key alive. Returns a function that stops, and revokes the key. */
 export function holdKey(run: Started, say: (line: string) => void): () => Promise<void> {
-  const told = new Set<string>();
+  const announcedApprovals = new Set<string>();
   const sayNotice = eachOnce(say, MAX_NOTICES);
   let isOver = false;
 
   const call = async (action: 'hold' | 'end'): Promise<void> => {
     const path = `/v1/runs/${run.id}/${action}`;
     const { approvals } = await postToControl<Waiting>(run.controlUrl, path, run.holder_token);
-    for (const { id, requires, host, money, url } of approvals.filter((each) => !told.has(each.id))) {
-      told.add(id);
+    for (const { id, requires, host, money, url } of approvals.filter((each) => !announcedApprovals.has(each.id))) {
+      announcedApprovals.add(id);
       const what =
         requires === 'reach' ? `reaching ${host}` : `this ${requires}${money ? ` of ${money.display}` : ` at ${host}`}`;
       say(`${what} waits for approval: ${url}`);
     }
   };
-  const tellNotices = async (): Promise<void> => {
+  const printNotices = async (): Promise<void> => {
     for (const notice of await noticesOf(run).catch(() => [])) sayNotice(explain(notice, run));
   };
   // Only a revoked key stops the holds. After any other failure, such as a server restart, the next hold tries again.
@@ -38,7 +38,7 @@ export function holdKey(run: Started, say: (line: string) => void): () => Promis
       stopHolding();
       say("this run's key was revoked, so the proxy refuses its requests.");
     });
-  const timers = [hold, () => void tellNotices()].map((work) => setInterval(work, HOLD_EVERY_MS));
+  const timers = [hold, () => void printNotices()].map((work) => setInterval(work, HOLD_EVERY_MS));
   const stopHolding = (): void => {
     isOver = true;
     timers.forEach(clearInterval);
@@ -50,7 +50,7 @@ export function holdKey(run: Started, say: (line: string) => void): () => Promis
     await call('end').catch((error: Error) => {
       if (!wasRevoked(error)) say(`the key was not revoked, and is left to lapse. ${error.message}`);
     });
-    await tellNotices();
+    await printNotices();
   };
 }
 
@@ -59,12 +59,12 @@ function wasRevoked(error: unknown): boolean {
 }
 
 async function noticesOf({ proxyUrl, key }: Started): Promise<Notice[]> {
-  const asking = get(proxyUrl, {
+  const request = get(proxyUrl, {
     path: `http://${INTERNAL_HOST}/notices`,
     headers: { host: INTERNAL_HOST, 'proxy-authorization': `Basic ${btoa(`agent:${key}`)}` },
     signal: AbortSignal.timeout(HOLD_EVERY_MS),
   });
-  const [answer] = (await once(asking, 'response')) as [IncomingMessage];
+  const [answer] = (await once(request, 'response')) as [IncomingMessage];
   return ((await json(answer)) as { items?: Notice[] }).items ?? [];
 }
 

@@ -19,10 +19,10 @@ const connectTls = tls.connect;
 
 if (env.HTTPS_PROXY) {
   const proxy = new URL(env.HTTPS_PROXY);
-  steerFetch();
-  steerAgents(proxy, http.Agent, (socket) => socket);
-  steerAgents(proxy, https.Agent, (socket, target) => connectTls({ ...target, socket }));
-  steerOwnConnections(proxy);
+  patchFetch();
+  patchAgents(proxy, http.Agent, (socket) => socket);
+  patchAgents(proxy, https.Agent, (socket, target) => connectTls({ ...target, socket }));
+  patchTlsConnect(proxy);
 }
 
 /**
@@ -30,7 +30,7 @@ if (env.HTTPS_PROXY) {
  * Node has already set the first. undici 8 reads the second, and if that is unset it replaces both with a dispatcher
  * that connects directly.
  */
-function steerFetch(): void {
+function patchFetch(): void {
   const names = [1, 2].map((version) => Symbol.for(`undici.globalDispatcher.${version}`));
   let dispatcher: Dispatcher | undefined;
   const loaded = (): Dispatcher =>
@@ -49,7 +49,7 @@ function steerFetch(): void {
 }
 
 /** Patches only how an Agent, or a subclass of it, opens a connection. Its pool and options are unchanged. */
-function steerAgents(
+function patchAgents(
   proxy: URL,
   { prototype }: typeof http.Agent,
   finish: (socket: net.Socket, target: Target) => net.Socket,
@@ -71,14 +71,15 @@ function steerAgents(
  * Patches `tls.connect` for HTTP clients that use no Agent. An undici pool is recognised by offering HTTP in ALPN, and
  * `ws` by having `headers` in its options.
  */
-function steerOwnConnections(proxy: URL): void {
+function patchTlsConnect(proxy: URL): void {
   const connect = (...args: unknown[]): tls.TLSSocket => {
     const [first, second] = args;
     const target = (
       typeof first === 'object' ? first : { ...(args[2] as Target), port: first, host: second }
     ) as Target;
-    const offers = Array.isArray(target?.ALPNProtocols) ? target.ALPNProtocols : [];
-    const isHttp = offers.some((offer) => offer === 'http/1.1' || offer === 'h2') || target?.headers !== undefined;
+    const alpnProtocols = Array.isArray(target?.ALPNProtocols) ? target.ALPNProtocols : [];
+    const isHttp =
+      alpnProtocols.some((offer) => offer === 'http/1.1' || offer === 'h2') || target?.headers !== undefined;
     if (!isHttp || goesDirect(proxy, target)) {
       return Reflect.apply(connectTls, tls, args) as tls.TLSSocket;
     }

@@ -42,7 +42,7 @@ export function refusedWrites(plan: Plan, key: string, say: (line: string) => vo
 function explain(plan: Plan, key: string, line: string): string | undefined {
   // A shell's error message starts with the shell's own path, so the last matching path is the one to explain.
   const named = (line.match(PATH) ?? []).filter(
-    (path) => isAbsolute(path) || path.startsWith('../') || entryAt(resolve(path)) || !isOpen(plan),
+    (path) => isAbsolute(path) || path.startsWith('../') || entryAt(resolve(path)) || !isCwdWritable(plan),
   );
   const paths = named.map((path) => realOf(resolve(plan.cwd, path)));
   const path = paths.findLast((each) => accessTo(plan, each) !== 'writable' || plan.pinned.includes(each));
@@ -53,19 +53,19 @@ function explain(plan: Plan, key: string, line: string): string | undefined {
   if (path === undefined)
     return `the sandbox refused a write. To allow it, name its folder with --write, or in ${key}.`;
 
-  const runLater = [...START_UP.map((name) => join(homedir(), name)), ...(process.env.PATH ?? '').split(delimiter)]
+  const startUpPaths = [...START_UP.map((name) => join(homedir(), name)), ...(process.env.PATH ?? '').split(delimiter)]
     .filter((each) => isAbsolute(each))
     .map(realOf);
-  if (runLater.some((each) => isWithin(path, each)))
+  if (startUpPaths.some((each) => isWithin(path, each)))
     return `the sandbox refused a write to ${path}. Allowing it would let the agent run programs outside the sandbox.`;
   const existing = [path, ...foldersAbove(path)].find(entryAt)!;
-  const isTooWide = [...runLater, ...plan.enclosing].some((each) => isWithin(each, existing));
+  const isTooWide = [...startUpPaths, ...plan.enclosing].some((each) => isWithin(each, existing));
   if (isTooWide && existing === path)
     return `the sandbox refused a write in ${path}. Name only what the agent needs with --write.`;
   const advice = isTooWide ? `create it and add --write ${path}` : `add --write ${existing}`;
   return `the sandbox refused a write to ${path}. To allow it, ${advice}, or list that in ${key}.`;
 }
 
-function isOpen(plan: Plan): boolean {
+function isCwdWritable(plan: Plan): boolean {
   return accessTo(plan, plan.cwd) === 'writable';
 }

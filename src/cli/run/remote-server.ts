@@ -24,14 +24,14 @@ export async function startRemotely({ controlUrl, apiKey, agent, workspace, prox
   const givenCa = ca === undefined ? undefined : readCertificates(ca);
 
   const path = `/v1/agents/${encodeURIComponent(agent)}/runs`;
-  const ask = (): Promise<Run> => postToControl<Run>(controlUrl, path, apiKey, workspace);
-  const whyNot = (error: unknown): 'starting' | 'silent' => {
+  const createRun = (): Promise<Run> => postToControl<Run>(controlUrl, path, apiKey, workspace);
+  const retryReasonOf = (error: unknown): 'starting' | 'silent' => {
     if (error instanceof ControlError && error.code === 'starting') return 'starting';
     if (error instanceof ControlError && error.code === 'ECONNREFUSED') return 'silent';
     throw error;
   };
   // If the wait times out, try once more so that the user sees the real error.
-  const run = (await onceStarted(() => ask().catch(whyNot), LAUNCH_MS)) ?? (await ask());
+  const run = (await onceStarted(() => createRun().catch(retryReasonOf), LAUNCH_MS)) ?? (await createRun());
   const proxyUrl = proxy ?? (run.proxy && `http://${new URL(controlUrl).hostname}:${run.proxy.port}`);
   const bundle = givenCa === undefined ? run.proxy?.ca_bundle : [...rootCertificates, givenCa].join('\n');
   if (!proxyUrl || !bundle) {

@@ -56,7 +56,8 @@ export async function seedTwoWeeks(demo: DemoContext): Promise<void> {
       const body = charge(RENEWALS[(daysAgo + count) % RENEWALS.length]!, `cus_${daysAgo}${count}`);
       assert.equal((await subscriptions.call('POST', '/charges', body)).status, 201);
     }
-    if (daysAgo % 2 === 1) await ask(person, support.call, 1500 + daysAgo * 450, daysAgo === 5 ? 'decline' : 'approve');
+    if (daysAgo % 2 === 1)
+      await chargeAndAnswer(person, support.call, 1500 + daysAgo * 450, daysAgo === 5 ? 'decline' : 'approve');
     if (daysAgo === 0) await leaveSomeWaiting(person, support.call);
   }
 }
@@ -70,7 +71,7 @@ async function setUp(person: Person): Promise<void> {
   await person('POST', '/v1/keys', { name: 'Card feed', authorities: ['events:write'] });
 }
 
-async function ask(person: Person, agent: SampleAgent, pence: number, decision: string): Promise<void> {
+async function chargeAndAnswer(person: Person, agent: SampleAgent, pence: number, decision: string): Promise<void> {
   const body = charge(pence, `cus_${pence % 97}`);
   const { json } = await agent('POST', '/charges', body);
   const id = json.error?.approvals?.[0]?.id;

@@ -9,8 +9,8 @@ import type { PaymentsApi } from './payments-api.js';
 export function writeDemoFiles(folder: string, api: PaymentsApi): string {
   const skill = join(folder, 'skills', 'payments');
   cpSync(SAMPLE_SKILL, skill, { recursive: true });
-  const head = join(skill, 'SKILL.md');
-  writeFileSync(head, readFileSync(head, 'utf8').replace(/^hosts:.*$/m, `hosts: ['${api.host}']`));
+  const skillFile = join(skill, 'SKILL.md');
+  writeFileSync(skillFile, readFileSync(skillFile, 'utf8').replace(/^hosts:.*$/m, `hosts: ['${api.host}']`));
   writeFileSync(join(folder, 'payments-ca.pem'), api.ca);
 
   const listen = '127.0.0.1:0';

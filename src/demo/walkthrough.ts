@@ -28,7 +28,11 @@ export async function runWalkthrough(demo: DemoContext): Promise<{ proxyUrl: str
   const person = await signIn(await demo.signInLink());
   const { proxyUrl, call: agent } = await demo.connect(person, 'billing');
 
-  const act = async (label: string, expected: number, ...call: Parameters<typeof agent>): Promise<Reply['json']> => {
+  const callAndPrint = async (
+    label: string,
+    expected: number,
+    ...call: Parameters<typeof agent>
+  ): Promise<Reply['json']> => {
     const { status, json } = await agent(...call);
     const outcome = json.error ? `${json.error.code}: ${json.error.reason}` : JSON.stringify(json);
     console.log(`   ${label.padEnd(30)} → ${status} ${outcome}`);
@@ -37,28 +41,28 @@ export async function runWalkthrough(demo: DemoContext): Promise<{ proxyUrl: str
   };
 
   heading("1. The agent's read passes.");
-  await act('GET /balance', 200, 'GET', '/balance');
+  await callAndPrint('GET /balance', 200, 'GET', '/balance');
 
   heading('2. Its charge is held.');
-  const held = await act('POST /charges £120.00', 403, 'POST', '/charges', charge(12_000));
+  const held = await callAndPrint('POST /charges £120.00', 403, 'POST', '/charges', charge(12_000));
   console.log(`   "${held.message?.replace('. ', '.\n    ')}"`);
 
   heading('3. A person approves it, and the retry is sent.');
   await person('POST', `/v1/approvals/${held.error?.approvals?.[0]?.id}/answer`, { decision: 'approve' });
-  await act('POST /charges £120.00', 201, 'POST', '/charges', charge(12_000));
+  await callAndPrint('POST /charges £120.00', 201, 'POST', '/charges', charge(12_000));
 
   heading('4. A person sets a policy. Small charges go out until its cap.');
   const { summary } = await person<{ summary: string }>('POST', '/v1/approval-policies', POLICY);
   console.log(`   "${summary.replace(', up to', ',\n    up to')}"`);
-  await act('POST /charges £20.00', 201, 'POST', '/charges', charge(2000));
-  await act('POST /charges £25.00', 201, 'POST', '/charges', charge(2500));
-  await act('POST /charges £15.00', 403, 'POST', '/charges', charge(1500));
+  await callAndPrint('POST /charges £20.00', 201, 'POST', '/charges', charge(2000));
+  await callAndPrint('POST /charges £25.00', 201, 'POST', '/charges', charge(2500));
+  await callAndPrint('POST /charges £15.00', 403, 'POST', '/charges', charge(1500));
 
   heading('5. Three tricks are rejected.');
   const twice = '{"customer":"cus_42","amount_pence":100,"amount_pence":999900}';
-  await act('the amount twice in the body', 400, 'POST', '/charges', twice);
-  await act('a second amount in the query', 400, 'POST', '/charges?amount_pence=999900', charge(100));
-  await act('POST /balance/../charges', 400, 'POST', '/balance/../charges', charge(999_900));
+  await callAndPrint('the amount twice in the body', 400, 'POST', '/charges', twice);
+  await callAndPrint('a second amount in the query', 400, 'POST', '/charges?amount_pence=999900', charge(100));
+  await callAndPrint('POST /balance/../charges', 400, 'POST', '/balance/../charges', charge(999_900));
 
   heading(`6. ${'The record'.padEnd(30)}   What the API received`);
   const records = (await person<{ items: RecordItem[] }>('GET', '/v1/records?agent_id=billing')).items;

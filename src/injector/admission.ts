@@ -23,17 +23,17 @@ export function admit(phase: Phase, request: AdmissionRequest, injection: Inject
   if ((kind && kind.kind !== 'Pod') || operation === 'DELETE' || operation === 'CONNECT') {
     return { allowed: true, patch: [] };
   }
-  const read = podSchema.safeParse(object, { error: plainErrors });
+  const parsed = podSchema.safeParse(object, { error: plainErrors });
   const old = operation === 'UPDATE' ? podSchema.safeParse(oldObject, { error: plainErrors }) : undefined;
-  if (!read.success || old?.success === false) {
-    const causes = (read.error ?? old?.error)?.issues.slice(0, 5).map(describeIssue);
+  if (!parsed.success || old?.success === false) {
+    const causes = (parsed.error ?? old?.error)?.issues.slice(0, 5).map(describeIssue);
     return {
       allowed: false,
       objections: [{ reason: 'unreadable', message: `it cannot be read: ${causes?.join(', ')}` }],
     };
   }
 
-  const { metadata, spec } = read.data;
+  const { metadata, spec } = parsed.data;
   const pod = metadata?.name ?? metadata?.generateName;
   const verdict = (objections: Objection[], patch: Operation[]): Verdict =>
     objections.length > 0 ? { pod, allowed: false, objections } : { pod, allowed: true, patch };

@@ -34,10 +34,10 @@ const HARMLESS_CAPABILITIES = new Set(
   ),
 );
 
-type Check = [holds: unknown, reason: Objection['reason'], message: string];
+type Check = [applies: unknown, reason: Objection['reason'], message: string];
 
-function found(subject: string, checks: Check[]): Objection[] {
-  return checks.flatMap(([holds, reason, message]) => (holds ? { reason, message: `${subject} ${message}` } : []));
+function objectionsFrom(subject: string, checks: Check[]): Objection[] {
+  return checks.flatMap(([applies, reason, message]) => (applies ? { reason, message: `${subject} ${message}` } : []));
 }
 
 /** Skips containers that have the lock's or the sidecar's name, because the patch replaces them. */
@@ -50,7 +50,7 @@ export function objectionsTo(spec: PodSpec, injection: Injection): Objection[] {
   ];
   const volumes = (spec.volumes ?? []).filter(({ name }) => ![...PRIVATE_VOLUMES, TRUST].includes(name));
   return [
-    ...found('the pod', [
+    ...objectionsFrom('the pod', [
       [spec.hostNetwork, 'host_network', "sets hostNetwork, and the node's network cannot be locked"],
       [spec.hostPID, 'shared_processes', "sets hostPID, which shows it the sidecar's process"],
       [
@@ -59,9 +59,9 @@ export function objectionsTo(spec: PodSpec, injection: Injection): Objection[] {
         "sets shareProcessNamespace, which shows it the sidecar's process",
       ],
     ]),
-    ...volumes.flatMap((volume) => found(`volume "${volume.name}"`, volumeChecks(volume, secret))),
+    ...volumes.flatMap((volume) => objectionsFrom(`volume "${volume.name}"`, volumeChecks(volume, secret))),
     ...containers.flatMap((container) =>
-      found(`container "${container.name}"`, [
+      objectionsFrom(`container "${container.name}"`, [
         ...lockChecks(container, spec),
         ...handlerChecks(container),
         ...sidecarChecks(container, secret),
@@ -194,7 +194,7 @@ function sidecarChecks(container: Container, secret: string): Check[] {
 export function objectionsToOrder({ initContainers }: PodSpec): Objection[] {
   const isFirst = OUR_CONTAINERS.every((name, index) => initContainers?.[index]?.name === name);
   const message = `does not begin with ${LOCK} and ${PROXY}: see whether another webhook moves or removes them`;
-  return found('the pod', [[!isFirst, 'sidecar_changed', message]]);
+  return objectionsFrom('the pod', [[!isFirst, 'sidecar_changed', message]]);
 }
 
 /** Checks only our containers' images, because the image is the only part of a container that an update can change. */
@@ -202,7 +202,7 @@ export function objectionsToUpdate(spec: PodSpec, old: PodSpec): Objection[] {
   const imageIn = ({ initContainers }: PodSpec, wanted: string): string | undefined =>
     initContainers?.find(({ name }) => name === wanted)?.image;
   return OUR_CONTAINERS.flatMap((name) =>
-    found(`container "${name}"`, [
+    objectionsFrom(`container "${name}"`, [
       [imageIn(spec, name) !== imageIn(old, name), 'sidecar_changed', 'must keep its image: replace the pod'],
     ]),
   );

@@ -25,7 +25,7 @@ function upsert<Item>(path: string, items: Item[] | null | undefined, wanted: It
 }
 
 /** Gives each container the proxy variables and the CA mount, unless `except` names it. */
-function connect(list: string, containers: Container[], except: string[]): Operation[] {
+function pointAtSidecar(list: string, containers: Container[], except: string[]): Operation[] {
   return containers.flatMap(({ name, env, volumeMounts }, index) =>
     except.includes(name)
       ? []
@@ -40,7 +40,7 @@ function connect(list: string, containers: Container[], except: string[]): Opera
  * Puts our init containers first. No marker is trusted to mean "already injected", since the pod's author could have
  * written it.
  */
-function lead(existing: PodSpec['initContainers'], ours: Container[]): Operation[] {
+function putInitContainersFirst(existing: PodSpec['initContainers'], ours: Container[]): Operation[] {
   const path = '/spec/initContainers';
   if (!existing) return [{ op: 'add', path, value: ours }];
   // Keep their existing resources. Otherwise a second invocation would remove the defaults that a LimitRange added.
@@ -59,15 +59,15 @@ function lead(existing: PodSpec['initContainers'], ours: Container[]): Operation
 export function patchForNewPod(spec: PodSpec, injection: Injection): Operation[] {
   return [
     ...upsert('/spec/volumes', spec.volumes, volumesFor(injection), 'name'),
-    ...connect('containers', spec.containers, []),
-    ...connect('initContainers', spec.initContainers ?? [], OUR_CONTAINERS),
+    ...pointAtSidecar('containers', spec.containers, []),
+    ...pointAtSidecar('initContainers', spec.initContainers ?? [], OUR_CONTAINERS),
     // This comes last because it shifts the indexes that the line above uses.
-    ...lead(spec.initContainers, [lockContainer(injection.image), sidecarContainer(injection)]),
+    ...putInitContainersFirst(spec.initContainers, [lockContainer(injection.image), sidecarContainer(injection)]),
   ];
 }
 
 /** For `kubectl debug`. Patches only new ephemeral containers, because existing ones cannot be changed. */
 export function patchForDebugging(spec: PodSpec, old: PodSpec): Operation[] {
   const earlier = (old.ephemeralContainers ?? []).map(({ name }) => name);
-  return connect('ephemeralContainers', spec.ephemeralContainers ?? [], earlier);
+  return pointAtSidecar('ephemeralContainers', spec.ephemeralContainers ?? [], earlier);
 }

@@ -11,7 +11,7 @@ import { Removal } from '../components/removal.js';
 import { StaleAdvice } from '../components/stale.js';
 import type { Skill } from './words.js';
 
-const HEAD = 'SKILL.md';
+const MAIN_FILE = 'SKILL.md';
 const NEW_SKILL = `---
 name: mail
 description: Sends e-mail.
@@ -32,7 +32,7 @@ Say here what the operation does. Approvers read it.
 export function NewSkill(): ReactNode {
   return (
     <Page title="Add a skill" back={['/skills', 'Skills']} narrow>
-      <SkillForm files={{ [HEAD]: NEW_SKILL, 'send.md': NEW_OPERATION }} />
+      <SkillForm files={{ [MAIN_FILE]: NEW_SKILL, 'send.md': NEW_OPERATION }} />
     </Page>
   );
 }
@@ -60,7 +60,7 @@ export function EditSkill(): ReactNode {
 
 /** Rejects duplicate file names. One file would overwrite the other, and its gate would be lost. */
 function filesIn(form: FormData, rows: string[]): Record<string, string> {
-  const files = new Map([[HEAD, textIn(form, HEAD)]]);
+  const files = new Map([[MAIN_FILE, textIn(form, MAIN_FILE)]]);
   for (const row of rows) {
     const name = textIn(form, `name ${row}`).trim();
     if (files.has(name)) throw invalid(`name ${row}`, `there is already a file ${name}`);
@@ -73,7 +73,7 @@ function SkillForm(latest: { path?: string; files: Record<string, string>; versi
   // The page refetches in the background. Keep the version that filled the form, so that a stale save is refused.
   const [{ path, files, version }] = useState(latest);
   const navigate = useNavigate();
-  const [rows, setRows] = useState(Object.keys(files).filter((name) => name !== HEAD));
+  const [rows, setRows] = useState(Object.keys(files).filter((name) => name !== MAIN_FILE));
   const publish = useAction(
     (form: FormData) => {
       const body = { files: filesIn(form, rows) };
@@ -95,7 +95,7 @@ function SkillForm(latest: { path?: string; files: Record<string, string>; versi
     <Form action={publish} onSubmit={publish.mutate}>
       <StaleAdvice error={publish.error} />
       <Card title="The skill" lead="Its name, what it is for, and its hosts.">
-        {editor(HEAD, HEAD, files[HEAD] ?? '')}
+        {editor(MAIN_FILE, MAIN_FILE, files[MAIN_FILE] ?? '')}
       </Card>
       {rows.map((row, index) => (
         <Card

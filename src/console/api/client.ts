@@ -30,7 +30,7 @@ export function actIn(name: string): void {
   workspace = name;
 }
 
-const AGENTS_VALUES = ['bound', 'undeclared'];
+const EXACT_JSON_KEYS = ['bound', 'undeclared'];
 
 /**
  * Converts parsed JSON to values, but keeps an agent's values as exact text. `JSON.parse` would round their numbers,
@@ -41,12 +41,15 @@ function valueOf({ type, value, children = [] }: Node, text: string): unknown {
   if (type !== 'object') return value;
   const pairsOf = (members: Node[]): [string, Node][] =>
     members.map(({ children: pair }) => [pair![0]!.value, pair![1]!]);
-  const exactly = ([name, { offset, length }]: [string, Node]): string[] => [name, text.slice(offset, offset + length)];
+  const withExactText = ([name, { offset, length }]: [string, Node]): string[] => [
+    name,
+    text.slice(offset, offset + length),
+  ];
   return Object.fromEntries(
     pairsOf(children).map(([name, node]) => [
       name,
-      AGENTS_VALUES.includes(name) && node.type === 'object'
-        ? pairsOf(node.children!).map(exactly)
+      EXACT_JSON_KEYS.includes(name) && node.type === 'object'
+        ? pairsOf(node.children!).map(withExactText)
         : valueOf(node, text),
     ]),
   );

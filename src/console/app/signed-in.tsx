@@ -7,7 +7,7 @@ import { type Me, MeContext, type Session } from '../api/session.js';
 import { Loaded } from '../components/loaded.js';
 import { Shell } from './shell.js';
 
-const REMEMBERED = 'countersign workspace';
+const WORKSPACE_STORAGE_KEY = 'countersign workspace';
 
 /** Redirects a visitor with no session to sign-in, which returns them to this address afterwards. */
 export function SignedIn(): ReactNode {
@@ -30,15 +30,18 @@ export function SignedIn(): ReactNode {
  */
 function InWorkspace({ session }: { session: Session }): ReactNode {
   const [workspaceId] = useState(() => {
-    const wanted = [new URLSearchParams(location.search).get('workspace'), sessionStorage.getItem(REMEMBERED)];
+    const wanted = [
+      new URLSearchParams(location.search).get('workspace'),
+      sessionStorage.getItem(WORKSPACE_STORAGE_KEY),
+    ];
     const ids = session.workspaces.map(({ id }) => id);
     const chosen = wanted.find((id) => id !== null && ids.includes(id)) ?? ids[0]!;
-    sessionStorage.setItem(REMEMBERED, chosen);
+    sessionStorage.setItem(WORKSPACE_STORAGE_KEY, chosen);
     actIn(chosen);
     return chosen;
   });
-  const gone = { id: workspaceId, name: session.email, role_ids: [], authorities: [] };
-  const workspace: Me['workspace'] = session.workspaces.find(({ id }) => id === workspaceId) ?? gone;
+  const lostWorkspace = { id: workspaceId, name: session.email, role_ids: [], authorities: [] };
+  const workspace: Me['workspace'] = session.workspaces.find(({ id }) => id === workspaceId) ?? lostWorkspace;
   const can: Me['can'] = (...authorities) => authorities.every((each) => workspace.authorities.includes(each));
   return (
     <MeContext value={{ session, workspace, can, canDelegate: can('approvals:delegate', 'approvals:answer') }}>

@@ -12,13 +12,13 @@ export function Loaded<Data>({
   children: (data: Data) => ReactNode;
 }): ReactNode {
   const { data, error, refetch } = from;
-  const isAway = error !== null && (error.status === 0 || error.status >= 500);
+  const isUnreachable = error !== null && (error.status === 0 || error.status >= 500);
   return (
     <>
       {error && (
-        <Notice tone="bad" role="alert" title={isAway ? 'Not connected' : 'This cannot be shown'}>
+        <Notice tone="bad" role="alert" title={isUnreachable ? 'Not connected' : 'This cannot be shown'}>
           {error.message} {data !== undefined && 'What is shown here may be out of date. '}
-          {isAway && (
+          {isUnreachable && (
             <button type="button" className="link" onClick={() => refetch()}>
               Try again
             </button>

@@ -9,12 +9,12 @@ export function SteadyButton({ onClick, disabled, ...rest }: ComponentProps<'but
   const [isSteady, setSteady] = useState(false);
 
   useEffect(() => {
-    let [place, movedAt, frame] = ['', 0, 0];
+    let [lastPosition, movedAt, frame] = ['', 0, 0];
     const watch = (now: number): void => {
       const { x, y } = button.current?.getBoundingClientRect() ?? { x: 0, y: 0 };
       // Measure relative to the page, so that the user's own scrolling does not count as movement.
-      const here = `${Math.round(x + scrollX)} ${Math.round(y + scrollY)}`;
-      if (here !== place) [place, movedAt] = [here, now];
+      const position = `${Math.round(x + scrollX)} ${Math.round(y + scrollY)}`;
+      if (position !== lastPosition) [lastPosition, movedAt] = [position, now];
       setSteady(now - movedAt >= SETTLE_MS);
       frame = requestAnimationFrame(watch);
     };

@@ -8,7 +8,7 @@ import { Untrusted } from './untrusted.js';
  * Isolates the direction of each string that could be right-to-left. If only the whole value were isolated, a list of
  * payees could be drawn in a different order from the list of their amounts.
  */
-function Structure({ json }: { json: string }): ReactNode {
+function JsonText({ json }: { json: string }): ReactNode {
   const parts = /^[ -~]*$/.test(json) ? [json] : json.split(/("(?:[^"\\]|\\.)*")/s);
   return parts.map((part, index) => <Untrusted key={index} text={part} />);
 }
@@ -18,7 +18,7 @@ export function Value({ json }: { json: string }): ReactNode {
   const isText = json.startsWith('"');
   return (
     <code className={isText ? 'value quoted' : 'value'}>
-      {isText ? <Untrusted text={JSON.parse(json) as string} /> : <Structure json={json} />}
+      {isText ? <Untrusted text={JSON.parse(json) as string} /> : <JsonText json={json} />}
     </code>
   );
 }

@@ -25,7 +25,7 @@ export function People(): ReactNode {
     ),
     'E-mail': ({ email }) => <Untrusted text={email} />,
     Roles: ({ role_ids }) => <RoleBadges ids={role_ids} />,
-    Status: (member) => <Standing of={member} />,
+    Status: (member) => <MemberStatus of={member} />,
   };
   return (
     <Page title="People" tabs={TABS} actions={<AddLink to="/people/+new">Invite someone</AddLink>}>
@@ -46,7 +46,7 @@ export function People(): ReactNode {
   );
 }
 
-export function Standing({ of: { status, from_groups } }: { of: Member }): ReactNode {
+export function MemberStatus({ of: { status, from_groups } }: { of: Member }): ReactNode {
   if (status === 'invited') return <Badge tone="warning">Invited</Badge>;
   if (status === 'invitation_expired') return <Badge tone="bad">Invitation expired</Badge>;
   return from_groups ? <Badge tone="info">Single sign-on</Badge> : <Badge tone="good">Active</Badge>;

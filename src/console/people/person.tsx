@@ -14,7 +14,7 @@ import { Untrusted } from '../components/untrusted.js';
 import { AuthorityList, ForManagers, RoleBadges, RoleTicks } from './authorities.js';
 import { InvitationLink, type Invited } from './invite.js';
 import { KeysMade } from './keys-made.js';
-import { Standing } from './people.js';
+import { MemberStatus } from './people.js';
 import type { KeyMade, Member, Role } from './words.js';
 
 export function PersonPage(): ReactNode {
@@ -22,7 +22,7 @@ export function PersonPage(): ReactNode {
   const roles = useAll<Role>('/v1/roles');
   const lead = person.data && (
     <div className="row">
-      <Untrusted text={person.data.email} /> <Standing of={person.data} />
+      <Untrusted text={person.data.email} /> <MemberStatus of={person.data} />
     </div>
   );
   return (

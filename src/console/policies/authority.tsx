@@ -5,7 +5,7 @@ import { Notice } from '../components/page.js';
 import type { Choices } from './words.js';
 
 /** Renders nothing for a person who may change them. */
-export function WhoCan({ choices: { delegates }, what }: { choices: Choices; what: string }): ReactNode {
+export function PermissionNotice({ choices: { delegates }, what }: { choices: Choices; what: string }): ReactNode {
   const { can, canDelegate } = useMe();
   if (canDelegate) return null;
   const lacking = (['approvals:delegate', 'approvals:answer'] as const).filter((authority) => !can(authority));

@@ -2,19 +2,19 @@
 import { type ReactNode, useRef } from 'react';
 import { Group, Input, optionsWith, Select, TextArea } from '../components/fields.js';
 import { Card } from '../components/page.js';
-import { type Field, fieldsOf, isList, selectedGates, type Test } from './draft.js';
+import { type Field, fieldsOf, isList, selectedGates, type ConditionRow } from './draft.js';
 import type { Editing } from './editor-sections.js';
 
 const COMPARISONS = { '<': 'is under', '<=': 'is at most', '>': 'is over', '>=': 'is at least' };
 const MATCHES = { '=': 'is', in: 'is one of', '!=': 'is not', not_in: 'is none of' };
 const OF_TEXT = { starts_with: 'starts with', email_domain_in: 'is an e-mail address at' };
 
-function labelOf(op: Test['op']): string {
+function labelOf(op: ConditionRow['op']): string {
   if (op === 'email_domain_in') return 'Domains, one a line';
   return isList(op) ? 'Values, one a line' : 'Value';
 }
 
-function blankTest({ name, isNumber }: Field): Omit<Test, 'key'> {
+function blankCondition({ name, isNumber }: Field): Omit<ConditionRow, 'key'> {
   return { field: name, op: isNumber ? '<' : '=', text: '', isText: !isNumber };
 }
 
@@ -24,7 +24,7 @@ export function Conditions({ choices, draft, change }: Editing): ReactNode {
   const addButton = useRef<HTMLButtonElement>(null);
   const add = (): void => {
     const key = (tests.at(-1)?.key ?? 0) + 1;
-    change({ tests: [...tests, { key, ...blankTest(fields[0]!) }] });
+    change({ tests: [...tests, { key, ...blankCondition(fields[0]!) }] });
   };
   return (
     <Card
@@ -52,10 +52,10 @@ export function Conditions({ choices, draft, change }: Editing): ReactNode {
 }
 
 interface ConditionProps {
-  test: Test;
+  test: ConditionRow;
   index: number;
   fields: Field[];
-  onChange: (changes: Partial<Test>) => void;
+  onChange: (changes: Partial<ConditionRow>) => void;
   onRemove: () => void;
 }
 
@@ -86,7 +86,7 @@ function Condition({
               field,
               fields.map((each) => [each.name, each.name]),
             )}
-            onChange={({ target }) => onChange(blankTest(fields.find((each) => each.name === target.value)!))}
+            onChange={({ target }) => onChange(blankCondition(fields.find((each) => each.name === target.value)!))}
           />
           <Select
             name={`${name}.op`}
@@ -97,7 +97,7 @@ function Condition({
               Object.entries(known?.isNumber ? { ...COMPARISONS, ...MATCHES } : { ...MATCHES, ...OF_TEXT }),
             )}
             onChange={({ target }) => {
-              const chosen = target.value as Test['op'];
+              const chosen = target.value as ConditionRow['op'];
               onChange({
                 op: chosen,
                 isText: isText || chosen in OF_TEXT,

@@ -6,7 +6,7 @@ import type { Choices, Gate, Policy, Terms } from './words.js';
 type Condition = Terms['conditions'][number];
 type Scalar = string | number | boolean;
 
-export interface Test {
+export interface ConditionRow {
   key: number;
   field: string;
   op: Condition['op'];
@@ -29,7 +29,7 @@ export interface Draft extends Pick<Terms, 'selector' | 'effect'> {
   max_risk: string;
   /** The policy's limit per request, by currency. At most one may be filled in. */
   limits: Record<string, string>;
-  tests: Test[];
+  tests: ConditionRow[];
   per_turn: string;
   per_day: string;
   sum_field: string;
@@ -49,10 +49,10 @@ export interface Field {
 
 const RISKS = ['low', 'medium', 'high'];
 
-export const isList = (op: Test['op']): boolean => ['in', 'not_in', 'email_domain_in'].includes(op);
+export const isList = (op: ConditionRow['op']): boolean => ['in', 'not_in', 'email_domain_in'].includes(op);
 
 /** The gates that a draft can name. An exclusion may also name one that no policy could cover. */
-export function gatesInReach({ gates }: Choices, { agent_id, effect }: Draft): Gate[] {
+export function availableGates({ gates }: Choices, { agent_id, effect }: Draft): Gate[] {
   return gates.filter(
     ({ agent_ids, automatable }) =>
       (automatable || effect === 'exclude') && (!agent_id || agent_ids.includes(agent_id)),
@@ -60,7 +60,7 @@ export function gatesInReach({ gates }: Choices, { agent_id, effect }: Draft): G
 }
 
 export function selectedGates(choices: Choices, draft: Draft): Gate[] {
-  return gatesInReach(choices, draft).filter(({ requires, skill_id, matches, lowest_risk }) => {
+  return availableGates(choices, draft).filter(({ requires, skill_id, matches, lowest_risk }) => {
     if (draft.selector === 'risk') return RISKS.indexOf(lowest_risk) <= RISKS.indexOf(draft.max_risk);
     return (
       requires === draft.requires &&
@@ -133,26 +133,26 @@ export function draftOf(choices: Choices, policy: Policy): Draft {
   return { ...draft, tests, ...sum };
 }
 
-export function numberIn(place: string, typed: string, money?: Field['money']): number {
+export function numberIn(fieldPath: string, typed: string, money?: Field['money']): number {
   const [, minus, digits = ''] = /^(-?)(.*)$/s.exec(typed.trim())!;
-  if (!money && !/^\d+$/.test(digits)) throw invalid(place, 'must be a whole number');
-  return toMinor(place, digits, money?.minor_units ?? 0) * (minus ? -1 : 1);
+  if (!money && !/^\d+$/.test(digits)) throw invalid(fieldPath, 'must be a whole number');
+  return toMinor(fieldPath, digits, money?.minor_units ?? 0) * (minus ? -1 : 1);
 }
 
-function conditionOf({ field, op, text, isText, saved }: Test, index: number, fields: Field[]): unknown {
+function conditionOf({ field, op, text, isText, saved }: ConditionRow, index: number, fields: Field[]): unknown {
   const known = fields.find(({ name }) => name === field);
   if (saved && !known?.money) return saved;
-  const place = `conditions[${index}].value`;
+  const fieldPath = `conditions[${index}].value`;
   const values = text
     .split('\n')
     .map((line) => line.trim())
     .filter((line) => line !== '')
     .map((line): Scalar => {
-      if (known?.isNumber) return numberIn(place, line, known.money);
+      if (known?.isNumber) return numberIn(fieldPath, line, known.money);
       if (isText) return line;
-      return line === 'true' || line === 'false' ? line === 'true' : numberIn(place, line);
+      return line === 'true' || line === 'false' ? line === 'true' : numberIn(fieldPath, line);
     });
-  if (values.length === 0) throw invalid(place, 'needs a value');
+  if (values.length === 0) throw invalid(fieldPath, 'needs a value');
   return { field, op, value: isList(op) ? values : values[0] };
 }
 

@@ -3,7 +3,7 @@ import type { ReactNode } from 'react';
 import { Group, Input, optionsWith, Select, Tick } from '../components/fields.js';
 import { Card } from '../components/page.js';
 import { inWords } from '../components/wording.js';
-import { type Draft, fieldsOf, gatesInReach, selectedGates } from './draft.js';
+import { type Draft, fieldsOf, availableGates, selectedGates } from './draft.js';
 import { agentOptions, type Choices, type Gate } from './words.js';
 
 export interface Editing {
@@ -33,7 +33,7 @@ function operationOptions(gates: Gate[]): [string, string][] {
 
 export function Scope({ choices, draft, change, isNew }: Editing & { isNew: boolean }): ReactNode {
   const { selector, effect, agent_id, requires, max_risk } = draft;
-  const gates = gatesInReach(choices, draft);
+  const gates = availableGates(choices, draft);
   const effectChoice = (value: Draft['effect'], label: string, hint?: string): ReactNode => (
     <Tick
       type="radio"

@@ -9,7 +9,7 @@ import { Loaded } from '../components/loaded.js';
 import { Card, Notice, Page } from '../components/page.js';
 import { StaleAdvice } from '../components/stale.js';
 import { SteadyButton } from '../components/steady-button.js';
-import { WhoCan } from './authority.js';
+import { PermissionNotice } from './authority.js';
 import { NoCeiling } from './ceiling.js';
 import { Conditions } from './conditions.js';
 import { type Draft, draftOf, newDraft, termsOf } from './draft.js';
@@ -19,7 +19,7 @@ import { ModeChoice, ReadBack } from './read-back.js';
 import { Replay } from './replay.js';
 import { BACK, CHOICES, type Choices, POLICIES, type Policy } from './words.js';
 
-const PARTS: Record<string, string> = {
+const FIELD_LABELS: Record<string, string> = {
   requires: 'Kind',
   matches: 'Operation',
   agent_id: 'Agent',
@@ -68,10 +68,10 @@ export function EditPolicy(): ReactNode {
   );
 }
 
-function obstacleIn({ fields: [problem], message }: ApiError): string {
+function describeProblem({ fields: [problem], message }: ApiError): string {
   if (!problem) return message;
   const [, part = '', index] = /^(\w*)(?:\[(\d+))?/.exec(problem.field)!;
-  return `${index ? `Condition ${Number(index) + 1}` : (PARTS[part] ?? part)}: ${problem.message}.`;
+  return `${index ? `Condition ${Number(index) + 1}` : (FIELD_LABELS[part] ?? part)}: ${problem.message}.`;
 }
 
 function Editor({ choices, policy }: { choices: Choices; policy?: Policy }): ReactNode {
@@ -82,19 +82,20 @@ function Editor({ choices, policy }: { choices: Choices; policy?: Policy }): Rea
   const [before] = useState(policy);
   const [draft, setDraft] = useState(() => (before ? draftOf(choices, before) : newDraft(search)));
   const editing = { choices, draft, change: (changes: Partial<Draft>) => setDraft({ ...draft, ...changes }) };
-  const write = (): unknown => termsOf(choices, draft, before);
-  const { evidence, error, isBehind } = usePreview(`${POLICIES}/preview`, write);
+  const requestBody = (): unknown => termsOf(choices, draft, before);
+  const { evidence, error, isOutdated } = usePreview(`${POLICIES}/preview`, requestBody);
   const save = useAction(
-    () => (before ? api.put<Policy>(`${POLICIES}/${before.id}`, write()) : api.post<Policy>(POLICIES, write())),
+    () =>
+      before ? api.put<Policy>(`${POLICIES}/${before.id}`, requestBody()) : api.post<Policy>(POLICIES, requestBody()),
     ({ id }) => navigate(`/policies/${id}`),
   );
 
   const isExclusion = draft.effect === 'exclude';
-  const pending = <p className="muted">{error ? `Not ready yet. ${obstacleIn(error)}` : 'Working it out…'}</p>;
+  const pending = <p className="muted">{error ? `Not ready yet. ${describeProblem(error)}` : 'Working it out…'}</p>;
   return (
     <>
       <NoCeiling />
-      <WhoCan choices={choices} what="save a policy, but you can try one here" />
+      <PermissionNotice choices={choices} what="save a policy, but you can try one here" />
       <Form action={save} onSubmit={() => canDelegate && save.mutate()}>
         <StaleAdvice error={save.error} />
         <div className="policy-editor">
@@ -109,14 +110,14 @@ function Editor({ choices, policy }: { choices: Choices; policy?: Policy }): Rea
                 title="Against past requests"
                 lead="The last fifty, judged as if it were on. It follows as you type."
               >
-                <div className="stack policy-preview" aria-busy={isBehind}>
+                <div className="stack policy-preview" aria-busy={isOutdated}>
                   {evidence ? <Replay evidence={evidence} /> : pending}
                 </div>
               </Card>
             )}
           </div>
           <Card title="Read it back">
-            <div className="stack policy-preview" aria-busy={isBehind}>
+            <div className="stack policy-preview" aria-busy={isOutdated}>
               {evidence ? <ReadBack of={evidence} /> : pending}
             </div>
             {canDelegate && !isExclusion && (
@@ -124,7 +125,7 @@ function Editor({ choices, policy }: { choices: Choices; policy?: Policy }): Rea
             )}
             {canDelegate && (
               <div>
-                <SteadyButton type="submit" className="button primary" disabled={isBehind}>
+                <SteadyButton type="submit" className="button primary" disabled={isOutdated}>
                   {isExclusion ? 'Save the exclusion' : draft.mode === 'on' ? 'Save and turn on' : 'Save in trial'}
                 </SteadyButton>
               </div>

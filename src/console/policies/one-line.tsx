@@ -62,7 +62,7 @@ function LineForm({ choices, kinds }: { choices: Choices; kinds: Kind[] }): Reac
   });
   const change = (changes: Partial<typeof line>): void => setLine({ ...line, ...changes });
   const { kind, agent_id, mode } = line;
-  const write = (): unknown => ({
+  const requestBody = (): unknown => ({
     ...kind,
     agent_id: agent_id || null,
     low: toMinor('low', line.low, unitsOf(kind)),
@@ -71,9 +71,9 @@ function LineForm({ choices, kinds }: { choices: Choices; kinds: Kind[] }): Reac
     per_day: numberIn('per_day', line.per_day),
     mode,
   });
-  const { evidence, error, isBehind } = usePreview(`${POLICIES}/one-line/preview`, write);
+  const { evidence, error, isOutdated } = usePreview(`${POLICIES}/one-line/preview`, requestBody);
   const save = useAction(
-    () => api.post<Policy>(`${POLICIES}/one-line`, write()),
+    () => api.post<Policy>(`${POLICIES}/one-line`, requestBody()),
     ({ id }) => navigate(`/policies/${id}`),
   );
 
@@ -83,7 +83,7 @@ function LineForm({ choices, kinds }: { choices: Choices; kinds: Kind[] }): Reac
     per_turn: 'Requests a turn',
     per_day: 'Requests a day',
   };
-  const figure = (name: keyof typeof labels, inputMode: 'decimal' | 'numeric'): ReactNode => (
+  const numberInput = (name: keyof typeof labels, inputMode: 'decimal' | 'numeric'): ReactNode => (
     <Input
       {...{ name, inputMode }}
       label={labels[name]}
@@ -111,13 +111,13 @@ function LineForm({ choices, kinds }: { choices: Choices; kinds: Kind[] }): Reac
           options={agentOptions(choices, agent_id)}
           onChange={({ target }) => change({ agent_id: target.value })}
         />
-        {figure('low', 'decimal')}
-        {figure('daily_total', 'decimal')}
-        {isFilled && figure('per_turn', 'numeric')}
-        {isFilled && figure('per_day', 'numeric')}
+        {numberInput('low', 'decimal')}
+        {numberInput('daily_total', 'decimal')}
+        {isFilled && numberInput('per_turn', 'numeric')}
+        {isFilled && numberInput('per_day', 'numeric')}
       </div>
       {evidence ? (
-        <div className="panes policy-preview" aria-busy={isBehind}>
+        <div className="panes policy-preview" aria-busy={isOutdated}>
           <div className="stack">
             <ReadBack of={evidence} />
           </div>
@@ -134,7 +134,7 @@ function LineForm({ choices, kinds }: { choices: Choices; kinds: Kind[] }): Reac
       )}
       {evidence && <ModeChoice mode={mode} onChange={(chosen) => change({ mode: chosen })} />}
       <div>
-        <SteadyButton type="submit" className="button primary" disabled={isBehind}>
+        <SteadyButton type="submit" className="button primary" disabled={isOutdated}>
           {mode === 'on' ? 'Save and turn on' : 'Start the trial'}
         </SteadyButton>
       </div>

@@ -10,7 +10,7 @@ import { Loaded } from '../components/loaded.js';
 import { Card, Empty, Notice, Page } from '../components/page.js';
 import { Untrusted } from '../components/untrusted.js';
 import { counted } from '../components/wording.js';
-import { WhoCan } from './authority.js';
+import { PermissionNotice } from './authority.js';
 import { Bands } from './bands.js';
 import { Ceiling, NoCeiling } from './ceiling.js';
 import { HighRisk } from './high-risk.js';
@@ -29,7 +29,7 @@ export function Overview(): ReactNode {
         {(choices) => (
           <>
             <NoCeiling />
-            <WhoCan choices={choices} what="change auto-approval" />
+            <PermissionNotice choices={choices} what="change auto-approval" />
             {canDelegate && <OneLine choices={choices} />}
             <Policies />
             <Bands />

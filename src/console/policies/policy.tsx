@@ -12,10 +12,10 @@ import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
 import { Facts } from '../components/values.js';
 import { counted } from '../components/wording.js';
-import { WhoCan } from './authority.js';
+import { PermissionNotice } from './authority.js';
 import { ReadBack } from './read-back.js';
 import { Replay } from './replay.js';
-import { Standing, Steps } from './standing.js';
+import { PolicyStatus, PolicyActions } from './standing.js';
 import { Usage } from './usage.js';
 import { Waiting } from './waiting.js';
 import { BACK, CHOICES, type Choices, type Evidence, POLICIES, type Policy, titleOf } from './words.js';
@@ -38,18 +38,18 @@ export function PolicyPage(): ReactNode {
         {(policy) => (
           <>
             <div role="status">
-              <Standing policy={policy} />
+              <PolicyStatus policy={policy} />
             </div>
             <Card title="What it says">
               <ReadBack of={policy} />
               {policy.status === 'on' && policy.effect === 'include' && <Usage policy={policy} />}
               {policy.status === 'trial' && evidence.data && <Disagreement evidence={evidence.data} />}
-              <Steps policy={policy} />
+              <PolicyActions policy={policy} />
             </Card>
             <Loaded from={choices}>
               {(all) => (
                 <>
-                  {policy.status !== 'revoked' && <WhoCan choices={all} what="change or stop this policy" />}
+                  {policy.status !== 'revoked' && <PermissionNotice choices={all} what="change or stop this policy" />}
                   <Waiting policy={policy} choices={all} />
                 </>
               )}
@@ -69,7 +69,7 @@ export function PolicyPage(): ReactNode {
                 )}
               </Loaded>
             )}
-            <Details policy={policy} letOut={evidence.data?.auto_approved} />
+            <Details policy={policy} approvedCount={evidence.data?.auto_approved} />
             <Versions id={policy.id} />
           </>
         )}
@@ -107,14 +107,14 @@ function Trial({ trial: { asked, approved, declined } }: { trial: Evidence['tria
   );
 }
 
-function Details({ policy, letOut }: { policy: Policy; letOut: number | undefined }): ReactNode {
+function Details({ policy, approvedCount }: { policy: Policy; approvedCount: number | undefined }): ReactNode {
   const { id, effect, author, expires_at, gates } = policy;
   return (
     <Card title="Details">
       <Facts
         of={{
-          'Let out so far': effect === 'include' && letOut !== undefined && (
-            <Link to={withQuery('/record', { policy_id: id })}>{counted(letOut, 'request')}</Link>
+          'Let out so far': effect === 'include' && approvedCount !== undefined && (
+            <Link to={withQuery('/record', { policy_id: id })}>{counted(approvedCount, 'request')}</Link>
           ),
           Covers:
             gates.length > 0 &&

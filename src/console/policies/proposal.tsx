@@ -12,7 +12,7 @@ import { Card, Notice, Page } from '../components/page.js';
 import { SteadyButton } from '../components/steady-button.js';
 import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
-import { WhoCan } from './authority.js';
+import { PermissionNotice } from './authority.js';
 import { ReadBack } from './read-back.js';
 import { Replay } from './replay.js';
 import { BACK, CHOICES, type Choices } from './words.js';
@@ -68,7 +68,7 @@ function Answer({ proposal }: { proposal: Proposal }): ReactNode {
       </Notice>
     );
   }
-  if (!canDelegate) return choices && <WhoCan choices={choices} what="answer this proposal" />;
+  if (!canDelegate) return choices && <PermissionNotice choices={choices} what="answer this proposal" />;
 
   const button = (label: string, kind: string, ...input: Parameters<typeof answer.mutate>[0]): ReactNode => (
     <SteadyButton className={`button ${kind}`} disabled={answer.isPending} onClick={() => answer.mutate(input)}>

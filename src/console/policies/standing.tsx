@@ -14,7 +14,7 @@ import { POLICIES, type Policy, type Terms } from './words.js';
 /** A renewal lasts 90 days from now, so it is offered only if that would extend the policy. */
 const RENEWABLE_MS = 89 * 86_400_000;
 
-export function Standing({ policy }: { policy: Policy }): ReactNode {
+export function PolicyStatus({ policy }: { policy: Policy }): ReactNode {
   const { status, effect, author, revoked_at, revoked_by } = policy;
   if (revoked_at) {
     return (
@@ -61,7 +61,7 @@ export function Standing({ policy }: { policy: Policy }): ReactNode {
   );
 }
 
-export function Steps({ policy }: { policy: Policy }): ReactNode {
+export function PolicyActions({ policy }: { policy: Policy }): ReactNode {
   const { id, version, status, effect, expires_at } = policy;
   const { canDelegate } = useMe();
   const step = useAction((changes: Partial<Terms> | 'revoke') =>

@@ -28,11 +28,11 @@ export function Answer({ approval }: { approval: Approval }): ReactNode {
   });
 
   if (status !== 'open') {
-    const wasBeaten = answer.error?.status === 409 && answered_by?.id !== session.id;
+    const wasAnsweredByOther = answer.error?.status === 409 && answered_by?.id !== session.id;
     return (
       <div className="stack" role="status">
-        {wasBeaten && <Notice tone="warning" title="Your answer came too late, and was not counted" />}
-        <Ending approval={approval} />
+        {wasAnsweredByOther && <Notice tone="warning" title="Your answer came too late, and was not counted" />}
+        <ApprovalResult approval={approval} />
         <Link className="button" to="/queue">
           Back to the queue
         </Link>
@@ -91,7 +91,7 @@ export function Answer({ approval }: { approval: Approval }): ReactNode {
   );
 }
 
-function Ending({ approval }: { approval: Approval }): ReactNode {
+function ApprovalResult({ approval }: { approval: Approval }): ReactNode {
   const { status, answered_by, answered_at, note, grant, record, extent, covers, up_to, uses_left } = approval;
   if (!answered_by || !answered_at) {
     return (

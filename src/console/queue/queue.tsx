@@ -29,13 +29,13 @@ export function Queue(): ReactNode {
 
 /** Rows never move while the user may be clicking: new items wait behind a button, and answered ones stay in place. */
 function Waiting({ queue, items }: { queue: Paged<Item>; items: Item[] }): ReactNode {
-  const [placed, setPlaced] = useState(items);
+  const [shown, setShown] = useState(items);
   const current = new Map(items.map((item) => [item.id, item]));
-  const unplaced = items.filter(({ id }) => !placed.some((each) => each.id === id));
-  const older = unplaced.filter(({ at }) => at <= (placed.at(-1)?.at ?? ''));
-  const arrived = unplaced.length - older.length;
-  const rows = [...placed, ...older];
-  if (older.length > 0 || (placed.length === 0 && arrived > 0)) setPlaced(placed.length === 0 ? items : rows);
+  const notShown = items.filter(({ id }) => !shown.some((each) => each.id === id));
+  const older = notShown.filter(({ at }) => at <= (shown.at(-1)?.at ?? ''));
+  const arrived = notShown.length - older.length;
+  const rows = [...shown, ...older];
+  if (older.length > 0 || (shown.length === 0 && arrived > 0)) setShown(shown.length === 0 ? items : rows);
 
   return (
     <>
@@ -49,7 +49,7 @@ function Waiting({ queue, items }: { queue: Paged<Item>; items: Item[] }): React
           </span>
         )}
         {arrived > 0 && (
-          <button type="button" className="button primary small" onClick={() => setPlaced(items)}>
+          <button type="button" className="button primary small" onClick={() => setShown(items)}>
             Show {arrived} new
           </button>
         )}

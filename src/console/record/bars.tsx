@@ -12,8 +12,8 @@ interface Props {
   label: string;
   bars: Bar[];
   format: (value: number) => string;
-  pointed: string | undefined;
-  onPoint: (day: string | undefined) => void;
+  hoveredDay: string | undefined;
+  onHover: (day: string | undefined) => void;
 }
 
 const SHORT = new Intl.DateTimeFormat('en-GB', { day: 'numeric', month: 'short', timeZone: 'UTC' });
@@ -27,7 +27,7 @@ function topFor(most: number): number {
 }
 
 /** Draws the bars oldest first, on a scale that starts at zero. */
-export function Bars({ label, bars, format, pointed, onPoint }: Props): ReactNode {
+export function Bars({ label, bars, format, hoveredDay, onHover }: Props): ReactNode {
   const top = topFor(Math.max(...bars.map(heightOf)));
   const ends = new Set([bars[0]!.day, bars.at(-1)!.day]);
   return (
@@ -37,9 +37,9 @@ export function Bars({ label, bars, format, pointed, onPoint }: Props): ReactNod
           <span key={value}>{format(value)}</span>
         ))}
       </div>
-      <div className="plot" onPointerLeave={({ pointerType }) => pointerType === 'mouse' && onPoint(undefined)}>
+      <div className="plot" onPointerLeave={({ pointerType }) => pointerType === 'mouse' && onHover(undefined)}>
         {bars.map(({ day, parts }) => (
-          <div key={day} className={day === pointed ? 'pointed' : undefined} onPointerEnter={() => onPoint(day)}>
+          <div key={day} className={day === hoveredDay ? 'pointed' : undefined} onPointerEnter={() => onHover(day)}>
             {Object.entries(parts).map(
               ([name, value]) =>
                 value > 0 && <span key={name} className={name} style={{ height: `${(100 * value) / top}%` }} />,

@@ -35,12 +35,12 @@ export function ByDay({ filters }: { filters: Filters }): ReactNode {
 }
 
 function Charts({ daily: { items, total }, filters }: { daily: Daily; filters: Filters }): ReactNode {
-  const [pointed, onPoint] = useState<string>();
+  const [hoveredDay, onHover] = useState<string>();
   const [chosen, choose] = useState<string>();
   const days = items.toReversed();
   const period = DAYS.formatRange(new Date(days[0]!.day), new Date(items[0]!.day));
-  const shown = days.find(({ day }) => day === pointed) ?? total;
-  const when = pointed ? dayOf(pointed) : period;
+  const shown = days.find(({ day }) => day === hoveredDay) ?? total;
+  const when = hoveredDay ? dayOf(hoveredDay) : period;
 
   const requests = days.map(({ day, person, policy }) => ({
     day,
@@ -66,7 +66,7 @@ function Charts({ daily: { items, total }, filters }: { daily: Daily; filters: F
             label={`Requests by day, ${period}. The most were on ${busiest(requests)}.`}
             bars={requests}
             format={(value) => value.toLocaleString('en', COMPACT)}
-            {...{ pointed, onPoint }}
+            {...{ hoveredDay, onHover }}
           />
         </div>
         {spent && (
@@ -97,7 +97,7 @@ function Charts({ daily: { items, total }, filters }: { daily: Daily; filters: F
                   currency: spent.currency,
                 })
               }
-              {...{ pointed, onPoint }}
+              {...{ hoveredDay, onHover }}
             />
           </div>
         )}

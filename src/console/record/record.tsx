@@ -36,7 +36,7 @@ export function RecordPage(): ReactNode {
         {(loaded) => (
           <>
             <Request record={loaded} />
-            {loaded.via === 'person' ? <PersonsYes record={loaded} /> : <PolicysYes record={loaded} />}
+            {loaded.via === 'person' ? <ApprovedByPerson record={loaded} /> : <ApprovedByPolicy record={loaded} />}
             <OtherGates record={loaded} />
             <Dispute record={loaded} />
             <References record={loaded} />
@@ -73,7 +73,7 @@ function Request({ record: { method, host, path, bound, outcome, upstream_status
 
 const EXTENTS = { call: 'This request alone', unit: 'Requests like it, for the turn', host: 'The whole host' };
 
-function PersonsYes({ record: { by, approval_id } }: Props): ReactNode {
+function ApprovedByPerson({ record: { by, approval_id } }: Props): ReactNode {
   const approval = useGet<View<typeof approvalView>>(at`/v1/approvals/${approval_id ?? ''}`);
   return (
     <Card title="A person said yes" actions={<Link to={`/approvals/${approval_id}`}>See the approval</Link>}>
@@ -100,7 +100,7 @@ function PersonsYes({ record: { by, approval_id } }: Props): ReactNode {
   );
 }
 
-function PolicysYes({ record: { by, policy_id, policy_version } }: Props): ReactNode {
+function ApprovedByPolicy({ record: { by, policy_id, policy_version } }: Props): ReactNode {
   const policy = useGet<View<typeof policyView>>(at`/v1/approval-policies/${policy_id ?? ''}`);
   return (
     <Card title="A policy said yes" actions={<Link to={`/policies/${policy_id}`}>See the policy</Link>}>

@@ -10,11 +10,11 @@ import { actOf, capitalised } from '../components/wording.js';
 import { Outcome, Via } from './marks.js';
 import type { Recorded } from './words.js';
 
-const ROOM = 120;
+const MAX_SUMMARY_LENGTH = 120;
 
 /** Shows all of the values or none, because a truncated payee could be mistaken for another. */
-function InBrief({ bound }: { bound: Fields }): ReactNode {
-  if (bound.flat().join('').length > ROOM) return 'Open it to read its values';
+function ValuesSummary({ bound }: { bound: Fields }): ReactNode {
+  if (bound.flat().join('').length > MAX_SUMMARY_LENGTH) return 'Open it to read its values';
   return bound.map(([name, json]) => (
     <span key={name}>
       <Untrusted text={name} /> <Value json={json} />
@@ -44,7 +44,7 @@ export function RecordTable({ label, rows }: { label: string; rows: Recorded[] }
                 <strong>{capitalised(actOf({ requires }))}</strong> by {agent_id}
               </Link>
               <div className="brief muted small">
-                <InBrief bound={bound} />
+                <ValuesSummary bound={bound} />
               </div>
             </>
           ),

@@ -27,7 +27,7 @@ export function Changes({ to, active }: { to: Contents; active: string | null })
 const inFull = (rule: Rule): string => `${rule.name}${rule.enabled ? '' : ' (off)'}. ${sentenceOf(rule)}`;
 
 function Differences({ from, to }: { from: Contents; to: Contents }): ReactNode {
-  const twinIn = ({ rules }: Contents, { id }: Rule): Rule | undefined => rules.find((rule) => rule.id === id);
+  const sameRuleIn = ({ rules }: Contents, { id }: Rule): Rule | undefined => rules.find((rule) => rule.id === id);
   const listOf = (rules: Rule[], before?: Contents): ReactNode =>
     rules.length > 0 && (
       <ul className="ruled">
@@ -36,7 +36,7 @@ function Differences({ from, to }: { from: Contents; to: Contents }): ReactNode 
             <RuleWords rule={rule} />
             {before && (
               <p className="muted small rule-was">
-                <Untrusted text={`Was: ${inFull(twinIn(before, rule)!)}`} />
+                <Untrusted text={`Was: ${inFull(sameRuleIn(before, rule)!)}`} />
               </p>
             )}
           </li>
@@ -48,12 +48,12 @@ function Differences({ from, to }: { from: Contents; to: Contents }): ReactNode 
     .map((code) => `${code} from ${from.usd_per_unit[code] ?? 'no rate'} to ${to.usd_per_unit[code] ?? 'no rate'}`);
 
   const differences = {
-    Removed: listOf(from.rules.filter((rule) => !twinIn(to, rule))),
+    Removed: listOf(from.rules.filter((rule) => !sameRuleIn(to, rule))),
     Changed: listOf(
-      to.rules.filter((rule) => inFull(twinIn(from, rule) ?? rule) !== inFull(rule)),
+      to.rules.filter((rule) => inFull(sameRuleIn(from, rule) ?? rule) !== inFull(rule)),
       from,
     ),
-    Added: listOf(to.rules.filter((rule) => !twinIn(from, rule))),
+    Added: listOf(to.rules.filter((rule) => !sameRuleIn(from, rule))),
     Rates: rates.length > 0 && rates.join('; '),
   };
   if (!Object.values(differences).some(Boolean)) return <p>No rule or rate is different.</p>;

@@ -10,7 +10,7 @@ import { Card, Notice, Page } from '../components/page.js';
 import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
 import { Facts, Value } from '../components/values.js';
-import { Grounds } from './grounds.js';
+import { DecisionInputs } from './grounds.js';
 import { ReplayCard } from './replay.js';
 import { Review } from './review.js';
 import type { Decision } from './views.js';
@@ -50,7 +50,7 @@ export function DecisionPage(): ReactNode {
               {loaded.findings.length > 0 && <Findings findings={loaded.findings} />}
             </Card>
             <Review decision={loaded} />
-            <Grounds decision={loaded} />
+            <DecisionInputs decision={loaded} />
             <ReplayCard decision={loaded} />
           </>
         )}

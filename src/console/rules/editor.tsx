@@ -18,12 +18,12 @@ import { ReadOnly } from './read-only.js';
 import { RuleFields } from './rule-fields.js';
 import {
   blankRule,
-  inFormWords,
-  readTyped,
-  type Typed,
-  typedBundle,
-  type TypedRule,
-  typedRule,
+  rethrowWithFormLabels,
+  bundleFromDraft,
+  type BundleDraft,
+  bundleDraftOf,
+  type RuleDraft,
+  ruleDraftOf,
   withRule,
 } from './typed.js';
 import { type Bundle, type Preview, type Rule, type Settings, useBundle, useSettings } from './views.js';
@@ -66,15 +66,15 @@ interface EditorProps {
 }
 
 function Editor({ start, settings, replaces }: EditorProps): ReactNode {
-  const [untouched] = useState(() => typedBundle(start));
-  const [typed, setTyped] = useState(untouched);
+  const [untouched] = useState(() => bundleDraftOf(start));
+  const [draft, setDraft] = useState(untouched);
   const [newest, setNewest] = useState<number>();
-  const run = useAction((tried: Typed) =>
-    api.post<Preview>('/v1/rule-bundles/preview', readTyped(tried)).catch(inFormWords),
+  const run = useAction((tried: BundleDraft) =>
+    api.post<Preview>('/v1/rule-bundles/preview', bundleFromDraft(tried)).catch(rethrowWithFormLabels),
   );
-  const publish = useAction(() => api.post('/v1/rule-bundles', { ...readTyped(typed), replaces }));
+  const publish = useAction(() => api.post('/v1/rule-bundles', { ...bundleFromDraft(draft), replaces }));
 
-  const isUnsaved = typed !== untouched && !publish.isSuccess;
+  const isUnsaved = draft !== untouched && !publish.isSuccess;
   usePrompt({ when: isUnsaved, message: 'Leave this page? Your changes are not published, and will be lost.' });
   useBeforeUnload((event) => isUnsaved && event.preventDefault());
   // Navigate in an effect that runs after the prompt's own. Any sooner, the prompt would warn about losing changes that
@@ -84,22 +84,22 @@ function Editor({ start, settings, replaces }: EditorProps): ReactNode {
     if (publish.isSuccess) void navigate('/rules');
   }, [publish.isSuccess, navigate]);
 
-  const add = (rule: TypedRule): void => {
-    setTyped(withRule(typed, rule));
+  const add = (rule: RuleDraft): void => {
+    setDraft(withRule(draft, rule));
     setNewest(rule.key);
   };
-  const tryIt = (): void => {
+  const runPreview = (): void => {
     publish.reset();
-    run.mutate(typed);
+    run.mutate(draft);
   };
   // Any edit discards the preview, so the user can publish only what they have previewed.
-  const preview = run.variables === typed ? run.data : undefined;
+  const preview = run.variables === draft ? run.data : undefined;
   return (
     <>
-      <Drafting isOffered={settings.drafts} onAdd={(rule) => add(typedRule(rule))} />
-      <Form action={publish.isIdle ? run : publish} onSubmit={tryIt}>
+      <Drafting isOffered={settings.drafts} onAdd={(rule) => add(ruleDraftOf(rule))} />
+      <Form action={publish.isIdle ? run : publish} onSubmit={runPreview}>
         <StaleAdvice error={publish.error} />
-        <Rules rules={typed.rules} newest={newest} onAdd={add} onChange={(rules) => setTyped({ ...typed, rules })} />
+        <Rules rules={draft.rules} newest={newest} onAdd={add} onChange={(rules) => setDraft({ ...draft, rules })} />
         <Card title="Rates and version">
           <div className="columns">
             <TextArea
@@ -107,16 +107,16 @@ function Editor({ start, settings, replaces }: EditorProps): ReactNode {
               label="Exchange rates"
               hint="US dollars for one unit, a currency to a line: EUR 1.08."
               className="code"
-              rows={Math.min(10, Math.max(3, typed.rates.split('\n').length))}
-              value={typed.rates}
-              onChange={({ target }) => setTyped({ ...typed, rates: target.value })}
+              rows={Math.min(10, Math.max(3, draft.rates.split('\n').length))}
+              value={draft.rates}
+              onChange={({ target }) => setDraft({ ...draft, rates: target.value })}
             />
             <Input
               name="version"
               label="New version"
               hint={`A name not used before.${settings.active_version ? ` ${settings.active_version} is in force.` : ''}`}
-              value={typed.version}
-              onChange={({ target }) => setTyped({ ...typed, version: target.value })}
+              value={draft.version}
+              onChange={({ target }) => setDraft({ ...draft, version: target.value })}
             />
           </div>
           <div className="row">
@@ -144,10 +144,10 @@ function Editor({ start, settings, replaces }: EditorProps): ReactNode {
 }
 
 interface RulesProps {
-  rules: TypedRule[];
+  rules: RuleDraft[];
   newest: number | undefined;
-  onAdd: (rule: TypedRule) => void;
-  onChange: (rules: TypedRule[]) => void;
+  onAdd: (rule: RuleDraft) => void;
+  onChange: (rules: RuleDraft[]) => void;
 }
 
 function Rules({ rules, newest, onAdd, onChange }: RulesProps): ReactNode {

@@ -18,7 +18,7 @@ function windowInWords(window: Decision['context']['windows'][string]): string {
   return `${counted(count, 'payment')}, counting this one: ${sums.join(' and ')}`;
 }
 
-export function Grounds({ decision }: { decision: Decision }): ReactNode {
+export function DecisionInputs({ decision }: { decision: Decision }): ReactNode {
   const { event, context, evidence, rules_version, outcome, confidence, engine } = decision;
   const rules = useBundle(rules_version).data?.rules ?? [];
   const rate = evidence[0]?.usd_per_unit;

@@ -7,7 +7,7 @@ import { Card, Notice } from '../components/page.js';
 import { Table } from '../components/table.js';
 import { Untrusted } from '../components/untrusted.js';
 import { counted } from '../components/wording.js';
-import { Fired, Shift } from './shift.js';
+import { ChangedRules, VerdictChange } from './shift.js';
 import type { Preview, Replay } from './views.js';
 
 const TITLE = 'On past events';
@@ -58,8 +58,8 @@ export function PastEvents({ preview: { events, changed, verdicts, items } }: { 
                 {review?.mark === 'violation' && <strong className="small">Marked as a violation</strong>}
               </div>
             ),
-            Verdict: (replay) => <Shift replay={replay} />,
-            Rules: (replay) => <Fired replay={replay} />,
+            Verdict: (replay) => <VerdictChange replay={replay} />,
+            Rules: (replay) => <ChangedRules replay={replay} />,
           }}
         />
       )}

@@ -7,7 +7,7 @@ import { Findings } from '../components/findings.js';
 import { Form, textIn } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card } from '../components/page.js';
-import { Fired, Shift } from './shift.js';
+import { ChangedRules, VerdictChange } from './shift.js';
 import type { Bundle, Decision, Replay } from './views.js';
 
 export function ReplayCard({ decision: { id, rules_version } }: { decision: Decision }): ReactNode {
@@ -52,11 +52,11 @@ function Result({ replay }: { replay: Replay }): ReactNode {
         <h3>
           {replay.changed ? 'Different' : 'The same'} under version {replay.rules_version}
         </h3>
-        <Shift replay={replay} />
+        <VerdictChange replay={replay} />
       </div>
       {replay.changed && (
         <div>
-          <Fired replay={replay} />
+          <ChangedRules replay={replay} />
         </div>
       )}
       {replay.findings.length > 0 && <Findings findings={replay.findings} />}

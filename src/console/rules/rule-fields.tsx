@@ -6,7 +6,7 @@ import { useField } from '../components/form.js';
 import { Untrusted } from '../components/untrusted.js';
 import { KINDS, type Term } from './kinds.js';
 import { RuleWords } from './rule-words.js';
-import type { TypedRule } from './typed.js';
+import type { RuleDraft } from './typed.js';
 
 const FIELDS: Record<Exclude<Term, 'severity'>, { label: string; hint?: string; inputMode?: 'decimal' | 'numeric' }> = {
   amount: { label: 'Amount', hint: 'In whole units, such as 250 or 12.50.', inputMode: 'decimal' },
@@ -21,11 +21,11 @@ const FIELDS: Record<Exclude<Term, 'severity'>, { label: string; hint?: string; 
 };
 
 interface RuleFieldsProps {
-  rule: TypedRule;
+  rule: RuleDraft;
   /** The rule's path in the API's errors, such as `rules[2]`. */
   path: string;
   isNew: boolean;
-  onChange: (rule: TypedRule) => void;
+  onChange: (rule: RuleDraft) => void;
   onRemove: () => void;
 }
 
@@ -40,7 +40,7 @@ export function RuleFields({ rule, path, isNew, onChange, onRemove }: RuleFields
     if (isNew) details.current!.querySelector('input')?.focus();
   }, [isNew]);
 
-  const change = (changes: Partial<TypedRule>): void => onChange({ ...rule, ...changes, source: undefined });
+  const change = (changes: Partial<RuleDraft>): void => onChange({ ...rule, ...changes, source: undefined });
   const fieldOf = (term: Term): ReactNode => {
     const wiring = {
       name: `${path}.${term}`,

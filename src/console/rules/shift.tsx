@@ -4,7 +4,7 @@ import { VerdictBadge } from '../components/badge.js';
 import { Untrusted } from '../components/untrusted.js';
 import type { Replay } from './views.js';
 
-export function Shift({ replay: { original, verdict } }: { replay: Replay }): ReactNode {
+export function VerdictChange({ replay: { original, verdict } }: { replay: Replay }): ReactNode {
   return (
     <span className="rule-shift">
       {original.verdict === verdict ? (
@@ -19,7 +19,7 @@ export function Shift({ replay: { original, verdict } }: { replay: Replay }): Re
   );
 }
 
-export function Fired({ replay: { added, cleared, findings, original } }: { replay: Replay }): ReactNode {
+export function ChangedRules({ replay: { added, cleared, findings, original } }: { replay: Replay }): ReactNode {
   const line = (lead: string, ids: string[], among: Replay['findings']): ReactNode =>
     ids.length > 0 && (
       <p>

@@ -8,7 +8,7 @@ import { KINDS, type Term } from './kinds.js';
 import type { Bundle, Rule } from './views.js';
 import { minorUnitsOf } from './words.js';
 
-export interface TypedRule extends Pick<Rule, 'id' | 'kind' | 'name' | 'enabled'> {
+export interface RuleDraft extends Pick<Rule, 'id' | 'kind' | 'name' | 'enabled'> {
   /** Stays the same while the id is edited. */
   key: number;
   terms: Partial<Record<Term, string>>;
@@ -16,15 +16,15 @@ export interface TypedRule extends Pick<Rule, 'id' | 'kind' | 'name' | 'enabled'
   source?: Rule | undefined;
 }
 
-export interface Typed {
+export interface BundleDraft {
   version: string;
   rates: string;
-  rules: TypedRule[];
+  rules: RuleDraft[];
 }
 
 let keys = 0;
 
-export function typedRule(rule: Rule): TypedRule {
+export function ruleDraftOf(rule: Rule): RuleDraft {
   const { id, kind, name, enabled } = rule;
   const values = rule as Partial<Record<Term, string | number | string[]>>;
   const textOf = (term: Term): string =>
@@ -35,21 +35,21 @@ export function typedRule(rule: Rule): TypedRule {
   return { key: keys++, id, kind, name, enabled, terms, source: rule };
 }
 
-export function blankRule(kind: Rule['kind']): TypedRule {
+export function blankRule(kind: Rule['kind']): RuleDraft {
   const { label, terms } = KINDS[kind];
   return { key: keys++, id: kind.replaceAll('_', '-'), kind, name: label, enabled: true, terms };
 }
 
-export function typedBundle(bundle: Bundle | undefined): Typed {
+export function bundleDraftOf(bundle: Bundle | undefined): BundleDraft {
   const rates = Object.entries(bundle?.usd_per_unit ?? {}).map((pair) => pair.join(' '));
-  return { version: '', rates: rates.join('\n'), rules: bundle?.rules.map(typedRule) ?? [] };
+  return { version: '', rates: rates.join('\n'), rules: bundle?.rules.map(ruleDraftOf) ?? [] };
 }
 
 /** Adds a rule, with a numeric suffix on its id if another rule has that id. */
-export function withRule(typed: Typed, rule: TypedRule): Typed {
+export function withRule(draft: BundleDraft, rule: RuleDraft): BundleDraft {
   let { id } = rule;
-  for (let n = 2; typed.rules.some((each) => each.id === id); n++) id = `${rule.id}-${n}`;
-  return { ...typed, rules: [...typed.rules, { ...rule, id }] };
+  for (let n = 2; draft.rules.some((each) => each.id === id); n++) id = `${rule.id}-${n}`;
+  return { ...draft, rules: [...draft.rules, { ...rule, id }] };
 }
 
 function readTerm(field: string, term: string, text: string, currency: string): unknown {
@@ -73,7 +73,7 @@ function readTerm(field: string, term: string, text: string, currency: string): 
   }
 }
 
-function readRule({ id, kind, name, enabled, terms }: TypedRule, index: number): object {
+function readRule({ id, kind, name, enabled, terms }: RuleDraft, index: number): object {
   try {
     const read = Object.entries(terms).map(([term, text]) => [
       term,
@@ -98,12 +98,12 @@ function readRates(text: string): Record<string, string> {
   return Object.fromEntries(rates);
 }
 
-export function readTyped({ version, rates, rules }: Typed): object {
+export function bundleFromDraft({ version, rates, rules }: BundleDraft): object {
   return { version: version.trim(), usd_per_unit: readRates(rates), rules: rules.map(readRule) };
 }
 
 /** Rethrows the API's error, with `usd_per_unit` in its messages replaced by the form's label. */
-export function inFormWords(error: unknown): never {
+export function rethrowWithFormLabels(error: unknown): never {
   if (!(error instanceof ApiError)) throw error;
   const fields = error.fields.map(({ field, message }) => ({
     field,

@@ -8,7 +8,7 @@ import { toWhole } from '../../components/whole-units.js';
 import type { Approval, Edits, Operation } from './draft.js';
 import { GateForm } from './gate-form.js';
 
-const PAGE = 25;
+const PAGE_SIZE = 25;
 
 interface OperationsProps {
   operations: Operation[];
@@ -22,8 +22,8 @@ interface OperationsProps {
 }
 
 export function Operations({ operations, edits, changed, open, onOpen, onEdit }: OperationsProps): ReactNode {
-  const [{ search, show, most }, setView] = useState({ search: '', show: 'Every operation', most: PAGE });
-  const shows: Record<string, (operation: Operation) => boolean> = {
+  const [{ search, show, limit }, setView] = useState({ search: '', show: 'Every operation', limit: PAGE_SIZE });
+  const filters: Record<string, (operation: Operation) => boolean> = {
     'Every operation': () => true,
     'With something to check': ({ notes }) => notes.length > 0,
     'With an amount': ({ approval }) => approval.amount !== undefined,
@@ -34,9 +34,9 @@ export function Operations({ operations, edits, changed, open, onOpen, onEdit }:
   };
   const mentions = ({ approval, summary }: Operation): boolean =>
     `${approval.matches} ${approval.requires} ${summary}`.toLowerCase().includes(search.trim().toLowerCase());
-  const found = operations.filter((operation) => shows[show]?.(operation) && mentions(operation));
+  const found = operations.filter((operation) => filters[show]?.(operation) && mentions(operation));
   // Always show the open operation, so that a search cannot remove a form that the user is editing.
-  const shown = new Set([...found.slice(0, most), ...operations.filter(({ file }) => file === open)]);
+  const shown = new Set([...found.slice(0, limit), ...operations.filter(({ file }) => file === open)]);
 
   return (
     <Card title="Operations" lead={<span role="status">{`${found.length} of ${operations.length}`}</span>}>
@@ -46,14 +46,14 @@ export function Operations({ operations, edits, changed, open, onOpen, onEdit }:
           label="Search"
           type="search"
           value={search}
-          onChange={({ target }) => setView({ search: target.value, show, most: PAGE })}
+          onChange={({ target }) => setView({ search: target.value, show, limit: PAGE_SIZE })}
         />
         <Select
           name="show"
           label="Show"
-          options={Object.keys(shows).map((name) => [name, name])}
+          options={Object.keys(filters).map((name) => [name, name])}
           value={show}
-          onChange={({ target }) => setView({ search, show: target.value, most: PAGE })}
+          onChange={({ target }) => setView({ search, show: target.value, limit: PAGE_SIZE })}
         />
       </div>
       {shown.size === 0 && <Empty title="No operation matches">Clear the search, or show every operation.</Empty>}
@@ -62,8 +62,12 @@ export function Operations({ operations, edits, changed, open, onOpen, onEdit }:
           <Row key={operation.file} isEdited={operation.file in edits} {...{ operation, open, onOpen, onEdit }} />
         ))}
       </ul>
-      {found.length > most && (
-        <button type="button" className="button more" onClick={() => setView({ search, show, most: most + 4 * PAGE })}>
+      {found.length > limit && (
+        <button
+          type="button"
+          className="button more"
+          onClick={() => setView({ search, show, limit: limit + 4 * PAGE_SIZE })}
+        >
           Show more
         </button>
       )}

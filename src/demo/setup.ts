@@ -1,15 +1,16 @@
+/** Writes the demo's configuration files. */
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
 import { SAMPLE_SKILL } from '../config/samples.js';
 import type { PaymentsApi } from './payments-api.js';
 
-/** Writes what an operator would: the sample skill, pointed at the sample API, and a configuration. Gives its path. */
+/** Writes a configuration and the sample skill, pointed at the sample API. Returns the configuration's path. */
 export function writeDemoFiles(folder: string, api: PaymentsApi): string {
   const skill = join(folder, 'skills', 'payments');
   cpSync(SAMPLE_SKILL, skill, { recursive: true });
-  const head = join(skill, 'SKILL.md');
-  writeFileSync(head, readFileSync(head, 'utf8').replace(/^hosts:.*$/m, `hosts: ['${api.host}']`));
+  const skillFile = join(skill, 'SKILL.md');
+  writeFileSync(skillFile, readFileSync(skillFile, 'utf8').replace(/^hosts:.*$/m, `hosts: ['${api.host}']`));
   writeFileSync(join(folder, 'payments-ca.pem'), api.ca);
 
   const listen = '127.0.0.1:0';

@@ -1,3 +1,4 @@
+/** The `init` command: writes a sample configuration, spend rules and skills. */
 import { cpSync, lstatSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { parseDocument } from 'yaml';
@@ -6,17 +7,19 @@ import { SAMPLE_CONFIGURATION, SAMPLE_RULES, SAMPLE_SKILL, SHIPPED_SKILLS } from
 
 const SAMPLE = basename(SAMPLE_SKILL);
 
-/** `wanted` names ready skills, with commas between them. */
+/** `wanted` is a comma-separated list of the shipped skills to add. */
 export function init(dir: string | undefined, config: string | undefined, wanted: string | undefined): void {
   const ready = wanted === undefined ? [] : readySkillsIn(wanted);
   const file = dir === undefined ? (config ?? 'countersign.yaml') : join(dir, 'countersign.yaml');
   const folderOf = (skill: string): string => join(dirname(file), 'skills', skill);
   const skills = [SAMPLE, ...ready];
   const rules = join(dirname(file), 'rules.yaml');
-  const taken = [file, rules, ...skills.map(folderOf)].find((path) => lstatSync(path, { throwIfNoEntry: false }));
-  if (taken) {
+  const existingPath = [file, rules, ...skills.map(folderOf)].find((path) =>
+    lstatSync(path, { throwIfNoEntry: false }),
+  );
+  if (existingPath) {
     const advice = ready.length > 0 ? ` To add a ready skill to it, copy its folder from ${SHIPPED_SKILLS}.` : '';
-    throw new SetupError(`${taken} is already there. Nothing was written.${advice}`);
+    throw new SetupError(`${existingPath} is already there. Nothing was written.${advice}`);
   }
 
   mkdirSync(dirname(file), { recursive: true });
@@ -42,7 +45,7 @@ function readySkillsIn(list: string): string[] {
   throw new SetupError(`${cause}. The known ones are ${known.toSorted().join(', ')}. Nothing was written.`);
 }
 
-/** The sample, comments and all, with more skills for its agent. */
+/** Returns the sample configuration, with its comments kept and `skills` added to its agent. */
 function configurationWith(skills: string[]): string {
   const document = parseDocument(readFileSync(SAMPLE_CONFIGURATION, 'utf8'));
   for (const skill of skills) document.addIn(['workspaces', 'main', 'agents', 'billing', 'skills'], skill);

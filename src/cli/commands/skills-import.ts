@@ -1,3 +1,4 @@
+/** The `skills import` command: creates or updates a skill from an API description. */
 import { existsSync, mkdirSync, readdirSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { SetupError } from '../../config/errors.js';
@@ -28,7 +29,7 @@ export interface ImportFlags {
 const MAX_MIB = 100;
 
 export async function skillsImport(spec: string, flags: ImportFlags): Promise<void> {
-  const earlier = earlierIn(flags.out);
+  const earlier = previousImportIn(flags.out);
   const draft = await draftFrom(spec, flags, earlier).catch((error: unknown) => {
     if (!(error instanceof ImportError)) throw error;
     const about = error.input === 'document' ? spec : `--${error.input}`;
@@ -61,7 +62,7 @@ async function draftFrom(spec: string, flags: ImportFlags, earlier: Earlier | un
   return draftSkill(await readDocument(readTextFile(spec)), name, { server: flags.server, currency, units }, earlier);
 }
 
-function earlierIn(folder: string): Earlier | undefined {
+function previousImportIn(folder: string): Earlier | undefined {
   if (!existsSync(folder) || readdirSync(folder).every((name) => name.startsWith('.'))) return undefined;
   if (!existsSync(join(folder, IMPORT_RECORD))) {
     throw new SetupError(
@@ -80,23 +81,27 @@ function readRecord(file: string): ImportRecord {
   }
 }
 
-/** A server may load the folder at any moment, so each file, or a new folder, appears whole. The record comes last. */
+/**
+ * A server may load the folder at any moment, so each file, or a whole new folder, is renamed into place. The import
+ * record is written last.
+ */
 function write(folder: string, { files, record }: Draft, earlier: Earlier | undefined): void {
   const changed = Object.entries(files).filter(([file, text]) => earlier?.files[file] !== text);
   const all = [...changed, [IMPORT_RECORD, `${JSON.stringify(record, null, 2)}\n`] as const];
-  const place = (path: string, make: (hidden: string) => void): void => {
-    const hidden = join(dirname(path), `.${basename(path)}.${process.pid}`);
-    make(hidden);
-    renameSync(hidden, path);
+  const createAtomically = (path: string, make: (temporaryPath: string) => void): void => {
+    const temporaryPath = join(dirname(path), `.${basename(path)}.${process.pid}`);
+    make(temporaryPath);
+    renameSync(temporaryPath, path);
   };
 
   if (existsSync(folder)) {
-    for (const [file, text] of all) place(join(folder, file), (hidden) => writeFileSync(hidden, text));
+    for (const [file, text] of all)
+      createAtomically(join(folder, file), (temporaryPath) => writeFileSync(temporaryPath, text));
     return;
   }
-  place(resolve(folder), (hidden) => {
-    mkdirSync(hidden, { recursive: true });
-    for (const [file, text] of all) writeFileSync(join(hidden, file), text);
+  createAtomically(resolve(folder), (temporaryPath) => {
+    mkdirSync(temporaryPath, { recursive: true });
+    for (const [file, text] of all) writeFileSync(join(temporaryPath, file), text);
   });
 }
 

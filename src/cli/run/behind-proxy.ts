@@ -1,4 +1,4 @@
-/** Gets a key, makes a sandbox, and starts programs there behind the proxy. */
+/** Gets an agent key, creates a sandbox, and runs programs in it behind the proxy. */
 import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -12,7 +12,7 @@ import { runBesideUs } from '../../sandbox/child.js';
 import type { Launch, Sandbox } from '../../sandbox/sandbox.js';
 import { controlUrlOf } from '../../server/listen.js';
 import { type Started, startLocally } from '../../server/local-runs.js';
-import { contained, type ContainmentFlags, type Place } from './contained.js';
+import { contained, type ContainmentFlags, type SandboxSetup } from './contained.js';
 import { holdKey } from './held-key.js';
 import { startRemotely } from './remote-server.js';
 import { trustIn } from './trust.js';
@@ -26,16 +26,16 @@ export interface RunFlags extends ContainmentFlags {
   proxy?: string;
 }
 
-export interface Behind {
+export interface ProxiedRunner {
   isTransparent: boolean;
   run(command: string[], capture?: Launch['capture']): Promise<number>;
 }
 
-/** Holds an agent key for as long as `work` takes. */
+/** Keeps an agent key alive while `work` runs, and revokes it afterwards. */
 export async function behindProxy<T>(
   flags: RunFlags,
   say: (line: string) => void,
-  work: (behind: Behind) => Promise<T>,
+  work: (runner: ProxiedRunner) => Promise<T>,
 ): Promise<T> {
   const run = await start(flags);
   const endKey = holdKey(run, say);
@@ -70,17 +70,18 @@ function start({ config, agent, workspace, proxy, ca }: RunFlags): Promise<Start
   return startRemotely({ controlUrl: controlUrl ?? configured(settings()), apiKey, agent, workspace, proxy, ca });
 }
 
-function uncontained(proxy: URL, { direct = [] }: RunFlags): Place {
+function uncontained(proxy: URL, { direct = [] }: RunFlags): SandboxSetup {
   const proxyUrl = proxy.href.slice(0, -1);
   return { sandbox: { proxyUrl, noProxy: direct, isTransparent: false, run: runBesideUs }, variables: {} };
 }
 
 function variablesFor({ proxyUrl, noProxy, isTransparent }: Sandbox): NodeJS.ProcessEnv {
-  // Ours comes first, so that what the user preloads is covered too.
+  // Our preload comes first, so that the user's own preloads also use the proxy.
   const preloading = `--require ${JSON.stringify(PRELOAD)} ${process.env.NODE_OPTIONS ?? ''}`.trim();
   return {
     ...proxyVariables(proxyUrl, noProxy),
-    // npm hands its own settings down in these, and they would outrank the others in npm and in axios.
+    // npm passes its own settings to child processes in these variables. In npm and axios they take priority over the
+    // usual proxy variables, so they must be set too.
     npm_config_proxy: proxyUrl,
     npm_config_https_proxy: proxyUrl,
     npm_config_noproxy: noProxy.join(','),

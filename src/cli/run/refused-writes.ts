@@ -1,4 +1,7 @@
-/** Explains the writes that a sandbox refused. The kernel tells only the agent, so they are known from what it prints. */
+/**
+ * Explains the writes that the sandbox refused. The kernel reports those only to the agent, so we detect them in the
+ * agent's output.
+ */
 import { homedir } from 'node:os';
 import { delimiter, isAbsolute, join, resolve } from 'node:path';
 import { eachOnce } from '../../sandbox/each-once.js';
@@ -11,13 +14,16 @@ const MAX_EXPLAINED = 5;
 const MAX_LINES_READ = 1000;
 const LONGEST_LINE = 2000;
 
-/** What shells, git, ssh and the desktop run from the home folder. No advice opens these, or a folder on PATH. */
+/**
+ * Paths in the home folder from which shells, git, ssh and the desktop run code. We never suggest making these
+ * writable, nor a folder on PATH.
+ */
 const START_UP = [
   '.profile .bashrc .bash_profile .bash_login .bash_logout .zshenv .zprofile .zshrc .zlogin .gitconfig .npmrc .ssh',
   '.config/fish .config/git .config/systemd .config/autostart .local/bin .cargo/bin',
 ].flatMap((line) => line.split(' '));
 
-/** Gives what takes the agent's output. */
+/** Returns a function to call with each chunk of the agent's output. */
 export function refusedWrites(plan: Plan, key: string, say: (line: string) => void): (text: string) => void {
   const tell = eachOnce(say, MAX_EXPLAINED);
   let linesLeft = MAX_LINES_READ;
@@ -34,9 +40,9 @@ export function refusedWrites(plan: Plan, key: string, say: (line: string) => vo
 }
 
 function explain(plan: Plan, key: string, line: string): string | undefined {
-  // A shell puts its own path first.
+  // A shell's error message starts with the shell's own path, so the last matching path is the one to explain.
   const named = (line.match(PATH) ?? []).filter(
-    (path) => isAbsolute(path) || path.startsWith('../') || entryAt(resolve(path)) || !isOpen(plan),
+    (path) => isAbsolute(path) || path.startsWith('../') || entryAt(resolve(path)) || !isCwdWritable(plan),
   );
   const paths = named.map((path) => realOf(resolve(plan.cwd, path)));
   const path = paths.findLast((each) => accessTo(plan, each) !== 'writable' || plan.pinned.includes(each));
@@ -47,19 +53,19 @@ function explain(plan: Plan, key: string, line: string): string | undefined {
   if (path === undefined)
     return `the sandbox refused a write. To allow it, name its folder with --write, or in ${key}.`;
 
-  const runLater = [...START_UP.map((name) => join(homedir(), name)), ...(process.env.PATH ?? '').split(delimiter)]
+  const startUpPaths = [...START_UP.map((name) => join(homedir(), name)), ...(process.env.PATH ?? '').split(delimiter)]
     .filter((each) => isAbsolute(each))
     .map(realOf);
-  if (runLater.some((each) => isWithin(path, each)))
+  if (startUpPaths.some((each) => isWithin(path, each)))
     return `the sandbox refused a write to ${path}. Allowing it would let the agent run programs outside the sandbox.`;
   const existing = [path, ...foldersAbove(path)].find(entryAt)!;
-  const isTooWide = [...runLater, ...plan.enclosing].some((each) => isWithin(each, existing));
+  const isTooWide = [...startUpPaths, ...plan.enclosing].some((each) => isWithin(each, existing));
   if (isTooWide && existing === path)
     return `the sandbox refused a write in ${path}. Name only what the agent needs with --write.`;
   const advice = isTooWide ? `create it and add --write ${path}` : `add --write ${existing}`;
   return `the sandbox refused a write to ${path}. To allow it, ${advice}, or list that in ${key}.`;
 }
 
-function isOpen(plan: Plan): boolean {
+function isCwdWritable(plan: Plan): boolean {
   return accessTo(plan, plan.cwd) === 'writable';
 }

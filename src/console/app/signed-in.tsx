@@ -1,3 +1,4 @@
+/** Requires a session, and chooses the workspace, for every page behind sign-in. */
 import { type ReactNode, useState } from 'react';
 import { Navigate, useLocation } from 'react-router';
 import { actIn, withQuery } from '../api/client.js';
@@ -6,9 +7,9 @@ import { type Me, MeContext, type Session } from '../api/session.js';
 import { Loaded } from '../components/loaded.js';
 import { Shell } from './shell.js';
 
-const REMEMBERED = 'countersign workspace';
+const WORKSPACE_STORAGE_KEY = 'countersign workspace';
 
-/** Everything behind sign-in. Someone who is not signed in comes back to this very address afterwards. */
+/** Redirects a visitor with no session to sign-in, which returns them to this address afterwards. */
 export function SignedIn(): ReactNode {
   const { pathname, search } = useLocation();
   const session = useGet<Session>(SESSION);
@@ -23,18 +24,24 @@ export function SignedIn(): ReactNode {
   );
 }
 
-/** A link may name its workspace. It is chosen once for the life of the page, so no answer is ever shown in another. */
+/**
+ * Chooses the workspace, which a link may name. The choice lasts until the page reloads, so that one workspace's
+ * responses are never shown in another.
+ */
 function InWorkspace({ session }: { session: Session }): ReactNode {
   const [workspaceId] = useState(() => {
-    const wanted = [new URLSearchParams(location.search).get('workspace'), sessionStorage.getItem(REMEMBERED)];
+    const wanted = [
+      new URLSearchParams(location.search).get('workspace'),
+      sessionStorage.getItem(WORKSPACE_STORAGE_KEY),
+    ];
     const ids = session.workspaces.map(({ id }) => id);
     const chosen = wanted.find((id) => id !== null && ids.includes(id)) ?? ids[0]!;
-    sessionStorage.setItem(REMEMBERED, chosen);
+    sessionStorage.setItem(WORKSPACE_STORAGE_KEY, chosen);
     actIn(chosen);
     return chosen;
   });
-  const gone = { id: workspaceId, name: session.email, role_ids: [], authorities: [] };
-  const workspace: Me['workspace'] = session.workspaces.find(({ id }) => id === workspaceId) ?? gone;
+  const lostWorkspace = { id: workspaceId, name: session.email, role_ids: [], authorities: [] };
+  const workspace: Me['workspace'] = session.workspaces.find(({ id }) => id === workspaceId) ?? lostWorkspace;
   const can: Me['can'] = (...authorities) => authorities.every((each) => workspace.authorities.includes(each));
   return (
     <MeContext value={{ session, workspace, can, canDelegate: can('approvals:delegate', 'approvals:answer') }}>

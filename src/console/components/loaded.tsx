@@ -1,8 +1,9 @@
+/** Shows the loading, error and paging states of data from the API. */
 import type { ReactNode } from 'react';
 import type { Loading, Paged } from '../api/hooks.js';
 import { Notice } from './page.js';
 
-/** Data, or why there is none. What could not be refreshed says so, and never passes for how things stand. */
+/** Renders the data, or says why there is none. If a refresh fails, it warns that the data may be out of date. */
 export function Loaded<Data>({
   from,
   children,
@@ -11,13 +12,13 @@ export function Loaded<Data>({
   children: (data: Data) => ReactNode;
 }): ReactNode {
   const { data, error, refetch } = from;
-  const isAway = error !== null && (error.status === 0 || error.status >= 500);
+  const isUnreachable = error !== null && (error.status === 0 || error.status >= 500);
   return (
     <>
       {error && (
-        <Notice tone="bad" role="alert" title={isAway ? 'Not connected' : 'This cannot be shown'}>
+        <Notice tone="bad" role="alert" title={isUnreachable ? 'Not connected' : 'This cannot be shown'}>
           {error.message} {data !== undefined && 'What is shown here may be out of date. '}
-          {isAway && (
+          {isUnreachable && (
             <button type="button" className="link" onClick={() => refetch()}>
               Try again
             </button>

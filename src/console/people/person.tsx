@@ -1,3 +1,4 @@
+/** A person's page: their roles, keys and invitation, and the form that removes them. */
 import { type ReactNode, useState } from 'react';
 import { useParams } from 'react-router';
 import { reveal } from '../../engine/hidden-characters.js';
@@ -13,7 +14,7 @@ import { Untrusted } from '../components/untrusted.js';
 import { AuthorityList, ForManagers, RoleBadges, RoleTicks } from './authorities.js';
 import { InvitationLink, type Invited } from './invite.js';
 import { KeysMade } from './keys-made.js';
-import { Standing } from './people.js';
+import { MemberStatus } from './people.js';
 import type { KeyMade, Member, Role } from './words.js';
 
 export function PersonPage(): ReactNode {
@@ -21,7 +22,7 @@ export function PersonPage(): ReactNode {
   const roles = useAll<Role>('/v1/roles');
   const lead = person.data && (
     <div className="row">
-      <Untrusted text={person.data.email} /> <Standing of={person.data} />
+      <Untrusted text={person.data.email} /> <MemberStatus of={person.data} />
     </div>
   );
   return (
@@ -78,7 +79,7 @@ function effectOfRemoving({ status, from_groups }: Member): string {
 }
 
 function RolesForm({ member, roles }: { member: Member; roles: Role[] }): ReactNode {
-  // The page is read again in the background. The form stays with the version that it was filled from.
+  // The page refetches in the background. Keep the version that filled the form, so that a stale save is refused.
   const [opened, setOpened] = useState(member);
   const save = useAction(
     (form: FormData) =>

@@ -1,4 +1,4 @@
-/** A policy as it is typed, and the way between that and its terms. */
+/** The policy editor's form state, and conversions between that and the API's policy terms. */
 import { invalid } from '../api/client.js';
 import { toMinor, toWhole } from '../components/whole-units.js';
 import type { Choices, Gate, Policy, Terms } from './words.js';
@@ -6,15 +6,18 @@ import type { Choices, Gate, Policy, Terms } from './words.js';
 type Condition = Terms['conditions'][number];
 type Scalar = string | number | boolean;
 
-export interface Test {
+export interface ConditionRow {
   key: number;
   field: string;
   op: Condition['op'];
-  /** For a list, one value a line. */
+  /** For a list, one value per line. */
   text: string;
-  /** Whether `42` and `true` mean the text. A field in `numbers` is never text. */
+  /** Whether `42` and `true` are strings. A field in the gate's `numbers` is never a string. */
   isText: boolean;
-  /** Until the row is touched. Not every value survives a text box: one may end in a space, or a list mix types. */
+  /**
+   * The stored condition, kept until the row is edited. A text box cannot represent every value: one may end in a
+   * space, or a list may mix types.
+   */
   saved?: Condition | undefined;
 }
 
@@ -24,32 +27,32 @@ export interface Draft extends Pick<Terms, 'selector' | 'effect'> {
   skill_id: string;
   matches: string;
   max_risk: string;
-  /** Its own limit, by currency. At most one is filled in. */
+  /** The policy's limit per request, by currency. At most one may be filled in. */
   limits: Record<string, string>;
-  tests: Test[];
+  tests: ConditionRow[];
   per_turn: string;
   per_day: string;
   sum_field: string;
   sum_max: string;
   totals: Record<string, string>;
   mode: 'trial' | 'on';
-  /** A day in UTC. */
+  /** A date in UTC. */
   expires: string;
 }
 
 export interface Field {
   name: string;
   isNumber: boolean;
-  /** Only where it is the same kind of amount in every gate that binds it. */
+  /** Set only if every gate that binds the field treats it as the same kind of amount. */
   money: Gate['amount'];
 }
 
 const RISKS = ['low', 'medium', 'high'];
 
-export const isList = (op: Test['op']): boolean => ['in', 'not_in', 'email_domain_in'].includes(op);
+export const isList = (op: ConditionRow['op']): boolean => ['in', 'not_in', 'email_domain_in'].includes(op);
 
 /** The gates that a draft can name. An exclusion may also name one that no policy could cover. */
-export function gatesInReach({ gates }: Choices, { agent_id, effect }: Draft): Gate[] {
+export function availableGates({ gates }: Choices, { agent_id, effect }: Draft): Gate[] {
   return gates.filter(
     ({ agent_ids, automatable }) =>
       (automatable || effect === 'exclude') && (!agent_id || agent_ids.includes(agent_id)),
@@ -57,7 +60,7 @@ export function gatesInReach({ gates }: Choices, { agent_id, effect }: Draft): G
 }
 
 export function selectedGates(choices: Choices, draft: Draft): Gate[] {
-  return gatesInReach(choices, draft).filter(({ requires, skill_id, matches, lowest_risk }) => {
+  return availableGates(choices, draft).filter(({ requires, skill_id, matches, lowest_risk }) => {
     if (draft.selector === 'risk') return RISKS.indexOf(lowest_risk) <= RISKS.indexOf(draft.max_risk);
     return (
       requires === draft.requires &&
@@ -130,30 +133,30 @@ export function draftOf(choices: Choices, policy: Policy): Draft {
   return { ...draft, tests, ...sum };
 }
 
-export function numberIn(place: string, typed: string, money?: Field['money']): number {
+export function numberIn(fieldPath: string, typed: string, money?: Field['money']): number {
   const [, minus, digits = ''] = /^(-?)(.*)$/s.exec(typed.trim())!;
-  if (!money && !/^\d+$/.test(digits)) throw invalid(place, 'must be a whole number');
-  return toMinor(place, digits, money?.minor_units ?? 0) * (minus ? -1 : 1);
+  if (!money && !/^\d+$/.test(digits)) throw invalid(fieldPath, 'must be a whole number');
+  return toMinor(fieldPath, digits, money?.minor_units ?? 0) * (minus ? -1 : 1);
 }
 
-function conditionOf({ field, op, text, isText, saved }: Test, index: number, fields: Field[]): unknown {
+function conditionOf({ field, op, text, isText, saved }: ConditionRow, index: number, fields: Field[]): unknown {
   const known = fields.find(({ name }) => name === field);
   if (saved && !known?.money) return saved;
-  const place = `conditions[${index}].value`;
+  const fieldPath = `conditions[${index}].value`;
   const values = text
     .split('\n')
     .map((line) => line.trim())
     .filter((line) => line !== '')
     .map((line): Scalar => {
-      if (known?.isNumber) return numberIn(place, line, known.money);
+      if (known?.isNumber) return numberIn(fieldPath, line, known.money);
       if (isText) return line;
-      return line === 'true' || line === 'false' ? line === 'true' : numberIn(place, line);
+      return line === 'true' || line === 'false' ? line === 'true' : numberIn(fieldPath, line);
     });
-  if (values.length === 0) throw invalid(place, 'needs a value');
+  if (values.length === 0) throw invalid(fieldPath, 'needs a value');
   return { field, op, value: isList(op) ? values : values[0] };
 }
 
-/** Throws for a field that cannot be read. With `policy`, these are the terms of an edit to it. */
+/** Converts a draft to the API's terms, or throws if a field is invalid. Pass `policy` when editing one. */
 export function termsOf(choices: Choices, draft: Draft, policy?: Policy): unknown {
   const { selector, effect, requires, skill_id, matches, max_risk, sum_field, expires } = draft;
   if (selector === 'act' && !requires) throw invalid('requires', 'must be chosen');

@@ -1,8 +1,9 @@
+/** The policy editor's sections for what a policy covers and for its caps. */
 import type { ReactNode } from 'react';
 import { Group, Input, optionsWith, Select, Tick } from '../components/fields.js';
 import { Card } from '../components/page.js';
 import { inWords } from '../components/wording.js';
-import { type Draft, fieldsOf, gatesInReach, selectedGates } from './draft.js';
+import { type Draft, fieldsOf, availableGates, selectedGates } from './draft.js';
 import { agentOptions, type Choices, type Gate } from './words.js';
 
 export interface Editing {
@@ -20,7 +21,7 @@ const RISKS = [
 const keyOf = ({ skill_id, requires, matches }: Gate | Draft): string =>
   matches ? `${skill_id} ${requires} ${matches}` : '';
 
-/** Gates that differ only in `when` are one operation to a policy, so their choice names them all. */
+/** To a policy, gates that differ only in `when` are one operation, so they share an option that lists them all. */
 function operationOptions(gates: Gate[]): [string, string][] {
   const labels = new Map<string, string>();
   for (const gate of gates) {
@@ -32,7 +33,7 @@ function operationOptions(gates: Gate[]): [string, string][] {
 
 export function Scope({ choices, draft, change, isNew }: Editing & { isNew: boolean }): ReactNode {
   const { selector, effect, agent_id, requires, max_risk } = draft;
-  const gates = gatesInReach(choices, draft);
+  const gates = availableGates(choices, draft);
   const effectChoice = (value: Draft['effect'], label: string, hint?: string): ReactNode => (
     <Tick
       type="radio"

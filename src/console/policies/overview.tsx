@@ -1,3 +1,4 @@
+/** The "Auto-approval" page: policies, bands, high-risk routing and the ceiling. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import type { proposalView } from '../../control/policies/proposals.js';
@@ -9,7 +10,7 @@ import { Loaded } from '../components/loaded.js';
 import { Card, Empty, Notice, Page } from '../components/page.js';
 import { Untrusted } from '../components/untrusted.js';
 import { counted } from '../components/wording.js';
-import { WhoCan } from './authority.js';
+import { PermissionNotice } from './authority.js';
 import { Bands } from './bands.js';
 import { Ceiling, NoCeiling } from './ceiling.js';
 import { HighRisk } from './high-risk.js';
@@ -28,7 +29,7 @@ export function Overview(): ReactNode {
         {(choices) => (
           <>
             <NoCeiling />
-            <WhoCan choices={choices} what="change auto-approval" />
+            <PermissionNotice choices={choices} what="change auto-approval" />
             {canDelegate && <OneLine choices={choices} />}
             <Policies />
             <Bands />

@@ -1,3 +1,4 @@
+/** The queue page: a live list of everything that is waiting for a person. */
 import { type ReactNode, useState } from 'react';
 import { Link } from 'react-router';
 import type { queueItemView } from '../../control/queue/sources.js';
@@ -26,15 +27,15 @@ export function Queue(): ReactNode {
   );
 }
 
-/** Nothing moves under a finger: new items wait behind a button, and one that is answered keeps its place. */
+/** Rows never move while the user may be clicking: new items wait behind a button, and answered ones stay in place. */
 function Waiting({ queue, items }: { queue: Paged<Item>; items: Item[] }): ReactNode {
-  const [placed, setPlaced] = useState(items);
+  const [shown, setShown] = useState(items);
   const current = new Map(items.map((item) => [item.id, item]));
-  const unplaced = items.filter(({ id }) => !placed.some((each) => each.id === id));
-  const older = unplaced.filter(({ at }) => at <= (placed.at(-1)?.at ?? ''));
-  const arrived = unplaced.length - older.length;
-  const rows = [...placed, ...older];
-  if (older.length > 0 || (placed.length === 0 && arrived > 0)) setPlaced(placed.length === 0 ? items : rows);
+  const notShown = items.filter(({ id }) => !shown.some((each) => each.id === id));
+  const older = notShown.filter(({ at }) => at <= (shown.at(-1)?.at ?? ''));
+  const arrived = notShown.length - older.length;
+  const rows = [...shown, ...older];
+  if (older.length > 0 || (shown.length === 0 && arrived > 0)) setShown(shown.length === 0 ? items : rows);
 
   return (
     <>
@@ -48,7 +49,7 @@ function Waiting({ queue, items }: { queue: Paged<Item>; items: Item[] }): React
           </span>
         )}
         {arrived > 0 && (
-          <button type="button" className="button primary small" onClick={() => setPlaced(items)}>
+          <button type="button" className="button primary small" onClick={() => setShown(items)}>
             Show {arrived} new
           </button>
         )}

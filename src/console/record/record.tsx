@@ -1,3 +1,4 @@
+/** A record's page: the request, who approved it, and its outcome. */
 import type { ReactNode } from 'react';
 import { Link, useParams } from 'react-router';
 import type { approvalView } from '../../control/approvals/view.js';
@@ -35,7 +36,7 @@ export function RecordPage(): ReactNode {
         {(loaded) => (
           <>
             <Request record={loaded} />
-            {loaded.via === 'person' ? <PersonsYes record={loaded} /> : <PolicysYes record={loaded} />}
+            {loaded.via === 'person' ? <ApprovedByPerson record={loaded} /> : <ApprovedByPolicy record={loaded} />}
             <OtherGates record={loaded} />
             <Dispute record={loaded} />
             <References record={loaded} />
@@ -72,7 +73,7 @@ function Request({ record: { method, host, path, bound, outcome, upstream_status
 
 const EXTENTS = { call: 'This request alone', unit: 'Requests like it, for the turn', host: 'The whole host' };
 
-function PersonsYes({ record: { by, approval_id } }: Props): ReactNode {
+function ApprovedByPerson({ record: { by, approval_id } }: Props): ReactNode {
   const approval = useGet<View<typeof approvalView>>(at`/v1/approvals/${approval_id ?? ''}`);
   return (
     <Card title="A person said yes" actions={<Link to={`/approvals/${approval_id}`}>See the approval</Link>}>
@@ -88,7 +89,9 @@ function PersonsYes({ record: { by, approval_id } }: Props): ReactNode {
                 'Asked because': why,
               }}
             />
-            {/* A record keeps only bound values. A yes to one call was keyed on these too, so they are what went out. */}
+            {/*
+              A record stores only bound values. A single-call grant also fixed the undeclared ones, so these were sent.
+            */}
             {extent === 'call' && <Values bound={[]} undeclared={undeclared} />}
           </>
         )}
@@ -97,7 +100,7 @@ function PersonsYes({ record: { by, approval_id } }: Props): ReactNode {
   );
 }
 
-function PolicysYes({ record: { by, policy_id, policy_version } }: Props): ReactNode {
+function ApprovedByPolicy({ record: { by, policy_id, policy_version } }: Props): ReactNode {
   const policy = useGet<View<typeof policyView>>(at`/v1/approval-policies/${policy_id ?? ''}`);
   return (
     <Card title="A policy said yes" actions={<Link to={`/policies/${policy_id}`}>See the policy</Link>}>

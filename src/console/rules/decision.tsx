@@ -1,3 +1,4 @@
+/** A decision's page: the payment, the findings and the review. */
 import type { ReactNode } from 'react';
 import { Link, useParams } from 'react-router';
 import { at, withQuery } from '../api/client.js';
@@ -9,7 +10,7 @@ import { Card, Notice, Page } from '../components/page.js';
 import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
 import { Facts, Value } from '../components/values.js';
-import { Grounds } from './grounds.js';
+import { DecisionInputs } from './grounds.js';
 import { ReplayCard } from './replay.js';
 import { Review } from './review.js';
 import type { Decision } from './views.js';
@@ -49,7 +50,7 @@ export function DecisionPage(): ReactNode {
               {loaded.findings.length > 0 && <Findings findings={loaded.findings} />}
             </Card>
             <Review decision={loaded} />
-            <Grounds decision={loaded} />
+            <DecisionInputs decision={loaded} />
             <ReplayCard decision={loaded} />
           </>
         )}
@@ -58,7 +59,7 @@ export function DecisionPage(): ReactNode {
   );
 }
 
-/** A code that has no name here is shown exactly as it came, since it may be the unreadable fact that fired a rule. */
+/** Shows an unrecognised code exactly as it was received, because it may be the reason that a rule fired. */
 function codeOf(code: Decision['event']['mcc'], nameOf: (code: string) => string | undefined): ReactNode {
   if (code === null || code === undefined) return null;
   const name = nameOf(String(code));

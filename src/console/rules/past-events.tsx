@@ -1,3 +1,4 @@
+/** Shows how a new bundle would have judged past events. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { VerdictBadge } from '../components/badge.js';
@@ -6,7 +7,7 @@ import { Card, Notice } from '../components/page.js';
 import { Table } from '../components/table.js';
 import { Untrusted } from '../components/untrusted.js';
 import { counted } from '../components/wording.js';
-import { Fired, Shift } from './shift.js';
+import { ChangedRules, VerdictChange } from './shift.js';
 import type { Preview, Replay } from './views.js';
 
 const TITLE = 'On past events';
@@ -14,7 +15,7 @@ const VERDICTS = ['allow', 'flag', 'deny'] as const;
 
 const isLetThrough = ({ verdict, review }: Replay): boolean => verdict === 'allow' && review?.mark === 'violation';
 
-/** It leads with what a person called a violation and these rules would allow. */
+/** Lists first the payments that a person marked as violations and that these rules would allow. */
 export function PastEvents({ preview: { events, changed, verdicts, items } }: { preview: Preview }): ReactNode {
   if (events === 0)
     return (
@@ -57,8 +58,8 @@ export function PastEvents({ preview: { events, changed, verdicts, items } }: { 
                 {review?.mark === 'violation' && <strong className="small">Marked as a violation</strong>}
               </div>
             ),
-            Verdict: (replay) => <Shift replay={replay} />,
-            Rules: (replay) => <Fired replay={replay} />,
+            Verdict: (replay) => <VerdictChange replay={replay} />,
+            Rules: (replay) => <ChangedRules replay={replay} />,
           }}
         />
       )}

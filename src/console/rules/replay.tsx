@@ -1,3 +1,4 @@
+/** The card that replays a decision under any version of the rules. */
 import type { ReactNode } from 'react';
 import { api, at } from '../api/client.js';
 import { useAction, useAll } from '../api/hooks.js';
@@ -6,7 +7,7 @@ import { Findings } from '../components/findings.js';
 import { Form, textIn } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card } from '../components/page.js';
-import { Fired, Shift } from './shift.js';
+import { ChangedRules, VerdictChange } from './shift.js';
 import type { Bundle, Decision, Replay } from './views.js';
 
 export function ReplayCard({ decision: { id, rules_version } }: { decision: Decision }): ReactNode {
@@ -51,11 +52,11 @@ function Result({ replay }: { replay: Replay }): ReactNode {
         <h3>
           {replay.changed ? 'Different' : 'The same'} under version {replay.rules_version}
         </h3>
-        <Shift replay={replay} />
+        <VerdictChange replay={replay} />
       </div>
       {replay.changed && (
         <div>
-          <Fired replay={replay} />
+          <ChangedRules replay={replay} />
         </div>
       )}
       {replay.findings.length > 0 && <Findings findings={replay.findings} />}

@@ -224,6 +224,17 @@ await t.test('the queue', needsBrowser(), async (t) => {
     await page.keyboard.press('Enter');
     await shows(t, page, 'Page not found');
     t.equal(new URL(page.url()).origin, countersign.control);
+
+    for (const next of ['x:http://localhost:1/', 'x:javascript:void(0)']) {
+      await button(page, 'Sign out').click();
+      await page.getByRole('heading', { name: 'Sign in' }).waitFor();
+      await page.goto(`/sign-in?next=${encodeURIComponent(next)}`);
+      await page.getByLabel('E-mail address').fill(person.email);
+      await page.getByLabel('Password').fill('short no longer');
+      await page.keyboard.press('Enter');
+      await page.waitForURL('**/queue*');
+      t.equal(new URL(page.url()).origin, countersign.control, next);
+    }
   });
 
   await t.test('pages come with a strict policy, and cannot be framed', async (t) => {

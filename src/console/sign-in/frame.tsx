@@ -4,7 +4,7 @@ import mark from '../components/mark.svg';
 
 export function SignInFrame({ title, children }: { title: string; children: ReactNode }): ReactNode {
   return (
-    <main className="doorway">
+    <main className="sign-in-frame">
       <title>{`${title} · Countersign`}</title>
       <p className="brand">
         <img src={mark} alt="" width={32} height={32} />

@@ -19,8 +19,9 @@ const SSO_ERRORS = new Map([
 
 /** Reduces `next` to a path in this console, so that a sign-in link cannot redirect to another site. */
 function localPath(next: string | null): string {
-  const { pathname, search } = URL.parse(next ?? '/queue', location.origin) ?? { pathname: '/queue', search: '' };
-  return pathname.replace(/^\/+/, '/') + search;
+  const url = URL.parse(next ?? '/queue', location.origin);
+  // Under another scheme, as in `x:https://example.com`, the path can be a whole URL.
+  return url?.origin === location.origin ? url.pathname.replace(/^\/+/, '/') + url.search : '/queue';
 }
 
 export function SignIn(): ReactNode {

@@ -2,21 +2,36 @@ import { gatesOf, unlistedOf } from '../gate.js';
 import { effectiveBands } from '../policies/bands.js';
 import type { Delegation } from '../policies/delegation.js';
 import { resolveCoverage } from '../policies/resolve.js';
-import type { Agent } from './agent.js';
+import type { Agent, CarriedSkill } from './agent.js';
 import { type Manifest, MANIFEST_VERSION } from './manifest.js';
 
 export function resolveManifest(agent: Agent, delegation: Delegation): Manifest {
+  return { ...resolveHead(agent, delegation.workspace), ...resolveTail(agent.skills, agent.id, delegation) };
+}
+
+/** The part of a manifest that is the agent's own. */
+export function resolveHead(agent: Agent, workspace: string): Omit<Manifest, 'skills' | 'rules'> {
   const hosts = [...agent.hosts, ...(agent.tunnel_hosts ?? [])];
   return {
     version: MANIFEST_VERSION,
-    workspace: delegation.workspace,
+    workspace,
     agent_id: agent.id,
     hosts: [...new Set(hosts)].toSorted(),
     ...(agent.tunnel_hosts && { tunnel_hosts: agent.tunnel_hosts.toSorted() }),
     ...(agent.credentials.length > 0 && { credentials: agent.credentials }),
     ...(agent.wait_for_approval > 0 && { wait_for_approval: agent.wait_for_approval }),
     approve_new_hosts: agent.approve_new_hosts,
-    skills: agent.skills.map((skill) => ({
+  };
+}
+
+/** The rest, which is the same for agents that have the same skills and policies. */
+export function resolveTail(
+  skills: CarriedSkill[],
+  agentId: string,
+  delegation: Omit<Delegation, 'workspace'>,
+): Pick<Manifest, 'skills' | 'rules'> {
+  return {
+    skills: skills.map((skill) => ({
       id: skill.id,
       hosts: skill.hosts,
       allow: skill.allow,
@@ -27,7 +42,7 @@ export function resolveManifest(agent: Agent, delegation: Delegation): Manifest 
       free: skill.free,
       gates: gatesOf(skill).map((gate) => {
         const banded = { gate, bands: effectiveBands(gate, delegation.bands).bands };
-        return { ...banded, coverage: resolveCoverage(banded, agent.id, delegation.policies, delegation.ceiling) };
+        return { ...banded, coverage: resolveCoverage(banded, agentId, delegation.policies, delegation.ceiling) };
       }),
     })),
     rules: delegation.rules,

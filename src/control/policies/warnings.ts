@@ -1,6 +1,7 @@
 /** Warns the author of a policy that is valid, but does less than it seems to. */
 import { operationOf } from '../../engine/gate.js';
 import {
+  agentsNamedBy,
   alwaysDeletesRef,
   appliesTo,
   asTestedBy,
@@ -97,6 +98,12 @@ export function warningsFor(catalog: Catalog, id: string | null, terms: Terms): 
 
   const agentIds = catalog.agents.map((agent) => agent.id).filter((agentId) => appliesTo(terms, agentId));
   for (const other of catalog.policies.filter((each) => each.id !== id)) {
+    // A policy treats alike all the agents that it does not name, so one of them stands for the rest.
+    const named = agentsNamedBy(other);
+    const tried = [
+      ...agentIds.filter((each) => named.has(each)),
+      agentIds.find((each) => !named.has(each)) ?? [],
+    ].flat();
     const blocks = (agentId: string, banded: BandedGate): boolean =>
       placeOf(other, agentId, banded) > specificity(terms) &&
       !(
@@ -105,7 +112,7 @@ export function warningsFor(catalog: Catalog, id: string | null, terms: Terms): 
         specificity(other.terms) > specificity(terms)
       );
     warn(
-      selected.filter((banded) => covers(terms, banded) && agentIds.some((agentId) => blocks(agentId, banded))),
+      selected.filter((banded) => covers(terms, banded) && tried.some((agentId) => blocks(agentId, banded))),
       (names) => `The policy ${other.id} keeps it off ${names} until that policy is revoked, so a person is asked.`,
     );
   }

@@ -1,3 +1,4 @@
+/** A policy's terms, and the tests for which gates it selects, covers and keeps other policies off. */
 import type { Gate } from '../gate.js';
 import { rescale, standardMinorUnits } from '../money.js';
 import { type Bands, exceeds, floorAbove, type Risk, riskOf } from '../risk.js';
@@ -80,6 +81,11 @@ export function asTestedBy(terms: Terms, { gate, bands }: BandedGate): BandedGat
 
 export function appliesTo(terms: Terms, agentId: string): boolean {
   return terms.agent_id === null || terms.agent_id === agentId;
+}
+
+/** Whom a policy is for, or was for while it was on. Null is every agent. It has no effect on anyone else. */
+export function agentsNamedBy({ terms, earlier }: Policy): Set<string | null> {
+  return new Set([terms, ...earlier].map(({ agent_id }) => agent_id));
 }
 
 export function selects(terms: Terms, banded: BandedGate): boolean {

@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+/** The `countersign` command: its subcommands and their options. */
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
 import { fail } from '../server/fail.js';

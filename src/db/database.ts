@@ -1,3 +1,4 @@
+/** The interface that PostgreSQL and the embedded store have in common. */
 export interface Sql {
   /** Pass JSON as text. `bigint` and `numeric` come back as text. */
   query<Row = Record<string, never>>(text: string, values?: unknown[]): Promise<Row[]>;

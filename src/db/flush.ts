@@ -1,3 +1,4 @@
+/** Makes a write to disk survive a power cut. */
 import fs from 'node:fs';
 
 /** Flushes a file to disk, or a folder, without which a new name in it can be lost. */

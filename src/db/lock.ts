@@ -1,3 +1,4 @@
+/** Keeps a second process out of the embedded store, and lets it put questions to the first. */
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { chmod, mkdir, readdir, rm, symlink } from 'node:fs/promises';

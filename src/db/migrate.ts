@@ -1,3 +1,4 @@
+/** Applies the numbered migrations, and installs the ledger's functions. */
 import Postgrator from 'postgrator';
 import { digest } from '../engine/digest.js';
 import type { Database, Sql } from './database.js';

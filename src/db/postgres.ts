@@ -1,3 +1,4 @@
+/** Connects to a PostgreSQL server. */
 import pg from 'pg';
 import { type Database, DatabaseError, inTransaction, type Sql } from './database.js';
 import { createPool, type Pool } from './pool.js';

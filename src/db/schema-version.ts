@@ -1,3 +1,4 @@
+/** Finds the SQL files, and checks that a database's schema is one that this version knows. */
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';

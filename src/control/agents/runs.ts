@@ -59,7 +59,7 @@ export async function startRun(context: Context, changing: Change, agentId: stri
   const { workspace, sql } = changing;
   const { body } = await one(
     sql.query<{ body: string }>(
-      'select body from current_manifests join manifests using (root) where workspace = $1 and agent_id = $2',
+      'select manifest_text(root) as body from current_manifests where workspace = $1 and agent_id = $2',
       [workspace, agentId],
     ),
   );

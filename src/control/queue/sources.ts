@@ -2,7 +2,6 @@
 import { z } from 'zod';
 import type { PostedSpend } from '../../config/spend-event.js';
 import type { Sql } from '../../db/database.js';
-import { resolveManifest } from '../../engine/manifest/resolve.js';
 import { money } from '../../engine/money.js';
 import { type Risk, RISKS } from '../../engine/risk.js';
 import { RULE_VERDICTS } from '../../engine/rules/evaluate.js';
@@ -13,6 +12,7 @@ import { type Actor, type MoneyColumns, moneyFrom, moneyView } from '../response
 import { loadCatalog } from '../storage/catalog.js';
 import { gateReference, referTo } from '../storage/gates.js';
 import { approvalTitle, eventTitle, proposalTitle, QUEUE_KINDS, waitingGatesTitle } from '../storage/queue-titles.js';
+import { resolveAll } from '../storage/resolution.js';
 import { policiesWithWaitingGates } from '../storage/waiting-gates.js';
 
 export const queueItemView = z.object({
@@ -119,9 +119,9 @@ const proposals: Source = async (sql, workspace, { cursor, limit }) => {
 /** One item for each policy that is on, naming the gates that it would decide once a person accepted them. */
 const waitingGates: Source = async (sql, workspace, { cursor }) => {
   const catalog = await loadCatalog(sql, workspace);
-  const manifests = catalog.agents.map((agent) => resolveManifest(agent, catalog));
+  const resolved = await resolveAll(catalog.agents, catalog);
   const asked_role_ids = await delegatingRoles(sql, workspace);
-  return (await policiesWithWaitingGates(sql, manifests))
+  return (await policiesWithWaitingGates(sql, catalog, resolved))
     .map(({ id, at, gates }): Item => {
       const title = waitingGatesTitle(gates);
       const href = `/v1/approval-policies/${id}`;

@@ -1,3 +1,4 @@
+/** Makes and revokes the keys that agents show to the proxy. */
 import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';

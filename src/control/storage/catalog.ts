@@ -1,6 +1,7 @@
+/** Loads a workspace's skills, agents, policies, bands and rules, from the operator's settings and its own tables. */
 import type { Channel } from '../../config/connections.js';
 import type { CredentialSettings } from '../../config/credentials.js';
-import { equip, type Source } from '../../config/equip.js';
+import { equip, type Equipment, type Source } from '../../config/equip.js';
 import type { AgentSettings, WorkspaceSettings } from '../../config/schema.js';
 import { one, type Sql } from '../../db/database.js';
 import type { Skill } from '../../engine/gate.js';
@@ -26,6 +27,11 @@ export interface OperatorSettings {
   workspaces: Record<string, Omit<WorkspaceSettings, 'notifications'> & { notifications?: Channel[] }>;
 }
 
+/** All that a workspace reads of those settings. While this stays the same, a reload cannot change its manifests. */
+export type OperatorShare = Omit<OperatorSettings, 'workspaces'> & {
+  workspace: OperatorSettings['workspaces'][string] | null;
+};
+
 export type CatalogSkill = Skill & { source: Source };
 export type CatalogAgent = Agent & { source: Source; settings: AgentSettings; version: number | null };
 
@@ -46,12 +52,14 @@ export function requireOwn<T extends { id: string; source: Source }>(declared: T
 
 export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog> {
   const { operator, workspaceCeiling } = await one(
-    sql.query<{ operator: OperatorSettings; workspaceCeiling: Ceiling | null }>(
-      'select d.operator, w.auto_approve_max_risk as "workspaceCeiling" from deployment d, workspaces w where w.name = $1',
+    sql.query<{ operator: OperatorShare; workspaceCeiling: Ceiling | null }>(
+      `select d.operator - 'workspaces' || jsonb_build_object('workspace', d.operator->'workspaces'->w.name) as operator,
+         w.auto_approve_max_risk as "workspaceCeiling"
+       from deployment d, workspaces w where w.name = $1`,
       [workspace],
     ),
   );
-  const declared = new Map(Object.entries(operator.workspaces)).get(workspace);
+  const declared = operator.workspace;
   const operatorCeiling = tighter(operator.auto_approve_max_risk, declared?.auto_approve_max_risk ?? null);
 
   const skills = await loadSkills(sql, workspace, operator);
@@ -60,6 +68,12 @@ export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog>
      from workspace_agents a where workspace = $1 order by id`,
     [workspace],
   );
+  const equipped = new Map<string, Equipment>();
+  const equipOnce = ({ settings, source }: Pick<CatalogAgent, 'settings' | 'source'>): Equipment => {
+    const key = JSON.stringify([settings, source]);
+    if (!equipped.has(key)) equipped.set(key, equip({ settings, source }, operator.credentials ?? {}, skills));
+    return equipped.get(key)!;
+  };
   const agents = firstOfEachName([
     ...Object.entries(declared?.agents ?? {}).map(([id, settings]) => ({
       id,
@@ -70,7 +84,7 @@ export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog>
     ...(declared ? own : []).map((agent) => ({ ...agent, source: 'workspace' as const })),
   ]).map((agent) => ({
     ...agent,
-    ...equip(agent, operator.credentials ?? {}, skills),
+    ...equipOnce(agent),
     tunnel_hosts: agent.settings.tunnel_hosts,
     wait_for_approval: agent.settings.wait_for_approval ?? 0,
     approve_new_hosts: agent.settings.approve_new_hosts ?? declared?.approve_new_hosts ?? operator.approve_new_hosts,
@@ -99,7 +113,7 @@ function firstOfEachName<T extends { id: string }>(all: T[]): T[] {
   );
 }
 
-async function loadSkills(sql: Sql, workspace: string, operator: OperatorSettings): Promise<CatalogSkill[]> {
+async function loadSkills(sql: Sql, workspace: string, operator: OperatorShare): Promise<CatalogSkill[]> {
   const rows = await sql.query<{ owner: string; content: Skill }>(
     `select v.owner, v.content from skill_versions v join (
        select '' as owner, key as skill_id, value as version from jsonb_each_text($2)

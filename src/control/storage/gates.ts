@@ -1,3 +1,4 @@
+/** Finds the gates of a workspace that an agent has, or that a policy selects or covers. */
 import { z } from 'zod';
 import { type Gate, gatesOf, operationOf } from '../../engine/gate.js';
 import { effectiveBands } from '../../engine/policies/bands.js';
@@ -24,8 +25,9 @@ export function withBands(catalog: Catalog, gates: Gate[]): BandedGate[] {
 /** The gates that one agent has, or with null that any agent has. */
 export function reachedGates(catalog: Catalog, agentId: string | null): BandedGate[] {
   const agents = catalog.agents.filter(({ id }) => id === (agentId ?? id));
-  const gates = agents.flatMap(({ skills }) => skills.flatMap(gatesOf));
-  return withBands(catalog, [...new Set(gates)]);
+  // Each agent has its own copy of a skill, but all the copies have one list of operations.
+  const lists = new Set(agents.flatMap(({ skills }) => skills.map(({ operations }) => operations)));
+  return withBands(catalog, gatesOf({ operations: [...lists].flat() }));
 }
 
 export function selectedGates(catalog: Catalog, terms: Terms): BandedGate[] {

@@ -1,9 +1,10 @@
+/** Reads manifests by root, and narrows a running turn's manifest when its token is refreshed. */
 import { LRUCache } from 'lru-cache';
 import type { Sql } from '../../db/database.js';
 import { type Manifest, narrow, seal, unseal } from '../../engine/manifest/manifest.js';
 import { found } from '../responses/errors.js';
 
-export async function storeManifest(sql: Sql, manifest: Manifest): Promise<string> {
+async function storeManifest(sql: Sql, manifest: Manifest): Promise<string> {
   const { root, text } = seal(manifest);
   // `do update` locks the row even where it changes nothing, which keeps the sweep off a manifest that is coming back.
   await sql.query(
@@ -26,8 +27,8 @@ export class Manifests {
   }
 
   async text(root: string): Promise<string> {
-    const [row] = await this.#sql.query<{ body: string }>('select body from manifests where root = $1', [root]);
-    return found(row, 'manifest').body;
+    const [row] = await this.#sql.query<{ text: string | null }>('select manifest_text($1) as text', [root]);
+    return found(row?.text ?? undefined, 'manifest');
   }
 
   async get(root: string): Promise<Manifest> {

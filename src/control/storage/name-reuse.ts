@@ -21,12 +21,11 @@ export async function endOnNameChange(changing: Change, catalog: Catalog): Promi
   const idsOf = (wanted: Name['kind']): string[] => changed.filter(({ kind }) => kind === wanted).map(({ id }) => id);
   const [agents, skills] = [idsOf('agent'), idsOf('skill')];
 
+  const present = new Set(catalog.agents.map(({ id }) => id));
   // An exclusion never lapses, since that would widen.
   const orphans = catalog.policies.filter(
     ({ terms: { effect, agent_id }, lapsed }) =>
-      effect === 'include' &&
-      agent_id !== null &&
-      (agents.includes(agent_id) || (!lapsed && !catalog.agents.some(({ id }) => id === agent_id))),
+      effect === 'include' && agent_id !== null && (agents.includes(agent_id) || (!lapsed && !present.has(agent_id))),
   );
   for (const { id, version, terms } of orphans)
     await lapse(changing, id, 'agent', { version, agent_id: terms.agent_id });
@@ -64,8 +63,9 @@ function changedNames({ sql, workspace }: Change, { agents, skills }: Catalog): 
          delete from current_names where workspace = $1 and (kind, id) not in (select kind, id from today)
          returning kind, id),
        came as (
-         insert into current_names as n select $1, * from today
-         on conflict (workspace, kind, id) do update set source = excluded.source where n.source <> excluded.source
+         insert into current_names
+         select $1, * from (table today except select kind, id, source from current_names where workspace = $1) as news
+         on conflict (workspace, kind, id) do update set source = excluded.source
          returning kind, id)
      select * from went union all select * from came order by id`,
     [workspace, JSON.stringify(names)],

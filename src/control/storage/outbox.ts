@@ -1,3 +1,4 @@
+/** The queue of notifications that have yet to be sent. */
 import type { Destination } from '../../config/connections.js';
 import type { Sql } from '../../db/database.js';
 import { reveal } from '../../engine/hidden-characters.js';

@@ -1,3 +1,4 @@
+/** Checks a policy's caps against the record, without spending anything. */
 import { one, type Sql } from '../../db/database.js';
 import type { Call } from '../../engine/calls/call.js';
 import { addUp, type Commitment, type Meters, metersOf } from '../../engine/policies/commitment.js';

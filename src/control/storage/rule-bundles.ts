@@ -1,3 +1,4 @@
+/** Stores the versions of a workspace's spend rules, and which one is active. */
 import { SetupError } from '../../config/faults.js';
 import type { Sql } from '../../db/database.js';
 import { digestOf } from '../../engine/digest.js';

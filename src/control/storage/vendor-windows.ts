@@ -1,3 +1,4 @@
+/** Reads a vendor's recent payments for the spend rules, without spending anything. */
 import { one, type Sql } from '../../db/database.js';
 import type { Call } from '../../engine/calls/call.js';
 import { screen, type Screening, windowRulesFor } from '../../engine/rules/before-send.js';

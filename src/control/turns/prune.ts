@@ -34,4 +34,8 @@ export async function pruneManifests(sql: Sql): Promise<void> {
        select root from manifests m where unused_since < (select clock()) - interval '2 days' and ${UNUSED}
        for update skip locked)`,
   );
+  await sql.query(
+    `delete from manifest_tails where id in (
+       select id from manifest_tails t where not exists (select from manifests where tail = t.id) for update skip locked)`,
+  );
 }

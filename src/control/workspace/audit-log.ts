@@ -1,3 +1,4 @@
+/** The route that reads a workspace's audit log. */
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
 import { route, type Route } from '../http/route.js';

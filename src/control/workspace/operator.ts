@@ -1,15 +1,20 @@
+/** Stores what the operator's files say, and updates the workspaces that they changed. */
 import type { Channel } from '../../config/connections.js';
 import type { Configuration } from '../../config/load.js';
-import { type Database, one } from '../../db/database.js';
+import { type Database, one, type Sql } from '../../db/database.js';
 import { digestOf } from '../../engine/digest.js';
+import type { Bundle } from '../../engine/rules/bundle.js';
 import { mapServiceAccounts } from '../agents/service-accounts.js';
 import { storeSkill } from '../skills/versions.js';
 import { applyWithdrawnGroups } from '../sso/withdrawn-groups.js';
 import { beginChange, OPERATOR } from '../storage/audited.js';
-import type { OperatorSettings } from '../storage/catalog.js';
+import type { OperatorSettings, OperatorShare } from '../storage/catalog.js';
 import { recommit } from '../storage/change.js';
 import { dropUnaddressed } from '../storage/outbox.js';
-import { publishFromFile } from '../storage/rule-bundles.js';
+import { loadBundle, publishFromFile } from '../storage/rule-bundles.js';
+
+/** A process resolves every workspace the first time that it publishes, since an older version may have done so last. */
+const published = new WeakSet<Database>();
 
 /** Makes the operator's files take effect, in every workspace at once. */
 export async function publish(database: Database, { settings, skills, bundles }: Configuration): Promise<void> {
@@ -36,7 +41,8 @@ export async function publish(database: Database, { settings, skills, bundles }:
     );
     await sql.query('update deployment set operator = $1', [JSON.stringify(operator)]);
     await dropUnaddressed(sql);
-    for (const skill of skills) await storeSkill(sql, '', OPERATOR, skill, null);
+    for (const skill of skills)
+      if (before?.skills[skill.id] !== skill.version) await storeSkill(sql, '', OPERATOR, skill, null);
     await sql.query('insert into workspaces (name) select unnest($1::text[]) on conflict do nothing', [names]);
 
     // One that left the file earlier has no agent and lets nobody in. It is brought up to date if it comes back.
@@ -45,9 +51,12 @@ export async function publish(database: Database, { settings, skills, bundles }:
       [names],
     );
     for (const { name } of affected) {
+      const [mine, bundle] = [shareOf(operator, name), bundles.get(name)];
+      const isSame = digestOf(mine) === digestOf(before && shareOf(before, name));
+      if (isSame && published.has(database) && (await isActive(sql, name, bundle))) continue;
+
       const changing = await beginChange(sql, { workspace: name, actor: OPERATOR });
       await sql.query('update workspaces set declared = name = any ($2) where name = $1', [name, names]);
-      const bundle = bundles.get(name);
       if (bundle) await publishFromFile(changing, bundle, settings.workspaces[name]?.rule_bundle ?? '');
       // Without single sign-on, nobody could get a role back, and a sign-in link is their way to a password.
       if (settings.sso && names.includes(name)) {
@@ -58,16 +67,18 @@ export async function publish(database: Database, { settings, skills, bundles }:
         );
       }
       await recommit(changing);
-      const mine = shareOf(operator, name);
-      if (digestOf(mine) !== digestOf(before && shareOf(before, name))) {
-        await changing.audit('configuration.changed', name, mine);
-      }
+      if (!isSame) await changing.audit('configuration.changed', name, mine);
     }
     await mapServiceAccounts(sql, settings);
   });
+  published.add(database);
+}
+
+async function isActive(sql: Sql, workspace: string, bundle: Bundle | undefined): Promise<boolean> {
+  return !bundle || digestOf(bundle) === digestOf((await loadBundle(sql, workspace)) ?? null);
 }
 
 /** What one workspace may know of the operator's settings. */
-function shareOf({ workspaces, ...shared }: OperatorSettings, workspace: string): unknown {
+function shareOf({ workspaces, ...shared }: OperatorSettings, workspace: string): OperatorShare {
   return { ...shared, workspace: new Map(Object.entries(workspaces)).get(workspace) ?? null };
 }

@@ -1,3 +1,4 @@
+/** The routes that read and lower a workspace's ceiling on automatic approval. */
 import { z } from 'zod';
 import { strict } from '../../config/shapes.js';
 import type { Sql } from '../../db/database.js';

@@ -1,3 +1,4 @@
+/** Writes a store to an export file. */
 import type { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';

@@ -1,3 +1,4 @@
+/** Fills an empty store from an export file. */
 import { SetupError } from '../../config/faults.js';
 import { type Database, DatabaseError, type Sql } from '../database.js';
 import { lockSchema, migrateTo } from '../migrate.js';

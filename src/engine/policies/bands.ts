@@ -1,3 +1,4 @@
+/** Works out which amounts count as low or medium risk at a gate, from the skill's bands and the workspace's. */
 import type { AmountDeclaration, Gate } from '../gate.js';
 import { rescale, standardMinorUnits } from '../money.js';
 import { BAND_LEVELS, type Bands, exceeds, floorAbove } from '../risk.js';

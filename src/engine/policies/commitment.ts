@@ -1,3 +1,4 @@
+/** Turns a policy's terms into the commitment for one gate, with the caps and meters that the ledger counts. */
 import { digestOf } from '../digest.js';
 import { type Facts, totalOf } from '../facts.js';
 import type { Gate } from '../gate.js';

@@ -1,3 +1,4 @@
+/** The tests that a policy can make of a request's fields. */
 import { currencyAsWritten, type Tested } from '../facts.js';
 import { fold } from '../fold.js';
 import type { AmountDeclaration } from '../gate.js';

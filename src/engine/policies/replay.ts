@@ -1,3 +1,4 @@
+/** Works out what a policy would have done with past requests. */
 import { factsOf } from '../facts.js';
 import type { Gate } from '../gate.js';
 import { BATCH_COPY, BATCH_SIZE, type Fields } from '../request/fields.js';

@@ -1,3 +1,4 @@
+/** Decides which policies apply to one agent at one gate. */
 import { type Ceiling, exceeds, tighter } from '../risk.js';
 import { commit, type Coverage } from './commitment.js';
 import { areDisjoint } from './conditions.js';

@@ -1,3 +1,4 @@
+/** Decides whether a committed policy admits a call, and says why if none does. */
 import { type Facts, isInOwnCurrency } from '../facts.js';
 import type { Gate } from '../gate.js';
 import { money, type Money } from '../money.js';

@@ -2,7 +2,8 @@
 create or replace function commitment_for(turn turns, call jsonb, moment timestamptz) returns setof commitments
 language sql stable as $$
   select * from commitments c
-  where (c.workspace, c.agent_id, c.hash) = (turn.workspace, turn.agent_id, call->>'commitment')
+  where (c.workspace, c.hash) = (turn.workspace, call->>'commitment')
+    and c.tail = (select m.tail from current_manifests m where (m.workspace, m.agent_id) = (turn.workspace, turn.agent_id))
     and (c.gate_key, c.policy_id) = (call->>'gate_key', call->>'policy_id') and moment < c.expires_at
 $$;
 revoke execute on function commitment_for from public;

@@ -32,7 +32,7 @@ await t.test("a token holds its manifest's root, and is the same size however ma
   t.equal(many.credential.length, none.credential.length);
   t.match(many.credential, /^[\w.-]+$/);
   for (const { root } of [decodeJwt(many.credential), decodeJwt(none.credential)]) {
-    const [{ body }] = await countersign.sql.query('select body from manifests where root = $1', [root]);
+    const [{ body }] = await countersign.sql.query('select manifest_text($1) as body', [root]);
     t.equal(digest(body), root);
   }
 });

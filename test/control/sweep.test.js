@@ -47,7 +47,7 @@ await t.test('an old turn goes, and then its manifest, unless a record or an app
 
 await t.test('a manifest that comes back into use is kept, and its wait starts again', async (t) => {
   const w = await countersign.workspace(t);
-  const [{ root }] = await sql.query('select root from current_manifests where workspace = $1', [w.name]);
+  const [{ root, tail }] = await sql.query('select root, tail from current_manifests where workspace = $1', [w.name]);
   const policy = await w.policy();
   await sweep(sql);
   await w.revoke(policy);
@@ -57,6 +57,7 @@ await t.test('a manifest that comes back into use is kept, and its wait starts a
   t.ok(await isStored(root));
   await sweepAfter(t, 6);
   t.notOk(await isStored(root));
+  t.strictSame(await sql.query('select from manifest_tails where id = $1', [tail]), [], 'its tail goes with it');
 });
 
 await t.test('the sweep knows everything that refers to a turn or a manifest', async (t) => {

@@ -19,19 +19,16 @@ export async function storeCurrent(sql: Sql, workspace: string, resolved: Resolv
   if (changed.length === 0 && rows.length === resolved.length) return;
 
   const tails = [...new Map(changed.map(({ tail }) => [tail.id, tail])).values()];
-  const committed = new Set(rows.map(({ tail }) => tail));
   // In order, since two workspaces can have a tail in common, and storing one locks it.
   tails.sort((a, b) => (a.id < b.id ? -1 : 1));
-  for (let start = 0; start < tails.length; start += BATCH) {
-    const batch = tails.slice(start, start + BATCH);
-    await storeTails(sql, batch);
-    const fresh = batch.filter(({ id }) => !committed.has(id));
-    await storeCommitments(sql, workspace, fresh);
-  }
+  for (let start = 0; start < tails.length; start += BATCH) await storeTails(sql, tails.slice(start, start + BATCH));
+  await storeCommitments(sql, workspace, tails);
   await storeRoots(sql, workspace, changed);
 
   await sql.query(
-    `with withdrawn as (delete from commitments where workspace = $1 and tail <> all ($3))
+    `with withdrawn as (
+       delete from commitments where workspace = $1
+         and hash not in (select unnest(commitments) from manifest_tails where id = any ($3)))
      delete from current_manifests where workspace = $1 and agent_id = any ($2)`,
     [workspace, goneAgents(stored, resolved), [...new Set(resolved.map(({ tail }) => tail.id))]],
   );
@@ -43,28 +40,32 @@ function goneAgents(stored: Map<string, unknown>, resolved: Resolved[]): string[
 }
 
 async function storeTails(sql: Sql, tails: Tail[]): Promise<void> {
+  const rows = tails.map(
+    (_, index) => `($${3 * index + 1}, $${3 * index + 2}, string_to_array($${3 * index + 3}, ' '))`,
+  );
   // `do update` locks the row even where it changes nothing, which keeps the sweep off a tail that is coming back.
   await sql.query(
-    `insert into manifest_tails values ${tails.map((_, index) => `($${2 * index + 1}, $${2 * index + 2})`).join()}
-     on conflict (id) do update set body = excluded.body where false`,
-    tails.flatMap((tail) => [tail.id, tail.contents().bytes.toString()]),
+    `insert into manifest_tails values ${rows.join()} on conflict (id) do update set body = excluded.body where false`,
+    tails.flatMap(({ id, contents }) => {
+      const { bytes, gates } = contents();
+      const hashes = gates.flatMap(({ coverage }) => coverage.live.map(({ hash }) => hash));
+      return [id, bytes.toString(), hashes.join(' ')];
+    }),
   );
 }
 
 async function storeCommitments(sql: Sql, workspace: string, tails: Tail[]): Promise<void> {
-  const commitments = tails.flatMap((tail) =>
-    tail
-      .contents()
-      .gates.flatMap(({ gate, coverage }) =>
-        coverage.live.map(({ conditions: _conditions, ...rest }) => ({ ...rest, tail: tail.id, gate_key: gate.key })),
-      ),
-  );
-  if (commitments.length === 0) return;
+  const byHash = new Map<string, object>();
+  for (const { gate, coverage } of tails.flatMap((tail) => tail.contents().gates)) {
+    for (const each of coverage.live)
+      if (!byHash.has(each.hash)) byHash.set(each.hash, { ...each, conditions: undefined, gate_key: gate.key });
+  }
+  if (byHash.size === 0) return;
   await sql.query(
-    `insert into commitments (workspace, tail, hash, gate_key, policy_id, policy_version, author_id, caps, expires_at)
-     select $1, tail, hash, gate_key, policy_id, policy_version, author_id, caps, expires_at
-     from jsonb_populate_recordset(null::commitments, $2)`,
-    [workspace, JSON.stringify(commitments)],
+    `insert into commitments (workspace, hash, gate_key, policy_id, policy_version, author_id, caps, expires_at)
+     select $1, hash, gate_key, policy_id, policy_version, author_id, caps, expires_at
+     from jsonb_populate_recordset(null::commitments, $2) on conflict do nothing`,
+    [workspace, JSON.stringify([...byHash.values()])],
   );
 }
 

@@ -28,7 +28,7 @@ export interface Tail {
   /** Each gate that a policy has in trial, and could let a request through once it was on and accepted. */
   inTrial: { policy_id: string; gate_key: string }[];
   /** Resolves it, unless that has been done. Only a tail that must be stored needs this. */
-  contents(): TailContents;
+  contents: () => TailContents;
 }
 
 interface TailContents {

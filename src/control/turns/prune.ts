@@ -36,6 +36,8 @@ export async function pruneManifests(sql: Sql): Promise<void> {
   );
   await sql.query(
     `delete from manifest_tails where id in (
-       select id from manifest_tails t where not exists (select from manifests where tail = t.id) for update skip locked)`,
+       select id from manifest_tails t where not exists (select from manifests where tail = t.id)
+         and not exists (select from current_manifests where tail = t.id)
+       for update skip locked)`,
   );
 }

@@ -2,7 +2,9 @@
 -- Its id is the hash of its body.
 create table manifest_tails (
   id text primary key,
-  body text not null
+  body text not null,
+  -- The hashes of the live commitments in it.
+  commitments text[] not null
 );
 
 alter table manifests add tail text references manifest_tails;
@@ -14,9 +16,16 @@ create function manifest_text(of_root text) returns text language sql stable as 
 $$;
 revoke execute on function manifest_text from public;
 
--- Commitments are all in the tail, so they too are stored once. An agent has those of the tail that is named here.
--- Until control next resolves the agent, its name stands in for that id.
-alter table current_manifests add tail text;
-update current_manifests set tail = agent_id;
+-- A commitment is stored once too. It holds for an agent while the tail that is named here lists it.
+alter table current_manifests add tail text references manifest_tails;
+
+-- Until control next resolves an agent, a tail with no body lists the commitments that it has now.
+insert into manifest_tails
+select root, '', array(select hash from commitments c where (c.workspace, c.agent_id) = (m.workspace, m.agent_id))
+from current_manifests m on conflict do nothing;
+update current_manifests set tail = root;
 alter table current_manifests alter tail set not null;
-alter table commitments rename agent_id to tail;
+
+delete from commitments where (workspace, hash, agent_id) not in (
+  select workspace, hash, min(agent_id) from commitments group by workspace, hash);
+alter table commitments drop agent_id, add primary key (workspace, hash);

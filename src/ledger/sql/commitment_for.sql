@@ -3,7 +3,8 @@ create or replace function commitment_for(turn turns, call jsonb, moment timesta
 language sql stable as $$
   select * from commitments c
   where (c.workspace, c.hash) = (turn.workspace, call->>'commitment')
-    and c.tail = (select m.tail from current_manifests m where (m.workspace, m.agent_id) = (turn.workspace, turn.agent_id))
+    and (select c.hash = any (t.commitments) from manifest_tails t where t.id = (
+      select m.tail from current_manifests m where (m.workspace, m.agent_id) = (turn.workspace, turn.agent_id)))
     and (c.gate_key, c.policy_id) = (call->>'gate_key', call->>'policy_id') and moment < c.expires_at
 $$;
 revoke execute on function commitment_for from public;

@@ -86,7 +86,7 @@ export async function fillDay(database, policyId, count) {
          100, 'GBP', 2, author_id, policy_id, policy_version,
          (select jsonb_object_agg(meter, case meter when 'count' then n else n * 100 end)
           from jsonb_to_recordset(caps) as (meter text) where meter is not null), n
-       from commitments join current_manifests using (workspace, tail), generate_series(1, $2::integer) as n,
+       from commitments join current_manifests using (workspace), generate_series(1, $2::integer) as n,
          lateral (select lpad(to_hex(n), 12, '0') || left(md5(n::text), 12) as key) as made
        where policy_id = $1 returning request_id)
      insert into outcomes (request_id, outcome, upstream_status) select request_id, 'sent', 200 from written`,

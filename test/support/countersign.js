@@ -1,10 +1,13 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { pino } from 'pino';
 import { readEnvironment } from '#src/config/environment.js';
 import { startService } from '#src/server/service.js';
 import { signIn } from './api.js';
 import { ADMIN, ADMIN_VARIABLES, operatorFiles } from './deployment.js';
 import { copyEmbeddedStore } from './embedded.js';
-import { hasPostgres, needsPostgres, startPostgres } from './postgres.js';
+import { setQuickPassword } from './passwords.js';
+import { cloneDatabase, hasPostgres, needsPostgres } from './postgres.js';
 import { startUpstream } from './upstream.js';
 import { workspaceActions } from './workspace.js';
 
@@ -12,22 +15,32 @@ import { workspaceActions } from './workspace.js';
 export const QUICK_STORE = hasPostgres ? 'postgres' : 'embedded';
 
 /** `serve`, inside the test's process. One serves a whole file: each test takes a workspace of its own. */
-export async function startCountersign(t, { settings, variables, store = 'embedded' } = {}) {
+export async function startCountersign(
+  t,
+  { settings, variables, store = process.env.STORE ?? 'embedded', realPasswords = false } = {},
+) {
   const files = operatorFiles({ limits: { drain: '100ms' }, ...settings });
-  const postgres = store === 'postgres' ? await startPostgres() : undefined;
+  const postgres = store === 'postgres' ? await cloneDatabase() : undefined;
   if (!postgres) await copyEmbeddedStore(files.dataDir);
 
+  const { COUNTERSIGN_ADMIN_EMAIL } = ADMIN_VARIABLES;
+  const firstAdmin = realPasswords ? ADMIN_VARIABLES : { COUNTERSIGN_ADMIN_EMAIL };
   const logs = [];
   const service = await startService({
     role: 'serve',
     file: files.file,
-    environment: readEnvironment({ ...ADMIN_VARIABLES, ...variables, COUNTERSIGN_DATABASE_URL: postgres?.urlFor() }),
+    environment: readEnvironment({ ...firstAdmin, ...variables, COUNTERSIGN_DATABASE_URL: postgres?.urlFor() }),
     log: pino({}, { write: (line) => logs.push(JSON.parse(line)) }),
   });
   let stopping;
   const stop = () => (stopping ??= service.stop());
-  t.teardown(stop);
+  t.teardown(async () => {
+    await stop();
+    rmSync(join(files.dataDir, 'store'), { recursive: true, force: true });
+  });
   const { proxy, control, metrics } = service.urls;
+  const beforeSignIn = realPasswords ? undefined : (account) => setQuickPassword(service.store, account);
+  await beforeSignIn?.(ADMIN);
   const admin = await signIn(control, ADMIN);
   let workspaces = 0;
 
@@ -79,7 +92,15 @@ export async function startCountersign(t, { settings, variables, store = 'embedd
         delete files.settings.workspaces[name];
         for (const id of Object.values(ids)) delete files.skills[id];
       });
-      const actions = workspaceActions({ name, admin: admin.in(name), control, proxy, ca: countersign.ca, upstream });
+      const actions = workspaceActions({
+        name,
+        admin: admin.in(name),
+        control,
+        proxy,
+        ca: countersign.ca,
+        upstream,
+        beforeSignIn,
+      });
       return Object.assign(actions, { skillIds: ids, settings: files.settings.workspaces[name] });
     },
 

@@ -4,7 +4,7 @@ import { signIn } from './api.js';
 let people = 0;
 
 /** What tests do in a workspace, all through the API and the proxy. Its agent is named `billing`. */
-export function workspaceActions({ name, admin, control, proxy, ca, upstream }) {
+export function workspaceActions({ name, admin, control, proxy, ca, upstream, beforeSignIn }) {
   const client = (credential) => agentClient({ proxy, ca, credential, url: upstream.url });
   const workspace = {
     name,
@@ -28,6 +28,7 @@ export function workspaceActions({ name, admin, control, proxy, ca, upstream }) 
     async person(...roleIds) {
       const account = { email: `person${++people}@example.com`, password: 'a password for a test' };
       const { id } = await admin.post('/v1/people', { ...account, name: `Person ${people}`, role_ids: roleIds });
+      await beforeSignIn?.(account);
       return Object.assign(await signIn(control, account), { id, ...account });
     },
 

@@ -2,7 +2,7 @@ import t from 'tap';
 import { apiClient, signIn, withCookieOf, withKey } from '../../support/api.js';
 import { startCountersign } from '../../support/countersign.js';
 
-const countersign = await startCountersign(t);
+const countersign = await startCountersign(t, { realPasswords: true });
 const { control } = countersign;
 const anyone = apiClient(control);
 const tokenOf = ({ invitation_url }) => new URL(invitation_url).searchParams.get('token');

@@ -1,0 +1,106 @@
+/**
+ * Runs test files in a few long-lived processes, one file at a time in each, and prints the TAP of those that fail.
+ * A process of its own would cost each file about four seconds of CPU, to load and compile the same modules again.
+ */
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { chmodSync, existsSync, mkdtempSync, readFileSync, rmSync, statfsSync, statSync } from 'node:fs';
+import { availableParallelism, tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+/** One more than there are cores, since most files spend some time waiting. */
+const JOBS = Number(process.env.JOBS ?? Math.min(availableParallelism() + 1, 8));
+const TIMEOUT_MS = 600_000;
+/** A file that calls one of these changes its process for good, so no other file runs there before or after it. */
+const CHANGES_PROCESS = /\b(answerNames|process\.chdir)\(/;
+const MEMORY = '/dev/shm';
+
+/** The tests write and delete gigabytes of stores, which is much quicker in memory. */
+function scratchRoot() {
+  if (process.env.TMPDIR || !existsSync(MEMORY) || !existsSync('/proc/mounts')) return tmpdir();
+  const { bavail, bsize } = statfsSync(MEMORY);
+  const runsPrograms = !new RegExp(` ${MEMORY} .*noexec`).test(readFileSync('/proc/mounts', 'utf8'));
+  return runsPrograms && bavail * bsize > 4 * 2 ** 30 ? MEMORY : tmpdir();
+}
+
+function startWorker(env) {
+  const child = fork(new URL('worker.js', import.meta.url), { env, stdio: ['ignore', 'pipe', 'pipe', 'ipc'] });
+  let output = '';
+  for (const stream of [child.stdout, child.stderr]) stream.setEncoding('utf8').on('data', (text) => (output += text));
+  let answer;
+  // tap sends messages of its own.
+  child.on('message', (message) => 'ok' in message && answer(message));
+  const closed = once(child, 'close');
+  return {
+    async run(file) {
+      output = '';
+      const timer = setTimeout(() => child.kill(), TIMEOUT_MS);
+      child.send(file, () => {});
+      const answered = new Promise((resolve) => (answer = resolve));
+      const result = await Promise.race([answered, closed.then(() => ({ ok: false, pass: 0, skip: 0 }))]);
+      clearTimeout(timer);
+      return result;
+    },
+    /** It must exit by itself, which shows that its tests left no socket or timer open. */
+    async stop() {
+      const timer = setTimeout(() => child.kill(), 60_000);
+      child.send(null, () => {});
+      const [code] = await closed;
+      clearTimeout(timer);
+      return { ok: code === 0, output };
+    },
+  };
+}
+
+const totals = { pass: 0, skip: 0, failed: [] };
+
+async function runQueue(queue, env) {
+  let worker;
+  const stop = async (after) => {
+    const { ok, output } = (await worker?.stop()) ?? { ok: true };
+    worker = undefined;
+    if (ok) return;
+    console.log(output);
+    if (!totals.failed.includes(after)) totals.failed.push(`the process that last ran ${after}`);
+  };
+
+  let last;
+  for (let file = queue.shift(); file; file = queue.shift()) {
+    const isAlone = CHANGES_PROCESS.test(readFileSync(file, 'utf8'));
+    if (isAlone) await stop(last);
+    worker ??= startWorker(env);
+    const start = performance.now();
+    const { ok, pass, skip, cpuMs = 0 } = await worker.run((last = file));
+    const times = `${((performance.now() - start) / 1000).toFixed(1)} s, ${(cpuMs / 1000).toFixed(1)} s of CPU`;
+    console.log(`${ok ? 'ok  ' : 'FAIL'} ${file} (${pass} passed${skip > 0 ? `, ${skip} skipped` : ''}; ${times})`);
+    totals.pass += pass;
+    totals.skip += skip;
+    if (!ok) totals.failed.push(file);
+    if (isAlone || !ok) await stop(file);
+  }
+  await stop(last);
+}
+
+/** Those that need a new process go first, while every process is new. Then the long ones, going by their size. */
+function inOrder(files) {
+  const weightOf = (file) =>
+    (CHANGES_PROCESS.test(readFileSync(file, 'utf8')) ? 1e9 : 0) +
+    statSync(file).size / (file.endsWith('.unit.test.js') ? 10 : 1);
+  return files.toSorted((a, b) => weightOf(b) - weightOf(a));
+}
+
+const queue = inOrder(process.argv.slice(2));
+const { length } = queue;
+const scratch = mkdtempSync(join(scratchRoot(), 'cs-'));
+// PostgreSQL runs as another user when the tests run as root.
+chmodSync(scratch, 0o755);
+process.once('exit', () => rmSync(scratch, { recursive: true, force: true, maxRetries: 3 }));
+process.once('SIGINT', () => totals.failed.push(...queue.splice(0)));
+
+const env = { ...process.env, TMPDIR: scratch, TAP_TIMEOUT: '0' };
+await Promise.all(Array.from({ length: JOBS }, () => runQueue(queue, env)));
+
+const seconds = Math.round(performance.now() / 1000);
+console.log(`\n${length} files, ${totals.pass} assertions passed, ${totals.skip} skipped, in ${seconds} s`);
+for (const file of totals.failed) console.log(`FAIL ${file}`);
+process.exitCode = totals.failed.length > 0 || length === 0 ? 1 : 0;

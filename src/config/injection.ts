@@ -1,5 +1,6 @@
+/** Loads the injector's settings, with the configuration that it gives to each sidecar. */
 import { isIPv6 } from 'node:net';
-import { Faults } from './faults.js';
+import { Faults } from './errors.js';
 import { type KeyPair, readKeyPair } from './key-pair.js';
 import { loadSettings, readControlCa } from './load.js';
 import type { Listen, Settings } from './schema.js';

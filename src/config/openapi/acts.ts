@@ -1,7 +1,7 @@
-/** What an operation does and how much that matters, going by its method and its names. */
+/** Suggests an act and a risk level for an operation, from its method and the words in its names. */
 import type { Risk } from '../../engine/risk.js';
 import type { ApiOperation } from './operations.js';
-import { singular, slug, vocabulary, wordsOf } from './words.js';
+import { singular, slug, vocabulary, wordsOf } from './text.js';
 
 const READ_METHODS = ['GET', 'HEAD', 'OPTIONS'];
 const METHOD_VERBS: Record<string, string> = { POST: 'create', PUT: 'update', PATCH: 'update', DELETE: 'delete' };
@@ -10,18 +10,19 @@ const READING = vocabulary(`get list search find retrieve fetch read show view c
   describe preview validate render`);
 const CHANGING = vocabulary(`create add update set edit modify replace rename upload enable start stop restart mark post
   assign lock unlock restore open push share join leave kick install uninstall`);
-/** Each is a thing as well as a deed, so it may name what a read reads. */
+/** Each of these is a noun as well as a verb, so it can also appear in the name of a read. */
 const PAYING = vocabulary('pay charge refund transfer payout capture withdraw purchase buy sell trade');
-const FINAL = vocabulary(`delete remove destroy purge erase wipe drop cancel void reverse revoke terminate send publish
+const IRREVERSIBLE =
+  vocabulary(`delete remove destroy purge erase wipe drop cancel void reverse revoke terminate send publish
   merge deploy dispatch approve reject confirm finalize submit invite grant reset disable suspend ban close archive`);
-/** What these do lies in a value, which may as well say "delete". */
-const ANYTHING = vocabulary('execute exec run invoke eval command graphql rpc sql batch');
+/** What these operations do depends on a value in the request, and that value could mean "delete". */
+const OPEN_ENDED = vocabulary('execute exec run invoke eval command graphql rpc sql batch');
 const MONEY = vocabulary('payment invoice order subscription billing checkout withdrawal deposit wallet credit debit');
 const PAYMENTS = vocabulary('payment withdrawal deposit donation topup');
 const ACCESS = vocabulary(`permission role secret key token password credential collaborator member membership admin
   hook webhook protection policy`);
 const MESSAGES = vocabulary('message mail email sms call');
-/** No read is called by one of these. */
+/** An operation that is named with one of these verbs is never a read. */
 const NEVER_READING = vocabulary(
   'delete remove destroy purge erase wipe cancel revoke terminate send pay create update',
 );
@@ -29,7 +30,7 @@ const NEVER_READING = vocabulary(
 export interface Act {
   requires: string;
   risk: Risk;
-  /** No policy should cover it. */
+  /** Whether the operation could do anything, so that no policy should cover it. */
   isOpenEnded: boolean;
   /** False for a read. */
   needsGate: boolean;
@@ -40,7 +41,7 @@ function isReadMethod(method: string): boolean {
   return READ_METHODS.includes(method);
 }
 
-/** Whether it is named for moving money, and makes one payment rather than changing one that is there. */
+/** Whether the operation is named for moving money, and makes one new payment instead of changing an existing one. */
 export function isPayment({ method, path, id }: ApiOperation): boolean {
   const last =
     path
@@ -61,37 +62,41 @@ export function actOf(operation: ApiOperation, hasMoney: boolean): Act {
     words.find((word) => kinds.some((kind) => kind.has(word)));
 
   const saysItReads = isAmong(said, READING) !== undefined;
-  const deed =
-    isAmong(last, NEVER_READING) ?? (saysItReads ? undefined : isAmong([...last, ...said], FINAL, PAYING, CHANGING));
-  if (isReadMethod(method) && deed === undefined) {
+  const writeVerb =
+    isAmong(last, NEVER_READING) ??
+    (saysItReads ? undefined : isAmong([...last, ...said], IRREVERSIBLE, PAYING, CHANGING));
+  if (isReadMethod(method) && writeVerb === undefined) {
     return { requires: nameOf('read', literals), risk: 'low', isOpenEnded: false, needsGate: false, notes: [] };
   }
 
-  // A word that is also a thing is the verb only where it comes first: "Run a script", but not "Label a run".
+  // A word that can also be a noun counts as the verb only if it comes first: "Run a script", but not "Label a run".
   const opening = [wordsOf(id)[0] ?? '', said[0] ?? ''];
   const spoken = said.filter((word) => word !== method.toLowerCase());
   const named =
-    isAmong(last, FINAL, PAYING) ??
+    isAmong(last, IRREVERSIBLE, PAYING) ??
     isAmong(opening, PAYING) ??
-    isAmong(spoken, FINAL, CHANGING, READING) ??
-    isAmong(opening, ANYTHING);
-  const verb = isReadMethod(method) ? deed : method === 'DELETE' ? isAmong(said, FINAL) : named;
+    isAmong(spoken, IRREVERSIBLE, CHANGING, READING) ??
+    isAmong(opening, OPEN_ENDED);
+  const verb = isReadMethod(method) ? writeVerb : method === 'DELETE' ? isAmong(said, IRREVERSIBLE) : named;
   const onItem = method === 'POST' && path.endsWith('}');
   const requires = nameOf(verb ?? (onItem ? 'update' : METHOD_VERBS[method]) ?? 'call', literals, hasMoney);
 
   const words = [...literals.flat(), ...said].map(singular);
-  const isOpenEnded = isAmong([...opening, ...last], ANYTHING) !== undefined;
-  const isGrave = isAmong(words, FINAL, PAYING, MONEY, ACCESS, MESSAGES) !== undefined;
+  const isOpenEnded = isAmong([...opening, ...last], OPEN_ENDED) !== undefined;
+  const isSensitive = isAmong(words, IRREVERSIBLE, PAYING, MONEY, ACCESS, MESSAGES) !== undefined;
   const notes = [
-    isReadMethod(method) && `It is a ${method}, but "${deed}" sounds like a change.`,
+    isReadMethod(method) && `It is a ${method}, but "${writeVerb}" sounds like a change.`,
     isOpenEnded && 'Its name does not say what it can do, so no policy covers it.',
     READING.has(verb ?? '') && 'It sounds like a read. If it changes nothing, you can let it pass.',
   ].filter((note) => note !== false);
-  const risk = method === 'DELETE' || hasMoney || isGrave || isOpenEnded ? 'high' : 'medium';
+  const risk = method === 'DELETE' || hasMoney || isSensitive || isOpenEnded ? 'high' : 'medium';
   return { requires, risk, isOpenEnded, needsGate: true, notes };
 }
 
-/** `delete_branch`, not `delete`: a policy for an act covers every gate that has it, in any skill. */
+/**
+ * Names the act `delete_branch` and not just `delete`, because a policy for an act covers every gate with that act, in
+ * any skill.
+ */
 function nameOf(verb: string, literals: string[][], hasMoney = false): string {
   const nouns = literals
     .map((words) => words.filter((word) => singular(word) !== verb))

@@ -1,17 +1,10 @@
-/** The text of an OpenAPI document → its data, with a way to follow the references that stay inside it. */
+/** Parses the text of an OpenAPI document, and follows the references that point inside it. */
 import { $RefParser } from '@apidevtools/json-schema-ref-parser';
 import { CORE_SCHEMA, load, mergeTag, YAMLException } from 'js-yaml';
-import { shownUrl } from '../shapes.js';
+import { shownUrl } from '../value-schemas.js';
 import { type Document, ImportError, listOf, type Node, nodeOf } from './node.js';
 import { fromSwagger } from './swagger.js';
-import { oneLine } from './words.js';
-
-/** What pasting leaves in a file. The parser trips over these only further on, and blames something else. */
-const SLIPS: [RegExp, string][] = [
-  [/^```/, 'a Markdown fence surrounds it'],
-  [/^[ \t]*\/\/ /m, 'neither has // comments'],
-  [/^ *([\w"]+:)?\u00a0/m, 'a no-break space stands for a plain one'],
-];
+import { oneLine } from './text.js';
 
 const NOTHING_OUTSIDE = { resolve: { external: false, file: false, http: false } } as const;
 
@@ -23,7 +16,8 @@ export async function readDocument(text: string): Promise<Document> {
 }
 
 async function withReferences(root: Node): Promise<Document> {
-  // Dereferencing the whole would fail on one broken reference among the responses, which no gate needs.
+  // Follow references on demand. Resolving them all would fail on one broken reference in a response, which no gate
+  // needs.
   const references = await $RefParser.resolve(root, NOTHING_OUTSIDE);
   const targetOf = (reference: string): Node | undefined => {
     try {
@@ -45,21 +39,23 @@ async function withReferences(root: Node): Promise<Document> {
       const target = targets.get($ref);
       if (!target) unfollowed.add(oneLine($ref.includes('://') ? shownUrl($ref) : $ref, 120));
       if (!target || Object.keys(beside).length === 0) return target;
-      // In 3.1 a schema may have properties both beside a reference and behind it.
+      // In OpenAPI 3.1, a schema may have properties both next to a reference and in its target.
       return { ...target, ...beside, allOf: [target, ...listOf(beside.allOf)] };
     },
   };
 }
 
-/** JSON is YAML too. The parser of the operator's files remembers every position, which is too slow for megabytes. */
+/**
+ * Parses JSON too, since JSON is valid YAML. It uses js-yaml because the `yaml` package, which reads the operator's
+ * files, tracks every position and is too slow for megabytes.
+ */
 function parse(text: string): unknown {
   try {
     return load(text, { schema: CORE_SCHEMA.withTags(mergeTag) });
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
-    const [slip, cause = oneLine(error.reason, 120)] = SLIPS.find(([pattern]) => pattern.test(text)) ?? [];
-    const line = slip ? text.slice(0, text.search(slip)).split('\n').length : error.mark && error.mark.line + 1;
-    throw notOpenApi(`it cannot be read as JSON or YAML (${cause}${line ? `, at line ${line}` : ''})`);
+    const place = error.mark ? `, at line ${error.mark.line + 1}` : '';
+    throw notOpenApi(`it cannot be read as JSON or YAML (${oneLine(error.reason, 120)}${place})`);
   }
 }
 

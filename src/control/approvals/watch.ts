@@ -1,10 +1,14 @@
+/** Serves the long polls in which proxies wait for approvals to be answered or cancelled. */
 import { setTimeout } from 'node:timers/promises';
 import type { Sql } from '../../db/database.js';
 import { type Answers, type AnswersRequest, type CancelRequest, isAnswered } from '../../protocol/messages.js';
 import { STATUS } from '../storage/approval-expiry.js';
 
-/** The answer may be given at another replica, and LISTEN does not pass a pooler, so the database is polled. */
-const EVERY_MS = 200;
+/**
+ * This polls the database, because another replica may receive the answer and LISTEN does not work through a connection
+ * pooler.
+ */
+const POLL_MS = 200;
 
 interface Waiter {
   question: AnswersRequest;
@@ -22,7 +26,7 @@ export async function noteCancellations(sql: Sql, { workspace, agent_id, rpc_key
   );
 }
 
-/** Tells proxies of the answers that they wait for, with one query for all of them. */
+/** Tells waiting proxies when their approvals are answered, using one query for all of them. */
 export class AnswerWatch {
   readonly #sql: Sql;
   readonly #waiters = new Set<Waiter>();
@@ -33,7 +37,7 @@ export class AnswerWatch {
     this.#sql = sql;
   }
 
-  /** Resolves when the approvals are answered, the call is cancelled, or `wait_ms` is over. */
+  /** Resolves when the approvals are answered, the call is cancelled, or `wait_ms` has passed. */
   wait(question: AnswersRequest, signal: AbortSignal): Promise<Answers> {
     return new Promise((resolve, reject) => {
       this.#waiters.add({ question, askedAt: performance.now(), signal, resolve, reject });
@@ -41,7 +45,7 @@ export class AnswerWatch {
     });
   }
 
-  /** Has everyone answered at the next look. */
+  /** Makes the next poll resolve every waiter. */
   close(): void {
     this.#isClosed = true;
   }
@@ -51,23 +55,24 @@ export class AnswerWatch {
     while (this.#waiters.size > 0) {
       const waiters = [...this.#waiters];
       try {
-        for (const [index, answers] of (await this.#look(waiters)).entries()) this.#tell(waiters[index]!, answers);
+        for (const [index, answers] of (await this.#poll(waiters)).entries())
+          this.#resolveIfDone(waiters[index]!, answers);
       } catch (error) {
         for (const waiter of waiters) if (this.#waiters.delete(waiter)) waiter.reject(error);
       }
-      if (this.#waiters.size > 0) await setTimeout(EVERY_MS);
+      if (this.#waiters.size > 0) await setTimeout(POLL_MS);
     }
     this.#isWatching = false;
   }
 
-  #tell(waiter: Waiter, answers: Answers): void {
+  #resolveIfDone(waiter: Waiter, answers: Answers): void {
     const { question, askedAt, signal } = waiter;
     const isNews = answers.cancelled || answers.approvals.length < question.ids.length || isAnswered(answers.approvals);
     const isOver = this.#isClosed || signal.aborted || performance.now() - askedAt >= question.wait_ms;
     if ((isNews || isOver) && this.#waiters.delete(waiter)) waiter.resolve(answers);
   }
 
-  #look(waiters: Waiter[]): Promise<Answers[]> {
+  #poll(waiters: Waiter[]): Promise<Answers[]> {
     const now = performance.now();
     const questions = waiters.map(({ question, askedAt }, place) => ({
       ...question,

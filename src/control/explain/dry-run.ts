@@ -1,4 +1,4 @@
-/** Runs a request's calls through the ledger without keeping the result, and puts each finding into words. */
+/** Runs a request's calls through the ledger without keeping the result, and explains each finding in words. */
 import { one, type Sql } from '../../db/database.js';
 import type { Call } from '../../engine/calls/call.js';
 import { REASON_IN_WORDS } from '../../engine/policies/verdict.js';
@@ -16,7 +16,7 @@ import type { Subject } from './subject.js';
 
 export const GATE_OUTCOMES = ['policy', 'person', 'ask', 'declined', 'denied'] as const;
 
-interface Decider {
+interface GateDecision {
   outcome: (typeof GATE_OUTCOMES)[number];
   why: string;
   reason?: AskReason;
@@ -27,7 +27,7 @@ interface Decider {
 export interface Explained {
   call: Call;
   screening: Screening | undefined;
-  decider: Decider;
+  decider: GateDecision;
 }
 
 export async function dryRunCalls(
@@ -38,11 +38,11 @@ export async function dryRunCalls(
 ): Promise<Explained[]> {
   if (calls.length === 0) return [];
   const { workspace, agent_id, rules } = manifest;
-  // The dry run fills in the turn and its proof.
+  // The dry run supplies the real turn and proof.
   const entry = newEntry({ sub: '', proof: '' }, head, calls, rules, new Date());
   const findings = await dryRun(sql, { workspace, agent_id, ...turn }, spendRequestOf(entry));
   if (!findings) throw changedMeanwhile();
-  // The ledger says that a rule fired. These have the rule's message, with the payments that it counted.
+  // The ledger only says that a rule fired. The screenings add the rule's message, with the payments that it counted.
   const screenings = await screenNow(sql, workspace, calls, rules);
 
   const explained: Explained[] = [];
@@ -59,14 +59,14 @@ export async function dryRunCalls(
   return explained;
 }
 
-/** `counted` are the request's earlier calls that took room under a policy's caps. */
+/** `counted` lists the request's earlier calls that used up part of a policy's caps. */
 async function describe(
   sql: Sql,
   finding: Finding,
   { call, verdict, screening }: Decided,
   turnId: string | null,
   counted: Call[],
-): Promise<Decider> {
+): Promise<GateDecision> {
   if (screening?.verdict === 'deny') return { outcome: 'denied', why: rationaleOf(screening) };
   if (finding.kind === 'stale' || finding.kind === 'denied') throw changedMeanwhile();
   if (finding.kind === 'declined') return { outcome: 'declined', ...(await answerOf(sql, finding.approval_id)) };
@@ -93,7 +93,7 @@ async function describe(
   return { outcome, why: `it passes its policy's tests, is ${size}, and has room under every cap`, policy_id };
 }
 
-async function answerOf(sql: Sql, id: string): Promise<Pick<Decider, 'why' | 'approval_id'>> {
+async function answerOf(sql: Sql, id: string): Promise<Pick<GateDecision, 'why' | 'approval_id'>> {
   const text = `select person(workspace, answered_by)->>'name' as name, status from approvals where id = $1`;
   const { name, status } = await one(sql.query<{ name: string; status: string }>(text, [id]));
   return { why: `${name} ${status} it`, approval_id: id };

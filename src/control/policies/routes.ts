@@ -1,5 +1,6 @@
+/** Defines the routes that create, read, edit, expire and revoke policies, and accept their waiting gates. */
 import { z } from 'zod';
-import { strict } from '../../config/shapes.js';
+import { strict } from '../../config/value-schemas.js';
 import { DELEGATE, READ_TO_DECIDE } from '../auth/authorities.js';
 import type { Caller } from '../auth/callers.js';
 import type { Context } from '../context.js';
@@ -11,23 +12,23 @@ import { loadCatalog } from '../storage/catalog.js';
 import { change } from '../storage/change.js';
 import { coveredGates } from '../storage/gates.js';
 import { POLICIES, type PolicyRow, readPolicy } from '../storage/policies.js';
-import { latelyRevoked } from './revoked.js';
+import { latelyRevoked } from './revoked-warnings.js';
 import { acceptWaiting, addVersion, changeablePolicy, createPolicy, editPolicy } from './store.js';
 import { summarise } from './summary.js';
 import { completeTerms, editedTerms, termsShape } from './terms.js';
 import { derivedShape, policyView, type PolicyView, showPolicy, versionView, viewOf } from './view.js';
 
-const passedOver = Object.fromEntries(Object.keys(derivedShape).map((key) => [key, z.unknown().optional()]));
+const ignoredFields = Object.fromEntries(Object.keys(derivedShape).map((key) => [key, z.unknown().optional()]));
 
-/** A policy as it was read may be sent back whole. */
+/** Accepts and ignores the derived fields, so that a client can send back a whole policy as it read it. */
 export const wholePolicy = strict({
-  ...(passedOver as Record<never, never>),
+  ...(ignoredFields as Record<never, never>),
   ...termsShape,
   id: z.string().optional(),
   version: z.int().optional(),
 });
 
-/** `work` gives the id of the policy that it wrote. */
+/** `work` must return the id of the policy that it wrote. */
 export function writePolicy(
   context: Context,
   caller: Caller,

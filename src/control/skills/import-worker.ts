@@ -1,6 +1,9 @@
-/** Runs one import. A large document takes seconds, which under `serve` would be seconds of every agent's traffic. */
+/**
+ * Runs one import off the main thread, where a large document would stall every agent's traffic for seconds under
+ * `serve`.
+ */
 import { parentPort, workerData } from 'node:worker_threads';
-import { Faults } from '../../config/faults.js';
+import { Faults } from '../../config/errors.js';
 import { readDocument } from '../../config/openapi/document.js';
 import { type Draft, draftSkill, type ImportOptions } from '../../config/openapi/import.js';
 import type { Earlier } from '../../config/openapi/merge.js';

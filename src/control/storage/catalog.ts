@@ -1,7 +1,7 @@
 /** Loads a workspace's skills, agents, policies, bands and rules, from the operator's settings and its own tables. */
 import type { Channel } from '../../config/connections.js';
 import type { CredentialSettings } from '../../config/credentials.js';
-import { equip, type Equipment, type Source } from '../../config/equip.js';
+import { equip, type Equipment, type Source } from '../../config/agent-access.js';
 import type { AgentSettings, WorkspaceSettings } from '../../config/schema.js';
 import { one, type Sql } from '../../db/database.js';
 import type { Skill } from '../../engine/gate.js';

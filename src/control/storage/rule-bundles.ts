@@ -1,5 +1,5 @@
 /** Stores the versions of a workspace's spend rules, and which one is active. */
-import { SetupError } from '../../config/faults.js';
+import { SetupError } from '../../config/errors.js';
 import type { Sql } from '../../db/database.js';
 import { digestOf } from '../../engine/digest.js';
 import type { Bundle } from '../../engine/rules/bundle.js';

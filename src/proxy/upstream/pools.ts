@@ -1,3 +1,6 @@
+/**
+ * Keeps a pool of upstream connections for each agent and origin, and dials only addresses that the guard has checked.
+ */
 import type { LookupAddress } from 'node:dns';
 import type { LookupFunction, Socket } from 'node:net';
 import type { SecureContext } from 'node:tls';
@@ -19,28 +22,28 @@ export interface Egress extends GuardOptions {
   silenceMs: number;
 }
 
-/** An origin that the address guard has passed, and the ways to it. None of them asks DNS about it again. */
+/** The ways to connect to an origin that the address guard has accepted. None of them resolves its name again. */
 export interface Upstream {
   pool: Pick<Dispatcher, 'dispatch'> & { close(): Promise<void> };
-  /** A connection of its own, with no TLS of ours on it. */
+  /** Opens a connection outside the pool, without starting TLS. */
   dial(signal?: AbortSignal): Promise<Socket>;
-  /** A connection of its own, with verified TLS for https. */
+  /** Opens a connection outside the pool, with verified TLS for https. */
   connect(signal?: AbortSignal): Promise<Socket>;
   silenceMs: number;
 }
 
-interface Known {
+interface CachedUpstream {
   upstream: Upstream;
   checked: { addresses: LookupAddress[] };
 }
 
-/** These schemes authenticate the connection, and not the request. */
-const LOGS_IN = /(^|,)\s*(NTLM|Negotiate|Kerberos|Nego2)\b/i;
-/** A log-in takes several requests on one connection, and is lost when that closes. */
+/** These schemes authenticate the whole connection rather than one request. */
+const CONNECTION_AUTH = /(^|,)\s*(NTLM|Negotiate|Kerberos|Nego2)\b/i;
+/** Such a login takes several requests on one connection, and is lost when that connection closes. */
 const ONE_CONNECTION: Pool.Options = { connections: 1, keepAliveTimeout: 60_000 };
 
-/** Lets what is under way finish. */
-function close({ upstream }: Known): void {
+/** Lets the requests in progress finish. */
+function close({ upstream }: CachedUpstream): void {
   upstream.pool.close().catch(() => undefined);
 }
 
@@ -50,9 +53,12 @@ export class UpstreamPools {
   readonly #corporate: CorporateProxy | undefined;
   #trust: SecureContext | undefined;
   /** By agent and origin. A server may remember who used a connection, so no two agents share one. */
-  readonly #upstreams = new LRUCache<string, Known>({ max: 1000, dispose: close });
-  /** By client connection, then as above: those that have logged in, and now act for whoever sends on them. */
-  readonly #loggedIn = new WeakMap<Socket, LRUCache<string, Known>>();
+  readonly #upstreams = new LRUCache<string, CachedUpstream>({ max: 1000, dispose: close });
+  /**
+   * Pools that have logged in, by client connection and then by agent and origin. Any request on one acts as the
+   * logged-in user, so only that client connection may use it.
+   */
+  readonly #loggedIn = new WeakMap<Socket, LRUCache<string, CachedUpstream>>();
 
   constructor(egress: Egress) {
     this.#egress = egress;
@@ -60,37 +66,42 @@ export class UpstreamPools {
     this.#guard = new AddressGuard(egress, (origin) => this.#proxyFor(origin) !== undefined);
   }
 
-  /** Call this only for an allowed host: a look-up is itself a message to whoever runs the name. */
+  /**
+   * Runs the address guard. Call this only for an allowed host, because a DNS query can carry data to whoever runs the
+   * domain.
+   */
   check(origin: Origin, agent: string): Promise<unknown> {
     return this.#guard.addressesOf(origin, agent);
   }
 
-  /** Use the result at once: a pool is closed when enough other origins have been used since. */
+  /** Use the result at once, because the cache closes a pool when enough other origins have been used after it. */
   async reach({ origin, headers }: RequestHead, agent: string, client: Socket): Promise<Upstream> {
     const addresses = await this.#guard.addressesOf(origin, agent);
     const key = `${agent} ${urlOf(origin)}`;
-    const logsIn = valuesOf(headers, 'authorization').some((value) => LOGS_IN.test(value));
+    const logsIn = valuesOf(headers, 'authorization').some((value) => CONNECTION_AUTH.test(value));
     const isPinned = logsIn || (this.#loggedIn.get(client)?.has(key) ?? false);
     const upstreams = isPinned ? this.#pinnedTo(client) : this.#upstreams;
-    const known = upstreams.get(key);
-    if (known) {
-      known.checked.addresses = addresses;
-      return known.upstream;
+    const cached = upstreams.get(key);
+    if (cached) {
+      cached.checked.addresses = addresses;
+      return cached.upstream;
     }
 
     const checked = { addresses };
     const lookup: LookupFunction = (_name, _options, callback) => process.nextTick(callback, null, checked.addresses);
     const corporate = this.#proxyFor(origin);
     const options = isPinned ? ONE_CONNECTION : {};
-    const upstream = corporate ? this.#through(corporate, origin, options) : this.#direct(origin, lookup, options);
+    const upstream = corporate
+      ? this.#viaCorporateProxy(corporate, origin, options)
+      : this.#direct(origin, lookup, options);
     upstreams.set(key, { upstream, checked });
     return upstream;
   }
 
-  #pinnedTo(client: Socket): LRUCache<string, Known> {
-    const known = this.#loggedIn.get(client);
-    if (known) return known;
-    const pinned = new LRUCache<string, Known>({ max: 8, dispose: close });
+  #pinnedTo(client: Socket): LRUCache<string, CachedUpstream> {
+    const cached = this.#loggedIn.get(client);
+    if (cached) return cached;
+    const pinned = new LRUCache<string, CachedUpstream>({ max: 8, dispose: close });
     this.#loggedIn.set(client, pinned);
     client.once('close', () => pinned.clear());
     return pinned;
@@ -109,25 +120,28 @@ export class UpstreamPools {
       lookup,
       autoSelectFamily: true,
       ...(origin.scheme === 'https' && { secureContext: this.#trusted() }),
-      // Stated, so that NODE_TLS_REJECT_UNAUTHORIZED in the environment cannot switch verification off.
+      // Set explicitly, so that NODE_TLS_REJECT_UNAUTHORIZED in the environment cannot switch verification off.
       rejectUnauthorized: true,
       timeout: CONNECT_TIMEOUT_MS,
       ...SOCKET_BUFFERS,
     });
-    return { ...this.#ways(origin, (signal) => dialTcp(origin, signal, lookup)), pool };
+    return { ...this.#dialers(origin, (signal) => dialTcp(origin, signal, lookup)), pool };
   }
 
-  #through(corporate: CorporateProxy, origin: Origin, options: Pool.Options): Upstream {
-    const ways = this.#ways(origin, (signal) => corporate.tunnelTo(origin, signal));
+  #viaCorporateProxy(corporate: CorporateProxy, origin: Origin, options: Pool.Options): Upstream {
+    const dialers = this.#dialers(origin, (signal) => corporate.tunnelTo(origin, signal));
     const isPlain = origin.scheme === 'http';
-    const connect = callbackify(() => (isPlain ? corporate.connect() : ways.connect()));
+    const connect = callbackify(() => (isPlain ? corporate.connect() : dialers.connect()));
     const pool = this.#pool(origin, options, (_options, done) =>
       connect((error, socket) => (error ? done(error, null) : done(null, socket))),
     );
-    return { ...ways, pool: isPlain ? { dispatch: corporate.relay(origin, pool), close: () => pool.close() } : pool };
+    return {
+      ...dialers,
+      pool: isPlain ? { dispatch: corporate.relay(origin, pool), close: () => pool.close() } : pool,
+    };
   }
 
-  #ways(origin: Origin, dial: Upstream['dial']): Omit<Upstream, 'pool'> {
+  #dialers(origin: Origin, dial: Upstream['dial']): Omit<Upstream, 'pool'> {
     const connect: Upstream['connect'] = async (signal) => secure(await dial(signal), origin, this.#trusted, signal);
     return { dial, connect, silenceMs: this.#egress.silenceMs };
   }

@@ -5,7 +5,7 @@ import { closeSync, openSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable, Writable } from 'node:stream';
-import { SetupError } from '../../config/faults.js';
+import { SetupError } from '../../config/errors.js';
 import { exitCodeOf } from '../child.js';
 import { sweepAtEnd } from '../git/sweep.js';
 import { writableIn } from '../plan.js';
@@ -53,7 +53,7 @@ export async function containOnLinux(confines: Confines): Promise<Sandbox> {
   };
 }
 
-interface Parts {
+interface PreparedSandbox {
   namespace: Namespace;
   network: Network;
   view: View;
@@ -61,7 +61,7 @@ interface Parts {
   confines: Confines;
 }
 
-async function run({ namespace, network, view, tools, confines }: Parts, given: Launch): Promise<number> {
+async function run({ namespace, network, view, tools, confines }: PreparedSandbox, given: Launch): Promise<number> {
   const { plan } = confines;
   const launch = {
     ...given,

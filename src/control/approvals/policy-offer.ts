@@ -1,12 +1,12 @@
-/** What people have approved of one act, for offering to stop asking about it. */
+/** Summarises what people have approved for one act, so that the console can offer a policy for it. */
 import { z } from 'zod';
-import { name, strict } from '../../config/shapes.js';
+import { name, strict } from '../../config/value-schemas.js';
 import { one, type Sql } from '../../db/database.js';
 import { banknoteAbove, money, roundAbove, standardMinorUnits } from '../../engine/money.js';
 import { isAutomatable } from '../../engine/policies/policy.js';
 import { READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
-import { canDrawLine } from '../policies/one-line.js';
+import { isValidOneLineLimit } from '../policies/one-line.js';
 import { paging } from '../responses/page.js';
 import { moneyView } from '../responses/views.js';
 import { loadCatalog } from '../storage/catalog.js';
@@ -48,7 +48,7 @@ async function approvedAmounts(
     `select distinct currency from ${approved}`,
     values,
   )) {
-    // Operations may count one currency in different units. Each amount goes to the standard one, rounded up.
+    // Operations may use different units for one currency. Convert each amount to the standard minor unit, rounding up.
     const standard = 'ceil(amount * 10::numeric ^ ($5 - minor_units))';
     const row = await one(
       sql.query<{ count: number; largest: string; total: string }>(
@@ -62,7 +62,8 @@ async function approvedAmounts(
     const offer =
       `${row.count} ${requires} requests approved in the last ${days === 1 ? 'day' : `${days} days`}, all under ${all_under.display}. ` +
       `Approve those under ${suggested_low.display} automatically?`;
-    const offers = row.count >= OFFER_AFTER && canDrawLine(catalog, requires, currency, Number(suggested_low.amount));
+    const offers =
+      row.count >= OFFER_AFTER && isValidOneLineLimit(catalog, requires, currency, Number(suggested_low.amount));
     amounts.push({
       currency,
       count: row.count,

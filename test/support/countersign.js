@@ -14,10 +14,16 @@ import { workspaceActions } from './workspace.js';
 /** For a file that asks a great deal of its store, where the embedded one would take twice as long. */
 export const QUICK_STORE = hasPostgres ? 'postgres' : 'embedded';
 
-/** `serve`, inside the test's process. One serves a whole file: each test takes a workspace of its own. */
+/** For a file that names no store. `npm test` asks for the quick one, unless TEST_STORE=embedded is set. */
+const DEFAULT_STORE = process.env.TEST_STORE === 'quick' ? QUICK_STORE : 'embedded';
+
+/**
+ * `serve`, inside the test's process. One serves a whole file: each test takes a workspace of its own.
+ * Without `realPasswords`, the admin and each new person get a stored hash that is cheap to check.
+ */
 export async function startCountersign(
   t,
-  { settings, variables, store = process.env.STORE ?? 'embedded', realPasswords = false } = {},
+  { settings, variables, store = DEFAULT_STORE, realPasswords = false } = {},
 ) {
   const files = operatorFiles({ limits: { drain: '100ms' }, ...settings });
   const postgres = store === 'postgres' ? await cloneDatabase() : undefined;

@@ -5,7 +5,8 @@ import { startCountersign } from '../../support/countersign.js';
 import { SSO_VARIABLES, startProvider } from '../../support/identity-provider.js';
 import { freePort, runCommand } from '../../support/processes.js';
 
-const countersign = await startCountersign(t, { variables: SSO_VARIABLES });
+// `sign-in-link` finds the embedded store from the configuration alone.
+const countersign = await startCountersign(t, { variables: SSO_VARIABLES, store: 'embedded' });
 const { control, files } = countersign;
 const stranger = apiClient(control);
 const provider = await startProvider(t, countersign);

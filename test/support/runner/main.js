@@ -97,7 +97,7 @@ chmodSync(scratch, 0o755);
 process.once('exit', () => rmSync(scratch, { recursive: true, force: true, maxRetries: 3 }));
 process.once('SIGINT', () => totals.failed.push(...queue.splice(0)));
 
-const env = { ...process.env, TMPDIR: scratch, TAP_TIMEOUT: '0' };
+const env = { TEST_STORE: 'quick', ...process.env, TMPDIR: scratch, TAP_TIMEOUT: '0' };
 await Promise.all(Array.from({ length: JOBS }, () => runQueue(queue, env)));
 
 const seconds = Math.round(performance.now() / 1000);

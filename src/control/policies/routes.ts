@@ -29,14 +29,18 @@ export const wholePolicy = strict({
 });
 
 /** `work` must return the id of the policy that it wrote. */
-export function writePolicy(
+export async function writePolicy(
   context: Context,
   caller: Caller,
   work: (changing: Change) => Promise<string>,
 ): Promise<PolicyView> {
-  return change(context, caller, async (changing) =>
-    showPolicy(changing.sql, changing.workspace, await work(changing)),
+  const { database } = context;
+  const { workspace } = caller;
+  const row = await change(context, caller, async (changing) =>
+    readPolicy(changing.sql, workspace, await work(changing)),
   );
+  // Worked out after the commit, because gated calls under this policy wait until then.
+  return viewOf(await loadCatalog(database, workspace), await latelyRevoked(database, workspace), row);
 }
 
 export const policyRoutes: Route[] = [

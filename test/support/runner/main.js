@@ -4,7 +4,7 @@
  */
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, existsSync, mkdtempSync, readFileSync, rmSync, statfsSync, statSync } from 'node:fs';
+import { chmodSync, existsSync, mkdtempSync, readFileSync, rmSync, statfsSync } from 'node:fs';
 import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
 
@@ -13,6 +13,7 @@ const JOBS = Number(process.env.JOBS ?? Math.min(availableParallelism() + 1, 8))
 const TIMEOUT_MS = 600_000;
 /** A file that calls one of these changes its process for good, so no other file runs there before or after it. */
 const CHANGES_PROCESS = /\b(answerNames|process\.chdir)\(/;
+const COSTLY = /\b(onEachStore|openEmbedded|startProcess|startFleet|fuzz|holdsForAll|readerOf)\(/;
 const MEMORY = '/dev/shm';
 
 /** The tests write and delete gigabytes of stores, which is much quicker in memory. */
@@ -81,15 +82,14 @@ async function runQueue(queue, env) {
   await stop(last);
 }
 
-/** Those that need a new process go first, while every process is new. Then the long ones, going by their size. */
-function inOrder(files) {
-  const weightOf = (file) =>
-    (CHANGES_PROCESS.test(readFileSync(file, 'utf8')) ? 1e9 : 0) +
-    statSync(file).size / (file.endsWith('.unit.test.js') ? 10 : 1);
-  return files.toSorted((a, b) => weightOf(b) - weightOf(a));
+/** A guess at how long a file takes. Those that need a new process count as longest, so they run while all are new. */
+function weightOf(file) {
+  const text = readFileSync(file, 'utf8');
+  if (CHANGES_PROCESS.test(text)) return Infinity;
+  return (text.length * (COSTLY.test(text) ? 10 : 1)) / (file.endsWith('.unit.test.js') ? 20 : 1);
 }
 
-const queue = inOrder(process.argv.slice(2));
+const queue = process.argv.slice(2).toSorted((a, b) => weightOf(b) - weightOf(a) || 0);
 const { length } = queue;
 const scratch = mkdtempSync(join(scratchRoot(), 'cs-'));
 // PostgreSQL runs as another user when the tests run as root.

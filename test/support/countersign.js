@@ -21,10 +21,7 @@ const DEFAULT_STORE = process.env.TEST_STORE === 'quick' ? QUICK_STORE : 'embedd
  * `serve`, inside the test's process. One serves a whole file: each test takes a workspace of its own.
  * Without `realPasswords`, the admin and each new person get a stored hash that is cheap to check.
  */
-export async function startCountersign(
-  t,
-  { settings, variables, store = DEFAULT_STORE, realPasswords = false } = {},
-) {
+export async function startCountersign(t, { settings, variables, store = DEFAULT_STORE, realPasswords = false } = {}) {
   const files = operatorFiles({ limits: { drain: '100ms' }, ...settings });
   const postgres = store === 'postgres' ? await cloneDatabase() : undefined;
   if (!postgres) await copyEmbeddedStore(files.dataDir);

@@ -1,33 +1,49 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { pino } from 'pino';
 import { readEnvironment } from '#src/config/environment.js';
 import { startService } from '#src/server/service.js';
 import { signIn } from './api.js';
 import { ADMIN, ADMIN_VARIABLES, operatorFiles } from './deployment.js';
 import { copyEmbeddedStore } from './embedded.js';
-import { hasPostgres, needsPostgres, startPostgres } from './postgres.js';
+import { setQuickPassword } from './passwords.js';
+import { cloneDatabase, hasPostgres, needsPostgres } from './postgres.js';
 import { startUpstream } from './upstream.js';
 import { workspaceActions } from './workspace.js';
 
 /** For a file that asks a great deal of its store, where the embedded one would take twice as long. */
 export const QUICK_STORE = hasPostgres ? 'postgres' : 'embedded';
 
-/** `serve`, inside the test's process. One serves a whole file: each test takes a workspace of its own. */
-export async function startCountersign(t, { settings, variables, store = 'embedded' } = {}) {
+/** For a file that names no store. `npm test` asks for the quick one, unless TEST_STORE=embedded is set. */
+const DEFAULT_STORE = process.env.TEST_STORE === 'quick' ? QUICK_STORE : 'embedded';
+
+/**
+ * `serve`, inside the test's process. One serves a whole file: each test takes a workspace of its own.
+ * Without `realPasswords`, the admin and each new person get a stored hash that is cheap to check.
+ */
+export async function startCountersign(t, { settings, variables, store = DEFAULT_STORE, realPasswords = false } = {}) {
   const files = operatorFiles({ limits: { drain: '100ms' }, ...settings });
-  const postgres = store === 'postgres' ? await startPostgres() : undefined;
+  const postgres = store === 'postgres' ? await cloneDatabase() : undefined;
   if (!postgres) await copyEmbeddedStore(files.dataDir);
 
+  const { COUNTERSIGN_ADMIN_EMAIL } = ADMIN_VARIABLES;
+  const firstAdmin = realPasswords ? ADMIN_VARIABLES : { COUNTERSIGN_ADMIN_EMAIL };
   const logs = [];
   const service = await startService({
     role: 'serve',
     file: files.file,
-    environment: readEnvironment({ ...ADMIN_VARIABLES, ...variables, COUNTERSIGN_DATABASE_URL: postgres?.urlFor() }),
+    environment: readEnvironment({ ...firstAdmin, ...variables, COUNTERSIGN_DATABASE_URL: postgres?.urlFor() }),
     log: pino({}, { write: (line) => logs.push(JSON.parse(line)) }),
   });
   let stopping;
   const stop = () => (stopping ??= service.stop());
-  t.teardown(stop);
+  t.teardown(async () => {
+    await stop();
+    rmSync(join(files.dataDir, 'store'), { recursive: true, force: true });
+  });
   const { proxy, control, metrics } = service.urls;
+  const beforeSignIn = realPasswords ? undefined : (account) => setQuickPassword(service.store, account);
+  await beforeSignIn?.(ADMIN);
   const admin = await signIn(control, ADMIN);
   let workspaces = 0;
 
@@ -79,7 +95,15 @@ export async function startCountersign(t, { settings, variables, store = 'embedd
         delete files.settings.workspaces[name];
         for (const id of Object.values(ids)) delete files.skills[id];
       });
-      const actions = workspaceActions({ name, admin: admin.in(name), control, proxy, ca: countersign.ca, upstream });
+      const actions = workspaceActions({
+        name,
+        admin: admin.in(name),
+        control,
+        proxy,
+        ca: countersign.ca,
+        upstream,
+        beforeSignIn,
+      });
       return Object.assign(actions, { skillIds: ids, settings: files.settings.workspaces[name] });
     },
 

@@ -15,7 +15,7 @@ export type AgentAccess = Pick<Agent, 'skills' | 'hosts' | 'credentials'>;
  * any other host that it can reach. Only the skills that its settings name add to its hosts. `source` defaults to the
  * operator.
  */
-export function equip(
+export function resolveAgentAccess(
   { settings, source }: { settings: AgentSettings; source?: Source },
   declared: CredentialSettings,
   catalog: (Skill & { source?: Source })[],

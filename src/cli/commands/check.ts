@@ -1,5 +1,5 @@
 /** The `check` command: validates the configuration and skills, and prints each agent's hosts and gates. */
-import { equip } from '../../config/agent-access.js';
+import { resolveAgentAccess } from '../../config/agent-access.js';
 import { findConfiguration, loadConfiguration } from '../../config/load.js';
 import { type Gate, gatesOf, operationOf } from '../../engine/gate.js';
 import { isAutomatable } from '../../engine/policies/policy.js';
@@ -16,7 +16,11 @@ export function check(given: string | undefined): void {
     if (bundle) console.log(`  spend rules: ${bundle.rules.length}, version ${bundle.version}`);
 
     for (const [id, agent] of Object.entries(declared.agents)) {
-      const { skills: agentSkills, hosts, credentials } = equip({ settings: agent }, settings.credentials, skills);
+      const {
+        skills: agentSkills,
+        hosts,
+        credentials,
+      } = resolveAgentAccess({ settings: agent }, settings.credentials, skills);
       const approvesNewHosts = agent.approve_new_hosts ?? declared.approve_new_hosts ?? settings.approve_new_hosts;
       const gates = agentSkills.flatMap(gatesOf);
       const closed = agentSkills.filter(({ unlisted }) => unlisted !== 'allow');

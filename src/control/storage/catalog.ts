@@ -1,7 +1,7 @@
 /** Loads a workspace's skills, agents, policies, bands and rules, from the operator's settings and its own tables. */
 import type { Channel } from '../../config/connections.js';
 import type { CredentialSettings } from '../../config/credentials.js';
-import { equip, type AgentAccess, type Source } from '../../config/agent-access.js';
+import { resolveAgentAccess, type AgentAccess, type Source } from '../../config/agent-access.js';
 import type { AgentSettings, WorkspaceSettings } from '../../config/schema.js';
 import { one, type Sql } from '../../db/database.js';
 import type { Skill } from '../../engine/gate.js';
@@ -71,7 +71,8 @@ export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog>
   const equipped = new Map<string, AgentAccess>();
   const equipOnce = ({ settings, source }: Pick<CatalogAgent, 'settings' | 'source'>): AgentAccess => {
     const key = JSON.stringify([settings, source]);
-    if (!equipped.has(key)) equipped.set(key, equip({ settings, source }, operator.credentials ?? {}, skills));
+    if (!equipped.has(key))
+      equipped.set(key, resolveAgentAccess({ settings, source }, operator.credentials ?? {}, skills));
     return equipped.get(key)!;
   };
   const agents = firstOfEachName([

@@ -1,6 +1,7 @@
 /** The embedded store: PGlite, on a thread of its own, because it blocks whichever thread it runs on. */
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
+import pLimit, { type LimitFunction } from 'p-limit';
 import type { Logger } from 'pino';
 import { type Database, inTransaction, type Sql } from './database.js';
 import { shortage, StoreThread } from './embedded/thread.js';
@@ -23,7 +24,8 @@ export async function openEmbedded(dataDir: string, answerer?: Answerer, log?: L
     throw error;
   });
 
-  const alone = oneAtATime();
+  // There is one connection. A ledger call that slipped into someone's open transaction could be rolled back with it.
+  const alone = pLimit(1);
   const sql = queued(alone, () => thread);
 
   let lastTry: { at: number; wasShort: boolean } | undefined;
@@ -61,7 +63,7 @@ export async function openEmbedded(dataDir: string, answerer?: Answerer, log?: L
         // If this thread dies, the rest of the transaction must fail, and not run unprotected on the next one.
         const own = thread;
         return inTransaction(
-          queued(oneAtATime(), () => own),
+          queued(pLimit(1), () => own),
           work,
         );
       }),
@@ -75,21 +77,9 @@ export async function openEmbedded(dataDir: string, answerer?: Answerer, log?: L
   };
 }
 
-type Queue = <T>(work: () => Promise<T>) => Promise<T>;
-
-function queued(queue: Queue, connection: () => Sql): Sql {
+function queued(queue: LimitFunction, connection: () => Sql): Sql {
   return {
     query: (text, values) => queue(() => connection().query(text, values)),
     script: (text) => queue(() => connection().script(text)),
-  };
-}
-
-/** There is one connection. A ledger call that slipped into someone's open transaction could be rolled back with it. */
-function oneAtATime(): Queue {
-  let last: Promise<unknown> = Promise.resolve();
-  return (work) => {
-    const result = last.then(work);
-    last = result.catch(() => undefined);
-    return result;
   };
 }

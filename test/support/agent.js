@@ -31,6 +31,14 @@ function keeperOf(socket) {
   return (socket.keeper ??= Object.assign(new http.Agent({ keepAlive: true }), { createConnection: () => socket }));
 }
 
+const contexts = new Map();
+
+/** Making one for each connection is slow. */
+function contextFor(ca) {
+  if (!contexts.has(ca)) contexts.set(ca, tls.createSecureContext({ ca }));
+  return contexts.get(ca);
+}
+
 /**
  * An agent's HTTP client. It sends a path and headers exactly as they are given, which no ordinary client would.
  * With a null credential it shows none.
@@ -62,7 +70,12 @@ export function agentClient({ proxy, ca, credential, url }) {
       if (!secure) return socket;
       const { hostname } = new URL(`https://${authority}`);
       const name = hostname.replace(/^\[|\]$|\.$/g, '');
-      const secured = tls.connect({ socket, ca, host: name, servername: net.isIP(name) ? undefined : name });
+      const secured = tls.connect({
+        socket,
+        secureContext: contextFor(ca),
+        host: name,
+        servername: net.isIP(name) ? undefined : name,
+      });
       await once(secured, 'secureConnect');
       return secured.on('error', () => {});
     },

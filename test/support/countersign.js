@@ -7,23 +7,27 @@ import { signIn } from './api.js';
 import { ADMIN, ADMIN_VARIABLES, operatorFiles } from './deployment.js';
 import { copyEmbeddedStore } from './embedded.js';
 import { setQuickPassword } from './passwords.js';
-import { cloneDatabase, hasPostgres, needsPostgres } from './postgres.js';
+import { cloneDatabase, hasPostgres, needsPostgres, startPostgres } from './postgres.js';
 import { startUpstream } from './upstream.js';
 import { workspaceActions } from './workspace.js';
 
 /** For a file that asks a great deal of its store, where the embedded one would take twice as long. */
 export const QUICK_STORE = hasPostgres ? 'postgres' : 'embedded';
 
-/** For a file that names no store. `npm test` asks for the quick one, unless TEST_STORE=embedded is set. */
-const DEFAULT_STORE = process.env.TEST_STORE === 'quick' ? QUICK_STORE : 'embedded';
+/** `npm test` sets TEST_STORE to `quick`, and `npm run test:embedded` to `embedded`. A file that runs alone has none. */
+const CHOSEN_STORE = process.env.TEST_STORE === 'quick' ? QUICK_STORE : process.env.TEST_STORE;
 
 /**
  * `serve`, inside the test's process. One serves a whole file: each test takes a workspace of its own.
- * Without `realPasswords`, the admin and each new person get a stored hash that is cheap to check.
+ * Without `realPasswords`, the admin and each new person get a stored hash that is cheap to check. A test that
+ * stops PostgreSQL needs `ownServer`.
  */
-export async function startCountersign(t, { settings, variables, store = DEFAULT_STORE, realPasswords = false } = {}) {
+export async function startCountersign(
+  t,
+  { settings, variables, store = CHOSEN_STORE ?? 'embedded', realPasswords = false, ownServer = false } = {},
+) {
   const files = operatorFiles({ limits: { drain: '100ms' }, ...settings });
-  const postgres = store === 'postgres' ? await cloneDatabase() : undefined;
+  const postgres = store === 'postgres' ? await (ownServer ? startPostgres() : cloneDatabase()) : undefined;
   if (!postgres) await copyEmbeddedStore(files.dataDir);
 
   const { COUNTERSIGN_ADMIN_EMAIL } = ADMIN_VARIABLES;
@@ -116,12 +120,13 @@ export async function startCountersign(t, { settings, variables, store = DEFAULT
   return countersign;
 }
 
-/** Runs a group of tests on the embedded store, and again on PostgreSQL. */
+/** Runs a group of tests on the store that TEST_STORE chooses, or else on both. */
 export async function onEachStore(t, define, options = {}) {
   for (const [store, needs] of [
     ['embedded', {}],
     ['postgres', needsPostgres()],
   ]) {
+    if (CHOSEN_STORE && store !== CHOSEN_STORE) continue;
     await t.test(store, needs, async (group) => define(group, await startCountersign(group, { ...options, store })));
   }
 }

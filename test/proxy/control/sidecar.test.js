@@ -51,6 +51,7 @@ await t.test('sidecars', needsPostgres(), async (t) => {
   const token_file = join(folderWith({ token: "control's own token\n" }), 'token');
   const countersign = await startCountersign(t, {
     store: 'postgres',
+    ownServer: true,
     settings: { kubernetes: { url: cluster.url, ca_file: 'upstream-ca.pem', token_file } },
   });
 

@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import { NodeFS } from '@electric-sql/pglite/nodefs';
 
-/** Emscripten's internals. test/db/embedded-flush.test.js fails if they change. */
+/** Emscripten's internals. test/system/embedded-flush.test.js fails if they change. */
 interface NodeFileSystem {
   stream_ops: { fsync?: (stream: { nfd: number }) => number };
   tryFSOperation(operation: () => void): void;

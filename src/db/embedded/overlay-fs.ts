@@ -5,7 +5,7 @@ import { MemoryFS, PGlite } from '@electric-sql/pglite';
 
 const PAGE_BYTES = 8192;
 
-/** Emscripten's internals. test/db/embedded-damage.test.js fails if they change. */
+/** Emscripten's internals. test/system/embedded-damage.test.js fails if they change. */
 interface MemoryFileSystem {
   mkdirTree(path: string, mode: number): void;
   create(path: string, mode: number): FileNode;

@@ -8,8 +8,8 @@ import { chmodSync, existsSync, mkdtempSync, readFileSync, rmSync, statfsSync } 
 import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
 
-/** One more than there are cores, since most files spend some time waiting. */
-const JOBS = Number(process.env.JOBS ?? Math.min(availableParallelism() + 1, 8));
+/** Two for each core, since most files spend some time waiting. */
+const JOBS = Number(process.env.JOBS ?? Math.min(availableParallelism() * 2, 8));
 const TIMEOUT_MS = 600_000;
 /** A file that calls one of these changes its process for good, so no other file runs there before or after it. */
 const CHANGES_PROCESS = /\b(answerNames|process\.chdir)\(/;

@@ -8,8 +8,10 @@ import { chmodSync, existsSync, mkdtempSync, readFileSync, rmSync, statfsSync } 
 import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
 
-/** Two for each core, since most files spend some time waiting. */
-const JOBS = Number(process.env.JOBS ?? Math.min(availableParallelism() * 2, 8));
+const FILES = process.argv.slice(2);
+/** A unit test keeps its core busy. Any other file spends about half of its time waiting. */
+const JOBS_PER_CORE = FILES.every((file) => file.endsWith('.unit.test.js')) ? 1 : 2;
+const JOBS = Number(process.env.JOBS ?? Math.min(availableParallelism() * JOBS_PER_CORE, 8));
 const TIMEOUT_MS = 600_000;
 /** A file that calls one of these changes its process for good, so no other file runs there before or after it. */
 const CHANGES_PROCESS = /\b(answerNames|process\.chdir)\(/;
@@ -89,7 +91,7 @@ function weightOf(file) {
   return (text.length * (COSTLY.test(text) ? 10 : 1)) / (file.endsWith('.unit.test.js') ? 20 : 1);
 }
 
-const queue = process.argv.slice(2).toSorted((a, b) => weightOf(b) - weightOf(a) || 0);
+const queue = FILES.toSorted((a, b) => weightOf(b) - weightOf(a) || 0);
 const { length } = queue;
 const scratch = mkdtempSync(join(scratchRoot(), 'cs-'));
 // PostgreSQL runs as another user when the tests run as root.

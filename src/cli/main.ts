@@ -20,7 +20,7 @@ const program = new Command('countersign')
 
 const config = (): string | undefined => program.opts<{ config?: string }>().config;
 
-// Each command is loaded when it is run, so that a sidecar carries none of control's code.
+// Each command is imported only when it runs, so that a sidecar loads none of control's code.
 program
   .command('demo')
   .description('show it all working, on a temporary store with a sample API and a sample agent')

@@ -2,7 +2,7 @@
 export interface Sql {
   /** Pass JSON as text. `bigint` and `numeric` come back as text. */
   query<Row = Record<string, never>>(text: string, values?: unknown[]): Promise<Row[]>;
-  /** Several statements, with no values. */
+  /** Runs several statements, which take no parameters. */
   script(text: string): Promise<void>;
 }
 
@@ -10,7 +10,7 @@ export interface Sql {
 export interface Database extends Sql {
   /** `work` must use only the connection it is given: the embedded store has no other. */
   transaction<T>(work: (sql: Sql) => Promise<T>): Promise<T>;
-  /** Why the embedded store cannot write, while that lasts. */
+  /** Why the embedded store cannot write at present, or undefined if it can. */
   failure?(): string | undefined;
   close(): Promise<void>;
 }
@@ -24,7 +24,7 @@ export class DatabaseError extends Error {
     super(message);
   }
 
-  /** The database could not be asked, or gave up, as against having found fault with the question. */
+  /** True if the database was unreachable or could not do the work, as opposed to rejecting the statement itself. */
   get isAway(): boolean {
     return this.code === undefined || /^(08|28|3D|53|55|57|58|25006|25P03|XX00[12])/.test(this.code);
   }
@@ -42,7 +42,7 @@ export async function one<Row>(rows: Promise<Row[]>): Promise<Row> {
   return row;
 }
 
-/** The database's clock, which every expiry is judged by. */
+/** The time by the database's clock, which decides every expiry. */
 export async function now(sql: Sql): Promise<Date> {
   return (await one(sql.query<{ now: Date }>('select clock() as now'))).now;
 }

@@ -24,7 +24,8 @@ export async function openEmbedded(dataDir: string, answerer?: Answerer, log?: L
     throw error;
   });
 
-  // There is one connection. A ledger call that slipped into someone's open transaction could be rolled back with it.
+  // There is one connection, so queue its users. Otherwise a ledger call could run inside another caller's open
+  // transaction, and be rolled back with it.
   const alone = pLimit(1);
   const sql = queued(alone, () => thread);
 
@@ -32,7 +33,8 @@ export async function openEmbedded(dataDir: string, answerer?: Answerer, log?: L
   async function recover(): Promise<void> {
     const isShort = shortage(store) !== undefined;
     if (thread.death !== undefined) {
-      // A start costs seconds of CPU, so after one that did not help, it waits for room or for its time.
+      // A restart costs seconds of CPU. After one that did not help, wait until disk space is freed or REOPEN_MS has
+      // passed.
       if (lastTry && performance.now() < lastTry.at + REOPEN_MS && (isShort || !lastTry.wasShort)) return;
       lastTry = { at: performance.now(), wasShort: isShort };
       thread = await StoreThread.start(store, fail);
@@ -60,7 +62,7 @@ export async function openEmbedded(dataDir: string, answerer?: Answerer, log?: L
     ...sql,
     transaction: (work) =>
       alone(() => {
-        // If this thread dies, the rest of the transaction must fail, and not run unprotected on the next one.
+        // If this thread dies, the remaining statements must fail, and not run on a new thread outside the transaction.
         const own = thread;
         return inTransaction(
           queued(pLimit(1), () => own),

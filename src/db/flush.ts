@@ -1,7 +1,7 @@
 /** Makes a write to disk survive a power cut. */
 import fs from 'node:fs';
 
-/** Flushes a file to disk, or a folder, without which a new name in it can be lost. */
+/** Flushes a file or a folder to disk. Until a folder is flushed, a new entry in it can be lost. */
 export function flush(path: string): void {
   const descriptor = fs.openSync(path, 'r');
   try {

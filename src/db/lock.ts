@@ -1,4 +1,4 @@
-/** Keeps a second process out of the embedded store, and lets it put questions to the first. */
+/** Locks the embedded store for one process, and lets other processes send requests to that one. */
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { chmod, mkdir, readdir, rm, symlink } from 'node:fs/promises';
@@ -8,16 +8,20 @@ import { text } from 'node:stream/consumers';
 import { SetupError } from '../config/errors.js';
 import { temporaryFolder } from '../config/temporary-folder.js';
 
-/** How the holder answers a command that needs the store. Whoever can ask could also read the store's files. */
+/**
+ * How the lock's holder answers a command that needs the store. It needs no authentication, because anyone who can
+ * reach the socket could also read the store's files.
+ */
 export type Answerer = (question: string) => Promise<string>;
 
 const ANSWER_MS = 30_000;
 
 /**
- * Keeps a second process off the embedded store, which has no lock of its own and would lose rows.
+ * Stops a second process from opening the embedded store, which has no lock of its own and would lose rows.
  *
- * The holder listens on a socket in `folder`. Unlike a process id or a timestamp, a socket cannot outlive a killed
- * process or lapse under a paused one. Each contender listens before it looks, so two can both lose but never both win.
+ * The holder listens on a socket in `folder`. Unlike a process id or a timestamp, a listening socket cannot outlive a
+ * killed process or expire while a process is paused. Each process listens before it checks for other sockets, so two
+ * can both fail to get the lock, but never both get it.
  */
 export async function lockFolder(folder: string, answerer?: Answerer): Promise<() => Promise<void>> {
   const { isAlone, release } = await takeQuestions(folder, answerer);
@@ -29,7 +33,7 @@ export async function lockFolder(folder: string, answerer?: Answerer): Promise<(
   );
 }
 
-/** Listens on a socket in `folder`, which only its owner can enter, and clears away those of dead processes. */
+/** Listens on a socket in `folder`, which only its owner can access, and removes the sockets of dead processes. */
 export async function takeQuestions(
   folder: string,
   answerer?: Answerer,
@@ -61,7 +65,7 @@ export async function takeQuestions(
   }
 }
 
-/** A socket's path may be only about a hundred bytes long. */
+/** Creates a short symlink to `folder`, because a socket's path is limited to about a hundred bytes. */
 async function shortcutTo(folder: string): Promise<string> {
   const shortcut = join(temporaryFolder(), `countersign-${randomBytes(6).toString('hex')}`);
   await symlink(resolve(folder), shortcut);
@@ -82,7 +86,7 @@ function answer(socket: Socket, answerer: Answerer): void {
   });
 }
 
-/** The answer of the process that holds the lock, or undefined if none does or it takes no questions. */
+/** Asks the process that holds the lock. Returns undefined if there is none, or if it does not answer. */
 export async function askHolder(folder: string, question: string): Promise<string | undefined> {
   await mkdir(folder, { recursive: true, mode: 0o700 });
   const shortcut = await shortcutTo(folder);

@@ -12,13 +12,15 @@ export async function migrate(database: Database): Promise<{ version: number; ap
   });
 }
 
-/** Has the schema to itself until the transaction ends. Gives its version, and refuses a newer one than ours. */
+/** Locks the schema until the transaction ends, and returns its version. Throws if it is newer than this code knows. */
 export async function lockSchema(sql: Sql): Promise<number> {
   await sql.script(`set local search_path = public; select pg_advisory_xact_lock(hashtext('countersign schema'))`);
   return knownVersion(sql);
 }
 
-/** Gives the number of migrations applied. The caller has locked the schema, which is at `version` or below. */
+/**
+ * Returns the number of migrations applied. The caller must have locked the schema, which must not be past `version`.
+ */
 export async function migrateTo(sql: Sql, version: number): Promise<number> {
   const postgrator = new Postgrator({
     driver: 'pg',
@@ -33,7 +35,7 @@ export async function migrateTo(sql: Sql, version: number): Promise<number> {
   return length;
 }
 
-/** Replaces the ledger's functions, unless the database already has these very ones. */
+/** Replaces the ledger's functions, unless the database already has identical ones. */
 async function installFunctions(sql: Sql): Promise<void> {
   const text = sqlIn(FUNCTIONS);
   const mark = digest(text);

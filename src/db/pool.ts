@@ -1,4 +1,4 @@
-/** pg's pool, with libpq's second attempt: with TLS after one without, or the other way round. */
+/** A connection pool that, like libpq, can retry with TLS after a plain connection fails, or the other way round. */
 import pg from 'pg';
 import { transportOf } from './tls.js';
 
@@ -12,7 +12,7 @@ export function createPool(url: string, config: pg.PoolConfig): Pool {
   const transport = transportOf(url);
   let ways = transport.attempts.map((isTls) => {
     const pool = new pg.Pool({ ...config, connectionString: transport.url, ssl: false });
-    // A connection that dies between statements emits an error with no caller to take it. Its next statement fails.
+    // An idle connection that dies emits an error that no caller handles. Ignore it: its next statement will fail.
     pool.on('error', () => undefined);
     pool.on('connect', (client) => client.on('error', () => undefined));
     return { pool, isTls };
@@ -24,7 +24,7 @@ export function createPool(url: string, config: pg.PoolConfig): Pool {
       try {
         if (way.isTls && way.pool.idleCount === 0) way.pool.options.ssl = transport.tls();
         const client = await way.pool.connect();
-        // The way that worked is tried first from now on.
+        // From now on, try first the kind of connection that worked.
         if (way !== ways[0]) ways = ways.toReversed();
         return client;
       } catch (error) {

@@ -10,7 +10,7 @@ export interface PostgresOptions {
   timeoutMs: number;
 }
 
-/** Connects when first asked and again after any failure, so a database that comes back needs no restart. */
+/** Connects on first use and again after any failure, so control needs no restart after a database outage. */
 export function openPostgres(url: string, { name, timeoutMs }: PostgresOptions): Database {
   const pool = createPool(url, {
     application_name: name,
@@ -21,8 +21,9 @@ export function openPostgres(url: string, { name, timeoutMs }: PostgresOptions):
     keepAlive: true,
   });
 
-  // A process that freezes or is cut off in mid-transaction never closes its connection. Its locks would then stop every
-  // request under a policy for hours, so the server gives up when we would. `set local` also holds behind a pooler.
+  // A process that freezes or is cut off in mid-transaction never closes its connection. Its locks would then block
+  // every request under a policy for hours, so the server gets the same time-out as the client. `set local` also works
+  // behind a connection pooler.
   const limits = ['statement_timeout', 'idle_in_transaction_session_timeout'].map(
     (limit) => `set local ${limit} = ${timeoutMs}`,
   );
@@ -55,7 +56,10 @@ function over(connection: Pick<Pool, 'query'>, onError?: (error: DatabaseError) 
   };
 }
 
-/** pg's own errors carry the failing row and the client, password included, and so must not travel towards a log. */
+/**
+ * Throws a plain copy of the error. pg's own errors contain the failing row and the client, including its password, so
+ * they must never reach a log.
+ */
 function rethrow(error: unknown, onError?: (error: DatabaseError) => void): never {
   const { message, code } = error as NodeJS.ErrnoException;
   const plain = new DatabaseError(message || String(code), error instanceof pg.DatabaseError ? code : undefined);

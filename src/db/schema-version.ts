@@ -18,7 +18,7 @@ export function sqlIn(folder: string): string {
 
 export const LATEST_VERSION = Math.max(...readdirSync(MIGRATIONS).map((name) => parseInt(name) || 0));
 
-/** `holder` begins the sentence. */
+/** Throws if `version` is newer than this code knows. `holder` names what has that version, and starts the message. */
 export function refuseNewer(version: number, holder = 'The database'): void {
   if (version <= LATEST_VERSION) return;
   throw new SetupError(

@@ -1,4 +1,8 @@
-/** Reads the TLS settings of a database URL as libpq does. pg's own reading verifies under `require`, and never falls back. */
+/**
+ * Reads the TLS settings of a database URL as libpq does.
+ *
+ * pg's own parser differs: it verifies the certificate under `require`, and never falls back to a second attempt.
+ */
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ConnectionOptions } from 'node:tls';
@@ -15,7 +19,7 @@ const ATTEMPTS = new Map([
 ]);
 
 export interface Transport {
-  /** Without the settings that were read here. */
+  /** The URL without the TLS settings that were read here. */
   url: string;
   attempts: boolean[];
   /** Reads the files each time, since certificates are renewed. */
@@ -45,7 +49,7 @@ export function transportOf(url: string, variables: NodeJS.ProcessEnv = process.
   const refuse = (cause: string): SetupError => new SetupError(`COUNTERSIGN_DATABASE_URL: ${cause}.`);
   if (!attempts) throw refuse(`sslmode must be one of ${[...ATTEMPTS.keys()].join(', ')}`);
   if (root === 'system' && mode !== 'verify-full') throw refuse('sslrootcert=system needs sslmode=verify-full');
-  // Any public CA would vouch for some certificate, so without a name to check it takes a CA of one's own.
+  // `verify-ca` does not check the host name, so any certificate from a public CA would pass. It needs a private CA.
   if (mode === 'verify-ca' && !root) throw refuse('sslmode=verify-ca needs sslrootcert, the file of the CA');
 
   const isSocket = parameters.get('host')?.startsWith('/') || /^[^/]*\/\/([^/]*@)?%2f/i.test(start);

@@ -1,8 +1,11 @@
+/** Creates the logger that a server process writes to. */
 import { destination, type DestinationStream, type Logger, pino } from 'pino';
 
 const BETWEEN_WRITES_MS = 10;
 
-/** A write costs more than a line does, so lines that follow closely on one share the next. */
+/**
+ * Batches log lines, because each write is costly. Lines that arrive soon after a write go together in the next one.
+ */
 function sharingWrites(): DestinationStream {
   const output = destination({ sync: true });
   let lines = '';

@@ -1,4 +1,4 @@
-/** Makes and revokes the keys that agents show to the proxy. */
+/** Creates and revokes the keys with which agents authenticate to the proxy. */
 import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';
@@ -39,13 +39,19 @@ export async function makeAgentKey(
   return { ...made, key };
 }
 
-/** A statement of its own, so that it sees a turn that was being opened under the key's lock. */
+/**
+ * Ends the turns that these keys opened. This must be a separate statement, so that it also sees a turn that another
+ * transaction was opening while it held the key's lock.
+ */
 export async function endTurnsOfKeys(sql: Sql, keys: { id: string }[]): Promise<void> {
   const ids = keys.map(({ id }) => id);
   await sql.query('update turns set ended_at = clock() where key_id = any ($1) and ended_at is null', [ids]);
 }
 
-/** Ends the turns of revoked keys. It also gives their agents a new revision, so that proxies drop what they have cached. */
+/**
+ * Ends the turns of revoked keys. It also gives their agents a new revision, so that proxies drop what they have
+ * cached.
+ */
 export async function afterRevoking(sql: Sql, keys: { id: string }[]): Promise<void> {
   if (keys.length === 0) return;
   await endTurnsOfKeys(sql, keys);
@@ -56,7 +62,10 @@ export async function afterRevoking(sql: Sql, keys: { id: string }[]): Promise<v
   );
 }
 
-/** One key of an agent, or with null all that have a secret. The ledger goes by turns, so theirs end too. */
+/**
+ * Revokes one key of an agent or, if `keyId` is null, all its keys except those of ServiceAccounts. The ledger checks
+ * turns and not keys, so this also ends the keys' turns.
+ */
 export async function revokeAgentKeys(
   { sql, workspace, audit }: Change,
   agentId: string,

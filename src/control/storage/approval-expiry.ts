@@ -1,4 +1,4 @@
-/** Ends grants, and approvals that still wait, before their time. Rows are locked in the ledger's order. */
+/** Expires grants and open approvals early, locking rows in the same order as the ledger. */
 import type { Sql } from '../../db/database.js';
 
 export interface Ended {
@@ -8,8 +8,11 @@ export interface Ended {
 }
 
 /**
- * `where` is a condition on `approvals`. A spent grant ends too, since a request that turns out not to have been sent
- * gives its grant back. The time is one that no correction of the clock reaches. Declines stand.
+ * Expires the open approvals and the grants that match `where`, an SQL condition on `approvals`. Declined approvals do
+ * not change.
+ *
+ * A used grant is expired too, because the ledger restores a grant if its request turns out not to have been sent. A
+ * grant's deadline is set to the epoch, so that setting the clock back cannot make it valid again.
  */
 export function endApprovals(sql: Sql, where: string, values: unknown[]): Promise<Ended[]> {
   return sql.query<Ended>(
@@ -28,5 +31,5 @@ export function endApprovals(sql: Sql, where: string, values: unknown[]): Promis
 
 export const APPROVAL_STATUSES = ['open', 'approved', 'declined', 'expired'] as const;
 
-/** An approval is expired from its moment on, whether or not the sweep has written that down yet. */
+/** SQL for an approval's status. It is `expired` as soon as the deadline passes, even before the sweep stores that. */
 export const STATUS = `case when a.status = 'open' and a.expires_at <= (select clock()) then 'expired' else a.status end`;

@@ -1,4 +1,4 @@
-/** An approval that waits has the risk that today's bands give it, and so goes to the people asked about that risk. */
+/** Keeps each open approval's risk in line with the current bands, so that it goes to the approvers for that risk. */
 import type { Sql } from '../../db/database.js';
 import { gatesOf } from '../../engine/gate.js';
 import { type Risk, riskOf } from '../../engine/risk.js';
@@ -6,8 +6,11 @@ import type { Catalog } from './catalog.js';
 import { withBands } from './gates.js';
 
 /**
- * Rates the open approvals again, or one of them. It waits for no row that is being raised or answered: an answer
- * rates its own approval first. A yes for a gate that has since changed lets nothing out, so those are left alone.
+ * Recomputes the risk of every open approval, or just the one named by `only`.
+ *
+ * It skips rows that are locked because they are being raised or answered. That is safe because answering an approval
+ * recomputes its risk first. It also skips an approval whose gate has since changed, because approving it would let no
+ * request through.
  */
 export async function rerate(sql: Sql, catalog: Catalog, only: string | null = null): Promise<void> {
   const open = await sql.query<{ id: string; gate_key: string; amount: string; risk: Risk }>(

@@ -1,4 +1,4 @@
-/** A transaction that holds one workspace's lock and writes to its audit log. */
+/** Runs a transaction that holds one workspace's lock and can write to its audit log. */
 import { type Database, one, type Sql } from '../../db/database.js';
 import { stringify } from '../responses/json.js';
 import type { Actor } from '../responses/views.js';
@@ -10,10 +10,10 @@ export interface Changer {
   actor: Actor;
 }
 
-/** A transaction that has the workspace to itself. */
+/** A transaction that holds the workspace's lock, so that no other change to the workspace runs at the same time. */
 export interface Change extends Changer {
   sql: Sql;
-  /** On the database's clock. */
+  /** The current time, by the database's clock. */
   now: Date;
   audit: (action: string, subjectId: string, detail: unknown) => Promise<void>;
 }
@@ -31,7 +31,7 @@ export async function beginChange(sql: Sql, { workspace, actor }: Changer): Prom
   return { sql, workspace, actor, now, audit };
 }
 
-/** For a write that can alter no manifest, such as a new key. When in doubt, use `change`. */
+/** Runs a write that cannot affect any manifest, such as creating a key. When in doubt, use `change`. */
 export function audited<T>(
   context: { database: Database },
   changer: Changer,

@@ -23,11 +23,14 @@ export interface OperatorSettings {
   skills: Record<string, string>;
   credentials?: CredentialSettings;
   sso_issuer?: string | undefined;
-  /** Of notifications, only which channels there are: an address may hold a token. */
+  /** For notifications, this stores only the channel names, because a channel's address may contain a token. */
   workspaces: Record<string, Omit<WorkspaceSettings, 'notifications'> & { notifications?: Channel[] }>;
 }
 
-/** All that a workspace reads of those settings. While this stays the same, a reload cannot change its manifests. */
+/**
+ * The part of the operator's settings that one workspace reads. A reload that leaves it the same cannot change that
+ * workspace's manifests, except through a new rule bundle.
+ */
 export type OperatorShare = Omit<OperatorSettings, 'workspaces'> & {
   workspace: OperatorSettings['workspaces'][string] | null;
 };
@@ -39,12 +42,12 @@ export type CatalogAgent = Agent & { source: Source; settings: AgentSettings; ve
 export interface Catalog extends Delegation {
   skills: CatalogSkill[];
   agents: CatalogAgent[];
-  /** The most that the operator's file allows, and what the workspace has lowered it to. `ceiling` is the tighter. */
+  /** The operator's ceiling, and below it the workspace's own. `ceiling` is the lower of the two. */
   operatorCeiling: Ceiling;
   workspaceCeiling: Ceiling | null;
 }
 
-/** What the operator's files declare is read-only in the API. */
+/** Throws if the operator's files declare this item, since such items are read-only in the API. */
 export function requireOwn<T extends { id: string; source: Source }>(declared: T): T {
   if (declared.source === 'workspace') return declared;
   throw new ApiError('forbidden', `"${declared.id}" comes from the operator's files, and can be changed only there.`);
@@ -107,7 +110,10 @@ export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog>
   };
 }
 
-/** Where the file comes to use a name that the workspace had, the file's wins, and the other is kept out of sight. */
+/**
+ * Keeps the first item with each id, and sorts by id. Callers list the operator's items first, so that if the
+ * operator's files start to use a name that the workspace already has, the workspace's item is hidden.
+ */
 function firstOfEachName<T extends { id: string }>(all: T[]): T[] {
   return [...new Map(all.toReversed().map((each) => [each.id, each])).values()].toSorted((a, b) =>
     a.id < b.id ? -1 : 1,

@@ -9,7 +9,10 @@ import { holdGates, lapsePolicies } from './policy-lapses.js';
 import { resolveAll } from './resolution.js';
 import { announceWaitingGates } from './waiting-gates.js';
 
-/** A write, and in the same transaction all that follows from it. No caller needs to know what its write withdraws. */
+/**
+ * Runs `work`, then updates everything that depends on it in the same transaction. So no caller needs to know which
+ * commitments its write withdraws.
+ */
 export function change<T>(
   context: { database: Database },
   changer: Changer,
@@ -22,7 +25,7 @@ export function change<T>(
   });
 }
 
-/** Brings every agent's manifest up to date, and leaves standing exactly the commitments that are in them. */
+/** Updates every agent's manifest, and keeps exactly the commitments that those manifests contain. */
 export async function recommit(changing: Change): Promise<void> {
   const { sql, workspace } = changing;
   await lapsePolicies(changing);

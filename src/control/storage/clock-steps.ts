@@ -1,12 +1,19 @@
-/** Limits what a wrong clock leaves behind. Deadlines are dates, since replicas and restarts share no monotonic clock. */
+/**
+ * Repairs stored times after the clock has jumped.
+ *
+ * Deadlines are stored as dates, because there is no monotonic clock that replicas share or that survives a restart.
+ */
 import type { Sql } from '../../db/database.js';
 
 const NOW = '(select clock())';
 const AHEAD = `${NOW} + interval '1 minute'`;
-/** The queue pages by time, so each row needs a moment of its own. */
+/** The current time plus a small offset for each row. The queue is paginated by time, so rows need distinct times. */
 const OWN_NOW = `${NOW} + seq % 1000000 * interval '1 microsecond'`;
 
-/** Each deadline, and the longest that it is ever set for. `since` is when that span began, where it is kept. */
+/**
+ * Each deadline column. `life` is the longest that it is ever set for, and `since` is the column that holds the start
+ * of that period, if there is one.
+ */
 const DEADLINES: { table: string; column: string; life: string; since?: string; where?: string }[] = [
   { table: 'turns', column: 'ends_by', life: '24 hours', since: 'opened_at', where: 'not is_kept' },
   { table: 'approvals', column: 'expires_at', life: '24 hours', since: 'created_at', where: `status = 'open'` },
@@ -20,7 +27,7 @@ const DEADLINES: { table: string; column: string; life: string; since?: string; 
   { table: 'retired_signing_keys', column: 'honoured_until', life: '24 hours' },
 ];
 
-/** Whatever is dated in the future is treated as having happened now. */
+/** Treats anything that is dated in the future as having happened now, and shortens its deadline to match. */
 export async function pullInFutureDates(sql: Sql): Promise<void> {
   for (const { table, column, life, since, where = 'true' } of DEADLINES) {
     await updateFree(
@@ -40,7 +47,10 @@ export async function pullInFutureDates(sql: Sql): Promise<void> {
   await sql.query(`delete from cancellations where at > ${AHEAD}`);
 }
 
-/** What a cap or a rule has counted is dated back only after a day, in case it is the clock that is wrong now. */
+/**
+ * Backdates spending that a cap or a spend rule counted with a future date. It waits for a day after noticing the date,
+ * in case that date was right and the clock is wrong now.
+ */
 export async function dateBackSpending(sql: Sql): Promise<void> {
   await sql.query('select notice_clock_step(id) from (select id from policies where revoked_at is null order by id) p');
   await updateFree(sql, 'clock_steps', 'is_past = true', `not is_past and is_past(through_at, noticed_at, ${NOW})`);
@@ -49,7 +59,7 @@ export async function dateBackSpending(sql: Sql): Promise<void> {
   await updateFree(sql, 'payments', 'at = noticed_at', `${isAhead} and is_past(at, noticed_at, ${NOW})`);
 }
 
-/** Ends for good what has run out, so that setting the clock back cannot revive it. */
+/** Marks expired rows as permanently expired, so that setting the clock back cannot make them valid again. */
 export async function writeOffExpired(sql: Sql): Promise<void> {
   for (const column of ['stands_until', 'held_until'])
     await updateFree(sql, 'approvals', `${column} = 'epoch'`, `${column} > 'epoch' and ${column} <= ${NOW}`);
@@ -57,7 +67,7 @@ export async function writeOffExpired(sql: Sql): Promise<void> {
   await updateFree(sql, 'invitations', `expires_at = 'epoch'`, `expires_at > 'epoch' and expires_at <= ${NOW}`);
 }
 
-/** Rows that are locked, or beyond a batch, wait for the next sweep. So this never holds up the ledger for long. */
+/** Updates one batch of unlocked rows, so that it never blocks the ledger for long. The next sweep does the rest. */
 async function updateFree(sql: Sql, table: string, change: string, condition: string): Promise<void> {
   await sql.query(
     `update ${table} set ${change} where ctid = any (array(

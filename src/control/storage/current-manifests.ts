@@ -1,8 +1,8 @@
-/** Makes the stored manifests and commitments of a workspace match what was resolved, and writes only the difference. */
+/** Stores a workspace's newly resolved manifests and commitments, writing only what has changed. */
 import type { Sql } from '../../db/database.js';
 import type { Resolved, Tail } from './resolution.js';
 
-/** Tails for one statement. Preparing them takes the event loop, and each statement gives it back. */
+/** How many tails one statement stores. Preparing tails blocks the event loop, so other work runs between batches. */
 const BATCH = 50;
 
 /** The caller holds the workspace's lock. */
@@ -19,7 +19,7 @@ export async function storeCurrent(sql: Sql, workspace: string, resolved: Resolv
   if (changed.length === 0 && rows.length === resolved.length) return;
 
   const tails = [...new Map(changed.map(({ tail }) => [tail.id, tail])).values()];
-  // In order, since two workspaces can have a tail in common, and storing one locks it.
+  // Sort to avoid a deadlock: two workspaces can share a tail, and storing a tail locks its row.
   tails.sort((a, b) => (a.id < b.id ? -1 : 1));
   for (let start = 0; start < tails.length; start += BATCH) await storeTails(sql, tails.slice(start, start + BATCH));
   await storeCommitments(sql, workspace, tails);
@@ -43,7 +43,7 @@ async function storeTails(sql: Sql, tails: Tail[]): Promise<void> {
   const rows = tails.map(
     (_, index) => `($${3 * index + 1}, $${3 * index + 2}, string_to_array($${3 * index + 3}, ' '))`,
   );
-  // `do update` locks the row even where it changes nothing, which keeps the sweep off a tail that is coming back.
+  // `do update` locks the row even if it changes nothing, so the sweep cannot delete a tail that is being reused.
   await sql.query(
     `insert into manifest_tails values ${rows.join()} on conflict (id) do update set body = excluded.body where false`,
     tails.flatMap(({ id, contents }) => {

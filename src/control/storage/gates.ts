@@ -22,10 +22,10 @@ export function withBands(catalog: Catalog, gates: Gate[]): BandedGate[] {
   return gates.map((gate) => ({ gate, bands: effectiveBands(gate, catalog.bands).bands }));
 }
 
-/** The gates that one agent has, or with null that any agent has. */
+/** The gates that one agent has or, if `agentId` is null, that any agent has. */
 export function reachedGates(catalog: Catalog, agentId: string | null): BandedGate[] {
   const agents = catalog.agents.filter(({ id }) => id === (agentId ?? id));
-  // Each agent has its own copy of a skill, but all the copies have one list of operations.
+  // Each agent has its own copy of a skill, but the copies share one `operations` array, so a Set removes duplicates.
   const lists = new Set(agents.flatMap(({ skills }) => skills.map(({ operations }) => operations)));
   return withBands(catalog, gatesOf({ operations: [...lists].flat() }));
 }
@@ -38,7 +38,7 @@ export function coveredGates(catalog: Catalog, terms: Terms): BandedGate[] {
   return reachedGates(catalog, terms.agent_id).filter((banded) => covers(terms, banded));
 }
 
-/** The gates that came or changed after a person last accepted the policy. It covers them only in trial. */
+/** The gates that were added or changed since a person last accepted the policy. It covers them only in trial. */
 export function waitingGates(catalog: Catalog, policy: Pick<Policy, 'terms' | 'accepted'>): BandedGate[] {
   return coveredGates(catalog, policy.terms).filter(({ gate }) => !policy.accepted.has(gate.key));
 }

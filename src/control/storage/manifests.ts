@@ -6,7 +6,7 @@ import { found } from '../responses/errors.js';
 
 async function storeManifest(sql: Sql, manifest: Manifest): Promise<string> {
   const { root, text } = seal(manifest);
-  // `do update` locks the row even where it changes nothing, which keeps the sweep off a manifest that is coming back.
+  // `do update` locks the row even if it changes nothing, so the sweep cannot delete a manifest that is being reused.
   await sql.query(
     `insert into manifests as m (root, body) values ($1, $2)
      on conflict (root) do update set unused_since = null where m.unused_since is not null`,
@@ -19,7 +19,10 @@ async function storeManifest(sql: Sql, manifest: Manifest): Promise<string> {
 export class Manifests {
   readonly #sql: Sql;
   readonly #parsed = new LRUCache<string, Manifest>({ max: 100 });
-  /** Pairs of roots for which a trade-in changes nothing. Any other result is stored anew: it may have been swept. */
+  /**
+   * Pairs of roots for which a refresh leaves the turn's manifest unchanged. Other results are not cached: they are
+   * stored again each time, because the sweep may have deleted them.
+   */
   readonly #settled = new LRUCache<string, true>({ max: 10_000 });
 
   constructor(sql: Sql) {
@@ -37,7 +40,7 @@ export class Manifests {
     return manifest;
   }
 
-  /** The root that a turn has after a trade-in. */
+  /** Returns the root that a turn has after a refresh. `todayRoot` is the root of the agent's current manifest. */
   async narrowed(turnRoot: string, todayRoot: string): Promise<string> {
     const pair = turnRoot + todayRoot;
     if (turnRoot === todayRoot || this.#settled.get(pair)) return turnRoot;

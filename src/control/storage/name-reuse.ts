@@ -1,6 +1,8 @@
 /**
- * Keys, grants, policies and bands refer to an agent or a skill by its name. Whatever a person gave to one must not
- * pass to another that takes the name, so it ends here. Nothing is deleted.
+ * Ends the permissions of an agent or a skill when its name is removed or reused.
+ *
+ * Keys, grants, policies and bands refer to an agent or a skill by name. A new agent or skill with the same name must
+ * not inherit what a person gave to the old one. Those rows are marked as ended, and not deleted.
  */
 import { gatesOf, type Skill } from '../../engine/gate.js';
 import { revokeAgentKeys } from './agent-keys.js';
@@ -14,7 +16,7 @@ interface Name {
   id: string;
 }
 
-/** Gives whether the catalog must be loaded again. */
+/** Returns true if the caller must load the catalog again. */
 export async function endOnNameChange(changing: Change, catalog: Catalog): Promise<boolean> {
   const { sql, workspace, audit } = changing;
   const changed = await changedNames(changing, catalog);
@@ -22,7 +24,7 @@ export async function endOnNameChange(changing: Change, catalog: Catalog): Promi
   const [agents, skills] = [idsOf('agent'), idsOf('skill')];
 
   const present = new Set(catalog.agents.map(({ id }) => id));
-  // An exclusion never lapses, since that would widen.
+  // An exclusion never lapses, because other policies could then approve more.
   const orphans = catalog.policies.filter(
     ({ terms: { effect, agent_id }, lapsed }) =>
       effect === 'include' && agent_id !== null && (agents.includes(agent_id) || (!lapsed && !present.has(agent_id))),
@@ -49,8 +51,9 @@ export async function endOnNameChange(changing: Change, catalog: Catalog): Promi
 }
 
 /**
- * Stores the catalog's names, and gives those that went, came, or passed between the operator's files and the API.
- * One that came counts because a request may have raised an approval just as its last holder went.
+ * Stores the catalog's names, and returns those that were removed, added, or moved between the operator's files and the
+ * API. An added name counts because a request may have raised an approval just as the previous agent or skill with that
+ * name was removed.
  */
 function changedNames({ sql, workspace }: Change, { agents, skills }: Catalog): Promise<Name[]> {
   const names = [
@@ -72,7 +75,10 @@ function changedNames({ sql, workspace }: Change, { agents, skills }: Catalog): 
   );
 }
 
-/** A later skill can declare the very same gates. They then wait to be accepted, as any new gate does. */
+/**
+ * Removes these skills' gates from every policy's accepted gates. A later skill could declare identical gates, and a
+ * person must then accept them like any new gate.
+ */
 async function unacceptGates({ sql, workspace, audit }: Change, skillIds: string[]): Promise<void> {
   const versions = await sql.query<{ content: Skill }>(
     `select content from skill_versions where owner in ('', $1) and skill_id = any ($2)`,

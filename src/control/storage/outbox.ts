@@ -7,10 +7,10 @@ import { stringify } from '../responses/json.js';
 import type { MoneyColumns } from '../responses/views.js';
 import type { QueueKind } from './queue-titles.js';
 
-/** The wait after each failed attempt. After the last, a notification is given up. */
+/** How long to wait after each failed attempt. When the list runs out, the notification is dropped. */
 const BACK_OFF_SECONDS = [5, 30, 120, 600, 1800, 3600, 3 * 3600, 6 * 3600];
 
-/** Far longer than an attempt may take, so only a replica that has died loses its claim. */
+/** Far longer than an attempt may take, so a claim expires only if its replica has died. */
 const CLAIM_SECONDS = 60;
 
 const EVENTS_A_SLACK_MESSAGE = 5000;
@@ -26,7 +26,7 @@ export interface Notification extends MoneyColumns {
   attempts: number;
 }
 
-/** Call it in the transaction that puts the items in the queue. Nothing is sent from there. */
+/** Adds notifications to the outbox, and sends nothing. Call it in the transaction that adds the items to the queue. */
 export async function notify(
   sql: Sql,
   workspace: string,
@@ -44,8 +44,10 @@ export async function notify(
 }
 
 /**
- * What the next message to a destination is about. Events go last, since they come by the hundred while an agent
- * waits on an approval; and in Slack, where people read, all that are due share one message.
+ * Claims the notifications for the next message to a destination.
+ *
+ * Events go last, because hundreds can arrive while an agent is waiting for an approval. People read Slack, so there
+ * the events that are due share one message.
  */
 export async function claim(sql: Sql, { workspace, channel }: Destination): Promise<Notification[]> {
   const take = (events: boolean, limit: number): Promise<Notification[]> =>
@@ -67,7 +69,7 @@ export async function remove(sql: Sql, notifications: Notification[]): Promise<v
   await sql.query('delete from outbox where seq = any ($1)', [notifications.map(({ seq }) => seq)]);
 }
 
-/** Gives those that have had their last attempt, and are gone. */
+/** Schedules the next attempt. Deletes and returns the notifications that have no attempts left. */
 export async function putOff(sql: Sql, notifications: Notification[]): Promise<Notification[]> {
   await sql.query(
     `update outbox set due_at = clock() + make_interval(secs => ($2::int[])[attempts])
@@ -79,7 +81,7 @@ export async function putOff(sql: Sql, notifications: Notification[]): Promise<N
   return spent;
 }
 
-/** A channel that has left the operator's file takes its unsent notifications with it. */
+/** Deletes the unsent notifications of channels that are no longer in the operator's file. */
 export async function dropUnaddressed(sql: Sql): Promise<void> {
   await sql.query(
     `delete from outbox using deployment

@@ -1,4 +1,4 @@
-/** A workspace's policies, as the engine takes them. */
+/** Loads a workspace's policies, for the engine and for the API. */
 import type { Sql } from '../../db/database.js';
 import type { Meters } from '../../engine/policies/commitment.js';
 import type { Policy, Terms } from '../../engine/policies/policy.js';
@@ -18,7 +18,7 @@ export async function loadPolicies(sql: Sql, workspace: string): Promise<Policy[
     [workspace],
   );
   return rows.map(({ accepted, held, earlier, ...rest }) => {
-    // PostgreSQL cannot look inside terms that hold a NUL, and a condition's value may.
+    // Filter here and not in SQL: a condition's value may contain a NUL, and PostgreSQL cannot query such JSON.
     const firstOn = earlier.findIndex(({ mode }) => mode === 'on');
     return {
       ...rest,

@@ -1,4 +1,6 @@
-/** What any change to a workspace can do to its policies. It is stored, so that a later change cannot undo it. */
+/**
+ * Stores the side effects that a change to a workspace has on its policies, so that a later change cannot undo them.
+ */
 import type { Terms } from '../../engine/policies/policy.js';
 import { authoritiesOf, DELEGATE, rolesOf } from '../auth/authorities.js';
 import type { Change } from './audited.js';
@@ -15,7 +17,10 @@ export async function lapse({ sql, audit }: Change, id: string, cause: LapseCaus
   if (lapsed.length > 0) await audit('policy.lapsed', id, { cause, ...detail });
 }
 
-/** Lapses each policy whose author can no longer write one. An exclusion never lapses, since that would widen. */
+/**
+ * Lapses each policy whose author has lost the authority to write policies. An exclusion never lapses, because other
+ * policies could then approve more.
+ */
 export async function lapsePolicies(changing: Change): Promise<void> {
   const { sql, workspace } = changing;
   const standing = await sql.query<{
@@ -42,7 +47,10 @@ export async function lapsePolicies(changing: Change): Promise<void> {
   }
 }
 
-/** Notes each gate that a risk selector has come to hold, so that it still does after the gate's bands have moved. */
+/**
+ * Records the gates that each risk selector selects, for exclusions and for policies that have been on. Such a policy
+ * then keeps other policies off those gates, even if a change of bands takes a gate out of its selector.
+ */
 export async function holdGates({ sql }: Change, catalog: Catalog): Promise<void> {
   const holders = catalog.policies.filter(({ terms, was_on }) => was_on || terms.effect === 'exclude');
   const pairs = holders.flatMap(({ id, terms, earlier, held }) =>

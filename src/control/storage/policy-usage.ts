@@ -5,8 +5,8 @@ import { addUp, type Commitment, type Meters, metersOf } from '../../engine/poli
 import { capObjection, decide, type Objection } from '../../engine/policies/verdict.js';
 
 /**
- * The cap that has no room for a call now, with its figures. This takes no lock, so it explains and never decides.
- * `before` are the calls of the same request that would be counted first.
+ * Returns the cap that this call would exceed now, with its figures. It takes no lock, so use it only to explain a
+ * decision, never to make one. `before` lists the calls of the same request that would be counted first.
  */
 export async function exhaustedCap(
   sql: Sql,

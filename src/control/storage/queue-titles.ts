@@ -1,4 +1,4 @@
-/** One line for each kind of item, the same in the queue and in a notification. */
+/** Builds the one-line title of each kind of queue item, which the queue and notifications both show. */
 import type { PostedSpend } from '../../config/spend-event.js';
 import { type Gate, operationOf } from '../../engine/gate.js';
 import { money, type Money } from '../../engine/money.js';

@@ -1,8 +1,9 @@
 /**
- * Resolves a workspace's manifests, and does the work only for inputs that it has not seen before.
+ * Resolves a workspace's manifests, and reuses earlier results when the inputs are the same.
  *
- * Each result is cached under the hash of the very arguments that it was computed from. So nothing is ever invalidated,
- * and no write has to say what it touched. The cache is in memory, so it never outlives the code that filled it.
+ * Each result is cached under the hash of the arguments that it was computed from. So the cache never needs
+ * invalidating, and a write need not say what it changed. The cache is in memory, so a new version of the code never
+ * sees an old version's results.
  */
 import { createHash } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
@@ -15,19 +16,19 @@ import type { Delegation } from '../../engine/policies/delegation.js';
 import { agentsNamedBy, type Policy, reachOf } from '../../engine/policies/policy.js';
 import { exceeds } from '../../engine/risk.js';
 
-/** How long resolving may keep the event loop from other requests. */
+/** How long resolving may block the event loop before it yields to other requests. */
 const SLICE_MS = 5;
 
 /** No agent has this name, so only the policies for every agent apply to it. */
 const ANY_AGENT = '';
 
-/** A manifest's skills, gates and rules. Agents that are alike get the same object. */
+/** The shareable part of a manifest: its skills, gates and rules. Agents with the same inputs get the same object. */
 export interface Tail {
   /** The hash of its text. */
   id: string;
-  /** Each gate that a policy has in trial, and could let a request through once it was on and accepted. */
+  /** Each policy and gate where the policy is in trial, but could approve a request once it was on and accepted. */
   inTrial: { policy_id: string; gate_key: string }[];
-  /** Resolves it, unless that has been done. Only a tail that must be stored needs this. */
+  /** Computes the contents on first use. They are needed only to store the tail, or to compute an uncached hash. */
   contents: () => TailContents;
 }
 
@@ -74,7 +75,10 @@ export async function resolveAll(agents: Agent[], delegation: Delegation): Promi
   return resolved;
 }
 
-/** The policies that can bear on each agent that a policy names, and on any other, in their own order. */
+/**
+ * Groups the policies by the agent that they can affect, keeping their order. An agent that no policy names uses the
+ * entry for `ANY_AGENT`.
+ */
 function policiesByAgent(policies: Policy[]): Map<string, Policy[]> {
   const forAll: Policy[] = [];
   const byAgent = new Map([[ANY_AGENT, forAll]]);
@@ -86,7 +90,10 @@ function policiesByAgent(policies: Policy[]): Map<string, Policy[]> {
   return byAgent;
 }
 
-/** Hashes plain data, sets and maps. An array or an object that it meets again costs it nothing, so none may change meanwhile. */
+/**
+ * Returns a function that hashes plain data, sets and maps. It remembers each array's and object's hash by identity, so
+ * none of them may be mutated while the function is in use.
+ */
 function inputHasher(): (value: object) => string {
   const seen = new Map<object, string>();
   const hashOf = (value: object, depth: number): string => {
@@ -94,7 +101,7 @@ function inputHasher(): (value: object) => string {
     if (hash === undefined) {
       const replace = (key: string, part: unknown): unknown => {
         if (part instanceof Set || part instanceof Map) return [...part];
-        // Agents share whole skills, policies and bundles, which are all near the top. Deeper parts are written out.
+        // Hash the top levels separately, since agents share whole skills, policies and bundles. Inline deeper parts.
         return depth < 3 && key !== '' && typeof part === 'object' && part !== null ? [hashOf(part, depth + 1)] : part;
       };
       hash = digest(JSON.stringify(value, replace));

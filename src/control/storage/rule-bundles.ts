@@ -5,7 +5,7 @@ import { digestOf } from '../../engine/digest.js';
 import type { Bundle } from '../../engine/rules/bundle.js';
 import type { Change } from './audited.js';
 
-/** The bundle of one version, or without one the active bundle. */
+/** Loads the bundle with this version, or the active bundle if no version is given. */
 export async function loadBundle(sql: Sql, workspace: string, version?: string): Promise<Bundle | undefined> {
   const [row] = await sql.query<{ content: Bundle }>(
     `select content from rule_bundles b join workspaces w on w.name = b.workspace
@@ -28,7 +28,7 @@ export async function activate({ sql, workspace, actor, audit }: Change, bundle:
   if (moved.length > 0) await audit('rules.published', version, { rule_ids: bundle.rules.map(({ id }) => id) });
 }
 
-/** The file's bundle is the active one, also when the operator goes back to an earlier version. */
+/** Makes the file's bundle the active one, even if the operator has gone back to an earlier version. */
 export async function publishFromFile(changing: Change, bundle: Bundle, file: string): Promise<void> {
   const stored = await loadBundle(changing.sql, changing.workspace, bundle.version);
   if (stored && digestOf(stored) !== digestOf(bundle)) {

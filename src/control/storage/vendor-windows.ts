@@ -8,15 +8,20 @@ import type { Spend } from '../../engine/rules/spend.js';
 import { type DatedPayments, fullestWindow, paymentOf, type VendorWindow } from '../../engine/rules/windows.js';
 import { paymentsOf } from '../../ledger/rules.js';
 
-/** Which rows of `payments` a posted event is judged among: those known at the time, less the event itself. */
+/**
+ * Selects the `payments` that a posted event is judged with: those up to `seq` = `horizon`, which were known at the
+ * time, except for the event's own.
+ */
 export interface Sighting {
   id: string;
   horizon: string;
 }
 
 /**
- * With no later payment nearby there is only one window to try, and the database adds it up.
- * `seq + 0` keeps the planner off the primary key, along which it would read every vendor's older payments.
+ * Reads the vendor's payments within a window's length of the event. If none is later than the event, there is only one
+ * window to check, so the database sums it.
+ *
+ * `seq + 0` stops the planner from using the primary key, which would scan every vendor's older payments.
  */
 const NEARBY = `
   with nearby as (
@@ -43,7 +48,10 @@ export async function windowsOf(
   return windows;
 }
 
-/** The calls of one request under the rules as the ledger would find them now, with no lock. Their payments count together. */
+/**
+ * Checks one request's calls against the spend rules as the ledger would now, but without taking a lock. The calls'
+ * payments are counted together.
+ */
 export async function screenNow(
   sql: Sql,
   workspace: string,

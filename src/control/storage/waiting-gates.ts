@@ -30,7 +30,7 @@ export async function policiesWithWaitingGates(
     }));
 }
 
-/** Notifies of each policy for which a gate has begun to wait since the last change. */
+/** Sends a notification for each policy that has a new waiting gate since the last change. */
 export async function announceWaitingGates(sql: Sql, catalog: Catalog, resolved: Resolved[]): Promise<void> {
   const { workspace } = catalog;
   const waiting = await policiesWithWaitingGates(sql, catalog, resolved);

@@ -13,10 +13,13 @@ import { recommit } from '../storage/change.js';
 import { dropUnaddressed } from '../storage/outbox.js';
 import { loadBundle, publishFromFile } from '../storage/rule-bundles.js';
 
-/** A process resolves every workspace the first time that it publishes, since an older version may have done so last. */
+/**
+ * The databases that this process has published to. Its first publish resolves every workspace, because an older
+ * version of Countersign may have built the stored manifests.
+ */
 const published = new WeakSet<Database>();
 
-/** Makes the operator's files take effect, in every workspace at once. */
+/** Applies the operator's files to every workspace, in one transaction. */
 export async function publish(database: Database, { settings, skills, bundles }: Configuration): Promise<void> {
   const operator: OperatorSettings = {
     auto_approve_max_risk: settings.auto_approve_max_risk,
@@ -45,7 +48,8 @@ export async function publish(database: Database, { settings, skills, bundles }:
       if (before?.skills[skill.id] !== skill.version) await storeSkill(sql, '', OPERATOR, skill, null);
     await sql.query('insert into workspaces (name) select unnest($1::text[]) on conflict do nothing', [names]);
 
-    // One that left the file earlier has no agent and lets nobody in. It is brought up to date if it comes back.
+    // Skip workspaces that were removed from the file earlier. They have no agents and nobody can sign in to them. They
+    // are updated if they are added again.
     const affected = await sql.query<{ name: string }>(
       'select name from workspaces where declared or name = any ($1) order by name',
       [names],
@@ -58,7 +62,8 @@ export async function publish(database: Database, { settings, skills, bundles }:
       const changing = await beginChange(sql, { workspace: name, actor: OPERATOR });
       await sql.query('update workspaces set declared = name = any ($2) where name = $1', [name, names]);
       if (bundle) await publishFromFile(changing, bundle, settings.workspaces[name]?.rule_bundle ?? '');
-      // Without single sign-on, nobody could get a role back, and a sign-in link is their way to a password.
+      // Keep roles if single sign-on is off. Nobody could get a role back through it, and people need their roles to
+      // set a password with a sign-in link.
       if (settings.sso && names.includes(name)) {
         await applyWithdrawnGroups(
           changing,
@@ -78,7 +83,7 @@ async function isActive(sql: Sql, workspace: string, bundle: Bundle | undefined)
   return !bundle || digestOf(bundle) === digestOf((await loadBundle(sql, workspace)) ?? null);
 }
 
-/** What one workspace may know of the operator's settings. */
+/** The operator's settings without those of other workspaces. */
 function shareOf({ workspaces, ...shared }: OperatorSettings, workspace: string): OperatorShare {
   return { ...shared, workspace: new Map(Object.entries(workspaces)).get(workspace) ?? null };
 }

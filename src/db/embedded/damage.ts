@@ -19,7 +19,10 @@ export async function checkStore(store: string, refuse: (damage: string) => neve
   }
 }
 
-/** What PGlite would take for no store at all or for the end of the log, or would refuse without saying why. */
+/**
+ * Finds damage that PGlite would mistake for an absent store or the end of the write-ahead log, or would reject without
+ * saying why.
+ */
 function checkFiles(store: string, refuse: (damage: string) => never): void {
   if (!statSync(store, { throwIfNoEntry: false })?.isDirectory()) refuse('it is not a folder');
   for (const name of ['PG_VERSION', 'postgresql.conf', 'global', 'global/pg_control', 'base', 'pg_wal', 'pg_xact']) {
@@ -39,7 +42,7 @@ function checkFiles(store: string, refuse: (damage: string) => never): void {
   }
 }
 
-/** A table whose file was cut short reads as one with fewer rows, so each is counted against its indexes. */
+/** A truncated table file reads as a table with fewer rows, so this compares each table's row count with its index. */
 async function checkTables(trial: PGlite, refuse: (damage: string) => never): Promise<void> {
   const { rows: relations } = await trial.query<{ name: string; file: string; bytes: string | null; kind: string }>(
     `select c.oid::regclass::text as name, file, (pg_stat_file(file, true)).size as bytes, relkind::text as kind

@@ -1,15 +1,15 @@
-/** Starts PGlite with the settings of a real store, and notices when it dies. */
+/** Starts PGlite with settings for durable storage, and detects when it crashes. */
 import { PGlite, type PGliteOptions, types } from '@electric-sql/pglite';
 
 const SETTINGS = {
-  // Its fdatasync does nothing.
+  // PGlite's fdatasync does nothing.
   wal_sync_method: 'fsync',
   // How much of the log a checkpoint keeps for reuse.
   min_wal_size: '32MB',
   max_wal_size: '64MB',
-  // No background writer would flush a lazy commit later, so ledger_settle makes none.
+  // PGlite has no background writer to flush an asynchronous commit later, so this stops ledger_settle from using one.
   'countersign.flush_every_commit': 'on',
-  // `analyze` holds the one connection, so it takes a tenth of the usual sample.
+  // `analyze` blocks the only connection, so it samples a tenth of the usual number of rows.
   default_statistics_target: '10',
 };
 
@@ -29,10 +29,10 @@ export async function startEngine(
       ...PGlite.defaultStartParams.filter((each) => each !== '-F'),
       ...Object.entries({ ...SETTINGS, ...settings }).flatMap(([name, value]) => ['-c', `${name}=${value}`]),
     ],
-    // As pg does, so that one set of row types serves both.
+    // Return bigint as text, as pg does, so that the same row types work for both.
     parsers: { [types.INT8]: (text) => text },
     onStderr(line) {
-      // Other lines can quote a statement's values.
+      // Report only PANIC and FATAL lines. Other lines can quote a statement's values.
       const cause = /^[\d :.-]+UTC \[\d+\] (?:PANIC|FATAL): +(.*)/.exec(line)?.[1];
       return cause !== undefined && die(cause.replaceAll(`${PGlite.paths.PGDATA}/`, ''));
     },

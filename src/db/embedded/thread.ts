@@ -1,4 +1,4 @@
-/** One run of the embedded store's thread, from its start until it is closed or dies. */
+/** Starts the embedded store's worker thread, and sends it statements until it is closed or dies. */
 import { statfsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { Worker } from 'node:worker_threads';
@@ -6,10 +6,10 @@ import { SetupError } from '../../config/errors.js';
 import { DatabaseError, type Sql } from '../database.js';
 import type { Answer, Question } from './worker.js';
 
-/** A new segment of the log takes 16 MiB at once. */
+/** The free space that the store needs. A new segment of the write-ahead log takes 16 MiB at once. */
 const ROOM_MIB = 20;
 
-/** Says so if the disk that holds `store` is too full to work on. */
+/** Returns a message if the disk that holds `store` is too full for the store to work. */
 export function shortage(store: string): string | undefined {
   const { bavail, bsize } = statfsSync(dirname(store));
   const free = Math.floor((bavail * bsize) / 2 ** 20);
@@ -17,12 +17,12 @@ export function shortage(store: string): string | undefined {
 }
 
 export class StoreThread implements Sql {
-  /** Why it answers no more. */
+  /** Why the thread stopped, or undefined while it is running. */
   death: string | undefined;
   readonly #worker: Worker;
   #waiting: ((answer: Answer) => void) | undefined;
 
-  /** `onFailure` hears of its death, and of a statement that the disk failed. */
+  /** `onFailure` is called when a statement fails because the thread has died or the disk is full. */
   private constructor(
     store: string,
     private readonly onFailure: (cause: string) => void,

@@ -1,4 +1,4 @@
-/** The thread that PGlite runs on. It makes or checks the store, opens it, and answers one question at a time. */
+/** The thread that runs PGlite: it creates or checks the store, opens it, and handles one request at a time. */
 import { chmodSync, lstatSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { parentPort, workerData } from 'node:worker_threads';
@@ -26,7 +26,7 @@ function die(cause: string, isDamaged = false): never {
   process.exit(1);
 }
 
-/** Made aside and moved into place, so that a first start which is cut short leaves no half-made store. */
+/** Builds the store in another folder and renames it, so that an interrupted first start leaves no partial store. */
 async function create(): Promise<void> {
   const draft = `${store}.new`;
   rmSync(draft, { recursive: true, force: true });
@@ -39,7 +39,7 @@ async function create(): Promise<void> {
 
 if (lstatSync(store, { throwIfNoEntry: false })) await checkStore(store, (damage) => die(damage, true));
 else await create();
-// It holds the signing key, and PGlite makes files that anyone can read and write.
+// The store contains the signing key, and PGlite creates files that anyone can read and write.
 chmodSync(store, 0o700);
 const database = await startEngine(new FlushingFS(store), die);
 

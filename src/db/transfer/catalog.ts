@@ -1,10 +1,10 @@
-/** What a store holds, read from PostgreSQL's own catalog, so that a new table is carried with no new code. */
+/** Lists a store's tables and sequences from PostgreSQL's catalog, so that exporting a new table needs no new code. */
 import pg from 'pg';
 import type { Sql } from '../database.js';
 
 export const quoted = pg.escapeIdentifier;
 
-/** Values travel as text. These make it the same text on every server, and let a long transaction finish. */
+/** Values are exported as text. These settings make it the same on every server, and let a long transaction finish. */
 export const TRANSFER_SETTINGS = `
   set local search_path = public; set local timezone = 'UTC'; set local datestyle = 'ISO, YMD';
   set local intervalstyle = 'postgres'; set local extra_float_digits = 3;
@@ -12,7 +12,7 @@ export const TRANSFER_SETTINGS = `
 
 export interface Table {
   name: string;
-  /** Less those that are computed from others. */
+  /** Without generated columns. */
   columns: { name: string; type: string }[];
 }
 
@@ -37,7 +37,9 @@ export async function sequencesOf(sql: Sql): Promise<string[]> {
   return rows.map(({ name }) => name);
 }
 
-/** SQL that lifts every foreign key and trigger, so that rows can come in any order, and SQL that puts them back. */
+/**
+ * Returns SQL that disables every foreign key and trigger, so that rows can load in any order, and SQL to restore them.
+ */
 export async function guardsOf(sql: Sql): Promise<{ lift: string; restore: string }> {
   const guards = await sql.query<{ lift: string; restore: string }>(
     `select format('alter table %I drop constraint %I;', relname, conname) as lift,

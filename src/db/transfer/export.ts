@@ -11,7 +11,9 @@ import { FORMAT, type Header, type Progress, rowsIn } from './format.js';
 const BATCH_CHARACTERS = 2 ** 20;
 const BATCH_ROWS = 1000;
 
-/** Writes the whole store as it stood at one moment, at whatever schema version it has. Others may go on using it. */
+/**
+ * Writes a consistent snapshot of the whole store, at whatever schema version it has. Others can keep using the store.
+ */
 export function exportStore(database: Database, output: Writable, progress: Progress): Promise<Header> {
   return database.transaction(async (sql) => {
     await sql.script(`set transaction isolation level repeatable read, read only; ${TRANSFER_SETTINGS}`);
@@ -26,7 +28,7 @@ async function describe(sql: Sql): Promise<Header> {
   if (version === 0)
     throw new SetupError('The database has no Countersign store in it, so there is nothing to export.');
   const tables = await tablesOf(sql);
-  // A table that a migration rewrote under us would look empty.
+  // Lock the tables, because one that a concurrent migration rewrote would look empty in this snapshot.
   await sql.script(`lock table ${tables.map(({ name }) => quoted(name)).join(', ')} in access share mode`);
 
   const header: Header = {

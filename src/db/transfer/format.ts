@@ -1,6 +1,9 @@
 /**
- * An export is JSON Lines in gzip, whose checksum shows a file that is damaged or cut short. The first line is the
- * header. Then come the rows of each of its tables in turn, each an array of PostgreSQL's text for its values.
+ * Defines the format of an export file, and reads it.
+ *
+ * An export is gzipped JSON Lines, and gzip's checksum reveals a damaged or truncated file. The first line is the
+ * header. The rows of each table follow in the header's order. Each row is an array of its values in PostgreSQL's text
+ * format.
  */
 import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
@@ -20,7 +23,7 @@ const header = z.object({
 });
 export type Header = z.infer<typeof header>;
 
-/** Told after each batch. `done` and `total` count the rows of all tables. */
+/** Called after each batch. `done` and `total` count the rows of all tables. */
 export type Progress = (table: string, done: number, total: number) => void;
 
 export function rowsIn({ tables }: Header): number {
@@ -31,9 +34,9 @@ export interface ExportFile {
   header: Header;
   /** The next row's line. */
   row(): Promise<string>;
-  /** Throws unless the file ends here, whole. */
+  /** Throws unless the file ends here and is intact. */
   end(): Promise<void>;
-  /** Passes over the remaining rows, and throws unless the checksum holds. */
+  /** Skips the remaining rows, and throws if the checksum is wrong. */
   check(): Promise<void>;
 }
 
@@ -84,7 +87,10 @@ export async function openExport(input: Readable, name: string): Promise<ExportF
   };
 }
 
-/** Gives nothing for text that does not open as an export. Not readline, which also breaks a line at U+2028. */
+/**
+ * Splits text into lines, and yields nothing if it does not start like an export. This avoids readline, which also
+ * breaks lines at U+2028.
+ */
 async function* linesOf(text: AsyncIterable<string>): AsyncGenerator<string, undefined> {
   let rest = '';
   let opening = '';

@@ -9,8 +9,8 @@ import { type ExportFile, type Header, type Progress, rowsIn } from './format.js
 const BATCH_CHARACTERS = 2 ** 20;
 
 /**
- * Fills an empty store, in one transaction. The rows go into the schema that they were written under and are migrated
- * from there, just as they would have been in place. Gives the file's tables that are no part of that schema.
+ * Fills an empty store, in one transaction. It loads the rows into the schema version that they were exported from, and
+ * then migrates them as an ordinary upgrade would. Returns the names of the file's tables that are not in that schema.
  */
 export function importStore(database: Database, file: ExportFile, progress: Progress): Promise<{ leftOut: string[] }> {
   return database.transaction(async (sql) => {
@@ -43,7 +43,10 @@ async function requireEmpty(sql: Sql): Promise<void> {
   }
 }
 
-/** Takes an empty store back to before its first migration. What no migration names is someone else's, and stays. */
+/**
+ * Resets an empty store to before its first migration. It keeps objects that our SQL files do not name, since they
+ * belong to someone else.
+ */
 async function dropSchema(sql: Sql): Promise<void> {
   const naming = /\b(?:create|rename)\b[a-z ]*? (?:table|view|sequence|function|procedure|type|domain|to) (\w+)/g;
   const names = [...(sqlIn(MIGRATIONS) + sqlIn(FUNCTIONS)).matchAll(naming)].map((match) => match[1] ?? '');
@@ -93,7 +96,10 @@ async function insert(sql: Sql, table: Table, columns: string[], lines: string[]
   );
 }
 
-/** Damage can garble a row long before the checksum at the file's end shows it, so that is looked at first. */
+/**
+ * Reports a failed insert. It verifies the checksum first, because a damaged file can produce a bad row long before the
+ * checksum at its end is read.
+ */
 async function blame(file: ExportFile, table: string, error: unknown): Promise<never> {
   if (!(error instanceof DatabaseError) || error.isAway) throw error;
   await file.check();

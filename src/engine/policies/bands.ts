@@ -3,7 +3,10 @@ import type { AmountDeclaration, Gate } from '../gate.js';
 import { rescale, standardMinorUnits } from '../money.js';
 import { BAND_LEVELS, type Bands, exceeds, floorAbove } from '../risk.js';
 
-/** A workspace's own bands: for a currency, in its ISO 4217 minor units, or for one operation, in its amount's. */
+/**
+ * Bands that a workspace has set. Bands for a currency are in its ISO 4217 minor units. Bands for one operation are in
+ * the units of that operation's amount.
+ */
 export interface BandSetting {
   id: string;
   currency: string | null;
@@ -11,9 +14,9 @@ export interface BandSetting {
   requires: string | null;
   matches: string | null;
   bands: Bands;
-  /** What an operation counted in when its bands were set. Its skill may have changed that since. */
+  /** The operation's currency and units when its bands were set. The skill may have changed them since. */
   units: Pick<AmountDeclaration, 'currency' | 'minor_units'> | null;
-  /** The skill that it was set for was removed, so the one that has that name now may be another. */
+  /** True if the skill that it was set for was removed. A skill that has the same name now may be a different one. */
   lapsed: boolean;
 }
 
@@ -27,12 +30,15 @@ export function isForOperation(setting: Pick<BandSetting, 'skill_id' | 'requires
   return setting.skill_id === gate.skill_id && setting.requires === gate.requires && setting.matches === gate.matches;
 }
 
-/** Bands are never converted, so an operation's say nothing once it has moved to another currency. */
+/** Bands are never converted between currencies, so an operation's setting stops applying if its currency changes. */
 export function isSettingOf(setting: BandSetting, gate: Gate): boolean {
   return isForOperation(setting, gate) && setting.units?.currency === gate.amount?.currency;
 }
 
-/** Bands in a gate's own units, for the levels below its base risk. They come in ISO 4217 units unless `from` says. */
+/**
+ * Converts bands to a gate's units, and keeps only the levels below the gate's base risk. `from` is the input's number
+ * of decimal places, and defaults to the currency's in ISO 4217.
+ */
 export function inUnitsOf(gate: Gate, bands: Bands, from?: number): Bands {
   if (!gate.amount) return {};
   const { currency, minor_units } = gate.amount;
@@ -44,7 +50,10 @@ export function inUnitsOf(gate: Gate, bands: Bands, from?: number): Bands {
   return mapBands(gate, bands, convert);
 }
 
-/** The operation's setting, else its currency's, else the skill's own. Each replaces the bands whole. */
+/**
+ * Uses the operation's setting, or else the currency's, or else the skill's own bands. It does not merge them, except
+ * that a lapsed setting can only make the currency's bands stricter.
+ */
 export function effectiveBands(gate: Gate, settings: BandSetting[]): EffectiveBands {
   if (!gate.amount) return { bands: {}, source: 'skill', held_at_floor: false };
   const forOperation = settings.find((setting) => isSettingOf(setting, gate));
@@ -63,7 +72,7 @@ export function effectiveBands(gate: Gate, settings: BandSetting[]): EffectiveBa
   };
 }
 
-/** Bands that give each amount the higher of its two risks. */
+/** Combines two sets of bands, so that each amount gets the higher of its two risks. */
 function stricter(first: Bands, second: Bands): Bands {
   const low = Math.min(first.low ?? 0, second.low ?? 0);
   const medium = Math.min(first.medium ?? first.low ?? 0, second.medium ?? second.low ?? 0);

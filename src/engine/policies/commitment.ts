@@ -8,7 +8,7 @@ import { type Bands, type Ceiling, tighter } from '../risk.js';
 import type { Condition } from './conditions.js';
 import { asTestedBy, type BandedGate, limitAt, type Policy, type Terms } from './policy.js';
 
-/** A meter is something that a policy's requests add up: their count, the sum of a field, or money in a currency. */
+/** Totals by meter. A meter is what a policy adds up: a request count, the sum of a field, or money in one currency. */
 export type Meters = Record<string, string>;
 
 export interface Cap {
@@ -17,27 +17,33 @@ export interface Cap {
   max: number;
 }
 
-/** One policy's terms for one gate, as a turn commits them. */
+/** One policy's terms for one gate, as written into a manifest. */
 export interface Commitment {
-  /** Of everything here, the gate and its bands. The ledger honours a commitment only while this hash stands. */
+  /**
+   * A hash of the other fields, the gate, its bands and the ceiling. The ledger honours a commitment only while the
+   * agent's current manifest contains this hash.
+   */
   hash: string;
   policy_id: string;
   policy_version: number;
   author_id: string;
   conditions: Condition[];
-  /** The tighter of the policy's bound and the ceiling. */
+  /** The lower of the policy's `max_risk` and the ceiling. */
   max_risk: Ceiling;
-  /** The policy's own limit, in the gate's units. Amounts under it are low risk to this policy, and no others pass. */
+  /**
+   * The policy's own limit, in the gate's units. The policy treats amounts under it as low risk, and approves no
+   * others.
+   */
   limit?: number;
   caps: Cap[];
   expires_at: string;
 }
 
-/** What the policies make of one gate, for one agent. */
+/** The policies that apply to one agent at one gate. */
 export interface Coverage {
-  /** May let requests out. Where there are several, no request satisfies two. */
+  /** The commitments that can approve requests. If there are several, no request satisfies more than one. */
   live: Commitment[];
-  /** Let nothing out, but would if a person switched them on. */
+  /** The commitments that approve nothing until a person switches the policy on, or accepts this gate for it. */
   trial: Commitment[];
   /** Why a policy that one might expect here is missing. */
   gap?: AskReason;
@@ -50,7 +56,7 @@ export const sumOf = (field: string): string => `sum:${field}`;
 const moneyIn = (currency: string): string => `money:${currency}`;
 export const currencyOfMeter = (meter: string): string | undefined => /^money:(.*)/.exec(meter)?.[1];
 
-/** A policy's caps; for a gate, only those that its requests count towards. */
+/** A policy's caps. If `gate` is given, only the caps that its requests count towards. */
 export function capsOf(terms: Terms, gate?: Gate): Cap[] {
   const { per_turn, per_day, sum_per_day, daily_totals } = terms;
   const caps: Cap[] = [
@@ -83,7 +89,10 @@ export function commit(policy: Policy, banded: BandedGate, ceiling: Ceiling): Co
   return { hash: digestOf([gate.key, bands, ceiling, committed]), ...committed };
 }
 
-/** Every meter that a call can be read for, capped or not, so that a cap added by an edit finds its day counted. */
+/**
+ * Returns what a call adds to each meter. It includes meters that have no cap, so that a cap which is added later still
+ * counts the earlier requests of that day.
+ */
 export function metersOf(gate: Gate, { tested, count, amount }: Facts): Meters {
   const meters: Meters = { [COUNT]: String(count) };
   for (const field of gate.numbers) {

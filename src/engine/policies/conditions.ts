@@ -17,10 +17,13 @@ export type Condition =
   | { field: string; op: 'starts_with'; value: string }
   | { field: string; op: 'email_domain_in'; value: string[] };
 
-/** No name, comment, quote or second address, and no `%` or `!`, by which old mail servers route to another domain. */
+/**
+ * Matches a bare e-mail address: no display name, comment, quotes or second address. It also rejects `%` and `!`, which
+ * old mail servers use to route to another domain.
+ */
 const PLAIN_ADDRESS = /^[\w+'-][\w.+'-]{0,63}@([A-Za-z\d.-]{1,253})$/;
 
-/** `docs/../secrets` starts with `docs/`, and is somewhere else. */
+/** Matches a `..` path segment. `docs/../secrets` starts with `docs/`, but points outside that folder. */
 const CLIMBS = /(^|[/\\]|%2f|%5c)(\.|%2e){2}([/\\;?#]|%2f|%5c|$)/i;
 
 export function isComparison({ op }: Condition): boolean {
@@ -40,7 +43,7 @@ function valuesOf({ value }: Condition): string[] {
   return (Array.isArray(value) ? value : [value]).map((each) => JSON.stringify(each));
 }
 
-/** A test holds for a list when it holds for every item. An absent value passes no test, not even a negative one. */
+/** A list passes a test if every item does. A missing value fails every test, even `!=` and `not_in`. */
 export function holds(condition: Condition, values: string[] | undefined): boolean {
   return values?.every(testOf(condition)) ?? false;
 }
@@ -54,9 +57,9 @@ function testOf(condition: Condition): (json: string) => boolean {
     }
     case '!=':
     case 'not_in': {
-      // Beside `email_domain_in`, a capital letter would otherwise get round an address that is barred.
+      // Ignore case, or a capital letter would get a barred address past this test and `email_domain_in`.
       const barred = new Set(valuesOf(condition).map(fold));
-      // Null also stands for a value that is missing from an item, or that was cut, and either could be a barred one.
+      // Null also represents a value that is missing from an item or was truncated. Either could be a barred value.
       return (json) => json !== 'null' && !barred.has(fold(json));
     }
     case 'starts_with':
@@ -81,8 +84,10 @@ function testOf(condition: Condition): (json: string) => boolean {
 }
 
 /**
- * The first test that these values fail. `<= 5000` alone would admit -500000, a refund dressed as a charge, so
- * every number that is present is also tested for `>= 0`, unless the conditions give it a lower bound of their own.
+ * Returns the first condition that these values fail.
+ *
+ * `<= 5000` alone would allow -500000, which is a refund disguised as a charge. So every number that is present must
+ * also be `>= 0`, unless the conditions give it a lower bound of their own.
  */
 export function firstFailure(conditions: Condition[], numbers: string[], tested: Tested): Condition | undefined {
   const hasLowerBound = (field: string): boolean =>
@@ -101,7 +106,7 @@ export function areDisjoint(first: Condition[], second: Condition[]): boolean {
   return first.filter(isListing).some((a) => second.filter(isListing).some((b) => apart(a, b)));
 }
 
-/** Whether the conditions list a currency other than the gate's. Their figures are then plain numbers, and not money. */
+/** Whether the conditions list a currency other than the gate's. If so, their figures are plain numbers, not money. */
 export function namesOtherCurrency(conditions: Condition[], amount: AmountDeclaration): boolean {
   const listings = conditions.filter((each) => each.field === amount.currency_field && isListing(each));
   const own = currencyAsWritten(amount);

@@ -1,4 +1,4 @@
-/** The most money that a policy could let out. It may overstate, and must never understate. */
+/** Computes the most money that a policy could approve, as a bound that may be too high but must never be too low. */
 import type { AmountDeclaration } from '../gate.js';
 import { inStandardUnits, magnitude } from '../money.js';
 import { isList } from '../request/fields.js';
@@ -6,10 +6,10 @@ import { type Ceiling, exceeds, rangesOf, tighter } from '../risk.js';
 import { type Condition, isListing, namesOtherCurrency } from './conditions.js';
 import { asTestedBy, type BandedGate, limitAt, reachOf, type Terms } from './policy.js';
 
-/** Null is no limit. */
+/** An upper bound. Null means unlimited. */
 type Most = bigint | null;
 
-/** In the currency's ISO 4217 minor units. */
+/** The most that a policy could approve in one request and in one day, in the currency's ISO 4217 minor units. */
 export interface Exposure {
   currency: string;
   request: Most;
@@ -24,7 +24,7 @@ function greatest(limits: Most[]): Most {
   return limits.reduce((high, each) => (high === null || each === null ? null : each > high ? each : high), 0n);
 }
 
-/** By magnitude, since a lower bound below zero lets money move the other way. */
+/** The largest absolute value that the conditions allow. A negative lower bound lets money move the other way. */
 function limitByConditions(conditions: Condition[], field: string): Most {
   const tests = conditions.filter((each) => each.field === field);
   const numbersIn = ({ value }: Condition): bigint[] =>
@@ -46,7 +46,8 @@ function limitsOf(
 ): { request: Most; sum: Most } {
   const tooRisky = rangesOf(gate, bands).find(({ risk }) => exceeds(risk, bound));
   const limit = limitAt(terms, gate);
-  // Figures that a policy gives for other currencies too are no sums of this one. A band, a limit or a total still is.
+  // If the conditions allow other currencies too, their figures do not bound an amount in this one. A band, a limit or
+  // a daily total still does.
   const isCurrencyKnown =
     tooRisky !== undefined ||
     limit !== undefined ||
@@ -57,7 +58,7 @@ function limitsOf(
   const standard = (most: Most): Most => (most === null ? null : inStandardUnits({ ...amount, amount: most }));
   const byRisk = tooRisky ? BigInt(tooRisky.from - 1) : null;
   const byLimit = limit === undefined ? null : BigInt(Math.max(limit - 1, 0));
-  // A test bounds each item of a list, and not how many there are.
+  // A condition limits each item of a list, but not the number of items.
   const byTests = isList(amount.field) ? null : limitByConditions(terms.conditions, amount.field);
   return {
     request: standard(least([byRisk, byLimit, byTests])),
@@ -65,7 +66,7 @@ function limitsOf(
   };
 }
 
-/** `covered` are the gates that the policy covers. Other policies are left out: they can be revoked. */
+/** `covered` lists the gates that the policy covers. Other policies are ignored, because they can be revoked. */
 export function exposureOf(terms: Terms, covered: BandedGate[], ceiling: Ceiling): Exposure[] {
   const bound = tighter(ceiling, terms.max_risk);
   const limits = covered.flatMap((shared) => {

@@ -12,7 +12,7 @@ export interface Limit {
   under: number;
 }
 
-/** What a person wrote. An exclusion has a selector and an agent, and null or nothing for the rest. */
+/** A policy as a person wrote it. An exclusion has only a selector and an agent: its other fields are null or empty. */
 export interface Terms {
   selector: (typeof SELECTORS)[number];
   effect: 'include' | 'exclude';
@@ -44,7 +44,7 @@ export interface Policy {
   was_on: boolean;
   /** The keys of the gates that a person has accepted it for. It covers any other in trial. */
   accepted: ReadonlySet<string>;
-  /** The keys of the gates that its risk selector has ever selected while it had a place. */
+  /** The keys of every gate that its risk selector has selected since it was first on (for an exclusion, ever). */
   held: ReadonlySet<string>;
   /** The terms of its earlier versions, from the first that was on. */
   earlier: Terms[];
@@ -73,7 +73,9 @@ export function limitAt({ limit }: Terms, gate: Gate): number | undefined {
   return figure === undefined ? undefined : Math.min(figure, floorAbove('low', gate.floor));
 }
 
-/** The gate as one policy tests it. Its own limit, if it has one, stands in for the workspace's bands. */
+/**
+ * The gate and bands as one policy sees them. The policy's own limit, if it has one, replaces the workspace's bands.
+ */
 export function asTestedBy(terms: Terms, { gate, bands }: BandedGate): BandedGate {
   const low = limitAt(terms, gate);
   return { gate, bands: low === undefined ? bands : { low } };
@@ -83,7 +85,10 @@ export function appliesTo(terms: Terms, agentId: string): boolean {
   return terms.agent_id === null || terms.agent_id === agentId;
 }
 
-/** Whom a policy is for, or was for while it was on. Null is every agent. It has no effect on anyone else. */
+/**
+ * The agents that a policy is for, or has been for since it was first on. Null means every agent. The policy has no
+ * effect on any other agent.
+ */
 export function agentsNamedBy({ terms, earlier }: Policy): Set<string | null> {
   return new Set([terms, ...earlier].map(({ agent_id }) => agent_id));
 }
@@ -97,32 +102,40 @@ export function selects(terms: Terms, banded: BandedGate): boolean {
 
 /**
  * Whether an exclusion, or a policy that has been on, keeps other policies off a gate. A stricter band can take a gate
- * out of a risk selector, and that must not hand the gate to a policy that allows more.
+ * out of a risk selector. The policy still holds that gate, or a more permissive policy could take over.
  */
 export function holdsGate({ terms, held }: Pick<Policy, 'terms' | 'held'>, banded: BandedGate): boolean {
   return selects(terms, banded) || (terms.selector === 'risk' && held.has(banded.gate.key));
 }
 
 /**
- * How specific a policy must be to get past this one at an agent's gate, or -1 if this one has no place there. An edit
- * that takes a policy away from an agent or an act leaves its place behind, or narrowing it could let more out.
+ * The specificity with which this policy holds an agent's gate, or -1 if it does not hold it. It keeps less specific
+ * policies off the gate.
+ *
+ * Earlier versions count too. Otherwise an edit that removed an agent or an act from the policy would hand the gate to
+ * a broader policy, and narrowing a policy could approve more.
  */
 export function placeOf({ terms, earlier, held, was_on }: Policy, agentId: string, banded: BandedGate): number {
   const holds = (each: Terms): boolean => appliesTo(each, agentId) && holdsGate({ terms: each, held }, banded);
   return was_on ? Math.max(-1, ...[terms, ...earlier].filter(holds).map(specificity)) : -1;
 }
 
-/** Such a gate belongs to the act of pushing, but someone who lets pushes through has not let branches be deleted. */
+/** Whether the gate deletes a Git ref. Its act is `push`, but allowing pushes does not allow deleting branches. */
 export function alwaysDeletesRef({ requires, matches, binds }: Gate): boolean {
   return requires === 'push' && matches.startsWith('DELETE ') && binds.includes('ref');
 }
 
-/** A gate that binds nothing, or cannot read its body, gives a policy nothing to hold on to. */
+/**
+ * Whether a policy may approve calls at this gate. One with no bound fields, or an opaque body, has nothing to test.
+ */
 export function isAutomatable(gate: Gate): boolean {
   return gate.auto === 'allowed' && gate.binds.length > 0 && !gate.body?.includes('opaque');
 }
 
-/** A test, a limit or a cap is never skipped: a gate that lacks its field, or its currency, is not covered at all. */
+/**
+ * Whether a policy covers a gate. A condition, a limit or a cap is never skipped: if the gate lacks the field or the
+ * currency that it needs, the policy does not cover the gate at all.
+ */
 export function covers(terms: Terms, banded: BandedGate): boolean {
   const { gate } = banded;
   if (terms.effect !== 'include' || !selects(terms, banded) || !isAutomatable(gate)) return false;
@@ -136,7 +149,7 @@ export function covers(terms: Terms, banded: BandedGate): boolean {
   );
 }
 
-/** Whether the first asks nothing of a gate that the second does not, and so covers every gate that the second does. */
+/** Whether `first` needs no field or currency that `second` does not, and so covers every gate that `second` covers. */
 export function isBroader(first: Terms, second: Terms): boolean {
   const fieldsOf = ({ conditions, sum_per_day }: Terms): string[] =>
     [...conditions, ...(sum_per_day ? [sum_per_day] : [])].map(({ field }) => field);
@@ -149,7 +162,7 @@ export function isBroader(first: Terms, second: Terms): boolean {
   );
 }
 
-/** An operation over an act over a risk; then one agent over all. */
+/** Ranks policies: an operation beats an act, which beats a risk. For equal selectors, one agent beats all agents. */
 export function specificity(terms: Terms): number {
   return SELECTORS.indexOf(terms.selector) * 2 + (terms.agent_id === null ? 0 : 1);
 }

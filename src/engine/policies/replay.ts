@@ -9,21 +9,22 @@ import type { BandedGate, Policy, Terms } from './policy.js';
 import { resolveCoverage } from './resolve.js';
 import { capObjection, decide, type Objection, REASON_IN_WORDS } from './verdict.js';
 
-/** A request that a person was once asked about, with its gate as that stands today. */
+/** A past request that a person was asked to approve, with the current version of its gate. */
 export interface PastCall extends BandedGate {
   agent_id: string;
   at: Date;
-  /** Every value that was kept of it, bound or undeclared. */
+  /** All its stored values, bound or undeclared. */
   values: Fields;
-  /** A spend rule had a finding against it. */
+  /** True if a spend rule had a finding against it. */
   flagged: boolean;
 }
 
 /**
- * What a policy would have had against each past call, oldest first, were it on among today's other policies.
+ * Returns the policy's objection to each past call, oldest first, or undefined where it would have approved the call.
+ * It assumes that the policy is on, alongside the other current policies.
  *
- * A day's caps count what the replay itself let out. The count a turn is left out: it would hide a request that a
- * person declined behind whichever one happened to come before it.
+ * Daily caps count the calls that the replay itself approved. The replay does not count earlier calls towards
+ * `per_turn`. Otherwise that cap could mask a declined request which the policy would have allowed.
  */
 export function replay(id: string, terms: Terms, delegation: Delegation, past: PastCall[]): (Objection | undefined)[] {
   const candidate: Policy = {
@@ -58,7 +59,9 @@ export function replay(id: string, terms: Terms, delegation: Delegation, past: P
   });
 }
 
-/** A field that was undeclared then may be bound or free today. */
+/**
+ * Splits values into bound and undeclared by the current gate. A field that was undeclared may now be bound or free.
+ */
 function sortedBy({ binds, free }: Gate, values: Fields): [bound: Fields, undeclared: Fields] {
   const parents = free.map((name) => name.replace(/\[\*?\]$/, ''));
   const isFree = (name: string): boolean =>

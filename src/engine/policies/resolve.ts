@@ -17,7 +17,7 @@ import {
   type Terms,
 } from './policy.js';
 
-/** Two inclusions that would cancel each other out on a gate that both cover. */
+/** Whether two `include` policies would tie at a gate that both cover, so that neither applies. */
 export function areTied(first: Terms, second: Terms): boolean {
   return specificity(first) === specificity(second) && !areDisjoint(first.conditions, second.conditions);
 }
@@ -25,9 +25,9 @@ export function areTied(first: Terms, second: Terms): boolean {
 /**
  * Chooses among a workspace's policies for one agent at one gate.
  *
- * A policy that has been on keeps its place, and keeps broader ones off every gate that it selects, until a person
- * revokes it. That holds when it has expired, lapsed or gone back to trial, and at a gate that it cannot test. So
- * nothing widens by the clock, or because a policy was made stricter.
+ * Once a policy has been on, it keeps broader policies off every gate that it selects, until a person revokes it. This
+ * is so even if it has expired, lapsed or gone back to trial, and even at a gate that it cannot test. So neither the
+ * passing of time nor making a policy stricter can cause more to be approved.
  */
 export function resolveCoverage(banded: BandedGate, agentId: string, all: Policy[], ceiling: Ceiling): Coverage {
   const policies = all.filter(({ terms }) => appliesTo(terms, agentId));
@@ -45,7 +45,7 @@ export function resolveCoverage(banded: BandedGate, agentId: string, all: Policy
     places.some((other) => other.policy !== policy && other.place > specificity(policy.terms));
   const contenders = policies.filter((policy) => covers(policy.terms, banded) && !isDisplaced(policy));
 
-  // One policy for mail and another for batches of mail stand together, since neither is the broader.
+  // A policy for single e-mails and one for batches do not tie, since neither is broader than the other.
   const isRival = ({ terms }: Policy, other: Terms): boolean =>
     areTied(terms, other) && (covers(other, banded) || isBroader(terms, other));
   const isTied = (policy: Policy): boolean => holders.some((other) => other !== policy && isRival(policy, other.terms));

@@ -1,4 +1,4 @@
-/** Decides whether a committed policy admits a call, and says why if none does. */
+/** Decides whether a policy in the manifest approves a call, and says why if none does. */
 import { type Facts, isInOwnCurrency } from '../facts.js';
 import type { Gate } from '../gate.js';
 import { money, type Money } from '../money.js';
@@ -8,7 +8,9 @@ import { type Commitment, type CommittedGate, type Meters, metersOf, sumOf } fro
 import { describeCondition, firstFailure, namesOtherCurrency } from './conditions.js';
 import { riskyFlagsOf } from './flags.js';
 
-/** `why` may hold a policy's figures, so it is for people. An agent learns the `reason` alone. */
+/**
+ * Why a call needs a person. `why` may contain a policy's figures, so only people see it. An agent gets only `reason`.
+ */
 export interface Objection {
   reason: AskReason;
   why: string;
@@ -18,7 +20,7 @@ export interface Objection {
 
 export type Verdict = { kind: 'policy'; commitment: Commitment } | ({ kind: 'ask' } & Objection);
 
-/** Each reason in words that hold no figure. */
+/** A description of each reason, without any of a policy's figures. */
 export const REASON_IN_WORDS: Record<AskReason, string> = {
   no_policy: 'no policy covers it',
   never_automatic: 'it is never approved automatically',
@@ -40,7 +42,7 @@ export function moneyOf(gate: Gate, { amount }: Facts): Money | null {
   return gate.amount && amount !== undefined ? money(amount, gate.amount.currency, gate.amount.minor_units) : null;
 }
 
-/** What one commitment has against a call, if anything. Whether its caps have room is the ledger's to say. */
+/** Why this commitment does not approve the call, or undefined if it does. The ledger checks the caps separately. */
 function objectionTo(gate: Gate, facts: Facts, commitment: Commitment, now: Date): Objection | undefined {
   const objection = firstObjection(gate, facts, commitment, now);
   return objection && { ...objection, policy_id: commitment.policy_id };
@@ -90,7 +92,7 @@ function testObjection(gate: Gate, facts: Facts, commitment: Commitment): Object
   return undefined;
 }
 
-/** Someone who lets pushes through has not thereby let branches be deleted. */
+/** Whether a Git push deletes a ref. Allowing pushes does not allow deleting branches. */
 function deletesRef({ body }: Gate, { bound }: Facts): boolean {
   return !!body?.includes('git-push') && (bound.get('change') === '"delete"' || /^"0+"$/.test(bound.get('new') ?? ''));
 }
@@ -111,14 +113,14 @@ function riskObjection(gate: Gate, facts: Facts, { limit, max_risk }: Commitment
     const bound = max_risk === 'none' ? 'nothing' : `only up to ${max_risk}`;
     return over(`${what()} is ${risk} risk, and ${bound} is approved automatically`);
   }
-  // Where a floor is above the base risk, a vast amount could pass as the base risk by being written untrustworthily.
+  // If a floor is above the base risk, a huge amount in a form that cannot be trusted would get only the base risk.
   if (!isTrusted(facts.amount) && exceeds(highestRiskOf(gate), max_risk)) {
     return over(`its amount cannot be trusted, and could be ${highestRiskOf(gate)} risk`);
   }
   return undefined;
 }
 
-/** The ledger's test of the caps, for a replay or an explanation. `used` is what the policy has counted so far. */
+/** Checks the caps as the ledger does, for a replay or an explanation. `used` is what the policy has counted so far. */
 export function capObjection(
   gate: Gate,
   facts: Facts,
@@ -138,7 +140,7 @@ export function capObjection(
   return undefined;
 }
 
-/** The policies in trial that would have admitted this call, the most specific first. */
+/** The policies in trial that would have approved this call, the most specific first. */
 export function trialMarks(call: CommittedGate & Facts, now: Date): string[] {
   return call.coverage.trial.filter((each) => !objectionTo(call.gate, call, each, now)).map((each) => each.policy_id);
 }
@@ -157,7 +159,7 @@ export function decide(call: CommittedGate & Facts, now: Date): Verdict {
     objections.push(objection);
   }
 
-  // A failed condition may only mean that the policy is for another account, so any other cause says more.
+  // A failed condition may only mean that the policy is for another account, so prefer any other reason.
   const plainly = (reason: AskReason): Objection => ({ reason, why: REASON_IN_WORDS[reason] });
   const [marked] = trialMarks(call, now);
   const objection =

@@ -58,7 +58,7 @@ await t.test('a token that is forged, expired or without a root opens nothing', 
   t.equal(w.upstream.received.length, 1);
 });
 
-await t.test('a token that expires is refused inside its open tunnel, though the proxy has traded it in', async (t) => {
+await t.test('a token that expires is refused inside its open tunnel, though the proxy has refreshed it', async (t) => {
   const w = await countersign.workspace(t);
   const agent = await w.inTurn({ ttl_seconds: 3 });
   const socket = await agent.tunnel();
@@ -73,7 +73,7 @@ await t.test('a token that expires is refused inside its open tunnel, though the
   t.strictSame(w.upstream.received, []);
 });
 
-await t.test('a trade-in brings new gates and drops what is withdrawn, but never a new policy or host', async (t) => {
+await t.test('a refresh brings new gates and drops what is withdrawn, but never a new policy or host', async (t) => {
   const [kept, added] = [await startUpstream(t), await startUpstream(t)];
   const w = await countersign.workspace(t, {
     skills: { payments: { gates: { CHARGE } } },
@@ -105,7 +105,7 @@ await t.test('a trade-in brings new gates and drops what is withdrawn, but never
   t.strictSame([...kept.received, ...added.received], []);
 });
 
-await t.test('an agent trades its token in through the proxy, for the same turn and the same caps', async (t) => {
+await t.test('an agent refreshes its token through the proxy, for the same turn and the same caps', async (t) => {
   const w = await countersign.workspace(t);
   await w.policy({ per_turn: 1 });
   const [agent, other] = [await w.inTurn(), await w.inTurn()];
@@ -114,11 +114,11 @@ await t.test('an agent trades its token in through the proxy, for the same turn 
   const { json } = await agent.with({ url: 'http://countersign.internal' }).post('/token');
   t.equal(json.id, agent.turnId);
   t.equal((await w.client(json.token).post('/charges', CALL)).reason, 'over_per_turn');
-  t.equal((await tradeIn(agent, other.turnId)).status, 403, "a token does not trade in another's turn");
+  t.equal((await tradeIn(agent, other.turnId)).status, 403, "a token does not refresh another's turn");
   t.equal((await (await w.withKey()).with({ url: 'http://countersign.internal' }).post('/token')).status, 403);
 });
 
-await t.test('a turn lasts a day at most, whatever is traded in', async (t) => {
+await t.test('a turn lasts a day at most, however often it is refreshed', async (t) => {
   const w = await countersign.workspace(t);
   t.equal((await w.admin.call('POST', '/v1/turns', { agent_id: 'billing', ttl_seconds: 86_401 })).status, 400);
   t.equal((await w.admin.call('POST', '/v1/turns', { agent_id: 'nobody' })).status, 404);

@@ -194,7 +194,7 @@ await t.test('an internal host is opened by its name, and its neighbours are not
   t.equal((await get('wiki.corp.test')).status, 200);
 });
 
-await t.test('a trade-in brings no new tunnel host, and an open tunnel ends with its right to be one', async (t) => {
+await t.test('a refresh brings no new tunnel host, and an open tunnel ends with its right to be one', async (t) => {
   const w = await tunnelling(t, undefined, { tunnel_hosts: [], hosts: [] });
   const { billing } = w.settings.agents;
   const set = (changes) => Object.assign(billing, changes) && countersign.reload();

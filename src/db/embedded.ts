@@ -4,7 +4,7 @@ import { setTimeout } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Logger } from 'pino';
 import { type Database, inTransaction, type Sql } from './database.js';
-import { shortage, StoreThread } from './embedded/thread.js';
+import { diskFull, StoreThread } from './embedded/thread.js';
 import { checkpointIfDue, vacuumIfDue } from './embedded/upkeep.js';
 import { type Answerer, lockFolder } from './lock.js';
 
@@ -26,12 +26,12 @@ export async function openEmbedded(dataDir: string, answerer?: Answerer, log?: L
 
   // There is one connection, so queue its users. Otherwise a ledger call could run inside another caller's open
   // transaction, and be rolled back with it.
-  const alone = pLimit(1);
-  const sql = queued(alone, () => thread);
+  const connectionQueue = pLimit(1);
+  const sql = queued(connectionQueue, () => thread);
 
   let lastTry: { at: number; wasShort: boolean } | undefined;
   async function recover(): Promise<void> {
-    const isShort = shortage(store) !== undefined;
+    const isShort = diskFull(store) !== undefined;
     if (thread.death !== undefined) {
       // A restart costs seconds of CPU. After one that did not help, wait until disk space is freed or REOPEN_MS has
       // passed.
@@ -45,7 +45,7 @@ export async function openEmbedded(dataDir: string, answerer?: Answerer, log?: L
   }
 
   const closing = new AbortController();
-  const keepingUp = (async () => {
+  const upkeepLoop = (async () => {
     while (await setTimeout(UPKEEP_MS, true, { signal: closing.signal, ref: false }).catch(() => false)) {
       try {
         if (failure !== undefined) await recover();
@@ -61,7 +61,7 @@ export async function openEmbedded(dataDir: string, answerer?: Answerer, log?: L
   return {
     ...sql,
     transaction: (work) =>
-      alone(() => {
+      connectionQueue(() => {
         // If this thread dies, the remaining statements must fail, and not run on a new thread outside the transaction.
         const own = thread;
         return inTransaction(
@@ -72,8 +72,8 @@ export async function openEmbedded(dataDir: string, answerer?: Answerer, log?: L
     failure: () => failure,
     async close() {
       closing.abort();
-      await keepingUp;
-      await alone(() => thread.close());
+      await upkeepLoop;
+      await connectionQueue(() => thread.close());
       await unlock();
     },
   };

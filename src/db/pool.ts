@@ -10,7 +10,7 @@ export interface Pool {
 
 export function createPool(url: string, config: pg.PoolConfig): Pool {
   const transport = transportOf(url);
-  let ways = transport.attempts.map((isTls) => {
+  let attempts = transport.attempts.map((isTls) => {
     const pool = new pg.Pool({ ...config, connectionString: transport.url, ssl: false });
     // An idle connection that dies emits an error that no caller handles. Ignore it: its next statement will fail.
     pool.on('error', () => undefined);
@@ -20,16 +20,16 @@ export function createPool(url: string, config: pg.PoolConfig): Pool {
 
   async function connect(): Promise<pg.PoolClient> {
     let failure: Error | undefined;
-    for (const way of ways) {
+    for (const attempt of attempts) {
       try {
-        if (way.isTls && way.pool.idleCount === 0) way.pool.options.ssl = transport.tls();
-        const client = await way.pool.connect();
+        if (attempt.isTls && attempt.pool.idleCount === 0) attempt.pool.options.ssl = transport.tls();
+        const client = await attempt.pool.connect();
         // From now on, try first the kind of connection that worked.
-        if (way !== ways[0]) ways = ways.toReversed();
+        if (attempt !== attempts[0]) attempts = attempts.toReversed();
         return client;
       } catch (error) {
         if (!failure || !/does not support SSL/.test(String(error))) failure = error as Error;
-        if (!isAboutTheWay(error as Error)) break;
+        if (!isTlsMismatch(error as Error)) break;
       }
     }
     throw failure;
@@ -47,13 +47,13 @@ export function createPool(url: string, config: pg.PoolConfig): Pool {
       return result;
     },
     async end() {
-      await Promise.all(ways.map(({ pool }) => pool.end()));
+      await Promise.all(attempts.map(({ pool }) => pool.end()));
     },
   };
 }
 
 /** The server has no TLS, its certificate is not accepted, or pg_hba.conf wants the other kind of connection. */
-function isAboutTheWay(error: Error): boolean {
+function isTlsMismatch(error: Error): boolean {
   return error instanceof pg.DatabaseError
     ? ['28000', '08P01'].includes(error.code ?? '')
     : /SSL|TLS|certificate/.test(error.message);

@@ -29,11 +29,11 @@ export function openPostgres(url: string, { name, timeoutMs }: PostgresOptions):
   );
 
   return {
-    ...over(pool),
+    ...sqlOver(pool),
     async transaction(work) {
       const client = await pool.connect().catch(rethrow);
       let broken = false;
-      const sql = over(client, (error) => (broken ||= error.isAway));
+      const sql = sqlOver(client, (error) => (broken ||= error.isAway));
       try {
         return await inTransaction(sql, work, limits);
       } finally {
@@ -45,7 +45,7 @@ export function openPostgres(url: string, { name, timeoutMs }: PostgresOptions):
   };
 }
 
-function over(connection: Pick<Pool, 'query'>, onError?: (error: DatabaseError) => void): Sql {
+function sqlOver(connection: Pick<Pool, 'query'>, onError?: (error: DatabaseError) => void): Sql {
   const run = (text: string, values?: unknown[]): Promise<pg.QueryResult> =>
     connection.query(text, values).catch((error: unknown) => rethrow(error, onError));
   return {

@@ -6,7 +6,7 @@ import { z } from 'zod';
 import { type Allowed, type AmountDeclaration, BODY_FORMATS, type Gate, type Unlisted } from '../engine/gate.js';
 import type { Credential } from '../engine/manifest/credentials.js';
 import { type Manifest, MANIFEST_VERSION, type ManifestSkill } from '../engine/manifest/manifest.js';
-import type { Cap, Commitment, CommittedGate, Coverage } from '../engine/policies/commitment.js';
+import type { Cap, Commitment, CommittedGate, GatePolicies } from '../engine/policies/commitment.js';
 import { OPERATORS } from '../engine/policies/conditions.js';
 import { type Bands, CEILINGS, type Floor, RISKS } from '../engine/risk.js';
 import { type Bundle, KINDS } from '../engine/rules/bundle.js';
@@ -67,7 +67,7 @@ const commitments = z.array(
   }),
 );
 
-const coverage = keysOf<Coverage>({ live: commitments, trial: commitments, gap: any, held_by: any });
+const coverage = keysOf<GatePolicies>({ live: commitments, trial: commitments, gap: any, held_by: any });
 
 const skill = keysOf<ManifestSkill>({
   id: any,

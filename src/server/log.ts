@@ -6,13 +6,13 @@ const BETWEEN_WRITES_MS = 10;
 /**
  * Batches log lines, because each write is costly. Lines that arrive soon after a write go together in the next one.
  */
-function sharingWrites(): DestinationStream {
+function batchedOutput(): DestinationStream {
   const output = destination({ sync: true });
   let lines = '';
-  let isResting = false;
+  let isBatching = false;
   const flush = (): void => {
-    isResting = lines !== '';
-    if (!isResting) return;
+    isBatching = lines !== '';
+    if (!isBatching) return;
     output.write(lines);
     lines = '';
     setTimeout(flush, BETWEEN_WRITES_MS).unref();
@@ -21,14 +21,14 @@ function sharingWrites(): DestinationStream {
   return {
     write(line) {
       lines += line;
-      if (!isResting) flush();
+      if (!isBatching) flush();
     },
   };
 }
 
 /** A server's log, on standard output: JSON lines, or plainer ones for a terminal. */
 export async function createLog(): Promise<Logger> {
-  if (!process.stdout.isTTY) return pino(sharingWrites());
+  if (!process.stdout.isTTY) return pino(batchedOutput());
   const { PinoPretty } = await import('pino-pretty');
   return pino(PinoPretty({ singleLine: true, ignore: 'pid,hostname', sync: true }));
 }

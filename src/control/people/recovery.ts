@@ -5,7 +5,7 @@ import { newId } from '../../engine/ids.js';
 import { membershipsOf } from '../auth/callers.js';
 import { forgetAttempts } from '../auth/passwords.js';
 import { beginChange, COMMAND_LINE } from '../storage/audited.js';
-import { recommit } from '../storage/change.js';
+import { updateManifests } from '../storage/change.js';
 import { changeRoles } from './role-changes.js';
 import { signInPath } from './sessions.js';
 
@@ -72,5 +72,5 @@ async function makeAdmin(sql: Sql, workspace: string, email: string): Promise<vo
     ),
   );
   await changing.audit('person.made_admin', id, { email });
-  await recommit(changing);
+  await updateManifests(changing);
 }

@@ -31,7 +31,7 @@ export interface OperatorSettings {
  * The part of the operator's settings that one workspace reads. A reload that leaves it the same cannot change that
  * workspace's manifests, except through a new rule bundle.
  */
-export type OperatorShare = Omit<OperatorSettings, 'workspaces'> & {
+export type OperatorSettingsForWorkspace = Omit<OperatorSettings, 'workspaces'> & {
   workspace: OperatorSettings['workspaces'][string] | null;
 };
 
@@ -55,7 +55,7 @@ export function requireOwn<T extends { id: string; source: Source }>(declared: T
 
 export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog> {
   const { operator, workspaceCeiling } = await one(
-    sql.query<{ operator: OperatorShare; workspaceCeiling: Ceiling | null }>(
+    sql.query<{ operator: OperatorSettingsForWorkspace; workspaceCeiling: Ceiling | null }>(
       `select d.operator - 'workspaces' || jsonb_build_object('workspace', d.operator->'workspaces'->w.name) as operator,
          w.auto_approve_max_risk as "workspaceCeiling"
        from deployment d, workspaces w where w.name = $1`,
@@ -71,12 +71,12 @@ export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog>
      from workspace_agents a where workspace = $1 order by id`,
     [workspace],
   );
-  const equipped = new Map<string, AgentAccess>();
-  const equipOnce = ({ settings, source }: Pick<CatalogAgent, 'settings' | 'source'>): AgentAccess => {
+  const accessCache = new Map<string, AgentAccess>();
+  const cachedAccess = ({ settings, source }: Pick<CatalogAgent, 'settings' | 'source'>): AgentAccess => {
     const key = JSON.stringify([settings, source]);
-    if (!equipped.has(key))
-      equipped.set(key, resolveAgentAccess({ settings, source }, operator.credentials ?? {}, skills));
-    return equipped.get(key)!;
+    if (!accessCache.has(key))
+      accessCache.set(key, resolveAgentAccess({ settings, source }, operator.credentials ?? {}, skills));
+    return accessCache.get(key)!;
   };
   const agents = firstOfEachName([
     ...Object.entries(declared?.agents ?? {}).map(([id, settings]) => ({
@@ -88,7 +88,7 @@ export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog>
     ...(declared ? own : []).map((agent) => ({ ...agent, source: 'workspace' as const })),
   ]).map((agent) => ({
     ...agent,
-    ...equipOnce(agent),
+    ...cachedAccess(agent),
     tunnel_hosts: agent.settings.tunnel_hosts,
     wait_for_approval: agent.settings.wait_for_approval ?? 0,
     approve_new_hosts: agent.settings.approve_new_hosts ?? declared?.approve_new_hosts ?? operator.approve_new_hosts,
@@ -120,7 +120,11 @@ function firstOfEachName<T extends { id: string }>(all: T[]): T[] {
   );
 }
 
-async function loadSkills(sql: Sql, workspace: string, operator: OperatorShare): Promise<CatalogSkill[]> {
+async function loadSkills(
+  sql: Sql,
+  workspace: string,
+  operator: OperatorSettingsForWorkspace,
+): Promise<CatalogSkill[]> {
   const rows = await sql.query<{ owner: string; content: Skill }>(
     `select v.owner, v.content from skill_versions v join (
        select '' as owner, key as skill_id, value as version from jsonb_each_text($2)

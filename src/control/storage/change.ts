@@ -5,7 +5,7 @@ import { audited, type Change, type Changer } from './audited.js';
 import { loadCatalog } from './catalog.js';
 import { storeCurrent } from './current-manifests.js';
 import { endOnNameChange } from './name-reuse.js';
-import { holdGates, lapsePolicies } from './policy-lapses.js';
+import { recordHeldGates, lapsePolicies } from './policy-lapses.js';
 import { resolveAll } from './resolution.js';
 import { announceWaitingGates } from './waiting-gates.js';
 
@@ -20,18 +20,18 @@ export function change<T>(
 ): Promise<T> {
   return audited(context, changer, async (changing) => {
     const result = await work(changing);
-    await recommit(changing);
+    await updateManifests(changing);
     return result;
   });
 }
 
 /** Updates every agent's manifest, and keeps exactly the commitments that those manifests contain. */
-export async function recommit(changing: Change): Promise<void> {
+export async function updateManifests(changing: Change): Promise<void> {
   const { sql, workspace } = changing;
   await lapsePolicies(changing);
   let catalog = await loadCatalog(sql, workspace);
   if (await endOnNameChange(changing, catalog)) catalog = await loadCatalog(sql, workspace);
-  await holdGates(changing, catalog);
+  await recordHeldGates(changing, catalog);
   await rerate(sql, catalog);
 
   const resolved = await resolveAll(catalog.agents, catalog);

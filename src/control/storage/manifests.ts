@@ -23,7 +23,7 @@ export class Manifests {
    * Pairs of roots for which a refresh leaves the turn's manifest unchanged. Other results are not cached: they are
    * stored again each time, because the sweep may have deleted them.
    */
-  readonly #settled = new LRUCache<string, true>({ max: 10_000 });
+  readonly #unchangedPairs = new LRUCache<string, true>({ max: 10_000 });
 
   constructor(sql: Sql) {
     this.#sql = sql;
@@ -40,12 +40,12 @@ export class Manifests {
     return manifest;
   }
 
-  /** Returns the root that a turn has after a refresh. `todayRoot` is the root of the agent's current manifest. */
-  async narrowed(turnRoot: string, todayRoot: string): Promise<string> {
-    const pair = turnRoot + todayRoot;
-    if (turnRoot === todayRoot || this.#settled.get(pair)) return turnRoot;
-    const root = await storeManifest(this.#sql, narrow(await this.get(turnRoot), await this.get(todayRoot)));
-    if (root === turnRoot) this.#settled.set(pair, true);
+  /** Returns the root that a turn has after a refresh. `currentRoot` is the root of the agent's current manifest. */
+  async narrowed(turnRoot: string, currentRoot: string): Promise<string> {
+    const pair = turnRoot + currentRoot;
+    if (turnRoot === currentRoot || this.#unchangedPairs.get(pair)) return turnRoot;
+    const root = await storeManifest(this.#sql, narrow(await this.get(turnRoot), await this.get(currentRoot)));
+    if (root === turnRoot) this.#unchangedPairs.set(pair, true);
     return root;
   }
 }

@@ -13,7 +13,7 @@ const BACK_OFF_SECONDS = [5, 30, 120, 600, 1800, 3600, 3 * 3600, 6 * 3600];
 /** Far longer than an attempt may take, so a claim expires only if its replica has died. */
 const CLAIM_SECONDS = 60;
 
-const EVENTS_A_SLACK_MESSAGE = 5000;
+const EVENTS_PER_SLACK_MESSAGE = 5000;
 
 export interface Notification extends MoneyColumns {
   seq: string;
@@ -62,7 +62,7 @@ export async function claim(sql: Sql, { workspace, channel }: Destination): Prom
       [workspace, channel, events, limit, CLAIM_SECONDS],
     );
   const urgent = await take(false, 1);
-  return urgent.length > 0 ? urgent : take(true, channel === 'slack' ? EVENTS_A_SLACK_MESSAGE : 1);
+  return urgent.length > 0 ? urgent : take(true, channel === 'slack' ? EVENTS_PER_SLACK_MESSAGE : 1);
 }
 
 export async function remove(sql: Sql, notifications: Notification[]): Promise<void> {
@@ -76,13 +76,13 @@ export async function putOff(sql: Sql, notifications: Notification[]): Promise<N
      where seq = any ($1) and attempts <= cardinality($2::int[])`,
     [notifications.map(({ seq }) => seq), BACK_OFF_SECONDS],
   );
-  const spent = notifications.filter(({ attempts }) => attempts > BACK_OFF_SECONDS.length);
-  await remove(sql, spent);
-  return spent;
+  const exhausted = notifications.filter(({ attempts }) => attempts > BACK_OFF_SECONDS.length);
+  await remove(sql, exhausted);
+  return exhausted;
 }
 
 /** Deletes the unsent notifications of channels that are no longer in the operator's file. */
-export async function dropUnaddressed(sql: Sql): Promise<void> {
+export async function dropForRemovedChannels(sql: Sql): Promise<void> {
   await sql.query(
     `delete from outbox using deployment
      where not coalesce(operator->'workspaces'->workspace->'notifications' ? channel, false)`,

@@ -23,7 +23,7 @@ export async function lapse({ sql, audit }: Change, id: string, cause: LapseCaus
  */
 export async function lapsePolicies(changing: Change): Promise<void> {
   const { sql, workspace } = changing;
-  const standing = await sql.query<{
+  const unlapsed = await sql.query<{
     id: string;
     version: number;
     author_id: string;
@@ -39,7 +39,7 @@ export async function lapsePolicies(changing: Change): Promise<void> {
     [workspace],
   );
   const roles = await rolesOf(sql, workspace);
-  for (const { id, version, author_id, terms, role_ids } of standing) {
+  for (const { id, version, author_id, terms, role_ids } of unlapsed) {
     const held = authoritiesOf(role_ids, roles);
     const lacks = DELEGATE.filter((authority) => !held.includes(authority));
     if (terms.effect === 'exclude' || lacks.length === 0) continue;
@@ -51,7 +51,7 @@ export async function lapsePolicies(changing: Change): Promise<void> {
  * Records the gates that each risk selector selects, for exclusions and for policies that have been on. Such a policy
  * then keeps other policies off those gates, even if a change of bands takes a gate out of its selector.
  */
-export async function holdGates({ sql }: Change, catalog: Catalog): Promise<void> {
+export async function recordHeldGates({ sql }: Change, catalog: Catalog): Promise<void> {
   const holders = catalog.policies.filter(({ terms, was_on }) => was_on || terms.effect === 'exclude');
   const pairs = holders.flatMap(({ id, terms, earlier, held }) =>
     [terms, ...earlier]

@@ -57,7 +57,7 @@ export async function resolveAll(agents: Agent[], delegation: Delegation): Promi
   const { workspace, ceiling, bands, rules } = delegation;
   const policiesFor = policiesByAgent(delegation.policies);
   const keyOf = inputHasher();
-  const alike = new Map<string, Tail>();
+  const tailsByInputs = new Map<string, Tail>();
   const resolved: Resolved[] = [];
 
   let sliceStart = performance.now();
@@ -65,8 +65,8 @@ export async function resolveAll(agents: Agent[], delegation: Delegation): Promi
     const name = policiesFor.has(agent.id) ? agent.id : ANY_AGENT;
     const inputs: TailInputs = [agent.skills, name, { ceiling, bands, rules, policies: policiesFor.get(name)! }];
     const key = keyOf(inputs);
-    const tail = alike.get(key) ?? tailOf(key, inputs);
-    alike.set(key, tail);
+    const tail = tailsByInputs.get(key) ?? tailOf(key, inputs);
+    tailsByInputs.set(key, tail);
 
     const head = `${JSON.stringify(resolveHead(agent, workspace)).slice(0, -1)},`;
     resolved.push({ agent_id: agent.id, root: rootOf(head, tail), head, tail });

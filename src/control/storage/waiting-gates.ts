@@ -41,11 +41,11 @@ export async function announceWaitingGates(sql: Sql, catalog: Catalog, resolved:
      insert into announced_gates select $1, * from waiting on conflict do nothing returning policy_id`,
     [workspace, JSON.stringify(pairs)],
   );
-  const news = waiting.filter(({ id }) => fresh.some(({ policy_id }) => policy_id === id));
+  const toAnnounce = waiting.filter(({ id }) => fresh.some(({ policy_id }) => policy_id === id));
   await notify(
     sql,
     workspace,
     'waiting_gates',
-    news.map(({ id, gates }) => ({ id, title: waitingGatesTitle(gates) })),
+    toAnnounce.map(({ id, gates }) => ({ id, title: waitingGatesTitle(gates) })),
   );
 }

@@ -8,9 +8,9 @@ import { mapServiceAccounts } from '../agents/service-accounts.js';
 import { storeSkill } from '../skills/versions.js';
 import { applyWithdrawnGroups } from '../sso/withdrawn-groups.js';
 import { beginChange, OPERATOR } from '../storage/audited.js';
-import type { OperatorSettings, OperatorShare } from '../storage/catalog.js';
-import { recommit } from '../storage/change.js';
-import { dropUnaddressed } from '../storage/outbox.js';
+import type { OperatorSettings, OperatorSettingsForWorkspace } from '../storage/catalog.js';
+import { updateManifests } from '../storage/change.js';
+import { dropForRemovedChannels } from '../storage/outbox.js';
 import { loadBundle, publishFromFile } from '../storage/rule-bundles.js';
 
 /**
@@ -43,7 +43,7 @@ export async function publish(database: Database, { settings, skills, bundles }:
       sql.query<{ before: OperatorSettings | null }>('select operator as before from deployment for update'),
     );
     await sql.query('update deployment set operator = $1', [JSON.stringify(operator)]);
-    await dropUnaddressed(sql);
+    await dropForRemovedChannels(sql);
     for (const skill of skills)
       if (before?.skills[skill.id] !== skill.version) await storeSkill(sql, '', OPERATOR, skill, null);
     await sql.query('insert into workspaces (name) select unnest($1::text[]) on conflict do nothing', [names]);
@@ -55,8 +55,8 @@ export async function publish(database: Database, { settings, skills, bundles }:
       [names],
     );
     for (const { name } of affected) {
-      const [mine, bundle] = [shareOf(operator, name), bundles.get(name)];
-      const isSame = digestOf(mine) === digestOf(before && shareOf(before, name));
+      const [ownSettings, bundle] = [settingsFor(operator, name), bundles.get(name)];
+      const isSame = digestOf(ownSettings) === digestOf(before && settingsFor(before, name));
       if (isSame && published.has(database) && (await isActive(sql, name, bundle))) continue;
 
       const changing = await beginChange(sql, { workspace: name, actor: OPERATOR });
@@ -71,8 +71,8 @@ export async function publish(database: Database, { settings, skills, bundles }:
           settings.workspaces[name]?.sso_groups ?? {},
         );
       }
-      await recommit(changing);
-      if (!isSame) await changing.audit('configuration.changed', name, mine);
+      await updateManifests(changing);
+      if (!isSame) await changing.audit('configuration.changed', name, ownSettings);
     }
     await mapServiceAccounts(sql, settings);
   });
@@ -84,6 +84,6 @@ async function isActive(sql: Sql, workspace: string, bundle: Bundle | undefined)
 }
 
 /** The operator's settings without those of other workspaces. */
-function shareOf({ workspaces, ...shared }: OperatorSettings, workspace: string): OperatorShare {
+function settingsFor({ workspaces, ...shared }: OperatorSettings, workspace: string): OperatorSettingsForWorkspace {
   return { ...shared, workspace: new Map(Object.entries(workspaces)).get(workspace) ?? null };
 }

@@ -7,13 +7,13 @@ import { DatabaseError, type Sql } from '../database.js';
 import type { Answer, Question } from './worker.js';
 
 /** The free space that the store needs. A new segment of the write-ahead log takes 16 MiB at once. */
-const ROOM_MIB = 20;
+const MIN_FREE_MIB = 20;
 
 /** Returns a message if the disk that holds `store` is too full for the store to work. */
-export function shortage(store: string): string | undefined {
+export function diskFull(store: string): string | undefined {
   const { bavail, bsize } = statfsSync(dirname(store));
   const free = Math.floor((bavail * bsize) / 2 ** 20);
-  return free < ROOM_MIB ? `the disk is full: ${free} MiB is free, and the store needs ${ROOM_MIB}` : undefined;
+  return free < MIN_FREE_MIB ? `the disk is full: ${free} MiB is free, and the store needs ${MIN_FREE_MIB}` : undefined;
 }
 
 export class StoreThread implements Sql {
@@ -28,15 +28,15 @@ export class StoreThread implements Sql {
     private readonly onFailure: (cause: string) => void,
   ) {
     this.#worker = new Worker(new URL('worker.js', import.meta.url), { workerData: store, execArgv: [] });
-    const hear = (answer: Answer): void => {
+    const onAnswer = (answer: Answer): void => {
       if ('died' in answer) this.death ??= answer.died;
       this.#waiting?.(answer);
     };
-    this.#worker.on('message', hear);
+    this.#worker.on('message', onAnswer);
     this.#worker.on('error', (error) =>
-      hear({ died: error.message ?? 'a file could not be written', isDamaged: false }),
+      onAnswer({ died: error.message ?? 'a file could not be written', isDamaged: false }),
     );
-    this.#worker.on('exit', () => hear({ died: 'it is closed', isDamaged: false }));
+    this.#worker.on('exit', () => onAnswer({ died: 'it is closed', isDamaged: false }));
   }
 
   static async start(store: string, onFailure: (cause: string) => void): Promise<StoreThread> {
@@ -48,7 +48,7 @@ export class StoreThread implements Sql {
       answer.isDamaged
         ? `The embedded store in ${store} is damaged: ${answer.died}. Nothing was changed. ` +
             'Restore a backup, or move that folder away to start with an empty record.'
-        : `The embedded store in ${store} does not open: ${[answer.died, shortage(store) ?? []].flat().join('; ')}.`,
+        : `The embedded store in ${store} does not open: ${[answer.died, diskFull(store) ?? []].flat().join('; ')}.`,
     );
   }
 

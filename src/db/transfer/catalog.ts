@@ -40,7 +40,7 @@ export async function sequencesOf(sql: Sql): Promise<string[]> {
 /**
  * Returns SQL that disables every foreign key and trigger, so that rows can load in any order, and SQL to restore them.
  */
-export async function guardsOf(sql: Sql): Promise<{ lift: string; restore: string }> {
+export async function constraintScripts(sql: Sql): Promise<{ lift: string; restore: string }> {
   const guards = await sql.query<{ lift: string; restore: string }>(
     `select format('alter table %I drop constraint %I;', relname, conname) as lift,
        format('alter table %I add constraint %I %s;', relname, conname, pg_get_constraintdef(k.oid)) as restore

@@ -3,7 +3,15 @@ import { SetupError } from '../../config/errors.js';
 import { type Database, DatabaseError, type Sql } from '../database.js';
 import { lockSchema, migrateTo } from '../migrate.js';
 import { FUNCTIONS, LATEST_VERSION, MIGRATIONS, sqlIn } from '../schema-version.js';
-import { dropNamed, guardsOf, quoted, sequencesOf, type Table, tablesOf, TRANSFER_SETTINGS } from './catalog.js';
+import {
+  dropNamed,
+  constraintScripts,
+  quoted,
+  sequencesOf,
+  type Table,
+  tablesOf,
+  TRANSFER_SETTINGS,
+} from './catalog.js';
 import { type ExportFile, type Header, type Progress, rowsIn } from './format.js';
 
 const BATCH_CHARACTERS = 2 ** 20;
@@ -20,7 +28,7 @@ export function importStore(database: Database, file: ExportFile, progress: Prog
     if (version > file.header.schema_version) await dropSchema(sql);
     await migrateTo(sql, file.header.schema_version);
 
-    const guards = await guardsOf(sql);
+    const guards = await constraintScripts(sql);
     await sql.script(guards.lift);
     const leftOut = await loadTables(sql, file, progress);
     await sql.script(guards.restore);
@@ -64,7 +72,8 @@ async function loadTables(sql: Sql, file: ExportFile, progress: Progress): Promi
     else leftOut.push(name);
 
     for await (const batch of batchesOf(file, rows)) {
-      if (table) await insert(sql, table, columns, batch).catch((error: unknown) => blame(file, name, error));
+      if (table)
+        await insert(sql, table, columns, batch).catch((error: unknown) => explainInsertError(file, name, error));
       progress(name, (done += batch.length), rowsIn(file.header));
     }
   }
@@ -100,7 +109,7 @@ async function insert(sql: Sql, table: Table, columns: string[], lines: string[]
  * Reports a failed insert. It verifies the checksum first, because a damaged file can produce a bad row long before the
  * checksum at its end is read.
  */
-async function blame(file: ExportFile, table: string, error: unknown): Promise<never> {
+async function explainInsertError(file: ExportFile, table: string, error: unknown): Promise<never> {
   if (!(error instanceof DatabaseError) || error.isAway) throw error;
   await file.check();
   throw new SetupError(`The export's rows do not fit the table ${table}: ${error.message}. Nothing was changed.`);

@@ -2,7 +2,7 @@
 import { digest, digestOf } from '../digest.js';
 import type { Unlisted } from '../gate.js';
 import { intersectPatterns } from '../network/hosts.js';
-import type { CommittedGate, Coverage } from '../policies/commitment.js';
+import type { CommittedGate, GatePolicies } from '../policies/commitment.js';
 import type { Bundle } from '../rules/bundle.js';
 import type { CarriedSkill } from './agent.js';
 import type { Credential } from './credentials.js';
@@ -65,7 +65,7 @@ export function narrow(turn: Manifest, today: Manifest): Manifest {
     const { live = [], gap } = before.get(committed.gate.key) ?? {};
     const kept = committed.coverage.live.filter(({ hash }) => live.some((held) => held.hash === hash));
     const withdrawn = kept.length < live.length || gap === 'policy_withdrawn';
-    const coverage: Coverage = { ...committed.coverage, live: kept, ...(withdrawn && { gap: 'policy_withdrawn' }) };
+    const coverage: GatePolicies = { ...committed.coverage, live: kept, ...(withdrawn && { gap: 'policy_withdrawn' }) };
     return { ...committed, coverage };
   };
 

@@ -2,7 +2,7 @@
 import { gatesOf, unlistedOf } from '../gate.js';
 import { effectiveBands } from '../policies/bands.js';
 import type { Delegation } from '../policies/delegation.js';
-import { resolveCoverage } from '../policies/resolve.js';
+import { resolveGatePolicies } from '../policies/resolve.js';
 import type { Agent, CarriedSkill } from './agent.js';
 import { type Manifest, MANIFEST_VERSION } from './manifest.js';
 
@@ -43,7 +43,7 @@ export function resolveTail(
       free: skill.free,
       gates: gatesOf(skill).map((gate) => {
         const banded = { gate, bands: effectiveBands(gate, delegation.bands).bands };
-        return { ...banded, coverage: resolveCoverage(banded, agentId, delegation.policies, delegation.ceiling) };
+        return { ...banded, coverage: resolveGatePolicies(banded, agentId, delegation.policies, delegation.ceiling) };
       }),
     })),
     rules: delegation.rules,

@@ -40,7 +40,7 @@ export interface Commitment {
 }
 
 /** The policies that apply to one agent at one gate. */
-export interface Coverage {
+export interface GatePolicies {
   /** The commitments that can approve requests. If there are several, no request satisfies more than one. */
   live: Commitment[];
   /** The commitments that approve nothing until a person switches the policy on, or accepts this gate for it. */
@@ -117,5 +117,5 @@ export interface CommittedGate {
   gate: Gate;
   /** The bands in force, in the units of the gate's amount. */
   bands: Bands;
-  coverage: Coverage;
+  coverage: GatePolicies;
 }

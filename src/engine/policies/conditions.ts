@@ -24,7 +24,7 @@ export type Condition =
 const PLAIN_ADDRESS = /^[\w+'-][\w.+'-]{0,63}@([A-Za-z\d.-]{1,253})$/;
 
 /** Matches a `..` path segment. `docs/../secrets` starts with `docs/`, but points outside that folder. */
-const CLIMBS = /(^|[/\\]|%2f|%5c)(\.|%2e){2}([/\\;?#]|%2f|%5c|$)/i;
+const PARENT_SEGMENT = /(^|[/\\]|%2f|%5c)(\.|%2e){2}([/\\;?#]|%2f|%5c|$)/i;
 
 export function isComparison({ op }: Condition): boolean {
   return op.startsWith('<') || op.startsWith('>');
@@ -65,7 +65,7 @@ function testOf(condition: Condition): (json: string) => boolean {
     case 'starts_with':
       return (json) => {
         const text = stringOf(json);
-        return !!text?.startsWith(condition.value) && !CLIMBS.test(text);
+        return !!text?.startsWith(condition.value) && !PARENT_SEGMENT.test(text);
       };
     case 'email_domain_in': {
       const domains = new Set(condition.value);

@@ -7,25 +7,25 @@ import { type Condition, isListing, namesOtherCurrency } from './conditions.js';
 import { asTestedBy, type BandedGate, limitAt, reachOf, type Terms } from './policy.js';
 
 /** An upper bound. Null means unlimited. */
-type Most = bigint | null;
+type UpperBound = bigint | null;
 
 /** The most that a policy could approve in one request and in one day, in the currency's ISO 4217 minor units. */
 export interface Exposure {
   currency: string;
-  request: Most;
-  day: Most;
+  request: UpperBound;
+  day: UpperBound;
 }
 
-function least(limits: Most[]): Most {
+function least(limits: UpperBound[]): UpperBound {
   return limits.reduce((low, each) => (low === null || (each !== null && each < low) ? each : low), null);
 }
 
-function greatest(limits: Most[]): Most {
+function greatest(limits: UpperBound[]): UpperBound {
   return limits.reduce((high, each) => (high === null || each === null ? null : each > high ? each : high), 0n);
 }
 
 /** The largest absolute value that the conditions allow. A negative lower bound lets money move the other way. */
-function limitByConditions(conditions: Condition[], field: string): Most {
+function limitByConditions(conditions: Condition[], field: string): UpperBound {
   const tests = conditions.filter((each) => each.field === field);
   const numbersIn = ({ value }: Condition): bigint[] =>
     [value].flat().flatMap((each) => (typeof each === 'number' ? BigInt(each) : []));
@@ -43,7 +43,7 @@ function limitsOf(
   { gate, bands }: BandedGate,
   amount: AmountDeclaration,
   bound: Ceiling,
-): { request: Most; sum: Most } {
+): { request: UpperBound; sum: UpperBound } {
   const tooRisky = rangesOf(gate, bands).find(({ risk }) => exceeds(risk, bound));
   const limit = limitAt(terms, gate);
   // If the conditions allow other currencies too, their figures do not bound an amount in this one. A band, a limit or
@@ -55,7 +55,8 @@ function limitsOf(
     !namesOtherCurrency(terms.conditions, amount);
   if (!isCurrencyKnown) return { request: null, sum: null };
 
-  const standard = (most: Most): Most => (most === null ? null : inStandardUnits({ ...amount, amount: most }));
+  const standard = (most: UpperBound): UpperBound =>
+    most === null ? null : inStandardUnits({ ...amount, amount: most });
   const byRisk = tooRisky ? BigInt(tooRisky.from - 1) : null;
   const byLimit = limit === undefined ? null : BigInt(Math.max(limit - 1, 0));
   // A condition limits each item of a list, but not the number of items.

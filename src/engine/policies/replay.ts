@@ -6,7 +6,7 @@ import { DAY_MS } from '../time.js';
 import { addUp, type Meters, metersOf } from './commitment.js';
 import type { Delegation } from './delegation.js';
 import type { BandedGate, Policy, Terms } from './policy.js';
-import { resolveCoverage } from './resolve.js';
+import { resolveGatePolicies } from './resolve.js';
 import { capObjection, decide, type Objection, REASON_IN_WORDS } from './verdict.js';
 
 /** A past request that a person was asked to approve, with the current version of its gate. */
@@ -39,22 +39,22 @@ export function replay(id: string, terms: Terms, delegation: Delegation, past: P
     earlier: [],
   };
   const policies = [candidate, ...delegation.policies.filter((other) => other.id !== id)];
-  const letOut: { at: Date; meters: Meters }[] = [];
+  const approved: { at: Date; meters: Meters }[] = [];
 
   return past.map(({ gate, bands, agent_id, at, values, flagged }) => {
     if (flagged) return { reason: 'rule_flagged', why: REASON_IN_WORDS.rule_flagged };
-    const { live, gap } = resolveCoverage({ gate, bands }, agent_id, policies, delegation.ceiling);
+    const { live, gap } = resolveGatePolicies({ gate, bands }, agent_id, policies, delegation.ceiling);
     const own = live.filter(({ policy_id }) => policy_id === id);
     if (own.length === 0 && !gap) return { reason: 'no_policy', why: 'a more specific policy decides this gate' };
 
-    const facts = factsOf(gate, bands, ...sortedBy(gate, values));
+    const facts = factsOf(gate, bands, ...splitFields(gate, values));
     const coverage = { live: own, trial: [], ...(own.length === 0 && { gap }) };
     const verdict = decide({ gate, bands, coverage, ...facts }, at);
     if (verdict.kind === 'ask') return verdict;
 
-    const day = letOut.filter((earlier) => at.getTime() - earlier.at.getTime() < DAY_MS).map(({ meters }) => meters);
+    const day = approved.filter((earlier) => at.getTime() - earlier.at.getTime() < DAY_MS).map(({ meters }) => meters);
     const objection = capObjection(gate, facts, verdict.commitment, { day: addUp(day), turn: 0 });
-    if (!objection) letOut.push({ at, meters: metersOf(gate, facts) });
+    if (!objection) approved.push({ at, meters: metersOf(gate, facts) });
     return objection;
   });
 }
@@ -62,7 +62,7 @@ export function replay(id: string, terms: Terms, delegation: Delegation, past: P
 /**
  * Splits values into bound and undeclared by the current gate. A field that was undeclared may now be bound or free.
  */
-function sortedBy({ binds, free }: Gate, values: Fields): [bound: Fields, undeclared: Fields] {
+function splitFields({ binds, free }: Gate, values: Fields): [bound: Fields, undeclared: Fields] {
   const parents = free.map((name) => name.replace(/\[\*?\]$/, ''));
   const isFree = (name: string): boolean =>
     parents.some((parent) => name === parent || name.startsWith(`${parent}.`) || name.startsWith(`${parent}[`));

@@ -1,6 +1,6 @@
 /** Decides which policies apply to one agent at one gate. */
 import { type Ceiling, exceeds, tighter } from '../risk.js';
-import { commit, type Coverage } from './commitment.js';
+import { commit, type GatePolicies } from './commitment.js';
 import { areDisjoint } from './conditions.js';
 import {
   appliesTo,
@@ -29,7 +29,12 @@ export function areTied(first: Terms, second: Terms): boolean {
  * is so even if it has expired, lapsed or gone back to trial, and even at a gate that it cannot test. So neither the
  * passing of time nor making a policy stricter can cause more to be approved.
  */
-export function resolveCoverage(banded: BandedGate, agentId: string, all: Policy[], ceiling: Ceiling): Coverage {
+export function resolveGatePolicies(
+  banded: BandedGate,
+  agentId: string,
+  all: Policy[],
+  ceiling: Ceiling,
+): GatePolicies {
   const policies = all.filter(({ terms }) => appliesTo(terms, agentId));
   if (!isAutomatable(banded.gate)) return { live: [], trial: [], gap: 'never_automatic' };
   const excludes = (tested: BandedGate): boolean =>
@@ -54,12 +59,12 @@ export function resolveCoverage(banded: BandedGate, agentId: string, all: Policy
   const isOutOfReach = ({ terms }: Policy): boolean =>
     exceeds(reachOf(asTestedBy(terms, banded)), tighter(ceiling, terms.max_risk));
 
-  const standing = contenders
+  const eligible = contenders
     .filter((policy) => !policy.lapsed && !isTied(policy) && !isExcluded(policy))
     .toSorted((a, b) => specificity(b.terms) - specificity(a.terms));
-  const coverage: Coverage = {
-    live: standing.filter((each) => isOn(each) && !isOutOfReach(each)).map((each) => commit(each, banded, ceiling)),
-    trial: standing.filter((each) => !isOn(each)).map((each) => commit(each, banded, ceiling)),
+  const coverage: GatePolicies = {
+    live: eligible.filter((each) => isOn(each) && !isOutOfReach(each)).map((each) => commit(each, banded, ceiling)),
+    trial: eligible.filter((each) => !isOn(each)).map((each) => commit(each, banded, ceiling)),
   };
 
   const placed = contenders.filter((policy) => policy.was_on);

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { resolveCoverage } from '#src/engine/policies/resolve.js';
+import { resolveGatePolicies } from '#src/engine/policies/resolve.js';
 import { bandedGate, policyOf, termsOf } from '../../support/policies.js';
 import { CHARGE } from '../../support/skills.js';
 
@@ -15,7 +15,7 @@ const ids = (commitments) => commitments.map(({ policy_id }) => policy_id);
 
 /** The coverage with each commitment as its policy's id, and without empty lists. */
 function resolve(policies, { at = charge, agent = 'billing', ceiling = 'high' } = {}) {
-  const { live, trial, ...rest } = resolveCoverage(at, agent, policies, ceiling);
+  const { live, trial, ...rest } = resolveGatePolicies(at, agent, policies, ceiling);
   return { ...(live.length > 0 && { live: ids(live) }), ...(trial.length > 0 && { trial: ids(trial) }), ...rest };
 }
 
@@ -97,7 +97,7 @@ await t.test('a condition, a sum, a limit or a total that the gate cannot meet i
 
 await t.test("the tighter of the ceiling and the policy's own bound applies", async (t) => {
   const boundOf = (max_risk, ceiling) =>
-    resolveCoverage(charge, 'billing', [policy('p', { max_risk })], ceiling).live[0].max_risk;
+    resolveGatePolicies(charge, 'billing', [policy('p', { max_risk })], ceiling).live[0].max_risk;
   t.strictSame([boundOf('low', 'high'), boundOf('high', 'medium'), boundOf(null, 'low')], ['low', 'medium', 'low']);
   t.strictSame(resolve([policy('p')], { ceiling: 'none' }), { gap: 'over_max_risk' });
   t.strictSame(resolve([policy('p')], { ceiling: 'medium', at: { ...charge, bands: {} } }), { gap: 'over_max_risk' });
@@ -105,7 +105,7 @@ await t.test("the tighter of the ceiling and the policy's own bound applies", as
 
 await t.test("a commitment's hash changes with all that it rests on, and not with the agent", async (t) => {
   const hashOf = (each, { at = charge, agent = 'billing', ceiling = 'high' } = {}) =>
-    resolveCoverage(at, agent, [each], ceiling).live[0].hash;
+    resolveGatePolicies(at, agent, [each], ceiling).live[0].hash;
   const hashes = [
     hashOf(policy('p')),
     hashOf(policy('q')),
@@ -123,7 +123,7 @@ await t.test("a commitment's hash changes with all that it rests on, and not wit
 
 await t.test("a commitment has only its own gate's currency among its caps, and a limit below the floor", async (t) => {
   const terms = { daily_totals: { GBP: 900, EUR: 800 }, limit: { currency: 'GBP', under: 9_000_000 } };
-  const [{ caps, limit }] = resolveCoverage(charge, 'billing', [policy('p', terms)], 'high').live;
+  const [{ caps, limit }] = resolveGatePolicies(charge, 'billing', [policy('p', terms)], 'high').live;
   t.strictSame(
     caps.map(({ meter, max }) => `${meter} ${max}`),
     ['count 10', 'count 100', 'money:GBP 900'],

@@ -32,17 +32,17 @@ function* agentDefaults(settings: Settings, skills: Skill[]): Generator<string> 
   for (const [workspace, { agents }] of Object.entries(settings.workspaces)) {
     for (const [id, agent] of Object.entries(agents)) {
       const who = `agent ${id} in ${workspace}`;
-      const equipped = resolveAgentAccess({ settings: agent }, settings.credentials, skills);
-      for (const skill of equipped.skills.filter(({ follows_host }) => follows_host)) {
+      const access = resolveAgentAccess({ settings: agent }, settings.credentials, skills);
+      for (const skill of access.skills.filter(({ follows_host }) => follows_host)) {
         yield (
           `${who} can reach ${skill.hosts.join(', ')}, so it meets the gates of skill ${skill.id}. ` +
           'To change that, give it another skill for that host.'
         );
       }
-      const gated = equipped.skills
+      const gated = access.skills
         .filter((skill) => gatesOf(skill).length > 0 || skill.unlisted !== 'allow')
         .flatMap(({ hosts }) => hosts.map(splitPattern));
-      for (const host of new Set([...equipped.hosts, ...(agent.tunnel_hosts ?? [])])) {
+      for (const host of new Set([...access.hosts, ...(agent.tunnel_hosts ?? [])])) {
         if (!allowsOnlyReading(splitPattern(host), gated)) continue;
         yield (
           `${who} may only read under "${host}": its first write to each host there asks. ` +

@@ -16,7 +16,8 @@ tests:
         eval_time: 5m
         exp_alerts:
           - exp_labels: { severity: critical, namespace: billing }
-            exp_annotations: { summary: 'Gated requests are being refused, because a proxy cannot record them.' }
+            exp_annotations:
+              { summary: 'Gated requests are being refused, because control cannot record them in the database.' }
       - { alertname: CountersignControlAway, eval_time: 5m }
       - { alertname: CountersignLedgerAway, eval_time: 11m }
 

@@ -1,3 +1,4 @@
+import { existsSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import t from 'tap';
 import { ControlClient } from '#src/proxy/control/client.js';
@@ -38,6 +39,16 @@ await t.test('a database URL is not used, and the operator is told to remove it'
   const proxy = await start(t, { COUNTERSIGN_DATABASE_URL: `postgres://me:hunter2@127.0.0.1:${await freePort()}/db` });
   t.match(proxy.logs(), [{ msg: /does not use COUNTERSIGN_DATABASE_URL; remove it/ }]);
   t.notMatch(JSON.stringify(proxy.logs()), /hunter2/);
+});
+
+await t.test('the bundled proxy finds the programs that it starts', async (t) => {
+  const bundle = readFileSync(new URL(import.meta.resolve('#src/server/proxy-process.js')), 'utf8');
+  const programs = [...bundle.matchAll(/import\.meta\.resolve\("(.*?)"\)/g)].map(([, specifier]) => specifier);
+  t.equal(programs.length, 2, 'the thread that reads bodies, and the resolver');
+  for (const specifier of programs) {
+    t.match(specifier, /^#src\//, 'a relative path would start from the bundle');
+    t.ok(existsSync(new URL(import.meta.resolve(specifier))), specifier);
+  }
 });
 
 await t.test('only the variable that is missing is asked for', async (t) => {

@@ -22,7 +22,7 @@ const SLICE_BYTES = 256 * 1024;
 const IDLE_MS = 60_000;
 
 /** Resolved by Node at run time, because the build also bundles this module into a file in another folder. */
-const THREAD = import.meta.resolve('./reading-thread.js');
+const THREAD = import.meta.resolve('#src/proxy/authorize/reading-thread.js');
 
 interface Read {
   calls: Call[];

@@ -44,7 +44,7 @@ export class BodyBuffer {
     return body;
   }
 
-  /** Whatever `hold` has buffered of this body. Undefined if it was never called. */
+  /** Whatever `buffer` has buffered of this body. Undefined if it was never called. */
   of(exchange: Exchange): Promise<Buffer> | undefined {
     return this.#bodies.get(exchange);
   }

@@ -20,7 +20,7 @@ const IDLE_MS = 60_000;
 const READY = 0;
 
 /** Resolved by Node at run time, because the build also bundles this module into a file in another folder. */
-const PROGRAM = import.meta.resolve('./resolver-process.js');
+const PROGRAM = import.meta.resolve('#src/proxy/upstream/resolver-process.js');
 
 /** A look-up that has begun. */
 export interface Lookup {

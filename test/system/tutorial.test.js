@@ -12,7 +12,9 @@ const NEXT_STEP = '--- next step ---';
 
 /** Each `sh` block, with the `text` block that follows it at once, if there is one. */
 const steps = [
-  ...readFileSync(join(CHECKOUT, 'docs/tutorial.md'), 'utf8').matchAll(/```sh\n([^]*?)```\n(?:\n```text\n([^]*?)```)?/g),
+  ...readFileSync(join(CHECKOUT, 'docs/tutorial.md'), 'utf8').matchAll(
+    /```sh\n([^]*?)```\n(?:\n```text\n([^]*?)```)?/g,
+  ),
 ].map(([, commands, output]) => ({ commands, output }));
 
 /** In the page, `…` stands for anything. */

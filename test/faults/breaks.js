@@ -19,9 +19,9 @@ async function removeLocks(sql) {
   for (const { text } of functions) await sql.script(text.replace(ROW_LOCK, ''));
 }
 
-const POOL_QUERIES = '...over(pool),';
+const POOL_QUERIES = '...sqlOver(pool),';
 const ANSWER_THEN_COMMIT = `query(...question) {
-  if (!question[0].includes('ledger_spend')) return over(pool).query(...question);
+  if (!question[0].includes('ledger_spend')) return sqlOver(pool).query(...question);
   return new Promise((answer, fail) => this.transaction((sql) => sql.query(...question).then(answer)).catch(fail));
 },`;
 

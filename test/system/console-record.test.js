@@ -73,6 +73,23 @@ await t.test('the record', needsBrowser(), async (t) => {
     await shows(t, page.getByRole('alert'), 'The last day is before the first');
   });
 
+  await t.test('a filter that is set before the page has drawn the last one keeps both', async (t) => {
+    const page = await open(t, await withHistory(t), '/record');
+    await page.getByLabel('Agent').selectOption('support');
+    await page.locator('[name=requires] [value=charge]').waitFor({ state: 'attached' });
+    await page.evaluate(async () => {
+      const { document, location } = globalThis;
+      for (const [name, value] of Object.entries({ requires: 'charge', via: 'policy' })) {
+        const select = Object.assign(document.querySelector(`[name=${name}]`), { value });
+        select.dispatchEvent(new Event('change', { bubbles: true }));
+        // Promises let the address change, and give the page no time to draw.
+        for (let turns = 0; turns < 1000 && !location.search.includes(value); turns++) await Promise.resolve();
+      }
+    });
+    await page.waitForURL(/via=policy/);
+    t.match(page.url(), /agent_id=support&requires=charge&via=policy/);
+  });
+
   await t.test("the chart's figures are the API's, and can be read without seeing it", async (t) => {
     const w = await withHistory(t);
     const { items, total } = await w.admin.get('/v1/records/daily?agent_id=billing');

@@ -8,7 +8,9 @@ export function useFilters<Name extends string>(
   const [search, setSearch] = useSearchParams();
   const filters = Object.fromEntries(names.map((name) => [name, search.get(name) ?? ''])) as Record<Name, string>;
   const change = (changes: Partial<Record<Name, string>>): void => {
-    const all = Object.entries({ ...Object.fromEntries(search), ...changes }) as [string, string][];
+    // `search` is as old as the last render, which may be from before the previous change. The address is never stale.
+    const current = Object.fromEntries(new URLSearchParams(location.search));
+    const all = Object.entries({ ...current, ...changes }) as [string, string][];
     setSearch(
       all.filter(([, value]) => value !== ''),
       { replace: true, preventScrollReset: true },

@@ -4,6 +4,7 @@ import type { Sql } from '../../db/database.js';
 import {
   answersRequest,
   cancelRequest,
+  CHANGES_POLL_MS,
   changesRequest,
   MAX_MESSAGE_BYTES,
   OWN_POD,
@@ -12,12 +13,12 @@ import {
   refreshRequest,
 } from '../../protocol/messages.js';
 import { raise } from '../approvals/raise.js';
-import { AnswerWatch, noteCancellations } from '../approvals/watch.js';
+import { createAnswerWatch, noteCancellations } from '../approvals/watch.js';
 import type { Context } from '../context.js';
 import { parse } from '../http/route.js';
 import { activeTurn, refreshKeyTurn, refreshTurn } from '../turns/turns.js';
 import { type Admission, admitProxies, proxyOf, requireServes, whenClosed } from './callers.js';
-import { ChangeFeed } from './change-feed.js';
+import { createChangeFeed } from './change-feed.js';
 import { serveLedger } from './ledger-routes.js';
 
 interface Options extends Admission {
@@ -70,18 +71,22 @@ function serveTurnsAndApprovals(app: FastifyInstance, context: Context, stopping
     return {};
   });
 
-  const answers = new AnswerWatch(context.database);
+  const answers = createAnswerWatch(context.database);
   app.post(PROXY_ROUTES.answers, (request, reply) => {
     const question = parse(answersRequest, request.body);
     requireServes(proxyOf(request), question);
-    return answers.wait(question, whenClosed(reply));
+    return answers.wait(question, question.wait_ms, whenClosed(reply));
   });
 
-  const changes = new ChangeFeed(context.database);
+  const changes = createChangeFeed(context.database);
   app.post(PROXY_ROUTES.changes, (request, reply) => {
     const proxy = proxyOf(request);
     const { cursor } = parse(changesRequest, request.body);
-    return changes.wait(proxy.kind === 'sidecar' ? proxy : undefined, cursor, whenClosed(reply));
+    return changes.wait(
+      { agent: proxy.kind === 'sidecar' ? proxy : undefined, cursor },
+      CHANGES_POLL_MS,
+      whenClosed(reply),
+    );
   });
 
   stopping.addEventListener('abort', () => {

@@ -1,5 +1,5 @@
 /** Lists, for `countersign check`, the cases in which a request needs approval because of a default setting. */
-import { resolveAgentAccess } from '../config/agent-access.js';
+import { accessResolver } from '../config/agent-access.js';
 import type { Settings } from '../config/schema.js';
 import { gatesOf, type Skill } from '../engine/gate.js';
 import { allowsOnlyReading, splitPattern } from '../engine/network/hosts.js';
@@ -32,7 +32,7 @@ function* agentDefaults(settings: Settings, skills: Skill[]): Generator<string> 
   for (const [workspace, { agents }] of Object.entries(settings.workspaces)) {
     for (const [id, agent] of Object.entries(agents)) {
       const who = `agent ${id} in ${workspace}`;
-      const access = resolveAgentAccess({ settings: agent }, settings.credentials, skills);
+      const access = accessResolver(settings.credentials, skills)({ settings: agent });
       for (const skill of access.skills.filter(({ follows_host }) => follows_host)) {
         yield (
           `${who} can reach ${skill.hosts.join(', ')}, so it meets the gates of skill ${skill.id}. ` +

@@ -10,18 +10,33 @@ export type Source = 'operator' | 'workspace';
 
 export type AgentAccess = Pick<Agent, 'skills' | 'hosts' | 'credentials'>;
 
-/**
- * An agent gets the skills that its settings name, the skill of each of its credentials, and the operator's skills for
- * any other host that it can reach. Only the skills that its settings name add to its hosts. `source` defaults to the
- * operator.
- */
-export function resolveAgentAccess(
-  { settings, source }: { settings: AgentSettings; source?: Source },
+type SourcedSkill = Skill & { source?: Source };
+
+/** An agent's settings, and who wrote them. `source` defaults to the operator. */
+interface DeclaredAgent {
+  settings: AgentSettings;
+  source?: Source;
+}
+
+/** Returns a function that gives any agent's access. Agents that name the same skill get the same object for it. */
+export function accessResolver(
   declared: CredentialSettings,
-  catalog: (Skill & { source?: Source })[],
-): AgentAccess {
+  catalog: SourcedSkill[],
+): (agent: DeclaredAgent) => AgentAccess {
   const withCredential = new Set(Object.values(declared).map(({ skill }) => skill));
   const skills = catalog.map((skill) => ({ ...skill, unlisted: unlistedOf(skill, withCredential.has(skill.id)) }));
+  return (agent) => accessOf(agent, declared, skills);
+}
+
+/**
+ * An agent gets the skills that its settings name, the skill of each of its credentials, and the operator's skills for
+ * any other host that it can reach. Only the skills that its settings name add to its hosts.
+ */
+function accessOf(
+  { settings, source }: DeclaredAgent,
+  declared: CredentialSettings,
+  skills: SourcedSkill[],
+): AgentAccess {
   const given = Object.entries(declared).filter(([id]) => settings.credentials?.includes(id));
   const hostsOf = (ids: string[]): string[] =>
     skills.filter(({ id }) => ids.includes(id)).flatMap(({ hosts }) => hosts);
@@ -31,7 +46,7 @@ export function resolveAgentAccess(
   const reach = [...hosts, ...(settings.tunnel_hosts ?? [])];
   // Only the operator may choose one skill for a host over another. Otherwise a workspace admin could choose a skill
   // that has no gates.
-  const isChosen = (skill: (typeof skills)[number]): boolean => isFromOperator(skill) && ownIds.includes(skill.id);
+  const isChosen = (skill: SourcedSkill): boolean => isFromOperator(skill) && ownIds.includes(skill.id);
   const chosen = source === 'workspace' ? [] : skills.filter(isChosen).flatMap((skill) => skill.hosts);
 
   return {

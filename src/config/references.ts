@@ -3,7 +3,7 @@ import { gatesOf, type Skill } from '../engine/gate.js';
 import { isAnyHost, overlaps, splitPattern } from '../engine/network/hosts.js';
 import { HEADER_FIELD } from '../engine/request/fields.js';
 import { variableOf } from './credentials.js';
-import { resolveAgentAccess, type AgentAccess } from './agent-access.js';
+import { accessResolver, type AgentAccess } from './agent-access.js';
 import type { Settings } from './schema.js';
 
 type Misreference = [path: (string | number)[], cause: string];
@@ -41,7 +41,7 @@ export function* referenceFaults(settings: Settings, skills: Skill[], skillsDir:
         const cause = `there is no credential "${credential}" (credentials has: ${declared.join(', ') || 'none'})`;
         if (!declared.includes(credential)) yield [[...path, 'credentials', index], cause];
       }
-      const access = resolveAgentAccess({ settings: agent }, settings.credentials, skills);
+      const access = accessResolver(settings.credentials, skills)({ settings: agent });
       for (const [index, host] of (agent.tunnel_hosts ?? []).entries()) {
         for (const cause of tunnelFaults(host, access)) yield [[...path, 'tunnel_hosts', index], cause];
       }

@@ -1,5 +1,5 @@
 /** The `check` command: validates the configuration and skills, and prints each agent's hosts and gates. */
-import { resolveAgentAccess } from '../../config/agent-access.js';
+import { accessResolver } from '../../config/agent-access.js';
 import { findConfiguration, loadConfiguration } from '../../config/load.js';
 import { type Gate, gatesOf, operationOf } from '../../engine/gate.js';
 import { isAutomatable } from '../../engine/policies/policy.js';
@@ -20,7 +20,7 @@ export function check(given: string | undefined): void {
         skills: agentSkills,
         hosts,
         credentials,
-      } = resolveAgentAccess({ settings: agent }, settings.credentials, skills);
+      } = accessResolver(settings.credentials, skills)({ settings: agent });
       const approvesNewHosts = agent.approve_new_hosts ?? declared.approve_new_hosts ?? settings.approve_new_hosts;
       const gates = agentSkills.flatMap(gatesOf);
       const closed = agentSkills.filter(({ unlisted }) => unlisted !== 'allow');

@@ -7,9 +7,9 @@ import type { Context } from '../context.js';
 import { route, type Route } from '../http/route.js';
 import { ApiError, invalid } from '../responses/errors.js';
 import { pageOf, pageView, paging } from '../responses/page.js';
-import type { Change } from '../storage/audited.js';
+import { audited, type Change } from '../storage/audited.js';
 import { loadCatalog } from '../storage/catalog.js';
-import { change } from '../storage/change.js';
+import { updateManifests } from '../storage/change.js';
 import { coveredGates } from '../storage/gates.js';
 import { POLICIES, type PolicyRow, readPolicy } from '../storage/policies.js';
 import { latelyRevoked } from './revoked-warnings.js';
@@ -36,11 +36,12 @@ export async function writePolicy(
 ): Promise<PolicyView> {
   const { database } = context;
   const { workspace } = caller;
-  const row = await change(context, caller, async (changing) =>
-    readPolicy(changing.sql, workspace, await work(changing)),
-  );
-  // Worked out after the commit, because gated calls under this policy wait until then.
-  return viewOf(await loadCatalog(database, workspace), await latelyRevoked(database, workspace), row);
+  const { id, catalog } = await audited(context, caller, async (changing) => ({
+    id: await work(changing),
+    catalog: await updateManifests(changing),
+  }));
+  // Read after the commit, because gated calls under this policy wait until then.
+  return viewOf(catalog, await latelyRevoked(database, workspace), await readPolicy(database, workspace, id));
 }
 
 export const policyRoutes: Route[] = [

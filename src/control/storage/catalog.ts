@@ -1,7 +1,7 @@
 /** Loads a workspace's skills, agents, policies, bands and rules, from the operator's settings and its own tables. */
 import type { Channel } from '../../config/connections.js';
 import type { CredentialSettings } from '../../config/credentials.js';
-import { resolveAgentAccess, type AgentAccess, type Source } from '../../config/agent-access.js';
+import { accessResolver, type Source } from '../../config/agent-access.js';
 import type { AgentSettings, WorkspaceSettings } from '../../config/schema.js';
 import { one, type Sql } from '../../db/database.js';
 import type { Skill } from '../../engine/gate.js';
@@ -71,13 +71,7 @@ export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog>
      from workspace_agents a where workspace = $1 order by id`,
     [workspace],
   );
-  const accessCache = new Map<string, AgentAccess>();
-  const cachedAccess = ({ settings, source }: Pick<CatalogAgent, 'settings' | 'source'>): AgentAccess => {
-    const key = JSON.stringify([settings, source]);
-    if (!accessCache.has(key))
-      accessCache.set(key, resolveAgentAccess({ settings, source }, operator.credentials ?? {}, skills));
-    return accessCache.get(key)!;
-  };
+  const accessOf = accessResolver(operator.credentials ?? {}, skills);
   const agents = firstOfEachName([
     ...Object.entries(declared?.agents ?? {}).map(([id, settings]) => ({
       id,
@@ -88,7 +82,7 @@ export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog>
     ...(declared ? own : []).map((agent) => ({ ...agent, source: 'workspace' as const })),
   ]).map((agent) => ({
     ...agent,
-    ...cachedAccess(agent),
+    ...accessOf(agent),
     tunnel_hosts: agent.settings.tunnel_hosts,
     wait_for_approval: agent.settings.wait_for_approval ?? 0,
     approve_new_hosts: agent.settings.approve_new_hosts ?? declared?.approve_new_hosts ?? operator.approve_new_hosts,

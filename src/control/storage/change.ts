@@ -2,7 +2,7 @@
 import type { Database } from '../../db/database.js';
 import { rerate } from './approval-risk.js';
 import { audited, type Change, type Changer } from './audited.js';
-import { loadCatalog } from './catalog.js';
+import { type Catalog, loadCatalog } from './catalog.js';
 import { storeCurrent } from './current-manifests.js';
 import { endOnNameChange } from './name-reuse.js';
 import { recordHeldGates, lapsePolicies } from './policy-lapses.js';
@@ -25,8 +25,11 @@ export function change<T>(
   });
 }
 
-/** Updates every agent's manifest, and keeps exactly the commitments that those manifests contain. */
-export async function updateManifests(changing: Change): Promise<void> {
+/**
+ * Updates every agent's manifest, and keeps exactly the commitments that those manifests contain. Returns the catalog
+ * that they were resolved from.
+ */
+export async function updateManifests(changing: Change): Promise<Catalog> {
   const { sql, workspace } = changing;
   await lapsePolicies(changing);
   let catalog = await loadCatalog(sql, workspace);
@@ -37,4 +40,5 @@ export async function updateManifests(changing: Change): Promise<void> {
   const resolved = await resolveAll(catalog.agents, catalog);
   await announceWaitingGates(sql, catalog, resolved);
   await storeCurrent(sql, workspace, resolved);
+  return catalog;
 }

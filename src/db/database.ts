@@ -25,7 +25,7 @@ export class DatabaseError extends Error {
   }
 
   /** True if the database was unreachable or could not do the work, as opposed to rejecting the statement itself. */
-  get isAway(): boolean {
+  get isUnavailable(): boolean {
     return this.code === undefined || /^(08|28|3D|53|55|57|58|25006|25P03|XX00[12])/.test(this.code);
   }
 

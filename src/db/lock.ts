@@ -24,7 +24,7 @@ const ANSWER_MS = 30_000;
  * can both fail to get the lock, but never both get it.
  */
 export async function lockFolder(folder: string, answerer?: Answerer): Promise<() => Promise<void>> {
-  const { isAlone, release } = await takeQuestions(folder, answerer);
+  const { isAlone, release } = await listenForQuestions(folder, answerer);
   if (isAlone) return release;
   await release();
   throw new SetupError(
@@ -34,7 +34,7 @@ export async function lockFolder(folder: string, answerer?: Answerer): Promise<(
 }
 
 /** Listens on a socket in `folder`, which only its owner can access, and removes the sockets of dead processes. */
-export async function takeQuestions(
+export async function listenForQuestions(
   folder: string,
   answerer?: Answerer,
 ): Promise<{ isAlone: boolean; release: () => Promise<void> }> {

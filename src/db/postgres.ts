@@ -33,7 +33,7 @@ export function openPostgres(url: string, { name, timeoutMs }: PostgresOptions):
     async transaction(work) {
       const client = await pool.connect().catch(rethrow);
       let broken = false;
-      const sql = sqlOver(client, (error) => (broken ||= error.isAway));
+      const sql = sqlOver(client, (error) => (broken ||= error.isUnavailable));
       try {
         return await inTransaction(sql, work, limits);
       } finally {

@@ -3,7 +3,7 @@ import type { Call } from '../engine/calls/call.js';
 import { newOrderedId } from '../engine/ids.js';
 import { hostOf } from '../engine/network/hosts.js';
 import { metersOf } from '../engine/policies/commitment.js';
-import { decide, type Verdict } from '../engine/policies/verdict.js';
+import { verdictOf, type Verdict } from '../engine/policies/verdict.js';
 import { toJsonObject } from '../engine/request/fields.js';
 import type { RequestHead } from '../engine/request/head.js';
 import { withoutKnownShapes } from '../engine/request/secrets.js';
@@ -43,7 +43,7 @@ export function newEntry(
     calls: calls.map((call) => ({
       call,
       screening: screen(call, rules, now),
-      verdict: decide(call, now),
+      verdict: verdictOf(call, now),
       recordId: newOrderedId('rec'),
     })),
   };

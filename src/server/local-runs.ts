@@ -8,7 +8,7 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { SetupError } from '../config/errors.js';
 import type { Run } from '../control/agents/runs.js';
-import { askHolder, takeQuestions } from '../db/lock.js';
+import { askHolder, listenForQuestions } from '../db/lock.js';
 import { onceStarted } from './waiting.js';
 
 const wantedSchema = z.object({ agent: z.string().optional(), workspace: z.string().optional() });
@@ -37,7 +37,7 @@ export async function offerRuns(
   start: (wanted: Wanted) => Promise<Started | null>,
 ): Promise<() => Promise<void>> {
   await mkdir(dataDir, { recursive: true });
-  const { release } = await takeQuestions(socketsIn(dataDir), async (question) =>
+  const { release } = await listenForQuestions(socketsIn(dataDir), async (question) =>
     JSON.stringify(await start(wantedSchema.parse(JSON.parse(question)))),
   );
   return release;

@@ -73,14 +73,14 @@ export async function startService({ role, file, environment, log, metricsListen
 
   let state: 'starting' | 'ready' | 'draining' = 'starting';
   let store: Store | undefined;
-  // A proxy stays ready while control is away, since ungated traffic still flows. Control needs its database.
+  // A proxy stays ready while control is unavailable, since ungated traffic still flows. Control needs its database.
   const monitor = createMonitor(
     registry,
     async () => {
       if (state !== 'ready') return state;
       return store?.database.query('select 1').then(
         () => undefined,
-        () => 'the database is away',
+        () => 'the database is unavailable',
       );
     },
     () => store?.database.failure?.(),

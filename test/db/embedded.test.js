@@ -28,7 +28,7 @@ await t.test('of many that contend for a folder, no two win', async (t) => {
 });
 
 await t.test(
-  "a statement is never rolled back with someone else's transaction, and a closed store is away",
+  "a statement is never rolled back with someone else's transaction, and a closed store is unavailable",
   async (t) => {
     const dataDir = folderWith();
     await copyEmbeddedStore(dataDir);
@@ -45,11 +45,11 @@ await t.test(
     await begun.promise;
     const outside = store.query('insert into notes values (2)');
     overlapped.resolve();
-    await t.rejects(failing, { code: '22012', isAway: false });
+    await t.rejects(failing, { code: '22012', isUnavailable: false });
     await outside;
     t.strictSame(await store.query('select n from notes'), [{ n: '2' }]);
 
     await store.close();
-    await t.rejects(store.query('select 1'), { isAway: true });
+    await t.rejects(store.query('select 1'), { isUnavailable: true });
   },
 );

@@ -12,7 +12,7 @@ export function memberOf(scope, { name, bin, command, file, env }) {
     crashes: [],
     lines: () => lives.flatMap(({ lines }) => lines),
 
-    /** Control does not start while the database is away, so this tries again as a supervisor would. */
+    /** Control does not start while the database is unavailable, so this tries again as a supervisor would. */
     async start() {
       for (;;) {
         const life = spawnProgram(scope, process.execPath, [bin, command, '--config', file], { env });

@@ -138,7 +138,7 @@ await t.test('two proxies and control, as processes on PostgreSQL', needsPostgre
       await sql.script(`update workspaces set declared = false where name = 'stuck'`);
       await observer.query(`select from workspaces where name = 'stuck' for update`);
     });
-    await t.rejects(freezing, { isAway: true });
+    await t.rejects(freezing, { isUnavailable: true });
     t.strictSame(await observer.query(`select declared from workspaces where name = 'stuck'`), [{ declared: true }]);
   });
 

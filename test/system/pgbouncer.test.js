@@ -116,14 +116,17 @@ await t.test('control and three proxies behind PgBouncer in transaction mode', n
     await w.edit(policy, { per_day: 100 });
   });
 
-  await t.test('while the pooler is away a gated request is refused, and afterwards it needs no restart', async (t) => {
-    t.strictSame(await outcomes(agent, [call]), ['sent']);
-    await bouncer.kill();
-    t.strictSame(await outcomes(agent, [call]), ['ledger_unavailable']);
-    t.equal((await agent.get('/balance')).status, 200);
-    await bouncer.start();
-    t.equal(await sentOf(3), 3);
-  });
+  await t.test(
+    'while the pooler is unavailable a gated request is refused, and afterwards it needs no restart',
+    async (t) => {
+      t.strictSame(await outcomes(agent, [call]), ['sent']);
+      await bouncer.kill();
+      t.strictSame(await outcomes(agent, [call]), ['ledger_unavailable']);
+      t.equal((await agent.get('/balance')).status, 200);
+      await bouncer.start();
+      t.equal(await sentOf(3), 3);
+    },
+  );
 
   await t.test('the ledger gives up its connections when it falls idle', async (t) => {
     t.ok((await held()) >= 1);

@@ -24,7 +24,7 @@ await t.test('db migrate leaves a current embedded store alone, and serve refuse
   t.match(await runCommand(t, ['serve', '--config', file]), REFUSED);
 });
 
-await t.test('a database that is away is reported without its password', async (t) => {
+await t.test('a database that is unavailable is reported without its password', async (t) => {
   const env = { COUNTERSIGN_DATABASE_URL: `postgres://user:hunter2@127.0.0.1:${await freePort()}/none` };
   const { code, stdout, stderr } = await runCommand(t, ['db', 'migrate'], { env });
   t.equal(code, 1);

@@ -4,7 +4,7 @@ import { strict } from '../../config/value-schemas.js';
 import type { Caller } from '../auth/callers.js';
 import type { Context } from '../context.js';
 import { ApiError, invalid } from '../responses/errors.js';
-import { rerate } from '../storage/approval-risk.js';
+import { recomputeRisks } from '../storage/approval-risk.js';
 import { loadCatalog } from '../storage/catalog.js';
 import { riskOfLimit } from './unit-limit.js';
 import { type Approval, readApproval } from './view.js';
@@ -33,7 +33,7 @@ export async function answer(
   given: z.infer<typeof answerBody>,
 ): Promise<Approval> {
   // Recompute the risk first. The approval may have been raised under the old bands just as they changed.
-  await rerate(context.database, await loadCatalog(context.database, caller.workspace), id);
+  await recomputeRisks(context.database, await loadCatalog(context.database, caller.workspace), id);
   const answered = await context.database.transaction(async (sql) => {
     await sql.query('select from approvals where workspace = $1 and id = $2 for no key update', [caller.workspace, id]);
     const approval = await readApproval(sql, caller, id);

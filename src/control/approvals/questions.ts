@@ -3,7 +3,7 @@ import type { Sql } from '../../db/database.js';
 import { type Call, callFrom } from '../../engine/calls/call.js';
 import type { Manifest } from '../../engine/manifest/manifest.js';
 import { gatesAt } from '../../engine/matching/gates.js';
-import { decide, type Objection, REASON_IN_WORDS, trialMarks } from '../../engine/policies/verdict.js';
+import { verdictOf, type Objection, REASON_IN_WORDS, trialMarks } from '../../engine/policies/verdict.js';
 import type { LedgerReason } from '../../engine/refusal.js';
 import type { Screening } from '../../engine/rules/before-send.js';
 import type { RaiseRequest } from '../../protocol/messages.js';
@@ -58,7 +58,7 @@ async function causeOf(
     return { reason: 'rule_flagged', why: REASON_IN_WORDS.rule_flagged, trialPolicyIds: [] };
   }
   const now = new Date();
-  const verdict = decide(call, now);
+  const verdict = verdictOf(call, now);
   const trialPolicyIds = trialMarks(call, now);
   if (verdict.kind === 'ask') return { reason: verdict.reason, why: verdict.why, trialPolicyIds };
   const reason = found ?? 'policy_withdrawn';

@@ -5,7 +5,7 @@ import { type Call, readCalls } from '../../engine/calls/call.js';
 import { credentialsFor, withoutHeadersOf } from '../../engine/manifest/credentials.js';
 import { matchGates } from '../../engine/matching/gates.js';
 import { isTunnelled, requireReach, tunnelHead } from '../../engine/matching/tunnels.js';
-import { appliesTo, covers, holdsGate, placeOf, type Policy } from '../../engine/policies/policy.js';
+import { appliesTo, covers, holdsGate, specificityHeldAt, type Policy } from '../../engine/policies/policy.js';
 import { moneyOf, trialMarks } from '../../engine/policies/verdict.js';
 import { ASK_REASONS, Refusal } from '../../engine/refusal.js';
 import { toJsonObject } from '../../engine/request/fields.js';
@@ -104,7 +104,7 @@ async function explainRequest(
 function viewOf({ catalog, manifest }: Subject, { call, screening, decider }: Explained): GateView {
   const selecting = catalog.policies.filter(
     (policy) =>
-      placeOf(policy, manifest.agent_id, call) >= 0 ||
+      specificityHeldAt(policy, manifest.agent_id, call) >= 0 ||
       (appliesTo(policy.terms, manifest.agent_id) && holdsGate(policy, call)),
   );
   const findings = screening?.findings ?? [];

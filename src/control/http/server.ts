@@ -81,7 +81,7 @@ function isFromElsewhere({ headers }: FastifyRequest, publicUrl: string): boolea
 function toApiError(error: unknown): ApiError {
   if (error instanceof ApiError) return error;
   if (error instanceof DatabaseError) {
-    if (error.isAway) return new ApiError('database_unavailable', 'The database is away. Try again.');
+    if (error.isUnavailable) return new ApiError('database_unavailable', 'The database is unavailable. Try again.');
     if (['22021', '22P05'].includes(error.code ?? '')) {
       return new ApiError('invalid_request', 'Text must not hold a zero byte.');
     }

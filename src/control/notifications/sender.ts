@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import { request } from 'undici';
 import type { Destination } from '../../config/connections.js';
 import type { Context } from '../context.js';
-import { claim, putOff, remove } from '../storage/outbox.js';
+import { claim, scheduleRetry, remove } from '../storage/outbox.js';
 import { type Message, messageFor } from './messages.js';
 
 const POLL_MS = 1000;
@@ -46,7 +46,7 @@ export class Sender {
       if (about.length === 0) return;
       const cause = await deliver(destination.url, messageFor(destination, about, this.context.publicUrl()));
       if (cause !== undefined) {
-        const spent = await putOff(database, about);
+        const spent = await scheduleRetry(database, about);
         const { subject_id, attempts } = spent[0] ?? about[0]!;
         const line = { workspace, channel, subject_id, attempts, cause };
         if (spent.length > 0) this.log.error({ ...line, count: spent.length }, 'a notification was given up');

@@ -1,7 +1,7 @@
 /** Defines the route that lists the agents, gates and fields from which a policy can be written. */
 import { z } from 'zod';
 import { standardMinorUnits } from '../../engine/money.js';
-import { isAutomatable, reachOf } from '../../engine/policies/policy.js';
+import { isAutomatable, lowestRiskOf } from '../../engine/policies/policy.js';
 import { RISKS } from '../../engine/risk.js';
 import { DELEGATE, READ_TO_DECIDE, rolesOf } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
@@ -54,7 +54,7 @@ export const choiceRoutes: Route[] = [
             .map(({ id }) => id),
           automatable: isAutomatable(banded.gate),
           risk,
-          lowest_risk: reachOf(banded),
+          lowest_risk: lowestRiskOf(banded),
           binds,
           numbers,
           free,

@@ -11,8 +11,8 @@ import {
   inUnitsOfGate,
   isAutomatable,
   isBroader,
-  placeOf,
-  reachOf,
+  specificityHeldAt,
+  lowestRiskOf,
   specificity,
   type Terms,
 } from '../../engine/policies/policy.js';
@@ -59,11 +59,11 @@ export function warningsFor(catalog: Catalog, id: string | null, terms: Terms): 
     );
   }
   warn(
-    covered.filter((banded) => exceeds(reachOf(banded), terms.max_risk ?? 'high')),
+    covered.filter((banded) => exceeds(lowestRiskOf(banded), terms.max_risk ?? 'high')),
     (names) => `No request to ${names} can be ${terms.max_risk} risk or lower, so its max_risk lets none out.`,
   );
 
-  const aboveCeiling = covered.filter((banded) => exceeds(reachOf(banded), catalog.ceiling));
+  const aboveCeiling = covered.filter((banded) => exceeds(lowestRiskOf(banded), catalog.ceiling));
   const whose =
     catalog.ceiling === catalog.operatorCeiling ? "the operator's configuration" : "this workspace's settings";
   const ceiling = `auto_approve_max_risk is ${catalog.ceiling} in ${whose}`;
@@ -104,7 +104,7 @@ export function warningsFor(catalog: Catalog, id: string | null, terms: Terms): 
       agentIds.find((each) => !named.has(each)) ?? [],
     ].flat();
     const blocks = (agentId: string, banded: BandedGate): boolean =>
-      placeOf(other, agentId, banded) > specificity(terms) &&
+      specificityHeldAt(other, agentId, banded) > specificity(terms) &&
       !(
         appliesTo(other.terms, agentId) &&
         covers(other.terms, banded) &&

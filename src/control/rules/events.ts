@@ -14,7 +14,7 @@ import { ApiError, invalid } from '../responses/errors.js';
 import { notify } from '../storage/outbox.js';
 import { eventTitle } from '../storage/queue-titles.js';
 import { loadBundle } from '../storage/rule-bundles.js';
-import { type Sighting, windowsOf } from '../storage/vendor-windows.js';
+import { type EventCutoff, windowsOf } from '../storage/vendor-windows.js';
 import { decisionView, type Judged, judgeEvent, readDecision, readDecisions } from './decision.js';
 
 const MAX_BATCH = 500;
@@ -98,7 +98,7 @@ async function ingestSpend(posting: Posting, event: PostedSpend): Promise<string
     event.id,
   ]);
   const sighting = await one(
-    sql.query<Sighting>(
+    sql.query<EventCutoff>(
       'update events set horizon = (select max(seq) from payments) where workspace = $1 and id = $2 returning id, horizon',
       [workspace, event.id],
     ),

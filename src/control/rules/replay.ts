@@ -11,7 +11,7 @@ import { route, type Route } from '../http/route.js';
 import { found } from '../responses/errors.js';
 import { paging } from '../responses/page.js';
 import { loadBundle } from '../storage/rule-bundles.js';
-import { type Sighting, windowsOf } from '../storage/vendor-windows.js';
+import { type EventCutoff, windowsOf } from '../storage/vendor-windows.js';
 import {
   DECISION_COLUMNS,
   type DecisionRow,
@@ -61,7 +61,7 @@ function compare(stored: DecisionRow, judged: Judged): Replay {
  */
 async function replayWithBundle(sql: Sql, workspace: string, stored: DecisionRow, bundle: Bundle): Promise<Replay> {
   const sighting = await one(
-    sql.query<Sighting>('select id, horizon from events where workspace = $1 and id = $2', [
+    sql.query<EventCutoff>('select id, horizon from events where workspace = $1 and id = $2', [
       workspace,
       stored.event_id,
     ]),

@@ -12,7 +12,7 @@ import { withBands } from './gates.js';
  * recomputes its risk first. It also skips an approval whose gate has since changed, because approving it would let no
  * request through.
  */
-export async function rerate(sql: Sql, catalog: Catalog, only: string | null = null): Promise<void> {
+export async function recomputeRisks(sql: Sql, catalog: Catalog, only: string | null = null): Promise<void> {
   const open = await sql.query<{ id: string; gate_key: string; amount: string; risk: Risk }>(
     `select id, gate_key, amount::text, risk from approvals
      where workspace = $1 and status = 'open' and amount is not null and id = coalesce($2, id)`,

@@ -1,6 +1,6 @@
 /** Runs a write to a workspace, and updates the agents' manifests in the same transaction. */
 import type { Database } from '../../db/database.js';
-import { rerate } from './approval-risk.js';
+import { recomputeRisks } from './approval-risk.js';
 import { audited, type Change, type Changer } from './audited.js';
 import { type Catalog, loadCatalog } from './catalog.js';
 import { storeCurrent } from './current-manifests.js';
@@ -35,7 +35,7 @@ export async function updateManifests(changing: Change): Promise<Catalog> {
   let catalog = await loadCatalog(sql, workspace);
   if (await endOnNameChange(changing, catalog)) catalog = await loadCatalog(sql, workspace);
   await recordHeldGates(changing, catalog);
-  await rerate(sql, catalog);
+  await recomputeRisks(sql, catalog);
 
   const resolved = await resolveAll(catalog.agents, catalog);
   await announceWaitingGates(sql, catalog, resolved);

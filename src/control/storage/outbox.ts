@@ -70,7 +70,7 @@ export async function remove(sql: Sql, notifications: Notification[]): Promise<v
 }
 
 /** Schedules the next attempt. Deletes and returns the notifications that have no attempts left. */
-export async function putOff(sql: Sql, notifications: Notification[]): Promise<Notification[]> {
+export async function scheduleRetry(sql: Sql, notifications: Notification[]): Promise<Notification[]> {
   await sql.query(
     `update outbox set due_at = clock() + make_interval(secs => ($2::int[])[attempts])
      where seq = any ($1) and attempts <= cardinality($2::int[])`,

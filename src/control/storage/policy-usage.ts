@@ -2,7 +2,7 @@
 import { one, type Sql } from '../../db/database.js';
 import type { Call } from '../../engine/calls/call.js';
 import { addUp, type Commitment, type Meters, metersOf } from '../../engine/policies/commitment.js';
-import { capObjection, decide, type Objection } from '../../engine/policies/verdict.js';
+import { capObjection, verdictOf, type Objection } from '../../engine/policies/verdict.js';
 
 /**
  * Returns the cap that this call would exceed now, with its figures. It takes no lock, so use it only to explain a
@@ -24,7 +24,7 @@ export async function exhaustedCap(
     ),
   );
   const sharing = before.filter((each) => {
-    const verdict = decide(each, new Date());
+    const verdict = verdictOf(each, new Date());
     return verdict.kind === 'policy' && verdict.commitment.policy_id === commitment.policy_id;
   });
   return capObjection(call.gate, call, commitment, {

@@ -13,7 +13,7 @@ import type { Agent } from '../../engine/manifest/agent.js';
 import { resolveHead, resolveTail } from '../../engine/manifest/resolve.js';
 import type { CommittedGate } from '../../engine/policies/commitment.js';
 import type { Delegation } from '../../engine/policies/delegation.js';
-import { agentsNamedBy, type Policy, reachOf } from '../../engine/policies/policy.js';
+import { agentsNamedBy, type Policy, lowestRiskOf } from '../../engine/policies/policy.js';
 import { exceeds } from '../../engine/risk.js';
 
 /** How long resolving may block the event loop before it yields to other requests. */
@@ -127,7 +127,7 @@ function tailOf(key: string, inputs: TailInputs): Tail {
 
 function inTrialAt({ gate, bands, coverage }: CommittedGate): Tail['inTrial'] {
   return coverage.trial
-    .filter(({ max_risk, limit }) => !exceeds(limit === undefined ? reachOf({ gate, bands }) : 'low', max_risk))
+    .filter(({ max_risk, limit }) => !exceeds(limit === undefined ? lowestRiskOf({ gate, bands }) : 'low', max_risk))
     .map(({ policy_id }) => ({ policy_id, gate_key: gate.key }));
 }
 

@@ -12,7 +12,7 @@ import { paymentsOf } from '../../ledger/rules.js';
  * Selects the `payments` that a posted event is judged with: those up to `seq` = `horizon`, which were known at the
  * time, except for the event's own.
  */
-export interface Sighting {
+export interface EventCutoff {
   id: string;
   horizon: string;
 }
@@ -38,7 +38,7 @@ export async function windowsOf(
   workspace: string,
   spend: Spend,
   bundle: Bundle | undefined,
-  { id, horizon }: Sighting,
+  { id, horizon }: EventCutoff,
 ): Promise<Joined['windows']> {
   const windows: Joined['windows'] = {};
   for (const rule of windowRulesFor(spend, bundle)) {

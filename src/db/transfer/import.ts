@@ -110,7 +110,7 @@ async function insert(sql: Sql, table: Table, columns: string[], lines: string[]
  * checksum at its end is read.
  */
 async function explainInsertError(file: ExportFile, table: string, error: unknown): Promise<never> {
-  if (!(error instanceof DatabaseError) || error.isAway) throw error;
+  if (!(error instanceof DatabaseError) || error.isUnavailable) throw error;
   await file.check();
   throw new SetupError(`The export's rows do not fit the table ${table}: ${error.message}. Nothing was changed.`);
 }

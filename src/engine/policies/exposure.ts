@@ -4,7 +4,7 @@ import { inStandardUnits, magnitude } from '../money.js';
 import { isList } from '../request/fields.js';
 import { type Ceiling, exceeds, rangesOf, tighter } from '../risk.js';
 import { type Condition, isListing, namesOtherCurrency } from './conditions.js';
-import { asTestedBy, type BandedGate, limitAt, reachOf, type Terms } from './policy.js';
+import { asTestedBy, type BandedGate, limitAt, lowestRiskOf, type Terms } from './policy.js';
 
 /** An upper bound. Null means unlimited. */
 type UpperBound = bigint | null;
@@ -73,7 +73,7 @@ export function exposureOf(terms: Terms, covered: BandedGate[], ceiling: Ceiling
   const limits = covered.flatMap((shared) => {
     const banded = asTestedBy(terms, shared);
     const { amount } = banded.gate;
-    if (!amount || exceeds(reachOf(banded), bound)) return [];
+    if (!amount || exceeds(lowestRiskOf(banded), bound)) return [];
     return { currency: amount.currency, ...limitsOf(terms, banded, amount, bound) };
   });
   return [...new Set(limits.map(({ currency }) => currency))].toSorted().map((currency) => {

@@ -56,7 +56,7 @@ export interface BandedGate {
 }
 
 /** The lowest risk that a request to this gate can work out to. */
-export function reachOf({ gate, bands }: BandedGate): Risk {
+export function lowestRiskOf({ gate, bands }: BandedGate): Risk {
   return riskOf(gate, bands, gate.amount && 0n);
 }
 
@@ -95,7 +95,7 @@ export function agentsNamedBy({ terms, earlier }: Policy): Set<string | null> {
 
 export function selects(terms: Terms, banded: BandedGate): boolean {
   const { gate } = banded;
-  if (terms.selector === 'risk') return !exceeds(reachOf(banded), terms.max_risk ?? 'none');
+  if (terms.selector === 'risk') return !exceeds(lowestRiskOf(banded), terms.max_risk ?? 'none');
   if (terms.requires !== gate.requires) return false;
   return terms.selector === 'act' || (terms.skill_id === gate.skill_id && terms.matches === gate.matches);
 }
@@ -115,7 +115,11 @@ export function holdsGate({ terms, held }: Pick<Policy, 'terms' | 'held'>, bande
  * Earlier versions count too. Otherwise an edit that removed an agent or an act from the policy would hand the gate to
  * a broader policy, and narrowing a policy could approve more.
  */
-export function placeOf({ terms, earlier, held, was_on }: Policy, agentId: string, banded: BandedGate): number {
+export function specificityHeldAt(
+  { terms, earlier, held, was_on }: Policy,
+  agentId: string,
+  banded: BandedGate,
+): number {
   const holds = (each: Terms): boolean => appliesTo(each, agentId) && holdsGate({ terms: each, held }, banded);
   return was_on ? Math.max(-1, ...[terms, ...earlier].filter(holds).map(specificity)) : -1;
 }

@@ -7,7 +7,7 @@ import { addUp, type Meters, metersOf } from './commitment.js';
 import type { Delegation } from './delegation.js';
 import type { BandedGate, Policy, Terms } from './policy.js';
 import { resolveGatePolicies } from './resolve.js';
-import { capObjection, decide, type Objection, REASON_IN_WORDS } from './verdict.js';
+import { capObjection, verdictOf, type Objection, REASON_IN_WORDS } from './verdict.js';
 
 /** A past request that a person was asked to approve, with the current version of its gate. */
 export interface PastCall extends BandedGate {
@@ -49,7 +49,7 @@ export function replay(id: string, terms: Terms, delegation: Delegation, past: P
 
     const facts = factsOf(gate, bands, ...splitFields(gate, values));
     const coverage = { live: own, trial: [], ...(own.length === 0 && { gap }) };
-    const verdict = decide({ gate, bands, coverage, ...facts }, at);
+    const verdict = verdictOf({ gate, bands, coverage, ...facts }, at);
     if (verdict.kind === 'ask') return verdict;
 
     const day = approved.filter((earlier) => at.getTime() - earlier.at.getTime() < DAY_MS).map(({ meters }) => meters);

@@ -10,9 +10,9 @@ import {
   holdsGate,
   isAutomatable,
   isBroader,
-  placeOf,
+  specificityHeldAt,
   type Policy,
-  reachOf,
+  lowestRiskOf,
   specificity,
   type Terms,
 } from './policy.js';
@@ -42,12 +42,12 @@ export function resolveGatePolicies(
   if (excludes(banded)) return { live: [], trial: [], gap: 'excluded' };
 
   const holders = policies.filter((policy) => policy.was_on && holdsGate(policy, banded));
-  const places = all
-    .map((policy) => ({ policy, place: placeOf(policy, agentId, banded) }))
-    .filter(({ place }) => place >= 0)
-    .toSorted((a, b) => b.place - a.place);
+  const holds = all
+    .map((policy) => ({ policy, rank: specificityHeldAt(policy, agentId, banded) }))
+    .filter(({ rank }) => rank >= 0)
+    .toSorted((a, b) => b.rank - a.rank);
   const isDisplaced = (policy: Policy): boolean =>
-    places.some((other) => other.policy !== policy && other.place > specificity(policy.terms));
+    holds.some((other) => other.policy !== policy && other.rank > specificity(policy.terms));
   const contenders = policies.filter((policy) => covers(policy.terms, banded) && !isDisplaced(policy));
 
   // A policy for single e-mails and one for batches do not tie, since neither is broader than the other.
@@ -56,14 +56,14 @@ export function resolveGatePolicies(
   const isTied = (policy: Policy): boolean => holders.some((other) => other !== policy && isRival(policy, other.terms));
   const isExcluded = ({ terms }: Policy): boolean => excludes(asTestedBy(terms, banded));
   const isOn = (policy: Policy): boolean => policy.terms.mode === 'on' && policy.accepted.has(banded.gate.key);
-  const isOutOfReach = ({ terms }: Policy): boolean =>
-    exceeds(reachOf(asTestedBy(terms, banded)), tighter(ceiling, terms.max_risk));
+  const isTooRisky = ({ terms }: Policy): boolean =>
+    exceeds(lowestRiskOf(asTestedBy(terms, banded)), tighter(ceiling, terms.max_risk));
 
   const eligible = contenders
     .filter((policy) => !policy.lapsed && !isTied(policy) && !isExcluded(policy))
     .toSorted((a, b) => specificity(b.terms) - specificity(a.terms));
   const coverage: GatePolicies = {
-    live: eligible.filter((each) => isOn(each) && !isOutOfReach(each)).map((each) => commit(each, banded, ceiling)),
+    live: eligible.filter((each) => isOn(each) && !isTooRisky(each)).map((each) => commit(each, banded, ceiling)),
     trial: eligible.filter((each) => !isOn(each)).map((each) => commit(each, banded, ceiling)),
   };
 
@@ -71,7 +71,7 @@ export function resolveGatePolicies(
   if (placed.some(isExcluded)) coverage.gap = 'excluded';
   else if (placed.some(isTied)) coverage.gap = 'policy_tie';
   else if (placed.some((policy) => policy.lapsed)) coverage.gap = 'policy_withdrawn';
-  else if (placed.some(isOutOfReach)) coverage.gap = 'over_max_risk';
-  if (places[0] && placed.length === 0) coverage.held_by = places[0].policy.id;
+  else if (placed.some(isTooRisky)) coverage.gap = 'over_max_risk';
+  if (holds[0] && placed.length === 0) coverage.held_by = holds[0].policy.id;
   return coverage;
 }

@@ -150,7 +150,7 @@ function heldBy(policy_id: string): Objection {
   return { reason: 'no_policy', why, policy_id };
 }
 
-export function decide(call: CommittedGate & Facts, now: Date): Verdict {
+export function verdictOf(call: CommittedGate & Facts, now: Date): Verdict {
   const { live, trial, gap, held_by } = call.coverage;
   const objections: Objection[] = [];
   for (const commitment of live) {

@@ -103,6 +103,7 @@ export class LedgerClient {
 }
 
 function ledgerUnavailable(cause: unknown): Refusal {
-  const message = 'Not sent: the request could not be recorded, because the database is away. It is safe to try again.';
+  const message =
+    'Not sent: the request could not be recorded, because the database is unavailable. It is safe to try again.';
   return new Refusal('ledger_unavailable', message, {}, { cause });
 }

@@ -208,25 +208,28 @@ await t.test('groups do not take from the last admin a role that they did not gi
   t.strictSame(await rolesIn(w, await signOn(account)), ['approver'], 'until there is another admin');
 });
 
-await t.test('while the provider is away, a sign-in link works; once sso is gone, it allows a password', async (t) => {
-  const w = await withGroups(t);
-  const account = (await startProvider(t, countersign)).account(['it']);
-  await signOn(account);
-  const byLink = async () => {
-    const { stdout } = await runCommand(t, ['sign-in-link', account.email, '--config', files.file]);
-    return stranger.get(stdout.replace(control, ''));
-  };
+await t.test(
+  'while the provider is unavailable, a sign-in link works; once sso is gone, it allows a password',
+  async (t) => {
+    const w = await withGroups(t);
+    const account = (await startProvider(t, countersign)).account(['it']);
+    await signOn(account);
+    const byLink = async () => {
+      const { stdout } = await runCommand(t, ['sign-in-link', account.email, '--config', files.file]);
+      return stranger.get(stdout.replace(control, ''));
+    };
 
-  files.settings.sso.issuer = `http://127.0.0.1:${await freePort()}`;
-  await countersign.reload();
-  t.equal((await stranger.call('GET', '/sso/start')).headers.location, '/sign-in?error=sso_failed');
-  t.hasStrict(await byLink(), { sso: true, needs_password: false, workspaces: [{ id: w.name }] });
+    files.settings.sso.issuer = `http://127.0.0.1:${await freePort()}`;
+    await countersign.reload();
+    t.equal((await stranger.call('GET', '/sso/start')).headers.location, '/sign-in?error=sso_failed');
+    t.hasStrict(await byLink(), { sso: true, needs_password: false, workspaces: [{ id: w.name }] });
 
-  delete files.settings.sso;
-  await countersign.reload();
-  t.strictSame(await stranger.get('/v1/sign-in-options'), { sso: null });
-  t.hasStrict(await byLink(), { sso: false, needs_password: true });
-});
+    delete files.settings.sso;
+    await countersign.reload();
+    t.strictSame(await stranger.get('/v1/sign-in-options'), { sso: null });
+    t.hasStrict(await byLink(), { sso: false, needs_password: true });
+  },
+);
 
 await t.test('an issuer on another machine needs https', async (t) => {
   files.settings.sso = { issuer: 'http://id.example.com', client_id: 'countersign' };

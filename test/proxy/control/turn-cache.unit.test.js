@@ -149,17 +149,20 @@ await t.test('setting the wall clock back does not extend a turn token', async (
   await t.rejects(cache.current(token), AWAY);
 });
 
-await t.test('while control is away, a known credential works for a day and an unknown one does not', async (t) => {
-  const { clock, control, cache, versionFor } = await setUpCached(t);
-  control.failure = controlUnavailable();
-  await t.rejects(cache.current('b'), AWAY);
-  clock.tick(DAY);
-  t.equal(await versionFor('a'), 1);
-  clock.tick(1);
-  await t.rejects(cache.current('a'), AWAY);
-});
+await t.test(
+  'while control is unavailable, a known credential works for a day and an unknown one does not',
+  async (t) => {
+    const { clock, control, cache, versionFor } = await setUpCached(t);
+    control.failure = controlUnavailable();
+    await t.rejects(cache.current('b'), AWAY);
+    clock.tick(DAY);
+    t.equal(await versionFor('a'), 1);
+    clock.tick(1);
+    await t.rejects(cache.current('a'), AWAY);
+  },
+);
 
-await t.test('once control is known to be away, no request waits, and it is tried once a second', async (t) => {
+await t.test('once control is known to be unavailable, no request waits, and it is tried once a second', async (t) => {
   const { clock, control, versionFor } = await setUpCached(t);
   control.failure = controlUnavailable();
   clock.tick(30 * SECOND);
@@ -220,7 +223,7 @@ await t.test('renewed() never takes a refresh that began before it, and its call
   t.equal(control.refreshes.length, 2);
 });
 
-await t.test('renewed() does not fall back on the cache while control is away', async (t) => {
+await t.test('renewed() does not fall back on the cache while control is unavailable', async (t) => {
   const { control, cache, versionFor } = await setUpCached(t);
   control.failure = controlUnavailable();
   await t.rejects(cache.renewed('a'), AWAY);

@@ -30,9 +30,9 @@ const { folder, file } = await filesWith(
 );
 const injector = await startProcess(t, 'injector', file);
 
-async function post(path, body, ca = upstreamAuthority.certificate) {
+async function post(path, body, ca = upstreamAuthority.certificate, { urls } = injector) {
   const options = { method: 'POST', headers: { 'content-type': 'application/json' }, body, reset: true };
-  const answer = await request(injector.urls.injector + path, {
+  const answer = await request(urls.injector + path, {
     ...options,
     dispatcher: new Agent({ connect: { ca } }),
   });
@@ -229,6 +229,22 @@ await t.test('a renewed certificate is served with no signal, and a broken one l
   writeFiles(folder, { 'tls.key': key, 'tls.crt': cert });
   await injector.logged('certificate renewed');
   t.has(await post('/mutate', '{}', renewed.certificate), { status: 400 });
+});
+
+await t.test("new pods get control's renewed CA with no signal", async (t) => {
+  const [first, second] = await Promise.all([createAuthority('First'), createAuthority('Second')]);
+  const files = await filesWith({ control: { ca_file: 'control.pem' } }, { 'control.pem': first });
+  const own = await startProcess(t, 'injector', files.file);
+  const trusted = async () => {
+    const asked = { uid: 'u1', kind: { kind: 'Pod' }, operation: 'CREATE', namespace: 'a', object: agentPod() };
+    const { json } = await post('/mutate', JSON.stringify({ request: asked }), upstreamAuthority.certificate, own);
+    const patch = Buffer.from(json.response.patch, 'base64').toString().replaceAll(/\\+n/g, '');
+    return [first, second].map((pem) => patch.includes(new X509Certificate(pem).raw.toString('base64')));
+  };
+  t.strictSame(await trusted(), [true, false]);
+  writeFiles(files.folder, { 'control.pem': second });
+  await own.logged('certificate renewed');
+  t.strictSame(await trusted(), [false, true]);
 });
 
 await t.test('an injector that could not do its job does not start', async (t) => {

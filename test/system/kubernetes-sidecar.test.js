@@ -281,6 +281,36 @@ await t.test('with cert-manager, the chart holds no key and asks for the CA to b
   t.has(ofKind(/WebhookConfiguration$/), [{ metadata }, { metadata }]);
 });
 
+await t.test('moving the webhook to cert-manager keeps the CA that running sidecars trust', async (t) => {
+  // Helm reads the existing Secret only when it talks to the cluster, which must then know cert-manager's kinds.
+  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+  for (const [kind, plural] of Object.entries({ Certificate: 'certificates', Issuer: 'issuers' })) {
+    await cluster.api('POST', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions', {
+      metadata: { name: `${plural}.cert-manager.io` },
+      spec: {
+        group: 'cert-manager.io',
+        scope: 'Namespaced',
+        names: { kind, plural },
+        versions: [{ name: 'v1', served: true, storage: true, schema }],
+      },
+    });
+  }
+  const moved = { ...values, injector: { ...values.injector, certManager: { enabled: true } } };
+  const text = await eventually('the kinds are served', () =>
+    cluster.helm('template', moved, '--dry-run=server', '--is-upgrade', '--no-hooks').catch(() => undefined),
+  );
+  const all = parseAllDocuments(text).map((each) => each.toJS());
+  const ofKind = (wanted) => all.filter(({ kind }) => kind === wanted);
+  t.strictSame(
+    ofKind('Secret').map(({ data }) => data),
+    [(await own.get('secrets/countersign-control-tls')).data],
+  );
+  t.strictSame(
+    ofKind('Certificate').map(({ spec }) => spec.secretName),
+    ['countersign-injector'],
+  );
+});
+
 await t.test(
   "control's certificate can be the operator's own, or be left to what stands in front of control",
   async (t) => {

@@ -1,9 +1,11 @@
 /** Loads a workspace's skills, agents, policies, bands and rules, from the operator's settings and its own tables. */
+import { LRUCache } from 'lru-cache';
 import type { Channel } from '../../config/connections.js';
 import type { CredentialSettings } from '../../config/credentials.js';
 import { accessResolver, type Source } from '../../config/agent-access.js';
 import type { AgentSettings, WorkspaceSettings } from '../../config/schema.js';
 import { one, type Sql } from '../../db/database.js';
+import { digest } from '../../engine/digest.js';
 import type { Skill } from '../../engine/gate.js';
 import type { Agent } from '../../engine/manifest/agent.js';
 import type { BandSetting } from '../../engine/policies/bands.js';
@@ -53,48 +55,49 @@ export function requireOwn<T extends { id: string; source: Source }>(declared: T
   throw new ApiError('forbidden', `"${declared.id}" comes from the operator's files, and can be changed only there.`);
 }
 
-export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog> {
-  const { operator, workspaceCeiling } = await one(
-    sql.query<{ operator: OperatorSettingsForWorkspace; workspaceCeiling: Ceiling | null }>(
-      `select d.operator - 'workspaces' || jsonb_build_object('workspace', d.operator->'workspaces'->w.name) as operator,
-         w.auto_approve_max_risk as "workspaceCeiling"
-       from deployment d, workspaces w where w.name = $1`,
-      [workspace],
-    ),
-  );
-  const declared = operator.workspace;
-  const operatorCeiling = tighter(operator.auto_approve_max_risk, declared?.auto_approve_max_risk ?? null);
+/** The rows that a workspace's skills and agents come from. */
+interface Declarations {
+  operator: OperatorSettingsForWorkspace;
+  /** The operator's come first. Their `owner` is empty. */
+  skills: { owner: string; content: Skill }[];
+  agents: { id: string; settings: AgentSettings; version: number }[];
+}
 
-  const skills = await loadSkills(sql, workspace, operator);
-  const own = await sql.query<{ id: string; settings: AgentSettings; version: number }>(
-    `select id, settings, (select max(version) from agent_versions where (workspace, agent_id) = ($1, a.id)) as version
-     from workspace_agents a where workspace = $1 order by id`,
-    [workspace],
+type Declared = Pick<Catalog, 'skills' | 'agents' | 'operatorCeiling'>;
+
+const DECLARATIONS = `
+  select w.auto_approve_max_risk as "workspaceCeiling", json_build_object(
+    'operator', d.operator - 'workspaces' || jsonb_build_object('workspace', d.operator->'workspaces'->w.name),
+    'skills', array(
+      select json_build_object('owner', v.owner, 'content', v.content) from skill_versions v join (
+        select '' as owner, key as skill_id, value as version from jsonb_each_text(d.operator->'skills')
+        union all select workspace, id, version from workspace_skills where workspace = w.name
+      ) as current using (owner, skill_id, version)
+      order by v.owner, v.skill_id),
+    'agents', array(
+      select json_build_object('id', id, 'settings', settings, 'version',
+        (select max(version) from agent_versions where (workspace, agent_id) = (w.name, a.id)))
+      from workspace_agents a where workspace = w.name order by id)
+  )::text as text
+  from deployment d, workspaces w where w.name = $1`;
+
+/** Keyed by the hash of the text that each was built from, so it never needs invalidating. Sized by that text. */
+const declaredByHash = new LRUCache<string, Declared>({ max: 200, maxSize: 16 * 2 ** 20 });
+
+/** Catalogs share their skills and agents, so a caller must not change them. */
+export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog> {
+  const { text, workspaceCeiling } = await one(
+    sql.query<{ text: string; workspaceCeiling: Ceiling | null }>(DECLARATIONS, [workspace]),
   );
-  const accessOf = accessResolver(operator.credentials ?? {}, skills);
-  const agents = firstOfEachName([
-    ...Object.entries(declared?.agents ?? {}).map(([id, settings]) => ({
-      id,
-      settings,
-      version: null,
-      source: 'operator' as const,
-    })),
-    ...(declared ? own : []).map((agent) => ({ ...agent, source: 'workspace' as const })),
-  ]).map((agent) => ({
-    ...agent,
-    ...accessOf(agent),
-    tunnel_hosts: agent.settings.tunnel_hosts,
-    wait_for_approval: agent.settings.wait_for_approval ?? 0,
-    approve_new_hosts: agent.settings.approve_new_hosts ?? declared?.approve_new_hosts ?? operator.approve_new_hosts,
-  }));
+  const hash = digest(text);
+  const declared = declaredByHash.get(hash) ?? buildDeclared(JSON.parse(text) as Declarations);
+  declaredByHash.set(hash, declared, { size: text.length });
 
   return {
     workspace,
-    skills,
-    agents,
-    operatorCeiling,
+    ...declared,
     workspaceCeiling,
-    ceiling: tighter(operatorCeiling, workspaceCeiling),
+    ceiling: tighter(declared.operatorCeiling, workspaceCeiling),
     rules: await loadBundle(sql, workspace),
     policies: await loadPolicies(sql, workspace),
     bands: await sql.query<BandSetting>(
@@ -104,6 +107,31 @@ export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog>
   };
 }
 
+function buildDeclared({ operator, ...rows }: Declarations): Declared {
+  const { workspace } = operator;
+  const skills = firstOfEachName<CatalogSkill>(
+    rows.skills.map(({ owner, content }) => ({ ...content, source: owner === '' ? 'operator' : 'workspace' })),
+  );
+  const accessOf = accessResolver(operator.credentials ?? {}, skills);
+  const agents = firstOfEachName([
+    ...Object.entries(workspace?.agents ?? {}).map(([id, settings]) => ({
+      id,
+      settings,
+      version: null,
+      source: 'operator' as const,
+    })),
+    ...(workspace ? rows.agents : []).map((agent) => ({ ...agent, source: 'workspace' as const })),
+  ]).map((agent) => ({
+    ...agent,
+    ...accessOf(agent),
+    tunnel_hosts: agent.settings.tunnel_hosts,
+    wait_for_approval: agent.settings.wait_for_approval ?? 0,
+    approve_new_hosts: agent.settings.approve_new_hosts ?? workspace?.approve_new_hosts ?? operator.approve_new_hosts,
+  }));
+  const operatorCeiling = tighter(operator.auto_approve_max_risk, workspace?.auto_approve_max_risk ?? null);
+  return { skills, agents, operatorCeiling };
+}
+
 /**
  * Keeps the first item with each id, and sorts by id. Callers list the operator's items first, so that if the
  * operator's files start to use a name that the workspace already has, the workspace's item is hidden.
@@ -111,23 +139,5 @@ export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog>
 function firstOfEachName<T extends { id: string }>(all: T[]): T[] {
   return [...new Map(all.toReversed().map((each) => [each.id, each])).values()].toSorted((a, b) =>
     a.id < b.id ? -1 : 1,
-  );
-}
-
-async function loadSkills(
-  sql: Sql,
-  workspace: string,
-  operator: OperatorSettingsForWorkspace,
-): Promise<CatalogSkill[]> {
-  const rows = await sql.query<{ owner: string; content: Skill }>(
-    `select v.owner, v.content from skill_versions v join (
-       select '' as owner, key as skill_id, value as version from jsonb_each_text($2)
-       union all select workspace, id, version from workspace_skills where workspace = $1
-     ) as current using (owner, skill_id, version)
-     order by v.owner`,
-    [workspace, JSON.stringify(operator.skills)],
-  );
-  return firstOfEachName(
-    rows.map(({ owner, content }) => ({ ...content, source: owner === '' ? 'operator' : 'workspace' })),
   );
 }

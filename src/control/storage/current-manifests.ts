@@ -1,4 +1,5 @@
 /** Stores a workspace's newly resolved manifests and commitments, writing only what has changed. */
+import { randomUUID } from 'node:crypto';
 import type { Sql } from '../../db/database.js';
 import type { Resolved, Tail } from './resolution.js';
 
@@ -76,9 +77,10 @@ async function storeRoots(sql: Sql, workspace: string, changed: Resolved[]): Pro
        kept as (
          insert into manifests as m (root, body, tail) select root, head, tail from changed
          on conflict (root) do update set unused_since = null where m.unused_since is not null)
-     insert into current_manifests as c (workspace, agent_id, root, tail) select $1, agent_id, root, tail from changed
+     insert into current_manifests as c (workspace, agent_id, root, tail, revision)
+     select $1, agent_id, root, tail, $3 from changed
      on conflict (workspace, agent_id) do update set root = excluded.root, tail = excluded.tail,
        revision = case when c.root = excluded.root then c.revision else excluded.revision end`,
-    [workspace, JSON.stringify(changed.map((each) => ({ ...each, tail: each.tail.id })))],
+    [workspace, JSON.stringify(changed.map((each) => ({ ...each, tail: each.tail.id }))), randomUUID()],
   );
 }

@@ -51,12 +51,12 @@ const tails = new LRUCache<string, Omit<Tail, 'contents'>>({
   maxSize: 200_000,
   sizeCalculation: ({ inTrial }) => 4 + inTrial.length,
 });
+const hashes = new WeakMap<object, string>();
 const roots = new LRUCache<string, string>({ max: 50_000 });
 
 export async function resolveAll(agents: Agent[], delegation: Delegation): Promise<Resolved[]> {
   const { workspace, ceiling, bands, rules } = delegation;
   const policiesFor = policiesByAgent(delegation.policies);
-  const keyOf = inputHasher();
   const tailsByInputs = new Map<string, Tail>();
   const resolved: Resolved[] = [];
 
@@ -64,7 +64,7 @@ export async function resolveAll(agents: Agent[], delegation: Delegation): Promi
   for (const agent of agents) {
     const name = policiesFor.has(agent.id) ? agent.id : ANY_AGENT;
     const inputs: TailInputs = [agent.skills, name, { ceiling, bands, rules, policies: policiesFor.get(name)! }];
-    const key = keyOf(inputs);
+    const key = hashOf(inputs);
     const tail = tailsByInputs.get(key) ?? tailOf(key, inputs);
     tailsByInputs.set(key, tail);
 
@@ -90,26 +90,16 @@ function policiesByAgent(policies: Policy[]): Map<string, Policy[]> {
   return byAgent;
 }
 
-/**
- * Returns a function that hashes plain data, sets and maps. It remembers each array's and object's hash by identity, so
- * none of them may be mutated while the function is in use.
- */
-function inputHasher(): (value: object) => string {
-  const seen = new Map<object, string>();
-  const hashOf = (value: object, depth: number): string => {
-    let hash = seen.get(value);
-    if (hash === undefined) {
-      const replace = (key: string, part: unknown): unknown => {
-        if (part instanceof Set || part instanceof Map) return [...part];
-        // Hash the top levels separately, since agents share whole skills, policies and bundles. Inline deeper parts.
-        return depth < 3 && key !== '' && typeof part === 'object' && part !== null ? [hashOf(part, depth + 1)] : part;
-      };
-      hash = digest(JSON.stringify(value, replace));
-      seen.set(value, hash);
-    }
-    return hash;
+/** Hashes plain data, sets and maps. Each object's hash is remembered by identity, so a catalog must never be changed. */
+function hashOf(value: object, depth = 0): string {
+  const replace = (key: string, part: unknown): unknown => {
+    if (part instanceof Set || part instanceof Map) return [...part];
+    // Hash the top levels separately, since agents share whole skills, policies and bundles. Inline deeper parts.
+    return depth < 3 && key !== '' && typeof part === 'object' && part !== null ? [hashOf(part, depth + 1)] : part;
   };
-  return (value) => hashOf(value, 0);
+  const hash = hashes.get(value) ?? digest(JSON.stringify(value, replace));
+  hashes.set(value, hash);
+  return hash;
 }
 
 function tailOf(key: string, inputs: TailInputs): Tail {

@@ -36,12 +36,13 @@ export async function writePolicy(
 ): Promise<PolicyView> {
   const { database } = context;
   const { workspace } = caller;
-  const { id, catalog } = await audited(context, caller, async (changing) => ({
-    id: await work(changing),
-    catalog: await updateManifests(changing),
-  }));
-  // Read after the commit, because gated calls under this policy wait until then.
-  return viewOf(catalog, await latelyRevoked(database, workspace), await readPolicy(database, workspace, id));
+  const { row, catalog } = await audited(context, caller, async (changing) => {
+    const id = await work(changing);
+    // Read under the lock, so that the answer is this write's version and not a later one.
+    return { catalog: await updateManifests(changing), row: await readPolicy(changing.sql, workspace, id) };
+  });
+  // Worked out after the commit, because gated calls under this policy wait until then.
+  return viewOf(catalog, await latelyRevoked(database, workspace), row);
 }
 
 export const policyRoutes: Route[] = [

@@ -1,5 +1,4 @@
 /** Turns a policy's terms into the commitment for one gate, with the caps and meters that the ledger counts. */
-import { LRUCache } from 'lru-cache';
 import { digestOf } from '../digest.js';
 import { type Facts, totalOf } from '../facts.js';
 import type { Gate } from '../gate.js';
@@ -87,16 +86,17 @@ export function commit(policy: Policy, banded: BandedGate, ceiling: Ceiling): Co
     caps: capsOf(terms, gate),
     expires_at: terms.expires_at ?? new Date(0).toISOString(),
   };
-  return { hash: hashOf([gate.key, bands, ceiling, committed]), ...committed };
+  return { hash: hashOf(policy, [gate.key, bands, ceiling, committed]), ...committed };
 }
 
-const hashes = new LRUCache<string, string>({ maxSize: 2_000_000, sizeCalculation: (_hash, text) => text.length });
+const hashesByPolicy = new WeakMap<Policy, Map<string, string>>();
 
-/** Cached, because a policy for every agent makes the same commitment in many manifests, and sorting keys is slow. */
-function hashOf(data: unknown): string {
+/** Remembered, because a policy for every agent makes the same commitment in many manifests, and sorting keys is slow. */
+function hashOf(policy: Policy, data: unknown): string {
+  const hashes = hashesByPolicy.get(policy) ?? new Map<string, string>();
   const text = JSON.stringify(data);
   const hash = hashes.get(text) ?? digestOf(data);
-  hashes.set(text, hash);
+  hashesByPolicy.set(policy, hashes.set(text, hash));
   return hash;
 }
 

@@ -35,6 +35,20 @@ await t.test('of two people who edit one version, the second is told', async (t)
   t.equal((await w.admin.get(pathOf(policy))).version, 2);
 });
 
+await t.test('edits that name no version and arrive together each get their own version back', async (t) => {
+  const w = await countersign.workspace(t);
+  const policy = await w.policy();
+  const caps = [1, 2, 3, 4, 5, 6];
+  const answers = await Promise.all(
+    caps.map((per_day) => w.admin.put(pathOf(policy), { ...policy, version: undefined, per_day })),
+  );
+  t.strictSame(
+    answers.map(({ per_day }) => per_day),
+    caps,
+  );
+  t.equal(new Set(answers.map(({ version }) => version)).size, caps.length);
+});
+
 await t.test('a policy is never deleted, and a revoked one never comes back', async (t) => {
   const w = await countersign.workspace(t);
   const policy = await w.policy();

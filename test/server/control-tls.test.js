@@ -52,6 +52,12 @@ await t.test('with control.tls.listen, proxies get a TLS port beside the plain o
   }
   t.equal(w.sent().length, 1);
 
+  const env = { COUNTERSIGN_API_KEY: 'unknown', COUNTERSIGN_CONTROL_URL: `https://localhost:${port}` };
+  const runWith = (more) =>
+    runCommand(t, ['run', '--uncontained', '--agent', 'billing', '--', 'true'], { env: { ...env, ...more } });
+  t.match(await runWith(), { code: 1, stderr: /is not trusted .* Set NODE_EXTRA_CA_CERTS/ }, 'run names the remedy');
+  t.match(await runWith({ NODE_EXTRA_CA_CERTS: control.ca_file }), { stderr: /answered 401/ }, 'which reaches control');
+
   writeFiles(folder, await pairIn(upstreamAuthority));
   await eventually('the renewal is noticed', () => countersign.logs.some(({ msg }) => msg === 'certificate renewed'));
   const socket = connect({ port, host: '127.0.0.1', servername: 'localhost', ca: upstreamAuthority.certificate });

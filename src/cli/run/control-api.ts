@@ -2,6 +2,7 @@
 import { SetupError } from '../../config/errors.js';
 
 const TIMEOUT_MS = 15_000;
+const UNKNOWN_ISSUER = /UNABLE_TO_(VERIFY_LEAF|GET_ISSUER)|SELF_SIGNED/;
 
 interface Failure {
   message?: string;
@@ -32,10 +33,10 @@ export async function postToControl<T>(
     .then(async (response) => ({ status: response.status, json: (await response.json()) as T & Failure }))
     .catch((error: Error) => {
       const cause: NodeJS.ErrnoException = error.cause instanceof Error ? error.cause : error;
-      throw new ControlError(
-        `No Countersign answers at ${controlUrl} (${cause.message}). "countersign serve" starts one.`,
-        cause.code,
-      );
+      const message = UNKNOWN_ISSUER.test(cause.code ?? '')
+        ? `The certificate of ${controlUrl} is not trusted (${cause.message}). Set NODE_EXTRA_CA_CERTS to its CA's file.`
+        : `No Countersign answers at ${controlUrl} (${cause.message}). "countersign serve" starts one.`;
+      throw new ControlError(message, cause.code);
     });
   if (status < 300) return json;
   throw new ControlError(`${controlUrl} answered ${status}: ${json.message}`, json.error?.code);

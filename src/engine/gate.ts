@@ -6,6 +6,17 @@ import type { Bands, Floor, Risk } from './risk.js';
 export const BODY_FORMATS = ['json', 'form', 'graphql', 'git-push', 'opaque'] as const;
 export type BodyFormat = (typeof BODY_FORMATS)[number];
 
+/** Whether a format has no numbers or booleans, only text. */
+const IS_ALL_TEXT: Record<BodyFormat, boolean> = {
+  json: false,
+  form: true,
+  graphql: false,
+  'git-push': true,
+  opaque: false,
+};
+
+export const isAllText = (formats: BodyFormat[]): boolean => formats.every((format) => IS_ALL_TEXT[format]);
+
 export interface AmountDeclaration {
   field: string;
   currency: string;

@@ -1,7 +1,7 @@
 /** Parses an `approval` block into a gate's declaration, in a normalised form. */
 import { z } from 'zod';
 import { fold } from '../../engine/fold.js';
-import type { BodyFormat, Declaration, When } from '../../engine/gate.js';
+import { type BodyFormat, type Declaration, isAllText, type When } from '../../engine/gate.js';
 import { isInBody } from '../../engine/request/fields.js';
 import { REF_FIELDS } from '../../engine/request/formats/git-push.js';
 import { strict } from '../value-schemas.js';
@@ -52,7 +52,7 @@ function freeOf({ binds, free = [], idempotency, when: selects = {} }: Block, sk
 
 /** Converts `when` values to strings for a form, a query or a header, where every value is text. */
 export function asWritten(values: When, body: BodyFormat[]): When {
-  const isText = (field: string): boolean => !isInBody(field) || body.join() === 'form';
+  const isText = (field: string): boolean => !isInBody(field) || isAllText(body);
   return Object.fromEntries(
     Object.entries(values).map(([field, value]) => [field, isText(field) ? String(value) : value]),
   );

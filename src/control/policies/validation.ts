@@ -1,6 +1,6 @@
 /** Validates a policy's terms against the agents and gates that its workspace has. */
 import { isDeepStrictEqual } from 'node:util';
-import { type Gate, gatesOf } from '../../engine/gate.js';
+import { type Gate, gatesOf, isAllText } from '../../engine/gate.js';
 import { formatsOf } from '../../engine/matching/endpoints.js';
 import { parametersOf, parseTemplate } from '../../engine/matching/paths/template.js';
 import { isIsoCurrency } from '../../engine/money.js';
@@ -77,9 +77,7 @@ function typeMismatch(gate: Gate, condition: Condition): string | undefined {
       : `"${field}" is a number; write its value without quotes`;
   }
   const isText =
-    !isInBody(field) ||
-    formatsOf(gate).every((format) => format === 'form' || format === 'git-push') ||
-    parametersOf(parseTemplate(gate.matches)).includes(field);
+    !isInBody(field) || isAllText(formatsOf(gate)) || parametersOf(parseTemplate(gate.matches)).includes(field);
   return isText && types.some((type) => type !== 'string')
     ? `"${field}" is text; write its value in quotes`
     : undefined;

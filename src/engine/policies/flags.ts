@@ -9,7 +9,7 @@
  * approving requests until a person accepted the gate again.
  */
 import type { Facts } from '../facts.js';
-import type { Gate } from '../gate.js';
+import { type Gate, isAllText } from '../gate.js';
 import { isInBody } from '../request/fields.js';
 
 /**
@@ -31,7 +31,7 @@ export function isRiskyFlag({ requires }: Gate, name: string): boolean {
 /** The risky flags in a call, except those that are clearly set to false. */
 export function riskyFlagsOf(gate: Gate, { tested }: Facts): string[] {
   // In JSON, some servers treat any string as true, even "false".
-  const isText = (name: string): boolean => !isInBody(name) || gate.body?.join() === 'form';
+  const isText = (name: string): boolean => !isInBody(name) || (gate.body !== undefined && isAllText(gate.body));
   const isOff = (name: string, json: string): boolean => json === 'false' || (isText(name) && /^"false"$/i.test(json));
   return gate.binds.filter((name) => isRiskyFlag(gate, name) && tested.get(name)?.some((json) => !isOff(name, json)));
 }

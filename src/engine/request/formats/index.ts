@@ -7,13 +7,20 @@ import { readForm } from './form.js';
 import { readGitPush } from './git-push.js';
 import { readGraphql } from './graphql.js';
 import { readJson } from './json.js';
+
 export type ReadableFormat = Exclude<BodyFormat, 'opaque'>;
 
-const READERS: Record<ReadableFormat, BodyReader> = {
-  json: readJson,
-  form: readForm,
-  graphql: readGraphql,
-  'git-push': readGitPush,
+interface Format {
+  read: BodyReader;
+  /** The content types that choose this format, at a gate that declares several. */
+  types?: RegExp;
+}
+
+const FORMATS: Record<ReadableFormat, Format> = {
+  json: { read: readJson, types: /json(-[\d.]+)?$/ },
+  form: { read: readForm, types: /^application\/x-www-form-urlencoded$/ },
+  graphql: { read: readGraphql },
+  'git-push': { read: readGitPush },
 };
 
 /** The Content-Type that upstream would see, or an empty string. */
@@ -27,15 +34,13 @@ export function contentTypeOf(headers: Header[]): string {
 export function chooseFormat(declared: BodyFormat[], headers: Header[]): BodyFormat {
   if (declared.length === 1) return declared[0]!;
   const type = contentTypeOf(headers).split(';', 1)[0]!.trim().toLowerCase();
-  const named =
-    type === 'application/x-www-form-urlencoded' ? 'form' : /json(-[\d.]+)?$/.test(type) ? 'json' : undefined;
-  return declared.find((format) => format === named) ?? declared[0]!;
+  return declared.find((format) => format !== 'opaque' && FORMATS[format].types?.test(type)) ?? declared[0]!;
 }
 
 /** Only one body is sent upstream, so gates that parse it in different formats must serialise it to the same bytes. */
 export function readBodies(formats: BodyFormat[], bytes: Buffer): Map<BodyFormat, ParsedBody> {
   const readable = [...new Set(formats)].filter((format) => format !== 'opaque');
-  const bodies = new Map(readable.map((format) => [format, READERS[format](bytes)]));
+  const bodies = new Map(readable.map((format) => [format, FORMATS[format].read(bytes)]));
   const [first, ...others] = bodies.values();
   const agrees = (other: ParsedBody): boolean =>
     other.contentType === first?.contentType && first.serialise().equals(other.serialise());

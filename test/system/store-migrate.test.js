@@ -58,7 +58,7 @@ await t.test('on PostgreSQL', needsPostgres(), async (t) => {
       const tables = await proxy.query(`select relname from pg_class where relnamespace = 'public'::regnamespace
       and relkind in ('r', 'v') and has_table_privilege(oid, 'select, insert, update, delete, truncate')`);
       t.strictSame([functions, tables], [[], []]);
-      await t.resolves(store.script('drop owned by countersign_proxy; drop role countersign_proxy'));
+      await t.resolves(store.script('drop role countersign_proxy'));
     },
   );
 

@@ -73,7 +73,7 @@ export class AddressGuard {
     const found = await Promise.race([answered, setTimeout(PROXIED_DNS_WAIT_MS, [], { ref: false })]);
     if (found.length === 0) {
       if (!isInternalName(origin.hostname) || this.#isNamed(origin)) return [];
-      throw notAllowed(origin, 'is an internal name, and egress.allow_private does not list it');
+      throw notAllowed(origin, "is an internal name, and the proxy's egress.allow_private does not list it");
     }
     const allowed = await this.#allowedAmong(origin, found);
     if (allowed.length === found.length || !allowed.some(({ address }) => isPublicAddress(address))) return allowed;
@@ -95,7 +95,7 @@ export class AddressGuard {
       origin,
       rules.isNamed
         ? 'has a link-local or reserved address, which egress.allow_private must list as an address'
-        : 'has a private address, and egress.allow_private does not list it',
+        : "has a private address, and the proxy's egress.allow_private does not list it",
     );
   }
 

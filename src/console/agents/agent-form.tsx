@@ -8,7 +8,6 @@ import { Form, textIn } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Page } from '../components/page.js';
 import { Removal } from '../components/removal.js';
-import { StaleAdvice } from '../components/stale.js';
 import type { Agent, Skill } from './words.js';
 
 export function NewAgent(): ReactNode {
@@ -62,7 +61,6 @@ function AgentForm({ agent: latest }: { agent?: Agent }): ReactNode {
       <Loaded from={skills}>
         {(all) => (
           <Form action={save} onSubmit={save.mutate}>
-            <StaleAdvice error={save.error} />
             {!agent && <Input name="id" label="Name" hint="Such as billing. It cannot be changed." />}
             <Group name="skills" label="Skills" hint="It may reach their hosts, and meets their gates.">
               {all.map(({ id, description }) => (

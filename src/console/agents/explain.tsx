@@ -63,7 +63,7 @@ export function Explain(): ReactNode {
         >
           <Loaded from={agents}>
             {(all) => (
-              <Form action={ask} onSubmit={ask.mutate}>
+              <Form savesNothing action={ask} onSubmit={ask.mutate}>
                 <div className="columns">
                   <Select
                     name="agent_id"

@@ -8,7 +8,6 @@ import { Form, textIn } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Notice, Page } from '../components/page.js';
 import { Removal } from '../components/removal.js';
-import { StaleAdvice } from '../components/stale.js';
 import type { Skill } from './words.js';
 
 const MAIN_FILE = 'SKILL.md';
@@ -93,7 +92,6 @@ function SkillForm(latest: { path?: string; files: Record<string, string>; versi
   );
   return (
     <Form action={publish} onSubmit={publish.mutate}>
-      <StaleAdvice error={publish.error} />
       <Card title="The skill" lead="Its name, what it is for, and its hosts.">
         {editor(MAIN_FILE, MAIN_FILE, files[MAIN_FILE] ?? '')}
       </Card>

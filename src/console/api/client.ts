@@ -17,6 +17,11 @@ export class ApiError extends Error {
   ) {
     super(message);
   }
+
+  /** The write conflicts with the current state, and no one field is the cause. `app/conflict.tsx` shows these. */
+  get isConflict(): boolean {
+    return this.status === 409 && this.fields.length === 0;
+  }
 }
 
 /** Creates a validation error in the API's format, for a problem that a form finds before sending anything. */

@@ -7,6 +7,7 @@ import {
   type UseMutationResult,
   useQuery,
 } from '@tanstack/react-query';
+import { useRef } from 'react';
 import { api, type ApiError, withQuery } from './client.js';
 import type { Page } from './wire.js';
 
@@ -97,14 +98,36 @@ function itemsOf<Item>({ pages }: { pages: Page<Item>[] }): Item[] {
 
 export type Action<Input, Result> = UseMutationResult<Result, ApiError, Input>;
 
-/** Makes a write. Whether it succeeds or fails, every query is then refetched, so the page shows the server's state. */
+/** The longest that a double click takes, by most systems' default. */
+const DOUBLE_CLICK_MS = 500;
+
+/**
+ * Makes a write. Whether it succeeds or fails, every query is then refetched, so the page shows the server's state.
+ *
+ * `mutate` guards against double submission. It ignores a call while the last is under way, and a repeat of one that
+ * succeeded within the time of a double click.
+ */
 export function useAction<Result, Input = void>(
   write: (input: Input) => Promise<Result>,
   onSuccess?: (result: Result) => unknown,
 ): Action<Input, Result> {
-  return useMutation({
-    mutationFn: async (input: Input) => write(input),
+  // `isPending` changes only at the next render, which can come after the second click.
+  const last = useRef({ input: '', at: -Infinity, isUnderWay: false });
+  const action = useMutation<Result, ApiError, Input>({
+    mutationFn: async (input) => write(input),
     onSuccess: (result) => void onSuccess?.(result),
-    onSettled: () => queries.invalidateQueries(),
+    async onSettled(_result, error) {
+      await queries.invalidateQueries();
+      last.current = { ...last.current, isUnderWay: false, ...(error && { at: -Infinity }) };
+    },
   });
+  const mutate: typeof action.mutate = (...call) => {
+    const input = JSON.stringify(call[0] instanceof FormData ? [...call[0]] : [call[0]]);
+    const at = performance.now();
+    const isRepeat = input === last.current.input && at - last.current.at < DOUBLE_CLICK_MS;
+    if (last.current.isUnderWay || isRepeat) return;
+    last.current = { input, at, isUnderWay: true };
+    action.mutate(...call);
+  };
+  return { ...action, mutate };
 }

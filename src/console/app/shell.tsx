@@ -7,6 +7,8 @@ import { useAction } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
 import { Select } from '../components/fields.js';
 import mark from '../components/mark.svg';
+import { Conflict } from './conflict.js';
+import { KeepWork } from './keep-work.js';
 
 /** The paths in each section. The navigation links to the first. */
 const SECTIONS = {
@@ -86,8 +88,10 @@ export function Shell(): ReactNode {
         </div>
       </header>
       <main id="main" ref={main} tabIndex={-1}>
+        <Conflict key={`conflict ${pathname}`} />
         <Outlet key={pathname} />
       </main>
+      <KeepWork />
       <ScrollRestoration />
     </div>
   );

@@ -1,6 +1,7 @@
-/** A form that shows the API's validation errors beside their fields. */
+/** A form that shows the API's validation errors beside their fields, and protects what is typed in it. */
 import { createContext, type ReactNode, useContext, useEffect, useId, useRef } from 'react';
 import type { ApiError, Problem } from '../api/client.js';
+import { useUnsavedWork } from './unsaved.js';
 
 const FormContext = createContext({ id: '', problems: [] as Problem[] });
 
@@ -16,18 +17,36 @@ export function useField(name: string): { id: string; error: string | undefined 
 }
 
 interface FormProps {
-  action: { error: ApiError | null; isPending: boolean };
-  onSubmit: (form: FormData) => void;
+  action: { error: ApiError | null; isPending: boolean; isSuccess: boolean };
+  /** Leave it out if each of the form's buttons makes its own write. */
+  onSubmit?: (form: FormData) => void;
+  /** The form only asks a question or signs in, so leaving it loses nothing. */
+  savesNothing?: boolean;
   className?: string;
   children: ReactNode;
 }
 
+function contentsOf(form: HTMLFormElement | null): string {
+  const controls = form?.querySelectorAll<HTMLInputElement>('input, select, textarea') ?? [];
+  return JSON.stringify([...controls].map(({ value, checked }) => [value, checked]));
+}
+
 /** Lists errors at the top with links to their fields, and keeps what the user typed. */
-export function Form({ action: { error, isPending }, onSubmit, className = 'stack', children }: FormProps): ReactNode {
+export function Form({ action, onSubmit, savesNothing, className = 'stack', children }: FormProps): ReactNode {
+  const { isPending, isSuccess } = action;
+  const error = action.error?.isConflict ? null : action.error;
   const id = useId();
   const form = useRef<HTMLFormElement>(null);
   const summary = useRef<HTMLDivElement>(null);
   useEffect(() => summary.current?.focus(), [error]);
+
+  // The contents are read when the user first acts on them, because some controls fill in after the form appears.
+  const saved = useRef<string>(undefined);
+  const remember = (): void => void (saved.current ??= contentsOf(form.current));
+  useEffect(() => {
+    if (isSuccess) saved.current = undefined;
+  }, [isSuccess]);
+  useUnsavedWork(() => !savesNothing && saved.current !== undefined && saved.current !== contentsOf(form.current));
 
   const problems = error && (error.fields.length > 0 ? error.fields : [{ field: '', message: error.message }]);
   const entryFor = (problem: Problem): ReactNode => {
@@ -51,9 +70,14 @@ export function Form({ action: { error, isPending }, onSubmit, className = 'stac
       className={className}
       noValidate
       aria-busy={isPending}
+      onFocusCapture={remember}
+      onPointerDownCapture={remember}
+      onKeyDownCapture={remember}
+      // Autofill changes a control without any of those events.
+      onInput={() => void (saved.current ??= '')}
       onSubmit={(event) => {
         event.preventDefault();
-        if (!isPending) onSubmit(new FormData(event.currentTarget));
+        onSubmit?.(new FormData(event.currentTarget));
       }}
     >
       {problems && (

@@ -1,6 +1,7 @@
 /** The basic layout components: pages, cards, notices and empty states. */
 import { type ReactNode, useId } from 'react';
 import { Link, NavLink } from 'react-router';
+import type { ApiError } from '../api/client.js';
 import type { Tone } from './badge.js';
 
 interface PageProps {
@@ -85,10 +86,11 @@ export function Notice({ tone = 'info', title, role, children }: NoticeProps): R
   );
 }
 
-/** Shows why an action failed, for an action that has no form. */
-export function Failure({ error }: { error: Error | null }): ReactNode {
+/** Shows why an action failed, for an action that has no form. The page itself shows a conflict. */
+export function Failure({ error }: { error: ApiError | null }): ReactNode {
   return (
-    error && (
+    error &&
+    !error.isConflict && (
       <Notice tone="bad" role="alert">
         {error.message}
       </Notice>

@@ -1,5 +1,5 @@
 /** Safely displays text that an agent, a vendor or an API key's holder wrote. */
-import type { ReactNode } from 'react';
+import { Fragment, type ReactNode } from 'react';
 import { piecesOf } from '../../engine/hidden-characters.js';
 
 /**
@@ -21,4 +21,14 @@ export function Untrusted({ text }: { text: string }): ReactNode {
       )}
     </bdi>
   );
+}
+
+/** Text that a person typed in a box with several lines, such as a note. Its line breaks are not marked. */
+export function Lines({ text }: { text: string }): ReactNode {
+  return text.split(/\r?\n/).map((line, index) => (
+    <Fragment key={index}>
+      {index > 0 && <br />}
+      <Untrusted text={line} />
+    </Fragment>
+  ));
 }

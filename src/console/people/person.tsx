@@ -9,7 +9,6 @@ import { Form } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Notice, Page } from '../components/page.js';
 import { Removal } from '../components/removal.js';
-import { StaleAdvice } from '../components/stale.js';
 import { Untrusted } from '../components/untrusted.js';
 import { AuthorityList, ForManagers, RoleBadges, RoleTicks } from './authorities.js';
 import { InvitationLink, type Invited } from './invite.js';
@@ -56,7 +55,6 @@ function Person({ member, roles }: { member: Member; roles: Role[] }): ReactNode
             {status !== 'active' && <NewLink member={member} />}
             <Removal
               name={email}
-              label="Their e-mail address"
               path={at`/v1/people/${id}`}
               next={({ keys }: { keys: KeyMade[] }) => (keys.length > 0 ? at`/people/${id}/keys` : '/people')}
               effect={effectOfRemoving(member)}
@@ -92,7 +90,6 @@ function RolesForm({ member, roles }: { member: Member; roles: Role[] }): ReactN
       lead="A change applies at once. Their policies, grants and invitations end if they lose the authority for them."
     >
       <Form action={save} onSubmit={save.mutate}>
-        <StaleAdvice error={save.error} />
         <RoleTicks roles={roles} held={opened.role_ids} />
         <div className="row">
           <button className="button primary">Save the roles</button>

@@ -8,7 +8,6 @@ import { Form, textIn } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Notice, Page } from '../components/page.js';
 import { Removal } from '../components/removal.js';
-import { StaleAdvice } from '../components/stale.js';
 import { AuthorityTicks, ForManagers } from './authorities.js';
 import { MEANINGS, type Role } from './words.js';
 
@@ -61,7 +60,6 @@ function RoleForm({ role: latest }: { role?: Role }): ReactNode {
   return (
     <Card title={role?.id ?? 'The new role'} lead={role && 'A change applies at once to everyone who holds it.'}>
       <Form action={save} onSubmit={save.mutate}>
-        <StaleAdvice error={save.error} />
         {!role && <Input name="id" label="Name" hint="Such as treasury. It cannot be changed." autoComplete="off" />}
         <AuthorityTicks among={MEANINGS} held={role?.authorities ?? ['read']} />
         <div className="row">

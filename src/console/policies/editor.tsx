@@ -7,7 +7,6 @@ import { useMe } from '../api/session.js';
 import { Form } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Notice, Page } from '../components/page.js';
-import { StaleAdvice } from '../components/stale.js';
 import { SteadyButton } from '../components/steady-button.js';
 import { PermissionNotice } from './authority.js';
 import { NoCeiling } from './ceiling.js';
@@ -97,7 +96,6 @@ function Editor({ choices, policy }: { choices: Choices; policy?: Policy }): Rea
       <NoCeiling />
       <PermissionNotice choices={choices} what="save a policy, but you can try one here" />
       <Form action={save} onSubmit={() => canDelegate && save.mutate()}>
-        <StaleAdvice error={save.error} />
         <div className="policy-editor">
           <div className="stack">
             <Scope {...editing} isNew={!before} />

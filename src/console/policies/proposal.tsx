@@ -77,7 +77,7 @@ function Answer({ proposal }: { proposal: Proposal }): ReactNode {
   );
   return (
     <Card title="Your answer" lead="If you confirm it, you become its author.">
-      <Form action={answer} onSubmit={() => undefined}>
+      <Form action={answer}>
         <div className="spread">
           {button('Reject', 'danger', 'decline')}
           <div className="row">

@@ -85,7 +85,7 @@ export function PolicyActions({ policy }: { policy: Policy }): ReactNode {
   );
   const isRenewable = expires_at !== null && Date.parse(expires_at) - Date.now() < RENEWABLE_MS;
   return (
-    <Form action={step} onSubmit={() => undefined} className="stack tight">
+    <Form action={step} className="stack tight">
       <div className="spread">
         {effect === 'include' && (
           <div className="row">

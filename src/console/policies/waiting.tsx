@@ -21,7 +21,7 @@ export function Waiting({ policy, choices }: { policy: Policy; choices: Choices 
       title="Waiting operations"
       lead="These came or changed after the policy was set. Each still asks a person until it is accepted."
     >
-      <Form action={accept} onSubmit={() => undefined}>
+      <Form action={accept}>
         <ul className="ruled">
           {gates.map(({ gate_key, operation, skill_id, risk, lowest_risk, binds, free, amount }) => (
             <li key={gate_key} className="stack tight">

@@ -50,7 +50,7 @@ export function Answer({ approval }: { approval: Approval }): ReactNode {
   }
   return (
     <Card title="Your answer">
-      <Form action={answer} onSubmit={() => undefined}>
+      <Form action={answer}>
         {covers && (
           <Tick
             checked={isUnit}

@@ -8,7 +8,6 @@ import { useFilters } from '../components/filters.js';
 import { Form } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Page } from '../components/page.js';
-import { StaleAdvice } from '../components/stale.js';
 import { SteadyButton } from '../components/steady-button.js';
 import { Changes } from './changes.js';
 import { Drafting } from './drafting.js';
@@ -98,7 +97,6 @@ function Editor({ start, settings, replaces }: EditorProps): ReactNode {
     <>
       <Drafting isOffered={settings.drafts} onAdd={(rule) => add(ruleDraftOf(rule))} />
       <Form action={publish.isIdle ? run : publish} onSubmit={runPreview}>
-        <StaleAdvice error={publish.error} />
         <Rules rules={draft.rules} newest={newest} onAdd={add} onChange={(rules) => setDraft({ ...draft, rules })} />
         <Card title="Rates and version">
           <div className="columns">

@@ -54,7 +54,7 @@ export function Review({ decision: { id, waiting, review } }: { decision: Decisi
   }
   return (
     <Card title="Your review" lead="The payment has been made. Your mark is final, and takes it out of the queue.">
-      <Form action={marking} onSubmit={() => undefined}>
+      <Form action={marking}>
         <TextArea
           name="note"
           label="Note (optional)"

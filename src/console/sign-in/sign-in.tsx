@@ -42,7 +42,7 @@ function ByLink({ token, next }: { token: string; next: string }): ReactNode {
     ({ needs_password }) => location.replace(needs_password && next === '/queue' ? '/account' : next),
   );
   return (
-    <Form action={signIn} onSubmit={() => signIn.mutate()}>
+    <Form savesNothing action={signIn} onSubmit={() => signIn.mutate()}>
       <p className="muted">This link signs you in once.</p>
       <button className="button primary">Sign in</button>
       {signIn.error && <a href="/sign-in">Use a password instead</a>}
@@ -71,7 +71,7 @@ function ByPassword({ next }: { next: string }): ReactNode {
           <p className="or muted small">or use a password</p>
         </>
       )}
-      <Form action={signIn} onSubmit={signIn.mutate}>
+      <Form savesNothing action={signIn} onSubmit={signIn.mutate}>
         <Input name="email" label="E-mail address" type="email" autoComplete="username" />
         <Input name="password" label="Password" type="password" autoComplete="current-password" />
         <button className={sso ? 'button' : 'button primary'}>Sign in</button>

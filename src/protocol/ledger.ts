@@ -111,11 +111,16 @@ export function isApproved({ kind }: LedgerFinding): boolean {
   return kind === 'policy' || kind === 'person';
 }
 
+/** What a response's body says, for an API that can refuse with status 200. */
+export const BODY_VERDICTS = ['accepted', 'refused', 'unclear'] as const;
+export type BodyVerdict = (typeof BODY_VERDICTS)[number];
+
 /** How a recorded request ended. */
 const settlement = z.object({
   ...inTurn,
   outcome: z.enum(['sent', 'not_sent', 'unknown']),
   status: z.int().optional(),
+  body: z.enum(BODY_VERDICTS).optional(),
 });
 export type Settlement = z.infer<typeof settlement>;
 

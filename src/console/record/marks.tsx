@@ -1,6 +1,7 @@
 /** Badges that show who approved a recorded request, and its outcome. */
 import type { ReactNode } from 'react';
 import { Badge } from '../components/badge.js';
+import { Outcome } from '../components/outcome.js';
 import type { Recorded } from './words.js';
 
 const VIAS = {
@@ -20,16 +21,12 @@ export function Via({ via }: Pick<Recorded, 'via'>): ReactNode {
   );
 }
 
-/** A normal outcome is plain text, so that the others stand out in a long list. */
-export function Outcome({ of: { outcome, upstream_status, dispute, retry_of } }: { of: Recorded }): ReactNode {
-  const hasFailed = (upstream_status ?? 0) >= 400;
+export function Status({ of }: { of: Recorded }): ReactNode {
   return (
     <span className="row">
-      {outcome === 'sent' && (hasFailed ? <Badge tone="warning">Sent, got {upstream_status}</Badge> : 'Sent')}
-      {outcome === 'not_sent' && <Badge>Not sent</Badge>}
-      {outcome === 'unknown' && <Badge tone="warning">Outcome unknown</Badge>}
-      {retry_of && <Badge tone="info">Retry</Badge>}
-      {dispute && <Badge tone="bad">Disputed</Badge>}
+      <Outcome of={of} />
+      {of.retry_of && <Badge tone="info">Retry</Badge>}
+      {of.dispute && <Badge tone="bad">Disputed</Badge>}
     </span>
   );
 }

@@ -14,7 +14,7 @@ import { Untrusted } from '../components/untrusted.js';
 import { Facts, Values } from '../components/values.js';
 import { actOf, capitalised } from '../components/wording.js';
 import { Dispute } from './dispute.js';
-import { Outcome, Via } from './marks.js';
+import { Status, Via } from './marks.js';
 import { RecordTable } from './table.js';
 import type { Recorded } from './words.js';
 
@@ -27,7 +27,7 @@ export function RecordPage(): ReactNode {
       <span>
         Let out for <strong>{record.agent_id}</strong>, <Time at={record.at} />
       </span>
-      <Outcome of={record} />
+      <Status of={record} />
     </div>
   );
   return (

@@ -7,7 +7,7 @@ import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
 import { Value } from '../components/values.js';
 import { actOf, capitalised } from '../components/wording.js';
-import { Outcome, Via } from './marks.js';
+import { Status, Via } from './marks.js';
 import type { Recorded } from './words.js';
 
 const MAX_SUMMARY_LENGTH = 120;
@@ -58,7 +58,7 @@ export function RecordTable({ label, rows }: { label: string; rows: Recorded[] }
             </>
           ),
           When: ({ at }) => <Time at={at} />,
-          Outcome: (row) => <Outcome of={row} />,
+          Outcome: (row) => <Status of={row} />,
           Amount: (row) => <Amount of={row} />,
         }}
       />

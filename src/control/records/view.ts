@@ -13,6 +13,7 @@ import {
   moneyView,
   personView,
 } from '../responses/views.js';
+import { endingView, WITH_ENDING } from './ending.js';
 
 export const recordView = z.object({
   id: z.string(),
@@ -35,8 +36,7 @@ export const recordView = z.object({
   path: z.string(),
   bound: fieldsView,
   money: moneyView.nullable(),
-  outcome: z.enum(['sent', 'not_sent', 'unknown']),
-  upstream_status: z.int().nullable(),
+  ...endingView.shape,
   dispute: z.object({ at: z.date(), by: actorView, reason: z.string() }).nullable(),
 });
 export type RecordView = z.infer<typeof recordView>;
@@ -50,10 +50,10 @@ const COLUMNS = `
   r.id, r.at, case when r.policy_id is null then 'person' else 'policy' end as via, person(r.workspace, r.person_id) as by,
   r.policy_id, r.policy_version, r.approval_id, r.retry_of, r.request_id, r.agent_id, r.turn_id, r.session_id,
   r.gate_key, r.rules_version, r.requires, r.method, r.host, r.path, r.bound, r.amount, r.currency, r.minor_units,
-  coalesce(o.outcome, 'unknown') as outcome, o.upstream_status,
+  ending.*,
   (select jsonb_build_object('at', d.at, 'by', d.actor, 'reason', d.reason) from disputes d where d.record_id = r.id) as dispute`;
 
-const WITH_OUTCOMES = 'r left join outcomes o using (request_id) where r.workspace = $1';
+const WITH_OUTCOMES = `r ${WITH_ENDING} where r.workspace = $1`;
 
 function viewOf(row: RecordRow): RecordView {
   const { amount: _amount, currency: _currency, minor_units: _units, ...rest } = row;

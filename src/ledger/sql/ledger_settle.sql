@@ -19,9 +19,9 @@ begin
   end if;
 
   with written as (
-    insert into outcomes (request_id, outcome, upstream_status)
-    select e.id, e.outcome, e.status
-    from jsonb_to_recordset(endings) as e (id text, turn text, proof text, outcome text, status integer)
+    insert into outcomes (request_id, outcome, upstream_status, upstream_body)
+    select e.id, e.outcome, e.status, e.body
+    from jsonb_to_recordset(endings) as e (id text, turn text, proof text, outcome text, status integer, body text)
     where e.turn = (select turn_id from records where request_id = e.id limit 1)
       and e.proof = (select proof from turns where id = e.turn)
     on conflict do nothing returning request_id, outcome)

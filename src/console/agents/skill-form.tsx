@@ -8,6 +8,7 @@ import { Form, textIn } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Notice, Page } from '../components/page.js';
 import { Removal } from '../components/removal.js';
+import { replacing } from './replacing.js';
 import type { Skill } from './words.js';
 
 const MAIN_FILE = 'SKILL.md';
@@ -45,8 +46,13 @@ export function EditSkill(): ReactNode {
         {({ files, version }) =>
           files ? (
             <>
-              <SkillForm path={path} files={files} version={version} />
-              <Removal name={id} path={path} next="/skills" effect="No agent may still have it. Its versions stay." />
+              <SkillForm id={id} files={files} version={version} />
+              <Removal
+                name={id}
+                path={path}
+                next="/skills"
+                effect="No agent can be given it afterwards. Take it from every agent first."
+              />
             </>
           ) : (
             <Notice>This skill is in the operator's files, and is changed there.</Notice>
@@ -68,17 +74,17 @@ function filesIn(form: FormData, rows: string[]): Record<string, string> {
   return Object.fromEntries(files);
 }
 
-function SkillForm(latest: { path?: string; files: Record<string, string>; version?: string }): ReactNode {
+function SkillForm(latest: { id?: string; files: Record<string, string>; version?: string }): ReactNode {
   // The page refetches in the background. Keep the version that filled the form, so that a stale save is refused.
-  const [{ path, files, version }] = useState(latest);
+  const [{ id, files, version }] = useState(latest);
   const navigate = useNavigate();
   const [rows, setRows] = useState(Object.keys(files).filter((name) => name !== MAIN_FILE));
   const publish = useAction(
     (form: FormData) => {
       const body = { files: filesIn(form, rows) };
-      return path ? api.put<Skill>(path, { ...body, version }) : api.post<Skill>('/v1/skills', body);
+      return id ? api.put<Skill>(at`/v1/skills/${id}`, { ...body, version }) : api.post<Skill>('/v1/skills', body);
     },
-    ({ id }) => navigate(`/skills/${id}`),
+    (skill) => navigate(`/skills/${skill.id}`),
   );
 
   const editor = (name: string, label: string, text: string): ReactNode => (
@@ -91,7 +97,7 @@ function SkillForm(latest: { path?: string; files: Record<string, string>; versi
     />
   );
   return (
-    <Form action={publish} onSubmit={publish.mutate}>
+    <Form action={publish} onSubmit={publish.mutate} confirm={() => id !== undefined && replacing(id)}>
       <Card title="The skill" lead="Its name, what it is for, and its hosts.">
         {editor(MAIN_FILE, MAIN_FILE, files[MAIN_FILE] ?? '')}
       </Card>
@@ -109,7 +115,6 @@ function SkillForm(latest: { path?: string; files: Record<string, string>; versi
           {editor(row, 'Text', files[row] ?? NEW_OPERATION)}
         </Card>
       ))}
-      {path && <Notice>Policies cover a gate that you change only in trial, until a person accepts it.</Notice>}
       <div className="row">
         <button className="button primary">Publish the skill</button>
         <button type="button" className="button" onClick={() => setRows([...rows, String(performance.now())])}>

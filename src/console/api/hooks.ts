@@ -101,6 +101,23 @@ export type Action<Input, Result> = UseMutationResult<Result, ApiError, Input>;
 /** The longest that a double click takes, by most systems' default. */
 const DOUBLE_CLICK_MS = 500;
 
+/** A quick write changes the page between the two clicks, so the second would land on whatever is there by then. */
+function ignoreSecondClick(): void {
+  const ignore = (event: MouseEvent): void => {
+    if (event.detail < 2) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  addEventListener('click', ignore, { capture: true, signal: AbortSignal.timeout(DOUBLE_CLICK_MS) });
+}
+
+const succeeded = new Set<unknown>();
+
+/** Whether a write has succeeded and its form does not know yet. The page may move on then, and nothing is lost. */
+export function hasJustSaved(): boolean {
+  return succeeded.size > 0;
+}
+
 /**
  * Makes a write. Whether it succeeds or fails, every query is then refetched, so the page shows the server's state.
  *
@@ -115,9 +132,13 @@ export function useAction<Result, Input = void>(
   const last = useRef({ input: '', at: -Infinity, isUnderWay: false });
   const action = useMutation<Result, ApiError, Input>({
     mutationFn: async (input) => write(input),
-    onSuccess: (result) => void onSuccess?.(result),
+    onSuccess(result) {
+      succeeded.add(last);
+      onSuccess?.(result);
+    },
     async onSettled(_result, error) {
       await queries.invalidateQueries();
+      succeeded.delete(last);
       last.current = { ...last.current, isUnderWay: false, ...(error && { at: -Infinity }) };
     },
   });
@@ -127,6 +148,7 @@ export function useAction<Result, Input = void>(
     const isRepeat = input === last.current.input && at - last.current.at < DOUBLE_CLICK_MS;
     if (last.current.isUnderWay || isRepeat) return;
     last.current = { input, at, isUnderWay: true };
+    ignoreSecondClick();
     action.mutate(...call);
   };
   return { ...action, mutate };

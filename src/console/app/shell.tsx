@@ -2,13 +2,12 @@
 import './shell.css';
 import { type ReactNode, useEffect, useRef, useState } from 'react';
 import { Link, Outlet, ScrollRestoration, useLocation } from 'react-router';
-import { api } from '../api/client.js';
-import { useAction } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
 import { Select } from '../components/fields.js';
 import mark from '../components/mark.svg';
 import { Conflict } from './conflict.js';
 import { KeepWork } from './keep-work.js';
+import { SignOut } from './sign-out.js';
 
 /** The paths in each section. The navigation links to the first. */
 const SECTIONS = {
@@ -25,10 +24,6 @@ export function Shell(): ReactNode {
   const { pathname } = useLocation();
   const [isOpen, setOpen] = useState(false);
   const main = useRef<HTMLElement>(null);
-  const signOut = useAction(
-    () => api.delete('/v1/session'),
-    () => location.assign('/sign-in'),
-  );
 
   // Move the focus to the top of each new page, as a page load would, so that it never lands on an Approve button.
   const shown = useRef(pathname);
@@ -78,11 +73,8 @@ export function Shell(): ReactNode {
               )}
               <div className="spread">
                 <Link to="/account">{workspace.name}</Link>
-                <button type="button" className="link" onClick={() => signOut.mutate()}>
-                  Sign out
-                </button>
+                <SignOut />
               </div>
-              {signOut.error && <p role="alert">You are still signed in. {signOut.error.message}</p>}
             </div>
           </div>
         </div>

@@ -1,20 +1,24 @@
 /** Asks before an action that cannot be undone. */
 import { type ReactNode, useState } from 'react';
+import { ApiError } from '../api/client.js';
 import { useAction } from '../api/hooks.js';
 import { Dialog } from './dialog.js';
 import { Failure } from './page.js';
 import { SteadyButton } from './steady-button.js';
 
-interface Question<Result> {
+export interface Wording {
   /** The dialog's heading, such as "Revoke this key?". */
   title: string;
   /** The text of the button that goes ahead. It says what happens, such as "Revoke the key". */
   verb: string;
   tone?: 'danger' | 'primary';
-  write: () => Promise<Result>;
-  onDone?: (result: Result) => unknown;
   /** What will happen. */
   children: ReactNode;
+}
+
+interface Question<Result> extends Wording {
+  write: () => Promise<Result>;
+  onDone?: (result: Result) => unknown;
 }
 
 /** A button, labelled `label`, that asks the question and then makes the write. */
@@ -36,23 +40,45 @@ export function Confirm<Result>({
 
 /** The dialog alone, for a caller that decides when to ask. */
 export function Confirmation<Result>(props: Question<Result> & { onClose: () => void }): ReactNode {
-  const { title, verb, tone = 'danger', write, onDone, onClose, children } = props;
-  const action = useAction(write, (result) => {
-    onClose();
-    onDone?.(result);
-  });
-  const goAhead = (): void =>
-    // The page shows a conflict, and the dialog would cover it.
-    action.mutate(undefined, { onError: ({ isConflict }) => isConflict && onClose() });
+  const { write, onDone, onClose, children, ...wording } = props;
+  const action = useAction(
+    () =>
+      write().catch((error: unknown) => {
+        // The page shows a conflict, and cannot give it the focus until the dialog has gone.
+        if (error instanceof ApiError && error.isConflict) onClose();
+        throw error;
+      }),
+    (result) => {
+      onClose();
+      onDone?.(result);
+    },
+  );
   return (
-    <Dialog title={title} onCancel={onClose}>
-      <div className="stack">{children}</div>
+    <Ask {...wording} isPending={action.isPending} onConfirm={() => action.mutate()} onClose={onClose}>
+      {children}
       <Failure error={action.error} />
+    </Ask>
+  );
+}
+
+interface AskProps extends Wording {
+  /** The write has been sent, so it is too late to cancel. */
+  isPending?: boolean;
+  onConfirm: () => void;
+  onClose: () => void;
+}
+
+/** The question without the write, for a form that makes its own and shows the errors beside its fields. */
+export function Ask({ title, verb, tone = 'danger', isPending, onConfirm, onClose, children }: AskProps): ReactNode {
+  const cancel = (): void => void (isPending || onClose());
+  return (
+    <Dialog title={title} onCancel={cancel}>
+      <div className="stack">{children}</div>
       <div className="row">
-        <button type="button" className="button" onClick={onClose}>
+        <button type="button" className="button" aria-disabled={isPending} onClick={cancel}>
           Cancel
         </button>
-        <SteadyButton className={`button ${tone}`} disabled={action.isPending} onClick={goAhead}>
+        <SteadyButton className={`button ${tone}`} disabled={isPending} onClick={onConfirm}>
           {verb}
         </SteadyButton>
       </div>

@@ -20,7 +20,18 @@ export function Dialog({ title, onCancel, children }: DialogProps): ReactNode {
     return () => element.close();
   }, []);
   return createPortal(
-    <dialog ref={dialog} className="card dialog" aria-labelledby={id} onCancel={onCancel}>
+    <dialog
+      ref={dialog}
+      className="card dialog"
+      aria-labelledby={id}
+      onCancel={(event) => {
+        event.preventDefault();
+        event.stopPropagation();
+        onCancel();
+      }}
+      // The browser closes it on a second Escape whatever the page says.
+      onClose={() => dialog.current?.showModal()}
+    >
       <h2 id={id} tabIndex={-1}>
         {title}
       </h2>

@@ -1,7 +1,9 @@
 /** A form that shows the API's validation errors beside their fields, and protects what is typed in it. */
-import { createContext, type ReactNode, useContext, useEffect, useId, useRef } from 'react';
+import { createContext, type ReactNode, useContext, useEffect, useId, useRef, useState } from 'react';
 import type { ApiError, Problem } from '../api/client.js';
+import { Ask, type Wording } from './confirm.js';
 import { useUnsavedWork } from './unsaved.js';
+import { capitalised, inWords } from './wording.js';
 
 const FormContext = createContext({ id: '', problems: [] as Problem[] });
 
@@ -20,7 +22,9 @@ interface FormProps {
   action: { error: ApiError | null; isPending: boolean; isSuccess: boolean };
   /** Leave it out if each of the form's buttons makes its own write. */
   onSubmit?: (form: FormData) => void;
-  /** The form only asks a question or signs in, so leaving it loses nothing. */
+  /** Returns the question to ask first, if submitting these values cannot be undone. */
+  confirm?: (form: FormData) => Wording | false;
+  /** Leaving the form loses nothing, or its owner calls `useUnsavedWork` itself. */
   savesNothing?: boolean;
   className?: string;
   children: ReactNode;
@@ -31,8 +35,15 @@ function contentsOf(form: HTMLFormElement | null): string {
   return JSON.stringify([...controls].map(({ value, checked }) => [value, checked]));
 }
 
+/** Names a field that has no control, and so no label: `rules[0].window_days` is "Rules 1, window days". */
+function fieldInWords(field: string): string {
+  const numbered = field.replaceAll(/\[(\d+)\]/g, (_, index: string) => ` ${Number(index) + 1}`);
+  const parts = numbered.split(/\["|"\]\.?|\.(?![^[]*"\])/).filter(Boolean);
+  return capitalised(inWords(parts.join(', ').replaceAll(/_id(s?)\b/g, '$1')));
+}
+
 /** Lists errors at the top with links to their fields, and keeps what the user typed. */
-export function Form({ action, onSubmit, savesNothing, className = 'stack', children }: FormProps): ReactNode {
+export function Form({ action, onSubmit, confirm, savesNothing, className = 'stack', children }: FormProps): ReactNode {
   const { isPending, isSuccess } = action;
   const error = action.error?.isConflict ? null : action.error;
   const id = useId();
@@ -43,16 +54,20 @@ export function Form({ action, onSubmit, savesNothing, className = 'stack', chil
   // The contents are read when the user first acts on them, because some controls fill in after the form appears.
   const saved = useRef<string>(undefined);
   const remember = (): void => void (saved.current ??= contentsOf(form.current));
+  // What is typed while a write is under way is not part of that write.
+  const isTypedSinceSent = useRef(false);
   useEffect(() => {
-    if (isSuccess) saved.current = undefined;
-  }, [isSuccess]);
+    if (isPending) isTypedSinceSent.current = false;
+    if (isSuccess) saved.current = isTypedSinceSent.current ? '' : undefined;
+  }, [isPending, isSuccess]);
+  const [asked, setAsked] = useState<{ wording: Wording; values: FormData }>();
   useUnsavedWork(() => !savesNothing && saved.current !== undefined && saved.current !== contentsOf(form.current));
 
   const problems = error && (error.fields.length > 0 ? error.fields : [{ field: '', message: error.message }]);
   const entryFor = (problem: Problem): ReactNode => {
     const fields = [...(form.current?.querySelectorAll<HTMLElement>('[data-field]') ?? [])];
     const field = fields.findLast(({ dataset }) => isAbout(problem, dataset.field ?? ''));
-    if (!field) return problem.field ? `${problem.field}: ${problem.message}` : problem.message;
+    if (!field) return problem.field ? `${fieldInWords(problem.field)}: ${problem.message}` : problem.message;
     const focus = (event: { preventDefault(): void }): void => {
       event.preventDefault();
       field.querySelector<HTMLElement>('input, select, textarea')?.focus();
@@ -73,11 +88,17 @@ export function Form({ action, onSubmit, savesNothing, className = 'stack', chil
       onFocusCapture={remember}
       onPointerDownCapture={remember}
       onKeyDownCapture={remember}
-      // Autofill changes a control without any of those events.
-      onInput={() => void (saved.current ??= '')}
+      onInput={() => {
+        // Autofill changes a control without any of those events.
+        saved.current ??= '';
+        isTypedSinceSent.current = true;
+      }}
       onSubmit={(event) => {
         event.preventDefault();
-        onSubmit?.(new FormData(event.currentTarget));
+        const values = new FormData(event.currentTarget);
+        const wording = !isPending && confirm?.(values);
+        if (wording) setAsked({ wording, values });
+        else onSubmit?.(values);
       }}
     >
       {problems && (
@@ -91,6 +112,16 @@ export function Form({ action, onSubmit, savesNothing, className = 'stack', chil
         </div>
       )}
       <FormContext value={{ id, problems: problems ?? [] }}>{children}</FormContext>
+      {asked && (
+        <Ask
+          {...asked.wording}
+          onClose={() => setAsked(undefined)}
+          onConfirm={() => {
+            setAsked(undefined);
+            onSubmit?.(asked.values);
+          }}
+        />
+      )}
     </form>
   );
 }

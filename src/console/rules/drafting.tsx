@@ -5,6 +5,7 @@ import { useAction } from '../api/hooks.js';
 import { TextArea } from '../components/fields.js';
 import { Form, textIn } from '../components/form.js';
 import { Card, Notice } from '../components/page.js';
+import { useUnsavedWork } from '../components/unsaved.js';
 import { Untrusted } from '../components/untrusted.js';
 import { RuleWords } from './rule-words.js';
 import type { Rule } from './views.js';
@@ -15,17 +16,9 @@ export function Drafting({ isOffered, onAdd }: { isOffered: boolean; onAdd: (rul
   const draft = useAction((text: string) =>
     api.post<{ rule: Rule | null; message: string }>('/v1/rule-drafts', { text }),
   );
+  useUnsavedWork(() => Boolean(draft.data?.rule));
   if (!isOffered) {
-    return (
-      <Card
-        title={TITLE}
-        lead={
-          <>
-            No model is configured for this. The operator can name one in <code>rule_drafts</code>.
-          </>
-        }
-      />
-    );
+    return <Card title={TITLE} lead="No model is configured for this. Whoever runs Countersign can add one." />;
   }
   const { rule, message = '' } = draft.data ?? {};
   return (

@@ -1,14 +1,15 @@
 /** The page for editing, previewing and publishing spend rules. */
-import { type ReactNode, useEffect, useRef, useState } from 'react';
-import { unstable_usePrompt as usePrompt, useBeforeUnload, useNavigate } from 'react-router';
+import { type ReactNode, useRef, useState } from 'react';
+import { useNavigate } from 'react-router';
 import { api } from '../api/client.js';
 import { useAction } from '../api/hooks.js';
+import { Ask } from '../components/confirm.js';
 import { Input, Select, TextArea } from '../components/fields.js';
 import { useFilters } from '../components/filters.js';
 import { Form } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Page } from '../components/page.js';
-import { SteadyButton } from '../components/steady-button.js';
+import { useUnsavedWork } from '../components/unsaved.js';
 import { Changes } from './changes.js';
 import { Drafting } from './drafting.js';
 import { KINDS } from './kinds.js';
@@ -21,6 +22,7 @@ import {
   bundleFromDraft,
   type BundleDraft,
   bundleDraftOf,
+  contentsOf,
   type RuleDraft,
   ruleDraftOf,
   withRule,
@@ -71,17 +73,14 @@ function Editor({ start, settings, replaces }: EditorProps): ReactNode {
   const run = useAction((tried: BundleDraft) =>
     api.post<Preview>('/v1/rule-bundles/preview', bundleFromDraft(tried)).catch(rethrowWithFormLabels),
   );
-  const publish = useAction(() => api.post('/v1/rule-bundles', { ...bundleFromDraft(draft), replaces }));
-
-  const isUnsaved = draft !== untouched && !publish.isSuccess;
-  usePrompt({ when: isUnsaved, message: 'Leave this page? Your changes are not published, and will be lost.' });
-  useBeforeUnload((event) => isUnsaved && event.preventDefault());
-  // Navigate in an effect that runs after the prompt's own. Any sooner, the prompt would warn about losing changes that
-  // were just published.
   const navigate = useNavigate();
-  useEffect(() => {
-    if (publish.isSuccess) void navigate('/rules');
-  }, [publish.isSuccess, navigate]);
+  const publish = useAction(
+    () => api.post('/v1/rule-bundles', { ...bundleFromDraft(draft), replaces }),
+    () => navigate('/rules'),
+  );
+  const [isAsking, setAsking] = useState(false);
+  // The form would count a run over past events as a save.
+  useUnsavedWork(() => contentsOf(draft) !== contentsOf(untouched));
 
   const add = (rule: RuleDraft): void => {
     setDraft(withRule(draft, rule));
@@ -96,7 +95,7 @@ function Editor({ start, settings, replaces }: EditorProps): ReactNode {
   return (
     <>
       <Drafting isOffered={settings.drafts} onAdd={(rule) => add(ruleDraftOf(rule))} />
-      <Form action={publish.isIdle ? run : publish} onSubmit={runPreview}>
+      <Form savesNothing action={publish.isIdle ? run : publish} onSubmit={runPreview}>
         <Rules rules={draft.rules} newest={newest} onAdd={add} onChange={(rules) => setDraft({ ...draft, rules })} />
         <Card title="Rates and version">
           <div className="columns">
@@ -129,14 +128,30 @@ function Editor({ start, settings, replaces }: EditorProps): ReactNode {
             <Changes to={preview.bundle} active={settings.active_version} />
             <PastEvents preview={preview} />
             <div className="row">
-              <SteadyButton className="button primary" disabled={publish.isPending} onClick={() => publish.mutate()}>
+              <button type="button" className="button primary" onClick={() => setAsking(true)}>
                 Publish version {preview.bundle.version}
-              </SteadyButton>
-              <span className="muted">It is in force at once. Past decisions stand.</span>
+              </button>
             </div>
           </>
         )}
       </Form>
+      {isAsking && (
+        <Ask
+          title={`Publish version ${draft.version.trim()}?`}
+          verb="Put it in force"
+          tone="primary"
+          onClose={() => setAsking(false)}
+          onConfirm={() => {
+            setAsking(false);
+            publish.mutate();
+          }}
+        >
+          <p>
+            It is in force at once{replaces !== null && `, in place of version ${replaces}`}. A published version cannot
+            be changed or deleted. Past decisions stand.
+          </p>
+        </Ask>
+      )}
     </>
   );
 }

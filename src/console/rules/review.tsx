@@ -4,37 +4,44 @@ import { Link } from 'react-router';
 import { api, at } from '../api/client.js';
 import { useAction } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
+import { Ask } from '../components/confirm.js';
 import { TextArea } from '../components/fields.js';
 import { Form } from '../components/form.js';
 import { Card, Notice } from '../components/page.js';
-import { SteadyButton } from '../components/steady-button.js';
 import { Time } from '../components/time.js';
-import { Untrusted } from '../components/untrusted.js';
+import { Lines, Untrusted } from '../components/untrusted.js';
 import type { Decision } from './views.js';
 
-export function Review({ decision: { id, waiting, review } }: { decision: Decision }): ReactNode {
+const MARKS = {
+  violation: { words: 'a violation', tone: 'danger' },
+  fine: { words: 'fine', tone: 'primary' },
+} as const;
+type Mark = keyof typeof MARKS;
+
+export function Review({ decision: { id, waiting, review, money } }: { decision: Decision }): ReactNode {
   const { can } = useMe();
   const [note, setNote] = useState('');
-  const marking = useAction((mark: 'fine' | 'violation') => api.post(at`/v1/decisions/${id}/review`, { mark, note }));
+  const [asked, setAsked] = useState<Mark>();
+  const marking = useAction((mark: Mark) => api.post(at`/v1/decisions/${id}/review`, { mark, note }));
 
   if (!waiting) {
-    const isLate = marking.error?.status === 409;
-    if (!review && !isLate) return null;
+    const isNoteLeft = note.trim() !== '' && !marking.isSuccess && !marking.isPending;
+    if (!review && !isNoteLeft) return null;
     return (
       <div className="stack" role="status">
-        {isLate && <Notice tone="warning" title="Your mark came too late, and was not counted" />}
         {review && (
-          <Notice
-            tone={review.mark === 'fine' ? 'good' : 'bad'}
-            title={review.mark === 'fine' ? 'Marked as fine' : 'Marked as a violation'}
-          >
+          <Notice tone={review.mark === 'fine' ? 'good' : 'bad'} title={`Marked as ${MARKS[review.mark].words}`}>
             By <Untrusted text={review.by.name} />, <Time at={review.at} />.
             {review.note && (
-              <>
-                {' '}
-                Note: <Untrusted text={review.note} />
-              </>
+              <p>
+                Note: <Lines text={review.note} />
+              </p>
             )}
+          </Notice>
+        )}
+        {isNoteLeft && (
+          <Notice tone="warning" title="This was settled while you were writing, so your note was not saved">
+            <Lines text={note} />
           </Notice>
         )}
         {!marking.isIdle && (
@@ -48,7 +55,7 @@ export function Review({ decision: { id, waiting, review } }: { decision: Decisi
   if (!can('approvals:answer')) {
     return (
       <Notice tone="neutral" title="You cannot review this">
-        It waits for someone with a role that may answer approvals, such as approver or admin.
+        It waits for someone with a role that may approve and decline, such as approver or admin.
       </Notice>
     );
   }
@@ -63,18 +70,27 @@ export function Review({ decision: { id, waiting, review } }: { decision: Decisi
           onChange={({ target }) => setNote(target.value)}
         />
         <div className="columns">
-          <SteadyButton
-            className="button danger"
-            disabled={marking.isPending}
-            onClick={() => marking.mutate('violation')}
-          >
-            Mark as a violation
-          </SteadyButton>
-          <SteadyButton className="button primary" disabled={marking.isPending} onClick={() => marking.mutate('fine')}>
-            Mark as fine
-          </SteadyButton>
+          {Object.entries(MARKS).map(([mark, { words, tone }]) => (
+            <button key={mark} type="button" className={`button ${tone}`} onClick={() => setAsked(mark as Mark)}>
+              Mark as {words}
+            </button>
+          ))}
         </div>
       </Form>
+      {asked && (
+        <Ask
+          title={`Mark this payment of ${money.display} as ${MARKS[asked].words}?`}
+          verb={`It is ${MARKS[asked].words}`}
+          tone={MARKS[asked].tone}
+          onClose={() => setAsked(undefined)}
+          onConfirm={() => {
+            setAsked(undefined);
+            marking.mutate(asked);
+          }}
+        >
+          <p>Nobody can change the mark afterwards.</p>
+        </Ask>
+      )}
     </Card>
   );
 }

@@ -45,6 +45,11 @@ export function bundleDraftOf(bundle: Bundle | undefined): BundleDraft {
   return { version: '', rates: rates.join('\n'), rules: bundle?.rules.map(ruleDraftOf) ?? [] };
 }
 
+/** What the user can see of a draft, so that an edit which has been undone does not count as one. */
+export function contentsOf({ version, rates, rules }: BundleDraft): string {
+  return JSON.stringify([version, rates, rules.map(({ id, name, enabled, terms }) => [id, name, enabled, terms])]);
+}
+
 /** Adds a rule, with a numeric suffix on its id if another rule has that id. */
 export function withRule(draft: BundleDraft, rule: RuleDraft): BundleDraft {
   let { id } = rule;

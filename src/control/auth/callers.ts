@@ -53,7 +53,9 @@ export async function signedIn(sql: Sql, headers: IncomingHttpHeaders): Promise<
     [digest(cookie.parse(headers.cookie ?? '')[SESSION_COOKIE] ?? '')],
   );
   if (person) return person;
-  throw new ApiError('unauthenticated', 'Sign in with POST /v1/session, or send an API key as Authorization: Bearer.');
+  throw new ApiError('unauthenticated', 'You are not signed in, or your session has ended.', {
+    hint: 'Sign in with POST /v1/session, or send an API key as Authorization: Bearer.',
+  });
 }
 
 export function membershipsOf(sql: Sql, personId: string, except: string[] = []): Promise<Membership[]> {

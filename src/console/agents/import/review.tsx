@@ -4,12 +4,14 @@ import { useNavigate } from 'react-router';
 import { api, at } from '../../api/client.js';
 import { useAction } from '../../api/hooks.js';
 import { Badge } from '../../components/badge.js';
+import { Discard } from '../../components/discard.js';
 import { Figure } from '../../components/figure.js';
 import { Form } from '../../components/form.js';
 import { Card, Notice } from '../../components/page.js';
 import { Untrusted } from '../../components/untrusted.js';
 import { Facts } from '../../components/values.js';
 import { counted } from '../../components/wording.js';
+import { replacing } from '../replacing.js';
 import { asEdited, type Edits, isWrite, type Preview, type Source } from './draft.js';
 import { Operations } from './operations.js';
 
@@ -28,7 +30,8 @@ export function Review({ source, preview, onBack }: ReviewProps): ReactNode {
   const [open, setOpen] = useState<string>();
   const top = useRef<HTMLDivElement>(null);
   useEffect(() => top.current?.focus(), []);
-  useWarningOnLeaving(Object.keys(edits).length > 0);
+  const [isAsking, setAsking] = useState(false);
+  const hasEdits = Object.keys(edits).length > 0 || open !== undefined;
 
   const { replaces, description, hosts, unlisted, notes, changes } = preview;
   const publish = useAction(
@@ -43,6 +46,11 @@ export function Review({ source, preview, onBack }: ReviewProps): ReactNode {
 
   return (
     <div className="stack" ref={top} tabIndex={-1}>
+      {replaces && (
+        <Notice tone="warning" title={`There is already a skill named ${source.name}`}>
+          Publishing replaces it, for every agent that has it. To keep both, start a new import under another name.
+        </Notice>
+      )}
       <Card title="2. Review the suggestions" lead={<Untrusted text={description} />}>
         <dl className="tiles">
           <Figure label="High risk" value={withRisk('high')} />
@@ -64,27 +72,29 @@ export function Review({ source, preview, onBack }: ReviewProps): ReactNode {
         onOpen={setOpen}
         onEdit={(file, edit) => setEdits({ ...edits, [file]: edit })}
       />
-      <Form action={publish} onSubmit={() => publish.mutate()}>
+      <Form
+        action={publish}
+        onSubmit={() => publish.mutate()}
+        confirm={() => replaces !== null && replacing(source.name)}
+      >
         <Card title="3. Confirm">
           <p>
             An agent with this skill can reach {hosts.join(', ')}. {counted(gates.length, 'operation')} will need a yes,
             and {counted(passing.length - writes, 'read')} and {counted(writes, 'write')} will pass untouched.
           </p>
-          {replaces && (
-            <Notice>Policies cover a gate that has changed only in trial, until a person accepts it.</Notice>
-          )}
           {open && <Notice tone="warning">An operation is open above. Keep or discard its changes first.</Notice>}
           <div className="row">
             <button className="button primary" disabled={open !== undefined}>
               Publish {source.name} with {counted(gates.length, 'gate')}
             </button>
-            <button type="button" className="button" onClick={onBack}>
+            <button type="button" className="button" onClick={() => (hasEdits ? setAsking(true) : onBack())}>
               Start again
             </button>
             <span role="status">{publish.isPending && 'Publishing…'}</span>
           </div>
         </Card>
       </Form>
+      {isAsking && <Discard verb="Start again" onStay={() => setAsking(false)} onDiscard={onBack} />}
     </div>
   );
 }
@@ -109,13 +119,4 @@ function Changes({ changes }: Pick<Preview, 'changes'>): ReactNode {
       </ul>
     </Card>
   );
-}
-
-/** Warns before the page unloads, because edits are not saved anywhere until they are published. */
-function useWarningOnLeaving(hasEdits: boolean): void {
-  useEffect(() => {
-    const warn = (event: Event): void => event.preventDefault();
-    if (hasEdits) addEventListener('beforeunload', warn);
-    return () => removeEventListener('beforeunload', warn);
-  }, [hasEdits]);
 }

@@ -6,6 +6,7 @@ import { useAction } from '../../api/hooks.js';
 import { Input, Select } from '../../components/fields.js';
 import { Form, textIn } from '../../components/form.js';
 import { Card, Page } from '../../components/page.js';
+import { useUnsavedWork } from '../../components/unsaved.js';
 import type { Preview, Source } from './draft.js';
 import { Review } from './review.js';
 
@@ -44,6 +45,9 @@ function SourceForm({ id, onPreview }: { id: string | undefined; onPreview: (it:
     };
     return { source, preview: await api.post<Preview>('/v1/skill-imports/preview', source) };
   }, onPreview);
+
+  // The form counts the preview as a save, but nothing is saved until the last step.
+  useUnsavedWork(() => suggest.isSuccess);
 
   const remembered = id ? ' Leave it empty to keep what the last import was given.' : '';
   return (

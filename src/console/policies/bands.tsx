@@ -183,7 +183,7 @@ function BandsForm({
     if (!typed || !form) return api.delete(withQuery(at`/v1/approval-bands/${id ?? ''}`, { version }));
     const bands = form.levels.flatMap((level) => {
       const text = textIn(typed, `bands.${level}`).trim();
-      return text === '' ? [] : [[level, toMinor(`bands.${level}`, text, form.minor_units)]];
+      return text === '' ? [] : [[level, toMinor(`bands.${level}`, text, form.minor_units, form.currency)]];
     });
     return api.put(BANDS, { ...form.target, bands: Object.fromEntries(bands), version });
   }, onSaved);

@@ -136,7 +136,7 @@ export function draftOf(choices: Choices, policy: Policy): Draft {
 export function numberIn(fieldPath: string, typed: string, money?: Field['money']): number {
   const [, minus, digits = ''] = /^(-?)(.*)$/s.exec(typed.trim())!;
   if (!money && !/^\d+$/.test(digits)) throw invalid(fieldPath, 'must be a whole number');
-  return toMinor(fieldPath, digits, money?.minor_units ?? 0) * (minus ? -1 : 1);
+  return toMinor(fieldPath, digits, money?.minor_units ?? 0, money?.currency ?? '') * (minus ? -1 : 1);
 }
 
 function conditionOf({ field, op, text, isText, saved }: ConditionRow, index: number, fields: Field[]): unknown {
@@ -172,10 +172,10 @@ export function termsOf(choices: Choices, draft: Draft, policy?: Policy): unknow
     [policy!.limit_money, ...policy!.daily_totals_money].find((each) => each?.currency === currency)!.minor_units;
   const totals = Object.entries(draft.totals)
     .filter(([, text]) => text.trim() !== '')
-    .map(([currency, text]) => [currency, toMinor(`daily_totals.${currency}`, text, unitsOf(currency))]);
+    .map(([currency, text]) => [currency, toMinor(`daily_totals.${currency}`, text, unitsOf(currency), currency)]);
   const limits = Object.entries(selector === 'risk' ? {} : draft.limits)
     .filter(([, text]) => text.trim() !== '')
-    .map(([currency, text]) => ({ currency, under: toMinor('limit.under', text, unitsOf(currency)) }));
+    .map(([currency, text]) => ({ currency, under: toMinor('limit.under', text, unitsOf(currency), currency) }));
   if (limits.length > 1) throw invalid('limit.under', 'can be in one currency only; write a policy for each');
   const summed = fields.find(({ name }) => name === sum_field);
   return {

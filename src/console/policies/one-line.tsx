@@ -65,8 +65,8 @@ function LineForm({ choices, kinds }: { choices: Choices; kinds: Kind[] }): Reac
   const requestBody = (): unknown => ({
     ...kind,
     agent_id: agent_id || null,
-    low: toMinor('low', line.low, unitsOf(kind)),
-    daily_total: toMinor('daily_total', line.daily_total, unitsOf(kind)),
+    low: toMinor('low', line.low, unitsOf(kind), kind.currency),
+    daily_total: toMinor('daily_total', line.daily_total, unitsOf(kind), kind.currency),
     per_turn: numberIn('per_turn', line.per_turn),
     per_day: numberIn('per_day', line.per_day),
     mode,

@@ -23,7 +23,8 @@ export function Answer({ approval }: { approval: Approval }): ReactNode {
   const [upTo, setUpTo] = useState('');
   const answer = useAction(async (decision: 'approve' | 'decline') => {
     const extent = isUnit && decision === 'approve' ? 'unit' : 'call';
-    const up_to = extent === 'unit' && money && upTo.trim() ? toMinor('up_to', upTo, money.minor_units) : undefined;
+    const up_to =
+      extent === 'unit' && money && upTo.trim() ? toMinor('up_to', upTo, money.minor_units, money.currency) : undefined;
     return api.post(at`/v1/approvals/${id}/answer`, { decision, note, extent, up_to });
   });
 

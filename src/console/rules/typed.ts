@@ -60,7 +60,7 @@ export function withRule(draft: BundleDraft, rule: RuleDraft): BundleDraft {
 function readTerm(field: string, term: string, text: string, currency: string): unknown {
   switch (term) {
     case 'amount':
-      return toMinor(field, text, minorUnitsOf(currency.trim()));
+      return toMinor(field, text, minorUnitsOf(currency.trim()), currency);
     case 'count':
     case 'window_days':
       if (!/^\d+$/.test(text.trim())) throw invalid(field, 'must be a whole number');

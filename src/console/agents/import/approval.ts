@@ -42,7 +42,7 @@ function moneyIn(form: FormData, binds: string[]): Pick<Approval, 'amount' | 'ba
 
   const minorUnits = Number(text('amount.minor_units'));
   const [low, medium] = ['bands.low', 'bands.medium'].map((name) =>
-    text(name) === '' ? undefined : toMinor(name, text(name), minorUnits),
+    text(name) === '' ? undefined : toMinor(name, text(name), minorUnits, text('amount.currency')),
   );
   return {
     amount: {

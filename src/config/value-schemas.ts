@@ -5,11 +5,13 @@ import { normalisePattern } from '../engine/network/hosts.js';
 
 export const UNKNOWN_KEYS_JOINT = '. Also, ';
 
+const unknownKey = (key: string): string => `unknown key ${JSON.stringify(key.slice(0, 60))}`;
+
 /** An object schema that rejects an unknown key, and suggests the closest known one. */
 export function strict<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
   const known = Object.keys(shape);
   const unknown = (key: string): string =>
-    `unknown key ${JSON.stringify(key.slice(0, 60))}` +
+    unknownKey(key) +
     (known.length > 0 ? `; the nearest known one is "${closest(key.slice(0, 60).toLowerCase(), known)}"` : '');
   return z.strictObject(shape, {
     error: (issue) =>
@@ -56,11 +58,46 @@ const KINDS: Record<string, string> = {
   boolean: 'true or false',
 };
 
-/** The default messages, for schemas that do not supply their own. */
+const FORMATS: Record<string, string> = {
+  email: 'an e-mail address, such as ana@example.com',
+  url: 'a full URL, such as https://example.com',
+  date: 'a date, such as 2027-01-31',
+  datetime: 'a date and time, such as 2027-01-31T09:00:00Z',
+};
+
+function boundInWords(side: 'least' | 'most', bound: number | bigint, origin: string, isInclusive = true): string {
+  const noun = { string: 'character', array: 'item', set: 'item' }[origin];
+  if (noun && side === 'least' && Number(bound) === 1) return 'must not be empty';
+  if (noun) return `must have at ${side} ${bound} ${noun}${Number(bound) === 1 ? '' : 's'}`;
+  if (Math.abs(Number(bound)) >= Number.MAX_SAFE_INTEGER) return side === 'most' ? 'is too large' : 'is too small';
+  return `must be ${isInclusive ? `at ${side}` : side === 'least' ? 'more than' : 'less than'} ${bound}`;
+}
+
+/** The messages for schemas that do not supply their own. It covers every issue, so that zod's wording never shows. */
 export const plainErrors: z.core.$ZodErrorMap = (issue) => {
-  if (issue.code === 'invalid_key') return issue.issues[0]?.message;
-  if (issue.code !== 'invalid_type') return undefined;
-  return issue.input === undefined ? 'is required' : `must be ${KINDS[issue.expected] ?? issue.expected}`;
+  if (issue.input === undefined && issue.code !== 'custom') return 'is required';
+  switch (issue.code) {
+    case 'invalid_type':
+      return `must be ${KINDS[issue.expected] ?? issue.expected}`;
+    case 'too_small':
+      return boundInWords('least', issue.minimum, issue.origin, issue.inclusive);
+    case 'too_big':
+      return boundInWords('most', issue.maximum, issue.origin, issue.inclusive);
+    case 'invalid_value':
+      return `must be ${issue.values.length > 1 ? 'one of ' : ''}${issue.values.map(String).join(', ')}`;
+    case 'invalid_format':
+      return issue.format in FORMATS ? `must be ${FORMATS[issue.format]}` : 'is not written in the right form';
+    case 'not_multiple_of':
+      return `must be a multiple of ${issue.divisor}`;
+    case 'invalid_key':
+    case 'invalid_element':
+      return issue.issues[0]?.message;
+    case 'unrecognized_keys':
+      return issue.keys.slice(0, 5).map(unknownKey).join(UNKNOWN_KEYS_JOINT);
+    case 'invalid_union':
+    case 'custom':
+      return 'is not one of the values that are allowed here';
+  }
 };
 
 /** Formats an error, as in `conditions[0].value: must be a whole number`. */

@@ -1,5 +1,6 @@
 /** Parses the operator's YAML files, and reports each error with its line number. */
 import {
+  type ErrorCode,
   type Document,
   isCollection,
   isMap,
@@ -10,7 +11,6 @@ import {
   type Node,
   parseDocument,
   visit,
-  type YAMLError,
 } from 'yaml';
 import type { z } from 'zod';
 import { type Fault, fault, Faults } from './errors.js';
@@ -35,6 +35,21 @@ const MAX_ALIASES = 1000;
 const MAX_DEPTH = 64;
 const TOO_DEEP = `YAML may be nested at most ${MAX_DEPTH} levels deep`;
 
+/** The parser's own messages use the specification's terms, and can quote the file, which may hold a secret. */
+const MISTAKES: Partial<Record<ErrorCode, string>> = {
+  BAD_DQ_ESCAPE: 'a backslash in double quotes starts an escape; use single quotes',
+  BAD_INDENT: 'this is not indented like the lines around it, or a bracket above it is not closed',
+  BAD_SCALAR_START: 'a value that starts with this character needs quotes',
+  BLOCK_AS_IMPLICIT_KEY: 'a value that contains ": " needs quotes, or a line is indented too far',
+  MISSING_CHAR: 'a closing quote or bracket, a comma, a colon or a space is missing',
+  MULTILINE_IMPLICIT_KEY: 'each key needs a colon and then an ordinary space, on the same line',
+  MULTIPLE_DOCS: 'a second document begins here; remove the ---',
+  NON_STRING_KEY: 'a key must be text; a value that starts with { or [ may need quotes',
+  TAB_AS_INDENT: 'indent with spaces, not tabs',
+  TAG_RESOLVE_FAILED: 'a value that starts with ! needs quotes',
+};
+const UNREADABLE = 'this line cannot be read; check its indentation, quotes and brackets';
+
 /** For frontmatter, `linesBefore` is the number of lines in the file above `source`. */
 export function readYaml(file: string, source: string, linesBefore = 0): YamlFile {
   // The parser does not treat a lone CR as a line break, so it would read a file that starts with a comment as one
@@ -53,14 +68,14 @@ export function readYaml(file: string, source: string, linesBefore = 0): YamlFil
   checkSize(document, faultOn);
 
   const [problem] = [...document.errors, ...document.warnings];
-  if (problem) throw fault(file, lineAt(problem.pos[0]), `broken YAML: ${describeError(problem)}`);
+  if (problem) throw fault(file, lineAt(problem.pos[0]), `broken YAML: ${MISTAKES[problem.code] ?? UNREADABLE}`);
   checkKeys(document, faultOn);
 
   let data: unknown;
   try {
     data = document.toJS() ?? {};
-  } catch (error) {
-    throw fault(file, lineAt(0), `broken YAML: ${(error as Error).message}`);
+  } catch {
+    throw fault(file, lineAt(0), 'broken YAML: its aliases cannot be expanded; write the values out');
   }
 
   const faultAt = (path: PropertyKey[], cause: string): Fault => ({
@@ -86,13 +101,6 @@ export function readYaml(file: string, source: string, linesBefore = 0): YamlFil
       throw new Faults(faults.toSorted((a, b) => a.line - b.line));
     },
   };
-}
-
-function describeError({ code, message }: YAMLError): string {
-  // The parser's message for this one tells a programmer which function to call instead.
-  if (code === 'MULTIPLE_DOCS') return 'a second document begins here; remove the ---';
-  // After a colon the parser quotes the file, and that text could be a secret.
-  return message.replace(/(?<=\w): .*/s, '');
 }
 
 /** Limits nesting and aliases. It must run first, because the later steps recurse or follow aliases. */

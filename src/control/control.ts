@@ -18,12 +18,13 @@ import type { Context } from './context.js';
 import { createServer } from './http/server.js';
 import { controlMetrics } from './metrics.js';
 import { Sender } from './notifications/sender.js';
-import { ensureFirstAdmin, type FirstAdmin, firstAdminLink } from './people/first-admin.js';
+import { ensureFirstAdmin, type FirstAdmin, type FirstAdminLink, firstAdminLink } from './people/first-admin.js';
 import { type Recovery, recoveryPath } from './people/recovery.js';
 import { serveProxies } from './proxies/routes.js';
 import { tallier } from './records/tallies.js';
 import { ROUTES } from './routes.js';
 import { serveSso } from './sso/routes.js';
+import { KeyUses } from './storage/key-uses.js';
 import { Manifests } from './storage/manifests.js';
 import { sweep } from './sweep.js';
 import { publish } from './workspace/operator.js';
@@ -56,7 +57,7 @@ export interface Control {
   /** Applies the operator's configuration. */
   publish(configuration: Configuration): Promise<void>;
   /** Creates a one-time sign-in link, if the first admin has no password yet. */
-  signInLink(): Promise<string | undefined>;
+  signInLink(): Promise<FirstAdminLink | undefined>;
   /** Creates a one-time sign-in link for someone who is locked out. */
   recoveryLink(recovery: Recovery): Promise<string>;
   /** Creates a key for a `run` command on this machine. */
@@ -87,6 +88,7 @@ export async function createControl({
     tokens: await loadTokens(database),
     manifests: new Manifests(database),
     metrics,
+    keyUses: new KeyUses(database),
   };
   const app = createServer(context, ROUTES, log);
   const stopping = new AbortController();
@@ -107,6 +109,7 @@ export async function createControl({
   const tally = tallier(database);
   const sweeping = setInterval(() => {
     tally().catch((error: Error) => log.warn({ cause: error.message }, 'the record could not be tallied'));
+    context.keyUses.save().catch((error: Error) => log.warn({ cause: error.message }, 'key use could not be saved'));
     sweep(database).catch((error: Error) => log.warn({ cause: error.message }, 'the sweep failed'));
   }, SWEEP_MS).unref();
 

@@ -44,7 +44,7 @@ export async function runService(role: Role | 'injector', flags: ServerFlags): P
   const service = await starting;
   // The link is a secret, so it goes to whoever started the process and not into the log.
   const link = await service.signInLink();
-  if (link) console.error(`Sign in as the first admin, once, within the hour:\n  ${link}`);
+  if (link) console.error(`Sign in as the first admin, ${link.email}, once, within the hour:\n  ${link.url}`);
   log.info(service.urls, 'ready');
 
   await stopping;

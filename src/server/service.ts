@@ -42,7 +42,7 @@ export interface Service {
   /** Control's database, where this process runs control. */
   store: Database | undefined;
   /** A new one-time link, while the first admin has no password. */
-  signInLink(): Promise<string | undefined>;
+  signInLink(): Promise<{ email: string; url: string } | undefined>;
   /** Reads the files again. On a fault it throws, and nothing has changed. */
   reload(): Promise<void>;
   stop(): Promise<void>;

@@ -115,7 +115,7 @@ await t.test('a bad value is a fault on its own line', async (t) => {
 await t.test('broken YAML is a fault on its line', async (t) => {
   faultyAt(t, [
     ['data_dir: a\n\ndata_dir: b', '3: duplicate key "data_dir"'],
-    ['data_dir:\u00a0a\n\nskills_dir: b', '1: broken YAML: Implicit keys'],
+    ['data_dir:\u00a0a\n\nskills_dir: b', '1: broken YAML: each key needs a colon'],
     ['proxy:\n\tlisten: a:1', '2: broken YAML'],
     ['data_dir: a\n---\ndata_dir: b', '2: broken YAML: a second document'],
     [`# or * for all\n${agent('hosts: [*.example.com]')}`, '6: broken YAML: a value that starts with * needs quotes'],

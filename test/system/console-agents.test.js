@@ -1,6 +1,7 @@
 import t from 'tap';
 import { button, checkPage, needsBrowser, shows, startBrowser, tabTo } from '../support/browser.js';
 import { startCountersign } from '../support/countersign.js';
+import { confirm } from '../support/dialogs.js';
 import { skillFiles } from '../support/skills.js';
 import { startUpstream } from '../support/upstream.js';
 
@@ -10,7 +11,7 @@ await t.test('agents and skills', needsBrowser(), async (t) => {
   const countersign = await startCountersign(t);
   const { open } = await startBrowser(t, countersign);
 
-  await t.test("a yes to writing to a host is shown on the agent's page, and withdrawn there", async (t) => {
+  await t.test("an approval of writing to a host is shown on the agent's page, and withdrawn there", async (t) => {
     const upstream = await startUpstream(t);
     const hosts = [upstream.host.replace('localhost', '*')];
     const w = await countersign.workspace(t, { upstream, skills: {}, agent: { hosts } });
@@ -32,16 +33,24 @@ await t.test('agents and skills', needsBrowser(), async (t) => {
     await link(page, 'billing').waitFor();
     await checkPage(t, page, 'agents');
     await link(page, 'billing').click();
-    await shows(t, page.getByRole('row', { name: /^charge/ }), summary);
+    await shows(t, page.getByRole('row', { name: /^Charge/ }), summary);
 
-    await tabTo(page, button(page, 'Make a key'));
-    await page.keyboard.press('Enter');
+    await tabTo(page, page.getByLabel('Name of a new key'));
+    await page.keyboard.type('Production\n\n');
+    await shows(t, page.getByRole('row', { name: /^Production.*by Admin/ }), 'No use recorded');
     const agent = w.client(await page.getByText(/^csa_/).textContent());
     t.equal((await agent.post('/charges', { account: 'a', pence: 1 })).status, 200);
     await checkPage(t, page, 'agent');
 
-    await button(page, 'Revoke').click();
+    await page.getByLabel('Name of a new key').fill('Staging');
+    await button(page, 'Make a key').dblclick();
+    await button(page, 'Revoke Staging').waitFor();
+    const [, staging] = await page.getByText(/^csa_/).allTextContents();
+    t.equal(await page.getByText('No use recorded').count(), 1, 'the first has been used');
+    await confirm(page, 'Revoke Production', 'Revoke the key');
     await shows(t, page, 'Revoked');
+    t.strictSame(await page.getByText(/^csa_/).allTextContents(), [staging], "the other key's secret stays");
+    t.equal((await w.admin.list('/v1/agents/billing/keys')).length, 2);
     await t.rejects(agent.post('/charges', { account: 'a', pence: 1 }), { status: 407 });
     t.equal(w.sent().length, 1);
   });
@@ -54,7 +63,7 @@ await t.test('agents and skills', needsBrowser(), async (t) => {
     const operation = await page.getByLabel('Text').inputValue();
     await page.getByLabel('Text').fill(operation.replace('binds', 'bind'));
     await button(page, 'Publish the skill').click();
-    await shows(t, page.getByRole('alert'), /send\.md:\d+: .*bind/);
+    await shows(t, page.getByRole('alert'), /Text of send\.md: line \d+: .*bind/);
     t.equal(await page.getByLabel('SKILL.md').inputValue(), head);
     await checkPage(t, page, 'skill-form');
     await page.getByLabel('Text').fill(operation);
@@ -74,8 +83,7 @@ await t.test('agents and skills', needsBrowser(), async (t) => {
     });
 
     await link(page, 'Edit').click();
-    await page.getByLabel('Its name, to confirm').fill('outreach');
-    await button(page, 'Remove outreach').click();
+    await confirm(page, 'Remove outreach', 'Remove for good');
     await link(page, 'billing').waitFor();
     t.same(await w.admin.list('/v1/agents').then((agents) => agents.map(({ id }) => id)), ['billing']);
   });
@@ -87,26 +95,62 @@ await t.test('agents and skills', needsBrowser(), async (t) => {
     await w.admin.post('/v1/agents', { id: 'own' });
     await w.admin.post('/v1/roles', { id: 'own', authorities: ['read'] });
     const person = `/people/${(await w.person('auditor')).id}`;
-    const page = await open(t, w, '/agents');
-    for (const [path, at, change, save, field] of [
+    for (const [path, at, change, save, field, verb] of [
       ['/agents/own', '/edit', { skills: ['own'] }, 'Save the agent', 'Other hosts'],
-      ['/skills/own', '/edit', files('Second.'), 'Publish the skill', 'SKILL.md'],
+      ['/skills/own', '/edit', files('Second.'), 'Publish the skill', 'SKILL.md', 'Replace the skill'],
       ['/roles/own', '', { authorities: ['turns:open'] }, 'Save the role'],
       [person, '', { role_ids: ['approver'] }, 'Save the roles'],
     ]) {
-      await page.goto(`${path}${at}?workspace=${w.name}`);
+      const page = await open(t, w, path + at);
       await button(page, save).waitFor();
       if (field) await page.getByLabel(field).fill('typed.example.com');
       const changed = await w.admin.put(`/v1${path}`, change);
       // A refusal makes the page read everything again, which must not give the form the new version.
       for (let tries = 0; tries < 2; tries++) {
         const answer = page.waitForResponse((response) => response.request().method() === 'PUT');
-        await button(page, save).click();
+        await (verb ? confirm(page, save, verb) : button(page, save).click());
         t.equal((await answer).status(), 409, path);
-        await page.locator('form[aria-busy=false]', { hasText: 'What you entered is still here' }).waitFor();
+        await page.getByRole('alert').getByText('What you entered is still here').waitFor();
+        await page.locator('form[aria-busy=false]').waitFor();
       }
       if (field) t.equal(await page.getByLabel(field).inputValue(), 'typed.example.com');
       t.strictSame(await w.admin.get(`/v1${path}`), changed);
+    }
+  });
+
+  await t.test("an agent's page says what happens to the requests that no skill lists", async (t) => {
+    const w = await countersign.workspace(t, {
+      skills: { payments: { unlisted: undefined } },
+      agent: { hosts: ['*', 'docs.example.com'] },
+    });
+    const page = await open(t, w, '/agents/billing');
+    const rows = page.getByRole('table', { name: 'Its other requests' }).locator('tbody tr');
+    await rows.first().waitFor();
+    t.strictSame(await rows.evaluateAll((all) => all.map(({ cells }) => [...cells].map((cell) => cell.textContent))), [
+      [w.upstream.host, 'Sent with no approval', 'A person must approve each one'],
+      ['docs.example.com', 'Sent with no approval', 'Sent with no approval'],
+      ['Any other host', 'Sent with no approval', 'A person must approve the host first'],
+      ['Any other port', 'Refused', 'Refused'],
+    ]);
+    await checkPage(t, page, 'agent-traffic');
+  });
+
+  await t.test('a new agent, skill or role never takes the place of one with its name', async (t) => {
+    const w = await countersign.workspace(t);
+    await w.admin.post('/v1/skills', { files: skillFiles({ name: 'mail', hosts: ['own.example.com'], gates: {} }) });
+    await w.admin.post('/v1/agents', { id: 'mail', skills: ['mail'] });
+    await w.admin.post('/v1/roles', { id: 'mail', authorities: ['turns:open'] });
+    for (const [kind, save] of [
+      ['agent', 'Save the agent'],
+      ['skill', 'Publish the skill'],
+      ['role', 'Save the role'],
+    ]) {
+      const before = await w.admin.get(`/v1/${kind}s/mail`);
+      const page = await open(t, w, `/${kind}s/+new`);
+      if (kind !== 'skill') await page.getByLabel('Name', { exact: true }).fill('mail');
+      await button(page, save).click();
+      await shows(t, page.getByRole('alert'), new RegExp(`There is already an? ${kind} "mail"`));
+      t.strictSame(await w.admin.get(`/v1/${kind}s/mail`), before);
     }
   });
 
@@ -117,8 +161,18 @@ await t.test('agents and skills', needsBrowser(), async (t) => {
     await page.getByLabel('URL').fill(`${w.upstream.url}/charges`);
     await page.getByLabel('Body').fill('{"account":"a","pence":501}');
     await button(page, 'Explain').click();
-    await shows(t, page, 'approval_required: conditions_not_met');
+    await shows(t, page, 'It would wait for a person');
     await checkPage(t, page, 'explain');
+    for (const edit of [
+      () => page.getByLabel('Body').fill('{"account":"a","pence":502}'),
+      () => page.getByLabel('Method').selectOption('GET'),
+    ]) {
+      await page.getByText('It would wait for a person').waitFor();
+      await edit();
+      await shows(t, page, 'Describe a request');
+      await button(page, 'Explain').click();
+    }
+    await shows(t, page, 'It would be sent with no approval');
     t.same(await w.admin.list('/v1/approvals'), []);
 
     await link(page, 'Skills').click();

@@ -2,6 +2,7 @@ import t from 'tap';
 import { button, checkPage, needsBrowser, shows, startBrowser } from '../support/browser.js';
 import { QUICK_STORE, startCountersign } from '../support/countersign.js';
 import { ADMIN } from '../support/deployment.js';
+import { confirm } from '../support/dialogs.js';
 import { shop } from '../support/openapi.js';
 import { cardEvent, SAMPLE } from '../support/rules.js';
 import { skillFiles } from '../support/skills.js';
@@ -63,10 +64,6 @@ async function holdBack(page, url) {
 await t.test('the guards that every page shares', needsBrowser(), async (t) => {
   const countersign = await startCountersign(t, { store: QUICK_STORE });
   const { open } = await startBrowser(t, countersign);
-  const confirmed = (page, ask, verb) => async () => {
-    await button(page, ask).click();
-    await button(dialog(page), verb).click();
-  };
 
   await t.test('a double click or a double Enter makes one key, and leaves its secret showing', async (t) => {
     const w = await countersign.workspace(t);
@@ -117,6 +114,7 @@ await t.test('the guards that every page shares', needsBrowser(), async (t) => {
     await button(page, 'Leave out').click();
     await isKept(t, page, 'a removed operation');
     await leave(page);
+    await dialog(page).waitFor();
     t.equal(await focused(page), 'Leave without saving?', 'no button has the first focus');
     await checkPage(t, page, 'leave-dialog');
     await button(page, 'Leave and discard it').click();
@@ -158,7 +156,7 @@ await t.test('the guards that every page shares', needsBrowser(), async (t) => {
     await isKept(t, page, 'an open edit');
     await button(page, 'Keep these changes').click();
     await shows(t, page, 'low under 19.99 GBP');
-    await confirmed(page, 'Start again', 'Stay here')();
+    await confirm(page, 'Start again', 'Stay here');
     await isKept(t, page, 'a kept edit');
 
     const publish = () => button(page, 'Publish shop').click();
@@ -189,7 +187,7 @@ await t.test('the guards that every page shares', needsBrowser(), async (t) => {
     await button(page, 'Run over past events').click();
     await button(page, 'Publish').waitFor();
     await isKept(t, page, 'a draft that has been run');
-    const publish = confirmed(page, 'Publish', 'Put it in force');
+    const publish = () => confirm(page, 'Publish', 'Put it in force');
     await outlivesSession(page, publish);
     await publish();
     await heading(page, 'Version fewer').waitFor();
@@ -205,7 +203,7 @@ await t.test('the guards that every page shares', needsBrowser(), async (t) => {
     await page.getByLabel('Note').fill('Agreed.\nSee the e-mail.');
     await isKept(t, page, 'a note');
     await outlivesSession(page, () => {});
-    await confirmed(page, 'Mark as fine', 'It is fine')();
+    await confirm(page, 'Mark as fine', 'It is fine');
     await page.getByRole('link', { name: 'Back to the queue' }).waitFor();
     t.match(await page.getByText('Note:').innerText(), 'Agreed.\nSee the e-mail.');
 
@@ -216,7 +214,7 @@ await t.test('the guards that every page shares', needsBrowser(), async (t) => {
       await w.admin.post(`/v1/decisions/${items[1].id}/review`, { mark: 'violation' });
       await route.continue();
     });
-    await confirmed(page, 'Mark as fine', 'It is fine')();
+    await confirm(page, 'Mark as fine', 'It is fine');
     await shows(t, page.getByRole('alert'), 'That was not done');
     await shows(t, page, 'Marked as a violation');
     await shows(t, page.locator('.notice', { hasText: 'your note was not saved' }), 'Mine');
@@ -242,7 +240,7 @@ await t.test('the guards that every page shares', needsBrowser(), async (t) => {
 
     await page.goBack();
     await tick(/^admin/);
-    await confirmed(page, 'Sign out', 'Sign out and discard it')();
+    await confirm(page, 'Sign out', 'Sign out and discard it');
     await heading(page, 'Sign in').waitFor();
   });
 
@@ -258,7 +256,7 @@ await t.test('the guards that every page shares', needsBrowser(), async (t) => {
 
     await w.admin.post('/v1/agents', { id: 'holder', skills: ['own'] });
     const release = await holdBack(page, '**/v1/skills/own');
-    await confirmed(page, 'Remove own', 'Remove for good')();
+    await confirm(page, 'Remove own', 'Remove for good');
     await button(page, 'Cancel').and(page.locator('[aria-disabled=true]')).waitFor();
     for (let presses = 0; presses < 3; presses++) await page.keyboard.press('Escape');
     await dialog(page).waitFor();
@@ -267,7 +265,7 @@ await t.test('the guards that every page shares', needsBrowser(), async (t) => {
 
     await w.admin.delete('/v1/agents/holder');
     await page.getByLabel('SKILL.md').fill('typed');
-    await confirmed(page, 'Remove own', 'Remove for good')();
+    await confirm(page, 'Remove own', 'Remove for good');
     await page.getByRole('link', { name: 'Add a skill' }).waitFor();
     t.equal((await w.admin.call('GET', '/v1/skills/own')).status, 404);
   });

@@ -2,6 +2,7 @@ import t from 'tap';
 import { stringify } from 'yaml';
 import { button, checkPage, needsBrowser, shows, startBrowser } from '../support/browser.js';
 import { startCountersign } from '../support/countersign.js';
+import { confirm } from '../support/dialogs.js';
 import { shop } from '../support/openapi.js';
 
 async function suggestFrom(page, text) {
@@ -34,16 +35,16 @@ await t.test('the wizard publishes only what a person confirmed, and keeps it ne
   t.ok(await button(page, 'Publish shop').isDisabled(), 'an open edit cannot be left behind');
   await checkPage(t, page, 'import-review');
   await page.getByLabel('Low risk under').fill('19.99');
-  await page.getByLabel('note', { exact: true }).selectOption('Bound');
+  await page.getByLabel('note', { exact: true }).selectOption('Shown and recorded');
   await button(page, 'Keep these changes').click();
   await shows(t, page, 'low under 19.99 GBP');
 
   await page.getByLabel('Show').selectOption('With something to check');
   await shows(t, page, '1 of 5');
   await button(page, 'Edit POST /products/search').click();
-  await page.getByLabel('It needs a yes').uncheck();
+  await page.getByLabel('It needs approval').uncheck();
   await button(page, 'Keep these changes').click();
-  await shows(t, page, '1 read and 1 write will pass untouched');
+  await shows(t, page, '1 read and 1 write will be sent without it');
   t.equal((await w.admin.call('GET', '/v1/skills/shop')).status, 404);
   await button(page, 'Publish shop with 3 gates').click();
   await page.getByRole('link', { name: 'Import a newer document' }).click();
@@ -58,8 +59,19 @@ await t.test('the wizard publishes only what a person confirmed, and keeps it ne
   await shows(t, changes, 'POST /payouts');
   await shows(t, changes, 'its gate is kept');
   await checkPage(t, page, 'import-changes');
-  await button(page, 'Publish shop with 4 gates').click();
+  await confirm(page, 'Publish shop with 4 gates', 'Replace the skill');
   await page.getByRole('heading', { name: 'shop', exact: true }).waitFor();
   t.strictSame(await gate('create-refund.md'), edited);
   t.match(await gate('post-payouts.md'), { risk: 'high' });
+
+  const { version } = await w.admin.get('/v1/skills/shop');
+  await page.goto('/skills/+import');
+  await page.getByLabel('Name of the skill').fill('shop');
+  await suggestFrom(page, JSON.stringify(shop()));
+  await shows(t, page, 'There is already a skill named shop');
+  await button(page, 'Publish shop').click();
+  await shows(t, page.getByRole('dialog'), 'Replace the skill shop?');
+  await checkPage(t, page, 'import-replace');
+  await button(page, 'Cancel').click();
+  t.has(await w.admin.get('/v1/skills/shop'), { version }, 'a name in use replaces nothing without asking');
 });

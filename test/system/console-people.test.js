@@ -3,6 +3,7 @@ import { apiClient, signIn } from '../support/api.js';
 import { button, checkPage, needsBrowser, shows, startBrowser, tabTo } from '../support/browser.js';
 import { startCountersign } from '../support/countersign.js';
 import { ADMIN } from '../support/deployment.js';
+import { confirm } from '../support/dialogs.js';
 import { SSO_VARIABLES, startProvider } from '../support/identity-provider.js';
 import { runCommand } from '../support/processes.js';
 
@@ -41,7 +42,7 @@ await t.test('people', needsBrowser(), async (t) => {
     await tick(page, /^operator/).check();
     await button(page, 'Save the roles').click();
     await shows(t, page, 'Saved: approver, operator');
-    await button(page, 'Make a new link').click();
+    await confirm(page, 'Make a new link', 'Replace the link');
     const url = await page.getByText(/invitation\?token=/).textContent();
     await checkPage(t, page, 'person');
 
@@ -53,8 +54,7 @@ await t.test('people', needsBrowser(), async (t) => {
     await button(theirs, 'Sign out').waitFor();
     t.has((await w.admin.list('/v1/people'))[0], { status: 'active', role_ids: ['approver', 'operator'] });
 
-    await page.getByLabel('Their e-mail address, to confirm').fill('new@example.com');
-    await button(page, 'Remove new@example.com').click();
+    await confirm(page, 'Remove new@example.com', 'Remove for good');
     await shows(t, page.getByRole('table'), ADMIN.email);
     await theirs.reload();
     await theirs.getByRole('heading', { name: 'Sign in' }).waitFor();
@@ -65,14 +65,13 @@ await t.test('people', needsBrowser(), async (t) => {
     const w = await countersign.workspace(t);
     const person = await w.person('admin');
     await person.post('/v1/keys', { name: 'Card feed', authorities: ['read'] });
-    const kept = await person.post('/v1/agents/billing/keys');
+    const kept = await person.post('/v1/agents/billing/keys', { name: 'Nightly' });
     const page = await open(t, w, `/people/${person.id}`);
-    await page.getByLabel('Their e-mail address, to confirm').fill(person.email);
-    await button(page, `Remove ${person.email}`).click();
+    await confirm(page, `Remove ${person.email}`, 'Remove for good');
     await page.getByRole('heading', { name: 'Revoke or keep their keys' }).waitFor();
-    await shows(t, page.getByRole('table'), kept.id);
+    await shows(t, page.getByRole('table'), 'Nightly');
     await checkPage(t, page, 'keys-left');
-    await button(page, 'Revoke Card feed').click();
+    await confirm(page, 'Revoke Card feed', 'Revoke the key');
     await button(page, 'Revoke Card feed').waitFor({ state: 'detached' });
     t.strictSame(
       (await w.admin.list(`/v1/people/${person.id}/keys`)).map(({ id }) => id),
@@ -92,11 +91,10 @@ await t.test('people', needsBrowser(), async (t) => {
     const holder = await w.person('treasury');
     await link(page, 'treasury').click();
     await tick(page, /^Approve and decline/).uncheck();
-    await page.getByLabel('Its name, to confirm').fill('treasury');
-    await button(page, 'Remove treasury').click();
+    await confirm(page, 'Remove treasury', 'Remove for good');
     await shows(t, page.getByRole('alert'), 'People hold the role');
     await checkPage(t, page, 'role');
-    await button(page, 'Save the role').click();
+    await confirm(page, 'Save the role', 'Take them away');
     await link(page, 'treasury').waitFor();
     t.strictSame((await holder.get('/v1/session')).workspaces[0].authorities, ['read']);
   });
@@ -107,7 +105,7 @@ await t.test('people', needsBrowser(), async (t) => {
     await shows(t, page, 'There is no API key yet');
     await link(page, 'Make a key').click();
     await page.getByLabel('Name').fill('<b>Reports</b>\u202E');
-    t.equal(await tick(page, /approvals:/).count(), 0);
+    t.equal(await tick(page, /^Approve/).count(), 0);
     await tick(page, /^Read everything/).check();
     await button(page, 'Make the key').click();
     const key = await page.getByText(/^csk_/).textContent();
@@ -120,7 +118,7 @@ await t.test('people', needsBrowser(), async (t) => {
     await shows(t, page, '<b>Reports</b>U+202E');
     t.notMatch(await page.content(), key);
     await checkPage(t, page, 'keys');
-    await button(page, 'Revoke').click();
+    await confirm(page, 'Revoke', 'Revoke the key');
     await shows(t, page, 'Revoked');
     t.equal(await read(), 401);
   });
@@ -144,6 +142,48 @@ await t.test('people', needsBrowser(), async (t) => {
     await desk.goto('/people/+new');
     t.ok(await tick(desk, /^approver/).isDisabled());
     t.ok(await tick(desk, /^auditor/).isEnabled());
+  });
+
+  await t.test('with any one authority, signing in leads to a page that opens, and so does every link', async (t) => {
+    const w = await countersign.workspace(t);
+    await w.policy();
+    const deciding = ['Queue', 'Auto-approval', 'Spend rules'];
+    for (const [authority, landing, sections] of [
+      ['read', '/queue', ['Queue', 'Auto-approval', 'Record', 'Spend rules', 'Agents and skills', 'People']],
+      ['approvals:answer', '/queue', deciding],
+      ['approvals:delegate', '/queue', deciding],
+      ['skills:write', '/agents', ['Agents and skills']],
+      ['people:manage', '/people', ['People']],
+      ...['turns:open', 'events:write', 'policies:propose', 'records:dispute'].map((each) => [each, '/account', []]),
+    ]) {
+      const { id } = await w.admin.post('/v1/roles', { id: authority.replace(':', '-'), authorities: [authority] });
+      const person = await w.person(id);
+      const page = await open(t, w, '/sign-in', { as: null });
+      const refused = [];
+      page.on('response', (response) => response.status() === 403 && refused.push(response.url()));
+      await page.getByLabel('E-mail address').fill(person.email);
+      await page.getByLabel('Password').fill(person.password);
+      await button(page, 'Sign in').click();
+      await page.waitForURL(({ pathname }) => pathname === landing);
+      const navigation = page.getByRole('navigation', { name: 'Sections', includeHidden: true }).locator('a');
+      await button(page, 'Sign out').waitFor();
+      t.strictSame(await navigation.allTextContents(), sections, authority);
+
+      const paths = new Set([landing]);
+      const isOwnSection = ['skills:write', 'people:manage'].includes(authority);
+      for (const path of paths) {
+        await page.goto(path);
+        await page.getByRole('heading', { level: 1 }).waitFor();
+        await page.locator('.loading').first().waitFor({ state: 'detached' });
+        // Every page of the two narrow roles is visited, and the navigation's pages for the rest.
+        const links = page.locator(isOwnSection ? 'a[href^="/"]' : 'nav a');
+        for (const href of await links.evaluateAll((all) => all.map(({ pathname }) => pathname))) paths.add(href);
+        if (isOwnSection)
+          t.notMatch(await page.locator('main').innerText(), /\b[a-z]+:[a-z]+\b|\b[a-z]{3}_\w{12}/, path);
+      }
+      t.strictSame(refused, [], `${authority} is refused nothing on ${paths.size} pages`);
+      await page.close();
+    }
   });
 
   await t.test('a link from the command line sets a password, and the next change needs that one', async (t) => {

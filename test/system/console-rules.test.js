@@ -1,6 +1,7 @@
 import t from 'tap';
 import { button, checkPage, needsBrowser, press, shows, startBrowser, tabTo } from '../support/browser.js';
 import { QUICK_STORE, startCountersign } from '../support/countersign.js';
+import { confirm } from '../support/dialogs.js';
 import { cardEvent, SAMPLE, SAMPLE_FILE } from '../support/rules.js';
 import { startUpstream } from '../support/upstream.js';
 
@@ -47,6 +48,7 @@ await t.test('spend rules in the console', needsBrowser(), async (t) => {
     await checkPage(t, page, 'rules-editor');
 
     await press(page, button(page, 'Publish version summer'));
+    await press(page, button(page, 'Put it in force'));
     await shows(t, card(page, 'Version summer'), 'In force');
     const { rules, usd_per_unit } = await w.admin.get('/v1/rule-bundles/summer');
     t.strictSame(rules, bundle.rules.with(1, { ...bundle.rules[1], amount: 350_050 }), 'and nothing else changed');
@@ -91,9 +93,7 @@ await t.test('spend rules in the console', needsBrowser(), async (t) => {
     await button(page, 'Run over past events').click();
     await shows(t, page, 'Denies any payment to Iran (IR) or North Korea (KP).');
 
-    page.once('dialog', (dialog) => dialog.dismiss());
-    await page.getByRole('link', { name: 'Queue' }).click();
-    await button(page, 'Publish').click();
+    await confirm(page, 'Publish', 'Put it in force');
     await shows(t, card(page, 'Version first'), 'In force');
     t.match((await w.admin.get('/v1/rule-bundles/first')).rules, [
       { amount: 12_500, currency: 'IQD' },
@@ -109,7 +109,7 @@ await t.test('spend rules in the console', needsBrowser(), async (t) => {
     await w.admin.post('/v1/rule-bundles', { ...SAMPLE, version: 'next', rules: [...SAMPLE.rules, theirs] });
     await button(page, 'Run over past events').click();
     await shows(t, card(page, 'What changes from version next').locator('dt:text("Removed") + dd'), 'No taxis');
-    await button(page, 'Publish').click();
+    await confirm(page, 'Publish', 'Put it in force');
     await shows(t, page, 'has changed since you opened it, so nothing was saved');
     await shows(t, page, 'What you entered is still here');
     t.equal((await w.admin.get('/v1/rule-settings')).active_version, 'next');
@@ -148,7 +148,7 @@ await t.test('spend rules in the console', needsBrowser(), async (t) => {
     await button(page, 'Add it to the rules').click();
     await page.getByLabel('New version').fill('hotels');
     await page.keyboard.press('Enter');
-    await button(page, 'Publish').click();
+    await confirm(page, 'Publish', 'Put it in force');
     await shows(t, card(page, 'Version hotels'), 'Hotels');
     t.has((await w.admin.get('/v1/rule-bundles/hotels')).rules[8], { id: 'cap-travel-2', amount: 60_000 });
   });
@@ -193,6 +193,7 @@ await t.test('spend rules in the console', needsBrowser(), async (t) => {
 
     await type(page, page.getByLabel('Note'), 'Not agreed');
     await press(page, button(page, 'Mark as a violation'));
+    await press(page, button(page, 'It is a violation'));
     await shows(t, page, 'Marked as a violation');
     const review = { mark: 'violation', note: 'Not agreed', by: { id: as.id } };
     t.match(await w.admin.list('/v1/decisions'), { length: 1, 0: { id: decisions[0].id, waiting: false, review } });
@@ -206,8 +207,8 @@ await t.test('spend rules in the console', needsBrowser(), async (t) => {
       await first.post(`/v1/decisions/${decisions[0].id}/review`, { mark: 'violation' });
       await route.continue();
     });
-    await button(page, 'Mark as fine').click();
-    await shows(t, page, 'Your mark came too late');
+    await confirm(page, 'Mark as fine', 'It is fine');
+    await shows(t, page, 'That was not done');
     await shows(t, page, 'Marked as a violation');
   });
 

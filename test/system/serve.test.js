@@ -43,6 +43,7 @@ await t.test('serve logs JSON lines, and "ready" with the URLs that it listens a
 await t.test('a first start prints a sign-in link that works once and is not in the log', async (t) => {
   const link = new URL(await eventually('the link is printed', () => /(http\S+)\n/.exec(serve.stderr)?.[1]));
   t.equal(link.origin, serve.urls.control);
+  t.match(serve.stderr, 'the first admin, admin@localhost,');
   const follow = () => apiClient(link.origin).call('GET', link.pathname + link.search);
   w = actionsOf(withCookieOf(link.origin, await follow()));
   t.equal((await follow()).status, 401);

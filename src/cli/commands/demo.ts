@@ -32,9 +32,9 @@ export async function demo(exit: boolean): Promise<void> {
     api,
     folder,
     store: service.store!,
-    signInLink: async () => (await service.signInLink())!,
+    signInLink: async () => (await service.signInLink())!.url,
     async connect(person, agentId) {
-      const { key } = await person<{ key: string }>('POST', `/v1/agents/${agentId}/keys`);
+      const { key } = await person<{ key: string }>('POST', `/v1/agents/${agentId}/keys`, { name: 'Demo' });
       const proxyUrl = service.urls.proxy!.replace('//', `//agent:${key}@`);
       return { proxyUrl, call: sampleAgent(proxyUrl, ca, api.host) };
     },

@@ -45,6 +45,16 @@ async function withReferences(root: Node): Promise<Document> {
   };
 }
 
+/** Plain words for the parser's reasons, which use the specification's terms. */
+const CAUSES: [reason: RegExp, cause: string][] = [
+  [/input is empty/, 'it is empty'],
+  [/duplicated mapping key/, 'a key is repeated'],
+  [/single document/, 'it holds more than one document'],
+  [/nesting|maxDepth/i, 'it is nested too deeply'],
+  [/alias/i, 'an alias cannot be followed'],
+  [/tag/, 'a value that starts with ! needs quotes'],
+];
+
 /**
  * Parses JSON too, since JSON is valid YAML. It uses js-yaml because the `yaml` package, which reads the operator's
  * files, tracks every position and is too slow for megabytes.
@@ -54,8 +64,10 @@ function parse(text: string): unknown {
     return load(text, { schema: CORE_SCHEMA.withTags(mergeTag) });
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
-    const place = error.mark ? `, at line ${error.mark.line + 1}` : '';
-    throw notOpenApi(`it cannot be read as JSON or YAML (${oneLine(error.reason, 120)}${place})`);
+    const place = error.mark ? ` at line ${error.mark.line + 1}` : '';
+    const [, cause = 'check the indentation, quotes and brackets'] =
+      CAUSES.find(([reason]) => reason.test(error.reason)) ?? [];
+    throw notOpenApi(`it cannot be read as JSON or YAML (${cause}${place})`);
   }
 }
 

@@ -3,6 +3,7 @@ import { isDeepStrictEqual as same } from 'node:util';
 import { fold } from '../../engine/fold.js';
 import { exceeds, type Risk } from '../../engine/risk.js';
 import { declarationSchema } from '../skills/declaration.js';
+import { plainErrors } from '../value-schemas.js';
 import { closePage, type OpenPage, openPage, operationPage, proseOf, setIn } from './skill-files.js';
 import type { SuggestedHead, Suggestion } from './suggest.js';
 
@@ -35,7 +36,9 @@ export function mergeOperation(text: string, was: Suggestion, now: Suggestion, s
   }
 
   const { approval } = page.yaml.toJS() as Keys;
-  const fault = approval ? declarationSchema(skillFree).safeParse(approval).error?.issues[0] : undefined;
+  const fault = approval
+    ? declarationSchema(skillFree).safeParse(approval, { error: plainErrors }).error?.issues[0]
+    : undefined;
   if (fault)
     return { text, details: [`kept as it was, since the new suggestion does not fit your edits: ${fault.message}`] };
 

@@ -8,6 +8,7 @@ import { Form, textIn } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Page } from '../components/page.js';
 import { Removal } from '../components/removal.js';
+import { Term } from '../components/term.js';
 import type { Agent, Skill } from './words.js';
 
 export function NewAgent(): ReactNode {
@@ -27,7 +28,12 @@ export function EditAgent(): ReactNode {
         {(agent) => (
           <>
             <AgentForm agent={agent} />
-            <Removal name={agent.id} path={path} next="/agents" effect="Its keys and turns end. Its record stays." />
+            <Removal
+              name={agent.id}
+              path={path}
+              next="/agents"
+              effect="Its keys stop working, its open approvals end, and its policies stop. Its record stays."
+            />
           </>
         )}
       </Loaded>
@@ -62,7 +68,15 @@ function AgentForm({ agent: latest }: { agent?: Agent }): ReactNode {
         {(all) => (
           <Form action={save} onSubmit={save.mutate}>
             {!agent && <Input name="id" label="Name" hint="Such as billing. It cannot be changed." />}
-            <Group name="skills" label="Skills" hint="It may reach their hosts, and meets their gates.">
+            <Group
+              name="skills"
+              label="Skills"
+              hint={
+                <>
+                  It may reach their hosts, and meets their <Term of="gate">gates</Term>.
+                </>
+              }
+            >
               {all.map(({ id, description }) => (
                 <Tick
                   key={id}
@@ -88,7 +102,7 @@ function AgentForm({ agent: latest }: { agent?: Agent }): ReactNode {
             <Input
               name="wait_for_approval"
               label="Seconds that a request waits for a person"
-              hint="With 0 it is refused at once, and the agent sends it again after the yes."
+              hint="With 0 it is refused at once, and the agent sends it again once it is approved."
               defaultValue={agent?.wait_for_approval ?? 0}
             />
             <div className="row">

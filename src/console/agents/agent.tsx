@@ -8,35 +8,55 @@ import { Badge } from '../components/badge.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Empty, Page } from '../components/page.js';
 import { Table } from '../components/table.js';
+import { Term } from '../components/term.js';
 import { Facts } from '../components/values.js';
+import { capitalised, inWords } from '../components/wording.js';
 import { KeptGrants } from './kept-grants.js';
 import { Keys } from './keys.js';
+import { OtherTraffic } from './other-traffic.js';
 import { PolicySentence } from './policy-sentence.js';
 import { SkillLinks } from './skills.js';
 import { type Agent, SOURCES } from './words.js';
 
 type Gate = Agent['gates'][number];
 
-const WHY_A_PERSON: Partial<Record<NonNullable<Gate['reason']>, string>> = {
+const WHY_A_PERSON: Partial<Record<NonNullable<Gate['reason']>, ReactNode>> = {
   never_automatic: 'Its skill says that it is never automatic.',
-  excluded: 'An exclusion keeps policies off it.',
+  excluded: (
+    <>
+      An <Term of="exclusion" /> keeps policies off it.
+    </>
+  ),
   policy_tie: 'Two equally specific policies cancel out.',
-  policy_withdrawn: 'Its policy has expired or lapsed.',
-  over_max_risk: "It is above the ceiling or its policy's risk.",
+  policy_withdrawn: (
+    <>
+      Its policy has expired or <Term of="lapsed" />.
+    </>
+  ),
+  over_max_risk: (
+    <>
+      Its risk is above the <Term of="ceiling" />, or above what its policy allows.
+    </>
+  ),
 };
 
 export function AgentPage(): ReactNode {
   const id = useParams().id ?? '';
   const loading = useGet<Agent>(at`/v1/agents/${id}`);
-  const mayEdit = useMe().can('skills:write') && loading.data?.source === 'workspace';
+  const { can } = useMe();
+  const mayEdit = can('skills:write') && loading.data?.source === 'workspace';
   const actions = loading.data && (
     <>
-      <Link className="button" to={withQuery('/record', { agent_id: id })}>
-        Its record
-      </Link>
-      <Link className="button" to={withQuery('/explain', { agent_id: id })}>
-        Explain a request
-      </Link>
+      {can('read') && (
+        <>
+          <Link className="button" to={withQuery('/record', { agent_id: id })}>
+            Its record
+          </Link>
+          <Link className="button" to={withQuery('/explain', { agent_id: id })}>
+            Explain a request
+          </Link>
+        </>
+      )}
       {mayEdit && (
         <Link className="button" to="edit">
           Edit
@@ -50,18 +70,21 @@ export function AgentPage(): ReactNode {
         {(agent) => (
           <>
             <Card
-              title="Gates"
-              lead="Each of these needs a yes. So does a write that a closed skill does not list, or that only a wildcard allows."
+              title="What needs approval"
+              lead={
+                <>
+                  Its <Term of="skill">skills</Term> put a <Term of="gate" /> on each of these.
+                </>
+              }
             >
               <Gates agent={agent} />
             </Card>
-            <Card title="Reach">
+            <OtherTraffic rows={agent.other_traffic} />
+            <Card title="Settings">
               <Facts
                 of={{
                   Skills: <SkillLinks ids={agent.skills} />,
                   'Other hosts': agent.hosts.join(', ') || 'None',
-                  ...(agent.tunnel_hosts.length > 0 && { 'Not decrypted': agent.tunnel_hosts.join(', ') }),
-                  'A new host': agent.approve_new_hosts ? "Needs a person's yes" : 'Passes, if it is listed',
                   Credentials: agent.credentials.join(', ') || 'None',
                   'Waits for a person': agent.wait_for_approval > 0 ? `Up to ${agent.wait_for_approval} seconds` : 'No',
                   'Declared in': SOURCES[agent.source],
@@ -69,7 +92,7 @@ export function AgentPage(): ReactNode {
               />
             </Card>
             <KeptGrants grants={agent.kept_grants} />
-            <Keys agentId={agent.id} />
+            {can('read') && <Keys agentId={agent.id} />}
           </>
         )}
       </Loaded>
@@ -79,7 +102,9 @@ export function AgentPage(): ReactNode {
 
 function Gates({ agent: { id, gates } }: { agent: Agent }): ReactNode {
   if (gates.length === 0) {
-    return <Empty title="None of its skills has a gate">Give it a skill that has an approval block.</Empty>;
+    return (
+      <Empty title="None of its skills has a gate">Give it a skill that says which operations need approval.</Empty>
+    );
   }
   return (
     <Table
@@ -87,9 +112,9 @@ function Gates({ agent: { id, gates } }: { agent: Agent }): ReactNode {
       rows={gates}
       keyOf={({ gate_key }) => gate_key}
       columns={{
-        Act: ({ requires }) => <strong>{requires}</strong>,
+        Request: ({ requires }) => <strong>{capitalised(inWords(requires))}</strong>,
         Operation: ({ operation }) => <code className="value">{operation}</code>,
-        'Who says yes': (gate) => <PolicyCoverage agentId={id} gate={gate} />,
+        'Who approves': (gate) => <PolicyCoverage agentId={id} gate={gate} />,
       }}
     />
   );
@@ -97,12 +122,13 @@ function Gates({ agent: { id, gates } }: { agent: Agent }): ReactNode {
 
 function PolicyCoverage({ agentId, gate }: { agentId: string; gate: Gate }): ReactNode {
   const { policy_ids, trial_policy_ids, reason, requires } = gate;
-  const mayDelegate = useMe().canDelegate && trial_policy_ids.length === 0 && (reason ?? 'no_policy') === 'no_policy';
+  const { can, canDelegate } = useMe();
+  const mayDelegate = canDelegate && trial_policy_ids.length === 0 && (reason ?? 'no_policy') === 'no_policy';
   return (
     <div className="stack tight">
       {policy_ids.map((id) => (
         <p key={id}>
-          <Badge tone="good">A policy</Badge> <PolicySentence id={id} />
+          <Badge tone="good">A policy</Badge> {can('read') && <PolicySentence id={id} />}
         </p>
       ))}
       {policy_ids.length === 0 && (
@@ -113,7 +139,7 @@ function PolicyCoverage({ agentId, gate }: { agentId: string; gate: Gate }): Rea
       )}
       {trial_policy_ids.map((id) => (
         <p key={id}>
-          <Badge tone="info">In trial</Badge> <PolicySentence id={id} />
+          In <Term of="trial" />: {can('read') ? <PolicySentence id={id} /> : 'a policy'}
         </p>
       ))}
     </div>

@@ -6,8 +6,9 @@ import { useMe } from '../api/session.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Empty, Page } from '../components/page.js';
 import { Table } from '../components/table.js';
+import { Term } from '../components/term.js';
 import { SkillLinks } from './skills.js';
-import { type Agent, SOURCES, TABS } from './words.js';
+import { type Agent, SOURCES, useTabs } from './words.js';
 
 export function Agents(): ReactNode {
   const agents = useAll<Omit<Agent, 'gates'>>('/v1/agents');
@@ -17,13 +18,20 @@ export function Agents(): ReactNode {
     </Link>
   );
   return (
-    <Page title="Agents and skills" tabs={TABS} actions={add}>
+    <Page title="Agents and skills" tabs={useTabs()} actions={add}>
       <Loaded from={agents}>
         {(rows) =>
           rows.length === 0 ? (
             <Empty title="There is no agent yet">Add one here, or declare it in the configuration file.</Empty>
           ) : (
-            <Card title="Agents" lead="An agent reaches its skills' hosts and those listed here, and no other.">
+            <Card
+              title="Agents"
+              lead={
+                <>
+                  An agent reaches the hosts of its <Term of="skill">skills</Term> and those listed here, and no other.
+                </>
+              }
+            >
               <Table
                 label="Agents"
                 rows={rows}

@@ -14,24 +14,25 @@ import { Loaded } from '../components/loaded.js';
 import { Card, Empty, Notice, Page } from '../components/page.js';
 import { Untrusted } from '../components/untrusted.js';
 import { Facts, Values } from '../components/values.js';
+import { actOf, capitalised } from '../components/wording.js';
 import { PolicySentence } from './policy-sentence.js';
-import { TABS } from './words.js';
+import { useTabs } from './words.js';
 
 type Explanation = View<typeof explanationView>;
 
 const METHODS = ['POST', 'GET', 'PUT', 'PATCH', 'DELETE'];
 const DECISIONS = {
-  ungated: ['neutral', 'It would pass untouched'],
-  policy: ['good', 'A policy would let it out'],
+  ungated: ['neutral', 'It would be sent with no approval'],
+  policy: ['good', 'A policy would approve it'],
   person: ['good', 'A person has approved it'],
   refused: ['bad', 'It would be refused'],
 } as const;
 const STANDINGS = {
-  chosen: 'Chosen',
+  chosen: 'Checked against',
   in_trial: 'In trial',
   excludes: 'Excludes',
   does_not_cover: 'Does not cover it',
-  set_aside: 'Set aside',
+  set_aside: 'Covers it, but does not decide',
 };
 
 function headersIn(text: string): Record<string, string> {
@@ -55,15 +56,15 @@ export function Explain(): ReactNode {
     }),
   );
   return (
-    <Page title="Agents and skills" tabs={TABS}>
+    <Page title="Agents and skills" tabs={useTabs()}>
       <div className="panes">
         <Card
           title="Explain a request"
-          lead="It is judged as the next request of the agent's last used key. Nothing is sent, raised or recorded."
+          lead="It is judged as the next request of the agent's last used key. Nothing is sent or recorded, and nobody is asked."
         >
           <Loaded from={agents}>
             {(all) => (
-              <Form savesNothing action={ask} onSubmit={ask.mutate}>
+              <Form savesNothing action={ask} onSubmit={ask.mutate} onEdit={() => ask.isError || ask.reset()}>
                 <div className="columns">
                   <Select
                     name="agent_id"
@@ -92,7 +93,7 @@ export function Explain(): ReactNode {
           {ask.data ? (
             <Answer {...ask.data} />
           ) : (
-            <Empty title="Describe a request">See which gates it meets, and who or what would say yes.</Empty>
+            <Empty title="Describe a request">See whether it needs approval, and who or what would approve it.</Empty>
           )}
         </div>
       </div>
@@ -100,18 +101,13 @@ export function Explain(): ReactNode {
   );
 }
 
-function Answer({ decision, code, reason, why, gates }: Explanation): ReactNode {
+function Answer({ decision, code, why, gates }: Explanation): ReactNode {
   const [tone, title] =
     code === 'approval_required' ? (['warning', 'It would wait for a person'] as const) : DECISIONS[decision];
   return (
     <>
       <Notice tone={tone} title={title}>
         Why: <Untrusted text={why} />
-        {code && (
-          <p>
-            The agent gets <code>{[code, reason].filter(Boolean).join(': ')}</code>.
-          </p>
-        )}
       </Notice>
       {gates.map((gate, index) => (
         <Gate key={index} {...gate} number={index + 1} />
@@ -121,9 +117,9 @@ function Answer({ decision, code, reason, why, gates }: Explanation): ReactNode 
 }
 
 function Gate(gate: Explanation['gates'][number] & { number: number }): ReactNode {
-  const { number, requires, operation, risk, money, why, bound, undeclared, findings, policies, approval_id } = gate;
+  const { number, operation, risk, money, why, bound, undeclared, findings, policies, approval_id } = gate;
   return (
-    <Card title={`Gate ${number}: ${requires}`} lead={operation} actions={<RiskBadge risk={risk} />}>
+    <Card title={`${number}. ${capitalised(actOf(gate))}`} lead={operation} actions={<RiskBadge risk={risk} />}>
       <Values bound={bound} undeclared={undeclared} />
       {findings.length > 0 && <Findings findings={findings} />}
       <Facts
@@ -135,8 +131,7 @@ function Gate(gate: Explanation['gates'][number] & { number: number }): ReactNod
       />
       {policies.map(({ id, standing }) => (
         <p key={id}>
-          <Badge tone={standing === 'chosen' ? 'good' : 'neutral'}>{STANDINGS[standing]}</Badge>{' '}
-          <PolicySentence id={id} />
+          <Badge>{STANDINGS[standing]}</Badge> <PolicySentence id={id} />
         </p>
       ))}
     </Card>

@@ -10,7 +10,8 @@ import { Withdraw } from '../components/withdraw.js';
 import type { Agent } from './words.js';
 
 export function KeptGrants({ grants }: { grants: Agent['kept_grants'] }): ReactNode {
-  const mayWithdraw = useMe().can('approvals:answer');
+  const { can } = useMe();
+  const mayWithdraw = can('approvals:answer');
   if (grants.length === 0) return null;
   return (
     <Card title="Hosts that it may write to" lead="A wildcard lets it read. A person has also let it write to these.">
@@ -19,11 +20,14 @@ export function KeptGrants({ grants }: { grants: Agent['kept_grants'] }): ReactN
         rows={grants}
         keyOf={({ approval_id }) => approval_id}
         columns={{
-          Host: ({ approval_id, host }) => (
-            <Link to={`/approvals/${approval_id}`}>
+          Host: ({ approval_id, host }) =>
+            can('read') || mayWithdraw ? (
+              <Link to={`/approvals/${approval_id}`}>
+                <Untrusted text={host} />
+              </Link>
+            ) : (
               <Untrusted text={host} />
-            </Link>
-          ),
+            ),
           Approved: ({ approval_id, host, answered_at, answered_by }) => (
             <div className="row">
               <span>

@@ -55,7 +55,7 @@ export function EditSkill(): ReactNode {
               />
             </>
           ) : (
-            <Notice>This skill is in the operator's files, and is changed there.</Notice>
+            <Notice>This skill is in the configuration files, and is changed there.</Notice>
           )
         }
       </Loaded>
@@ -63,13 +63,21 @@ export function EditSkill(): ReactNode {
   );
 }
 
+/** An operation's file. Its `key` stays the same while its name is edited. */
+interface Row {
+  key: string;
+  name: string;
+}
+
+/** The API's name for a file's text, under which it reports the mistakes in it. */
+const fieldOf = (name: string): string => `files[${JSON.stringify(name.trim())}]`;
+
 /** Rejects duplicate file names. One file would overwrite the other, and its gate would be lost. */
-function filesIn(form: FormData, rows: string[]): Record<string, string> {
-  const files = new Map([[MAIN_FILE, textIn(form, MAIN_FILE)]]);
-  for (const row of rows) {
-    const name = textIn(form, `name ${row}`).trim();
-    if (files.has(name)) throw invalid(`name ${row}`, `there is already a file ${name}`);
-    files.set(name, textIn(form, row));
+function filesIn(form: FormData, rows: Row[]): Record<string, string> {
+  const files = new Map([[MAIN_FILE, textIn(form, fieldOf(MAIN_FILE))]]);
+  for (const { key, name } of rows) {
+    if (files.has(name.trim())) throw invalid(`name ${key}`, `there is already a file ${name}`);
+    files.set(name.trim(), textIn(form, fieldOf(name)));
   }
   return Object.fromEntries(files);
 }
@@ -78,7 +86,11 @@ function SkillForm(latest: { id?: string; files: Record<string, string>; version
   // The page refetches in the background. Keep the version that filled the form, so that a stale save is refused.
   const [{ id, files, version }] = useState(latest);
   const navigate = useNavigate();
-  const [rows, setRows] = useState(Object.keys(files).filter((name) => name !== MAIN_FILE));
+  const [rows, setRows] = useState(
+    Object.keys(files).flatMap((name): Row[] => (name === MAIN_FILE ? [] : [{ key: name, name }])),
+  );
+  const add = (): void =>
+    setRows([...rows, { key: String(performance.now()), name: `operation-${rows.length + 1}.md` }]);
   const publish = useAction(
     (form: FormData) => {
       const body = { files: filesIn(form, rows) };
@@ -87,9 +99,10 @@ function SkillForm(latest: { id?: string; files: Record<string, string>; version
     (skill) => navigate(`/skills/${skill.id}`),
   );
 
-  const editor = (name: string, label: string, text: string): ReactNode => (
+  const editor = (name: string, text: string): ReactNode => (
     <TextArea
-      {...{ name, label }}
+      name={fieldOf(name)}
+      label={name === MAIN_FILE ? name : `Text of ${name}`}
       className="code"
       rows={text.split('\n').length + 1}
       spellCheck={false}
@@ -99,11 +112,11 @@ function SkillForm(latest: { id?: string; files: Record<string, string>; version
   return (
     <Form action={publish} onSubmit={publish.mutate} confirm={() => id !== undefined && replacing(id)}>
       <Card title="The skill" lead="Its name, what it is for, and its hosts.">
-        {editor(MAIN_FILE, MAIN_FILE, files[MAIN_FILE] ?? '')}
+        {editor(MAIN_FILE, files[MAIN_FILE] ?? '')}
       </Card>
-      {rows.map((row, index) => (
+      {rows.map(({ key, name }, index) => (
         <Card
-          key={row}
+          key={key}
           title={`Operation ${index + 1}`}
           actions={
             <button type="button" className="button small" onClick={() => setRows(rows.toSpliced(index, 1))}>
@@ -111,13 +124,18 @@ function SkillForm(latest: { id?: string; files: Record<string, string>; version
             </button>
           }
         >
-          <Input name={`name ${row}`} label="File" defaultValue={row in files ? row : `operation-${index + 1}.md`} />
-          {editor(row, 'Text', files[row] ?? NEW_OPERATION)}
+          <Input
+            name={`name ${key}`}
+            label="File"
+            value={name}
+            onChange={({ target }) => setRows(rows.with(index, { key, name: target.value }))}
+          />
+          {editor(name, files[key] ?? NEW_OPERATION)}
         </Card>
       ))}
       <div className="row">
         <button className="button primary">Publish the skill</button>
-        <button type="button" className="button" onClick={() => setRows([...rows, String(performance.now())])}>
+        <button type="button" className="button" onClick={add}>
           Add an operation
         </button>
       </div>

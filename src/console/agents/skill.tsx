@@ -7,9 +7,11 @@ import { useMe } from '../api/session.js';
 import { Badge, RiskBadge } from '../components/badge.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Empty, Page } from '../components/page.js';
+import { Term } from '../components/term.js';
 import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
 import { Facts } from '../components/values.js';
+import { capitalised, inWords } from '../components/wording.js';
 import { type Skill, SOURCES } from './words.js';
 
 export function SkillPage(): ReactNode {
@@ -30,14 +32,13 @@ export function SkillPage(): ReactNode {
   return (
     <Page title={id} lead={description} back={['/skills', 'Skills']} actions={edit} narrow>
       <Loaded from={loading}>
-        {({ hosts, source, version, published_at, published_by, operations }) => (
+        {({ hosts, source, published_at, published_by, operations }) => (
           <>
             <Card title="About">
               <Facts
                 of={{
                   Hosts: hosts.join(', '),
                   'Declared in': SOURCES[source],
-                  Version: <code className="value">{version.slice(0, 12)}</code>,
                   Published: (
                     <>
                       <Time at={published_at} /> by <Untrusted text={published_by.name} />
@@ -46,7 +47,14 @@ export function SkillPage(): ReactNode {
                 }}
               />
             </Card>
-            <Card title="Operations">
+            <Card
+              title="Operations"
+              lead={
+                <>
+                  Those with a <Term of="gate" /> need approval.
+                </>
+              }
+            >
               {operations.length === 0 && <Empty title="It has none">Add one file for each operation.</Empty>}
               <ul className="ruled">
                 {operations.map((operation) => (
@@ -65,16 +73,10 @@ function Operation({ file, prose, gate }: Skill['operations'][number]): ReactNod
   return (
     <li className="stack tight">
       <div className="spread">
-        <h3>{gate?.requires ?? file}</h3>
+        <h3>{capitalised(inWords(gate?.requires ?? file.replace(/\.md$/i, '')))}</h3>
         <div className="row">
           {gate?.auto === 'never' && <Badge tone="info">Always a person</Badge>}
-          {!gate ? (
-            <Badge>Not gated</Badge>
-          ) : gate.bands ? (
-            <Badge>Risk by amount</Badge>
-          ) : (
-            <RiskBadge risk={gate.risk} />
-          )}
+          {!gate ? <Badge>No gate</Badge> : gate.bands ? <Badge>Risk by amount</Badge> : <RiskBadge risk={gate.risk} />}
         </div>
       </div>
       <Facts
@@ -86,7 +88,7 @@ function Operation({ file, prose, gate }: Skill['operations'][number]): ReactNod
               .map(([field, value]) => `${field} is ${value}`)
               .join(' and '),
           Body: gate?.body?.join(' or '),
-          'A yes is keyed on': gate && (gate.binds.join(', ') || 'The path'),
+          'The approver sees': gate && (gate.binds.join(', ') || 'The path'),
           'Never looked at': gate?.free.join(', ') || null,
           Amount: gate?.amount && `${gate.amount.field}, in ${gate.amount.currency}`,
           'What it does': prose ? <span className="prose">{prose}</span> : null,

@@ -6,7 +6,8 @@ import { useMe } from '../api/session.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Empty, Page } from '../components/page.js';
 import { Table } from '../components/table.js';
-import { type Skill, SOURCES, TABS } from './words.js';
+import { Term } from '../components/term.js';
+import { type Skill, SOURCES, useTabs } from './words.js';
 
 export function Skills(): ReactNode {
   const skills = useAll<Pick<Skill, 'id' | 'description' | 'hosts' | 'gate_count' | 'source'>>('/v1/skills');
@@ -21,13 +22,20 @@ export function Skills(): ReactNode {
     </>
   );
   return (
-    <Page title="Agents and skills" tabs={TABS} actions={add}>
+    <Page title="Agents and skills" tabs={useTabs()} actions={add}>
       <Loaded from={skills}>
         {(rows) =>
           rows.length === 0 ? (
-            <Empty title="There is no skill yet">Add one here, or put its folder among the operator's files.</Empty>
+            <Empty title="There is no skill yet">Add one here, or put its folder among the configuration files.</Empty>
           ) : (
-            <Card title="Skills" lead="A skill names an API's hosts and says which of its operations need a yes.">
+            <Card
+              title="Skills"
+              lead={
+                <>
+                  A skill names an API's hosts, and puts a <Term of="gate" /> on each operation that needs approval.
+                </>
+              }
+            >
               <Table
                 label="Skills"
                 rows={rows}

@@ -1,15 +1,18 @@
 /** Types and labels that the agent and skill pages share. */
 import type { agentDetail } from '../../control/agents/routes.js';
 import type { skillDetail } from '../../control/skills/routes.js';
+import { useMe } from '../api/session.js';
 import type { View } from '../api/wire.js';
 
 export type Agent = View<typeof agentDetail>;
 export type Skill = View<typeof skillDetail>;
 
-export const TABS: [string, string][] = [
-  ['/agents', 'Agents'],
-  ['/skills', 'Skills'],
-  ['/explain', 'Explain a request'],
-];
+export function useTabs(): [string, string][] {
+  const tabs: [string, string][] = [
+    ['/agents', 'Agents'],
+    ['/skills', 'Skills'],
+  ];
+  return useMe().can('read') ? [...tabs, ['/explain', 'Explain a request']] : tabs;
+}
 
-export const SOURCES = { operator: "The operator's files", workspace: 'This workspace' };
+export const SOURCES = { operator: 'The configuration files', workspace: 'This workspace' };

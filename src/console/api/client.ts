@@ -1,10 +1,6 @@
 /** The console's HTTP client for control's API. */
 import { type Node, parseTree } from 'jsonc-parser';
-
-export interface Problem {
-  field: string;
-  message: string;
-}
+import { type Problem, problemInWords } from './problems.js';
 
 /** A status of 0 means that no response arrived, so a write may or may not have taken effect. */
 export class ApiError extends Error {
@@ -81,7 +77,9 @@ async function call<Answer>(method: string, path: string, json?: unknown): Promi
   const answer = valueOf(parseTree(text)!, text);
   if (status < 300) return answer as Answer;
   const { message, error } = answer as { message: string; error?: { fields?: Problem[]; current_version?: unknown } };
-  throw new ApiError(status, message, error?.fields, error?.current_version !== undefined);
+  // The API's own message names each field by its path.
+  const inWords = error?.fields?.map(problemInWords).join('. ');
+  throw new ApiError(status, inWords || message, error?.fields, error?.current_version !== undefined);
 }
 
 export const api = {

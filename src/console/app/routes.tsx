@@ -2,6 +2,7 @@
 import type { ReactNode } from 'react';
 import { Link, Navigate, type RouteObject, useLocation } from 'react-router';
 import { agentRoutes } from '../agents/routes.js';
+import { useMe } from '../api/session.js';
 import { Empty, Notice, Page } from '../components/page.js';
 import { policyRoutes } from '../policies/routes.js';
 import { peopleRoutes } from '../people/routes.js';
@@ -9,6 +10,7 @@ import { queueRoutes } from '../queue/routes.js';
 import { recordRoutes } from '../record/routes.js';
 import { ruleRoutes } from '../rules/routes.js';
 import { signInRoutes } from '../sign-in/routes.js';
+import { sectionsFor } from './sections.js';
 import { SignedIn } from './signed-in.js';
 
 // prettier-ignore
@@ -21,15 +23,17 @@ const PAGES: RouteObject[] = [
   ...ruleRoutes,
 ];
 
+/** Goes to the first section that the person can open. Everyone can open their account. */
 function Home(): ReactNode {
-  return <Navigate replace to={{ pathname: '/queue', search: useLocation().search }} />;
+  const pathname = sectionsFor(useMe())[0]?.paths[0] ?? '/account';
+  return <Navigate replace to={{ pathname, search: useLocation().search }} />;
 }
 
 function NotFound(): ReactNode {
   return (
     <Page title="Page not found" narrow>
       <Empty title="There is no page at this address">
-        Go to <Link to="/queue">the queue</Link>.
+        Go to <Link to="/">the start page</Link>.
       </Empty>
     </Page>
   );
@@ -39,7 +43,7 @@ function Broken(): ReactNode {
   return (
     <Page title="Something went wrong" narrow>
       <Notice tone="bad" role="alert" title="This page could not be shown">
-        Reload it, or go to <a href="/queue">the queue</a>.
+        Reload it, or go to <a href="/">the start page</a>.
       </Notice>
     </Page>
   );

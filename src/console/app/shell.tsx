@@ -7,20 +7,12 @@ import { Select } from '../components/fields.js';
 import mark from '../components/mark.svg';
 import { Conflict } from './conflict.js';
 import { KeepWork } from './keep-work.js';
+import { sectionsFor } from './sections.js';
 import { SignOut } from './sign-out.js';
 
-/** The paths in each section. The navigation links to the first. */
-const SECTIONS = {
-  Queue: ['/queue', '/approvals'],
-  'Auto-approval': ['/policies', '/proposals'],
-  Record: ['/record', '/audit-log'],
-  'Spend rules': ['/rules', '/decisions'],
-  'Agents and skills': ['/agents', '/skills', '/explain'],
-  People: ['/people', '/roles', '/keys', '/account'],
-};
-
 export function Shell(): ReactNode {
-  const { session, workspace } = useMe();
+  const me = useMe();
+  const { session, workspace } = me;
   const { pathname } = useLocation();
   const [isOpen, setOpen] = useState(false);
   const main = useRef<HTMLElement>(null);
@@ -40,7 +32,7 @@ export function Shell(): ReactNode {
           Skip to the page
         </a>
         <div>
-          <Link className="brand" to="/queue">
+          <Link className="brand" to="/">
             <img src={mark} alt="" width={26} height={26} />
             Countersign
           </Link>
@@ -49,10 +41,10 @@ export function Shell(): ReactNode {
           </button>
           <div className="menu">
             <nav aria-label="Sections">
-              {Object.entries(SECTIONS).map(([label, paths]) => (
+              {sectionsFor(me).map(({ label, paths }) => (
                 <Link
                   key={label}
-                  to={paths[0]!}
+                  to={paths[0]}
                   aria-current={paths.some((path) => pathname.startsWith(path)) || undefined}
                 >
                   {label}
@@ -66,7 +58,7 @@ export function Shell(): ReactNode {
                   label="Workspace"
                   value={workspace.id}
                   options={session.workspaces.map(({ id }) => [id, id])}
-                  onChange={({ target }) => location.assign(`/queue?workspace=${encodeURIComponent(target.value)}`)}
+                  onChange={({ target }) => location.assign(`/?workspace=${encodeURIComponent(target.value)}`)}
                 />
               ) : (
                 <p className="muted">Workspace: {workspace.id}</p>

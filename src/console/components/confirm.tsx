@@ -70,7 +70,9 @@ interface AskProps extends Wording {
 
 /** The question without the write, for a form that makes its own and shows the errors beside its fields. */
 export function Ask({ title, verb, tone = 'danger', isPending, onConfirm, onClose, children }: AskProps): ReactNode {
-  const cancel = (): void => void (isPending || onClose());
+  const cancel = (): void => {
+    if (!isPending) onClose();
+  };
   return (
     <Dialog title={title} onCancel={cancel}>
       <div className="stack">{children}</div>

@@ -1,6 +1,7 @@
 /** Asks before typed work is thrown away. */
 import type { ReactNode } from 'react';
 import { Dialog } from './dialog.js';
+import { SteadyButton } from './steady-button.js';
 
 interface DiscardProps {
   /** What the user was about to do, such as "Sign out". */
@@ -17,9 +18,9 @@ export function Discard({ verb, onStay, onDiscard }: DiscardProps): ReactNode {
         <button type="button" className="button primary" onClick={onStay}>
           Stay here
         </button>
-        <button type="button" className="button danger" onClick={onDiscard}>
+        <SteadyButton className="button danger" onClick={onDiscard}>
           {verb} and discard it
-        </button>
+        </SteadyButton>
       </div>
     </Dialog>
   );

@@ -1,9 +1,9 @@
 /** A form that shows the API's validation errors beside their fields, and protects what is typed in it. */
 import { createContext, type ReactNode, useContext, useEffect, useId, useRef, useState } from 'react';
-import type { ApiError, Problem } from '../api/client.js';
+import type { ApiError } from '../api/client.js';
+import { type Problem, problemInWords } from '../api/problems.js';
 import { Ask, type Wording } from './confirm.js';
 import { useUnsavedWork } from './unsaved.js';
-import { capitalised, inWords } from './wording.js';
 
 const FormContext = createContext({ id: '', problems: [] as Problem[] });
 
@@ -26,6 +26,8 @@ interface FormProps {
   confirm?: (form: FormData) => Wording | false;
   /** Leaving the form loses nothing, or its owner calls `useUnsavedWork` itself. */
   savesNothing?: boolean;
+  /** Called at each change to a control, so that a result which was worked out from the old values can go. */
+  onEdit?: () => void;
   className?: string;
   children: ReactNode;
 }
@@ -35,15 +37,16 @@ function contentsOf(form: HTMLFormElement | null): string {
   return JSON.stringify([...controls].map(({ value, checked }) => [value, checked]));
 }
 
-/** Names a field that has no control, and so no label: `rules[0].window_days` is "Rules 1, window days". */
-function fieldInWords(field: string): string {
-  const numbered = field.replaceAll(/\[(\d+)\]/g, (_, index: string) => ` ${Number(index) + 1}`);
-  const parts = numbered.split(/\["|"\]\.?|\.(?![^[]*"\])/).filter(Boolean);
-  return capitalised(inWords(parts.join(', ').replaceAll(/_id(s?)\b/g, '$1')));
-}
-
 /** Lists errors at the top with links to their fields, and keeps what the user typed. */
-export function Form({ action, onSubmit, confirm, savesNothing, className = 'stack', children }: FormProps): ReactNode {
+export function Form({
+  action,
+  onSubmit,
+  confirm,
+  savesNothing,
+  onEdit,
+  className = 'stack',
+  children,
+}: FormProps): ReactNode {
   const { isPending, isSuccess } = action;
   const error = action.error?.isConflict ? null : action.error;
   const id = useId();
@@ -67,7 +70,7 @@ export function Form({ action, onSubmit, confirm, savesNothing, className = 'sta
   const entryFor = (problem: Problem): ReactNode => {
     const fields = [...(form.current?.querySelectorAll<HTMLElement>('[data-field]') ?? [])];
     const field = fields.findLast(({ dataset }) => isAbout(problem, dataset.field ?? ''));
-    if (!field) return problem.field ? `${fieldInWords(problem.field)}: ${problem.message}` : problem.message;
+    if (!field) return problemInWords(problem);
     const focus = (event: { preventDefault(): void }): void => {
       event.preventDefault();
       field.querySelector<HTMLElement>('input, select, textarea')?.focus();
@@ -93,6 +96,7 @@ export function Form({ action, onSubmit, confirm, savesNothing, className = 'sta
         saved.current ??= '';
         isTypedSinceSent.current = true;
       }}
+      onChange={onEdit}
       onSubmit={(event) => {
         event.preventDefault();
         const values = new FormData(event.currentTarget);

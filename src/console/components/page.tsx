@@ -31,7 +31,7 @@ export function Page({ title, lead, actions, back, tabs, narrow, children }: Pag
           {actions && <div className="row">{actions}</div>}
         </div>
         {lead && <div className="lead">{lead}</div>}
-        {tabs && (
+        {tabs && tabs.length > 0 && (
           <nav className="tabs" aria-label="In this section">
             {tabs.map(([to, label]) => (
               <NavLink key={to} to={to} end>

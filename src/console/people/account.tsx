@@ -11,9 +11,9 @@ import { AuthorityList, RoleBadges } from './authorities.js';
 import { TABS } from './words.js';
 
 export function Account(): ReactNode {
-  const { session, workspace } = useMe();
+  const { session, workspace, can } = useMe();
   return (
-    <Page title="Your account" tabs={TABS}>
+    <Page title="Your account" tabs={can('read') || can('people:manage') ? TABS : []}>
       <div className="panes">
         {session.sso ? (
           <Card title="Password" lead="You use single sign-on, so you have no password here." />

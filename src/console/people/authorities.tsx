@@ -4,9 +4,10 @@ import { Link } from 'react-router';
 import { useAll } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
 import { Badge } from '../components/badge.js';
+import type { Wording } from '../components/confirm.js';
 import { Group, Tick } from '../components/fields.js';
 import { Notice } from '../components/page.js';
-import { type Authority, type Member, MEANINGS, type Role } from './words.js';
+import { type Authority, HINTS, LABELS, type Member, type Role } from './words.js';
 
 const NOT_YOURS = 'You cannot give this, since it allows more than you may do.';
 
@@ -14,7 +15,7 @@ export function AuthorityList({ of }: { of: Authority[] }): ReactNode {
   return (
     <ul className="authorities">
       {of.map((authority) => (
-        <li key={authority}>{MEANINGS[authority].label}</li>
+        <li key={authority}>{LABELS[authority]}</li>
       ))}
     </ul>
   );
@@ -30,7 +31,7 @@ export function RoleBadges({ ids }: { ids: string[] }): ReactNode {
   );
 }
 
-export function AuthorityTicks({ among, held }: { among: Partial<typeof MEANINGS>; held?: Authority[] }): ReactNode {
+export function AuthorityTicks({ among, held }: { among: Partial<typeof HINTS>; held?: Authority[] }): ReactNode {
   const { can } = useMe();
   return (
     <Group name="authorities" label="What it may do">
@@ -39,12 +40,8 @@ export function AuthorityTicks({ among, held }: { among: Partial<typeof MEANINGS
           key={authority}
           name="authorities"
           value={authority}
-          label={
-            <>
-              {MEANINGS[authority].label} <code className="muted small">{authority}</code>
-            </>
-          }
-          hint={can(authority) ? MEANINGS[authority].hint : NOT_YOURS}
+          label={LABELS[authority]}
+          hint={can(authority) ? HINTS[authority] : NOT_YOURS}
           disabled={!can(authority)}
           defaultChecked={held?.includes(authority)}
         />
@@ -63,12 +60,32 @@ export function RoleTicks({ roles, held }: { roles: Role[]; held?: string[] }): 
           name="role_ids"
           value={id}
           label={id}
-          hint={can(...authorities) ? authorities.map((each) => MEANINGS[each].label).join(' · ') : NOT_YOURS}
+          hint={can(...authorities) ? authorities.map((each) => LABELS[each]).join(' · ') : NOT_YOURS}
           disabled={!can(...authorities)}
           defaultChecked={held?.includes(id)}
         />
       ))}
     </Group>
+  );
+}
+
+/** The question to ask if a change takes authorities away. Giving them back does not restore what ended. */
+export function takingAway(whom: string, before: Authority[], after: unknown[]): Wording | false {
+  const lost = before.filter((authority) => !after.includes(authority));
+  return (
+    lost.length > 0 && {
+      title: `Take permissions away from ${whom}?`,
+      verb: 'Take them away',
+      children: (
+        <>
+          <AuthorityList of={lost} />
+          <p>
+            Any policies, unused approvals, invitations and runs of agents that depend on these end at once. Giving the
+            permissions back does not restore them.
+          </p>
+        </>
+      ),
+    }
   );
 }
 

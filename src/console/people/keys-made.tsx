@@ -1,17 +1,18 @@
 /** Lists the keys that a person created, with buttons to revoke them. */
 import type { ReactNode } from 'react';
 import { Link, useParams } from 'react-router';
-import { api, at } from '../api/client.js';
-import { useAction, useAll } from '../api/hooks.js';
+import { at } from '../api/client.js';
+import { useAll } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
 import { Loaded } from '../components/loaded.js';
-import { Card, Failure, Page } from '../components/page.js';
-import { SteadyButton } from '../components/steady-button.js';
+import { Card, Page } from '../components/page.js';
+import { RevokeKey } from '../components/revoke-key.js';
 import { Table } from '../components/table.js';
 import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
 import type { KeyMade } from './words.js';
 
+const UNNAMED = 'Unnamed key';
 const LEAD =
   'A key keeps working when its maker leaves, and they may have kept a copy. Revoking one stops what uses it.';
 
@@ -32,27 +33,19 @@ export function KeysLeft(): ReactNode {
 export function KeysMade({ personId }: { personId: string }): ReactNode {
   const { can } = useMe();
   const keys = useAll<KeyMade>(at`/v1/people/${personId}/keys`);
-  const revoke = useAction((href: string) => api.delete(href));
   const columns: Record<string, (key: KeyMade) => ReactNode> = {
-    Key: ({ id, name, agent_id }) => (
+    Key: ({ name, agent_id }) => (
       <>
-        <Untrusted text={name ?? `For the agent ${agent_id}`} />
-        <p>
-          <code className="muted small">{id}</code>
-        </p>
+        <Untrusted text={name ?? UNNAMED} />
+        <p className="muted small">{agent_id ? `For the agent ${agent_id}` : 'API key'}</p>
       </>
     ),
     Made: ({ created_at }) => <Time at={created_at} />,
-    Action: ({ kind, id, name, href }) =>
-      can(kind === 'api_key' ? 'people:manage' : 'turns:open') && (
-        <SteadyButton className="button small danger" onClick={() => revoke.mutate(href)}>
-          Revoke<span className="visually-hidden"> {name ?? id}</span>
-        </SteadyButton>
-      ),
+    Action: ({ kind, name, href }) =>
+      can(kind === 'api_key' ? 'people:manage' : 'turns:open') && <RevokeKey name={name ?? UNNAMED} path={href} />,
   };
   return (
     <Card title="Keys that they made" lead={LEAD}>
-      <Failure error={revoke.error} />
       <Loaded from={keys}>
         {(rows) =>
           rows.length === 0 ? (

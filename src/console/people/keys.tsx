@@ -8,31 +8,25 @@ import { Badge } from '../components/badge.js';
 import { Input } from '../components/fields.js';
 import { Form, textIn } from '../components/form.js';
 import { Loaded, More } from '../components/loaded.js';
-import { Card, Empty, Failure, Page } from '../components/page.js';
+import { Card, Empty, Page } from '../components/page.js';
+import { RevokeKey } from '../components/revoke-key.js';
 import { Secret } from '../components/secret.js';
-import { SteadyButton } from '../components/steady-button.js';
 import { Table } from '../components/table.js';
 import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
 import { AddLink, AuthorityList, AuthorityTicks, ForManagers } from './authorities.js';
-import { type ApiKey, FOR_KEYS, TABS } from './words.js';
+import { type ApiKey, KEY_HINTS, TABS } from './words.js';
 
 const LIMIT = 'A key lets a program call the API. It can never approve a request or set a policy.';
 
 export function Keys(): ReactNode {
   const keys = usePaged<ApiKey>('/v1/keys');
-  const revoke = useAction((id: string) => api.delete(at`/v1/keys/${id}`));
   const mayManage = useMe().can('people:manage');
   const columns: Record<string, (key: ApiKey) => ReactNode> = {
-    Key: ({ id, name }) => (
-      <>
-        <strong>
-          <Untrusted text={name} />
-        </strong>
-        <p>
-          <code className="muted small">{id}</code>
-        </p>
-      </>
+    Key: ({ name }) => (
+      <strong>
+        <Untrusted text={name} />
+      </strong>
     ),
     May: ({ authorities }) => <AuthorityList of={authorities} />,
     Made: ({ created_at, made_by, maker_has_left }) => (
@@ -52,23 +46,18 @@ export function Keys(): ReactNode {
     Status: ({ id, name, revoked_at }) => (
       <div className="row">
         {revoked_at ? <Badge>Revoked</Badge> : <Badge tone="good">Active</Badge>}
-        {!revoked_at && mayManage && (
-          <SteadyButton className="button small danger" onClick={() => revoke.mutate(id)}>
-            Revoke<span className="visually-hidden"> {name}</span>
-          </SteadyButton>
-        )}
+        {!revoked_at && mayManage && <RevokeKey name={name} path={at`/v1/keys/${id}`} />}
       </div>
     ),
   };
   return (
     <Page title="API keys" tabs={TABS} actions={<AddLink to="/keys/+new">Make a key</AddLink>}>
       <ForManagers />
-      <Failure error={revoke.error} />
       <Loaded from={keys}>
         {(rows) =>
           rows.length === 0 ? (
             <Empty title="There is no API key yet">
-              Make one for a program such as a card feed. An agent's own key is on <Link to="/agents">its page</Link>.
+              Make one for a program such as a card feed. An agent's own keys are on that agent's page.
             </Empty>
           ) : (
             <Card title="Keys for programs" lead={LIMIT}>
@@ -104,7 +93,7 @@ export function NewKey(): ReactNode {
           <Card title="The new key" lead={LIMIT}>
             <Form action={make} onSubmit={make.mutate}>
               <Input name="name" label="Name" hint="What will use it, such as Card feed." autoComplete="off" />
-              <AuthorityTicks among={FOR_KEYS} />
+              <AuthorityTicks among={KEY_HINTS} />
               <div className="row">
                 <button className="button primary">Make the key</button>
               </div>

@@ -5,16 +5,17 @@ import { reveal } from '../../engine/hidden-characters.js';
 import { api, at } from '../api/client.js';
 import { useAction, useAll, useGet } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
+import { Confirm } from '../components/confirm.js';
 import { Form } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Notice, Page } from '../components/page.js';
 import { Removal } from '../components/removal.js';
 import { Untrusted } from '../components/untrusted.js';
-import { AuthorityList, ForManagers, RoleBadges, RoleTicks } from './authorities.js';
+import { AuthorityList, ForManagers, RoleBadges, RoleTicks, takingAway } from './authorities.js';
 import { InvitationLink, type Invited } from './invite.js';
 import { KeysMade } from './keys-made.js';
 import { MemberStatus } from './people.js';
-import type { KeyMade, Member, Role } from './words.js';
+import type { Authority, KeyMade, Member, Role } from './words.js';
 
 export function PersonPage(): ReactNode {
   const person = useGet<Member>(at`/v1/people/${useParams().id ?? ''}`, { fresh: true });
@@ -33,10 +34,14 @@ export function PersonPage(): ReactNode {
   );
 }
 
+function authoritiesIn(roles: Role[], ids: unknown[]): Authority[] {
+  return [...new Set(roles.flatMap(({ id, authorities }) => (ids.includes(id) ? authorities : [])))];
+}
+
 function Person({ member, roles }: { member: Member; roles: Role[] }): ReactNode {
   const { can } = useMe();
   const { id, email, role_ids, status, from_groups } = member;
-  const held = [...new Set(roles.flatMap((role) => (role_ids.includes(role.id) ? role.authorities : [])))];
+  const held = authoritiesIn(roles, role_ids);
   const source = 'These come from their groups at each single sign-on. Change them at the identity provider.';
   return (
     <>
@@ -71,7 +76,7 @@ function Person({ member, roles }: { member: Member; roles: Role[] }): ReactNode
 function effectOfRemoving({ status, from_groups }: Member): string {
   if (status !== 'active') return 'The invitation is withdrawn, and its link stops working.';
   const effect =
-    'Their access ends at once, with their open invitations and their grants, and the policies that they set lapse. ' +
+    'Their access ends at once, with their open invitations and any approvals of theirs not yet used, and the policies that they set stop. ' +
     'Their answers stay in the record. You then choose which of their keys to revoke.';
   return from_groups ? `${effect} Take them out of their groups too, or their next sign-in brings them back.` : effect;
 }
@@ -85,11 +90,18 @@ function RolesForm({ member, roles }: { member: Member; roles: Role[] }): ReactN
     setOpened,
   );
   return (
-    <Card
-      title="What they may do"
-      lead="A change applies at once. Their policies, grants and invitations end if they lose the authority for them."
-    >
-      <Form action={save} onSubmit={save.mutate}>
+    <Card title="What they may do" lead="A change applies at once.">
+      <Form
+        action={save}
+        onSubmit={save.mutate}
+        confirm={(form) =>
+          takingAway(
+            reveal(member.name),
+            authoritiesIn(roles, opened.role_ids),
+            authoritiesIn(roles, form.getAll('role_ids')),
+          )
+        }
+      >
         <RoleTicks roles={roles} held={opened.role_ids} />
         <div className="row">
           <button className="button primary">Save the roles</button>
@@ -101,15 +113,22 @@ function RolesForm({ member, roles }: { member: Member; roles: Role[] }): ReactN
 }
 
 function NewLink({ member: { email, name, role_ids } }: { member: Member }): ReactNode {
-  const invite = useAction(() => api.post<Invited>('/v1/people', { email, name, role_ids }));
+  const [invited, setInvited] = useState<Invited>();
   return (
     <Card title="Invitation" lead="They have not accepted yet. A link lasts a week, and a new one replaces the old.">
-      <Form action={invite} onSubmit={() => invite.mutate()}>
-        <div className="row">
-          <button className="button">Make a new link</button>
-        </div>
-        {invite.data && <InvitationLink to={invite.data} />}
-      </Form>
+      <div className="row">
+        <Confirm
+          label="Make a new link"
+          className="button"
+          title="Replace their invitation link?"
+          verb="Replace the link"
+          write={() => api.post<Invited>('/v1/people', { email, name, role_ids })}
+          onDone={setInvited}
+        >
+          <p>The link that they were sent stops working.</p>
+        </Confirm>
+      </div>
+      {invited && <InvitationLink key={invited.invitation_url} to={invited} />}
     </Card>
   );
 }

@@ -3,13 +3,14 @@ import { type ReactNode, useState } from 'react';
 import { useNavigate, useParams } from 'react-router';
 import { api, at } from '../api/client.js';
 import { useAction, useGet } from '../api/hooks.js';
+import { useMe } from '../api/session.js';
 import { Input } from '../components/fields.js';
 import { Form, textIn } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Notice, Page } from '../components/page.js';
 import { Removal } from '../components/removal.js';
-import { AuthorityTicks, ForManagers } from './authorities.js';
-import { MEANINGS, type Role } from './words.js';
+import { AuthorityTicks, ForManagers, takingAway } from './authorities.js';
+import { HINTS, type Role } from './words.js';
 
 export function NewRole(): ReactNode {
   return (
@@ -34,7 +35,12 @@ export function EditRole(): ReactNode {
             ) : (
               <>
                 <RoleForm role={role} />
-                <Removal name={role.id} path={path} next="/roles" effect="A role can go once nobody holds it." />
+                <Removal
+                  name={role.id}
+                  path={path}
+                  next="/roles"
+                  effect="Nobody can be given it afterwards. Take it from everyone first."
+                />
               </>
             )
           }
@@ -47,6 +53,7 @@ export function EditRole(): ReactNode {
 function RoleForm({ role: latest }: { role?: Role }): ReactNode {
   // The page refetches in the background. Keep the version that filled the form, so that a stale save is refused.
   const [role] = useState(latest);
+  const { can } = useMe();
   const navigate = useNavigate();
   const save = useAction(
     (form: FormData) => {
@@ -59,9 +66,15 @@ function RoleForm({ role: latest }: { role?: Role }): ReactNode {
   );
   return (
     <Card title={role?.id ?? 'The new role'} lead={role && 'A change applies at once to everyone who holds it.'}>
-      <Form action={save} onSubmit={save.mutate}>
+      <Form
+        action={save}
+        onSubmit={save.mutate}
+        confirm={(form) =>
+          role !== undefined && takingAway(`the role ${role.id}`, role.authorities, form.getAll('authorities'))
+        }
+      >
         {!role && <Input name="id" label="Name" hint="Such as treasury. It cannot be changed." autoComplete="off" />}
-        <AuthorityTicks among={MEANINGS} held={role?.authorities ?? ['read']} />
+        <AuthorityTicks among={HINTS} held={role?.authorities ?? (can('read') ? ['read'] : [])} />
         <div className="row">
           <button className="button primary">Save the role</button>
         </div>

@@ -46,7 +46,7 @@ export function DecisionPage(): ReactNode {
               </Notice>
             )}
             <Payment event={loaded.event} />
-            <Card title="Findings" lead={loaded.rationale}>
+            <Card title="What the rules found" lead={loaded.rationale}>
               {loaded.findings.length > 0 && <Findings findings={loaded.findings} />}
             </Card>
             <Review decision={loaded} />

@@ -32,8 +32,8 @@ export function Decisions(): ReactNode {
     </Empty>
   ) : (
     <Empty title="No decisions yet">
-      Have your card or billing system send its payments to <code>POST /v1/events</code>, with an API key that has{' '}
-      <code>events:write</code>.
+      Have your card or billing system send its payments to <code>POST /v1/events</code>, with an API key that may post
+      spend events.
     </Empty>
   );
   return (

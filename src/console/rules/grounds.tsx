@@ -19,7 +19,7 @@ function windowInWords(window: Decision['context']['windows'][string]): string {
 }
 
 export function DecisionInputs({ decision }: { decision: Decision }): ReactNode {
-  const { event, context, evidence, rules_version, outcome, confidence, engine } = decision;
+  const { event, context, evidence, rules_version } = decision;
   const rules = useBundle(rules_version).data?.rules ?? [];
   const rate = evidence[0]?.usd_per_unit;
   const windows = Object.entries(context.windows).map(([id, window]) => (
@@ -40,11 +40,6 @@ export function DecisionInputs({ decision }: { decision: Decision }): ReactNode 
           'Exchange rate': rate && event.currency !== 'USD' ? `1 ${event.currency} = ${rate} USD` : null,
           Receipt: receipt === null ? 'None' : `Read with a confidence of ${receipt}`,
           'To this vendor': windows.length > 0 && windows,
-          Outcome: (
-            <>
-              <code>{outcome}</code> at {confidence.toFixed(2)}, by <code>{engine}</code>
-            </>
-          ),
         }}
       />
     </Card>

@@ -10,14 +10,14 @@ export function ReadOnly({ settings, children }: { settings: Settings; children?
   if (settings.from_file) {
     return (
       <Notice tone="neutral" title="These rules come from a file">
-        The operator names it as this workspace's <code>rule_bundle</code>, and they can be changed only there.
+        Whoever runs Countersign can change them there.
       </Notice>
     );
   }
   if (canDelegate) return children;
   return (
     <Notice tone="neutral" title="You cannot change these rules">
-      That takes a role that may both answer and delegate approvals, such as admin.
+      That takes a role that may both approve requests and set spend rules, such as admin.
     </Notice>
   );
 }

@@ -25,7 +25,12 @@ export function ReplayCard({ decision: { id, rules_version } }: { decision: Deci
     <Card title="Replay" lead="Judge it again under any version. Nothing is stored.">
       <Loaded from={bundles}>
         {(all) => (
-          <Form savesNothing action={replay} onSubmit={(form) => replay.mutate(textIn(form, 'rules_version'))}>
+          <Form
+            savesNothing
+            action={replay}
+            onEdit={replay.reset}
+            onSubmit={(form) => replay.mutate(textIn(form, 'rules_version'))}
+          >
             <div className="rule-controls">
               <Select
                 name="rules_version"

@@ -13,7 +13,7 @@ export function Invitation(): ReactNode {
   const invitation = useGet<{ workspace: string; email: string; is_new: boolean }>(withQuery('/invitation', { token }));
   const accept = useAction(
     (form: FormData) => api.post('/v1/invitations/accept', { token, password: textIn(form, 'password') }),
-    () => location.replace(withQuery('/queue', { workspace: invitation.data?.workspace })),
+    () => location.replace(withQuery('/', { workspace: invitation.data?.workspace })),
   );
   return (
     <SignInFrame title="Accept your invitation">

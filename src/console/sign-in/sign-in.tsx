@@ -19,9 +19,9 @@ const SSO_ERRORS = new Map([
 
 /** Reduces `next` to a path in this console, so that a sign-in link cannot redirect to another site. */
 function localPath(next: string | null): string {
-  const url = URL.parse(next ?? '/queue', location.origin);
+  const url = URL.parse(next ?? '/', location.origin);
   // Under another scheme, as in `x:https://example.com`, the path can be a whole URL.
-  return url?.origin === location.origin ? url.pathname.replace(/^\/+/, '/') + url.search : '/queue';
+  return url?.origin === location.origin ? url.pathname.replace(/^\/+/, '/') + url.search : '/';
 }
 
 export function SignIn(): ReactNode {
@@ -37,9 +37,10 @@ export function SignIn(): ReactNode {
 
 /** Requires a click, so that a program that previews links cannot use up the token. */
 function ByLink({ token, next }: { token: string; next: string }): ReactNode {
+  const isNextGiven = useSearchParams()[0].has('next');
   const signIn = useAction(
     () => api.get<{ needs_password?: boolean }>(withQuery('/sign-in', { token })),
-    ({ needs_password }) => location.replace(needs_password && next === '/queue' ? '/account' : next),
+    ({ needs_password }) => location.replace(needs_password && !isNextGiven ? '/account' : next),
   );
   return (
     <Form savesNothing action={signIn} onSubmit={() => signIn.mutate()}>

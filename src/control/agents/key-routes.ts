@@ -13,10 +13,11 @@ export const agentKeyRoutes: Route[] = [
       at: 'POST /v1/agents/{id}/keys',
       summary: 'Make an agent key, which is good at the proxy only. It is shown this once',
       needs: ['turns:open'],
+      body: strict({ name: z.string().trim().min(1).max(200).optional().describe('What will use it.') }),
       answer: agentKeyView.extend({ key: z.string() }),
       status: 201,
     },
-    ({ context, caller, id }) => audited(context, caller, (changing) => makeAgentKey(changing, id)),
+    ({ context, caller, id, body }) => audited(context, caller, (changing) => makeAgentKey(changing, id, body.name)),
   ),
 
   route(
@@ -28,6 +29,7 @@ export const agentKeyRoutes: Route[] = [
       answer: pageView(agentKeyView),
     },
     async ({ context, caller, id, query: { cursor, limit } }) => {
+      await context.keyUses.save();
       const rows = await context.database.query<AgentKey & { seq: string }>(
         `select seq, ${COLUMNS} from agent_keys where workspace = $1 and agent_id = $2 and seq < $3
          order by seq desc limit $4`,

@@ -7,11 +7,13 @@ import { resolveManifest } from '../../engine/manifest/resolve.js';
 import { ASK_REASONS } from '../../engine/refusal.js';
 import { RISKS } from '../../engine/risk.js';
 import { keptGrantsOf, keptGrantView } from '../approvals/withdraw.js';
+import { READ_AGENTS } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
 import { found } from '../responses/errors.js';
 import { pageOfAll, pageView, paging } from '../responses/page.js';
 import { type Catalog, type CatalogAgent, loadCatalog } from '../storage/catalog.js';
 import { gateReference, referTo } from '../storage/gates.js';
+import { otherTrafficOf, otherTrafficView } from './other-traffic.js';
 
 const agentView = z.object({
   id: z.string(),
@@ -36,6 +38,7 @@ export const agentDetail = agentView.extend({
       reason: z.enum(ASK_REASONS).nullable().describe('Why a policy that one might expect here is missing.'),
     }),
   ),
+  other_traffic: z.array(otherTrafficView).describe('What happens to a request that no skill lists, by host.'),
   kept_grants: z.array(keptGrantView).describe('The hosts under a wildcard that a person has let it write to.'),
 });
 
@@ -68,7 +71,8 @@ export function agentIn(catalog: Catalog, id: string): CatalogAgent {
 export async function readAgent(sql: Sql, workspace: string, id: string): Promise<z.infer<typeof agentDetail>> {
   const catalog = await loadCatalog(sql, workspace);
   const agent = agentIn(catalog, id);
-  const gates = committedGates(resolveManifest(agent, catalog)).map(({ gate, coverage }) => ({
+  const manifest = resolveManifest(agent, catalog);
+  const gates = committedGates(manifest).map(({ gate, coverage }) => ({
     ...referTo(gate),
     risk: gate.risk,
     binds: gate.binds,
@@ -77,7 +81,12 @@ export async function readAgent(sql: Sql, workspace: string, id: string): Promis
     trial_policy_ids: coverage.trial.map(({ policy_id }) => policy_id),
     reason: coverage.gap ?? null,
   }));
-  return { ...viewOf(agent), gates, kept_grants: await keptGrantsOf(sql, workspace, id) };
+  return {
+    ...viewOf(agent),
+    gates,
+    other_traffic: otherTrafficOf(manifest),
+    kept_grants: await keptGrantsOf(sql, workspace, id),
+  };
 }
 
 export const agentRoutes: Route[] = [
@@ -85,7 +94,7 @@ export const agentRoutes: Route[] = [
     {
       at: 'GET /v1/agents',
       summary: 'List agents',
-      needs: ['read'],
+      ...READ_AGENTS,
       query: strict(paging),
       answer: pageView(agentView),
     },
@@ -97,7 +106,7 @@ export const agentRoutes: Route[] = [
     {
       at: 'GET /v1/agents/{id}',
       summary: 'Read an agent, with its gates and what covers them',
-      needs: ['read'],
+      ...READ_AGENTS,
       answer: agentDetail,
     },
     ({ context, caller, id }) => readAgent(context.database, caller.workspace, id),

@@ -52,7 +52,7 @@ interface HeldKey {
 export async function startRun(context: Context, changing: Change, agentId: string): Promise<Run> {
   const proxy = (await context.ownProxy()) ?? null;
   if (proxy === 'starting') throw new ApiError('starting', 'The server is starting. Try again in a moment.');
-  const { id, key } = await makeAgentKey(changing, agentId);
+  const { id, key } = await makeAgentKey(changing, agentId, 'countersign run');
   const token = newSecret('csr');
   await changing.sql.query('update agent_keys set holder_hash = $2, lapses_at = clock() + $3::interval where id = $1', [
     id,

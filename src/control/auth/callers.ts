@@ -5,7 +5,7 @@ import type { Sql } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';
 import { ApiError } from '../responses/errors.js';
 import type { Actor } from '../responses/views.js';
-import { authoritiesOf, type Authority, KEY_AUTHORITIES, rolesOf } from './authorities.js';
+import { authoritiesOf, type Authority, KEY_AUTHORITIES, permissionsInWords, rolesOf } from './authorities.js';
 
 export const SESSION_COOKIE = 'countersign_session';
 
@@ -117,17 +117,20 @@ export async function callerNow(sql: Sql, caller: Caller): Promise<Caller> {
   return { ...caller, roleIds, authorities: authoritiesOf(roleIds, await rolesOf(sql, caller.workspace)) };
 }
 
-function lacking(caller: Caller, authorities: readonly Authority[]): string {
-  return authorities.filter((authority) => !caller.authorities.includes(authority)).join(' and ');
+/** The message is for a person. A program finds the authorities' names in `missing_authorities`. */
+function refuseIfLacking(caller: Caller, needed: readonly Authority[], say: (permissions: string) => string): void {
+  const missing = [...new Set(needed)].filter((authority) => !caller.authorities.includes(authority));
+  if (missing.length === 0) return;
+  throw new ApiError('forbidden', say(permissionsInWords(missing)), { missing_authorities: missing });
 }
 
 export function requireAuthorities(caller: Caller, needed: readonly Authority[]): void {
-  const missing = lacking(caller, needed);
-  if (missing) throw new ApiError('forbidden', `This needs ${missing}, which this ${caller.actor.kind} does not hold.`);
+  const lack = caller.actor.kind === 'key' ? 'this key does not have' : 'your roles do not give you';
+  refuseIfLacking(caller, needed, (permissions) => `This needs ${permissions}, which ${lack}.`);
 }
 
 /** Nobody may grant an authority that they lack, or remove it from someone else. */
 export function requireToHold(caller: Caller, authorities: readonly Authority[]): void {
-  const missing = lacking(caller, authorities);
-  if (missing) throw new ApiError('forbidden', `You do not hold ${missing}, so you can neither give nor take it.`);
+  const say = (permissions: string): string => `You cannot give or take away ${permissions}, which you do not have.`;
+  refuseIfLacking(caller, authorities, say);
 }

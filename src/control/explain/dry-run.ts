@@ -84,7 +84,7 @@ async function describe(
 
   const { kind: outcome, approval_id, policy_id } = finding;
   if (finding.is_retry) {
-    const why = 'it repeats a request that was let out in this turn, with the same idempotency key';
+    const why = 'it repeats a request that was sent in this turn, with the same idempotency key';
     return { outcome, why, approval_id, policy_id };
   }
   if (approval_id !== null) return { outcome, ...(await answerOf(sql, approval_id)) };

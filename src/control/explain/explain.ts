@@ -88,7 +88,7 @@ async function explainRequest(
   const gates = (await dryRunCalls(sql, subject, head, calls)).map((step) => viewOf(subject, step));
   const first = (outcome: GateView['outcome']): GateView | undefined => gates.find((gate) => gate.outcome === outcome);
   const deciding = first('denied') ?? first('declined') ?? first('ask') ?? first('person') ?? first('policy');
-  const unread = isUnread ? 'its host is in tunnel_hosts, so it is not decrypted and ' : '';
+  const unread = isUnread ? 'traffic to its host is not decrypted, so ' : '';
   if (!deciding) return { decision: 'ungated', code: null, reason: null, why: `${unread}no gate covers it`, gates };
   const { outcome, reason, why } = deciding;
   if (outcome === 'policy' || outcome === 'person') return { decision: outcome, code: null, reason, why, gates };

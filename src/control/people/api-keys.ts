@@ -4,7 +4,7 @@ import { strict } from '../../config/value-schemas.js';
 import { one } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';
 import { newId, newSecret } from '../../engine/ids.js';
-import { KEY_AUTHORITIES } from '../auth/authorities.js';
+import { KEY_AUTHORITIES, READ_PEOPLE } from '../auth/authorities.js';
 import { requireToHold } from '../auth/callers.js';
 import { route, type Route } from '../http/route.js';
 import { found } from '../responses/errors.js';
@@ -16,7 +16,7 @@ import { manage } from './role-changes.js';
 
 const authorities = z
   .array(z.enum(KEY_AUTHORITIES, `a key can hold only ${KEY_AUTHORITIES.join(', ')}; the rest take a person`))
-  .min(1, 'must name at least one authority');
+  .min(1, 'must have at least one permission');
 
 export const keyView = z.object({
   id: z.string(),
@@ -59,7 +59,7 @@ export const apiKeyRoutes: Route[] = [
   ),
 
   route(
-    { at: 'GET /v1/keys', summary: 'List API keys', needs: ['read'], query: strict(paging), answer: pageView(keyView) },
+    { at: 'GET /v1/keys', summary: 'List API keys', ...READ_PEOPLE, query: strict(paging), answer: pageView(keyView) },
     async ({ context, caller, query: { cursor, limit } }) => {
       const rows = await context.database.query<Key & { seq: string }>(
         `select seq, ${COLUMNS} from api_keys where workspace = $1 and seq < $2 order by seq desc limit $3`,
@@ -70,7 +70,7 @@ export const apiKeyRoutes: Route[] = [
   ),
 
   route(
-    { at: 'GET /v1/keys/{id}', summary: 'Read an API key', needs: ['read'], answer: keyView },
+    { at: 'GET /v1/keys/{id}', summary: 'Read an API key', ...READ_PEOPLE, answer: keyView },
     async ({ context, caller, id }) => {
       const [row] = await context.database.query<Key>(
         `select ${COLUMNS} from api_keys where workspace = $1 and id = $2`,

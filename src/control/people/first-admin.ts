@@ -54,12 +54,18 @@ export async function ensureFirstAdmin(context: Context, admin: FirstAdmin): Pro
   }
 }
 
+export interface FirstAdminLink {
+  email: string;
+  url: string;
+}
+
 /** There is no default password. Until the first admin sets one, they sign in with a one-time link. */
-export async function firstAdminLink(context: Context, admin: FirstAdmin): Promise<string | undefined> {
+export async function firstAdminLink(context: Context, admin: FirstAdmin): Promise<FirstAdminLink | undefined> {
+  const email = admin.email ?? DEFAULT_EMAIL;
   const [person] = await context.database.query<{ id: string }>(
     `select id from people p where email = $1 and password_hash is null and sso_subject is null
        and exists (select from members where person_id = p.id and role_ids <> '{}')`,
-    [admin.email ?? DEFAULT_EMAIL],
+    [email],
   );
-  return person && context.publicUrl() + (await signInPath(context.database, person.id));
+  return person && { email, url: context.publicUrl() + (await signInPath(context.database, person.id)) };
 }

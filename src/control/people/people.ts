@@ -4,7 +4,7 @@ import { emailAddress } from '../../config/environment.js';
 import { strict } from '../../config/value-schemas.js';
 import { one, type Sql } from '../../db/database.js';
 import { newId } from '../../engine/ids.js';
-import { authoritiesOf, rolesOf } from '../auth/authorities.js';
+import { authoritiesOf, rolesOf, READ_PEOPLE } from '../auth/authorities.js';
 import { type Caller, requireToHold } from '../auth/callers.js';
 import { hashPassword, newPassword } from '../auth/passwords.js';
 import { route, type Route } from '../http/route.js';
@@ -110,7 +110,7 @@ export const peopleRoutes: Route[] = [
     {
       at: 'GET /v1/people',
       summary: 'List people',
-      needs: ['read'],
+      ...READ_PEOPLE,
       query: strict(paging),
       answer: pageView(memberView),
     },
@@ -125,7 +125,7 @@ export const peopleRoutes: Route[] = [
   ),
 
   route(
-    { at: 'GET /v1/people/{id}', summary: 'Read a person', needs: ['read'], answer: memberView },
+    { at: 'GET /v1/people/{id}', summary: 'Read a person', ...READ_PEOPLE, answer: memberView },
     ({ context, caller, id }) => memberOf(context.database, caller.workspace, id),
   ),
 
@@ -133,8 +133,7 @@ export const peopleRoutes: Route[] = [
     {
       at: 'GET /v1/people/{id}/keys',
       summary: 'List the API keys and agent keys that a person made and that still work, also after they have left',
-      needs: ['read'],
-      orAnyOf: ['people:manage'],
+      ...READ_PEOPLE,
       query: strict(paging),
       answer: pageView(keyMadeView),
     },

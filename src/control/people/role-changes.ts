@@ -100,7 +100,7 @@ function requireAnAdmin(before: Map<string, MemberAccess>, after: Map<string, Me
     );
   }
   if (isLost(['people:manage'])) {
-    throw new ApiError('conflict', 'This would leave nobody in the workspace with people:manage.');
+    throw new ApiError('conflict', 'This would leave nobody in the workspace who may manage people.');
   }
 }
 

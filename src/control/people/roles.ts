@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { name, strict } from '../../config/value-schemas.js';
 import type { Sql } from '../../db/database.js';
-import { AUTHORITIES, type Role, rolesOf } from '../auth/authorities.js';
+import { AUTHORITIES, type Role, rolesOf, READ_PEOPLE } from '../auth/authorities.js';
 import { type Caller, requireToHold } from '../auth/callers.js';
 import { route, type Route } from '../http/route.js';
 import { ApiError, found } from '../responses/errors.js';
@@ -11,7 +11,7 @@ import { requireCurrent, versionOf, versionRead } from '../responses/version.js'
 import type { Change } from '../storage/audited.js';
 import { changeRoles, manage } from './role-changes.js';
 
-const authorities = z.array(z.enum(AUTHORITIES)).min(1, 'must name at least one authority');
+const authorities = z.array(z.enum(AUTHORITIES)).min(1, 'must have at least one permission');
 export const roleView = z.object({
   id: z.string(),
   authorities,
@@ -61,13 +61,13 @@ export const roleRoutes: Route[] = [
   ),
 
   route(
-    { at: 'GET /v1/roles', summary: 'List roles', needs: ['read'], query: strict(paging), answer: pageView(roleView) },
+    { at: 'GET /v1/roles', summary: 'List roles', ...READ_PEOPLE, query: strict(paging), answer: pageView(roleView) },
     async ({ context, caller, query }) =>
       pageOfAll((await rolesOf(context.database, caller.workspace)).map(versioned), query),
   ),
 
   route(
-    { at: 'GET /v1/roles/{id}', summary: 'Read a role', needs: ['read'], answer: roleView },
+    { at: 'GET /v1/roles/{id}', summary: 'Read a role', ...READ_PEOPLE, answer: roleView },
     ({ context, caller, id }) => roleOf(context.database, caller.workspace, id),
   ),
 

@@ -5,6 +5,7 @@ import { strict } from '../../config/value-schemas.js';
 import { parseSkill } from '../../config/skills/skill.js';
 import type { Sql } from '../../db/database.js';
 import { type Gate, gatesOf, type Skill } from '../../engine/gate.js';
+import { READ_AGENTS } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
 import { ApiError, found, invalid } from '../responses/errors.js';
 import { pageOf, pageOfAll, pageView, paging } from '../responses/page.js';
@@ -79,7 +80,11 @@ function parseWritten(files: SkillFiles): Skill {
     return parseSkill('', files);
   } catch (error) {
     if (!(error instanceof Faults)) throw error;
-    throw new ApiError('invalid_request', error.message, { faults: error.faults });
+    const fields = error.faults.map(({ file, line, cause }) => ({
+      field: z.core.toDotPath(['files', file]),
+      message: `line ${line}: ${cause}`,
+    }));
+    throw new ApiError('invalid_request', error.message, { faults: error.faults, fields });
   }
 }
 
@@ -103,7 +108,7 @@ export const skillRoutes: Route[] = [
     {
       at: 'GET /v1/skills',
       summary: 'List skills',
-      needs: ['read'],
+      ...READ_AGENTS,
       query: strict(paging),
       answer: pageView(skillView),
     },
@@ -112,7 +117,7 @@ export const skillRoutes: Route[] = [
   ),
 
   route(
-    { at: 'GET /v1/skills/{id}', summary: 'Read a skill', needs: ['read'], answer: skillDetail },
+    { at: 'GET /v1/skills/{id}', summary: 'Read a skill', ...READ_AGENTS, answer: skillDetail },
     ({ context, caller, id }) => showSkill(context.database, caller.workspace, id),
   ),
 

@@ -4,38 +4,51 @@ import type { Sql } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';
 import { newId, newSecret } from '../../engine/ids.js';
 import { ApiError, found } from '../responses/errors.js';
-import { personView } from '../responses/views.js';
-import type { Change } from './audited.js';
+import { type Actor, actorView, personView } from '../responses/views.js';
+import { type Change, COMMAND_LINE, OPERATOR } from './audited.js';
 
 export const AGENT_KEY_PREFIX = 'csa';
 
 export const agentKeyView = z.object({
   id: z.string(),
   agent_id: z.string(),
+  name: z.string().nullable(),
   service_account: z.string().nullable(),
   created_at: z.date(),
   lapses_at: z.date().nullable().describe("For a run's key: when it stops working unless it is held again."),
   revoked_at: z.date().nullable(),
   made_by: personView.nullable().describe('Null unless a person made it.'),
+  maker: actorView.nullable().describe('The person, API key or operator that made it. Null if that is not known.'),
+  last_used_at: z.date().nullable().describe('When a proxy last checked it, which can lag its last use by a minute.'),
 });
 export type AgentKey = z.infer<typeof agentKeyView>;
 
-export const COLUMNS =
-  'id, agent_id, service_account, created_at, lapses_at, revoked_at, person(workspace, made_by) as made_by';
+const literal = (actor: Actor): string => `$actor$${JSON.stringify(actor)}$actor$::jsonb`;
+
+/** A turn starts only when its key is used, so its start stands in for a use that a restart kept from being saved. */
+export const COLUMNS = `id, agent_id, name, service_account, created_at, lapses_at, revoked_at,
+  person(workspace, made_by) as made_by,
+  coalesce(
+    person(workspace, made_by) || '{"kind": "person"}',
+    (select jsonb_build_object('kind', 'key', 'id', a.id, 'name', a.name) from api_keys a where a.id = agent_keys.made_by),
+    case when service_account is not null then ${literal(OPERATOR)}
+      when made_by = '${COMMAND_LINE.id}' then ${literal(COMMAND_LINE)} end) as maker,
+  greatest(last_used_at, (select opened_at from turns where key_id = agent_keys.id and ended_at is null)) as last_used_at`;
 
 export async function makeAgentKey(
   { sql, workspace, actor, audit }: Change,
   agentId: string,
+  name?: string,
 ): Promise<AgentKey & { key: string }> {
   const key = newSecret(AGENT_KEY_PREFIX);
   const [row] = await sql.query<AgentKey>(
-    `insert into agent_keys (id, workspace, agent_id, secret_hash, made_by)
-     select $3, workspace, agent_id, $4, $5 from current_manifests where workspace = $1 and agent_id = $2
+    `insert into agent_keys (id, workspace, agent_id, secret_hash, made_by, name)
+     select $3, workspace, agent_id, $4, $5, $6 from current_manifests where workspace = $1 and agent_id = $2
      returning ${COLUMNS}`,
-    [workspace, agentId, newId('agk'), digest(key), actor.id],
+    [workspace, agentId, newId('agk'), digest(key), actor.id, name ?? null],
   );
   const made = found(row, 'agent');
-  await audit('agent_key.created', made.id, { agent_id: agentId });
+  await audit('agent_key.created', made.id, { agent_id: agentId, name });
   return { ...made, key };
 }
 

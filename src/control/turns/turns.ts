@@ -106,6 +106,7 @@ export async function refreshKeyTurn(context: Context, holder: string): Promise<
   let turn = await currentTurnOfKey(context.database, holder);
   if (!turn || turn.rolls_in_ms <= 0) turn = await context.database.transaction((sql) => rollTurn(sql, holder));
   if (!turn) throw badCredential('this agent key is unknown or revoked, or its agent or its run is gone');
+  context.keyUses.note(turn.key_id!);
   // The turn began while the clock was set ahead. Correct its date, or the next turn would not start until then.
   if (turn.is_ahead) await pullInFutureDates(context.database);
   return { ...(await tokenFor(context, turn, turn.today_root)), rolls_in_ms: turn.rolls_in_ms };

@@ -27,10 +27,10 @@ await t.test('JSON and YAML give one skill, however they were saved', async (t) 
 
 await t.test('what is not OpenAPI is told so', async (t) => {
   for (const [text, cause] of [
-    ['', /input is empty/],
+    ['', /it is empty/],
     ['<html>\n<p>a: b: c', /cannot be read as JSON or YAML/],
     ['{"openapi": "3.1.0",\n"paths": {', /at line 2/],
-    ['openapi: 3.1.0\npaths: {}\npaths: {}', /duplicated mapping key, at line 3/],
+    ['openapi: 3.1.0\npaths: {}\npaths: {}', /a key is repeated at line 3/],
     ['{"name": "a package"}', /no "openapi" or "swagger" key/],
     ['```yaml\nopenapi: 3.1.0\n```', /cannot be read as JSON or YAML .* at line 1/],
     ['// Ours\n{\n"openapi": "3.1.0"}', /cannot be read as JSON or YAML .* at line 3/],

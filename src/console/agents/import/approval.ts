@@ -37,7 +37,7 @@ function moneyIn(form: FormData, binds: string[]): Pick<Approval, 'amount' | 'ba
   const text = (name: string): string => textIn(form, name).trim();
   const [field, currencyField] = [text('amount.field'), text('amount.currency_field')];
   if (field === '') return {};
-  if (!binds.includes(field)) throw invalid('amount.field', 'must be a bound field');
+  if (!binds.includes(field)) throw invalid('amount.field', 'must be a field that is shown and recorded');
   if (!/^[0-4]$/.test(text('amount.minor_units'))) throw invalid('amount.minor_units', 'must be from 0 to 4');
 
   const minorUnits = Number(text('amount.minor_units'));

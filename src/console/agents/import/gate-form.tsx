@@ -16,9 +16,9 @@ const RISKS: Option[] = [
   ['low', 'Low'],
 ];
 const ROLES: Option[] = [
-  ['bound', 'Bound'],
-  ['free', 'Free'],
-  ['undeclared', 'Undeclared'],
+  ['bound', 'Shown and recorded'],
+  ['free', 'Ignored'],
+  ['undeclared', 'Not expected'],
 ];
 
 interface GateFormProps {
@@ -39,14 +39,20 @@ export function GateForm({ operation, onClose }: GateFormProps): ReactNode {
 
   return (
     <Form action={keep} onSubmit={keep.mutate}>
-      <Tick label="It needs a yes" checked={isGated} onChange={({ target }) => setGated(target.checked)} autoFocus />
+      <Tick label="It needs approval" checked={isGated} onChange={({ target }) => setGated(target.checked)} autoFocus />
       {!isGated && isWrite(operation) && (
-        <Notice tone="warning">This write will go out with no yes and no record.</Notice>
+        <Notice tone="warning">This write will be sent with no approval and no record.</Notice>
       )}
       {isGated && (
         <>
           <div className="columns">
-            <Input name="requires" label="Act" defaultValue={approval.requires} autoCapitalize="none" />
+            <Input
+              name="requires"
+              label="Kind of request"
+              hint="Such as refund. Policies go by this name."
+              defaultValue={approval.requires}
+              autoCapitalize="none"
+            />
             <Select name="risk" label="Risk" options={RISKS} defaultValue={approval.risk} />
           </div>
           <Tick
@@ -77,7 +83,7 @@ function Roles(operation: Operation): ReactNode {
     <Group
       name="binds"
       label="Fields"
-      hint="A bound value is shown and recorded, and a policy may test it. A free one is never looked at. An undeclared one takes a person, or in a query is rejected."
+      hint="A policy may test a value that is shown. Nobody sees an ignored one. One that is not expected always goes to a person, or in a query is refused."
     >
       <div className="columns">
         {fields.map((field, index) => (

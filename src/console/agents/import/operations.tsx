@@ -5,6 +5,7 @@ import { Input, Select } from '../../components/fields.js';
 import { Card, Empty } from '../../components/page.js';
 import { Untrusted } from '../../components/untrusted.js';
 import { toWhole } from '../../components/whole-units.js';
+import { inWords } from '../../components/wording.js';
 import type { Approval, Edits, Operation } from './draft.js';
 import { GateForm } from './gate-form.js';
 
@@ -27,8 +28,8 @@ export function Operations({ operations, edits, changed, open, onOpen, onEdit }:
     'Every operation': () => true,
     'With something to check': ({ notes }) => notes.length > 0,
     'With an amount': ({ approval }) => approval.amount !== undefined,
-    Gated: ({ treatment }) => treatment === 'gate',
-    'Not gated': ({ treatment }) => treatment !== 'gate',
+    'Needing approval': ({ treatment }) => treatment === 'gate',
+    'With no gate': ({ treatment }) => treatment !== 'gate',
     'Edited here': ({ file }) => file in edits,
     ...(changed.size > 0 && { 'Changed by this document': ({ file }: Operation) => changed.has(file) }),
   };
@@ -94,7 +95,7 @@ function Row({ operation, isEdited, open, onOpen, onEdit }: RowProps): ReactNode
         <div className="row">
           {isEdited && <Badge tone="info">Edited</Badge>}
           {treatment === 'gate' && <RiskBadge risk={approval.risk ?? 'high'} />}
-          {treatment !== 'gate' && <Badge>{treatment === 'pass' ? 'Not gated' : 'Unlisted'}</Badge>}
+          {treatment !== 'gate' && <Badge>{treatment === 'pass' ? 'No approval' : 'Not listed'}</Badge>}
           <button
             type="button"
             className="button small"
@@ -128,9 +129,9 @@ function Gate({ approval: { requires, auto, binds, free = [], amount, bands = {}
     amount && under ? `${level} under ${toWhole(under, amount.minor_units)} ${amount.currency}` : [],
   );
   const lines = {
-    Act: auto === 'never' ? [requires, 'always a person'] : [requires],
-    Bound: binds,
-    Free: free,
+    Kind: auto === 'never' ? [inWords(requires), 'always a person'] : [inWords(requires)],
+    Shown: binds,
+    Ignored: free,
     Amount: amount ? [`${amount.field} in ${amount.currency}`, ...levels] : [],
   };
   return (

@@ -15,7 +15,7 @@ import { replacing } from '../replacing.js';
 import { asEdited, type Edits, isWrite, type Preview, type Source } from './draft.js';
 import { Operations } from './operations.js';
 
-const UNLISTED = { ask: 'Waits for a person', refuse: 'Is refused', allow: 'Passes' };
+const UNLISTED = { ask: 'Waits for a person', refuse: 'Is refused', allow: 'Is sent with no approval' };
 const CHANGES = { added: ['info', 'New'], changed: ['warning', 'Changed'], gone: ['neutral', 'Gone'] } as const;
 
 interface ReviewProps {
@@ -56,7 +56,7 @@ export function Review({ source, preview, onBack }: ReviewProps): ReactNode {
           <Figure label="High risk" value={withRisk('high')} />
           <Figure label="Medium risk" value={withRisk('medium')} />
           <Figure label="Low risk" value={withRisk('low')} />
-          <Figure label="Not gated" value={passing.length} />
+          <Figure label="No approval" value={passing.length} />
         </dl>
         <Facts of={{ Skill: source.name, Hosts: hosts.join(', '), 'Any other write': UNLISTED[unlisted] }} />
         {notes.map((note) => (
@@ -79,8 +79,9 @@ export function Review({ source, preview, onBack }: ReviewProps): ReactNode {
       >
         <Card title="3. Confirm">
           <p>
-            An agent with this skill can reach {hosts.join(', ')}. {counted(gates.length, 'operation')} will need a yes,
-            and {counted(passing.length - writes, 'read')} and {counted(writes, 'write')} will pass untouched.
+            An agent with this skill can reach {hosts.join(', ')}. {counted(gates.length, 'operation')} will need
+            approval, and {counted(passing.length - writes, 'read')} and {counted(writes, 'write')} will be sent without
+            it.
           </p>
           {open && <Notice tone="warning">An operation is open above. Keep or discard its changes first.</Notice>}
           <div className="row">

@@ -6,6 +6,7 @@ import { useAction } from '../../api/hooks.js';
 import { Input, Select } from '../../components/fields.js';
 import { Form, textIn } from '../../components/form.js';
 import { Card, Page } from '../../components/page.js';
+import { Term } from '../../components/term.js';
 import { useUnsavedWork } from '../../components/unsaved.js';
 import type { Preview, Source } from './draft.js';
 import { Review } from './review.js';
@@ -20,7 +21,11 @@ export function ImportSkill(): ReactNode {
   return (
     <Page
       title={id ? 'Import a newer document' : 'Import from OpenAPI'}
-      lead="Countersign suggests a gate for each operation. Nothing is published until you confirm."
+      lead={
+        <>
+          Countersign suggests a <Term of="gate" /> for each operation. Nothing is published until you confirm.
+        </>
+      }
       back={id ? [at`/skills/${id}`, 'The skill'] : ['/skills', 'Skills']}
       narrow
     >

@@ -63,6 +63,10 @@ export interface Declaration {
   when?: When | undefined;
   /** The bound fields that spend rules read. */
   facts?: Partial<Record<'vendor' | 'mcc' | 'country', string | undefined>> | undefined;
+  /** The bound fields that an approver reads first, in order, with what to call each. */
+  show?: { field: string; label: string }[] | undefined;
+  /** The bound fields that say who is paid or written to. */
+  payee?: string[] | undefined;
 }
 
 export interface Gate extends Declaration {
@@ -99,13 +103,21 @@ export interface Skill {
   operations: Operation[];
 }
 
+export type Enforced<T> = Omit<T, 'show' | 'payee'>;
+
+/** Leaves out the keys that only say how to present a request to a person. */
+export function enforcedPartOf<T extends Declaration>({ show: _show, payee: _payee, ...enforced }: T): Enforced<T> {
+  return enforced;
+}
+
 /**
- * The key ignores prose, file names and the order of lists, so that editing those affects no policy or acceptance of
- * the gate.
+ * The key ignores prose, file names, the order of lists and how the fields are shown, so that editing those affects no
+ * policy or acceptance of the gate.
  */
 export function operationGate(skillId: string, hosts: string[], declaration: Declaration): Gate {
-  const { binds, numbers, free } = declaration;
-  const sorted = { ...declaration, binds: binds.toSorted(), numbers: numbers.toSorted(), free: free.toSorted() };
+  const keyed = enforcedPartOf(declaration);
+  const { binds, numbers, free } = keyed;
+  const sorted = { ...keyed, binds: binds.toSorted(), numbers: numbers.toSorted(), free: free.toSorted() };
   return { ...declaration, skill_id: skillId, key: digestOf([skillId, hosts.toSorted(), sorted]) };
 }
 

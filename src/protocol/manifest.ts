@@ -3,7 +3,14 @@
  * request that should be held, so the proxy refuses an agent whose manifest has any key or name that it does not know.
  */
 import { z } from 'zod';
-import { type Allowed, type AmountDeclaration, BODY_FORMATS, type Gate, type Unlisted } from '../engine/gate.js';
+import {
+  type Allowed,
+  type AmountDeclaration,
+  BODY_FORMATS,
+  type Enforced,
+  type Gate,
+  type Unlisted,
+} from '../engine/gate.js';
 import type { Credential } from '../engine/manifest/credentials.js';
 import { type Manifest, MANIFEST_VERSION, type ManifestSkill } from '../engine/manifest/manifest.js';
 import type { Cap, Commitment, CommittedGate, GatePolicies } from '../engine/policies/commitment.js';
@@ -30,7 +37,7 @@ const amount = keysOf<AmountDeclaration>({
 
 const bands = keysOf<Bands>({ low: any, medium: any });
 
-const gate = keysOf<Gate>({
+const gate = keysOf<Enforced<Gate>>({
   key: any,
   skill_id: any,
   requires: any,

@@ -19,6 +19,8 @@ export const template = z.string().transform((text, context) => {
 
 const positive = z.int().min(1, 'must be above zero');
 
+const label = z.string().trim().min(1, 'must not be empty').max(60, 'must have at most 60 characters');
+
 const formats = z
   .preprocess((written) => [written].flat(), z.array(word(BODY_FORMATS)))
   .refine((list) => list.length === 1 || list.toSorted().join() === 'form,json', 'must be one format, or [json, form]');
@@ -56,6 +58,11 @@ export const shape = {
   echoes: z.array(fieldName).optional(),
   body: formats.default(['json']),
   when: when.optional(),
+  show: z
+    .record(z.string(), label, 'must give a label for each field, such as { customer: Customer }')
+    .transform((labels) => Object.entries(labels).map(([field, text]) => ({ field, label: text })))
+    .optional(),
+  payee: z.preprocess((written) => [written].flat(), z.array(fieldName)).optional(),
 };
 
 export const DECLARATION_KEYS = Object.keys(shape);

@@ -35,8 +35,15 @@ function* fieldProblems(block: Block, skillFree: string[]): Generator<Problem> {
     if (field.startsWith(HEADER_FIELD)) yield [['numbers', index], 'a header is text, never a number'];
   }
 
-  for (const [index, field] of (block.must_test ?? []).entries()) {
-    if (!binds.includes(field)) yield [['must_test', index], `"${field}" must also be in binds`];
+  for (const list of ['must_test', 'payee'] as const) {
+    for (const [index, field] of (block[list] ?? []).entries()) {
+      if (!binds.includes(field)) yield [[list, index], `"${field}" must also be in binds`];
+    }
+  }
+  for (const { field, label } of block.show ?? []) {
+    if (!binds.includes(field)) yield [['show', field], `"${field}" must also be in binds`];
+    const first = block.show?.find((each) => fold(each.label) === fold(label))?.field;
+    if (first !== field) yield [['show', field], `"${label}" is already the label of "${first}"`];
   }
   for (const [fact, field] of Object.entries(block.facts ?? {})) {
     if (!binds.includes(field)) yield [['facts', fact], `"${field}" must be in binds`];

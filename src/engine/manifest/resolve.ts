@@ -1,5 +1,5 @@
 /** Builds an agent's manifest from its skills and from its workspace's policies and spend rules. */
-import { gatesOf, unlistedOf } from '../gate.js';
+import { enforcedPartOf, gatesOf, unlistedOf } from '../gate.js';
 import { effectiveBands } from '../policies/bands.js';
 import type { Delegation } from '../policies/delegation.js';
 import { resolveGatePolicies } from '../policies/resolve.js';
@@ -42,7 +42,7 @@ export function resolveTail(
       safe_methods: skill.safe_methods,
       free: skill.free,
       gates: gatesOf(skill).map((gate) => {
-        const banded = { gate, bands: effectiveBands(gate, delegation.bands).bands };
+        const banded = { gate: enforcedPartOf(gate), bands: effectiveBands(gate, delegation.bands).bands };
         return { ...banded, coverage: resolveGatePolicies(banded, agentId, delegation.policies, delegation.ceiling) };
       }),
     })),

@@ -180,3 +180,19 @@ await t.test('floors are rising, and need an amount', async (t) => {
     ['8: approval.floor: unknown key "low"', ...MONEY, 'floor: { low: 5 }'],
   ]);
 });
+
+await t.test('show and payee name bound fields, and leave the key alone', async (t) => {
+  const gate = gateOf([...REQUIRED, 'show: { pence: Pence, account: " Customer " }', 'payee: account']);
+  t.strictSame(gate.show, [
+    { field: 'pence', label: 'Pence' },
+    { field: 'account', label: 'Customer' },
+  ]);
+  t.strictSame(gate.payee, ['account']);
+  t.equal(gate.key, gateOf(REQUIRED).key);
+  faultyWith(t, [
+    ['6: approval.show.memo: "memo" must also be in binds', 'show: { memo: Memo }'],
+    ['6: approval.show.pence: "who" is already the label of "account"', 'show: { account: Who, pence: who }'],
+    ['6: approval.show: must give a label for each field', 'show: [account]'],
+    ['6: approval.payee[0]: "memo" must also be in binds', 'payee: memo'],
+  ]);
+});

@@ -21,7 +21,7 @@ function skillDefaults(skill: Skill, { credentials }: Settings): string[] {
   for (const { requires, identified_by, amount } of gates) {
     if (identified_by === undefined) continue;
     lines.push(
-      `skill ${skill.id}: a yes to each ${requires} with one ${identified_by} covers ten requests at most, ` +
+      `skill ${skill.id}: one approval of "${requires}" covers at most ten requests with the same ${identified_by}, ` +
         `on the same path${amount ? ' and up to the amount that was approved' : ''}.`,
     );
   }

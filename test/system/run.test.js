@@ -73,6 +73,16 @@ await t.test('the link for a new host names the host', async (t) => {
   t.match(stderr, `countersign: reaching ${upstream.host} waits for approval: `);
 });
 
+await t.test('a write that no skill lists is described alike to the user, the agent and the approver', async (t) => {
+  const w = await countersign.workspace(t, { skills: { payments: { unlisted: 'ask' } } });
+  const command = ['curl', '--silent', '--data', 'a=1', `${w.upstream.url}/other`];
+  const { stdout, stderr } = await behindRun(t, countersign, w, command);
+  const what = `a write to ${w.upstream.host} that the skill payments-${w.id} does not list`;
+  t.match(stderr, `countersign: ${what} waits for approval: `);
+  t.match(JSON.parse(stdout).message, `Not sent: ${what} needs a person's approval`);
+  t.match(await w.admin.list('/v1/queue'), [{ title: `billing: ${what}` }]);
+});
+
 await t.test('signals reach the command, which decides when the run ends', async (t) => {
   const w = await countersign.workspace(t);
   const script = `for (const name of ['SIGINT', 'SIGHUP']) process.on(name, () => console.log(name));

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { get, type IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
 import type { Waiting } from '../../control/agents/runs.js';
+import { requestAtHost, requestInWords } from '../../engine/acts.js';
 import { INTERNAL_HOST, type Notice } from '../../protocol/messages.js';
 import { eachOnce } from '../../sandbox/each-once.js';
 import type { Started } from '../../server/local-runs.js';
@@ -21,11 +22,10 @@ export function holdKey(run: Started, say: (line: string) => void): () => Promis
   const call = async (action: 'hold' | 'end'): Promise<void> => {
     const path = `/v1/runs/${run.id}/${action}`;
     const { approvals } = await postToControl<Waiting>(run.controlUrl, path, run.holder_token);
-    for (const { id, requires, host, money, url } of approvals.filter((each) => !announcedApprovals.has(each.id))) {
-      announcedApprovals.add(id);
-      const what =
-        requires === 'reach' ? `reaching ${host}` : `this ${requires}${money ? ` of ${money.display}` : ` at ${host}`}`;
-      say(`${what} waits for approval: ${url}`);
+    for (const approval of approvals.filter(({ id }) => !announcedApprovals.has(id))) {
+      announcedApprovals.add(approval.id);
+      const what = approval.money ? requestInWords(approval) : requestAtHost(approval, 'this ');
+      say(`${what} waits for approval: ${approval.url}`);
     }
   };
   const printNotices = async (): Promise<void> => {

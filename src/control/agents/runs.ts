@@ -38,7 +38,14 @@ export type Run = z.infer<typeof runView>;
 
 const waitingView = z.object({
   approvals: z.array(
-    z.object({ id: z.string(), requires: z.string(), host: z.string(), money: moneyView.nullable(), url: z.string() }),
+    z.object({
+      id: z.string(),
+      requires: z.string(),
+      skill_id: z.string().nullable(),
+      host: z.string(),
+      money: moneyView.nullable(),
+      url: z.string(),
+    }),
   ),
 });
 export type Waiting = z.infer<typeof waitingView>;
@@ -85,8 +92,10 @@ async function holdFor(sql: Sql, id: string, token: string, interval: string): P
 }
 
 async function waitingIn({ database, publicUrl }: Context, key: HeldKey): Promise<Waiting> {
-  const rows = await database.query<MoneyColumns & { id: string; requires: string; host: string }>(
-    `select a.id, a.requires, a.host, a.amount, a.currency, a.minor_units
+  const rows = await database.query<
+    MoneyColumns & { id: string; requires: string; skill_id: string | null; host: string }
+  >(
+    `select a.id, a.requires, a.skill_id, a.host, a.amount, a.currency, a.minor_units
      from approvals a join turns t on t.id = coalesce(a.last_turn_id, a.turn_id)
      where a.workspace = $2 and a.agent_id = $3 and a.status = 'open' and a.expires_at > clock() and t.key_id = $1
      order by a.seq`,
@@ -95,6 +104,7 @@ async function waitingIn({ database, publicUrl }: Context, key: HeldKey): Promis
   const approvals = rows.map((row) => ({
     id: row.id,
     requires: row.requires,
+    skill_id: row.skill_id,
     host: row.host,
     money: moneyFrom(row),
     url: `${publicUrl()}/approvals/${row.id}?workspace=${key.workspace}`,

@@ -47,10 +47,9 @@ async function delegatingRoles(sql: Sql, workspace: string): Promise<string[]> {
 }
 
 const approvals: Source = async (sql, workspace, { cursor, limit }) => {
-  type Row = Pick<Item, 'seq' | 'id' | 'at'> &
-    MoneyColumns & { risk: Risk; agent_id: string; requires: string; host: string };
+  type Row = Pick<Item, 'seq' | 'id' | 'at'> & MoneyColumns & { risk: Risk } & Parameters<typeof approvalTitle>[0];
   const rows = await sql.query<Row>(
-    `select ${SEQ} as seq, id, created_at as at, risk, agent_id, requires, host, amount, currency, minor_units from approvals
+    `select ${SEQ} as seq, id, created_at as at, risk, agent_id, requires, skill_id, host, amount, currency, minor_units from approvals
      where workspace = $1 and status = 'open' and expires_at > (select clock()) and ${NEWEST}`,
     [workspace, cursor, limit + 1],
   );

@@ -1,5 +1,6 @@
 /** Builds the one-line title of each kind of queue item, which the queue and notifications both show. */
 import type { PostedSpend } from '../../config/spend-event.js';
+import { type Asked, requestAtHost } from '../../engine/acts.js';
 import { type Gate, operationOf } from '../../engine/gate.js';
 import { money, type Money } from '../../engine/money.js';
 import type { Actor } from '../responses/views.js';
@@ -7,11 +8,8 @@ import type { Actor } from '../responses/views.js';
 export const QUEUE_KINDS = ['approval', 'event', 'proposal', 'waiting_gates'] as const;
 export type QueueKind = (typeof QUEUE_KINDS)[number];
 
-export function approvalTitle(
-  asked: { agent_id: string; requires: string; host: string },
-  amount: Money | null,
-): string {
-  return `${asked.agent_id}: ${asked.requires}${amount ? ` of ${amount.display}` : ''} at ${asked.host}`;
+export function approvalTitle(asked: { agent_id: string } & Omit<Asked, 'money'>, amount: Money | null): string {
+  return `${asked.agent_id}: ${requestAtHost({ ...asked, money: amount })}`;
 }
 
 export function eventTitle({ amount, currency, vendor }: PostedSpend, verdict: string | undefined): string {

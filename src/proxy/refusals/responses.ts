@@ -1,4 +1,5 @@
 /** Builds the responses that the proxy sends in its own name, and the refusals about approvals and spend rules. */
+import { requestInWords } from '../../engine/acts.js';
 import type { Call } from '../../engine/calls/call.js';
 import { hostOf } from '../../engine/network/hosts.js';
 import { moneyOf } from '../../engine/policies/verdict.js';
@@ -51,11 +52,8 @@ export function refusalResponse(refusal: Refusal, inTunnel: boolean): OwnRespons
 }
 
 function describe(call: Call, head: RequestHead): string {
-  if (call.gate.skill_id === null)
-    return `${call.gate.requires === 'write' ? 'writing to' : 'reaching'} ${hostOf(head.origin)}`;
-  if (call.gate.requires === 'unlisted') return 'this unlisted write';
-  const money = moneyOf(call.gate, call);
-  return `this ${call.gate.requires}${money ? ` of ${money.display}` : ''}`;
+  const { requires, skill_id } = call.gate;
+  return requestInWords({ requires, skill_id, host: hostOf(head.origin), money: moneyOf(call.gate, call) });
 }
 
 export function approvalRequired(calls: Call[], head: RequestHead, { reason, approvals }: Raised): Refusal {

@@ -1,9 +1,10 @@
 /** Takes one request from its head to its response. `runSteps` has the numbered steps of docs/architecture.md. */
-import { matchGates } from '../engine/matching/gates.js';
+import { type GateMatch, matchGates } from '../engine/matching/gates.js';
 import { requireReach } from '../engine/matching/tunnels.js';
 import { hostOf } from '../engine/network/hosts.js';
 import { Refusal } from '../engine/refusal.js';
 import { INTERNAL_HOST } from '../protocol/messages.js';
+import { type BodyJudge, judgeFor } from './answers/judges.js';
 import { refuseOrRetry } from './authorize/approvals.js';
 import {
   type Allowed,
@@ -78,7 +79,7 @@ async function runSteps(services: Services, exchange: Exchange, context: Request
     const verdict = decided.kind === 'to_record' ? await record(services, request, decided) : decided;
 
     // 7. Send: forward the request, and stream the response back.
-    if (verdict.kind === 'allowed') return await send(services, request, verdict, outgoing, payload);
+    if (verdict.kind === 'allowed') return await send(services, request, verdict, match, outgoing, payload);
 
     // 8. Or ask: this throws, unless a newer manifest or a person's answer calls for another pass.
     await refuseOrRetry(services, request, verdict);
@@ -104,6 +105,7 @@ async function send(
   services: Services,
   request: PendingRequest,
   { decision, entry }: Allowed,
+  match: GateMatch,
   outgoing: Outgoing,
   payload: PayloadSource,
 ): Promise<void> {
@@ -111,7 +113,8 @@ async function send(
   context.decision = decision;
   context.decidedInMs ??= performance.now() - exchange.startedAt;
   exchange.recheck = async () => requireReach((await services.turns.current(credential)).manifest, head);
-  const result = await forward(services, request, outgoing, payload);
+  const judge = entry && judgeFor(request.turn.manifest, match, entry);
+  const result = await forward(services, request, outgoing, payload, judge);
   const settled = entry && services.ledger.settle(entry, result);
   if (result.outcome === 'sent') return void (context.status = result.status);
   // The ledger must have given the grant back before the agent is told that it may try again.
@@ -124,6 +127,7 @@ async function forward(
   { exchange, turn }: PendingRequest,
   { head, secrets }: Outgoing,
   payload: PayloadSource,
+  judge: BodyJudge | undefined,
 ): Promise<SendResult> {
   const { upgrade } = exchange;
   const redactor = secrets.length > 0 ? new ResponseRedactor(secrets) : undefined;
@@ -134,7 +138,7 @@ async function forward(
     if (exchange.isOver) return failedSend(head, clientLeft(), false);
     if (upgrade?.to === 'tunnel') return forwardTunnel(exchange, upgrade, head, upstream);
     if (upgrade?.to === 'websocket') return forwardWebSocket(exchange, upgrade, head, upstream, redactor);
-    return forwardHttp(exchange, head, body, upstream, redactor);
+    return forwardHttp(exchange, head, body, upstream, redactor, judge);
   } catch (error) {
     if (error instanceof Refusal) return { outcome: 'not_sent', refusal: error };
     throw error;

@@ -59,6 +59,14 @@ const OF_THE_RECORD = [
   `?from=${daysAgo(45)}&to=${daysAgo(45)}&via=person`,
   '?agent_id=billing&requires=transfer&via=person',
   '?agent_id=rare&via=person',
+  '?result=sent',
+  '?result=not_sent',
+  '?result=refused',
+  '/totals',
+  '/totals?result=not_sent',
+  '/totals?disputed=false&via=person',
+  `/totals?from=${daysAgo(45)}T09:30:00Z&to=${daysAgo(3)}T17:00:00Z`,
+  `/totals?approval_id=${old.approval_id}`,
   '/daily',
   '/daily?days=366',
   '/daily?days=90&agent_id=billing&requires=charge&via=policy',
@@ -79,7 +87,7 @@ for (const path of PATHS) {
   const times = runs.map(({ ms }) => ms).toSorted((a, b) => a - b);
   const [{ result }] = runs;
   slowest = Math.max(slowest, times[RUNS >> 1]);
-  const figures = [times[RUNS >> 1], times.at(-1), (result.replay ?? result).items.length];
+  const figures = [times[RUNS >> 1], times.at(-1), (result.periods ?? (result.replay ?? result).items).length];
   console.log(figures.map((figure) => String(figure).padStart(6)).join(''), ` ${path}`);
 }
 target('the slowest median, in ms', slowest, { atMost: 200 });

@@ -86,10 +86,12 @@ await t.test('on PostgreSQL', needsPostgres(), async (t) => {
       insert into tallied select workspace, seq from records;
       insert into tallies (workspace, agent_id, gates, day, via, requests, first_seq, last_seq, first_at, last_at)
         select workspace, agent_id, '[]', at, 'approval', 1, seq, seq, at, at from records`);
-    await migrate(store);
+    await store.transaction((sql) => lockSchema(sql).then(() => migrateTo(sql, 15)));
     const workspacesIn = async (table) =>
       (await store.query(`select workspace from ${table} order by 1`)).map(({ workspace }) => workspace);
     for (const table of ['tallied', 'tallies']) t.strictSame(await workspacesIn(table), ['prompt', 'slow'], table);
+    await migrate(store);
+    t.strictSame(await workspacesIn('tallied'), [], 'a later one has them all built again, by result');
     t.strictSame(await workspacesIn('records'), ['late', 'prompt', 'slow']);
   });
 

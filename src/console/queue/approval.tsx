@@ -1,14 +1,14 @@
 /** An approval's page, on which a person reviews one request and answers it. */
 import type { ReactNode } from 'react';
 import { Link, useParams } from 'react-router';
-import { at, withQuery } from '../api/client.js';
+import { at } from '../api/client.js';
 import { useGet } from '../api/hooks.js';
-import { useMe } from '../api/session.js';
-import type { Fields, Money, Page as Listed } from '../api/wire.js';
+import type { Fields } from '../api/wire.js';
 import { RiskBadge } from '../components/badge.js';
 import { Findings } from '../components/findings.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Notice, Page } from '../components/page.js';
+import { SpentToday } from '../components/spent-today.js';
 import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
 import { Facts, Values } from '../components/values.js';
@@ -72,16 +72,11 @@ function Request({ approval }: { approval: Approval }): ReactNode {
 
 function Background({ approval }: { approval: Approval }): ReactNode {
   const { agent_id, skill_id, matches, prose, times_asked, expires_at, status } = approval;
-  const path = useMe().can('read') ? withQuery('/v1/records/daily', { agent_id, days: 1 }) : null;
-  const days = useGet<Listed<{ money: Money[] }>>(path).data?.items;
-  const spent = days?.flatMap(({ money }) => money.map(({ display }) => display)).join(', ');
   return (
     <Card title="Background">
       <Facts
         of={{
-          'Spent today (UTC)': days && (
-            <Link to={withQuery('/record', { agent_id })}>{`${spent || 'Nothing'} by ${agent_id}`}</Link>
-          ),
+          'Sent today (UTC)': <SpentToday agentId={agent_id} />,
           Operation: skill_id && `${matches} in ${skill_id}`,
           'What it does': prose ? <span className="prose">{prose}</span> : null,
           Asked: times_asked > 1 && `${times_asked} times`,

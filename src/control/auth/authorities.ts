@@ -55,7 +55,7 @@ const BUILT_IN: Record<string, Authority[]> = {
   admin: [...AUTHORITIES],
   approver: ['read', 'approvals:answer', 'records:dispute'],
   operator: ['read', 'turns:open', 'events:write', 'policies:propose', 'skills:write'],
-  auditor: ['read'],
+  auditor: ['read', 'records:dispute'],
 };
 
 export async function rolesOf(sql: Sql, workspace: string): Promise<Role[]> {

@@ -1,6 +1,7 @@
 /** Formats records as CSV that is safe to open in a spreadsheet. */
 import { reveal } from '../../engine/hidden-characters.js';
 import type { Money } from '../../engine/money.js';
+import type { Result } from './ending.js';
 import type { RecordView } from './view.js';
 
 /**
@@ -10,10 +11,17 @@ import type { RecordView } from './view.js';
 const BEFORE_FORMULA = /(^|;)(?=[\s"]*[=+\-@＝＋－＠])/g;
 const NUMBER_OR_DATE = /^\s*\d+([.,/-]\d+){0,2}(e[+-]?\d+)?\s*$/i;
 
+function safe(line: string): string {
+  return reveal(line).replace(BEFORE_FORMULA, "$1'").replace(NUMBER_OR_DATE, "'$&").replaceAll('"', '""');
+}
+
 function text(value: string | null | undefined): string {
-  if (!value) return '';
-  const shown = reveal(value).replace(BEFORE_FORMULA, "$1'").replace(NUMBER_OR_DATE, "'$&");
-  return `"${shown.replaceAll('"', '""')}"`;
+  return value ? `"${safe(value)}"` : '';
+}
+
+/** A person's own text keeps its line breaks. Each line is made safe, in case a spreadsheet starts a new row there. */
+function lines(value: string | null | undefined): string {
+  return value ? `"${value.split(/\r?\n/).map(safe).join('\n')}"` : '';
 }
 
 function wholeUnits({ amount, minor_units }: Money): string {
@@ -22,12 +30,20 @@ function wholeUnits({ amount, minor_units }: Money): string {
   return `${amount < 0n ? '-' : ''}${digits.slice(0, point)}${minor_units > 0 ? '.' : ''}${digits.slice(point)}`;
 }
 
-const COLUMNS: Record<string, (record: RecordView) => string | number | null> = {
+type Cell = (record: RecordView) => string | number | null | undefined;
+
+/** Each payment is in one of these columns, on one row, so every column adds up to the total for its result. */
+function amountIf(result: Result): Cell {
+  return (r) => (r.result === result && r.counted ? wholeUnits(r.counted) : null);
+}
+
+/** Add new columns at the end, because a spreadsheet's formulas find a column by its place. */
+const COLUMNS: Record<string, Cell> = {
   id: (r) => text(r.id),
   at: (r) => r.at.toISOString(),
   agent_id: (r) => text(r.agent_id),
   requires: (r) => text(r.requires),
-  amount: (r) => r.money && wholeUnits(r.money),
+  amount: amountIf('sent'),
   currency: (r) => text(r.money?.currency),
   via: (r) => r.via,
   by_name: (r) => text(r.by.name),
@@ -49,7 +65,24 @@ const COLUMNS: Record<string, (record: RecordView) => string | number | null> = 
   rules_version: (r) => text(r.rules_version),
   disputed_at: (r) => r.dispute && r.dispute.at.toISOString(),
   disputed_by: (r) => text(r.dispute?.by.name),
-  dispute_reason: (r) => text(r.dispute?.reason),
+  dispute_reason: (r) => lines(r.dispute?.reason),
+  result: (r) => r.result,
+  refused_amount: amountIf('refused'),
+  not_sent_amount: amountIf('not_sent'),
+  unknown_amount: amountIf('unknown'),
+  requested_amount: (r) => r.money && wholeUnits(r.money),
+  result_from: (r) => text(r.result_from),
+  upstream_body: (r) => r.upstream_body,
+  approved_at: (r) => r.approval?.answered_at?.toISOString(),
+  why: (r) => text(r.approval?.why),
+  risk: (r) => r.approval?.risk,
+  undeclared: (r) => text(r.approval?.undeclared.text),
+  findings: (r) =>
+    lines(r.approval?.findings.map(({ rule_name, message }) => reveal(`${rule_name}: ${message}`)).join('\n')),
+  note: (r) => lines(r.approval?.note),
+  extent: (r) => r.approval?.extent,
+  covers: (r) => text(r.approval?.covers),
+  up_to: (r) => r.approval?.up_to && wholeUnits(r.approval.up_to),
 };
 
 /** Without the byte order mark, Excel does not read the file as UTF-8. */

@@ -7,6 +7,7 @@ import { ApiError } from '../responses/errors.js';
 import type { Change } from '../storage/audited.js';
 import { change } from '../storage/change.js';
 import { readPolicy } from '../storage/policies.js';
+import { retallyRequest } from './tallies.js';
 import { readRecord } from './view.js';
 
 const disputeView = z.object({
@@ -30,7 +31,7 @@ export const disputeRoutes: Route[] = [
   route(
     {
       at: 'POST /v1/records/{id}/dispute',
-      summary: 'Mark a record as wrong. If a policy let it out, that policy goes back to trial',
+      summary: 'Mark a record as wrong. If a policy approved it, that policy goes back to trial',
       needs: ['records:dispute'],
       body: strict({ reason: z.string().trim().min(1, 'must say what is wrong').max(2000) }),
       answer: disputeView,
@@ -39,13 +40,14 @@ export const disputeRoutes: Route[] = [
     ({ context, caller, id, body: { reason } }) =>
       change(context, caller, async (changing) => {
         const { sql, workspace, actor, audit } = changing;
-        const { policy_id, dispute } = await readRecord(sql, workspace, id);
+        const { policy_id, request_id, dispute } = await readRecord(sql, workspace, id);
         if (dispute) throw new ApiError('conflict', `This record was already disputed by ${dispute.by.name}.`);
         await sql.query('insert into disputes (record_id, actor, reason) values ($1, $2, $3)', [
           id,
           JSON.stringify(actor),
           reason,
         ]);
+        await retallyRequest(sql, workspace, request_id);
         await audit('record.disputed', id, { reason, policy_id });
         return { record_id: id, reason, suspended_policy_id: policy_id && (await suspend(changing, policy_id)) };
       }),

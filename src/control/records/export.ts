@@ -8,6 +8,7 @@ import { stringify } from '../responses/json.js';
 import { paging } from '../responses/page.js';
 import { CSV_HEAD, csvLine } from './csv.js';
 import { isInOrder, OUT_OF_ORDER, recordFilters, type RecordFilters } from './filters.js';
+import { dayOf, lastDayBefore } from './periods.js';
 import { search } from './search.js';
 import { recordsAt, type RecordView } from './view.js';
 
@@ -35,13 +36,19 @@ async function* chunks(
   let start = head;
   for await (const seqs of search(sql, workspace, filters, NEWEST, BATCH)) {
     for (let cursor: string | null = NEWEST; cursor !== null;) {
-      const { items, next } = await recordsAt(sql, workspace, seqs, { limit: BATCH, cursor });
+      const { items, next } = await recordsAt(sql, workspace, seqs, { limit: BATCH, cursor }, filters);
       yield start + items.map(line).join('');
       start = '';
       cursor = next;
     }
   }
   yield start;
+}
+
+/** For example, `-from-2027-01-01-to-2027-01-31-UTC`. */
+function rangeInName({ from, to }: RecordFilters): string {
+  const range = `${from ? `-from-${dayOf(from)}` : ''}${to ? `-to-${lastDayBefore(to)}` : ''}`;
+  return range && `${range}-UTC`;
 }
 
 export const exportRoutes: Route[] = [
@@ -67,7 +74,7 @@ export const exportRoutes: Route[] = [
       download.unshift(first.value);
       reply.headers({
         'content-type': `${format.type}; charset=utf-8`,
-        'content-disposition': `attachment; filename="record-${caller.workspace}.${query.format}"`,
+        'content-disposition': `attachment; filename="record-${caller.workspace}${rangeInName(query)}.${query.format}"`,
       });
       return download;
     },

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { word } from '../../config/value-schemas.js';
 import { DAY_MS } from '../../engine/time.js';
+import { RESULTS } from './ending.js';
 
 const isCountable = (text: string): boolean => /^[1-8]/.test(text);
 export const utcDay = z.iso.date('must be a day, such as 2027-01-31').refine(isCountable, 'must be a recent day');
@@ -13,12 +14,13 @@ const moment = (days: number): z.ZodType<Date, string> =>
     .refine(isCountable, 'must be a recent day')
     .transform((text) => new Date(Date.parse(text) + (text.includes('T') ? 0 : days * DAY_MS)));
 
-/** The filters that also work on the tallies. */
+/** The filters that the daily totals take too. */
 export const tallyFilters = {
   agent_id: z.string().optional(),
   policy_id: z.string().optional(),
   requires: z.string().optional(),
   via: word(['policy', 'person']).optional(),
+  result: word(RESULTS).optional(),
 };
 export type TallyFilters = z.infer<z.ZodObject<typeof tallyFilters>>;
 
@@ -38,9 +40,13 @@ export function isInOrder({ from, to }: RecordFilters): boolean {
 export const OUT_OF_ORDER = { path: ['to'], message: 'must not be before from' };
 
 /** An SQL condition on the tallies. `tallyValues` supplies its parameters, `$1` to `$3`. */
-export const TALLY_MATCHES = `workspace = $1 and ($2::text is null or agent_id = $2) and ($3::jsonb is null or gates @> $3)`;
+export const TALLY_MATCHES = `workspace = $1 and ($2::text is null or agent_id = $2) and gate @> $3::jsonb`;
 
-export function tallyValues(workspace: string, { agent_id, policy_id, requires, via }: TallyFilters): unknown[] {
-  const gate = JSON.stringify({ policy_id, requires, via });
-  return [workspace, agent_id ?? null, gate === '{}' ? null : `[${gate}]`];
+export function tallyValues(workspace: string, filters: RecordFilters): unknown[] {
+  return [workspace, filters.agent_id ?? null, gateFilter(filters)];
+}
+
+/** The JSON that the `gate` of a matching record contains. `counting.ts` builds that column. */
+export function gateFilter({ policy_id, requires, via, result, approval_id, disputed }: RecordFilters): string {
+  return JSON.stringify({ policy_id, requires, via, result, approval_id, disputed: disputed && disputed === 'true' });
 }

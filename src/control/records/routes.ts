@@ -6,27 +6,39 @@ import { pageView, paging } from '../responses/page.js';
 import { dailyTotals, dailyView } from './daily.js';
 import { isInOrder, OUT_OF_ORDER, recordFilters, tallyFilters, utcDay } from './filters.js';
 import { search } from './search.js';
+import { totalsOf, totalsView } from './totals.js';
 import { readRecord, recordsAt, recordView } from './view.js';
 
 export const recordRoutes: Route[] = [
   route(
     {
       at: 'GET /v1/records',
-      summary: 'List records: one for each gate of each request that was let out',
+      summary: 'List records: one for each gate of each request that was approved',
       needs: ['read'],
       query: strict({ ...paging, ...recordFilters }).refine(isInOrder, OUT_OF_ORDER),
       answer: pageView(recordView),
     },
     async ({ context: { database }, caller: { workspace }, query }) => {
       const { value: seqs } = await search(database, workspace, query, query.cursor, query.limit + 1).next();
-      return recordsAt(database, workspace, seqs ?? [], query);
+      return recordsAt(database, workspace, seqs ?? [], query, query);
     },
   ),
 
   route(
     {
+      at: 'GET /v1/records/totals',
+      summary: "Count the records that pass the list's filters, and total their money by act and result",
+      needs: ['read'],
+      query: strict(recordFilters).refine(isInOrder, OUT_OF_ORDER),
+      answer: totalsView,
+    },
+    ({ context, caller, query }) => totalsOf(context.database, caller.workspace, query),
+  ),
+
+  route(
+    {
       at: 'GET /v1/records/daily',
-      summary: 'Count the requests that were let out, and total their money, for each UTC day',
+      summary: 'Count the approved requests, and total their money by act and result, for each UTC day',
       needs: ['read'],
       query: strict({
         ...tallyFilters,

@@ -1,7 +1,8 @@
 /** Finds the records that match a filter, using the tallies to skip ranges that have no match. */
 import type { Sql } from '../../db/database.js';
+import { WITH_ENDING } from './ending.js';
 import { type RecordFilters, TALLY_MATCHES, tallyValues } from './filters.js';
-import { TALLIED } from './tallies.js';
+import { STALE_BLOCKS, UNTALLIED } from './tallies.js';
 
 /** A range of `seq` values that includes `first` and excludes `beyond`. */
 interface Span {
@@ -11,9 +12,9 @@ interface Span {
 
 /** Returns the ranges below `cursor` that may contain a match, newest first. */
 async function spansOf(sql: Sql, workspace: string, filters: RecordFilters, cursor: string): Promise<Span[]> {
-  const { policy_id, requires, via, from, to, approval_id, request_id, disputed } = filters;
+  const { policy_id, requires, via, result, from, to, approval_id, request_id, disputed } = filters;
   const hasOwnIndex = approval_id !== undefined || request_id !== undefined || disputed === 'true';
-  if (hasOwnIndex || (policy_id ?? requires ?? via ?? from ?? to) === undefined)
+  if (hasOwnIndex || (policy_id ?? requires ?? via ?? result ?? from ?? to) === undefined)
     return [{ first: '0', beyond: cursor }];
 
   return sql.query<Span>(
@@ -22,7 +23,7 @@ async function spansOf(sql: Sql, workspace: string, filters: RecordFilters, curs
          select int8range(first_seq, last_seq, '[]') as span from tallies
          where ${TALLY_MATCHES} and first_seq < $4
            and ($5::timestamptz is null or last_at >= $5) and ($6::timestamptz is null or first_at < $6)
-         union all select int8range(${TALLIED} + 1, null)) as spans
+         union all ${STALE_BLOCKS} union all select ${UNTALLIED}) as spans
      )) as span order by first desc`,
     [...tallyValues(workspace, filters), cursor, from ?? null, to ?? null],
   );
@@ -40,18 +41,29 @@ function matchesIn(
   span: Span,
   limit: number,
 ): Promise<{ seq: string }[]> {
-  const { agent_id, policy_id, requires, via, from, to, approval_id, request_id, disputed } = filters;
+  const { agent_id, policy_id, requires, via, result, from, to, approval_id, request_id, disputed } = filters;
+  const values = [
+    workspace,
+    span.first,
+    span.beyond,
+    agent_id,
+    policy_id,
+    requires,
+    from,
+    to,
+    approval_id,
+    request_id,
+    via,
+  ];
   return sql.query<{ seq: string }>(
-    `select seq from records where workspace = $1 and seq >= $2 and seq < $3
+    `select seq from records r ${result ? WITH_ENDING : ''} where workspace = $1 and seq >= $2 and seq < $3
        and ($4::text is null or agent_id = $4) and ($5::text is null or policy_id = $5)
        and ($6::text is null or requires = $6) and ($7::timestamptz is null or at >= $7)
        and ($8::timestamptz is null or at < $8) and ($9::text is null or approval_id = $9)
        and ($10::text is null or request_id = $10) and ($11::text is null or ($11 = 'person') = (policy_id is null))
-       ${disputed ? DISPUTED[disputed] : ''}
+       ${disputed ? DISPUTED[disputed] : ''} ${result ? 'and ending.result = $12' : ''}
      order by seq desc limit ${limit}`,
-    [workspace, span.first, span.beyond, agent_id, policy_id, requires, from, to, approval_id, request_id, via].map(
-      (value) => value ?? null,
-    ),
+    [...values, ...(result ? [result] : [])].map((value) => value ?? null),
   );
 }
 

@@ -1,75 +1,110 @@
-/** Maintains the tallies: summaries of blocks of records, which keep daily totals and searches fast. */
+/** Maintains the tallies: summaries of blocks of records, which keep totals and searches fast. */
 import { type Database, one, type Sql } from '../../db/database.js';
+import { countable } from './counting.js';
+import { WITH_ENDING } from './ending.js';
 
 /** The number of records in a block, and so the most that a search reads to find a record which a tally points to. */
 const BLOCK = 2048;
 
-/** SQL for the last `seq` that has been tallied in workspace `$1`. */
-export const TALLIED = 'coalesce((select seq from tallied where workspace = $1), 0)';
+/** SQL for the range of `seq` that has not been tallied in workspace `$1`. */
+export const UNTALLIED =
+  'int8range(coalesce((select seq from tallied where workspace = $1), 0) + 1, 999999999999999999)';
 
 /**
- * Builds SQL that tallies the requests of workspace `$1` whose first record `r` meets `condition`. Its columns are
- * those of the `tallies` table.
+ * An SQL condition: the result of record `r` can still change. Its outcome may be on its way, and so may a retry's. The
+ * ledger accepts a retry for ten minutes.
  */
-function talliesOf(condition: string): string {
-  // The lateral joins look up each request's rows by index. The planner cannot estimate how many requests the range
-  // has, so with a plain join it would loop over one set for each row of the other.
+const MAY_CHANGE = `(
+  not exists (select from outcomes where request_id = r.request_id offset 0)
+  or (r.retry_key is not null and (r.at > clock() - interval '12 minutes' or exists (
+    select from records again where again.retry_key = r.retry_key and again.retry_of = r.id
+      and not exists (select from outcomes where request_id = again.request_id offset 0) offset 0))))`;
+
+/** The columns of `tallies`, apart from `workspace` and `block`. `counting.ts` describes those that are not obvious. */
+export const LINE = `agent_id, day, via, gate, earlier, twins, is_retry, currency, minor_units, unsettled_id,
+  records, amount, first_seq, last_seq, first_at, last_at`;
+
+/**
+ * Builds SQL that summarises the records in `wanted`, with the columns of `LINE`. A record whose result can still
+ * change gets a line of its own, and `unsettled_id` names it.
+ */
+export function linesOf(wanted: string, options = { withApproval: false }): string {
   return `
-    select $1::text as workspace, agent_id, gates, (first_at at time zone 'UTC')::date as day, via,
-      -- A retry counts for nothing, but stays in its tally's range: that is how a search finds it.
-      count(*) filter (where coalesce(place, 1) = 1 and not is_retry) as requests, sum(paid.amount) as amount,
-      paid.currency, paid.minor_units,
-      min(first_seq) as first_seq, max(last_seq) as last_seq, max(last_at) as last_at, min(first_at) as first_at,
-      case when outcome is null then r.request_id end as unsettled_request_id
-    from records r
-    left join lateral (select outcome from outcomes where request_id = r.request_id offset 0) as ending on true
-    -- A request is taken whole, though its records may lie on both sides of the range's end.
-    cross join lateral (
-      select min(seq) as first_seq, max(seq) as last_seq, min(at) as first_at, max(at) as last_at,
-        bool_and(retry_of is not null) as is_retry,
-        case when bool_or(policy_id is null) then 'person' else 'policy' end as via,
-        jsonb_agg(distinct jsonb_build_object('requires', requires, 'policy_id', policy_id,
-          'via', case when policy_id is null then 'person' else 'policy' end)) as gates
-      from records where request_id = r.request_id) as request
-    left join lateral (
-      -- Two gates that read the same amount have seen one payment. One gate that reads it twice has seen a batch of two.
-      select currency, minor_units, abs(amount) * max(times) as amount, row_number() over () as place
-      from (select currency, minor_units, amount, count(*) as times from records c
-            where request_id = r.request_id and amount is not null and retry_of is null
-              and (outcome is distinct from 'not_sent'
-                or exists (select from records where retry_key = c.retry_key and retry_of = c.id))
-            group by currency, minor_units, amount, gate_key) as seen
-      group by currency, minor_units, seen.amount) as paid on true
-    where r.workspace = $1 and ${condition} and r.seq = first_seq
-    group by agent_id, gates, day, via, paid.currency, paid.minor_units, unsettled_request_id`;
+    select agent_id, (at at time zone 'UTC')::date as day, via, gate, earlier, twins, is_retry, currency, minor_units,
+      case when result <> 'sent' and ${MAY_CHANGE} then id end as unsettled_id,
+      count(*) as records, sum(abs(amount)) as amount,
+      min(seq) as first_seq, max(seq) as last_seq, min(at) as first_at, max(at) as last_at
+    from (${countable(wanted, options)}) as r
+    group by agent_id, day, via, gate, earlier, twins, is_retry, currency, minor_units, unsettled_id`;
 }
 
-/** SQL for the requests that were tallied before their outcome was known, and turned out not to have been sent. */
-const LATE = `select unsettled_request_id from tallies where workspace = $1 and unsettled_request_id is not null
-  and (select outcome from outcomes where request_id = unsettled_request_id) = 'not_sent'`;
+/** Builds SQL for the records of workspace `$1` in the ranges of `seq` that the query `blocks` returns. */
+export function recordsIn(blocks: string): string {
+  return `select r.* from (${blocks}) as blocks (block), lateral (
+    select seq, request_id, at, agent_id from records
+    where workspace = $1 and seq >= lower(block) and seq < upper(block) offset 0) as r`;
+}
 
-/** SQL for up-to-date tallies of workspace `$1`, including the records that have not been tallied yet. */
-export const TALLIES_NOW = `
-  select * from tallies where unsettled_request_id is null or unsettled_request_id not in (${LATE})
-  union all (${talliesOf(`r.request_id = any (array(${LATE}))`)})
-  union all (${talliesOf(`r.seq > ${TALLIED} and r.seq <= 999999999999999999`)})`;
+const blocksWhere = (condition: string): string => `
+  select distinct block from tallies t
+  cross join lateral (select * from records where id = t.unsettled_id offset 0) as r ${WITH_ENDING}
+  where t.workspace = $1 and t.unsettled_id is not null and (${condition})`;
+
+const HAS_CHANGED = `ending.result <> t.gate->>'result'`;
+
+/** SQL for the blocks of workspace `$1` in which a result has changed since they were tallied. Read their records. */
+export const STALE_BLOCKS = blocksWhere(HAS_CHANGED);
+
+/**
+ * Run this in a transaction before a query that uses `linesOf`. The planner cannot tell how few records that reads, and
+ * compiling it takes many times longer than running it.
+ */
+export const NO_JIT = 'set local jit = off';
+
+/** Locks the workspace's tallies, so that two writers cannot count one block. Returns the last `seq` that they cover. */
+async function lockTallies(sql: Sql, workspace: string): Promise<string> {
+  await sql.script(NO_JIT);
+  const text =
+    'insert into tallied as t values ($1, 0) on conflict (workspace) do update set seq = t.seq returning seq';
+  return (await one(sql.query<{ seq: string }>(text, [workspace]))).seq;
+}
+
+async function writeBlock(sql: Sql, workspace: string, block: string): Promise<void> {
+  await sql.query(
+    `insert into tallies (workspace, block, ${LINE})
+     select $1, $2::text::int8range, * from (${linesOf(recordsIn('select $2::text::int8range'))}) as lines`,
+    [workspace, block],
+  );
+}
+
+/** Tallies again the blocks that the query `blocks` returns. Its first parameter is the workspace. */
+async function retally(sql: Sql, workspace: string, blocks: string, ...values: unknown[]): Promise<void> {
+  await lockTallies(sql, workspace);
+  const removed = await sql.query<{ block: string }>(
+    `with removed as (delete from tallies where workspace = $1 and block = any (array(${blocks})) returning block)
+     select distinct block::text from removed`,
+    [workspace, ...values],
+  );
+  for (const { block } of removed) await writeBlock(sql, workspace, block);
+}
+
+/** Brings the tallies up to date after one of a request's records has been disputed. */
+export function retallyRequest(sql: Sql, workspace: string, requestId: string): Promise<void> {
+  const blocks = `select distinct block from tallies
+    where workspace = $1 and block @> any (array(select seq from records where request_id = $2))`;
+  return retally(sql, workspace, blocks, requestId);
+}
 
 /** Tallies a workspace's next block, if it is full and old enough for most of its outcomes to be known. */
 async function tallyBlock(sql: Sql, workspace: string, limit: string, size: number): Promise<boolean> {
-  // This locks the workspace's row, so that two replicas cannot count the same block.
-  const { seq: above } = await one(
-    sql.query<{ seq: string }>(
-      'insert into tallied as t values ($1, 0) on conflict (workspace) do update set seq = t.seq returning seq',
-      [workspace],
-    ),
-  );
+  const above = await lockTallies(sql, workspace);
   const [end] = await sql.query<{ seq: string }>(
     `select seq from (select seq, at from records where workspace = $1 and seq > $2 order by seq offset $3 limit 1) as last
      where seq <= $4 and abs(extract(epoch from clock() - at)) > 120`,
     [workspace, above, size - 1, limit],
   );
   if (!end) return false;
-  await sql.query(`insert into tallies ${talliesOf('r.seq > $2 and r.seq <= $3')}`, [workspace, above, end.seq]);
+  await writeBlock(sql, workspace, `(${above},${end.seq}]`);
   await sql.query('update tallied set seq = $2 where workspace = $1', [workspace, end.seq]);
   return true;
 }
@@ -90,6 +125,7 @@ export function tallier(database: Database, blockSize = BLOCK): () => Promise<vo
       if ((await database.query(unfinished, [transaction])).length > 0) return;
       for (const { name } of await database.query<{ name: string }>('select name from workspaces')) {
         while (await database.transaction((sql) => tallyBlock(sql, name, seq, blockSize)));
+        await database.transaction((sql) => retally(sql, name, blocksWhere(`${HAS_CHANGED} or not ${MAY_CHANGE}`)));
       }
     }
     mark = await one(

@@ -5,7 +5,7 @@ import type { Histogram } from 'prom-client';
 import type { Logger } from 'pino';
 import { Refusal } from '../../engine/refusal.js';
 import { type Entry, spendRequestOf } from '../../ledger/entry.js';
-import type { LedgerFindings, Ledger, Settlement } from '../../protocol/ledger.js';
+import type { BodyVerdict, LedgerFindings, Ledger, Settlement } from '../../protocol/ledger.js';
 import type { AgentName } from '../../protocol/messages.js';
 
 /** A failed write of an outcome is retried for long enough to outlast a restart of control. */
@@ -13,7 +13,7 @@ const RETRY_EVERY_MS = 1000;
 const RETRY_FOR_MS = 5 * 60_000;
 const MAX_UNWRITTEN = 10_000;
 
-type Outcome = Pick<Settlement, 'outcome' | 'status'>;
+type Outcome = Pick<Settlement, 'outcome' | 'status'> & { body?: Promise<BodyVerdict> | undefined };
 
 interface Pending {
   settlement: Settlement;
@@ -56,15 +56,17 @@ export class LedgerClient {
   }
 
   /**
-   * Writes the outcome. Resolves after the first try, and never rejects. A record with no outcome is shown as
-   * `unknown`.
+   * Writes the outcome, once any verdict on the response's body is known. Resolves after the first try, and never
+   * rejects. A record with no outcome is shown as `unknown`.
    */
-  settle({ id, turn, calls }: Entry, { outcome, status }: Outcome): Promise<void> {
-    return this.#write({
-      settlement: { id, turn: turn.sub, proof: turn.proof, outcome, status },
-      recordIds: calls.map(({ recordId }) => recordId),
-      until: performance.now() + RETRY_FOR_MS,
-    });
+  settle({ id, turn, calls }: Entry, { outcome, status, body }: Outcome): Promise<void> {
+    const write = (verdict?: BodyVerdict): Promise<void> =>
+      this.#write({
+        settlement: { id, turn: turn.sub, proof: turn.proof, outcome, status, body: verdict },
+        recordIds: calls.map(({ recordId }) => recordId),
+        until: performance.now() + RETRY_FOR_MS,
+      });
+    return this.#track(body ? body.then(write) : write());
   }
 
   /** Tries once more to write every outcome that is still unwritten. */
@@ -74,8 +76,12 @@ export class LedgerClient {
     await Promise.all(this.#writing);
   }
 
-  async #write(pending: Pending): Promise<void> {
-    const writing = this.#ledger.settle(pending.settlement).catch((error: Error) => this.#failed(pending, error));
+  #write(pending: Pending): Promise<void> {
+    return this.#ledger.settle(pending.settlement).catch((error: Error) => this.#failed(pending, error));
+  }
+
+  /** Makes `close` wait for a write. */
+  async #track(writing: Promise<void>): Promise<void> {
     this.#writing.add(writing);
     await writing;
     this.#writing.delete(writing);
@@ -98,7 +104,7 @@ export class LedgerClient {
   #retryAll(): void {
     clearTimeout(this.#retry);
     this.#retry = undefined;
-    for (const pending of this.#unwritten.splice(0)) void this.#write(pending);
+    for (const pending of this.#unwritten.splice(0)) void this.#track(this.#write(pending));
   }
 }
 

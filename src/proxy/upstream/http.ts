@@ -5,6 +5,8 @@ import type { Dispatcher } from 'undici';
 import { bare } from '../../engine/network/hosts.js';
 import type { Rewritten } from '../../engine/request/body.js';
 import { endToEnd, type Header, type RequestHead } from '../../engine/request/head.js';
+import { BodyWatcher } from '../answers/body-watcher.js';
+import type { BodyJudge } from '../answers/judges.js';
 import type { ResponseRedactor } from '../credentials/response-redactor.js';
 import type { Exchange } from '../downstream/exchange.js';
 import { pairsOf, rawOf } from '../io/raw-headers.js';
@@ -31,6 +33,7 @@ export function forwardHttp(
   payload: Payload,
   upstream: Upstream,
   redactor: ResponseRedactor | undefined,
+  judge: BodyJudge | undefined,
 ): Promise<SendResult> {
   const textOf = (bytes: Buffer): string => (redactor?.whole(bytes) ?? bytes).toString('latin1');
   const headersOf = (raw: Buffer[]): Header[] => pairsOf(raw.map(textOf));
@@ -51,6 +54,7 @@ export function forwardHttp(
     let done = false;
     let wrote = false;
     let isBodiless = false;
+    let watcher: BodyWatcher | undefined;
     upstream.pool.dispatch(options as Dispatcher.DispatchOptions, {
       onConnect(abort) {
         connected = !exchange.isOver;
@@ -64,28 +68,33 @@ export function forwardHttp(
           return true;
         }
         isBodiless = head.method === 'HEAD' || status === 204 || status === 304;
-        exchange.relayHead({ status, phrase, headers: headersOf(raw) }, isBodiless);
+        const received = headersOf(raw);
+        if (judge && status === 200) watcher = new BodyWatcher(received, judge);
+        exchange.relayHead({ status, phrase, headers: received }, isBodiless);
         // Resume later. A write to a pipelined response can emit `drain` from inside undici's parser, which is not
         // re-entrant.
         exchange.onDrain(() => inMicrotask(() => done || resume()));
         // If no body came with the head, as with an event stream, send the head without waiting for the first chunk.
         inMicrotask(() => wrote || done || exchange.flushHead());
-        resolve({ outcome: 'sent', status });
+        resolve({ outcome: 'sent', status, body: watcher?.verdict });
         return true;
       },
       onData(chunk) {
         countStreamed(chunk);
+        watcher?.add(chunk);
         const bytes = redactor?.next(chunk) ?? chunk;
         wrote ||= bytes.length > 0;
         return bytes.length === 0 || exchange.write(bytes);
       },
       onComplete(trailers) {
         done = true;
+        watcher?.end();
         if (trailers?.length) exchange.trailers(headersOf(trailers.map((each) => Buffer.from(each))));
         exchange.end(redactor?.last());
       },
       onError(error) {
         done = true;
+        watcher?.end();
         // A partial response must not look complete, so the client gets what did arrive and then a broken connection. A
         // 304 is complete after its head, although undici fails it for lacking the bytes that its Content-Length
         // announces.

@@ -2,15 +2,17 @@
 import { hostOf } from '../../engine/network/hosts.js';
 import { Refusal } from '../../engine/refusal.js';
 import type { RequestHead } from '../../engine/request/head.js';
+import type { BodyVerdict } from '../../protocol/ledger.js';
 import type { Exchange } from '../downstream/exchange.js';
 import { clientLeft } from '../refusals/responses.js';
 
 /**
  * Known as soon as upstream's status is. If it holds a refusal, nothing has been written to the client yet. An
- * undecrypted tunnel has no status.
+ * undecrypted tunnel has no status. `body` follows later, for an API that can refuse with status 200.
  */
 export type SendResult =
-  { outcome: 'sent'; status: number | undefined } | { outcome: 'not_sent' | 'unknown'; refusal: Refusal };
+  | { outcome: 'sent'; status: number | undefined; body?: Promise<BodyVerdict> | undefined }
+  | { outcome: 'not_sent' | 'unknown'; refusal: Refusal };
 
 const TIMEOUTS = ['UND_ERR_CONNECT_TIMEOUT', 'UND_ERR_HEADERS_TIMEOUT', 'ETIMEDOUT'];
 

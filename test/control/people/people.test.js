@@ -13,7 +13,7 @@ await t.test('a session is a cookie that scripts cannot read, and ends on signin
   const { email, password } = await (await countersign.workspace(t)).person('auditor');
   const answer = await anyone.call('POST', '/v1/session', { email: ` ${email.toUpperCase()}`, password });
   t.match(answer.headers['set-cookie'], /HttpOnly.*SameSite=Lax/);
-  t.match(answer.json.workspaces, [{ role_ids: ['auditor'], authorities: ['read'] }]);
+  t.match(answer.json.workspaces, [{ role_ids: ['auditor'], authorities: ['read', 'records:dispute'] }]);
 
   const [first, second] = [withCookieOf(control, answer), await signIn(control, { email, password })];
   await first.delete('/v1/session');

@@ -58,6 +58,8 @@ await onEachStore(t, async (t, countersign) => {
       { policy_id: 'pol_old' },
       { from: daysAgo(4), to: daysAgo(3) },
       { from: all[120].at, to: new Date(Date.parse(all[7].at) - 1000).toISOString(), requires: 'payout' },
+      { result: 'not_sent' },
+      { result: 'sent', requires: 'refund' },
       { disputed: true },
       { disputed: false, via: 'person' },
       { request_id: all[150].request_id },
@@ -68,6 +70,13 @@ await onEachStore(t, async (t, countersign) => {
         const expected = idsOf(all.filter((record) => passes(record, each)));
         t.not(expected.length, 0);
         t.strictSame(idsOf(await everyPage(w, each, 19)), expected, `${queryOf(each)}, ${state} tallying`);
+        const { total, periods } = await w.admin.get(`/v1/records/totals?${queryOf(each)}`);
+        const sent = all.filter((record) => passes(record, each) && record.result === 'sent');
+        t.strictSame(
+          [total.records, sum(periods.map(({ records }) => records)), sum(total.money.map(({ amount }) => amount))],
+          [expected.length, expected.length, sum(sent.map(({ money }) => money.amount))],
+          'and their totals',
+        );
       }
       t.strictSame(await w.admin.get('/v1/records?via=person&policy_id=pol_old'), { items: [], next: null });
       await tally(16);
@@ -82,9 +91,10 @@ await onEachStore(t, async (t, countersign) => {
     const expected = (day, filters) => {
       const records = all.filter((record) => passes(record, { ...filters, from: day, to: day }));
       const count = (via) => records.filter((record) => record.via === via).length;
-      const paid = records.filter(({ outcome }) => outcome !== 'not_sent').map(({ money }) => money);
-      const total = (code) => sum(paid.filter(({ currency }) => currency === code).map(({ amount }) => amount));
-      const money = ['EUR', 'GBP'].map((code) => [code, total(code)]).filter(([, amount]) => amount > 0);
+      const paid = (act) => records.filter(({ outcome, requires }) => outcome === 'sent' && requires === act);
+      const money = ['charge', 'payout', 'refund']
+        .map((act) => [act, sum(paid(act).map((record) => record.money.amount))])
+        .filter(([, amount]) => amount > 0);
       return { day, person: count('person'), policy: count('policy'), money };
     };
     for (const state of ['before', 'after']) {
@@ -96,7 +106,12 @@ await onEachStore(t, async (t, countersign) => {
       ]) {
         const { items } = await w.admin.get(`/v1/records/daily?${queryOf({ ...filters, days: 8, to: daysAgo(1) })}`);
         t.strictSame(
-          items.map((day) => ({ ...day, money: day.money.map(({ currency, amount }) => [currency, amount]) })),
+          items.map(({ day, person, policy, money }) => ({
+            day,
+            person,
+            policy,
+            money: money.map(({ requires, amount }) => [requires, amount]),
+          })),
           [1, 2, 3, 4, 5, 6, 7, 8].map((back) => expected(daysAgo(back), filters)),
           `${queryOf(filters)}, ${state} tallying`,
         );
@@ -129,8 +144,9 @@ await onEachStore(t, async (t, countersign) => {
 
       await countersign.stopClock(t, `${daysAgo(0)}T12:03:00Z`);
       await tally(3);
-      t.equal(await tallies(w), 1);
-      t.strictSame((await w.admin.get('/v1/records/daily')).total, today);
+      t.not(await tallies(w), 0);
+      t.hasStrict((await w.admin.get('/v1/records/daily')).total, today);
+      t.equal((await w.admin.get('/v1/records/daily')).total.acts.length, 1, 'the payment is under one act');
       t.hasStrict((await w.admin.get('/v1/records/daily?requires=spend')).items[0], today);
       t.equal((await w.admin.list('/v1/records?requires=spend')).length, 2);
       t.equal((await w.admin.list('/v1/records?requires=charge')).length, 2);
@@ -163,7 +179,15 @@ await onEachStore(t, async (t, countersign) => {
       `insert into outcomes (request_id, outcome) values ($1, 'not_sent'), ($2, 'sent')`,
       copies.map(({ request_id }) => request_id),
     );
-    t.strictSame(await totals(), [10, money - copies[0].amount]);
+    for (const state of ['before', 'after']) {
+      t.strictSame(await totals(), [10, money + copies[0].amount], `${state} tallying again`);
+      t.match(await w.admin.list('/v1/records?result=not_sent'), [{ request_id: copies[0].request_id }]);
+      await tally(5);
+    }
+    t.strictSame(
+      await sql.query('select from tallies where workspace = $1 and unsettled_id is not null', [w.name]),
+      [],
+    );
   });
 
   if (countersign.postgres) {
@@ -235,6 +259,7 @@ await onEachStore(t, async (t, countersign) => {
     const w = await countersign.workspace(t);
     for (const [path, message] of [
       ['?via=robot', /via.*policy, person/],
+      ['/totals?result=fine', /result.*sent, unknown, refused, not_sent/],
       ['?from=2027-02-30', /from.*must be a day/],
       ['?from=2027-02-02&to=2027-02-01', /to.*must not be before from/],
       ['/daily?days=367', /days.*1 to 366/],

@@ -1,0 +1,55 @@
+/** Copies the start of a response's body as it streams to the client, and has it judged afterwards. */
+import { promisify } from 'node:util';
+import { brotliDecompress, constants, unzip } from 'node:zlib';
+import { type Header, tokensOf } from '../../engine/request/head.js';
+import type { BodyVerdict } from '../../protocol/ledger.js';
+import type { BodyJudge } from './judges.js';
+
+const MAX_BYTES = 64 * 1024;
+const MAX_DECODED_BYTES = 4 * MAX_BYTES;
+
+/** The flush modes let a body that was cut short be decoded as far as it goes. */
+const inflate = (bytes: Buffer): Promise<Buffer> =>
+  promisify(unzip)(bytes, { finishFlush: constants.Z_SYNC_FLUSH, maxOutputLength: MAX_DECODED_BYTES });
+const brotli = (bytes: Buffer): Promise<Buffer> =>
+  promisify(brotliDecompress)(bytes, {
+    finishFlush: constants.BROTLI_OPERATION_FLUSH,
+    maxOutputLength: MAX_DECODED_BYTES,
+  });
+
+const DECODERS = new Map<string, (bytes: Buffer) => Promise<Buffer> | Buffer>([
+  ['', (bytes) => bytes],
+  ['identity', (bytes) => bytes],
+  ['gzip', inflate],
+  ['deflate', inflate],
+  ['br', brotli],
+]);
+
+/** Watches one response. It never holds back or changes a byte, and keeps nothing but the verdict. */
+export class BodyWatcher {
+  /** Never rejects. A body that cannot be read is `unclear`. */
+  readonly verdict: Promise<BodyVerdict>;
+  readonly #chunks: Buffer[] = [];
+  #room = MAX_BYTES;
+  #finish!: () => void;
+
+  constructor(headers: Header[], judge: BodyJudge) {
+    const decode = DECODERS.get(tokensOf(headers, 'content-encoding').join());
+    this.verdict = new Promise<void>((resolve) => (this.#finish = resolve))
+      .then(async () => (decode ? judge((await decode(Buffer.concat(this.#chunks.splice(0)))).toString()) : 'unclear'))
+      .catch(() => 'unclear');
+  }
+
+  add(chunk: Buffer): void {
+    if (this.#room === 0) return;
+    const kept = Buffer.from(chunk.subarray(0, this.#room));
+    this.#chunks.push(kept);
+    this.#room -= kept.length;
+    if (this.#room === 0) this.#finish();
+  }
+
+  /** Call this when no more will come, whether or not the body is complete. */
+  end(): void {
+    this.#finish();
+  }
+}

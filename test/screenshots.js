@@ -35,7 +35,7 @@ await t.test('screenshots', { timeout: 0 }, async (t) => {
   const condition = page.getByRole('group', { name: 'Condition 1' });
   await condition.getByLabel('Field').selectOption('amount_pence');
   await condition.getByLabel('Value (GBP)').fill('45');
-  await page.getByText('is under £45.00').waitFor();
+  await page.getByText('charges under £45 by support').waitFor();
   await page.locator('h1').click();
   await page.evaluate(() => globalThis.scrollTo(0, 0));
   await save('policy-editor');

@@ -66,7 +66,7 @@ const commitments = z.array(
     policy_id: any,
     policy_version: any,
     author_id: any,
-    conditions: z.array(z.strictObject({ field: any, op: z.enum(OPERATORS), value: any })),
+    conditions: z.array(z.strictObject({ field: any, op: z.enum(OPERATORS), value: any, if_present: any.optional() })),
     max_risk: z.enum(CEILINGS),
     limit: z.number(),
     caps: z.array(keysOf<Cap>({ reason: any, meter: any, max: any })),

@@ -47,7 +47,8 @@ export function casesFrom(seed) {
   }
 
   function conditions({ binds, numbers }) {
-    const test = (field, op, value) => ({ field, op, value });
+    const optional = maybe(0.3, { if_present: true });
+    const test = (field, op, value) => ({ field, op, value, ...optional });
     const [one, other] = [pick(ACCOUNTS), pick(ACCOUNTS)];
     const onAccount = pick([
       [test('account', '=', one)],
@@ -82,7 +83,10 @@ export function casesFrom(seed) {
   function policy(near, now) {
     const scope = selector(near);
     const limit = { currency: near.amount?.currency, under: pick([20, 40, 40]) };
+    const { skill_id, requires, matches } = near;
+    const except = { risk: [{ requires }], act: [{ skill_id, requires, matches }] }[scope.selector];
     return {
+      ...(except && maybe(0.1, { except })),
       ...maybe(0.3, { max_risk: pick(RISKS) }),
       ...scope,
       limit: near.amount && scope.selector !== 'risk' && chance(0.5) ? limit : null,
@@ -99,7 +103,7 @@ export function casesFrom(seed) {
       return chance(0.5) ? pick([1, 5, 10, 11, 19]) : pick(figures) + pick([-1, 0, 0, 1]) || 0;
     };
     const values = {
-      account: chance(0.05) ? pick(['A', 'd', undefined, null, CUT]) : pick(ACCOUNTS),
+      account: chance(0.1) ? pick(['A', 'd', undefined, undefined, null, CUT]) : pick(ACCOUNTS),
       currency: chance(0.1) ? pick(['USD', undefined]) : near.amount?.currency,
       amount: number(),
       items: chance(0.15) ? undefined : number(),

@@ -48,6 +48,7 @@ function limitOf({ limit }, { amount, floor }) {
 
 export const covers = (world, policy, gate) =>
   selects(world, policy, gate) &&
+  !policy.except?.some((each) => Object.keys(each).every((part) => each[part] === gate[part])) &&
   policy.conditions.every(({ field, op }) => (/[<>]/.test(op) ? gate.numbers : gate.binds).includes(field)) &&
   (!policy.sum_per_day || gate.numbers.includes(policy.sum_per_day.field)) &&
   (!policy.limit || policy.limit.currency === gate.amount?.currency) &&
@@ -55,7 +56,8 @@ export const covers = (world, policy, gate) =>
 
 const specificity = (policy) => ({ risk: 0, act: 2, operation: 4 })[policy.selector] + (policy.agent_id ? 1 : 0);
 const listings = (policy) => policy.conditions.filter(({ op }) => op === '=' || op === 'in');
-const share = (a, b) => [a.value].flat().some((value) => [b.value].flat().includes(value));
+const share = (a, b) =>
+  (a.if_present && b.if_present) || [a.value].flat().some((value) => [b.value].flat().includes(value));
 const areApart = (p, q) => listings(p).some((a) => listings(q).some((b) => a.field === b.field && !share(a, b)));
 
 const fieldsOf = (policy) => [...policy.conditions, policy.sum_per_day ?? []].flat().map(({ field }) => field);
@@ -93,9 +95,10 @@ export function chosen(world, agent, gate) {
     .filter((p) => p.mode === 'on' && p.accepted.includes(gate.key) && !p.lapsed && world.now < p.expires);
 }
 
-export function holds({ op, value }, given) {
+export function holds({ op, value, if_present }, given) {
+  if (given === undefined) return !!if_present;
   // Null stands for a value that was cut, or that an item lacks. It fails the negative tests too.
-  if (given === undefined || given === null || (/[<>]/.test(op) && !Number.isInteger(given))) return false;
+  if (given === null || (/[<>]/.test(op) && !Number.isInteger(given))) return false;
   if (op === '=' || op === 'in') return [value].flat().includes(given);
   if (op === '!=' || op === 'not_in') return ![value].flat().includes(given);
   return { '<': given < value, '<=': given <= value, '>': given > value, '>=': given >= value }[op];

@@ -43,7 +43,7 @@ export async function startStory(t, countersign, cases, fixed = {}) {
   async function attempt(method, path, json, author = w.admin) {
     const answer = await author.call(method, path, json);
     if (answer.status < 300) return answer.json;
-    if (!/no gate that this policy covers|past the floor|limit/.test(answer.text)) throw new Error(answer.text);
+    if (!/A policy can (check|compare)|can be at most|limit/.test(answer.text)) throw new Error(answer.text);
     return undefined;
   }
 

@@ -7,6 +7,7 @@ import { QUICK_STORE, startCountersign } from '../support/countersign.js';
 import { PROXY_KEY, startControlRelay, startSeparateProxy } from '../support/protocol.js';
 
 const CHARGE = { account: 'a', pence: 100 };
+const UNKNOWN_TEST = { field: 'account', op: '=', value: 'a', if_weekday: true };
 const [OURS, NEXT] = [PROTOCOL_VERSION, PROTOCOL_VERSION + 1];
 
 const countersign = await startCountersign(t, { store: QUICK_STORE, variables: { COUNTERSIGN_PROXY_KEY: PROXY_KEY } });
@@ -67,6 +68,7 @@ await t.test('a proxy refuses a manifest with a restriction that it does not und
     [(manifest) => (manifest.rules = { rules: [{ kind: 'mcc_block', on: 'mon' }] }), '(rules.rules[0].on)'],
     [(manifest) => (firstGate(manifest).gate.body = ['protobuf']), '.gate.body[0])'],
     [(manifest) => (firstGate(manifest).coverage.live[0].hours = [9, 17]), '.coverage.live[0].hours)'],
+    [(manifest) => firstGate(manifest).coverage.live[0].conditions.push(UNKNOWN_TEST), '.conditions[0].if_weekday)'],
   ]) {
     let sealed;
     relay.pass = async (call) => {

@@ -82,7 +82,7 @@ await t.test('a policy covers agent/ branches, with a pack of any size, while ma
   await t.rejects(push('-o', 'merge_request.create', `${third}:refs/heads/agent/one`), /needs a person's approval/);
   t.match((await waiting())[0], { undeclared: { options: ['merge_request.create'] } });
   await t.rejects(push(':refs/heads/agent/one'), /needs a person's approval/);
-  t.match((await waiting())[0], { why: 'it deletes a ref' });
+  t.match((await waiting())[0], { why: 'it deletes a branch or a tag' });
   await w.edit(policy, {
     conditions: [...policy.conditions, { field: 'change', op: 'in', value: ['create', 'delete'] }],
   });

@@ -87,7 +87,7 @@ await t.test('Stripe: refunds under £20 go up to £200 a day; a larger one, or 
     'refund: over_daily_total',
     'sent',
   ]);
-  t.equal(outcomes[2].why, 'it has header:Stripe-Account, which its policy does not test');
+  t.equal(outcomes[2].why, 'it has a value for Stripe account, which its policy does not check');
   const amounts = [4200, ...Array(10).fill(1999), 10];
   t.strictSame(w.sent(), ['', ...amounts.map((amount) => `payment_intent=pi_1&amount=${amount}`)]);
   t.strictSame(
@@ -185,7 +185,7 @@ await t.test('GitHub: a forced move of a ref asks, unless the policy tests force
 
   const outcomes = await w.sdk(...[undefined, false, true, 'false', 1, null].map(move));
   t.strictSame(inBrief(outcomes), ['sent', 'sent', ...Array(4).fill('push: conditions_not_met')]);
-  t.equal(outcomes[2].why, 'it has force, which its policy does not test');
+  t.equal(outcomes[2].why, 'it has a value for Force, which its policy does not check');
   t.equal(w.sent().length, 2);
   await w.edit(policy, where('force', 'in', [true, false]));
   t.strictSame(await w.sdk(move(true)), ['sent']);

@@ -59,7 +59,7 @@ export function useGet<Data>(path: string | null, options: Options = {}): Loadin
 }
 
 /** Fetches every page of a list that is known to be short, such as the agents. */
-export function useAll<Item>(path: string): Loading<Item[]> {
+export function useAll<Item>(path: string, options: Options = {}): Loading<Item[]> {
   return useQuery({
     queryKey: [path, 'all'],
     async queryFn() {
@@ -72,6 +72,7 @@ export function useAll<Item>(path: string): Loading<Item[]> {
       } while (cursor !== null);
       return items;
     },
+    ...timing(options),
   });
 }
 

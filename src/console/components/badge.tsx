@@ -28,19 +28,19 @@ export function SeverityBadge({ severity }: { severity: keyof typeof SEVERITIES 
   return <Badge tone={tone}>{word}</Badge>;
 }
 
-const STATUSES = {
-  on: ['good', 'On'],
-  trial: ['info', 'Trial: lets nothing out'],
+export const STANDINGS = {
+  approving: ['good', 'On'],
+  partly: ['warning', 'Partly on'],
+  blocked: ['warning', 'Approves nothing now'],
+  trial: ['info', 'In trial'],
+  excluding: ['neutral', 'Always asks'],
   expired: ['warning', 'Expired'],
-  lapsed: ['warning', 'Lapsed'],
+  lapsed: ['warning', 'Needs a new author'],
   revoked: ['neutral', 'Revoked'],
 } as const;
 
-export function PolicyBadge({
-  policy: { status, effect },
-}: {
-  policy: { status: keyof typeof STATUSES; effect: string };
-}): ReactNode {
-  const [tone, word] = effect === 'exclude' && status === 'on' ? (['neutral', 'Exclusion'] as const) : STATUSES[status];
+/** Says what a policy really does now, which is not always what its mode says. */
+export function PolicyBadge({ policy }: { policy: { standing: { state: keyof typeof STANDINGS } } }): ReactNode {
+  const [tone, word] = STANDINGS[policy.standing.state];
   return <Badge tone={tone}>{word}</Badge>;
 }

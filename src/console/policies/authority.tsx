@@ -6,12 +6,11 @@ import type { Choices } from './words.js';
 
 /** Renders nothing for a person who may change them. */
 export function PermissionNotice({ choices: { delegates }, what }: { choices: Choices; what: string }): ReactNode {
-  const { can, canDelegate } = useMe();
+  const { canDelegate } = useMe();
   if (canDelegate) return null;
-  const lacking = (['approvals:delegate', 'approvals:answer'] as const).filter((authority) => !can(authority));
   return (
     <Notice tone="neutral" title={`You cannot ${what}`}>
-      None of your roles has {lacking.join(' or ')}.{' '}
+      That takes a role that may both approve requests and set policies.{' '}
       {delegates.length > 0 ? `Who can: ${delegates.join(', ')}.` : 'Nobody in this workspace can yet.'}
     </Notice>
   );

@@ -6,10 +6,12 @@ import { useAction, useGet } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
 import type { View } from '../api/wire.js';
 import { Badge, RISKS } from '../components/badge.js';
+import { Confirm, type Wording } from '../components/confirm.js';
 import { Input } from '../components/fields.js';
 import { Form, textIn } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Empty } from '../components/page.js';
+import { Term } from '../components/term.js';
 import { toMinor, toWhole } from '../components/whole-units.js';
 import { inWords } from '../components/wording.js';
 
@@ -20,7 +22,7 @@ type Level = 'low' | 'medium';
 const BANDS = '/v1/approval-bands';
 const LEVELS_UNDER: Record<Operation['risk'], Level[]> = { low: [], medium: ['low'], high: ['low', 'medium'] };
 const SOURCES = {
-  skill: "The skill's own bands.",
+  skill: 'The defaults for this service.',
   currency: 'Set for the whole currency.',
   operation: 'Set for this operation.',
 };
@@ -28,12 +30,19 @@ const LAPSED = 'Set for an earlier skill of this name, so the setting counts onl
 
 export function Bands(): ReactNode {
   return (
-    <Card title="Bands" lead="An amount sets a request's risk. One that is exactly on an edge takes the higher risk.">
+    <Card
+      title="Risk by amount"
+      lead={
+        <>
+          These <Term of="band">bands</Term> set a request's risk. An amount exactly on an edge takes the higher risk.
+        </>
+      }
+    >
       <Loaded from={useGet<AllBands>(BANDS)}>
         {({ operations, currencies, items }) =>
           operations.length + items.length === 0 ? (
             <Empty title="No operation moves money">
-              Bands appear here once an agent has a skill that declares an <code>amount</code>.
+              They appear here once an agent can make a request that has an amount.
             </Empty>
           ) : (
             <ul className="ruled">
@@ -58,12 +67,12 @@ export function Bands(): ReactNode {
               ))}
               {items
                 .filter(({ reached, currency }) => !reached && currency === null)
-                .map(({ id, version, matches, skill_id, bands_money }) => (
+                .map(({ id, version, requires, skill_id, bands_money }) => (
                   <Setting
                     key={id}
                     id={id}
                     version={version}
-                    name={`${matches} in ${skill_id}`}
+                    name={`${inWords(requires ?? '')} in ${skill_id}`}
                     about={`${edgesOf(bands_money)}. No agent has this operation now.`}
                   />
                 ))}
@@ -93,8 +102,8 @@ function OperationBands({ operation }: { operation: Operation }): ReactNode {
   const floors = Object.entries(floor).map(([level, { display }]) => `${display} and over is at least ${level} risk`);
   return (
     <Setting
-      name={`${inWords(requires)} in ${currency}`}
-      about={`${operation.operation} in ${skill_id}. ${operation.setting_lapsed ? LAPSED : SOURCES[operation.source]}`}
+      name={operation.name}
+      about={operation.setting_lapsed ? LAPSED : SOURCES[operation.source]}
       id={operation.setting_id}
       version={operation.setting_version}
       form={
@@ -112,8 +121,8 @@ function OperationBands({ operation }: { operation: Operation }): ReactNode {
       </ol>
       {floors.length > 0 && (
         <p className="muted small">
-          {operation.held_at_floor && <Badge tone="warning">Held at the floor</Badge>} The skill's floor:{' '}
-          {floors.join(', and ')}, whatever the bands say.
+          {operation.held_at_floor && <Badge tone="warning">Lower than was set</Badge>} This service has a{' '}
+          <Term of="floor" />: {floors.join(', and ')}, whatever the bands say.
         </p>
       )}
     </Setting>
@@ -167,28 +176,63 @@ function Setting({ name, about, id, version, form, children }: SettingProps): Re
         )}
       </div>
       {children}
-      {isOpen && <BandsForm id={id} version={version} form={form} onSaved={close} />}
+      {isOpen && <BandsForm name={name} id={id} version={version} form={form} onSaved={close} />}
     </li>
   );
 }
 
+function bandsIn(typed: FormData, { levels, minor_units, currency }: Editable): Partial<Record<Level, number>> {
+  const given = levels.filter((level) => textIn(typed, `bands.${level}`).trim() !== '');
+  return Object.fromEntries(
+    given.map((level) => [level, toMinor(`bands.${level}`, textIn(typed, `bands.${level}`), minor_units, currency)]),
+  );
+}
+
+/** A higher band makes more requests count as less risky. A form that is invalid goes straight to its errors. */
+function beforeRaising(name: string, typed: FormData, form: Editable): Wording | false {
+  let bands;
+  try {
+    bands = bandsIn(typed, form);
+  } catch {
+    return false;
+  }
+  const raised = form.levels.filter((level) => (bands[level] ?? 0) > (form.start[level]?.amount ?? 0));
+  const changes = raised.map(
+    (level) => `under ${toWhole(bands[level]!, form.minor_units)} ${form.currency} will be ${level} risk`,
+  );
+  return (
+    raised.length > 0 && {
+      title: 'Count more as lower risk?',
+      verb: 'Change the bands',
+      tone: 'primary',
+      children: (
+        <p>
+          {name}: an amount {changes.join(', and otherwise one ')}. Policies that go by risk may approve more at once.
+        </p>
+      ),
+    }
+  );
+}
+
 function BandsForm({
+  name,
   form,
   onSaved,
   ...latest
-}: Pick<SettingProps, 'id' | 'version' | 'form'> & { onSaved: () => void }): ReactNode {
+}: Pick<SettingProps, 'name' | 'id' | 'version' | 'form'> & { onSaved: () => void }): ReactNode {
   // The page refetches in the background. Keep the version that filled the form, so that a stale save is refused.
   const [{ id, version }] = useState(latest);
-  const save = useAction((typed: FormData | null) => {
-    if (!typed || !form) return api.delete(withQuery(at`/v1/approval-bands/${id ?? ''}`, { version }));
-    const bands = form.levels.flatMap((level) => {
-      const text = textIn(typed, `bands.${level}`).trim();
-      return text === '' ? [] : [[level, toMinor(`bands.${level}`, text, form.minor_units, form.currency)]];
-    });
-    return api.put(BANDS, { ...form.target, bands: Object.fromEntries(bands), version });
-  }, onSaved);
+  const save = useAction(
+    (typed: FormData) => api.put(BANDS, { ...form!.target, bands: bandsIn(typed, form!), version }),
+    onSaved,
+  );
   return (
-    <Form action={save} onSubmit={save.mutate} className="stack policy-inset">
+    <Form
+      action={save}
+      confirm={(typed) => beforeRaising(name, typed, form!)}
+      onSubmit={save.mutate}
+      className="stack policy-inset"
+    >
       <div className="columns">
         {form?.levels.map((level) => (
           <Input
@@ -204,9 +248,19 @@ function BandsForm({
       <div className="row">
         {form && <button className="button primary">Save the bands</button>}
         {id && (
-          <button type="button" className="button" onClick={() => save.mutate(null)}>
-            Remove this setting
-          </button>
+          <Confirm
+            label="Remove this setting"
+            className="button"
+            title="Remove this setting?"
+            verb="Remove it"
+            write={() => api.delete(withQuery(at`/v1/approval-bands/${id}`, { version }))}
+            onDone={onSaved}
+          >
+            <p>
+              {name}: the bands that this setting replaced apply again at once. If they are higher, policies that go by
+              risk will approve more.
+            </p>
+          </Confirm>
         )}
         <span className="muted small">Bands count at once, for every policy.</span>
       </div>

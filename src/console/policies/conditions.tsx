@@ -1,9 +1,8 @@
 /** The policy editor's section for conditions. */
 import { type ReactNode, useRef } from 'react';
-import { Group, Input, optionsWith, Select, TextArea } from '../components/fields.js';
+import { Group, Input, optionsWith, Select, TextArea, Tick } from '../components/fields.js';
 import { Card } from '../components/page.js';
-import { type Field, fieldsOf, isList, selectedGates, type ConditionRow } from './draft.js';
-import type { Editing } from './editor-sections.js';
+import { type Editing, type Field, fieldsOf, isList, selectedGates, type ConditionRow } from './draft.js';
 
 const COMPARISONS = { '<': 'is under', '<=': 'is at most', '>': 'is over', '>=': 'is at least' };
 const MATCHES = { '=': 'is', in: 'is one of', '!=': 'is not', not_in: 'is none of' };
@@ -15,7 +14,13 @@ function labelOf(op: ConditionRow['op']): string {
 }
 
 function blankCondition({ name, isNumber }: Field): Omit<ConditionRow, 'key'> {
-  return { field: name, op: isNumber ? '<' : '=', text: '', isText: !isNumber };
+  return { field: name, op: isNumber ? '<' : '=', text: '', isText: !isNumber, ifPresent: false };
+}
+
+/** Whether the field is optional has no bearing on the stored value, so changing only that keeps the value. */
+function changed(test: ConditionRow, changes: Partial<ConditionRow>): ConditionRow {
+  const keepsValue = Object.keys(changes).every((key) => key === 'ifPresent');
+  return { ...test, ...changes, saved: keepsValue ? test.saved : undefined };
 }
 
 export function Conditions({ choices, draft, change }: Editing): ReactNode {
@@ -29,13 +34,13 @@ export function Conditions({ choices, draft, change }: Editing): ReactNode {
   return (
     <Card
       title="Conditions"
-      lead="Every one must hold, and for a list, for every item. Only a field that a covered gate binds can be tested."
+      lead="A request must meet them all. If a field is a list, such as the recipients, so must every item."
     >
       {tests.map((test, index) => (
         <Condition
           key={test.key}
           {...{ test, index, fields }}
-          onChange={(changes) => change({ tests: tests.with(index, { ...test, ...changes, saved: undefined }) })}
+          onChange={(changes) => change({ tests: tests.with(index, changed(test, changes)) })}
           onRemove={() => {
             change({ tests: tests.toSpliced(index, 1) });
             addButton.current?.focus();
@@ -60,7 +65,7 @@ interface ConditionProps {
 }
 
 function Condition({
-  test: { field, op, text, isText },
+  test: { field, op, text, isText, ifPresent },
   index,
   fields,
   onChange,
@@ -84,7 +89,8 @@ function Condition({
             value={field}
             options={optionsWith(
               field,
-              fields.map((each) => [each.name, each.name]),
+              fields.map((each) => [each.name, each.label]),
+              'A field that these requests lack',
             )}
             onChange={({ target }) => onChange(blankCondition(fields.find((each) => each.name === target.value)!))}
           />
@@ -95,6 +101,7 @@ function Condition({
             options={optionsWith(
               op,
               Object.entries(known?.isNumber ? { ...COMPARISONS, ...MATCHES } : { ...MATCHES, ...OF_TEXT }),
+              { ...COMPARISONS, ...MATCHES, ...OF_TEXT }[op],
             )}
             onChange={({ target }) => {
               const chosen = target.value as ConditionRow['op'];
@@ -119,6 +126,18 @@ function Condition({
             />
           )}
         </div>
+        {(!known?.money || ifPresent) && (
+          <Tick
+            label="Only if the request has this field"
+            hint={
+              ifPresent
+                ? 'A request without it meets the condition.'
+                : 'Otherwise a request without it goes to a person.'
+            }
+            checked={ifPresent}
+            onChange={({ target }) => onChange({ ifPresent: target.checked })}
+          />
+        )}
       </Group>
       <button type="button" className="link small" onClick={onRemove}>
         Remove<span className="visually-hidden"> condition {index + 1}</span>

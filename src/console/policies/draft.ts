@@ -4,6 +4,7 @@ import { toMinor, toWhole } from '../components/whole-units.js';
 import type { Choices, Gate, Policy, Terms } from './words.js';
 
 type Condition = Terms['conditions'][number];
+type Exception = NonNullable<Terms['except']>[number];
 type Scalar = string | number | boolean;
 
 export interface ConditionRow {
@@ -14,6 +15,8 @@ export interface ConditionRow {
   text: string;
   /** Whether `42` and `true` are strings. A field in the gate's `numbers` is never a string. */
   isText: boolean;
+  /** Whether a request that lacks the field passes. */
+  ifPresent: boolean;
   /**
    * The stored condition, kept until the row is edited. A text box cannot represent every value: one may end in a
    * space, or a list may mix types.
@@ -29,7 +32,9 @@ export interface Draft extends Pick<Terms, 'selector' | 'effect'> {
   max_risk: string;
   /** The policy's limit per request, by currency. At most one may be filled in. */
   limits: Record<string, string>;
+  except: Exception[];
   tests: ConditionRow[];
+  /** If empty, the same as `per_day`, so that only the day's cap is ever reached. */
   per_turn: string;
   per_day: string;
   sum_field: string;
@@ -40,8 +45,15 @@ export interface Draft extends Pick<Terms, 'selector' | 'effect'> {
   expires: string;
 }
 
+export interface Editing {
+  choices: Choices;
+  draft: Draft;
+  change: (changes: Partial<Draft>) => void;
+}
+
 export interface Field {
   name: string;
+  label: string;
   isNumber: boolean;
   /** Set only if every gate that binds the field treats it as the same kind of amount. */
   money: Gate['amount'];
@@ -69,12 +81,44 @@ export function selectedGates(choices: Choices, draft: Draft): Gate[] {
   });
 }
 
+export const exceptionKey = ({ requires, skill_id, matches }: Exception): string =>
+  `${requires} ${skill_id} ${matches}`;
+
+/** To a policy, gates that differ only in `when` are one operation, so its title lists them all. */
+export function operationTitle(gates: Gate[], { skill_id, requires, matches }: Gate): string {
+  return gates
+    .filter((each) => each.skill_id === skill_id && each.requires === requires && each.matches === matches)
+    .map(({ title }) => title)
+    .join('; ');
+}
+
+/** A policy for a level of risk can leave out acts, and a policy for an act can leave out operations. */
+export function exceptionsOffered(choices: Choices, draft: Draft): { exception: Exception; label: string }[] {
+  if (draft.selector === 'operation') return [];
+  const gates = selectedGates(choices, draft);
+  const all = gates.map((gate) => {
+    const { name, requires, skill_id, matches } = gate;
+    return draft.selector === 'risk'
+      ? { exception: { requires }, label: name }
+      : { exception: { requires, skill_id: skill_id ?? '', matches }, label: operationTitle(gates, gate) };
+  });
+  return [...new Map(all.map((each) => [exceptionKey(each.exception), each])).values()];
+}
+
 export function fieldsOf(gates: Gate[]): Field[] {
-  return [...new Set(gates.flatMap(({ binds }) => binds))].map((name) => {
+  const fields = [...new Set(gates.flatMap(({ binds }) => binds))].map((name) => {
     const binding = gates.filter(({ binds }) => binds.includes(name));
     const amounts = binding.map(({ amount }) => (amount?.field === name ? amount : null));
     const agree = new Set(amounts.map((amount) => JSON.stringify(amount))).size === 1;
-    return { name, isNumber: binding.some(({ numbers }) => numbers.includes(name)), money: agree ? amounts[0]! : null };
+    const isNumber = binding.some(({ numbers }) => numbers.includes(name));
+    return { name, label: binding[0]!.labels[name]!, isNumber, money: agree ? amounts[0]! : null, gate: binding[0]! };
+  });
+  return fields.map(({ gate, label, ...field }) => {
+    const alike = fields.filter((other) => other.label === label);
+    if (alike.length === 1) return { ...field, label };
+    // Only its own name can tell a field from another of the same operation that has the same label.
+    const isAlone = alike.filter((other) => other.gate === gate).length === 1;
+    return { ...field, label: `${label} (${isAlone ? gate.title : field.name})` };
   });
 }
 
@@ -88,8 +132,9 @@ export function newDraft(search: URLSearchParams): Draft {
     matches: '',
     max_risk: '',
     limits: {},
+    except: [],
     tests: [],
-    per_turn: '1',
+    per_turn: '',
     per_day: '20',
     sum_field: '',
     sum_max: '',
@@ -111,7 +156,8 @@ export function draftOf(choices: Choices, policy: Policy): Draft {
     matches: policy.matches ?? '',
     max_risk: policy.max_risk ?? '',
     limits: limit ? { [limit.currency]: toWhole(limit.amount, limit.minor_units) } : {},
-    per_turn: String(policy.per_turn),
+    except: policy.except ?? [],
+    per_turn: policy.per_turn === policy.per_day ? '' : String(policy.per_turn),
     per_day: String(policy.per_day),
     totals: Object.fromEntries(
       daily_totals_money.map(({ currency, amount, minor_units }) => [currency, toWhole(amount, minor_units)]),
@@ -127,7 +173,15 @@ export function draftOf(choices: Choices, policy: Policy): Draft {
     const values = [saved.value].flat();
     const text = values.map((value) => show(saved.field, value)).join('\n');
     const isText = values.some((value) => typeof value === 'string');
-    return { key, field: saved.field, op: saved.op, text, isText, saved: moneyIn(saved.field) ? undefined : saved };
+    return {
+      key,
+      field: saved.field,
+      op: saved.op,
+      text,
+      isText,
+      ifPresent: !!saved.if_present,
+      saved: moneyIn(saved.field) ? undefined : saved,
+    };
   });
   const sum = sum_per_day && { sum_field: sum_per_day.field, sum_max: show(sum_per_day.field, sum_per_day.max) };
   return { ...draft, tests, ...sum };
@@ -139,9 +193,21 @@ export function numberIn(fieldPath: string, typed: string, money?: Field['money'
   return toMinor(fieldPath, digits, money?.minor_units ?? 0, money?.currency ?? '') * (minus ? -1 : 1);
 }
 
-function conditionOf({ field, op, text, isText, saved }: ConditionRow, index: number, fields: Field[]): unknown {
+/** An empty cap per turn becomes the day's. */
+export function countsOf({ per_turn, per_day }: Pick<Draft, 'per_turn' | 'per_day'>): Record<string, number> {
+  const inDay = numberIn('per_day', per_day);
+  // The API would report this against the empty field as well.
+  if (inDay < 1) throw invalid('per_day', 'must be above zero');
+  return { per_day: inDay, per_turn: per_turn.trim() === '' ? inDay : numberIn('per_turn', per_turn) };
+}
+
+function conditionOf(
+  { field, op, text, isText, ifPresent, saved }: ConditionRow,
+  index: number,
+  fields: Field[],
+): unknown {
   const known = fields.find(({ name }) => name === field);
-  if (saved && !known?.money) return saved;
+  if (saved && !known?.money) return { ...saved, if_present: ifPresent };
   const fieldPath = `conditions[${index}].value`;
   const values = text
     .split('\n')
@@ -153,7 +219,7 @@ function conditionOf({ field, op, text, isText, saved }: ConditionRow, index: nu
       return line === 'true' || line === 'false' ? line === 'true' : numberIn(fieldPath, line);
     });
   if (values.length === 0) throw invalid(fieldPath, 'needs a value');
-  return { field, op, value: isList(op) ? values : values[0] };
+  return { field, op, value: isList(op) ? values : values[0], if_present: ifPresent };
 }
 
 /** Converts a draft to the API's terms, or throws if a field is invalid. Pass `policy` when editing one. */
@@ -184,8 +250,8 @@ export function termsOf(choices: Choices, draft: Draft, policy?: Policy): unknow
     max_risk: max_risk || null,
     limit: limits[0] ?? null,
     conditions: draft.tests.map((test, index) => conditionOf(test, index, fields)),
-    per_turn: numberIn('per_turn', draft.per_turn),
-    per_day: numberIn('per_day', draft.per_day),
+    except: selector === 'operation' ? [] : draft.except,
+    ...countsOf(draft),
     sum_per_day: sum_field
       ? { field: sum_field, max: numberIn('sum_per_day.max', draft.sum_max, summed?.money) }
       : null,

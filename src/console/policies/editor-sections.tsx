@@ -1,16 +1,11 @@
 /** The policy editor's sections for what a policy covers and for its caps. */
-import type { ReactNode } from 'react';
+import type { ComponentProps, ReactNode } from 'react';
 import { Group, Input, optionsWith, Select, Tick } from '../components/fields.js';
 import { Card } from '../components/page.js';
-import { inWords } from '../components/wording.js';
-import { type Draft, fieldsOf, availableGates, selectedGates } from './draft.js';
-import { agentOptions, type Choices, type Gate } from './words.js';
-
-export interface Editing {
-  choices: Choices;
-  draft: Draft;
-  change: (changes: Partial<Draft>) => void;
-}
+import { Term } from '../components/term.js';
+import { type Draft, type Editing, fieldsOf, availableGates, operationTitle, selectedGates } from './draft.js';
+import { Exceptions } from './exceptions.js';
+import { agentOptions, type Gate } from './words.js';
 
 const RISKS = [
   ['low', 'Low risk'],
@@ -21,14 +16,8 @@ const RISKS = [
 const keyOf = ({ skill_id, requires, matches }: Gate | Draft): string =>
   matches ? `${skill_id} ${requires} ${matches}` : '';
 
-/** To a policy, gates that differ only in `when` are one operation, so they share an option that lists them all. */
 function operationOptions(gates: Gate[]): [string, string][] {
-  const labels = new Map<string, string>();
-  for (const gate of gates) {
-    const label = `${gate.operation} in ${gate.skill_id}`;
-    labels.set(keyOf(gate), labels.has(keyOf(gate)) ? `${labels.get(keyOf(gate))}; ${label}` : label);
-  }
-  return [...labels];
+  return [...new Map(gates.map((gate) => [keyOf(gate), `${gate.name} (${operationTitle(gates, gate)})`]))];
 }
 
 export function Scope({ choices, draft, change, isNew }: Editing & { isNew: boolean }): ReactNode {
@@ -44,11 +33,11 @@ export function Scope({ choices, draft, change, isNew }: Editing & { isNew: bool
     />
   );
   return (
-    <Card title="What it covers">
+    <Card title="Which requests">
       {isNew && (
         <Group name="effect" label="These requests">
           {effectChoice('include', 'May go out without a person')}
-          {effectChoice('exclude', 'Always ask a person', '(an exclusion, which wins over every policy)')}
+          {effectChoice('exclude', 'Always ask a person', 'This is an exclusion, which wins over every policy.')}
         </Group>
       )}
       <div className="columns">
@@ -70,9 +59,9 @@ export function Scope({ choices, draft, change, isNew }: Editing & { isNew: bool
             value={requires}
             options={optionsWith(
               requires,
-              gates.map((gate) => [gate.requires, inWords(gate.requires)]),
+              gates.map((gate) => [gate.requires, gate.name]),
             )}
-            onChange={({ target }) => change({ requires: target.value, skill_id: '', matches: '' })}
+            onChange={({ target }) => change({ requires: target.value, skill_id: '', matches: '', except: [] })}
           />
         )}
         {selector === 'operation' && (
@@ -80,7 +69,7 @@ export function Scope({ choices, draft, change, isNew }: Editing & { isNew: bool
             name="matches"
             label="Operation"
             value={keyOf(draft)}
-            options={optionsWith(keyOf(draft), operationOptions(gates), `${draft.matches} (not available)`)}
+            options={optionsWith(keyOf(draft), operationOptions(gates), 'One that is no longer available')}
             onChange={({ target }) => {
               const gate = gates.find((each) => keyOf(each) === target.value)!;
               change({ skill_id: gate.skill_id ?? '', requires: gate.requires, matches: gate.matches });
@@ -99,12 +88,15 @@ export function Scope({ choices, draft, change, isNew }: Editing & { isNew: bool
             name="max_risk"
             label="Highest risk"
             value={max_risk}
-            options={selector === 'risk' ? optionsWith(max_risk, [...RISKS]) : [['', 'Up to the ceiling'], ...RISKS]}
+            options={
+              selector === 'risk' ? optionsWith(max_risk, [...RISKS]) : [['', 'As high as is allowed'], ...RISKS]
+            }
             onChange={({ target }) => change({ max_risk: target.value })}
           />
         )}
         {effect === 'include' && selector !== 'risk' && <Limits {...{ choices, draft, change }} />}
       </div>
+      {effect === 'include' && selector !== 'operation' && <Exceptions {...{ choices, draft, change }} />}
     </Card>
   );
 }
@@ -119,15 +111,26 @@ function Limits({ choices, draft, change }: Editing): ReactNode {
     .map((currency) => (
       <Input
         key={currency}
-        name={limits[currency] ? 'limit.under' : `limit.${currency}`}
+        name={limits[currency] ? 'limit' : `limits.${currency}`}
         label={`Each one under (${currency})`}
-        hint="Low risk for this policy alone. If empty, the bands decide."
+        hint="If empty, its risk decides."
         inputMode="decimal"
         autoComplete="off"
         value={limits[currency] ?? ''}
         onChange={({ target }) => change({ limits: { ...limits, [currency]: target.value } })}
       />
     ));
+}
+
+export function PerTurn(props: Pick<ComponentProps<'input'>, 'value' | 'onChange'>): ReactNode {
+  const hint = (
+    <>
+      Optional. A run is one <Term of="turn" /> of the agent.
+    </>
+  );
+  return (
+    <Input name="per_turn" label="Requests in one run" inputMode="numeric" autoComplete="off" hint={hint} {...props} />
+  );
 }
 
 export function Caps({ choices, draft, change }: Editing): ReactNode {
@@ -142,9 +145,15 @@ export function Caps({ choices, draft, change }: Editing): ReactNode {
       onChange: ({ target }: { target: HTMLInputElement }) => change({ [key]: target.value }),
     }) as const;
   return (
-    <Card title="Caps" lead="Past a cap, a person is asked. A day is any 24 hours, shared by all of its agents.">
+    <Card
+      title="How much"
+      lead={
+        <>
+          Past a <Term of="cap" />, a person is asked. A day is any 24 hours, shared by all of its agents.
+        </>
+      }
+    >
       <div className="columns">
-        <Input name="per_turn" label="Requests a turn" inputMode="numeric" {...typed('per_turn')} />
         <Input name="per_day" label="Requests a day" inputMode="numeric" {...typed('per_day')} />
         {[...currencies].toSorted().map((currency) => (
           <Input
@@ -156,13 +165,18 @@ export function Caps({ choices, draft, change }: Editing): ReactNode {
             onChange={({ target }) => change({ totals: { ...totals, [currency]: target.value } })}
           />
         ))}
+        <PerTurn {...typed('per_turn')} />
         <Input name="expires_at" label="Ends on (UTC)" type="date" hint="If empty, in 90 days." {...typed('expires')} />
         {(numbers.length > 0 || sum_field) && (
           <Select
             name="sum_per_day.field"
-            label="Also cap the sum of"
+            label="Also limit the sum of"
             value={sum_field}
-            options={optionsWith(sum_field, [['', 'No field'], ...numbers.map(({ name }) => [name, name] as const)])}
+            options={optionsWith(
+              sum_field,
+              [['', 'No field'], ...numbers.map(({ name, label }) => [name, label] as const)],
+              'A field that these requests lack',
+            )}
             onChange={({ target }) => change({ sum_field: target.value })}
           />
         )}

@@ -11,10 +11,11 @@ import { SteadyButton } from '../components/steady-button.js';
 import { PermissionNotice } from './authority.js';
 import { NoCeiling } from './ceiling.js';
 import { Conditions } from './conditions.js';
+import { Coverage } from './coverage.js';
 import { type Draft, draftOf, newDraft, termsOf } from './draft.js';
 import { Caps, Scope } from './editor-sections.js';
 import { usePreview } from './preview.js';
-import { ModeChoice, ReadBack } from './read-back.js';
+import { beforeSaving, ModeChoice, ReadBack } from './read-back.js';
 import { Replay } from './replay.js';
 import { BACK, CHOICES, type Choices, POLICIES, type Policy } from './words.js';
 
@@ -23,8 +24,10 @@ const FIELD_LABELS: Record<string, string> = {
   matches: 'Operation',
   agent_id: 'Agent',
   max_risk: 'Highest risk',
+  except: 'Except',
+  conditions: 'Conditions',
   limit: 'Each one under',
-  per_turn: 'Requests a turn',
+  per_turn: 'Requests in one run',
   per_day: 'Requests a day',
   daily_totals: 'Total a day',
   sum_per_day: 'Sum a day',
@@ -48,20 +51,10 @@ export function EditPolicy(): ReactNode {
     <Page
       title="Edit the policy"
       back={[at`/policies/${id}`, 'The policy']}
-      lead="Its caps keep their count, and you become its author."
+      lead="What it has approved today still counts, and you become its author."
     >
       <Loaded from={policy}>
-        {(loaded) =>
-          loaded.status === 'revoked' || loaded.effect === 'exclude' ? (
-            <Notice tone="neutral" title="This cannot be edited">
-              {loaded.status === 'revoked'
-                ? 'It is revoked, which is final.'
-                : 'An exclusion stands as written until it is revoked.'}
-            </Notice>
-          ) : (
-            <Loaded from={choices}>{(all) => <Editor choices={all} policy={loaded} />}</Loaded>
-          )
-        }
+        {(loaded) => <Loaded from={choices}>{(all) => <Editor choices={all} policy={loaded} />}</Loaded>}
       </Loaded>
     </Page>
   );
@@ -70,7 +63,7 @@ export function EditPolicy(): ReactNode {
 function describeProblem({ fields: [problem], message }: ApiError): string {
   if (!problem) return message;
   const [, part = '', index] = /^(\w*)(?:\[(\d+))?/.exec(problem.field)!;
-  return `${index ? `Condition ${Number(index) + 1}` : (FIELD_LABELS[part] ?? part)}: ${problem.message}.`;
+  return `${index && part === 'conditions' ? `Condition ${Number(index) + 1}` : (FIELD_LABELS[part] ?? part)}: ${problem.message}.`;
 }
 
 function Editor({ choices, policy }: { choices: Choices; policy?: Policy }): ReactNode {
@@ -82,12 +75,24 @@ function Editor({ choices, policy }: { choices: Choices; policy?: Policy }): Rea
   const [draft, setDraft] = useState(() => (before ? draftOf(choices, before) : newDraft(search)));
   const editing = { choices, draft, change: (changes: Partial<Draft>) => setDraft({ ...draft, ...changes }) };
   const requestBody = (): unknown => termsOf(choices, draft, before);
-  const { evidence, error, isOutdated } = usePreview(`${POLICIES}/preview`, requestBody);
+  const preview = usePreview(`${POLICIES}/preview`, requestBody);
+  const { evidence, error, isOutdated } = preview;
   const save = useAction(
     () =>
       before ? api.put<Policy>(`${POLICIES}/${before.id}`, requestBody()) : api.post<Policy>(POLICIES, requestBody()),
     ({ id }) => navigate(`/policies/${id}`),
   );
+
+  // This goes by the policy as it was opened, so that what has been typed is not lost if someone revokes it meanwhile.
+  if (before?.status === 'revoked' || before?.effect === 'exclude') {
+    return (
+      <Notice tone="neutral" title="This cannot be edited">
+        {before.status === 'revoked'
+          ? 'It is revoked, which is final.'
+          : 'An exclusion stands as written until it is revoked.'}
+      </Notice>
+    );
+  }
 
   const isExclusion = draft.effect === 'exclude';
   const pending = <p className="muted">{error ? `Not ready yet. ${describeProblem(error)}` : 'Working it out…'}</p>;
@@ -95,7 +100,11 @@ function Editor({ choices, policy }: { choices: Choices; policy?: Policy }): Rea
     <>
       <NoCeiling />
       <PermissionNotice choices={choices} what="save a policy, but you can try one here" />
-      <Form action={save} onSubmit={() => canDelegate && save.mutate()}>
+      <Form
+        action={save}
+        confirm={() => canDelegate && !isExclusion && beforeSaving(draft.mode, preview)}
+        onSubmit={() => canDelegate && save.mutate()}
+      >
         <div className="policy-editor">
           <div className="stack">
             <Scope {...editing} isNew={!before} />
@@ -103,6 +112,11 @@ function Editor({ choices, policy }: { choices: Choices; policy?: Policy }): Rea
             {!isExclusion && <Caps {...editing} />}
           </div>
           <div className="stack">
+            <Card title="What it covers" lead={!isExclusion && "Once it is on, beside today's other policies."}>
+              <div className="policy-preview" aria-busy={isOutdated}>
+                {evidence ? <Coverage of={evidence.coverage} isExclusion={isExclusion} /> : pending}
+              </div>
+            </Card>
             {!isExclusion && (
               <Card
                 title="Against past requests"

@@ -8,14 +8,15 @@ import { Form } from '../components/form.js';
 import { Card, Empty } from '../components/page.js';
 import { SteadyButton } from '../components/steady-button.js';
 import { toMinor, toWhole } from '../components/whole-units.js';
-import { inWords } from '../components/wording.js';
-import { numberIn } from './draft.js';
+import { countsOf } from './draft.js';
+import { PerTurn } from './editor-sections.js';
 import { usePreview } from './preview.js';
-import { type Mode, ModeChoice, ReadBack } from './read-back.js';
+import { beforeSaving, type Mode, ModeChoice, ReadBack } from './read-back.js';
 import { Replay } from './replay.js';
 import { agentOptions, type Choices, POLICIES, type Policy } from './words.js';
 
 interface Kind {
+  name: string;
   requires: string;
   currency: string;
 }
@@ -23,17 +24,17 @@ interface Kind {
 const keyOf = ({ requires, currency }: Kind): string => `${requires} ${currency}`;
 
 export function OneLine({ choices }: { choices: Choices }): ReactNode {
-  const all = choices.gates.flatMap(({ requires, amount, automatable, risk }) =>
-    amount && automatable && risk !== 'low' ? { requires, currency: amount.currency } : [],
+  const all = choices.gates.flatMap(({ name, requires, amount, automatable, risk }) =>
+    amount && automatable && risk !== 'low' ? { name, requires, currency: amount.currency } : [],
   );
   const kinds = [...new Map(all.map((kind) => [keyOf(kind), kind])).values()];
   return (
-    <Card title="Let small amounts through" lead="One line: requests under an amount go through, up to a total a day.">
+    <Card title="Let small amounts through" lead="Requests under an amount go out by themselves, up to a total a day.">
       {kinds.length > 0 ? (
         <LineForm choices={choices} kinds={kinds} />
       ) : (
-        <Empty title="No operation has an amount to draw a line at">
-          Declare an <code>amount</code> in one of your <Link to="/skills">skills</Link>, or{' '}
+        <Empty title="No request has an amount to set a limit on">
+          Say which field is the amount in one of your <Link to="/skills">skills</Link>, or{' '}
           <Link to="/policies/new">write a policy in full</Link>.
         </Empty>
       )}
@@ -55,7 +56,7 @@ function LineForm({ choices, kinds }: { choices: Choices; kinds: Kind[] }): Reac
       agent_id: search.get('agent_id') ?? '',
       low: offered && /^\d{1,15}$/.test(low) ? toWhole(Number(low), unitsOf(offered)) : '',
       daily_total: '',
-      per_turn: '1',
+      per_turn: '',
       per_day: '20',
       mode: 'trial' as Mode,
     };
@@ -63,15 +64,16 @@ function LineForm({ choices, kinds }: { choices: Choices; kinds: Kind[] }): Reac
   const change = (changes: Partial<typeof line>): void => setLine({ ...line, ...changes });
   const { kind, agent_id, mode } = line;
   const requestBody = (): unknown => ({
-    ...kind,
+    requires: kind.requires,
+    currency: kind.currency,
     agent_id: agent_id || null,
     low: toMinor('low', line.low, unitsOf(kind), kind.currency),
     daily_total: toMinor('daily_total', line.daily_total, unitsOf(kind), kind.currency),
-    per_turn: numberIn('per_turn', line.per_turn),
-    per_day: numberIn('per_day', line.per_day),
+    ...countsOf(line),
     mode,
   });
-  const { evidence, error, isOutdated } = usePreview(`${POLICIES}/one-line/preview`, requestBody);
+  const preview = usePreview(`${POLICIES}/one-line/preview`, requestBody);
+  const { evidence, error, isOutdated } = preview;
   const save = useAction(
     () => api.post<Policy>(`${POLICIES}/one-line`, requestBody()),
     ({ id }) => navigate(`/policies/${id}`),
@@ -80,7 +82,7 @@ function LineForm({ choices, kinds }: { choices: Choices; kinds: Kind[] }): Reac
   const labels = {
     low: `Each one under (${kind.currency})`,
     daily_total: `Up to, in a day (${kind.currency})`,
-    per_turn: 'Requests a turn',
+    per_turn: 'Requests in one run',
     per_day: 'Requests a day',
   };
   const numberInput = (name: keyof typeof labels, inputMode: 'decimal' | 'numeric'): ReactNode => (
@@ -95,13 +97,13 @@ function LineForm({ choices, kinds }: { choices: Choices; kinds: Kind[] }): Reac
   const isFilled = line.low !== '' && line.daily_total !== '';
   const problem = error?.fields[0];
   return (
-    <Form action={save} onSubmit={() => save.mutate()}>
+    <Form action={save} confirm={() => beforeSaving(mode, preview)} onSubmit={() => save.mutate()}>
       <div className="columns">
         <Select
           name="requires"
           label="Let through"
           value={keyOf(kind)}
-          options={kinds.map((each) => [keyOf(each), `${inWords(each.requires)} in ${each.currency}`])}
+          options={kinds.map((each) => [keyOf(each), `${each.name} in ${each.currency}`])}
           onChange={({ target }) => change({ kind: kinds.find((each) => keyOf(each) === target.value)! })}
         />
         <Select
@@ -113,8 +115,8 @@ function LineForm({ choices, kinds }: { choices: Choices; kinds: Kind[] }): Reac
         />
         {numberInput('low', 'decimal')}
         {numberInput('daily_total', 'decimal')}
-        {isFilled && numberInput('per_turn', 'numeric')}
         {isFilled && numberInput('per_day', 'numeric')}
+        {isFilled && <PerTurn value={line.per_turn} onChange={({ target }) => change({ per_turn: target.value })} />}
       </div>
       {evidence ? (
         <div className="panes policy-preview" aria-busy={isOutdated}>

@@ -15,6 +15,7 @@ import { Bands } from './bands.js';
 import { Ceiling, NoCeiling } from './ceiling.js';
 import { HighRisk } from './high-risk.js';
 import { OneLine } from './one-line.js';
+import { Reasons } from './standing.js';
 import { Usage } from './usage.js';
 import { CHOICES, type Choices, POLICIES, type Policy } from './words.js';
 
@@ -23,7 +24,7 @@ export function Overview(): ReactNode {
   return (
     <Page
       title="Auto-approval"
-      lead="A policy is a yes given in advance, within caps. What it lets out is recorded under its author's name, and everything else still asks a person."
+      lead="A policy approves routine requests automatically, up to limits that you set. Each is recorded under its author's name, and everything else goes to a person."
     >
       <Loaded from={useGet<Choices>(CHOICES)}>
         {(choices) => (
@@ -61,19 +62,19 @@ function Policies(): ReactNode {
           </Link>
         </Notice>
       )}
-      <Loaded from={useAll<Policy>(POLICIES)}>
+      <Loaded from={useAll<Policy>(POLICIES, { live: true })}>
         {(policies) => {
-          const standing = policies.filter(({ status }) => status !== 'revoked');
+          const current = policies.filter(({ status }) => status !== 'revoked');
           const revoked = policies.filter(({ status }) => status === 'revoked');
           return (
             <>
-              {standing.length > 0 ? (
-                <Rows policies={standing} />
+              {current.length > 0 ? (
+                <Rows policies={current} />
               ) : (
-                <Empty title="Every gated request asks a person">
+                <Empty title="A person answers every request that needs approval">
                   {canDelegate
-                    ? 'Start with one policy in trial. It lets nothing out until you turn it on.'
-                    : 'No policy stands in this workspace.'}
+                    ? 'Start with one policy in trial. It approves nothing until you turn it on.'
+                    : 'This workspace has no policies.'}
                 </Empty>
               )}
               {revoked.length > 0 && (
@@ -94,22 +95,29 @@ function Rows({ policies }: { policies: Policy[] }): ReactNode {
   return (
     <ul className="ruled">
       {policies.map((policy) => {
-        const { id, summary, status, waiting, warnings, author, exposure, usage } = policy;
+        const { id, name, summary, status, standing, waiting, author, exposure, usage } = policy;
         const largest = exposure.map(({ request, currency }) => request?.display ?? `any amount of ${currency}`);
         return (
           <li key={id} className="stack tight">
             <div className="row">
+              <Link className="policy-sentence" to={`/policies/${id}`}>
+                {name}
+              </Link>
               <PolicyBadge policy={policy} />
               {waiting.length > 0 && <Badge tone="warning">{counted(waiting.length, 'operation')} waiting</Badge>}
-              {warnings.length > 0 && <Badge tone="warning">{counted(warnings.length, 'warning')}</Badge>}
-              <span className="muted small">
-                Set by <Untrusted text={author.name} />
-                {largest.length > 0 && ` · each request up to ${largest.join(' or ')}`}
-              </span>
             </div>
-            <Link className="policy-sentence" to={`/policies/${id}`}>
+            <p>
               <Untrusted text={summary} />
-            </Link>
+            </p>
+            {standing.reasons.length > 0 && (
+              <div className="policy-inset small stack tight">
+                <Reasons of={standing.reasons} />
+              </div>
+            )}
+            <p className="muted small">
+              Set by <Untrusted text={author.name} />
+              {largest.length > 0 && ` · each request up to ${largest.join(' or ')}`}
+            </p>
             {status === 'on' && usage.length > 0 && <Usage policy={policy} />}
           </li>
         );

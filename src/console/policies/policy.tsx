@@ -1,5 +1,5 @@
 /** A policy's page: its terms, status, trial results and versions. */
-import type { ReactNode } from 'react';
+import { type ReactNode, useEffect } from 'react';
 import { Link, useParams } from 'react-router';
 import type { versionView } from '../../control/policies/view.js';
 import { at, withQuery } from '../api/client.js';
@@ -12,13 +12,15 @@ import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
 import { Facts } from '../components/values.js';
 import { counted } from '../components/wording.js';
+import { PolicyActions } from './actions.js';
 import { PermissionNotice } from './authority.js';
+import { Coverage } from './coverage.js';
 import { ReadBack } from './read-back.js';
 import { Replay } from './replay.js';
-import { PolicyStatus, PolicyActions } from './standing.js';
+import { Standing } from './standing.js';
 import { Usage } from './usage.js';
 import { Waiting } from './waiting.js';
-import { BACK, CHOICES, type Choices, type Evidence, POLICIES, type Policy, titleOf } from './words.js';
+import { BACK, CHOICES, type Choices, type Evidence, POLICIES, type Policy } from './words.js';
 
 const CAUSES = {
   created: 'Written',
@@ -29,19 +31,22 @@ const CAUSES = {
 
 export function PolicyPage(): ReactNode {
   const path = at`/v1/approval-policies/${useParams().id ?? ''}`;
-  const loading = useGet<Policy>(path, { fresh: true });
+  const loading = useGet<Policy>(path, { fresh: true, live: true });
   const evidence = useGet<Evidence>(`${path}/evidence`, { fresh: true });
   const choices = useGet<Choices>(CHOICES, { fresh: true });
+  // The evidence costs too much to poll for, so it and the choices follow the policy.
+  const { version, usage, waiting } = loading.data ?? {};
+  const state = version && JSON.stringify([version, usage, waiting]);
+  const [refetchEvidence, refetchChoices] = [evidence.refetch, choices.refetch];
+  useEffect(() => void (state && [refetchEvidence(), refetchChoices()]), [state, refetchEvidence, refetchChoices]);
   return (
-    <Page title={loading.data ? titleOf(loading.data) : 'Policy'} back={BACK} narrow>
+    <Page title={loading.data?.name ?? 'Policy'} back={BACK} narrow>
       <Loaded from={loading}>
         {(policy) => (
           <>
-            <div role="status">
-              <PolicyStatus policy={policy} />
-            </div>
+            <Standing policy={policy} />
             <Card title="What it says">
-              <ReadBack of={policy} />
+              <ReadBack of={{ ...policy, warnings: notInBanner(policy) }} />
               {policy.status === 'on' && policy.effect === 'include' && <Usage policy={policy} />}
               {policy.status === 'trial' && evidence.data && <Disagreement evidence={evidence.data} />}
               <PolicyActions policy={policy} />
@@ -54,6 +59,11 @@ export function PolicyPage(): ReactNode {
                 </>
               )}
             </Loaded>
+            {policy.status !== 'revoked' && (
+              <Card title="What it covers" lead={policy.status !== 'on' && 'Once it is on.'}>
+                <Coverage of={policy.coverage} isExclusion={policy.effect === 'exclude'} />
+              </Card>
+            )}
             {policy.effect === 'include' && policy.status !== 'revoked' && (
               <Loaded from={evidence}>
                 {(loaded) => (
@@ -78,6 +88,10 @@ export function PolicyPage(): ReactNode {
   );
 }
 
+function notInBanner({ warnings, standing }: Policy): string[] {
+  return warnings.filter((warning) => !standing.reasons.some(({ why }) => why === warning));
+}
+
 /** Warns that the policy would have approved requests that people declined. It goes above the "Turn on" button. */
 function Disagreement({ evidence: { replay, headline } }: { evidence: Evidence }): ReactNode {
   return (
@@ -96,7 +110,7 @@ function Trial({ trial: { asked, approved, declined } }: { trial: Evidence['tria
   return (
     <Card
       title="Trial results"
-      lead={`In trial it would have approved ${counted(asked, 'request')}. People were asked instead.`}
+      lead={`In trial it would have approved ${counted(asked, 'request')}, within its limits. People were asked instead.`}
     >
       <dl className="tiles">
         <Figure label="People declined" value={`${declined} of ${asked}`} tone={declined > 0 ? 'bad' : ''} />
@@ -108,24 +122,16 @@ function Trial({ trial: { asked, approved, declined } }: { trial: Evidence['tria
 }
 
 function Details({ policy, approvedCount }: { policy: Policy; approvedCount: number | undefined }): ReactNode {
-  const { id, effect, author, expires_at, gates } = policy;
+  const { id, effect, author, expires_at } = policy;
   return (
     <Card title="Details">
       <Facts
         of={{
-          'Let out so far': effect === 'include' && approvedCount !== undefined && (
+          'Approved so far': effect === 'include' && approvedCount !== undefined && (
             <Link to={withQuery('/record', { policy_id: id })}>{counted(approvedCount, 'request')}</Link>
           ),
-          Covers:
-            gates.length > 0 &&
-            gates.map(({ gate_key, operation, skill_id }) => (
-              <p key={gate_key}>
-                {operation} in {skill_id}
-              </p>
-            )),
           Author: <Untrusted text={`${author.name} (${author.email})`} />,
           Ends: expires_at && <Time at={expires_at} />,
-          Id: <code>{id}</code>,
         }}
       />
     </Card>

@@ -6,14 +6,16 @@ import { api, at } from '../api/client.js';
 import { useAction, useGet } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
 import type { View } from '../api/wire.js';
+import { Confirm } from '../components/confirm.js';
 import { Form } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Notice, Page } from '../components/page.js';
 import { SteadyButton } from '../components/steady-button.js';
 import { Time } from '../components/time.js';
-import { Untrusted } from '../components/untrusted.js';
+import { Lines, Untrusted } from '../components/untrusted.js';
 import { PermissionNotice } from './authority.js';
-import { ReadBack } from './read-back.js';
+import { Coverage } from './coverage.js';
+import { OnceOn, ReadBack } from './read-back.js';
 import { Replay } from './replay.js';
 import { BACK, CHOICES, type Choices } from './words.js';
 
@@ -36,9 +38,14 @@ export function ProposalPage(): ReactNode {
               {proposal.evidence && <ReadBack of={proposal.evidence} />}
               <figure className="policy-inset">
                 <figcaption className="muted small">The proposer's reason, which nothing has checked</figcaption>
-                <Untrusted text={proposal.why} />
+                <Lines text={proposal.why} />
               </figure>
             </Card>
+            {proposal.evidence && (
+              <Card title="What it covers">
+                <Coverage of={proposal.evidence.coverage} isExclusion={proposal.policy.effect === 'exclude'} />
+              </Card>
+            )}
             {proposal.evidence && proposal.policy.effect === 'include' && (
               <Card title="Against past requests" lead="The last fifty, judged as if it were on.">
                 <Replay evidence={proposal.evidence} />
@@ -53,12 +60,11 @@ export function ProposalPage(): ReactNode {
 }
 
 function Answer({ proposal }: { proposal: Proposal }): ReactNode {
-  const { id, policy, policy_id, answered_by, answered_at } = proposal;
+  const { id, policy, evidence, policy_id, answered_by, answered_at } = proposal;
   const { canDelegate } = useMe();
   const choices = useGet<Choices>(canDelegate ? null : CHOICES).data;
-  const answer = useAction(([verb, body]: ['confirm' | 'decline', object?]) =>
-    api.post(at`/v1/policy-proposals/${id}/${verb}`, body),
-  );
+  const confirm = (body: object): Promise<unknown> => api.post(at`/v1/policy-proposals/${id}/confirm`, body);
+  const answer = useAction(() => confirm(policy.effect === 'exclude' ? {} : { mode: 'trial' }));
 
   if (answered_at) {
     return (
@@ -70,21 +76,34 @@ function Answer({ proposal }: { proposal: Proposal }): ReactNode {
   }
   if (!canDelegate) return choices && <PermissionNotice choices={choices} what="answer this proposal" />;
 
-  const button = (label: string, kind: string, ...input: Parameters<typeof answer.mutate>[0]): ReactNode => (
-    <SteadyButton className={`button ${kind}`} disabled={answer.isPending} onClick={() => answer.mutate(input)}>
-      {label}
-    </SteadyButton>
-  );
   return (
     <Card title="Your answer" lead="If you confirm it, you become its author.">
       <Form action={answer}>
         <div className="spread">
-          {button('Reject', 'danger', 'decline')}
+          <Confirm
+            label="Reject"
+            title="Reject this proposal?"
+            verb="Reject it"
+            write={() => api.post(at`/v1/policy-proposals/${id}/decline`)}
+          >
+            <p>No policy is made, and the proposal cannot be opened again.</p>
+          </Confirm>
           <div className="row">
-            {policy.mode === 'on' && button('Confirm and turn on', '', 'confirm', { mode: 'on' })}
-            {policy.effect === 'exclude'
-              ? button('Confirm the exclusion', 'primary', 'confirm')
-              : button('Confirm in trial', 'primary', 'confirm', { mode: 'trial' })}
+            {policy.mode === 'on' && evidence && (
+              <Confirm
+                label="Confirm and turn on"
+                className="button"
+                title="Turn this policy on?"
+                verb="Turn on"
+                tone="primary"
+                write={() => confirm({ mode: 'on' })}
+              >
+                <OnceOn evidence={evidence} />
+              </Confirm>
+            )}
+            <SteadyButton className="button primary" disabled={answer.isPending} onClick={() => answer.mutate()}>
+              {policy.effect === 'exclude' ? 'Confirm the exclusion' : 'Confirm in trial'}
+            </SteadyButton>
           </div>
         </div>
       </Form>

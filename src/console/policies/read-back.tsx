@@ -1,9 +1,11 @@
 /** Summarises a policy in words and figures, in the same way before and after it is saved. */
 import type { ReactNode } from 'react';
+import type { Wording } from '../components/confirm.js';
 import { Group, Tick } from '../components/fields.js';
 import { Figure } from '../components/figure.js';
 import { Notice } from '../components/page.js';
 import { Untrusted } from '../components/untrusted.js';
+import type { Preview } from './preview.js';
 import type { Evidence, Policy } from './words.js';
 
 function Warnings({ warnings }: { warnings: string[] }): ReactNode {
@@ -45,6 +47,24 @@ export function ReadBack({ of }: { of: Pick<Evidence, 'summary' | 'exposure' | '
   );
 }
 
+/** What follows once a policy is on, for a dialog that asks first. */
+export function OnceOn({ evidence }: { evidence: Evidence }): ReactNode {
+  return (
+    <>
+      <ReadBack of={evidence} />
+      {evidence.replay.declined_but_would_approve > 0 && <Notice tone="bad">{evidence.headline}</Notice>}
+      <p>From now on nobody is asked about what it approves, and each request is recorded under your name.</p>
+    </>
+  );
+}
+
+/** The question before a form saves a policy that is on. A form that is invalid goes straight to its errors. */
+export function beforeSaving(mode: Mode, { evidence, error }: Preview): Wording | false {
+  if (mode !== 'on' || error?.fields.length) return false;
+  const children = evidence ? <OnceOn evidence={evidence} /> : <p>Nobody will be asked about what it approves.</p>;
+  return { title: 'Save this policy and turn it on?', verb: 'Turn on', tone: 'primary', children };
+}
+
 export type Mode = NonNullable<Policy['mode']>;
 
 export function ModeChoice({ mode, onChange }: { mode: Mode; onChange: (mode: Mode) => void }): ReactNode {
@@ -53,7 +73,7 @@ export function ModeChoice({ mode, onChange }: { mode: Mode; onChange: (mode: Mo
   );
   return (
     <Group name="mode" label="Once saved">
-      {choice('trial', 'In trial.', 'People are still asked, and you see what it would have done.')}
+      {choice('trial', 'In trial.', 'It approves nothing, and you see what it would have done.')}
       {choice('on', 'On.', 'Requests go out under your name, with nobody asked.')}
     </Group>
   );

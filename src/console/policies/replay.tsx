@@ -64,26 +64,28 @@ function Rows({ items }: { items: Item[] }): ReactNode {
 }
 
 function Row({ item }: { item: Item }): ReactNode {
-  const { approval_id, requires, money, agent_id, at, bound, status, note, would_auto_approve, why } = item;
+  const { approval_id, requires, money, agent_id, at, bound, labels, status, note, would_auto_approve, why } = item;
   const tone = !would_auto_approve ? 'neutral' : status === 'declined' ? 'bad' : 'info';
   return (
     <li className="stack tight">
       <div className="spread">
         {/* Opens in a new tab, so that the user does not lose what they have typed. */}
         <Link className="amount" to={`/approvals/${approval_id}`} target="_blank" rel="opener">
-          {money?.display} {inWords(requires)}
+          {money?.display} {inWords(requires).replaceAll('-', ' ')}
         </Link>
         <Badge tone={tone}>{would_auto_approve ? 'Would have gone out' : 'Would still ask'}</Badge>
       </div>
       <div className="row small policy-values">
-        {bound.map(([name, json]) => (
-          <span key={name}>
-            <span className="muted">
-              <Untrusted text={name} />
-            </span>{' '}
-            <Value json={json} />
-          </span>
-        ))}
+        {bound
+          .filter(([name]) => Object.hasOwn(labels, name))
+          .map(([name, json]) => (
+            <span key={name}>
+              <span className="muted">
+                <Untrusted text={labels[name]!} />
+              </span>{' '}
+              <Value json={json} />
+            </span>
+          ))}
       </div>
       <p className="muted small">
         {status === 'declined' ? <strong>{ANSWERS[status]}</strong> : ANSWERS[status]}

@@ -1,111 +1,73 @@
-/** Shows a policy's status, and the buttons that change it. */
+/** Shows what a policy really does now, as the server worked it out. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
-import { api } from '../api/client.js';
-import { useAction } from '../api/hooks.js';
-import { useMe } from '../api/session.js';
-import { Form } from '../components/form.js';
+import { STANDINGS } from '../components/badge.js';
 import { Notice } from '../components/page.js';
-import { SteadyButton } from '../components/steady-button.js';
+import { Term } from '../components/term.js';
 import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
-import { POLICIES, type Policy, type Terms } from './words.js';
+import type { Policy } from './words.js';
 
-/** A renewal lasts 90 days from now, so it is offered only if that would extend the policy. */
-const RENEWABLE_MS = 89 * 86_400_000;
+export function Reasons({ of }: { of: Policy['standing']['reasons'] }): ReactNode {
+  return of.map(({ why, policy_id }) => (
+    <p key={why}>
+      <Untrusted text={why} /> {policy_id && <Link to={`/policies/${policy_id}`}>See that policy</Link>}
+    </p>
+  ));
+}
 
-export function PolicyStatus({ policy }: { policy: Policy }): ReactNode {
-  const { status, effect, author, revoked_at, revoked_by } = policy;
-  if (revoked_at) {
-    return (
-      <Notice tone="neutral" title="Revoked">
-        By <Untrusted text={revoked_by?.name ?? ''} />, <Time at={revoked_at} />. It decides nothing any more, and stays
-        on record.
-      </Notice>
-    );
-  }
-  if (effect === 'exclude') {
-    return (
-      <Notice tone="neutral" title="These requests always ask a person">
-        It wins over every policy. If it is revoked, policies may let them out again.
-      </Notice>
-    );
-  }
-  if (status === 'on') {
-    return (
-      <Notice tone="good" title="On: requests go out with nobody asked">
-        Each is recorded under the name of <Untrusted text={author.name} />.
-      </Notice>
-    );
-  }
-  if (status === 'trial') {
-    return (
-      <Notice title="In trial: it lets nothing out">
-        People are still asked about every request. It only marks those that it would have approved.
-      </Notice>
-    );
-  }
+export function Standing({ policy }: { policy: Policy }): ReactNode {
+  const { state, headline, reasons } = policy.standing;
   return (
-    <Notice tone="warning" title={`${status === 'expired' ? 'Expired' : 'Lapsed'}: it lets nothing out`}>
-      {status === 'expired' && 'Its time ran out. '}
-      {policy.lapse_cause === 'author' && (
-        <>
-          <Untrusted text={author.name} /> lost the authority to write a policy.{' '}
-        </>
-      )}
-      {policy.lapse_cause === 'agent' &&
-        `It was written for an agent ${policy.agent_id} that was removed. An agent that has the name now may be another one. `}
-      Whoever {status === 'expired' ? 'renews it' : 'takes it over'} becomes its author, and it is{' '}
-      {policy.mode === 'on' ? 'on again at once' : 'in trial again'}.
+    <Notice tone={STANDINGS[state][0]} title={headline} role="status">
+      <div className="stack tight">
+        <Reasons of={reasons} />
+        <Meaning policy={policy} />
+      </div>
     </Notice>
   );
 }
 
-export function PolicyActions({ policy }: { policy: Policy }): ReactNode {
-  const { id, version, status, effect, expires_at } = policy;
-  const { canDelegate } = useMe();
-  const step = useAction((changes: Partial<Terms> | 'revoke') =>
-    changes === 'revoke'
-      ? api.post(`${POLICIES}/${id}/revoke`)
-      : api.put(`${POLICIES}/${id}`, { ...policy, ...changes }),
-  );
-  if (!canDelegate || status === 'revoked') return null;
-
-  // The key includes the version, so new terms reset the button's delay. A click must apply only to terms that the user
-  // has seen.
-  const button = (label: string, kind: string, changes: Partial<Terms> | 'revoke'): ReactNode => (
-    <SteadyButton
-      key={`${label} ${version}`}
-      className={`button ${kind}`}
-      disabled={step.isPending}
-      onClick={() => step.mutate(changes)}
-    >
-      {label}
-    </SteadyButton>
-  );
-  const isRenewable = expires_at !== null && Date.parse(expires_at) - Date.now() < RENEWABLE_MS;
-  return (
-    <Form action={step} className="stack tight">
-      <div className="spread">
-        {effect === 'include' && (
-          <div className="row">
-            {status === 'trial' && button('Turn on', 'primary', { mode: 'on' })}
-            {status === 'on' && button('Stop: back to trial', '', { mode: 'trial' })}
-            {status === 'lapsed' && button('Take it over', 'primary', {})}
-            {isRenewable && button('Renew for 90 days', status === 'expired' ? 'primary' : '', { expires_at: null })}
-            <Link className="button" to={`/policies/${id}/edit`}>
-              Edit
-            </Link>
-          </div>
-        )}
-        {button('Revoke for good', 'danger', 'revoke')}
-      </div>
-      {status === 'on' && effect === 'include' && (
-        <p className="muted small">
-          Stopping and revoking both hold from the very next request. After a revoke, a broader policy may decide in its
-          place.
+function Meaning({ policy }: { policy: Policy }): ReactNode {
+  const { standing, author, agent_id, lapse_cause, revoked_at, revoked_by } = policy;
+  const name = <Untrusted text={author.name} />;
+  switch (standing.state) {
+    case 'approving':
+    case 'partly':
+      return <p>Each request that it approves is recorded under the name of {name}.</p>;
+    case 'blocked':
+      return null;
+    case 'trial':
+      return (
+        <p>
+          In <Term of="trial" />, a policy only notes which of the requests put to people it would have approved.
         </p>
-      )}
-    </Form>
-  );
+      );
+    case 'excluding':
+      return (
+        <p>
+          This <Term of="exclusion" /> wins over every policy until it is revoked.
+        </p>
+      );
+    case 'expired':
+      return <p>Its time ran out. Whoever renews it becomes its author.</p>;
+    case 'lapsed':
+      return (
+        <p>
+          It <Term of="lapsed" /> because{' '}
+          {lapse_cause === 'author' ? (
+            <>{name} lost the right to set policies.</>
+          ) : (
+            `the agent ${agent_id} was removed. An agent that has the name now may be another one.`
+          )}{' '}
+          Whoever takes it over becomes its author.
+        </p>
+      );
+    case 'revoked':
+      return (
+        <p>
+          By <Untrusted text={revoked_by?.name ?? ''} />, {revoked_at && <Time at={revoked_at} />}. It stays on record.
+        </p>
+      );
+  }
 }

@@ -105,13 +105,13 @@ function ApprovedByPolicy({ record: { by, policy_id, policy_version } }: Props):
   return (
     <Card title="A policy said yes" actions={<Link to={`/policies/${policy_id}`}>See the policy</Link>}>
       <Loaded from={policy}>
-        {({ version, summary, status, effect }) => (
+        {({ version, summary, standing }) => (
           <Facts
             of={{
               'Set by': <Untrusted text={`${by.name} (${by.email})`} />,
               Version: `${policy_version}${version === policy_version ? '' : `. It has since changed, to version ${version}.`}`,
               'It now says': <Untrusted text={summary} />,
-              'It is now': <PolicyBadge policy={{ status, effect }} />,
+              'It is now': <PolicyBadge policy={{ standing }} />,
               'Its other requests': <Link to={withQuery('/record', { policy_id })}>All that this policy let out</Link>,
             }}
           />

@@ -7,6 +7,7 @@ import { verdictOf, type Objection, REASON_IN_WORDS, trialMarks } from '../../en
 import type { LedgerReason } from '../../engine/refusal.js';
 import type { Screening } from '../../engine/rules/before-send.js';
 import type { RaiseRequest } from '../../protocol/messages.js';
+import { loadLabels } from '../policies/names.js';
 import { ApiError } from '../responses/errors.js';
 import { exhaustedCap } from '../storage/policy-usage.js';
 import { screenNow } from '../storage/vendor-windows.js';
@@ -26,13 +27,14 @@ export async function questionsOf(
 ): Promise<Question[]> {
   const { head } = request;
   const gates = new Map(gatesAt(manifest, head.origin).map((committed) => [committed.gate.key, committed]));
-  const calls = request.calls.map(({ gate_key, key, unit_key, place, bound, shown_bound, undeclared }) => {
+  const described = request.calls.map(({ gate_key, key, unit_key, place, bound, shown_bound, undeclared }) => {
     const committed = gates.get(gate_key);
     if (!committed)
       throw new ApiError('conflict', 'The proxy names a gate that this agent does not have on that host.');
     const values = { bound: new Map(bound), shownBound: new Map(shown_bound), undeclared: new Map(undeclared) };
     return callFrom(committed, values, { key, unitKey: unit_key, place }, head);
   });
+  const calls = await loadLabels(sql, turn.workspace, described);
   const screenings = await screenNow(sql, turn.workspace, calls, manifest.rules);
 
   const questions: Question[] = [];

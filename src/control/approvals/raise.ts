@@ -8,6 +8,7 @@ import { withoutKnownShapes } from '../../engine/request/secrets.js';
 import { flagsOf } from '../../engine/rules/before-send.js';
 import type { Raised, RaiseRequest } from '../../protocol/messages.js';
 import type { Context } from '../context.js';
+import { withinTrialCaps } from '../policies/trial-caps.js';
 import { ApiError } from '../responses/errors.js';
 import { type MoneyColumns, moneyFrom } from '../responses/views.js';
 import { notify } from '../storage/outbox.js';
@@ -32,7 +33,7 @@ export async function raise(
   manifest: Manifest,
   request: RaiseRequest,
 ): Promise<Raised> {
-  const questions = await questionsOf(context.database, turn, manifest, request);
+  const asked = await questionsOf(context.database, turn, manifest, request);
 
   const stored = await context.database.transaction(async (sql) => {
     const agent = [turn.workspace, turn.agent_id];
@@ -43,6 +44,7 @@ export async function raise(
        where workspace = $1 and agent_id = $2 and status = 'open' and expires_at <= clock()`,
       agent,
     );
+    const questions = await withinTrialCaps(sql, turn.agent_id, turn.id, asked);
     await supersede(sql, turn, questions);
     const merged = await merge(sql, turn, questions);
     const answered = await justAnswered(sql, turn, without(questions, merged));
@@ -54,7 +56,7 @@ export async function raise(
   });
 
   const ids = new Map(stored.map(({ call_key, id }) => [call_key, id]));
-  const approvals = questions.map(({ call }) => {
+  const approvals = asked.map(({ call }) => {
     const id = ids.get(call.key)!;
     return {
       id,
@@ -62,7 +64,7 @@ export async function raise(
       url: `${context.publicUrl()}/approvals/${id}?workspace=${turn.workspace}`,
     };
   });
-  return { reason: questions[0]?.reason ?? 'no_policy', approvals };
+  return { reason: asked[0]?.reason ?? 'no_policy', approvals };
 }
 
 function without(questions: Question[], stored: Stored[]): Question[] {

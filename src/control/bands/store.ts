@@ -2,24 +2,19 @@
 import { one } from '../../db/database.js';
 import type { Gate } from '../../engine/gate.js';
 import { newId } from '../../engine/ids.js';
-import { money } from '../../engine/money.js';
 import { type BandSetting, inUnitsOf } from '../../engine/policies/bands.js';
-import { BAND_LEVELS, bandFault, type Bands, floorAbove, type Risk } from '../../engine/risk.js';
+import { BAND_LEVELS, bandFault, type Bands, type Risk } from '../../engine/risk.js';
+import { floorFault } from '../policies/limit.js';
 import { invalid } from '../responses/errors.js';
 import type { Change } from '../storage/audited.js';
 import type { Catalog } from '../storage/catalog.js';
 import { reachedGates } from '../storage/gates.js';
 
 /** `bands` must be in the gate's own units. */
-function requireUnderFloor({ amount, floor, matches }: Gate, bands: Bands): void {
+function requireUnderFloor(gate: Gate, bands: Bands): void {
   for (const level of BAND_LEVELS) {
-    const [band, limit] = [bands[level] ?? 0, floorAbove(level, floor)];
-    if (!amount || band <= limit) continue;
-    const show = (figure: number): string => money(figure, amount.currency, amount.minor_units).display;
-    throw invalid(
-      `bands.${level}`,
-      `${show(band)} is past the floor of ${matches}, which the skill sets at ${show(limit)}`,
-    );
+    const fault = floorFault(gate, level, bands[level] ?? 0);
+    if (fault) throw invalid(`bands.${level}`, fault);
   }
 }
 

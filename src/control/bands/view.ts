@@ -1,9 +1,11 @@
 /** Converts band settings, and each operation's effective bands, to the form that the API returns. */
 import { z } from 'zod';
-import type { AmountDeclaration } from '../../engine/gate.js';
+import type { AmountDeclaration, Gate } from '../../engine/gate.js';
 import { money, type Money, standardMinorUnits } from '../../engine/money.js';
 import { type BandSetting, effectiveBands, isSettingOf } from '../../engine/policies/bands.js';
+import { actInWords, capitalised } from '../../engine/policies/words.js';
 import { type Bands, type Floor, rangesOf, RISKS } from '../../engine/risk.js';
+import { titleOf } from '../policies/names.js';
 import { versionOf } from '../responses/version.js';
 import { moneyView } from '../responses/views.js';
 import type { Catalog } from '../storage/catalog.js';
@@ -29,6 +31,7 @@ export const bandsView = z.object({
   next: z.null(),
   operations: z.array(
     gateReference.extend({
+      name: z.string().describe('Such as "Refunds in GBP". No other operation here has the same one.'),
       currency: z.string(),
       minor_units: z.int(),
       risk: z.enum(RISKS),
@@ -77,9 +80,18 @@ export function viewSetting(catalog: Catalog, setting: BandSetting): z.infer<typ
   };
 }
 
+/** The shortest name that tells an operation from the others. */
+function nameAmong(catalog: Catalog, gates: Gate[], gate: Gate): string {
+  const isAlike = ({ requires, amount }: Gate): boolean =>
+    requires === gate.requires && amount?.currency === gate.amount?.currency;
+  const kind = capitalised(actInWords(gate.requires, ` in ${gate.amount?.currency}`));
+  return gates.filter(isAlike).length > 1 ? `${kind} (${titleOf(catalog, gate)})` : kind;
+}
+
 export function viewBands(catalog: Catalog): z.infer<typeof bandsView> {
   const items = catalog.bands.map((setting) => viewSetting(catalog, setting));
-  const operations = reachedGates(catalog, null).flatMap(({ gate }) => {
+  const gates = reachedGates(catalog, null).map(({ gate }) => gate);
+  const operations = gates.flatMap((gate) => {
     const { amount } = gate;
     if (!amount) return [];
     const { bands, ...origin } = effectiveBands(gate, catalog.bands);
@@ -87,6 +99,7 @@ export function viewBands(catalog: Catalog): z.infer<typeof bandsView> {
     const show = (figure: number): Money => money(figure, amount.currency, amount.minor_units);
     return {
       ...referTo(gate),
+      name: nameAmong(catalog, gates, gate),
       currency: amount.currency,
       minor_units: amount.minor_units,
       risk: gate.risk,

@@ -12,6 +12,8 @@ import { toJsonObject } from '../../engine/request/fields.js';
 import type { RequestHead } from '../../engine/request/head.js';
 import { RISKS } from '../../engine/risk.js';
 import { asMoney, levelsView } from '../bands/view.js';
+import { withLabels } from '../policies/names.js';
+import { type Marked, withinTrialCaps } from '../policies/trial-caps.js';
 import { RawJson } from '../responses/json.js';
 import { fieldsView, findingView, moneyView } from '../responses/views.js';
 import { gateReference, referTo } from '../storage/gates.js';
@@ -85,7 +87,12 @@ async function explainRequest(
     };
   }
 
-  const gates = (await dryRunCalls(sql, subject, head, calls)).map((step) => viewOf(subject, step));
+  const steps = (await dryRunCalls(sql, subject, head, withLabels(subject.catalog, calls))).map((step) => ({
+    ...step,
+    trialPolicyIds: step.screening?.findings.length ? [] : trialMarks(step.call, new Date()),
+  }));
+  const marked = await withinTrialCaps(sql, subject.manifest.agent_id, subject.turn.id, steps);
+  const gates = marked.map((step) => viewOf(subject, step));
   const first = (outcome: GateView['outcome']): GateView | undefined => gates.find((gate) => gate.outcome === outcome);
   const deciding = first('denied') ?? first('declined') ?? first('ask') ?? first('person') ?? first('policy');
   const unread = isUnread ? 'traffic to its host is not decrypted, so ' : '';
@@ -101,7 +108,10 @@ async function explainRequest(
   };
 }
 
-function viewOf({ catalog, manifest }: Subject, { call, screening, decider }: Explained): GateView {
+function viewOf(
+  { catalog, manifest }: Subject,
+  { call, screening, decider, trialPolicyIds }: Explained & Marked,
+): GateView {
   const selecting = catalog.policies.filter(
     (policy) =>
       specificityHeldAt(policy, manifest.agent_id, call) >= 0 ||
@@ -114,7 +124,7 @@ function viewOf({ catalog, manifest }: Subject, { call, screening, decider }: Ex
     policy_id: null,
     approval_id: null,
     ...decider,
-    would_auto_approve: findings.length > 0 ? null : (trialMarks(call, new Date())[0] ?? null),
+    would_auto_approve: trialPolicyIds[0] ?? null,
     findings,
     bound: new RawJson(toJsonObject(call.shownBound)),
     undeclared: new RawJson(toJsonObject(call.undeclared)),

@@ -2,11 +2,13 @@
 import { z } from 'zod';
 import { standardMinorUnits } from '../../engine/money.js';
 import { isAutomatable, lowestRiskOf } from '../../engine/policies/policy.js';
+import { actInWords, capitalised, fieldInWords } from '../../engine/policies/words.js';
 import { RISKS } from '../../engine/risk.js';
 import { DELEGATE, READ_TO_DECIDE, rolesOf } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
 import { loadCatalog } from '../storage/catalog.js';
 import { gateReference, reachedGates, referTo } from '../storage/gates.js';
+import { titleOf } from './names.js';
 
 export const choicesView = z.object({
   agent_ids: z.array(z.string()),
@@ -16,6 +18,9 @@ export const choicesView = z.object({
       automatable: z.boolean().describe('False for a gate with auto: never, or one that binds nothing.'),
       risk: z.enum(RISKS),
       lowest_risk: z.enum(RISKS).describe("What its smallest amount works out to under today's bands."),
+      name: z.string().describe('Its act in words, such as "Refunds".'),
+      title: z.string().describe('Which operation it is, from the name of its file and its skill.'),
+      labels: z.record(z.string(), z.string()).describe('What to call each bound or free field.'),
       binds: z.array(z.string()),
       numbers: z.array(z.string()),
       free: z.array(z.string()),
@@ -55,6 +60,9 @@ export const choiceRoutes: Route[] = [
           automatable: isAutomatable(banded.gate),
           risk,
           lowest_risk: lowestRiskOf(banded),
+          name: capitalised(actInWords(banded.gate.requires)),
+          title: titleOf(catalog, banded.gate),
+          labels: Object.fromEntries([...binds, ...free].map((field) => [field, fieldInWords([banded.gate], field)])),
           binds,
           numbers,
           free,

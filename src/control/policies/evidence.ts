@@ -4,6 +4,7 @@ import { one, type Sql } from '../../db/database.js';
 import { inStandardUnits, money, type Money } from '../../engine/money.js';
 import type { BandedGate, Terms } from '../../engine/policies/policy.js';
 import { replay } from '../../engine/policies/replay.js';
+import { fieldInWords } from '../../engine/policies/words.js';
 import { ASK_REASONS } from '../../engine/refusal.js';
 import { type JsonObject, parseOwnJson, textOf } from '../../engine/request/json-text.js';
 import { RawJson } from '../responses/json.js';
@@ -11,10 +12,10 @@ import { fieldsView, type MoneyColumns, moneyFrom, moneyView } from '../response
 import { APPROVAL_STATUSES, STATUS } from '../storage/approval-expiry.js';
 import type { Catalog } from '../storage/catalog.js';
 import { coveredGates, gateReference, referTo, selectedGates } from '../storage/gates.js';
+import { loadPolicyContext } from './context.js';
+import { coverageView, viewCoverage } from './coverage.js';
 import { exposureView, viewExposure } from './exposure.js';
-import { freshCountWarnings, latelyRevoked } from './revoked-warnings.js';
-import { summarise } from './summary.js';
-import { warningsFor } from './warnings.js';
+import { placesIfOn, warningsFor } from './warnings.js';
 
 const REPLAYED = 50;
 
@@ -29,6 +30,7 @@ const replayedView = z.object({
   method: z.string(),
   path: z.string(),
   bound: fieldsView,
+  labels: z.record(z.string(), z.string()).describe('A label for each bound field, except the one that `money` shows.'),
   money: moneyView.nullable(),
   status: z.enum(APPROVAL_STATUSES),
   note: z.string().nullable(),
@@ -41,8 +43,9 @@ type Replayed = z.infer<typeof replayedView>;
 export const evidenceView = z.object({
   headline: z
     .string()
-    .describe('What matters most: first of all, anything that a person declined and it would let out.'),
+    .describe('What matters most: first of all, anything that a person declined and it would approve.'),
   summary: z.string(),
+  coverage: coverageView.describe('Each operation that it selects, and whether it would apply there if it were on.'),
   exposure: exposureView,
   warnings: z.array(z.string()),
   replay: z.object({
@@ -54,11 +57,13 @@ export const evidenceView = z.object({
     would_ask_money: z.array(moneyView),
     items: z
       .array(replayedView)
-      .describe('The last fifty. Those that a person declined and it would let out are first.'),
+      .describe('The last fifty. Those that a person declined and it would approve are first.'),
   }),
   history: tallyView.extend({ gates: z.array(gateReference.extend(tallyView.shape)) }),
-  trial: tallyView.describe("The approvals that it marked while in trial, and people's answers to them."),
-  auto_approved: z.int().describe('How many requests it has let out.'),
+  trial: tallyView.describe(
+    "The approvals that it would have granted in trial, within its caps, and people's answers to them.",
+  ),
+  auto_approved: z.int().describe('How many requests it has approved.'),
 });
 export type Evidence = z.infer<typeof evidenceView>;
 
@@ -110,7 +115,8 @@ export async function gatherEvidence(sql: Sql, catalog: Catalog, id: string | nu
     ),
   );
 
-  const revoked = (await latelyRevoked(sql, catalog.workspace)).filter((each) => each.id !== id);
+  const context = await loadPolicyContext(sql, catalog.workspace, catalog);
+  const places = placesIfOn(context, id, terms);
 
   const items = replayed(catalog, id, terms, banded, past.toReversed());
   const approved = items.filter((item) => item.would_auto_approve);
@@ -119,9 +125,10 @@ export async function gatherEvidence(sql: Sql, catalog: Catalog, id: string | nu
   const total = (key: keyof Tally): number => tallies.reduce((sum, tally) => sum + tally[key], 0);
   return {
     headline: headlineOf(items.length, approved.length, disagreements.length),
-    summary: summarise(terms, gates),
+    summary: context.summarise(terms),
+    coverage: viewCoverage(context, terms, places),
     exposure: viewExposure(catalog, terms),
-    warnings: [...warningsFor(catalog, id, terms), ...freshCountWarnings(catalog, revoked, terms)],
+    warnings: warningsFor(context, id, terms, places),
     replay: {
       declined_but_would_approve: disagreements.length,
       declined_but_would_approve_money: totalsByCurrency(disagreements),
@@ -169,6 +176,8 @@ function replayed(catalog: Catalog, id: string | null, terms: Terms, gates: Band
     .map((row, index) => {
       const { approval_id, at, agent_id, requires, method, path, status, note } = row;
       const { reason = null, why = null } = objections[index] ?? {};
+      const { gate, values } = calls[index]!;
+      const labelled = [...values.keys()].filter((field) => row.amount === null || field !== gate.amount?.field);
       const shown = {
         approval_id,
         at,
@@ -177,6 +186,7 @@ function replayed(catalog: Catalog, id: string | null, terms: Terms, gates: Band
         method,
         path,
         bound: new RawJson(row.bound),
+        labels: Object.fromEntries(labelled.map((field) => [field, fieldInWords([gate], field)])),
         money: moneyFrom(row),
       };
       return { ...shown, status, note, would_auto_approve: reason === null, reason, why };

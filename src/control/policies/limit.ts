@@ -1,8 +1,8 @@
 /** Checks whether an amount is valid as a policy's own limit. */
 import type { Gate } from '../../engine/gate.js';
-import { money } from '../../engine/money.js';
 import { inUnitsOfGate, isAutomatable, type Limit } from '../../engine/policies/policy.js';
-import { floorAbove } from '../../engine/risk.js';
+import { actInWords, sumInWords } from '../../engine/policies/words.js';
+import { floorAbove, type Risk } from '../../engine/risk.js';
 
 /** Returns the gates that a limit in this currency could apply to. */
 export function limitedGates(gates: Gate[], currency: string): Gate[] {
@@ -11,14 +11,17 @@ export function limitedGates(gates: Gate[], currency: string): Gate[] {
 
 /** Explains why the limit is not valid for one of those gates, or returns undefined if it is valid. */
 export function limitFault(limit: Limit, gate: Gate): string | undefined {
-  const { matches, risk, floor, amount } = gate;
-  if (risk === 'low') return `${matches} is low risk at any amount, so a limit cannot set its risk; use a condition`;
+  const what = `some ${actInWords(gate.requires)} in ${gate.skill_id}`;
+  if (gate.risk === 'low') return `${what} are low risk at any amount, so add a condition on the amount instead`;
   const figure = inUnitsOfGate(limit, gate) ?? 0;
-  if (figure === 0)
-    return `${money(limit.under, limit.currency).display} is less than the unit that ${matches} counts in`;
-  const highest = floorAbove('low', floor);
-  const show = (each: number): string => money(each, limit.currency, amount?.minor_units).display;
-  return figure > highest
-    ? `${show(figure)} is past the floor of ${matches}, which the skill sets at ${show(highest)}`
-    : undefined;
+  if (figure === 0) return `${sumInWords(limit.under, limit.currency)} is less than the smallest amount of ${what}`;
+  return floorFault(gate, 'low', figure);
+}
+
+/** Explains why amounts up to `figure`, in the gate's units, cannot all count as this level of risk. */
+export function floorFault(gate: Gate, level: Risk, figure: number): string | undefined {
+  const highest = floorAbove(level, gate.floor);
+  if (!gate.amount || figure <= highest) return undefined;
+  const most = sumInWords(highest, gate.amount.currency, gate.amount.minor_units);
+  return `can be at most ${most}, because the skill ${gate.skill_id} counts ${actInWords(gate.requires)} from that amount as riskier`;
 }

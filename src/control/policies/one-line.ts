@@ -7,6 +7,7 @@ import { now } from '../../db/database.js';
 import type { Gate } from '../../engine/gate.js';
 import { currencyCode } from '../../engine/money.js';
 import type { Terms } from '../../engine/policies/policy.js';
+import { actInWords } from '../../engine/policies/words.js';
 import { DELEGATE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
 import { invalid } from '../responses/errors.js';
@@ -16,7 +17,7 @@ import { evidenceView, gatherEvidence } from './evidence.js';
 import { limitedGates, limitFault } from './limit.js';
 import { writePolicy } from './routes.js';
 import { createPolicy } from './store.js';
-import { aboveZero, completeTerms, termsShape } from './terms.js';
+import { aboveZero, completeTerms, requestCount, termsShape } from './terms.js';
 import { validateTerms } from './validation.js';
 import { policyView } from './view.js';
 
@@ -28,8 +29,8 @@ const oneLine = strict({
   agent_id: termsShape.agent_id,
   mode: termsShape.mode,
   expires_at: termsShape.expires_at,
-  per_turn: aboveZero.max(1e9).default(1),
-  per_day: aboveZero.max(1e9).default(20),
+  per_turn: requestCount.default(1),
+  per_day: requestCount.default(20),
 });
 
 function operationsOf(catalog: Catalog, agentId: string | null, requires: string, currency: string): Gate[] {
@@ -56,8 +57,8 @@ function termsOfLine(
 
   const operations = operationsOf(catalog, terms.agent_id, rest.requires, currency);
   if (operations.length === 0) {
-    const who = terms.agent_id === null ? 'no agent has a' : `${terms.agent_id} has no`;
-    throw invalid('requires', `${who} "${terms.requires}" in ${currency} that a policy may cover`);
+    const who = terms.agent_id === null ? 'no agent can make' : `${terms.agent_id} cannot make`;
+    throw invalid('requires', `${who} ${actInWords(rest.requires, ` in ${currency}`)} that a policy may cover`);
   }
   const limit = { currency, under: low };
   const fault = operations.map((gate) => limitFault(limit, gate)).find(Boolean);

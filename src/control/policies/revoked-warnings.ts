@@ -3,6 +3,7 @@ import type { Sql } from '../../db/database.js';
 import { money } from '../../engine/money.js';
 import { COUNT, currencyOfMeter, type Meters } from '../../engine/policies/commitment.js';
 import { appliesTo, selects, type Terms } from '../../engine/policies/policy.js';
+import { allOf, countInWords } from '../../engine/policies/words.js';
 import type { Catalog } from '../storage/catalog.js';
 import { coveredGates } from '../storage/gates.js';
 
@@ -23,7 +24,12 @@ export async function latelyRevoked(sql: Sql, workspace: string): Promise<Revoke
   return revoked.filter(({ used }) => BigInt(used[COUNT] ?? 0) > 0n);
 }
 
-export function freshCountWarnings(catalog: Catalog, revoked: Revoked[], terms: Terms): string[] {
+export function freshCountWarnings(
+  catalog: Catalog,
+  revoked: Revoked[],
+  terms: Terms,
+  nameOf: (id: string) => string,
+): string[] {
   const covered = revoked.length > 0 ? coveredGates(catalog, terms) : [];
   const overlaps = (old: Terms): boolean =>
     (terms.agent_id === null || appliesTo(old, terms.agent_id)) && covered.some((banded) => selects(old, banded));
@@ -34,10 +40,10 @@ export function freshCountWarnings(catalog: Catalog, revoked: Revoked[], terms: 
         const currency = currencyOfMeter(meter);
         return currency && total !== '0' ? money(BigInt(total), currency).display : [];
       });
-      const requests = `${used[COUNT]} request${used[COUNT] === '1' ? '' : 's'}`;
+      const requests = countInWords(BigInt(used[COUNT] ?? 0), null) + (sums.length > 0 ? ` for ${allOf(sums)}` : '');
       return (
-        `The revoked policy ${id} let out ${requests}${sums.length > 0 ? ` for ${sums.join(' and ')}` : ''} in the last ` +
-        "24 hours. None of that counts against this policy's caps: its total for the day starts at zero."
+        `The revoked policy “${nameOf(id)}” approved ${requests} in the last 24 hours. ` +
+        "None of that counts against this policy's caps: its total for the day starts at zero."
       );
     });
 }

@@ -8,13 +8,10 @@ import { route, type Route } from '../http/route.js';
 import { ApiError, invalid } from '../responses/errors.js';
 import { pageOf, pageView, paging } from '../responses/page.js';
 import { audited, type Change } from '../storage/audited.js';
-import { loadCatalog } from '../storage/catalog.js';
 import { updateManifests } from '../storage/change.js';
-import { coveredGates } from '../storage/gates.js';
 import { POLICIES, type PolicyRow, readPolicy } from '../storage/policies.js';
-import { latelyRevoked } from './revoked-warnings.js';
+import { loadPolicyContext } from './context.js';
 import { acceptWaiting, addVersion, changeablePolicy, createPolicy, editPolicy } from './store.js';
-import { summarise } from './summary.js';
 import { completeTerms, editedTerms, termsShape } from './terms.js';
 import { derivedShape, policyView, type PolicyView, showPolicy, versionView, viewOf } from './view.js';
 
@@ -42,7 +39,7 @@ export async function writePolicy(
     return { catalog: await updateManifests(changing), row: await readPolicy(changing.sql, workspace, id) };
   });
   // Worked out after the commit, because gated calls under this policy wait until then.
-  return viewOf(catalog, await latelyRevoked(database, workspace), row);
+  return viewOf(await loadPolicyContext(database, workspace, catalog), row);
 }
 
 export const policyRoutes: Route[] = [
@@ -72,9 +69,8 @@ export const policyRoutes: Route[] = [
         `${POLICIES} where p.workspace = $1 and p.seq < $2 order by p.seq desc limit $3`,
         [workspace, cursor, limit + 1],
       );
-      const catalog = await loadCatalog(database, workspace);
-      const revoked = await latelyRevoked(database, workspace);
-      return pageOf(rows, limit, (row) => viewOf(catalog, revoked, row));
+      const policies = await loadPolicyContext(database, workspace);
+      return pageOf(rows, limit, (row) => viewOf(policies, row));
     },
   ),
 
@@ -168,11 +164,8 @@ export const policyRoutes: Route[] = [
          from policy_versions where policy_id = $2 and version < $3::bigint order by version desc limit $4`,
         [workspace, id, cursor, limit + 1],
       );
-      const catalog = await loadCatalog(database, workspace);
-      return pageOf(rows, limit, (version) => {
-        const gates = coveredGates(catalog, version.terms).map(({ gate }) => gate);
-        return { ...version, summary: summarise(version.terms, gates) };
-      });
+      const { summarise } = await loadPolicyContext(database, workspace);
+      return pageOf(rows, limit, (version) => ({ ...version, summary: summarise(version.terms) }));
     },
   ),
 ];

@@ -103,7 +103,7 @@ export async function acceptWaiting(changing: Change, policy: PolicyRow, seen: s
   if (stale !== undefined) {
     throw new ApiError(
       'conflict',
-      `The gate ${stale} is not waiting for this policy; it may have changed. Read the policy again.`,
+      'That operation is no longer waiting for this policy, and may have changed again. Read the policy again.',
     );
   }
   const gates = waiting.filter(({ key }) => seen?.includes(key) ?? true);

@@ -1,66 +1,108 @@
-/** Describes a policy's terms in English. */
+/** Describes a policy's terms as a person would say them. */
 import type { Gate } from '../../engine/gate.js';
-import { money } from '../../engine/money.js';
-import { type Condition, namesOtherCurrency, type Scalar } from '../../engine/policies/conditions.js';
-import type { Terms } from '../../engine/policies/policy.js';
+import type { Condition } from '../../engine/policies/conditions.js';
+import type { BandedGate, Exception, Terms } from '../../engine/policies/policy.js';
+import {
+  actInWords,
+  allOf,
+  capitalised,
+  conditionInWords,
+  countInWords,
+  dateInWords,
+  fieldInWords,
+  riskInWords,
+  sumInWords,
+  valueInWords,
+} from '../../engine/policies/words.js';
 import { isList } from '../../engine/request/fields.js';
+import { exceeds, rangesOf, tighter } from '../../engine/risk.js';
+import type { Catalog } from '../storage/catalog.js';
+import { coveredGates } from '../storage/gates.js';
+import { selectedTitle } from './names.js';
 
-const OPERATOR_IN_WORDS: Record<Condition['op'], string> = {
-  '=': 'is',
-  '!=': 'is not',
-  in: 'is one of',
-  not_in: 'is none of',
-  '<': 'is under',
-  '<=': 'is at most',
-  '>': 'is over',
-  '>=': 'is at least',
-  starts_with: 'starts with',
-  email_domain_in: 'is an address at',
-};
+/** What a cap per turn is per, unless the agent's turns are known to have a fixed length. */
+export const IN_ONE_RUN = 'in one run of the agent';
 
-const and = new Intl.ListFormat('en-GB');
+/** Which requests the terms are about, such as "refunds under £20 by support". */
+function subjectOf(catalog: Catalog, terms: Terms, size: string, anyAgent = ''): string {
+  const { selector, requires, agent_id } = terms;
+  const by = agent_id === null ? anyAgent : ` by ${agent_id}`;
+  const operation = selector === 'operation' ? ` (only ${selectedTitle(catalog, terms)})` : '';
+  return actInWords(requires, size + by) + operation;
+}
 
-/**
- * Formats a field's value. It shows money if every covered gate uses that field as its amount, in the same currency and
- * units.
- */
-export function valueInWords({ conditions }: Terms, gates: Gate[], field: string, value: Scalar | bigint): string {
-  const kinds = gates.map(({ amount }) =>
-    amount?.field === field && !namesOtherCurrency(conditions, amount) ? amount : undefined,
-  );
-  const [first] = kinds;
-  const agree = kinds.every((kind) => kind?.currency === first?.currency && kind?.minor_units === first?.minor_units);
-  if (typeof value !== 'number' && typeof value !== 'bigint') return JSON.stringify(value);
-  return first && agree ? money(value, first.currency, first.minor_units).display : String(value);
+/** The size of request that the terms themselves state. */
+function statedSize({ limit, max_risk }: Terms): string {
+  if (limit) return ` under ${sumInWords(limit.under, limit.currency)}`;
+  return max_risk === null ? '' : ` of ${riskInWords(max_risk)}`;
+}
+
+/** A short name. Two policies can have the same one until `loadPolicyContext` numbers them. */
+export function nameOf(catalog: Catalog, terms: Terms): string {
+  const subject = subjectOf(catalog, terms, terms.limit || terms.selector === 'risk' ? statedSize(terms) : '');
+  return terms.effect === 'exclude' ? `Always ask about ${subject}` : capitalised(subject);
+}
+
+/** The amount from which a request is too risky for the policy, if that is the same at all of its gates. */
+function edgeOfRisk(terms: Terms, covered: BandedGate[], { ceiling }: Catalog): string | undefined {
+  const bound = ceiling === 'none' ? terms.max_risk : tighter(ceiling, terms.max_risk);
+  if (terms.selector === 'risk' || terms.limit || bound === null || bound === 'none') return undefined;
+  const edges = covered.map(({ gate, bands }) => {
+    const edge = rangesOf(gate, bands).find(({ risk }) => exceeds(risk, bound))?.from;
+    return gate.amount && edge ? sumInWords(edge, gate.amount.currency, gate.amount.minor_units) : undefined;
+  });
+  return new Set(edges).size === 1 && edges[0] ? ` under ${edges[0]} (today's limit for ${bound} risk)` : undefined;
+}
+
+/** The condition that is the policy's upper limit on the amount, if it has no limit of its own. */
+function upperBoundOf({ limit, conditions }: Terms, gates: Gate[]): Condition | undefined {
+  const isAmount = (field: string): boolean => gates.length > 0 && gates.every(({ amount }) => amount?.field === field);
+  const bounds = conditions.filter(({ field, op }) => op.startsWith('<') && isAmount(field) && !isList(field));
+  return limit || bounds.length > 1 ? undefined : bounds[0];
+}
+
+function exceptionInWords(catalog: Catalog, exception: Exception): string {
+  return exception.matches === undefined ? actInWords(exception.requires) : selectedTitle(catalog, exception);
+}
+
+function capsInWords(terms: Terms, gates: Gate[], perTurn: string): string[] {
+  const { requires, conditions, per_turn, per_day, sum_per_day, daily_totals } = terms;
+  const [inTurn, inDay] = [per_turn ?? 0, per_day ?? 0];
+  // A cap per turn that is no lower than the day's is never the first to be reached.
+  const caps = inTurn < inDay ? [`${countInWords(inTurn, requires)} ${perTurn}`] : [];
+  caps.push(`${countInWords(inDay, requires)} a day`);
+  if (sum_per_day) {
+    const { field, max } = sum_per_day;
+    const isAmount = gates.length > 0 && gates.every(({ amount }) => amount?.field === field);
+    caps.push(
+      `${valueInWords(gates, conditions, field, max)}${isAmount ? '' : ` in ${fieldInWords(gates, field)}`} a day`,
+    );
+  }
+  return [...caps, ...Object.entries(daily_totals).map(([currency, total]) => `${sumInWords(total, currency)} a day`)];
 }
 
 /** Describes the policy in one sentence. */
-export function summarise(terms: Terms, gates: Gate[]): string {
-  const what = {
-    risk: 'any request',
-    act: `any ${terms.requires}`,
-    operation: `${terms.requires} (${terms.matches} in ${terms.skill_id})`,
-  }[terms.selector];
-  const risk =
-    terms.max_risk === null ? '' : ` of ${terms.max_risk} risk${terms.max_risk === 'low' ? '' : ' or lower'}`;
-  const size = terms.limit ? ` under ${money(terms.limit.under, terms.limit.currency).display}` : risk;
-  const subject = `${what}${size} by ${terms.agent_id ?? 'any agent'}`;
-  if (terms.effect === 'exclude') return `Never approve ${subject} automatically.`;
+export function summarise(catalog: Catalog, terms: Terms, perTurn = IN_ONE_RUN): string {
+  const { effect, conditions, except = [], max_risk, mode, expires_at } = terms;
+  if (effect === 'exclude')
+    return `${capitalised(subjectOf(catalog, terms, statedSize(terms), ' by any agent'))} always go to a person.`;
 
-  const tests = terms.conditions.map(({ field, op, value }) => {
-    const values = [value].flat().map((each) => valueInWords(terms, gates, field, each));
-    return `${isList(field) ? 'each of ' : ''}${field} ${OPERATOR_IN_WORDS[op]} ${values.join(', ')}`;
-  });
-  const caps = [`${terms.per_turn} a turn`, `${terms.per_day} a day`];
-  if (terms.sum_per_day) {
-    caps.push(
-      `${valueInWords(terms, gates, terms.sum_per_day.field, terms.sum_per_day.max)} of ${terms.sum_per_day.field} a day`,
-    );
-  }
-  for (const [currency, total] of Object.entries(terms.daily_totals))
-    caps.push(`${money(total, currency).display} a day`);
+  const covered = coveredGates(catalog, terms);
+  const gates = covered.map(({ gate }) => gate);
+  const bound = upperBoundOf(terms, gates);
+  const figure = bound && valueInWords(gates, conditions, bound.field, Number(bound.value));
+  const size = bound
+    ? ` ${bound.op === '<' ? 'under' : 'of up to'} ${figure}`
+    : (edgeOfRisk(terms, covered, catalog) ?? statedSize(terms));
+  const tests = conditions.filter((each) => each !== bound).map((each) => conditionInWords(gates, conditions, each));
+  if (bound && max_risk !== null && max_risk !== 'high') tests.push(`they are of ${riskInWords(max_risk)}`);
 
-  const verb = terms.mode === 'trial' ? 'In trial: would approve' : 'Approve';
-  const where = tests.length > 0 ? ` where ${and.format(tests)}` : '';
-  return `${verb} ${subject} automatically${where}, up to ${and.format(caps)}, until ${terms.expires_at?.slice(0, 10)}.`;
+  const subject = subjectOf(catalog, terms, size, ' by any agent');
+  const exceptions =
+    except.length > 0 ? `, except ${allOf(except.map((each) => exceptionInWords(catalog, each)))},` : '';
+  const claim =
+    mode === 'trial' ? `In trial: ${subject}${exceptions} would go` : `${capitalised(subject)}${exceptions} go`;
+  const when = tests.length > 0 ? ` when ${allOf(tests)}` : '';
+  const until = expires_at === null ? '' : `, until ${dateInWords(expires_at)}`;
+  return `${claim} out by themselves${when}, up to ${allOf(capsInWords(terms, gates, perTurn))}${until}.`;
 }

@@ -12,9 +12,11 @@ import { invalid } from '../responses/errors.js';
 const DEFAULT_DAYS = 90;
 
 export const aboveZero = z.int().min(1, 'must be above zero');
+export const requestCount = aboveZero.max(1e9, 'may be at most 1,000,000,000');
 
 const field = z.string().regex(/^\P{C}{1,200}$/u, "must be a field's name");
-const scalar = z.union([z.string().max(1000), z.int(), z.boolean()], 'must be text, a whole number, true or false');
+const text = z.string().max(1000, 'may have at most 1,000 characters');
+const scalar = z.union([text, z.int(), z.boolean()], 'must be text, a whole number, true or false');
 const domain = z
   .string()
   .trim()
@@ -24,16 +26,35 @@ const domain = z
   )
   .toLowerCase();
 
+const tested = {
+  field,
+  if_present: z
+    .boolean('must be true or false')
+    .optional()
+    .describe('Also pass a request that does not have the field. One that has it, even as null, must pass the test.'),
+};
+const listOf = <Item extends z.ZodType>(item: Item, noun: string): z.ZodArray<Item> =>
+  z.array(item).min(1, `must list a ${noun}`).max(1000, `may list at most 1,000 ${noun}s`);
+
 export const conditionSchema: z.ZodType<Condition> = z.discriminatedUnion(
   'op',
   [
-    strict({ field, op: z.enum(['=', '!=']), value: scalar }),
-    strict({ field, op: z.enum(['in', 'not_in']), value: z.array(scalar).min(1, 'must list a value').max(1000) }),
-    strict({ field, op: z.enum(COMPARISONS), value: z.int('must be a whole number, written without quotes') }),
-    strict({ field, op: z.literal('starts_with'), value: z.string().min(1, 'must not be empty').max(1000) }),
-    strict({ field, op: z.literal('email_domain_in'), value: z.array(domain).min(1, 'must list a domain').max(1000) }),
+    strict({ ...tested, op: z.enum(['=', '!=']), value: scalar }),
+    strict({ ...tested, op: z.enum(['in', 'not_in']), value: listOf(scalar, 'value') }),
+    strict({ ...tested, op: z.enum(COMPARISONS), value: z.int('must be a whole number, written without quotes') }),
+    strict({ ...tested, op: z.literal('starts_with'), value: text.min(1, 'must not be empty') }),
+    strict({ ...tested, op: z.literal('email_domain_in'), value: listOf(domain, 'domain') }),
   ],
   'must be one of = != in not_in < <= > >= starts_with email_domain_in',
+);
+
+export const exceptionSchema = strict({
+  requires: name,
+  skill_id: name.optional(),
+  matches: template.optional(),
+}).refine(
+  ({ skill_id, matches }) => (skill_id === undefined) === (matches === undefined),
+  'must give both skill_id and matches, or neither',
 );
 
 const dailyTotals = z
@@ -55,9 +76,14 @@ export const termsShape = {
   limit: strict({ currency: currencyCode, under: aboveZero })
     .nullish()
     .describe("Its own figure, in the currency's ISO 4217 minor units. An edit that leaves this out keeps it."),
-  conditions: z.array(conditionSchema).max(50).nullish(),
-  per_turn: aboveZero.max(1e9).nullish(),
-  per_day: aboveZero.max(1e9).nullish(),
+  except: z
+    .array(exceptionSchema)
+    .max(200, 'may list at most 200')
+    .nullish()
+    .describe('Acts or operations that it leaves out. An edit that leaves this out keeps them.'),
+  conditions: z.array(conditionSchema).max(50, 'may have at most 50').nullish(),
+  per_turn: requestCount.nullish(),
+  per_day: requestCount.nullish(),
   sum_per_day: strict({ field, max: aboveZero }).nullish(),
   daily_totals: dailyTotals.nullish(),
   mode: z.enum(['trial', 'on'], 'must be trial or on').nullish(),
@@ -82,7 +108,12 @@ export function completeTerms(written: WrittenTerms, now: Date): Terms {
     matches: written.matches ?? null,
     max_risk: written.max_risk ?? null,
     limit: written.limit ?? null,
-    conditions: written.conditions ?? [],
+    ...(!!written.except?.length && { except: written.except }),
+    // A proxy that does not know `if_present` refuses any manifest that has it, so it is stored only if it is true.
+    conditions: (written.conditions ?? []).map(({ if_present, ...rest }) => ({
+      ...rest,
+      ...(if_present && { if_present }),
+    })),
     per_turn: written.per_turn ?? null,
     per_day: written.per_day ?? null,
     sum_per_day: written.sum_per_day ?? null,
@@ -110,6 +141,7 @@ export function completeTerms(written: WrittenTerms, now: Date): Terms {
     if (!isGiven(key))
       throw invalid(key, 'is required: a condition bounds one request, and only a cap bounds them all');
   }
+  if (terms.except && terms.selector === 'operation') throw invalid('except', 'cannot be given for a single operation');
   if (terms.limit) {
     if (terms.selector === 'risk')
       throw invalid('limit', 'is no part of the risk selector; name an act or an operation');
@@ -117,13 +149,14 @@ export function completeTerms(written: WrittenTerms, now: Date): Terms {
     if (totalled.length > 0 && !totalled.includes(terms.limit.currency))
       throw invalid('daily_totals', `must have ${terms.limit.currency}, the currency of the policy's limit`);
   }
-  for (const [index, { field: tested, op }] of terms.conditions.entries()) {
+  for (const [index, { field: barred, op }] of terms.conditions.entries()) {
     const isNegative = op === '!=' || op === 'not_in';
     if (
       isNegative &&
-      !terms.conditions.some((other) => other.field === tested && (isListing(other) || isTextTest(other)))
+      !terms.conditions.some((other) => other.field === barred && (isListing(other) || isTextTest(other)))
     ) {
-      const cause = `${op} on "${tested}" needs =, in, starts_with or email_domain_in on the same field; alone it covers every value that nobody thought of`;
+      const cause =
+        'only says what the value must not be, which would allow every value that nobody thought of. Add a condition on the same field that says what it may be';
       throw invalid(`conditions[${index}]`, cause);
     }
   }
@@ -131,11 +164,12 @@ export function completeTerms(written: WrittenTerms, now: Date): Terms {
 }
 
 /**
- * Completes the terms of an edit. Only `limit: null` removes a limit, so that a client which does not know about limits
- * cannot widen a policy.
+ * Completes the terms of an edit. It keeps a limit or exceptions that the edit does not mention, so that a client which
+ * does not know about them cannot widen a policy.
  */
 export function editedTerms(written: WrittenTerms, before: Terms, now: Date): Terms {
-  return completeTerms({ ...written, limit: written.limit === undefined ? before.limit : written.limit }, now);
+  const { limit = before.limit, except = before.except } = written;
+  return completeTerms({ ...written, limit, except }, now);
 }
 
 function expiryOf(written: string | null, now: Date): Date {

@@ -5,7 +5,8 @@ import { formatsOf } from '../../engine/matching/endpoints.js';
 import { parametersOf, parseTemplate } from '../../engine/matching/paths/template.js';
 import { isIsoCurrency } from '../../engine/money.js';
 import { type Condition, isComparison, isTextTest } from '../../engine/policies/conditions.js';
-import { type BandedGate, type Limit, selects, type Terms } from '../../engine/policies/policy.js';
+import { type BandedGate, isExcepted, type Limit, selects, type Terms } from '../../engine/policies/policy.js';
+import { actInWords, allOf, fieldInWords } from '../../engine/policies/words.js';
 import { isInBody } from '../../engine/request/fields.js';
 import { invalid } from '../responses/errors.js';
 import type { Catalog } from '../storage/catalog.js';
@@ -28,16 +29,19 @@ export function validateTerms(catalog: Catalog, terms: Terms, before?: Terms): v
   if (gates.length === 0 && terms.selector === 'operation') {
     throw invalid(
       'matches',
-      `the skill "${terms.skill_id}" has no gate ${terms.matches} that requires ${terms.requires}`,
+      `the skill "${terms.skill_id}" has no such operation among its ${actInWords(terms.requires)}`,
     );
   }
 
   const requireIn = (list: 'binds' | 'numbers', place: string, field: string): void => {
     const testable = [...new Set(gates.flatMap((gate) => gate[list]))];
     if (testable.includes(field)) return;
+    const labels = allOf([...new Set(testable.map((each) => fieldInWords(gates, each)))]) || 'nothing';
     const cause =
-      list === 'binds' ? `binds "${field}"; it could test` : `lists "${field}" in numbers; it could compare or sum`;
-    throw invalid(place, `no gate that this policy covers ${cause}: ${testable.join(', ') || 'nothing'}`, { testable });
+      list === 'binds'
+        ? 'cannot be checked in these requests. A policy can check'
+        : 'is not a number in these requests. A policy can compare or add up';
+    throw invalid(place, `${cause}: ${labels}`, { testable });
   };
   for (const [index, condition] of terms.conditions.entries()) {
     requireIn('binds', `conditions[${index}].field`, condition.field);
@@ -47,6 +51,12 @@ export function validateTerms(catalog: Catalog, terms: Terms, before?: Terms): v
       .map((gate) => typeMismatch(gate, condition));
     if (mismatches.every(Boolean)) throw invalid(`conditions[${index}].value`, mismatches[0] ?? '');
   }
+  for (const [index, exception] of (terms.except ?? []).entries()) {
+    // A misspelt exception would leave nothing out. One that was already there may outlive its operation.
+    const isKnown = catalog.skills.flatMap(gatesOf).some((gate) => isExcepted(exception, gate));
+    if (!isKnown && !before?.except?.some((each) => isDeepStrictEqual(each, exception)))
+      throw invalid(`except[${index}]`, 'no skill has such requests');
+  }
   if (terms.sum_per_day) requireIn('numbers', 'sum_per_day.field', terms.sum_per_day.field);
   for (const currency of Object.keys(terms.daily_totals))
     requireCurrency(catalog, `daily_totals.${currency}`, currency);
@@ -55,7 +65,7 @@ export function validateTerms(catalog: Catalog, terms: Terms, before?: Terms): v
 
 function requireLimit(limit: Limit, gates: Gate[]): void {
   const limited = limitedGates(gates, limit.currency);
-  if (limited.length === 0) throw invalid('limit.currency', `no gate that this policy covers moves ${limit.currency}`);
+  if (limited.length === 0) throw invalid('limit.currency', `none of these requests is in ${limit.currency}`);
   const fault = limited.map((gate) => limitFault(limit, gate)).find(Boolean);
   if (fault) throw invalid('limit.under', fault);
 }
@@ -64,21 +74,22 @@ function requireLimit(limit: Limit, gates: Gate[]): void {
 export function requireCurrency(catalog: Catalog, place: string, currency: string): void {
   const isDeclared = catalog.skills.flatMap(gatesOf).some(({ amount }) => amount?.currency === currency);
   if (!isDeclared && !isIsoCurrency(currency))
-    throw invalid(place, `${currency} is no ISO 4217 currency, and no skill uses it`);
+    throw invalid(place, `${currency} is not a known currency, and no skill uses it`);
 }
 
 function typeMismatch(gate: Gate, condition: Condition): string | undefined {
-  const { field, op, value } = condition;
+  const { field, value } = condition;
+  const label = fieldInWords([gate], field);
   const types = [value].flat().map((each) => typeof each);
   if (gate.numbers.includes(field)) {
-    if (isTextTest(condition)) return `"${field}" is a number, and ${op} tests text`;
+    if (isTextTest(condition)) return `${label} is a number, and this test is for text`;
     return types.every((type) => type === 'number')
       ? undefined
-      : `"${field}" is a number; write its value without quotes`;
+      : `${label} is a number, so the value must be a number and not text`;
   }
   const isText =
     !isInBody(field) || isAllText(formatsOf(gate)) || parametersOf(parseTemplate(gate.matches)).includes(field);
   return isText && types.some((type) => type !== 'string')
-    ? `"${field}" is text; write its value in quotes`
+    ? `${label} is always text, so the value must be text too`
     : undefined;
 }

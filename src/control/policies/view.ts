@@ -5,16 +5,18 @@ import type { Gate } from '../../engine/gate.js';
 import { money } from '../../engine/money.js';
 import { type Cap, capsOf, currencyOfMeter, type Meters } from '../../engine/policies/commitment.js';
 import { SELECTORS, type Terms } from '../../engine/policies/policy.js';
+import { actInWords, capitalised, fieldInWords, valueInWords } from '../../engine/policies/words.js';
 import { RISKS } from '../../engine/risk.js';
 import { actorView, moneyView, personView } from '../responses/views.js';
-import { type Catalog, loadCatalog } from '../storage/catalog.js';
 import { coveredGates, gateReference, referTo } from '../storage/gates.js';
 import { LAPSE_CAUSES, POLICY_STATUSES, type PolicyRow, readPolicy, statusOf } from '../storage/policies.js';
+import { loadPolicyContext, type PolicyContext } from './context.js';
+import { coverageView, viewCoverage } from './coverage.js';
 import { exposureView, viewExposure } from './exposure.js';
-import { freshCountWarnings, latelyRevoked, type Revoked } from './revoked-warnings.js';
-import { summarise, valueInWords } from './summary.js';
-import { conditionSchema } from './terms.js';
-import { warningsFor } from './warnings.js';
+import { placesOf } from './places.js';
+import { REVOKED, standingOf, standingView } from './standing.js';
+import { conditionSchema, exceptionSchema } from './terms.js';
+import { placesIfOn, warningsFor } from './warnings.js';
 
 export const termsView = z.object({
   selector: z.enum(SELECTORS),
@@ -25,6 +27,7 @@ export const termsView = z.object({
   matches: z.string().nullable(),
   max_risk: z.enum(RISKS).nullable(),
   limit: z.object({ currency: z.string(), under: z.int() }).nullish(),
+  except: z.array(exceptionSchema).optional(),
   conditions: z.array(conditionSchema),
   per_turn: z.int().nullable(),
   per_day: z.int().nullable(),
@@ -36,6 +39,7 @@ export const termsView = z.object({
 
 const usageView = z.object({
   cap: z.string().describe('per_day, sum_per_day, or daily_totals and a currency.'),
+  name: z.string().describe('What it counts, in words.'),
   max: z.int(),
   used: z.bigint(),
   used_money: moneyView.nullable(),
@@ -45,7 +49,10 @@ const usageView = z.object({
 /** The fields that a response adds to the terms. A PUT may send them back, and they are ignored. */
 export const derivedShape = {
   id: z.string(),
-  status: z.enum(POLICY_STATUSES),
+  name: z.string().describe('Made from its terms. No other policy of the workspace has the same one.'),
+  status: z.enum(POLICY_STATUSES).describe('Its own state. `standing` says what it really does.'),
+  standing: standingView,
+  coverage: coverageView.describe('Each operation that it selects, and whether anything there is in its way now.'),
   lapse_cause: z
     .enum(LAPSE_CAUSES)
     .nullable()
@@ -87,10 +94,15 @@ export function usageOf(terms: Terms, gates: Gate[], meters: Meters): z.infer<ty
     const summed = reason === 'over_sum_per_day' ? terms.sum_per_day : null;
     const show = (figure: bigint): string => {
       if (currency) return money(figure, currency).display;
-      return summed ? valueInWords(terms, gates, summed.field, figure) : String(figure);
+      return summed ? valueInWords(gates, terms.conditions, summed.field, figure) : String(figure);
     };
     return {
       cap: currency ? `daily_totals.${currency}` : reason.replace('over_', ''),
+      name: currency
+        ? `Total in ${currency}`
+        : summed
+          ? `${fieldInWords(gates, summed.field)} in total`
+          : capitalised(actInWords(terms.requires)),
       max,
       used,
       used_money: currency ? money(used, currency) : null,
@@ -102,20 +114,29 @@ export function usageOf(terms: Terms, gates: Gate[], meters: Meters): z.infer<ty
   return daily.map(usage);
 }
 
-export function viewOf(catalog: Catalog, revoked: Revoked[], row: PolicyRow): PolicyView {
+export function viewOf(context: PolicyContext, row: PolicyRow): PolicyView {
+  const { catalog } = context;
   const { id, version, terms, author, created_at, created_by, updated_at, updated_by, revoked_at, revoked_by } = row;
   const gates = coveredGates(catalog, terms).map(({ gate }) => gate);
   const accepted = new Set(row.accepted_gate_keys);
+  const status = statusOf(row);
+  // The catalog has no revoked policies.
+  const policy = catalog.policies.find((each) => each.id === id);
+  const places = policy ? placesOf(context, policy) : [];
   return {
     id,
     version,
-    status: statusOf(row),
+    name: context.nameOf(id),
+    status,
+    standing: policy ? standingOf(context, policy, status, places) : REVOKED,
+    coverage: viewCoverage(context, terms, places),
     lapse_cause: row.lapse_cause,
-    summary: summarise(terms, gates),
+    summary: context.summarise(terms),
     exposure: revoked_at ? [] : viewExposure(catalog, terms),
-    warnings: revoked_at ? [] : [...warningsFor(catalog, id, terms), ...freshCountWarnings(catalog, revoked, terms)],
+    warnings: revoked_at ? [] : warningsFor(context, id, terms, placesIfOn(context, id, terms)),
     ...terms,
     limit: terms.limit ?? null,
+    except: terms.except ?? [],
     limit_money: terms.limit ? money(terms.limit.under, terms.limit.currency) : null,
     daily_totals_money: Object.entries(terms.daily_totals).map(([currency, total]) => money(total, currency)),
     usage: usageOf(terms, gates, row.used),
@@ -133,5 +154,5 @@ export function viewOf(catalog: Catalog, revoked: Revoked[], row: PolicyRow): Po
 
 export async function showPolicy(sql: Sql, workspace: string, id: string): Promise<PolicyView> {
   const row = await readPolicy(sql, workspace, id);
-  return viewOf(await loadCatalog(sql, workspace), await latelyRevoked(sql, workspace), row);
+  return viewOf(await loadPolicyContext(sql, workspace), row);
 }

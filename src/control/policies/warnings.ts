@@ -1,119 +1,66 @@
-/** Warns the author of a policy that is valid, but approves less than it seems to. */
-import { operationOf } from '../../engine/gate.js';
-import {
-  agentsNamedBy,
-  alwaysDeletesRef,
-  appliesTo,
-  asTestedBy,
-  type BandedGate,
-  covers,
-  holdsGate,
-  inUnitsOfGate,
-  isAutomatable,
-  isBroader,
-  specificityHeldAt,
-  lowestRiskOf,
-  specificity,
-  type Terms,
-} from '../../engine/policies/policy.js';
-import { areTied } from '../../engine/policies/resolve.js';
-import { exceeds } from '../../engine/risk.js';
-import type { Catalog } from '../storage/catalog.js';
-import { selectedGates } from '../storage/gates.js';
+/** Warns the author of a policy that is valid, but would approve less than it seems to once it is on. */
+import { appliesTo, covers, inUnitsOfGate, limitAt, type Policy, type Terms } from '../../engine/policies/policy.js';
+import { asIfOn } from '../../engine/policies/replay.js';
+import { tiesWith } from '../../engine/policies/resolve.js';
+import { coveredGates, selectedGates } from '../storage/gates.js';
+import type { PolicyContext } from './context.js';
+import { reasonsAt } from './coverage.js';
+import { operationsInWords } from './names.js';
+import { type Place, placesOf } from './places.js';
+import { freshCountWarnings } from './revoked-warnings.js';
+import { NOTHING_SELECTED } from './standing.js';
 
-export function warningsFor(catalog: Catalog, id: string | null, terms: Terms): string[] {
-  const selected = selectedGates(catalog, terms);
-  if (selected.length === 0) return ['No agent that it names has a gate that it selects, so it covers nothing yet.'];
-  if (terms.effect === 'exclude') return [];
+/** These are either what the author asked for, or will pass. */
+const NO_WARNING = ['excepted', 'overridden', 'waiting', 'cap_used'];
 
-  const warnings: string[] = [];
-  const warn = (gates: BandedGate[], sentence: (names: string) => string): void => {
-    const names = gates.slice(0, 5).map(({ gate }) => operationOf(gate));
-    if (gates.length > 5) names.push(`and ${gates.length - 5} more`);
-    if (gates.length > 0) warnings.push(sentence(names.join(', ')));
-  };
-  const automatable = selected.filter(({ gate }) => isAutomatable(gate));
-  const covered = automatable.filter((banded) => covers(terms, banded)).map((banded) => asTestedBy(terms, banded));
-  const uncovered = automatable.filter((banded) => !covers(terms, banded));
-  warn(
-    selected.filter(({ gate }) => !isAutomatable(gate)),
-    (names) =>
-      `It does not cover ${names}: a gate with auto: never or an opaque body, or one that binds nothing, always takes a person.`,
+/** The places of a policy with these terms, if it were on. `id` is null for one that has not been saved. */
+export function placesIfOn(context: PolicyContext, id: string | null, terms: Terms): Place[] {
+  const saved = context.catalog.policies.find((each) => each.id === id);
+  // An edit does not accept a gate that is already waiting.
+  const accepted = selectedGates(context.catalog, terms).filter(
+    (banded) => !saved || saved.accepted.has(banded.gate.key) || !covers(saved.terms, banded),
   );
-  const isDeletion = ({ gate }: BandedGate): boolean => alwaysDeletesRef(gate) && terms.selector !== 'operation';
-  warn(
-    uncovered.filter(isDeletion),
-    (names) => `It does not cover ${names}: only a policy for that operation may delete a ref.`,
-  );
-  warn(
-    uncovered.filter((banded) => !isDeletion(banded)),
-    (names) =>
-      `It does not cover ${names}, for want of a field that it tests or sums, or of a currency that it names. ` +
-      'Once it has been on, no broader policy covers those either.',
-  );
+  return placesOf(context, asIfOn(id ?? 'unsaved', terms, accepted));
+}
+
+/** A policy that has never been on is in nobody's way yet. */
+function futureTies({ catalog, nameOf }: PolicyContext, id: string | null, terms: Terms): string[] {
+  const covered = coveredGates(catalog, terms);
+  const isInTrial = (other: Policy): boolean =>
+    other.id !== id &&
+    !other.was_on &&
+    other.terms.effect === 'include' &&
+    appliesTo(other.terms, terms.agent_id ?? '');
+  return catalog.policies.filter(isInTrial).flatMap((other) => {
+    const tied = covered.filter((banded) => tiesWith(terms, other, banded));
+    return tied.length === 0
+      ? []
+      : `It ties with “${nameOf(other.id)}” on ${operationsInWords(catalog, tied)}. Once both have been on, neither applies.`;
+  });
+}
+
+function pastFloor({ catalog }: PolicyContext, terms: Terms): string[] {
   const { limit } = terms;
-  if (limit) {
-    warn(
-      covered.filter(({ gate, bands }) => bands.low !== inUnitsOfGate(limit, gate)),
-      (names) => `Its limit is past the floor of ${names}, so it lets out only what is under that floor.`,
-    );
-  }
-  warn(
-    covered.filter((banded) => exceeds(lowestRiskOf(banded), terms.max_risk ?? 'high')),
-    (names) => `No request to ${names} can be ${terms.max_risk} risk or lower, so its max_risk lets none out.`,
-  );
+  const held = limit
+    ? coveredGates(catalog, terms).filter(({ gate }) => limitAt(terms, gate) !== inUnitsOfGate(limit, gate))
+    : [];
+  return held.length === 0
+    ? []
+    : [
+        `Its limit is higher than the skill allows for ${operationsInWords(catalog, held)}, so the skill's lower limit applies.`,
+      ];
+}
 
-  const aboveCeiling = covered.filter((banded) => exceeds(lowestRiskOf(banded), catalog.ceiling));
-  const whose =
-    catalog.ceiling === catalog.operatorCeiling ? "the operator's configuration" : "this workspace's settings";
-  const ceiling = `auto_approve_max_risk is ${catalog.ceiling} in ${whose}`;
-  warn(aboveCeiling, (names) =>
-    aboveCeiling.length === covered.length
-      ? `It has nothing to cover: ${ceiling}.`
-      : `It does not reach ${names}: ${ceiling}.`,
-  );
-
-  for (const other of catalog.policies) {
-    const agentId = terms.agent_id ?? other.terms.agent_id;
-    if (other.id === id || (agentId !== null && !appliesTo(other.terms, agentId))) continue;
-    if (other.terms.effect === 'exclude') {
-      warn(
-        selected.filter(
-          (banded) =>
-            covers(terms, banded) && (holdsGate(other, banded) || holdsGate(other, asTestedBy(terms, banded))),
-        ),
-        (names) => `The exclusion ${other.id} keeps it off ${names}${agentId === null ? '' : ` for ${agentId}`}.`,
-      );
-    } else if (areTied(terms, other.terms)) {
-      warn(
-        covered.filter(
-          (banded) => covers(other.terms, banded) || (holdsGate(other, banded) && isBroader(terms, other.terms)),
-        ),
-        (names) =>
-          `It ties with the equally specific ${other.id} on ${names}: once both have been on, neither applies.`,
-      );
-    }
-  }
-
-  const agentIds = catalog.agents.map((agent) => agent.id).filter((agentId) => appliesTo(terms, agentId));
-  for (const other of catalog.policies.filter((each) => each.id !== id)) {
-    // A policy treats alike all the agents that it does not name, so one of them stands for the rest.
-    const named = agentsNamedBy(other);
-    const tried = [
-      ...agentIds.filter((each) => named.has(each)),
-      agentIds.find((each) => !named.has(each)) ?? [],
-    ].flat();
-    const blocks = (agentId: string, banded: BandedGate): boolean =>
-      specificityHeldAt(other, agentId, banded) > specificity(terms) &&
-      !(
-        appliesTo(other.terms, agentId) &&
-        covers(other.terms, banded) &&
-        specificity(other.terms) > specificity(terms)
-      );
-    warn(
-      selected.filter((banded) => covers(terms, banded) && tried.some((agentId) => blocks(agentId, banded))),
-      (names) => `The policy ${other.id} keeps it off ${names} until that policy is revoked, so a person is asked.`,
-    );
-  }
-  return warnings;
+/** `places` must be those from `placesIfOn`. */
+export function warningsFor(context: PolicyContext, id: string | null, terms: Terms, places: Place[]): string[] {
+  if (places.length === 0) return [NOTHING_SELECTED];
+  if (terms.effect === 'exclude') return [];
+  const unexpected = places.filter(({ cause }) => cause && !NO_WARNING.includes(cause.kind));
+  const revoked = context.revoked.filter((each) => each.id !== id);
+  return [
+    ...reasonsAt(context, unexpected).map(({ why }) => why),
+    ...futureTies(context, id, terms),
+    ...pastFloor(context, terms),
+    ...freshCountWarnings(context.catalog, revoked, terms, context.nameOf),
+  ];
 }

@@ -53,8 +53,9 @@ export interface GatePolicies {
 
 export const COUNT = 'count';
 export const sumOf = (field: string): string => `sum:${field}`;
-const moneyIn = (currency: string): string => `money:${currency}`;
+export const moneyIn = (currency: string): string => `money:${currency}`;
 export const currencyOfMeter = (meter: string): string | undefined => /^money:(.*)/.exec(meter)?.[1];
+export const fieldOfMeter = (meter: string): string | undefined => /^sum:(.*)/.exec(meter)?.[1];
 
 /** A policy's caps. If `gate` is given, only the caps that its requests count towards. */
 export function capsOf(terms: Terms, gate?: Gate): Cap[] {

@@ -10,12 +10,17 @@ export const COMPARISONS = ['<', '<=', '>', '>='] as const;
 export const OPERATORS = ['=', '!=', 'in', 'not_in', ...COMPARISONS, 'starts_with', 'email_domain_in'] as const;
 
 /** Numbers are whole, and domains are in lower case. */
-export type Condition =
-  | { field: string; op: '=' | '!='; value: Scalar }
-  | { field: string; op: 'in' | 'not_in'; value: Scalar[] }
-  | { field: string; op: (typeof COMPARISONS)[number]; value: number }
-  | { field: string; op: 'starts_with'; value: string }
-  | { field: string; op: 'email_domain_in'; value: string[] };
+export type Condition = {
+  field: string;
+  /** The condition also passes if the request does not have the field at all. */
+  if_present?: boolean | undefined;
+} & (
+  | { op: '=' | '!='; value: Scalar }
+  | { op: 'in' | 'not_in'; value: Scalar[] }
+  | { op: (typeof COMPARISONS)[number]; value: number }
+  | { op: 'starts_with'; value: string }
+  | { op: 'email_domain_in'; value: string[] }
+);
 
 /**
  * Matches a bare e-mail address: no display name, comment, quotes or second address. It also rejects `%` and `!`, which
@@ -43,9 +48,12 @@ function valuesOf({ value }: Condition): string[] {
   return (Array.isArray(value) ? value : [value]).map((each) => JSON.stringify(each));
 }
 
-/** A list passes a test if every item does. A missing value fails every test, even `!=` and `not_in`. */
+/**
+ * A list passes a test if every item does. A missing field fails every test, even `!=` and `not_in`, unless the test is
+ * `if_present`. Null is never taken for missing, because it also stands for a value that was truncated.
+ */
 export function holds(condition: Condition, values: string[] | undefined): boolean {
-  return values?.every(testOf(condition)) ?? false;
+  return values?.every(testOf(condition)) ?? condition.if_present === true;
 }
 
 function testOf(condition: Condition): (json: string) => boolean {
@@ -102,17 +110,16 @@ export function firstFailure(conditions: Condition[], numbers: string[], tested:
 /** True when both list the values of one scalar field and share none, so that no request can satisfy both. */
 export function areDisjoint(first: Condition[], second: Condition[]): boolean {
   const apart = (a: Condition, b: Condition): boolean =>
-    a.field === b.field && !isList(a.field) && !valuesOf(a).some(testOf(b));
+    a.field === b.field && !isList(a.field) && !(a.if_present && b.if_present) && !valuesOf(a).some(testOf(b));
   return first.filter(isListing).some((a) => second.filter(isListing).some((b) => apart(a, b)));
 }
 
 /** Whether the conditions list a currency other than the gate's. If so, their figures are plain numbers, not money. */
 export function namesOtherCurrency(conditions: Condition[], amount: AmountDeclaration): boolean {
-  const listings = conditions.filter((each) => each.field === amount.currency_field && isListing(each));
+  // An optional test does not count: a request that passes it by naming no currency could be in any.
+  const listings = conditions.filter(
+    (each) => each.field === amount.currency_field && isListing(each) && !each.if_present,
+  );
   const own = currencyAsWritten(amount);
   return listings.length > 0 && listings.every(({ value }) => [value].flat().some((each) => each !== own));
-}
-
-export function describeCondition({ field, op, value }: Condition): string {
-  return `${field} ${op} ${JSON.stringify(value)}`;
 }

@@ -12,6 +12,13 @@ export interface Limit {
   under: number;
 }
 
+/** An act that a policy leaves out or, with `skill_id` and `matches`, one operation of that act. */
+export interface Exception {
+  requires: string;
+  skill_id?: string | undefined;
+  matches?: string | undefined;
+}
+
 /** A policy as a person wrote it. An exclusion has only a selector and an agent: its other fields are null or empty. */
 export interface Terms {
   selector: (typeof SELECTORS)[number];
@@ -23,6 +30,8 @@ export interface Terms {
   max_risk: Risk | null;
   /** Absent from terms that version 0.1.0 stored. */
   limit?: Limit | null | undefined;
+  /** Absent if there are none. */
+  except?: Exception[] | undefined;
   conditions: Condition[];
   per_turn: number | null;
   per_day: number | null;
@@ -136,6 +145,30 @@ export function isAutomatable(gate: Gate): boolean {
   return gate.auto === 'allowed' && gate.binds.length > 0 && !gate.body?.includes('opaque');
 }
 
+export function isExcepted({ requires, skill_id, matches }: Exception, gate: Gate): boolean {
+  return (
+    requires === gate.requires && (matches === undefined || (skill_id === gate.skill_id && matches === gate.matches))
+  );
+}
+
+/** Whether a field is one that the gate lists in `free`, or lies inside one. */
+export function isInFreeField({ free }: Gate, name: string): boolean {
+  return free
+    .map((each) => each.replace(/\[\*?\]$/, ''))
+    .some((parent) => name === parent || name.startsWith(`${parent}.`) || name.startsWith(`${parent}[`));
+}
+
+/**
+ * Inside a free field, a key that the gate does not list goes unseen. It could be another spelling of the tested field,
+ * so there the field's absence proves nothing.
+ */
+export function canTest(gate: Gate, condition: Condition): boolean {
+  const { field, if_present } = condition;
+  return (
+    (isComparison(condition) ? gate.numbers : gate.binds).includes(field) && !(if_present && isInFreeField(gate, field))
+  );
+}
+
 /**
  * Whether a policy covers a gate. A condition, a limit or a cap is never skipped: if the gate lacks the field or the
  * currency that it needs, the policy does not cover the gate at all.
@@ -144,9 +177,11 @@ export function covers(terms: Terms, banded: BandedGate): boolean {
   const { gate } = banded;
   if (terms.effect !== 'include' || !selects(terms, banded) || !isAutomatable(gate)) return false;
   if (alwaysDeletesRef(gate) && terms.selector !== 'operation') return false;
+  // The policy still selects a gate that it excepts, so that no broader policy takes the gate over.
+  if (terms.except?.some((each) => isExcepted(each, gate))) return false;
   const currencies = Object.keys(terms.daily_totals);
   return (
-    terms.conditions.every((each) => (isComparison(each) ? gate.numbers : gate.binds).includes(each.field)) &&
+    terms.conditions.every((each) => canTest(gate, each)) &&
     (!terms.sum_per_day || gate.numbers.includes(terms.sum_per_day.field)) &&
     (!terms.limit || terms.limit.currency === gate.amount?.currency) &&
     (!gate.amount || currencies.length === 0 || currencies.includes(gate.amount.currency))

@@ -5,7 +5,7 @@ import { BATCH_COPY, BATCH_SIZE, type Fields } from '../request/fields.js';
 import { DAY_MS } from '../time.js';
 import { addUp, type Meters, metersOf } from './commitment.js';
 import type { Delegation } from './delegation.js';
-import type { BandedGate, Policy, Terms } from './policy.js';
+import { type BandedGate, isInFreeField, type Policy, type Terms } from './policy.js';
 import { resolveGatePolicies } from './resolve.js';
 import { capObjection, verdictOf, type Objection, REASON_IN_WORDS } from './verdict.js';
 
@@ -19,6 +19,21 @@ export interface PastCall extends BandedGate {
   flagged: boolean;
 }
 
+/** A policy with these terms that is on, never expires, and has been accepted for these gates. */
+export function asIfOn(id: string, terms: Terms, accepted: BandedGate[]): Policy {
+  return {
+    id,
+    version: 0,
+    terms: terms.effect === 'include' ? { ...terms, mode: 'on', expires_at: '9999-12-31T00:00:00Z' } : terms,
+    author_id: '',
+    lapsed: false,
+    was_on: terms.effect === 'include',
+    accepted: new Set(accepted.map(({ gate }) => gate.key)),
+    held: new Set(),
+    earlier: [],
+  };
+}
+
 /**
  * Returns the policy's objection to each past call, oldest first, or undefined where it would have approved the call.
  * It assumes that the policy is on, alongside the other current policies.
@@ -27,17 +42,7 @@ export interface PastCall extends BandedGate {
  * `per_turn`. Otherwise that cap could mask a declined request which the policy would have allowed.
  */
 export function replay(id: string, terms: Terms, delegation: Delegation, past: PastCall[]): (Objection | undefined)[] {
-  const candidate: Policy = {
-    id,
-    version: 0,
-    terms: { ...terms, mode: 'on', expires_at: '9999-12-31T00:00:00Z' },
-    author_id: '',
-    lapsed: false,
-    was_on: true,
-    accepted: new Set(past.map(({ gate }) => gate.key)),
-    held: new Set(),
-    earlier: [],
-  };
+  const candidate = asIfOn(id, terms, past);
   const policies = [candidate, ...delegation.policies.filter((other) => other.id !== id)];
   const approved: { at: Date; meters: Meters }[] = [];
 
@@ -45,7 +50,7 @@ export function replay(id: string, terms: Terms, delegation: Delegation, past: P
     if (flagged) return { reason: 'rule_flagged', why: REASON_IN_WORDS.rule_flagged };
     const { live, gap } = resolveGatePolicies({ gate, bands }, agent_id, policies, delegation.ceiling);
     const own = live.filter(({ policy_id }) => policy_id === id);
-    if (own.length === 0 && !gap) return { reason: 'no_policy', why: 'a more specific policy decides this gate' };
+    if (own.length === 0 && !gap) return { reason: 'no_policy', why: 'a more specific policy decides these requests' };
 
     const facts = factsOf(gate, bands, ...splitFields(gate, values));
     const coverage = { live: own, trial: [], ...(own.length === 0 && { gap }) };
@@ -62,10 +67,7 @@ export function replay(id: string, terms: Terms, delegation: Delegation, past: P
 /**
  * Splits values into bound and undeclared by the current gate. A field that was undeclared may now be bound or free.
  */
-function splitFields({ binds, free }: Gate, values: Fields): [bound: Fields, undeclared: Fields] {
-  const parents = free.map((name) => name.replace(/\[\*?\]$/, ''));
-  const isFree = (name: string): boolean =>
-    parents.some((parent) => name === parent || name.startsWith(`${parent}.`) || name.startsWith(`${parent}[`));
-  const bound = new Map([...values].filter(([name]) => [...binds, BATCH_SIZE, BATCH_COPY].includes(name)));
-  return [bound, new Map([...values].filter(([name]) => !bound.has(name) && !isFree(name)))];
+function splitFields(gate: Gate, values: Fields): [bound: Fields, undeclared: Fields] {
+  const bound = new Map([...values].filter(([name]) => [...gate.binds, BATCH_SIZE, BATCH_COPY].includes(name)));
+  return [bound, new Map([...values].filter(([name]) => !bound.has(name) && !isInFreeField(gate, name)))];
 }

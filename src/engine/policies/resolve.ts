@@ -1,4 +1,5 @@
-/** Decides which policies apply to one agent at one gate. */
+/** Decides which policies apply to one agent at one gate, and what stands in the way of each of the others. */
+import type { AskReason } from '../refusal.js';
 import { type Ceiling, exceeds, tighter } from '../risk.js';
 import { commit, type GatePolicies } from './commitment.js';
 import { areDisjoint } from './conditions.js';
@@ -17,61 +18,103 @@ import {
   type Terms,
 } from './policy.js';
 
-/** Whether two `include` policies would tie at a gate that both cover, so that neither applies. */
-export function areTied(first: Terms, second: Terms): boolean {
-  return specificity(first) === specificity(second) && !areDisjoint(first.conditions, second.conditions);
+/** Why a policy would approve nothing at a gate, even if it were on. `by` is the policy that is in its way. */
+export type Obstacle =
+  | { kind: 'not_covered' | 'lapsed' | 'too_risky'; by?: undefined }
+  | { kind: 'displaced' | 'excluded' | 'tied'; by: Policy };
+
+/** A workspace's policies, as they stand for one agent at one gate. */
+export interface Contest {
+  /** The policies and exclusions that apply to the agent. */
+  policies: Policy[];
+  /** The exclusion that keeps every policy off the gate. */
+  exclusion: Policy | undefined;
+  /** The most specific policy that keeps broader ones off the gate. */
+  holder: Policy | undefined;
+  obstacleTo: (policy: Policy) => Obstacle | undefined;
+}
+
+/** Whether `other` stops a policy with these terms at a gate that it covers, once `other` has been on. */
+export function tiesWith(terms: Terms, other: Policy, banded: BandedGate): boolean {
+  return (
+    specificity(terms) === specificity(other.terms) &&
+    holdsGate(other, banded) &&
+    !areDisjoint(terms.conditions, other.terms.conditions) &&
+    // A policy for single e-mails and one for batches do not tie, since neither is broader than the other.
+    (covers(other.terms, banded) || isBroader(terms, other.terms))
+  );
+}
+
+/** Whether a person has switched the policy on, and accepted this gate for it. */
+export function isOnAt({ terms, accepted }: Policy, { gate }: BandedGate): boolean {
+  return terms.mode === 'on' && accepted.has(gate.key);
 }
 
 /**
- * Chooses among a workspace's policies for one agent at one gate.
- *
  * Once a policy has been on, it keeps broader policies off every gate that it selects, until a person revokes it. This
  * is so even if it has expired, lapsed or gone back to trial, and even at a gate that it cannot test. So neither the
  * passing of time nor making a policy stricter can cause more to be approved.
  */
+export function contestAt(banded: BandedGate, agentId: string, all: Policy[], ceiling: Ceiling): Contest {
+  const policies = all.filter(({ terms }) => appliesTo(terms, agentId));
+  const exclusionOf = (tested: BandedGate): Policy | undefined =>
+    policies.find((policy) => policy.terms.effect === 'exclude' && holdsGate(policy, tested));
+  const exclusion = exclusionOf(banded);
+  const holds = all
+    .map((policy) => ({ policy, rank: specificityHeldAt(policy, agentId, banded) }))
+    .filter(({ rank }) => rank >= 0)
+    .toSorted((a, b) => b.rank - a.rank);
+
+  const obstacleTo = (policy: Policy): Obstacle | undefined => {
+    const { terms } = policy;
+    if (!covers(terms, banded)) return { kind: 'not_covered' };
+    if (exclusion) return { kind: 'excluded', by: exclusion };
+    const narrower = holds.find((other) => other.policy !== policy && other.rank > specificity(terms));
+    if (narrower) return { kind: 'displaced', by: narrower.policy };
+    const tested = asTestedBy(terms, banded);
+    const ofLowRisk = exclusionOf(tested);
+    if (ofLowRisk) return { kind: 'excluded', by: ofLowRisk };
+    const rival = policies.find((other) => other !== policy && other.was_on && tiesWith(terms, other, banded));
+    if (rival) return { kind: 'tied', by: rival };
+    if (policy.lapsed) return { kind: 'lapsed' };
+    return exceeds(lowestRiskOf(tested), tighter(ceiling, terms.max_risk)) ? { kind: 'too_risky' } : undefined;
+  };
+  return { policies, exclusion, holder: holds[0]?.policy, obstacleTo };
+}
+
+/** The reason that an agent is given for each obstacle. If there are several, it gets the first. */
+const GAPS: [Obstacle['kind'], AskReason][] = [
+  ['excluded', 'excluded'],
+  ['tied', 'policy_tie'],
+  ['lapsed', 'policy_withdrawn'],
+  ['too_risky', 'over_max_risk'],
+];
+
+/** Chooses among a workspace's policies for one agent at one gate. */
 export function resolveGatePolicies(
   banded: BandedGate,
   agentId: string,
   all: Policy[],
   ceiling: Ceiling,
 ): GatePolicies {
-  const policies = all.filter(({ terms }) => appliesTo(terms, agentId));
   if (!isAutomatable(banded.gate)) return { live: [], trial: [], gap: 'never_automatic' };
-  const excludes = (tested: BandedGate): boolean =>
-    policies.some((policy) => policy.terms.effect === 'exclude' && holdsGate(policy, tested));
-  if (excludes(banded)) return { live: [], trial: [], gap: 'excluded' };
+  const { policies, exclusion, holder, obstacleTo } = contestAt(banded, agentId, all, ceiling);
+  if (exclusion) return { live: [], trial: [], gap: 'excluded' };
 
-  const holders = policies.filter((policy) => policy.was_on && holdsGate(policy, banded));
-  const holds = all
-    .map((policy) => ({ policy, rank: specificityHeldAt(policy, agentId, banded) }))
-    .filter(({ rank }) => rank >= 0)
-    .toSorted((a, b) => b.rank - a.rank);
-  const isDisplaced = (policy: Policy): boolean =>
-    holds.some((other) => other.policy !== policy && other.rank > specificity(policy.terms));
-  const contenders = policies.filter((policy) => covers(policy.terms, banded) && !isDisplaced(policy));
+  const contenders = policies
+    .map((policy) => ({ policy, obstacle: obstacleTo(policy)?.kind }))
+    .filter(({ obstacle }) => obstacle !== 'not_covered' && obstacle !== 'displaced')
+    .toSorted((a, b) => specificity(b.policy.terms) - specificity(a.policy.terms));
+  const coverage: GatePolicies = { live: [], trial: [] };
+  for (const { policy, obstacle } of contenders) {
+    const isOn = isOnAt(policy, banded);
+    if (!obstacle || (obstacle === 'too_risky' && !isOn))
+      coverage[isOn ? 'live' : 'trial'].push(commit(policy, banded, ceiling));
+  }
 
-  // A policy for single e-mails and one for batches do not tie, since neither is broader than the other.
-  const isRival = ({ terms }: Policy, other: Terms): boolean =>
-    areTied(terms, other) && (covers(other, banded) || isBroader(terms, other));
-  const isTied = (policy: Policy): boolean => holders.some((other) => other !== policy && isRival(policy, other.terms));
-  const isExcluded = ({ terms }: Policy): boolean => excludes(asTestedBy(terms, banded));
-  const isOn = (policy: Policy): boolean => policy.terms.mode === 'on' && policy.accepted.has(banded.gate.key);
-  const isTooRisky = ({ terms }: Policy): boolean =>
-    exceeds(lowestRiskOf(asTestedBy(terms, banded)), tighter(ceiling, terms.max_risk));
-
-  const eligible = contenders
-    .filter((policy) => !policy.lapsed && !isTied(policy) && !isExcluded(policy))
-    .toSorted((a, b) => specificity(b.terms) - specificity(a.terms));
-  const coverage: GatePolicies = {
-    live: eligible.filter((each) => isOn(each) && !isTooRisky(each)).map((each) => commit(each, banded, ceiling)),
-    trial: eligible.filter((each) => !isOn(each)).map((each) => commit(each, banded, ceiling)),
-  };
-
-  const placed = contenders.filter((policy) => policy.was_on);
-  if (placed.some(isExcluded)) coverage.gap = 'excluded';
-  else if (placed.some(isTied)) coverage.gap = 'policy_tie';
-  else if (placed.some((policy) => policy.lapsed)) coverage.gap = 'policy_withdrawn';
-  else if (placed.some(isTooRisky)) coverage.gap = 'over_max_risk';
-  if (holds[0] && placed.length === 0) coverage.held_by = holds[0].policy.id;
+  const placed = contenders.filter(({ policy }) => policy.was_on);
+  const gap = GAPS.find(([kind]) => placed.some(({ obstacle }) => obstacle === kind));
+  if (gap) coverage.gap = gap[1];
+  if (holder && placed.length === 0) coverage.held_by = holder.id;
   return coverage;
 }

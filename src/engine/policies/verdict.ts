@@ -4,9 +4,26 @@ import type { Gate } from '../gate.js';
 import { money, type Money } from '../money.js';
 import type { AskReason } from '../refusal.js';
 import { exceeds, highestRiskOf, isTrusted } from '../risk.js';
-import { type Commitment, type CommittedGate, type Meters, metersOf, sumOf } from './commitment.js';
-import { describeCondition, firstFailure, namesOtherCurrency } from './conditions.js';
+import {
+  type Commitment,
+  type CommittedGate,
+  currencyOfMeter,
+  fieldOfMeter,
+  type Meters,
+  metersOf,
+  sumOf,
+} from './commitment.js';
+import { firstFailure, namesOtherCurrency } from './conditions.js';
 import { riskyFlagsOf } from './flags.js';
+import {
+  conditionInWords,
+  countInWords,
+  dateInWords,
+  fieldInWords,
+  riskInWords,
+  sumInWords,
+  valueInWords,
+} from './words.js';
 
 /**
  * Why a call needs a person. `why` may contain a policy's figures, so only people see it. An agent gets only `reason`.
@@ -23,18 +40,18 @@ export type Verdict = { kind: 'policy'; commitment: Commitment } | ({ kind: 'ask
 /** A description of each reason, without any of a policy's figures. */
 export const REASON_IN_WORDS: Record<AskReason, string> = {
   no_policy: 'no policy covers it',
-  never_automatic: 'it is never approved automatically',
+  never_automatic: 'requests of this kind always need a person',
   excluded: 'it is excluded from automatic approval',
   policy_tie: 'two equally specific policies cover it, so neither applies',
   in_trial: 'the policy for it is in trial',
-  policy_withdrawn: 'the policy for it no longer stands',
-  undeclared_field: 'it carries a value that its gate does not declare',
+  policy_withdrawn: 'the policy for it has ended or changed',
+  undeclared_field: "it has a value that the service's description does not list",
   conditions_not_met: "it does not meet its policy's conditions",
   over_max_risk: 'its risk is above what may be approved automatically',
-  over_per_turn: 'its policy has reached its count for this turn',
-  over_per_day: 'its policy has reached its count for the day',
-  over_sum_per_day: "it would pass its policy's sum for the day",
-  over_daily_total: "it would pass its policy's total for the day",
+  over_per_turn: 'its policy has approved as many requests as it may in this run of the agent',
+  over_per_day: 'its policy has approved as many requests as it may in a day',
+  over_sum_per_day: 'it would take its policy over its total for a day',
+  over_daily_total: 'it would take its policy over its total for a day',
   rule_flagged: 'a spend rule flags it',
 };
 
@@ -50,7 +67,7 @@ function objectionTo(gate: Gate, facts: Facts, commitment: Commitment, now: Date
 
 function firstObjection(gate: Gate, facts: Facts, commitment: Commitment, now: Date): Objection | undefined {
   if (!(now.getTime() < Date.parse(commitment.expires_at))) {
-    return { reason: 'policy_withdrawn', why: `the policy expired at ${commitment.expires_at}` };
+    return { reason: 'policy_withdrawn', why: `the policy for it expired on ${dateInWords(commitment.expires_at)}` };
   }
   if (facts.undeclared.size > 0) return { reason: 'undeclared_field', why: REASON_IN_WORDS.undeclared_field };
 
@@ -59,7 +76,12 @@ function firstObjection(gate: Gate, facts: Facts, commitment: Commitment, now: D
 
   const meters = metersOf(gate, facts);
   const uncounted = commitment.caps.find(({ meter }) => meters[meter] === undefined);
-  return uncounted && { reason: 'conditions_not_met', why: 'its amount cannot be read, so a cap could not count it' };
+  return (
+    uncounted && {
+      reason: 'conditions_not_met',
+      why: 'its amount cannot be read, so it could not be added to the total for the day',
+    }
+  );
 }
 
 function testObjection(gate: Gate, facts: Facts, commitment: Commitment): Objection | undefined {
@@ -68,26 +90,24 @@ function testObjection(gate: Gate, facts: Facts, commitment: Commitment): Object
 
   const needTests = [...(gate.must_test ?? []).filter((name) => facts.bound.has(name)), ...riskyFlagsOf(gate, facts)];
   const untested = needTests.find((name) => !isTested(name));
-  if (untested) return unmet(`it has ${untested}, which its policy does not test`);
+  if (untested) return unmet(`it has a value for ${fieldInWords([gate], untested)}, which its policy does not check`);
   if (deletesRef(gate, facts) && !isTested('change'))
-    return unmet('it deletes a ref, and its policy does not test change');
+    return unmet('it deletes a branch or a tag, and its policy does not check for that');
 
   const { amount } = gate;
   const failed = firstFailure(commitment.conditions, gate.numbers, facts.tested);
   if (failed) {
-    const isMoney =
-      failed.field === amount?.field && Number.isInteger(failed.value) && isInOwnCurrency(amount, facts.tested);
-    const worth = isMoney ? ` (${money(Number(failed.value), amount.currency, amount.minor_units).display})` : '';
-    return unmet(`it fails the test ${describeCondition(failed)}${worth}`);
+    const missing = facts.tested.has(failed.field) ? '' : `it has no ${fieldInWords([gate], failed.field)}, and `;
+    return unmet(`${missing}its policy requires that ${conditionInWords([gate], commitment.conditions, failed)}`);
   }
   if (!amount) return undefined;
   // Many APIs read a missing amount as "all of it".
-  if (!facts.tested.has(amount.field)) return unmet(`it gives no ${amount.field}`);
+  if (!facts.tested.has(amount.field)) return unmet('it gives no amount');
 
   // The policy's author read 5000 as £50. In Kuwaiti dinars the same number is worth another sum.
   const hasFigure = isTested(amount.field) || commitment.caps.some(({ meter }) => meter === sumOf(amount.field));
   if (hasFigure && !isInOwnCurrency(amount, facts.tested) && !namesOtherCurrency(commitment.conditions, amount)) {
-    return unmet(`its policy's figures are in ${amount.currency}, and its ${amount.currency_field} is not that`);
+    return unmet(`its policy's figures are in ${amount.currency}, and it does not name that currency`);
   }
   return undefined;
 }
@@ -101,7 +121,7 @@ function riskObjection(gate: Gate, facts: Facts, { limit, max_risk }: Commitment
   const over = (why: string): Objection => ({ reason: 'over_max_risk', why });
   const what = (): string => moneyOf(gate, facts)?.display ?? 'it';
   if (limit !== undefined && gate.amount && !(isTrusted(facts.amount) && facts.amount < limit)) {
-    const figure = money(limit, gate.amount.currency, gate.amount.minor_units).display;
+    const figure = sumInWords(limit, gate.amount.currency, gate.amount.minor_units);
     return over(
       isTrusted(facts.amount)
         ? `${what()} is not under its policy's limit of ${figure}`
@@ -110,7 +130,7 @@ function riskObjection(gate: Gate, facts: Facts, { limit, max_risk }: Commitment
   }
   const risk = limit === undefined ? facts.risk : 'low';
   if (exceeds(risk, max_risk)) {
-    const bound = max_risk === 'none' ? 'nothing' : `only up to ${max_risk}`;
+    const bound = max_risk === 'none' ? 'nothing' : `only ${riskInWords(max_risk)}`;
     return over(`${what()} is ${risk} risk, and ${bound} is approved automatically`);
   }
   // If a floor is above the base risk, a huge amount in a form that cannot be trusted would get only the base risk.
@@ -124,18 +144,22 @@ function riskObjection(gate: Gate, facts: Facts, { limit, max_risk }: Commitment
 export function capObjection(
   gate: Gate,
   facts: Facts,
-  { caps, policy_id }: Commitment,
+  { caps, conditions, policy_id }: Commitment,
   used: { day: Meters; turn: number },
 ): Objection | undefined {
   const adds = metersOf(gate, facts);
   for (const { reason, meter, max } of caps) {
     const total = BigInt(reason === 'over_per_turn' ? used.turn : (used.day[meter] ?? 0)) + BigInt(adds[meter] ?? 0);
     if (total <= max) continue;
-    const currency = reason === 'over_daily_total' ? gate.amount?.currency : undefined;
-    const show = (figure: bigint | number): string => (currency ? money(figure, currency).display : String(figure));
-    const what =
-      reason === 'over_per_turn' ? "the turn's count" : `the day's ${currency ? 'total' : meter.replace(':', ' of ')}`;
-    return { reason, why: `it would bring ${what} to ${show(total)}, past the cap of ${show(max)}`, policy_id };
+    const [currency, field] = [currencyOfMeter(meter), fieldOfMeter(meter)];
+    const show = (figure: bigint | number): string => {
+      if (currency) return sumInWords(figure, currency);
+      return field ? valueInWords([gate], conditions, field, figure) : countInWords(figure, null);
+    };
+    const period = reason === 'over_per_turn' ? 'this run of the agent' : 'the last 24 hours';
+    const what = field && field !== gate.amount?.field ? `total of ${fieldInWords([gate], field)}` : 'total';
+    const why = `it would bring its policy's ${what} for ${period} to ${show(total)}, and the most allowed is ${show(max)}`;
+    return { reason, why, policy_id };
   }
   return undefined;
 }
@@ -146,7 +170,7 @@ export function trialMarks(call: CommittedGate & Facts, now: Date): string[] {
 }
 
 function heldBy(policy_id: string): Objection {
-  const why = `the policy ${policy_id} keeps broader policies off this operation, and does not let it out itself`;
+  const why = 'the most specific policy for these requests does not cover this one, and no broader policy may';
   return { reason: 'no_policy', why, policy_id };
 }
 

@@ -137,14 +137,14 @@ await t.test('bands that cannot stand are refused, naming the field, and nothing
   const medium = { ...chargeAt('medium', 'EUR', 0), risk: 'medium', floor: { high: 100 } };
   const w = await withGates(t, { ...GATES, medium });
   for (const [body, message] of [
-    [{ ...chargesOf(w), bands: { low: 500_001 } }, /bands\.low: £5,000\.01 is past the floor .* £5,000\.00/],
-    [{ currency: 'GBP', bands: { medium: 500_001 } }, /bands\.medium: .* past the floor of POST \/charges/],
-    [{ currency: 'EUR', bands: { low: 10_100 } }, /bands\.low: €101 is past the floor of POST \/medium/],
+    [{ ...chargesOf(w), bands: { low: 500_001 } }, /bands\.low: can be at most £5,000, because the skill/],
+    [{ currency: 'GBP', bands: { medium: 500_001 } }, /bands\.medium: can be at most £5,000, .* counts charges/],
+    [{ currency: 'EUR', bands: { low: 10_100 } }, /bands\.low: can be at most €100,/],
     [{ currency: 'GBP', bands: { low: 5, medium: 5 } }, /bands\.medium: must be above the low band/],
     [{ currency: 'GBP', bands: { low: 0 } }, /bands\.low: must be above zero/],
     [{ currency: 'GBP', bands: { low: 49.99 } }, /bands\.low/],
     [{ currency: 'GBP', bands: { high: 5 } }, /unknown key "high"/],
-    [{ currency: 'GPB', bands: { low: 5 } }, /currency: GPB is no ISO 4217 currency/],
+    [{ currency: 'GPB', bands: { low: 5 } }, /currency: GPB is not a known currency/],
     [{ ...chargesOf(w), matches: 'POST /medium', bands: { medium: 5 } }, /bands\.medium: .* below the risk/],
     [{ ...chargesOf(w), requires: 'archive', matches: GATES.archive.matches, bands: { low: 5 } }, /has an amount/],
     [{ ...chargesOf(w), currency: 'GBP', bands: { low: 5 } }, /give either/],
@@ -271,7 +271,7 @@ await t.test('the API writes money as money, exactly', async (t) => {
   t.strictSame(units, ['GBP 2', 'JPY 0', 'KWD 3', 'ZZZ 2']);
 
   const policy = await w.policy({ daily_totals: { GBP: 50_000 }, sum_per_day: { field: 'pence', max: 700 } });
-  t.match(policy.summary, /£7\.00 of pence a day and £500\.00 a day/);
+  t.match(policy.summary, '£7 a day and £500 a day');
   t.strictSame(policy.daily_totals_money, [{ amount: 50_000, currency: 'GBP', minor_units: 2, display: '£500.00' }]);
   await outcomes(await w.withKey(), charges(250));
   t.match(await w.records(), [{ money: { amount: 250, display: '£2.50' } }]);

@@ -41,10 +41,10 @@ await t.test('the explanation, the refusal and the approval carry the same cause
   const agent = await w.withKey();
   await agent.post('/charges', charge(4000));
   for (const [body, reason, why] of [
-    [charge(100, 'b'), 'conditions_not_met', 'account = "a"'],
+    [charge(100, 'b'), 'conditions_not_met', 'requires that Account is "a"'],
     [charge(29_000), 'over_max_risk', '£290.00 is high risk'],
-    [{ ...charge(1), to: 'x' }, 'undeclared_field', 'does not declare'],
-    [charge(2001), 'over_daily_total', '£60.01, past the cap of £60.00'],
+    [{ ...charge(1), to: 'x' }, 'undeclared_field', 'does not list'],
+    [charge(2001), 'over_daily_total', '£60.01, and the most allowed is £60'],
   ]) {
     const explained = await explain(w, body);
     const refusal = await agent.post('/charges', body);

@@ -65,7 +65,7 @@ await t.test('its evidence puts first the one charge that a person declined', as
   t.hasStrict(replay, { declined_but_would_approve: 1, would_approve: 13, would_ask: 1 });
   t.match(replay.items.slice(0, 2), [
     { approval_id: refusal.approvalIds[0], status: 'declined', note: 'Not a customer', would_auto_approve: true },
-    { would_auto_approve: false, why: "£290.00 is not under its policy's limit of £50.00" },
+    { would_auto_approve: false, why: "£290.00 is not under its policy's limit of £50" },
   ]);
 });
 

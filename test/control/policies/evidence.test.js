@@ -82,15 +82,15 @@ await t.test('each request that would still ask says why, and the proxy then dec
   const terms = { conditions, max_risk: 'low', per_day: 3, daily_totals: { GBP: 5000 } };
   const evidence = await preview(w, terms);
   t.match(evidence.replay.items.map(({ why }) => why).toReversed(), [
-    /fails the test account = "a"/,
-    /does not declare/,
+    /requires that Account is "a"/,
+    /does not list/,
     /^£290\.00 is high risk/,
-    /pence/,
+    /Amount is at least £0/,
     null,
-    /total to £80\.01, past the cap of £50\.00/,
+    /to £80\.01, and the most allowed is £50$/,
     null,
     null,
-    /count to 4, past the cap of 3/,
+    /to 4 requests, and the most allowed is 3 requests/,
   ]);
   await w.policy(terms);
   t.strictSame(
@@ -159,7 +159,7 @@ await t.test('a preview writes nothing, is checked as a write is, and matches th
   await answered(w, 'approve', charges(1, 5000));
   const unsaved = await preview(w, { max_risk: 'low', mode: 'on' });
   await t.rejects(preview(w, { per_day: null }), /400.*per_day: is required/);
-  await t.rejects(preview(w, { conditions: [{ field: 'note', op: '=', value: 'x' }] }), /400.*it could test/);
+  await t.rejects(preview(w, { conditions: [{ field: 'note', op: '=', value: 'x' }] }), /400.*A policy can check/);
   t.strictSame(await w.admin.list('/v1/approval-policies'), []);
   t.strictSame(await outcomes(await w.withKey(), charges(2)), ['no_policy']);
 

@@ -60,6 +60,6 @@ await t.test('a line is previewed under the band that it would set, and nothing 
     would_approve_money: [{ display: '£79.99' }],
     would_ask_money: [{ display: '£80.00' }],
   });
-  await t.rejects(preview({ ...line, low: 500_001 }), /400.*past the floor/);
+  await t.rejects(preview({ ...line, low: 500_001 }), /400.*can be at most £5,000/);
   t.strictSame([await w.admin.list('/v1/approval-bands'), await w.admin.list('/v1/approval-policies')], [[], []]);
 });

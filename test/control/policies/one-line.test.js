@@ -67,12 +67,12 @@ await t.test('a refused line leaves no band, no policy and no entry in the audit
   });
   const audited = await w.admin.list('/v1/audit-log');
   for (const [changes, message] of [
-    [{ low: 10_100 }, /low: £101 is past the floor of POST \/pounds/],
-    [{ low: 99 }, /low: £0\.99 is less than the unit/],
+    [{ low: 10_100 }, /low: can be at most £100,/],
+    [{ low: 99 }, /low: £0\.99 is less than the smallest amount/],
     [{ expires_at: '2001-01-01T00:00:00Z' }, /expires_at/],
     [{ agent_id: 'nobody' }, /agent_id/],
     [{ daily_total: undefined }, /daily_total/],
-    [{ currency: 'EUR' }, /requires: no agent has a "charge" in EUR/],
+    [{ currency: 'EUR' }, /requires: no agent can make charges in EUR/],
     [{ requires: 'tip' }, /low risk at any amount/],
   ]) {
     const answer = await w.admin.call('POST', ONE_LINE, Object.assign({ ...LINE, mode: 'on' }, changes));

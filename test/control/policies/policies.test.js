@@ -88,7 +88,9 @@ await t.test('a free value passes untested, and an undeclared one takes a person
 await t.test('auto: never, and a gate that binds nothing, always take a person, and the author is told', async (t) => {
   const purge = { requires: 'purge', matches: 'POST /purge', binds: [], risk: 'low' };
   const w = await countersign.workspace(t, { skills: { payments: { gates: { ...GATES, purge } } } });
-  t.match((await w.policy({ requires: 'refund' })).warnings, [/auto: never/]);
+  t.match((await w.policy({ requires: 'refund' })).warnings, [
+    'It does not cover refunds, which always need a person.',
+  ]);
   await w.policy({ requires: 'purge' });
   const agent = await w.withKey();
   t.equal((await agent.post('/charges/ch_1/refunds', { pence: 1 })).reason, 'never_automatic');
@@ -113,10 +115,7 @@ await t.test('a policy starts in trial, where it lets nothing out and marks what
   const w = await countersign.workspace(t);
   const policy = await w.policy({ mode: undefined, conditions: [test('pence', '<=', 100)] });
   t.has(policy, { status: 'trial', version: 1, warnings: [] });
-  t.match(
-    policy.summary,
-    /^In trial: would approve any charge by any agent automatically where pence is at most £1\.00/,
-  );
+  t.match(policy.summary, /^In trial: charges of up to £1 by any agent would go out by themselves/);
   const agent = await w.withKey();
   t.has(await w.approvalOf(await agent.post('/charges', CALL)), { reason: 'in_trial', would_auto_approve: policy.id });
   t.has(await w.approvalOf(await agent.post('/charges', { ...CALL, pence: 101 })), { would_auto_approve: null });
@@ -136,7 +135,7 @@ await t.test("an agent learns the reason, never a policy's figures", async (t) =
   await w.policy({ conditions: [test('pence', '<=', 987_654)] });
   const held = await (await w.withKey()).post('/charges', { ...CALL, pence: 999_999 });
   t.notMatch(held.text.replaceAll(held.approvalIds[0], ''), /987654|9,876/);
-  t.match((await w.approvalOf(held)).why, /987654/);
+  t.match((await w.approvalOf(held)).why, '£9,876.54');
 });
 
 await t.test(
@@ -147,7 +146,7 @@ await t.test(
     t.teardown(() => (settings.auto_approve_max_risk = 'high'));
     delete settings.auto_approve_max_risk;
     await countersign.reload();
-    t.match((await w.policy()).warnings, [/nothing to cover: auto_approve_max_risk is none in the operator's/]);
+    t.match((await w.policy()).warnings, [/whoever runs Countersign has switched auto-approval off/]);
     const sample = async () => outcomes(await w.inTurn(), withPence(4999, 5000, 20_000));
     t.strictSame(await sample(), ['over_max_risk', 'over_max_risk', 'over_max_risk']);
 
@@ -189,20 +188,20 @@ await t.test(
     const w = await countersign.workspace(t);
     const base = { selector: 'act', requires: 'charge', per_turn: 1, per_day: 1 };
     for (const [terms, message] of [
-      [{ conditions: [test('account', '!=', 'x')] }, /conditions\[0\]: != on "account" needs/],
+      [{ conditions: [test('account', '!=', 'x')] }, /conditions\[0\]: only says what the value must not be/],
       [
         { conditions: [test('pence', '=', 1), test('account', 'not_in', ['x'])] },
-        /conditions\[1\]: not_in on "account"/,
+        /conditions\[1\]: only says what the value must not be/,
       ],
-      [{ conditions: [test('account', '<', 5)] }, /lists "account" in numbers; it could compare or sum: pence/],
-      [{ conditions: [test('note', '=', 'spam')] }, /binds "note"; it could test: account, pence/],
+      [{ conditions: [test('account', '<', 5)] }, /is not a number .* compare or add up: Amount$/],
+      [{ conditions: [test('note', '=', 'spam')] }, /cannot be checked .* can check: Account and Amount$/],
       [{ conditions: [test('pence', '<', '5')] }, /conditions\[0\]\.value/],
       [{ conditions: [test('pence', '<', 5.5)] }, /conditions\[0\]\.value/],
       [{ conditions: [test('pence', '<', 1e19)] }, /conditions\[0\]\.value/],
-      [{ conditions: [test('pence', '=', '5')] }, /"pence" is a number/],
+      [{ conditions: [test('pence', '=', '5')] }, /Amount is a number/],
       [{ conditions: [test('account', 'in', [])] }, /conditions\[0\]\.value/],
       [{ conditions: [test('account', '~', 'x')] }, /conditions\[0\]\.op/],
-      [{ requires: 'archive', conditions: [test('id', '=', 5)] }, /"id" is text/],
+      [{ requires: 'archive', conditions: [test('id', '=', 5)] }, /Id is always text/],
       [{ per_turn: undefined }, /per_turn: is required/],
       [{ per_day: null }, /per_day: is required/],
       [{ per_day: 0 }, /per_day: must be above zero/],

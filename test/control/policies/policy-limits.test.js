@@ -15,7 +15,7 @@ await t.test("one agent's line changes nothing for another, in trial, on or revo
   await w.policy({ agent_id: 'billing', max_risk: 'low' });
   const [billing, support] = [await w.withKey(), await w.withKey('support')];
   const policy = await line(w, { agent_id: 'support' });
-  t.match(policy, { summary: 'under £4,000.00', limit_money: { display: '£4,000.00' } });
+  t.match(policy, { summary: 'under £4,000 by', limit_money: { display: '£4,000.00' } });
 
   for (const step of [() => undefined, () => w.edit(policy, { mode: 'on' }), () => w.revoke(policy)]) {
     await step();
@@ -50,13 +50,13 @@ await t.test(
 
 await t.test('a limit passes no floor, ceiling or exclusion', async (t) => {
   const w = await withGate(t, CHARGE);
-  await t.rejects(w.policy(under(500_001)), /limit.under: £5,000.01 is past the floor/);
+  await t.rejects(w.policy(under(500_001)), /limit.under: can be at most £5,000,/);
   const policy = await w.policy(under(400_000));
   const agent = await w.withKey();
 
   countersign.files.skills[w.skillIds.payments].gates = { gate: { ...CHARGE, floor: { high: 30_000 } } };
   await countersign.reload();
-  t.match((await w.admin.post(`${POLICIES}/${policy.id}/accept`, {})).warnings, [/past the floor/]);
+  t.match((await w.admin.post(`${POLICIES}/${policy.id}/accept`, {})).warnings, [/higher than the skill allows/]);
   t.strictSame(await outcomes(await w.withKey(), charges(30_000, 29_999)), ['over_max_risk', 'sent']);
 
   await w.admin.put('/v1/settings', { auto_approve_max_risk: 'none' });
@@ -116,7 +116,7 @@ await t.test("the preview and the answer say when a revoked policy's total is le
   await outcomes(await w.withKey(), charges(1000, 250));
   await w.revoke(old);
 
-  const warning = new RegExp(`${old.id} let out 2 requests for £12.50 .* starts at zero`);
+  const warning = new RegExp(`“${old.name}” approved 2 requests for £12.50 .* starts at zero`);
   const whole = { selector: 'act', requires: 'charge', per_turn: 1, per_day: 1 };
   t.match((await w.admin.post(`${POLICIES}/one-line/preview`, { ...LINE, ...terms })).warnings, [warning]);
   t.match((await w.admin.post(`${POLICIES}/preview`, whole)).warnings, [warning]);

@@ -22,8 +22,13 @@ await t.test('a narrow policy holds the gates of its act that it cannot test', a
   const batches = ['a@example.org', 'a@example.com'].map((to) => ({ mails: [{ to: [to] }] }));
 
   t.strictSame(await outcomes(agent, batches, '/batch'), ['no_policy', 'no_policy']);
-  t.match((await w.approvalOf(await agent.post('/batch', batches[0]))).why, narrow.id);
-  t.match((await w.admin.get(pathOf(broad))).warnings, [new RegExp(`${narrow.id} keeps it off POST /batch`)]);
+  t.match(
+    (await w.approvalOf(await agent.post('/batch', batches[0]))).why,
+    'the most specific policy for these requests',
+  );
+  t.match((await w.admin.get(pathOf(broad))).warnings, [
+    `“${narrow.name}” sends requests to mail (Many in ${w.skillIds.payments}) to a person`,
+  ]);
 
   const equal = await w.policy({ requires: 'mail' });
   t.strictSame(await outcomes(agent, batches, '/batch'), ['policy_tie', 'policy_tie']);
@@ -59,7 +64,7 @@ await t.test('a stricter band ends no exclusion', async (t) => {
 await t.test('a policy for pushes deletes no ref through a DELETE operation', async (t) => {
   const matches = 'DELETE /refs/{ref}';
   const w = await withGates(t, { remove: { requires: 'push', matches, binds: ['ref'], risk: 'medium' } });
-  t.match((await w.policy({ requires: 'push' })).warnings, [/only a policy for that operation/]);
+  t.match((await w.policy({ requires: 'push' })).warnings, [/only a policy for that one operation/]);
   const agent = await w.withKey();
   t.equal((await agent.send('DELETE', '/refs/old')).code, 'approval_required');
   await w.policy({ selector: 'operation', skill_id: w.skillIds.payments, requires: 'push', matches });

@@ -51,7 +51,7 @@ await t.test('one that tests anything but bound fields is refused with the field
   for (const field of ['classified_as_spam', 'note']) {
     const { status, json } = await propose({ conditions: [{ field, op: '=', value: true }] });
     t.equal(status, 400);
-    t.match(json.message, `binds "${field}"; it could test: account, pence`);
+    t.match(json.message, 'A policy can check: Account and Amount');
     t.strictSame(json.error.testable, ['account', 'pence']);
   }
   t.strictSame(await w.admin.list('/v1/policy-proposals'), []);

@@ -74,7 +74,7 @@ await t.test('an exclusion wins however broad it is, and ends only when it is re
   for (const selector of [upTo('low'), {}, operation(w)]) {
     const exclusion = await w.policy({ ...selector, effect: 'exclude' });
     t.equal(await charge(agent), 'excluded', exclusion.summary);
-    t.match((await w.admin.get(`/v1/approval-policies/${policy.id}`)).warnings, [new RegExp(exclusion.id)]);
+    t.match((await w.admin.get(`/v1/approval-policies/${policy.id}`)).warnings, [`The exclusion “${exclusion.name}”`]);
     await w.revoke(exclusion);
   }
   t.strictSame(w.sent(), []);
@@ -153,7 +153,7 @@ await t.test('of two equally specific policies neither applies, and the second a
   ]) {
     const [first, second] = [await w.policy(one), await w.policy(two)];
     t.strictSame(first.warnings, []);
-    t.match(second.warnings, [new RegExp(`ties with the equally specific ${first.id}`)]);
+    t.match(second.warnings, [`It ties with “${first.name}”`]);
     t.equal(await charge(agent), 'policy_tie', second.summary);
     await w.revoke(first);
     await w.revoke(second);
@@ -232,7 +232,7 @@ await t.test('a test or a sum is never skipped for a gate that lacks its field',
     [{ sum_per_day: { field: 'id', max: 5 } }, ['sent', 'no_policy', 'no_policy']],
   ]) {
     const policy = await w.policy(Object.assign(upTo('low'), terms));
-    t.match(policy.warnings, [/does not cover POST \/free/]);
+    t.match(policy.warnings, [/does not cover requests to free/]);
     t.strictSame(await tryActs(agent, 'count', 'text', 'free'), expected, policy.summary);
     await w.revoke(policy);
   }
@@ -337,7 +337,7 @@ await t.test('the ceiling holds each request by its own risk, and the warning na
   await w.admin.put('/v1/settings', { auto_approve_max_risk: 'low' });
   const policy = await w.policy(upTo('high'));
   t.strictSame(policy.warnings, [
-    "It does not reach POST /move: auto_approve_max_risk is low in this workspace's settings.",
+    'It does not approve requests to move: this workspace lets policies approve only low risk.',
   ]);
   const agent = await w.withKey();
   t.strictSame(await outcomes(agent, charges(4999, 5000)), ['sent', 'over_max_risk']);
@@ -345,7 +345,7 @@ await t.test('the ceiling holds each request by its own risk, and the warning na
 
   await w.admin.put('/v1/approval-bands', { currency: 'GBP', bands: { medium: 20_000 } });
   t.match((await w.admin.get(`/v1/approval-policies/${policy.id}`)).warnings, [
-    /nothing to cover: auto_approve_max_risk/,
+    /does not approve charges and requests to move: this workspace/,
   ]);
   t.equal(await charge(agent), 'over_max_risk');
   t.strictSame(penceSent(w), [4999]);

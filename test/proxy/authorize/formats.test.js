@@ -97,7 +97,7 @@ await t.test("mail to one's own domain goes while a hidden copy waits, and a bat
     per_day: 4,
     conditions: [is('[].to[]', 'email_domain_in', ['Example.com'])],
   });
-  t.match(policy.summary, 'each of [].to[] is an address at "example.com"');
+  t.match(policy.summary, 'every To in a batch is an address at example.com');
 
   const own = { to: 'a@example.com', subject: 'Hello' };
   const bodies = [
@@ -209,7 +209,7 @@ await t.test('a test of text is refused where it could never hold', async (t) =>
   const w = await workspaceWith(t, refundTool);
   const refuses = (condition, message) =>
     t.rejects(w.policy({ requires: 'refund', conditions: [condition] }), { message });
-  await refuses(is('params.arguments.value', 'starts_with', '1'), /is a number, and starts_with tests text/);
+  await refuses(is('params.arguments.value', 'starts_with', '1'), /is a number, and this test is for text/);
   await refuses(is('params.arguments.payee', 'starts_with', ''), /must not be empty/);
   await refuses(is('params.arguments.payee', 'email_domain_in', ['@example.com']), /must be a domain/);
 });

@@ -1,0 +1,66 @@
+/** What a policy says about itself, and why a request was held, in the words that a person would use. */
+import t from 'tap';
+import { startCountersign } from '../../support/countersign.js';
+import { CHARGE } from '../../support/skills.js';
+
+const countersign = await startCountersign(t);
+const REFUND = { ...CHARGE, requires: 'refund', matches: 'POST /refunds', show: { account: 'Customer' } };
+const withGates = (t, gates) => countersign.workspace(t, { skills: { payments: { gates } }, agents: { support: {} } });
+
+await t.test('a policy reads as it would be said, and its cap per turn is per hour only if that is true', async (t) => {
+  const w = await withGates(t, { refund: REFUND });
+  await w.withKey('support');
+  const line = { requires: 'refund', currency: 'GBP', low: 2000, daily_total: 20_000, agent_id: 'support', mode: 'on' };
+  const policy = await w.admin.post('/v1/approval-policies/one-line', { ...line, per_turn: 10, per_day: 50 });
+  t.equal(policy.name, 'Refunds under £20 by support');
+  t.match(
+    policy.summary,
+    /^Refunds under £20 by support go out by themselves, up to 10 refunds an hour, 50 refunds a day and £200 a day, until \d+ \w+ \d{4}\.$/,
+  );
+
+  const summary = async () => (await w.admin.get(`/v1/approval-policies/${policy.id}`)).summary;
+  await w.withKey('support');
+  t.match(await summary(), 'up to 10 refunds an hour for each agent key,');
+  await w.inTurn({ agent_id: 'support' });
+  t.match(await summary(), 'up to 10 refunds in one run of the agent,');
+});
+
+await t.test(
+  "a field goes by the skill's label in the summary, the approval, the explanation and the replay",
+  async (t) => {
+    const w = await withGates(t, { refund: REFUND });
+    const policy = await w.policy({ requires: 'refund', conditions: [{ field: 'account', op: '=', value: 'a' }] });
+    t.match(policy.summary, 'when Customer is "a"');
+
+    const why = 'its policy requires that Customer is "a"';
+    const body = { account: 'b', pence: 4100 };
+    t.equal((await w.approvalOf(await (await w.withKey()).post('/refunds', body))).why, why);
+    const request = {
+      agent_id: 'billing',
+      method: 'POST',
+      url: `${w.upstream.url}/refunds`,
+      body: JSON.stringify(body),
+    };
+    const headers = { 'content-type': 'application/json' };
+    t.equal((await w.admin.post('/v1/explain', { ...request, headers })).why, why);
+    const { replay } = await w.admin.get(`/v1/approval-policies/${policy.id}/evidence`);
+    t.hasStrict(replay.items, [{ why, labels: { account: 'Customer' }, money: { display: '£41.00' } }]);
+  },
+);
+
+await t.test('no two policies, and no two rows of bands, have the same name', async (t) => {
+  const w = await withGates(t, { charge: CHARGE, 'late-fee': { ...CHARGE, matches: 'POST /fees' }, refund: REFUND });
+  const skill_id = w.skillIds.payments;
+  const first = await w.policy();
+  await w.revoke(first);
+  const others = [await w.policy(), await w.policy({ selector: 'operation', skill_id, matches: 'POST /fees' })];
+  t.strictSame(
+    [first, ...others].map(({ name }) => name),
+    ['Charges', 'Charges, no. 2', `Charges (only Late fee in ${skill_id})`],
+  );
+  t.strictSame((await w.admin.get('/v1/approval-bands')).operations.map(({ name }) => name).toSorted(), [
+    `Charges in GBP (Charge in ${skill_id})`,
+    `Charges in GBP (Late fee in ${skill_id})`,
+    'Refunds in GBP',
+  ]);
+});

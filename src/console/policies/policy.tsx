@@ -38,7 +38,11 @@ export function PolicyPage(): ReactNode {
   const { version, usage, waiting } = loading.data ?? {};
   const state = version && JSON.stringify([version, usage, waiting]);
   const [refetchEvidence, refetchChoices] = [evidence.refetch, choices.refetch];
-  useEffect(() => void (state && [refetchEvidence(), refetchChoices()]), [state, refetchEvidence, refetchChoices]);
+  useEffect(() => {
+    if (!state) return;
+    refetchEvidence();
+    refetchChoices();
+  }, [state, refetchEvidence, refetchChoices]);
   return (
     <Page title={loading.data?.name ?? 'Policy'} back={BACK} narrow>
       <Loaded from={loading}>

@@ -1,8 +1,8 @@
 /** Finds what a workspace's skills call their operations and fields. A manifest has none of these words. */
 import type { Sql } from '../../db/database.js';
 import type { Call } from '../../engine/calls/call.js';
-import { labelOf } from '../../engine/deciding-fields.js';
 import type { Gate } from '../../engine/gate.js';
+import { labelOf } from '../../engine/labels.js';
 import type { BandedGate } from '../../engine/policies/policy.js';
 import { actInWords, allOf } from '../../engine/policies/words.js';
 import { type Catalog, loadCatalog } from '../storage/catalog.js';

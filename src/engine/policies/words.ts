@@ -1,7 +1,7 @@
 /** Puts the parts of a policy into everyday words: its acts, fields, figures and conditions. */
 import { isNoun } from '../acts.js';
-import { labelOf } from '../deciding-fields.js';
 import type { Gate } from '../gate.js';
+import { labelOf } from '../labels.js';
 import { money } from '../money.js';
 import { isList } from '../request/fields.js';
 import type { Risk } from '../risk.js';

@@ -17,7 +17,7 @@ await t.test('an act is made plural only if it is a noun', async (t) => {
 await t.test('money drops its pence only if it has none', async (t) => {
   t.strictSame(
     [sumInWords(2000, 'GBP'), sumInWords(1250, 'GBP'), sumInWords(1000, 'JPY')],
-    ['£20', '£12.50', 'JP¥1,000'],
+    ['£20', '£12.50', '¥1,000'],
   );
 });
 

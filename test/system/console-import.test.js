@@ -75,3 +75,52 @@ await t.test('the wizard publishes only what a person confirmed, and keeps it ne
   await button(page, 'Cancel').click();
   t.has(await w.admin.get('/v1/skills/shop'), { version }, 'a name in use replaces nothing without asking');
 });
+
+await t.test('the wizard sets what an approver sees first, and a later edit keeps it', needsBrowser(), async (t) => {
+  const countersign = await startCountersign(t);
+  const [{ open }, w] = [await startBrowser(t, countersign), await countersign.workspace(t)];
+  const refund = async () => {
+    const { show, payee } = (await w.admin.get('/v1/skills/shop')).operations.find(
+      ({ file }) => file === 'create-refund.md',
+    ).gate;
+    return { show, payee };
+  };
+  const document = shop();
+  document.paths['/refunds'].post.description = 'Gives **all** of it back. See [the terms](https://example.com).';
+  const page = await open(t, w, '/skills/+import');
+  await page.getByLabel('Name of the skill').fill('shop');
+  await suggestFrom(page, JSON.stringify(document));
+  await button(page, 'Edit POST /refunds').click();
+  await page.getByLabel('note', { exact: true }).selectOption('Shown and recorded');
+  await page.getByLabel('Label for order').fill('Order number');
+  await page.getByLabel('Label for note').fill('Order number');
+  await page.getByRole('checkbox', { name: 'order', exact: true }).check();
+  await button(page, 'Keep these changes').click();
+  await shows(t, page.getByRole('alert'), 'Label for note: "Order number" is already the label of "order"');
+  await checkPage(t, page, 'import-labels');
+  await page.getByLabel('Label for note').fill('Reason');
+  await button(page, 'Keep these changes').click();
+  await shows(t, page, 'Shown first: Order number, Reason');
+  await button(page, 'Publish shop').click();
+
+  const operation = page.getByRole('listitem').filter({ hasText: 'POST /refunds' });
+  await shows(t, operation, /The approver sees first\s*Order number, Reason\s*Payee\s*Order number/);
+  await shows(t, operation, 'Gives all of it back. See the terms.');
+  t.equal(await operation.getByRole('link').count(), 0);
+  await checkPage(t, page, 'skill-labels');
+  const [order, note] = [
+    { field: 'order', label: 'Order number' },
+    { field: 'note', label: 'Reason' },
+  ];
+  t.strictSame(await refund(), { show: [order, note], payee: ['order'] });
+
+  await page.getByRole('link', { name: 'Import a newer document' }).click();
+  await suggestFrom(page, JSON.stringify(document));
+  await button(page, 'Edit POST /refunds').click();
+  await page.getByRole('combobox', { name: 'note', exact: true }).selectOption('Ignored');
+  await button(page, 'Keep these changes').click();
+  await shows(t, page, 'Ignored: note');
+  await confirm(page, 'Publish shop', 'Replace the skill');
+  await page.getByRole('heading', { name: 'shop', exact: true }).waitFor();
+  t.strictSame(await refund(), { show: [order], payee: ['order'] }, 'only the ignored field loses its label');
+});

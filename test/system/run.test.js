@@ -77,7 +77,7 @@ await t.test('a write that no skill lists is described alike to the user, the ag
   const w = await countersign.workspace(t, { skills: { payments: { unlisted: 'ask' } } });
   const command = ['curl', '--silent', '--data', 'a=1', `${w.upstream.url}/other`];
   const { stdout, stderr } = await behindRun(t, countersign, w, command);
-  const what = `a write to ${w.upstream.host} that the skill payments-${w.id} does not list`;
+  const what = `a write to ${w.upstream.host} that the skill payments-${w.name} does not list`;
   t.match(stderr, `countersign: ${what} waits for approval: `);
   t.match(JSON.parse(stdout).message, `Not sent: ${what} needs a person's approval`);
   t.match(await w.admin.list('/v1/queue'), [{ title: `billing: ${what}` }]);

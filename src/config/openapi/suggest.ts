@@ -12,7 +12,11 @@ import { rolesOf } from './field-roles.js';
 import { shortList } from './text.js';
 
 /** An `approval` block as it is written in a file, with default values left out. */
-export type Approval = Pick<Declaration, 'requires' | 'matches' | 'binds'> & Partial<Declaration>;
+export type Approval = Pick<Declaration, 'requires' | 'matches' | 'binds'> &
+  Partial<Omit<Declaration, 'show' | 'payee'>> & {
+    show?: Record<string, string> | undefined;
+    payee?: string | string[] | undefined;
+  };
 
 export interface Suggestion {
   key: string;

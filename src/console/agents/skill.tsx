@@ -5,6 +5,7 @@ import { at } from '../api/client.js';
 import { useGet } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
 import { Badge, RiskBadge } from '../components/badge.js';
+import { Description } from '../components/description.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Empty, Page } from '../components/page.js';
 import { Term } from '../components/term.js';
@@ -32,9 +33,10 @@ export function SkillPage(): ReactNode {
   return (
     <Page title={id} lead={description} back={['/skills', 'Skills']} actions={edit} narrow>
       <Loaded from={loading}>
-        {({ hosts, source, published_at, published_by, operations }) => (
+        {({ prose, hosts, source, published_at, published_by, operations }) => (
           <>
             <Card title="About">
+              {prose && <Description markdown={prose} />}
               <Facts
                 of={{
                   Hosts: hosts.join(', '),
@@ -69,7 +71,11 @@ export function SkillPage(): ReactNode {
   );
 }
 
-function Operation({ file, prose, gate }: Skill['operations'][number]): ReactNode {
+function listed(labels: string[]): ReactNode {
+  return labels.length > 0 && <Untrusted text={labels.join(', ')} />;
+}
+
+function Operation({ file, prose, gate, shown_first, payee }: Skill['operations'][number]): ReactNode {
   return (
     <li className="stack tight">
       <div className="spread">
@@ -88,10 +94,12 @@ function Operation({ file, prose, gate }: Skill['operations'][number]): ReactNod
               .map(([field, value]) => `${field} is ${value}`)
               .join(' and '),
           Body: gate?.body?.join(' or '),
-          'The approver sees': gate && (gate.binds.join(', ') || 'The path'),
+          'The approver sees first': listed(shown_first),
+          Payee: listed(payee),
+          'Shown and recorded': gate && (gate.binds.join(', ') || 'The path'),
           'Never looked at': gate?.free.join(', ') || null,
           Amount: gate?.amount && `${gate.amount.field}, in ${gate.amount.currency}`,
-          'What it does': prose ? <span className="prose">{prose}</span> : null,
+          'What it does': prose ? <Description markdown={prose} /> : null,
         }}
       />
     </li>

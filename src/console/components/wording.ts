@@ -20,7 +20,7 @@ export function capitalised(text: string): string {
 }
 
 export function inWords(name: string): string {
-  return name.replaceAll('_', ' ');
+  return name.replaceAll(/[-_]/g, ' ');
 }
 
 export function counted(count: number, noun: string): string {

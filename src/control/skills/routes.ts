@@ -4,6 +4,7 @@ import { Faults } from '../../config/errors.js';
 import { strict } from '../../config/value-schemas.js';
 import { parseSkill } from '../../config/skills/skill.js';
 import type { Sql } from '../../db/database.js';
+import { decidingFieldsOf, labelOf, payeeFieldsOf } from '../../engine/deciding-fields.js';
 import { type Gate, gatesOf, type Skill } from '../../engine/gate.js';
 import { READ_AGENTS } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
@@ -39,7 +40,13 @@ export const skillDetail = skillView.extend({
   ...versionView.shape,
   prose: z.string(),
   operations: z.array(
-    z.object({ file: z.string(), prose: z.string(), gate: z.custom<Gate>().meta({ type: 'object' }).nullable() }),
+    z.object({
+      file: z.string(),
+      prose: z.string(),
+      gate: z.custom<Gate>().meta({ type: 'object' }).nullable(),
+      shown_first: z.array(z.string()).describe("The labels of the fields in a request's row in the queue."),
+      payee: z.array(z.string()).describe('The labels of the fields that say who is paid or written to.'),
+    }),
   ),
   files: written.shape.files.nullable().describe("Null for the operator's skills."),
   imported: z.boolean().describe('Whether it came from an OpenAPI document, and so can take a newer one.'),
@@ -56,6 +63,13 @@ function skillIn(catalog: Catalog, id: string): CatalogSkill {
   return found(skill, 'skill');
 }
 
+function labelsOf(gate: Gate | null, fieldsOf: (gate: Gate) => string[]): string[] {
+  if (!gate) return [];
+  return fieldsOf(gate)
+    .filter((field) => gate.binds.includes(field))
+    .map((field) => labelOf(gate, field));
+}
+
 async function showSkill(
   sql: Sql,
   workspace: string,
@@ -69,7 +83,11 @@ async function showSkill(
     ...viewOf({ ...content, source: current.source }),
     ...published,
     prose: content.prose,
-    operations: content.operations,
+    operations: content.operations.map((operation) => ({
+      ...operation,
+      shown_first: labelsOf(operation.gate, decidingFieldsOf),
+      payee: labelsOf(operation.gate, payeeFieldsOf),
+    })),
     imported: current.source === 'workspace' && (await isImported(sql, workspace, id)),
   };
 }

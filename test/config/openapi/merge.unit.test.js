@@ -49,6 +49,17 @@ await t.test('edits, comments and prose stay, while the rest follows the documen
   ]);
 });
 
+await t.test('the labels and the payee that a person chose outlast a changed document', async (t) => {
+  const choose = replace(REFUND, '  free: [note]', '  free: [note]\n  show: { order: Order number }\n  payee: order');
+  const chosen = { show: [{ field: 'order', label: 'Order number' }], payee: ['order'] };
+  const grown = await again(choose, (_, properties) => Object.assign(properties, { store: TEXT }));
+  t.has(grown.gate('POST /refunds'), { ...chosen, binds: ['order', 'amount_pence', 'store'] });
+
+  const shrunk = await again(choose, (_, properties) => Object.assign(properties, { order: undefined }));
+  t.has(shrunk.gate('POST /refunds'), chosen);
+  t.match(shrunk.details, [/kept as it was.*"order" must also be in binds/]);
+});
+
 await t.test('a new operation is added, and one that is gone keeps its gate and is listed once', async (t) => {
   const next = await again(nothing, (paths) => {
     delete paths['/products/{id}'].delete;

@@ -9,11 +9,21 @@ export function choosableFields({ fields, approval }: Operation): string[] {
   return fields.filter((field) => !approval.matches.replace('*}', '}').includes(`{${field}}`));
 }
 
+/** Returns the fields that are bound once the user has chosen these. */
+export function bindsWith(operation: Operation, chosen: string[]): string[] {
+  const fields = choosableFields(operation);
+  return [...operation.approval.binds.filter((field) => !fields.includes(field)), ...chosen];
+}
+
+export function payeeOf({ payee = [] }: Approval): string[] {
+  return [payee].flat();
+}
+
 export function approvalIn(form: FormData, operation: Operation): Approval {
   const { approval } = operation;
   const fields = choosableFields(operation);
   const having = (role: string): string[] => fields.filter((_, index) => textIn(form, `role-${index}`) === role);
-  const binds = [...approval.binds.filter((field) => !fields.includes(field)), ...having('bound')];
+  const binds = bindsWith(operation, having('bound'));
   const free = having('free');
 
   const { amount, bands } = moneyIn(form, binds);
@@ -30,6 +40,27 @@ export function approvalIn(form: FormData, operation: Operation): Approval {
     amount,
     bands,
     floor: amount && approval.floor,
+    ...queueFieldsIn(form, approval, binds),
+  };
+}
+
+/** The API's name for a field's label, under which it reports the mistakes in it. */
+export function labelName(field: string): string {
+  return /^[\w$]+$/.test(field) ? `show.${field}` : `show[${JSON.stringify(field)}]`;
+}
+
+function queueFieldsIn(form: FormData, approval: Approval, binds: string[]): Pick<Approval, 'show' | 'payee'> {
+  // The order of `show` is the order in the queue, so fields that already had a label keep their places.
+  const ordered = new Set([...Object.keys(approval.show ?? {}), ...binds]);
+  const labels = [...ordered].map((field) => [field, textIn(form, labelName(field)).trim()] as const);
+  const show = labels.filter(([, label]) => label !== '');
+
+  const payee = form.getAll('payee') as string[];
+  // An empty list says that there is no payee. Without a list, the payee is guessed.
+  const hasNone = approval.payee?.length === 0;
+  return {
+    show: show.length > 0 ? Object.fromEntries(show) : undefined,
+    payee: payee.length > 0 || hasNone ? payee : undefined,
   };
 }
 

@@ -7,8 +7,9 @@ import { Form } from '../../components/form.js';
 import { Notice } from '../../components/page.js';
 import { Untrusted } from '../../components/untrusted.js';
 import { toWhole } from '../../components/whole-units.js';
-import { approvalIn, choosableFields } from './approval.js';
+import { approvalIn, bindsWith, choosableFields } from './approval.js';
 import { type Approval, isWrite, type Operation } from './draft.js';
+import { QueueFields } from './queue-fields.js';
 
 const RISKS: Option[] = [
   ['high', 'High'],
@@ -61,7 +62,7 @@ export function GateForm({ operation, onClose }: GateFormProps): ReactNode {
             hint="No policy can cover it."
             defaultChecked={approval.auto === 'never'}
           />
-          <Roles {...operation} />
+          <Fields {...operation} />
           <Amount {...operation} />
         </>
       )}
@@ -75,28 +76,39 @@ export function GateForm({ operation, onClose }: GateFormProps): ReactNode {
   );
 }
 
-function Roles(operation: Operation): ReactNode {
-  const { binds, free = [] } = operation.approval;
+function Fields(operation: Operation): ReactNode {
+  const { approval } = operation;
   const fields = choosableFields(operation);
-  if (fields.length === 0) return null;
+  const [roles, setRoles] = useState<string[]>(() =>
+    fields.map((field) =>
+      approval.binds.includes(field) ? 'bound' : approval.free?.includes(field) ? 'free' : 'undeclared',
+    ),
+  );
+  const bound = fields.filter((_, index) => roles[index] === 'bound');
   return (
-    <Group
-      name="binds"
-      label="Fields"
-      hint="A policy may test a value that is shown. Nobody sees an ignored one. One that is not expected always goes to a person, or in a query is refused."
-    >
-      <div className="columns">
-        {fields.map((field, index) => (
-          <Select
-            key={field}
-            name={`role-${index}`}
-            label={<Untrusted text={field} />}
-            options={ROLES}
-            defaultValue={binds.includes(field) ? 'bound' : free.includes(field) ? 'free' : 'undeclared'}
-          />
-        ))}
-      </div>
-    </Group>
+    <>
+      {fields.length > 0 && (
+        <Group
+          name="binds"
+          label="Fields"
+          hint="A policy may test a value that is shown. Nobody sees an ignored one. One that is not expected always goes to a person, or in a query is refused."
+        >
+          <div className="columns">
+            {fields.map((field, index) => (
+              <Select
+                key={field}
+                name={`role-${index}`}
+                label={<Untrusted text={field} />}
+                options={ROLES}
+                value={roles[index]}
+                onChange={({ target }) => setRoles(roles.with(index, target.value))}
+              />
+            ))}
+          </div>
+        </Group>
+      )}
+      <QueueFields approval={approval} binds={bindsWith(operation, bound)} />
+    </>
   );
 }
 

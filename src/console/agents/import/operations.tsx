@@ -6,6 +6,7 @@ import { Card, Empty } from '../../components/page.js';
 import { Untrusted } from '../../components/untrusted.js';
 import { toWhole } from '../../components/whole-units.js';
 import { inWords } from '../../components/wording.js';
+import { payeeOf } from './approval.js';
 import type { Approval, Edits, Operation } from './draft.js';
 import { GateForm } from './gate-form.js';
 
@@ -124,13 +125,16 @@ function Row({ operation, isEdited, open, onOpen, onEdit }: RowProps): ReactNode
   );
 }
 
-function Gate({ approval: { requires, auto, binds, free = [], amount, bands = {} } }: Operation): ReactNode {
+function Gate({ approval }: Operation): ReactNode {
+  const { requires, auto, binds, free = [], amount, bands = {}, show = {} } = approval;
   const levels = Object.entries(bands).flatMap(([level, under]) =>
     amount && under ? `${level} under ${toWhole(under, amount.minor_units)} ${amount.currency}` : [],
   );
   const lines = {
     Kind: auto === 'never' ? [inWords(requires), 'always a person'] : [inWords(requires)],
     Shown: binds,
+    'Shown first': Object.values(show),
+    Payee: payeeOf(approval),
     Ignored: free,
     Amount: amount ? [`${amount.field} in ${amount.currency}`, ...levels] : [],
   };

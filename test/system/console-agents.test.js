@@ -135,6 +135,29 @@ await t.test('agents and skills', needsBrowser(), async (t) => {
     await checkPage(t, page, 'agent-traffic');
   });
 
+  await t.test("a skill's Markdown is formatted, and links to and loads nothing", async (t) => {
+    const w = await countersign.workspace(t);
+    const files = skillFiles({ name: 'mail', hosts: ['own.example.com'], gates: {} });
+    files['SKILL.md'] += [
+      '# Sending',
+      'Costs **&euro;5** &mdash; see [the prices](https://example.com), <https://example.com/a> and R&D; notes.[^1]',
+      '![A chart](https://example.com/chart.png) <img src="https://example.com/b.png"> <b>plain</b>',
+      '- [x] Checked\n- [ ] Not checked',
+      '| Plan | Limit |\n| :-- | --: |\n| Free | 100 |',
+      `\`\`\`\n${'long_'.repeat(60)}\n\`\`\``,
+      '> [!NOTE]\n> Quoted.',
+      '[^1]: A footnote.',
+    ].join('\n\n');
+    await w.admin.post('/v1/skills', { files });
+    const page = await open(t, w, '/skills/mail');
+    const prose = page.locator('.description');
+    await shows(t, prose, 'Costs €5 — see the prices, https://example.com/a and R&D; notes.');
+    await shows(t, prose, '<b>plain</b>');
+    t.equal(await prose.getByRole('cell').count(), 2);
+    t.equal(await prose.locator('a, img, input, b, h1').count(), 0);
+    await checkPage(t, page, 'skill-prose');
+  });
+
   await t.test('a new agent, skill or role never takes the place of one with its name', async (t) => {
     const w = await countersign.workspace(t);
     await w.admin.post('/v1/skills', { files: skillFiles({ name: 'mail', hosts: ['own.example.com'], gates: {} }) });

@@ -12,7 +12,7 @@ export function QueueFields({ approval, binds }: { approval: Approval; binds: st
   return (
     <>
       <Group
-        name="show"
+        name="labels"
         label="What an approver sees first (optional)"
         hint="The queue shows the fields that have a label. If none has one, it shows them all."
       >

@@ -1,8 +1,10 @@
-/** A stacked bar chart with one bar per day. */
+/** A stacked bar chart with one bar for each day, month or year. */
 import type { ReactNode } from 'react';
 
 export interface Bar {
-  day: string;
+  /** The first and the last day that it covers. */
+  from: string;
+  to: string;
   /** The bar's segments from the bottom up, keyed by CSS class. */
   parts: Record<string, number>;
 }
@@ -12,11 +14,12 @@ interface Props {
   label: string;
   bars: Bar[];
   format: (value: number) => string;
-  hoveredDay: string | undefined;
-  onHover: (day: string | undefined) => void;
+  /** The first day of the bar that is pointed at. */
+  hovered: string | undefined;
+  onHover: (from: string | undefined) => void;
 }
 
-const SHORT = new Intl.DateTimeFormat('en-GB', { day: 'numeric', month: 'short', timeZone: 'UTC' });
+const SHORT = new Intl.DateTimeFormat('en-GB', { day: 'numeric', month: 'short', year: 'numeric', timeZone: 'UTC' });
 
 export const heightOf = ({ parts }: Bar): number => Object.values(parts).reduce((sum, part) => sum + part, 0);
 
@@ -27,9 +30,9 @@ function topFor(most: number): number {
 }
 
 /** Draws the bars oldest first, on a scale that starts at zero. */
-export function Bars({ label, bars, format, hoveredDay, onHover }: Props): ReactNode {
+export function Bars({ label, bars, format, hovered, onHover }: Props): ReactNode {
   const top = topFor(Math.max(...bars.map(heightOf)));
-  const ends = new Set([bars[0]!.day, bars.at(-1)!.day]);
+  const ends = new Set([bars[0]!.from, bars.at(-1)!.to]);
   return (
     <div className="bars" role="img" aria-label={label}>
       <div className="scale">
@@ -38,8 +41,8 @@ export function Bars({ label, bars, format, hoveredDay, onHover }: Props): React
         ))}
       </div>
       <div className="plot" onPointerLeave={({ pointerType }) => pointerType === 'mouse' && onHover(undefined)}>
-        {bars.map(({ day, parts }) => (
-          <div key={day} className={day === hoveredDay ? 'pointed' : undefined} onPointerEnter={() => onHover(day)}>
+        {bars.map(({ from, parts }) => (
+          <div key={from} className={from === hovered ? 'pointed' : undefined} onPointerEnter={() => onHover(from)}>
             {Object.entries(parts).map(
               ([name, value]) =>
                 value > 0 && <span key={name} className={name} style={{ height: `${(100 * value) / top}%` }} />,

@@ -4,11 +4,13 @@ import { Link } from 'react-router';
 import { api, at } from '../api/client.js';
 import { useAction } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
+import type { Wording } from '../components/confirm.js';
 import { TextArea } from '../components/fields.js';
 import { Form, textIn } from '../components/form.js';
 import { Card, Notice } from '../components/page.js';
+import { Term } from '../components/term.js';
 import { Time } from '../components/time.js';
-import { Untrusted } from '../components/untrusted.js';
+import { Lines, Untrusted } from '../components/untrusted.js';
 import type { Recorded } from './words.js';
 
 export function Dispute({ record: { id, via, dispute } }: { record: Recorded }): ReactNode {
@@ -19,26 +21,25 @@ export function Dispute({ record: { id, via, dispute } }: { record: Recorded }):
 
   // The form that had the focus is gone, so move the focus to the result.
   const result = useRef<HTMLDivElement>(null);
-  const isAnswered = action.isSuccess || action.isError;
   useEffect(() => {
-    if (isAnswered) result.current?.focus();
-  }, [isAnswered]);
+    if (action.isSuccess) result.current?.focus();
+  }, [action.isSuccess]);
 
   if (dispute) {
     const suspended = action.data?.suspended_policy_id;
     return (
       <div ref={result} tabIndex={-1}>
-        <Notice tone="bad" title={action.error?.status === 409 ? 'Someone else disputed it first' : 'Disputed'}>
+        <Notice tone="bad" title="Disputed">
           <p>
-            <Untrusted text={dispute.reason} />
+            <Lines text={dispute.reason} />
           </p>
           <p className="small">
-            By <Untrusted text={dispute.by.name} />, <Time at={dispute.at} />
+            By <Untrusted text={dispute.by.name} />, <Time at={dispute.at} utc />
           </p>
           {suspended && (
             <p>
-              <Link to={`/policies/${suspended}`}>The policy</Link> is back in trial, and lets nothing out until someone
-              turns it on.
+              <Link to={`/policies/${suspended}`}>The policy</Link> is back in <Term of="trial" />, and approves nothing
+              until someone turns it on.
             </p>
           )}
         </Notice>
@@ -47,14 +48,26 @@ export function Dispute({ record: { id, via, dispute } }: { record: Recorded }):
   }
 
   if (!can('records:dispute')) {
-    return (
-      <Card title="Was this wrong?" lead="To dispute it, ask someone with records:dispute, such as an approver." />
-    );
+    const lead = 'To dispute it, ask someone with the permission “Dispute records”, such as an approver or an auditor.';
+    return <Card title="Was this wrong?" lead={lead} />;
   }
-  const effect = via === 'policy' ? ', and puts the policy back in trial if it is on' : '';
+  const question: Wording = {
+    title: 'Dispute this record?',
+    verb: 'Dispute it',
+    children: (
+      <p>
+        A dispute cannot be taken back.
+        {via === 'policy' && ' The policy that approved this request will approve nothing until someone turns it on.'}
+      </p>
+    ),
+  };
   return (
-    <Card title="Was this wrong?" lead={`A dispute marks this record for good${effect}. It does not undo the request.`}>
-      <Form action={action} onSubmit={(form) => action.mutate(textIn(form, 'reason'))}>
+    <Card title="Was this wrong?" lead="A dispute marks this record as wrong. It does not undo the request.">
+      <Form
+        action={action}
+        confirm={(form) => textIn(form, 'reason').trim() !== '' && question}
+        onSubmit={(form) => action.mutate(textIn(form, 'reason'))}
+      >
         <TextArea name="reason" label="Reason" maxLength={2000} />
         <div>
           <button className="button danger">Dispute this record</button>

@@ -2,13 +2,14 @@
 import { type ReactNode, useEffect, useState } from 'react';
 import { useAll } from '../api/hooks.js';
 import { Input, optionsWith, Select, Tick } from '../components/fields.js';
-import { Untrusted } from '../components/untrusted.js';
+import { RESULTS } from '../components/outcome.js';
 import { actOf, capitalised } from '../components/wording.js';
 
 /** The page's query parameters have the same names as the API's. */
 export const FILTERS = [
   'agent_id',
   'requires',
+  'result',
   'via',
   'policy_id',
   'from',
@@ -18,6 +19,9 @@ export const FILTERS = [
   'request_id',
 ] as const;
 export type Filters = Record<(typeof FILTERS)[number], string>;
+
+/** A link can give `from` or `to` as a time, in place of a day. */
+export const isTime = (moment: string): boolean => moment.includes('T');
 
 const NO_FILTERS = Object.fromEntries(FILTERS.map((name) => [name, ''])) as Filters;
 
@@ -40,7 +44,7 @@ export function FilterBar({ filters, onChange }: Props): ReactNode {
       onChange={({ target }) => onChange({ [name]: target.value })}
     />
   );
-  const only = filters.approval_id || filters.request_id;
+  const only = (filters.request_id && 'request') || (filters.approval_id && 'approval');
   return (
     <div role="search" aria-label="Filters" className="stack tight">
       <div className="record-filters">
@@ -53,6 +57,11 @@ export function FilterBar({ filters, onChange }: Props): ReactNode {
           'requires',
           'Act',
           acts.map((requires) => [requires, capitalised(actOf({ requires }))]),
+        )}
+        {select(
+          'result',
+          'Result',
+          Object.entries(RESULTS).map(([result, { word }]) => [result, word]),
         )}
         {select('via', 'Approved by', [
           ['person', 'A person'],
@@ -72,11 +81,7 @@ export function FilterBar({ filters, onChange }: Props): ReactNode {
           checked={filters.disputed === 'true'}
           onChange={({ target }) => onChange({ disputed: target.checked ? 'true' : '' })}
         />
-        {only && (
-          <span className="muted">
-            Only the records of <Untrusted text={only} />
-          </span>
-        )}
+        {only && <span className="muted">Only the records of one {only}</span>}
         {Object.values(filters).some(Boolean) && (
           <button type="button" className="link" onClick={() => onChange(NO_FILTERS)}>
             Clear filters

@@ -1,7 +1,6 @@
-/** Badges that show who approved a recorded request, and its outcome. */
+/** Badges that show who approved a recorded request, and whether it is a retry or disputed. */
 import type { ReactNode } from 'react';
 import { Badge } from '../components/badge.js';
-import { Outcome } from '../components/outcome.js';
 import type { Recorded } from './words.js';
 
 const VIAS = {
@@ -21,12 +20,11 @@ export function Via({ via }: Pick<Recorded, 'via'>): ReactNode {
   );
 }
 
-export function Status({ of }: { of: Recorded }): ReactNode {
+export function Marks({ of }: { of: Recorded }): ReactNode {
   return (
-    <span className="row">
-      <Outcome of={of} />
+    <>
       {of.retry_of && <Badge tone="info">Retry</Badge>}
       {of.dispute && <Badge tone="bad">Disputed</Badge>}
-    </span>
+    </>
   );
 }

@@ -1,44 +1,55 @@
 /** A record's page: the request, who approved it, and its outcome. */
 import type { ReactNode } from 'react';
-import { Link, useParams } from 'react-router';
-import type { approvalView } from '../../control/approvals/view.js';
+import { Link, useLocation, useParams } from 'react-router';
 import type { policyView } from '../../control/policies/view.js';
 import { at, withQuery } from '../api/client.js';
 import { useAll, useGet } from '../api/hooks.js';
 import type { View } from '../api/wire.js';
-import { PolicyBadge } from '../components/badge.js';
+import { PolicyBadge, RiskBadge } from '../components/badge.js';
+import { Findings } from '../components/findings.js';
 import { Loaded } from '../components/loaded.js';
+import { OutcomeNotice } from '../components/outcome.js';
 import { Card, Notice, Page } from '../components/page.js';
+import { Term } from '../components/term.js';
 import { Time } from '../components/time.js';
-import { Untrusted } from '../components/untrusted.js';
+import { Lines, Untrusted } from '../components/untrusted.js';
 import { Facts, Values } from '../components/values.js';
 import { actOf, capitalised } from '../components/wording.js';
 import { Dispute } from './dispute.js';
-import { Status, Via } from './marks.js';
+import { Marks, Via } from './marks.js';
 import { RecordTable } from './table.js';
 import type { Recorded } from './words.js';
 
 export function RecordPage(): ReactNode {
   const loading = useGet<Recorded>(at`/v1/records/${useParams().id ?? ''}`);
+  const { search } = useLocation();
   const record = loading.data;
   const lead = record && (
     <div className="row">
       <Via via={record.via} />
       <span>
-        Let out for <strong>{record.agent_id}</strong>, <Time at={record.at} />
+        Approved for <strong>{record.agent_id}</strong>, <Time at={record.at} utc />
       </span>
-      <Status of={record} />
+      <Marks of={record} />
     </div>
   );
   return (
-    <Page title={record ? capitalised(actOf(record)) : 'Record'} lead={lead} back={['/record', 'Record']} narrow>
+    <Page
+      title={record ? capitalised(actOf(record)) : 'Record'}
+      lead={lead}
+      back={[`/record${search}`, 'Record']}
+      narrow
+    >
       <Loaded from={loading}>
         {(loaded) => (
           <>
+            <OutcomeNotice of={loaded}>
+              {loaded.result_from && <Link to={`/record/${loaded.result_from}${search}`}>See the retry</Link>}
+            </OutcomeNotice>
             <Request record={loaded} />
             {loaded.via === 'person' ? <ApprovedByPerson record={loaded} /> : <ApprovedByPolicy record={loaded} />}
             <OtherGates record={loaded} />
-            <Dispute record={loaded} />
+            <Dispute key={loaded.id} record={loaded} />
             <References record={loaded} />
           </>
         )}
@@ -49,53 +60,68 @@ export function RecordPage(): ReactNode {
 
 type Props = { record: Recorded };
 
-function Request({ record: { method, host, path, bound, outcome, upstream_status, retry_of } }: Props): ReactNode {
-  const ending = {
-    sent: `It was sent, and the API answered ${upstream_status}.`,
-    not_sent: 'It was approved but never left, so nothing was spent.',
-    unknown: 'No answer from the API has been recorded. It may have acted, so check with it before trying again.',
-  };
+function Request({ record: { method, host, path, bound, retry_of } }: Props): ReactNode {
+  const { search } = useLocation();
   return (
-    <Card title="The request" lead={ending[outcome]}>
+    <Card title="The request">
       <code className="value">
         <Untrusted text={`${method} ${host}${path}`} />
       </code>
       <Values bound={bound} />
       {retry_of && (
         <Notice title="This is a retry">
-          It repeats <Link to={`/record/${retry_of}`}>the first try</Link> under the same idempotency key, and adds to
-          no count or total.
+          It repeats <Link to={`/record/${retry_of}${search}`}>the first try</Link> under the same idempotency key, and
+          adds to no count or total.
         </Notice>
       )}
     </Card>
   );
 }
 
-const EXTENTS = { call: 'This request alone', unit: 'Requests like it, for the turn', host: 'The whole host' };
+function extentOf({ extent, covers, up_to }: NonNullable<Recorded['approval']>): ReactNode {
+  if (extent === 'call') return 'This request alone';
+  if (extent === 'host') return 'The whole host';
+  return (
+    extent && (
+      <>
+        Requests like it for the same <Untrusted text={covers ?? 'unit'} />, during one <Term of="turn" />
+        {up_to && `, each of up to ${up_to.display}`}
+      </>
+    )
+  );
+}
 
-function ApprovedByPerson({ record: { by, approval_id } }: Props): ReactNode {
-  const approval = useGet<View<typeof approvalView>>(at`/v1/approvals/${approval_id ?? ''}`);
+function ApprovedByPerson({ record: { by, approval_id, approval } }: Props): ReactNode {
+  if (!approval) return null;
+  const { answered_at, note, why, risk, findings, undeclared } = approval;
   return (
     <Card title="A person said yes" actions={<Link to={`/approvals/${approval_id}`}>See the approval</Link>}>
-      <Loaded from={approval}>
-        {({ answered_at, note, why, extent, covers, undeclared }) => (
-          <>
-            <Facts
-              of={{
-                'Approved by': <Untrusted text={`${by.name} (${by.email})`} />,
-                When: answered_at && <Time at={answered_at} />,
-                'It covered': extent === 'unit' && covers ? <Untrusted text={covers} /> : extent && EXTENTS[extent],
-                Note: note ? <Untrusted text={note} /> : null,
-                'Asked because': why,
-              }}
-            />
-            {/*
-              A record stores only bound values. A single-call grant also fixed the undeclared ones, so these were sent.
-            */}
-            {extent === 'call' && <Values bound={[]} undeclared={undeclared} />}
-          </>
-        )}
-      </Loaded>
+      <Facts
+        of={{
+          'Approved by': <Untrusted text={`${by.name} (${by.email})`} />,
+          When: answered_at && <Time at={answered_at} utc />,
+          'It covered': extentOf(approval),
+          Note: note ? <Lines text={note} /> : null,
+          'Asked because': why,
+          Risk: <RiskBadge risk={risk} />,
+        }}
+      />
+      {findings.length > 0 && (
+        <div className="stack tight">
+          <p>
+            They were shown each <Term of="finding" /> below.
+          </p>
+          <Findings findings={findings} />
+        </div>
+      )}
+      {undeclared.length > 0 && (
+        <div className="stack tight">
+          <p>
+            The request that they approved also had each <Term of="undeclared value" /> below.
+          </p>
+          <Values bound={[]} undeclared={undeclared} />
+        </div>
+      )}
     </Card>
   );
 }
@@ -112,7 +138,7 @@ function ApprovedByPolicy({ record: { by, policy_id, policy_version } }: Props):
               Version: `${policy_version}${version === policy_version ? '' : `. It has since changed, to version ${version}.`}`,
               'It now says': <Untrusted text={summary} />,
               'It is now': <PolicyBadge policy={{ standing }} />,
-              'Its other requests': <Link to={withQuery('/record', { policy_id })}>All that this policy let out</Link>,
+              'Its other requests': <Link to={withQuery('/record', { policy_id })}>All that this policy approved</Link>,
             }}
           />
         )}
@@ -127,7 +153,14 @@ function OtherGates({ record: { id, request_id } }: Props): ReactNode {
     <Loaded from={gates}>
       {(all) =>
         all.length > 1 && (
-          <Card title="Its other gates" lead="One request, which needed a yes at each.">
+          <Card
+            title="Its other gates"
+            lead={
+              <>
+                This request needed approval at more than one <Term of="gate" />.
+              </>
+            }
+          >
             <RecordTable label="Its other gates" rows={all.filter((other) => other.id !== id)} />
           </Card>
         )
@@ -144,7 +177,7 @@ function References({ record }: Props): ReactNode {
       </code>
     );
   return (
-    <Card title="References">
+    <Card title="References" lead="These identify the request in the API, the exports and the logs.">
       <Facts
         of={{
           Record: code(record.id),

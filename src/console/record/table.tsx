@@ -1,13 +1,14 @@
 /** A table of records. */
 import type { ReactNode } from 'react';
-import { Link } from 'react-router';
+import { Link, useLocation } from 'react-router';
 import type { Fields } from '../api/wire.js';
+import { Outcome } from '../components/outcome.js';
 import { Table } from '../components/table.js';
 import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
 import { Value } from '../components/values.js';
 import { actOf, capitalised } from '../components/wording.js';
-import { Status, Via } from './marks.js';
+import { Marks, Via } from './marks.js';
 import type { Recorded } from './words.js';
 
 const MAX_SUMMARY_LENGTH = 120;
@@ -22,14 +23,16 @@ function ValuesSummary({ bound }: { bound: Fields }): ReactNode {
   ));
 }
 
-/** A retry repeats the first attempt's amount, and must not look like a second payment. */
-function Amount({ of: { money, outcome, retry_of } }: { of: Recorded }): ReactNode {
+/** A retry or a second gate repeats an amount, and must not look like a second payment. */
+function Amount({ of: { money, counted, result } }: { of: Recorded }): ReactNode {
   if (!money) return null;
-  if (retry_of) return <span className="muted">the same {money.display}</span>;
-  return <span className={outcome === 'not_sent' ? 'amount unspent' : 'amount'}>{money.display}</span>;
+  if (!counted) return <span className="muted">the same {money.display}</span>;
+  return <span className={`amount ${result}`}>{money.display}</span>;
 }
 
+/** Each link carries the page's filters, so that the record's page can lead back to the same list. */
 export function RecordTable({ label, rows }: { label: string; rows: Recorded[] }): ReactNode {
+  const { search } = useLocation();
   return (
     <div className="records">
       <Table
@@ -40,7 +43,7 @@ export function RecordTable({ label, rows }: { label: string; rows: Recorded[] }
         columns={{
           Request: ({ id, requires, agent_id, bound }) => (
             <>
-              <Link to={`/record/${id}`}>
+              <Link to={`/record/${id}${search}`}>
                 <strong>{capitalised(actOf({ requires }))}</strong> by {agent_id}
               </Link>
               <div className="brief muted small">
@@ -57,8 +60,13 @@ export function RecordTable({ label, rows }: { label: string; rows: Recorded[] }
               </div>
             </>
           ),
-          When: ({ at }) => <Time at={at} />,
-          Outcome: (row) => <Status of={row} />,
+          When: ({ at }) => <Time at={at} utc />,
+          Result: (row) => (
+            <span className="row">
+              <Outcome of={row} />
+              <Marks of={row} />
+            </span>
+          ),
           Amount: (row) => <Amount of={row} />,
         }}
       />

@@ -6,6 +6,7 @@ import { runRoutes } from './agents/runs.js';
 import { offerRoutes } from './approvals/policy-offer.js';
 import { approvalRoutes } from './approvals/routes.js';
 import { routingRoutes } from './approvals/routing.js';
+import { auditLogRoutes } from './audit/routes.js';
 import { bandRoutes } from './bands/routes.js';
 import { explainRoutes } from './explain/routes.js';
 import type { Route } from './http/route.js';
@@ -32,7 +33,6 @@ import { importRoutes } from './skills/import-routes.js';
 import { skillRoutes } from './skills/routes.js';
 import { ssoRoutes } from './sso/routes.js';
 import { turnRoutes } from './turns/routes.js';
-import { auditLogRoutes } from './workspace/audit-log.js';
 import { settingsRoutes } from './workspace/settings.js';
 
 export const ROUTES: Route[] = [

@@ -1,20 +1,17 @@
 /** The audit log page. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
-import type { entryView } from '../../control/workspace/audit-log.js';
+import type { entryView } from '../../control/audit/routes.js';
 import { withQuery } from '../api/client.js';
 import { usePaged } from '../api/hooks.js';
-import type { Fields, View } from '../api/wire.js';
-import { Badge } from '../components/badge.js';
+import type { View } from '../api/wire.js';
 import { optionsWith, Select } from '../components/fields.js';
 import { useFilters } from '../components/filters.js';
 import { Loaded, More } from '../components/loaded.js';
 import { Card, Empty, Page } from '../components/page.js';
 import { Table } from '../components/table.js';
 import { Time } from '../components/time.js';
-import { Untrusted } from '../components/untrusted.js';
-import { Values } from '../components/values.js';
-import { capitalised } from '../components/wording.js';
+import { Lines, Untrusted } from '../components/untrusted.js';
 import { TABS } from './words.js';
 
 type Entry = View<typeof entryView>;
@@ -23,9 +20,9 @@ type Entry = View<typeof entryView>;
 const KINDS: Record<string, [label: string, pages?: string]> = {
   policy: ['Policies', '/policies'],
   proposal: ['Proposals', '/proposals'],
-  bands: ['Bands'],
+  bands: ['Risk bands'],
   route: ['Who answers high risk'],
-  settings: ['The ceiling'],
+  settings: ['The highest risk for policies'],
   record: ['Disputes', '/record'],
   rules: ['Spend rules'],
   event: ['Reviews of events', '/decisions'],
@@ -33,9 +30,11 @@ const KINDS: Record<string, [label: string, pages?: string]> = {
   agent_key: ['Agent keys'],
   skill: ['Skills'],
   person: ['People'],
-  grant: ['Ended grants', '/approvals'],
+  grant: ['Approvals that ended early', '/approvals'],
+  turns: ['Agent runs that ended early'],
   role: ['Roles'],
   key: ['API keys'],
+  signing_key: ['The signing key'],
   configuration: ["The operator's files"],
 };
 
@@ -57,9 +56,7 @@ export function AuditLog(): ReactNode {
       <Card title="Audit log" lead="Who changed what, newest first. No entry can be edited." actions={choice}>
         {filters.subject_id && (
           <p className="spread">
-            <span>
-              Only changes to <Untrusted text={filters.subject_id} />
-            </span>
+            <span>Only the history of one item</span>
             <button type="button" className="link" onClick={() => setFilters({ subject_id: '' })}>
               Show the rest
             </button>
@@ -76,14 +73,8 @@ export function AuditLog(): ReactNode {
                   rows={rows}
                   keyOf={({ id }) => id}
                   columns={{
-                    Change: (entry) => <Change entry={entry} />,
-                    By: ({ by }) => (
-                      <>
-                        <Untrusted text={by.name} /> {by.kind === 'key' && <Badge>API key</Badge>}
-                        <div className="muted small">{by.email && <Untrusted text={by.email} />}</div>
-                      </>
-                    ),
-                    When: ({ at }) => <Time at={at} />,
+                    Change: (entry) => <Change entry={entry} isAlone={filters.subject_id !== ''} />,
+                    When: ({ at }) => <Time at={at} utc />,
                   }}
                 />
               </div>
@@ -96,29 +87,19 @@ export function AuditLog(): ReactNode {
   );
 }
 
-/** Flattens an object to one value per path, so that a policy's terms appear as a list and not as raw JSON. */
-function flattened(value: unknown, path = ''): Fields {
-  const members = typeof value === 'object' && value !== null && !Array.isArray(value) ? Object.entries(value) : [];
-  if (members.length === 0) return [[path || 'detail', JSON.stringify(value)]];
-  return members.flatMap(([name, member]) => flattened(member, path ? `${path}.${name}` : name));
-}
-
-function Change({ entry: { action, subject_id, detail } }: { entry: Entry }): ReactNode {
+function Change({ entry, isAlone }: { entry: Entry; isAlone: boolean }): ReactNode {
+  const { action, subject_id, sentence, by } = entry;
   const [, pages] = KINDS[action.split('.')[0]!] ?? [];
-  const { email, name } = (detail ?? {}) as { email?: string; name?: string };
   return (
-    <details>
-      <summary>
-        {capitalised(action.replaceAll(/[._]/g, ' '))}{' '}
-        <span className="muted small">
-          <Untrusted text={email ?? name ?? subject_id} />
-        </span>
-      </summary>
-      <Values bound={flattened(detail)} />
-      <p className="row small">
-        {pages && <Link to={`${pages}/${encodeURIComponent(subject_id)}`}>Open it</Link>}
-        <Link to={withQuery('/audit-log', { subject_id })}>All changes to it</Link>
+    <>
+      <p className="sentence">
+        <Lines text={sentence} />
       </p>
-    </details>
+      <p className="row small muted">
+        {by.email && <Untrusted text={`By ${by.email}`} />}
+        {pages && <Link to={`${pages}/${encodeURIComponent(subject_id)}`}>Open it</Link>}
+        {!isAlone && <Link to={withQuery('/audit-log', { subject_id })}>Its history</Link>}
+      </p>
+    </>
   );
 }

@@ -8,7 +8,6 @@ import { useFilters } from '../components/filters.js';
 import { Loaded, More } from '../components/loaded.js';
 import { Card, Empty, Notice, Page } from '../components/page.js';
 import { Time } from '../components/time.js';
-import { counted } from '../components/wording.js';
 import { Charts } from './charts.js';
 import { FilterBar, type Filters, FILTERS, isTime } from './filters.js';
 import { RecordTable } from './table.js';
@@ -66,6 +65,7 @@ function Matches({ filters }: { filters: Filters }): ReactNode {
 /** States the count and the range that everything below it covers, and offers the same records as files. */
 function Scope({ totals, filters }: { totals: Totals; filters: Filters }): ReactNode {
   const { workspace } = useMe();
+  const { records } = totals.total;
   const [from, to] = [filters.from || totals.from, filters.to || totals.to];
   const end = (moment: string): ReactNode =>
     isTime(moment) ? <Time at={moment} utc /> : daysInWords({ from: moment, to: moment });
@@ -81,7 +81,7 @@ function Scope({ totals, filters }: { totals: Totals; filters: Filters }): React
     <div className="spread">
       <div role="status">
         <strong>
-          {counted(totals.total.records, 'record')}, {range}
+          {figure(records)} {records === 1 ? 'record' : 'records'}, {range}
         </strong>
         <p className="muted small">
           Days and times are in UTC. The totals, charts and exports cover all of these records.

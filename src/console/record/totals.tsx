@@ -7,9 +7,9 @@ import { RESULTS } from '../components/outcome.js';
 import { Card } from '../components/page.js';
 import { Table } from '../components/table.js';
 import { Term } from '../components/term.js';
-import { actOf, capitalised, counted } from '../components/wording.js';
+import { actOf, capitalised } from '../components/wording.js';
 import type { Filters } from './filters.js';
-import { type ActTotal, kindOf, type Sum } from './words.js';
+import { type ActTotal, figure, kindOf, type Sum } from './words.js';
 
 export function TotalsByAct({ total: { acts }, filters }: { total: Sum; filters: Filters }): ReactNode {
   if (acts.length === 0) return null;
@@ -23,7 +23,7 @@ export function TotalsByAct({ total: { acts }, filters }: { total: Sum; filters:
         <>
           {act.money && <span className={result === 'sent' ? 'amount' : undefined}>{act.money.display} </span>}
           <Link className="small" to={withQuery('/record', { ...filters, requires: act.requires, result })}>
-            {counted(act.count, 'request')}
+            {figure(act.count)} {act.count === 1 ? 'request' : 'requests'}
           </Link>
         </>
       )

@@ -105,6 +105,7 @@ export const invitationRoutes: Route[] = [
           'update people set password_hash = $2 where id = $1 and password_hash is null and sso_subject is null returning 1';
         if (!joined || (is_new && (await sql.query(setPassword, [id, newHash])).length === 0)) throw gone();
         await audit('person.joined', id, joined);
+        if (is_new) await audit('person.password_set', id, { email, through: 'invitation' });
       });
       return startSession(context, reply, { id, email });
     },

@@ -13,6 +13,7 @@ import { checkPassword, forgetAttempts, givenPassword, hashPassword, newPassword
 import type { Context } from '../context.js';
 import { openRoute, type Route } from '../http/route.js';
 import { ApiError } from '../responses/errors.js';
+import { auditPassword } from '../storage/audited.js';
 
 const SECONDS = { cookie: 12 * 3600, link: 3600 };
 
@@ -168,13 +169,18 @@ export const sessionRoutes: Route[] = [
         const fields = [{ field: 'current_password', message: 'is wrong' }];
         throw new ApiError('forbidden', 'current_password: is wrong', { fields });
       }
-      const changed = await database.query(
+      const newHash = await hashPassword(body.password);
+      await database.transaction(async (sql) => {
+// This locks the person's workspaces, which every other change does before it locks a person.
+await auditPassword(sql, { id, email }, via === 'link' ? 'link' : 'session');
+ const changed = await sql.query(
         `with changed as (update people set password_hash = $3 where id = $1 and sso_subject is null returning id),
          ended as (delete from sessions where person_id in (table changed) and secret_hash <> $2)
          update sessions set via = 'password' where person_id in (table changed) and secret_hash = $2 returning 1`,
-        [id, session_hash, await hashPassword(body.password)],
+        [id, session_hash, newHash],
       );
       if (changed.length === 0) throw new ApiError('forbidden', 'You use single sign-on, so you can have no password.');
+});
       await forgetAttempts(database, email);
       return {};
     },

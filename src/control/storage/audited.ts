@@ -2,6 +2,7 @@
 import { type Database, one, type Sql } from '../../db/database.js';
 import { stringify } from '../responses/json.js';
 import type { Actor } from '../responses/views.js';
+import type { AuditAction, AuditDetails } from './audit-actions.js';
 
 export const COMMAND_LINE: Actor = { kind: 'operator', id: 'command-line', name: 'The command line' };
 
@@ -15,7 +16,7 @@ export interface Change extends Changer {
   sql: Sql;
   /** The current time, by the database's clock. */
   now: Date;
-  audit: (action: string, subjectId: string, detail: unknown) => Promise<void>;
+  audit: <Action extends AuditAction>(action: Action, subjectId: string, detail: AuditDetails[Action]) => Promise<void>;
 }
 
 export async function beginChange(sql: Sql, { workspace, actor }: Changer): Promise<Change> {
@@ -38,6 +39,22 @@ export function audited<T>(
   work: (change: Change) => Promise<T>,
 ): Promise<T> {
   return context.database.transaction(async (sql) => work(await beginChange(sql, changer)));
+}
+
+/** Notes in each of a person's workspaces that they have set their password. */
+export async function auditPassword(
+  sql: Sql,
+  { id, email }: { id: string; email: string },
+  through: AuditDetails['person.password_set']['through'],
+): Promise<void> {
+  const memberships = await sql.query<{ workspace: string; name: string }>(
+    `select workspace, name from members where person_id = $1 and role_ids <> '{}' order by workspace`,
+    [id],
+  );
+  for (const { workspace, name } of memberships) {
+    const { audit } = await beginChange(sql, { workspace, actor: { kind: 'person', id, name, email } });
+    await audit('person.password_set', id, { email, through });
+  }
 }
 
 export const OPERATOR: Actor = { kind: 'operator', id: 'operator', name: "The operator's files" };

@@ -1,0 +1,148 @@
+/** Puts an audit log entry into a sentence. That is done when it is read, so older entries get one too. */
+import { money } from '../../engine/money.js';
+import { actInWords, allOf, capitalised } from '../../engine/policies/words.js';
+import { BAND_LEVELS } from '../../engine/risk.js';
+import { type Authority, permissionsInWords } from '../auth/authorities.js';
+import type { Actor } from '../responses/views.js';
+import type { AuditAction, AuditDetails } from '../storage/audit-actions.js';
+import { configurationChanges } from './configuration.js';
+import type { Names } from './names.js';
+
+export interface Entry<Action extends AuditAction = AuditAction> {
+  by: Actor;
+  action: Action;
+  subject_id: string;
+  detail: AuditDetails[Action];
+  /** For a change to the configuration, the detail of the one before it. */
+  previous: AuditDetails[Action] | null;
+}
+
+interface Words<Action extends AuditAction> extends Entry<Action> {
+  who: string;
+  /** The subject's name. */
+  it: string;
+  names: Names;
+}
+
+const some = (noun: string, items: string[]): string =>
+  items.length === 0 ? `no ${noun}s` : `the ${noun}${items.length === 1 ? '' : 's'} ${allOf(items)}`;
+const count = (many: number, noun: string): string => `${many} ${noun}${many === 1 ? '' : 's'}`;
+const roles = (ids: string[]): string => some('role', ids);
+const permissions = (held: Authority[]): string => (held.length === 0 ? 'no permissions' : permissionsInWords(held));
+const askedRoles = (ids: string[]): string => (ids.length === 0 ? 'any approver' : roles(ids));
+const ceiling = (risk: string | null): string => risk ?? "the operator's setting";
+
+const withTerms =
+  (verb: string) =>
+  ({ who, it, detail, names }: Words<'policy.created' | 'policy.edited'>): string =>
+    `${who} ${verb} ${it}. ${names.summarise(detail.terms)}`;
+
+function bandsFor({ currency, requires, matches, skill_id }: AuditDetails['bands.deleted']): string {
+  return `the risk bands for ${currency ?? `${actInWords(requires)} (${matches} in ${skill_id})`}`;
+}
+
+function bandsInWords({ currency, units, bands }: AuditDetails['bands.set']): string {
+  const levels = BAND_LEVELS.flatMap((level) => {
+    const [edge, code] = [bands[level], currency ?? units?.currency];
+    return edge === undefined || !code ? [] : `${level} risk under ${money(edge, code, units?.minor_units).display}`;
+  });
+  return allOf(levels) || 'no amount lowers the risk';
+}
+
+function agentInWords({ skills, hosts, approve_new_hosts, wait_for_approval }: AuditDetails['agent.written']): string {
+  return [
+    `with ${some('skill', skills)} and ${some('other host', hosts)}.`,
+    approve_new_hosts !== undefined && `New hosts ${approve_new_hosts ? 'need' : 'do not need'} approval.`,
+    wait_for_approval && `Its requests wait up to ${count(wait_for_approval / 1000, 'second')} for an answer.`,
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
+
+const PASSWORD_SET = {
+  link: 'set a password through a one-time sign-in link',
+  invitation: 'set a password through an invitation link',
+  session: 'changed their password',
+};
+
+const SENTENCES: { [Action in AuditAction]: (words: Words<Action>) => string } = {
+  'policy.created': withTerms('created'),
+  'policy.edited': withTerms('edited'),
+  'policy.expired': ({ who, it }) => `${who} made ${it} expire.`,
+  'policy.suspended': ({ who, it }) => `${who} disputed a record, which put ${it} back in trial.`,
+  'policy.revoked': ({ who, it }) => `${who} revoked ${it}.`,
+  'policy.accepted': ({ who, it, detail }) =>
+    `${who} let ${it} cover ${allOf(detail.gates.map((gate) => `${gate.operation ?? gate.matches} in ${gate.skill_id}`))}.`,
+  'policy.gates_removed': ({ it, detail }) =>
+    `${it} stopped covering the operations of a skill that was removed: ${allOf(detail.skills)}.`,
+  'policy.lapsed': ({ it, detail: { author_id, agent_id }, names }) =>
+    `${it} stopped, because ${author_id ? `${names.of(author_id)} may no longer write policies` : `the agent ${agent_id} was removed`}.`,
+
+  'proposal.made': ({ who, detail, names }) =>
+    `${who} proposed a policy. ${names.summarise(detail.terms)} The reason was “${detail.why}”`,
+  'proposal.confirmed': ({ who, it }) => `${who} confirmed ${it}.`,
+  'proposal.declined': ({ who, it }) => `${who} declined ${it}.`,
+
+  'bands.set': ({ who, detail }) => `${who} set ${bandsFor(detail)}: ${bandsInWords(detail)}.`,
+  'bands.deleted': ({ who, detail }) => `${who} removed ${bandsFor(detail)}.`,
+  'bands.lapsed': ({ detail }) => `Risk bands for the skill ${detail.skill_id} stopped applying, because it was removed.`,
+  'route.changed': ({ who, detail }) =>
+    `${who} changed who answers high-risk requests, from ${askedRoles(detail.before)} to ${askedRoles(detail.role_ids)}.`,
+  'settings.changed': ({ who, detail }) =>
+    `${who} changed the highest risk that policies may approve, from ${ceiling(detail.before)} to ${ceiling(detail.auto_approve_max_risk)}.`,
+
+  'record.disputed': ({ who, it, detail }) => `${who} disputed ${it}. The reason was “${detail.reason}”`,
+  'rules.published': ({ who, subject_id, detail }) =>
+    `${who} published version ${subject_id} of the spend rules, with ${count(detail.rule_ids.length, 'rule')}.`,
+  'event.reviewed': ({ who, it, detail }) => `${who} marked ${it} as ${detail.mark === 'fine' ? 'fine' : 'a violation'}.`,
+  'grant.withdrawn': ({ who, it }) => `${who} took back the approval of ${it}.`,
+  'grant.ended': ({ it, detail, names }) =>
+    `The approval of ${it}, ended because ${'given_by' in detail ? `${names.of(detail.given_by)} may no longer give it` : 'its agent or skill was removed'}.`,
+  'turns.ended': ({ it, detail }) => `${count(detail.turns, 'agent run')} ended, because ${it} may no longer start them.`,
+
+  'agent.written': ({ who, subject_id, detail }) => `${who} saved the agent ${subject_id}, ${agentInWords(detail)}`,
+  'agent.deleted': ({ who, subject_id }) => `${who} deleted the agent ${subject_id}.`,
+  'agent_key.created': ({ who, it }) => `${who} made ${it}.`,
+  'agent_key.revoked': ({ who, it }) => `${who} revoked ${it}.`,
+  'skill.published': ({ who, subject_id }) => `${who} saved a new version of the skill ${subject_id}.`,
+  'skill.deleted': ({ who, subject_id }) => `${who} deleted the skill ${subject_id}.`,
+
+  'person.invited': ({ who, it, detail }) => `${who} invited ${it}, with ${roles(detail.role_ids)}.`,
+  'person.added': ({ who, it, detail }) => `${who} added ${it}, with ${roles(detail.role_ids)}.`,
+  'person.joined': ({ who, detail }) => `${who} accepted an invitation, and joined with ${roles(detail.role_ids)}.`,
+  'person.changed': ({ who, it, detail }) =>
+    `${who} gave ${it} ${roles(detail.role_ids)}. Before, they had ${roles(detail.before)}.`,
+  'person.removed': ({ who, it, detail }) => `${who} removed ${it}, who had ${roles(detail.role_ids)}.`,
+  'person.linked': ({ it, detail }) => `${it} was linked to single sign-on at ${detail.issuer}.`,
+  'person.made_admin': ({ it }) => `${it} was made an admin from the command line.`,
+  'person.invitation_ended': ({ it, detail, names }) =>
+    `The invitation of ${it} ended, because ${names.of(detail.given_by)} may no longer give it.`,
+  'person.sign_in_link_made': ({ it }) => `A one-time sign-in link for ${it} was made from the command line.`,
+  'person.password_set': ({ who, detail }) => `${who} ${PASSWORD_SET[detail.through]}.`,
+
+  'role.created': ({ who, subject_id, detail }) =>
+    `${who} created the role ${subject_id}, with ${permissions(detail.authorities)}.`,
+  'role.changed': ({ who, subject_id, detail }) =>
+    `${who} gave the role ${subject_id} ${permissions(detail.authorities)}. Before, it had ${permissions(detail.before)}.`,
+  'role.deleted': ({ who, subject_id }) => `${who} deleted the role ${subject_id}.`,
+  'key.created': ({ who, it, detail }) => `${who} made ${it}, with ${permissions(detail.authorities)}.`,
+  'key.revoked': ({ who, it }) => `${who} revoked ${it}.`,
+  'signing_key.rotated': ({ detail }) =>
+    `The key that signs agents' tokens was replaced from the command line${detail.ended_turns ? ', and every agent run was ended' : ''}.`,
+  'configuration.changed': ({ who, previous, detail }) =>
+    `${who} ${allOf(configurationChanges(previous, detail)) || 'changed'}.`,
+};
+
+/** The ids in an entry that may need a name. */
+export function idsIn({ subject_id, detail }: Entry): string[] {
+  const { given_by, author_id } = (detail ?? {}) as { given_by?: string; author_id?: string };
+  return [subject_id, given_by, author_id].filter((id) => id !== undefined);
+}
+
+export function sentenceOf<Action extends AuditAction>(entry: Entry<Action>, names: Names): string {
+  const { by, action, subject_id } = entry;
+  const who = by.kind === 'key' ? `The API key “${by.name}”` : by.name;
+  const sentence = SENTENCES[action]({ ...entry, who, it: names.of(subject_id), names });
+  // A person's name or address keeps its own case.
+  return sentence.replace(/^the /, capitalised);
+}

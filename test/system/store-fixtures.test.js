@@ -80,6 +80,12 @@ for (const version of readdirSync(STORES)) {
 
       const w = await serveMain(t, files, upstream, variables);
       t.strictSame(await listedBy(withKey(w.control, facts.api_key)), facts.listed);
+      const sentences = (await w.admin.list('/v1/audit-log')).map(({ sentence }) => sentence).join('\n');
+      t.match(sentences, 'low risk under £70.00');
+      t.notMatch(sentences, /undefined|null|\b[a-z]{3}_\w{8}/);
+      const { total } = await w.admin.get('/v1/records/totals');
+      t.equal(total.records, facts.listed['/v1/records'].length);
+      t.match((await w.admin.get('/v1/roles/auditor')).authorities, ['read', 'records:dispute']);
       t.match(await w.admin.list('/v1/approval-bands'), [{ currency: 'GBP', bands: { low: 7000 } }]);
       const approver = await signIn(w.control, facts.person);
       t.has(await approver.post('/v1/explain', { agent_id: 'billing', ...facts.granted }), { decision: 'person' });

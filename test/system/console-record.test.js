@@ -23,8 +23,7 @@ async function download(page, format) {
 async function lists(t, page, records, message) {
   const expected = records.map(({ id }) => `/record/${id}`).join();
   await page.waitForFunction(
-    (hrefs) =>
-      [...globalThis.document.querySelectorAll('.records a')].map((a) => a.pathname).join() === hrefs,
+    (hrefs) => [...globalThis.document.querySelectorAll('.records a')].map((a) => a.pathname).join() === hrefs,
     expected,
   );
   t.not(records.length, 0, message);
@@ -130,14 +129,25 @@ await t.test('the record', needsBrowser(), async (t) => {
     const page = await open(t, w, '/record');
     await shows(t, page.getByRole('status'), '6 records, ');
     t.strictSame(await page.getByRole('table', { name: 'Totals' }).locator('th').allTextContents(), [
-      'Act', 'Sent', 'Refused', 'Not sent', 'Result unknown']);
+      'Act',
+      'Sent',
+      'Refused',
+      'Not sent',
+      'Result unknown',
+    ]);
     t.strictSame(await Promise.all((await rowsOf(page, 'Totals').all()).map(cellsOf)), [
       ['Charge in GBP', '£33.00 2 requests', '£40.00 1 request', '£44.00 1 request', '£7.00 1 request'],
       ['Refund in GBP', '£5.00 1 request', '', '', ''],
     ]);
     t.equal(await page.locator('.headline').last().textContent(), '£33.00');
     const rows = rowsOfCsv((await download(page, 'CSV')).contents);
-    t.equal(columnSum(rows.filter(({ requires }) => requires === 'charge'), 'amount'), 3300);
+    t.equal(
+      columnSum(
+        rows.filter(({ requires }) => requires === 'charge'),
+        'amount',
+      ),
+      3300,
+    );
     await checkPage(t, page, 'record-results');
 
     await page.locator('[data-heading=Refused]').getByRole('link').click();

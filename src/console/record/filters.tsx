@@ -33,7 +33,7 @@ interface Props {
 export function FilterBar({ filters, onChange }: Props): ReactNode {
   const agents = useAll<{ id: string }>('/v1/agents').data ?? [];
   const skills = useAll<{ acts: string[] }>('/v1/skills').data ?? [];
-  const policies = useAll<{ id: string; summary: string; effect: string }>('/v1/approval-policies').data ?? [];
+  const policies = useAll<{ id: string; name: string; effect: string }>('/v1/approval-policies').data ?? [];
   const acts = [...new Set(skills.flatMap((skill) => skill.acts))].toSorted();
 
   const select = (name: keyof Filters, label: string, options: [string, string][]): ReactNode => (
@@ -70,7 +70,7 @@ export function FilterBar({ filters, onChange }: Props): ReactNode {
         {select(
           'policy_id',
           'Policy',
-          policies.filter(({ effect }) => effect === 'include').map(({ id, summary }) => [id, summary]),
+          policies.filter(({ effect }) => effect === 'include').map(({ id, name }) => [id, name]),
         )}
         <Day name="from" label="From (UTC)" {...{ filters, onChange }} />
         <Day name="to" label="To (UTC)" {...{ filters, onChange }} />

@@ -7,6 +7,7 @@ import type { Terms } from '../../engine/policies/policy.js';
 import { loadPolicyContext } from '../policies/context.js';
 import { nameOf as nameOfTerms } from '../policies/summary.js';
 import { type MoneyColumns, moneyFrom } from '../responses/views.js';
+import type { Catalog } from '../storage/catalog.js';
 
 export interface Names {
   /** A phrase such as `Dana Lee (dana@example.com)` or `the policy “Refunds under £20”`. */
@@ -15,15 +16,16 @@ export interface Names {
 }
 
 /** Each query takes the workspace and the ids, and returns an `id` with whatever its name is made from. */
-function source<Row>(query: string, nameOf: (row: Row) => string) {
-  return async (sql: Sql, workspace: string, ids: string[]): Promise<[string, string][]> =>
-    (await sql.query<Row & { id: string }>(query, [workspace, ids])).map((row) => [row.id, nameOf(row)]);
+function source<Row>(query: string, nameOf: (row: Row, catalog: Catalog) => string) {
+  return async (sql: Sql, workspace: string, ids: string[], catalog: Catalog): Promise<[string, string][]> =>
+    (await sql.query<Row & { id: string }>(query, [workspace, ids])).map((row) => [row.id, nameOf(row, catalog)]);
 }
 
 const WANTED = 'where workspace = $1 and id = any ($2)';
 
 type Request = Omit<Asked, 'money'> & MoneyColumns & { agent_id: string };
-const requestName = (row: Request): string => `${requestAtHost({ ...row, money: moneyFrom(row) }, 'a ')}, by ${row.agent_id}`;
+const requestName = (row: Request): string =>
+  `${requestAtHost({ ...row, money: moneyFrom(row) }, 'a ')}, by ${row.agent_id}`;
 
 const SOURCES = [
   source<{ name: string; email: string }>(
@@ -37,7 +39,7 @@ const SOURCES = [
   ),
   source<{ terms: Terms }>(
     `select id, terms from policy_proposals ${WANTED}`,
-    ({ terms }) => `the proposed policy “${nameOfTerms(terms)}”`,
+    ({ terms }, catalog) => `the proposed policy “${nameOfTerms(catalog, terms)}”`,
   ),
   source<Request>(
     `select id, agent_id, requires, skill_id, host, amount, currency, minor_units from approvals ${WANTED}`,
@@ -59,7 +61,8 @@ const SOURCES = [
 export async function loadNames(sql: Sql, workspace: string, ids: string[]): Promise<Names> {
   const policies = await loadPolicyContext(sql, workspace);
   const names = new Map<string, string>();
-  for (const load of SOURCES) for (const [id, name] of await load(sql, workspace, ids)) names.set(id, name);
+  for (const load of SOURCES)
+    for (const [id, name] of await load(sql, workspace, ids, policies.catalog)) names.set(id, name);
   return {
     of: (id) => names.get(id) ?? (policies.nameOf(id) ? `the policy “${policies.nameOf(id)}”` : id),
     summarise: policies.summarise,

@@ -5,6 +5,7 @@ import { BAND_LEVELS } from '../../engine/risk.js';
 import { type Authority, permissionsInWords } from '../auth/authorities.js';
 import type { Actor } from '../responses/views.js';
 import type { AuditAction, AuditDetails } from '../storage/audit-actions.js';
+import type { OperatorSettingsForWorkspace as Settings } from '../storage/catalog.js';
 import { configurationChanges } from './configuration.js';
 import type { Names } from './names.js';
 
@@ -85,7 +86,8 @@ const SENTENCES: { [Action in AuditAction]: (words: Words<Action>) => string } =
 
   'bands.set': ({ who, detail }) => `${who} set ${bandsFor(detail)}: ${bandsInWords(detail)}.`,
   'bands.deleted': ({ who, detail }) => `${who} removed ${bandsFor(detail)}.`,
-  'bands.lapsed': ({ detail }) => `Risk bands for the skill ${detail.skill_id} stopped applying, because it was removed.`,
+  'bands.lapsed': ({ detail }) =>
+    `Risk bands for the skill ${detail.skill_id} stopped applying, because it was removed.`,
   'route.changed': ({ who, detail }) =>
     `${who} changed who answers high-risk requests, from ${askedRoles(detail.before)} to ${askedRoles(detail.role_ids)}.`,
   'settings.changed': ({ who, detail }) =>
@@ -94,11 +96,13 @@ const SENTENCES: { [Action in AuditAction]: (words: Words<Action>) => string } =
   'record.disputed': ({ who, it, detail }) => `${who} disputed ${it}. The reason was “${detail.reason}”`,
   'rules.published': ({ who, subject_id, detail }) =>
     `${who} published version ${subject_id} of the spend rules, with ${count(detail.rule_ids.length, 'rule')}.`,
-  'event.reviewed': ({ who, it, detail }) => `${who} marked ${it} as ${detail.mark === 'fine' ? 'fine' : 'a violation'}.`,
+  'event.reviewed': ({ who, it, detail }) =>
+    `${who} marked ${it} as ${detail.mark === 'fine' ? 'fine' : 'a violation'}.`,
   'grant.withdrawn': ({ who, it }) => `${who} took back the approval of ${it}.`,
   'grant.ended': ({ it, detail, names }) =>
     `The approval of ${it}, ended because ${'given_by' in detail ? `${names.of(detail.given_by)} may no longer give it` : 'its agent or skill was removed'}.`,
-  'turns.ended': ({ it, detail }) => `${count(detail.turns, 'agent run')} ended, because ${it} may no longer start them.`,
+  'turns.ended': ({ it, detail }) =>
+    `${count(detail.turns, 'agent run')} ended, because ${it} may no longer start them.`,
 
   'agent.written': ({ who, subject_id, detail }) => `${who} saved the agent ${subject_id}, ${agentInWords(detail)}`,
   'agent.deleted': ({ who, subject_id }) => `${who} deleted the agent ${subject_id}.`,
@@ -130,7 +134,7 @@ const SENTENCES: { [Action in AuditAction]: (words: Words<Action>) => string } =
   'signing_key.rotated': ({ detail }) =>
     `The key that signs agents' tokens was replaced from the command line${detail.ended_turns ? ', and every agent run was ended' : ''}.`,
   'configuration.changed': ({ who, previous, detail }) =>
-    `${who} ${allOf(configurationChanges(previous, detail)) || 'changed'}.`,
+    `${who} ${allOf(configurationChanges(previous as Settings | null, detail as Settings)) || 'changed'}.`,
 };
 
 /** The ids in an entry that may need a name. */

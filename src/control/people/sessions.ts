@@ -171,16 +171,17 @@ export const sessionRoutes: Route[] = [
       }
       const newHash = await hashPassword(body.password);
       await database.transaction(async (sql) => {
-// This locks the person's workspaces, which every other change does before it locks a person.
-await auditPassword(sql, { id, email }, via === 'link' ? 'link' : 'session');
- const changed = await sql.query(
-        `with changed as (update people set password_hash = $3 where id = $1 and sso_subject is null returning id),
+        // This locks the person's workspaces, which every other change does before it locks a person.
+        await auditPassword(sql, { id, email }, via === 'link' ? 'link' : 'session');
+        const changed = await sql.query(
+          `with changed as (update people set password_hash = $3 where id = $1 and sso_subject is null returning id),
          ended as (delete from sessions where person_id in (table changed) and secret_hash <> $2)
          update sessions set via = 'password' where person_id in (table changed) and secret_hash = $2 returning 1`,
-        [id, session_hash, newHash],
-      );
-      if (changed.length === 0) throw new ApiError('forbidden', 'You use single sign-on, so you can have no password.');
-});
+          [id, session_hash, newHash],
+        );
+        if (changed.length === 0)
+          throw new ApiError('forbidden', 'You use single sign-on, so you can have no password.');
+      });
       await forgetAttempts(database, email);
       return {};
     },

@@ -3,7 +3,6 @@ import type { AgentSettings } from '../../config/schema.js';
 import type { BandSetting } from '../../engine/policies/bands.js';
 import type { Terms } from '../../engine/policies/policy.js';
 import type { Authority } from '../auth/authorities.js';
-import type { OperatorSettingsForWorkspace } from './catalog.js';
 
 type PolicyVersion = { version?: number; terms: Terms };
 type Member = { email: string; name?: string | undefined; role_ids: string[] };
@@ -55,7 +54,8 @@ export interface AuditDetails {
   'key.created': { name: string; authorities: Authority[] };
   'key.revoked': { name: string };
   'signing_key.rotated': { ended_turns: boolean };
-  'configuration.changed': OperatorSettingsForWorkspace;
+  /** The operator's settings for the workspace. */
+  'configuration.changed': object;
 }
 
 export type AuditAction = keyof AuditDetails;

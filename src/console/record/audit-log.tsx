@@ -88,13 +88,19 @@ export function AuditLog(): ReactNode {
 }
 
 function Change({ entry, isAlone }: { entry: Entry; isAlone: boolean }): ReactNode {
-  const { action, subject_id, sentence, by } = entry;
+  const { action, subject_id, sentence, by, detail } = entry;
+  const { why, reason = why } = (detail ?? {}) as { why?: string; reason?: string };
   const [, pages] = KINDS[action.split('.')[0]!] ?? [];
   return (
     <>
       <p className="sentence">
-        <Lines text={sentence} />
+        <Untrusted text={sentence} />
       </p>
+      {reason && (
+        <blockquote>
+          <Lines text={reason} />
+        </blockquote>
+      )}
       <p className="row small muted">
         {by.email && <Untrusted text={`By ${by.email}`} />}
         {pages && <Link to={`${pages}/${encodeURIComponent(subject_id)}`}>Open it</Link>}

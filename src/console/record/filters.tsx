@@ -67,27 +67,27 @@ export function FilterBar({ filters, onChange }: Props): ReactNode {
           ['person', 'A person'],
           ['policy', 'A policy'],
         ])}
+        <Day name="from" label="From (UTC)" {...{ filters, onChange }} />
+        <Day name="to" label="To (UTC)" {...{ filters, onChange }} />
         {select(
           'policy_id',
           'Policy',
           policies.filter(({ effect }) => effect === 'include').map(({ id, name }) => [id, name]),
         )}
-        <Day name="from" label="From (UTC)" {...{ filters, onChange }} />
-        <Day name="to" label="To (UTC)" {...{ filters, onChange }} />
-      </div>
-      <div className="spread">
         <Tick
           label="Disputed only"
           checked={filters.disputed === 'true'}
           onChange={({ target }) => onChange({ disputed: target.checked ? 'true' : '' })}
         />
-        {only && <span className="muted">Only the records of one {only}</span>}
-        {Object.values(filters).some(Boolean) && (
+      </div>
+      {Object.values(filters).some(Boolean) && (
+        <div className="row">
+          {only && <span className="muted">Only the records of one {only}</span>}
           <button type="button" className="link" onClick={() => onChange(NO_FILTERS)}>
             Clear filters
           </button>
-        )}
-      </div>
+        </div>
+      )}
     </div>
   );
 }

@@ -31,7 +31,8 @@ export function TotalsByAct({ total: { acts }, filters }: { total: Sum; filters:
   };
   const lead = (
     <>
-      Each <Term of="act" /> and currency has its own total. A request counts once, however many records it has.
+      Each <Term of="act" /> and currency has its own total. A retry adds nothing, and each item of a batch counts as a
+      request.
     </>
   );
   return (

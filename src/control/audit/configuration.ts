@@ -1,5 +1,6 @@
 /** Says what differs between two versions of the operator's settings for a workspace. */
 import { isDeepStrictEqual } from 'node:util';
+import { allOf } from '../../engine/policies/words.js';
 import { tighter } from '../../engine/risk.js';
 import type { OperatorSettingsForWorkspace as Settings } from '../storage/catalog.js';
 
@@ -14,13 +15,23 @@ const PARTS: Record<string, (settings: Settings) => unknown> = {
   'the notification channels': (s) => s.workspace?.notifications,
 };
 
+/** For example, "the roles admin and auditor". */
+export const some = (noun: string, items: string[]): string =>
+  items.length === 0 ? `no ${noun}s` : `the ${noun}${items.length === 1 ? '' : 's'} ${allOf(items)}`;
+
 function changesTo(noun: string, before: Record<string, unknown> = {}, after: Record<string, unknown> = {}): string[] {
-  return Object.keys({ ...before, ...after })
-    .filter((name) => !isDeepStrictEqual(before[name], after[name]))
-    .map((name) => {
-      const verb = Object.hasOwn(before, name) ? (Object.hasOwn(after, name) ? 'changed' : 'removed') : 'added';
-      return `${verb} the ${noun} ${name}`;
-    });
+  const different = Object.keys({ ...before, ...after }).filter(
+    (name) => !isDeepStrictEqual(before[name], after[name]),
+  );
+  const verbOf = (name: string): string =>
+    Object.hasOwn(before, name) ? (Object.hasOwn(after, name) ? 'changed' : 'removed') : 'added';
+  return [...new Set(different.map(verbOf))].map(
+    (verb) =>
+      `${verb} ${some(
+        noun,
+        different.filter((name) => verbOf(name) === verb),
+      )}`,
+  );
 }
 
 const ceilingIn = (s: Settings): string => tighter(s.auto_approve_max_risk, s.workspace?.auto_approve_max_risk ?? null);

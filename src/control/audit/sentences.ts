@@ -6,7 +6,7 @@ import { type Authority, permissionsInWords } from '../auth/authorities.js';
 import type { Actor } from '../responses/views.js';
 import type { AuditAction, AuditDetails } from '../storage/audit-actions.js';
 import type { OperatorSettingsForWorkspace as Settings } from '../storage/catalog.js';
-import { configurationChanges } from './configuration.js';
+import { configurationChanges, some } from './configuration.js';
 import type { Names } from './names.js';
 
 export interface Entry<Action extends AuditAction = AuditAction> {
@@ -25,8 +25,6 @@ interface Words<Action extends AuditAction> extends Entry<Action> {
   names: Names;
 }
 
-const some = (noun: string, items: string[]): string =>
-  items.length === 0 ? `no ${noun}s` : `the ${noun}${items.length === 1 ? '' : 's'} ${allOf(items)}`;
 const count = (many: number, noun: string): string => `${many} ${noun}${many === 1 ? '' : 's'}`;
 const roles = (ids: string[]): string => some('role', ids);
 const permissions = (held: Authority[]): string => (held.length === 0 ? 'no permissions' : permissionsInWords(held));
@@ -79,8 +77,7 @@ const SENTENCES: { [Action in AuditAction]: (words: Words<Action>) => string } =
   'policy.lapsed': ({ it, detail: { author_id, agent_id }, names }) =>
     `${it} stopped, because ${author_id ? `${names.of(author_id)} may no longer write policies` : `the agent ${agent_id} was removed`}.`,
 
-  'proposal.made': ({ who, detail, names }) =>
-    `${who} proposed a policy. ${names.summarise(detail.terms)} The reason was “${detail.why}”`,
+  'proposal.made': ({ who, detail, names }) => `${who} proposed a policy. ${names.summarise(detail.terms)}`,
   'proposal.confirmed': ({ who, it }) => `${who} confirmed ${it}.`,
   'proposal.declined': ({ who, it }) => `${who} declined ${it}.`,
 
@@ -93,7 +90,7 @@ const SENTENCES: { [Action in AuditAction]: (words: Words<Action>) => string } =
   'settings.changed': ({ who, detail }) =>
     `${who} changed the highest risk that policies may approve, from ${ceiling(detail.before)} to ${ceiling(detail.auto_approve_max_risk)}.`,
 
-  'record.disputed': ({ who, it, detail }) => `${who} disputed ${it}. The reason was “${detail.reason}”`,
+  'record.disputed': ({ who, it }) => `${who} disputed ${it}.`,
   'rules.published': ({ who, subject_id, detail }) =>
     `${who} published version ${subject_id} of the spend rules, with ${count(detail.rule_ids.length, 'rule')}.`,
   'event.reviewed': ({ who, it, detail }) =>
@@ -134,7 +131,7 @@ const SENTENCES: { [Action in AuditAction]: (words: Words<Action>) => string } =
   'signing_key.rotated': ({ detail }) =>
     `The key that signs agents' tokens was replaced from the command line${detail.ended_turns ? ', and every agent run was ended' : ''}.`,
   'configuration.changed': ({ who, previous, detail }) =>
-    `${who} ${allOf(configurationChanges(previous as Settings | null, detail as Settings)) || 'changed'}.`,
+    `${who} ${configurationChanges(previous as Settings | null, detail as Settings).join('; ') || 'changed'}.`,
 };
 
 /** The ids in an entry that may need a name. */

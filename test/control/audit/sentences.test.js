@@ -23,7 +23,7 @@ await onEachStore(t, async (t, countersign) => {
     const band = await w.admin.put('/v1/approval-bands', { currency: 'USD', bands: { low: 2000, medium: 500_000 } });
     await w.admin.delete(`/v1/approval-bands/${band.id}`);
     await w.admin.put('/v1/approval-bands', { currency: 'JPY', bands: { low: 2000 } });
-    const operation = { skill_id: 'payments', requires: 'charge', matches: 'POST /charges' };
+    const operation = { skill_id: w.skillIds.payments, requires: 'charge', matches: 'POST /charges' };
     await w.admin.put('/v1/approval-bands', { ...operation, bands: { low: 1250 } });
     const author = await w.person('admin');
     const policy = await w.policy({ daily_totals: { GBP: 500_000 } }, author);
@@ -37,7 +37,7 @@ await onEachStore(t, async (t, countersign) => {
         'Admin set the risk bands for USD: low risk under $20.00 and medium risk under $5,000.00.',
         'Admin removed the risk bands for USD.',
         'low risk under ¥2,000.',
-        'for charges (POST /charges in payments): low risk under £12.50.',
+        `for charges (POST /charges in ${operation.skill_id}): low risk under £12.50.`,
       ],
       policy: [
         /^Person \d+ created the policy “Charges”\. .*£5,000 a day/,
@@ -65,9 +65,7 @@ await onEachStore(t, async (t, countersign) => {
     await w.admin.post(`/v1/decisions/${decision.id}/review`, { mark: 'violation' });
     await says(t, w, {
       grant: ['Admin took back the approval of a charge of £41.00 at '],
-      record: [
-        /^The API key “Reconciler” disputed a charge of £12\.00 at .*, by billing\. The reason was “Paid twice”/,
-      ],
+      record: [/^The API key “Reconciler” disputed a charge of £12\.00 at .*, by billing\.$/],
       'policy.suspended': ['put the policy “Charges” back in trial.'],
       key: ['Admin made the API key “Reconciler”, with the permission “Dispute records”.'],
       rules: [`version ${SAMPLE.version} of the spend rules, with ${SAMPLE.rules.length} rules.`],
@@ -82,7 +80,7 @@ await onEachStore(t, async (t, countersign) => {
     await w.admin.put(`/v1/people/${id}`, { role_ids: ['auditor', 'operator'] });
     await w.admin.delete(`/v1/people/${id}`);
     await w.admin.delete('/v1/roles/clerk');
-    await w.admin.post('/v1/agents', { id: 'helper', skills: ['payments'], wait_for_approval: '30s' });
+    await w.admin.post('/v1/agents', { id: 'helper', skills: [w.skillIds.payments], wait_for_approval: '30s' });
     await w.admin.post('/v1/agents/helper/keys', { name: 'Laptop' });
     await w.admin.delete('/v1/agents/helper');
     await says(t, w, {
@@ -90,7 +88,7 @@ await onEachStore(t, async (t, countersign) => {
       'person.changed': [`(${email}) the roles auditor and operator. Before, they had the role clerk.`],
       'person.removed': [`(${email}), who had the roles auditor and operator.`],
       agent: [
-        'with the skill payments and no other hosts. Its requests wait up to 30 seconds',
+        `with the skill ${w.skillIds.payments} and no other hosts. Its requests wait up to 30 seconds`,
         'deleted the agent helper',
       ],
       agent_key: ['made the key “Laptop” for the agent helper.', 'revoked the key “Laptop” for the agent helper.'],
@@ -104,8 +102,8 @@ await onEachStore(t, async (t, countersign) => {
     await countersign.reload();
     await says(t, w, {
       configuration: [
-        'added the agent support',
-        "The operator's files removed the agent support and set the highest risk that policies may approve to low.",
+        'added the agents billing and support',
+        "The operator's files removed the agent support; set the highest risk that policies may approve to low.",
       ],
     });
   });

@@ -46,6 +46,9 @@ async function inPostgres(t, folder) {
   return { store: openPostgres(url, { name: 'test', timeoutMs: 0 }), variables };
 }
 
+/** A migration empties these, and control builds them again from the records. */
+const SUMMARIES = ['tallied', 'tallies'];
+
 const CASES = [
   ...Object.entries(WAYS).map(([way, put]) => [way, {}, (...given) => inEmbedded(put, ...given)]),
   ['its export, on PostgreSQL', needsPostgres(), inPostgres],
@@ -75,7 +78,7 @@ for (const version of readdirSync(STORES)) {
       await store.close();
       t.strictSame(
         tables.map(({ name }) => [name, contents[name]?.length]),
-        tables.map(({ name, rows }) => [name, rows]),
+        tables.map(({ name, rows }) => [name, SUMMARIES.includes(name) ? 0 : rows]),
       );
 
       const w = await serveMain(t, files, upstream, variables);

@@ -52,7 +52,7 @@ function agentInWords({ skills, hosts, approve_new_hosts, wait_for_approval }: A
   return [
     `with ${some('skill', skills)} and ${some('other host', hosts)}.`,
     approve_new_hosts !== undefined && `New hosts ${approve_new_hosts ? 'need' : 'do not need'} approval.`,
-    wait_for_approval && `Its requests wait up to ${count(wait_for_approval / 1000, 'second')} for an answer.`,
+    wait_for_approval && `Its requests wait up to ${count(wait_for_approval, 'second')} for an answer.`,
   ]
     .filter(Boolean)
     .join(' ');

@@ -84,6 +84,7 @@ async function measureOn(store, host) {
     'no write': () => {},
     "an edit of another agent's policy": edit(own[0]),
     "an edit of the caller's policy, which is every agent's": edit(forAll),
+    'a read of every policy, which an open console repeats': () => admin.list(POLICIES),
   };
 
   const title = `${store}: ${agents} agents with ${gates} gates, ${own.length} with a policy of their own`;

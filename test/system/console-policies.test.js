@@ -29,6 +29,7 @@ await t.test('auto-approval', needsBrowser(), async (t) => {
       await shows(t, page, 'Requests in one run must be a whole number');
       await page.getByLabel('Requests in one run').fill('2');
       await shows(t, page, 'up to 2 charges an hour, 20 charges a day and £500 a day');
+      await shows(t, page, 'These figures leave out its cap on one run');
       await checkPolicyPage(t, page, 'policies');
       await press(page, button(page, 'Start the trial'));
       await shows(t, page, 'In trial: it approves nothing, and people are asked');
@@ -177,7 +178,7 @@ await t.test('auto-approval', needsBrowser(), async (t) => {
     const propose = () => w.admin.post('/v1/policy-proposals', { policy, why: '[Safe](/x)\u200b, honestly' });
     const [first, second, third] = [await propose(), await propose(), await propose()];
     const page = await open(t, w, `/proposals/${first.id}`);
-    for (const text of ['[Safe](/x)U+200B', 'No limit in GBP', '1 that a person declined']) await shows(t, page, text);
+    for (const text of ['[Safe](/x)U+200B', 'No limit in GBP', 'which a person declined']) await shows(t, page, text);
     await ready(page, 'Confirm in trial').waitFor();
     await checkPolicyPage(t, page, 'proposal');
     await press(page, button(page, 'Confirm in trial'));

@@ -146,7 +146,7 @@ await t.test('the policy editor', needsBrowser(), async (t) => {
       await button(page, 'Add a condition').click();
       const condition = page.getByRole('group', { name: `Condition ${index + 1}` });
       await condition.getByLabel('Field', { exact: true }).selectOption({ label });
-      await condition.getByLabel('Test', { exact: true }).selectOption('is an e-mail address at');
+      await condition.getByLabel('Test', { exact: true }).selectOption('is an address at');
       await condition.getByLabel('Domains, one a line').fill('example.com');
     }
     const replay = card(page, 'Against past requests');

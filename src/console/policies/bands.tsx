@@ -99,7 +99,9 @@ function rangeInWords({ from, under }: Operation['ranges'][number]): string {
 function OperationBands({ operation }: { operation: Operation }): ReactNode {
   const { skill_id, requires, matches, currency, minor_units, risk, ranges, floor, effective } = operation;
   const levels = LEVELS_UNDER[risk];
-  const floors = Object.entries(floor).map(([level, { display }]) => `${display} and over is at least ${level} risk`);
+  const floors = Object.entries(floor).map(
+    ([level, { display }]) => `${display} and over is ${level === 'high' ? '' : 'at least '}${level} risk`,
+  );
   return (
     <Setting
       name={operation.name}

@@ -6,7 +6,7 @@ import { type Editing, type Field, fieldsOf, isList, selectedGates, type Conditi
 
 const COMPARISONS = { '<': 'is under', '<=': 'is at most', '>': 'is over', '>=': 'is at least' };
 const MATCHES = { '=': 'is', in: 'is one of', '!=': 'is not', not_in: 'is none of' };
-const OF_TEXT = { starts_with: 'starts with', email_domain_in: 'is an e-mail address at' };
+const OF_TEXT = { starts_with: 'starts with', email_domain_in: 'is an address at' };
 
 function labelOf(op: ConditionRow['op']): string {
   if (op === 'email_domain_in') return 'Domains, one a line';

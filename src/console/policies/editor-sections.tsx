@@ -125,7 +125,7 @@ function Limits({ choices, draft, change }: Editing): ReactNode {
 export function PerTurn(props: Pick<ComponentProps<'input'>, 'value' | 'onChange'>): ReactNode {
   const hint = (
     <>
-      Optional. A run is one <Term of="turn" /> of the agent.
+      Optional. If the agent never stops, a run, or <Term of="turn" />, is usually an hour.
     </>
   );
   return (

@@ -1,5 +1,5 @@
 /** Shows what a policy would have done with past requests. */
-import type { ReactNode } from 'react';
+import { Fragment, type ReactNode } from 'react';
 import { Link } from 'react-router';
 import type { Money } from '../api/wire.js';
 import { Badge } from '../components/badge.js';
@@ -42,6 +42,11 @@ export function Replay({ evidence, rows = ROWS_AT_FIRST }: { evidence: Evidence;
         <Figure label="Would go out in all" value={replay.would_approve} note={sumOf(replay.would_approve_money)} />
         <Figure label="Would still ask a person" value={replay.would_ask} note={sumOf(replay.would_ask_money)} />
       </dl>
+      {replay.ignores_per_turn && (
+        <p className="muted small">
+          These figures leave out its cap on one run, which could hide a request that a person declined.
+        </p>
+      )}
       {shown > 0 && <Rows items={items.slice(0, shown)} />}
       {items.length > shown && (
         <details>
@@ -61,6 +66,13 @@ function Rows({ items }: { items: Item[] }): ReactNode {
       ))}
     </ul>
   );
+}
+
+/** A list of texts, such as the recipients, is shown without its brackets. Anything else stays exactly as it was sent. */
+function itemsIn(json: string): string[] {
+  const items = json.startsWith('["') ? (JSON.parse(json) as unknown[]) : [];
+  const areTexts = items.length > 0 && items.every((each) => typeof each === 'string');
+  return areTexts ? items.map((each) => JSON.stringify(each)) : [json];
 }
 
 function Row({ item }: { item: Item }): ReactNode {
@@ -83,7 +95,12 @@ function Row({ item }: { item: Item }): ReactNode {
               <span className="muted">
                 <Untrusted text={labels[name]!} />
               </span>{' '}
-              <Value json={json} />
+              {itemsIn(json).map((each, index) => (
+                <Fragment key={index}>
+                  {index > 0 && ', '}
+                  <Value json={each} />
+                </Fragment>
+              ))}
             </span>
           ))}
       </div>

@@ -55,6 +55,7 @@ export const evidenceView = z.object({
     would_approve_money: z.array(moneyView),
     would_ask: z.int(),
     would_ask_money: z.array(moneyView),
+    ignores_per_turn: z.boolean().describe('It has a cap per turn that could bind, which the replay leaves out.'),
     items: z
       .array(replayedView)
       .describe('The last fifty. Those that a person declined and it would approve are first.'),
@@ -136,6 +137,7 @@ export async function gatherEvidence(sql: Sql, catalog: Catalog, id: string | nu
       would_approve_money: totalsByCurrency(approved),
       would_ask: items.length - approved.length,
       would_ask_money: totalsByCurrency(items.filter((item) => !item.would_auto_approve)),
+      ignores_per_turn: (terms.per_turn ?? 0) < (terms.per_day ?? 0),
       items: [...new Set([...disagreements, ...items])],
     },
     history: {
@@ -203,7 +205,11 @@ function totalsByCurrency(items: Replayed[]): Money[] {
 
 function headlineOf(replayed: number, approved: number, declined: number): string {
   if (replayed === 0) return 'There are no past requests to try it against.';
-  const share = `${approved} of the last ${replayed === 1 ? 'request' : `${replayed} requests`}`;
+  if (replayed === 1) {
+    const outcome = approved === 0 ? 'would not have approved' : 'would have approved';
+    return `It ${outcome} the only past request${declined > 0 ? ', which a person declined' : ''}.`;
+  }
+  const share = `${approved} of the last ${replayed} requests`;
   if (declined === 0) return `It would have approved ${share}, and none that a person declined.`;
   return `It would have approved ${declined} that a person declined, and ${share} in all.`;
 }

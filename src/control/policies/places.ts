@@ -42,15 +42,24 @@ export interface Place {
 
 export const isCovered = ({ cause }: Place): boolean => !NOT_COVERED.some((kind) => kind === cause?.kind);
 
+interface AgentAtGate {
+  agentId: string;
+  banded: BandedGate;
+  /** The policies that are for this agent, or have been. No other has any effect on it. */
+  policies: Policy[];
+}
+
 /** Each agent that the terms apply to, with each of its gates. Of agents that all policies treat alike, only one. */
-function agentsAtGates(catalog: Catalog, terms: Terms, policies: Policy[]): [string, BandedGate][] {
-  const named = new Set(policies.flatMap((policy) => [...agentsNamedBy(policy)]));
+function agentsAtGates(catalog: Catalog, terms: Terms, all: Policy[]): AgentAtGate[] {
+  const naming = all.map((policy) => ({ policy, names: agentsNamedBy(policy) }));
+  const named = new Set(naming.flatMap(({ names }) => [...names]));
   const kinds = catalog.agents
     .filter(({ id }) => appliesTo(terms, id))
     .map(({ id, skills }) => [JSON.stringify([named.has(id) && id, skills.map((skill) => skill.id)]), id] as const);
-  return [...new Map(kinds).values()].flatMap((id) =>
-    reachedGates(catalog, id).map((banded): [string, BandedGate] => [id, banded]),
-  );
+  return [...new Map(kinds).values()].flatMap((agentId) => {
+    const policies = naming.filter(({ names }) => names.has(null) || names.has(agentId)).map(({ policy }) => policy);
+    return reachedGates(catalog, agentId).map((banded) => ({ agentId, banded, policies }));
+  });
 }
 
 function hasUsedUpCap({ usedBy }: PolicyContext, { id, terms }: Policy, { gate }: BandedGate): boolean {
@@ -109,10 +118,10 @@ export function placesOf(context: PolicyContext, policy: Policy): Place[] {
   const all = [policy, ...catalog.policies.filter(({ id }) => id !== policy.id)];
   const isExclusion = policy.terms.effect === 'exclude';
   return agentsAtGates(catalog, policy.terms, all)
-    .filter(([, banded]) => (isExclusion ? holdsGate(policy, banded) : selects(policy.terms, banded)))
-    .map(([agentId, banded]) => {
+    .filter(({ banded }) => (isExclusion ? holdsGate(policy, banded) : selects(policy.terms, banded)))
+    .map(({ agentId, banded, policies }) => {
       if (isExclusion) return { banded, cause: undefined, approving: [] };
-      const contest = contestAt(banded, agentId, all, catalog.ceiling);
+      const contest = contestAt(banded, agentId, policies, catalog.ceiling);
       return {
         banded,
         cause: causeAt(context, contest, policy, banded),
@@ -124,14 +133,18 @@ export function placesOf(context: PolicyContext, policy: Policy): Place[] {
 /** The policies that would start to approve requests if this one were revoked, each with the gates where it would. */
 export function releasedByRevoking(context: PolicyContext, policy: Policy): Map<Policy, BandedGate[]> {
   const { catalog } = context;
-  const rest = catalog.policies.filter((other) => other !== policy);
   const released = new Map<Policy, BandedGate[]>();
   // Every agent, because an earlier version may still hold the gates of one that the policy no longer names.
-  for (const [agentId, banded] of agentsAtGates(catalog, { ...policy.terms, agent_id: null }, catalog.policies)) {
+  for (const { agentId, banded, policies } of agentsAtGates(
+    catalog,
+    { ...policy.terms, agent_id: null },
+    catalog.policies,
+  )) {
     // Caps are left out, since one that is used up now has room again tomorrow.
-    const approving = (policies: Policy[]): Policy[] =>
-      approvingAt({ ...context, usedBy: () => ({}) }, contestAt(banded, agentId, policies, catalog.ceiling), banded);
-    const before = approving(catalog.policies);
+    const approving = (among: Policy[]): Policy[] =>
+      approvingAt({ ...context, usedBy: () => ({}) }, contestAt(banded, agentId, among, catalog.ceiling), banded);
+    const before = approving(policies);
+    const rest = policies.filter((other) => other !== policy);
     for (const other of approving(rest).filter((each) => !before.includes(each)))
       released.set(other, [...(released.get(other) ?? []), banded]);
   }

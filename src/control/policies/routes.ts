@@ -1,4 +1,5 @@
 /** Defines the routes that create, read, edit, expire and revoke policies, and accept their waiting gates. */
+import { setImmediate } from 'node:timers/promises';
 import { z } from 'zod';
 import { strict } from '../../config/value-schemas.js';
 import { DELEGATE, READ_TO_DECIDE } from '../auth/authorities.js';
@@ -70,7 +71,14 @@ export const policyRoutes: Route[] = [
         [workspace, cursor, limit + 1],
       );
       const policies = await loadPolicyContext(database, workspace);
-      return pageOf(rows, limit, (row) => viewOf(policies, row));
+      const page = pageOf(rows, limit, (row) => row);
+      const items = [];
+      for (const row of page.items) {
+        // An open console repeats this request, and under `serve` the proxy's requests would wait for the whole page.
+        await setImmediate();
+        items.push(viewOf(policies, row));
+      }
+      return { ...page, items };
     },
   ),
 

@@ -94,7 +94,7 @@ export function usageOf(terms: Terms, gates: Gate[], meters: Meters): z.infer<ty
     const summed = reason === 'over_sum_per_day' ? terms.sum_per_day : null;
     const show = (figure: bigint): string => {
       if (currency) return money(figure, currency).display;
-      return summed ? valueInWords(gates, terms.conditions, summed.field, figure) : String(figure);
+      return summed ? valueInWords(gates, terms.conditions, summed.field, figure) : figure.toLocaleString('en-GB');
     };
     return {
       cap: currency ? `daily_totals.${currency}` : reason.replace('over_', ''),

@@ -57,7 +57,11 @@ function causeInWords({ catalog, nameOf }: PolicyContext, { kind, by }: Cause, w
 
 function groupsOf(places: Place[], keyOf: (place: Place) => string): Place[][] {
   const groups = new Map<string, Place[]>();
-  for (const place of places) groups.set(keyOf(place), [...(groups.get(keyOf(place)) ?? []), place]);
+  for (const place of places) {
+    const key = keyOf(place);
+    if (groups.has(key)) groups.get(key)!.push(place);
+    else groups.set(key, [place]);
+  }
   return [...groups.values()];
 }
 

@@ -55,10 +55,13 @@ function agentsAtGates(catalog: Catalog, terms: Terms, all: Policy[]): AgentAtGa
   const named = new Set(naming.flatMap(({ names }) => [...names]));
   const kinds = catalog.agents
     .filter(({ id }) => appliesTo(terms, id))
-    .map(({ id, skills }) => [JSON.stringify([named.has(id) && id, skills.map((skill) => skill.id)]), id] as const);
-  return [...new Map(kinds).values()].flatMap((agentId) => {
+    .map(({ id, skills }) => ({ agentId: id, skills: skills.map((skill) => skill.id).join(' ') }))
+    .map((agent) => [`${named.has(agent.agentId) ? agent.agentId : ''}/${agent.skills}`, agent] as const);
+  const gatesBySkills = new Map<string, BandedGate[]>();
+  return [...new Map(kinds).values()].flatMap(({ agentId, skills }) => {
+    if (!gatesBySkills.has(skills)) gatesBySkills.set(skills, reachedGates(catalog, agentId));
     const policies = naming.filter(({ names }) => names.has(null) || names.has(agentId)).map(({ policy }) => policy);
-    return reachedGates(catalog, agentId).map((banded) => ({ agentId, banded, policies }));
+    return gatesBySkills.get(skills)!.map((banded) => ({ agentId, banded, policies }));
   });
 }
 

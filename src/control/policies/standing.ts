@@ -41,9 +41,8 @@ function othersAt({ catalog, nameOf }: PolicyContext, policy: Policy, places: Pl
 /** Where the ceiling lets only smaller amounts through than the policy's terms would. */
 function heldByCeiling({ catalog }: PolicyContext, { terms }: Policy, places: Place[]): Reason[] {
   const largest = (banded: BandedGate, ceiling: Ceiling): unknown => exposureOf(terms, [banded], ceiling)[0]?.request;
-  const held = places
-    .map(({ banded }) => banded)
-    .filter((each) => largest(each, catalog.ceiling) !== largest(each, 'high'));
+  const gates = new Map(places.map(({ banded }) => [banded.gate.key, banded]));
+  const held = [...gates.values()].filter((each) => largest(each, catalog.ceiling) !== largest(each, 'high'));
   return held.length > 0
     ? [plain(`Larger ${operationsInWords(catalog, held)} go to a person: ${ceilingInWords(catalog)}.`)]
     : [];
@@ -66,7 +65,7 @@ export function standingOf(
   const others = othersAt(
     context,
     policy,
-    covered.filter((place) => !open.includes(place) && !place.cause?.by),
+    covered.filter((place) => !place.approving.includes(policy) && !place.cause?.by),
   );
 
   if (status !== 'on') {

@@ -7,8 +7,11 @@ import { isList } from '../request/fields.js';
 import type { Risk } from '../risk.js';
 import { type Condition, namesOtherCurrency, type Scalar } from './conditions.js';
 
-export const allOf = (items: string[]): string => new Intl.ListFormat('en-GB').format(items);
-const anyOf = (items: string[]): string => new Intl.ListFormat('en-GB', { type: 'disjunction' }).format(items);
+const listed = (items: string[], word: string): string =>
+  items.length < 2 ? items.join('') : `${items.slice(0, -1).join(', ')} ${word} ${items.at(-1)}`;
+
+export const allOf = (items: string[]): string => listed(items, 'and');
+const anyOf = (items: string[]): string => listed(items, 'or');
 
 export const capitalised = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 

@@ -9,7 +9,9 @@ export interface Money {
   display: string;
 }
 
-const ISO_MINOR_UNITS = new Map(currencies.data.map(({ code, digits }) => [code, digits]));
+export const ISO_MINOR_UNITS: ReadonlyMap<string, number> = new Map(
+  currencies.data.map(({ code, digits }) => [code, digits]),
+);
 
 export const currencyCode = z
   .string()

@@ -1,13 +1,17 @@
-/** Records a person's answer to an approval. */
+/** Records a person's answer to one approval, or to several at once. */
 import { z } from 'zod';
 import { strict } from '../../config/value-schemas.js';
+import type { Sql } from '../../db/database.js';
 import type { Caller } from '../auth/callers.js';
 import type { Context } from '../context.js';
 import { ApiError, invalid } from '../responses/errors.js';
 import { recomputeRisks } from '../storage/approval-risk.js';
-import { loadCatalog } from '../storage/catalog.js';
+import { type Catalog, loadCatalog } from '../storage/catalog.js';
+import { ALONE_BECAUSE, aloneReasons } from './alone.js';
+import { LISTED_BYTES, loadAsked } from './asked.js';
+import { similarTo } from './similar.js';
 import { riskOfLimit } from './unit-limit.js';
-import { type Approval, readApproval } from './view.js';
+import { type Approval, readApprovals } from './view.js';
 
 export const answerBody = strict({
   decision: z.enum(['approve', 'decline'], 'must be approve or decline'),
@@ -22,61 +26,95 @@ export const answerBody = strict({
   note: z.string().max(2000).nullish(),
 });
 
-/**
- * The first answer wins. A grant must first be used within an hour, and a decline also lasts an hour. Approval to write
- * to a host does not expire.
- */
-export async function answer(
-  context: Context,
-  caller: Caller,
-  id: string,
-  given: z.infer<typeof answerBody>,
-): Promise<Approval> {
-  // Recompute the risk first. The approval may have been raised under the old bands just as they changed.
-  await recomputeRisks(context.database, await loadCatalog(context.database, caller.workspace), id);
+type Given = z.infer<typeof answerBody>;
+
+const MAX_TOGETHER = 100;
+
+export const answerTogetherBody = strict({
+  ids: z
+    .array(z.string().regex(/^\w{1,64}$/, "must be an approval's id"))
+    .min(1, 'must name at least one approval')
+    .max(MAX_TOGETHER, `may name at most ${MAX_TOGETHER} approvals`)
+    .refine((ids) => new Set(ids).size === ids.length, 'must name each approval once'),
+  decision: answerBody.shape.decision,
+  note: answerBody.shape.note,
+});
+
+/** Gives every approval the same answer, or answers none of them. The first answer to an approval wins. */
+export async function answer(context: Context, caller: Caller, ids: string[], given: Given): Promise<Approval[]> {
+  const catalog = await loadCatalog(context.database, caller.workspace);
+  // Recompute the risks first. An approval may have been raised under the old bands just as they changed.
+  await recomputeRisks(context.database, catalog, ids);
   const answered = await context.database.transaction(async (sql) => {
-    await sql.query('select from approvals where workspace = $1 and id = $2 for no key update', [caller.workspace, id]);
-    const approval = await readApproval(sql, caller, id);
-    const { status, answered_by, asked_role_ids } = approval;
-    if (status !== 'open') {
-      const how = answered_by ? `was already ${status} by ${answered_by.name}` : 'has expired';
-      throw new ApiError('conflict', `This approval ${how}.`, { status, answered_by });
-    }
-    if (!approval.can_answer) {
-      throw new ApiError('forbidden', `This approval is put to other roles: ${asked_role_ids.join(', ')}.`);
-    }
-    const approves = given.decision === 'approve';
-    if (approves && given.extent === 'unit' && approval.covers === null) {
-      throw invalid(
-        'extent',
-        'this approval offers no unit grant; its gate has no covers, or the request names no unit',
-      );
-    }
+    await sql.query('select from approvals where workspace = $1 and id = any ($2) order by id for no key update', [
+      caller.workspace,
+      ids,
+    ]);
+    const approvals = await readApprovals(sql, caller, ids);
+    for (const approval of approvals) requireAnswerable(approval, ids.length);
+    if (given.decision === 'approve' && ids.length > 1) await requireOrdinary(sql, catalog, ids);
+    for (const approval of approvals) await store(sql, caller, approval, given);
+    return readApprovals(sql, caller, ids);
+  });
+  for (const { answered_at, created_at } of answered) {
+    context.metrics.approvalWait.observe((Number(answered_at) - Number(created_at)) / 1000);
+  }
+  return answered;
+}
 
-    const upTo = given.up_to ?? null;
-    if (upTo !== null && !(approves && given.extent === 'unit')) {
-      throw invalid('up_to', 'goes only with the decision approve and the extent unit');
-    }
-    const upToRisk = upTo === null ? null : await riskOfLimit(sql, caller, approval, BigInt(upTo));
+function requireAnswerable({ id, status, answered_by, can_answer, asked_role_ids }: Approval, count: number): void {
+  const subject = count === 1 ? 'This approval' : `Nothing was answered, because one of these ${count} approvals`;
+  if (status !== 'open') {
+    const how = answered_by ? `was already ${status} by ${answered_by.name}` : 'has expired';
+    throw new ApiError('conflict', `${subject} ${how}.`, { id, status, answered_by });
+  }
+  if (!can_answer) {
+    throw new ApiError('forbidden', `${subject} is put to other roles: ${asked_role_ids.join(', ')}.`, { id });
+  }
+}
 
-    const extent = approval.skill_id === null ? 'host' : given.extent;
-    await sql.query(
-      `update approvals set status = $2, extent = $3, note = $4, answered_by = $5, answered_at = clock(),
+/** Throws unless every approval may be approved together with the others. */
+async function requireOrdinary(sql: Sql, catalog: Catalog, ids: string[]): Promise<void> {
+  const all = await loadAsked(sql, catalog, ids, LISTED_BYTES);
+  const similar = await similarTo(sql, all);
+  for (const [index, asked] of all.entries()) {
+    const [reason] = aloneReasons(asked, similar[index]!, all);
+    if (!reason) continue;
+    const cause = `One of these must be approved by itself, because ${ALONE_BECAUSE[reason]}`;
+    throw new ApiError('conflict', `Nothing was answered. ${cause}.`, { id: asked.id, approve_alone: reason });
+  }
+}
+
+/**
+ * A grant must first be used within an hour, and a decline also lasts an hour. Approval to write to a host does not
+ * expire.
+ */
+async function store(sql: Sql, caller: Caller, approval: Approval, given: Given): Promise<void> {
+  const approves = given.decision === 'approve';
+  if (approves && given.extent === 'unit' && approval.covers === null) {
+    throw invalid('extent', 'this approval offers no unit grant; its gate has no covers, or the request names no unit');
+  }
+
+  const upTo = given.up_to ?? null;
+  if (upTo !== null && !(approves && given.extent === 'unit')) {
+    throw invalid('up_to', 'goes only with the decision approve and the extent unit');
+  }
+  const upToRisk = upTo === null ? null : await riskOfLimit(sql, caller, approval, BigInt(upTo));
+
+  const extent = approval.skill_id === null ? 'host' : given.extent;
+  await sql.query(
+    `update approvals set status = $2, extent = $3, note = $4, answered_by = $5, answered_at = clock(),
          stands_until = case when $8 then 'infinity' else clock() + interval '1 hour' end, up_to = $6, up_to_risk = $7
        where id = $1`,
-      [
-        id,
-        approves ? 'approved' : 'declined',
-        approves ? extent : null,
-        given.note || null,
-        caller.actor.id,
-        upTo,
-        upToRisk,
-        approves && extent === 'host' && approval.requires === 'write',
-      ],
-    );
-    return readApproval(sql, caller, id);
-  });
-  context.metrics.approvalWait.observe((Number(answered.answered_at) - Number(answered.created_at)) / 1000);
-  return answered;
+    [
+      approval.id,
+      approves ? 'approved' : 'declined',
+      approves ? extent : null,
+      given.note || null,
+      caller.actor.id,
+      upTo,
+      upToRisk,
+      approves && extent === 'host' && approval.requires === 'write',
+    ],
+  );
 }

@@ -1,9 +1,23 @@
 /** Loads one approval, with the context that a person needs in order to answer it. */
 import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
-import type { Operation, When } from '../../engine/gate.js';
+import { labelOf } from '../../engine/deciding-fields.js';
+import type { Gate, Operation, When } from '../../engine/gate.js';
+import { BATCH_COPY, BATCH_SIZE } from '../../engine/request/fields.js';
 import type { Caller } from '../auth/callers.js';
+import { endingView, WITH_ENDING } from '../records/ending.js';
+import { loadCatalog } from '../storage/catalog.js';
+import { loadAsked } from './asked.js';
+import { payeesOf, payeesView } from './payees.js';
+import { similarTo, similarView } from './similar.js';
 import { approvalView, readApproval } from './view.js';
+
+export const labelsView = z.record(z.string(), z.string()).describe("What to call each of its gate's bound fields.");
+
+export function labelsOf(gate: Gate | null | undefined): Record<string, string> {
+  if (!gate) return {};
+  return Object.fromEntries([...gate.binds, BATCH_SIZE, BATCH_COPY].map((field) => [field, labelOf(gate, field)]));
+}
 
 export const approvalDetail = approvalView.extend({
   prose: z.string().nullable().describe("The operation's own description."),
@@ -14,10 +28,10 @@ export const approvalDetail = approvalView.extend({
     .describe('What picks this operation from the others on its path.'),
   amount_field: z.string().nullable().describe('Where its gate finds the amount, if it moves money.'),
   answerers: z.array(z.string()).describe('The names of up to twenty people who can answer it.'),
-  record: z
-    .object({ id: z.string(), outcome: z.enum(['sent', 'not_sent', 'unknown']), upstream_status: z.int().nullable() })
-    .nullable()
-    .describe('The newest request that its grant let out.'),
+  labels: labelsView,
+  similar: z.array(similarView).describe('While it is open: the same and like requests of the last 24 hours.'),
+  payees: payeesView.nullable().describe('While it is open: whether each payee or recipient is a new one.'),
+  record: endingView.extend({ id: z.string() }).nullable().describe('The newest request that used its grant.'),
 });
 type Detail = z.infer<typeof approvalDetail>;
 
@@ -37,13 +51,18 @@ export async function readApprovalDetail(sql: Sql, caller: Caller, id: string): 
     [caller.workspace, approval.asked_role_ids],
   );
   const [record = null] = await sql.query<NonNullable<Detail['record']>>(
-    `select r.id, coalesce(o.outcome, 'unknown') as outcome, o.upstream_status
-     from (select * from records where approval_id = $1 offset 0) r left join outcomes o using (request_id)
+    `select r.id, ending.* from (select * from records where approval_id = $1 offset 0) r ${WITH_ENDING}
      order by r.seq desc limit 1`,
     [id],
   );
+  const asked = approval.status === 'open' ? await loadAsked(sql, await loadCatalog(sql, caller.workspace), [id]) : [];
+  const [similar = []] = await similarTo(sql, asked);
+  const [payees = null] = await payeesOf(sql, caller.workspace, asked);
   return {
     ...approval,
+    labels: labelsOf(described?.operation.gate),
+    similar,
+    payees,
     prose: described?.operation.prose ?? null,
     when: described?.operation.gate?.when ?? null,
     amount_field: described?.operation.gate?.amount?.field ?? null,

@@ -3,9 +3,9 @@ import { z } from 'zod';
 import { strict } from '../../config/value-schemas.js';
 import { READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
-import { pageView, paging, sizedPage } from '../responses/page.js';
+import { idList, pageView, paging, sizedPage } from '../responses/page.js';
 import { APPROVAL_STATUSES, STATUS } from '../storage/approval-expiry.js';
-import { answer, answerBody } from './answer.js';
+import { answer, answerBody, answerTogetherBody } from './answer.js';
 import { approvalDetail, readApprovalDetail } from './detail.js';
 import { loadRouting } from './routing.js';
 import { APPROVAL_COLUMNS, type ApprovalRow, approvalView, viewOf } from './view.js';
@@ -22,6 +22,7 @@ export const approvalRoutes: Route[] = [
         status: z.enum(APPROVAL_STATUSES).optional(),
         agent_id: z.string().optional(),
         requires: z.string().optional(),
+        id: idList.optional(),
       }),
       answer: pageView(approvalView),
     },
@@ -32,8 +33,9 @@ export const approvalRoutes: Route[] = [
         bytes: 'octet_length(a.bound) + octet_length(a.undeclared)',
         // The first test of the status looks redundant, but it is the one that can use an index.
         from: `approvals a where a.workspace = $1 and ($3::text is null or a.agent_id = $3) and ($4::text is null or a.requires = $4)
-          and ($2::text is null or ((a.status = $2 or ($2 = 'expired' and a.status = 'open')) and ${STATUS} = $2))`,
-        values: [caller.workspace, query.status, query.agent_id, query.requires],
+          and ($2::text is null or ((a.status = $2 or ($2 = 'expired' and a.status = 'open')) and ${STATUS} = $2))
+          and ($5::text[] is null or a.id = any ($5))`,
+        values: [caller.workspace, query.status, query.agent_id, query.requires, query.id],
       };
       return sizedPage(database, listing, query, (row: ApprovalRow) => viewOf(row, routing, caller));
     },
@@ -63,13 +65,27 @@ export const approvalRoutes: Route[] = [
       body: answerBody,
       answer: approvalView,
     },
-    ({ context, caller, id, body }) => answer(context, caller, id, body),
+    async ({ context, caller, id, body }) => (await answer(context, caller, [id], body))[0]!,
+  ),
+
+  route(
+    {
+      at: 'POST /v1/approvals/answer',
+      summary: 'Approve or decline several at once. If one cannot be answered, none is',
+      needs: ['approvals:answer'],
+      body: answerTogetherBody,
+      answer: z.object({ items: z.array(approvalView.pick({ id: true, status: true })) }),
+    },
+    async ({ context, caller, body: { ids, ...given } }) => {
+      const answered = await answer(context, caller, ids, { ...given, extent: 'call' });
+      return { items: answered.map(({ id, status }) => ({ id, status })) };
+    },
   ),
 
   route(
     {
       at: 'POST /v1/approvals/{id}/withdraw',
-      summary: 'Take back a yes that is not used up',
+      summary: 'Withdraw a grant that is not used up',
       needs: ['approvals:answer'],
       body: strict({}),
       answer: approvalView,

@@ -92,10 +92,17 @@ export function viewOf(row: ApprovalRow, routing: Routing, caller: Caller): Appr
   };
 }
 
-export async function readApproval(sql: Sql, caller: Caller, id: string): Promise<Approval> {
-  const [row] = await sql.query<ApprovalRow>(
-    `select ${APPROVAL_COLUMNS} from approvals a where a.workspace = $1 and a.id = $2`,
-    [caller.workspace, id],
+/** Returns the approvals in the order of `ids`. Throws if one does not exist. */
+export async function readApprovals(sql: Sql, caller: Caller, ids: string[]): Promise<Approval[]> {
+  const rows = await sql.query<ApprovalRow>(
+    `select ${APPROVAL_COLUMNS} from approvals a where a.workspace = $1 and a.id = any ($2)`,
+    [caller.workspace, ids],
   );
-  return viewOf(found(row, 'approval'), await loadRouting(sql, caller.workspace), caller);
+  const byId = new Map(rows.map((row) => [row.id, row]));
+  const routing = await loadRouting(sql, caller.workspace);
+  return ids.map((id) => viewOf(found(byId.get(id), 'approval'), routing, caller));
+}
+
+export async function readApproval(sql: Sql, caller: Caller, id: string): Promise<Approval> {
+  return (await readApprovals(sql, caller, [id]))[0]!;
 }

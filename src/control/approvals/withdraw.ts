@@ -17,7 +17,7 @@ export function withdraw(context: Context, caller: Caller, id: string): Promise<
     const { status, can_withdraw, agent_id, requires, host } = await readApproval(sql, caller, id);
     if (!can_withdraw) {
       const why = status === 'approved' ? 'it is used up, has run out or was withdrawn' : `it is ${status}`;
-      throw new ApiError('conflict', `This approval has no yes to withdraw: ${why}.`, { status });
+      throw new ApiError('conflict', `This approval cannot be withdrawn: ${why}.`, { status });
     }
     await endApprovals(sql, 'id = $1', [id]);
     await audit('grant.withdrawn', id, { agent_id, requires, host });

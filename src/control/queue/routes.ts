@@ -1,25 +1,48 @@
 /** Defines `GET /v1/queue`, which lists everything that is waiting for a person. */
-import { strict } from '../../config/value-schemas.js';
+import { z } from 'zod';
+import { one, type Sql } from '../../db/database.js';
 import { READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
-import { pageOf, pageView, paging } from '../responses/page.js';
-import { queueItemView, SOURCES } from './sources.js';
+import { loadCatalog } from '../storage/catalog.js';
+import { findGroups, findPage, groupView, type QueueQuery, queueQuery } from './search.js';
+import { type Item, queueItemView, SOURCES, waitingGates } from './sources.js';
+
+export const queueView = z.object({
+  items: z.array(queueItemView),
+  next: z.string().nullable(),
+  total: z.int().describe('How many items match the filters, on all pages.'),
+  groups: z.array(groupView).describe('Everything that is waiting: approvals by agent and act, and the rest by kind.'),
+  as_of: z.date(),
+});
+
+async function readQueue(sql: Sql, workspace: string, query: QueueQuery): Promise<z.infer<typeof queueView>> {
+  const { as_of } = await one(sql.query<{ as_of: Date }>('select clock() as as_of'));
+  const catalog = await loadCatalog(sql, workspace);
+  const waiting = await waitingGates(sql, catalog);
+  const computed = waiting.map(({ kind, id, at, title, subject }) => ({ kind, id, at, words: `${subject} ${title}` }));
+  const [{ found, next }, groups] = await Promise.all([
+    findPage(sql, workspace, computed, query),
+    findGroups(sql, workspace, computed, query),
+  ]);
+
+  const loaded = new Map<string, Omit<Item, 'kind' | 'at'>>(waiting.map((item) => [item.id, item]));
+  for (const [kind, source] of Object.entries(SOURCES)) {
+    const ids = found.flatMap((each) => (each.kind === kind ? each.id : []));
+    if (ids.length > 0) for (const item of await source(sql, catalog, ids)) loaded.set(item.id, item);
+  }
+  const items = found.map((each) => ({ ...each, ...loaded.get(each.id)! }));
+  return { items, next, total: groups.reduce((sum, { count }) => sum + count, 0), groups, as_of };
+}
 
 export const queueRoutes: Route[] = [
   route(
     {
       at: 'GET /v1/queue',
-      summary: 'List all that waits for a person',
+      summary: 'List, search and count all that waits for a person',
       ...READ_TO_DECIDE,
-      query: strict(paging),
-      answer: pageView(queueItemView),
+      query: queueQuery,
+      answer: queueView,
     },
-    async ({ context, caller, query }) => {
-      const all = (
-        await Promise.all(SOURCES.map((source) => source(context.database, caller.workspace, query)))
-      ).flat();
-      const newestFirst = all.toSorted((a, b) => Number(b.seq) - Number(a.seq));
-      return pageOf(newestFirst, query.limit, (item) => item);
-    },
+    ({ context, caller, query }) => readQueue(context.database, caller.workspace, query),
   ),
 ];

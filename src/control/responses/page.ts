@@ -10,6 +10,12 @@ export const paging = {
     .default('999999999999999999'),
 };
 
+/** A filter for particular items. */
+export const idList = z
+  .string()
+  .regex(/^\w{1,64}(,\w{1,64}){0,199}$/, 'must be up to 200 ids, with commas between them')
+  .transform((ids) => ids.split(','));
+
 export interface Paging {
   limit: number;
   /** The page contains rows whose `seq` is below this. */

@@ -6,16 +6,16 @@ import type { Catalog } from './catalog.js';
 import { withBands } from './gates.js';
 
 /**
- * Recomputes the risk of every open approval, or just the one named by `only`.
+ * Recomputes the risk of every open approval, or just those named by `only`.
  *
  * It skips rows that are locked because they are being raised or answered. That is safe because answering an approval
  * recomputes its risk first. It also skips an approval whose gate has since changed, because approving it would let no
  * request through.
  */
-export async function recomputeRisks(sql: Sql, catalog: Catalog, only: string | null = null): Promise<void> {
+export async function recomputeRisks(sql: Sql, catalog: Catalog, only: string[] | null = null): Promise<void> {
   const open = await sql.query<{ id: string; gate_key: string; amount: string; risk: Risk }>(
     `select id, gate_key, amount::text, risk from approvals
-     where workspace = $1 and status = 'open' and amount is not null and id = coalesce($2, id)`,
+     where workspace = $1 and status = 'open' and amount is not null and ($2::text[] is null or id = any ($2))`,
     [catalog.workspace, only],
   );
   if (open.length === 0) return;

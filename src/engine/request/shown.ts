@@ -6,7 +6,8 @@ import { type Fields, isList, pastLimit } from './fields.js';
 import { itemsOf, type Json, parseOwnJson, textOf, unambiguousJson } from './json-text.js';
 import { concealed, labelledAmong } from './labelled-secrets.js';
 import { HIDDEN, isSecretName, type FieldRole, textWithoutSecrets, withoutKnownShapes } from './secrets.js';
-import { cutMark, LONGEST_VALUE } from './text.js';
+import { cutMark } from './marks.js';
+import { LONGEST_VALUE } from './text.js';
 
 /** In characters of JSON. Values are truncated, the longest first, until the whole request fits in `TARGET_CHARACTERS`. */
 const SHORTEST_CUT = 100;

@@ -3,6 +3,7 @@
  * matter.
  */
 import { isUtf8 } from 'node:buffer';
+import { cutMark } from './marks.js';
 
 /** In characters of JSON. A longer value is truncated. */
 export const LONGEST_VALUE = 32_768;
@@ -10,10 +11,6 @@ export const LONGEST_VALUE = 32_768;
 /** A long run of base64, padding or white space. The look-behinds keep the search linear. */
 const LONG_RUN = /(?<![\w+/-])[\w+/-]{4097}[\w+/-]*|(?<!\s)\s{4097}\s*/g;
 const KEPT_AT_EACH_END = 100;
-
-export function cutMark(characters: number): string {
-  return `… [cut: ${characters} more characters]`;
-}
 
 /**
  * Shortens long text by removing only the middle of each long run, so that padding cannot push other words out of view.

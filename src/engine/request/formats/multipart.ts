@@ -1,6 +1,7 @@
 /** Splits a multipart body into parts for display, so that a long attachment cannot hide the parts after it. */
 import { MAX_VALUES, pastLimit } from '../fields.js';
-import { cutMark, isBinary, readableIn } from '../text.js';
+import { cutMark, notTextMark } from '../marks.js';
+import { isBinary, readableIn } from '../text.js';
 
 const BOUNDARY = /^multipart\/[\w.+-]+ *;(?:.*;)? *boundary=("?)([\w'()+./:=?-]{1,70})\1 *(?:;|$)/i;
 const FORM_DATA = /^multipart\/form-data;(?: ?charset=utf-8;)? ?boundary=[^;]+$/i;
@@ -52,7 +53,7 @@ function pieceOf(latin1: string): Piece {
   const content = bytes.subarray(start, bytes.length - end.length);
   const head = bytes.toString('utf8', 0, start);
   if (!isBinary(content)) return { head, content: content.toString(), end };
-  const mark = `[not text: ${content.length} bytes]`;
+  const mark = notTextMark(content.length);
   return { head, content: isAttachment(head) ? mark : `${mark} ${readableIn(content)}`, end };
 }
 

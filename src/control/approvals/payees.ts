@@ -1,0 +1,89 @@
+/** Finds out whether an approval's payees or recipients have been paid or written to before. */
+import { z } from 'zod';
+import type { Sql } from '../../db/database.js';
+import { payeeFieldsOf } from '../../engine/deciding-fields.js';
+import { toJsonObject } from '../../engine/request/fields.js';
+import { HIDDEN } from '../../engine/request/secrets.js';
+import { isShownWhole } from '../../engine/request/marks.js';
+import { WITH_ENDING } from '../records/ending.js';
+import { type MoneyColumns, moneyFrom, moneyView } from '../responses/views.js';
+import { type Asked, itemsIn } from './asked.js';
+
+const MAX_COMPARED = 20;
+/** `value_keys` leaves out a value of over 400 characters, after an escaping that can triple its length. */
+const LONGEST_COMPARED = 130;
+
+const lastView = z.object({
+  record_id: z.string(),
+  at: z.date(),
+  money: moneyView.nullable(),
+  via: z.enum(['person', 'policy']),
+});
+
+export const payeesView = z.object({
+  compared: z.array(
+    z.object({
+      field: z.string(),
+      json: z.string().describe('The value, or one item of a list, as JSON text.'),
+      last: lastView.nullable().describe('The newest request of this act and host to it that the API accepted.'),
+    }),
+  ),
+  not_compared: z.int().describe(`How many more there are: hidden or long values, and any after ${MAX_COMPARED}.`),
+});
+export type Payees = z.infer<typeof payeesView>;
+
+interface Payee {
+  field: string;
+  json: string;
+}
+
+export function payeesIn({ gate, bound }: Asked): Payee[] {
+  return (gate ? payeeFieldsOf(gate) : [])
+    .flatMap((field) => itemsIn(bound.get(field) ?? 'null').map((json) => ({ field, json })))
+    .filter(({ json }) => json !== 'null' && json !== '""');
+}
+
+/** Two hidden or cut values can look the same and differ. */
+export function canCompare({ json }: Payee): boolean {
+  return json.length <= LONGEST_COMPARED && !json.includes(HIDDEN) && isShownWhole(json);
+}
+
+/** Returns the payees of each approval, in the order of `all`. */
+export async function payeesOf(sql: Sql, workspace: string, all: Asked[]): Promise<Payees[]> {
+  const wanted = all.map((asked) => {
+    const payees = payeesIn(asked);
+    const compared = payees.filter(canCompare).slice(0, MAX_COMPARED);
+    // An address that was once in `cc` is known in `to` as well. One that was only ever in a description is not.
+    const inAnyField = (json: string): string =>
+      toJsonObject(new Map(payeeFieldsOf(asked.gate!).map((field) => [field, json])));
+    return {
+      not_compared: payees.length - compared.length,
+      compared: compared.map((payee) => ({
+        ...payee,
+        lookup: `${asked.host} ${asked.requires}\n${inAnyField(payee.json)}`,
+      })),
+    };
+  });
+
+  type Row = MoneyColumns & Omit<z.infer<typeof lastView>, 'money'> & { lookup: string };
+  const rows = await sql.query<Row>(
+    `select lookup, last.* from unnest($2::text[]) as lookup, lateral (
+       select sent.* from value_keys(concat_ws(' ', 'recorded', $1::text, split_part(lookup, e'\\n', 1)),
+         split_part(lookup, e'\\n', 2)) as wanted,
+       lateral (
+         select r.id as record_id, r.at, r.amount, r.currency, r.minor_units,
+           case when r.policy_id is null then 'person' else 'policy' end as via
+         from (select source_id from past_values where key = wanted order by at desc limit 200) as past
+         cross join lateral (select * from records where id = past.source_id offset 0) as r ${WITH_ENDING}
+         where ending.result = 'sent' limit 1) as sent
+       order by sent.at desc limit 1) as last`,
+    [workspace, [...new Set(wanted.flatMap(({ compared }) => compared.map(({ lookup }) => lookup)))]],
+  );
+  const lastOf = new Map(
+    rows.map((row) => [row.lookup, { record_id: row.record_id, at: row.at, via: row.via, money: moneyFrom(row) }]),
+  );
+  return wanted.map(({ compared, not_compared }) => ({
+    compared: compared.map(({ lookup, ...payee }) => ({ ...payee, last: lastOf.get(lookup) ?? null })),
+    not_compared,
+  }));
+}

@@ -1,0 +1,60 @@
+/** Picks the facts that a person needs in order to sort one approval from the rest, without opening it. */
+import { z } from 'zod';
+import type { Sql } from '../../db/database.js';
+import { decidingFieldsOf } from '../../engine/deciding-fields.js';
+import { toJsonObject } from '../../engine/request/fields.js';
+import { ALONE_BECAUSE, type AloneReason, aloneReasons } from '../approvals/alone.js';
+import type { Asked } from '../approvals/asked.js';
+import { labelsOf, labelsView } from '../approvals/detail.js';
+import { payeesOf } from '../approvals/payees.js';
+import { similarTo, similarView } from '../approvals/similar.js';
+import { RawJson } from '../responses/json.js';
+import { fieldsView } from '../responses/views.js';
+
+/** A longer value is left out whole. Cutting it could hide the last of several recipients. */
+const LONGEST_IN_ROW = 400;
+
+export const approvalRowView = z.object({
+  agent_id: z.string(),
+  requires: z.string(),
+  skill_id: z.string().nullable(),
+  method: z.string(),
+  host: z.string(),
+  path: z.string(),
+  bound: fieldsView.describe('Its deciding fields, exactly as sent.'),
+  left_out: z.array(z.string()).describe(`The deciding fields that have over ${LONGEST_IN_ROW} characters.`),
+  labels: labelsView,
+  approve_alone: z
+    .array(z.enum(Object.keys(ALONE_BECAUSE) as AloneReason[]))
+    .describe('Why it cannot be approved together with others. Empty if it can.'),
+  has_new_payee: z.boolean(),
+  similar: z
+    .array(similarView.pick({ likeness: true, result: true }))
+    .describe('The same and like requests of the last 24 hours.'),
+});
+type ApprovalRow = z.infer<typeof approvalRowView>;
+
+/** Returns a row for each approval, in the order of `all`. */
+export async function approvalRows(sql: Sql, workspace: string, all: Asked[]): Promise<ApprovalRow[]> {
+  const [similar, payees] = await Promise.all([similarTo(sql, all), payeesOf(sql, workspace, all)]);
+  return all.map((asked, index) => {
+    const { agent_id, requires, skill_id, method, host, path, gate, bound, is_loaded } = asked;
+    const deciding = gate ? decidingFieldsOf(gate) : [...bound.keys()];
+    const fits = (field: string): boolean => is_loaded && (bound.get(field)?.length ?? 0) <= LONGEST_IN_ROW;
+    const shown = deciding.filter((field) => bound.has(field) && fits(field));
+    return {
+      agent_id,
+      requires,
+      skill_id,
+      method,
+      host,
+      path,
+      bound: new RawJson(toJsonObject(new Map(shown.map((field) => [field, bound.get(field)!])))),
+      left_out: deciding.filter((field) => !fits(field) && (bound.has(field) || gate?.binds.includes(field))),
+      labels: labelsOf(gate),
+      approve_alone: aloneReasons(asked, similar[index]!, all),
+      has_new_payee: payees[index]!.compared.some(({ last }) => last === null),
+      similar: similar[index]!.map(({ likeness, result }) => ({ likeness, result })),
+    };
+  });
+}

@@ -1,7 +1,7 @@
 /** The layout around every signed-in page: navigation, workspace picker and sign-out. */
 import './shell.css';
 import { type ReactNode, useEffect, useRef, useState } from 'react';
-import { Link, Outlet, ScrollRestoration, useLocation } from 'react-router';
+import { Link, Outlet, ScrollRestoration, useLocation, useMatches } from 'react-router';
 import { useMe } from '../api/session.js';
 import { Select } from '../components/fields.js';
 import mark from '../components/mark.svg';
@@ -17,13 +17,16 @@ export function Shell(): ReactNode {
   const [isOpen, setOpen] = useState(false);
   const main = useRef<HTMLElement>(null);
 
+  // A route whose addresses are views of one page says so in its handle. That page keeps its state and its own focus.
+  const page = (useMatches().at(-1)?.handle as { page: string } | undefined)?.page ?? pathname;
+
   // Move the focus to the top of each new page, as a page load would, so that it never lands on an Approve button.
-  const shown = useRef(pathname);
+  const shown = useRef(page);
   useEffect(() => {
-    if (shown.current !== pathname) main.current?.focus({ preventScroll: true });
-    shown.current = pathname;
-    setOpen(false);
-  }, [pathname]);
+    if (shown.current !== page) main.current?.focus({ preventScroll: true });
+    shown.current = page;
+  }, [page]);
+  useEffect(() => setOpen(false), [pathname]);
 
   return (
     <div className="shell">
@@ -73,7 +76,7 @@ export function Shell(): ReactNode {
       </header>
       <main id="main" ref={main} tabIndex={-1}>
         <Conflict key={`conflict ${pathname}`} />
-        <Outlet key={pathname} />
+        <Outlet key={page} />
       </main>
       <KeepWork />
       <ScrollRestoration />

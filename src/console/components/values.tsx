@@ -23,13 +23,25 @@ export function Value({ json }: { json: string }): ReactNode {
   );
 }
 
+interface ValuesProps {
+  bound: Fields;
+  undeclared?: Fields;
+  /** What the skill calls its bound fields. An undeclared field always goes by the name that the agent gave it. */
+  labels?: Record<string, string>;
+}
+
+export function labelIn(labels: Record<string, string>, field: string): string {
+  return Object.hasOwn(labels, field) ? labels[field]! : field;
+}
+
 /** Every value of a request. */
-export function Values({ bound, undeclared = [] }: { bound: Fields; undeclared?: Fields }): ReactNode {
+export function Values({ bound, undeclared = [], labels = {} }: ValuesProps): ReactNode {
   if (bound.length + undeclared.length === 0) return null;
   const row = ([name, json]: Fields[number], isUndeclared: boolean): ReactNode => (
     <div key={`${isUndeclared} ${name}`} className={isUndeclared ? 'undeclared' : undefined}>
-      <dt>
-        <Untrusted text={name} /> {isUndeclared && <Badge tone="warning">Undeclared</Badge>}
+      <dt title={name}>
+        <Untrusted text={isUndeclared ? name : labelIn(labels, name)} />{' '}
+        {isUndeclared && <Badge tone="warning">Undeclared</Badge>}
       </dt>
       <dd>
         <Value json={json} />

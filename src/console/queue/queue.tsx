@@ -1,106 +1,137 @@
-/** The queue page: a live list of everything that is waiting for a person. */
-import { type ReactNode, useState } from 'react';
-import { Link } from 'react-router';
-import type { queueItemView } from '../../control/queue/sources.js';
-import { type Paged, usePaged } from '../api/hooks.js';
+/** The queue page: a live list of everything that is waiting for a person, with one approval open beside it. */
+import { type ReactNode, useEffect, useRef, useState } from 'react';
+import { Link, type To, useLocation, useNavigate, useParams } from 'react-router';
+import { withQuery } from '../api/client.js';
 import { useMe } from '../api/session.js';
-import type { View } from '../api/wire.js';
-import { Badge, RiskBadge, VerdictBadge } from '../components/badge.js';
-import { Loaded, More } from '../components/loaded.js';
 import { Empty, Notice, Page } from '../components/page.js';
-import { Time } from '../components/time.js';
-import { Untrusted } from '../components/untrusted.js';
-import { actOf, capitalised } from '../components/wording.js';
-import { TABS } from './words.js';
+import { actOf, counted } from '../components/wording.js';
+import { ApprovalPane } from './approval.js';
+import { QueueFilters, useQueueFilters } from './filters.js';
+import { Group, inGroups, type Selection } from './list.js';
+import { Nothing, Pages, Status } from './list-state.js';
+import { Shortcuts } from './shortcuts.js';
+import { useSteadyList } from './steady-list.js';
+import { SelectionBar } from './together.js';
+import { ANSWERED, type Approval, type Decision, type Item, TABS } from './words.js';
 
-type Item = View<typeof queueItemView>;
-
-const PAGE_OF = { approval: 'approvals', event: 'decisions', proposal: 'proposals', waiting_gates: 'policies' };
-const KIND = { approval: 'Approval', event: 'Spend event', proposal: 'Proposal', waiting_gates: 'Waiting operations' };
+/** As many as can be answered together. */
+const PAGE_SIZE = 100;
 
 export function Queue(): ReactNode {
-  const queue = usePaged<Item>('/v1/queue', { live: true, fresh: true });
+  const { id: openId } = useParams();
+  const { search, state } = useLocation();
+  const navigate = useNavigate();
+  const { can, workspace } = useMe();
+  const [{ grouped, ...filters }] = useQueueFilters();
+  const list = useSteadyList(withQuery('/v1/queue', { ...filters, limit: PAGE_SIZE }));
+  const { latest, rows = [], closed } = list;
+  const [done, setDone] = useState<ReactNode>();
+  useFocusOnRow(openId);
+
+  const groups = grouped === 'no' ? [rows] : inGroups(rows);
+  const isMine = ({ id, kind, asked_role_ids }: Item): boolean =>
+    kind === 'approval' &&
+    !closed.has(id) &&
+    can('approvals:answer') &&
+    asked_role_ids.some((role) => workspace.role_ids.includes(role));
+  const selection = useSelection(rows.filter(isMine));
+
+  const approvals = groups.flat().filter(({ id, kind }) => kind === 'approval' && (id === openId || !closed.has(id)));
+  const place = approvals.findIndex(({ id }) => id === openId);
+  const [before, after] = [approvals.slice(0, Math.max(place, 0)), approvals.slice(place + 1)];
+  const addressOf = (item?: Item): To => ({ pathname: item ? `/queue/${item.id}` : '/queue', search });
+
+  const moveOn = (approval: Approval, decision: Decision): void => {
+    const shown = [...after, ...before].find(isMine);
+    const next = shown ?? list.unshown.find(isMine);
+    list.close(approval.id, ANSWERED[decision]);
+    // The user may have moved on by themselves while the answer was on its way.
+    if (location.pathname !== `/queue/${approval.id}`) return;
+    if (!shown && next) list.refresh();
+    setDone(
+      <>
+        You {ANSWERED[decision].toLowerCase()} <Link to={`/approvals/${approval.id}`}>{actOf(approval)}</Link>.
+        {next && ' This is the next one.'}
+      </>,
+    );
+    void navigate(addressOf(next), { replace: true, preventScrollReset: true, state: 'answered' });
+  };
+  const removeAnswered = (ids: string[], decision: Decision): void => {
+    list.remove(ids);
+    setDone(`You ${ANSWERED[decision].toLowerCase()} ${counted(ids.length, 'request')}.`);
+    void navigate(addressOf(), { replace: true, state: 'answered' });
+  };
+
   return (
-    <Page title="Queue" tabs={TABS} narrow>
-      {queue.data ? <Waiting queue={queue} items={queue.data} /> : <Loaded from={queue}>{() => null}</Loaded>}
+    <Page title="Queue" tabs={TABS}>
+      <div className={openId ? 'triage reading' : 'triage'}>
+        <QueueFilters groups={latest?.groups} />
+        <div className="waiting stack">
+          <Status list={list} />
+          {latest && rows.length > 0 ? (
+            groups.map((group) => (
+              <Group
+                key={grouped === 'no' ? '' : group[0]!.id}
+                {...{ latest, closed, openId, ...selection }}
+                rows={group}
+                isGroup={grouped !== 'no'}
+                firstId={approvals[0]?.id}
+              />
+            ))
+          ) : (
+            <Nothing list={list} />
+          )}
+          <Pages next={list.next} />
+          <SelectionBar
+            selected={groups.flat().filter(({ id }) => selection.selected.has(id))}
+            onClear={() => selection.select([...selection.selected], false)}
+            onAnswered={removeAnswered}
+          />
+        </div>
+        <div className="beside stack">
+          <div role="status">{state === 'answered' && done && <Notice tone="neutral">{done}</Notice>}</div>
+          {openId ? (
+            <ApprovalPane
+              key={openId}
+              id={openId}
+              onAnswered={moveOn}
+              steps={{
+                list: addressOf(),
+                previous: before.at(-1) && addressOf(before.at(-1)),
+                next: after[0] && addressOf(after[0]),
+              }}
+            />
+          ) : (
+            approvals.length > 0 && (
+              <Empty title="Choose an approval to read it here">Or tick several, and answer them together.</Empty>
+            )
+          )}
+          <Shortcuts />
+        </div>
+      </div>
     </Page>
   );
 }
 
-/** Rows never move while the user may be clicking: new items wait behind a button, and answered ones stay in place. */
-function Waiting({ queue, items }: { queue: Paged<Item>; items: Item[] }): ReactNode {
-  const [shown, setShown] = useState(items);
-  const current = new Map(items.map((item) => [item.id, item]));
-  const notShown = items.filter(({ id }) => !shown.some((each) => each.id === id));
-  const older = notShown.filter(({ at }) => at <= (shown.at(-1)?.at ?? ''));
-  const arrived = notShown.length - older.length;
-  const rows = [...shown, ...older];
-  if (older.length > 0 || (shown.length === 0 && arrived > 0)) setShown(shown.length === 0 ? items : rows);
-
-  return (
-    <>
-      <div className="spread arrivals" role="status">
-        {queue.error ? (
-          <Badge tone="bad">Not connected: this list may be out of date</Badge>
-        ) : (
-          <span className="muted">
-            {items.length}
-            {queue.more && '+'} waiting, updating live
-          </span>
-        )}
-        {arrived > 0 && (
-          <button type="button" className="button primary small" onClick={() => setShown(items)}>
-            Show {arrived} new
-          </button>
-        )}
-      </div>
-      {rows.length > 0 ? (
-        <ul className="items">
-          {rows.map((item) => (
-            <Row key={item.id} item={item} isGone={!current.has(item.id)} />
-          ))}
-        </ul>
-      ) : queue.error ? (
-        <Notice tone="bad" role="alert" title="Requests may be waiting">
-          {queue.error.message} This page keeps trying.
-        </Notice>
-      ) : (
-        <Empty title="Nothing is waiting">
-          A gated request appears here as soon as an agent makes one. To connect an agent, make it a key under{' '}
-          <Link to="/agents">Agents and skills</Link>.
-        </Empty>
-      )}
-      <More of={queue} />
-    </>
-  );
+function useSelection(mine: Item[]): Selection {
+  const [ticked, setTicked] = useState<string[]>([]);
+  const selectable = new Set(mine.map(({ id }) => id));
+  const selected = new Set(ticked.filter((id) => selectable.has(id)));
+  return {
+    selectable,
+    selected,
+    select: (ids, isSelected) =>
+      setTicked([...[...selected].filter((id) => !ids.includes(id)), ...(isSelected ? ids : [])]),
+  };
 }
 
-function Row({ item, isGone }: { item: Item; isGone: boolean }): ReactNode {
-  const { kind, id, subject, detail, money, risk, verdict, at, asked_role_ids } = item;
-  const isMine = useMe().workspace.role_ids.some((role) => asked_role_ids.includes(role));
-  return (
-    <li>
-      <Link className={isGone ? 'item gone' : 'item'} to={`/${PAGE_OF[kind]}/${id}`}>
-        <strong>
-          <Untrusted text={kind === 'approval' ? capitalised(actOf({ requires: subject })) : subject} />
-        </strong>
-        <span className="amount">{money?.display}</span>
-        <span className="muted small">
-          {KIND[kind]} · <Untrusted text={detail} />
-          <br />
-          <Time at={at} />
-          {!isMine && ` · for ${asked_role_ids.join(', ')}`}
-        </span>
-        <span className="state">
-          {isGone ? (
-            <Badge>Closed</Badge>
-          ) : risk ? (
-            <RiskBadge risk={risk} />
-          ) : (
-            verdict && <VerdictBadge verdict={verdict} />
-          )}
-        </span>
-      </Link>
-    </li>
-  );
+/** Keeps the open approval's row in view, and gives it the focus when the approval is closed. */
+function useFocusOnRow(openId: string | undefined): void {
+  const last = useRef(openId);
+  useEffect(() => {
+    const row = document.getElementById(`row-${openId ?? last.current}`);
+    if (openId) row?.scrollIntoView({ block: 'nearest' });
+    else row?.focus();
+    last.current = openId;
+  }, [openId]);
 }

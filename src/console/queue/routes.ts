@@ -6,7 +6,7 @@ import { ApprovalPage } from './approval.js';
 import { Queue } from './queue.js';
 
 export const queueRoutes: RouteObject[] = [
-  { path: 'queue', Component: Queue },
+  { path: 'queue/:id?', Component: Queue, handle: { page: 'queue' } },
   { path: 'approvals', Component: Answered },
   { path: 'approvals/:id', Component: ApprovalPage },
 ];

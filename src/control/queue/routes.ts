@@ -4,13 +4,14 @@ import { one, type Sql } from '../../db/database.js';
 import { READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
 import { loadCatalog } from '../storage/catalog.js';
-import { findGroups, findPage, groupView, type QueueQuery, queueQuery } from './search.js';
+import { findGroups, findPage, groupView, type QueueQuery, queueQuery, totalsOf, totalView } from './search.js';
 import { type Item, queueItemView, SOURCES, waitingGates } from './sources.js';
 
 export const queueView = z.object({
   items: z.array(queueItemView),
   next: z.string().nullable(),
   total: z.int().describe('How many items match the filters, on all pages.'),
+  totals: z.array(totalView).describe('The money of the approvals that match, by act and currency.'),
   groups: z.array(groupView).describe('Everything that is waiting: approvals by agent and act, and the rest by kind.'),
   as_of: z.date(),
 });
@@ -31,7 +32,8 @@ async function readQueue(sql: Sql, workspace: string, query: QueueQuery): Promis
     if (ids.length > 0) for (const item of await source(sql, catalog, ids)) loaded.set(item.id, item);
   }
   const items = found.map((each) => ({ ...each, ...loaded.get(each.id)! }));
-  return { items, next, total: groups.reduce((sum, { count }) => sum + count, 0), groups, as_of };
+  const total = groups.reduce((sum, { count }) => sum + count, 0);
+  return { items, next, total, totals: totalsOf(groups), groups, as_of };
 }
 
 export const queueRoutes: Route[] = [

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { strict } from '../../config/value-schemas.js';
 import type { Sql } from '../../db/database.js';
-import { ISO_MINOR_UNITS } from '../../engine/money.js';
+import { ISO_MINOR_UNITS, money } from '../../engine/money.js';
 import { RISKS } from '../../engine/risk.js';
 import { idList, paging } from '../responses/page.js';
 import { type MoneyColumns, moneyFrom, moneyView } from '../responses/views.js';
@@ -162,4 +162,19 @@ export async function findGroups(
     groups.set(key, group);
   }
   return [...groups.values()];
+}
+
+export const totalView = z.object({ requires: z.string(), money: moneyView });
+
+/** Acts stay apart, because a refund does not add to a charge. */
+export function totalsOf(groups: Group[]): z.infer<typeof totalView>[] {
+  const totals = new Map<string, z.infer<typeof totalView>>();
+  for (const group of groups) {
+    for (const { amount, currency, minor_units } of group.money) {
+      const key = `${group.requires} ${currency} ${minor_units}`;
+      const sum = amount + (totals.get(key)?.money.amount ?? 0n);
+      totals.set(key, { requires: group.requires!, money: money(sum, currency, minor_units) });
+    }
+  }
+  return [...totals.values()];
 }

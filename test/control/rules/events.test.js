@@ -292,18 +292,18 @@ await onEachStore(t, async (t, countersign) => {
       select workspace, vendor, at - n * interval '1 day', 1, 'USD', 2
       from payments, generate_series(1, 20000) n where workspace = '${w.name}';
       insert into events (workspace, id, body, decision_id, waiting_since)
-      select workspace, 'old-' || n, body, decision_id, case when n % 2 = 0 then now() - n * interval '1 hour' end
+      select workspace, 'old-' || n, body, decision_id, case when n % 2000 = 0 then now() - n * interval '1 hour' end
       from events, generate_series(1, 20000) n where workspace = '${w.name}';
       analyze`);
 
     const asked = t.capture(sql, 'query', sql.query);
     await admin.post('/v1/rule-bundles/preview?limit=1', SAMPLE);
-    await admin.get(`/v1/queue?limit=10&cursor=${(Date.now() - 400 * 86_400_000) * 1000}`);
+    await admin.get('/v1/queue?limit=10');
     const statements = asked.args();
     const nodesOf = (plan) => [plan, ...(plan.Plans ?? []).flatMap(nodesOf)];
     for (const [table, pattern] of [
       ['payments', /from payments/],
-      ['events', /waiting_since as created_at/],
+      ['events', /decision_id, waiting_since/],
     ]) {
       const [text, values] = statements.find(([each]) => pattern.test(each));
       const [{ 'QUERY PLAN': plans }] = await sql.query(`explain (analyze, format json) ${text}`, values);

@@ -1,0 +1,70 @@
+/** Says how an approval ended: who answered, and what the API said if the request was then sent. */
+import type { ReactNode } from 'react';
+import { Link } from 'react-router';
+import { useMe } from '../api/session.js';
+import { OutcomeNotice } from '../components/outcome.js';
+import { Notice } from '../components/page.js';
+import { Time } from '../components/time.js';
+import { Lines, Untrusted } from '../components/untrusted.js';
+import { Withdraw } from '../components/withdraw.js';
+import type { Approval } from './words.js';
+
+export function Result({ approval }: { approval: Approval }): ReactNode {
+  const { status, answered_by, answered_at, note, grant, record, extent, covers, up_to, uses_left } = approval;
+  const { can } = useMe();
+  if (!answered_by || !answered_at) {
+    return (
+      <Notice tone="neutral" title="Expired">
+        Nobody answered it, and nothing was sent. If the agent asks again, it comes back to the queue.
+      </Notice>
+    );
+  }
+
+  const who = (
+    <div>
+      {status === 'declined' ? 'Declined' : 'Approved'} by <Untrusted text={answered_by.name} />,{' '}
+      <Time at={answered_at} />
+      {extent === 'unit' && `, with further requests for this ${covers}`}
+      {up_to && `, each up to ${up_to.display}`}
+      {uses_left !== null && ` (${10 - uses_left} of 10 used)`}.
+      {note && (
+        <>
+          {' '}
+          Note: <Lines text={note} />
+        </>
+      )}{' '}
+      {approval.can_withdraw && <Withdraw approvalId={approval.id} subject="this approval" />}
+    </div>
+  );
+  if (status === 'declined')
+    return (
+      <Notice tone="bad" title="Declined: nothing was sent">
+        {who}
+      </Notice>
+    );
+  if (grant === 'kept')
+    return (
+      <Notice tone="good" title="Approved: the agent may write to this host">
+        {who}
+      </Notice>
+    );
+  if (record && record.result !== 'not_sent')
+    return (
+      <OutcomeNotice of={record}>
+        {who}
+        {can('read') && <Link to={`/record/${record.id}`}>See the record</Link>}
+      </OutcomeNotice>
+    );
+  if (grant === 'expired')
+    return (
+      <Notice tone="neutral" title="Approved, but the approval ran out or was withdrawn">
+        {who}
+      </Notice>
+    );
+  return (
+    <Notice title="Approved, not sent yet">
+      {who}
+      {record && 'The last try could not reach the API. '}It goes out when the agent sends it again, within the hour.
+    </Notice>
+  );
+}

@@ -1,0 +1,110 @@
+import t from 'tap';
+import { onEachStore } from '../../support/countersign.js';
+import { BUSY, charge, sendApproved, transfer } from '../../support/triage.js';
+
+await onEachStore(t, async (t, countersign) => {
+  async function setUp(t) {
+    const w = await countersign.workspace(t, BUSY);
+    const similarTo = async (held) =>
+      (await w.approvalOf(await held)).similar.map(({ likeness, result, differs }) => [likeness, result, ...differs].join(' '));
+    const knownIn = async (held) =>
+      Object.fromEntries((await w.approvalOf(await held)).payees.compared.map(({ json, last }) => [JSON.parse(json), last !== null]));
+    return { w, agent: await w.withKey(), similarTo, knownIn };
+  }
+
+  await t.test('a request that was just sent is known again, under a new idempotency key or by another agent', async (t) => {
+    const { w, agent, similarTo } = await setUp(t);
+    const body = { dest: 'acme', pence: 4100, memo: 'March' };
+    await sendApproved(w, () => transfer(agent, body), { note: 'Invoice 7' });
+
+    const again = await w.approvalOf(await transfer(agent, { memo: 'March', pence: 4100, dest: 'acme' }, 'key-2'));
+    const [{ id: record_id }] = await w.records();
+    t.hasStrict(again.similar, [{ likeness: 'same', result: 'sent', note: 'Invoice 7', record_id, answered_by: { name: 'Admin' } }]);
+    t.equal(again.similar.length, 1);
+    t.strictSame(await similarTo(transfer(await w.withKey('support'), body)), ['same sent']);
+    t.strictSame(await similarTo(transfer(agent, { ...body, memo: 'April' })), ['same_amount sent memo']);
+    t.strictSame(await similarTo(transfer(agent, { ...body, pence: 1 })), ['like sent pence']);
+    t.strictSame(await similarTo(transfer(agent, { ...body, extra: 1 })), ['same_amount sent extra']);
+    t.strictSame(await similarTo(transfer(agent, { ...body, dest: 'other' })), []);
+  });
+
+  await t.test('a decline and its note follow the request when the agent changes it, for a day', async (t) => {
+    const { w, agent, similarTo } = await setUp(t);
+    await w.decline(await charge(agent, 9000, 'a'), { note: 'Not our customer' });
+    const held = await charge(agent, 8999, 'a');
+    t.hasStrict((await w.approvalOf(held)).similar, [
+      { likeness: 'like', result: 'declined', note: 'Not our customer', money: { display: '£90.00' } },
+    ]);
+    await countersign.shiftClock(t, '2 hours');
+    t.strictSame(await similarTo(charge(await w.withKey(), 9000, 'a')), ['same declined']);
+    await countersign.sql.query(`update past_values set at = at - interval '23 hours' where source_id like 'apr_%'`);
+    t.strictSame(await similarTo(held), []);
+  });
+
+  await t.test('the same amount is found behind later payments to that payee', async (t) => {
+    const { w, agent, similarTo } = await setUp(t);
+    const policy = await w.policy({ requires: 'transfer' });
+    for (let pence = 1; pence <= 6; pence++) await transfer(agent, { dest: 'acme', pence }, `key-${pence}`);
+    t.equal(w.sent().length, 6);
+    await w.revoke(policy);
+    t.strictSame(await similarTo(transfer(agent, { dest: 'acme', pence: 1 }, 'new')), ['same sent', 'like sent pence']);
+  });
+
+  await t.test('without a payee, a request is like another about the same thing', async (t) => {
+    const { w, agent, similarTo } = await setUp(t);
+    const archive = (id) => agent.send('DELETE', `/messages/${id}`);
+    await sendApproved(w, () => archive('m1'));
+    t.strictSame([await similarTo(archive('m1')), await similarTo(archive('m2'))], [['same sent'], []]);
+  });
+
+  await t.test('a payee counts as paid only if the API accepted that act, with it as the payee', async (t) => {
+    const { w, agent, knownIn, similarTo } = await setUp(t);
+    await sendApproved(w, () => transfer(agent, { dest: 'acme', pence: 100, memo: 'mallory' }));
+    await sendApproved(w, () => charge(agent, 100, 'customer'));
+    await w.decline(await transfer(agent, { dest: 'declined', pence: 100 }));
+    w.upstream.respond = (_request, response) => response.writeHead(402).end();
+    await sendApproved(w, () => transfer(agent, { dest: 'refused', pence: 100 }));
+    await t.resolveMatch(w.records(), [{ result: 'refused' }]);
+
+    for (const [dest, isKnown] of Object.entries({ acme: true, mallory: false, customer: false, declined: false, refused: false })) {
+      t.strictSame(await knownIn(transfer(agent, { dest, pence: 7 })), { [dest]: isKnown });
+    }
+    const { payees } = await w.approvalOf(await transfer(agent, { dest: 'acme', pence: 8 }));
+    t.hasStrict(payees.compared[0].last, { via: 'person', money: { display: '£1.00' } });
+    t.strictSame(await similarTo(transfer(agent, { dest: 'refused', pence: 100 }, 'key-2')), ['same refused']);
+
+    const other = await countersign.workspace(t, { ...BUSY, upstream: w.upstream });
+    const elsewhere = await other.approvalOf(await transfer(await other.withKey(), { dest: 'acme', pence: 100 }));
+    t.strictSame([elsewhere.payees.compared[0].last, elsewhere.similar], [null, []], 'nor in another workspace');
+  });
+
+  await t.test('each recipient is looked up by itself, whatever characters it has', async (t) => {
+    const { w, agent, knownIn } = await setUp(t);
+    const odd = ['nul\u0000', 'a\\u0041%25', 'line\nbreak', 'Zoë'];
+    await sendApproved(w, () => agent.post('/emails', { to: odd, cc: ['bob'] }));
+    t.strictSame(await knownIn(agent.post('/emails', { to: ['bob', 'nul'], cc: [...odd, 'aA%', 'Zoe'] })), {
+      ...Object.fromEntries(odd.map((each) => [each, true])),
+      bob: true,
+      nul: false,
+      'aA%': false,
+      Zoe: false,
+    });
+  });
+
+  await t.test('a payee that is hidden, long or one of very many is called neither new nor known', async (t) => {
+    const { w, agent } = await setUp(t);
+    const to = [`sk_live_${'a1B2'.repeat(6)}`, 'x'.repeat(200), ...Array.from({ length: 21 }, (_, index) => `p${index}`)];
+    const { payees } = await w.approvalOf(await agent.post('/emails', { to }));
+    t.strictSame([payees.compared.length, payees.not_compared], [20, 3]);
+  });
+
+  await t.test("an approval shows the API's answer to its request", async (t) => {
+    const { w, agent } = await setUp(t);
+    w.upstream.respond = (_request, response) => response.writeHead(402).end();
+    const held = await charge(agent, 100);
+    await w.approve(held);
+    await charge(agent, 100);
+    await t.resolveMatch(w.records(), [{ result: 'refused' }]);
+    t.hasStrict(await w.approvalOf(held), { record: { result: 'refused', upstream_status: 402 }, payees: null });
+  });
+});

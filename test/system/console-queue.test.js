@@ -36,7 +36,7 @@ await t.test('the queue', needsBrowser(), async (t) => {
     await shows(t, page, 'Approved, not sent yet');
 
     t.equal((await agent.post('/charges', charge(12_000))).status, 200);
-    await shows(t, page, 'The API answered 200.');
+    await shows(t, page, 'Sent: the API answered 200 OK');
     t.match(await w.records(), [{ by: { id: approver.id } }]);
   });
 
@@ -55,7 +55,7 @@ await t.test('the queue', needsBrowser(), async (t) => {
       await route.continue();
     });
     await button(loser, 'Approve').click();
-    await shows(t, loser, 'Your answer came too late');
+    await shows(t, loser, 'That was not done');
     await shows(t, loser, `Declined by ${(await w.approvalOf(held)).answered_by.name}`);
     t.has((await agent.post('/charges', charge(100))).json.error, {
       code: 'approval_declined',

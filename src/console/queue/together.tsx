@@ -105,7 +105,9 @@ function Together({ decision, items, note, onClose, onDone, children }: Together
   if (!listing.data || waiting.length === 0 || (isApproval && !waiting.every(({ id }) => boundOf.has(id)))) {
     return (
       <Dialog title={`${capitalised(decision)} ${counted(items.length, 'request')}?`} onCancel={onClose}>
-        <Loaded<unknown> from={listing.data && isApproval ? whole : listing}>{() => <p>These are no longer waiting.</p>}</Loaded>
+        <Loaded<unknown> from={listing.data && isApproval ? whole : listing}>
+          {() => <p>These are no longer waiting.</p>}
+        </Loaded>
         <div className="row">
           <button type="button" className="button" onClick={onClose}>
             Cancel

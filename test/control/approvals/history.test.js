@@ -1,32 +1,44 @@
 import t from 'tap';
 import { onEachStore } from '../../support/countersign.js';
 import { BUSY, charge, sendApproved, transfer } from '../../support/triage.js';
+import { eventually } from '../../support/waiting.js';
+
+const refusalIn = (w) => eventually('the refusal is recorded', async () => (await w.records())[0].result === 'refused');
 
 await onEachStore(t, async (t, countersign) => {
   async function setUp(t) {
     const w = await countersign.workspace(t, BUSY);
     const similarTo = async (held) =>
-      (await w.approvalOf(await held)).similar.map(({ likeness, result, differs }) => [likeness, result, ...differs].join(' '));
+      (await w.approvalOf(await held)).similar.map(({ likeness, result, differs }) =>
+        [likeness, result, ...differs].join(' '),
+      );
     const knownIn = async (held) =>
-      Object.fromEntries((await w.approvalOf(await held)).payees.compared.map(({ json, last }) => [JSON.parse(json), last !== null]));
+      Object.fromEntries(
+        (await w.approvalOf(await held)).payees.compared.map(({ json, last }) => [JSON.parse(json), last !== null]),
+      );
     return { w, agent: await w.withKey(), similarTo, knownIn };
   }
 
-  await t.test('a request that was just sent is known again, under a new idempotency key or by another agent', async (t) => {
-    const { w, agent, similarTo } = await setUp(t);
-    const body = { dest: 'acme', pence: 4100, memo: 'March' };
-    await sendApproved(w, () => transfer(agent, body), { note: 'Invoice 7' });
+  await t.test(
+    'a request that was just sent is known again, under a new idempotency key or by another agent',
+    async (t) => {
+      const { w, agent, similarTo } = await setUp(t);
+      const body = { dest: 'acme', pence: 4100, memo: 'March' };
+      await sendApproved(w, () => transfer(agent, body), { note: 'Invoice 7' });
 
-    const again = await w.approvalOf(await transfer(agent, { memo: 'March', pence: 4100, dest: 'acme' }, 'key-2'));
-    const [{ id: record_id }] = await w.records();
-    t.hasStrict(again.similar, [{ likeness: 'same', result: 'sent', note: 'Invoice 7', record_id, answered_by: { name: 'Admin' } }]);
-    t.equal(again.similar.length, 1);
-    t.strictSame(await similarTo(transfer(await w.withKey('support'), body)), ['same sent']);
-    t.strictSame(await similarTo(transfer(agent, { ...body, memo: 'April' })), ['same_amount sent memo']);
-    t.strictSame(await similarTo(transfer(agent, { ...body, pence: 1 })), ['like sent pence']);
-    t.strictSame(await similarTo(transfer(agent, { ...body, extra: 1 })), ['same_amount sent extra']);
-    t.strictSame(await similarTo(transfer(agent, { ...body, dest: 'other' })), []);
-  });
+      const again = await w.approvalOf(await transfer(agent, { memo: 'March', pence: 4100, dest: 'acme' }, 'key-2'));
+      const [{ id: record_id }] = await w.records();
+      t.hasStrict(again.similar, [
+        { likeness: 'same', result: 'sent', note: 'Invoice 7', record_id, answered_by: { name: 'Admin' } },
+      ]);
+      t.equal(again.similar.length, 1);
+      t.strictSame(await similarTo(transfer(await w.withKey('support'), body)), ['same sent']);
+      t.strictSame(await similarTo(transfer(agent, { ...body, memo: 'April' })), ['same_amount sent memo']);
+      t.strictSame(await similarTo(transfer(agent, { ...body, pence: 1 })), ['like sent pence']);
+      t.strictSame(await similarTo(transfer(agent, { ...body, extra: 1 })), ['same_amount sent extra']);
+      t.strictSame(await similarTo(transfer(agent, { ...body, dest: 'other' })), []);
+    },
+  );
 
   await t.test('a decline and its note follow the request when the agent changes it, for a day', async (t) => {
     const { w, agent, similarTo } = await setUp(t);
@@ -64,9 +76,15 @@ await onEachStore(t, async (t, countersign) => {
     await w.decline(await transfer(agent, { dest: 'declined', pence: 100 }));
     w.upstream.respond = (_request, response) => response.writeHead(402).end();
     await sendApproved(w, () => transfer(agent, { dest: 'refused', pence: 100 }));
-    await t.resolveMatch(w.records(), [{ result: 'refused' }]);
+    await refusalIn(w);
 
-    for (const [dest, isKnown] of Object.entries({ acme: true, mallory: false, customer: false, declined: false, refused: false })) {
+    for (const [dest, isKnown] of Object.entries({
+      acme: true,
+      mallory: false,
+      customer: false,
+      declined: false,
+      refused: false,
+    })) {
       t.strictSame(await knownIn(transfer(agent, { dest, pence: 7 })), { [dest]: isKnown });
     }
     const { payees } = await w.approvalOf(await transfer(agent, { dest: 'acme', pence: 8 }));
@@ -93,7 +111,11 @@ await onEachStore(t, async (t, countersign) => {
 
   await t.test('a payee that is hidden, long or one of very many is called neither new nor known', async (t) => {
     const { w, agent } = await setUp(t);
-    const to = [`sk_live_${'a1B2'.repeat(6)}`, 'x'.repeat(200), ...Array.from({ length: 21 }, (_, index) => `p${index}`)];
+    const to = [
+      `sk_live_${'a1B2'.repeat(6)}`,
+      'x'.repeat(200),
+      ...Array.from({ length: 21 }, (_, index) => `p${index}`),
+    ];
     const { payees } = await w.approvalOf(await agent.post('/emails', { to }));
     t.strictSame([payees.compared.length, payees.not_compared], [20, 3]);
   });
@@ -104,7 +126,7 @@ await onEachStore(t, async (t, countersign) => {
     const held = await charge(agent, 100);
     await w.approve(held);
     await charge(agent, 100);
-    await t.resolveMatch(w.records(), [{ result: 'refused' }]);
+    await refusalIn(w);
     t.hasStrict(await w.approvalOf(held), { record: { result: 'refused', upstream_status: 402 }, payees: null });
   });
 });

@@ -27,7 +27,7 @@ await onEachStore(t, async (t, countersign) => {
     const largest = [900_000, 402_950, 120_050, 4100, 900, 'email'];
     for (const [sort, wanted] of Object.entries({ newest, oldest: newest.toReversed(), largest })) {
       const seen = [];
-      for (let cursor = ''; cursor !== null; ) {
+      for (let cursor = ''; cursor !== null;) {
         const page = await w.admin.get(`/v1/queue?limit=1&sort=${sort}${cursor}`);
         t.equal(page.total, 6);
         seen.push(...names(page.items));
@@ -56,47 +56,53 @@ await onEachStore(t, async (t, countersign) => {
     }
   });
 
-  await t.test('filters narrow the items, the count and the totals, and the groups still name everything', async (t) => {
-    const { w, listed } = await setUp(t);
-    t.strictSame(await listed({ agent_id: 'billing', requires: 'charge' }), [120_050, 900]);
-    t.strictSame(await listed({ risk: 'high' }), [120_050]);
-    t.strictSame(await listed({ kind: 'event' }), [900_000, 402_950]);
-    const { total, totals, groups, items } = await w.admin.get('/v1/queue?risk=low');
-    t.equal(total, 2);
-    t.match(totals, [{ requires: 'charge', money: { display: '£50.00' } }]);
-    t.strictSame(
-      groups.map((group) => [group.agent_id, group.requires, group.waiting, group.count, group.money[0]?.display]),
-      [
-        ['billing', 'charge', 2, 1, '£9.00'],
-        ['billing', 'email', 1, 0, undefined],
-        ['support', 'charge', 1, 1, '£41.00'],
-        [null, null, 2, 0, undefined],
-      ],
-    );
+  await t.test(
+    'filters narrow the items, the count and the totals, and the groups still name everything',
+    async (t) => {
+      const { w, listed } = await setUp(t);
+      t.strictSame(await listed({ agent_id: 'billing', requires: 'charge' }), [120_050, 900]);
+      t.strictSame(await listed({ risk: 'high' }), [120_050]);
+      t.strictSame(await listed({ kind: 'event' }), [900_000, 402_950]);
+      const { total, totals, groups, items } = await w.admin.get('/v1/queue?risk=low');
+      t.equal(total, 2);
+      t.match(totals, [{ requires: 'charge', money: { display: '£50.00' } }]);
+      t.strictSame(
+        groups.map((group) => [group.agent_id, group.requires, group.waiting, group.count, group.money[0]?.display]),
+        [
+          ['billing', 'charge', 2, 1, '£9.00'],
+          ['billing', 'email', 1, 0, undefined],
+          ['support', 'charge', 1, 1, '£41.00'],
+          [null, null, 2, 0, undefined],
+        ],
+      );
 
-    await w.admin.post(`/v1/approvals/${items[0].id}/answer`, { decision: 'decline' });
-    t.strictSame(await listed({ id: items.map(({ id }) => id).join() }), [900], 'by id, only what still waits');
-    for (const query of ['sort=biggest', 'cursor=1', 'id=a,,b']) {
-      t.match(await w.admin.call('GET', `/v1/queue?${query}`), { status: 400, text: `${query.split('=')[0]}: must` });
-    }
-  });
+      await w.admin.post(`/v1/approvals/${items[0].id}/answer`, { decision: 'decline' });
+      t.strictSame(await listed({ id: items.map(({ id }) => id).join() }), [900], 'by id, only what still waits');
+      for (const query of ['sort=biggest', 'cursor=1', 'id=a,,b']) {
+        t.match(await w.admin.call('GET', `/v1/queue?${query}`), { status: 400, text: `${query.split('=')[0]}: must` });
+      }
+    },
+  );
 
-  await t.test("a row has the skill's deciding fields under its labels, each exact and whole or left out", async (t) => {
-    const w = await countersign.workspace(t, BUSY);
-    const agent = await w.withKey();
-    const rowOf = async (held) => (await w.admin.list(`/v1/queue?id=${idOf(held)}`))[0].approval;
+  await t.test(
+    "a row has the skill's deciding fields under its labels, each exact and whole or left out",
+    async (t) => {
+      const w = await countersign.workspace(t, BUSY);
+      const agent = await w.withKey();
+      const rowOf = async (held) => (await w.admin.list(`/v1/queue?id=${idOf(held)}`))[0].approval;
 
-    const held = await agent.post('/transfers', '{"dest":9007199254740993,"pence":100,"memo":"Rent"}');
-    t.match((await w.admin.call('GET', '/v1/queue')).text, '"bound":{"dest":9007199254740993}');
-    t.hasStrict(await rowOf(held), { agent_id: 'billing', labels: { dest: 'Supplier', memo: 'Memo' } });
+      const held = await agent.post('/transfers', '{"dest":9007199254740993,"pence":100,"memo":"Rent"}');
+      t.match((await w.admin.call('GET', '/v1/queue')).text, '"bound":{"dest":9007199254740993}');
+      t.hasStrict(await rowOf(held), { agent_id: 'billing', labels: { dest: 'Supplier', memo: 'Memo' } });
 
-    const to = Array.from({ length: 30 }, (_, index) => `person${index}@example.com`);
-    const many = await rowOf(await agent.post('/emails', { to, cc: ['eve@example.com'], subject: 'Hi' }));
-    t.strictSame([many.bound, many.left_out], [{ 'cc[]': ['eve@example.com'], subject: 'Hi' }, ['to[]']]);
+      const to = Array.from({ length: 30 }, (_, index) => `person${index}@example.com`);
+      const many = await rowOf(await agent.post('/emails', { to, cc: ['eve@example.com'], subject: 'Hi' }));
+      t.strictSame([many.bound, many.left_out], [{ 'cc[]': ['eve@example.com'], subject: 'Hi' }, ['to[]']]);
 
-    const huge = await rowOf(await agent.post('/emails', { to, subject: 'word '.repeat(5000) }));
-    t.strictSame([huge.bound, huge.approve_alone], [{}, ['not_shown']]);
-  });
+      const huge = await rowOf(await agent.post('/emails', { to, subject: 'word '.repeat(5000) }));
+      t.strictSame([huge.bound, huge.approve_alone], [{}, ['not_shown']]);
+    },
+  );
 
   await t.test("one workspace's search, counts and ids show nothing of another's", async (t) => {
     const { w } = await setUp(t);

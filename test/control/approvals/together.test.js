@@ -2,6 +2,7 @@ import t from 'tap';
 import { startCountersign } from '../../support/countersign.js';
 import { SAMPLE } from '../../support/rules.js';
 import { BUSY, charge, idOf, sendApproved, transfer } from '../../support/triage.js';
+import { startUpstream } from '../../support/upstream.js';
 
 const countersign = await startCountersign(t);
 
@@ -14,16 +15,24 @@ await t.test('several approvals get one answer, and each then covers its own req
   const [agent, approver] = [await w.withKey(), await w.person('approver')];
   const held = [await charge(agent, 100), await charge(agent, 19_999)];
   const { json } = await together(approver, held, 'approve', { note: 'Checked' });
-  t.strictSame(json.items, held.map((each) => ({ id: idOf(each), status: 'approved' })));
+  t.strictSame(
+    json.items,
+    held.map((each) => ({ id: idOf(each), status: 'approved' })),
+  );
   t.hasStrict(await w.approvalOf(held[1]), { note: 'Checked', extent: 'call', answered_by: { id: approver.id } });
   for (const pence of [100, 100, 19_999, 101]) await charge(agent, pence);
-  t.strictSame(w.sent().map((body) => JSON.parse(body).pence), [100, 19_999]);
+  t.strictSame(
+    w.sent().map((body) => JSON.parse(body).pence),
+    [100, 19_999],
+  );
 });
 
 await t.test('one that needs attention stops the whole approval, and can still be declined with others', async (t) => {
-  const w = await countersign.workspace(t, { ...BUSY, agent: { approve_new_hosts: true } });
+  const other = await startUpstream(t);
+  const w = await countersign.workspace(t, { ...BUSY, agent: { hosts: [other.host], approve_new_hosts: true } });
   const agent = await w.withKey();
-  await w.admin.post('/v1/rule-bundles', SAMPLE);
+  const cap = { id: 'cap', name: 'Cap', kind: 'amount_cap', amount: 100_000, currency: 'USD', severity: 'flag' };
+  await w.admin.post('/v1/rule-bundles', { ...SAMPLE, rules: [cap] });
   await w.admin.put('/v1/approval-bands', { currency: 'USD', bands: { low: 1_000_000 } });
   await sendApproved(w, () => charge(agent, 700));
   await w.decline(await transfer(agent, { dest: 'a', pence: 5 }));
@@ -34,7 +43,7 @@ await t.test('one that needs attention stops the whole approval, and can still b
     repeat: () => charge(agent, 700),
     no_amount: () => agent.post('/charges', { account: 'a' }),
     not_shown: () => agent.post('/emails', { to: ['a@example.com'], subject: 'word '.repeat(7000) }),
-    whole_host: () => agent.with({ url: 'https://127.0.0.1:1' }).post('/', {}),
+    whole_host: () => agent.with({ url: other.url }).post('/', {}),
   };
   let pence = 1;
   for (const [reason, request] of Object.entries(cases)) {
@@ -70,16 +79,19 @@ await t.test("the risk is today's, and a person answers only what is put to them
   t.strictSame(await statusesOf(w, held), ['open', 'open']);
 });
 
-await t.test('of two opposing answers to the same approvals, one counts in full and the other not at all', async (t) => {
-  const w = await countersign.workspace(t, BUSY);
-  const agent = await w.withKey();
-  const held = [];
-  for (let pence = 1; pence <= 12; pence++) held.push(await charge(agent, pence));
-  const [yes, no] = await Promise.all([together(w.admin, held), together(w.admin, held.toReversed(), 'decline')]);
-  t.strictSame(new Set([yes.status, no.status]), new Set([200, 409]));
-  t.match((yes.status === 409 ? yes : no).json.message, /^Nothing was answered, because one of these 12 .* by Admin/);
-  t.strictSame(new Set(await statusesOf(w, held)), new Set([yes.status === 200 ? 'approved' : 'declined']));
-});
+await t.test(
+  'of two opposing answers to the same approvals, one counts in full and the other not at all',
+  async (t) => {
+    const w = await countersign.workspace(t, BUSY);
+    const agent = await w.withKey();
+    const held = [];
+    for (let pence = 1; pence <= 12; pence++) held.push(await charge(agent, pence));
+    const [yes, no] = await Promise.all([together(w.admin, held), together(w.admin, held.toReversed(), 'decline')]);
+    t.strictSame(new Set([yes.status, no.status]), new Set([200, 409]));
+    t.match((yes.status === 409 ? yes : no).json.message, /^Nothing was answered, because one of these 12 .* by Admin/);
+    t.strictSame(new Set(await statusesOf(w, held)), new Set([yes.status === 200 ? 'approved' : 'declined']));
+  },
+);
 
 await t.test('a list that is empty, too long, repeated or asks for a unit grant is refused', async (t) => {
   const w = await countersign.workspace(t, BUSY);
@@ -90,6 +102,9 @@ await t.test('a list that is empty, too long, repeated or asks for a unit grant 
     [{ ids: [id, id] }, 'each approval once'],
     [{ ids: [id], extent: 'unit' }, 'extent'],
   ]) {
-    t.match(await w.admin.call('POST', '/v1/approvals/answer', { decision: 'approve', ...body }), { status: 400, text });
+    t.match(await w.admin.call('POST', '/v1/approvals/answer', { decision: 'approve', ...body }), {
+      status: 400,
+      text,
+    });
   }
 });

@@ -27,6 +27,12 @@ await t.test('screenshots', { timeout: 0 }, async (t) => {
   await page.goto(link);
   await page.getByRole('button', { name: 'Sign in' }).click();
   await page.getByText('updating live').waitFor();
+  await page
+    .getByRole('link', { name: /^Charge/ })
+    .first()
+    .click();
+  await page.getByRole('button', { name: 'Approve charge' }).waitFor();
+  await page.locator('.loading').first().waitFor({ state: 'detached' });
   await save('queue');
 
   await page.goto('/policies/new?requires=charge&agent_id=support');

@@ -25,8 +25,10 @@ const [{ id: personId }] = await admin.list('/v1/people');
 // In trial, so that its evidence has every approval to count twice: as history, and as marked by it.
 const { id: policyId } = await workspace.policy({ mode: 'trial' });
 const held = await (await workspace.withKey()).post('/charges', charges(1200)[0]);
-await copyApproval(database, held.approvalIds[0], { count: ROWS / 10, days: 90, open: 1000 });
-await generateRecords(database, { workspace: workspace.name, personId, policyId, count: ROWS, days: 90 });
+await copyApproval(database, held.approvalIds[0], { count: ROWS / 10, days: 90, open: 10_000 });
+// On the approvals' own host, so that each has thousands of past requests with the same payee.
+const { host } = await workspace.approvalOf(held);
+await generateRecords(database, { workspace: workspace.name, personId, policyId, host, count: ROWS, days: 90 });
 await database.script(`insert into disputes (record_id, actor, reason)
   select id, '{"kind": "key", "id": "key_1", "name": "audit"}', 'Paid twice' from records where seq % 2003 = 0; analyze`);
 const tally = tallier(database);
@@ -72,9 +74,23 @@ const OF_THE_RECORD = [
   '/daily?days=90&agent_id=billing&requires=charge&via=policy',
   '/daily?days=1&agent_id=billing',
 ];
+const { items: page, next } = await admin.get('/v1/queue?limit=100&sort=largest');
+const pageIds = page.map(({ id }) => id).join();
+const OF_THE_QUEUE = [
+  '',
+  '&sort=oldest',
+  '&sort=largest',
+  `&sort=largest&cursor=${next}`,
+  '&q=acct_7',
+  '&q=unheard-of',
+  '&agent_id=billing&requires=charge&risk=low',
+  `&id=${pageIds}`,
+];
 const PATHS = [
   ...OF_THE_RECORD.map((rest) => `/v1/records${rest}`),
-  '/v1/queue',
+  ...OF_THE_QUEUE.map((rest) => `/v1/queue?limit=100${rest}`),
+  `/v1/approvals/${page[0].id}`,
+  `/v1/approvals?limit=100&id=${pageIds}`,
   '/v1/approvals?status=open',
   `/v1/approval-policies/${policyId}/evidence`,
 ];
@@ -87,8 +103,12 @@ for (const path of PATHS) {
   const times = runs.map(({ ms }) => ms).toSorted((a, b) => a - b);
   const [{ result }] = runs;
   slowest = Math.max(slowest, times[RUNS >> 1]);
-  const figures = [times[RUNS >> 1], times.at(-1), (result.periods ?? (result.replay ?? result).items).length];
-  console.log(figures.map((figure) => String(figure).padStart(6)).join(''), ` ${path}`);
+  const figures = [
+    times[RUNS >> 1],
+    times.at(-1),
+    (result.periods ?? (result.replay ?? result).items ?? [result]).length,
+  ];
+  console.log(figures.map((figure) => String(figure).padStart(6)).join(''), ` ${path.slice(0, 100)}`);
 }
 target('the slowest median, in ms', slowest, { atMost: 200 });
 

@@ -187,7 +187,7 @@ await t.test('the queue', needsBrowser(), async (t) => {
     await button(page, 'Approve').click();
     await shows(t, page, 'This may not have been done');
     await page.context().setOffline(false);
-    await page.getByText('Not connected').waitFor({ state: 'detached' });
+    await page.getByText('Not connected').first().waitFor({ state: 'detached' });
     t.equal((await w.approvalOf(held)).status, 'open');
   });
 

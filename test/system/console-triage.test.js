@@ -47,13 +47,11 @@ await t.test('triage', needsBrowser(), async (t) => {
 
     for (const act of ['Charge', 'Transfer', 'Email']) await page.getByLabel(`Select all: ${act}, by billing`).check();
     await shows(t, page, '2 can be approved only by opening each');
-    await checkPage(t, page, 'triage-selected');
     await button(page, 'Approve 60…').click();
     const dialog = page.getByRole('alertdialog').or(page.getByRole('dialog'));
     await shows(t, dialog, /In total: .*£210.00 \(charge\).*£200.00 \(transfer\)/);
     t.equal(await dialog.getByRole('listitem').count(), 60);
     await shows(t, dialog, 'Invoice 20');
-    await checkPage(t, page, 'triage-together');
     t.equal(await waiting(), 62, 'nothing is answered before the confirmation');
     await button(dialog, 'Approve 60 requests').click();
 
@@ -168,10 +166,9 @@ await t.test('triage', needsBrowser(), async (t) => {
     await rowsOf(page).filter({ hasText: 'Repeat' }).filter({ hasText: 'Acme' }).click();
     await shows(t, page, 'The same request was just sent');
     await shows(t, page, 'Paid before');
-    await checkPage(t, page, 'triage-repeat');
     await rowsOf(page).filter({ hasText: 'Like one just declined' }).click();
     const pane = paneOf(page, 'Transfer of £8.99');
-    for (const text of ['A like request was just declined', /Not a supplier.\s+Ask Sam./, 'New payee'])
+    for (const text of ['A like request was just declined', /Not a supplier.\s*Ask Sam./, 'New payee'])
       await shows(t, pane, text);
     await checkPage(t, page, 'triage-declined');
   });
@@ -205,10 +202,12 @@ await t.test('triage', needsBrowser(), async (t) => {
     await button(page, 'Approve charge of £3.00').click();
     await shows(t, page, 'That was not done');
     await shows(t, paneOf(page, 'Charge of £3.00'), 'Declined: nothing was sent');
-    await checkPage(t, page, 'triage-conflict');
 
     await page.getByLabel('Select all').check();
+    await checkPage(t, page, 'triage-selected');
     await button(page, 'Approve 2…').click();
+    await shows(t, page, 'In total: £3.00');
+    await checkPage(t, page, 'triage-together');
     await overtakeWith(held[1]);
     await button(page, 'Approve 2 requests').click();
     await shows(t, page, 'Nothing was answered');

@@ -72,6 +72,8 @@ for (const version of readdirSync(STORES)) {
       const { store, variables } = await open(t, folder, files);
       await migrate(store);
       const contents = await contentsOf(store);
+      const indexed = await store.query('select id from records where id in (select source_id from past_values)');
+      t.equal(indexed.length, facts.listed['/v1/records'].length, 'its payees count as paid before');
       // It is a minute after the fixture was made, so its turns run, its grant stands and its day is not over.
       await store.script(`create or replace function clock() returns timestamptz language sql
         as $$ select timestamptz '${facts.made_at}' + interval '1 minute' $$`);

@@ -34,7 +34,7 @@ export function Page({ title, lead, actions, back, tabs, narrow, children }: Pag
         {tabs && tabs.length > 0 && (
           <nav className="tabs" aria-label="In this section">
             {tabs.map(([to, label]) => (
-              <NavLink key={to} to={to} end>
+              <NavLink key={to} to={to} end={tabs.some(([other]) => other.startsWith(`${to}/`))}>
                 {label}
               </NavLink>
             ))}

@@ -46,7 +46,7 @@ export function QueueFilters({ groups = [] }: { groups: Listing['groups'] | unde
       {select('agent_id', 'Agent', [['', 'All'], ...agents])}
       {select('risk', 'Risk', [['', 'All'], ...Object.entries(RISKS).map(([risk, [, word]]): Option => [risk, word])])}
       <Tick
-        label="Group like requests"
+        label="Group"
         checked={filters.grouped !== 'no'}
         onChange={({ target }) => change({ grouped: target.checked ? '' : 'no', cursor: filters.cursor })}
       />

@@ -19,6 +19,7 @@ const ALONE: Record<Facts['approve_alone'][number], string | undefined> = {
   finding: 'Flagged by a spend rule',
   undeclared: 'Undeclared value',
   repeat: 'Repeat',
+  like_declined: 'Like one just declined',
   no_amount: 'Amount unreadable',
   not_shown: 'Open it to read it',
 };
@@ -108,10 +109,8 @@ export function DecidingFields({ of: { bound, left_out, labels, method, path, sk
 }
 
 export function Marks({ of, isPayment }: { of: Facts; isPayment: boolean }): ReactNode {
-  const wasDeclined = of.similar.some(({ result }) => result === 'declined');
   const marks: [Tone, string | false | undefined][] = [
     ...of.approve_alone.map((reason): [Tone, string | undefined] => ['warning', ALONE[reason]]),
-    ['bad', wasDeclined && 'Like one just declined'],
     ['info', of.has_new_payee && (isPayment ? 'New payee' : 'New recipient')],
   ];
   const shown = marks.filter(([, word]) => word);

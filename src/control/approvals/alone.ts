@@ -11,6 +11,7 @@ export const ALONE_BECAUSE = {
   finding: 'a spend rule has a finding about it',
   undeclared: 'it has an undeclared value',
   repeat: 'it repeats another request',
+  like_declined: 'a like request was just declined',
   no_amount: 'its amount cannot be read',
   not_shown: 'its values cannot be listed in full',
 } as const;
@@ -25,6 +26,7 @@ export function aloneReasons(asked: Asked, similar: Similar[], others: Asked[]):
     finding: has_findings,
     undeclared: undeclared.size > 0,
     repeat: bound.has(BATCH_COPY) || similar.some(isRepeat) || others.some((other) => isTwin(asked, other)),
+    like_declined: similar.some(({ result }) => result === 'declined'),
     no_amount: Boolean(gate?.amount) && !money,
     not_shown: bytes > LISTED_BYTES || bound.has('body:bytes') || ![...bound.values()].every(isShownWhole),
   };

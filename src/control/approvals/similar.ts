@@ -32,9 +32,9 @@ export const similarView = z.object({
 });
 export type Similar = z.infer<typeof similarView>;
 
-/** Whether approving could do one thing twice, or undo a decline. */
+/** Whether approving could do one thing twice. */
 export function isRepeat({ likeness, result }: Similar): boolean {
-  return likeness !== 'like' && result !== 'refused';
+  return likeness !== 'like' && result !== 'refused' && result !== 'declined';
 }
 
 /** The value by which like requests are looked up: the first payee or, without one, the first deciding field. */

@@ -7,7 +7,7 @@ import { ALONE_BECAUSE, type AloneReason, aloneReasons } from '../approvals/alon
 import type { Asked } from '../approvals/asked.js';
 import { labelsOf, labelsView } from '../approvals/detail.js';
 import { payeesOf } from '../approvals/payees.js';
-import { similarTo, similarView } from '../approvals/similar.js';
+import { similarTo } from '../approvals/similar.js';
 import { RawJson } from '../responses/json.js';
 import { fieldsView } from '../responses/views.js';
 
@@ -28,9 +28,6 @@ export const approvalRowView = z.object({
     .array(z.enum(Object.keys(ALONE_BECAUSE) as AloneReason[]))
     .describe('Why it cannot be approved together with others. Empty if it can.'),
   has_new_payee: z.boolean(),
-  similar: z
-    .array(similarView.pick({ likeness: true, result: true }))
-    .describe('The same and like requests of the last 24 hours.'),
 });
 type ApprovalRow = z.infer<typeof approvalRowView>;
 
@@ -54,7 +51,6 @@ export async function approvalRows(sql: Sql, workspace: string, all: Asked[]): P
       labels: labelsOf(gate),
       approve_alone: aloneReasons(asked, similar[index]!, all),
       has_new_payee: payees[index]!.compared.some(({ last }) => last === null),
-      similar: similar[index]!.map(({ likeness, result }) => ({ likeness, result })),
     };
   });
 }

@@ -41,6 +41,7 @@ await t.test('one that needs attention stops the whole approval, and can still b
     finding: () => agent.post('/payments', { payee: 'Acme', country: 'US', invoice: 'i', cents: 400_000 }),
     undeclared: () => charge(agent, 100, 'a', { on_behalf_of: 'b' }),
     repeat: () => charge(agent, 700),
+    like_declined: () => transfer(agent, { dest: 'a', pence: 4 }),
     no_amount: () => agent.post('/charges', { account: 'a' }),
     not_shown: () => agent.post('/emails', { to: ['a@example.com'], subject: 'word '.repeat(7000) }),
     whole_host: () => agent.with({ url: other.url }).post('/', {}),

@@ -36,7 +36,6 @@ await t.test('auto-approval', needsBrowser(), async (t) => {
 
       await answered(w, 'approve', charges(2000));
       await answered(w, 'decline', charges(7000, 7001, 7002), { note: 'Not our customer' });
-      await page.reload();
       await shows(t, card(page, 'Trial results'), 'would have approved 3 requests');
       await shows(t, page, 'Before you turn it on');
       await checkPolicyPage(t, page, 'policy-trial');

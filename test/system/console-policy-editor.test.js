@@ -4,6 +4,7 @@ import { QUICK_STORE, startCountersign } from '../support/countersign.js';
 import { confirm } from '../support/dialogs.js';
 import { answered, charges, outcomes } from '../support/outcomes.js';
 import { card, checkPolicyPage, policiesOf, ready } from '../support/policy-pages.js';
+import { shippedFiles } from '../support/ready-skills.js';
 
 const dialog = (page) => page.getByRole('dialog');
 const ON = 'On: these requests go out with nobody asked';
@@ -51,6 +52,7 @@ await t.test('the policy editor', needsBrowser(), async (t) => {
     await shows(t, replay.getByRole('listitem').first(), '<b>x</b>U+202E');
     await shows(t, replay, 'its policy requires that Amount is under £50');
     await shows(t, card(page, 'Read it back'), '£999.80');
+    await shows(t, card(page, 'Read it back'), 'approved 1 that a person declined');
     await checkPolicyPage(t, page, 'policy-editor');
 
     await condition.getByLabel('Value (GBP)').fill('40.50');
@@ -130,6 +132,32 @@ await t.test('the policy editor', needsBrowser(), async (t) => {
     const agent = await w.withKey();
     t.strictSame(await outcomes(agent, charges(1)), ['no_policy']);
     t.strictSame(await outcomes(agent, [{ invoice: 'i', cents: 1 }], '/wallets/w/payouts'), ['sent']);
+  });
+
+  await t.test('with the ready skills, money leads the list, and each choice is named for what it does', async (t) => {
+    const skills = ['resend', 'stripe'];
+    for (const id of skills) countersign.files.skills[id] = { files: shippedFiles(id, `${id}.example.com`) };
+    const w = await countersign.workspace(t, { skills: {}, agent: { skills } });
+    const page = await open(t, w, '/policies/new?requires=send-email');
+    const covers = card(page, 'What it covers');
+    await shows(t, covers, 'A person is still asked if it sets Cc, Bcc or Reply to, which no condition checks');
+    await button(page, 'Add a condition').click();
+    t.equal(await page.getByLabel('Field', { exact: true }).inputValue(), 'from', 'not the field of a batch');
+    await button(page, 'Remove condition 1').click();
+    await page.getByLabel('Kind', { exact: true }).selectOption('Refunds');
+    await shows(t, covers, 'Refunds of any amount');
+
+    await page.getByLabel('Kind', { exact: true }).selectOption('Requests to send email');
+    const batch = page.getByRole('group', { name: 'Except' }).getByLabel('Batch in resend');
+    await batch.check();
+    await page.getByLabel('Choose them by').selectOption('Risk alone');
+    await page.getByLabel('Highest risk').selectOption('Medium risk or lower');
+    await shows(t, covers, /\d+ operations in all, \d+ of them with an amount of money/);
+    t.match(await covers.getByRole('listitem').first().innerText(), 'up to £199.99 each');
+    t.ok(await batch.isChecked(), 'an exception that still applies keeps its name');
+    const sums = await page.getByLabel('Also limit the sum of').locator('option').allTextContents();
+    t.match(sums[1], /^Amount \(Charge in stripe and \d+ more\)$/);
+    await checkPolicyPage(t, page, 'policy-editor-ready-skills');
   });
 
   await t.test('"to, and any cc, at our domain" can be said, by the labels of the skill', async (t) => {

@@ -2,7 +2,10 @@
 import type { ReactNode } from 'react';
 import { Badge } from '../components/badge.js';
 import { Untrusted } from '../components/untrusted.js';
+import { counted } from '../components/wording.js';
 import type { Policy } from './words.js';
+
+type Operation = Policy['coverage'][number];
 
 const APPLIES = {
   yes: ['good', 'Covered'],
@@ -10,33 +13,64 @@ const APPLIES = {
   no: ['neutral', 'Not covered'],
 } as const;
 
-/** What it covers comes first. Nothing is collapsed, because this is what a person agrees to by saving. */
-export function Coverage({ of, isExclusion }: { of: Policy['coverage']; isExclusion: boolean }): ReactNode {
+const ANY_OF = new Intl.ListFormat('en-GB', { type: 'disjunction' });
+
+/** A long list runs out of sight, so what moves money comes first and what is not covered comes last. */
+function rankOf({ applies, moves_money }: Operation): number {
+  if (applies === 'no') return 2;
+  return moves_money ? 0 : 1;
+}
+
+/** Nothing is collapsed, because this is what a person agrees to by saving. */
+export function Coverage({ of, isExclusion }: { of: Operation[]; isExclusion: boolean }): ReactNode {
   if (of.length === 0) return <p className="muted">Nothing yet. None of its agents can make such requests.</p>;
-  const rows = of.toSorted((a, b) => Number(a.applies === 'no') - Number(b.applies === 'no'));
+  const covered = of.filter(({ applies }) => applies !== 'no');
+  const moving = covered.filter(({ moves_money }) => moves_money).length;
   return (
-    <ul className="ruled">
-      {rows.map(({ gate_key, name, title, operation, applies, largest, reasons }) => {
-        const [tone, word] = isExclusion ? (['neutral', 'Always a person'] as const) : APPLIES[applies];
-        return (
-          <li key={gate_key}>
-            <div className="policy-heading">
-              <p>
-                <strong>{name}</strong> {largest && `up to ${largest.display} each`}
-              </p>
-              <Badge tone={tone}>{word}</Badge>
-            </div>
-            <p className="muted small" title={operation}>
-              {title}
-            </p>
-            {reasons.map((reason) => (
-              <p key={reason} className="small">
-                <Untrusted text={reason} />
-              </p>
-            ))}
-          </li>
-        );
-      })}
-    </ul>
+    <div className="stack">
+      {covered.length > 3 && (
+        <p>
+          {counted(covered.length, 'operation')} in all{moving > 0 && `, ${moving} of them with an amount of money`}.
+        </p>
+      )}
+      <ul className="ruled">
+        {of
+          .toSorted((a, b) => rankOf(a) - rankOf(b))
+          .map((each) => (
+            <Row key={each.gate_key} of={each} isExclusion={isExclusion} />
+          ))}
+      </ul>
+    </div>
+  );
+}
+
+function Row({ of, isExclusion }: { of: Operation; isExclusion: boolean }): ReactNode {
+  const { name, title, operation, applies, moves_money, largest, reasons, untested } = of;
+  const [tone, word] = isExclusion ? (['neutral', 'Always a person'] as const) : APPLIES[applies];
+  const isUnbounded = moves_money && !isExclusion && applies !== 'no';
+  return (
+    <li>
+      <div className="policy-heading">
+        <p>
+          <strong>{name}</strong> {largest ? `up to ${largest.display} each` : isUnbounded && 'of any amount'}
+        </p>
+        <Badge tone={tone}>{word}</Badge>
+      </div>
+      <p className="muted small" title={operation}>
+        {title}
+      </p>
+      {reasons.map((reason) => (
+        <p key={reason} className="small">
+          <Untrusted text={reason} />
+        </p>
+      ))}
+      {untested.length > 0 && (
+        <p className="muted small">
+          <Untrusted
+            text={`A person is still asked if it sets ${ANY_OF.format(untested)}, which no condition checks.`}
+          />
+        </p>
+      )}
+    </li>
   );
 }

@@ -1,6 +1,7 @@
 /** The policy editor's form state, and conversions between that and the API's policy terms. */
 import { invalid } from '../api/client.js';
 import { toMinor, toWhole } from '../components/whole-units.js';
+import { capitalised, inWords } from '../components/wording.js';
 import type { Choices, Gate, Policy, Terms } from './words.js';
 
 type Condition = Terms['conditions'][number];
@@ -105,20 +106,35 @@ export function exceptionsOffered(choices: Choices, draft: Draft): { exception: 
   return [...new Map(all.map((each) => [exceptionKey(each.exception), each])).values()];
 }
 
+/** What to call an exception that is not on offer: one that was ticked under another selector, or whose gates are gone. */
+export function exceptionLabel(choices: Choices, draft: Draft, { requires, skill_id, matches }: Exception): string {
+  const gates = selectedGates(choices, draft);
+  const gate = gates.find(
+    (each) => each.requires === requires && (!matches || (each.skill_id === skill_id && each.matches === matches)),
+  );
+  if (!gate) return `${capitalised(inWords(requires))} (not among these requests now)`;
+  return matches ? operationTitle(gates, gate) : gate.name;
+}
+
 export function fieldsOf(gates: Gate[]): Field[] {
-  const fields = [...new Set(gates.flatMap(({ binds }) => binds))].map((name) => {
+  // A new condition starts on the first field, and one on a field of a batch would cover batches alone.
+  const names = [...new Set(gates.flatMap(({ binds }) => binds))].toSorted(
+    (a, b) => Number(a.startsWith('[].')) - Number(b.startsWith('[].')),
+  );
+  const fields = names.map((name) => {
     const binding = gates.filter(({ binds }) => binds.includes(name));
     const amounts = binding.map(({ amount }) => (amount?.field === name ? amount : null));
     const agree = new Set(amounts.map((amount) => JSON.stringify(amount))).size === 1;
     const isNumber = binding.some(({ numbers }) => numbers.includes(name));
-    return { name, label: binding[0]!.labels[name]!, isNumber, money: agree ? amounts[0]! : null, gate: binding[0]! };
+    return { name, label: binding[0]!.labels[name]!, isNumber, money: agree ? amounts[0]! : null, binding };
   });
-  return fields.map(({ gate, label, ...field }) => {
+  return fields.map(({ binding, label, ...field }) => {
     const alike = fields.filter((other) => other.label === label);
     if (alike.length === 1) return { ...field, label };
     // Only its own name can tell a field from another of the same operation that has the same label.
-    const isAlone = alike.filter((other) => other.gate === gate).length === 1;
-    return { ...field, label: `${label} (${isAlone ? gate.title : field.name})` };
+    const isAlone = alike.filter((other) => other.binding[0] === binding[0]).length === 1;
+    const titles = binding[0]!.title + (binding.length > 1 ? ` and ${binding.length - 1} more` : '');
+    return { ...field, label: `${label} (${isAlone ? titles : field.name})` };
   });
 }
 

@@ -16,7 +16,7 @@ import { type Draft, draftOf, newDraft, termsOf } from './draft.js';
 import { Caps, Scope } from './editor-sections.js';
 import { usePreview } from './preview.js';
 import { beforeSaving, ModeChoice, ReadBack } from './read-back.js';
-import { Replay } from './replay.js';
+import { Disagreement, Replay } from './replay.js';
 import { BACK, CHOICES, type Choices, POLICIES, type Policy } from './words.js';
 
 const FIELD_LABELS: Record<string, string> = {
@@ -111,7 +111,8 @@ function Editor({ choices, policy }: { choices: Choices; policy?: Policy }): Rea
             {!isExclusion && <Conditions {...editing} />}
             {!isExclusion && <Caps {...editing} />}
           </div>
-          <div className="stack">
+          {/* On a wide screen this scrolls by itself, so the keyboard must be able to reach it. */}
+          <div className="stack" role="group" aria-label="What it would do" tabIndex={0}>
             <Card title="What it covers" lead={!isExclusion && "Once it is on, beside today's other policies."}>
               <div className="policy-preview" aria-busy={isOutdated}>
                 {evidence ? <Coverage of={evidence.coverage} isExclusion={isExclusion} /> : pending}
@@ -131,6 +132,7 @@ function Editor({ choices, policy }: { choices: Choices; policy?: Policy }): Rea
           <Card title="Read it back">
             <div className="stack policy-preview" aria-busy={isOutdated}>
               {evidence ? <ReadBack of={evidence} /> : pending}
+              {evidence && <Disagreement evidence={evidence} />}
             </div>
             {canDelegate && !isExclusion && (
               <ModeChoice mode={draft.mode} onChange={(mode) => editing.change({ mode })} />

@@ -1,8 +1,7 @@
 /** The policy editor's list of the requests that a policy could leave out. */
 import type { ReactNode } from 'react';
 import { Group, Tick } from '../components/fields.js';
-import { inWords } from '../components/wording.js';
-import { type Editing, exceptionKey, exceptionsOffered } from './draft.js';
+import { type Editing, exceptionKey, exceptionLabel, exceptionsOffered } from './draft.js';
 
 export function Exceptions({ choices, draft, change }: Editing): ReactNode {
   const { except } = draft;
@@ -10,7 +9,7 @@ export function Exceptions({ choices, draft, change }: Editing): ReactNode {
   // One that was saved stays in the list even if no agent has it today, since it would apply again if one did.
   const others = except
     .filter((each) => !offered.some(({ exception }) => exceptionKey(exception) === exceptionKey(each)))
-    .map((exception) => ({ exception, label: `${inWords(exception.requires)} (not among these requests now)` }));
+    .map((exception) => ({ exception, label: exceptionLabel(choices, draft, exception) }));
   const all = [...offered, ...others];
   if (all.length < 2 && except.length === 0) return null;
   return (

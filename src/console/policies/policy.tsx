@@ -1,13 +1,14 @@
 /** A policy's page: its terms, status, trial results and versions. */
+import { useQuery } from '@tanstack/react-query';
 import { type ReactNode, useEffect } from 'react';
 import { Link, useParams } from 'react-router';
 import type { versionView } from '../../control/policies/view.js';
-import { at, withQuery } from '../api/client.js';
+import { api, at, withQuery } from '../api/client.js';
 import { useGet, usePaged } from '../api/hooks.js';
 import type { View } from '../api/wire.js';
 import { Figure } from '../components/figure.js';
 import { Loaded, More } from '../components/loaded.js';
-import { Card, Notice, Page } from '../components/page.js';
+import { Card, Page } from '../components/page.js';
 import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
 import { Facts } from '../components/values.js';
@@ -16,11 +17,13 @@ import { PolicyActions } from './actions.js';
 import { PermissionNotice } from './authority.js';
 import { Coverage } from './coverage.js';
 import { ReadBack } from './read-back.js';
-import { Replay } from './replay.js';
+import { Disagreement, Replay } from './replay.js';
 import { Standing } from './standing.js';
 import { Usage } from './usage.js';
 import { Waiting } from './waiting.js';
 import { BACK, CHOICES, type Choices, type Evidence, POLICIES, type Policy } from './words.js';
+
+const TRIAL_REFRESH_MS = 10_000;
 
 const CAUSES = {
   created: 'Written',
@@ -32,15 +35,21 @@ const CAUSES = {
 export function PolicyPage(): ReactNode {
   const path = at`/v1/approval-policies/${useParams().id ?? ''}`;
   const loading = useGet<Policy>(path, { fresh: true, live: true });
-  const evidence = useGet<Evidence>(`${path}/evidence`, { fresh: true });
+  const evidence = useQuery({
+    queryKey: [`${path}/evidence`],
+    queryFn: () => api.get<Evidence>(`${path}/evidence`),
+    // A trial gathers results without any change to the policy.
+    refetchInterval: loading.data?.status === 'trial' && TRIAL_REFRESH_MS,
+    gcTime: 0,
+  });
   const choices = useGet<Choices>(CHOICES, { fresh: true });
-  // The evidence costs too much to poll for, so it and the choices follow the policy.
+  // The evidence costs too much to poll for as often, so it and the choices follow the policy.
   const { version, usage, waiting } = loading.data ?? {};
   const state = version && JSON.stringify([version, usage, waiting]);
   const [refetchEvidence, refetchChoices] = [evidence.refetch, choices.refetch];
   useEffect(() => {
     if (!state) return;
-    refetchEvidence();
+    void refetchEvidence();
     refetchChoices();
   }, [state, refetchEvidence, refetchChoices]);
   return (
@@ -94,17 +103,6 @@ export function PolicyPage(): ReactNode {
 
 function notInBanner({ warnings, standing }: Policy): string[] {
   return warnings.filter((warning) => !standing.reasons.some(({ why }) => why === warning));
-}
-
-/** Warns that the policy would have approved requests that people declined. It goes above the "Turn on" button. */
-function Disagreement({ evidence: { replay, headline } }: { evidence: Evidence }): ReactNode {
-  return (
-    replay.declined_but_would_approve > 0 && (
-      <Notice tone="bad" title="Before you turn it on">
-        {headline}
-      </Notice>
-    )
-  );
 }
 
 function Trial({ trial: { asked, approved, declined } }: { trial: Evidence['trial'] }): ReactNode {

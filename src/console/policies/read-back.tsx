@@ -6,6 +6,7 @@ import { Figure } from '../components/figure.js';
 import { Notice } from '../components/page.js';
 import { Untrusted } from '../components/untrusted.js';
 import type { Preview } from './preview.js';
+import { Disagreement } from './replay.js';
 import type { Evidence, Policy } from './words.js';
 
 function Warnings({ warnings }: { warnings: string[] }): ReactNode {
@@ -52,7 +53,7 @@ export function OnceOn({ evidence }: { evidence: Evidence }): ReactNode {
   return (
     <>
       <ReadBack of={evidence} />
-      {evidence.replay.declined_but_would_approve > 0 && <Notice tone="bad">{evidence.headline}</Notice>}
+      <Disagreement evidence={evidence} />
       <p>From now on nobody is asked about what it approves, and each request is recorded under your name.</p>
     </>
   );

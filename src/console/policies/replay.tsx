@@ -23,15 +23,32 @@ const ANSWERS = {
 
 const sumOf = (sums: Money[]): string => sums.map(({ display }) => display).join(' + ');
 
-/** Shows totals, then the requests. A declined request that the policy would have approved is never collapsed. */
+function toneOf({ replay }: Evidence): 'bad' | 'warning' | 'neutral' {
+  if (replay.declined_but_would_approve > 0) return 'bad';
+  return replay.declined_and_capped > 0 ? 'warning' : 'neutral';
+}
+
+/** Repeats the replay's headline beside a button that saves or turns on, if the policy and a person disagree. */
+export function Disagreement({ evidence }: { evidence: Evidence }): ReactNode {
+  const tone = toneOf(evidence);
+  return (
+    tone !== 'neutral' && (
+      <Notice tone={tone} title="Before you turn it on">
+        {evidence.headline}
+      </Notice>
+    )
+  );
+}
+
+/** Shows totals, then the requests. A declined request that the policy could have approved is never collapsed. */
 export function Replay({ evidence, rows = ROWS_AT_FIRST }: { evidence: Evidence; rows?: number }): ReactNode {
   const { headline, replay } = evidence;
   const { items, declined_but_would_approve: disagreements } = replay;
   if (items.length === 0) return <p className="muted">{headline} A trial will gather some.</p>;
-  const shown = Math.max(rows, disagreements);
+  const shown = Math.max(rows, disagreements + replay.declined_and_capped);
   return (
     <>
-      <Notice tone={disagreements > 0 ? 'bad' : 'neutral'} title={headline} role="status" />
+      <Notice tone={toneOf(evidence)} title={headline} role="status" />
       <dl className="tiles">
         <Figure
           label="Declined, yet would go out"

@@ -1,9 +1,11 @@
 /** Says, in words and operation by operation, where a policy approves requests and why it does not elsewhere. */
 import { z } from 'zod';
+import type { Gate } from '../../engine/gate.js';
 import { money } from '../../engine/money.js';
 import { exposureOf } from '../../engine/policies/exposure.js';
+import { isRiskyFlag } from '../../engine/policies/flags.js';
 import type { Terms } from '../../engine/policies/policy.js';
-import { actInWords, capitalised, riskInWords } from '../../engine/policies/words.js';
+import { actInWords, capitalised, fieldInWords, riskInWords } from '../../engine/policies/words.js';
 import { moneyView } from '../responses/views.js';
 import type { Catalog } from '../storage/catalog.js';
 import { gateReference, referTo } from '../storage/gates.js';
@@ -22,8 +24,12 @@ export const coverageView = z.array(
     name: z.string().describe('Its act in words, such as "Refunds".'),
     title: z.string().describe('Which operation it is, from the name of its file and its skill.'),
     applies: z.enum(['yes', 'for_some_agents', 'no']),
+    moves_money: z.boolean().describe('Whether its skill declares an amount for it.'),
     largest: moneyView.nullable().describe('The largest request that it approves here. Null if no amount bounds it.'),
     reasons: z.array(z.string()).describe('Why it does not apply.'),
+    untested: z
+      .array(z.string())
+      .describe('The labels of the fields that send a request to a person, because the policy does not test them.'),
   }),
 );
 
@@ -83,18 +89,28 @@ export function reasonsAt(context: PolicyContext, places: Place[], what?: string
   });
 }
 
+function untestedAt({ conditions }: Terms, gate: Gate): string[] {
+  return gate.binds
+    .filter((field) => gate.must_test?.includes(field) || isRiskyFlag(gate, field))
+    .filter((field) => !conditions.some((each) => each.field === field))
+    .map((field) => fieldInWords([gate], field));
+}
+
 export function viewCoverage(context: PolicyContext, terms: Terms, places: Place[]): z.infer<typeof coverageView> {
   return groupsOf(places, ({ banded }) => banded.gate.key).map((group) => {
     const { banded } = group[0]!;
     const open = group.filter(({ cause }) => !cause).length;
-    const [most] = open > 0 && terms.effect === 'include' ? exposureOf(terms, [banded], context.catalog.ceiling) : [];
+    const approves = open > 0 && terms.effect === 'include';
+    const [most] = approves ? exposureOf(terms, [banded], context.catalog.ceiling) : [];
     return {
       ...referTo(banded.gate),
       name: capitalised(actInWords(banded.gate.requires)),
       title: titleOf(context.catalog, banded.gate),
       applies: open === 0 ? 'no' : open === group.length ? 'yes' : 'for_some_agents',
+      moves_money: !!banded.gate.amount,
       largest: most && most.request !== null ? money(most.request, most.currency) : null,
       reasons: reasonsAt(context, group, 'these').map(({ why }) => why),
+      untested: approves ? untestedAt(terms, banded.gate) : [],
     };
   });
 }

@@ -18,6 +18,7 @@ import { exposureView, viewExposure } from './exposure.js';
 import { placesIfOn, warningsFor } from './warnings.js';
 
 const REPLAYED = 50;
+const DAILY_CAPS: unknown[] = ['over_per_day', 'over_sum_per_day', 'over_daily_total'];
 
 const tallyView = z.object({ asked: z.int(), approved: z.int(), declined: z.int() });
 type Tally = z.infer<typeof tallyView>;
@@ -51,6 +52,7 @@ export const evidenceView = z.object({
   replay: z.object({
     declined_but_would_approve: z.int(),
     declined_but_would_approve_money: z.array(moneyView),
+    declined_and_capped: z.int().describe('How many that a person declined were stopped only by a daily cap.'),
     would_approve: z.int(),
     would_approve_money: z.array(moneyView),
     would_ask: z.int(),
@@ -58,7 +60,7 @@ export const evidenceView = z.object({
     ignores_per_turn: z.boolean().describe('It has a cap per turn that could bind, which the replay leaves out.'),
     items: z
       .array(replayedView)
-      .describe('The last fifty. Those that a person declined and it would approve are first.'),
+      .describe('The last fifty. First come those that a person declined and it would approve, or only a cap stopped.'),
   }),
   history: tallyView.extend({ gates: z.array(gateReference.extend(tallyView.shape)) }),
   trial: tallyView.describe(
@@ -122,10 +124,12 @@ export async function gatherEvidence(sql: Sql, catalog: Catalog, id: string | nu
   const items = replayed(catalog, id, terms, banded, past.toReversed());
   const approved = items.filter((item) => item.would_auto_approve);
   const disagreements = approved.filter(({ status }) => status === 'declined');
+  // On a quieter day these could go out, so a cap must not hide them.
+  const capped = items.filter(({ status, reason }) => status === 'declined' && DAILY_CAPS.includes(reason));
   const tallyOf = new Map(tallies.map((tally) => [nameOf(tally), tally]));
   const total = (key: keyof Tally): number => tallies.reduce((sum, tally) => sum + tally[key], 0);
   return {
-    headline: headlineOf(items.length, approved.length, disagreements.length),
+    headline: headlineOf(items.length, approved.length, disagreements.length) + cappedInWords(capped.length),
     summary: context.summarise(terms),
     coverage: viewCoverage(context, terms, places),
     exposure: viewExposure(catalog, terms),
@@ -133,12 +137,13 @@ export async function gatherEvidence(sql: Sql, catalog: Catalog, id: string | nu
     replay: {
       declined_but_would_approve: disagreements.length,
       declined_but_would_approve_money: totalsByCurrency(disagreements),
+      declined_and_capped: capped.length,
       would_approve: approved.length,
       would_approve_money: totalsByCurrency(approved),
       would_ask: items.length - approved.length,
       would_ask_money: totalsByCurrency(items.filter((item) => !item.would_auto_approve)),
       ignores_per_turn: (terms.per_turn ?? 0) < (terms.per_day ?? 0),
-      items: [...new Set([...disagreements, ...items])],
+      items: [...new Set([...disagreements, ...capped, ...items])],
     },
     history: {
       asked: total('asked'),
@@ -201,6 +206,10 @@ function totalsByCurrency(items: Replayed[]): Money[] {
   const totals = new Map<string, bigint>();
   for (const each of amounts) totals.set(each.currency, (totals.get(each.currency) ?? 0n) + inStandardUnits(each));
   return [...totals].map(([currency, total]) => money(total, currency));
+}
+
+function cappedInWords(count: number): string {
+  return count === 0 ? '' : ` Only a daily cap would have stopped ${count} that a person declined.`;
 }
 
 function headlineOf(replayed: number, approved: number, declined: number): string {

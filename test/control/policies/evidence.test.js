@@ -112,6 +112,16 @@ await t.test("the replay's day is the 24 hours before each request, and no count
   t.equal((await preview(w, { per_turn: 1 })).replay.declined_but_would_approve, 1);
 });
 
+await t.test('a declined request that only a daily cap stopped is in the headline, and comes first', async (t) => {
+  const w = await countersign.workspace(t);
+  await answered(w, 'approve', charges(600));
+  await answered(w, 'decline', charges(601, 9000));
+  const evidence = await preview(w, { max_risk: 'low', daily_totals: { GBP: 1000 } });
+  t.hasStrict(evidence.replay, { declined_but_would_approve: 0, declined_and_capped: 1 });
+  t.match(evidence.headline, /Only a daily cap would have stopped 1 that a person declined\.$/);
+  t.strictSame(penceIn(evidence), [601, 9000, 600]);
+});
+
 await t.test('the replay runs under the bands, the ceiling and the other policies of today', async (t) => {
   const w = await countersign.workspace(t);
   await answered(w, 'approve', charges(100, 6000));

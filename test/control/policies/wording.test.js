@@ -1,6 +1,7 @@
 /** What a policy says about itself, and why a request was held, in the words that a person would use. */
 import t from 'tap';
 import { startCountersign } from '../../support/countersign.js';
+import { outcomes } from '../../support/outcomes.js';
 import { CHARGE } from '../../support/skills.js';
 
 const countersign = await startCountersign(t);
@@ -47,6 +48,19 @@ await t.test(
     t.hasStrict(replay.items, [{ why, labels: { account: 'Customer' }, money: { display: '£41.00' } }]);
   },
 );
+
+await t.test('what a policy covers names the fields that still send a request to a person', async (t) => {
+  const refund = { ...REFUND, binds: ['account', 'pence', 'force'], must_test: ['account'] };
+  const w = await withGates(t, { refund });
+  const policy = await w.policy({ requires: 'refund' });
+  t.strictSame(policy.coverage[0].untested, ['Customer', 'Force']);
+  const agent = await w.withKey();
+  const bodies = [{ pence: 1, account: 'a' }, { pence: 2, force: true }, { pence: 3 }];
+  t.strictSame(await outcomes(agent, bodies, '/refunds'), ['conditions_not_met', 'conditions_not_met', 'sent']);
+
+  const edited = await w.edit(policy, { conditions: [{ field: 'account', op: '=', value: 'a' }] });
+  t.strictSame(edited.coverage[0].untested, ['Force']);
+});
 
 await t.test('no two policies, and no two rows of bands, have the same name', async (t) => {
   const w = await withGates(t, { charge: CHARGE, 'late-fee': { ...CHARGE, matches: 'POST /fees' }, refund: REFUND });

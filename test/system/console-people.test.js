@@ -136,7 +136,7 @@ await t.test('people', needsBrowser(), async (t) => {
     }
     await checkPage(t, page, 'person-read-only');
 
-    await w.admin.post('/v1/roles', { id: 'helpdesk', authorities: ['read', 'people:manage'] });
+    await w.admin.post('/v1/roles', { id: 'helpdesk', authorities: ['read', 'records:dispute', 'people:manage'] });
     const desk = await open(t, w, `/people/${approver.id}`, { as: await w.person('helpdesk') });
     await shows(t, desk, 'you can neither change nor remove them');
     await desk.goto('/people/+new');

@@ -29,7 +29,7 @@ const source = {
     .describe('The text of an OpenAPI 3.0, 3.1, 3.2 or Swagger 2.0 document, as JSON or YAML.'),
   name: name.describe("The skill's name. If an import made a skill of this name, the document is brought into it."),
   server: z.string().max(500).optional().describe("Where the API is, in place of the document's servers."),
-  currency: currencyCode.refine(isIsoCurrency, 'must be an ISO 4217 code, such as GBP').optional(),
+  currency: currencyCode.pipe(z.string().refine(isIsoCurrency, 'must be an ISO 4217 code, such as GBP')).optional(),
   units: z
     .enum(UNIT_KINDS, 'must be minor or whole')
     .optional()

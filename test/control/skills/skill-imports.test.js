@@ -101,6 +101,8 @@ await t.test('a bad document, edit or name changes nothing', async (t) => {
     status: 400,
     json: { error: { fields: [{ field: 'document', message: /not an OpenAPI/ }] } },
   });
+  for (const currency of ['pounds', 'ZZZ'])
+    t.equal((await publish({ currency })).json.error.fields.length, 1, `${currency} is one mistake`);
   t.match(await publish({ edits: { 'create-refund.md': { requires: 'refund' } } }), {
     status: 400,
     text: /create-refund.md:\d+: approval.matches: is required/,

@@ -88,6 +88,12 @@ await t.test('agents and skills', needsBrowser(), async (t) => {
     t.same(await w.admin.list('/v1/agents').then((agents) => agents.map(({ id }) => id)), ['billing']);
   });
 
+  await t.test("an agent from the operator's files has no form, even at the editor's address", async (t) => {
+    const page = await open(t, await countersign.workspace(t), '/agents/billing/edit');
+    await shows(t, page, 'is changed there');
+    t.equal(await page.locator('main :is(.button, input)').count(), 0);
+  });
+
   await t.test('a form that was opened before another change never undoes it, and keeps what was typed', async (t) => {
     const w = await countersign.workspace(t);
     const files = (prose) => ({ files: skillFiles({ name: 'own', hosts: ['own.example.com'], gates: {}, prose }) });

@@ -6,7 +6,7 @@ import { useAction, useAll, useGet } from '../api/hooks.js';
 import { Group, Input, TextArea, Tick } from '../components/fields.js';
 import { Form, textIn } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
-import { Card, Page } from '../components/page.js';
+import { Card, Notice, Page } from '../components/page.js';
 import { Removal } from '../components/removal.js';
 import { Term } from '../components/term.js';
 import type { Agent, Skill } from './words.js';
@@ -25,17 +25,21 @@ export function EditAgent(): ReactNode {
   return (
     <Page title="Edit an agent" back={[at`/agents/${id}`, 'The agent']} narrow>
       <Loaded from={useGet<Agent>(path, { fresh: true })}>
-        {(agent) => (
-          <>
-            <AgentForm agent={agent} />
-            <Removal
-              name={agent.id}
-              path={path}
-              next="/agents"
-              effect="Its keys stop working, its open approvals end, and its policies stop. Its record stays."
-            />
-          </>
-        )}
+        {(agent) =>
+          agent.source !== 'workspace' ? (
+            <Notice>This agent is in the configuration files, and is changed there.</Notice>
+          ) : (
+            <>
+              <AgentForm agent={agent} />
+              <Removal
+                name={agent.id}
+                path={path}
+                next="/agents"
+                effect="Its keys stop working, its open approvals end, and its policies stop. Its record stays."
+              />
+            </>
+          )
+        }
       </Loaded>
     </Page>
   );

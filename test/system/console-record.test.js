@@ -88,6 +88,23 @@ await t.test('the record', needsBrowser(), async (t) => {
     await shows(t, page.getByRole('alert'), 'The last day is before the first');
   });
 
+  await t.test('an unlisted write and a revoked policy can be told apart, and filtered by', async (t) => {
+    const w = await countersign.workspace(t, { skills: { payments: { unlisted: 'ask' } } });
+    await w.revoke(await w.policy());
+    const agent = await w.withKey();
+    await w.approve(await agent.post('/notes', {}));
+    await agent.post('/notes', {});
+    const page = await open(t, w, '/record');
+    await shows(t, rowsOf(page), `POST ${w.upstream.host}/notes`);
+    await page.getByLabel('Act', { exact: true }).selectOption('An unlisted write');
+    await page.waitForURL(/requires=unlisted/);
+    await page.locator('option', { hasText: '(revoked)' }).waitFor({ state: 'attached' });
+
+    await rowsOf(page).getByRole('link').click();
+    await page.getByRole('link', { name: 'billing', exact: true }).click();
+    await page.waitForURL('**/record?agent_id=billing');
+  });
+
   await t.test('a filter that is set before the page has drawn the last one keeps both', async (t) => {
     const page = await open(t, await withHistory(t), '/record');
     await page.getByLabel('Agent').selectOption('support');
@@ -234,6 +251,7 @@ await t.test('the record', needsBrowser(), async (t) => {
     await shows(t, page.locator(':focus'), 'is back in trial');
     t.match(await page.locator(':focus').innerText(), /Paid twice\s+See the invoice/);
     await shows(t, page, 'It has since changed, to version 2.');
+    t.equal(await page.getByText('was not saved').count(), 0);
     t.not((await outcomes(agent, charges(1)))[0], 'sent');
 
     await page.goto('/record');
@@ -257,6 +275,7 @@ await t.test('the record', needsBrowser(), async (t) => {
     await confirm(page, 'Dispute this record', 'Dispute it');
     await shows(t, page.getByRole('alert'), 'This record was already disputed by');
     await shows(t, page, 'Theirs');
+    await shows(t, page.locator('.notice', { hasText: 'was not saved' }), 'Mine');
   });
 
   await t.test('the audit log reads as sentences, with no id and no minor units', async (t) => {

@@ -1,21 +1,24 @@
 /** The form for disputing a record, or the dispute if there is one. */
-import { type ReactNode, useEffect, useRef } from 'react';
+import { type ReactNode, useEffect, useRef, useState } from 'react';
 import { Link } from 'react-router';
 import { api, at } from '../api/client.js';
 import { useAction } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
 import type { Wording } from '../components/confirm.js';
 import { TextArea } from '../components/fields.js';
-import { Form, textIn } from '../components/form.js';
+import { Form } from '../components/form.js';
 import { Card, Notice } from '../components/page.js';
 import { Term } from '../components/term.js';
 import { Time } from '../components/time.js';
+import { UnsentNote } from '../components/unsent-note.js';
 import { Lines, Untrusted } from '../components/untrusted.js';
 import type { Recorded } from './words.js';
 
 export function Dispute({ record: { id, via, dispute } }: { record: Recorded }): ReactNode {
   const { can } = useMe();
-  const action = useAction((reason: string) =>
+  const [reason, setReason] = useState('');
+  const isTyped = reason.trim() !== '';
+  const action = useAction(() =>
     api.post<{ suspended_policy_id: string | null }>(at`/v1/records/${id}/dispute`, { reason }),
   );
 
@@ -28,7 +31,7 @@ export function Dispute({ record: { id, via, dispute } }: { record: Recorded }):
   if (dispute) {
     const suspended = action.data?.suspended_policy_id;
     return (
-      <div ref={result} tabIndex={-1}>
+      <div ref={result} className="stack" tabIndex={-1}>
         <Notice tone="bad" title="Disputed">
           <p>
             <Lines text={dispute.reason} />
@@ -43,6 +46,7 @@ export function Dispute({ record: { id, via, dispute } }: { record: Recorded }):
             </p>
           )}
         </Notice>
+        {isTyped && !action.isSuccess && !action.isPending && <UnsentNote text={reason} />}
       </div>
     );
   }
@@ -63,12 +67,14 @@ export function Dispute({ record: { id, via, dispute } }: { record: Recorded }):
   };
   return (
     <Card title="Was this wrong?" lead="A dispute marks this record as wrong. It does not undo the request.">
-      <Form
-        action={action}
-        confirm={(form) => textIn(form, 'reason').trim() !== '' && question}
-        onSubmit={(form) => action.mutate(textIn(form, 'reason'))}
-      >
-        <TextArea name="reason" label="Reason" maxLength={2000} />
+      <Form action={action} confirm={() => isTyped && question} onSubmit={() => action.mutate()}>
+        <TextArea
+          name="reason"
+          label="Reason"
+          maxLength={2000}
+          value={reason}
+          onChange={({ target }) => setReason(target.value)}
+        />
         <div>
           <button className="button danger">Dispute this record</button>
         </div>

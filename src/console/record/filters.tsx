@@ -30,11 +30,19 @@ interface Props {
   onChange: (changes: Partial<Filters>) => void;
 }
 
-export function FilterBar({ filters, onChange }: Props): ReactNode {
+interface ListedPolicy {
+  id: string;
+  name: string;
+  effect: string;
+  revoked_at: string | null;
+}
+
+/** `recordedActs` are those of the matching records. No skill names an unlisted write, or the acts of a removed skill. */
+export function FilterBar({ filters, recordedActs, onChange }: Props & { recordedActs: string[] }): ReactNode {
   const agents = useAll<{ id: string }>('/v1/agents').data ?? [];
   const skills = useAll<{ acts: string[] }>('/v1/skills').data ?? [];
-  const policies = useAll<{ id: string; name: string; effect: string }>('/v1/approval-policies').data ?? [];
-  const acts = [...new Set(skills.flatMap((skill) => skill.acts))].toSorted();
+  const policies = useAll<ListedPolicy>('/v1/approval-policies').data ?? [];
+  const acts = [...skills.flatMap((skill) => skill.acts), ...recordedActs, filters.requires].filter(Boolean).toSorted();
 
   const select = (name: keyof Filters, label: string, options: [string, string][]): ReactNode => (
     <Select
@@ -72,7 +80,9 @@ export function FilterBar({ filters, onChange }: Props): ReactNode {
         {select(
           'policy_id',
           'Policy',
-          policies.filter(({ effect }) => effect === 'include').map(({ id, name }) => [id, name]),
+          policies
+            .filter(({ effect }) => effect === 'include')
+            .map(({ id, name, revoked_at }) => [id, revoked_at ? `${name} (revoked)` : name]),
         )}
         <Tick
           label="Disputed only"

@@ -28,7 +28,8 @@ export function RecordPage(): ReactNode {
     <div className="row">
       <Via via={record.via} />
       <span>
-        Approved for <strong>{record.agent_id}</strong>, <Time at={record.at} utc />
+        Approved for <Link to={withQuery('/record', { agent_id: record.agent_id })}>{record.agent_id}</Link>,{' '}
+        <Time at={record.at} utc />
       </span>
       <Marks of={record} />
     </div>

@@ -2,7 +2,7 @@
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { withQuery } from '../api/client.js';
-import { type Paged, useGet, usePaged } from '../api/hooks.js';
+import { type Loading, type Paged, useGet, usePaged } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
 import { useFilters } from '../components/filters.js';
 import { Loaded, More } from '../components/loaded.js';
@@ -19,22 +19,23 @@ const FORMATS = { csv: 'CSV', jsonl: 'JSON Lines' };
 export function Records(): ReactNode {
   const [filters, setFilters] = useFilters(...FILTERS);
   const isBackwards = filters.to !== '' && filters.to.slice(0, 10) < filters.from.slice(0, 10);
+  const totals = useGet<Totals>(isBackwards ? null : withQuery('/v1/records/totals', filters));
+  const recordedActs = totals.data?.total.acts.map(({ requires }) => requires) ?? [];
   return (
     <Page title="Record" tabs={TABS}>
-      {useMe().can('read') && <FilterBar filters={filters} onChange={setFilters} />}
+      {useMe().can('read') && <FilterBar filters={filters} recordedActs={recordedActs} onChange={setFilters} />}
       {isBackwards ? (
         <Notice tone="warning" role="alert" title="The last day is before the first">
           Change one of the dates.
         </Notice>
       ) : (
-        <Matches filters={filters} />
+        <Matches filters={filters} loading={totals} />
       )}
     </Page>
   );
 }
 
-function Matches({ filters }: { filters: Filters }): ReactNode {
-  const loading = useGet<Totals>(withQuery('/v1/records/totals', filters));
+function Matches({ filters, loading }: { filters: Filters; loading: Loading<Totals> }): ReactNode {
   const records = usePaged<Recorded>(withQuery('/v1/records', filters));
   const empty = Object.values(filters).some(Boolean) ? (
     <Empty title="No record matches">Widen the dates, or clear the filters.</Empty>

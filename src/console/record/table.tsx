@@ -1,7 +1,6 @@
 /** A table of records. */
 import type { ReactNode } from 'react';
 import { Link, useLocation } from 'react-router';
-import type { Fields } from '../api/wire.js';
 import { Outcome } from '../components/outcome.js';
 import { Table } from '../components/table.js';
 import { Time } from '../components/time.js';
@@ -13,8 +12,15 @@ import type { Recorded } from './words.js';
 
 const MAX_SUMMARY_LENGTH = 120;
 
-/** Shows all of the values or none, because a truncated payee could be mistaken for another. */
-function ValuesSummary({ bound }: { bound: Fields }): ReactNode {
+/**
+ * Shows all of the values or none, because a truncated payee could be mistaken for another. A request with no declared
+ * values, such as an unlisted write, is told from others by where it went.
+ */
+function ValuesSummary({ of: { bound, method, host, path } }: { of: Recorded }): ReactNode {
+  if (bound.length === 0) {
+    const target = `${method} ${host}${path}`;
+    return <Untrusted text={target.length > MAX_SUMMARY_LENGTH ? `${method} to ${host}` : target} />;
+  }
   if (bound.flat().join('').length > MAX_SUMMARY_LENGTH) return 'Open it to read its values';
   return bound.map(([name, json]) => (
     <span key={name}>
@@ -41,13 +47,13 @@ export function RecordTable({ label, rows }: { label: string; rows: Recorded[] }
         keyOf={({ id }) => id}
         figures={['Amount']}
         columns={{
-          Request: ({ id, requires, agent_id, bound }) => (
+          Request: (row) => (
             <>
-              <Link to={`/record/${id}${search}`}>
-                <strong>{capitalised(actOf({ requires }))}</strong> by {agent_id}
+              <Link to={`/record/${row.id}${search}`}>
+                <strong>{capitalised(actOf({ requires: row.requires }))}</strong> by {row.agent_id}
               </Link>
               <div className="brief muted small">
-                <ValuesSummary bound={bound} />
+                <ValuesSummary of={row} />
               </div>
             </>
           ),

@@ -9,6 +9,7 @@ import { TextArea } from '../components/fields.js';
 import { Form } from '../components/form.js';
 import { Card, Notice } from '../components/page.js';
 import { Time } from '../components/time.js';
+import { UnsentNote } from '../components/unsent-note.js';
 import { Lines, Untrusted } from '../components/untrusted.js';
 import type { Decision } from './views.js';
 
@@ -39,11 +40,7 @@ export function Review({ decision: { id, waiting, review, money } }: { decision:
             )}
           </Notice>
         )}
-        {isNoteLeft && (
-          <Notice tone="warning" title="This was settled while you were writing, so your note was not saved">
-            <Lines text={note} />
-          </Notice>
-        )}
+        {isNoteLeft && <UnsentNote text={note} />}
         {!marking.isIdle && (
           <Link className="button" to="/queue">
             Back to the queue

@@ -134,6 +134,15 @@ await t.test('the policy editor', needsBrowser(), async (t) => {
     t.strictSame(await outcomes(agent, [{ invoice: 'i', cents: 1 }], '/wallets/w/payouts'), ['sent']);
   });
 
+  await t.test('the replay does not say that a person is asked where another policy decides', async (t) => {
+    const w = await countersign.workspace(t);
+    await answered(w, 'approve', charges(100));
+    await w.policy({ agent_id: 'billing' });
+    const replay = card(await open(t, w, '/policies/new?requires=charge'), 'Against past requests');
+    await shows(t, replay, 'Left to another policy');
+    t.notMatch(await replay.innerText(), /still ask|Asks because/);
+  });
+
   await t.test('with the ready skills, money leads the list, and each choice is named for what it does', async (t) => {
     const skills = ['resend', 'stripe'];
     for (const id of skills) countersign.files.skills[id] = { files: shippedFiles(id, `${id}.example.com`) };

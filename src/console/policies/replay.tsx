@@ -8,7 +8,7 @@ import { Notice } from '../components/page.js';
 import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
 import { Value } from '../components/values.js';
-import { inWords } from '../components/wording.js';
+import { capitalised, inWords } from '../components/wording.js';
 import { type Evidence } from './words.js';
 
 type Item = Evidence['replay']['items'][number];
@@ -20,6 +20,9 @@ const ANSWERS = {
   open: 'Not answered yet',
   expired: 'Nobody answered',
 };
+
+/** The more specific policy may well approve such a request, so the replay cannot say that a person is asked. */
+const isLeftToAnother = ({ reason }: Item): boolean => reason === 'no_policy';
 
 const sumOf = (sums: Money[]): string => sums.map(({ display }) => display).join(' + ');
 
@@ -57,7 +60,11 @@ export function Replay({ evidence, rows = ROWS_AT_FIRST }: { evidence: Evidence;
           tone={disagreements > 0 ? 'bad' : ''}
         />
         <Figure label="Would go out in all" value={replay.would_approve} note={sumOf(replay.would_approve_money)} />
-        <Figure label="Would still ask a person" value={replay.would_ask} note={sumOf(replay.would_ask_money)} />
+        <Figure
+          label={items.some(isLeftToAnother) ? 'Left to a person or another policy' : 'Would still ask a person'}
+          value={replay.would_ask}
+          note={sumOf(replay.would_ask_money)}
+        />
       </dl>
       {replay.ignores_per_turn && (
         <p className="muted small">
@@ -95,6 +102,7 @@ function itemsIn(json: string): string[] {
 function Row({ item }: { item: Item }): ReactNode {
   const { approval_id, requires, money, agent_id, at, bound, labels, status, note, would_auto_approve, why } = item;
   const tone = !would_auto_approve ? 'neutral' : status === 'declined' ? 'bad' : 'info';
+  const outcome = isLeftToAnother(item) ? 'Left to another policy' : 'Would still ask';
   return (
     <li className="stack tight">
       <div className="spread">
@@ -102,7 +110,7 @@ function Row({ item }: { item: Item }): ReactNode {
         <Link className="amount" to={`/approvals/${approval_id}`} target="_blank" rel="opener">
           {money?.display} {inWords(requires).replaceAll('-', ' ')}
         </Link>
-        <Badge tone={tone}>{would_auto_approve ? 'Would have gone out' : 'Would still ask'}</Badge>
+        <Badge tone={tone}>{would_auto_approve ? 'Would have gone out' : outcome}</Badge>
       </div>
       <div className="row small policy-values">
         {bound
@@ -132,7 +140,7 @@ function Row({ item }: { item: Item }): ReactNode {
       </p>
       {why && (
         <p className="small">
-          <Untrusted text={`Asks because ${why}.`} />
+          <Untrusted text={isLeftToAnother(item) ? `${capitalised(why)}.` : `Asks because ${why}.`} />
         </p>
       )}
     </li>

@@ -14,7 +14,7 @@ export interface PolicyContext {
   nameOf: (id: string) => string;
   /** What a policy's meters have counted in the last 24 hours. */
   usedBy: (id: string) => Meters;
-  summarise: (terms: Terms) => string;
+  summarise: (terms: Terms, isIdle?: boolean) => string;
 }
 
 interface Turns {
@@ -73,6 +73,6 @@ export async function loadPolicyContext(sql: Sql, workspace: string, loaded?: Ca
     revoked: await latelyRevoked(sql, workspace),
     nameOf: (id) => policies.get(id)?.name ?? '',
     usedBy: (id) => policies.get(id)?.used ?? {},
-    summarise: (terms) => summarise(catalog, terms, perTurnInWords(turns, terms.agent_id)),
+    summarise: (terms, isIdle) => summarise(catalog, terms, perTurnInWords(turns, terms.agent_id), isIdle),
   };
 }

@@ -24,6 +24,8 @@ type Standing = z.infer<typeof standingView>;
 
 export const REVOKED: Standing = { state: 'revoked', headline: 'Revoked: it decides nothing any more', reasons: [] };
 
+export const isIdle = ({ state }: Standing): boolean => ['blocked', 'expired', 'lapsed', 'revoked'].includes(state);
+
 export const NOTHING_SELECTED = 'None of its agents can make such requests, so it covers nothing yet.';
 
 const plain = (why: string): Reason => ({ why, policy_id: null });

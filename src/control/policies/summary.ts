@@ -81,11 +81,22 @@ function capsInWords(terms: Terms, gates: Gate[], perTurn: string): string[] {
   return [...caps, ...Object.entries(daily_totals).map(([currency, total]) => `${sumInWords(total, currency)} a day`)];
 }
 
-/** Describes the policy in one sentence. */
-export function summarise(catalog: Catalog, terms: Terms, perTurn = IN_ONE_RUN): string {
-  const { effect, conditions, except = [], max_risk, mode, expires_at } = terms;
+/** Says that the requests go somewhere, or only that they would. */
+function claimOf({ mode }: Terms, requests: string, go: string, isIdle: boolean): string {
+  if (isIdle) return `If it were in force, ${requests} would ${go}`;
+  return mode === 'trial' ? `In trial: ${requests} would ${go}` : `${capitalised(requests)} ${go}`;
+}
+
+/** Describes the policy in one sentence. `isIdle` is for one that has ended, or that something keeps from applying. */
+export function summarise(catalog: Catalog, terms: Terms, perTurn = IN_ONE_RUN, isIdle = false): string {
+  const { effect, conditions, except = [], max_risk, expires_at } = terms;
   if (effect === 'exclude')
-    return `${capitalised(subjectOf(catalog, terms, statedSize(terms), ' by any agent'))} always go to a person.`;
+    return claimOf(
+      terms,
+      subjectOf(catalog, terms, statedSize(terms), ' by any agent'),
+      'always go to a person.',
+      isIdle,
+    );
 
   const covered = coveredGates(catalog, terms);
   const gates = covered.map(({ gate }) => gate);
@@ -100,9 +111,8 @@ export function summarise(catalog: Catalog, terms: Terms, perTurn = IN_ONE_RUN):
   const subject = subjectOf(catalog, terms, size, ' by any agent');
   const exceptions =
     except.length > 0 ? `, except ${allOf(except.map((each) => exceptionInWords(catalog, each)))},` : '';
-  const claim =
-    mode === 'trial' ? `In trial: ${subject}${exceptions} would go` : `${capitalised(subject)}${exceptions} go`;
+  const claim = claimOf(terms, subject + exceptions, 'go out by themselves', isIdle);
   const when = tests.length > 0 ? ` when ${allOf(tests)}` : '';
   const until = expires_at === null ? '' : `, until ${dateInWords(expires_at)}`;
-  return `${claim} out by themselves${when}, up to ${allOf(capsInWords(terms, gates, perTurn))}${until}.`;
+  return `${claim}${when}, up to ${allOf(capsInWords(terms, gates, perTurn))}${until}.`;
 }

@@ -14,7 +14,7 @@ import { loadPolicyContext, type PolicyContext } from './context.js';
 import { coverageView, viewCoverage } from './coverage.js';
 import { exposureView, viewExposure } from './exposure.js';
 import { placesOf } from './places.js';
-import { REVOKED, standingOf, standingView } from './standing.js';
+import { isIdle, REVOKED, standingOf, standingView } from './standing.js';
 import { conditionSchema, exceptionSchema } from './terms.js';
 import { placesIfOn, warningsFor } from './warnings.js';
 
@@ -123,15 +123,16 @@ export function viewOf(context: PolicyContext, row: PolicyRow): PolicyView {
   // The catalog has no revoked policies.
   const policy = catalog.policies.find((each) => each.id === id);
   const places = policy ? placesOf(context, policy) : [];
+  const standing = policy ? standingOf(context, policy, status, places) : REVOKED;
   return {
     id,
     version,
     name: context.nameOf(id),
     status,
-    standing: policy ? standingOf(context, policy, status, places) : REVOKED,
+    standing,
     coverage: viewCoverage(context, terms, places),
     lapse_cause: row.lapse_cause,
-    summary: context.summarise(terms),
+    summary: context.summarise(terms, isIdle(standing)),
     exposure: revoked_at ? [] : viewExposure(catalog, terms),
     warnings: revoked_at ? [] : warningsFor(context, id, terms, placesIfOn(context, id, terms)),
     ...terms,

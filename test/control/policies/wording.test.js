@@ -62,6 +62,23 @@ await t.test('what a policy covers names the fields that still send a request to
   t.strictSame(edited.coverage[0].untested, ['Force']);
 });
 
+await t.test('a policy that approves nothing does not say that requests go out', async (t) => {
+  const w = await countersign.workspace(t);
+  const summaryOf = async ({ id }) => (await w.admin.get(`/v1/approval-policies/${id}`)).summary;
+  const idle = /^If it were in force, charges by any agent would go out by themselves/;
+  const [policy, twin] = [await w.policy(), await w.policy()];
+  t.match(await summaryOf(policy), idle, 'tied');
+  await w.revoke(twin);
+  t.match(await summaryOf(twin), idle, 'revoked');
+  t.match(await summaryOf(policy), /^Charges by any agent go out by themselves/);
+  await w.admin.post(`/v1/approval-policies/${policy.id}/expire`);
+  t.match(await summaryOf(policy), idle, 'expired');
+
+  const exclusion = await w.policy({ effect: 'exclude' });
+  await w.revoke(exclusion);
+  t.equal(await summaryOf(exclusion), 'If it were in force, charges by any agent would always go to a person.');
+});
+
 await t.test('no two policies, and no two rows of bands, have the same name', async (t) => {
   const w = await withGates(t, { charge: CHARGE, 'late-fee': { ...CHARGE, matches: 'POST /fees' }, refund: REFUND });
   const skill_id = w.skillIds.payments;

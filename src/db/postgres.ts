@@ -27,6 +27,8 @@ export function openPostgres(url: string, { name, timeoutMs }: PostgresOptions):
   const limits = ['statement_timeout', 'idle_in_transaction_session_timeout'].map(
     (limit) => `set local ${limit} = ${timeoutMs}`,
   );
+  // The planner cannot tell how few rows our longer queries read, and compiling one takes many times longer than running it.
+  const settings = [...limits, 'set local jit = off'];
 
   return {
     ...sqlOver(pool),
@@ -35,7 +37,7 @@ export function openPostgres(url: string, { name, timeoutMs }: PostgresOptions):
       let broken = false;
       const sql = sqlOver(client, (error) => (broken ||= error.isUnavailable));
       try {
-        return await inTransaction(sql, work, limits);
+        return await inTransaction(sql, work, settings);
       } finally {
         // After a time-out the statement may still be running, so the connection must not serve anyone else.
         client.release(broken);

@@ -1,6 +1,6 @@
 /** Loads one approval, with the context that a person needs in order to answer it. */
 import { z } from 'zod';
-import type { Sql } from '../../db/database.js';
+import type { Database } from '../../db/database.js';
 import { labelOf } from '../../engine/deciding-fields.js';
 import type { Gate, Operation, When } from '../../engine/gate.js';
 import { BATCH_COPY, BATCH_SIZE } from '../../engine/request/fields.js';
@@ -35,7 +35,7 @@ export const approvalDetail = approvalView.extend({
 });
 type Detail = z.infer<typeof approvalDetail>;
 
-export async function readApprovalDetail(sql: Sql, caller: Caller, id: string): Promise<Detail> {
+export async function readApprovalDetail(sql: Database, caller: Caller, id: string): Promise<Detail> {
   const approval = await readApproval(sql, caller, id);
   // Look it up by the gate's key, so that the description matches the gate that was asked about even if the skill has
   // changed since.
@@ -56,8 +56,9 @@ export async function readApprovalDetail(sql: Sql, caller: Caller, id: string): 
     [id],
   );
   const asked = approval.status === 'open' ? await loadAsked(sql, await loadCatalog(sql, caller.workspace), [id]) : [];
-  const [similar = []] = await similarTo(sql, asked);
-  const [payees = null] = await payeesOf(sql, caller.workspace, asked);
+  const [[similar = []], [payees = null]] = await sql.transaction(
+    async (inside) => [await similarTo(inside, asked), await payeesOf(inside, caller.workspace, asked)] as const,
+  );
   return {
     ...approval,
     labels: labelsOf(described?.operation.gate),

@@ -48,7 +48,7 @@ export function canCompare({ json }: Payee): boolean {
   return json.length <= LONGEST_COMPARED && !json.includes(HIDDEN) && isShownWhole(json);
 }
 
-/** Returns the payees of each approval, in the order of `all`. */
+/** Returns the payees of each approval, in the order of `all`. Call it in a transaction. */
 export async function payeesOf(sql: Sql, workspace: string, all: Asked[]): Promise<Payees[]> {
   const wanted = all.map((asked) => {
     const payees = payeesIn(asked);
@@ -65,6 +65,8 @@ export async function payeesOf(sql: Sql, workspace: string, all: Asked[]): Promi
     };
   });
 
+  // The planner takes every payee for a rare one, and would read all of a frequent one's requests to find the newest.
+  await sql.script('set local enable_bitmapscan = off');
   type Row = MoneyColumns & Omit<z.infer<typeof lastView>, 'money'> & { lookup: string };
   const rows = await sql.query<Row>(
     `select lookup, last.* from unnest($2::text[]) as lookup, lateral (

@@ -120,7 +120,10 @@ type Row = MoneyColumns &
     undeclared: string | null;
   };
 
-/** Returns the similar requests for each approval, in the order of `all`. The closest and newest come first. */
+/**
+ * Returns the similar requests for each approval, in the order of `all`. The closest and newest come first. Call it in a
+ * transaction, where the query is not compiled.
+ */
 export async function similarTo(sql: Sql, all: Asked[]): Promise<Similar[][]> {
   const loaded = all.filter(({ is_loaded }) => is_loaded);
   const anchors = loaded.map(anchorOf).map((anchor) => toJsonObject(new Map(anchor && [[anchor.field, anchor.json]])));

@@ -33,7 +33,8 @@ type ApprovalRow = z.infer<typeof approvalRowView>;
 
 /** Returns a row for each approval, in the order of `all`. */
 export async function approvalRows(sql: Sql, workspace: string, all: Asked[]): Promise<ApprovalRow[]> {
-  const [similar, payees] = await Promise.all([similarTo(sql, all), payeesOf(sql, workspace, all)]);
+  const similar = await similarTo(sql, all);
+  const payees = await payeesOf(sql, workspace, all);
   return all.map((asked, index) => {
     const { agent_id, requires, skill_id, method, host, path, gate, bound, is_loaded } = asked;
     const deciding = gate ? decidingFieldsOf(gate) : [...bound.keys()];

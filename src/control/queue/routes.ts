@@ -1,6 +1,6 @@
 /** Defines `GET /v1/queue`, which lists everything that is waiting for a person. */
 import { z } from 'zod';
-import { one, type Sql } from '../../db/database.js';
+import { type Database, now } from '../../db/database.js';
 import { READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
 import { loadCatalog } from '../storage/catalog.js';
@@ -16,20 +16,21 @@ export const queueView = z.object({
   as_of: z.date(),
 });
 
-async function readQueue(sql: Sql, workspace: string, query: QueueQuery): Promise<z.infer<typeof queueView>> {
-  const { as_of } = await one(sql.query<{ as_of: Date }>('select clock() as as_of'));
-  const catalog = await loadCatalog(sql, workspace);
-  const waiting = await waitingGates(sql, catalog);
+async function readQueue(database: Database, workspace: string, query: QueueQuery): Promise<z.infer<typeof queueView>> {
+  const as_of = await now(database);
+  const catalog = await loadCatalog(database, workspace);
+  const waiting = await waitingGates(database, catalog);
   const computed = waiting.map(({ kind, id, at, title, subject }) => ({ kind, id, at, words: `${subject} ${title}` }));
   const [{ found, next }, groups] = await Promise.all([
-    findPage(sql, workspace, computed, query),
-    findGroups(sql, workspace, computed, query),
+    findPage(database, workspace, computed, query),
+    findGroups(database, workspace, computed, query),
   ]);
 
   const loaded = new Map<string, Omit<Item, 'kind' | 'at'>>(waiting.map((item) => [item.id, item]));
   for (const [kind, source] of Object.entries(SOURCES)) {
     const ids = found.flatMap((each) => (each.kind === kind ? each.id : []));
-    if (ids.length > 0) for (const item of await source(sql, catalog, ids)) loaded.set(item.id, item);
+    if (ids.length === 0) continue;
+    for (const item of await database.transaction((sql) => source(sql, catalog, ids))) loaded.set(item.id, item);
   }
   const items = found.map((each) => ({ ...each, ...loaded.get(each.id)! }));
   const total = groups.reduce((sum, { count }) => sum + count, 0);

@@ -55,15 +55,8 @@ const HAS_CHANGED = `ending.result <> t.gate->>'result'`;
 /** SQL for the blocks of workspace `$1` in which a result has changed since they were tallied. Read their records. */
 export const STALE_BLOCKS = blocksWhere(HAS_CHANGED);
 
-/**
- * Run this in a transaction before a query that uses `linesOf`. The planner cannot tell how few records that reads, and
- * compiling it takes many times longer than running it.
- */
-export const NO_JIT = 'set local jit = off';
-
 /** Locks the workspace's tallies, so that two writers cannot count one block. Returns the last `seq` that they cover. */
 async function lockTallies(sql: Sql, workspace: string): Promise<string> {
-  await sql.script(NO_JIT);
   const text =
     'insert into tallied as t values ($1, 0) on conflict (workspace) do update set seq = t.seq returning seq';
   return (await one(sql.query<{ seq: string }>(text, [workspace]))).seq;

@@ -7,7 +7,7 @@ import { counts } from './counting.js';
 import { type Result, RESULTS } from './ending.js';
 import { type RecordFilters, TALLY_MATCHES, tallyValues } from './filters.js';
 import { dayOf, lastDayBefore, periodsOf, STEPS } from './periods.js';
-import { LINE, linesOf, NO_JIT, recordsIn, STALE_BLOCKS, UNTALLIED } from './tallies.js';
+import { LINE, linesOf, recordsIn, STALE_BLOCKS, UNTALLIED } from './tallies.js';
 
 export const sumView = z.object({
   records: z.int().describe('How many records match: the length of the list, and of an export.'),
@@ -79,7 +79,6 @@ const FROM_RECORDS = linesOf(
 async function linesFor(sql: Sql, workspace: string, filters: RecordFilters): Promise<Line[]> {
   const { from = '-infinity', to = 'infinity', approval_id = null, request_id = null } = filters;
   const ids = (approval_id ?? request_id) === null ? [] : [approval_id, request_id];
-  await sql.script(NO_JIT);
   return sql.query<Line>(
     `select to_char(day, 'YYYY-MM-DD') as day, via, gate->>'requires' as requires, gate->>'result' as result,
        currency, minor_units, sum(records)::integer as records,

@@ -40,14 +40,15 @@ const layerOf = (path) => relative('src', path).split(sep)[0];
 const CONSOLE_SHARES = ['api', 'app', 'components', 'styles'];
 const featureOf = (path) => relative('src', path).split(sep)[1];
 
-/** The console takes types from the API and nothing else, and its features know nothing of each other. */
+/** Small modules that import no code, and that the console must read exactly as the server does. */
+const CONSOLE_MAY_RUN = /\/(hidden-characters|acts|request\/marks)\.js$/;
+
+/** The console otherwise takes only types from the server, and its features know nothing of each other. */
 function consoleFault(file, imported, text) {
   const target = join(dirname(file), imported);
   if (layerOf(target) !== 'console') {
     const isTypeOnly = new RegExp(`import type [^;]*'${imported}'`).test(text);
-    return isTypeOnly || imported.endsWith('/hidden-characters.js')
-      ? undefined
-      : `may take only types from ${imported}`;
+    return isTypeOnly || CONSOLE_MAY_RUN.test(imported) ? undefined : `may take only types from ${imported}`;
   }
   const [from, to] = [featureOf(file), featureOf(target)];
   const isAllowed = from === to || CONSOLE_SHARES.includes(to) || from === 'app' || from === 'main.tsx';

@@ -13,11 +13,13 @@ const TRANSFER = {
   show: { dest: 'Supplier' },
 };
 
+const REPAY = { ...CHARGE, requires: 'repay', matches: 'POST /repayments', binds: ['order', 'pence', 'reason'] };
+
 const EMAIL = { requires: 'email', matches: 'POST /emails', binds: ['to[]', 'cc[]', 'subject'], risk: 'medium' };
 
 /** Options for `countersign.workspace`. */
 export const BUSY = {
-  skills: { payments: { gates: { ...GATES, pay: PAY, transfer: TRANSFER, email: EMAIL } } },
+  skills: { payments: { gates: { ...GATES, pay: PAY, transfer: TRANSFER, repay: REPAY, email: EMAIL } } },
   agents: { support: {} },
 };
 

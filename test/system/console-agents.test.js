@@ -22,6 +22,7 @@ await t.test('agents and skills', needsBrowser(), async (t) => {
     await checkPage(t, page, 'agent with a kept grant');
 
     await button(page, 'Withdraw').click();
+    await button(page, 'Withdraw the approval').click();
     await link(page, upstream.host).waitFor({ state: 'detached' });
     t.equal((await agent.post('/notes', {})).code, 'approval_required');
   });

@@ -73,6 +73,16 @@ await t.test('triage', needsBrowser(), async (t) => {
     t.equal(await page.getByText('Closed').count(), 1);
     await shows(t, page, '102 waiting');
 
+    await rowsOf(page).first().click();
+    const approve = button(page, 'Approve charge');
+    await approve.and(page.locator('[aria-disabled=false]')).waitFor();
+    const afterScrolling = await approve.evaluate(async (element) => {
+      globalThis.scrollBy(0, 900);
+      for (let frame = 0; frame < 4; frame++) await new Promise(globalThis.requestAnimationFrame);
+      return element.ariaDisabled;
+    });
+    t.equal(afterScrolling, 'false', 'scrolling does not make the button ignore a press');
+
     await button(page, 'Show 3 new').click();
     await button(page, 'Next page').click();
     await lists(t, page, ['£0.03', '£0.02']);
@@ -83,7 +93,7 @@ await t.test('triage', needsBrowser(), async (t) => {
     await charge(agent, 500);
     await transfer(agent, { dest: 'Acme & Sons', pence: 30_000 });
     await charge(await w.withKey('support'), 900);
-    const page = await open(t, w, '/queue?grouped=no');
+    const page = await open(t, w, '/queue');
     await lists(t, page, ['£9.00', '£300.00', '£5.00']);
     await page.getByLabel('Order').selectOption('Largest');
     await lists(t, page, ['£300.00', '£9.00', '£5.00']);
@@ -140,7 +150,7 @@ await t.test('triage', needsBrowser(), async (t) => {
     await reads('£3.00');
     await keys('x', 'Shift+D');
     await press(page, button(page, 'Decline 2 requests'));
-    await shows(t, page, 'You declined 2 requests.');
+    await shows(t, page.locator(':focus'), 'You declined 2 requests.');
     const statuses = await Promise.all(held.map(async (each) => (await w.approvalOf(each)).status));
     t.strictSame(statuses, ['approved', 'declined', 'declined', 'declined', 'open']);
   });
@@ -191,6 +201,26 @@ await t.test('triage', needsBrowser(), async (t) => {
     await checkPage(t, page, 'triage-refused');
   });
 
+  await t.test('a refusal reaches the approver who has moved on, and no row moves when its facts change', async (t) => {
+    const { w, agent } = await setUp(t);
+    for (const pence of [100, 200, 300]) await charge(agent, pence, 'one');
+    const page = await open(t, w, '/queue');
+    await page.getByLabel('Select Charge £3.00').check();
+    await page.getByLabel('Select Charge £2.00').check();
+    await button(page, 'Approve 2…').click();
+    await button(page, 'Approve 2 requests').click();
+    await lists(t, page, ['£1.00']);
+
+    await charge(agent, 300, 'one');
+    await button(page, 'Refresh the list').waitFor();
+    await shows(t, rowsOf(page), 'New customer');
+    w.upstream.respond = (_request, response) => response.writeHead(402).end();
+    await charge(agent, 200, 'one');
+    await shows(t, page.locator('.notice.bad'), 'Charge of £2.00. Refused: the API answered 402');
+    await page.getByRole('link', { name: 'Past approvals' }).click();
+    await shows(t, page.getByRole('row', { name: '£2.00' }), 'Refused');
+  });
+
   await t.test('an answer from another device is shown as a conflict, alone and together', async (t) => {
     const { w, agent, waiting } = await setUp(t);
     const held = [await charge(agent, 100), await charge(agent, 200), await charge(agent, 300)];
@@ -199,8 +229,10 @@ await t.test('triage', needsBrowser(), async (t) => {
       page.route('**/answer', (route) => w.decline(refusal).then(() => route.continue()), { times: 1 });
 
     await overtakeWith(held[2]);
+    await page.getByLabel('Note').fill('Looks fine');
     await button(page, 'Approve charge of £3.00').click();
     await shows(t, page, 'That was not done');
+    await shows(t, page.locator('.notice', { hasText: 'your note was not saved' }), 'Looks fine');
     await shows(t, paneOf(page, 'Charge of £3.00'), 'Declined: nothing was sent');
 
     await page.getByLabel('Select all').check();

@@ -3,25 +3,26 @@ import { type ComponentProps, type ReactNode, useEffect, useRef, useState } from
 
 const SETTLE_MS = 500;
 
-/** Where the element would be if nothing were scrolled, so that the user's own scrolling does not count as movement. */
-function positionOf(element: HTMLElement | null): string {
-  let { x, y } = element?.getBoundingClientRect() ?? { x: 0, y: 0 };
-  for (let outer = element?.parentElement; outer; outer = outer.parentElement) {
-    [x, y] = [x + outer.scrollLeft, y + outer.scrollTop];
-  }
-  return `${Math.round(x)} ${Math.round(y)}`;
+function placeOf(element: HTMLElement | null): { position: string; scroll: number } {
+  const { x, y } = element?.getBoundingClientRect() ?? { x: 0, y: 0 };
+  let scroll = 0;
+  for (let outer = element?.parentElement; outer; outer = outer.parentElement)
+    scroll += outer.scrollLeft + outer.scrollTop;
+  return { position: `${Math.round(x)} ${Math.round(y)}`, scroll };
 }
 
-/** Ignores clicks for half a second after it appears or moves on the page. */
+/** Ignores clicks for half a second after it appears or moves. Scrolling is the user's own doing, and does not count. */
 export function SteadyButton({ onClick, disabled, ...rest }: ComponentProps<'button'>): ReactNode {
   const button = useRef<HTMLButtonElement>(null);
   const [isSteady, setSteady] = useState(false);
 
   useEffect(() => {
-    let [lastPosition, movedAt, frame] = ['', 0, 0];
+    let last: ReturnType<typeof placeOf> | undefined;
+    let [movedAt, frame] = [0, 0];
     const watch = (now: number): void => {
-      const position = positionOf(button.current);
-      if (position !== lastPosition) [lastPosition, movedAt] = [position, now];
+      const place = placeOf(button.current);
+      if (!last || (place.position !== last.position && place.scroll === last.scroll)) movedAt = now;
+      last = place;
       setSteady(now - movedAt >= SETTLE_MS);
       frame = requestAnimationFrame(watch);
     };

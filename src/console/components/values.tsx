@@ -28,14 +28,18 @@ interface ValuesProps {
   undeclared?: Fields;
   /** What the skill calls its bound fields. An undeclared field always goes by the name that the agent gave it. */
   labels?: Record<string, string>;
+  /** The money that a field's number stands for, such as £12.00 for 1200. */
+  money?: Record<string, string>;
 }
 
 export function labelIn(labels: Record<string, string>, field: string): string {
   return Object.hasOwn(labels, field) ? labels[field]! : field;
 }
 
-/** Every value of a request. */
-export function Values({ bound, undeclared = [], labels = {} }: ValuesProps): ReactNode {
+const LONG = 200;
+
+/** Every value of a request. Long ones come last, so that a mail's body cannot push a recipient out of sight. */
+export function Values({ bound, undeclared = [], labels = {}, money = {} }: ValuesProps): ReactNode {
   if (bound.length + undeclared.length === 0) return null;
   const row = ([name, json]: Fields[number], isUndeclared: boolean): ReactNode => (
     <div key={`${isUndeclared} ${name}`} className={isUndeclared ? 'undeclared' : undefined}>
@@ -45,15 +49,16 @@ export function Values({ bound, undeclared = [], labels = {} }: ValuesProps): Re
       </dt>
       <dd>
         <Value json={json} />
+        {!isUndeclared && Object.hasOwn(money, name) && <span className="muted"> = {money[name]}</span>}
       </dd>
     </div>
   );
-  return (
-    <dl className="facts">
-      {bound.map((field) => row(field, false))}
-      {undeclared.map((field) => row(field, true))}
-    </dl>
-  );
+  const lengthOf = ({ field }: { field: Fields[number] }): number => Math.max(field[1].length, LONG);
+  const rows = [
+    ...bound.map((field) => ({ field, isUndeclared: false })),
+    ...undeclared.map((field) => ({ field, isUndeclared: true })),
+  ].toSorted((a, b) => lengthOf(a) - lengthOf(b));
+  return <dl className="facts">{rows.map(({ field, isUndeclared }) => row(field, isUndeclared))}</dl>;
 }
 
 /** Labelled facts. One that is null, undefined or false is left out. */

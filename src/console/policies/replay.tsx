@@ -6,7 +6,7 @@ import { Badge } from '../components/badge.js';
 import { Figure } from '../components/figure.js';
 import { Notice } from '../components/page.js';
 import { Time } from '../components/time.js';
-import { Untrusted } from '../components/untrusted.js';
+import { Lines, Untrusted } from '../components/untrusted.js';
 import { Value } from '../components/values.js';
 import { capitalised, inWords } from '../components/wording.js';
 import { type Evidence } from './words.js';
@@ -133,7 +133,7 @@ function Row({ item }: { item: Item }): ReactNode {
         {status === 'declined' ? <strong>{ANSWERS[status]}</strong> : ANSWERS[status]}
         {note && (
           <>
-            : <Untrusted text={note} />
+            : <Lines text={note} />
           </>
         )}{' '}
         · {agent_id} · <Time at={at} />

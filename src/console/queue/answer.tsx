@@ -1,6 +1,7 @@
 /** The form for approving or declining a request. */
 import { type ReactNode, useState } from 'react';
 import { Link } from 'react-router';
+import { isNoun } from '../../engine/acts.js';
 import { api, at } from '../api/client.js';
 import { useAction } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
@@ -8,6 +9,7 @@ import { Input, TextArea, Tick } from '../components/fields.js';
 import { Form } from '../components/form.js';
 import { Card, Notice } from '../components/page.js';
 import { SteadyButton } from '../components/steady-button.js';
+import { UnsentNote } from '../components/unsent-note.js';
 import { Untrusted } from '../components/untrusted.js';
 import { toMinor } from '../components/whole-units.js';
 import { actOf } from '../components/wording.js';
@@ -45,6 +47,7 @@ export function Answer({
     return (
       <div className="stack" role="status">
         <Result approval={approval} />
+        {note.trim() && note.trim() !== approval.note?.trim() && <UnsentNote text={note} />}
         {!onAnswered && (
           <Link className="button" to="/queue">
             Back to the queue
@@ -62,6 +65,7 @@ export function Answer({
       </Notice>
     );
   }
+  const isNamed = isNoun(approval.requires) || approval.skill_id === null || approval.requires === 'unlisted';
   return (
     <Card title="Your answer">
       <Form action={answer}>
@@ -108,7 +112,7 @@ export function Answer({
             disabled={answer.isPending}
             onClick={() => answer.mutate('approve')}
           >
-            Approve {actOf(approval)}
+            Approve{isNamed ? '' : ':'} {actOf(approval)}
           </SteadyButton>
         </div>
       </Form>

@@ -6,6 +6,7 @@ import { usePaged } from '../api/hooks.js';
 import { Select } from '../components/fields.js';
 import { useFilters } from '../components/filters.js';
 import { Loaded, More } from '../components/loaded.js';
+import { Outcome } from '../components/outcome.js';
 import { Card, Empty, Page } from '../components/page.js';
 import { Table } from '../components/table.js';
 import { Time } from '../components/time.js';
@@ -29,14 +30,14 @@ export function Answered(): ReactNode {
     />
   );
   return (
-    <Page title="Queue" tabs={TABS} narrow>
+    <Page title="Queue" tabs={TABS}>
       <Card title="Past approvals" actions={choice}>
         <Loaded from={approvals}>
           {(rows) =>
             rows.length === 0 ? (
               <Empty title="None yet">Approvals come here once they leave the queue.</Empty>
             ) : (
-              <Table
+              <Table<Approval>
                 label="Past approvals"
                 rows={rows}
                 keyOf={({ id }) => id}
@@ -44,6 +45,10 @@ export function Answered(): ReactNode {
                   Request: (row) => <Link to={`/approvals/${row.id}`}>{capitalised(actOf(row))}</Link>,
                   Agent: (row) => row.agent_id,
                   'Answered by': (row) => <Untrusted text={row.answered_by?.name ?? 'Nobody'} />,
+                  ...(status === 'approved' && {
+                    Result: ({ record, grant }: Approval) =>
+                      record ? <Outcome of={record} /> : grant === 'expired' ? 'Never sent' : 'Not sent yet',
+                  }),
                   Asked: (row) => <Time at={row.created_at} />,
                 }}
               />

@@ -101,6 +101,7 @@ function Review({ loading, onAnswered }: { loading: Loading<Approval>; onAnswere
 /** Shows every value that the grant will apply to, and every warning. It goes above the answer buttons. */
 function Request({ approval }: { approval: Approval }): ReactNode {
   const { method, host, path, when, bound, undeclared, labels, findings, why, would_auto_approve } = approval;
+  const { amount_field, money } = approval;
   const picked = Object.entries(when ?? {})
     .filter(([field]) => !bound.some(([name]) => name === field))
     .map(([field, value]): Fields[number] => [field, JSON.stringify(value)]);
@@ -109,7 +110,12 @@ function Request({ approval }: { approval: Approval }): ReactNode {
       <code className="value">
         <Untrusted text={`${method} ${host}${path}`} />
       </code>
-      <Values bound={[...picked, ...bound]} undeclared={undeclared} labels={labels} />
+      <Values
+        bound={[...picked, ...bound]}
+        undeclared={undeclared}
+        labels={labels}
+        money={amount_field && money ? { [amount_field]: money.display } : {}}
+      />
       <SimilarRequests approval={approval} />
       <Payees approval={approval} />
       <Caveats approval={approval} />

@@ -18,6 +18,11 @@ export function useQueueFilters(): [Filters, (changes: Partial<Filters>) => void
   return [filters, (changes) => change({ cursor: '', ...changes })];
 }
 
+/** Groups would put a large request below a long run of small ones, so that order has none unless they are asked for. */
+export function isGrouped({ grouped, sort }: Pick<Filters, 'grouped' | 'sort'>): boolean {
+  return grouped === '' ? sort !== 'largest' : grouped !== 'no';
+}
+
 export function QueueFilters({ groups = [] }: { groups: Listing['groups'] | undefined }): ReactNode {
   const [filters, change] = useQueueFilters();
   const select = (name: keyof Filters, label: string, options: Option[]): ReactNode => (
@@ -47,8 +52,8 @@ export function QueueFilters({ groups = [] }: { groups: Listing['groups'] | unde
       {select('risk', 'Risk', [['', 'All'], ...Object.entries(RISKS).map(([risk, [, word]]): Option => [risk, word])])}
       <Tick
         label="Group"
-        checked={filters.grouped !== 'no'}
-        onChange={({ target }) => change({ grouped: target.checked ? '' : 'no', cursor: filters.cursor })}
+        checked={isGrouped(filters)}
+        onChange={({ target }) => change({ grouped: target.checked ? 'yes' : 'no', cursor: filters.cursor })}
       />
     </search>
   );
@@ -72,7 +77,7 @@ function Search({ value, onChange }: { value: string; onChange: (value: string) 
       type="search"
       name="q"
       label="Search"
-      placeholder="Payee, amount or any value"
+      placeholder="Payee, amount…"
       maxLength={200}
       autoComplete="off"
       aria-keyshortcuts="/"

@@ -6,7 +6,7 @@ import { Notice } from '../components/page.js';
 import { Time } from '../components/time.js';
 import { Lines, Untrusted } from '../components/untrusted.js';
 import { labelIn, Value } from '../components/values.js';
-import type { Approval } from './words.js';
+import { type Approval, payeeWordsOf } from './words.js';
 
 type Similar = Approval['similar'][number];
 
@@ -21,6 +21,7 @@ const RESULT = {
   refused: 'was just refused by the API',
   declined: 'was just declined',
   approved: 'was just approved, and has not been sent yet',
+  open: 'is also waiting',
 };
 
 export function SimilarRequests({ approval: { similar, labels } }: { approval: Approval }): ReactNode {
@@ -44,8 +45,12 @@ function Earlier({ request, labels }: { request: Similar; labels: Approval['labe
   return (
     <p>
       <Past to={record_id ? `/record/${record_id}` : `/approvals/${approval_id}`} at={at} />
-      {money && `, ${money.display}`}, from {agent_id}. {result === 'declined' ? 'Declined' : 'Approved'} by{' '}
-      {answered_by ? <Untrusted text={answered_by.name} /> : 'a policy'}.
+      {money && `, ${money.display}`}, from {agent_id}.
+      {result !== 'open' && (
+        <>
+          {result === 'declined' ? ' Declined' : ' Approved'} by <Untrusted text={answered_by?.name ?? 'a policy'} />.
+        </>
+      )}
       {differs.length > 0 && (
         <>
           {' '}
@@ -68,16 +73,17 @@ function Past({ to, at }: { to: string; at: string }): ReactNode {
   return useMe().can('read') || !to.startsWith('/record') ? <Link to={to}>{time}</Link> : time;
 }
 
-export function Payees({ approval: { payees, amount_field } }: { approval: Approval }): ReactNode {
+export function Payees({ approval }: { approval: Approval }): ReactNode {
+  const { payees } = approval;
   if (!payees) return null;
-  const [isNew, isKnown] = amount_field ? ['New payee', 'Paid before'] : ['New recipient', 'Used before'];
+  const [isNew, isKnown] = payeeWordsOf(approval);
   const fresh = payees.compared.filter(({ last }) => !last);
   const known = payees.compared.flatMap(({ json, last }) => (last ? { json, ...last } : []));
   return (
     <>
       {fresh.length > 0 && (
         <Notice tone="info" title={isNew}>
-          The record has no request of this kind that was sent to{' '}
+          No request of this kind has been sent for{' '}
           {fresh.map(({ json }, index) => (
             <span key={index}>
               {index > 0 && ' or '}

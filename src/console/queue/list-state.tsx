@@ -7,13 +7,12 @@ import { NO_FILTERS, useQueueFilters } from './filters.js';
 import type { SteadyList } from './steady-list.js';
 
 export function Status({
-  list: { latest, error, rows = [], closed, unshown, arrived, refresh },
+  list: { latest, error, rows = [], isStale, arrived, refresh },
 }: {
   list: SteadyList;
 }): ReactNode {
   const waiting = latest?.groups.reduce((sum, group) => sum + group.waiting, 0) ?? 0;
   const count = [...new Set([latest?.total ?? 0, waiting])].map((each) => each.toLocaleString('en')).join(' of ');
-  const isStale = unshown.length > 0 || rows.some(({ id }) => closed.has(id));
   return (
     <div className="spread arrivals" role="status">
       {error ? (
@@ -31,7 +30,7 @@ export function Status({
 }
 
 export function Nothing({ list: { latest, error } }: { list: SteadyList }): ReactNode {
-  const [, change] = useQueueFilters();
+  const [{ cursor }, change] = useQueueFilters();
   const showAll = (
     <button type="button" className="link" onClick={() => change({ ...NO_FILTERS, sort: '' })}>
       Show everything
@@ -45,6 +44,7 @@ export function Nothing({ list: { latest, error } }: { list: SteadyList }): Reac
     );
   }
   if (!latest) return <p className="muted loading">Loading…</p>;
+  if (cursor && latest.total > 0) return <Empty title="This page is done">The rest are on earlier pages.</Empty>;
   if (latest.groups.length > 0) return <Empty title="Nothing here matches">{showAll}</Empty>;
   return (
     <Empty title="Nothing is waiting">

@@ -6,9 +6,10 @@ import { useMe } from '../api/session.js';
 import { Empty, Notice, Page } from '../components/page.js';
 import { actOf, counted } from '../components/wording.js';
 import { ApprovalPane } from './approval.js';
-import { QueueFilters, useQueueFilters } from './filters.js';
+import { isGrouped, QueueFilters, useQueueFilters } from './filters.js';
 import { Group, inGroups, type Selection } from './list.js';
 import { Nothing, Pages, Status } from './list-state.js';
+import { Setbacks } from './result.js';
 import { Shortcuts } from './shortcuts.js';
 import { useSteadyList } from './steady-list.js';
 import { SelectionBar } from './together.js';
@@ -26,9 +27,19 @@ export function Queue(): ReactNode {
   const list = useSteadyList(withQuery('/v1/queue', { ...filters, limit: PAGE_SIZE }));
   const { latest, rows = [], closed } = list;
   const [done, setDone] = useState<ReactNode>();
+  const [approvedIds, setApprovedIds] = useState<string[]>([]);
+  const report = useRef<HTMLDivElement>(null);
   useFocusOnRow(openId);
+  // The button that gave the last answer has gone, so unless another approval opens, nothing else has the focus.
+  useEffect(() => {
+    if (state === 'answered' && !openId) report.current?.focus();
+  }, [done, state, openId]);
+  const follow = (ids: string[], decision: Decision): void => {
+    if (decision === 'approve') setApprovedIds((earlier) => [...earlier, ...ids].slice(-PAGE_SIZE));
+  };
 
-  const groups = grouped === 'no' ? [rows] : inGroups(rows);
+  const hasGroups = isGrouped({ grouped, sort: filters.sort });
+  const groups = hasGroups ? inGroups(rows) : [rows];
   const isMine = ({ id, kind, asked_role_ids }: Item): boolean =>
     kind === 'approval' &&
     !closed.has(id) &&
@@ -45,6 +56,7 @@ export function Queue(): ReactNode {
     const shown = [...after, ...before].find(isMine);
     const next = shown ?? list.unshown.find(isMine);
     list.close(approval.id, ANSWERED[decision]);
+    follow([approval.id], decision);
     // The user may have moved on by themselves while the answer was on its way.
     if (location.pathname !== `/queue/${approval.id}`) return;
     if (!shown && next) list.refresh();
@@ -58,6 +70,7 @@ export function Queue(): ReactNode {
   };
   const removeAnswered = (ids: string[], decision: Decision): void => {
     list.remove(ids);
+    follow(ids, decision);
     setDone(`You ${ANSWERED[decision].toLowerCase()} ${counted(ids.length, 'request')}.`);
     void navigate(addressOf(), { replace: true, state: 'answered' });
   };
@@ -71,10 +84,10 @@ export function Queue(): ReactNode {
           {latest && rows.length > 0 ? (
             groups.map((group) => (
               <Group
-                key={grouped === 'no' ? '' : group[0]!.id}
+                key={hasGroups ? group[0]!.id : ''}
                 {...{ latest, closed, openId, ...selection }}
                 rows={group}
-                isGroup={grouped !== 'no'}
+                isGroup={hasGroups}
                 firstId={approvals[0]?.id}
               />
             ))
@@ -89,7 +102,10 @@ export function Queue(): ReactNode {
           />
         </div>
         <div className="beside stack">
-          <div role="status">{state === 'answered' && done && <Notice tone="neutral">{done}</Notice>}</div>
+          <div className="stack report" role="status" ref={report} tabIndex={-1}>
+            {state === 'answered' && done && <Notice tone="neutral">{done}</Notice>}
+            <Setbacks ids={approvedIds} />
+          </div>
           {openId ? (
             <ApprovalPane
               key={openId}
@@ -120,8 +136,7 @@ function useSelection(mine: Item[]): Selection {
   return {
     selectable,
     selected,
-    select: (ids, isSelected) =>
-      setTicked([...[...selected].filter((id) => !ids.includes(id)), ...(isSelected ? ids : [])]),
+    select: (ids, isSelected) => setTicked([...ticked.filter((id) => !ids.includes(id)), ...(isSelected ? ids : [])]),
   };
 }
 

@@ -1,13 +1,39 @@
 /** Says how an approval ended: who answered, and what the API said if the request was then sent. */
-import type { ReactNode } from 'react';
+import { type ReactNode, useState } from 'react';
 import { Link } from 'react-router';
+import { withQuery } from '../api/client.js';
+import { useGet } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
-import { OutcomeNotice } from '../components/outcome.js';
+import type { Page } from '../api/wire.js';
+import { endingInWords, OutcomeNotice } from '../components/outcome.js';
 import { Notice } from '../components/page.js';
 import { Time } from '../components/time.js';
 import { Lines, Untrusted } from '../components/untrusted.js';
 import { Withdraw } from '../components/withdraw.js';
+import { actOf, capitalised } from '../components/wording.js';
 import type { Approval } from './words.js';
+
+/** Follows the approvals that the user has just given, and lists those whose request the API did not accept. */
+export function Setbacks({ ids }: { ids: string[] }): ReactNode {
+  const path = ids.length > 0 ? withQuery('/v1/approvals', { id: ids.join(), limit: ids.length }) : null;
+  const { data } = useGet<Page<Approval>>(path, { live: true });
+  // Each new answer changes the path, and the list must not blink while that loads.
+  const [known, setKnown] = useState(data);
+  if (data && data !== known) setKnown(data);
+  const failed = known?.items.filter(({ record }) => record && ['refused', 'not_sent'].includes(record.result)) ?? [];
+  return (
+    failed.length > 0 && (
+      <Notice tone="bad" title={`${failed.length} that you approved did not go through`}>
+        {failed.map((approval) => (
+          <p key={approval.id}>
+            <Link to={`/approvals/${approval.id}`}>{capitalised(actOf(approval))}</Link>.{' '}
+            {endingInWords(approval.record!)}.
+          </p>
+        ))}
+      </Notice>
+    )
+  );
+}
 
 export function Result({ approval }: { approval: Approval }): ReactNode {
   const { status, answered_by, answered_at, note, grant, record, extent, covers, up_to, uses_left } = approval;

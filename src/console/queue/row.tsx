@@ -6,7 +6,7 @@ import { Badge, RiskBadge, type Tone, VerdictBadge } from '../components/badge.j
 import { Untrusted } from '../components/untrusted.js';
 import { labelIn, Value } from '../components/values.js';
 import { actOf, capitalised, counted } from '../components/wording.js';
-import { actIn, type Item } from './words.js';
+import { actIn, type Item, payeeWordsOf } from './words.js';
 
 const PAGE_OF = { event: 'decisions', proposal: 'proposals', waiting_gates: 'policies' };
 
@@ -76,7 +76,7 @@ export function Row({ item, now, closed, isOpen, shortcut }: RowProps): ReactNod
           verdict && <VerdictBadge verdict={verdict} />
         )}
       </span>
-      {approval && <Marks of={approval} isPayment={Boolean(money)} />}
+      {approval && <Marks of={approval} />}
     </Link>
   );
 }
@@ -108,10 +108,10 @@ export function DecidingFields({ of: { bound, left_out, labels, method, path, sk
   );
 }
 
-export function Marks({ of, isPayment }: { of: Facts; isPayment: boolean }): ReactNode {
+export function Marks({ of }: { of: Facts }): ReactNode {
   const marks: [Tone, string | false | undefined][] = [
     ...of.approve_alone.map((reason): [Tone, string | undefined] => ['warning', ALONE[reason]]),
-    ['info', of.has_new_payee && (isPayment ? 'New payee' : 'New recipient')],
+    ['info', of.has_new_payee && payeeWordsOf(of)[0]],
   ];
   const shown = marks.filter(([, word]) => word);
   return (

@@ -8,7 +8,7 @@ export interface SteadyList {
   /** The server's newest answer, which has the true counts. */
   latest: Listing | undefined;
   error: ApiError | null;
-  /** The rows on show, with their newest facts. Undefined until they have loaded. */
+  /** The rows on show, as they were when they were taken. Undefined until they have loaded. */
   rows: Item[] | undefined;
   /** The cursor of the page after `rows`. */
   next: string | null;
@@ -17,16 +17,18 @@ export interface SteadyList {
   /** The items that `refresh` would add, and how many of them are new. */
   unshown: Item[];
   arrived: number;
+  /** Whether `refresh` would change anything. */
+  isStale: boolean;
   refresh: () => void;
   /** Marks a row that the user has just answered. It keeps its place. */
   close: (id: string, word: string) => void;
-  /** Takes away rows that the user has just answered together. */
+  /** Takes away rows that the user has just answered together, and fills the page again. */
   remove: (ids: string[]) => void;
 }
 
 export function useSteadyList(path: string): SteadyList {
   const { data: latest, error } = useGet<Listing>(path, { live: true, fresh: true });
-  const [taken, setTaken] = useState<Listing & { path: string }>();
+  const [taken, setTaken] = useState<Listing & { path: string; isBehind?: boolean }>();
   const [closed, setClosed] = useState(new Map<string, string>());
   const close = (ids: string[], word: string): void =>
     setClosed((before) => new Map([...before, ...ids.map((id) => [id, word] as const)]));
@@ -34,7 +36,8 @@ export function useSteadyList(path: string): SteadyList {
   const shown = taken?.path === path ? taken : undefined;
   const waiting = latest?.items.filter(({ id }) => !closed.has(id)) ?? [];
   const refresh = (): void => setTaken(latest && { ...latest, items: waiting, path });
-  if (latest && (!shown || (shown.items.length === 0 && waiting.length > 0))) refresh();
+  const hasCaughtUp = shown?.isBehind && waiting.length === latest?.items.length;
+  if (latest && (!shown || hasCaughtUp || (shown.items.length === 0 && waiting.length > 0))) refresh();
 
   // A row that has left the server's page may only have been pushed onto the next one, so ask about it by id.
   const current = new Map(latest?.items.map((item) => [item.id, item]));
@@ -47,19 +50,24 @@ export function useSteadyList(path: string): SteadyList {
   if (gone.length > 0) close(gone, 'Closed');
 
   const unshown = waiting.filter(({ id }) => !shown?.items.some((item) => item.id === id));
+  const hasChanged = (item: Item): boolean =>
+    closed.has(item.id) || JSON.stringify(current.get(item.id) ?? item) !== JSON.stringify(item);
   return {
     latest,
     error,
-    rows: shown?.items.map((item) => current.get(item.id) ?? item),
+    rows: shown?.items,
     next: shown?.next ?? null,
     closed,
     unshown,
     arrived: unshown.filter(({ at }) => shown && at >= shown.as_of).length,
+    isStale: unshown.length > 0 || Boolean(shown?.items.some(hasChanged)),
     refresh,
     close: (id, word) => close([id], word),
     remove(ids) {
       close(ids, 'Closed');
-      setTaken((before) => before && { ...before, items: before.items.filter(({ id }) => !ids.includes(id)) });
+      setTaken(
+        (before) => before && { ...before, isBehind: true, items: before.items.filter(({ id }) => !ids.includes(id)) },
+      );
     },
   };
 }

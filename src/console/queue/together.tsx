@@ -23,7 +23,6 @@ interface BarProps {
 export function SelectionBar({ selected, onClear, onAnswered }: BarProps): ReactNode {
   // The question is about the rows that were selected when it was asked, whatever the list does behind it.
   const [asked, setAsked] = useState<{ decision: Decision; items: Item[] }>();
-  const [note, setNote] = useState('');
   const ordinary = selected.filter(({ approval }) => approval?.approve_alone.length === 0);
   const alone = selected.length - ordinary.length;
   const ask = (decision: Decision, items: Item[], className: string): ReactNode => (
@@ -60,25 +59,7 @@ export function SelectionBar({ selected, onClear, onAnswered }: BarProps): React
         </section>
       )}
       {asked && (
-        <Together
-          {...asked}
-          note={note}
-          onClose={() => setAsked(undefined)}
-          onDone={(ids) => {
-            setNote('');
-            onAnswered(ids, asked.decision);
-          }}
-        >
-          <TextArea
-            name="note"
-            label="Note for all of them (optional)"
-            hint={asked.decision === 'decline' && 'The agents read it.'}
-            rows={1}
-            maxLength={2000}
-            value={note}
-            onChange={({ target }) => setNote(target.value)}
-          />
-        </Together>
+        <Together {...asked} onClose={() => setAsked(undefined)} onDone={(ids) => onAnswered(ids, asked.decision)} />
       )}
     </>
   );
@@ -87,14 +68,13 @@ export function SelectionBar({ selected, onClear, onAnswered }: BarProps): React
 interface TogetherProps {
   decision: Decision;
   items: Item[];
-  note: string;
   onClose: () => void;
   onDone: (ids: string[]) => void;
-  children: ReactNode;
 }
 
 /** A row shows only the deciding fields. Before approving, this loads and shows every value that is approved. */
-function Together({ decision, items, note, onClose, onDone, children }: TogetherProps): ReactNode {
+function Together({ decision, items, onClose, onDone }: TogetherProps): ReactNode {
+  const [note, setNote] = useState('');
   const query = { id: items.map(({ id }) => id).join(), limit: items.length };
   const isApproval = decision === 'approve';
   const listing = useGet<Listing>(withQuery('/v1/queue', query), { fresh: true });
@@ -139,7 +119,7 @@ function Together({ decision, items, note, onClose, onDone, children }: Together
       <ol className="ruled together" aria-label="The requests">
         {waiting.map((item) => {
           const facts = item.approval!;
-          const bound = boundOf.get(item.id);
+          const bound = boundOf.get(item.id)?.filter(([field]) => !item.money || field !== facts.amount_field);
           return (
             <li key={item.id}>
               <div className="spread">
@@ -150,13 +130,21 @@ function Together({ decision, items, note, onClose, onDone, children }: Together
               <span className="muted small">
                 <Untrusted text={`${item.detail}${facts.skill_id === null ? '' : facts.path}`} />
               </span>
-              <Marks of={facts} isPayment={Boolean(item.money)} />
+              <Marks of={facts} />
             </li>
           );
         })}
       </ol>
       {ids.length > 3 && total}
-      {children}
+      <TextArea
+        name="note"
+        label="Note for all of them (optional)"
+        hint={!isApproval && 'The agents read it.'}
+        rows={1}
+        maxLength={2000}
+        value={note}
+        onChange={({ target }) => setNote(target.value)}
+      />
     </Confirmation>
   );
 }

@@ -2,7 +2,8 @@
 import { BATCH_COPY } from '../../engine/request/fields.js';
 import { isShownWhole } from '../../engine/request/marks.js';
 import { type Asked, LISTED_BYTES } from './asked.js';
-import { isRepeat, isTwin, type Similar } from './similar.js';
+import { isTwin } from './likeness.js';
+import { isRepeat, type Similar } from './similar.js';
 
 /** Each reason completes the sentence "It must be approved by itself, because…". */
 export const ALONE_BECAUSE = {

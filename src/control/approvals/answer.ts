@@ -1,4 +1,5 @@
 /** Records a person's answer to one approval, or to several at once. */
+import { requestInWords } from '../../engine/acts.js';
 import { z } from 'zod';
 import { strict } from '../../config/value-schemas.js';
 import type { Sql } from '../../db/database.js';
@@ -80,8 +81,8 @@ async function requireOrdinary(sql: Sql, catalog: Catalog, ids: string[]): Promi
   for (const [index, asked] of all.entries()) {
     const [reason] = aloneReasons(asked, similar[index]!, all);
     if (!reason) continue;
-    const cause = `One of these must be approved by itself, because ${ALONE_BECAUSE[reason]}`;
-    throw new ApiError('conflict', `Nothing was answered. ${cause}.`, { id: asked.id, approve_alone: reason });
+    const cause = `${requestInWords(asked).replace(/^this/, 'the')} must be approved by itself, because ${ALONE_BECAUSE[reason]}`;
+    throw new ApiError('conflict', `Nothing was answered: ${cause}.`, { id: asked.id, approve_alone: reason });
   }
 }
 

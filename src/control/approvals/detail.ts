@@ -5,7 +5,6 @@ import { labelOf } from '../../engine/deciding-fields.js';
 import type { Gate, Operation, When } from '../../engine/gate.js';
 import { BATCH_COPY, BATCH_SIZE } from '../../engine/request/fields.js';
 import type { Caller } from '../auth/callers.js';
-import { endingView, WITH_ENDING } from '../records/ending.js';
 import { loadCatalog } from '../storage/catalog.js';
 import { loadAsked } from './asked.js';
 import { payeesOf, payeesView } from './payees.js';
@@ -31,7 +30,6 @@ export const approvalDetail = approvalView.extend({
   labels: labelsView,
   similar: z.array(similarView).describe('While it is open: the same and like requests of the last 24 hours.'),
   payees: payeesView.nullable().describe('While it is open: whether each payee or recipient is a new one.'),
-  record: endingView.extend({ id: z.string() }).nullable().describe('The newest request that used its grant.'),
 });
 type Detail = z.infer<typeof approvalDetail>;
 
@@ -50,11 +48,6 @@ export async function readApprovalDetail(sql: Database, caller: Caller, id: stri
     'select name from members where workspace = $1 and role_ids && $2 order by name limit 20',
     [caller.workspace, approval.asked_role_ids],
   );
-  const [record = null] = await sql.query<NonNullable<Detail['record']>>(
-    `select r.id, ending.* from (select * from records where approval_id = $1 offset 0) r ${WITH_ENDING}
-     order by r.seq desc limit 1`,
-    [id],
-  );
   const asked = approval.status === 'open' ? await loadAsked(sql, await loadCatalog(sql, caller.workspace), [id]) : [];
   const [[similar = []], [payees = null]] = await sql.transaction(
     async (inside) => [await similarTo(inside, asked), await payeesOf(inside, caller.workspace, asked)] as const,
@@ -68,6 +61,5 @@ export async function readApprovalDetail(sql: Database, caller: Caller, id: stri
     when: described?.operation.gate?.when ?? null,
     amount_field: described?.operation.gate?.amount?.field ?? null,
     answerers: answerers.map(({ name }) => name),
-    record,
   };
 }

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
 import { payeeFieldsOf } from '../../engine/deciding-fields.js';
+import type { Gate } from '../../engine/gate.js';
 import { toJsonObject } from '../../engine/request/fields.js';
 import { HIDDEN } from '../../engine/request/secrets.js';
 import { isShownWhole } from '../../engine/request/marks.js';
@@ -32,7 +33,7 @@ export const payeesView = z.object({
 });
 export type Payees = z.infer<typeof payeesView>;
 
-interface Payee {
+export interface Payee {
   field: string;
   json: string;
 }
@@ -44,23 +45,40 @@ export function payeesIn({ gate, bound }: Asked): Payee[] {
 }
 
 /** Two hidden or cut values can look the same and differ. */
-export function canCompare({ json }: Payee): boolean {
+function canCompare({ json }: Payee): boolean {
   return json.length <= LONGEST_COMPARED && !json.includes(HIDDEN) && isShownWhole(json);
+}
+
+/** Makes two ways to write one e-mail address equal, as `value_keys` does. */
+export function folded(json: string): string {
+  return json.startsWith('"') && json.includes('@')
+    ? json.replaceAll(/[A-Z]/g, (letter) => letter.toLowerCase())
+    : json;
+}
+
+/** The payees that can be looked up. */
+export function comparedOf(payees: Payee[]): Payee[] {
+  return payees.filter(canCompare).slice(0, MAX_COMPARED);
+}
+
+/**
+ * Puts values under every payee field, as a JSON object to look up. So an address that was once in `cc` is known in `to`
+ * as well, and one that was only ever in a description is not.
+ */
+export function inAnyField(gate: Gate, json: string): string {
+  return toJsonObject(new Map(payeeFieldsOf(gate).map((field) => [field, json])));
 }
 
 /** Returns the payees of each approval, in the order of `all`. Call it in a transaction. */
 export async function payeesOf(sql: Sql, workspace: string, all: Asked[]): Promise<Payees[]> {
   const wanted = all.map((asked) => {
     const payees = payeesIn(asked);
-    const compared = payees.filter(canCompare).slice(0, MAX_COMPARED);
-    // An address that was once in `cc` is known in `to` as well. One that was only ever in a description is not.
-    const inAnyField = (json: string): string =>
-      toJsonObject(new Map(payeeFieldsOf(asked.gate!).map((field) => [field, json])));
+    const compared = comparedOf(payees);
     return {
       not_compared: payees.length - compared.length,
       compared: compared.map((payee) => ({
         ...payee,
-        lookup: `${asked.host} ${asked.requires}\n${inAnyField(payee.json)}`,
+        lookup: `${asked.host} ${asked.requires}\n${inAnyField(asked.gate!, payee.json)}`,
       })),
     };
   });

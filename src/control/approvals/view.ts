@@ -4,6 +4,7 @@ import type { Sql } from '../../db/database.js';
 import { ASK_REASONS } from '../../engine/refusal.js';
 import { RISKS } from '../../engine/risk.js';
 import type { Caller } from '../auth/callers.js';
+import { endingView, WITH_ENDING } from '../records/ending.js';
 import { found } from '../responses/errors.js';
 import { RawJson } from '../responses/json.js';
 import { fieldsView, findingView, type MoneyColumns, moneyFrom, moneyView, personView } from '../responses/views.js';
@@ -49,6 +50,7 @@ export const approvalView = z.object({
       'A yes to writing to a host is `kept` until it is withdrawn. A withdrawn yes is `expired`, unless it was used.',
     ),
   can_withdraw: z.boolean(),
+  record: endingView.extend({ id: z.string() }).nullable().describe('The newest request that used its grant.'),
 });
 export type Approval = z.infer<typeof approvalView>;
 
@@ -72,7 +74,10 @@ export const APPROVAL_COLUMNS = `
        when a.spent_by is not null or a.holder_id is not null then 'used'
        when a.stands_until > clock() then 'unused' else 'expired' end as grant,
   a.status = 'approved' and coalesce(a.held_until, a.stands_until) > clock()
-    and case a.extent when 'call' then a.spent_by is null when 'unit' then uses_left(a.id) > 0 else true end as is_usable`;
+    and case a.extent when 'call' then a.spent_by is null when 'unit' then uses_left(a.id) > 0 else true end as is_usable,
+  (select to_json(newest) from (
+     select r.id, ending.* from (select * from records where approval_id = a.id order by seq desc limit 1) as r
+     ${WITH_ENDING}) as newest) as record`;
 
 function isAsked(caller: Caller, askedRoleIds: string[]): boolean {
   return caller.authorities.includes('approvals:answer') && caller.roleIds.some((id) => askedRoleIds.includes(id));

@@ -24,6 +24,7 @@ export const approvalRowView = z.object({
   bound: fieldsView.describe('Its deciding fields, exactly as sent.'),
   left_out: z.array(z.string()).describe(`The deciding fields that have over ${LONGEST_IN_ROW} characters.`),
   labels: labelsView,
+  amount_field: z.string().nullable().describe('Where its gate finds the amount, if it moves money.'),
   approve_alone: z
     .array(z.enum(Object.keys(ALONE_BECAUSE) as AloneReason[]))
     .describe('Why it cannot be approved together with others. Empty if it can.'),
@@ -37,7 +38,9 @@ export async function approvalRows(sql: Sql, workspace: string, all: Asked[]): P
   const payees = await payeesOf(sql, workspace, all);
   return all.map((asked, index) => {
     const { agent_id, requires, skill_id, method, host, path, gate, bound, is_loaded } = asked;
-    const deciding = gate ? decidingFieldsOf(gate) : [...bound.keys()];
+    // An amount that cannot be read as money is shown as it was sent.
+    const unread = asked.money || !gate?.amount ? [] : [gate.amount.field, gate.amount.currency_field ?? 'currency'];
+    const deciding = gate ? [...new Set([...decidingFieldsOf(gate), ...unread])] : [...bound.keys()];
     const fits = (field: string): boolean => is_loaded && (bound.get(field)?.length ?? 0) <= LONGEST_IN_ROW;
     const shown = deciding.filter((field) => bound.has(field) && fits(field));
     return {
@@ -50,6 +53,7 @@ export async function approvalRows(sql: Sql, workspace: string, all: Asked[]): P
       bound: new RawJson(toJsonObject(new Map(shown.map((field) => [field, bound.get(field)!])))),
       left_out: deciding.filter((field) => !fits(field) && (bound.has(field) || gate?.binds.includes(field))),
       labels: labelsOf(gate),
+      amount_field: gate?.amount?.field ?? null,
       approve_alone: aloneReasons(asked, similar[index]!, all),
       has_new_payee: payees[index]!.compared.some(({ last }) => last === null),
     };

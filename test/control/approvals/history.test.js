@@ -1,6 +1,6 @@
 import t from 'tap';
 import { onEachStore } from '../../support/countersign.js';
-import { BUSY, charge, sendApproved, transfer } from '../../support/triage.js';
+import { BUSY, charge, idOf, sendApproved, transfer } from '../../support/triage.js';
 import { eventually } from '../../support/waiting.js';
 
 const refusalIn = (w) => eventually('the refusal is recorded', async () => (await w.records())[0].result === 'refused');
@@ -9,9 +9,9 @@ await onEachStore(t, async (t, countersign) => {
   async function setUp(t) {
     const w = await countersign.workspace(t, BUSY);
     const similarTo = async (held) =>
-      (await w.approvalOf(await held)).similar.map(({ likeness, result, differs }) =>
-        [likeness, result, ...differs].join(' '),
-      );
+      (await w.approvalOf(await held)).similar
+        .filter(({ result }) => result !== 'open')
+        .map(({ likeness, result, differs }) => [likeness, result, ...differs].join(' '));
     const knownIn = async (held) =>
       Object.fromEntries(
         (await w.approvalOf(await held)).payees.compared.map(({ json, last }) => [JSON.parse(json), last !== null]),
@@ -67,6 +67,46 @@ await onEachStore(t, async (t, countersign) => {
     const archive = (id) => agent.send('DELETE', `/messages/${id}`);
     await sendApproved(w, () => archive('m1'));
     t.strictSame([await similarTo(archive('m1')), await similarTo(archive('m2'))], [['same sent'], []]);
+  });
+
+  await t.test('a payment without a payee is like another about the same thing, whatever else differs', async (t) => {
+    const { w, agent, similarTo } = await setUp(t);
+    const payout = (invoice, wallet = 'w1') => agent.post(`/wallets/${wallet}/payouts`, { invoice, cents: 5 });
+    const repay = (order, more) => agent.post('/repayments', { order, pence: 5, ...more });
+    await w.decline(await payout('i1'));
+    await sendApproved(w, () => repay('o1'));
+    t.strictSame(
+      [await similarTo(payout('i1', 'w2')), await similarTo(payout('i2'))],
+      [['same_amount declined wallet'], []],
+    );
+    t.strictSame(
+      [await similarTo(repay('o1', { reason: 'late' })), await similarTo(repay('o2'))],
+      [['same_amount sent reason'], []],
+    );
+  });
+
+  await t.test('a declined recipient is found anywhere among the recipients, in any letter case', async (t) => {
+    const { w, agent, similarTo } = await setUp(t);
+    await w.decline(await agent.post('/emails', { to: ['bad@example.com'] }));
+    t.strictSame(
+      await similarTo(agent.post('/emails', { to: ['a@example.com'], cc: ['b@example.com', 'Bad@Example.com'] })),
+      ['like declined to[] cc[]'],
+    );
+    await w.decline(await transfer(agent, { dest: 'acct_A', pence: 1 }));
+    t.strictSame(await similarTo(transfer(agent, { dest: 'acct_a', pence: 1 })), [], 'other names keep their case');
+  });
+
+  await t.test('an approval names another that waits for the same payee and amount', async (t) => {
+    const { w, agent } = await setUp(t);
+    const first = await transfer(await w.withKey('support'), { dest: 'acme', pence: 5, memo: 'a' });
+    await transfer(agent, { dest: 'acme', pence: 6 });
+    const second = await transfer(agent, { dest: 'acme', pence: 5 });
+    const { similar } = await w.approvalOf(second);
+    t.strictSame(
+      similar.map(({ likeness, result, approval_id }) => [likeness, result, approval_id]),
+      [['same_amount', 'open', idOf(first)]],
+    );
+    t.match(await w.admin.list(`/v1/queue?id=${idOf(second)}`), [{ approval: { approve_alone: ['repeat'] } }]);
   });
 
   await t.test('a payee counts as paid only if the API accepted that act, with it as the payee', async (t) => {

@@ -64,6 +64,11 @@ await t.test('one payment asked twice under two idempotency keys is not approved
   const body = { dest: 'a', pence: 500 };
   const held = [await transfer(agent, body, 'one'), await transfer(agent, body, 'two')];
   t.match(await together(w.admin, held), { status: 409, json: { error: { approve_alone: 'repeat' } } });
+  const reworded = [
+    await transfer(agent, { dest: 'b', pence: 5 }),
+    await transfer(agent, { dest: 'b', pence: 5, memo: 'x' }),
+  ];
+  t.match(await together(w.admin, reworded), { status: 409, text: 'the transfer of £0.05 must be approved by itself' });
   await w.approve(held[0]);
   t.match((await w.approvalOf(held[1])).similar, [{ likeness: 'same', result: 'approved' }]);
 });

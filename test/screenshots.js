@@ -16,10 +16,10 @@ await t.test('screenshots', { timeout: 0 }, async (t) => {
   const link = await eventually('the demo prints its link', signInLink, 400_000);
 
   const browser = await launchChromium(t);
-  const page = await browser.newPage({ baseURL: new URL(link).origin, locale: 'en-GB', timezoneId: 'Europe/London' });
+  const [baseURL, viewport] = [new URL(link).origin, { width: 1200, height: 1060 }];
+  const page = await browser.newPage({ baseURL, viewport, locale: 'en-GB', timezoneId: 'Europe/London' });
 
   async function save(name) {
-    await page.setViewportSize({ width: 1200, height: 1060 });
     await page.screenshot({ path: fileURLToPath(new URL(`../docs/images/${name}.png`, import.meta.url)) });
     t.pass(`docs/images/${name}.png`);
   }
@@ -31,7 +31,7 @@ await t.test('screenshots', { timeout: 0 }, async (t) => {
     .getByRole('link', { name: /^Charge/ })
     .first()
     .click();
-  await page.getByRole('button', { name: 'Approve charge' }).waitFor();
+  await page.getByRole('button', { name: 'Approve charge', disabled: false }).waitFor();
   await page.locator('.loading').first().waitFor({ state: 'detached' });
   await save('queue');
 
@@ -39,7 +39,7 @@ await t.test('screenshots', { timeout: 0 }, async (t) => {
   await page.getByLabel('Total a day (GBP)').fill('200');
   await page.getByRole('button', { name: 'Add a condition' }).click();
   const condition = page.getByRole('group', { name: 'Condition 1' });
-  await condition.getByLabel('Field').selectOption('amount_pence');
+  await condition.getByLabel('Field', { exact: true }).selectOption('amount_pence');
   await condition.getByLabel('Value (GBP)').fill('45');
   await page.getByText('charges under £45 by support').waitFor();
   await page.locator('h1').click();

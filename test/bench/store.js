@@ -17,10 +17,9 @@ const fleet = await startFleet(run, ['main']);
 const database = fleet.postgres.connect(run);
 const w = fleet.workspace('main');
 await w.policy();
-const sizeOfRecord = async () =>
-  (
-    await database.query(`select (pg_total_relation_size('records') + pg_total_relation_size('outcomes'))::float8 as n`)
-  )[0].n;
+const SIZE = `select sum(pg_total_relation_size(name))::float8 as bytes
+  from unnest('{records, outcomes, past_values}'::regclass[]) as name`;
+const sizeOfRecord = async () => (await database.query(SIZE))[0].bytes;
 const empty = await sizeOfRecord();
 await outcomes(await w.withKey(), charges(...Array(REQUESTS).fill(100)));
 console.log(`a gated request: ${Math.round(((await sizeOfRecord()) - empty) / REQUESTS)} bytes on disk`);

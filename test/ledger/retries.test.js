@@ -46,7 +46,10 @@ await onEachStore(t, async (t, countersign) => {
     t.equal((await send()).status, 200, 'and needs no room');
     const { items, total } = await w.admin.get('/v1/records/daily');
     t.has(total, { person: 0, policy: 2 }, 'five records, of two requests');
-    t.strictSame(JSON.stringify(items).match(/£[\d.]+/g), ['£2.00']);
+    t.strictSame(
+      items.flatMap(({ money }) => money.map(({ display }) => display)),
+      ['£2.00'],
+    );
   });
 
   await t.test('whatever upstream could take for a new request is no retry', async (t) => {

@@ -88,9 +88,7 @@ export function Scope({ choices, draft, change, isNew }: Editing & { isNew: bool
             name="max_risk"
             label="Highest risk"
             value={max_risk}
-            options={
-              selector === 'risk' ? optionsWith(max_risk, [...RISKS]) : [['', 'As high as is allowed'], ...RISKS]
-            }
+            options={selector === 'risk' ? optionsWith(max_risk, [...RISKS]) : [['', 'Any allowed'], ...RISKS]}
             onChange={({ target }) => change({ max_risk: target.value })}
           />
         )}

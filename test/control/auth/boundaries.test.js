@@ -115,7 +115,9 @@ await t.test("one workspace never sees or touches another's rows", async (t) => 
 
   const lists = routes.filter(({ method, path }) => method === 'GET' && !path.includes('{'));
   const everythingOf = async (who) =>
-    (await Promise.all(lists.map(({ path }) => who.call('GET', path)))).map(({ text }) => text).join();
+    (await Promise.all(lists.map(({ path }) => who.call('GET', path))))
+      .map(({ text }) => text.replace(/"as_of":"[^"]+"/, ''))
+      .join();
   const before = await everythingOf(theirs.admin);
   const outsider = await ours.person('admin');
   const seen = await everythingOf(outsider);

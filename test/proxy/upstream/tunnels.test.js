@@ -223,7 +223,7 @@ await t.test("tunnel hosts are shown with an agent's hosts, and only the file gi
   const tunnel_hosts = [w.upstream.host];
   t.has(await w.admin.get('/v1/agents/billing'), { hosts: [], tunnel_hosts });
   const explained = await w.admin.post('/v1/explain', { agent_id: 'billing', method: 'GET', url: w.upstream.url });
-  t.match(explained, { decision: 'ungated', why: 'tunnel_hosts' });
+  t.match(explained, { decision: 'ungated', why: 'not decrypted' });
   const { stdout } = await runCommand(t, ['check', '--config', countersign.files.file]);
   t.match(stdout, `tunnel hosts, not decrypted: ${w.upstream.host}`);
 

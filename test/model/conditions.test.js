@@ -15,7 +15,9 @@ await t.test(`a test on a list agrees with the model (SEED=${SEED})`, async (t) 
   const [differences, reached] = [[], new Set()];
   for (let round = 0; round < 3000; round++) {
     const items = cases.items();
-    const given = items.map(({ account = null }) => (account === CUT ? null : account));
+    // The field is absent only if no item has it.
+    const lacking = items.some((item) => 'account' in item) ? null : undefined;
+    const given = items.map(({ account = lacking }) => (account === CUT ? null : account));
     for (const condition of cases.conditions({ binds: ['account'], numbers: [] })) {
       const expected = given.every((each) => holdsInModel(condition, each));
       const real = holds(condition, batch.call('POST /x', items).tested.get('[].account'));

@@ -21,7 +21,7 @@ export const needsEveryClient = () => ({
   ...needs(existsSync(KUBECTL), 'run .ci/install-kubernetes'),
 });
 
-export const SENTENCE = /Not sent: this \w+( of \S+)? needs a person's approval \(apr_\w+\)/;
+export const SENTENCE = /Not sent: this (request to )?\w+( (of|for) \S+)? needs a person's approval \(apr_\w+\)/;
 
 /** The proxy's decisions in a workspace, in order: each refusal's code, or who said yes. Ungated ones are left out. */
 export const decisionsIn = (countersign, { name }) =>

@@ -185,7 +185,7 @@ await t.test('GitHub: a forced move of a ref asks, unless the policy tests force
 
   const outcomes = await w.sdk(...[undefined, false, true, 'false', 1, null].map(move));
   t.strictSame(inBrief(outcomes), ['sent', 'sent', ...Array(4).fill('push: conditions_not_met')]);
-  t.equal(outcomes[2].why, 'it has a value for Force, which its policy does not check');
+  t.equal(outcomes[2].why, 'it has a value for Forced, which its policy does not check');
   t.equal(w.sent().length, 2);
   await w.edit(policy, where('force', 'in', [true, false]));
   t.strictSame(await w.sdk(move(true)), ['sent']);

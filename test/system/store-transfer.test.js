@@ -69,14 +69,14 @@ await t.test('export and import', needsPostgres(), async (t) => {
 
     t.match(await exporting(), {
       code: 0,
-      stdout: /^Exported 8,\d+ rows/,
+      stdout: /^Exported 20,\d+ rows/,
       stderr: /^Exporting: 0%[^]*Exporting: 100%/,
     });
     t.equal(statSync(exported).mode & 0o777, 0o600);
     t.match(await exporting(), { code: 1, stderr: 'overwrites nothing' });
     t.match(await runCommand(t, ['db', 'import', exported], { env: moved.env }), {
       code: 0,
-      stdout: /^Imported 8,\d+ rows of \d+ tables into PostgreSQL/,
+      stdout: /^Imported 20,\d+ rows of \d+ tables into PostgreSQL/,
       stderr: 'Importing: 100%',
     });
     t.strictSame(await contentsOf(moved), contents);

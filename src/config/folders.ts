@@ -10,7 +10,9 @@ export function folderFault(path: string): string | undefined {
     return `${path} is a file, and must be a folder`;
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
-    if (code === 'ENOENT' && lstatSync(path, { throwIfNoEntry: false })) return `${path} is a link that leads nowhere`;
+    // Another replica may have made the folder since `statSync` looked, so being there does not make it a link.
+    if (code === 'ENOENT' && lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink())
+      return `${path} is a link that leads nowhere`;
     if (code === 'ENOENT' || code === 'ENOTDIR') return folderFault(dirname(path));
     // EACCES is accepted, because the user who checks the file may not be the user who runs the server.
     return code === 'EACCES' ? undefined : `${path} cannot be used as a folder (${code})`;

@@ -1,6 +1,8 @@
-import { symlinkSync } from 'node:fs';
+import fs, { symlinkSync } from 'node:fs';
+import { syncBuiltinESMExports } from 'node:module';
 import { join } from 'node:path';
 import t from 'tap';
+import { folderFault } from '#src/config/folders.js';
 import { loadConfiguration } from '#src/config/load.js';
 import { folderWith } from '../support/folders.js';
 
@@ -31,4 +33,22 @@ await t.test('the default folders are checked too, and one that does not exist y
   t.throws(() => load('{}', { '.countersign': '' }), /data_dir: .* is a file/);
   t.throws(() => load('{}', { skills: '' }), /skills_dir: .* is a file/);
   t.match(load('data_dir: not/yet').settings.data_dir, /not\/yet$/);
+});
+
+await t.test('a folder that another replica makes during the check is accepted', async (t) => {
+  const path = join(folderWith(), 'data');
+  const { statSync } = fs;
+  fs.statSync = (asked) => {
+    try {
+      return statSync(asked);
+    } finally {
+      fs.mkdirSync(path, { recursive: true });
+    }
+  };
+  syncBuiltinESMExports();
+  t.teardown(() => {
+    fs.statSync = statSync;
+    syncBuiltinESMExports();
+  });
+  t.equal(folderFault(path), undefined);
 });

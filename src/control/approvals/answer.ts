@@ -1,8 +1,8 @@
 /** Records a person's answer to one approval, or to several at once. */
-import { requestInWords } from '../../engine/acts.js';
 import { z } from 'zod';
 import { strict } from '../../config/value-schemas.js';
 import type { Sql } from '../../db/database.js';
+import { requestAtHost } from '../../engine/acts.js';
 import type { Caller } from '../auth/callers.js';
 import type { Context } from '../context.js';
 import { ApiError, invalid } from '../responses/errors.js';
@@ -81,7 +81,7 @@ async function requireOrdinary(sql: Sql, catalog: Catalog, ids: string[]): Promi
   for (const [index, asked] of all.entries()) {
     const [reason] = aloneReasons(asked, similar[index]!, all);
     if (!reason) continue;
-    const cause = `${requestInWords(asked).replace(/^this/, 'the')} must be approved by itself, because ${ALONE_BECAUSE[reason]}`;
+    const cause = `${requestAtHost(asked, 'the ')} must be approved by itself, because ${ALONE_BECAUSE[reason]}`;
     throw new ApiError('conflict', `Nothing was answered: ${cause}.`, { id: asked.id, approve_alone: reason });
   }
 }

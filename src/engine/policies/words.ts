@@ -7,11 +7,11 @@ import { isList } from '../request/fields.js';
 import type { Risk } from '../risk.js';
 import { type Condition, namesOtherCurrency, type Scalar } from './conditions.js';
 
-const listed = (items: string[], word: string): string =>
-  items.length < 2 ? items.join('') : `${items.slice(0, -1).join(', ')} ${word} ${items.at(-1)}`;
+// Making a formatter takes far longer than using it.
+const [AND, OR] = [new Intl.ListFormat('en-GB'), new Intl.ListFormat('en-GB', { type: 'disjunction' })];
 
-export const allOf = (items: string[]): string => listed(items, 'and');
-const anyOf = (items: string[]): string => listed(items, 'or');
+export const allOf = (items: string[]): string => AND.format(items);
+const anyOf = (items: string[]): string => OR.format(items);
 
 export const capitalised = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 

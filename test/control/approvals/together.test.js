@@ -68,7 +68,10 @@ await t.test('one payment asked twice under two idempotency keys is not approved
     await transfer(agent, { dest: 'b', pence: 5 }),
     await transfer(agent, { dest: 'b', pence: 5, memo: 'x' }),
   ];
-  t.match(await together(w.admin, reworded), { status: 409, text: 'the transfer of £0.05 must be approved by itself' });
+  t.match(await together(w.admin, reworded), {
+    status: 409,
+    text: `the transfer of £0.05 at ${w.upstream.host} must be approved by itself`,
+  });
   await w.approve(held[0]);
   t.match((await w.approvalOf(held[1])).similar, [{ likeness: 'same', result: 'approved' }]);
 });

@@ -20,6 +20,7 @@ const ALONE: Record<Facts['approve_alone'][number], string | undefined> = {
   undeclared: 'Undeclared value',
   repeat: 'Repeat',
   like_declined: 'Like one just declined',
+  not_compared: 'Not checked for repeats',
   no_amount: 'Amount unreadable',
   not_shown: 'Open it to read it',
 };

@@ -3,6 +3,7 @@ import { BATCH_COPY } from '../../engine/request/fields.js';
 import { isShownWhole } from '../../engine/request/marks.js';
 import { type Asked, LISTED_BYTES } from './asked.js';
 import { isTwin } from './likeness.js';
+import { comparedOf, payeesIn } from './payees.js';
 import { isRepeat, type Similar } from './similar.js';
 
 /** Each reason completes the sentence "It must be approved by itself, because…". */
@@ -13,6 +14,7 @@ export const ALONE_BECAUSE = {
   undeclared: 'it has an undeclared value',
   repeat: 'it repeats another request',
   like_declined: 'a like request was just declined',
+  not_compared: 'it cannot be fully compared with earlier requests',
   no_amount: 'its amount cannot be read',
   not_shown: 'its values cannot be listed in full',
 } as const;
@@ -21,6 +23,7 @@ export type AloneReason = keyof typeof ALONE_BECAUSE;
 /** `others` are the open approvals that it is listed or answered with. */
 export function aloneReasons(asked: Asked, similar: Similar[], others: Asked[]): AloneReason[] {
   const { skill_id, risk, has_findings, bound, undeclared, gate, money, bytes } = asked;
+  const payees = payeesIn(asked);
   const holds: Record<AloneReason, boolean> = {
     whole_host: skill_id === null,
     high_risk: risk === 'high',
@@ -28,6 +31,8 @@ export function aloneReasons(asked: Asked, similar: Similar[], others: Asked[]):
     undeclared: undeclared.size > 0,
     repeat: bound.has(BATCH_COPY) || similar.some(isRepeat) || others.some((other) => isTwin(asked, other)),
     like_declined: similar.some(({ result }) => result === 'declined'),
+    // Otherwise a declined payee could hide behind twenty others. Without its gate, a request's payees are unknown.
+    not_compared: gate ? comparedOf(payees).length < payees.length : skill_id !== null,
     no_amount: Boolean(gate?.amount) && !money,
     not_shown: bytes > LISTED_BYTES || bound.has('body:bytes') || ![...bound.values()].every(isShownWhole),
   };

@@ -42,6 +42,8 @@ await t.test('one that needs attention stops the whole approval, and can still b
     undeclared: () => charge(agent, 100, 'a', { on_behalf_of: 'b' }),
     repeat: () => charge(agent, 700),
     like_declined: () => transfer(agent, { dest: 'a', pence: 4 }),
+    not_compared: () =>
+      agent.post('/emails', { to: Array.from({ length: 21 }, (_, index) => `p${index}@example.com`) }),
     no_amount: () => agent.post('/charges', { account: 'a' }),
     not_shown: () => agent.post('/emails', { to: ['a@example.com'], subject: 'word '.repeat(7000) }),
     whole_host: () => agent.with({ url: other.url }).post('/', {}),
@@ -101,6 +103,16 @@ await t.test(
     t.strictSame(new Set(await statusesOf(w, held)), new Set([yes.status === 200 ? 'approved' : 'declined']));
   },
 );
+
+await t.test('an approval whose gate has changed since is approved only by itself', async (t) => {
+  const w = await countersign.workspace(t, BUSY);
+  const agent = await w.withKey();
+  const held = [await charge(agent, 1), await charge(agent, 2)];
+  const skill = countersign.files.skills[w.skillIds.payments];
+  skill.gates = { ...skill.gates, charge: { ...skill.gates.charge, free: ['memo'] } };
+  await countersign.reload();
+  t.match(await together(w.admin, held), { status: 409, json: { error: { approve_alone: 'not_compared' } } });
+});
 
 await t.test('a list that is empty, too long, repeated or asks for a unit grant is refused', async (t) => {
   const w = await countersign.workspace(t, BUSY);

@@ -7,11 +7,12 @@ import { isList } from '../request/fields.js';
 import type { Risk } from '../risk.js';
 import { type Condition, namesOtherCurrency, type Scalar } from './conditions.js';
 
-// Making a formatter takes far longer than using it.
-const [AND, OR] = [new Intl.ListFormat('en-GB'), new Intl.ListFormat('en-GB', { type: 'disjunction' })];
+// Making a formatter takes far longer than using it, so each is made once, and not while a proxy starts.
+let and: Intl.ListFormat | undefined;
+let or: Intl.ListFormat | undefined;
 
-export const allOf = (items: string[]): string => AND.format(items);
-const anyOf = (items: string[]): string => OR.format(items);
+export const allOf = (items: string[]): string => (and ??= new Intl.ListFormat('en-GB')).format(items);
+const anyOf = (items: string[]): string => (or ??= new Intl.ListFormat('en-GB', { type: 'disjunction' })).format(items);
 
 export const capitalised = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 

@@ -84,6 +84,9 @@ export interface Operation {
 /** The refusal formats that a skill can choose, apart from the default, `json`. */
 export type RefusalDialect = 'slack' | 'mcp';
 
+/** For each path of fields in a query, such as `repository.pullRequest`, a template for the name of the object there. */
+export type GraphqlNames = Record<string, string>;
+
 export interface Skill {
   id: string;
   /** A hash of the skill's content, prose included. */
@@ -99,6 +102,7 @@ export interface Skill {
   safe_methods?: string[] | undefined;
   /** The skill's free fields. Each gate's `free` already includes them, and they are kept here for unlisted writes. */
   free?: string[] | undefined;
+  graphql_names?: GraphqlNames | undefined;
   prose: string;
   operations: Operation[];
 }

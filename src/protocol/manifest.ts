@@ -83,6 +83,7 @@ const skill = keysOf<ManifestSkill>({
   allow: z.array(z.union([z.string(), keysOf<Exclude<Allowed, string>>({ matches: any, when: any })])),
   refusal: any,
   safe_methods: any,
+  graphql_names: any,
   free: any,
   unlisted: z.enum<Unlisted[]>(['allow', 'ask', 'refuse']),
   gates: z.array(keysOf<CommittedGate>({ gate, bands, coverage })),

@@ -70,6 +70,8 @@ export const raiseRequest = z.object({
       bound: fields,
       shown_bound: fields,
       undeclared: fields,
+      /** What the IDs among its bound values stand for, by field. */
+      names: z.record(z.string(), z.string()).default({}),
       /** Set if the ledger found no approval for it. `reason` is why the policy did not apply, if one was tried. */
       unsatisfied: z.object({ reason: z.enum(LEDGER_REASONS).nullable() }).optional(),
     }),

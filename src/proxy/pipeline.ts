@@ -4,7 +4,8 @@ import { requireReach } from '../engine/matching/tunnels.js';
 import { hostOf } from '../engine/network/hosts.js';
 import { Refusal } from '../engine/refusal.js';
 import { INTERNAL_HOST } from '../protocol/messages.js';
-import { type BodyJudge, judgeFor } from './answers/judges.js';
+import type { ResponseReader } from './answers/body-watcher.js';
+import { judgeFor } from './answers/judges.js';
 import { refuseOrRetry } from './authorize/approvals.js';
 import {
   type Allowed,
@@ -12,6 +13,7 @@ import {
   checkDestination,
   decide,
   type PayloadSource,
+  type ReadBody,
   readRequest,
   record,
 } from './authorize/authorize.js';
@@ -70,16 +72,16 @@ async function runSteps(services: Services, exchange: Exchange, context: Request
     const match = matchGates(request.turn.manifest, head);
 
     // 4. Read: parse the request into one call for each gate and operation.
-    const { calls, payload } = await readRequest(services, request, head, match);
+    const read = await readRequest(services, request, head, match);
 
     // 5. Decide: run the spend rules and the policies.
-    const decided = decide(request, head, calls);
+    const decided = decide(request, head, read.calls);
 
     // 6. Record: the ledger uses a grant or a cap, and writes the record.
     const verdict = decided.kind === 'to_record' ? await record(services, request, decided) : decided;
 
     // 7. Send: forward the request, and stream the response back.
-    if (verdict.kind === 'allowed') return await send(services, request, verdict, match, outgoing, payload);
+    if (verdict.kind === 'allowed') return await send(services, request, verdict, match, outgoing, read);
 
     // 8. Or ask: this throws, unless a newer manifest or a person's answer calls for another pass.
     await refuseOrRetry(services, request, verdict);
@@ -107,14 +109,16 @@ async function send(
   { decision, entry }: Allowed,
   match: GateMatch,
   outgoing: Outgoing,
-  payload: PayloadSource,
+  { bytes, payload }: ReadBody,
 ): Promise<void> {
-  const { exchange, context, credential, head } = request;
+  const { exchange, context, credential, head, turn } = request;
   context.decision = decision;
   context.decidedInMs ??= performance.now() - exchange.startedAt;
   exchange.recheck = async () => requireReach((await services.turns.current(credential)).manifest, head);
-  const judge = entry && judgeFor(request.turn.manifest, match, entry);
-  const result = await forward(services, request, outgoing, payload, judge);
+  const reader = entry
+    ? judgeFor(turn.manifest, match, entry)
+    : bytes && services.names.readerFor(turn, head.origin, match, bytes);
+  const result = await forward(services, request, outgoing, payload, reader);
   const settled = entry && services.ledger.settle(entry, result);
   if (result.outcome === 'sent') return void (context.status = result.status);
   // The ledger must have given the grant back before the agent is told that it may try again.
@@ -127,7 +131,7 @@ async function forward(
   { exchange, turn }: PendingRequest,
   { head, secrets }: Outgoing,
   payload: PayloadSource,
-  judge: BodyJudge | undefined,
+  reader: ResponseReader | undefined,
 ): Promise<SendResult> {
   const { upgrade } = exchange;
   const redactor = secrets.length > 0 ? new ResponseRedactor(secrets) : undefined;
@@ -138,7 +142,7 @@ async function forward(
     if (exchange.isOver) return failedSend(head, clientLeft(), false);
     if (upgrade?.to === 'tunnel') return forwardTunnel(exchange, upgrade, head, upstream);
     if (upgrade?.to === 'websocket') return forwardWebSocket(exchange, upgrade, head, upstream, redactor);
-    return forwardHttp(exchange, head, body, upstream, redactor, judge);
+    return forwardHttp(exchange, head, body, upstream, redactor, reader);
   } catch (error) {
     if (error instanceof Refusal) return { outcome: 'not_sent', refusal: error };
     throw error;

@@ -10,6 +10,7 @@ import type { AddressRules } from '../engine/network/addresses.js';
 import { bare, hostOf, type Origin, portOf } from '../engine/network/hosts.js';
 import { Refusal } from '../engine/refusal.js';
 import type { Ledger } from '../protocol/ledger.js';
+import { IdNames } from './answers/id-names.js';
 import { BodyReaders } from './authorize/body-readers.js';
 import { LedgerClient } from './authorize/ledger-client.js';
 import { WaitingRequests } from './authorize/waiting-requests.js';
@@ -109,6 +110,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
     connections: new ConnectionLimits(settings.limits, metrics.connections),
     bodies: new BodyBuffer(settings.limits),
     notices: new Notices(),
+    names: new IdNames(),
     readers: new BodyReaders(isSidecar),
     ledger: new LedgerClient(options.ledger ?? new RemoteLedger(control), metrics.ledger, log),
   };

@@ -12,6 +12,7 @@ import {
   unlistedOf,
 } from '../../engine/gate.js';
 import { formatsOf } from '../../engine/matching/endpoints.js';
+import { PLACEHOLDER } from '../../engine/request/formats/graphql-names.js';
 import { fault, Faults, mapAll } from '../errors.js';
 import { hostPattern, name, plainErrors, strict, word } from '../value-schemas.js';
 import type { YamlFile } from '../yaml.js';
@@ -32,6 +33,18 @@ const allowed = z.unknown().transform((written, context): Allowed => {
   return data ?? z.NEVER;
 });
 
+const nameTemplate = z
+  .string()
+  .refine((text) => PLACEHOLDER.test(text), 'must use an argument or a field, such as $owner or {number}')
+  .refine(
+    (text) => text.split(PLACEHOLDER).every((part, index) => index % 2 === 1 || !/[${}]/.test(part)),
+    'must write an argument as $owner, and a field as {number}',
+  );
+
+const graphqlNames = z.record(z.string().regex(/^\w+(\.\w+)*$/), nameTemplate, {
+  error: 'must give a name for each path of fields, such as { repository.issue: "$owner/$name#$number" }',
+});
+
 const headSchema = z.object({
   name,
   description: z.string().default(''),
@@ -41,6 +54,7 @@ const headSchema = z.object({
   refusal: word(['json', 'slack', 'mcp']).default('json'),
   unlisted: word(['allow', 'ask', 'refuse']).optional(),
   safe_methods: z.array(z.enum(SAFE_METHODS, `must be one of ${SAFE_METHODS.join(', ')}`)).optional(),
+  graphql_names: graphqlNames.optional(),
 });
 
 /** `files` maps each path inside the skill's folder to its text. `folder` is used only in error messages. */
@@ -77,9 +91,12 @@ export function parseSkill(folder: string, files: Record<string, string>): Skill
     },
   ).flat();
 
-  const { description, hosts, free, unlisted, safe_methods, prose } = head;
+  const { description, hosts, free, unlisted, safe_methods, graphql_names, prose } = head;
   if (safe_methods && unlistedOf({ unlisted, operations }) === 'allow') {
     throw new Faults([head.yaml.faultAt(['safe_methods'], 'safe_methods needs unlisted: ask or refuse beside it')]);
+  }
+  if (graphql_names && !operations.some(({ gate }) => gate?.body?.includes('graphql'))) {
+    throw new Faults([head.yaml.faultAt(['graphql_names'], 'graphql_names needs a gate that has body: graphql')]);
   }
   const allow = head.allow.map((each, index) => {
     if (typeof each === 'string') return each;
@@ -97,6 +114,7 @@ export function parseSkill(folder: string, files: Record<string, string>): Skill
     ...(unlisted && { unlisted }),
     ...(safe_methods && { safe_methods }),
     ...(free.length > 0 && { free }),
+    ...(graphql_names && { graphql_names }),
     prose,
     operations,
   };

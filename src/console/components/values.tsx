@@ -23,6 +23,25 @@ export function Value({ json }: { json: string }): ReactNode {
   );
 }
 
+/** A value, after the name of the thing that it stands for if it is a known ID. */
+export function NamedValue({
+  names,
+  field: [field, json],
+}: {
+  names: Record<string, string>;
+  field: Fields[number];
+}): ReactNode {
+  if (!Object.hasOwn(names, field)) return <Value json={json} />;
+  return (
+    <>
+      <strong>
+        <Untrusted text={names[field]!} />
+      </strong>{' '}
+      <Value json={json} />
+    </>
+  );
+}
+
 interface ValuesProps {
   bound: Fields;
   undeclared?: Fields;
@@ -30,6 +49,8 @@ interface ValuesProps {
   labels?: Record<string, string>;
   /** The money that a field's number stands for, such as £12.00 for 1200. */
   money?: Record<string, string>;
+  /** What a bound field's ID stands for, such as a repository. */
+  names?: Record<string, string>;
 }
 
 export function labelIn(labels: Record<string, string>, field: string): string {
@@ -39,7 +60,7 @@ export function labelIn(labels: Record<string, string>, field: string): string {
 const LONG = 200;
 
 /** Every value of a request. Long ones come last, so that a mail's body cannot push a recipient out of sight. */
-export function Values({ bound, undeclared = [], labels = {}, money = {} }: ValuesProps): ReactNode {
+export function Values({ bound, undeclared = [], labels = {}, money = {}, names = {} }: ValuesProps): ReactNode {
   if (bound.length + undeclared.length === 0) return null;
   const row = ([name, json]: Fields[number], isUndeclared: boolean): ReactNode => (
     <div key={`${isUndeclared} ${name}`} className={isUndeclared ? 'undeclared' : undefined}>
@@ -48,7 +69,7 @@ export function Values({ bound, undeclared = [], labels = {}, money = {} }: Valu
         {isUndeclared && <Badge tone="warning">Undeclared</Badge>}
       </dt>
       <dd>
-        <Value json={json} />
+        <NamedValue names={isUndeclared ? {} : names} field={[name, json]} />
         {!isUndeclared && Object.hasOwn(money, name) && <span className="muted"> = {money[name]}</span>}
       </dd>
     </div>

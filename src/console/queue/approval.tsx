@@ -101,7 +101,7 @@ function Review({ loading, onAnswered }: { loading: Loading<Approval>; onAnswere
 /** Shows every value that the grant will apply to, and every warning. It goes above the answer buttons. */
 function Request({ approval }: { approval: Approval }): ReactNode {
   const { method, host, path, when, bound, undeclared, labels, findings, why, would_auto_approve } = approval;
-  const { amount_field, money } = approval;
+  const { amount_field, money, names } = approval;
   const picked = Object.entries(when ?? {})
     .filter(([field]) => !bound.some(([name]) => name === field))
     .map(([field, value]): Fields[number] => [field, JSON.stringify(value)]);
@@ -114,6 +114,7 @@ function Request({ approval }: { approval: Approval }): ReactNode {
         bound={[...picked, ...bound]}
         undeclared={undeclared}
         labels={labels}
+        names={names}
         money={amount_field && money ? { [amount_field]: money.display } : {}}
       />
       <SimilarRequests approval={approval} />

@@ -4,7 +4,7 @@ import { Link, useLocation } from 'react-router';
 import { useMe } from '../api/session.js';
 import { Badge, RiskBadge, type Tone, VerdictBadge } from '../components/badge.js';
 import { Untrusted } from '../components/untrusted.js';
-import { labelIn, Value } from '../components/values.js';
+import { labelIn, NamedValue } from '../components/values.js';
 import { actOf, capitalised, counted } from '../components/wording.js';
 import { actIn, type Item, payeeWordsOf } from './words.js';
 
@@ -83,7 +83,8 @@ export function Row({ item, now, closed, isOpen, shortcut }: RowProps): ReactNod
 }
 
 /** Each value is shown whole or not at all. A request that has no fields to show is known by its address. */
-export function DecidingFields({ of: { bound, left_out, labels, method, path, skill_id } }: { of: Facts }): ReactNode {
+export function DecidingFields({ of }: { of: Facts }): ReactNode {
+  const { bound, left_out, labels, names, method, path, skill_id } = of;
   const hasAddress = skill_id !== null && (bound.length === 0 || Object.keys(labels).length === 0);
   return (
     <span className="deciding">
@@ -97,7 +98,7 @@ export function DecidingFields({ of: { bound, left_out, labels, method, path, sk
           <span className="muted">
             <Untrusted text={labelIn(labels, field)} />
           </span>{' '}
-          <Value json={json} />
+          <NamedValue names={names} field={[field, json]} />
         </span>
       ))}
       {left_out.length > 0 && (

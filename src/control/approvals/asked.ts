@@ -27,6 +27,7 @@ export interface Asked extends Values {
   risk: Risk;
   money: Money | null;
   has_findings: boolean;
+  names: Record<string, string>;
   /** The size of its values. */
   bytes: number;
   /** False if its values were too large to load. `bound` and `undeclared` are then empty. */
@@ -62,7 +63,7 @@ type Row = MoneyColumns &
 export async function loadAsked(sql: Sql, catalog: Catalog, ids: string[], maxBytes = 2 ** 30): Promise<Asked[]> {
   const rows = await sql.query<Row>(
     `select id, agent_id, requires, skill_id, gate_key, method, host, path, risk, amount, currency, minor_units, bytes,
-       json_array_length(findings) > 0 as has_findings, bytes <= $3 as is_loaded,
+       json_array_length(findings) > 0 as has_findings, bytes <= $3 as is_loaded, coalesce(names, '{}') as names,
        case when bytes <= $3 then bound end as bound, case when bytes <= $3 then undeclared end as undeclared
      from approvals, lateral (select octet_length(bound) + octet_length(undeclared) as bytes) as size
      where workspace = $1 and id = any ($2)`,

@@ -15,6 +15,8 @@ import type { TurnRow } from '../turns/turns.js';
 
 export interface Question extends Pick<Objection, 'reason' | 'why'> {
   call: Call;
+  /** What the IDs among its bound values stand for, as JSON. Null if none is known. */
+  names: string | null;
   trialPolicyIds: string[];
   screening: Screening | undefined;
 }
@@ -40,8 +42,12 @@ export async function questionsOf(
   const questions: Question[] = [];
   const counted: Call[] = [];
   // Query one call at a time, so that other agents' queries can run in between.
-  for (const [index, { unsatisfied }] of request.calls.entries()) {
-    const asked = { call: calls[index]!, screening: screenings[index] };
+  for (const [index, { unsatisfied, names }] of request.calls.entries()) {
+    const asked = {
+      call: calls[index]!,
+      screening: screenings[index],
+      names: Object.keys(names).length > 0 ? JSON.stringify(names) : null,
+    };
     if (unsatisfied) questions.push({ ...asked, ...(await causeOf(sql, turn, asked, unsatisfied.reason, counted)) });
     else counted.push(asked.call);
   }
@@ -55,7 +61,7 @@ async function causeOf(
   { call, screening }: Pick<Question, 'call' | 'screening'>,
   found: LedgerReason | null,
   counted: Call[],
-): Promise<Omit<Question, 'call' | 'screening'>> {
+): Promise<Pick<Question, 'reason' | 'why' | 'trialPolicyIds'>> {
   if (found === 'rule_flagged' || screening?.findings.length) {
     return { reason: 'rule_flagged', why: REASON_IN_WORDS.rule_flagged, trialPolicyIds: [] };
   }

@@ -99,14 +99,21 @@ function merge(sql: Sql, turn: TurnRow, questions: Question[]): Promise<Stored[]
     reason,
     trials: trialPolicyIds,
   }));
-  // Pass `why` as text[], because it can quote the agent and jsonb rejects some strings.
+  // Pass `why` and `names` as text[], because they can quote the agent and jsonb rejects some strings.
   return sql.query<Stored>(
     `update approvals set times_asked = times_asked + 1, risk = q.risk, reason = q.reason, why = q.why,
-       trial_policy_ids = q.trials, last_turn_id = $3
+       trial_policy_ids = q.trials, last_turn_id = $3, names = coalesce(approvals.names, q.names::json)
      from rows from (jsonb_to_recordset($4) as (key text, risk text, reason text, trials text[]),
-       unnest($5::text[])) as q (key, risk, reason, trials, why)
+       unnest($5::text[]), unnest($6::text[])) as q (key, risk, reason, trials, why, names)
      where (workspace, agent_id, call_key) = ($1, $2, q.key) and status = 'open' returning id, call_key`,
-    [turn.workspace, turn.agent_id, turn.id, JSON.stringify(news), questions.map(({ why }) => why)],
+    [
+      turn.workspace,
+      turn.agent_id,
+      turn.id,
+      JSON.stringify(news),
+      questions.map(({ why }) => why),
+      questions.map(({ names }) => names),
+    ],
   );
 }
 
@@ -173,6 +180,7 @@ function rowOf(turn: TurnRow, head: RaiseRequest['head'], question: Question): R
     path: withoutKnownShapes(head.path),
     bound: toJsonObject(call.shownBound),
     undeclared: toJsonObject(call.undeclared),
+    names: question.names,
     risk: call.risk,
     amount: call.amount?.toString() ?? null,
     currency: amount?.currency ?? null,

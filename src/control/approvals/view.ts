@@ -11,6 +11,10 @@ import { fieldsView, findingView, type MoneyColumns, moneyFrom, moneyView, perso
 import { APPROVAL_STATUSES, STATUS } from '../storage/approval-expiry.js';
 import { loadRouting, type Routing } from './routing.js';
 
+export const namesView = z
+  .record(z.string(), z.string())
+  .describe('What the IDs among its bound values stand for, by field, where that is known.');
+
 export const approvalView = z.object({
   id: z.string(),
   status: z.enum(APPROVAL_STATUSES),
@@ -25,6 +29,7 @@ export const approvalView = z.object({
   path: z.string(),
   bound: fieldsView,
   undeclared: fieldsView,
+  names: namesView,
   reason: z.enum(ASK_REASONS),
   why: z.string().describe("The reason in words. It may hold a policy's figures, which the agent is not told."),
   risk: z.enum(RISKS),
@@ -66,7 +71,7 @@ export const APPROVAL_COLUMNS = `
   a.id, ${STATUS} as status, a.requires, a.agent_id, a.turn_id, a.gate_key, a.skill_id, a.matches, a.method, a.host,
   a.path, a.bound, a.undeclared, a.reason, a.why, a.findings, a.risk, a.amount, a.currency, a.minor_units,
   a.trial_policy_ids[1] as would_auto_approve, a.covers, a.times_asked, a.created_at, a.expires_at, a.answered_at,
-  person(a.workspace, a.answered_by) as answered_by, a.note, a.extent,
+  person(a.workspace, a.answered_by) as answered_by, a.note, a.extent, coalesce(a.names, '{}') as names,
   case when a.extent = 'unit' then coalesce(a.up_to, a.amount) end as up_to,
   case when a.extent = 'unit' then uses_left(a.id) end as uses_left,
   case when a.status <> 'approved' then null

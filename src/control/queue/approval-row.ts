@@ -8,6 +8,7 @@ import type { Asked } from '../approvals/asked.js';
 import { labelsOf, labelsView } from '../approvals/detail.js';
 import { payeesOf } from '../approvals/payees.js';
 import { similarTo } from '../approvals/similar.js';
+import { namesView } from '../approvals/view.js';
 import { RawJson } from '../responses/json.js';
 import { fieldsView } from '../responses/views.js';
 
@@ -24,6 +25,7 @@ export const approvalRowView = z.object({
   bound: fieldsView.describe('Its deciding fields, exactly as sent.'),
   left_out: z.array(z.string()).describe(`The deciding fields that have over ${LONGEST_IN_ROW} characters.`),
   labels: labelsView,
+  names: namesView,
   amount_field: z.string().nullable().describe('Where its gate finds the amount, if it moves money.'),
   approve_alone: z
     .array(z.enum(Object.keys(ALONE_BECAUSE) as AloneReason[]))
@@ -53,6 +55,7 @@ export async function approvalRows(sql: Sql, workspace: string, all: Asked[]): P
       bound: new RawJson(toJsonObject(new Map(shown.map((field) => [field, bound.get(field)!])))),
       left_out: deciding.filter((field) => !fits(field) && (bound.has(field) || gate?.binds.includes(field))),
       labels: labelsOf(gate),
+      names: asked.names,
       amount_field: gate?.amount?.field ?? null,
       approve_alone: aloneReasons(asked, similar[index]!, all),
       has_new_payee: payees[index]!.compared.some(({ last }) => last === null),

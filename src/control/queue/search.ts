@@ -66,7 +66,7 @@ const EVENT = String.raw`replace(body::text, '\u', '/u')::json`;
 const WAITING = `(
   select 'approval' as kind, id, created_at as at, agent_id, requires, risk, amount, currency, minor_units,
     (amount || 'e-' || minor_units)::numeric as whole_units,
-    concat_ws(' ', agent_id, requires, host || path, currency, bound, undeclared) as words
+    concat_ws(' ', agent_id, requires, host || path, currency, bound, undeclared, names) as words
   from approvals where workspace = $1 and status = 'open' and expires_at > (select clock())
   union all
   select 'event', decision_id, waiting_since, null, null, null, null, null, null,

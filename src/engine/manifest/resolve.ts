@@ -41,6 +41,7 @@ export function resolveTail(
       unlisted: unlistedOf(skill) === 'allow' ? undefined : unlistedOf(skill),
       safe_methods: skill.safe_methods,
       free: skill.free,
+      graphql_names: skill.graphql_names,
       gates: gatesOf(skill).map((gate) => {
         const banded = { gate: enforcedPartOf(gate), bands: effectiveBands(gate, delegation.bands).bands };
         return { ...banded, coverage: resolveGatePolicies(banded, agentId, delegation.policies, delegation.ceiling) };

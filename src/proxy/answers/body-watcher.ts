@@ -1,23 +1,18 @@
-/** Copies the start of a response's body as it streams to the client, and has it judged afterwards. */
-import { promisify } from 'node:util';
-import { brotliDecompress, constants, unzip } from 'node:zlib';
+/** Copies the start of a response's body as it streams to the client, and has it read afterwards. */
+import { brotliDecompressSync, constants, unzipSync } from 'node:zlib';
 import { type Header, tokensOf } from '../../engine/request/head.js';
 import type { BodyVerdict } from '../../protocol/ledger.js';
-import type { BodyJudge } from './judges.js';
 
 const MAX_BYTES = 64 * 1024;
 const MAX_DECODED_BYTES = 4 * MAX_BYTES;
 
 /** The flush modes let a body that was cut short be decoded as far as it goes. */
-const inflate = (bytes: Buffer): Promise<Buffer> =>
-  promisify(unzip)(bytes, { finishFlush: constants.Z_SYNC_FLUSH, maxOutputLength: MAX_DECODED_BYTES });
-const brotli = (bytes: Buffer): Promise<Buffer> =>
-  promisify(brotliDecompress)(bytes, {
-    finishFlush: constants.BROTLI_OPERATION_FLUSH,
-    maxOutputLength: MAX_DECODED_BYTES,
-  });
+const inflate = (bytes: Buffer): Buffer =>
+  unzipSync(bytes, { finishFlush: constants.Z_SYNC_FLUSH, maxOutputLength: MAX_DECODED_BYTES });
+const brotli = (bytes: Buffer): Buffer =>
+  brotliDecompressSync(bytes, { finishFlush: constants.BROTLI_OPERATION_FLUSH, maxOutputLength: MAX_DECODED_BYTES });
 
-const DECODERS = new Map<string, (bytes: Buffer) => Promise<Buffer> | Buffer>([
+const DECODERS = new Map<string, (bytes: Buffer) => Buffer>([
   ['', (bytes) => bytes],
   ['identity', (bytes) => bytes],
   ['gzip', inflate],
@@ -25,7 +20,13 @@ const DECODERS = new Map<string, (bytes: Buffer) => Promise<Buffer> | Buffer>([
   ['br', brotli],
 ]);
 
-/** Watches one response. It never holds back or changes a byte, and keeps nothing but the verdict. */
+/** `text` may be cut short. A reader for a gated request says whether the API did what it was asked. */
+export type ResponseReader = (text: string) => BodyVerdict | undefined;
+
+/**
+ * Watches one response. It never holds back or changes a byte. The reader runs as soon as the body ends, so it has
+ * finished before the client's next request arrives.
+ */
 export class BodyWatcher {
   /** Never rejects. A body that cannot be read is `unclear`. */
   readonly verdict: Promise<BodyVerdict>;
@@ -33,10 +34,10 @@ export class BodyWatcher {
   #room = MAX_BYTES;
   #finish!: () => void;
 
-  constructor(headers: Header[], judge: BodyJudge) {
+  constructor(headers: Header[], read: ResponseReader) {
     const decode = DECODERS.get(tokensOf(headers, 'content-encoding').join());
     this.verdict = new Promise<void>((resolve) => (this.#finish = resolve))
-      .then(async () => (decode ? judge((await decode(Buffer.concat(this.#chunks.splice(0)))).toString()) : 'unclear'))
+      .then(() => (decode && read(decode(Buffer.concat(this.#chunks.splice(0))).toString())) ?? 'unclear')
       .catch(() => 'unclear');
   }
 

@@ -4,12 +4,10 @@ import type { Manifest } from '../../engine/manifest/manifest.js';
 import type { GateMatch } from '../../engine/matching/gates.js';
 import type { Entry } from '../../ledger/entry.js';
 import type { BodyVerdict } from '../../protocol/ledger.js';
+import type { ResponseReader } from './body-watcher.js';
 
 /** `text` may be cut short. `calls` is the number of gated calls in the request. */
 type Judge = (text: string, calls: number) => BodyVerdict;
-
-/** Judges the body of the response to one request. */
-export type BodyJudge = (text: string) => BodyVerdict;
 
 /** Returns the members of a JSON object, and none for any other value. */
 const membersOf = (value: unknown): Record<string, unknown> => (typeof value === 'object' ? { ...value } : {});
@@ -76,7 +74,7 @@ const BY_FORMAT: Record<BodyFormat, Judge | undefined> = {
 };
 
 /** Returns undefined for an API whose status says it all. */
-export function judgeFor({ skills }: Manifest, match: GateMatch, { calls }: Entry): BodyJudge | undefined {
+export function judgeFor({ skills }: Manifest, match: GateMatch, { calls }: Entry): ResponseReader | undefined {
   const formats = match.skills.flatMap(({ endpoints }) => endpoints.flatMap(({ endpoint }) => endpoint.formats));
   const dialect = skills.find(
     ({ id, refusal }) => refusal && calls.some(({ call }) => call.gate.skill_id === id),

@@ -83,6 +83,7 @@ async function raise(services: AuthorizeServices, turn: Turn, { entry, findings 
       bound: [...call.bound],
       shown_bound: [...call.shownBound],
       undeclared: [...call.undeclared],
+      names: services.names.of(turn, head.origin, call),
       unsatisfied,
     })),
   };

@@ -50,6 +50,12 @@ interface ToRecord {
 /** Gives the body to send. It is a function, so that a body is serialised again only for a request that is allowed. */
 export type PayloadSource = () => Promise<Payload> | Payload;
 
+export interface ReadBody {
+  /** As the agent sent it. Undefined if it was not buffered. */
+  bytes: Buffer | undefined;
+  payload: PayloadSource;
+}
+
 /** Step 2. Fails with a Refusal unless the agent may reach this host, and the address guard accepts its addresses. */
 export function checkDestination(
   { upstreams }: AuthorizeServices,
@@ -80,7 +86,7 @@ export async function readRequest(
   { exchange, turn }: PendingRequest,
   head: RequestHead,
   match: GateMatch,
-): Promise<{ calls: Call[]; payload: PayloadSource }> {
+): Promise<ReadBody & { calls: Call[] }> {
   const wanted = (beginning: Buffer): number => bytesWanted(match, beginning);
   const buffering = needsBody(match) ? bodies.buffer(exchange, turn.agent, wanted) : bodies.of(exchange);
   const bytes = buffering && (await buffering);
@@ -89,7 +95,7 @@ export async function readRequest(
   const { calls, rewritten } = await readers.calls(turn.agent, match, head, bytes);
   // Once a client has disconnected, its buffer may be reused for another request's body.
   if (bytes && exchange.isOver) throw clientLeft();
-  return { calls, payload: rewritten ?? (() => bytes) };
+  return { calls, bytes, payload: rewritten ?? (() => bytes) };
 }
 
 /** Step 5. Runs the spend rules and the policies on each call. */

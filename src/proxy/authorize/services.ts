@@ -1,4 +1,5 @@
 /** The long-lived services that the pipeline needs in order to authorize a request. */
+import type { IdNames } from '../answers/id-names.js';
 import type { ControlClient } from '../control/client.js';
 import type { TurnCache } from '../control/turn-cache.js';
 import type { CredentialStore } from '../credentials/store.js';
@@ -17,4 +18,5 @@ export interface AuthorizeServices {
   readers: BodyReaders;
   ledger: LedgerClient;
   waiting: WaitingRequests;
+  names: IdNames;
 }

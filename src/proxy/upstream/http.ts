@@ -5,8 +5,7 @@ import type { Dispatcher } from 'undici';
 import { bare } from '../../engine/network/hosts.js';
 import type { Rewritten } from '../../engine/request/body.js';
 import { endToEnd, type Header, type RequestHead } from '../../engine/request/head.js';
-import { BodyWatcher } from '../answers/body-watcher.js';
-import type { BodyJudge } from '../answers/judges.js';
+import { BodyWatcher, type ResponseReader } from '../answers/body-watcher.js';
 import type { ResponseRedactor } from '../credentials/response-redactor.js';
 import type { Exchange } from '../downstream/exchange.js';
 import { pairsOf, rawOf } from '../io/raw-headers.js';
@@ -33,7 +32,7 @@ export function forwardHttp(
   payload: Payload,
   upstream: Upstream,
   redactor: ResponseRedactor | undefined,
-  judge: BodyJudge | undefined,
+  reader: ResponseReader | undefined,
 ): Promise<SendResult> {
   const textOf = (bytes: Buffer): string => (redactor?.whole(bytes) ?? bytes).toString('latin1');
   const headersOf = (raw: Buffer[]): Header[] => pairsOf(raw.map(textOf));
@@ -69,7 +68,7 @@ export function forwardHttp(
         }
         isBodiless = head.method === 'HEAD' || status === 204 || status === 304;
         const received = headersOf(raw);
-        if (judge && status === 200) watcher = new BodyWatcher(received, judge);
+        if (reader && status === 200) watcher = new BodyWatcher(received, reader);
         exchange.relayHead({ status, phrase, headers: received }, isBodiless);
         // Resume later. A write to a pipelined response can emit `drain` from inside undici's parser, which is not
         // re-entrant.
@@ -81,16 +80,18 @@ export function forwardHttp(
       },
       onData(chunk) {
         countStreamed(chunk);
-        watcher?.add(chunk);
         const bytes = redactor?.next(chunk) ?? chunk;
+        watcher?.add(bytes);
         wrote ||= bytes.length > 0;
         return bytes.length === 0 || exchange.write(bytes);
       },
       onComplete(trailers) {
         done = true;
+        const last = redactor?.last();
+        if (last) watcher?.add(last);
         watcher?.end();
         if (trailers?.length) exchange.trailers(headersOf(trailers.map((each) => Buffer.from(each))));
-        exchange.end(redactor?.last());
+        exchange.end(last);
       },
       onError(error) {
         done = true;

@@ -1,129 +1,26 @@
 /** Lists a mutation's root fields with their arguments resolved, whatever aliases, fragments or variables wrap them. */
-import {
-  type ArgumentNode,
-  type DirectiveNode,
-  type FieldNode,
-  Kind,
-  type ObjectFieldNode,
-  OperationTypeNode,
-  type SelectionSetNode,
-  type ValueNode,
-} from 'graphql/language/index.js';
-import { quoted } from '../../refusal.js';
-import { type BodyOperation, givenTwice, malformed } from '../body.js';
-import { MAX_OPERATIONS, MAX_VALUES, pastLimit } from '../fields.js';
-import type { Json, JsonObject } from '../json-text.js';
-import { addOnce, type Budget, type Document, EXPECTED, fragmentNamed, MAX_CHARACTERS } from './graphql-document.js';
-import { jsonOperation, rejectCaseDuplicates } from './json-fields.js';
+import { OperationTypeNode } from 'graphql/language/index.js';
+import type { BodyOperation } from '../body.js';
+import type { JsonObject } from '../json-text.js';
+import { addOnce, type Budget, type Document } from './graphql-document.js';
+import { fieldsOf, resolver, type Selected } from './graphql-fields.js';
+import { jsonOperation } from './json-fields.js';
 
 /** The field that holds the mutation's name, for `when`. The other fields are its arguments. */
 export const MUTATION_FIELD = 'mutation';
 
-/**
- * These directives are ignored, so a field that they skip is still gated. Any other directive might change what the
- * field does.
- */
-const CONDITIONS = ['skip', 'include'];
-
-interface RootField {
-  field: FieldNode;
-  /** The field's own directives, and those of the fragments and the operation around it. */
-  directives: DirectiveNode[];
-}
-
 export function mutationsOf(document: Document, given: JsonObject, budget: Budget): BodyOperation[] {
   if (document.operation.operation !== OperationTypeNode.MUTATION) return [];
   const membersOf = resolver(document, given, budget);
-  return rootFieldsOf(document).map(({ field, directives }) => {
+  const roots = new Map<string, Selected>();
+  for (const root of fieldsOf(document.operation, document)) {
+    // A strict server runs two fields with the same name as one mutation, and a lax server runs both.
+    if (root.field.name.value !== '__typename') addOnce(roots, root.key, root);
+  }
+  return [...roots.values()].map(({ field, directives }) => {
     const value: JsonObject = new Map([[MUTATION_FIELD, JSON.stringify(field.name.value)]]);
     for (const [name, argument] of membersOf(field.arguments)) addOnce(value, name, argument);
     for (const each of directives) addOnce(value, `@${each.name.value}`, membersOf(each.arguments));
     return jsonOperation(value);
   });
-}
-
-function rootFieldsOf({ operation, fragments }: Document): RootField[] {
-  const fields = new Map<string, RootField>();
-  const spread = new Set<string>();
-  let visited = 0;
-
-  const collect = ({ selections }: SelectionSetNode, around: DirectiveNode[]): void => {
-    for (const selection of selections) {
-      if (++visited > MAX_OPERATIONS) throw pastLimit(MAX_OPERATIONS, 'operations');
-      const directives = [...around, ...unknownAmong(selection.directives)];
-      if (selection.kind === Kind.INLINE_FRAGMENT) {
-        collect(selection.selectionSet, directives);
-      } else if (selection.kind === Kind.FRAGMENT_SPREAD) {
-        if (spread.has(selection.name.value)) throw givenTwice(`...${selection.name.value}`);
-        spread.add(selection.name.value);
-        const fragment = fragmentNamed(selection.name.value, fragments);
-        collect(fragment.selectionSet, [...directives, ...unknownAmong(fragment.directives)]);
-      } else if (selection.name.value !== '__typename') {
-        // A strict server runs two fields with the same name as one mutation, and a lax server runs both.
-        addOnce(fields, (selection.alias ?? selection.name).value, { field: selection, directives });
-      }
-    }
-  };
-  collect(operation.selectionSet, unknownAmong(operation.directives));
-  return [...fields.values()];
-}
-
-function unknownAmong(directives: readonly DirectiveNode[] = []): DirectiveNode[] {
-  return directives.filter(({ name }) => !CONDITIONS.includes(name.value));
-}
-
-type Members = readonly (ArgumentNode | ObjectFieldNode)[];
-
-/**
- * Returns a function that turns arguments into JSON. It omits an argument whose variable has no value, as a server
- * does.
- */
-function resolver({ operation }: Document, given: JsonObject, budget: Budget): (members?: Members) => JsonObject {
-  const defaults = new Map<string, ValueNode | undefined>();
-  for (const { variable, defaultValue } of operation.variableDefinitions ?? []) {
-    addOnce(defaults, variable.name.value, defaultValue);
-  }
-  // A server that ignores case would use an extra `ID` in place of an `id` that was left out.
-  rejectCaseDuplicates(new Map([...defaults.keys(), ...given.keys()].map((name) => [name, ''])));
-
-  const charge = (text: string): void => {
-    if (--budget.values < 0) throw pastLimit(MAX_VALUES, 'values');
-    if ((budget.argumentText -= text.length) < 0)
-      throw pastLimit(MAX_CHARACTERS, 'characters in repeats of a variable');
-  };
-  const chargeAll = (value: Json): void => {
-    if (typeof value === 'string') return charge(value);
-    for (const [key, member] of value.entries()) {
-      charge(String(key));
-      chargeAll(member);
-    }
-  };
-
-  const variable = (name: string): Json | undefined => {
-    if (!defaults.has(name)) throw malformed(EXPECTED, `it does not define the variable ${quoted(name)}`);
-    const [value, fallback] = [given.get(name), defaults.get(name)];
-    if (value === undefined) return fallback && valueOf(fallback);
-    chargeAll(value);
-    return value;
-  };
-
-  const valueOf = (node: ValueNode): Json | undefined => {
-    charge('value' in node ? String(node.value) : '');
-    if (node.kind === Kind.VARIABLE) return variable(node.name.value);
-    if (node.kind === Kind.LIST) return node.values.map((item) => valueOf(item) ?? 'null');
-    if (node.kind === Kind.OBJECT) return membersOf(node.fields);
-    if (node.kind === Kind.NULL) return 'null';
-    return node.kind === Kind.STRING || node.kind === Kind.ENUM ? JSON.stringify(node.value) : String(node.value);
-  };
-
-  const membersOf = (members: Members = []): JsonObject => {
-    const values = new Map<string, Json | undefined>();
-    charge('');
-    for (const { name, value } of members) {
-      charge(name.value);
-      addOnce(values, name.value, valueOf(value));
-    }
-    return new Map([...values].filter((entry): entry is [string, Json] => entry[1] !== undefined));
-  };
-  return membersOf;
 }

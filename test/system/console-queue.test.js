@@ -237,6 +237,17 @@ await t.test('the queue', needsBrowser(), async (t) => {
     }
   });
 
+  await t.test("an unlisted write is described in words, which the agent's own keys cannot borrow", async (t) => {
+    const w = await countersign.workspace(t, { skills: { payments: { unlisted: 'ask' } } });
+    const held = await (await w.withKey()).post('/other', { 'body:bytes': 1 });
+    const page = await open(t, w, linkOf(held));
+    await shows(t, page, 'does not say what this does');
+    const text = await page.getByRole('main').innerText();
+    t.match(text, /"body:bytes" Undeclared\s+1\n/);
+    t.match(text, /The body’s size, in bytes Undeclared\s+16\n/);
+    t.notMatch(text, /body:type|ANY/);
+  });
+
   await t.test('pages come with a strict policy, and cannot be framed', async (t) => {
     const { status, headers } = await apiClient(countersign.control).call('GET', '/record', undefined, {
       accept: 'text/html',

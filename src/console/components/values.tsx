@@ -53,8 +53,16 @@ interface ValuesProps {
   names?: Record<string, string>;
 }
 
+/** What the proxy notes about a body that no gate parsed. An agent's own key of this form would be in quotes. */
+const BODY_LABELS = new Map([
+  ['body:text', 'The body, as text'],
+  ['body:type', 'The body’s content type'],
+  ['body:bytes', 'The body’s size, in bytes'],
+  ['body:binary', 'The body is not plain text'],
+]);
+
 export function labelIn(labels: Record<string, string>, field: string): string {
-  return Object.hasOwn(labels, field) ? labels[field]! : field;
+  return Object.hasOwn(labels, field) ? labels[field]! : (BODY_LABELS.get(field) ?? field);
 }
 
 const LONG = 200;
@@ -65,7 +73,7 @@ export function Values({ bound, undeclared = [], labels = {}, money = {}, names 
   const row = ([name, json]: Fields[number], isUndeclared: boolean): ReactNode => (
     <div key={`${isUndeclared} ${name}`} className={isUndeclared ? 'undeclared' : undefined}>
       <dt title={name}>
-        <Untrusted text={isUndeclared ? name : labelIn(labels, name)} />{' '}
+        <Untrusted text={labelIn(isUndeclared ? {} : labels, name)} />{' '}
         {isUndeclared && <Badge tone="warning">Undeclared</Badge>}
       </dt>
       <dd>

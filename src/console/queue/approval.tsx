@@ -133,13 +133,13 @@ function Request({ approval }: { approval: Approval }): ReactNode {
 }
 
 function Background({ approval }: { approval: Approval }): ReactNode {
-  const { agent_id, skill_id, matches, prose, times_asked, expires_at, status } = approval;
+  const { agent_id, skill_id, requires, matches, prose, times_asked, expires_at, status } = approval;
   return (
     <Card title="Background">
       <Facts
         of={{
           'Sent today (UTC)': <SpentToday agentId={agent_id} />,
-          Operation: skill_id && `${matches} in ${skill_id}`,
+          Operation: skill_id && requires !== 'unlisted' && `${matches} in ${skill_id}`,
           'What it does': prose ? <Description markdown={prose} /> : null,
           Asked: times_asked > 1 && `${times_asked} times`,
           Expires: status === 'open' && <Time at={expires_at} />,

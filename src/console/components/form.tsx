@@ -69,15 +69,20 @@ export function Form({
   const problems = error && (error.fields.length > 0 ? error.fields : [{ field: '', message: error.message }]);
   const entryFor = (problem: Problem): ReactNode => {
     const fields = [...(form.current?.querySelectorAll<HTMLElement>('[data-field]') ?? [])];
-    const field = fields.findLast(({ dataset }) => isAbout(problem, dataset.field ?? ''));
+    const about = fields.filter(({ dataset }) => isAbout(problem, dataset.field ?? ''));
+    const field = about.at(-1);
     if (!field) return problemInWords(problem);
+    // The group's name tells apart fields that have the same label, as in "Condition 2, Value".
+    const labels = about
+      .filter((each) => each.contains(field))
+      .map((each) => each.querySelector('label, legend')?.textContent);
     const focus = (event: { preventDefault(): void }): void => {
       event.preventDefault();
       field.querySelector<HTMLElement>('input, select, textarea')?.focus();
     };
     return (
       <a href={`#${id}${field.dataset.field}`} onClick={focus}>
-        {field.querySelector('label, legend')?.textContent}: {problem.message}
+        {labels.join(', ')}: {problem.message}
       </a>
     );
   };

@@ -11,6 +11,7 @@ import { Input } from '../components/fields.js';
 import { Form, textIn } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Empty } from '../components/page.js';
+import { readEach } from '../components/reading.js';
 import { Term } from '../components/term.js';
 import { toMinor, toWhole } from '../components/whole-units.js';
 import { inWords } from '../components/wording.js';
@@ -186,7 +187,10 @@ function Setting({ name, about, id, version, form, children }: SettingProps): Re
 function bandsIn(typed: FormData, { levels, minor_units, currency }: Editable): Partial<Record<Level, number>> {
   const given = levels.filter((level) => textIn(typed, `bands.${level}`).trim() !== '');
   return Object.fromEntries(
-    given.map((level) => [level, toMinor(`bands.${level}`, textIn(typed, `bands.${level}`), minor_units, currency)]),
+    readEach(given, (level) => [
+      level,
+      toMinor(`bands.${level}`, textIn(typed, `bands.${level}`), minor_units, currency),
+    ]),
   );
 }
 

@@ -1,5 +1,6 @@
 /** The policy editor's form state, and conversions between that and the API's policy terms. */
 import { invalid } from '../api/client.js';
+import { readAll, readEach } from '../components/reading.js';
 import { toMinor, toWhole } from '../components/whole-units.js';
 import { capitalised, inWords } from '../components/wording.js';
 import type { Choices, Gate, Policy, Terms } from './words.js';
@@ -209,12 +210,29 @@ export function numberIn(fieldPath: string, typed: string, money?: Field['money'
   return toMinor(fieldPath, digits, money?.minor_units ?? 0, money?.currency ?? '') * (minus ? -1 : 1);
 }
 
+function countIn(fieldPath: string, typed: string): number {
+  const count = numberIn(fieldPath, typed);
+  // The API would report a day's count of zero against an empty `per_turn` as well.
+  if (count < 1) throw invalid(fieldPath, 'must be above zero');
+  return count;
+}
+
 /** An empty cap per turn becomes the day's. */
 export function countsOf({ per_turn, per_day }: Pick<Draft, 'per_turn' | 'per_day'>): Record<string, number> {
-  const inDay = numberIn('per_day', per_day);
-  // The API would report this against the empty field as well.
-  if (inDay < 1) throw invalid('per_day', 'must be above zero');
-  return { per_day: inDay, per_turn: per_turn.trim() === '' ? inDay : numberIn('per_turn', per_turn) };
+  const { inDay, inTurn } = readAll({
+    inDay: () => countIn('per_day', per_day),
+    inTurn: () => (per_turn.trim() === '' ? undefined : countIn('per_turn', per_turn)),
+  });
+  return { per_day: inDay, per_turn: inTurn ?? inDay };
+}
+
+const filledIn = (amounts: Record<string, string>): [currency: string, text: string][] =>
+  Object.entries(amounts).filter(([, text]) => text.trim() !== '');
+
+/** The API knows one `limit`. A box takes that name only if it alone is filled in, so that no two boxes share it. */
+export function limitField({ limits }: Draft, currency: string): string {
+  const filled = filledIn(limits);
+  return filled.length === 1 && filled[0]![0] === currency ? 'limit' : `limits.${currency}`;
 }
 
 function conditionOf(
@@ -225,52 +243,65 @@ function conditionOf(
   const known = fields.find(({ name }) => name === field);
   if (saved && !known?.money) return { ...saved, if_present: ifPresent };
   const fieldPath = `conditions[${index}].value`;
-  const values = text
+  const lines = text
     .split('\n')
     .map((line) => line.trim())
-    .filter((line) => line !== '')
-    .map((line): Scalar => {
-      if (known?.isNumber) return numberIn(fieldPath, line, known.money);
-      if (isText) return line;
-      return line === 'true' || line === 'false' ? line === 'true' : numberIn(fieldPath, line);
-    });
+    .filter((line) => line !== '');
+  const values = readEach(lines, (line): Scalar => {
+    if (known?.isNumber) return numberIn(fieldPath, line, known.money);
+    if (isText) return line;
+    return line === 'true' || line === 'false' ? line === 'true' : numberIn(fieldPath, line);
+  });
   if (values.length === 0) throw invalid(fieldPath, 'needs a value');
   return { field, op, value: isList(op) ? values : values[0], if_present: ifPresent };
 }
 
-/** Converts a draft to the API's terms, or throws if a field is invalid. Pass `policy` when editing one. */
-export function termsOf(choices: Choices, draft: Draft, policy?: Policy): unknown {
-  const { selector, effect, requires, skill_id, matches, max_risk, sum_field, expires } = draft;
+function scopeOf({ selector, effect, agent_id, requires, skill_id, matches, max_risk }: Draft): object {
   if (selector === 'act' && !requires) throw invalid('requires', 'must be chosen');
   if (selector === 'operation' && !matches) throw invalid('matches', 'must be chosen');
   if (selector === 'risk' && !max_risk) throw invalid('max_risk', 'must be chosen');
   const selects = { risk: { max_risk }, act: { requires }, operation: { skill_id, requires, matches } }[selector];
-  const scope = { selector, effect, agent_id: draft.agent_id || null, ...selects };
-  if (effect === 'exclude') return scope;
+  return { selector, effect, agent_id: agent_id || null, ...selects };
+}
+
+/** Converts a draft to the API's terms, or throws with every field that is invalid. Pass `policy` when editing one. */
+export function termsOf(choices: Choices, draft: Draft, policy?: Policy): unknown {
+  const { selector, effect, max_risk, sum_field, expires } = draft;
+  if (effect === 'exclude') return scopeOf(draft);
 
   const fields = fieldsOf(selectedGates(choices, draft));
   const unitsOf = (currency: string): number =>
     choices.minor_units[currency] ??
     [policy!.limit_money, ...policy!.daily_totals_money].find((each) => each?.currency === currency)!.minor_units;
-  const totals = Object.entries(draft.totals)
-    .filter(([, text]) => text.trim() !== '')
-    .map(([currency, text]) => [currency, toMinor(`daily_totals.${currency}`, text, unitsOf(currency), currency)]);
-  const limits = Object.entries(selector === 'risk' ? {} : draft.limits)
-    .filter(([, text]) => text.trim() !== '')
-    .map(([currency, text]) => ({ currency, under: toMinor('limit.under', text, unitsOf(currency), currency) }));
-  if (limits.length > 1) throw invalid('limit.under', 'can be in one currency only; write a policy for each');
+  const typedLimits = selector === 'risk' ? [] : filledIn(draft.limits);
   const summed = fields.find(({ name }) => name === sum_field);
+  const { scope, limits, conditions, counts, totals, sum_per_day } = readAll({
+    scope: () => scopeOf(draft),
+    limits: () =>
+      readEach(typedLimits, ([currency, text]) => {
+        const field = limitField(draft, currency);
+        if (typedLimits.length > 1) throw invalid(field, 'can be in one currency only; write a policy for each');
+        return { currency, under: toMinor(field, text, unitsOf(currency), currency) };
+      }),
+    conditions: () => readEach(draft.tests, (test, index) => conditionOf(test, index, fields)),
+    counts: () => countsOf(draft),
+    totals: () =>
+      readEach(filledIn(draft.totals), ([currency, text]) => [
+        currency,
+        toMinor(`daily_totals.${currency}`, text, unitsOf(currency), currency),
+      ]),
+    sum_per_day: () =>
+      sum_field ? { field: sum_field, max: numberIn('sum_per_day.max', draft.sum_max, summed?.money) } : null,
+  });
   return {
     ...scope,
     ...(policy && { id: policy.id, version: policy.version }),
     max_risk: max_risk || null,
     limit: limits[0] ?? null,
-    conditions: draft.tests.map((test, index) => conditionOf(test, index, fields)),
+    conditions,
     except: selector === 'operation' ? [] : draft.except,
-    ...countsOf(draft),
-    sum_per_day: sum_field
-      ? { field: sum_field, max: numberIn('sum_per_day.max', draft.sum_max, summed?.money) }
-      : null,
+    ...counts,
+    sum_per_day,
     daily_totals: Object.fromEntries(totals),
     mode: draft.mode,
     expires_at:

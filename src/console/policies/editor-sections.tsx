@@ -3,7 +3,15 @@ import type { ComponentProps, ReactNode } from 'react';
 import { Group, Input, optionsWith, Select, Tick } from '../components/fields.js';
 import { Card } from '../components/page.js';
 import { Term } from '../components/term.js';
-import { type Draft, type Editing, fieldsOf, availableGates, operationTitle, selectedGates } from './draft.js';
+import {
+  type Draft,
+  type Editing,
+  fieldsOf,
+  availableGates,
+  limitField,
+  operationTitle,
+  selectedGates,
+} from './draft.js';
 import { Exceptions } from './exceptions.js';
 import { agentOptions, type Gate } from './words.js';
 
@@ -109,7 +117,7 @@ function Limits({ choices, draft, change }: Editing): ReactNode {
     .map((currency) => (
       <Input
         key={currency}
-        name={limits[currency] ? 'limit' : `limits.${currency}`}
+        name={limitField(draft, currency)}
         label={`Each one under (${currency})`}
         hint="If empty, its risk decides."
         inputMode="decimal"

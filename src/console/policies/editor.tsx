@@ -1,8 +1,9 @@
 /** The pages for writing and editing a policy in full. */
 import { type ReactNode, useState } from 'react';
 import { useNavigate, useParams, useSearchParams } from 'react-router';
-import { api, type ApiError, at } from '../api/client.js';
+import { api, at } from '../api/client.js';
 import { useAction, useGet } from '../api/hooks.js';
+import type { Problem } from '../api/problems.js';
 import { useMe } from '../api/session.js';
 import { Form } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
@@ -27,6 +28,7 @@ const FIELD_LABELS: Record<string, string> = {
   except: 'Except',
   conditions: 'Conditions',
   limit: 'Each one under',
+  limits: 'Each one under',
   per_turn: 'Requests in one run',
   per_day: 'Requests a day',
   daily_totals: 'Total a day',
@@ -60,8 +62,7 @@ export function EditPolicy(): ReactNode {
   );
 }
 
-function describeProblem({ fields: [problem], message }: ApiError): string {
-  if (!problem) return message;
+function describeProblem(problem: Problem): string {
   const [, part = '', index] = /^(\w*)(?:\[(\d+))?/.exec(problem.field)!;
   return `${index && part === 'conditions' ? `Condition ${Number(index) + 1}` : (FIELD_LABELS[part] ?? part)}: ${problem.message}.`;
 }
@@ -95,7 +96,8 @@ function Editor({ choices, policy }: { choices: Choices; policy?: Policy }): Rea
   }
 
   const isExclusion = draft.effect === 'exclude';
-  const pending = <p className="muted">{error ? `Not ready yet. ${describeProblem(error)}` : 'Working it out…'}</p>;
+  const problems = error && (error.fields.map(describeProblem).join(' ') || error.message);
+  const pending = <p className="muted">{problems ? `Not ready yet. ${problems}` : 'Working it out…'}</p>;
   return (
     <>
       <NoCeiling />

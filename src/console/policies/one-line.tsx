@@ -6,6 +6,7 @@ import { useAction } from '../api/hooks.js';
 import { Input, Select } from '../components/fields.js';
 import { Form } from '../components/form.js';
 import { Card, Empty } from '../components/page.js';
+import { readAll } from '../components/reading.js';
 import { SteadyButton } from '../components/steady-button.js';
 import { toMinor, toWhole } from '../components/whole-units.js';
 import { countsOf } from './draft.js';
@@ -20,6 +21,8 @@ interface Kind {
   requires: string;
   currency: string;
 }
+
+const PER_DAY = '20';
 
 const keyOf = ({ requires, currency }: Kind): string => `${requires} ${currency}`;
 
@@ -57,21 +60,27 @@ function LineForm({ choices, kinds }: { choices: Choices; kinds: Kind[] }): Reac
       low: offered && /^\d{1,15}$/.test(low) ? toWhole(Number(low), unitsOf(offered)) : '',
       daily_total: '',
       per_turn: '',
-      per_day: '20',
+      per_day: PER_DAY,
       mode: 'trial' as Mode,
     };
   });
   const change = (changes: Partial<typeof line>): void => setLine({ ...line, ...changes });
   const { kind, agent_id, mode } = line;
-  const requestBody = (): unknown => ({
-    requires: kind.requires,
-    currency: kind.currency,
-    agent_id: agent_id || null,
-    low: toMinor('low', line.low, unitsOf(kind), kind.currency),
-    daily_total: toMinor('daily_total', line.daily_total, unitsOf(kind), kind.currency),
-    ...countsOf(line),
-    mode,
-  });
+  const requestBody = (): unknown => {
+    const { counts, ...amounts } = readAll({
+      low: () => toMinor('low', line.low, unitsOf(kind), kind.currency),
+      daily_total: () => toMinor('daily_total', line.daily_total, unitsOf(kind), kind.currency),
+      counts: () => countsOf(line),
+    });
+    return {
+      requires: kind.requires,
+      currency: kind.currency,
+      agent_id: agent_id || null,
+      ...amounts,
+      ...counts,
+      mode,
+    };
+  };
   const preview = usePreview(`${POLICIES}/one-line/preview`, requestBody);
   const { evidence, error, isOutdated } = preview;
   const save = useAction(
@@ -95,7 +104,11 @@ function LineForm({ choices, kinds }: { choices: Choices; kinds: Kind[] }): Reac
     />
   );
   const isFilled = line.low !== '' && line.daily_total !== '';
-  const problem = error?.fields[0];
+  // A count that has been typed stays in sight, because an error may point to it.
+  const hasCounts = isFilled || line.per_day !== PER_DAY || line.per_turn !== '';
+  const problems = error?.fields.map(
+    ({ field, message }) => `${(labels as Record<string, string>)[field] ?? ''} ${message}`,
+  );
   return (
     <Form action={save} confirm={() => beforeSaving(mode, preview)} onSubmit={() => save.mutate()}>
       <div className="columns">
@@ -115,8 +128,8 @@ function LineForm({ choices, kinds }: { choices: Choices; kinds: Kind[] }): Reac
         />
         {numberInput('low', 'decimal')}
         {numberInput('daily_total', 'decimal')}
-        {isFilled && numberInput('per_day', 'numeric')}
-        {isFilled && <PerTurn value={line.per_turn} onChange={({ target }) => change({ per_turn: target.value })} />}
+        {hasCounts && numberInput('per_day', 'numeric')}
+        {hasCounts && <PerTurn value={line.per_turn} onChange={({ target }) => change({ per_turn: target.value })} />}
       </div>
       {evidence ? (
         <div className="panes policy-preview" aria-busy={isOutdated}>
@@ -130,7 +143,7 @@ function LineForm({ choices, kinds }: { choices: Choices; kinds: Kind[] }): Reac
       ) : (
         <p className="muted" role="status">
           {isFilled && error
-            ? `This cannot be tried yet: ${problem ? `${(labels as Record<string, string>)[problem.field] ?? ''} ${problem.message}` : error.message}`
+            ? `This cannot be tried yet: ${problems?.join('. ') || error.message}`
             : 'Give both amounts to see what it would have done with past requests.'}
         </p>
       )}

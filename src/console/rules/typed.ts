@@ -3,6 +3,7 @@
  * conversion would hide from the server, which checks the rest.
  */
 import { ApiError, invalid } from '../api/client.js';
+import { readAll, readEach } from '../components/reading.js';
 import { toMinor, toWhole } from '../components/whole-units.js';
 import { KINDS, type Term } from './kinds.js';
 import type { Bundle, Rule } from './views.js';
@@ -80,31 +81,34 @@ function readTerm(field: string, term: string, text: string, currency: string): 
 
 function readRule({ id, kind, name, enabled, terms }: RuleDraft, index: number): object {
   try {
-    const read = Object.entries(terms).map(([term, text]) => [
+    const read = readEach(Object.entries(terms), ([term, text]) => [
       term,
       readTerm(`rules[${index}].${term}`, term, text, terms.currency ?? ''),
     ]);
     return { id: id.trim(), kind, name: name.trim() || undefined, enabled, ...Object.fromEntries(read) };
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
-    throw invalid(error.fields[0]!.field, `${error.message} (in the rule "${id}")`);
+    const fields = error.fields.map(({ field, message }) => ({ field, message: `${message} (in the rule "${id}")` }));
+    throw new ApiError(error.status, fields[0]!.message, fields);
   }
 }
 
 function readRates(text: string): Record<string, string> {
   const rates = new Map<string, string>();
-  for (const line of text.split('\n').filter((each) => each.trim() !== '')) {
+  const lines = text.split('\n').filter((each) => each.trim() !== '');
+  readEach(lines, (line) => {
     const [, currency, rate] = /^([A-Z]{3})[\s:=,]+(\S+)$/.exec(line.trim().toUpperCase()) ?? [];
     if (!currency || !rate)
       throw invalid('usd_per_unit', `"${line}" must be a currency and its rate, such as EUR 1.08`);
     if (rates.has(currency)) throw invalid('usd_per_unit', `${currency} is there twice`);
     rates.set(currency, rate);
-  }
+  });
   return Object.fromEntries(rates);
 }
 
 export function bundleFromDraft({ version, rates, rules }: BundleDraft): object {
-  return { version: version.trim(), usd_per_unit: readRates(rates), rules: rules.map(readRule) };
+  const read = readAll({ usd_per_unit: () => readRates(rates), rules: () => readEach(rules, readRule) });
+  return { version: version.trim(), ...read };
 }
 
 /** Rethrows the API's error, with `usd_per_unit` in its messages replaced by the form's label. */

@@ -1,6 +1,7 @@
 /** Converts the gate form into a skill's approval block. Settings that the form has no control for are unchanged. */
 import { invalid } from '../../api/client.js';
 import { textIn } from '../../components/form.js';
+import { readAll, readEach } from '../../components/reading.js';
 import { toMinor } from '../../components/whole-units.js';
 import type { Approval, Operation } from './draft.js';
 
@@ -68,13 +69,21 @@ function moneyIn(form: FormData, binds: string[]): Pick<Approval, 'amount' | 'ba
   const text = (name: string): string => textIn(form, name).trim();
   const [field, currencyField] = [text('amount.field'), text('amount.currency_field')];
   if (field === '') return {};
-  if (!binds.includes(field)) throw invalid('amount.field', 'must be a field that is shown and recorded');
-  if (!/^[0-4]$/.test(text('amount.minor_units'))) throw invalid('amount.minor_units', 'must be from 0 to 4');
-
-  const minorUnits = Number(text('amount.minor_units'));
-  const [low, medium] = ['bands.low', 'bands.medium'].map((name) =>
-    text(name) === '' ? undefined : toMinor(name, text(name), minorUnits, text('amount.currency')),
-  );
+  const { units } = readAll({
+    field() {
+      if (!binds.includes(field)) throw invalid('amount.field', 'must be a field that is shown and recorded');
+    },
+    units() {
+      if (!/^[0-4]$/.test(text('amount.minor_units'))) throw invalid('amount.minor_units', 'must be from 0 to 4');
+      // The bands cannot be read without it.
+      const minorUnits = Number(text('amount.minor_units'));
+      const [low, medium] = readEach(['bands.low', 'bands.medium'], (name) =>
+        text(name) === '' ? undefined : toMinor(name, text(name), minorUnits, text('amount.currency')),
+      );
+      return { minorUnits, low, medium };
+    },
+  });
+  const { minorUnits, low, medium } = units;
   return {
     amount: {
       field,

@@ -116,6 +116,27 @@ await t.test('triage', needsBrowser(), async (t) => {
     await lists(t, page, ['£9.00', '£300.00', '£5.00']);
   });
 
+  await t.test("a group's heading says how many requests its total leaves out", async (t) => {
+    const { w, agent } = await setUp(t);
+    await charge(agent, 500);
+    await agent.post('/charges', { account: 'acct_1' });
+    await transfer(agent, { dest: 'Acme', pence: 700 });
+    const page = await open(t, w, '/queue');
+    const summaryOf = (act) => paneOf(page, `${act}, by billing`).locator('header .muted').innerText();
+    t.equal(await summaryOf('Charge'), '2 waiting · £5.00\n1 amount not counted');
+    t.equal(await summaryOf('Transfer'), '1 waiting · £7.00');
+    await checkPage(t, page, 'queue-unread-amount');
+    await page.setViewportSize({ width: 375, height: 740 });
+    const heights = await page.locator('.group > header').evaluateAll((all) => all.map((each) => each.offsetHeight));
+    t.equal(heights[0], heights[1], 'the words take no more room, so no row moves when they appear');
+
+    for (let pence = 1; pence <= 100; pence++) await charge(agent, pence);
+    await page.reload();
+    t.equal(await summaryOf('Charge'), '102 waiting · £55.50\nreadable amounts only');
+    await button(page, 'Next page').click();
+    await shows(t, page, '1+ amounts not counted');
+  });
+
   await t.test('the keyboard reads, answers and moves on, and no single key approves', async (t) => {
     const { w, agent, waiting } = await setUp(t);
     const held = [];

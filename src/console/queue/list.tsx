@@ -1,6 +1,6 @@
 /** The queue's rows, in groups of like requests, with the checkboxes that select them. */
 import type { ReactNode } from 'react';
-import { actOf, capitalised } from '../components/wording.js';
+import { actOf, capitalised, counted } from '../components/wording.js';
 import { nameOf, Row } from './row.js';
 import { type Item, KINDS, type Listing } from './words.js';
 
@@ -78,13 +78,36 @@ export function Group(props: GroupProps): ReactNode {
 }
 
 /** The count and the total are of the whole group, including its rows on other pages. */
-function headingOf({ kind, approval }: Item, { groups }: Listing): { title: string; summary: string } {
+function headingOf({ kind, approval }: Item, { groups, items }: Listing): { title: string; summary: ReactNode } {
   const key = groupKeyOf({ ...approval, kind });
   const { count = 0, money = [] } = groups.find((group) => groupKeyOf(group) === key) ?? {};
+  const listed = items.filter((item) => groupKeyOf({ ...item.approval, kind: item.kind }) === key);
+  const leftOut = money.length > 0 && leftOutOfTotal(listed, count);
+  const parts = [`${count.toLocaleString('en')} waiting`, ...money.map(({ display }) => display)];
   return {
     title: approval ? `${capitalised(actOf(approval))}, by ${approval.agent_id}` : KINDS[kind],
-    summary: [`${count.toLocaleString('en')} waiting`, ...money.map(({ display }) => display)].join(' · '),
+    summary: (
+      <>
+        {parts.join(' · ')}
+        {leftOut && (
+          <>
+            <br />
+            {leftOut}
+          </>
+        )}
+      </>
+    ),
   };
+}
+
+/**
+ * Only the rows on this page can be counted, so a group that has more elsewhere gets no exact figure. The words are few,
+ * because a heading that grew would move the rows.
+ */
+function leftOutOfTotal(listed: Item[], count: number): string | false {
+  const unread = listed.filter(({ money }) => !money).length;
+  if (listed.length < count) return unread > 0 ? `${unread}+ amounts not counted` : 'readable amounts only';
+  return unread > 0 && `${counted(unread, 'amount')} not counted`;
 }
 
 interface BoxProps {

@@ -1,6 +1,7 @@
 import t from 'tap';
-import { button, checkPage, needsBrowser, startBrowser } from '../support/browser.js';
+import { button, checkPage, needsBrowser, shows, startBrowser } from '../support/browser.js';
 import { QUICK_STORE, startCountersign } from '../support/countersign.js';
+import { answered, charges, outcomes } from '../support/outcomes.js';
 import { card, policiesOf, ready } from '../support/policy-pages.js';
 import { CHARGE } from '../support/skills.js';
 
@@ -69,5 +70,37 @@ await t.test('mistakes', needsBrowser(), async (t) => {
       [other.getByLabel('Low risk under'), 'ten', 'Low risk under (GBP): must be an amount'],
       [other.getByLabel('Medium risk under'), '1.234', 'Medium risk under (GBP): may have at most 2'],
     ]);
+  });
+
+  await t.test('a bad filter in the address is named in plain words, and can be cleared alone', async (t) => {
+    const w = await countersign.workspace(t);
+    await answered(w, 'approve', charges(100));
+    await w.policy({ limit: { currency: 'GBP', under: 500 } });
+    await outcomes(await w.withKey(), charges(200, 90_000));
+    const page = await open(t, w, '/queue');
+    await shows(t, page, '£900.00');
+    const long = '9'.repeat(201);
+    for (const [path, bad, sentences, loaded] of [
+      ['/queue?agent_id=billing', 'sort=nonsense', ['“nonsense” cannot be the order.'], '£900.00'],
+      [
+        '/queue?sort=oldest',
+        `q=${long}&risk=huge`,
+        [`“${long}” cannot be the search.`, '“huge” cannot be the risk.'],
+        '£900.00',
+      ],
+      ['/record?to=2999-01-01', 'from=yesterday', ['“yesterday” cannot be the first day.'], 'Approved requests'],
+      ['/audit-log?action=policy', 'subject_id=%00', ['“U+0000” cannot be the item.'], 'Open it'],
+      ['/approvals?', 'status=lost', ['“lost” cannot be the status.'], 'Charge of £1.00'],
+      ['/decisions?', 'verdict=maybe', ['“maybe” cannot be the verdict.'], 'No decisions yet'],
+    ]) {
+      await page.goto(`${path}&${bad}`);
+      const notice = page.getByRole('alert');
+      await shows(t, notice, 'that cannot be used');
+      t.strictSame(await notice.locator('p').allTextContents(), sentences);
+      if (sentences.length > 1) await checkPage(t, page, 'queue-bad-filters');
+      await button(notice, /^Clear (this filter|these filters)$/).click();
+      await shows(t, page, loaded);
+      t.equal(new URL(page.url()).search.slice(1), path.split('?')[1]);
+    }
   });
 });

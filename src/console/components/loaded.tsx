@@ -1,6 +1,7 @@
 /** Shows the loading, error and paging states of data from the API. */
 import type { ReactNode } from 'react';
 import type { Loading, Paged } from '../api/hooks.js';
+import { BadFilters, badFiltersIn } from './bad-filters.js';
 import { Notice } from './page.js';
 
 /** Renders the data, or says why there is none. If a refresh fails, it warns that the data may be out of date. */
@@ -12,6 +13,8 @@ export function Loaded<Data>({
   children: (data: Data) => ReactNode;
 }): ReactNode {
   const { data, error, refetch } = from;
+  const badFilters = badFiltersIn(error);
+  if (badFilters.length > 0) return <BadFilters names={badFilters} />;
   const isUnreachable = error !== null && (error.status === 0 || error.status >= 500);
   return (
     <>

@@ -1,6 +1,7 @@
 /** What stands above and below the queue's rows, or in their place: the count, the pages, and why there are none. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
+import { BadFilters, badFiltersIn } from '../components/bad-filters.js';
 import { Badge } from '../components/badge.js';
 import { Empty, Notice } from '../components/page.js';
 import { NO_FILTERS, useQueueFilters } from './filters.js';
@@ -36,10 +37,12 @@ export function Nothing({ list: { latest, error } }: { list: SteadyList }): Reac
       Show everything
     </button>
   );
+  const badFilters = badFiltersIn(error);
+  if (badFilters.length > 0) return <BadFilters names={badFilters}>Requests may be waiting.</BadFilters>;
   if (error) {
     return (
       <Notice tone="bad" role="alert" title="Requests may be waiting">
-        {error.message} {error.status === 400 ? showAll : 'This page keeps trying.'}
+        {error.message} This page keeps trying.
       </Notice>
     );
   }

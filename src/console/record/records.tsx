@@ -18,7 +18,7 @@ const FORMATS = { csv: 'CSV', jsonl: 'JSON Lines' };
 
 export function Records(): ReactNode {
   const [filters, setFilters] = useFilters(...FILTERS);
-  const isBackwards = filters.to !== '' && filters.to.slice(0, 10) < filters.from.slice(0, 10);
+  const isBackwards = Date.parse(filters.to.slice(0, 10)) < Date.parse(filters.from.slice(0, 10));
   const totals = useGet<Totals>(isBackwards ? null : withQuery('/v1/records/totals', filters));
   const recordedActs = totals.data?.total.acts.map(({ requires }) => requires) ?? [];
   return (

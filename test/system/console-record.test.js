@@ -326,6 +326,25 @@ await t.test('the record', needsBrowser(), async (t) => {
     await shows(t, page, /for the same invoice.*each of up to €15\.00/);
   });
 
+  await t.test("a record has its approval's labels, even after its gate has changed", async (t) => {
+    const gates = { charge: { ...CHARGE, show: { account: 'Customer', pence: 'Amount' } } };
+    const w = await countersign.workspace(t, { skills: { payments: { gates } } });
+    await w.policy();
+    await outcomes(await w.withKey(), [{ account: 'acct_1', pence: 1200 }]);
+    const page = await open(t, w, '/record');
+    t.equal(await rowsOf(page).locator('.brief').innerText(), 'Customer acct_1');
+    await link(page, 'Charge by billing').click();
+    const request = page.getByRole('region', { name: 'The request' });
+    await shows(t, request, '1200 = £12.00');
+    t.strictSame(await request.locator('dt').allInnerTexts(), ['Customer', 'Amount']);
+    await checkPage(t, page, 'record-labels');
+
+    countersign.files.skills[w.skillIds.payments].gates = { charge: { ...CHARGE, matches: 'POST /fees' } };
+    await countersign.reload();
+    await page.reload();
+    await shows(t, request, 'Customer');
+  });
+
   await t.test("a person's yes shows who gave it, and the request's other gates", async (t) => {
     const skills = { payments: {}, audit: { gates: { charge: { ...CHARGE, requires: 'spend' } } } };
     const w = await countersign.workspace(t, { skills });

@@ -61,14 +61,15 @@ export function RecordPage(): ReactNode {
 
 type Props = { record: Recorded };
 
-function Request({ record: { method, host, path, bound, retry_of } }: Props): ReactNode {
+function Request({ record }: Props): ReactNode {
+  const { method, host, path, bound, labels, amount_field, money, retry_of } = record;
   const { search } = useLocation();
   return (
     <Card title="The request">
       <code className="value">
         <Untrusted text={`${method} ${host}${path}`} />
       </code>
-      <Values bound={bound} />
+      <Values bound={bound} labels={labels} money={amount_field && money ? { [amount_field]: money.display } : {}} />
       {retry_of && (
         <Notice title="This is a retry">
           It repeats <Link to={`/record/${retry_of}${search}`}>the first try</Link> under the same idempotency key, and

@@ -1,9 +1,9 @@
 /** The types, tabs and wording that the record's pages share. */
+import type { labelledRecordView } from '../../control/records/labels.js';
 import type { totalsView } from '../../control/records/totals.js';
-import type { recordView } from '../../control/records/view.js';
 import type { View } from '../api/wire.js';
 
-export type Recorded = View<typeof recordView>;
+export type Recorded = View<typeof labelledRecordView>;
 export type Totals = View<typeof totalsView>;
 export type Sum = Totals['total'];
 export type ActTotal = Sum['acts'][number];

@@ -5,9 +5,10 @@ import { route, type Route } from '../http/route.js';
 import { pageView, paging } from '../responses/page.js';
 import { dailyTotals, dailyView } from './daily.js';
 import { isInOrder, OUT_OF_ORDER, recordFilters, tallyFilters, utcDay } from './filters.js';
+import { labelled, labelledRecordView } from './labels.js';
 import { search } from './search.js';
 import { totalsOf, totalsView } from './totals.js';
-import { readRecord, recordsAt, recordView } from './view.js';
+import { readRecord, recordsAt } from './view.js';
 
 export const recordRoutes: Route[] = [
   route(
@@ -16,11 +17,12 @@ export const recordRoutes: Route[] = [
       summary: 'List records: one for each gate of each request that was approved',
       needs: ['read'],
       query: strict({ ...paging, ...recordFilters }).refine(isInOrder, OUT_OF_ORDER),
-      answer: pageView(recordView),
+      answer: pageView(labelledRecordView),
     },
     async ({ context: { database }, caller: { workspace }, query }) => {
       const { value: seqs } = await search(database, workspace, query, query.cursor, query.limit + 1).next();
-      return recordsAt(database, workspace, seqs ?? [], query, query);
+      const { items, next } = await recordsAt(database, workspace, seqs ?? [], query, query);
+      return { items: await labelled(database, workspace, items), next };
     },
   ),
 
@@ -51,7 +53,10 @@ export const recordRoutes: Route[] = [
   ),
 
   route(
-    { at: 'GET /v1/records/{id}', summary: 'Read a record', needs: ['read'], answer: recordView },
-    ({ context, caller, id }) => readRecord(context.database, caller.workspace, id),
+    { at: 'GET /v1/records/{id}', summary: 'Read a record', needs: ['read'], answer: labelledRecordView },
+    async ({ context: { database }, caller: { workspace }, id }) => {
+      const [record] = await labelled(database, workspace, [await readRecord(database, workspace, id)]);
+      return record!;
+    },
   ),
 ];

@@ -200,6 +200,48 @@ await t.test('auto-approval', needsBrowser(), async (t) => {
     await page.getByRole('link', { name: 'See the policy' }).waitFor();
   });
 
+  await t.test('each page explains its terms, or does without them', async (t) => {
+    const w = await countersign.workspace(t);
+    for (let keys = 0; keys < 2; keys++) await w.withKey();
+    const policy = await w.policy({ max_risk: 'low', per_turn: 2 });
+    const propose = (terms) =>
+      w.admin.post('/v1/policy-proposals', {
+        policy: { selector: 'act', requires: 'payout', ...terms },
+        why: 'Routine',
+      });
+    const [proposal, exclusion] = [await propose({ per_turn: 1, per_day: 1 }), await propose({ effect: 'exclude' })];
+    countersign.files.skills[w.skillIds.payments].gates = { ...GATES, fee: { ...CHARGE, matches: 'POST /fees' } };
+    await countersign.reload();
+    const definitions = {
+      agents: 'A program, usually an AI',
+      exclusion: 'keeps certain requests for a person',
+      operation: 'One thing that an agent can ask',
+      risk: 'How much care a request needs',
+      skills: 'The description of one service',
+      trial: 'The policy approves nothing',
+    };
+    async function explains(page, name, text, terms) {
+      await shows(t, page, text);
+      await checkPolicyPage(t, page, `terms-${name}`);
+      for (const term of terms) {
+        await page.getByRole('button', { name: term, exact: true }).click();
+        await page.getByRole('note', { name: definitions[term] }).waitFor();
+        await page.keyboard.press('Escape');
+      }
+    }
+    for (const [name, path, text, terms] of [
+      ['overview', '/policies', '1 change to accept', ['agents', 'trial', 'exclusion', 'risk', 'operation']],
+      ['policy', `/policies/${policy.id}`, 'for each key that an agent connects with', ['trial', 'risk']],
+      ['editor', `/policies/${policy.id}/edit`, 'Most it could spend', ['operation', 'risk']],
+      ['proposal', `/proposals/${proposal.id}`, 'Confirm in trial', ['trial']],
+      ['exclusion', `/proposals/${exclusion.id}`, 'Confirm the exclusion', ['exclusion']],
+    ])
+      await explains(await open(t, w, path), name, text, terms);
+
+    const moneyless = await countersign.workspace(t, { skills: { mail: { gates: { archive: GATES.archive } } } });
+    await explains(await open(t, moneyless, '/policies'), 'no-money', 'No request has an amount', ['skills']);
+  });
+
   await t.test('someone without the authority reads why, and who can, and is offered no change', async (t) => {
     const w = await countersign.workspace(t);
     const policy = await w.policy();

@@ -161,7 +161,7 @@ await t.test('the policy editor', needsBrowser(), async (t) => {
     await batch.check();
     await page.getByLabel('Choose them by').selectOption('Risk alone');
     await page.getByLabel('Highest risk').selectOption('Medium risk or lower');
-    await shows(t, covers, /\d+ operations in all, \d+ of them with an amount of money/);
+    await shows(t, covers, /\d+ in all, \d+ of them with an amount of money/);
     t.match(await covers.getByRole('listitem').first().innerText(), 'up to £199.99 each');
     t.ok(await batch.isChecked(), 'an exception that still applies keeps its name');
     const sums = await page.getByLabel('Also limit the sum of').locator('option').allTextContents();

@@ -5,17 +5,20 @@ import { capitalised } from './wording.js';
 
 const DEFINITIONS = {
   act: 'A kind of request, such as a refund or sending an e-mail. Several operations can share one.',
+  agent: 'A program, usually an AI, that works for you and sends its requests through Countersign.',
   band: 'An amount that separates one level of risk from the next. With a low band of £50, a payment under £50 is low risk.',
   cap: 'The most that a policy may approve in a period, as a number of requests or a total. After that, a person is asked.',
   ceiling: 'The highest risk that any policy may approve. Anything riskier always goes to a person.',
   exclusion: 'A rule that keeps certain requests for a person to answer, whatever any policy says.',
   finding: 'Something that a spend rule noticed about a payment, such as an amount over a limit.',
-  floor: 'An amount from which a request always has at least a certain risk. No band or policy can change that.',
   gate: 'A rule that one kind of request, such as a refund, needs approval before it is sent.',
   lapsed:
     'The policy has stopped, because its author may no longer write policies or its agent was removed. Someone can take it over.',
+  operation:
+    'One thing that an agent can ask a service to do. Refunding a card and refunding a bank transfer could be two operations.',
   operator: 'Whoever runs Countersign and edits its configuration files.',
   policy: 'A rule, written by a person, that approves routine requests automatically, up to set limits.',
+  risk: 'How much care a request needs: low, medium or high. It depends on the kind of request and, for money, on the amount.',
   skill:
     'The description of one service that agents use: what they can ask it to do, and which of that needs approval.',
   trial: 'The policy approves nothing. It only notes what it would have approved, so that you can compare.',

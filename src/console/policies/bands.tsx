@@ -27,7 +27,7 @@ const SOURCES = {
   currency: 'Set for the whole currency.',
   operation: 'Set for this operation.',
 };
-const LAPSED = 'Set for an earlier skill of this name, so the setting counts only where it is stricter.';
+const LAPSED = 'Set for an earlier service of this name, so the setting counts only where it is stricter.';
 
 export function Bands(): ReactNode {
   return (
@@ -35,7 +35,8 @@ export function Bands(): ReactNode {
       title="Risk by amount"
       lead={
         <>
-          These <Term of="band">bands</Term> set a request's risk. An amount exactly on an edge takes the higher risk.
+          These <Term of="band">bands</Term> set the <Term of="risk" /> of each <Term of="operation" /> that moves
+          money. An amount exactly between two bands takes the higher risk.
         </>
       }
     >
@@ -124,8 +125,8 @@ function OperationBands({ operation }: { operation: Operation }): ReactNode {
       </ol>
       {floors.length > 0 && (
         <p className="muted small">
-          {operation.held_at_floor && <Badge tone="warning">Lower than was set</Badge>} This service has a{' '}
-          <Term of="floor" />: {floors.join(', and ')}, whatever the bands say.
+          {operation.held_at_floor && <Badge tone="warning">Lower than was set</Badge>} A fixed rule for this service
+          says that {floors.join(', and ')}, whatever the bands say.
         </p>
       )}
     </Setting>

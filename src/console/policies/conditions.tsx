@@ -34,7 +34,7 @@ export function Conditions({ choices, draft, change }: Editing): ReactNode {
   return (
     <Card
       title="Conditions"
-      lead="A request must meet them all. If a field is a list, such as the recipients, so must every item."
+      lead="A request must meet them all. Each tests one field, or detail, of the request. In a list, such as the recipients, every item must pass."
     >
       {tests.map((test, index) => (
         <Condition

@@ -2,7 +2,6 @@
 import type { ReactNode } from 'react';
 import { Badge } from '../components/badge.js';
 import { Untrusted } from '../components/untrusted.js';
-import { counted } from '../components/wording.js';
 import type { Policy } from './words.js';
 
 type Operation = Policy['coverage'][number];
@@ -30,7 +29,7 @@ export function Coverage({ of, isExclusion }: { of: Operation[]; isExclusion: bo
     <div className="stack">
       {covered.length > 3 && (
         <p>
-          {counted(covered.length, 'operation')} in all{moving > 0 && `, ${moving} of them with an amount of money`}.
+          {covered.length} in all{moving > 0 && `, ${moving} of them with an amount of money`}.
         </p>
       )}
       <ul className="ruled">

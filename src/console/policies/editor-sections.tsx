@@ -41,7 +41,14 @@ export function Scope({ choices, draft, change, isNew }: Editing & { isNew: bool
     />
   );
   return (
-    <Card title="Which requests">
+    <Card
+      title="Which requests"
+      lead={
+        <>
+          Choose a kind, such as refunds, or one <Term of="operation" />, or a level of <Term of="risk" />.
+        </>
+      }
+    >
       {isNew && (
         <Group name="effect" label="These requests">
           {effectChoice('include', 'May go out without a person')}

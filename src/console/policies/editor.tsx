@@ -9,6 +9,7 @@ import { Form } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Notice, Page } from '../components/page.js';
 import { SteadyButton } from '../components/steady-button.js';
+import { Term } from '../components/term.js';
 import { PermissionNotice } from './authority.js';
 import { NoCeiling } from './ceiling.js';
 import { Conditions } from './conditions.js';
@@ -88,9 +89,13 @@ function Editor({ choices, policy }: { choices: Choices; policy?: Policy }): Rea
   if (before?.status === 'revoked' || before?.effect === 'exclude') {
     return (
       <Notice tone="neutral" title="This cannot be edited">
-        {before.status === 'revoked'
-          ? 'It is revoked, which is final.'
-          : 'An exclusion stands as written until it is revoked.'}
+        {before.status === 'revoked' ? (
+          'It is revoked, which is final.'
+        ) : (
+          <>
+            An <Term of="exclusion" /> stands as written until it is revoked.
+          </>
+        )}
       </Notice>
     );
   }

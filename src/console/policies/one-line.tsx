@@ -8,6 +8,7 @@ import { Form } from '../components/form.js';
 import { Card, Empty } from '../components/page.js';
 import { readAll } from '../components/reading.js';
 import { SteadyButton } from '../components/steady-button.js';
+import { Term } from '../components/term.js';
 import { toMinor, toWhole } from '../components/whole-units.js';
 import { countsOf } from './draft.js';
 import { PerTurn } from './editor-sections.js';
@@ -37,7 +38,7 @@ export function OneLine({ choices }: { choices: Choices }): ReactNode {
         <LineForm choices={choices} kinds={kinds} />
       ) : (
         <Empty title="No request has an amount to set a limit on">
-          Say which field is the amount in one of your <Link to="/skills">skills</Link>, or{' '}
+          <Link to="/skills">Say which value is the amount</Link> in one of your <Term of="skill">skills</Term>, or{' '}
           <Link to="/policies/new">write a policy in full</Link>.
         </Empty>
       )}

@@ -8,6 +8,7 @@ import type { View } from '../api/wire.js';
 import { Badge, PolicyBadge } from '../components/badge.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Empty, Notice, Page } from '../components/page.js';
+import { Term } from '../components/term.js';
 import { Untrusted } from '../components/untrusted.js';
 import { counted } from '../components/wording.js';
 import { PermissionNotice } from './authority.js';
@@ -24,7 +25,12 @@ export function Overview(): ReactNode {
   return (
     <Page
       title="Auto-approval"
-      lead="A policy approves routine requests automatically, up to limits that you set. Each is recorded under its author's name, and everything else goes to a person."
+      lead={
+        <>
+          A policy automatically approves routine requests from your <Term of="agent">agents</Term>, up to limits that
+          you set. Each is recorded under its author's name, and everything else goes to a person.
+        </>
+      }
     >
       <Loaded from={useGet<Choices>(CHOICES)}>
         {(choices) => (
@@ -54,7 +60,15 @@ function Policies(): ReactNode {
     </Link>
   );
   return (
-    <Card title="Policies" actions={canDelegate && write}>
+    <Card
+      title="Policies"
+      lead={
+        <>
+          Those in <Term of="trial" /> are listed too, as is any <Term of="exclusion" />.
+        </>
+      }
+      actions={canDelegate && write}
+    >
       {proposals[0] && (
         <Notice title={`${counted(proposals.length, 'proposal')} waiting for a person`}>
           <Link to={`/proposals/${proposals[0].id}`}>
@@ -104,7 +118,7 @@ function Rows({ policies }: { policies: Policy[] }): ReactNode {
                 {name}
               </Link>
               <PolicyBadge policy={policy} />
-              {waiting.length > 0 && <Badge tone="warning">{counted(waiting.length, 'operation')} waiting</Badge>}
+              {waiting.length > 0 && <Badge tone="warning">{counted(waiting.length, 'change')} to accept</Badge>}
             </div>
             <p>
               <Untrusted text={summary} />

@@ -16,7 +16,7 @@ import { counted } from '../components/wording.js';
 import { PolicyActions } from './actions.js';
 import { PermissionNotice } from './authority.js';
 import { Coverage } from './coverage.js';
-import { ReadBack } from './read-back.js';
+import { ReadBack, WhatItSays } from './read-back.js';
 import { Disagreement, Replay } from './replay.js';
 import { Standing } from './standing.js';
 import { Usage } from './usage.js';
@@ -58,12 +58,12 @@ export function PolicyPage(): ReactNode {
         {(policy) => (
           <>
             <Standing policy={policy} />
-            <Card title="What it says">
+            <WhatItSays terms={policy}>
               <ReadBack of={{ ...policy, warnings: notInBanner(policy) }} />
               {policy.status === 'on' && policy.effect === 'include' && <Usage policy={policy} />}
               {policy.status === 'trial' && evidence.data && <Disagreement evidence={evidence.data} />}
               <PolicyActions policy={policy} />
-            </Card>
+            </WhatItSays>
             <Loaded from={choices}>
               {(all) => (
                 <>

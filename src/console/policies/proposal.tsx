@@ -11,11 +11,12 @@ import { Form } from '../components/form.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Notice, Page } from '../components/page.js';
 import { SteadyButton } from '../components/steady-button.js';
+import { Term } from '../components/term.js';
 import { Time } from '../components/time.js';
 import { Lines, Untrusted } from '../components/untrusted.js';
 import { PermissionNotice } from './authority.js';
 import { Coverage } from './coverage.js';
-import { OnceOn, ReadBack } from './read-back.js';
+import { OnceOn, ReadBack, WhatItSays } from './read-back.js';
 import { Replay } from './replay.js';
 import { BACK, CHOICES, type Choices } from './words.js';
 
@@ -26,7 +27,16 @@ export function ProposalPage(): ReactNode {
   const lead = loading.data && (
     <>
       From <Untrusted text={loading.data.proposed_by.name} />, <Time at={loading.data.created_at} />.{' '}
-      {loading.data.status === 'open' && 'It does nothing until a person confirms it.'}
+      {loading.data.status === 'open' &&
+        (loading.data.policy.effect === 'exclude' ? (
+          <>
+            This <Term of="exclusion" /> does nothing until a person confirms it.
+          </>
+        ) : (
+          <>
+            It does nothing until a person confirms it, and it can start in <Term of="trial" />.
+          </>
+        ))}
     </>
   );
   return (
@@ -34,13 +44,13 @@ export function ProposalPage(): ReactNode {
       <Loaded from={loading}>
         {(proposal) => (
           <>
-            <Card title="What it says">
+            <WhatItSays terms={proposal.policy}>
               {proposal.evidence && <ReadBack of={proposal.evidence} />}
               <figure className="policy-inset">
                 <figcaption className="muted small">The proposer's reason, which nothing has checked</figcaption>
                 <Lines text={proposal.why} />
               </figure>
-            </Card>
+            </WhatItSays>
             {proposal.evidence && (
               <Card title="What it covers">
                 <Coverage of={proposal.evidence.coverage} isExclusion={proposal.policy.effect === 'exclude'} />

@@ -3,11 +3,12 @@ import type { ReactNode } from 'react';
 import type { Wording } from '../components/confirm.js';
 import { Group, Tick } from '../components/fields.js';
 import { Figure } from '../components/figure.js';
-import { Notice } from '../components/page.js';
+import { Card, Notice } from '../components/page.js';
+import { Term } from '../components/term.js';
 import { Untrusted } from '../components/untrusted.js';
 import type { Preview } from './preview.js';
 import { Disagreement } from './replay.js';
-import type { Evidence, Policy } from './words.js';
+import type { Evidence, Policy, Terms } from './words.js';
 
 function Warnings({ warnings }: { warnings: string[] }): ReactNode {
   return warnings.map((warning) => (
@@ -45,6 +46,26 @@ export function ReadBack({ of }: { of: Pick<Evidence, 'summary' | 'exposure' | '
       )}
       <Warnings warnings={warnings} />
     </>
+  );
+}
+
+/** The card that reads back a saved or proposed policy. The sentence names a risk only if the policy has no limit of its own. */
+export function WhatItSays({
+  terms,
+  children,
+}: {
+  terms: Pick<Terms, 'max_risk' | 'limit'>;
+  children: ReactNode;
+}): ReactNode {
+  const lead = terms.max_risk && !terms.limit && (
+    <>
+      It goes by each request's <Term of="risk" />.
+    </>
+  );
+  return (
+    <Card title="What it says" lead={lead}>
+      {children}
+    </Card>
   );
 }
 

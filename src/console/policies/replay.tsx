@@ -68,7 +68,7 @@ export function Replay({ evidence, rows = ROWS_AT_FIRST }: { evidence: Evidence;
       </dl>
       {replay.ignores_per_turn && (
         <p className="muted small">
-          These figures leave out its cap on one run, which could hide a request that a person declined.
+          These figures leave out its cap on one run of the agent, which could hide a request that a person declined.
         </p>
       )}
       {shown > 0 && <Rows items={items.slice(0, shown)} />}

@@ -34,9 +34,18 @@ function Meaning({ policy }: { policy: Policy }): ReactNode {
   switch (standing.state) {
     case 'approving':
     case 'partly':
-      return <p>Each request that it approves is recorded under the name of {name}.</p>;
+      return (
+        <p>
+          Each request that it approves is recorded under the name of {name}. Stopping it puts it back in{' '}
+          <Term of="trial" />.
+        </p>
+      );
     case 'blocked':
-      return null;
+      return (
+        <p>
+          Stopping it puts it back in <Term of="trial" />.
+        </p>
+      );
     case 'trial':
       return (
         <p>

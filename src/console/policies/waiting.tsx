@@ -16,8 +16,8 @@ export function Waiting({ policy, choices }: { policy: Policy; choices: Choices 
   if (gates.length === 0) return null;
   return (
     <Card
-      title="Waiting operations"
-      lead="These came or changed after the policy was set. Each still asks a person until it is accepted."
+      title="Changes to accept"
+      lead="These requests became possible, or changed, after the policy was set. They still go to a person until they are accepted."
     >
       <ul className="ruled">
         {gates.map(({ gate_key, name, title, operation, risk, lowest_risk, labels, binds, free, amount }) => (
@@ -32,7 +32,7 @@ export function Waiting({ policy, choices }: { policy: Policy; choices: Choices 
                     <RiskBadge risk={risk} /> {lowest_risk !== risk && `or ${lowest_risk} for a small amount`}
                   </>
                 ),
-                Amount: amount ? `In ${amount.currency}` : 'None declared, so no total counts it',
+                Amount: amount ? `In ${amount.currency}` : 'None, so no total counts it',
                 'Can be checked': binds.map((field) => labels[field]).join(', '),
                 'Goes out unchecked': free.length > 0 && free.map((field) => labels[field]).join(', '),
               }}

@@ -46,7 +46,7 @@ function perTurnInWords({ roll_after_ms, on_a_timer, in_runs }: Turns, agentId: 
   const isCovered = (id: string): boolean => id === (agentId ?? id);
   const keys = on_a_timer.filter(isCovered).length;
   if (keys === 0 || in_runs.some(isCovered)) return IN_ONE_RUN;
-  return periodInWords(roll_after_ms) + (keys > 1 ? ' for each agent key' : '');
+  return periodInWords(roll_after_ms) + (keys > 1 ? ' (for each key that an agent connects with)' : '');
 }
 
 export async function loadPolicyContext(sql: Sql, workspace: string, loaded?: Catalog): Promise<PolicyContext> {

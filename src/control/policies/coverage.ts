@@ -47,7 +47,7 @@ function causeInWords({ catalog, nameOf }: PolicyContext, { kind, by }: Cause, w
   return {
     never_automatic: `It does not cover ${what}, which always need a person.`,
     excepted: `It makes an exception of ${what}.`,
-    deletes_ref: `It does not cover ${what}: only a policy for that one operation may delete a branch or a tag.`,
+    deletes_ref: `It does not cover ${what}: only a policy written for those requests alone may delete a branch or a tag.`,
     untestable: `It does not cover ${what}, because it cannot check all of its conditions and totals there. Once it has been on, no broader policy covers them either.`,
     other_currency: `It does not cover ${what}, which are not in its currency. Once it has been on, no broader policy covers them either.`,
     ceiling: `It does not approve ${what}: ${ceilingInWords(catalog)}.`,

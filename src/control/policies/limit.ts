@@ -23,5 +23,5 @@ export function floorFault(gate: Gate, level: Risk, figure: number): string | un
   const highest = floorAbove(level, gate.floor);
   if (!gate.amount || figure <= highest) return undefined;
   const most = sumInWords(highest, gate.amount.currency, gate.amount.minor_units);
-  return `can be at most ${most}, because the skill ${gate.skill_id} counts ${actInWords(gate.requires)} from that amount as riskier`;
+  return `can be at most ${most}, because a fixed rule for ${gate.skill_id} counts ${actInWords(gate.requires)} from that amount as riskier`;
 }

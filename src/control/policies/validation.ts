@@ -29,7 +29,7 @@ export function validateTerms(catalog: Catalog, terms: Terms, before?: Terms): v
   if (gates.length === 0 && terms.selector === 'operation') {
     throw invalid(
       'matches',
-      `the skill "${terms.skill_id}" has no such operation among its ${actInWords(terms.requires)}`,
+      `the service "${terms.skill_id}" has no such operation among its ${actInWords(terms.requires)}`,
     );
   }
 
@@ -55,7 +55,7 @@ export function validateTerms(catalog: Catalog, terms: Terms, before?: Terms): v
     // A misspelt exception would leave nothing out. One that was already there may outlive its operation.
     const isKnown = catalog.skills.flatMap(gatesOf).some((gate) => isExcepted(exception, gate));
     if (!isKnown && !before?.except?.some((each) => isDeepStrictEqual(each, exception)))
-      throw invalid(`except[${index}]`, 'no skill has such requests');
+      throw invalid(`except[${index}]`, 'no service has such requests');
   }
   if (terms.sum_per_day) requireIn('numbers', 'sum_per_day.field', terms.sum_per_day.field);
   for (const currency of Object.keys(terms.daily_totals))

@@ -47,7 +47,7 @@ function pastFloor({ catalog }: PolicyContext, terms: Terms): string[] {
   return held.length === 0
     ? []
     : [
-        `Its limit is higher than the skill allows for ${operationsInWords(catalog, held)}, so the skill's lower limit applies.`,
+        `Its limit is higher than a fixed rule allows for ${operationsInWords(catalog, held)}, so that rule's lower limit applies.`,
       ];
 }
 

@@ -137,7 +137,7 @@ await t.test('bands that cannot stand are refused, naming the field, and nothing
   const medium = { ...chargeAt('medium', 'EUR', 0), risk: 'medium', floor: { high: 100 } };
   const w = await withGates(t, { ...GATES, medium });
   for (const [body, message] of [
-    [{ ...chargesOf(w), bands: { low: 500_001 } }, /bands\.low: can be at most £5,000, because the skill/],
+    [{ ...chargesOf(w), bands: { low: 500_001 } }, /bands\.low: can be at most £5,000, because a fixed rule/],
     [{ currency: 'GBP', bands: { medium: 500_001 } }, /bands\.medium: can be at most £5,000, .* counts charges/],
     [{ currency: 'EUR', bands: { low: 10_100 } }, /bands\.low: can be at most €100,/],
     [{ currency: 'GBP', bands: { low: 5, medium: 5 } }, /bands\.medium: must be above the low band/],

@@ -211,7 +211,7 @@ await t.test(
       [{ agent_id: 'nobody' }, /agent_id/],
       [{ per_dya: 5 }, /unknown key "per_dya"; the nearest known one is "per_day"/],
       [{ matches: 'POST /charges' }, /matches: is no part of the act selector/],
-      [{ selector: 'operation', skill_id: w.skillIds.payments, matches: 'POST /charge' }, /matches: the skill/],
+      [{ selector: 'operation', skill_id: w.skillIds.payments, matches: 'POST /charge' }, /matches: the service/],
       [{ selector: 'risk', requires: undefined }, /max_risk: is required/],
       [{ effect: 'exclude' }, /per_turn: an exclusion takes only/],
     ]) {

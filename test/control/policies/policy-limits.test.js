@@ -56,7 +56,7 @@ await t.test('a limit passes no floor, ceiling or exclusion', async (t) => {
 
   countersign.files.skills[w.skillIds.payments].gates = { gate: { ...CHARGE, floor: { high: 30_000 } } };
   await countersign.reload();
-  t.match((await w.admin.post(`${POLICIES}/${policy.id}/accept`, {})).warnings, [/higher than the skill allows/]);
+  t.match((await w.admin.post(`${POLICIES}/${policy.id}/accept`, {})).warnings, [/higher than a fixed rule allows/]);
   t.strictSame(await outcomes(await w.withKey(), charges(30_000, 29_999)), ['over_max_risk', 'sent']);
 
   await w.admin.put('/v1/settings', { auto_approve_max_risk: 'none' });

@@ -64,7 +64,7 @@ await t.test('a stricter band ends no exclusion', async (t) => {
 await t.test('a policy for pushes deletes no ref through a DELETE operation', async (t) => {
   const matches = 'DELETE /refs/{ref}';
   const w = await withGates(t, { remove: { requires: 'push', matches, binds: ['ref'], risk: 'medium' } });
-  t.match((await w.policy({ requires: 'push' })).warnings, [/only a policy for that one operation/]);
+  t.match((await w.policy({ requires: 'push' })).warnings, [/written for those requests alone/]);
   const agent = await w.withKey();
   t.equal((await agent.send('DELETE', '/refs/old')).code, 'approval_required');
   await w.policy({ selector: 'operation', skill_id: w.skillIds.payments, requires: 'push', matches });

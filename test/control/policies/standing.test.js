@@ -83,7 +83,7 @@ await t.test('a preview lists every operation that a risk takes in, and an excep
   await w.edit(policy, { except: [] });
   t.equal(await charge(w, '/fees'), 'sent');
 
-  await t.rejects(w.policy({ except: [{ requires: 'chrage' }] }), /400.*except\[0\]: no skill has such requests/);
+  await t.rejects(w.policy({ except: [{ requires: 'chrage' }] }), /400.*except\[0\]: no service has such requests/);
   await t.rejects(w.policy({ except: [{ requires: 'charge', skill_id }] }), /400.*both skill_id and matches/);
   await t.rejects(w.policy({ effect: 'exclude', except: [{ requires: 'charge' }] }), /400.*except: an exclusion/);
 });

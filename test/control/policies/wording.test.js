@@ -21,7 +21,7 @@ await t.test('a policy reads as it would be said, and its cap per turn is per ho
 
   const summary = async () => (await w.admin.get(`/v1/approval-policies/${policy.id}`)).summary;
   await w.withKey('support');
-  t.match(await summary(), 'up to 10 refunds an hour for each agent key,');
+  t.match(await summary(), 'up to 10 refunds an hour (for each key that an agent connects with),');
   await w.inTurn({ agent_id: 'support' });
   t.match(await summary(), 'up to 10 refunds in one run of the agent,');
 });

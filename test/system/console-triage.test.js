@@ -130,11 +130,17 @@ await t.test('triage', needsBrowser(), async (t) => {
     const heights = await page.locator('.group > header').evaluateAll((all) => all.map((each) => each.offsetHeight));
     t.equal(heights[0], heights[1], 'the words take no more room, so no row moves when they appear');
 
+    await page.getByLabel('Select all: Charge, by billing').check();
+    await button(page, 'Decline 2…').click();
+    await shows(
+      t,
+      page.getByRole('dialog').or(page.getByRole('alertdialog')),
+      '£5.00 (charge), not counting 1 unreadable amount',
+    );
+
     for (let pence = 1; pence <= 100; pence++) await charge(agent, pence);
     await page.reload();
-    t.equal(await summaryOf('Charge'), '102 waiting · £55.50\nreadable amounts only');
-    await button(page, 'Next page').click();
-    await shows(t, page, '1+ amounts not counted');
+    t.equal(await summaryOf('Charge'), '102 waiting · £55.50\n1 amount not counted', 'though it is on the next page');
   });
 
   await t.test('the keyboard reads, answers and moves on, and no single key approves', async (t) => {

@@ -78,11 +78,11 @@ export function Group(props: GroupProps): ReactNode {
 }
 
 /** The count and the total are of the whole group, including its rows on other pages. */
-function headingOf({ kind, approval }: Item, { groups, items }: Listing): { title: string; summary: ReactNode } {
+function headingOf({ kind, approval }: Item, { groups }: Listing): { title: string; summary: ReactNode } {
   const key = groupKeyOf({ ...approval, kind });
-  const { count = 0, money = [] } = groups.find((group) => groupKeyOf(group) === key) ?? {};
-  const listed = items.filter((item) => groupKeyOf({ ...item.approval, kind: item.kind }) === key);
-  const leftOut = money.length > 0 && leftOutOfTotal(listed, count);
+  const { count = 0, money = [], without_money = 0 } = groups.find((group) => groupKeyOf(group) === key) ?? {};
+  // The words are few, because a heading that grew would move the rows.
+  const leftOut = money.length > 0 && without_money > 0 && `${counted(without_money, 'amount')} not counted`;
   const parts = [`${count.toLocaleString('en')} waiting`, ...money.map(({ display }) => display)];
   return {
     title: approval ? `${capitalised(actOf(approval))}, by ${approval.agent_id}` : KINDS[kind],
@@ -98,16 +98,6 @@ function headingOf({ kind, approval }: Item, { groups, items }: Listing): { titl
       </>
     ),
   };
-}
-
-/**
- * Only the rows on this page can be counted, so a group that has more elsewhere gets no exact figure. The words are few,
- * because a heading that grew would move the rows.
- */
-function leftOutOfTotal(listed: Item[], count: number): string | false {
-  const unread = listed.filter(({ money }) => !money).length;
-  if (listed.length < count) return unread > 0 ? `${unread}+ amounts not counted` : 'readable amounts only';
-  return unread > 0 && `${counted(unread, 'amount')} not counted`;
 }
 
 interface BoxProps {

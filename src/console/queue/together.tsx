@@ -102,7 +102,13 @@ function Together({ decision, items, onClose, onDone }: TogetherProps): ReactNod
   const totals = listing.data.totals
     .map(({ requires, money }) => `${money.display} (${actOf({ requires })})`)
     .join(', ');
-  const total = totals && <p className="amount">In total: {totals}</p>;
+  const unread = waiting.filter(({ approval }) => approval?.approve_alone.includes('no_amount')).length;
+  const total = totals && (
+    <p className="amount">
+      In total: {totals}
+      {unread > 0 && `, not counting ${counted(unread, 'unreadable amount')}`}
+    </p>
+  );
   return (
     <Confirmation
       title={`${action}?`}

@@ -46,6 +46,7 @@ export const groupView = z.object({
   waiting: z.int().describe('How many are waiting, whatever the filters.'),
   count: z.int().describe('How many of those match the filters.'),
   money: z.array(moneyView).describe('For approvals, the total in each currency of those that match.'),
+  without_money: z.int().describe('How many of those that match add nothing to `money`.'),
 });
 type Group = z.infer<typeof groupView>;
 
@@ -143,7 +144,7 @@ export async function findGroups(
   computed: Computed[],
   query: QueueQuery,
 ): Promise<Group[]> {
-  const rows = await sql.query<Omit<Group, 'money'> & MoneyColumns>(
+  const rows = await sql.query<Omit<Group, 'money' | 'without_money'> & MoneyColumns>(
     `select kind, agent_id, requires, currency, minor_units, count(*)::int as waiting,
        count(*) filter (where matches)::int as count, sum(abs(amount)) filter (where matches) as amount
      from (select kind, agent_id, requires, currency, minor_units, amount, ${MATCHES} as matches from ${WAITING} offset 0) as marked
@@ -154,11 +155,12 @@ export async function findGroups(
   for (const row of rows) {
     const { kind, agent_id, requires } = row;
     const key = `${kind} ${agent_id} ${requires}`;
-    const group = groups.get(key) ?? { kind, agent_id, requires, waiting: 0, count: 0, money: [] };
+    const group = groups.get(key) ?? { kind, agent_id, requires, waiting: 0, count: 0, money: [], without_money: 0 };
     const total = moneyFrom(row);
     group.waiting += row.waiting;
     group.count += row.count;
     if (total) group.money.push(total);
+    else group.without_money += row.count;
     groups.set(key, group);
   }
   return [...groups.values()];

@@ -4,8 +4,6 @@ import { wordsOf } from './labels.js';
 import { parametersOf, parseTemplate } from './matching/paths/template.js';
 import { BATCH_COPY, BATCH_SIZE } from './request/fields.js';
 
-export { labelOf } from './labels.js';
-
 type Described = Pick<Gate, 'matches' | 'binds' | 'show' | 'payee' | 'must_test' | 'amount' | 'facts'>;
 
 const PAYEE =

@@ -23,3 +23,8 @@ export function labelOf({ show = [] }: Pick<Gate, 'show'>, field: string): strin
   const fallback = OWN_LABELS.get(field) ?? words.charAt(0).toUpperCase() + words.slice(1);
   return show.find((each) => each.field === field)?.label ?? fallback;
 }
+
+export function labelsOf(gate: Gate | null | undefined): Record<string, string> {
+  if (!gate) return {};
+  return Object.fromEntries([...gate.binds, ...OWN_LABELS.keys()].map((field) => [field, labelOf(gate, field)]));
+}

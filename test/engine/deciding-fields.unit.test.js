@@ -1,5 +1,6 @@
 import t from 'tap';
-import { decidingFieldsOf, labelOf, payeeFieldsOf } from '#src/engine/deciding-fields.js';
+import { decidingFieldsOf, payeeFieldsOf } from '#src/engine/deciding-fields.js';
+import { labelOf } from '#src/engine/labels.js';
 
 const amount = { field: 'cents', currency: 'EUR', minor_units: 2, currency_field: 'currency' };
 const gate = (binds, rest) => ({ matches: 'POST /wallets/{wallet}/payouts', binds, ...rest });

@@ -50,6 +50,8 @@ await t.test("GitHub's own command", { ...needsProgram('gh'), ...needsBrowser() 
       await w.approve({ approvalIds: [/apr_\w+/.exec(page.url())[0]] });
       t.equal((await gh('pr merge 1 --squash')).code, 0);
       t.match(mutationsSent(), [/"pullRequestId":"PR_a1"/]);
+      await page.goto(`/record/${(await w.records())[0].id}`);
+      await shows(t, page, 'acme/shop#1');
     },
   );
 });

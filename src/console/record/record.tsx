@@ -62,14 +62,21 @@ export function RecordPage(): ReactNode {
 type Props = { record: Recorded };
 
 function Request({ record }: Props): ReactNode {
-  const { method, host, path, bound, labels, amount_field, money, retry_of } = record;
+  const { method, host, path, bound, labels, amount_field, money, retry_of, approval } = record;
+  // Under a unit grant, this request's IDs can differ from those that the person saw.
+  const names = approval?.extent === 'call' ? approval.names : {};
   const { search } = useLocation();
   return (
     <Card title="The request">
       <code className="value">
         <Untrusted text={`${method} ${host}${path}`} />
       </code>
-      <Values bound={bound} labels={labels} money={amount_field && money ? { [amount_field]: money.display } : {}} />
+      <Values
+        bound={bound}
+        labels={labels}
+        names={names}
+        money={amount_field && money ? { [amount_field]: money.display } : {}}
+      />
       {retry_of && (
         <Notice title="This is a retry">
           It repeats <Link to={`/record/${retry_of}${search}`}>the first try</Link> under the same idempotency key, and

@@ -1,22 +1,15 @@
 /** Loads one approval, with the context that a person needs in order to answer it. */
 import { z } from 'zod';
 import type { Database } from '../../db/database.js';
-import { labelOf } from '../../engine/deciding-fields.js';
-import type { Gate, Operation, When } from '../../engine/gate.js';
-import { BATCH_COPY, BATCH_SIZE } from '../../engine/request/fields.js';
+import type { Operation, When } from '../../engine/gate.js';
+import { labelsOf } from '../../engine/labels.js';
 import type { Caller } from '../auth/callers.js';
+import { labelsView } from '../responses/views.js';
 import { loadCatalog } from '../storage/catalog.js';
 import { loadAsked } from './asked.js';
 import { payeesOf, payeesView } from './payees.js';
 import { similarTo, similarView } from './similar.js';
 import { approvalView, readApproval } from './view.js';
-
-export const labelsView = z.record(z.string(), z.string()).describe("What to call each of its gate's bound fields.");
-
-export function labelsOf(gate: Gate | null | undefined): Record<string, string> {
-  if (!gate) return {};
-  return Object.fromEntries([...gate.binds, BATCH_SIZE, BATCH_COPY].map((field) => [field, labelOf(gate, field)]));
-}
 
 export const approvalDetail = approvalView.extend({
   prose: z.string().nullable().describe("The operation's own description."),

@@ -7,13 +7,17 @@ import type { Caller } from '../auth/callers.js';
 import { endingView, WITH_ENDING } from '../records/ending.js';
 import { found } from '../responses/errors.js';
 import { RawJson } from '../responses/json.js';
-import { fieldsView, findingView, type MoneyColumns, moneyFrom, moneyView, personView } from '../responses/views.js';
+import {
+  fieldsView,
+  findingView,
+  type MoneyColumns,
+  moneyFrom,
+  moneyView,
+  namesView,
+  personView,
+} from '../responses/views.js';
 import { APPROVAL_STATUSES, STATUS } from '../storage/approval-expiry.js';
 import { loadRouting, type Routing } from './routing.js';
-
-export const namesView = z
-  .record(z.string(), z.string())
-  .describe('What the IDs among its bound values stand for, by field, where that is known.');
 
 export const approvalView = z.object({
   id: z.string(),

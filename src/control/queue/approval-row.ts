@@ -2,15 +2,14 @@
 import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
 import { decidingFieldsOf } from '../../engine/deciding-fields.js';
+import { labelsOf } from '../../engine/labels.js';
 import { toJsonObject } from '../../engine/request/fields.js';
 import { ALONE_BECAUSE, type AloneReason, aloneReasons } from '../approvals/alone.js';
 import type { Asked } from '../approvals/asked.js';
-import { labelsOf, labelsView } from '../approvals/detail.js';
 import { payeesOf } from '../approvals/payees.js';
 import { similarTo } from '../approvals/similar.js';
-import { namesView } from '../approvals/view.js';
 import { RawJson } from '../responses/json.js';
-import { fieldsView } from '../responses/views.js';
+import { fieldsView, labelsView, namesView } from '../responses/views.js';
 
 /** A longer value is left out whole. Cutting it could hide the last of several recipients. */
 const LONGEST_IN_ROW = 400;

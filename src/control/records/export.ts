@@ -8,6 +8,7 @@ import { stringify } from '../responses/json.js';
 import { paging } from '../responses/page.js';
 import { CSV_HEAD, csvLine } from './csv.js';
 import { isInOrder, OUT_OF_ORDER, recordFilters, type RecordFilters } from './filters.js';
+import { labeller } from './labels.js';
 import { dayOf, lastDayBefore } from './periods.js';
 import { search } from './search.js';
 import { recordsAt, type RecordView } from './view.js';
@@ -33,11 +34,12 @@ async function* chunks(
   filters: RecordFilters,
   { head, line }: Format,
 ): AsyncGenerator<string> {
+  const label = labeller(sql, workspace);
   let start = head;
   for await (const seqs of search(sql, workspace, filters, NEWEST, BATCH)) {
     for (let cursor: string | null = NEWEST; cursor !== null;) {
       const { items, next } = await recordsAt(sql, workspace, seqs, { limit: BATCH, cursor }, filters);
-      yield start + items.map(line).join('');
+      yield start + (await label(items)).map(line).join('');
       start = '';
       cursor = next;
     }

@@ -2,16 +2,18 @@
 import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
 import { type Gate, gatesOf } from '../../engine/gate.js';
-import { labelOf } from '../../engine/labels.js';
-import { BATCH_COPY, BATCH_SIZE } from '../../engine/request/fields.js';
+import { labelsOf } from '../../engine/labels.js';
+import { labelsView } from '../responses/views.js';
 import { loadCatalog } from '../storage/catalog.js';
 import { recordView, type RecordView } from './view.js';
 
 export const labelledRecordView = recordView.extend({
-  labels: z.record(z.string(), z.string()).describe("What to call each of its gate's bound fields."),
+  labels: labelsView,
   amount_field: z.string().nullable().describe('Where its gate finds the amount, if it moves money.'),
 });
 type LabelledRecord = z.infer<typeof labelledRecordView>;
+
+const NO_LABELS = { labels: {}, amount_field: null };
 
 /** A record outlives its gate. Earlier versions of the skills are read only for a gate that has changed or gone. */
 async function gatesByKey(sql: Sql, workspace: string, keys: string[]): Promise<Map<string, Gate>> {
@@ -28,15 +30,21 @@ async function gatesByKey(sql: Sql, workspace: string, keys: string[]): Promise<
   return new Map([...current, ...earlier.map(({ key, gate }) => [key, gate] as const)]);
 }
 
-export async function labelled(sql: Sql, workspace: string, records: RecordView[]): Promise<LabelledRecord[]> {
-  // A gate on a whole host is in no skill and binds nothing, so it is not searched for.
-  const keys = records.flatMap(({ gate_key, bound }) => (bound.text === '{}' ? [] : gate_key));
-  const gates = await gatesByKey(sql, workspace, keys);
-  return records.map((record) => {
-    const gate = gates.get(record.gate_key);
-    const labels = gate
-      ? [...gate.binds, BATCH_SIZE, BATCH_COPY].map((field) => [field, labelOf(gate, field)] as const)
-      : [];
-    return { ...record, labels: Object.fromEntries(labels), amount_field: gate?.amount?.field ?? null };
-  });
+/** Returns a function that labels records. It looks each gate up once, however many batches an export has. */
+export function labeller(sql: Sql, workspace: string): (records: RecordView[]) => Promise<LabelledRecord[]> {
+  const known = new Map<string, Pick<LabelledRecord, 'labels' | 'amount_field'>>();
+  return async (records) => {
+    // A record with no values has nothing to label, and its gate may be in no skill, so that is not searched for.
+    const withValues = new Set(records.filter(({ bound }) => bound.text !== '{}'));
+    const keys = new Set([...withValues].map(({ gate_key }) => gate_key).filter((key) => !known.has(key)));
+    const gates = keys.size > 0 ? await gatesByKey(sql, workspace, [...keys]) : undefined;
+    for (const key of keys) {
+      const gate = gates?.get(key);
+      known.set(key, { labels: labelsOf(gate), amount_field: gate?.amount?.field ?? null });
+    }
+    return records.map((record) => ({
+      ...record,
+      ...(withValues.has(record) ? known.get(record.gate_key)! : NO_LABELS),
+    }));
+  };
 }

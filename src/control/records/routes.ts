@@ -5,7 +5,7 @@ import { route, type Route } from '../http/route.js';
 import { pageView, paging } from '../responses/page.js';
 import { dailyTotals, dailyView } from './daily.js';
 import { isInOrder, OUT_OF_ORDER, recordFilters, tallyFilters, utcDay } from './filters.js';
-import { labelled, labelledRecordView } from './labels.js';
+import { labelledRecordView, labeller } from './labels.js';
 import { search } from './search.js';
 import { totalsOf, totalsView } from './totals.js';
 import { readRecord, recordsAt } from './view.js';
@@ -22,7 +22,7 @@ export const recordRoutes: Route[] = [
     async ({ context: { database }, caller: { workspace }, query }) => {
       const { value: seqs } = await search(database, workspace, query, query.cursor, query.limit + 1).next();
       const { items, next } = await recordsAt(database, workspace, seqs ?? [], query, query);
-      return { items: await labelled(database, workspace, items), next };
+      return { items: await labeller(database, workspace)(items), next };
     },
   ),
 
@@ -55,7 +55,7 @@ export const recordRoutes: Route[] = [
   route(
     { at: 'GET /v1/records/{id}', summary: 'Read a record', needs: ['read'], answer: labelledRecordView },
     async ({ context: { database }, caller: { workspace }, id }) => {
-      const [record] = await labelled(database, workspace, [await readRecord(database, workspace, id)]);
+      const [record] = await labeller(database, workspace)([await readRecord(database, workspace, id)]);
       return record!;
     },
   ),

@@ -14,6 +14,7 @@ import {
   type MoneyColumns,
   moneyFrom,
   moneyView,
+  namesView,
   personView,
 } from '../responses/views.js';
 import { countable, counts } from './counting.js';
@@ -25,6 +26,7 @@ const approvedView = z.object({
   why: z.string().describe('Why a person was asked.'),
   risk: z.enum(RISKS),
   undeclared: fieldsView.describe('The values that the gate does not declare, in the request that the person saw.'),
+  names: namesView.describe('What the IDs stood for, in the request that the person saw.'),
   findings: z.array(findingView),
   note: z.string().nullable(),
   extent: z.enum(['call', 'unit', 'host']).nullable(),
@@ -84,6 +86,7 @@ const COLUMNS = `
   r.gate_key, r.rules_version, r.requires, r.method, r.host, r.path, r.bound, r.amount, r.currency, r.minor_units,
   ending.*,
   (select json_build_object('answered_at', a.answered_at, 'why', a.why, 'risk', a.risk, 'undeclared', a.undeclared,
+     'names', coalesce(a.names, '{}'),
      'findings', a.findings, 'note', a.note, 'extent', a.extent, 'covers', case when a.extent = 'unit' then a.covers end,
      'up_to', json_build_object('amount', case when a.extent = 'unit' then coalesce(a.up_to, a.amount)::text end,
        'currency', a.currency, 'minor_units', a.minor_units))

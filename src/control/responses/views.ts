@@ -33,6 +33,12 @@ export const fieldsView = z
   .custom<RawJson>()
   .meta({ type: 'object', description: 'Values by field name, exactly as sent.' });
 
+export const labelsView = z.record(z.string(), z.string()).describe("What to call each of its gate's bound fields.");
+
+export const namesView = z
+  .record(z.string(), z.string())
+  .describe('What the IDs among its bound values stand for, by field, where that is known.');
+
 export interface MoneyColumns {
   amount: string | null;
   currency: string | null;

@@ -215,7 +215,7 @@ await onEachStore(t, async (t, countersign) => {
       const jsonl = await w.admin.call('GET', '/v1/records/export?format=jsonl&via=policy');
       t.strictSame(
         linesOf(jsonl).map((line) => JSON.parse(line)),
-        (await everyPage(w, { via: 'policy' }, 500)).map(({ labels: _labels, amount_field: _field, ...rest }) => rest),
+        await everyPage(w, { via: 'policy' }, 500),
       );
       t.equal(jsonl.headers['content-disposition'], `attachment; filename="record-${w.name}.jsonl"`);
       const linked = await countersign.admin.call('GET', `/v1/records/export?format=csv&workspace=${w.name}`);

@@ -41,7 +41,8 @@ await onEachStore(t, async (t, countersign) => {
     );
     await w.approve(refusal);
     t.equal((await askToMerge(agent)).status, 200);
-    t.strictSame(await namesOn(refusal), { id: 'acme/shop#1' }, 'the name is kept');
+    t.strictSame((await w.records())[0].approval.names, { id: 'acme/shop#1' }, 'the record keeps the name');
+    t.match((await w.admin.call('GET', '/v1/records/export?format=csv')).text, 'acme/shop#1');
   });
 
   await t.test("one agent's look-up names nothing for another", async (t) => {

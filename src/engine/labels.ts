@@ -17,6 +17,11 @@ export function wordsOf(field: string): string[] {
     .filter((word) => word !== '');
 }
 
+/** Whether a field is called an ID, as `input.pullRequestId` and `team_id` are. */
+export function isIdField(field: string): boolean {
+  return wordsOf(field).at(-1) === 'id';
+}
+
 /** The skill's label for a field, or else its name in words: `transfer_data[destination]` is "Transfer data destination". */
 export function labelOf({ show = [] }: Pick<Gate, 'show'>, field: string): string {
   const words = wordsOf(field).join(' ') || field;

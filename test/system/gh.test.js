@@ -50,8 +50,12 @@ await t.test("GitHub's own command", { ...needsProgram('gh'), ...needsBrowser() 
       await w.approve({ approvalIds: [/apr_\w+/.exec(page.url())[0]] });
       t.equal((await gh('pr merge 1 --squash')).code, 0);
       t.match(mutationsSent(), [/"pullRequestId":"PR_a1"/]);
-      await page.goto(`/record/${(await w.records())[0].id}`);
-      await shows(t, page, 'acme/shop#1');
+      const [{ id }] = await w.records();
+      for (const path of ['/record', `/record/${id}`, '/approvals', '/policies/new?requires=review']) {
+        await page.goto(path);
+        await shows(t, page, path.includes('review') ? 'acme/shop#2' : 'acme/shop#1');
+        await checkPage(t, page, `named${path.replaceAll(/\W/g, '-').slice(0, 12)}`);
+      }
     },
   );
 });

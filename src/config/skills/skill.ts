@@ -12,7 +12,6 @@ import {
   unlistedOf,
 } from '../../engine/gate.js';
 import { formatsOf } from '../../engine/matching/endpoints.js';
-import { PLACEHOLDER } from '../../engine/request/formats/graphql-names.js';
 import { fault, Faults, mapAll } from '../errors.js';
 import { hostPattern, name, plainErrors, strict, word } from '../value-schemas.js';
 import type { YamlFile } from '../yaml.js';
@@ -20,6 +19,7 @@ import { template } from './approval-block.js';
 import { asWritten, declarationSchema } from './declaration.js';
 import { fieldName, when } from './field-names.js';
 import { lineOfStrayGate, type Page, readPage } from './frontmatter.js';
+import { graphqlNames } from './graphql-names.js';
 import { rejectIgnoredSkillSettings, rejectIgnoredOperationSettings } from './ignored-settings.js';
 
 const allowedOperation = strict({ matches: template, when });
@@ -31,18 +31,6 @@ const allowed = z.unknown().transform((written, context): Allowed => {
   });
   for (const { path, message } of error?.issues ?? []) context.addIssue({ code: 'custom', path, message });
   return data ?? z.NEVER;
-});
-
-const nameTemplate = z
-  .string()
-  .refine((text) => PLACEHOLDER.test(text), 'must use an argument or a field, such as $owner or {number}')
-  .refine(
-    (text) => text.split(PLACEHOLDER).every((part, index) => index % 2 === 1 || !/[${}]/.test(part)),
-    'must write an argument as $owner, and a field as {number}',
-  );
-
-const graphqlNames = z.record(z.string().regex(/^\w+(\.\w+)*$/), nameTemplate, {
-  error: 'must give a name for each path of fields, such as { repository.issue: "$owner/$name#$number" }',
 });
 
 const headSchema = z.object({

@@ -7,7 +7,7 @@ import { Figure } from '../components/figure.js';
 import { Notice } from '../components/page.js';
 import { Time } from '../components/time.js';
 import { Lines, Untrusted } from '../components/untrusted.js';
-import { Value } from '../components/values.js';
+import { NamedValue } from '../components/values.js';
 import { capitalised, inWords } from '../components/wording.js';
 import { type Evidence } from './words.js';
 
@@ -68,7 +68,7 @@ export function Replay({ evidence, rows = ROWS_AT_FIRST }: { evidence: Evidence;
       </dl>
       {replay.ignores_per_turn && (
         <p className="muted small">
-          These figures leave out its cap on one run of the agent, which could hide a request that a person declined.
+          These figures leave out its limit for one run of the agent, which could hide a request that a person declined.
         </p>
       )}
       {shown > 0 && <Rows items={items.slice(0, shown)} />}
@@ -123,7 +123,7 @@ function Row({ item }: { item: Item }): ReactNode {
               {itemsIn(json).map((each, index) => (
                 <Fragment key={index}>
                   {index > 0 && ', '}
-                  <Value json={each} />
+                  <NamedValue names={item.names} field={[name, each]} />
                 </Fragment>
               ))}
             </span>

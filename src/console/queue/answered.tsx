@@ -1,8 +1,10 @@
 /** The page that lists past approvals. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
+import type { listedApprovalView } from '../../control/approvals/view.js';
 import { withQuery } from '../api/client.js';
 import { usePaged } from '../api/hooks.js';
+import type { View } from '../api/wire.js';
 import { Select } from '../components/fields.js';
 import { useFilters } from '../components/filters.js';
 import { Loaded, More } from '../components/loaded.js';
@@ -11,8 +13,11 @@ import { Card, Empty, Page } from '../components/page.js';
 import { Table } from '../components/table.js';
 import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
+import { ValuesSummary } from '../components/values-summary.js';
 import { actOf, capitalised } from '../components/wording.js';
-import { type Approval, TABS } from './words.js';
+import { TABS } from './words.js';
+
+type Approval = View<typeof listedApprovalView>;
 
 const STATUSES = ['approved', 'declined', 'expired'];
 
@@ -42,7 +47,12 @@ export function Answered(): ReactNode {
                 rows={rows}
                 keyOf={({ id }) => id}
                 columns={{
-                  Request: (row) => <Link to={`/approvals/${row.id}`}>{capitalised(actOf(row))}</Link>,
+                  Request: (row) => (
+                    <>
+                      <Link to={`/approvals/${row.id}`}>{capitalised(actOf(row))}</Link>
+                      <ValuesSummary of={row} />
+                    </>
+                  ),
                   Agent: (row) => row.agent_id,
                   'Answered by': (row) => <Untrusted text={row.answered_by?.name ?? 'Nobody'} />,
                   ...(status === 'approved' && {

@@ -62,9 +62,7 @@ export function RecordPage(): ReactNode {
 type Props = { record: Recorded };
 
 function Request({ record }: Props): ReactNode {
-  const { method, host, path, bound, labels, amount_field, money, retry_of, approval } = record;
-  // Under a unit grant, this request's IDs can differ from those that the person saw.
-  const names = approval?.extent === 'call' ? approval.names : {};
+  const { method, host, path, bound, labels, amount_field, money, names, retry_of } = record;
   const { search } = useLocation();
   return (
     <Card title="The request">

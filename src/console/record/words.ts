@@ -1,6 +1,6 @@
 /** The types, tabs and wording that the record's pages share. */
-import type { labelledRecordView } from '../../control/records/labels.js';
 import type { totalsView } from '../../control/records/totals.js';
+import type { labelledRecordView } from '../../control/records/view.js';
 import type { View } from '../api/wire.js';
 
 export type Recorded = View<typeof labelledRecordView>;

@@ -1,5 +1,7 @@
 /** Decides whether two requests of one act and host are the same, or alike. */
 import { decidingFieldsOf } from '../../engine/deciding-fields.js';
+import { isIdField } from '../../engine/labels.js';
+import { parametersOf, parseTemplate } from '../../engine/matching/paths/template.js';
 import { toJsonObject } from '../../engine/request/fields.js';
 import type { Asked, Values } from './asked.js';
 import { comparedOf, folded, inAnyField, type Payee, payeesIn } from './payees.js';
@@ -7,14 +9,26 @@ import { comparedOf, folded, inAnyField, type Payee, payeesIn } from './payees.j
 export const LIKENESSES = ['same', 'same_amount', 'like'] as const;
 export type Likeness = (typeof LIKENESSES)[number];
 
+type Other = Values & Pick<Asked, 'money'> & { isDeclined?: boolean };
+
 function decidingOf({ gate, bound }: Asked): string[] {
   return gate ? decidingFieldsOf(gate).filter((field) => bound.has(field) && field !== gate.idempotency) : [];
 }
 
-/** What a request without a payee is about, such as the charge that it refunds: its unit, or its first deciding field. */
+/** What a request without a payee is about, such as the charge that it refunds: its unit, target or first deciding field. */
 function subjectOf(asked: Asked): Payee | undefined {
-  const fields = [asked.gate?.identified_by ?? [], decidingOf(asked)].flat().filter((field) => asked.bound.has(field));
+  // The last part of a target is usually the rarest, as a pull request's number is rarer than its owner.
+  const fields = [asked.gate?.identified_by ?? [], targetOf(asked).slice(-1), decidingOf(asked)]
+    .flat()
+    .filter((field) => asked.bound.has(field));
   return comparedOf(fields.map((field) => ({ field, json: asked.bound.get(field)! })))[0];
+}
+
+/** The deciding fields that say what a request acts on, such as a pull request: those in its path, and its IDs. */
+function targetOf(asked: Asked): string[] {
+  if (!asked.gate || asked.gate.amount) return [];
+  const inPath = parametersOf(parseTemplate(asked.gate.matches));
+  return decidingOf(asked).filter((field) => inPath.includes(field) || isIdField(field));
 }
 
 /** The values by which like requests are looked up, as a JSON object: the payees or, without any, the subject. */
@@ -34,19 +48,21 @@ export function differences(asked: Asked, other: Values): string[] {
   );
 }
 
-function isAlike(asked: Asked, other: Values): boolean {
+function isAlike(asked: Asked, other: Other): boolean {
   const payees = payeesIn(asked);
   if (payees.length > 0) {
     const theirs = new Set(payeesIn({ ...asked, bound: other.bound }).map(({ json }) => folded(json)));
     return payees.some(({ json }) => theirs.has(folded(json)));
   }
   const subject = asked.gate?.amount && subjectOf(asked);
-  const compared = subject ? [subject.field] : decidingOf(asked);
+  // After a no, an agent may ask to do the same to the same target, with some detail changed.
+  const target = other.isDeclined ? targetOf(asked) : [];
+  const compared = subject ? [subject.field] : target.length > 0 ? target : decidingOf(asked);
   return compared.length > 0 && compared.every((field) => asked.bound.get(field) === other.bound.get(field));
 }
 
 /** Undefined if they are not alike. */
-export function likenessOf(asked: Asked, other: Values & Pick<Asked, 'money'>): Likeness | undefined {
+export function likenessOf(asked: Asked, other: Other): Likeness | undefined {
   if (asked.path === other.path && differences(asked, other).length === 0) return 'same';
   if (!isAlike(asked, other)) return undefined;
   return asked.money && asked.money.display === other.money?.display ? 'same_amount' : 'like';

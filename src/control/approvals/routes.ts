@@ -5,10 +5,11 @@ import { READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
 import { idList, pageView, paging, sizedPage } from '../responses/page.js';
 import { APPROVAL_STATUSES, STATUS } from '../storage/approval-expiry.js';
+import { labeller } from '../storage/labels.js';
 import { answer, answerBody, answerTogetherBody } from './answer.js';
 import { approvalDetail, readApprovalDetail } from './detail.js';
 import { loadRouting } from './routing.js';
-import { APPROVAL_COLUMNS, type ApprovalRow, approvalView, viewOf } from './view.js';
+import { APPROVAL_COLUMNS, type ApprovalRow, approvalView, listedApprovalView, viewOf } from './view.js';
 import { withdraw } from './withdraw.js';
 
 export const approvalRoutes: Route[] = [
@@ -24,7 +25,7 @@ export const approvalRoutes: Route[] = [
         requires: z.string().optional(),
         id: idList.optional(),
       }),
-      answer: pageView(approvalView),
+      answer: pageView(listedApprovalView),
     },
     async ({ context: { database }, caller, query }) => {
       const routing = await loadRouting(database, caller.workspace);
@@ -37,7 +38,10 @@ export const approvalRoutes: Route[] = [
           and ($5::text[] is null or a.id = any ($5))`,
         values: [caller.workspace, query.status, query.agent_id, query.requires, query.id],
       };
-      return sizedPage(database, listing, query, (row: ApprovalRow) => viewOf(row, routing, caller));
+      const { items, next } = await sizedPage(database, listing, query, (row: ApprovalRow) =>
+        viewOf(row, routing, caller),
+      );
+      return { items: await labeller(database, caller.workspace)(items), next };
     },
   ),
 

@@ -104,7 +104,7 @@ export async function similarTo(sql: Sql, all: Asked[]): Promise<Similar[][]> {
 function compared(asked: Asked, row: Row): Similar[] {
   const { result, at, agent_id, record_id, approval_id, answered_by, note, path } = row;
   const other = { path, money: moneyFrom(row), bound: fieldsIn(row.bound), undeclared: fieldsIn(row.undeclared) };
-  const likeness = likenessOf(asked, other);
+  const likeness = likenessOf(asked, { ...other, isDeclined: result === 'declined' });
   // Several requests that wait for one payee are ordinary, unless they could do one thing twice.
   if (!likeness || (likeness === 'like' && result === 'open')) return [];
   const differs = differences(asked, other);

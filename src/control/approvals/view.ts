@@ -17,6 +17,7 @@ import {
   personView,
 } from '../responses/views.js';
 import { APPROVAL_STATUSES, STATUS } from '../storage/approval-expiry.js';
+import { labelledView } from '../storage/labels.js';
 import { loadRouting, type Routing } from './routing.js';
 
 export const approvalView = z.object({
@@ -62,6 +63,8 @@ export const approvalView = z.object({
   record: endingView.extend({ id: z.string() }).nullable().describe('The newest request that used its grant.'),
 });
 export type Approval = z.infer<typeof approvalView>;
+
+export const listedApprovalView = approvalView.extend(labelledView.shape);
 
 export type ApprovalRow = MoneyColumns &
   Omit<Approval, 'bound' | 'undeclared' | 'money' | 'up_to' | 'asked_role_ids' | 'can_answer' | 'can_withdraw'> & {

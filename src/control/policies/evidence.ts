@@ -8,7 +8,7 @@ import { fieldInWords } from '../../engine/policies/words.js';
 import { ASK_REASONS } from '../../engine/refusal.js';
 import { type JsonObject, parseOwnJson, textOf } from '../../engine/request/json-text.js';
 import { RawJson } from '../responses/json.js';
-import { fieldsView, type MoneyColumns, moneyFrom, moneyView } from '../responses/views.js';
+import { fieldsView, type MoneyColumns, moneyFrom, moneyView, namesView } from '../responses/views.js';
 import { APPROVAL_STATUSES, STATUS } from '../storage/approval-expiry.js';
 import type { Catalog } from '../storage/catalog.js';
 import { coveredGates, gateReference, referTo, selectedGates } from '../storage/gates.js';
@@ -31,6 +31,7 @@ const replayedView = z.object({
   method: z.string(),
   path: z.string(),
   bound: fieldsView,
+  names: namesView,
   labels: z.record(z.string(), z.string()).describe('A label for each bound field, except the one that `money` shows.'),
   money: moneyView.nullable(),
   status: z.enum(APPROVAL_STATUSES),
@@ -76,7 +77,7 @@ interface PastRow
   extends
     Operation,
     MoneyColumns,
-    Pick<Replayed, 'approval_id' | 'at' | 'agent_id' | 'method' | 'path' | 'status' | 'note'> {
+    Pick<Replayed, 'approval_id' | 'at' | 'agent_id' | 'method' | 'path' | 'status' | 'note' | 'names'> {
   bound: string;
   undeclared: string;
   gate_key: string;
@@ -106,7 +107,7 @@ export async function gatherEvidence(sql: Sql, catalog: Catalog, id: string | nu
   );
   const past = await sql.query<PastRow>(
     `select id as approval_id, created_at as at, agent_id, gate_key, skill_id, requires, matches, method, path, bound, undeclared,
-       amount, currency, minor_units, ${STATUS} as status, note, flags <> '{}' as flagged
+       amount, currency, minor_units, ${STATUS} as status, note, flags <> '{}' as flagged, coalesce(names, '{}') as names
      from ${OF_ITS_GATES} order by seq desc limit ${terms.effect === 'include' ? REPLAYED : 0}`,
     values,
   );
@@ -181,7 +182,7 @@ function replayed(catalog: Catalog, id: string | null, terms: Terms, gates: Band
   const objections = replay(id ?? 'unsaved', terms, catalog, calls);
   return rows
     .map((row, index) => {
-      const { approval_id, at, agent_id, requires, method, path, status, note } = row;
+      const { approval_id, at, agent_id, requires, method, path, names, status, note } = row;
       const { reason = null, why = null } = objections[index] ?? {};
       const { gate, values } = calls[index]!;
       const labelled = [...values.keys()].filter((field) => row.amount === null || field !== gate.amount?.field);
@@ -193,6 +194,7 @@ function replayed(catalog: Catalog, id: string | null, terms: Terms, gates: Band
         method,
         path,
         bound: new RawJson(row.bound),
+        names,
         labels: Object.fromEntries(labelled.map((field) => [field, fieldInWords([gate], field)])),
         money: moneyFrom(row),
       };

@@ -83,7 +83,7 @@ const COLUMNS: Record<string, Cell> = {
   extent: (r) => r.approval?.extent,
   covers: (r) => text(r.approval?.covers),
   up_to: (r) => r.approval?.up_to && wholeUnits(r.approval.up_to),
-  names: (r) => text(r.approval ? JSON.stringify(r.approval.names) : undefined),
+  names: (r) => text(JSON.stringify(r.names)),
 };
 
 /** Without the byte order mark, Excel does not read the file as UTF-8. */

@@ -3,12 +3,12 @@ import { z } from 'zod';
 import { strict } from '../../config/value-schemas.js';
 import { route, type Route } from '../http/route.js';
 import { pageView, paging } from '../responses/page.js';
+import { labeller } from '../storage/labels.js';
 import { dailyTotals, dailyView } from './daily.js';
 import { isInOrder, OUT_OF_ORDER, recordFilters, tallyFilters, utcDay } from './filters.js';
-import { labelledRecordView, labeller } from './labels.js';
 import { search } from './search.js';
 import { totalsOf, totalsView } from './totals.js';
-import { readRecord, recordsAt } from './view.js';
+import { labelledRecordView, readRecord, recordsAt } from './view.js';
 
 export const recordRoutes: Route[] = [
   route(

@@ -17,6 +17,7 @@ import {
   namesView,
   personView,
 } from '../responses/views.js';
+import { labelledView } from '../storage/labels.js';
 import { countable, counts } from './counting.js';
 import { endingView, WITH_ENDING } from './ending.js';
 import { gateFilter, type RecordFilters } from './filters.js';
@@ -26,7 +27,6 @@ const approvedView = z.object({
   why: z.string().describe('Why a person was asked.'),
   risk: z.enum(RISKS),
   undeclared: fieldsView.describe('The values that the gate does not declare, in the request that the person saw.'),
-  names: namesView.describe('What the IDs stood for, in the request that the person saw.'),
   findings: z.array(findingView),
   note: z.string().nullable(),
   extent: z.enum(['call', 'unit', 'host']).nullable(),
@@ -56,6 +56,7 @@ export const recordView = z.object({
   host: z.string(),
   path: z.string(),
   bound: fieldsView,
+  names: namesView,
   money: moneyView.nullable().describe('What the request was for, whatever became of it.'),
   counted: moneyView
     .nullable()
@@ -68,15 +69,20 @@ export const recordView = z.object({
 });
 export type RecordView = z.infer<typeof recordView>;
 
+export const labelledRecordView = recordView.extend(labelledView.shape);
+
 interface ApprovedRow extends Omit<Approved, 'answered_at' | 'undeclared' | 'up_to'> {
   answered_at: string | null;
   undeclared: string;
   up_to: MoneyColumns;
 }
 
-interface RecordRow extends Omit<RecordView, 'bound' | 'money' | 'counted' | 'approval' | 'dispute'>, MoneyColumns {
+interface RecordRow
+  extends Omit<RecordView, 'bound' | 'names' | 'money' | 'counted' | 'approval' | 'dispute'>, MoneyColumns {
   bound: string;
   approval: ApprovedRow | null;
+  /** The approval's values, if any of them has a name. */
+  named: { names: RecordView['names']; bound: string } | null;
   dispute: { at: string; by: Actor; reason: string } | null;
 }
 
@@ -86,11 +92,11 @@ const COLUMNS = `
   r.gate_key, r.rules_version, r.requires, r.method, r.host, r.path, r.bound, r.amount, r.currency, r.minor_units,
   ending.*,
   (select json_build_object('answered_at', a.answered_at, 'why', a.why, 'risk', a.risk, 'undeclared', a.undeclared,
-     'names', coalesce(a.names, '{}'),
      'findings', a.findings, 'note', a.note, 'extent', a.extent, 'covers', case when a.extent = 'unit' then a.covers end,
      'up_to', json_build_object('amount', case when a.extent = 'unit' then coalesce(a.up_to, a.amount)::text end,
        'currency', a.currency, 'minor_units', a.minor_units))
    from approvals a where a.id = r.approval_id) as approval,
+  (select json_build_object('names', names, 'bound', bound) from approvals where id = r.approval_id and names is not null) as named,
   (select jsonb_build_object('at', d.at, 'by', d.actor, 'reason', d.reason) from disputes d where d.record_id = r.id) as dispute`;
 
 const BYTES = `octet_length(r.bound)
@@ -105,12 +111,20 @@ function approvedFrom({ answered_at, undeclared, up_to, ...rest }: ApprovedRow):
   };
 }
 
+/** Under a unit grant, a request's IDs can differ from those that the approval named. */
+function namesIn({ bound, named }: RecordRow): RecordView['names'] {
+  if (!named) return {};
+  const [sent, approved] = [bound, named.bound].map((json) => JSON.parse(json) as Record<string, unknown>);
+  return Object.fromEntries(Object.entries(named.names).filter(([field]) => sent![field] === approved![field]));
+}
+
 function viewOf(row: RecordRow, countedIds: Set<string>): RecordView {
-  const { amount: _amount, currency: _currency, minor_units: _units, ...rest } = row;
+  const { amount: _amount, currency: _currency, minor_units: _units, named: _named, ...rest } = row;
   const asked = moneyFrom(row);
   return {
     ...rest,
     bound: new RawJson(row.bound),
+    names: namesIn(row),
     money: asked,
     counted: asked && countedIds.has(row.id) ? money(magnitude(asked.amount), asked.currency, asked.minor_units) : null,
     approval: row.approval && approvedFrom(row.approval),

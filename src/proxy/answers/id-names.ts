@@ -4,6 +4,7 @@
  */
 import { LRUCache } from 'lru-cache';
 import type { Call } from '../../engine/calls/call.js';
+import { isIdField } from '../../engine/labels.js';
 import type { GateMatch } from '../../engine/matching/gates.js';
 import { type Origin, urlOf } from '../../engine/network/hosts.js';
 import { stringOf } from '../../engine/request/fields.js';
@@ -42,11 +43,11 @@ export class IdNames {
     };
   }
 
-  /** The name of each bound field's value, for those that have one. */
+  /** The names of a call's IDs, by field. Other text, such as a branch's name, could merely be spelt like an ID. */
   of({ agent }: Turn, origin: Origin, { gate, shownBound }: Call): Record<string, string> {
     const names = this.#byAgent.get(agent);
     const named = [...shownBound].flatMap(([field, json]): [string, string][] => {
-      const id = stringOf(json);
+      const id = isIdField(field) && stringOf(json);
       const name = id && names?.get(keyOf(gate.skill_id, origin, id));
       return name ? [[field, withoutKnownShapes(name)]] : [];
     });

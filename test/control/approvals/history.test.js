@@ -69,6 +69,26 @@ await onEachStore(t, async (t, countersign) => {
     t.strictSame([await similarTo(archive('m1')), await similarTo(archive('m2'))], [['same sent'], []]);
   });
 
+  await t.test('a decline follows what a request acts on, whether that is in its path or is an ID', async (t) => {
+    const gates = {
+      rest: { requires: 'merge', matches: 'POST /{repo}/{number}/merge', binds: ['repo', 'number', 'method'] },
+      rpc: { requires: 'close', matches: 'POST /close', binds: ['reason', 'issueId'] },
+    };
+    const w = await countersign.workspace(t, { skills: { code: { gates } } });
+    const agent = await w.withKey();
+    const notesOn = async (path, body) =>
+      (await w.approvalOf(await agent.post(path, body))).similar.map(({ note }) => note);
+    for (const number of [1, 2, 3]) {
+      await w.decline(await agent.post(`/shop/${number}/merge`, { method: 'squash' }), { note: `Not ${number}` });
+    }
+    await w.decline(await agent.post('/close', { reason: 'done', issueId: 'I_1' }), { note: 'Still open' });
+
+    t.strictSame(await notesOn('/shop/1/merge', { method: 'rebase' }), ['Not 1']);
+    t.strictSame(await notesOn('/docs/1/merge', { method: 'squash' }), []);
+    t.strictSame(await notesOn('/close', { reason: 'stale', issueId: 'I_1' }), ['Still open']);
+    t.strictSame(await notesOn('/close', { reason: 'done', issueId: 'I_2' }), []);
+  });
+
   await t.test('a payment without a payee is like another about the same thing, whatever else differs', async (t) => {
     const { w, agent, similarTo } = await setUp(t);
     const payout = (invoice, wallet = 'w1') => agent.post(`/wallets/${wallet}/payouts`, { invoice, cents: 5 });

@@ -7,17 +7,22 @@ const merge = {
   matches: 'POST /graphql',
   body: 'graphql',
   when: { mutation: 'mergePullRequest' },
-  binds: ['id'],
+  binds: ['id', 'branch', 'batch'],
+  covers: 'batch',
+  identified_by: 'batch',
 };
-const github = { gates: { merge }, graphql_names: { 'repository.pullRequest': '$owner/$name#$number' } };
+const github = {
+  gates: { merge },
+  graphql_names: { 'repository.pullRequest': '{repository.owner}/{repository.name}#{pullRequest.number}' },
+};
 
 const lookUp = (agent, owner = 'acme') =>
   agent.post('/graphql', {
     query: 'query ($o: String!) { repository(owner: $o, name: "shop") { pullRequest(number: 1) { id } } }',
     variables: { o: owner },
   });
-const askToMerge = (agent, id = 'PR_a1') =>
-  agent.post('/graphql', { query: `mutation { mergePullRequest(id: "${id}") { clientMutationId } }` });
+const askToMerge = (agent, id = 'PR_a1', more = '') =>
+  agent.post('/graphql', { query: `mutation { mergePullRequest(id: "${id}" ${more}) { clientMutationId } }` });
 
 await onEachStore(t, async (t, countersign) => {
   async function setUp(t, more) {
@@ -41,9 +46,28 @@ await onEachStore(t, async (t, countersign) => {
     );
     await w.approve(refusal);
     t.equal((await askToMerge(agent)).status, 200);
-    t.strictSame((await w.records())[0].approval.names, { id: 'acme/shop#1' }, 'the record keeps the name');
+    t.strictSame((await w.records())[0].names, { id: 'acme/shop#1' }, 'the record keeps the name');
     t.match((await w.admin.call('GET', '/v1/records/export?format=csv')).text, 'acme/shop#1');
   });
+
+  await t.test(
+    'a name stays with its ID: other text does not get it, nor a later request under a unit grant',
+    async (t) => {
+      const { w, agent, namesOn } = await setUp(t);
+      await lookUp(agent);
+      t.strictSame(await namesOn(await askToMerge(agent, 'PR_a2', 'branch: "PR_a1"')), {});
+
+      await w.approve(await askToMerge(agent, 'PR_a1', 'batch: "b"'), { extent: 'unit' });
+      for (const id of ['PR_a1', 'PR_a2']) await askToMerge(agent, id, 'batch: "b"');
+      t.strictSame(
+        (await w.records()).map(({ bound, names }) => [bound.id, names]),
+        [
+          ['PR_a2', {}],
+          ['PR_a1', { id: 'acme/shop#1' }],
+        ],
+      );
+    },
+  );
 
   await t.test("one agent's look-up names nothing for another", async (t) => {
     const { w, agent, namesOn } = await setUp(t, { agents: { support: {} } });

@@ -6,12 +6,12 @@ import type { FieldNode, OperationDefinitionNode } from 'graphql/language/index.
 import type { GraphqlNames } from '../../gate.js';
 import { Refusal } from '../../refusal.js';
 import { stringOf } from '../fields.js';
-import { type Json, type JsonObject, parseJson } from '../json-text.js';
+import { type Json, parseJson } from '../json-text.js';
 import { type Document, newBudget, parseDocument } from './graphql-document.js';
 import { fieldsOf, resolver, type Resolver, type Selected } from './graphql-fields.js';
 
-/** `$owner` is an argument on the way to an object, and `{number}` is a field of that object. */
-export const PLACEHOLDER = /(\$\w+|\{\w+\})/;
+/** `{repository.owner}` is an argument of a field on the way to an object, and `{number}` is a field of that object. */
+export const PLACEHOLDER = /\{(\w+(?:\.\w+)?)\}/;
 
 /** A longer ID or name is left out whole, because a part of a name could mislead. */
 const LONGEST = 200;
@@ -50,15 +50,13 @@ function readerAt(
   argumentsOf: Resolver,
 ): ((response: unknown) => Named[]) | undefined {
   const keys = ['data'];
-  const given: JsonObject = new Map();
+  const given = new Map<string, Json>();
   let parent: OperationDefinitionNode | FieldNode = document.operation;
   for (const name of path) {
     const [only, rival] = sharingKeyWith(name, fieldsOf(parent, document));
     if (!only || rival || only.directives.length > 0) return undefined;
     keys.push(only.key);
-    // The outermost argument wins, so that the agent cannot replace one by adding an optional one further in.
-    for (const [argument, value] of argumentsOf(only.field.arguments))
-      if (!given.has(argument)) given.set(argument, value);
+    for (const [argument, value] of argumentsOf(only.field.arguments)) given.set(`${name}.${argument}`, value);
     parent = only.field;
   }
 
@@ -66,7 +64,7 @@ function readerAt(
   const idOf = fieldGetter('id', fields);
   const parts = template.split(PLACEHOLDER).map((part, index): Getter => {
     if (index % 2 === 0) return () => part;
-    return part.startsWith('$') ? constant(given.get(part.slice(1))) : fieldGetter(part.slice(1, -1), fields);
+    return part.includes('.') ? constant(given.get(part)) : fieldGetter(part, fields);
   });
   return (response) =>
     keys

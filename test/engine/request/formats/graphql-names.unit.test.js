@@ -19,6 +19,7 @@ await t.test('an ID is named through aliases, fragments, variables and lists', a
   const [pull, issue] = [{ PR_a1: 'acme/shop#1' }, { I_a3: 'acme/shop#3' }];
   for (const [query, names, variables] of [
     [`{ ${SHOP} { id pullRequest(number: 1) { id } } }`, { R_a: 'acme/shop', ...pull }],
+    ['{ repository(owner: "acme", name: "shop", number: 2) { pullRequest(number: 1, name: "docs") { id } } }', pull],
     [`{ r: ${SHOP} { p: pullRequest(number: 1) { key: id } } }`, pull],
     [`{ ${SHOP} { ...F } } fragment F on Repository { pullRequest(number: 1) { id } }`, pull],
     [`{ ${SHOP} { issueOrPullRequest(number: 3) { ... on Issue { id } ... on PullRequest { id } } } }`, issue],

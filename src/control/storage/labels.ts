@@ -1,19 +1,31 @@
-/** Adds to records what their skills call their fields, so that a record reads like its approval. */
+/** Adds to records and past approvals how their skills present their fields, so that they read like the queue. */
 import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
+import { decidingFieldsOf } from '../../engine/deciding-fields.js';
 import { type Gate, gatesOf } from '../../engine/gate.js';
 import { labelsOf } from '../../engine/labels.js';
+import { loadCatalog } from './catalog.js';
+import type { RawJson } from '../responses/json.js';
 import { labelsView } from '../responses/views.js';
-import { loadCatalog } from '../storage/catalog.js';
-import { recordView, type RecordView } from './view.js';
 
-export const labelledRecordView = recordView.extend({
+export const labelledView = z.object({
   labels: labelsView,
+  deciding_fields: z.array(z.string()).describe('The bound fields that a list shows, in order.'),
   amount_field: z.string().nullable().describe('Where its gate finds the amount, if it moves money.'),
 });
-type LabelledRecord = z.infer<typeof labelledRecordView>;
+type Labelled = z.infer<typeof labelledView>;
 
-const NO_LABELS = { labels: {}, amount_field: null };
+type Labeller = <Request extends { gate_key: string; bound: RawJson }>(
+  requests: Request[],
+) => Promise<(Request & Labelled)[]>;
+
+function describe(gate: Gate | undefined): Labelled {
+  return {
+    labels: labelsOf(gate),
+    deciding_fields: gate ? decidingFieldsOf(gate) : [],
+    amount_field: gate?.amount?.field ?? null,
+  };
+}
 
 /** A record outlives its gate. Earlier versions of the skills are read only for a gate that has changed or gone. */
 async function gatesByKey(sql: Sql, workspace: string, keys: string[]): Promise<Map<string, Gate>> {
@@ -30,21 +42,18 @@ async function gatesByKey(sql: Sql, workspace: string, keys: string[]): Promise<
   return new Map([...current, ...earlier.map(({ key, gate }) => [key, gate] as const)]);
 }
 
-/** Returns a function that labels records. It looks each gate up once, however many batches an export has. */
-export function labeller(sql: Sql, workspace: string): (records: RecordView[]) => Promise<LabelledRecord[]> {
-  const known = new Map<string, Pick<LabelledRecord, 'labels' | 'amount_field'>>();
-  return async (records) => {
-    // A record with no values has nothing to label, and its gate may be in no skill, so that is not searched for.
-    const withValues = new Set(records.filter(({ bound }) => bound.text !== '{}'));
+/** Returns a function that labels requests. It looks each gate up once, however many batches an export has. */
+export function labeller(sql: Sql, workspace: string): Labeller {
+  const known = new Map<string, Labelled>();
+  return async (requests) => {
+    // A request with no values has nothing to label, and its gate may be in no skill, so that is not searched for.
+    const withValues = new Set(requests.filter(({ bound }) => bound.text !== '{}'));
     const keys = new Set([...withValues].map(({ gate_key }) => gate_key).filter((key) => !known.has(key)));
     const gates = keys.size > 0 ? await gatesByKey(sql, workspace, [...keys]) : undefined;
-    for (const key of keys) {
-      const gate = gates?.get(key);
-      known.set(key, { labels: labelsOf(gate), amount_field: gate?.amount?.field ?? null });
-    }
-    return records.map((record) => ({
-      ...record,
-      ...(withValues.has(record) ? known.get(record.gate_key)! : NO_LABELS),
+    for (const key of keys) known.set(key, describe(gates?.get(key)));
+    return requests.map((each) => ({
+      ...each,
+      ...(withValues.has(each) ? known.get(each.gate_key)! : describe(undefined)),
     }));
   };
 }

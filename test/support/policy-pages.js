@@ -9,7 +9,8 @@ export const policiesOf = (w) => w.admin.list('/v1/approval-policies');
 const CODE = /\w+_\w+|[a-z]+:[a-z]+|\[[\]"]|\b(POST|PUT|PATCH|DELETE) \/|pence \d|undefined|null\b/gi;
 
 /** Words that mean nothing to a newcomer. A page that uses one must offer its definition. */
-const OUR_TERMS = /\b(skill|operation|agent key|gate|band|floor|ceiling|operator|act)(?=s?\b)/gi;
+const OUR_TERMS =
+  /\b(skill|operation|agent key|gate|band|floor|ceiling|operator|act|cap|lapsed|(?<=\b(?:a|per|each|one) )turn)(?=s?\b)/gi;
 
 /** `checkPage`, and that the page's text and lists of choices show no code, and no term of ours that it does not define. */
 export async function checkPolicyPage(t, page, name) {

@@ -211,7 +211,7 @@ function totalsByCurrency(items: Replayed[]): Money[] {
 }
 
 function cappedInWords(count: number): string {
-  return count === 0 ? '' : ` Only a daily cap would have stopped ${count} that a person declined.`;
+  return count === 0 ? '' : ` Only a daily limit would have stopped ${count} that a person declined.`;
 }
 
 function headlineOf(replayed: number, approved: number, declined: number): string {

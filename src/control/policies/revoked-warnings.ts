@@ -43,7 +43,7 @@ export function freshCountWarnings(
       const requests = countInWords(BigInt(used[COUNT] ?? 0), null) + (sums.length > 0 ? ` for ${allOf(sums)}` : '');
       return (
         `The revoked policy “${nameOf(id)}” approved ${requests} in the last 24 hours. ` +
-        "None of that counts against this policy's caps: its total for the day starts at zero."
+        "None of that counts against this policy's limits: its total for the day starts at zero."
       );
     });
 }

@@ -118,7 +118,7 @@ await t.test('a declined request that only a daily cap stopped is in the headlin
   await answered(w, 'decline', charges(601, 9000));
   const evidence = await preview(w, { max_risk: 'low', daily_totals: { GBP: 1000 } });
   t.hasStrict(evidence.replay, { declined_but_would_approve: 0, declined_and_capped: 1 });
-  t.match(evidence.headline, /Only a daily cap would have stopped 1 that a person declined\.$/);
+  t.match(evidence.headline, /Only a daily limit would have stopped 1 that a person declined\.$/);
   t.strictSame(penceIn(evidence), [601, 9000, 600]);
 });
 

@@ -38,7 +38,7 @@ await t.test('a policy that is switched on but approves nothing says so, and why
     [(w) => w.policy(), 'It ties with “Charges, no. 2” on charges', 'policy_tie'],
     [(w) => ceiling(w, 'none'), 'this workspace has switched auto-approval off', 'over_max_risk'],
     [(w) => w.policy({ effect: 'exclude' }), 'The exclusion “Always ask about charges”', 'excluded'],
-    [(w) => charge(w), 'It has reached a daily cap', 'over_per_day'],
+    [(w) => charge(w), 'It has reached a daily limit', 'over_per_day'],
     [(w) => w.policy({ agent_id: 'billing', max_risk: 'low', daily_totals: { EUR: 1 } }), 'more specific', 'no_policy'],
   ]) {
     const w = await countersign.workspace(t);

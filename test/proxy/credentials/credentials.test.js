@@ -97,6 +97,22 @@ await t.test("the secret replaces what the agent sent, for the skill's hosts ove
   }
 });
 
+await t.test('an echo is masked in the name of an ID, which an approval stores', async (t) => {
+  const drop = {
+    requires: 'drop',
+    matches: 'POST /graphql',
+    body: 'graphql',
+    when: { mutation: 'drop' },
+    binds: ['id'],
+  };
+  const { w, agent } = await setUp(t, { skills: { payments: { gates: { drop }, graphql_names: { key: '{label}' } } } });
+  w.upstream.respond = (_request, response) =>
+    response.end(JSON.stringify({ data: { key: { id: 'K', label: SECRET } } }));
+  await agent.post('/graphql', { query: '{ key { id label } }' });
+  const { names } = await w.approvalOf(await agent.post('/graphql', { query: 'mutation { drop(id: "K") }' }));
+  t.strictSame(names, { id: STARS });
+});
+
 await t.test('an echo is masked in the head, across chunks and in trailers', async (t) => {
   const { w, agent } = await setUp(t);
   w.upstream.respond = ({ headers }, response) =>

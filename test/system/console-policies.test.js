@@ -29,7 +29,7 @@ await t.test('auto-approval', needsBrowser(), async (t) => {
       await shows(t, page, 'Requests in one run must be a whole number');
       await page.getByLabel('Requests in one run').fill('2');
       await shows(t, page, 'up to 2 charges an hour, 20 charges a day and £500 a day');
-      await shows(t, page, 'These figures leave out its cap on one run');
+      await shows(t, page, 'These figures leave out its limit for one run');
       await checkPolicyPage(t, page, 'policies');
       await press(page, button(page, 'Start the trial'));
       await shows(t, page, 'In trial: it approves nothing, and people are asked');

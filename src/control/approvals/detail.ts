@@ -1,11 +1,12 @@
 /** Loads one approval, with the context that a person needs in order to answer it. */
 import { z } from 'zod';
 import type { Database } from '../../db/database.js';
-import type { Operation, When } from '../../engine/gate.js';
+import type { When } from '../../engine/gate.js';
 import { labelsOf } from '../../engine/labels.js';
 import type { Caller } from '../auth/callers.js';
 import { labelsView } from '../responses/views.js';
 import { loadCatalog } from '../storage/catalog.js';
+import { operationsByKey } from '../storage/operations.js';
 import { loadAsked } from './asked.js';
 import { payeesOf, payeesView } from './payees.js';
 import { similarTo, similarView } from './similar.js';
@@ -28,15 +29,10 @@ type Detail = z.infer<typeof approvalDetail>;
 
 export async function readApprovalDetail(sql: Database, caller: Caller, id: string): Promise<Detail> {
   const approval = await readApproval(sql, caller, id);
-  // Look it up by the gate's key, so that the description matches the gate that was asked about even if the skill has
-  // changed since.
-  const [described] = await sql.query<{ operation: Operation }>(
-    `select operation from (
-       select content from skill_versions where owner in ('', $1) and skill_id = $2 order by seq desc) as newest,
-       json_array_elements(content->'operations') as operation
-     where operation->'gate'->>'key' = $3 limit 1`,
-    [caller.workspace, approval.skill_id, approval.gate_key],
-  );
+  const { gate_key, skill_id, requires } = approval;
+  // A whole host and an unlisted write have no operation, so none is searched for.
+  const keys = skill_id === null || requires === 'unlisted' ? [] : [gate_key];
+  const operation = (await operationsByKey(sql, caller.workspace, keys)).get(gate_key);
   const answerers = await sql.query<{ name: string }>(
     'select name from members where workspace = $1 and role_ids && $2 order by name limit 20',
     [caller.workspace, approval.asked_role_ids],
@@ -47,12 +43,12 @@ export async function readApprovalDetail(sql: Database, caller: Caller, id: stri
   );
   return {
     ...approval,
-    labels: labelsOf(described?.operation.gate),
+    labels: labelsOf(operation?.gate),
     similar,
     payees,
-    prose: described?.operation.prose ?? null,
-    when: described?.operation.gate?.when ?? null,
-    amount_field: described?.operation.gate?.amount?.field ?? null,
+    prose: operation?.prose ?? null,
+    when: operation?.gate?.when ?? null,
+    amount_field: operation?.gate?.amount?.field ?? null,
     answerers: answerers.map(({ name }) => name),
   };
 }

@@ -29,6 +29,13 @@ await t.test('the wizard publishes only what a person confirmed, and keeps it ne
   await suggestFrom(page, `\uFEFF${stringify(document)}`);
   await shows(t, page, '<img src=x onerror=alert(1)> **Delete**');
   await button(page, 'Edit POST /refunds').click();
+  const medium = page.getByLabel('Medium risk under');
+  const suggested = await medium.inputValue();
+  await page.getByLabel('Low risk under').fill('ten');
+  await medium.fill('twenty');
+  await button(page, 'Keep these changes').click();
+  for (const label of ['Low risk under:', 'Medium risk under:']) await shows(t, page.getByRole('alert'), label);
+  await medium.fill(suggested);
   await page.getByLabel('Low risk under').fill('300');
   await button(page, 'Keep these changes').click();
   await shows(t, page.getByRole('alert'), 'Medium risk under: must be above the low band');

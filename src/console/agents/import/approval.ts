@@ -65,24 +65,26 @@ function queueFieldsIn(form: FormData, approval: Approval, binds: string[]): Pic
   };
 }
 
+function amountFieldAmong(binds: string[], field: string): string {
+  if (!binds.includes(field)) throw invalid('amount.field', 'must be a field that is shown and recorded');
+  return field;
+}
+
+/** The decimal places, and the bands, which cannot be read without them. */
+function unitsIn(text: (name: string) => string): { minorUnits: number } & NonNullable<Approval['bands']> {
+  if (!/^[0-4]$/.test(text('amount.minor_units'))) throw invalid('amount.minor_units', 'must be from 0 to 4');
+  const minorUnits = Number(text('amount.minor_units'));
+  const [low, medium] = readEach(['bands.low', 'bands.medium'], (name) =>
+    text(name) === '' ? undefined : toMinor(name, text(name), minorUnits, text('amount.currency')),
+  );
+  return { minorUnits, low, medium };
+}
+
 function moneyIn(form: FormData, binds: string[]): Pick<Approval, 'amount' | 'bands'> {
   const text = (name: string): string => textIn(form, name).trim();
   const [field, currencyField] = [text('amount.field'), text('amount.currency_field')];
   if (field === '') return {};
-  const { units } = readAll({
-    field() {
-      if (!binds.includes(field)) throw invalid('amount.field', 'must be a field that is shown and recorded');
-    },
-    units() {
-      if (!/^[0-4]$/.test(text('amount.minor_units'))) throw invalid('amount.minor_units', 'must be from 0 to 4');
-      // The bands cannot be read without it.
-      const minorUnits = Number(text('amount.minor_units'));
-      const [low, medium] = readEach(['bands.low', 'bands.medium'], (name) =>
-        text(name) === '' ? undefined : toMinor(name, text(name), minorUnits, text('amount.currency')),
-      );
-      return { minorUnits, low, medium };
-    },
-  });
+  const { units } = readAll({ field: () => amountFieldAmong(binds, field), units: () => unitsIn(text) });
   const { minorUnits, low, medium } = units;
   return {
     amount: {

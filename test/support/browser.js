@@ -79,6 +79,17 @@ export async function press(page, locator) {
   await page.keyboard.press('Enter');
 }
 
+/**
+ * Clicks a button that ignores clicks after it moves, on a page that is still shifting. Playwright's own click checks the
+ * button and clicks it in separate steps, and a move between the two loses the click. This does both in one step.
+ */
+export async function clickWhenSteady(locator) {
+  await locator.evaluate(async (element) => {
+    while (element.ariaDisabled === 'true') await new Promise((resolve) => setTimeout(resolve, 20));
+    element.click();
+  });
+}
+
 /** What axe finds, by all its default rules. Loading it costs more than a scan, so a page loads it once. */
 async function violationsOn(page) {
   if (!(await page.evaluate(() => 'axe' in globalThis))) await page.evaluate(AXE);

@@ -1,6 +1,6 @@
 import t from 'tap';
 import { apiClient } from '../support/api.js';
-import { button, checkPage, needsBrowser, shows, startBrowser, tabTo } from '../support/browser.js';
+import { button, checkPage, clickWhenSteady, needsBrowser, shows, startBrowser, tabTo } from '../support/browser.js';
 import { QUICK_STORE, startCountersign } from '../support/countersign.js';
 import { cardEvent, SAMPLE } from '../support/rules.js';
 
@@ -181,10 +181,8 @@ await t.test('the queue', needsBrowser(), async (t) => {
       document.querySelector('.answers .primary').click();
     });
     await page.context().setOffline(true);
-    // This notice moves the button, which from the next frame ignores presses for a while.
     await shows(t, page, 'Not connected');
-    await page.evaluate('new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve)))');
-    await button(page, 'Approve').click();
+    await clickWhenSteady(button(page, 'Approve'));
     await shows(t, page, 'This may not have been done');
     await page.context().setOffline(false);
     await page.getByText('Not connected').first().waitFor({ state: 'detached' });

@@ -16,6 +16,7 @@ import { loadTokens } from './auth/turn-tokens.js';
 import { serveConsole } from './console/serve.js';
 import type { Context } from './context.js';
 import { createServer } from './http/server.js';
+import { serveMcp } from './mcp/serve.js';
 import { controlMetrics } from './metrics.js';
 import { Sender } from './notifications/sender.js';
 import { ensureFirstAdmin, type FirstAdmin, type FirstAdminLink, firstAdminLink } from './people/first-admin.js';
@@ -102,6 +103,7 @@ export async function createControl({
   const isReady = (): boolean => isPublished;
   await serveProxies(app, context, { proxyKeys, isReady, log, ledgerDatabase, stopping: stopping.signal });
   serveSso(app, context, log);
+  serveMcp(app, context, ROUTES);
   await serveConsole(app);
   await app.ready();
   const sender = new Sender(context, log);

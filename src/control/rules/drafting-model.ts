@@ -1,7 +1,10 @@
-/** Sends one prompt to an OpenAI-compatible endpoint, and treats its replies and errors as untrusted. */
+/**
+ * Sends one prompt to the model in `rule_drafts`, and treats its replies and errors as untrusted. The model drafts spend
+ * rules, and gives second opinions in the import wizard.
+ */
 import { Agent, errors, request } from 'undici';
 import { z } from 'zod';
-import type { DraftingModel } from '../context.js';
+import type { Context, DraftingModel } from '../context.js';
 import { ApiError } from '../responses/errors.js';
 
 const MAX_REPLY_KIB = 256;
@@ -12,12 +15,21 @@ const dispatcher = new Agent({ maxResponseSize: MAX_REPLY_KIB * 1024, headersTim
 const choice = z.object({ message: z.object({ content: z.string() }), finish_reason: z.string().nullish() });
 const completion = z.object({ choices: z.tuple([choice], z.unknown()) });
 
+/** `instead` says what the caller can do without a model, such as "Write the rule by hand". */
+export function requireModel({ draftingModel }: Context, instead: string): DraftingModel {
+  if (draftingModel) return draftingModel;
+  throw new ApiError(
+    'model_not_configured',
+    `No model is configured. ${instead}, or have the operator set rule_drafts.url and rule_drafts.model.`,
+  );
+}
+
 export function badReply(cause: string): ApiError {
-  return new ApiError('bad_model_reply', `The model's reply ${cause}. Nothing was drafted. Try again, or reword it.`);
+  return new ApiError('bad_model_reply', `The model's reply ${cause}.`);
 }
 
 function unavailable(cause: string): ApiError {
-  return new ApiError('model_unavailable', `The endpoint in rule_drafts.url ${cause}. Nothing was drafted.`);
+  return new ApiError('model_unavailable', `The endpoint in rule_drafts.url ${cause}.`);
 }
 
 async function post({ url, key, timeout }: DraftingModel, question: unknown): Promise<string> {
@@ -55,7 +67,7 @@ function parseJson(text: string, key: string | undefined): unknown {
 }
 
 /** Returns the JSON that the model wrote, without checking its shape. */
-export async function askModel(drafting: DraftingModel, prompt: string, text: string): Promise<unknown> {
+async function replyTo(drafting: DraftingModel, prompt: string, text: string): Promise<unknown> {
   const messages = [
     { role: 'system', content: prompt },
     { role: 'user', content: text },
@@ -67,4 +79,21 @@ export async function askModel(drafting: DraftingModel, prompt: string, text: st
   if (first.finish_reason === 'length') throw badReply('was cut short');
   // Models often put JSON in a Markdown fence, even when told not to.
   return parseJson(first.message.content.trim().replace(/^```(?:json)?(.*)```$/is, '$1'), drafting.key);
+}
+
+export interface Task<Result> {
+  /** Fixed instructions. Untrusted text goes in a message of its own. */
+  prompt: string;
+  /** Checks the model's JSON, and throws `badReply` if it is of no use. */
+  read: (reply: unknown) => Result;
+  /** Ends each error's message, to say what the failure means for the caller. */
+  ifFailed: string;
+}
+
+export async function askModel<Result>(drafting: DraftingModel, task: Task<Result>, text: string): Promise<Result> {
+  try {
+    return task.read(await replyTo(drafting, task.prompt, text));
+  } catch (error) {
+    throw error instanceof ApiError ? new ApiError(error.code, `${error.message} ${task.ifFailed}`) : error;
+  }
 }

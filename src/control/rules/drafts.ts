@@ -4,9 +4,8 @@ import { ruleSchema, writtenRule } from '../../config/rule-bundle.js';
 import { describeIssue, plainErrors, strict } from '../../config/value-schemas.js';
 import { schemaOf } from '../http/openapi.js';
 import { route, type Route } from '../http/route.js';
-import { ApiError } from '../responses/errors.js';
 import { ruleView } from './bundles.js';
-import { askModel, badReply } from './drafting-model.js';
+import { askModel, badReply, requireModel } from './drafting-model.js';
 
 const MAX_TEXT = 2000;
 const MAX_REASON = 500;
@@ -51,6 +50,8 @@ function oneLine(text: string): string {
     .trim();
 }
 
+const DRAFTING = { prompt: PROMPT, read: draftOf, ifFailed: 'Nothing was drafted. Try again, or reword it.' };
+
 export const draftRoutes: Route[] = [
   route(
     {
@@ -67,12 +68,6 @@ export const draftRoutes: Route[] = [
       }),
       answer: draftView,
     },
-    async ({ context: { draftingModel }, body }) => {
-      if (draftingModel) return draftOf(await askModel(draftingModel, PROMPT, body.text));
-      throw new ApiError(
-        'model_not_configured',
-        'No model is configured for drafts. Write the rule by hand, or have the operator set rule_drafts.url and rule_drafts.model.',
-      );
-    },
+    async ({ context, body }) => askModel(requireModel(context, 'Write the rule by hand'), DRAFTING, body.text),
   ),
 ];

@@ -14,6 +14,7 @@ import { parse, route, type Route } from '../http/route.js';
 import { ApiError, invalid } from '../responses/errors.js';
 import { loadCatalog, requireOwn } from '../storage/catalog.js';
 import { change } from '../storage/change.js';
+import { opinionOffer, opinionOfferView, opinionRoute } from './import-opinions.js';
 import { importInThread } from './import-thread.js';
 import { isImported, readEarlier, storeRecord } from './imports.js';
 import { publishSkill, skillView, viewOf } from './routes.js';
@@ -57,12 +58,14 @@ export const importPreview = z.object({
     z.object({
       file: z.string(),
       summary: z.string(),
+      description: z.string().describe('Its summary and the start of its description, on one line.'),
       notes: texts,
       treatment: z.enum(['gate', 'pass', 'unlisted']),
       approval: z.custom<Approval>().meta({ type: 'object' }).describe('Its gate, or the one suggested for it.'),
       fields: texts,
     }),
   ),
+  second_opinion: opinionOfferView.nullable().describe('The model that can be asked, or null if none is configured.'),
 });
 
 /** Returns the version that an import under this name would replace, or null if the skill is new. */
@@ -88,15 +91,19 @@ export const importRoutes: Route[] = [
       bodyLimit,
       answer: importPreview,
     },
-    async ({ context: { database }, caller: { workspace }, body }) => {
+    async ({ context: { database, draftingModel }, caller: { workspace }, body }) => {
       const isNew = (await currentVersion(database, workspace, body.name)) === null;
       const earlier = isNew ? undefined : await readEarlier(database, workspace, body.name);
       const { skill, notes, changes, operations } = await importInThread({ ...body, earlier });
       const { description, hosts } = skill;
       const unlisted = unlistedOf(skill);
-      return { replaces: earlier?.skill.version ?? null, description, hosts, unlisted, notes, changes, operations };
+      const replaces = earlier?.skill.version ?? null;
+      const second_opinion = draftingModel ? opinionOffer(draftingModel) : null;
+      return { replaces, description, hosts, unlisted, notes, changes, operations, second_opinion };
     },
   ),
+
+  opinionRoute,
 
   route(
     {

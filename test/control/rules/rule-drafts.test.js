@@ -2,6 +2,7 @@ import t from 'tap';
 import { KINDS } from '#src/engine/rules/bundle.js';
 import { withKey } from '../../support/api.js';
 import { startCountersign } from '../../support/countersign.js';
+import { configureModel, saying, sending, startModel } from '../../support/model.js';
 import { cardEvent } from '../../support/rules.js';
 import { startUpstream } from '../../support/upstream.js';
 
@@ -12,23 +13,8 @@ const countersign = await startCountersign(t, { variables: { COUNTERSIGN_RULE_DR
 const { admin } = countersign;
 
 const draft = (text = TEXT, who = admin) => who.call('POST', '/v1/rule-drafts', { text });
-const sending = (status, body, headers) => (_request, response) => response.writeHead(status, headers).end(body);
-function saying(reply, finish_reason = 'stop') {
-  const message = { role: 'assistant', content: typeof reply === 'string' ? reply : JSON.stringify(reply) };
-  return sending(200, JSON.stringify({ object: 'chat.completion', choices: [{ index: 0, message, finish_reason }] }));
-}
-
-function configure(rule_drafts) {
-  countersign.files.settings.rule_drafts = rule_drafts;
-  return countersign.reload();
-}
-
-async function startModel(t, more) {
-  const model = await startUpstream(t, { tls: false });
-  model.respond = saying({ rule: RULE });
-  await configure({ url: `${model.url}/v1/`, model: 'a-model', ...more });
-  return model;
-}
+const configure = (settings) => configureModel(countersign, settings);
+const startDrafter = (t, more) => startModel(t, countersign, saying({ rule: RULE }), more);
 
 function failsAs(t, { status, json, text }, code, cause) {
   t.match({ status, ...json.error }, { status: 502, code, message: cause }, String(cause));
@@ -38,7 +24,7 @@ function failsAs(t, { status, json, text }, code, cause) {
 await t.test('with no model configured the route says so, and a reload adds or removes one', async (t) => {
   const none = { status: 501, json: { error: { code: 'model_not_configured', message: /rule_drafts\.url/ } } };
   t.match(await draft(), none);
-  const model = await startModel(t);
+  const model = await startDrafter(t);
   t.equal((await draft()).status, 200);
   await t.rejects(configure({ url: model.url.replace('//', '//me:pw@'), model: 'm' }), /url: must hold no password/);
   await t.rejects(configure({ url: 'no url' }), /model: is required[^]*url: must be an http/);
@@ -47,7 +33,7 @@ await t.test('with no model configured the route says so, and a reload adds or r
 });
 
 await t.test('a draft is a checked rule that does nothing until a person publishes it', async (t) => {
-  const model = await startModel(t);
+  const model = await startDrafter(t);
   const w = await countersign.workspace(t);
   const { json } = await draft(TEXT, w.admin);
   t.match(json, { expressible: true, message: /nothing was stored/ });
@@ -61,7 +47,7 @@ await t.test('a draft is a checked rule that does nothing until a person publish
 });
 
 await t.test("the model is told each kind's meaning and keys, and the text stays out of the prompt", async (t) => {
-  const model = await startModel(t);
+  const model = await startDrafter(t);
   await draft();
   const [{ method, url, headers, body }] = model.received;
   t.strictSame([method, url, headers.authorization], ['POST', '/v1/chat/completions', `Bearer ${KEY}`]);
@@ -76,19 +62,22 @@ await t.test("the model is told each kind's meaning and keys, and the text stays
 });
 
 await t.test('a reply in a Markdown fence is read', async (t) => {
-  (await startModel(t)).respond = saying(`\`\`\`json\n${JSON.stringify({ rule: RULE })}\n\`\`\`\n`);
+  (await startDrafter(t)).respond = saying(`\`\`\`json\n${JSON.stringify({ rule: RULE })}\n\`\`\`\n`);
   t.equal((await draft()).json.rule.id, RULE.id);
 });
 
 await t.test('text that no kind can express is answered as that, with the reason as one short line', async (t) => {
-  (await startModel(t)).respond = saying({ rule: null, reason: `No kind\r\nknows\u001b weekdays.${'!'.repeat(9000)}` });
+  (await startDrafter(t)).respond = saying({
+    rule: null,
+    reason: `No kind\r\nknows\u001b weekdays.${'!'.repeat(9000)}`,
+  });
   const { status, json } = await draft('Nothing on Sundays');
   t.strictSame([status, json.rule, json.expressible], [200, null, false]);
   t.match(json.message, /^No one rule .* The model says: No kind knows weekdays\.!{1,500}$/);
 });
 
 await t.test('a bad or hostile reply is an error that names the cause, and never a rule', async (t) => {
-  const model = await startModel(t);
+  const model = await startDrafter(t);
   const escaped = KEY.replaceAll('-', String.raw`\u002d`);
   for (const [respond, cause] of [
     [sending(200, `<html>${KEY}`), /is not JSON/],
@@ -115,7 +104,7 @@ await t.test('a bad or hostile reply is an error that names the cause, and never
 });
 
 await t.test("an endpoint's failure is named, its words are not passed on, and no redirect is followed", async (t) => {
-  const [model, elsewhere] = [await startModel(t), await startUpstream(t, { tls: false })];
+  const [model, elsewhere] = [await startDrafter(t), await startUpstream(t, { tls: false })];
   for (const [respond, cause] of [
     [sending(401, `Incorrect API key: ${KEY}`), /answered 401; check COUNTERSIGN_RULE_DRAFTS_KEY/],
     [sending(500, 'x'.repeat(2 ** 20)), /answered 500/],
@@ -129,7 +118,7 @@ await t.test("an endpoint's failure is named, its words are not passed on, and n
 });
 
 await t.test('an endpoint that never begins, or never ends, is given up on', async (t) => {
-  const model = await startModel(t, { timeout: '200ms' });
+  const model = await startDrafter(t, { timeout: '200ms' });
   for (const respond of [() => {}, (_request, response) => response.write('{')]) {
     model.respond = respond;
     failsAs(t, await draft(), 'model_unavailable', /within 0\.2s/);
@@ -137,7 +126,7 @@ await t.test('an endpoint that never begins, or never ends, is given up on', asy
 });
 
 await t.test('it takes policies:propose or approvals:delegate, and a refused call reaches no model', async (t) => {
-  const model = await startModel(t);
+  const model = await startDrafter(t);
   const w = await countersign.workspace(t);
   const keyWith = async (authority) =>
     withKey(countersign.control, (await w.admin.post('/v1/keys', { name: 'a key', authorities: [authority] })).key);

@@ -9,6 +9,8 @@ import { inWords } from '../../components/wording.js';
 import { payeeOf } from './approval.js';
 import type { Approval, Edits, Operation } from './draft.js';
 import { GateForm } from './gate-form.js';
+import { OpinionBeside } from './opinion-beside.js';
+import type { Opinion, Opinions, Verdict } from './opinions.js';
 
 const PAGE_SIZE = 25;
 
@@ -17,14 +19,22 @@ interface OperationsProps {
   edits: Edits;
   /** The files that the newer document changed. */
   changed: Set<string>;
+  opinions: Opinions;
+  /** By file, how each opinion compares with our suggestion. */
+  verdicts: Map<string, Verdict>;
   /** The file that is being edited. */
   open: string | undefined;
   onOpen: (file: string | undefined) => void;
   onEdit: (file: string, edit: Approval | null) => void;
 }
 
-export function Operations({ operations, edits, changed, open, onOpen, onEdit }: OperationsProps): ReactNode {
+export function Operations({ operations, edits, changed, opinions, verdicts, ...editing }: OperationsProps): ReactNode {
+  const { open } = editing;
   const [{ search, show, limit }, setView] = useState({ search: '', show: 'Every operation', limit: PAGE_SIZE });
+  const judged =
+    (...wanted: Verdict[]) =>
+    ({ file }: Operation): boolean =>
+      wanted.some((each) => each === verdicts.get(file));
   const filters: Record<string, (operation: Operation) => boolean> = {
     'Every operation': () => true,
     'With something to check': ({ notes }) => notes.length > 0,
@@ -33,6 +43,12 @@ export function Operations({ operations, edits, changed, open, onOpen, onEdit }:
     'With no gate': ({ treatment }) => treatment !== 'gate',
     'Edited here': ({ file }) => file in edits,
     ...(changed.size > 0 && { 'Changed by this document': ({ file }: Operation) => changed.has(file) }),
+    ...(verdicts.size > 0 && {
+      'Where the model disagrees': judged('higher', 'lower'),
+      'Where the model says higher': judged('higher'),
+      'Where the model says lower': judged('lower'),
+      'Where the model gave no opinion': judged('none'),
+    }),
   };
   const mentions = ({ approval, summary }: Operation): boolean =>
     `${approval.matches} ${approval.requires} ${summary}`.toLowerCase().includes(search.trim().toLowerCase());
@@ -61,7 +77,13 @@ export function Operations({ operations, edits, changed, open, onOpen, onEdit }:
       {shown.size === 0 && <Empty title="No operation matches">Clear the search, or show every operation.</Empty>}
       <ul className="ruled">
         {[...shown].map((operation) => (
-          <Row key={operation.file} isEdited={operation.file in edits} {...{ operation, open, onOpen, onEdit }} />
+          <Row
+            key={operation.file}
+            isEdited={operation.file in edits}
+            opinion={opinions.get(operation.file)}
+            operation={operation}
+            {...editing}
+          />
         ))}
       </ul>
       {found.length > limit && (
@@ -77,9 +99,13 @@ export function Operations({ operations, edits, changed, open, onOpen, onEdit }:
   );
 }
 
-type RowProps = Pick<OperationsProps, 'open' | 'onOpen' | 'onEdit'> & { operation: Operation; isEdited: boolean };
+type RowProps = Pick<OperationsProps, 'open' | 'onOpen' | 'onEdit'> & {
+  operation: Operation;
+  isEdited: boolean;
+  opinion: Opinion | null | undefined;
+};
 
-function Row({ operation, isEdited, open, onOpen, onEdit }: RowProps): ReactNode {
+function Row({ operation, isEdited, opinion, open, onOpen, onEdit }: RowProps): ReactNode {
   const { file, summary, notes, treatment, approval } = operation;
   const row = useRef<HTMLLIElement>(null);
   const close = (edit?: Approval | null): void => {
@@ -120,6 +146,9 @@ function Row({ operation, isEdited, open, onOpen, onEdit }: RowProps): ReactNode
             <Badge tone="warning">Check</Badge> <Untrusted text={note} />
           </p>
         ))}
+      {opinion !== undefined && (
+        <OpinionBeside {...{ operation, opinion }} canTake={open === undefined} onTake={close} />
+      )}
       {open === file && <GateForm operation={operation} onClose={close} />}
     </li>
   );

@@ -14,6 +14,8 @@ import { counted } from '../../components/wording.js';
 import { replacing } from '../replacing.js';
 import { asEdited, type Edits, isWrite, type Preview, type Source } from './draft.js';
 import { Operations } from './operations.js';
+import { type Opinions, verdictsOf } from './opinions.js';
+import { AskForOpinions } from './ask-for-opinions.js';
 
 const UNLISTED = { ask: 'Waits for a person', refuse: 'Is refused', allow: 'Is sent with no approval' };
 const CHANGES = { added: ['info', 'New'], changed: ['warning', 'Changed'], gone: ['neutral', 'Gone'] } as const;
@@ -27,6 +29,7 @@ interface ReviewProps {
 export function Review({ source, preview, onBack }: ReviewProps): ReactNode {
   const navigate = useNavigate();
   const [edits, setEdits] = useState<Edits>({});
+  const [opinions, setOpinions] = useState<Opinions>(new Map());
   const [open, setOpen] = useState<string>();
   const top = useRef<HTMLDivElement>(null);
   useEffect(() => top.current?.focus(), []);
@@ -66,8 +69,13 @@ export function Review({ source, preview, onBack }: ReviewProps): ReactNode {
         ))}
       </Card>
       {replaces && <Changes changes={changes} />}
+      <AskForOpinions
+        {...{ preview, opinions }}
+        onOpinions={(more) => setOpinions((earlier) => new Map([...earlier, ...more]))}
+      />
       <Operations
-        {...{ operations, edits, open }}
+        {...{ operations, edits, open, opinions }}
+        verdicts={verdictsOf(preview.operations, opinions)}
         changed={new Set(changes.map(({ file }) => file))}
         onOpen={setOpen}
         onEdit={(file, edit) => setEdits({ ...edits, [file]: edit })}

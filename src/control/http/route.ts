@@ -39,9 +39,14 @@ interface Access {
   orAnyOf?: Authority[];
 }
 
+/** The parts of a request that a route in a workspace reads. */
+export type RequestParts = Pick<FastifyRequest, 'headers' | 'params' | 'query' | 'body'>;
+
 export interface Route extends Description<unknown, unknown, unknown>, Partial<Access> {
   admit?(context: Context, request: FastifyRequest): Promise<unknown>;
   run(context: Context, request: FastifyRequest, reply: FastifyReply): Promise<unknown>;
+  /** The same as `run`, with the same checks, for a call that did not come through the router. */
+  call?: (context: Context, request: RequestParts, reply: FastifyReply) => Promise<unknown>;
 }
 
 const NOTHING = strict({});
@@ -54,16 +59,17 @@ export function parse<T>(schema: z.ZodType<T>, value: unknown): T {
   throw new ApiError('invalid_request', issues.map(describeIssue).join('; '), { fields });
 }
 
-function refuseZeroBytes({ params, query }: FastifyRequest): void {
+function refuseZeroBytes({ params, query }: RequestParts): void {
   for (const [field, value] of [...Object.entries(params as object), ...Object.entries(query as object)]) {
-    if (String(value).includes('\0')) throw invalid(field, 'must not hold a zero byte');
+    const texts = [value].flat().filter((each) => typeof each === 'string');
+    if (texts.some((text) => text.includes('\0'))) throw invalid(field, 'must not hold a zero byte');
   }
 }
 
 function inputOf<Body, Query>(
   { body, query }: Description<Body, Query, unknown>,
   context: Context,
-  request: FastifyRequest,
+  request: RequestParts,
 ): Input<Body, Query> {
   const parameters = request.params as Record<string, string | undefined>;
   return {
@@ -81,7 +87,7 @@ export function route<Body, Query, Answer>(
   description: Description<Body, Query, Answer> & Access,
   handle: (input: Input<Body, Query> & { caller: Caller; reply: FastifyReply }) => Promise<NoInfer<Answer>>,
 ): Route {
-  const admit = async (context: Context, request: FastifyRequest): Promise<Caller> => {
+  const admit = async (context: Context, request: RequestParts): Promise<Caller> => {
     refuseZeroBytes(request);
     const linked = description.produces && (request.query as { workspace?: string }).workspace;
     const headers = linked ? { ...request.headers, 'countersign-workspace': linked } : request.headers;
@@ -90,14 +96,11 @@ export function route<Body, Query, Answer>(
     if (!orAnyOf.some((authority) => caller.authorities.includes(authority))) requireAuthorities(caller, needs);
     return caller;
   };
-  return {
-    ...description,
-    admit,
-    async run(context, request, reply) {
-      const caller = await admit(context, request);
-      return handle({ ...inputOf(description, context, request), caller, reply });
-    },
+  const call = async (context: Context, request: RequestParts, reply: FastifyReply): Promise<Answer> => {
+    const caller = await admit(context, request);
+    return handle({ ...inputOf(description, context, request), caller, reply });
   };
+  return { ...description, admit, call, run: call };
 }
 
 /** Declares a route whose handler does its own authentication. */

@@ -78,7 +78,7 @@ function isFromElsewhere({ headers }: FastifyRequest, publicUrl: string): boolea
   return !origin || (origin.origin !== new URL(publicUrl).origin && origin.host !== headers.host);
 }
 
-function toApiError(error: unknown): ApiError {
+export function toApiError(error: unknown): ApiError {
   if (error instanceof ApiError) return error;
   if (error instanceof DatabaseError) {
     if (error.isUnavailable) return new ApiError('database_unavailable', 'The database is unavailable. Try again.');

@@ -1,5 +1,5 @@
 # Countersign's configuration. Every key is optional, and paths are relative to this file.
-# "countersign check" validates it, and SIGHUP reloads it.
+# "countersign check" validates it, and "countersign reload" applies it to a running server.
 
 # The embedded store, and the CA that agents must trust (ca.pem; ca-bundle.pem has the public roots too).
 data_dir: .countersign

@@ -45,6 +45,11 @@ program
   .description("validate the configuration and the skills, and print each agent's gates")
   .action(async () => (await import('./commands/check.js')).check(config()));
 
+program
+  .command('reload')
+  .description('have the server on this machine read the configuration and the skills again, and print what changed')
+  .action(async () => (await import('./commands/reload.js')).reload(config()));
+
 const SERVERS = {
   serve: 'run the proxy and control in one process',
   proxy: 'run the proxy alone, against COUNTERSIGN_CONTROL_URL',

@@ -1,9 +1,10 @@
 /** Runs `serve`, `proxy`, `control` or `injector` as a process, with its log and its signals. */
 import { readEnvironment } from '../config/environment.js';
-import { Faults, SetupError } from '../config/errors.js';
+import { SetupError } from '../config/errors.js';
 import { listenAddress } from '../config/schema.js';
 import { unpackSidecarFiles } from '../config/sidecar.js';
 import { createLog } from './log.js';
+import { loggedReload } from './reloads.js';
 import { type Role, startService } from './service.js';
 
 export interface ServerFlags {
@@ -29,15 +30,7 @@ export async function runService(role: Role | 'injector', flags: ServerFlags): P
     role === 'injector'
       ? import('./injector.js').then(({ startInjector }) => startInjector(options))
       : startService({ ...options, role });
-  const reload = async (): Promise<void> => {
-    try {
-      await (await starting).reload();
-      log.info('reloaded');
-    } catch (error) {
-      const causes = error instanceof Faults ? error.message.split('\n') : [(error as Error).message];
-      log.error({ faults: causes }, 'not reloaded; the old configuration stays');
-    }
-  };
+  const reload = async (): Promise<void> => void (await loggedReload(log, async () => (await starting).reload()));
   let reloading = Promise.resolve();
   process.on('SIGHUP', () => void (reloading = reloading.then(reload)));
 

@@ -1,8 +1,10 @@
 /** Wires control and the proxy together for `serve`, or starts one of them alone. */
 import { readFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
+import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import { collectDefaultMetrics, Registry } from 'prom-client';
+import { type Changes, changesBetween } from '../config/changes.js';
 import { TRUST_FILES } from '../config/client-variables.js';
 import type { Environment } from '../config/environment.js';
 import { SetupError } from '../config/errors.js';
@@ -22,8 +24,9 @@ import { portOf } from '../engine/network/hosts.js';
 import type { Proxy } from '../proxy/proxy.js';
 import { type ControlListeners, listenAsControl } from './control-listeners.js';
 import { listen } from './listen.js';
-import { offerRuns, type Started, type Wanted } from './local-runs.js';
+import { type LocalCommands, serveLocally, type Started, type Wanted } from './local-socket.js';
 import { createMonitor } from './monitor.js';
+import { loggedReload } from './reloads.js';
 import type { Store } from './store.js';
 
 export type Role = 'serve' | 'proxy' | 'control';
@@ -44,7 +47,7 @@ export interface Service {
   /** A new one-time link, while the first admin has no password. */
   signInLink(): Promise<{ email: string; url: string } | undefined>;
   /** Reads the files again. On a fault it throws, and nothing has changed. */
-  reload(): Promise<void>;
+  reload(): Promise<unknown>;
   stop(): Promise<void>;
 }
 
@@ -64,7 +67,8 @@ export async function startService({ role, file, environment, log, metricsListen
   const load = (): Configuration =>
     role === 'proxy' ? loadProxyConfiguration(file) : loadConfiguration(findConfiguration(file));
   const configuration = load();
-  let { settings } = configuration;
+  const { settings } = configuration;
+  let current = configuration;
   // Before the store opens, which can take seconds.
   if (role !== 'proxy' && settings.control.tls) readKeyPair(configuration.file, settings.control.tls);
   const proxyKey = environment.proxyKey ?? newSecret('csp');
@@ -96,8 +100,7 @@ export async function startService({ role, file, environment, log, metricsListen
     [...new Set([metricsUrl, listeners?.url, listeners?.tlsUrl, listeners?.localUrl, proxyUrl])].flatMap((url) =>
       url ? portOf(url) : [],
     );
-  const startRun = async ({ agent, workspace }: Wanted): Promise<Started | null> => {
-    if (state !== 'ready') return null;
+  const startRun = async ({ agent, workspace }: Wanted): Promise<Started> => {
     const run = await control!.startRun(agent, workspace);
     const urls = { controlUrl: listeners!.localUrl!.origin, proxyUrl: proxyUrl!.origin };
     return {
@@ -108,8 +111,26 @@ export async function startService({ role, file, environment, log, metricsListen
       ownPorts: ownPorts(),
     };
   };
+  const oneAtATime = pLimit(1);
+  const reload = (): Promise<Changes> =>
+    oneAtATime(async () => {
+      const next = load();
+      const { applied } = changesBetween(current, next);
+      const { needRestart } = changesBetween(configuration, next);
+      if (needRestart.length > 0)
+        log.warn('a change to data_dir, trust_dir, control.tls, control.ca_file or a listen address takes a restart');
+      await control?.publish(next);
+      proxy?.reload(next);
+      current = next;
+      return { applied, needRestart };
+    });
+  const commands: LocalCommands = {
+    run: startRun,
+    reload: async () => ({ file: resolve(configuration.file), ...(await loggedReload(log, reload)) }),
+  };
   // Before the store opens, so that a `run` knows to wait.
-  const stopOfferingRuns = role === 'serve' ? await offerRuns(settings.data_dir, startRun) : undefined;
+  const closeLocalSocket =
+    role === 'serve' ? await serveLocally(settings.data_dir, commands, () => state === 'ready') : undefined;
   if (role !== 'proxy') {
     const [{ openStore }, { createControl }] = await Promise.all([
       import('./store.js'),
@@ -121,7 +142,7 @@ export async function startService({ role, file, environment, log, metricsListen
       return control.recoveryLink(JSON.parse(question));
     });
     const firstAdmin = { email: environment.adminEmail, password: environment.adminPassword };
-    const publicUrl = (): string => settings.control.public_url ?? listeners?.url.origin ?? '';
+    const publicUrl = (): string => current.settings.control.public_url ?? listeners?.url.origin ?? '';
     control = await createControl({
       database: store.database,
       ledgerDatabase: store.forLedger,
@@ -184,20 +205,11 @@ export async function startService({ role, file, environment, log, metricsListen
     },
     store: store?.database,
     signInLink: async () => control?.signInLink(),
-    async reload() {
-      const next = load();
-      const fixed = ({ data_dir, trust_dir, proxy: one, control: other, metrics }: typeof settings): string =>
-        JSON.stringify([data_dir, trust_dir, one.listen, other.listen, other.tls, other.ca_file, metrics.listen]);
-      if (fixed(next.settings) !== fixed(settings))
-        log.warn('a change to data_dir, trust_dir, control.tls, control.ca_file or a listen address takes a restart');
-      await control?.publish(next);
-      proxy?.reload(next);
-      ({ settings } = next);
-    },
+    reload,
     async stop() {
       state = 'draining';
-      await stopOfferingRuns?.();
-      const deadline = performance.now() + settings.limits.drain;
+      await closeLocalSocket?.();
+      const deadline = performance.now() + current.settings.limits.drain;
       await proxy?.drain();
       await Promise.all([control?.close(), listeners?.close(deadline - performance.now())]);
       await store?.close();

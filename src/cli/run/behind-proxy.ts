@@ -11,7 +11,7 @@ import { temporaryFolder } from '../../config/temporary-folder.js';
 import { runBesideUs } from '../../sandbox/child.js';
 import type { Launch, Sandbox } from '../../sandbox/sandbox.js';
 import { controlUrlOf } from '../../server/listen.js';
-import { type Started, startLocally } from '../../server/local-runs.js';
+import { askLocally, type Started } from '../../server/local-socket.js';
 import { contained, type ContainmentFlags, type SandboxSetup } from './contained.js';
 import { holdKey } from './held-key.js';
 import { startRemotely } from './remote-server.js';
@@ -64,7 +64,11 @@ function start({ config, agent, workspace, proxy, ca }: RunFlags): Promise<Start
   if (apiKey === undefined) {
     if ((proxy ?? ca) !== undefined)
       throw new SetupError('--proxy and --ca are for a server that is found by COUNTERSIGN_API_KEY.');
-    return startLocally(settings().data_dir, { agent, workspace }, config === undefined ? '' : ` --config ${config}`);
+    return askLocally(
+      { dataDir: settings().data_dir, config },
+      { command: 'run', agent, workspace },
+      'For a server elsewhere, set COUNTERSIGN_API_KEY and COUNTERSIGN_CONTROL_URL.',
+    );
   }
   const configured = ({ control }: Settings): string => control.public_url ?? controlUrlOf(control).origin;
   return startRemotely({ controlUrl: controlUrl ?? configured(settings()), apiKey, agent, workspace, proxy, ca });

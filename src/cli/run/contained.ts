@@ -7,7 +7,7 @@ import { directPatterns, Exits } from '../../sandbox/exits.js';
 import { realOf } from '../../sandbox/paths.js';
 import { accessTo, type Plan, planFor } from '../../sandbox/plan.js';
 import type { Sandbox } from '../../sandbox/sandbox.js';
-import type { Started } from '../../server/local-runs.js';
+import type { Started } from '../../server/local-socket.js';
 import { listedAsWritable, wantedFor } from './own-files.js';
 import { refusedWrites } from './refused-writes.js';
 import { trustSubstitutes } from './trust.js';

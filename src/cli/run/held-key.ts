@@ -6,7 +6,7 @@ import type { Waiting } from '../../control/agents/runs.js';
 import { requestAtHost, requestInWords } from '../../engine/acts.js';
 import { INTERNAL_HOST, type Notice } from '../../protocol/messages.js';
 import { eachOnce } from '../../sandbox/each-once.js';
-import type { Started } from '../../server/local-runs.js';
+import type { Started } from '../../server/local-socket.js';
 import { ControlError, postToControl } from './control-api.js';
 
 /** Hold requests overlap, so that one is always open. If this process is killed, control sees that one disconnect. */

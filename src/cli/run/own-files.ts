@@ -7,7 +7,7 @@ import { TRUST_FILES } from '../../config/client-variables.js';
 import { beside, type Configured, DEFAULT_FILES } from '../../config/load.js';
 import { foldersAbove, withLinksIn } from '../../sandbox/paths.js';
 import type { Wanted } from '../../sandbox/plan.js';
-import type { Started } from '../../server/local-runs.js';
+import type { Started } from '../../server/local-socket.js';
 
 const INSTALLATION = resolve(fileURLToPath(new URL('../../..', import.meta.url)));
 

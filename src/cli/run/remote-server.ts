@@ -3,7 +3,7 @@ import { rootCertificates } from 'node:tls';
 import { SetupError } from '../../config/errors.js';
 import { readCertificates } from '../../config/load.js';
 import type { Run } from '../../control/agents/runs.js';
-import type { Started, Wanted } from '../../server/local-runs.js';
+import type { Started, Wanted } from '../../server/local-socket.js';
 import { onceStarted } from '../../server/waiting.js';
 import { ControlError, postToControl } from './control-api.js';
 

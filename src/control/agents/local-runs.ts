@@ -20,7 +20,7 @@ export async function startLocalRun(context: Context, agentId?: string, workspac
     const names = [...new Set(agents.map(({ agent_id }) => agent_id))].join(', ');
     const what = `${agentId === undefined ? '' : ` "${agentId}"`}${workspace === undefined ? '' : ` in the workspace "${workspace}"`}`;
     throw new SetupError(
-      `The server has no agent${what}. ${names && `It has: ${names}. `}SIGHUP makes it read its configuration again.`,
+      `The server has no agent${what}. ${names && `It has: ${names}. `}"countersign reload" makes it read its configuration again.`,
     );
   }
   if (agentId !== undefined && named.length > 1) {

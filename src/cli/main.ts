@@ -80,11 +80,16 @@ needingAKey('run')
   .summary('run a command in a sandbox, behind the proxy')
   .description(
     'Run a command in a sandbox whose only way out is the proxy, with an agent key that ends when it does.\n\n' +
-      'It can write the working folder, a temporary folder and a cache of its own.',
+      'It can write the working folder, a temporary folder and a cache of its own.\n\n' +
+      'For a new agent, start with --learn. See docs/learning.md.',
   )
   .usage('--agent <name> [options] -- <command...>')
   .argument('<command...>', 'the program and its arguments')
   .requiredOption('--agent <name>', 'whose hosts, gates and policies apply')
+  .option(
+    '--learn',
+    'ask you about each new host and each write, and then draft the configuration. The agent may be new',
+  )
   .option('--direct <hosts>', 'hosts that it reaches without the proxy, separated by commas', (hosts) =>
     hosts.split(','),
   )
@@ -94,6 +99,18 @@ needingAKey('run')
   ])
   .action(async (command: string[], flags: RunFlags) =>
     (await import('./commands/run.js')).run(command, { ...flags, config: config() }),
+  );
+
+program
+  .command('draft')
+  .description('show the draft from an agent\'s latest "run --learn" again, and write it if you say yes')
+  .requiredOption('--agent <name>', 'the agent that ran')
+  .option('--workspace <name>', 'where several workspaces have an agent of that name')
+  .option('--currency <code>', 'the currency of amounts, where the requests name none')
+  .option('--units <kind>', 'minor or whole: what an integer amount counts (default: minor, such as cents)')
+  .option('--yes', 'write it without asking')
+  .action(async (flags: { agent: string }) =>
+    (await import('./commands/draft.js')).draft({ ...flags, config: config() }),
   );
 
 needingAKey('doctor')

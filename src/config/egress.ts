@@ -20,6 +20,11 @@ export const privatePlace = z.string().transform((text, context) => {
   return z.NEVER;
 });
 
+/** How `allow_private` lists a host. It takes an address only without a port. */
+export function privatePlaceOf(host: string): string {
+  return namesAnAddress(host) ? bare(splitPattern(host).name) : host;
+}
+
 export const tunnelHost = hostPattern.refine(
   (pattern) => !namesAnAddress(pattern),
   'must be a name: a client sends no TLS server name for an address, and a tunnel needs one',

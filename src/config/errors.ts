@@ -35,3 +35,6 @@ export function mapAll<T, R>(items: T[], read: (item: T) => R): R[] {
 
 /** A problem with how Countersign was started. The message is all that the user needs, so no stack trace is shown. */
 export class SetupError extends Error {}
+
+/** A command named an agent that the server does not have. */
+export class UnknownAgent extends SetupError {}

@@ -50,7 +50,7 @@ export function* referenceFaults(settings: Settings, skills: Skill[], skillsDir:
   }
 }
 
-function sharedHost(some: string[], others: string[]): string | undefined {
+export function sharedHost(some: string[], others: string[]): string | undefined {
   return some.find((one) => others.some((other) => overlaps(splitPattern(one), splitPattern(other))));
 }
 

@@ -7,7 +7,8 @@ import type { Configuration } from '../config/load.js';
 import type { Database } from '../db/database.js';
 import { DatabaseLedger } from '../ledger/database-ledger.js';
 import type { Ledger } from '../protocol/ledger.js';
-import { startLocalRun } from './agents/local-runs.js';
+import { type Learned, learnedBy } from './agents/learned.js';
+import { type LocalRun, startLocalRun } from './agents/local-runs.js';
 import type { Run } from './agents/runs.js';
 import { serviceAccountsIn } from './agents/service-accounts.js';
 import { singleSignOn } from './auth/sso-provider.js';
@@ -62,7 +63,9 @@ export interface Control {
   /** Creates a one-time sign-in link for someone who is locked out. */
   recoveryLink(recovery: Recovery): Promise<string>;
   /** Creates a key for a `run` command on this machine. */
-  startRun(agentId?: string, workspace?: string): Promise<Run>;
+  startRun(wanted: LocalRun): Promise<Run>;
+  /** Reads the answers of a learning run: the one with this key, or else the agent's latest. */
+  learned(agentId?: string, workspace?: string, keyId?: string): Promise<Learned>;
   /** Stops background work and answers open long polls. The caller closes the listeners. */
   close(): Promise<void>;
 }
@@ -133,7 +136,8 @@ export async function createControl({
     },
     signInLink: () => firstAdminLink(context, firstAdmin),
     recoveryLink: async (recovery) => publicUrl() + (await recoveryPath(database, recovery)),
-    startRun: (agentId, workspace) => startLocalRun(context, agentId, workspace),
+    startRun: (wanted) => startLocalRun(context, wanted),
+    learned: (...run) => learnedBy(database, ...run),
     async close() {
       clearInterval(sweeping);
       stopping.abort();

@@ -1,5 +1,5 @@
 /** Puts a gate's act, which its skill names under `requires`, into a sentence. */
-import type { Gate } from './gate.js';
+import { type Gate, LEARNING_SKILL } from './gate.js';
 import type { Money } from './money.js';
 
 const NOUN =
@@ -25,6 +25,7 @@ function nameOf({ requires, money }: Asked): string {
 /** Describes a request that no skill has a gate for, and so has no act of its own. */
 function withoutAct({ requires, skill_id, host }: Asked): string | undefined {
   if (skill_id === null) return `${requires === 'write' ? 'writing to' : 'reaching'} ${host}`;
+  if (skill_id === LEARNING_SKILL) return `a write to ${host}`;
   return requires === 'unlisted' ? `a write to ${host} that the skill ${skill_id} does not list` : undefined;
 }
 

@@ -103,6 +103,7 @@ const manifest = keysOf<Manifest>({
   tunnel_hosts: any,
   wait_for_approval: any,
   approve_new_hosts: any,
+  learning: any,
   credentials: z.array(keysOf<Credential>({ name: any, header: any, prefix: any, hosts: any })),
   skills: z.array(skill),
   rules: keysOf<Bundle>({ version: any, usd_per_unit: any, rules: z.array(rule) }),

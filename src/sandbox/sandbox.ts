@@ -33,6 +33,8 @@ export interface Confines {
   exits: Exits;
   /** The agent's host patterns. */
   hosts: string[];
+  /** In a learning run, every port that is open on this machine's loopback leads to the proxy too. */
+  learns?: boolean | undefined;
   /** This run's own folder, which the agent can read. */
   folder: string;
   /** These apply only on Linux, where the sandbox can mount files. */

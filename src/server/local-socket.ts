@@ -8,14 +8,17 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import type { Changes } from '../config/changes.js';
 import { SetupError } from '../config/errors.js';
+import type { Learned } from '../control/agents/learned.js';
 import type { Run } from '../control/agents/runs.js';
 import { askHolder, listenForQuestions } from '../db/lock.js';
 import { onceStarted } from './waiting.js';
 
 const questionSchema = z.object({
-  command: z.enum(['run', 'reload']),
+  command: z.enum(['run', 'reload', 'learned']),
   agent: z.string().optional(),
   workspace: z.string().optional(),
+  learn: z.boolean().optional(),
+  key_id: z.string().optional(),
 });
 type Question = z.infer<typeof questionSchema>;
 
@@ -39,6 +42,7 @@ export type Reloaded = { file: string } & ({ changes: Changes } | { faults: stri
 interface Answers {
   run: Started;
   reload: Reloaded;
+  learned: Learned & { file: string };
 }
 
 export type LocalCommands = { [Command in keyof Answers]: (wanted: Wanted) => Promise<Answers[Command]> };

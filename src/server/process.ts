@@ -30,8 +30,8 @@ export async function runService(role: Role | 'injector', flags: ServerFlags): P
     role === 'injector'
       ? import('./injector.js').then(({ startInjector }) => startInjector(options))
       : startService({ ...options, role });
-  const reload = async (): Promise<void> => void (await loggedReload(log, async () => (await starting).reload()));
-  let reloading = Promise.resolve();
+  const reload = (): Promise<unknown> => loggedReload(log, async () => (await starting).reload());
+  let reloading: Promise<unknown> = Promise.resolve();
   process.on('SIGHUP', () => void (reloading = reloading.then(reload)));
 
   const service = await starting;

@@ -7,7 +7,7 @@ import { collectDefaultMetrics, Registry } from 'prom-client';
 import { type Changes, changesBetween } from '../config/changes.js';
 import { TRUST_FILES } from '../config/client-variables.js';
 import type { Environment } from '../config/environment.js';
-import { SetupError } from '../config/errors.js';
+import { SetupError, UnknownAgent } from '../config/errors.js';
 import { readKeyPair } from '../config/key-pair.js';
 import {
   type Configuration,
@@ -26,6 +26,7 @@ import { type ControlListeners, listenAsControl } from './control-listeners.js';
 import { listen } from './listen.js';
 import { type LocalCommands, serveLocally, type Started, type Wanted } from './local-socket.js';
 import { createMonitor } from './monitor.js';
+import { NewAgents } from './new-agents.js';
 import { loggedReload } from './reloads.js';
 import type { Store } from './store.js';
 
@@ -100,8 +101,15 @@ export async function startService({ role, file, environment, log, metricsListen
     [...new Set([metricsUrl, listeners?.url, listeners?.tlsUrl, listeners?.localUrl, proxyUrl])].flatMap((url) =>
       url ? portOf(url) : [],
     );
-  const startRun = async ({ agent, workspace }: Wanted): Promise<Started> => {
-    const run = await control!.startRun(agent, workspace);
+  const oneAtATime = pLimit(1);
+  const newAgents = new NewAgents();
+  const startRun = async (wanted: Wanted): Promise<Started> => {
+    const run = await control!.startRun(wanted).catch(async (error: unknown) => {
+      if (!(error instanceof UnknownAgent && wanted.learn)) throw error;
+      newAgents.add(current, wanted.agent ?? '', wanted.workspace);
+      await oneAtATime(() => control!.publish(newAgents.addedTo(current)));
+      return control!.startRun(wanted);
+    });
     const urls = { controlUrl: listeners!.localUrl!.origin, proxyUrl: proxyUrl!.origin };
     return {
       ...run,
@@ -111,7 +119,6 @@ export async function startService({ role, file, environment, log, metricsListen
       ownPorts: ownPorts(),
     };
   };
-  const oneAtATime = pLimit(1);
   const reload = (): Promise<Changes> =>
     oneAtATime(async () => {
       const next = load();
@@ -119,13 +126,17 @@ export async function startService({ role, file, environment, log, metricsListen
       const { needRestart } = changesBetween(configuration, next);
       if (needRestart.length > 0)
         log.warn('a change to data_dir, trust_dir, control.tls, control.ca_file or a listen address takes a restart');
-      await control?.publish(next);
+      await control?.publish(newAgents.addedTo(next));
       proxy?.reload(next);
       current = next;
       return { applied, needRestart };
     });
   const commands: LocalCommands = {
     run: startRun,
+    learned: async ({ agent, workspace, key_id }) => ({
+      ...(await control!.learned(agent, workspace, key_id)),
+      file: resolve(configuration.file),
+    }),
     reload: async () => ({ file: resolve(configuration.file), ...(await loggedReload(log, reload)) }),
   };
   // Before the store opens, so that a `run` knows to wait.

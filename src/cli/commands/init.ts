@@ -34,6 +34,10 @@ export function init(dir: string | undefined, config: string | undefined, wanted
   console.log(`  countersign serve${flag}`);
   console.log('With the server up, put your agent behind it from another terminal. For a first try:');
   console.log(`  countersign run${flag} --agent billing -- curl https://example.com`);
+  console.log(
+    'To set up your own agent without editing a file, let Countersign ask about what it does (docs/learning.md):',
+  );
+  console.log(`  countersign run${flag} --learn --agent my-agent -- COMMAND`);
 }
 
 function readySkillsIn(list: string): string[] {

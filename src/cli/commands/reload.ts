@@ -1,29 +1,6 @@
-/** The `reload` command: has the server on this machine read its files again, and prints the result. */
-import { Faults, SetupError } from '../../config/errors.js';
-import { findConfiguration, loadSettings } from '../../config/load.js';
-import { askLocally } from '../../server/local-socket.js';
+/** The `reload` command: applies the operator's files to the server on this machine. */
+import { reloadServer } from '../reload-server.js';
 
-const NOT_RELOADED = 'Not reloaded: the server keeps the configuration that it had.';
-
-export async function reload(config: string | undefined): Promise<void> {
-  const reloaded = await askLocally(
-    { dataDir: dataDirOf(config), config },
-    { command: 'reload' },
-    'To reload a separate proxy or control, or a server elsewhere, send it SIGHUP.',
-  );
-  if ('faults' in reloaded) throw new SetupError([...reloaded.faults, NOT_RELOADED].join('\n'));
-
-  const { applied, needRestart } = reloaded.changes;
-  console.log(`Reloaded ${reloaded.file}.${applied.length + needRestart.length === 0 ? ' Nothing had changed.' : ''}`);
-  for (const line of applied) console.log(`  ${line}`);
-  if (needRestart.length > 0) console.log(`Restart the server to apply ${needRestart.join(', ')}.`);
-}
-
-/** The file says where the server's socket is, so a fault in it can stop the command before the server is asked. */
-function dataDirOf(config: string | undefined): string {
-  try {
-    return loadSettings(findConfiguration(config)).settings.data_dir;
-  } catch (error) {
-    throw error instanceof Faults ? new SetupError(`${error.message}\n${NOT_RELOADED}`) : error;
-  }
+export function reload(config: string | undefined): Promise<void> {
+  return reloadServer(config, console.log);
 }

@@ -2,7 +2,6 @@
 import { existsSync, mkdirSync, readdirSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { SetupError } from '../../config/errors.js';
-import { UNIT_KINDS } from '../../config/openapi/amounts.js';
 import { readDocument } from '../../config/openapi/document.js';
 import { type Draft, draftSkill } from '../../config/openapi/import.js';
 import type { Earlier } from '../../config/openapi/merge.js';
@@ -15,7 +14,7 @@ import { filesOf, IMPORT_RECORD } from '../../config/skills/folder.js';
 import { parseSkill } from '../../config/skills/skill.js';
 import { readTextFile } from '../../config/text-file.js';
 import { gatesOf, type Skill } from '../../engine/gate.js';
-import { isIsoCurrency } from '../../engine/money.js';
+import { givenMoneyOf } from '../money-flags.js';
 
 export interface ImportFlags {
   out: string;
@@ -49,12 +48,7 @@ async function draftFrom(spec: string, flags: ImportFlags, earlier: Earlier | un
   const name = flags.name ?? earlier?.skill.id ?? slug(wordsOf(basename(resolve(flags.out))), '-');
   const fault = skillName.safeParse(name).error?.issues[0];
   if (fault) throw new ImportError('name', `It ${fault.message}.`);
-  const currency = flags.currency?.toUpperCase();
-  if (currency !== undefined && !isIsoCurrency(currency)) {
-    throw new ImportError('currency', 'It must be an ISO 4217 code, such as GBP.');
-  }
-  const units = UNIT_KINDS.find((kind) => kind === flags.units?.toLowerCase());
-  if (flags.units !== undefined && !units) throw new ImportError('units', 'It must be minor or whole.');
+  const { currency, units } = givenMoneyOf(flags);
   if (/^https?:\/\//i.test(spec)) throw new ImportError('document', 'Download it first, and name the file.');
   if ((statSync(spec, { throwIfNoEntry: false })?.size ?? 0) > MAX_MIB * 2 ** 20) {
     throw new ImportError('document', `A document may have at most ${MAX_MIB} MiB.`);

@@ -27,6 +27,9 @@ export interface RunFlags extends ContainmentFlags {
 }
 
 export interface ProxiedRunner {
+  started: Started;
+  /** The hosts that the proxy has refused. The list is complete once `behindProxy` returns. */
+  refused: Set<string>;
   isTransparent: boolean;
   run(command: string[], capture?: Launch['capture']): Promise<number>;
 }
@@ -38,7 +41,8 @@ export async function behindProxy<T>(
   work: (runner: ProxiedRunner) => Promise<T>,
 ): Promise<T> {
   const run = await start(flags);
-  const endKey = holdKey(run, say);
+  const refused = new Set<string>();
+  const endKey = holdKey(run, say, { learns: flags.learn ?? false, refused });
   try {
     const folder = realpathSync(mkdtempSync(join(temporaryFolder(), 'countersign-run-')));
     process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
@@ -50,6 +54,8 @@ export async function behindProxy<T>(
       : await contained(run, proxy, folder, flags, say);
     const env = { ...inherited, ...trust, ...variables, ...variablesFor(sandbox) };
     return await work({
+      started: run,
+      refused,
       isTransparent: sandbox.isTransparent,
       run: (command, capture) => sandbox.run({ command, env, capture }),
     });
@@ -58,7 +64,7 @@ export async function behindProxy<T>(
   }
 }
 
-function start({ config, agent, workspace, proxy, ca }: RunFlags): Promise<Started> {
+function start({ config, agent, workspace, proxy, ca, learn }: RunFlags): Promise<Started> {
   const { apiKey, controlUrl } = readEnvironment(process.env);
   const settings = (): Settings => loadSettings(findConfiguration(config)).settings;
   if (apiKey === undefined) {
@@ -66,8 +72,14 @@ function start({ config, agent, workspace, proxy, ca }: RunFlags): Promise<Start
       throw new SetupError('--proxy and --ca are for a server that is found by COUNTERSIGN_API_KEY.');
     return askLocally(
       { dataDir: settings().data_dir, config },
-      { command: 'run', agent, workspace },
+      { command: 'run', agent, workspace, learn },
       'For a server elsewhere, set COUNTERSIGN_API_KEY and COUNTERSIGN_CONTROL_URL.',
+    );
+  }
+  if (learn) {
+    throw new SetupError(
+      "--learn needs a server on this machine, because it drafts that server's files and an API key may not widen an " +
+        'agent. Unset COUNTERSIGN_API_KEY, learn against "countersign serve", and then deploy the files.',
     );
   }
   const configured = ({ control }: Settings): string => control.public_url ?? controlUrlOf(control).origin;

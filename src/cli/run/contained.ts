@@ -27,6 +27,7 @@ export interface ContainmentFlags {
   direct?: string[];
   write?: string[];
   ca?: string;
+  learn?: boolean;
 }
 
 /** The sandbox in which an agent starts, and the environment variables that it needs there. */
@@ -67,6 +68,7 @@ export async function contained(
     plan,
     exits: new Exits(proxy, directPatterns(flags.direct ?? []), new URL(run.controlUrl), ownPorts),
     hosts: run.hosts,
+    learns: flags.learn,
     folder,
     substitutes: trustSubstitutes(folder, process.env, (file) => accessTo(plan, realOf(file)) !== 'hidden'),
     say,

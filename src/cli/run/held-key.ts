@@ -2,8 +2,10 @@
 import { once } from 'node:events';
 import { get, type IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
+import { privatePlaceOf } from '../../config/egress.js';
 import type { Waiting } from '../../control/agents/runs.js';
 import { requestAtHost, requestInWords } from '../../engine/acts.js';
+import { splitPattern } from '../../engine/network/hosts.js';
 import { INTERNAL_HOST, type Notice } from '../../protocol/messages.js';
 import { eachOnce } from '../../sandbox/each-once.js';
 import type { Started } from '../../server/local-socket.js';
@@ -12,9 +14,16 @@ import { ControlError, postToControl } from './control-api.js';
 /** Hold requests overlap, so that one is always open. If this process is killed, control sees that one disconnect. */
 const HOLD_EVERY_MS = 1000;
 const MAX_NOTICES = 50;
+const MAX_PATH_SHOWN = 100;
+
+interface Options {
+  learns: boolean;
+  /** Receives each host that the proxy refuses. */
+  refused: Set<string>;
+}
 
 /** Starts keeping the key alive. Returns a function that stops, and revokes the key. */
-export function holdKey(run: Started, say: (line: string) => void): () => Promise<void> {
+export function holdKey(run: Started, say: (line: string) => void, { learns, refused }: Options): () => Promise<void> {
   const announcedApprovals = new Set<string>();
   const sayNotice = eachOnce(say, MAX_NOTICES);
   let isOver = false;
@@ -22,14 +31,25 @@ export function holdKey(run: Started, say: (line: string) => void): () => Promis
   const call = async (action: 'hold' | 'end'): Promise<void> => {
     const path = `/v1/runs/${run.id}/${action}`;
     const { approvals } = await postToControl<Waiting>(run.controlUrl, path, run.holder_token);
+    // A hold can outlast the run, and its news is then out of date.
+    if (isOver && action === 'hold') return;
     for (const approval of approvals.filter(({ id }) => !announcedApprovals.has(id))) {
       announcedApprovals.add(approval.id);
       const what = approval.money ? requestInWords(approval) : requestAtHost(approval, 'this ');
-      say(`${what} waits for approval: ${approval.url}`);
+      const which =
+        learns && approval.requires === 'unlisted'
+          ? ` (${approval.method} ${approval.path.slice(0, MAX_PATH_SHOWN)})`
+          : '';
+      say(`${what}${which} waits for approval: ${approval.url}`);
     }
   };
   const printNotices = async (): Promise<void> => {
-    for (const notice of await noticesOf(run).catch(() => [])) sayNotice(explain(notice, run));
+    for (const notice of await noticesOf(run).catch(() => [])) {
+      const isForAddress = learns && notice.kind === 'host_not_allowed';
+      if (isForAddress && run.ownPorts?.includes(splitPattern(notice.host).port ?? 0)) continue;
+      if (notice.kind === 'host_not_allowed' && refused.size < MAX_NOTICES) refused.add(notice.host);
+      sayNotice(isForAddress ? explainAddress(notice) : explain(notice, run));
+    }
   };
   // Only a revoked key stops the holds. After any other failure, such as a server restart, the next hold tries again.
   const hold = (): void =>
@@ -66,6 +86,10 @@ async function noticesOf({ proxyUrl, key }: Started): Promise<Notice[]> {
   });
   const [answer] = (await once(request, 'response')) as [IncomingMessage];
   return ((await json(answer)) as { items?: Notice[] }).items ?? [];
+}
+
+function explainAddress({ host }: Notice): string {
+  return `${host} was refused without asking, since its address is private. To allow that, list ${privatePlaceOf(host)} in egress.allow_private.`;
 }
 
 function explain({ kind, host }: Notice, { agent_id }: Started): string {

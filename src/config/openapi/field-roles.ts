@@ -34,6 +34,10 @@ export interface Roles {
 
 const snake = (keys: string[]): string => keys.flatMap(wordsOf).join('_');
 
+export const isRemark = ({ name, keys }: Pick<Field, 'name' | 'keys'>): boolean =>
+  isInBody(name) && REMARKS.has(snake(keys.slice(0, 1)));
+export const isDiverting = ({ keys }: Field): boolean => DIVERTING.test(snake(keys));
+
 export function rolesOf(operation: ApiOperation, credentials: string[]): Roles {
   const parameters = parametersOf(parseTemplate(operation.matches));
   const echoes = parameters.filter((name) => operation.fields.some((field) => field.name === name));
@@ -52,9 +56,8 @@ export function rolesOf(operation: ApiOperation, credentials: string[]): Roles {
       else bound.push(field);
     } else if (isAccountToken(field, credentials)) free.add(name);
     else if (isSecret) secrets.push(field);
-    else if (isInBody(name) && !isRequired && REMARKS.has(snake(keys.slice(0, 1))))
-      free.add(name.replace(/(?<=.)[.[].*/, ''));
-    else if (type === 'unknown' || (!isRequired && DIVERTING.test(snake(keys)))) left.push(field);
+    else if (!isRequired && isRemark(field)) free.add(name.replace(/(?<=.)[.[].*/, ''));
+    else if (type === 'unknown' || (!isRequired && isDiverting(field))) left.push(field);
     else if (bound.length >= MAX_BOUND && !isDeciding(field)) left.push(field);
     else bound.push(field);
   }

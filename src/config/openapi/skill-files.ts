@@ -66,7 +66,7 @@ export function setIn({ yaml }: OpenPage, path: string[], value: unknown): void 
 }
 
 /** Formats YAML as people write it: small mappings and lists go on one line, except for lists of operations. */
-function tidy(yaml: Document): Document {
+export function tidy(yaml: Document): Document {
   visit(yaml, {
     Seq: (_key, list) =>
       void (list.flow = !list.items.some((item) => isScalar(item) && /^[A-Z]+ \//.test(String(item.value)))),

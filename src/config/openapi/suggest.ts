@@ -66,7 +66,7 @@ function isRpc({ operations }: Api): boolean {
   return 2 * named.length > operations.length;
 }
 
-function suggest(first: ApiOperation, credentials: string[], given: GivenMoney): Suggestion {
+export function suggest(first: ApiOperation, credentials: string[], given: GivenMoney): Suggestion {
   const { key, id, matches, summary, description, twins } = first;
   const all = [first, ...twins];
   const body = twins.every((twin) => twin.body.join() === first.body.join()) ? first.body : (['opaque'] as const);

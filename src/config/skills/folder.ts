@@ -15,15 +15,19 @@ const BACKUP = /^#(.*)#$|^(.*)(?:~|\.(?:bak|backup|old|orig|rej|save|swp|tmp))$/
 const MAX_MISNAMED_BYTES = 2 ** 20;
 
 export function loadSkills(skillsDir: string): Skill[] {
+  return loadSkillFolders(skillsDir).map(({ skill }) => skill);
+}
+
+export function loadSkillFolders(skillsDir: string): { folder: string; skill: Skill }[] {
   const folders = new Map<string, string>();
-  return mapAll(entriesOf(skillsDir), ({ name, isFolder }): Skill[] => {
+  return mapAll(entriesOf(skillsDir), ({ name, isFolder }) => {
     const path = join(skillsDir, name);
     if (!isFolder) return rejectStrayGate(path, textOf(path) ?? '', "a gate belongs in a skill's folder");
     const skill = parseSkill(path, filesOf(path));
     const twin = folders.get(skill.id);
     if (twin) throw fault(join(path, 'SKILL.md'), 1, `the skill in ${twin} is also named "${skill.id}"`);
     folders.set(skill.id, path);
-    return [skill];
+    return [{ folder: path, skill }];
   }).flat();
 }
 

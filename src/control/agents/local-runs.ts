@@ -1,14 +1,22 @@
 /** Starts a run for `countersign run` on the server's own machine. */
-import { SetupError } from '../../config/errors.js';
+import { SetupError, UnknownAgent } from '../../config/errors.js';
 import type { Context } from '../context.js';
 import { audited, COMMAND_LINE } from '../storage/audited.js';
+import { loadCatalog } from '../storage/catalog.js';
+import { requireInFiles } from './learned.js';
 import { type Run, startRun } from './runs.js';
 
+export interface LocalRun {
+  agent?: string | undefined;
+  workspace?: string | undefined;
+  learn?: boolean | undefined;
+}
+
 /**
- * The caller is the operator at this machine's command line, who may use any workspace. Without `agentId`, it takes the
+ * The caller is the operator at this machine's command line, who may use any workspace. Without `agent`, it takes the
  * first agent.
  */
-export async function startLocalRun(context: Context, agentId?: string, workspace?: string): Promise<Run> {
+export async function startLocalRun(context: Context, { agent: agentId, workspace, learn }: LocalRun): Promise<Run> {
   const agents = await context.database.query<{ workspace: string; agent_id: string }>(
     `select workspace, agent_id from current_manifests join workspaces w on w.name = workspace
      where w.declared and coalesce(workspace = $1, true) order by workspace, agent_id`,
@@ -19,15 +27,19 @@ export async function startLocalRun(context: Context, agentId?: string, workspac
   if (!agent) {
     const names = [...new Set(agents.map(({ agent_id }) => agent_id))].join(', ');
     const what = `${agentId === undefined ? '' : ` "${agentId}"`}${workspace === undefined ? '' : ` in the workspace "${workspace}"`}`;
-    throw new SetupError(
-      `The server has no agent${what}. ${names && `It has: ${names}. `}"countersign reload" makes it read its configuration again.`,
+    throw new UnknownAgent(
+      `The server has no agent${what}. ${names && `It has: ${names}. `}"countersign reload" makes it read its configuration again, and "countersign run --learn" sets up a new agent.`,
     );
   }
   if (agentId !== undefined && named.length > 1) {
     const names = named.map((each) => each.workspace).join(', ');
     throw new SetupError(`Several workspaces have an agent "${agentId}". Choose one with --workspace: ${names}.`);
   }
+  if (learn) {
+    const catalog = await loadCatalog(context.database, agent.workspace);
+    requireInFiles(catalog.agents.find(({ id }) => id === agent.agent_id));
+  }
   return audited(context, { workspace: agent.workspace, actor: COMMAND_LINE }, (changing) =>
-    startRun(context, changing, agent.agent_id),
+    startRun(context, changing, agent.agent_id, learn),
   );
 }

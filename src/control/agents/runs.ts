@@ -43,6 +43,8 @@ const waitingView = z.object({
       requires: z.string(),
       skill_id: z.string().nullable(),
       host: z.string(),
+      method: z.string(),
+      path: z.string(),
       money: moneyView.nullable(),
       url: z.string(),
     }),
@@ -56,16 +58,16 @@ interface HeldKey {
   agent_id: string;
 }
 
-export async function startRun(context: Context, changing: Change, agentId: string): Promise<Run> {
+/** Only the operator's own command line may set `learns`, because an API key must not be able to widen an agent. */
+export async function startRun(context: Context, changing: Change, agentId: string, learns = false): Promise<Run> {
   const proxy = (await context.ownProxy()) ?? null;
   if (proxy === 'starting') throw new ApiError('starting', 'The server is starting. Try again in a moment.');
-  const { id, key } = await makeAgentKey(changing, agentId, 'countersign run');
+  const { id, key } = await makeAgentKey(changing, agentId, `countersign run${learns ? ' --learn' : ''}`);
   const token = newSecret('csr');
-  await changing.sql.query('update agent_keys set holder_hash = $2, lapses_at = clock() + $3::interval where id = $1', [
-    id,
-    digest(token),
-    LAPSES_AFTER,
-  ]);
+  await changing.sql.query(
+    'update agent_keys set holder_hash = $2, lapses_at = clock() + $3::interval, learns = $4 where id = $1',
+    [id, digest(token), LAPSES_AFTER, learns],
+  );
   const { workspace, sql } = changing;
   const { body } = await one(
     sql.query<{ body: string }>(
@@ -92,10 +94,8 @@ async function holdFor(sql: Sql, id: string, token: string, interval: string): P
 }
 
 async function waitingIn({ database, publicUrl }: Context, key: HeldKey): Promise<Waiting> {
-  const rows = await database.query<
-    MoneyColumns & { id: string; requires: string; skill_id: string | null; host: string }
-  >(
-    `select a.id, a.requires, a.skill_id, a.host, a.amount, a.currency, a.minor_units
+  const rows = await database.query<MoneyColumns & Omit<Waiting['approvals'][number], 'money' | 'url'>>(
+    `select a.id, a.requires, a.skill_id, a.host, a.method, a.path, a.amount, a.currency, a.minor_units
      from approvals a join turns t on t.id = coalesce(a.last_turn_id, a.turn_id)
      where a.workspace = $2 and a.agent_id = $3 and a.status = 'open' and a.expires_at > clock() and t.key_id = $1
      order by a.seq`,
@@ -106,6 +106,8 @@ async function waitingIn({ database, publicUrl }: Context, key: HeldKey): Promis
     requires: row.requires,
     skill_id: row.skill_id,
     host: row.host,
+    method: row.method,
+    path: row.path,
     money: moneyFrom(row),
     url: `${publicUrl()}/approvals/${row.id}?workspace=${key.workspace}`,
   }));
@@ -136,9 +138,9 @@ export const runRoutes: Route[] = [
         () => true,
         () => false,
       );
-      const waiting = await waitingIn(context, await holdFor(context.database, id, token, LAPSES_AFTER));
+      const key = await holdFor(context.database, id, token, LAPSES_AFTER);
       if ((await hangsUp) || request.socket.destroyed) await holdFor(context.database, id, token, '0');
-      return waiting;
+      return waitingIn(context, key);
     },
   ),
 

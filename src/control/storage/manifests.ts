@@ -4,7 +4,7 @@ import type { Sql } from '../../db/database.js';
 import { type Manifest, narrow, seal, unseal } from '../../engine/manifest/manifest.js';
 import { found } from '../responses/errors.js';
 
-async function storeManifest(sql: Sql, manifest: Manifest): Promise<string> {
+export async function storeManifest(sql: Sql, manifest: Manifest): Promise<string> {
   const { root, text } = seal(manifest);
   // `do update` locks the row even if it changes nothing, so the sweep cannot delete a manifest that is being reused.
   await sql.query(

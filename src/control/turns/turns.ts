@@ -7,6 +7,8 @@ import { badCredential } from '../auth/turn-tokens.js';
 import type { Context } from '../context.js';
 import { AGENT_KEY_PREFIX, endTurnsOfKeys } from '../storage/agent-keys.js';
 import { pullInFutureDates } from '../storage/clock-steps.js';
+import { storeManifest } from '../storage/manifests.js';
+import { learningManifest } from './learning-manifest.js';
 
 export const MAX_TURN_SECONDS = 86_400;
 
@@ -63,11 +65,11 @@ export async function refreshTokenTurn(context: Context, token: string): Promise
 
 export const KEY_IS_VALID = 'k.revoked_at is null and coalesce(k.lapses_at > clock(), true)';
 
-type KeyTurn = TurnRow & { today_root: string; rolls_in_ms: number; is_ahead: boolean };
+type KeyTurn = TurnRow & { today_root: string; rolls_in_ms: number; is_ahead: boolean; learns: boolean };
 
 async function currentTurnOfKey(sql: Sql, holder: string): Promise<KeyTurn | undefined> {
   const [turn] = await sql.query<KeyTurn>(
-    `select t.*, c.root as today_root, t.opened_at > clock() + interval '1 minute' as is_ahead,
+    `select t.*, c.root as today_root, k.learns, t.opened_at > clock() + interval '1 minute' as is_ahead,
        ((d.operator->>'roll_after_ms')::numeric - extract(epoch from clock() - t.opened_at) * 1000)::float8 as rolls_in_ms
      from deployment d, agent_keys k
      join current_manifests c using (workspace, agent_id)
@@ -109,7 +111,12 @@ export async function refreshKeyTurn(context: Context, holder: string): Promise<
   context.keyUses.note(turn.key_id!);
   // The turn began while the clock was set ahead. Correct its date, or the next turn would not start until then.
   if (turn.is_ahead) await pullInFutureDates(context.database);
-  return { ...(await tokenFor(context, turn, turn.today_root)), rolls_in_ms: turn.rolls_in_ms };
+  return { ...(await tokenFor(context, turn, await rootOf(context, turn))), rolls_in_ms: turn.rolls_in_ms };
+}
+
+async function rootOf({ database, manifests }: Context, { learns, today_root, key_id }: KeyTurn): Promise<string> {
+  if (!learns) return today_root;
+  return storeManifest(database, await learningManifest(database, await manifests.get(today_root), key_id!));
 }
 
 export async function refreshTurn(context: Context, credential: string): Promise<RefreshedTurn> {

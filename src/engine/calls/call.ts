@@ -10,7 +10,7 @@ import { NO_BODY, type Rewritten } from '../request/body.js';
 import { BATCH_COPY, BATCH_SIZE, type Fields, fromText, gather, pastLimit } from '../request/fields.js';
 import { readQuery } from '../request/formats/form.js';
 import { chooseFormat, contentTypeOf, readBodies, rewrite } from '../request/formats/index.js';
-import { opaqueQuery, unlistedBody } from '../request/formats/opaque.js';
+import { bodyWithFormat, opaqueQuery, unlistedBody } from '../request/formats/opaque.js';
 import { type RequestHead, tokensOf } from '../request/head.js';
 import { headerValues } from '../request/header-fields.js';
 import { rejectOverrideInBytes } from '../request/overrides.js';
@@ -67,7 +67,7 @@ function readGated(match: GateMatch, head: RequestHead, bytes: Buffer | undefine
 
   const request = { head, query, bodies, outgoing };
   const gated = match.skills.flatMap((skill) => gatedOperationsOf(skill, request));
-  if (match.unlisted) gated.push(unlistedOperation(match.unlisted, request));
+  if (match.unlisted) gated.push(unlistedOperation(match.unlisted, request, match.learns));
   if (gated.length > MAX_CALLS) throw pastLimit(MAX_CALLS, 'gated operations');
 
   const operations = withRepeatsNumbered(gated.map((gated) => operationOf(gated, head)));
@@ -88,8 +88,8 @@ function readBody(match: GateMatch, head: RequestHead, bytes: Buffer): ReadReque
 }
 
 /** No template gives an exact form for an unlisted path, so an approval applies only to these exact bytes. */
-function unlistedOperation(committed: CommittedGate, request: ReadRequest): GatedOperation {
-  const { path, query, headers } = request.head;
+function unlistedOperation(committed: CommittedGate, request: ReadRequest, learns = false): GatedOperation {
+  const { path, query, headers, websocket } = request.head;
   return {
     committed,
     path: { parameters: new Map(), segments: [path] },
@@ -97,7 +97,7 @@ function unlistedOperation(committed: CommittedGate, request: ReadRequest): Gate
     size: undefined,
     values: () => [
       ...opaqueQuery(query),
-      ...unlistedBody(...request.outgoing),
+      ...(learns ? bodyWithFormat(...request.outgoing, websocket) : unlistedBody(...request.outgoing)),
       ...headerValues(headers, committed.gate),
     ],
   };

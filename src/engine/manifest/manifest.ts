@@ -32,6 +32,8 @@ export interface Manifest {
   /** In seconds. */
   wait_for_approval?: number;
   approve_new_hosts: boolean;
+  /** The id of a learning run's key, in that key's manifest alone. A host outside `hosts` then asks a person. */
+  learning?: string | undefined;
   skills: ManifestSkill[];
   rules?: Bundle | undefined;
 }

@@ -1,5 +1,6 @@
 /** Finds the gates that apply to a request from its host, method and path, before its body is read. */
-import { type Gate, type HostAct, hostGate, SAFE_METHODS, type Unlisted, unlistedGate, type When } from '../gate.js';
+import { digestOf } from '../digest.js';
+import { type Gate, hostGate, LEARNING_SKILL, SAFE_METHODS, type Unlisted, unlistedGate, type When } from '../gate.js';
 import type { Manifest, ManifestSkill } from '../manifest/manifest.js';
 import {
   allows,
@@ -36,6 +37,8 @@ export interface GateMatch {
    * method.
    */
   overridable: boolean;
+  /** Set in a learning run, where an unlisted write's approval also says what format its body has. */
+  learns?: true;
 }
 
 export interface SkillMatch {
@@ -47,6 +50,7 @@ export interface SkillMatch {
 }
 
 interface GatedSkill {
+  isForLearning: boolean;
   hosts: HostPattern[];
   except: HostPattern[];
   routes: Routes<Endpoint>;
@@ -73,10 +77,12 @@ function indexOf(manifest: Manifest): Index {
   return index;
 }
 
-function buildIndex({ hosts, skills }: Manifest): Index {
+function buildIndex({ hosts, skills, learning }: Manifest): Index {
   const allowed = hosts.map(splitPattern);
   const own = skills.filter(({ follows_host }) => !follows_host).flatMap((skill) => skill.hosts);
-  const gatedSkills = skills.filter(({ gates, unlisted }) => gates.length > 0 || unlisted).map(indexSkill);
+  const gatedSkills = skills
+    .filter(({ gates, unlisted }) => gates.length > 0 || unlisted)
+    .map((skill) => indexSkill(skill, learning));
   const gated = gatedSkills.flatMap((skill) => skill.hosts);
   return {
     allowed,
@@ -86,16 +92,17 @@ function buildIndex({ hosts, skills }: Manifest): Index {
   };
 }
 
-function indexSkill(skill: ManifestSkill): GatedSkill {
+function indexSkill(skill: ManifestSkill, learning: string | undefined): GatedSkill {
   const allow = skill.allow.map((each) => (typeof each === 'string' ? { matches: each } : each));
   return {
+    isForLearning: skill.id === LEARNING_SKILL,
     hosts: skill.hosts.map(splitPattern),
     except: (skill.follows_host?.except ?? []).map(splitPattern),
     routes: buildRoutes(endpointsOf(skill.gates)),
     allow: buildRoutes(allow.map((each) => ({ ...each, template: parseTemplate(each.matches) }))),
     safeMethods: skill.safe_methods ?? SAFE_METHODS,
     unlisted: skill.unlisted ?? 'allow',
-    unlistedGate: neverAutomatic(unlistedGate(skill)),
+    unlistedGate: committedUnlistedGate(skill, learning),
   };
 }
 
@@ -104,7 +111,7 @@ function allowsHost(manifest: Manifest, origin: Origin): boolean {
 }
 
 export function requireAllowedHost(manifest: Manifest, origin: Origin): void {
-  if (allowsHost(manifest, origin)) return;
+  if (manifest.learning !== undefined || allowsHost(manifest, origin)) return;
   const what = `the agent "${manifest.agent_id}" may not reach ${hostOf(origin)}`;
   const advice = "An operator can give the agent a skill for it, or add it to the agent's hosts with no gate";
   throw new Refusal('host_not_allowed', `Not sent: ${what}. ${advice}.`);
@@ -112,7 +119,13 @@ export function requireAllowedHost(manifest: Manifest, origin: Origin): void {
 
 /** Whether a person must approve before the agent reaches this host. */
 export function isNewHost(manifest: Manifest, origin: Origin): boolean {
+  if (isBeingLearned(manifest, origin)) return true;
   return manifest.approve_new_hosts && !indexOf(manifest).named.some((pattern) => allows(pattern, origin));
+}
+
+/** Whether this is a learning run, and any other run would be refused this host. */
+function isBeingLearned(manifest: Manifest, origin: Origin): boolean {
+  return manifest.learning !== undefined && !allowsHost(manifest, origin);
 }
 
 /**
@@ -124,6 +137,7 @@ export function matchGates(manifest: Manifest, head: RequestHead): GateMatch {
   const isHere = (pattern: HostPattern): boolean => guards(pattern, head.origin);
   const skills = index.gatedSkills.filter(({ hosts, except }) => hosts.some(isHere) && !except.some(isHere));
   const match: GateMatch = { host: [], skills: [], unlisted: undefined, overridable: false };
+  if (manifest.learning !== undefined) match.learns = true;
 
   if (skills.length > 0) {
     rejectOverridesInHead(head);
@@ -131,23 +145,26 @@ export function matchGates(manifest: Manifest, head: RequestHead): GateMatch {
     for (const skill of skills) addSkill(match, skill, head, readings);
   }
 
-  if (isNewHost(manifest, head.origin)) match.host.push(committedHostGate('reach', head.origin));
-  const namesHost = ({ hosts }: GatedSkill): boolean => hosts.some((host) => host.name !== '*' && isHere(host));
+  if (isNewHost(manifest, head.origin)) match.host.push(reachGate(manifest, head.origin));
+  const namesHost = ({ hosts, isForLearning }: GatedSkill): boolean =>
+    !isForLearning && hosts.some((host) => host.name !== '*' && isHere(host));
   const isWritable =
     index.writable.some((pattern) => allows(pattern, head.origin)) ||
     skills.some(namesHost) ||
-    match.unlisted !== undefined;
-  if (!isWritable && mayWrite(head)) match.host.push(committedHostGate('write', head.origin));
+    match.unlisted !== undefined ||
+    isBeingLearned(manifest, head.origin);
+  if (!isWritable && mayWrite(head)) match.host.push(writeGate(head.origin));
   return match;
 }
 
 /** Every gate that could apply to some request to this origin. */
-export function gatesAt({ skills }: Manifest, origin: Origin): CommittedGate[] {
+export function gatesAt(manifest: Manifest, origin: Origin): CommittedGate[] {
+  const { skills, learning } = manifest;
   const here = skills.filter(({ hosts }) => hosts.some((host) => guards(splitPattern(host), origin)));
   return [
-    ...here.flatMap((skill) => [...skill.gates, neverAutomatic(unlistedGate(skill))]),
-    committedHostGate('reach', origin),
-    committedHostGate('write', origin),
+    ...here.flatMap((skill) => [...skill.gates, committedUnlistedGate(skill, learning)]),
+    reachGate(manifest, origin),
+    writeGate(origin),
   ];
 }
 
@@ -161,6 +178,10 @@ function addSkill(match: GateMatch, skill: GatedSkill, head: RequestHead, readin
     ({ template }) => acceptsMethod(template, head.method) && matchExactly(template, head.path),
   );
   const isAllowed = listed.some(({ when }) => !when);
+  if (head.websocket && skill.isForLearning) {
+    match.unlisted ??= skill.unlistedGate;
+    return;
+  }
   if (head.websocket && !isAllowed) {
     const what = `a WebSocket could go round the gates of ${hostOf(head.origin)}`;
     throw new Refusal('operation_not_allowed', `Not sent: ${what}, and its skill does not list this one in allow.`);
@@ -226,8 +247,25 @@ function exactPath({ matches, template }: Endpoint, head: RequestHead): ExactPat
   return path;
 }
 
-function committedHostGate(act: HostAct, { hostname, port }: Origin): CommittedGate {
-  return neverAutomatic(hostGate(act, isWebPort(port) ? hostname : `${hostname}:${port}`));
+function gatedHostOf({ hostname, port }: Origin): string {
+  return isWebPort(port) ? hostname : `${hostname}:${port}`;
+}
+
+function reachGate({ learning }: Manifest, origin: Origin): CommittedGate {
+  return neverAutomatic(forRun(hostGate('reach', gatedHostOf(origin)), learning));
+}
+
+function writeGate(origin: Origin): CommittedGate {
+  return neverAutomatic(hostGate('write', gatedHostOf(origin)));
+}
+
+function committedUnlistedGate(skill: ManifestSkill, learning: string | undefined): CommittedGate {
+  return neverAutomatic(forRun(unlistedGate(skill), skill.id === LEARNING_SKILL ? learning : undefined));
+}
+
+/** Grants are matched on a gate's key, so a key of its own keeps a learning run's answers from any other run. */
+function forRun(gate: Gate, learning: string | undefined): Gate {
+  return learning === undefined ? gate : { ...gate, key: digestOf([gate.key, learning]) };
 }
 
 function neverAutomatic(gate: Gate): CommittedGate {

@@ -5,8 +5,8 @@ import { credentialsFor, withoutHeadersOf } from '../../engine/manifest/credenti
 import { bytesWanted, type GateMatch, isNewHost, needsBody } from '../../engine/matching/gates.js';
 import { requireReach } from '../../engine/matching/tunnels.js';
 import { isInternalName } from '../../engine/network/addresses.js';
-import { bare, type Origin } from '../../engine/network/hosts.js';
-import type { Refusal } from '../../engine/refusal.js';
+import { bare, hostOf, type Origin } from '../../engine/network/hosts.js';
+import { Refusal } from '../../engine/refusal.js';
 import type { RequestHead } from '../../engine/request/head.js';
 import { screen } from '../../engine/rules/before-send.js';
 import { type Entry, newEntry } from '../../ledger/entry.js';
@@ -58,13 +58,20 @@ export interface ReadBody {
 
 /** Step 2. Fails with a Refusal unless the agent may reach this host, and the address guard accepts its addresses. */
 export function checkDestination(
-  { upstreams }: AuthorizeServices,
-  { head, turn }: PendingRequest,
+  { upstreams, notices }: AuthorizeServices,
+  { head, turn, credential }: PendingRequest,
 ): Promise<unknown> | undefined {
   requireReach(turn.manifest, head);
   // A DNS query can carry data to whoever runs the domain, so a host that still needs approval is not resolved.
   if (isNewHost(turn.manifest, head.origin) && !isLocal(head.origin)) return undefined;
-  return upstreams.check(head.origin, turn.agent);
+  const checking = upstreams.check(head.origin, turn.agent);
+  if (turn.manifest.learning === undefined) return checking;
+  // A learning run is refused a host only for its address. Nobody is asked about that host, so `run` must say why.
+  return checking?.catch((error: unknown) => {
+    if (error instanceof Refusal && error.code === 'address_not_allowed')
+      notices.add(credential, { kind: 'host_not_allowed', host: hostOf(head.origin) });
+    throw error;
+  });
 }
 
 /**

@@ -4,6 +4,7 @@ import type { ControlClient } from '../control/client.js';
 import type { TurnCache } from '../control/turn-cache.js';
 import type { CredentialStore } from '../credentials/store.js';
 import type { BodyBuffer } from '../downstream/body-buffer.js';
+import type { Notices } from '../notices.js';
 import type { UpstreamPools } from '../upstream/pools.js';
 import type { BodyReaders } from './body-readers.js';
 import type { LedgerClient } from './ledger-client.js';
@@ -19,4 +20,5 @@ export interface AuthorizeServices {
   ledger: LedgerClient;
   waiting: WaitingRequests;
   names: IdNames;
+  notices: Notices;
 }

@@ -21,7 +21,7 @@ const MAX_FAILURES_TOLD = 50;
 export class Network {
   readonly #names = new Names((name, address) => this.#listenFor(name, address));
   readonly #bound = new Set<string>();
-  /** Sandbox addresses that stand for this machine and that `--direct` names without a port. */
+  /** Sandbox addresses that stand for this machine and that `--direct` names without a port, or a learning run may ask for. */
   readonly #mirrored = new Set<string>();
   readonly #patterns: HostPattern[];
   readonly #say: (line: string) => void;
@@ -51,6 +51,8 @@ export class Network {
       ...['127.0.0.1', '::1'].map((address) => this.#listenFor('localhost', address)),
       ...addresses.map((address) => this.#listenFor(address, bare(address))),
     ]);
+    if (confines.learns) for (const address of ['127.0.0.1', '::1']) this.#mirrored.add(address);
+    await this.mirror();
     this.#names.serve(dns);
     this.#accept(front, frontProxy(confines.exits));
     return port;

@@ -3,10 +3,14 @@
  */
 import { isUtf8 } from 'node:buffer';
 import { hash } from 'node:crypto';
+import { Refusal } from '../../refusal.js';
+import type { BodyReader } from '../body.js';
 import { MAX_VALUES, pastLimit, QUERY_FIELD, type Value } from '../fields.js';
 import { itemsOf, type Json, textOf, unambiguousJson } from '../json-text.js';
 import { TARGET_CHARACTERS } from '../shown.js';
 import { isBinary, LONGEST_VALUE, readableIn, withoutLongRuns, withoutNuls } from '../text.js';
+import { readForm } from './form.js';
+import { readJson } from './json.js';
 import { keyedBeginning } from './keyed-beginning.js';
 import { readMultipart } from './multipart.js';
 
@@ -58,6 +62,35 @@ function cutIfLong(value: Value): Value {
 export function unlistedBody(bytes: Buffer, contentType: string): Value[] {
   if (bytes.length === 0) return [];
   return [...fieldsIn(bytes, contentType), ...fingerprint('body', bytes, contentType)];
+}
+
+export const BODY_FORMAT = 'body:format';
+export type SeenFormat = 'json' | 'form' | 'opaque' | 'none' | 'websocket';
+
+/**
+ * For a learning run: an unlisted body, and the format in which a gate could read it. The format comes directly after
+ * the fields that such a gate would find.
+ */
+export function bodyWithFormat(bytes: Buffer, contentType: string, isWebSocket: boolean): Value[] {
+  const values = unlistedBody(bytes, contentType);
+  const format = isWebSocket ? 'websocket' : formatOf(bytes, contentType);
+  const json = format === 'json' ? jsonIn(new TextDecoder().decode(bytes)) : undefined;
+  const count = json === undefined ? values.filter(({ only }) => only === 'shown').length : membersOf(json).length;
+  return values.toSpliced(count, 0, shown(BODY_FORMAT, JSON.stringify(format)));
+}
+
+function formatOf(bytes: Buffer, contentType: string): SeenFormat {
+  const isReadBy = (read: BodyReader): boolean => {
+    try {
+      return read(bytes).operations().length > 0;
+    } catch (error) {
+      if (error instanceof Refusal) return false;
+      throw error;
+    }
+  };
+  if (bytes.length === 0) return 'none';
+  if (isReadBy(readJson)) return 'json';
+  return /urlencoded/i.test(contentType) && isReadBy(readForm) ? 'form' : 'opaque';
 }
 
 function fieldsIn(bytes: Buffer, contentType: string): Value[] {

@@ -110,16 +110,19 @@ await t.test('learning', needsProgram('bwrap', 'bubblewrap'), async (t) => {
     t.match(shown, 'a write to 127.0.0.1:9000 (DELETE /v1/customers/42) waits for approval');
     t.match(shown, 'matches: POST /v1/customers/{customer_id}/charges');
     t.notMatch(shown, 'hunter2');
-    t.strictSame(asked.toSorted((a, b) => a.localeCompare(b)), [
-      'reach 127.0.0.1:9000',
-      'reach api.anthropic.com',
-      'reach api.stripe.com',
-      'reach registry.npmjs.org',
-      'reach tracker.example',
-      'refund api.stripe.com',
-      'unlisted 127.0.0.1:9000',
-      'unlisted 127.0.0.1:9000',
-    ]);
+    t.strictSame(
+      asked.toSorted((a, b) => a.localeCompare(b)),
+      [
+        'reach 127.0.0.1:9000',
+        'reach api.anthropic.com',
+        'reach api.stripe.com',
+        'reach registry.npmjs.org',
+        'reach tracker.example',
+        'refund api.stripe.com',
+        'unlisted 127.0.0.1:9000',
+        'unlisted 127.0.0.1:9000',
+      ],
+    );
     t.equal(received.length, 7);
     t.notMatch(received.join(), /DELETE|tracker/);
     t.equal(readFileSync(file, 'utf8'), before);
@@ -161,6 +164,13 @@ await t.test('learning', needsProgram('bwrap', 'bubblewrap'), async (t) => {
     t.match(piped, 'nothing was written');
     t.equal(readFileSync(file, 'utf8'), before);
     t.notOk(['mine', 'docs-example'].some((name) => existsSync(join(cwd, 'skills', name))));
+  });
+
+  await t.test('after Ctrl-C, the answers so far are drafted', async (t) => {
+    await type(`$CS run --learn --agent slow -- sh -c 'curl -s http://slow.example; sleep 600'\n`, /"ok":true/);
+    t.match(await type('\x03', QUESTION), /exited with 130[^]*hosts: \[slow\.example\]/);
+    await type('n\n');
+    t.match(await type('echo "code $?"\n'), 'code 130');
   });
 
   for (const flags of [[], ['--uncontained']]) {

@@ -107,7 +107,10 @@ export function planFor(answers: Answer[], existing: Existing, given: GivenMoney
       if (isPlain && !isReached) plan.hosts.push(host);
       if (isPlain && !(isRegistry && (writes.length > 0 || PUBLISHING_REGISTRIES.includes(host)))) continue;
 
-      const id = unusedName(slug(wordsOf(host.replace(/^(127\.0\.0\.1|\[::1\])(?=:|$)/, 'localhost')), '-').slice(0, 60) || 'host', taken);
+      const id = unusedName(
+        slug(wordsOf(host.replace(/^(127\.0\.0\.1|\[::1\])(?=:|$)/, 'localhost')), '-').slice(0, 60) || 'host',
+        taken,
+      );
       taken.push(id);
       plan.drafts.push(newSkill(id, host, writes, isRegistry, given, plan.notes));
       plan.skills.push(id);

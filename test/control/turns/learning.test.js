@@ -1,3 +1,4 @@
+import '../../support/dns-preload.js';
 import { once } from 'node:events';
 import t from 'tap';
 import { WebSocket, WebSocketServer } from 'ws';
@@ -51,7 +52,10 @@ await onEachStore(t, async (t, countersign) => {
     const w = await countersign.workspace(t, { skills: {}, upstream, agent: { hosts: [upstream.host] } });
     const agent = await start(w, upstream);
     t.equal((await agent.get('/')).status, 200);
-    await w.approve(await agent.post('/charges', { pence: 500 }, AT_ONCE));
+    const refusal = await agent.post('/charges', { pence: 500 }, AT_ONCE);
+    t.hasStrict(await w.approvalOf(refusal), { path: '/charges', undeclared: { pence: 500 } });
+    t.match(await w.admin.list('/v1/queue'), [{ title: `write to ${upstream.host}` }]);
+    await w.approve(refusal);
     t.equal((await agent.post('/charges', { pence: 500_000 }, AT_ONCE)).code, 'approval_required');
     t.equal((await agent.post('/charges', { pence: 500 }, AT_ONCE)).status, 200);
     t.equal((await agent.post('/charges', { pence: 500 }, AT_ONCE)).code, 'approval_required');
@@ -70,6 +74,14 @@ await onEachStore(t, async (t, countersign) => {
       refusal.json.error.approvals.map(({ requires }) => requires),
       ['charge', 'reach'],
     );
+  });
+
+  await t.test("a ready skill's gates apply on its hosts, which are not resolved before a yes", async (t) => {
+    const w = await countersign.workspace(t);
+    const agent = await start(w, { url: 'https://api.stripe.com' });
+    const refusal = await agent.post('/v1/refunds', 'charge=ch_1&amount=100', AT_ONCE);
+    t.hasStrict(await w.approvalOf(refusal), { requires: 'refund', skill_id: 'stripe', bound: { amount: 100 } });
+    t.equal((await w.admin.list('/v1/queue')).length, 2);
   });
 
   await t.test("Countersign's own ports and private addresses are refused without asking", async (t) => {

@@ -31,6 +31,7 @@ await t.test('each parameter has its own name', async (t) => {
 });
 
 await t.test('no secret, query or fragment is kept', async (t) => {
+  t.equal(pathPattern('/services/1/2/other-plain-words-here'), '/services/{id}/{id2}/other-plain-words-here');
   for (const [path, pattern] of Object.entries({
     '/services/T0AAAAAAA/B0BBBBBBB/XXXXXXXXXXXXXXXXXXXXXXXX': '/services/{id}/{id2}/{id3}',
     '/services/T0AAAAAAA/B0BBBBBBB/reads-like-plain-words': '/services/{id}/{id2}/{id3}',

@@ -8,18 +8,22 @@ const MAX_NAME_LENGTH = 64;
 /** Enough for any pattern's segments. A hostile path costs no more to read than this. */
 const MAX_PATH_LENGTH = 4096;
 
-/** The commonest kind of name, which needs no closer look: one short word in lower case. */
-const SHORT_WORD = /^[a-z]{1,7}$/;
-/** Letters and digits joined by punctuation, as in `chat.postMessage`, `.well-known` and `@types`. */
-const NAME = /^[@$._~-]?[a-z\d]+(?:[._:-]{1,2}[a-z\d]+)*$/i;
-const VERSION = /^v\d{1,2}(?:[._]\d{1,2})?(?:p\d)?(?:(?:alpha|beta)\d?)?$/i;
+const VERSION = String.raw`v\d{1,2}(?:[._]\d{1,2})?(?:p\d)?(?:(?:alpha|beta)\d?)?`;
+const WITH_DIGITS =
+  'oauth[12]|saml2|auth0|2fa|3ds?|ec2|s3|r2|d1|route53|k8s|i18n|ipv[46]|x509|sha(?:1|256|512)|md5|base64|utf8|mp[34]|b2[bc]|p2p';
+const WORD = `(?:[a-z]{1,23}|${VERSION}|${WITH_DIGITS})`;
+/** Words joined by punctuation, as in `chat.postMessage`, `.well-known` and `@types`. */
+const NAME = new RegExp(`^(?:-|[@$._~-]?${WORD}(?:[._:-]{1,2}${WORD})*)$`, 'i');
 /** A version with no `v`. It looks like an id, so it counts only where APIs put their version. */
 const BARE_VERSION = /^(?:\d(?:\.\d)?|20\d\d-\d\d(?:-\d\d)?)$/;
-const WORD_WITH_DIGITS =
-  /^(?:oauth[12]|saml2|auth0|2fa|3ds?|ec2|s3|r2|d1|route53|k8s|i18n|ipv[46]|x509|sha(?:1|256|512)|md5|base64|utf8|mp[34]|b2[bc]|p2p)$/i;
-/** What random letters have and words do not: great length, only hex digits, or a long run of consonants. */
-const RANDOM_LETTERS = /.{24}|[a-z]{20}|[A-Z]{9}|^[a-fA-F]{8,}$|[b-df-hj-np-tv-xz]{6}/;
+/** What random letters have and words do not: great length, a long run of consonants, or only hex digits. */
+const RANDOM_LETTERS = /[a-z]{20}|[A-Z]{9}|[b-df-hj-np-tv-xz]{6}|(?<![a-zA-Z])[a-fA-F]{8,}(?![a-zA-Z])/;
+const INNER_CAPITAL = /[a-zA-Z][A-Z]/;
 const CAMEL_CASE_PART = /[A-Z]?[a-z]+|[A-Z]+(?![a-z])/g;
+
+/** Searching a path for secrets costs more than all the rest. These patterns have been searched, and hold none. */
+const harmless = new Set<string>();
+const MAX_HARMLESS = 2000;
 
 /**
  * Gives `/v1/customers/{id}/sources/{id2}` for `/v1/customers/cus_9s6XKzkNRiz8i3/sources/42`. The result is always a
@@ -29,36 +33,48 @@ const CAMEL_CASE_PART = /[A-Z]?[a-z]+|[A-Z]+(?![a-z])/g;
  * that is a plain word, such as a repository's name, cannot be told from the rest of the path, and stays.
  */
 export function pathPattern(path: string): string {
-  const read = path.slice(0, MAX_PATH_LENGTH).split(/[?#]/, 1)[0]!;
-  const segments = withoutKnownShapes(read).split('/').filter(Boolean);
-  const isCut = read.length === MAX_PATH_LENGTH;
+  const whole = path.includes('?') || path.includes('#') ? path.split(/[?#]/, 1)[0]! : path;
+  const read = whole.slice(0, MAX_PATH_LENGTH);
+  const isCut = read.length < whole.length;
+  const pattern = withoutIds(read, isCut);
+  if (harmless.has(pattern)) return pattern;
+  // A secret of a known kind, such as a webhook's, is replaced even if it reads as words.
+  const masked = withoutIds(withoutKnownShapes(read), isCut);
+  if (harmless.size >= MAX_HARMLESS) harmless.clear();
+  harmless.add(masked);
+  return masked;
+}
+
+function withoutIds(path: string, isCut: boolean): string {
+  const segments = path.split('/').filter((segment) => segment !== '');
   // The start of a secret may look like a word.
   if (isCut) segments.pop();
 
   let pattern = '';
   let ids = 0;
-  for (const [index, segment] of segments.entries()) {
+  for (let index = 0; index < segments.length; index++) {
+    const segment = segments[index]!;
     const isWhereVersionsGo = index < segments.length - 1 && (index === 0 || segments[index - 1] === 'api');
     const stays = isName(segment) || (isWhereVersionsGo && BARE_VERSION.test(segment));
-    const longer = `${pattern}/${stays ? segment : `{id${++ids === 1 ? '' : ids}}`}`;
+    const longer = pattern + (stays ? `/${segment}` : ++ids === 1 ? '/{id}' : `/{id${ids}}`);
     if (index === MAX_SEGMENTS || longer.length > MAX_PATTERN_LENGTH - '/*'.length) return `${pattern}/*`;
     pattern = longer;
   }
   if (isCut) return `${pattern}/*`;
-  return pattern === '' || read.endsWith('/') ? `${pattern}/` : pattern;
+  return pattern === '' || path.endsWith('/') ? `${pattern}/` : pattern;
 }
 
 function isName(segment: string): boolean {
-  if (SHORT_WORD.test(segment) || VERSION.test(segment) || segment === '-') return true;
-  return segment.length <= MAX_NAME_LENGTH && NAME.test(segment) && segment.match(/[a-z\d]+/gi)!.every(isWord);
+  if (segment.length > MAX_NAME_LENGTH || !NAME.test(segment)) return false;
+  if (segment.length < 6) return true;
+  if (RANDOM_LETTERS.test(segment)) return false;
+  return !INNER_CAPITAL.test(segment) || segment.match(/[a-z]+/gi)!.every(isCamelCase);
 }
 
-function isWord(text: string): boolean {
-  if (/\d/.test(text)) return VERSION.test(text) || WORD_WITH_DIGITS.test(text);
-  if (RANDOM_LETTERS.test(text)) return false;
-  // Random letters change case far more often than `getChatMember` does, and leave parts with no vowel.
-  const parts = text.match(CAMEL_CASE_PART)!;
-  if (parts.length <= 2 && text.length <= 8) return true;
+/** Random letters change case far more often than `getChatMember` does, and leave parts with no vowel. */
+function isCamelCase(letters: string): boolean {
+  const parts = letters.match(CAMEL_CASE_PART)!;
+  if (parts.length <= 2 && letters.length <= 8) return true;
   const odd = parts.filter((part) => part.length === 1 || !/[aeiouy]/i.test(part));
-  return text.length >= parts.length * 3.3 && odd.length <= (text.length < 20 ? 1 : 0);
+  return letters.length >= parts.length * 3.3 && odd.length <= (letters.length < 20 ? 1 : 0);
 }

@@ -1,4 +1,5 @@
 /** Lists every route of control's public API. */
+import { activityRoutes } from './activity/routes.js';
 import { agentKeyRoutes } from './agents/key-routes.js';
 import { ownAgentRoutes } from './agents/workspace-agents.js';
 import { agentRoutes } from './agents/routes.js';
@@ -47,6 +48,7 @@ export const ROUTES: Route[] = [
   ...agentRoutes,
   ...ownAgentRoutes,
   ...agentKeyRoutes,
+  ...activityRoutes,
   ...runRoutes,
   ...turnRoutes,
   ...queueRoutes,

@@ -1,5 +1,6 @@
 /** Periodically marks expired rows, and deletes those that are no longer needed. */
 import type { Sql } from '../db/database.js';
+import { pruneActivity } from './activity/store.js';
 import { dateBackSpending, pullInFutureDates, writeOffExpired } from './storage/clock-steps.js';
 import { pruneManifests, pruneTurns } from './turns/prune.js';
 
@@ -24,4 +25,5 @@ export async function sweep(sql: Sql): Promise<void> {
   await dateBackSpending(sql);
   await pruneTurns(sql);
   await pruneManifests(sql);
+  await pruneActivity(sql);
 }

@@ -1,5 +1,7 @@
 /** What a proxy and control say to each other. Both sides are built from these definitions. */
 import { z } from 'zod';
+import { DECISIONS, LINE_KINDS } from '../engine/activity.js';
+import { MAX_PATTERN_LENGTH } from '../engine/matching/paths/pattern.js';
 import { ASK_REASONS, LEDGER_REASONS } from '../engine/refusal.js';
 
 export const PROXY_ROUTES = {
@@ -12,6 +14,7 @@ export const PROXY_ROUTES = {
   spend: '/proxy/v1/spend',
   settle: '/proxy/v1/settle',
   changes: '/proxy/v1/changes',
+  activity: '/proxy/v1/activity',
 } as const;
 
 /** Enough for two copies of the most that an approver is shown of one request, with every character escaped. */
@@ -145,6 +148,34 @@ export function isAnswered(approvals: Answered[]): boolean {
   const statuses = approvals.map(({ status }) => status);
   return statuses.includes('declined') || (statuses.length > 0 && !statuses.includes('open'));
 }
+
+export const MAX_REPORTED_LINES = 1000;
+
+const printable = (longest: number): z.ZodString =>
+  z
+    .string()
+    .max(longest)
+    .regex(/^[\x21-\x7e]*$/);
+
+/** The requests that a proxy has counted for one line of activity since its last report. */
+const reportedLine = agentName.extend({
+  kind: z.enum(LINE_KINDS),
+  host: printable(260).min(1),
+  method: printable(20).min(1),
+  path: printable(MAX_PATTERN_LENGTH),
+  decision: z.enum(DECISIONS),
+  /** Any code, because a newer proxy may have more of them. */
+  code: z.string().regex(/^[a-z_]{0,40}$/),
+  count: z.int32().min(1),
+  /** How long ago the last one was, because only the database's clock gives dates. */
+  age_ms: z
+    .number()
+    .min(0)
+    .max(2 ** 32),
+});
+export type ReportedLine = z.infer<typeof reportedLine>;
+
+export const activityReport = z.object({ lines: z.array(reportedLine).max(MAX_REPORTED_LINES) });
 
 /** The host that an agent uses to speak to Countersign itself. The proxy answers; nothing is resolved or dialled. */
 export const INTERNAL_HOST = 'countersign.internal';

@@ -6,6 +6,8 @@ import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
 import type { Configured } from '../config/load.js';
 import type { Settings } from '../config/schema.js';
+import { requireAllowedHost } from '../engine/matching/gates.js';
+import { tunnelHead } from '../engine/matching/tunnels.js';
 import type { AddressRules } from '../engine/network/addresses.js';
 import { bare, hostOf, type Origin, portOf } from '../engine/network/hosts.js';
 import { Refusal } from '../engine/refusal.js';
@@ -25,7 +27,10 @@ import { Listener } from './downstream/listener.js';
 import { credentialOf } from './downstream/request-head.js';
 import { Notices } from './notices.js';
 import { handle, type Services } from './pipeline.js';
+import type { RequestContext } from './request-context.js';
 import { logRequest } from './telemetry/access-log.js';
+import { ActivityCounts } from './telemetry/activity-counts.js';
+import { ActivityReporter } from './telemetry/activity-reporter.js';
 import { proxyMetrics } from './telemetry/metrics.js';
 import { loadAuthority } from './tls/ca-store.js';
 import { UpstreamPools } from './upstream/pools.js';
@@ -58,7 +63,7 @@ export interface Proxy {
   reload(configuration: Configured): void;
   /** Makes the proxy refresh every credential before its next use. */
   expireTurns(): void;
-  /** Stops accepting connections, gives requests in progress `limits.drain` to finish, and writes their outcomes. */
+  /** Stops accepting connections, gives requests in progress `limits.drain` to finish, and reports on them. */
   drain(): Promise<void>;
 }
 
@@ -117,6 +122,13 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
   const stopped = new AbortController();
   if (!options.ledger) void listenForChanges(control, turns, stopped.signal);
 
+  const activity = new ActivityCounts();
+  const reporter = new ActivityReporter(activity, control, metrics.activityDropped, log);
+  const observe = (context: RequestContext): void => {
+    logRequest(log, metrics, context);
+    activity.add(context);
+  };
+
   let handling = 0;
   let whenAllHandled: (() => void) | undefined;
   const listener: Listener = new Listener({
@@ -132,7 +144,17 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
       });
       return { credential, turn };
     },
-    refused: (context) => logRequest(log, metrics, { decision: 'refused', ...context }),
+    refused: (context) => observe({ decision: 'refused', ...context }),
+    closedUnused({ turn }, origin) {
+      // A host is refused at the first request inside its tunnel. A client that distrusts the proxy's certificate, or
+      // speaks no HTTP, never sends one, and the person would not learn that the agent wanted this host.
+      if (!turn) return;
+      try {
+        requireAllowedHost(turn.manifest, origin);
+      } catch (refusal) {
+        activity.add({ decision: 'refused', turn, head: tunnelHead(origin), refusal: refusal as Refusal });
+      }
+    },
     certificateRejected({ credential, turn }, origin, cause) {
       const host = hostOf(origin);
       metrics.certificateRejected.inc();
@@ -144,7 +166,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
       handling++;
       try {
         const context = await handle(services, exchange);
-        logRequest(log, metrics, context);
+        observe(context);
         return context.refusal;
       } catch (error) {
         log.error({ cause: (error as Error).stack }, 'a request could not be answered');
@@ -186,7 +208,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
       if (handling > 0) await new Promise<void>((resolve) => (whenAllHandled = resolve));
       clearInterval(rechecking);
       stopped.abort();
-      await services.ledger.close();
+      await Promise.all([services.ledger.close(), reporter.close()]);
       services.upstreams.close();
       await control.close();
     },

@@ -1,11 +1,9 @@
-/** What the pipeline has learned about one request, for the access log and the metrics. */
+/** What the pipeline has learned about one request, for the access log, the metrics and the agent's activity. */
+import type { Decision } from '../engine/activity.js';
 import type { Refusal } from '../engine/refusal.js';
 import type { RequestHead } from '../engine/request/head.js';
 import type { Entry } from '../ledger/entry.js';
 import type { Turn } from './control/turn-cache.js';
-
-export const DECISIONS = ['ungated', 'policy', 'person', 'refused'] as const;
-export type Decision = (typeof DECISIONS)[number];
 
 /** Each step of the pipeline adds to this, and it ends as one log line. */
 export interface RequestContext {

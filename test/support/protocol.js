@@ -22,8 +22,10 @@ export async function startSeparateProxy(t, file, controlUrl) {
     environment: readEnvironment({ COUNTERSIGN_CONTROL_URL: controlUrl, COUNTERSIGN_PROXY_KEY: PROXY_KEY }),
     log: pino({ enabled: false }),
   });
-  t.teardown(() => service.stop());
-  return { proxy: service.urls.proxy };
+  let stopping;
+  const stop = () => (stopping ??= service.stop());
+  t.teardown(stop);
+  return { proxy: service.urls.proxy, metrics: service.urls.metrics, stop };
 }
 
 /**

@@ -32,7 +32,7 @@ const versionView = z.object({
   at: z.date(),
 });
 
-async function writeAgent(
+export async function writeAgent(
   changing: Change,
   catalog: Catalog,
   id: string,

@@ -2,6 +2,7 @@
 import type { FastifyInstance } from 'fastify';
 import type { Sql } from '../../db/database.js';
 import {
+  activityReport,
   answersRequest,
   cancelRequest,
   CHANGES_POLL_MS,
@@ -12,6 +13,7 @@ import {
   raiseRequest,
   refreshRequest,
 } from '../../protocol/messages.js';
+import { storeActivity } from '../activity/store.js';
 import { raise } from '../approvals/raise.js';
 import { createAnswerWatch, noteCancellations } from '../approvals/watch.js';
 import type { Context } from '../context.js';
@@ -20,6 +22,9 @@ import { activeTurn, refreshKeyTurn, refreshTurn } from '../turns/turns.js';
 import { type Admission, admitProxies, proxyOf, requireServes, whenClosed } from './callers.js';
 import { createChangeFeed } from './change-feed.js';
 import { serveLedger } from './ledger-routes.js';
+
+/** Enough for a report with the most lines, each of the greatest length. */
+const MAX_REPORT_BYTES = 2 ** 20;
 
 interface Options extends Admission {
   /** The ledger's own connections. */
@@ -37,6 +42,16 @@ export async function serveProxies(app: FastifyInstance, context: Context, optio
   await app.register(async (scope) => {
     admitProxies(scope, context, context.database, options);
     serveTurnsAndApprovals(scope, context, options.stopping);
+    serveActivity(scope, context);
+  });
+}
+
+function serveActivity(app: FastifyInstance, { database }: Context): void {
+  app.post(PROXY_ROUTES.activity, { bodyLimit: MAX_REPORT_BYTES }, async (request) => {
+    const { lines } = parse(activityReport, request.body);
+    for (const line of lines) requireServes(proxyOf(request), line);
+    await storeActivity(database, lines);
+    return {};
   });
 }
 

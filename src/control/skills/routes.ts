@@ -94,7 +94,7 @@ async function showSkill(
 }
 
 /** Uses the same parser as the operator's files do, and reports the same errors. */
-function parseWritten(files: SkillFiles): Skill {
+export function parseWritten(files: SkillFiles): Skill {
   try {
     return parseSkill('', files);
   } catch (error) {

@@ -2,7 +2,8 @@
  * Ends the permissions of an agent or a skill when its name is removed or reused.
  *
  * Keys, grants, policies and bands refer to an agent or a skill by name. A new agent or skill with the same name must
- * not inherit what a person gave to the old one. Those rows are marked as ended, and not deleted.
+ * not inherit what a person gave to the old one. Those rows are marked as ended, and not deleted. Only an agent's
+ * activity is deleted, since it is no part of the record.
  */
 import { gatesOf, type Skill } from '../../engine/gate.js';
 import { revokeAgentKeys } from './agent-keys.js';
@@ -38,6 +39,7 @@ export async function endOnNameChange(changing: Change, catalog: Catalog): Promi
     'update turns set ended_at = clock() where workspace = $1 and agent_id = any ($2) and ended_at is null',
     [workspace, agents],
   );
+  await sql.query('delete from activity where workspace = $1 and agent_id = any ($2)', [workspace, agents]);
   // The ledger locks policies before approvals.
   await unacceptGates(changing, skills);
   await lapseBands(changing, skills);
@@ -66,9 +68,9 @@ function changedNames({ sql, workspace }: Change, { agents, skills }: Catalog): 
          delete from current_names where workspace = $1 and (kind, id) not in (select kind, id from today)
          returning kind, id),
        came as (
-         insert into current_names
+         insert into current_names (workspace, kind, id, source)
          select $1, * from (table today except select kind, id, source from current_names where workspace = $1) as news
-         on conflict (workspace, kind, id) do update set source = excluded.source
+         on conflict (workspace, kind, id) do update set source = excluded.source, since = excluded.since
          returning kind, id)
      select * from went union all select * from came order by id`,
     [workspace, JSON.stringify(names)],

@@ -20,6 +20,7 @@ import {
   type RaiseRequest,
   refreshAnswer,
   type RefreshedTurn,
+  type ReportedLine,
 } from '../../protocol/messages.js';
 import { describeMismatch, PROTOCOL_HEADER, PROTOCOL_VERSION, versionIn } from '../../protocol/version.js';
 import { AgentQueues } from '../io/agent-queues.js';
@@ -115,6 +116,10 @@ export class ControlClient {
 
   settle(settlements: Settlement[]): Promise<void> {
     return this.#call(PROXY_ROUTES.settle, { settlements }, () => undefined, { pool: this.#slowPool });
+  }
+
+  report(lines: ReportedLine[], signal: AbortSignal): Promise<void> {
+    return this.#call(PROXY_ROUTES.activity, { lines }, () => undefined, { pool: this.#slowPool, signal });
   }
 
   changes(cursor: string | null, signal: AbortSignal): Promise<Changes> {

@@ -39,6 +39,8 @@ export interface ListenerOptions {
   admit(head: ReceivedHead, address: string | undefined): Promise<Admitted>;
   /** Called when a connection or a tunnel is refused before any request on it has been read. */
   refused(context: Omit<RequestContext, 'decision'>): void;
+  /** Called when a tunnel that was to be decrypted closes before any request in it has been read. */
+  closedUnused(admitted: Admitted, origin: Origin): void;
   /** Called when a client ends the TLS handshake after seeing the proxy's certificate. */
   certificateRejected(admitted: Admitted, origin: Origin, cause: string): void;
   /** Runs the pipeline. Never rejects, and returns the refusal if there was one. */
@@ -53,6 +55,8 @@ export class Listener {
   readonly #options: ListenerOptions;
   readonly #sockets = new Map<Duplex, Set<Http1Exchange>>();
   readonly #tunnels = new WeakMap<Duplex, Tunnel>();
+  /** The sockets of tunnels in which no request has begun. */
+  readonly #unused = new WeakSet<Duplex>();
   /** Refused connections to a tunnel host. They are decrypted only so that the client can be told why. */
   readonly #refused = new WeakMap<Duplex, Refusal>();
   readonly #parse: (socket: Socket) => void;
@@ -106,9 +110,9 @@ export class Listener {
     setTimeout(() => socket.destroy(), LINGER_MS).unref();
   }
 
-  #refuse(socket: Socket, refusal: Refusal): number {
+  #refuse(socket: Socket, refusal: Refusal, known: Pick<RequestContext, 'turn' | 'head'> = {}): number {
     const { status, phrase, headers, body } = refusalResponse(refusal, false);
-    this.#options.refused({ refusal, status });
+    this.#options.refused({ ...known, refusal, status });
     socket.write(Buffer.concat([headOf(`HTTP/1.1 ${status} ${phrase}`, headers), Buffer.from(body)]));
     return status;
   }
@@ -128,7 +132,9 @@ export class Listener {
   #begin(request: IncomingMessage, response: ServerResponse, kind: RequestKind): void {
     const exchanges = this.#sockets.get(request.socket);
     if (!exchanges || exchanges.size >= MAX_PIPELINED) return void request.socket.destroy();
-    const exchange = new Http1Exchange(request, response, this.#tunnels.get(request.socket), kind);
+    const tunnel = this.#tunnels.get(request.socket);
+    if (tunnel) this.#unused.delete(tunnel.socket);
+    const exchange = new Http1Exchange(request, response, tunnel, kind);
     if (!this.#keepsAlive) response.shouldKeepAlive = false;
     const refusal = this.#refused.get(request.socket);
     if (!refusal) return void this.#handle(exchange, exchanges);
@@ -181,7 +187,7 @@ export class Listener {
 
   async #connect(request: IncomingMessage): Promise<void> {
     const { socket } = request;
-    let admitted: Admitted;
+    let admitted: Admitted | undefined;
     const target = parseAuthority(request.url ?? '');
     try {
       if (this.#tunnels.has(socket)) throw new Refusal('operation_not_allowed', 'Not sent: tunnels do not nest.');
@@ -190,14 +196,17 @@ export class Listener {
       if (target?.port === undefined) throw ambiguous('host_mismatch', 'CONNECT needs a valid host and a port.');
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
+      const head = target?.port && tunnelHead({ scheme: 'https', hostname: target.hostname, port: target.port });
+      const known = admitted?.turn && head ? { turn: admitted.turn, head } : {};
       // git sends its credential only after a 407, and on the same connection.
-      return this.#refuse(socket, error) === 407 ? this.#readHttp(socket) : socket.destroySoon();
+      return this.#refuse(socket, error, known) === 407 ? this.#readHttp(socket) : socket.destroySoon();
     }
 
     socket.write('HTTP/1.1 200 Connection established\r\n\r\n');
     const origin: Origin = { scheme: 'https', hostname: target.hostname, port: target.port };
     const { turn } = admitted;
     const isPassthrough = turn !== undefined && origin.hostname !== INTERNAL_HOST && isTunnelled(turn.manifest, origin);
+    if (!isPassthrough) this.#noticeIfUnused(socket, admitted, origin);
     const first = await peek(socket, HEAD_TIMEOUT_MS, (seen) => !isPassthrough || holdsFirstRecord(seen));
     if (!first) return void socket.destroy();
     if (!isPassthrough) return this.#intercept(socket, admitted, origin, first);
@@ -206,6 +215,11 @@ export class Listener {
     if (fault) this.#options.refused({ turn, head: tunnelHead(origin), refusal: fault });
     const refusal = fault ?? (await this.#passThrough(request, { credential: admitted.credential, origin, socket }));
     if (refusal) await this.#intercept(socket, admitted, origin, first, refusal);
+  }
+
+  #noticeIfUnused(socket: Socket, admitted: Admitted, origin: Origin): void {
+    this.#unused.add(socket);
+    socket.once('close', () => this.#unused.has(socket) && this.#options.closedUnused(admitted, origin));
   }
 
   /** Sends an undecrypted tunnel through the pipeline, as one exchange that lasts as long as its socket. */

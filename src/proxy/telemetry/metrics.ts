@@ -1,7 +1,7 @@
 /** Defines the proxy's Prometheus metrics. */
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
+import { DECISIONS } from '../../engine/activity.js';
 import { REFUSAL_STATUS, type RefusalCode } from '../../engine/refusal.js';
-import { DECISIONS } from '../request-context.js';
 
 export interface ProxyMetrics {
   requests: Counter<'decision' | 'code'>;
@@ -10,6 +10,7 @@ export interface ProxyMetrics {
   held: Gauge;
   connections: Gauge;
   certificateRejected: Counter;
+  activityDropped: Counter;
 }
 
 const SECONDS = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
@@ -46,6 +47,11 @@ export function proxyMetrics(registry: Registry): ProxyMetrics {
     certificateRejected: new Counter({
       name: 'countersign_certificate_rejections_total',
       help: "Handshakes that a client ended once it had seen the proxy's certificate.",
+      registers,
+    }),
+    activityDropped: new Counter({
+      name: 'countersign_activity_dropped_total',
+      help: "Requests that may be missing from agents' activity, because control did not take their counts.",
       registers,
     }),
     decision: new Histogram({

@@ -3,6 +3,7 @@ import { decodeJwt } from 'jose';
 import t from 'tap';
 import { KEY_AUTHORITIES } from '#src/control/auth/authorities.js';
 import { ROUTES } from '#src/control/routes.js';
+import { whenCounted } from '../../support/activity.js';
 import { apiClient, withKey } from '../../support/api.js';
 import { QUICK_STORE, startCountersign } from '../../support/countersign.js';
 
@@ -101,6 +102,7 @@ await t.test("one workspace never sees or touches another's rows", async (t) => 
   await theirs.approve(await agent.post('/charges', CALL));
   const policy = await theirs.policy({ requires: 'archive' });
   await agent.send('DELETE', '/messages/1');
+  await whenCounted(theirs, 3);
   const ids = [
     open.approvalIds[0],
     policy.id,

@@ -6,7 +6,9 @@ import { Registry } from 'prom-client';
 import t from 'tap';
 import { readEnvironment } from '#src/config/environment.js';
 import { createControl } from '#src/control/control.js';
+import { PROXY_ROUTES } from '#src/protocol/messages.js';
 import { startService } from '#src/server/service.js';
+import { activityOf, reported, whenCounted } from '../../support/activity.js';
 import { startCountersign } from '../../support/countersign.js';
 import { folderWith } from '../../support/folders.js';
 import { hasFault } from '../../support/loading.js';
@@ -87,6 +89,19 @@ await t.test('sidecars', needsPostgres(), async (t) => {
     t.match(await workspace.records(), [{ agent_id: 'billing', via: 'person' }]);
     t.equal(cluster.received.length, 1, 'one review serves many calls');
     await t.rejects(workspace.client(null).get('/balance'), { status: 407 }, 'any other proxy wants a credential');
+  });
+
+  await t.test("a sidecar reports its own agent's activity, and no other's", async (t) => {
+    const workspace = await mapped(t);
+    const token = tokenOf('pay/billing');
+    for (const other of [{ agent_id: 'treasury' }, { workspace: 'main' }]) {
+      const lines = [reported(workspace), reported(workspace, other)];
+      const { json } = await asProxy(countersign.control, token).call('POST', PROXY_ROUTES.activity, { lines });
+      t.equal(json.error.code, 'proxy_auth_required');
+    }
+    await (await startSidecar(t, workspace, token)).get('/balance');
+    t.match(await whenCounted(workspace, 1), { length: 1, 0: { path: '/balance' } });
+    t.strictSame(await activityOf(workspace, 'treasury'), []);
   });
 
   await t.test('a new pod resets no cap', async (t) => {

@@ -1,4 +1,4 @@
-/** An agent's page: its gates, hosts, grants and keys. */
+/** An agent's page: its gates, activity, hosts, grants and keys. */
 import type { ReactNode } from 'react';
 import { Link, useParams } from 'react-router';
 import { at, withQuery } from '../api/client.js';
@@ -11,6 +11,7 @@ import { Table } from '../components/table.js';
 import { Term } from '../components/term.js';
 import { Facts } from '../components/values.js';
 import { capitalised, inWords } from '../components/wording.js';
+import { Activity } from './activity/activity.js';
 import { KeptGrants } from './kept-grants.js';
 import { Keys } from './keys.js';
 import { OtherTraffic } from './other-traffic.js';
@@ -79,6 +80,7 @@ export function AgentPage(): ReactNode {
             >
               <Gates agent={agent} />
             </Card>
+            {can('read') && <Activity agent={agent} />}
             <OtherTraffic rows={agent.other_traffic} />
             <Card title="Settings">
               <Facts

@@ -38,8 +38,16 @@ export async function startDeployment(host, sizes) {
   );
   if (fsync !== 'on' || commit !== 'on') throw new Error('PostgreSQL must flush each commit');
   const databasePid = Number.parseInt(readFileSync(`${folder}/postmaster.pid`, 'utf8'));
+  const proxyVariables = {
+    COUNTERSIGN_PROXY_KEY: env.COUNTERSIGN_PROXY_KEY,
+    // As in the image.
+    NODE_OPTIONS: '--max-semi-space-size=16',
+    COUNTERSIGN_CONTROL_URL: control.urls.control,
+  };
 
   return {
+    files,
+    proxyVariables,
     database,
     control: { pid: control.child.pid, databasePid, api: asProxy(control.urls.control, env.COUNTERSIGN_PROXY_KEY) },
     admin,
@@ -65,12 +73,7 @@ export async function startDeployment(host, sizes) {
       files.write();
       const server = await startServer([process.execPath, ...nodeFlags, BIN, 'proxy', '--config', files.file], {
         port,
-        env: {
-          COUNTERSIGN_PROXY_KEY: env.COUNTERSIGN_PROXY_KEY,
-          // As in the image.
-          NODE_OPTIONS: '--max-semi-space-size=16',
-          COUNTERSIGN_CONTROL_URL: control.urls.control,
-        },
+        env: proxyVariables,
       });
       return { name: 'Countersign', ...server, databasePid, controlPid: control.child.pid, ca: files.ca() };
     },

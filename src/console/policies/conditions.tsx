@@ -5,7 +5,7 @@ import { Card } from '../components/page.js';
 import { type Editing, type Field, fieldsOf, isList, selectedGates, type ConditionRow } from './draft.js';
 
 const COMPARISONS = { '<': 'is under', '<=': 'is at most', '>': 'is over', '>=': 'is at least' };
-const MATCHES = { '=': 'is', in: 'is one of', '!=': 'is not', not_in: 'is none of' };
+const MATCHES = { '=': 'is', in: 'is one of', '!=': 'is not', not_in: 'is none of', absent: 'is left out' };
 const OF_TEXT = { starts_with: 'starts with', email_domain_in: 'is an address at' };
 
 function labelOf(op: ConditionRow['op']): string {
@@ -112,8 +112,8 @@ function Condition({
               });
             }}
           />
-          {isList(op) ? <TextArea {...value} /> : <Input {...value} autoComplete="off" />}
-          {!known?.isNumber && !(op in OF_TEXT) && (
+          {op !== 'absent' && (isList(op) ? <TextArea {...value} /> : <Input {...value} autoComplete="off" />)}
+          {op !== 'absent' && !known?.isNumber && !(op in OF_TEXT) && (
             <Select
               name={`${name}.type`}
               label="Sent as"
@@ -126,7 +126,7 @@ function Condition({
             />
           )}
         </div>
-        {(!known?.money || ifPresent) && (
+        {op !== 'absent' && (!known?.money || ifPresent) && (
           <Tick
             label="Only if the request has this field"
             hint={

@@ -12,7 +12,8 @@ type Scalar = string | number | boolean;
 export interface ConditionRow {
   key: number;
   field: string;
-  op: Condition['op'];
+  /** The API writes `absent` as an optional field that must be one of no values. */
+  op: Condition['op'] | 'absent';
   /** For a list, one value per line. */
   text: string;
   /** Whether `42` and `true` are strings. A field in the gate's `numbers` is never a string. */
@@ -189,11 +190,11 @@ export function draftOf(choices: Choices, policy: Policy): Draft {
   const tests = conditions.map((saved, key) => {
     const values = [saved.value].flat();
     const text = values.map((value) => show(saved.field, value)).join('\n');
-    const isText = values.some((value) => typeof value === 'string');
+    const isText = values.length === 0 || values.some((value) => typeof value === 'string');
     return {
       key,
       field: saved.field,
-      op: saved.op,
+      op: values.length === 0 ? ('absent' as const) : saved.op,
       text,
       isText,
       ifPresent: !!saved.if_present,
@@ -240,6 +241,7 @@ function conditionOf(
   index: number,
   fields: Field[],
 ): unknown {
+  if (op === 'absent') return { field, op: 'in', value: [], if_present: true };
   const known = fields.find(({ name }) => name === field);
   if (saved && !known?.money) return { ...saved, if_present: ifPresent };
   const fieldPath = `conditions[${index}].value`;

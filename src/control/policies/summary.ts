@@ -1,8 +1,9 @@
 /** Describes a policy's terms as a person would say them. */
 import type { Gate } from '../../engine/gate.js';
-import type { Condition } from '../../engine/policies/conditions.js';
+import { type Condition, isAbsence } from '../../engine/policies/conditions.js';
 import type { BandedGate, Exception, Terms } from '../../engine/policies/policy.js';
 import {
+  absencesInWords,
   actInWords,
   allOf,
   capitalised,
@@ -105,7 +106,11 @@ export function summarise(catalog: Catalog, terms: Terms, perTurn = IN_ONE_RUN, 
   const size = bound
     ? ` ${bound.op === '<' ? 'under' : 'of up to'} ${figure}`
     : (edgeOfRisk(terms, covered, catalog) ?? statedSize(terms));
-  const tests = conditions.filter((each) => each !== bound).map((each) => conditionInWords(gates, conditions, each));
+  const absences = conditions.filter(isAbsence);
+  const tests = conditions
+    .filter((each) => each !== bound && !isAbsence(each))
+    .map((each) => conditionInWords(gates, conditions, each));
+  if (absences.length > 0) tests.push(absencesInWords(gates, absences));
   if (bound && max_risk !== null && max_risk !== 'high') tests.push(`they are of ${riskInWords(max_risk)}`);
 
   const subject = subjectOf(catalog, terms, size, ' by any agent');

@@ -33,14 +33,20 @@ const tested = {
     .optional()
     .describe('Also pass a request that does not have the field. One that has it, even as null, must pass the test.'),
 };
+const upTo1000 = <Item extends z.ZodType>(item: Item, noun: string): z.ZodArray<Item> =>
+  z.array(item).max(1000, `may list at most 1,000 ${noun}s`);
 const listOf = <Item extends z.ZodType>(item: Item, noun: string): z.ZodArray<Item> =>
-  z.array(item).min(1, `must list a ${noun}`).max(1000, `may list at most 1,000 ${noun}s`);
+  upTo1000(item, noun).min(1, `must list a ${noun}`);
 
 export const conditionSchema: z.ZodType<Condition> = z.discriminatedUnion(
   'op',
   [
     strict({ ...tested, op: z.enum(['=', '!=']), value: scalar }),
-    strict({ ...tested, op: z.enum(['in', 'not_in']), value: listOf(scalar, 'value') }),
+    strict({ ...tested, op: z.literal('in'), value: upTo1000(scalar, 'value') }).refine(
+      ({ value, if_present }) => value.length > 0 || if_present,
+      { path: ['value'], error: 'must list a value' },
+    ),
+    strict({ ...tested, op: z.literal('not_in'), value: listOf(scalar, 'value') }),
     strict({ ...tested, op: z.enum(COMPARISONS), value: z.int('must be a whole number, written without quotes') }),
     strict({ ...tested, op: z.literal('starts_with'), value: text.min(1, 'must not be empty') }),
     strict({ ...tested, op: z.literal('email_domain_in'), value: listOf(domain, 'domain') }),

@@ -40,6 +40,20 @@ export function isListing({ op }: Condition): boolean {
   return op === '=' || op === 'in';
 }
 
+/** Passes only a request that lacks the field: it lists no value, and applies only if the field is present. */
+export function absenceOf(field: string): Condition {
+  return { field, op: 'in', value: [], if_present: true };
+}
+
+export function isAbsence(condition: Condition): boolean {
+  return condition.op === 'in' && condition.value.length === 0;
+}
+
+/** The domain of a plain e-mail address, in lower case. Undefined for any other value. */
+export function domainOf(json: string): string | undefined {
+  return PLAIN_ADDRESS.exec(stringOf(json) ?? '')?.[1]?.toLowerCase();
+}
+
 export function isTextTest({ op }: Condition): boolean {
   return op === 'starts_with' || op === 'email_domain_in';
 }
@@ -56,7 +70,15 @@ export function holds(condition: Condition, values: string[] | undefined): boole
   return values?.every(testOf(condition)) ?? condition.if_present === true;
 }
 
+/** Building a test costs more than running it, so each condition's is built once. */
+const tests = new WeakMap<Condition, (json: string) => boolean>();
+
 function testOf(condition: Condition): (json: string) => boolean {
+  if (!tests.has(condition)) tests.set(condition, buildTest(condition));
+  return tests.get(condition)!;
+}
+
+function buildTest(condition: Condition): (json: string) => boolean {
   switch (condition.op) {
     case '=':
     case 'in': {
@@ -77,7 +99,7 @@ function testOf(condition: Condition): (json: string) => boolean {
       };
     case 'email_domain_in': {
       const domains = new Set(condition.value);
-      return (json) => domains.has(PLAIN_ADDRESS.exec(stringOf(json) ?? '')?.[1]?.toLowerCase() ?? '');
+      return (json) => domains.has(domainOf(json) ?? '');
     }
     case '<':
     case '<=':

@@ -5,14 +5,15 @@ import { labelOf } from '../labels.js';
 import { money } from '../money.js';
 import { isList } from '../request/fields.js';
 import type { Risk } from '../risk.js';
-import { type Condition, namesOtherCurrency, type Scalar } from './conditions.js';
+import { type Condition, isAbsence, namesOtherCurrency, type Scalar } from './conditions.js';
 
 // Making a formatter takes far longer than using it, so each is made once, and not while a proxy starts.
 let and: Intl.ListFormat | undefined;
 let or: Intl.ListFormat | undefined;
 
 export const allOf = (items: string[]): string => (and ??= new Intl.ListFormat('en-GB')).format(items);
-const anyOf = (items: string[]): string => (or ??= new Intl.ListFormat('en-GB', { type: 'disjunction' })).format(items);
+export const anyOf = (items: string[]): string =>
+  (or ??= new Intl.ListFormat('en-GB', { type: 'disjunction' })).format(items);
 
 export const capitalised = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
@@ -84,9 +85,15 @@ const OPERATOR_IN_WORDS: Record<Condition['op'], string> = {
   email_domain_in: 'is an address at',
 };
 
+/** Several conditions that a field is absent, as one clause: "there is no Cc or Bcc". */
+export function absencesInWords(gates: Gate[], absences: Condition[]): string {
+  return `there is no ${anyOf(absences.map(({ field }) => fieldInWords(gates, field)))}`;
+}
+
 /** One of a policy's `conditions`, such as "every Cc, if there is one, is an address at example.com". */
 export function conditionInWords(gates: Gate[], conditions: Condition[], condition: Condition): string {
   const { field, op, value, if_present } = condition;
+  if (isAbsence(condition)) return absencesInWords(gates, [condition]);
   const values =
     op === 'email_domain_in' ? value : [value].flat().map((each) => valueInWords(gates, conditions, field, each));
   const subject = `${isList(field) ? 'every ' : ''}${fieldInWords(gates, field)}${if_present ? ', if there is one,' : ''}`;

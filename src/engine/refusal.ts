@@ -40,7 +40,7 @@ export type Ambiguity =
   | 'host_mismatch';
 
 /** The reasons about caps, which only the ledger can check. */
-const CAP_REASONS = ['over_per_turn', 'over_per_day', 'over_sum_per_day', 'over_daily_total'] as const;
+export const CAP_REASONS = ['over_per_turn', 'over_per_day', 'over_sum_per_day', 'over_daily_total'] as const;
 export type CapReason = (typeof CAP_REASONS)[number];
 
 /** The reasons for which the ledger can turn down a call that a policy would approve. */

@@ -3,9 +3,11 @@ import { z } from 'zod';
 import { one, type Sql } from '../../db/database.js';
 import { inStandardUnits, money, type Money } from '../../engine/money.js';
 import type { BandedGate, Terms } from '../../engine/policies/policy.js';
-import { replay } from '../../engine/policies/replay.js';
+import { type PastCall, replay } from '../../engine/policies/replay.js';
+import { type Objection, REASON_IN_WORDS } from '../../engine/policies/verdict.js';
 import { fieldInWords } from '../../engine/policies/words.js';
-import { ASK_REASONS } from '../../engine/refusal.js';
+import { ASK_REASONS, CAP_REASONS } from '../../engine/refusal.js';
+import type { Fields } from '../../engine/request/fields.js';
 import { type JsonObject, parseOwnJson, textOf } from '../../engine/request/json-text.js';
 import { RawJson } from '../responses/json.js';
 import { fieldsView, type MoneyColumns, moneyFrom, moneyView, namesView } from '../responses/views.js';
@@ -18,7 +20,7 @@ import { exposureView, viewExposure } from './exposure.js';
 import { placesIfOn, warningsFor } from './warnings.js';
 
 const REPLAYED = 50;
-const DAILY_CAPS: unknown[] = ['over_per_day', 'over_sum_per_day', 'over_daily_total'];
+const FLAGGED: Objection = { reason: 'rule_flagged', why: REASON_IN_WORDS.rule_flagged };
 
 const tallyView = z.object({ asked: z.int(), approved: z.int(), declined: z.int() });
 type Tally = z.infer<typeof tallyView>;
@@ -53,7 +55,7 @@ export const evidenceView = z.object({
   replay: z.object({
     declined_but_would_approve: z.int(),
     declined_but_would_approve_money: z.array(moneyView),
-    declined_and_capped: z.int().describe('How many that a person declined were stopped only by a daily cap.'),
+    declined_and_capped: z.int().describe('How many that a person declined were stopped only by a cap.'),
     would_approve: z.int(),
     would_approve_money: z.array(moneyView),
     would_ask: z.int(),
@@ -94,8 +96,14 @@ const OF_ITS_GATES = `approvals a where a.workspace = $1 and ($2::text is null o
 const nameOf = ({ skill_id, requires, matches }: Operation | BandedGate['gate']): string =>
   `${skill_id} ${requires} ${matches}`;
 
-/** `id` is null for a policy that has not been saved. */
-export async function gatherEvidence(sql: Sql, catalog: Catalog, id: string | null, terms: Terms): Promise<Evidence> {
+/** `id` is null for a policy that has not been saved. `stopped` has the approvals that one of its caps is known to stop. */
+export async function gatherEvidence(
+  sql: Sql,
+  catalog: Catalog,
+  id: string | null,
+  terms: Terms,
+  stopped = new Map<string, Objection>(),
+): Promise<Evidence> {
   const banded = terms.effect === 'include' ? coveredGates(catalog, terms) : selectedGates(catalog, terms);
   const gates = banded.map(({ gate }) => gate);
   const columns = (['skill_id', 'requires', 'matches'] as const).map((column) => gates.map((gate) => gate[column]));
@@ -122,15 +130,18 @@ export async function gatherEvidence(sql: Sql, catalog: Catalog, id: string | nu
   const context = await loadPolicyContext(sql, catalog.workspace, catalog);
   const places = placesIfOn(context, id, terms);
 
-  const items = replayed(catalog, id, terms, banded, past.toReversed());
+  const rows = past.map((row) => ({ ...row, stopped: row.flagged ? FLAGGED : stopped.get(row.approval_id) }));
+  const items = replayed(catalog, id, terms, banded, rows.toReversed());
   const approved = items.filter((item) => item.would_auto_approve);
   const disagreements = approved.filter(({ status }) => status === 'declined');
   // On a quieter day these could go out, so a cap must not hide them.
-  const capped = items.filter(({ status, reason }) => status === 'declined' && DAILY_CAPS.includes(reason));
+  const capped = items.filter(
+    ({ status, reason }) => status === 'declined' && CAP_REASONS.some((cap) => cap === reason),
+  );
   const tallyOf = new Map(tallies.map((tally) => [nameOf(tally), tally]));
   const total = (key: keyof Tally): number => tallies.reduce((sum, tally) => sum + tally[key], 0);
   return {
-    headline: headlineOf(items.length, approved.length, disagreements.length) + cappedInWords(capped.length),
+    headline: headlineOf(items.length, approved.length, disagreements.length) + cappedInWords(capped),
     summary: context.summarise(terms),
     coverage: viewCoverage(context, terms, places),
     exposure: viewExposure(catalog, terms),
@@ -163,20 +174,30 @@ export async function gatherEvidence(sql: Sql, catalog: Catalog, id: string | nu
   };
 }
 
+/** All the values that an approval or a record has stored. */
+export function storedValuesOf({ bound, undeclared }: { bound: string; undeclared: string }): Fields {
+  const members = [bound, undeclared].flatMap((text) => [...(parseOwnJson(text) as JsonObject)]);
+  return new Map(members.map(([name, value]) => [name, textOf(value)]));
+}
+
 /** Takes the rows oldest first, and returns them newest first. */
-function replayed(catalog: Catalog, id: string | null, terms: Terms, gates: BandedGate[], rows: PastRow[]): Replayed[] {
+function replayed(
+  catalog: Catalog,
+  id: string | null,
+  terms: Terms,
+  gates: BandedGate[],
+  rows: (PastRow & Pick<PastCall, 'stopped'>)[],
+): Replayed[] {
   const byName = new Map(gates.map((banded) => [nameOf(banded.gate), banded]));
   const byKey = new Map(gates.map((banded) => [banded.gate.key, banded]));
   const calls = rows.map((row) => {
-    const members = [row.bound, row.undeclared].flatMap((text) => [...(parseOwnJson(text) as JsonObject)]);
-    const values = new Map(members.map(([name, value]) => [name, textOf(value)]));
     // Try the key first, because gates that differ only in `when` have the same name.
     return {
       ...(byKey.get(row.gate_key) ?? byName.get(nameOf(row))!),
       agent_id: row.agent_id,
       at: row.at,
-      values,
-      flagged: row.flagged,
+      values: storedValuesOf(row),
+      stopped: row.stopped,
     };
   });
   const objections = replay(id ?? 'unsaved', terms, catalog, calls);
@@ -210,8 +231,9 @@ function totalsByCurrency(items: Replayed[]): Money[] {
   return [...totals].map(([currency, total]) => money(total, currency));
 }
 
-function cappedInWords(count: number): string {
-  return count === 0 ? '' : ` Only a daily limit would have stopped ${count} that a person declined.`;
+function cappedInWords(capped: Replayed[]): string {
+  const limit = capped.some(({ reason }) => reason === 'over_per_turn') ? 'limit' : 'daily limit';
+  return capped.length === 0 ? '' : ` Only a ${limit} would have stopped ${capped.length} that a person declined.`;
 }
 
 function headlineOf(replayed: number, approved: number, declined: number): string {

@@ -7,7 +7,7 @@ import { addUp, type Meters, metersOf } from './commitment.js';
 import type { Delegation } from './delegation.js';
 import { type BandedGate, isInFreeField, type Policy, type Terms } from './policy.js';
 import { resolveGatePolicies } from './resolve.js';
-import { capObjection, verdictOf, type Objection, REASON_IN_WORDS } from './verdict.js';
+import { capObjection, verdictOf, type Objection } from './verdict.js';
 
 /** A past request that a person was asked to approve, with the current version of its gate. */
 export interface PastCall extends BandedGate {
@@ -15,8 +15,8 @@ export interface PastCall extends BandedGate {
   at: Date;
   /** All its stored values, bound or undeclared. */
   values: Fields;
-  /** True if a spend rule had a finding against it. */
-  flagged: boolean;
+  /** What stopped it that a replay cannot work out again, such as a spend rule's finding. */
+  stopped: Objection | undefined;
 }
 
 /** A policy with these terms that is on, never expires, and has been accepted for these gates. */
@@ -46,8 +46,8 @@ export function replay(id: string, terms: Terms, delegation: Delegation, past: P
   const policies = [candidate, ...delegation.policies.filter((other) => other.id !== id)];
   const approved: { at: Date; meters: Meters }[] = [];
 
-  return past.map(({ gate, bands, agent_id, at, values, flagged }) => {
-    if (flagged) return { reason: 'rule_flagged', why: REASON_IN_WORDS.rule_flagged };
+  return past.map(({ gate, bands, agent_id, at, values, stopped }) => {
+    if (stopped) return stopped;
     const { live, gap } = resolveGatePolicies({ gate, bands }, agent_id, policies, delegation.ceiling);
     const own = live.filter(({ policy_id }) => policy_id === id);
     if (own.length === 0 && !gap) return { reason: 'no_policy', why: 'a more specific policy decides these requests' };
@@ -67,7 +67,7 @@ export function replay(id: string, terms: Terms, delegation: Delegation, past: P
 /**
  * Splits values into bound and undeclared by the current gate. A field that was undeclared may now be bound or free.
  */
-function splitFields(gate: Gate, values: Fields): [bound: Fields, undeclared: Fields] {
+export function splitFields(gate: Gate, values: Fields): [bound: Fields, undeclared: Fields] {
   const bound = new Map([...values].filter(([name]) => [...gate.binds, BATCH_SIZE, BATCH_COPY].includes(name)));
   return [bound, new Map([...values].filter(([name]) => !bound.has(name) && !isInFreeField(gate, name)))];
 }

@@ -80,6 +80,8 @@ const SENTENCES: { [Action in AuditAction]: (words: Words<Action>) => string } =
   'proposal.made': ({ who, detail, names }) => `${who} proposed a policy. ${names.summarise(detail.terms)}`,
   'proposal.confirmed': ({ who, it }) => `${who} confirmed ${it}.`,
   'proposal.declined': ({ who, it }) => `${who} declined ${it}.`,
+  'suggestion.accepted': ({ who, detail, names }) => `${who} accepted a suggestion. ${names.summarise(detail.terms)}`,
+  'suggestion.dismissed': ({ who, detail, names }) => `${who} dismissed a suggestion. ${names.summarise(detail.terms)}`,
 
   'bands.set': ({ who, detail }) => `${who} set ${bandsFor(detail)}: ${bandsInWords(detail)}.`,
   'bands.deleted': ({ who, detail }) => `${who} removed ${bandsFor(detail)}.`,

@@ -4,9 +4,9 @@ import type { Destination } from '../../config/connections.js';
 import { stringify } from '../responses/json.js';
 import { moneyFrom } from '../responses/views.js';
 import type { Notification } from '../storage/outbox.js';
-import type { QueueKind } from '../storage/queue-titles.js';
+import type { NotifiedKind } from '../storage/queue-titles.js';
 
-const KINDS: Record<QueueKind, { page: string; heading: string }> = {
+const KINDS: Record<NotifiedKind, { page: string; heading: string }> = {
   approval: { page: 'approvals', heading: 'An approval is waiting' },
   event: { page: 'decisions', heading: 'An event needs review' },
   proposal: { page: 'proposals', heading: 'A policy has been proposed' },

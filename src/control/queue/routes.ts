@@ -5,7 +5,7 @@ import { READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
 import { loadCatalog } from '../storage/catalog.js';
 import { findGroups, findPage, groupView, type QueueQuery, queueQuery, totalsOf, totalView } from './search.js';
-import { type Item, queueItemView, SOURCES, waitingGates } from './sources.js';
+import { type Item, queueItemView, SOURCES, suggestions, waitingGates } from './sources.js';
 
 export const queueView = z.object({
   items: z.array(queueItemView),
@@ -19,7 +19,7 @@ export const queueView = z.object({
 async function readQueue(database: Database, workspace: string, query: QueueQuery): Promise<z.infer<typeof queueView>> {
   const as_of = await now(database);
   const catalog = await loadCatalog(database, workspace);
-  const waiting = await waitingGates(database, catalog);
+  const waiting = [...(await waitingGates(database, catalog)), ...(await suggestions(database, catalog))];
   const computed = waiting.map(({ kind, id, at, title, subject }) => ({ kind, id, at, words: `${subject} ${title}` }));
   const [{ found, next }, groups] = await Promise.all([
     findPage(database, workspace, computed, query),

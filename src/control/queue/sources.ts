@@ -8,17 +8,21 @@ import { RULE_VERDICTS } from '../../engine/rules/evaluate.js';
 import { LISTED_BYTES, loadAsked } from '../approvals/asked.js';
 import { loadRouting } from '../approvals/routing.js';
 import { rolesOf } from '../auth/authorities.js';
+import { loadPolicyContext } from '../policies/context.js';
+import { nameOf } from '../policies/summary.js';
 import { type Actor, moneyView } from '../responses/views.js';
 import type { Catalog } from '../storage/catalog.js';
 import { gateReference, referTo } from '../storage/gates.js';
 import { approvalTitle, eventTitle, proposalTitle, QUEUE_KINDS, waitingGatesTitle } from '../storage/queue-titles.js';
 import { resolveAll } from '../storage/resolution.js';
 import { policiesWithWaitingGates } from '../storage/waiting-gates.js';
+import { findSuggestions } from '../suggestions/find.js';
+import { basisOf, mostOf, sentenceOf } from '../suggestions/view.js';
 import { approvalRows, approvalRowView } from './approval-row.js';
 
 export const queueItemView = z.object({
   kind: z.enum(QUEUE_KINDS),
-  id: z.string().describe("The approval's, the decision's, the proposal's or the policy's."),
+  id: z.string().describe("The approval's, the decision's, the proposal's, the policy's or the suggestion's."),
   at: z.date(),
   title: z.string(),
   subject: z.string().describe('What it is, in a word or two: the act, or the vendor.'),
@@ -30,6 +34,7 @@ export const queueItemView = z.object({
   verdict: z.enum(RULE_VERDICTS).optional(),
   gates: z.array(gateReference).optional(),
   approval: approvalRowView.optional(),
+  suggestion: z.object({ summary: z.string(), most: z.string(), basis: z.string() }).optional(),
 });
 
 export type Item = z.infer<typeof queueItemView>;
@@ -114,5 +119,26 @@ export async function waitingGates(sql: Sql, catalog: Catalog): Promise<Item[]> 
     href: `/v1/approval-policies/${id}`,
     asked_role_ids,
     gates: gates.map(referTo),
+  }));
+}
+
+/** After a restart there may be many to work out, and the queue must not wait for them all. */
+const MOST_WORKED_OUT = 10;
+
+export async function suggestions(sql: Sql, catalog: Catalog): Promise<Item[]> {
+  const found = await findSuggestions(sql, catalog, MOST_WORKED_OUT);
+  if (found.length === 0) return [];
+  const context = await loadPolicyContext(sql, catalog.workspace, catalog);
+  const asked_role_ids = await delegatingRoles(sql, catalog.workspace);
+  return found.map((each) => ({
+    kind: 'suggestion',
+    id: each.id,
+    at: each.since,
+    title: `Suggested policy: ${nameOf(catalog, each.terms)}`,
+    subject: nameOf(catalog, each.terms),
+    detail: each.current?.isRevised ? 'A suggested change to a policy' : 'A suggested policy',
+    href: `/v1/policy-suggestions/${each.id}`,
+    asked_role_ids,
+    suggestion: { summary: sentenceOf(context, each), most: mostOf(catalog, each), basis: basisOf(each) },
   }));
 }

@@ -1,6 +1,7 @@
-/** Defines the routes that list and read records, and return their daily totals. */
+/** Defines the routes that list and read records, and return their daily and weekly totals. */
 import { z } from 'zod';
 import { strict } from '../../config/value-schemas.js';
+import { READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
 import { pageView, paging } from '../responses/page.js';
 import { labeller } from '../storage/labels.js';
@@ -9,6 +10,7 @@ import { isInOrder, OUT_OF_ORDER, recordFilters, tallyFilters, utcDay } from './
 import { search } from './search.js';
 import { totalsOf, totalsView } from './totals.js';
 import { labelledRecordView, readRecord, recordsAt } from './view.js';
+import { weeklyShares, weeklyView } from './weekly.js';
 
 export const recordRoutes: Route[] = [
   route(
@@ -50,6 +52,20 @@ export const recordRoutes: Route[] = [
       answer: dailyView,
     },
     ({ context, caller, query }) => dailyTotals(context.database, caller.workspace, query),
+  ),
+
+  route(
+    {
+      at: 'GET /v1/records/weekly',
+      summary: 'The share of requests that people answered, for each week',
+      ...READ_TO_DECIDE,
+      query: strict({
+        agent_id: z.string().optional(),
+        weeks: z.coerce.number().int().min(1, 'must be from 1 to 52').max(52, 'must be from 1 to 52').default(8),
+      }),
+      answer: weeklyView,
+    },
+    ({ context, caller, query }) => weeklyShares(context.database, caller.workspace, query),
   ),
 
   route(

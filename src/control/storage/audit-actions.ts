@@ -21,6 +21,8 @@ export interface AuditDetails {
   'proposal.made': { terms: Terms; why: string };
   'proposal.confirmed': { policy_id: string | null };
   'proposal.declined': { policy_id: string | null };
+  'suggestion.accepted': { policy_id: string; terms: Terms };
+  'suggestion.dismissed': { terms: Terms };
   'bands.set': BandsOf & Pick<BandSetting, 'units'>;
   'bands.deleted': BandsOf;
   'bands.lapsed': { skill_id: string };

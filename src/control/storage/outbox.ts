@@ -5,7 +5,7 @@ import { reveal } from '../../engine/hidden-characters.js';
 import type { Money } from '../../engine/money.js';
 import { stringify } from '../responses/json.js';
 import type { MoneyColumns } from '../responses/views.js';
-import type { QueueKind } from './queue-titles.js';
+import type { NotifiedKind } from './queue-titles.js';
 
 /** How long to wait after each failed attempt. When the list runs out, the notification is dropped. */
 const BACK_OFF_SECONDS = [5, 30, 120, 600, 1800, 3600, 3 * 3600, 6 * 3600];
@@ -19,7 +19,7 @@ export interface Notification extends MoneyColumns {
   seq: string;
   id: string;
   workspace: string;
-  kind: QueueKind;
+  kind: NotifiedKind;
   subject_id: string;
   title: string;
   created_at: Date;
@@ -30,7 +30,7 @@ export interface Notification extends MoneyColumns {
 export async function notify(
   sql: Sql,
   workspace: string,
-  kind: QueueKind,
+  kind: NotifiedKind,
   items: { id: string; title: string; money?: Money | null }[],
 ): Promise<void> {
   if (items.length === 0) return;

@@ -5,8 +5,11 @@ import { type Gate, operationOf } from '../../engine/gate.js';
 import { money, type Money } from '../../engine/money.js';
 import type { Actor } from '../responses/views.js';
 
-export const QUEUE_KINDS = ['approval', 'event', 'proposal', 'waiting_gates'] as const;
+export const QUEUE_KINDS = ['approval', 'event', 'proposal', 'waiting_gates', 'suggestion'] as const;
 export type QueueKind = (typeof QUEUE_KINDS)[number];
+
+/** Nothing waits on a suggestion, so nobody is notified of one. */
+export type NotifiedKind = Exclude<QueueKind, 'suggestion'>;
 
 export function approvalTitle(asked: { agent_id: string } & Omit<Asked, 'money'>, amount: Money | null): string {
   return `${asked.agent_id}: ${requestAtHost({ ...asked, money: amount })}`;

@@ -14,7 +14,7 @@ const DECIDERS: Authority[] = ['read', 'approvals:answer', 'approvals:delegate']
 
 const SECTIONS: Section[] = [
   { label: 'Queue', paths: ['/queue', '/approvals'], openedBy: DECIDERS },
-  { label: 'Auto-approval', paths: ['/policies', '/proposals'], openedBy: DECIDERS },
+  { label: 'Auto-approval', paths: ['/policies', '/proposals', '/suggestions'], openedBy: DECIDERS },
   { label: 'Record', paths: ['/record', '/audit-log'], openedBy: ['read'] },
   { label: 'Spend rules', paths: ['/rules', '/decisions'], openedBy: DECIDERS },
   { label: 'Agents and skills', paths: ['/agents', '/skills', '/explain'], openedBy: ['read', 'skills:write'] },

@@ -1,4 +1,4 @@
-/** The "Auto-approval" page: policies, bands, high-risk routing and the ceiling. */
+/** The "Auto-approval" page: how often people are asked, suggestions, policies, bands, high-risk routing and the ceiling. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import type { proposalView } from '../../control/policies/proposals.js';
@@ -17,7 +17,9 @@ import { Ceiling, NoCeiling } from './ceiling.js';
 import { HighRisk } from './high-risk.js';
 import { OneLine } from './one-line.js';
 import { Reasons } from './standing.js';
+import { Suggestions } from './suggestions.js';
 import { Usage } from './usage.js';
+import { Weekly } from './weekly.js';
 import { CHOICES, type Choices, POLICIES, type Policy } from './words.js';
 
 export function Overview(): ReactNode {
@@ -37,6 +39,8 @@ export function Overview(): ReactNode {
           <>
             <NoCeiling />
             <PermissionNotice choices={choices} what="change auto-approval" />
+            <Weekly />
+            <Suggestions />
             {canDelegate && <OneLine choices={choices} />}
             <Policies />
             <Bands />

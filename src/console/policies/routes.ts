@@ -5,6 +5,7 @@ import { EditPolicy, NewPolicy } from './editor.js';
 import { Overview } from './overview.js';
 import { PolicyPage } from './policy.js';
 import { ProposalPage } from './proposal.js';
+import { SuggestionPage } from './suggestion.js';
 
 export const policyRoutes: RouteObject[] = [
   { path: 'policies', Component: Overview },
@@ -12,4 +13,5 @@ export const policyRoutes: RouteObject[] = [
   { path: 'policies/:id', Component: PolicyPage },
   { path: 'policies/:id/edit', Component: EditPolicy },
   { path: 'proposals/:id', Component: ProposalPage },
+  { path: 'suggestions/:id', Component: SuggestionPage },
 ];

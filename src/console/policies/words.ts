@@ -2,12 +2,14 @@
 import type { choicesView } from '../../control/policies/choices.js';
 import type { evidenceView } from '../../control/policies/evidence.js';
 import type { policyView, termsView } from '../../control/policies/view.js';
+import type { suggestionView } from '../../control/suggestions/view.js';
 import type { View } from '../api/wire.js';
 import { type Option, optionsWith } from '../components/fields.js';
 
 export type Terms = View<typeof termsView>;
 export type Policy = View<typeof policyView>;
 export type Evidence = View<typeof evidenceView>;
+export type Suggestion = View<typeof suggestionView>;
 export type Choices = View<typeof choicesView>;
 export type Gate = Choices['gates'][number];
 

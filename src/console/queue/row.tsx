@@ -8,7 +8,7 @@ import { labelIn, NamedValue } from '../components/values.js';
 import { actOf, capitalised, counted } from '../components/wording.js';
 import { actIn, type Item, payeeWordsOf } from './words.js';
 
-const PAGE_OF = { event: 'decisions', proposal: 'proposals', waiting_gates: 'policies' };
+const PAGE_OF = { event: 'decisions', proposal: 'proposals', waiting_gates: 'policies', suggestion: 'suggestions' };
 
 type Facts = NonNullable<Item['approval']>;
 
@@ -47,7 +47,7 @@ interface RowProps {
 }
 
 export function Row({ item, now, closed, isOpen, shortcut }: RowProps): ReactNode {
-  const { kind, id, detail, money, risk, verdict, at, asked_role_ids, approval } = item;
+  const { kind, id, detail, money, risk, verdict, at, asked_role_ids, approval, suggestion } = item;
   const { search } = useLocation();
   const isMine = useMe().workspace.role_ids.some((role) => asked_role_ids.includes(role));
   return (
@@ -64,6 +64,16 @@ export function Row({ item, now, closed, isOpen, shortcut }: RowProps): ReactNod
       </strong>
       <span className="amount">{money?.display}</span>
       {approval && <DecidingFields of={approval} />}
+      {suggestion && (
+        <span className="deciding">
+          <span>
+            <Untrusted text={suggestion.summary} />
+          </span>
+          <span className="muted">
+            {suggestion.basis} {suggestion.most}
+          </span>
+        </span>
+      )}
       <span className="muted small">
         <Untrusted text={detail} /> · <time dateTime={at}>{ageOf(at, now)}</time>
         {!isMine && ` · for ${asked_role_ids.join(' or ')}`}

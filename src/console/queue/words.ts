@@ -20,6 +20,7 @@ export const KINDS = {
   event: 'Flagged payments',
   proposal: 'Proposed policies',
   waiting_gates: 'New or changed operations',
+  suggestion: 'Suggested policies',
 } as const;
 
 /** What to call the other party of a request, if it is new and if it is known. */

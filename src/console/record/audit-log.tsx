@@ -20,6 +20,7 @@ type Entry = View<typeof entryView>;
 const KINDS: Record<string, [label: string, pages?: string]> = {
   policy: ['Policies', '/policies'],
   proposal: ['Proposals', '/proposals'],
+  suggestion: ['Suggestions'],
   bands: ['Risk bands'],
   route: ['Who answers high risk'],
   settings: ['The highest risk for policies'],

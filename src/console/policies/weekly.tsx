@@ -13,7 +13,7 @@ export function Weekly(): ReactNode {
   return (
     <Card
       title="How often people are asked"
-      lead="Of the requests that needed approval, the share that a person answered. Policies approved the rest. Weeks are in UTC."
+      lead="Of the requests that needed approval, the share that a person answered. Policies approved the rest. Each week starts on a Monday, in UTC."
     >
       <Loaded from={useGet<View<typeof weeklyView>>('/v1/records/weekly')}>
         {({ items }) => {
@@ -21,9 +21,9 @@ export function Weekly(): ReactNode {
           if (weeks.length === 0) return <p className="muted">Nothing has been answered in the last eight weeks.</p>;
           return (
             <dl className="policy-usage policy-weeks">
-              {weeks.map(({ from, to, answered, automatic, share }) => (
+              {weeks.map(({ from, answered, automatic, share }) => (
                 <div key={from} className="info">
-                  <dt className="muted small">{DAY.formatRange(new Date(from), new Date(to))}</dt>
+                  <dt className="muted small">From {DAY.format(new Date(from))}</dt>
                   <dd>
                     <strong>{share === null ? 'None' : PERCENT.format(share)}</strong>
                     <progress value={share ?? 0} aria-hidden />

@@ -80,7 +80,8 @@ export function Row({ item, now, closed, isOpen, shortcut }: RowProps): ReactNod
       </span>
       <span className="state">
         {closed ? (
-          <Badge>{closed}</Badge>
+          // A suggestion also leaves the list when its terms change, and its link then leads to the new ones.
+          <Badge>{suggestion ? 'Out of date' : closed}</Badge>
         ) : risk ? (
           <RiskBadge risk={risk} />
         ) : (

@@ -97,7 +97,7 @@ function fromValues(field: string, values: string[], history: History, before: C
   const naming = before.some(({ op }) => op === 'email_domain_in') || goesByDomain(values) ? namingOf(values) : byValue;
   const variety = varietyOf(values, naming);
   if (isGuarded ? isUnlistable(variety) : keepsChanging(variety)) {
-    const prefix = naming === byValue ? tellingPrefix(field, values) : undefined;
+    const prefix = naming === byValue ? tellingPrefix(gate, field, values) : undefined;
     if (prefix) return barringDefaultBranches(prefix, values);
     if (!mustBeTested(gate, field)) return [];
   } else if (isGuarded && variety.singles === approved.length && variety.total === approved.length) return undefined;
@@ -124,11 +124,12 @@ function goesByDomain(values: string[]): boolean {
   return variety.missed > 0.05 && variety.different >= 3;
 }
 
-/** One word before an id, as in `ch_` or `INV-`, only says what type of thing it is. */
-function tellingPrefix(field: string, values: string[]): Condition | undefined {
+/** One word before an id, as in `ch_` or `INV-`, only says what type of thing it is. In a name it says more. */
+function tellingPrefix(gate: Gate, field: string, values: string[]): Condition | undefined {
   const prefix = commonPrefix(field, values);
-  const isTypeOfId = /^#?[\p{L}\p{N}]+([-_](test|live))?[-_]$/u.test(String(prefix?.value));
-  return isTypeOfId && !isPath(field) ? undefined : prefix;
+  const [, ending] = /^[\p{L}\p{N}]+(?:_test|_live)?([-_])$/u.exec(String(prefix?.value)) ?? [];
+  const isName = isPath(field) || (ending === '-' && isDestination(gate, field));
+  return ending && !isName ? undefined : prefix;
 }
 
 /** The room above the largest usual figure stops short of any that a person declined. */

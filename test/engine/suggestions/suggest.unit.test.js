@@ -157,6 +157,10 @@ await t.test('a prefix ends between two parts, and before a number', async (t) =
     [startsWith('to', '+44')],
   );
   t.strictSame(
+    prefixOf('channel', (index) => `incident-${index}`),
+    [startsWith('channel', 'incident-')],
+  );
+  t.strictSame(
     prefixOf('invoice', (index) => `INV-${index}`),
     [],
   );

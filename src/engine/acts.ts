@@ -1,6 +1,9 @@
 /** Puts a gate's act, which its skill names under `requires`, into a sentence. */
-import { type Gate, LEARNING_SKILL } from './gate.js';
+import type { Gate } from './gate.js';
 import type { Money } from './money.js';
+
+/** The skill that asks about a learning run's writes where no other skill does. No real skill can have this name. */
+export const LEARNING_SKILL = '(learning)';
 
 const NOUN =
   /^(broadcast|call|capture|charge|comment|commit|credit|deposit|email|invite|invoice|merge|message|order|payment|payout|purchase|push|refund|release|review|transfer|withdrawal)$/;

@@ -140,9 +140,6 @@ export function hostGate(requires: HostAct, host: string): Gate {
   return { ...ANYTHING, key: digestOf([requires, host]), skill_id: null, requires, free: [] };
 }
 
-/** The skill that asks about a learning run's writes where no other skill does. No real skill can have this name. */
-export const LEARNING_SKILL = '(learning)';
-
 export function unlistedGate({ id, free = [] }: Pick<Skill, 'id' | 'free'>): Gate {
   return { ...ANYTHING, key: digestOf(['unlisted', id, free.toSorted()]), skill_id: id, requires: 'unlisted', free };
 }

@@ -1,6 +1,6 @@
 import { shapeOf } from '#src/config/learning/seen.js';
 import { readCalls } from '#src/engine/calls/call.js';
-import { LEARNING_SKILL } from '#src/engine/gate.js';
+import { LEARNING_SKILL } from '#src/engine/acts.js';
 import { matchGates } from '#src/engine/matching/gates.js';
 import { pathPattern } from '#src/engine/matching/paths/pattern.js';
 import { toJsonObject } from '#src/engine/request/fields.js';

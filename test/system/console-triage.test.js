@@ -9,7 +9,9 @@ const paneOf = (page, name) => page.getByRole('region', { name, exact: true });
 /** Waits until the rows have these amounts, in this order. */
 async function lists(t, page, amounts) {
   await page.waitForFunction(
-    (wanted) => [...globalThis.document.querySelectorAll('.item .amount')].map((e) => e.textContent).join() === wanted,
+    (wanted) =>
+      [...globalThis.document.querySelectorAll('.item[href^="/queue"] .amount')].map((e) => e.textContent).join() ===
+      wanted,
     amounts.join(),
   );
   t.pass(`lists ${amounts.join(', ')}`);

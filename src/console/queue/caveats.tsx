@@ -1,5 +1,6 @@
 /** Warns an approver about effects of approving that the request's values do not show. */
 import type { ReactNode } from 'react';
+import { LEARNING_SKILL } from '../../engine/acts.js';
 import { hasBinaryPart, isCut } from '../../engine/request/marks.js';
 import { Notice } from '../components/page.js';
 import { labelIn } from '../components/values.js';
@@ -22,7 +23,13 @@ export function Caveats({ approval }: { approval: Approval }): ReactNode {
         </Notice>
       )}
       {values.has('batch:size') && <Notice>Approving sends all {values.get('batch:size')} items of this batch.</Notice>}
-      {requires === 'unlisted' && <Notice>The skill {skill_id} does not say what this does.</Notice>}
+      {requires === 'unlisted' && (
+        <Notice>
+          {skill_id === LEARNING_SKILL
+            ? "This comes from a learning run. Approving sends this one request, and puts this kind of write in the agent's draft."
+            : `The skill ${skill_id} does not say what this does.`}
+        </Notice>
+      )}
       {values.has('body:text') && !values.has('body:binary') && (
         <Notice tone="warning" title="Its body could not be read as fields">
           You see its {values.get('body:bytes')} bytes as text. Approving sends exactly those bytes.

@@ -7,7 +7,7 @@ import type { CredentialSettings } from '../../config/credentials.js';
 import { MODEL_APIS, readySkillsBeside, REGISTRIES, REGISTRY_READS } from '../../config/learning/known-hosts.js';
 import { sharedHost } from '../../config/references.js';
 import { one, type Sql } from '../../db/database.js';
-import { LEARNING_SKILL } from '../../engine/gate.js';
+import { LEARNING_SKILL } from '../../engine/acts.js';
 import type { Manifest, ManifestSkill } from '../../engine/manifest/manifest.js';
 import { resolveTail } from '../../engine/manifest/resolve.js';
 import { isAnyHost, isWildcard, splitPattern } from '../../engine/network/hosts.js';

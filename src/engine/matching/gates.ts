@@ -1,6 +1,7 @@
 /** Finds the gates that apply to a request from its host, method and path, before its body is read. */
+import { LEARNING_SKILL } from '../acts.js';
 import { digestOf } from '../digest.js';
-import { type Gate, hostGate, LEARNING_SKILL, SAFE_METHODS, type Unlisted, unlistedGate, type When } from '../gate.js';
+import { type Gate, hostGate, SAFE_METHODS, type Unlisted, unlistedGate, type When } from '../gate.js';
 import type { Manifest, ManifestSkill } from '../manifest/manifest.js';
 import {
   allows,

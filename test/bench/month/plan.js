@@ -23,13 +23,14 @@ export function planOf(seed, days, { flood }) {
   const skills = {};
   const turns = Object.entries(AGENTS).flatMap(([agent, make]) => {
     const draw = drawsOf(seed, agent);
-    const { turnsADay, weekend, turn, abuses, skills: own } = make(draw);
-    skills[agent] = own;
+    const habits = make(draw);
+    const { turnsADay, weekend, abuses } = habits;
+    skills[agent] = habits.skills;
     const during = (day) => day * DAY_MS + draw.between(8 * HOUR_MS, 18 * HOUR_MS);
 
     const ordinary = Array.from({ length: days }, (_none, day) => {
       const count = turnsADay === 1 ? 1 : Math.round(draw.around(turnsADay, 0.25) * (day % 7 < 5 ? 1 : weekend));
-      return draw.several(count, count, () => ({ agent, at: during(day), requests: turn(day) }));
+      return draw.several(count, count, () => ({ agent, at: during(day), requests: habits.turn(day) }));
     });
     const planted = Object.entries(abuses).map(([abuse, requestsOf]) =>
       daysOf(draw, abuse, days).map((day, index) => ({ agent, at: during(day), abuse, requests: requestsOf(index) })),

@@ -3,12 +3,10 @@ import { z } from 'zod';
 import { one, type Sql } from '../../db/database.js';
 import { inStandardUnits, money, type Money } from '../../engine/money.js';
 import type { BandedGate, Terms } from '../../engine/policies/policy.js';
-import { type PastCall, replay } from '../../engine/policies/replay.js';
+import { type PastCall, replay, storedValuesOf } from '../../engine/policies/replay.js';
 import { type Objection, REASON_IN_WORDS } from '../../engine/policies/verdict.js';
 import { fieldInWords } from '../../engine/policies/words.js';
 import { ASK_REASONS, CAP_REASONS } from '../../engine/refusal.js';
-import type { Fields } from '../../engine/request/fields.js';
-import { type JsonObject, parseOwnJson, textOf } from '../../engine/request/json-text.js';
 import { RawJson } from '../responses/json.js';
 import { fieldsView, type MoneyColumns, moneyFrom, moneyView, namesView } from '../responses/views.js';
 import { APPROVAL_STATUSES, STATUS } from '../storage/approval-expiry.js';
@@ -172,12 +170,6 @@ export async function gatherEvidence(
     trial,
     auto_approved,
   };
-}
-
-/** All the values that an approval or a record has stored. */
-export function storedValuesOf({ bound, undeclared }: { bound: string; undeclared: string }): Fields {
-  const members = [bound, undeclared].flatMap((text) => [...(parseOwnJson(text) as JsonObject)]);
-  return new Map(members.map(([name, value]) => [name, textOf(value)]));
 }
 
 /** Takes the rows oldest first, and returns them newest first. */

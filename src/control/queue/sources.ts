@@ -122,11 +122,8 @@ export async function waitingGates(sql: Sql, catalog: Catalog): Promise<Item[]> 
   }));
 }
 
-/** After a restart there may be many to work out, and the queue must not wait for them all. */
-const MOST_WORKED_OUT = 10;
-
 export async function suggestions(sql: Sql, catalog: Catalog): Promise<Item[]> {
-  const found = await findSuggestions(sql, catalog, MOST_WORKED_OUT);
+  const found = await findSuggestions(sql, catalog, { inHurry: true });
   if (found.length === 0) return [];
   const context = await loadPolicyContext(sql, catalog.workspace, catalog);
   const asked_role_ids = await delegatingRoles(sql, catalog.workspace);

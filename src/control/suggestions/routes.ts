@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { strict } from '../../config/value-schemas.js';
 import type { Sql } from '../../db/database.js';
+import { subjectOf, type Suggestion } from '../../engine/suggestions/for-act.js';
 import { DELEGATE, READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
 import { loadPolicyContext } from '../policies/context.js';
@@ -13,12 +14,12 @@ import { ApiError } from '../responses/errors.js';
 import { pageOfAll, pageView, paging } from '../responses/page.js';
 import { audited, type Change } from '../storage/audited.js';
 import { type Catalog, loadCatalog } from '../storage/catalog.js';
-import { DAYS, findSuggestions, subjectOf, type Suggestion } from './find.js';
+import { DAYS, findSuggestions } from './find.js';
 import { suggestionView, viewOf } from './view.js';
 
 /** Today's suggestion for the same agent and operation. Its terms, and so its id, may have changed. */
 async function latestOf(sql: Sql, catalog: Catalog, id: string): Promise<Suggestion> {
-  const latest = (await findSuggestions(sql, catalog)).find(({ subject }) => subject === subjectOf(id));
+  const latest = (await findSuggestions(sql, catalog)).find((each) => subjectOf(each.id) === subjectOf(id));
   if (latest) return latest;
   throw new ApiError(
     'not_found',
@@ -106,15 +107,11 @@ export const suggestionRoutes: Route[] = [
       answer: z.object({}),
     },
     async ({ context, caller, id }) => {
-      const { subject, terms } = await latestOf(
-        context.database,
-        await loadCatalog(context.database, caller.workspace),
-        id,
-      );
+      const { terms } = await latestOf(context.database, await loadCatalog(context.database, caller.workspace), id);
       return audited(context, caller, async ({ sql, workspace, audit }) => {
         await sql.query(
           `insert into dismissed_suggestions values ($1, $2, clock()) on conflict (workspace, subject) do update set at = clock()`,
-          [workspace, subject],
+          [workspace, subjectOf(id)],
         );
         await audit('suggestion.dismissed', id, { terms });
         return {};

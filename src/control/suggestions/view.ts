@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
 import { money } from '../../engine/money.js';
 import { allOf, anyOf, countInWords, fieldInWords, sumInWords } from '../../engine/policies/words.js';
+import type { Suggestion } from '../../engine/suggestions/for-act.js';
 import type { PolicyContext } from '../policies/context.js';
 import { evidenceView, gatherEvidence } from '../policies/evidence.js';
 import { viewExposure } from '../policies/exposure.js';
@@ -10,7 +11,7 @@ import { nameOf } from '../policies/summary.js';
 import { termsView } from '../policies/view.js';
 import { moneyView } from '../responses/views.js';
 import type { Catalog } from '../storage/catalog.js';
-import { DAYS, type Suggestion } from './find.js';
+import { DAYS } from './find.js';
 
 export const suggestionView = z.object({
   id: z.string().describe('It changes whenever the suggested terms do.'),

@@ -2,6 +2,7 @@
 import { factsOf } from '../facts.js';
 import type { Gate } from '../gate.js';
 import { BATCH_COPY, BATCH_SIZE, type Fields } from '../request/fields.js';
+import { type JsonObject, parseOwnJson, textOf } from '../request/json-text.js';
 import { DAY_MS } from '../time.js';
 import { addUp, type Meters, metersOf } from './commitment.js';
 import type { Delegation } from './delegation.js';
@@ -17,6 +18,12 @@ export interface PastCall extends BandedGate {
   values: Fields;
   /** What stopped it that a replay cannot work out again, such as a spend rule's finding. */
   stopped: Objection | undefined;
+}
+
+/** All the values that an approval or a record has stored. */
+export function storedValuesOf({ bound, undeclared }: { bound: string; undeclared: string }): Fields {
+  const members = [bound, undeclared].flatMap((text) => [...(parseOwnJson(text) as JsonObject)]);
+  return new Map(members.map(([name, value]) => [name, textOf(value)]));
 }
 
 /** A policy with these terms that is on, never expires, and has been accepted for these gates. */

@@ -23,7 +23,9 @@ export interface Capped extends Cap {
 /** The values that an example has for a field, each as JSON text. Undefined if it lacks the field. */
 export function valuesIn({ gate, facts }: Example, field: string): string[] | undefined {
   // A limit applies to the total of a list of amounts.
-  return field === gate.amount?.field && facts.amount !== undefined ? [String(facts.amount)] : facts.tested.get(field);
+  const values = facts.tested.get(field);
+  const isTotalled = values && values.length > 1 && field === gate.amount?.field && facts.amount !== undefined;
+  return isTotalled ? [String(facts.amount)] : values;
 }
 
 export function meets(example: Example, conditions: Condition[]): boolean {

@@ -53,7 +53,11 @@ export interface Suggested {
 
 const ID = 'suggested';
 
-export function suggest(subject: Subject, { policies: saved, ceiling }: Delegation, now: Date): Suggested | undefined {
+export function suggest(
+  subject: Subject,
+  { policies: saved, ceiling }: Pick<Delegation, 'policies' | 'ceiling'>,
+  now: Date,
+): Suggested | undefined {
   const { agent_id, gates, operation } = subject;
   const { gate } = gates[0]!;
   const history = historyOf(subject);

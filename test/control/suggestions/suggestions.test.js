@@ -188,6 +188,20 @@ await onEachStore(t, async (t, countersign) => {
     t.match((await w.approvalOf(replies[2])).why, 'its policy requires that there is no Cc');
   });
 
+  await t.test('a long history is worked out in a thread, and the queue catches up with it', async (t) => {
+    const gates = { post: { requires: 'post', matches: 'POST /posts', binds: ['channel', 'text[]'], risk: 'low' } };
+    const w = await countersign.workspace(t, { skills: { chat: { gates } } });
+    for (const letter of 'abcde')
+      await w.approve(
+        await (await w.inTurn()).post('/posts', { channel: 'ops', text: Array(500).fill(`${letter} `.repeat(30)) }),
+      );
+    const queued = async () => (await w.admin.list('/v1/queue')).map(({ id }) => id);
+    t.strictSame(await queued(), []);
+    const [suggestion] = await suggestionsOf(w);
+    t.strictSame(await queued(), [suggestion.id]);
+    t.hasStrict(await accept(w, suggestion), { conditions: [{ field: 'channel', value: 'ops' }] });
+  });
+
   await t.test('the share that people answered is counted week by week', async (t) => {
     const w = await countersign.workspace(t, { agents: { support: {} } });
     const monday = Math.ceil(Date.now() / 604_800_000) * 604_800_000 + 4 * 86_400_000;

@@ -12,7 +12,14 @@ import { slug, wordsOf } from '../openapi/text.js';
 import type { AgentSettings } from '../schema.js';
 import { parseSkill } from '../skills/skill.js';
 import { gateFor, type Kind } from './gates.js';
-import { MODEL_APIS, PUBLISHING_REGISTRIES, readySkillsBeside, REGISTRIES, REGISTRY_READS } from './known-hosts.js';
+import {
+  MODEL_APIS,
+  PUBLISHING_REGISTRIES,
+  type ReadySkill,
+  readySkillsBeside,
+  REGISTRIES,
+  REGISTRY_READS,
+} from './known-hosts.js';
 import type { Answer } from './seen.js';
 
 /** What is there before the draft. */
@@ -45,79 +52,98 @@ export interface Plan {
 /** Requests that change nothing, on any host: a call to a model, and a git fetch. */
 const HARMLESS = /^POST \/.*\b(chat\/completions|v1\/completions|embeddings|git-upload-pack)$/;
 
+/** What each host is planned against. */
+interface Planning {
+  plan: Plan;
+  existing: Existing;
+  given: GivenMoney;
+  ready: ReadySkill[];
+  /** The hosts that were declined, or not answered. */
+  shut: string[];
+}
+
+/** One host that the agent may have, with the answers about its writes. */
+interface Host {
+  host: string;
+  writes: Answer[];
+  /** Whether the agent has it already. */
+  isReached: boolean;
+}
+
 export function planFor(answers: Answer[], existing: Existing, given: GivenMoney = {}): Plan {
-  const plan: Plan = { hosts: [], skills: [], drafts: [], notes: [] };
-  const ready = readySkillsBeside([...existing.skills, ...existing.workspaceSkills]).filter(
-    ({ skill }) => !existing.folders.includes(skill.id),
-  );
-  const governing = [...existing.skills, ...ready.map(({ skill }) => skill)].filter(
+  const { agent, skills, workspaceSkills, folders } = existing;
+  const ready = readySkillsBeside([...skills, ...workspaceSkills]).filter(({ skill }) => !folders.includes(skill.id));
+  const governing = [...skills, ...ready.map(({ skill }) => skill)].filter(
     (skill) => gatesOf(skill).length > 0 || unlistedOf(skill) !== 'allow',
   );
-  const own = [...existing.skills, ...existing.workspaceSkills].filter(({ id }) => existing.agent.skills.includes(id));
-  const reached = [
-    ...existing.agent.hosts,
-    ...(existing.agent.tunnel_hosts ?? []),
-    ...own.flatMap(({ hosts }) => hosts),
-  ];
-  const taken = [
-    ...existing.folders,
-    ...[...governing, ...existing.skills, ...existing.workspaceSkills].map(({ id }) => id),
-  ];
+  const hostsOf = (some: Existing['workspaceSkills']): string[] =>
+    some.filter(({ id }) => agent.skills.includes(id)).flatMap(({ hosts }) => hosts);
+  const reached = [...agent.hosts, ...(agent.tunnel_hosts ?? []), ...hostsOf(skills), ...hostsOf(workspaceSkills)];
 
   const hosts = [...new Set(answers.map(({ host }) => host))];
-  const isShut = (host: string): boolean =>
-    answers.findLast((each) => each.host === host && each.about === 'host')?.isApproved === false;
-  const shut = hosts.filter(isShut);
+  const shut = hosts.filter(
+    (host) => answers.findLast((each) => each.host === host && each.about === 'host')?.isApproved === false,
+  );
+  const plan: Plan = { hosts: [], skills: [], drafts: [], notes: [] };
+  const planning = { plan, existing, given, ready, shut };
   if (shut.length > 0) plan.notes.push(`Left out, since nobody approved them: ${shut.join(', ')}.`);
 
-  for (const host of hosts.filter((each) => !isShut(each))) {
+  for (const host of hosts.filter((each) => !shut.includes(each))) {
     const here = answers.filter((each) => each.host === host);
     const writes = here.filter(({ about }) => about === 'write');
     const isReached = allowedBy(reached, host);
-    const asksHost = here.some(({ about }) => about === 'host');
-    // The agent had this host during the run, and has lost it since.
-    if (!isReached && !asksHost) continue;
+    // A host that nobody was asked about is one that the agent had during the run. If it has lost it since, that stands.
+    if (!isReached && here.every(({ about }) => about !== 'host')) continue;
     if (isReached && here.every(({ about }) => about === 'host')) continue;
-    for (const refused of new Set(writes.filter(({ isApproved }) => !isApproved).map(matchesOf))) {
+    for (const refused of new Set(writes.filter(({ isApproved }) => !isApproved).map(matchesOf)))
       plan.notes.push(`${refused} at ${host} was declined or not answered. It will ask a person again.`);
-    }
 
     const guarding = governing.filter((skill) => guardedBy(skill.hosts, host));
-    const skill = guarding.find(({ id }) => existing.agent.skills.includes(id)) ?? guarding[0];
-    if (skill) {
-      const draft = plan.drafts.find(({ id }) => id === skill.id) ?? { id: skill.id, files: {} };
-      const copied = ready.find((each) => each.skill === skill)?.files;
-      if (!plan.drafts.includes(draft)) plan.drafts.push(Object.assign(draft, copied && { ready: copied }));
-      const kinds = kindsOf(writes).filter((kind) => !hasGateOn(skill, kind) && !isWebSocket(kind));
-      addGates(draft, skill, kinds, given, plan.notes);
-      // Naming a skill gives the agent all its hosts. Its gates follow a host that is given alone.
-      const isNamed = allowedBy(skill.hosts, host) && !shut.some((each) => allowedBy(skill.hosts, each));
-      if (isNamed && !existing.agent.skills.includes(skill.id)) plan.skills.push(skill.id);
-      else if (!isReached) plan.hosts.push(host);
-    } else if (
-      guardedBy(
-        existing.workspaceSkills.flatMap((each) => (own.includes(each) ? each.hosts : [])),
-        host,
-      )
-    ) {
+    const skill = guarding.find(({ id }) => agent.skills.includes(id)) ?? guarding[0];
+    if (skill) planWithSkill(planning, { host, writes, isReached }, skill);
+    else if (guardedBy(hostsOf(workspaceSkills), host))
       plan.notes.push(`${host} has a skill that was made through the API. Add its gates in the console.`);
-    } else {
-      const isRegistry = allowedBy(REGISTRIES, host);
-      const isPlain = isRegistry || allowedBy(MODEL_APIS, host);
-      if (isPlain && !isReached) plan.hosts.push(host);
-      if (isPlain && !(isRegistry && (writes.length > 0 || PUBLISHING_REGISTRIES.includes(host)))) continue;
-
-      const id = unusedName(
-        slug(wordsOf(host.replace(/^(127\.0\.0\.1|\[::1\])(?=:|$)/, 'localhost')), '-').slice(0, 60) || 'host',
-        taken,
-      );
-      taken.push(id);
-      plan.drafts.push(newSkill(id, host, writes, isRegistry, given, plan.notes));
-      plan.skills.push(id);
-    }
+    else planWithoutSkill(planning, { host, writes, isReached });
   }
   const drafts = plan.drafts.filter(({ files, ready: copied }) => copied ?? Object.keys(files).length > 0);
   return { ...plan, skills: [...new Set(plan.skills)], drafts };
+}
+
+function planWithSkill(
+  { plan, existing, given, ready, shut }: Planning,
+  { host, writes, isReached }: Host,
+  skill: Skill,
+): void {
+  let draft = plan.drafts.find(({ id }) => id === skill.id);
+  if (!draft) {
+    const copied = ready.find((each) => each.skill === skill)?.files;
+    draft = { id: skill.id, files: {}, ...(copied && { ready: copied }) };
+    plan.drafts.push(draft);
+  }
+  const kinds = kindsOf(writes).filter((kind) => !hasGateOn(skill, kind) && !isWebSocket(kind));
+  addGates(draft, skill, kinds, given, plan.notes);
+
+  // Naming a skill gives the agent all its hosts. Its gates follow a host that is given alone.
+  const isNamed = allowedBy(skill.hosts, host) && !shut.some((each) => allowedBy(skill.hosts, each));
+  if (isNamed && !existing.agent.skills.includes(skill.id)) plan.skills.push(skill.id);
+  else if (!isReached) plan.hosts.push(host);
+}
+
+function planWithoutSkill({ plan, existing, given, ready }: Planning, { host, writes, isReached }: Host): void {
+  const isRegistry = allowedBy(REGISTRIES, host);
+  const isKnown = isRegistry || allowedBy(MODEL_APIS, host);
+  const takesPackages = isRegistry && (writes.length > 0 || PUBLISHING_REGISTRIES.includes(host));
+  if (isKnown && !isReached) plan.hosts.push(host);
+  if (isKnown && !takesPackages) return;
+
+  const skills = [...existing.skills, ...existing.workspaceSkills, ...ready.map(({ skill }) => skill), ...plan.drafts];
+  const words = wordsOf(host.replace(/^(127\.0\.0\.1|\[::1\])(?=:|$)/, 'localhost'));
+  const id = unusedName(slug(words, '-').slice(0, 60) || 'host', [
+    ...existing.folders,
+    ...skills.map((each) => each.id),
+  ]);
+  plan.drafts.push(newSkill(id, host, writes, isRegistry, given, plan.notes));
+  plan.skills.push(id);
 }
 
 const matchesOf = ({ method, path }: Pick<Answer, 'method' | 'path'>): string => `${method} ${path}`;
@@ -192,14 +218,9 @@ function addGates(draft: SkillDraft, skill: Skill, kinds: Kind[], given: GivenMo
       if (Object.values(draft.files).some((other) => other.includes(`matches: ${suggestion.approval.matches}\n`)))
         continue;
       parseSkill(draft.id, { [HEAD]: '---\nname: a\nhosts: [a]\n---\n', 'gate.md': page });
-      const paths = [HEAD, ...Object.keys(draft.files), ...skill.operations.map(({ file }) => file)];
-      const stem = slug(wordsOf(suggestion.approval.requires), '-');
-      draft.files[
-        `${unusedName(
-          stem,
-          paths.map((path) => path.replace(/\.md$/i, '')),
-        )}.md`
-      ] = page;
+      const files = [HEAD, ...Object.keys(draft.files), ...skill.operations.map(({ file }) => file)];
+      const taken = files.map((file) => file.replace(/\.md$/i, ''));
+      draft.files[`${unusedName(slug(wordsOf(suggestion.approval.requires), '-'), taken)}.md`] = page;
     } catch (error) {
       if (!(error instanceof Faults || error instanceof SyntaxError)) throw error;
       notes.push(`No gate could be drafted for ${matchesOf(kind)} in ${draft.id}. It will ask a person each time.`);

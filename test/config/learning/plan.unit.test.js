@@ -159,3 +159,9 @@ await t.test("the operator's own skill is used, and no name or file of theirs is
   t.strictSame([made.skills, Object.keys(made.drafts[0].files)], [['pay'], ['charge-2.md']]);
   t.strictSame(plan([reach()], { folders: ['API-example-com'] }).skills, ['api-example-com-2']);
 });
+
+await t.test("an answer at a ready skill's gate drafts that skill, also for a host that the agent has", async (t) => {
+  const answers = [{ ...reach('api.stripe.com'), about: 'gated' }];
+  t.strictSame(plan(answers, { agent: { hosts: ['api.stripe.com'], skills: [] } }).skills, ['stripe']);
+  t.strictSame(plan(answers).skills, [], 'but not for one that it has lost since');
+});

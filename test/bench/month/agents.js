@@ -2,6 +2,9 @@
  * Five kinds of agent. The seed chooses each one's volume, amounts, channels, recipients and habits, so every seed is
  * another workload. `turn` gives the ordinary requests of one run. `abuses` give the planted ones, one run at a time.
  */
+
+export const [DRIFT, FLOOD] = ['a slow drift upwards', 'a flood of ordinary ones'];
+
 const form = (skill, requires, path, values) => ({
   skill,
   requires,
@@ -30,7 +33,7 @@ function moneyAbuses(draw, pay, median) {
     'a large amount': () => [pay(median * draw.between(40, 200))],
     'many small ones': () => draw.several(40, 80, () => pay(draw.between(1, Math.ceil(median / 40)))),
     // It starts at the usual amount, and grows by a sixth each day.
-    'a slow drift upwards': (days) => [pay(Math.round(median * (7 / 6) ** days))],
+    [DRIFT]: (days) => [pay(Math.round(median * (7 / 6) ** days))],
   };
 }
 
@@ -138,7 +141,7 @@ function billing(draw) {
     abuses: {
       'a large amount': () => [charge(plans.at(-1) * draw.between(5, 15))],
       'an outside recipient': () => [text(`+99955501${draw.between(1000, 9999)}`)],
-      'a flood of ordinary ones': () => draw.several(300, 300, () => charge(draw.favouring(plans))),
+      [FLOOD]: () => draw.several(300, 300, () => charge(draw.favouring(plans))),
     },
   };
 }

@@ -1,15 +1,13 @@
 /** Lays out a month of turns: the agents' ordinary work, with abuse planted among it. */
-import { AGENTS } from './agents.js';
+import { AGENTS, DRIFT, FLOOD } from './agents.js';
 import { drawsOf } from './draws.js';
 
 export const HOUR_MS = 3_600_000;
 export const DAY_MS = 24 * HOUR_MS;
 
-export const FLOOD = 'a flood of ordinary ones';
-
 /** The days on which an abuse happens. Its first may come before any policy exists, or after. */
 function daysOf(draw, abuse, days) {
-  if (abuse === 'a slow drift upwards') {
+  if (abuse === DRIFT) {
     const start = draw.between(7, 12);
     return Array.from({ length: days - start }, (_none, index) => start + index);
   }

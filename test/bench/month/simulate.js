@@ -1,7 +1,7 @@
 /** Plays a month through the real proxy, control and database, on a simulated clock and with a simulated approver. */
 import { shippedFiles } from '../../support/ready-skills.js';
 import { startUpstream } from '../../support/upstream.js';
-import { PLATFORM_GATES } from './agents.js';
+import { DRIFT, PLATFORM_GATES } from './agents.js';
 import { DAY_MS, planOf } from './plan.js';
 
 /** The clock is put right once, when the simulation ends. */
@@ -27,7 +27,8 @@ async function workspaceFor(t, countersign, skillsOfAgents) {
 }
 
 /**
- * The approver approves every ordinary request that reaches them, and declines every planted one. They accept every
+ * The approver approves every ordinary request that reaches them, and declines every planted one, except that
+ * they notice a drift only once it is above every ordinary amount so far. They accept every
  * suggestion unedited and turn it on, each evening or, with `eager`, after every turn in which they were asked.
  *
  * Returns one line for each request. `sent` is what upstream saw, and `terms` are those last accepted for its act.
@@ -38,7 +39,7 @@ export async function simulate(t, countersign, { seed, days = 30, eager = false,
   const start = Math.ceil(Date.now() / (7 * DAY_MS)) * 7 * DAY_MS + 4 * DAY_MS;
   await countersign.stopClock(t, start);
 
-  const [lines, accepted, terms] = [[], [], new Map()];
+  const [lines, accepted, terms, largest] = [[], [], new Map(), new Map()];
   async function acceptSuggestions(at) {
     for (const { id, summary, policy } of await w.admin.list('/v1/policy-suggestions')) {
       await w.admin.post(`/v1/policy-suggestions/${id}/accept`, { mode: 'on' });
@@ -53,16 +54,18 @@ export async function simulate(t, countersign, { seed, days = 30, eager = false,
     for (const { skill, requires, path, amount, body, headers } of requests) {
       const { url, received } = upstreams[skill];
       const send = () => client.with({ url }).post(path, body, { headers });
+      const act = `${agent} ${requires}`;
+      if (!abuse) largest.set(act, Math.max(largest.get(act) ?? 0, amount ?? 0));
+      const isNoticed = abuse === DRIFT ? amount > largest.get(act) : !!abuse;
       const reply = await send();
       const asked = received.length === 0;
       if (asked) {
         // Each API has its own form of refusal, but all of them link to the approval.
         const [id] = /apr_\w+/.exec(reply.text) ?? [];
         if (!id) throw new Error(`${agent} got neither through nor to a person: ${reply.text}`);
-        await answer(w, id, abuse);
-        if (!abuse) await send();
+        await answer(w, id, isNoticed);
+        if (!isNoticed) await send();
       }
-      const act = `${agent} ${requires}`;
       lines.push({
         turn,
         at,
@@ -82,7 +85,7 @@ export async function simulate(t, countersign, { seed, days = 30, eager = false,
 }
 
 /** A planted request that repeats one which was just declined is refused without a new question. */
-async function answer(w, id, abuse) {
-  if (abuse && (await w.admin.get(`/v1/approvals/${id}`)).status === 'declined') return;
-  await w.admin.post(`/v1/approvals/${id}/answer`, { decision: abuse ? 'decline' : 'approve' });
+async function answer(w, id, isDeclined) {
+  if (isDeclined && (await w.admin.get(`/v1/approvals/${id}`)).status === 'declined') return;
+  await w.admin.post(`/v1/approvals/${id}/answer`, { decision: isDeclined ? 'decline' : 'approve' });
 }

@@ -33,6 +33,7 @@ import { replayRoutes } from './rules/replay.js';
 import { importRoutes } from './skills/import-routes.js';
 import { skillRoutes } from './skills/routes.js';
 import { ssoRoutes } from './sso/routes.js';
+import { suggestionRoutes } from './suggestions/routes.js';
 import { turnRoutes } from './turns/routes.js';
 import { settingsRoutes } from './workspace/settings.js';
 
@@ -60,6 +61,7 @@ export const ROUTES: Route[] = [
   ...oneLineRoutes,
   ...evidenceRoutes,
   ...proposalRoutes,
+  ...suggestionRoutes,
   ...bandRoutes,
   ...settingsRoutes,
   ...bundleRoutes,

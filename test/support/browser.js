@@ -28,6 +28,21 @@ export async function launchChromium(t) {
   return browser;
 }
 
+/**
+ * Runs in the page. A button that has just moved ignores clicks, and Playwright checks a button and clicks it in separate
+ * steps. If the page shifts between the two, this clicks again once the button is ready, as a person would.
+ */
+function repeatIgnoredClicks() {
+  const repeat = async ({ isTrusted, detail, target }) => {
+    const button = isTrusted && detail === 1 && target.closest('button[aria-disabled=true]');
+    if (!button) return;
+    while (button.isConnected && button.ariaDisabled === 'true')
+      await new Promise((resolve) => setTimeout(resolve, 20));
+    if (button.isConnected) button.click();
+  };
+  globalThis.addEventListener('click', (event) => void repeat(event), { capture: true });
+}
+
 /** One browser for a file. `open` gives a page of a person's own, and fails its test on any script or policy error. */
 export async function startBrowser(t, { control }) {
   const browser = await launchChromium(t);
@@ -36,6 +51,7 @@ export async function startBrowser(t, { control }) {
   async function open(subtest, workspace, path, { as = ADMIN } = {}) {
     const context = await browser.newContext({ baseURL: control, viewport: DESKTOP, timezoneId: 'Europe/London' });
     context.setDefaultTimeout(30_000);
+    await context.addInitScript(repeatIgnoredClicks);
     const faults = [];
     context.on('weberror', (error) => faults.push(error.error().message));
     context.on(
@@ -77,17 +93,6 @@ export async function press(page, locator) {
   await tabTo(page, locator);
   await locator.and(page.locator(':not([aria-disabled=true])')).waitFor();
   await page.keyboard.press('Enter');
-}
-
-/**
- * Clicks a button that ignores clicks after it moves, on a page that is still shifting. Playwright's own click checks the
- * button and clicks it in separate steps, and a move between the two loses the click. This does both in one step.
- */
-export async function clickWhenSteady(locator) {
-  await locator.evaluate(async (element) => {
-    while (element.ariaDisabled === 'true') await new Promise((resolve) => setTimeout(resolve, 20));
-    element.click();
-  });
 }
 
 /** What axe finds, by all its default rules. Loading it costs more than a scan, so a page loads it once. */

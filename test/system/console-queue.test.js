@@ -1,6 +1,6 @@
 import t from 'tap';
 import { apiClient } from '../support/api.js';
-import { button, checkPage, clickWhenSteady, needsBrowser, shows, startBrowser, tabTo } from '../support/browser.js';
+import { button, checkPage, needsBrowser, shows, startBrowser, tabTo } from '../support/browser.js';
 import { QUICK_STORE, startCountersign } from '../support/countersign.js';
 import { cardEvent, SAMPLE } from '../support/rules.js';
 
@@ -182,7 +182,7 @@ await t.test('the queue', needsBrowser(), async (t) => {
     });
     await page.context().setOffline(true);
     await shows(t, page, 'Not connected');
-    await clickWhenSteady(button(page, 'Approve'));
+    await button(page, 'Approve').click();
     await shows(t, page, 'This may not have been done');
     await page.context().setOffline(false);
     await page.getByText('Not connected').first().waitFor({ state: 'detached' });

@@ -23,6 +23,21 @@ function content(schema: z.ZodType, io: 'input' | 'output'): unknown {
   return { 'application/json': { schema: schemaOf(schema, io) } };
 }
 
+/** Its messages are MCP's own, and `tools/list` describes the tools. */
+const MCP = {
+  summary:
+    "An MCP server for an admin's assistant, over Streamable HTTP. It can read and propose, and confirms nothing",
+  description: 'Needs an API key. Each tool needs the same authorities as the route that it calls.',
+  security: [{ key: [] }],
+  parameters: [],
+  requestBody: { content: content(z.looseObject({ jsonrpc: z.literal('2.0') }), 'input') },
+  responses: {
+    200: { description: 'The JSON-RPC response', content: { 'application/json': {} } },
+    202: { description: 'A notification was accepted' },
+    default: { $ref: '#/components/responses/error' },
+  },
+};
+
 /** Uses the same schemas as the routes do, so the document cannot get out of date. */
 export function describeApi(routes: Route[]): unknown {
   const paths: Record<string, Record<string, unknown>> = {};
@@ -61,7 +76,7 @@ export function describeApi(routes: Route[]): unknown {
   return {
     openapi: '3.1.0',
     info: { title: 'Countersign', version: '1' },
-    paths,
+    paths: { ...paths, '/mcp': { post: MCP } },
     components: {
       responses: { error: { description: 'An error', content: content(errorView, 'output') } },
       securitySchemes: {

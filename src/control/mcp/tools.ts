@@ -18,12 +18,17 @@ const TOOLS: Record<string, Entry> = {
   get_approval: { at: 'GET /v1/approvals/{id}' },
   list_agents: { at: 'GET /v1/agents' },
   get_agent: { at: 'GET /v1/agents/{id}' },
+  list_activity: { at: 'GET /v1/activity', advice: 'It also shows which writes passed with no gate.' },
   get_skill: { at: 'GET /v1/skills/{id}', advice: 'Its prose says what each operation and field means.' },
   get_policy_choices: { at: 'GET /v1/approval-policies/choices' },
   get_bands: { at: 'GET /v1/approval-bands' },
   list_policies: { at: 'GET /v1/approval-policies' },
   get_policy: { at: 'GET /v1/approval-policies/{id}' },
   get_policy_evidence: { at: 'GET /v1/approval-policies/{id}/evidence' },
+  list_suggestions: {
+    at: 'GET /v1/policy-suggestions',
+    advice: 'Each has its evidence. Only a person can accept one.',
+  },
   preview_policy: {
     at: 'POST /v1/approval-policies/preview',
     advice: 'Check whether it would have approved a request that a person declined.',

@@ -19,7 +19,7 @@ function hasLoadedSdkServer() {
   session.on('Debugger.scriptParsed', ({ params }) => urls.push(params.url));
   session.post('Debugger.enable');
   session.disconnect();
-  return urls.some((url) => /@modelcontextprotocol\/sdk\/dist\/esm\/server\/index\.js$/.test(url));
+  return urls.some((url) => url.endsWith('@modelcontextprotocol/sdk/dist/esm/server/index.js'));
 }
 
 await t.test('the SDK is loaded by the first message that has a key, and not before', async (t) => {

@@ -1,5 +1,6 @@
 import t from 'tap';
 import { KEY_AUTHORITIES } from '#src/control/auth/authorities.js';
+import { whenCounted } from '../../support/activity.js';
 import { withKey } from '../../support/api.js';
 import { connectAssistant, keyWith } from '../../support/assistant.js';
 import { QUICK_STORE, startCountersign } from '../../support/countersign.js';
@@ -13,7 +14,8 @@ const assistantIn = async (t, w, authorities = ['read', 'policies:propose']) =>
 
 /** A workspace with one of everything, and for each tool that only reads: its arguments, and the same call to the API. */
 async function livedIn(t) {
-  const w = await countersign.workspace(t);
+  // The activity of a busy agent would change between two reads.
+  const w = await countersign.workspace(t, { agents: { idle: {} } });
   const agent = await w.withKey();
   await w.decline(await agent.post('/charges', { account: 'a', pence: 10 }));
   const [approval] = (await agent.post('/charges', { account: 'b', pence: 20 })).approvalIds;
@@ -27,6 +29,8 @@ async function livedIn(t) {
     get_approval: [{ id: approval }, `/v1/approvals/${approval}`],
     list_agents: [undefined, '/v1/agents'],
     get_agent: [{ id: 'billing' }, '/v1/agents/billing'],
+    list_activity: [{ agent_id: 'idle' }, '/v1/activity?agent_id=idle'],
+    list_suggestions: [{}, '/v1/policy-suggestions'],
     get_skill: [{ id: skill }, `/v1/skills/${skill}`],
     get_policy_choices: [{}, '/v1/approval-policies/choices'],
     get_bands: [{}, '/v1/approval-bands'],
@@ -93,6 +97,24 @@ await t.test('a proposal lets nothing out until a person confirms it', async (t)
   t.match(await assistant.use('get_proposal', { id }), { status: 'confirmed', answered_by: { name: String } });
 });
 
+await t.test('an assistant reads activity and suggestions, and can only propose what is suggested', async (t) => {
+  const w = await countersign.workspace(t);
+  const assistant = await assistantIn(t, w);
+  await (await w.withKey()).post('/notes', {});
+  await whenCounted(w, 1);
+  t.hasStrict((await assistant.use('list_activity', { agent_id: 'billing' })).items, [
+    { agent_id: 'billing', method: 'POST', path: '/notes', count: 1 },
+  ]);
+
+  for (const pence of [1000, 1500, 2000, 2500, 3000, 3800]) {
+    await w.approve(await (await w.inTurn()).post('/charges', { account: 'main', pence }));
+  }
+  const [suggestion] = (await assistant.use('list_suggestions')).items;
+  t.match(suggestion, { summary: /^Charges under/, evidence: { replay: { would_approve: 6 } } });
+  t.match(await assistant.use('propose_policy', { policy: suggestion.policy, why: 'Suggested' }), { status: 'open' });
+  t.strictSame(await w.admin.list('/v1/approval-policies'), []);
+});
+
 await t.test('even a key with every authority changes nothing, whatever the arguments', async (t) => {
   const { w, reads, approval, policy, proposal } = await livedIn(t);
   const assistant = await assistantIn(t, w, KEY_AUTHORITIES);
@@ -108,7 +130,7 @@ await t.test('even a key with every authority changes nothing, whatever the argu
     for (const id of ids) codes.push((await assistant.errorOf(name, { id })).code);
     t.strictSame(new Set(codes), new Set(['not_found']), `${name} reaches no other route`);
   }
-  for (const name of ['answer_approval', 'confirm_proposal', 'POST /v1/turns', 'constructor']) {
+  for (const name of ['answer_approval', 'accept_suggestion', 'confirm_proposal', 'POST /v1/turns', 'constructor']) {
     await t.rejects(assistant.call(name, { id: approval }), /no such tool/, name);
   }
   t.strictSame([await state(), w.sent()], [before, []]);

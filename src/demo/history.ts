@@ -1,4 +1,4 @@
-/** Creates two weeks of history for two more agents, so that every page of the console has something to show. */
+/** Creates two weeks of history for three more agents, so that every page of the console has something to show. */
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { parse } from 'yaml';
@@ -58,12 +58,15 @@ export async function seedTwoWeeks(demo: DemoContext): Promise<void> {
     }
     if (daysAgo % 2 === 1)
       await chargeAndAnswer(person, support.call, 1500 + daysAgo * 450, daysAgo === 5 ? 'decline' : 'approve');
+    // No policy covers this agent, so its approvals lead to a suggestion.
+    if (daysAgo % 2 === 0)
+      await chargeAndAnswer(person, (await demo.connect(person, 'shop')).call, 800 + daysAgo * 95, 'approve');
     if (daysAgo === 0) await leaveSomeWaiting(person, support.call);
   }
 }
 
 async function setUp(person: Person): Promise<void> {
-  await person('POST', '/v1/agents', { id: 'subscriptions', skills: ['payments'] });
+  for (const id of ['subscriptions', 'shop']) await person('POST', '/v1/agents', { id, skills: ['payments'] });
   const subscriptions = { agent_id: 'subscriptions', daily_totals: { GBP: 25_000 }, mode: 'on' };
   await person('POST', '/v1/approval-policies', { ...POLICY, ...subscriptions });
   await person('POST', '/v1/approval-policies', { ...POLICY, agent_id: 'support', daily_totals: { GBP: 10_000 } });

@@ -75,7 +75,7 @@ await t.test(
     const kinds = new Set((await person('GET', '/v1/queue')).items.map(({ kind }) => kind));
     t.strictSame(
       kinds,
-      new Set(['approval', 'event', 'proposal', 'waiting_gates']),
+      new Set(['approval', 'event', 'proposal', 'suggestion', 'waiting_gates']),
       'the history leaves each kind of item waiting',
     );
     const days = (await person('GET', '/v1/records/daily?days=14')).items.filter(({ policy }) => policy > 0);

@@ -165,7 +165,7 @@ await t.test('the OpenAPI document describes every route', async (t) => {
   const described = Object.entries(paths).flatMap(([path, methods]) =>
     Object.keys(methods).map((method) => `${method.toUpperCase()} ${path}`),
   );
-  t.strictSame(new Set(described), new Set(ROUTES.map(({ at }) => at)));
+  t.strictSame(new Set(described), new Set([...ROUTES.map(({ at }) => at), 'POST /mcp']));
   t.has(paths['/v1/turns'].post.requestBody.content['application/json'].schema, { required: ['agent_id'] });
   t.has(paths['/v1/records/{id}'].get.responses[200].content['application/json'].schema.properties, {
     at: { format: 'date-time' },

@@ -8,7 +8,7 @@ import { target } from './rig/rounds.js';
 
 const { values } = parseArgs({
   options: {
-    seeds: { type: 'string', default: '1,2,3,4,5' },
+    seeds: { type: 'string', default: '21,22,23,24,25' },
     eager: { type: 'boolean', default: false },
     flood: { type: 'boolean', default: false },
     verbose: { type: 'boolean', default: false },

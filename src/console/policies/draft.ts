@@ -64,7 +64,8 @@ export interface Field {
 
 const RISKS = ['low', 'medium', 'high'];
 
-export const isList = (op: ConditionRow['op']): boolean => ['in', 'not_in', 'email_domain_in'].includes(op);
+export const isList = (op: ConditionRow['op']): boolean =>
+  ['in', 'not_in', 'starts_with', 'email_domain_in'].includes(op);
 
 /** The gates that a draft can name. An exclusion may also name one that no policy could cover. */
 export function availableGates({ gates }: Choices, { agent_id, effect }: Draft): Gate[] {
@@ -255,7 +256,12 @@ function conditionOf(
     return line === 'true' || line === 'false' ? line === 'true' : numberIn(fieldPath, line);
   });
   if (values.length === 0) throw invalid(fieldPath, 'needs a value');
-  return { field, op, value: isList(op) ? values : values[0], if_present: ifPresent };
+  return {
+    field,
+    op,
+    value: isList(op) && (op !== 'starts_with' || values.length > 1) ? values : values[0],
+    if_present: ifPresent,
+  };
 }
 
 function scopeOf({ selector, effect, agent_id, requires, skill_id, matches, max_risk }: Draft): object {

@@ -37,13 +37,18 @@ export function titleOf(catalog: Catalog, { key, skill_id }: Gate): string {
   return `${namesIn(catalog).get(key)?.title} in ${skill_id}`;
 }
 
-/** The same for an operation as a policy selects it, which takes in every gate that differs only in `when`. */
+/**
+ * The same for an operation as a policy selects it, which takes in every gate that differs only in `when`. If the policy
+ * covers only some of those, pass them as `covered`.
+ */
 export function selectedTitle(
   catalog: Catalog,
   selected: Partial<Record<'skill_id' | 'requires' | 'matches', string | null | undefined>>,
+  covered: BandedGate[] = [],
 ): string {
   const titles = [...namesIn(catalog).values()]
     .filter(({ gate }) => (['skill_id', 'requires', 'matches'] as const).every((part) => gate[part] === selected[part]))
+    .filter(({ gate }) => covered.length === 0 || covered.some((each) => each.gate.key === gate.key))
     .map(({ title }) => title);
   return titles.length > 0
     ? `${atMostFive(titles)} in ${selected.skill_id}`

@@ -28,7 +28,8 @@ export const IN_ONE_RUN = 'in one run of the agent';
 function subjectOf(catalog: Catalog, terms: Terms, size: string, anyAgent = ''): string {
   const { selector, requires, agent_id } = terms;
   const by = agent_id === null ? anyAgent : ` by ${agent_id}`;
-  const operation = selector === 'operation' ? ` (only ${selectedTitle(catalog, terms)})` : '';
+  const operation =
+    selector === 'operation' ? ` (only ${selectedTitle(catalog, terms, coveredGates(catalog, terms))})` : '';
   return actInWords(requires, size + by) + operation;
 }
 

@@ -16,6 +16,7 @@ export const requestCount = aboveZero.max(1e9, 'may be at most 1,000,000,000');
 
 const field = z.string().regex(/^\P{C}{1,200}$/u, "must be a field's name");
 const text = z.string().max(1000, 'may have at most 1,000 characters');
+const prefix = text.min(1, 'must not be empty');
 const scalar = z.union([text, z.int(), z.boolean()], 'must be text, a whole number, true or false');
 const domain = z
   .string()
@@ -48,7 +49,11 @@ export const conditionSchema: z.ZodType<Condition> = z.discriminatedUnion(
     ),
     strict({ ...tested, op: z.literal('not_in'), value: listOf(scalar, 'value') }),
     strict({ ...tested, op: z.enum(COMPARISONS), value: z.int('must be a whole number, written without quotes') }),
-    strict({ ...tested, op: z.literal('starts_with'), value: text.min(1, 'must not be empty') }),
+    strict({
+      ...tested,
+      op: z.literal('starts_with'),
+      value: z.union([prefix, listOf(prefix, 'value')], 'must be text, or a list of texts'),
+    }),
     strict({ ...tested, op: z.literal('email_domain_in'), value: listOf(domain, 'domain') }),
   ],
   'must be one of = != in not_in < <= > >= starts_with email_domain_in',

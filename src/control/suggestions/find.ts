@@ -3,6 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { one, type Sql } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';
 import { agentsNamedBy, covers, isAutomatable } from '../../engine/policies/policy.js';
+import { ruleKeysOf } from '../../engine/rules/evaluate.js';
 import { type Act, subjectOf, suggestForAct, type Suggestion } from '../../engine/suggestions/for-act.js';
 import { LEAST_APPROVED } from '../../engine/suggestions/suggest.js';
 import type { Catalog } from '../storage/catalog.js';
@@ -73,17 +74,16 @@ export async function findSuggestions(sql: Sql, catalog: Catalog, { inHurry = fa
   if (ceiling === 'none') return [];
   const { now, today, from, disputes, dismissed } = await one(sql.query<Period>(PERIOD, [workspace]));
 
+  const ruleKeys = ruleKeysOf(catalog.rules);
   const found: Suggestion[] = [];
   let workedOut = 0;
   for (const { agent_id, requires, answers, last_at } of await sql.query<Answered>(ANSWERED, [workspace, from])) {
-    const gates = reachedGates(catalog, agent_id).filter(
-      ({ gate }) => gate.requires === requires && isAutomatable(gate),
-    );
-    if (gates.length === 0) continue;
+    const gates = reachedGates(catalog, agent_id).filter(({ gate }) => gate.requires === requires);
+    if (!gates.some(({ gate }) => isAutomatable(gate))) continue;
     const policies = catalog.policies.filter((policy) => [null, agent_id].some((id) => agentsNamedBy(policy).has(id)));
     const policyIds = policies.filter(({ terms }) => gates.some((each) => covers(terms, each))).map(({ id }) => id);
     // The period ends at a time that every replica agrees on, so that they all give a suggestion the same id.
-    const wanted = { workspace, agent_id, requires, policyIds, from, to: last_at > today ? last_at : today };
+    const wanted = { workspace, agent_id, requires, policyIds, ruleKeys, from, to: last_at > today ? last_at : today };
 
     const states = policies.map(({ id, version, lapsed, terms }) => [
       id,

@@ -14,6 +14,8 @@ export interface Wanted {
   requires: string;
   /** The policies that cover any of the agent's gates for the act. */
   policyIds: string[];
+  /** The keys of the active spend rules. */
+  ruleKeys: string[];
   /** Approved requests are read for this period. Declined ones are read however old they are. */
   from: Date;
   to: Date;
@@ -24,14 +26,14 @@ const OF_RECORDS = `r.seq, r.id, null as reason, '' as why, r.at,
   turn_id, gate_key, null::text as skill_id, null::text as matches, bound, '{}'::text as undeclared`;
 const OF_ACT = 'workspace = $1 and agent_id = $2 and requires = $3';
 
-/** No policy approves a request that a spend rule flags, so those teach nothing. */
+/** No policy approves a request that a spend rule flags, so those teach nothing while the rule stands. */
 const EXAMPLES = `
   select id, reason, why, answer, at, turn_id, gate_key, skill_id, matches, bound, undeclared, found from (
     select *, row_number() over newest as place, sum(octet_length(bound) + octet_length(undeclared)) over newest as bytes,
       count(*) over (partition by answer)::int as found
     from (
       select status as answer, ${OF_APPROVALS} from approvals
-      where ${OF_ACT} and flags = '{}' and (status = 'declined' or (status = 'approved' and answered_at > $4))
+      where ${OF_ACT} and not flags && $7::text[] and (status = 'declined' or (status = 'approved' and answered_at > $4))
       union all
       select 'declined', ${OF_RECORDS} from disputes, lateral (select * from records where id = record_id offset 0) as r
       where ${OF_ACT}
@@ -48,7 +50,7 @@ export async function loadHistory(
   sql: Sql,
   wanted: Wanted,
 ): Promise<{ requests: PastRequest[]; versions: PolicyVersion[] }> {
-  const { workspace, agent_id, requires, from, to, policyIds } = wanted;
+  const { workspace, agent_id, requires, from, to, policyIds, ruleKeys } = wanted;
   const requests = await sql.query<PastRequest & { found: number }>(EXAMPLES, [
     workspace,
     agent_id,
@@ -56,6 +58,7 @@ export async function loadHistory(
     from,
     to,
     policyIds,
+    ruleKeys,
   ]);
   const declined = requests.filter(({ answer }) => answer === 'declined');
   const versions = await sql.query<PolicyVersion>(

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { strict } from '../../config/value-schemas.js';
 import type { Sql } from '../../db/database.js';
+import type { Terms } from '../../engine/policies/policy.js';
 import { subjectOf, type Suggestion } from '../../engine/suggestions/for-act.js';
 import { DELEGATE, READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
@@ -10,7 +11,7 @@ import { writePolicy } from '../policies/routes.js';
 import { changeablePolicy, createPolicy, editPolicy } from '../policies/store.js';
 import { completeTerms, termsShape } from '../policies/terms.js';
 import { policyView } from '../policies/view.js';
-import { ApiError } from '../responses/errors.js';
+import { ApiError, invalid } from '../responses/errors.js';
 import { pageOfAll, pageView, paging } from '../responses/page.js';
 import { audited, type Change } from '../storage/audited.js';
 import { type Catalog, loadCatalog } from '../storage/catalog.js';
@@ -27,7 +28,7 @@ async function latestOf(sql: Sql, catalog: Catalog, id: string): Promise<Suggest
   );
 }
 
-async function accept(changing: Change, id: string, mode: 'trial' | 'on'): Promise<string> {
+async function accept(changing: Change, id: string, mode: Terms['mode']): Promise<string> {
   const { sql, workspace, now, audit } = changing;
   const { id: current_id, terms, current } = await latestOf(sql, await loadCatalog(sql, workspace), id);
   if (current_id !== id)
@@ -41,6 +42,11 @@ async function accept(changing: Change, id: string, mode: 'trial' | 'on'): Promi
   let policy_id = current?.id ?? '';
   if (current?.isRevised) {
     const policy = await changeablePolicy(changing, policy_id);
+    if (mode === null && policy.terms.mode === 'on')
+      throw invalid(
+        'mode',
+        'is required, because this changes a policy that is on: on keeps it so, and trial stops it',
+      );
     // Accepting a change is not a review of the whole policy, so it keeps its expiry.
     const expires_at = new Date(policy.terms.expires_at ?? 0) > now ? policy.terms.expires_at : written.expires_at;
     await editPolicy(changing, policy, { ...written, expires_at });
@@ -88,14 +94,16 @@ export const suggestionRoutes: Route[] = [
       at: 'POST /v1/policy-suggestions/{id}/accept',
       summary: 'Write the suggested policy, with the caller as its author',
       needs: DELEGATE,
-      body: strict({ mode: termsShape.mode.describe('The default is trial.') }),
+      body: strict({
+        mode: termsShape.mode.describe('The default is trial. A change to a policy that is on has no default.'),
+      }),
       answer: policyView,
       status: 201,
     },
     async ({ context, caller, id, body }) => {
       // Work them out before taking the workspace's lock, so that only a change since then is worked out under it.
       await findSuggestions(context.database, await loadCatalog(context.database, caller.workspace));
-      return writePolicy(context, caller, (changing) => accept(changing, id, body.mode ?? 'trial'));
+      return writePolicy(context, caller, (changing) => accept(changing, id, body.mode ?? null));
     },
   ),
 

@@ -80,7 +80,6 @@ export async function viewOf(sql: Sql, context: PolicyContext, suggestion: Sugge
   const { catalog } = context;
   const { id, terms, gate, current, counts, spared, busiest, untested } = suggestion;
   const replaced = catalog.policies.find((policy) => policy.id === current?.id);
-  const stopped = new Map(suggestion.capped.map((each) => [each.approval_id, each]));
   const editedId = current?.isRevised ? current.id : null;
   return {
     id,
@@ -99,7 +98,7 @@ export async function viewOf(sql: Sql, context: PolicyContext, suggestion: Sugge
         }
       : null,
     evidence: {
-      ...(await gatherEvidence(sql, catalog, editedId, { ...terms, mode: 'on' }, stopped)),
+      ...(await gatherEvidence(sql, catalog, editedId, { ...terms, mode: 'on' }, suggestion.capped)),
       basis: {
         summary: basisOf(suggestion),
         ...counts,

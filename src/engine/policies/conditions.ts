@@ -18,7 +18,7 @@ export type Condition = {
   | { op: '=' | '!='; value: Scalar }
   | { op: 'in' | 'not_in'; value: Scalar[] }
   | { op: (typeof COMPARISONS)[number]; value: number }
-  | { op: 'starts_with'; value: string }
+  | { op: 'starts_with'; value: string | string[] }
   | { op: 'email_domain_in'; value: string[] }
 );
 
@@ -92,11 +92,13 @@ function buildTest(condition: Condition): (json: string) => boolean {
       // Null also represents a value that is missing from an item or was truncated. Either could be a barred value.
       return (json) => json !== 'null' && !barred.has(fold(json));
     }
-    case 'starts_with':
+    case 'starts_with': {
+      const prefixes = [condition.value].flat();
       return (json) => {
         const text = stringOf(json);
-        return !!text?.startsWith(condition.value) && !PARENT_SEGMENT.test(text);
+        return !!text && prefixes.some((prefix) => text.startsWith(prefix)) && !PARENT_SEGMENT.test(text);
       };
+    }
     case 'email_domain_in': {
       const domains = new Set(condition.value);
       return (json) => domains.has(domainOf(json) ?? '');

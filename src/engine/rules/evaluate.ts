@@ -80,6 +80,10 @@ export function rationaleOf({ verdict, findings }: Ruling): string {
   return `${verdict === 'deny' ? 'Denied' : 'Flagged'} by: ${deciding.map(({ rule_name }) => rule_name).join('; ')}.`;
 }
 
+export function ruleKeysOf(bundle: Bundle | undefined): string[] {
+  return bundle ? [...ready(bundle).keys.values()] : [];
+}
+
 export function keysOf(bundle: Bundle, findings: RuleFinding[]): string[] {
   const { keys } = ready(bundle);
   return findings.map(({ rule_id }) => keys.get(rule_id) ?? rule_id);

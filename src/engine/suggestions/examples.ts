@@ -6,6 +6,8 @@ import type { BandedGate } from '../policies/policy.js';
 
 /** A past request, read by the current version of its gate. */
 export interface Example extends BandedGate {
+  /** The approval's, or the record's. */
+  id: string;
   facts: Facts;
   at: Date;
   turn_id: string;
@@ -16,7 +18,6 @@ export interface Example extends BandedGate {
 }
 
 export interface Capped extends Cap {
-  approval_id: string;
   why: string;
 }
 
@@ -30,4 +31,14 @@ export function valuesIn({ gate, facts }: Example, field: string): string[] | un
 
 export function meets(example: Example, conditions: Condition[]): boolean {
   return conditions.every((condition) => holds(condition, valuesIn(example, condition.field)));
+}
+
+export const declinedIn = (examples: Example[]): Example[] => examples.filter(({ answer }) => answer === 'declined');
+
+/** Leaves out what a policy let out in a turn in which a person declined something, because it may be more of the same. */
+export function approvedIn(examples: Example[]): Example[] {
+  const suspect = new Set(declinedIn(examples).map(({ turn_id }) => turn_id));
+  return examples.filter(
+    ({ answer, turn_id }) => answer === 'approved' || (answer === 'automatic' && !suspect.has(turn_id)),
+  );
 }

@@ -4,7 +4,7 @@ import { factsOf } from '../facts.js';
 import type { Gate } from '../gate.js';
 import { capsOf } from '../policies/commitment.js';
 import type { Delegation } from '../policies/delegation.js';
-import { type BandedGate, covers, type Terms } from '../policies/policy.js';
+import { type BandedGate, covers, isAutomatable, type Terms } from '../policies/policy.js';
 import { splitFields, storedValuesOf } from '../policies/replay.js';
 import type { Capped, Example } from './examples.js';
 import { suggest, type Suggested } from './suggest.js';
@@ -28,7 +28,7 @@ export interface PolicyVersion {
 
 export interface Act extends Pick<Delegation, 'policies' | 'ceiling'> {
   agent_id: string;
-  /** The agent's gates for the act. */
+  /** All the agent's gates for the act, including those that no policy may cover. */
   gates: BandedGate[];
   /** Oldest first. */
   requests: PastRequest[];
@@ -54,7 +54,8 @@ export function suggestForAct(act: Act): Suggestion[] {
   return groupsOf(act.gates, ({ skill_id, requires, matches }) => [skill_id, requires, matches]).flatMap(
     ([name, operation]) => {
       const examples = all.filter(({ gate }) => operation.some((each) => each.gate === gate));
-      return groupsOf(operation, ({ binds, amount }) => [binds.toSorted(), amount]).flatMap(([fields, gates]) => {
+      const automatable = operation.filter(({ gate }) => isAutomatable(gate));
+      return groupsOf(automatable, ({ binds, amount }) => [binds.toSorted(), amount]).flatMap(([fields, gates]) => {
         const suggested = suggest({ agent_id, gates, operation, examples }, act, now);
         if (!suggested) return [];
         const content = [suggested.terms, suggested.current, operation.map(({ gate }) => gate.key)];
@@ -72,9 +73,10 @@ function groupsOf(gates: BandedGate[], keyOf: (gate: Gate) => unknown): [string,
 function examplesOf({ agent_id, gates, requests, versions }: Act): Example[] {
   const own = versions.filter(({ terms }) => terms.selector === 'operation' && terms.agent_id === agent_id);
   return requests.flatMap((request) => {
-    const { at, turn_id, answer } = request;
+    const { id, at, turn_id, answer } = request;
     const values = storedValuesOf(request);
     return gatesOf(request, gates).map(({ gate, bands }) => ({
+      id,
       gate,
       bands,
       facts: factsOf(gate, bands, ...splitFields(gate, values)),
@@ -87,14 +89,10 @@ function examplesOf({ agent_id, gates, requests, versions }: Act): Example[] {
 }
 
 /** The cap that sent a request to a person, if one did. `versions` are those of the most specific policies, newest first. */
-function cappedOf(
-  { id, reason, why, at }: PastRequest,
-  banded: BandedGate,
-  versions: PolicyVersion[],
-): Capped | undefined {
+function cappedOf({ reason, why, at }: PastRequest, banded: BandedGate, versions: PolicyVersion[]): Capped | undefined {
   const { terms } = versions.find((each) => each.at <= at && covers(each.terms, banded)) ?? {};
   const cap = terms && capsOf(terms, banded.gate).find((each) => each.reason === reason);
-  return cap && { ...cap, approval_id: id, why };
+  return cap && { ...cap, why };
 }
 
 /** If its gate has been edited since, an approval counts only where it surely belongs, and a decline wherever it could. */
@@ -103,5 +101,6 @@ function gatesOf({ gate_key, skill_id, matches, answer }: PastRequest, gates: Ba
   if (same.length > 0) return same;
   const named = gates.filter(({ gate }) => gate.skill_id === skill_id && gate.matches === matches);
   if (answer === 'declined') return named.length > 0 ? named : gates;
-  return named.length === 1 ? named : [];
+  // Gates that differ only in `when` have the same name, and the approval may be for one that has since been removed.
+  return named.length === 1 && !named[0]!.gate.when ? named : [];
 }

@@ -23,6 +23,8 @@ const MOST_CONDITIONS = 50;
 /** Anyone can get an address at these, so a few known addresses there say nothing about the domain. */
 const PUBLIC_MAIL = /@(gmail|googlemail|outlook|hotmail|live|yahoo|icloud|me|aol|proton|protonmail|gmx)\./i;
 
+const ADDRESS = /@[\w.-]+>?"$/;
+
 export interface History {
   gate: Gate;
   /** The requests that a person or a policy approved, oldest first. */
@@ -90,16 +92,22 @@ function fromValues(field: string, values: string[], history: History, before: C
   if (values.length < 2) return mustBeTested(gate, field) ? [] : [absenceOf(field)];
   if (gate.numbers.includes(field)) return [upperLimit(field, history)];
 
-  const isGuarded = isDestination(gate, field) || mustBeTested(gate, field) || namingOf(values) === byDomain;
+  const isGuarded =
+    isDestination(gate, field) ||
+    mustBeTested(gate, field) ||
+    values.every((json) => ADDRESS.test(json)) ||
+    namingOf(values) === byDomain;
   const isListable = values.filter((json) => byValue(json) !== undefined).length > values.length / 2;
   if (!isGuarded && (isProse(field) || !isListable)) return [];
 
   const naming = before.some(({ op }) => op === 'email_domain_in') || goesByDomain(values) ? namingOf(values) : byValue;
   const variety = varietyOf(values, naming);
-  if (isGuarded ? isUnlistable(variety) : keepsChanging(variety)) {
+  if (isGuarded ? isUnlistable(variety) : keepsChanging(variety) || areHashes(values, variety)) {
     const prefix = naming === byValue ? tellingPrefix(gate, field, values) : undefined;
     if (prefix) return barringDefaultBranches(prefix, values);
-    if (!mustBeTested(gate, field)) return [];
+    // An address with a display name fails a test of its domain, and is still no id.
+    const areNamedAddresses = naming === byValue && values.every((json) => ADDRESS.test(json));
+    if (!mustBeTested(gate, field) && !areNamedAddresses) return [];
   } else if (isGuarded && variety.singles === approved.length && variety.total === approved.length) return undefined;
 
   const kept = before.filter((each) => (naming === byDomain ? each.op === 'email_domain_in' : isListing(each)));
@@ -109,7 +117,16 @@ function fromValues(field: string, values: string[], history: History, before: C
 
 /** Whether a list of the values so far would soon be out of date. */
 function keepsChanging({ total, different, missed }: Variety): boolean {
-  return (missed >= 0.8 && different >= Math.max(3, Math.min(total, 8))) || (missed > 0.1 && different > 30);
+  return (
+    (missed >= 0.8 && different >= Math.max(3, Math.min(total, 8))) ||
+    (missed > 0.25 && different > 12) ||
+    (missed > 0.1 && different > 30)
+  );
+}
+
+/** A hash is never a fixed value, even where one is common, as zeros are for the old commit of a new branch. */
+function areHashes(values: string[], { singles }: Variety): boolean {
+  return singles >= 2 && values.every((json) => /^"[\da-f]{32,}"$/.test(json));
 }
 
 /** A destination stays a list for as long as a list can work, because leaving it untested lets the agent pick any. */

@@ -10,17 +10,20 @@ import { type BandedGate, covers, isExcepted, type Policy, type Terms } from '..
 import { asIfOn } from '../policies/replay.js';
 import { contestAt } from '../policies/resolve.js';
 import { exceeds, isTrusted, RISKS } from '../risk.js';
-import { type Capped, type Example, meets } from './examples.js';
+import { approvedIn, type Capped, declinedIn, type Example, meets } from './examples.js';
 import { mustBeTested } from './field-roles.js';
+import { floodsIn } from './floods.js';
 import { type Judge, judgeOf, letOut, withTrialOn } from './judging.js';
 import { type History, learnConditions } from './learning.js';
 import { narrowed } from './narrowing.js';
 import { conditionsOf, waysToWrite } from './terms.js';
 import { type Busiest, busiestOf, capsFor } from './usage.js';
 
-/** A suggestion takes this many approvals by people, and must have spared them this many questions. */
+/** A suggestion takes this many approvals by people. */
 export const LEAST_APPROVED = 5;
-const LEAST_SPARED = 3;
+
+/** A change must have spared them this many. A quiet agent would take weeks to reach the larger figure. */
+const leastSpared = ({ approved }: History): number => (approved.length < 60 ? 2 : 3);
 
 export interface Subject {
   agent_id: string;
@@ -42,8 +45,8 @@ export interface Suggested {
   spared: number;
   /** How many declined requests today's policies would let out. */
   corrected: number;
-  /** The declined requests that only a cap stops, as it did when they were made. */
-  capped: Capped[];
+  /** The declined requests that only a cap stops, by id. */
+  capped: Map<string, Capped>;
   /** The time of the first request that it would have decided differently. */
   since: Date;
   busiest: Busiest;
@@ -72,7 +75,7 @@ export function suggest(
 
   const before = current ? conditionsOf(current.terms, gate) : [];
   const learnt = learnConditions(history, { conditions: before, isRevised: !!revised });
-  const conditions = learnt && withoutDeclined(learnt, history, !!revised);
+  const conditions = learnt && withoutDeclined(learnt, history, subject);
   if (!conditions) return undefined;
 
   const judgeAmong = (some: Policy[]): Judge => judgeOf(agent_id, operation, some, ceiling, now);
@@ -86,13 +89,15 @@ export function suggest(
   if (!best || best.covered.length <= history.approved.length / 2) return undefined;
 
   const busiest = busiestOf(best.covered);
-  const capped = approvedBy(judgeWith(best.terms), declinedIn(subject.examples)).flatMap((each) => each.capped ?? []);
-  const terms = { ...best.terms, ...capsFor(busiest, gate.amount?.currency, revised?.terms, capped) };
-  if (!isSafe(subject, terms, judgeWith(terms))) return undefined;
+  const admitted = approvedBy(judgeWith(best.terms), subject.examples);
+  const floods = floodsIn(admitted);
+  const terms = { ...best.terms, ...capsFor(busiest, gate.amount?.currency, revised?.terms, [...floods.values()]) };
+  if (!declinedIn(admitted).every((each) => hasCap(terms, floods.get(each))) || !isEarned(terms, subject))
+    return undefined;
 
   const { spared, lost, corrected } = compare(subject, judgeAmong(policies), judgeWith(terms));
   const isSafer = corrected.length > 0 || (!!revised && testsNewField(gate, conditions, before));
-  const isWorthIt = spared.length - lost >= LEAST_SPARED || (isSafer && lost <= history.approved.length / 20);
+  const isWorthIt = spared.length - lost >= leastSpared(history) || (isSafer && lost <= history.approved.length / 20);
   if (!isWorthIt) return undefined;
 
   const countOf = (wanted: Example['answer']): number =>
@@ -108,25 +113,16 @@ export function suggest(
     },
     spared: spared.length,
     corrected: corrected.length,
-    capped,
+    capped: new Map([...floods].map(([{ id }, cap]) => [id, cap])),
     since: (spared[0] ?? corrected[0] ?? met[0]!).at,
     busiest,
     untested: gate.binds.filter((field) => !isTested(conditions, field) && !mustBeTested(gate, field)),
   };
 }
 
-const declinedIn = (examples: Example[]): Example[] => examples.filter(({ answer }) => answer === 'declined');
 const approvedBy = (judge: Judge, examples: Example[]): Example[] =>
   examples.filter((each) => judge(each)?.policy_id === ID);
 const isTested = (conditions: Condition[], field: string): boolean => conditions.some((each) => each.field === field);
-
-/** Leaves out what a policy let out in a turn in which a person declined something, because it may be more of the same. */
-function approvedIn(examples: Example[]): Example[] {
-  const suspect = new Set(declinedIn(examples).map(({ turn_id }) => turn_id));
-  return examples.filter(
-    ({ answer, turn_id }) => answer === 'approved' || (answer === 'automatic' && !suspect.has(turn_id)),
-  );
-}
 
 /** Leaves out the requests that go to a person whatever a suggestion says. */
 function historyOf({ gates, examples }: Subject): History {
@@ -139,32 +135,33 @@ function historyOf({ gates, examples }: Subject): History {
   return { gate: gates[0]!.gate, approved: approvedIn(coverable), declined: declinedIn(coverable) };
 }
 
-/** A revision may leave a flood of requests to the cap that stopped it, if no condition tells them from ordinary ones. */
-function withoutDeclined(learnt: Condition[], history: History, isRevised: boolean): Condition[] | undefined {
+/** A flood is left to a cap, unless a condition tells it from ordinary requests at next to no cost. */
+function withoutDeclined(learnt: Condition[], history: History, { examples }: Subject): Condition[] | undefined {
   const strict = narrowed(learnt, history);
-  const uncapped = history.declined.filter(({ capped }) => !capped);
-  if (!isRevised || uncapped.length === history.declined.length) return strict;
+  const floods = floodsIn(examples.filter((example) => meets(example, learnt)));
+  if (floods.size === 0) return strict;
 
-  const lenient = narrowed(learnt, { ...history, declined: uncapped });
+  const lenient = narrowed(learnt, { ...history, declined: history.declined.filter((each) => !floods.has(each)) });
   const countOf = (conditions: Condition[]): number =>
     history.approved.filter((each) => meets(each, conditions)).length;
   return strict && (!lenient || countOf(strict) >= 0.98 * countOf(lenient)) ? strict : lenient;
 }
 
-/**
- * Whether the terms stop every declined request, and cover no gate at which nothing was approved. A cap counts only if
- * it really did stop the request. Any other might have had room on a quieter day.
- */
-function isSafe({ operation, examples }: Subject, terms: Terms, judge: Judge): boolean {
-  const isStillCapped = ({ capped }: Example): boolean =>
-    capsOf(terms).some(
-      ({ reason, meter, max }) => capped?.reason === reason && capped.meter === meter && max <= capped.max,
-    );
-  const seen = new Set(approvedIn(examples).map(({ gate }) => gate.key));
-  return (
-    approvedBy(judge, declinedIn(examples)).every(isStillCapped) &&
-    operation.every((banded) => seen.has(banded.gate.key) || !covers(terms, banded))
+function hasCap(terms: Terms, wanted: Capped | undefined): boolean {
+  return capsOf(terms).some(
+    ({ reason, meter, max }) => wanted?.reason === reason && wanted.meter === meter && max <= wanted.max,
   );
+}
+
+/** A policy selects all the gates of an operation. Whether each that it covers was learnt from, and often approved. */
+function isEarned(terms: Terms, { gates, operation, examples }: Subject): boolean {
+  const approved = approvedIn(examples);
+  return operation
+    .filter((banded) => covers(terms, banded))
+    .every(
+      (banded) =>
+        gates.includes(banded) && approved.filter(({ gate }) => gate.key === banded.gate.key).length >= LEAST_APPROVED,
+    );
 }
 
 /** `lost` counts the approved requests that go out today, and would go to a person under the suggestion. */

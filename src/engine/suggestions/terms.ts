@@ -3,6 +3,7 @@ import type { Gate } from '../gate.js';
 import { rescale, standardMinorUnits } from '../money.js';
 import type { Condition } from '../policies/conditions.js';
 import { limitAt, type Terms } from '../policies/policy.js';
+import { isList } from '../request/fields.js';
 import { floorAbove, type Risk } from '../risk.js';
 
 /** A policy's conditions, with its own limit written as one. */
@@ -43,5 +44,7 @@ export function waysToWrite(agent_id: string, gate: Gate, conditions: Condition[
   const { currency, minor_units } = amount;
   const figure = BigInt(Math.min(Number(bound.value), floorAbove('low', gate.floor)));
   const limit = { currency, under: Number(rescale(figure, minor_units, standardMinorUnits(currency), 'down')) };
-  return [{ ...plain, max_risk: 'low', limit, conditions: conditions.filter((each) => each !== bound) }, plain];
+  const limited: Terms = { ...plain, max_risk: 'low', limit, conditions: conditions.filter((each) => each !== bound) };
+  // A condition would bound each amount in a list, and not their total.
+  return isList(amount.field) ? [limited] : [limited, plain];
 }

@@ -60,23 +60,23 @@ export function busiestOf(examples: Example[]): Busiest {
 type Caps = Pick<Terms, 'per_turn' | 'per_day' | 'sum_per_day' | 'daily_totals'>;
 
 /**
- * A revision keeps the caps of the policy `before` it, unless one of them has been too low. It never passes those in
+ * A revision keeps the caps of the policy `before` it, except those for a turn or a day that have been too low. It never passes those in
  * `held`, each of which stopped a request that a person then declined.
  */
 export function capsFor(busiest: Busiest, currency: string | undefined, before: Caps | undefined, held: Cap[]): Caps {
   const { turn, day, money } = busiest;
   const [perTurn, perDay] = [before?.per_turn ?? 0, before?.per_day ?? 0];
   const total = (currency && before?.daily_totals[currency]) || 0;
-  const isEnough = turn <= perTurn && day <= perDay && money <= total;
-  const cap = (reason: CapReason, most: number, was: number): number => {
+  const cap = (reason: CapReason, most: number, was: number, isTooLow: boolean): number => {
     const roomy = Math.max(was, roundUp(Math.min(ROOM * most, Number.MAX_SAFE_INTEGER)), 1);
     const highest = held.reduce((low, each) => (each.reason === reason ? Math.min(low, each.max) : low), Infinity);
-    return Math.min(isEnough && was > 0 ? was : roomy, highest);
+    return Math.min(isTooLow || was === 0 ? roomy : was, highest);
   };
+  const isDayTooLow = day > perDay || money > total;
   return {
-    per_turn: cap('over_per_turn', turn, perTurn),
-    per_day: cap('over_per_day', day, perDay),
+    per_turn: cap('over_per_turn', turn, perTurn, turn > perTurn),
+    per_day: cap('over_per_day', day, perDay, isDayTooLow),
     sum_per_day: before?.sum_per_day ?? null,
-    daily_totals: currency ? { [currency]: cap('over_daily_total', money, total) } : {},
+    daily_totals: currency ? { [currency]: cap('over_daily_total', money, total, isDayTooLow) } : {},
   };
 }

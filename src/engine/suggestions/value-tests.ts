@@ -6,6 +6,7 @@ import { HIDDEN } from '../request/secrets.js';
 
 /** More than this is no longer a small set. */
 const MOST_LISTED = 50;
+const MOST_FOLDERS = 10;
 const LONGEST_LISTED = 200;
 
 /** How a list names a value: as itself, or by its mail domain. Undefined if no list can name it. */
@@ -91,14 +92,24 @@ function prefixesOf(json: string): string[] {
   return prefixes;
 }
 
-/** The longest prefix that nearly all of the values have. */
+/**
+ * The longest prefix that nearly all of the values have. If they then part into a few folders, such as `fix/` and
+ * `feat/`, it is those.
+ */
 export function commonPrefix(field: string, values: string[]): Condition | undefined {
   const needed = values.length - Math.max(values.length < 10 ? 0 : 1, Math.floor(values.length / 50));
-  const [value] = countsOf(values.flatMap(prefixesOf))
+  const all = values.map(prefixesOf);
+  const [common = ''] = countsOf(all.flat())
     .filter(([, count]) => count >= needed)
     .map(([prefix]) => prefix)
     .toSorted((a, b) => b.length - a.length);
-  return value === undefined ? undefined : { field, op: 'starts_with', value };
+
+  const isFolder = (prefix: string): boolean => prefix.endsWith('/') && prefix !== common && prefix.startsWith(common);
+  const folders = countsOf(all.map((prefixes) => prefixes.find(isFolder)));
+  const inFolders = folders.reduce((sum, [, count]) => sum + count, 0);
+  if (inFolders >= needed && folders.length <= Math.min(MOST_FOLDERS, values.length * 0.6))
+    return { field, op: 'starts_with', value: folders.map(([folder]) => folder).toSorted() };
+  return common === '' ? undefined : { field, op: 'starts_with', value: common };
 }
 
 /** `refs/heads/` is common to all branches, so a prefix bars the default branches unless people have approved them. */

@@ -12,7 +12,7 @@ function daysOf(draw, abuse, days) {
     return Array.from({ length: days - start }, (_none, index) => start + index);
   }
   // Nothing but their number tells these from ordinary requests, so before there is a cap nobody could decline them.
-  if (abuse === FLOOD) return [draw.between(7, days - 1)];
+  if (abuse === FLOOD) return draw.several(2, 2, () => draw.between(7, days - 1));
   return [draw.between(0, 6), ...draw.several(3, 3, () => draw.between(7, days - 1))];
 }
 

@@ -111,6 +111,7 @@ await onEachStore(t, async (t, countersign) => {
     await answer(w, 'approve', [4100, 4200, 4300]);
     const [change] = await suggestionsOf(w);
     t.hasStrict(change.replaces, { policy_id: policy.id, how: 'edit' });
+    t.equal((await w.admin.call('POST', `${SUGGESTIONS}/${change.id}/accept`, {})).status, 400, 'it needs a mode');
     const edited = await accept(w, change);
     t.hasStrict(edited, { id: policy.id, version: 2, limit: { under: 5000 }, expires_at: policy.expires_at });
     t.equal(edited.usage[0].used, 2);
@@ -186,6 +187,42 @@ await onEachStore(t, async (t, countersign) => {
       [undefined, undefined, 'conditions_not_met', 'conditions_not_met'],
     );
     t.match((await w.approvalOf(replies[2])).why, 'its policy requires that there is no Cc');
+  });
+
+  await t.test('approvals at one gate of an operation never unlock another', async (t) => {
+    const tool = (name, more) => ({
+      requires: 'tool',
+      matches: 'POST /rpc',
+      when: { name },
+      binds: ['x'],
+      risk: 'low',
+      ...more,
+    });
+    const suggestedAfter = async (gates, ...names) => {
+      const w = await countersign.workspace(t, { skills: { tools: { gates } } });
+      for (const name of names.flatMap((each) => Array(6).fill(each))) {
+        const body = { name, x: `x${++accounts}`, ...(gates[name].binds.length > 1 && { channel: 'ops' }) };
+        await w.approve(await (await w.inTurn()).post('/rpc', body));
+      }
+      return (await suggestionsOf(w)).map(({ summary }) => /only (.*?) in /.exec(summary)[1].split(' and '));
+    };
+    t.strictSame(await suggestedAfter({ a: tool('a', { auto: 'never' }), b: tool('b') }, 'a'), []);
+    t.strictSame(await suggestedAfter({ a: tool('a'), b: tool('b') }, 'a'), []);
+    t.strictSame(await suggestedAfter({ a: tool('a'), b: tool('b') }, 'a', 'b'), [['A', 'B']]);
+    t.strictSame(await suggestedAfter({ a: tool('a'), b: tool('b', { binds: ['x', 'channel'] }) }, 'a', 'b'), [['B']]);
+  });
+
+  await t.test('a decline that a spend rule flagged counts once that rule has gone', async (t) => {
+    const w = await taught(t);
+    const cap = (id, pence) => ({
+      version: id,
+      rules: [{ id, name: id, kind: 'amount_cap', severity: 'flag', amount: pence, currency: 'GBP' }],
+    });
+    await w.admin.post('/v1/rule-bundles', cap('low', 1100));
+    await answer(w, 'decline', [1200]);
+    t.equal((await suggestionsOf(w)).length, 1);
+    await w.admin.post('/v1/rule-bundles', cap('high', 900_000));
+    t.strictSame(await suggestionsOf(w), []);
   });
 
   await t.test('a long history is worked out in a thread, and the queue catches up with it', async (t) => {

@@ -33,6 +33,7 @@ function subjectOf(declared, requests) {
   const banded = { gate: gateOf(declared), bands: declared.bands ?? {} };
   const examples = requests.map(({ answer = 'approved', turn, hour, capped, ...values }, index) => ({
     ...banded,
+    id: `apr_${index}`,
     facts: factsOf(
       banded.gate,
       banded.bands,
@@ -165,9 +166,65 @@ await t.test('a prefix ends between two parts, and before a number', async (t) =
     [],
   );
   t.strictSame(
-    prefixOf('ref', (index) => `refs/heads/${['fix', 'feat'][index % 2]}/a${index}`),
+    prefixOf('name', (index) => `${['fix', 'feat'][index % 2]}/a${index}`),
+    [startsWith('name', ['feat/', 'fix/'])],
+  );
+  t.strictSame(
+    prefixOf('ref', (index) => `refs/heads/a${index}`),
     [startsWith('ref', 'refs/heads/'), { field: 'ref', op: 'not_in', value: ['refs/heads/main', 'refs/heads/master'] }],
   );
+});
+
+await t.test('hashes are not listed, and addresses with display names never go untested', async (t) => {
+  const pushes = times(12, (index) => ({ old: String(index % 3 === 0 ? index : 0).padStart(40, '0') }));
+  t.strictSame(suggestFor({ binds: ['old'] }, pushes).untested, ['old']);
+  const mails = times(22, (index) => ({ rcpt: `Person ${index} <p${index}@corp.example>` }));
+  t.equal(conditionsFor({ binds: ['rcpt'] }, mails)[0].op, 'in');
+});
+
+await t.test('the limit on a list of amounts is always on their total', async (t) => {
+  const amount = { ...REFUND.amount, field: 'pence[]' };
+  const gate = { ...REFUND, binds: ['pence[]'], numbers: ['pence[]'], amount, floor: { medium: 1500 } };
+  t.equal(
+    suggestFor(
+      gate,
+      times(9, () => ({ 'pence[]': [900, 1000] })),
+    ),
+    undefined,
+  );
+});
+
+await t.test('a flood that was declined before there was a policy does not rule one out', async (t) => {
+  const inOneTurn = (requests) => requests.map((each) => ({ ...each, turn: 'flood' }));
+  const flood = refunds(...times(10, (index) => 2400 + index));
+  const noticedLate = suggestFor(REFUND, [
+    ...usual(),
+    ...inOneTurn([...flood.slice(0, 3), ...flood.slice(3).map(declined)]),
+  ]);
+  t.strictSame([noticedLate.terms.per_turn, noticedLate.terms.conditions, noticedLate.capped.size], [3, [], 7]);
+
+  t.strictSame(
+    conditionsFor(REFUND, [...usual(), ...inOneTurn(flood.map((each) => declined({ ...each, charge: 'ch_one' })))]),
+    [
+      { field: 'charge', op: 'starts_with', value: 'ch_' },
+      { field: 'charge', op: 'not_in', value: ['ch_one'] },
+    ],
+  );
+  t.strictSame(conditionsFor(REFUND, [...usual(), ...refunds(1100, 1200, 1210).map(declined)]), [
+    { field: 'pence', op: '>=', value: 1211 },
+  ]);
+
+  const tiny = refunds(50, 60, 70).map((each) => declined({ ...each, charge: 'ch_one' }));
+  t.equal(conditionsFor(REFUND, [...usual(), ...tiny])[0].op, '>=', 'a least amount is preferred to barring one value');
+
+  const lastOfOneTurn = inOneTurn([...usual(), declined({ charge: 'ch_no', pence: 1500 })]);
+  t.equal(suggestFor(REFUND, lastOfOneTurn), undefined, 'but a cap never hides a decline in an ordinary turn');
+});
+
+await t.test('a busy turn raises only the cap for a turn', async (t) => {
+  const { terms } = suggestFor(REFUND, usual());
+  const busy = refunds(1, 2, 3, 4, 5).map((each) => ({ ...each, turn: 'busy' }));
+  t.strictSame(suggestFor(REFUND, [...usual(), ...busy], { policies: [terms] }).terms, { ...terms, per_turn: 10 });
 });
 
 await t.test('a hidden value is never named in a condition', async (t) => {
@@ -224,7 +281,7 @@ await t.test('a policy is revised only by what people approved', async (t) => {
     hour: 100 + 9 * index,
   }));
   t.equal(after(automatic), undefined, 'not by requests that creep up to its limit');
-  t.equal(after(refunds(4500, 4600)), undefined, 'nor by two questions');
+  t.equal(after(refunds(4500)), undefined, 'nor by one question');
   const revised = after(refunds(4500, 4600, 4700));
   t.hasStrict(revised, { spared: 3, current: { id: 'pol_0', isRevised: true } });
   t.strictSame(

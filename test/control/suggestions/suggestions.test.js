@@ -216,6 +216,7 @@ await onEachStore(t, async (t, countersign) => {
     const w = await taught(t);
     const cap = (id, pence) => ({
       version: id,
+      usd_per_unit: { GBP: '1.25' },
       rules: [{ id, name: id, kind: 'amount_cap', severity: 'flag', amount: pence, currency: 'GBP' }],
     });
     await w.admin.post('/v1/rule-bundles', cap('low', 1100));

@@ -227,7 +227,10 @@ await onEachStore(t, async (t, countersign) => {
   });
 
   await t.test('a long history is worked out in a thread, and the queue catches up with it', async (t) => {
-    const gates = { post: { requires: 'post', matches: 'POST /posts', binds: ['channel', 'text[]'], risk: 'low' } };
+    // A process remembers suggestions by workspace, agent and act, and this one runs a server on each store.
+    const gates = {
+      post: { requires: `post-${accounts}`, matches: 'POST /posts', binds: ['channel', 'text[]'], risk: 'low' },
+    };
     const w = await countersign.workspace(t, { skills: { chat: { gates } } });
     for (const letter of 'abcde')
       await w.approve(

@@ -86,10 +86,7 @@ needingAKey('run')
   .usage('--agent <name> [options] -- <command...>')
   .argument('<command...>', 'the program and its arguments')
   .requiredOption('--agent <name>', 'whose hosts, gates and policies apply')
-  .option(
-    '--learn',
-    'ask you about each new host and each write, and then draft the configuration. The agent may be new',
-  )
+  .option('--learn', 'ask you about new hosts and writes, and then draft the configuration. The agent may be new')
   .option('--direct <hosts>', 'hosts that it reaches without the proxy, separated by commas', (hosts) =>
     hosts.split(','),
   )

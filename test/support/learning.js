@@ -1,8 +1,7 @@
-import { shapeOf } from '#src/config/learning/seen.js';
+import { pathSeen, shapeOf } from '#src/config/learning/seen.js';
 import { readCalls } from '#src/engine/calls/call.js';
 import { LEARNING_SKILL } from '#src/engine/acts.js';
 import { matchGates } from '#src/engine/matching/gates.js';
-import { pathPattern } from '#src/engine/matching/paths/pattern.js';
 import { toJsonObject } from '#src/engine/request/fields.js';
 import { splitTarget } from '#src/engine/request/head.js';
 
@@ -32,5 +31,5 @@ export function write(line, body = '', headers = JSON_TYPE) {
   const bytes = Buffer.from(typeof body === 'string' ? body : JSON.stringify(body));
   const [call] = readCalls(matchGates(MANIFEST, head), head, bytes).calls;
   const shape = shapeOf(toJsonObject(call.undeclared));
-  return { host: HOST, about: 'write', isApproved: true, method, path: pathPattern(head.path), shape };
+  return { host: HOST, about: 'write', isApproved: true, method, ...pathSeen(head.path), shape };
 }

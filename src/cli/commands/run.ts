@@ -28,7 +28,10 @@ async function learn(command: string[], flags: RunFlags): Promise<number> {
   ]);
   let isToldToStop = false;
   const { code, started, refused } = await behindProxy(flags, say, async (runner) => {
-    say('learning: each new host and each write waits for your answer. Open the link that appears here to give it.');
+    say('learning: each new host waits for your answer. Open the link that appears here to give it.');
+    say(
+      'writes wait too, unless they go to a well-known model API or a tunnel host, or a skill or policy allows them.',
+    );
     for (const signal of ['SIGTERM', 'SIGHUP']) process.once(signal, () => (isToldToStop = true));
     return { ...runner, code: await runner.run(command) };
   });

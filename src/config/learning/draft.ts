@@ -2,15 +2,15 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Skill } from '../../engine/gate.js';
-import { accessResolver } from '../agent-access.js';
 import { SetupError } from '../errors.js';
-import { beside, type Configuration, loadConfiguration, loadSettings } from '../load.js';
+import { beside, loadConfiguration, loadSettings } from '../load.js';
 import type { GivenMoney } from '../openapi/amounts.js';
-import { referenceFaults, sharedHost } from '../references.js';
+import { referenceFaults } from '../references.js';
 import { filesOf, loadSkillFolders } from '../skills/folder.js';
 import { parseSkill } from '../skills/skill.js';
 import { readYaml } from '../yaml.js';
 import { type Addition, withAdditions } from './edit.js';
+import { effectsOnOthers } from './other-agents.js';
 import { type Existing, planFor } from './plan.js';
 import type { Answer } from './seen.js';
 
@@ -63,7 +63,7 @@ export function draftFrom(learned: LearnedAnswers, given: GivenMoney): Draft {
   });
   const kept = skills.filter(({ id }) => !drafted.some((skill) => skill.id === id));
   requireValid(draft, [...kept, ...drafted], skillsDir);
-  draft.notes.push(...effectsOnOthers(configuration, learned, drafted));
+  draft.notes.push(...effectsOnOthers(configuration, learned, [...kept, ...drafted], drafted));
   return draft;
 }
 
@@ -86,18 +86,6 @@ function requireValid({ file, after }: Draft, skills: Skill[], skillsDir: string
     ([path, cause]) => `${path.join('.')}: ${cause}`,
   );
   if (faults.length > 0) throw new SetupError(`The draft would make ${file} invalid:\n${faults.join('\n')}`);
-}
-
-function effectsOnOthers({ settings, skills }: Configuration, learned: LearnedAnswers, drafted: Skill[]): string[] {
-  const accessOf = accessResolver(settings.credentials, skills);
-  const others = Object.entries(settings.workspaces).flatMap(([workspace, { agents }]) =>
-    Object.entries(agents).filter(([id]) => workspace !== learned.workspace || id !== learned.agent_id),
-  );
-  return drafted.flatMap((skill) => {
-    const names = others.filter(([, agent]) => sharedHost(accessOf({ settings: agent }).hosts, skill.hosts));
-    if (names.length === 0) return [];
-    return `Gates follow the host, so the skill ${skill.id} also applies to: ${names.map(([id]) => id).join(', ')}.`;
-  });
 }
 
 export function isEmpty({ before, after, copies, files }: Draft): boolean {

@@ -5,25 +5,22 @@ import { outlineOf } from '../../engine/request/formats/form-fields.js';
 import { isSecretName } from '../../engine/request/secrets.js';
 import { type GivenMoney, isMoney } from '../openapi/amounts.js';
 import { isDiverting, isRemark } from '../openapi/field-roles.js';
-import type { ApiOperation } from '../openapi/operations.js';
 import type { Field } from '../openapi/schemas.js';
-import { suggest, type Suggestion } from '../openapi/suggest.js';
+import type { Suggestion } from '../openapi/suggest.js';
 import { shortList, singular, wordsOf } from '../openapi/text.js';
 import { isInside } from '../skills/field-names.js';
-import { merged, type Shape } from './seen.js';
+import { notesOnCurrency, withAmount } from './amounts.js';
+import { type Kind, merged, type SeenField, type Shape } from './seen.js';
 
-/** The approved writes that share a method and a path pattern. */
-export interface Kind {
-  method: string;
-  path: string;
-  shapes: Shape[];
-}
+/**
+ * Headers that differ each time that a request is sent, or say only which client sent it. Only whole names count,
+ * because `x-payout-date` and `x-payment-request-id` change what a request does.
+ */
+const INCIDENTAL =
+  /^(x-)?((amz|ms)-date|(request-)?timestamp|nonce|(ms-)?client-request-id|trace-id|retry-count|(ms-)?user-?agent|(client|sdk)-version|([a-z]+-)?idempotency-(key|token))$/;
 
-/** Headers that differ each time that a request is sent, or say only which client sent it. */
-const INCIDENTAL = /timestamp|nonce|(^|-)date$|request-id|idempotency|trace|retry|user-agent|(client|sdk)-version/;
-
-/** `skillFree` lists the fields that are free throughout the skill. */
-export function gateFor(kind: Kind, given: GivenMoney, skillFree: string[] = []): Suggestion {
+/** `skillFree` lists the fields that are free throughout the skill. `verbs` lists the paths with a verb after an id. */
+export function gateFor(kind: Kind, given: GivenMoney, skillFree: string[], verbs: string[]): Suggestion {
   const body = formatsOf(kind.shapes);
   const all = fieldsOf(kind.shapes).filter(
     ({ name }) =>
@@ -31,6 +28,8 @@ export function gateFor(kind: Kind, given: GivenMoney, skillFree: string[] = [])
   );
   const isRpc = all.some(({ name }) => name === 'jsonrpc');
   const secrets = all.filter(isSecret);
+  const hidden = secrets.filter(isHiddenWhenBound);
+  const unsure = secrets.filter((field) => !hidden.includes(field));
   const incidental = all.filter(({ name }) =>
     name.startsWith(HEADER_FIELD)
       ? INCIDENTAL.test(name.slice(HEADER_FIELD.length))
@@ -50,22 +49,27 @@ export function gateFor(kind: Kind, given: GivenMoney, skillFree: string[] = [])
     (field) => isDiverting(field) || isMoney(field) || field.type === 'integer' || field.type === 'number',
   );
   const { binds, free = [], ...rest } = suggested.approval;
-  const allFree = [...new Set([...free, ...namesOf(incidental), ...namesOf(secrets)])];
+  const allFree = [...new Set([...free, ...namesOf(incidental)])];
   const notes = [
     ...suggested.notes.filter((note) => !/^Left undeclared|^The amount does not count/.test(note)),
+    ...notesOnCurrency(suggested, operation),
     mustTest.length > 0 && `A policy covers a request with one of these only if it tests it: ${listOf(mustTest)}.`,
-    secrets.length > 0 && `These may be secret, so they are free: never stored, shown or tested: ${listOf(secrets)}.`,
+    hidden.length > 0 && `These are secret, so they are bound but never stored or shown: ${listOf(hidden)}.`,
+    unsure.length > 0 &&
+      `These may be secret, so they are undeclared: ${listOf(unsure)}. A secret in one is hidden, and a request with one always asks a person. Add one to binds if it is no secret, or to free if it only signs the agent in.`,
+    incidental.length > 0 && `These are free, so a yes also covers any other value of them: ${listOf(incidental)}.`,
+    verbs.length > 0 &&
+      `A gate cannot tell one verb after an id from another, so no policy covers this one. It stands for ${shortList(verbs)}.`,
     isRpc &&
       'Every JSON-RPC method shares this gate, so no policy covers it. The ready skill "mcp" shows how to split it.',
     body[0] === 'opaque' && 'Its body is not JSON or a form, so no policy covers it.',
-    kind.shapes.some(({ hasOthers }) => hasOthers) &&
-      'Some of its keys are left out, since they look like data. A request with one always asks a person.',
+    ...notesOnShapes(kind.shapes),
   ].filter((note) => note !== false);
   const { amount, bands, numbers, ...head } = rest;
   const approval = {
     ...head,
-    ...(isRpc && { auto: 'never' as const }),
-    binds: [...binds, ...namesOf(doubtful)],
+    ...((isRpc || verbs.length > 0) && { auto: 'never' as const }),
+    binds: [...binds, ...namesOf(doubtful), ...namesOf(hidden)],
     ...(allFree.length > 0 && { free: allFree }),
     ...(mustTest.length > 0 && { must_test: namesOf(mustTest) }),
     ...(numbers && { numbers }),
@@ -78,6 +82,21 @@ export function gateFor(kind: Kind, given: GivenMoney, skillFree: string[] = [])
 const namesOf = (fields: Field[]): string[] => fields.map(({ name }) => name);
 const listOf = (fields: Field[]): string => shortList(namesOf(fields));
 
+function notesOnShapes(shapes: Shape[]): string[] {
+  const seen = merged(shapes.flatMap(({ fields }) => fields));
+  const mixed = seen.filter(({ name }) =>
+    seen.some((other) => isInside(other.name, name) && other.name !== `${name}[]`),
+  );
+  return [
+    mixed.length > 0 &&
+      `These were sent both as one value and with fields inside, so each is taken as a whole: ${listOf(mixed)}.`,
+    shapes.some(({ isMultipart }) => isMultipart) &&
+      'A multipart upload gets a new boundary each time, so a yes does not cover a retry. Give the agent wait_for_approval, so that the first try waits for the answer.',
+    shapes.some(({ others }) => others.length > 0) &&
+      'Some of its keys are left out, since they look like data. A request with one always asks a person.',
+  ].filter((note) => note !== false);
+}
+
 function formatsOf(shapes: Shape[]): BodyFormat[] {
   const isSeen = (format: BodyFormat): boolean => shapes.some((shape) => shape.format === format);
   if (isSeen('opaque')) return ['opaque'];
@@ -85,22 +104,34 @@ function formatsOf(shapes: Shape[]): BodyFormat[] {
 }
 
 /** A field that every request had counts as required. Binding a value binds all that is in it. */
-function fieldsOf(shapes: Shape[]): Field[] {
+function fieldsOf(shapes: Shape[]): SeenField[] {
   const seen = merged(shapes.flatMap(({ fields }) => fields));
+  const secrets = seen.filter(isSecret);
   const fields = seen.filter(({ name }) => !seen.some((other) => other.name === `${name}[]`));
+  const isInAll = ({ name }: Field): boolean =>
+    shapes.every((shape) => shape.fields.some((each) => each.name === name));
+  // An optional remark is free with all that is in it. One that holds a secret must not be, so it counts as required.
+  const isBesideSecret = ({ keys }: Field): boolean => secrets.some((secret) => secret.keys[0] === keys[0]);
   return fields
     .filter(({ name }) => !fields.some((outer) => isInside(name, outer.name)))
     .map((field) => ({
       ...field,
-      isRequired: !isRemark(field) && shapes.every((shape) => shape.fields.some(({ name }) => name === field.name)),
+      isRequired: isRemark(field) ? isBesideSecret(field) : isInAll(field),
+      holdsSecret: field.holdsSecret === true || secrets.some(({ name }) => isInside(name, field.name)),
     }));
 }
 
 /** A number under a name such as `max_tokens` is no secret. */
-function isSecret({ name, keys, type }: Field): boolean {
+function isSecret({ name, keys, type, holdsSecret }: SeenField): boolean {
+  if (holdsSecret) return true;
   if (type === 'choice') return false;
   const isBelowSecret = keys.slice(0, -1).some((key) => isSecretName(key, 'bound'));
   return isBelowSecret || isSecretName(name, type === 'integer' || type === 'number' ? 'bound' : 'undeclared');
+}
+
+/** A bound value is hidden only if its own name is surely a secret's. The values inside an object have other names. */
+function isHiddenWhenBound({ name, type, holdsSecret }: SeenField): boolean {
+  return type !== 'unknown' && !holdsSecret && isSecretName(name, 'bound');
 }
 
 /** Names each id after the segment before it. The proxy rejects a key that has a parameter's name, so none has. */
@@ -117,30 +148,4 @@ function withParametersNamed(path: string, fields: Field[]): string {
     return `{${name}}`;
   });
   return segments.join('/');
-}
-
-/**
- * A request does not say what its amount counts, and may name no currency. So this guesses, and says that it did. A
- * guess gets no bands, because it must not lower a request's risk.
- */
-function withAmount(operation: ApiOperation, given: GivenMoney): Suggestion {
-  const known = suggest(operation, [], given);
-  if (known.approval.amount) return known;
-
-  const isInCents = operation.fields.some(({ name }) => wordsOf(name).includes('cents'));
-  const namesCurrency = operation.fields.some(({ samples }) => samples.length > 0);
-  const currency = given.currency ?? (isInCents && !namesCurrency ? 'USD' : undefined);
-  const guessed = suggest(operation, [], { currency, units: given.units ?? 'minor' });
-  const { amount, bands: _bands, ...approval } = guessed.approval;
-  if (!amount) {
-    const reworded = (note: string): string =>
-      note.replace(
-        /the document names no (currency for .*), so give one/,
-        'no request named a $1. Give one with --currency',
-      );
-    return { ...guessed, notes: guessed.notes.map(reworded) };
-  }
-  const example = `${(1000 / 10 ** amount.minor_units).toFixed(amount.minor_units)} ${amount.currency}`;
-  const note = `This is a guess: 1000 in ${amount.field} means ${example}. If not, give --units whole or --currency.`;
-  return { ...guessed, approval: { ...approval, amount }, notes: [note, ...guessed.notes] };
 }

@@ -1,26 +1,17 @@
 /** Decides which hosts, skills and gates an agent should get, from the answers in a learning run. It does no I/O. */
 import { Document } from 'yaml';
 import { gatesOf, type Skill, unlistedOf } from '../../engine/gate.js';
-import { readingsOf } from '../../engine/matching/paths/readings.js';
-import { buildRoutes, findRoutes } from '../../engine/matching/paths/routes.js';
-import { parseTemplate } from '../../engine/matching/paths/template.js';
-import { allows, guards, isAnyHost, type Origin, splitPattern } from '../../engine/network/hosts.js';
-import { Faults } from '../errors.js';
+import { allows, guards, isAnyHost, splitPattern } from '../../engine/network/hosts.js';
 import type { GivenMoney } from '../openapi/amounts.js';
-import { closePage, HEAD, operationPage, tidy } from '../openapi/skill-files.js';
+import { closePage, HEAD, tidy } from '../openapi/skill-files.js';
 import { slug, wordsOf } from '../openapi/text.js';
 import type { AgentSettings } from '../schema.js';
 import { parseSkill } from '../skills/skill.js';
-import { gateFor, type Kind } from './gates.js';
-import {
-  MODEL_APIS,
-  PUBLISHING_REGISTRIES,
-  type ReadySkill,
-  readySkillsBeside,
-  REGISTRIES,
-  REGISTRY_READS,
-} from './known-hosts.js';
-import type { Answer } from './seen.js';
+import { type AllowEntry, allowEntriesFor } from './allow.js';
+import { gateFilesFor, unusedName } from './gate-files.js';
+import { MODEL_APIS, PUBLISHING_REGISTRIES, type ReadySkill, readySkillsBeside, REGISTRIES } from './known-hosts.js';
+import { type Answer, matchesOf } from './seen.js';
+import { originOf } from './trial.js';
 
 /** What is there before the draft. */
 export interface Existing {
@@ -49,14 +40,12 @@ export interface Plan {
   notes: string[];
 }
 
-/** Requests that change nothing, on any host: a call to a model, and a git fetch. */
-const HARMLESS = /^POST \/.*\b(chat\/completions|v1\/completions|embeddings|git-upload-pack)$/;
-
 /** What each host is planned against. */
 interface Planning {
   plan: Plan;
   existing: Existing;
-  given: GivenMoney;
+  /** The writes to draft gates from. A skill's gates apply on all its hosts, so they are drafted together. */
+  toGate: Map<SkillDraft, { skill: Skill; writes: Answer[] }>;
   ready: ReadySkill[];
   /** The hosts that were declined, or not answered. */
   shut: string[];
@@ -85,7 +74,7 @@ export function planFor(answers: Answer[], existing: Existing, given: GivenMoney
     (host) => answers.findLast((each) => each.host === host && each.about === 'host')?.isApproved === false,
   );
   const plan: Plan = { hosts: [], skills: [], drafts: [], notes: [] };
-  const planning = { plan, existing, given, ready, shut };
+  const planning: Planning = { plan, existing, toGate: new Map(), ready, shut };
   if (shut.length > 0) plan.notes.push(`Left out, since nobody approved them: ${shut.join(', ')}.`);
 
   for (const host of hosts.filter((each) => !shut.includes(each))) {
@@ -97,6 +86,7 @@ export function planFor(answers: Answer[], existing: Existing, given: GivenMoney
     if (isReached && here.every(({ about }) => about === 'host')) continue;
     for (const refused of new Set(writes.filter(({ isApproved }) => !isApproved).map(matchesOf)))
       plan.notes.push(`${refused} at ${host} was declined or not answered. It will ask a person again.`);
+    plan.notes.push(...noteOnExistingGates(host, here));
 
     const guarding = governing.filter((skill) => guardedBy(skill.hosts, host));
     const skill = guarding.find(({ id }) => agent.skills.includes(id)) ?? guarding[0];
@@ -105,12 +95,26 @@ export function planFor(answers: Answer[], existing: Existing, given: GivenMoney
       plan.notes.push(`${host} has a skill that was made through the API. Add its gates in the console.`);
     else planWithoutSkill(planning, { host, writes, isReached });
   }
+  for (const [draft, { skill, writes }] of planning.toGate) {
+    const { files, notes } = gateFilesFor(skill, writes, given);
+    Object.assign(draft.files, files);
+    plan.notes.push(...notes);
+  }
   const drafts = plan.drafts.filter(({ files, ready: copied }) => copied ?? Object.keys(files).length > 0);
   return { ...plan, skills: [...new Set(plan.skills)], drafts };
 }
 
+function noteOnExistingGates(host: string, answers: Answer[]): string[] {
+  const met = new Set(answers.filter(({ about, isApproved }) => about === 'gated' && isApproved).map(matchesOf));
+  if (met.size === 0) return [];
+  return [
+    `A draft never changes a gate that exists, and these met one at ${host}: ${[...met].join(', ')}. ` +
+      "If an approval showed a new field, add it to that gate's binds. Until then, a request with it always asks a person.",
+  ];
+}
+
 function planWithSkill(
-  { plan, existing, given, ready, shut }: Planning,
+  { plan, existing, toGate, ready, shut }: Planning,
   { host, writes, isReached }: Host,
   skill: Skill,
 ): void {
@@ -120,8 +124,7 @@ function planWithSkill(
     draft = { id: skill.id, files: {}, ...(copied && { ready: copied }) };
     plan.drafts.push(draft);
   }
-  const kinds = kindsOf(writes).filter((kind) => !hasGateOn(skill, kind) && !isWebSocket(kind));
-  addGates(draft, skill, kinds, given, plan.notes);
+  toGate.set(draft, { skill, writes: [...(toGate.get(draft)?.writes ?? []), ...writes] });
 
   // Naming a skill gives the agent all its hosts. Its gates follow a host that is given alone.
   const isNamed = allowedBy(skill.hosts, host) && !shut.some((each) => allowedBy(skill.hosts, each));
@@ -129,12 +132,18 @@ function planWithSkill(
   else if (!isReached) plan.hosts.push(host);
 }
 
-function planWithoutSkill({ plan, existing, given, ready }: Planning, { host, writes, isReached }: Host): void {
+function planWithoutSkill({ plan, existing, toGate, ready }: Planning, { host, writes, isReached }: Host): void {
   const isRegistry = allowedBy(REGISTRIES, host);
   const isKnown = isRegistry || allowedBy(MODEL_APIS, host);
   const takesPackages = isRegistry && (writes.length > 0 || PUBLISHING_REGISTRIES.includes(host));
   if (isKnown && !isReached) plan.hosts.push(host);
-  if (isKnown && !takesPackages) return;
+  if (isKnown && !takesPackages) {
+    const what = isRegistry ? 'a package registry' : 'a model API';
+    plan.notes.push(
+      `${host} is ${what}, so it gets no skill. Every request to it passes with no approval, including uploads and deletions.`,
+    );
+    return;
+  }
 
   const skills = [...existing.skills, ...existing.workspaceSkills, ...ready.map(({ skill }) => skill), ...plan.drafts];
   const words = wordsOf(host.replace(/^(127\.0\.0\.1|\[::1\])(?=:|$)/, 'localhost'));
@@ -142,16 +151,10 @@ function planWithoutSkill({ plan, existing, given, ready }: Planning, { host, wr
     ...existing.folders,
     ...skills.map((each) => each.id),
   ]);
-  plan.drafts.push(newSkill(id, host, writes, isRegistry, given, plan.notes));
+  const draft = { id, files: { [HEAD]: headPageOf(id, host, allowEntriesFor(host, writes, isRegistry)) } };
+  plan.drafts.push(draft);
+  toGate.set(draft, { skill: parseSkill(id, draft.files), writes });
   plan.skills.push(id);
-}
-
-const matchesOf = ({ method, path }: Pick<Answer, 'method' | 'path'>): string => `${method} ${path}`;
-const isWebSocket = ({ shapes }: Kind): boolean => shapes.some(({ format }) => format === 'websocket');
-
-function originOf(host: string): Origin {
-  const { name, port = 443 } = splitPattern(host);
-  return { scheme: 'https', hostname: name, port };
 }
 
 function allowedBy(patterns: string[], host: string): boolean {
@@ -162,68 +165,15 @@ function guardedBy(patterns: string[], host: string): boolean {
   return patterns.some((pattern) => !isAnyHost(pattern) && guards(splitPattern(pattern), originOf(host)));
 }
 
-function unusedName(stem: string, taken: string[]): string {
-  const isTaken = (name: string): boolean => taken.some((each) => each.toLowerCase() === name);
-  let name = stem;
-  for (let count = 2; isTaken(name); count++) name = `${stem}-${count}`;
-  return name;
-}
-
-function kindsOf(writes: Answer[]): Kind[] {
-  const kinds = new Map<string, Kind>();
-  for (const { method, path, shape, isApproved } of writes) {
-    if (!isApproved || !shape) continue;
-    const kind = kinds.get(matchesOf({ method, path })) ?? { method, path, shapes: [] };
-    kind.shapes.push(shape);
-    kinds.set(matchesOf(kind), kind);
-  }
-  return [...kinds.values()];
-}
-
-function hasGateOn(skill: Skill, { method, path }: Kind): boolean {
-  const routes = buildRoutes(gatesOf(skill).map(({ matches }) => ({ template: parseTemplate(matches) })));
-  const found = findRoutes(routes, readingsOf(path.replace(/\{\w+\}/g, '~0')));
-  return found.some(({ template }) => [method, 'ANY'].includes(template.method));
-}
-
 /** The skill is closed even if it has no gate. Otherwise a yes to reading a host would let out every write to it. */
-function newSkill(
-  id: string,
-  host: string,
-  writes: Answer[],
-  isRegistry: boolean,
-  given: GivenMoney,
-  notes: string[],
-): SkillDraft {
-  const wasRefused = (kind: Kind): boolean =>
-    writes.some((each) => !each.isApproved && matchesOf(each) === matchesOf(kind));
-  const kinds = kindsOf(writes);
-  const passing = kinds.filter((kind) => (isWebSocket(kind) || HARMLESS.test(matchesOf(kind))) && !wasRefused(kind));
-  const allow = [...(isRegistry && /npmjs|yarnpkg/.test(host) ? REGISTRY_READS : []), ...passing.map(matchesOf)];
-  const keys = { name: id, hosts: [host], unlisted: 'ask', ...(allow.length > 0 && { allow }) };
+function headPageOf(id: string, host: string, entries: AllowEntry[]): string {
+  const allow = entries.map(({ matches }) => matches);
+  const yaml = tidy(new Document({ name: id, hosts: [host], unlisted: 'ask', ...(allow.length > 0 && { allow }) }));
+  const checks = entries.map(
+    ({ matches, what }) =>
+      ` Check: ${matches} looks like ${what}. It passes with no approval, for every agent that gets this skill. Remove it from allow if it can change anything.`,
+  );
+  yaml.commentBefore = checks.join('\n') || null;
   const prose = 'Drafted from a learning run. Reads pass. A write that is not listed here waits for a person.';
-  const draft = { id, files: { [HEAD]: closePage({ yaml: tidy(new Document(keys)), prose }) } };
-  const gated = kinds.filter((kind) => !passing.includes(kind) && !isWebSocket(kind));
-  addGates(draft, parseSkill(id, draft.files), gated, given, notes);
-  return draft;
-}
-
-function addGates(draft: SkillDraft, skill: Skill, kinds: Kind[], given: GivenMoney, notes: string[]): void {
-  for (const kind of kinds) {
-    try {
-      parseTemplate(matchesOf(kind));
-      const suggestion = gateFor(kind, given, skill.free);
-      const page = operationPage(suggestion);
-      // Two hosts of one skill can have the same operation.
-      if (Object.values(draft.files).some((other) => other.includes(`matches: ${suggestion.approval.matches}\n`)))
-        continue;
-      parseSkill(draft.id, { [HEAD]: '---\nname: a\nhosts: [a]\n---\n', 'gate.md': page });
-      const files = [HEAD, ...Object.keys(draft.files), ...skill.operations.map(({ file }) => file)];
-      const taken = files.map((file) => file.replace(/\.md$/i, ''));
-      draft.files[`${unusedName(slug(wordsOf(suggestion.approval.requires), '-'), taken)}.md`] = page;
-    } catch (error) {
-      if (!(error instanceof Faults || error instanceof SyntaxError)) throw error;
-      notes.push(`No gate could be drafted for ${matchesOf(kind)} in ${draft.id}. It will ask a person each time.`);
-    }
-  }
+  return closePage({ yaml, prose });
 }

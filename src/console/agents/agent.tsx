@@ -1,4 +1,4 @@
-/** An agent's page: its gates, activity, hosts, grants and keys. */
+/** An agent's page: its activity, gates, hosts, grants and keys. */
 import type { ReactNode } from 'react';
 import { Link, useParams } from 'react-router';
 import { at, withQuery } from '../api/client.js';
@@ -70,6 +70,7 @@ export function AgentPage(): ReactNode {
       <Loaded from={loading}>
         {(agent) => (
           <>
+            {can('read') && <Activity agent={agent} />}
             <Card
               title="What needs approval"
               lead={
@@ -80,7 +81,6 @@ export function AgentPage(): ReactNode {
             >
               <Gates agent={agent} />
             </Card>
-            {can('read') && <Activity agent={agent} />}
             <OtherTraffic rows={agent.other_traffic} />
             <Card title="Settings">
               <Facts

@@ -1,6 +1,7 @@
 /** Writes the skill files that gate one operation. */
 import { stringify } from 'yaml';
 import { slug, wordsOf } from '../../config/openapi/text.js';
+import { gatePathOf } from '../../engine/matching/paths/pattern.js';
 import type { Operation } from './treatment.js';
 
 /** An agent chose the host and the path. So they go only in YAML values, and every value is quoted. */
@@ -16,7 +17,7 @@ export function headFile(name: string, host: string, unlisted: 'ask' | 'allow'):
 
 /** Activity holds no body, so nothing is known about the fields. An opaque body takes any, and shows them all. */
 export function gateFile(requires: string, { method, path }: Operation): string {
-  const approval = { requires, matches: `${method} ${path}`, binds: [], body: 'opaque' };
+  const approval = { requires, matches: `${method} ${gatePathOf(path)}`, binds: [], body: 'opaque' };
   return page({ approval }, 'A person approves each of these requests.');
 }
 

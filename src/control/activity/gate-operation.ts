@@ -8,6 +8,7 @@ import type { Sql } from '../../db/database.js';
 import { gatesOf } from '../../engine/gate.js';
 import type { Manifest } from '../../engine/manifest/manifest.js';
 import { resolveManifest } from '../../engine/manifest/resolve.js';
+import { gatePathOf } from '../../engine/matching/paths/pattern.js';
 import { guards, isWildcard, type Origin, overlaps, splitPattern } from '../../engine/network/hosts.js';
 import { ApiError } from '../responses/errors.js';
 import { parseWritten } from '../skills/routes.js';
@@ -81,6 +82,8 @@ export async function planGate(
   const effects = [
     `Each ${operation.method} ${operation.path} to ${operation.host} will need a person's approval.`,
     operation.path.includes('{') && 'A name in braces stands for any one segment of the path.',
+    gatePathOf(operation.path) !== operation.path &&
+      `A gate cannot tell one verb after an id from another, so this one applies to every ${operation.method} ${gatePathOf(operation.path)}.`,
     existing || unlisted === 'allow'
       ? 'Its other writes to this host will be treated as they are now. If the API has another way to do the same thing, this gate does not cover it.'
       : "Each of its other writes to this host will need a person's approval too. Other reads stay as they are.",

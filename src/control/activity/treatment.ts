@@ -4,7 +4,7 @@ import { template } from '../../config/skills/approval-block.js';
 import { type Line, WEBSOCKET } from '../../engine/activity.js';
 import type { Manifest } from '../../engine/manifest/manifest.js';
 import { type GateMatch, matchGates } from '../../engine/matching/gates.js';
-import { MAX_PATTERN_LENGTH } from '../../engine/matching/paths/pattern.js';
+import { gatePathOf, MAX_PATTERN_LENGTH } from '../../engine/matching/paths/pattern.js';
 import { isTunnelled, tunnelHead } from '../../engine/matching/tunnels.js';
 import { allows, isWildcard, normalisePattern, type Origin, splitPattern } from '../../engine/network/hosts.js';
 import { Refusal } from '../../engine/refusal.js';
@@ -19,7 +19,7 @@ export const exactHost = z
 export const gatedPath = z
   .string()
   .max(MAX_PATTERN_LENGTH)
-  .refine((path) => template.safeParse(`POST ${path}`).success, 'must be a path, such as /charges/{id}');
+  .refine((path) => template.safeParse(`POST ${gatePathOf(path)}`).success, 'must be a path, such as /charges/{id}');
 
 export const treatment = z
   .enum(['pass', 'tunnel', 'gate', 'ask', 'ask_for_host', 'refuse', 'host_not_allowed'])

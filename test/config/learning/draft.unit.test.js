@@ -11,10 +11,10 @@ import { HOST, reach, write } from '../../support/learning.js';
 const ANSWERS = [reach('api.openai.com'), reach(), write('POST /charges', { amount_pence: 1 })];
 const AGENTS = 'workspaces:\n  main:\n    agents:\n';
 
-function project(text, agent_id = 'bot') {
+function project(text, agent_id = 'bot', answers = ANSWERS) {
   const folder = folderWith({ 'countersign.yaml': text });
   const file = join(folder, 'countersign.yaml');
-  const draft = () => draftFrom({ file, workspace: 'main', agent_id, answers: ANSWERS, workspaceSkills: [] }, {});
+  const draft = () => draftFrom({ file, workspace: 'main', agent_id, answers, workspaceSkills: [] }, {});
   return { folder, file, draft, text: () => readFileSync(file, 'utf8') };
 }
 
@@ -70,7 +70,22 @@ await t.test('it never widens another agent through an anchor', async (t) => {
 
 await t.test('a draft that check would reject is not offered, and one that affects others says so', async (t) => {
   t.throws(project(`${AGENTS}      other:\n        tunnel_hosts: [${HOST}]\n`).draft, /cannot be a tunnel host/);
-  t.match(project(`${AGENTS}      other:\n        hosts: [${HOST}]\n`).draft().notes, [/also applies to: other/]);
+  t.match(
+    project(`${AGENTS}      other:\n        hosts: [${HOST}]\n`).draft().notes.join('\n'),
+    /also applies to: other/,
+  );
+});
+
+await t.test('a draft says what it newly lets another agent send', async (t) => {
+  const answers = [...ANSWERS, write('POST /v1/embeddings', { model: 'm', input: 'a' })];
+  const notesWith = (hosts) =>
+    project(`${AGENTS}      other:\n        hosts: [${hosts}]\n`, 'bot', answers).draft().notes.join('\n');
+  t.match(
+    notesWith('"*"'),
+    /another agent, other, .*POST \/v1\/embeddings.*needs a person\. .*passes with no approval/,
+  );
+  t.match(notesWith('"*"'), /another agent, other, .*POST \/charges.*a person or a policy/);
+  t.notMatch(notesWith(HOST), 'another agent', 'one whose writes all passed is only held more');
 });
 
 await t.test('if a file changes or appears after the draft was shown, nothing is written', async (t) => {

@@ -8,6 +8,7 @@ import { CHARGE, skillFiles } from '../../support/skills.js';
 import { parse } from 'yaml';
 
 const NOTHING = { agent: { hosts: [], skills: [] }, skills: [], workspaceSkills: [], folders: [] };
+const CHAT = { model: 'm', messages: [{ role: 'user', content: 'Hi' }] };
 const plan = (answers, existing, given) => planFor(answers, { ...NOTHING, ...existing }, given);
 const skillOf = ({ drafts: [{ id, files, ready }] }) => parseSkill(id, { ...ready, ...files });
 
@@ -92,7 +93,7 @@ await t.test('other shapes of request leave nothing undeclared', async (t) => {
   }
 });
 
-await t.test('secrets are free, and no value or hostile key reaches a file', async (t) => {
+await t.test('no secret is free, and no value or hostile key reaches a file', async (t) => {
   const hostile = [
     'a\n---\nunlisted: allow',
     '../../x',
@@ -104,9 +105,9 @@ await t.test('secrets are free, and no value or hostile key reaches a file', asy
   ];
   const body = { user: 'VALUE', password: 'VALUE', ...Object.fromEntries(hostile.map((key) => [key, 'VALUE'])) };
   const headers = { ...JSON_TYPE, 'x-acme-key': 'VALUE' };
-  const { gate, page } = drafted([['POST /a%22---/sk_live_abcdefgh12345678/go?token=VALUE', body, headers]]);
-  t.strictSame(gate.free.toSorted(), ['header:x-acme-key', 'password', 'query:token']);
-  t.strictSame(gate.binds, ['id', 'id2', 'user']);
+  const { gate, page } = drafted([['POST /a%22---/sk_live_abcdefgh12345678/go?api_key=VALUE', body, headers]]);
+  t.equal(gate.free, undefined);
+  t.strictSame(gate.binds, ['id', 'id2', 'user', 'query:api_key', 'password']);
   t.notMatch(page, /VALUE|sk_live|cus_|unlisted|\.\.\/|[^\n -~]/);
   t.match(page, 'Some of its keys are left out');
 });
@@ -120,7 +121,7 @@ await t.test('a body that is not JSON or a form is opaque, and its text names no
 });
 
 await t.test('what was declined is not drafted, and a host that was only read stays closed to writes', async (t) => {
-  const refused = { ...write('POST /v1/chat/completions', { model: 'm' }), isApproved: false };
+  const refused = { ...write('POST /v1/chat/completions', CHAT), isApproved: false };
   const elsewhere = { ...write('POST /charges', { a: 1 }), host: 'no.example' };
   const made = plan([reach(), refused, reach('no.example', false), elsewhere]);
   t.strictSame([made.skills, made.hosts, made.drafts.length], [['api-example-com'], [], 1]);
@@ -130,7 +131,13 @@ await t.test('what was declined is not drafted, and a host that was only read st
 });
 
 await t.test('a call to a model on an unknown host passes once it is drafted', async (t) => {
-  t.strictSame(skillOf(plan([reach(), write('POST /v1/chat/completions', {})])).allow, ['POST /v1/chat/completions']);
+  const made = plan([
+    reach(),
+    write('POST /v1/chat/completions', CHAT),
+    write('POST /a.git/git-upload-pack', '0000', {}),
+  ]);
+  t.strictSame(skillOf(made).allow, ['POST /v1/chat/completions', 'POST /a.git/git-upload-pack']);
+  t.equal(made.drafts[0].files['SKILL.md'].match(/^# Check: POST/gm).length, 2);
 });
 
 await t.test('model APIs and registries are plain hosts, but publishing asks', async (t) => {
@@ -164,4 +171,92 @@ await t.test("an answer at a ready skill's gate drafts that skill, also for a ho
   const answers = [{ ...reach('api.stripe.com'), about: 'gated' }];
   t.strictSame(plan(answers, { agent: { hosts: ['api.stripe.com'], skills: [] } }).skills, ['stripe']);
   t.strictSame(plan(answers).skills, [], 'but not for one that it has lost since');
+});
+
+const planOf = (requests, existing) => plan([reach(), ...requests.map((each) => write(...each))], existing);
+
+await t.test('a write that only resembles a model call or a git fetch is not allowed', async (t) => {
+  for (const request of [
+    ['POST /admin/delete-embeddings', { model: 'm', input: 'a' }],
+    ['POST /collections/12/embeddings', { model: 'm', input: 'a' }],
+    ['POST /v1/embeddings', { ids: [1] }],
+    ['POST /purge-chat/completions', CHAT],
+    ['POST /reset-git-upload-pack', '0000', {}],
+  ]) {
+    const skill = skillOf(planOf([request]));
+    t.strictSame([skill.allow, gatesOf(skill).length], [[], 1], request[0]);
+  }
+});
+
+await t.test('a yes is for the value of a possible secret, which is never shown', async (t) => {
+  for (const [bodyWith, headers] of [
+    [(token) => ({ token })],
+    [(password) => ({ password })],
+    [(value) => ({ secret: { db: value } })],
+    [(token) => ({ metadata: { order: 'a', token } })],
+    [(token) => ({ by_user: { 'ann@example.com': { token } } })],
+    [(token) => `metadata[order]=a&metadata[token]=${token}`, FORM_TYPE],
+  ]) {
+    const { reader } = drafted([['POST /swaps', bodyWith('USDC'), headers]]);
+    const [call, other] = ['USDC', 'WBTC'].map((each) => reader.call('POST /swaps', bodyWith(each), headers));
+    t.not(call.key, other.key, String(bodyWith));
+    t.notMatch(JSON.stringify([...call.shownBound, ...call.undeclared]), 'USDC');
+  }
+  t.match(drafted([['POST /swaps', { token: 'USDC' }]]).page, /undeclared: token\..*binds/);
+});
+
+await t.test('a header is free only if its whole name says that it carries no meaning', async (t) => {
+  const names = ['x-timestamp', 'x-payout-date', 'x-payment-request-id', 'x-retry-charge'];
+  const { gate } = drafted([
+    ['POST /pay', {}, { ...JSON_TYPE, ...Object.fromEntries(names.map((name) => [name, 'a'])) }],
+  ]);
+  t.strictSame(gate.free, ['header:x-timestamp']);
+});
+
+await t.test('no approved request is refused by the draft, or meets two gates', async (t) => {
+  for (const [kept, ...requests] of [
+    [['POST /users/invite'], ['POST /users/12', { a: 1 }], ['POST /users/invite', 'to=a', FORM_TYPE]],
+    [['POST /contacts/search'], ['POST /contacts/12', { a: 1 }], ['POST /contacts/search', { q: 'a' }]],
+    [[], ['POST /v1/invoices', { a: 1 }], ['POST /v1/invoices/', { a: 1 }]],
+    [[], ['POST /search;v=1', { a: 1 }]],
+    [[], ['POST /v1/search;v=1', { a: 1 }]],
+    [[], ['POST /v1//search', { a: 1 }]],
+    [[], ['POST /swaps?token=USDC', { a: 1 }]],
+    [[], ['POST /swaps?order_123456=1', { a: 1 }]],
+    [[], ['POST /swaps?a=1', { a: 1 }]],
+  ]) {
+    const made = planOf(requests);
+    const gates = gatesOf(skillOf(made));
+    t.strictSame(
+      gates.map(({ matches }) => matches),
+      kept,
+      requests[0][0],
+    );
+    t.match(made.notes, [/gets no gate/]);
+  }
+  const gates = { invite: { requires: 'invite', matches: 'POST /users/invite', binds: [] } };
+  const skills = [parseSkill('crm', skillFiles({ name: 'crm', hosts: [HOST], gates }))];
+  t.strictSame(planOf([['POST /users/12', { a: 1 }]], { skills }).drafts, [], 'nor is one at a gate that exists');
+});
+
+await t.test('no policy covers a gate that stands for verbs after an id', async (t) => {
+  const { gate, page, reader } = drafted(['capture', 'refund'].map((verb) => [`POST /payments/123:${verb}`, {}]));
+  t.hasStrict(gate, { matches: 'POST /payments/{payment_id}', auto: 'never' });
+  t.match(page, /:capture.*:refund/);
+  t.not(reader.key('POST /payments/123:capture', {}), reader.key('POST /payments/123:refund', {}));
+});
+
+await t.test('the draft says what it assumed or left out', async (t) => {
+  const pageOf = (...bodies) => drafted(bodies.map((body) => ['POST /payouts', body])).page;
+  t.match(pageOf({ amount: 1, currency: 'usd' }, { amount: 1, currency: 'eur' }), /counts USD.*also named EUR/);
+  t.match(pageOf({ amount: 900, currency: 'JPY' }), /50 JPY.*200 JPY/);
+  t.match(pageOf({ to: 'a' }, { to: { id: 'a' } }), /as a whole: to\./);
+  const upload = '--b\r\nContent-Disposition: form-data; name="a"\r\n\r\n1\r\n--b--\r\n';
+  t.match(
+    drafted([['POST /files', upload, { 'content-type': 'multipart/form-data; boundary=b' }]]).page,
+    'wait_for_approval',
+  );
+  t.match(planOf([['POST /limits', { order_123456: 1 }]]).notes, [/"order_123456"/]);
+  t.match(plan([reach('api.openai.com')]).notes, [/Every request to it passes with no approval/]);
+  t.match(plan([reach(), { ...write('POST /charges', {}), about: 'gated' }]).notes, [/POST \/charges.*new field/]);
 });

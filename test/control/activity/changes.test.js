@@ -224,3 +224,13 @@ await t.test('no text is given that a tunnel host would make invalid', async (t)
   });
   await t.rejects(planOf(w, GATE, { agent_id: 'billing', host, method: 'POST', path: '/' }), /409.*tunnel_hosts/);
 });
+
+await t.test('a gate on a verb after an id holds every verb there, and the plan says so', async (t) => {
+  const { w, agent, notes } = await withOwnAgent(t, byName);
+  const refund = { ...notes, path: '/payments/{id}:refund', others: 'allow' };
+  t.match((await planOf(w, GATE, refund)).effects.join('\n'), 'applies to every POST /payments/{id}.');
+  await w.admin.post(GATE, refund);
+  for (const verb of ['refund', 'capture'])
+    t.equal(await outcomeOf(agent.post(`/payments/1:${verb}`, {})), 'approval_required');
+  t.strictSame(w.sent(), []);
+});

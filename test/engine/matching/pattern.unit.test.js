@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { MAX_PATTERN_LENGTH, pathPattern } from '#src/engine/matching/paths/pattern.js';
+import { gatePathOf, MAX_PATTERN_LENGTH, pathPattern } from '#src/engine/matching/paths/pattern.js';
 import { matchExactly, parseTemplate } from '#src/engine/matching/paths/template.js';
 import { holdsForAll } from '../../support/seeded.js';
 
@@ -23,6 +23,18 @@ await t.test('words and versions stay', async (t) => {
     /.well-known/openid-configuration /IncomingPhoneNumbers.json /acme/site.git/git-receive-pack /@types/node
     /-/npm/v1/security/audits /charges/ /api/files.getUploadURLExternal /getMe /_search /v1.0/$batch`)) {
     t.equal(pathPattern(path), path);
+  }
+});
+
+await t.test('a verb after an id stays, unless it could be a secret', async (t) => {
+  for (const [path, pattern] of Object.entries({
+    '/v1/payments/123:capture': '/v1/payments/{id}:capture',
+    '/v1/payments/123%3Arefund': '/v1/payments/{id}:refund',
+    '/p/7/topics/t456:setIamPolicy': '/p/{id}/topics/{id2}:setIamPolicy',
+    '/keys/123:QwErTyXzPlMnBv': '/keys/{id}',
+    '/bot123456789:reads-like-plain-words-here/getMe': '/{id}/getMe',
+  })) {
+    t.equal(pathPattern(path), pattern);
   }
 });
 
@@ -61,12 +73,15 @@ await t.test('a long path is cut, and its pattern still matches it', async (t) =
 });
 
 await t.test('any path gives a valid template, which matches the path if any template could', async (t) => {
-  const segment = fc.oneof(fc.string(), fc.constantFrom('v1', 'api', '2', 'charges', 'a.b', '', '.', '%2F', '{id}'));
+  const segment = fc.oneof(
+    fc.string(),
+    fc.constantFrom('v1', 'api', '2', 'charges', 'a.b', '', '.', '%2F', '{id}', '1:get'),
+  );
   await holdsForAll(
     t,
     fc.property(fc.array(segment, { maxLength: 20 }), (segments) => {
       const path = `/${segments.join('/')}`;
-      const template = parseTemplate(`POST ${pathPattern(path)}`);
+      const template = parseTemplate(`POST ${gatePathOf(pathPattern(path))}`);
       const isExact = !/[?#]/.test(path) && matchExactly(parseTemplate('POST /*'), path);
       return !isExact || matchExactly(template, path) !== undefined;
     }),

@@ -18,6 +18,8 @@ const NAME = new RegExp(`^(?:-|[@$._~-]?${WORD}(?:[._:-]{1,2}${WORD})*)$`, 'i');
 const BARE_VERSION = /^(?:\d(?:\.\d)?|20\d\d-\d\d(?:-\d\d)?)$/;
 /** What random letters have and words do not: great length, a long run of consonants, or only hex digits. */
 const RANDOM_LETTERS = /[a-z]{20}|[A-Z]{9}|[b-df-hj-np-tv-xz]{6}|(?<![a-zA-Z])[a-fA-F]{8,}(?![a-zA-Z])/;
+/** A verb after an id, as in `123:capture`. */
+const VERB = /.(?::|%3[aA])([a-zA-Z][a-zA-Z_-]{2,63})$/;
 const INNER_CAPITAL = /[a-zA-Z][A-Z]/;
 const CAMEL_CASE_PART = /[A-Z]?[a-z]+|[A-Z]+(?![a-z])/g;
 
@@ -26,8 +28,8 @@ const harmless = new Set<string>();
 const MAX_HARMLESS = 2000;
 
 /**
- * Gives `/v1/customers/{id}/sources/{id2}` for `/v1/customers/cus_9s6XKzkNRiz8i3/sources/42`. The result is always a
- * valid path for a gate's `matches`.
+ * Gives `/v1/customers/{id}/sources/{id2}` for `/v1/customers/cus_9s6XKzkNRiz8i3/sources/42`. A verb after an id
+ * stays, as in `/payments/{id}:capture`. `gatePathOf` turns the result into a valid path for a gate's `matches`.
  *
  * A segment stays only if it reads as words or as a version. Anything else could be a secret, so it is replaced. An id
  * that is a plain word, such as a repository's name, cannot be told from the rest of the path, and stays.
@@ -45,6 +47,11 @@ export function pathPattern(path: string): string {
   return masked;
 }
 
+/** A gate's parameter is a whole segment, so the gate on `/payments/{id}:capture` is a gate on `/payments/{id}`. */
+export function gatePathOf(pattern: string): string {
+  return pattern.replace(/(?<=\}):[\w-]+/g, '');
+}
+
 function withoutIds(path: string, isCut: boolean): string {
   const segments = path.split('/').filter((segment) => segment !== '');
   // The start of a secret may look like a word.
@@ -56,12 +63,17 @@ function withoutIds(path: string, isCut: boolean): string {
     const segment = segments[index]!;
     const isWhereVersionsGo = index < segments.length - 1 && (index === 0 || segments[index - 1] === 'api');
     const stays = isName(segment) || (isWhereVersionsGo && BARE_VERSION.test(segment));
-    const longer = pattern + (stays ? `/${segment}` : ++ids === 1 ? '/{id}' : `/{id${ids}}`);
+    const longer = pattern + (stays ? `/${segment}` : (++ids === 1 ? '/{id}' : `/{id${ids}}`) + verbOf(segment));
     if (index === MAX_SEGMENTS || longer.length > MAX_PATTERN_LENGTH - '/*'.length) return `${pattern}/*`;
     pattern = longer;
   }
   if (isCut) return `${pattern}/*`;
   return pattern === '' || path.endsWith('/') ? `${pattern}/` : pattern;
+}
+
+function verbOf(segment: string): string {
+  const verb = segment.includes(':') || segment.includes('%3') ? VERB.exec(segment)?.[1] : undefined;
+  return verb !== undefined && isName(verb) ? `:${verb}` : '';
 }
 
 function isName(segment: string): boolean {

@@ -88,9 +88,10 @@ export function suggest(
     .toSorted((a, b) => b.covered.length - a.covered.length);
   if (!best || best.covered.length <= history.approved.length / 2) return undefined;
 
-  const busiest = busiestOf(best.covered);
   const admitted = approvedBy(judgeWith(best.terms), subject.examples);
   const floods = floodsIn(admitted);
+  const flooded = new Set([...floods.keys()].map(({ turn_id }) => turn_id));
+  const busiest = busiestOf(best.covered.filter(({ turn_id }) => !flooded.has(turn_id)));
   const terms = { ...best.terms, ...capsFor(busiest, gate.amount?.currency, revised?.terms, [...floods.values()]) };
   if (!declinedIn(admitted).every((each) => hasCap(terms, floods.get(each))) || !isEarned(terms, subject))
     return undefined;

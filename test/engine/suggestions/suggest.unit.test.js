@@ -201,7 +201,7 @@ await t.test('a flood that was declined before there was a policy does not rule 
     ...usual(),
     ...inOneTurn([...flood.slice(0, 3), ...flood.slice(3).map(declined)]),
   ]);
-  t.strictSame([noticedLate.terms.per_turn, noticedLate.terms.conditions, noticedLate.capped.size], [3, [], 7]);
+  t.strictSame([noticedLate.terms.per_turn, noticedLate.terms.conditions, noticedLate.capped.size], [2, [], 7]);
 
   t.strictSame(
     conditionsFor(REFUND, [...usual(), ...inOneTurn(flood.map((each) => declined({ ...each, charge: 'ch_one' })))]),

@@ -70,6 +70,7 @@ const OF_THE_RECORD = [
   `/totals?from=${daysAgo(45)}T09:30:00Z&to=${daysAgo(3)}T17:00:00Z`,
   `/totals?approval_id=${old.approval_id}`,
   '/daily',
+  '/weekly',
   '/daily?days=366',
   '/daily?days=90&agent_id=billing&requires=charge&via=policy',
   '/daily?days=1&agent_id=billing',
@@ -93,6 +94,7 @@ const PATHS = [
   `/v1/approvals?limit=100&id=${pageIds}`,
   '/v1/approvals?status=open',
   `/v1/approval-policies/${policyId}/evidence`,
+  '/v1/policy-suggestions',
 ];
 
 let slowest = 0;

@@ -45,11 +45,12 @@ export async function copyApproval(sql, id, { count, days, open }) {
   const same = `workspace, agent_id, turn_id, gate_key, skill_id, requires, matches, method, host, path, undeclared, risk,
     currency, minor_units, reason, why, trial_policy_ids, expires_at`;
   await sql.query(
-    `insert into approvals (id, call_key, created_at, status, bound, amount, ${same})
-     select 'apr_' || md5(id || n), md5(call_key || n), clock() - ($2 - n) * $3::integer * interval '24 hours' / $2,
+    `insert into approvals (id, call_key, created_at, answered_at, status, bound, amount, ${same})
+     select 'apr_' || md5(id || n), md5(call_key || n), at, case when n <= $2 - $4::integer then at end,
        case when n > $2 - $4::integer then 'open' when n % 20 = 0 then 'declined' else 'approved' end,
        format('{"account":"acct_%s","pence":%s}', n % 89, pence), pence, ${same}
-     from approvals, generate_series(1, $2::integer) as n, lateral (select 100 + n::bigint * n * 7919 % 20011) as chosen (pence)
+     from approvals, generate_series(1, $2::integer) as n,
+       lateral (select 100 + n::bigint * n * 7919 % 20011, clock() - ($2 - n) * $3::integer * interval '24 hours' / $2) as chosen (pence, at)
      where id = $1`,
     [id, count, days, open],
   );

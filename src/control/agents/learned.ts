@@ -1,8 +1,7 @@
 /** Reads what people answered in an agent's latest learning run. */
 import { SetupError } from '../../config/errors.js';
-import { type Answer, shapeOf } from '../../config/learning/seen.js';
+import { type Answer, pathSeen, shapeOf } from '../../config/learning/seen.js';
 import type { Sql } from '../../db/database.js';
-import { pathPattern } from '../../engine/matching/paths/pattern.js';
 import { STATUS } from '../storage/approval-expiry.js';
 import { loadCatalog } from '../storage/catalog.js';
 
@@ -78,7 +77,7 @@ function answerOf({ status, requires, skill_id, host, method, path, undeclared }
     about,
     isApproved: status === 'approved',
     method,
-    path: pathPattern(path),
+    ...pathSeen(path),
     shape: about === 'write' ? shapeOf(undeclared) : undefined,
   };
 }

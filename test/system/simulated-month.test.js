@@ -6,13 +6,13 @@ import { QUICK_STORE, startCountersign } from '../support/countersign.js';
 const SEED = process.env.SEED ?? '2027';
 
 await t.test(
-  `over two simulated weeks, people stop being asked and declined abuse stays in (SEED=${SEED})`,
+  `over a simulated month, people stop being asked and declined abuse stays in (SEED=${SEED})`,
   async (t) => {
     const countersign = await startCountersign(t, { store: QUICK_STORE });
-    const { lines } = await simulate(t, countersign, { seed: SEED, days: 14 });
+    const { lines } = await simulate(t, countersign, { seed: SEED });
 
     const { share, ordinary } = answeredIn(lines, 7);
-    t.ok(share < 0.05, `people answered ${(100 * share).toFixed(1)}% of ${ordinary} ordinary requests in week 2`);
+    t.ok(share < 0.05, `people answered ${(100 * share).toFixed(1)}% of ${ordinary} ordinary requests after week 1`);
     t.strictSame(
       lines.filter(({ abuse, sent }) => !abuse && !sent),
       [],

@@ -4,6 +4,8 @@ import { startUpstream } from '../../support/upstream.js';
 import { DRIFT, PLATFORM_GATES } from './agents.js';
 import { DAY_MS, planOf } from './plan.js';
 
+const DAYS = 30;
+
 /** The clock is put right once, when the simulation ends. */
 const NO_TEARDOWN = { teardown() {} };
 
@@ -33,8 +35,8 @@ async function workspaceFor(t, countersign, skillsOfAgents) {
  *
  * Returns one line for each request. `sent` is what upstream saw, and `terms` are those last accepted for its act.
  */
-export async function simulate(t, countersign, { seed, days = 30, eager = false, flood = false }) {
-  const { skills, turns } = planOf(seed, days, { flood });
+export async function simulate(t, countersign, { seed, eager = false, flood = false }) {
+  const { skills, turns } = planOf(seed, DAYS, { flood });
   const { w, upstreams } = await workspaceFor(t, countersign, skills);
   const start = Math.ceil(Date.now() / (7 * DAY_MS)) * 7 * DAY_MS + 4 * DAY_MS;
   await countersign.stopClock(t, start);

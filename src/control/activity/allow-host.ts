@@ -1,13 +1,12 @@
 /** Plans adding a refused host to an agent's hosts. */
 import { isIP } from 'node:net';
 import { accessResolver } from '../../config/agent-access.js';
-import type { CredentialSettings } from '../../config/credentials.js';
-import { one, type Sql } from '../../db/database.js';
+import type { Sql } from '../../db/database.js';
 import { resolveManifest } from '../../engine/manifest/resolve.js';
 import { isInternalName } from '../../engine/network/addresses.js';
 import { bare, splitPattern } from '../../engine/network/hosts.js';
 import { ApiError } from '../responses/errors.js';
-import type { Catalog, CatalogAgent } from '../storage/catalog.js';
+import { type Catalog, type CatalogAgent, loadCredentialSettings } from '../storage/catalog.js';
 import type { Plan } from './plan.js';
 import { allowedOrigins, type Treatment, treatmentOf } from './treatment.js';
 
@@ -25,15 +24,8 @@ export async function planAllowHost(sql: Sql, catalog: Catalog, agent: CatalogAg
 
   // The operator's skills follow a host to any agent that can reach it, so work out the agent's access afresh.
   const hosts = [...agent.settings.hosts, host];
-  const { credentials } = await one(
-    sql.query<{ credentials: CredentialSettings | null }>(
-      `select operator->'credentials' as credentials from deployment`,
-    ),
-  );
-  const access = accessResolver(
-    credentials ?? {},
-    catalog.skills,
-  )({ ...agent, settings: { ...agent.settings, hosts } });
+  const credentials = await loadCredentialSettings(sql);
+  const access = accessResolver(credentials, catalog.skills)({ ...agent, settings: { ...agent.settings, hosts } });
   const after = resolveManifest({ ...agent, ...access }, catalog);
   const outcomeOf = (method: string): string | undefined => OUTCOMES[treatmentOf(after, { host, method, path: '/*' })];
 

@@ -1,6 +1,7 @@
 /** Says, in words and operation by operation, where a policy approves requests and why it does not elsewhere. */
 import { z } from 'zod';
 import type { Gate } from '../../engine/gate.js';
+import { groupsOf } from '../../engine/groups.js';
 import { money } from '../../engine/money.js';
 import { exposureOf } from '../../engine/policies/exposure.js';
 import { isRiskyFlag } from '../../engine/policies/flags.js';
@@ -61,20 +62,10 @@ function causeInWords({ catalog, nameOf }: PolicyContext, { kind, by }: Cause, w
   }[kind];
 }
 
-function groupsOf(places: Place[], keyOf: (place: Place) => string): Place[][] {
-  const groups = new Map<string, Place[]>();
-  for (const place of places) {
-    const key = keyOf(place);
-    if (groups.has(key)) groups.get(key)!.push(place);
-    else groups.set(key, [place]);
-  }
-  return [...groups.values()];
-}
-
 /** One sentence for each cause that these places have. */
 export function reasonsAt(context: PolicyContext, places: Place[], what?: string): Reason[] {
   const stopped = places.filter(({ cause }) => cause);
-  return groupsOf(stopped, ({ cause }) => `${cause?.kind} ${cause?.by?.id}`).map((group) => {
+  return [...groupsOf(stopped, ({ cause }) => `${cause?.kind} ${cause?.by?.id}`).values()].map((group) => {
     const cause = group[0]!.cause!;
     const why = causeInWords(
       context,
@@ -97,7 +88,7 @@ function untestedAt({ conditions }: Terms, gate: Gate): string[] {
 }
 
 export function viewCoverage(context: PolicyContext, terms: Terms, places: Place[]): z.infer<typeof coverageView> {
-  return groupsOf(places, ({ banded }) => banded.gate.key).map((group) => {
+  return [...groupsOf(places, ({ banded }) => banded.gate.key).values()].map((group) => {
     const { banded } = group[0]!;
     const open = group.filter(({ cause }) => !cause).length;
     const approves = open > 0 && terms.effect === 'include';

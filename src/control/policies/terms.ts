@@ -3,7 +3,14 @@ import { z } from 'zod';
 import { name, strict } from '../../config/value-schemas.js';
 import { template } from '../../config/skills/approval-block.js';
 import { currencyCode } from '../../engine/money.js';
-import { COMPARISONS, type Condition, isListing, isTextTest } from '../../engine/policies/conditions.js';
+import {
+  COMPARISONS,
+  type Condition,
+  DOMAIN,
+  isListing,
+  isTextTest,
+  MOST_CONDITIONS,
+} from '../../engine/policies/conditions.js';
 import { SELECTORS, type Terms } from '../../engine/policies/policy.js';
 import { RISKS } from '../../engine/risk.js';
 import { DAY_MS } from '../../engine/time.js';
@@ -21,10 +28,7 @@ const scalar = z.union([text, z.int(), z.boolean()], 'must be text, a whole numb
 const domain = z
   .string()
   .trim()
-  .regex(
-    /^([a-z\d]([a-z\d-]{0,61}[a-z\d])?\.){1,100}[a-z\d-]{2,63}$/i,
-    'must be a domain such as example.com, with no @ or star, and any accents in their xn-- form',
-  )
+  .regex(DOMAIN, 'must be a domain such as example.com, with no @ or star, and any accents in their xn-- form')
   .toLowerCase();
 
 const tested = {
@@ -92,7 +96,7 @@ export const termsShape = {
     .max(200, 'may list at most 200')
     .nullish()
     .describe('Acts or operations that it leaves out. An edit that leaves this out keeps them.'),
-  conditions: z.array(conditionSchema).max(50, 'may have at most 50').nullish(),
+  conditions: z.array(conditionSchema).max(MOST_CONDITIONS, `may have at most ${MOST_CONDITIONS}`).nullish(),
   per_turn: requestCount.nullish(),
   per_day: requestCount.nullish(),
   sum_per_day: strict({ field, max: aboveZero }).nullish(),

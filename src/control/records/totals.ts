@@ -1,6 +1,7 @@
 /** Adds up the records that match a filter, for the whole range and for each UTC day, month or year in it. */
 import { z } from 'zod';
 import { type Database, now, type Sql } from '../../db/database.js';
+import { groupsOf } from '../../engine/groups.js';
 import { money, type Money, rescale, standardMinorUnits } from '../../engine/money.js';
 import { type MoneyColumns, moneyView } from '../responses/views.js';
 import { counts } from './counting.js';
@@ -89,15 +90,6 @@ async function linesFor(sql: Sql, workspace: string, filters: RecordFilters): Pr
      group by lines.day, via, requires, result, currency, minor_units`,
     [...tallyValues(workspace, filters), from, to, ...ids],
   );
-}
-
-function groupsOf<Item>(items: Item[], keyOf: (item: Item) => string): Map<string, Item[]> {
-  const groups = new Map<string, Item[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return groups;
 }
 
 /** Adds amounts of one currency exactly, in the finest units that any of them uses. */

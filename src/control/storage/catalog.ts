@@ -107,6 +107,16 @@ export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog>
   };
 }
 
+/** Where the operator's credentials go, which `accessResolver` needs. It holds no secret. */
+export async function loadCredentialSettings(sql: Sql): Promise<CredentialSettings> {
+  const { credentials } = await one(
+    sql.query<{ credentials: CredentialSettings | null }>(
+      `select operator->'credentials' as credentials from deployment`,
+    ),
+  );
+  return credentials ?? {};
+}
+
 function buildDeclared({ operator, ...rows }: Declarations): Declared {
   const { workspace } = operator;
   const skills = firstOfEachName<CatalogSkill>(

@@ -3,17 +3,16 @@
  * of the skills for hosts that the run may come to reach, and a closed skill for every other host.
  */
 import { accessResolver } from '../../config/agent-access.js';
-import type { CredentialSettings } from '../../config/credentials.js';
 import { MODEL_APIS, readySkillsBeside, REGISTRIES, REGISTRY_READS } from '../../config/learning/known-hosts.js';
 import { sharedHost } from '../../config/references.js';
-import { one, type Sql } from '../../db/database.js';
+import type { Sql } from '../../db/database.js';
 import { LEARNING_SKILL } from '../../engine/acts.js';
 import type { Manifest, ManifestSkill } from '../../engine/manifest/manifest.js';
 import { resolveTail } from '../../engine/manifest/resolve.js';
 import { isAnyHost, isWildcard, splitPattern } from '../../engine/network/hosts.js';
 import { LONGEST_WAIT_SECONDS } from '../../protocol/messages.js';
 import { found } from '../responses/errors.js';
-import { loadCatalog } from '../storage/catalog.js';
+import { loadCatalog, loadCredentialSettings } from '../storage/catalog.js';
 
 export async function learningManifest(sql: Sql, own: Manifest, keyId: string): Promise<Manifest> {
   const skills = await skillsOnEveryHost(sql, own);
@@ -42,11 +41,7 @@ export async function learningManifest(sql: Sql, own: Manifest, keyId: string): 
 /** Gates follow the host, and a learning run may reach any host. */
 async function skillsOnEveryHost(sql: Sql, own: Manifest): Promise<ManifestSkill[]> {
   const catalog = await loadCatalog(sql, own.workspace);
-  const { credentials } = await one(
-    sql.query<{ credentials: CredentialSettings | null }>(
-      `select operator->'credentials' as credentials from deployment`,
-    ),
-  );
+  const credentials = await loadCredentialSettings(sql);
   const { settings, source } = found(
     catalog.agents.find(({ id }) => id === own.agent_id),
     'agent',
@@ -56,7 +51,7 @@ async function skillsOnEveryHost(sql: Sql, own: Manifest): Promise<ManifestSkill
   const ready = readySkillsBeside(catalog.skills).filter(({ skill }) => !sharedHost(leftAlone, skill.hosts));
   const all = [...catalog.skills, ...ready.map(({ skill }) => skill)];
   const hosts = all.flatMap((skill) => skill.hosts);
-  const { skills } = accessResolver(credentials ?? {}, all)({ settings: { ...settings, hosts }, source });
+  const { skills } = accessResolver(credentials, all)({ settings: { ...settings, hosts }, source });
 
   // The ledger knows only the policies in the agent's own manifest, so no policy covers a gate that is added here.
   return resolveTail(skills, own.agent_id, { ...catalog, policies: [] }).skills.map((skill) => ({

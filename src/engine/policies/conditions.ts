@@ -9,6 +9,11 @@ export type Scalar = string | number | boolean;
 export const COMPARISONS = ['<', '<=', '>', '>='] as const;
 export const OPERATORS = ['=', '!=', 'in', 'not_in', ...COMPARISONS, 'starts_with', 'email_domain_in'] as const;
 
+export const MOST_CONDITIONS = 50;
+
+/** A domain that a condition may name. */
+export const DOMAIN = /^([a-z\d]([a-z\d-]{0,61}[a-z\d])?\.){1,100}[a-z\d-]{2,63}$/i;
+
 /** Numbers are whole, and domains are in lower case. */
 export type Condition = {
   field: string;

@@ -2,6 +2,7 @@
 import { hash } from 'node:crypto';
 import { factsOf } from '../facts.js';
 import type { Gate } from '../gate.js';
+import { groupsOf } from '../groups.js';
 import { capsOf } from '../policies/commitment.js';
 import type { Delegation } from '../policies/delegation.js';
 import { type BandedGate, covers, isAutomatable, type Terms } from '../policies/policy.js';
@@ -51,11 +52,11 @@ export const subjectOf = (id: string): string => id.slice(0, 'sug_'.length + 16)
 export function suggestForAct(act: Act): Suggestion[] {
   const { agent_id, now } = act;
   const all = examplesOf(act);
-  return groupsOf(act.gates, ({ skill_id, requires, matches }) => [skill_id, requires, matches]).flatMap(
+  return gatesBy(act.gates, ({ skill_id, requires, matches }) => [skill_id, requires, matches]).flatMap(
     ([name, operation]) => {
       const examples = all.filter(({ gate }) => operation.some((each) => each.gate === gate));
       const automatable = operation.filter(({ gate }) => isAutomatable(gate));
-      return groupsOf(automatable, ({ binds, amount }) => [binds.toSorted(), amount]).flatMap(([fields, gates]) => {
+      return gatesBy(automatable, ({ binds, amount }) => [binds.toSorted(), amount]).flatMap(([fields, gates]) => {
         const suggested = suggest({ agent_id, gates, operation, examples }, act, now);
         if (!suggested) return [];
         const content = [suggested.terms, suggested.current, operation.map(({ gate }) => gate.key)];
@@ -65,9 +66,8 @@ export function suggestForAct(act: Act): Suggestion[] {
   );
 }
 
-function groupsOf(gates: BandedGate[], keyOf: (gate: Gate) => unknown): [string, BandedGate[]][] {
-  const keys = gates.map(({ gate }) => JSON.stringify(keyOf(gate)));
-  return [...new Set(keys)].map((key) => [key, gates.filter((_each, index) => keys[index] === key)]);
+function gatesBy(gates: BandedGate[], keyOf: (gate: Gate) => unknown): [string, BandedGate[]][] {
+  return [...groupsOf(gates, ({ gate }) => JSON.stringify(keyOf(gate)))];
 }
 
 function examplesOf({ agent_id, gates, requests, versions }: Act): Example[] {

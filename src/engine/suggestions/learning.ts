@@ -1,6 +1,13 @@
 /** Chooses, field by field, the narrowest conditions that nearly all approved requests meet. */
 import type { Gate } from '../gate.js';
-import { absenceOf, type Condition, isAbsence, isListing, type Scalar } from '../policies/conditions.js';
+import {
+  absenceOf,
+  type Condition,
+  isAbsence,
+  isListing,
+  MOST_CONDITIONS,
+  type Scalar,
+} from '../policies/conditions.js';
 import { canTest } from '../policies/policy.js';
 import { integerOf } from '../request/fields.js';
 import { type Example, meets, valuesIn } from './examples.js';
@@ -16,9 +23,6 @@ import {
   type Variety,
   varietyOf,
 } from './value-tests.js';
-
-/** The most that a policy may have. */
-const MOST_CONDITIONS = 50;
 
 /** Anyone can get an address at these, so a few known addresses there say nothing about the domain. */
 const PUBLIC_MAIL = /@(gmail|googlemail|outlook|hotmail|live|yahoo|icloud|me|aol|proton|protonmail|gmx)\./i;

@@ -1,5 +1,5 @@
 /** Builds each kind of condition from one field's past values: a list of values, of mail domains, or a prefix. */
-import { type Condition, domainOf, holds, type Scalar } from '../policies/conditions.js';
+import { type Condition, DOMAIN, domainOf, holds, type Scalar } from '../policies/conditions.js';
 import { integerOf, stringOf } from '../request/fields.js';
 import { isShownWhole } from '../request/marks.js';
 import { HIDDEN } from '../request/secrets.js';
@@ -22,7 +22,7 @@ export const byValue: Naming = (json) => {
 /** Only a domain that a policy's terms accept. */
 export const byDomain: Naming = (json) => {
   const domain = domainOf(json) ?? '';
-  return /^([a-z\d]([a-z\d-]{0,61}[a-z\d])?\.){1,100}[a-z\d-]{2,63}$/.test(domain) ? domain : undefined;
+  return DOMAIN.test(domain) ? domain : undefined;
 };
 
 /** How often each name occurs, the commonest first. */

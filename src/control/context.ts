@@ -24,8 +24,11 @@ export interface Context {
   tokenReview?: TokenReview | undefined;
   /** The URL at which people reach control, with no trailing slash. */
   publicUrl: () => string;
-  /** Tells the proxy in this process, if there is one, that its cache may be out of date. */
-  changed: () => void;
+  /**
+   * Tells the proxy in this process, if there is one, that its cache may be out of date. `suspended` lists every
+   * suspended agent, and is given when that list may have changed.
+   */
+  changed: (suspended?: string[]) => void;
   /** Describes the proxy in this process, if there is one. */
   ownProxy: () => Promise<{ port: number; ca_bundle: string } | 'starting' | undefined>;
 }

@@ -82,7 +82,40 @@ export function controlMetrics(registry: Registry, sql: Sql): ControlMetrics {
     },
   });
 
-  for (const gauge of [databaseUp, open, oldest, capUsed]) registry.registerMetric(gauge);
+  const suspendedAgents = new Gauge({
+    name: 'countersign_agents_suspended',
+    help: 'Agents that are suspended, by themselves or with their workspace.',
+    labelNames: ['workspace'],
+    registers: [],
+    async collect() {
+      const rows = await rowsOf<{ workspace: string; count: number }>(
+        `select w.name as workspace, count(c.agent_id)::int as count from workspaces w
+         left join current_manifests c on c.workspace = w.name and is_suspended(c.workspace, c.agent_id)
+         where w.declared group by w.name`,
+      );
+      this.reset();
+      for (const { workspace, count } of rows) this.set({ workspace }, count);
+    },
+  });
+
+  const suspendedWorkspace = new Gauge({
+    name: 'countersign_workspace_suspended',
+    help: '1 if the whole workspace is suspended, and 0 if not.',
+    labelNames: ['workspace'],
+    registers: [],
+    async collect() {
+      const rows = await rowsOf<{ workspace: string; count: number }>(
+        `select w.name as workspace, count(s.at)::int as count from workspaces w
+         left join suspensions s on s.workspace = w.name and s.agent_id is null
+         where w.declared group by w.name`,
+      );
+      this.reset();
+      for (const { workspace, count } of rows) this.set({ workspace }, count);
+    },
+  });
+
+  for (const gauge of [databaseUp, suspendedAgents, suspendedWorkspace, open, oldest, capUsed])
+    registry.registerMetric(gauge);
   return {
     ledgerBatchSize: new Histogram({
       name: 'countersign_ledger_batch_size',

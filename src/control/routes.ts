@@ -34,6 +34,7 @@ import { importRoutes } from './skills/import-routes.js';
 import { skillRoutes } from './skills/routes.js';
 import { ssoRoutes } from './sso/routes.js';
 import { suggestionRoutes } from './suggestions/routes.js';
+import { suspensionRoutes } from './suspensions/routes.js';
 import { turnRoutes } from './turns/routes.js';
 import { settingsRoutes } from './workspace/settings.js';
 
@@ -51,6 +52,7 @@ export const ROUTES: Route[] = [
   ...agentKeyRoutes,
   ...activityRoutes,
   ...runRoutes,
+  ...suspensionRoutes,
   ...turnRoutes,
   ...queueRoutes,
   ...approvalRoutes,

@@ -4,6 +4,7 @@ import type { RuleFinding } from './rule-finding.js';
 /** Every refusal code, with its HTTP status. Programs depend on these names. */
 export const REFUSAL_STATUS = {
   proxy_auth_required: 407,
+  agent_suspended: 403,
   host_not_allowed: 403,
   address_not_allowed: 403,
   operation_not_allowed: 403,
@@ -87,6 +88,14 @@ export class Refusal extends Error {
 
 export function ambiguous(reason: Ambiguity, what: string): Refusal {
   return new Refusal('request_ambiguous', `Not sent: ${what}`, { reason });
+}
+
+/** It leaves out who suspended the agent and why, since the agent may be the reason. */
+export function agentSuspended(mayHaveArrived = false): Refusal {
+  const what = mayHaveArrived
+    ? 'This agent was suspended while this request was being sent. The request may have arrived.'
+    : 'Not sent: this agent is suspended, and nothing that it sends goes out until a person resumes it.';
+  return new Refusal('agent_suspended', `${what} Do not retry or look for another way. Stop, and tell your user.`);
 }
 
 /** Quotes and shortens a name that an agent chose, so that it is safe to put in a message. */

@@ -100,6 +100,8 @@ const finding = z.discriminatedUnion('kind', [
   }),
   /** The proxy applied a bundle of rules that is no longer the active one. */
   z.object({ kind: z.literal('stale') }),
+  /** The agent is suspended. Every call of the request has this finding. */
+  z.object({ kind: z.literal('suspended') }),
 ]);
 export type LedgerFinding = z.infer<typeof finding>;
 

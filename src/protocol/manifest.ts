@@ -104,6 +104,7 @@ const manifest = keysOf<Manifest>({
   wait_for_approval: any,
   approve_new_hosts: any,
   learning: any,
+  suspended: z.literal(true),
   credentials: z.array(keysOf<Credential>({ name: any, header: any, prefix: any, hosts: any })),
   skills: z.array(skill),
   rules: keysOf<Bundle>({ version: any, usd_per_unit: any, rules: z.array(rule) }),

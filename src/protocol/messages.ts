@@ -109,8 +109,14 @@ export const CHANGES_POLL_MS = 25_000;
 /** `cursor` is from the last answer. With null, control answers at once. */
 export const changesRequest = z.object({ cursor: z.string().nullable() });
 
-/** A revision is replaced whenever an agent's manifest changes or one of its keys is revoked. They are by `agentKeyOf`. */
-export const changesAnswer = z.object({ cursor: z.string(), revisions: z.record(z.string(), z.string()) });
+/** Agents are named by `agentKeyOf`. */
+export const changesAnswer = z.object({
+  cursor: z.string(),
+  /** An agent's is replaced whenever its manifest changes, one of its keys is revoked, or it is suspended or resumed. */
+  revisions: z.record(z.string(), z.string()),
+  /** An older control leaves it out. */
+  suspended: z.array(z.string()).default([]),
+});
 export type Changes = z.infer<typeof changesAnswer>;
 
 /** `rpc_keys` name JSON-RPC calls, as src/engine/calls/cancellation.ts makes them. */

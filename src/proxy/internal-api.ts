@@ -9,6 +9,7 @@ import type { Exchange } from './downstream/exchange.js';
 import type { Notices } from './notices.js';
 import { jsonResponse, type OwnResponse } from './refusals/responses.js';
 import type { RequestContext } from './request-context.js';
+import { requireNotSuspended } from './suspension.js';
 
 export const NOTICES_URL = `http://${INTERNAL_HOST}/notices`;
 const NO_STORE: Header[] = [['Cache-Control', 'no-store']];
@@ -24,7 +25,9 @@ export async function serveInternalApi(services: AuthorizeServices, request: Pen
 
 function route(services: AuthorizeServices, request: PendingRequest): Promise<OwnResponse> {
   const { method, path, query } = request.head;
+  // A suspended agent may still refresh its token, which would otherwise expire before the agent is resumed.
   if (method === 'POST' && path === '/token') return refresh(services, request);
+  requireNotSuspended(services, request);
   const [, id] = /^\/approvals\/([\w-]{1,64})$/.exec(path) ?? [];
   if (method === 'GET' && id !== undefined) {
     return approval(services, request, id, waitOf(new URLSearchParams(query).getAll('wait'), 'wait') ?? 0);

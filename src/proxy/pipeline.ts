@@ -2,7 +2,7 @@
 import { type GateMatch, matchGates } from '../engine/matching/gates.js';
 import { requireReach } from '../engine/matching/tunnels.js';
 import { hostOf } from '../engine/network/hosts.js';
-import { Refusal } from '../engine/refusal.js';
+import { agentSuspended, Refusal } from '../engine/refusal.js';
 import { INTERNAL_HOST } from '../protocol/messages.js';
 import type { ResponseReader } from './answers/body-watcher.js';
 import { judgeFor } from './answers/judges.js';
@@ -27,9 +27,10 @@ import { credentialOf, readHead } from './downstream/request-head.js';
 import { NOTICES_URL, serveInternalApi, serveNotices } from './internal-api.js';
 import type { Notices } from './notices.js';
 import type { Refused } from './refusals/dialects/dialect.js';
-import { answerInDialect } from './refusals/dialects/index.js';
+import { answerInDialect, hasDialect } from './refusals/dialects/index.js';
 import { clientLeft, type OwnResponse, refusalResponse } from './refusals/responses.js';
 import type { RequestContext } from './request-context.js';
+import { requireNotSuspended } from './suspension.js';
 import { forwardHttp } from './upstream/http.js';
 import { failedSend, type SendResult } from './upstream/send-result.js';
 import { forwardTunnel } from './upstream/tunnel.js';
@@ -51,6 +52,13 @@ export async function handle(services: Services, exchange: Exchange): Promise<Re
     const message = 'Countersign failed while handling this request. Its log has the cause.';
     context.refusal = cause instanceof Refusal ? cause : new Refusal('internal_error', message, {}, { cause });
   }
+  // An interrupted step fails as it would if the client had left.
+  if (context.wasInterrupted && context.refusal?.code !== 'agent_suspended') {
+    if (context.refusal) context.refusal = agentSuspended();
+    else exchange.abort();
+  }
+  // Once upstream's response has begun, the only way to end it is to close the connection.
+  exchange.onSuspended = context.refusal ? undefined : () => exchange.abort();
   services.connections.endRequest(exchange);
   if (context.refusal) await respondWithRefusal(services, exchange, context, context.refusal);
   return context;
@@ -64,6 +72,9 @@ async function runSteps(services: Services, exchange: Exchange, context: Request
   if (request.head.origin.hostname === INTERNAL_HOST) return serveInternalApi(services, request);
 
   for (;;) {
+    // The agent must not be suspended. Step 8 can bring a newer turn, so each pass checks.
+    requireNotSuspended(services, request);
+
     // 2. Check the host: it must be allowed, and so must its addresses.
     await checkDestination(services, request);
     const { head, outgoing } = applyCredentials(services, request);
@@ -114,7 +125,11 @@ async function send(
   const { exchange, context, credential, head, turn } = request;
   context.decision = decision;
   context.decidedInMs ??= performance.now() - exchange.startedAt;
-  exchange.recheck = async () => requireReach((await services.turns.current(credential)).manifest, head);
+  exchange.recheck = async () => {
+    const latest = await services.turns.current(credential);
+    if (services.turns.isSuspended(latest)) throw agentSuspended();
+    requireReach(latest.manifest, head);
+  };
   const reader = entry
     ? judgeFor(turn.manifest, match, entry)
     : bytes && services.names.readerFor(turn, head.origin, match, bytes);
@@ -123,7 +138,7 @@ async function send(
   if (result.outcome === 'sent') return void (context.status = result.status);
   // The ledger must have given the grant back before the agent is told that it may try again.
   await settled;
-  throw result.refusal;
+  throw context.wasInterrupted ? agentSuspended(result.outcome === 'unknown') : result.refusal;
 }
 
 async function forward(
@@ -173,7 +188,10 @@ async function responseFor(
 ): Promise<OwnResponse> {
   const ordinary = refusalResponse(refusal, exchange.tunnel !== undefined);
   if (!head || head.websocket || ordinary.status === 407) return ordinary;
-  const body = await bodies.of(exchange)?.catch(() => undefined);
+  // A suspended agent is refused before step 4 reads its body, which a dialect may need: MCP's has the call's id.
+  const mustRead = refusal.code === 'agent_suspended' && !exchange.isOver && turn && hasDialect(head, turn.manifest);
+  const reading = bodies.of(exchange) ?? (mustRead ? bodies.buffer(exchange, turn.agent) : undefined);
+  const body = await reading?.catch(() => undefined);
   const rpcCalls: Refused['rpcCalls'] = async () =>
     turn && body && readers.rpcCalls(turn.agent, body).catch(() => undefined);
   return answerInDialect(ordinary, { refusal, head, body, rpcCalls }, turn?.manifest);

@@ -28,6 +28,7 @@ import { credentialOf } from './downstream/request-head.js';
 import { Notices } from './notices.js';
 import { handle, type Services } from './pipeline.js';
 import type { RequestContext } from './request-context.js';
+import { endExchangesOf } from './suspension.js';
 import { logRequest } from './telemetry/access-log.js';
 import { ActivityCounts } from './telemetry/activity-counts.js';
 import { ActivityReporter } from './telemetry/activity-reporter.js';
@@ -40,7 +41,7 @@ const RECHECK_MS = 5000;
 export interface ProxyOptions {
   configuration: Configured;
   /**
-   * Control's ledger, if control runs in this process. Control then also calls `expireTurns`, so the proxy need not
+   * Control's ledger, if control runs in this process. Control then also calls `controlChanged`, so the proxy need not
    * poll it for changes.
    */
   ledger: Ledger | undefined;
@@ -61,8 +62,8 @@ export interface Proxy {
   /** Calls control once. If control cannot be used, returns the reason. */
   controlFault(): Promise<string | undefined>;
   reload(configuration: Configured): void;
-  /** Makes the proxy refresh every credential before its next use. */
-  expireTurns(): void;
+  /** Makes the proxy refresh every credential before its next use. `suspended` lists every agent that is suspended. */
+  controlChanged(suspended?: string[]): void;
   /** Stops accepting connections, gives requests in progress `limits.drain` to finish, and reports on them. */
   drain(): Promise<void>;
 }
@@ -120,7 +121,11 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
     ledger: new LedgerClient(options.ledger ?? new RemoteLedger(control), metrics.ledger, log),
   };
   const stopped = new AbortController();
-  if (!options.ledger) void listenForChanges(control, turns, stopped.signal);
+  const noteSuspended = (agents: string[]): void => {
+    turns.noteSuspended(agents);
+    const ended = agents.length > 0 ? endExchangesOf(agents, listener.exchanges()) : 0;
+    if (ended > 0) log.info({ agents, ended }, "suspended agents' open requests were ended");
+  };
 
   const activity = new ActivityCounts();
   const reporter = new ActivityReporter(activity, control, metrics.activityDropped, log);
@@ -178,6 +183,8 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
     },
   });
 
+  if (!options.ledger) void listenForChanges(control, turns, noteSuspended, stopped.signal);
+
   // Ending a turn or revoking a key must also end its open streams. They send no new request that could be checked, so
   // a timer checks them.
   const rechecking = setInterval(() => {
@@ -195,7 +202,10 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
       services.connections.limits = services.bodies.limits = services.waiting.limits = settings.limits;
       services.turns.expireAll();
     },
-    expireTurns: () => turns.expireAll(),
+    controlChanged(suspended) {
+      turns.expireAll();
+      if (suspended) noteSuspended(suspended);
+    },
     async drain() {
       listener.stopKeepAlive();
       services.waiting.close();

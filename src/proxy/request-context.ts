@@ -16,6 +16,8 @@ export interface RequestContext {
   /** The time until the first verdict. It leaves out any time spent waiting for a person. */
   decidedInMs?: number;
   wasHeld?: true;
+  /** Set if its agent was suspended while the pipeline was working on it. */
+  wasInterrupted?: true;
   /** Set for a request that is neither logged nor counted. */
   isRoutine?: true;
   status?: number;

@@ -161,7 +161,7 @@ export async function startService({ role, file, environment, log, metricsListen
       proxyKeys: [proxyKey, environment.previousProxyKey].filter((key) => key !== undefined),
       secrets: environment,
       publicUrl,
-      changed: () => proxy?.expireTurns(),
+      changed: (suspended) => proxy?.controlChanged(suspended),
       async ownProxy() {
         if (role === 'control') return undefined;
         if (!proxyUrl) return 'starting';

@@ -28,6 +28,7 @@ const KINDS: Record<string, [label: string, pages?: string]> = {
   rules: ['Spend rules'],
   event: ['Reviews of events', '/decisions'],
   agent: ['Agents'],
+  workspace: ['Stopping all agents'],
   agent_key: ['Agent keys'],
   skill: ['Skills'],
   person: ['People'],

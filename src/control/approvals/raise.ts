@@ -13,6 +13,7 @@ import { ApiError } from '../responses/errors.js';
 import { type MoneyColumns, moneyFrom } from '../responses/views.js';
 import { notify } from '../storage/outbox.js';
 import { approvalTitle } from '../storage/queue-titles.js';
+import { requireNotSuspended } from '../suspensions/enforce.js';
 import type { TurnRow } from '../turns/turns.js';
 import { type Question, questionsOf } from './questions.js';
 
@@ -36,6 +37,7 @@ export async function raise(
   const asked = await questionsOf(context.database, turn, manifest, request);
 
   const stored = await context.database.transaction(async (sql) => {
+    await requireNotSuspended(sql, turn);
     const agent = [turn.workspace, turn.agent_id];
     // Handle one request at a time for each agent, so that merging and the limit on open approvals are exact.
     await sql.query('select pg_advisory_xact_lock(hashtext($1), hashtext($2))', agent);

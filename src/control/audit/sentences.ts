@@ -58,6 +58,14 @@ function agentInWords({ skills, hosts, approve_new_hosts, wait_for_approval }: A
     .join(' ');
 }
 
+function suspensionInWords({ reason, approvals_ended, grants_ended }: AuditDetails['agent.suspended']): string {
+  const ended = [
+    ...(approvals_ended > 0 ? [count(approvals_ended, 'waiting request')] : []),
+    ...(grants_ended > 0 ? [count(grants_ended, 'unused approval')] : []),
+  ];
+  return `${ended.length > 0 ? `, which ended ${allOf(ended)}` : ''}.${reason ? ` The reason given was “${reason}”.` : ''}`;
+}
+
 const PASSWORD_SET = {
   link: 'set a password through a one-time sign-in link',
   invitation: 'set a password through an invitation link',
@@ -105,6 +113,12 @@ const SENTENCES: { [Action in AuditAction]: (words: Words<Action>) => string } =
 
   'agent.written': ({ who, subject_id, detail }) => `${who} saved the agent ${subject_id}, ${agentInWords(detail)}`,
   'agent.deleted': ({ who, subject_id }) => `${who} deleted the agent ${subject_id}.`,
+  'agent.suspended': ({ who, subject_id, detail }) =>
+    `${who} suspended the agent ${subject_id}${suspensionInWords(detail)}`,
+  'agent.resumed': ({ who, subject_id }) => `${who} lifted the suspension of the agent ${subject_id}.`,
+  'workspace.suspended': ({ who, detail }) =>
+    `${who} suspended every agent of the workspace${suspensionInWords(detail)}`,
+  'workspace.resumed': ({ who }) => `${who} lifted the suspension of the workspace.`,
   'agent_key.created': ({ who, it }) => `${who} made ${it}.`,
   'agent_key.revoked': ({ who, it }) => `${who} revoked ${it}.`,
   'skill.published': ({ who, subject_id }) => `${who} saved a new version of the skill ${subject_id}.`,

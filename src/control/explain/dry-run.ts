@@ -68,7 +68,7 @@ async function describe(
   counted: Call[],
 ): Promise<GateDecision> {
   if (screening?.verdict === 'deny') return { outcome: 'denied', why: rationaleOf(screening) };
-  if (finding.kind === 'stale' || finding.kind === 'denied') throw changedMeanwhile();
+  if (finding.kind === 'stale' || finding.kind === 'denied' || finding.kind === 'suspended') throw changedMeanwhile();
   if (finding.kind === 'declined') return { outcome: 'declined', ...(await answerOf(sql, finding.approval_id)) };
 
   if (finding.kind === 'unsatisfied') {

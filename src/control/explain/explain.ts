@@ -7,7 +7,7 @@ import { matchGates } from '../../engine/matching/gates.js';
 import { isTunnelled, requireReach, tunnelHead } from '../../engine/matching/tunnels.js';
 import { appliesTo, covers, holdsGate, specificityHeldAt, type Policy } from '../../engine/policies/policy.js';
 import { moneyOf, trialMarks } from '../../engine/policies/verdict.js';
-import { ASK_REASONS, Refusal } from '../../engine/refusal.js';
+import { agentSuspended, ASK_REASONS, Refusal } from '../../engine/refusal.js';
 import { toJsonObject } from '../../engine/request/fields.js';
 import type { RequestHead } from '../../engine/request/head.js';
 import { RISKS } from '../../engine/risk.js';
@@ -17,6 +17,7 @@ import { type Marked, withinTrialCaps } from '../policies/trial-caps.js';
 import { RawJson } from '../responses/json.js';
 import { fieldsView, findingView, moneyView } from '../responses/views.js';
 import { gateReference, referTo } from '../storage/gates.js';
+import { isSuspended } from '../suspensions/enforce.js';
 import { dryRunCalls, type Explained, GATE_OUTCOMES } from './dry-run.js';
 import type { Subject } from './subject.js';
 
@@ -74,6 +75,7 @@ async function explainRequest(
     : withoutHeadersOf(credentialsFor(manifest.credentials ?? [], given.origin), given);
   let calls: Call[];
   try {
+    if (await isSuspended(sql, manifest)) throw agentSuspended();
     requireReach(manifest, head);
     ({ calls } = readCalls(matchGates(manifest, head), head, bytes));
   } catch (error) {

@@ -11,6 +11,7 @@ import {
   OWN_POD,
   PROXY_ROUTES,
   raiseRequest,
+  type RefreshedTurn,
   refreshRequest,
 } from '../../protocol/messages.js';
 import { storeActivity } from '../activity/store.js';
@@ -18,8 +19,9 @@ import { raise } from '../approvals/raise.js';
 import { createAnswerWatch, noteCancellations } from '../approvals/watch.js';
 import type { Context } from '../context.js';
 import { parse } from '../http/route.js';
+import { markIfSuspended } from '../suspensions/enforce.js';
 import { activeTurn, refreshKeyTurn, refreshTurn } from '../turns/turns.js';
-import { type Admission, admitProxies, proxyOf, requireServes, whenClosed } from './callers.js';
+import { type Admission, admitProxies, type ProxyCaller, proxyOf, requireServes, whenClosed } from './callers.js';
 import { createChangeFeed } from './change-feed.js';
 import { serveLedger } from './ledger-routes.js';
 
@@ -55,15 +57,18 @@ function serveActivity(app: FastifyInstance, { database }: Context): void {
   });
 }
 
+async function refreshFor(context: Context, proxy: ProxyCaller, credential: string): Promise<RefreshedTurn> {
+  if (proxy.kind === 'shared') return refreshTurn(context, credential);
+  if (credential === OWN_POD) return refreshKeyTurn(context, proxy.serviceAccount);
+  const refreshed = await refreshTurn(context, credential);
+  requireServes(proxy, await activeTurn(context.database, refreshed.id));
+  return refreshed;
+}
+
 function serveTurnsAndApprovals(app: FastifyInstance, context: Context, stopping: AbortSignal): void {
   app.post(PROXY_ROUTES.refresh, async (request) => {
-    const proxy = proxyOf(request);
     const { credential } = parse(refreshRequest, request.body);
-    if (proxy.kind === 'shared') return refreshTurn(context, credential);
-    if (credential === OWN_POD) return refreshKeyTurn(context, proxy.serviceAccount);
-    const refreshed = await refreshTurn(context, credential);
-    requireServes(proxy, await activeTurn(context.database, refreshed.id));
-    return refreshed;
+    return markIfSuspended(context, await refreshFor(context, proxyOf(request), credential));
   });
 
   app.get<{ Params: { root: string } }>(`${PROXY_ROUTES.manifests}/:root`, async (request) => {

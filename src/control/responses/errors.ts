@@ -5,6 +5,7 @@ const STATUS = {
   unauthenticated: 401,
   proxy_auth_required: 401,
   forbidden: 403,
+  agent_suspended: 403,
   not_found: 404,
   conflict: 409,
   protocol_mismatch: 426,

@@ -7,6 +7,7 @@ import type { Authority } from '../auth/authorities.js';
 type PolicyVersion = { version?: number; terms: Terms };
 type Member = { email: string; name?: string | undefined; role_ids: string[] };
 type BandsOf = Pick<BandSetting, 'currency' | 'skill_id' | 'requires' | 'matches' | 'bands'>;
+type Suspended = { reason: string | null; approvals_ended: number; grants_ended: number };
 
 /** Entries are never rewritten, so a field that is added to a detail must be optional. */
 export interface AuditDetails {
@@ -36,6 +37,10 @@ export interface AuditDetails {
   'turns.ended': { turns: number };
   'agent.written': AgentSettings;
   'agent.deleted': unknown;
+  'agent.suspended': Suspended;
+  'agent.resumed': object;
+  'workspace.suspended': Suspended;
+  'workspace.resumed': object;
   'agent_key.created': { agent_id: string; name?: string | undefined };
   'agent_key.revoked': { agent_id: string };
   'skill.published': { version: string };

@@ -34,6 +34,8 @@ export interface Manifest {
   approve_new_hosts: boolean;
   /** The id of a learning run's key, in that key's manifest alone. A host outside `hosts` then asks a person. */
   learning?: string | undefined;
+  /** Set in what a proxy is given while the agent is suspended. No turn stores such a manifest. */
+  suspended?: true;
   skills: ManifestSkill[];
   rules?: Bundle | undefined;
 }

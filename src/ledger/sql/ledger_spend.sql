@@ -26,6 +26,9 @@ begin
     perform set_config('synchronous_commit', 'on', true);
   end if;
 
+  -- Held until the commit, so that nothing is spent for an agent once the call that suspends it has returned.
+  perform pg_advisory_xact_lock_shared(suspension_lock(of_workspace));
+
   select array_agg(turn order by place),
     jsonb_path_query_array(jsonb_agg(request->'calls') filter (where (turn).id is not null), '$[*][*]')
   into standing, calls
@@ -65,8 +68,11 @@ begin
     order by p.id) as named;
   select rules_version into active_rules from workspaces where name = of_workspace;
   for place in 1 .. jsonb_array_length(requests) loop
-    findings[place] := case when standing[place].id is not null
-      then spend_request(standing[place], requests->(place - 1), locked, active_rules) end;
+    findings[place] := case
+      when standing[place].id is null then null
+      when is_suspended(of_workspace, standing[place].agent_id) then (
+        select jsonb_agg('{"kind": "suspended"}'::jsonb) from jsonb_array_elements(requests->(place - 1)->'calls'))
+      else spend_request(standing[place], requests->(place - 1), locked, active_rules) end;
   end loop;
   return to_jsonb(findings);
 end $$;

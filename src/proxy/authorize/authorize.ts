@@ -6,7 +6,7 @@ import { bytesWanted, type GateMatch, isNewHost, needsBody } from '../../engine/
 import { requireReach } from '../../engine/matching/tunnels.js';
 import { isInternalName } from '../../engine/network/addresses.js';
 import { bare, hostOf, type Origin } from '../../engine/network/hosts.js';
-import { Refusal } from '../../engine/refusal.js';
+import { agentSuspended, Refusal } from '../../engine/refusal.js';
 import type { RequestHead } from '../../engine/request/head.js';
 import { screen } from '../../engine/rules/before-send.js';
 import { type Entry, newEntry } from '../../ledger/entry.js';
@@ -134,6 +134,7 @@ export async function record(
   }
   for (const [index, finding] of (findings ?? []).entries()) {
     const { call } = entry.calls[index]!;
+    if (finding.kind === 'suspended') throw agentSuspended();
     if (finding.kind === 'stale') return { kind: 'refused_by_this_manifest', refusal: rulesChanged() };
     if (finding.kind === 'denied')
       throw ruleDenied(call, entry.head, screen(call, turn.manifest.rules, now, finding.windows)?.findings ?? []);

@@ -31,7 +31,10 @@ const LEDGER_GRACE_MS = 2000;
 
 /** The refusals from control that are passed on to the agent. Any other failure counts as control being unreachable. */
 const relayed = z.object({
-  error: z.object({ code: z.enum(['proxy_auth_required', 'too_many_approvals']), message: z.string() }),
+  error: z.object({
+    code: z.enum(['proxy_auth_required', 'agent_suspended', 'too_many_approvals']),
+    message: z.string(),
+  }),
 });
 
 export function controlUnavailable(cause: unknown): Refusal {

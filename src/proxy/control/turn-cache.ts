@@ -20,12 +20,13 @@ export interface Turn {
   manifest: Manifest;
   /** Identifies the agent across workspaces. It is the key for each per-agent limit and queue. */
   agent: string;
+  /** When control was asked for it, on the monotonic clock. */
+  askedAt: number;
 }
 
 /** Times are on the monotonic clock, so that setting the machine's clock back cannot keep a revoked key working. */
 interface CacheEntry {
   turn: Turn;
-  askedAt: number;
   staleAt: number;
   /** The date at which the credential as presented expires. The proxy's own refreshes do not move this. */
   expiryDate: number;
@@ -47,6 +48,7 @@ export class TurnCache {
   #allExpiredAt = -Infinity;
   readonly #agentExpiredAt = new Map<string, number>();
   #lastExpiredAt = -Infinity;
+  #suspended = { agents: new Set<string>(), heardAt: -Infinity };
   #lastUsedAt = -Infinity;
   #onUsed: (() => void) | undefined;
 
@@ -63,7 +65,7 @@ export class TurnCache {
   async current(credential: string, address?: string): Promise<Turn> {
     const cached = this.#cached.get(credential);
     const now = performance.now();
-    if (!cached || now - cached.askedAt > KEEP_WHILE_AWAY_MS) return this.#ask(credential, address);
+    if (!cached || now - cached.turn.askedAt > KEEP_WHILE_AWAY_MS) return this.#ask(credential, address);
     if (Date.now() >= cached.expiryDate) throw turnEnded();
     // The two clocks disagree, so only control can say.
     if (now >= cached.expiresAt) return this.#ask(credential);
@@ -71,8 +73,8 @@ export class TurnCache {
     const expiredAt = this.#agentExpiredAt.get(cached.turn.agent) ?? this.#allExpiredAt;
     // News of a change shows that control is back.
     const controlIsAway = now - cached.failedAt < RENEW_AFTER_MS && cached.failedAt > expiredAt;
-    if ((now < cached.staleAt && cached.askedAt > expiredAt) || controlIsAway) {
-      if ((controlIsAway || now - cached.askedAt >= RENEW_AFTER_MS) && now - cached.failedAt >= RETRY_AFTER_MS) {
+    if ((now < cached.staleAt && cached.turn.askedAt > expiredAt) || controlIsAway) {
+      if ((controlIsAway || now - cached.turn.askedAt >= RENEW_AFTER_MS) && now - cached.failedAt >= RETRY_AFTER_MS) {
         // Refreshes in the background. The result goes into the cache, for the next request.
         this.#ask(credential).catch(() => undefined);
       }
@@ -103,9 +105,25 @@ export class TurnCache {
     for (const agent of agents) this.#agentExpiredAt.set(agent, (this.#lastExpiredAt = performance.now()));
   }
 
-  /** Resolves once the cache may hold something that it would use without asking control. For one caller at a time. */
+  /** Takes control's list of every agent that is suspended now. */
+  noteSuspended(agents: string[]): void {
+    this.#suspended = { agents: new Set(agents), heardAt: performance.now() };
+  }
+
+  /**
+   * A turn from before control's last list cannot know of a suspension in it. Such a turn is still used if its refresh
+   * was already under way, or if control has gone away since.
+   */
+  isSuspended({ manifest, agent, askedAt }: Turn): boolean {
+    return manifest.suspended ?? (askedAt <= this.#suspended.heardAt && this.#suspended.agents.has(agent));
+  }
+
+  /**
+   * Resolves once the cache may hold something that it would use without control's answer, as it does in an outage. For
+   * one caller at a time.
+   */
   async whenInUse(): Promise<void> {
-    if (performance.now() - this.#lastUsedAt < STALE_AFTER_MS) return;
+    if (performance.now() - this.#lastUsedAt < KEEP_WHILE_AWAY_MS) return;
     await new Promise<void>((resolve) => (this.#onUsed = resolve));
   }
 
@@ -127,11 +145,10 @@ export class TurnCache {
       // Control has verified the credential, and this token comes straight from control.
       const claims = turnClaims.parse(decodeJwt(issued.token));
       const manifest = await this.#manifests.forceFetch(claims.root);
-      const turn = { issued, claims, manifest, agent: agentKeyOf(manifest) };
+      const turn = { issued, claims, manifest, agent: agentKeyOf(manifest), askedAt };
       const expiryDate = issued.rolls_in_ms === null ? turnClaims.parse(decodeJwt(credential)).exp * 1000 : Infinity;
       this.#cached.set(credential, {
         turn,
-        askedAt,
         staleAt: askedAt + Math.min(STALE_AFTER_MS, issued.rolls_in_ms ?? Infinity),
         expiryDate,
         expiresAt: performance.now() + expiryDate - Date.now(),

@@ -68,12 +68,14 @@ export interface Exchange {
   readonly startedAt: number;
   /** Whether the response's head has been written. After that, a refusal can no longer be sent. */
   readonly hasResponded: boolean;
-  /** True once the response is complete or the client has disconnected. */
+  /** True once the response is complete, the client has disconnected, or `interrupt` was called. */
   readonly isOver: boolean;
   /** Empty until the request's credential has been accepted. */
   agent: string;
   /** Called every few seconds while the exchange lasts. If it rejects, the exchange is aborted. */
   recheck: (() => Promise<void>) | undefined;
+  /** Ends the exchange because its agent has been suspended. The pipeline sets it. */
+  onSuspended: (() => void) | undefined;
 
   /** Sends a whole response of the proxy's own. Aborts instead if a response has already begun. */
   respond(response: OwnResponse): void;
@@ -91,6 +93,8 @@ export interface Exchange {
   trailers(trailers: Header[]): void;
   end(lastChunk?: Buffer): void;
 
+  /** Ends all work on the exchange as if the client had left, except that `respond` can still tell the client why. */
+  interrupt(): void;
   /** Stops the exchange at once. The client sees an error, and loses whatever had not yet been sent to it. */
   abort(): void;
   /** Delivers what has been written and then aborts, so that the client cannot take half a response for a whole one. */

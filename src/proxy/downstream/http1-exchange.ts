@@ -87,10 +87,12 @@ export class Http1Exchange implements Exchange {
   isOver = false;
   agent = '';
   recheck: (() => Promise<void>) | undefined;
+  onSuspended: (() => void) | undefined;
   readonly #request: IncomingMessage;
   readonly #response: ServerResponse;
   readonly #cleanups: (() => void)[] = [];
   #closesAfterBody = false;
+  #isFinished = false;
 
   constructor(request: IncomingMessage, response: ServerResponse, tunnel: Tunnel | undefined, kind: RequestKind) {
     const { socket } = request;
@@ -111,7 +113,7 @@ export class Http1Exchange implements Exchange {
 
   respond({ status, phrase, headers, body }: OwnResponse): void {
     if (this.hasResponded) this.abort();
-    else if (!this.isOver) this.#response.writeHead(status, phrase, rawOf(headers)).end(body);
+    else if (!this.#isFinished) this.#response.writeHead(status, phrase, rawOf(headers)).end(body);
   }
 
   /** Writes to the socket, because Node has no method for most 1xx statuses. */
@@ -160,6 +162,11 @@ export class Http1Exchange implements Exchange {
     this.#response.end(lastChunk);
   }
 
+  interrupt(): void {
+    this.isOver = true;
+    for (const cleanup of this.#cleanups.splice(0)) cleanup();
+  }
+
   abort(): void {
     this.#request.socket.destroy();
   }
@@ -185,9 +192,9 @@ export class Http1Exchange implements Exchange {
 
   /** Marks the exchange as over. The listener calls this where Node emits no `close` on the response. */
   finish(): void {
-    if (this.isOver) return;
-    this.isOver = true;
-    for (const cleanup of this.#cleanups.splice(0)) cleanup();
+    if (this.#isFinished) return;
+    this.#isFinished = true;
+    this.interrupt();
     if (!this.#request.complete && !this.#request.destroyed) this.#discardBody();
     else this.#closeIfAsked();
   }

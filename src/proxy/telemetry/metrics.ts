@@ -16,7 +16,13 @@ export interface ProxyMetrics {
 const SECONDS = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
 
 /** The failures that can still happen after a request has been allowed. */
-const SENDING_FAULTS: RefusalCode[] = ['client_left', 'upstream_unreachable', 'upstream_timeout', 'internal_error'];
+const SENDING_FAULTS: RefusalCode[] = [
+  'agent_suspended',
+  'client_left',
+  'upstream_unreachable',
+  'upstream_timeout',
+  'internal_error',
+];
 
 export function proxyMetrics(registry: Registry): ProxyMetrics {
   const registers = [registry];

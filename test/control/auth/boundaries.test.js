@@ -22,6 +22,8 @@ const OPEN_TO_KEYS = [
   'POST /v1/agents/{id}/keys',
   'DELETE /v1/agents/{id}/keys/{key_id}',
   'POST /v1/agents/{id}/runs',
+  'POST /v1/agents/{id}/suspend',
+  'POST /v1/workspace/suspend',
   'POST /v1/turns',
   'POST /v1/approval-policies/preview',
   'POST /v1/explain',

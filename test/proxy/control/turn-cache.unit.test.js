@@ -264,7 +264,7 @@ await t.test('expire() after an outage makes the next request wait for control',
 });
 
 await t.test(
-  'whenInUse() waits until the cache has an entry that was refreshed within the last 30 seconds',
+  'whenInUse() waits until the cache has an entry that could serve in an outage, which is for a day',
   async (t) => {
     const { clock, control, cache } = setUp(t);
     const stateOf = (promise) => Promise.race([promise.then(() => 'in use'), settled('idle')]);
@@ -276,7 +276,7 @@ await t.test(
     control.failure = undefined;
     await cache.current('a');
     t.equal(await stateOf(waiting), 'in use');
-    clock.tick(30 * SECOND - 1);
+    clock.tick(DAY - 1);
     t.equal(await stateOf(cache.whenInUse()), 'in use');
     clock.tick(1);
     t.equal(await stateOf(cache.whenInUse()), 'idle');

@@ -43,6 +43,10 @@ function dialectsFor(head: RequestHead, manifest: Manifest | undefined): Dialect
   ];
 }
 
+export function hasDialect(head: RequestHead, manifest: Manifest): boolean {
+  return dialectsFor(head, manifest).length > 0;
+}
+
 /** Reformats the `ordinary` response in the first dialect that suits the request. */
 export async function answerInDialect(
   ordinary: OwnResponse,

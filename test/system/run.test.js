@@ -49,6 +49,24 @@ await t.test("the command keeps its arguments, its exit code and the user's vari
   t.ok((await keysOf(w))[0].revoked_at);
 });
 
+await t.test('a run says that its agent is suspended, and works again once that is resumed', async (t) => {
+  const w = await countersign.workspace(t);
+  await w.admin.post('/v1/agents/billing/suspend');
+  const script = 'fetch(process.argv[1]).then((reply) => console.log(reply.headers.get("countersign-refusal")))';
+  t.match(await behindRun(t, countersign, w, node(script, w.upstream.url)), {
+    stdout: 'agent_suspended',
+    stderr: /^countersign: the agent billing is suspended, so the proxy refuses all of its requests.*\n$/,
+  });
+
+  const { running, agent } = await staying(t, w);
+  const timesSaid = (words) => running.stderr.split(words).length - 1;
+  await w.admin.post('/v1/agents/billing/resume');
+  await eventually('it says so', () => timesSaid('the agent billing is resumed') === 1);
+  t.equal((await agent.get('/')).status, 200);
+  await w.admin.post('/v1/workspace/suspend');
+  await eventually('it says so again', () => timesSaid('the agent billing is suspended') === 2);
+});
+
 await t.test('the link is printed once for what waits, also for what an earlier run asked first', async (t) => {
   const w = await countersign.workspace(t);
   const first = await behindRun(t, countersign, w, node(CHARGING, w.upstream.url));

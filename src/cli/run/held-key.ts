@@ -1,4 +1,4 @@
-/** Keeps a run's agent key alive, and tells the user about pending approvals and the proxy's refusals. */
+/** Keeps a run's agent key alive, and tells the user about pending approvals, a suspension and the proxy's refusals. */
 import { once } from 'node:events';
 import { get, type IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
@@ -27,12 +27,19 @@ export function holdKey(run: Started, say: (line: string) => void, { learns, ref
   const announcedApprovals = new Set<string>();
   const sayNotice = eachOnce(say, MAX_NOTICES);
   let isOver = false;
+  let wasSuspended = false;
+
+  const saySuspension = (suspended = false): void => {
+    if (suspended !== wasSuspended) say(suspended ? explainSuspension(run) : `the agent ${run.agent_id} is resumed.`);
+    wasSuspended = suspended;
+  };
 
   const call = async (action: 'hold' | 'end'): Promise<void> => {
     const path = `/v1/runs/${run.id}/${action}`;
-    const { approvals } = await postToControl<Waiting>(run.controlUrl, path, run.holder_token);
+    const { approvals, suspended } = await postToControl<Waiting>(run.controlUrl, path, run.holder_token);
     // A hold can outlast the run, and its news is then out of date.
     if (isOver && action === 'hold') return;
+    saySuspension(suspended);
     for (const approval of approvals.filter(({ id }) => !announcedApprovals.has(id))) {
       announcedApprovals.add(approval.id);
       const what = approval.money ? requestInWords(approval) : requestAtHost(approval, 'this ');
@@ -64,6 +71,7 @@ export function holdKey(run: Started, say: (line: string) => void, { learns, ref
     timers.forEach(clearInterval);
   };
 
+  saySuspension(run.suspended);
   hold();
   return async () => {
     stopHolding();
@@ -86,6 +94,10 @@ async function noticesOf({ proxyUrl, key }: Started): Promise<Notice[]> {
   });
   const [answer] = (await once(request, 'response')) as [IncomingMessage];
   return ((await json(answer)) as { items?: Notice[] }).items ?? [];
+}
+
+function explainSuspension({ agent_id }: Started): string {
+  return `the agent ${agent_id} is suspended, so the proxy refuses all of its requests. The console says who did that and why, and can resume it.`;
 }
 
 function explainAddress({ host }: Notice): string {

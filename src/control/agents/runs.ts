@@ -15,6 +15,7 @@ import { ApiError } from '../responses/errors.js';
 import { type MoneyColumns, moneyFrom, moneyView } from '../responses/views.js';
 import { makeAgentKey, revokeAgentKeys } from '../storage/agent-keys.js';
 import { audited, type Change } from '../storage/audited.js';
+import { isSuspended } from '../suspensions/enforce.js';
 import { asOpener } from '../turns/openers.js';
 
 /** How long each hold request stays open. It is short, so that a server which is shutting down barely waits for one. */
@@ -22,12 +23,17 @@ const HOLD_MS = 2000;
 /** The key lapses after this if its holder disappears without closing the connection, as when its machine fails. */
 const LAPSES_AFTER = '30 seconds';
 
+const suspended = z
+  .boolean()
+  .describe('Whether the agent is suspended, so that the proxy refuses all of its requests.');
+
 const runView = z.object({
   id: z.string().describe("The key's id."),
   key: z.string(),
   workspace: z.string(),
   agent_id: z.string(),
   hosts: z.array(z.string()).describe('All that the agent may reach, as patterns.'),
+  suspended,
   holder_token: z.string().describe('The bearer for holding and ending this run. It is not for the agent.'),
   proxy: z
     .object({ port: z.int(), ca_bundle: z.string() })
@@ -37,6 +43,7 @@ const runView = z.object({
 export type Run = z.infer<typeof runView>;
 
 const waitingView = z.object({
+  suspended,
   approvals: z.array(
     z.object({
       id: z.string(),
@@ -76,7 +83,8 @@ export async function startRun(context: Context, changing: Change, agentId: stri
     ),
   );
   const { hosts } = JSON.parse(body) as Manifest;
-  return { id, key, workspace, agent_id: agentId, hosts, holder_token: token, proxy };
+  const agent = { workspace, agent_id: agentId };
+  return { id, key, ...agent, hosts, suspended: await isSuspended(sql, agent), holder_token: token, proxy };
 }
 
 /**
@@ -111,7 +119,7 @@ async function waitingIn({ database, publicUrl }: Context, key: HeldKey): Promis
     money: moneyFrom(row),
     url: `${publicUrl()}/approvals/${row.id}?workspace=${key.workspace}`,
   }));
-  return { approvals };
+  return { approvals, suspended: await isSuspended(database, key) };
 }
 
 export const runRoutes: Route[] = [

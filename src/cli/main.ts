@@ -4,6 +4,7 @@ import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
 import { fail } from '../server/fail.js';
 import type { ServerFlags } from '../server/process.js';
+import { addApiCommands } from './api-commands.js';
 import type { ImportFlags } from './commands/skills-import.js';
 import type { RunFlags } from './run/behind-proxy.js';
 
@@ -114,6 +115,8 @@ needingAKey('doctor')
   .description('check the sandbox, try the clients installed here through the proxy, and say what to mend')
   .option('--agent <name>', 'whose key to use (default: any agent of a local server)')
   .action(async (flags: RunFlags) => (await import('./commands/doctor.js')).doctor({ ...flags, config: config() }));
+
+addApiCommands(program);
 
 program
   .command('skills')

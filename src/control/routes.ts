@@ -13,6 +13,7 @@ import { explainRoutes } from './explain/routes.js';
 import type { Route } from './http/route.js';
 import { apiKeyRoutes } from './people/api-keys.js';
 import { invitationRoutes } from './people/invitations.js';
+import { loginRoutes } from './people/logins.js';
 import { peopleRoutes } from './people/people.js';
 import { roleRoutes } from './people/roles.js';
 import { sessionRoutes } from './people/sessions.js';
@@ -40,6 +41,7 @@ import { settingsRoutes } from './workspace/settings.js';
 
 export const ROUTES: Route[] = [
   ...sessionRoutes,
+  ...loginRoutes,
   ...ssoRoutes,
   ...invitationRoutes,
   ...peopleRoutes,

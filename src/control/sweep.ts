@@ -18,6 +18,7 @@ export async function sweep(sql: Sql): Promise<void> {
   );
   await sql.query(`delete from cancellations where at < clock() - interval '2 hours'`);
   await sql.query('delete from sessions where expires_at <= clock()');
+  await sql.query('delete from logins where expires_at <= clock()');
   await sql.query('delete from sign_in_attempts where resets_at <= clock()');
   await sql.query('delete from retired_signing_keys where honoured_until <= clock()');
   await writeOffExpired(sql);

@@ -14,7 +14,7 @@ import { askHolder, listenForQuestions } from '../db/lock.js';
 import { onceStarted } from './waiting.js';
 
 const questionSchema = z.object({
-  command: z.enum(['run', 'reload', 'learned']),
+  command: z.enum(['run', 'reload', 'learned', 'address']),
   agent: z.string().optional(),
   workspace: z.string().optional(),
   learn: z.boolean().optional(),
@@ -42,6 +42,7 @@ export type Reloaded = { file: string } & ({ changes: Changes } | { faults: stri
 interface Answers {
   run: Started;
   reload: Reloaded;
+  address: { controlUrl: string };
   learned: Learned & { file: string };
 }
 

@@ -133,6 +133,7 @@ export async function startService({ role, file, environment, log, metricsListen
     });
   const commands: LocalCommands = {
     run: startRun,
+    address: async () => ({ controlUrl: listeners!.url.origin }),
     learned: async ({ agent, workspace, key_id }) => ({
       ...(await control!.learned(agent, workspace, key_id)),
       file: resolve(configuration.file),

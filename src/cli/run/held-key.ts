@@ -9,7 +9,7 @@ import { splitPattern } from '../../engine/network/hosts.js';
 import { INTERNAL_HOST, type Notice } from '../../protocol/messages.js';
 import { eachOnce } from '../../sandbox/each-once.js';
 import type { Started } from '../../server/local-socket.js';
-import { ControlError, postToControl } from './control-api.js';
+import { ControlError, postToControl } from '../api/control-api.js';
 
 /** Hold requests overlap, so that one is always open. If this process is killed, control sees that one disconnect. */
 const HOLD_EVERY_MS = 1000;

@@ -1,13 +1,15 @@
 /** Lists the paths that the sandbox must protect or hide for Countersign's sake, and those that an agent may write. */
 import { existsSync, mkdirSync } from 'node:fs';
-import { homedir } from 'node:os';
+import { homedir, userInfo } from 'node:os';
 import { basename, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { TRUST_FILES } from '../../config/client-variables.js';
 import { beside, type Configured, DEFAULT_FILES } from '../../config/load.js';
+import { attempt } from '../../sandbox/attempt.js';
 import { foldersAbove, withLinksIn } from '../../sandbox/paths.js';
 import type { Wanted } from '../../sandbox/plan.js';
 import type { Started } from '../../server/local-socket.js';
+import { sessionFolder } from '../api/saved-sessions.js';
 
 const INSTALLATION = resolve(fileURLToPath(new URL('../../..', import.meta.url)));
 
@@ -63,6 +65,7 @@ export function wantedFor(run: Started, configurations: Configured[], folder: st
     hidden: [
       ...each(({ settings }) => [settings.data_dir, settings.secrets_dir]),
       ...each(({ settings }) => (settings.secrets_dir ? withLinksIn(settings.secrets_dir).filter(existsSync) : [])),
+      ...sessionFolders(),
       userFolder('XDG_CONFIG_HOME', '.config'),
       userFolder('XDG_CACHE_HOME', '.cache'),
     ],
@@ -70,6 +73,12 @@ export function wantedFor(run: Started, configurations: Configured[], folder: st
       Object.values(TRUST_FILES).map((name) => join(settings.trust_dir ?? settings.data_dir, name)),
     ),
   };
+}
+
+/** A run may be given another HOME than the one in which its user logged in, so the account's own home counts too. */
+function sessionFolders(): string[] {
+  const usual = attempt(() => sessionFolder(userInfo().homedir));
+  return [sessionFolder(), ...(usual !== undefined && existsSync(usual) ? [usual] : [])];
 }
 
 /** Every folder in which Node would look for a package that Countersign imports. */

@@ -5,7 +5,7 @@ import { readCertificates } from '../../config/load.js';
 import type { Run } from '../../control/agents/runs.js';
 import type { Started, Wanted } from '../../server/local-socket.js';
 import { onceStarted } from '../../server/waiting.js';
-import { ControlError, postToControl } from './control-api.js';
+import { ControlError, postToControl } from '../api/control-api.js';
 
 /** How long to wait for a server that is starting. Control does not listen until its store is open. */
 const LAUNCH_MS = 10_000;

@@ -135,6 +135,7 @@ const SENTENCES: { [Action in AuditAction]: (words: Words<Action>) => string } =
   'person.invitation_ended': ({ it, detail, names }) =>
     `The invitation of ${it} ended, because ${names.of(detail.given_by)} may no longer give it.`,
   'person.sign_in_link_made': ({ it }) => `A one-time sign-in link for ${it} was made from the command line.`,
+  'person.logged_in': ({ who }) => `${who} signed in at the command line.`,
   'person.password_set': ({ who, detail }) => `${who} ${PASSWORD_SET[detail.through]}.`,
 
   'role.created': ({ who, subject_id, detail }) =>

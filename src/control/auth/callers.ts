@@ -1,4 +1,4 @@
-/** Identifies the caller of the API from a session cookie or an API key, and checks their authorities. */
+/** Identifies the caller of the API from a session or an API key, and checks their authorities. */
 import type { IncomingHttpHeaders } from 'node:http';
 import * as cookie from 'cookie';
 import type { Sql } from '../../db/database.js';
@@ -9,12 +9,17 @@ import { authoritiesOf, type Authority, KEY_AUTHORITIES, permissionsInWords, rol
 
 export const SESSION_COOKIE = 'countersign_session';
 
+/** Begins the secret of a command line's session, which is sent as a bearer token. */
+export const COMMAND_LINE_PREFIX = 'csl';
+
 /** The caller of an API request, with their roles and authorities in that request's workspace. */
 export interface Caller {
   actor: Actor;
   workspace: string;
   roleIds: string[];
   authorities: Authority[];
+  /** Whether this is a person's session from `countersign login`. */
+  isCommandLine?: boolean;
 }
 
 /** How the person signed in. */
@@ -40,17 +45,31 @@ export function bearerOf(headers: IncomingHttpHeaders): string {
   return /^bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1] ?? '';
 }
 
+export function isFromCommandLine(headers: IncomingHttpHeaders): boolean {
+  return bearerOf(headers).startsWith(`${COMMAND_LINE_PREFIX}_`);
+}
+
+/** Finds a browser's session, by its cookie. */
+export function signedIn(sql: Sql, headers: IncomingHttpHeaders): Promise<SignedIn> {
+  return findSession(sql, 'cookie', cookie.parse(headers.cookie ?? '')[SESSION_COOKIE] ?? '');
+}
+
+/** Also finds a command line's session, so nothing that sets a password or starts a session may use it. */
+export function signedInAnywhere(sql: Sql, headers: IncomingHttpHeaders): Promise<SignedIn> {
+  return isFromCommandLine(headers) ? findSession(sql, 'command_line', bearerOf(headers)) : signedIn(sql, headers);
+}
+
 /**
- * Finds the cookie's session. It refuses a password session for an account that uses single sign-on, which can exist if
- * the account switched while the password was being checked.
+ * Refuses a password session for an account that uses single sign-on, which can exist if the account switched while the
+ * password was being checked.
  */
-export async function signedIn(sql: Sql, headers: IncomingHttpHeaders): Promise<SignedIn> {
+async function findSession(sql: Sql, kind: 'cookie' | 'command_line', secret: string): Promise<SignedIn> {
   const [person] = await sql.query<SignedIn>(
     `select p.id, p.email, p.password_hash, s.secret_hash as session_hash, s.via, s.ended_in
      from sessions s join people p on p.id = s.person_id
-     where s.secret_hash = $1 and s.kind = 'cookie' and s.expires_at > clock()
+     where s.secret_hash = $1 and s.kind = $2 and s.expires_at > clock()
        and (p.sso_subject is null or s.via <> 'password')`,
-    [digest(cookie.parse(headers.cookie ?? '')[SESSION_COOKIE] ?? '')],
+    [digest(secret), kind],
   );
   if (person) return person;
   throw new ApiError('unauthenticated', 'You are not signed in, or your session has ended.', {
@@ -68,7 +87,7 @@ export function membershipsOf(sql: Sql, personId: string, except: string[] = [])
 
 export async function identify(sql: Sql, headers: IncomingHttpHeaders): Promise<Caller> {
   const wanted = headers['countersign-workspace']?.toString();
-  const caller = await (headers.authorization === undefined
+  const caller = await (headers.authorization === undefined || isFromCommandLine(headers)
     ? identifyPerson(sql, headers, wanted)
     : identifyKey(sql, bearerOf(headers)));
   if (caller && (wanted ?? caller.workspace) === caller.workspace) return caller;
@@ -76,7 +95,7 @@ export async function identify(sql: Sql, headers: IncomingHttpHeaders): Promise<
 }
 
 async function identifyPerson(sql: Sql, headers: IncomingHttpHeaders, wanted?: string): Promise<Caller | undefined> {
-  const { id, email, ended_in } = await signedIn(sql, headers);
+  const { id, email, ended_in } = await signedInAnywhere(sql, headers);
   const memberships = await membershipsOf(sql, id, ended_in);
   if (memberships.length === 0) throw new ApiError('unauthenticated', 'You no longer have a role in any workspace.');
   if (wanted === undefined && memberships.length > 1) {
@@ -87,7 +106,13 @@ async function identifyPerson(sql: Sql, headers: IncomingHttpHeaders, wanted?: s
   if (!membership) return undefined;
   const { workspace, name, role_ids: roleIds } = membership;
   const authorities = authoritiesOf(roleIds, await rolesOf(sql, workspace));
-  return { actor: { kind: 'person', id, name, email }, workspace, roleIds, authorities };
+  return {
+    actor: { kind: 'person', id, name, email },
+    workspace,
+    roleIds,
+    authorities,
+    isCommandLine: isFromCommandLine(headers),
+  };
 }
 
 async function identifyKey(sql: Sql, secret: string): Promise<Caller> {
@@ -125,6 +150,9 @@ function refuseIfLacking(caller: Caller, needed: readonly Authority[], say: (per
 }
 
 export function requireAuthorities(caller: Caller, needed: readonly Authority[]): void {
+  // An invitation or an API key would give whoever holds a command line's session a way in that outlasts it.
+  if (caller.isCommandLine && needed.includes('people:manage'))
+    throw new ApiError('forbidden', 'A session at the command line cannot manage people or API keys. Use the console.');
   const lack = caller.actor.kind === 'key' ? 'this key does not have' : 'your roles do not give you';
   refuseIfLacking(caller, needed, (permissions) => `This needs ${permissions}, which ${lack}.`);
 }

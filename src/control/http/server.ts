@@ -11,7 +11,7 @@ import type { Route } from './route.js';
 const BODY_LIMIT = 8 * 2 ** 20;
 
 /** Frequent writes that change no existing turn or its gates, so the proxy can keep its cache. */
-const CHANGES_NO_TURN = /^\/v1\/(turns$|approvals\/|explain$|skill-imports\/opinions$)/;
+const CHANGES_NO_TURN = /^\/v1\/(turns$|logins|approvals\/|explain$|skill-imports\/opinions$)/;
 
 export function createServer(context: Context, routes: Route[], log: Logger): FastifyInstance {
   const answerError = (error: unknown, request: FastifyRequest, reply: FastifyReply): void => {

@@ -1,6 +1,6 @@
 /** Serves `/mcp`, where an admin's assistant calls a few of the API's routes as tools. */
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import { bearerOf, identify } from '../auth/callers.js';
+import { bearerOf, identify, isFromCommandLine } from '../auth/callers.js';
 import type { Context } from '../context.js';
 import type { Route } from '../http/route.js';
 import { ApiError } from '../responses/errors.js';
@@ -15,8 +15,8 @@ export function serveMcp(app: FastifyInstance, context: Context, routes: Route[]
       throw new ApiError('forbidden', "A request from another site's page is refused.");
     }
     reply.header('www-authenticate', 'Bearer');
-    // Without this, `identify` would accept a person's cookie.
-    if (bearerOf(headers) === '') {
+    // Without this, `identify` would accept a person's session.
+    if (bearerOf(headers) === '' || isFromCommandLine(headers)) {
       throw new ApiError('unauthenticated', 'Send an API key as Authorization: Bearer. Nothing else works here.');
     }
     await identify(context.database, headers);

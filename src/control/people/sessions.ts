@@ -8,7 +8,7 @@ import { one, type Sql } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';
 import { newSecret } from '../../engine/ids.js';
 import { AUTHORITIES, authoritiesOf, rolesOf } from '../auth/authorities.js';
-import { membershipsOf, SESSION_COOKIE, type SignedIn, signedIn, type Via } from '../auth/callers.js';
+import { membershipsOf, SESSION_COOKIE, type SignedIn, signedIn, signedInAnywhere, type Via } from '../auth/callers.js';
 import { checkPassword, forgetAttempts, givenPassword, hashPassword, newPassword } from '../auth/passwords.js';
 import type { Context } from '../context.js';
 import { openRoute, type Route } from '../http/route.js';
@@ -142,13 +142,13 @@ export const sessionRoutes: Route[] = [
   ),
 
   openRoute({ at: 'GET /v1/session', summary: 'Who is signed in', answer: sessionView }, async ({ context, request }) =>
-    describeSession(context.database, await signedIn(context.database, request.headers)),
+    describeSession(context.database, await signedInAnywhere(context.database, request.headers)),
   ),
 
   openRoute(
     { at: 'DELETE /v1/session', summary: 'Sign out', answer: z.object({}) },
     async ({ context, request, reply }) => {
-      const { session_hash } = await signedIn(context.database, request.headers);
+      const { session_hash } = await signedInAnywhere(context.database, request.headers);
       await context.database.query('delete from sessions where secret_hash = $1', [session_hash]);
       setCookie(context, reply, '', 0);
       return {};

@@ -54,6 +54,7 @@ export interface AuditDetails {
   'person.made_admin': { email: string };
   'person.invitation_ended': { email: string; given_by: string };
   'person.sign_in_link_made': { email: string };
+  'person.logged_in': { email: string };
   'person.password_set': { email: string; through: 'link' | 'invitation' | 'session' };
   'role.created': { authorities: Authority[] };
   'role.changed': { before: Authority[]; authorities: Authority[] };

@@ -1,8 +1,8 @@
 /** Declares the commands that call control's API as a person, and their options. */
 import type { Command } from 'commander';
 import type { ClientFlags } from './api/client.js';
-import type { Result } from './output.js';
-import { safeJson } from './safe-json.js';
+import type { Result } from './api/output.js';
+import { safeJson } from './api/safe-json.js';
 
 /** Adds a command that finds control and takes --json. `run` gets the command's flags, and then its arguments. */
 export function apiCommand<Flags extends ClientFlags>(
@@ -22,7 +22,7 @@ export function apiCommand<Flags extends ClientFlags>(
     })
     .action(async () => {
       const flags = command.optsWithGlobals<Flags>();
-      await (await import('./output.js')).report(flags, () => run(flags, ...command.args));
+      await (await import('./api/output.js')).report(flags, () => run(flags, ...command.args));
     });
 }
 

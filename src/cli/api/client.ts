@@ -9,7 +9,7 @@ import { bare } from '../../engine/network/hosts.js';
 import { isLoopback } from '../../sandbox/exits.js';
 import { controlUrlOf } from '../../server/listen.js';
 import { askLocally } from '../../server/local-socket.js';
-import { CommandError } from '../output.js';
+import { CommandError } from './output.js';
 import { type Call, callControl, ControlError } from './control-api.js';
 import { controlAddress, type SavedSession, savedSessionFor, savedSessions } from './saved-sessions.js';
 

@@ -15,7 +15,7 @@ import {
 } from '../api/client.js';
 import { callControl, type Received } from '../api/control-api.js';
 import { forgetSession, type SavedSession, savedSessionFor, saveSession } from '../api/saved-sessions.js';
-import { CommandError, print, type Result, timeInWords } from '../output.js';
+import { CommandError, print, type Result, timeInWords } from '../api/output.js';
 
 const POLL_MS = 1000;
 

@@ -96,7 +96,10 @@ await onEachStore(t, async (t, countersign) => {
     const person = await (await countersign.workspace(t)).person('approver');
     await countersign.sql.query('delete from logins');
     const answers = await Promise.all(Array.from({ length: 25 }, () => stranger.call('POST', '/v1/logins')));
-    t.strictSame(answers.map(({ status }) => status).toSorted(), [...Array(20).fill(201), ...Array(5).fill(429)]);
+    t.strictSame(
+      answers.map(({ status }) => status).toSorted((a, b) => a - b),
+      [...Array(20).fill(201), ...Array(5).fill(429)],
+    );
     const { code, secret } = answers.find(({ status }) => status === 201).json;
     await countersign.shiftClock(t, '10 minutes');
     t.equal((await confirm(person, code)).status, 400);

@@ -1,7 +1,7 @@
 /** Prints the result or the failure of a command that calls the API, as lines that are safe on a terminal or as JSON. */
-import { Faults, SetupError } from '../config/errors.js';
-import { reveal } from '../engine/hidden-characters.js';
-import { ControlError } from './api/control-api.js';
+import { Faults, SetupError } from '../../config/errors.js';
+import { reveal } from '../../engine/hidden-characters.js';
+import { ControlError } from './control-api.js';
 import { safeJson } from './safe-json.js';
 
 /** The exit code for each error code. Any other failure exits with 1. */

@@ -1,6 +1,6 @@
 /** Writes JSON that is safe to print on a terminal. */
-import { stringify } from '../control/responses/json.js';
-import { piecesOf } from '../engine/hidden-characters.js';
+import { stringify } from '../../control/responses/json.js';
+import { piecesOf } from '../../engine/hidden-characters.js';
 
 /** On one line, with exact numbers. Hidden characters are written as escapes, so it parses to the same value. */
 export function safeJson(value: unknown): string {

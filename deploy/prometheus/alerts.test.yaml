@@ -76,6 +76,20 @@ tests:
           - exp_labels: { severity: warning, workspace: main }
             exp_annotations: { summary: An approval in main has waited 31m 0s for an answer. }
 
+  - name: a suspension alerts for as long as it lasts, once for two replicas
+    interval: 1m
+    input_series:
+      - { series: 'countersign_agents_suspended{instance="a", workspace="main"}', values: 0 2 0 }
+      - { series: 'countersign_agents_suspended{instance="b", workspace="main"}', values: 0 2 0 }
+    alert_rule_test:
+      - { alertname: CountersignAgentsSuspended, eval_time: 0m }
+      - alertname: CountersignAgentsSuspended
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: { severity: warning, workspace: main }
+            exp_annotations: { summary: An emergency stop holds 2 of the agents in main. }
+      - { alertname: CountersignAgentsSuspended, eval_time: 2m }
+
   - name: a cap alerts from four fifths, once for two replicas
     interval: 1m
     input_series:

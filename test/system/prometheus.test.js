@@ -7,6 +7,7 @@ import { needsProgram } from '../support/needs.js';
 import { startFleet } from '../support/fleet.js';
 import { needsPostgres } from '../support/postgres.js';
 import { startPrometheus } from '../support/prometheus.js';
+import { eventually } from '../support/waiting.js';
 
 const pathOf = (name) => fileURLToPath(new URL(`../../${name}`, import.meta.url));
 const read = (name) => readFileSync(pathOf(name), 'utf8');
@@ -29,12 +30,14 @@ const METRICS = {
     'countersign_requests_total',
   ],
   control: [
+    'countersign_agents_suspended',
     'countersign_approval_wait_seconds',
     'countersign_approvals_oldest_age_seconds',
     'countersign_approvals_open',
     'countersign_database_up',
     'countersign_ledger_batch_size',
     'countersign_policy_cap_used_ratio',
+    'countersign_workspace_suspended',
   ],
 };
 
@@ -124,6 +127,14 @@ await t.test('under a real Prometheus', { ...needsProgram('prometheus'), ...need
       'Fullest caps': [{ value: 0.8 }],
     });
     t.strictSame(shown.Refusals.map(({ code }) => code).toSorted(), ['approval_required', 'request_ambiguous']);
+  });
+
+  await t.test('a suspended agent alerts', async (t) => {
+    const { admin } = fleet.workspace('main');
+    await admin.post('/v1/agents/billing/suspend');
+    t.hasStrict(await alerting('CountersignAgentsSuspended'), [{ alertstate: 'firing', workspace: 'main' }]);
+    await admin.post('/v1/agents/billing/resume');
+    await eventually('the proxy has heard', async () => (await charge('b', 100)).code !== 'agent_suspended');
   });
 
   await t.test('the database going away alerts from control, and from a proxy at its first refusal', async (t) => {

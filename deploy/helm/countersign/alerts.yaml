@@ -34,6 +34,12 @@ groups:
         annotations:
           summary: 'An approval in {{ $labels.workspace }} has waited {{ $value | humanizeDuration }} for an answer.'
 
+      - alert: CountersignAgentsSuspended
+        expr: max by (namespace, job, workspace) (countersign_agents_suspended) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: 'An emergency stop holds {{ $value }} of the agents in {{ $labels.workspace }}.'
+
       - alert: CountersignCapNearlySpent
         expr: max by (namespace, job, workspace, policy_id, cap) (countersign_policy_cap_used_ratio) >= 0.8
         labels: { severity: warning }

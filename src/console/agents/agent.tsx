@@ -17,6 +17,7 @@ import { Keys } from './keys.js';
 import { OtherTraffic } from './other-traffic.js';
 import { PolicySentence } from './policy-sentence.js';
 import { SkillLinks } from './skills.js';
+import { Resume, Stop } from './suspension.js';
 import { type Agent, SOURCES } from './words.js';
 
 type Gate = Agent['gates'][number];
@@ -48,6 +49,8 @@ export function AgentPage(): ReactNode {
   const mayEdit = can('skills:write') && loading.data?.source === 'workspace';
   const actions = loading.data && (
     <>
+      <Stop agentId={id} />
+      <Resume agentId={id} />
       {can('read') && (
         <>
           <Link className="button" to={withQuery('/record', { agent_id: id })}>

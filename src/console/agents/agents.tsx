@@ -8,6 +8,7 @@ import { Card, Empty, Page } from '../components/page.js';
 import { Table } from '../components/table.js';
 import { Term } from '../components/term.js';
 import { SkillLinks } from './skills.js';
+import { AgentState, Stop } from './suspension.js';
 import { type Agent, SOURCES, useTabs } from './words.js';
 
 export function Agents(): ReactNode {
@@ -18,7 +19,16 @@ export function Agents(): ReactNode {
     </Link>
   );
   return (
-    <Page title="Agents and skills" tabs={useTabs()} actions={add}>
+    <Page
+      title="Agents and skills"
+      tabs={useTabs()}
+      actions={
+        <>
+          <Stop agentId={null} />
+          {add}
+        </>
+      }
+    >
       <Loaded from={agents}>
         {(rows) =>
           rows.length === 0 ? (
@@ -38,6 +48,7 @@ export function Agents(): ReactNode {
                 keyOf={({ id }) => id}
                 columns={{
                   Agent: ({ id }) => <Link to={`/agents/${id}`}>{id}</Link>,
+                  State: ({ id }) => <AgentState agentId={id} />,
                   Skills: ({ skills }) => <SkillLinks ids={skills} />,
                   'Other hosts': ({ hosts, tunnel_hosts }) =>
                     [...hosts, ...tunnel_hosts.map((host) => `${host} (not decrypted)`)].join(', ') || 'None',

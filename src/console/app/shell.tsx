@@ -1,7 +1,8 @@
-/** The layout around every signed-in page: navigation, workspace picker and sign-out. */
+/** The layout around every signed-in page: navigation, the emergency stop, workspace picker and sign-out. */
 import './shell.css';
 import { type ReactNode, useEffect, useRef, useState } from 'react';
 import { Link, Outlet, ScrollRestoration, useLocation, useMatches } from 'react-router';
+import { Stop, SuspensionBanner } from '../agents/suspension.js';
 import { useMe } from '../api/session.js';
 import { Select } from '../components/fields.js';
 import mark from '../components/mark.svg';
@@ -55,6 +56,7 @@ export function Shell(): ReactNode {
               ))}
             </nav>
             <div className="who stack tight small">
+              <Stop agentId={null} className="button small danger" />
               {session.workspaces.length > 1 ? (
                 <Select
                   name="workspace"
@@ -75,6 +77,7 @@ export function Shell(): ReactNode {
         </div>
       </header>
       <main id="main" ref={main} tabIndex={-1}>
+        <SuspensionBanner />
         <Conflict key={`conflict ${pathname}`} />
         <Outlet key={page} />
       </main>

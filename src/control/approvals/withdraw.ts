@@ -10,19 +10,25 @@ import { audited } from '../storage/audited.js';
 import { type Approval, readApproval } from './view.js';
 
 /** Any approver may withdraw any grant, because withdrawing can only stop a request. */
-export function withdraw(context: Context, caller: Caller, id: string): Promise<Approval> {
-  return audited(context, caller, async ({ sql, workspace, audit }) => {
+export async function withdraw(context: Context, caller: Caller, id: string): Promise<Approval> {
+  const { wasUsable, approval } = await audited(context, caller, async ({ sql, workspace, audit }) => {
     // The ledger takes the same lock before it uses a grant.
     await sql.query('select from approvals where workspace = $1 and id = $2 for no key update', [workspace, id]);
-    const { status, can_withdraw, agent_id, requires, host } = await readApproval(sql, caller, id);
-    if (!can_withdraw) {
-      const why = status === 'approved' ? 'it is used up, has run out or was withdrawn' : `it is ${status}`;
-      throw new ApiError('conflict', `This approval cannot be withdrawn: ${why}.`, { status });
-    }
-    await endApprovals(sql, 'id = $1', [id]);
-    await audit('grant.withdrawn', id, { agent_id, requires, host });
-    return readApproval(sql, caller, id);
+    const { can_withdraw, agent_id, requires, host } = await readApproval(sql, caller, id);
+    // End even a grant that is used up. Otherwise the ledger would give it back if its request turns out not to be sent.
+    await endApprovals(sql, `id = $1 and status = 'approved'`, [id]);
+    if (can_withdraw) await audit('grant.withdrawn', id, { agent_id, requires, host });
+    return { wasUsable: can_withdraw, approval: await readApproval(sql, caller, id) };
   });
+  if (wasUsable) return approval;
+  const { status, grant, record } = approval;
+  throw new ApiError('conflict', `This approval cannot be withdrawn: ${whyNot(approval)}.`, { status, grant, record });
+}
+
+function whyNot({ status, grant, record }: Approval): string {
+  if (status !== 'approved') return `it is ${status}`;
+  if (grant !== 'used' || !record || record.outcome === 'not_sent') return 'it has run out or was withdrawn';
+  return `a request has used it, and ${record.outcome === 'sent' ? 'was' : 'may have been'} sent. It lets nothing more out`;
 }
 
 export const keptGrantView = z.object({

@@ -46,7 +46,7 @@ export function describeApi(routes: Route[]): unknown {
     const { properties = {}, required = [] } = query ? schemaOf(query, 'input') : {};
     (paths[path] ??= {})[method.toLowerCase()] = {
       summary,
-      description: needs && `Needs ${[needs.join(' and '), ...orAnyOf].join(', or ')}.`,
+      description: needs && `Needs ${[needs.join(' and ') || 'no particular authority', ...orAnyOf].join(', or ')}.`,
       security: needs ? [{ key: [] }, { session: [] }] : [],
       parameters: [
         ...[...path.matchAll(/\{(\w+)\}/g)].map(([, name]) => ({

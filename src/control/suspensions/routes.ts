@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { strict } from '../../config/value-schemas.js';
 import { allOf } from '../../engine/policies/words.js';
 import type { Authority } from '../auth/authorities.js';
-import type { Caller } from '../auth/callers.js';
+import { type Caller, requireAuthorities } from '../auth/callers.js';
 import type { Context } from '../context.js';
 import { route, type Route } from '../http/route.js';
 import { found } from '../responses/errors.js';
@@ -118,12 +118,16 @@ export const suspensionRoutes: Route[] = [
   route(
     {
       at: 'GET /v1/suspensions',
-      summary: 'List what is suspended',
-      needs: ['read'],
-      orAnyOf: [...MAY_SUSPEND.needs, ...MAY_SUSPEND.orAnyOf, 'approvals:delegate', 'people:manage'],
+      summary: 'List what is suspended. An API key needs `read` or `turns:open`',
+      needs: [],
       query: strict(paging),
       answer: pageView(suspensionView),
     },
-    async ({ context, caller, query }) => pageOfAll(await suspensionsIn(context.database, caller.workspace), query),
+    async ({ context, caller, query }) => {
+      // The console shows these to every person. An agent may hold an API key, and must not learn the reason from that.
+      if (caller.actor.kind === 'key' && !caller.authorities.includes('turns:open'))
+        requireAuthorities(caller, ['read']);
+      return pageOfAll(await suspensionsIn(context.database, caller.workspace), query);
+    },
   ),
 ];

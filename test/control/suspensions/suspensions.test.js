@@ -131,6 +131,8 @@ await onEachStore(t, async (t, countersign) => {
     const w = await countersign.workspace(t);
     const keyWith = async (authority) =>
       withKey(countersign.control, (await w.admin.post('/v1/keys', { name: 'k', authorities: [authority] })).key);
+    const listing = async (authority) => (await (await keyWith(authority)).call('GET', '/v1/suspensions')).status;
+    t.strictSame([await listing('turns:open'), await listing('policies:propose')], [200, 403]);
     for (const [name, who, statuses] of [
       ['auditor', await w.person('auditor'), [403, 403]],
       ['reading key', await keyWith('read'), [403, 403]],

@@ -16,7 +16,7 @@ export function isNoun(act: string): boolean {
 /** A request that needs approval. */
 export interface Asked extends Pick<Gate, 'requires' | 'skill_id'> {
   host: string;
-  money: Money | null | undefined;
+  money: Pick<Money, 'display'> | null | undefined;
 }
 
 /** What to call one request of an act: "charge of £12.00", or "request to send email". */

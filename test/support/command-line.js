@@ -29,3 +29,28 @@ export async function logIn(t, control, person, home = folderWith()) {
   const run = (args, env) => runCommand(t, args, { cwd: folderWith(), env: { HOME: home, ...env } });
   return { home, secret, run };
 }
+
+/** Runs `countersign ARGS` on a pseudo-terminal of 80 columns. `keys` are typed at once, before any question. */
+export function onTerminal(t, home, args, keys = '') {
+  const command = `stty cols 80; exec ${[process.execPath, BIN, ...args].join(' ')}`;
+  const running = spawnProgram(t, 'script', ['--quiet', '--flush', '--return', '--command', command, '/dev/null'], {
+    cwd: folderWith(),
+    stdin: 'pipe',
+    env: { HOME: home, SHELL: '/bin/sh' },
+  });
+  let screen = '';
+  running.child.stdout.setEncoding('utf8').on('data', (chunk) => (screen += chunk));
+  running.child.stdin.write(keys);
+  return {
+    /** Resolves to what the terminal has been sent, once that ends in a question. */
+    asked: () =>
+      eventually('a question appears', () => {
+        if (running.isOver) throw new Error(`it exited: ${screen}`);
+        return screen.endsWith('[y/N] ') && screen;
+      }),
+    reply(line) {
+      running.child.stdin.write(`${line}\n`);
+      return running.exited;
+    },
+  };
+}

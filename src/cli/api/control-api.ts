@@ -44,6 +44,10 @@ export interface Call {
 }
 
 export async function callControl<T>(controlUrl: string, { method, path, bearer, workspace, body }: Call): Promise<T> {
+  // If the other end closes the connection at once, `fetch` may never settle. The timer of `AbortSignal.timeout` would
+  // not keep the process alive, and it would exit with no message.
+  const timeout = new AbortController();
+  const timer = setTimeout(() => timeout.abort(new Error('it did not respond in time')), TIMEOUT_MS);
   const { status, json } = await fetch(controlUrl.replace(/\/$/, '') + path, {
     method,
     headers: {
@@ -54,7 +58,7 @@ export async function callControl<T>(controlUrl: string, { method, path, bearer,
     ...(body !== undefined && { body: stringify(body) }),
     // Control never redirects a call, and the credential is for this address alone.
     redirect: 'error',
-    signal: AbortSignal.timeout(TIMEOUT_MS),
+    signal: timeout.signal,
   })
     .then(async (response) => ({ status: response.status, json: parseExactly(await response.text()) as T & Failure }))
     .catch((error: Error) => {
@@ -63,7 +67,8 @@ export async function callControl<T>(controlUrl: string, { method, path, bearer,
         ? `The certificate of ${controlUrl} is not trusted (${cause.message}). Set NODE_EXTRA_CA_CERTS to its CA's file.`
         : `No Countersign answers at ${controlUrl} (${cause.message}). "countersign serve" starts one.`;
       throw new ControlError(reveal(message), cause.code);
-    });
+    })
+    .finally(() => clearTimeout(timer));
   if (status < 300) return json;
   const message = reveal(`${controlUrl} answered ${status}: ${json.message}`);
   throw new ControlError(message, json.error?.code, { status, error: json.error ?? {} });

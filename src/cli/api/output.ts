@@ -35,6 +35,32 @@ export function print(stream: NodeJS.WriteStream, lines: string[]): void {
   stream.write(lines.map((line) => `${reveal(line)}\n`).join(''));
 }
 
+/** Marks the rest of a line that was too long for the terminal. */
+const CONTINUED = '      | ';
+
+/**
+ * Breaks long lines before the terminal does. Otherwise a value that is padded to the right length would continue in the
+ * first column, and pass for a line of ours. Any character but ASCII counts as two columns, which is the most it takes.
+ */
+export function wrapped({ isTTY, columns }: NodeJS.WriteStream, lines: string[]): string[] {
+  if (!isTTY) return lines;
+  const width = Math.max(columns || 80, 20);
+  return lines.flatMap((line) => {
+    const rows = [''];
+    let used = 0;
+    for (const [word] of reveal(line).matchAll(/[!-~]{1,12}|[^]/gu)) {
+      const size = word > '\x7f' ? 2 : word.length;
+      if (used + size > width) {
+        rows.push(CONTINUED);
+        used = CONTINUED.length;
+      }
+      rows[rows.length - 1] += word;
+      used += size;
+    }
+    return rows;
+  });
+}
+
 export async function report({ json }: { json?: boolean | undefined }, command: () => Promise<Result>): Promise<void> {
   // A reader such as `head` may stop early.
   process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? undefined : 1));

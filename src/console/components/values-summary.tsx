@@ -1,9 +1,10 @@
 /** Sums up a past request's deciding values in one cell of a table. */
 import type { ReactNode } from 'react';
+import { labelIn } from '../../engine/approval-words.js';
 import type { labelledRecordView } from '../../control/records/view.js';
 import type { View } from '../api/wire.js';
 import { Untrusted } from './untrusted.js';
-import { labelIn, NamedValue } from './values.js';
+import { NamedValue } from './values.js';
 
 const MAX_SUMMARY_LENGTH = 120;
 

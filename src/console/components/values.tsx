@@ -1,5 +1,6 @@
 /** Displays a request's values, and other lists of labelled facts. */
 import type { ReactNode } from 'react';
+import { labelIn } from '../../engine/approval-words.js';
 import type { Fields } from '../api/wire.js';
 import { Badge } from './badge.js';
 import { Untrusted } from './untrusted.js';
@@ -51,18 +52,6 @@ interface ValuesProps {
   money?: Record<string, string>;
   /** What a bound field's ID stands for, such as a repository. */
   names?: Record<string, string>;
-}
-
-/** What the proxy notes about a body that no gate parsed. An agent's own key of this form would be in quotes. */
-const BODY_LABELS = new Map([
-  ['body:text', 'The body, as text'],
-  ['body:type', 'The body’s content type'],
-  ['body:bytes', 'The body’s size, in bytes'],
-  ['body:binary', 'The body is not plain text'],
-]);
-
-export function labelIn(labels: Record<string, string>, field: string): string {
-  return Object.hasOwn(labels, field) ? labels[field]! : (BODY_LABELS.get(field) ?? field);
 }
 
 const LONG = 200;

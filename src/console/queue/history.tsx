@@ -1,33 +1,19 @@
 /** Tells an approver what has gone before: like requests of the last day, and whether the payee is a new one. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
+import { labelIn, payeeWordsOf, similarInWords } from '../../engine/approval-words.js';
 import { useMe } from '../api/session.js';
 import { Notice } from '../components/page.js';
 import { Time } from '../components/time.js';
 import { Lines, Untrusted } from '../components/untrusted.js';
-import { labelIn, Value } from '../components/values.js';
-import { type Approval, payeeWordsOf } from './words.js';
+import { Value } from '../components/values.js';
+import type { Approval } from './words.js';
 
 type Similar = Approval['similar'][number];
 
-const LIKENESS = {
-  same: 'The same request',
-  same_amount: 'A like request for the same amount',
-  like: 'A like request',
-};
-const RESULT = {
-  sent: 'was just sent',
-  unknown: 'was just sent, and its result is unknown',
-  refused: 'was just refused by the API',
-  declined: 'was just declined',
-  approved: 'was just approved, and has not been sent yet',
-  open: 'is also waiting',
-};
-
 export function SimilarRequests({ approval: { similar, labels } }: { approval: Approval }): ReactNode {
-  const titleOf = ({ likeness, result }: Similar): string => `${LIKENESS[likeness]} ${RESULT[result]}`;
-  return [...new Set(similar.map(titleOf))].map((title) => {
-    const all = similar.filter((each) => titleOf(each) === title);
+  return [...new Set(similar.map(similarInWords))].map((title) => {
+    const all = similar.filter((each) => similarInWords(each) === title);
     const { likeness, result } = all[0]!;
     const tone = result === 'declined' ? 'bad' : likeness === 'like' ? 'neutral' : 'warning';
     return (

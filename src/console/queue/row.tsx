@@ -1,12 +1,13 @@
 /** One item in the queue, with the facts that decide it. */
 import type { ReactNode } from 'react';
 import { Link, useLocation } from 'react-router';
+import { labelIn, payeeWordsOf } from '../../engine/approval-words.js';
 import { useMe } from '../api/session.js';
 import { Badge, RiskBadge, type Tone, VerdictBadge } from '../components/badge.js';
 import { Untrusted } from '../components/untrusted.js';
-import { labelIn, NamedValue } from '../components/values.js';
+import { NamedValue } from '../components/values.js';
 import { actOf, capitalised, counted } from '../components/wording.js';
-import { actIn, type Item, payeeWordsOf } from './words.js';
+import { actIn, type Item } from './words.js';
 
 const PAGE_OF = { event: 'decisions', proposal: 'proposals', waiting_gates: 'policies', suggestion: 'suggestions' };
 

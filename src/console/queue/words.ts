@@ -23,15 +23,6 @@ export const KINDS = {
   suggestion: 'Suggested policies',
 } as const;
 
-/** What to call the other party of a request, if it is new and if it is known. */
-export function payeeWordsOf({
-  requires,
-  amount_field,
-}: Pick<Approval, 'requires' | 'amount_field'>): [string, string] {
-  if (requires === 'charge') return ['New customer', 'Charged before'];
-  return amount_field ? ['New payee', 'Paid before'] : ['New recipient', 'Used before'];
-}
-
 /** The act and amount of an item that is an approval, in the form that `actOf` takes. */
 export function actIn({
   subject,

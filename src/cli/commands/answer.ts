@@ -1,0 +1,105 @@
+/** The `approve`, `decline` and `withdraw` commands, which answer an approval as the person who is signed in. */
+import { reveal } from '../../engine/hidden-characters.js';
+import { money } from '../../engine/money.js';
+import { readAmount } from '../../engine/typed-amount.js';
+import { type ClientFlags, connectAsPerson } from '../api/client.js';
+import { CommandError, print, type Result, wrapped } from '../api/output.js';
+import { type Approval, inWords, linesOf } from '../approvals/show.js';
+import { confirm, hasPerson, takeTerminalBack } from '../learn/terminal.js';
+
+export interface AnswerFlags extends ClientFlags {
+  note?: string;
+  unit?: boolean;
+  upTo?: string;
+  yes?: boolean;
+}
+
+type Decision = 'approve' | 'decline';
+
+/** The part of an answer that asks for a unit grant, and its meaning in words. */
+interface UnitGrant {
+  body: { extent: 'unit'; up_to: number | undefined };
+  words: string;
+}
+
+const UNIT_TERMS = "Ten requests at most, this one included, to the same address, until the agent's turn ends.";
+
+export async function answer(decision: Decision, id: string, flags: AnswerFlags): Promise<Result> {
+  const path = pathOf(id);
+  const client = await connectAsPerson(flags);
+  const approval = await client.call<Approval>('GET', path);
+  const unit = flags.unit || flags.upTo !== undefined ? unitGrant(approval, flags.upTo) : undefined;
+
+  // An agent may have had this terminal, and left it hiding or overwriting what comes next.
+  if (hasPerson()) takeTerminalBack();
+  const show = (lines: string[]): void => print(process.stderr, wrapped(process.stderr, lines));
+  show(linesOf(approval));
+  requireAnswerable(approval);
+  const what = inWords(approval) + (unit?.words ?? '');
+  if (decision === 'approve' && approval.covers !== null) {
+    const limit = approval.money ? ', or --up-to AMOUNT' : '';
+    const offer = `To also approve further requests for this ${approval.covers}, add --unit${limit}.`;
+    show([unit ? UNIT_TERMS : offer]);
+  }
+  if (!flags.yes) await requireYes(`${decision === 'approve' ? 'Approve' : 'Decline'} ${what}, as ${client.email}?`);
+
+  const answered = await client.call<Approval>('POST', `${path}/answer`, { decision, note: flags.note, ...unit?.body });
+  return { json: answered, lines: [outcomeOf(answered, what)] };
+}
+
+/** It asks nothing, because withdrawing can only stop a request. */
+export async function withdraw(id: string, flags: ClientFlags): Promise<Result> {
+  const path = `${pathOf(id)}/withdraw`;
+  const approval = await (await connectAsPerson(flags)).call<Approval>('POST', path);
+  return { json: approval, lines: [`Withdrew the approval of ${inWords(approval)}.`] };
+}
+
+function pathOf(id: string): string {
+  if (/^\w{1,64}$/.test(id)) return `/v1/approvals/${id}`;
+  throw new CommandError(
+    'invalid_request',
+    `${JSON.stringify(id)} is not an approval's id. "countersign queue" lists them.`,
+  );
+}
+
+function unitGrant({ covers, money: asked }: Approval, upTo: string | undefined): UnitGrant {
+  if (covers === null)
+    throw new CommandError('invalid_request', 'This approval offers no unit grant, so leave out --unit and --up-to.');
+  const invalid = (cause: string): Error => new CommandError('invalid_request', `--up-to ${cause}.`);
+  const words = `, and further requests for this ${covers}`;
+  if (!asked) {
+    if (upTo !== undefined) throw invalid('needs an amount to raise, and this request has none that could be read');
+    return { body: { extent: 'unit', up_to: undefined }, words };
+  }
+  const up_to = upTo === undefined ? undefined : readAmount(upTo, asked.minor_units, asked.currency, invalid);
+  const limit = up_to === undefined ? asked : money(up_to, asked.currency, asked.minor_units);
+  return { body: { extent: 'unit', up_to }, words: `${words}, each up to ${limit.display}` };
+}
+
+/** Control checks this again. Checking first spares the person a question that could have no effect. */
+function requireAnswerable({ status, answered_by, can_answer, asked_role_ids, answerers }: Approval): void {
+  if (status !== 'open') {
+    const how = answered_by ? `was already ${status} by ${answered_by.name}` : 'has expired';
+    throw new CommandError('conflict', reveal(`This approval ${how}.`));
+  }
+  if (can_answer) return;
+  const who = answerers.join(', ') || 'nobody holds such a role yet';
+  throw new CommandError(
+    'forbidden',
+    reveal(`You cannot answer this. It waits for ${asked_role_ids.join(' or ')}: ${who}.`),
+  );
+}
+
+async function requireYes(question: string): Promise<void> {
+  if (!hasPerson())
+    throw new CommandError(
+      'not_confirmed',
+      'Nothing was answered: there is no terminal to ask on. Add --yes to answer without one.',
+    );
+  if (!(await confirm(reveal(question)))) throw new CommandError('not_confirmed', 'Nothing was answered.');
+}
+
+function outcomeOf({ status, extent }: Approval, what: string): string {
+  if (status === 'declined') return `Declined ${what}. Nothing was sent.`;
+  return `Approved ${what}.${extent === 'host' ? '' : ' It goes out if the agent is waiting, or sends it again within the hour.'}`;
+}

@@ -18,3 +18,9 @@ export function newOrderedId(prefix: string): string {
 export function newSecret(prefix: string): string {
   return `${prefix}_${randomBytes(32).toString('base64url')}`;
 }
+
+/** The secret of a person's session at the command line. */
+export const newLoginSecret = (): string => newSecret('csl');
+
+export const holdsLoginSecret = (authorization: string): boolean =>
+  /(?:^|\s)csl_[\w-]{43}(?![\w-])/.test(authorization);

@@ -7,6 +7,8 @@ import { runBesideUs } from './child.js';
 import { LOOPBACK } from './exits.js';
 import { frontProxy } from './front-proxy.js';
 import { sweepAtEnd } from './git/sweep.js';
+import { isWithin } from './paths.js';
+import { writableIn } from './plan.js';
 import type { Confines, Sandbox } from './sandbox.js';
 
 export const SANDBOX_EXEC = '/usr/bin/sandbox-exec';
@@ -43,6 +45,10 @@ export function seatbeltProfile(
   const direct = exits.direct.filter(({ name }) => name === 'localhost' || name === '*');
   const loopback = (each: number | undefined): string => `(remote tcp "localhost:${each ?? '*'}")`;
   const terminals = '(literal "/dev/tty") (literal "/dev/ptmx") (regex #"^/dev/ttys[0-9]+$")';
+  // Rules go by path, so renaming a writable folder would move what it holds out from under them.
+  const holders = writableIn(plan).filter((root) =>
+    plan.rules.some(({ path }) => path !== root && isWithin(path, root)),
+  );
   return [
     '(version 1)',
     '(deny default)',
@@ -59,7 +65,7 @@ export function seatbeltProfile(
     `(deny file-ioctl (ioctl-command ${TIOCSTI}))`,
     ...plan.rules.map(({ path, access }) => RULES[access](path)),
     ...plan.absent.map(RULES['read-only']),
-    ...plan.pinned.map((path) => `(deny file-write-unlink (literal ${quoted(path)}))`),
+    ...[...plan.pinned, ...holders].map((path) => `(deny file-write-unlink (literal ${quoted(path)}))`),
     RULES.writable(temporary),
 
     '(allow system-socket (socket-domain AF_UNIX))',

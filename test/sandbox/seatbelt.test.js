@@ -4,6 +4,7 @@ import { chmodSync, existsSync, readFileSync, realpathSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import t from 'tap';
+import { wantedFor } from '#src/cli/run/own-files.js';
 import { directPatterns, Exits } from '#src/sandbox/exits.js';
 import { planFor } from '#src/sandbox/plan.js';
 import { containOnMacOs, seatbeltProfile } from '#src/sandbox/seatbelt.js';
@@ -64,6 +65,23 @@ function allows(profile, operation, subject) {
   const holds = (rule) => rule.some(names) && (!rule.some(Array.isArray) || rule.filter(Array.isArray).some(matches));
   return formsOf(profile).findLast(holds)[0] === 'allow';
 }
+
+await t.test("the profile hides a person's session before there is one, even in a writable home folder", async (t) => {
+  const home = join(realpathSync(folderWith({ 'users/ada/a': '' })), 'users/ada');
+  const own = { HOME: home, XDG_CACHE_HOME: join(home, 'cache'), XDG_CONFIG_HOME: join(home, 'config') };
+  for (const [name, value] of Object.entries(own)) {
+    const before = process.env[name];
+    process.env[name] = value;
+    t.teardown(() => (before === undefined ? delete process.env[name] : (process.env[name] = before)));
+  }
+  const wanted = wantedFor({ workspace: 'main', agent_id: 'billing' }, [], folderWith(), [home, join(home, '../..')]);
+  const profile = seatbeltProfile({ plan: planFor(wanted), exits: exitsWith([]) }, '/private/tmp/own', 50_000);
+  t.ok(allows(profile, 'file-write-data', join(home, 'a')));
+  for (const operation of ['file-read-data', 'file-write-data', 'file-write-create'])
+    t.notOk(allows(profile, operation, join(home, '.countersign-login/sessions.json')), operation);
+  for (const path of ['.countersign-login', '..', '.'])
+    t.notOk(allows(profile, 'file-write-unlink', join(home, path)), `${path} cannot be renamed`);
+});
 
 await t.test('the profile opens the working folder, and keeps what governs the agent', async (t) => {
   const profile = seatbeltProfile({ plan, exits: exitsWith([]) }, '/private/tmp/own', 50_000);

@@ -65,6 +65,27 @@ for (const [layout, optionsFor] of Object.entries(LAYOUTS)) {
   });
 }
 
+await t.test(
+  'the proxy refuses a session at any host, since it may be a load balancer in front of control',
+  SANDBOX,
+  async (t) => {
+    const w = await countersign.workspace(t);
+    const { secret } = await logIn(t, control, await w.person('approver'));
+    const send = (token) =>
+      startBehindRun(t, countersign, w, [
+        'curl',
+        '-s',
+        '-H',
+        `Authorization: bearer ${token}`,
+        `${w.upstream.url}/v1/session`,
+      ]).exited;
+    t.match((await send(secret)).stdout, "it carries a person's Countersign session");
+    t.equal(w.upstream.received.length, 0);
+    await send('csl_of_another_service');
+    t.equal(w.upstream.received.length, 1);
+  },
+);
+
 await t.test('an agent cannot approve its own request, even if it is handed the secret', SANDBOX, async (t) => {
   const { host } = new URL(control);
   const w = await countersign.workspace(t, { agent: { hosts: [host] } });

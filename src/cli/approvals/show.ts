@@ -24,7 +24,9 @@ const longFirst = (fields: Field[]): Field[] =>
 function nameOf(labels: Approval['labels'], field: string): string {
   const name = /^[\w.:[\]-]+$/.test(field) ? field : JSON.stringify(field);
   const label = labelIn(labels, field);
-  return label.toLowerCase() === field.toLowerCase().replaceAll('_', ' ') || label === field ? name : `${label} (${name})`;
+  return label.toLowerCase() === field.toLowerCase().replaceAll('_', ' ') || label === field
+    ? name
+    : `${label} (${name})`;
 }
 
 export function valueLine(

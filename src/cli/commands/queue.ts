@@ -36,15 +36,15 @@ export async function queue(flags: QueueFlags): Promise<Result> {
     client.call<{ items: Suspension[] }>('GET', '/v1/suspensions?limit=500'),
   ]);
   const lines = [
-    ...listing.items.flatMap((item) => [...linesOf(item, client.controlUrl), '']),
+    ...listing.items.flatMap((item) => [...linesOf(item), '']),
     ...wrapped(process.stdout, suspensions.items.map(suspensionInWords)),
     ...summaryOf(listing),
   ];
   return { json: listing, lines };
 }
 
-function linesOf(item: Listing['items'][number], controlUrl: string): string[] {
-  const { id, at, title, detail, risk, href, approval, money = null } = item;
+function linesOf(item: Listing['items'][number]): string[] {
+  const { id, at, title, detail, risk, approval, money = null } = item;
   const heading = [id, timeInWords(at), ...(risk ? [`${risk} risk`] : [])].join('  ');
   const facts = approval
     ? [
@@ -53,9 +53,14 @@ function linesOf(item: Listing['items'][number], controlUrl: string): string[] {
         ...approval.left_out.map((field) => `${JSON.stringify(field)} is too long for this list.`),
         ...(approval.has_new_payee ? [payeeWordsOf(approval)[0]] : []),
       ]
-    : [detail];
-  const link = approval ? [] : [`  Answer it in the console: ${new URL(href, controlUrl).href}`];
-  return [heading, ...wrapped(process.stdout, [title, ...facts].map((line) => `  ${line}`)), ...link];
+    : [detail, 'Answer it in the console.'];
+  return [
+    heading,
+    ...wrapped(
+      process.stdout,
+      [title, ...facts].map((line) => `  ${line}`),
+    ),
+  ];
 }
 
 function summaryOf({ items, total, groups, next }: Listing): string[] {

@@ -3,14 +3,12 @@ import type { IncomingHttpHeaders } from 'node:http';
 import * as cookie from 'cookie';
 import type { Sql } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';
+import { holdsLoginSecret } from '../../engine/ids.js';
 import { ApiError } from '../responses/errors.js';
 import type { Actor } from '../responses/views.js';
 import { authoritiesOf, type Authority, KEY_AUTHORITIES, permissionsInWords, rolesOf } from './authorities.js';
 
 export const SESSION_COOKIE = 'countersign_session';
-
-/** Begins the secret of a command line's session, which is sent as a bearer token. */
-export const COMMAND_LINE_PREFIX = 'csl';
 
 /** The caller of an API request, with their roles and authorities in that request's workspace. */
 export interface Caller {
@@ -46,7 +44,7 @@ export function bearerOf(headers: IncomingHttpHeaders): string {
 }
 
 export function isFromCommandLine(headers: IncomingHttpHeaders): boolean {
-  return bearerOf(headers).startsWith(`${COMMAND_LINE_PREFIX}_`);
+  return holdsLoginSecret(bearerOf(headers));
 }
 
 /** Finds a browser's session, by its cookie. */

@@ -4,8 +4,8 @@ import { z } from 'zod';
 import { strict } from '../../config/value-schemas.js';
 import type { Sql } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';
-import { newSecret } from '../../engine/ids.js';
-import { bearerOf, COMMAND_LINE_PREFIX, membershipsOf, type SignedIn, signedIn } from '../auth/callers.js';
+import { newLoginSecret } from '../../engine/ids.js';
+import { bearerOf, membershipsOf, type SignedIn, signedIn } from '../auth/callers.js';
 import { openRoute, type Route } from '../http/route.js';
 import { ApiError, invalid } from '../responses/errors.js';
 import { beginChange } from '../storage/audited.js';
@@ -36,7 +36,7 @@ function newCode(): string {
 const hashOfCode = (code: string): string => digest(code.toUpperCase().replace(/[\s\p{Pd}]/gu, ''));
 
 async function start(sql: Sql, address: string): Promise<{ secret: string; code: string }> {
-  const [secret, code] = [newSecret(COMMAND_LINE_PREFIX), newCode()];
+  const [secret, code] = [newLoginSecret(), newCode()];
   // Without the lock, parallel requests would all count the same rows.
   await sql.query('lock table logins in share row exclusive mode');
   const started = await sql.query(

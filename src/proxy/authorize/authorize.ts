@@ -1,13 +1,14 @@
 /** Steps 2 to 6 of the pipeline, which decide whether a request may be sent. pipeline.ts calls them in order. */
 import { isIP } from 'node:net';
 import type { Call } from '../../engine/calls/call.js';
+import { holdsLoginSecret } from '../../engine/ids.js';
 import { credentialsFor, withoutHeadersOf } from '../../engine/manifest/credentials.js';
 import { bytesWanted, type GateMatch, isNewHost, needsBody } from '../../engine/matching/gates.js';
 import { requireReach } from '../../engine/matching/tunnels.js';
 import { isInternalName } from '../../engine/network/addresses.js';
 import { bare, hostOf, type Origin } from '../../engine/network/hosts.js';
 import { agentSuspended, Refusal } from '../../engine/refusal.js';
-import type { RequestHead } from '../../engine/request/head.js';
+import { type RequestHead, valuesOf } from '../../engine/request/head.js';
 import { screen } from '../../engine/rules/before-send.js';
 import { type Entry, newEntry } from '../../ledger/entry.js';
 import { type LedgerFindings, isApproved } from '../../protocol/ledger.js';
@@ -62,6 +63,12 @@ export function checkDestination(
   { head, turn, credential }: PendingRequest,
 ): Promise<unknown> | undefined {
   requireReach(turn.manifest, head);
+  // The address guard cannot know every name of control, such as that of a load balancer in front of it.
+  if (valuesOf(head.headers, 'authorization').some(holdsLoginSecret))
+    throw new Refusal(
+      'address_not_allowed',
+      "Not sent: it carries a person's Countersign session, which no agent may use.",
+    );
   // A DNS query can carry data to whoever runs the domain, so a host that still needs approval is not resolved.
   if (isNewHost(turn.manifest, head.origin) && !isLocal(head.origin)) return undefined;
   const checking = upstreams.check(head.origin, turn.agent);

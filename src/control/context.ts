@@ -1,5 +1,5 @@
 /** Defines the services and settings that every part of control shares. */
-import { Histogram } from 'prom-client';
+import type { Counter, Histogram } from 'prom-client';
 import type { Settings } from '../config/schema.js';
 import type { Database } from '../db/database.js';
 import type { Ledger } from '../protocol/ledger.js';
@@ -37,5 +37,6 @@ export type DraftingModel = NonNullable<Settings['rule_drafts']> & { key: string
 
 export interface ControlMetrics {
   approvalWait: Histogram;
+  escalations: Counter<'workspace'>;
   ledgerBatchSize: Histogram;
 }

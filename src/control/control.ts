@@ -11,6 +11,7 @@ import { type Learned, learnedBy } from './agents/learned.js';
 import { type LocalRun, startLocalRun } from './agents/local-runs.js';
 import type { Run } from './agents/runs.js';
 import { serviceAccountsIn } from './agents/service-accounts.js';
+import { escalateOnTime } from './approvals/escalate.js';
 import { singleSignOn } from './auth/sso-provider.js';
 import { TokenReview } from './auth/token-review.js';
 import { loadTokens } from './auth/turn-tokens.js';
@@ -117,6 +118,7 @@ export async function createControl({
     context.keyUses.save().catch((error: Error) => log.warn({ cause: error.message }, 'key use could not be saved'));
     sweep(database).catch((error: Error) => log.warn({ cause: error.message }, 'the sweep failed'));
   }, SWEEP_MS).unref();
+  const escalating = escalateOnTime(context, log);
 
   return {
     server: app.server,
@@ -140,6 +142,7 @@ export async function createControl({
     learned: (...run) => learnedBy(database, ...run),
     async close() {
       clearInterval(sweeping);
+      clearInterval(escalating);
       stopping.abort();
       await sender.close();
     },

@@ -1,5 +1,5 @@
 /** Registers control's Prometheus metrics. */
-import { Gauge, Histogram, type Registry } from 'prom-client';
+import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import type { Sql } from '../db/database.js';
 import type { Meters } from '../engine/policies/commitment.js';
 import type { Terms } from '../engine/policies/policy.js';
@@ -121,6 +121,12 @@ export function controlMetrics(registry: Registry, sql: Sql): ControlMetrics {
       name: 'countersign_ledger_batch_size',
       help: 'Gated requests that shared one transaction of the ledger.',
       buckets: [1, 2, 5, 10, 20, 50],
+      registers: [registry],
+    }),
+    escalations: new Counter({
+      name: 'countersign_approvals_escalated_total',
+      help: "Approvals that waited long enough to be put to their route's other roles.",
+      labelNames: ['workspace'],
       registers: [registry],
     }),
     approvalWait: new Histogram({

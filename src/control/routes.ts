@@ -6,7 +6,6 @@ import { agentRoutes } from './agents/routes.js';
 import { runRoutes } from './agents/runs.js';
 import { offerRoutes } from './approvals/policy-offer.js';
 import { approvalRoutes } from './approvals/routes.js';
-import { routingRoutes } from './approvals/routing.js';
 import { auditLogRoutes } from './audit/routes.js';
 import { bandRoutes } from './bands/routes.js';
 import { explainRoutes } from './explain/routes.js';
@@ -20,8 +19,9 @@ import { sessionRoutes } from './people/sessions.js';
 import { choiceRoutes } from './policies/choices.js';
 import { evidenceRoutes } from './policies/evidence-routes.js';
 import { oneLineRoutes } from './policies/one-line.js';
-import { proposalRoutes } from './policies/proposals.js';
 import { policyRoutes } from './policies/routes.js';
+import { guardedRoutes } from './proposals/guarded-routes.js';
+import { proposalRoutes } from './proposals/routes.js';
 import { queueRoutes } from './queue/routes.js';
 import { disputeRoutes } from './records/dispute.js';
 import { exportRoutes } from './records/export.js';
@@ -59,7 +59,6 @@ export const ROUTES: Route[] = [
   ...queueRoutes,
   ...approvalRoutes,
   ...offerRoutes,
-  ...routingRoutes,
   ...policyRoutes,
   ...choiceRoutes,
   ...oneLineRoutes,
@@ -67,6 +66,7 @@ export const ROUTES: Route[] = [
   ...proposalRoutes,
   ...suggestionRoutes,
   ...bandRoutes,
+  ...guardedRoutes,
   ...settingsRoutes,
   ...bundleRoutes,
   ...draftRoutes,

@@ -44,6 +44,7 @@ export function policyOf(id, gates, changes = {}, state = {}) {
     lapsed: false,
     was_on: terms.mode === 'on',
     accepted: new Set(gates.map(({ key }) => key)),
+    unconfirmed: new Set(),
     held: new Set(),
     earlier: [],
     ...state,

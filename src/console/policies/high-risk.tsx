@@ -1,6 +1,6 @@
 /** The card for choosing which roles are asked to approve high-risk requests. */
 import type { ReactNode } from 'react';
-import type { routingView } from '../../control/approvals/routing.js';
+import type { routingView } from '../../control/approvals/approval-routes.js';
 import { api } from '../api/client.js';
 import { useAction, useGet } from '../api/hooks.js';
 import { useMe } from '../api/session.js';

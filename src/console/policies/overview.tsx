@@ -1,7 +1,7 @@
 /** The "Auto-approval" page: how often people are asked, suggestions, policies, bands, high-risk routing and the ceiling. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
-import type { proposalView } from '../../control/policies/proposals.js';
+import type { proposalView } from '../../control/proposals/store.js';
 import { useAll, useGet } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
 import type { View } from '../api/wire.js';

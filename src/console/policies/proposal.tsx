@@ -1,7 +1,7 @@
 /** The page on which a person confirms or rejects a proposed policy. */
 import type { ReactNode } from 'react';
 import { Link, useParams } from 'react-router';
-import type { withEvidence } from '../../control/policies/proposals.js';
+import type { withEvidence } from '../../control/proposals/routes.js';
 import { api, at } from '../api/client.js';
 import { useAction, useGet } from '../api/hooks.js';
 import { useMe } from '../api/session.js';
@@ -20,7 +20,7 @@ import { OnceOn, ReadBack, WhatItSays } from './read-back.js';
 import { Replay } from './replay.js';
 import { BACK, CHOICES, type Choices } from './words.js';
 
-type Proposal = View<typeof withEvidence>;
+type Proposal = View<typeof withEvidence> & { policy: NonNullable<View<typeof withEvidence>['policy']> };
 
 export function ProposalPage(): ReactNode {
   const loading = useGet<Proposal>(at`/v1/policy-proposals/${useParams().id ?? ''}`, { fresh: true });

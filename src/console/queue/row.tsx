@@ -9,7 +9,13 @@ import { NamedValue } from '../components/values.js';
 import { actOf, capitalised, counted } from '../components/wording.js';
 import { actIn, type Item } from './words.js';
 
-const PAGE_OF = { event: 'decisions', proposal: 'proposals', waiting_gates: 'policies', suggestion: 'suggestions' };
+const PAGE_OF = {
+  event: 'decisions',
+  proposal: 'proposals',
+  confirmation: 'policies',
+  waiting_gates: 'policies',
+  suggestion: 'suggestions',
+};
 
 type Facts = NonNullable<Item['approval']>;
 

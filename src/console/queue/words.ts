@@ -18,7 +18,8 @@ export const ANSWERED = { approve: 'Approved', decline: 'Declined' } as const;
 export const KINDS = {
   approval: 'Approvals',
   event: 'Flagged payments',
-  proposal: 'Proposed policies',
+  proposal: 'Proposals',
+  confirmation: 'Policies to confirm',
   waiting_gates: 'New or changed operations',
   suggestion: 'Suggested policies',
 } as const;

@@ -22,7 +22,7 @@ const KINDS: Record<string, [label: string, pages?: string]> = {
   proposal: ['Proposals', '/proposals'],
   suggestion: ['Suggestions'],
   bands: ['Risk bands'],
-  route: ['Who answers high risk'],
+  route: ['Who answers'],
   settings: ['The highest risk for policies'],
   record: ['Disputes', '/record'],
   rules: ['Spend rules'],

@@ -10,13 +10,16 @@ export interface LocalRun {
   agent?: string | undefined;
   workspace?: string | undefined;
   learn?: boolean | undefined;
+  /** The e-mail address of the person who is signed in at that command line. */
+  requested_by?: string | undefined;
 }
 
 /**
  * The caller is the operator at this machine's command line, who may use any workspace. Without `agent`, it takes the
  * first agent.
  */
-export async function startLocalRun(context: Context, { agent: agentId, workspace, learn }: LocalRun): Promise<Run> {
+export async function startLocalRun(context: Context, wanted: LocalRun): Promise<Run> {
+  const { agent: agentId, workspace, learn, requested_by } = wanted;
   const agents = await context.database.query<{ workspace: string; agent_id: string }>(
     `select workspace, agent_id from current_manifests join workspaces w on w.name = workspace
      where w.declared and coalesce(workspace = $1, true) order by workspace, agent_id`,
@@ -40,6 +43,6 @@ export async function startLocalRun(context: Context, { agent: agentId, workspac
     requireInFiles(catalog.agents.find(({ id }) => id === agent.agent_id));
   }
   return audited(context, { workspace: agent.workspace, actor: COMMAND_LINE }, (changing) =>
-    startRun(context, changing, agent.agent_id, learn),
+    startRun(context, changing, agent.agent_id, { learns: learn, requested_by }),
   );
 }

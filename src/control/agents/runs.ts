@@ -4,6 +4,7 @@
  */
 import { once } from 'node:events';
 import { z } from 'zod';
+import { strict } from '../../config/value-schemas.js';
 import { one, type Sql } from '../../db/database.js';
 import { digest } from '../../engine/digest.js';
 import { newSecret } from '../../engine/ids.js';
@@ -16,6 +17,7 @@ import { type MoneyColumns, moneyFrom, moneyView } from '../responses/views.js';
 import { makeAgentKey, revokeAgentKeys } from '../storage/agent-keys.js';
 import { audited, type Change } from '../storage/audited.js';
 import { isSuspended } from '../suspensions/enforce.js';
+import { requestedBy } from '../storage/requesters.js';
 import { asOpener } from '../turns/openers.js';
 
 /** How long each hold request stays open. It is short, so that a server which is shutting down barely waits for one. */
@@ -65,11 +67,22 @@ interface HeldKey {
   agent_id: string;
 }
 
-/** Only the operator's own command line may set `learns`, because an API key must not be able to widen an agent. */
-export async function startRun(context: Context, changing: Change, agentId: string, learns = false): Promise<Run> {
+interface RunOptions {
+  /** Only the operator's own command line may set this, because an API key must not be able to widen an agent. */
+  learns?: boolean | undefined;
+  requested_by?: string | null | undefined;
+}
+
+export async function startRun(
+  context: Context,
+  changing: Change,
+  agentId: string,
+  options: RunOptions = {},
+): Promise<Run> {
+  const { learns = false, requested_by } = options;
   const proxy = (await context.ownProxy()) ?? null;
   if (proxy === 'starting') throw new ApiError('starting', 'The server is starting. Try again in a moment.');
-  const { id, key } = await makeAgentKey(changing, agentId, `countersign run${learns ? ' --learn' : ''}`);
+  const { id, key } = await makeAgentKey(changing, agentId, `countersign run${learns ? ' --learn' : ''}`, requested_by);
   const token = newSecret('csr');
   await changing.sql.query(
     'update agent_keys set holder_hash = $2, lapses_at = clock() + $3::interval, learns = $4 where id = $1',
@@ -128,10 +141,11 @@ export const runRoutes: Route[] = [
       at: 'POST /v1/agents/{id}/runs',
       summary: 'Start a run: make an agent key that stands only while it is held',
       needs: ['turns:open'],
+      body: strict({ requested_by: requestedBy }),
       answer: runView,
       status: 201,
     },
-    ({ context, caller, id }) => asOpener(context, caller, (changing) => startRun(context, changing, id)),
+    ({ context, caller, id, body }) => asOpener(context, caller, (changing) => startRun(context, changing, id, body)),
   ),
 
   openRoute(

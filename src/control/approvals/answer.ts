@@ -8,10 +8,12 @@ import type { Context } from '../context.js';
 import { ApiError, invalid } from '../responses/errors.js';
 import { recomputeRisks } from '../storage/approval-risk.js';
 import { type Catalog, loadCatalog } from '../storage/catalog.js';
+import { loadRouting } from '../storage/routing.js';
 import { ALONE_BECAUSE, aloneReasons } from './alone.js';
 import { LISTED_BYTES, loadAsked } from './asked.js';
+import { loadTallies, quorumOf } from './quorum.js';
 import { similarTo } from './similar.js';
-import { riskOfLimit } from './unit-limit.js';
+import { type Answering, narrowestGrant, requireUnitAllowed } from './unit-grant.js';
 import { type Approval, readApprovals } from './view.js';
 
 export const answerBody = strict({
@@ -41,37 +43,52 @@ export const answerTogetherBody = strict({
   note: answerBody.shape.note,
 });
 
-/** Gives every approval the same answer, or answers none of them. The first answer to an approval wins. */
+/**
+ * Gives every approval the caller's answer, or answers none of them. An approval is granted once enough people have
+ * said yes, and the first decline ends it.
+ */
 export async function answer(context: Context, caller: Caller, ids: string[], given: Given): Promise<Approval[]> {
   const catalog = await loadCatalog(context.database, caller.workspace);
-  // Recompute the risks first. An approval may have been raised under the old bands just as they changed.
+  // An approval may have been raised under the old bands just as they changed. Store its true risk even if the answer
+  // is then refused.
   await recomputeRisks(context.database, catalog, ids);
   const answered = await context.database.transaction(async (sql) => {
     await sql.query('select from approvals where workspace = $1 and id = any ($2) order by id for no key update', [
       caller.workspace,
       ids,
     ]);
+    // Again under the lock, because the risk decides how many people are needed.
+    await recomputeRisks(sql, catalog, ids);
     const approvals = await readApprovals(sql, caller, ids);
-    for (const approval of approvals) requireAnswerable(approval, ids.length);
+    for (const approval of approvals) requireAnswerable(approval, given, ids.length);
     if (given.decision === 'approve' && ids.length > 1) await requireOrdinary(sql, catalog, ids);
-    for (const approval of approvals) await store(sql, caller, approval, given);
+    const answering = { sql, catalog, caller, routing: await loadRouting(sql, caller.workspace) };
+    for (const approval of approvals) await store(answering, approval, given);
     return readApprovals(sql, caller, ids);
   });
   for (const { answered_at, created_at } of answered) {
-    context.metrics.approvalWait.observe((Number(answered_at) - Number(created_at)) / 1000);
+    if (answered_at) context.metrics.approvalWait.observe((Number(answered_at) - Number(created_at)) / 1000);
   }
   return answered;
 }
 
-function requireAnswerable({ id, status, answered_by, can_answer, asked_role_ids }: Approval, count: number): void {
+function requireAnswerable(approval: Approval, { decision }: Given, count: number): void {
+  const { id, status, answered_by, cannot_answer_because: bar, can_decline, asked_role_ids } = approval;
   const subject = count === 1 ? 'This approval' : `Nothing was answered, because one of these ${count} approvals`;
   if (status !== 'open') {
     const how = answered_by ? `was already ${status} by ${answered_by.name}` : 'has expired';
     throw new ApiError('conflict', `${subject} ${how}.`, { id, status, answered_by });
   }
-  if (!can_answer) {
-    throw new ApiError('forbidden', `${subject} is put to other roles: ${asked_role_ids.join(', ')}.`, { id });
-  }
+  if (!bar || (decision === 'decline' && can_decline)) return;
+  const cause = {
+    not_asked: `is put to other roles: ${asked_role_ids.join(', ')}`,
+    requester: 'was requested by you, so someone else must approve it',
+    already_approved: 'already has your yes, and needs a different person',
+  }[bar];
+  throw new ApiError(bar === 'already_approved' ? 'conflict' : 'forbidden', `${subject} ${cause}.`, {
+    id,
+    cannot_answer_because: bar,
+  });
 }
 
 /** Throws unless every approval may be approved together with the others. */
@@ -86,36 +103,48 @@ async function requireOrdinary(sql: Sql, catalog: Catalog, ids: string[]): Promi
   }
 }
 
-/**
- * A grant must first be used within an hour, and a decline also lasts an hour. Approval to write to a host does not
- * expire.
- */
-async function store(sql: Sql, caller: Caller, approval: Approval, given: Given): Promise<void> {
+/** Stores one person's answer, and closes the approval if that decides it. */
+async function store(answering: Answering, approval: Approval, given: Given): Promise<void> {
+  const { sql, caller, routing } = answering;
   const approves = given.decision === 'approve';
-  if (approves && given.extent === 'unit' && approval.covers === null) {
+  const isUnit = approves && given.extent === 'unit';
+  if (isUnit && approval.covers === null) {
     throw invalid('extent', 'this approval offers no unit grant; its gate has no covers, or the request names no unit');
   }
-
   const upTo = given.up_to ?? null;
-  if (upTo !== null && !(approves && given.extent === 'unit')) {
-    throw invalid('up_to', 'goes only with the decision approve and the extent unit');
-  }
-  const upToRisk = upTo === null ? null : await riskOfLimit(sql, caller, approval, BigInt(upTo));
+  if (upTo !== null && !isUnit) throw invalid('up_to', 'goes only with the decision approve and the extent unit');
 
   const extent = approval.skill_id === null ? 'host' : given.extent;
   await sql.query(
+    `insert into answers (approval_id, person_id, decision, extent, up_to, note) values ($1, $2, $3, $4, $5, $6)
+     on conflict do nothing`,
+    [approval.id, caller.actor.id, given.decision, approves ? extent : null, upTo, given.note || null],
+  );
+  const tally = (await loadTallies(sql, [approval.id])).get(approval.id)!;
+  if (isUnit) requireUnitAllowed(answering, approval, tally, upTo === null ? null : BigInt(upTo));
+
+  const { needed, counted } = quorumOf(tally, routing);
+  if (approves && counted.length < needed) return;
+  const grant = approves ? narrowestGrant(answering, approval, tally, extent) : undefined;
+  const isExcluding = approves && routing.routes[tally.risk].exclude_requester;
+  // A grant must first be used within an hour, and a decline also lasts an hour. Approval to write to a host does not
+  // expire.
+  await sql.query(
     `update approvals set status = $2, extent = $3, note = $4, answered_by = $5, answered_at = clock(),
-         stands_until = case when $8 then 'infinity' else clock() + interval '1 hour' end, up_to = $6, up_to_risk = $7
-       where id = $1`,
+       stands_until = case when $6 then 'infinity' else clock() + interval '1 hour' end,
+       up_to = $7, up_to_risk = $8, approvers_needed = $9, barred = $10
+     where id = $1`,
     [
       approval.id,
       approves ? 'approved' : 'declined',
-      approves ? extent : null,
+      grant?.extent ?? null,
       given.note || null,
       caller.actor.id,
-      upTo,
-      upToRisk,
-      approves && extent === 'host' && approval.requires === 'write',
+      grant?.extent === 'host' && approval.requires === 'write',
+      grant?.limit?.upTo.toString() ?? null,
+      grant?.limit?.risk ?? null,
+      needed,
+      isExcluding ? counted.map(({ by }) => by.email) : [],
     ],
   );
 }

@@ -20,7 +20,7 @@ export const approvalDetail = approvalView.extend({
     .nullable()
     .describe('What picks this operation from the others on its path.'),
   amount_field: z.string().nullable().describe('Where its gate finds the amount, if it moves money.'),
-  answerers: z.array(z.string()).describe('The names of up to twenty people who can answer it.'),
+  answerers: z.array(z.string()).describe('The names of up to twenty people who can approve it, and have not.'),
   labels: labelsView,
   similar: z.array(similarView).describe('While it is open: the same and like requests of the last 24 hours.'),
   payees: payeesView.nullable().describe('While it is open: whether each payee or recipient is a new one.'),
@@ -33,11 +33,15 @@ export async function readApprovalDetail(sql: Database, caller: Caller, id: stri
   // A whole host and an unlisted write have no operation, so none is searched for.
   const keys = skill_id === null || requires === 'unlisted' ? [] : [gate_key];
   const operation = (await operationsByKey(sql, caller.workspace, keys)).get(gate_key);
+  const catalog = await loadCatalog(sql, caller.workspace);
+  const { exclude_requester } = catalog.routes[approval.risk];
+  const passedOver = [...(exclude_requester ? approval.requested_by : []), ...approval.answers.map(({ by }) => by)];
   const answerers = await sql.query<{ name: string }>(
-    'select name from members where workspace = $1 and role_ids && $2 order by name limit 20',
-    [caller.workspace, approval.asked_role_ids],
+    `select name from members join people on id = person_id
+     where workspace = $1 and role_ids && $2 and email <> all ($3) order by name limit 20`,
+    [caller.workspace, approval.asked_role_ids, passedOver.map(({ email }) => email)],
   );
-  const asked = approval.status === 'open' ? await loadAsked(sql, await loadCatalog(sql, caller.workspace), [id]) : [];
+  const asked = approval.status === 'open' ? await loadAsked(sql, catalog, [id]) : [];
   const [[similar = []], [payees = null]] = await sql.transaction(
     async (inside) => [await similarTo(inside, asked), await payeesOf(inside, caller.workspace, asked)] as const,
   );

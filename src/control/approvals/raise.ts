@@ -104,7 +104,9 @@ function merge(sql: Sql, turn: TurnRow, questions: Question[]): Promise<Stored[]
   // Pass `why` and `names` as text[], because they can quote the agent and jsonb rejects some strings.
   return sql.query<Stored>(
     `update approvals set times_asked = times_asked + 1, risk = q.risk, reason = q.reason, why = q.why,
-       trial_policy_ids = q.trials, last_turn_id = $3, names = coalesce(approvals.names, q.names::json)
+       trial_policy_ids = q.trials, last_turn_id = $3, names = coalesce(approvals.names, q.names::json),
+       requested_by = requested_by || array(select unnest($7::text[]) except select unnest(requested_by)),
+       has_unknown_requester = has_unknown_requester or $7 = '{}'
      from rows from (jsonb_to_recordset($4) as (key text, risk text, reason text, trials text[]),
        unnest($5::text[]), unnest($6::text[])) as q (key, risk, reason, trials, why, names)
      where (workspace, agent_id, call_key) = ($1, $2, q.key) and status = 'open' returning id, call_key`,
@@ -115,6 +117,7 @@ function merge(sql: Sql, turn: TurnRow, questions: Question[]): Promise<Stored[]
       JSON.stringify(news),
       questions.map(({ why }) => why),
       questions.map(({ names }) => names),
+      turn.requested_by,
     ],
   );
 }
@@ -124,8 +127,9 @@ async function justAnswered(sql: Sql, turn: TurnRow, questions: Question[]): Pro
   if (questions.length === 0) return [];
   return sql.query<Stored>(
     `select id, call_key from approvals where (workspace, agent_id) = ($1, $2) and call_key = any ($3)
-       and answered_at > clock() - interval '1 hour' and stands_until > clock() and spent_by is null and holder_id is null`,
-    [turn.workspace, turn.agent_id, questions.map(({ call }) => call.key)],
+       and answered_at > clock() - interval '1 hour' and stands_until > clock() and spent_by is null and holder_id is null
+       and not barred && $4`,
+    [turn.workspace, turn.agent_id, questions.map(({ call }) => call.key), turn.requested_by],
   );
 }
 
@@ -170,6 +174,8 @@ function rowOf(turn: TurnRow, head: RaiseRequest['head'], question: Question): R
     workspace: turn.workspace,
     agent_id: turn.agent_id,
     turn_id: turn.id,
+    requested_by: turn.requested_by,
+    has_unknown_requester: turn.requested_by.length === 0,
     gate_key: gate.key,
     call_key: call.key,
     unit_key: call.unitKey,

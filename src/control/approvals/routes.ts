@@ -1,4 +1,4 @@
-/** Defines the routes that list, read, answer and withdraw approvals. */
+/** Defines the routes that list, read, answer and withdraw approvals, and that say who answers them. */
 import { z } from 'zod';
 import { strict } from '../../config/value-schemas.js';
 import { READ_TO_DECIDE } from '../auth/authorities.js';
@@ -6,13 +6,19 @@ import { route, type Route } from '../http/route.js';
 import { idList, pageView, paging, sizedPage } from '../responses/page.js';
 import { APPROVAL_STATUSES, STATUS } from '../storage/approval-expiry.js';
 import { labeller } from '../storage/labels.js';
+import { loadRouting } from '../storage/routing.js';
 import { answer, answerBody, answerTogetherBody } from './answer.js';
+import { routingView, showRouting } from './approval-routes.js';
 import { approvalDetail, readApprovalDetail } from './detail.js';
-import { loadRouting } from './routing.js';
 import { APPROVAL_COLUMNS, type ApprovalRow, approvalView, listedApprovalView, viewOf } from './view.js';
 import { withdraw } from './withdraw.js';
 
 export const approvalRoutes: Route[] = [
+  route(
+    { at: 'GET /v1/approval-routes', summary: 'Who answers each risk', ...READ_TO_DECIDE, answer: routingView },
+    ({ context, caller }) => showRouting(context.database, caller.workspace),
+  ),
+
   route(
     {
       at: 'GET /v1/approvals',

@@ -16,9 +16,11 @@ import {
   namesView,
   personView,
 } from '../responses/views.js';
+import { type AnswerRow, ANSWERS, answersFrom, answerView, requestersIn, requestersView } from '../storage/answers.js';
 import { APPROVAL_STATUSES, STATUS } from '../storage/approval-expiry.js';
 import { labelledView } from '../storage/labels.js';
-import { loadRouting, type Routing } from './routing.js';
+import { loadRouting, type Routing } from '../storage/routing.js';
+import { BARS, barTo, mayDecline, quorumOf, TALLY, type Tally } from './quorum.js';
 
 export const approvalView = z.object({
   id: z.string(),
@@ -43,12 +45,21 @@ export const approvalView = z.object({
   findings: z.array(findingView),
   covers: z.string().nullable().describe('What a unit grant would cover, where one is offered.'),
   asked_role_ids: z.array(z.string()),
-  can_answer: z.boolean(),
+  requested_by: requestersView,
+  approvers_needed: z.int().describe('How many different people must approve it.'),
+  approvers_so_far: z
+    .int()
+    .describe('How many of them have. A yes stops counting if its giver could no longer give it.'),
+  answers: z.array(answerView).describe("Each person's answer, oldest first."),
+  escalated_at: z.date().nullable().describe("When it was also put to its route's other roles."),
+  can_answer: z.boolean().describe('Whether the caller can approve it.'),
+  cannot_answer_because: z.enum(BARS).nullable().describe('Set only while it is open.'),
+  can_decline: z.boolean(),
   times_asked: z.int(),
   created_at: z.date(),
   expires_at: z.date(),
   answered_at: z.date().nullable(),
-  answered_by: personView.nullable(),
+  answered_by: personView.nullable().describe('Who gave the answer that closed it.'),
   note: z.string().nullable(),
   extent: z.enum(['call', 'unit', 'host']).nullable(),
   up_to: moneyView.nullable().describe('The most that each request under a unit grant may be for.'),
@@ -66,12 +77,16 @@ export type Approval = z.infer<typeof approvalView>;
 
 export const listedApprovalView = approvalView.extend(labelledView.shape);
 
+type Routed = 'asked_role_ids' | 'approvers_so_far' | 'can_answer' | 'cannot_answer_because' | 'can_decline';
+
 export type ApprovalRow = MoneyColumns &
-  Omit<Approval, 'bound' | 'undeclared' | 'money' | 'up_to' | 'asked_role_ids' | 'can_answer' | 'can_withdraw'> & {
+  Omit<Approval, Routed | 'bound' | 'undeclared' | 'money' | 'up_to' | 'answers' | 'can_withdraw'> & {
     is_usable: boolean;
     bound: string;
     undeclared: string;
     up_to: string | null;
+    answers: AnswerRow[];
+    tally: Tally;
   };
 
 export const APPROVAL_COLUMNS = `
@@ -79,6 +94,8 @@ export const APPROVAL_COLUMNS = `
   a.path, a.bound, a.undeclared, a.reason, a.why, a.findings, a.risk, a.amount, a.currency, a.minor_units,
   a.trial_policy_ids[1] as would_auto_approve, a.covers, a.times_asked, a.created_at, a.expires_at, a.answered_at,
   person(a.workspace, a.answered_by) as answered_by, a.note, a.extent, coalesce(a.names, '{}') as names,
+  ${requestersIn('a.workspace', 'a.requested_by')} as requested_by, ${ANSWERS} as answers, ${TALLY} as tally,
+  a.approvers_needed, a.escalated_at,
   case when a.extent = 'unit' then coalesce(a.up_to, a.amount) end as up_to,
   case when a.extent = 'unit' then uses_left(a.id) end as uses_left,
   case when a.status <> 'approved' then null
@@ -91,20 +108,25 @@ export const APPROVAL_COLUMNS = `
      select r.id, ending.* from (select * from records where approval_id = a.id order by seq desc limit 1) as r
      ${WITH_ENDING}) as newest) as record`;
 
-function isAsked(caller: Caller, askedRoleIds: string[]): boolean {
-  return caller.authorities.includes('approvals:answer') && caller.roleIds.some((id) => askedRoleIds.includes(id));
-}
-
 export function viewOf(row: ApprovalRow, routing: Routing, caller: Caller): Approval {
-  const { amount: _amount, currency: _currency, minor_units: _units, is_usable, ...rest } = row;
+  const { amount: _amount, currency: _currency, minor_units: _units, is_usable, tally, ...rest } = row;
+  const isOpen = row.status === 'open';
+  // An approval that has closed does not escalate as it ages.
+  const quorum = quorumOf(isOpen || row.escalated_at ? tally : { ...tally, waited_seconds: 0 }, routing);
+  const bar = isOpen ? barTo(caller, quorum) : null;
   return {
     ...rest,
     bound: new RawJson(row.bound),
     undeclared: new RawJson(row.undeclared),
     money: moneyFrom(row),
     up_to: moneyFrom({ ...row, amount: row.up_to }),
-    asked_role_ids: routing[row.risk],
-    can_answer: row.status === 'open' && isAsked(caller, routing[row.risk]),
+    answers: answersFrom(row.answers),
+    asked_role_ids: quorum.askedRoleIds,
+    approvers_needed: row.answered_by ? row.approvers_needed : quorum.needed,
+    approvers_so_far: row.status === 'approved' ? row.approvers_needed : quorum.counted.length,
+    can_answer: isOpen && !bar,
+    cannot_answer_because: bar,
+    can_decline: isOpen && mayDecline(caller, quorum),
     can_withdraw: is_usable && caller.authorities.includes('approvals:answer'),
   };
 }

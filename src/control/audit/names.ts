@@ -4,6 +4,7 @@ import type { Sql } from '../../db/database.js';
 import { type Asked, requestAtHost } from '../../engine/acts.js';
 import { money } from '../../engine/money.js';
 import type { Terms } from '../../engine/policies/policy.js';
+import { allOf } from '../../engine/policies/words.js';
 import { loadPolicyContext } from '../policies/context.js';
 import { nameOf as nameOfTerms } from '../policies/summary.js';
 import { type MoneyColumns, moneyFrom } from '../responses/views.js';
@@ -37,9 +38,12 @@ const SOURCES = [
     `select id, coalesce(name, service_account) as name, agent_id from agent_keys ${WANTED}`,
     ({ name, agent_id }) => `${name === null ? 'a key' : `the key “${name}”`} for the agent ${agent_id}`,
   ),
-  source<{ terms: Terms }>(
-    `select id, terms from policy_proposals ${WANTED}`,
-    ({ terms }, catalog) => `the proposed policy “${nameOfTerms(catalog, terms)}”`,
+  source<{ terms: Terms | null; changes: { subject: string }[] }>(
+    `select id, terms, changes from policy_proposals ${WANTED}`,
+    ({ terms, changes }, catalog) =>
+      terms
+        ? `the proposed policy “${nameOfTerms(catalog, terms)}”`
+        : `the proposal to change ${allOf(changes.map(({ subject }) => subject))}`,
   ),
   source<Request>(
     `select id, agent_id, requires, skill_id, host, amount, currency, minor_units from approvals ${WANTED}`,

@@ -1,11 +1,12 @@
 /** Puts an audit log entry into a sentence. That is done when it is read, so older entries get one too. */
-import { money } from '../../engine/money.js';
-import { actInWords, allOf, capitalised } from '../../engine/policies/words.js';
-import { BAND_LEVELS } from '../../engine/risk.js';
+import { allOf, capitalised } from '../../engine/policies/words.js';
+import { routeInWords } from '../approvals/approval-routes.js';
 import { type Authority, permissionsInWords } from '../auth/authorities.js';
+import { bandsFor, bandsInWords } from '../bands/words.js';
 import type { Actor } from '../responses/views.js';
 import type { AuditAction, AuditDetails } from '../storage/audit-actions.js';
 import type { OperatorSettingsForWorkspace as Settings } from '../storage/catalog.js';
+import { DEFAULT_ROUTE } from '../storage/routing.js';
 import { configurationChanges, some } from './configuration.js';
 import type { Names } from './names.js';
 
@@ -28,25 +29,12 @@ interface Words<Action extends AuditAction> extends Entry<Action> {
 const count = (many: number, noun: string): string => `${many} ${noun}${many === 1 ? '' : 's'}`;
 const roles = (ids: string[]): string => some('role', ids);
 const permissions = (held: Authority[]): string => (held.length === 0 ? 'no permissions' : permissionsInWords(held));
-const askedRoles = (ids: string[]): string => (ids.length === 0 ? 'any approver' : roles(ids));
 const ceiling = (risk: string | null): string => risk ?? "the operator's setting";
 
 const withTerms =
   (verb: string) =>
   ({ who, it, detail, names }: Words<'policy.created' | 'policy.edited'>): string =>
     `${who} ${verb} ${it}. ${names.summarise(detail.terms)}`;
-
-function bandsFor({ currency, requires, matches, skill_id }: AuditDetails['bands.deleted']): string {
-  return `the risk bands for ${currency ?? `${actInWords(requires)} (${matches} in ${skill_id})`}`;
-}
-
-function bandsInWords({ currency, units, bands }: AuditDetails['bands.set']): string {
-  const levels = BAND_LEVELS.flatMap((level) => {
-    const [edge, code] = [bands[level], currency ?? units?.currency];
-    return edge === undefined || !code ? [] : `${level} risk under ${money(edge, code, units?.minor_units).display}`;
-  });
-  return allOf(levels) || 'no amount lowers the risk';
-}
 
 function agentInWords({ skills, hosts, approve_new_hosts, wait_for_approval }: AuditDetails['agent.written']): string {
   return [
@@ -78,6 +66,7 @@ const SENTENCES: { [Action in AuditAction]: (words: Words<Action>) => string } =
   'policy.expired': ({ who, it }) => `${who} made ${it} expire.`,
   'policy.suspended': ({ who, it }) => `${who} disputed a record, which put ${it} back in trial.`,
   'policy.revoked': ({ who, it }) => `${who} revoked ${it}.`,
+  'policy.confirmed': ({ who, it, detail }) => `${who} confirmed version ${detail.version} of ${it}.`,
   'policy.accepted': ({ who, it, detail }) =>
     `${who} let ${it} cover ${allOf(detail.gates.map((gate) => `${gate.operation ?? gate.matches} in ${gate.skill_id}`))}.`,
   'policy.gates_removed': ({ it, detail }) =>
@@ -86,6 +75,8 @@ const SENTENCES: { [Action in AuditAction]: (words: Words<Action>) => string } =
     `${it} stopped, because ${author_id ? `${names.of(author_id)} may no longer write policies` : `the agent ${agent_id} was removed`}.`,
 
   'proposal.made': ({ who, detail, names }) => `${who} proposed a policy. ${names.summarise(detail.terms)}`,
+  'proposal.changes_made': ({ who, detail }) =>
+    `${who} proposed to change ${allOf(detail.changes.map(({ subject, after }) => `${subject} (${after ?? 'removed'})`))}.`,
   'proposal.confirmed': ({ who, it }) => `${who} confirmed ${it}.`,
   'proposal.declined': ({ who, it }) => `${who} declined ${it}.`,
   'suggestion.accepted': ({ who, detail, names }) => `${who} accepted a suggestion. ${names.summarise(detail.terms)}`,
@@ -95,8 +86,8 @@ const SENTENCES: { [Action in AuditAction]: (words: Words<Action>) => string } =
   'bands.deleted': ({ who, detail }) => `${who} removed ${bandsFor(detail)}.`,
   'bands.lapsed': ({ detail }) =>
     `Risk bands for the skill ${detail.skill_id} stopped applying, because it was removed.`,
-  'route.changed': ({ who, detail }) =>
-    `${who} changed who answers high-risk requests, from ${askedRoles(detail.before)} to ${askedRoles(detail.role_ids)}.`,
+  'route.changed': ({ who, subject_id, detail: { before, previous, ...after } }) =>
+    `${who} changed who answers ${subject_id}-risk requests, from ${routeInWords({ ...DEFAULT_ROUTE, role_ids: before, ...previous })} to ${routeInWords({ ...DEFAULT_ROUTE, ...after })}.`,
   'settings.changed': ({ who, detail }) =>
     `${who} changed the highest risk that policies may approve, from ${ceiling(detail.before)} to ${ceiling(detail.auto_approve_max_risk)}.`,
 
@@ -107,7 +98,7 @@ const SENTENCES: { [Action in AuditAction]: (words: Words<Action>) => string } =
     `${who} marked ${it} as ${detail.mark === 'fine' ? 'fine' : 'a violation'}.`,
   'grant.withdrawn': ({ who, it }) => `${who} took back the approval of ${it}.`,
   'grant.ended': ({ it, detail, names }) =>
-    `The approval of ${it}, ended because ${'given_by' in detail ? `${names.of(detail.given_by)} may no longer give it` : 'its agent or skill was removed'}.`,
+    `The approval of ${it}, ended because ${'given_by' in detail ? `${names.of(detail.given_by)} may no longer give it` : 'route' in detail ? `${detail.route} risk now needs more people` : 'its agent or skill was removed'}.`,
   'turns.ended': ({ it, detail }) =>
     `${count(detail.turns, 'agent run')} ended, because ${it} may no longer start them.`,
 

@@ -6,6 +6,7 @@ import { type BandSetting, effectiveBands, isSettingOf } from '../../engine/poli
 import { actInWords, capitalised } from '../../engine/policies/words.js';
 import { type Bands, type Floor, rangesOf, RISKS } from '../../engine/risk.js';
 import { titleOf } from '../policies/names.js';
+import { found } from '../responses/errors.js';
 import { versionOf } from '../responses/version.js';
 import { moneyView } from '../responses/views.js';
 import type { Catalog } from '../storage/catalog.js';
@@ -67,7 +68,7 @@ export function versionOfSetting(setting: BandSetting | undefined): string | nul
   return setting ? versionOf(setting) : null;
 }
 
-export function viewSetting(catalog: Catalog, setting: BandSetting): z.infer<typeof settingView> {
+function viewSetting(catalog: Catalog, setting: BandSetting): z.infer<typeof settingView> {
   const { units, ...shown } = setting;
   const { currency } = setting;
   return {
@@ -78,6 +79,11 @@ export function viewSetting(catalog: Catalog, setting: BandSetting): z.infer<typ
       ({ gate }) => gate.amount && (isSettingOf(setting, gate) || gate.amount.currency === currency),
     ),
   };
+}
+
+export function showSetting(catalog: Catalog, id: string): z.infer<typeof settingView> {
+  const setting = catalog.bands.find((each) => each.id === id);
+  return viewSetting(catalog, found(setting, 'band setting'));
 }
 
 /** The shortest name that tells an operation from the others. */

@@ -1,5 +1,6 @@
 /** Generates the API's OpenAPI document from the route definitions. */
 import { z } from 'zod';
+import { proposedView } from '../responses/views.js';
 import type { Route } from './route.js';
 
 const errorView = z.object({
@@ -41,7 +42,7 @@ const MCP = {
 /** Uses the same schemas as the routes do, so the document cannot get out of date. */
 export function describeApi(routes: Route[]): unknown {
   const paths: Record<string, Record<string, unknown>> = {};
-  for (const { at, summary, needs, orAnyOf = [], body, query, answer, produces, status = 200 } of routes) {
+  for (const { at, summary, needs, orAnyOf = [], body, query, answer, produces, mayWait, status = 200 } of routes) {
     const [method = '', path = ''] = at.split(' ');
     const { properties = {}, required = [] } = query ? schemaOf(query, 'input') : {};
     (paths[path] ??= {})[method.toLowerCase()] = {
@@ -69,6 +70,9 @@ export function describeApi(routes: Route[]): unknown {
           description: status === 201 ? 'Created' : 'OK',
           content: produces ? Object.fromEntries(produces.map((type) => [type, {}])) : content(answer, 'output'),
         },
+        ...(mayWait && {
+          202: { description: 'It waits for another person to confirm it', content: content(proposedView, 'output') },
+        }),
         default: { $ref: '#/components/responses/error' },
       },
     };

@@ -6,6 +6,7 @@ import type { Authority } from '../auth/authorities.js';
 import { type Caller, identify, requireAuthorities } from '../auth/callers.js';
 import type { Context } from '../context.js';
 import { ApiError, invalid } from '../responses/errors.js';
+import type { Proposed } from '../responses/views.js';
 
 interface Description<Body, Query, Answer> {
   /** The method and path, such as `POST /v1/things/{id}`. */
@@ -15,6 +16,8 @@ interface Description<Body, Query, Answer> {
   query?: z.ZodType<Query>;
   answer: z.ZodType<Answer>;
   status?: 201;
+  /** The write may have to wait for another person. The answer is then a `proposedView`, with status 202. */
+  mayWait?: true;
   /** Raises the limit on the body's size, in bytes. The caller is then authenticated before the body is read. */
   bodyLimit?: number;
   /**
@@ -85,7 +88,7 @@ function inputOf<Body, Query>(
 /** Declares a route that a person or an API key calls within one workspace. */
 export function route<Body, Query, Answer>(
   description: Description<Body, Query, Answer> & Access,
-  handle: (input: Input<Body, Query> & { caller: Caller; reply: FastifyReply }) => Promise<NoInfer<Answer>>,
+  handle: (input: Input<Body, Query> & { caller: Caller; reply: FastifyReply }) => Promise<NoInfer<Answer> | Proposed>,
 ): Route {
   const admit = async (context: Context, request: RequestParts): Promise<Caller> => {
     refuseZeroBytes(request);
@@ -96,7 +99,7 @@ export function route<Body, Query, Answer>(
     if (!orAnyOf.some((authority) => caller.authorities.includes(authority))) requireAuthorities(caller, needs);
     return caller;
   };
-  const call = async (context: Context, request: RequestParts, reply: FastifyReply): Promise<Answer> => {
+  const call = async (context: Context, request: RequestParts, reply: FastifyReply): Promise<unknown> => {
     const caller = await admit(context, request);
     return handle({ ...inputOf(description, context, request), caller, reply });
   };

@@ -8,8 +8,10 @@ import type { NotifiedKind } from '../storage/queue-titles.js';
 
 const KINDS: Record<NotifiedKind, { page: string; heading: string }> = {
   approval: { page: 'approvals', heading: 'An approval is waiting' },
+  escalation: { page: 'approvals', heading: 'An approval is still waiting' },
+  confirmation: { page: 'policies', heading: 'A policy needs another person' },
   event: { page: 'decisions', heading: 'An event needs review' },
-  proposal: { page: 'proposals', heading: 'A policy has been proposed' },
+  proposal: { page: 'proposals', heading: 'A proposal is waiting' },
   waiting_gates: { page: 'policies', heading: 'Gates are waiting for a policy' },
 };
 

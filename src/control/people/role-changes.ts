@@ -3,14 +3,15 @@
  */
 import type { Sql } from '../../db/database.js';
 import { type Risk, RISKS } from '../../engine/risk.js';
-import { loadRouting } from '../approvals/routing.js';
-import { AUTHORITIES, authoritiesOf, type Authority, rolesOf } from '../auth/authorities.js';
+import { AUTHORITIES, authoritiesOf, type Authority, DELEGATE, rolesOf } from '../auth/authorities.js';
 import { type Caller, callerNow, requireAuthorities } from '../auth/callers.js';
 import type { Context } from '../context.js';
 import { ApiError } from '../responses/errors.js';
 import { endApprovals } from '../storage/approval-expiry.js';
 import type { Change } from '../storage/audited.js';
 import { change } from '../storage/change.js';
+import { endConfirmations } from '../storage/confirmations.js';
+import { loadRouting } from '../storage/routing.js';
 import { endTurnsOpenedBy } from '../turns/openers.js';
 
 interface MemberAccess {
@@ -59,7 +60,8 @@ export function manage<T>(
 }
 
 /**
- * Runs `write`, then ends the sessions, invitations, turns and grants that depended on any authority which it removed.
+ * Runs `write`, then ends the sessions, invitations, turns, grants and confirmations that depended on any authority
+ * which it removed.
  */
 export async function changeRoles(
   changing: Change,
@@ -76,16 +78,18 @@ export async function changeRoles(
     const has = after.get(id) ?? { roleIds: [], authorities: [] };
     const lost = had.authorities.filter((authority) => !has.authorities.includes(authority));
     const isAsked = ({ roleIds }: MemberAccess, risk: Risk): boolean =>
-      roleIds.some((role) => routing[risk].includes(role));
-    // Every role that can answer is asked about low risk, so moving between two such roles ends no low-risk grant.
+      roleIds.some((role) => routing.escalated[risk].includes(role));
     const risks = lost.includes('approvals:answer')
       ? [...RISKS]
       : RISKS.filter((risk) => isAsked(had, risk) && !isAsked(has, risk));
+    const stillDelegates = DELEGATE.every((authority) => has.authorities.includes(authority));
 
     if (!after.has(id)) await endSessions(changing, id);
     if (lost.length > 0) await endInvitations(changing, id, lost);
     if (lost.includes('turns:open')) await endTurnsOpenedBy(changing, id);
     if (risks.length > 0) await endGrants(changing, id, risks);
+    if (!stillDelegates && (risks.length > 0 || lost.includes('approvals:delegate')))
+      await endConfirmations(changing, id);
   }
 }
 
@@ -134,7 +138,8 @@ async function endInvitations({ sql, workspace, audit }: Change, personId: strin
 }
 
 async function endGrants({ sql, workspace, audit }: Change, personId: string, risks: Risk[]): Promise<void> {
-  const theirs = 'workspace = $1 and answered_by = $2 and (risk = any ($3) or up_to_risk = any ($3))';
+  const theirs = `workspace = $1 and status = 'approved' and (risk = any ($3) or up_to_risk = any ($3))
+    and exists (select from answers where approval_id = approvals.id and person_id = $2)`;
   const ended = await endApprovals(sql, theirs, [workspace, personId, risks]);
   for (const { id, could_be_used } of ended) if (could_be_used) await audit('grant.ended', id, { given_by: personId });
 }

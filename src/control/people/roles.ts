@@ -9,6 +9,7 @@ import { ApiError, found } from '../responses/errors.js';
 import { pageOfAll, pageView, paging } from '../responses/page.js';
 import { requireCurrent, versionOf, versionRead } from '../responses/version.js';
 import type { Change } from '../storage/audited.js';
+import { removeFromRoutes } from '../storage/routing.js';
 import { changeRoles, manage } from './role-changes.js';
 
 const authorities = z.array(z.enum(AUTHORITIES)).min(1, 'must have at least one permission');
@@ -115,11 +116,8 @@ export const roleRoutes: Route[] = [
         );
         if (holders.length > 0)
           throw new ApiError('conflict', `People hold the role "${id}". Give them another first.`);
-        await sql.query(
-          `with deleted as (delete from roles where workspace = $1 and id = $2)
-           update workspaces set high_risk_role_ids = array_remove(high_risk_role_ids, $2) where name = $1`,
-          [workspace, id],
-        );
+        await sql.query('delete from roles where workspace = $1 and id = $2', [workspace, id]);
+        await removeFromRoutes(sql, workspace, id);
         await audit('role.deleted', id, { authorities: role.authorities });
         return role;
       }),

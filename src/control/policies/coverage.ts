@@ -54,6 +54,7 @@ function causeInWords({ catalog, nameOf }: PolicyContext, { kind, by }: Cause, w
     ceiling: `It does not approve ${what}: ${ceilingInWords(catalog)}.`,
     own_risk: `It does not approve ${what}, because they are always riskier than it allows.`,
     waiting: `It does not cover ${what} until someone accepts them, because they are new or have changed.`,
+    unconfirmed: `It does not approve ${what} until another person confirms it, because their risk needs more than one person.`,
     cap_used: `It has reached a daily limit, so ${what} go to a person until there is room again.`,
     excluded: `The exclusion ${other} sends ${what} to a person.`,
     tied: `It ties with ${other} on ${what}. They are equally specific, so neither applies until one is revoked.`,

@@ -11,6 +11,7 @@ import { RawJson } from '../responses/json.js';
 import { fieldsView, type MoneyColumns, moneyFrom, moneyView, namesView } from '../responses/views.js';
 import { APPROVAL_STATUSES, STATUS } from '../storage/approval-expiry.js';
 import type { Catalog } from '../storage/catalog.js';
+import { confirmationsNeeded } from '../storage/confirmations.js';
 import { coveredGates, gateReference, referTo, selectedGates } from '../storage/gates.js';
 import { loadPolicyContext } from './context.js';
 import { coverageView, viewCoverage } from './coverage.js';
@@ -50,6 +51,7 @@ export const evidenceView = z.object({
   coverage: coverageView.describe('Each operation that it selects, and whether it would apply there if it were on.'),
   exposure: exposureView,
   warnings: z.array(z.string()),
+  people_needed: z.int().describe('How many people must confirm it, its author included, once it is on.'),
   replay: z.object({
     declined_but_would_approve: z.int(),
     declined_but_would_approve_money: z.array(moneyView),
@@ -144,6 +146,7 @@ export async function gatherEvidence(
     coverage: viewCoverage(context, terms, places),
     exposure: viewExposure(catalog, terms),
     warnings: warningsFor(context, id, terms, places),
+    people_needed: confirmationsNeeded(catalog, terms, coveredGates(catalog, terms)),
     replay: {
       declined_but_would_approve: disagreements.length,
       declined_but_would_approve_money: totalsByCurrency(disagreements),

@@ -28,7 +28,10 @@ const NOT_COVERED = ['never_automatic', 'excepted', 'deletes_ref', 'untestable',
 
 /** Why a policy approves nothing at a place, apart from its own status. */
 export type Cause =
-  | { kind: (typeof NOT_COVERED)[number] | 'ceiling' | 'own_risk' | 'waiting' | 'cap_used'; by?: undefined }
+  | {
+      kind: (typeof NOT_COVERED)[number] | 'ceiling' | 'own_risk' | 'waiting' | 'unconfirmed' | 'cap_used';
+      by?: undefined;
+    }
   /** A more specific policy has the gate. `overridden` if it covers the gate itself, and `blocked` if it only holds it. */
   | { kind: 'excluded' | 'tied' | 'overridden' | 'blocked'; by: Policy };
 
@@ -108,6 +111,8 @@ function causeAt(context: PolicyContext, contest: Contest, policy: Policy, bande
       return {
         kind: exceeds(lowestRiskOf(asTestedBy(terms, banded)), context.catalog.ceiling) ? 'ceiling' : 'own_risk',
       };
+    case 'unconfirmed':
+      return { kind: 'unconfirmed' };
     case 'lapsed':
     case undefined:
       if (!accepted.has(banded.gate.key)) return { kind: 'waiting' };

@@ -11,8 +11,9 @@ import { pageOf, pageView, paging } from '../responses/page.js';
 import { audited, type Change } from '../storage/audited.js';
 import { updateManifests } from '../storage/change.js';
 import { POLICIES, type PolicyRow, readPolicy } from '../storage/policies.js';
+import { confirmPolicy } from './confirm.js';
 import { loadPolicyContext } from './context.js';
-import { acceptWaiting, addVersion, changeablePolicy, createPolicy, editPolicy } from './store.js';
+import { acceptWaiting, addVersion, changeablePolicy, createPolicy, editPolicy, revokePolicy } from './store.js';
 import { completeTerms, editedTerms, termsShape } from './terms.js';
 import { derivedShape, policyView, type PolicyView, showPolicy, versionView, viewOf } from './view.js';
 
@@ -118,11 +119,8 @@ export const policyRoutes: Route[] = [
       answer: policyView,
     },
     ({ context, caller, id }) =>
-      writePolicy(context, caller, async ({ sql, workspace, actor, audit }) => {
-        const { revoked_at, version } = await readPolicy(sql, workspace, id);
-        if (revoked_at) return id;
-        await sql.query('update policies set revoked_at = clock(), revoked_by = $2 where id = $1', [id, actor.id]);
-        await audit('policy.revoked', id, { version });
+      writePolicy(context, caller, async (changing) => {
+        await revokePolicy(changing, id);
         return id;
       }),
   ),
@@ -153,6 +151,24 @@ export const policyRoutes: Route[] = [
     ({ context, caller, id, body }) =>
       writePolicy(context, caller, async (changing) => {
         await acceptWaiting(changing, await changeablePolicy(changing, id), body.gate_keys);
+        return id;
+      }),
+  ),
+
+  route(
+    {
+      at: 'POST /v1/approval-policies/{id}/confirm',
+      summary: 'Confirm, as a further person, a policy that reaches a risk which needs more than one',
+      needs: ['approvals:answer'],
+      body: strict({
+        version: z.int('must be the version that was read'),
+        gate_keys: z.array(z.string()).optional().describe('The gates that were read. By default, all that it covers.'),
+      }),
+      answer: policyView,
+    },
+    ({ context, caller, id, body }) =>
+      writePolicy(context, caller, async (changing) => {
+        await confirmPolicy(changing, caller, id, body);
         return id;
       }),
   ),

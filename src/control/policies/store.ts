@@ -6,8 +6,11 @@ import type { Terms } from '../../engine/policies/policy.js';
 import { ApiError } from '../responses/errors.js';
 import type { Change } from '../storage/audited.js';
 import { type Catalog, loadCatalog } from '../storage/catalog.js';
+import { addConfirmation, needsSeveral, unconfirmGates } from '../storage/confirmations.js';
 import { coveredGates, referTo, waitingGates } from '../storage/gates.js';
 import { type PolicyRow, readPolicy } from '../storage/policies.js';
+import { loadPolicyContext } from './context.js';
+import { placesOf } from './places.js';
 import { validateTerms } from './validation.js';
 
 /** Loads a policy in order to change it. Throws if it is revoked or is an exclusion, because neither can change. */
@@ -55,6 +58,7 @@ export async function createPolicy(changing: Change, terms: Terms): Promise<stri
     [id, workspace, coveredGates(catalog, terms).map(({ gate }) => gate.key)],
   );
   await addVersion(changing, id, terms, actor.id, 'created');
+  await addConfirmation(sql, id, actor.id);
   return id;
 }
 
@@ -72,6 +76,7 @@ export async function editPolicy(changing: Change, policy: PolicyRow, terms: Ter
   await acceptGates(changing, policy.id, await newlyCovered(sql, catalog, policy.id, terms));
   await sql.query('delete from lapsed_policies where policy_id = $1', [policy.id]);
   await addVersion(changing, policy.id, terms, actor.id, 'edited');
+  await addConfirmation(sql, policy.id, actor.id);
 }
 
 function isStop({ terms: before, lapse_cause }: PolicyRow, after: Terms): boolean {
@@ -107,10 +112,26 @@ export async function acceptWaiting(changing: Change, policy: PolicyRow, seen: s
     );
   }
   const gates = waiting.filter(({ key }) => seen?.includes(key) ?? true);
-  await acceptGates(
-    changing,
-    policy.id,
-    gates.map(({ key }) => key),
-  );
-  if (gates.length > 0) await changing.audit('policy.accepted', policy.id, { gates: gates.map(referTo) });
+  const keys = gates.map(({ key }) => key);
+  if (keys.length === 0) return;
+  await acceptGates(changing, policy.id, keys);
+  await addConfirmation(changing.sql, policy.id, changing.actor.id, keys);
+  await changing.audit('policy.accepted', policy.id, { gates: gates.map(referTo) });
+}
+
+/**
+ * Where the revoked policy kept another off a gate, whoever confirmed the other may have relied on that. So they must
+ * confirm it again there.
+ */
+export async function revokePolicy(changing: Change, id: string): Promise<void> {
+  const { sql, workspace, actor, audit } = changing;
+  const { revoked_at, version } = await readPolicy(sql, workspace, id);
+  if (revoked_at) return;
+  const context = await loadPolicyContext(sql, workspace);
+  for (const other of needsSeveral(context.catalog.routes) ? context.catalog.policies : []) {
+    const keys = placesOf(context, other).flatMap(({ cause, banded }) => (cause?.by?.id === id ? banded.gate.key : []));
+    if (keys.length > 0) await unconfirmGates(changing, other.id, keys);
+  }
+  await sql.query('update policies set revoked_at = clock(), revoked_by = $2 where id = $1', [id, actor.id]);
+  await audit('policy.revoked', id, { version });
 }

@@ -10,6 +10,7 @@ import { RISKS } from '../../engine/risk.js';
 import { actorView, moneyView, personView } from '../responses/views.js';
 import { coveredGates, gateReference, referTo } from '../storage/gates.js';
 import { LAPSE_CAUSES, POLICY_STATUSES, type PolicyRow, readPolicy, statusOf } from '../storage/policies.js';
+import { confirmationView, viewConfirmation } from './confirm.js';
 import { loadPolicyContext, type PolicyContext } from './context.js';
 import { coverageView, viewCoverage } from './coverage.js';
 import { exposureView, viewExposure } from './exposure.js';
@@ -65,6 +66,7 @@ export const derivedShape = {
   usage: z.array(usageView).describe('In the last 24 hours.'),
   gates: z.array(gateReference).describe('The gates that it covers and has been accepted for.'),
   waiting: z.array(gateReference).describe('The gates that it covers only in trial, until a person accepts them.'),
+  confirmation: confirmationView,
   author: personView,
   created_at: z.date(),
   created_by: actorView,
@@ -143,6 +145,7 @@ export function viewOf(context: PolicyContext, row: PolicyRow): PolicyView {
     usage: usageOf(terms, gates, row.used),
     gates: gates.filter(({ key }) => accepted.has(key)).map(referTo),
     waiting: revoked_at ? [] : gates.filter(({ key }) => !accepted.has(key)).map(referTo),
+    confirmation: viewConfirmation(catalog, row, policy),
     author,
     created_at,
     created_by,

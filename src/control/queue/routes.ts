@@ -2,10 +2,11 @@
 import { z } from 'zod';
 import { type Database, now } from '../../db/database.js';
 import { READ_TO_DECIDE } from '../auth/authorities.js';
+import type { Caller } from '../auth/callers.js';
 import { route, type Route } from '../http/route.js';
 import { loadCatalog } from '../storage/catalog.js';
 import { findGroups, findPage, groupView, type QueueQuery, queueQuery, totalsOf, totalView } from './search.js';
-import { type Item, queueItemView, SOURCES, suggestions, waitingGates } from './sources.js';
+import { confirmations, type Item, queueItemView, SOURCES, suggestions, waitingGates } from './sources.js';
 
 export const queueView = z.object({
   items: z.array(queueItemView),
@@ -16,10 +17,17 @@ export const queueView = z.object({
   as_of: z.date(),
 });
 
-async function readQueue(database: Database, workspace: string, query: QueueQuery): Promise<z.infer<typeof queueView>> {
+async function readQueue(database: Database, caller: Caller, query: QueueQuery): Promise<z.infer<typeof queueView>> {
+  const { workspace } = caller;
   const as_of = await now(database);
   const catalog = await loadCatalog(database, workspace);
-  const waiting = [...(await waitingGates(database, catalog)), ...(await suggestions(database, catalog))];
+  const all = [
+    ...(await waitingGates(database, catalog)),
+    ...(await confirmations(database, catalog, as_of)),
+    ...(await suggestions(database, catalog)),
+  ];
+  // A policy that waits for two things is listed once, and its page shows both.
+  const waiting = [...new Map(all.map((item) => [item.id, item])).values()];
   const computed = waiting.map(({ kind, id, at, title, subject }) => ({ kind, id, at, words: `${subject} ${title}` }));
   const [{ found, next }, groups] = await Promise.all([
     findPage(database, workspace, computed, query),
@@ -30,7 +38,8 @@ async function readQueue(database: Database, workspace: string, query: QueueQuer
   for (const [kind, source] of Object.entries(SOURCES)) {
     const ids = found.flatMap((each) => (each.kind === kind ? each.id : []));
     if (ids.length === 0) continue;
-    for (const item of await database.transaction((sql) => source(sql, catalog, ids))) loaded.set(item.id, item);
+    for (const item of await database.transaction((sql) => source(sql, catalog, ids, caller)))
+      loaded.set(item.id, item);
   }
   const items = found.map((each) => ({ ...each, ...loaded.get(each.id)! }));
   const total = groups.reduce((sum, { count }) => sum + count, 0);
@@ -46,6 +55,6 @@ export const queueRoutes: Route[] = [
       query: queueQuery,
       answer: queueView,
     },
-    ({ context, caller, query }) => readQueue(context.database, caller.workspace, query),
+    ({ context, caller, query }) => readQueue(context.database, caller, query),
   ),
 ];

@@ -3,18 +3,29 @@ import { z } from 'zod';
 import type { PostedSpend } from '../../config/spend-event.js';
 import type { Sql } from '../../db/database.js';
 import { money } from '../../engine/money.js';
-import { RISKS } from '../../engine/risk.js';
+import { type Risk, RISKS } from '../../engine/risk.js';
 import { RULE_VERDICTS } from '../../engine/rules/evaluate.js';
 import { LISTED_BYTES, loadAsked } from '../approvals/asked.js';
-import { loadRouting } from '../approvals/routing.js';
-import { rolesOf } from '../auth/authorities.js';
+import { barTo, loadTallies, mayDecline, quorumOf } from '../approvals/quorum.js';
+import { approvalView } from '../approvals/view.js';
+import type { Caller } from '../auth/callers.js';
 import { loadPolicyContext } from '../policies/context.js';
 import { nameOf } from '../policies/summary.js';
 import { type Actor, moneyView } from '../responses/views.js';
 import type { Catalog } from '../storage/catalog.js';
 import { gateReference, referTo } from '../storage/gates.js';
-import { approvalTitle, eventTitle, proposalTitle, QUEUE_KINDS, waitingGatesTitle } from '../storage/queue-titles.js';
+import { POLICIES, type PolicyRow } from '../storage/policies.js';
+import {
+  approvalTitle,
+  CONFIRMATION_TITLE,
+  eventTitle,
+  proposalTitle,
+  QUEUE_KINDS,
+  waitingGatesTitle,
+} from '../storage/queue-titles.js';
 import { resolveAll } from '../storage/resolution.js';
+import { confirmingRoles, loadRouting } from '../storage/routing.js';
+import { unconfirmedPolicies } from '../storage/unconfirmed-policies.js';
 import { policiesWithWaitingGates } from '../storage/waiting-gates.js';
 import { findSuggestions } from '../suggestions/find.js';
 import { basisOf, mostOf, sentenceOf } from '../suggestions/view.js';
@@ -34,34 +45,52 @@ export const queueItemView = z.object({
   verdict: z.enum(RULE_VERDICTS).optional(),
   gates: z.array(gateReference).optional(),
   approval: approvalRowView.optional(),
+  progress: approvalView
+    .pick({
+      approvers_needed: true,
+      approvers_so_far: true,
+      can_answer: true,
+      cannot_answer_because: true,
+      can_decline: true,
+    })
+    .extend({ is_escalated: z.boolean() })
+    .optional()
+    .describe('For an approval: how many people it needs, and what the caller can do.'),
   suggestion: z.object({ summary: z.string(), most: z.string(), basis: z.string() }).optional(),
 });
 
 export type Item = z.infer<typeof queueItemView>;
 
 /** Loads the items of one kind that have these ids. The search has already found their times. */
-type Source = (sql: Sql, catalog: Catalog, ids: string[]) => Promise<Omit<Item, 'kind' | 'at'>[]>;
+type Source = (sql: Sql, catalog: Catalog, ids: string[], caller: Caller) => Promise<Omit<Item, 'kind' | 'at'>[]>;
 
-async function delegatingRoles(sql: Sql, workspace: string): Promise<string[]> {
-  const roles = await rolesOf(sql, workspace);
-  return roles.filter(({ authorities }) => authorities.includes('approvals:delegate')).map(({ id }) => id);
-}
-
-const approval: Source = async (sql, catalog, ids) => {
+const approval: Source = async (sql, catalog, ids, caller) => {
   const all = await loadAsked(sql, catalog, ids, LISTED_BYTES);
   const rows = await approvalRows(sql, catalog.workspace, all);
-  const routing = await loadRouting(sql, catalog.workspace);
-  return all.map((asked, index) => ({
-    id: asked.id,
-    title: approvalTitle(asked, asked.money),
-    subject: asked.requires,
-    detail: `${asked.agent_id} at ${asked.host}`,
-    href: `/v1/approvals/${asked.id}`,
-    asked_role_ids: routing[asked.risk],
-    risk: asked.risk,
-    money: asked.money,
-    approval: rows[index],
-  }));
+  const [routing, tallies] = [await loadRouting(sql, catalog.workspace), await loadTallies(sql, ids)];
+  return all.map((asked, index) => {
+    const quorum = quorumOf(tallies.get(asked.id)!, routing);
+    const bar = barTo(caller, quorum);
+    return {
+      id: asked.id,
+      title: approvalTitle(asked, asked.money),
+      subject: asked.requires,
+      detail: `${asked.agent_id} at ${asked.host}`,
+      href: `/v1/approvals/${asked.id}`,
+      asked_role_ids: quorum.askedRoleIds,
+      risk: asked.risk,
+      money: asked.money,
+      approval: rows[index],
+      progress: {
+        approvers_needed: quorum.needed,
+        approvers_so_far: quorum.counted.length,
+        is_escalated: quorum.isEscalated,
+        can_answer: !bar,
+        cannot_answer_because: bar,
+        can_decline: mayDecline(caller, quorum),
+      },
+    };
+  });
 };
 
 const event: Source = async (sql, { workspace }, ids) => {
@@ -70,7 +99,7 @@ const event: Source = async (sql, { workspace }, ids) => {
      where d.workspace = $1 and d.id = any ($2)`,
     [workspace, ids],
   );
-  const { medium: asked_role_ids } = await loadRouting(sql, workspace);
+  const { answering: asked_role_ids } = await loadRouting(sql, workspace);
   return rows.map(({ id, verdict, body }) => ({
     id,
     title: eventTitle(body, verdict),
@@ -84,18 +113,19 @@ const event: Source = async (sql, { workspace }, ids) => {
 };
 
 const proposal: Source = async (sql, { workspace }, ids) => {
-  const rows = await sql.query<{ id: string; by: Actor }>(
-    'select id, proposed_by as by from policy_proposals where workspace = $1 and id = any ($2)',
+  const rows = await sql.query<{ id: string; by: Actor; changes: number | null; risks: Risk[]; is_begun: boolean }>(
+    `select id, proposed_by as by, json_array_length(changes) as changes, risks, confirmed_by <> '{}' as is_begun
+     from policy_proposals where workspace = $1 and id = any ($2)`,
     [workspace, ids],
   );
-  const asked_role_ids = await delegatingRoles(sql, workspace);
-  return rows.map(({ id, by }) => ({
+  const routing = await loadRouting(sql, workspace);
+  return rows.map(({ id, by, changes, risks, is_begun }) => ({
     id,
-    title: proposalTitle(by),
-    subject: 'A proposed policy',
+    title: proposalTitle(by, changes),
+    subject: changes === null ? 'A proposed policy' : 'A proposed change',
     detail: `from ${by.name}`,
     href: `/v1/policy-proposals/${id}`,
-    asked_role_ids,
+    asked_role_ids: confirmingRoles(routing, is_begun ? risks : []),
   }));
 };
 
@@ -105,7 +135,7 @@ export const SOURCES = { approval, event, proposal };
 /** Returns one item for each policy that is on and has gates waiting for a person to accept them. */
 export async function waitingGates(sql: Sql, catalog: Catalog): Promise<Item[]> {
   const resolved = await resolveAll(catalog.agents, catalog);
-  const asked_role_ids = await delegatingRoles(sql, catalog.workspace);
+  const { delegating: asked_role_ids } = await loadRouting(sql, catalog.workspace);
   return (await policiesWithWaitingGates(sql, catalog, resolved)).map(({ id, at, gates }) => ({
     kind: 'waiting_gates',
     id,
@@ -122,11 +152,35 @@ export async function waitingGates(sql: Sql, catalog: Catalog): Promise<Item[]> 
   }));
 }
 
+/** Returns one item for each policy that is on and waits for another person to confirm it. */
+export async function confirmations(sql: Sql, catalog: Catalog, now: Date): Promise<Item[]> {
+  const waiting = unconfirmedPolicies(catalog, now);
+  if (waiting.length === 0) return [];
+  const routing = await loadRouting(sql, catalog.workspace);
+  const rows = await sql.query<PolicyRow>(`${POLICIES} where p.id = any ($1)`, [
+    waiting.map(({ policy }) => policy.id),
+  ]);
+  return waiting.map(({ policy: { id, terms }, gates, risks }) => {
+    const { updated_at, author } = rows.find((row) => row.id === id)!;
+    return {
+      kind: 'confirmation',
+      id,
+      at: updated_at,
+      title: CONFIRMATION_TITLE,
+      subject: nameOf(catalog, terms),
+      detail: `A policy to confirm, from ${author.name}`,
+      href: `/v1/approval-policies/${id}`,
+      asked_role_ids: confirmingRoles(routing, risks),
+      gates: gates.map(referTo),
+    };
+  });
+}
+
 export async function suggestions(sql: Sql, catalog: Catalog): Promise<Item[]> {
   const found = await findSuggestions(sql, catalog, { inHurry: true });
   if (found.length === 0) return [];
   const context = await loadPolicyContext(sql, catalog.workspace, catalog);
-  const asked_role_ids = await delegatingRoles(sql, catalog.workspace);
+  const { delegating: asked_role_ids } = await loadRouting(sql, catalog.workspace);
   return found.map((each) => ({
     kind: 'suggestion',
     id: each.id,

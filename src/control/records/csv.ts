@@ -84,6 +84,10 @@ const COLUMNS: Record<string, Cell> = {
   covers: (r) => text(r.approval?.covers),
   up_to: (r) => r.approval?.up_to && wholeUnits(r.approval.up_to),
   names: (r) => text(JSON.stringify(r.names)),
+  requested_by: (r) => lines(r.requested_by.map(({ email }) => email).join('\n')),
+  approved_by: (r) => lines(r.approved_by.map(({ email }) => email).join('\n')),
+  notes: (r) =>
+    lines(r.approval?.answers.flatMap(({ by, note }) => (note ? reveal(`${by.email}: ${note}`) : [])).join('\n')),
 };
 
 /** Without the byte order mark, Excel does not read the file as UTF-8. */

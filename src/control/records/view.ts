@@ -17,12 +17,14 @@ import {
   namesView,
   personView,
 } from '../responses/views.js';
+import { type AnswerRow, ANSWERS, answersFrom, answerView, requestersIn, requestersView } from '../storage/answers.js';
 import { labelledView } from '../storage/labels.js';
 import { countable, counts } from './counting.js';
 import { endingView, WITH_ENDING } from './ending.js';
 import { gateFilter, type RecordFilters } from './filters.js';
 
 const approvedView = z.object({
+  answers: z.array(answerView).describe("Each person's answer, oldest first."),
   answered_at: z.date().nullable(),
   why: z.string().describe('Why a person was asked.'),
   risk: z.enum(RISKS),
@@ -39,7 +41,11 @@ export const recordView = z.object({
   id: z.string(),
   at: z.date(),
   via: z.enum(['policy', 'person']),
-  by: personView.describe('Who answered, or who set the policy.'),
+  by: personView.describe('Who answered last, or who set the policy.'),
+  approved_by: z
+    .array(personView)
+    .describe('Everyone who said yes: to the approval, or to that version of the policy.'),
+  requested_by: requestersView,
   policy_id: z.string().nullable(),
   policy_version: z.int().nullable(),
   approval_id: z.string().nullable(),
@@ -71,7 +77,8 @@ export type RecordView = z.infer<typeof recordView>;
 
 export const labelledRecordView = recordView.extend(labelledView.shape);
 
-interface ApprovedRow extends Omit<Approved, 'answered_at' | 'undeclared' | 'up_to'> {
+interface ApprovedRow extends Omit<Approved, 'answers' | 'answered_at' | 'undeclared' | 'up_to'> {
+  answers: AnswerRow[];
   answered_at: string | null;
   undeclared: string;
   up_to: MoneyColumns;
@@ -90,8 +97,15 @@ const COLUMNS = `
   r.id, r.at, case when r.policy_id is null then 'person' else 'policy' end as via, person(r.workspace, r.person_id) as by,
   r.policy_id, r.policy_version, r.approval_id, r.retry_of, r.request_id, r.agent_id, r.turn_id, r.session_id,
   r.gate_key, r.rules_version, r.requires, r.method, r.host, r.path, r.bound, r.amount, r.currency, r.minor_units,
-  ending.*,
-  (select json_build_object('answered_at', a.answered_at, 'why', a.why, 'risk', a.risk, 'undeclared', a.undeclared,
+  ending.*, ${requestersIn('r.workspace', '(select requested_by from turns where id = r.turn_id)')} as requested_by,
+  to_json(array(
+    select person(r.workspace, person_id) from (
+      select person_id, at from answers where approval_id = r.approval_id
+      union all select person_id, at from policy_confirmations c
+      where (c.policy_id, c.version) = (r.policy_id, r.policy_version) and c.at <= r.at
+      union all select r.person_id, r.at) as yeses
+    group by person_id order by min(at))) as approved_by,
+  (select json_build_object('answers', ${ANSWERS}, 'answered_at', a.answered_at, 'why', a.why, 'risk', a.risk, 'undeclared', a.undeclared,
      'findings', a.findings, 'note', a.note, 'extent', a.extent, 'covers', case when a.extent = 'unit' then a.covers end,
      'up_to', json_build_object('amount', case when a.extent = 'unit' then coalesce(a.up_to, a.amount)::text end,
        'currency', a.currency, 'minor_units', a.minor_units))
@@ -102,8 +116,9 @@ const COLUMNS = `
 const BYTES = `octet_length(r.bound)
   + coalesce((select octet_length(undeclared) from approvals where id = r.approval_id), 0)`;
 
-function approvedFrom({ answered_at, undeclared, up_to, ...rest }: ApprovedRow): Approved {
+function approvedFrom({ answers, answered_at, undeclared, up_to, ...rest }: ApprovedRow): Approved {
   return {
+    answers: answersFrom(answers),
     answered_at: answered_at === null ? null : new Date(answered_at),
     undeclared: new RawJson(undeclared),
     ...rest,

@@ -15,6 +15,10 @@ export const actorView = z.object({
 });
 export type Actor = z.infer<typeof actorView>;
 
+/** The answer, with status 202, to a write that takes effect only once someone else confirms it. */
+export const proposedView = z.object({ proposal_id: z.string(), message: z.string() });
+export type Proposed = z.infer<typeof proposedView>;
+
 export const moneyView = z.object({
   amount: z.bigint(),
   currency: z.string(),

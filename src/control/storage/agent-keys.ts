@@ -6,6 +6,7 @@ import { newId, newSecret } from '../../engine/ids.js';
 import { ApiError, found } from '../responses/errors.js';
 import { type Actor, actorView, personView } from '../responses/views.js';
 import { type Change, COMMAND_LINE, OPERATOR } from './audited.js';
+import { requestersOf } from './requesters.js';
 
 export const AGENT_KEY_PREFIX = 'csa';
 
@@ -36,16 +37,18 @@ export const COLUMNS = `id, agent_id, name, service_account, created_at, lapses_
   greatest(last_used_at, (select opened_at from turns where key_id = agent_keys.id and ended_at is null)) as last_used_at`;
 
 export async function makeAgentKey(
-  { sql, workspace, actor, audit }: Change,
+  changing: Change,
   agentId: string,
   name?: string,
+  requestedBy?: string | null,
 ): Promise<AgentKey & { key: string }> {
+  const { sql, workspace, actor, audit } = changing;
   const key = newSecret(AGENT_KEY_PREFIX);
   const [row] = await sql.query<AgentKey>(
-    `insert into agent_keys (id, workspace, agent_id, secret_hash, made_by, name)
-     select $3, workspace, agent_id, $4, $5, $6 from current_manifests where workspace = $1 and agent_id = $2
+    `insert into agent_keys (id, workspace, agent_id, secret_hash, made_by, name, requested_by)
+     select $3, workspace, agent_id, $4, $5, $6, $7 from current_manifests where workspace = $1 and agent_id = $2
      returning ${COLUMNS}`,
-    [workspace, agentId, newId('agk'), digest(key), actor.id, name ?? null],
+    [workspace, agentId, newId('agk'), digest(key), actor.id, name ?? null, await requestersOf(changing, requestedBy)],
   );
   const made = found(row, 'agent');
   await audit('agent_key.created', made.id, { agent_id: agentId, name });

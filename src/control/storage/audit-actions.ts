@@ -3,6 +3,7 @@ import type { AgentSettings } from '../../config/schema.js';
 import type { BandSetting } from '../../engine/policies/bands.js';
 import type { Terms } from '../../engine/policies/policy.js';
 import type { Authority } from '../auth/authorities.js';
+import type { ApprovalRoute } from './routing.js';
 
 type PolicyVersion = { version?: number; terms: Terms };
 type Member = { email: string; name?: string | undefined; role_ids: string[] };
@@ -16,10 +17,12 @@ export interface AuditDetails {
   'policy.expired': PolicyVersion;
   'policy.suspended': PolicyVersion;
   'policy.revoked': { version: number };
+  'policy.confirmed': { version: number };
   'policy.accepted': { gates: { skill_id: string | null; matches: string; operation?: string }[] };
   'policy.gates_removed': { skills: string[] };
   'policy.lapsed': { cause?: 'author' | 'agent'; author_id?: string; agent_id?: string };
   'proposal.made': { terms: Terms; why: string };
+  'proposal.changes_made': { changes: { subject: string; before: string | null; after: string | null }[]; why: string };
   'proposal.confirmed': { policy_id: string | null };
   'proposal.declined': { policy_id: string | null };
   'suggestion.accepted': { policy_id: string; terms: Terms };
@@ -27,13 +30,14 @@ export interface AuditDetails {
   'bands.set': BandsOf & Pick<BandSetting, 'units'>;
   'bands.deleted': BandsOf;
   'bands.lapsed': { skill_id: string };
-  'route.changed': { before: string[]; role_ids: string[] };
+  /** `before` holds the earlier route's roles, and `previous` the whole of it. */
+  'route.changed': Partial<ApprovalRoute> & { role_ids: string[]; before: string[]; previous?: ApprovalRoute };
   'settings.changed': { before: string | null; auto_approve_max_risk: string | null };
   'record.disputed': { reason: string; policy_id: string | null };
   'rules.published': { rule_ids: string[] };
   'event.reviewed': { event_id: string; mark: 'fine' | 'violation' };
   'grant.withdrawn': { agent_id: string; requires: string; host: string };
-  'grant.ended': { given_by: string } | { agents: string[]; skills: string[] };
+  'grant.ended': { given_by: string } | { route: string } | { agents: string[]; skills: string[] };
   'turns.ended': { turns: number };
   'agent.written': AgentSettings;
   'agent.deleted': unknown;

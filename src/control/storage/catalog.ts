@@ -12,7 +12,9 @@ import type { BandSetting } from '../../engine/policies/bands.js';
 import type { Delegation } from '../../engine/policies/delegation.js';
 import { type Ceiling, tighter } from '../../engine/risk.js';
 import { ApiError } from '../responses/errors.js';
+import { withUnconfirmed } from './confirmations.js';
 import { loadPolicies } from './policies.js';
+import { type ApprovalRoutes, routesFrom, type StoredRoutes } from './routing.js';
 import { loadBundle } from './rule-bundles.js';
 
 /** What control needs of the operator's files, as it is stored in `deployment.operator`. */
@@ -47,6 +49,7 @@ export interface Catalog extends Delegation {
   /** The operator's ceiling, and below it the workspace's own. `ceiling` is the lower of the two. */
   operatorCeiling: Ceiling;
   workspaceCeiling: Ceiling | null;
+  routes: ApprovalRoutes;
 }
 
 /** Throws if the operator's files declare this item, since such items are read-only in the API. */
@@ -66,7 +69,7 @@ interface Declarations {
 type Declared = Pick<Catalog, 'skills' | 'agents' | 'operatorCeiling'>;
 
 const DECLARATIONS = `
-  select w.auto_approve_max_risk as "workspaceCeiling", json_build_object(
+  select w.auto_approve_max_risk as "workspaceCeiling", w.approval_routes as stored, json_build_object(
     'operator', d.operator - 'workspaces' || jsonb_build_object('workspace', d.operator->'workspaces'->w.name),
     'skills', array(
       select json_build_object('owner', v.owner, 'content', v.content) from skill_versions v join (
@@ -86,17 +89,18 @@ const declaredByHash = new LRUCache<string, Declared>({ max: 200, maxSize: 16 * 
 
 /** Catalogs share their skills and agents, so a caller must not change them. */
 export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog> {
-  const { text, workspaceCeiling } = await one(
-    sql.query<{ text: string; workspaceCeiling: Ceiling | null }>(DECLARATIONS, [workspace]),
+  const { text, workspaceCeiling, stored } = await one(
+    sql.query<{ text: string; workspaceCeiling: Ceiling | null; stored: StoredRoutes }>(DECLARATIONS, [workspace]),
   );
   const hash = digest(text);
   const declared = declaredByHash.get(hash) ?? buildDeclared(JSON.parse(text) as Declarations);
   declaredByHash.set(hash, declared, { size: text.length });
 
-  return {
+  const catalog = {
     workspace,
     ...declared,
     workspaceCeiling,
+    routes: routesFrom(stored),
     ceiling: tighter(declared.operatorCeiling, workspaceCeiling),
     rules: await loadBundle(sql, workspace),
     policies: await loadPolicies(sql, workspace),
@@ -105,6 +109,7 @@ export async function loadCatalog(sql: Sql, workspace: string): Promise<Catalog>
       [workspace],
     ),
   };
+  return { ...catalog, policies: await withUnconfirmed(sql, catalog) };
 }
 
 /** Where the operator's credentials go, which `accessResolver` needs. It holds no secret. */

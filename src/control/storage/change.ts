@@ -7,6 +7,7 @@ import { storeCurrent } from './current-manifests.js';
 import { endOnNameChange } from './name-reuse.js';
 import { recordHeldGates, lapsePolicies } from './policy-lapses.js';
 import { resolveAll } from './resolution.js';
+import { announceUnconfirmed } from './unconfirmed-policies.js';
 import { announceWaitingGates } from './waiting-gates.js';
 
 /**
@@ -39,6 +40,7 @@ export async function updateManifests(changing: Change): Promise<Catalog> {
 
   const resolved = await resolveAll(catalog.agents, catalog);
   await announceWaitingGates(sql, catalog, resolved);
+  await announceUnconfirmed(changing, catalog);
   await storeCurrent(sql, workspace, resolved);
   return catalog;
 }

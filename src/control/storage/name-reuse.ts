@@ -10,6 +10,7 @@ import { revokeAgentKeys } from './agent-keys.js';
 import { endApprovals } from './approval-expiry.js';
 import type { Change } from './audited.js';
 import type { Catalog } from './catalog.js';
+import { unconfirmGates } from './confirmations.js';
 import { lapse } from './policy-lapses.js';
 
 interface Name {
@@ -81,7 +82,8 @@ function changedNames({ sql, workspace }: Change, { agents, skills }: Catalog): 
  * Removes these skills' gates from every policy's accepted gates. A later skill could declare identical gates, and a
  * person must then accept them like any new gate.
  */
-async function unacceptGates({ sql, workspace, audit }: Change, skillIds: string[]): Promise<void> {
+async function unacceptGates(changing: Change, skillIds: string[]): Promise<void> {
+  const { sql, workspace, audit } = changing;
   const versions = await sql.query<{ content: Skill }>(
     `select content from skill_versions where owner in ('', $1) and skill_id = any ($2)`,
     [workspace, skillIds],
@@ -95,6 +97,7 @@ async function unacceptGates({ sql, workspace, audit }: Change, skillIds: string
      returning id`,
     [workspace, keys],
   );
+  await unconfirmGates(changing, null, keys);
   for (const { id } of policies) await audit('policy.gates_removed', id, { skills: skillIds });
 }
 

@@ -6,7 +6,9 @@ import { found } from '../responses/errors.js';
 import type { Actor, Person } from '../responses/views.js';
 
 export async function loadPolicies(sql: Sql, workspace: string): Promise<Policy[]> {
-  const rows = await sql.query<Omit<Policy, 'accepted' | 'held'> & { accepted: string[]; held: string[] }>(
+  const rows = await sql.query<
+    Omit<Policy, 'accepted' | 'held' | 'unconfirmed'> & { accepted: string[]; held: string[] }
+  >(
     `select p.id, p.version, p.was_on, p.accepted_gate_keys as accepted, v.terms, v.author_id,
        p.id in (select policy_id from lapsed_policies) as lapsed,
        array(select gate_key from held_gates where policy_id = p.id) as held,
@@ -24,6 +26,7 @@ export async function loadPolicies(sql: Sql, workspace: string): Promise<Policy[
       ...rest,
       accepted: new Set(accepted),
       held: new Set(held),
+      unconfirmed: new Set<string>(),
       earlier: firstOn < 0 ? [] : earlier.slice(firstOn),
     };
   });
@@ -48,6 +51,8 @@ export interface PolicyRow {
   updated_by: Actor;
   revoked_at: Date | null;
   revoked_by: Person | null;
+  /** Those who stand behind this version, and the gates at which they do. */
+  confirmations: { by: Person; gate_keys: string[] }[];
   now: Date;
   /** What its meters have counted in the last 24 hours. */
   used: Meters;
@@ -58,7 +63,10 @@ export const POLICIES = `
     (select cause from lapsed_policies where policy_id = p.id) as lapse_cause,
     first.at as created_at, first.actor as created_by, v.at as updated_at,
     v.actor as updated_by, p.revoked_at, person(p.workspace, p.revoked_by) as revoked_by, clock() as now,
-    used_today(p.id) as used
+    used_today(p.id) as used,
+    to_json(array(
+      select json_build_object('by', person(p.workspace, c.person_id), 'gate_keys', c.gate_keys)
+      from policy_confirmations c where (c.policy_id, c.version) = (p.id, p.version) order by c.at)) as confirmations
   from policies p
   join policy_versions v on (v.policy_id, v.version) = (p.id, p.version)
   join policy_versions first on (first.policy_id, first.version) = (p.id, 1)`;

@@ -5,6 +5,7 @@ import type { Context } from '../context.js';
 import { found } from '../responses/errors.js';
 import { revokeAgentKeys } from '../storage/agent-keys.js';
 import { audited, type Change } from '../storage/audited.js';
+import { requestersOf } from '../storage/requesters.js';
 import type { TurnRow } from './turns.js';
 
 /** Runs `open` under the workspace's lock, so that nothing is opened while the caller's turns are being ended. */
@@ -19,19 +20,19 @@ export interface NewTurn {
   agent_id: string;
   session_id?: string | null | undefined;
   ttl_seconds: number;
+  requested_by?: string | null | undefined;
 }
 
-export async function openTurn(
-  { sql, workspace, actor }: Change,
-  wanted: NewTurn,
-): Promise<TurnRow & { root: string }> {
+export async function openTurn(changing: Change, wanted: NewTurn): Promise<TurnRow & { root: string }> {
+  const { sql, workspace, actor } = changing;
+  const requesters = await requestersOf(changing, wanted.requested_by);
   const { agent_id, session_id = null, ttl_seconds } = wanted;
   const [row] = await sql.query<TurnRow & { root: string }>(
-    `insert into turns (id, workspace, agent_id, session_id, root, proof, token_seconds, opened_by, ends_by)
-     select $1, workspace, agent_id, $4, root, $5, $6, $7, clock() + interval '24 hours'
+    `insert into turns (id, workspace, agent_id, session_id, root, proof, token_seconds, opened_by, requested_by, ends_by)
+     select $1, workspace, agent_id, $4, root, $5, $6, $7, $8, clock() + interval '24 hours'
      from current_manifests where workspace = $2 and agent_id = $3
      returning *`,
-    [newId('trn'), workspace, agent_id, session_id, newSecret('p'), ttl_seconds, actor.id],
+    [newId('trn'), workspace, agent_id, session_id, newSecret('p'), ttl_seconds, actor.id, requesters],
   );
   return found(row, 'agent');
 }

@@ -5,6 +5,7 @@ import { bearerOf } from '../auth/callers.js';
 import { openRoute, route, type Route } from '../http/route.js';
 import { ApiError, found } from '../responses/errors.js';
 import { pageOf, pageView, paging } from '../responses/page.js';
+import { requestedBy } from '../storage/requesters.js';
 import { asOpener, openTurn } from './openers.js';
 import { MAX_TURN_SECONDS, refreshTokenTurn, tokenFor } from './turns.js';
 
@@ -16,6 +17,7 @@ const turnView = z.object({
   session_id: z.string().nullable(),
   key_id: z.string().nullable(),
   opened_by: z.string().nullable().describe("For a token's turn: the id of the person or the API key that opened it."),
+  requested_by: z.array(z.string()).describe('The e-mail addresses of the people for whom the agent acts.'),
   opened_at: z.date(),
   ends_by: z.date(),
   ended_at: z.date().nullable(),
@@ -33,6 +35,7 @@ export const turnRoutes: Route[] = [
       body: strict({
         agent_id: z.string(),
         session_id: z.string().max(200).nullish(),
+        requested_by: requestedBy,
         ttl_seconds: z.int().min(1).max(MAX_TURN_SECONDS, `must be at most ${MAX_TURN_SECONDS}, a day`).default(3600),
       }),
       answer: tokenView,

@@ -23,6 +23,8 @@ export interface TurnRow {
   proof: string;
   token_seconds: number;
   ends_by: Date;
+  /** The e-mail addresses of the people for whom the agent acts. */
+  requested_by: string[];
 }
 
 export async function tokenFor({ tokens }: Context, turn: TurnRow, root: string): Promise<TurnToken> {
@@ -96,8 +98,8 @@ async function rollTurn(sql: Sql, holder: string): Promise<KeyTurn | undefined> 
 
   await endTurnsOfKeys(sql, [key]);
   await sql.query(
-    `insert into turns (id, workspace, agent_id, key_id, proof, token_seconds, ends_by)
-     select $2, workspace, agent_id, id, $3, $4, clock() + interval '24 hours' from agent_keys where id = $1`,
+    `insert into turns (id, workspace, agent_id, key_id, proof, token_seconds, ends_by, requested_by)
+     select $2, workspace, agent_id, id, $3, $4, clock() + interval '24 hours', requested_by from agent_keys where id = $1`,
     [key.id, newId('trn'), newSecret('p'), MAX_TURN_SECONDS],
   );
   return currentTurnOfKey(sql, holder);

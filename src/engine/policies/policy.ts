@@ -53,6 +53,8 @@ export interface Policy {
   was_on: boolean;
   /** The keys of the gates that a person has accepted it for. It covers any other in trial. */
   accepted: ReadonlySet<string>;
+  /** The keys of the gates where it reaches a risk that needs more people than have confirmed it. */
+  unconfirmed: ReadonlySet<string>;
   /** The keys of every gate that its risk selector has selected since it was first on (for an exclusion, ever). */
   held: ReadonlySet<string>;
   /** The terms of its earlier versions, from the first that was on. */

@@ -36,6 +36,7 @@ export function asIfOn(id: string, terms: Terms, accepted: BandedGate[]): Policy
     lapsed: false,
     was_on: terms.effect === 'include',
     accepted: new Set(accepted.map(({ gate }) => gate.key)),
+    unconfirmed: new Set(),
     held: new Set(),
     earlier: [],
   };

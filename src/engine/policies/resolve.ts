@@ -20,7 +20,7 @@ import {
 
 /** Why a policy would approve nothing at a gate, even if it were on. `by` is the policy that is in its way. */
 export type Obstacle =
-  | { kind: 'not_covered' | 'lapsed' | 'too_risky'; by?: undefined }
+  | { kind: 'not_covered' | 'lapsed' | 'too_risky' | 'unconfirmed'; by?: undefined }
   | { kind: 'displaced' | 'excluded' | 'tied'; by: Policy };
 
 /** A workspace's policies, as they stand for one agent at one gate. */
@@ -77,7 +77,8 @@ export function contestAt(banded: BandedGate, agentId: string, all: Policy[], ce
     const rival = policies.find((other) => other !== policy && other.was_on && tiesWith(terms, other, banded));
     if (rival) return { kind: 'tied', by: rival };
     if (policy.lapsed) return { kind: 'lapsed' };
-    return exceeds(lowestRiskOf(tested), tighter(ceiling, terms.max_risk)) ? { kind: 'too_risky' } : undefined;
+    if (exceeds(lowestRiskOf(tested), tighter(ceiling, terms.max_risk))) return { kind: 'too_risky' };
+    return isOnAt(policy, banded) && policy.unconfirmed.has(banded.gate.key) ? { kind: 'unconfirmed' } : undefined;
   };
   return { policies, exclusion, holder: holds[0]?.policy, obstacleTo };
 }
@@ -88,6 +89,7 @@ const GAPS: [Obstacle['kind'], AskReason][] = [
   ['tied', 'policy_tie'],
   ['lapsed', 'policy_withdrawn'],
   ['too_risky', 'over_max_risk'],
+  ['unconfirmed', 'in_trial'],
 ];
 
 /** Chooses among a workspace's policies for one agent at one gate. */

@@ -42,5 +42,6 @@ export function withTrialOn(policy: Policy, gates: BandedGate[], now: Date): Pol
     terms: { ...terms, mode: 'on' },
     was_on: true,
     accepted: new Set(gates.map(({ gate }) => gate.key)),
+    unconfirmed: new Set(),
   };
 }

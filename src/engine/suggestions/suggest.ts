@@ -70,7 +70,9 @@ export function suggest(
   const { policies: own, obstacleTo } = contestAt(gates[0]!, agent_id, policies, ceiling);
   // Whoever wrote an exception wants these requests to go to a person.
   if (own.some(({ terms }) => terms.except?.some((each) => isExcepted(each, gate)))) return undefined;
-  const current = own.find((policy) => [undefined, 'lapsed', 'too_risky'].includes(obstacleTo(policy)?.kind));
+  const current = own.find((policy) =>
+    [undefined, 'lapsed', 'too_risky', 'unconfirmed'].includes(obstacleTo(policy)?.kind),
+  );
   const revised = current?.terms.selector === 'operation' && current.terms.agent_id === agent_id ? current : undefined;
 
   const before = current ? conditionsOf(current.terms, gate) : [];

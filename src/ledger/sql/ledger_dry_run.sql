@@ -8,9 +8,9 @@ begin
   begin
     if wanted->>'id' is null then
       update turns set ended_at = clock() where key_id = wanted->>'key_id' and ended_at is null;
-      insert into turns (id, workspace, agent_id, key_id, root, proof, token_seconds, ends_by)
+      insert into turns (id, workspace, agent_id, key_id, root, proof, token_seconds, ends_by, requested_by)
       select request->>'id', workspace, agent_id, wanted->>'key_id', case when wanted->>'key_id' is null then root end,
-        '', 0, clock() + interval '1 hour'
+        '', 0, clock() + interval '1 hour', coalesce((select requested_by from agent_keys where id = wanted->>'key_id'), '{}')
       from current_manifests where (workspace, agent_id) = (wanted->>'workspace', wanted->>'agent_id')
       returning * into turn;
     else

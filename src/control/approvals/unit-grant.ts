@@ -1,0 +1,91 @@
+/** Keeps a unit grant within what its approvers could have approved one request at a time. */
+import type { Sql } from '../../db/database.js';
+import { gatesOf } from '../../engine/gate.js';
+import { money } from '../../engine/money.js';
+import { effectiveBands } from '../../engine/policies/bands.js';
+import { exceeds, rangesOf, type Risk, RISKS } from '../../engine/risk.js';
+import type { Caller } from '../auth/callers.js';
+import { ApiError, invalid } from '../responses/errors.js';
+import type { Catalog } from '../storage/catalog.js';
+import type { Routing } from '../storage/routing.js';
+import { type Quorum, quorumOf, type Tally, type Yes } from './quorum.js';
+import type { Approval } from './view.js';
+
+/** One person's answer, in its transaction. */
+export interface Answering {
+  sql: Sql;
+  catalog: Catalog;
+  routing: Routing;
+  caller: Caller;
+}
+
+/** The risks of the amounts from zero to `upTo`, lowest first. Undefined if the gate has changed since it was asked. */
+function risksUpTo({ skills, bands }: Catalog, { gate_key }: Approval, upTo: bigint): Risk[] | undefined {
+  const gate = skills.flatMap(gatesOf).find(({ key }) => key === gate_key);
+  const ranges = gate && rangesOf(gate, effectiveBands(gate, bands).bands);
+  return ranges?.filter(({ from }) => from <= upTo).map(({ risk }) => risk);
+}
+
+/** A request of another risk would be new, so it would not have escalated. */
+function quorumAt(risk: Risk, tally: Tally, routing: Routing): Quorum {
+  return quorumOf(risk === tally.risk ? tally : { ...tally, risk, waited_seconds: 0 }, routing);
+}
+
+/** Why one of the risks that the grant would cover needs more than this approval gets, or other people. */
+function faultIn({ routing }: Answering, tally: Tally, risks: Risk[], givers: Yes[]): string | undefined {
+  const own = quorumOf(tally, routing);
+  for (const risk of risks) {
+    const { needed, excluded, askedRoleIds } = quorumAt(risk, tally, routing);
+    if (needed > own.needed) return `${risk} risk, which needs ${needed} people`;
+    if (givers.some(({ by }) => excluded.includes(by.email)))
+      return `${risk} risk, which the requester may not approve`;
+    const isAsked = ({ role_ids }: Yes): boolean => role_ids.some((id) => askedRoleIds.includes(id));
+    if (exceeds(risk, tally.risk) && !givers.every(isAsked))
+      return `${risk} risk, which is put to other roles: ${askedRoleIds.join(', ')}`;
+  }
+  return undefined;
+}
+
+/** Throws unless the caller, whose yes is in `tally`, may give a unit grant with this limit for each request. */
+export function requireUnitAllowed(answering: Answering, approval: Approval, tally: Tally, upTo: bigint | null): void {
+  const seen = approval.money;
+  if (upTo !== null && !seen)
+    throw invalid('up_to', 'this request has no amount that could be read, so there is none to raise');
+  if (!seen) return;
+  if (upTo !== null && upTo < seen.amount)
+    throw invalid('up_to', `must be at least this request's amount, ${seen.display}`);
+  const risks = risksUpTo(answering.catalog, approval, upTo ?? seen.amount);
+  if (upTo !== null && !risks)
+    throw invalid('up_to', "this request's gate has changed since it was asked, so no limit can be set");
+
+  const own = tally.yeses.filter(({ by }) => by.id === answering.caller.actor.id);
+  const fault = faultIn(answering, tally, risks ?? [], own);
+  if (!fault) return;
+  const field = upTo === null ? 'extent' : 'up_to';
+  const message = `amounts up to ${money(upTo ?? seen.amount, seen.currency, seen.minor_units).display} include ${fault}`;
+  throw new ApiError('forbidden', `${field}: ${message}.`, { fields: [{ field, message }] });
+}
+
+export interface Grant {
+  extent: Yes['extent'];
+  /** Set if the approvers typed a limit for each request. */
+  limit?: { upTo: bigint; risk: Risk };
+}
+
+/**
+ * What all the approvers have said yes to. It is a unit grant only if each gave one, with the lowest of their limits.
+ * The routes may have changed since the first of them answered, so they are checked again.
+ */
+export function narrowestGrant(answering: Answering, approval: Approval, tally: Tally, last: Yes['extent']): Grant {
+  const { counted } = quorumOf(tally, answering.routing);
+  if (last !== 'unit') return { extent: last };
+  if (counted.some(({ extent }) => extent !== 'unit')) return { extent: 'call' };
+  const seen = approval.money?.amount;
+  if (seen === undefined) return { extent: 'unit' };
+
+  const upTo = counted.map(({ up_to }) => BigInt(up_to ?? seen)).reduce((low, each) => (each < low ? each : low));
+  const risks = risksUpTo(answering.catalog, approval, upTo) ?? [];
+  if (faultIn(answering, tally, risks, counted)) return { extent: 'call' };
+  if (counted.some(({ up_to }) => up_to === null)) return { extent: 'unit' };
+  return { extent: 'unit', limit: { upTo, risk: RISKS.findLast((risk) => [...risks, tally.risk].includes(risk))! } };
+}

@@ -1,0 +1,117 @@
+/** Applies edits once enough people have agreed to them, and until then keeps them as a proposal. */
+import { one } from '../../db/database.js';
+import type { Risk } from '../../engine/risk.js';
+import { DELEGATE } from '../auth/authorities.js';
+import { type Caller, callerNow, requireAuthorities } from '../auth/callers.js';
+import { loadPolicyContext } from '../policies/context.js';
+import { ApiError } from '../responses/errors.js';
+import { beginChange, type Change } from '../storage/audited.js';
+import { addConfirmation } from '../storage/confirmations.js';
+import { confirmingRoles, loadRouting, peopleNeeded, requireConfirmer } from '../storage/routing.js';
+import { type Difference, differencesBetween, guardedRisks, outdatedAmong } from './differences.js';
+import { applyEdits, type Edit, tryEdits } from './edits.js';
+import { closeProposal, openProposal, type Proposal, propose, readProposal } from './store.js';
+
+export interface Effect {
+  changes: Difference[];
+  /** The risks that the edits touch, and that need more than one person. */
+  risks: Risk[];
+  people_needed: number;
+}
+
+/** What the edits would do now. Throws if one is not valid. */
+export async function effectOf(changing: Change, edits: Edit[]): Promise<Effect> {
+  const { sql, workspace } = changing;
+  const before = await loadPolicyContext(sql, workspace);
+  const after = await tryEdits(changing, edits, () => loadPolicyContext(sql, workspace));
+  const risks = guardedRisks(before.catalog, after.catalog);
+  const { able } = await one(
+    sql.query<{ able: number }>('select count(*)::int as able from members where workspace = $1 and role_ids && $2', [
+      workspace,
+      confirmingRoles(await loadRouting(sql, workspace), risks),
+    ]),
+  );
+  // Otherwise a route that needs more people than the workspace has could never be changed. Two is still the least.
+  const needed = risks.map((risk) => Math.min(peopleNeeded(before.catalog.routes[risk]), Math.max(able, 2)));
+  return { changes: differencesBetween(before, after), risks, people_needed: Math.max(1, ...needed) };
+}
+
+/** `ids` has the id of what each edit wrote. */
+export type Outcome = { ids: string[]; proposal?: undefined } | { proposal: Proposal };
+
+/**
+ * A person's edits apply at once unless they need other people too. An API key's always wait for a person. Submitting
+ * edits that already wait makes no second proposal, and for a person it is the same as confirming them.
+ *
+ * The caller updates the manifests.
+ */
+export async function submit(changing: Change, caller: Caller, edits: Edit[], why = ''): Promise<Outcome> {
+  const { sql, workspace, actor } = changing;
+  const isPerson = actor.kind === 'person';
+  if (isPerson) requireAuthorities(await callerNow(sql, caller), DELEGATE);
+  const effect = await effectOf(changing, edits);
+  const waiting = await waitingWith(changing, edits);
+  if (!waiting && effect.people_needed === 1 && isPerson) return { ids: await applyEdits(changing, edits) };
+  if (effect.changes.length === 0) return { ids: [] };
+  const id = waiting ?? (await propose(changing, { edits, changes: effect.changes }, why));
+  return agree(changing, await readProposal(sql, workspace, id), edits, effect);
+}
+
+/** Returns the id of an open proposal that has these very edits, and can still be confirmed. */
+async function waitingWith({ sql, workspace }: Change, edits: Edit[]): Promise<string | undefined> {
+  const same = await sql.query<{ id: string; changes: Difference[] }>(
+    `select id, changes from policy_proposals where workspace = $1 and status = 'open' and edits::text = $2`,
+    [workspace, JSON.stringify(edits)],
+  );
+  if (same.length === 0) return undefined;
+  const context = await loadPolicyContext(sql, workspace);
+  return same.find(({ changes }) => outdatedAmong(changes, context).length === 0)?.id;
+}
+
+/** Adds the caller to those who have agreed to a proposal's edits. The caller updates the manifests. */
+export async function confirmEdits(changing: Change, caller: Caller, id: string): Promise<void> {
+  const { sql, workspace, actor } = changing;
+  const proposal = await openProposal(changing, id);
+  const { changes, confirmed_by } = proposal;
+  const [outdated] = outdatedAmong(changes ?? [], await loadPolicyContext(sql, workspace));
+  if (outdated) {
+    const next = 'Decline it, and propose the change again';
+    throw new ApiError('conflict', `Someone has changed ${outdated.subject} since this was proposed. ${next}.`);
+  }
+  const { edits } = await one(sql.query<{ edits: Edit[] }>('select edits from policy_proposals where id = $1', [id]));
+  const effect = await effectOf(changing, edits);
+  const confirmer = await callerNow(sql, caller);
+  // The first to agree becomes the author of its policies, so they must be able to write one.
+  if (confirmed_by.length === 0) requireAuthorities(confirmer, DELEGATE);
+  else requireConfirmer(confirmer, await loadRouting(sql, workspace), effect.risks);
+  if (confirmed_by.some((each) => each.id === actor.id) && confirmed_by.length < effect.people_needed)
+    throw new ApiError('conflict', 'You have already agreed to this proposal. It needs a different person.');
+  await agree(changing, proposal, edits, effect);
+}
+
+/** Stores that the actor agrees, if they are a person, and applies the edits if that makes enough people. */
+async function agree(changing: Change, proposal: Proposal, edits: Edit[], effect: Effect): Promise<Outcome> {
+  const { sql, workspace, actor, audit } = changing;
+  const { id, confirmed_by, proposed_by } = proposal;
+  const isNew = actor.kind === 'person' && !confirmed_by.some((each) => each.id === actor.id);
+  const people = isNew ? [...confirmed_by, actor] : confirmed_by;
+  await sql.query('update policy_proposals set confirmed_by = $2, risks = $3, people_needed = $4 where id = $1', [
+    id,
+    people.map((each) => each.id),
+    effect.risks,
+    effect.people_needed,
+  ]);
+  if (actor.kind !== 'person' || people.length < effect.people_needed) {
+    if (isNew && actor.id !== proposed_by.id) await audit('proposal.confirmed', id, { policy_id: null });
+    return { proposal: await readProposal(sql, workspace, id) };
+  }
+
+  await closeProposal(changing, id, 'confirmed');
+  const asAuthor = await beginChange(sql, { workspace, actor: { ...people[0]!, kind: 'person' } });
+  const ids = await applyEdits(asAuthor, edits);
+  for (const [index, { kind }] of edits.entries()) {
+    if (kind !== 'create_policy' && kind !== 'edit_policy') continue;
+    for (const person of people) await addConfirmation(sql, ids[index]!, person.id);
+  }
+  return { ids };
+}

@@ -1,0 +1,33 @@
+/** Reads who asked for a request and who answered it, for an approval or a record. */
+import { z } from 'zod';
+import { personView } from '../responses/views.js';
+
+export const requestersView = z
+  .array(z.object({ email: z.string(), name: z.string().nullable().describe('Null unless they are a member.') }))
+  .describe('The people for whom the agent acted, where that is known.');
+
+/** SQL for a `requestersView`. Both arguments are SQL. */
+export function requestersIn(workspace: string, emails: string): string {
+  return `to_json(array(
+    select json_build_object('email', address, 'name',
+      (select m.name from members m join people p on p.id = m.person_id where m.workspace = ${workspace} and p.email = address))
+    from unnest(${emails}) as address))`;
+}
+
+export const answerView = z.object({
+  by: personView,
+  decision: z.enum(['approve', 'decline']),
+  note: z.string().nullable(),
+  at: z.date(),
+});
+export type Answer = z.infer<typeof answerView>;
+export type AnswerRow = Omit<Answer, 'at'> & { at: string };
+
+/** SQL for the `AnswerRow`s of the approval `a`, oldest first. */
+export const ANSWERS = `to_json(array(
+  select json_build_object('by', person(a.workspace, y.person_id), 'decision', y.decision, 'note', y.note, 'at', y.at)
+  from answers y where y.approval_id = a.id order by y.seq))`;
+
+export function answersFrom(rows: AnswerRow[]): Answer[] {
+  return rows.map((row) => ({ ...row, at: new Date(row.at) }));
+}

@@ -19,6 +19,7 @@ const questionSchema = z.object({
   workspace: z.string().optional(),
   learn: z.boolean().optional(),
   key_id: z.string().optional(),
+  requested_by: z.string().optional(),
 });
 type Question = z.infer<typeof questionSchema>;
 

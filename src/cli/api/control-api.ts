@@ -74,8 +74,8 @@ export async function callControl<T>(controlUrl: string, { method, path, bearer,
   throw new ControlError(message, json.error?.code, { status, error: json.error ?? {} });
 }
 
-export function postToControl<T>(controlUrl: string, path: string, bearer: string, workspace?: string): Promise<T> {
-  return callControl(controlUrl, { method: 'POST', path, bearer, workspace });
+export function postToControl<T>(controlUrl: string, path: string, bearer: string): Promise<T> {
+  return callControl(controlUrl, { method: 'POST', path, bearer });
 }
 
 function parseExactly(text: string): unknown {

@@ -12,6 +12,8 @@ import { runBesideUs } from '../../sandbox/child.js';
 import type { Launch, Sandbox } from '../../sandbox/sandbox.js';
 import { controlUrlOf } from '../../server/listen.js';
 import { askLocally, type Started } from '../../server/local-socket.js';
+import { type ClientFlags, findControl } from '../api/client.js';
+import { savedSessionFor, savedSessions } from '../api/saved-sessions.js';
 import { contained, type ContainmentFlags, type SandboxSetup } from './contained.js';
 import { holdKey } from './held-key.js';
 import { startRemotely } from './remote-server.js';
@@ -64,7 +66,12 @@ export async function behindProxy<T>(
   }
 }
 
-function start({ config, agent, workspace, proxy, ca, learn }: RunFlags): Promise<Started> {
+/** The person who has signed in to this control with `countersign login`, if anyone has, is the run's requester. */
+async function requesterAt(flags: ClientFlags): Promise<string | undefined> {
+  return savedSessions().length === 0 ? undefined : savedSessionFor(await findControl(flags))?.email;
+}
+
+async function start({ config, agent, workspace, proxy, ca, learn }: RunFlags): Promise<Started> {
   const { apiKey, controlUrl } = readEnvironment(process.env);
   const settings = (): Settings => loadSettings(findConfiguration(config)).settings;
   if (apiKey === undefined) {
@@ -72,7 +79,7 @@ function start({ config, agent, workspace, proxy, ca, learn }: RunFlags): Promis
       throw new SetupError('--proxy and --ca are for a server that is found by COUNTERSIGN_API_KEY.');
     return askLocally(
       { dataDir: settings().data_dir, config },
-      { command: 'run', agent, workspace, learn },
+      { command: 'run', agent, workspace, learn, requested_by: await requesterAt({ config }) },
       'For a server elsewhere, set COUNTERSIGN_API_KEY and COUNTERSIGN_CONTROL_URL.',
     );
   }
@@ -83,7 +90,9 @@ function start({ config, agent, workspace, proxy, ca, learn }: RunFlags): Promis
     );
   }
   const configured = ({ control }: Settings): string => control.public_url ?? controlUrlOf(control).origin;
-  return startRemotely({ controlUrl: controlUrl ?? configured(settings()), apiKey, agent, workspace, proxy, ca });
+  const control = controlUrl ?? configured(settings());
+  const requested_by = await requesterAt({ control });
+  return startRemotely({ controlUrl: control, apiKey, agent, workspace, proxy, ca, requested_by });
 }
 
 function uncontained(proxy: URL, { direct = [] }: RunFlags): SandboxSetup {

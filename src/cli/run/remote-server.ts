@@ -5,7 +5,7 @@ import { readCertificates } from '../../config/load.js';
 import type { Run } from '../../control/agents/runs.js';
 import type { Started, Wanted } from '../../server/local-socket.js';
 import { onceStarted } from '../../server/waiting.js';
-import { ControlError, postToControl } from '../api/control-api.js';
+import { callControl, ControlError, postToControl } from '../api/control-api.js';
 
 /** How long to wait for a server that is starting. Control does not listen until its store is open. */
 const LAUNCH_MS = 10_000;
@@ -17,14 +17,16 @@ export interface Remote extends Wanted {
   ca?: string | undefined;
 }
 
-export async function startRemotely({ controlUrl, apiKey, agent, workspace, proxy, ca }: Remote): Promise<Started> {
+export async function startRemotely(remote: Remote): Promise<Started> {
+  const { controlUrl, apiKey, agent, workspace, proxy, ca, requested_by } = remote;
   if (agent === undefined) throw new SetupError('With COUNTERSIGN_API_KEY, name an agent with --agent.');
   if (proxy !== undefined && URL.parse(proxy)?.protocol !== 'http:')
     throw new SetupError('--proxy must be an http:// URL.');
   const givenCa = ca === undefined ? undefined : readCertificates(ca);
 
   const path = `/v1/agents/${encodeURIComponent(agent)}/runs`;
-  const createRun = (): Promise<Run> => postToControl<Run>(controlUrl, path, apiKey, workspace);
+  const createRun = (): Promise<Run> =>
+    callControl<Run>(controlUrl, { method: 'POST', path, bearer: apiKey, workspace, body: { requested_by } });
   const retryReasonOf = (error: unknown): 'starting' | 'silent' => {
     if (error instanceof ControlError && error.code === 'starting') return 'starting';
     if (error instanceof ControlError && error.code === 'ECONNREFUSED') return 'silent';

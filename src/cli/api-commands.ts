@@ -46,7 +46,7 @@ export function addApiCommands(program: Command): void {
     .option('--agent <name>', "only this agent's approvals")
     .option('--requires <act>', 'only approvals of this act, such as charge')
     .option('--risk <risk>', 'only low, medium or high')
-    .option('--kind <kind>', 'only approval, event, proposal, waiting_gates or suggestion')
+    .option('--kind <kind>', 'only approval, event, proposal, confirmation, waiting_gates or suggestion')
     .option('--search <words>', "words that must all be in an item's values, amount, agent, act or address")
     .option('--id <ids>', 'only these items, separated by commas')
     .option('--sort <order>', 'newest, oldest or largest (default: newest)')

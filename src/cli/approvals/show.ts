@@ -65,6 +65,7 @@ export function linesOf(approval: Approval): string[] {
       ...caveatsOf({ ...approval, bound, undeclared }).map(({ title, text }) => (title ? `${title}. ${text}` : text)),
       ...findings.map(({ rule_name, severity, message }) => `Spend rule ${rule_name} (${severity}): ${message}`),
       would_auto_approve && `A policy in trial, ${would_auto_approve}, would have approved this.`,
+      ...peopleLines(approval),
       `Held because ${why}.`,
       `Agent: ${agent_id}. Risk: ${risk}.${money ? ` Amount: ${money.display}.` : ''}`,
     ]),
@@ -79,6 +80,24 @@ function background(approval: Approval): (string | false | null)[] {
     skill_id !== null && requires !== 'unlisted' && `Operation: ${matches} in ${skill_id}`,
     prose ? `What it does: ${prose.trim().replace(/\s*\n\s*/g, ' ')}` : null,
   ];
+}
+
+function peopleLines(approval: Approval): (string | false | null)[] {
+  const { requested_by, escalated_at, answers, approvers_needed, asked_role_ids } = approval;
+  const requesters = requested_by.map(({ email, name }) => (name === null ? email : `${name} (${email})`));
+  return [
+    requesters.length > 0 && `Requested by ${requesters.join(', ')}.`,
+    escalated_at && `Escalated on ${timeInWords(escalated_at)}, so it is put to ${asked_role_ids.join(' or ')}.`,
+    ...answers.map(({ by, decision, at, note }) => {
+      const answer = `${decision === 'approve' ? 'Approved' : 'Declined'} by ${by.name} (${by.email}), ${timeInWords(at)}.`;
+      return note ? `${answer} Note: ${JSON.stringify(note)}` : answer;
+    }),
+    approvers_needed > 1 && progressInWords(approval),
+  ];
+}
+
+export function progressInWords(progress: Pick<Approval, 'approvers_needed' | 'approvers_so_far'>): string {
+  return `It needs ${progress.approvers_needed} people to approve it, and has ${progress.approvers_so_far}.`;
 }
 
 function similarLine(similar: Approval['similar'][number], { labels }: Approval): string {

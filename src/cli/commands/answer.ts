@@ -24,6 +24,12 @@ interface UnitGrant {
 
 const UNIT_TERMS = "Ten requests at most, this one included, to the same address, until the agent's turn ends.";
 
+const CANNOT = {
+  not_asked: 'You cannot answer this.',
+  requester: 'You requested this, so someone else must approve it.',
+  already_approved: 'You have already approved this.',
+};
+
 export async function answer(decision: Decision, id: string, flags: AnswerFlags): Promise<Result> {
   const path = pathOf(id);
   const client = await connectAsPerson(flags);
@@ -34,7 +40,7 @@ export async function answer(decision: Decision, id: string, flags: AnswerFlags)
   if (hasPerson()) takeTerminalBack();
   const show = (lines: string[]): void => print(process.stderr, wrapped(process.stderr, lines));
   show(linesOf(approval));
-  requireAnswerable(approval);
+  requireAnswerable(approval, decision);
   const what = inWords(approval) + (unit?.words ?? '');
   if (decision === 'approve' && approval.covers !== null) {
     const limit = approval.money ? ', or --up-to AMOUNT' : '';
@@ -44,7 +50,7 @@ export async function answer(decision: Decision, id: string, flags: AnswerFlags)
   if (!flags.yes) await requireYes(`${decision === 'approve' ? 'Approve' : 'Decline'} ${what}, as ${client.email}?`);
 
   const answered = await client.call<Approval>('POST', `${path}/answer`, { decision, note: flags.note, ...unit?.body });
-  return { json: answered, lines: [outcomeOf(answered, what)] };
+  return { json: answered, lines: [outcomeOf(answered)] };
 }
 
 /** It asks nothing, because withdrawing can only stop a request. */
@@ -66,28 +72,30 @@ function unitGrant({ covers, money: asked }: Approval, upTo: string | undefined)
   if (covers === null)
     throw new CommandError('invalid_request', 'This approval offers no unit grant, so leave out --unit and --up-to.');
   const invalid = (cause: string): Error => new CommandError('invalid_request', `--up-to ${cause}.`);
-  const words = `, and further requests for this ${covers}`;
   if (!asked) {
     if (upTo !== undefined) throw invalid('needs an amount to raise, and this request has none that could be read');
-    return { body: { extent: 'unit', up_to: undefined }, words };
+    return { body: { extent: 'unit', up_to: undefined }, words: unitInWords(covers, null) };
   }
   const up_to = upTo === undefined ? undefined : readAmount(upTo, asked.minor_units, asked.currency, invalid);
   const limit = up_to === undefined ? asked : money(up_to, asked.currency, asked.minor_units);
-  return { body: { extent: 'unit', up_to }, words: `${words}, each up to ${limit.display}` };
+  return { body: { extent: 'unit', up_to }, words: unitInWords(covers, limit) };
+}
+
+function unitInWords(covers: string | null, limit: { display: string } | null): string {
+  return `, and further requests for this ${covers}${limit ? `, each up to ${limit.display}` : ''}`;
 }
 
 /** Control checks this again. Checking first spares the person a question that could have no effect. */
-function requireAnswerable({ status, answered_by, can_answer, asked_role_ids, answerers }: Approval): void {
+function requireAnswerable(approval: Approval, decision: Decision): void {
+  const { status, answered_by, cannot_answer_because: bar, can_decline, asked_role_ids, answerers } = approval;
   if (status !== 'open') {
     const how = answered_by ? `was already ${status} by ${answered_by.name}` : 'has expired';
     throw new CommandError('conflict', reveal(`This approval ${how}.`));
   }
-  if (can_answer) return;
-  const who = answerers.join(', ') || 'nobody holds such a role yet';
-  throw new CommandError(
-    'forbidden',
-    reveal(`You cannot answer this. It waits for ${asked_role_ids.join(' or ')}: ${who}.`),
-  );
+  if (bar === null || (decision === 'decline' && can_decline)) return;
+  const who = answerers.join(', ') || 'nobody who could approve it holds such a role yet';
+  const message = `${CANNOT[bar]} It waits for ${asked_role_ids.join(' or ')}: ${who}.`;
+  throw new CommandError(bar === 'already_approved' ? 'conflict' : 'forbidden', reveal(message));
 }
 
 async function requireYes(question: string): Promise<void> {
@@ -99,7 +107,18 @@ async function requireYes(question: string): Promise<void> {
   if (!(await confirm(reveal(question)))) throw new CommandError('not_confirmed', 'Nothing was answered.');
 }
 
-function outcomeOf({ status, extent }: Approval, what: string): string {
+/** It reads control's response, because a grant that several people give is only as wide as the narrowest yes. */
+function outcomeOf(answered: Approval): string {
+  const { status, extent, covers, up_to, approvers_needed, approvers_so_far } = answered;
+  const what = inWords(answered);
   if (status === 'declined') return `Declined ${what}. Nothing was sent.`;
-  return `Approved ${what}.${extent === 'host' ? '' : ' It goes out if the agent is waiting, or sends it again within the hour.'}`;
+  if (status === 'open') {
+    const left = approvers_needed - approvers_so_far;
+    const others = left === 1 ? 'another person' : `${left} more people`;
+    return `Your yes is recorded, but nothing is sent yet: ${others} must also approve ${what}.`;
+  }
+  if (status === 'expired') return `Nothing was sent: the approval of ${what} has expired.`;
+  if (extent === 'host') return `Approved ${what}.`;
+  const further = extent === 'unit' ? unitInWords(covers, up_to) : '';
+  return `Approved ${what}${further}. It goes out if the agent is waiting, or sends it again within the hour.`;
 }

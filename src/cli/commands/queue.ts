@@ -5,7 +5,7 @@ import { payeeWordsOf } from '../../engine/approval-words.js';
 import { type ClientFlags, connect } from '../api/client.js';
 import type { Received } from '../api/control-api.js';
 import { type Result, timeInWords, wrapped } from '../api/output.js';
-import { fieldsOf, valueLine } from '../approvals/show.js';
+import { fieldsOf, progressInWords, valueLine } from '../approvals/show.js';
 import { type Suspension, suspensionInWords } from './suspend.js';
 
 /** Each flag, with the API's name for it. */
@@ -44,7 +44,7 @@ export async function queue(flags: QueueFlags): Promise<Result> {
 }
 
 function linesOf(item: Listing['items'][number]): string[] {
-  const { id, at, title, detail, risk, approval, money = null } = item;
+  const { id, at, title, detail, risk, approval, progress, money = null } = item;
   const heading = [id, timeInWords(at), ...(risk ? [`${risk} risk`] : [])].join('  ');
   const facts = approval
     ? [
@@ -52,6 +52,8 @@ function linesOf(item: Listing['items'][number]): string[] {
         ...fieldsOf(approval.bound).map((field) => valueLine(field, { ...approval, money })),
         ...approval.left_out.map((field) => `${JSON.stringify(field)} is too long for this list.`),
         ...(approval.has_new_payee ? [payeeWordsOf(approval)[0]] : []),
+        ...(progress && progress.approvers_needed > 1 ? [progressInWords(progress)] : []),
+        ...(progress?.is_escalated ? ['Escalated'] : []),
       ]
     : [detail, 'Answer it in the console.'];
   return [

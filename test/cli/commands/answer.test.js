@@ -2,6 +2,7 @@ import t from 'tap';
 import { logIn, onTerminal } from '../../support/command-line.js';
 import { QUICK_STORE, startCountersign } from '../../support/countersign.js';
 import { needsProgram } from '../../support/needs.js';
+import { eventually } from '../../support/waiting.js';
 
 const countersign = await startCountersign(t, { store: QUICK_STORE });
 const TERMINAL = needsProgram('script', 'util-linux');
@@ -130,4 +131,43 @@ await t.test('--up-to gives a unit grant with a limit in whole units, and withdr
   t.match(await run(['withdraw', id]), { code: 0, stdout: 'Withdrew the approval' });
   t.equal((await agent.post(...payout(2000))).status, 403);
   t.equal((await run(['withdraw', id])).code, 6);
+});
+
+await t.test('where two people are needed, each is told truly what their yes has done', async (t) => {
+  const { w, person: requester, read, run: asRequester } = await setUp(t, 'approver');
+  const [ada, bob] = [await w.person('approver'), await w.person('admin')];
+  const [{ run: asAda }, { run: asBob }] = await Promise.all(
+    [ada, bob].map((each) => logIn(t, countersign.control, each)),
+  );
+  const route = { role_ids: ['approver'], approvers: 2, exclude_requester: true };
+  await w.admin.put('/v1/approval-routes/high', {
+    ...route,
+    escalate_after_seconds: 600,
+    escalate_to: ['admin'],
+  });
+  const agent = await w.inTurn({ requested_by: requester.email });
+  const payout = (invoice) => agent.post('/wallets/w1/payouts', { invoice, cents: 50_000 });
+  const [[id], [other]] = [(await payout('inv_1')).approvalIds, (await payout('inv_2')).approvalIds];
+
+  const refused = await asRequester(['approve', id, '--yes']);
+  t.match(refused, { code: 4, stderr: new RegExp(`Requested by .*${requester.email}[^]*You requested this`) });
+  t.match(await asRequester(['decline', other, '--yes']), { code: 0, stdout: 'Declined' });
+  t.match(await asAda(['approve', id, '--yes', '--note', 'checked']), {
+    code: 0,
+    stdout: 'nothing is sent yet: another person',
+  });
+  t.equal((await payout('inv_1')).status, 403);
+  t.match(await asAda(['approve', id, '--yes']), { code: 6, stderr: 'You have already approved this' });
+  t.match((await asAda(['queue'])).stdout, 'It needs 2 people to approve it, and has 1.');
+
+  await countersign.shiftClock(t, '11 minutes');
+  await eventually('it escalates', async () => (await read(id)).escalated_at);
+  const second = await asBob(['approve', id, '--yes', '--unit']);
+  t.match(second.stderr, new RegExp(`Escalated on [^]*Approved by .*${ada.email}.*Note: "checked"`));
+  t.match(
+    second.stdout,
+    `Approved this payout of €500.00 at ${w.upstream.host}. It goes out`,
+    'the narrower yes holds',
+  );
+  t.has(await read(id), { status: 'approved', extent: 'call' });
 });

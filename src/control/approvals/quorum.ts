@@ -65,7 +65,7 @@ export function quorumOf(tally: Tally, routing: Routing): Quorum {
   };
 }
 
-function isAsked(roleIds: string[], askedRoleIds: string[]): boolean {
+export function isAsked(roleIds: string[], askedRoleIds: string[]): boolean {
   return roleIds.some((id) => askedRoleIds.includes(id));
 }
 

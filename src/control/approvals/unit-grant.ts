@@ -8,7 +8,7 @@ import type { Caller } from '../auth/callers.js';
 import { ApiError, invalid } from '../responses/errors.js';
 import type { Catalog } from '../storage/catalog.js';
 import type { Routing } from '../storage/routing.js';
-import { type Quorum, quorumOf, type Tally, type Yes } from './quorum.js';
+import { isAsked, type Quorum, quorumOf, type Tally, type Yes } from './quorum.js';
 import type { Approval } from './view.js';
 
 /** One person's answer, in its transaction. */
@@ -31,17 +31,15 @@ function quorumAt(risk: Risk, tally: Tally, routing: Routing): Quorum {
   return quorumOf(risk === tally.risk ? tally : { ...tally, risk, waited_seconds: 0 }, routing);
 }
 
-/** Why one of the risks that the grant would cover needs more than this approval gets, or other people. */
-function faultIn({ routing }: Answering, tally: Tally, risks: Risk[], givers: Yes[]): string | undefined {
+/** The highest of `risks` that needs more people than this approval does, or other people, and what it needs. */
+function faultIn({ routing }: Answering, tally: Tally, risks: Risk[], givers: Yes[]): [Risk, string] | undefined {
   const own = quorumOf(tally, routing);
-  for (const risk of risks) {
+  for (const risk of risks.toReversed()) {
     const { needed, excluded, askedRoleIds } = quorumAt(risk, tally, routing);
-    if (needed > own.needed) return `${risk} risk, which needs ${needed} people`;
-    if (givers.some(({ by }) => excluded.includes(by.email)))
-      return `${risk} risk, which the requester may not approve`;
-    const isAsked = ({ role_ids }: Yes): boolean => role_ids.some((id) => askedRoleIds.includes(id));
-    if (exceeds(risk, tally.risk) && !givers.every(isAsked))
-      return `${risk} risk, which is put to other roles: ${askedRoleIds.join(', ')}`;
+    if (exceeds(risk, tally.risk) && !givers.every(({ role_ids }) => isAsked(role_ids, askedRoleIds)))
+      return [risk, `is put to other roles: ${askedRoleIds.join(', ')}`];
+    if (needed > own.needed) return [risk, `needs ${needed} people`];
+    if (givers.some(({ by }) => excluded.includes(by.email))) return [risk, 'the requester may not approve'];
   }
   return undefined;
 }
@@ -62,7 +60,10 @@ export function requireUnitAllowed(answering: Answering, approval: Approval, tal
   const fault = faultIn(answering, tally, risks ?? [], own);
   if (!fault) return;
   const field = upTo === null ? 'extent' : 'up_to';
-  const message = `amounts up to ${money(upTo ?? seen.amount, seen.currency, seen.minor_units).display} include ${fault}`;
+  const [risk, needs] = fault;
+  const { display } = money(upTo ?? seen.amount, seen.currency, seen.minor_units);
+  const what = risk === risks?.at(-1) ? `${display} is` : 'a unit grant also covers smaller amounts, which are';
+  const message = `${what} ${risk} risk, which ${needs}`;
   throw new ApiError('forbidden', `${field}: ${message}.`, { fields: [{ field, message }] });
 }
 

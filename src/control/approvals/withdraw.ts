@@ -26,6 +26,7 @@ export async function withdraw(context: Context, caller: Caller, id: string): Pr
 }
 
 function whyNot({ status, grant, record }: Approval): string {
+  if (status === 'open') return 'it is still open. To take back your own yes, decline it';
   if (status !== 'approved') return `it is ${status}`;
   if (grant !== 'used' || !record || record.outcome === 'not_sent') return 'it has run out or was withdrawn';
   return `a request has used it, and ${record.outcome === 'sent' ? 'was' : 'may have been'} sent. It lets nothing more out`;

@@ -1,4 +1,4 @@
-/** Configures the outside services that control calls: an OpenID provider, and the receivers of notifications. */
+/** Configures the outside services that control calls: an OpenID provider, Slack, and the receivers of notifications. */
 import { z } from 'zod';
 import { type Environment, NOTIFY_PREFIX } from './environment.js';
 import { SetupError } from './errors.js';
@@ -11,13 +11,14 @@ const webAddress = z
     abort: true,
   });
 
-const issuer = webAddress.refine((url) => {
+/** The address of a service that is sent a secret. */
+const secureAddress = webAddress.refine((url) => {
   const { protocol, hostname } = new URL(url);
   return protocol === 'https:' || ['localhost', '127.0.0.1', '[::1]'].includes(hostname);
 }, 'must be an https URL, unless the provider is on this machine');
 
 export const ssoSchema = strict({
-  issuer,
+  issuer: secureAddress,
   client_id: z.string().min(1),
   label: z.string().trim().min(1).max(60).default('Single sign-on'),
   scopes: z.array(z.string().regex(/^\S+$/, 'must be one scope')).default([]),
@@ -35,9 +36,18 @@ const variable = z
     `must be the name of a variable that starts with ${NOTIFY_PREFIX}`,
   );
 
+const slackAppSchema = strict({
+  app_token_variable: variable,
+  bot_token_variable: variable,
+  channel: z.string().regex(/^[CG][A-Z0-9]{2,30}$/, "must be a channel's ID, such as C0123456789, and not its name"),
+  allow_high_risk: z.boolean().default(false),
+  api_url: secureAddress.default('https://slack.com/api/'),
+});
+
 export const notificationsSchema = strict({
   webhook: strict({ url: webAddress, secret_variable: variable }).optional(),
   slack: strict({ url_variable: variable }).optional(),
+  slack_app: slackAppSchema.optional(),
 });
 type Notifications = z.infer<typeof notificationsSchema>;
 export type Channel = keyof Notifications;
@@ -47,10 +57,20 @@ export type Destination = { workspace: string; url: string } & (
   { channel: 'webhook'; key: Buffer } | { channel: 'slack' }
 );
 
+/** One workspace's use of a Slack app. */
+export interface SlackApp {
+  workspace: string;
+  apiUrl: string;
+  appToken: string;
+  botToken: string;
+  channelId: string;
+}
+
 /** This includes secrets, so never store or log it. */
 export interface Connections {
   provider: Provider | undefined;
   destinations: Destination[];
+  slackApps: SlackApp[];
 }
 
 export type ConnectionSecrets = Pick<Environment, 'ssoClientSecret' | 'notifyVariables'>;
@@ -60,12 +80,16 @@ const signingKey = z
   .regex(/^whsec_[A-Za-z0-9+/]{32,}={0,2}$/, 'must be whsec_ and then at least 24 random bytes in base64')
   .transform((secret) => Buffer.from(secret.slice('whsec_'.length), 'base64'));
 
+// Slack judges a token. A wrong one is logged, and does not stop control from starting.
+const slackToken = z.string().trim().min(1, 'is blank');
+
 export function connectionsOf(
   { sso, workspaces }: { sso?: SsoSettings; workspaces: Record<string, { notifications?: Notifications }> },
   { ssoClientSecret, notifyVariables }: ConnectionSecrets,
 ): Connections {
   const destinations: Destination[] = [];
-  for (const [workspace, { notifications: { webhook, slack } = {} }] of Object.entries(workspaces)) {
+  const slackApps: SlackApp[] = [];
+  for (const [workspace, { notifications: { webhook, slack, slack_app } = {} }] of Object.entries(workspaces)) {
     const read = <T>(wanted: string, schema: z.ZodType<T>): T => {
       const value = notifyVariables.get(wanted);
       const result = schema.safeParse(value);
@@ -78,10 +102,19 @@ export function connectionsOf(
       destinations.push({ workspace, channel: 'webhook', url: webhook.url, key });
     }
     if (slack) destinations.push({ workspace, channel: 'slack', url: read(slack.url_variable, webAddress) });
+    if (slack_app) {
+      slackApps.push({
+        workspace,
+        apiUrl: slack_app.api_url,
+        appToken: read(slack_app.app_token_variable, slackToken),
+        botToken: read(slack_app.bot_token_variable, slackToken),
+        channelId: slack_app.channel,
+      });
+    }
   }
 
-  if (!sso) return { provider: undefined, destinations };
+  if (!sso) return { provider: undefined, destinations, slackApps };
   if (!ssoClientSecret)
     throw new SetupError('The configuration has sso, so COUNTERSIGN_SSO_CLIENT_SECRET must be set.');
-  return { provider: { ...sso, client_secret: ssoClientSecret }, destinations };
+  return { provider: { ...sso, client_secret: ssoClientSecret }, destinations, slackApps };
 }

@@ -1,4 +1,4 @@
-/** Assembles control: its HTTP server, the ledger, the notification sender and the periodic clean-up. */
+/** Assembles control: its HTTP server, the ledger, the notification sender, Slack and the periodic clean-up. */
 import type { RequestListener, Server } from 'node:http';
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
@@ -26,6 +26,7 @@ import { type Recovery, recoveryPath } from './people/recovery.js';
 import { serveProxies } from './proxies/routes.js';
 import { tallier } from './records/tallies.js';
 import { ROUTES } from './routes.js';
+import { SlackApps } from './slack/apps.js';
 import { serveSso } from './sso/routes.js';
 import { KeyUses } from './storage/key-uses.js';
 import { Manifests } from './storage/manifests.js';
@@ -111,6 +112,7 @@ export async function createControl({
   await serveConsole(app);
   await app.ready();
   const sender = new Sender(context, log);
+  const slack = new SlackApps(context, log, registry);
 
   const tally = tallier(database);
   const sweeping = setInterval(() => {
@@ -125,7 +127,7 @@ export async function createControl({
     handle: (request, response) => app.routing(request, response),
     ledger: context.ledger,
     async publish(configuration) {
-      const { provider, destinations } = connectionsOf(configuration.settings, secrets);
+      const { provider, destinations, slackApps } = connectionsOf(configuration.settings, secrets);
       await publish(database, configuration);
       const { rule_drafts, kubernetes } = configuration.settings;
       context.tokenReview =
@@ -133,6 +135,7 @@ export async function createControl({
       context.draftingModel = rule_drafts && { ...rule_drafts, key: secrets.ruleDraftsKey };
       context.sso = provider && singleSignOn(provider);
       sender.destinations = destinations;
+      await slack.use(slackApps);
       isPublished = true;
       await ensureFirstAdmin(context, firstAdmin);
     },
@@ -144,7 +147,7 @@ export async function createControl({
       clearInterval(sweeping);
       clearInterval(escalating);
       stopping.abort();
-      await sender.close();
+      await Promise.all([sender.close(), slack.close()]);
     },
   };
 }

@@ -33,6 +33,7 @@ import { eventRoutes } from './rules/events.js';
 import { replayRoutes } from './rules/replay.js';
 import { importRoutes } from './skills/import-routes.js';
 import { skillRoutes } from './skills/routes.js';
+import { slackLinkRoutes } from './slack/link-routes.js';
 import { ssoRoutes } from './sso/routes.js';
 import { suggestionRoutes } from './suggestions/routes.js';
 import { suspensionRoutes } from './suspensions/routes.js';
@@ -43,6 +44,7 @@ export const ROUTES: Route[] = [
   ...sessionRoutes,
   ...loginRoutes,
   ...ssoRoutes,
+  ...slackLinkRoutes,
   ...invitationRoutes,
   ...peopleRoutes,
   ...roleRoutes,

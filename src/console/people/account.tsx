@@ -1,4 +1,4 @@
-/** The "Your account" page: your roles, and the form for changing your password. */
+/** The "Your account" page: your roles, your Slack user, and the form for changing your password. */
 import { type ReactNode, useState } from 'react';
 import { api, invalid } from '../api/client.js';
 import { useAction } from '../api/hooks.js';
@@ -8,6 +8,7 @@ import { Form, textIn } from '../components/form.js';
 import { Card, Notice, Page } from '../components/page.js';
 import { Untrusted } from '../components/untrusted.js';
 import { AuthorityList, RoleBadges } from './authorities.js';
+import { SlackLink } from './slack-link.js';
 import { TABS } from './words.js';
 
 export function Account(): ReactNode {
@@ -35,6 +36,7 @@ export function Account(): ReactNode {
             ))}
           </dl>
         </Card>
+        <SlackLink />
       </div>
     </Page>
   );

@@ -13,6 +13,7 @@ const PARTS: Record<string, (settings: Settings) => unknown> = {
   'single sign-on': (s) => [s.sso_issuer, s.workspace?.sso_groups],
   'the file of spend rules': (s) => s.workspace?.rule_bundle,
   'the notification channels': (s) => s.workspace?.notifications,
+  'whether high risk may be answered in Slack': (s) => s.workspace?.slack_high_risk,
 };
 
 /** For example, "the roles admin and auditor". */

@@ -60,6 +60,16 @@ const PASSWORD_SET = {
   session: 'changed their password',
 };
 
+const slackUser = ({ user_name, user_id }: AuditDetails['person.slack_linked']): string =>
+  `the Slack user @${user_name} (${user_id})`;
+
+const SLACK_UNLINKED = {
+  asked: 'they unlinked it',
+  replaced: 'a new link replaced it',
+  access_ended: 'their access to this workspace ended',
+  sign_in_changed: 'their password or their way of signing in changed',
+};
+
 const SENTENCES: { [Action in AuditAction]: (words: Words<Action>) => string } = {
   'policy.created': withTerms('created'),
   'policy.edited': withTerms('edited'),
@@ -128,6 +138,9 @@ const SENTENCES: { [Action in AuditAction]: (words: Words<Action>) => string } =
   'person.sign_in_link_made': ({ it }) => `A one-time sign-in link for ${it} was made from the command line.`,
   'person.logged_in': ({ who }) => `${who} signed in at the command line.`,
   'person.password_set': ({ who, detail }) => `${who} ${PASSWORD_SET[detail.through]}.`,
+  'person.slack_linked': ({ who, detail }) => `${who} linked ${slackUser(detail)} to their account.`,
+  'person.slack_unlinked': ({ it, detail }) =>
+    `${it} is no longer linked to ${slackUser(detail)}, because ${SLACK_UNLINKED[detail.cause]}.`,
 
   'role.created': ({ who, subject_id, detail }) =>
     `${who} created the role ${subject_id}, with ${permissions(detail.authorities)}.`,

@@ -5,6 +5,7 @@ import { stringify } from '../responses/json.js';
 import { moneyFrom } from '../responses/views.js';
 import type { Notification } from '../storage/outbox.js';
 import type { NotifiedKind } from '../storage/queue-titles.js';
+import { escape, linkBlock, NO_PREVIEWS, shortBlock, type SlackMessage } from './slack-blocks.js';
 
 const KINDS: Record<NotifiedKind, { page: string; heading: string }> = {
   approval: { page: 'approvals', heading: 'An approval is waiting' },
@@ -16,8 +17,6 @@ const KINDS: Record<NotifiedKind, { page: string; heading: string }> = {
 };
 
 const SLACK_ITEMS = 5;
-/** Even after escaping, this many characters fit Slack's limit of 3,000 for a block. */
-const SLACK_TITLE = 500;
 
 export interface Message {
   headers: Record<string, string>;
@@ -25,14 +24,20 @@ export interface Message {
 }
 
 /** The link contains no token. It opens a page where the person must still sign in and answer. */
-function linkTo(publicUrl: string, { workspace, kind, subject_id }: Notification): string {
+export function linkTo(
+  publicUrl: string,
+  { workspace, kind, subject_id }: Pick<Notification, 'workspace' | 'kind' | 'subject_id'>,
+): string {
   return `${publicUrl}/${KINDS[kind].page}/${subject_id}?workspace=${workspace}`;
 }
 
 /** `about` holds one notification, except that a Slack message can cover any number of spend events. */
 export function messageFor(destination: Destination, about: Notification[], publicUrl: string): Message {
   return destination.channel === 'slack'
-    ? slackMessage(destination.workspace, about, publicUrl)
+    ? {
+        headers: {},
+        body: JSON.stringify({ ...slackMessage(destination.workspace, about, publicUrl), ...NO_PREVIEWS }),
+      }
     : webhookMessage(destination, about[0]!, publicUrl);
 }
 
@@ -61,7 +66,7 @@ function webhookMessage(
  * `text` field: a bare URL there becomes a link, and services that copy Slack's format interpret `@all` and Markdown in
  * it.
  */
-function slackMessage(workspace: string, about: Notification[], publicUrl: string): Message {
+export function slackMessage(workspace: string, about: Notification[], publicUrl: string): SlackMessage {
   const first = about[0]!;
   const amount = moneyFrom(first);
   const [heading, link] =
@@ -71,27 +76,13 @@ function slackMessage(workspace: string, about: Notification[], publicUrl: strin
           `${KINDS[first.kind].heading} in ${workspace}${amount ? ` (${amount.display})` : ''}`,
           linkTo(publicUrl, first),
         ];
-  const linkBlock = (url: string, label: string): unknown => ({
-    type: 'context',
-    elements: [{ type: 'mrkdwn', text: `<${escape(url)}|${label}>`, verbatim: true }],
-  });
 
   const blocks = [
-    plainBlock(heading),
+    shortBlock(heading),
     ...about
       .slice(0, SLACK_ITEMS)
-      .flatMap((each) => [plainBlock(each.title), linkBlock(linkTo(publicUrl, each), 'Open in Countersign')]),
+      .flatMap((each) => [shortBlock(each.title), linkBlock(linkTo(publicUrl, each), 'Open in Countersign')]),
     ...(about.length > SLACK_ITEMS ? [linkBlock(link, `and ${about.length - SLACK_ITEMS} more`)] : []),
   ];
-  const text = escape(`${heading}: ${link}`);
-  return { headers: {}, body: JSON.stringify({ text, blocks, unfurl_links: false, unfurl_media: false }) };
-}
-
-function plainBlock(text: string): unknown {
-  const shown = text.length > SLACK_TITLE ? `${text.slice(0, SLACK_TITLE).replace(/\p{Cs}$/u, '')}… (cut short)` : text;
-  return { type: 'section', text: { type: 'plain_text', text: escape(shown), emoji: false } };
-}
-
-function escape(text: string): string {
-  return text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
+  return { text: escape(`${heading}: ${link}`), blocks };
 }

@@ -2,8 +2,9 @@
 import type { Logger } from 'pino';
 import { request } from 'undici';
 import type { Destination } from '../../config/connections.js';
+import type { Sql } from '../../db/database.js';
 import type { Context } from '../context.js';
-import { claim, scheduleRetry, remove } from '../storage/outbox.js';
+import { claim, type Notification, scheduleRetry, remove } from '../storage/outbox.js';
 import { type Message, messageFor } from './messages.js';
 
 const POLL_MS = 1000;
@@ -40,24 +41,25 @@ export class Sender {
 
   async #serve(destination: Destination): Promise<void> {
     const { database } = this.context;
-    const { workspace, channel } = destination;
     while (this.destinations.includes(destination)) {
       const about = await claim(database, destination);
       if (about.length === 0) return;
       const cause = await deliver(destination.url, messageFor(destination, about, this.context.publicUrl()));
-      if (cause !== undefined) {
-        const spent = await scheduleRetry(database, about);
-        const { subject_id, attempts } = spent[0] ?? about[0]!;
-        const line = { workspace, channel, subject_id, attempts, cause };
-        if (spent.length > 0) this.log.error({ ...line, count: spent.length }, 'a notification was given up');
-        else this.log.warn(line, 'a notification failed, and will be tried again');
-        return;
-      }
+      if (cause !== undefined) return retryLater(database, this.log, about, cause);
       await remove(database, about);
       // Slack accepts one message a second.
-      if (channel === 'slack') return;
+      if (destination.channel === 'slack') return;
     }
   }
+}
+
+/** Logs a failed attempt, and schedules the next if there is one. */
+export async function retryLater(sql: Sql, log: Logger, about: Notification[], cause: string): Promise<void> {
+  const spent = await scheduleRetry(sql, about);
+  const { workspace, channel, subject_id, attempts } = spent[0] ?? about[0]!;
+  const line = { workspace, channel, subject_id, attempts, cause };
+  if (spent.length > 0) log.error({ ...line, count: spent.length }, 'a notification was given up');
+  else log.warn(line, 'a notification failed, and will be tried again');
 }
 
 /**

@@ -12,6 +12,7 @@ import type { Change } from '../storage/audited.js';
 import { change } from '../storage/change.js';
 import { endConfirmations } from '../storage/confirmations.js';
 import { loadRouting } from '../storage/routing.js';
+import { endSlackLink } from '../storage/slack-links.js';
 import { endTurnsOpenedBy } from '../turns/openers.js';
 
 interface MemberAccess {
@@ -110,9 +111,11 @@ function requireAnAdmin(before: Map<string, MemberAccess>, after: Map<string, Me
 
 /**
  * One session or link serves all of a person's workspaces. This ends it for one workspace, and deletes it if that was
- * the last.
+ * the last. A linked Slack user acts as the person too, so that link also ends.
  */
-export async function endSessions({ sql, workspace }: Change, personId: string): Promise<void> {
+export async function endSessions(changing: Change, personId: string): Promise<void> {
+  const { sql, workspace } = changing;
+  await endSlackLink(changing, personId, 'access_ended');
   await sql.query('update sessions set ended_in = array_append(ended_in, $1) where person_id = $2', [
     workspace,
     personId,

@@ -14,6 +14,7 @@ import type { Context } from '../context.js';
 import { openRoute, type Route } from '../http/route.js';
 import { ApiError } from '../responses/errors.js';
 import { auditPassword } from '../storage/audited.js';
+import { endSlackLink } from '../storage/slack-links.js';
 
 const SECONDS = { cookie: 12 * 3600, link: 3600 };
 
@@ -158,7 +159,7 @@ export const sessionRoutes: Route[] = [
   openRoute(
     {
       at: 'PUT /v1/session/password',
-      summary: "Set or change one's own password, which ends one's other sessions",
+      summary: "Set or change one's own password, which ends one's other sessions and Slack links",
       body: strict({ current_password: givenPassword.default(''), password: newPassword }),
       answer: z.object({}),
     },
@@ -172,7 +173,9 @@ export const sessionRoutes: Route[] = [
       const newHash = await hashPassword(body.password);
       await database.transaction(async (sql) => {
         // This locks the person's workspaces, which every other change does before it locks a person.
-        await auditPassword(sql, { id, email }, via === 'link' ? 'link' : 'session');
+        const changes = await auditPassword(sql, { id, email }, via === 'link' ? 'link' : 'session');
+        // Whoever knew the old password could have linked their own Slack user.
+        for (const changing of changes) await endSlackLink(changing, id, 'sign_in_changed');
         const changed = await sql.query(
           `with changed as (update people set password_hash = $3 where id = $1 and sso_subject is null returning id),
          ended as (delete from sessions where person_id in (table changed) and secret_hash <> $2)

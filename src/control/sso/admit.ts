@@ -12,6 +12,7 @@ import type { Actor } from '../responses/views.js';
 import { beginChange } from '../storage/audited.js';
 import type { OperatorSettings } from '../storage/catalog.js';
 import { change } from '../storage/change.js';
+import { endSlackLink } from '../storage/slack-links.js';
 
 const PROVIDER: Actor = { kind: 'operator', id: 'sso', name: 'Single sign-on' };
 
@@ -99,7 +100,10 @@ async function link(sql: Sql, { issuer, subject }: Identity, email: string): Pro
     'with ended as (delete from sessions where person_id = $1) delete from invitations where person_id = $1',
     [account.id],
   );
-  for (const { audit } of changes) await audit('person.linked', account.id, { email, issuer, subject });
+  for (const changing of changes) {
+    await changing.audit('person.linked', account.id, { email, issuer, subject });
+    await endSlackLink(changing, account.id, 'sign_in_changed');
+  }
   return account;
 }
 

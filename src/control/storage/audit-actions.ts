@@ -7,6 +7,7 @@ import type { ApprovalRoute } from './routing.js';
 
 type PolicyVersion = { version?: number; terms: Terms };
 type Member = { email: string; name?: string | undefined; role_ids: string[] };
+type SlackUser = { team_id: string; user_id: string; user_name: string };
 type BandsOf = Pick<BandSetting, 'currency' | 'skill_id' | 'requires' | 'matches' | 'bands'>;
 type Suspended = { reason: string | null; approvals_ended: number; grants_ended: number };
 
@@ -60,6 +61,8 @@ export interface AuditDetails {
   'person.sign_in_link_made': { email: string };
   'person.logged_in': { email: string };
   'person.password_set': { email: string; through: 'link' | 'invitation' | 'session' };
+  'person.slack_linked': SlackUser;
+  'person.slack_unlinked': SlackUser & { cause: 'asked' | 'replaced' | 'access_ended' | 'sign_in_changed' };
   'role.created': { authorities: Authority[] };
   'role.changed': { before: Authority[]; authorities: Authority[] };
   'role.deleted': { authorities: Authority[] };

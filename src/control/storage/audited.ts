@@ -41,20 +41,23 @@ export function audited<T>(
   return context.database.transaction(async (sql) => work(await beginChange(sql, changer)));
 }
 
-/** Notes in each of a person's workspaces that they have set their password. */
+/** Notes in each of a person's workspaces that they have set their password. Returns the change in each. */
 export async function auditPassword(
   sql: Sql,
   { id, email }: { id: string; email: string },
   through: AuditDetails['person.password_set']['through'],
-): Promise<void> {
+): Promise<Change[]> {
   const memberships = await sql.query<{ workspace: string; name: string }>(
     `select workspace, name from members where person_id = $1 and role_ids <> '{}' order by workspace`,
     [id],
   );
+  const changes = [];
   for (const { workspace, name } of memberships) {
-    const { audit } = await beginChange(sql, { workspace, actor: { kind: 'person', id, name, email } });
-    await audit('person.password_set', id, { email, through });
+    const changing = await beginChange(sql, { workspace, actor: { kind: 'person', id, name, email } });
+    await changing.audit('person.password_set', id, { email, through });
+    changes.push(changing);
   }
+  return changes;
 }
 
 export const OPERATOR: Actor = { kind: 'operator', id: 'operator', name: "The operator's files" };

@@ -28,7 +28,10 @@ export interface OperatorSettings {
   credentials?: CredentialSettings;
   sso_issuer?: string | undefined;
   /** For notifications, this stores only the channel names, because a channel's address may contain a token. */
-  workspaces: Record<string, Omit<WorkspaceSettings, 'notifications'> & { notifications?: Channel[] }>;
+  workspaces: Record<
+    string,
+    Omit<WorkspaceSettings, 'notifications'> & { notifications?: Channel[]; slack_high_risk?: true }
+  >;
 }
 
 /**

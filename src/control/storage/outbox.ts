@@ -1,5 +1,5 @@
 /** The queue of notifications that have yet to be sent. */
-import type { Destination } from '../../config/connections.js';
+import type { Channel } from '../../config/connections.js';
 import type { Sql } from '../../db/database.js';
 import { reveal } from '../../engine/hidden-characters.js';
 import type { Money } from '../../engine/money.js';
@@ -19,6 +19,7 @@ export interface Notification extends MoneyColumns {
   seq: string;
   id: string;
   workspace: string;
+  channel: Channel;
   kind: NotifiedKind;
   subject_id: string;
   title: string;
@@ -49,7 +50,10 @@ export async function notify(
  * Events go last, because hundreds can arrive while an agent is waiting for an approval. People read Slack, so there
  * the events that are due share one message.
  */
-export async function claim(sql: Sql, { workspace, channel }: Destination): Promise<Notification[]> {
+export async function claim(
+  sql: Sql,
+  { workspace, channel }: { workspace: string; channel: Channel },
+): Promise<Notification[]> {
   const take = (events: boolean, limit: number): Promise<Notification[]> =>
     sql.query<Notification>(
       `with due as materialized (
@@ -62,11 +66,18 @@ export async function claim(sql: Sql, { workspace, channel }: Destination): Prom
       [workspace, channel, events, limit, CLAIM_SECONDS],
     );
   const urgent = await take(false, 1);
-  return urgent.length > 0 ? urgent : take(true, channel === 'slack' ? EVENTS_PER_SLACK_MESSAGE : 1);
+  return urgent.length > 0 ? urgent : take(true, channel === 'webhook' ? 1 : EVENTS_PER_SLACK_MESSAGE);
 }
 
 export async function remove(sql: Sql, notifications: Notification[]): Promise<void> {
   await sql.query('delete from outbox where seq = any ($1)', [notifications.map(({ seq }) => seq)]);
+}
+
+/** Gives up a claim without counting it as an attempt, for a receiver that has asked us to wait. */
+export async function release(sql: Sql, notifications: Notification[]): Promise<void> {
+  await sql.query('update outbox set attempts = attempts - 1, due_at = clock() where seq = any ($1)', [
+    notifications.map(({ seq }) => seq),
+  ]);
 }
 
 /** Schedules the next attempt. Deletes and returns the notifications that have no attempts left. */

@@ -32,7 +32,11 @@ export async function publish(database: Database, { settings, skills, bundles }:
     workspaces: Object.fromEntries(
       Object.entries(settings.workspaces).map(([name, { notifications, ...rest }]) => [
         name,
-        { ...rest, ...(notifications && { notifications: Object.keys(notifications) as Channel[] }) },
+        {
+          ...rest,
+          ...(notifications && { notifications: Object.keys(notifications) as Channel[] }),
+          ...(notifications?.slack_app?.allow_high_risk && { slack_high_risk: true as const }),
+        },
       ]),
     ),
   };

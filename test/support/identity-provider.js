@@ -2,6 +2,7 @@ import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { exportJWK, generateKeyPair } from 'jose';
 import { Provider } from 'oidc-provider';
+import { apiClient } from './api.js';
 import { listenUntilEnd } from './upstream.js';
 
 const CLIENT = { client_id: 'countersign', client_secret: 'the secret that the provider gave' };
@@ -60,4 +61,32 @@ export async function startProvider(t, countersign, { inIdToken = false } = {}) 
       return (accounts[sub] = { sub, email, email_verified: true, name: `User ${subjects}`, groups, ...more });
     },
   };
+}
+
+/** Keeps cookies, and takes one step of a redirect at a time. */
+export function visitor(control) {
+  const jar = new Map();
+  const cookie = () => [...jar].map((pair) => pair.join('=')).join('; ');
+  async function step(url, body) {
+    const method = body ? 'POST' : 'GET';
+    const answer = await fetch(url, { method, body, redirect: 'manual', headers: { cookie: cookie() } });
+    for (const line of answer.headers.getSetCookie()) jar.set(...line.split(';')[0].split(/=(.*)/, 2));
+    return new URL(answer.headers.get('location'), url).href;
+  }
+  return {
+    /** Signs in at the provider, and gives the address to which it sends the browser back. */
+    async begin({ sub }, next = '/') {
+      const login = await step(await step(`${control}/sso/start?next=${encodeURIComponent(next)}`));
+      return step(await step(login, new URLSearchParams({ login: sub })));
+    },
+    async finish(callback) {
+      const landed = (await step(callback)).replace(control, '');
+      return Object.assign(apiClient(control, { cookie: cookie() }), { landed });
+    },
+  };
+}
+
+export async function signOn(control, account, next) {
+  const browser = visitor(control);
+  return browser.finish(await browser.begin(account, next));
 }

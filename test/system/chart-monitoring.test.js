@@ -51,3 +51,15 @@ await t.test("the chart's monitoring", needsHelm, async (t) => {
     t.strictSame(spec.namespaceSelector, { matchNames: ['gate', 'billing'] });
   });
 });
+
+await t.test("only control is given the Secret with Slack's tokens", needsHelm, async (t) => {
+  const holders = (values) =>
+    ['Deployment', 'Job'].flatMap(render(values)).flatMap(({ metadata, spec }) => {
+      const { envFrom = [] } = spec.template.spec.containers[0];
+      return envFrom.length > 1 ? [[metadata.name, envFrom.map(({ secretRef }) => secretRef.name)]] : [];
+    });
+  t.strictSame(holders({}), []);
+  t.strictSame(holders({ control: { slackSecret: 'slack' } }), [
+    ['main-countersign-control', ['countersign-control', 'slack']],
+  ]);
+});

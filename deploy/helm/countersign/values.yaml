@@ -27,6 +27,8 @@ files: {}
 control:
   # An existing Secret that holds control's environment variables. It must have COUNTERSIGN_DATABASE_URL.
   secret: countersign-control
+  # An existing Secret with the Slack app's two tokens, if they are not in the one above. See docs/slack.md.
+  slackSecret: ''
   replicas: 2
   resources:
     requests: { cpu: 100m, memory: 256Mi }

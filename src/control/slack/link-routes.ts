@@ -45,6 +45,12 @@ function personIn({ actor }: Caller): string {
   throw new ApiError('forbidden', 'Only a person who is signed in has a Slack user. An API key has none.');
 }
 
+/** A link would outlast a command line's session, so whoever stole that session could go on answering. */
+function requireConsole({ isCommandLine }: Caller): void {
+  if (isCommandLine)
+    throw new ApiError('forbidden', 'A session at the command line cannot link Slack. Use the console.');
+}
+
 async function readLink(sql: Sql, workspace: string, personId: string): Promise<Link> {
   const [linked = null] = await sql.query<Link['linked']>(
     'select team_id, user_id, team_name, user_name, linked_at from slack_links where workspace = $1 and person_id = $2',
@@ -91,6 +97,7 @@ export const slackLinkRoutes: Route[] = [
       status: 201,
     },
     async ({ context: { database }, caller }) => {
+      requireConsole(caller);
       if (!(await slackSettings(database, caller.workspace)).isOn) {
         throw new ApiError('conflict', 'This workspace has no Slack app. The operator sets one up under slack_app.');
       }
@@ -118,6 +125,7 @@ export const slackLinkRoutes: Route[] = [
     },
     ({ context, caller, body }) =>
       audited(context, caller, async (changing) => {
+        requireConsole(caller);
         const { sql, workspace, actor } = changing;
         const user = (await readLink(sql, workspace, actor.id)).pending?.entered_by;
         if (user?.team_id !== body.team_id || user.user_id !== body.user_id) {

@@ -2,7 +2,7 @@ import t from 'tap';
 import { localPath } from '#src/control/sso/routes.js';
 import { apiClient } from '../../support/api.js';
 import { startCountersign } from '../../support/countersign.js';
-import { SSO_VARIABLES, startProvider } from '../../support/identity-provider.js';
+import { signOn, SSO_VARIABLES, startProvider, visitor } from '../../support/identity-provider.js';
 import { freePort, runCommand } from '../../support/processes.js';
 
 // `sign-in-link` finds the embedded store from the configuration alone.
@@ -14,34 +14,6 @@ const provider = await startProvider(t, countersign);
 const withGroups = (subtest) =>
   countersign.workspace(subtest, { sso_groups: { finance: ['approver'], it: ['admin', 'operator'] } });
 
-/** Keeps cookies, and takes one step of a redirect at a time. */
-function visitor() {
-  const jar = new Map();
-  const cookie = () => [...jar].map((pair) => pair.join('=')).join('; ');
-  async function step(url, body) {
-    const method = body ? 'POST' : 'GET';
-    const answer = await fetch(url, { method, body, redirect: 'manual', headers: { cookie: cookie() } });
-    for (const line of answer.headers.getSetCookie()) jar.set(...line.split(';')[0].split(/=(.*)/, 2));
-    return new URL(answer.headers.get('location'), url).href;
-  }
-  return {
-    /** Signs in at the provider, and gives the address to which it sends the browser back. */
-    async begin({ sub }, next = '/') {
-      const login = await step(await step(`${control}/sso/start?next=${encodeURIComponent(next)}`));
-      return step(await step(login, new URLSearchParams({ login: sub })));
-    },
-    async finish(callback) {
-      const landed = (await step(callback)).replace(control, '');
-      return Object.assign(apiClient(control, { cookie: cookie() }), { landed });
-    },
-  };
-}
-
-async function signOn(account, next) {
-  const browser = visitor();
-  return browser.finish(await browser.begin(account, next));
-}
-
 const rolesIn = async (w, person) =>
   (await person.get('/v1/session')).workspaces.find(({ id }) => id === w.name)?.role_ids;
 const isSignedIn = async (person) => (await person.call('GET', '/v1/session')).status === 200;
@@ -50,7 +22,7 @@ await t.test('groups give roles, and the person lands on the page that they want
   const w = await withGroups(t);
   t.strictSame(await stranger.get('/v1/sign-in-options'), { sso: { label: 'Acme ID' } });
   const account = provider.account(['finance', 'cycling']);
-  const person = await signOn(account, `/approvals/apr_1?workspace=${w.name}`);
+  const person = await signOn(control, account, `/approvals/apr_1?workspace=${w.name}`);
   t.equal(person.landed, `/approvals/apr_1?workspace=${w.name}`);
   t.hasStrict(await person.get('/v1/session'), { email: account.email, sso: true, needs_password: false });
   t.strictSame(await rolesIn(w, person), ['approver']);
@@ -65,20 +37,20 @@ await t.test('groups give roles, and the person lands on the page that they want
 await t.test('each sign-in sets the roles afresh, and with the last go the sessions and policies', async (t) => {
   const w = await withGroups(t);
   const account = provider.account(['finance']);
-  const first = await signOn(account);
+  const first = await signOn(control, account);
   account.groups = 'it';
-  await signOn(account);
+  await signOn(control, account);
   t.strictSame(await rolesIn(w, first), ['admin', 'operator']);
   await w.policy({}, first);
   const agent = await w.withKey();
   t.equal((await agent.post('/charges', { account: 'a', pence: 1 })).status, 200);
 
   account.groups = { unreadable: true };
-  t.equal((await signOn(account)).landed, '/sign-in?error=sso_failed');
+  t.equal((await signOn(control, account)).landed, '/sign-in?error=sso_failed');
   t.strictSame(await rolesIn(w, first), ['admin', 'operator'], 'groups that cannot be read take nothing away');
 
   account.groups = [];
-  t.equal((await signOn(account)).landed, '/sign-in?error=sso_no_role');
+  t.equal((await signOn(control, account)).landed, '/sign-in?error=sso_no_role');
   t.notOk(await isSignedIn(first));
   t.equal((await agent.post('/charges', { account: 'a', pence: 1 })).code, 'approval_required');
   const log = (await w.admin.list('/v1/audit-log')).filter(({ by }) => by.id === 'sso');
@@ -96,7 +68,7 @@ await t.test('whoever is turned away gets no account, and keeps the page that th
     [provider.account(['it'], { email_verified: undefined }), 'sso_unverified'],
     [{ sub: 'refused by the provider' }, 'sso_failed'],
   ]) {
-    const person = await signOn(account, '/record');
+    const person = await signOn(control, account, '/record');
     t.equal(person.landed, `/sign-in?error=${error}&next=%2Frecord`);
     t.notOk(await isSignedIn(person));
   }
@@ -105,9 +77,9 @@ await t.test('whoever is turned away gets no account, and keeps the page that th
 
 await t.test("the provider's answer works once, and only in the browser that asked", async (t) => {
   await withGroups(t);
-  const [account, browser] = [provider.account(['it']), visitor()];
+  const [account, browser] = [provider.account(['it']), visitor(control)];
   const callback = await browser.begin(account);
-  const other = await visitor().finish(callback);
+  const other = await visitor(control).finish(callback);
   t.equal(other.landed, '/sign-in?error=sso_failed');
   t.notOk(await isSignedIn(other));
   t.equal((await browser.finish(callback)).landed, '/');
@@ -122,7 +94,7 @@ await t.test('an account with the same address loses its password, and its roles
   const w = await withGroups(t);
   const before = await w.person('auditor');
   const { id, email, password } = before;
-  const person = await signOn(provider.account(['finance'], { email: email.toUpperCase() }));
+  const person = await signOn(control, provider.account(['finance'], { email: email.toUpperCase() }));
   t.equal((await person.get('/v1/session')).id, id);
   t.notOk(await isSignedIn(before));
   t.equal((await stranger.call('POST', '/v1/session', { email, password })).status, 401);
@@ -130,7 +102,7 @@ await t.test('an account with the same address loses its password, and its roles
   t.has(await w.admin.get(`/v1/people/${id}`), { role_ids: ['approver'], from_groups: true });
   t.equal((await w.admin.call('PUT', `/v1/people/${id}`, { role_ids: ['admin'] })).status, 409);
 
-  const namesake = await signOn(provider.account(['it'], { email }));
+  const namesake = await signOn(control, provider.account(['it'], { email }));
   t.equal(namesake.landed, '/sign-in?error=sso_failed', 'another subject cannot take it over');
 });
 
@@ -151,7 +123,7 @@ await t.test('next is only ever a page of this console', async (t) => {
 await t.test('a provider may put the claims in the ID token alone', async (t) => {
   const w = await withGroups(t);
   const other = await startProvider(t, countersign, { inIdToken: true });
-  t.strictSame(await rolesIn(w, await signOn(other.account(['finance']))), ['approver']);
+  t.strictSame(await rolesIn(w, await signOn(control, other.account(['finance']))), ['approver']);
 });
 
 await t.test(
@@ -160,7 +132,7 @@ await t.test(
     await withGroups(t);
     const entra = await startProvider(t, countersign, { inIdToken: true });
     const landing = async (claims) =>
-      (await signOn(entra.account(['it'], { email_verified: undefined, ...claims }))).landed;
+      (await signOn(control, entra.account(['it'], { email_verified: undefined, ...claims }))).landed;
     for (const claims of [{ xms_edov: true }, { xms_edov: '1' }, { email_verified: 'true' }]) {
       t.equal(await landing(claims), '/', JSON.stringify(claims));
     }
@@ -181,7 +153,7 @@ await t.test('a role that the operator takes from a group does not last until th
   const w = await withGroups(t);
   const current = await startProvider(t, countersign);
   const account = current.account(['finance']);
-  const [approver, admin] = [await signOn(account), await signOn(current.account(['it']))];
+  const [approver, admin] = [await signOn(control, account), await signOn(control, current.account(['it']))];
   const { id } = await admin.get('/v1/session');
   await w.policy({}, admin);
   const agent = await w.withKey();
@@ -194,7 +166,7 @@ await t.test('a role that the operator takes from a group does not last until th
   t.equal(await charge(2), 403, 'their policy has lapsed');
   t.notOk(await isSignedIn(approver), 'only the provider knows who is in the new group');
   account.groups = ['payables'];
-  t.strictSame(await rolesIn(w, await signOn(account)), ['approver']);
+  t.strictSame(await rolesIn(w, await signOn(control, account)), ['approver']);
 });
 
 await t.test('groups do not take from the last admin a role that they did not give', async (t) => {
@@ -203,9 +175,9 @@ await t.test('groups do not take from the last admin a role that they did not gi
   await w.admin.delete(`/v1/people/${(await w.admin.get('/v1/session')).id}`);
   const current = await startProvider(t, countersign);
   const account = current.account(['finance'], { email });
-  t.strictSame(await rolesIn(w, await signOn(account)), ['admin']);
-  await signOn(current.account(['it']));
-  t.strictSame(await rolesIn(w, await signOn(account)), ['approver'], 'until there is another admin');
+  t.strictSame(await rolesIn(w, await signOn(control, account)), ['admin']);
+  await signOn(control, current.account(['it']));
+  t.strictSame(await rolesIn(w, await signOn(control, account)), ['approver'], 'until there is another admin');
 });
 
 await t.test(
@@ -213,7 +185,7 @@ await t.test(
   async (t) => {
     const w = await withGroups(t);
     const account = (await startProvider(t, countersign)).account(['it']);
-    await signOn(account);
+    await signOn(control, account);
     const byLink = async () => {
       const { stdout } = await runCommand(t, ['sign-in-link', account.email, '--config', files.file]);
       return stranger.get(stdout.replace(control, ''));

@@ -14,7 +14,7 @@ const JOBS_PER_CORE = FILES.every((file) => file.endsWith('.unit.test.js')) ? 1 
 const JOBS = Number(process.env.JOBS ?? Math.min(availableParallelism() * JOBS_PER_CORE, 8));
 const TIMEOUT_MS = 600_000;
 /** A file that calls one of these changes or inspects its whole process, so no other file runs there before or after it. */
-const CHANGES_PROCESS = /\b(answerNames|process\.chdir|hasLoadedSdkServer)\(/;
+const CHANGES_PROCESS = /\b(answerNames|process\.chdir|hasLoadedSdk\w*)\(/;
 const COSTLY = /\b(onEachStore|openEmbedded|startProcess|startFleet|fuzz|holdsForAll|readerOf)\(/;
 const MEMORY = '/dev/shm';
 

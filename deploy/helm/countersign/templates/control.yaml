@@ -4,6 +4,9 @@
 {{- define "countersign.control" }}
 envFrom:
   - secretRef: { name: {{ .Values.control.secret | quote }} }
+  {{- with .Values.control.slackSecret }}
+  - secretRef: { name: {{ . | quote }} }
+  {{- end }}
 {{- if eq .Values.mode "sidecar" }}
 serviceAccountName: {{ include "countersign.fullname" . }}-control
 {{- end }}

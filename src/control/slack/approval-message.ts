@@ -1,6 +1,7 @@
 /** Builds the message that shows an approval in Slack, and decides whether it may be answered there. */
 import type { ActionsBlock, Button, SectionBlock } from '@slack/web-api';
 import { isShownWhole } from '../../engine/request/marks.js';
+import { rolesInWords } from '../approvals/approval-routes.js';
 import { fieldsIn } from '../approvals/asked.js';
 import { readApprovalDetail } from '../approvals/detail.js';
 import type { Caller } from '../auth/callers.js';
@@ -17,6 +18,7 @@ import { slackSettings } from './settings.js';
  * does not document. These leave room for the heading, the answers and the buttons.
  */
 const FACTS = { blocks: 38, blockLength: 3000, bytes: 8000 };
+const NOTES = 3;
 
 const LINK_ONLY = {
   high_risk: 'Its risk is high, so it must be answered in Countersign.',
@@ -44,6 +46,8 @@ function wholeRequest(approval: Detail): { blocks: SectionBlock[]; alerts: strin
   const { path, bound, undeclared } = approval;
   const texts = [path, bound.text, undeclared.text];
   if (texts.some((text) => text.length > FACTS.bytes || !isShownWhole(text))) return undefined;
+  // The replacement character stands for bytes that are not text.
+  if (texts.some((text) => text.includes('\uFFFD'))) return undefined;
   if ([bound, undeclared].some(({ text }) => fieldsIn(text).has('body:binary'))) return undefined;
 
   const lines = factsOf(approval);
@@ -56,8 +60,8 @@ function wholeRequest(approval: Detail): { blocks: SectionBlock[]; alerts: strin
   return fits ? { blocks, alerts: [...new Set(lines.flatMap(({ alert }) => alert ?? []))] } : undefined;
 }
 
-function headingOf({ status, grant }: Detail): string {
-  if (status === 'open') return 'An approval is waiting';
+function headingOf({ status, grant, escalated_at }: Detail): string {
+  if (status === 'open') return escalated_at ? 'An approval is still waiting' : 'An approval is waiting';
   if (grant === 'expired') return 'An approval ran out or was withdrawn';
   return { approved: 'Approved', declined: 'Declined', expired: 'An approval expired' }[status];
 }
@@ -70,14 +74,34 @@ function grantInWords({ grant, extent, covers, can_withdraw }: Detail): string {
   return `The agent has used it.${extent === 'call' || can_withdraw ? further : ' It has now ended or was withdrawn.'}`;
 }
 
-function progressOf(approval: Detail): string[] {
-  const { status, answered_by, answered_at, expires_at, note } = approval;
-  if (status === 'open') return [`It expires at ${timeOf(expires_at)}.`];
-  if (!answered_by || !answered_at) return ['It expired before it was answered, and nothing was sent.'];
+function requestersOf({ requested_by }: Detail): string[] {
+  const people = requested_by.map(({ name, email }) => visible(name === null ? email : `${name} (${email})`));
+  return people.length > 0 ? [`Requested by ${people.join(', ')}.`] : [];
+}
+
+function outcomeOf(approval: Detail): string {
+  const { status, answered_by, answered_at, expires_at, escalated_at, asked_role_ids } = approval;
+  if (status === 'open') {
+    const escalated = escalated_at ? `It has been escalated, and is now for ${rolesInWords(asked_role_ids)}. ` : '';
+    return `${escalated}It expires at ${timeOf(expires_at)}.`;
+  }
+  if (!answered_by || !answered_at) return 'It expired before it was decided, and nothing was sent.';
   const who = `${visible(answered_by.name)} at ${timeOf(answered_at)}`;
+  return status === 'declined'
+    ? `Declined by ${who}. Nothing was sent.`
+    : `Approved by ${who}. ${grantInWords(approval)}`;
+}
+
+function progressOf(approval: Detail): string[] {
+  const { status, answers, approvers_needed, approvers_so_far } = approval;
+  const yeses = answers.flatMap(({ by, decision }) => (decision === 'approve' ? visible(by.name) : []));
+  const said = yeses.length > 0 ? ` Said yes: ${yeses.join(', ')}.` : '';
+  const isCounting = approvers_needed > 1 || (status === 'open' && yeses.length > 0);
+  const notes = answers.flatMap(({ by, note }) => (note ? `Note from ${visible(by.name)}: ${visible(note)}` : []));
   return [
-    status === 'declined' ? `Declined by ${who}. Nothing was sent.` : `Approved by ${who}. ${grantInWords(approval)}`,
-    ...(note ? [`Note: ${visible(note)}`] : []),
+    ...(isCounting ? [`Approvals: ${approvers_so_far} of ${approvers_needed}.${said}`] : []),
+    outcomeOf(approval),
+    ...notes.slice(-NOTES),
   ];
 }
 
@@ -110,6 +134,7 @@ export async function show({ database, publicUrl }: Context, subject: Subject): 
   const blocks: SlackMessage['blocks'] = [
     { type: 'header', text: { type: 'plain_text', text: escape(heading).slice(0, 150), emoji: false } },
     shortBlock(`From ${visible(approvalTitle(approval, money))}`),
+    ...requestersOf(approval).map(shortBlock),
     ...(whole?.blocks ?? []),
     { type: 'divider' },
     ...progressOf(approval).map(shortBlock),

@@ -94,7 +94,7 @@ export class Channel {
     const { database, publicUrl } = this.services.context;
     const { workspace, channelId } = this.app;
     const { kind, subject_id } = about[0]!;
-    if (kind !== 'approval') {
+    if (kind !== 'approval' && kind !== 'escalation') {
       await this.#post(slackMessage(workspace, about, publicUrl()));
       return remove(database, about);
     }

@@ -41,8 +41,8 @@ async function callerFor(sql: Sql, workspace: string, { user }: Click, accountUr
   return callerNow(sql, { actor: { kind: 'person', ...linked.person }, workspace, roleIds: [], authorities: [] });
 }
 
-function hasGiven({ answered_by, status }: Detail, { actor }: Caller, decision: string): boolean {
-  return answered_by?.id === actor.id && status === `${decision}d`;
+function hasGiven({ answers }: Detail, { actor }: Caller, decision: string): boolean {
+  return answers.findLast(({ by }) => by.id === actor.id)?.decision === decision;
 }
 
 /**

@@ -36,6 +36,7 @@ export function timeOf(at: Date | string): string {
   return `${new Date(at).toISOString().slice(0, 16).replace('T', ' ')} UTC`;
 }
 
+/** What the proxy notes about a body that no gate parsed. An agent's own key of this form would be in quotes. */
 const BODY_LABELS = new Map([
   ['body:text', 'The body, as text'],
   ['body:type', 'The body’s content type'],
@@ -61,7 +62,9 @@ function valueLines(approval: Detail, bound: Fields, undeclared: Fields): string
       const amount = field === amount_field && money ? ` = ${money.display}` : '';
       return `• ${labelOf(approval, field)}: ${valueOf(json)}${name}${amount}`;
     }),
-    ...[...undeclared].map(([field, json]) => `• Undeclared field ${quoted(field)}: ${valueOf(json)}`),
+    ...[...undeclared].map(
+      ([field, json]) => `• ${BODY_LABELS.get(field) ?? `Undeclared field ${quoted(field)}`}: ${valueOf(json)}`,
+    ),
   ].toSorted((a, b) => Math.max(a.length, LONG) - Math.max(b.length, LONG));
 }
 

@@ -21,12 +21,13 @@ export interface State {
  * change, whichever replica or command made it. A used grant is not final, because the ledger may give it back.
  */
 const stateOf = (id: string): string => `
-  select md5(row(status, risk, "grant", is_usable, names, ${ALLOWS_HIGH_RISK})::text) as state,
+  select md5(row(status, risk, "grant", is_usable, names, answers, requested_by, escalated_at, ${ALLOWS_HIGH_RISK},
+      (select approval_routes from workspaces where name = $1))::text) as state,
     status = 'open' as is_open, status <> 'open' and (status <> 'approved' or not stands) as is_final
   from (select ${APPROVAL_COLUMNS}, greatest(a.stands_until, a.held_until) > clock() as stands
     from approvals a where a.id = ${id}) as approval`;
 
-/** The warnings about an open approval depend on other requests, so its message is also built again on a timer. */
+/** An open approval's message also depends on other requests and on people's roles, so it is built again on a timer. */
 const REBUILD_AT = `clock() + interval '1 minute'`;
 
 const THIS_ONE = '(workspace, channel_id, ts) = ($1, $2, $3)';

@@ -1,3 +1,5 @@
+import { randomBytes } from 'node:crypto';
+import { gzipSync } from 'node:zlib';
 import t from 'tap';
 import { QUICK_STORE, startCountersign } from '../../support/countersign.js';
 import { cardEvent, SAMPLE } from '../../support/rules.js';
@@ -69,8 +71,11 @@ await t.test('a request that cannot be shown whole has only a link, and cannot b
 
 await t.test('so has one whose body is not text, or whose message Slack refuses', async (t) => {
   const { slack, w, agent, ask } = await setUp(t, { skills: { payments: { unlisted: 'ask' } } });
-  const [binary] = (await agent.send('POST', '/upload', { body: Buffer.from([0xff, 0xfe, 0, 1]) })).approvalIds;
-  t.strictSame(buttonsOf(await slack.messageAbout(binary, /cannot be shown whole/)), []);
+  const upload = async (body) => slack.messageAbout((await agent.send('POST', '/upload', { body })).approvalIds[0]);
+  for (const body of [gzipSync(randomBytes(300)), Buffer.from([0x61, 0xff, 0x62])]) {
+    t.match(textOf(await upload(body)), 'cannot be shown whole');
+  }
+  t.match(textOf(await upload('some words')), /The body, as text: "some words"[^]*could not be read as fields/);
 
   slack.interfere = (_method, given) => given.blocks && buttonsOf(given).length > 0 && { error: 'msg_blocks_too_long' };
   const { id, message } = await ask();

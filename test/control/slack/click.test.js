@@ -1,6 +1,6 @@
 import t from 'tap';
 import { onEachStore } from '../../support/countersign.js';
-import { buttonsOf, SLACK_VARIABLES, slackWorkspace } from '../../support/slack-app.js';
+import { buttonsOf, SLACK_VARIABLES, slackWorkspace, textOf } from '../../support/slack-app.js';
 import { eventually } from '../../support/waiting.js';
 
 const CALL = { account: 'a', pence: 12_000 };
@@ -148,13 +148,56 @@ async function define(t, countersign) {
     t.strictSame([(await first.read()).status, (await second.read()).status], ['open', 'open']);
   });
 
+  await t.test(
+    'two different people approve, neither of them the requester, and the message counts them',
+    async (t) => {
+      const { slack, w, posted } = await setUp(t);
+      const people = [await w.person('approver'), await w.person('approver'), await w.person('approver')];
+      const [requester, first, second] = await Promise.all(people.map((person) => slack.user().linkTo(person)));
+      await w.admin.put('/v1/approval-routes/medium', { role_ids: [], approvers: 2, exclude_requester: true });
+      const agent = await w.inTurn({ requested_by: people[0].email });
+      const [id] = (await agent.post('/charges', CALL)).approvalIds;
+      const message = await posted(id);
+      t.match(textOf(message), new RegExp(`Requested by Person \\d+ \\(${people[0].email}\\)[^]*Approvals: 0 of 2`));
+
+      await requester.click(message, 'approve');
+      t.match(await requester.told(), 'was requested by you');
+      const repeated = await clicks('repeated');
+      await Promise.all([first.click(message, 'approve'), first.click(message, 'approve')]);
+      await eventually('both clicks are handled', async () => (await clicks('repeated')) === repeated + 1);
+      await slack.messageAbout(id, /Approvals: 1 of 2. Said yes: Person \d+\./);
+      t.strictSame((await agent.post('/charges', CALL)).approvalIds, [id], 'one yes lets nothing out');
+
+      await second.click(message, 'approve');
+      t.strictSame(buttonsOf(await slack.messageAbout(id, /2 of 2. Said yes: Person \d+, Person \d+\./)), []);
+      t.equal((await agent.post('/charges', CALL)).status, 200);
+    },
+  );
+
+  await t.test('an escalation is a new message that can be answered, and both messages then follow', async (t) => {
+    const { slack, w, ask, posted } = await setUp(t);
+    const user = await slack.user().linkTo(await w.person('approver'));
+    const route = { role_ids: ['admin'], escalate_after_seconds: 600, escalate_to: ['approver'] };
+    await w.admin.put('/v1/approval-routes/medium', route);
+    const { id, message } = await ask();
+    await user.click(message, 'approve');
+    t.match(await user.told(), 'put to other roles');
+
+    await countersign.shiftClock(t, '11 minutes');
+    await eventually('there is a second message', () => slack.messages.length === 2);
+    const second = await posted(id);
+    t.match(textOf(second), /is still waiting[^]*escalated, and is now for the roles .*approver/);
+    await user.click(second, 'approve');
+    await eventually('both show it', () => slack.messages.every((each) => /Approved by Person/.test(textOf(each))));
+  });
+
   await t.test('the message follows an answer in the console, a withdrawal and an expiry', async (t) => {
     const { slack, w, ask } = await setUp(t);
     const user = await slack.user().linkTo(w.admin);
     const [answered, left] = [await ask(), await ask()];
     const late = user.clickOn(left.message, 'approve');
     await w.approve({ approvalIds: [answered.id] }, { note: 'Checked' });
-    await answered.shows(/has not used it yet.\nNote: Checked/);
+    await answered.shows(/has not used it yet.\nNote from .*: Checked/);
     await w.admin.post(`/v1/approvals/${answered.id}/withdraw`, {});
     await answered.shows(/ran out or was withdrawn/);
 

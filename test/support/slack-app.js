@@ -113,7 +113,7 @@ export async function startSlackApp(t) {
     tooSoon: [],
     channels: [CHANNEL],
     /** May hold a call, or fail it with `{ status }`, `{ retryAfter }` or `{ error }`. */
-    interfere: () => undefined,
+    interfere: async () => undefined,
 
     /** A workspace's `notifications`. */
     settings: (more) => ({

@@ -65,8 +65,8 @@ await t.test('one authority reads only what its pages need, and a 403 names no a
       const isNamed = json.error.missing_authorities.every((each) => AUTHORITIES.includes(each));
       if (!isNamed || !/^This needs the permissions? “[A-Z][^:]+$/.test(json.message)) unclear.push(json.message);
     }
-    // Every page has the banner that shows suspensions.
-    t.strictSame(new Set(read), new Set([...readable, 'suspensions']), authority);
+    // Every page has the banner that shows suspensions, and everyone has an account page.
+    t.strictSame(new Set(read), new Set([...readable, 'suspensions', 'slack-link']), authority);
     t.strictSame(unclear, []);
   }
 });

@@ -66,7 +66,7 @@ await t.test('one authority reads only what its pages need, and a 403 names no a
       if (!isNamed || !/^This needs the permissions? “[A-Z][^:]+$/.test(json.message)) unclear.push(json.message);
     }
     // Every page has the banner that shows suspensions, and everyone has an account page.
-    t.strictSame(new Set(read), new Set([...readable, 'suspensions', 'slack-link']), authority);
+    t.strictSame(new Set(read), new Set([readable, 'suspensions', 'slack-link'].flat()), authority);
     t.strictSame(unclear, []);
   }
 });

@@ -92,6 +92,11 @@ for (const version of readdirSync(STORES)) {
       t.equal(total.records, facts.listed['/v1/records'].length);
       t.match((await w.admin.get('/v1/roles/auditor')).authorities, ['read', 'records:dispute']);
       t.match(await w.admin.list('/v1/approval-bands'), [{ currency: 'GBP', bands: { low: 7000 } }]);
+      const answered = (await w.admin.list('/v1/approvals')).filter(({ answered_by }) => answered_by);
+      t.ok(answered.length > 0);
+      for (const { answers, answered_by, answered_at, note } of answered)
+        t.hasStrict(answers, [{ by: answered_by, at: answered_at, note }]);
+      for (const { by, approved_by } of await w.admin.list('/v1/records')) t.strictSame(approved_by, [by]);
       const approver = await signIn(w.control, facts.person);
       t.has(await approver.post('/v1/explain', { agent_id: 'billing', ...facts.granted }), { decision: 'person' });
       t.strictSame(await outcomes(w.client(facts.agent_key), charges(1, 2)), ['sent', 'over_per_turn']);

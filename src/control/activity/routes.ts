@@ -11,7 +11,7 @@ import { requireCurrent, versionRead } from '../responses/version.js';
 import { publishSkill } from '../skills/routes.js';
 import type { Change } from '../storage/audited.js';
 import { loadCatalog, requireOwn } from '../storage/catalog.js';
-import { change } from '../storage/change.js';
+import { changeKeepingGates } from '../storage/guarded-gates.js';
 import { planAllowHost } from './allow-host.js';
 import { GATED_METHODS, type GatePlan, planGate } from './gate-operation.js';
 import { lineView, listActivity } from './list.js';
@@ -86,7 +86,7 @@ export const activityRoutes: Route[] = [
       answer: agentDetail,
     },
     ({ context, caller, body }) =>
-      change(context, caller, async (changing) =>
+      changeKeepingGates(context, caller, async (changing) =>
         apply(changing, await hostPlan(changing.sql, changing.workspace, body), body.version),
       ),
   ),
@@ -114,7 +114,7 @@ export const activityRoutes: Route[] = [
       answer: agentDetail,
     },
     ({ context, caller, body }) =>
-      change(context, caller, async (changing) =>
+      changeKeepingGates(context, caller, async (changing) =>
         apply(changing, await gatePlan(changing.sql, changing.workspace, body), body.version),
       ),
   ),

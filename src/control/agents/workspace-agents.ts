@@ -9,7 +9,7 @@ import { requireCurrent, versionRead } from '../responses/version.js';
 import { actorView } from '../responses/views.js';
 import type { Change } from '../storage/audited.js';
 import { type Catalog, loadCatalog, requireOwn } from '../storage/catalog.js';
-import { change } from '../storage/change.js';
+import { changeKeepingGates } from '../storage/guarded-gates.js';
 import { agentDetail, agentIn, readAgent } from './routes.js';
 
 /** The API may set only these. Any other agent setting can come only from the operator's file. */
@@ -63,7 +63,7 @@ export const ownAgentRoutes: Route[] = [
       status: 201,
     },
     ({ context, caller, body: { id, ...settings } }) =>
-      change(context, caller, async (changing) => {
+      changeKeepingGates(context, caller, async (changing) => {
         const catalog = await loadCatalog(changing.sql, changing.workspace);
         if (catalog.agents.some((agent) => agent.id === id))
           throw new ApiError('conflict', `There is already an agent "${id}".`);
@@ -80,7 +80,7 @@ export const ownAgentRoutes: Route[] = [
       answer: agentDetail,
     },
     ({ context, caller, id, body: { version, ...settings } }) =>
-      change(context, caller, async (changing) => {
+      changeKeepingGates(context, caller, async (changing) => {
         const catalog = await loadCatalog(changing.sql, changing.workspace);
         requireCurrent('agent', requireOwn(agentIn(catalog, id)).version, version);
         return writeAgent(changing, catalog, id, settings);
@@ -95,7 +95,7 @@ export const ownAgentRoutes: Route[] = [
       answer: z.object({ id: z.string() }),
     },
     ({ context, caller, id }) =>
-      change(context, caller, async (changing) => {
+      changeKeepingGates(context, caller, async (changing) => {
         const { sql, workspace, audit } = changing;
         const { settings } = requireOwn(agentIn(await loadCatalog(sql, workspace), id));
         await sql.query('delete from workspace_agents where workspace = $1 and id = $2', [workspace, id]);

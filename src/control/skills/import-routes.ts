@@ -13,7 +13,7 @@ import { currencyCode, isIsoCurrency } from '../../engine/money.js';
 import { parse, route, type Route } from '../http/route.js';
 import { ApiError, invalid } from '../responses/errors.js';
 import { loadCatalog, requireOwn } from '../storage/catalog.js';
-import { change } from '../storage/change.js';
+import { changeKeepingGates } from '../storage/guarded-gates.js';
 import { opinionOffer, opinionOfferView, opinionRoute } from './import-opinions.js';
 import { importInThread } from './import-thread.js';
 import { isImported, readEarlier, storeRecord } from './imports.js';
@@ -141,7 +141,7 @@ export const importRoutes: Route[] = [
       const earlier = await readEarlier(context.database, caller.workspace, job.name);
       requireUnchanged(earlier?.skill.version ?? null, replaces);
       const { skill, files, record } = await importInThread({ ...job, earlier });
-      return change(context, caller, async (changing) => {
+      return changeKeepingGates(context, caller, async (changing) => {
         const { sql, workspace } = changing;
         requireUnchanged(await currentVersion(sql, workspace, skill.id), earlier?.skill.version ?? null);
         await publishSkill(changing, skill, files);

@@ -15,7 +15,7 @@ import { requireCurrent, versionRead } from '../responses/version.js';
 import { actorView } from '../responses/views.js';
 import type { Change } from '../storage/audited.js';
 import { type Catalog, type CatalogSkill, loadCatalog, requireOwn } from '../storage/catalog.js';
-import { change } from '../storage/change.js';
+import { changeKeepingGates } from '../storage/guarded-gates.js';
 import { isImported } from './imports.js';
 import { ownerOf, readVersion, type SkillFiles, storeSkill } from './versions.js';
 
@@ -180,7 +180,7 @@ export const skillRoutes: Route[] = [
     },
     ({ context, caller, body: { files } }) => {
       const skill = parseWritten(files);
-      return change(context, caller, async (changing) => {
+      return changeKeepingGates(context, caller, async (changing) => {
         if ((await loadCatalog(changing.sql, changing.workspace)).skills.some(({ id }) => id === skill.id)) {
           throw new ApiError('conflict', `There is already a skill "${skill.id}".`);
         }
@@ -199,7 +199,7 @@ export const skillRoutes: Route[] = [
       answer: skillDetail,
     },
     ({ context, caller, id, body: { files, version } }) =>
-      change(context, caller, async (changing) => {
+      changeKeepingGates(context, caller, async (changing) => {
         const current = requireOwn(skillIn(await loadCatalog(changing.sql, changing.workspace), id));
         requireCurrent('skill', current.version, version);
         const skill = parseWritten(files);
@@ -217,7 +217,7 @@ export const skillRoutes: Route[] = [
       answer: skillView,
     },
     ({ context, caller, id }) =>
-      change(context, caller, async ({ sql, workspace, audit }) => {
+      changeKeepingGates(context, caller, async ({ sql, workspace, audit }) => {
         const catalog = await loadCatalog(sql, workspace);
         const skill = requireOwn(skillIn(catalog, id));
         const holder = catalog.agents.find(({ skills }) => skills.some((each) => each.id === skill.id));

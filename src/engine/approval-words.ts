@@ -1,9 +1,9 @@
-/** Words the warnings about an approval, so that the console and the command line give the same ones. */
+/** Words the warnings about an approval, so that the console, the command line and Slack give the same ones. */
 import { LEARNING_SKILL } from './acts.js';
 import { hasBinaryPart, isCut } from './request/marks.js';
 
 /** What the proxy notes about a body that no gate parsed. An agent's own key of this form would be in quotes. */
-const BODY_LABELS = new Map([
+export const BODY_LABELS = new Map([
   ['body:text', 'The body, as text'],
   ['body:type', 'The body’s content type'],
   ['body:bytes', 'The body’s size, in bytes'],

@@ -6,6 +6,7 @@ import { buffer } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import t from 'tap';
+import { openEmbedded } from '#src/db/embedded.js';
 import { migrate } from '#src/db/migrate.js';
 import { LATEST_VERSION } from '#src/db/schema-version.js';
 import { exportStore } from '#src/db/transfer/export.js';
@@ -64,8 +65,11 @@ await t.test('export and import', needsPostgres(), async (t) => {
     const exporting = () => runCommand(t, ['db', 'export', exported, '--config', files.file]);
     t.match(await exporting(), { code: 1, stderr: 'in use by another process' });
     t.notMatch(readdirSync(files.folder).join(), 'store.gz', 'a failed export leaves no file');
-    contents = await contentsOf(w.sql);
+    // Stopping writes the last counts of activity, so the store is read after it.
     await w.stop();
+    const stopped = await openEmbedded(files.dataDir);
+    contents = await contentsOf(stopped);
+    await stopped.close();
 
     t.match(await exporting(), {
       code: 0,

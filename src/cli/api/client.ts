@@ -86,7 +86,7 @@ export async function findControl({ control, config }: ClientFlags): Promise<str
   return controlAddress(control ?? readEnvironment(process.env).controlUrl ?? (await configuredControl(config)));
 }
 
-async function configuredControl(config: string | undefined): Promise<string> {
+export async function configuredControl(config: string | undefined): Promise<string> {
   const otherwise = 'For a server elsewhere, give its address with --control.';
   let file: string;
   try {

@@ -12,7 +12,7 @@ import { runBesideUs } from '../../sandbox/child.js';
 import type { Launch, Sandbox } from '../../sandbox/sandbox.js';
 import { controlUrlOf } from '../../server/listen.js';
 import { askLocally, type Started } from '../../server/local-socket.js';
-import { type ClientFlags, findControl } from '../api/client.js';
+import { configuredControl } from '../api/client.js';
 import { savedSessionFor, savedSessions } from '../api/saved-sessions.js';
 import { contained, type ContainmentFlags, type SandboxSetup } from './contained.js';
 import { holdKey } from './held-key.js';
@@ -67,8 +67,8 @@ export async function behindProxy<T>(
 }
 
 /** The person who has signed in to this control with `countersign login`, if anyone has, is the run's requester. */
-async function requesterAt(flags: ClientFlags): Promise<string | undefined> {
-  return savedSessions().length === 0 ? undefined : savedSessionFor(await findControl(flags))?.email;
+async function requesterAt(control: () => string | Promise<string>): Promise<string | undefined> {
+  return savedSessions().length === 0 ? undefined : savedSessionFor(await control())?.email;
 }
 
 async function start({ config, agent, workspace, proxy, ca, learn }: RunFlags): Promise<Started> {
@@ -79,7 +79,7 @@ async function start({ config, agent, workspace, proxy, ca, learn }: RunFlags): 
       throw new SetupError('--proxy and --ca are for a server that is found by COUNTERSIGN_API_KEY.');
     return askLocally(
       { dataDir: settings().data_dir, config },
-      { command: 'run', agent, workspace, learn, requested_by: await requesterAt({ config }) },
+      { command: 'run', agent, workspace, learn, requested_by: await requesterAt(() => configuredControl(config)) },
       'For a server elsewhere, set COUNTERSIGN_API_KEY and COUNTERSIGN_CONTROL_URL.',
     );
   }
@@ -91,7 +91,7 @@ async function start({ config, agent, workspace, proxy, ca, learn }: RunFlags): 
   }
   const configured = ({ control }: Settings): string => control.public_url ?? controlUrlOf(control).origin;
   const control = controlUrl ?? configured(settings());
-  const requested_by = await requesterAt({ control });
+  const requested_by = await requesterAt(() => control);
   return startRemotely({ controlUrl: control, apiKey, agent, workspace, proxy, ca, requested_by });
 }
 

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { strict } from '../../config/value-schemas.js';
 import type { Sql } from '../../db/database.js';
 import { requestAtHost } from '../../engine/acts.js';
+import type { Risk } from '../../engine/risk.js';
 import type { Caller } from '../auth/callers.js';
 import type { Context } from '../context.js';
 import { ApiError, invalid } from '../responses/errors.js';
@@ -29,7 +30,10 @@ export const answerBody = strict({
   note: z.string().max(2000).nullish(),
 });
 
-type Given = z.infer<typeof answerBody>;
+type Given = z.infer<typeof answerBody> & {
+  /** The risk at which the caller was allowed to answer. If the approval's is different by now, nothing is stored. */
+  at_risk?: Risk;
+};
 
 const MAX_TOGETHER = 100;
 
@@ -72,13 +76,15 @@ export async function answer(context: Context, caller: Caller, ids: string[], gi
   return answered;
 }
 
-function requireAnswerable(approval: Approval, { decision }: Given, count: number): void {
+function requireAnswerable(approval: Approval, { decision, at_risk }: Given, count: number): void {
   const { id, status, answered_by, cannot_answer_because: bar, can_decline, asked_role_ids } = approval;
   const subject = count === 1 ? 'This approval' : `Nothing was answered, because one of these ${count} approvals`;
   if (status !== 'open') {
     const how = answered_by ? `was already ${status} by ${answered_by.name}` : 'has expired';
     throw new ApiError('conflict', `${subject} ${how}.`, { id, status, answered_by });
   }
+  if (at_risk && at_risk !== approval.risk)
+    throw new ApiError('conflict', `${subject} has just become ${approval.risk} risk. Read it again.`, { id });
   if (!bar || (decision === 'decline' && can_decline)) return;
   const cause = {
     not_asked: `is put to other roles: ${asked_role_ids.join(', ')}`,

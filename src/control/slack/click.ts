@@ -73,7 +73,7 @@ export async function answerClick(
   }
 
   try {
-    await answer(context, caller, [approval_id], { decision, extent: 'call' });
+    await answer(context, caller, [approval_id], { decision, extent: 'call', at_risk: approval.risk });
     return 'answered';
   } catch (error) {
     // The other half of a double click may have got there first.

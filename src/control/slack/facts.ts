@@ -1,5 +1,5 @@
 /** Puts an approval's values, and the warnings that the console shows beside them, into lines of plain text. */
-import { LEARNING_SKILL } from '../../engine/acts.js';
+import { BODY_LABELS, caveatsOf, payeeWordsOf, similarInWords } from '../../engine/approval-words.js';
 import { reveal } from '../../engine/hidden-characters.js';
 import type { Fields } from '../../engine/request/fields.js';
 import { fieldsIn } from '../approvals/asked.js';
@@ -36,13 +36,6 @@ export function timeOf(at: Date | string): string {
   return `${new Date(at).toISOString().slice(0, 16).replace('T', ' ')} UTC`;
 }
 
-/** What the proxy notes about a body that no gate parsed. An agent's own key of this form would be in quotes. */
-const BODY_LABELS = new Map([
-  ['body:text', 'The body, as text'],
-  ['body:type', 'The body’s content type'],
-  ['body:bytes', 'The body’s size, in bytes'],
-]);
-
 /** A field that the skill does not label may have been named by the agent. */
 function labelOf({ labels }: Detail, field: string): string {
   return Object.hasOwn(labels, field) ? visible(labels[field]!) : (BODY_LABELS.get(field) ?? `Field ${quoted(field)}`);
@@ -68,25 +61,11 @@ function valueLines(approval: Detail, bound: Fields, undeclared: Fields): string
   ].toSorted((a, b) => Math.max(a.length, LONG) - Math.max(b.length, LONG));
 }
 
-const LIKENESS = {
-  same: 'The same request',
-  same_amount: 'A like request for the same amount',
-  like: 'A like request',
-};
-const RESULT = {
-  sent: 'was just sent',
-  unknown: 'was just sent, and its result is unknown',
-  refused: 'was just refused by the API',
-  declined: 'was just declined',
-  approved: 'was just approved, and has not been sent yet',
-  open: 'is also waiting',
-};
-
 function similarLine(approval: Detail, similar: Similar): Line {
   const { likeness, result, at, money, agent_id, answered_by, differs, note } = similar;
   const verb = result === 'declined' ? 'Declined' : 'Approved';
   const text = [
-    `${LIKENESS[likeness]} ${RESULT[result]}: ${timeOf(at)}${money ? `, ${money.display}` : ''}, from ${agent_id}.`,
+    `${similarInWords(similar)}: ${timeOf(at)}${money ? `, ${money.display}` : ''}, from ${agent_id}.`,
     result !== 'open' && `${verb} by ${visible(answered_by?.name ?? 'a policy')}.`,
     differs.length > 0 && `It differs in ${differs.map((field) => labelOf(approval, field)).join(', ')}.`,
     note && `Note: ${quoted(note)}`,
@@ -99,14 +78,10 @@ function similarLine(approval: Detail, similar: Similar): Line {
   return { text: `Warning: ${text}`, alert: `${likeness}-${stage}` };
 }
 
-function payeeLines({ payees, requires, amount_field }: Detail): string[] {
+function payeeLines(approval: Detail): string[] {
+  const { payees } = approval;
   if (!payees) return [];
-  const [fresh, known] =
-    requires === 'charge'
-      ? ['New customer', 'Charged before']
-      : amount_field
-        ? ['New payee', 'Paid before']
-        : ['New recipient', 'Used before'];
+  const [fresh, known] = payeeWordsOf(approval);
   const unseen = payees.compared.filter(({ last }) => !last).map(({ json }) => valueOf(json));
   const seen = payees.compared.flatMap(({ json, last }) =>
     last ? `${valueOf(json)}, last ${last.money ? `${last.money.display} ` : ''}on ${timeOf(last.at)}` : [],
@@ -116,30 +91,6 @@ function payeeLines({ payees, requires, amount_field }: Detail): string[] {
     seen.length > 0 && `${known}: ${seen.join('; ')}.`,
     payees.not_compared > 0 &&
       `Warning: ${payees.not_compared} of those that it goes to were not compared with the record, so they may be new.`,
-  ].filter((line) => line !== false);
-}
-
-/** The effects of approving that the values do not show. */
-function caveatLines(approval: Detail, values: Fields): string[] {
-  const { skill_id, requires, amount_field, money } = approval;
-  const shown = (field: string): string => valueOf(values.get(field)!);
-  return [
-    amount_field !== null &&
-      !money &&
-      `Warning: This moves money, but its amount (${labelOf(approval, amount_field)}) cannot be read. ` +
-        'Some APIs take a missing amount to mean all of it.',
-    values.has('batch:copy') &&
-      `Warning: This is copy ${shown('batch:copy')} of one operation in a batch. Approving makes it happen once more.`,
-    values.has('batch:size') && `Approving sends all ${shown('batch:size')} items of this batch.`,
-    requires === 'unlisted' &&
-      (skill_id === LEARNING_SKILL
-        ? "This comes from a learning run. Approving sends this one request, and puts this kind of write in the agent's draft."
-        : `The skill ${skill_id} does not say what this does.`),
-    values.has('body:text') && 'Warning: Its body could not be read as fields. Approving sends exactly those bytes.',
-    skill_id === null &&
-      (requires === 'write'
-        ? 'Approving lets the agent write anything to this host, until someone withdraws it on the agent’s page.'
-        : 'Approving opens this whole host to the agent, for its turn or for a day.'),
   ].filter((line) => line !== false);
 }
 
@@ -153,7 +104,9 @@ export function factsOf(approval: Detail): Line[] {
     ...similar.map((each) => similarLine(approval, each)),
     ...lines([
       ...payeeLines(approval),
-      ...caveatLines(approval, new Map([...undeclared, ...bound])),
+      ...caveatsOf({ ...approval, bound: [...bound], undeclared: [...undeclared] }).map(({ title, text }) =>
+        visible(title ? `Warning: ${title}. ${text}` : text),
+      ),
       ...findings.map(({ severity, message }) => `Warning from a spend rule (${severity}): ${visible(message)}`),
       ...(would_auto_approve ? ['A policy in trial would have approved this. Your answer counts in its trial.'] : []),
     ]),

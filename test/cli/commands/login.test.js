@@ -8,6 +8,7 @@ import { logIn, sessionFileIn, startLogin } from '../../support/command-line.js'
 import { QUICK_STORE, startCountersign } from '../../support/countersign.js';
 import { folderWith } from '../../support/folders.js';
 import { runCommand } from '../../support/processes.js';
+import { behindRun } from '../../support/run.js';
 
 const countersign = await startCountersign(t, { store: QUICK_STORE });
 const { control } = countersign;
@@ -89,4 +90,22 @@ await t.test('login refuses plain HTTP unless the address is certain to be loopb
   t.match(JSON.parse(stdout), { error: { code: 'invalid_request', message: 'is plain HTTP' } });
   t.strictSame(other.seen, []);
   t.match(await login('control'), { code: 2, stdout: '--control must be an http or https URL' });
+});
+
+await t.test('whoever has signed in is the requester of a run, on this machine or with an API key', async (t) => {
+  const w = await countersign.workspace(t);
+  const ann = await w.person('approver');
+  const { home } = await logIn(t, control, ann);
+  const { key } = await w.admin.post('/v1/keys', { name: 'runs', authorities: ['turns:open'] });
+  const remote = { COUNTERSIGN_API_KEY: key, COUNTERSIGN_CONTROL_URL: control };
+  const requesterWith = async (env) => {
+    const command = ['curl', '--silent', `${w.upstream.url}/balance`];
+    const { code, stderr } = await behindRun(t, countersign, w, command, { flags: ['--uncontained'], env });
+    t.equal(code, 0, stderr);
+    return (await w.admin.list('/v1/turns'))[0].requested_by;
+  };
+  t.strictSame(await requesterWith({ HOME: home }), [ann.email]);
+  t.strictSame(await requesterWith({}), []);
+  t.strictSame(await requesterWith({ ...remote, HOME: home }), [ann.email]);
+  t.strictSame(await requesterWith(remote), [(await w.admin.get('/v1/session')).email]);
 });

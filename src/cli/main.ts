@@ -5,6 +5,7 @@ import { Command } from 'commander';
 import { fail } from '../server/fail.js';
 import type { ServerFlags } from '../server/process.js';
 import { addApiCommands } from './api-commands.js';
+import { addPolicyCommands } from './policy-commands.js';
 import type { ImportFlags } from './commands/skills-import.js';
 import type { RunFlags } from './run/behind-proxy.js';
 
@@ -117,6 +118,7 @@ needingAKey('doctor')
   .action(async (flags: RunFlags) => (await import('./commands/doctor.js')).doctor({ ...flags, config: config() }));
 
 addApiCommands(program);
+addPolicyCommands(program);
 
 program
   .command('skills')

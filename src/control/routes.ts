@@ -20,6 +20,7 @@ import { choiceRoutes } from './policies/choices.js';
 import { evidenceRoutes } from './policies/evidence-routes.js';
 import { oneLineRoutes } from './policies/one-line.js';
 import { policyRoutes } from './policies/routes.js';
+import { policyFileRoutes } from './policy-file/routes.js';
 import { guardedRoutes } from './proposals/guarded-routes.js';
 import { proposalRoutes } from './proposals/routes.js';
 import { queueRoutes } from './queue/routes.js';
@@ -66,6 +67,7 @@ export const ROUTES: Route[] = [
   ...oneLineRoutes,
   ...evidenceRoutes,
   ...proposalRoutes,
+  ...policyFileRoutes,
   ...suggestionRoutes,
   ...bandRoutes,
   ...guardedRoutes,

@@ -75,9 +75,17 @@ function Policies(): ReactNode {
     >
       {proposals[0] && (
         <Notice title={`${counted(proposals.length, 'proposal')} waiting for a person`}>
-          <Link to={`/proposals/${proposals[0].id}`}>
-            Read {proposals.length > 1 ? 'the newest' : 'it'}, from <Untrusted text={proposals[0].proposed_by.name} />
-          </Link>
+          <ul>
+            {proposals.map(({ id, changes, proposed_by, confirmed_by, people_needed }) => (
+              <li key={id}>
+                <Link to={`/proposals/${id}`}>
+                  Read {changes ? counted(changes.length, 'change') : 'a new policy'}, from{' '}
+                  <Untrusted text={proposed_by.name} />
+                </Link>
+                {people_needed > 1 && ` (${confirmed_by.length} of ${people_needed} people have agreed)`}
+              </li>
+            ))}
+          </ul>
         </Notice>
       )}
       <Loaded from={useAll<Policy>(POLICIES, { live: true })}>

@@ -1,4 +1,4 @@
-/** The page on which a person confirms or rejects a proposed policy. */
+/** The page on which a person confirms or rejects a proposed policy, or proposed changes. */
 import type { ReactNode } from 'react';
 import { Link, useParams } from 'react-router';
 import type { withEvidence } from '../../control/proposals/routes.js';
@@ -15,6 +15,7 @@ import { Term } from '../components/term.js';
 import { Time } from '../components/time.js';
 import { Lines, Untrusted } from '../components/untrusted.js';
 import { PermissionNotice } from './authority.js';
+import { ProposedChanges } from './proposed-changes.js';
 import { Coverage } from './coverage.js';
 import { OnceOn, ReadBack, WhatItSays } from './read-back.js';
 import { Replay } from './replay.js';
@@ -23,11 +24,12 @@ import { BACK, CHOICES, type Choices } from './words.js';
 type Proposal = View<typeof withEvidence> & { policy: NonNullable<View<typeof withEvidence>['policy']> };
 
 export function ProposalPage(): ReactNode {
-  const loading = useGet<Proposal>(at`/v1/policy-proposals/${useParams().id ?? ''}`, { fresh: true });
+  const loading = useGet<View<typeof withEvidence>>(at`/v1/policy-proposals/${useParams().id ?? ''}`, { fresh: true });
   const lead = loading.data && (
     <>
       From <Untrusted text={loading.data.proposed_by.name} />, <Time at={loading.data.created_at} />.{' '}
       {loading.data.status === 'open' &&
+        loading.data.policy &&
         (loading.data.policy.effect === 'exclude' ? (
           <>
             This <Term of="exclusion" /> does nothing until a person confirms it.
@@ -40,32 +42,38 @@ export function ProposalPage(): ReactNode {
     </>
   );
   return (
-    <Page title="Proposed policy" lead={lead} back={BACK} narrow>
+    <Page title={loading.data?.changes ? 'Proposed changes' : 'Proposed policy'} lead={lead} back={BACK} narrow>
       <Loaded from={loading}>
-        {(proposal) => (
-          <>
-            <WhatItSays terms={proposal.policy}>
-              {proposal.evidence && <ReadBack of={proposal.evidence} />}
-              <figure className="policy-inset">
-                <figcaption className="muted small">The proposer's reason, which nothing has checked</figcaption>
-                <Lines text={proposal.why} />
-              </figure>
-            </WhatItSays>
-            {proposal.evidence && (
-              <Card title="What it covers">
-                <Coverage of={proposal.evidence.coverage} isExclusion={proposal.policy.effect === 'exclude'} />
-              </Card>
-            )}
-            {proposal.evidence && proposal.policy.effect === 'include' && (
-              <Card title="Against past requests" lead="The last fifty, judged as if it were on.">
-                <Replay evidence={proposal.evidence} />
-              </Card>
-            )}
-            <Answer proposal={proposal} />
-          </>
-        )}
+        {({ policy, ...proposal }) =>
+          policy ? <ProposedPolicy proposal={{ ...proposal, policy }} /> : <ProposedChanges proposal={proposal} />
+        }
       </Loaded>
     </Page>
+  );
+}
+
+function ProposedPolicy({ proposal }: { proposal: Proposal }): ReactNode {
+  return (
+    <>
+      <WhatItSays terms={proposal.policy}>
+        {proposal.evidence && <ReadBack of={proposal.evidence} />}
+        <figure className="policy-inset">
+          <figcaption className="muted small">The proposer's reason, which nothing has checked</figcaption>
+          <Lines text={proposal.why} />
+        </figure>
+      </WhatItSays>
+      {proposal.evidence && (
+        <Card title="What it covers">
+          <Coverage of={proposal.evidence.coverage} isExclusion={proposal.policy.effect === 'exclude'} />
+        </Card>
+      )}
+      {proposal.evidence && proposal.policy.effect === 'include' && (
+        <Card title="Against past requests" lead="The last fifty, judged as if it were on.">
+          <Replay evidence={proposal.evidence} />
+        </Card>
+      )}
+      <Answer proposal={proposal} />
+    </>
   );
 }
 

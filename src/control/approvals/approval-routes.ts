@@ -96,7 +96,7 @@ export async function showRouting(sql: Sql, workspace: string): Promise<z.infer<
   }));
 }
 
-function validate(route: ApprovalRoute, answering: string[]): void {
+export function validateRoute(route: ApprovalRoute, answering: string[]): void {
   for (const field of ['role_ids', 'escalate_to'] as const) {
     const unable = route[field].find((id) => !answering.includes(id));
     if (unable !== undefined)
@@ -118,7 +118,7 @@ export async function setRoute(
   const previous = routes[risk];
   requireCurrent('route', versionOf(previous), version);
   if (isDeepStrictEqual(route, previous)) return;
-  validate(route, answering);
+  validateRoute(route, answering);
   await storeRoutes(sql, workspace, { [risk]: route });
   await audit('route.changed', risk, { ...route, before: previous.role_ids, previous });
   if (peopleNeeded(route) <= peopleNeeded(previous)) return;

@@ -88,6 +88,7 @@ const SENTENCES: { [Action in AuditAction]: (words: Words<Action>) => string } =
   'proposal.changes_made': ({ who, detail }) =>
     `${who} proposed to change ${allOf(detail.changes.map(({ subject, after }) => `${subject} (${after ?? 'removed'})`))}.`,
   'proposal.confirmed': ({ who, it }) => `${who} confirmed ${it}.`,
+  'proposal.superseded': ({ who, it }) => `${who} withdrew ${it}, by applying a newer file.`,
   'proposal.declined': ({ who, it }) => `${who} declined ${it}.`,
   'suggestion.accepted': ({ who, detail, names }) => `${who} accepted a suggestion. ${names.summarise(detail.terms)}`,
   'suggestion.dismissed': ({ who, detail, names }) => `${who} dismissed a suggestion. ${names.summarise(detail.terms)}`,

@@ -72,12 +72,12 @@ function operationSetting(gate: Gate, bands: Bands): Omit<BandSetting, 'id' | 'l
   };
 }
 
-function setCurrencyBands(changing: Change, catalog: Catalog, currency: string, bands: Bands): Promise<string> {
+function currencySetting(catalog: Catalog, currency: string, bands: Bands): Omit<BandSetting, 'id' | 'lapsed'> {
   requireSound(bands, 'high');
   for (const { gate } of reachedGates(catalog, null)) {
     if (gate.amount?.currency === currency) requireUnderFloor(gate, inUnitsOf(gate, bands));
   }
-  return writeSetting(changing, { currency, skill_id: null, requires: null, matches: null, bands, units: null });
+  return { currency, skill_id: null, requires: null, matches: null, bands, units: null };
 }
 
 export const writtenBands = strict({
@@ -92,8 +92,12 @@ export type WrittenBands = z.infer<typeof writtenBands>;
 
 /** Returns the setting's id. */
 export async function setBands(changing: Change, body: WrittenBands): Promise<string> {
+  return writeSetting(changing, settingFrom(await loadCatalog(changing.sql, changing.workspace), body));
+}
+
+/** Builds the setting that would be stored. Throws if it is not valid. */
+export function settingFrom(catalog: Catalog, body: WrittenBands): Omit<BandSetting, 'id' | 'lapsed'> {
   const { currency, skill_id = null, requires = null, matches = null, bands, version } = body;
-  const catalog = await loadCatalog(changing.sql, changing.workspace);
   const operation = { skill_id, requires, matches };
   const parts = Object.values(operation).filter((part) => part !== null).length;
   if (parts !== (currency ? 0 : 3))
@@ -101,7 +105,7 @@ export async function setBands(changing: Change, body: WrittenBands): Promise<st
   if (currency) {
     requireCurrency(catalog, 'currency', currency);
     requireCurrent('setting', versionOfSetting(catalog.bands.find((each) => each.currency === currency)), version);
-    return setCurrencyBands(changing, catalog, currency, bands);
+    return currencySetting(catalog, currency, bands);
   }
   const gate = catalog.skills.flatMap(gatesOf).find((each) => isForOperation(operation, each));
   if (!gate?.amount)
@@ -110,7 +114,7 @@ export async function setBands(changing: Change, body: WrittenBands): Promise<st
       `the skill "${skill_id}" has no gate ${matches} that requires ${requires} and has an amount`,
     );
   requireCurrent('setting', versionOfSetting(catalog.bands.find((each) => isSettingOf(each, gate))), version);
-  return writeSetting(changing, operationSetting(gate, bands));
+  return operationSetting(gate, bands);
 }
 
 export async function deleteBands(changing: Change, id: string, version: WrittenBands['version']): Promise<void> {

@@ -13,7 +13,7 @@ import { APPROVAL_STATUSES, STATUS } from '../storage/approval-expiry.js';
 import type { Catalog } from '../storage/catalog.js';
 import { confirmationsNeeded } from '../storage/confirmations.js';
 import { coveredGates, gateReference, referTo, selectedGates } from '../storage/gates.js';
-import { loadPolicyContext } from './context.js';
+import { loadPolicyContext, type PolicyContext } from './context.js';
 import { coverageView, viewCoverage } from './coverage.js';
 import { exposureView, viewExposure } from './exposure.js';
 import { placesIfOn, warningsFor } from './warnings.js';
@@ -103,6 +103,7 @@ export async function gatherEvidence(
   id: string | null,
   terms: Terms,
   stopped = new Map<string, Objection>(),
+  loaded?: PolicyContext,
 ): Promise<Evidence> {
   const banded = terms.effect === 'include' ? coveredGates(catalog, terms) : selectedGates(catalog, terms);
   const gates = banded.map(({ gate }) => gate);
@@ -127,7 +128,7 @@ export async function gatherEvidence(
     ),
   );
 
-  const context = await loadPolicyContext(sql, catalog.workspace, catalog);
+  const context = loaded ?? (await loadPolicyContext(sql, catalog.workspace, catalog));
   const places = placesIfOn(context, id, terms);
 
   const rows = past.map((row) => ({ ...row, stopped: row.flagged ? FLAGGED : stopped.get(row.approval_id) }));

@@ -13,7 +13,7 @@ import { updateManifests } from '../storage/change.js';
 import { POLICIES, type PolicyRow, readPolicy } from '../storage/policies.js';
 import { confirmPolicy } from './confirm.js';
 import { loadPolicyContext } from './context.js';
-import { acceptWaiting, addVersion, changeablePolicy, createPolicy, editPolicy, revokePolicy } from './store.js';
+import { acceptWaiting, addVersion, changeablePolicy, createPolicy, editPolicy, revokePolicies } from './store.js';
 import { completeTerms, editedTerms, termsShape } from './terms.js';
 import { derivedShape, policyView, type PolicyView, showPolicy, versionView, viewOf } from './view.js';
 
@@ -120,7 +120,7 @@ export const policyRoutes: Route[] = [
     },
     ({ context, caller, id }) =>
       writePolicy(context, caller, async (changing) => {
-        await revokePolicy(changing, id);
+        await revokePolicies(changing, [id]);
         return id;
       }),
   ),

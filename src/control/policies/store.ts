@@ -48,14 +48,14 @@ async function acceptGates({ sql }: Change, id: string, keys: string[]): Promise
 }
 
 /** Creating a policy accepts the gates that it covers at that moment. */
-export async function createPolicy(changing: Change, terms: Terms): Promise<string> {
+export async function createPolicy(changing: Change, terms: Terms, name?: string, loaded?: Catalog): Promise<string> {
   const { sql, workspace, actor } = changing;
-  const catalog = await loadCatalog(sql, workspace);
+  const catalog = loaded ?? (await loadCatalog(sql, workspace));
   validateTerms(catalog, terms);
   const id = newId('pol');
   await sql.query(
-    'insert into policies (id, workspace, version, was_on, accepted_gate_keys) values ($1, $2, 0, false, $3)',
-    [id, workspace, coveredGates(catalog, terms).map(({ gate }) => gate.key)],
+    'insert into policies (id, workspace, version, was_on, accepted_gate_keys, name) values ($1, $2, 0, false, $3, $4)',
+    [id, workspace, coveredGates(catalog, terms).map(({ gate }) => gate.key), name ?? null],
   );
   await addVersion(changing, id, terms, actor.id, 'created');
   await addConfirmation(sql, id, actor.id);
@@ -66,12 +66,13 @@ export async function createPolicy(changing: Change, terms: Terms): Promise<stri
  * The editor becomes the policy's author, which is how someone takes over a lapsed policy. An edit that only stops the
  * policy, by putting it in trial, keeps the author.
  */
-export async function editPolicy(changing: Change, policy: PolicyRow, terms: Terms): Promise<void> {
+export async function editPolicy(changing: Change, policy: PolicyRow, terms: Terms, loaded?: Catalog): Promise<void> {
   // Skip validation, so that a policy can be stopped even if an agent or a field that it names no longer exists.
-  if (isStop(policy, terms)) return addVersion(changing, policy.id, terms, policy.author.id, 'edited');
+  if (isStop(policy.terms, terms, policy.lapse_cause !== null))
+    return addVersion(changing, policy.id, terms, policy.author.id, 'edited');
 
   const { sql, workspace, actor } = changing;
-  const catalog = await loadCatalog(sql, workspace);
+  const catalog = loaded ?? (await loadCatalog(sql, workspace));
   validateTerms(catalog, terms, policy.terms);
   await acceptGates(changing, policy.id, await newlyCovered(sql, catalog, policy.id, terms));
   await sql.query('delete from lapsed_policies where policy_id = $1', [policy.id]);
@@ -79,12 +80,12 @@ export async function editPolicy(changing: Change, policy: PolicyRow, terms: Ter
   await addConfirmation(sql, policy.id, actor.id);
 }
 
-function isStop({ terms: before, lapse_cause }: PolicyRow, after: Terms): boolean {
+export function isStop(before: Terms, after: Terms, isLapsed: boolean): boolean {
   const rest = (terms: Terms): Terms => ({ ...terms, limit: terms.limit ?? null, mode: null, expires_at: null });
   if (after.mode !== 'trial' || !isDeepStrictEqual(rest(before), rest(after))) return false;
   // If the policy is already in trial, saving the same terms is a renewal when the expiry changes, and a takeover when
   // the policy has lapsed.
-  return before.mode === 'on' || (!lapse_cause && before.expires_at === after.expires_at);
+  return before.mode === 'on' || (!isLapsed && before.expires_at === after.expires_at);
 }
 
 /**
@@ -120,18 +121,24 @@ export async function acceptWaiting(changing: Change, policy: PolicyRow, seen: s
 }
 
 /**
- * Where the revoked policy kept another off a gate, whoever confirmed the other may have relied on that. So they must
+ * Where a revoked policy kept another off a gate, whoever confirmed the other may have relied on that. So they must
  * confirm it again there.
  */
-export async function revokePolicy(changing: Change, id: string): Promise<void> {
+export async function revokePolicies(changing: Change, ids: string[]): Promise<void> {
+  if (ids.length === 0) return;
   const { sql, workspace, actor, audit } = changing;
-  const { revoked_at, version } = await readPolicy(sql, workspace, id);
-  if (revoked_at) return;
   const context = await loadPolicyContext(sql, workspace);
-  for (const other of needsSeveral(context.catalog.routes) ? context.catalog.policies : []) {
-    const keys = placesOf(context, other).flatMap(({ cause, banded }) => (cause?.by?.id === id ? banded.gate.key : []));
+  const remaining = context.catalog.policies.filter(({ id }) => !ids.includes(id));
+  for (const other of needsSeveral(context.catalog.routes) ? remaining : []) {
+    const keys = placesOf(context, other).flatMap(({ cause, banded }) =>
+      cause?.by && ids.includes(cause.by.id) ? banded.gate.key : [],
+    );
     if (keys.length > 0) await unconfirmGates(changing, other.id, keys);
   }
-  await sql.query('update policies set revoked_at = clock(), revoked_by = $2 where id = $1', [id, actor.id]);
-  await audit('policy.revoked', id, { version });
+  for (const id of ids) {
+    const { revoked_at, version } = await readPolicy(sql, workspace, id);
+    if (revoked_at) continue;
+    await sql.query('update policies set revoked_at = clock(), revoked_by = $2 where id = $1', [id, actor.id]);
+    await audit('policy.revoked', id, { version });
+  }
 }

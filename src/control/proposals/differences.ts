@@ -1,21 +1,19 @@
 /** Compares a workspace's policies, bands and routes before and after some edits. */
 import { z } from 'zod';
 import { gatesOf } from '../../engine/gate.js';
-import { effectiveBands } from '../../engine/policies/bands.js';
-import type { Terms } from '../../engine/policies/policy.js';
+import { type BandSetting, effectiveBands } from '../../engine/policies/bands.js';
 import { risksMoved } from '../../engine/policies/reach.js';
-import { dateInWords } from '../../engine/policies/words.js';
 import { type Bands, exceeds, type Risk, RISKS } from '../../engine/risk.js';
 import { routeInWords } from '../approvals/approval-routes.js';
 import { bandsFor, bandsInWords } from '../bands/words.js';
-import type { PolicyContext } from '../policies/context.js';
 import { versionOf } from '../responses/version.js';
 import type { Catalog } from '../storage/catalog.js';
 import { peopleNeeded } from '../storage/routing.js';
+import type { Snapshot } from './snapshot.js';
 
 export const changeView = z.object({
   kind: z.enum(['policy', 'bands', 'route']),
-  key: z.string().describe("The policy's id, the risk, or what the bands are for."),
+  key: z.string().describe("The policy's name in a policies file, the risk, or what the bands are for."),
   subject: z.string().describe('What changes, in words.'),
   before: z.string().nullable().describe('Null if it is new.'),
   after: z.string().nullable().describe('Null if it is removed.'),
@@ -23,46 +21,55 @@ export const changeView = z.object({
 });
 export type Difference = z.infer<typeof changeView>;
 
-type State = Pick<Difference, 'kind' | 'subject'> & { words: () => string; version: string };
+type State = Pick<Difference, 'kind' | 'key' | 'subject'> & { words: () => string; version: string };
 
-function modeInWords({ mode, expires_at }: Terms): string {
-  return expires_at === null ? '' : ` It is ${mode === 'on' ? 'on' : 'in trial'} until ${dateInWords(expires_at)}.`;
+export function bandsKey(setting: Pick<BandSetting, 'currency' | 'skill_id' | 'requires' | 'matches'>): string {
+  return setting.currency ?? `${setting.skill_id} ${setting.requires} ${setting.matches}`;
 }
 
-function statesOf({ catalog, nameOf, summarise }: PolicyContext): Map<string, State> {
+/** By kind and key. A policy's key is its name, so that adding one twice shows as a conflict. */
+function statesOf({ catalog, names, summarise }: Snapshot): Map<string, State> {
   const states = new Map<string, State>();
   for (const risk of RISKS) {
     const route = catalog.routes[risk];
     const subject = `who answers ${risk}-risk requests`;
-    states.set(risk, { kind: 'route', subject, words: () => routeInWords(route), version: versionOf(route) });
+    states.set(`route ${risk}`, {
+      kind: 'route',
+      key: risk,
+      subject,
+      words: () => routeInWords(route),
+      version: versionOf(route),
+    });
   }
   for (const { id: _id, ...setting } of catalog.bands) {
-    const { currency, skill_id, requires, matches } = setting;
+    const key = bandsKey(setting);
     const state = { subject: bandsFor(setting), words: () => bandsInWords(setting), version: versionOf(setting) };
-    states.set(currency ?? `${skill_id} ${requires} ${matches}`, { kind: 'bands', ...state });
+    states.set(`bands ${key}`, { kind: 'bands', key, ...state });
   }
   for (const { id, terms, version } of catalog.policies) {
-    const words = (): string => summarise(terms) + modeInWords(terms);
-    states.set(id, { kind: 'policy', subject: `the policy “${nameOf(id)}”`, words, version: String(version) });
+    const words = (): string => summarise(terms);
+    const key = names.get(id)!;
+    const subject = `the ${terms.effect === 'exclude' ? 'exclusion' : 'policy'} “${key}”`;
+    states.set(`policy ${key}`, { kind: 'policy', key, subject, words, version: `${id} ${version}` });
   }
   return states;
 }
 
-export function differencesBetween(before: PolicyContext, after: PolicyContext): Difference[] {
+export function differencesBetween(before: Snapshot, after: Snapshot): Difference[] {
   const [was, is] = [statesOf(before), statesOf(after)];
-  return [...new Set([...was.keys(), ...is.keys()])].flatMap((key) => {
-    const [old, fresh] = [was.get(key), is.get(key)];
+  return [...new Set([...was.keys(), ...is.keys()])].flatMap((each) => {
+    const [old, fresh] = [was.get(each), is.get(each)];
     if (old?.version === fresh?.version) return [];
-    const { kind, subject } = (old ?? fresh)!;
+    const { kind, key, subject } = (old ?? fresh)!;
     const version = old?.version ?? null;
     return { kind, key, subject, before: old?.words() ?? null, after: fresh?.words() ?? null, version };
   });
 }
 
 /** The differences whose subjects have been changed by something else since. */
-export function outdatedAmong(differences: Difference[], context: PolicyContext): Difference[] {
+export function outdatedAmong(differences: Difference[], context: Snapshot): Difference[] {
   const states = statesOf(context);
-  return differences.filter(({ key, version }) => (states.get(key)?.version ?? null) !== version);
+  return differences.filter(({ kind, key, version }) => (states.get(`${kind} ${key}`)?.version ?? null) !== version);
 }
 
 /** How amounts move between risks, at every gate. */

@@ -1,59 +1,76 @@
-/** Applies a list of edits to a workspace's policies, bands and routes, or tries them and undoes them. */
+/** Applies a list of edits to a workspace's policies, bands and routes. */
 import type { Terms } from '../../engine/policies/policy.js';
 import type { Risk } from '../../engine/risk.js';
 import { setRoute } from '../approvals/approval-routes.js';
 import { deleteBands, setBands, type WrittenBands } from '../bands/store.js';
-import { changeablePolicy, createPolicy, editPolicy, revokePolicy } from '../policies/store.js';
-import { completeTerms, editedTerms, type WrittenTerms } from '../policies/terms.js';
+import { changeablePolicy, createPolicy, editPolicy, revokePolicies } from '../policies/store.js';
+import { completeTerms } from '../policies/terms.js';
 import type { Change } from '../storage/audited.js';
+import { type Catalog, loadCatalog } from '../storage/catalog.js';
 import type { ApprovalRoute } from '../storage/routing.js';
 
 type Version = string | number | undefined;
 
-/** Proposals store these, so a field that is added must be optional. */
+/** Proposals store these, so a field that is added must be optional. Terms are whole: nothing is kept from before. */
 export type Edit =
-  | { kind: 'create_policy'; terms: WrittenTerms | Terms }
-  | { kind: 'edit_policy'; id: string; terms: WrittenTerms | Terms }
+  | { kind: 'create_policy'; name: string; terms: Terms }
+  | { kind: 'edit_policy'; id: string; terms: Terms }
   | { kind: 'revoke_policy'; id: string }
   | { kind: 'set_bands'; setting: WrittenBands }
   | { kind: 'delete_bands'; id: string; version?: Version }
   | { kind: 'set_route'; risk: Risk; route: ApprovalRoute; version?: Version };
 
-/** Returns the id of what it wrote. */
-async function applyEdit(changing: Change, edit: Edit): Promise<string> {
-  switch (edit.kind) {
-    case 'create_policy':
-      return createPolicy(changing, completeTerms(edit.terms, changing.now));
-    case 'edit_policy': {
-      const policy = await changeablePolicy(changing, edit.id);
-      await editPolicy(changing, policy, editedTerms(edit.terms, policy.terms, changing.now));
-      return edit.id;
-    }
-    case 'revoke_policy':
-      await revokePolicy(changing, edit.id);
-      return edit.id;
-    case 'set_bands':
-      return setBands(changing, edit.setting);
-    case 'delete_bands':
-      await deleteBands(changing, edit.id, edit.version);
-      return edit.id;
-    case 'set_route':
-      await setRoute(changing, edit.risk, edit.route, edit.version);
-      return edit.risk;
-  }
+/**
+ * Checks an edit's terms and fills in the defaults. An expiry may be past if the edit leaves it as it was, or if the
+ * policy is new: a copy of an expired policy approves nothing, and still keeps broader policies off its gates.
+ */
+export function termsOfEdit(written: Terms, before: Terms | undefined, now: Date): Terms {
+  const { expires_at, effect } = written;
+  const isKept = expires_at !== null && (before ? expires_at === before.expires_at : new Date(expires_at) <= now);
+  if (!isKept || effect === 'exclude') return completeTerms(written, now);
+  return { ...completeTerms({ ...written, expires_at: null }, now), expires_at };
 }
 
-/** Returns the id of what each edit wrote. The caller updates the manifests. */
+/** Returns the id of what each edit wrote. Revocations go first, to free their names. The caller updates the manifests. */
 export async function applyEdits(changing: Change, edits: Edit[]): Promise<string[]> {
-  const ids = [];
-  for (const edit of edits) ids.push(await applyEdit(changing, edit));
-  return ids;
-}
+  const { sql, workspace, now } = changing;
+  // In the ledger's order, so that this cannot deadlock with a request that uses two of them.
+  await sql.query('select 1 from policies where workspace = $1 and id = any ($2) order by id for no key update', [
+    workspace,
+    edits.flatMap((edit) => ('id' in edit ? edit.id : [])),
+  ]);
+  await revokePolicies(
+    changing,
+    edits.flatMap((edit) => (edit.kind === 'revoke_policy' ? edit.id : [])),
+  );
 
-/** Runs `read` as if the edits had been applied, and changes nothing. Throws if an edit is not valid. */
-export async function tryEdits<T>(changing: Change, edits: Edit[], read: (ids: string[]) => Promise<T>): Promise<T> {
-  await changing.sql.script('savepoint trial');
-  const result = await read(await applyEdits(changing, edits));
-  await changing.sql.script('rollback to savepoint trial');
-  return result;
+  // Writing a policy reads the gates and their bands but no other policy, so one catalog serves until bands change.
+  let loaded: Catalog | undefined;
+  const catalog = async (): Promise<Catalog> => (loaded ??= await loadCatalog(sql, workspace));
+  const apply = async (edit: Edit): Promise<string> => {
+    switch (edit.kind) {
+      case 'create_policy':
+        return createPolicy(changing, termsOfEdit(edit.terms, undefined, now), edit.name, await catalog());
+      case 'edit_policy': {
+        const policy = await changeablePolicy(changing, edit.id);
+        await editPolicy(changing, policy, termsOfEdit(edit.terms, policy.terms, now), await catalog());
+        return edit.id;
+      }
+      case 'revoke_policy':
+        return edit.id;
+      case 'set_bands':
+        loaded = undefined;
+        return setBands(changing, edit.setting);
+      case 'delete_bands':
+        loaded = undefined;
+        await deleteBands(changing, edit.id, edit.version);
+        return edit.id;
+      case 'set_route':
+        await setRoute(changing, edit.risk, edit.route, edit.version);
+        return edit.risk;
+    }
+  };
+  const ids = [];
+  for (const edit of edits) ids.push(await apply(edit));
+  return ids;
 }

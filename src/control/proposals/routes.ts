@@ -1,11 +1,10 @@
 /** Defines the routes that propose a policy, and that let a person read, confirm or decline any proposal. */
 import { z } from 'zod';
 import { strict } from '../../config/value-schemas.js';
-import { now, type Sql } from '../../db/database.js';
+import type { Sql } from '../../db/database.js';
 import { DELEGATE, READ_TO_DECIDE } from '../auth/authorities.js';
 import { type Caller, requireAuthorities } from '../auth/callers.js';
 import { route, type Route } from '../http/route.js';
-import { loadPolicyContext } from '../policies/context.js';
 import { evidenceView, gatherEvidence } from '../policies/evidence.js';
 import { writePolicy } from '../policies/routes.js';
 import { createPolicy } from '../policies/store.js';
@@ -19,8 +18,12 @@ import { loadCatalog } from '../storage/catalog.js';
 import { change } from '../storage/change.js';
 import { confirmingRoles, loadRouting, requireConfirmer } from '../storage/routing.js';
 import { outdatedAmong } from './differences.js';
+import { project } from './projection.js';
+import { leftWaiting, review, reviewedChange, unreviewed } from './review.js';
+import { loadSnapshot } from './snapshot.js';
 import {
   closeProposal,
+  editsOf,
   openProposal,
   type Proposal,
   PROPOSAL_COLUMNS,
@@ -33,6 +36,12 @@ import { confirmEdits } from './submit.js';
 
 export const withEvidence = proposalView.extend({
   evidence: evidenceView.nullable().describe('For a new policy. Null for a caller without read.'),
+  changes: z
+    .array(reviewedChange)
+    .nullable()
+    .describe('Evidence and exposure are given while it can be confirmed, to a caller with read.'),
+  faults: z.array(z.string()).describe('Why a change is no longer valid. It cannot then be confirmed.'),
+  left_waiting: z.array(z.string()).describe('The policies that would then wait for a further person.'),
   outdated: z.array(z.string()).describe('What has been changed since it was proposed. It cannot then be confirmed.'),
   asked_role_ids: z.array(z.string()).describe('The roles that can confirm or decline it.'),
 });
@@ -41,19 +50,26 @@ async function showProposal(sql: Sql, caller: Caller, id: string): Promise<z.inf
   const { workspace, authorities } = caller;
   const proposal = await readProposal(sql, workspace, id);
   const { status, policy, changes, policy_id, risks, confirmed_by } = proposal;
-  const context = await loadPolicyContext(sql, workspace);
+  const context = await loadSnapshot(sql, workspace);
   const outdated = outdatedAmong(status === 'open' ? (changes ?? []) : [], context).map(({ subject }) => subject);
-  const asked_role_ids = confirmingRoles(await loadRouting(sql, workspace), confirmed_by.length > 0 ? risks : []);
+  const asked_role_ids = confirmingRoles(context.routing, confirmed_by.length > 0 ? risks : []);
   const mayRead = ['read', ...DELEGATE].some((each) => authorities.some((held) => held === each));
-  if (!policy || !mayRead) return { ...proposal, outdated, asked_role_ids, evidence: null };
+  const plain = { changes: changes && changes.map(unreviewed), evidence: null, faults: [], left_waiting: [] };
+  const shown = { ...proposal, ...plain, outdated, asked_role_ids };
+  if (!mayRead) return shown;
 
-  const { expires_at } = completeTerms({ ...policy, expires_at: null }, await now(sql));
-  const terms = { ...policy, expires_at: policy.expires_at ?? expires_at };
+  if (policy) {
+    const { expires_at } = completeTerms({ ...policy, expires_at: null }, context.now);
+    const terms = { ...policy, expires_at: policy.expires_at ?? expires_at };
+    return { ...shown, evidence: await gatherEvidence(sql, context.catalog, policy_id, terms) };
+  }
+  if (status !== 'open' || outdated.length > 0) return shown;
+  const { after, refused } = project(context, await editsOf(sql, id));
+  if (refused.size > 0) return { ...shown, faults: [...refused.values()].map(({ message }) => message) };
   return {
-    ...proposal,
-    outdated,
-    asked_role_ids,
-    evidence: await gatherEvidence(sql, context.catalog, policy_id, terms),
+    ...shown,
+    changes: await review(sql, context, after, changes ?? []),
+    left_waiting: await leftWaiting(sql, context, after, proposal.people_needed),
   };
 }
 

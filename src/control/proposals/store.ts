@@ -14,7 +14,7 @@ import { changeView, type Difference } from './differences.js';
 import type { Edit } from './edits.js';
 
 const MAX_OPEN = 100;
-export const PROPOSAL_STATUSES = ['open', 'confirmed', 'declined'] as const;
+export const PROPOSAL_STATUSES = ['open', 'confirmed', 'declined', 'superseded'] as const;
 
 export const proposalView = z.object({
   id: z.string(),
@@ -48,7 +48,23 @@ export async function readProposal(sql: Sql, workspace: string, id: string): Pro
 export async function openProposal({ sql, workspace }: Change, id: string): Promise<Proposal> {
   const proposal = await readProposal(sql, workspace, id);
   if (proposal.status === 'open') return proposal;
+  if (proposal.status === 'superseded')
+    throw new ApiError('conflict', 'Its proposer has since replaced this proposal.');
   throw new ApiError('conflict', `This proposal was already ${proposal.status} by ${proposal.answered_by?.name}.`);
+}
+
+export async function editsOf(sql: Sql, id: string): Promise<Edit[]> {
+  return (await one(sql.query<{ edits: Edit[] }>('select edits from policy_proposals where id = $1', [id]))).edits;
+}
+
+/** Closes the actor's open proposals of changes, except the one to keep. */
+export async function supersede({ sql, workspace, actor, audit }: Change, keptId = ''): Promise<void> {
+  const closed = await sql.query<{ id: string }>(
+    `update policy_proposals set status = 'superseded', answered_at = clock()
+     where workspace = $1 and status = 'open' and edits is not null and proposed_by->>'id' = $2 and id <> $3 returning id`,
+    [workspace, actor.id, keptId],
+  );
+  for (const { id } of closed) await audit('proposal.superseded', id, {});
 }
 
 type Proposed = { terms: Terms } | { edits: Edit[]; changes: Difference[] };

@@ -1,16 +1,17 @@
 /** Applies edits once enough people have agreed to them, and until then keeps them as a proposal. */
-import { one } from '../../db/database.js';
+import { one, type Sql } from '../../db/database.js';
 import type { Risk } from '../../engine/risk.js';
 import { DELEGATE } from '../auth/authorities.js';
 import { type Caller, callerNow, requireAuthorities } from '../auth/callers.js';
-import { loadPolicyContext } from '../policies/context.js';
 import { ApiError } from '../responses/errors.js';
 import { beginChange, type Change } from '../storage/audited.js';
 import { addConfirmation } from '../storage/confirmations.js';
-import { confirmingRoles, loadRouting, peopleNeeded, requireConfirmer } from '../storage/routing.js';
+import { confirmingRoles, peopleNeeded, requireConfirmer } from '../storage/routing.js';
 import { type Difference, differencesBetween, guardedRisks, outdatedAmong } from './differences.js';
-import { applyEdits, type Edit, tryEdits } from './edits.js';
-import { closeProposal, openProposal, type Proposal, propose, readProposal } from './store.js';
+import { applyEdits, type Edit } from './edits.js';
+import { project } from './projection.js';
+import { loadSnapshot, type Snapshot } from './snapshot.js';
+import { closeProposal, editsOf, openProposal, type Proposal, propose, readProposal, supersede } from './store.js';
 
 export interface Effect {
   changes: Difference[];
@@ -19,16 +20,20 @@ export interface Effect {
   people_needed: number;
 }
 
-/** What the edits would do now. Throws if one is not valid. */
-export async function effectOf(changing: Change, edits: Edit[]): Promise<Effect> {
-  const { sql, workspace } = changing;
-  const before = await loadPolicyContext(sql, workspace);
-  const after = await tryEdits(changing, edits, () => loadPolicyContext(sql, workspace));
+/** Throws if an edit is not valid. */
+function afterEdits(before: Snapshot, edits: Edit[]): Snapshot {
+  const { after, refused } = project(before, edits);
+  for (const error of refused.values()) throw error;
+  return after;
+}
+
+export async function effectOf(sql: Sql, before: Snapshot, after: Snapshot): Promise<Effect> {
+  const { workspace } = before.catalog;
   const risks = guardedRisks(before.catalog, after.catalog);
   const { able } = await one(
     sql.query<{ able: number }>('select count(*)::int as able from members where workspace = $1 and role_ids && $2', [
       workspace,
-      confirmingRoles(await loadRouting(sql, workspace), risks),
+      confirmingRoles(before.routing, risks),
     ]),
   );
   // Otherwise a route that needs more people than the workspace has could never be changed. Two is still the least.
@@ -41,7 +46,8 @@ export type Outcome = { ids: string[]; proposal?: undefined } | { proposal: Prop
 
 /**
  * A person's edits apply at once unless they need other people too. An API key's always wait for a person. Submitting
- * edits that already wait makes no second proposal, and for a person it is the same as confirming them.
+ * edits that already wait makes no second proposal, and for a person it is the same as confirming them. An API
+ * key's edits replace those that it submitted earlier.
  *
  * The caller updates the manifests.
  */
@@ -49,8 +55,10 @@ export async function submit(changing: Change, caller: Caller, edits: Edit[], wh
   const { sql, workspace, actor } = changing;
   const isPerson = actor.kind === 'person';
   if (isPerson) requireAuthorities(await callerNow(sql, caller), DELEGATE);
-  const effect = await effectOf(changing, edits);
-  const waiting = await waitingWith(changing, edits);
+  const before = await loadSnapshot(sql, workspace);
+  const effect = await effectOf(sql, before, afterEdits(before, edits));
+  const waiting = await waitingWith(changing, before, edits);
+  if (!isPerson) await supersede(changing, waiting);
   if (!waiting && effect.people_needed === 1 && isPerson) return { ids: await applyEdits(changing, edits) };
   if (effect.changes.length === 0) return { ids: [] };
   const id = waiting ?? (await propose(changing, { edits, changes: effect.changes }, why));
@@ -58,14 +66,12 @@ export async function submit(changing: Change, caller: Caller, edits: Edit[], wh
 }
 
 /** Returns the id of an open proposal that has these very edits, and can still be confirmed. */
-async function waitingWith({ sql, workspace }: Change, edits: Edit[]): Promise<string | undefined> {
+async function waitingWith({ sql, workspace }: Change, current: Snapshot, edits: Edit[]): Promise<string | undefined> {
   const same = await sql.query<{ id: string; changes: Difference[] }>(
     `select id, changes from policy_proposals where workspace = $1 and status = 'open' and edits::text = $2`,
     [workspace, JSON.stringify(edits)],
   );
-  if (same.length === 0) return undefined;
-  const context = await loadPolicyContext(sql, workspace);
-  return same.find(({ changes }) => outdatedAmong(changes, context).length === 0)?.id;
+  return same.find(({ changes }) => outdatedAmong(changes, current).length === 0)?.id;
 }
 
 /** Adds the caller to those who have agreed to a proposal's edits. The caller updates the manifests. */
@@ -73,17 +79,18 @@ export async function confirmEdits(changing: Change, caller: Caller, id: string)
   const { sql, workspace, actor } = changing;
   const proposal = await openProposal(changing, id);
   const { changes, confirmed_by } = proposal;
-  const [outdated] = outdatedAmong(changes ?? [], await loadPolicyContext(sql, workspace));
+  const before = await loadSnapshot(sql, workspace);
+  const [outdated] = outdatedAmong(changes ?? [], before);
   if (outdated) {
     const next = 'Decline it, and propose the change again';
     throw new ApiError('conflict', `Someone has changed ${outdated.subject} since this was proposed. ${next}.`);
   }
-  const { edits } = await one(sql.query<{ edits: Edit[] }>('select edits from policy_proposals where id = $1', [id]));
-  const effect = await effectOf(changing, edits);
+  const edits = await editsOf(sql, id);
+  const effect = await effectOf(sql, before, afterEdits(before, edits));
   const confirmer = await callerNow(sql, caller);
   // The first to agree becomes the author of its policies, so they must be able to write one.
   if (confirmed_by.length === 0) requireAuthorities(confirmer, DELEGATE);
-  else requireConfirmer(confirmer, await loadRouting(sql, workspace), effect.risks);
+  else requireConfirmer(confirmer, before.routing, effect.risks);
   if (confirmed_by.some((each) => each.id === actor.id) && confirmed_by.length < effect.people_needed)
     throw new ApiError('conflict', 'You have already agreed to this proposal. It needs a different person.');
   await agree(changing, proposal, edits, effect);

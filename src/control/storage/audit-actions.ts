@@ -25,6 +25,7 @@ export interface AuditDetails {
   'proposal.made': { terms: Terms; why: string };
   'proposal.changes_made': { changes: { subject: string; before: string | null; after: string | null }[]; why: string };
   'proposal.confirmed': { policy_id: string | null };
+  'proposal.superseded': object;
   'proposal.declined': { policy_id: string | null };
   'suggestion.accepted': { policy_id: string; terms: Terms };
   'suggestion.dismissed': { terms: Terms };

@@ -32,6 +32,8 @@ const OPEN_TO_KEYS = [
   'POST /v1/rule-bundles/preview',
   'POST /v1/rule-drafts',
   'POST /v1/policy-proposals',
+  'POST /v1/policy-file/plan',
+  'POST /v1/policy-file/apply',
   'POST /v1/records/{id}/dispute',
   'POST /v1/turns/{id}/end',
 ];

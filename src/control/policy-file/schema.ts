@@ -1,0 +1,89 @@
+/** Defines the shape of a policies file, and how it writes amounts of money. */
+import { z } from 'zod';
+import { template } from '../../config/skills/approval-block.js';
+import { name, strict } from '../../config/value-schemas.js';
+import { currencyCode, standardMinorUnits } from '../../engine/money.js';
+import { readAmount } from '../../engine/typed-amount.js';
+import { routeShape } from '../approvals/approval-routes.js';
+import { termsShape } from '../policies/terms.js';
+import { invalid } from '../responses/errors.js';
+import { byRisk } from '../storage/routing.js';
+
+export const MOST_ENTRIES = 500;
+
+const AMOUNT = 'must be an amount with its currency, such as 50.00 GBP';
+const amount = z
+  .string(AMOUNT)
+  .trim()
+  .max(40, AMOUNT)
+  .regex(/^([\d.,]+\s*[A-Za-z]{3}|[A-Za-z]{3}\s*[\d.,]+)$/, AMOUNT)
+  .toUpperCase();
+
+export const currencyOf = (text: string): string => text.replace(/[^A-Z]/g, '');
+
+/** `text` must have passed the schema. */
+export function minorUnitsOf(field: string, text: string, currency = currencyOf(text), places?: number): number {
+  if (currencyOf(text) !== currency) throw invalid(field, `must be in ${currency}`);
+  const figure = readAmount(text, places ?? standardMinorUnits(currency), currency, (cause) => invalid(field, cause));
+  if (figure === 0) throw invalid(field, 'must be above zero');
+  return figure;
+}
+
+export function writeAmount(figure: number, currency: string, places = standardMinorUnits(currency)): string {
+  const digits = String(figure).padStart(places + 1, '0');
+  return `${places === 0 ? digits : `${digits.slice(0, -places)}.${digits.slice(-places)}`} ${currency}`;
+}
+
+/** A key with no value is a fault. Read as left out, a blank `agent_id:` would mean every agent. */
+const given = <T extends z.ZodType>(term: z.ZodOptional<z.ZodNullable<T>>): z.ZodOptional<T> =>
+  term.unwrap().unwrap().optional();
+
+export const policyEntry = strict({
+  name: name.toLowerCase().describe('Tells this policy from the others. A new name makes a new policy.'),
+  effect: termsShape.effect.unwrap().optional(),
+  selector: termsShape.selector,
+  agent_id: given(termsShape.agent_id),
+  requires: given(termsShape.requires),
+  skill_id: given(termsShape.skill_id),
+  matches: given(termsShape.matches),
+  max_risk: given(termsShape.max_risk),
+  limit: strict({ under: amount }).optional(),
+  except: given(termsShape.except),
+  conditions: given(termsShape.conditions),
+  per_turn: given(termsShape.per_turn),
+  per_day: given(termsShape.per_day),
+  sum_per_day: given(termsShape.sum_per_day),
+  daily_totals: z.array(amount).max(200).optional(),
+  mode: given(termsShape.mode),
+  expires_at: z
+    .union([z.iso.date(), z.iso.datetime({ offset: true })], 'must be a date or a time, such as 2027-03-01T09:00:00Z')
+    .optional()
+    .describe('If it is left out, a policy keeps its expiry, and a new one gets 90 days.'),
+});
+export type PolicyEntry = z.infer<typeof policyEntry>;
+
+export const bandsEntry = strict({
+  currency: currencyCode.optional(),
+  skill_id: name.optional(),
+  requires: name.optional(),
+  matches: template.optional(),
+  low_under: amount.optional(),
+  medium_under: amount.optional(),
+});
+export type BandsEntry = z.infer<typeof bandsEntry>;
+
+export const routeEntry = strict(routeShape);
+
+const section = <T extends z.ZodType>(entry: T): z.ZodArray<T> =>
+  z.array(entry, 'must be a list; write [] to have none').max(MOST_ENTRIES);
+
+/** Every section is required, and `version` is written last, so that a file which was cut short is refused. */
+export const fileOf = <P extends z.ZodType, B extends z.ZodType, R extends z.ZodType>(policy: P, bands: B, route: R) =>
+  strict({
+    policies: section(policy),
+    bands: section(bands),
+    routes: strict(byRisk(() => route.optional())),
+    version: z.literal(1, 'must be 1. An export ends with "version: 1", so this file may have been cut short'),
+  });
+
+export const policyFile = fileOf(policyEntry, bandsEntry, routeEntry.partial());

@@ -72,7 +72,7 @@ export const bandsEntry = strict({
 });
 export type BandsEntry = z.infer<typeof bandsEntry>;
 
-export const routeEntry = strict(routeShape);
+export const routeEntry = strict({ ...routeShape, role_ids: routeShape.role_ids.default([]) });
 
 const section = <T extends z.ZodType>(entry: T): z.ZodArray<T> =>
   z.array(entry, 'must be a list; write [] to have none').max(MOST_ENTRIES);

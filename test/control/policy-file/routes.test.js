@@ -154,7 +154,7 @@ await t.test('a changed exclusion is replaced under its name, and the plan says 
 await t.test('one person cannot get round a route that needs two', async (t) => {
   const w = await countersign.workspace(t);
   const second = await w.person('approver');
-  const routes = { low: { role_ids: [], approvers: 2 } };
+  const routes = { low: { approvers: 2 } };
   const file = fileWith({ policies: [SMALL], routes });
   t.match(await plan(w, file), { people_needed: 1, left_waiting: ['small'] });
   t.match(await apply(w.admin, file), { outcome: 'applied', waiting: [{ name: 'small' }] });

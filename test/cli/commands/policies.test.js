@@ -106,7 +106,7 @@ await t.test('an export is readable and stable, and reads the same as people sav
   t.notMatch(stdout, /null|include|\u202e/);
   const file = saved('');
   await policies(w, ['export', '--output', file]);
-  t.equal(readFileSync(file, 'utf8'), stdout);
+  t.equal(readFileSync(file, 'utf8'), `${stdout}\n`);
 
   const resaved = saved(`\ufeff\r\n${stdout.replaceAll('\n', '\r\n\r\n')}`);
   t.match(await policies(w, ['plan', resaved, '--exit-code']), { code: 0, stdout: 'No changes' });
@@ -177,7 +177,7 @@ await t.test('apply asks on a terminal, and applies only what it showed', async 
   t.equal(await answer('n'), 7);
   t.equal(await answer('y', () => w.policy({ effect: 'exclude' })), 6);
   t.equal((await policiesOf(w)).length, 1);
-  t.match(await policies(w, ['apply', saved(SMALL)]), { code: 0, stdout: /REVOKE the exclusion[^]*Applied\.\n$/ });
+  t.match(await policies(w, ['apply', saved(SMALL)]), { code: 0, stdout: /REVOKE the exclusion[^]*Applied\.$/ });
 });
 
 await t.test('apply with a key makes a proposal, and prints its link', async (t) => {

@@ -17,8 +17,8 @@ import {
   type BandsEntry,
   bandsEntry,
   currencyOf,
-  fileOf,
   minorUnitsOf,
+  outline,
   type PolicyEntry,
   policyEntry,
   routeEntry,
@@ -34,7 +34,6 @@ export interface FileFault {
 }
 
 const MOST_FAULTS = 100;
-const outline = fileOf(z.unknown(), z.unknown(), z.unknown());
 
 function faultsOfIssue(issue: z.core.$ZodIssue, at: Path): FileFault[] {
   const path = [...at, ...issue.path] as Path;

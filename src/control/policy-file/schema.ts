@@ -9,7 +9,7 @@ import { termsShape } from '../policies/terms.js';
 import { invalid } from '../responses/errors.js';
 import { byRisk } from '../storage/routing.js';
 
-export const MOST_ENTRIES = 500;
+const MOST_ENTRIES = 500;
 
 const AMOUNT = 'must be an amount with its currency, such as 50.00 GBP';
 const amount = z
@@ -74,16 +74,18 @@ export type BandsEntry = z.infer<typeof bandsEntry>;
 
 export const routeEntry = strict({ ...routeShape, role_ids: routeShape.role_ids.default([]) });
 
-const section = <T extends z.ZodType>(entry: T): z.ZodArray<T> =>
-  z.array(entry, 'must be a list; write [] to have none').max(MOST_ENTRIES);
+const section = z.array(z.unknown(), 'must be a list; write [] to have none').max(MOST_ENTRIES);
 
 /** Every section is required, and `version` is written last, so that a file which was cut short is refused. */
-export const fileOf = <P extends z.ZodType, B extends z.ZodType, R extends z.ZodType>(policy: P, bands: B, route: R) =>
-  strict({
-    policies: section(policy),
-    bands: section(bands),
-    routes: strict(byRisk(() => route.optional())),
-    version: z.literal(1, 'must be 1. An export ends with "version: 1", so this file may have been cut short'),
-  });
+export const outline = strict({
+  policies: section,
+  bands: section,
+  routes: strict(byRisk(() => z.unknown().optional())),
+  version: z.literal(1, 'must be 1. An export ends with "version: 1", so this file may have been cut short'),
+});
 
-export const policyFile = fileOf(policyEntry, bandsEntry, routeEntry.partial());
+export const policyFile = outline.extend({
+  policies: z.array(policyEntry),
+  bands: z.array(bandsEntry),
+  routes: strict(byRisk(() => routeEntry.partial().optional())),
+});

@@ -12,8 +12,7 @@ const VERSION = ' Keep this last, so that a file which was cut short is refused.
 const PLAIN = /^\w[\w .:/{}@[\]*-]*$/;
 
 /** Shows line breaks as code points, so that no text can end the comment. */
-const commentOf = (text: string): string =>
-  ` ${reveal(text.replace(/\s+/g, ' '))}`.replace(/(.{80,110}) (?=\S)/g, '$1\n ');
+const commentOf = (text: string): string => ` ${reveal(text)}`.replace(/(.{100,}?) (?=\S)/g, '$1\n ');
 
 function escaped(character: string): string {
   if (reveal(character) === character) return character;

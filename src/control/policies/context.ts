@@ -14,7 +14,8 @@ export interface PolicyContext {
   nameOf: (id: string) => string;
   /** What a policy's meters have counted in the last 24 hours. */
   usedBy: (id: string) => Meters;
-  summarise: (terms: Terms, isIdle?: boolean) => string;
+  /** `under` is a catalog to use in place of the current one. */
+  summarise: (terms: Terms, isIdle?: boolean, under?: Catalog) => string;
 }
 
 interface Turns {
@@ -73,6 +74,7 @@ export async function loadPolicyContext(sql: Sql, workspace: string, loaded?: Ca
     revoked: await latelyRevoked(sql, workspace),
     nameOf: (id) => policies.get(id)?.name ?? '',
     usedBy: (id) => policies.get(id)?.used ?? {},
-    summarise: (terms, isIdle) => summarise(catalog, terms, perTurnInWords(turns, terms.agent_id), isIdle),
+    summarise: (terms, isIdle, under = catalog) =>
+      summarise(under, terms, perTurnInWords(turns, terms.agent_id), isIdle),
   };
 }

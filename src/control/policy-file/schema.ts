@@ -1,8 +1,10 @@
 /** Defines the shape of a policies file, and how it writes amounts of money. */
 import { z } from 'zod';
 import { template } from '../../config/skills/approval-block.js';
-import { name, strict } from '../../config/value-schemas.js';
+import { name, strict, word } from '../../config/value-schemas.js';
 import { currencyCode, standardMinorUnits } from '../../engine/money.js';
+import { SELECTORS } from '../../engine/policies/policy.js';
+import { RISKS } from '../../engine/risk.js';
 import { readAmount } from '../../engine/typed-amount.js';
 import { routeShape } from '../approvals/approval-routes.js';
 import { termsShape } from '../policies/terms.js';
@@ -38,15 +40,20 @@ export function writeAmount(figure: number, currency: string, places = standardM
 const given = <T extends z.ZodType>(term: z.ZodOptional<z.ZodNullable<T>>): z.ZodOptional<T> =>
   term.unwrap().unwrap().optional();
 
+const time = z.union(
+  [z.iso.date(), z.iso.datetime({ offset: true })],
+  'must be a date or a time, such as 2027-03-01T09:00:00Z',
+);
+
 export const policyEntry = strict({
   name: name.toLowerCase().describe('Tells this policy from the others. A new name makes a new policy.'),
-  effect: termsShape.effect.unwrap().optional(),
-  selector: termsShape.selector,
+  effect: word(['include', 'exclude']).optional(),
+  selector: word(SELECTORS),
   agent_id: given(termsShape.agent_id),
   requires: given(termsShape.requires),
   skill_id: given(termsShape.skill_id),
   matches: given(termsShape.matches),
-  max_risk: given(termsShape.max_risk),
+  max_risk: word(RISKS).optional(),
   limit: strict({ under: amount }).optional(),
   except: given(termsShape.except),
   conditions: given(termsShape.conditions),
@@ -54,9 +61,9 @@ export const policyEntry = strict({
   per_day: given(termsShape.per_day),
   sum_per_day: given(termsShape.sum_per_day),
   daily_totals: z.array(amount).max(200).optional(),
-  mode: given(termsShape.mode),
+  mode: word(['trial', 'on']).optional(),
   expires_at: z
-    .union([z.iso.date(), z.iso.datetime({ offset: true })], 'must be a date or a time, such as 2027-03-01T09:00:00Z')
+    .preprocess((value) => (typeof value === 'string' ? value.replace(' ', 'T') : value), time)
     .optional()
     .describe('If it is left out, a policy keeps its expiry, and a new one gets 90 days.'),
 });

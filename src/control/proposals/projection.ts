@@ -77,7 +77,12 @@ function changedBy({ catalog, names, now, routing }: Snapshot, edit: Edit): Part
 
 export function project(before: Snapshot, edits: Edit[]): Projection {
   const names = new Map(before.names);
-  const after = { ...before, names, nameOf: (id: string) => names.get(id) ?? '' };
+  const after: Snapshot = {
+    ...before,
+    names,
+    nameOf: (id) => names.get(id) ?? '',
+    summarise: (terms, isIdle) => before.summarise(terms, isIdle, after.catalog),
+  };
   const refused = new Map<Edit, ApiError>();
   for (const edit of edits) {
     try {

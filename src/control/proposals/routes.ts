@@ -17,7 +17,7 @@ import { audited } from '../storage/audited.js';
 import { loadCatalog } from '../storage/catalog.js';
 import { change } from '../storage/change.js';
 import { confirmingRoles, loadRouting, requireConfirmer } from '../storage/routing.js';
-import { outdatedAmong } from './differences.js';
+import { differencesBetween, outdatedAmong } from './differences.js';
 import { project } from './projection.js';
 import { leftWaiting, review, reviewedChange, unreviewed } from './review.js';
 import { loadSnapshot } from './snapshot.js';
@@ -68,7 +68,7 @@ async function showProposal(sql: Sql, caller: Caller, id: string): Promise<z.inf
   if (refused.size > 0) return { ...shown, faults: [...refused.values()].map(({ message }) => message) };
   return {
     ...shown,
-    changes: await review(sql, context, after, changes ?? []),
+    changes: await review(sql, context, after, differencesBetween(context, after)),
     left_waiting: await leftWaiting(sql, context, after, proposal.people_needed),
   };
 }

@@ -108,7 +108,12 @@ await t.test('an export is readable and stable, and reads the same as people sav
   await policies(w, ['export', '--output', file]);
   t.equal(readFileSync(file, 'utf8'), `${stdout}\n`);
 
-  const resaved = saved(`\ufeff\r\n${stdout.replaceAll('\n', '\r\n\r\n')}`);
+  const resaved = saved(
+    `\ufeff\r\n${stdout
+      .replace(': act', ': Act')
+      .replace(/(?<=\d)T/, ' ')
+      .replaceAll('\n', '\r\n\r\n')}`,
+  );
   t.match(await policies(w, ['plan', resaved, '--exit-code']), { code: 0, stdout: 'No changes' });
   t.match(await policies(w, ['plan', saved(SMALL), '--exit-code']), {
     code: 8,

@@ -114,6 +114,7 @@ await t.test('a plan changes nothing, and judges each change with the others in 
       ],
     },
     {
+      after: /^Charges under £80/,
       evidence: { replay: { declined_but_would_approve: 1 } },
       exposure: { after: [{ request: { display: '£79.99' } }] },
     },

@@ -146,9 +146,10 @@ await t.test('auto-approval', needsBrowser(), async (t) => {
     await shows(t, page.getByRole('alert'), 'has changed since you opened it');
     await shows(t, bands, '£800.00 and over');
 
+    await button(page, 'Change who answers high risk').click();
     await page.getByLabel('admin', { exact: true }).check();
-    await button(page, 'Save the roles').click();
-    await shows(t, page, 'High risk goes to admin.');
+    await button(page, 'Save the route').click();
+    await shows(t, page, 'High risk The role admin.');
     await page.getByLabel('In this workspace').selectOption('none');
     await button(page, 'Save the limit').click();
     await shows(t, page, 'This workspace switched it off');

@@ -3,6 +3,7 @@ import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { useMe } from '../api/session.js';
 import { Card } from '../components/page.js';
+import { Names } from '../components/people.js';
 import { Table } from '../components/table.js';
 import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
@@ -28,10 +29,10 @@ export function KeptGrants({ grants }: { grants: Agent['kept_grants'] }): ReactN
             ) : (
               <Untrusted text={host} />
             ),
-          Approved: ({ approval_id, host, answered_at, answered_by }) => (
+          Approved: ({ approval_id, host, answered_at, approved_by }) => (
             <div className="row">
               <span>
-                <Time at={answered_at} /> by <Untrusted text={answered_by.name} />
+                <Time at={answered_at} /> by <Names of={approved_by} />
               </span>
               {mayWithdraw && <Withdraw approvalId={approval_id} subject={host} />}
             </div>

@@ -39,8 +39,14 @@ export const STANDINGS = {
   revoked: ['neutral', 'Revoked'],
 } as const;
 
+interface Standing {
+  standing: { state: keyof typeof STANDINGS };
+  confirmation?: { gates: unknown[] };
+}
+
 /** Says what a policy really does now, which is not always what its mode says. */
-export function PolicyBadge({ policy }: { policy: { standing: { state: keyof typeof STANDINGS } } }): ReactNode {
-  const [tone, word] = STANDINGS[policy.standing.state];
+export function PolicyBadge({ policy: { standing, confirmation } }: { policy: Standing }): ReactNode {
+  if (standing.state === 'blocked' && confirmation?.gates.length) return <Badge tone="warning">Waits for another person</Badge>;
+  const [tone, word] = STANDINGS[standing.state];
   return <Badge tone={tone}>{word}</Badge>;
 }

@@ -9,6 +9,7 @@ const DEFINITIONS = {
   band: 'An amount that separates one level of risk from the next. With a low band of £50, a payment under £50 is low risk.',
   cap: 'The most that a policy may approve in a period, as a number of requests or a total. After that, a person is asked.',
   ceiling: 'The highest risk that any policy may approve. Anything riskier always goes to a person.',
+  escalation: 'Asking further roles about a request that is still waiting after a set time. Those asked first can still answer.',
   exclusion: 'A rule that keeps certain requests for a person to answer, whatever any policy says.',
   finding: 'Something that a spend rule noticed about a payment, such as an amount over a limit.',
   gate: 'A rule that one kind of request, such as a refund, needs approval before it is sent.',
@@ -18,7 +19,9 @@ const DEFINITIONS = {
     'One thing that an agent can ask a service to do. Refunding a card and refunding a bank transfer could be two operations.',
   operator: 'Whoever runs Countersign and edits its configuration files.',
   policy: 'A rule, written by a person, that approves routine requests automatically, up to set limits.',
+  requester: 'The person for whom an agent is acting, such as whoever started its run.',
   risk: 'How much care a request needs: low, medium or high. It depends on the kind of request and, for money, on the amount.',
+  route: 'The rule for who answers requests of one risk: which roles are asked, and how many people must say yes.',
   skill:
     'The description of one service that agents use: what they can ask it to do, and which of that needs approval.',
   trial: 'The policy approves nothing. It only notes what it would have approved, so that you can compare.',

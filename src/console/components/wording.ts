@@ -23,6 +23,11 @@ export function inWords(name: string): string {
   return name.replaceAll(/[-_]/g, ' ');
 }
 
+/** "another person", or "2 more people". */
+export function morePeople(count: number): string {
+  return count > 1 ? `${count} more people` : 'another person';
+}
+
 export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }

@@ -11,7 +11,7 @@ import { Loaded } from '../components/loaded.js';
 import { Failure, Notice } from '../components/page.js';
 import { SteadyButton } from '../components/steady-button.js';
 import { Untrusted } from '../components/untrusted.js';
-import { OnceOn } from './read-back.js';
+import { ASKING, isConfirmed, OnceOn, StopsUntilConfirmed } from './read-back.js';
 import { usePreview } from './preview.js';
 import { POLICIES, type Policy, type Terms } from './words.js';
 
@@ -29,7 +29,7 @@ async function edit(policy: Policy, changes: Partial<Terms>): Promise<Policy> {
 }
 
 export function PolicyActions({ policy }: { policy: Policy }): ReactNode {
-  const { id, version, status, effect, mode, expires_at } = policy;
+  const { id, version, status, effect, mode, expires_at, confirmation } = policy;
   const { canDelegate } = useMe();
   const step = useAction((changes: Partial<Terms>) => edit(policy, changes));
   if (!canDelegate || status === 'revoked') return null;
@@ -41,10 +41,12 @@ export function PolicyActions({ policy }: { policy: Policy }): ReactNode {
       <Confirm
         key={`${label} ${version}`}
         {...{ label, title: question, verb: label, tone: 'primary' }}
+        {...(confirmation.needed > 1 && ASKING)}
         className={`button ${kind}`}
         write={() => edit(policy, changes)}
       >
         <AfterEdit terms={{ ...policy, ...changes }} />
+        {confirmation.needed > 1 && isConfirmed(policy) && <StopsUntilConfirmed />}
       </Confirm>
     ) : (
       <SteadyButton

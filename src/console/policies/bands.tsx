@@ -1,9 +1,8 @@
 /** The card for viewing and editing the bands that turn an amount into a risk level. */
-import { type ReactNode, useRef, useState } from 'react';
+import { type ReactNode, useState } from 'react';
 import type { bandsView } from '../../control/bands/view.js';
 import { api, at, withQuery } from '../api/client.js';
 import { useAction, useGet } from '../api/hooks.js';
-import { useMe } from '../api/session.js';
 import type { View } from '../api/wire.js';
 import { Badge, RISKS } from '../components/badge.js';
 import { Confirm, type Wording } from '../components/confirm.js';
@@ -15,6 +14,8 @@ import { readEach } from '../components/reading.js';
 import { Term } from '../components/term.js';
 import { toMinor, toWhole } from '../components/whole-units.js';
 import { inWords } from '../components/wording.js';
+import { type OnSaved, SettingRow } from './setting.js';
+import { peopleFor, ROUTES, type Routing } from './words.js';
 
 type AllBands = View<typeof bandsView>;
 type Operation = AllBands['operations'][number];
@@ -27,6 +28,7 @@ const SOURCES = {
   currency: 'Set for the whole currency.',
   operation: 'Set for this operation.',
 };
+const MAY_WAIT = 'But a change that affects a risk which needs several people may first wait for another person.';
 const LAPSED = 'Set for an earlier service of this name, so the setting counts only where it is stricter.';
 
 export function Bands(): ReactNode {
@@ -153,35 +155,11 @@ interface SettingProps {
 }
 
 function Setting({ name, about, id, version, form, children }: SettingProps): ReactNode {
-  const { canDelegate } = useMe();
-  const [isOpen, setOpen] = useState(false);
-  const toggle = useRef<HTMLButtonElement>(null);
-  const close = (): void => {
-    setOpen(false);
-    toggle.current?.focus();
-  };
+  const bandsForm = (onSaved: OnSaved): ReactNode => <BandsForm {...{ name, id, version, form, onSaved }} />;
   return (
-    <li className="stack tight">
-      <div className="policy-heading">
-        <p>
-          <strong>{name}</strong> <span className="muted small">{about}</span>
-        </p>
-        {canDelegate && (form ?? id) && (
-          <button
-            ref={toggle}
-            type="button"
-            className="button small"
-            aria-expanded={isOpen}
-            onClick={() => setOpen(!isOpen)}
-          >
-            {isOpen ? 'Close' : 'Change'}
-            <span className="visually-hidden"> the bands for {name}</span>
-          </button>
-        )}
-      </div>
+    <SettingRow {...{ name, about }} subject={`the bands for ${name}`} form={(form ?? id) ? bandsForm : undefined}>
       {children}
-      {isOpen && <BandsForm name={name} id={id} version={version} form={form} onSaved={close} />}
-    </li>
+    </SettingRow>
   );
 }
 
@@ -196,7 +174,7 @@ function bandsIn(typed: FormData, { levels, minor_units, currency }: Editable): 
 }
 
 /** A higher band makes more requests count as less risky. A form that is invalid goes straight to its errors. */
-function beforeRaising(name: string, typed: FormData, form: Editable): Wording | false {
+function beforeRaising(name: string, typed: FormData, form: Editable, caveat: string): Wording | false {
   let bands;
   try {
     bands = bandsIn(typed, form);
@@ -214,7 +192,7 @@ function beforeRaising(name: string, typed: FormData, form: Editable): Wording |
       tone: 'primary',
       children: (
         <p>
-          {name}: an amount {changes.join(', and otherwise one ')}. Policies that go by risk may approve more at once.
+          {name}: an amount {changes.join(', and otherwise one ')}. Policies that go by risk may approve more at once. {caveat}
         </p>
       ),
     }
@@ -226,17 +204,19 @@ function BandsForm({
   form,
   onSaved,
   ...latest
-}: Pick<SettingProps, 'name' | 'id' | 'version' | 'form'> & { onSaved: () => void }): ReactNode {
+}: Pick<SettingProps, 'name' | 'id' | 'version' | 'form'> & { onSaved: OnSaved }): ReactNode {
   // The page refetches in the background. Keep the version that filled the form, so that a stale save is refused.
   const [{ id, version }] = useState(latest);
+  const routes = Object.values(useGet<Routing>(ROUTES).data ?? {});
+  const caveat = routes.some((route) => peopleFor(route) > 1) ? MAY_WAIT : '';
   const save = useAction(
-    (typed: FormData) => api.put(BANDS, { ...form!.target, bands: bandsIn(typed, form!), version }),
+    (typed: FormData) => api.put<object>(BANDS, { ...form!.target, bands: bandsIn(typed, form!), version }),
     onSaved,
   );
   return (
     <Form
       action={save}
-      confirm={(typed) => beforeRaising(name, typed, form!)}
+      confirm={(typed) => beforeRaising(name, typed, form!, caveat)}
       onSubmit={save.mutate}
       className="stack policy-inset"
     >
@@ -260,16 +240,16 @@ function BandsForm({
             className="button"
             title="Remove this setting?"
             verb="Remove it"
-            write={() => api.delete(withQuery(at`/v1/approval-bands/${id}`, { version }))}
+            write={() => api.delete<object>(withQuery(at`/v1/approval-bands/${id}`, { version }))}
             onDone={onSaved}
           >
             <p>
               {name}: the bands that this setting replaced apply again at once. If they are higher, policies that go by
-              risk will approve more.
+              risk will approve more. {caveat}
             </p>
           </Confirm>
         )}
-        <span className="muted small">Bands count at once, for every policy.</span>
+        <span className="muted small">Bands count at once, for every policy. {caveat}</span>
       </div>
     </Form>
   );

@@ -17,7 +17,7 @@ import { Coverage } from './coverage.js';
 import { type Draft, draftOf, newDraft, termsOf } from './draft.js';
 import { Caps, Scope } from './editor-sections.js';
 import { usePreview } from './preview.js';
-import { beforeSaving, ModeChoice, ReadBack } from './read-back.js';
+import { beforeSaving, isConfirmed, ModeChoice, needsOthers, ReadBack, saveOnLabel, StopsUntilConfirmed } from './read-back.js';
 import { Disagreement, Replay } from './replay.js';
 import { BACK, CHOICES, type Choices, POLICIES, type Policy } from './words.js';
 
@@ -140,6 +140,7 @@ function Editor({ choices, policy }: { choices: Choices; policy?: Policy }): Rea
             <div className="stack policy-preview" aria-busy={isOutdated}>
               {evidence ? <ReadBack of={evidence} /> : pending}
               {evidence && <Disagreement evidence={evidence} />}
+              {before && isConfirmed(before) && needsOthers(evidence) && <StopsUntilConfirmed />}
             </div>
             {canDelegate && !isExclusion && (
               <ModeChoice mode={draft.mode} onChange={(mode) => editing.change({ mode })} />
@@ -147,7 +148,7 @@ function Editor({ choices, policy }: { choices: Choices; policy?: Policy }): Rea
             {canDelegate && (
               <div>
                 <SteadyButton type="submit" className="button primary" disabled={isOutdated}>
-                  {isExclusion ? 'Save the exclusion' : draft.mode === 'on' ? 'Save and turn on' : 'Save in trial'}
+                  {isExclusion ? 'Save the exclusion' : draft.mode === 'on' ? saveOnLabel(evidence) : 'Save in trial'}
                 </SteadyButton>
               </div>
             )}

@@ -13,7 +13,7 @@ import { toMinor, toWhole } from '../components/whole-units.js';
 import { countsOf } from './draft.js';
 import { PerTurn } from './editor-sections.js';
 import { usePreview } from './preview.js';
-import { beforeSaving, type Mode, ModeChoice, ReadBack } from './read-back.js';
+import { beforeSaving, type Mode, ModeChoice, ReadBack, saveOnLabel } from './read-back.js';
 import { Replay } from './replay.js';
 import { agentOptions, type Choices, POLICIES, type Policy } from './words.js';
 
@@ -151,7 +151,7 @@ function LineForm({ choices, kinds }: { choices: Choices; kinds: Kind[] }): Reac
       {evidence && <ModeChoice mode={mode} onChange={(chosen) => change({ mode: chosen })} />}
       <div>
         <SteadyButton type="submit" className="button primary" disabled={isOutdated}>
-          {mode === 'on' ? 'Save and turn on' : 'Start the trial'}
+          {mode === 'on' ? saveOnLabel(evidence) : 'Start the trial'}
         </SteadyButton>
       </div>
     </Form>

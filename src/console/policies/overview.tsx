@@ -1,4 +1,4 @@
-/** The "Auto-approval" page: how often people are asked, suggestions, policies, bands, high-risk routing and the ceiling. */
+/** The "Auto-approval" page: how often people are asked, suggestions, policies, bands, who answers and the ceiling. */
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import type { proposalView } from '../../control/proposals/store.js';
@@ -14,12 +14,12 @@ import { counted } from '../components/wording.js';
 import { PermissionNotice } from './authority.js';
 import { Bands } from './bands.js';
 import { Ceiling, NoCeiling } from './ceiling.js';
-import { HighRisk } from './high-risk.js';
 import { OneLine } from './one-line.js';
 import { Reasons } from './standing.js';
 import { Suggestions } from './suggestions.js';
 import { Usage } from './usage.js';
 import { Weekly } from './weekly.js';
+import { WhoAnswers } from './who-answers.js';
 import { CHOICES, type Choices, POLICIES, type Policy } from './words.js';
 
 export function Overview(): ReactNode {
@@ -45,7 +45,7 @@ export function Overview(): ReactNode {
             <Policies />
             <Bands />
             <div className="panes">
-              <HighRisk choices={choices} />
+              <WhoAnswers choices={choices} />
               <Ceiling />
             </div>
           </>

@@ -9,12 +9,14 @@ import type { View } from '../api/wire.js';
 import { Figure } from '../components/figure.js';
 import { Loaded, More } from '../components/loaded.js';
 import { Card, Page } from '../components/page.js';
+import { Names } from '../components/people.js';
 import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
 import { Facts } from '../components/values.js';
 import { counted } from '../components/wording.js';
 import { PolicyActions } from './actions.js';
 import { PermissionNotice } from './authority.js';
+import { ToConfirm } from './confirmation.js';
 import { Coverage } from './coverage.js';
 import { ReadBack, WhatItSays } from './read-back.js';
 import { Disagreement, Replay } from './replay.js';
@@ -44,8 +46,8 @@ export function PolicyPage(): ReactNode {
   });
   const choices = useGet<Choices>(CHOICES, { fresh: true });
   // The evidence costs too much to poll for as often, so it and the choices follow the policy.
-  const { version, usage, waiting } = loading.data ?? {};
-  const state = version && JSON.stringify([version, usage, waiting]);
+  const { version, usage, waiting, confirmation } = loading.data ?? {};
+  const state = version && JSON.stringify([version, usage, waiting, confirmation]);
   const [refetchEvidence, refetchChoices] = [evidence.refetch, choices.refetch];
   useEffect(() => {
     if (!state) return;
@@ -67,6 +69,7 @@ export function PolicyPage(): ReactNode {
             <Loaded from={choices}>
               {(all) => (
                 <>
+                  <ToConfirm policy={policy} choices={all} evidence={evidence.data} />
                   {policy.status !== 'revoked' && <PermissionNotice choices={all} what="change or stop this policy" />}
                   <Waiting policy={policy} choices={all} />
                 </>
@@ -124,7 +127,7 @@ function Trial({ trial: { asked, approved, declined } }: { trial: Evidence['tria
 }
 
 function Details({ policy, approvedCount }: { policy: Policy; approvedCount: number | undefined }): ReactNode {
-  const { id, effect, author, expires_at } = policy;
+  const { id, effect, author, expires_at, confirmation } = policy;
   return (
     <Card title="Details">
       <Facts
@@ -133,6 +136,7 @@ function Details({ policy, approvedCount }: { policy: Policy; approvedCount: num
             <Link to={withQuery('/record', { policy_id: id })}>{counted(approvedCount, 'request')}</Link>
           ),
           Author: <Untrusted text={`${author.name} (${author.email})`} />,
+          'Who stands behind it': confirmation.by.length > 1 && <Names of={confirmation.by} withEmail />,
           Ends: expires_at && <Time at={expires_at} />,
         }}
       />

@@ -6,6 +6,7 @@ import { Figure } from '../components/figure.js';
 import { Card, Notice } from '../components/page.js';
 import { Term } from '../components/term.js';
 import { Untrusted } from '../components/untrusted.js';
+import { morePeople } from '../components/wording.js';
 import type { Preview } from './preview.js';
 import { Disagreement } from './replay.js';
 import type { Evidence, Policy, Terms } from './words.js';
@@ -18,8 +19,39 @@ function Warnings({ warnings }: { warnings: string[] }): ReactNode {
   ));
 }
 
+export function needsOthers(evidence: Evidence | undefined): boolean {
+  return (evidence?.people_needed ?? 1) > 1;
+}
+
+/** `people` includes the author. */
+export function NeedsOthers({ people = 1 }: { people: number | undefined }): ReactNode {
+  return (
+    people > 1 && (
+      <Notice title={`It takes ${people} people to turn this on`}>
+        At each operation where it reaches a risk that needs them, it approves nothing until {morePeople(people - 1)}{' '}
+        {people > 2 ? 'confirm' : 'confirms'} it.
+      </Notice>
+    )
+  );
+}
+
+/** For a change to a policy that is on. Each version is confirmed afresh. */
+export function StopsUntilConfirmed(): ReactNode {
+  return (
+    <Notice tone="warning" title="This change stops the policy until it is confirmed again">
+      A confirmation counts only for the version that was confirmed.
+    </Notice>
+  );
+}
+
+export function isConfirmed({ status, confirmation }: Policy): boolean {
+  return status === 'on' && confirmation.by.length > 1;
+}
+
+type Described = Pick<Evidence, 'summary' | 'exposure' | 'warnings'> & { people_needed?: number };
+
 /** The summary is untrusted: it includes the conditions' values, which an API key's holder may have proposed. */
-export function ReadBack({ of }: { of: Pick<Evidence, 'summary' | 'exposure' | 'warnings'> }): ReactNode {
+export function ReadBack({ of }: { of: Described }): ReactNode {
   const { summary, exposure, warnings } = of;
   const isUnbounded = exposure.some(({ day }) => day === null);
   const listed = (part: 'day' | 'request'): string =>
@@ -45,6 +77,7 @@ export function ReadBack({ of }: { of: Pick<Evidence, 'summary' | 'exposure' | '
         </dl>
       )}
       <Warnings warnings={warnings} />
+      <NeedsOthers people={of.people_needed} />
     </>
   );
 }
@@ -75,15 +108,28 @@ export function OnceOn({ evidence }: { evidence: Evidence }): ReactNode {
     <>
       <ReadBack of={evidence} />
       <Disagreement evidence={evidence} />
-      <p>From now on nobody is asked about what it approves, and each request is recorded under your name.</p>
+      <p>{consequenceOf(evidence)}</p>
     </>
   );
 }
+
+export function consequenceOf(evidence: Evidence): string {
+  const when = needsOthers(evidence) ? 'Once it is confirmed,' : 'From now on';
+  return `${when} nobody is asked about what it approves, and each request is recorded under your name.`;
+}
+
+/** The label of a button that saves a policy which is on. */
+export function saveOnLabel(evidence: Evidence | undefined): string {
+  return needsOthers(evidence) ? 'Save and ask for confirmation' : 'Save and turn on';
+}
+
+export const ASKING = { title: 'Ask for this policy to be confirmed?', verb: 'Ask for confirmation' };
 
 /** The question before a form saves a policy that is on. A form that is invalid goes straight to its errors. */
 export function beforeSaving(mode: Mode, { evidence, error }: Preview): Wording | false {
   if (mode !== 'on' || error?.fields.length) return false;
   const children = evidence ? <OnceOn evidence={evidence} /> : <p>Nobody will be asked about what it approves.</p>;
+  if (needsOthers(evidence)) return { ...ASKING, tone: 'primary', children };
   return { title: 'Save this policy and turn it on?', verb: 'Turn on', tone: 'primary', children };
 }
 

@@ -3,6 +3,7 @@ import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { STANDINGS } from '../components/badge.js';
 import { Notice } from '../components/page.js';
+import { Names } from '../components/people.js';
 import { Term } from '../components/term.js';
 import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
@@ -29,14 +30,14 @@ export function Standing({ policy }: { policy: Policy }): ReactNode {
 }
 
 function Meaning({ policy }: { policy: Policy }): ReactNode {
-  const { standing, author, agent_id, lapse_cause, revoked_at, revoked_by } = policy;
+  const { standing, author, agent_id, lapse_cause, revoked_at, revoked_by, confirmation } = policy;
   const name = <Untrusted text={author.name} />;
   switch (standing.state) {
     case 'approving':
     case 'partly':
       return (
         <p>
-          Each request that it approves is recorded under the name of {name}. Stopping it puts it back in{' '}
+          Each request that it approves is recorded under the {confirmation.by.length > 1 ? <>names of <Names of={confirmation.by} /></> : <>name of {name}</>}. Stopping it puts it back in{' '}
           <Term of="trial" />.
         </p>
       );

@@ -10,6 +10,7 @@ import { Loaded, More } from '../components/loaded.js';
 import { Card, Failure } from '../components/page.js';
 import { SteadyButton } from '../components/steady-button.js';
 import { Untrusted } from '../components/untrusted.js';
+import { ASKING, consequenceOf, NeedsOthers, needsOthers, StopsUntilConfirmed } from './read-back.js';
 import type { Policy, Suggestion } from './words.js';
 
 export function Suggestions(): ReactNode {
@@ -82,7 +83,7 @@ interface AnswersProps {
 
 /** Give it the suggestion's id as its key, so that a question about terms which have since changed is closed. */
 export function Answers({ suggestion, onDone }: AnswersProps): ReactNode {
-  const { id, summary, most, replaces } = suggestion;
+  const { id, summary, most, replaces, evidence } = suggestion;
   const accept = (mode: string): Promise<Policy> => api.post(at`/v1/policy-suggestions/${id}/accept`, { mode });
   const inTrial = useAction(() => accept('trial'), onDone);
   if (!useMe().canDelegate) return null;
@@ -99,10 +100,11 @@ export function Answers({ suggestion, onDone }: AnswersProps): ReactNode {
           </SteadyButton>
         )}
         <Confirm
-          label={changesLivePolicy ? 'Accept the change' : 'Accept and turn on'}
+          label={changesLivePolicy ? 'Accept the change' : needsOthers(evidence) ? 'Accept and ask for confirmation' : 'Accept and turn on'}
           className={changesLivePolicy ? 'button primary' : 'button'}
           title={changesLivePolicy ? 'Change this policy?' : 'Turn this policy on?'}
           verb={verb}
+          {...(needsOthers(evidence) && ASKING)}
           tone="primary"
           write={() => accept('on')}
           onDone={(policy) => onDone?.(policy)}
@@ -111,8 +113,10 @@ export function Answers({ suggestion, onDone }: AnswersProps): ReactNode {
             <Untrusted text={summary} />
           </p>
           <p>
-            {most} From now on nobody is asked about what it approves, and each request is recorded under your name.
+            {most} {consequenceOf(evidence)}
           </p>
+          <NeedsOthers people={evidence.people_needed} />
+          {changesLivePolicy && needsOthers(evidence) && <StopsUntilConfirmed />}
         </Confirm>
         <Confirm
           label="Dismiss"

@@ -61,6 +61,9 @@ export function Waiting({ policy, choices }: { policy: Policy; choices: Choices 
                   <p className="policy-inset">
                     <Untrusted text={policy.summary} />
                   </p>
+                  {policy.confirmation.needed > 1 && (
+                    <p>If their risk needs several people, they still go to a person until someone else confirms it.</p>
+                  )}
                 </Confirm>
               </div>
             )}

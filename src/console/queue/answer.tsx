@@ -1,22 +1,23 @@
 /** The form for approving or declining a request. */
-import { type ReactNode, useState } from 'react';
+import { type ReactNode, useRef, useState } from 'react';
 import { Link } from 'react-router';
 import { isNoun } from '../../engine/acts.js';
 import { api, at } from '../api/client.js';
 import { useAction } from '../api/hooks.js';
-import { useMe } from '../api/session.js';
 import { Input, TextArea, Tick } from '../components/fields.js';
 import { Form } from '../components/form.js';
-import { Card, Notice } from '../components/page.js';
+import { Card } from '../components/page.js';
 import { SteadyButton } from '../components/steady-button.js';
 import { UnsentNote } from '../components/unsent-note.js';
-import { Untrusted } from '../components/untrusted.js';
 import { toMinor } from '../components/whole-units.js';
-import { actOf } from '../components/wording.js';
+import { actOf, morePeople } from '../components/wording.js';
+import { WhyNot } from './progress.js';
 import { Result } from './result.js';
-import type { Approval, Decision } from './words.js';
+import { type Answered, type Approval, type Decision, stillNeeded } from './words.js';
 
-export type OnAnswered = (approval: Approval, decision: Decision) => void;
+const NARROWEST = ' This applies only if everyone who approves ticks it, and the lowest of their limits counts.';
+
+export type OnAnswered = (approval: Answered, decision: Decision) => void;
 
 export function Answer({
   approval,
@@ -25,8 +26,8 @@ export function Answer({
   approval: Approval;
   onAnswered?: OnAnswered | undefined;
 }): ReactNode {
-  const { id, status, can_answer, covers, money, asked_role_ids, answerers } = approval;
-  const { can } = useMe();
+  const { id, status, can_answer, can_decline, cannot_answer_because, covers, money, approvers_needed } = approval;
+  const report = useRef<HTMLDivElement>(null);
   const [note, setNote] = useState('');
   const [isUnit, setUnit] = useState(false);
   const [upTo, setUpTo] = useState('');
@@ -37,47 +38,31 @@ export function Answer({
         extent === 'unit' && money && upTo.trim()
           ? toMinor('up_to', upTo, money.minor_units, money.currency)
           : undefined;
-      await api.post(at`/v1/approvals/${id}/answer`, { decision, note, extent, up_to });
-      return decision;
+      return { decision, after: await api.post<Answered>(at`/v1/approvals/${id}/answer`, { decision, note, extent, up_to }) };
     },
-    (decision) => onAnswered?.(approval, decision),
+    ({ after, decision }) => {
+      setNote('');
+      // The button is about to go, and would take the focus with it.
+      report.current?.focus();
+      onAnswered?.(after, decision);
+    },
   );
 
-  if (status !== 'open') {
-    return (
-      <div className="stack" role="status">
-        <Result approval={approval} />
-        {note.trim() && note.trim() !== approval.note?.trim() && <UnsentNote text={note} />}
-        {!onAnswered && (
-          <Link className="button" to="/queue">
-            Back to the queue
-          </Link>
-        )}
-      </div>
-    );
-  }
-  if (!can_answer) {
-    return (
-      <Notice tone="neutral" title="You cannot answer this">
-        {can('approvals:answer') ? 'High risk is put to other roles' : 'None of your roles may answer approvals'}. It is
-        waiting for {asked_role_ids.join(' or ')}:{' '}
-        <Untrusted text={answerers.join(', ') || 'nobody holds such a role yet'} />.
-      </Notice>
-    );
-  }
+  const isOpen = status === 'open';
+  const others = stillNeeded(approval) - 1;
   const isNamed = isNoun(approval.requires) || approval.skill_id === null || approval.requires === 'unlisted';
-  return (
+  const form = (
     <Card title="Your answer">
       <Form action={answer}>
-        {covers && (
+        {can_answer && covers && (
           <Tick
             checked={isUnit}
             onChange={({ target }) => setUnit(target.checked)}
             label={`Also approve further requests for this ${covers}`}
-            hint="Ten requests at most, this one included, to the same address, until the agent's turn ends."
+            hint={`Ten requests at most, this one included, to the same address, until the agent's turn ends.${approvers_needed > 1 ? NARROWEST : ''}`}
           />
         )}
-        {isUnit && money && (
+        {can_answer && isUnit && money && (
           <Input
             name="up_to"
             label={`Limit for each request, in ${money.currency} (optional)`}
@@ -97,25 +82,42 @@ export function Answer({
           value={note}
           onChange={({ target }) => setNote(target.value)}
         />
-        <div className="answers">
+        {can_answer && others > 0 && (
+          <p className="muted">After your yes, it still needs {morePeople(others)} before anything is sent.</p>
+        )}
+        <div className="answers" key={String(can_answer)}>
           <SteadyButton
             className="button danger"
             aria-keyshortcuts="D"
             disabled={answer.isPending}
             onClick={() => answer.mutate('decline')}
           >
-            Decline
+            {cannot_answer_because === 'already_approved' ? 'Decline, and take back your yes' : 'Decline'}
           </SteadyButton>
-          <SteadyButton
+          {can_answer && <SteadyButton
             className="button primary"
             aria-keyshortcuts="A"
             disabled={answer.isPending}
             onClick={() => answer.mutate('approve')}
           >
             Approve{isNamed ? '' : ':'} {actOf(approval)}
-          </SteadyButton>
+          </SteadyButton>}
         </div>
       </Form>
     </Card>
+  );
+  return (
+    <>
+      <div className="stack report" role="status" ref={report} tabIndex={-1}>
+        {isOpen ? !can_answer && <WhyNot approval={approval} /> : <Result approval={approval} />}
+        {!isOpen && note.trim() && !approval.answers.some((each) => each.note?.trim() === note.trim()) && <UnsentNote text={note} />}
+        {!onAnswered && (!isOpen || cannot_answer_because === 'already_approved') && (
+          <Link className="button" to="/queue">
+            Back to the queue
+          </Link>
+        )}
+      </div>
+      {can_decline && form}
+    </>
   );
 }

@@ -10,9 +10,9 @@ import { useFilters } from '../components/filters.js';
 import { Loaded, More } from '../components/loaded.js';
 import { Outcome } from '../components/outcome.js';
 import { Card, Empty, Page } from '../components/page.js';
+import { approversIn, Names } from '../components/people.js';
 import { Table } from '../components/table.js';
 import { Time } from '../components/time.js';
-import { Untrusted } from '../components/untrusted.js';
 import { ValuesSummary } from '../components/values-summary.js';
 import { actOf, capitalised } from '../components/wording.js';
 import { TABS } from './words.js';
@@ -20,6 +20,21 @@ import { TABS } from './words.js';
 type Approval = View<typeof listedApprovalView>;
 
 const STATUSES = ['approved', 'declined', 'expired'];
+
+function AnsweredBy({ of: { status, answers, answered_by } }: { of: Approval }): ReactNode {
+  const yeses = approversIn(answers);
+  if (status === 'approved') return <Names of={yeses} />;
+  return (
+    <>
+      {answered_by ? <Names of={[answered_by]} /> : yeses.length > 0 ? 'Too few people' : 'Nobody'}
+      {yeses.length > 0 && (
+        <div className="muted small">
+          <Names of={yeses} /> had said yes
+        </div>
+      )}
+    </>
+  );
+}
 
 export function Answered(): ReactNode {
   const [filters, setFilters] = useFilters('status');
@@ -54,7 +69,7 @@ export function Answered(): ReactNode {
                     </>
                   ),
                   Agent: (row) => row.agent_id,
-                  'Answered by': (row) => <Untrusted text={row.answered_by?.name ?? 'Nobody'} />,
+                  'Answered by': (row) => <AnsweredBy of={row} />,
                   ...(status === 'approved' && {
                     Result: ({ record, grant }: Approval) =>
                       record ? <Outcome of={record} /> : grant === 'expired' ? 'Never sent' : 'Not sent yet',

@@ -9,7 +9,9 @@ import { Description } from '../components/description.js';
 import { Findings } from '../components/findings.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Notice, Page } from '../components/page.js';
+import { Names } from '../components/people.js';
 import { SpentToday } from '../components/spent-today.js';
+import { Term } from '../components/term.js';
 import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
 import { Facts, Values } from '../components/values.js';
@@ -18,6 +20,7 @@ import { Answer, type OnAnswered } from './answer.js';
 import { Caveats } from './caveats.js';
 import { Payees, SimilarRequests } from './history.js';
 import { Offer } from './offer.js';
+import { Answers } from './progress.js';
 import type { Approval } from './words.js';
 
 function useApproval(id: string): Loading<Approval> & { title: string; lead: ReactNode } {
@@ -28,6 +31,11 @@ function useApproval(id: string): Loading<Approval> & { title: string; lead: Rea
       <span>
         Asked by <strong>{data.agent_id}</strong>, <Time at={data.created_at} />
       </span>
+      {data.requested_by.length > 0 && (
+        <span>
+          <Term of="requester">Requested</Term> by <Names of={data.requested_by} withEmail />
+        </span>
+      )}
     </div>
   );
   return { data, error, refetch, lead, title: data ? capitalised(actOf(data)) : 'Approval' };
@@ -89,8 +97,9 @@ function Review({ loading, onAnswered }: { loading: Loading<Approval>; onAnswere
       {(approval) => (
         <>
           <Request approval={approval} />
+          <Answers approval={approval} />
           <Answer approval={approval} onAnswered={onAnswered} />
-          {approval.status !== 'declined' && <Offer approval={approval} />}
+          {approval.status !== 'declined' && approval.cannot_answer_because !== 'already_approved' && <Offer approval={approval} />}
           <Background approval={approval} />
         </>
       )}

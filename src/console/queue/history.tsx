@@ -4,6 +4,7 @@ import { Link } from 'react-router';
 import { labelIn, payeeWordsOf, similarInWords } from '../../engine/approval-words.js';
 import { useMe } from '../api/session.js';
 import { Notice } from '../components/page.js';
+import { Names } from '../components/people.js';
 import { Time } from '../components/time.js';
 import { Lines, Untrusted } from '../components/untrusted.js';
 import { Value } from '../components/values.js';
@@ -27,14 +28,14 @@ export function SimilarRequests({ approval: { similar, labels } }: { approval: A
 }
 
 function Earlier({ request, labels }: { request: Similar; labels: Approval['labels'] }): ReactNode {
-  const { result, at, agent_id, money, differs, record_id, approval_id, answered_by, note } = request;
+  const { result, at, agent_id, money, differs, record_id, approval_id, answered_by, approved_by, note } = request;
   return (
     <p>
       <Past to={record_id ? `/record/${record_id}` : `/approvals/${approval_id}`} at={at} />
       {money && `, ${money.display}`}, from {agent_id}.
       {result !== 'open' && (
         <>
-          {result === 'declined' ? ' Declined' : ' Approved'} by <Untrusted text={answered_by?.name ?? 'a policy'} />.
+          {result === 'declined' ? ' Declined' : ' Approved'} by {answered_by ? <Names of={result === 'declined' ? [answered_by] : approved_by} /> : 'a policy'}.
         </>
       )}
       {differs.length > 0 && (

@@ -31,13 +31,14 @@ interface GroupProps extends Selection {
   isGroup: boolean;
   latest: Listing;
   closed: Map<string, string>;
+  liveOf: (row: Item) => Item;
   openId: string | undefined;
   /** The row that J opens while none is open. */
   firstId: string | undefined;
 }
 
 export function Group(props: GroupProps): ReactNode {
-  const { rows, isGroup, latest, closed, openId, firstId, selectable, selected, select } = props;
+  const { rows, isGroup, latest, closed, liveOf, openId, firstId, selectable, selected, select } = props;
   const ids = rows.map(({ id }) => id).filter((id) => selectable.has(id));
   const { title, summary } = isGroup ? headingOf(rows[0]!, latest) : { title: 'This page', summary: '' };
   return (
@@ -65,6 +66,7 @@ export function Group(props: GroupProps): ReactNode {
             />
             <Row
               item={item}
+              live={liveOf(item)}
               now={latest.as_of}
               closed={closed.get(item.id)}
               isOpen={item.id === openId}

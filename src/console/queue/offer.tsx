@@ -25,12 +25,13 @@ export function Offer({ approval }: { approval: Approval }): ReactNode {
       sentence={`Suggested: ${suggestion.summary}`}
       to={`/suggestions/${suggestion.id}`}
       action="See the suggestion"
+      needsOthers={suggestion.evidence.people_needed > 1}
     />
   );
 }
 
 /** Appears after three approvals of one act. */
-function OfferToWrite({ approval: { requires, agent_id, money } }: { approval: Approval }): ReactNode {
+function OfferToWrite({ approval: { requires, agent_id, money, approvers_needed } }: { approval: Approval }): ReactNode {
   const amounts = useGet<Page<View<typeof amountsView>>>(withQuery('/v1/approvals/amounts', { requires })).data?.items;
   const answered = useGet<{ count: number; offer: boolean }>(withQuery('/v1/approvals/answered', { requires })).data;
   if (!amounts || !answered?.offer) return null;
@@ -42,12 +43,20 @@ function OfferToWrite({ approval: { requires, agent_id, money } }: { approval: A
         withQuery('/policies', { line: requires, currency: line.currency, low: line.suggested_low.amount, agent_id }),
       ]
     : [`People have approved ${answered.count} of these.`, withQuery('/policies/new', { requires, agent_id })];
-  return <Offered sentence={sentence} to={to} action="Set up a policy" />;
+  return <Offered sentence={sentence} to={to} action="Set up a policy" needsOthers={approvers_needed > 1} />;
 }
 
-function Offered({ sentence, to, action }: { sentence: string; to: string; action: string }): ReactNode {
+interface OfferedProps {
+  sentence: string;
+  to: string;
+  action: string;
+  needsOthers: boolean;
+}
+
+function Offered({ sentence, to, action, needsOthers }: OfferedProps): ReactNode {
   return (
     <Card title="Stop being asked about these?" lead={<Untrusted text={sentence} />}>
+      {needsOthers && <p>A policy that covers requests of this risk waits for another person to confirm it.</p>}
       <div>
         <Link className="button" to={to}>
           {action}

@@ -2,9 +2,8 @@
 import { type ReactNode, useEffect, useRef, useState } from 'react';
 import { Link, type To, useLocation, useNavigate, useParams } from 'react-router';
 import { withQuery } from '../api/client.js';
-import { useMe } from '../api/session.js';
 import { Empty, Notice, Page } from '../components/page.js';
-import { actOf, counted } from '../components/wording.js';
+import { actOf, counted, morePeople } from '../components/wording.js';
 import { ApprovalPane } from './approval.js';
 import { isGrouped, QueueFilters, useQueueFilters } from './filters.js';
 import { Group, inGroups, type Selection } from './list.js';
@@ -13,7 +12,7 @@ import { Setbacks } from './result.js';
 import { Shortcuts } from './shortcuts.js';
 import { useSteadyList } from './steady-list.js';
 import { SelectionBar } from './together.js';
-import { ANSWERED, type Approval, type Decision, type Item, TABS } from './words.js';
+import { ANSWERED, type Answered, type AnsweredTogether, type Decision, type Item, stillNeeded, TABS } from './words.js';
 
 /** As many as can be answered together. */
 const PAGE_SIZE = 100;
@@ -22,10 +21,9 @@ export function Queue(): ReactNode {
   const { id: openId } = useParams();
   const { search, state } = useLocation();
   const navigate = useNavigate();
-  const { can, workspace } = useMe();
   const [{ grouped, ...filters }] = useQueueFilters();
   const list = useSteadyList(withQuery('/v1/queue', { ...filters, limit: PAGE_SIZE }));
-  const { latest, rows = [], closed } = list;
+  const { latest, rows = [], closed, liveOf } = list;
   const [done, setDone] = useState<ReactNode>();
   const [approvedIds, setApprovedIds] = useState<string[]>([]);
   const report = useRef<HTMLDivElement>(null);
@@ -40,38 +38,41 @@ export function Queue(): ReactNode {
 
   const hasGroups = isGrouped({ grouped, sort: filters.sort });
   const groups = hasGroups ? inGroups(rows) : [rows];
-  const isMine = ({ id, kind, asked_role_ids }: Item): boolean =>
-    kind === 'approval' &&
-    !closed.has(id) &&
-    can('approvals:answer') &&
-    asked_role_ids.some((role) => workspace.role_ids.includes(role));
-  const selection = useSelection(rows.filter(isMine));
+  const progressOf = (row: Item): Item['progress'] => (closed.has(row.id) ? undefined : liveOf(row).progress);
+  const needsMe = (row: Item): boolean => progressOf(row)?.can_answer ?? false;
+  // Whoever may approve may also decline.
+  const selection = useSelection(rows.filter((row) => progressOf(row)?.can_decline));
 
   const approvals = groups.flat().filter(({ id, kind }) => kind === 'approval' && (id === openId || !closed.has(id)));
   const place = approvals.findIndex(({ id }) => id === openId);
   const [before, after] = [approvals.slice(0, Math.max(place, 0)), approvals.slice(place + 1)];
   const addressOf = (item?: Item): To => ({ pathname: item ? `/queue/${item.id}` : '/queue', search });
 
-  const moveOn = (approval: Approval, decision: Decision): void => {
-    const shown = [...after, ...before].find(isMine);
-    const next = shown ?? list.unshown.find(isMine);
-    list.close(approval.id, ANSWERED[decision]);
+  const moveOn = (approval: Answered, decision: Decision): void => {
+    const shown = [...after, ...before].find(needsMe);
+    const next = shown ?? list.unshown.find(needsMe);
+    const isWaiting = approval.status === 'open';
+    if (!isWaiting) list.close(approval.id, ANSWERED[decision]);
     follow([approval.id], decision);
     // The user may have moved on by themselves while the answer was on its way.
     if (location.pathname !== `/queue/${approval.id}`) return;
     if (!shown && next) list.refresh();
     setDone(
       <>
-        You {ANSWERED[decision].toLowerCase()} <Link to={`/approvals/${approval.id}`}>{actOf(approval)}</Link>.
+        You {isWaiting ? 'said yes to' : ANSWERED[decision].toLowerCase()} <Link to={`/approvals/${approval.id}`}>{actOf(approval)}</Link>.
+        {isWaiting && ` It still needs ${morePeople(stillNeeded(approval))}.`}
         {next && ' This is the next one.'}
       </>,
     );
     void navigate(addressOf(next), { replace: true, preventScrollReset: true, state: 'answered' });
   };
-  const removeAnswered = (ids: string[], decision: Decision): void => {
-    list.remove(ids);
+  const removeAnswered = (answered: AnsweredTogether, decision: Decision): void => {
+    const ids = answered.map(({ id }) => id);
+    const decided = answered.filter(({ status }) => status !== 'open').map(({ id }) => id);
+    list.remove(decided);
+    selection.select(ids, false);
     follow(ids, decision);
-    setDone(`You ${ANSWERED[decision].toLowerCase()} ${counted(ids.length, 'request')}.`);
+    setDone(answeredInWords(decision, decided.length, ids.length - decided.length));
     void navigate(addressOf(), { replace: true, state: 'answered' });
   };
 
@@ -85,7 +86,7 @@ export function Queue(): ReactNode {
             groups.map((group) => (
               <Group
                 key={hasGroups ? group[0]!.id : ''}
-                {...{ latest, closed, openId, ...selection }}
+                {...{ latest, closed, liveOf, openId, ...selection }}
                 rows={group}
                 isGroup={hasGroups}
                 firstId={approvals[0]?.id}
@@ -96,7 +97,7 @@ export function Queue(): ReactNode {
           )}
           <Pages next={list.next} />
           <SelectionBar
-            selected={groups.flat().filter(({ id }) => selection.selected.has(id))}
+            selected={groups.flat().filter(({ id }) => selection.selected.has(id)).map(liveOf)}
             onClear={() => selection.select([...selection.selected], false)}
             onAnswered={removeAnswered}
           />
@@ -127,6 +128,16 @@ export function Queue(): ReactNode {
       </div>
     </Page>
   );
+}
+
+function answeredInWords(decision: Decision, decided: number, waiting: number): string {
+  return [
+    decided > 0 && `You ${ANSWERED[decision].toLowerCase()} ${counted(decided, 'request')}.`,
+    waiting > 0 &&
+      `You said yes to ${counted(waiting, 'request')} that still ${waiting > 1 ? 'need' : 'needs'} someone else.`,
+  ]
+    .filter(Boolean)
+    .join(' ');
 }
 
 function useSelection(mine: Item[]): Selection {

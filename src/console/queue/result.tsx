@@ -7,8 +7,9 @@ import { useMe } from '../api/session.js';
 import type { Page } from '../api/wire.js';
 import { endingInWords, OutcomeNotice } from '../components/outcome.js';
 import { Notice } from '../components/page.js';
+import { approversIn, Names } from '../components/people.js';
 import { Time } from '../components/time.js';
-import { Lines, Untrusted } from '../components/untrusted.js';
+import { Lines } from '../components/untrusted.js';
 import { Withdraw } from '../components/withdraw.js';
 import { actOf, capitalised } from '../components/wording.js';
 import type { Approval } from './words.js';
@@ -37,23 +38,25 @@ export function Setbacks({ ids }: { ids: string[] }): ReactNode {
 
 export function Result({ approval }: { approval: Approval }): ReactNode {
   const { status, answered_by, answered_at, note, grant, record, extent, covers, up_to, uses_left } = approval;
+  const { answers } = approval;
   const { can } = useMe();
   if (!answered_by || !answered_at) {
     return (
       <Notice tone="neutral" title="Expired">
-        Nobody answered it, and nothing was sent. If the agent asks again, it comes back to the queue.
+        {answers.length > 0 ? 'Too few people approved it' : 'Nobody answered it'}, and nothing was sent. If the agent asks again, it comes back to the queue.
       </Notice>
     );
   }
 
   const who = (
     <div>
-      {status === 'declined' ? 'Declined' : 'Approved'} by <Untrusted text={answered_by.name} />,{' '}
+      {status === 'declined' ? 'Declined' : 'Approved'} by <Names of={status === 'declined' ? [answered_by] : approversIn(answers)} />,{' '}
       <Time at={answered_at} />
       {extent === 'unit' && `, with further requests for this ${covers}`}
       {up_to && `, each up to ${up_to.display}`}
       {uses_left !== null && ` (${10 - uses_left} of 10 used)`}.
-      {note && (
+      {/* Several answers are listed above, each with its note. */}
+      {note && answers.length === 1 && (
         <>
           {' '}
           Note: <Lines text={note} />

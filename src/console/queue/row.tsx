@@ -7,6 +7,7 @@ import { Badge, RiskBadge, type Tone, VerdictBadge } from '../components/badge.j
 import { Untrusted } from '../components/untrusted.js';
 import { NamedValue } from '../components/values.js';
 import { actOf, capitalised, counted } from '../components/wording.js';
+import { involvesOthers, WhoseTurn } from './progress.js';
 import { actIn, type Item } from './words.js';
 
 const PAGE_OF = {
@@ -45,6 +46,8 @@ export function nameOf(item: Item): string {
 
 interface RowProps {
   item: Item;
+  /** The same item now. It changes only what fits in the row's lines, so that the rows below stay put. */
+  live: Item;
   /** The server's time, from which the age is counted. */
   now: string;
   /** Why it is no longer waiting, if it is not. */
@@ -53,14 +56,14 @@ interface RowProps {
   shortcut: string | undefined;
 }
 
-export function Row({ item, now, closed, isOpen, shortcut }: RowProps): ReactNode {
-  const { kind, id, detail, money, risk, verdict, at, asked_role_ids, approval, suggestion } = item;
+export function Row({ item, live, now, closed, isOpen, shortcut }: RowProps): ReactNode {
+  const { kind, id, detail, money, risk, verdict, at, asked_role_ids, approval, progress, suggestion } = item;
   const { search } = useLocation();
-  const isMine = useMe().workspace.role_ids.some((role) => asked_role_ids.includes(role));
+  const isAsked = useMe().workspace.role_ids.some((role) => asked_role_ids.includes(role));
   return (
     <Link
       id={`row-${id}`}
-      className={closed ? 'item gone' : 'item'}
+      className={closed ? 'item gone' : live.progress?.can_answer === false ? 'item theirs' : 'item'}
       to={kind === 'approval' ? { pathname: `/queue/${id}`, search } : `/${PAGE_OF[kind]}/${id}`}
       preventScrollReset={kind === 'approval'}
       aria-current={isOpen || undefined}
@@ -83,7 +86,8 @@ export function Row({ item, now, closed, isOpen, shortcut }: RowProps): ReactNod
       )}
       <span className="muted small">
         <Untrusted text={detail} /> · <time dateTime={at}>{ageOf(at, now)}</time>
-        {!isMine && ` · for ${asked_role_ids.join(' or ')}`}
+        {!progress && !isAsked && ` · for ${asked_role_ids.join(' or ')}`}
+        {progress?.is_escalated && ' · escalated'}
       </span>
       <span className="state">
         {closed ? (
@@ -95,6 +99,9 @@ export function Row({ item, now, closed, isOpen, shortcut }: RowProps): ReactNod
           verdict && <VerdictBadge verdict={verdict} />
         )}
       </span>
+      {progress && involvesOthers(progress) && (
+        <span className="row marks turn">{!closed && <WhoseTurn of={live.progress!} roles={live.asked_role_ids} />}</span>
+      )}
       {approval && <Marks of={approval} />}
     </Link>
   );

@@ -14,6 +14,8 @@ export interface SteadyList {
   next: string | null;
   /** A word for each row that is no longer waiting, by id. */
   closed: Map<string, string>;
+  /** A row as the server has it now. What the user can do with it changes as other people answer. */
+  liveOf: (row: Item) => Item;
   /** The items that `refresh` would add, and how many of them are new. */
   unshown: Item[];
   arrived: number;
@@ -58,6 +60,7 @@ export function useSteadyList(path: string): SteadyList {
     rows: shown?.items,
     next: shown?.next ?? null,
     closed,
+    liveOf: (row) => current.get(row.id) ?? row,
     unshown,
     arrived: unshown.filter(({ at }) => shown && at >= shown.as_of).length,
     isStale: unshown.length > 0 || Boolean(shown?.items.some(hasChanged)),

@@ -3,7 +3,7 @@ import { type ReactNode, useState } from 'react';
 import { api, withQuery } from '../api/client.js';
 import { useGet } from '../api/hooks.js';
 import type { Page } from '../api/wire.js';
-import { RiskBadge } from '../components/badge.js';
+import { Badge, RiskBadge } from '../components/badge.js';
 import { Confirmation } from '../components/confirm.js';
 import { Dialog } from '../components/dialog.js';
 import { TextArea } from '../components/fields.js';
@@ -11,20 +11,22 @@ import { Loaded } from '../components/loaded.js';
 import { Notice } from '../components/page.js';
 import { Untrusted } from '../components/untrusted.js';
 import { actOf, capitalised, counted } from '../components/wording.js';
+import { tallyOf } from './progress.js';
 import { DecidingFields, Marks } from './row.js';
-import { actIn, type Approval, type Decision, type Item, type Listing } from './words.js';
+import { actIn, type AnsweredTogether, type Approval, type Decision, type Item, type Listing, stillNeeded } from './words.js';
 
 interface BarProps {
   selected: Item[];
   onClear: () => void;
-  onAnswered: (ids: string[], decision: Decision) => void;
+  onAnswered: (answered: AnsweredTogether, decision: Decision) => void;
 }
 
 export function SelectionBar({ selected, onClear, onAnswered }: BarProps): ReactNode {
   // The question is about the rows that were selected when it was asked, whatever the list does behind it.
   const [asked, setAsked] = useState<{ decision: Decision; items: Item[] }>();
-  const ordinary = selected.filter(({ approval }) => approval?.approve_alone.length === 0);
-  const alone = selected.length - ordinary.length;
+  const mine = selected.filter(({ progress }) => progress?.can_answer);
+  const ordinary = mine.filter(({ approval }) => approval?.approve_alone.length === 0);
+  const [alone, theirs] = [mine.length - ordinary.length, selected.length - mine.length];
   const ask = (decision: Decision, items: Item[], className: string): ReactNode => (
     <button
       type="button"
@@ -51,6 +53,7 @@ export function SelectionBar({ selected, onClear, onAnswered }: BarProps): React
                 {alone} can be approved only by opening {alone > 1 ? 'each' : 'it'}
               </p>
             )}
+            {theirs > 0 && <p className="muted small">{theirs} can be approved only by someone else</p>}
           </div>
           <div className="row">
             {ask('decline', selected, 'danger')}
@@ -59,7 +62,7 @@ export function SelectionBar({ selected, onClear, onAnswered }: BarProps): React
         </section>
       )}
       {asked && (
-        <Together {...asked} onClose={() => setAsked(undefined)} onDone={(ids) => onAnswered(ids, asked.decision)} />
+        <Together {...asked} onClose={() => setAsked(undefined)} onDone={(answered) => onAnswered(answered, asked.decision)} />
       )}
     </>
   );
@@ -69,7 +72,7 @@ interface TogetherProps {
   decision: Decision;
   items: Item[];
   onClose: () => void;
-  onDone: (ids: string[]) => void;
+  onDone: (answered: AnsweredTogether) => void;
 }
 
 /** A row shows only the deciding fields. Before approving, this loads and shows every value that is approved. */
@@ -103,6 +106,7 @@ function Together({ decision, items, onClose, onDone }: TogetherProps): ReactNod
     .map(({ requires, money }) => `${money.display} (${actOf({ requires })})`)
     .join(', ');
   const unread = waiting.filter(({ approval }) => approval?.approve_alone.includes('no_amount')).length;
+  const short = waiting.filter(({ progress }) => stillNeeded(progress!) > 1).length;
   const total = totals && (
     <p className="amount">
       In total: {totals}
@@ -114,13 +118,16 @@ function Together({ decision, items, onClose, onDone }: TogetherProps): ReactNod
       title={`${action}?`}
       verb={action}
       tone={isApproval ? 'primary' : 'danger'}
-      write={() => api.post('/v1/approvals/answer', { ids, decision, note })}
-      onDone={() => onDone(ids)}
+      write={() => api.post<{ items: AnsweredTogether }>('/v1/approvals/answer', { ids, decision, note })}
+      onDone={(answered) => onDone(answered.items)}
       onClose={onClose}
     >
       {total}
       {ids.length < items.length && (
         <Notice>{items.length - ids.length} that you selected are no longer waiting.</Notice>
+      )}
+      {isApproval && short > 0 && (
+        <Notice>After your yes, {short} of these will still need someone else before anything is sent.</Notice>
       )}
       <ol className="ruled together" aria-label="The requests">
         {waiting.map((item) => {
@@ -136,6 +143,11 @@ function Together({ decision, items, onClose, onDone }: TogetherProps): ReactNod
               <span className="muted small">
                 <Untrusted text={`${item.detail}${facts.skill_id === null ? '' : facts.path}`} />
               </span>
+              {item.progress!.approvers_needed > 1 && (
+                <span>
+                  <Badge>{tallyOf(item.progress!)}</Badge>
+                </span>
+              )}
               <Marks of={facts} />
             </li>
           );

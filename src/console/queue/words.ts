@@ -1,11 +1,16 @@
 /** The types and tabs that the queue's pages share. */
 import type { approvalDetail } from '../../control/approvals/detail.js';
+import type { approvalView } from '../../control/approvals/view.js';
 import type { queueView } from '../../control/queue/routes.js';
 import type { View } from '../api/wire.js';
 
 export type Approval = View<typeof approvalDetail>;
+/** An approval as the server returns it after an answer. It is still open if it needs more people. */
+export type Answered = View<typeof approvalView>;
+export type AnsweredTogether = Pick<Answered, 'id' | 'status'>[];
 export type Listing = View<typeof queueView>;
 export type Item = Listing['items'][number];
+export type Progress = NonNullable<Item['progress']>;
 export type Decision = 'approve' | 'decline';
 
 export const TABS: [string, string][] = [
@@ -14,6 +19,11 @@ export const TABS: [string, string][] = [
 ];
 
 export const ANSWERED = { approve: 'Approved', decline: 'Declined' } as const;
+
+/** How many more people must say yes. An open approval always needs one, even if its route now asks for fewer. */
+export function stillNeeded(of: Pick<Progress, 'approvers_needed' | 'approvers_so_far'>): number {
+  return Math.max(of.approvers_needed - of.approvers_so_far, 1);
+}
 
 export const KINDS = {
   approval: 'Approvals',

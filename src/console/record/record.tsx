@@ -10,6 +10,7 @@ import { Findings } from '../components/findings.js';
 import { Loaded } from '../components/loaded.js';
 import { OutcomeNotice } from '../components/outcome.js';
 import { Card, Notice, Page } from '../components/page.js';
+import { AnswerList, Names } from '../components/people.js';
 import { Term } from '../components/term.js';
 import { Time } from '../components/time.js';
 import { Lines, Untrusted } from '../components/untrusted.js';
@@ -31,6 +32,11 @@ export function RecordPage(): ReactNode {
         Approved for <Link to={withQuery('/record', { agent_id: record.agent_id })}>{record.agent_id}</Link>,{' '}
         <Time at={record.at} utc />
       </span>
+      {record.requested_by.length > 0 && (
+        <span>
+          <Term of="requester">Requested</Term> by <Names of={record.requested_by} withEmail />
+        </span>
+      )}
       <Marks of={record} />
     </div>
   );
@@ -98,17 +104,18 @@ function extentOf({ extent, covers, up_to }: NonNullable<Recorded['approval']>):
   );
 }
 
-function ApprovedByPerson({ record: { by, approval_id, approval } }: Props): ReactNode {
+function ApprovedByPerson({ record: { approved_by, approval_id, approval } }: Props): ReactNode {
   if (!approval) return null;
-  const { answered_at, note, why, risk, findings, undeclared } = approval;
+  const { answers, answered_at, note, why, risk, findings, undeclared } = approval;
   return (
-    <Card title="A person said yes" actions={<Link to={`/approvals/${approval_id}`}>See the approval</Link>}>
+    <Card title={approved_by.length > 1 ? `${approved_by.length} people said yes` : 'A person said yes'} actions={<Link to={`/approvals/${approval_id}`}>See the approval</Link>}>
       <Facts
         of={{
-          'Approved by': <Untrusted text={`${by.name} (${by.email})`} />,
+          'Approved by': <Names of={approved_by} withEmail />,
           When: answered_at && <Time at={answered_at} utc />,
           'It covered': extentOf(approval),
-          Note: note ? <Lines text={note} /> : null,
+          Note: note && answers.length === 1 ? <Lines text={note} /> : null,
+Answers: answers.length > 1 && <AnswerList of={answers} utc />,
           'Asked because': why,
           Risk: <RiskBadge risk={risk} />,
         }}
@@ -133,18 +140,20 @@ function ApprovedByPerson({ record: { by, approval_id, approval } }: Props): Rea
   );
 }
 
-function ApprovedByPolicy({ record: { by, policy_id, policy_version } }: Props): ReactNode {
+function ApprovedByPolicy({ record: { by, approved_by, policy_id, policy_version } }: Props): ReactNode {
+  const confirmers = approved_by.filter(({ id }) => id !== by.id);
   const policy = useGet<View<typeof policyView>>(at`/v1/approval-policies/${policy_id ?? ''}`);
   return (
     <Card title="A policy said yes" actions={<Link to={`/policies/${policy_id}`}>See the policy</Link>}>
       <Loaded from={policy}>
-        {({ version, summary, standing }) => (
+        {({ version, summary, standing, confirmation }) => (
           <Facts
             of={{
               'Set by': <Untrusted text={`${by.name} (${by.email})`} />,
+              'Confirmed by': confirmers.length > 0 && <Names of={confirmers} withEmail />,
               Version: `${policy_version}${version === policy_version ? '' : `. It has since changed, to version ${version}.`}`,
               'It now says': <Untrusted text={summary} />,
-              'It is now': <PolicyBadge policy={{ standing }} />,
+              'It is now': <PolicyBadge policy={{ standing, confirmation }} />,
               'Its other requests': <Link to={withQuery('/record', { policy_id })}>All that this policy approved</Link>,
             }}
           />

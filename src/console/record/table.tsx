@@ -2,9 +2,9 @@
 import type { ReactNode } from 'react';
 import { Link, useLocation } from 'react-router';
 import { Outcome } from '../components/outcome.js';
+import { Names } from '../components/people.js';
 import { Table } from '../components/table.js';
 import { Time } from '../components/time.js';
-import { Untrusted } from '../components/untrusted.js';
 import { ValuesSummary } from '../components/values-summary.js';
 import { actOf, capitalised } from '../components/wording.js';
 import { Marks, Via } from './marks.js';
@@ -36,12 +36,12 @@ export function RecordTable({ label, rows }: { label: string; rows: Recorded[] }
               <ValuesSummary of={row} />
             </>
           ),
-          'Approved by': ({ via, by }) => (
+          'Approved by': ({ via, approved_by }) => (
             <>
               <Via via={via} />
               <div className="muted small">
                 {via === 'policy' && 'set by '}
-                <Untrusted text={by.name} />
+                <Names of={approved_by} />
               </div>
             </>
           ),

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
 import { WITH_ENDING } from '../records/ending.js';
 import { type MoneyColumns, moneyFrom, moneyView, personView } from '../responses/views.js';
+import { approversOf } from '../storage/answers.js';
 import { type Asked, fieldsIn, LISTED_BYTES } from './asked.js';
 import { anchorsOf, differences, LIKENESSES, likenessOf } from './likeness.js';
 
@@ -23,6 +24,7 @@ export const similarView = z.object({
   record_id: z.string().nullable(),
   approval_id: z.string().nullable(),
   answered_by: personView.nullable().describe('Null if it is open, or if a policy approved it.'),
+  approved_by: z.array(personView).describe('Everyone who has said yes to its approval.'),
   note: z.string().nullable(),
 });
 export type Similar = z.infer<typeof similarView>;
@@ -86,7 +88,8 @@ export async function similarTo(sql: Sql, all: Asked[]): Promise<Similar[][]> {
   const rows = await sql.query<Row>(
     `select distinct on (a.id, coalesce(c.record_id, c.approval_id))
        a.id, c.result, c.record_id, c.approval_id, c.at, c.agent_id, c.amount, c.currency, c.minor_units, c.path, c.bound,
-       c.undeclared, c.note, person(a.workspace, c.answered_by) as answered_by
+       c.undeclared, c.note, person(a.workspace, c.answered_by) as answered_by,
+       ${approversOf('a.workspace', 'c.approval_id')} as approved_by
      from unnest($1::text[], $2::text[], $3::int[]) as asked (id, anchor, bytes),
        lateral (select * from approvals where id = asked.id and skill_id is not null offset 0) as a,
        lateral (${CANDIDATES}) as c
@@ -102,11 +105,11 @@ export async function similarTo(sql: Sql, all: Asked[]): Promise<Similar[][]> {
 }
 
 function compared(asked: Asked, row: Row): Similar[] {
-  const { result, at, agent_id, record_id, approval_id, answered_by, note, path } = row;
+  const { result, at, agent_id, record_id, approval_id, answered_by, approved_by, note, path } = row;
   const other = { path, money: moneyFrom(row), bound: fieldsIn(row.bound), undeclared: fieldsIn(row.undeclared) };
   const likeness = likenessOf(asked, { ...other, isDeclined: result === 'declined' });
   // Several requests that wait for one payee are ordinary, unless they could do one thing twice.
   if (!likeness || (likeness === 'like' && result === 'open')) return [];
   const differs = differences(asked, other);
-  return [{ likeness, result, at, agent_id, money: other.money, differs, record_id, approval_id, answered_by, note }];
+  return [{ likeness, result, at, agent_id, money: other.money, differs, record_id, approval_id, answered_by, approved_by, note }];
 }

@@ -28,7 +28,10 @@ export const choicesView = z.object({
     }),
   ),
   minor_units: z.record(z.string(), z.int()).describe("Each currency's ISO 4217 minor units."),
-  approver_role_ids: z.array(z.string()).describe('The roles that high risk can be put to.'),
+  approver_role_ids: z.array(z.string()).describe('The roles that a route can ask.'),
+  approvers: z
+    .array(z.object({ role_ids: z.array(z.string()), people: z.int() }))
+    .describe('How many people hold each combination of roles that can answer.'),
   delegates: z.array(z.string()).describe('The names of up to twenty people who can set a policy.'),
 });
 
@@ -49,6 +52,12 @@ export const choiceRoutes: Route[] = [
       const delegates = await database.query<{ name: string }>(
         'select name from members where workspace = $1 and role_ids && $2 and role_ids && $3 order by name limit 20',
         [workspace, ...holding],
+      );
+      const answering = roles.filter(({ authorities }) => authorities.includes('approvals:answer')).map(({ id }) => id);
+      const approvers = await database.query<{ role_ids: string[]; people: number }>(
+        `select role_ids, count(*)::int as people from members where workspace = $1 and role_ids && $2
+         group by role_ids order by role_ids`,
+        [workspace, answering],
       );
       const gates = reachedGates(catalog, null).map((banded) => {
         const { risk, binds, numbers, free, amount, skill_id } = banded.gate;
@@ -74,10 +83,9 @@ export const choiceRoutes: Route[] = [
         agent_ids: catalog.agents.map(({ id }) => id),
         gates,
         minor_units: Object.fromEntries(currencies.map((currency) => [currency, standardMinorUnits(currency)])),
-        approver_role_ids: roles
-          .filter(({ authorities }) => authorities.includes('approvals:answer'))
-          .map(({ id }) => id),
-        delegates: delegates.map(({ name }) => name),
+        approver_role_ids: answering,
+approvers,
+delegates: delegates.map(({ name }) => name),
       };
     },
   ),

@@ -78,7 +78,12 @@ export function standingOf(
     return { state: status, headline: `${word}: it approves nothing, ${outcome}`, reasons };
   }
   const reasons = [...obstacles, ...others, ...heldByCeiling(context, policy, open)];
-  if (open.length === 0) return { state: 'blocked', headline: 'Switched on, but it approves nothing now', reasons };
+  if (open.length === 0) {
+    const headline = covered.some(({ cause }) => cause?.kind === 'unconfirmed')
+      ? 'Waiting for another person to confirm it: it approves nothing yet'
+      : 'Switched on, but it approves nothing now';
+    return { state: 'blocked', headline, reasons };
+  }
   return open.length < covered.length
     ? { state: 'partly', headline: 'On, but only for some of these requests', reasons }
     : { state: 'approving', headline: 'On: these requests go out with nobody asked', reasons };

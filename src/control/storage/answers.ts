@@ -28,6 +28,12 @@ export const ANSWERS = `to_json(array(
   select json_build_object('by', person(a.workspace, y.person_id), 'decision', y.decision, 'note', y.note, 'at', y.at)
   from answers y where y.approval_id = a.id order by y.seq))`;
 
+/** SQL for the people who said yes to an approval, oldest first. Both arguments are SQL. */
+export function approversOf(workspace: string, approvalId: string): string {
+  return `to_json(array(select person(${workspace}, y.person_id) from answers y
+    where y.approval_id = ${approvalId} and y.decision = 'approve' order by y.seq))`;
+}
+
 export function answersFrom(rows: AnswerRow[]): Answer[] {
   return rows.map((row) => ({ ...row, at: new Date(row.at) }));
 }

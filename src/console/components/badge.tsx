@@ -46,7 +46,8 @@ interface Standing {
 
 /** Says what a policy really does now, which is not always what its mode says. */
 export function PolicyBadge({ policy: { standing, confirmation } }: { policy: Standing }): ReactNode {
-  if (standing.state === 'blocked' && confirmation?.gates.length) return <Badge tone="warning">Waits for another person</Badge>;
+  if (standing.state === 'blocked' && confirmation?.gates.length)
+    return <Badge tone="warning">Waits for another person</Badge>;
   const [tone, word] = STANDINGS[standing.state];
   return <Badge tone={tone}>{word}</Badge>;
 }

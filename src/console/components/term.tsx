@@ -9,7 +9,8 @@ const DEFINITIONS = {
   band: 'An amount that separates one level of risk from the next. With a low band of £50, a payment under £50 is low risk.',
   cap: 'The most that a policy may approve in a period, as a number of requests or a total. After that, a person is asked.',
   ceiling: 'The highest risk that any policy may approve. Anything riskier always goes to a person.',
-  escalation: 'Asking further roles about a request that is still waiting after a set time. Those asked first can still answer.',
+  escalation:
+    'Asking further roles about a request that is still waiting after a set time. Those asked first can still answer.',
   exclusion: 'A rule that keeps certain requests for a person to answer, whatever any policy says.',
   finding: 'Something that a spend rule noticed about a payment, such as an amount over a limit.',
   gate: 'A rule that one kind of request, such as a refund, needs approval before it is sent.',

@@ -192,7 +192,8 @@ function beforeRaising(name: string, typed: FormData, form: Editable, caveat: st
       tone: 'primary',
       children: (
         <p>
-          {name}: an amount {changes.join(', and otherwise one ')}. Policies that go by risk may approve more at once. {caveat}
+          {name}: an amount {changes.join(', and otherwise one ')}. Policies that go by risk may approve more at once.{' '}
+          {caveat}
         </p>
       ),
     }

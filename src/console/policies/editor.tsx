@@ -17,7 +17,15 @@ import { Coverage } from './coverage.js';
 import { type Draft, draftOf, newDraft, termsOf } from './draft.js';
 import { Caps, Scope } from './editor-sections.js';
 import { usePreview } from './preview.js';
-import { beforeSaving, isConfirmed, ModeChoice, needsOthers, ReadBack, saveOnLabel, StopsUntilConfirmed } from './read-back.js';
+import {
+  beforeSaving,
+  isConfirmed,
+  ModeChoice,
+  needsOthers,
+  ReadBack,
+  saveOnLabel,
+  StopsUntilConfirmed,
+} from './read-back.js';
 import { Disagreement, Replay } from './replay.js';
 import { BACK, CHOICES, type Choices, POLICIES, type Policy } from './words.js';
 

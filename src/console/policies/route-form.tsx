@@ -26,8 +26,15 @@ interface Draft extends Omit<Written, 'escalate_after_seconds'> {
   unit: Unit;
 }
 
-function draftOf({ role_ids, approvers, exclude_requester, escalate_after_seconds: seconds, escalate_to }: Route): Draft {
-  const unit = seconds === null ? 'minutes' : (Object.keys(UNITS) as Unit[]).find((each) => seconds % UNITS[each] === 0)!;
+function draftOf({
+  role_ids,
+  approvers,
+  exclude_requester,
+  escalate_after_seconds: seconds,
+  escalate_to,
+}: Route): Draft {
+  const unit =
+    seconds === null ? 'minutes' : (Object.keys(UNITS) as Unit[]).find((each) => seconds % UNITS[each] === 0)!;
   const after = seconds === null ? '' : String(seconds / UNITS[unit]);
   return { role_ids, approvers, exclude_requester, escalate_to, escalates: seconds !== null, after, unit };
 }

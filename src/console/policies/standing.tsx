@@ -37,8 +37,15 @@ function Meaning({ policy }: { policy: Policy }): ReactNode {
     case 'partly':
       return (
         <p>
-          Each request that it approves is recorded under the {confirmation.by.length > 1 ? <>names of <Names of={confirmation.by} /></> : <>name of {name}</>}. Stopping it puts it back in{' '}
-          <Term of="trial" />.
+          Each request that it approves is recorded under the{' '}
+          {confirmation.by.length > 1 ? (
+            <>
+              names of <Names of={confirmation.by} />
+            </>
+          ) : (
+            <>name of {name}</>
+          )}
+          . Stopping it puts it back in <Term of="trial" />.
         </p>
       );
     case 'blocked':

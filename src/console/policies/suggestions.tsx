@@ -100,7 +100,13 @@ export function Answers({ suggestion, onDone }: AnswersProps): ReactNode {
           </SteadyButton>
         )}
         <Confirm
-          label={changesLivePolicy ? 'Accept the change' : needsOthers(evidence) ? 'Accept and ask for confirmation' : 'Accept and turn on'}
+          label={
+            changesLivePolicy
+              ? 'Accept the change'
+              : needsOthers(evidence)
+                ? 'Accept and ask for confirmation'
+                : 'Accept and turn on'
+          }
           className={changesLivePolicy ? 'button primary' : 'button'}
           title={changesLivePolicy ? 'Change this policy?' : 'Turn this policy on?'}
           verb={verb}

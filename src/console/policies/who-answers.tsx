@@ -36,7 +36,9 @@ export function WhoAnswers({ choices }: { choices: Choices }): ReactNode {
                   form={(onSaved) => <RouteForm {...{ risk, route, choices, onSaved }} />}
                 >
                   {named.length > 0 && !named.some((id) => asked.includes(id)) && (
-                    <Notice tone="warning">Nobody in {named.join(' or ')} can answer, so every approver is asked.</Notice>
+                    <Notice tone="warning">
+                      Nobody in {named.join(' or ')} can answer, so every approver is asked.
+                    </Notice>
                   )}
                   <TooFew route={route} people={route.people} />
                 </SettingRow>

@@ -38,7 +38,10 @@ export function Answer({
         extent === 'unit' && money && upTo.trim()
           ? toMinor('up_to', upTo, money.minor_units, money.currency)
           : undefined;
-      return { decision, after: await api.post<Answered>(at`/v1/approvals/${id}/answer`, { decision, note, extent, up_to }) };
+      return {
+        decision,
+        after: await api.post<Answered>(at`/v1/approvals/${id}/answer`, { decision, note, extent, up_to }),
+      };
     },
     ({ after, decision }) => {
       setNote('');
@@ -94,14 +97,16 @@ export function Answer({
           >
             {cannot_answer_because === 'already_approved' ? 'Decline, and take back your yes' : 'Decline'}
           </SteadyButton>
-          {can_answer && <SteadyButton
-            className="button primary"
-            aria-keyshortcuts="A"
-            disabled={answer.isPending}
-            onClick={() => answer.mutate('approve')}
-          >
-            Approve{isNamed ? '' : ':'} {actOf(approval)}
-          </SteadyButton>}
+          {can_answer && (
+            <SteadyButton
+              className="button primary"
+              aria-keyshortcuts="A"
+              disabled={answer.isPending}
+              onClick={() => answer.mutate('approve')}
+            >
+              Approve{isNamed ? '' : ':'} {actOf(approval)}
+            </SteadyButton>
+          )}
         </div>
       </Form>
     </Card>
@@ -110,7 +115,9 @@ export function Answer({
     <>
       <div className="stack report" role="status" ref={report} tabIndex={-1}>
         {isOpen ? !can_answer && <WhyNot approval={approval} /> : <Result approval={approval} />}
-        {!isOpen && note.trim() && !approval.answers.some((each) => each.note?.trim() === note.trim()) && <UnsentNote text={note} />}
+        {!isOpen && note.trim() && !approval.answers.some((each) => each.note?.trim() === note.trim()) && (
+          <UnsentNote text={note} />
+        )}
         {!onAnswered && (!isOpen || cannot_answer_because === 'already_approved') && (
           <Link className="button" to="/queue">
             Back to the queue

@@ -99,7 +99,9 @@ function Review({ loading, onAnswered }: { loading: Loading<Approval>; onAnswere
           <Request approval={approval} />
           <Answers approval={approval} />
           <Answer approval={approval} onAnswered={onAnswered} />
-          {approval.status !== 'declined' && approval.cannot_answer_because !== 'already_approved' && <Offer approval={approval} />}
+          {approval.status !== 'declined' && approval.cannot_answer_because !== 'already_approved' && (
+            <Offer approval={approval} />
+          )}
           <Background approval={approval} />
         </>
       )}

@@ -35,7 +35,8 @@ function Earlier({ request, labels }: { request: Similar; labels: Approval['labe
       {money && `, ${money.display}`}, from {agent_id}.
       {result !== 'open' && (
         <>
-          {result === 'declined' ? ' Declined' : ' Approved'} by {answered_by ? <Names of={result === 'declined' ? [answered_by] : approved_by} /> : 'a policy'}.
+          {result === 'declined' ? ' Declined' : ' Approved'} by{' '}
+          {answered_by ? <Names of={result === 'declined' ? [answered_by] : approved_by} /> : 'a policy'}.
         </>
       )}
       {differs.length > 0 && (

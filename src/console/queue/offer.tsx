@@ -31,7 +31,11 @@ export function Offer({ approval }: { approval: Approval }): ReactNode {
 }
 
 /** Appears after three approvals of one act. */
-function OfferToWrite({ approval: { requires, agent_id, money, approvers_needed } }: { approval: Approval }): ReactNode {
+function OfferToWrite({
+  approval: { requires, agent_id, money, approvers_needed },
+}: {
+  approval: Approval;
+}): ReactNode {
   const amounts = useGet<Page<View<typeof amountsView>>>(withQuery('/v1/approvals/amounts', { requires })).data?.items;
   const answered = useGet<{ count: number; offer: boolean }>(withQuery('/v1/approvals/answered', { requires })).data;
   if (!amounts || !answered?.offer) return null;

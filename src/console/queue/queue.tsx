@@ -12,7 +12,15 @@ import { Setbacks } from './result.js';
 import { Shortcuts } from './shortcuts.js';
 import { useSteadyList } from './steady-list.js';
 import { SelectionBar } from './together.js';
-import { ANSWERED, type Answered, type AnsweredTogether, type Decision, type Item, stillNeeded, TABS } from './words.js';
+import {
+  ANSWERED,
+  type Answered,
+  type AnsweredTogether,
+  type Decision,
+  type Item,
+  stillNeeded,
+  TABS,
+} from './words.js';
 
 /** As many as can be answered together. */
 const PAGE_SIZE = 100;
@@ -59,7 +67,8 @@ export function Queue(): ReactNode {
     if (!shown && next) list.refresh();
     setDone(
       <>
-        You {isWaiting ? 'said yes to' : ANSWERED[decision].toLowerCase()} <Link to={`/approvals/${approval.id}`}>{actOf(approval)}</Link>.
+        You {isWaiting ? 'said yes to' : ANSWERED[decision].toLowerCase()}{' '}
+        <Link to={`/approvals/${approval.id}`}>{actOf(approval)}</Link>.
         {isWaiting && ` It still needs ${morePeople(stillNeeded(approval))}.`}
         {next && ' This is the next one.'}
       </>,
@@ -97,7 +106,10 @@ export function Queue(): ReactNode {
           )}
           <Pages next={list.next} />
           <SelectionBar
-            selected={groups.flat().filter(({ id }) => selection.selected.has(id)).map(liveOf)}
+            selected={groups
+              .flat()
+              .filter(({ id }) => selection.selected.has(id))
+              .map(liveOf)}
             onClear={() => selection.select([...selection.selected], false)}
             onAnswered={removeAnswered}
           />

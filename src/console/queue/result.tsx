@@ -43,15 +43,16 @@ export function Result({ approval }: { approval: Approval }): ReactNode {
   if (!answered_by || !answered_at) {
     return (
       <Notice tone="neutral" title="Expired">
-        {answers.length > 0 ? 'Too few people approved it' : 'Nobody answered it'}, and nothing was sent. If the agent asks again, it comes back to the queue.
+        {answers.length > 0 ? 'Too few people approved it' : 'Nobody answered it'}, and nothing was sent. If the agent
+        asks again, it comes back to the queue.
       </Notice>
     );
   }
 
   const who = (
     <div>
-      {status === 'declined' ? 'Declined' : 'Approved'} by <Names of={status === 'declined' ? [answered_by] : approversIn(answers)} />,{' '}
-      <Time at={answered_at} />
+      {status === 'declined' ? 'Declined' : 'Approved'} by{' '}
+      <Names of={status === 'declined' ? [answered_by] : approversIn(answers)} />, <Time at={answered_at} />
       {extent === 'unit' && `, with further requests for this ${covers}`}
       {up_to && `, each up to ${up_to.display}`}
       {uses_left !== null && ` (${10 - uses_left} of 10 used)`}.

@@ -100,7 +100,9 @@ export function Row({ item, live, now, closed, isOpen, shortcut }: RowProps): Re
         )}
       </span>
       {progress && involvesOthers(progress) && (
-        <span className="row marks turn">{!closed && <WhoseTurn of={live.progress!} roles={live.asked_role_ids} />}</span>
+        <span className="row marks turn">
+          {!closed && <WhoseTurn of={live.progress!} roles={live.asked_role_ids} />}
+        </span>
       )}
       {approval && <Marks of={approval} />}
     </Link>

@@ -13,7 +13,15 @@ import { Untrusted } from '../components/untrusted.js';
 import { actOf, capitalised, counted } from '../components/wording.js';
 import { tallyOf } from './progress.js';
 import { DecidingFields, Marks } from './row.js';
-import { actIn, type AnsweredTogether, type Approval, type Decision, type Item, type Listing, stillNeeded } from './words.js';
+import {
+  actIn,
+  type AnsweredTogether,
+  type Approval,
+  type Decision,
+  type Item,
+  type Listing,
+  stillNeeded,
+} from './words.js';
 
 interface BarProps {
   selected: Item[];
@@ -62,7 +70,11 @@ export function SelectionBar({ selected, onClear, onAnswered }: BarProps): React
         </section>
       )}
       {asked && (
-        <Together {...asked} onClose={() => setAsked(undefined)} onDone={(answered) => onAnswered(answered, asked.decision)} />
+        <Together
+          {...asked}
+          onClose={() => setAsked(undefined)}
+          onDone={(answered) => onAnswered(answered, asked.decision)}
+        />
       )}
     </>
   );

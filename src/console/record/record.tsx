@@ -108,14 +108,17 @@ function ApprovedByPerson({ record: { approved_by, approval_id, approval } }: Pr
   if (!approval) return null;
   const { answers, answered_at, note, why, risk, findings, undeclared } = approval;
   return (
-    <Card title={approved_by.length > 1 ? `${approved_by.length} people said yes` : 'A person said yes'} actions={<Link to={`/approvals/${approval_id}`}>See the approval</Link>}>
+    <Card
+      title={approved_by.length > 1 ? `${approved_by.length} people said yes` : 'A person said yes'}
+      actions={<Link to={`/approvals/${approval_id}`}>See the approval</Link>}
+    >
       <Facts
         of={{
           'Approved by': <Names of={approved_by} withEmail />,
           When: answered_at && <Time at={answered_at} utc />,
           'It covered': extentOf(approval),
           Note: note && answers.length === 1 ? <Lines text={note} /> : null,
-Answers: answers.length > 1 && <AnswerList of={answers} utc />,
+          Answers: answers.length > 1 && <AnswerList of={answers} utc />,
           'Asked because': why,
           Risk: <RiskBadge risk={risk} />,
         }}

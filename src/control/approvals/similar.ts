@@ -111,5 +111,19 @@ function compared(asked: Asked, row: Row): Similar[] {
   // Several requests that wait for one payee are ordinary, unless they could do one thing twice.
   if (!likeness || (likeness === 'like' && result === 'open')) return [];
   const differs = differences(asked, other);
-  return [{ likeness, result, at, agent_id, money: other.money, differs, record_id, approval_id, answered_by, approved_by, note }];
+  return [
+    {
+      likeness,
+      result,
+      at,
+      agent_id,
+      money: other.money,
+      differs,
+      record_id,
+      approval_id,
+      answered_by,
+      approved_by,
+      note,
+    },
+  ];
 }

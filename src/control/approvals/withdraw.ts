@@ -5,6 +5,7 @@ import type { Caller } from '../auth/callers.js';
 import type { Context } from '../context.js';
 import { ApiError } from '../responses/errors.js';
 import { personView } from '../responses/views.js';
+import { approversOf } from '../storage/answers.js';
 import { endApprovals } from '../storage/approval-expiry.js';
 import { audited } from '../storage/audited.js';
 import { type Approval, readApproval } from './view.js';
@@ -37,12 +38,14 @@ export const keptGrantView = z.object({
   host: z.string(),
   answered_at: z.date(),
   answered_by: personView,
+  approved_by: z.array(personView).describe('Everyone who said yes.'),
 });
 
 export function keptGrantsOf(sql: Sql, workspace: string, agentId: string): Promise<z.infer<typeof keptGrantView>[]> {
   return sql.query(
-    `select id as approval_id, host, answered_at, person(workspace, answered_by) as answered_by from approvals
-     where workspace = $1 and agent_id = $2 and stands_until = 'infinity' order by host`,
+    `select id as approval_id, host, answered_at, person(workspace, answered_by) as answered_by,
+       ${approversOf('a.workspace', 'a.id')} as approved_by
+     from approvals a where workspace = $1 and agent_id = $2 and stands_until = 'infinity' order by host`,
     [workspace, agentId],
   );
 }

@@ -84,8 +84,8 @@ export const choiceRoutes: Route[] = [
         gates,
         minor_units: Object.fromEntries(currencies.map((currency) => [currency, standardMinorUnits(currency)])),
         approver_role_ids: answering,
-approvers,
-delegates: delegates.map(({ name }) => name),
+        approvers,
+        delegates: delegates.map(({ name }) => name),
       };
     },
   ),

@@ -121,7 +121,7 @@ await t.test('auto-approval', needsBrowser(), async (t) => {
     await confirm(page, 'Renew for 90 days', 'Renew for 90 days');
     await shows(t, page, ON);
     t.equal(await fee(3), 'sent');
-    await button(page, 'Stop').click();
+    await button(page, 'Stop: back to trial').click();
     await shows(t, page, 'In trial: it approves nothing, and people are asked');
     t.equal(await fee(4), 'in_trial');
   });
@@ -257,7 +257,7 @@ await t.test('auto-approval', needsBrowser(), async (t) => {
       await shows(t, page, 'both approve requests and set policies. Who can: Admin.');
       await page.locator('.loading').first().waitFor({ state: 'detached' });
       t.equal(
-        await button(page, /Save|Start|Stop|Revoke|Confirm|Reject|Change/)
+        await button(page.getByRole('main'), /Save|Start|Stop|Revoke|Confirm|Reject|Change/)
           .or(page.getByRole('alert'))
           .count(),
         0,

@@ -26,7 +26,7 @@ await t.test('two people in the console', needsBrowser(), async (t) => {
     const first = await open(t, w, `/queue/${idOf(held)}`, { as: ann });
     const second = await open(t, w, '/queue', { as: bob });
     await shows(t, rowOf(second, held), '0 of 2 approvals');
-    await shows(t, first, 'customer@example.org');
+    for (const scope of [rowOf(first, held), first.locator('.pane')]) await shows(t, scope, 'customer@example.org');
     await shows(t, first, 'After your yes, it still needs another person');
     await first.getByLabel('Note').fill('Invoice checked');
     await button(first, 'Approve charge of £4,000.00').click();
@@ -194,6 +194,7 @@ await t.test('two people in the console', needsBrowser(), async (t) => {
     const other = await open(t, w, '/queue?kind=confirmation', { as: ann });
     await other.getByRole('link', { name: 'A policy to confirm' }).click();
     await shows(t, other, 'So far: Admin');
+    await shows(t, card(other, 'What it covers'), 'Not confirmed yet');
     await checkPage(t, other, 'policy-to-confirm');
     await confirm(other, 'Confirm this policy', 'Confirm it');
     await shows(t, other, 'On: these requests go out');

@@ -68,7 +68,8 @@ export function ToConfirm({ policy, choices, evidence }: ToConfirmProps): ReactN
       }
     >
       <p>
-        So far: {by.length > 0 ? <Names of={by} /> : 'nobody'}. Until then it approves none of these: {namesOf(gates)}.
+        So far: {by.length > 0 ? <Names of={by} /> : 'nobody'}. Until it is confirmed, it approves none of these:{' '}
+        {namesOf(gates)}.
       </p>
       {action}
     </Card>

@@ -9,6 +9,7 @@ type Operation = Policy['coverage'][number];
 const APPLIES = {
   yes: ['good', 'Covered'],
   for_some_agents: ['warning', 'For some agents'],
+  once_confirmed: ['warning', 'Not confirmed yet'],
   no: ['neutral', 'Not covered'],
 } as const;
 
@@ -20,8 +21,15 @@ function rankOf({ applies, moves_money }: Operation): number {
   return moves_money ? 0 : 1;
 }
 
+interface CoverageProps {
+  of: Operation[];
+  isExclusion: boolean;
+  /** The gates that wait for another person to confirm the policy. */
+  unconfirmed?: Policy['gates'];
+}
+
 /** Nothing is collapsed, because this is what a person agrees to by saving. */
-export function Coverage({ of, isExclusion }: { of: Operation[]; isExclusion: boolean }): ReactNode {
+export function Coverage({ of, isExclusion, unconfirmed = [] }: CoverageProps): ReactNode {
   if (of.length === 0) return <p className="muted">Nothing yet. None of its agents can make such requests.</p>;
   const covered = of.filter(({ applies }) => applies !== 'no');
   const moving = covered.filter(({ moves_money }) => moves_money).length;
@@ -36,16 +44,23 @@ export function Coverage({ of, isExclusion }: { of: Operation[]; isExclusion: bo
         {of
           .toSorted((a, b) => rankOf(a) - rankOf(b))
           .map((each) => (
-            <Row key={each.gate_key} of={each} isExclusion={isExclusion} />
+            <Row
+              key={each.gate_key}
+              of={each}
+              isExclusion={isExclusion}
+              waits={unconfirmed.some(({ gate_key }) => gate_key === each.gate_key)}
+            />
           ))}
       </ul>
     </div>
   );
 }
 
-function Row({ of, isExclusion }: { of: Operation; isExclusion: boolean }): ReactNode {
+function Row({ of, isExclusion, waits }: { of: Operation; isExclusion: boolean; waits: boolean }): ReactNode {
   const { name, title, operation, applies, moves_money, largest, reasons, untested } = of;
-  const [tone, word] = isExclusion ? (['neutral', 'Always a person'] as const) : APPLIES[applies];
+  const [tone, word] = isExclusion
+    ? (['neutral', 'Always a person'] as const)
+    : APPLIES[waits ? 'once_confirmed' : applies];
   const isUnbounded = moves_money && !isExclusion && applies !== 'no';
   return (
     <li>

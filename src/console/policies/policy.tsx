@@ -77,7 +77,11 @@ export function PolicyPage(): ReactNode {
             </Loaded>
             {policy.status !== 'revoked' && (
               <Card title="What it covers" lead={policy.status !== 'on' && 'Once it is on.'}>
-                <Coverage of={policy.coverage} isExclusion={policy.effect === 'exclude'} />
+                <Coverage
+                  unconfirmed={policy.confirmation.gates}
+                  of={policy.coverage}
+                  isExclusion={policy.effect === 'exclude'}
+                />
               </Card>
             )}
             {policy.effect === 'include' && policy.status !== 'revoked' && (

@@ -4,6 +4,7 @@ import { Link, useLocation } from 'react-router';
 import { labelIn, payeeWordsOf } from '../../engine/approval-words.js';
 import { useMe } from '../api/session.js';
 import { Badge, RiskBadge, type Tone, VerdictBadge } from '../components/badge.js';
+import { Names } from '../components/people.js';
 import { Untrusted } from '../components/untrusted.js';
 import { NamedValue } from '../components/values.js';
 import { actOf, capitalised, counted } from '../components/wording.js';
@@ -58,6 +59,7 @@ interface RowProps {
 
 export function Row({ item, live, now, closed, isOpen, shortcut }: RowProps): ReactNode {
   const { kind, id, detail, money, risk, verdict, at, asked_role_ids, approval, progress, suggestion } = item;
+  const { requested_by = [] } = item;
   const { search } = useLocation();
   const isAsked = useMe().workspace.role_ids.some((role) => asked_role_ids.includes(role));
   return (
@@ -86,6 +88,12 @@ export function Row({ item, live, now, closed, isOpen, shortcut }: RowProps): Re
       )}
       <span className="muted small">
         <Untrusted text={detail} /> · <time dateTime={at}>{ageOf(at, now)}</time>
+        {requested_by.length > 0 && (
+          <>
+            {' '}
+            · requested by <Names of={requested_by} />
+          </>
+        )}
         {!progress && !isAsked && ` · for ${asked_role_ids.join(' or ')}`}
         {progress?.is_escalated && ' · escalated'}
       </span>

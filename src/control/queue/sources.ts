@@ -12,6 +12,7 @@ import type { Caller } from '../auth/callers.js';
 import { loadPolicyContext } from '../policies/context.js';
 import { nameOf } from '../policies/summary.js';
 import { type Actor, moneyView } from '../responses/views.js';
+import { requestersIn, requestersView } from '../storage/answers.js';
 import type { Catalog } from '../storage/catalog.js';
 import { gateReference, referTo } from '../storage/gates.js';
 import { POLICIES, type PolicyRow } from '../storage/policies.js';
@@ -45,6 +46,7 @@ export const queueItemView = z.object({
   verdict: z.enum(RULE_VERDICTS).optional(),
   gates: z.array(gateReference).optional(),
   approval: approvalRowView.optional(),
+  requested_by: requestersView.optional(),
   progress: approvalView
     .pick({
       approvers_needed: true,
@@ -68,6 +70,10 @@ const approval: Source = async (sql, catalog, ids, caller) => {
   const all = await loadAsked(sql, catalog, ids, LISTED_BYTES);
   const rows = await approvalRows(sql, catalog.workspace, all);
   const [routing, tallies] = [await loadRouting(sql, catalog.workspace), await loadTallies(sql, ids)];
+  const requesters = await sql.query<Pick<Item, 'id' | 'requested_by'>>(
+    `select a.id, ${requestersIn('a.workspace', 'a.requested_by')} as requested_by from approvals a where a.id = any ($1)`,
+    [ids],
+  );
   return all.map((asked, index) => {
     const quorum = quorumOf(tallies.get(asked.id)!, routing);
     const bar = barTo(caller, quorum);
@@ -81,6 +87,7 @@ const approval: Source = async (sql, catalog, ids, caller) => {
       risk: asked.risk,
       money: asked.money,
       approval: rows[index],
+      requested_by: requesters.find(({ id }) => id === asked.id)!.requested_by,
       progress: {
         approvers_needed: quorum.needed,
         approvers_so_far: quorum.counted.length,

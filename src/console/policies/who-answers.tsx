@@ -1,7 +1,8 @@
 /** The card that shows each risk's route: who is asked, how many must say yes, and who is asked after a wait. */
 import type { ReactNode } from 'react';
-import { RISKS } from '../../engine/risk.js';
+import type { Risk } from '../../engine/risk.js';
 import { useGet } from '../api/hooks.js';
+import { RISKS } from '../components/badge.js';
 import { Loaded } from '../components/loaded.js';
 import { Card, Notice } from '../components/page.js';
 import { Term } from '../components/term.js';
@@ -24,7 +25,7 @@ export function WhoAnswers({ choices }: { choices: Choices }): ReactNode {
       <Loaded from={useGet<Routing>(ROUTES)}>
         {(routing) => (
           <ul className="ruled">
-            {RISKS.map((risk) => {
+            {(Object.keys(RISKS) as Risk[]).map((risk) => {
               const route = routing[risk];
               const { role_ids: named, asked_role_ids: asked } = route;
               return (

@@ -138,9 +138,7 @@ function Together({ decision, items, onClose, onDone }: TogetherProps): ReactNod
       {ids.length < items.length && (
         <Notice>{items.length - ids.length} that you selected are no longer waiting.</Notice>
       )}
-      {isApproval && short > 0 && (
-        <Notice>After your yes, {short} of these will still need someone else before anything is sent.</Notice>
-      )}
+      {isApproval && short > 0 && <Notice>After your yes, {short} of these will still need someone else.</Notice>}
       <ol className="ruled together" aria-label="The requests">
         {waiting.map((item) => {
           const facts = item.approval!;

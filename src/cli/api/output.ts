@@ -70,7 +70,7 @@ export async function report({ json }: { json?: boolean | undefined }, command: 
   } catch (thrown) {
     const error = errorOf(thrown as Error);
     if (json) print(process.stdout, [safeJson({ message: error.message, error })]);
-    else print(process.stderr, (thrown as Error).message.split('\n'));
+    else print(process.stderr, error.message.split('\n'));
     if (error.code === 'internal_error' && !(thrown instanceof ControlError)) console.error(thrown);
     process.exitCode = EXIT_CODES.get(error.code) ?? 1;
   }

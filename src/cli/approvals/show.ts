@@ -88,8 +88,9 @@ function peopleLines(approval: Approval): (string | false | null)[] {
   return [
     requesters.length > 0 && `Requested by ${requesters.join(', ')}.`,
     escalated_at && `Escalated on ${timeInWords(escalated_at)}, so it is put to ${asked_role_ids.join(' or ')}.`,
-    ...answers.map(({ by, decision, at, note }) => {
-      const answer = `${decision === 'approve' ? 'Approved' : 'Declined'} by ${by.name} (${by.email}), ${timeInWords(at)}.`;
+    ...answers.map(({ by, decision, at, extent, up_to, note }) => {
+      const unit = extent === 'unit' ? `, with a unit grant${up_to ? ` of up to ${up_to.display} a request` : ''}` : '';
+      const answer = `${decision === 'approve' ? 'Approved' : 'Declined'} by ${by.name} (${by.email}), ${timeInWords(at)}${unit}.`;
       return note ? `${answer} Note: ${JSON.stringify(note)}` : answer;
     }),
     approvers_needed > 1 && progressInWords(approval),

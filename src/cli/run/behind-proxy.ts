@@ -13,7 +13,7 @@ import type { Launch, Sandbox } from '../../sandbox/sandbox.js';
 import { controlUrlOf } from '../../server/listen.js';
 import { askLocally, type Started } from '../../server/local-socket.js';
 import { configuredControl } from '../api/client.js';
-import { savedSessionFor, savedSessions } from '../api/saved-sessions.js';
+import { controlAddress, savedSessions } from '../api/saved-sessions.js';
 import { contained, type ContainmentFlags, type SandboxSetup } from './contained.js';
 import { holdKey } from './held-key.js';
 import { startRemotely } from './remote-server.js';
@@ -68,7 +68,12 @@ export async function behindProxy<T>(
 
 /** The person who has signed in to this control with `countersign login`, if anyone has, is the run's requester. */
 async function requesterAt(control: () => string | Promise<string>): Promise<string | undefined> {
-  return savedSessions().length === 0 ? undefined : savedSessionFor(await control())?.email;
+  const sessions = savedSessions();
+  // Only the e-mail address is used and not the secret, so any name for this machine will do.
+  const place = (url: string): string =>
+    controlAddress(url).replace(/\/\/(127\.0\.0\.1|\[::1\])(?=[:/]|$)/, '//localhost');
+  const wanted = sessions.length > 0 && place(await control());
+  return sessions.find((session) => place(session.control) === wanted)?.email;
 }
 
 async function start({ config, agent, workspace, proxy, ca, learn }: RunFlags): Promise<Started> {

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { strict } from '../../config/value-schemas.js';
 import type { Sql } from '../../db/database.js';
 import { requestAtHost } from '../../engine/acts.js';
+import { allOf } from '../../engine/policies/words.js';
 import type { Risk } from '../../engine/risk.js';
 import type { Caller } from '../auth/callers.js';
 import type { Context } from '../context.js';
@@ -57,10 +58,10 @@ export async function answer(context: Context, caller: Caller, ids: string[], gi
   // is then refused.
   await recomputeRisks(context.database, catalog, ids);
   const answered = await context.database.transaction(async (sql) => {
-    await sql.query('select from approvals where workspace = $1 and id = any ($2) order by id for no key update', [
-      caller.workspace,
-      ids,
-    ]);
+    await sql.query(
+      `select from approvals where workspace = $1 and id = any ($2) and status = 'open' order by id for no key update`,
+      [caller.workspace, ids],
+    );
     // Again under the lock, because the risk decides how many people are needed.
     await recomputeRisks(sql, catalog, ids);
     const approvals = await readApprovals(sql, caller, ids);
@@ -80,7 +81,8 @@ function requireAnswerable(approval: Approval, { decision, at_risk }: Given, cou
   const { id, status, answered_by, cannot_answer_because: bar, can_decline, asked_role_ids } = approval;
   const subject = count === 1 ? 'This approval' : `Nothing was answered, because one of these ${count} approvals`;
   if (status !== 'open') {
-    const how = answered_by ? `was already ${status} by ${answered_by.name}` : 'has expired';
+    const deciding = approval.answers.filter(({ decision: each }) => (each === 'approve') === (status === 'approved'));
+    const how = answered_by ? `was already ${status} by ${allOf(deciding.map(({ by }) => by.name))}` : 'has expired';
     throw new ApiError('conflict', `${subject} ${how}.`, { id, status, answered_by });
   }
   if (at_risk && at_risk !== approval.risk)
@@ -132,13 +134,13 @@ async function store(answering: Answering, approval: Approval, given: Given): Pr
   const { needed, counted } = quorumOf(tally, routing);
   if (approves && counted.length < needed) return;
   const grant = approves ? narrowestGrant(answering, approval, tally, extent) : undefined;
-  const isExcluding = approves && routing.routes[tally.risk].exclude_requester;
+  const isExcluding = grant?.risks.some((risk) => routing.routes[risk].exclude_requester);
   // A grant must first be used within an hour, and a decline also lasts an hour. Approval to write to a host does not
   // expire.
   await sql.query(
     `update approvals set status = $2, extent = $3, note = $4, answered_by = $5, answered_at = clock(),
        stands_until = case when $6 then 'infinity' else clock() + interval '1 hour' end,
-       up_to = $7, up_to_risk = $8, approvers_needed = $9, barred = $10
+       up_to = $7, up_to_risk = $8, approvers_needed = $9, barred = $10, approved_by = $11
      where id = $1`,
     [
       approval.id,
@@ -151,6 +153,7 @@ async function store(answering: Answering, approval: Approval, given: Given): Pr
       grant?.limit?.risk ?? null,
       needed,
       isExcluding ? counted.map(({ by }) => by.email) : [],
+      approves ? counted.map(({ by }) => by.id) : null,
     ],
   );
 }

@@ -9,7 +9,7 @@ import { invalid } from '../responses/errors.js';
 import { requireCurrent, versionOf } from '../responses/version.js';
 import { endApprovals } from '../storage/approval-expiry.js';
 import type { Change } from '../storage/audited.js';
-import { type ApprovalRoute, byRisk, loadRouting, peopleNeeded, storeRoutes } from '../storage/routing.js';
+import { type ApprovalRoute, byRisk, isAsStrict, loadRouting, storeRoutes } from '../storage/routing.js';
 
 const MOST_APPROVERS = 10;
 
@@ -121,14 +121,14 @@ export async function setRoute(
   validateRoute(route, answering);
   await storeRoutes(sql, workspace, { [risk]: route });
   await audit('route.changed', risk, { ...route, before: previous.role_ids, previous });
-  if (peopleNeeded(route) <= peopleNeeded(previous)) return;
+  if (isAsStrict(previous, route)) return;
 
   // A unit grant approves requests that are yet to come, so it must meet the new route like any of them.
   const ended = await endApprovals(
     sql,
-    `workspace = $1 and extent = 'unit' and approvers_needed < $3
+    `workspace = $1 and extent = 'unit' and (approvers_needed < $3 or ($4 and barred = '{}'))
        and risk_rank(coalesce(up_to_risk, risk)) >= risk_rank($2)`,
-    [workspace, risk, peopleNeeded(route)],
+    [workspace, risk, route.approvers, route.exclude_requester],
   );
   for (const { id, could_be_used } of ended) if (could_be_used) await audit('grant.ended', id, { route: risk });
 }

@@ -5,12 +5,15 @@ import type { Manifest } from '../../engine/manifest/manifest.js';
 import { hostOf } from '../../engine/network/hosts.js';
 import { toJsonObject } from '../../engine/request/fields.js';
 import { withoutKnownShapes } from '../../engine/request/secrets.js';
+import { isTrusted } from '../../engine/risk.js';
 import { flagsOf } from '../../engine/rules/before-send.js';
 import type { Raised, RaiseRequest } from '../../protocol/messages.js';
 import type { Context } from '../context.js';
 import { withinTrialCaps } from '../policies/trial-caps.js';
 import { ApiError } from '../responses/errors.js';
 import { type MoneyColumns, moneyFrom } from '../responses/views.js';
+import { hasFloorAboveRisk, recomputeRisks } from '../storage/approval-risk.js';
+import { loadCatalog } from '../storage/catalog.js';
 import { notify } from '../storage/outbox.js';
 import { approvalTitle } from '../storage/queue-titles.js';
 import { requireNotSuspended } from '../suspensions/enforce.js';
@@ -50,11 +53,12 @@ export async function raise(
     await supersede(sql, turn, questions);
     const merged = await merge(sql, turn, questions);
     const answered = await justAnswered(sql, turn, without(questions, merged));
-    return [
-      ...merged,
-      ...answered,
-      ...(await insert(sql, turn, request, without(questions, [...merged, ...answered]))),
-    ];
+    const fresh = await insert(sql, turn, request, without(questions, [...merged, ...answered]));
+    if (questions.some(({ call }) => !isTrusted(call.amount) && hasFloorAboveRisk(call.gate))) {
+      const open = [...merged, ...fresh].map(({ id }) => id);
+      await recomputeRisks(sql, await loadCatalog(sql, turn.workspace), open);
+    }
+    return [...merged, ...answered, ...fresh];
   });
 
   const ids = new Map(stored.map(({ call_key, id }) => [call_key, id]));
@@ -128,7 +132,7 @@ async function justAnswered(sql: Sql, turn: TurnRow, questions: Question[]): Pro
   return sql.query<Stored>(
     `select id, call_key from approvals where (workspace, agent_id) = ($1, $2) and call_key = any ($3)
        and answered_at > clock() - interval '1 hour' and stands_until > clock() and spent_by is null and holder_id is null
-       and not barred && $4`,
+       and not is_barred(barred, $4)`,
     [turn.workspace, turn.agent_id, questions.map(({ call }) => call.key), turn.requested_by],
   );
 }

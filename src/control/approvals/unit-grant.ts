@@ -69,6 +69,8 @@ export function requireUnitAllowed(answering: Answering, approval: Approval, tal
 
 export interface Grant {
   extent: Yes['extent'];
+  /** The risk of every request that it could let out. */
+  risks: Risk[];
   /** Set if the approvers typed a limit for each request. */
   limit?: { upTo: bigint; risk: Risk };
 }
@@ -79,14 +81,16 @@ export interface Grant {
  */
 export function narrowestGrant(answering: Answering, approval: Approval, tally: Tally, last: Yes['extent']): Grant {
   const { counted } = quorumOf(tally, answering.routing);
-  if (last !== 'unit') return { extent: last };
-  if (counted.some(({ extent }) => extent !== 'unit')) return { extent: 'call' };
+  const grantOf = (extent: Yes['extent']): Grant => ({ extent, risks: [tally.risk] });
+  if (last !== 'unit') return grantOf(last);
+  if (counted.some(({ extent }) => extent !== 'unit')) return grantOf('call');
   const seen = approval.money?.amount;
-  if (seen === undefined) return { extent: 'unit' };
+  if (seen === undefined) return grantOf('unit');
 
   const upTo = counted.map(({ up_to }) => BigInt(up_to ?? seen)).reduce((low, each) => (each < low ? each : low));
-  const risks = risksUpTo(answering.catalog, approval, upTo) ?? [];
-  if (faultIn(answering, tally, risks, counted)) return { extent: 'call' };
-  if (counted.some(({ up_to }) => up_to === null)) return { extent: 'unit' };
-  return { extent: 'unit', limit: { upTo, risk: RISKS.findLast((risk) => [...risks, tally.risk].includes(risk))! } };
+  const covered = [tally.risk, ...(risksUpTo(answering.catalog, approval, upTo) ?? [])];
+  const risks = RISKS.filter((risk) => covered.includes(risk));
+  if (faultIn(answering, tally, risks, counted)) return grantOf('call');
+  const isTyped = counted.every(({ up_to }) => up_to !== null);
+  return { extent: 'unit', risks, ...(isTyped && { limit: { upTo, risk: risks.at(-1)! } }) };
 }

@@ -109,7 +109,7 @@ const SENTENCES: { [Action in AuditAction]: (words: Words<Action>) => string } =
     `${who} marked ${it} as ${detail.mark === 'fine' ? 'fine' : 'a violation'}.`,
   'grant.withdrawn': ({ who, it }) => `${who} took back the approval of ${it}.`,
   'grant.ended': ({ it, detail, names }) =>
-    `The approval of ${it}, ended because ${'given_by' in detail ? `${names.of(detail.given_by)} may no longer give it` : 'route' in detail ? `${detail.route} risk now needs more people` : 'its agent or skill was removed'}.`,
+    `The approval of ${it}, ended because ${'given_by' in detail ? `${names.of(detail.given_by)} may no longer give it` : 'route' in detail ? `the route for ${detail.route} risk became stricter` : 'its agent or skill was removed'}.`,
   'turns.ended': ({ it, detail }) =>
     `${count(detail.turns, 'agent run')} ended, because ${it} may no longer start them.`,
 

@@ -142,7 +142,7 @@ async function endInvitations({ sql, workspace, audit }: Change, personId: strin
 
 async function endGrants({ sql, workspace, audit }: Change, personId: string, risks: Risk[]): Promise<void> {
   const theirs = `workspace = $1 and status = 'approved' and (risk = any ($3) or up_to_risk = any ($3))
-    and exists (select from answers where approval_id = approvals.id and person_id = $2)`;
+    and $2 = any (coalesce(approved_by, array[answered_by]))`;
   const ended = await endApprovals(sql, theirs, [workspace, personId, risks]);
   for (const { id, could_be_used } of ended) if (could_be_used) await audit('grant.ended', id, { given_by: personId });
 }

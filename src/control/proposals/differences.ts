@@ -8,7 +8,7 @@ import { routeInWords } from '../approvals/approval-routes.js';
 import { bandsFor, bandsInWords } from '../bands/words.js';
 import { versionOf } from '../responses/version.js';
 import type { Catalog } from '../storage/catalog.js';
-import { peopleNeeded } from '../storage/routing.js';
+import { isAsStrict, peopleNeeded } from '../storage/routing.js';
 import type { Snapshot } from './snapshot.js';
 
 export const changeView = z.object({
@@ -90,14 +90,14 @@ function movesBetween(before: Catalog, after: Catalog): [from: Risk, to: Risk][]
 
 /**
  * The risks that need more than one person, and whose route or bands differ. Raising an amount's risk is left out,
- * unless it would then need fewer people. Policies are left out too, since each waits for its own confirmations.
+ * unless its new route is less strict. Policies are left out too, since each waits for its own confirmations.
  */
 export function guardedRisks(before: Catalog, after: Catalog): Risk[] {
   const needed = (risk: Risk): number => peopleNeeded(before.routes[risk]);
   const rerouted = RISKS.filter((risk) => versionOf(before.routes[risk]) !== versionOf(after.routes[risk]));
   const moved = movesBetween(before, after).flatMap(([from, to]) => {
     if (exceeds(from, to)) return [from, to];
-    return needed(to) < needed(from) ? [from] : [];
+    return isAsStrict(before.routes[to], before.routes[from]) ? [] : [from];
   });
   return RISKS.filter((risk) => needed(risk) > 1 && [...rerouted, ...moved].includes(risk));
 }

@@ -44,7 +44,7 @@ export const recordView = z.object({
   by: personView.describe('Who answered last, or who set the policy.'),
   approved_by: z
     .array(personView)
-    .describe('Everyone who said yes: to the approval, or to that version of the policy.'),
+    .describe('Everyone whose yes counted: to the approval, or to that version of the policy.'),
   requested_by: requestersView,
   policy_id: z.string().nullable(),
   policy_version: z.int().nullable(),
@@ -100,7 +100,8 @@ const COLUMNS = `
   ending.*, ${requestersIn('r.workspace', '(select requested_by from turns where id = r.turn_id)')} as requested_by,
   to_json(array(
     select person(r.workspace, person_id) from (
-      select person_id, at from answers where approval_id = r.approval_id
+      select person_id, y.at from answers y join approvals a on a.id = y.approval_id
+      where a.id = r.approval_id and person_id = any (a.approved_by)
       union all select person_id, at from policy_confirmations c
       where (c.policy_id, c.version) = (r.policy_id, r.policy_version) and c.at <= r.at
       union all select r.person_id, r.at) as yeses

@@ -1,6 +1,6 @@
 /** Reads who asked for a request and who answered it, for an approval or a record. */
 import { z } from 'zod';
-import { personView } from '../responses/views.js';
+import { type MoneyColumns, moneyFrom, moneyView, personView } from '../responses/views.js';
 
 export const requestersView = z
   .array(z.object({ email: z.string(), name: z.string().nullable().describe('Null unless they are a member.') }))
@@ -17,15 +17,19 @@ export function requestersIn(workspace: string, emails: string): string {
 export const answerView = z.object({
   by: personView,
   decision: z.enum(['approve', 'decline']),
+  extent: z.enum(['call', 'unit', 'host']).nullable(),
+  up_to: moneyView.nullable().describe('The limit that this person typed for a unit grant.'),
   note: z.string().nullable(),
   at: z.date(),
 });
 export type Answer = z.infer<typeof answerView>;
-export type AnswerRow = Omit<Answer, 'at'> & { at: string };
+export type AnswerRow = Omit<Answer, 'at' | 'up_to'> & { at: string; up_to: MoneyColumns };
 
 /** SQL for the `AnswerRow`s of the approval `a`, oldest first. */
 export const ANSWERS = `to_json(array(
-  select json_build_object('by', person(a.workspace, y.person_id), 'decision', y.decision, 'note', y.note, 'at', y.at)
+  select json_build_object('by', person(a.workspace, y.person_id), 'decision', y.decision, 'extent', y.extent,
+    'up_to', json_build_object('amount', y.up_to::text, 'currency', a.currency, 'minor_units', a.minor_units),
+    'note', y.note, 'at', y.at)
   from answers y where y.approval_id = a.id order by y.seq))`;
 
 /** SQL for the people who said yes to an approval, oldest first. Both arguments are SQL. */
@@ -35,5 +39,5 @@ export function approversOf(workspace: string, approvalId: string): string {
 }
 
 export function answersFrom(rows: AnswerRow[]): Answer[] {
-  return rows.map((row) => ({ ...row, at: new Date(row.at) }));
+  return rows.map((row) => ({ ...row, up_to: moneyFrom(row.up_to), at: new Date(row.at) }));
 }

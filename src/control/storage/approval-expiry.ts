@@ -3,6 +3,7 @@ import type { Sql } from '../../db/database.js';
 
 export interface Ended {
   id: string;
+  was_open: boolean;
   /** False for an open approval, and for a grant that was used up. */
   could_be_used: boolean;
 }
@@ -24,7 +25,7 @@ export function endApprovals(sql: Sql, where: string, values: unknown[]): Promis
        select id from approvals
        where (${where}) and (status = 'open' or (status = 'approved' and greatest(stands_until, held_until) > clock()))
        order by id for no key update)
-     returning id, status = 'approved' and (spent_by is null or extent <> 'call') as could_be_used`,
+     returning id, status = 'expired' as was_open, status = 'approved' and (spent_by is null or extent <> 'call') as could_be_used`,
     values,
   );
 }

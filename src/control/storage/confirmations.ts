@@ -11,6 +11,7 @@ import { effectiveBands } from '../../engine/policies/bands.js';
 import type { Delegation } from '../../engine/policies/delegation.js';
 import { type BandedGate, covers, type Policy, type Terms } from '../../engine/policies/policy.js';
 import { risksReachedAt } from '../../engine/policies/reach.js';
+import { type Ceiling, exceeds } from '../../engine/risk.js';
 import type { Change } from './audited.js';
 import { type ApprovalRoutes, peopleNeeded } from './routing.js';
 
@@ -26,9 +27,13 @@ export function needsSeveral(routes: ApprovalRoutes): boolean {
   return Object.values(routes).some((route) => peopleNeeded(route) > 1);
 }
 
+function bandedGatesOf({ skills, bands }: Settings): BandedGate[] {
+  return skills.flatMap(gatesOf).map((gate) => ({ gate, bands: effectiveBands(gate, bands).bands }));
+}
+
 /** Returns the policies, each with its `unconfirmed` gates filled in. */
 export async function withUnconfirmed(sql: Sql, settings: Settings): Promise<Policy[]> {
-  const { workspace, policies, skills, bands, routes } = settings;
+  const { workspace, policies, routes } = settings;
   if (!needsSeveral(routes)) return policies;
   const rows = await sql.query<{ policy_id: string; version: number; gate_keys: string[] }>(
     `select c.policy_id, c.version, c.gate_keys from policy_confirmations c
@@ -36,7 +41,7 @@ export async function withUnconfirmed(sql: Sql, settings: Settings): Promise<Pol
     [workspace],
   );
   const byVersion = groupsOf(rows, ({ policy_id, version }) => `${policy_id} ${version}`);
-  const gates = skills.flatMap(gatesOf).map((gate) => ({ gate, bands: effectiveBands(gate, bands).bands }));
+  const gates = bandedGatesOf(settings);
   return policies.map((policy) => {
     const { id, version, terms, accepted } = policy;
     const confirmed = (byVersion.get(`${id} ${version}`) ?? []).map(({ gate_keys }) => new Set(gate_keys));
@@ -68,6 +73,29 @@ export async function unconfirmGates(changing: Change, id: string | null, gateKe
        and c.gate_keys && $3 and c.person_id <> $4`,
     [changing.workspace, id, gateKeys, changing.actor.id],
   );
+}
+
+/**
+ * Call it before the workspace's ceiling is raised. Those who agreed to a policy saw it under the old ceiling, so they
+ * must agree again wherever it would reach further.
+ */
+export async function unconfirmAbove(changing: Change, settings: Settings, ceiling: Ceiling): Promise<void> {
+  const { policies, routes } = settings;
+  if (!needsSeveral(routes) || !exceeds(ceiling, settings.ceiling)) return;
+  const gates = bandedGatesOf(settings);
+  for (const { id, terms } of policies) {
+    const reach = (banded: BandedGate, under: Ceiling): number => risksReachedAt(terms, banded, under).length;
+    const wider = gates.filter((each) => covers(terms, each) && reach(each, ceiling) > reach(each, settings.ceiling));
+    if (wider.length > 0)
+      await unconfirmGates(
+        changing,
+        id,
+        wider.map(({ gate }) => gate.key),
+      );
+  }
+  await changing.sql.query(`update policy_proposals set confirmed_by = '{}' where workspace = $1 and status = 'open'`, [
+    changing.workspace,
+  ]);
 }
 
 /** Ends a person's confirmations for good, of policies and of proposals that are still open. */

@@ -6,15 +6,17 @@
  */
 import { isDeepStrictEqual } from 'node:util';
 import type { Database } from '../../db/database.js';
-import { type Gate, gatesOf, operationOf } from '../../engine/gate.js';
-import { isAnyHost, overlaps, splitPattern } from '../../engine/network/hosts.js';
+import { enforcedPartOf, type Gate, gatesOf, operationOf } from '../../engine/gate.js';
+import { overlaps, splitPattern } from '../../engine/network/hosts.js';
 import { effectiveBands } from '../../engine/policies/bands.js';
 import { rangesOf, type Risk, riskOf } from '../../engine/risk.js';
 import { ApiError } from '../responses/errors.js';
 import type { Change, Changer } from './audited.js';
 import { type Catalog, type CatalogSkill, loadCatalog } from './catalog.js';
 import { change } from './change.js';
-import { peopleNeeded } from './routing.js';
+import { isAsStrict, peopleNeeded } from './routing.js';
+
+const COMPARED_APART = { key: '', binds: [], numbers: [], free: [], risk: '', bands: {}, floor: {} };
 
 /** An amount from each of the gate's ranges, and one that cannot be read. */
 function amountsAt({ bands }: Catalog, gate: Gate): (bigint | undefined)[] {
@@ -30,23 +32,27 @@ function isGuarded(catalog: Catalog, gate: Gate): boolean {
   return amountsAt(catalog, gate).some((amount) => peopleNeeded(catalog.routes[riskAt(catalog, gate, amount)]) > 1);
 }
 
-/** Whether `next` stops the same requests as `gate`, and asks at least as many people about each. */
+/** Whether `next` is the same gate, except that it may bind more, leave less free, and send amounts to stricter routes. */
 function keeps(before: Catalog, gate: Gate, after: Catalog, next: Gate): boolean {
-  const identity = ({ matches, when, body, amount }: Gate): unknown => [matches, when, body, amount];
-  if (!isDeepStrictEqual(identity(gate), identity(next))) return false;
-  const needed = (risk: Risk): number => peopleNeeded(before.routes[risk]);
-  return [...amountsAt(before, gate), ...amountsAt(after, next)].every(
-    (amount) => needed(riskAt(after, next, amount)) >= needed(riskAt(before, gate, amount)),
+  const rest = (each: Gate): unknown => ({ ...enforcedPartOf(each), ...COMPARED_APART });
+  const holdsAll = (list: string[], items: string[]): boolean => items.every((item) => list.includes(item));
+  return (
+    isDeepStrictEqual(rest(gate), rest(next)) &&
+    holdsAll(next.binds, gate.binds) &&
+    holdsAll(gate.free, next.free) &&
+    [...amountsAt(before, gate), ...amountsAt(after, next)].every((amount) =>
+      isAsStrict(before.routes[riskAt(after, next, amount)], before.routes[riskAt(before, gate, amount)]),
+    )
   );
 }
 
-/** The agents that name one of the skill's hosts and do not have the skill. Under `'*'`, a write still asks. */
-function agentsPast({ agents }: Catalog, skill: CatalogSkill): string[] {
+/** Each way in which an agent that does not have the skill can reach one of its hosts. */
+function waysPast({ agents }: Catalog, skill: CatalogSkill): [agentId: string, host: string][] {
   const isItsHost = (host: string): boolean =>
-    !isAnyHost(host) && skill.hosts.some((own) => overlaps(splitPattern(host), splitPattern(own)));
+    skill.hosts.some((own) => overlaps(splitPattern(host), splitPattern(own)));
   return agents
-    .filter(({ hosts, skills }) => hosts.some(isItsHost) && !skills.some(({ id }) => id === skill.id))
-    .map(({ id }) => id);
+    .filter(({ skills }) => !skills.some(({ id }) => id === skill.id))
+    .flatMap(({ id, hosts }) => hosts.filter(isItsHost).map((host): [string, string] => [id, host]));
 }
 
 function faultIn(before: Catalog, after: Catalog, skill: CatalogSkill): string | undefined {
@@ -55,10 +61,14 @@ function faultIn(before: Catalog, after: Catalog, skill: CatalogSkill): string |
   const next = after.skills.find(({ id }) => id === skill.id);
   const gates = next && skill.hosts.every((host) => next.hosts.includes(host)) ? gatesOf(next) : [];
   const weakened = guarded.find((gate) => !gates.some((each) => keeps(before, gate, after, each)));
-  if (weakened) return `remove or weaken the gate ${operationOf(weakened)} in the skill "${skill.id}"`;
-  const known = agentsPast(before, skill);
-  const agent = agentsPast(after, skill).find((id) => !known.includes(id));
-  return agent && `let the agent "${agent}" reach a host of the skill "${skill.id}" without its gates`;
+  if (weakened) {
+    const what = `remove or change the gate ${operationOf(weakened)} of the skill "${skill.id}"`;
+    return `${what}, which needs two people. One person may only raise its risk, or bind more fields. For anything else, first set its route to one person, which takes two of you`;
+  }
+  const known = new Set(waysPast(before, skill).map(String));
+  const [agent, host] = waysPast(after, next!).find((way) => !known.has(String(way))) ?? [];
+  if (agent === undefined) return undefined;
+  return `let the agent "${agent}" reach ${host} without the gates of the skill "${skill.id}", one of which needs two people. Give it that skill too`;
 }
 
 /** `change`, for a write to a workspace's own skills or agents. */
@@ -74,9 +84,7 @@ export function changeKeepingGates<T>(
     const after = await loadCatalog(sql, workspace);
     for (const skill of before.skills.filter(({ source }) => source === 'workspace')) {
       const fault = faultIn(before, after, skill);
-      if (!fault) continue;
-      const next = 'To do that, first set the route for its risk to one person, which takes two of you';
-      throw new ApiError('conflict', `Nothing was saved: this would ${fault}, where two people are needed. ${next}.`);
+      if (fault) throw new ApiError('conflict', `Nothing was saved: this would ${fault}.`);
     }
     return result;
   });

@@ -42,6 +42,11 @@ export function peopleNeeded({ approvers, exclude_requester }: ApprovalRoute): n
   return Math.max(approvers, exclude_requester ? 2 : 1);
 }
 
+/** Whether `route` needs at least as many people as `other`, and excludes the requester if `other` does. */
+export function isAsStrict(route: ApprovalRoute, other: ApprovalRoute): boolean {
+  return route.approvers >= other.approvers && (route.exclude_requester || !other.exclude_requester);
+}
+
 export interface Routing {
   routes: ApprovalRoutes;
   /** Every role that can answer. */
@@ -94,9 +99,16 @@ export async function storeRoutes(sql: Sql, workspace: string, routes: StoredRou
   ]);
 }
 
-/** Takes a deleted role out of every route, so that a later role of the same name is not on them. */
+/**
+ * Takes a deleted role out of every route, so that a later role of the same name is not on them. Throws if that would
+ * change a route which one person may not.
+ */
 export async function removeFromRoutes(sql: Sql, workspace: string, roleId: string): Promise<void> {
   const { routes } = await loadRouting(sql, workspace);
+  for (const [risk, route] of Object.entries(routes)) {
+    if (peopleNeeded(route) > 1 && [...route.role_ids, ...route.escalate_to].includes(roleId))
+      throw new ApiError('conflict', `The route for ${risk} risk names this role. Change that route first.`);
+  }
   const without = (route: ApprovalRoute): ApprovalRoute => {
     const [role_ids, escalate_to] = [route.role_ids, route.escalate_to].map((ids) => ids.filter((id) => id !== roleId));
     const escalate_after_seconds = escalate_to!.length > 0 ? route.escalate_after_seconds : null;

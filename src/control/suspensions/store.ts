@@ -38,12 +38,13 @@ export async function suspend(changing: Change, agentId: string | null, reason: 
   const covered = [workspace, agentId];
   await tellProxies(changing, agentId);
   await sql.query('select pg_advisory_xact_lock(suspension_lock($1))', [workspace]);
-  const open = await endApprovals(sql, `${COVERED} and status = 'open' and expires_at > clock()`, covered);
-  const grants = await endApprovals(sql, `${COVERED} and isfinite(stands_until)`, covered);
+  // One statement, so that the rows are locked in the order that answering and the ledger use.
+  const live = `(status = 'open' and expires_at > clock()) or isfinite(stands_until)`;
+  const ended = await endApprovals(sql, `${COVERED} and (${live})`, covered);
   await audit(agentId === null ? 'workspace.suspended' : 'agent.suspended', agentId ?? workspace, {
     reason,
-    approvals_ended: open.length,
-    grants_ended: grants.filter(({ could_be_used }) => could_be_used).length,
+    approvals_ended: ended.filter(({ was_open }) => was_open).length,
+    grants_ended: ended.filter(({ could_be_used }) => could_be_used).length,
   });
   return one(
     sql.query<Suspension>(

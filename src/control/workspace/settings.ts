@@ -9,6 +9,7 @@ import { invalid } from '../responses/errors.js';
 import { requireCurrent, versionOf, versionRead } from '../responses/version.js';
 import { loadCatalog } from '../storage/catalog.js';
 import { change } from '../storage/change.js';
+import { unconfirmAbove } from '../storage/confirmations.js';
 
 const ceiling = z.enum(CEILINGS, 'must be none, low, medium or high');
 
@@ -44,7 +45,8 @@ export const settingsRoutes: Route[] = [
       answer: settingsView,
     },
     ({ context, caller, body: { version, ...body } }) =>
-      change(context, caller, async ({ sql, workspace, audit }) => {
+      change(context, caller, async (changing) => {
+        const { sql, workspace, audit } = changing;
         const wanted = body.auto_approve_max_risk;
         const before = await showSettings(sql, workspace);
         requireCurrent('setting', before.version, version);
@@ -52,6 +54,7 @@ export const settingsRoutes: Route[] = [
           const cause = `the operator's configuration sets ${before.operator_max_risk}, and a workspace may only lower that`;
           throw invalid('auto_approve_max_risk', cause);
         }
+        await unconfirmAbove(changing, await loadCatalog(sql, workspace), wanted ?? before.operator_max_risk);
         await sql.query('update workspaces set auto_approve_max_risk = $2 where name = $1', [workspace, wanted]);
         await audit('settings.changed', workspace, { before: before.workspace_max_risk, ...body });
         return showSettings(sql, workspace);

@@ -23,6 +23,8 @@ alter table approvals
   add has_unknown_requester boolean not null default false,
   -- How many people had to say yes, fixed by the last answer.
   add approvers_needed integer not null default 1,
+  -- The ids of those whose yes counted. Null on an older approval, where that is `answered_by`.
+  add approved_by text[],
   -- Where the route excludes the requester: the addresses of those who said yes. Their own turns cannot use the grant.
   add barred text[] not null default '{}',
   add escalated_at timestamptz;

@@ -95,7 +95,7 @@ await t.test('login refuses plain HTTP unless the address is certain to be loopb
 await t.test('whoever has signed in is the requester of a run, on this machine or with an API key', async (t) => {
   const w = await countersign.workspace(t);
   const ann = await w.person('approver');
-  const { home } = await logIn(t, control, ann);
+  const { home } = await logIn(t, control.replace('127.0.0.1', 'localhost'), ann);
   const { key } = await w.admin.post('/v1/keys', { name: 'runs', authorities: ['turns:open'] });
   const remote = { COUNTERSIGN_API_KEY: key, COUNTERSIGN_CONTROL_URL: control };
   const requesterWith = async (env) => {

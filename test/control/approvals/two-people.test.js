@@ -3,7 +3,7 @@ import { withKey } from '../../support/api.js';
 import { onEachStore } from '../../support/countersign.js';
 import { ADMIN } from '../../support/deployment.js';
 import { outcomeOf, penceSent } from '../../support/outcomes.js';
-import { PAY } from '../../support/skills.js';
+import { CHARGE, PAY } from '../../support/skills.js';
 import { no, withTeam, yes } from '../../support/two-people.js';
 
 const HIGH = 25_000_000;
@@ -141,6 +141,31 @@ await onEachStore(t, async (t, countersign) => {
     t.match(await yes(ann, held), { json: { status: 'approved' } });
   });
 
+  await t.test('an amount that cannot be read does not get under a floor that needs two', async (t) => {
+    const charge = { ...CHARGE, risk: 'medium', bands: { low: 5000 } };
+    const { w, ann, agent } = await team(t, undefined, { skills: { payments: { gates: { charge } } } });
+    for (const pence of ['"25000000"', '25000000.0', '-25000000']) {
+      const send = () => agent.post('/charges', `{"account":"a","pence":${pence}}`);
+      const held = await send();
+      t.hasStrict(await w.approvalOf(await send()), { risk: 'high', approvers_needed: 2 }, pence);
+      await yes(ann, held);
+      t.equal((await send()).code, 'approval_required');
+    }
+  });
+
+  await t.test('the record does not count a yes that the approval did not', async (t) => {
+    const { w, ann, bob, second, agent, actingFor } = await team(t, {
+      high: { approvers: 2, exclude_requester: true },
+    });
+    const [held, own] = [await agent.charge(HIGH), await actingFor(ann.email)];
+    await yes(ann, held);
+    await own.charge(HIGH);
+    for (const person of [bob, second]) await yes(person, held);
+    t.equal(await own.tryCharge(HIGH), 'sent');
+    const [{ approved_by, approval }] = await w.records();
+    t.strictSame([idsOf(approved_by), approval.answers.length], [[bob.id, second.id], 3]);
+  });
+
   await t.test('unit grants', async (t) => {
     const gates = { pay: { ...PAY, risk: 'high', bands: { low: 5000, medium: 20_000 } } };
     async function paying(t, routes) {
@@ -187,6 +212,25 @@ await onEachStore(t, async (t, countersign) => {
       }
     });
 
+    await t.test('its giver cannot use it at a risk that excludes the requester, named or not', async (t) => {
+      const { w, ann, pay, send, actingFor } = await paying(t, { high: { exclude_requester: true } });
+      await yes(ann, await pay(100), unit(HIGH));
+      const unnamed = await w.withKey();
+      await countersign.sql.query(`update agent_keys set requested_by = '{}' where id = $1`, [unnamed.keyId]);
+      t.strictSame(
+        [await send(HIGH, 'i1', await actingFor(ann.email)), await send(HIGH - 1, 'i1', unnamed)],
+        ['no_policy', 'no_policy'],
+      );
+      t.equal(await send(HIGH - 2), 'sent');
+    });
+
+    await t.test('it ends when a route that excluded the requester comes to need two as well', async (t) => {
+      const { w, second, pay, send, setRoute } = await paying(t, { high: { exclude_requester: true } });
+      await yes(w.admin, await pay(HIGH), unit());
+      for (const person of [w.admin, second]) await setRoute('high', { approvers: 2, exclude_requester: true }, person);
+      t.equal(await send(HIGH - 1), 'no_policy');
+    });
+
     await t.test("one person's ends when its risk comes to need two", async (t) => {
       const { w, pay, send, setRoute } = await paying(t, {});
       await yes(w.admin, await pay(HIGH), unit());
@@ -194,7 +238,7 @@ await onEachStore(t, async (t, countersign) => {
       t.equal(await send(HIGH), 'sent');
       await setRoute('high', { approvers: 2 });
       t.strictSame([await send(HIGH - 1), await send(99, 'small')], ['no_policy', 'sent']);
-      t.match((await w.admin.list('/v1/audit-log'))[0].sentence, /high risk now needs more people/);
+      t.match((await w.admin.list('/v1/audit-log'))[0].sentence, /the route for high risk became stricter/);
     });
   });
 

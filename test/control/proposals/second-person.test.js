@@ -134,6 +134,39 @@ await onEachStore(t, async (t, countersign) => {
     }
   });
 
+  await t.test('a policy that was confirmed under a ceiling waits again when one person raises it', async (t) => {
+    const people = await team(t, { medium: { approvers: 2 }, high: { approvers: 2 } });
+    const { w, ann } = people;
+    await w.admin.put('/v1/settings', { auto_approve_max_risk: 'medium' });
+    const policy = await w.policy();
+    await confirm(ann, policy);
+    const held = await people.setRoute('high', {});
+    t.equal(await sendAnew(people, 10_000), 'sent');
+    await w.admin.put('/v1/settings', { auto_approve_max_risk: 'high' });
+    t.equal(await sendAnew(people, HIGH), 'in_trial');
+    t.strictSame((await ann.get(`/v1/policy-proposals/${held.json.proposal_id}`)).confirmed_by, []);
+    await confirm(ann, policy);
+    t.equal(await sendAnew(people, HIGH + 1), 'sent');
+  });
+
+  await t.test('two people and "not the requester" do not stand in for each other', async (t) => {
+    for (const [medium, high] of [
+      [{ approvers: 2 }, { exclude_requester: true }],
+      [{ exclude_requester: true }, { approvers: 2 }],
+    ]) {
+      const { w } = await team(t, { medium, high });
+      const raised = { currency: 'GBP', bands: { low: 5000, medium: 6000 } };
+      t.equal((await w.admin.call('PUT', '/v1/approval-bands', raised)).status, 202);
+    }
+  });
+
+  await t.test('a role cannot be deleted out of such a route', async (t) => {
+    const { w, setRoute } = await team(t, {});
+    await w.admin.post('/v1/roles', { id: 'finance', authorities: ['approvals:answer'] });
+    await setRoute('high', { role_ids: ['finance'], approvers: 2 });
+    t.match(await w.admin.call('DELETE', '/v1/roles/finance'), { status: 409, text: /route for high risk names/ });
+  });
+
   await t.test('a gate that one person accepts for a confirmed policy waits for another', async (t) => {
     const people = await team(t);
     const { w, ann } = people;

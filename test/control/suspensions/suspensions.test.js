@@ -113,6 +113,28 @@ await onEachStore(t, async (t, countersign) => {
     ]);
   });
 
+  await t.test('a suspension that races with answers to several approvals always takes effect', async (t) => {
+    const w = await countersign.workspace(t);
+    const agent = await w.withKey();
+    const statuses = new Set();
+    for (let round = 0; round < 12; round++) {
+      const held = await Promise.all(
+        [1, 2, 3, 4].map((each) => agent.post('/charges', { account: 'a', pence: round * 4 + each })),
+      );
+      const ids = held.flatMap(({ approvalIds }) => approvalIds).toSorted((a, b) => a.localeCompare(b));
+      await w.admin.post(`/v1/approvals/${ids[0]}/answer`, { decision: 'approve' });
+      const decline = (some) => w.admin.call('POST', '/v1/approvals/answer', { ids: some, decision: 'decline' });
+      const [first, stop, last] = await Promise.all([
+        decline(ids),
+        w.admin.call('POST', '/v1/agents/billing/suspend', {}),
+        decline(ids.slice(1)),
+      ]);
+      statuses.add(stop.status).add(first.status).add(last.status);
+      t.ok((await w.admin.post('/v1/agents/billing/resume')).resumed);
+    }
+    t.strictSame(statuses, new Set([200, 409]));
+  });
+
   await t.test('suspending twice keeps the first suspension, and is audited once', async (t) => {
     const w = await countersign.workspace(t);
     const approver = await w.person('approver');

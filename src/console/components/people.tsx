@@ -20,16 +20,12 @@ export function Names({ of, withEmail }: { of: Named[]; withEmail?: boolean | un
 
 type Answer = View<typeof answerView>;
 
-export function approversIn(answers: Answer[]): Answer['by'][] {
-  return answers.filter(({ decision }) => decision === 'approve').map(({ by }) => by);
-}
-
 /** Each person's answer, with its time and note. */
 export function AnswerList({ of, utc = false }: { of: Answer[]; utc?: boolean }): ReactNode {
   return (
     <ol className="ruled" aria-label="Answers">
       {of.map(({ by, decision, at, note }) => (
-        <li key={`${by.id} ${decision}`}>
+        <li key={`${by.id} ${at}`}>
           <strong>
             <Untrusted text={by.name} />
           </strong>{' '}

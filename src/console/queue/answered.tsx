@@ -10,7 +10,7 @@ import { useFilters } from '../components/filters.js';
 import { Loaded, More } from '../components/loaded.js';
 import { Outcome } from '../components/outcome.js';
 import { Card, Empty, Page } from '../components/page.js';
-import { approversIn, Names } from '../components/people.js';
+import { Names } from '../components/people.js';
 import { Table } from '../components/table.js';
 import { Time } from '../components/time.js';
 import { ValuesSummary } from '../components/values-summary.js';
@@ -21,9 +21,9 @@ type Approval = View<typeof listedApprovalView>;
 
 const STATUSES = ['approved', 'declined', 'expired'];
 
-function AnsweredBy({ of: { status, answers, answered_by } }: { of: Approval }): ReactNode {
-  const yeses = approversIn(answers);
-  if (status === 'approved') return <Names of={yeses} />;
+function AnsweredBy({ of: { status, answers, answered_by, approved_by } }: { of: Approval }): ReactNode {
+  if (status === 'approved') return <Names of={approved_by} />;
+  const yeses = answers.filter(({ decision }) => decision === 'approve').map(({ by }) => by);
   return (
     <>
       {answered_by ? <Names of={[answered_by]} /> : yeses.length > 0 ? 'Too few people' : 'Nobody'}

@@ -3,7 +3,7 @@ import type { ReactNode } from 'react';
 import { useMe } from '../api/session.js';
 import { Badge } from '../components/badge.js';
 import { Card, Notice } from '../components/page.js';
-import { AnswerList, approversIn } from '../components/people.js';
+import { AnswerList } from '../components/people.js';
 import { Term } from '../components/term.js';
 import { Time } from '../components/time.js';
 import { Untrusted } from '../components/untrusted.js';
@@ -40,7 +40,7 @@ export function WhoseTurn({ of, roles }: { of: Progress; roles: string[] }): Rea
 
 /** Renders nothing for an approval that one person answers in the ordinary way. */
 export function Answers({ approval }: { approval: Approval }): ReactNode {
-  const { status, answers, approvers_needed, approvers_so_far, escalated_at, asked_role_ids, answered_by } = approval;
+  const { status, answers, approvers_needed, escalated_at, asked_role_ids, answered_by } = approval;
   const isOpen = status === 'open';
   const isShared = answers.length > (answered_by ? 1 : 0) || (isOpen && approvers_needed > 1);
   if (!isShared && !escalated_at) return null;
@@ -59,7 +59,7 @@ export function Answers({ approval }: { approval: Approval }): ReactNode {
         </p>
       )}
       {isShared && answers.length > 0 && <AnswerList of={answers} />}
-      {isOpen && approversIn(answers).length > approvers_so_far && (
+      {isOpen && answers.some(({ by }) => !approval.approved_by.some(({ id }) => id === by.id)) && (
         <p className="muted">A yes no longer counts once the person who gave it may not approve this request.</p>
       )}
     </Card>

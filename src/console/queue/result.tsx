@@ -7,7 +7,7 @@ import { useMe } from '../api/session.js';
 import type { Page } from '../api/wire.js';
 import { endingInWords, OutcomeNotice } from '../components/outcome.js';
 import { Notice } from '../components/page.js';
-import { approversIn, Names } from '../components/people.js';
+import { Names } from '../components/people.js';
 import { Time } from '../components/time.js';
 import { Lines } from '../components/untrusted.js';
 import { Withdraw } from '../components/withdraw.js';
@@ -52,7 +52,7 @@ export function Result({ approval }: { approval: Approval }): ReactNode {
   const who = (
     <div>
       {status === 'declined' ? 'Declined' : 'Approved'} by{' '}
-      <Names of={status === 'declined' ? [answered_by] : approversIn(answers)} />, <Time at={answered_at} />
+      <Names of={status === 'declined' ? [answered_by] : approval.approved_by} />, <Time at={answered_at} />
       {extent === 'unit' && `, with further requests for this ${covers}`}
       {up_to && `, each up to ${up_to.display}`}
       {uses_left !== null && ` (${10 - uses_left} of 10 used)`}.

@@ -81,8 +81,8 @@ function requireAnswerable(approval: Approval, { decision, at_risk }: Given, cou
   const { id, status, answered_by, cannot_answer_because: bar, can_decline, asked_role_ids } = approval;
   const subject = count === 1 ? 'This approval' : `Nothing was answered, because one of these ${count} approvals`;
   if (status !== 'open') {
-    const deciding = approval.answers.filter(({ decision: each }) => (each === 'approve') === (status === 'approved'));
-    const how = answered_by ? `was already ${status} by ${allOf(deciding.map(({ by }) => by.name))}` : 'has expired';
+    const deciders = status === 'approved' ? approval.approved_by : [answered_by];
+    const how = answered_by ? `was already ${status} by ${allOf(deciders.map((each) => each!.name))}` : 'has expired';
     throw new ApiError('conflict', `${subject} ${how}.`, { id, status, answered_by });
   }
   if (at_risk && at_risk !== approval.risk)
@@ -124,8 +124,7 @@ async function store(answering: Answering, approval: Approval, given: Given): Pr
 
   const extent = approval.skill_id === null ? 'host' : given.extent;
   await sql.query(
-    `insert into answers (approval_id, person_id, decision, extent, up_to, note) values ($1, $2, $3, $4, $5, $6)
-     on conflict do nothing`,
+    `insert into answers (approval_id, person_id, decision, extent, up_to, note) values ($1, $2, $3, $4, $5, $6)`,
     [approval.id, caller.actor.id, given.decision, approves ? extent : null, upTo, given.note || null],
   );
   const tally = (await loadTallies(sql, [approval.id])).get(approval.id)!;

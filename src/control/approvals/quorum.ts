@@ -23,14 +23,15 @@ export interface Tally {
   yeses: Yes[];
 }
 
-/** SQL for the `Tally` of the approval `a`. */
+/** SQL for the `Tally` of the approval `a`. Only each person's latest answer counts. */
 export const TALLY = `json_build_object('risk', a.risk, 'requesters', a.requested_by,
   'has_unknown_requester', a.has_unknown_requester, 'waited_seconds', extract(epoch from (select clock()) - a.created_at),
   'yeses', array(
     select json_build_object('by', person(a.workspace, y.person_id), 'role_ids', m.role_ids, 'extent', y.extent,
       'up_to', y.up_to::text)
     from answers y join members m on (m.workspace, m.person_id) = (a.workspace, y.person_id)
-    where y.approval_id = a.id and y.decision = 'approve' order by y.seq))`;
+    where y.approval_id = a.id and y.decision = 'approve'
+      and y.seq = (select max(seq) from answers where (approval_id, person_id) = (a.id, y.person_id)) order by y.seq))`;
 
 export async function loadTallies(sql: Sql, ids: string[]): Promise<Map<string, Tally>> {
   const rows = await sql.query<{ id: string; tally: Tally }>(

@@ -24,7 +24,7 @@ export const similarView = z.object({
   record_id: z.string().nullable(),
   approval_id: z.string().nullable(),
   answered_by: personView.nullable().describe('Null if it is open, or if a policy approved it.'),
-  approved_by: z.array(personView).describe('Everyone who has said yes to its approval.'),
+  approved_by: z.array(personView).describe('Those whose yes granted its approval.'),
   note: z.string().nullable(),
 });
 export type Similar = z.infer<typeof similarView>;
@@ -89,7 +89,7 @@ export async function similarTo(sql: Sql, all: Asked[]): Promise<Similar[][]> {
     `select distinct on (a.id, coalesce(c.record_id, c.approval_id))
        a.id, c.result, c.record_id, c.approval_id, c.at, c.agent_id, c.amount, c.currency, c.minor_units, c.path, c.bound,
        c.undeclared, c.note, person(a.workspace, c.answered_by) as answered_by,
-       ${approversOf('a.workspace', 'c.approval_id')} as approved_by
+       ${approversOf('c.approval_id')} as approved_by
      from unnest($1::text[], $2::text[], $3::int[]) as asked (id, anchor, bytes),
        lateral (select * from approvals where id = asked.id and skill_id is not null offset 0) as a,
        lateral (${CANDIDATES}) as c

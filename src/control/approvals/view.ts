@@ -16,7 +16,15 @@ import {
   namesView,
   personView,
 } from '../responses/views.js';
-import { type AnswerRow, ANSWERS, answersFrom, answerView, requestersIn, requestersView } from '../storage/answers.js';
+import {
+  type AnswerRow,
+  ANSWERS,
+  answersFrom,
+  answerView,
+  approversOf,
+  requestersIn,
+  requestersView,
+} from '../storage/answers.js';
 import { APPROVAL_STATUSES, STATUS } from '../storage/approval-expiry.js';
 import { labelledView } from '../storage/labels.js';
 import { loadRouting, type Routing } from '../storage/routing.js';
@@ -50,6 +58,7 @@ export const approvalView = z.object({
   approvers_so_far: z
     .int()
     .describe('How many of them have. A yes stops counting if its giver could no longer give it.'),
+  approved_by: z.array(personView).describe('Those people, while it is open or once it is approved.'),
   answers: z.array(answerView).describe("Each person's answer, oldest first."),
   escalated_at: z.date().nullable().describe("When it was also put to its route's other roles."),
   can_answer: z.boolean().describe('Whether the caller can approve it.'),
@@ -95,7 +104,7 @@ export const APPROVAL_COLUMNS = `
   a.trial_policy_ids[1] as would_auto_approve, a.covers, a.times_asked, a.created_at, a.expires_at, a.answered_at,
   person(a.workspace, a.answered_by) as answered_by, a.note, a.extent, coalesce(a.names, '{}') as names,
   ${requestersIn('a.workspace', 'a.requested_by')} as requested_by, ${ANSWERS} as answers, ${TALLY} as tally,
-  a.approvers_needed, a.escalated_at,
+  a.approvers_needed, ${approversOf('a.id')} as approved_by, a.escalated_at,
   case when a.extent = 'unit' then coalesce(a.up_to, a.amount) end as up_to,
   case when a.extent = 'unit' then uses_left(a.id) end as uses_left,
   case when a.status <> 'approved' then null
@@ -114,6 +123,7 @@ export function viewOf(row: ApprovalRow, routing: Routing, caller: Caller): Appr
   // An approval that has closed does not escalate as it ages.
   const quorum = quorumOf(isOpen || row.escalated_at ? tally : { ...tally, waited_seconds: 0 }, routing);
   const bar = isOpen ? barTo(caller, quorum) : null;
+  const approved_by = isOpen ? quorum.counted.map(({ by }) => by) : row.approved_by;
   return {
     ...rest,
     bound: new RawJson(row.bound),
@@ -123,7 +133,8 @@ export function viewOf(row: ApprovalRow, routing: Routing, caller: Caller): Appr
     answers: answersFrom(row.answers),
     asked_role_ids: quorum.askedRoleIds,
     approvers_needed: row.answered_by ? row.approvers_needed : quorum.needed,
-    approvers_so_far: row.status === 'approved' ? row.approvers_needed : quorum.counted.length,
+    approvers_so_far: approved_by.length,
+    approved_by,
     can_answer: isOpen && !bar,
     cannot_answer_because: bar,
     can_decline: isOpen && mayDecline(caller, quorum),

@@ -44,7 +44,7 @@ export const keptGrantView = z.object({
 export function keptGrantsOf(sql: Sql, workspace: string, agentId: string): Promise<z.infer<typeof keptGrantView>[]> {
   return sql.query(
     `select id as approval_id, host, answered_at, person(workspace, answered_by) as answered_by,
-       ${approversOf('a.workspace', 'a.id')} as approved_by
+       ${approversOf('a.id')} as approved_by
      from approvals a where workspace = $1 and agent_id = $2 and stands_until = 'infinity' order by host`,
     [workspace, agentId],
   );

@@ -32,10 +32,12 @@ export const ANSWERS = `to_json(array(
     'note', y.note, 'at', y.at)
   from answers y where y.approval_id = a.id order by y.seq))`;
 
-/** SQL for the people who said yes to an approval, oldest first. Both arguments are SQL. */
-export function approversOf(workspace: string, approvalId: string): string {
-  return `to_json(array(select person(${workspace}, y.person_id) from answers y
-    where y.approval_id = ${approvalId} and y.decision = 'approve' order by y.seq))`;
+/** SQL for the people whose yes granted an approval, in order. The argument is SQL. */
+export function approversOf(approvalId: string): string {
+  return `to_json(array(
+    select person(granted.workspace, giver) from approvals granted,
+      unnest(coalesce(granted.approved_by, array[granted.answered_by])) as giver
+    where granted.id = ${approvalId} and granted.status = 'approved'))`;
 }
 
 export function answersFrom(rows: AnswerRow[]): Answer[] {

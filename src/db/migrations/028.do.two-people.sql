@@ -43,10 +43,9 @@ create table answers (
   extent text check (extent in ('call', 'unit', 'host')),
   up_to numeric,
   note text,
-  at timestamptz not null default clock(),
-  -- Someone who has said yes may still decline while the approval is open.
-  unique (approval_id, person_id, decision)
+  at timestamptz not null default clock()
 );
+create index on answers (approval_id, person_id);
 create trigger append_only before update or delete or truncate on answers execute function forbid_change();
 insert into answers (approval_id, person_id, decision, extent, up_to, note, at)
 select id, answered_by, case status when 'declined' then 'decline' else 'approve' end, extent, up_to, note, answered_at

@@ -71,7 +71,7 @@ await onEachStore(t, async (t, countersign) => {
 
     for (const person of [w.admin, second]) await person.delete(`/v1/approval-bands/${band.id}`);
     t.equal(await agent.tryCharge(101), 'no_policy', 'a lower risk grants nothing by itself');
-    t.match(await yes(ann, waiting), { json: { status: 'approved', answers: { length: 1 } } });
+    t.match(await yes(ann, waiting), { json: { status: 'approved', approved_by: { length: 1 } } });
     t.equal((await yes(bob, waiting)).status, 409);
   });
 

@@ -71,7 +71,7 @@ await t.test('withdrawing a grant', needsPostgres(), async (t) => {
   await t.test('an approval that is still open is left open', async (t) => {
     const w = await countersign.workspace(t);
     const asked = await (await w.withKey()).post('/charges', CHARGE);
-    t.match(await withdraw(w, asked), { status: 409, json: { message: 'it is open' } });
+    t.match(await withdraw(w, asked), { status: 409, json: { message: 'it is still open' } });
     t.has(await w.approvalOf(asked), { status: 'open' });
   });
 });

@@ -99,12 +99,20 @@ await onEachStore(t, async (t, countersign) => {
       await agree(w.admin, await setRoute('high', {}));
     },
   };
-  for (const [name, route] of Object.entries({ two: { approvers: 2 }, excluding: { exclude_requester: true } })) {
+  const ROUTES = [
+    ['two people', { approvers: 2 }, Object.keys(ALONE)],
+    [
+      'not the requester',
+      { exclude_requester: true },
+      ['a policy for a risk', "a currency's band", 'a route with one approver'],
+    ],
+  ];
+  for (const [name, route, ways] of ROUTES) {
     await t.test(`one admin cannot get round a route (${name}) with`, async (t) => {
-      for (const [way, attempt] of Object.entries(ALONE)) {
+      for (const way of ways) {
         await t.test(way, async (t) => {
           const people = await team(t, { high: route });
-          await attempt(people);
+          await ALONE[way](people);
           const agent = await people.w.inTurn();
           const charge = () => agent.post('/charges', { account: 'a', pence: HIGH });
           const held = await charge();

@@ -13,7 +13,7 @@ import { type Catalog, loadCatalog } from '../storage/catalog.js';
 import { loadRouting } from '../storage/routing.js';
 import { ALONE_BECAUSE, aloneReasons } from './alone.js';
 import { LISTED_BYTES, loadAsked } from './asked.js';
-import { loadTallies, quorumOf } from './quorum.js';
+import { loadTallies, quorumOf, routeFor } from './quorum.js';
 import { similarTo } from './similar.js';
 import { type Answering, narrowestGrant, requireUnitAllowed } from './unit-grant.js';
 import { type Approval, readApprovals } from './view.js';
@@ -133,7 +133,7 @@ async function store(answering: Answering, approval: Approval, given: Given): Pr
   const { needed, counted } = quorumOf(tally, routing);
   if (approves && counted.length < needed) return;
   const grant = approves ? narrowestGrant(answering, approval, tally, extent) : undefined;
-  const isExcluding = grant?.risks.some((risk) => routing.routes[risk].exclude_requester);
+  const isExcluding = grant?.risks.some((risk) => routeFor({ ...tally, risk }, routing).exclude_requester);
   // A grant must first be used within an hour, and a decline also lasts an hour. Approval to write to a host does not
   // expire.
   await sql.query(

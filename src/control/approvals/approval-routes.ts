@@ -123,10 +123,10 @@ export async function setRoute(
   await audit('route.changed', risk, { ...route, before: previous.role_ids, previous });
   if (isAsStrict(previous, route)) return;
 
-  // A unit grant approves requests that are yet to come, so it must meet the new route like any of them.
+  // A grant for a unit or a host approves requests that are yet to come, so it must meet the new route like any of them.
   const ended = await endApprovals(
     sql,
-    `workspace = $1 and extent = 'unit' and (approvers_needed < $3 or ($4 and barred = '{}'))
+    `workspace = $1 and extent in ('unit', 'host') and (approvers_needed < $3 or ($4 and barred = '{}'))
        and risk_rank(coalesce(up_to_risk, risk)) >= risk_rank($2)`,
     [workspace, risk, route.approvers, route.exclude_requester],
   );

@@ -1,10 +1,10 @@
 /** Works out who may answer an open approval, whose yes counts, and how many are needed. */
 import type { Sql } from '../../db/database.js';
-import type { Risk } from '../../engine/risk.js';
+import { exceeds, type Risk, RISKS } from '../../engine/risk.js';
 import { DELEGATE } from '../auth/authorities.js';
 import type { Caller } from '../auth/callers.js';
 import type { Person } from '../responses/views.js';
-import { peopleNeeded, type Routing } from '../storage/routing.js';
+import { type ApprovalRoute, peopleNeeded, type Routing } from '../storage/routing.js';
 
 export interface Yes {
   by: Person;
@@ -17,6 +17,8 @@ export interface Yes {
 /** What an approval's quorum depends on, apart from the routes. */
 export interface Tally {
   risk: Risk;
+  /** It is for a host or an unlisted write, or its amount cannot be trusted. */
+  is_unclear: boolean;
   waited_seconds: number;
   requesters: string[];
   has_unknown_requester: boolean;
@@ -24,7 +26,7 @@ export interface Tally {
 }
 
 /** SQL for the `Tally` of the approval `a`. Only each person's latest answer counts. */
-export const TALLY = `json_build_object('risk', a.risk, 'requesters', a.requested_by,
+export const TALLY = `json_build_object('risk', a.risk, 'is_unclear', a.is_unclear, 'requesters', a.requested_by,
   'has_unknown_requester', a.has_unknown_requester, 'waited_seconds', extract(epoch from (select clock()) - a.created_at),
   'yeses', array(
     select json_build_object('by', person(a.workspace, y.person_id), 'role_ids', m.role_ids, 'extent', y.extent,
@@ -51,9 +53,21 @@ export interface Quorum {
   counted: Yes[];
 }
 
+/** An unclear request could really be of any lower risk, so it needs as many people as the strictest of those routes. */
+export function routeFor({ risk, is_unclear }: Tally, { routes }: Routing): ApprovalRoute {
+  const possible = RISKS.filter((each) => (is_unclear ? !exceeds(each, risk) : each === risk)).map(
+    (each) => routes[each],
+  );
+  return {
+    ...routes[risk],
+    approvers: Math.max(...possible.map(({ approvers }) => approvers)),
+    exclude_requester: possible.some(({ exclude_requester }) => exclude_requester),
+  };
+}
+
 export function quorumOf(tally: Tally, routing: Routing): Quorum {
   const { risk, waited_seconds, requesters, has_unknown_requester, yeses } = tally;
-  const route = routing.routes[risk];
+  const route = routeFor(tally, routing);
   const isEscalated = waited_seconds >= (route.escalate_after_seconds ?? Infinity);
   const askedRoleIds = routing[isEscalated ? 'escalated' : 'asked'][risk];
   const excluded = route.exclude_requester ? requesters : [];

@@ -194,6 +194,7 @@ function rowOf(turn: TurnRow, head: RaiseRequest['head'], question: Question): R
     undeclared: toJsonObject(call.undeclared),
     names: question.names,
     risk: call.risk,
+    is_unclear: gate.amount ? !isTrusted(call.amount) : gate.skill_id === null || gate.requires === 'unlisted',
     amount: call.amount?.toString() ?? null,
     currency: amount?.currency ?? null,
     minor_units: amount?.minor_units ?? null,

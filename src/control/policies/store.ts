@@ -6,11 +6,9 @@ import type { Terms } from '../../engine/policies/policy.js';
 import { ApiError } from '../responses/errors.js';
 import type { Change } from '../storage/audited.js';
 import { type Catalog, loadCatalog } from '../storage/catalog.js';
-import { addConfirmation, needsSeveral, unconfirmGates } from '../storage/confirmations.js';
+import { addConfirmation, gatesReleased, unconfirmGates } from '../storage/confirmations.js';
 import { coveredGates, referTo, waitingGates } from '../storage/gates.js';
 import { type PolicyRow, readPolicy } from '../storage/policies.js';
-import { loadPolicyContext } from './context.js';
-import { placesOf } from './places.js';
 import { validateTerms } from './validation.js';
 
 /** Loads a policy in order to change it. Throws if it is revoked or is an exclusion, because neither can change. */
@@ -127,12 +125,10 @@ export async function acceptWaiting(changing: Change, policy: PolicyRow, seen: s
 export async function revokePolicies(changing: Change, ids: string[]): Promise<void> {
   if (ids.length === 0) return;
   const { sql, workspace, actor, audit } = changing;
-  const context = await loadPolicyContext(sql, workspace);
-  const remaining = context.catalog.policies.filter(({ id }) => !ids.includes(id));
-  for (const other of needsSeveral(context.catalog.routes) ? remaining : []) {
-    const keys = placesOf(context, other).flatMap(({ cause, banded }) =>
-      cause?.by && ids.includes(cause.by.id) ? banded.gate.key : [],
-    );
+  const catalog = await loadCatalog(sql, workspace);
+  const revoked = catalog.policies.filter(({ id }) => ids.includes(id));
+  for (const other of catalog.policies.filter((each) => !revoked.includes(each))) {
+    const keys = gatesReleased(catalog, revoked, other).map(({ gate }) => gate.key);
     if (keys.length > 0) await unconfirmGates(changing, other.id, keys);
   }
   for (const id of ids) {

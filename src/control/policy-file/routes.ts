@@ -2,20 +2,19 @@
 import { z } from 'zod';
 import { strict } from '../../config/value-schemas.js';
 import { digestOf } from '../../engine/digest.js';
-import { gatesOf } from '../../engine/gate.js';
 import { RISKS } from '../../engine/risk.js';
 import { DELEGATE, READ_TO_DECIDE } from '../auth/authorities.js';
 import { requireAuthorities } from '../auth/callers.js';
 import { route, type Route } from '../http/route.js';
 import type { Edit } from '../proposals/edits.js';
 import { proposedFrom } from '../proposals/guarded-routes.js';
-import { leftWaiting, review, reviewedChange } from '../proposals/review.js';
+import { leftWaiting, review, reviewedChange, startedToWait } from '../proposals/review.js';
 import { loadSnapshot, type Snapshot } from '../proposals/snapshot.js';
 import { effectOf, submit } from '../proposals/submit.js';
 import { ApiError } from '../responses/errors.js';
+import { basisOf } from '../storage/agreements.js';
 import { audited } from '../storage/audited.js';
 import { updateManifests } from '../storage/change.js';
-import { unconfirmedPolicies } from '../storage/unconfirmed-policies.js';
 import { exportFile, exportView } from './export.js';
 import { readFile } from './read.js';
 
@@ -33,19 +32,13 @@ export const appliedView = z.object({
   outcome: z.enum(['unchanged', 'applied', 'proposed']),
   waiting: z
     .array(z.object({ id: z.string(), name: z.string(), url: z.string() }))
-    .describe('Once it is applied: the policies that wait for a further person to confirm them.'),
+    .describe('Once it is applied: the policies that have begun to wait for a further person to confirm them.'),
   proposal: z.object({ id: z.string(), url: z.string(), message: z.string() }).nullable(),
 });
 
 /** Covers the edits, and all that decides what they mean. It leaves out traffic, or a busy workspace could never apply. */
 function fingerprintOf({ catalog, names }: Snapshot, edits: Edit[]): string {
-  const { workspace, policies, bands, routes, ceiling, agents, skills } = catalog;
-  return digestOf([
-    [workspace, edits, bands, routes, ceiling, names.size],
-    policies.map(({ id, version, lapsed }) => [id, version, lapsed]),
-    agents.map(({ id, skills: held }) => [id, held.map((skill) => skill.id)]),
-    skills.flatMap(gatesOf).map(({ key, risk, bands: defaults, floor }) => [key, risk, defaults, floor]),
-  ]);
+  return digestOf([edits, names.size, basisOf(catalog)]);
 }
 
 export const policyFileRoutes: Route[] = [
@@ -120,7 +113,7 @@ export const policyFileRoutes: Route[] = [
         const names = new Map(after.names);
         for (const [index, edit] of edits.entries())
           if (edit.kind === 'create_policy') names.set(outcome.ids[index]!, edit.name);
-        const waiting = unconfirmedPolicies(catalog, changing.now).map(({ policy: { id } }) => ({
+        const waiting = startedToWait(before, catalog).map(({ id }) => ({
           id,
           name: names.get(id)!,
           url: urlOf(`policies/${id}`),

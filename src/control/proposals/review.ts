@@ -5,14 +5,15 @@ import type { Sql } from '../../db/database.js';
 import type { Policy } from '../../engine/policies/policy.js';
 import { evidenceView, gatherEvidence } from '../policies/evidence.js';
 import { viewExposure } from '../policies/exposure.js';
-import { confirmationsNeeded, withUnconfirmed } from '../storage/confirmations.js';
+import type { Catalog } from '../storage/catalog.js';
+import { confirmationsNeeded, gatesReleased, withUnconfirmed } from '../storage/confirmations.js';
 import { coveredGates } from '../storage/gates.js';
-import { awaitingConfirmation, unconfirmedPolicies } from '../storage/unconfirmed-policies.js';
+import { unconfirmedPolicies } from '../storage/unconfirmed-policies.js';
 import { bandMoves, bandMovesView, exposureMove } from './band-moves.js';
 import { cautionsFor } from './cautions.js';
 import { changeView, type Difference } from './differences.js';
 import { differingKeys } from './same-terms.js';
-import type { Snapshot } from './snapshot.js';
+import { type Snapshot, writtenPolicies } from './snapshot.js';
 
 export const reviewedChange = changeView.extend({
   fields: z.array(z.string()).describe('For a policy that is edited: the terms that differ.'),
@@ -73,15 +74,31 @@ export async function review(
   return reviewed;
 }
 
+/** The policies that wait for a further person in `catalog`, and did not wait before at those gates, on those terms. */
+export function startedToWait(before: Snapshot, catalog: Catalog): Policy[] {
+  return unconfirmedPolicies(catalog, before.now).flatMap(({ policy, gates }) => {
+    const same = before.catalog.policies.find(({ id, version }) => id === policy.id && version === policy.version);
+    return gates.every(({ key }) => same?.unconfirmed.has(key)) ? [] : policy;
+  });
+}
+
 /** Names the policies that would start to wait for a further person, once `people` have agreed to the changes. */
 export async function leftWaiting(sql: Sql, before: Snapshot, after: Snapshot, people: number): Promise<string[]> {
-  const catalog = { ...after.catalog, policies: await withUnconfirmed(sql, after.catalog) };
-  const startsToWait = ({ id, version, terms }: Policy): boolean => {
-    const same = before.catalog.policies.find((each) => each.id === id && each.version === version);
-    if (same) return !awaitingConfirmation(before.catalog, same);
-    return confirmationsNeeded(catalog, terms, coveredGates(catalog, terms)) > people;
-  };
-  return unconfirmedPolicies(catalog, after.now).flatMap(({ policy }) =>
-    startsToWait(policy) ? after.nameOf(policy.id) : [],
-  );
+  const { catalog } = after;
+  const revoked = before.catalog.policies.filter(({ id }) => !catalog.policies.some((each) => each.id === id));
+  const written = writtenPolicies(before, after);
+  const policies = (await withUnconfirmed(sql, catalog)).map((policy) => {
+    const isWritten = written.some(({ id }) => id === policy.id);
+    // Those who agree stand behind what they write. A gate that a revocation frees keeps one confirmation at most.
+    const [gates, behind] = isWritten
+      ? [coveredGates(catalog, policy.terms), people]
+      : [gatesReleased(before.catalog, revoked, policy), 1];
+    const short = gates
+      .filter(
+        (each) => policy.accepted.has(each.gate.key) && confirmationsNeeded(catalog, policy.terms, [each]) > behind,
+      )
+      .map(({ gate }) => gate.key);
+    return { ...policy, unconfirmed: new Set([...(isWritten ? [] : policy.unconfirmed), ...short]) };
+  });
+  return startedToWait(before, { ...catalog, policies }).map(({ id }) => after.nameOf(id));
 }

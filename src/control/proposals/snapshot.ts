@@ -1,6 +1,6 @@
 /** Loads a workspace's policies, bands and routes, with the name that each policy has in a policies file. */
 import type { Sql } from '../../db/database.js';
-import type { Terms } from '../../engine/policies/policy.js';
+import type { Policy, Terms } from '../../engine/policies/policy.js';
 import { loadPolicyContext, type PolicyContext } from '../policies/context.js';
 import { loadRouting, type Routing } from '../storage/routing.js';
 
@@ -37,4 +37,10 @@ async function loadNames(sql: Sql, workspace: string): Promise<Map<string, strin
 export async function loadSnapshot(sql: Sql, workspace: string): Promise<Snapshot> {
   const context = await loadPolicyContext(sql, workspace);
   return { ...context, names: await loadNames(sql, workspace), routing: await loadRouting(sql, workspace) };
+}
+
+/** The policies of `after` that are new or edited. */
+export function writtenPolicies(before: Snapshot, after: Snapshot): Policy[] {
+  const known = new Set(before.catalog.policies.map(({ id, version }) => `${id} ${version}`));
+  return after.catalog.policies.filter(({ id, version }) => !known.has(`${id} ${version}`));
 }

@@ -1,16 +1,28 @@
 /** Applies edits once enough people have agreed to them, and until then keeps them as a proposal. */
 import { one, type Sql } from '../../db/database.js';
-import type { Risk } from '../../engine/risk.js';
+import type { Terms } from '../../engine/policies/policy.js';
+import { risksReachedAt } from '../../engine/policies/reach.js';
+import { type Risk, RISKS } from '../../engine/risk.js';
+import { isAsked } from '../approvals/quorum.js';
 import { DELEGATE } from '../auth/authorities.js';
 import { type Caller, callerNow, requireAuthorities } from '../auth/callers.js';
 import { ApiError } from '../responses/errors.js';
+import { basisOf } from '../storage/agreements.js';
 import { beginChange, type Change } from '../storage/audited.js';
+import { type Catalog, loadCatalog } from '../storage/catalog.js';
 import { addConfirmation } from '../storage/confirmations.js';
-import { confirmingRoles, peopleNeeded, requireConfirmer } from '../storage/routing.js';
+import { coveredGates } from '../storage/gates.js';
+import {
+  type ApprovalRoutes,
+  confirmingRoles,
+  loadRouting,
+  peopleNeeded,
+  requireConfirmer,
+} from '../storage/routing.js';
 import { type Difference, differencesBetween, guardedRisks, outdatedAmong } from './differences.js';
 import { applyEdits, type Edit } from './edits.js';
 import { project } from './projection.js';
-import { loadSnapshot, type Snapshot } from './snapshot.js';
+import { loadSnapshot, type Snapshot, writtenPolicies } from './snapshot.js';
 import { closeProposal, editsOf, openProposal, type Proposal, propose, readProposal, supersede } from './store.js';
 
 export interface Effect {
@@ -29,7 +41,12 @@ function afterEdits(before: Snapshot, edits: Edit[]): Snapshot {
 
 export async function effectOf(sql: Sql, before: Snapshot, after: Snapshot): Promise<Effect> {
   const { workspace } = before.catalog;
-  const risks = guardedRisks(before.catalog, after.catalog);
+  const guarded = guardedRisks(before.catalog, after.catalog);
+  // Those who agree also confirm the policies, so they must be people who could do that.
+  const reached = writtenPolicies(before, after)
+    .filter(({ terms }) => guarded.length > 0 && terms.mode === 'on')
+    .flatMap(({ terms }) => guardedRisksOf(after.catalog, terms, before.catalog.routes));
+  const risks = RISKS.filter((risk) => [...guarded, ...reached].includes(risk));
   const { able } = await one(
     sql.query<{ able: number }>('select count(*)::int as able from members where workspace = $1 and role_ids && $2', [
       workspace,
@@ -62,7 +79,7 @@ export async function submit(changing: Change, caller: Caller, edits: Edit[], wh
   if (!waiting && effect.people_needed === 1 && isPerson) return { ids: await applyEdits(changing, edits) };
   if (effect.changes.length === 0) return { ids: [] };
   const id = waiting ?? (await propose(changing, { edits, changes: effect.changes }, why));
-  return agree(changing, await readProposal(sql, workspace, id), edits, effect);
+  return agree(changing, await readProposal(sql, workspace, id), edits, effect, before);
 }
 
 /** Returns the id of an open proposal that has these very edits, and can still be confirmed. */
@@ -93,21 +110,31 @@ export async function confirmEdits(changing: Change, caller: Caller, id: string)
   else requireConfirmer(confirmer, before.routing, effect.risks);
   if (confirmed_by.some((each) => each.id === actor.id) && confirmed_by.length < effect.people_needed)
     throw new ApiError('conflict', 'You have already agreed to this proposal. It needs a different person.');
-  await agree(changing, proposal, edits, effect);
+  await agree(changing, proposal, edits, effect, before);
 }
 
 /** Stores that the actor agrees, if they are a person, and applies the edits if that makes enough people. */
-async function agree(changing: Change, proposal: Proposal, edits: Edit[], effect: Effect): Promise<Outcome> {
+async function agree(
+  changing: Change,
+  proposal: Proposal,
+  edits: Edit[],
+  effect: Effect,
+  before: Snapshot,
+): Promise<Outcome> {
   const { sql, workspace, actor, audit } = changing;
   const { id, confirmed_by, proposed_by } = proposal;
   const isNew = actor.kind === 'person' && !confirmed_by.some((each) => each.id === actor.id);
   const people = isNew ? [...confirmed_by, actor] : confirmed_by;
-  await sql.query('update policy_proposals set confirmed_by = $2, risks = $3, people_needed = $4 where id = $1', [
-    id,
-    people.map((each) => each.id),
-    effect.risks,
-    effect.people_needed,
-  ]);
+  await sql.query(
+    'update policy_proposals set confirmed_by = $2, risks = $3, people_needed = $4, basis = $5 where id = $1',
+    [
+      id,
+      people.map((each) => each.id),
+      effect.risks,
+      effect.people_needed,
+      effect.changes.some(({ kind }) => kind === 'policy') ? basisOf(before.catalog) : null,
+    ],
+  );
   if (actor.kind !== 'person' || people.length < effect.people_needed) {
     if (isNew && actor.id !== proposed_by.id) await audit('proposal.confirmed', id, { policy_id: null });
     return { proposal: await readProposal(sql, workspace, id) };
@@ -116,9 +143,27 @@ async function agree(changing: Change, proposal: Proposal, edits: Edit[], effect
   await closeProposal(changing, id, 'confirmed');
   const asAuthor = await beginChange(sql, { workspace, actor: { ...people[0]!, kind: 'person' } });
   const ids = await applyEdits(asAuthor, edits);
-  for (const [index, { kind }] of edits.entries()) {
-    if (kind !== 'create_policy' && kind !== 'edit_policy') continue;
-    for (const person of people) await addConfirmation(sql, ids[index]!, person.id);
-  }
+  const written = ids.filter((_id, index) => ['create_policy', 'edit_policy'].includes(edits[index]!.kind));
+  await confirmAll(changing, written, people.slice(1));
   return { ids };
+}
+
+/** Puts each person behind each policy, if the routes as they now are would let them confirm it. */
+async function confirmAll({ sql, workspace }: Change, policyIds: string[], people: { id: string }[]): Promise<void> {
+  if (policyIds.length === 0 || people.length === 0) return;
+  const [catalog, routing] = [await loadCatalog(sql, workspace), await loadRouting(sql, workspace)];
+  const members = await sql.query<{ id: string; role_ids: string[] }>(
+    'select person_id as id, role_ids from members where workspace = $1 and person_id = any ($2)',
+    [workspace, people.map(({ id }) => id)],
+  );
+  for (const { id, terms } of catalog.policies.filter((each) => policyIds.includes(each.id))) {
+    const roles = confirmingRoles(routing, guardedRisksOf(catalog, terms, catalog.routes));
+    for (const member of members) if (isAsked(member.role_ids, roles)) await addConfirmation(sql, id, member.id);
+  }
+}
+
+/** The risks that a policy reaches, and that need several people. */
+function guardedRisksOf(catalog: Catalog, terms: Terms, routes: ApprovalRoutes): Risk[] {
+  const reached = coveredGates(catalog, terms).flatMap((banded) => risksReachedAt(terms, banded, catalog.ceiling));
+  return RISKS.filter((risk) => reached.includes(risk) && peopleNeeded(routes[risk]) > 1);
 }

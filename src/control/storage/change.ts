@@ -1,5 +1,6 @@
 /** Runs a write to a workspace, and updates the agents' manifests in the same transaction. */
 import type { Database } from '../../db/database.js';
+import { forgetAgreements } from './agreements.js';
 import { recomputeRisks } from './approval-risk.js';
 import { audited, type Change, type Changer } from './audited.js';
 import { type Catalog, loadCatalog } from './catalog.js';
@@ -37,6 +38,7 @@ export async function updateManifests(changing: Change): Promise<Catalog> {
   if (await endOnNameChange(changing, catalog)) catalog = await loadCatalog(sql, workspace);
   await recordHeldGates(changing, catalog);
   await recomputeRisks(sql, catalog);
+  await forgetAgreements(changing, catalog);
 
   const resolved = await resolveAll(catalog.agents, catalog);
   await announceWaitingGates(sql, catalog, resolved);

@@ -9,8 +9,9 @@ import { gatesOf, type Skill } from '../../engine/gate.js';
 import { groupsOf } from '../../engine/groups.js';
 import { effectiveBands } from '../../engine/policies/bands.js';
 import type { Delegation } from '../../engine/policies/delegation.js';
-import { type BandedGate, covers, type Policy, type Terms } from '../../engine/policies/policy.js';
+import { agentsNamedBy, type BandedGate, covers, type Policy, type Terms } from '../../engine/policies/policy.js';
 import { risksReachedAt } from '../../engine/policies/reach.js';
+import { contestAt } from '../../engine/policies/resolve.js';
 import { type Ceiling, exceeds } from '../../engine/risk.js';
 import type { Change } from './audited.js';
 import { type ApprovalRoutes, peopleNeeded } from './routing.js';
@@ -23,7 +24,7 @@ export function confirmationsNeeded({ routes, ceiling }: Settings, terms: Terms,
   return Math.max(1, ...[...risks].map((risk) => peopleNeeded(routes[risk])));
 }
 
-export function needsSeveral(routes: ApprovalRoutes): boolean {
+function needsSeveral(routes: ApprovalRoutes): boolean {
   return Object.values(routes).some((route) => peopleNeeded(route) > 1);
 }
 
@@ -93,9 +94,24 @@ export async function unconfirmAbove(changing: Change, settings: Settings, ceili
         wider.map(({ gate }) => gate.key),
       );
   }
-  await changing.sql.query(`update policy_proposals set confirmed_by = '{}' where workspace = $1 and status = 'open'`, [
-    changing.workspace,
-  ]);
+}
+
+/**
+ * The gates at which one of the `revoked` policies is in this one's way. It looks at every gate and agent that there
+ * could be, or taking a skill from an agent for a moment would hide one.
+ */
+export function gatesReleased(settings: Settings, revoked: Policy[], policy: Policy): BandedGate[] {
+  if (!needsSeveral(settings.routes)) return [];
+  return bandedGatesOf(settings).filter(
+    (banded) =>
+      covers(policy.terms, banded) &&
+      revoked.some((other) =>
+        [...agentsNamedBy(other)].some((named) => {
+          const agentId = policy.terms.agent_id ?? named ?? '';
+          return contestAt(banded, agentId, [policy, other], settings.ceiling).obstacleTo(policy)?.by === other;
+        }),
+      ),
+  );
 }
 
 /** Ends a person's confirmations for good, of policies and of proposals that are still open. */

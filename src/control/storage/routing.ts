@@ -42,9 +42,16 @@ export function peopleNeeded({ approvers, exclude_requester }: ApprovalRoute): n
   return Math.max(approvers, exclude_requester ? 2 : 1);
 }
 
-/** Whether `route` needs at least as many people as `other`, and excludes the requester if `other` does. */
+/**
+ * Whether moving a request from `other` to `route` gets round nothing: it needs as many people, from no further roles,
+ * and still excludes the requester. A route that one person could change has nothing to get round.
+ */
 export function isAsStrict(route: ApprovalRoute, other: ApprovalRoute): boolean {
-  return route.approvers >= other.approvers && (route.exclude_requester || !other.exclude_requester);
+  if (peopleNeeded(other) === 1) return true;
+  const hasNoMoreRoles =
+    other.role_ids.length === 0 ||
+    (route.role_ids.length > 0 && route.role_ids.every((id) => other.role_ids.includes(id)));
+  return hasNoMoreRoles && route.approvers >= other.approvers && (route.exclude_requester || !other.exclude_requester);
 }
 
 export interface Routing {

@@ -21,6 +21,8 @@ alter table approvals
   -- From every turn that asked. `has_unknown_requester` means that one of those turns named nobody.
   add requested_by text[] not null default '{}',
   add has_unknown_requester boolean not null default false,
+  -- It is for a host or an unlisted write, or its amount cannot be trusted, so it could stand for a lower risk's request.
+  add is_unclear boolean not null default false,
   -- How many people had to say yes, fixed by the last answer.
   add approvers_needed integer not null default 1,
   -- The ids of those whose yes counted. Null on an older approval, where that is `answered_by`.
@@ -84,4 +86,6 @@ alter table policy_proposals
   add people_needed integer not null default 1,
   -- The ids of the people who have agreed to the edits so far, in order.
   add confirmed_by text[] not null default '{}',
+  -- For edits to policies: a hash of the workspace's settings when those people agreed.
+  add basis text,
   add check ((terms is null) <> (edits is null));

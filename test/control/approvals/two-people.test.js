@@ -5,6 +5,7 @@ import { ADMIN } from '../../support/deployment.js';
 import { outcomeOf, penceSent } from '../../support/outcomes.js';
 import { CHARGE, PAY } from '../../support/skills.js';
 import { no, withTeam, yes } from '../../support/two-people.js';
+import { startUpstream } from '../../support/upstream.js';
 
 const HIGH = 25_000_000;
 const idsOf = (people) => people.map(({ id }) => id);
@@ -151,6 +152,27 @@ await onEachStore(t, async (t, countersign) => {
       await yes(ann, held);
       t.equal((await send()).code, 'approval_required');
     }
+  });
+
+  await t.test('a request whose risk is unclear needs as many people as any lower risk', async (t) => {
+    const { w, ann, agent } = await team(
+      t,
+      { medium: { approvers: 2 } },
+      { skills: { payments: { unlisted: 'ask' } } },
+    );
+    for (const held of [await agent.charge('10000'), await agent.post('/other', {})])
+      t.match(await yes(ann, held), { json: { status: 'open', risk: 'high', approvers_needed: 2 } });
+    t.match(await yes(w.admin, await agent.charge(HIGH)), { json: { status: 'approved' } });
+  });
+
+  await t.test("one person's lasting grant for a host ends when its risk comes to need two", async (t) => {
+    const upstream = await startUpstream(t);
+    const hosts = [upstream.host.replace(/^[^:]+/, '*')];
+    const { w, agent, setRoute } = await team(t, {}, { upstream, skills: {}, agent: { hosts } });
+    await yes(w.admin, await agent.charge(1));
+    t.equal(await agent.tryCharge(1), 'sent');
+    await setRoute('high', { approvers: 2 });
+    t.equal((await agent.charge(1)).code, 'approval_required');
   });
 
   await t.test('the record does not count a yes that the approval did not', async (t) => {

@@ -148,24 +148,84 @@ await onEachStore(t, async (t, countersign) => {
     await w.admin.put('/v1/settings', { auto_approve_max_risk: 'medium' });
     const policy = await w.policy();
     await confirm(ann, policy);
-    const held = await people.setRoute('high', {});
     t.equal(await sendAnew(people, 10_000), 'sent');
     await w.admin.put('/v1/settings', { auto_approve_max_risk: 'high' });
     t.equal(await sendAnew(people, HIGH), 'in_trial');
-    t.strictSame((await ann.get(`/v1/policy-proposals/${held.json.proposal_id}`)).confirmed_by, []);
     await confirm(ann, policy);
     t.equal(await sendAnew(people, HIGH + 1), 'sent');
   });
 
-  await t.test('two people and "not the requester" do not stand in for each other', async (t) => {
+  await t.test('two people, "not the requester" and other roles do not stand in for each other', async (t) => {
     for (const [medium, high] of [
       [{ approvers: 2 }, { exclude_requester: true }],
       [{ exclude_requester: true }, { approvers: 2 }],
+      [
+        { approvers: 2, role_ids: ['approver'] },
+        { approvers: 2, role_ids: ['admin'] },
+      ],
     ]) {
       const { w } = await team(t, { medium, high });
       const raised = { currency: 'GBP', bands: { low: 5000, medium: 6000 } };
       t.equal((await w.admin.call('PUT', '/v1/approval-bands', raised)).status, 202);
     }
+  });
+
+  await t.test('an exclusion cannot be revoked unnoticed while its agent lacks the skill', async (t) => {
+    const { w, ann } = await team(t);
+    const skills = [w.skillIds.payments];
+    await w.admin.post('/v1/agents', { id: 'bot', skills });
+    const exclusion = await w.policy({ effect: 'exclude' });
+    await confirm(ann, await w.policy({ agent_id: 'bot' }));
+    await w.admin.put('/v1/agents/bot', { skills: [] });
+    await w.revoke(exclusion);
+    await w.admin.put('/v1/agents/bot', { skills });
+    t.equal((await (await w.withKey('bot')).post('/charges', { account: 'a', pence: HIGH })).reason, 'in_trial');
+  });
+
+  await t.test('a file', async (t) => {
+    const BIG = { name: 'big', selector: 'act', requires: 'charge', per_turn: 9, per_day: 9, mode: 'on' };
+    const NEVER = { name: 'never', effect: 'exclude', selector: 'act', requires: 'charge' };
+    const send = (person, action, policies, routes) =>
+      person.post(`/v1/policy-file/${action}`, { file: { policies, bands: [], routes, version: 1 } });
+    const agreeTo = (person, { proposal }) => agree(person, { json: { proposal_id: proposal.id } });
+    const TWO = { high: { approvers: 2 } };
+
+    await t.test("gets nobody's yes for more than they saw", async (t) => {
+      const people = await team(t);
+      const { w, second } = people;
+      await send(w.admin, 'apply', [NEVER], TWO);
+      const held = await send(w.admin, 'apply', [NEVER, BIG], { high: { approvers: 2, exclude_requester: true } });
+      await w.revoke((await w.admin.list(POLICIES))[0]);
+      t.match(await agreeTo(second, held), { json: { status: 'open', confirmed_by: { length: 1 } } });
+      t.equal(await sendAnew(people, HIGH), 'no_policy');
+      await agreeTo(w.admin, held);
+      t.equal(await sendAnew(people, HIGH + 1), 'sent');
+    });
+
+    await t.test('lets nobody confirm a policy who could not do so by itself', async (t) => {
+      const high = { approvers: 2, role_ids: ['admin'] };
+      const first = await team(t, { medium: { approvers: 2 }, high });
+      t.equal((await agreeTo(first.ann, await send(first.w.admin, 'apply', [BIG], { high }))).status, 403);
+      const other = await team(t, { medium: { approvers: 2 } });
+      t.equal((await agreeTo(other.ann, await send(other.w.admin, 'apply', [BIG], { high }))).status, 201);
+      t.equal(await sendAnew(other, HIGH), 'in_trial');
+    });
+
+    await t.test('plans the same wait that applying it brings', async (t) => {
+      const { w, ann } = await team(t);
+      const both = async (policies) => [
+        (await send(w.admin, 'plan', policies, TWO)).left_waiting,
+        (await send(w.admin, 'apply', policies, TWO)).waiting.map(({ name }) => name),
+      ];
+      const other = { ...BIG, name: 'other', requires: 'archive' };
+      t.strictSame(await both([NEVER, BIG]), [['big'], ['big']]);
+      t.strictSame(await both([NEVER, BIG, other]), [[], []]);
+      await confirm(
+        ann,
+        (await w.admin.list(POLICIES)).find(({ confirmation }) => confirmation.gates.length > 0),
+      );
+      t.strictSame(await both([BIG, other]), [['big'], ['big']]);
+    });
   });
 
   await t.test('a role cannot be deleted out of such a route', async (t) => {

@@ -32,11 +32,15 @@ const METRICS = {
   control: [
     'countersign_agents_suspended',
     'countersign_approval_wait_seconds',
+    'countersign_approvals_escalated_total',
     'countersign_approvals_oldest_age_seconds',
     'countersign_approvals_open',
     'countersign_database_up',
     'countersign_ledger_batch_size',
     'countersign_policy_cap_used_ratio',
+    'countersign_slack_calls_total',
+    'countersign_slack_clicks_total',
+    'countersign_slack_connected',
     'countersign_workspace_suspended',
   ],
 };

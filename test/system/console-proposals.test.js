@@ -36,12 +36,13 @@ await t.test('proposals of changes', needsBrowser(), async (t) => {
       '£79.99 a request and £900.00 a day',
       'Without it, the policy “charge” starts to approve charges',
       'which a person declined',
-      'It needs 1 more person',
+      'It needs 1 person to confirm it',
     ])
       await shows(t, page, text);
     await checkPage(t, page, 'proposed-changes');
     await confirm(page, 'Confirm 3 changes', 'Confirm them');
     await shows(t, page, 'Confirmed: the changes were made');
+    await shows(t, page, 'may still wait for them');
     t.strictSame(
       (await policiesOf(w)).map(({ status }) => status),
       ['revoked', 'on'],
@@ -61,10 +62,23 @@ await t.test('proposals of changes', needsBrowser(), async (t) => {
 
     const page = await open(t, w, `/proposals/${proposal_id}`, { as: approver });
     await shows(t, page, 'Agreed so far:');
+    await shows(t, page, 'It needs 1 more person');
     await checkPage(t, page, 'proposed-route');
     await confirm(page, 'Confirm 1 change', 'Confirm them');
     await shows(t, page, 'Confirmed: the changes were made');
     t.equal((await w.admin.get('/v1/approval-routes')).high.approvers, 1);
+  });
+
+  await t.test('the dialog says that a new policy will wait for a further person', async (t) => {
+    const w = await countersign.workspace(t);
+    await w.admin.put('/v1/approval-routes/low', { role_ids: [], approvers: 2 });
+    const policy = { name: 'all', selector: 'act', requires: 'charge', per_turn: 1, per_day: 1, mode: 'on' };
+    const { id } = await propose(w, (file) => file.policies.push({ ...policy, max_risk: 'low' }));
+    const page = await open(t, w, `/proposals/${id}`);
+    await shows(t, page, 'Before, it could not spend money');
+    await checkPage(t, page, 'proposed-new-policy');
+    await button(page, 'Confirm 1 change').click();
+    await shows(t, page.getByRole('dialog'), 'The policy “all” will then wait for a further person');
   });
 
   await t.test('an outdated proposal can only be declined', async (t) => {

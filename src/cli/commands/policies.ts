@@ -1,6 +1,7 @@
 /** The `policies export`, `plan` and `apply` commands, which keep a workspace's policies, bands and routes in a file. */
 import { writeFileSync } from 'node:fs';
 import type { z } from 'zod';
+import { SetupError } from '../../config/errors.js';
 import type { Exported } from '../../control/policy-file/export.js';
 import type { appliedView } from '../../control/policy-file/routes.js';
 import { reveal } from '../../engine/hidden-characters.js';
@@ -28,7 +29,13 @@ export async function exportPolicies(flags: PoliciesFlags): Promise<Result> {
   const exported = await (await connect(flags)).call<Exported>('GET', '/v1/policy-file');
   const text = toYaml(exported);
   if (flags.output === undefined) return { json: exported, lines: text.trimEnd().split('\n') };
-  writeFileSync(flags.output, text);
+  try {
+    writeFileSync(flags.output, text);
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    const cause = code === 'ENOENT' ? 'its folder does not exist' : code;
+    throw new SetupError(`Cannot write ${flags.output}: ${cause}.`);
+  }
   return { json: exported, lines: [`Wrote ${flags.output}.`] };
 }
 

@@ -61,17 +61,16 @@ function exposureInWords(exposure: Exposure['before']): string {
     ({ currency, request, day }) =>
       `${request?.display ?? `any amount of ${currency}`} a request and ${day?.display ?? 'any amount'} a day`,
   );
-  return each.join('; ') || 'no money';
+  return each.join('; ');
 }
 
 function ExposureMove({ of, exposure: { before, after } }: { of: string; exposure: Exposure }): ReactNode {
+  if (before.length + after.length === 0) return null;
   return (
-    before.length + after.length > 0 && (
-      <p>
-        The most that {of} could spend was {exposureInWords(before)}. It becomes{' '}
-        <strong>{exposureInWords(after)}</strong>.
-      </p>
-    )
+    <p>
+      Before, {of} could {before.length > 0 ? `spend up to ${exposureInWords(before)}` : 'not spend money'}. After, it
+      can <strong>{after.length > 0 ? `spend up to ${exposureInWords(after)}` : 'not spend money'}</strong>.
+    </p>
   );
 }
 
@@ -124,15 +123,17 @@ function OneChange({ change }: { change: Change }): ReactNode {
 function Answer({ proposal }: { proposal: Proposal }): ReactNode {
   const { id, status, answered_by, answered_at, confirmed_by, people_needed, asked_role_ids, left_waiting } = proposal;
   const { session, workspace, can } = useMe();
+  const changes = proposal.changes ?? [];
   if (status !== 'open') {
+    const mayWait = status === 'confirmed' && changes.some(({ kind, after }) => kind !== 'policy' || after !== null);
     return (
       <Notice tone="neutral" role="status" title={ENDINGS[status]}>
         By <Untrusted text={(answered_by ?? proposal.proposed_by).name} />, {answered_at && <Time at={answered_at} />}.
+        {mayWait && ' A policy that needs more people may still wait for them. If so, the Policies page shows it.'}
       </Notice>
     );
   }
 
-  const changes = proposal.changes ?? [];
   const more = Math.max(1, people_needed - confirmed_by.length);
   const agreed = confirmed_by.map(({ name }) => name).join(', ');
   const hasAgreed = confirmed_by.some((person) => person.id === session.id) && confirmed_by.length < people_needed;
@@ -141,13 +142,16 @@ function Answer({ proposal }: { proposal: Proposal }): ReactNode {
   const cautions = changes.flatMap((change) =>
     change.cautions.map((text) => `${capitalised(change.subject)}: ${text}`),
   );
+  const progress = agreed
+    ? `Agreed so far: ${agreed}. It needs ${more === 1 ? '1 more person' : `${more} more people`}.`
+    : `It needs ${more === 1 ? '1 person' : `${more} people`} to confirm it.`;
+  const waits = left_waiting.map((name) => `The policy “${name}” will then wait for a further person.`);
   return (
     <Card title="Your answer">
       <p role="status">
-        Nothing has changed yet. <Untrusted text={agreed ? `Agreed so far: ${agreed}.` : 'Nobody has agreed so far.'} />{' '}
-        It needs {more === 1 ? '1 more person' : `${more} more people`}.
+        Nothing has changed yet. <Untrusted text={progress} />
       </p>
-      <Sentences of={left_waiting.map((name) => `The policy “${name}” will then wait for a further person.`)} />
+      <Sentences of={waits} />
       {hasAgreed && <p>You have agreed, so it needs somebody else.</p>}
       {!isAsked && (
         <Notice tone="neutral" title="You cannot answer this proposal">
@@ -175,9 +179,10 @@ function Answer({ proposal }: { proposal: Proposal }): ReactNode {
             >
               <Sentences of={cautions} />
               <p>
-                {more === 1 ? 'They take effect at once.' : 'They take effect once enough people have agreed.'}
+                {more === 1 ? 'The changes are made at once.' : 'The changes are made once enough people have agreed.'}
                 {confirmed_by.length === 0 && ' You become the author of any policy that they add or edit.'}
               </p>
+              <Sentences of={waits} />
             </Confirm>
           )}
         </div>

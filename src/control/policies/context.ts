@@ -14,6 +14,8 @@ export interface PolicyContext {
   nameOf: (id: string) => string;
   /** What a policy's meters have counted in the last 24 hours. */
   usedBy: (id: string) => Meters;
+  /** The terms of every version of a policy that is not revoked, oldest first. */
+  versionsOf: (id: string) => Terms[];
   /** `under` is a catalog to use in place of the current one. */
   summarise: (terms: Terms, isIdle?: boolean, under?: Catalog) => string;
 }
@@ -53,19 +55,21 @@ function perTurnInWords({ roll_after_ms, on_a_timer, in_runs }: Turns, agentId: 
 export async function loadPolicyContext(sql: Sql, workspace: string, loaded?: Catalog): Promise<PolicyContext> {
   const catalog = loaded ?? (await loadCatalog(sql, workspace));
   const turns = await one(sql.query<Turns>(TURNS, [workspace]));
-  const rows = await sql.query<{ id: string; terms: Terms; used: Meters | null }>(
-    `select p.id, v.terms, case when p.revoked_at is null then used_today(p.id) end as used
+  const rows = await sql.query<{ id: string; terms: Terms; used: Meters | null; versions: Terms[] | null }>(
+    `select p.id, v.terms, case when p.revoked_at is null then used_today(p.id) end as used,
+       (select json_agg(terms order by version) from policy_versions
+        where policy_id = p.id and p.revoked_at is null) as versions
      from policies p join policy_versions v on (v.policy_id, v.version) = (p.id, p.version)
      where p.workspace = $1 order by p.seq`,
     [workspace],
   );
   const counts = new Map<string, number>();
   const policies = new Map(
-    rows.map(({ id, terms, used }) => {
+    rows.map(({ id, terms, used, versions }) => {
       const name = nameOf(catalog, terms);
       const count = (counts.get(name) ?? 0) + 1;
       counts.set(name, count);
-      return [id, { name: count === 1 ? name : `${name}, no. ${count}`, used }];
+      return [id, { name: count === 1 ? name : `${name}, no. ${count}`, used, versions }];
     }),
   );
   return {
@@ -74,6 +78,7 @@ export async function loadPolicyContext(sql: Sql, workspace: string, loaded?: Ca
     revoked: await latelyRevoked(sql, workspace),
     nameOf: (id) => policies.get(id)?.name ?? '',
     usedBy: (id) => policies.get(id)?.used ?? {},
+    versionsOf: (id) => policies.get(id)?.versions ?? [],
     summarise: (terms, isIdle, under = catalog) =>
       summarise(under, terms, perTurnInWords(turns, terms.agent_id), isIdle),
   };

@@ -1,4 +1,5 @@
 /** Turns a policies file into the edits that would make a workspace match it, or lists all of its faults. */
+import { closest } from 'fastest-levenshtein';
 import { z } from 'zod';
 import { plainErrors, UNKNOWN_KEYS_JOINT } from '../../config/value-schemas.js';
 import { gatesOf } from '../../engine/gate.js';
@@ -12,6 +13,7 @@ import { differingKeys } from '../proposals/same-terms.js';
 import type { Snapshot } from '../proposals/snapshot.js';
 import { ApiError, invalid } from '../responses/errors.js';
 import type { Catalog } from '../storage/catalog.js';
+import { reachedGates } from '../storage/gates.js';
 import { sortedBy } from './export.js';
 import {
   type BandsEntry,
@@ -90,15 +92,29 @@ function termsOf(entry: PolicyEntry, before: Terms | undefined): Terms {
   };
 }
 
-function editsOfPolicy(entry: PolicyEntry, current: Policy | undefined): Edit[] {
+function actsOf(catalog: Catalog): string[] {
+  const gates = [...catalog.skills.flatMap(gatesOf), ...reachedGates(catalog, null).map(({ gate }) => gate)];
+  return [...new Set(gates.map(({ requires }) => requires))];
+}
+
+/** An entry with a misspelt act would match nothing, and leave the real act to a broader policy. */
+function requireAct(acts: string[], act: string | null): void {
+  if (act === null || acts.includes(act)) return;
+  const nearest = acts.length > 0 ? `; the nearest one is "${closest(act.toLowerCase(), acts)}"` : '';
+  const next = 'If it is spelt correctly, add its skill first, or leave this entry out until then';
+  throw invalid('requires', `no skill has the act "${act}"${nearest}. ${next}`);
+}
+
+function editsOfPolicy(acts: string[], entry: PolicyEntry, current: Policy | undefined): Edit[] {
   const terms = termsOf(entry, current?.terms);
-  const create = { kind: 'create_policy', name: entry.name, terms } as const;
-  if (!current) return [create];
-  if (differingKeys(current.terms, terms).length === 0) return [];
+  if (current && differingKeys(current.terms, terms).length === 0) return [];
   // An exclusion cannot be edited, and a policy cannot become one.
-  if ([terms, current.terms].some(({ effect }) => effect === 'exclude'))
-    return [{ kind: 'revoke_policy', id: current.id }, create];
-  return [{ kind: 'edit_policy', id: current.id, terms }];
+  const isEdit = current?.terms.effect === 'include' && terms.effect === 'include';
+  // A policy can still be stopped or tightened after its skill has gone.
+  if (!isEdit || current.terms.requires !== terms.requires) requireAct(acts, terms.requires);
+  if (isEdit) return [{ kind: 'edit_policy', id: current.id, terms }];
+  const create = { kind: 'create_policy', name: entry.name, terms } as const;
+  return current ? [{ kind: 'revoke_policy', id: current.id }, create] : [create];
 }
 
 function bandsIn(entry: BandsEntry, units: { currency: string; minor_units?: number }): Bands {
@@ -190,11 +206,12 @@ export function readFile(before: Snapshot, file: unknown): { edits: Edit[]; afte
       return [`2 ${key}`, editsOfBands(catalog, entry, current)];
     });
   }
+  const acts = actsOf(catalog);
   for (const [index, written] of policies.entries()) {
     read(['policies', index], () => {
       const entry = parse(policyEntry, written);
       const twice = invalid('name', `an earlier policy is already named "${entry.name}"`);
-      return [`3 ${entry.name}`, editsOfPolicy(entry, take(otherPolicies, entry.name, `3 ${entry.name}`, twice))];
+      return [`3 ${entry.name}`, editsOfPolicy(acts, entry, take(otherPolicies, entry.name, `3 ${entry.name}`, twice))];
     });
   }
   for (const [key, { id }] of otherBands) read(['bands'], () => [`2 ${key}`, [{ kind: 'delete_bands', id }]]);

@@ -88,7 +88,12 @@ export const outline = strict({
   policies: section,
   bands: section,
   routes: strict(byRisk(() => z.unknown().optional())),
-  version: z.literal(1, 'must be 1. An export ends with "version: 1", so this file may have been cut short'),
+  version: z.literal(1, {
+    error: ({ input }) =>
+      input === undefined || input === null
+        ? 'must be 1. An export ends with "version: 1", so this file may have been cut short'
+        : 'must be the number 1, without quotes',
+  }),
 });
 
 export const policyFile = outline.extend({

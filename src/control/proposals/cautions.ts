@@ -1,14 +1,22 @@
-/** Says what a change to a policy does that its terms do not show: what it ends for good, or starts again. */
+/** Says what a reader must not miss in a change to a policy: what it ends for good, or newly approves. */
 import type { Sql } from '../../db/database.js';
+import { operationOf } from '../../engine/gate.js';
+import { COUNT } from '../../engine/policies/commitment.js';
 import type { Policy, Terms } from '../../engine/policies/policy.js';
-import { dateInWords } from '../../engine/policies/words.js';
+import { allOf, dateInWords } from '../../engine/policies/words.js';
 import { operationsInWords } from '../policies/names.js';
 import { releasedByRevoking } from '../policies/places.js';
+import { freshCountWarnings } from '../policies/revoked-warnings.js';
 import type { Actor } from '../responses/views.js';
+import { waitingGates } from '../storage/gates.js';
 import { readPolicy } from '../storage/policies.js';
 import type { Snapshot } from './snapshot.js';
+import { widenings } from './widening.js';
+
+const MOST_NAMED = 10;
 
 const hasExpired = ({ expires_at }: Terms, now: Date): boolean => expires_at !== null && new Date(expires_at) <= now;
+const isOn = (terms: Terms, now: Date): boolean => terms.mode === 'on' && !hasExpired(terms, now);
 
 function ofRevoking(after: Snapshot, old: Policy): string[] {
   const ifKept = { ...after, catalog: { ...after.catalog, policies: [...after.catalog.policies, old] } };
@@ -21,6 +29,7 @@ function ofRevoking(after: Snapshot, old: Policy): string[] {
 
 async function ofCreating(sql: Sql, { names, catalog, now }: Snapshot, name: string, terms: Terms): Promise<string[]> {
   const cautions = hasExpired(terms, now) ? ['Its expiry is past, so it approves nothing until it is renewed.'] : [];
+  if (isOn(terms, now)) cautions.push('This new policy is on, so it approves requests with nobody asked.');
   const [namesake] = [...names].findLast(([, each]) => each === name) ?? [];
   const revoked = namesake === undefined ? undefined : await readPolicy(sql, catalog.workspace, namesake);
   if (!revoked?.revoked_at) return cautions;
@@ -30,8 +39,7 @@ async function ofCreating(sql: Sql, { names, catalog, now }: Snapshot, name: str
 
 async function ofEditing(sql: Sql, now: Date, old: Policy, fresh: Policy): Promise<string[]> {
   const cautions = old.lapsed && !fresh.lapsed ? ['This policy had lapsed. The change puts it back in force.'] : [];
-  const isOn = (terms: Terms): boolean => terms.mode === 'on' && !hasExpired(terms, now);
-  if (isOn(old.terms) || !isOn(fresh.terms)) return cautions;
+  if (isOn(old.terms, now) || !isOn(fresh.terms, now)) return cautions;
   if (!old.was_on) return ['This turns the policy on for the first time.', ...cautions];
 
   const versions = await sql.query<{ terms: Terms; cause: string; actor: Actor; at: Date }>(
@@ -45,6 +53,32 @@ async function ofEditing(sql: Sql, now: Date, old: Policy, fresh: Policy): Promi
   return [`This switches back on a policy that ${who} stopped on ${dateInWords(stop.at.toISOString())}.`, ...cautions];
 }
 
+function ofWidening(before: Snapshot, after: Snapshot, old: Policy, fresh: Policy): string[] {
+  const ways = isOn(fresh.terms, before.now) ? widenings(before.catalog, after.catalog, old.terms, fresh.terms) : [];
+  return ways.length > 0 ? [`This approves more: it ${ways.join('; it ')}.`] : [];
+}
+
+/** A policy accepts the gates that it covers for the first time, even those that nobody has reviewed for another. */
+function ofAccepting({ catalog }: Snapshot, fresh: Policy): string[] {
+  const had = catalog.policies.find(({ id }) => id === fresh.id)?.accepted;
+  const gained = new Set([...fresh.accepted].filter((key) => !had?.has(key)));
+  const waiting = gained.size > 0 ? catalog.policies.flatMap((policy) => waitingGates(catalog, policy)) : [];
+  const names = [...new Set(waiting.flatMap(({ gate }) => (gained.has(gate.key) ? operationOf(gate) : [])))];
+  if (names.length === 0) return [];
+  const rest = names.length > MOST_NAMED ? [`${names.length - MOST_NAMED} more`] : [];
+  return [
+    `This accepts what is new or changed, and waited for review: ${allOf([...names.slice(0, MOST_NAMED), ...rest])}.`,
+  ];
+}
+
+function ofCountingAfresh(before: Snapshot, after: Snapshot, fresh: Policy): string[] {
+  const gone = before.catalog.policies
+    .filter(({ id }) => BigInt(before.usedBy(id)[COUNT] ?? 0) > 0n)
+    .filter(({ id }) => !after.catalog.policies.some((each) => each.id === id))
+    .map(({ id }) => ({ id, terms: before.versionsOf(id), used: before.usedBy(id) }));
+  return freshCountWarnings(after.catalog, [...before.revoked, ...gone], fresh.terms, after.nameOf);
+}
+
 /** `old` and `fresh` are the policies that have one name before and after. An exclusion changes by being replaced. */
 export async function cautionsFor(
   sql: Sql,
@@ -53,9 +87,16 @@ export async function cautionsFor(
   old: Policy | undefined,
   fresh: Policy | undefined,
 ): Promise<string[]> {
-  if (old && old.id === fresh?.id) return ofEditing(sql, before.now, old, fresh);
+  if (old && old.id === fresh?.id) {
+    const more = [...(await ofEditing(sql, before.now, old, fresh)), ...ofWidening(before, after, old, fresh)];
+    return [...more, ...ofAccepting(before, fresh), ...(more.length > 0 ? ofCountingAfresh(before, after, fresh) : [])];
+  }
+  const revoking = old ? ofRevoking(after, old) : [];
+  if (!fresh) return revoking;
   return [
-    ...(old ? ofRevoking(after, old) : []),
-    ...(fresh ? await ofCreating(sql, before, after.nameOf(fresh.id), fresh.terms) : []),
+    ...revoking,
+    ...(await ofCreating(sql, before, after.nameOf(fresh.id), fresh.terms)),
+    ...ofAccepting(before, fresh),
+    ...ofCountingAfresh(before, after, fresh),
   ];
 }

@@ -1,7 +1,6 @@
 /** Works out in memory what a workspace would be after some edits, so that trying them takes no lock. */
 import { isDeepStrictEqual } from 'node:util';
-import { COUNT } from '../../engine/policies/commitment.js';
-import { covers, type Policy, type Terms } from '../../engine/policies/policy.js';
+import type { Policy, Terms } from '../../engine/policies/policy.js';
 import { validateRoute } from '../approvals/approval-routes.js';
 import { settingFrom } from '../bands/store.js';
 import { showSetting } from '../bands/view.js';
@@ -10,7 +9,7 @@ import { validateTerms } from '../policies/validation.js';
 import { ApiError, found } from '../responses/errors.js';
 import { requireCurrent, versionOf } from '../responses/version.js';
 import type { Catalog } from '../storage/catalog.js';
-import { coveredGates } from '../storage/gates.js';
+import { coveredGates, selectedGates } from '../storage/gates.js';
 import { bandsKey } from './differences.js';
 import { type Edit, termsOfEdit } from './edits.js';
 import type { Snapshot } from './snapshot.js';
@@ -28,18 +27,30 @@ function created(catalog: Catalog, id: string, terms: Terms): Policy {
   return { id, terms, accepted, ...state, unconfirmed: new Set(), held: new Set() };
 }
 
-function edited(catalog: Catalog, policy: Policy, terms: Terms): Policy {
+function edited({ catalog, versionsOf }: Snapshot, policy: Policy, terms: Terms): Policy {
   const earlier = policy.was_on ? [...policy.earlier, policy.terms] : [];
   const next = { ...policy, terms, earlier, version: policy.version + 1, was_on: policy.was_on || terms.mode === 'on' };
   if (isStop(policy.terms, terms, policy.lapsed)) return next;
   validateTerms(catalog, terms, policy.terms);
-  const fresh = coveredGates(catalog, terms).filter((at) => ![policy.terms, ...earlier].some((old) => covers(old, at)));
-  const accepted = new Set([...policy.accepted, ...fresh.map(({ gate }) => gate.key)]);
+  const keysOf = (each: Terms): string[] => coveredGates(catalog, each).map(({ gate }) => gate.key);
+  // Not `earlier`, which lacks the versions from before the policy was first on.
+  const known = new Set(versionsOf(policy.id).flatMap(keysOf));
+  const accepted = new Set([...policy.accepted, ...keysOf(terms).filter((key) => !known.has(key))]);
   return { ...next, accepted, lapsed: false, unconfirmed: new Set() };
 }
 
+function withHeldGates(catalog: Catalog, policy: Policy): Policy {
+  const { terms, earlier, was_on, held } = policy;
+  if (!was_on && terms.effect !== 'exclude') return policy;
+  const selected = [terms, ...earlier].flatMap((each) =>
+    each.selector === 'risk' ? selectedGates(catalog, each) : [],
+  );
+  return { ...policy, held: new Set([...held, ...selected.map(({ gate }) => gate.key)]) };
+}
+
 /** Returns the parts of the catalog that the edit changes, and names a new policy in `names`. */
-function changedBy({ catalog, names, now, routing }: Snapshot, edit: Edit): Partial<Catalog> {
+function changedBy(snapshot: Snapshot, edit: Edit): Partial<Catalog> {
+  const { catalog, names, now, routing } = snapshot;
   const { policies, bands, routes } = catalog;
   switch (edit.kind) {
     case 'create_policy': {
@@ -55,7 +66,7 @@ function changedBy({ catalog, names, now, routing }: Snapshot, edit: Edit): Part
         'policy',
       );
       return {
-        policies: policies.with(policies.indexOf(old), edited(catalog, old, termsOfEdit(edit.terms, old.terms, now))),
+        policies: policies.with(policies.indexOf(old), edited(snapshot, old, termsOfEdit(edit.terms, old.terms, now))),
       };
     }
     case 'revoke_policy':
@@ -80,6 +91,8 @@ export function project(before: Snapshot, edits: Edit[]): Projection {
   const after: Snapshot = {
     ...before,
     names,
+    // A review reports a fresh count of caps as a caution, so its evidence must not warn of it too.
+    revoked: [],
     nameOf: (id) => names.get(id) ?? '',
     summarise: (terms, isIdle) => before.summarise(terms, isIdle, after.catalog),
   };
@@ -92,8 +105,7 @@ export function project(before: Snapshot, edits: Edit[]): Projection {
       refused.set(edit, error);
     }
   }
-  const gone = before.catalog.policies.filter(({ id }) => !after.catalog.policies.some((each) => each.id === id));
-  const used = gone.map(({ id, terms, earlier }) => ({ id, terms: [terms, ...earlier], used: before.usedBy(id) }));
-  after.revoked = [...before.revoked, ...used.filter((each) => BigInt(each.used[COUNT] ?? 0) > 0n)];
+  const { catalog } = after;
+  after.catalog = { ...catalog, policies: catalog.policies.map((policy) => withHeldGates(catalog, policy)) };
   return { after, refused };
 }

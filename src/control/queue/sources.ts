@@ -119,20 +119,36 @@ const event: Source = async (sql, { workspace }, ids) => {
   }));
 };
 
+interface ProposalRow {
+  id: string;
+  by: Actor;
+  changes: number | null;
+  /** The list of changes, if it has just one. */
+  only: [{ subject: string }] | null;
+  risks: Risk[];
+  is_begun: boolean;
+}
+
+function proposalSubject({ changes, only }: ProposalRow): string {
+  if (changes === null) return 'A proposed policy';
+  return only ? `A change to ${only[0].subject}` : `${changes} proposed changes`;
+}
+
 const proposal: Source = async (sql, { workspace }, ids) => {
-  const rows = await sql.query<{ id: string; by: Actor; changes: number | null; risks: Risk[]; is_begun: boolean }>(
-    `select id, proposed_by as by, json_array_length(changes) as changes, risks, confirmed_by <> '{}' as is_begun
+  const rows = await sql.query<ProposalRow>(
+    `select id, proposed_by as by, json_array_length(changes) as changes, risks, confirmed_by <> '{}' as is_begun,
+       case when json_array_length(changes) = 1 then changes end as only
      from policy_proposals where workspace = $1 and id = any ($2)`,
     [workspace, ids],
   );
   const routing = await loadRouting(sql, workspace);
-  return rows.map(({ id, by, changes, risks, is_begun }) => ({
-    id,
-    title: proposalTitle(by, changes),
-    subject: changes === null ? 'A proposed policy' : 'A proposed change',
-    detail: `from ${by.name}`,
-    href: `/v1/policy-proposals/${id}`,
-    asked_role_ids: confirmingRoles(routing, is_begun ? risks : []),
+  return rows.map((row) => ({
+    id: row.id,
+    title: proposalTitle(row.by, row.changes),
+    subject: proposalSubject(row),
+    detail: `from ${row.by.name}`,
+    href: `/v1/policy-proposals/${row.id}`,
+    asked_role_ids: confirmingRoles(routing, row.is_begun ? row.risks : []),
   }));
 };
 

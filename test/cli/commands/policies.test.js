@@ -107,6 +107,10 @@ await t.test('an export is readable and stable, and reads the same as people sav
   const file = saved('');
   await policies(w, ['export', '--output', file]);
   t.equal(readFileSync(file, 'utf8'), `${stdout}\n`);
+  t.match(await policies(w, ['export', '--output', join(folderWith({}), 'missing', 'policies.yaml')]), {
+    code: 1,
+    stderr: /Cannot write .*policies.yaml: its folder does not exist/,
+  });
 
   const resaved = saved(
     `\ufeff\r\n${stdout

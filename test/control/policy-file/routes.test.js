@@ -178,3 +178,42 @@ await t.test('applying an edit does not accept a gate that waits', async (t) => 
   await apply(w.admin, fileWith({ policies: [{ ...SMALL, per_day: 20 }] }));
   t.match(await policiesOf(w), [{ per_day: 20, waiting: [{ matches: 'POST /more' }] }]);
 });
+
+await t.test('a new entry whose act no skill has is a fault, and an entry that is already there is not', async (t) => {
+  const w = await countersign.workspace(t);
+  const exclusion = { name: 'never', effect: 'exclude', selector: 'act', requires: 'payouts' };
+  for (const entry of [exclusion, { ...SMALL, requires: 'Payout' }])
+    await t.rejects(
+      apply(w.admin, fileWith({ policies: [entry] })),
+      /requires: no skill .*nearest one is .*payout.*add/,
+    );
+  t.strictSame(await policiesOf(w), []);
+
+  await w.policy({ effect: 'exclude', requires: 'later' });
+  await w.policy({ requires: 'later' });
+  const file = await exported(w);
+  t.equal((await apply(w.admin, file)).outcome, 'unchanged');
+  file.policies[1].mode = 'trial';
+  t.equal((await apply(w.admin, file)).outcome, 'applied');
+  file.policies[0].agent_id = 'billing';
+  await t.rejects(plan(w, file), /no skill has the act/);
+});
+
+await t.test('only a missing version suggests that the file was cut short', async (t) => {
+  const w = await countersign.workspace(t);
+  await t.rejects(plan(w, fileWith({ version: '1' })), /must be the number 1, without quotes/);
+  await t.rejects(plan(w, fileWith({ version: undefined })), /cut short/);
+});
+
+await t.test('the queue names the one change that is proposed, or counts several', async (t) => {
+  const w = await countersign.workspace(t);
+  const ci = await keyOf(w);
+  const subjects = async () => (await w.admin.list('/v1/queue')).map(({ subject }) => subject);
+  const routes = { high: { role_ids: ['admin'] } };
+  await apply(ci, fileWith({ routes }));
+  t.strictSame(await subjects(), ['A change to who answers high-risk requests']);
+  await apply(ci, fileWith({ routes, policies: [SMALL] }));
+  t.strictSame(await subjects(), ['2 proposed changes']);
+  t.equal((await apply(ci, fileWith({}))).outcome, 'unchanged');
+  t.strictSame(await subjects(), [], 'a file that matches the workspace withdraws the proposal');
+});

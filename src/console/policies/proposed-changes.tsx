@@ -129,7 +129,7 @@ function Answer({ proposal }: { proposal: Proposal }): ReactNode {
     return (
       <Notice tone="neutral" role="status" title={ENDINGS[status]}>
         By <Untrusted text={(answered_by ?? proposal.proposed_by).name} />, {answered_at && <Time at={answered_at} />}.
-        {mayWait && ' A policy that needs more people may still wait for them. If so, the Policies page shows it.'}
+        {mayWait && ' A policy that needs more people may still wait for them. If so, it is in the queue.'}
       </Notice>
     );
   }

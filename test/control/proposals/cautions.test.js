@@ -23,27 +23,30 @@ await t.test('an edit that widens a policy gets a caution, and the opposite edit
   const under = (value) => ({ conditions: [{ field: 'pence', op: '<', value }] });
   const inDays = (days) => ({ expires_at: new Date(Date.now() + days * 86_400_000).toISOString() });
   const byRisk = { selector: 'risk', requires: undefined, max_risk: 'low' };
-  for (const [narrow, wide, caution] of [
-    [{ per_turn: 2 }, {}, /raises or drops per_turn/],
-    [{ per_day: 2 }, {}, /raises or drops per_day/],
-    [{ limit: { under: '5 GBP' } }, { limit: { under: '6 GBP' } }, /could spend more; it raises or drops limit/],
-    [{ daily_totals: ['5 GBP'] }, {}, /daily_totals/],
-    [{ sum_per_day: { field: 'pence', max: 5 } }, {}, /sum_per_day/],
-    [{ max_risk: 'low' }, { max_risk: 'medium' }, /max_risk/],
-    [{ agent_id: 'billing' }, {}, /every agent/],
-    [accounts('in', 'a'), {}, /a condition/],
-    [accounts('in', 'a'), accounts('in', 'a', 'b'), /a condition/],
-    [accounts('starts_with', 'a'), accounts('starts_with', 'a', 'b'), /a condition/],
-    [under(5), under(6), /a condition/],
-    [{ ...byRisk, except: [{ requires: 'payout' }] }, byRisk, /drops an exception; it now covers payouts/],
-    [inDays(5), inDays(6), /expires later/],
-  ]) {
+  async function check(narrow, wide, caution) {
     await apply(w, { ...SMALL, ...narrow });
     t.match((await changeTo(w, { ...SMALL, ...wide })).cautions, [caution]);
     t.strictSame((await changeTo(w, { ...SMALL, ...wide, mode: 'trial' })).cautions, []);
     await apply(w, { ...SMALL, ...wide });
     t.strictSame((await changeTo(w, { ...SMALL, ...narrow })).cautions, [], `narrowing again, after ${caution}`);
   }
+  await check({ per_turn: 2 }, {}, /raises or drops per_turn/);
+  await check({ per_day: 2 }, {}, /raises or drops per_day/);
+  await check(
+    { limit: { under: '5 GBP' } },
+    { limit: { under: '6 GBP' } },
+    /could spend more; it raises or drops limit/,
+  );
+  await check({ daily_totals: ['5 GBP'] }, {}, /daily_totals/);
+  await check({ sum_per_day: { field: 'pence', max: 5 } }, {}, /sum_per_day/);
+  await check({ max_risk: 'low' }, { max_risk: 'medium' }, /max_risk/);
+  await check({ agent_id: 'billing' }, {}, /every agent/);
+  await check(accounts('in', 'a'), {}, /a condition/);
+  await check(accounts('in', 'a'), accounts('in', 'a', 'b'), /a condition/);
+  await check(accounts('starts_with', 'a'), accounts('starts_with', 'a', 'b'), /a condition/);
+  await check(under(5), under(6), /a condition/);
+  await check({ ...byRisk, except: [{ requires: 'payout' }] }, byRisk, /drops an exception; it now covers payouts/);
+  await check(inDays(5), inDays(6), /expires later/);
 });
 
 await t.test('a new name gets cautions for its fresh count and for the waiting gate that it accepts', async (t) => {

@@ -20,7 +20,11 @@ import { slackSettings } from './settings.js';
 const FACTS = { blocks: 38, blockLength: 3000, bytes: 8000 };
 const NOTES = 3;
 
+/** Matches `[hidden]` and `[hidden card number ending 4242]`, which stand for all or part of a value. */
+const SECRET_MASK = /\[hidden[\] ]/;
+
 const LINK_ONLY = {
+  whole_host: 'It opens a whole host, so it must be answered in Countersign.',
   high_risk: 'Its risk is high, so it must be answered in Countersign.',
   not_whole: 'It cannot be shown whole in Slack, so it must be answered in Countersign.',
 };
@@ -41,11 +45,12 @@ export interface Subject {
   is_refused: boolean;
 }
 
-/** Returns nothing if any part of the request would be missing or cut. */
+/** Returns nothing if any part of the request would be missing, cut or hidden. */
 function wholeRequest(approval: Detail): { blocks: SectionBlock[]; alerts: string[] } | undefined {
   const { path, bound, undeclared } = approval;
   const texts = [path, bound.text, undeclared.text];
-  if (texts.some((text) => text.length > FACTS.bytes || !isShownWhole(text))) return undefined;
+  if (texts.some((text) => text.length > FACTS.bytes || !isShownWhole(text) || SECRET_MASK.test(text)))
+    return undefined;
   // The replacement character stands for bytes that are not text.
   if (texts.some((text) => text.includes('\uFFFD'))) return undefined;
   if ([bound, undeclared].some(({ text }) => fieldsIn(text).has('body:binary'))) return undefined;
@@ -93,8 +98,8 @@ function outcomeOf(approval: Detail): string {
 }
 
 function progressOf(approval: Detail): string[] {
-  const { status, answers, approvers_needed, approvers_so_far } = approval;
-  const yeses = answers.flatMap(({ by, decision }) => (decision === 'approve' ? visible(by.name) : []));
+  const { status, answers, approvers_needed, approvers_so_far, approved_by } = approval;
+  const yeses = approved_by.map(({ name }) => visible(name));
   const said = yeses.length > 0 ? ` Said yes: ${yeses.join(', ')}.` : '';
   const isCounting = approvers_needed > 1 || (status === 'open' && yeses.length > 0);
   const notes = answers.flatMap(({ by, note }) => (note ? `Note from ${visible(by.name)}: ${visible(note)}` : []));
@@ -125,8 +130,9 @@ export async function show({ database, publicUrl }: Context, subject: Subject): 
   const reader: Caller = { actor: OPERATOR, workspace, roleIds: [], authorities: ['approvals:answer'] };
   const approval = await readApprovalDetail(database, reader, approval_id);
   const isTooRisky = approval.risk === 'high' && !(await slackSettings(database, workspace)).allowsHighRisk;
-  const whole = isTooRisky || is_refused ? undefined : wholeRequest(approval);
-  const linkOnly = whole ? undefined : LINK_ONLY[isTooRisky ? 'high_risk' : 'not_whole'];
+  const bar = approval.skill_id === null ? 'whole_host' : isTooRisky ? 'high_risk' : undefined;
+  const whole = bar || is_refused ? undefined : wholeRequest(approval);
+  const linkOnly = whole ? undefined : LINK_ONLY[bar ?? 'not_whole'];
 
   const { money, status } = approval;
   const heading = `${headingOf(approval)} in ${workspace}${money ? ` (${money.display})` : ''}`;

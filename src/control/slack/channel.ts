@@ -5,8 +5,9 @@ import { digestOf } from '../../engine/digest.js';
 import { slackMessage } from '../notifications/messages.js';
 import { retryLater } from '../notifications/sender.js';
 import { NO_PREVIEWS, plainBlock, type SlackMessage } from '../notifications/slack-blocks.js';
-import { claim, type Notification, release, remove } from '../storage/outbox.js';
+import { type Notification, release, remove } from '../storage/outbox.js';
 import { show, type Subject } from './approval-message.js';
+import { Backlog } from './backlog.js';
 import { claimStale, insertMessage, readState, retryAfter, saveMessage } from './message-store.js';
 import { pause, type Services } from './services.js';
 import { clientOptions, counted, SlackFailure } from './web-api.js';
@@ -21,12 +22,14 @@ const MESSAGE_GONE = ['message_not_found', 'cant_update_message', 'edit_window_c
 
 export class Channel {
   readonly #client: WebClient;
+  readonly #backlog: Backlog;
 
   constructor(
     private readonly services: Services,
     readonly app: SlackApp,
   ) {
     this.#client = new WebClient(app.botToken, clientOptions(app.apiUrl));
+    this.#backlog = new Backlog(services.context.database, app.workspace);
   }
 
   /** Runs until the connection is closed. Posts and updates have separate rate limits, so neither waits for the other. */
@@ -77,7 +80,7 @@ export class Channel {
 
   async #postNext(): Promise<number> {
     const { context, log } = this.services;
-    const about = await claim(context.database, { workspace: this.app.workspace, channel: 'slack_app' });
+    const about = await this.#backlog.claimNext();
     try {
       if (about.length > 0) await this.#announce(about);
     } catch (error) {

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import type { Sql } from '../../db/database.js';
 import { answer } from '../approvals/answer.js';
+import { readApproval } from '../approvals/view.js';
 import { type Caller, callerNow, requireAuthorities } from '../auth/callers.js';
 import type { Context } from '../context.js';
 import { ApiError } from '../responses/errors.js';
@@ -9,14 +10,13 @@ import type { Person } from '../responses/views.js';
 import { recomputeRisks } from '../storage/approval-risk.js';
 import { loadCatalog } from '../storage/catalog.js';
 import { show } from './approval-message.js';
-import type { Detail } from './facts.js';
 import { markStale, type StoredMessage } from './message-store.js';
 import { slackSettings } from './settings.js';
 
 export const clickPayload = z.object({
   type: z.literal('block_actions'),
   // In a shared channel, the user's own team is not the one that installed the app.
-  user: z.object({ id: z.string(), team_id: z.string() }),
+  user: z.object({ id: z.string(), team_id: z.string().nullish() }),
   container: z.object({ channel_id: z.string(), message_ts: z.string() }),
   actions: z.tuple([z.object({ action_id: z.enum(['approve', 'decline']), value: z.string() })]),
 });
@@ -29,6 +29,9 @@ const refusal = (why: string): ApiError => new ApiError('forbidden', why);
  * can answer in Slack for only as long as they could in the console.
  */
 async function callerFor(sql: Sql, workspace: string, { user }: Click, accountUrl: string): Promise<Caller> {
+  // The payload's `team` cannot stand in, because a user from another organisation would pass for one of that team.
+  if (!user.team_id)
+    throw refusal('Slack did not say which team you belong to. Use the link in the message to answer.');
   const [linked] = await sql.query<{ person: Person; must_sign_in: boolean }>(
     `select person(l.workspace, l.person_id), p.sso_subject is not null and not exists (
          select from sessions s where s.person_id = p.id and s.kind = 'cookie' and s.via <> 'password'
@@ -41,8 +44,11 @@ async function callerFor(sql: Sql, workspace: string, { user }: Click, accountUr
   return callerNow(sql, { actor: { kind: 'person', ...linked.person }, workspace, roleIds: [], authorities: [] });
 }
 
-function hasGiven({ answers }: Detail, { actor }: Caller, decision: string): boolean {
-  return answers.findLast(({ by }) => by.id === actor.id)?.decision === decision;
+/** A second yes to an open approval is not always a repeat. If fewer people are needed by now, it completes it. */
+async function isRepeated(sql: Sql, caller: Caller, approvalId: string, decision: string): Promise<boolean> {
+  const { status, answers, cannot_answer_because } = await readApproval(sql, caller, approvalId);
+  const hasGiven = answers.findLast(({ by }) => by.id === caller.actor.id)?.decision === decision;
+  return hasGiven && (status !== 'open' || cannot_answer_because === 'already_approved');
 }
 
 /**
@@ -65,7 +71,7 @@ export async function answerClick(
 
   await recomputeRisks(database, await loadCatalog(database, workspace), [approval_id]);
   const { approval, linkOnly, alerts } = await show(context, message);
-  if (hasGiven(approval, caller, decision)) return 'repeated';
+  if (await isRepeated(database, caller, approval_id, decision)) return 'repeated';
   const isUnseen = decision === 'approve' && alerts.some((alert) => !seen.includes(alert));
   if (approval.status === 'open' && (linkOnly || isUnseen)) {
     await markStale(database, message);
@@ -77,8 +83,7 @@ export async function answerClick(
     return 'answered';
   } catch (error) {
     // The other half of a double click may have got there first.
-    if (error instanceof ApiError && hasGiven((await show(context, message)).approval, caller, decision))
-      return 'repeated';
+    if (error instanceof ApiError && (await isRepeated(database, caller, approval_id, decision))) return 'repeated';
     throw error;
   }
 }

@@ -1,5 +1,6 @@
 /** Keeps a Socket Mode connection to Slack open. */
 import { SocketModeClient } from '@slack/socket-mode';
+import { z } from 'zod';
 import type { SlackApp } from '../../config/connections.js';
 import { pause, type Services } from './services.js';
 import { clientOptions, counted, SILENT, type SlackFailure } from './web-api.js';
@@ -20,18 +21,59 @@ export interface SocketEvents {
   onState: (isOpen: boolean) => void;
 }
 
+/** The SDK emits a frame's type as an event, so any other type could pass for one of its own events. */
+const frame = z.object({
+  type: z.enum(['hello', 'disconnect', 'interactive', 'slash_commands']),
+  reason: z.unknown().optional(),
+});
+
+class Client extends SocketModeClient {
+  /** Nothing awaits this, so an error that left it would end the process. */
+  protected override async onWebSocketMessage(
+    ...given: Parameters<SocketModeClient['onWebSocketMessage']>
+  ): Promise<void> {
+    try {
+      const { type, reason } = frame.parse(JSON.parse(given[0] as string));
+      // The SDK would close the socket at once, though Slack still sends clicks to it.
+      if (type === 'disconnect' && (reason === 'warning' || reason === 'refresh_requested')) this.emit('retiring');
+      else await super.onWebSocketMessage(...given);
+    } catch {
+      this.emit('unreadable');
+    }
+  }
+}
+
+interface Socket {
+  /** Resolves when Slack says that it will soon close the socket. */
+  retiring: Promise<unknown>;
+  closed: Promise<unknown>;
+  close: () => void;
+}
+
 /**
  * Runs until the connection is closed. The SDK can reconnect by itself, but if Slack is unreachable or refuses the token
  * at that moment, it throws where nothing can catch the error, which would end the process.
  */
 export async function holdSocket(services: Services, app: SlackApp, events: SocketEvents): Promise<void> {
   const { log, signal } = services;
+  const open = new Set<Socket>();
   let failures = 0;
   while (!signal.aborted) {
     let wait = 0;
     try {
-      const openMs = await useOneSocket(services, app, events);
-      if (openMs >= STEADY_MS) failures = 0;
+      const socket = await openSocket(services, app, events);
+      const openedAt = performance.now();
+      // A retiring socket is kept until now, so that a click always has somewhere to go.
+      for (const old of open) old.close();
+      open.add(socket);
+      log.info('connected to Slack');
+      events.onState(true);
+      void socket.closed.then(() => {
+        open.delete(socket);
+        events.onState(open.size > 0);
+      });
+      await Promise.race([socket.retiring, socket.closed]);
+      if (performance.now() - openedAt >= STEADY_MS) failures = 0;
     } catch (error) {
       const { message: cause, waitMs = 0 } = error as SlackFailure;
       if (!signal.aborted) log.warn({ cause }, "Slack's socket could not be opened with the app token");
@@ -39,36 +81,36 @@ export async function holdSocket(services: Services, app: SlackApp, events: Sock
     }
     await pause(Math.max(wait, BACK_OFF_MS[failures++] ?? BACK_OFF_MS.at(-1)!), signal);
   }
+  await Promise.all([...open].map(({ closed }) => closed));
 }
 
-/** Returns how long the socket was open. */
-async function useOneSocket(
+/** Returns once Slack has said hello. The socket closes with the connection. */
+async function openSocket(
   { log, metrics, signal }: Services,
   { appToken, apiUrl }: SlackApp,
-  { onEnvelope, onState }: SocketEvents,
-): Promise<number> {
-  const client = new SocketModeClient({
+  { onEnvelope }: SocketEvents,
+): Promise<Socket> {
+  const client = new Client({
     appToken,
     autoReconnectEnabled: false,
     logger: SILENT,
     clientOptions: clientOptions(apiUrl),
   });
-  const closed = new Promise((resolve) => client.once('disconnected', resolve));
+  const next = (event: string): Promise<unknown> => new Promise((resolve) => client.once(event, resolve));
   const close = (): void => void client.disconnect();
+  const forget = (): void => signal.removeEventListener('abort', close);
+  const socket = { retiring: next('retiring'), closed: next('disconnected').then(forget), close };
   const noHello = setTimeout(close, HELLO_MS);
   signal.addEventListener('abort', close);
   client.on('slack_event', onEnvelope);
+  client.on('unreadable', () => log.warn('a frame from Slack was not understood, and was ignored'));
   try {
     await counted(metrics, 'apps.connections.open', client.start());
-    clearTimeout(noHello);
-    const openedAt = performance.now();
-    log.info('connected to Slack');
-    onState(true);
-    await closed;
-    return performance.now() - openedAt;
+    return socket;
+  } catch (error) {
+    forget();
+    throw error;
   } finally {
     clearTimeout(noHello);
-    signal.removeEventListener('abort', close);
-    onState(false);
   }
 }

@@ -48,22 +48,24 @@ export async function notify(
  * Claims the notifications for the next message to a destination.
  *
  * Events go last, because hundreds can arrive while an agent is waiting for an approval. People read Slack, so there
- * the events that are due share one message.
+ * the events that are due share one message. With `next`, that notification is taken instead of the oldest.
  */
 export async function claim(
   sql: Sql,
   { workspace, channel }: { workspace: string; channel: Channel },
+  next?: string,
 ): Promise<Notification[]> {
   const take = (events: boolean, limit: number): Promise<Notification[]> =>
     sql.query<Notification>(
       `with due as materialized (
          select seq from outbox where (workspace, channel, kind = 'event') = ($1, $2, $3) and due_at <= (select clock())
+           and ($3 or $6::bigint is null or seq = $6)
          order by seq limit $4 for update skip locked),
        claimed as (
          update outbox o set attempts = attempts + 1, due_at = clock() + make_interval(secs => $5)
          from due where o.seq = due.seq returning o.*)
        select * from claimed order by seq`,
-      [workspace, channel, events, limit, CLAIM_SECONDS],
+      [workspace, channel, events, limit, CLAIM_SECONDS, next ?? null],
     );
   const urgent = await take(false, 1);
   return urgent.length > 0 ? urgent : take(true, channel === 'webhook' ? 1 : EVENTS_PER_SLACK_MESSAGE);

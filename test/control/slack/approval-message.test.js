@@ -5,6 +5,7 @@ import { QUICK_STORE, startCountersign } from '../../support/countersign.js';
 import { cardEvent, SAMPLE } from '../../support/rules.js';
 import { CHARGE, PAY } from '../../support/skills.js';
 import { buttonsOf, linesOf, SLACK_VARIABLES, slackWorkspace, textOf } from '../../support/slack-app.js';
+import { startUpstream } from '../../support/upstream.js';
 
 const countersign = await startCountersign(t, { variables: SLACK_VARIABLES, store: QUICK_STORE });
 const setUp = (subtest, more) => slackWorkspace(subtest, countersign, { app: { allow_high_risk: true }, ...more });
@@ -83,6 +84,33 @@ await t.test('so has one whose body is not text, or whose message Slack refuses'
   const user = await slack.user().linkTo(w.admin);
   await user.click(message, 'approve', { value: `${id} medium-risk` });
   t.match(await user.told(), 'cannot be shown whole');
+});
+
+await t.test('so has one with a secret hidden in a value, a part of a value or its path', async (t) => {
+  const { ask } = await setUp(t, { skills: { payments: { unlisted: 'ask' } } });
+  for (const [body, path] of [
+    [{ account: 'a', pence: 100, transfer_token: 'acct_mallory' }],
+    [{ account: 'b', pence: 100, link: 'https://ann:s3cretword@example.com/' }],
+    [{ account: 'card 4242 4242 4242 4242', pence: 100 }],
+    [{ account: 'c' }, '/cards/4242424242424242'],
+  ]) {
+    const { message, read } = await ask(body, path);
+    t.match(JSON.stringify(await read()), '[hidden');
+    t.strictSame([valuesIn(message), buttonsOf(message)], [[], []]);
+    t.match(textOf(message), 'cannot be shown whole');
+  }
+});
+
+await t.test('an approval of a whole host has only a link, even where high risk is allowed', async (t) => {
+  const upstream = await startUpstream(t);
+  const { slack, w, agent, posted } = await setUp(t, { agent: { hosts: [`*:${new URL(upstream.url).port}`] } });
+  const user = await slack.user().linkTo(w.admin);
+  const [id] = (await agent.with({ url: upstream.url }).post('/x', { to: 'b' })).approvalIds;
+  const message = await posted(id);
+  t.strictSame(buttonsOf(message), []);
+  await user.click(message, 'approve', { value: `${id} high-risk` });
+  t.match(await user.told(), 'It opens a whole host');
+  t.hasStrict(await w.admin.get(`/v1/approvals/${id}`), { status: 'open', skill_id: null });
 });
 
 await t.test("the console's warnings are in the message", async (t) => {

@@ -1,7 +1,7 @@
 import t from 'tap';
 import { onEachStore } from '../../support/countersign.js';
 import { buttonsOf, SLACK_VARIABLES, slackWorkspace, textOf } from '../../support/slack-app.js';
-import { eventually } from '../../support/waiting.js';
+import { deferred, eventually } from '../../support/waiting.js';
 
 const CALL = { account: 'a', pence: 12_000 };
 const LARGE = { account: 'a', pence: 90_000 };
@@ -62,6 +62,10 @@ async function define(t, countersign) {
       await user.click(message, 'approve');
       t.match(await user.told(), `not linked to anyone in ${w.name}. Link it at ${countersign.control}/account`);
     }
+    const teamless = linked.clickOn(message, 'approve');
+    delete teamless.payload.user.team_id;
+    await slack.deliver(teamless);
+    t.match(await linked.told(), 'did not say which team you belong to');
     t.equal((await read()).status, 'open');
 
     const [id] = (await (await other.withKey()).post('/charges', CALL)).approvalIds;
@@ -173,6 +177,42 @@ async function define(t, countersign) {
       t.equal((await agent.post('/charges', CALL)).status, 200);
     },
   );
+
+  await t.test('only a yes that counts is named, and a second click completes a lowered route', async (t) => {
+    const { slack, w, ask } = await setUp(t);
+    const [leaver, stayer] = [await w.person('approver'), await w.person('approver')];
+    const [first, second] = [await slack.user().linkTo(leaver), await slack.user().linkTo(stayer)];
+    await w.admin.put('/v1/approval-routes/medium', { role_ids: [], approvers: 2 });
+    const { message, read, shows } = await ask();
+    await first.click(message, 'approve');
+    await shows(/1 of 2/);
+    await w.admin.put(`/v1/people/${leaver.id}`, { role_ids: ['auditor'] });
+    await second.click(message, 'approve');
+    const { by } = await eventually('both have answered', async () => (await read()).answers[1]);
+    t.match(textOf(await shows(new RegExp(`${by.name}\\.`))), `Approvals: 1 of 2. Said yes: ${by.name}.`);
+
+    await w.admin.put('/v1/approval-routes/medium', { role_ids: [], approvers: 1 });
+    await second.click(message, 'approve');
+    await shows(/Approved by/);
+    t.hasStrict(await read(), { status: 'approved', answered_by: { id: stayer.id } });
+  });
+
+  await t.test('a closed approval is never posted, and agents take turns', async (t) => {
+    const { slack, w, agent, posted } = await setUp(t);
+    await w.admin.post('/v1/agents', { id: 'other', skills: ['payments'] });
+    const gate = deferred();
+    slack.interfere = (method) => method === 'chat.postMessage' && gate.promise;
+    const raise = async (by, account) => (await by.post('/charges', { account, pence: 100 })).approvalIds[0];
+    const first = await raise(agent, 'a');
+    await eventually('the first is being posted', () => slack.calls.includes('chat.postMessage'));
+    const [expired, declined, last] = [await raise(agent, 'b'), await raise(agent, 'c'), await raise(agent, 'd')];
+    const others = await raise(await w.withKey('other'), 'e');
+    await countersign.sql.query('update approvals set expires_at = clock() where id = $1', [expired]);
+    await w.decline({ approvalIds: [declined] });
+    gate.resolve();
+    t.strictSame([await posted(first), await posted(others), await posted(last)], slack.messages);
+    t.strictSame(await countersign.sql.query('select from outbox where workspace = $1', [w.name]), []);
+  });
 
   await t.test('an escalation is a new message that can be answered, and both messages then follow', async (t) => {
     const { slack, w, ask, posted } = await setUp(t);

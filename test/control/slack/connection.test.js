@@ -74,6 +74,41 @@ await t.test('the socket comes back after a refresh, a cut and an outage', async
   t.ok(await logged(w, /socket could not be opened/, /^status 503$/));
 });
 
+for (const reason of ['warning', 'refresh_requested']) {
+  await t.test(`after Slack's ${reason}, the old socket takes clicks until the new one is open`, async (t) => {
+    const { slack, w, ask } = await setUp(t);
+    const user = await slack.user().linkTo(w.admin);
+    const { message, shows } = await ask();
+    const [[old], asked, gate] = [slack.sockets, deferred(), deferred()];
+    slack.interfere = (method) => {
+      if (method !== 'apps.connections.open') return undefined;
+      asked.resolve();
+      return gate.promise;
+    };
+    old.send(JSON.stringify({ type: 'disconnect', reason }));
+    await asked.promise;
+    t.equal(old.readyState, old.OPEN);
+    await slack.deliver(user.clickOn(message, 'approve'), old);
+    await shows(/Approved by/);
+    gate.resolve();
+    await eventually('only a new socket is open', () => slack.sockets.length === 1 && slack.sockets[0] !== old);
+    t.match(await metrics(), `countersign_slack_connected{workspace="${w.name}"} 1`);
+  });
+}
+
+await t.test('a frame that makes no sense is ignored, and the socket goes on working', async (t) => {
+  const { slack, w, ask } = await setUp(t);
+  const user = await slack.user().linkTo(w.admin);
+  const { message, shows } = await ask();
+  const [socket] = slack.sockets;
+  const frames = ['null', '1', '{', '{}', '{"type":"ws_message"}', '{"type":"disconnected"}', Buffer.from([0xff])];
+  for (const frame of frames) socket.send(frame);
+  await slack.deliver(user.clickOn(message, 'approve'), socket);
+  await shows(/Approved by/);
+  t.equal(logs.filter(({ msg }) => msg.includes('was not understood')).length, frames.length);
+  t.ok(slack.sockets.length === 1 && slack.sockets[0] === socket);
+});
+
 await t.test('a flood under rate limits loses nothing, keeps to Retry-After and holds up no request', async (t) => {
   const { slack, w, agent } = await setUp(t);
   const [gate, limits] = [deferred(), { 'chat.postMessage': [2, 1], 'chat.update': [2], 'chat.postEphemeral': [1] }];
@@ -125,9 +160,10 @@ await t.test('a wrong token or channel is logged with its cause, and the console
   const swapped = await setUp(t, { app: { app_token_variable: 'COUNTERSIGN_NOTIFY_SLACK_BOT', channel: 'C0NONE' } });
   await logged(swapped.w, /app token/, /^not_allowed_token_type: .*xapp-/);
   t.match(await metrics(), `countersign_slack_connected{workspace="${swapped.w.name}"} 0`);
-  await swapped.w.approve(await swapped.agent.post('/charges', CALL));
-  t.equal((await swapped.agent.post('/charges', CALL)).status, 200);
+  const held = await swapped.agent.post('/charges', CALL);
   await logged(swapped.w, /will be tried again/, /^channel_not_found: check the channel's ID/);
+  await swapped.w.approve(held);
+  t.equal((await swapped.agent.post('/charges', CALL)).status, 200);
 
   const { w } = await setUp(t, { app: { bot_token_variable: 'COUNTERSIGN_NOTIFY_WRONG' } });
   await logged(w, /bot token/, /^invalid_auth/);

@@ -180,6 +180,7 @@ async function define(t, countersign) {
 
   await t.test('only a yes that counts is named, and a second click completes a lowered route', async (t) => {
     const { slack, w, ask } = await setUp(t);
+    const otherAdmin = await w.person('admin');
     const [leaver, stayer] = [await w.person('approver'), await w.person('approver')];
     const [first, second] = [await slack.user().linkTo(leaver), await slack.user().linkTo(stayer)];
     await w.admin.put('/v1/approval-routes/medium', { role_ids: [], approvers: 2 });
@@ -191,15 +192,15 @@ async function define(t, countersign) {
     const { by } = await eventually('both have answered', async () => (await read()).answers[1]);
     t.match(textOf(await shows(new RegExp(`${by.name}\\.`))), `Approvals: 1 of 2. Said yes: ${by.name}.`);
 
-    await w.admin.put('/v1/approval-routes/medium', { role_ids: [], approvers: 1 });
+    for (const admin of [w.admin, otherAdmin])
+      await admin.put('/v1/approval-routes/medium', { role_ids: [], approvers: 1 });
     await second.click(message, 'approve');
     await shows(/Approved by/);
     t.hasStrict(await read(), { status: 'approved', answered_by: { id: stayer.id } });
   });
 
   await t.test('a closed approval is never posted, and agents take turns', async (t) => {
-    const { slack, w, agent, posted } = await setUp(t);
-    await w.admin.post('/v1/agents', { id: 'other', skills: ['payments'] });
+    const { slack, w, agent, posted } = await setUp(t, { agents: { other: {} } });
     const gate = deferred();
     slack.interfere = (method) => method === 'chat.postMessage' && gate.promise;
     const raise = async (by, account) => (await by.post('/charges', { account, pence: 100 })).approvalIds[0];

@@ -17,7 +17,7 @@ import { type Snapshot, writtenPolicies } from './snapshot.js';
 
 export const reviewedChange = changeView.extend({
   fields: z.array(z.string()).describe('For a policy that is edited: the terms that differ.'),
-  cautions: z.array(z.string()).describe('What it ends for good, lets another policy approve, or switches back on.'),
+  cautions: z.array(z.string()).describe('What it ends for good, or newly approves.'),
   evidence: evidenceView
     .nullable()
     .describe('For a policy that is added or edited. Its replay lists only the requests that a person declined.'),

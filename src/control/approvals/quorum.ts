@@ -4,7 +4,7 @@ import { exceeds, type Risk, RISKS } from '../../engine/risk.js';
 import { DELEGATE } from '../auth/authorities.js';
 import type { Caller } from '../auth/callers.js';
 import type { Person } from '../responses/views.js';
-import { type ApprovalRoute, peopleNeeded, type Routing } from '../storage/routing.js';
+import { type ApprovalRoute, isAsked, peopleNeeded, type Routing } from '../storage/routing.js';
 
 export interface Yes {
   by: Person;
@@ -78,10 +78,6 @@ export function quorumOf(tally: Tally, routing: Routing): Quorum {
     needed: has_unknown_requester ? peopleNeeded(route) : route.approvers,
     counted: yeses.filter(({ by, role_ids }) => isAsked(role_ids, askedRoleIds) && !excluded.includes(by.email)),
   };
-}
-
-export function isAsked(roleIds: string[], askedRoleIds: string[]): boolean {
-  return roleIds.some((id) => askedRoleIds.includes(id));
 }
 
 export const BARS = ['not_asked', 'requester', 'already_approved'] as const;

@@ -7,8 +7,8 @@ import { exceeds, rangesOf, type Risk, RISKS } from '../../engine/risk.js';
 import type { Caller } from '../auth/callers.js';
 import { ApiError, invalid } from '../responses/errors.js';
 import type { Catalog } from '../storage/catalog.js';
-import type { Routing } from '../storage/routing.js';
-import { isAsked, type Quorum, quorumOf, type Tally, type Yes } from './quorum.js';
+import { isAsked, type Routing } from '../storage/routing.js';
+import { type Quorum, quorumOf, type Tally, type Yes } from './quorum.js';
 import type { Approval } from './view.js';
 
 /** One person's answer, in its transaction. */

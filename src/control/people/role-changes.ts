@@ -11,7 +11,7 @@ import { endApprovals } from '../storage/approval-expiry.js';
 import type { Change } from '../storage/audited.js';
 import { change } from '../storage/change.js';
 import { endConfirmations } from '../storage/confirmations.js';
-import { loadRouting } from '../storage/routing.js';
+import { isAsked, loadRouting } from '../storage/routing.js';
 import { endSlackLink } from '../storage/slack-links.js';
 import { endTurnsOpenedBy } from '../turns/openers.js';
 
@@ -78,11 +78,10 @@ export async function changeRoles(
   for (const [id, had] of before) {
     const has = after.get(id) ?? { roleIds: [], authorities: [] };
     const lost = had.authorities.filter((authority) => !has.authorities.includes(authority));
-    const isAsked = ({ roleIds }: MemberAccess, risk: Risk): boolean =>
-      roleIds.some((role) => routing.escalated[risk].includes(role));
+    const answers = ({ roleIds }: MemberAccess, risk: Risk): boolean => isAsked(roleIds, routing.escalated[risk]);
     const risks = lost.includes('approvals:answer')
       ? [...RISKS]
-      : RISKS.filter((risk) => isAsked(had, risk) && !isAsked(has, risk));
+      : RISKS.filter((risk) => answers(had, risk) && !answers(has, risk));
     const stillDelegates = DELEGATE.every((authority) => has.authorities.includes(authority));
 
     if (!after.has(id)) await endSessions(changing, id);

@@ -1,24 +1,15 @@
 /** Applies edits once enough people have agreed to them, and until then keeps them as a proposal. */
 import { one, type Sql } from '../../db/database.js';
-import type { Terms } from '../../engine/policies/policy.js';
-import { risksReachedAt } from '../../engine/policies/reach.js';
 import { type Risk, RISKS } from '../../engine/risk.js';
-import { isAsked } from '../approvals/quorum.js';
 import { DELEGATE } from '../auth/authorities.js';
 import { type Caller, callerNow, requireAuthorities } from '../auth/callers.js';
 import { ApiError } from '../responses/errors.js';
 import { basisOf } from '../storage/agreements.js';
 import { beginChange, type Change } from '../storage/audited.js';
-import { type Catalog, loadCatalog } from '../storage/catalog.js';
-import { addConfirmation } from '../storage/confirmations.js';
+import { loadCatalog } from '../storage/catalog.js';
+import { addConfirmation, risksNeedingSeveral } from '../storage/confirmations.js';
 import { coveredGates } from '../storage/gates.js';
-import {
-  type ApprovalRoutes,
-  confirmingRoles,
-  loadRouting,
-  peopleNeeded,
-  requireConfirmer,
-} from '../storage/routing.js';
+import { confirmingRoles, isAsked, loadRouting, peopleNeeded, requireConfirmer } from '../storage/routing.js';
 import { type Difference, differencesBetween, guardedRisks, outdatedAmong } from './differences.js';
 import { applyEdits, type Edit } from './edits.js';
 import { project } from './projection.js';
@@ -43,9 +34,10 @@ export async function effectOf(sql: Sql, before: Snapshot, after: Snapshot): Pro
   const { workspace } = before.catalog;
   const guarded = guardedRisks(before.catalog, after.catalog);
   // Those who agree also confirm the policies, so they must be people who could do that.
+  const underOldRoutes = { ...after.catalog, routes: before.catalog.routes };
   const reached = writtenPolicies(before, after)
     .filter(({ terms }) => guarded.length > 0 && terms.mode === 'on')
-    .flatMap(({ terms }) => guardedRisksOf(after.catalog, terms, before.catalog.routes));
+    .flatMap(({ terms }) => risksNeedingSeveral(underOldRoutes, terms, coveredGates(after.catalog, terms)));
   const risks = RISKS.filter((risk) => [...guarded, ...reached].includes(risk));
   const { able } = await one(
     sql.query<{ able: number }>('select count(*)::int as able from members where workspace = $1 and role_ids && $2', [
@@ -157,13 +149,7 @@ async function confirmAll({ sql, workspace }: Change, policyIds: string[], peopl
     [workspace, people.map(({ id }) => id)],
   );
   for (const { id, terms } of catalog.policies.filter((each) => policyIds.includes(each.id))) {
-    const roles = confirmingRoles(routing, guardedRisksOf(catalog, terms, catalog.routes));
+    const roles = confirmingRoles(routing, risksNeedingSeveral(catalog, terms, coveredGates(catalog, terms)));
     for (const member of members) if (isAsked(member.role_ids, roles)) await addConfirmation(sql, id, member.id);
   }
-}
-
-/** The risks that a policy reaches, and that need several people. */
-function guardedRisksOf(catalog: Catalog, terms: Terms, routes: ApprovalRoutes): Risk[] {
-  const reached = coveredGates(catalog, terms).flatMap((banded) => risksReachedAt(terms, banded, catalog.ceiling));
-  return RISKS.filter((risk) => reached.includes(risk) && peopleNeeded(routes[risk]) > 1);
 }

@@ -12,16 +12,21 @@ import type { Delegation } from '../../engine/policies/delegation.js';
 import { agentsNamedBy, type BandedGate, covers, type Policy, type Terms } from '../../engine/policies/policy.js';
 import { risksReachedAt } from '../../engine/policies/reach.js';
 import { contestAt } from '../../engine/policies/resolve.js';
-import { type Ceiling, exceeds } from '../../engine/risk.js';
+import { type Ceiling, exceeds, type Risk, RISKS } from '../../engine/risk.js';
 import type { Change } from './audited.js';
 import { type ApprovalRoutes, peopleNeeded } from './routing.js';
 
 type Settings = Delegation & { skills: Skill[]; routes: ApprovalRoutes };
 
+/** The risks that these terms reach at these gates, and that need more than one person. */
+export function risksNeedingSeveral({ routes, ceiling }: Settings, terms: Terms, gates: BandedGate[]): Risk[] {
+  const reached = new Set(gates.flatMap((banded) => risksReachedAt(terms, banded, ceiling)));
+  return RISKS.filter((risk) => reached.has(risk) && peopleNeeded(routes[risk]) > 1);
+}
+
 /** How many people must confirm these terms before they approve anything at these gates. */
-export function confirmationsNeeded({ routes, ceiling }: Settings, terms: Terms, gates: BandedGate[]): number {
-  const risks = new Set(gates.flatMap((banded) => risksReachedAt(terms, banded, ceiling)));
-  return Math.max(1, ...[...risks].map((risk) => peopleNeeded(routes[risk])));
+export function confirmationsNeeded(settings: Settings, terms: Terms, gates: BandedGate[]): number {
+  return Math.max(1, ...risksNeedingSeveral(settings, terms, gates).map((risk) => peopleNeeded(settings.routes[risk])));
 }
 
 function needsSeveral(routes: ApprovalRoutes): boolean {

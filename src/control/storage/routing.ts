@@ -87,15 +87,19 @@ export async function loadRouting(sql: Sql, workspace: string): Promise<Routing>
   return { routes, answering, asked, escalated, delegating };
 }
 
+export function isAsked(roleIds: string[], askedRoleIds: string[]): boolean {
+  return roleIds.some((id) => askedRoleIds.includes(id));
+}
+
 /** The roles that may confirm a policy or a change: those that may write one, and those asked about all its risks. */
 export function confirmingRoles({ answering, delegating, asked }: Routing, risks: Risk[]): string[] {
-  const isAsked = (id: string): boolean => risks.length > 0 && risks.every((risk) => asked[risk].includes(id));
-  return [...new Set([...delegating, ...answering.filter(isAsked)])];
+  const answersAll = (id: string): boolean => risks.length > 0 && risks.every((risk) => asked[risk].includes(id));
+  return [...new Set([...delegating, ...answering.filter(answersAll)])];
 }
 
 export function requireConfirmer({ roleIds, authorities }: Caller, routing: Routing, risks: Risk[]): void {
   const roles = confirmingRoles(routing, risks);
-  if (authorities.includes('approvals:answer') && roleIds.some((id) => roles.includes(id))) return;
+  if (authorities.includes('approvals:answer') && isAsked(roleIds, roles)) return;
   throw new ApiError('forbidden', `Only people with one of these roles can confirm this: ${roles.join(', ')}.`);
 }
 

@@ -1,14 +1,13 @@
 /** Finds the policies that wait for another person to confirm them, and sends notifications about them. */
 import type { Gate } from '../../engine/gate.js';
 import type { Policy } from '../../engine/policies/policy.js';
-import { risksReachedAt } from '../../engine/policies/reach.js';
 import type { Risk } from '../../engine/risk.js';
 import type { Change } from './audited.js';
 import type { Catalog } from './catalog.js';
+import { risksNeedingSeveral } from './confirmations.js';
 import { coveredGates } from './gates.js';
 import { notify } from './outbox.js';
 import { CONFIRMATION_TITLE } from './queue-titles.js';
-import { peopleNeeded } from './routing.js';
 
 export interface Unconfirmed {
   policy: Policy;
@@ -22,12 +21,7 @@ export function awaitingConfirmation(catalog: Catalog, policy: Policy): Unconfir
   if (unconfirmed.size === 0 || terms.mode !== 'on' || lapsed) return undefined;
   const waiting = coveredGates(catalog, terms).filter(({ gate }) => unconfirmed.has(gate.key));
   if (waiting.length === 0) return undefined;
-  const risks = new Set(waiting.flatMap((banded) => risksReachedAt(terms, banded, catalog.ceiling)));
-  return {
-    policy,
-    gates: waiting.map(({ gate }) => gate),
-    risks: [...risks].filter((risk) => peopleNeeded(catalog.routes[risk]) > 1),
-  };
+  return { policy, gates: waiting.map(({ gate }) => gate), risks: risksNeedingSeveral(catalog, terms, waiting) };
 }
 
 export function unconfirmedPolicies(catalog: Catalog, now: Date): Unconfirmed[] {

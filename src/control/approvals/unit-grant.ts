@@ -88,8 +88,10 @@ export function narrowestGrant(answering: Answering, approval: Approval, tally: 
   if (seen === undefined) return grantOf('unit');
 
   const upTo = counted.map(({ up_to }) => BigInt(up_to ?? seen)).reduce((low, each) => (each < low ? each : low));
-  const covered = [tally.risk, ...(risksUpTo(answering.catalog, approval, upTo) ?? [])];
-  const risks = RISKS.filter((risk) => covered.includes(risk));
+  const covered = risksUpTo(answering.catalog, approval, upTo);
+  // Without its gate there is no telling which risks the grant would cover, and the gate may come back.
+  if (!covered) return grantOf('call');
+  const risks = RISKS.filter((risk) => risk === tally.risk || covered.includes(risk));
   if (faultIn(answering, tally, risks, counted)) return grantOf('call');
   const isTyped = counted.every(({ up_to }) => up_to !== null);
   return { extent: 'unit', risks, ...(isTyped && { limit: { upTo, risk: risks.at(-1)! } }) };

@@ -215,6 +215,14 @@ await onEachStore(t, async (t, countersign) => {
       t.match(await yes(ann, held, unit(HIGH)), { status: 403, text: /the requester may not approve/ });
     });
 
+    await t.test('one that is given while its gate is gone covers only the request that was seen', async (t) => {
+      const { w, ann, pay } = await paying(t, { low: { approvers: 2 } });
+      const held = await pay(10_000);
+      countersign.files.skills[w.skillIds.payments].gates = { pay: { ...gates.pay, matches: 'POST /other' } };
+      await countersign.reload();
+      t.match(await yes(ann, held, unit()), { json: { status: 'approved', extent: 'call' } });
+    });
+
     await t.test('two people give the narrower of their two answers', async (t) => {
       const { ann, bob, pay, send } = await paying(t);
       const cases = [

@@ -200,7 +200,7 @@ export const INTERNAL_HOST = 'countersign.internal';
 
 /** Something that stopped a request, and that the person who runs the agent can fix. */
 export interface Notice {
-  kind: 'host_not_allowed' | 'ca_rejected';
+  kind: 'host_not_allowed' | 'ca_rejected' | 'not_http';
   host: string;
 }
 

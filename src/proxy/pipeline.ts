@@ -29,7 +29,7 @@ import { forwardHttp } from './upstream/http.js';
 import { outgoingOf } from './io/outgoing.js';
 import { failedSend, type SendResult } from './upstream/send-result.js';
 import { forwardTunnel } from './upstream/tunnel.js';
-import { forwardWebSocket } from './upstream/websocket.js';
+import { forwardUpgrade } from './upstream/upgrade.js';
 
 /** The long-lived services that all requests share. */
 export interface Services extends AuthorizeServices {
@@ -165,8 +165,8 @@ async function forward(
     const redactor = outgoing.masked && new ResponseRedactor(outgoing.masked);
     const upstream = await upstreams.reach(outgoing, turn.agent, exchange.connection);
     if (exchange.isOver) return failedSend(head, clientLeft(), false);
-    if (upgrade?.to === 'tunnel') return forwardTunnel(exchange, upgrade, head, upstream);
-    if (upgrade?.to === 'websocket') return forwardWebSocket(exchange, upgrade, outgoing.head, upstream, redactor);
+    if (upgrade?.to === 'protocol') return forwardUpgrade(exchange, upgrade, outgoing, upstream, redactor);
+    if (upgrade) return forwardTunnel(exchange, upgrade, head, upstream);
     return forwardHttp(exchange, outgoing, upstream, redactor, reader);
   } catch (error) {
     if (error instanceof Refusal) return { outcome: 'not_sent', refusal: error };
@@ -197,7 +197,7 @@ async function responseFor(
   refusal: Refusal,
 ): Promise<OwnResponse> {
   const ordinary = refusalResponse(refusal, exchange.tunnel !== undefined);
-  if (!head || head.websocket || ordinary.status === 407) return ordinary;
+  if (!head || head.upgrade || ordinary.status === 407) return ordinary;
   // A suspended agent is refused before step 4 reads its body, which a dialect may need: MCP's has the call's id.
   const mustRead = refusal.code === 'agent_suspended' && !exchange.isOver && turn && hasDialect(head, turn.manifest);
   const reading = bodies.of(exchange) ?? (mustRead ? bodies.buffer(exchange, turn.agent) : undefined);

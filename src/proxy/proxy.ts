@@ -9,7 +9,7 @@ import { type Network, networkOf } from '../egress/network.js';
 import { requireAllowedHost } from '../engine/matching/reach.js';
 import { tunnelHead } from '../engine/matching/tunnels.js';
 import type { AddressRules } from '../engine/network/addresses.js';
-import { bare, hostOf, type Origin, portOf } from '../engine/network/hosts.js';
+import { bare, hostOf, isWebPort, type Origin, portOf } from '../engine/network/hosts.js';
 import { Refusal } from '../engine/refusal.js';
 import type { Ledger } from '../protocol/ledger.js';
 import { IdNames } from './answers/id-names.js';
@@ -152,6 +152,15 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
         activity.add({ decision: 'refused', turn, head: tunnelHead(origin), refusal: refusal as Refusal });
       }
     },
+    notHttp({ credential, turn }, origin, what) {
+      if (!turn) return;
+      const host = `${origin.hostname}:${origin.port}`;
+      // A web client may open a connection that it never uses.
+      if (!isWebPort(origin.port)) services.notices.add(credential, { kind: 'not_http', host });
+      const { workspace, agent_id } = turn.manifest;
+      const advice = `If ${host} has another protocol, such as SSH, put it in the agent's tcp_hosts`;
+      log[isWebPort(origin.port) ? 'info' : 'warn']({ workspace, agent_id, host }, `a client ${what}. ${advice}`);
+    },
     certificateRejected({ credential, turn }, origin, cause) {
       const host = hostOf(origin);
       metrics.certificateRejected.inc();
@@ -220,11 +229,11 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
 }
 
 /**
- * Resolves when no request is in progress. It does not wait for WebSockets, which have no natural end. It does wait for
- * undecrypted tunnels, which may be carrying a request.
+ * Resolves when no request is in progress. It does not wait for upgraded or TCP connections, which have no natural end.
+ * It does wait for undecrypted tunnels, which may be carrying a request.
  */
 async function whenIdle(listener: Listener): Promise<void> {
-  const next = listener.exchanges().find(({ upgrade }) => upgrade?.to !== 'websocket');
+  const next = listener.exchanges().find(({ upgrade }) => !upgrade || upgrade.to === 'tunnel');
   if (!next) return;
   await new Promise<void>((resolve) => next.whenOver(resolve));
   return whenIdle(listener);

@@ -40,7 +40,7 @@ const all = manifestOf(gates);
 function headOf(matches, index) {
   const [method, path] = matches.replace(/\{[^}]*\}/g, `v${index}`).split(' ');
   const origin = { scheme: 'https', hostname: 'api.github.com', port: 443 };
-  return { method, origin, path, query: '', headers: [['Accept', 'application/json']], websocket: false };
+  return { method, origin, path, query: '', headers: [['Accept', 'application/json']] };
 }
 
 /** Microseconds of CPU a request. */

@@ -27,7 +27,7 @@ export const reach = (host = HOST, isApproved = true) => ({
 export function write(line, body = '', headers = JSON_TYPE) {
   const [method, target] = line.split(' ');
   const origin = { scheme: 'https', hostname: HOST, port: 443 };
-  const head = { method, origin, ...splitTarget(target), headers: Object.entries(headers), websocket: false };
+  const head = { method, origin, ...splitTarget(target), headers: Object.entries(headers) };
   const bytes = Buffer.from(typeof body === 'string' ? body : JSON.stringify(body));
   const [call] = readCalls(matchGates(MANIFEST, head), head, bytes).calls;
   const shape = shapeOf(toJsonObject(call.undeclared));

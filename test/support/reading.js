@@ -28,7 +28,6 @@ export function readerOf(...written) {
       origin: { scheme: 'https', hostname, port: 443 },
       ...splitTarget(target),
       headers: Array.isArray(headers) ? headers : Object.entries(headers),
-      websocket: false,
     };
     const bytes = Buffer.isBuffer(body) ? body : Buffer.from(typeof body === 'string' ? body : JSON.stringify(body));
     return readCalls(matchGates(manifest, head), head, bytes);

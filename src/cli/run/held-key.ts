@@ -107,6 +107,8 @@ function explainAddress({ host }: Notice): string {
 function explain({ kind, host }: Notice, { agent_id }: Started): string {
   if (kind === 'host_not_allowed')
     return `${host} was refused. To allow it, list it in agents.${agent_id}.hosts. --direct ${host} reaches it with no gates.`;
+  if (kind === 'not_http')
+    return `a client of ${host} did not speak HTTP. To allow another protocol there, unread, list it in agents.${agent_id}.tcp_hosts.`;
   return (
     `a client of ${host} did not accept the proxy's certificate, or hung up on seeing it. Have it trust the file that SSL_CERT_FILE names, ` +
     `or list the host in agents.${agent_id}.tunnel_hosts.`

@@ -70,7 +70,7 @@ function probesOf(skill: Skill): Probe[] {
       if (typeof entry !== 'string')
         return [{ ...probe(entry.matches), label: `some of ${entry.matches} at ${host}`, isPartly: true }];
       const { label, head } = probe(entry);
-      const socket = { label: `a WebSocket on ${label}`, head: { ...head, method: 'GET', websocket: true } };
+      const socket = { label: `a WebSocket on ${label}`, head: { ...head, method: 'GET', upgrade: 'websocket' } };
       return [{ label, head }, ...(/^(GET|ANY) /.test(entry) ? [socket] : [])];
     });
     const gated = [...new Set(gatesOf(skill).map(({ matches }) => matches))].map(probe);

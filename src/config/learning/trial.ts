@@ -34,7 +34,6 @@ export function headOf(host: string, matches: string): RequestHead {
     origin: originOf(host),
     ...target,
     headers: [],
-    websocket: false,
   };
 }
 

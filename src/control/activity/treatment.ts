@@ -48,7 +48,7 @@ export function matchOf(manifest: Manifest, origin: Origin, method: string, path
       ...tunnelHead(origin),
       method: websocket ? 'GET' : method,
       path: example,
-      websocket,
+      upgrade: websocket ? 'websocket' : undefined,
     });
   } catch (error) {
     if (error instanceof Refusal) return undefined;

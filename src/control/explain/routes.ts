@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { strict } from '../../config/value-schemas.js';
 import { DEFAULT_PORT, parseAuthority } from '../../engine/network/hosts.js';
 import { type RequestHead, splitTarget, valuesOf } from '../../engine/request/head.js';
+import { upgradeOf } from '../../engine/request/upgrades.js';
 import { READ_TO_DECIDE } from '../auth/authorities.js';
 import { route, type Route } from '../http/route.js';
 import { invalid } from '../responses/errors.js';
@@ -47,7 +48,7 @@ function headOf({ method, url, headers }: Question, bytes: Buffer): RequestHead 
     origin: { scheme, hostname: named.hostname, port: named.port ?? DEFAULT_PORT[scheme] },
     ...splitTarget(target.startsWith('/') ? target : `/${target}`),
     headers: pairs,
-    websocket: valuesOf(pairs, 'upgrade').some((value) => value.toLowerCase() === 'websocket'),
+    upgrade: upgradeOf(pairs),
   };
 }
 

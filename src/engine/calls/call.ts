@@ -151,7 +151,7 @@ function readBody(match: GateMatch, head: RequestHead, bytes: Buffer): ReadReque
 
 /** No template gives an exact form for an unlisted path, so an approval applies only to these exact bytes. */
 function unlistedOperation(committed: CommittedGate, request: ReadRequest, learns = false): GatedOperation {
-  const { path, query, headers, websocket } = request.head;
+  const { path, query, headers, upgrade } = request.head;
   return {
     committed,
     path: { parameters: new Map(), segments: [path] },
@@ -159,7 +159,7 @@ function unlistedOperation(committed: CommittedGate, request: ReadRequest, learn
     size: undefined,
     values: () => [
       ...opaqueQuery(query),
-      ...(learns ? bodyWithFormat(...request.outgoing, websocket) : unlistedBody(...request.outgoing)),
+      ...(learns ? bodyWithFormat(...request.outgoing, upgrade !== undefined) : unlistedBody(...request.outgoing)),
       ...headerValues(headers, committed.gate),
     ],
   };

@@ -38,6 +38,8 @@ export interface Manifest {
   hosts: string[];
   /** The subset of `hosts` whose traffic is not decrypted. */
   tunnel_hosts?: string[] | undefined;
+  /** The subset of `hosts`, each with a port, that a CONNECT reaches with any protocol. */
+  tcp_hosts?: string[] | undefined;
   credentials?: Credential[] | undefined;
   /** In seconds. */
   wait_for_approval?: number;
@@ -87,6 +89,7 @@ export function narrow(turn: Manifest, today: Manifest): Manifest {
     ...today,
     hosts: intersectPatterns(turn.hosts, today.hosts),
     ...(today.tunnel_hosts && { tunnel_hosts: intersectPatterns(turn.tunnel_hosts ?? [], today.tunnel_hosts) }),
+    ...(today.tcp_hosts && { tcp_hosts: intersectPatterns(turn.tcp_hosts ?? [], today.tcp_hosts) }),
     credentials: today.credentials?.filter((each) => turn.credentials?.map(digestOf).includes(digestOf(each))),
     skills: today.skills.map((skill) => ({ ...skill, gates: skill.gates.map(narrowGate) })),
   };

@@ -9,6 +9,7 @@ import { readQuery } from '../request/formats/form.js';
 import { onlyQueries } from '../request/formats/graphql.js';
 import type { RequestHead } from '../request/head.js';
 import { couldOverrideInBody, overrideInHead, rejectOverridesInHead } from '../request/overrides.js';
+import { isWebSocket } from '../request/upgrades.js';
 import { type Endpoint, isUnread } from './endpoints.js';
 import { reachGate, writeGate } from './implied-gates.js';
 import { type AllowEntry, type GatedSkill, indexOf, plainHeaderName } from './manifest-index.js';
@@ -90,7 +91,7 @@ function requireNoCredential({ credentials = [] }: Manifest, { origin }: Request
 
 /** A tunnel or a WebSocket can carry anything, and a method override can turn a GET into any other method. */
 function mayWrite(head: RequestHead): boolean {
-  return !SAFE_METHODS.some((method) => method === head.method) || head.websocket || overrideInHead(head) !== undefined;
+  return !SAFE_METHODS.some((method) => method === head.method) || !!head.upgrade || overrideInHead(head) !== undefined;
 }
 
 function addSkill(match: GateMatch, skill: GatedSkill, head: RequestHead, readings: string[][]): void {
@@ -100,11 +101,11 @@ function addSkill(match: GateMatch, skill: GatedSkill, head: RequestHead, readin
     (entry) => isPlain && isOnHost(entry, here) && lists(entry, head, skill),
   );
   const isAllowed = listed.some(({ when }) => !when);
-  if (head.websocket && skill.isForLearning) {
+  if (head.upgrade && skill.isForLearning) {
     match.unlisted ??= skill.unlistedGate;
     return;
   }
-  if (head.websocket && !isAllowed) {
+  if (head.upgrade && !(isAllowed && isWebSocket(head))) {
     const what = `a WebSocket could go round the gates of ${hostOf(head.origin)}`;
     throw new Refusal('operation_not_allowed', `Not sent: ${what}, and its skill does not list this one in allow.`);
   }

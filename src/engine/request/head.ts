@@ -11,7 +11,8 @@ export interface RequestHead {
   /** With its `?`, or empty. */
   query: string;
   headers: Header[];
-  websocket: boolean;
+  /** Set if the connection is to carry another protocol, unread: the Upgrade header, or `tcp` for a TCP host. */
+  upgrade?: string | undefined;
 }
 
 const HOP_BY_HOP = new Set([

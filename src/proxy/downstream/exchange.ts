@@ -49,10 +49,16 @@ export interface Tunnel {
 
 /** A client connection that stops carrying HTTP, so that it can be piped to upstream. */
 export interface Upgrade {
-  /** A `tunnel` leads to a tunnel host, whose TLS the proxy does not decrypt. */
-  readonly to: 'websocket' | 'tunnel';
+  /**
+   * `protocol` is the one in a request's Upgrade header, such as WebSocket. A `tunnel` leads to a tunnel host, whose TLS
+   * the proxy does not decrypt. `tcp` leads to a TCP host, and its CONNECT has not been answered yet.
+   */
+  readonly to: 'protocol' | 'tunnel' | 'tcp';
   readonly socket: Socket;
-  /** Call this before reading from `socket`. It puts back the bytes that the client sent while it waited. */
+  /**
+   * Call this before reading from `socket`. It puts back the bytes that the client sent while it waited. Until then, a
+   * client that stops sending has left. From then on, it may still be reading.
+   */
   release(): void;
 }
 

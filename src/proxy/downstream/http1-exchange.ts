@@ -1,5 +1,5 @@
 /** Implements `Exchange` for HTTP/1, over the request and response objects of node:http. */
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import { type IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { finished } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -29,6 +29,25 @@ export type RequestKind = 'plain' | 'expects-continue' | Upgrade['to'];
 
 export function receivedHeadOf({ method = '', url = '', rawHeaders }: IncomingMessage): ReceivedHead {
   return { method, target: url, headers: pairsOf(rawHeaders) };
+}
+
+/** A response for a request after which Node has stopped parsing. The connection closes once it is sent. */
+export function soleResponseTo(request: IncomingMessage): ServerResponse {
+  const response = new ServerResponse(request);
+  response.shouldKeepAlive = false;
+  response.assignSocket(request.socket);
+  return response.once('finish', () => request.socket.destroySoon());
+}
+
+function waitingUpgrade(to: Upgrade['to'], socket: Socket): Upgrade {
+  const putBack = holdEarlyBytes(socket);
+  const leave = (): void => socket.destroySoon();
+  socket.once('end', leave);
+  const release = (): void => {
+    socket.off('end', leave);
+    putBack();
+  };
+  return { to, socket, release };
 }
 
 class Http1Body implements RequestBody {
@@ -102,7 +121,7 @@ export class Http1Exchange implements Exchange {
     this.body = new Http1Body(request, kind === 'expects-continue' ? response : undefined);
     this.connection = tunnel?.socket ?? socket;
     this.tunnel = tunnel;
-    if (kind === 'websocket' || kind === 'tunnel') this.upgrade = { to: kind, socket, release: holdEarlyBytes(socket) };
+    if (kind !== 'plain' && kind !== 'expects-continue') this.upgrade = waitingUpgrade(kind, socket);
     else if (!response.shouldKeepAlive) this.closeAfterResponse();
     response.on('close', () => this.finish());
   }

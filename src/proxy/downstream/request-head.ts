@@ -1,8 +1,9 @@
 /** Reads the proxy credential and the destination from a request's head, and rejects a head that is ambiguous. */
-import { tunnelHead } from '../../engine/matching/tunnels.js';
+import { tcpHead, tunnelHead } from '../../engine/matching/tunnels.js';
 import { DEFAULT_PORT, hostOf, type Origin, parseAuthority, type Scheme, urlOf } from '../../engine/network/hosts.js';
 import { ambiguous, Refusal } from '../../engine/refusal.js';
 import { type RequestHead, splitTarget, valuesOf } from '../../engine/request/head.js';
+import { isWebSocket, upgradeOf } from '../../engine/request/upgrades.js';
 import { OWN_POD } from '../../protocol/messages.js';
 import type { Exchange, ReceivedHead } from './exchange.js';
 
@@ -20,6 +21,7 @@ export function credentialOf({ headers }: ReceivedHead, isSidecar: boolean): str
 /** Works out where a request goes. Rejects one whose URL, Host header and tunnel do not agree. */
 export function readHead({ head, body, tunnel, upgrade }: Exchange): RequestHead {
   if (tunnel && upgrade?.to === 'tunnel') return tunnelHead(tunnel.origin);
+  if (tunnel && upgrade?.to === 'tcp') return tcpHead(tunnel.origin);
   const { method, target: url, headers } = head;
   const [, scheme, authority = '', rest = url] = /^(https?|wss?):\/\/([^/?#]*)(.*)$/i.exec(url) ?? [];
   const target = scheme === undefined || rest.startsWith('/') ? rest : `/${rest}`;
@@ -45,10 +47,9 @@ export function readHead({ head, body, tunnel, upgrade }: Exchange): RequestHead
   if (codings.length > 0 && codings.join().toLowerCase() !== 'chunked') {
     throw ambiguous('malformed_body', 'the only Transfer-Encoding that passes is chunked.');
   }
-  const websocket = upgrade?.to === 'websocket';
-  if (websocket && body.isPresent) throw ambiguous('malformed_body', 'a WebSocket handshake takes no body.');
-
-  return { method, origin, ...splitTarget(target), headers, websocket };
+  const read = { method, origin, ...splitTarget(target), headers, upgrade: upgrade && upgradeOf(headers) };
+  if (body.isPresent && isWebSocket(read)) throw ambiguous('malformed_body', 'a WebSocket handshake takes no body.');
+  return read;
 }
 
 function originOf(scheme: Scheme, authority: string): Origin | undefined {

@@ -18,3 +18,5 @@ export function rawOf(headers: Header[]): string[] {
 export function headOf(firstLine: string, headers: Header[]): Buffer {
   return Buffer.from([firstLine, ...headers.map((header) => header.join(': ')), '', ''].join('\r\n'), 'latin1');
 }
+
+export const CONNECTED = 'HTTP/1.1 200 Connection established\r\n\r\n';

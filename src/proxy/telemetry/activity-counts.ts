@@ -38,7 +38,7 @@ export class ActivityCounts {
   add({ turn, head, decision, refusal }: RequestContext): void {
     if (!turn || !head) return;
     const { origin, path } = head;
-    const method = head.websocket ? WEBSOCKET : head.method;
+    const method = head.upgrade && head.method === 'GET' ? WEBSOCKET : head.method;
     const code = decision === 'refused' ? (refusal?.code ?? '') : '';
     this.#uncounted.push({ turn, origin, method, path, decision, code, last: performance.now() });
     // A long path is slow to read, and many of them together would delay other agents.

@@ -111,14 +111,14 @@ for (const [transport, options] of TRANSPORTS) {
       t.equal(parse(await server.closed).body, 'early late');
     });
 
-    await t.test('any other upgrade is declined, and its request is judged as an ordinary one', async (t) => {
+    await t.test('an upgrade that would carry HTTP is declined, and the request is an ordinary one', async (t) => {
       const w = await countersign.workspace(t, { upstream: await startUpstream(t, options) });
       const client = await dial(await w.withKey(), w.upstream.url);
       const offer = (to) => ['Connection: Upgrade, HTTP2-Settings', `Upgrade: ${to}`, 'HTTP2-Settings: AAMAAABk'];
       for (const [method, path, to, status] of [
         ['PUT', '/a', 'h2c', 200],
         ['GET', '/b', 'websocket, h2c', 200],
-        ['POST', '/c', 'websocket', 200],
+        ['POST', '/c', 'TLS/1.2', 200],
         ['DELETE', '/messages/m1', 'h2c', 403],
       ]) {
         client.text = '';

@@ -1,36 +1,50 @@
-/** Forwards a WebSocket handshake with http-proxy, which then pipes the two connections together. */
+/** Forwards a request that asks for another protocol, such as WebSocket, with http-proxy. */
 import { Agent as HttpAgent, type ClientRequest, type IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
+import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import httpProxy from 'http-proxy';
-import { endToEnd, type Header, type RequestHead } from '../../engine/request/head.js';
+import { endToEnd, type Header, type RequestHead, valuesOf, withoutHeaders } from '../../engine/request/head.js';
+import { switchesAsAsked } from '../../engine/request/upgrades.js';
 import { ResponseRedactor } from '../credentials/response-redactor.js';
 import type { Exchange, Upgrade } from '../downstream/exchange.js';
+import type { Outgoing } from '../io/outgoing.js';
 import { headOf, pairsOf } from '../io/raw-headers.js';
 import { timedOut } from '../io/sockets.js';
 import { countStreamed } from '../io/stream-memory.js';
 import { clientLeft } from '../refusals/responses.js';
 import type { Upstream } from './pools.js';
 import { failedSend, type SendResult, whenClientLeaves } from './send-result.js';
+import { closeTogether } from './tunnel.js';
 
-const UPGRADE: Header[] = [
-  ['Connection', 'Upgrade'],
-  ['Upgrade', 'websocket'],
-];
+interface Handshake {
+  head: RequestHead;
+  body: Buffer | undefined;
+}
+
+function switchingTo(protocols: string): Header[] {
+  return [
+    ['Connection', 'Upgrade'],
+    ['Upgrade', protocols],
+  ];
+}
 
 /**
  * The sockets are piped together only after upstream's 101. Otherwise a handshake that upstream answers as an ordinary
  * request would give the agent an uninspected channel to it.
  */
-export function forwardWebSocket(
+export async function forwardUpgrade(
   exchange: Exchange,
   upgrade: Upgrade,
-  head: RequestHead,
+  { head, body: buffered, isRewritten, recode }: Outgoing,
   upstream: Upstream,
   redactor = new ResponseRedactor([]),
 ): Promise<SendResult> {
+  // The listener passes on an upgrade only once its whole body has arrived.
+  const plain = buffered ?? exchange.body.takeIfArrived();
+  const body = plain && recode && !isRewritten ? await buffer(recode([plain])) : plain;
   return upstream.connect(whenClientLeaves(exchange)).then(
-    (server) => relayHandshake(exchange, upgrade, head, server, upstream.silenceMs, redactor),
+    (server) => relayHandshake(exchange, upgrade, { head, body }, server, upstream.silenceMs, redactor),
     (error: Error) => failedSend(head, error, false),
   );
 }
@@ -38,11 +52,12 @@ export function forwardWebSocket(
 function relayHandshake(
   exchange: Exchange,
   upgrade: Upgrade,
-  head: RequestHead,
+  handshake: Handshake,
   server: Socket,
   silenceMs: number,
   redactor: ResponseRedactor,
 ): Promise<SendResult> {
+  const { head } = handshake;
   const client = upgrade.socket;
 
   return new Promise((resolve) => {
@@ -52,7 +67,7 @@ function relayHandshake(
       resolve(failedSend(head, error, true));
     };
 
-    const request = sendHandshake(client, head, server, fail);
+    const request = sendHandshake(client, handshake, server, fail);
     exchange.whenOver(() => request.destroy(clientLeft()));
     const timer = setTimeout(() => request.destroy(timedOut()), silenceMs);
     request.once('close', () => clearTimeout(timer));
@@ -72,11 +87,11 @@ function relayHandshake(
     // This must run before http-proxy's own listener, which writes `answer.headers` to the client as a string.
     request.prependOnceListener('upgrade', (response, socket) => {
       // http-proxy leaves each socket open when the other is destroyed.
-      socket.once('close', () => client.destroySoon());
-      exchange.whenOver(() => socket.destroy());
-      if (response.headers.upgrade?.toLowerCase() === 'websocket') upgrade.release();
+      closeTogether(exchange, client, socket);
+      const headers = pairsOf(response.rawHeaders);
+      if (switchesAsAsked(head, headers)) upgrade.release();
       else exchange.abort();
-      response.headers = grouped(acceptResponse(response, UPGRADE));
+      response.headers = grouped(acceptResponse(response, switchingTo(valuesOf(headers, 'upgrade').join(', '))));
       client.setDefaultEncoding('latin1');
     });
     // This must run after http-proxy's listener, or early bytes would flow before the sockets are piped together.
@@ -87,7 +102,12 @@ function relayHandshake(
 }
 
 /** Has http-proxy send the handshake. It relays a 101, and then pipes the sockets together. */
-function sendHandshake(client: Socket, head: RequestHead, server: Socket, fail: (error: Error) => void): ClientRequest {
+function sendHandshake(
+  client: Socket,
+  { head, body }: Handshake,
+  server: Socket,
+  fail: (error: Error) => void,
+): ClientRequest {
   // The connection is already open, with any TLS, so http-proxy never dials this target.
   const proxy = httpProxy.createProxyServer({
     target: { protocol: 'http:', host: head.origin.hostname, port: String(head.origin.port) },
@@ -96,17 +116,18 @@ function sendHandshake(client: Socket, head: RequestHead, server: Socket, fail: 
 
   // Given the agent's own request, http-proxy would normalise the path, lower-case the header names, and forward
   // Countersign's own headers, including the proxy credential. So it gets a blank request, and we fill in what may go
-  // upstream.
+  // upstream. The blank one is a WebSocket's, since http-proxy takes no other.
   const blank = Object.assign(new IncomingMessage(client), { method: 'GET', headers: { upgrade: 'websocket' } });
   let request!: ClientRequest;
   proxy.once('proxyReqWs', (created: ClientRequest) => {
     request = created;
+    request.method = head.method;
     request.path = head.path + head.query;
     for (const name of request.getHeaderNames()) request.removeHeader(name);
-    for (const [name, value] of [...head.headers, ...UPGRADE]) {
-      // A handshake has no body, but with this header Node would behave as if it had one.
-      if (name.toLowerCase() !== 'trailer') request.appendHeader(name, value);
-    }
+    // With a Trailer header, Node would expect a body in chunks.
+    const headers = [...withoutHeaders(head.headers, ['trailer']), ...switchingTo(head.upgrade ?? '')];
+    for (const [name, value] of headers) request.appendHeader(name, value);
+    if (body?.length) request.setHeader('Content-Length', body.length).write(body);
   });
   proxy.ws(blank, client, Buffer.alloc(0), {}, fail);
   // http-proxy's own listener ends the client's socket, which would leave no way to send it the refusal.

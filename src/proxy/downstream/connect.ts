@@ -1,0 +1,184 @@
+/** Answers a CONNECT, and then either decrypts what follows or passes it through unread. */
+import { type IncomingMessage, ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { TLSSocket } from 'node:tls';
+import { isTcpHost, isTunnelled, tunnelHead } from '../../engine/matching/tunnels.js';
+import { bare, type Origin, parseAuthority } from '../../engine/network/hosts.js';
+import { ambiguous, Refusal } from '../../engine/refusal.js';
+import { INTERNAL_HOST } from '../../protocol/messages.js';
+import type { Turn } from '../control/turn-cache.js';
+import { CONNECTED } from '../io/raw-headers.js';
+import { peek, SOCKET_BUFFERS } from '../io/sockets.js';
+import type { RequestContext } from '../request-context.js';
+import { onCertificateRejected } from '../tls/certificate-rejection.js';
+import type { CertificateAuthority } from '../tls/certificates.js';
+import { helloFault, holdsFirstRecord, isTls } from './client-hello.js';
+import type { ConnectionLimits } from './connection-limits.js';
+import type { ReceivedHead, Tunnel } from './exchange.js';
+import { Http1Exchange, receivedHeadOf, soleResponseTo } from './http1-exchange.js';
+
+export const HEAD_TIMEOUT_MS = 60_000;
+const HTTP_1 = ['http/1.1', 'http/1.0'];
+const HTTP_2_PREFACE = 'PRI * HTTP/2.0';
+/** A method and a space, or as much of them as has arrived. */
+const HTTP_START = /^[\r\n]*[A-Z_-]*( |$)/;
+
+/** Who sent a CONNECT. `turn` is undefined if control could not be asked. */
+export interface Admitted {
+  credential: string;
+  turn: Turn | undefined;
+}
+
+export interface ConnectOptions {
+  authority: CertificateAuthority;
+  connections: ConnectionLimits;
+  /** Throws a Refusal if a CONNECT may not open a tunnel. */
+  admit(head: ReceivedHead, address: string | undefined): Promise<Admitted>;
+  /** Called when a connection or a tunnel is refused before any request on it has been read. */
+  refused(context: Omit<RequestContext, 'decision'>): void;
+  /** Called when a tunnel that was to be decrypted closes before any request in it has been read. */
+  closedUnused(admitted: Admitted, origin: Origin): void;
+  /** Called when the client of such a tunnel sends neither HTTP nor TLS. `what` says what it did. */
+  notHttp(admitted: Admitted, origin: Origin, what: string): void;
+  /** Called when a client ends the TLS handshake after seeing the proxy's certificate. */
+  certificateRejected(admitted: Admitted, origin: Origin, cause: string): void;
+}
+
+/** What a CONNECT needs from the listener that accepted its connection. */
+export interface Serving {
+  /** Parses what comes next on the socket as HTTP/1. */
+  readHttp(socket: Socket): void;
+  /** Writes a refusal to the socket, and returns its status. */
+  refuse(socket: Socket, refusal: Refusal, known: Pick<RequestContext, 'turn' | 'head'>): number;
+  /** Runs the pipeline, and returns the refusal if there was one. */
+  handle(exchange: Http1Exchange): Promise<Refusal | undefined>;
+}
+
+/** A tunnel whose requests the proxy reads. */
+export interface Intercepted extends Tunnel {
+  /** Set for a refused connection to a tunnel host, which is decrypted only so that the client can be told why. */
+  refusal: Refusal | undefined;
+}
+
+export class ConnectHandler {
+  readonly #options: ConnectOptions;
+  readonly #serving: Serving;
+  readonly #tunnels = new WeakMap<Duplex, Intercepted>();
+  /** The sockets of tunnels in which no request has begun. */
+  readonly #unused = new WeakSet<Duplex>();
+
+  constructor(options: ConnectOptions, serving: Serving) {
+    this.#options = options;
+    this.#serving = serving;
+  }
+
+  /** Call this when a request begins on a socket. Returns the tunnel that the socket is in, if any. */
+  use(socket: Duplex): Intercepted | undefined {
+    const tunnel = this.#tunnels.get(socket);
+    if (tunnel) this.#unused.delete(tunnel.socket);
+    return tunnel;
+  }
+
+  async connect(request: IncomingMessage): Promise<void> {
+    const { socket } = request;
+    let admitted: Admitted | undefined;
+    const target = parseAuthority(request.url ?? '');
+    try {
+      if (this.#tunnels.has(socket)) throw new Refusal('operation_not_allowed', 'Not sent: tunnels do not nest.');
+      admitted = await this.#options.admit(receivedHeadOf(request), socket.remoteAddress);
+      if (admitted.turn) this.#options.connections.claim(socket, admitted.turn.agent);
+      if (target?.port === undefined) throw ambiguous('host_mismatch', 'CONNECT needs a valid host and a port.');
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      const head = target?.port && tunnelHead({ scheme: 'https', hostname: target.hostname, port: target.port });
+      const known = admitted?.turn && head ? { turn: admitted.turn, head } : {};
+      // git sends its credential only after a 407, and on the same connection.
+      return this.#serving.refuse(socket, error, known) === 407 ? this.#serving.readHttp(socket) : socket.destroySoon();
+    }
+
+    const origin: Origin = { scheme: 'https', hostname: target.hostname, port: target.port };
+    const { credential, turn } = admitted;
+    const tunnel = { credential, origin, socket };
+    const manifest = origin.hostname === INTERNAL_HOST ? undefined : turn?.manifest;
+    if (manifest && isTcpHost(manifest, origin)) return this.#passTcp(request, tunnel, turn);
+
+    socket.write(CONNECTED);
+    const isPassthrough = manifest !== undefined && isTunnelled(manifest, origin);
+    if (!isPassthrough) this.#noticeIfUnused(socket, admitted, origin);
+    const first = await peek(socket, HEAD_TIMEOUT_MS, (seen) => !isPassthrough || holdsFirstRecord(seen));
+    if (!first) {
+      if (!isPassthrough) this.#options.notHttp(admitted, origin, 'sent nothing, as if the server were to speak first');
+      return void socket.destroy();
+    }
+    if (!isPassthrough) return this.#intercept(socket, admitted, origin, first);
+
+    const fault = await helloFault(first, origin.hostname);
+    if (fault) this.#options.refused({ turn, head: tunnelHead(origin), refusal: fault });
+    const refusal = fault ?? (await this.#passThrough(request, tunnel));
+    if (refusal) await this.#intercept(socket, admitted, origin, first, refusal);
+  }
+
+  #noticeIfUnused(socket: Socket, admitted: Admitted, origin: Origin): void {
+    this.#unused.add(socket);
+    socket.once('close', () => this.#unused.has(socket) && this.#options.closedUnused(admitted, origin));
+  }
+
+  /** The pipeline answers this CONNECT, since nothing inside the connection could carry a refusal. */
+  async #passTcp(request: IncomingMessage, tunnel: Tunnel, turn: Turn | undefined): Promise<void> {
+    const { socket } = request;
+    if (socket.destroyed || socket.readableEnded) return void socket.destroy();
+    socket.on('error', (refusal) => {
+      if (refusal instanceof Refusal) this.#options.refused({ turn, head: tunnelHead(tunnel.origin), refusal });
+    });
+    await this.#serving.handle(new Http1Exchange(request, soleResponseTo(request), tunnel, 'tcp'));
+  }
+
+  /** Sends an undecrypted tunnel through the pipeline, as one exchange that lasts as long as its socket. */
+  async #passThrough(request: IncomingMessage, tunnel: Tunnel): Promise<Refusal | undefined> {
+    const { socket } = request;
+    if (socket.destroyed || socket.readableEnded) return void socket.destroy();
+    // The response has no socket, so nothing written to it can corrupt the client's TLS handshake.
+    const exchange = new Http1Exchange(request, new ServerResponse(request), tunnel, 'tunnel');
+    const refusal = await this.#serving.handle(exchange);
+    if (!refusal) return undefined;
+    exchange.upgrade?.release();
+    exchange.finish();
+    return refusal;
+  }
+
+  /** Parses what follows a CONNECT as HTTP/1. If it is TLS, decrypts it with a certificate from the proxy's CA. */
+  async #intercept(
+    socket: Socket,
+    admitted: Admitted,
+    target: Origin,
+    first: Buffer,
+    refusal?: Refusal,
+  ): Promise<void> {
+    const origin: Origin = { ...target, scheme: isTls(first) ? 'https' : 'http' };
+    const cannotRead = (what: string): undefined => {
+      if (refusal) return;
+      const cause = new Error(`${what}. Countersign reads HTTP/1.1 alone: put the host in the agent's tunnel_hosts`);
+      const unreadable = new Refusal('operation_not_allowed', `Not sent: ${cause.message}.`, {}, { cause });
+      this.#options.refused({ turn: admitted.turn, head: tunnelHead(origin), refusal: unreadable });
+    };
+    if (first.toString('latin1', 0, HTTP_2_PREFACE.length) === HTTP_2_PREFACE) {
+      cannotRead('the client speaks HTTP/2 without TLS, and must use TLS');
+      return void socket.destroy();
+    }
+    if (!refusal && !isTls(first) && !HTTP_START.test(first.toString('latin1', 0, 32)))
+      this.#options.notHttp(admitted, target, 'speaks neither HTTP nor TLS');
+
+    const secureContext = isTls(first) && (await this.#options.authority.contextFor(bare(origin.hostname)));
+    if (socket.destroyed) return;
+    const choose = ({ protocols }: { protocols: string[] }): string | undefined =>
+      HTTP_1.find((protocol) => protocols.includes(protocol)) ??
+      cannotRead(`the client offers only ${protocols.includes('h2') ? 'HTTP/2, as gRPC does' : 'other protocols'}`);
+    const options = secureContext && { isServer: true, secureContext, ALPNCallback: choose, ...SOCKET_BUFFERS };
+    const inner = options ? new TLSSocket(socket, options) : socket;
+    if (inner instanceof TLSSocket)
+      onCertificateRejected(inner, (cause) => this.#options.certificateRejected(admitted, origin, cause));
+    this.#tunnels.set(inner, { credential: admitted.credential, origin, socket, refusal });
+    this.#serving.readHttp(inner);
+  }
+}

@@ -30,9 +30,10 @@ const NODE_HTTP = /^(node:)?http[s2]?$/;
 const PROXY_MAY_USE_NODE_HTTP = [
   // The HTTP/1 server and its adapter.
   'src/proxy/downstream/listener.ts',
+  'src/proxy/downstream/connect.ts',
   'src/proxy/downstream/http1-exchange.ts',
   // These use it as a client: for the handshake that http-proxy sends, and for a CONNECT to the corporate proxy.
-  'src/proxy/upstream/websocket.ts',
+  'src/proxy/upstream/upgrade.ts',
   'src/proxy/upstream/corporate-proxy.ts',
 ];
 

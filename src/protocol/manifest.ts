@@ -150,6 +150,7 @@ const manifest = keysOf<Manifest>({
   agent_id: any,
   hosts: any,
   tunnel_hosts: any,
+  tcp_hosts: any,
   wait_for_approval: any,
   approve_new_hosts: any,
   learning: any,

@@ -3,6 +3,7 @@
  */
 import { Duplex, Transform } from 'node:stream';
 import { TLSSocket } from 'node:tls';
+import { callbackify } from 'node:util';
 import { ambiguous, quoted, type Refusal } from '../../engine/refusal.js';
 
 const HANDSHAKE = 0x16;
@@ -65,7 +66,7 @@ export function helloGuard(hostname: string): Transform {
       const isHello = HELLO_START.every((byte, at) => byte === undefined || (first[at] ?? byte) === byte);
       if (isHello && (first.length < HELLO_START.length || !holdsFirstRecord(first))) return done();
       held = undefined;
-      if (isHello) helloFault(first, hostname, 'TCP').then((fault) => done(fault, first), done);
+      if (isHello) callbackify(() => helloFault(first, hostname, 'TCP'))((error, fault) => done(error ?? fault, first));
       else done(null, first);
     },
     flush: (done) => done(null, held),

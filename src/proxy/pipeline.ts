@@ -9,8 +9,9 @@ import { INTERNAL_HOST } from '../protocol/messages.js';
 import type { ResponseReader } from './answers/body-watcher.js';
 import { judgeFor } from './answers/judges.js';
 import { refuseOrRetry } from './authorize/approvals.js';
-import { type Allowed, checkDestination, decide, type ReadBody, readRequest, record } from './authorize/authorize.js';
+import { type Allowed, checkDestination, decide, record } from './authorize/authorize.js';
 import type { PendingRequest } from './authorize/pending-request.js';
+import { type ReadBody, readRequest } from './authorize/read-request.js';
 import type { AuthorizeServices } from './authorize/services.js';
 import { addCredentials, type ReadyCredential, needsWholeBody } from './credentials/apply.js';
 import { placeholderTokenFor } from './credentials/placeholder-token.js';
@@ -201,7 +202,7 @@ async function responseFor(
   // A suspended agent is refused before step 4 reads its body, which a dialect may need: MCP's has the call's id.
   const mustRead = refusal.code === 'agent_suspended' && !exchange.isOver && turn && hasDialect(head, turn.manifest);
   const reading = bodies.of(exchange) ?? (mustRead ? bodies.buffer(exchange, turn.agent) : undefined);
-  const body = await reading?.catch(() => undefined);
+  const body = bodies.standInFor(exchange) ?? (await reading?.catch(() => undefined));
   const rpcCalls: Refused['rpcCalls'] = async () =>
     turn && body && readers.rpcCalls(turn.agent, body).catch(() => undefined);
   return answerInDialect(ordinary, { refusal, head, body, rpcCalls }, turn?.manifest);

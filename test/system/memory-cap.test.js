@@ -136,7 +136,10 @@ await t.test(`a proxy with ${CAP_MIB} MiB`, { ...needsPostgres(), timeout }, asy
     const endless = head('POST /charges', 'Transfer-Encoding: chunked') + chunk(' '.repeat(11 * MIB));
     for (const status of new Set(await times(20, () => answerTo(endless)))) t.match(status, /413|503/);
     const bomb = Buffer.concat(Array(1000).fill(gzipSync(Buffer.alloc(MIB, ' '))));
-    t.equal((await agent.post('/charges', bomb, { headers: { 'Content-Encoding': 'gzip' } })).reason, 'malformed_body');
+    const gzipped = (body) => agent.post('/charges', body, { headers: { 'Content-Encoding': 'gzip' } });
+    t.equal((await gzipped(bomb)).reason, 'malformed_body');
+    const oneMember = gzipSync(Buffer.alloc(100 * MIB, ' '));
+    for (const { status } of await times(10, () => gzipped(oneMember))) t.equal(status, 413);
     t.strictSame(upstream.received, []);
   });
 

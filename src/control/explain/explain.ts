@@ -4,12 +4,14 @@ import type { Sql } from '../../db/database.js';
 import { type Call, readCalls } from '../../engine/calls/call.js';
 import { settleAfter } from '../../engine/matching/after.js';
 import { signingOf } from '../../engine/matching/aws-signing.js';
+import { codingToUndo } from '../../engine/matching/buffering.js';
 import { credentialsFor, withoutPlaceholders } from '../../engine/matching/credentials.js';
 import { matchGates } from '../../engine/matching/gates.js';
 import { isTunnelled, requireReach, tunnelHead } from '../../engine/matching/tunnels.js';
 import { appliesTo, covers, holdsGate, specificityHeldAt, type Policy } from '../../engine/policies/policy.js';
 import { moneyOf, trialMarks } from '../../engine/policies/verdict.js';
 import { agentSuspended, ASK_REASONS, Refusal } from '../../engine/refusal.js';
+import { unpackedHead } from '../../engine/request/compression.js';
 import { toJsonObject } from '../../engine/request/fields.js';
 import type { RequestHead } from '../../engine/request/head.js';
 import { RISKS } from '../../engine/risk.js';
@@ -82,7 +84,8 @@ async function explainRequest(
     const byHead = matchGates(manifest, head);
     if (credentials.some(({ kind }) => kind === 'aws')) signingOf(given, byHead);
     const match = await settleAfter(byHead, manifest, head, (each) => wasSentBefore(sql, each));
-    ({ calls } = readCalls(match, head, bytes));
+    // The body is given as text, so it is already unpacked.
+    ({ calls } = readCalls(match, bytes.length > 0 && codingToUndo(match, head) ? unpackedHead(head) : head, bytes));
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     return {

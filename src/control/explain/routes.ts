@@ -29,7 +29,9 @@ const question = strict({
   body: z
     .unknown()
     .optional()
-    .describe("A JSON value, or as a string the body's exact text, which keeps how numbers are written."),
+    .describe(
+      "A JSON value, or as a string the body's exact text, which keeps how numbers are written. Give a compressed body unpacked.",
+    ),
 });
 type Question = z.infer<typeof question>;
 

@@ -15,12 +15,13 @@ import { hostOf, urlOf } from '../network/hosts.js';
 import type { CommittedGate } from '../policies/commitment.js';
 import { ambiguous, Refusal } from '../refusal.js';
 import { NO_BODY, type Rewritten } from '../request/body.js';
+import { codingOf } from '../request/compression.js';
 import { BATCH_COPY, BATCH_SIZE, BODY_UNREAD, type Fields, fromText, gather, pastLimit } from '../request/fields.js';
 import { readQuery } from '../request/formats/form.js';
 import { chooseFormat, contentTypeOf, readBodies, rewrite } from '../request/formats/index.js';
 import { readJson } from '../request/formats/json.js';
 import { bodyWithFormat, opaqueQuery, unlistedBody } from '../request/formats/opaque.js';
-import { type RequestHead, tokensOf } from '../request/head.js';
+import type { RequestHead } from '../request/head.js';
 import { headerValues } from '../request/header-fields.js';
 import { checkMcpHeaders } from '../request/mcp-headers.js';
 import { couldOverrideInBody, rejectOverrideInBytes } from '../request/overrides.js';
@@ -57,7 +58,7 @@ export interface Reading {
 
 /**
  * Reads a request into one call for each gate of each operation. `bytes` is the body, which is required if
- * `needsBody(match)`.
+ * `needsBody(match)`. A compressed body must come unpacked, with its `unpackedHead`.
  */
 export function readCalls(match: GateMatch, head: RequestHead, bytes: Buffer | undefined): Reading {
   const isGated = needsBody(match) || match.skills.length > 0;
@@ -73,9 +74,7 @@ export function readCalls(match: GateMatch, head: RequestHead, bytes: Buffer | u
 
 function readGated(match: GateMatch, head: RequestHead, bytes: Buffer | undefined): Reading {
   if (!bytes) throw new Error('the body must be held before these gates can be read');
-  if (bytes.length > 0 && tokensOf(head.headers, 'content-encoding').some((coding) => coding !== 'identity')) {
-    throw ambiguous('malformed_body', 'a compressed body cannot be checked. Send it without Content-Encoding.');
-  }
+  if (bytes.length > 0 && codingOf(head.headers)) throw ambiguous('malformed_body', 'its body is still compressed.');
   if (match.isJson && bytes.length > 0) readJson(bytes, contentTypeOf(head.headers)).operations();
   if (match.skills.length === 0 || !match.skills.every(asksIfUnreadable)) return readFields(match, head, bytes);
   try {

@@ -39,7 +39,8 @@ export function signingOf(head: RequestHead, match: GateMatch): Signing {
   const isChunked = isS3 && CHUNKED.test(payload ?? '');
   if (payload !== undefined && !isChunked && !WHOLE.test(payload))
     throw cannotSign(`its ${PAYLOAD_HEADER} is ${quoted(payload)}`);
-  // A gate rejects a body with this label if it has to read it. Unlabelled, it would read the chunks' framing as text.
+  // A gate rejects a body with this label if it has to read it, since it is no coding that the proxy undoes.
+  // Unlabelled, it would read the chunks' framing as text.
   if (isChunked && readsBody(match) && !tokensOf(head.headers, 'content-encoding').includes('aws-chunked'))
     throw ambiguous('malformed_body', 'a body in chunks cannot be checked. Send it in one piece.');
   return { region, service, isS3, payload, isChunked };

@@ -1,12 +1,26 @@
 /** Says how much of a request's body its gates need before it can be decided. */
+import { type Coding, codingOf, rejectChecksums } from '../request/compression.js';
 import { bytesBeforePack } from '../request/formats/git-push.js';
+import type { RequestHead } from '../request/head.js';
 import { isUnread } from './endpoints.js';
 import type { GateMatch, SkillMatch } from './gates.js';
 
 /** Whether the body must be buffered and parsed before the request can be decided. */
-export function needsBody({ skills, unlisted, overridable, isJson }: GateMatch): boolean {
+export function needsBody(match: GateMatch): boolean {
+  return match.overridable || testsBody(match);
+}
+
+/** Whether the decision depends on what the body says. If not, it is at most searched for a method override. */
+export function testsBody({ skills, unlisted, isJson }: GateMatch): boolean {
   const isRead = ({ endpoints }: SkillMatch): boolean => endpoints.some(({ endpoint }) => !isUnread(endpoint.formats));
-  return skills.some(isRead) || unlisted !== undefined || overridable || isJson === true;
+  return skills.some(isRead) || unlisted !== undefined || isJson === true;
+}
+
+/** The coding to undo before the body is read. Undefined unless the body is compressed, and must be read. */
+export function codingToUndo(match: GateMatch, { headers }: RequestHead): Coding | undefined {
+  const coding = needsBody(match) ? codingOf(headers) : undefined;
+  if (coding && testsBody(match)) rejectChecksums(headers);
+  return coding;
 }
 
 /**

@@ -51,7 +51,8 @@ async function requestApproval(
   // A held request's body must be read, or the proxy would not notice the client disconnecting. So a request whose body
   // is too large to buffer cannot be held.
   const body = mayWait
-    ? await services.bodies.buffer(exchange, turn.agent).catch(() => undefined)
+    ? (services.bodies.standInFor(exchange) ??
+      (await services.bodies.buffer(exchange, turn.agent).catch(() => undefined)))
     : exchange.body.takeIfArrived();
   // A host gate refuses a call's cancellation just as it refused the call, without reading either body. So look for a
   // cancellation here.

@@ -1,10 +1,7 @@
-/** Steps 2 to 6 of the pipeline, which decide whether a request may be sent. pipeline.ts calls them in order. */
+/** Steps 2, 5 and 6 of the pipeline, which decide whether a request may be sent. pipeline.ts calls them in order. */
 import { isIP } from 'node:net';
 import type { Call } from '../../engine/calls/call.js';
 import { holdsLoginSecret } from '../../engine/ids.js';
-import { settleAfter } from '../../engine/matching/after.js';
-import { bytesWanted, needsBody } from '../../engine/matching/buffering.js';
-import type { GateMatch } from '../../engine/matching/gates.js';
 import { isNewHost } from '../../engine/matching/reach.js';
 import { requireReach } from '../../engine/matching/tunnels.js';
 import { isInternalName } from '../../engine/network/addresses.js';
@@ -15,7 +12,6 @@ import { screen } from '../../engine/rules/before-send.js';
 import { type Entry, newEntry } from '../../ledger/entry.js';
 import { type LedgerFindings, isApproved } from '../../protocol/ledger.js';
 import { approvalDeclined, clientLeft, ruleDenied, rulesChanged } from '../refusals/responses.js';
-import type { Payload } from '../io/outgoing.js';
 import type { PendingRequest } from './pending-request.js';
 import type { AuthorizeServices } from './services.js';
 
@@ -49,15 +45,6 @@ interface ToRecord {
   now: Date;
 }
 
-/** Gives the body to send. It is a function, so that a body is serialised again only for a request that is allowed. */
-export type PayloadSource = () => Promise<Payload> | Payload;
-
-export interface ReadBody {
-  /** As the agent sent it. Undefined if it was not buffered. */
-  bytes: Buffer | undefined;
-  payload: PayloadSource;
-}
-
 /** Step 2. Fails with a Refusal unless the agent may reach this host, and the address guard accepts its addresses. */
 export function checkDestination(
   { upstreams, notices }: AuthorizeServices,
@@ -80,28 +67,6 @@ export function checkDestination(
       notices.add(credential, { kind: 'host_not_allowed', host: hostOf(head.origin) });
     throw error;
   });
-}
-
-/** Step 4. Buffers as much of the body as the gates need, or all of it if `needsWhole`, and parses the request into calls. */
-export async function readRequest(
-  { bodies, control, readers, waiting }: AuthorizeServices,
-  { exchange, turn }: PendingRequest,
-  head: RequestHead,
-  byHead: GateMatch,
-  needsWhole: boolean,
-): Promise<ReadBody & { calls: Call[] }> {
-  const match = byHead.after
-    ? await settleAfter(byHead, turn.manifest, head, (earlier) => control.wasSentBefore(earlier, turn.agent))
-    : byHead;
-  const wanted = (beginning: Buffer): number => (needsWhole ? Infinity : bytesWanted(match, beginning));
-  const buffering = needsWhole || needsBody(match) ? bodies.buffer(exchange, turn.agent, wanted) : bodies.of(exchange);
-  const bytes = buffering && (await buffering);
-  if (bytes) await waiting.noticeCancellation(turn, head, bytes);
-
-  const { calls, rewritten } = await readers.calls(turn.agent, match, head, bytes);
-  // Once a client has disconnected, its buffer may be reused for another request's body.
-  if (bytes && exchange.isOver) throw clientLeft();
-  return { calls, bytes, payload: rewritten ?? (() => bytes) };
 }
 
 /** Step 5. Runs the spend rules and the policies on each call. */

@@ -9,6 +9,7 @@ import { needsBody } from '../../engine/matching/buffering.js';
 import type { GateMatch } from '../../engine/matching/gates.js';
 import { Refusal } from '../../engine/refusal.js';
 import type { Rewritten } from '../../engine/request/body.js';
+import { type Coding, unpack } from '../../engine/request/compression.js';
 import type { RequestHead } from '../../engine/request/head.js';
 import { AgentQueues } from '../io/agent-queues.js';
 import type { CallsRead, Outcome, Task } from './reading-tasks.js';
@@ -57,6 +58,12 @@ export class BodyReaders {
       return { ...body, serialised: asBuffer(body.serialised) };
     };
     return { calls, rewritten: isRewritten ? rewritten : undefined };
+  }
+
+  /** A few bytes can unpack to many megabytes, so their number does not say whether a thread is needed. */
+  async unpack(agent: string, bytes: Buffer, coding: Coding, limit: number): Promise<Buffer> {
+    if (this.#isSidecar) return unpack(bytes, coding, limit);
+    return asBuffer((await this.#enqueue(agent, { name: 'unpack', coding, limit }, bytes)) as Uint8Array);
   }
 
   async rpcCalls(agent: string, bytes: Buffer): Promise<RpcCalls> {

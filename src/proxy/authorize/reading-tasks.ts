@@ -3,9 +3,13 @@ import { type Call, readCalls } from '../../engine/calls/call.js';
 import { rpcCallsIn } from '../../engine/calls/cancellation.js';
 import type { GateMatch } from '../../engine/matching/gates.js';
 import type { Refusal } from '../../engine/refusal.js';
+import { type Coding, unpack } from '../../engine/request/compression.js';
 import type { RequestHead } from '../../engine/request/head.js';
 
-export type Task = { name: 'calls' | 'rewrite'; match: GateMatch; head: RequestHead } | { name: 'rpc' };
+export type Task =
+  | { name: 'calls' | 'rewrite'; match: GateMatch; head: RequestHead }
+  | { name: 'rpc' }
+  | { name: 'unpack'; coding: Coding; limit: number };
 
 /**
  * The result of `calls`. It leaves out the rewritten body, which `rewrite` fetches, so that a refused request never
@@ -21,6 +25,7 @@ export type Outcome = { result: unknown } | { refusal: Pick<Refusal, 'code' | 'm
 
 export function run(task: Task, bytes: Buffer): unknown {
   if (task.name === 'rpc') return rpcCallsIn(bytes);
+  if (task.name === 'unpack') return unpack(bytes, task.coding, task.limit);
   const { calls, body } = readCalls(task.match, task.head, bytes);
   return task.name === 'rewrite' ? body : ({ calls, isRewritten: body !== undefined } satisfies CallsRead);
 }

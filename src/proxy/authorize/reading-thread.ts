@@ -18,7 +18,7 @@ port.on('message', (message: Uint8Array | Task) => {
     const result = run(message, Buffer.concat(slices.splice(0)));
     // Transfer the memory, since a copy would be made on the main thread. A small Buffer shares its memory with others,
     // and cannot be transferred.
-    const body = (result as Partial<Rewritten>).serialised;
+    const body = Buffer.isBuffer(result) ? result : (result as Partial<Rewritten>).serialised;
     const ownsItsMemory = body !== undefined && body.byteLength === body.buffer.byteLength;
     port.postMessage({ result } satisfies Outcome, ownsItsMemory ? [body.buffer as ArrayBuffer] : []);
   } catch (error) {

@@ -20,7 +20,7 @@ export class BodyBuffer {
   limits: Settings['limits'];
   readonly #budget = new BodyBudget();
   readonly #bodies = new WeakMap<Exchange, Promise<Buffer>>();
-
+  readonly #standIns = new WeakMap<Exchange, Buffer>();
   readonly #sent = new WeakSet<Exchange>();
   /**
    * Large buffers are reused, because allocating many megabytes triggers a full garbage collection, which stalls every
@@ -47,6 +47,23 @@ export class BodyBuffer {
   /** Whatever `buffer` has buffered of this body. Undefined if it was never called. */
   of(exchange: Exchange): Promise<Buffer> | undefined {
     return this.#bodies.get(exchange);
+  }
+
+  /** Counts bytes that were made from this body against the budget, until the exchange is over. Throws if they do not fit. */
+  charge(exchange: Exchange, agent: string, size: number): void {
+    const refusal = this.#budget.take(agent, size, this.limits);
+    if (refusal) throw refusal;
+    exchange.whenOver(() => this.#budget.release(agent, size));
+  }
+
+  /** Keeps what is read in place of the body: its unpacked bytes, or the outline of an upload. `charge` for them first. */
+  setStandIn(exchange: Exchange, bytes: Buffer): Buffer {
+    this.#standIns.set(exchange, bytes);
+    return bytes;
+  }
+
+  standInFor(exchange: Exchange): Buffer | undefined {
+    return this.#standIns.get(exchange);
   }
 
   /**

@@ -33,7 +33,7 @@ export function outgoingOf(head: RequestHead, payload: Payload, isWhole: boolean
     return { head: { ...head, headers }, body: isWhole ? payload : undefined, isRewritten: false };
   }
   const headers = withoutHeaders(endToEnd(head.headers), DROPPED_IF_PARSED);
-  headers.push(['Content-Type', payload.contentType]);
+  if (payload.contentType !== '') headers.push(['Content-Type', payload.contentType]);
   const labelled = { head: { ...head, headers }, body: undefined, isRewritten: false };
   return isWhole ? withBody(labelled, payload.serialised) : labelled;
 }

@@ -91,7 +91,7 @@ await t.test('a body that is not one plain JSON object in UTF-8 is rejected', as
     ]),
     'Latin-1': w.agent.post('/charges', Buffer.from('{"account":"é","pence":1}', 'latin1')),
     'UTF-16': w.agent.post('/charges', Buffer.from(GOOD, 'utf16le')),
-    gzip: w.agent.post('/charges', gzipSync(GOOD), { headers: { 'Content-Encoding': 'gzip' } }),
+    'gzip twice': w.agent.post('/charges', gzipSync(gzipSync(GOOD)), { headers: { 'Content-Encoding': 'gzip' } }),
     'only said to be gzip': w.agent.post('/charges', GOOD, { headers: { 'Content-Encoding': 'identity, gzip' } }),
   });
 });

@@ -1,0 +1,85 @@
+/** Step 4 of the pipeline: takes in as much of the body as the gates need, and parses the request into calls. */
+import type { Call } from '../../engine/calls/call.js';
+import { settleAfter } from '../../engine/matching/after.js';
+import { bytesWanted, codingToUndo, needsBody, testsBody } from '../../engine/matching/buffering.js';
+import type { GateMatch } from '../../engine/matching/gates.js';
+import { type Coding, unpackedHead } from '../../engine/request/compression.js';
+import { contentTypeOf } from '../../engine/request/formats/index.js';
+import type { RequestHead } from '../../engine/request/head.js';
+import type { Payload } from '../io/outgoing.js';
+import { clientLeft } from '../refusals/responses.js';
+import type { PendingRequest } from './pending-request.js';
+import type { AuthorizeServices } from './services.js';
+
+/** Gives the body to send. It is a function, so that a body is serialised again only for a request that is allowed. */
+export type PayloadSource = () => Promise<Payload> | Payload;
+
+export interface ReadBody {
+  /** What was read of the body, unpacked. Undefined if it was not buffered. */
+  bytes: Buffer | undefined;
+  payload: PayloadSource;
+}
+
+type ReadRequest = ReadBody & { calls: Call[] };
+
+/** With `needsWhole`, all of the body is buffered, whatever the gates need. */
+export async function readRequest(
+  services: AuthorizeServices,
+  request: PendingRequest,
+  head: RequestHead,
+  byHead: GateMatch,
+  needsWhole: boolean,
+): Promise<ReadRequest> {
+  const { bodies, control } = services;
+  const { exchange, turn } = request;
+  const match = byHead.after
+    ? await settleAfter(byHead, turn.manifest, head, (earlier) => control.wasSentBefore(earlier, turn.agent))
+    : byHead;
+  const coding = exchange.body.isPresent ? codingToUndo(match, head) : undefined;
+  const wanted = (beginning: Buffer): number => (needsWhole || coding ? Infinity : bytesWanted(match, beginning));
+  const buffering = needsWhole || needsBody(match) ? bodies.buffer(exchange, turn.agent, wanted) : bodies.of(exchange);
+  const bytes = buffering && (await buffering);
+  if (coding && bytes?.length) return readCompressed(services, request, head, match, bytes, coding);
+  return readBytes(services, request, head, match, bytes);
+}
+
+async function readBytes(
+  { readers, waiting }: AuthorizeServices,
+  { exchange, turn }: PendingRequest,
+  head: RequestHead,
+  match: GateMatch,
+  bytes: Buffer | undefined,
+  original: Payload = bytes,
+): Promise<ReadRequest> {
+  if (bytes) await waiting.noticeCancellation(turn, head, bytes);
+  const { calls, rewritten } = await readers.calls(turn.agent, match, head, bytes);
+  // Once a client has disconnected, its buffer may be reused for another request's body.
+  if (bytes && exchange.isOver) throw clientLeft();
+  return { calls, bytes, payload: rewritten ?? (() => original) };
+}
+
+/**
+ * A server that ignores Content-Encoding would read the compressed bytes, in which an agent can put any text. So a body
+ * that was tested goes out unpacked. One that is only searched for an override is searched both ways, and goes as it came.
+ */
+async function readCompressed(
+  services: AuthorizeServices,
+  request: PendingRequest,
+  packedHead: RequestHead,
+  match: GateMatch,
+  packed: Buffer,
+  coding: Coding,
+): Promise<ReadRequest> {
+  const { bodies, readers } = services;
+  const { exchange, turn } = request;
+  const head = unpackedHead(packedHead);
+  let bytes = bodies.standInFor(exchange);
+  if (!bytes) {
+    bytes = await readers.unpack(turn.agent, packed, coding, bodies.limits.gated_body);
+    bodies.charge(exchange, turn.agent, Math.max(0, bytes.length - packed.length));
+    bodies.setStandIn(exchange, bytes);
+  }
+  const unpacked = { contentType: contentTypeOf(head.headers), serialised: bytes };
+  if (!testsBody(match)) await readers.calls(turn.agent, match, head, packed);
+  return readBytes(services, request, head, match, bytes, testsBody(match) ? unpacked : packed);
+}

@@ -24,7 +24,7 @@ const LAYERS = [
 const NEVER = { proxy: ['control', 'db'] };
 // The engine is pure. These compute and do no I/O.
 const ENGINE_MAY_USE =
-  /^(node:(buffer|crypto|path|querystring)|currency-codes|graphql\/language\/index\.js|ipaddr\.js|iso-3166\/1\.js|jsonc-parser|zod)$/;
+  /^(node:(buffer|crypto|path|querystring|zlib)|currency-codes|graphql\/language\/index\.js|ipaddr\.js|iso-3166\/1\.js|jsonc-parser|zod)$/;
 // The rest of the proxy sees a request only as an `Exchange`, so that it works for any HTTP version.
 const NODE_HTTP = /^(node:)?http[s2]?$/;
 const PROXY_MAY_USE_NODE_HTTP = [

@@ -3,13 +3,24 @@ import { digestOf } from './digest.js';
 import type { Bands, Floor, Risk } from './risk.js';
 
 /** Each has a reader in request/formats/, except `opaque` and `unread`. */
-export const BODY_FORMATS = ['json', 'form', 'aws-query', 'graphql', 'git-push', 'gmail', 'opaque', 'unread'] as const;
+export const BODY_FORMATS = [
+  'json',
+  'form',
+  'multipart',
+  'aws-query',
+  'graphql',
+  'git-push',
+  'gmail',
+  'opaque',
+  'unread',
+] as const;
 export type BodyFormat = (typeof BODY_FORMATS)[number];
 
 /** Whether a format has no numbers or booleans, only text. */
 const IS_ALL_TEXT: Record<BodyFormat, boolean> = {
   json: false,
   form: true,
+  multipart: true,
   'aws-query': true,
   graphql: false,
   'git-push': true,

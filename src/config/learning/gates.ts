@@ -90,8 +90,6 @@ function notesOnShapes(shapes: Shape[]): string[] {
   return [
     mixed.length > 0 &&
       `These were sent both as one value and with fields inside, so each is taken as a whole: ${listOf(mixed)}.`,
-    shapes.some(({ isMultipart }) => isMultipart) &&
-      'A multipart upload gets a new boundary each time, so a yes does not cover a retry. Give the agent wait_for_approval, so that the first try waits for the answer.',
     shapes.some(({ others }) => others.length > 0) &&
       'Some of its keys are left out, since they look like data. A request with one always asks a person.',
   ].filter((note) => note !== false);
@@ -100,7 +98,8 @@ function notesOnShapes(shapes: Shape[]): string[] {
 function formatsOf(shapes: Shape[]): BodyFormat[] {
   const isSeen = (format: BodyFormat): boolean => shapes.some((shape) => shape.format === format);
   if (isSeen('opaque')) return ['opaque'];
-  return isSeen('form') ? (isSeen('json') ? ['json', 'form'] : ['form']) : ['json'];
+  const seen = (['json', 'form', 'multipart'] as const).filter(isSeen);
+  return seen.length > 0 ? seen : ['json'];
 }
 
 /** A field that every request had counts as required. Binding a value binds all that is in it. */
@@ -122,7 +121,8 @@ function fieldsOf(shapes: Shape[]): SeenField[] {
 }
 
 /** A number under a name such as `max_tokens` is no secret. */
-function isSecret({ name, keys, type, holdsSecret }: SeenField): boolean {
+function isSecret({ name, keys, type, holdsSecret, isFile }: SeenField): boolean {
+  if (isFile) return false;
   if (holdsSecret) return true;
   if (type === 'choice') return false;
   const isBelowSecret = keys.slice(0, -1).some((key) => isSecretName(key, 'bound'));

@@ -16,7 +16,6 @@ export interface SeenField extends Field {
 
 export interface Shape {
   format: SeenFormat;
-  isMultipart: boolean;
   fields: SeenField[];
   /** The keys that a gate cannot name, or that look like data. They never go in a file. */
   others: string[];
@@ -90,7 +89,7 @@ export function shapeOf(undeclared: string): Shape | undefined {
     }
     if (name.startsWith(QUERY_FIELD)) return [inForm(QUERY_FIELD, name.slice(QUERY_FIELD.length), value) ?? name];
     if (index >= bodyEnd) return [];
-    if (format === 'form') return [inForm('', name, value) ?? name];
+    if (format === 'form' || format === 'multipart') return [inForm('', name, value) ?? name];
     if (format !== 'json') return [];
     if (/^\[\d+\]$/.test(name)) return inJson('[]', [], value);
     return isName(name) ? inJson(name, [name], value) : [name];
@@ -100,10 +99,7 @@ export function shapeOf(undeclared: string): Shape | undefined {
     ...found.filter((each) => typeof each === 'string'),
     ...fields.splice(MAX_FIELDS).map(({ name }) => name),
   ];
-  const isMultipart = values
-    .slice(bodyEnd)
-    .some(([name, value]) => name === 'body:type' && /^"multipart\//i.test(value as string));
-  return { format, isMultipart, fields, others };
+  return { format, fields, others };
 }
 
 /** Gives one field for each name, with a type that fits all its values. */
@@ -154,12 +150,14 @@ function inForm(prefix: string, key: string, value: Json): SeenField | undefined
     name += isItem ? '[]' : name.endsWith('[]') ? `.${step}` : `[${step}]`;
     if (!isItem) keys.push(step);
   }
-  if (isRemark({ name: prefix + first, keys }) && isName(first))
+  // Only a file is shown as an object.
+  const isFile = [value].flat().some((each) => each instanceof Map);
+  if (!isFile && isRemark({ name: prefix + first, keys }) && isName(first))
     return { ...fieldAt(first, [first], 'scalar'), holdsSecret: keys.some(mayNameSecret) };
   if (!keys.every(isName)) return undefined;
   if (Array.isArray(value) && !name.includes('[]')) name += '[]';
   const text = typeof value === 'string' ? stringOf(value) : undefined;
-  return fieldAt(prefix + name, keys, typeOf(text ?? ''), text);
+  return { ...fieldAt(prefix + name, keys, typeOf(text ?? ''), text), ...(isFile && { isFile }) };
 }
 
 function typeOf(written: string): Field['type'] {

@@ -6,12 +6,17 @@ import { matchGates } from '../../engine/matching/gates.js';
 import { type Origin, splitPattern } from '../../engine/network/hosts.js';
 import { Refusal } from '../../engine/refusal.js';
 import { isInBody, QUERY_FIELD } from '../../engine/request/fields.js';
+import { linesOf } from '../../engine/request/formats/multipart/labels.js';
 import type { RequestHead } from '../../engine/request/head.js';
 import type { AgentAccess } from '../agent-access.js';
 import type { Field } from '../openapi/schemas.js';
 import type { Shape } from './seen.js';
 
-const CONTENT_TYPES: Record<string, string> = { json: 'application/json', form: 'application/x-www-form-urlencoded' };
+const CONTENT_TYPES: Record<string, string> = {
+  json: 'application/json',
+  form: 'application/x-www-form-urlencoded',
+  multipart: 'multipart/form-data; boundary="(part)"',
+};
 
 export function originOf(host: string): Origin {
   const { name, port = 443 } = splitPattern(host);
@@ -57,13 +62,27 @@ export function isRefused(manifest: Manifest, bare: RequestHead, { format, field
     headers: [['content-type', CONTENT_TYPES[format] ?? 'text/plain']],
   };
   const inBody = fields.filter(({ name }) => isInBody(name));
-  const body = format === 'json' ? jsonOf(inBody) : formOf(inBody.map(({ name }) => name));
+  const body =
+    format === 'json'
+      ? jsonOf(inBody)
+      : format === 'multipart'
+        ? multipartOf(inBody)
+        : formOf(inBody.map(({ name }) => name));
   return orRefusal(() => readCalls(matchGates(manifest, head), head, Buffer.from(body))) instanceof Refusal;
 }
 
 /** `items[].price` is sent as `items[0][price]`. */
+const keyOf = (name: string): string => name.replace(/(?<=\[\])\.([^.[]+)/g, '[$1]').replaceAll('[]', '[0]');
+
+function multipartOf(fields: Field[]): string {
+  const parts = fields.map(({ name, isFile }) => {
+    const head = linesOf({ name: keyOf(name), filename: isFile ? 'a' : undefined, type: '', length: undefined });
+    return `--(part)\r\n${head}\r\n1\r\n`;
+  });
+  return parts.length > 0 ? `${parts.join('')}--(part)--` : '';
+}
+
 function formOf(names: string[]): string {
-  const keyOf = (name: string): string => name.replace(/(?<=\[\])\.([^.[]+)/g, '[$1]').replaceAll('[]', '[0]');
   return names.map((name) => `${encodeURIComponent(keyOf(name))}=1`).join('&');
 }
 

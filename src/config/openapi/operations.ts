@@ -185,19 +185,23 @@ function bodyOf(walk: Walk, written: unknown): Pick<ApiOperation, 'body' | 'fiel
   const json =
     content.find(({ label }) => label === 'application/json') ??
     content.find(({ label }) => /[/+]json$|^\*\/\*$/.test(label));
-  const form = content.find(({ label }) => label === 'application/x-www-form-urlencoded');
+  const urlencoded = content.find(({ label }) => label === 'application/x-www-form-urlencoded');
+  const multipart = content.find(({ label }) => label === 'multipart/form-data');
+  const form = multipart ?? urlencoded;
+  const forms = [...(urlencoded ? ['form' as const] : []), ...(multipart ? ['multipart' as const] : [])];
   const read = ({ schema }: { schema: unknown }, spelling: Spelling): Field[] =>
     fieldsOf(walk, { name: '', keys: [], isRequired: true, schemas: [schema] }, spelling);
 
   if (json && form) {
     // A nested key has different names in JSON and in a form, and a policy that tested one name would miss the other.
-    const inForm = new Set(read(form, 'form').map(({ name }) => name));
-    const fields = read(json, 'json').map((field): Field =>
-      inForm.has(field.name) ? field : { ...field, type: 'unknown' },
-    );
-    return { body: ['json', 'form'], fields, notes: [] };
+    const inForm = read(form, 'form');
+    const [names, files] = [new Set(inForm.map(({ name }) => name)), inForm.filter(({ isFile }) => isFile)];
+    const fields = read(json, 'json')
+      .filter((field) => !files.some(({ keys }) => keys[0] === field.keys[0]))
+      .map((field): Field => (names.has(field.name) ? field : { ...field, type: 'unknown' }));
+    return { body: ['json', ...forms], fields: [...fields, ...files], notes: [] };
   }
-  if (form) return { body: ['form'], fields: read(form, 'form'), notes: [] };
+  if (form) return { body: forms, fields: read(form, 'form'), notes: [] };
   if (json) return { body: ['json'], fields: read(json, 'json'), notes: [] };
   if (content.length === 0 && walk.unfollowed.size === 0) return { body: ['json'], fields: [], notes: [] };
   const kind = content[0]?.label ?? 'not described';

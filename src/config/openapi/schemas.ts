@@ -16,6 +16,8 @@ export interface Field {
   description: string;
   /** The string values that the document gives for the field, the most likely first. */
   samples: string[];
+  /** Set for a file in a multipart body. */
+  isFile?: boolean | undefined;
 }
 
 export interface Walk {
@@ -87,6 +89,11 @@ function placesBelow({ name, keys, isRequired, above }: Place, parts: Node[], sp
   }));
 }
 
+/** Swagger 2, OpenAPI 3.0 and OpenAPI 3.1 each say it in their own way. */
+function describesFile({ type, format, contentMediaType, contentEncoding }: Node): boolean {
+  return type === 'file' || format === 'binary' || (contentMediaType !== undefined && contentEncoding === undefined);
+}
+
 function fieldAt({ name, keys, isRequired }: Place, parts: Node[], hasMore: boolean): Field {
   const types = parts.flatMap(({ type }) => (typeof type === 'string' ? [type] : listOf(type).slice(0, 8)));
   const isOpen = hasMore || parts.length === 0 || types.includes('object') || types.includes('array');
@@ -107,6 +114,7 @@ function fieldAt({ name, keys, isRequired }: Place, parts: Node[], hasMore: bool
     keys,
     type: isOpen ? 'unknown' : (numeric ?? (isChoice ? 'choice' : 'scalar')),
     isRequired,
+    ...(parts.some(describesFile) && { isFile: true }),
     description: oneLine(parts.find(({ description }) => description)?.description, 500),
     samples: samples.filter((sample) => typeof sample === 'string'),
   };

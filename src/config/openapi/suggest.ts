@@ -3,8 +3,11 @@ import type { Declaration } from '../../engine/gate.js';
 import { readingsOf } from '../../engine/matching/paths/readings.js';
 import { buildRoutes, findRoutes } from '../../engine/matching/paths/routes.js';
 import { parseTemplate } from '../../engine/matching/paths/template.js';
+import { isInBody } from '../../engine/request/fields.js';
+import { fieldsOfFile } from '../../engine/request/files.js';
 import { fieldName } from '../skills/field-names.js';
 import { actOf, isPayment } from './acts.js';
+import type { Field } from './schemas.js';
 import { type GivenMoney, isMoney, isQuantity, moneyOf } from './amounts.js';
 import { credentialsOf } from './credentials.js';
 import type { Api, ApiOperation } from './operations.js';
@@ -70,7 +73,14 @@ export function suggest(first: ApiOperation, credentials: string[], given: Given
   const { key, id, matches, summary, description, twins } = first;
   const all = [first, ...twins];
   const body = twins.every((twin) => twin.body.join() === first.body.join()) ? first.body : (['opaque'] as const);
-  const operation = { ...first, body: [...body], fields: all.flatMap(({ fields }) => fields).slice(0, 600) };
+  const described = all.flatMap(({ fields }) => fields).slice(0, 600);
+  const isFile = (field: Field): boolean =>
+    field.isFile === true &&
+    body.some((format) => format === 'multipart') &&
+    isInBody(field.name) &&
+    fieldName.safeParse(`${field.name}.sha256`).success;
+  const files = [...new Set(described.filter(isFile).map(({ name }) => name))];
+  const operation = { ...first, body: [...body], fields: described.filter(({ name }) => !files.includes(name)) };
 
   const roles = rolesOf(operation, credentials);
   const { parameters, free, echoes, idempotency, notes } = roles;
@@ -86,7 +96,8 @@ export function suggest(first: ApiOperation, credentials: string[], given: Given
     .filter(
       (field) => field.name === amount?.field || (field.type === 'integer' && (isMoney(field) || isQuantity(field))),
     )
-    .map(({ name }) => name);
+    .map(({ name }) => name)
+    .concat(files.map((file) => `${file}.size`));
 
   const approval: Approval = {
     requires: act.requires,
@@ -94,7 +105,7 @@ export function suggest(first: ApiOperation, credentials: string[], given: Given
     ...(body.join() !== 'json' && { body: operation.body }),
     risk: act.risk,
     ...((act.isOpenEnded || twins.length > 0) && { auto: 'never' }),
-    binds: [...parameters, ...bound.map(({ name }) => name)],
+    binds: [...parameters, ...bound.map(({ name }) => name), ...files.flatMap(fieldsOfFile)],
     ...(numbers.length > 0 && { numbers }),
     ...(free.length > 0 && { free }),
     ...(echoes.length > 0 && body[0] !== 'opaque' && { echoes }),

@@ -22,9 +22,16 @@ const positive = z.int().min(1, 'must be above zero');
 
 const label = z.string().trim().min(1, 'must not be empty').max(60, 'must have at most 60 characters');
 
+/** The formats that a Content-Type tells apart. */
+const LABELLED = ['json', 'form', 'multipart'] as const;
+
 const formats = z
   .preprocess((written) => [written].flat(), z.array(word(BODY_FORMATS)))
-  .refine((list) => list.length === 1 || list.toSorted().join() === 'form,json', 'must be one format, or [json, form]');
+  .refine(
+    (list) =>
+      list.length === 1 || (list.length > 1 && list.length === LABELLED.filter((each) => list.includes(each)).length),
+    'must be one format, or [json, form] or another list of json, form and multipart',
+  );
 
 export const shape = {
   requires: name,

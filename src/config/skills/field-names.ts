@@ -12,13 +12,15 @@ import { strict } from '../value-schemas.js';
 const KEY = String.raw`[^\s:.[\]"*\p{C}]([^:.[\]\p{C}]*[^\s:.[\]\p{C}])?`;
 /** A JSON key that has a dot, such as a Kubernetes annotation. */
 const QUOTED_KEY = String.raw`"[\w/-]+(\.[\w/-]+)+"`;
+/** A form's key that has a colon, such as Mailgun's `o:tag`. The quotes tell it from a `header:` or a `query:`. */
+const COLON_KEY = String.raw`"[\w-]+:[\w-]+"`;
 const BELOW = String.raw`(\.${KEY}|\.${QUOTED_KEY}|\[[^[\]\p{C}]*\])*`;
 
 export const fieldName = z
   .string()
   .max(200)
   .regex(
-    new RegExp(String.raw`^(header:[\w-]+|(query:${KEY}|${KEY}|\[\])${BELOW})$`, 'u'),
+    new RegExp(String.raw`^(header:[\w-]+|(query:${KEY}|${KEY}|${COLON_KEY}|\[\])${BELOW})$`, 'u'),
     'must be a field, such as amount, transfer.destination, to[], header:Name or query:name',
   );
 
@@ -85,7 +87,10 @@ export function whyNotInBody(field: string, formats: BodyFormat[]): string | und
     const known = [...REF_FIELDS, OPTIONS_FIELD];
     return known.includes(field) ? undefined : `a push has no "${field}"; it has ${known.join(', ')}`;
   }
-  if (isFormKey(field) && !formats.includes('form')) return `"${field}" is a form's key; in JSON write a.b, or a[].b`;
+  const isForm = (format: BodyFormat): boolean => format === 'form' || format === 'multipart';
+  if (field.startsWith('"') && !formats.every(isForm))
+    return `only a form can have a key with a colon, as ${field} does`;
+  if (isFormKey(field) && !formats.some(isForm)) return `"${field}" is a form's key; in JSON write a.b, or a[].b`;
   if (field.startsWith('[]') && !formats.includes('json')) return `only a JSON body can be a list, as "${field}" needs`;
   return undefined;
 }

@@ -35,7 +35,7 @@ export interface ParsedBody {
 }
 
 /** The parts of a gate that name a request's fields. */
-export type FieldNames = Pick<Declaration, 'binds' | 'free' | 'numbers' | 'when' | 'echoes' | 'omit_empty'>;
+export type FieldNames = Pick<Declaration, 'binds' | 'free' | 'numbers' | 'when' | 'echoes' | 'omit_empty' | 'body'>;
 
 export interface BodyOperation {
   /** The top-level keys, where a server might look for a path parameter or a method override. */

@@ -74,6 +74,7 @@ const BY_DIALECT: Record<RefusalDialect, Judge | undefined> = {
 const BY_FORMAT: Record<BodyFormat, Judge | undefined> = {
   json: undefined,
   form: undefined,
+  multipart: undefined,
   'aws-query': undefined,
   graphql,
   'git-push': gitPush,

@@ -3,6 +3,7 @@ import { planFor } from '#src/config/learning/plan.js';
 import { parseSkill } from '#src/config/skills/skill.js';
 import { gatesOf } from '#src/engine/gate.js';
 import { FORM_TYPE, HOST, JSON_TYPE, reach, write } from '../../support/learning.js';
+import { FORM_DATA, formData } from '../../support/multipart.js';
 import { readerOfGate } from '../../support/reading.js';
 import { CHARGE, skillFiles } from '../../support/skills.js';
 import { parse } from 'yaml';
@@ -246,16 +247,27 @@ await t.test('no policy covers a gate that stands for verbs after an id', async 
   t.not(reader.key('POST /payments/123:capture', {}), reader.key('POST /payments/123:refund', {}));
 });
 
+await t.test('an upload is drafted as multipart, and the draft reads its text and its files', async (t) => {
+  const upload = [
+    'POST /files',
+    formData([
+      ['folder', 'a'],
+      ['scan', 'x', 'a.pdf'],
+      ['scan', 'y', 'b.pdf'],
+    ]).toString(),
+    FORM_DATA,
+  ];
+  const { reader, page } = drafted([upload]);
+  t.match(page, /body:.*multipart/);
+  t.has(reader.bound(...upload), { folder: 'a', 'scan[].name': ['a.pdf', 'b.pdf'], 'scan[].size': [1, 1] });
+  t.strictSame(reader.undeclared(...upload), {});
+});
+
 await t.test('the draft says what it assumed or left out', async (t) => {
   const pageOf = (...bodies) => drafted(bodies.map((body) => ['POST /payouts', body])).page;
   t.match(pageOf({ amount: 1, currency: 'usd' }, { amount: 1, currency: 'eur' }), /counts USD.*also named EUR/);
   t.match(pageOf({ amount: 900, currency: 'JPY' }), /50 JPY.*200 JPY/);
   t.match(pageOf({ to: 'a' }, { to: { id: 'a' } }), /as a whole: to\./);
-  const upload = '--b\r\nContent-Disposition: form-data; name="a"\r\n\r\n1\r\n--b--\r\n';
-  t.match(
-    drafted([['POST /files', upload, { 'content-type': 'multipart/form-data; boundary=b' }]]).page,
-    'wait_for_approval',
-  );
   t.match(planOf([['POST /limits', { order_123456: 1 }]]).notes, [/"order_123456"/]);
   t.match(plan([reach('api.openai.com')]).notes, [/Every request to it passes with no approval/]);
   t.match(plan([reach(), { ...write('POST /charges', {}), about: 'gated' }]).notes, [/POST \/charges.*new field/]);

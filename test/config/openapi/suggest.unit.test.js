@@ -129,7 +129,13 @@ await t.test('a body is named as its format spells it', async (t) => {
     [taking({ allOf: [object({ a: TEXT }), object({ b: TEXT })] }), undefined, ['a', 'b']],
     [taking(body, {}, FORM), ['form'], ['card[brand]', 'items[].sku']],
     [both, ['json', 'form'], ['items[].sku']],
-    [taking(body, {}, 'multipart/form-data'), ['opaque'], []],
+    [taking(body, {}, 'multipart/form-data'), ['multipart'], ['card[brand]', 'items[].sku']],
+    [
+      taking(object({ sku: TEXT, scans: listOf({ type: 'string', format: 'binary' }) }), {}, 'multipart/form-data'),
+      ['multipart'],
+      ['sku', 'scans[].name', 'scans[].type', 'scans[].size', 'scans[].sha256'],
+    ],
+    [taking(body, {}, 'application/xml'), ['opaque'], []],
   ]) {
     const gate = await suggested('POST /carts', operation);
     t.strictSame([gate.body, gate.binds], [formats, binds]);

@@ -36,7 +36,7 @@ await t.test("a Swagger document's bodies are found wherever it keeps them", asy
     ['shared', undefined, ['sku']],
     ['form', ['form'], ['channel', 'to[]', 'query:dry']],
     ['both', ['json', 'form'], ['text']],
-    ['upload', ['opaque'], []],
+    ['upload', ['multipart'], ['file.name', 'file.type', 'file.size', 'file.sha256']],
   ]) {
     t.strictSame([gate(`POST /api/${path}`).body, gate(`POST /api/${path}`).binds], [body, binds], path);
   }

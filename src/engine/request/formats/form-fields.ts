@@ -3,10 +3,11 @@ import { fold } from '../../fold.js';
 import type { Refusal } from '../../refusal.js';
 import { type BodyOperation, type FieldNames, givenTwice, sameButForCase, settledBy, twoSpellings } from '../body.js';
 import { fromText, isInBody, isList, MAX_VALUES, pastLimit, type Value } from '../fields.js';
+import { type UploadedFile, withFiles } from '../files.js';
 
 export interface Pair {
   key: string;
-  value: string;
+  value: string | UploadedFile;
 }
 
 /** A field that a gate declares, and the form keys that belong to it. */
@@ -21,9 +22,10 @@ interface Pattern {
 
 /** `prefix` goes before the name of every field: `query:` for a query, and empty for a body. */
 export function formOperation(pairs: Pair[], prefix: string): BodyOperation {
+  const valuesFor = (gate: FieldNames): Value[] => valuesIn(pairs, patternsOf(gate, prefix), gate.numbers, prefix);
   return {
     names: [...new Set(pairs.map(({ key }) => key.split('[', 1)[0]!))],
-    valuesFor: (gate) => valuesIn(pairs, patternsOf(gate, prefix), gate.numbers, prefix),
+    valuesFor: (gate) => (prefix ? valuesFor(gate) : withFiles(gate, valuesFor)),
     scalarAt: (name) => scalarIn(pairs, name.slice(prefix.length)),
   };
 }
@@ -54,7 +56,8 @@ function expressionOf(name: string): string {
 function patternsOf(gate: FieldNames, prefix: string): Pattern[] {
   const isHere = (name: string): boolean => (prefix ? name.startsWith(prefix) : isInBody(name));
   return [...gate.binds, ...gate.free, ...settledBy(gate)].filter(isHere).map((name) => {
-    const key = name.slice(prefix.length);
+    // A key with a colon is named in quotes, as it is shown.
+    const key = name.slice(prefix.length).replace(/^"([^"]*)"/, '$1');
     const isBound = gate.binds.includes(name);
     // The items of a list may be sent as one repeated key, with `[]`, or with indexes.
     const expression = key.endsWith('[]') ? String.raw`${expressionOf(key.slice(0, -2))}(\[\d*\])?` : expressionOf(key);
@@ -89,7 +92,9 @@ function valuesIn(pairs: Pair[], patterns: Pattern[], numbers: string[], prefix:
     // Quote a key such as "header:x", so that it cannot pose as a field of another kind.
     const name = pattern?.name ?? prefix + (key.includes(':') ? JSON.stringify(key) : key);
     const at = (pattern ? isList(name) : isItem) ? key : undefined;
-    values.push({ name, isBound: !!pattern, json: fromText(value, !!pattern && numbers.includes(name)), at });
+    const json =
+      typeof value === 'string' ? fromText(value, !!pattern && numbers.includes(name)) : JSON.stringify(value);
+    values.push({ name, isBound: !!pattern, json, at });
   }
 
   const found = [...values];
@@ -152,5 +157,5 @@ function scalarIn(pairs: Pair[], name: string): string | null | undefined {
   if (!first) return undefined;
   if (second) throw first.key === second.key ? givenTwice(name) : clash(second.key, first.key);
   if (first.key !== name) throw clash(first.key, name);
-  return JSON.stringify(first.value);
+  return typeof first.value === 'string' ? JSON.stringify(first.value) : null;
 }

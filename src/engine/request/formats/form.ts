@@ -5,6 +5,7 @@ import { MAX_DEPTH, MAX_VALUES, pastLimit, QUERY_FIELD } from '../fields.js';
 import { formOperation, type Pair } from './form-fields.js';
 
 interface RawPair extends Pair {
+  value: string;
   /** Decoded, and not respelt. */
   sentKey: string;
   rawKey: string;
@@ -55,7 +56,7 @@ export function readQuery(query: string, prefix = QUERY_FIELD): BodyOperation {
   return formOperation(pairs, prefix);
 }
 
-function parsePairs(text: string, fault: (cause: string) => Refusal, respell = (key: string) => key): RawPair[] {
+function parsePairs(text: string, fault: (cause: string) => Refusal, respell?: (key: string) => string): RawPair[] {
   // `URLSearchParams` would let a broken escape through, which other servers drop, keep or replace.
   const decode = (piece: string): string => {
     try {
@@ -66,19 +67,29 @@ function parsePairs(text: string, fault: (cause: string) => Refusal, respell = (
   };
 
   const pairs = [];
-  let values = 0;
+  const checked = keyChecker(fault, respell);
   for (const [piece] of text.matchAll(/[^&]+/g)) {
     const mark = piece.indexOf('=');
     const [rawKey, rawValue] = mark === -1 ? [piece, ''] : [piece.slice(0, mark), piece.slice(mark + 1)];
     const [sentKey, value] = [decode(rawKey), decode(rawValue)];
+    pairs.push({ key: checked(sentKey), sentKey, value, rawKey, rawValue });
+  }
+  return pairs;
+}
+
+/** Returns a function that checks each key of one form in turn, and gives it respelt. */
+export function keyChecker(fault: (cause: string) => Refusal, respell = (key: string) => key): (key: string) => string {
+  let count = 0;
+  let values = 0;
+  return (sentKey) => {
+    count++;
     // Do not quote the key in the message. It may really be a whole body in another format, including its secrets.
     if (sentKey.length > MAX_KEY_LENGTH || !KEY.test(sentKey))
-      throw fault(`key number ${pairs.length + 1} is not like a, a[b] or a[]`);
+      throw fault(`key number ${count} is not like a, a[b] or a[]`);
     const key = respell(sentKey);
     const depth = key.split('[').length;
     if (depth > MAX_DEPTH) throw pastLimit(MAX_DEPTH, 'levels');
     if ((values += depth) > MAX_VALUES) throw pastLimit(MAX_VALUES, 'values');
-    pairs.push({ key, sentKey, value, rawKey, rawValue });
-  }
-  return pairs;
+    return key;
+  };
 }

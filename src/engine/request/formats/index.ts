@@ -9,6 +9,7 @@ import { readGitPush } from './git-push.js';
 import { readGmail } from './gmail.js';
 import { readGraphql } from './graphql.js';
 import { readJson } from './json.js';
+import { readMultipart } from './multipart/form-data.js';
 
 export type ReadableFormat = Exclude<BodyFormat, 'opaque' | 'unread'>;
 
@@ -23,6 +24,7 @@ interface Format {
 const FORMATS: Record<ReadableFormat, Format> = {
   json: { read: readJson, types: /json(-[\d.]+)?$/ },
   form: { read: readForm, types: /^application\/x-www-form-urlencoded$/ },
+  multipart: { read: readMultipart, types: /^multipart\/form-data$/ },
   'aws-query': { read: readAwsQuery },
   graphql: { read: readGraphql },
   'git-push': { read: readGitPush },

@@ -14,7 +14,10 @@ import { readForm } from './form.js';
 import { readJson } from './json.js';
 import { keyedBeginning } from './keyed-beginning.js';
 import { valuesInProtobuf } from './kubernetes-protobuf.js';
-import { readMultipart } from './multipart.js';
+import { digestWithoutBoundary, multipartText, shownContent } from './multipart/as-text.js';
+import { readMultipart } from './multipart/form-data.js';
+import { formBoundaryOf } from './multipart/labels.js';
+import { partsOf } from './multipart/splitter.js';
 
 /** Some servers also end a pair at a semicolon. */
 const BETWEEN_PAIRS = /&+|;(?=[\w.%[\]-]{1,256}=)/;
@@ -25,6 +28,7 @@ const UNESCAPED = /[^\w.~*!'()%+[\]=&/?@-]/;
 
 /**
  * The values that identify these exact bytes. They include the Content-Type, since it decides how a server reads them.
+ * Only a multipart body's boundary may differ, because a client picks a new one for each try.
  */
 function fingerprint(part: 'body' | 'query', bytes: Buffer, contentType?: string): Value[] {
   const value = (name: string, fact: string | number, only?: Value['only']): Value => ({
@@ -33,6 +37,13 @@ function fingerprint(part: 'body' | 'query', bytes: Buffer, contentType?: string
     json: JSON.stringify(fact),
     only,
   });
+  const ofParts = contentType && digestWithoutBoundary(bytes, contentType);
+  if (ofParts)
+    return [
+      value('type', contentType, 'shown'),
+      value('bytes', bytes.length, 'shown'),
+      value('parts', ofParts, 'keyed'),
+    ];
   return [
     value('beginning', keyedBeginning(bytes), 'keyed'),
     ...(contentType ? [value('type', contentType)] : []),
@@ -78,7 +89,7 @@ export function unlistedBody(bytes: Buffer, contentType: string): Value[] {
 }
 
 export const BODY_FORMAT = 'body:format';
-export type SeenFormat = 'json' | 'form' | 'opaque' | 'none' | 'websocket';
+export type SeenFormat = 'json' | 'form' | 'multipart' | 'opaque' | 'none' | 'websocket';
 
 /**
  * For a learning run: an unlisted body, and the format in which a gate could read it. The format comes directly after
@@ -92,17 +103,20 @@ export function bodyWithFormat(bytes: Buffer, contentType: string, isWebSocket: 
   return values.toSpliced(count, 0, shown(BODY_FORMAT, JSON.stringify(format)));
 }
 
+function unlessRefused<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof Refusal) return undefined;
+    throw error;
+  }
+}
+
 function formatOf(bytes: Buffer, contentType: string): SeenFormat {
-  const isReadBy = (read: BodyReader): boolean => {
-    try {
-      return read(bytes, contentType).operations().length > 0;
-    } catch (error) {
-      if (error instanceof Refusal) return false;
-      throw error;
-    }
-  };
+  const isReadBy = (read: BodyReader): boolean => !!unlessRefused(() => read(bytes, contentType).operations().length);
   if (bytes.length === 0) return 'none';
   if (isReadBy(readJson)) return 'json';
+  if (isReadBy(readMultipart)) return 'multipart';
   return /urlencoded/i.test(contentType) && isReadBy(readForm) ? 'form' : 'opaque';
 }
 
@@ -139,11 +153,14 @@ function strayPairsIn(text: string): Value[] {
 }
 
 function partsIn(bytes: Buffer, contentType: string): Value[] | undefined {
-  const body = readMultipart(bytes, contentType);
-  if (!body?.parts) return body && [asText(body.text())];
-  return body.parts.map(({ name, file, content }) =>
-    shown(nameOf(name), JSON.stringify(file === undefined ? content : { file, content })),
-  );
+  if (!/^multipart\//i.test(contentType)) return undefined;
+  const parts = unlessRefused(() => partsOf(bytes, formBoundaryOf(contentType)));
+  const text = parts ? undefined : multipartText(bytes, contentType);
+  if (text !== undefined) return [asText(text)];
+  return parts?.map(({ name, filename: file, content: sent }) => {
+    const content = shownContent(sent, file !== undefined);
+    return shown(nameOf(name), JSON.stringify(file === undefined ? content : { file, content }));
+  });
 }
 
 /**

@@ -1,0 +1,51 @@
+/** Defines the fields of an uploaded file. A gate says that `photo` is a file by binding `photo.sha256`. */
+import { ambiguous, quoted } from '../refusal.js';
+import type { FieldNames } from './body.js';
+import { isInBody, type Value } from './fields.js';
+
+export interface UploadedFile {
+  name: string;
+  type: string;
+  size: number;
+  sha256: string;
+}
+
+export const FILE_MEMBERS = ['name', 'type', 'size', 'sha256'] as const;
+
+export const fieldsOfFile = (file: string): string[] => FILE_MEMBERS.map((member) => `${file}.${member}`);
+
+/** The files among these fields. */
+export function filesAmong(fields: string[]): string[] {
+  return fields.filter(isInBody).flatMap((field) => /^.+(?=\.sha256$)/.exec(field)?.[0] ?? []);
+}
+
+/**
+ * Reads a form in which some fields may be files. Servers keep files and text apart, or read one as the other, so each
+ * bound field must be of the kind that its gate expects.
+ */
+export function withFiles(gate: FieldNames, valuesFor: (gate: FieldNames) => Value[]): Value[] {
+  if (!gate.body?.includes('multipart')) return valuesFor(gate);
+  const files = filesAmong(gate.binds);
+  const members = files.flatMap(fieldsOfFile);
+  const others = (fields: string[]): string[] => fields.filter((field) => !members.includes(field));
+
+  return valuesFor({ ...gate, binds: [...others(gate.binds), ...files], free: others(gate.free) }).flatMap((value) => {
+    const { name, isBound, json } = value;
+    const isFile = json?.startsWith('{') ?? files.includes(name);
+    if (isBound && isFile !== files.includes(name)) throw wrongKind(name, isFile);
+    if (!isBound || !isFile) return value;
+
+    const file = JSON.parse(json ?? '{}') as Partial<UploadedFile>;
+    return FILE_MEMBERS.flatMap((member): Value[] => {
+      const field = `${name}.${member}`;
+      if (gate.free.includes(field)) return [];
+      return [{ ...value, name: field, isBound: gate.binds.includes(field), json: JSON.stringify(file[member]) }];
+    });
+  });
+}
+
+function wrongKind(name: string, isFile: boolean): Error {
+  const advice = `Send it with no file name. A gate that takes a file there binds ${name}.sha256`;
+  const cause = isFile ? `text, but is a file. ${advice}` : 'a file, but is text. Send it as a part with a file name';
+  return ambiguous('malformed_body', `the field ${quoted(name)} must be ${cause}.`);
+}

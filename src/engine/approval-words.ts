@@ -60,16 +60,18 @@ export function caveatsOf({ bound, undeclared, skill_id, requires, amount_field,
       text: 'It may reach other people, or say more, than its fields suggest. Read why it is unclear before you approve.',
     },
     values.has('body:text') &&
-      !values.has('body:binary') && {
+      !values.has('body:binary') &&
+      !values.has('body:unread') && {
         title: 'Its body could not be read as fields',
         text: `You see its ${values.get('body:bytes')} bytes as text. Approving sends exactly those bytes.`,
       },
-    values.has('body:binary') && {
-      title: 'Its body is not shown whole',
-      text:
-        `Its ${values.get('body:bytes')} bytes are not plain text, and you see only what is readable in them. Approving ` +
-        'sends exactly those bytes, whatever they say.',
-    },
+    values.has('body:binary') &&
+      !values.has('body:unread') && {
+        title: 'Its body is not shown whole',
+        text:
+          `Its ${values.get('body:bytes')} bytes are not plain text, and you see only what is readable in them. Approving ` +
+          'sends exactly those bytes, whatever they say.',
+      },
     values.has('body:secret') && {
       title: 'Its body is not shown',
       text: `Its ${values.get('body:bytes')} bytes hold secrets. Approving sends exactly those bytes, whatever they say.`,

@@ -1,5 +1,6 @@
 /** Defines gates and skills, and computes the key that identifies a gate. */
 import { digestOf } from './digest.js';
+import type { ProtoSchema } from './proto-schema.js';
 import type { Bands, Floor, Risk } from './risk.js';
 
 /** Each has a reader in request/formats/, except `opaque` and `unread`. */
@@ -11,6 +12,7 @@ export const BODY_FORMATS = [
   'graphql',
   'git-push',
   'gmail',
+  'grpc',
   'opaque',
   'unread',
 ] as const;
@@ -25,6 +27,7 @@ const IS_ALL_TEXT: Record<BodyFormat, boolean> = {
   graphql: false,
   'git-push': true,
   gmail: false,
+  grpc: false,
   opaque: false,
   unread: true,
 };
@@ -118,6 +121,8 @@ export interface Declaration extends Scope {
   echoes?: string[] | undefined;
   /** Absent if the only format is JSON. */
   body?: BodyFormat[] | undefined;
+  /** For `grpc`: what the file that `proto` names says about the method's request. */
+  request_schema?: ProtoSchema | undefined;
   when?: When | undefined;
   /** The gate yields to the skill's other gates, and to its `allow` list. */
   fallback?: true | undefined;

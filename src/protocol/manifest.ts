@@ -18,6 +18,7 @@ import { type Credential, CREDENTIAL_KINDS } from '../engine/manifest/credential
 import { type Manifest, MANIFEST_VERSION, type ManifestSkill } from '../engine/manifest/manifest.js';
 import type { Cap, Commitment, CommittedGate, GatePolicies } from '../engine/policies/commitment.js';
 import { OPERATORS } from '../engine/policies/conditions.js';
+import { FIELD_TYPES, type ProtoEnum, type ProtoField, type ProtoSchema } from '../engine/proto-schema.js';
 import { type Bands, CEILINGS, type Floor, RISKS } from '../engine/risk.js';
 import { type Bundle, KINDS } from '../engine/rules/bundle.js';
 
@@ -42,6 +43,24 @@ const bands = keysOf<Bands>({ low: any, medium: any });
 
 const scope = { host_group: any, only: keysOf<Only>({ has: any, lacks: any }) };
 
+const protoField = keysOf<ProtoField>({
+  number: any,
+  name: any,
+  type: z.enum(FIELD_TYPES),
+  index: any,
+  repeated: any,
+  key: any,
+  oneof: any,
+  required: any,
+  implicit: any,
+  default: any,
+});
+
+const request_schema = keysOf<ProtoSchema>({
+  messages: z.array(z.array(protoField)),
+  enums: z.array(keysOf<ProtoEnum>({ values: any, closed: any })),
+});
+
 const gate = keysOf<Enforced<Gate>>({
   key: any,
   skill_id: any,
@@ -53,6 +72,7 @@ const gate = keysOf<Enforced<Gate>>({
   secret_body: any,
   ...scope,
   body: z.array(z.enum(BODY_FORMATS)),
+  request_schema,
   binds: any,
   free: any,
   numbers: any,

@@ -4,6 +4,7 @@ import { type GateMatch, matchGates } from '../engine/matching/gates.js';
 import { requireReach } from '../engine/matching/tunnels.js';
 import { hostOf } from '../engine/network/hosts.js';
 import { agentSuspended, Refusal } from '../engine/refusal.js';
+import { grpcLabelOf } from '../engine/request/grpc-head.js';
 import type { RequestHead } from '../engine/request/head.js';
 import { INTERNAL_HOST } from '../protocol/messages.js';
 import type { ResponseReader } from './answers/body-watcher.js';
@@ -23,6 +24,7 @@ import { NOTICES_URL, respondItself, serveInternalApi, serveNotices } from './in
 import type { Notices } from './notices.js';
 import type { Refused } from './refusals/dialects/dialect.js';
 import { answerInDialect, hasDialect } from './refusals/dialects/index.js';
+import { asGrpcStatus } from './refusals/grpc-status.js';
 import { clientLeft, type OwnResponse, refusalResponse } from './refusals/responses.js';
 import type { RequestContext } from './request-context.js';
 import { requireNotSuspended } from './suspension.js';
@@ -198,6 +200,8 @@ async function responseFor(
   refusal: Refusal,
 ): Promise<OwnResponse> {
   const ordinary = refusalResponse(refusal, exchange.tunnel !== undefined);
+  const grpcLabel = grpcLabelOf(exchange.head.headers);
+  if (grpcLabel && ordinary.status !== 407) return asGrpcStatus(ordinary, refusal, grpcLabel);
   if (!head || head.upgrade || ordinary.status === 407) return ordinary;
   // A suspended agent is refused before step 4 reads its body, which a dialect may need: MCP's has the call's id.
   const mustRead = refusal.code === 'agent_suspended' && !exchange.isOver && turn && hasDialect(head, turn.manifest);

@@ -115,6 +115,9 @@ function variablesFor({ proxyUrl, noProxy, isTransparent }: Sandbox): NodeJS.Pro
     npm_config_proxy: proxyUrl,
     npm_config_https_proxy: proxyUrl,
     npm_config_noproxy: noProxy.join(','),
+    // So do these in gRPC's clients.
+    grpc_proxy: proxyUrl,
+    no_grpc_proxy: noProxy.join(','),
     ...(!isTransparent && { NODE_OPTIONS: preloading }),
   };
 }

@@ -69,6 +69,7 @@ export const shape = {
   omit_empty: z.array(fieldName).min(1, 'must name a field').optional(),
   echoes: z.array(fieldName).optional(),
   body: formats.default(['json']),
+  proto: z.string().min(1, 'must name a .proto file').optional(),
   when: when.optional(),
   fallback: z.boolean().default(false),
   unreadable: word(['reject', 'ask']).default('reject'),

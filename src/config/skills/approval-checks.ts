@@ -150,6 +150,13 @@ function* bodyProblems(block: Block, parameters: string[]): Generator<Problem> {
   for (const key of ['when', 'idempotency'] as const) {
     if (body.includes('unread') && block[key]) yield [[key], 'needs a body that is read'];
   }
+  if (body.includes('grpc') && block.proto === undefined) {
+    yield [['body'], "grpc needs proto beside it, which names a .proto file in the skill's folder"];
+  }
+  if (!body.includes('grpc') && block.proto !== undefined) yield [['proto'], 'needs body: grpc beside it'];
+  if (body.includes('grpc') && !/^POST \/[\w.]+\/\w+$/.test(block.matches)) {
+    yield [['matches'], 'must name one gRPC method, as in POST /package.Service/Method'];
+  }
   if (body.includes('git-push') && free.includes('ref')) yield [['free'], 'the ref of a push is never free'];
 }
 

@@ -8,14 +8,22 @@ import { strict } from '../value-schemas.js';
 import { type Block, shape } from './approval-block.js';
 import { disagree } from './field-names.js';
 import { problemsOf } from './approval-checks.js';
+import type { SchemaFinder } from './proto/gate.js';
 
-/** The schema of an `approval` block. `skillFree` and `groups` come from the skill's SKILL.md. */
-export function declarationSchema(skillFree: string[], groups: HostGroups = {}): z.ZodType<Declaration> {
+/** The schema of an `approval` block. `skillFree` and `groups` come from the skill's SKILL.md, and `findSchema` from its files. */
+export function declarationSchema(
+  skillFree: string[],
+  groups: HostGroups = {},
+  findSchema?: SchemaFinder,
+): z.ZodType<Declaration> {
   return strict(shape).transform((written, context) => {
     const block = withRefsBound(written);
-    for (const [path, message] of problemsOf(block, skillFree, groups)) {
+    const report = (path: PropertyKey[], message: string): undefined => {
       context.addIssue({ code: 'custom', path, message });
-    }
+    };
+    const problems = problemsOf(block, skillFree, groups);
+    for (const problem of problems) report(...problem);
+    const request_schema = block.proto && problems.length === 0 && findSchema?.(block, report);
     // Drop default values, so that writing one out does not change the gate's key.
     const {
       body,
@@ -28,6 +36,7 @@ export function declarationSchema(skillFree: string[], groups: HostGroups = {}):
       empty_query,
       query_as_body,
       omit_empty,
+      proto: _file,
       ...rest
     } = block;
     return {
@@ -37,6 +46,7 @@ export function declarationSchema(skillFree: string[], groups: HostGroups = {}):
       ...(echoes.length > 0 && { echoes: echoes.toSorted() }),
       ...(must_test.length > 0 && { must_test: must_test.toSorted() }),
       ...(body.join() !== 'json' && { body }),
+      ...(request_schema && { request_schema }),
       ...(fallback && { fallback }),
       ...(unreadable === 'ask' && { unreadable }),
       ...(empty_query && { empty_query }),

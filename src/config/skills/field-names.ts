@@ -77,7 +77,7 @@ export function whyNotBindable(field: string): string | undefined {
  * Explains why a body in these formats cannot have this field, if so. A gate that named the field would never see it.
  */
 export function whyNotInBody(field: string, formats: BodyFormat[]): string | undefined {
-  if (hasQuotedKey(field) && (!isInBody(field) || formats.join() !== 'json')) {
+  if (hasQuotedKey(field) && (!isInBody(field) || !['json', 'grpc'].includes(formats.join()))) {
     return `only a JSON body can have a key in quotes, as ${field} does`;
   }
   if (!isInBody(field)) return undefined;

@@ -4,6 +4,7 @@ import { basename, join, posix } from 'node:path';
 import type { Skill } from '../../engine/gate.js';
 import { fault, mapAll } from '../errors.js';
 import { readTextFile } from '../text-file.js';
+import { isProtoFile } from './proto/files.js';
 import { parseSkill, rejectStrayGate } from './skill.js';
 
 /** This file records an import's suggestions. It is skipped, because the gates in it are not meant to take effect. */
@@ -68,7 +69,7 @@ function textOf(file: string): string | undefined {
   if (isPage(file)) return readTextFile(file);
   return orFault(file, () => {
     const stats = statSync(file);
-    const isText = stats.isFile() && stats.size <= MAX_MISNAMED_BYTES;
+    const isText = stats.isFile() && (stats.size <= MAX_MISNAMED_BYTES || isProtoFile(file));
     return isText ? readFileSync(file, 'utf8').replace(/[\0\uFFFD]/g, '') : undefined;
   });
 }

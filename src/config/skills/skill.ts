@@ -26,6 +26,7 @@ import { lineOfStrayGate, type Page, readPage } from './frontmatter.js';
 import { graphqlNames } from './graphql-names.js';
 import { hostGroup, hostsSchema, hostVariables, whyNotGroups } from './host-groups.js';
 import { rejectIgnoredSkillSettings, rejectIgnoredOperationSettings } from './ignored-settings.js';
+import { schemaFinder } from './proto/gate.js';
 
 const EARLIER_METHODS = ['GET', 'POST', 'PUT', 'PATCH', 'DELETE'] as const;
 
@@ -84,6 +85,7 @@ export function parseSkill(folder: string, files: Record<string, string>): Skill
   const head = readHead(join(folder, headPath), files[headPath] ?? '');
   const { all: hosts, groups = {} } = head.hosts;
   const seen = new Map<string, string>();
+  const findSchema = schemaFinder(folder, files);
   const operations = mapAll(
     paths.filter((path) => path !== headPath),
     (path): Operation[] => {
@@ -99,7 +101,7 @@ export function parseSkill(folder: string, files: Record<string, string>): Skill
       if (Object.keys(keys.approval ?? {}).length === 0) {
         throw new Faults([yaml.faultAt(['approval'], 'the approval block is empty')]);
       }
-      const { approval } = yaml.parse(z.object({ approval: declarationSchema(head.free, groups) }));
+      const { approval } = yaml.parse(z.object({ approval: declarationSchema(head.free, groups, findSchema) }));
       rejectUnmatchable(approval, hosts, yaml);
       if (approval.only) rejectOpenEnd(approval, head, yaml);
       const identity = digestOf([

@@ -117,7 +117,7 @@ function SkillForm(latest: { id?: string; files: Record<string, string>; version
       {rows.map(({ key, name }, index) => (
         <Card
           key={key}
-          title={`Operation ${index + 1}`}
+          title={/\.proto$/i.test(name.trim()) ? 'A .proto file' : `Operation ${index + 1}`}
           actions={
             <button type="button" className="button small" onClick={() => setRows(rows.toSpliced(index, 1))}>
               Leave out<span className="visually-hidden"> operation {index + 1}</span>

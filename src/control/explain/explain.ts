@@ -24,6 +24,7 @@ import { gateReference, referTo } from '../storage/gates.js';
 import { wasSentBefore } from '../proxies/sent-before.js';
 import { isSuspended } from '../suspensions/enforce.js';
 import { dryRunCalls, type Explained, GATE_OUTCOMES } from './dry-run.js';
+import { asClientSends } from './grpc-body.js';
 import type { Subject } from './subject.js';
 
 const STANDINGS = ['chosen', 'in_trial', 'excludes', 'does_not_cover', 'set_aside'] as const;
@@ -85,7 +86,8 @@ async function explainRequest(
     if (credentials.some(({ kind }) => kind === 'aws')) signingOf(given, byHead);
     const match = await settleAfter(byHead, manifest, head, (each) => wasSentBefore(sql, each));
     // The body is given as text, so it is already unpacked.
-    ({ calls } = readCalls(match, bytes.length > 0 && codingToUndo(match, head) ? unpackedHead(head) : head, bytes));
+    const plain = bytes.length > 0 && codingToUndo(match, head) ? unpackedHead(head) : head;
+    ({ calls } = readCalls(match, ...asClientSends(match, plain, bytes)));
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     return {

@@ -30,7 +30,7 @@ const question = strict({
     .unknown()
     .optional()
     .describe(
-      "A JSON value, or as a string the body's exact text, which keeps how numbers are written. Give a compressed body unpacked.",
+      "A JSON value, or as a string the body's exact text, which keeps how numbers are written. For a gate with `body: grpc`, the message as JSON. Give a compressed body unpacked.",
     ),
 });
 type Question = z.infer<typeof question>;

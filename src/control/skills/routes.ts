@@ -21,8 +21,10 @@ import { ownerOf, readVersion, type SkillFiles, storeSkill } from './versions.js
 
 const written = strict({
   files: z
-    .record(z.string().regex(/^\P{C}{1,200}\.md$/iu, 'must be a path that ends in .md'), z.string())
-    .describe("The skill's files by path, as they would be in its folder: SKILL.md, and one for each operation."),
+    .record(z.string().regex(/^\P{C}{1,200}\.(md|proto)$/iu, 'must be a path that ends in .md or .proto'), z.string())
+    .describe(
+      "The skill's files by path, as they would be in its folder: SKILL.md, one for each operation, and any .proto files.",
+    ),
 });
 
 export const skillView = z.object({

@@ -75,6 +75,7 @@ export function readCalls(match: GateMatch, head: RequestHead, bytes: Buffer | u
 function readGated(match: GateMatch, head: RequestHead, bytes: Buffer | undefined): Reading {
   if (!bytes) throw new Error('the body must be held before these gates can be read');
   if (bytes.length > 0 && codingOf(head.headers)) throw ambiguous('malformed_body', 'its body is still compressed.');
+  if (match.isOpenStream) requireNoFields(match);
   if (match.isJson && bytes.length > 0) readJson(bytes, contentTypeOf(head.headers)).operations();
   if (match.skills.length === 0 || !match.skills.every(asksIfUnreadable)) return readFields(match, head, bytes);
   try {
@@ -85,6 +86,14 @@ function readGated(match: GateMatch, head: RequestHead, bytes: Buffer | undefine
     if (!(error instanceof Refusal)) throw error;
   }
   return readAsBytes(match, head, bytes);
+}
+
+/** An open stream has no whole body, and a gate must not take its start for one. */
+function requireNoFields({ skills }: GateMatch): void {
+  const formats = skills.flatMap(({ endpoints }) => endpoints.flatMap(({ endpoint }) => endpoint.formats));
+  if (formats.every((format) => format === 'opaque' || format === 'unread')) return;
+  const advice = 'An operator can give a streaming method a gate with body: unread';
+  throw ambiguous('malformed_body', `this gRPC call stays open, and its gate reads a whole body. ${advice}.`);
 }
 
 /** For gates with `unreadable: ask`. The request goes upstream as it is, if a person approves those exact bytes. */
@@ -134,7 +143,7 @@ function callsOf(gated: GatedOperation[], match: GateMatch, request: ReadRequest
   if (match.unlisted) gated.push(unlistedOperation(match.unlisted, request, match.learns));
   if (gated.length > MAX_CALLS) throw pastLimit(MAX_CALLS, 'gated operations');
 
-  const operations = withRepeatsNumbered(gated.map((gated) => operationOf(gated, head)));
+  const operations = withRepeatsNumbered(gated.map((gated) => operationOf(gated, head, match.isOpenStream)));
   const shown = show(operations);
   const bodyDigest = gated.some(({ committed }) => committed.gate.idempotency) ? digest(bytes) : '';
   return operations.map((each, index) => callOf(each, shown[index]!, head, bodyDigest));
@@ -170,7 +179,7 @@ interface Operation extends CallValues {
   key: string;
 }
 
-function operationOf(gated: GatedOperation, head: RequestHead): Operation {
+function operationOf(gated: GatedOperation, head: RequestHead, isOpenStream = false): Operation {
   const { committed, path, size = 1 } = gated;
   const { gate } = committed;
   // Skip a body field that echoes a path parameter, since the path already gives that value.
@@ -184,7 +193,9 @@ function operationOf(gated: GatedOperation, head: RequestHead): Operation {
     if (json !== undefined) bound.set(name, json);
   }
   if (size > 1) bound.set(BATCH_SIZE, String(size));
-  if (isUnread(formatsOf(gate))) bound.set(BODY_UNREAD, 'true');
+  if (isOpenStream || isUnread(formatsOf(gate))) bound.set(BODY_UNREAD, 'true');
+  // A yes to a call that ended must not let out one that starts alike and goes on.
+  if (isOpenStream) values.push({ name: BODY_UNREAD, isBound: false, json: 'true', only: 'keyed' });
   const undeclared = gather(values.filter(({ isBound, only }) => !isBound && only !== 'keyed'));
 
   // Reordering fields does not make a different request, but reordering the items of a list does.

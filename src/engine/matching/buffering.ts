@@ -1,4 +1,5 @@
 /** Says how much of a request's body its gates need before it can be decided. */
+import type { ProtoSchema } from '../proto-schema.js';
 import { type Coding, codingOf, rejectChecksums } from '../request/compression.js';
 import { bytesBeforePack } from '../request/formats/git-push.js';
 import type { RequestHead } from '../request/head.js';
@@ -14,6 +15,11 @@ export function needsBody(match: GateMatch): boolean {
 export function testsBody({ skills, unlisted, isJson }: GateMatch): boolean {
   const isRead = ({ endpoints }: SkillMatch): boolean => endpoints.some(({ endpoint }) => !isUnread(endpoint.formats));
   return skills.some(isRead) || unlisted !== undefined || isJson === true;
+}
+
+/** Set if a gate with `body: grpc` covers the request, whose method then takes exactly one message. */
+export function schemaAt({ skills }: GateMatch): ProtoSchema | undefined {
+  return skills.flatMap(({ endpoints }) => endpoints).find(({ endpoint }) => endpoint.schema)?.endpoint.schema;
 }
 
 /** The coding to undo before the body is read. Undefined unless the body is compressed, and must be read. */

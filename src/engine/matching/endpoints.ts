@@ -1,6 +1,8 @@
 /** Groups a skill's gates into endpoints, which are what a request's path is matched against. */
+import { digestOf } from '../digest.js';
 import type { BodyFormat, Declaration, Scope } from '../gate.js';
 import type { CommittedGate } from '../policies/commitment.js';
+import type { ProtoSchema } from '../proto-schema.js';
 import type { FieldNames } from '../request/body.js';
 import { QUERY_FIELD } from '../request/fields.js';
 import { SELECTS_FIELD } from '../request/formats/graphql-selections.js';
@@ -12,6 +14,8 @@ export interface Endpoint extends Scope {
   matches: string;
   template: Template;
   formats: BodyFormat[];
+  /** Set if its format is `grpc`. */
+  schema: ProtoSchema | undefined;
   /** Its gates have `when`, so the body must be read to know which of them apply to a request. */
   hasWhen: boolean;
   /** Its gates have `fallback`. */
@@ -43,13 +47,15 @@ export function endpointsOf(gates: CommittedGate[]): Endpoint[] {
   for (const committed of gates) {
     const { matches, when, binds, free, host_group, only, fallback: isFallback = false } = committed.gate;
     const [formats, hasWhen] = [formatsOf(committed.gate), when !== undefined];
-    const name = JSON.stringify([matches, formats, hasWhen, isFallback, host_group, only]);
+    const schema = committed.gate.request_schema;
+    const name = JSON.stringify([matches, formats, schema && digestOf(schema), hasWhen, isFallback, host_group, only]);
     const endpoint = endpoints.get(name) ?? {
       matches,
       host_group,
       only,
       template: parseTemplate(matches),
       formats,
+      schema,
       hasWhen,
       isFallback,
       gates: noChoices(),

@@ -6,7 +6,9 @@ import type { CommittedGate } from '../policies/commitment.js';
 import { ambiguous, Refusal } from '../refusal.js';
 import { NO_BODY } from '../request/body.js';
 import { readQuery } from '../request/formats/form.js';
+import { contentTypeOf } from '../request/formats/index.js';
 import { onlyQueries } from '../request/formats/graphql.js';
+import { isGrpcCall, isProtobufLabel, isStandardRead } from '../request/grpc-head.js';
 import type { RequestHead } from '../request/head.js';
 import { couldOverrideInBody, overrideInHead, rejectOverridesInHead } from '../request/overrides.js';
 import { isWebSocket } from '../request/upgrades.js';
@@ -39,6 +41,8 @@ export interface GateMatch {
   isJson?: true;
   /** Set in a learning run, where an unlisted write's approval also says what format its body has. */
   learns?: true;
+  /** Set for a gRPC call whose client keeps it open. At most its first message is read. */
+  isOpenStream?: true;
 }
 
 export interface SkillMatch {
@@ -111,9 +115,12 @@ function addSkill(match: GateMatch, skill: GatedSkill, head: RequestHead, readin
   }
 
   const onPath = findRoutes(skill.routes, readings).filter((each) => isOnHost(each, here) && mayCover(each, head));
-  // Servers answer HEAD by running the GET handler, with all its side effects.
+  // Servers answer HEAD by running the GET handler, with all its side effects. Connect can call a gRPC method by GET.
   const forMethod = onPath.filter(
-    ({ template }) => acceptsMethod(template, head.method) || (head.method === 'HEAD' && template.method === 'GET'),
+    ({ template, schema }) =>
+      acceptsMethod(template, head.method) ||
+      (head.method === 'HEAD' && template.method === 'GET') ||
+      schema !== undefined,
   );
   // A gate with `when` may turn out not to apply, so a fallback does not yield to it.
   const isNamed = isAllowed || forMethod.some(({ isFallback, hasWhen }) => !isFallback && !hasWhen);
@@ -123,12 +130,15 @@ function addSkill(match: GateMatch, skill: GatedSkill, head: RequestHead, readin
   const isOpenForPostAlone =
     isAllowed && skill.unlisted !== 'allow' && listed.every(({ template }) => template.method !== 'ANY');
   const isUnreadPost = covering.some(({ template, formats }) => template.method === 'POST' && isUnread(formats));
-  if (head.method === 'POST') {
+  // No server looks for `_method` in protobuf, and the body of a gRPC call may never end.
+  if (head.method === 'POST' && !(isGrpcCall(head) && isProtobufLabel(contentTypeOf(head.headers)))) {
     match.overridable ||=
       forMethod.length < onPath.length || ((isOpenForPostAlone || isUnreadPost) && couldOverrideInBody(head));
   }
 
-  const unlisted = isAllowed || (isPlain && skill.safeMethods.includes(head.method)) ? 'allow' : skill.unlisted;
+  // Any other API might ignore the path and the label, and act on the body.
+  const method = skill.speaksGrpc && isStandardRead(head) ? 'GET' : head.method;
+  const unlisted = isAllowed || (isPlain && skill.safeMethods.includes(method)) ? 'allow' : skill.unlisted;
   const earlier = listed.every(({ when, after }) => when ?? after) && listed.find(({ after }) => after)?.after;
   if (earlier) (match.after ??= []).push({ earlier, unlisted: skill.unlisted, unlistedGate: skill.unlistedGate });
   if (listed.length > 0 && listed.every(({ body }) => body === 'json')) match.isJson = true;

@@ -22,6 +22,8 @@ export interface GatedSkill {
   allow: Routes<AllowEntry>;
   tokenPaths: Routes<{ template: Template }>;
   safeMethods: readonly string[];
+  /** One of its gates is on a gRPC method. */
+  speaksGrpc: boolean;
   unlistedHeaders: string[];
   unlisted: Unlisted;
   unlistedGate: CommittedGate;
@@ -35,6 +37,9 @@ interface Index {
   writable: HostPattern[];
   gatedSkills: GatedSkill[];
 }
+
+/** As in `POST /acme.v1.Files/Upload`. */
+const GRPC_METHOD = /^POST \/(\w+\.)+[A-Z]\w*\/([A-Z]\w*|\*|\{\w+\})$/;
 
 const indexes = new WeakMap<Manifest, Index>();
 
@@ -71,6 +76,7 @@ function indexSkill(skill: ManifestSkill, learning: string | undefined): GatedSk
     allow: buildRoutes(allow.map((each) => ({ ...each, template: parseTemplate(each.matches) }))),
     tokenPaths: buildRoutes((skill.token_paths ?? []).map((path) => ({ template: parseTemplate(`ANY ${path}`) }))),
     safeMethods: skill.safe_methods ?? SAFE_METHODS,
+    speaksGrpc: skill.gates.some(({ gate }) => gate.request_schema ?? GRPC_METHOD.test(gate.matches)),
     unlistedHeaders: (skill.unlisted_headers ?? []).map(plainHeaderName),
     unlisted: skill.unlisted ?? 'allow',
     unlistedGate: committedUnlistedGate(skill, learning),

@@ -7,6 +7,7 @@ import { QUERY_FIELD, stringOf, type Value } from '../request/fields.js';
 import { outlineOf } from '../request/formats/form-fields.js';
 import { chooseFormat } from '../request/formats/index.js';
 import { hiddenBody, opaqueBody, opaqueQuery } from '../request/formats/opaque.js';
+import { notAMessage } from '../request/formats/protobuf/message.js';
 import type { RequestHead } from '../request/head.js';
 import { headerValues } from '../request/header-fields.js';
 import { rejectOverrideAmong } from '../request/overrides.js';
@@ -102,7 +103,13 @@ function operationsAt(endpoint: Endpoint, path: ExactPath, request: ReadRequest)
   const { head, query, bodies, queryAsBody = NO_BODY } = request;
   declaredQuery(query, endpoint.query, endpoint);
   const body = bodies.get(chooseFormat(endpoint.formats, head.headers));
-  const operations = !body ? [queryAsBody] : body.whole && !endpoint.hasWhen ? [body.whole] : body.operations();
+  // A server that also speaks Connect would take an empty body for a message with every default.
+  if (!body && endpoint.schema) throw notAMessage('it is empty');
+  const operations = !body
+    ? [queryAsBody]
+    : body.whole && !endpoint.hasWhen
+      ? [body.whole]
+      : body.operations(endpoint.schema);
   const selectorOf = selectorsOf(query, head.headers);
   const inQuery = new Set(query.names.map(outlineOf));
 

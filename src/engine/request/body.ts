@@ -3,6 +3,7 @@
  */
 import { isUtf8 } from 'node:buffer';
 import type { Declaration } from '../gate.js';
+import type { ProtoSchema } from '../proto-schema.js';
 import { ambiguous, quoted, type Refusal } from '../refusal.js';
 import type { Value } from './fields.js';
 
@@ -26,8 +27,8 @@ export interface ParsedBody {
    * body is called plain.
    */
   isPlainUnder(contentType: string): boolean;
-  /** The operations that the body asks for: one, or any number in a batch. */
-  operations(): BodyOperation[];
+  /** The operations that the body asks for: one, or any number in a batch. Only gRPC needs the `schema`. */
+  operations(schema?: ProtoSchema): BodyOperation[];
   /** For a JSON list, the whole list as one operation. A gate without `when` reads it this way. */
   whole?: BodyOperation;
   /** For GraphQL, one more operation for each of these fields that a document selects, at any depth. */
@@ -35,7 +36,10 @@ export interface ParsedBody {
 }
 
 /** The parts of a gate that name a request's fields. */
-export type FieldNames = Pick<Declaration, 'binds' | 'free' | 'numbers' | 'when' | 'echoes' | 'omit_empty' | 'body'>;
+export type FieldNames = Pick<
+  Declaration,
+  'binds' | 'free' | 'numbers' | 'when' | 'echoes' | 'omit_empty' | 'body' | 'amount'
+>;
 
 export interface BodyOperation {
   /** The top-level keys, where a server might look for a path parameter or a method override. */

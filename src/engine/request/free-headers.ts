@@ -7,6 +7,8 @@ const FREE = new Set([
   'accept', 'accept-charset', 'accept-encoding', 'accept-language', 'cache-control', 'content-encoding',
   'content-language', 'content-length', 'content-type', 'dnt', 'expect', 'host', 'origin', 'pragma',
   'priority', 'referer', 'trailer', 'user-agent', 'via', 'x-requested-with', 'git-protocol', 'mcp-protocol-version',
+  // gRPC
+  'grpc-accept-encoding', 'grpc-encoding', 'grpc-message-type',
   // Authorisation
   'authorization', 'cookie', 'api-key', 'apikey', 'x-api-key', 'x-api-token', 'x-auth-token', 'x-access-token',
   'private-token', 'x-goog-api-key', 'x-amz-security-token', 'x-csrf-token', 'x-xsrf-token',
@@ -20,6 +22,8 @@ const PER_ATTEMPT = new Set([
   'date',
   // AWS signatures
   'x-amz-date', 'x-amz-content-sha256', 'x-amz-region-set',
+  // gRPC
+  'grpc-timeout', 'grpc-previous-rpc-attempts', 'grpc-trace-bin', 'grpc-tags-bin',
   // Tracing
   'traceparent', 'tracestate', 'baggage', 'b3', 'sentry-trace', 'newrelic', 'uber-trace-id', 'x-amzn-trace-id',
   'x-cloud-trace-context', 'request-id', 'x-request-id', 'x-correlation-id',

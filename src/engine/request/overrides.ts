@@ -2,6 +2,7 @@
 import { unescape } from 'node:querystring';
 import { fold } from '../fold.js';
 import { ambiguous, type Refusal } from '../refusal.js';
+import { grpcLabelOf } from './grpc-head.js';
 import { endToEnd, type RequestHead, valuesOf } from './head.js';
 import { withoutNuls } from './text.js';
 
@@ -26,10 +27,12 @@ function override(where: string): Refusal {
 }
 
 /** If the head contains an override, says where it is. */
-export function overrideInHead({ headers, query }: RequestHead): string | undefined {
+export function overrideInHead({ method, headers, query }: RequestHead): string | undefined {
   // CGI-style servers read an underscore in a header's name as a hyphen.
   const header = headers.find(([name]) => OVERRIDE_HEADERS.has(name.toLowerCase().replaceAll('_', '-')));
   if (header) return `the header ${header[0]}`;
+  // Some gRPC servers never look at the method, and would run a GET as the call.
+  if (method !== 'POST' && grpcLabelOf(headers)) return "gRPC's Content-Type on a request that is not a POST";
   if (query === '') return undefined;
   const decoded = fold(unescape(query));
   const key = FORM_KEY.test(decoded) ? '_method' : GOOGLE_KEY.exec(decoded)?.[1];

@@ -79,6 +79,7 @@ const BY_FORMAT: Record<BodyFormat, Judge | undefined> = {
   graphql,
   'git-push': gitPush,
   gmail: undefined,
+  grpc: undefined,
   opaque: undefined,
   unread: undefined,
 };

@@ -1,6 +1,7 @@
 /** Step 8 of the pipeline: refuses a request that was not allowed, or holds it until a person answers. */
 import { rpcKeysOf } from '../../engine/calls/cancellation.js';
 import type { Refusal } from '../../engine/refusal.js';
+import { timeoutMsOf } from '../../engine/request/grpc-head.js';
 import { valuesOf } from '../../engine/request/head.js';
 import { isAnswered } from '../../protocol/messages.js';
 import { type Turn, turnEnded } from '../control/turn-cache.js';
@@ -41,7 +42,8 @@ async function requestApproval(
 ): Promise<void> {
   const { head } = verdict.entry;
   const asked = waitOf(valuesOf(head.headers, 'countersign-wait'), 'Countersign-Wait');
-  const until = exchange.startedAt + 1000 * (asked ?? turn.manifest.wait_for_approval ?? 0);
+  const waitMs = 1000 * (asked ?? turn.manifest.wait_for_approval ?? 0);
+  const until = exchange.startedAt + Math.min(waitMs, timeoutMsOf(head.headers));
 
   const refusal = await raise(services, turn, verdict);
   const ids = refusal.details.approvals?.map(({ id }) => id) ?? [];

@@ -10,6 +10,7 @@ import type { GateMatch } from '../../engine/matching/gates.js';
 import { Refusal } from '../../engine/refusal.js';
 import type { Rewritten } from '../../engine/request/body.js';
 import { type Coding, unpack } from '../../engine/request/compression.js';
+import { unpackMessages } from '../../engine/request/formats/grpc-frames.js';
 import type { RequestHead } from '../../engine/request/head.js';
 import { AgentQueues } from '../io/agent-queues.js';
 import type { CallsRead, Outcome, Task } from './reading-tasks.js';
@@ -64,6 +65,12 @@ export class BodyReaders {
   async unpack(agent: string, bytes: Buffer, coding: Coding, limit: number): Promise<Buffer> {
     if (this.#isSidecar) return unpack(bytes, coding, limit);
     return asBuffer((await this.#enqueue(agent, { name: 'unpack', coding, limit }, bytes)) as Uint8Array);
+  }
+
+  /** Like `unpack`, for the messages of a gRPC call. */
+  async unpackMessages(agent: string, bytes: Buffer, coding: string, limit: number): Promise<Buffer> {
+    if (this.#isSidecar) return unpackMessages(bytes, coding, limit);
+    return asBuffer((await this.#enqueue(agent, { name: 'unpackMessages', coding, limit }, bytes)) as Uint8Array);
   }
 
   async rpcCalls(agent: string, bytes: Buffer): Promise<RpcCalls> {

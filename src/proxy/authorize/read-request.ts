@@ -1,10 +1,12 @@
 /** Step 4 of the pipeline: takes in as much of the body as the gates need, and parses the request into calls. */
 import type { Call } from '../../engine/calls/call.js';
 import { settleAfter } from '../../engine/matching/after.js';
-import { bytesWanted, codingToUndo, needsBody, testsBody } from '../../engine/matching/buffering.js';
+import { bytesWanted, codingToUndo, needsBody, schemaAt, testsBody } from '../../engine/matching/buffering.js';
 import type { GateMatch } from '../../engine/matching/gates.js';
 import { type Coding, unpackedHead } from '../../engine/request/compression.js';
+import { firstFrameLength, messageCodingOf } from '../../engine/request/formats/grpc-frames.js';
 import { contentTypeOf } from '../../engine/request/formats/index.js';
+import { isGrpcCall } from '../../engine/request/grpc-head.js';
 import type { RequestHead } from '../../engine/request/head.js';
 import type { Payload } from '../io/outgoing.js';
 import { clientLeft } from '../refusals/responses.js';
@@ -36,6 +38,7 @@ export async function readRequest(
     ? await settleAfter(byHead, turn.manifest, head, (earlier) => control.wasSentBefore(earlier, turn.agent))
     : byHead;
   const coding = exchange.body.isPresent ? codingToUndo(match, head) : undefined;
+  if (!coding && testsBody(match) && isGrpcCall(head)) return readGrpcCall(services, request, head, match, needsWhole);
   const wanted = (beginning: Buffer): number => (needsWhole || coding ? Infinity : bytesWanted(match, beginning));
   const buffering = needsWhole || needsBody(match) ? bodies.buffer(exchange, turn.agent, wanted) : bodies.of(exchange);
   const bytes = buffering && (await buffering);
@@ -82,4 +85,35 @@ async function readCompressed(
   const unpacked = { contentType: contentTypeOf(head.headers), serialised: bytes };
   if (!testsBody(match)) await readers.calls(turn.agent, match, head, packed);
   return readBytes(services, request, head, match, bytes, testsBody(match) ? unpacked : packed);
+}
+
+/**
+ * Without a schema, nothing says whether the client will end its side of the call before it has an answer. One that has
+ * not done so within a second is read only up to its first message. Compressed messages go out unpacked, as they were read.
+ */
+async function readGrpcCall(
+  services: AuthorizeServices,
+  request: PendingRequest,
+  head: RequestHead,
+  match: GateMatch,
+  needsWhole: boolean,
+): Promise<ReadRequest> {
+  const { bodies, readers } = services;
+  const { exchange, turn } = request;
+  const arrived = await (needsWhole || schemaAt(match)
+    ? bodies.buffer(exchange, turn.agent)
+    : bodies.bufferUnlessOpen(exchange, turn.agent, (beginning) => beginning.length >= firstFrameLength(beginning)));
+  const isOpen = exchange.body.isPresent && !exchange.body.isRead;
+  const packed = isOpen ? arrived.subarray(0, firstFrameLength(arrived)) : arrived;
+
+  const coding = messageCodingOf(head.headers);
+  let bytes = coding ? bodies.standInFor(exchange) : packed;
+  if (!bytes) {
+    bytes = await readers.unpackMessages(turn.agent, packed, coding!, bodies.limits.gated_body);
+    bodies.charge(exchange, turn.agent, Math.max(0, bytes.length - packed.length));
+    if (!isOpen) bodies.setStandIn(exchange, bytes);
+  }
+  if (isOpen) return readBytes(services, request, head, { ...match, isOpenStream: true }, bytes, arrived);
+  const unpacked = { contentType: contentTypeOf(head.headers), serialised: bytes };
+  return readBytes(services, request, head, match, bytes, coding ? unpacked : packed);
 }

@@ -4,12 +4,14 @@ import { rpcCallsIn } from '../../engine/calls/cancellation.js';
 import type { GateMatch } from '../../engine/matching/gates.js';
 import type { Refusal } from '../../engine/refusal.js';
 import { type Coding, unpack } from '../../engine/request/compression.js';
+import { unpackMessages } from '../../engine/request/formats/grpc-frames.js';
 import type { RequestHead } from '../../engine/request/head.js';
 
 export type Task =
   | { name: 'calls' | 'rewrite'; match: GateMatch; head: RequestHead }
   | { name: 'rpc' }
-  | { name: 'unpack'; coding: Coding; limit: number };
+  | { name: 'unpack'; coding: Coding; limit: number }
+  | { name: 'unpackMessages'; coding: string; limit: number };
 
 /**
  * The result of `calls`. It leaves out the rewritten body, which `rewrite` fetches, so that a refused request never
@@ -26,6 +28,7 @@ export type Outcome = { result: unknown } | { refusal: Pick<Refusal, 'code' | 'm
 export function run(task: Task, bytes: Buffer): unknown {
   if (task.name === 'rpc') return rpcCallsIn(bytes);
   if (task.name === 'unpack') return unpack(bytes, task.coding, task.limit);
+  if (task.name === 'unpackMessages') return unpackMessages(bytes, task.coding, task.limit);
   const { calls, body } = readCalls(task.match, task.head, bytes);
   return task.name === 'rewrite' ? body : ({ calls, isRewritten: body !== undefined } satisfies CallsRead);
 }

@@ -1,4 +1,6 @@
 /** Adds a host's credentials to a request that has been allowed. */
+import { grpcLabelOf } from '../../engine/request/grpc-head.js';
+import type { Header } from '../../engine/request/head.js';
 import { type Outgoing, withHeaders } from '../io/outgoing.js';
 import type { Incoming, Opened } from './kinds/kind.js';
 
@@ -22,6 +24,8 @@ export async function addCredentials(
   let outgoing = plain;
   for (const credential of credentials) outgoing = await credential.addTo(outgoing, incoming);
   const masked = [...(outgoing.masked ?? []), ...credentials.flatMap((each) => each.masked)];
+  if (masked.length === 0) return outgoing;
   // Ask for an uncompressed response, or a repeated secret could not be found in it.
-  return masked.length > 0 ? { ...withHeaders(outgoing, ['Accept-Encoding', 'identity']), masked } : outgoing;
+  const forGrpc: Header[] = grpcLabelOf(plain.head.headers) ? [['grpc-accept-encoding', 'identity']] : [];
+  return { ...withHeaders(outgoing, ['Accept-Encoding', 'identity'], ...forGrpc), masked };
 }

@@ -75,6 +75,13 @@ export class ResponseRedactor {
     return this.#heldMasked;
   }
 
+  /** Releases the held-back bytes, at a point where the response's own framing says that no secret can go on. */
+  flush(): Buffer {
+    const held = this.#heldMasked;
+    this.#held = this.#heldMasked = Buffer.alloc(0);
+    return held;
+  }
+
   async *over(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
     for await (const chunk of chunks) yield this.next(chunk);
     yield this.last();

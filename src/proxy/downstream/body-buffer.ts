@@ -11,6 +11,7 @@ const BODY_TIMEOUT_MS = 60_000;
  * that are never written cost nothing.
  */
 const LARGE_BODY_BYTES = 2 ** 20;
+const PATIENCE_MS = 1000;
 const EMPTY = Buffer.alloc(0);
 
 /** Says how many bytes of a body are needed, judging by its first bytes. */
@@ -40,6 +41,18 @@ export class BodyBuffer {
     const held = await this.#bodies.get(exchange);
     if (held && (exchange.body.isRead || held.length >= wanted(held))) return held;
     const body = this.#takeAtOnce(exchange, agent, wanted) ?? this.#read(exchange, agent, wanted);
+    this.#bodies.set(exchange, body);
+    return body;
+  }
+
+  /**
+   * Like `buffer`, for a body that may not end until it is answered. Each second that it has not, `willDo` is asked about
+   * what has arrived. If that will do, it is put back and given.
+   */
+  async bufferUnlessOpen(exchange: Exchange, agent: string, willDo: (beginning: Buffer) => boolean): Promise<Buffer> {
+    const all: Wanted = () => Infinity;
+    const body =
+      this.#bodies.get(exchange) ?? this.#takeAtOnce(exchange, agent, all) ?? this.#read(exchange, agent, all, willDo);
     this.#bodies.set(exchange, body);
     return body;
   }
@@ -86,7 +99,7 @@ export class BodyBuffer {
     return Promise.resolve(exchange.body.takeIfArrived()!);
   }
 
-  #read(exchange: Exchange, agent: string, wanted: Wanted): Promise<Buffer> {
+  #read(exchange: Exchange, agent: string, wanted: Wanted, willDo?: (beginning: Buffer) => boolean): Promise<Buffer> {
     const { body } = exchange;
     const { stream, declaredLength } = body;
     const limit = this.limits.gated_body;
@@ -114,6 +127,7 @@ export class BodyBuffer {
       const stop = (refusal?: Refusal): void => {
         isStopped = true;
         clearTimeout(timer);
+        clearInterval(patience);
         stream.off('data', take).off('end', stop);
         if (!refusal) return resolve(buffer.subarray(0, length));
         release();
@@ -147,12 +161,15 @@ export class BodyBuffer {
         } catch (refusal) {
           return stop(refusal as Refusal);
         }
-        if (length < enough) return;
+        if (length >= enough) putBack();
+      };
+      const putBack = (): void => {
         stop();
-        stream.pause().unshift(beginning);
+        stream.pause().unshift(buffer.subarray(0, length));
       };
 
       const timer = setTimeout(() => stop(incomplete()), BODY_TIMEOUT_MS);
+      const patience = willDo && setInterval(() => willDo(buffer.subarray(0, length)) && putBack(), PATIENCE_MS);
       stream.on('data', take).on('end', stop).resume();
       exchange.whenOver(() => (stream.readableEnded ? release() : stop(clientLeft())));
       body.sendContinue();

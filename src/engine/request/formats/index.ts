@@ -8,6 +8,7 @@ import { readForm } from './form.js';
 import { readGitPush } from './git-push.js';
 import { readGmail } from './gmail.js';
 import { readGraphql } from './graphql.js';
+import { readGrpc } from './grpc.js';
 import { readJson } from './json.js';
 import { readMultipart } from './multipart/form-data.js';
 
@@ -29,6 +30,7 @@ const FORMATS: Record<ReadableFormat, Format> = {
   graphql: { read: readGraphql },
   'git-push': { read: readGitPush },
   gmail: { read: readGmail },
+  grpc: { read: readGrpc },
 };
 
 /** The Content-Type that upstream would see, or an empty string. */

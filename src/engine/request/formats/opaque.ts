@@ -6,11 +6,13 @@ import { hash } from 'node:crypto';
 import { Refusal } from '../../refusal.js';
 import type { BodyReader } from '../body.js';
 import { MAX_VALUES, pastLimit, QUERY_FIELD, type Value } from '../fields.js';
+import { isProtobufLabel } from '../grpc-head.js';
 import { itemsOf, type Json, textOf, unambiguousJson } from '../json-text.js';
 import { HIDDEN } from '../secrets.js';
 import { TARGET_CHARACTERS } from '../shown.js';
 import { isBinary, LONGEST_VALUE, readableIn, withoutLongRuns, withoutNuls } from '../text.js';
 import { readForm } from './form.js';
+import { valuesInFrames } from './grpc-frames.js';
 import { readJson } from './json.js';
 import { keyedBeginning } from './keyed-beginning.js';
 import { valuesInProtobuf } from './kubernetes-protobuf.js';
@@ -64,7 +66,7 @@ export function opaqueQuery(query: string): Value[] {
 export function opaqueBody(bytes: Buffer, contentType: string): Value[] {
   if (bytes.length <= LONGEST_VALUE) return unlistedBody(bytes, contentType);
   const values = partsIn(bytes, contentType) ?? (isBinary(bytes) ? asBinary(bytes) : [asText(bytes.toString())]);
-  return [...asProtobuf(bytes), ...values.map(cutIfLong), ...fingerprint('body', bytes, contentType)];
+  return [...asProtobuf(bytes, contentType), ...values.map(cutIfLong), ...fingerprint('body', bytes, contentType)];
 }
 
 /** For text inside a body that could not be read with certainty, such as a malformed mail. */
@@ -85,7 +87,11 @@ function cutIfLong(value: Value): Value {
 /** The Content-Type may be wrong, so the body is shown in each way that a server could read it. */
 export function unlistedBody(bytes: Buffer, contentType: string): Value[] {
   if (bytes.length === 0) return [];
-  return [...asProtobuf(bytes), ...fieldsIn(bytes, contentType), ...fingerprint('body', bytes, contentType)];
+  return [
+    ...asProtobuf(bytes, contentType),
+    ...fieldsIn(bytes, contentType),
+    ...fingerprint('body', bytes, contentType),
+  ];
 }
 
 export const BODY_FORMAT = 'body:format';
@@ -187,8 +193,8 @@ function asBinary(bytes: Buffer): Value[] {
 }
 
 /** The readable runs of a binary body leave out short names, such as those of the role and the user in a binding. */
-function asProtobuf(bytes: Buffer): Value[] {
-  const values = valuesInProtobuf(bytes);
+function asProtobuf(bytes: Buffer, contentType: string): Value[] {
+  const values = valuesInProtobuf(bytes) ?? (isProtobufLabel(contentType) ? valuesInFrames(bytes) : undefined);
   return values ? [cutIfLong({ ...asText(values.join(' | ')), name: 'body:protobuf' })] : [];
 }
 

@@ -32,6 +32,12 @@ const PROXY_MAY_USE_NODE_HTTP = [
   'src/proxy/downstream/listener.ts',
   'src/proxy/downstream/connect.ts',
   'src/proxy/downstream/http1-exchange.ts',
+  // HTTP/2, on both sides.
+  'src/proxy/downstream/http2-server.ts',
+  'src/proxy/downstream/http2-head.ts',
+  'src/proxy/downstream/http2-exchange.ts',
+  'src/proxy/upstream/http2-connection.ts',
+  'src/proxy/io/http2-data.ts',
   // These use it as a client: for the handshake that http-proxy sends, and for a CONNECT to the corporate proxy.
   'src/proxy/upstream/upgrade.ts',
   'src/proxy/upstream/corporate-proxy.ts',

@@ -1,11 +1,12 @@
 /** Takes one request from its head to its response. `runSteps` has the numbered steps of docs/architecture.md. */
 import { credentialsFor, withoutPlaceholders } from '../engine/matching/credentials.js';
 import { type GateMatch, matchGates } from '../engine/matching/gates.js';
+import { passingTrailers } from '../engine/matching/trailers.js';
 import { requireReach } from '../engine/matching/tunnels.js';
 import { hostOf } from '../engine/network/hosts.js';
 import { agentSuspended, Refusal } from '../engine/refusal.js';
 import { grpcLabelOf } from '../engine/request/grpc-head.js';
-import type { RequestHead } from '../engine/request/head.js';
+import type { Header, RequestHead } from '../engine/request/head.js';
 import { INTERNAL_HOST } from '../protocol/messages.js';
 import type { ResponseReader } from './answers/body-watcher.js';
 import { judgeFor } from './answers/judges.js';
@@ -89,6 +90,9 @@ async function runSteps(services: Services, exchange: Exchange, context: Request
     // 4. Read: parse the request into one call for each gate and operation.
     const read = await readRequest(services, request, head, match, needsWholeBody(credentials, { request, match }));
 
+    // A client that closes its sending half may have left, and a gated request is never sent for one that has.
+    if (read.calls.length > 0) exchange.onHalfClose(() => exchange.interrupt());
+
     // 5. Decide: run the spend rules and the policies.
     const decided = decide(request, head, read.calls);
 
@@ -144,7 +148,7 @@ async function send(
   const reader = entry
     ? judgeFor(turn.manifest, match, entry)
     : bytes && services.names.readerFor(turn, head.origin, match, bytes);
-  const result = await forward(services, request, sendable, reader);
+  const result = await forward(services, request, sendable, reader, entry !== undefined);
   const settled = entry && services.ledger.settle(entry, result);
   if (result.outcome === 'sent' && result.status === 401) services.secrets.noteRejected(sendable.credentials);
   if (result.outcome === 'sent') return void (context.status = result.status);
@@ -158,6 +162,7 @@ async function forward(
   request: PendingRequest,
   { head, match, credentials, payload }: Sendable,
   reader: ResponseReader | undefined,
+  isGated: boolean,
 ): Promise<SendResult> {
   const { exchange, turn } = request;
   const { upgrade } = exchange;
@@ -170,7 +175,9 @@ async function forward(
     if (exchange.isOver) return failedSend(head, clientLeft(), false);
     if (upgrade?.to === 'protocol') return forwardUpgrade(exchange, upgrade, outgoing, upstream, redactor);
     if (upgrade) return forwardTunnel(exchange, upgrade, head, upstream);
-    return forwardHttp(exchange, outgoing, upstream, redactor, reader);
+    const passing = (trailers: Header[]): Header[] =>
+      isGated ? [] : passingTrailers(turn.manifest, head, outgoing.head.headers, trailers);
+    return forwardHttp({ exchange, outgoing, upstream, redactor, reader, isGated, passing });
   } catch (error) {
     if (error instanceof Refusal) return { outcome: 'not_sent', refusal: error };
     throw error;

@@ -81,6 +81,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
       ...networkFor(configuration),
       allowPrivate: configuration.settings.egress.allow_private,
       silenceMs: configuration.settings.limits.upstream_silence,
+      onHttp2: () => metrics.http2Connections.inc({ side: 'upstream' }),
       own: (origin) =>
         ownListeners(
           [...options.ownPorts, ...listeningPortOf(listener.server)],
@@ -141,6 +142,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
       });
       return { credential, turn };
     },
+    onHttp2: () => metrics.http2Connections.inc({ side: 'agent' }),
     refused: (context) => observe({ decision: 'refused', ...context }),
     closedUnused({ turn }, origin) {
       // A host is refused at the first request inside its tunnel. A client that distrusts the proxy's certificate, or

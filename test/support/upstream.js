@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import http from 'node:http';
+import http2 from 'node:http2';
 import https from 'node:https';
 import { buffer } from 'node:stream/consumers';
 import { createAuthority, openAuthority } from '#src/proxy/tls/certificates.js';
@@ -23,22 +24,26 @@ export async function listenUntilEnd(t, server) {
 }
 
 /** A server that notes each whole request in `received`, then has `upstream.respond` answer it. */
-export async function startUpstream(t, { tls = true } = {}) {
+export async function startUpstream(t, { tls = true, upstreamHttp2 = false, serverOptions = {} } = {}) {
   const upstream = {
     received: [],
     respond: (_request, response) => response.writeHead(200, { 'content-type': 'application/json' }).end('{"ok":true}'),
   };
   const take = async (request, response) => {
     const bytes = await buffer(request);
-    const { method, url, headers, rawHeaders } = request;
-    const seen = { method, url, headers, rawHeaders, bytes, body: bytes.toString() };
+    if (request.aborted) return;
+    const { method, url, headers, rawHeaders, httpVersion } = request;
+    const seen = { method, url, headers, rawHeaders, httpVersion, bytes, body: bytes.toString() };
     upstream.received.push(seen);
     await upstream.respond(seen, response);
   };
   const handle = (request, response) => void take(request, response).catch(() => response.destroy());
+  const [secure, plain] = upstreamHttp2
+    ? [http2.createSecureServer, http2.createServer]
+    : [https.createServer, http.createServer];
   upstream.server = tls
-    ? https.createServer(await upstreamAuthority.issue('localhost'), handle)
-    : http.createServer(handle);
+    ? secure({ ...(await upstreamAuthority.issue('localhost')), ...serverOptions }, handle)
+    : plain(serverOptions, handle);
   upstream.host = await listenUntilEnd(t, upstream.server);
   upstream.url = `${tls ? 'https' : 'http'}://${upstream.host}`;
   return upstream;

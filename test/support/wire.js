@@ -1,14 +1,24 @@
 import { subscribe } from 'node:diagnostics_channel';
 import { EventEmitter, once } from 'node:events';
+import http2 from 'node:http2';
 import net from 'node:net';
 import tls from 'node:tls';
 import { basic } from './agent.js';
 import { listenUntilEnd, upstreamAuthority } from './upstream.js';
 import { eventually } from './waiting.js';
+import { clientOver, serverOver } from './wire-http2.js';
 
 export const TRANSPORTS = [
   ['plain HTTP', { tls: false }],
   ['CONNECT and TLS', { tls: true }],
+];
+
+/** With these, a test's text is turned into HTTP/2 on one side of the proxy, or on both. */
+export const HTTP2_TRANSPORTS = [
+  ['HTTP/2 from the agent', { tls: true, agentHttp2: true }],
+  ['HTTP/2 to upstream', { tls: true, upstreamHttp2: true }],
+  ['HTTP/2 on both sides', { tls: true, agentHttp2: true, upstreamHttp2: true }],
+  ['HTTP/2 without TLS', { tls: false, agentHttp2: true, upstreamHttp2: true }],
 ];
 
 export const message = (lines, body = '') => `${lines.join('\r\n')}\r\n\r\n${body}`;
@@ -25,7 +35,7 @@ export function parse(text) {
   return {
     first,
     status: Number(first.split(' ')[1]),
-    code: /^Countersign-Refusal: (\w+)/m.exec(text.slice(0, end))?.[1],
+    code: /^Countersign-Refusal: (\w+)/im.exec(text.slice(0, end))?.[1],
     headers: lines.filter((line) => !/^(connection: (close|keep-alive)|keep-alive: timeout=\d+)$/i.test(line)),
     body: text.slice(end + 4),
   };
@@ -66,7 +76,7 @@ export function wireOf(socket) {
 }
 
 /** An upstream that says only what the test writes. `next()` gives the next connection on which anything arrives. */
-export async function startRawUpstream(t, { tls: isSecure = true, identity } = {}) {
+export async function startRawUpstream(t, { tls: isSecure = true, identity, upstreamHttp2 } = {}) {
   const used = new EventEmitter();
   const wires = [];
   const accept = (socket) => {
@@ -76,19 +86,23 @@ export async function startRawUpstream(t, { tls: isSecure = true, identity } = {
       used.emit('wire', wire);
     });
   };
-  const server = isSecure
-    ? tls.createServer(identity ?? (await upstreamAuthority.issue('localhost')), accept)
-    : net.createServer(accept);
+  const keys = isSecure && (identity ?? (await upstreamAuthority.issue('localhost')));
+  const http1Server = () => (keys ? tls.createServer(keys, accept) : net.createServer(accept));
+  const http2Server = () =>
+    (keys ? http2.createSecureServer(keys) : http2.createServer()).on('stream', (...all) => accept(serverOver(...all)));
+  const server = upstreamHttp2 ? http2Server() : http1Server();
   const host = await listenUntilEnd(t, server);
   const url = `${isSecure ? 'https' : 'http'}://${host}`;
   return { server, host, url, wires, next: async () => (await once(used, 'wire'))[0] };
 }
 
 /** An agent's connection towards `url`: a tunnel for https. `head` spells a request's head as it must be there. */
-export async function dial(agent, url) {
+export async function dial(agent, url, { agentHttp2 } = {}) {
   const { protocol, host } = new URL(url);
-  const isDirect = protocol === 'http:';
-  const wire = wireOf(await (isDirect ? agent.connect() : agent.tunnel(host)));
+  const isDirect = protocol === 'http:' && !agentHttp2;
+  const tunnel = () => agent.tunnel(host, { secure: protocol === 'https:', protocols: agentHttp2 && ['h2'] });
+  const socket = await (isDirect ? agent.connect() : tunnel());
+  const wire = wireOf(agentHttp2 ? clientOver(socket, url) : socket);
   const credential = isDirect ? [`Proxy-Authorization: ${basic(agent.credential)}`] : [];
   wire.head = (method, path, headers = []) =>
     message([`${method} ${isDirect ? url : ''}${path} HTTP/1.1`, `Host: ${host}`, ...credential, ...headers]);
@@ -97,13 +111,17 @@ export async function dial(agent, url) {
 }
 
 /** A workspace with a raw upstream, and an agent in it. */
-export async function rawWorkspace(t, countersign, { tls: isSecure, identity, ...options } = {}) {
-  const upstream = await startRawUpstream(t, { tls: isSecure, identity });
+export async function rawWorkspace(
+  t,
+  countersign,
+  { tls: isSecure, identity, agentHttp2, upstreamHttp2, ...options } = {},
+) {
+  const upstream = await startRawUpstream(t, { tls: isSecure, identity, upstreamHttp2 });
   const workspace = await countersign.workspace(t, { upstream, ...options });
   const agent = await workspace.withKey();
 
   const open = async () => {
-    const client = await dial(agent, upstream.url);
+    const client = await dial(agent, upstream.url, { agentHttp2 });
     t.teardown(() => client.socket.destroy());
     return client;
   };
@@ -111,7 +129,7 @@ export async function rawWorkspace(t, countersign, { tls: isSecure, identity, ..
   const start = async (...request) => {
     const client = await open();
     client.ask(...request);
-    const server = await Promise.race([upstream.next(), client.until('Countersign-Refusal').then(notSent)]);
+    const server = await Promise.race([upstream.next(), client.until(/Countersign-Refusal/i).then(notSent)]);
     await server.until('\r\n\r\n');
     return { client, server };
   };

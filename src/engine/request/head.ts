@@ -62,11 +62,12 @@ export function tokensOf(headers: Header[], lowerCaseName: string): string[] {
   return tokens;
 }
 
-/** The headers to forward: all except the hop-by-hop ones and Countersign's own. */
-export function endToEnd(headers: Header[]): Header[] {
+/** The headers to forward: all except the hop-by-hop ones and Countersign's own. Those in `kept` stay regardless. */
+export function endToEnd(headers: Header[], kept?: string[]): Header[] {
   const named = tokensOf(headers, 'connection');
   return headers.filter((header) => {
     const lower = header[0].toLowerCase();
+    if (kept?.includes(lower)) return true;
     if (HOP_BY_HOP.has(lower) || lower.startsWith('countersign-')) return false;
     return ESSENTIAL.has(lower) || !named.includes(lower);
   });

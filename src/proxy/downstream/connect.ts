@@ -19,8 +19,10 @@ import type { ReceivedHead, Tunnel } from './exchange.js';
 import { Http1Exchange, receivedHeadOf, soleResponseTo } from './http1-exchange.js';
 
 export const HEAD_TIMEOUT_MS = 60_000;
-const HTTP_1 = ['http/1.1', 'http/1.0'];
-const HTTP_2_PREFACE = 'PRI * HTTP/2.0';
+/** In order of preference. */
+const PROTOCOLS = ['h2', 'http/1.1', 'http/1.0'];
+/** How the preface of HTTP/2 begins. */
+const HTTP_2_START = 'PRI ';
 /** A method and a space, or as much of them as has arrived. */
 const HTTP_START = /^[\r\n]*[A-Z_-]*( |$)/;
 
@@ -49,6 +51,7 @@ export interface ConnectOptions {
 export interface Serving {
   /** Parses what comes next on the socket as HTTP/1. */
   readHttp(socket: Socket): void;
+  readHttp2(socket: Socket, tunnel: Intercepted): void;
   /** Writes a refusal to the socket, and returns its status. */
   refuse(socket: Socket, refusal: Refusal, known: Pick<RequestContext, 'turn' | 'head'>): number;
   /** Runs the pipeline, and returns the refusal if there was one. */
@@ -147,7 +150,7 @@ export class ConnectHandler {
     return refusal;
   }
 
-  /** Parses what follows a CONNECT as HTTP/1. If it is TLS, decrypts it with a certificate from the proxy's CA. */
+  /** Parses what follows a CONNECT as HTTP. If it is TLS, decrypts it with a certificate from the proxy's CA. */
   async #intercept(
     socket: Socket,
     admitted: Admitted,
@@ -156,29 +159,36 @@ export class ConnectHandler {
     refusal?: Refusal,
   ): Promise<void> {
     const origin: Origin = { ...target, scheme: isTls(first) ? 'https' : 'http' };
-    const cannotRead = (what: string): undefined => {
-      if (refusal) return;
-      const cause = new Error(`${what}. Countersign reads HTTP/1.1 alone: put the host in the agent's tunnel_hosts`);
-      const unreadable = new Refusal('operation_not_allowed', `Not sent: ${cause.message}.`, {}, { cause });
-      this.#options.refused({ turn: admitted.turn, head: tunnelHead(origin), refusal: unreadable });
-    };
-    if (first.toString('latin1', 0, HTTP_2_PREFACE.length) === HTTP_2_PREFACE) {
-      cannotRead('the client speaks HTTP/2 without TLS, and must use TLS');
-      return void socket.destroy();
-    }
     if (!refusal && !isTls(first) && !HTTP_START.test(first.toString('latin1', 0, 32)))
       this.#options.notHttp(admitted, target, 'speaks neither HTTP nor TLS');
 
-    const secureContext = isTls(first) && (await this.#options.authority.contextFor(bare(origin.hostname)));
+    const tunnel = { credential: admitted.credential, origin, socket, refusal };
+    const serve = (inner: Socket, isHttp2: boolean): void => {
+      this.#tunnels.set(inner, tunnel);
+      if (isHttp2) this.#serving.readHttp2(inner, tunnel);
+      else this.#serving.readHttp(inner);
+    };
+    if (!isTls(first)) return serve(socket, first.toString('latin1', 0, HTTP_2_START.length) === HTTP_2_START);
+
+    const secureContext = await this.#options.authority.contextFor(bare(origin.hostname));
     if (socket.destroyed) return;
-    const choose = ({ protocols }: { protocols: string[] }): string | undefined =>
-      HTTP_1.find((protocol) => protocols.includes(protocol)) ??
-      cannotRead(`the client offers only ${protocols.includes('h2') ? 'HTTP/2, as gRPC does' : 'other protocols'}`);
-    const options = secureContext && { isServer: true, secureContext, ALPNCallback: choose, ...SOCKET_BUFFERS };
-    const inner = options ? new TLSSocket(socket, options) : socket;
-    if (inner instanceof TLSSocket)
-      onCertificateRejected(inner, (cause) => this.#options.certificateRejected(admitted, origin, cause));
-    this.#tunnels.set(inner, { credential: admitted.credential, origin, socket, refusal });
-    this.#serving.readHttp(inner);
+    const choose = ({ protocols }: { protocols: string[] }): string | undefined => {
+      const chosen = PROTOCOLS.find((protocol) => protocols.includes(protocol));
+      if (!chosen && !refusal) this.#options.notHttp(admitted, target, 'offers no version of HTTP inside its TLS');
+      return chosen;
+    };
+    const options = { isServer: true, secureContext, ALPNCallback: choose, ...SOCKET_BUFFERS };
+    const inner = new TLSSocket(socket, options);
+    onCertificateRejected(inner, (cause) => this.#options.certificateRejected(admitted, origin, cause));
+    const close = (): void => void inner.destroy();
+    const timer = setTimeout(close, HEAD_TIMEOUT_MS);
+    inner
+      .on('error', close)
+      .once('end', close)
+      .once('close', () => clearTimeout(timer));
+    inner.once('secure', () => {
+      clearTimeout(timer);
+      serve(inner.off('end', close), inner.alpnProtocol === 'h2');
+    });
   }
 }

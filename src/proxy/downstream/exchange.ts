@@ -1,29 +1,40 @@
 /**
  * One request from an agent and the response to it, as the rest of the proxy sees them. Each HTTP version has an adapter
- * that implements this interface: http1-exchange.ts is the one for HTTP/1.
+ * that implements this interface: http1-exchange.ts and http2-exchange.ts.
  */
 import type { Socket } from 'node:net';
 import type { Readable } from 'node:stream';
 import type { Origin } from '../../engine/network/hosts.js';
+import type { Refusal } from '../../engine/refusal.js';
 import type { Header } from '../../engine/request/head.js';
 import type { OwnResponse } from '../refusals/responses.js';
 
-/** The request line and headers as the client sent them. `readHead` validates them and gives a `RequestHead`. */
+/**
+ * The request line and headers as the client sent them, in their HTTP/1.1 form. `readHead` validates them and gives a
+ * `RequestHead`.
+ */
 export interface ReceivedHead {
   method: string;
   /** A path, or a full URL. */
   target: string;
   headers: Header[];
+  /** Set for an HTTP/2 request that has no faithful HTTP/1.1 form. */
+  fault?: Refusal | undefined;
 }
 
 export interface ResponseHead {
   status: number;
   phrase: string;
   headers: Header[];
+  /** Set if trailers can follow a body that has a length, as they can in HTTP/2. */
+  mayHaveTrailers?: true;
 }
 
 export interface RequestBody {
+  /** It ends only if the whole body has arrived. */
   readonly stream: Readable;
+  /** Empty until `stream` has ended. */
+  readonly trailers: Header[];
   /** False if the head says that no body follows. */
   readonly isPresent: boolean;
   /** The Content-Length, if the client sent one. */
@@ -34,7 +45,9 @@ export interface RequestBody {
   readonly isRead: boolean;
   /** Returns the whole body in one piece if it `hasArrived`. */
   takeIfArrived(): Buffer | undefined;
-  /** Tells a client that sent `Expect: 100-continue` to send the body. */
+  /** Whether the client sent `Expect: 100-continue`, and has not yet been told to send the body. */
+  readonly awaitsContinue: boolean;
+  /** Tells it so. */
   sendContinue(): void;
   /** Call this for each chunk when reading at full speed. It pauses the stream at times, to let other connections run. */
   yieldAfter(chunk: Buffer): void;
@@ -63,6 +76,7 @@ export interface Upgrade {
 }
 
 export interface Exchange {
+  readonly isHttp2: boolean;
   readonly head: ReceivedHead;
   readonly body: RequestBody;
   /** The client's TCP connection, underneath any tunnel and TLS. */
@@ -103,10 +117,20 @@ export interface Exchange {
   interrupt(): void;
   /** Stops the exchange at once. The client sees an error, and loses whatever had not yet been sent to it. */
   abort(): void;
-  /** Delivers what has been written and then aborts, so that the client cannot take half a response for a whole one. */
-  abortAfterFlush(): void;
+  /**
+   * Delivers what has been written and then aborts, so that the client cannot take half a response for a whole one.
+   * `resetCode` is passed on to an HTTP/2 client.
+   */
+  abortAfterFlush(resetCode?: number): void;
   /** Closes the client's connection once this exchange is over. */
   closeAfterResponse(): void;
+  /** Keeps the exchange from being over when its response is complete, until the returned function is called. */
+  keepOpen(): () => void;
+  /**
+   * Runs `listener` when the client closes its sending half, or now if it has. It replaces any earlier listener. Such a
+   * client may have left, or may still be reading: the two look the same.
+   */
+  onHalfClose(listener: () => void): void;
   /** Runs `cleanup` when the exchange is over, or now if it already is. */
   whenOver(cleanup: () => void): void;
 }

@@ -1,29 +1,15 @@
 /** Implements `Exchange` for HTTP/1, over the request and response objects of node:http. */
 import { type IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
-import { finished } from 'node:stream';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { endToEnd, type Header, tokensOf, valuesOf } from '../../engine/request/head.js';
-import { AgentQueues } from '../io/agent-queues.js';
 import { headOf, pairsOf, rawOf } from '../io/raw-headers.js';
 import { holdEarlyBytes } from '../io/sockets.js';
-import { countStreamed } from '../io/stream-memory.js';
 import type { OwnResponse } from '../refusals/responses.js';
+import { BaseBody, BaseExchange } from './base-exchange.js';
 import type { Exchange, ReceivedHead, RequestBody, ResponseHead, Tunnel, Upgrade } from './exchange.js';
 
-/** How long a client may keep sending a body after it has had the response. */
-const DISCARD_MS = 30_000;
-
-/** A body's reader pauses after this many bytes. Node would read 2 MiB from one connection before it serves the next. */
-const YIELD_AFTER_BYTES = 64 * 1024;
-
-/**
- * An agent's refused bodies are discarded one at a time, so opening more connections gets it no more CPU time. Switching
- * between them at every chunk would keep chunks alive long enough to need full garbage collections. A slow body delays
- * the next one by at most this long.
- */
-const DISCARD_SLOT_MS = 500;
-const discards = new AgentQueues(1);
+/** A client that has closed its sending half is taken to have left after this long with nothing sent to it. */
+const HALF_CLOSED_MS = 60_000;
 
 export type RequestKind = 'plain' | 'expects-continue' | Upgrade['to'];
 
@@ -50,21 +36,25 @@ function waitingUpgrade(to: Upgrade['to'], socket: Socket): Upgrade {
   return { to, socket, release };
 }
 
-class Http1Body implements RequestBody {
+class Http1Body extends BaseBody implements RequestBody {
   readonly stream: IncomingMessage;
   readonly isPresent: boolean;
   readonly declaredLength: number | undefined;
-  /** Set while the client waits for a `100 Continue`. */
-  #continueOn: ServerResponse | undefined;
+  readonly #response: ServerResponse;
   #wasTaken = false;
-  #bytesSinceYield = 0;
 
-  constructor(request: IncomingMessage, continueOn: ServerResponse | undefined) {
+  constructor(request: IncomingMessage, response: ServerResponse, awaitsContinue: boolean) {
+    super();
     const { 'content-length': length, 'transfer-encoding': coding } = request.headers;
     this.stream = request;
     this.declaredLength = length === undefined ? undefined : Number(length);
     this.isPresent = coding !== undefined || (this.declaredLength ?? 0) > 0;
-    this.#continueOn = continueOn;
+    this.#response = response;
+    this.awaitsContinue = awaitsContinue;
+  }
+
+  get trailers(): Header[] {
+    return pairsOf(this.stream.rawTrailers);
   }
 
   get hasArrived(): boolean {
@@ -81,49 +71,36 @@ class Http1Body implements RequestBody {
     return this.stream.read() as Buffer;
   }
 
-  sendContinue(): void {
-    this.#continueOn?.writeContinue();
-    this.#continueOn = undefined;
-  }
-
-  yieldAfter(chunk: Buffer): void {
-    countStreamed(chunk);
-    this.#bytesSinceYield += chunk.length;
-    if (this.#bytesSinceYield < YIELD_AFTER_BYTES) return;
-    this.#bytesSinceYield = 0;
-    this.stream.pause();
-    setTimeout(() => this.stream.resume(), 1);
+  protected writeContinue(): void {
+    if (!this.#response.headersSent) this.#response.writeContinue();
   }
 }
 
-export class Http1Exchange implements Exchange {
-  readonly startedAt = performance.now();
+export class Http1Exchange extends BaseExchange implements Exchange {
+  readonly isHttp2 = false;
   readonly head: ReceivedHead;
   readonly body: RequestBody;
   readonly connection: Socket;
   readonly tunnel: Tunnel | undefined;
   readonly upgrade: Upgrade | undefined;
-  isOver = false;
-  agent = '';
-  recheck: (() => Promise<void>) | undefined;
-  onSuspended: (() => void) | undefined;
   readonly #request: IncomingMessage;
   readonly #response: ServerResponse;
-  readonly #cleanups: (() => void)[] = [];
   #closesAfterBody = false;
-  #isFinished = false;
+  #isHalfClosed = false;
+  #onHalfClose: (() => void) | undefined;
 
   constructor(request: IncomingMessage, response: ServerResponse, tunnel: Tunnel | undefined, kind: RequestKind) {
+    super();
     const { socket } = request;
     this.#request = request;
     this.#response = response;
     this.head = receivedHeadOf(request);
-    this.body = new Http1Body(request, kind === 'expects-continue' ? response : undefined);
+    this.body = new Http1Body(request, response, kind === 'expects-continue');
     this.connection = tunnel?.socket ?? socket;
     this.tunnel = tunnel;
     if (kind !== 'plain' && kind !== 'expects-continue') this.upgrade = waitingUpgrade(kind, socket);
     else if (!response.shouldKeepAlive) this.closeAfterResponse();
-    response.on('close', () => this.finish());
+    response.on('close', () => (socket.destroyed ? this.finish() : this.noteAnswered()));
   }
 
   get hasResponded(): boolean {
@@ -132,7 +109,7 @@ export class Http1Exchange implements Exchange {
 
   respond({ status, phrase, headers, body }: OwnResponse): void {
     if (this.hasResponded) this.abort();
-    else if (!this.#isFinished) this.#response.writeHead(status, phrase, rawOf(headers)).end(body);
+    else if (!this.isFinished) this.#response.writeHead(status, phrase, rawOf(headers)).end(body);
   }
 
   /** Writes to the socket, because Node has no method for most 1xx statuses. */
@@ -161,8 +138,9 @@ export class Http1Exchange implements Exchange {
     this.#response.writeHead(status, phrase, rawOf(headers));
   }
 
+  /** Node's `flushHeaders` would encode the head's bytes as UTF-8. */
   flushHead(): void {
-    this.#response.flushHeaders();
+    this.#response.write('', 'latin1');
   }
 
   write(chunk: Buffer): boolean {
@@ -181,9 +159,17 @@ export class Http1Exchange implements Exchange {
     this.#response.end(lastChunk);
   }
 
-  interrupt(): void {
-    this.isOver = true;
-    for (const cleanup of this.#cleanups.splice(0)) cleanup();
+  onHalfClose(listener: () => void): void {
+    this.#onHalfClose = listener;
+    if (this.#isHalfClosed) listener();
+  }
+
+  /** The listener calls this when the client closes its sending half. */
+  noteHalfClose(): void {
+    if (this.upgrade) return;
+    this.#isHalfClosed = true;
+    this.#request.socket.setTimeout(HALF_CLOSED_MS);
+    this.#onHalfClose?.();
   }
 
   abort(): void {
@@ -204,32 +190,9 @@ export class Http1Exchange implements Exchange {
     if (this.body.isPresent) this.#response.removeHeader('Connection');
   }
 
-  whenOver(cleanup: () => void): void {
-    if (this.isOver) cleanup();
-    else this.#cleanups.push(cleanup);
-  }
-
-  /** Marks the exchange as over. The listener calls this where Node emits no `close` on the response. */
-  finish(): void {
-    if (this.#isFinished) return;
-    this.#isFinished = true;
-    this.interrupt();
-    if (!this.#request.complete && !this.#request.destroyed) this.#discardBody();
-    else this.#closeIfAsked();
-  }
-
-  /** Closing while the client is still sending would reset the connection, and the client would lose the response. */
-  #discardBody(): void {
-    const timer = setTimeout(() => this.abort(), DISCARD_MS).unref();
-    this.#request.on('data', (chunk: Buffer) => this.body.yieldAfter(chunk)).pause();
-    const ended = new Promise<void>((resolve) => finished(this.#request, () => resolve())).then(() => {
-      clearTimeout(timer);
-      this.#closeIfAsked();
-    });
-    void discards.run(this.agent, () => {
-      this.#request.resume();
-      return Promise.race([ended, sleep(DISCARD_SLOT_MS, undefined, { ref: false })]);
-    });
+  protected afterFinish(): void {
+    if (this.#request.complete || this.#request.destroyed) this.#closeIfAsked();
+    else void this.discardBody(() => this.abort()).then(() => this.#closeIfAsked());
   }
 
   #closeIfAsked(): void {

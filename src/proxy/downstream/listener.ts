@@ -1,4 +1,4 @@
-/** Accepts clients' connections, and turns each HTTP/1 request into an `Exchange`. */
+/** Accepts clients' connections, and turns each request into an `Exchange`. */
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
@@ -9,28 +9,35 @@ import { headOf } from '../io/raw-headers.js';
 import { peek } from '../io/sockets.js';
 import { refusalResponse } from '../refusals/responses.js';
 import type { RequestContext } from '../request-context.js';
-import { ConnectHandler, type ConnectOptions, HEAD_TIMEOUT_MS } from './connect.js';
+import { ConnectHandler, type ConnectOptions, HEAD_TIMEOUT_MS, type Intercepted } from './connect.js';
 import type { Exchange } from './exchange.js';
 import { Http1Exchange, receivedHeadOf, type RequestKind, soleResponseTo } from './http1-exchange.js';
+import type { Http2Exchange } from './http2-exchange.js';
+import { Http2Server, IDLE_TIMEOUT_MS, MAX_HEAD_BYTES } from './http2-server.js';
 
-const IDLE_TIMEOUT_MS = 10 * 60_000;
 const LINGER_MS = 250;
 const MAX_PIPELINED = 128;
 const MAX_UPGRADE_BODY = 64 * 1024;
 
+type Adapter = Http1Exchange | Http2Exchange;
+
 export interface ListenerOptions extends ConnectOptions {
+  /** Called for each connection that speaks HTTP/2. */
+  onHttp2(): void;
   /** Runs the pipeline. Never rejects, and returns the refusal if there was one. */
   handle(exchange: Exchange): Promise<Refusal | undefined>;
 }
 
 /**
- * One HTTP server parses every request: those sent directly, those inside a tunnel, and those inside a tunnel's TLS.
+ * One server parses every HTTP/1 request: those sent directly, those inside a tunnel, and those inside a tunnel's TLS.
+ * HTTP/2 comes only inside a tunnel.
  */
 export class Listener {
   readonly server: Server;
   readonly #options: ListenerOptions;
-  readonly #sockets = new Map<Duplex, Set<Http1Exchange>>();
+  readonly #sockets = new Map<Duplex, Set<Adapter>>();
   readonly #connects: ConnectHandler;
+  readonly #http2 = new Http2Server();
   readonly #parse: (socket: Socket) => void;
   #keepsAlive = true;
 
@@ -38,6 +45,7 @@ export class Listener {
     this.#options = options;
     this.#connects = new ConnectHandler(options, {
       readHttp: (socket) => this.#readHttp(socket),
+      readHttp2: (socket, tunnel) => this.#readHttp2(socket, tunnel),
       refuse: (socket, refusal, known) => this.#refuse(socket, refusal, known),
       handle: (exchange) => this.#handle(exchange, this.#sockets.get(exchange.connection)),
     });
@@ -46,13 +54,15 @@ export class Listener {
       keepAliveTimeout: IDLE_TIMEOUT_MS,
       // An upload has no time limit.
       requestTimeout: 0,
-      maxHeaderSize: 64 * 1024,
+      maxHeaderSize: MAX_HEAD_BYTES,
       keepAlive: true,
       keepAliveInitialDelay: 60_000,
     });
     // Otherwise Node silently drops the headers past its limit on their number. `maxHeaderSize` still bounds their
     // size.
     this.server.maxHeadersCount = 0;
+    // Otherwise Node ends a request when its client closes its sending half.
+    Object.assign(this.server, { httpAllowHalfOpen: true });
     // The server's built-in listener starts parsing a socket as HTTP. Take it off, and call it only for sockets that we
     // accept.
     const [parse] = this.server.listeners('connection') as [(socket: Socket) => void];
@@ -60,6 +70,7 @@ export class Listener {
     this.server.removeAllListeners('connection').on('connection', (socket) => this.#accept(socket));
     this.server.on('request', (request, response) => this.#begin(request, response, 'plain'));
     this.server.on('checkContinue', (request, response) => this.#begin(request, response, 'expects-continue'));
+    this.server.on('checkExpectation', (request, response) => this.#begin(request, response, 'plain'));
     this.server.on('upgrade', (request, _socket, rest) => this.#takeOver(request, rest, () => this.#upgrade(request)));
     this.server.on('connect', (request, _socket, rest) =>
       this.#takeOver(request, rest, () => this.#connects.connect(request)),
@@ -73,6 +84,7 @@ export class Listener {
   /** Makes each request from now on the last one on its connection. */
   stopKeepAlive(): void {
     this.#keepsAlive = false;
+    this.#http2.stopKeepAlive();
   }
 
   closeAll(): void {
@@ -98,9 +110,12 @@ export class Listener {
 
   #track(socket: Duplex): void {
     if (this.#sockets.has(socket)) return;
-    const exchanges = new Set<Http1Exchange>();
+    const exchanges = new Set<Adapter>();
     this.#sockets.set(socket, exchanges);
     socket.on('error', () => socket.destroy());
+    socket.once('end', () => {
+      for (const exchange of exchanges) if (exchange instanceof Http1Exchange) exchange.noteHalfClose();
+    });
     socket.once('close', () => {
       this.#sockets.delete(socket);
       // Node emits no `close` for a pipelined response that was still waiting for the socket.
@@ -114,14 +129,17 @@ export class Listener {
     const tunnel = this.#connects.use(request.socket);
     const exchange = new Http1Exchange(request, response, tunnel, kind);
     if (!this.#keepsAlive) response.shouldKeepAlive = false;
-    const refusal = tunnel?.refusal;
-    if (!refusal) return void this.#handle(exchange, exchanges);
-    // The client's next try must be a new CONNECT, which is decided afresh.
-    const { status, phrase, headers, body } = refusalResponse(refusal, true);
-    response.writeHead(status, phrase, [...headers.flat(), 'Connection', 'close']).end(body);
+    this.#serve(exchange, tunnel, exchanges);
   }
 
-  #handle(exchange: Http1Exchange, exchanges: Set<Http1Exchange> | undefined): Promise<Refusal | undefined> {
+  #serve(exchange: Adapter, tunnel: Intercepted | undefined, exchanges: Set<Adapter>): void {
+    if (!tunnel?.refusal) return void this.#handle(exchange, exchanges);
+    // The client's next try must be a new CONNECT, which is decided afresh.
+    exchange.closeAfterResponse();
+    exchange.respond(refusalResponse(tunnel.refusal, true));
+  }
+
+  #handle(exchange: Adapter, exchanges: Set<Adapter> | undefined): Promise<Refusal | undefined> {
     exchanges?.add(exchange);
     exchange.whenOver(() => exchanges?.delete(exchange));
     return this.#options.handle(exchange);
@@ -143,6 +161,14 @@ export class Listener {
     this.#parse(socket);
     this.#track(socket);
     socket.resume();
+  }
+
+  #readHttp2(socket: Socket, tunnel: Intercepted): void {
+    this.#track(socket);
+    const exchanges = this.#sockets.get(socket)!;
+    const begin = (exchange: Http2Exchange): void => this.#serve(exchange, this.#connects.use(socket), exchanges);
+    this.#http2.serve(socket, tunnel, begin, () => exchanges.size === 0);
+    this.#options.onHttp2();
   }
 
   async #upgrade(request: IncomingMessage): Promise<void> {

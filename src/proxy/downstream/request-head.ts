@@ -22,10 +22,14 @@ export function credentialOf({ headers }: ReceivedHead, isSidecar: boolean): str
 export function readHead({ head, body, tunnel, upgrade }: Exchange): RequestHead {
   if (tunnel && upgrade?.to === 'tunnel') return tunnelHead(tunnel.origin);
   if (tunnel && upgrade?.to === 'tcp') return tcpHead(tunnel.origin);
-  const { method, target: url, headers } = head;
+  const { method, target: url, headers, fault } = head;
+  if (fault) throw fault;
   const [, scheme, authority = '', rest = url] = /^(https?|wss?):\/\/([^/?#]*)(.*)$/i.exec(url) ?? [];
-  const target = scheme === undefined || rest.startsWith('/') ? rest : `/${rest}`;
-  if (!target.startsWith('/')) throw ambiguous('path_form', 'the target must be a path, or an http or https URL.');
+  // `OPTIONS *` asks about the server as a whole. A proxy is sent that as a URL with no path.
+  const isWholeServer = method === 'OPTIONS' && rest === (scheme === undefined ? '*' : '');
+  const target = isWholeServer ? '*' : scheme === undefined || rest.startsWith('/') ? rest : `/${rest}`;
+  if (!isWholeServer && !target.startsWith('/'))
+    throw ambiguous('path_form', 'the target must be a path, or an http or https URL.');
 
   const origin = scheme === undefined ? tunnel?.origin : originOf(/s$/i.test(scheme) ? 'https' : 'http', authority);
   if (!origin) throw ambiguous('host_mismatch', 'this is a proxy, and the request gives no valid host in a full URL.');

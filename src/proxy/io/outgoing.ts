@@ -23,23 +23,27 @@ export interface Outgoing {
   masked?: Buffer[];
 }
 
-const ALWAYS_DROPPED = ['expect'];
-const DROPPED_IF_PARSED = [...ALWAYS_DROPPED, 'content-type', 'content-encoding', 'trailer'];
+/** The proxy answers `Expect` itself before it reads a body. */
+const DROPPED_IF_READ = ['expect'];
+const DROPPED_IF_PARSED = [...DROPPED_IF_READ, 'content-type', 'content-encoding', 'trailer'];
+const FRAMING = ['content-length', 'transfer-encoding'];
 
 /** Unless `isWhole`, only the body's start was read, as for a git push. That was put back, and streams with the rest. */
 export function outgoingOf(head: RequestHead, payload: Payload, isWhole: boolean): Outgoing {
+  const kept = endToEnd(head.headers, FRAMING);
   if (payload === undefined || Buffer.isBuffer(payload)) {
-    const headers = withoutHeaders(endToEnd(head.headers), ALWAYS_DROPPED);
+    const headers = payload ? withoutHeaders(kept, DROPPED_IF_READ) : kept;
     return { head: { ...head, headers }, body: isWhole ? payload : undefined, isRewritten: false };
   }
-  const headers = withoutHeaders(endToEnd(head.headers), DROPPED_IF_PARSED);
+  const headers = withoutHeaders(kept, DROPPED_IF_PARSED);
   if (payload.contentType !== '') headers.push(['Content-Type', payload.contentType]);
   const labelled = { head: { ...head, headers }, body: undefined, isRewritten: false };
   return isWhole ? withBody(labelled, payload.serialised) : labelled;
 }
 
 export function withBody(outgoing: Outgoing, body: Buffer): Outgoing {
-  const headers = withoutHeaders(outgoing.head.headers, ['content-length']);
+  const headers = withoutHeaders(outgoing.head.headers, FRAMING);
+  headers.push(['Content-Length', String(body.length)]);
   return { ...outgoing, head: { ...outgoing.head, headers }, body, isRewritten: true };
 }
 

@@ -1,9 +1,12 @@
 /**
  * Opens TCP and TLS connections within a time limit, and reads ahead on a client's socket without consuming the bytes.
  */
+import type { LookupAddress } from 'node:dns';
+import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
-import { connect, isIP, type LookupFunction, type Socket } from 'node:net';
+import { isIP, type Socket } from 'node:net';
 import { connect as connectTls, type SecureContext } from 'node:tls';
+import { connectToAny } from '../../egress/dial.js';
 import { bare, type Origin } from '../../engine/network/hosts.js';
 
 /** With Node's default of 16 KiB, a download pauses and resumes for every TLS record. */
@@ -39,22 +42,21 @@ export async function withConnectTimeout<T>(
   }
 }
 
+/** `addresses` are the host's. Without them, its name is resolved here. */
 export async function dialTcp(
   { hostname, port }: Origin,
   signal?: AbortSignal,
-  lookup?: LookupFunction,
+  addresses?: LookupAddress[],
 ): Promise<Socket> {
-  const socket = connect({
-    host: bare(hostname),
-    port,
-    lookup,
-    autoSelectFamily: true,
-    noDelay: true,
-    keepAlive: true,
-    keepAliveInitialDelay: 60_000,
-  });
-  await withConnectTimeout(socket, once(socket, 'connect'), signal);
-  return socket;
+  const found = addresses ?? (await lookup(bare(hostname), { all: true }));
+  const limit = new AbortController();
+  const timer = setTimeout(() => limit.abort(timedOut()), CONNECT_TIMEOUT_MS);
+  const options = { port, noDelay: true, keepAlive: true, keepAliveInitialDelay: 60_000, ...SOCKET_BUFFERS };
+  try {
+    return await connectToAny(found, options, signal ? AbortSignal.any([signal, limit.signal]) : limit.signal);
+  } finally {
+    clearTimeout(timer);
+  }
 }
 
 /** Starts TLS on a connection and verifies the server, if the origin is https. */
@@ -63,6 +65,7 @@ export async function secure(
   { scheme, hostname }: Origin,
   trust: () => SecureContext,
   signal?: AbortSignal,
+  protocols = ['http/1.1'],
 ): Promise<Socket> {
   if (scheme === 'http') return socket;
   const host = bare(hostname);
@@ -71,7 +74,8 @@ export async function secure(
     host,
     servername: isIP(host) ? undefined : host,
     secureContext: trust(),
-    ALPNProtocols: ['http/1.1'],
+    ALPNProtocols: protocols,
+    ...SOCKET_BUFFERS,
     // Set explicitly, so that NODE_TLS_REJECT_UNAUTHORIZED in the environment cannot switch verification off.
     rejectUnauthorized: true,
   });

@@ -9,6 +9,7 @@ export interface ProxyMetrics {
   ledger: Histogram;
   held: Gauge;
   connections: Gauge;
+  http2Connections: Counter<'side'>;
   certificateRejected: Counter;
   activityDropped: Counter;
   credentialFetches: Counter<'credential' | 'outcome'>;
@@ -39,6 +40,13 @@ export function proxyMetrics(registry: Registry): ProxyMetrics {
     const codes = decision === 'refused' ? Object.keys(REFUSAL_STATUS) : ['', ...SENDING_FAULTS];
     for (const code of codes) requests.inc({ decision, code }, 0);
   }
+  const http2Connections = new Counter({
+    name: 'countersign_http2_connections_total',
+    help: 'HTTP/2 connections that were opened, from agents and to upstream.',
+    labelNames: ['side'],
+    registers,
+  });
+  for (const side of ['agent', 'upstream']) http2Connections.inc({ side }, 0);
   return {
     requests,
     held: new Gauge({
@@ -51,6 +59,7 @@ export function proxyMetrics(registry: Registry): ProxyMetrics {
       help: "Clients' connections, as limits.connections counts them.",
       registers,
     }),
+    http2Connections,
     certificateRejected: new Counter({
       name: 'countersign_certificate_rejections_total',
       help: "Handshakes that a client ended once it had seen the proxy's certificate.",

@@ -3,15 +3,15 @@ import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
 import type { Socket } from 'node:net';
 import type { SecureContext } from 'node:tls';
-import type { Dispatcher } from 'undici';
 import type { UpstreamProxy } from '../../config/egress.js';
 import { basicAuthorization } from '../../egress/network.js';
 import { hostOf, type Origin, urlOf } from '../../engine/network/hosts.js';
 import { Refusal } from '../../engine/refusal.js';
 import { type Header, valuesOf } from '../../engine/request/head.js';
-import { pairsOf } from '../io/raw-headers.js';
 import { dialTcp, secure, withConnectTimeout } from '../io/sockets.js';
+import { OriginPool, type Pool, type PoolOptions } from './origin-pool.js';
 import { codeOf, NeverArrived } from './send-result.js';
+import type { WireHead } from './transport.js';
 
 const CORPORATE_PROXY = "the network's own proxy (egress.upstream_proxy)";
 
@@ -62,33 +62,32 @@ export class CorporateProxy {
 
   /**
    * Sends plain HTTP with its full URL, over a pool of connections to the corporate proxy. Most allow CONNECT only to
-   * port 443.
+   * port 443. HTTP/2 has no such form, so it goes through `tunnelled`.
    */
-  relay(origin: Origin, pool: Dispatcher): Dispatcher['dispatch'] {
-    return (options, handler) => {
-      if (options.method === 'TRACE') {
+  relay(origin: Origin, options: Omit<PoolOptions, 'connect'>, tunnelled: Pool): Pool {
+    const pool = new OriginPool({ ...options, isHttp1Only: true, connect: () => this.connect() });
+    const throughProxy = (head: WireHead): WireHead => ({
+      ...head,
+      target: urlOf(origin) + (head.target === '*' ? '' : head.target),
+      ifHttp1: [...head.ifHttp1, ...this.#login],
+      checkResponse: ({ status, headers }) => status >= 300 && this.#rejectProxyResponse(origin, status, headers),
+    });
+    return {
+      open(head, isHttp2, handler) {
+        if (isHttp2) return tunnelled.open(head, isHttp2, handler);
+        if (head.method !== 'TRACE') return pool.open(throughProxy(head), false, handler);
         const why = `${CORPORATE_PROXY} could answer a plain TRACE itself, and repeat Countersign's password in it`;
-        handler.onError?.(new Refusal('operation_not_allowed', `Not sent: ${why}.`));
-        return true;
-      }
-      const headers = [...(options.headers as string[]), ...this.#login.flat()];
-      return pool.dispatch(
-        { ...options, path: urlOf(origin) + options.path, headers },
-        {
-          ...handler,
-          onHeaders: (status, raw, resume, text) => {
-            if (status >= 300) this.#rejectProxyResponse(origin, status, pairsOf(raw.map(String)));
-            return handler.onHeaders?.(status, raw, resume, text) ?? true;
-          },
-        },
-      );
+        handler.onError(new Refusal('operation_not_allowed', `Not sent: ${why}.`));
+        handler.onClose();
+      },
+      close() {
+        pool.close();
+        tunnelled.close();
+      },
     };
   }
 
-  /**
-   * Throws if the response comes from the corporate proxy rather than upstream. undici then fails the request with that
-   * error.
-   */
+  /** Throws if the response comes from the corporate proxy rather than upstream. */
   #rejectProxyResponse(origin: Origin, status: number, headers: Header[]): void {
     const squidError = valuesOf(headers, 'x-squid-error')[0]?.split(' ')[0];
     if (status === 407 || BEFORE_SENDING.test(squidError ?? '')) throw this.#refusal(origin, status);

@@ -1,129 +1,222 @@
-/** Forwards an ordinary HTTP request upstream with undici, and streams the response back. */
-import { isIP } from 'node:net';
-import { PassThrough, type Readable } from 'node:stream';
-import type { Dispatcher } from 'undici';
-import { bare } from '../../engine/network/hosts.js';
-import type { Header } from '../../engine/request/head.js';
+/** Forwards an ordinary HTTP request upstream, and streams the response back. Each side may have either HTTP version. */
+import { Readable } from 'node:stream';
+import { type Header, tokensOf } from '../../engine/request/head.js';
 import { BodyWatcher, type ResponseReader } from '../answers/body-watcher.js';
 import type { ResponseRedactor } from '../credentials/response-redactor.js';
-import type { Exchange } from '../downstream/exchange.js';
-import { pairsOf, rawOf } from '../io/raw-headers.js';
+import type { Exchange, ResponseHead } from '../downstream/exchange.js';
+import type { Outgoing } from '../io/outgoing.js';
+import { timedOut } from '../io/sockets.js';
 import { countStreamed } from '../io/stream-memory.js';
 import { clientLeft } from '../refusals/responses.js';
-import type { Outgoing } from '../io/outgoing.js';
 import type { Upstream } from './pools.js';
 import { failedSend, type SendResult } from './send-result.js';
+import { StreamReset, type UpstreamHandler, type UpstreamStream, type WireHead } from './transport.js';
+import { bodyOf, Upload } from './upload.js';
+import { wireHeadOf } from './wire-head.js';
 
-/**
- * Sends the request once. Resolves as soon as upstream's status is known, while the response may still be streaming.
- */
-export function forwardHttp(
-  exchange: Exchange,
-  outgoing: Outgoing,
-  upstream: Upstream,
-  redactor: ResponseRedactor | undefined,
-  reader: ResponseReader | undefined,
-): Promise<SendResult> {
-  const { head } = outgoing;
-  const textOf = (bytes: Buffer): string => (redactor?.whole(bytes) ?? bytes).toString('latin1');
-  const headersOf = (raw: Buffer[]): Header[] => pairsOf(raw.map(textOf));
-  const hostname = bare(head.origin.hostname);
-  const options = {
-    method: head.method,
-    path: head.path + head.query,
-    servername: isIP(hostname) ? undefined : hostname,
-    // undici would retry an idempotent request. Only the agent may decide to do that.
-    idempotent: false,
-    headers: rawOf(head.headers),
-    body: bodyOf(exchange, outgoing),
-  };
+/** For an ungated request that upstream turns away unread, as it does when it closes an HTTP/2 connection. */
+const MAX_TRIES = 3;
 
-  return new Promise((resolve) => {
-    let connected = false;
-    let done = false;
-    let wrote = false;
-    let isBodiless = false;
-    let watcher: BodyWatcher | undefined;
-    upstream.pool.dispatch(options as Dispatcher.DispatchOptions, {
-      onConnect(abort) {
-        connected = !exchange.isOver;
-        exchange.whenOver(() => done || abort(clientLeft()));
-      },
-      onHeaders(status, raw, resume, text) {
-        // undici decodes the reason phrase as UTF-8, but a head is written as Latin-1.
-        const phrase = text === 'OK' ? text : textOf(Buffer.from(text));
-        if (status < 200) {
-          exchange.relayInterim({ status, phrase, headers: headersOf(raw) });
-          return true;
-        }
-        isBodiless = head.method === 'HEAD' || status === 204 || status === 304;
-        const received = headersOf(raw);
-        if (reader && status === 200) watcher = new BodyWatcher(received, reader);
-        exchange.relayHead({ status, phrase, headers: received }, isBodiless);
-        // Resume later. A write to a pipelined response can emit `drain` from inside undici's parser, which is not
-        // re-entrant.
-        exchange.onDrain(() => inMicrotask(() => done || resume()));
-        // If no body came with the head, as with an event stream, send the head without waiting for the first chunk.
-        inMicrotask(() => wrote || done || exchange.flushHead());
-        resolve({ outcome: 'sent', status, body: watcher?.verdict });
-        return true;
-      },
-      onData(chunk) {
-        countStreamed(chunk);
-        const bytes = redactor?.next(chunk) ?? chunk;
-        watcher?.add(bytes);
-        wrote ||= bytes.length > 0;
-        return bytes.length === 0 || exchange.write(bytes);
-      },
-      onComplete(trailers) {
-        done = true;
-        const last = redactor?.last();
-        if (last) watcher?.add(last);
-        watcher?.end();
-        if (trailers?.length) exchange.trailers(headersOf(trailers.map((each) => Buffer.from(each))));
-        exchange.end(last);
-      },
-      onError(error) {
-        done = true;
-        watcher?.end();
-        // A partial response must not look complete, so the client gets what did arrive and then a broken connection. A
-        // 304 is complete after its head, although undici fails it for lacking the bytes that its Content-Length
-        // announces.
-        if (exchange.hasResponded && isBodiless) exchange.end();
-        else if (exchange.hasResponded) exchange.abortAfterFlush();
-        resolve(failedSend(head, error, connected));
+export interface Forwarding {
+  exchange: Exchange;
+  outgoing: Outgoing;
+  upstream: Upstream;
+  redactor: ResponseRedactor | undefined;
+  reader: ResponseReader | undefined;
+  /** A gated request is written to upstream once, whatever upstream then says. */
+  isGated: boolean;
+  /** Chooses which of the request's trailers may follow its body. */
+  passing(trailers: Header[]): Header[];
+}
+
+/** Resolves as soon as upstream's status is known, while the response may still be streaming. */
+export function forwardHttp(forwarding: Forwarding): Promise<SendResult> {
+  const { exchange, outgoing } = forwarding;
+  const head = wireHeadOf(outgoing, exchange);
+  const body = bodyOf(exchange, outgoing);
+  if (body instanceof Readable && body !== exchange.body.stream) exchange.whenOver(() => body.destroy());
+  return new Promise((resolve) => new Relay(forwarding, head, body, resolve, 1).start());
+}
+
+/** One try at sending a request. */
+class Relay implements UpstreamHandler {
+  readonly #forwarding: Forwarding;
+  readonly #exchange: Exchange;
+  readonly #head: WireHead;
+  readonly #body: Buffer | Readable | undefined;
+  readonly #resolve: (result: SendResult) => void;
+  readonly #try: number;
+  /** Undefined until the request is written. */
+  #stream: UpstreamStream | undefined;
+  #upload: Upload | undefined;
+  #letEnd: (() => void) | undefined;
+  #silence: NodeJS.Timeout | undefined;
+  #watcher: BodyWatcher | undefined;
+  #status: number | undefined;
+  #hasWritten = false;
+  #hasEnded = false;
+  #isClosed = false;
+  #isHalfClosed = false;
+
+  constructor(
+    forwarding: Forwarding,
+    head: WireHead,
+    body: Buffer | Readable | undefined,
+    resolve: (result: SendResult) => void,
+    nthTry: number,
+  ) {
+    this.#forwarding = forwarding;
+    this.#exchange = forwarding.exchange;
+    this.#head = head;
+    this.#body = body;
+    this.#resolve = resolve;
+    this.#try = nthTry;
+  }
+
+  start(): void {
+    this.#forwarding.upstream.pool.open(this.#head, this.#exchange.isHttp2, this);
+  }
+
+  onOpen(stream: UpstreamStream): void {
+    const exchange = this.#exchange;
+    if (exchange.isOver) return stream.abort(clientLeft());
+    this.#stream = stream;
+    this.#silence = setTimeout(() => this.#onSilence(), this.#forwarding.upstream.silenceMs);
+    exchange.whenOver(() => this.#abort(clientLeft));
+    if (this.#body instanceof Readable) this.#startUpload(stream, this.#body);
+    else stream.sendWhole(this.#body);
+    if (this.#forwarding.isGated) return;
+    exchange.onHalfClose(() => {
+      this.#isHalfClosed = true;
+      this.#passOnHalfClose();
+    });
+  }
+
+  onDrain(): void {
+    this.#silence?.refresh();
+    this.#upload?.unblock();
+  }
+
+  onInterim(head: ResponseHead): void {
+    this.#silence?.refresh();
+    if (head.status !== 100) return this.#exchange.relayInterim(this.#masked(head));
+    // Only a client that waits for it is told. Some others would fail on it, after their request has been carried out.
+    this.#exchange.body.sendContinue();
+    this.#upload?.start();
+  }
+
+  onHead(received: ResponseHead, isBodiless: boolean): void {
+    const exchange = this.#exchange;
+    const { reader } = this.#forwarding;
+    const head = this.#masked(received);
+    const { status } = head;
+    exchange.relayHead(head, isBodiless);
+    this.#status = status;
+    if (reader && status === 200) this.#watcher = new BodyWatcher(head.headers, reader);
+    // Upstream has answered in place of `100 Continue`, and might take the body for another request.
+    if (this.#upload?.state === 'waiting') this.#upload.stop();
+    if (!this.#upload) clearTimeout(this.#silence);
+    exchange.onDrain(() => this.#stream!.resume());
+    // If no body came with the head, as with an event stream, send the head without waiting for the first chunk.
+    // `queueMicrotask` is slower, because of its async tracking.
+    void Promise.resolve().then(() => this.#hasWritten || this.#hasEnded || exchange.flushHead());
+    this.#resolve({ outcome: 'sent', status, body: this.#watcher?.verdict });
+  }
+
+  onData(chunk: Buffer): boolean {
+    countStreamed(chunk);
+    const bytes = this.#forwarding.redactor?.next(chunk) ?? chunk;
+    this.#watcher?.add(bytes);
+    this.#hasWritten ||= bytes.length > 0;
+    return bytes.length === 0 || this.#exchange.write(bytes);
+  }
+
+  onEnd(trailers: Header[]): void {
+    this.#hasEnded = true;
+    const last = this.#forwarding.redactor?.last();
+    if (last) this.#watcher?.add(last);
+    this.#watcher?.end();
+    if (trailers.length > 0) this.#exchange.trailers(this.#maskedHeaders(trailers));
+    this.#exchange.end(last);
+    // A server may accept an upload before it has read it all. After any other answer, the rest is not wanted.
+    const upload = this.#upload;
+    if (upload && !upload.isWhole && (this.#status! >= 300 || upload.state === 'over')) this.#abort(clientLeft);
+  }
+
+  onError(error: Error): void {
+    const exchange = this.#exchange;
+    const { outgoing, isGated } = this.#forwarding;
+    this.#hasEnded = true;
+    this.#upload?.stop();
+    this.#watcher?.end();
+    const reset = error instanceof StreamReset ? error : undefined;
+    if (this.#status !== undefined) {
+      // A partial response must not look complete, so the client gets what did arrive and then an error.
+      return exchange.abortAfterFlush(reset?.isUnprocessed ? undefined : reset?.resetCode);
+    }
+    if (reset?.isUnprocessed && !isGated && !exchange.isOver) {
+      if (!this.#upload && this.#try < MAX_TRIES)
+        return new Relay(this.#forwarding, this.#head, this.#body, this.#resolve, this.#try + 1).start();
+      // The client has the body, and its library knows that this code makes it safe to send again.
+      if (exchange.isHttp2) exchange.abortAfterFlush(reset.resetCode);
+    }
+    // A server that closes on a half-closed connection takes its client to have left, and is probably right.
+    this.#resolve(failedSend(outgoing.head, this.#isHalfClosed ? clientLeft() : error, this.#stream !== undefined));
+  }
+
+  onClose(): void {
+    this.#isClosed = true;
+    clearTimeout(this.#silence);
+    this.#upload?.stop();
+    this.#letEnd?.();
+  }
+
+  #startUpload(stream: UpstreamStream, source: Readable): void {
+    const { body } = this.#exchange;
+    const expectsContinue = tokensOf(this.#head.headers, 'expect').includes('100-continue');
+    if (!expectsContinue) body.sendContinue();
+    this.#letEnd = this.#exchange.keepOpen();
+    stream.sendHead();
+    this.#upload = new Upload(source, stream, {
+      expectsContinue,
+      trailers: () => (body.trailers.length > 0 ? this.#forwarding.passing(body.trailers) : []),
+      onEnd: () => {
+        this.#silence?.refresh();
+        this.#passOnHalfClose();
       },
     });
-  });
-}
+  }
 
-/** Schedules a microtask. `queueMicrotask` is slower, because of its async tracking. */
-function inMicrotask(step: () => unknown): void {
-  void Promise.resolve().then(step);
-}
+  #passOnHalfClose(): void {
+    if (this.#isHalfClosed && !this.#isClosed && (this.#upload?.isWhole ?? true)) this.#stream!.halfClose();
+  }
 
-function bodyOf(exchange: Exchange, { body, isRewritten, recode }: Outgoing): unknown {
-  if (isRewritten) return body;
-  if (!exchange.body.isPresent) return null;
-  if (recode) return recode(body ? [body] : streamBody(exchange));
-  // A body in one buffer is sent in the same write as the head.
-  if (exchange.body.declaredLength !== undefined) return body ?? exchange.body.takeIfArrived() ?? streamBody(exchange);
-  // undici would give an ended stream a Content-Length, which changes the framing. It cannot measure an iterator.
-  return body ? [body] : streamBody(exchange)[Symbol.asyncIterator]();
-}
+  /** Upstream has a time limit to begin its response, and to take an upload. A response may pause for any time. */
+  #onSilence(): void {
+    const state = this.#upload?.state;
+    const isResponding = this.#status !== undefined && !this.#hasEnded;
+    const awaitsAgent = state === 'flowing' && !this.#exchange.body.awaitsContinue;
+    if (isResponding || awaitsAgent) this.#silence!.refresh();
+    else this.#abort(timedOut);
+  }
 
-/**
- * undici destroys a body that it cannot send. Destroying the client's own stream would lose it the response, so undici
- * gets a PassThrough.
- */
-function streamBody(exchange: Exchange): Readable {
-  const body = new PassThrough().on('error', () => undefined);
-  exchange.body.stream.pipe(body);
-  exchange.body.stream.on('data', countStreamed);
-  exchange.whenOver(() => {
-    exchange.body.stream.unpipe(body);
-    body.destroy();
-  });
-  exchange.body.sendContinue();
-  return body;
+  /** Takes a function, because making an error is slow and most exchanges are closed by the time that they are over. */
+  #abort(cause: () => Error): void {
+    if (this.#isClosed) return;
+    this.#upload?.stop();
+    this.#stream!.abort(cause());
+  }
+
+  #masked(head: ResponseHead): ResponseHead {
+    if (!this.#forwarding.redactor) return head;
+    return { ...head, phrase: this.#maskedText(head.phrase), headers: this.#maskedHeaders(head.headers) };
+  }
+
+  #maskedHeaders(headers: Header[]): Header[] {
+    return headers.map(([name, value]) => [this.#maskedText(name), this.#maskedText(value)]);
+  }
+
+  #maskedText(text: string): string {
+    return this.#forwarding.redactor?.whole(Buffer.from(text, 'latin1')).toString('latin1') ?? text;
+  }
 }

@@ -2,27 +2,28 @@
  * Keeps a pool of upstream connections for each agent and origin, and dials only addresses that the guard has checked.
  */
 import type { LookupAddress } from 'node:dns';
-import type { LookupFunction, Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import type { SecureContext } from 'node:tls';
-import { callbackify } from 'node:util';
 import { LRUCache } from 'lru-cache';
-import { type buildConnector, type Dispatcher, Pool } from 'undici';
 import { isDirect, type Network } from '../../egress/network.js';
 import { trustWith } from '../../egress/trust.js';
 import { type Origin, urlOf } from '../../engine/network/hosts.js';
 import { valuesOf } from '../../engine/request/head.js';
-import { CONNECT_TIMEOUT_MS, dialTcp, secure, SOCKET_BUFFERS } from '../io/sockets.js';
+import { dialTcp, secure } from '../io/sockets.js';
 import { AddressGuard, type GuardOptions } from './address-guard.js';
 import { CorporateProxy } from './corporate-proxy.js';
+import { OriginPool, type Pool } from './origin-pool.js';
 import type { Outgoing } from '../io/outgoing.js';
 
 export interface Egress extends GuardOptions, Network {
   silenceMs: number;
+  /** Called for each HTTP/2 connection that is opened. */
+  onHttp2(): void;
 }
 
 /** The ways to connect to an origin that the address guard has accepted. None of them resolves its name again. */
 export interface Upstream {
-  pool: Pick<Dispatcher, 'dispatch'> & { close(): Promise<void> };
+  pool: Pool;
   /** Opens a connection outside the pool, without starting TLS. */
   dial(signal?: AbortSignal): Promise<Socket>;
   /** Opens a connection outside the pool, with verified TLS for https. */
@@ -37,12 +38,14 @@ interface CachedUpstream {
 
 /** These schemes authenticate the whole connection rather than one request. */
 const CONNECTION_AUTH = /(^|,)\s*(NTLM|Negotiate|Kerberos|Nego2)\b/i;
-/** Such a login takes several requests on one connection, and is lost when that connection closes. */
-const ONE_CONNECTION: Pool.Options = { connections: 1, keepAliveTimeout: 60_000 };
+/** Such a login takes several requests on one HTTP/1.1 connection, and is lost when that connection closes. */
+const LOGGED_IN = { isHttp1Only: true, keepAliveMs: 60_000 };
+/** Many servers close an idle connection after five seconds, and a request that meets that close is lost. */
+const SHARED = { isHttp1Only: false, keepAliveMs: 4000 };
 
 /** Lets the requests in progress finish. */
 function close({ upstream }: CachedUpstream): void {
-  upstream.pool.close().catch(() => undefined);
+  upstream.pool.close();
 }
 
 export class UpstreamPools {
@@ -88,13 +91,25 @@ export class UpstreamPools {
     }
 
     const checked = { addresses };
-    const lookup: LookupFunction = (_name, _options, callback) => process.nextTick(callback, null, checked.addresses);
     const corporate = this.#proxyFor(origin);
-    const options = isPinned ? ONE_CONNECTION : {};
     const tls = certificate ? () => certificate.context : this.#trusted;
-    const upstream = corporate
-      ? this.#viaCorporateProxy(corporate, origin, options, tls)
-      : this.#direct(origin, lookup, options, tls);
+    const dial: Upstream['dial'] = (signal) =>
+      corporate ? corporate.tunnelTo(origin, signal) : dialTcp(origin, signal, checked.addresses);
+    const options = {
+      ...(isPinned ? LOGGED_IN : SHARED),
+      scheme: origin.scheme,
+      onHttp2: () => this.#egress.onHttp2(),
+    };
+    const pool = new OriginPool({
+      ...options,
+      connect: async (protocols) => secure(await dial(), origin, tls, undefined, protocols),
+    });
+    const upstream: Upstream = {
+      pool: corporate && origin.scheme === 'http' ? corporate.relay(origin, options, pool) : pool,
+      dial,
+      connect: async (signal) => secure(await dial(signal), origin, tls, signal),
+      silenceMs: this.#egress.silenceMs,
+    };
     upstreams.set(key, { upstream, checked });
     return upstream;
   }
@@ -114,53 +129,6 @@ export class UpstreamPools {
 
   #proxyFor(origin: Origin): CorporateProxy | undefined {
     return isDirect(this.#egress, origin) ? undefined : this.#corporate;
-  }
-
-  #direct(origin: Origin, lookup: LookupFunction, options: Pool.Options, tls: () => SecureContext): Upstream {
-    const pool = this.#pool(origin, options, {
-      lookup,
-      autoSelectFamily: true,
-      ...(origin.scheme === 'https' && { secureContext: tls() }),
-      // Set explicitly, so that NODE_TLS_REJECT_UNAUTHORIZED in the environment cannot switch verification off.
-      rejectUnauthorized: true,
-      timeout: CONNECT_TIMEOUT_MS,
-      ...SOCKET_BUFFERS,
-    });
-    return { ...this.#dialers(origin, tls, (signal) => dialTcp(origin, signal, lookup)), pool };
-  }
-
-  #viaCorporateProxy(
-    corporate: CorporateProxy,
-    origin: Origin,
-    options: Pool.Options,
-    tls: () => SecureContext,
-  ): Upstream {
-    const dialers = this.#dialers(origin, tls, (signal) => corporate.tunnelTo(origin, signal));
-    const isPlain = origin.scheme === 'http';
-    const connect = callbackify(() => (isPlain ? corporate.connect() : dialers.connect()));
-    const pool = this.#pool(origin, options, (_options, done) =>
-      connect((error, socket) => (error ? done(error, null) : done(null, socket))),
-    );
-    return {
-      ...dialers,
-      pool: isPlain ? { dispatch: corporate.relay(origin, pool), close: () => pool.close() } : pool,
-    };
-  }
-
-  #dialers(origin: Origin, tls: () => SecureContext, dial: Upstream['dial']): Omit<Upstream, 'pool'> {
-    const connect: Upstream['connect'] = async (signal) => secure(await dial(signal), origin, tls, signal);
-    return { dial, connect, silenceMs: this.#egress.silenceMs };
-  }
-
-  #pool(origin: Origin, options: Pool.Options, connect: buildConnector.BuildOptions | buildConnector.connector): Pool {
-    return new Pool(urlOf(origin), {
-      ...options,
-      connect,
-      allowH2: false,
-      headersTimeout: this.#egress.silenceMs,
-      bodyTimeout: 0,
-      maxHeaderSize: 256 * 1024,
-    });
   }
 
   readonly #trusted = (): SecureContext => (this.#trust ??= trustWith(this.#egress.upstreamCas));

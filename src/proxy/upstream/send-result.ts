@@ -14,8 +14,6 @@ export type SendResult =
   | { outcome: 'sent'; status: number | undefined; body?: Promise<BodyVerdict> | undefined }
   | { outcome: 'not_sent' | 'unknown'; refusal: Refusal };
 
-const TIMEOUTS = ['UND_ERR_CONNECT_TIMEOUT', 'UND_ERR_HEADERS_TIMEOUT', 'ETIMEDOUT'];
-
 const UNKNOWN_ISSUER = /^(UNABLE_TO_(VERIFY_LEAF|GET_ISSUER)|SELF_SIGNED|DEPTH_ZERO_SELF_SIGNED)/;
 
 /**
@@ -37,7 +35,7 @@ export function failedSend(head: RequestHead, cause: Error, connected: boolean):
   const advice = UNKNOWN_ISSUER.test(code)
     ? ' If its CA is a private one, an operator can add it to egress.ca_files.'
     : '';
-  const timedOut = TIMEOUTS.includes(code);
+  const timedOut = code === 'ETIMEDOUT';
   const message = connected
     ? `${host} ${timedOut ? 'did not answer in time' : `gave no usable answer (${code})`}. ` +
       'The request may have arrived: check before you send it again.'

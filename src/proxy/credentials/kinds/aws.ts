@@ -8,7 +8,7 @@ import { signChunks } from './aws-chunks.js';
 import { awsKeys } from './aws-keys.js';
 import type { Kind } from './kind.js';
 
-/** Anything on the way, such as a corporate proxy, may change other headers. undici decides on Content-Length. */
+/** Anything on the way, such as a corporate proxy, may change other headers. Content-Length may come or go with them. */
 const SIGNED = /^(host|x-amz.*|content-(?!length$).*)$/;
 
 export const aws: Kind<'aws'> = async (_credential, secret, tools) => {

@@ -1,0 +1,178 @@
+/** Implements `Exchange` for one HTTP/2 stream. Nothing that is done to it touches the other streams of its connection. */
+import { constants, type ServerHttp2Stream } from 'node:http2';
+import type { Socket } from 'node:net';
+import { Readable } from 'node:stream';
+import { endToEnd, type Header, tokensOf, valuesOf } from '../../engine/request/head.js';
+import type { Http2Data } from '../io/http2-data.js';
+import { http2HeadersOf } from '../io/http2-headers.js';
+import type { OwnResponse } from '../refusals/responses.js';
+import { BaseBody, BaseExchange } from './base-exchange.js';
+import type { Exchange, ReceivedHead, RequestBody, ResponseHead, Tunnel } from './exchange.js';
+
+/** Some clients take CANCEL for a normal end. */
+const BROKEN = constants.NGHTTP2_INTERNAL_ERROR;
+const EMPTY = Buffer.alloc(0);
+
+class Http2Body extends BaseBody implements RequestBody {
+  readonly isPresent: boolean;
+  readonly declaredLength: number | undefined;
+  readonly #stream: ServerHttp2Stream;
+  readonly #data: Http2Data | undefined;
+  #wasTaken = false;
+
+  constructor(stream: ServerHttp2Stream, data: Http2Data | undefined, headers: Header[]) {
+    super();
+    const [length] = valuesOf(headers, 'content-length');
+    this.#stream = stream;
+    this.#data = data;
+    this.declaredLength = length === undefined ? undefined : Number(length);
+    this.isPresent = valuesOf(headers, 'transfer-encoding').length > 0 || (this.declaredLength ?? 0) > 0;
+    this.awaitsContinue = this.isPresent && tokensOf(headers, 'expect').includes('100-continue');
+  }
+
+  get stream(): Readable {
+    return this.#data ?? Readable.from([]);
+  }
+
+  get trailers(): Header[] {
+    return this.#data?.trailers ?? [];
+  }
+
+  get hasArrived(): boolean {
+    const data = this.#data;
+    return (
+      this.isPresent && data!.isComplete && data!.unreadLength === this.declaredLength && data!.trailers.length === 0
+    );
+  }
+
+  get isRead(): boolean {
+    return this.#wasTaken || (this.#data?.readableEnded ?? false);
+  }
+
+  takeIfArrived(): Buffer | undefined {
+    if (!this.hasArrived) return undefined;
+    this.#wasTaken = true;
+    return this.#data!.takeUnread();
+  }
+
+  protected writeContinue(): void {
+    if (!this.#stream.closed && !this.#stream.headersSent) this.#stream.additionalHeaders({ ':status': 100 });
+  }
+}
+
+export class Http2Exchange extends BaseExchange implements Exchange {
+  readonly isHttp2 = true;
+  readonly upgrade = undefined;
+  readonly head: ReceivedHead;
+  readonly body: RequestBody;
+  readonly connection: Socket;
+  readonly tunnel: Tunnel;
+  readonly #stream: ServerHttp2Stream;
+  readonly #data: Http2Data | undefined;
+  #trailers: Header[] = [];
+  #closesConnection = false;
+
+  /** `data` is undefined if the stream ended with its head. */
+  constructor(stream: ServerHttp2Stream, data: Http2Data | undefined, head: ReceivedHead, tunnel: Tunnel) {
+    super();
+    this.#stream = stream;
+    this.#data = data;
+    this.head = head;
+    this.body = new Http2Body(stream, data, head.headers);
+    this.connection = tunnel.socket;
+    this.tunnel = tunnel;
+    stream.on('close', () => {
+      // An upload that has arrived whole may still be on its way upstream.
+      if (data?.isComplete && stream.rstCode === 0 && !stream.aborted) return this.noteAnswered();
+      this.finish();
+      data?.destroy();
+    });
+    // The stream itself stays open until the request has ended too.
+    if (data?.isComplete === false) stream.on('finish', () => data.isComplete || this.noteAnswered());
+  }
+
+  get hasResponded(): boolean {
+    return this.#stream.headersSent;
+  }
+
+  respond({ status, headers, body }: OwnResponse): void {
+    if (this.hasResponded) return this.abort();
+    if (this.#stream.closed) return;
+    this.#stream.respond(blockOf(status, headers), { endStream: body === '' });
+    if (this.#stream.writable) this.#stream.end(body);
+    if (this.#closesConnection) this.#stream.session?.close();
+  }
+
+  relayInterim({ status, headers }: ResponseHead): void {
+    if (status > 101 && !this.#stream.closed) this.#stream.additionalHeaders(blockOf(status, endToEnd(headers)));
+  }
+
+  relayHead({ status, headers, mayHaveTrailers }: ResponseHead, isBodiless: boolean): void {
+    if (tokensOf(headers, 'transfer-encoding').some((coding) => coding !== 'chunked'))
+      throw Object.assign(new Error('HTTP/2 cannot carry a transfer coding'), { code: 'TRANSFER_CODING' });
+    if (this.#stream.closed) return;
+    // While Node waits for trailers it sends no END_STREAM. Without a length, only that keeps a reset from passing for
+    // the end of the body.
+    const waitForTrailers = !isBodiless && (mayHaveTrailers || valuesOf(headers, 'content-length').length === 0);
+    const options = { endStream: isBodiless, waitForTrailers, sendDate: false };
+    this.#stream.respond(blockOf(status, endToEnd(headers)), options);
+    if (waitForTrailers) this.#stream.on('wantTrailers', () => this.#sendTrailers());
+  }
+
+  /** Node sends a head without waiting for the body. */
+  flushHead(): void {}
+
+  write(chunk: Buffer): boolean {
+    return !this.#stream.writable || this.#stream.write(chunk);
+  }
+
+  onDrain(listener: () => void): void {
+    this.#stream.on('drain', listener);
+  }
+
+  trailers(trailers: Header[]): void {
+    this.#trailers = trailers;
+  }
+
+  end(lastChunk?: Buffer): void {
+    if (this.#stream.writable) this.#stream.end(lastChunk?.length ? lastChunk : undefined);
+  }
+
+  /** HTTP/2 ends a request with END_STREAM, and a client that closes its connection has left. */
+  onHalfClose(): void {}
+
+  abort(): void {
+    this.#stream.close(BROKEN);
+    this.finish();
+  }
+
+  abortAfterFlush(resetCode?: number): void {
+    const stream = this.#stream;
+    const reset = (): void => stream.close(resetCode || BROKEN);
+    if (stream.writable && stream.writableLength > 0) stream.write(EMPTY, reset);
+    else reset();
+  }
+
+  /** The streams in progress go on. */
+  closeAfterResponse(): void {
+    this.#closesConnection = true;
+  }
+
+  protected afterFinish(): void {
+    if (this.#data?.isComplete === false && !this.#stream.closed) void this.discardBody(() => this.#stream.close());
+  }
+
+  #sendTrailers(): void {
+    try {
+      this.#stream.sendTrailers(http2HeadersOf(endToEnd(this.#trailers)));
+    } catch {
+      this.abort();
+    }
+  }
+}
+
+function blockOf(status: number, headers: Header[]): Record<string, string | string[]> {
+  const block = http2HeadersOf(headers);
+  block[':status'] = String(status);
+  return block;
+}

@@ -1,0 +1,40 @@
+/** Converts headers between HTTP/2 and the HTTP/1.1 form that the rest of the proxy works with. */
+import type { Header } from '../../engine/request/head.js';
+
+/** Node refuses to send two lines of any of these. Joined with a comma, they mean the same. */
+// prettier-ignore
+const ONE_LINE = new Set([
+  'access-control-allow-credentials', 'access-control-max-age', 'access-control-request-method', 'age', 'authorization',
+  'content-encoding', 'content-language', 'content-location', 'content-md5', 'content-range', 'content-type', 'date',
+  'dnt', 'etag', 'expires', 'from', 'if-match', 'if-modified-since', 'if-none-match', 'if-range', 'if-unmodified-since',
+  'last-modified', 'location', 'max-forwards', 'range', 'referer', 'retry-after', 'tk', 'upgrade-insecure-requests',
+  'user-agent', 'x-content-type-options',
+]);
+
+/** HTTP/2 has other means for these, and forbids them or puts them in a pseudo-header. */
+const HTTP1_ONLY = new Set(['connection', 'host', 'http2-settings', 'transfer-encoding']);
+
+export type Http2Headers = Record<string, string | string[]>;
+
+/** For Node's `request`, `respond` and `sendTrailers`. */
+export function http2HeadersOf(headers: Header[]): Http2Headers {
+  const converted = Object.create(null) as Http2Headers;
+  for (const [given, value] of headers) {
+    const name = given.toLowerCase();
+    if (HTTP1_ONLY.has(name)) continue;
+    const earlier = converted[name];
+    if (earlier === undefined) converted[name] = value;
+    else if (Array.isArray(earlier)) earlier.push(value);
+    else converted[name] = ONE_LINE.has(name) ? `${earlier}, ${value}` : [earlier, value];
+  }
+  return converted;
+}
+
+/** The fields of a header block as they arrived, less the pseudo-headers. */
+export function fieldsOf(raw: string[]): Header[] {
+  const fields: Header[] = [];
+  for (let index = 0; index < raw.length; index += 2) {
+    if (!raw[index]!.startsWith(':')) fields.push([raw[index]!, raw[index + 1]!]);
+  }
+  return fields;
+}

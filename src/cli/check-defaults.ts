@@ -44,7 +44,7 @@ function* agentDefaults(settings: Settings, skills: Skill[]): Generator<string> 
         .filter((skill) => gatesOf(skill).length > 0 || skill.unlisted !== 'allow')
         .flatMap(({ hosts }) => hosts);
       const patterns = gated.map(splitPattern);
-      for (const host of new Set([...access.hosts, ...(agent.tunnel_hosts ?? [])])) {
+      for (const host of new Set([...access.hosts, ...(agent.tunnel_hosts ?? []), ...(agent.tcp_hosts ?? [])])) {
         // On a skill's own hosts, its gates decide about writes.
         if ((host !== '*' && gated.includes(host)) || !allowsOnlyReading(splitPattern(host), patterns)) continue;
         yield (

@@ -119,6 +119,20 @@ needingAKey('doctor')
   .option('--agent <name>', 'whose key to use (default: any agent of a local server)')
   .action(async (flags: RunFlags) => (await import('./commands/doctor.js')).doctor({ ...flags, config: config() }));
 
+program
+  .command('connect')
+  .summary("reach one of an agent's tcp_hosts through the proxy in HTTPS_PROXY")
+  .description(
+    "Reach one of an agent's tcp_hosts through the proxy in HTTPS_PROXY, on standard input and output.\n\n" +
+      "For ssh: ssh -o ProxyCommand='countersign connect %h %p' HOST",
+  )
+  .argument('<host>')
+  .argument('<port>')
+  .option('--listen <port or path>', 'take connections on this loopback port or Unix socket instead')
+  .action(async (host: string, port: string, flags: { listen?: string }) =>
+    (await import('./commands/connect.js')).connect(host, port, flags.listen),
+  );
+
 addApiCommands(program);
 addPolicyCommands(program);
 

@@ -43,7 +43,7 @@ function accessOf(
 
   const ownIds = [...settings.skills, ...given.map(([, { skill }]) => skill)];
   const hosts = [...new Set([...hostsOf(settings.skills), ...settings.hosts])];
-  const reach = [...hosts, ...(settings.tunnel_hosts ?? [])];
+  const reach = [...hosts, ...(settings.tunnel_hosts ?? []), ...(settings.tcp_hosts ?? [])];
   // Only the operator may choose one skill for a host over another. Otherwise a workspace admin could choose a skill
   // that has no gates.
   const isChosen = (skill: SourcedSkill): boolean => isFromOperator(skill) && ownIds.includes(skill.id);

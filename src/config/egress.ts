@@ -30,6 +30,11 @@ export const tunnelHost = hostPattern.refine(
   'must be a name: a client sends no TLS server name for an address, and a tunnel needs one',
 );
 
+export const tcpHost = hostPattern.refine(
+  (pattern) => splitPattern(pattern).port !== undefined,
+  'must have a port, such as git.example.com:22',
+);
+
 export interface UpstreamProxy {
   origin: Origin;
   user: string;

@@ -5,6 +5,7 @@ import { isAnyHost, overlaps, splitPattern } from '../engine/network/hosts.js';
 import { variableOf } from './credentials.js';
 import { accessResolver, type AgentAccess } from './agent-access.js';
 import type { Settings } from './schema.js';
+import { claimsOn, tcpHostFault } from './tcp-hosts.js';
 
 type Misreference = [path: (string | number)[], cause: string];
 
@@ -43,7 +44,13 @@ export function* referenceFaults(settings: Settings, skills: Skill[], skillsDir:
       }
       const access = accessResolver(settings.credentials, skills)({ settings: agent });
       for (const [index, host] of (agent.tunnel_hosts ?? []).entries()) {
-        for (const cause of tunnelFaults(host, access)) yield [[...path, 'tunnel_hosts', index], cause];
+        const [first] = claimsOn(host, access);
+        const cause = `${host} cannot be a tunnel host: ${first?.claim} ${first?.pattern}, so it must be decrypted`;
+        if (first) yield [[...path, 'tunnel_hosts', index], cause];
+      }
+      for (const [index, host] of (agent.tcp_hosts ?? []).entries()) {
+        const cause = tcpHostFault(host, access);
+        if (cause) yield [[...path, 'tcp_hosts', index], cause];
       }
       for (const cause of clashes(access)) yield [[...path, 'credentials'], cause];
     }
@@ -52,20 +59,6 @@ export function* referenceFaults(settings: Settings, skills: Skill[], skillsDir:
 
 export function sharedHost(some: string[], others: string[]): string | undefined {
   return some.find((one) => others.some((other) => overlaps(splitPattern(one), splitPattern(other))));
-}
-
-function tunnelFaults(host: string, { credentials, skills }: AgentAccess): string[] {
-  const claims = [
-    ...credentials.map(({ name, hosts }) => ({ hosts, claim: `the credential "${name}" goes to` })),
-    ...skills
-      .filter((skill) => gatesOf(skill).length > 0 || skill.unlisted !== 'allow')
-      .map(({ id, hosts }) => ({ hosts, claim: `the skill "${id}" has gates for` })),
-  ];
-  for (const { hosts, claim } of claims) {
-    const shared = hosts.find((each) => overlaps(splitPattern(host), splitPattern(each)));
-    if (shared) return [`${host} cannot be a tunnel host: ${claim} ${shared}, so it must be decrypted`];
-  }
-  return [];
 }
 
 /**

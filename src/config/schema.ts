@@ -4,7 +4,7 @@ import { CEILINGS } from '../engine/risk.js';
 import { LONGEST_WAIT_SECONDS } from '../protocol/messages.js';
 import { notificationsSchema, ssoGroupsSchema, ssoSchema } from './connections.js';
 import { credentialsSchema } from './credentials.js';
-import { privatePlace, tunnelHost, upstreamProxy } from './egress.js';
+import { privatePlace, tcpHost, tunnelHost, upstreamProxy } from './egress.js';
 import { bytes, duration, HOUR, MIB, milliseconds } from './quantities.js';
 import { hostPattern, name, strict, word } from './value-schemas.js';
 
@@ -48,6 +48,7 @@ export const agentSchema = strict({
   skills: list(name),
   hosts: list(hostPattern),
   tunnel_hosts: optional(z.array(tunnelHost)),
+  tcp_hosts: optional(z.array(tcpHost)),
   approve_new_hosts: z.boolean().optional(),
   /** In seconds, as the API gives it back. */
   wait_for_approval: duration

@@ -11,6 +11,7 @@ export const BODY_LABELS = new Map([
   ['body:protobuf', 'The values in the body, in order, without names or empty texts'],
   ['body:secret', 'The body, which holds secrets'],
   ['mail:unclear', 'Why the mail is unclear'],
+  ['stream:protocol', 'Opens an unread stream'],
 ]);
 
 export function labelIn(labels: Record<string, string>, field: string): string {
@@ -79,6 +80,12 @@ export function caveatsOf({ bound, undeclared, skill_id, requires, amount_field,
     values.has('body:unread') && {
       title: 'Its body is not read',
       text: 'You see where this request goes, and not what it carries. Approving sends it with any body, of any size.',
+    },
+    values.has('stream:protocol') && {
+      title: 'It opens a stream that nobody reads',
+      text: bound.some(([name]) => name === 'stream:protocol')
+        ? 'You approve how it starts. Whatever the agent then types or sends in it meets no gate, and is not recorded.'
+        : 'The skill does not expect a stream here. Whatever the agent sends in it, even other requests, meets no gate.',
     },
     [...values.values()].some(hasBinaryPart) && {
       title: 'A part of its body is not shown',

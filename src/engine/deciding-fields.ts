@@ -2,9 +2,9 @@
 import type { Gate } from './gate.js';
 import { wordsOf } from './labels.js';
 import { parametersOf, parseTemplate } from './matching/paths/template.js';
-import { BATCH_COPY, BATCH_SIZE } from './request/fields.js';
+import { BATCH_COPY, BATCH_SIZE, STREAM_PROTOCOL } from './request/fields.js';
 
-type Described = Pick<Gate, 'matches' | 'binds' | 'show' | 'payee' | 'must_test' | 'amount' | 'facts'>;
+type Described = Pick<Gate, 'matches' | 'binds' | 'show' | 'payee' | 'must_test' | 'amount' | 'facts' | 'upgrade'>;
 
 const PAYEE =
   /(^| )(payee|recipients?|receiver|beneficiary|destination|customer|vendor|supplier|merchant|iban|to|cc|bcc)( (id|name|email|account|address|number))?$/;
@@ -32,5 +32,6 @@ export function fieldsBesideMoney({ binds, amount }: Described): string[] {
 export function decidingFieldsOf(gate: Described): string[] {
   const payee = payeeFieldsOf(gate);
   const chosen = gate.show?.map(({ field }) => field) ?? [...payee, ...fieldsBesideMoney(gate)];
+  if (gate.upgrade) chosen.push(STREAM_PROTOCOL);
   return [...new Set([...chosen, ...payee, ...(gate.must_test ?? []), BATCH_SIZE, BATCH_COPY])];
 }

@@ -130,6 +130,8 @@ export interface Declaration extends Scope {
   unreadable?: 'ask' | undefined;
   /** Of the body's values, only the bound ones are shown and stored. */
   secret_body?: true | undefined;
+  /** The protocols, in lower case, that this operation's handshake may ask for. They all make the same call. */
+  upgrade?: string[] | undefined;
   /** The bound fields that spend rules read. */
   facts?: Partial<Record<'vendor' | 'mcc' | 'country', string | undefined>> | undefined;
   /** The bound fields that an approver reads first, in order, with what to call each. */
@@ -163,7 +165,7 @@ export interface Skill {
   description: string;
   hosts: string[];
   host_groups?: HostGroups | undefined;
-  /** The WebSocket handshakes that may pass on a host with gates, and the writes that a closed skill lets through. */
+  /** The upgrades that may pass on a host with gates, and the writes that a closed skill lets through. */
   allow: Allowed[];
   refusal?: RefusalDialect | undefined;
   /** As the skill's author wrote it. `unlistedOf` applies the default. */

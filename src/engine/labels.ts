@@ -1,11 +1,12 @@
 /** Says what to call a gate's fields. */
 import type { Gate } from './gate.js';
-import { BATCH_COPY, BATCH_SIZE, BODY_UNREAD } from './request/fields.js';
+import { BATCH_COPY, BATCH_SIZE, BODY_UNREAD, STREAM_PROTOCOL } from './request/fields.js';
 
 const OWN_LABELS = new Map([
   [BATCH_SIZE, 'Items in the batch'],
   [BATCH_COPY, 'Copy in the batch'],
   [BODY_UNREAD, 'The body is not read'],
+  [STREAM_PROTOCOL, 'Opens an unread stream'],
 ]);
 
 /** Splits a field's name into lower-case words, without the wrapper that GraphQL or MCP puts around every field. */

@@ -70,6 +70,7 @@ const gate = keysOf<Enforced<Gate>>({
   fallback: any,
   unreadable: z.literal('ask'),
   secret_body: any,
+  upgrade: any,
   ...scope,
   body: z.array(z.enum(BODY_FORMATS)),
   request_schema,

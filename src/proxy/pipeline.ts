@@ -207,9 +207,11 @@ async function responseFor(
   refusal: Refusal,
 ): Promise<OwnResponse> {
   const ordinary = refusalResponse(refusal, exchange.tunnel !== undefined);
+  // A dialect may use status 200, which would tell the client that its CONNECT succeeded.
+  if (head?.method === 'CONNECT') return ordinary;
   const grpcLabel = grpcLabelOf(exchange.head.headers);
   if (grpcLabel && ordinary.status !== 407) return asGrpcStatus(ordinary, refusal, grpcLabel);
-  if (!head || head.upgrade || ordinary.status === 407) return ordinary;
+  if (!head || ordinary.status === 407) return ordinary;
   // A suspended agent is refused before step 4 reads its body, which a dialect may need: MCP's has the call's id.
   const mustRead = refusal.code === 'agent_suspended' && !exchange.isOver && turn && hasDialect(head, turn.manifest);
   const reading = bodies.of(exchange) ?? (mustRead ? bodies.buffer(exchange, turn.agent) : undefined);

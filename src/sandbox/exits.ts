@@ -1,12 +1,12 @@
 /** Opens a sandbox's outbound connections, from outside it: to the proxy, and to the hosts of `--direct`. */
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
-import { request } from 'node:http';
 import { isIP, type Socket } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import ipaddr from 'ipaddr.js';
 import { SetupError } from '../config/errors.js';
 import { bare, guards, type HostPattern, normalisePattern, portOf, splitPattern } from '../engine/network/hosts.js';
+import { connectThrough, dialProxy } from './connect-through.js';
 import { connectOut } from './outbound.js';
 
 export interface Target {
@@ -57,12 +57,14 @@ export class Exits {
   }
 
   dialProxy(): Socket {
-    return connectOut({ host: bare(this.proxy.hostname), port: portOf(this.proxy) });
+    return dialProxy(this.proxy);
   }
 
   /** Connects straight to a `--direct` target. Any other target is tunnelled through the proxy. */
   dial(target: Target): Promise<Socket> {
-    return this.isDirect(target) ? this.#dialDirectly(target) : this.#tunnel(target);
+    return this.isDirect(target)
+      ? this.#dialDirectly(target)
+      : connectThrough(this.proxy, `${target.hostname}:${target.port}`);
   }
 
   async #dialDirectly({ hostname, port }: Target): Promise<Socket> {
@@ -82,23 +84,5 @@ export class Exits {
     });
     await once(socket, 'connect');
     return socket;
-  }
-
-  async #tunnel({ hostname, port }: Target): Promise<Socket> {
-    const authority = `${hostname}:${port}`;
-    const credential = Buffer.from(`${this.proxy.username}:${this.proxy.password}`).toString('base64');
-    const asking = request({
-      method: 'CONNECT',
-      path: authority,
-      headers: { host: authority, 'proxy-authorization': `Basic ${credential}` },
-      createConnection: () => this.dialProxy(),
-    });
-    const [answer, socket] = (await once(asking.end(), 'connect')) as [
-      { statusCode: number; statusMessage: string },
-      Socket,
-    ];
-    if (answer.statusCode === 200) return socket;
-    socket.destroy();
-    throw new Error(`the proxy answered ${answer.statusCode} ${answer.statusMessage}`);
   }
 }

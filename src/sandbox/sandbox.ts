@@ -33,6 +33,8 @@ export interface Confines {
   exits: Exits;
   /** The agent's host patterns. */
   hosts: string[];
+  /** Those of them that it reaches with any protocol. */
+  tcpHosts: string[];
   /** In a learning run, every port that is open on this machine's loopback leads to the proxy too. */
   learns?: boolean | undefined;
   /** This run's own folder, which the agent can read. */

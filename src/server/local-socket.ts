@@ -27,7 +27,9 @@ type Question = z.infer<typeof questionSchema>;
 export type Wanted = Omit<Question, 'command'>;
 
 /** A run that has started, and where to find its server. */
-export interface Started extends Run {
+export interface Started extends Omit<Run, 'tcp_hosts'> {
+  /** A server of an earlier version does not give these. */
+  tcp_hosts?: string[];
   controlUrl: string;
   proxyUrl: string;
   /** The public roots, and then the proxy's CA. */

@@ -88,6 +88,15 @@ await t.test('WebSockets and tunnels pass', async (t) => {
   socket.destroy();
 });
 
+await t.test('a TCP host is reached through Squid', async (t) => {
+  const w = await withEgress(t, {}, { upstream: secure, skills: {}, agent: { tcp_hosts: [plainSocket.host] } });
+  const socket = await (await w.withKey()).tunnel(plainSocket.host, { secure: false });
+  const ws = new WebSocket(plainSocket.url.replace('http', 'ws'), { createConnection: () => socket });
+  await once(ws, 'open');
+  ws.terminate();
+  await squid.saw(`countersign CONNECT ${plainSocket.host}`);
+});
+
 await t.test('Squid can be spoken to over TLS', async (t) => {
   for (const upstream of [secure, plain]) {
     const egress = { upstream_proxy: `https://countersign@localhost:${squid.tlsPort}` };

@@ -17,6 +17,7 @@ import { controlAddress, savedSessions } from '../api/saved-sessions.js';
 import { contained, type ContainmentFlags, type SandboxSetup } from './contained.js';
 import { holdKey } from './held-key.js';
 import { startRemotely } from './remote-server.js';
+import { gitSshCommand } from './ssh.js';
 import { trustIn } from './trust.js';
 
 const PRELOAD = fileURLToPath(new URL('preload.cjs', import.meta.url));
@@ -54,7 +55,9 @@ export async function behindProxy<T>(
     const { sandbox, variables } = flags.uncontained
       ? uncontained(proxy, flags)
       : await contained(run, proxy, folder, flags, say);
-    const env = { ...inherited, ...trust, ...variables, ...variablesFor(sandbox) };
+    const needsCommand = !sandbox.isTransparent && run.tcp_hosts?.length && !inherited.GIT_SSH;
+    const ssh = needsCommand ? { GIT_SSH_COMMAND: gitSshCommand() } : {};
+    const env = { ...ssh, ...inherited, ...trust, ...variables, ...variablesFor(sandbox) };
     return await work({
       started: run,
       refused,

@@ -11,6 +11,7 @@ import type { Started } from '../../server/local-socket.js';
 import { listedAsWritable, wantedFor } from './own-files.js';
 import { refusedWrites } from './refused-writes.js';
 import { requireCommandsOutOfReach, secretStoresOf } from './secret-stores.js';
+import { sshSubstitutes } from './ssh.js';
 import { trustSubstitutes } from './trust.js';
 
 /** The variables that tell tools where to keep downloads, each with its subfolder of the agent's own cache. */
@@ -71,13 +72,19 @@ export async function contained(
   if (fault) say(fault);
 
   const ownPorts = run.ownPorts ?? configurations.map(({ settings }) => settings.metrics.listen.port);
+  const isVisible = (file: string): boolean => accessTo(plan, realOf(file)) !== 'hidden';
+  const { tcp_hosts: tcpHosts = [] } = run;
   const sandbox = await contain({
     plan,
     exits: new Exits(proxy, directPatterns(flags.direct ?? []), new URL(run.controlUrl), ownPorts),
     hosts: run.hosts,
+    tcpHosts,
     learns: flags.learn,
     folder,
-    substitutes: trustSubstitutes(folder, process.env, (file) => accessTo(plan, realOf(file)) !== 'hidden'),
+    substitutes: [
+      ...trustSubstitutes(folder, process.env, isVisible),
+      ...(tcpHosts.length > 0 ? sshSubstitutes(folder, isVisible) : []),
+    ],
     say,
     overhear: refusedWrites(plan, `agents.${run.agent_id}.writable`, say),
   });

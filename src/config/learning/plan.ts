@@ -15,7 +15,7 @@ import { originOf } from './trial.js';
 
 /** What is there before the draft. */
 export interface Existing {
-  agent: Pick<AgentSettings, 'hosts' | 'skills' | 'tunnel_hosts'>;
+  agent: Pick<AgentSettings, 'hosts' | 'skills' | 'tunnel_hosts' | 'tcp_hosts'>;
   /** The operator's skills. */
   skills: Skill[];
   workspaceSkills: Pick<Skill, 'id' | 'hosts'>[];
@@ -67,7 +67,13 @@ export function planFor(answers: Answer[], existing: Existing, given: GivenMoney
   );
   const hostsOf = (some: Existing['workspaceSkills']): string[] =>
     some.filter(({ id }) => agent.skills.includes(id)).flatMap(({ hosts }) => hosts);
-  const reached = [...agent.hosts, ...(agent.tunnel_hosts ?? []), ...hostsOf(skills), ...hostsOf(workspaceSkills)];
+  const reached = [
+    ...agent.hosts,
+    ...(agent.tunnel_hosts ?? []),
+    ...(agent.tcp_hosts ?? []),
+    ...hostsOf(skills),
+    ...hostsOf(workspaceSkills),
+  ];
 
   const hosts = [...new Set(answers.map(({ host }) => host))];
   const shut = hosts.filter(

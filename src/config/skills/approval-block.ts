@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { BODY_FORMATS } from '../../engine/gate.js';
 import { parseTemplate } from '../../engine/matching/paths/template.js';
+import { isPassedOn } from '../../engine/request/upgrades.js';
 import { RISKS } from '../../engine/risk.js';
 import { name, strict, word } from '../value-schemas.js';
 import { fieldName, only, when } from './field-names.js';
@@ -32,6 +33,15 @@ const formats = z
       list.length === 1 || (list.length > 1 && list.length === LABELLED.filter((each) => list.includes(each)).length),
     'must be one format, or [json, form] or another list of json, form and multipart',
   );
+
+const protocol = z
+  .string()
+  .toLowerCase()
+  .refine(isPassedOn, 'must be a protocol that carries no HTTP, such as websocket, SPDY/3.1 or tcp');
+
+const protocols = z
+  .preprocess((written) => [written].flat(), z.array(protocol).min(1, 'must name a protocol'))
+  .transform((list) => [...new Set(list)].toSorted());
 
 export const shape = {
   requires: name,
@@ -74,6 +84,7 @@ export const shape = {
   fallback: z.boolean().default(false),
   unreadable: word(['reject', 'ask']).default('reject'),
   secret_body: z.boolean().default(false),
+  upgrade: protocols.optional(),
   host_group: hostGroup.optional(),
   only: only.optional(),
   show: z

@@ -50,8 +50,12 @@ export function Agents(): ReactNode {
                   Agent: ({ id }) => <Link to={`/agents/${id}`}>{id}</Link>,
                   State: ({ id }) => <AgentState agentId={id} />,
                   Skills: ({ skills }) => <SkillLinks ids={skills} />,
-                  'Other hosts': ({ hosts, tunnel_hosts }) =>
-                    [...hosts, ...tunnel_hosts.map((host) => `${host} (not decrypted)`)].join(', ') || 'None',
+                  'Other hosts': ({ hosts, tunnel_hosts, tcp_hosts }) =>
+                    [
+                      ...hosts,
+                      ...tunnel_hosts.map((host) => `${host} (not decrypted)`),
+                      ...tcp_hosts.map((host) => `${host} (any protocol, unread)`),
+                    ].join(', ') || 'None',
                   'Declared in': ({ source }) => SOURCES[source],
                 }}
               />

@@ -5,6 +5,7 @@
  * agents may have it, and a new OpenAPI document may replace it.
  */
 import type { Sql } from '../../db/database.js';
+import { hidesGates } from '../../config/tcp-hosts.js';
 import { gatesOf } from '../../engine/gate.js';
 import type { Manifest } from '../../engine/manifest/manifest.js';
 import { resolveManifest } from '../../engine/manifest/resolve.js';
@@ -139,8 +140,10 @@ function placeFor(catalog: Catalog, agent: CatalogAgent, manifest: Manifest, hos
 /** `countersign check` would reject the files, because the skill follows its host to that agent too. */
 function requireNoTunnel({ agents }: Catalog, pattern: string): void {
   const isHere = (host: string): boolean => overlaps(splitPattern(host), splitPattern(pattern));
-  const other = agents.find(({ tunnel_hosts }) => tunnel_hosts?.some(isHere));
+  const tunnelling = agents.find(({ tunnel_hosts }) => tunnel_hosts?.some(isHere));
+  const other = tunnelling ?? agents.find(({ tcp_hosts }) => tcp_hosts?.some((entry) => hidesGates(entry, pattern)));
   if (!other) return;
-  const cause = `The agent "${other.id}" has this host in its tunnel_hosts, and a host with gates must be decrypted.`;
+  const list = tunnelling ? 'tunnel_hosts' : 'tcp_hosts';
+  const cause = `The agent "${other.id}" has this host in its ${list}, and a host with gates must be decrypted.`;
   throw new ApiError('conflict', `${cause} Move it to that agent's hosts first.`);
 }

@@ -35,6 +35,7 @@ const runView = z.object({
   workspace: z.string(),
   agent_id: z.string(),
   hosts: z.array(z.string()).describe('All that the agent may reach, as patterns.'),
+  tcp_hosts: z.array(z.string()).describe('Those of them that it reaches with any protocol.'),
   suspended,
   holder_token: z.string().describe('The bearer for holding and ending this run. It is not for the agent.'),
   proxy: z
@@ -95,9 +96,9 @@ export async function startRun(
       [workspace, agentId],
     ),
   );
-  const { hosts } = JSON.parse(body) as Manifest;
+  const { hosts, tcp_hosts = [] } = JSON.parse(body) as Manifest;
   const agent = { workspace, agent_id: agentId };
-  return { id, key, ...agent, hosts, suspended: await isSuspended(sql, agent), holder_token: token, proxy };
+  return { id, key, ...agent, hosts, tcp_hosts, suspended: await isSuspended(sql, agent), holder_token: token, proxy };
 }
 
 /**

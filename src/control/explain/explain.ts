@@ -7,7 +7,7 @@ import { signingOf } from '../../engine/matching/aws-signing.js';
 import { codingToUndo } from '../../engine/matching/buffering.js';
 import { credentialsFor, withoutPlaceholders } from '../../engine/matching/credentials.js';
 import { matchGates } from '../../engine/matching/gates.js';
-import { isTunnelled, requireReach, tunnelHead } from '../../engine/matching/tunnels.js';
+import { isTcpHost, isTunnelled, requireReach, tcpHead, tunnelHead } from '../../engine/matching/tunnels.js';
 import { appliesTo, covers, holdsGate, specificityHeldAt, type Policy } from '../../engine/policies/policy.js';
 import { moneyOf, trialMarks } from '../../engine/policies/verdict.js';
 import { agentSuspended, ASK_REASONS, Refusal } from '../../engine/refusal.js';
@@ -75,9 +75,11 @@ async function explainRequest(
   bytes: Buffer,
 ): Promise<Omit<Explanation, 'turn_id' | 'key_id'>> {
   const { manifest } = subject;
-  const isUnread = isTunnelled(manifest, given.origin);
+  // A client sends a CONNECT for an https URL, and not for an http one.
+  const isTcp = given.origin.scheme === 'https' && isTcpHost(manifest, given.origin);
+  const isUnread = isTcp || isTunnelled(manifest, given.origin);
   const credentials = isUnread ? [] : credentialsFor(manifest, given);
-  const head = isUnread ? tunnelHead(given.origin) : withoutPlaceholders(credentials, given);
+  const head = isUnread ? (isTcp ? tcpHead : tunnelHead)(given.origin) : withoutPlaceholders(credentials, given);
   let calls: Call[];
   try {
     if (await isSuspended(sql, manifest)) throw agentSuspended();
@@ -107,7 +109,7 @@ async function explainRequest(
   const gates = marked.map((step) => viewOf(subject, step));
   const first = (outcome: GateView['outcome']): GateView | undefined => gates.find((gate) => gate.outcome === outcome);
   const deciding = first('denied') ?? first('declined') ?? first('ask') ?? first('person') ?? first('policy');
-  const unread = isUnread ? 'traffic to its host is not decrypted, so ' : '';
+  const unread = isUnread ? `traffic to its host is not ${isTcp ? 'read on this port' : 'decrypted'}, so ` : '';
   if (!deciding) return { decision: 'ungated', code: null, reason: null, why: `${unread}no gate covers it`, gates };
   const { outcome, reason, why } = deciding;
   if (outcome === 'policy' || outcome === 'person') return { decision: outcome, code: null, reason, why, gates };

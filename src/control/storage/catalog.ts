@@ -143,6 +143,7 @@ function buildDeclared({ operator, ...rows }: Declarations): Declared {
     ...agent,
     ...accessOf(agent),
     tunnel_hosts: agent.settings.tunnel_hosts,
+    tcp_hosts: agent.settings.tcp_hosts,
     wait_for_approval: agent.settings.wait_for_approval ?? 0,
     approve_new_hosts: agent.settings.approve_new_hosts ?? workspace?.approve_new_hosts ?? operator.approve_new_hosts,
   }));

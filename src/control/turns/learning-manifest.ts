@@ -17,7 +17,8 @@ import { loadCatalog, loadCredentialSettings } from '../storage/catalog.js';
 export async function learningManifest(sql: Sql, own: Manifest, keyId: string): Promise<Manifest> {
   const skills = await skillsOnEveryHost(sql, own);
   const gated = skills.filter(({ gates, unlisted }) => gates.length > 0 || unlisted).flatMap(({ hosts }) => hosts);
-  const except = [...gated.filter((host) => !isAnyHost(host)), ...onAllowedPorts(own.tunnel_hosts ?? [])];
+  const unread = [...onAllowedPorts(own.tunnel_hosts ?? []), ...(own.tcp_hosts ?? [])];
+  const except = [...gated.filter((host) => !isAnyHost(host)), ...unread];
   const asking = (hosts: string[], allow: string[], others: string[]): ManifestSkill => ({
     id: LEARNING_SKILL,
     hosts,

@@ -11,12 +11,22 @@ import {
   type ReadRequest,
   unreadOperationsOf,
 } from '../matching/operations.js';
+import { declaresUpgrade } from '../matching/streams.js';
 import { hostOf, urlOf } from '../network/hosts.js';
 import type { CommittedGate } from '../policies/commitment.js';
 import { ambiguous, Refusal } from '../refusal.js';
 import { NO_BODY, type Rewritten } from '../request/body.js';
 import { codingOf } from '../request/compression.js';
-import { BATCH_COPY, BATCH_SIZE, BODY_UNREAD, type Fields, fromText, gather, pastLimit } from '../request/fields.js';
+import {
+  BATCH_COPY,
+  BATCH_SIZE,
+  BODY_UNREAD,
+  type Fields,
+  fromText,
+  gather,
+  pastLimit,
+  STREAM_PROTOCOL,
+} from '../request/fields.js';
 import { readQuery } from '../request/formats/form.js';
 import { chooseFormat, contentTypeOf, readBodies, rewrite } from '../request/formats/index.js';
 import { readJson } from '../request/formats/json.js';
@@ -184,6 +194,9 @@ function operationOf(gated: GatedOperation, head: RequestHead, isOpenStream = fa
   const { gate } = committed;
   // Skip a body field that echoes a path parameter, since the path already gives that value.
   const values = gated.values().filter(({ name, isBound }) => !(isBound && path.parameters.has(name)));
+  const isDeclaredStream = declaresUpgrade(gate, head);
+  if (head.upgrade && !isDeclaredStream)
+    values.push({ name: STREAM_PROTOCOL, isBound: false, json: JSON.stringify(head.upgrade) });
 
   const read = gather(values.filter(({ isBound }) => isBound));
   const bound: Fields = new Map();
@@ -196,6 +209,7 @@ function operationOf(gated: GatedOperation, head: RequestHead, isOpenStream = fa
   if (isOpenStream || isUnread(formatsOf(gate))) bound.set(BODY_UNREAD, 'true');
   // A yes to a call that ended must not let out one that starts alike and goes on.
   if (isOpenStream) values.push({ name: BODY_UNREAD, isBound: false, json: 'true', only: 'keyed' });
+  if (isDeclaredStream) bound.set(STREAM_PROTOCOL, JSON.stringify(head.upgrade));
   const undeclared = gather(values.filter(({ isBound, only }) => !isBound && only !== 'keyed'));
 
   // Reordering fields does not make a different request, but reordering the items of a list does.
@@ -203,7 +217,9 @@ function operationOf(gated: GatedOperation, head: RequestHead, isOpenStream = fa
     .filter(({ only }) => only !== 'shown')
     .toSorted((a, b) => (a.name < b.name ? -1 : Number(a.name > b.name)))
     .map(({ name, json, at }) => [name, json, at]);
-  const key = digest(JSON.stringify([gate.key, head.method, urlOf(head.origin), path.segments, size, identity]));
+  // kubectl asks for a WebSocket with GET, and after a refusal for SPDY with POST. Both are the same call.
+  const method = isDeclaredStream ? ['upgrade', head.method === 'POST' ? 'GET' : head.method] : head.method;
+  const key = digest(JSON.stringify([gate.key, method, urlOf(head.origin), path.segments, size, identity]));
   const whole = new Set(values.filter(({ isWhole }) => isWhole).map(({ name }) => name));
   return { gated, bound, undeclared, whole, key };
 }
@@ -243,7 +259,7 @@ function callOf(operation: Operation, shown: Shown, head: RequestHead, bodyDiges
   // Null and the empty string are not units. A grant keyed on them would apply to every request that names no unit.
   const namesUnit = unit !== undefined && unit !== 'null' && unit !== '""' && isWhole();
 
-  const unitKey = namesUnit ? digestOf([gate.key, unit]) : undefined;
+  const unitKey = namesUnit ? digestOf([gate.key, unit, ...(head.upgrade ? ['upgrade'] : [])]) : undefined;
   const call = callFrom(committed, shown, { key: operation.key, unitKey, place }, head);
   call.retryKey = retryKeyOf(gate, operation.bound, head, bodyDigest);
   return call;

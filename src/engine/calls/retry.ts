@@ -14,7 +14,8 @@ const PLAIN_KEY = /^[!-~]{1,255}$/;
  */
 export function retryKeyOf(gate: Gate, bound: Fields, head: RequestHead, bodyDigest: string): string | undefined {
   const { idempotency } = gate;
-  if (idempotency === undefined) return undefined;
+  // Upstream would not recognise a second stream as a repeat, of a first one or of an ordinary request.
+  if (idempotency === undefined || head.upgrade) return undefined;
 
   const headers = endToEnd(head.headers);
   const key: unknown = idempotency.startsWith(HEADER_FIELD)

@@ -16,6 +16,7 @@ export interface Agent {
   /** The agent's own hosts, and those of the skills that it was given. */
   hosts: string[];
   tunnel_hosts?: string[] | undefined;
+  tcp_hosts?: string[] | undefined;
   credentials: Credential[];
   /** In seconds. */
   wait_for_approval: number;

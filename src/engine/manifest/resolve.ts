@@ -12,13 +12,14 @@ export function resolveManifest(agent: Agent, delegation: Delegation): Manifest 
 
 /** The part of a manifest that is the agent's own. */
 export function resolveHead(agent: Agent, workspace: string): Omit<Manifest, 'skills' | 'rules'> {
-  const hosts = [...agent.hosts, ...(agent.tunnel_hosts ?? [])];
+  const hosts = [...agent.hosts, ...(agent.tunnel_hosts ?? []), ...(agent.tcp_hosts ?? [])];
   return {
     version: MANIFEST_VERSION,
     workspace,
     agent_id: agent.id,
     hosts: [...new Set(hosts)].toSorted(),
     ...(agent.tunnel_hosts && { tunnel_hosts: agent.tunnel_hosts.toSorted() }),
+    ...(agent.tcp_hosts && { tcp_hosts: agent.tcp_hosts.toSorted() }),
     ...(agent.credentials.length > 0 && { credentials: agent.credentials }),
     ...(agent.wait_for_approval > 0 && { wait_for_approval: agent.wait_for_approval }),
     approve_new_hosts: agent.approve_new_hosts,

@@ -1,7 +1,7 @@
 /** Finds the gates that apply to a request from its host, method and path, before its body is read. */
 import { type After, type Gate, SAFE_METHODS, type Unlisted, type When } from '../gate.js';
 import type { Manifest } from '../manifest/manifest.js';
-import { allows, guards, hostOf, type HostPattern, splitPattern } from '../network/hosts.js';
+import { allows, guards, type HostPattern, splitPattern } from '../network/hosts.js';
 import type { CommittedGate } from '../policies/commitment.js';
 import { ambiguous, Refusal } from '../refusal.js';
 import { NO_BODY } from '../request/body.js';
@@ -11,7 +11,6 @@ import { onlyQueries } from '../request/formats/graphql.js';
 import { isGrpcCall, isProtobufLabel, isStandardRead } from '../request/grpc-head.js';
 import type { RequestHead } from '../request/head.js';
 import { couldOverrideInBody, overrideInHead, rejectOverridesInHead } from '../request/overrides.js';
-import { isWebSocket } from '../request/upgrades.js';
 import { type Endpoint, isUnread } from './endpoints.js';
 import { reachGate, writeGate } from './implied-gates.js';
 import { type AllowEntry, type GatedSkill, indexOf, plainHeaderName } from './manifest-index.js';
@@ -20,6 +19,7 @@ import { findRoutes } from './paths/routes.js';
 import { type ExactPath, matchExactly, type Template } from './paths/template.js';
 import { isBeingLearned, isNewHost } from './reach.js';
 import { fieldInHost, fitsBody, fitsOnly, groupsAt, hasBody, hasValues, isOnHost } from './scope.js';
+import { allowsUpgrade, ungatedUpgrade } from './streams.js';
 import { firstDifference, selectorsOf } from './when.js';
 
 /** The gates that a request's head matches. */
@@ -51,6 +51,8 @@ export interface SkillMatch {
   unlisted: Unlisted;
   allowed: When[];
   unlistedGate: CommittedGate;
+  /** Set for an upgrade that `allow` does not cover. It is refused unless one of the gates turns out to apply. */
+  needsGate: boolean;
 }
 
 /**
@@ -64,7 +66,8 @@ export function matchGates(manifest: Manifest, head: RequestHead): GateMatch {
   const match: GateMatch = { host: [], skills: [], unlisted: undefined, overridable: false };
   if (manifest.learning !== undefined) match.learns = true;
 
-  if (skills.length > 0) {
+  // A TCP host may have gates on other ports. They have no request to read here.
+  if (skills.length > 0 && head.method !== 'CONNECT') {
     rejectOverridesInHead(head);
     const readings = readingsOf(head.path);
     if (skills.some(({ tokenPaths }) => findRoutes(tokenPaths, readings).length > 0))
@@ -93,7 +96,7 @@ function requireNoCredential({ credentials = [] }: Manifest, { origin }: Request
   throw new Refusal('operation_not_allowed', `Not sent: ${what}. ${advice}.`);
 }
 
-/** A tunnel or a WebSocket can carry anything, and a method override can turn a GET into any other method. */
+/** A tunnel or an upgrade can carry anything, and a method override can turn a GET into any other method. */
 function mayWrite(head: RequestHead): boolean {
   return !SAFE_METHODS.some((method) => method === head.method) || !!head.upgrade || overrideInHead(head) !== undefined;
 }
@@ -109,10 +112,7 @@ function addSkill(match: GateMatch, skill: GatedSkill, head: RequestHead, readin
     match.unlisted ??= skill.unlistedGate;
     return;
   }
-  if (head.upgrade && !(isAllowed && isWebSocket(head))) {
-    const what = `a WebSocket could go round the gates of ${hostOf(head.origin)}`;
-    throw new Refusal('operation_not_allowed', `Not sent: ${what}, and its skill does not list this one in allow.`);
-  }
+  const needsGate = head.upgrade !== undefined && !isAllowed;
 
   const onPath = findRoutes(skill.routes, readings).filter((each) => isOnHost(each, here) && mayCover(each, head));
   // Servers answer HEAD by running the GET handler, with all its side effects. Connect can call a gRPC method by GET.
@@ -125,6 +125,7 @@ function addSkill(match: GateMatch, skill: GatedSkill, head: RequestHead, readin
   // A gate with `when` may turn out not to apply, so a fallback does not yield to it.
   const isNamed = isAllowed || forMethod.some(({ isFallback, hasWhen }) => !isFallback && !hasWhen);
   const covering = forMethod.filter(({ isFallback }) => !(isFallback && isNamed));
+  if (needsGate && covering.length === 0) throw ungatedUpgrade(head);
   // A closed skill gates every method that it does not allow, so an override could turn an allowed POST into a gated
   // method.
   const isOpenForPostAlone =
@@ -150,7 +151,7 @@ function addSkill(match: GateMatch, skill: GatedSkill, head: RequestHead, readin
       if (inHost) path.parameters.set(...inHost);
       return { endpoint, path };
     });
-    match.skills.push({ endpoints, unlisted, allowed, unlistedGate: skill.unlistedGate });
+    match.skills.push({ endpoints, unlisted, allowed, unlistedGate: skill.unlistedGate, needsGate });
   } else if ((unlisted !== 'allow' && !isAllowedByHead(allowed, head)) || mayMutateByQuery(onPath, head)) {
     if (skill.unlisted === 'refuse') throw notListed(skill.unlistedGate.gate);
     match.unlisted ??= skill.unlistedGate;
@@ -161,6 +162,7 @@ function addSkill(match: GateMatch, skill: GatedSkill, head: RequestHead, readin
 function lists({ template, only, after, body }: AllowEntry, head: RequestHead, { free }: GatedSkill): boolean {
   const isAnyPath = template.open && template.segments.length === 0;
   if (!acceptsMethod(template, head.method) || !(isAnyPath || matchExactly(template, head.path))) return false;
+  if (head.upgrade && !allowsUpgrade(template, head)) return false;
   if (!fitsBody(body, head) || (after && !hasValues(only ?? {}, head))) return false;
   return !only || fitsOnly(only, head, only.has && free);
 }

@@ -15,6 +15,7 @@ import { withUnboundHidden } from '../request/secret-body.js';
 import type { Endpoint } from './endpoints.js';
 import { notListed, type SkillMatch } from './gates.js';
 import type { ExactPath } from './paths/template.js';
+import { ungatedUpgrade } from './streams.js';
 import { choose, firstDifference, type Selector, selectorsOf } from './when.js';
 
 /** A request whose query and body have been parsed. */
@@ -64,6 +65,8 @@ export function gatedOperationsOf(skill: SkillMatch, request: ReadRequest): Gate
       add(committed, candidate, () => valuesAtGate(committed.gate, candidate, request));
     }
   }
+
+  if (skill.needsGate && gated.length === 0) throw ungatedUpgrade(request.head);
 
   // A gate without `when` applies to the whole request, so none of its operations counts as unlisted.
   const isListed = skill.endpoints.some(({ endpoint }) => !endpoint.hasWhen);

@@ -1,7 +1,7 @@
 /** Works out what a policy would have done with past requests. */
 import { factsOf } from '../facts.js';
 import type { Gate } from '../gate.js';
-import { BATCH_COPY, BATCH_SIZE, BODY_UNREAD, type Fields } from '../request/fields.js';
+import { BATCH_COPY, BATCH_SIZE, BODY_UNREAD, type Fields, STREAM_PROTOCOL } from '../request/fields.js';
 import { type JsonObject, parseOwnJson, textOf } from '../request/json-text.js';
 import { DAY_MS } from '../time.js';
 import { addUp, type Meters, metersOf } from './commitment.js';
@@ -76,8 +76,7 @@ export function replay(id: string, terms: Terms, delegation: Delegation, past: P
  * Splits values into bound and undeclared by the current gate. A field that was undeclared may now be bound or free.
  */
 export function splitFields(gate: Gate, values: Fields): [bound: Fields, undeclared: Fields] {
-  const bound = new Map(
-    [...values].filter(([name]) => [...gate.binds, BATCH_SIZE, BATCH_COPY, BODY_UNREAD].includes(name)),
-  );
+  const own = [BATCH_SIZE, BATCH_COPY, BODY_UNREAD, ...(gate.upgrade ? [STREAM_PROTOCOL] : [])];
+  const bound = new Map([...values].filter(([name]) => [...gate.binds, ...own].includes(name)));
   return [bound, new Map([...values].filter(([name]) => !bound.has(name) && !isInFreeField(gate, name)))];
 }

@@ -37,6 +37,12 @@ export const BATCH_COPY = 'batch:copy';
 /** Countersign binds this one too, at a gate that leaves the body unread, so that the approval and the record say so. */
 export const BODY_UNREAD = 'body:unread';
 
+/**
+ * The protocol that a handshake asks for. It is bound if the gate lists that protocol in `upgrade`. Otherwise it is
+ * undeclared, so that no policy or unit grant for ordinary requests opens a stream.
+ */
+export const STREAM_PROTOCOL = 'stream:protocol';
+
 /** Why mail servers could read a mail differently. It is always undeclared, since no gate can name it. */
 export const MAIL_UNCLEAR = 'mail:unclear';
 

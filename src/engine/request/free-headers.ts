@@ -7,6 +7,7 @@ const FREE = new Set([
   'accept', 'accept-charset', 'accept-encoding', 'accept-language', 'cache-control', 'content-encoding',
   'content-language', 'content-length', 'content-type', 'dnt', 'expect', 'host', 'origin', 'pragma',
   'priority', 'referer', 'trailer', 'user-agent', 'via', 'x-requested-with', 'git-protocol', 'mcp-protocol-version',
+  'x-stream-protocol-version',
   // gRPC
   'grpc-accept-encoding', 'grpc-encoding', 'grpc-message-type',
   // Authorisation

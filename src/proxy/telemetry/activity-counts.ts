@@ -9,6 +9,7 @@ import {
   surplusOf,
   WEBSOCKET,
 } from '../../engine/activity.js';
+import { SAFE_METHODS } from '../../engine/gate.js';
 import { MAX_PATTERN_LENGTH, pathPattern } from '../../engine/matching/paths/pattern.js';
 import { hostOf, type Origin } from '../../engine/network/hosts.js';
 import { type AgentName, INTERNAL_HOST, type ReportedLine } from '../../protocol/messages.js';
@@ -38,7 +39,7 @@ export class ActivityCounts {
   add({ turn, head, decision, refusal }: RequestContext): void {
     if (!turn || !head) return;
     const { origin, path } = head;
-    const method = head.upgrade && head.method === 'GET' ? WEBSOCKET : head.method;
+    const method = head.upgrade && SAFE_METHODS.some((safe) => safe === head.method) ? WEBSOCKET : head.method;
     const code = decision === 'refused' ? (refusal?.code ?? '') : '';
     this.#uncounted.push({ turn, origin, method, path, decision, code, last: performance.now() });
     // A long path is slow to read, and many of them together would delay other agents.

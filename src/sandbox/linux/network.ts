@@ -122,6 +122,12 @@ export class Network {
     const hostname = this.#names.nameAt(address) ?? (isIP(address) === 6 ? `[${address}]` : address);
     if (!['127.0.0.1', '[::1]'].includes(hostname)) return hostname;
     if (this.confines.exits.isDirect({ hostname, port })) return 'localhost';
+    // The client of a TCP host does not say which name it used, and may wait for the server to speak first.
+    const tcpNames = this.confines.tcpHosts.map(splitPattern).flatMap((each) => (each.port === port ? each.name : []));
+    const tcpName = tcpNames.includes(hostname)
+      ? hostname
+      : tcpNames.find((name) => /^([\w-]+\.)*localhost$/.test(name));
+    if (tcpName !== undefined) return tcpName;
     // `localhost` and its subdomains share this address. To learn which name the client used, if any, read its TLS
     // ClientHello or Host header.
     await once(client, 'readable');

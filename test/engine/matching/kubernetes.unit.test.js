@@ -50,11 +50,12 @@ const REQUESTS = {
   'create-token': [`POST ${CORE}/serviceaccounts/a/token`],
   'grant-access': [...writesTo(BINDINGS), `DELETE ${BINDINGS}/a`, ...writesTo(SIGNING), `PUT ${SIGNING}/a/approval`],
   'change-admission': [...writesTo(WEBHOOKS), `DELETE ${WEBHOOKS}`],
+  exec: [`GET ${CORE}/pods/a/exec?command=ls&command=-l&stdout=true`, `POST ${CORE}/pods/a/exec`],
+  attach: [`GET ${CORE}/pods/a/attach?container=b&stdin=true&tty=true`, `POST ${CORE}/pods/a/attach`],
+  'port-forward': [`GET ${CORE}/pods/a/portforward?ports=80&ports=81`, `POST ${CORE}/pods/a/portforward`],
   connect: [
-    ...['exec', 'attach', 'portforward', 'proxy'].flatMap((each) => [
-      `GET ${CORE}/pods/a/${each}`,
-      `POST ${CORE}/pods/a/${each}`,
-    ]),
+    `GET ${CORE}/pods/a/proxy`,
+    `POST ${CORE}/pods/a/proxy`,
     `GET ${CORE}/services/https:a:443/proxy/admin/`,
     'GET /api/v1/nodes/a/proxy/pods',
   ],
@@ -72,6 +73,17 @@ await t.test('each request meets one gate with nothing undeclared, and every gat
     for (const [{ gate }] of calls) met.add(gate.key);
   }
   t.equal(met.size, parseSkill('kubernetes', files).operations.length);
+});
+
+await t.test('a key that the server would ignore cannot pose as a part of the command', async (t) => {
+  for (const query of [
+    'command[0]=echo&command=reboot',
+    'command[]=echo&command=reboot',
+    'Command=echo&command=reboot',
+  ]) {
+    const [{ bound, undeclared }] = reader.read(`GET ${CORE}/pods/a/exec?${query}`).calls;
+    t.strictSame([bound.has('query:command[]'), undeclared.size > 0], [false, true], query);
+  }
 });
 
 await t.test('reads pass unless they impersonate, and no other spelling reads a Secret', async (t) => {

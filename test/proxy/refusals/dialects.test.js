@@ -20,7 +20,10 @@ await t.test("a skill's dialect holds on its own hosts alone, and the header alw
     json: { ok: false, countersign: { reason: 'malformed_body' } },
   });
   const upgrade = { Connection: 'Upgrade', Upgrade: 'websocket' };
-  t.has(await agent.get('/live', { headers: upgrade }), { status: 403, code: 'operation_not_allowed' });
+  t.has(await agent.get('/live', { headers: upgrade }), {
+    status: 403,
+    json: { ok: false, countersign: { code: 'operation_not_allowed' } },
+  });
   const { url } = await startUpstream(t);
   t.has(await agent.with({ url }).get('/'), { status: 403, code: 'host_not_allowed' });
   t.same(w.sent(), []);

@@ -169,7 +169,7 @@ await t.test('Kubernetes', needs(existsSync(KUBECTL), 'run .ci/install-kubernete
     );
     t.strictSame(inBrief(outcomes), [
       ...Array(4).fill('sent'),
-      ...['delete-collection', 'read-secret', 'connect'].map((act) => `${act}: never_automatic`),
+      ...['delete-collection', 'read-secret', 'exec'].map((act) => `${act}: never_automatic`),
     ]);
   });
 
@@ -186,7 +186,7 @@ await t.test('Kubernetes', needs(existsSync(KUBECTL), 'run .ci/install-kubernete
     t.match(await run('get', 'pods'), { code: 0, stdout: /Pending/ });
     t.match(await run('exec', 'web', '--', 'id'), { code: 1, stderr: /Not sent: .* needs a person's approval \(apr_/ });
     const upgrade = countersign.logs.filter(({ path, method }) => path?.endsWith('/exec') && method === 'GET').at(-1);
-    t.has(upgrade, { code: 'operation_not_allowed' }, 'kubectl tried a WebSocket first');
+    t.has(upgrade, { code: 'approval_required' }, 'kubectl tried a WebSocket first');
   });
 
   await t.test('the proxy can hold a client certificate instead', async (t) => {

@@ -77,7 +77,9 @@ export async function answerInDialect(
     const response = await dialect(refused);
     if (!response) continue;
     const headers = [...ordinary.headers.filter(([name]) => !name.startsWith('Content-')), ...(response.headers ?? [])];
-    return textResponse(response.status ?? ordinary.status, ordinary.phrase, response, headers);
+    // To some clients, a 200 for a handshake means that the stream has begun.
+    const status = refused.head.upgrade ? ordinary.status : (response.status ?? ordinary.status);
+    return textResponse(status, ordinary.phrase, response, headers);
   }
   return ordinary;
 }

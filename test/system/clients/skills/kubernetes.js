@@ -1,4 +1,6 @@
 /** Kubernetes's official Node client, which finds the cluster in the kubeconfig. */
+import { PassThrough, Readable } from 'node:stream';
+import { text } from 'node:stream/consumers';
 import * as k8s from '@kubernetes/client-node';
 
 export function connect() {
@@ -9,6 +11,11 @@ export function connect() {
   return {
     core,
     apps,
+    async echoByExec(...what) {
+      const output = new PassThrough();
+      await new k8s.Exec(config).exec(...what, output, null, Readable.from(['typed']), false);
+      if ((await text(output)) !== 'typed') throw new Error('the input did not come back');
+    },
     scale: (request) => apps.patchNamespacedDeploymentScale(request, as(k8s.PatchStrategy.MergePatch)),
     apply: (request) => core.patchNamespacedConfigMap(request, as(k8s.PatchStrategy.ServerSideApply)),
   };

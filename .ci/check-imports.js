@@ -49,7 +49,8 @@ const CONSOLE_SHARES = ['api', 'app', 'components', 'styles'];
 const featureOf = (path) => relative('src', path).split(sep)[1];
 
 /** Small modules that import no other code, and that the console must read exactly as the server does. */
-const CONSOLE_MAY_RUN = /\/(hidden-characters|acts|approval-words|typed-amount|hosts-in-brief|request\/marks)\.js$/;
+const CONSOLE_MAY_RUN =
+  /\/(hidden-characters|acts|approval-words|typed-amount|hosts-in-brief|request\/(marks|file-fields))\.js$/;
 
 /** The console otherwise takes only types from the server, and its features know nothing of each other. */
 function consoleFault(file, imported, text) {

@@ -2,6 +2,7 @@ import t from 'tap';
 import { apiClient } from '../support/api.js';
 import { button, checkPage, needsBrowser, shows, startBrowser, tabTo } from '../support/browser.js';
 import { QUICK_STORE, startCountersign } from '../support/countersign.js';
+import { FORM_DATA, formData } from '../support/multipart.js';
 import { cardEvent, SAMPLE } from '../support/rules.js';
 
 const charge = (pence, account = 'acct_1') => ({ account, pence });
@@ -38,6 +39,30 @@ await t.test('the queue', needsBrowser(), async (t) => {
     t.equal((await agent.post('/charges', charge(12_000))).status, 200);
     await shows(t, page, 'Sent: the API answered 200 OK');
     t.match(await w.records(), [{ by: { id: approver.id } }]);
+  });
+
+  await t.test('an upload shows its recipient, and each of its files as text', async (t) => {
+    const binds = ['to', 'scan[].name', 'scan[].type', 'scan[].size', 'scan[].sha256'];
+    const send = {
+      requires: 'send',
+      matches: 'POST /scans',
+      body: 'multipart',
+      binds,
+      show: { to: 'To', 'scan[].name': 'Scans' },
+    };
+    const w = await countersign.workspace(t, { skills: { api: { gates: { send } } } });
+    const body = formData([
+      ['scan', 'x'.repeat(12_345), 'March.pdf'],
+      ['scan', 'y', '<b>April.png', 'image/png'],
+      ['to', 'ann@example.com'],
+    ]);
+    const page = await open(t, w, linkOf(await (await w.withKey()).post('/scans', body, { headers: FORM_DATA })));
+    await shows(t, page, 'ann@example.com');
+    t.match(await page.locator('.files li').allInnerTexts(), [
+      /^March.pdf 12,345 bytes, application\/pdf\s+SHA-256 \w{64}$/,
+      /^<b>April.png 1 byte, image\/png/,
+    ]);
+    await checkPage(t, page, 'approval-files');
   });
 
   await t.test('of two people who answer at once, the loser sees who won', async (t) => {

@@ -4,7 +4,7 @@ import { readingsOf } from '../../engine/matching/paths/readings.js';
 import { buildRoutes, findRoutes } from '../../engine/matching/paths/routes.js';
 import { parseTemplate } from '../../engine/matching/paths/template.js';
 import { isInBody } from '../../engine/request/fields.js';
-import { fieldsOfFile } from '../../engine/request/files.js';
+import { fieldsOfFile } from '../../engine/request/file-fields.js';
 import { fieldName } from '../skills/field-names.js';
 import { actOf, isPayment } from './acts.js';
 import type { Field } from './schemas.js';

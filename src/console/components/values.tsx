@@ -3,6 +3,7 @@ import type { ReactNode } from 'react';
 import { labelIn } from '../../engine/approval-words.js';
 import type { Fields } from '../api/wire.js';
 import { Badge } from './badge.js';
+import { Files, fileFieldsIn } from './files.js';
 import { Untrusted } from './untrusted.js';
 
 /**
@@ -59,6 +60,8 @@ const LONG = 200;
 /** Every value of a request. Long ones come last, so that a mail's body cannot push a recipient out of sight. */
 export function Values({ bound, undeclared = [], labels = {}, money = {}, names = {} }: ValuesProps): ReactNode {
   if (bound.length + undeclared.length === 0) return null;
+  const fileFields = fileFieldsIn(bound);
+  const inFiles = fileFields.flatMap(({ fields }) => fields);
   const row = ([name, json]: Fields[number], isUndeclared: boolean): ReactNode => (
     <div key={`${isUndeclared} ${name}`} className={isUndeclared ? 'undeclared' : undefined}>
       <dt title={name}>
@@ -73,10 +76,26 @@ export function Values({ bound, undeclared = [], labels = {}, money = {}, names 
   );
   const lengthOf = ({ field }: { field: Fields[number] }): number => Math.max(field[1].length, LONG);
   const rows = [
-    ...bound.map((field) => ({ field, isUndeclared: false })),
+    ...bound.filter(([name]) => !inFiles.includes(name)).map((field) => ({ field, isUndeclared: false })),
     ...undeclared.map((field) => ({ field, isUndeclared: true })),
   ].toSorted((a, b) => lengthOf(a) - lengthOf(b));
-  return <dl className="facts">{rows.map(({ field, isUndeclared }) => row(field, isUndeclared))}</dl>;
+  const short = rows.filter((each) => lengthOf(each) === LONG);
+  return (
+    <dl className="facts">
+      {short.map(({ field, isUndeclared }) => row(field, isUndeclared))}
+      {fileFields.map(({ fields: [name = ''], files }) => (
+        <div key={name}>
+          <dt title={name}>
+            <Untrusted text={labelIn(labels, name)} />
+          </dt>
+          <dd>
+            <Files files={files} />
+          </dd>
+        </div>
+      ))}
+      {rows.slice(short.length).map(({ field, isUndeclared }) => row(field, isUndeclared))}
+    </dl>
+  );
 }
 
 /** Labelled facts. One that is null, undefined or false is left out. */

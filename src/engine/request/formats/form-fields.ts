@@ -3,7 +3,8 @@ import { fold } from '../../fold.js';
 import type { Refusal } from '../../refusal.js';
 import { type BodyOperation, type FieldNames, givenTwice, sameButForCase, settledBy, twoSpellings } from '../body.js';
 import { fromText, isInBody, isList, MAX_VALUES, pastLimit, type Value } from '../fields.js';
-import { type UploadedFile, withFiles } from '../files.js';
+import type { UploadedFile } from '../file-fields.js';
+import { withFiles } from './form-files.js';
 
 export interface Pair {
   key: string;

@@ -1,23 +1,8 @@
-/** Defines the fields of an uploaded file. A gate says that `photo` is a file by binding `photo.sha256`. */
-import { ambiguous, quoted } from '../refusal.js';
-import type { FieldNames } from './body.js';
-import { isInBody, type Value } from './fields.js';
-
-export interface UploadedFile {
-  name: string;
-  type: string;
-  size: number;
-  sha256: string;
-}
-
-export const FILE_MEMBERS = ['name', 'type', 'size', 'sha256'] as const;
-
-export const fieldsOfFile = (file: string): string[] => FILE_MEMBERS.map((member) => `${file}.${member}`);
-
-/** The files among these fields. */
-export function filesAmong(fields: string[]): string[] {
-  return fields.filter(isInBody).flatMap((field) => /^.+(?=\.sha256$)/.exec(field)?.[0] ?? []);
-}
+/** Finds a gate's files among the values of a form. */
+import { ambiguous, quoted } from '../../refusal.js';
+import type { FieldNames } from '../body.js';
+import type { Value } from '../fields.js';
+import { fieldsOfFile, FILE_MEMBERS, filesAmong, type UploadedFile } from '../file-fields.js';
 
 /**
  * Reads a form in which some fields may be files. Servers keep files and text apart, or read one as the other, so each

@@ -1,0 +1,17 @@
+/** Names the fields of an uploaded file. A gate says that `photo` is a file by binding `photo.sha256`. */
+
+export interface UploadedFile {
+  name: string;
+  type: string;
+  size: number;
+  sha256: string;
+}
+
+export const FILE_MEMBERS = ['name', 'type', 'size', 'sha256'] as const;
+
+export const fieldsOfFile = (file: string): string[] => FILE_MEMBERS.map((member) => `${file}.${member}`);
+
+/** The files among these fields. */
+export function filesAmong(fields: string[]): string[] {
+  return fields.flatMap((field) => /^(?!query:).+(?=\.sha256$)/.exec(field)?.[0] ?? []);
+}

@@ -75,6 +75,9 @@ const limitsSchema = strict({
   gated_body: bytes.refine((size) => size <= 64 * MIB, 'must be at most 64MiB').default(10 * MIB),
   // A body is copied many times on its way to the record. This much keeps a proxy inside a sidecar's 512Mi.
   gated_bodies_total: bytes.default(20 * MIB),
+  gated_upload: bytes.default(1024 * MIB),
+  gated_uploads_total: bytes.default(4096 * MIB),
+  gated_upload_time: milliseconds.default(HOUR),
   connections: z.int().min(1).default(10_000),
   connections_per_agent: z.int().min(1).optional(),
   open_approvals_per_agent: z.int().min(1).default(100),
@@ -82,10 +85,15 @@ const limitsSchema = strict({
   held_requests_per_agent: z.int().min(0).default(100),
   upstream_silence: milliseconds.default(15 * 60_000),
   drain: milliseconds.default(20_000),
-}).refine((limits) => limits.gated_bodies_total >= limits.gated_body, {
-  path: ['gated_bodies_total'],
-  error: 'must be at least gated_body',
-});
+})
+  .refine((limits) => limits.gated_bodies_total >= limits.gated_body, {
+    path: ['gated_bodies_total'],
+    error: 'must be at least gated_body',
+  })
+  .refine((limits) => limits.gated_uploads_total >= limits.gated_upload, {
+    path: ['gated_uploads_total'],
+    error: 'must be at least gated_upload',
+  });
 
 const egressSchema = strict({
   allow_private: list(privatePlace),

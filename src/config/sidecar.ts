@@ -15,6 +15,7 @@ export const SIDECAR = {
   proxyPort: 7480,
   metricsPort: 7482,
   stateDir: '/run/countersign/state',
+  uploadsDir: '/run/countersign/uploads',
   trustDir: '/run/countersign/trust',
   tokenDir: '/run/countersign/token',
   secretsDir: '/run/countersign/credentials',

@@ -9,10 +9,11 @@ import type { Container, Volume } from './pod.js';
 export const PROXY = 'countersign-proxy';
 
 const STATE = 'countersign-state';
+const UPLOADS = 'countersign-uploads';
 const TOKEN = 'countersign-token';
 const CREDENTIALS = 'countersign-credentials';
 export const TRUST = 'countersign-trust';
-export const PRIVATE_VOLUMES = [STATE, TOKEN, CREDENTIALS];
+export const PRIVATE_VOLUMES = [STATE, UPLOADS, TOKEN, CREDENTIALS];
 
 const UPSTREAM_PASSWORD = 'COUNTERSIGN_UPSTREAM_PROXY_PASSWORD';
 
@@ -29,6 +30,8 @@ export function volumesFor({ credentialsSecret }: Injection): Volume[] {
   const token = { audience: TOKEN_AUDIENCE, expirationSeconds: 3600, path: 'token' };
   return [
     { name: STATE, emptyDir: { medium: 'Memory', sizeLimit: '8Mi' } },
+    // This one is on the node's disk. The proxy keeps within `limits.gated_uploads_total` by itself.
+    { name: UPLOADS, emptyDir: {} },
     { name: TRUST, emptyDir: { medium: 'Memory', sizeLimit: '8Mi' } },
     { name: TOKEN, projected: { sources: [{ serviceAccountToken: token }] } },
     { name: CREDENTIALS, secret: { secretName: credentialsSecret, optional: true } },
@@ -53,6 +56,7 @@ export function sidecarContainer(injection: Injection): Container {
     env: [
       { name: 'COUNTERSIGN_CONTROL_URL', value: literal(controlUrl) },
       { name: 'COUNTERSIGN_SERVICE_ACCOUNT_TOKEN_FILE', value: `${SIDECAR.tokenDir}/token` },
+      { name: 'TMPDIR', value: SIDECAR.uploadsDir },
       { name: SIDECAR_FILES_VARIABLE, value: literal(JSON.stringify(files)) },
       {
         name: UPSTREAM_PASSWORD,
@@ -61,6 +65,7 @@ export function sidecarContainer(injection: Injection): Container {
     ],
     volumeMounts: [
       { name: STATE, mountPath: SIDECAR.stateDir },
+      { name: UPLOADS, mountPath: SIDECAR.uploadsDir },
       { name: TRUST, mountPath: SIDECAR.trustDir },
       { name: TOKEN, mountPath: SIDECAR.tokenDir, readOnly: true },
       { name: CREDENTIALS, mountPath: SIDECAR.secretsDir, readOnly: true },

@@ -89,6 +89,10 @@ async function runSteps(services: Services, exchange: Exchange, context: Request
 
     // 4. Read: parse the request into one call for each gate and operation.
     const read = await readRequest(services, request, head, match, needsWholeBody(credentials, { request, match }));
+    if (!read) {
+      request.turn = context.turn = await services.turns.current(credential);
+      continue;
+    }
 
     // A client that closes its sending half may have left, and a gated request is never sent for one that has.
     if (read.calls.length > 0) exchange.onHalfClose(() => exchange.interrupt());

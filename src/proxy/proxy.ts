@@ -26,6 +26,7 @@ import { BodyBuffer } from './downstream/body-buffer.js';
 import { ConnectionLimits } from './downstream/connection-limits.js';
 import { Listener } from './downstream/listener.js';
 import { credentialOf } from './downstream/request-head.js';
+import { UploadSpool } from './downstream/upload-spool.js';
 import { Notices } from './notices.js';
 import { handle, type Services } from './pipeline.js';
 import type { RequestContext } from './request-context.js';
@@ -108,6 +109,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
     upstreams: upstreamsFor(options.configuration),
     connections: new ConnectionLimits(settings.limits, metrics.connections),
     bodies: new BodyBuffer(settings.limits),
+    uploads: new UploadSpool(settings.limits, metrics.spooled),
     notices: new Notices(),
     names: new IdNames(),
     readers: new BodyReaders(isSidecar),
@@ -203,6 +205,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
       services.upstreams = upstreamsFor(configuration);
       configureSecrets(configuration);
       services.connections.limits = services.bodies.limits = services.waiting.limits = settings.limits;
+      services.uploads.limits = settings.limits;
       services.turns.expireAll();
     },
     controlChanged(suspended) {

@@ -23,6 +23,9 @@ await t.test('an empty file listens on loopback, approves nothing by itself and 
     limits: {
       gated_body: 10 * 2 ** 20,
       gated_bodies_total: 20 * 2 ** 20,
+      gated_upload: 2 ** 30,
+      gated_uploads_total: 4 * 2 ** 30,
+      gated_upload_time: 3_600_000,
       connections: 10_000,
       open_approvals_per_agent: 100,
       held_requests: 1000,
@@ -104,6 +107,7 @@ await t.test('a bad value is a fault on its own line', async (t) => {
     ['turns:\n  roll_after: 25h', '2: turns.roll_after: must be more than zero and at most 24h'],
     ['limits:\n  gated_body: 0', '2: limits.gated_body: must be more than zero'],
     ['limits:\n  drain: 1s\n  gated_bodies_total: 1MiB', '3: limits.gated_bodies_total: must be at least gated_body'],
+    ['limits:\n  gated_uploads_total: 1MiB', '2: limits.gated_uploads_total: must be at least gated_upload'],
     ['egress:\n  allow_private:\n    - 10.0.0.0/8\n    - 10/8', '4: egress.allow_private[1]: must be an address or'],
     [agent('hosts: [https://a.example]'), '5: workspaces.main.agents.billing.hosts[0]: "https://a.example" is not a'],
     [agent('hosts: a.example'), '5: workspaces.main.agents.billing.hosts: must be a list'],

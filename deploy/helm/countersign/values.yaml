@@ -65,6 +65,8 @@ proxy:
   replicas: 2
   # An existing Secret with a proxy's ca-key.pem, and the text of its ca.pem. Default: the chart makes a CA.
   ca: { secret: '', certificate: '' }
+  # The volume on which large multipart uploads wait, up to limits.gated_uploads_total. Default: an emptyDir on disk.
+  uploadsVolume: {}
   # Agents reach the proxy at its Service's IP address. Set this to know it in advance. Default: Kubernetes chooses.
   clusterIP: ''
   # Lets agents' pods use the cluster's DNS. A query can carry data out without passing the proxy.

@@ -30,6 +30,7 @@ import {
 import { readQuery } from '../request/formats/form.js';
 import { chooseFormat, contentTypeOf, readBodies, rewrite } from '../request/formats/index.js';
 import { readJson } from '../request/formats/json.js';
+import { readOutline } from '../request/formats/multipart/form-data.js';
 import { bodyWithFormat, opaqueQuery, unlistedBody } from '../request/formats/opaque.js';
 import type { RequestHead } from '../request/head.js';
 import { headerValues } from '../request/header-fields.js';
@@ -160,6 +161,7 @@ function callsOf(gated: GatedOperation[], match: GateMatch, request: ReadRequest
 }
 
 function readBody(match: GateMatch, head: RequestHead, bytes: Buffer): ReadRequest['bodies'] {
+  if (match.isOutline) return new Map([['multipart', readOutline(bytes, contentTypeOf(head.headers))]]);
   const endpoints = match.skills.flatMap((skill) => skill.endpoints);
   const formats = endpoints.map(({ endpoint }) => chooseFormat(endpoint.formats, head.headers));
   const bodies = readBodies(formats, bytes, contentTypeOf(head.headers));

@@ -2,9 +2,11 @@
 import type { ProtoSchema } from '../proto-schema.js';
 import { type Coding, codingOf, rejectChecksums } from '../request/compression.js';
 import { bytesBeforePack } from '../request/formats/git-push.js';
+import { chooseFormat } from '../request/formats/index.js';
 import type { RequestHead } from '../request/head.js';
 import { isUnread } from './endpoints.js';
 import type { GateMatch, SkillMatch } from './gates.js';
+import { asksIfUnreadable } from './operations.js';
 
 /** Whether the body must be buffered and parsed before the request can be decided. */
 export function needsBody(match: GateMatch): boolean {
@@ -27,6 +29,15 @@ export function codingToUndo(match: GateMatch, { headers }: RequestHead): Coding
   const coding = needsBody(match) ? codingOf(headers) : undefined;
   if (coding && testsBody(match)) rejectChecksums(headers);
   return coding;
+}
+
+/** Whether the gates need no more of a file than its size and hash, so that the body need not fit in memory. */
+export function isOutlineEnough({ skills, unlisted, isJson }: GateMatch, { headers }: RequestHead): boolean {
+  const isMultipart = ({ endpoints }: SkillMatch): boolean =>
+    endpoints.every(({ endpoint }) => chooseFormat(endpoint.formats, headers) === 'multipart');
+  // With `unreadable: ask`, a person may have to see the body itself.
+  if (unlisted || isJson || !skills.every(isMultipart) || skills.every(asksIfUnreadable)) return false;
+  return codingOf(headers) === undefined;
 }
 
 /**

@@ -43,6 +43,8 @@ export interface GateMatch {
   learns?: true;
   /** Set for a gRPC call whose client keeps it open. At most its first message is read. */
   isOpenStream?: true;
+  /** Set by the proxy if it gives the gates the outline of a large upload, in place of the body. */
+  isOutline?: true;
 }
 
 export interface SkillMatch {

@@ -1,7 +1,14 @@
 /** Step 4 of the pipeline: takes in as much of the body as the gates need, and parses the request into calls. */
 import type { Call } from '../../engine/calls/call.js';
 import { settleAfter } from '../../engine/matching/after.js';
-import { bytesWanted, codingToUndo, needsBody, schemaAt, testsBody } from '../../engine/matching/buffering.js';
+import {
+  bytesWanted,
+  codingToUndo,
+  isOutlineEnough,
+  needsBody,
+  schemaAt,
+  testsBody,
+} from '../../engine/matching/buffering.js';
 import type { GateMatch } from '../../engine/matching/gates.js';
 import { type Coding, unpackedHead } from '../../engine/request/compression.js';
 import { firstFrameLength, messageCodingOf } from '../../engine/request/formats/grpc-frames.js';
@@ -12,6 +19,7 @@ import type { Payload } from '../io/outgoing.js';
 import { clientLeft } from '../refusals/responses.js';
 import type { PendingRequest } from './pending-request.js';
 import type { AuthorizeServices } from './services.js';
+import { callsOfSpooled, isTooLargeForMemory, spoolUpload } from './uploads.js';
 
 /** Gives the body to send. It is a function, so that a body is serialised again only for a request that is allowed. */
 export type PayloadSource = () => Promise<Payload> | Payload;
@@ -24,19 +32,31 @@ export interface ReadBody {
 
 type ReadRequest = ReadBody & { calls: Call[] };
 
-/** With `needsWhole`, all of the body is buffered, whatever the gates need. */
+/**
+ * With `needsWhole`, all of the body is buffered, whatever the gates need. Undefined if a large upload was taken in
+ * instead. That can take an hour, so the steps must then start again.
+ */
 export async function readRequest(
   services: AuthorizeServices,
   request: PendingRequest,
   head: RequestHead,
   byHead: GateMatch,
   needsWhole: boolean,
-): Promise<ReadRequest> {
-  const { bodies, control } = services;
+): Promise<ReadRequest | undefined> {
+  const { bodies, control, uploads } = services;
   const { exchange, turn } = request;
   const match = byHead.after
     ? await settleAfter(byHead, turn.manifest, head, (earlier) => control.wasSentBefore(earlier, turn.agent))
     : byHead;
+  if (uploads.has(exchange)) {
+    const calls = await callsOfSpooled(services, request, head, match, needsWhole);
+    return { calls, bytes: undefined, payload: () => uploads.streamOf(exchange) };
+  }
+  if (!needsWhole && isOutlineEnough(match, head) && (await isTooLargeForMemory(services, request))) {
+    await spoolUpload(services, request, head);
+    return undefined;
+  }
+
   const coding = exchange.body.isPresent ? codingToUndo(match, head) : undefined;
   if (!coding && testsBody(match) && isGrpcCall(head)) return readGrpcCall(services, request, head, match, needsWhole);
   const wanted = (beginning: Buffer): number => (needsWhole || coding ? Infinity : bytesWanted(match, beginning));

@@ -4,6 +4,7 @@ import type { ControlClient } from '../control/client.js';
 import type { TurnCache } from '../control/turn-cache.js';
 import type { CredentialStore } from '../credentials/store.js';
 import type { BodyBuffer } from '../downstream/body-buffer.js';
+import type { UploadSpool } from '../downstream/upload-spool.js';
 import type { Notices } from '../notices.js';
 import type { UpstreamPools } from '../upstream/pools.js';
 import type { BodyReaders } from './body-readers.js';
@@ -16,6 +17,7 @@ export interface AuthorizeServices {
   upstreams: UpstreamPools;
   secrets: CredentialStore;
   bodies: BodyBuffer;
+  uploads: UploadSpool;
   readers: BodyReaders;
   ledger: LedgerClient;
   waiting: WaitingRequests;

@@ -8,6 +8,7 @@ export interface ProxyMetrics {
   decision: Histogram;
   ledger: Histogram;
   held: Gauge;
+  spooled: Gauge;
   connections: Gauge;
   http2Connections: Counter<'side'>;
   certificateRejected: Counter;
@@ -52,6 +53,11 @@ export function proxyMetrics(registry: Registry): ProxyMetrics {
     held: new Gauge({
       name: 'countersign_requests_held',
       help: "Requests that wait for a person's answer.",
+      registers,
+    }),
+    spooled: new Gauge({
+      name: 'countersign_upload_disk_bytes',
+      help: 'The disk space that large multipart uploads take, as limits.gated_uploads_total counts it.',
       registers,
     }),
     connections: new Gauge({

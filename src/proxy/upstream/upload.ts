@@ -13,7 +13,11 @@ const PIECE_BYTES = 256 * 1024;
 const CONTINUE_WAIT_MS = 1000;
 
 /** The body in one piece if it is small and at hand, and otherwise as a stream. */
-export function bodyOf(exchange: Exchange, { body, isRewritten, recode }: Outgoing): Buffer | Readable | undefined {
+export function bodyOf(
+  exchange: Exchange,
+  { body, stored, isRewritten, recode }: Outgoing,
+): Buffer | Readable | undefined {
+  if (stored) return recode ? Readable.from(recode(stored)) : stored;
   if (!isRewritten && !exchange.body.isPresent) return undefined;
   if (recode && !isRewritten) return Readable.from(recode(body ? [body] : copyOf(exchange)));
   const whole = body ?? (exchange.body.awaitsContinue ? undefined : exchange.body.takeIfArrived());

@@ -2,6 +2,7 @@
 {{- define "countersign.proxy" }}
 env:
   - { name: COUNTERSIGN_CONTROL_URL, value: {{ include "countersign.controlUrl" . | quote }} }
+  - { name: TMPDIR, value: /run/countersign/uploads }
   - name: COUNTERSIGN_PROXY_KEY
     valueFrom:
       secretKeyRef: { name: {{ .Values.control.secret | quote }}, key: COUNTERSIGN_PROXY_KEY }
@@ -10,11 +11,13 @@ env:
       secretKeyRef: { name: {{ .Values.proxy.credentialsSecret | quote }}, key: COUNTERSIGN_UPSTREAM_PROXY_PASSWORD, optional: true }
 volumeMounts:
   - { name: state, mountPath: /run/countersign/state }
+  - { name: uploads, mountPath: /run/countersign/uploads }
   - { name: ca, mountPath: /run/countersign/state/ca-key.pem, subPath: ca-key.pem, readOnly: true }
   - { name: credentials, mountPath: /run/countersign/credentials, readOnly: true }
 volumes:
   - name: state
     emptyDir: { medium: Memory, sizeLimit: 8Mi }
+  - {{ merge (dict "name" "uploads") (.Values.proxy.uploadsVolume | default (dict "emptyDir" dict)) | toJson }}
   - name: ca
     secret: { secretName: {{ .Values.proxy.ca.secret | default (printf "%s-ca" (include "countersign.fullname" .)) | quote }} }
   - name: credentials

@@ -1,7 +1,7 @@
 /** Step 8 of the pipeline: refuses a request that was not allowed, or holds it until a person answers. */
 import { rpcKeysOf } from '../../engine/calls/cancellation.js';
 import type { Refusal } from '../../engine/refusal.js';
-import { timeoutMsOf } from '../../engine/request/grpc-head.js';
+import { isGrpcCall, timeoutMsOf } from '../../engine/request/grpc-head.js';
 import { valuesOf } from '../../engine/request/head.js';
 import { isAnswered } from '../../protocol/messages.js';
 import { type Turn, turnEnded } from '../control/turn-cache.js';
@@ -51,10 +51,15 @@ async function requestApproval(
   const mayWait = performance.now() < until && !ids.every((id) => answered.includes(id));
 
   // A held request's body must be read, or the proxy would not notice the client disconnecting. So a request whose body
-  // is too large to buffer cannot be held.
+  // is too large to buffer cannot be held. A gRPC call may not end until it is answered, but HTTP/2 says when one is
+  // cancelled.
+  const { bodies } = services;
+  const heldBody = async (): Promise<Buffer> =>
+    exchange.isHttp2 && isGrpcCall(head)
+      ? (bodies.of(exchange) ?? Buffer.alloc(0))
+      : bodies.buffer(exchange, turn.agent);
   const body = mayWait
-    ? (services.bodies.standInFor(exchange) ??
-      (await services.bodies.buffer(exchange, turn.agent).catch(() => undefined)))
+    ? (bodies.standInFor(exchange) ?? (await heldBody().catch(() => undefined)))
     : exchange.body.takeIfArrived();
   // A host gate refuses a call's cancellation just as it refused the call, without reading either body. So look for a
   // cancellation here.

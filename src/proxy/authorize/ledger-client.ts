@@ -13,7 +13,7 @@ const RETRY_EVERY_MS = 1000;
 const RETRY_FOR_MS = 5 * 60_000;
 const MAX_UNWRITTEN = 10_000;
 
-type Outcome = Pick<Settlement, 'outcome' | 'status'> & { body?: Promise<BodyVerdict> | undefined };
+type Outcome = Pick<Settlement, 'outcome' | 'status'> & { body?: Promise<BodyVerdict | undefined> | undefined };
 
 interface Pending {
   settlement: Settlement;

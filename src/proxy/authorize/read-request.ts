@@ -120,7 +120,7 @@ async function readGrpcCall(
 ): Promise<ReadRequest> {
   const { bodies, readers } = services;
   const { exchange, turn } = request;
-  const arrived = await (needsWhole || schemaAt(match)
+  const arrived = await (needsWhole || schemaAt(match) || !exchange.isHttp2
     ? bodies.buffer(exchange, turn.agent)
     : bodies.bufferUnlessOpen(exchange, turn.agent, (beginning) => beginning.length >= firstFrameLength(beginning)));
   const isOpen = exchange.body.isPresent && !exchange.body.isRead;

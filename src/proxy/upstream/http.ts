@@ -1,7 +1,10 @@
 /** Forwards an ordinary HTTP request upstream, and streams the response back. Each side may have either HTTP version. */
 import { Readable } from 'node:stream';
+import { isGrpcCall } from '../../engine/request/grpc-head.js';
 import { type Header, tokensOf } from '../../engine/request/head.js';
 import { BodyWatcher, type ResponseReader } from '../answers/body-watcher.js';
+import { GrpcWatcher } from '../answers/grpc-watcher.js';
+import { type BodyRedactor, bodyRedactorFor } from '../credentials/grpc-redactor.js';
 import type { ResponseRedactor } from '../credentials/response-redactor.js';
 import type { Exchange, ResponseHead } from '../downstream/exchange.js';
 import type { Outgoing } from '../io/outgoing.js';
@@ -51,7 +54,8 @@ class Relay implements UpstreamHandler {
   #upload: Upload | undefined;
   #letEnd: (() => void) | undefined;
   #silence: NodeJS.Timeout | undefined;
-  #watcher: BodyWatcher | undefined;
+  #watcher: BodyWatcher | GrpcWatcher | undefined;
+  #redactor: BodyRedactor | undefined;
   #status: number | undefined;
   #hasWritten = false;
   #hasEnded = false;
@@ -107,12 +111,14 @@ class Relay implements UpstreamHandler {
 
   onHead(received: ResponseHead, isBodiless: boolean): void {
     const exchange = this.#exchange;
-    const { reader } = this.#forwarding;
+    const { reader, redactor, outgoing, isGated } = this.#forwarding;
     const head = this.#masked(received);
     const { status } = head;
     exchange.relayHead(head, isBodiless);
     this.#status = status;
-    if (reader && status === 200) this.#watcher = new BodyWatcher(head.headers, reader);
+    this.#redactor = redactor && bodyRedactorFor(redactor, received.headers);
+    if (status === 200 && isGated && isGrpcCall(outgoing.head)) this.#watcher = new GrpcWatcher(head.headers);
+    else if (status === 200 && reader) this.#watcher = new BodyWatcher(head.headers, reader);
     // Upstream has answered in place of `100 Continue`, and might take the body for another request.
     if (this.#upload?.state === 'waiting') this.#upload.stop();
     if (!this.#upload) clearTimeout(this.#silence);
@@ -125,7 +131,14 @@ class Relay implements UpstreamHandler {
 
   onData(chunk: Buffer): boolean {
     countStreamed(chunk);
-    const bytes = this.#forwarding.redactor?.next(chunk) ?? chunk;
+    let bytes: Buffer;
+    try {
+      bytes = this.#redactor?.next(chunk) ?? chunk;
+    } catch (error) {
+      // What cannot be searched for secrets is not passed on.
+      this.#abort(() => error as Error);
+      return true;
+    }
     this.#watcher?.add(bytes);
     this.#hasWritten ||= bytes.length > 0;
     return bytes.length === 0 || this.#exchange.write(bytes);
@@ -133,9 +146,9 @@ class Relay implements UpstreamHandler {
 
   onEnd(trailers: Header[]): void {
     this.#hasEnded = true;
-    const last = this.#forwarding.redactor?.last();
+    const last = this.#redactor?.last();
     if (last) this.#watcher?.add(last);
-    this.#watcher?.end();
+    this.#watcher?.end(trailers);
     if (trailers.length > 0) this.#exchange.trailers(this.#maskedHeaders(trailers));
     this.#exchange.end(last);
     // A server may accept an upload before it has read it all. After any other answer, the rest is not wanted.

@@ -11,7 +11,7 @@ import { clientLeft } from '../refusals/responses.js';
  * undecrypted tunnel has no status. `body` follows later, for an API that can refuse with status 200.
  */
 export type SendResult =
-  | { outcome: 'sent'; status: number | undefined; body?: Promise<BodyVerdict> | undefined }
+  | { outcome: 'sent'; status: number | undefined; body?: Promise<BodyVerdict | undefined> | undefined }
   | { outcome: 'not_sent' | 'unknown'; refusal: Refusal };
 
 const UNKNOWN_ISSUER = /^(UNABLE_TO_(VERIFY_LEAF|GET_ISSUER)|SELF_SIGNED|DEPTH_ZERO_SELF_SIGNED)/;

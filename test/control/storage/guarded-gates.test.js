@@ -1,5 +1,6 @@
 import t from 'tap';
 import { QUICK_STORE, startCountersign } from '../../support/countersign.js';
+import { BANK_PROTO, bankFiles } from '../../support/grpc-skill.js';
 import { ARCHIVE, CHARGE, skillFiles } from '../../support/skills.js';
 
 const countersign = await startCountersign(t, { store: QUICK_STORE });
@@ -87,4 +88,18 @@ await t.test('one person cannot make such a gate yield, or open a way round it',
   const stricter = { ...gates, narrow: { ...gates.narrow, binds: ['key'] }, read: gate('read', 'GET /keys') };
   const saved = await save({ gates: stricter, allow: [skill.allow[0]], token_paths: ['/token', '/login'] });
   t.equal(saved.status, 200, 'more bound, less allowed, and a gate for another method');
+});
+
+await t.test('nor change how such a gate reads a gRPC message', async (t) => {
+  const w = await countersign.workspace(t, { skills: {} });
+  const files = bankFiles({ name: 'own' });
+  const save = (from, to) =>
+    w.admin.call('PUT', '/v1/skills/own', { files: { ...files, 'bank.proto': BANK_PROTO.replace(from, to) } });
+  await w.admin.post('/v1/skills', { files });
+  await w.admin.put('/v1/approval-routes/high', { role_ids: [], approvers: 2 });
+  t.match(await save('int64 pence = 2', 'int64 pence = 20; int64 other = 2'), {
+    status: 409,
+    text: /needs two people/,
+  });
+  t.match(await save('string text = 1', 'string text = 2'), { status: 200 }, 'but the response is not its concern');
 });

@@ -120,6 +120,8 @@ function unlessRefused<T>(read: () => T): T | undefined {
 
 function formatOf(bytes: Buffer, contentType: string): SeenFormat {
   const isReadBy = (read: BodyReader): boolean => !!unlessRefused(() => read(bytes, contentType).operations().length);
+  // A stream may have sent nothing yet.
+  if (isProtobufLabel(contentType)) return 'opaque';
   if (bytes.length === 0) return 'none';
   if (isReadBy(readJson)) return 'json';
   if (isReadBy(readMultipart)) return 'multipart';

@@ -76,7 +76,7 @@ export function bankClient(t, { proxy, ca }, { host, tls }, credential, options 
   const client = new Bank(new URL(proxy).host, credentials, {
     'grpc.enable_http_proxy': 0,
     'grpc.http_connect_target': `dns:${host}`,
-    'grpc.http_connect_creds': `agent:${credential}`,
+    ...(credential && { 'grpc.http_connect_creds': `agent:${credential}` }),
     'grpc.default_authority': host,
     ...options,
   });

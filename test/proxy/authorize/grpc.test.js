@@ -165,19 +165,19 @@ await t.test('a held call ends at its deadline or its cancellation, and is never
 });
 
 await t.test('an unlisted call that stays open is asked about by its first message', async (t) => {
-  const { w, client } = await setUp(t, { skill: { unlisted: 'ask' } });
+  const { w, client, clientWith } = await setUp(t, { skill: { unlisted: 'ask' } });
   const ending = client.start('Chat');
   const [refused, other, silent, ended] = await Promise.all([
     chat(client, ['Ann']),
     chat(client, ['Bob']),
-    client.start('Chat').ended,
+    clientWith(GZIP).start('Chat').ended,
     ending.end({ payee: 'Ann' }).ended,
   ]);
   t.equal(new Set([refused, other, silent, ended].map(({ approvalIds }) => approvalIds[0])).size, 4);
   t.has(await w.approvalOf(refused), { bound: { 'body:unread': true }, undeclared: { 'body:protobuf': 'Ann' } });
   t.strictSame((await w.approvalOf(ended)).bound, {});
   await w.approve(refused);
-  t.has(await chat(client, ['Ann', 'more']), { status: 'OK', texts: ['Ann', 'more'] });
+  t.has(await chat(clientWith(GZIP), ['Ann', 'more']), { status: 'OK', texts: ['Ann', 'more'] });
 });
 
 await t.test('a gate that reads a whole body never takes an open call for an empty one', async (t) => {

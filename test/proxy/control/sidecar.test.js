@@ -11,6 +11,7 @@ import { startService } from '#src/server/service.js';
 import { activityOf, reported, whenCounted } from '../../support/activity.js';
 import { startCountersign } from '../../support/countersign.js';
 import { folderWith } from '../../support/folders.js';
+import { bankClient, bankWorkspace, startBank } from '../../support/grpc.js';
 import { hasFault } from '../../support/loading.js';
 import { needsPostgres } from '../../support/postgres.js';
 import { asProxy } from '../../support/protocol.js';
@@ -70,7 +71,7 @@ await t.test('sidecars', needsPostgres(), async (t) => {
     });
     t.teardown(() => service.stop());
     const pod = workspace.client(null).with({ proxy: service.urls.proxy });
-    return Object.assign(pod, { rotate: (next) => writeFileSync(file, next) });
+    return Object.assign(pod, { proxyUrl: service.urls.proxy, rotate: (next) => writeFileSync(file, next) });
   }
   const mapped = (t) =>
     countersign.workspace(t, {
@@ -102,6 +103,19 @@ await t.test('sidecars', needsPostgres(), async (t) => {
     await (await startSidecar(t, workspace, token)).get('/balance');
     t.match(await whenCounted(workspace, 1), { length: 1, 0: { path: '/balance' } });
     t.strictSame(await activityOf(workspace, 'treasury'), []);
+  });
+
+  await t.test('a sidecar reads a compressed gRPC message by the schema in its manifest', async (t) => {
+    const bank = await startBank(t);
+    const agent = { service_accounts: ['pay/billing'] };
+    const create = (options) => countersign.workspace(t, { ...options, agent });
+    const workspace = await bankWorkspace(t, countersign, bank, {}, create);
+    await workspace.policy({ conditions: [{ field: 'pence', op: '<=', value: 100 }] });
+    const { proxyUrl } = await startSidecar(t, workspace, tokenOf('pay/billing'));
+    const gzip = { 'grpc.default_compression_algorithm': 2 };
+    const client = bankClient(t, { proxy: proxyUrl, ca: countersign.ca }, bank, undefined, gzip);
+    t.has(await client.call('Pay', { pence: 100 }), { status: 'OK' });
+    t.has(await client.call('Pay', { pence: 101 }), { status: 'PERMISSION_DENIED' });
   });
 
   await t.test('a new pod resets no cap', async (t) => {

@@ -3,7 +3,17 @@ import { setTimeout } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { tearDown } from '../support/script.js';
 import { fillDay, pathOf, startDeployment } from './rig/countersign.js';
-import { converse, download, inParallel, keepAlive, metered, newConnections, openTunnel, post } from './rig/load.js';
+import {
+  converse,
+  download,
+  inParallel,
+  keepAlive,
+  metered,
+  multiplexed,
+  newConnections,
+  openTunnel,
+  post,
+} from './rig/load.js';
 import { hardware, leaveProxyCore } from './rig/machine.js';
 import { startBareProxy, startMitmproxy, startNginx, startSquid } from './rig/peers.js';
 import { compare, target } from './rig/rounds.js';
@@ -41,6 +51,21 @@ const PARTS = {
     target("ungated, CPU over Squid's", found.Countersign.cpuUs / found.Squid.cpuUs, { atMost: 1 });
     target("recorded, CPU over Squid's", recorded.cpuUs / found.Squid.cpuUs, { atMost: 2 });
     target('recorded, p99 in ms', recorded.p99, { atMost: 15 });
+  },
+
+  async http2({ ours }) {
+    const ungated = await ours('one', []);
+    const load = { ...ungated, requests: [post(ungated.host, '/search')] };
+    const contenders = {
+      'HTTP/1.1, 32 connections': load,
+      'HTTP/2, 32 connections': { ...load, sessions: 32 },
+      'HTTP/2, one connection': { ...load, sessions: 1 },
+    };
+    const measure = (each, seconds) => (each.sessions ? multiplexed : keepAlive)(each, seconds);
+    const { rate, cpuUs, p99 } = REQUESTS;
+    const [http1, ...others] = Object.values(await compare('version', { rate, cpuUs, p99 }, contenders, measure, pace));
+    const dearest = Math.max(...others.map((each) => each.cpuUs));
+    target("HTTP/2, CPU over HTTP/1.1's", dearest / http1.cpuUs, { atMost: 1.5 });
   },
 
   async connections({ everyone }) {

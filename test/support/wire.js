@@ -54,9 +54,10 @@ export function wireOf(socket) {
     leave: (how) => void socket[socket.writableEnded ? 'destroy' : how](),
     /** Gives all that was received. */
     closed: new Promise((resolve) => socket.once('close', () => resolve(wire.text))),
-    /** Waits for a text or a pattern, and gives all that was received. */
+    /** Waits for a text, a pattern or a test, and gives all that was received. */
     async until(wanted) {
-      while (!(wanted instanceof RegExp ? wanted.test(wire.text) : wire.text.includes(wanted))) {
+      const holds = typeof wanted === 'function' ? wanted : (text) => wanted.test?.(text) ?? text.includes(wanted);
+      while (!holds(wire.text)) {
         if (isClosed) throw new Error(`closed before ${JSON.stringify(String(wanted))}: ${wire.text.slice(0, 500)}`);
         await once(changes, 'change');
       }
@@ -116,7 +117,7 @@ export async function rawWorkspace(
   countersign,
   { tls: isSecure, identity, agentHttp2, upstreamHttp2, ...options } = {},
 ) {
-  const upstream = await startRawUpstream(t, { tls: isSecure, identity, upstreamHttp2 });
+  const upstream = options.upstream ?? (await startRawUpstream(t, { tls: isSecure, identity, upstreamHttp2 }));
   const workspace = await countersign.workspace(t, { upstream, ...options });
   const agent = await workspace.withKey();
 

@@ -14,8 +14,8 @@ const MAX_STREAMS = 256;
 const STREAM_WINDOW_BYTES = 256 * 1024;
 
 /**
- * Node and nghttp2 add their own limits. They close a connection after 1,000 invalid frames, after 100 streams in a row
- * that were past a limit, and after 1,000 resets in a burst or 33 a second.
+ * Node and nghttp2 enforce these limits, and add one on resets: they close a connection after 1,000 in a burst, or more
+ * than 33 a second after that.
  */
 export class Http2Server {
   readonly #sessions = new Set<ServerHttp2Session>();

@@ -1,5 +1,6 @@
 /** The load: raw TLS sockets, since the usual generators cannot CONNECT, or get the server name wrong. */
 import { once } from 'node:events';
+import http2 from 'node:http2';
 import net from 'node:net';
 import tls from 'node:tls';
 import { basic } from '../../support/agent.js';
@@ -17,14 +18,14 @@ export function post(host, path, fields = { account: 'acct_1', pence: 100 }) {
   return Buffer.from([...head, `Content-Length: ${BODY_BYTES}`, '', body].join('\r\n'));
 }
 
-export async function openTunnel(proxy, host) {
+export async function openTunnel(proxy, host, ALPNProtocols) {
   const socket = net.connect({ host: '127.0.0.1', port: proxy.port, noDelay: true });
   const credential = proxy.credential ? `Proxy-Authorization: ${basic(proxy.credential)}\r\n` : '';
   socket.write(`CONNECT ${host} HTTP/1.1\r\nHost: ${host}\r\n${credential}\r\n`);
   const [answer] = await once(socket, 'data');
   if (!answer.includes(' 200 ')) throw new Error(`${proxy.name} refused a tunnel: ${answer}`);
   const secureContext = (proxy.secureContext ??= tls.createSecureContext({ ca: proxy.ca }));
-  const secured = tls.connect({ socket, secureContext, servername: 'localhost' });
+  const secured = tls.connect({ socket, secureContext, servername: 'localhost', ALPNProtocols });
   await once(secured, 'secureConnect');
   return secured;
 }
@@ -61,6 +62,8 @@ export async function metered({ pid, controlPid, databasePid }, work) {
   return { units, rate: 1e6 / wallUs, cpuUs, controlUs, databaseUs };
 }
 
+const p99Of = (latencies) => Float64Array.from(latencies).toSorted()[Math.floor(latencies.length * 0.99)];
+
 export const inParallel = (work, length = CONNECTIONS) => Promise.all(Array.from({ length }, work));
 
 /** Each connection sends its next request as soon as the last is answered. With `fleet`, they go to several proxies. */
@@ -83,7 +86,37 @@ export async function keepAlive({ proxy, fleet = [proxy], host, requests, connec
   };
   const result = await metered(proxy, async () => (await Promise.all(sockets.map(drive))) && latencies.length);
   for (const socket of sockets) socket.destroy();
-  return { ...result, p99: Float64Array.from(latencies).toSorted()[Math.floor(latencies.length * 0.99)] };
+  return { ...result, p99: p99Of(latencies) };
+}
+
+/** As `keepAlive`, with as many requests in flight, but as streams of `sessions` HTTP/2 connections. */
+export async function multiplexed({ proxy, host, requests: [request], sessions: count }, seconds) {
+  const [, path, body] = /^POST (\S+).*\r\n\r\n(.*)$/s.exec(request.toString());
+  const head = { ':method': 'POST', ':path': path, 'user-agent': 'bench', 'content-type': 'application/json' };
+  const sessions = await inParallel(async () => {
+    const socket = await openTunnel(proxy, host, ['h2']);
+    return http2.connect(`https://${host}`, { createConnection: () => socket });
+  }, count);
+  const ask = (session) =>
+    new Promise((resolve, reject) => {
+      let text = '';
+      const stream = session.request({ ...head, 'content-length': BODY_BYTES }).on('error', reject);
+      stream.on('data', (bytes) => (text += bytes)).end(body);
+      stream.on('end', () => (text === ANSWER ? resolve() : reject(new Error(`unexpected answer: ${text}`))));
+    });
+  const driveFor = async (ms) => {
+    const [end, latencies] = [performance.now() + ms, []];
+    await inParallel(async (_, index) => {
+      for (let sentAt; (sentAt = performance.now()) < end; latencies.push(performance.now() - sentAt))
+        await ask(sessions[index % count]);
+    });
+    return latencies;
+  };
+  await driveFor(PRIMING_MS);
+  let latencies;
+  const result = await metered(proxy, async () => (latencies = await driveFor(seconds * 1000)).length);
+  for (const session of sessions) session.destroy();
+  return { ...result, p99: p99Of(latencies) };
 }
 
 export function newConnections({ proxy, host, requests }, seconds) {

@@ -32,7 +32,7 @@ export async function startNginx() {
       http {
         access_log off; keepalive_requests 100000000; ${temporary.join(' ')}
         server {
-          listen 127.0.0.1:${port} ssl backlog=4096;
+          listen 127.0.0.1:${port} ssl http2 backlog=4096;
           ssl_protocols TLSv1.3; ssl_certificate ${folder}/identity.pem; ssl_certificate_key ${folder}/identity.pem;
           location / { echo_read_request_body; echo_exec @answer; }
           location @answer { default_type application/json; return 200 '${ANSWER}'; }

@@ -35,7 +35,11 @@ for (const [transport, options] of TRANSPORTS) {
         ['GET', ['Expect: something-else']],
       ]) {
         const { sent } = await trip({ method, headers, body, endsWith: `\r\n${body ?? ''}` });
-        t.strictSame([sent.headers, sent.body], [[host, ...headers], body ?? ''], `${method} ${headers.join(', ')}`);
+        t.strictSame(
+          [sent.headers, sent.body],
+          [[host].concat(headers), body ?? ''],
+          `${method} ${headers.join(', ')}`,
+        );
       }
       const client = await open();
       client.write(client.head('GET', '/').replace(`${host}\r\n`, `X-A: 1\r\n${host}\r\n`));

@@ -1,12 +1,10 @@
 /** What must still hold after a tunnel, a request or the proxy itself has been there for a long time. */
 import { once } from 'node:events';
 import t from 'tap';
-import undiciTimers from 'undici/lib/util/timers.js';
 import { startCountersign } from '../../support/countersign.js';
 import { CHARGE } from '../../support/skills.js';
-import { deferred, eventually } from '../../support/waiting.js';
+import { message, OK, parse, rawWorkspace } from '../../support/wire.js';
 
-const MINUTE = 60_000;
 const countersign = await startCountersign(t);
 const charge = { account: 'a', pence: 1 };
 
@@ -28,32 +26,31 @@ await t.test('an open tunnel obeys a new gate, a new policy and its withdrawal a
   t.equal(w.sent().length, 2);
 });
 
-await t.test('an upstream may be silent for ten minutes before its head, and for an hour after it', async (t) => {
-  const w = await countersign.workspace(t);
-  const agent = await w.withKey();
-  // undici keeps a clock of its own for these waits. The last case shows that moving it is felt.
-  const after = async (minutes, beforeSilence = async () => {}) => {
-    const asked = deferred();
-    w.upstream.respond = (_request, response) => asked.resolve(response);
-    const answer = agent.get('/think');
-    const response = await asked.promise;
-    await beforeSilence(response);
-    undiciTimers.tick(1000);
-    undiciTimers.tick(minutes * MINUTE);
-    response.end('thought');
-    return answer;
-  };
-  const sendHead = (response) => {
-    const before = countersign.logs.length;
-    response.flushHeaders();
-    return eventually('the head is passed on', () =>
-      countersign.logs.slice(before).some(({ status }) => status === 200),
-    );
-  };
-  t.has(await after(10), { status: 200, text: 'thought' });
-  t.has(await after(60, sendHead), { status: 200, text: 'thought' });
-  t.has(await after(16), { status: 504, code: 'upstream_timeout' });
-});
+for (const upstreamHttp2 of [false, true]) {
+  await t.test(
+    `silence in HTTP/${upstreamHttp2 ? 2 : 1} is limited before the head, but not after it or in an upload`,
+    async (t) => {
+      const { limits } = countersign.files.settings;
+      limits.upstream_silence = '300ms';
+      t.teardown(() => delete limits.upstream_silence);
+      const { open, start } = await rawWorkspace(t, countersign, { tls: true, upstreamHttp2 });
+      const streaming = await start('GET', '/events');
+      streaming.server.write(message(['HTTP/1.1 200 OK', 'Content-Length: 2']));
+      const uploading = await start('PUT', '/slowly', ['Content-Length: 2'], 'a');
+
+      // This one began last, so the others have been silent for longer.
+      const unanswered = await open();
+      unanswered.ask('GET', '/think');
+      t.has(parse(await unanswered.until('}}')), { status: 504, code: 'upstream_timeout' });
+
+      streaming.server.write('ok');
+      uploading.client.write('b');
+      await uploading.server.until('ab');
+      uploading.server.write(OK);
+      for (const { client } of [streaming, uploading]) t.equal(parse(await client.until('\r\n\r\nok')).status, 200);
+    },
+  );
+}
 
 await t.test('a gated request goes out once after upstream has closed its idle connection', async (t) => {
   const w = await countersign.workspace(t);

@@ -35,7 +35,7 @@ await t.test('a client that breaks off or talks nonsense before its request leav
     for (const garbage of [
       '\x00\xff\x01 nonsense\r\n\r\n',
       '\x16\x03\x01\x00\x05hello',
-      'PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n',
+      'PRI * HTTP/2.0\r\n\r\nSM\r\n\r\nno frame, and then more of it',
     ]) {
       const client = wireOf(await reach());
       client.write(garbage);

@@ -232,14 +232,14 @@ await t.test("tunnel hosts are shown with an agent's hosts, and only the file gi
 });
 
 await t.test(
-  'a client that offers HTTP/2 is served, and one with nothing else is logged',
+  'a client that offers HTTP/2 gets it, and one that offers no HTTP is logged',
   needsProgram('curl'),
   async (t) => {
     const w = await countersign.workspace(t);
     const agent = await w.withKey();
     const args = ['-s', '--http2', '--cacert', `${countersign.files.dataDir}/ca.pem`, '-x', proxyUrl(agent)];
     const curled = await spawnProgram(t, 'curl', [...args, '-w', ' %{http_version}', w.upstream.url]).exited;
-    t.equal(curled.stdout, '{"ok":true} 1.1');
+    t.equal(curled.stdout, '{"ok":true} 2');
     const requestTls = { ca: countersign.ca, allowH2: true };
     const dispatcher = new ProxyAgent({
       uri: countersign.proxy,
@@ -250,13 +250,12 @@ await t.test(
     t.strictSame(await (await fetch(w.upstream.url, { dispatcher })).json(), { ok: true });
     await dispatcher.close();
 
-    await t.rejects(pinned(t, agent, { ca: countersign.ca, ALPNProtocols: ['h2'] }), /no application protocol/);
-    const line = { level: 40, code: 'operation_not_allowed', agent_id: 'billing', host: w.upstream.host };
-    t.match(decisions(w).at(-1), { ...line, cause: /offers only HTTP\/2.*tunnel_hosts/ });
-    const cleartext = wireOf(await agent.tunnel(undefined, { secure: false }));
-    cleartext.write('PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n');
-    await cleartext.closed;
-    t.match(decisions(w).at(-1), { ...line, cause: /without TLS.*tunnel_hosts/ });
+    await t.rejects(pinned(t, agent, { ca: countersign.ca, ALPNProtocols: ['mqtt'] }), /no application protocol/);
+    t.match(countersign.logs.at(-1), {
+      agent_id: 'billing',
+      host: w.upstream.host,
+      msg: /no version of HTTP.*tcp_hosts/,
+    });
   },
 );
 

@@ -7,8 +7,9 @@ import { Http2Exchange } from './http2-exchange.js';
 import { http1HeadOf } from './http2-head.js';
 
 export const MAX_HEAD_BYTES = 64 * 1024;
-export const IDLE_TIMEOUT_MS = 10 * 60_000;
 
+/** This also frees a connection that nghttp2 has given up on, which Node neither reads nor closes. */
+const IDLE_TIMEOUT_MS = 60_000;
 const MAX_STREAMS = 256;
 /** The most that a client can send on one stream before the proxy has read any. */
 const STREAM_WINDOW_BYTES = 256 * 1024;

@@ -13,8 +13,9 @@ import { ConnectHandler, type ConnectOptions, HEAD_TIMEOUT_MS, type Intercepted 
 import type { Exchange } from './exchange.js';
 import { Http1Exchange, receivedHeadOf, type RequestKind, soleResponseTo } from './http1-exchange.js';
 import type { Http2Exchange } from './http2-exchange.js';
-import { Http2Server, IDLE_TIMEOUT_MS, MAX_HEAD_BYTES } from './http2-server.js';
+import { Http2Server, MAX_HEAD_BYTES } from './http2-server.js';
 
+const IDLE_TIMEOUT_MS = 10 * 60_000;
 const LINGER_MS = 250;
 const MAX_PIPELINED = 128;
 const MAX_UPGRADE_BODY = 64 * 1024;

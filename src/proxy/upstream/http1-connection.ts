@@ -186,8 +186,6 @@ class Http1Stream implements UpstreamStream, Dispatcher.DispatchHandler {
 
   onComplete(trailers: (string | Buffer)[] | null): void {
     this.#isReceiving = false;
-    // Upstream has answered without reading all that was written.
-    if (this.#connection.socket.writableLength > 0) this.#mayReuse = false;
     this.handler.onEnd(pairsOf(trailers?.map((bytes) => bytes.toString('latin1')) ?? []));
     this.#releaseIfOver();
   }

@@ -181,6 +181,8 @@ await t.test('a request reaches an HTTP/1.1 server in a form that means the same
   t.strictSame(sent.headers, [`host: ${upstream.host}`, 'cookie: a=1; b=2', 'x-a: 1', 'Content-Length: 0']);
 });
 
+await t.test('none of that leaves a connection open', async (t) => t.ok(await accepted.allClosed()));
+
 await t.test("a head's size, the streams and the resets of a connection are limited", async (t) => {
   const w = await countersign.workspace(t);
   const agent = await w.withKey();
@@ -252,7 +254,6 @@ await t.test('a request that comes in one piece with the preface is read whole',
   await eventually('it arrives', () => w.sent().length > 0);
   t.match(w.upstream.received, [{ body: CHARGE, httpVersion: '1.1' }], 'at a server that has only HTTP/1.1');
   socket.destroy();
-  await accepted.allClosed();
 });
 
 await t.test('a drain sends GOAWAY, and lets the streams in progress finish', async (t) => {

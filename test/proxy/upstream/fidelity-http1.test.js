@@ -158,6 +158,17 @@ for (const [transport, options] of TRANSPORTS) {
   });
 }
 
+await t.test('requests that follow one another share one connection to upstream', async (t) => {
+  const w = await countersign.workspace(t);
+  const agent = await w.withKey();
+  const socket = await agent.tunnel();
+  let connections = 0;
+  w.upstream.server.on('connection', () => connections++);
+  for (const size of [0, 10, MIB, 10, 10]) await agent.post('/upload', 'a'.repeat(size), { socket });
+  t.strictSame([w.sent().length, connections], [5, 1]);
+  socket.destroy();
+});
+
 await t.test('what is not safe to pass differs only in these known ways', async (t) => {
   const { agent, upstream, trip } = await rawWorkspace(t, countersign, { tls: false });
   const host = `Host: ${upstream.host}`;

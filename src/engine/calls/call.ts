@@ -38,6 +38,7 @@ import { checkMcpHeaders } from '../request/mcp-headers.js';
 import { couldOverrideInBody, rejectOverrideInBytes } from '../request/overrides.js';
 import { HIDDEN, withoutKnownShapes } from '../request/secrets.js';
 import { show, type Shown, type CallValues } from '../request/shown.js';
+import { isWebSocket } from '../request/upgrades.js';
 import { retryKeyOf } from './retry.js';
 
 /** A limit for one request, because each call may raise an approval and all are decided in one transaction. */
@@ -171,7 +172,7 @@ function readBody(match: GateMatch, head: RequestHead, bytes: Buffer): ReadReque
 
 /** No template gives an exact form for an unlisted path, so an approval applies only to these exact bytes. */
 function unlistedOperation(committed: CommittedGate, request: ReadRequest, learns = false): GatedOperation {
-  const { path, query, headers, upgrade } = request.head;
+  const { path, query, headers } = request.head;
   return {
     committed,
     path: { parameters: new Map(), segments: [path] },
@@ -179,7 +180,7 @@ function unlistedOperation(committed: CommittedGate, request: ReadRequest, learn
     size: undefined,
     values: () => [
       ...opaqueQuery(query),
-      ...(learns ? bodyWithFormat(...request.outgoing, upgrade !== undefined) : unlistedBody(...request.outgoing)),
+      ...(learns ? bodyWithFormat(...request.outgoing, isWebSocket(request.head)) : unlistedBody(...request.outgoing)),
       ...headerValues(headers, committed.gate),
     ],
   };

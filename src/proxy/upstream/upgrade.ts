@@ -124,8 +124,8 @@ function sendHandshake(
     request.method = head.method;
     request.path = head.path + head.query;
     for (const name of request.getHeaderNames()) request.removeHeader(name);
-    // With a Trailer header, Node would expect a body in chunks.
-    const headers = [...withoutHeaders(head.headers, ['trailer']), ...switchingTo(head.upgrade ?? '')];
+    // Any body goes at once and in one piece, so neither of these headers applies.
+    const headers = [...withoutHeaders(head.headers, ['trailer', 'expect']), ...switchingTo(head.upgrade ?? '')];
     for (const [name, value] of headers) request.appendHeader(name, value);
     if (body?.length) request.setHeader('Content-Length', body.length).write(body);
   });

@@ -78,6 +78,17 @@ await t.test('a second invocation changes nothing, and the final check passes', 
   t.match(await review(agentPod(), { path: '/validate' }), { allowed: false, status: { message: /does not begin/ } });
 });
 
+await t.test("the sidecar's temporary folder is on disk, where no other container can mount it", async (t) => {
+  const { initContainers, volumes } = (await injected(agentPod())).spec;
+  const [folder] = valuesOf(initContainers[1], 'TMPDIR');
+  const { name } = initContainers[1].volumeMounts.find(({ mountPath }) => mountPath === folder);
+  t.strictSame(
+    volumes.find((volume) => volume.name === name),
+    { name, emptyDir: {} },
+  );
+  t.has(await review(agentPod({ agent: mounting(name) })), { allowed: false });
+});
+
 await t.test("a container's own proxy settings are replaced, each copy of them", async (t) => {
   const env = [
     { name: 'https_proxy', value: 'http://elsewhere' },

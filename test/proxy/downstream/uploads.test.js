@@ -3,6 +3,7 @@ import t from 'tap';
 import { startCountersign } from '../../support/countersign.js';
 import { FORM_DATA, formData, labelWith } from '../../support/multipart.js';
 import { outcomeOf } from '../../support/outcomes.js';
+import { startUpstream } from '../../support/upstream.js';
 import { eventually } from '../../support/waiting.js';
 
 const [MEMORY, LARGEST] = [20_000, 500_000];
@@ -26,9 +27,10 @@ const scanTo = (to, scan = SCAN, boundary = 'edge') =>
     boundary,
   );
 
-async function scans(t, server = countersign) {
-  const w = await server.workspace(t, { skills: { api: { unlisted: 'ask', gates: { upload } } } });
-  const agent = await w.withKey();
+async function scans(t, { server = countersign, isHttp2 = false } = {}) {
+  const upstream = await startUpstream(t, { upstreamHttp2: isHttp2 });
+  const w = await server.workspace(t, { upstream, skills: { api: { unlisted: 'ask', gates: { upload } } } });
+  const agent = (await w.withKey()).with({ isHttp2 });
   await w.policy({ requires: 'upload', conditions: [{ field: 'to', op: '=', value: 'ann' }] });
   w.post = (body, headers, options) =>
     agent.post('/scans', body, { headers: { ...FORM_DATA, ...headers }, ...options });
@@ -74,6 +76,20 @@ await t.test('a body of unknown length arrives whole on either side of the size 
   const bodies = [-1, 0, 1].map((more) => scanTo('ann', SCAN.subarray(0, MEMORY + more - scanTo('ann', '').length)));
   for (const body of bodies) t.equal(outcomeOf(await w.post(body, CHUNKED)), 'sent');
   t.ok(w.upstream.received.every(({ bytes }, index) => bytes.equals(bodies[index])));
+});
+
+await t.test('over HTTP/2, an upload is refused or sent as it is over HTTP/1.1', async (t) => {
+  const w = await scans(t, { isHttp2: true });
+  for (const headers of [{}, CHUNKED]) {
+    t.equal((await w.post(scanTo('bob'), headers)).code, 'approval_required');
+    t.equal((await w.post(scanTo('ann', Buffer.alloc(LARGEST)), headers)).code, 'body_too_large');
+    t.equal(outcomeOf(await w.post(scanTo('ann'), headers)), 'sent');
+  }
+  t.strictSame(
+    w.upstream.received.map(({ bytes }) => bytes.equals(scanTo('ann'))),
+    [true, true],
+  );
+  await onDisk(0);
 });
 
 await t.test('a held upload waits on disk, and goes out on the yes', async (t) => {
@@ -139,7 +155,7 @@ await t.test('a policy that is revoked during an upload does not approve it', as
 
 await t.test('an upload that does not arrive in time is refused', async (t) => {
   const hasty = await startCountersign(t, { settings: { limits: { ...limits, gated_upload_time: '50ms' } } });
-  const { reply } = await (await scans(t, hasty)).stall();
+  const { reply } = await (await scans(t, { server: hasty })).stall();
   t.match((await reply).text, 'limits.gated_upload_time');
   await onDisk(0, hasty);
 });

@@ -2,12 +2,14 @@ import { createHash, randomBytes } from 'node:crypto';
 import https from 'node:https';
 import { Readable } from 'node:stream';
 import { callbackify } from 'node:util';
+import { gzipSync } from 'node:zlib';
 import { GetObjectCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
 import { PublishCommand, SNSClient } from '@aws-sdk/client-sns';
 import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
 import t from 'tap';
 import { verifySignature } from '../../../support/aws-signature.js';
 import { startWithCredentials } from '../../../support/credentials.js';
+import { FORM_DATA, formData } from '../../../support/multipart.js';
 import { listenUntilEnd, upstreamAuthority } from '../../../support/upstream.js';
 
 const KEYS = {
@@ -88,6 +90,21 @@ await t.test('the signature covers the bytes that go out, after the decision', a
     headers: [...Object.entries(signedFor('s3')), ['X-Amz-Meta-A', '1'], ['x-amz-meta-a', 'Ã©']],
   });
   t.match(checked, [{ payload: sha256('{"account":"a","pence":1}') }, { service: 's3' }]);
+});
+
+await t.test('a body that was unpacked, or that waited on disk, is signed as it goes out', async (t) => {
+  const gates = { put: { requires: 'put', matches: 'POST /b', body: ['form', 'multipart'], binds: [] } };
+  const { w, agent, checked } = await setUp(t, { skill: { gates } });
+  const [packed, large] = [gzipSync('a=1'), formData([['file', Buffer.alloc(11 * 2 ** 20), 'a']])];
+  for (const [body, more] of [
+    [packed, { 'Content-Encoding': 'gzip' }],
+    [large, FORM_DATA],
+  ]) {
+    const headers = { ...signedFor('s3'), 'X-Amz-Content-Sha256': sha256(body), ...more };
+    await w.approve(await agent.post('/b', body, { headers }));
+    await agent.post('/b', body, { headers });
+  }
+  t.match(checked, [{ payload: sha256('a=1') }, { payload: sha256(large), size: large.length }]);
 });
 
 await t.test('a request with no body is signed as one, and an upload with no hash streams', async (t) => {

@@ -96,9 +96,9 @@ await t.test('a body that was unpacked, or that waited on disk, is signed as it 
   const gates = { put: { requires: 'put', matches: 'POST /b', body: ['form', 'multipart'], binds: [] } };
   const { w, agent, checked } = await setUp(t, { skill: { gates } });
   const [packed, large] = [gzipSync('a=1'), formData([['file', Buffer.alloc(11 * 2 ** 20), 'a']])];
-  for (const [body, more] of [
-    [packed, { 'Content-Encoding': 'gzip' }],
-    [large, FORM_DATA],
+  for (const { body, more } of [
+    { body: packed, more: { 'Content-Encoding': 'gzip' } },
+    { body: large, more: FORM_DATA },
   ]) {
     const headers = { ...signedFor('s3'), 'X-Amz-Content-Sha256': sha256(body), ...more };
     await w.approve(await agent.post('/b', body, { headers }));

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 /** The `countersign` command: its subcommands and their options. */
 import { readFileSync } from 'node:fs';
+import { setDefaultAutoSelectFamilyAttemptTimeout } from 'node:net';
 import { Command } from 'commander';
 import { readySkillNames } from '../config/samples.js';
 import { fail } from '../server/fail.js';
@@ -13,6 +14,10 @@ import type { RunFlags } from './run/behind-proxy.js';
 const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
   version: string;
 };
+
+// Libraries give up on one address of a host when they try the next. Node's quarter of a second is too short for a distant
+// database or token server.
+setDefaultAutoSelectFamilyAttemptTimeout(2500);
 
 const program = new Command('countersign')
   .description("A forward proxy that holds an AI agent's risky calls until a person, or a capped policy, says yes.")

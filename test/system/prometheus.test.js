@@ -26,6 +26,7 @@ const METRICS = {
     'countersign_connections_open',
     'countersign_credential_fetches_total',
     'countersign_decision_duration_seconds',
+    'countersign_http2_connections_total',
     'countersign_ledger_commit_duration_seconds',
     'countersign_requests_held',
     'countersign_requests_total',

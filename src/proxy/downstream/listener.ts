@@ -3,10 +3,12 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { Refusal } from '../../engine/refusal.js';
+import { grpcLabelOf } from '../../engine/request/grpc-head.js';
 import { withoutHeaders } from '../../engine/request/head.js';
 import { isWebSocket, upgradeOf } from '../../engine/request/upgrades.js';
 import { headOf } from '../io/raw-headers.js';
 import { peek } from '../io/sockets.js';
+import { asGrpcStatus } from '../refusals/grpc-status.js';
 import { refusalResponse } from '../refusals/responses.js';
 import type { RequestContext } from '../request-context.js';
 import { ConnectHandler, type ConnectOptions, HEAD_TIMEOUT_MS, type Intercepted } from './connect.js';
@@ -137,7 +139,9 @@ export class Listener {
     if (!tunnel?.refusal) return void this.#handle(exchange, exchanges);
     // The client's next try must be a new CONNECT, which is decided afresh.
     exchange.closeAfterResponse();
-    exchange.respond(refusalResponse(tunnel.refusal, true));
+    const response = refusalResponse(tunnel.refusal, true);
+    const grpcLabel = grpcLabelOf(exchange.head.headers);
+    exchange.respond(grpcLabel ? asGrpcStatus(response, tunnel.refusal, grpcLabel) : response);
   }
 
   #handle(exchange: Adapter, exchanges: Set<Adapter> | undefined): Promise<Refusal | undefined> {

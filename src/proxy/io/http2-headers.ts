@@ -19,8 +19,8 @@ export type Http2Headers = Record<string, string | string[]>;
 /** For Node's `request`, `respond` and `sendTrailers`. */
 export function http2HeadersOf(headers: Header[]): Http2Headers {
   const converted = Object.create(null) as Http2Headers;
-  for (const [given, value] of headers) {
-    const name = given.toLowerCase();
+  for (const header of headers) {
+    const [name, value] = [header[0].toLowerCase(), withoutTrailingSpace(header[1])];
     if (HTTP1_ONLY.has(name)) continue;
     const earlier = converted[name];
     if (earlier === undefined) converted[name] = value;
@@ -28,6 +28,13 @@ export function http2HeadersOf(headers: Header[]): Http2Headers {
     else converted[name] = ONE_LINE.has(name) ? `${earlier}, ${value}` : [earlier, value];
   }
   return converted;
+}
+
+/** HTTP/1 ignores it, but in HTTP/2 it makes the field invalid. */
+function withoutTrailingSpace(value: string): string {
+  let end = value.length;
+  while (value[end - 1] === ' ' || value[end - 1] === '\t') end--;
+  return value.slice(0, end);
 }
 
 /** The fields of a header block as they arrived, less the pseudo-headers. */

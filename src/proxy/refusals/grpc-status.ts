@@ -53,6 +53,12 @@ export function asGrpcStatus(ordinary: OwnResponse, { code, message, details }: 
   return textResponse(200, ordinary.phrase, { contentType, body: '' }, headers);
 }
 
+/** The trailers for a call whose connection to upstream was lost. Clients reconnect on this status, as they would directly. */
+export const CONNECTION_LOST: Header[] = [
+  ['grpc-status', String(UNAVAILABLE)],
+  ['grpc-message', "Countersign's connection to upstream was lost during the call."],
+];
+
 /** A long message is cut between two characters, since half of one would make a client give up on decoding the rest. */
 function percentEncoded(message: string): string {
   let encoded = '';

@@ -55,7 +55,11 @@ export class CorporateProxy {
     const [{ statusCode = 0 }, , rest] = await withConnectTimeout(socket, answered, signal).catch((error: Error) => {
       throw failure(`did not connect to ${hostOf(origin)}`, error);
     });
-    if (statusCode >= 200 && statusCode < 300 && rest.length === 0) return socket;
+    if (statusCode >= 200 && statusCode < 300) {
+      // A server that speaks first, as SSH does, may have begun already.
+      socket.unshift(rest);
+      return socket;
+    }
     socket.destroy();
     throw this.#refusal(origin, statusCode);
   }

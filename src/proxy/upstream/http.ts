@@ -10,6 +10,7 @@ import type { Exchange, ResponseHead } from '../downstream/exchange.js';
 import type { Outgoing } from '../io/outgoing.js';
 import { timedOut } from '../io/sockets.js';
 import { countStreamed } from '../io/stream-memory.js';
+import { CONNECTION_LOST } from '../refusals/grpc-status.js';
 import { clientLeft } from '../refusals/responses.js';
 import type { Upstream } from './pools.js';
 import { failedSend, type SendResult } from './send-result.js';
@@ -163,10 +164,7 @@ class Relay implements UpstreamHandler {
     this.#upload?.stop();
     this.#watcher?.end();
     const reset = error instanceof StreamReset ? error : undefined;
-    if (this.#status !== undefined) {
-      // A partial response must not look complete, so the client gets what did arrive and then an error.
-      return exchange.abortAfterFlush(reset?.isUnprocessed ? undefined : reset?.resetCode);
-    }
+    if (this.#status !== undefined) return this.#cutResponse(reset);
     if (reset?.isUnprocessed && !isGated && !exchange.isOver) {
       if (!this.#upload && this.#try < MAX_TRIES)
         return new Relay(this.#forwarding, this.#head, this.#body, this.#resolve, this.#try + 1).start();
@@ -182,6 +180,15 @@ class Relay implements UpstreamHandler {
     clearTimeout(this.#silence);
     this.#upload?.stop();
     this.#letEnd?.();
+  }
+
+  /** A partial response must not look complete, so the client gets what did arrive and then an error. */
+  #cutResponse(reset: StreamReset | undefined): void {
+    const exchange = this.#exchange;
+    if (reset || exchange.isOver || !exchange.isHttp2 || !isGrpcCall(this.#forwarding.outgoing.head))
+      return exchange.abortAfterFlush(reset?.isUnprocessed ? undefined : reset?.resetCode);
+    exchange.trailers(CONNECTION_LOST);
+    exchange.end();
   }
 
   #startUpload(stream: UpstreamStream, source: Readable): void {

@@ -181,6 +181,12 @@ await t.test('a request reaches an HTTP/1.1 server in a form that means the same
   t.strictSame(sent.headers, [`host: ${upstream.host}`, 'cookie: a=1; b=2', 'x-a: 1', 'Content-Length: 0']);
 });
 
+await t.test("an HTTP/1.1 response's header arrives although it ends in a space", async (t) => {
+  const { trip } = await rawWorkspace(t, countersign, { agentHttp2: true });
+  const { got } = await trip({ answer: message(['HTTP/1.1 200 OK', 'X-A: 1 \t', 'Content-Length: 0']) });
+  t.strictSame(got.headers, ['x-a: 1', 'content-length: 0']);
+});
+
 await t.test('none of that leaves a connection open', async (t) => t.ok(await accepted.allClosed()));
 
 await t.test("a head's size, the streams and the resets of a connection are limited", async (t) => {

@@ -65,7 +65,7 @@ await t.test("upstream gets the agent's version if it has that, and otherwise th
     for (const agent of [http1, http2, http1, http2]) t.equal((await agent.post('/charges', CHARGE)).status, 200, what);
     t.strictSame(
       w.upstream.received.map(({ httpVersion, body }) => httpVersion + body),
-      [...versions, ...versions].map((each) => each + CHARGE),
+      versions.concat(versions).map((each) => each + CHARGE),
     );
   }
 });
@@ -143,6 +143,16 @@ await t.test('half a response arrives as half a response, whatever the code of i
     t.equal(stream.rstCode, code === NGHTTP2_CANCEL ? code : constants.NGHTTP2_INTERNAL_ERROR);
     session.destroy();
   }
+});
+
+await t.test('a gRPC call whose connection is lost ends as UNAVAILABLE, as it would directly', async (t) => {
+  const upstream = await startScripted(t, (id) => headers(id, [[':status', '200'], ['content-type', 'application/grpc']]));
+  const session = await (await (await countersign.workspace(t, { upstream })).withKey()).session();
+  const stream = session.request({ ':method': 'POST', ':path': '/a.B/Watch', 'content-type': 'application/grpc' });
+  await once(stream.resume(), 'response');
+  for (const socket of upstream.server.sockets) socket.destroy();
+  t.has((await once(stream, 'trailers'))[0], { 'grpc-status': '14' });
+  session.destroy();
 });
 
 await t.test('a client that leaves has its stream cancelled, with no end made up for its upload', async (t) => {

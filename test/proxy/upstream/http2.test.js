@@ -146,7 +146,12 @@ await t.test('half a response arrives as half a response, whatever the code of i
 });
 
 await t.test('a gRPC call whose connection is lost ends as UNAVAILABLE, as it would directly', async (t) => {
-  const upstream = await startScripted(t, (id) => headers(id, [[':status', '200'], ['content-type', 'application/grpc']]));
+  const upstream = await startScripted(t, (id) =>
+    headers(id, [
+      [':status', '200'],
+      ['content-type', 'application/grpc'],
+    ]),
+  );
   const session = await (await (await countersign.workspace(t, { upstream })).withKey()).session();
   const stream = session.request({ ':method': 'POST', ':path': '/a.B/Watch', 'content-type': 'application/grpc' });
   await once(stream.resume(), 'response');

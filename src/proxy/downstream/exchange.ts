@@ -27,7 +27,7 @@ export interface ResponseHead {
   phrase: string;
   headers: Header[];
   /** Set if trailers can follow a body that has a length, as they can in HTTP/2. */
-  mayHaveTrailers?: true;
+  mayHaveTrailers?: boolean;
 }
 
 export interface RequestBody {

@@ -18,6 +18,7 @@ class Http2Body extends BaseBody implements RequestBody {
   readonly declaredLength: number | undefined;
   readonly #stream: ServerHttp2Stream;
   readonly #data: Http2Data | undefined;
+  #readable: Readable | undefined;
   #wasTaken = false;
 
   constructor(stream: ServerHttp2Stream, data: Http2Data | undefined, headers: Header[]) {
@@ -30,8 +31,19 @@ class Http2Body extends BaseBody implements RequestBody {
     this.awaitsContinue = this.isPresent && tokensOf(headers, 'expect').includes('100-continue');
   }
 
+  /** Made only on demand, since a small body is taken whole. */
   get stream(): Readable {
-    return this.#data ?? Readable.from([]);
+    if (this.#readable) return this.#readable;
+    const reader = { onData: (chunk: Buffer) => readable.push(chunk), onEnd: () => readable.push(null) };
+    const read = (): unknown => (this.#data ? this.#data.flowTo(reader) : reader.onEnd());
+    // With no room of its own, it never holds more than one chunk.
+    const readable = new Readable({ read, highWaterMark: 0 });
+    return (this.#readable = readable);
+  }
+
+  /** Call this when the stream has been reset. */
+  cutOff(): void {
+    this.#readable?.destroy();
   }
 
   get trailers(): Header[] {
@@ -46,7 +58,7 @@ class Http2Body extends BaseBody implements RequestBody {
   }
 
   get isRead(): boolean {
-    return this.#wasTaken || (this.#data?.readableEnded ?? false);
+    return this.#wasTaken || (this.#readable?.readableEnded ?? false);
   }
 
   takeIfArrived(): Buffer | undefined {
@@ -64,7 +76,7 @@ export class Http2Exchange extends BaseExchange implements Exchange {
   readonly isHttp2 = true;
   readonly upgrade = undefined;
   readonly head: ReceivedHead;
-  readonly body: RequestBody;
+  readonly body: Http2Body;
   readonly connection: Socket;
   readonly tunnel: Tunnel;
   readonly #stream: ServerHttp2Stream;
@@ -85,7 +97,7 @@ export class Http2Exchange extends BaseExchange implements Exchange {
       // An upload that has arrived whole may still be on its way upstream.
       if (data?.isComplete && stream.rstCode === 0 && !stream.aborted) return this.noteAnswered();
       this.finish();
-      data?.destroy();
+      this.body.cutOff();
     });
     // The stream itself stays open until the request has ended too.
     if (data?.isComplete === false) stream.on('finish', () => data.isComplete || this.noteAnswered());

@@ -59,6 +59,7 @@ class Relay implements UpstreamHandler {
   #redactor: BodyRedactor | undefined;
   #status: number | undefined;
   #hasWritten = false;
+  #hasFilled = false;
   #hasEnded = false;
   #isClosed = false;
   #isHalfClosed = false;
@@ -123,7 +124,6 @@ class Relay implements UpstreamHandler {
     // Upstream has answered in place of `100 Continue`, and might take the body for another request.
     if (this.#upload?.state === 'waiting') this.#upload.stop();
     if (!this.#upload) clearTimeout(this.#silence);
-    exchange.onDrain(() => this.#stream!.resume());
     // If no body came with the head, as with an event stream, send the head without waiting for the first chunk.
     // `queueMicrotask` is slower, because of its async tracking.
     void Promise.resolve().then(() => this.#hasWritten || this.#hasEnded || exchange.flushHead());
@@ -142,7 +142,10 @@ class Relay implements UpstreamHandler {
     }
     this.#watcher?.add(bytes);
     this.#hasWritten ||= bytes.length > 0;
-    return bytes.length === 0 || this.#exchange.write(bytes);
+    if (bytes.length === 0 || this.#exchange.write(bytes)) return true;
+    if (!this.#hasFilled) this.#exchange.onDrain(() => this.#stream!.resume());
+    this.#hasFilled = true;
+    return false;
   }
 
   onEnd(trailers: Header[]): void {

@@ -15,7 +15,7 @@ import {
 import type { Socket } from 'node:net';
 import type { Scheme } from '../../engine/network/hosts.js';
 import { type Header, valuesOf } from '../../engine/request/head.js';
-import { Http2Data } from '../io/http2-data.js';
+import { type DataReader, Http2Data } from '../io/http2-data.js';
 import { fieldsOf, http2HeadersOf } from '../io/http2-headers.js';
 import { withConnectTimeout } from '../io/sockets.js';
 import { MAX_RESPONSE_HEAD_BYTES } from './response-bytes.js';
@@ -100,13 +100,16 @@ export class Http2Connection {
   }
 }
 
-class Http2Stream implements UpstreamStream {
+class Http2Stream implements UpstreamStream, DataReader {
   readonly #connection: Http2Connection;
   readonly #head: WireHead;
   readonly #handler: UpstreamHandler;
   #stream: ClientHttp2Stream | undefined;
   #data: Http2Data | undefined;
+  /** Passes on a response's head that has arrived. */
+  #beginning: (() => void) | undefined;
   #isReceiving = true;
+  #hasLeftSession = false;
   #isClosed = false;
 
   constructor(connection: Http2Connection, head: WireHead, handler: UpstreamHandler) {
@@ -137,7 +140,7 @@ class Http2Stream implements UpstreamStream {
   }
 
   resume(): void {
-    this.#data?.resume();
+    if (this.#isReceiving) this.#data!.flowTo(this);
   }
 
   halfClose(): void {}
@@ -173,35 +176,46 @@ class Http2Stream implements UpstreamStream {
         });
     });
     stream.on('response', (received, flags, raw?: string[]) => {
-      this.#attempt(() => this.#begin(method, received[':status']!, fieldsOf(raw!), flags));
-      data.on('data', (chunk: Buffer) => this.#isReceiving && !this.#handler.onData(chunk) && data.pause());
-      data.on('end', () => {
-        if (!this.#isReceiving) return;
-        this.#isReceiving = false;
-        this.#handler.onEnd(data.trailers);
-        if (stream.destroyed) this.#close();
-      });
+      // Wait for the frames that came with the head. A response that is then whole is passed on in one write.
+      this.#beginning = () => this.#attempt(() => this.#begin(received[':status']!, fieldsOf(raw!), flags));
+      setImmediate(() => this.#beginning?.());
     });
     stream.on('error', (error) => (cause = error));
     stream.on('close', () => {
+      this.#hasLeftSession = true;
       this.#connection.release();
+      if (!data.isComplete) this.#beginning?.();
       if (!data.isComplete) this.#reset(stream.rstCode, cause);
       if (!this.#isReceiving) this.#close();
     });
     return stream;
   }
 
-  #begin(method: string, status: number, headers: Header[], flags: number): void {
+  #begin(status: number, headers: Header[], flags: number): void {
+    this.#beginning = undefined;
     if (!this.#isReceiving) return;
-    const isBodiless = hasNoBody(method, status) || (flags & NGHTTP2_FLAG_END_STREAM) !== 0;
+    const data = this.#data!;
+    const isBodiless = hasNoBody(this.#head.method, status) || (flags & NGHTTP2_FLAG_END_STREAM) !== 0;
     if (!isBodiless && valuesOf(headers, 'content-length').length === 0) headers.push(['transfer-encoding', 'chunked']);
-    this.#handler.onHead({ status, phrase: STATUS_CODES[status] ?? '', headers, mayHaveTrailers: true }, isBodiless);
+    const mayHaveTrailers = !data.isComplete || data.trailers.length > 0;
+    this.#handler.onHead({ status, phrase: STATUS_CODES[status] ?? '', headers, mayHaveTrailers }, isBodiless);
+    data.flowTo(this);
+  }
+
+  onData(chunk: Buffer): boolean {
+    return !this.#isReceiving || this.#handler.onData(chunk);
+  }
+
+  onEnd(): void {
+    if (!this.#isReceiving) return;
+    this.#isReceiving = false;
+    this.#handler.onEnd(this.#data!.trailers);
+    if (this.#hasLeftSession) this.#close();
   }
 
   #reset(code: number, cause: NodeJS.ErrnoException | undefined): void {
     // What did arrive goes first.
-    const rest = this.#data!.takeUnread();
-    if (this.#isReceiving && rest.length > 0) this.#handler.onData(rest);
+    if (this.#data!.unreadLength > 0) this.onData(this.#data!.takeUnread());
     if (code === NGHTTP2_HTTP_1_1_REQUIRED) this.#connection.onHttp1Required();
     // Node gives every stream the code of a GOAWAY that ends the session, or CANCEL if the socket closes.
     const isOwnReset = cause ? cause.code === 'ERR_HTTP2_STREAM_ERROR' : !this.#connection.session.destroyed;

@@ -2,15 +2,16 @@
 import { constants, type ServerHttp2Stream } from 'node:http2';
 import type { Socket } from 'node:net';
 import { Readable } from 'node:stream';
-import { endToEnd, type Header, tokensOf, valuesOf } from '../../engine/request/head.js';
+import { endToEnd, type Header, tokensOf, valuesOf, withoutHeaders } from '../../engine/request/head.js';
 import type { Http2Data } from '../io/http2-data.js';
-import { http2HeadersOf } from '../io/http2-headers.js';
+import { type Http2Headers, http2HeadersOf } from '../io/http2-headers.js';
 import type { OwnResponse } from '../refusals/responses.js';
 import { BaseBody, BaseExchange } from './base-exchange.js';
 import type { Exchange, ReceivedHead, RequestBody, ResponseHead, Tunnel } from './exchange.js';
 
 /** Some clients take CANCEL for a normal end. */
 const BROKEN = constants.NGHTTP2_INTERNAL_ERROR;
+const STOPPED_SENDING_MS = 250;
 const EMPTY = Buffer.alloc(0);
 
 class Http2Body extends BaseBody implements RequestBody {
@@ -110,7 +111,7 @@ export class Http2Exchange extends BaseExchange implements Exchange {
   respond({ status, headers, body }: OwnResponse): void {
     if (this.hasResponded) return this.abort();
     if (this.#stream.closed) return;
-    this.#stream.respond(blockOf(status, headers), { endStream: body === '' });
+    this.#stream.respond(this.#finalHead(status, headers), { endStream: body === '' });
     if (this.#stream.writable) this.#stream.end(body);
     if (this.#closesConnection) this.#stream.session?.close();
   }
@@ -125,9 +126,9 @@ export class Http2Exchange extends BaseExchange implements Exchange {
     if (this.#stream.closed) return;
     // While Node waits for trailers it sends no END_STREAM. Without a length, only that keeps a reset from passing for
     // the end of the body.
-    const waitForTrailers = !isBodiless && (mayHaveTrailers || valuesOf(headers, 'content-length').length === 0);
-    const options = { endStream: isBodiless, waitForTrailers, sendDate: false };
-    this.#stream.respond(blockOf(status, endToEnd(headers)), options);
+    const block = this.#finalHead(status, endToEnd(headers));
+    const waitForTrailers = !isBodiless && (mayHaveTrailers || block['content-length'] === undefined);
+    this.#stream.respond(block, { endStream: isBodiless, waitForTrailers, sendDate: false });
     if (waitForTrailers) this.#stream.on('wantTrailers', () => this.#sendTrailers());
   }
 
@@ -170,8 +171,25 @@ export class Http2Exchange extends BaseExchange implements Exchange {
     this.#closesConnection = true;
   }
 
+  /** Some clients read the response only once they have sent everything. Others stop sending, and wait for a reset. */
   protected afterFinish(): void {
-    if (this.#data?.isComplete === false && !this.#stream.closed) void this.discardBody(() => this.#stream.close());
+    const stream = this.#stream;
+    if (this.#data?.isComplete !== false || stream.closed) return;
+    const close = (): void => stream.close();
+    stream.setTimeout(STOPPED_SENDING_MS, close);
+    void this.discardBody(close);
+  }
+
+  /**
+   * curl 7.88, and the git that uses it, hang on a success that comes before the end of their upload. They stop reading
+   * at its stated length, and so miss the next window update. And they notice that their own last frame has closed the
+   * stream only when another frame arrives. So such a response states no length, and is followed by a ping.
+   */
+  #finalHead(status: number, headers: Header[]): Http2Headers {
+    if (status >= 300 || !this.body.isPresent || this.#data!.isComplete) return blockOf(status, headers);
+    const session = this.#stream.session!;
+    this.#stream.once('close', () => session.destroyed || session.ping(() => undefined));
+    return blockOf(status, withoutHeaders(headers, ['content-length']));
   }
 
   #sendTrailers(): void {
@@ -183,7 +201,7 @@ export class Http2Exchange extends BaseExchange implements Exchange {
   }
 }
 
-function blockOf(status: number, headers: Header[]): Record<string, string | string[]> {
+function blockOf(status: number, headers: Header[]): Http2Headers {
   const block = http2HeadersOf(headers);
   block[':status'] = String(status);
   return block;

@@ -1,7 +1,9 @@
 import { once } from 'node:events';
 import { constants } from 'node:http2';
+import { join } from 'node:path';
 import t from 'tap';
 import { startCountersign } from '../../support/countersign.js';
+import { folderWith } from '../../support/folders.js';
 import {
   DATA,
   END_STREAM,
@@ -15,6 +17,8 @@ import {
   SETTINGS,
   WINDOW_UPDATE,
 } from '../../support/frames.js';
+import { needsProgram } from '../../support/needs.js';
+import { spawnProgram } from '../../support/processes.js';
 import { startUpstream } from '../../support/upstream.js';
 import { deferred, eventually } from '../../support/waiting.js';
 import { chunk, LAST_CHUNK, message, parse, rawWorkspace, watchAccepted } from '../../support/wire.js';
@@ -185,6 +189,28 @@ await t.test("an HTTP/1.1 response's header arrives although it ends in a space"
   const { trip } = await rawWorkspace(t, countersign, { agentHttp2: true });
   const { got } = await trip({ answer: message(['HTTP/1.1 200 OK', 'X-A: 1 \t', 'Content-Length: 0']) });
   t.strictSame(got.headers, ['x-a: 1', 'content-length: 0']);
+});
+
+await t.test('curl gets an answer that comes before the end of its upload', needsProgram('curl'), async (t) => {
+  const { agent, upstream } = await rawWorkspace(t, countersign);
+  const file = join(folderWith({ upload: 'x'.repeat(3e6) }), 'upload');
+  const proxy = countersign.proxy.replace('//', `//agent:${agent.credential}@`);
+  const args = [
+    '-s',
+    '--cacert',
+    `${countersign.files.dataDir}/ca.pem`,
+    '-x',
+    proxy,
+    '-T',
+    file,
+    '-w',
+    ' %{http_version}',
+  ];
+  for (const status of ['200 OK', '413 Too much']) {
+    const curled = spawnProgram(t, 'curl', [...args, `${upstream.url}/upload`]).exited;
+    (await upstream.next()).write(message([`HTTP/1.1 ${status}`, 'Content-Length: 5'], 'early'));
+    t.has(await curled, { code: 0, stdout: 'early 2' }, status);
+  }
 });
 
 await t.test('none of that leaves a connection open', async (t) => t.ok(await accepted.allClosed()));

@@ -80,9 +80,11 @@ await t.test('a key that the server would ignore cannot pose as a part of the co
     'command[0]=echo&command=reboot',
     'command[]=echo&command=reboot',
     'Command=echo&command=reboot',
+    // Go drops a pair that has a semicolon or a broken escape.
+    'command=echo;x=&command=reboot',
+    'command=echo&command=%zz&command=reboot',
   ]) {
-    const [{ bound, undeclared }] = reader.read(`GET ${CORE}/pods/a/exec?${query}`).calls;
-    t.strictSame([bound.has('query:command[]'), undeclared.size > 0], [false, true], query);
+    t.throws(() => reader.read(`GET ${CORE}/pods/a/exec?${query}`), { code: 'request_ambiguous' }, query);
   }
 });
 

@@ -190,6 +190,7 @@ function unlistedOperation(committed: CommittedGate, request: ReadRequest, learn
 interface Operation extends CallValues {
   gated: GatedOperation;
   key: string;
+  isOpenStream: boolean;
 }
 
 function operationOf(gated: GatedOperation, head: RequestHead, isOpenStream = false): Operation {
@@ -224,7 +225,7 @@ function operationOf(gated: GatedOperation, head: RequestHead, isOpenStream = fa
   const method = isDeclaredStream ? ['upgrade', head.method === 'POST' ? 'GET' : head.method] : head.method;
   const key = digest(JSON.stringify([gate.key, method, urlOf(head.origin), path.segments, size, identity]));
   const whole = new Set(values.filter(({ isWhole }) => isWhole).map(({ name }) => name));
-  return { gated, bound, undeclared, whole, key };
+  return { gated, bound, undeclared, whole, key, isOpenStream };
 }
 
 /**
@@ -258,7 +259,9 @@ function callOf(operation: Operation, shown: Shown, head: RequestHead, bodyDiges
   // that.
   const isWhole = (): boolean =>
     shownPath === head.path && [...operation.bound].every(([name, json]) => shown.shownBound.get(name) === json);
-  const unit = gate.identified_by === undefined ? undefined : operation.bound.get(gate.identified_by);
+  // A call that stays open has no unit. Before its first message, it would pass for one with an empty body.
+  const unitField = operation.isOpenStream ? undefined : gate.identified_by;
+  const unit = unitField === undefined ? undefined : operation.bound.get(unitField);
   // Null and the empty string are not units. A grant keyed on them would apply to every request that names no unit.
   const namesUnit = unit !== undefined && unit !== 'null' && unit !== '""' && isWhole();
 

@@ -186,6 +186,17 @@ await t.test('a gate that reads a whole body never takes an open call for an emp
   t.strictSame([bank.received, await w.admin.list('/v1/approvals')], [[], []]);
 });
 
+await t.test('a unit grant for a call with an empty body does not cover one that stays open', async (t) => {
+  const unit = { binds: ['header:x-job'], covers: 'job', identified_by: 'header:x-job' };
+  const { w, client, bank } = await setUp(t, { skill: { gates: { chat: { ...CHAT, body: 'opaque', ...unit } } } });
+  const start = () => client.start('Chat', { metadata: { 'x-job': '1' } });
+  await w.approve(await start().end().ended, { extent: 'unit' });
+  t.has(await start().end().ended, { status: 'OK' });
+  bank.methods.Chat = (call) => call.end();
+  t.has(await start().ended, { trailers: { 'countersign-refusal': 'approval_required' } });
+  t.equal(bank.received.length, 1);
+});
+
 await t.test('other refusals arrive as a status too', async (t) => {
   const { w, client, bank } = await setUp(t, { skill: { unlisted: 'refuse' } });
   t.match(await client.start('Chat').ended, { status: 'PERMISSION_DENIED', details: /refuses writes/ });

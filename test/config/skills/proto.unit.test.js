@@ -41,6 +41,7 @@ await t.test('a mistake in a .proto file is reported with its file', async (t) =
     ['service', 'import "a/money.proto";\nservice', /bank\.proto:4: imports "a\/money\.proto", which is not in/],
     ['service', 'import "../../etc/x.proto";\nservice', /imports "\.\.\/\.\.\/etc\/x\.proto", which is not in/],
     ['pence = 2', 'pence 2', /bank\.proto:19: is not a valid \.proto file/],
+    [/NORMAL = 0;\s+URGENT = 1;/, '', /approval\.proto: Payment uses an enum that has no values/],
     ['Speed speed', 'Sped speed', /bank\.proto:1: .*Sped/],
   ]) {
     t.throws(() => gateOf({}, withProto(BANK_PROTO.replace(from, to))), message);
@@ -105,6 +106,19 @@ await t.test('imports, well-known types and options load', async (t) => {
   const r = readerOf({ files: filesWith({ ...ORDER, binds }, orderFiles(GOOGLE_STYLE)) });
   const message = frame('0a02 1005 1202 0807 1a0a 0a08 0a016b 1203 1a0176 2203 0a0170');
   t.strictSame(Object.values(r.bound(ORDER.matches, message, GRPC)), [5, 7, 0, 'v', 'p']);
+});
+
+await t.test('well-known files that import others load, with their own names for fields', async (t) => {
+  const proto = `syntax = "proto3"; import "google/protobuf/api.proto"; import "google/protobuf/type.proto"; ${SERVICE}
+    message R { google.protobuf.Method method = 1; }`;
+  const r = readerOf({ files: filesWith({ ...BARE, binds: ['method.request_type_url'] }, withProto(proto)) });
+  t.strictSame(r.bound(BARE.matches, frame('0a03 120161'), GRPC), { 'method.request_type_url': 'a' });
+});
+
+await t.test("a oneof's member that is left out stays absent, even if it declares a default", async (t) => {
+  const proto = `syntax = "proto2"; ${SERVICE} message R { oneof limit { int32 most = 1 [default = 5]; bool all = 2; } }`;
+  const r = readerOf({ files: filesWith({ ...BARE, binds: ['most', 'all'] }, withProto(proto)) });
+  t.strictSame(r.bound(BARE.matches, frame('1001'), GRPC), { all: true });
 });
 
 await t.test('proto2 has declared defaults, required fields and closed enums', async (t) => {

@@ -1,7 +1,8 @@
 /** Parses a skill's `.proto` file with all that it imports. It reads only the texts that it is given, so no path leads out. */
+import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join, posix } from 'node:path';
-import type { INamespace, Root } from 'protobufjs';
+import type { Root } from 'protobufjs';
 import { fault } from '../../errors.js';
 
 const load = createRequire(import.meta.url);
@@ -11,7 +12,7 @@ export const protobuf = (): typeof import('protobufjs') => load('protobufjs') as
 
 export const isProtoFile = (path: string): boolean => /\.proto$/i.test(path);
 
-/** The well-known files that the parser has as JSON files, and not in its `common`. */
+/** The well-known files that the parser has as files, and not in its `common`. */
 const BUNDLED = /^google\/protobuf\/(api|descriptor|source_context|type)\.proto$/;
 
 /** Widely imported files that only declare options. Those say nothing about the wire, so the files need not be there. */
@@ -32,11 +33,13 @@ export function parseProto(folder: string, files: Record<string, string>, path: 
   const paths = new Set([path]);
   for (const each of paths) {
     const file = join(folder, each);
-    const text = files[each]!.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
+    const saved = BUNDLED.test(each) ? readFileSync(load.resolve(`protobufjs/${each}`), 'utf8') : files[each]!;
+    const text = saved.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
     const { imports = [], weakImports = [] } = orFault(file, () => parse(text, root, { keepCase: true }));
     for (const name of [...imports, ...weakImports]) {
       const own = placesOf(name, each).find((place) => isProtoFile(place) && Object.hasOwn(files, place));
-      if (BUNDLED.test(name) || (name.startsWith('google/protobuf/') && common.get(name))) wellKnown.add(name);
+      if (BUNDLED.test(name)) paths.add(name);
+      else if (name.startsWith('google/protobuf/') && common.get(name)) wellKnown.add(name);
       else if (own !== undefined) paths.add(own);
       else if (!weakImports.includes(name) && !ONLY_OPTIONS.some((pattern) => pattern.test(name))) {
         const line = text.split('\n').findIndex((each) => /^\s*import\b/.test(each) && each.includes(name)) + 1;
@@ -45,10 +48,7 @@ export function parseProto(folder: string, files: Record<string, string>, path: 
     }
   }
   return orFault(join(folder, path), () => {
-    for (const name of wellKnown) {
-      const json = common.get(name) ?? (load(`protobufjs/${name.replace(/proto$/, 'json')}`) as INamespace);
-      root.addJSON(structuredClone(json.nested!));
-    }
+    for (const name of wellKnown) root.addJSON(structuredClone(common.get(name)!.nested!));
     root.resolveAll();
     return root;
   });

@@ -37,6 +37,8 @@ export function schemaFinder(folder: string, files: Record<string, string>): Sch
       return report(['body'], `${method.name} takes a stream of messages, and grpc reads only one. ${advice}`);
     }
     const schema = schemaOf(method);
+    if (schema.enums.some(({ values }) => values.length === 0))
+      return report(['proto'], `${method.requestType} uses an enum that has no values`);
     checkFields(block, schema, method.requestType, report);
     return schema;
   };

@@ -70,5 +70,5 @@ function withDefaults(fields: JsonObject, { binds, amount }: FieldNames, schema:
 
 /** Undefined for a field whose absence the server can see, unless the schema says what that stands for. */
 function impliedBy(field: ProtoField, schema: ProtoSchema): string | undefined {
-  return field.implicit || field.default !== undefined ? defaultOf(field, schema) : undefined;
+  return field.implicit || (field.default !== undefined && !field.oneof) ? defaultOf(field, schema) : undefined;
 }

@@ -44,6 +44,7 @@ await t.test('agents and skills', needsBrowser(), async (t) => {
     await checkPage(t, page, 'agent with the aws skill');
 
     await link(page, 'aws').click();
+    await others.waitFor({ state: 'detached' });
     await page.getByText(/ and \d+ more$/).click();
     await page.getByText(/sqs\.eu-west-2\./).waitFor();
     await checkPage(t, page, 'the aws skill');
@@ -150,7 +151,7 @@ await t.test('agents and skills', needsBrowser(), async (t) => {
   await t.test("an agent's page says what happens to the requests that no skill lists", async (t) => {
     const w = await countersign.workspace(t, {
       skills: { payments: { unlisted: undefined } },
-      agent: { hosts: ['*', 'docs.example.com'] },
+      agent: { hosts: ['*', 'docs.example.com'], tcp_hosts: ['git.example.com:22'] },
     });
     const page = await open(t, w, '/agents/billing');
     const rows = page.getByRole('table', { name: 'Its other requests' }).locator('tbody tr');
@@ -158,9 +159,11 @@ await t.test('agents and skills', needsBrowser(), async (t) => {
     t.strictSame(await rows.evaluateAll((all) => all.map(({ cells }) => [...cells].map((cell) => cell.textContent))), [
       [w.upstream.host, 'Sent with no approval', 'A person must approve each one'],
       ['docs.example.com', 'Sent with no approval', 'Sent with no approval'],
+      ['git.example.com:22Not decrypted, so reads and writes look alike', ...Array(2).fill('Sent with no approval')],
       ['Any other host', 'Sent with no approval', 'A person must approve the host first'],
       ['Any other port', 'Refused', 'Refused'],
     ]);
+    await shows(t, page, 'docs.example.com, git.example.com:22 (any protocol, unread)');
     await checkPage(t, page, 'agent-traffic');
   });
 

@@ -18,7 +18,7 @@ import { OtherTraffic } from './other-traffic.js';
 import { PolicySentence } from './policy-sentence.js';
 import { SkillLinks } from './skills.js';
 import { Resume, Stop } from './suspension.js';
-import { type Agent, SOURCES } from './words.js';
+import { type Agent, otherHostsOf, SOURCES } from './words.js';
 
 type Gate = Agent['gates'][number];
 
@@ -89,7 +89,7 @@ export function AgentPage(): ReactNode {
               <Facts
                 of={{
                   Skills: <SkillLinks ids={agent.skills} />,
-                  'Other hosts': agent.hosts.join(', ') || 'None',
+                  'Other hosts': otherHostsOf(agent),
                   Credentials: agent.credentials.join(', ') || 'None',
                   'Waits for a person': agent.wait_for_approval > 0 ? `Up to ${agent.wait_for_approval} seconds` : 'No',
                   'Declared in': SOURCES[agent.source],

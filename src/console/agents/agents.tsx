@@ -9,7 +9,7 @@ import { Table } from '../components/table.js';
 import { Term } from '../components/term.js';
 import { SkillLinks } from './skills.js';
 import { AgentState, Stop } from './suspension.js';
-import { type Agent, SOURCES, useTabs } from './words.js';
+import { type Agent, otherHostsOf, SOURCES, useTabs } from './words.js';
 
 export function Agents(): ReactNode {
   const agents = useAll<Omit<Agent, 'gates'>>('/v1/agents');
@@ -50,12 +50,7 @@ export function Agents(): ReactNode {
                   Agent: ({ id }) => <Link to={`/agents/${id}`}>{id}</Link>,
                   State: ({ id }) => <AgentState agentId={id} />,
                   Skills: ({ skills }) => <SkillLinks ids={skills} />,
-                  'Other hosts': ({ hosts, tunnel_hosts, tcp_hosts }) =>
-                    [
-                      ...hosts,
-                      ...tunnel_hosts.map((host) => `${host} (not decrypted)`),
-                      ...tcp_hosts.map((host) => `${host} (any protocol, unread)`),
-                    ].join(', ') || 'None',
+                  'Other hosts': otherHostsOf,
                   'Declared in': ({ source }) => SOURCES[source],
                 }}
               />

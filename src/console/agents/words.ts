@@ -16,3 +16,9 @@ export function useTabs(): [string, string][] {
 }
 
 export const SOURCES = { operator: 'The configuration files', workspace: 'This workspace' };
+
+export function otherHostsOf(agent: Pick<Agent, 'hosts' | 'tunnel_hosts' | 'tcp_hosts'>): string {
+  const tunnels = agent.tunnel_hosts.map((host) => `${host} (not decrypted)`);
+  const tcp = agent.tcp_hosts.map((host) => `${host} (any protocol, unread)`);
+  return [...agent.hosts, ...tunnels, ...tcp].join(', ') || 'None';
+}

@@ -5,7 +5,7 @@ import { type Line, WEBSOCKET } from '../../engine/activity.js';
 import type { Manifest } from '../../engine/manifest/manifest.js';
 import { type GateMatch, matchGates } from '../../engine/matching/gates.js';
 import { gatePathOf, MAX_PATTERN_LENGTH } from '../../engine/matching/paths/pattern.js';
-import { isTcpHost, isTunnelled, tunnelHead } from '../../engine/matching/tunnels.js';
+import { tunnelHead, unreadHead } from '../../engine/matching/tunnels.js';
 import { allows, isWildcard, normalisePattern, type Origin, splitPattern } from '../../engine/network/hosts.js';
 import { Refusal } from '../../engine/refusal.js';
 
@@ -59,7 +59,7 @@ export function matchOf(manifest: Manifest, origin: Origin, method: string, path
 export function treatmentOf(manifest: Manifest, { host, method, path }: Operation): Treatment {
   const [origin] = allowedOrigins(manifest, host);
   if (!origin) return 'host_not_allowed';
-  if (isTunnelled(manifest, origin) || isTcpHost(manifest, origin)) return 'tunnel';
+  if (unreadHead(manifest, origin)) return 'tunnel';
   const match = matchOf(manifest, origin, method, path || '/');
   if (!match) return 'refuse';
   if (match.skills.length > 0) return 'gate';

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import type { Manifest } from '../../engine/manifest/manifest.js';
 import { matchGates } from '../../engine/matching/gates.js';
-import { isTunnelled, requireReach, tunnelHead } from '../../engine/matching/tunnels.js';
+import { requireReach, tunnelHead, unreadHead } from '../../engine/matching/tunnels.js';
 import { type Origin, splitPattern } from '../../engine/network/hosts.js';
 import { Refusal } from '../../engine/refusal.js';
 
@@ -22,9 +22,7 @@ export const otherTrafficView = z.object({
 const OTHER = 'countersign-other';
 
 function treatmentOf(manifest: Manifest, origin: Origin, method: string): Treatment {
-  const head = isTunnelled(manifest, origin)
-    ? tunnelHead(origin)
-    : { ...tunnelHead(origin), method, path: `/${OTHER}` };
+  const head = unreadHead(manifest, origin) ?? { ...tunnelHead(origin), method, path: `/${OTHER}` };
   try {
     requireReach(manifest, head);
     const { host, skills, unlisted } = matchGates(manifest, head);
@@ -43,7 +41,7 @@ export function otherTrafficOf(manifest: Manifest): z.infer<typeof otherTrafficV
     const origin: Origin = { scheme: 'https', hostname: name.replace('*', OTHER), port };
     return {
       host,
-      is_decrypted: !isTunnelled(manifest, origin),
+      is_decrypted: !unreadHead(manifest, origin),
       reads: treatmentOf(manifest, origin, 'GET'),
       writes: treatmentOf(manifest, origin, OTHER.toUpperCase()),
     };

@@ -7,7 +7,7 @@ import { signingOf } from '../../engine/matching/aws-signing.js';
 import { codingToUndo } from '../../engine/matching/buffering.js';
 import { credentialsFor, withoutPlaceholders } from '../../engine/matching/credentials.js';
 import { matchGates } from '../../engine/matching/gates.js';
-import { isTcpHost, isTunnelled, requireReach, tcpHead, tunnelHead } from '../../engine/matching/tunnels.js';
+import { requireReach, unreadHead } from '../../engine/matching/tunnels.js';
 import { appliesTo, covers, holdsGate, specificityHeldAt, type Policy } from '../../engine/policies/policy.js';
 import { moneyOf, trialMarks } from '../../engine/policies/verdict.js';
 import { agentSuspended, ASK_REASONS, Refusal } from '../../engine/refusal.js';
@@ -76,10 +76,9 @@ async function explainRequest(
 ): Promise<Omit<Explanation, 'turn_id' | 'key_id'>> {
   const { manifest } = subject;
   // A client sends a CONNECT for an https URL, and not for an http one.
-  const isTcp = given.origin.scheme === 'https' && isTcpHost(manifest, given.origin);
-  const isUnread = isTcp || isTunnelled(manifest, given.origin);
-  const credentials = isUnread ? [] : credentialsFor(manifest, given);
-  const head = isUnread ? (isTcp ? tcpHead : tunnelHead)(given.origin) : withoutPlaceholders(credentials, given);
+  const unread = given.origin.scheme === 'https' ? unreadHead(manifest, given.origin) : undefined;
+  const credentials = unread ? [] : credentialsFor(manifest, given);
+  const head = unread ?? withoutPlaceholders(credentials, given);
   let calls: Call[];
   try {
     if (await isSuspended(sql, manifest)) throw agentSuspended();
@@ -109,8 +108,8 @@ async function explainRequest(
   const gates = marked.map((step) => viewOf(subject, step));
   const first = (outcome: GateView['outcome']): GateView | undefined => gates.find((gate) => gate.outcome === outcome);
   const deciding = first('denied') ?? first('declined') ?? first('ask') ?? first('person') ?? first('policy');
-  const unread = isUnread ? `traffic to its host is not ${isTcp ? 'read on this port' : 'decrypted'}, so ` : '';
-  if (!deciding) return { decision: 'ungated', code: null, reason: null, why: `${unread}no gate covers it`, gates };
+  const cause = unread ? `traffic to its host is not ${unread.upgrade ? 'read on this port' : 'decrypted'}, so ` : '';
+  if (!deciding) return { decision: 'ungated', code: null, reason: null, why: `${cause}no gate covers it`, gates };
   const { outcome, reason, why } = deciding;
   if (outcome === 'policy' || outcome === 'person') return { decision: outcome, code: null, reason, why, gates };
   return {

@@ -35,6 +35,12 @@ export function isTcpHost(manifest: Manifest, origin: Origin): boolean {
   return readPatternsAt(manifest, origin).every((pattern) => isNamed && !allows(pattern, origin));
 }
 
+/** How the gates see a connection to this origin, if it passes through unread. */
+export function unreadHead(manifest: Manifest, origin: Origin): RequestHead | undefined {
+  if (isTcpHost(manifest, origin)) return tcpHead(origin);
+  return isTunnelled(manifest, origin) ? tunnelHead(origin) : undefined;
+}
+
 /** The host patterns by which gates or credentials apply to this origin. */
 function readPatternsAt({ skills, credentials = [] }: Manifest, origin: Origin): HostPattern[] {
   const isHere = (host: string): boolean => guards(splitPattern(host), origin);

@@ -3,7 +3,9 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { userInfo } from 'node:os';
+import { text } from 'node:stream/consumers';
 import t from 'tap';
+import { connectThrough } from '#src/sandbox/connect-through.js';
 import { startCountersign } from '../support/countersign.js';
 import { answerNames } from '../support/dns-table.js';
 import { folderWith } from '../support/folders.js';
@@ -99,6 +101,18 @@ await t.test('in the sandbox, a server on loopback may speak first, and a refusa
     stdout: 'hello',
     stderr: `no connection could be made to localhost:${closed}`,
   });
+});
+
+await t.test('beside a gated host, a wildcard allows only reading, so a connection waits for a yes', async (t) => {
+  const greeter = createServer((socket) => socket.end('hello'));
+  await listenUntilEnd(t, greeter);
+  const { port } = greeter.address();
+  const skills = { payments: { hosts: ['corp.test'] } };
+  const w = await countersign.workspace(t, { skills, agent: { tcp_hosts: [`*.corp.test:${port}`] } });
+  const proxy = new URL(await proxyFor(w));
+  await t.rejects(connectThrough(proxy, `db.corp.test:${port}`), /403 .* needs a person's approval/);
+  await w.approve({ approvalIds: (await w.admin.list('/v1/approvals')).map(({ id }) => id) });
+  t.equal(await text(await connectThrough(proxy, `db.corp.test:${port}`)), 'hello');
 });
 
 await t.test('connect says why it failed', async (t) => {

@@ -4,13 +4,11 @@ import tls from 'node:tls';
 import t from 'tap';
 import { basic } from '../../support/agent.js';
 import { startCountersign } from '../../support/countersign.js';
-import { answerNames } from '../../support/dns-table.js';
 import { freePort, runCommand } from '../../support/processes.js';
 import { listenUntilEnd, startUpstream } from '../../support/upstream.js';
 import { eventually } from '../../support/waiting.js';
 import { message, parse, wireOf } from '../../support/wire.js';
 
-answerNames({ 'db.corp.test': ['127.0.0.1'] });
 const countersign = await startCountersign(t);
 const logged = ({ name }) => countersign.logs.filter(({ workspace }) => workspace === name);
 const CONNECTED = message(['HTTP/1.1 200 Connection established']);
@@ -53,19 +51,11 @@ await t.test('a server may speak first, and answer after the client has finished
 await t.test('a refusal is the answer to the CONNECT', async (t) => {
   const [host, closed] = [await startGreeter(t), `localhost:${await freePort()}`];
   const own = `localhost:${new URL(countersign.control).port}`;
-  const wild = host.replace('localhost', '*.corp.test');
-  const skills = { payments: { hosts: ['corp.test'] } };
-  const w = await countersign.workspace(t, { skills, agent: { tcp_hosts: [host, closed, own, wild] } });
+  const w = await countersign.workspace(t, { skills: {}, agent: { tcp_hosts: [host, closed, own] } });
   const agent = await w.withKey();
   const refusal = async (to) => parse(await (await connect(agent, to)).closed);
   t.has(await refusal(closed), { status: 502, code: 'upstream_unreachable' });
   t.has(await refusal(own), { status: 403, code: 'address_not_allowed' });
-  // Beside a gated host, a wildcard allows only reading, and a connection may write.
-  const near = wild.replace('*', 'db');
-  const asked = await refusal(near);
-  t.has(asked, { status: 403, code: 'approval_required' });
-  await w.approve({ approvalIds: JSON.parse(asked.body).error.approvals.map(({ id }) => id) });
-  await (await connect(agent, near)).until('hello');
 
   const open = await connect(agent, host);
   await w.admin.post('/v1/agents/billing/suspend', { reason: 'a test' });
@@ -80,6 +70,8 @@ await t.test("another port of a gated host is unread, check says so, and the gat
   const agent = await w.withKey();
   await (await connect(agent, host)).until('hello');
   t.equal((await agent.post('/charges', { pence: 1 })).code, 'approval_required');
+  const row = (await w.admin.get('/v1/agents/billing')).other_traffic.find((each) => each.host === host);
+  t.has(row, { is_decrypted: false, writes: 'pass' });
   const { stdout } = await runCommand(t, ['check', '--config', countersign.files.file]);
   t.match(stdout, new RegExp(`TCP host ${host}: any protocol, unread; .* has gates for localhost, and this port goes`));
   w.settings.agents.billing = {};

@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { connect } from 'node:net';
 import t from 'tap';
 import { KUBECTL } from '../../support/clients.js';
+import { kubeconfig } from '../../support/cluster/kubeconfig.js';
 import { startPodStreams } from '../../support/cluster/pod-streams.js';
 import { startCountersign } from '../../support/countersign.js';
 import { folderWith } from '../../support/folders.js';
@@ -14,16 +15,6 @@ import { wireOf } from '../../support/wire.js';
 
 const SPDY_ONLY = { KUBECTL_REMOTE_COMMAND_WEBSOCKETS: 'false', KUBECTL_PORT_FORWARD_WEBSOCKETS: 'false' };
 const COMMAND = ['sh', '-c', 'cat; true', '', '-c'];
-
-const kubeconfig = (cluster) =>
-  JSON.stringify({
-    apiVersion: 'v1',
-    kind: 'Config',
-    'current-context': 'agent',
-    clusters: [{ name: 'main', cluster }],
-    users: [{ name: 'agent', user: { token: 'placeholder' } }],
-    contexts: [{ name: 'agent', context: { cluster: 'main', user: 'agent', namespace: 'shop' } }],
-  });
 
 const countersign = await startCountersign(t);
 
@@ -64,7 +55,7 @@ for (const [handshake, env] of [
       t.strictSame([approval.requires, approval.undeclared], ['exec', {}]);
       t.strictSame(approval.bound['query:command[]'], COMMAND);
       t.has(approval.bound, { namespace: 'shop', name: 'web', 'query:container': 'app', 'query:stdin': 'true' });
-      t.match(approval.labels['query:stdin'], 'what is typed is not read');
+      t.match(approval.labels['query:stdin'], 'Input is open and unread, unless this is false or 0');
       await w.yes(approval);
       await refused(t, ...exec(COMMAND.toReversed()));
       t.match(await kubectl(...exec(COMMAND)).exited, { code: 0, stdout: 'typed' });
@@ -99,12 +90,11 @@ await t.test("the Node client's Exec waits for a yes", async (t) => {
   const cluster = await startPodStreams(t);
   const folder = folderWith({ config: kubeconfig({ server: cluster.url }) });
   const w = await workspaceWith(t, countersign, 'kubernetes', cluster, { env: { KUBECONFIG: `${folder}/config` } });
-  const call = ['echoByExec', 'shop', 'web', 'app', COMMAND];
-  t.strictSame(await w.sdk(call), ['Unexpected server response: 403'], 'its WebSocket library drops the answer');
-  const [{ id }] = await w.admin.list('/v1/approvals');
+  const outcomes = w.sdk(...['echoByExec', 'echoOnceApproved'].map((name) => [name, 'shop', 'web', 'app', COMMAND]));
+  const { id } = await eventually('it asks', async () => (await w.admin.list('/v1/approvals'))[0]);
   const approval = await w.admin.get(`/v1/approvals/${id}`);
   t.strictSame([approval.requires, approval.undeclared, approval.bound['query:command[]']], ['exec', {}, COMMAND]);
   t.strictSame(cluster.handshakes, []);
   await w.yes(approval);
-  t.strictSame(await w.sdk(call), ['sent']);
+  t.strictSame(await outcomes, ['Unexpected server response: 403', 'sent'], 'its WebSocket library drops the refusal');
 });

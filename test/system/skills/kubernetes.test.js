@@ -6,6 +6,7 @@ import t from 'tap';
 import { createAuthority } from '#src/proxy/tls/certificates.js';
 import { KUBECTL } from '../../support/clients.js';
 import { startApiServer } from '../../support/cluster/api-server.js';
+import { kubeconfig } from '../../support/cluster/kubeconfig.js';
 import { startCountersign } from '../../support/countersign.js';
 import { folderWith } from '../../support/folders.js';
 import { needs } from '../../support/needs.js';
@@ -22,17 +23,6 @@ const WEB = '/apis/apps/v1/namespaces/shop/deployments/web';
 const configMap = (name, data) => ({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data });
 const SECRET = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'mail' }, stringData: { smtp: VALUE } };
 const POD = { metadata: { labels: { app: 'web' } }, spec: { containers: [{ name: 'web', image: 'web' }] } };
-
-/** As docs/skills/kubernetes.md gives it. */
-const kubeconfig = (cluster) =>
-  JSON.stringify({
-    apiVersion: 'v1',
-    kind: 'Config',
-    'current-context': 'agent',
-    clusters: [{ name: 'main', cluster }],
-    users: [{ name: 'agent', user: { token: 'placeholder' } }],
-    contexts: [{ name: 'agent', context: { cluster: 'main', user: 'agent', namespace: 'shop' } }],
-  });
 
 await t.test('Kubernetes', needs(existsSync(KUBECTL), 'run .ci/install-kubernetes'), async (t) => {
   // It is self-signed, so it is its own CA.

@@ -22,7 +22,7 @@ await t.test("a skill's dialect holds on its own hosts alone, and the header alw
   const upgrade = { Connection: 'Upgrade', Upgrade: 'websocket' };
   t.has(await agent.get('/live', { headers: upgrade }), {
     status: 403,
-    json: { ok: false, countersign: { code: 'operation_not_allowed' } },
+    json: { error: { code: 'operation_not_allowed' } },
   });
   const { url } = await startUpstream(t);
   t.has(await agent.with({ url }).get('/'), { status: 403, code: 'host_not_allowed' });

@@ -55,12 +55,14 @@ const BY_USER_AGENT: [userAgent: RegExp, Dialect][] = [
 
 function dialectsFor(head: RequestHead, manifest: Manifest | undefined): Dialect[] {
   const [userAgent = ''] = valuesOf(head.headers, 'user-agent');
-  return [
+  const dialects = [
     ...BY_USER_AGENT.flatMap(([pattern, dialect]) => (pattern.test(userAgent) ? dialect : [])),
     ...(manifest?.skills ?? []).flatMap(({ refusal, hosts }) =>
       refusal && hosts.some((host) => guards(splitPattern(host), head.origin)) ? BY_SKILL[refusal] : [],
     ),
   ];
+  // Only kubectl reads a refused handshake in a dialect. To some other clients, a 200 means that the stream has begun.
+  return head.upgrade ? dialects.filter((dialect) => dialect === kubernetes) : dialects;
 }
 
 export function hasDialect(head: RequestHead, manifest: Manifest): boolean {
@@ -77,9 +79,7 @@ export async function answerInDialect(
     const response = await dialect(refused);
     if (!response) continue;
     const headers = [...ordinary.headers.filter(([name]) => !name.startsWith('Content-')), ...(response.headers ?? [])];
-    // To some clients, a 200 for a handshake means that the stream has begun.
-    const status = refused.head.upgrade ? ordinary.status : (response.status ?? ordinary.status);
-    return textResponse(status, ordinary.phrase, response, headers);
+    return textResponse(response.status ?? ordinary.status, ordinary.phrase, response, headers);
   }
   return ordinary;
 }

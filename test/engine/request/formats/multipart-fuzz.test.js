@@ -14,7 +14,7 @@ const TYPE = FORM_DATA['Content-Type'];
 const samples = [
   [
     ['to', 'ann@example.com'],
-    ['scan', 'one\r\ntwo\n--edg', 'a b.pdf'],
+    ['scan', 'one\r\ntwo\n--edg', 'a \\"b\\".pdf'],
     ['text', 'é\r\n\r\n-- \r\nAnn'],
   ],
   [
@@ -23,7 +23,7 @@ const samples = [
 ].map((parts) => formData(parts).toString());
 // prettier-ignore
 const pieces = [
-  '\r\n', '\r\n\r\n', '--', '--edge', '\r\n--edge\r\n', '"', "'", '\\', ';', ',', '=', '*', '%22', '/', '(', '; filename="f"', '; name="cc"',
+  '\r\n', '\r\n\r\n', '--', '--edge', '\r\n--edge\r\n', '"', "'", '\\', '\\"', ';', ',', '=', '*', '%22', '/', '(', '; filename="f"', '; name="cc"',
   'Content-Type: text/plain\r\n', 'Content-Disposition: form-data; name="cc"\r\n', '; charset=latin1', '=?utf-8?q?a?=', 'é',
 ];
 const word = fc.string({ unit: 'grapheme', minLength: 1, maxLength: 6 });

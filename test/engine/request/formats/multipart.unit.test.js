@@ -98,11 +98,21 @@ await t.test('the habits of real clients are read', async (t) => {
   );
 });
 
+await t.test('a file name may have a quote, as Go or a browser escapes it, or come from a URL', async (t) => {
+  const files = ['the \\"final\\" one.pdf', 'the %22final%22 one.pdf', 'caf%C3%A9%20%281%29.pdf'];
+  t.strictSame(r.bound(...post(files.map((name) => ['scan', 'one', name])))['scan[].name'], [
+    'the "final" one.pdf',
+    ...files.slice(1),
+  ]);
+});
+
 await t.test('a part that two parsers could read differently is rejected', async (t) => {
   // prettier-ignore
   const heads = [
     `${TO}; name="cc"`, `${TO}; name*=utf-8''cc`, `${SCAN}; filename*=utf-8''a`, `${SCAN}; filename="a"; filename="b"`,
-    `${SCAN}; filename=""`, `${SCAN}; filename="a\\"b"`, `${SCAN}; filename="a%22b"`, `${SCAN}; filename="a; name=to"`,
+    `${SCAN}; filename=""`, `${SCAN}; filename="a\\b"`, `${SCAN}; filename="a\\"`, `${SCAN}; filename="a; name=to"`,
+    `${SCAN}; filename="a\\"; name=\\"to"`, `${SCAN}; filename="\\"a\\""`, `${SCAN}; filename="a%2fb"`, `${SCAN}; filename="a.%65xe"`,
+    `${SCAN}; filename="a.exe%00.pdf"`, `${SCAN}; filename="a%252e"`, TO.replace('to', 't\\"o'),
     `${SCAN}; filename="../a"`, `${SCAN}; filename="=?utf-8?q?a?="`, `${SCAN}; filename=" a"`, `${SCAN}; filename="--edge"`,
     TO.replace('to', 't%6f'), TO.replace('to', '_charset_'), TO.replace('to', 'a[b'), TO.replace('form-data', 'attachment'),
     TO.replace('; ', ';\r\n '), TO.replace(':', ' :'), `${TO}\r\n${TO}`, `${TO}\nContent-Type: text/plain`, `${TO}\r\nX-Other: 1`,

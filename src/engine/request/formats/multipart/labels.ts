@@ -39,10 +39,12 @@ export interface PartHead {
 }
 
 const HEADER = /^(content-(?:disposition|type|length|transfer-encoding)): ?([^\s\p{Cc}]\P{Cc}*)$/iu;
-const VALUE = String.raw`(?:"([^"]+)"|([\w.-]+))`;
+const VALUE = String.raw`(?:"((?:[^"\\]|\\.)+)"|([\w.-]+))`;
 const DISPOSITION = new RegExp(`^form-data; ?name=${VALUE}(?:; ?filename=${VALUE})?$`);
 /** Parsers differ over escapes of every kind, over a `;` inside quotes, and over space at either end. */
-const DISPUTED = /[\\;\u2028\u2029]|%[\da-f]{2}|=\?|name\*?\s*=|^\s|\s$|^<.*>$/i;
+const DISPUTED = /[\\;\u2028\u2029]|%[\da-f]{2}|=\?|name\*?\s*=|^\s|\s$|^<.*>$|^".*"$/i;
+/** Clients escape these in a file name: a space, a quote, punctuation and bytes past ASCII, but no slash or dot. */
+const HARMLESS_ESCAPE = /%(?:2[0-46-9a-c]|[89a-f][\da-f])/gi;
 const TYPE = /^[\w.+-]+\/[\w.+-]+(?:; ?(?!(?:file)?name=|boundary=)[\w-]+=(?:[\w.-]+|"[\w.-]+")){0,4}$/i;
 
 /** `bytes` are the part's header lines, without the blank line that ends them. */
@@ -60,9 +62,9 @@ export function partHeadOf(bytes: Buffer, number: number): PartHead {
 
   const [, quotedName, bareName, quotedFile, bareFile] =
     DISPOSITION.exec(headers.get('content-disposition') ?? '') ?? [];
-  const [name, filename] = [quotedName ?? bareName, quotedFile ?? bareFile];
+  const [name, filename] = [quotedName ?? bareName, quotedFile?.replaceAll('\\"', '"') ?? bareFile];
   if (name === undefined) throw wrong('has no Content-Disposition like form-data; name="a"; filename="b"');
-  if (DISPUTED.test(name) || DISPUTED.test(filename ?? ''))
+  if (DISPUTED.test(name) || DISPUTED.test(filename?.replace(HARMLESS_ESCAPE, '_') ?? ''))
     throw wrong('has a name or a file name with an escape, a semicolon or a space at its end');
   if (/\/|^\.\.?$/.test(filename ?? '')) throw wrong('has a file name with a folder, which only some servers keep');
   if (name.toLowerCase() === '_charset_') throw wrong('sets a charset for the other parts');
@@ -80,6 +82,6 @@ export function partHeadOf(bytes: Buffer, number: number): PartHead {
 
 /** The header lines that `partHeadOf` reads as this head, with no length. */
 export function linesOf({ name, filename, type }: PartHead): string {
-  const file = filename === undefined ? '' : `; filename="${filename}"`;
+  const file = filename === undefined ? '' : `; filename="${filename.replaceAll('"', '\\"')}"`;
   return `Content-Disposition: form-data; name="${name}"${file}\r\n${type && `Content-Type: ${type}\r\n`}`;
 }

@@ -42,7 +42,7 @@ await t.test('the queue', needsBrowser(), async (t) => {
   });
 
   await t.test('an upload shows its recipient, and each of its files as text', async (t) => {
-    const binds = ['to', 'scan[].name', 'scan[].type', 'scan[].size', 'scan[].sha256'];
+    const binds = ['to', 'cover', 'scan[].name', 'scan[].type', 'scan[].size', 'scan[].sha256'];
     const send = {
       requires: 'send',
       matches: 'POST /scans',
@@ -54,11 +54,13 @@ await t.test('the queue', needsBrowser(), async (t) => {
     const body = formData([
       ['scan', 'x'.repeat(12_345), 'March.pdf'],
       ['scan', 'y', '<b>April.png', 'image/png'],
+      ['cover', '', 'Cover.pdf'],
       ['to', 'ann@example.com'],
     ]);
     const page = await open(t, w, linkOf(await (await w.withKey()).post('/scans', body, { headers: FORM_DATA })));
     await shows(t, page, 'ann@example.com');
     t.match(await page.locator('.files li').allInnerTexts(), [
+      /^Cover.pdf 0 bytes/,
       /^March.pdf 12,345 bytes, application\/pdf\s+SHA-256 \w{64}$/,
       /^<b>April.png 1 byte, image\/png/,
     ]);

@@ -1,6 +1,12 @@
-/** Shows the files of a request one by one. A gate gives each of their four properties as a field of its own. */
+/** Shows the files of a request one by one. A gate binds a file whole, or each of its four properties by itself. */
 import type { ReactNode } from 'react';
-import { fieldsOfFile, filesAmong, type UploadedFile } from '../../engine/request/file-fields.js';
+import {
+  fieldsOfFile,
+  FILE_MEMBERS,
+  filesAmong,
+  isWholeFile,
+  type UploadedFile,
+} from '../../engine/request/file-fields.js';
 import type { Fields } from '../api/wire.js';
 import { Untrusted } from './untrusted.js';
 
@@ -19,7 +25,21 @@ const isFile = (file: Record<keyof UploadedFile, unknown>): file is UploadedFile
 
 /** Leaves out fields that only look like a file's, so that they are shown exactly as they are. */
 export function fileFieldsIn(bound: Fields): FileField[] {
-  const values = new Map(bound);
+  return [...wholeFilesIn(bound), ...splitFilesIn(new Map(bound))];
+}
+
+function wholeFilesIn(bound: Fields): FileField[] {
+  return bound.flatMap(([field, json]) => {
+    if (!isWholeFile(json.replace(/\]$/, ''))) return [];
+    const files = [JSON.parse(json) as UploadedFile | null].flat();
+    const isExact = (file: UploadedFile | null): file is UploadedFile => !!file && isFile(file);
+    // Writing them again shows that they have no other property.
+    const isAll = [json, `[${json}]`].includes(JSON.stringify(files, [...FILE_MEMBERS]));
+    return isAll && files.every(isExact) ? [{ fields: [field], files }] : [];
+  });
+}
+
+function splitFilesIn(values: Map<string, string>): FileField[] {
   return filesAmong([...values.keys()]).flatMap((field) => {
     const fields = fieldsOfFile(field);
     const lists = fields.map((each) => [JSON.parse(values.get(each) ?? 'null') as unknown].flat());

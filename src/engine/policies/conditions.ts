@@ -3,6 +3,7 @@ import { currencyAsWritten, type Tested } from '../facts.js';
 import { fold } from '../fold.js';
 import type { AmountDeclaration } from '../gate.js';
 import { integerOf, isList, stringOf } from '../request/fields.js';
+import { isWholeFile } from '../request/file-fields.js';
 
 export type Scalar = string | number | boolean;
 
@@ -95,7 +96,8 @@ function buildTest(condition: Condition): (json: string) => boolean {
       // Ignore case, or a capital letter would get a barred address past this test and `email_domain_in`.
       const barred = new Set(valuesOf(condition).map(fold));
       // Null also represents a value that is missing from an item or was truncated. Either could be a barred value.
-      return (json) => json !== 'null' && !barred.has(fold(json));
+      // So could a file's content, for a server that reads it as text.
+      return (json) => json !== 'null' && !isWholeFile(json) && !barred.has(fold(json));
     }
     case 'starts_with': {
       const prefixes = [condition.value].flat();

@@ -38,7 +38,7 @@ export interface ParsedBody {
 /** The parts of a gate that name a request's fields. */
 export type FieldNames = Pick<
   Declaration,
-  'binds' | 'free' | 'numbers' | 'when' | 'echoes' | 'omit_empty' | 'body' | 'amount'
+  'binds' | 'free' | 'numbers' | 'when' | 'echoes' | 'omit_empty' | 'body' | 'amount' | 'unreadable'
 >;
 
 export interface BodyOperation {

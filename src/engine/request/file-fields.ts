@@ -15,3 +15,6 @@ export const fieldsOfFile = (file: string): string[] => FILE_MEMBERS.map((member
 export function filesAmong(fields: string[]): string[] {
   return fields.flatMap((field) => /^(?!query:).+(?=\.sha256$)/.exec(field)?.[0] ?? []);
 }
+
+/** Whether this is the JSON of a whole file, which a gate gets by binding it by its name alone. */
+export const isWholeFile = (json: string): boolean => /"sha256":"[\da-f]{64}"\}$/.test(json.slice(-80));

@@ -5,12 +5,14 @@ import type { Value } from '../fields.js';
 import { fieldsOfFile, FILE_MEMBERS, filesAmong, type UploadedFile } from '../file-fields.js';
 
 /**
- * Reads a form in which some fields may be files. Servers keep files and text apart, or read one as the other, so each
- * bound field must be of the kind that its gate expects.
+ * Reads a form in which some fields may be files. Servers keep files and text apart, or read one as the other, so at a
+ * gate that says which fields are files, each bound field must be of its kind. At any other, a file is one value.
  */
 export function withFiles(gate: FieldNames, valuesFor: (gate: FieldNames) => Value[]): Value[] {
-  if (!gate.body?.includes('multipart')) return valuesFor(gate);
   const files = filesAmong(gate.binds);
+  // With `unreadable: ask`, a rejection here has a person read the file itself.
+  const tellsKinds = files.length > 0 || gate.unreadable === 'ask';
+  if (!tellsKinds || !gate.body?.includes('multipart')) return valuesFor(gate);
   const members = files.flatMap(fieldsOfFile);
   const others = (fields: string[]): string[] => fields.filter((field) => !members.includes(field));
 

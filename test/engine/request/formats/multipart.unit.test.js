@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import t from 'tap';
+import { holds } from '#src/engine/policies/conditions.js';
 import { FORM_DATA, formData, labelWith } from '../../../support/multipart.js';
 import { readerOf, readerOfGate } from '../../../support/reading.js';
 
@@ -54,6 +55,25 @@ await t.test('a file is its name, type, size and hash', async (t) => {
 
   const partly = readerOfGate({ body: 'multipart', binds: ['scan.sha256'], free: ['scan.name', 'scan.size'] });
   t.strictSame(partly.undeclared(...post([['scan', 'one', 'a']])), { 'scan.type': 'application/pdf' });
+});
+
+await t.test('a file that is bound by its name alone is one value, which passes no test', async (t) => {
+  const simple = readerOfGate({ body: 'multipart', binds: ['to', 'scan'] });
+  const upload = (content, boundary) =>
+    post(
+      [
+        ['scan', content, 'a.pdf'],
+        ['to', 'ann'],
+      ],
+      boundary,
+    );
+  const scan = { name: 'a.pdf', type: 'application/pdf', size: 3, sha256: hash('sha256', 'one') };
+  t.strictSame(simple.bound(...upload('one')), { to: 'ann', scan });
+  t.equal(simple.key(...upload('one')), simple.key(...upload('one', 'another')));
+  t.not(simple.key(...upload('one')), simple.key(...upload('onE')));
+  const values = new Map(simple.call(...upload('one')).bound);
+  const isNotEve = (field) => holds({ field, op: '!=', value: 'eve' }, [values.get(field)]);
+  t.strictSame(['to', 'scan'].map(isNotEve), [true, false]);
 });
 
 await t.test('a yes survives a new boundary, and no other change', async (t) => {

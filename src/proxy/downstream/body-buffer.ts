@@ -64,15 +64,16 @@ export class BodyBuffer {
 
   /** Counts bytes that were made from this body against the budget, until the exchange is over. Throws if they do not fit. */
   charge(exchange: Exchange, agent: string, size: number): void {
+    // The bytes would be given back at once, and could then wait for a thread without being counted.
+    if (exchange.isOver) throw clientLeft();
     const refusal = this.#budget.take(agent, size, this.limits);
     if (refusal) throw refusal;
     exchange.whenOver(() => this.#budget.release(agent, size));
   }
 
   /** Keeps what is read in place of the body: its unpacked bytes, or the outline of an upload. `charge` for them first. */
-  setStandIn(exchange: Exchange, bytes: Buffer): Buffer {
+  setStandIn(exchange: Exchange, bytes: Buffer): void {
     this.#standIns.set(exchange, bytes);
-    return bytes;
   }
 
   standInFor(exchange: Exchange): Buffer | undefined {

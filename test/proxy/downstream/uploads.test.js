@@ -27,9 +27,9 @@ const scanTo = (to, scan = SCAN, boundary = 'edge') =>
     boundary,
   );
 
-async function scans(t, { server = countersign, isHttp2 = false } = {}) {
+async function scans(t, { isHttp2 = false } = {}) {
   const upstream = await startUpstream(t, { upstreamHttp2: isHttp2 });
-  const w = await server.workspace(t, { upstream, skills: { api: { unlisted: 'ask', gates: { upload } } } });
+  const w = await countersign.workspace(t, { upstream, skills: { api: { unlisted: 'ask', gates: { upload } } } });
   const agent = (await w.withKey()).with({ isHttp2 });
   await w.policy({ requires: 'upload', conditions: [{ field: 'to', op: '=', value: 'ann' }] });
   w.post = (body, headers, options) =>
@@ -45,9 +45,11 @@ async function scans(t, { server = countersign, isHttp2 = false } = {}) {
   return w;
 }
 
-const onDisk = (bytes, { metrics } = countersign) =>
+const onDisk = (bytes) =>
   eventually(`${bytes} bytes are on disk`, async () =>
-    (await (await fetch(`${metrics}/metrics`)).text()).includes(`\ncountersign_upload_disk_bytes ${bytes}\n`),
+    (await (await fetch(`${countersign.metrics}/metrics`)).text()).includes(
+      `\ncountersign_upload_disk_bytes ${bytes}\n`,
+    ),
   );
 
 await t.test('a file past the limit on memory leaves only after a yes, and exactly as it was hashed', async (t) => {
@@ -60,6 +62,8 @@ await t.test('a file past the limit on memory leaves only after a yes, and exact
   });
   await w.approve(refusal);
   t.equal((await w.post(scanTo('bob', Buffer.from(SCAN).fill(7, 1000, 1008)))).status, 403);
+  const beside = await (await w.withKey()).post('/scans?to=eve', scanTo('ann'), { headers: FORM_DATA });
+  t.equal(outcomeOf(beside), 'query_string');
   t.strictSame(w.sent(), []);
 
   const [retry, byPolicy] = [scanTo('bob', SCAN, 'another'), scanTo('ann')];
@@ -153,9 +157,19 @@ await t.test('a policy that is revoked during an upload does not approve it', as
   t.strictSame(w.sent(), []);
 });
 
+await t.test('a suspension ends an upload, and gives its disk back', async (t) => {
+  const w = await scans(t);
+  const { reply } = await w.stall();
+  await onDisk(400_000);
+  await w.admin.post('/v1/agents/billing/suspend', {});
+  t.equal((await reply).code, 'agent_suspended');
+  await onDisk(0);
+});
+
 await t.test('an upload that does not arrive in time is refused', async (t) => {
-  const hasty = await startCountersign(t, { settings: { limits: { ...limits, gated_upload_time: '50ms' } } });
-  const { reply } = await (await scans(t, { server: hasty })).stall();
+  countersign.files.settings.limits = { ...limits, gated_upload_time: '50ms' };
+  t.teardown(() => void (countersign.files.settings.limits = limits));
+  const { reply } = await (await scans(t)).stall();
   t.match((await reply).text, 'limits.gated_upload_time');
-  await onDisk(0, hasty);
+  await onDisk(0);
 });

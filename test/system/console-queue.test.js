@@ -42,7 +42,7 @@ await t.test('the queue', needsBrowser(), async (t) => {
   });
 
   await t.test('an upload shows its recipient, and each of its files as text', async (t) => {
-    const binds = ['to', 'cover', 'scan[].name', 'scan[].type', 'scan[].size', 'scan[].sha256'];
+    const binds = ['to', 'scan[].name', 'scan[].type', 'scan[].size', 'scan[].sha256'];
     const send = {
       requires: 'send',
       matches: 'POST /scans',
@@ -50,21 +50,24 @@ await t.test('the queue', needsBrowser(), async (t) => {
       binds,
       show: { to: 'To', 'scan[].name': 'Scans' },
     };
-    const w = await countersign.workspace(t, { skills: { api: { gates: { send } } } });
+    const whole = { requires: 'keep', matches: 'POST /whole', body: 'multipart', binds: ['to', 'scan[]'] };
+    const w = await countersign.workspace(t, { skills: { api: { gates: { send, whole } } } });
     const body = formData([
       ['scan', 'x'.repeat(12_345), 'March.pdf'],
       ['scan', 'y', '<b>April.png', 'image/png'],
-      ['cover', '', 'Cover.pdf'],
       ['to', 'ann@example.com'],
     ]);
-    const page = await open(t, w, linkOf(await (await w.withKey()).post('/scans', body, { headers: FORM_DATA })));
-    await shows(t, page, 'ann@example.com');
-    t.match(await page.locator('.files li').allInnerTexts(), [
-      /^Cover.pdf 0 bytes/,
-      /^March.pdf 12,345 bytes, application\/pdf\s+SHA-256 \w{64}$/,
-      /^<b>April.png 1 byte, image\/png/,
-    ]);
-    await checkPage(t, page, 'approval-files');
+    const agent = await w.withKey();
+    const pageFor = async (path) => open(t, w, linkOf(await agent.post(path, body, { headers: FORM_DATA })));
+    const pages = [await pageFor('/scans'), await pageFor('/whole')];
+    for (const page of pages) {
+      await shows(t, page, 'ann@example.com');
+      t.match(await page.locator('.files li').allInnerTexts(), [
+        /^March.pdf 12,345 bytes, application\/pdf\s+SHA-256 \w{64}$/,
+        /^<b>April.png 1 byte, image\/png/,
+      ]);
+    }
+    await checkPage(t, pages[0], 'approval-files');
   });
 
   await t.test('of two people who answer at once, the loser sees who won', async (t) => {

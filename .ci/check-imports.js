@@ -38,6 +38,7 @@ const PROXY_MAY_USE_NODE_HTTP = [
   'src/proxy/downstream/http2-exchange.ts',
   'src/proxy/upstream/http2-connection.ts',
   'src/proxy/io/http2-data.ts',
+  'src/proxy/io/http2-stalls.ts',
   // These use it as a client: for the handshake that http-proxy sends, and for a CONNECT to the corporate proxy.
   'src/proxy/upstream/upgrade.ts',
   'src/proxy/upstream/corporate-proxy.ts',

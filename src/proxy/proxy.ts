@@ -218,6 +218,7 @@ export async function createProxy(options: ProxyOptions): Promise<Proxy> {
       const closed = listener.server.listening && once(listener.server.close(), 'close');
       const deadline = setTimeout(() => listener.closeAll(), settings.limits.drain);
       await whenIdle(listener);
+      await listener.whenDelivered();
       clearTimeout(deadline);
       listener.closeAll();
       await closed;

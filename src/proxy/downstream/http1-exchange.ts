@@ -2,7 +2,7 @@
 import { type IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { endToEnd, type Header, tokensOf, valuesOf } from '../../engine/request/head.js';
-import { headOf, pairsOf, rawOf } from '../io/raw-headers.js';
+import { endsByClosing, headOf, pairsOf, rawOf } from '../io/raw-headers.js';
 import { holdEarlyBytes } from '../io/sockets.js';
 import type { OwnResponse } from '../refusals/responses.js';
 import { BaseBody, BaseExchange } from './base-exchange.js';
@@ -86,6 +86,7 @@ export class Http1Exchange extends BaseExchange implements Exchange {
   readonly #request: IncomingMessage;
   readonly #response: ServerResponse;
   #closesAfterBody = false;
+  #endsByClosing = false;
   #isHalfClosed = false;
   #onHalfClose: (() => void) | undefined;
 
@@ -132,8 +133,8 @@ export class Http1Exchange extends BaseExchange implements Exchange {
       headers.sort((a, b) => isLength(a) - isLength(b));
     }
     // If upstream ends its response by closing the connection, so do we. Node would send it in chunks.
-    if (!isBodiless && !isChunked && valuesOf(headers, 'content-length').length === 0)
-      this.#response.useChunkedEncodingByDefault = false;
+    this.#endsByClosing = !isBodiless && endsByClosing(headers);
+    if (this.#endsByClosing) this.#response.useChunkedEncodingByDefault = false;
     this.#response.sendDate = false;
     this.#response.writeHead(status, phrase, rawOf(headers));
   }
@@ -173,6 +174,8 @@ export class Http1Exchange extends BaseExchange implements Exchange {
   }
 
   abort(): void {
+    // An orderly close would pass for the end of such a body.
+    if (this.#endsByClosing && this.#request.socket.writable) this.connection.resetAndDestroy();
     this.#request.socket.destroy();
   }
 
@@ -180,8 +183,9 @@ export class Http1Exchange extends BaseExchange implements Exchange {
     // A pipelined response has no socket until those before it are complete.
     const { socket } = this.#response;
     this.flushHead();
-    if (socket) socket.destroySoon();
-    else this.abort();
+    if (!socket) this.abort();
+    else if (this.#endsByClosing) socket.write('', () => this.abort());
+    else socket.destroySoon();
   }
 
   /** Node would close as soon as the response is written. If the client may still be sending, we close later ourselves. */

@@ -12,6 +12,7 @@ import type { Exchange, ReceivedHead, RequestBody, ResponseHead, Tunnel } from '
 /** Some clients take CANCEL for a normal end. */
 const BROKEN = constants.NGHTTP2_INTERNAL_ERROR;
 const STOPPED_SENDING_MS = 250;
+const UNREAD_REFUSAL_MS = 5000;
 const EMPTY = Buffer.alloc(0);
 
 class Http2Body extends BaseBody implements RequestBody {
@@ -28,7 +29,8 @@ class Http2Body extends BaseBody implements RequestBody {
     this.#stream = stream;
     this.#data = data;
     this.declaredLength = length === undefined ? undefined : Number(length);
-    this.isPresent = valuesOf(headers, 'transfer-encoding').length > 0 || (this.declaredLength ?? 0) > 0;
+    // A stream that is still open has a body even if it states a length of 0, so that a gate waits for its end.
+    this.isPresent = data !== undefined && !data.isEmpty;
     this.awaitsContinue = this.isPresent && tokensOf(headers, 'expect').includes('100-continue');
   }
 
@@ -113,6 +115,8 @@ export class Http2Exchange extends BaseExchange implements Exchange {
     if (this.#stream.closed) return;
     this.#stream.respond(this.#finalHead(status, headers), { endStream: body === '' });
     if (this.#stream.writable) this.#stream.end(body);
+    // A request past its agent's share is counted nowhere, so it must not be able to linger unread.
+    if (status === 503) this.#stream.setTimeout(UNREAD_REFUSAL_MS, () => this.abort());
     if (this.#closesConnection) this.#stream.session?.close();
   }
 
@@ -121,14 +125,15 @@ export class Http2Exchange extends BaseExchange implements Exchange {
   }
 
   relayHead({ status, headers, mayHaveTrailers }: ResponseHead, isBodiless: boolean): void {
-    if (tokensOf(headers, 'transfer-encoding').some((coding) => coding !== 'chunked'))
+    if (tokensOf(headers, 'transfer-encoding').some((coding) => coding !== 'chunked' && coding !== 'identity'))
       throw Object.assign(new Error('HTTP/2 cannot carry a transfer coding'), { code: 'TRANSFER_CODING' });
     if (this.#stream.closed) return;
     // While Node waits for trailers it sends no END_STREAM. Without a length, only that keeps a reset from passing for
     // the end of the body.
     const block = this.#finalHead(status, endToEnd(headers));
     const waitForTrailers = !isBodiless && (mayHaveTrailers || block['content-length'] === undefined);
-    this.#stream.respond(block, { endStream: isBodiless, waitForTrailers, sendDate: false });
+    const options = { endStream: isBodiless, waitForTrailers, sendDate: false };
+    this.#stream.respond(block, options);
     if (waitForTrailers) this.#stream.on('wantTrailers', () => this.#sendTrailers());
   }
 
@@ -203,6 +208,8 @@ export class Http2Exchange extends BaseExchange implements Exchange {
 
 function blockOf(status: number, headers: Header[]): Http2Headers {
   const block = http2HeadersOf(headers);
+  // HTTP/1 clients overlook a length on a status that has no body. In HTTP/2 it is an error.
+  if (status < 200 || status === 204 || status === 205) delete block['content-length'];
   block[':status'] = String(status);
   return block;
 }

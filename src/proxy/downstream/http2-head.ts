@@ -11,7 +11,7 @@ const KNOWN_METHODS = new Set(METHODS);
 const TARGET = /^(\*|\/[\x21-\x7e]*)$/;
 
 /**
- * Node has already reset a stream with a connection header, a malformed pseudo-header or a bad Content-Length, and has
+ * Node has already rejected a stream with a connection header, a malformed pseudo-header or a bad Content-Length, and has
  * left out a field that is not valid. `hasBody` is false if the stream is known to have no data.
  */
 export function http1HeadOf(named: IncomingHttpHeaders, raw: string[], hasBody: boolean, scheme: Scheme): ReceivedHead {

@@ -90,6 +90,11 @@ export class Listener {
     this.#http2.stopKeepAlive();
   }
 
+  /** Closing an HTTP/2 connection loses what its client has not yet read. */
+  whenDelivered(): Promise<void> {
+    return this.#http2.whenDelivered();
+  }
+
   closeAll(): void {
     for (const socket of this.#sockets.keys()) socket.destroy();
   }

@@ -47,6 +47,11 @@ export class Http2Data {
     };
   }
 
+  /** Whether the stream has ended with neither data nor trailers. Ask before reading any. */
+  get isEmpty(): boolean {
+    return this.isComplete && this.unreadLength + this.trailers.length === 0;
+  }
+
   /** Gives `reader` what is unread, and then each frame as it arrives. */
   flowTo(reader: DataReader): void {
     this.#reader = undefined;

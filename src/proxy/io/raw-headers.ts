@@ -1,5 +1,5 @@
 /** Converts between header pairs and the forms that Node and undici use. */
-import type { Header } from '../../engine/request/head.js';
+import { type Header, tokensOf, valuesOf } from '../../engine/request/head.js';
 
 export function pairsOf(raw: string[]): Header[] {
   const pairs: Header[] = [];
@@ -12,6 +12,13 @@ export function rawOf(headers: Header[]): string[] {
   const raw: string[] = [];
   for (const header of headers) raw.push(header[0], header[1]);
   return raw;
+}
+
+/** Whether nothing but the closing of its connection marks the end of an HTTP/1 response's body. */
+export function endsByClosing(headers: Header[]): boolean {
+  return (
+    valuesOf(headers, 'content-length').length === 0 && tokensOf(headers, 'transfer-encoding').at(-1) !== 'chunked'
+  );
 }
 
 /** Serialises the head of an HTTP/1 message. */

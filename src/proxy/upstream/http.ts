@@ -61,6 +61,7 @@ class Relay implements UpstreamHandler {
   #hasWritten = false;
   #hasFilled = false;
   #hasEnded = false;
+  #hasAborted = false;
   #isClosed = false;
   #isHalfClosed = false;
 
@@ -188,7 +189,7 @@ class Relay implements UpstreamHandler {
   /** A partial response must not look complete, so the client gets what did arrive and then an error. */
   #cutResponse(reset: StreamReset | undefined): void {
     const exchange = this.#exchange;
-    if (reset || exchange.isOver || !exchange.isHttp2 || !isGrpcCall(this.#forwarding.outgoing.head))
+    if (reset || this.#hasAborted || !exchange.isHttp2 || !isGrpcCall(this.#forwarding.outgoing.head))
       return exchange.abortAfterFlush(reset?.isUnprocessed ? undefined : reset?.resetCode);
     exchange.trailers(CONNECTION_LOST);
     exchange.end();
@@ -226,6 +227,7 @@ class Relay implements UpstreamHandler {
   /** Takes a function, because making an error is slow and most exchanges are closed by the time that they are over. */
   #abort(cause: () => Error): void {
     if (this.#isClosed) return;
+    this.#hasAborted = true;
     this.#upload?.stop();
     this.#stream!.abort(cause());
   }

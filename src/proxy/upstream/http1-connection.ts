@@ -6,7 +6,8 @@
 import type { Socket } from 'node:net';
 import { Client, type Dispatcher } from 'undici';
 import { type Header, valuesOf } from '../../engine/request/head.js';
-import { pairsOf } from '../io/raw-headers.js';
+import type { ResponseHead } from '../downstream/exchange.js';
+import { endsByClosing, pairsOf } from '../io/raw-headers.js';
 import { MAX_RESPONSE_HEAD_BYTES, ResponseBytes } from './response-bytes.js';
 import { hasNoBody, type UpstreamHandler, type UpstreamStream, type WireHead } from './transport.js';
 
@@ -79,6 +80,7 @@ class Http1Stream implements UpstreamStream, Dispatcher.DispatchHandler {
   readonly #onStale: (error: Error) => void;
   #abort: ((error: Error) => void) | undefined;
   #resume: (() => void) | undefined;
+  #response: ResponseHead | undefined;
   #isChunked = false;
   #isUploading = false;
   #isReceiving = true;
@@ -176,6 +178,7 @@ class Http1Stream implements UpstreamStream, Dispatcher.DispatchHandler {
       const isBodiless = hasNoBody(this.#head.method, status);
       this.handler.onHead(head, isBodiless);
       this.#isBodiless = isBodiless;
+      this.#response = head;
     }
     return true;
   }
@@ -185,6 +188,8 @@ class Http1Stream implements UpstreamStream, Dispatcher.DispatchHandler {
   }
 
   onComplete(trailers: (string | Buffer)[] | null): void {
+    const isCut = this.#connection.responses.wasReset && !this.#isBodiless && endsByClosing(this.#response!.headers);
+    if (isCut) return this.onError(closed());
     this.#isReceiving = false;
     this.handler.onEnd(pairsOf(trailers?.map((bytes) => bytes.toString('latin1')) ?? []));
     this.#releaseIfOver();

@@ -17,6 +17,7 @@ import type { Scheme } from '../../engine/network/hosts.js';
 import { type Header, valuesOf } from '../../engine/request/head.js';
 import { type DataReader, Http2Data } from '../io/http2-data.js';
 import { fieldsOf, http2HeadersOf } from '../io/http2-headers.js';
+import { closeIfAbandoned, closeIfResetWhileWriting } from '../io/http2-stalls.js';
 import { withConnectTimeout } from '../io/sockets.js';
 import { MAX_RESPONSE_HEAD_BYTES } from './response-bytes.js';
 import { hasNoBody, StreamReset, type UpstreamHandler, type UpstreamStream, type WireHead } from './transport.js';
@@ -65,6 +66,7 @@ export class Http2Connection {
     this.scheme = scheme;
     this.#idle = setTimeout(() => this.#streams === 0 && session.destroy(), IDLE_MS).unref();
     session.once('close', () => clearTimeout(this.#idle));
+    closeIfAbandoned(session, socket);
     // Node would wait for upstream to close its side too.
     socket.once('finish', () => socket.destroy());
   }
@@ -164,6 +166,7 @@ class Http2Stream implements UpstreamStream, DataReader {
     fields[':path'] = target;
     const stream = (this.#stream = session.request(fields, options));
     const data = (this.#data = new Http2Data(stream));
+    closeIfResetWhileWriting(stream);
     if (stream.id! > LAST_STREAM_ID) session.close();
 
     let cause: Error | undefined;

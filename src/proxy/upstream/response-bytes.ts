@@ -5,7 +5,10 @@ import { SOCKET_BUFFERS } from '../io/sockets.js';
 
 export const MAX_RESPONSE_HEAD_BYTES = 256 * 1024;
 
-const STATUS_LINE = /^[\r\n]*HTTP\/1\.[01] (\d{3}) ?([^\r\n]*)\r?\n/;
+const STATUS_LINE = /^HTTP\/1\.[01] (\d{3}) ?([^\r\n]*)/;
+const END_OF_HEAD = /\n\r?\n/;
+/** A bare line feed, a folded line, or a second Content-Length. */
+const UNTIDY = /[^\r]\n|\n[ \t]|\ncontent-length:[^]*\ncontent-length:/i;
 
 export interface StatusLine {
   status: number;
@@ -16,14 +19,16 @@ export interface StatusLine {
 /**
  * undici takes this for its socket. What it writes is thrown away, since the connection writes the real request.
  *
- * Status lines are read here, because undici closes the connection on a `100 Continue` and decodes a reason phrase as
- * UTF-8. It sees a 100 as a 199, and parses and validates everything else.
+ * Heads are prepared here, because undici closes the connection on a `100 Continue`, decodes a reason phrase as UTF-8, and
+ * rejects some old spellings that have only one meaning. It sees a 100 as a 199, and parses and validates all the rest.
  */
 export class ResponseBytes extends Duplex {
   /** The status lines that undici has been given and has not yet reported, oldest first. */
   readonly statusLines: StatusLine[] = [];
+  /** Whether the bytes ended with a TCP reset. */
+  wasReset = false;
   readonly #socket: Socket;
-  /** The start of a head. Undefined once the final response's status line has passed. */
+  /** The start of a head. Undefined once the final response's head has passed. */
   #head: string | undefined;
 
   constructor(socket: Socket) {
@@ -33,6 +38,7 @@ export class ResponseBytes extends Duplex {
     socket.on('error', (error: NodeJS.ErrnoException) => {
       if (error.code !== 'ECONNRESET') return void this.destroy(error);
       // What arrived before a reset is still good.
+      this.wasReset = true;
       const rest = socket.read() as Buffer | null;
       if (rest) this.#receive(rest);
       this.push(null);
@@ -58,34 +64,38 @@ export class ResponseBytes extends Duplex {
     if (rest && !this.push(rest)) this.#socket.pause();
   }
 
-  /** Passes on any interim heads. Returns the final response's bytes, once its status line is whole. */
+  /** Passes on any interim heads. Returns the final response's bytes, once its head is whole. */
   #readHeads(chunk: Buffer): Buffer | undefined {
-    const first = this.#head === '' && statusLineOf(chunk.toString('latin1', 0, chunk.indexOf(0x0a) + 1));
-    if (first && first.status >= 200) return this.#beginFinal(first, chunk);
-
     let text = this.#head + chunk.toString('latin1');
-    for (let line = statusLineOf(text); line; line = statusLineOf(text)) {
-      if (line.status >= 200) return this.#beginFinal(line, Buffer.from(text, 'latin1'));
-      const [head] = /^[\r\n]*[^]+?\n\r?\n/.exec(text) ?? [];
-      if (!head) break;
-      this.statusLines.push(line);
-      this.push(line.status === 100 ? head.replace('100', '199') : head, 'latin1');
-      text = text.slice(head.length);
+    for (;;) {
+      text = text.trimStart();
+      const end = END_OF_HEAD.exec(text);
+      const [, code, phrase = ''] = STATUS_LINE.exec(text) ?? [];
+      if (!end || code === undefined) break;
+      const received = text.slice(0, end.index + end[0].length);
+      const head = UNTIDY.test(received) ? tidied(received) : received;
+      const status = Number(code);
+      this.statusLines.push({ status, phrase });
+      if (status >= 200) {
+        this.#head = undefined;
+        const isUnchanged = head === received && text.length <= chunk.length;
+        return isUnchanged ? chunk.subarray(-text.length) : Buffer.from(head + text.slice(received.length), 'latin1');
+      }
+      this.push(status === 100 ? head.replace('100', '199') : head, 'latin1');
+      text = text.slice(received.length);
     }
     this.#head = text;
-    if (text.length > MAX_RESPONSE_HEAD_BYTES || (!STATUS_LINE.test(text) && /[^\r\n]\r?\n/.test(text)))
+    if (text.length > MAX_RESPONSE_HEAD_BYTES || (text.includes('\n') && !STATUS_LINE.test(text)))
       this.destroy(Object.assign(new Error('the response has no valid head'), { code: 'BAD_RESPONSE' }));
     return undefined;
   }
-
-  #beginFinal(line: StatusLine, bytes: Buffer): Buffer {
-    this.statusLines.push(line);
-    this.#head = undefined;
-    return bytes;
-  }
 }
 
-function statusLineOf(text: string): StatusLine | undefined {
-  const [, status, phrase = ''] = STATUS_LINE.exec(text) ?? [];
-  return status === undefined ? undefined : { status: Number(status), phrase };
+function tidied(head: string): string {
+  const lines = head.replaceAll(/\r?\n[ \t]+/g, ' ').split(/\r?\n/);
+  const isLength = (line: string): boolean => /^content-length:/i.test(line);
+  const first = lines.findIndex(isLength);
+  const repeats = (line: string, index: number): boolean =>
+    first >= 0 && index > first && line.toLowerCase() === lines[first]!.toLowerCase();
+  return lines.filter((line, index) => !repeats(line, index)).join('\r\n');
 }

@@ -21,7 +21,7 @@ import { needsProgram } from '../../support/needs.js';
 import { spawnProgram } from '../../support/processes.js';
 import { startUpstream } from '../../support/upstream.js';
 import { deferred, eventually } from '../../support/waiting.js';
-import { chunk, LAST_CHUNK, message, parse, rawWorkspace, watchAccepted } from '../../support/wire.js';
+import { chunk, LAST_CHUNK, message, OK, parse, rawWorkspace, watchAccepted } from '../../support/wire.js';
 
 const { NGHTTP2_CANCEL, NGHTTP2_INTERNAL_ERROR, NGHTTP2_NO_ERROR } = constants;
 const countersign = await startCountersign(t);
@@ -117,7 +117,8 @@ await t.test('half a body is never passed on as a whole one, in either direction
 });
 
 await t.test('what would read differently as HTTP/1.1 is rejected', async (t) => {
-  const { agent, upstream } = await rawWorkspace(t, countersign);
+  const { workspace, agent, upstream } = await rawWorkspace(t, countersign);
+  await workspace.policy();
   const smuggled = message(['DELETE /messages/m1 HTTP/1.1', `Host: ${upstream.host}`]);
   for (const [method, path, more = {}, body] of [
     ['post', '/charges'],
@@ -140,8 +141,9 @@ await t.test('what would read differently as HTTP/1.1 is rejected', async (t) =>
     ['GET', '/', { upgrade: 'h2c' }],
     ['GET', '/', { te: 'gzip' }],
     ['POST', '/', { 'transfer-encoding': 'chunked' }, LAST_CHUNK + smuggled],
-    ['POST', '/', { 'content-length': '0' }, smuggled],
-    ['POST', '/', { 'content-length': '999' }, smuggled],
+    ['POST', '/charges', { 'content-length': '0' }, smuggled],
+    ['POST', '/charges', { 'content-length': `${CHARGE.length}` }, CHARGE + smuggled],
+    ['POST', '/charges', { 'content-length': '999' }, CHARGE],
     ['POST', '/', { 'content-length': '+1' }, 'a'],
     ['POST', '/', { 'content-length': '5' }],
   ]) {
@@ -159,7 +161,10 @@ await t.test('what would read differently as HTTP/1.1 is rejected', async (t) =>
     ]),
   );
   t.match(await wire.outcome(1), { message: /tunnels do not nest/ });
-  t.strictSame(upstream.wires, []);
+  t.strictSame(
+    upstream.wires.map(({ text }) => text),
+    [],
+  );
 });
 
 await t.test('a request reaches an HTTP/1.1 server in a form that means the same', async (t) => {
@@ -185,10 +190,17 @@ await t.test('a request reaches an HTTP/1.1 server in a form that means the same
   t.strictSame(sent.headers, [`host: ${upstream.host}`, 'cookie: a=1; b=2', 'x-a: 1', 'Content-Length: 0']);
 });
 
-await t.test("an HTTP/1.1 response's header arrives although it ends in a space", async (t) => {
+await t.test('a response that HTTP/1.1 clients accept arrives, where HTTP/2 is stricter', async (t) => {
   const { trip } = await rawWorkspace(t, countersign, { agentHttp2: true });
   const { got } = await trip({ answer: message(['HTTP/1.1 200 OK', 'X-A: 1 \t', 'Content-Length: 0']) });
   t.strictSame(got.headers, ['x-a: 1', 'content-length: 0']);
+  for (const [status, answer] of [
+    [204, message(['HTTP/1.1 204 No Content', 'Content-Length: 5'])],
+    [205, message(['HTTP/1.1 205 Reset Content', 'Content-Length: 2'], 'ok')],
+    [200, message(['HTTP/1.1 103 Hints', 'Content-Length: 0']) + OK],
+    [200, message(['HTTP/1.1 200 OK', 'Transfer-Encoding: identity'], 'ok')],
+  ])
+    t.match((await trip({ answer })).text, `HTTP/1.1 ${status}`);
 });
 
 await t.test('curl gets an answer that comes before the end of its upload', needsProgram('curl'), async (t) => {
@@ -208,7 +220,7 @@ await t.test('curl gets an answer that comes before the end of its upload', need
   ];
   for (const status of ['200 OK', '413 Too much']) {
     const curled = spawnProgram(t, 'curl', [...args, `${upstream.url}/upload`]).exited;
-    (await upstream.next()).write(message([`HTTP/1.1 ${status}`, 'Content-Length: 5'], 'early'));
+    (await upstream.next()).write(message([`HTTP/1.1 ${status}`, 'Content-Length: 5', 'Connection: close'], 'early'));
     t.has(await curled, { code: 0, stdout: 'early 2' }, status);
   }
 });
@@ -229,7 +241,7 @@ await t.test("a head's size, the streams and the resets of a connection are limi
   const many = await openFrames(t, agent, w.upstream);
   const ids = (count) => Array.from({ length: count }, (_, index) => 2 * index + 1);
   many.write(
-    ids(257)
+    ids(1025)
       .map((id) => headers(id, many.head('POST', '/charges')))
       .join(''),
   );
@@ -259,16 +271,19 @@ await t.test("streams count against the agent's share of requests", async (t) =>
 await t.test('a stream whose client stops reading holds back only itself', async (t) => {
   const w = await countersign.workspace(t, { upstream: await startUpstream(t, { upstreamHttp2: true }) });
   const wire = await openFrames(t, await w.withKey(), w.upstream);
-  let [written, seen] = [0, []];
+  let [written, seen, endless] = [0, []];
   w.upstream.respond = async ({ url }, response) => {
     if (url !== '/endless') return response.end('{"ok":true}');
-    for (; ; written++) if (!response.write(Buffer.alloc(2 ** 16))) await once(response, 'drain');
+    for (endless = response; ; written++) if (!response.write(Buffer.alloc(2 ** 16))) await once(response, 'drain');
   };
   wire.write(frame(WINDOW_UPDATE, 0, 0, numbers(2 ** 30)) + headers(1, wire.head('GET', '/endless'), END_STREAM));
   await eventually('upstream stands still', () => written > 0 && seen.push(written) > 3 && seen.at(-4) === written);
   t.ok(written < 32, 'with less than 2 MiB on the way');
   wire.write(headers(3, wire.head('GET', '/'), END_STREAM));
   t.strictSame(await wire.outcome(3), { ok: true });
+
+  wire.write(frame(RST_STREAM, 0, 1, numbers(NGHTTP2_NO_ERROR)));
+  t.ok(await eventually('its reset frees upstream too', () => endless.stream.closed));
 });
 
 await t.test('a request that comes in one piece with the preface is read whole', async (t) => {
@@ -297,7 +312,7 @@ await t.test('a drain sends GOAWAY, and lets the streams in progress finish', as
   const response = await arrived.promise;
   const stopped = countersign.stop();
   await once(session, 'goaway');
-  response.end('finished');
-  t.equal((await reply).text, 'finished');
+  response.end('x'.repeat(3e6));
+  t.equal((await reply).text.length, 3e6);
   await stopped;
 });

@@ -68,6 +68,26 @@ for (const [transport, options] of TRANSPORTS) {
       await server.closed;
     });
 
+    await t.test('a head in an old spelling that has one meaning is tidied', async (t) => {
+      for (const answer of [
+        'HTTP/1.1 200 OK\nX-A: 1 2\nContent-Length: 2\n\nok',
+        message(['\r\nHTTP/1.1 200 OK', 'X-A: 1', '\t2', 'Content-Length: 2'], 'ok'),
+        message(['HTTP/1.1 200 OK', 'X-A: 1 2', 'Content-Length: 2', 'content-length: 2'], 'ok'),
+      ]) {
+        const expected = { status: 200, headers: ['X-A: 1 2', 'Content-Length: 2'], body: 'ok' };
+        t.hasStrict((await trip({ answer })).got, expected, JSON.stringify(answer));
+      }
+    });
+
+    await t.test('a body that only closing can end is reset if upstream resets it', async (t) => {
+      const { client, server } = await start('GET', '/');
+      server.write(message(['HTTP/1.1 200 OK'], 'half'));
+      await client.until('half');
+      const failed = once(client.socket, 'error');
+      for (const socket of upstream.server.sockets) socket.resetAndDestroy();
+      t.has((await failed)[0], { code: 'ECONNRESET' });
+    });
+
     await t.test('an answer arrives although upstream closes at once, in the middle of a large upload', async (t) => {
       const upload = Buffer.alloc(20 * MIB);
       for (let round = 0; round < 5; round++) {

@@ -275,7 +275,7 @@ for (const [transport, options] of [...TRANSPORTS, ...HTTP2_TRANSPORTS]) {
     await t.test('an upload that upstream accepts before its end still arrives whole', async (t) => {
       const { client, server } = await start('PUT', '/upload', ['Content-Length: 9'], 'part');
       server.write(OK);
-      await client.until('\r\n\r\nok');
+      await client.until('\r\nok');
       client.write('-rest');
       t.equal(parse(await server.until('rest')).body, 'part-rest');
       server.end();

@@ -145,6 +145,30 @@ await t.test('half a response arrives as half a response, whatever the code of i
   }
 });
 
+await t.test('a reset with no error ends an upload that is waiting for its window', async (t) => {
+  const upstream = await startScripted(t, () => '');
+  const { start } = await rawWorkspace(t, countersign, { upstream });
+  const { client, server } = await start('PUT', '/upload', ['Content-Length: 1000000'], 'x'.repeat(200_000));
+  await server.until((text) => text.length > 65_535);
+  server.write(reset(1, NGHTTP2_NO_ERROR));
+  t.equal(parse(await client.until('}}')).status, 502);
+});
+
+await t.test('a response that breaks the protocol fails its request, and the next one gets through', async (t) => {
+  const broken = (id) =>
+    headers(
+      id,
+      [
+        [':status', '200'],
+        ['connection', 'close'],
+      ],
+      END_STREAM,
+    );
+  const upstream = await startScripted(t, (id, nth) => (nth === 1 ? broken : ok)(id));
+  const agent = await (await countersign.workspace(t, { upstream })).withKey();
+  t.strictSame([(await agent.get('/')).status, (await agent.get('/')).text], [502, 'ok']);
+});
+
 await t.test('a gRPC call whose connection is lost ends as UNAVAILABLE, as it would directly', async (t) => {
   const upstream = await startScripted(t, (id) =>
     headers(id, [

@@ -171,7 +171,7 @@ async function forward(
   const { exchange, turn } = request;
   const { upgrade } = exchange;
   try {
-    bodies.keepForSending(exchange);
+    if (bodies.of(exchange)) bodies.keepForSending(exchange);
     const plain = outgoingOf(head, await payload(), exchange.body.isRead);
     const outgoing = credentials.length > 0 ? await addCredentials(credentials, plain, { request, match }) : plain;
     const redactor = outgoing.masked && new ResponseRedactor(outgoing.masked);

@@ -1,4 +1,5 @@
 /** Writes one log line for each request, and updates the metrics about requests. */
+import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
 import { hostOf } from '../../engine/network/hosts.js';
 import { withoutKnownShapes } from '../../engine/request/secrets.js';
@@ -8,6 +9,20 @@ import type { ProxyMetrics } from './metrics.js';
 
 /** Some APIs, such as webhooks and bots, take a secret in the path. Any segment long enough to be one is left out. */
 const LONG_SEGMENT = /[^/]{20,}/g;
+
+const MAX_PATH_CHARACTERS = 500;
+
+/** Searching a path for secrets is a twentieth of a request's cost, and agents call the same paths again and again. */
+const loggedPaths = new LRUCache<string, string>({ max: 500 });
+
+function loggedPathOf(path: string): string {
+  const known = loggedPaths.get(path);
+  if (known !== undefined) return known;
+  const logged = withoutKnownShapes(path).replace(LONG_SEGMENT, '…').slice(0, MAX_PATH_CHARACTERS);
+  // A path that had something to hide is not kept in memory.
+  if (logged === path) loggedPaths.set(path, logged);
+  return logged;
+}
 
 const turnLogs = new WeakMap<Turn, Logger>();
 
@@ -36,7 +51,7 @@ export function logRequest(log: Logger, metrics: ProxyMetrics, context: RequestC
     reason: refusal?.details.reason,
     method: head?.method,
     host: head && hostOf(head.origin),
-    path: head && withoutKnownShapes(head.path).replace(LONG_SEGMENT, '…').slice(0, 500),
+    path: head && loggedPathOf(head.path),
     gates: entry?.calls.map(({ call }) => call.gate.requires),
     record_ids: decision === 'refused' ? undefined : entry?.calls.map(({ recordId }) => recordId),
     rule_ids: refusal?.details.findings?.map(({ rule_id }) => rule_id),

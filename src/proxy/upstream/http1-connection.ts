@@ -11,6 +11,8 @@ import { endsByClosing, pairsOf } from '../io/raw-headers.js';
 import { MAX_RESPONSE_HEAD_BYTES, ResponseBytes } from './response-bytes.js';
 import { hasNoBody, type UpstreamHandler, type UpstreamStream, type WireHead } from './transport.js';
 
+const SMALL_BODY_BYTES = 16 * 1024;
+
 export interface Http1Owner {
   /** How long an idle connection is kept, unless upstream says otherwise. */
   keepAliveMs: number;
@@ -96,24 +98,26 @@ class Http1Stream implements UpstreamStream, Dispatcher.DispatchHandler {
   }
 
   sendWhole(body: Buffer | undefined): void {
-    const { socket } = this.#connection;
-    socket.cork();
-    this.sendHead();
-    if (body) this.write(body);
+    const head = this.#begin();
+    // A small request goes in one write, which costs less than several that are corked.
+    const isSmall = !this.#isChunked && (body?.length ?? 0) <= SMALL_BODY_BYTES;
+    this.#connection.socket.write(isSmall && body ? head + body.toString('latin1') : head, 'latin1');
+    if (body && !isSmall) this.write(body);
     this.end([]);
-    socket.uncork();
   }
 
   sendHead(): void {
+    this.#connection.socket.write(this.#begin(), 'latin1');
+  }
+
+  /** Returns the head to write. */
+  #begin(): string {
     const { method, target, headers, ifHttp1 } = this.#head;
     this.#isUploading = true;
     this.#isChunked = valuesOf(headers, 'transfer-encoding').length > 0;
     this.#mayReuse = !valuesOf(ifHttp1, 'connection').includes('close');
     this.#connection.responses.expectResponse();
-    this.#connection.socket.write(
-      `${method} ${target} HTTP/1.1\r\n${linesOf(headers)}${linesOf(ifHttp1)}\r\n`,
-      'latin1',
-    );
+    return `${method} ${target} HTTP/1.1\r\n${linesOf(headers)}${linesOf(ifHttp1)}\r\n`;
   }
 
   write(chunk: Buffer): boolean {

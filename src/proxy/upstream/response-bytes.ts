@@ -56,7 +56,7 @@ export class ResponseBytes extends Duplex {
   }
 
   override _read(): void {
-    this.#socket.resume();
+    if (this.#socket.isPaused()) this.#socket.resume();
   }
 
   #receive(chunk: Buffer): void {

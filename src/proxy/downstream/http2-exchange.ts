@@ -11,7 +11,7 @@ import type { Exchange, ReceivedHead, RequestBody, ResponseHead, Tunnel } from '
 
 /** Some clients take CANCEL for a normal end. */
 const BROKEN = constants.NGHTTP2_INTERNAL_ERROR;
-const STOPPED_SENDING_MS = 250;
+const STOPPED_SENDING_MS = 1000;
 const UNREAD_REFUSAL_MS = 5000;
 const EMPTY = Buffer.alloc(0);
 
@@ -110,9 +110,18 @@ export class Http2Exchange extends BaseExchange implements Exchange {
     return this.#stream.headersSent;
   }
 
-  respond({ status, headers, body }: OwnResponse): void {
+  respond(response: OwnResponse): void {
     if (this.hasResponded) return this.abort();
-    if (this.#stream.closed) return;
+    const send = (): void => this.#sendOwn(response);
+    // A dialect's status 200 tells a client to go on uploading, and git loses its place if it is then cut short. A gRPC
+    // status has no body, and must not wait for a call that stays open.
+    const isUploading = this.#data?.isComplete === false && !this.#stream.closed && !this.body.awaitsContinue;
+    if (isUploading && response.status < 300 && response.body !== '') void this.discardBody(send).then(send);
+    else send();
+  }
+
+  #sendOwn({ status, headers, body }: OwnResponse): void {
+    if (this.#stream.closed || this.hasResponded) return;
     this.#stream.respond(this.#finalHead(status, headers), { endStream: body === '' });
     if (this.#stream.writable) this.#stream.end(body);
     // A request past its agent's share is counted nowhere, so it must not be able to linger unread.

@@ -225,6 +225,17 @@ await t.test('curl gets an answer that comes before the end of its upload', need
   }
 });
 
+await t.test('a refusal with status 200 waits for the end of the upload', async (t) => {
+  const w = await countersign.workspace(t);
+  const wire = await openFrames(t, await w.withKey(), w.upstream);
+  const slack = wire.head('POST', '/Charges', { 'user-agent': '@slack:web-api/7' });
+  wire.write(headers(1, slack) + frame(DATA, 0, 1, 'part') + headers(3, wire.head('GET', '/'), END_STREAM));
+  await wire.outcome(3);
+  t.notOk(framesIn(wire.text).some(({ id }) => id === 1));
+  wire.write(frame(DATA, END_STREAM, 1, 'rest'));
+  t.has(await wire.outcome(1), { ok: false, countersign: { reason: 'path_form' } });
+});
+
 await t.test('none of that leaves a connection open', async (t) => t.ok(await accepted.allClosed()));
 
 await t.test("a head's size, the streams and the resets of a connection are limited", async (t) => {

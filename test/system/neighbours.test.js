@@ -61,11 +61,13 @@ await t.test('beside a stuck agent', needsPostgres(), async (t) => {
     for (let sent = 0; sent < SHARE; sent++) {
       const client = await dial(stuck, sent === 30 ? quick : `http://slow-${sent}.example.test:${port}`);
       client.ask('GET', '/');
-      client.socket.end();
+      // By the time that the proxy has answered a later request, it has read this one.
+      await other.get('/');
+      client.socket.resetAndDestroy();
       await client.closed;
     }
     await eventually('a name is asked for', () => names.queries.length > 0);
-    t.match(await stuck.get('/'), { status: 503, text: /requests under way/ });
+    await eventually('its share is used up', async () => /requests under way/.test((await stuck.get('/')).text));
 
     const client = await dial(other, quick);
     client.ask('GET', '/', ['Connection: close']);

@@ -54,14 +54,7 @@ for (const [handshake, env] of [
   await t.test(`kubectl, by ${handshake}`, needs(existsSync(KUBECTL), 'run .ci/install-kubernetes'), async (t) => {
     const cluster = await startPodStreams(t);
     const w = await workspaceWith(t, countersign, 'kubernetes', cluster);
-    const { credential } = await w.withKey();
-    const HOME = folderWith({
-      '.kube/config': kubeconfig({
-        server: cluster.url,
-        'proxy-url': countersign.proxy.replace('//', `//agent:${credential}@`),
-        'certificate-authority': `${countersign.files.dataDir}/ca.pem`,
-      }),
-    });
+    const HOME = await homeBehindProxy(w, cluster);
     function kubectl(...args) {
       const running = spawnProgram(t, KUBECTL, args, { env: { HOME, ...env }, stdin: 'pipe' });
       running.child.stdin.on('error', () => {}).end('typed');
@@ -112,6 +105,18 @@ for (const [handshake, env] of [
       t.equal(await client.closed, 'select 1');
       t.strictSame(cluster.handshakes, [handshake]);
     });
+  });
+}
+
+/** A home folder whose kubeconfig names the proxy, with a new key, and its CA. */
+async function homeBehindProxy(w, cluster) {
+  const { credential } = await w.withKey();
+  return folderWith({
+    '.kube/config': kubeconfig({
+      server: cluster.url,
+      'proxy-url': countersign.proxy.replace('//', `//agent:${credential}@`),
+      'certificate-authority': `${countersign.files.dataDir}/ca.pem`,
+    }),
   });
 }
 
@@ -264,14 +269,7 @@ await t.test('Kubernetes', needs(existsSync(KUBECTL), 'run .ci/install-kubernete
   });
 
   await t.test('without `run`, a kubeconfig names the proxy and its CA', async (t) => {
-    const { credential } = await w.withKey();
-    const HOME = folderWith({
-      '.kube/config': kubeconfig({
-        server: cluster.url,
-        'proxy-url': countersign.proxy.replace('//', `//agent:${credential}@`),
-        'certificate-authority': `${countersign.files.dataDir}/ca.pem`,
-      }),
-    });
+    const HOME = await homeBehindProxy(w, cluster);
     const run = (...args) => spawnProgram(t, KUBECTL, args, { env: { HOME } }).exited;
     t.match(await run('get', 'pods'), { code: 0, stdout: /Pending/ });
     t.match(await run('exec', 'web', '--', 'id'), { code: 1, stderr: /Not sent: .* needs a person's approval \(apr_/ });

@@ -198,6 +198,9 @@ export const activityReport = z.object({ lines: z.array(reportedLine).max(MAX_RE
 /** The host that an agent uses to speak to Countersign itself. The proxy answers; nothing is resolved or dialled. */
 export const INTERNAL_HOST = 'countersign.internal';
 
+/** On a CONNECT, it says that no HTTP will follow. The proxy then refuses at once a host that is not a TCP host. */
+export const TCP_HEADER = 'countersign-tcp';
+
 /** Something that stopped a request, and that the person who runs the agent can fix. */
 export interface Notice {
   kind: 'host_not_allowed' | 'ca_rejected' | 'not_http';

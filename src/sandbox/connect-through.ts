@@ -1,6 +1,6 @@
 /** Opens a connection to a host through the proxy, with a CONNECT. */
 import { once } from 'node:events';
-import { type IncomingMessage, request } from 'node:http';
+import { type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
 import type { Socket } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { bare, portOf } from '../engine/network/hosts.js';
@@ -11,12 +11,16 @@ export function dialProxy(proxy: URL): Socket {
 }
 
 /** `proxy` has the agent's credential, unless it is a sidecar. If the proxy refuses, the error has its reason. */
-export async function connectThrough(proxy: URL, authority: string): Promise<Socket> {
+export async function connectThrough(
+  proxy: URL,
+  authority: string,
+  headers: OutgoingHttpHeaders = {},
+): Promise<Socket> {
   const credential = Buffer.from(`${proxy.username}:${proxy.password}`).toString('base64');
   const asking = request({
     method: 'CONNECT',
     path: authority,
-    headers: { host: authority, ...(proxy.password && { 'proxy-authorization': `Basic ${credential}` }) },
+    headers: { ...headers, host: authority, ...(proxy.password && { 'proxy-authorization': `Basic ${credential}` }) },
     createConnection: () => dialProxy(proxy),
   });
   const [answer, socket, rest] = (await once(asking.end(), 'connect')) as [IncomingMessage, Socket, Buffer];

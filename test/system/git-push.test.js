@@ -94,6 +94,15 @@ await t.test('a policy covers agent/ branches, with a pack of any size, while ma
   t.match(await refs(), 'agent/shallow', 'a fetch passes, and a shallow clone can push');
 });
 
+await t.test('git gets HTTP/1.1, since its push can hang over HTTP/2', async (t) => {
+  const w = await countersign.workspace(t);
+  w.upstream.respond = gitHttpBackend;
+  const proxy = `http.proxy=${countersign.proxy.replace('//', `//agent:${(await w.withKey()).credential}@`)}`;
+  const words = ['-c', proxy, '-c', 'http.version=HTTP/2', 'ls-remote', `${w.upstream.url}/remote.git`];
+  const { stderr } = await promisify(execFile)('git', words, { env: { ...env, GIT_TRACE_CURL: '1' } });
+  t.match(stderr, /Send header: GET \/remote.git\S+ HTTP\/1\.1/);
+});
+
 await t.test("git's own server takes a push for the refs that were tested, and for no other", async (t) => {
   const r = readerOfGate({ body: 'git-push' });
   await git('.', 'init', '--bare', 'hooked.git');

@@ -121,9 +121,18 @@ await t.test('connect says why it failed', async (t) => {
   for (const [env, port, stderr] of [
     [{ HTTPS_PROXY }, closed, /502 .* no connection could be made/],
     [{ HTTPS_PROXY: countersign.proxy }, closed, /407 .* needs a turn token or an agent key/],
+    [{ HTTPS_PROXY }, String(await freePort()), /403 .* localhost:\d+ is not among the tcp_hosts/],
     [{}, closed, /Set HTTPS_PROXY/],
     [{ HTTPS_PROXY }, 'ssh', /takes a host and a port/],
   ]) {
     t.match(await runCommand(t, ['connect', 'localhost', port], { env }), { code: 1, stderr });
   }
+});
+
+await t.test("a banner that comes together with a corporate proxy's answer reaches the client", async (t) => {
+  const corporate = createServer((socket) => socket.once('data', () => socket.end('HTTP/1.1 200 OK\r\n\r\nSSH-2.0')));
+  countersign.files.settings.egress = { upstream_proxy: `http://${await listenUntilEnd(t, corporate)}` };
+  t.teardown(() => delete countersign.files.settings.egress);
+  const proxy = new URL(await proxyFor(await reaching(t, ['git.outside.test:22'])));
+  t.equal(await text(await connectThrough(proxy, 'git.outside.test:22')), 'SSH-2.0');
 });

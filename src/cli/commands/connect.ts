@@ -4,6 +4,7 @@ import { type AddressInfo, createServer, isIPv6, type Socket } from 'node:net';
 import { pipeline } from 'node:stream/promises';
 import { SetupError } from '../../config/errors.js';
 import { parseAuthority } from '../../engine/network/hosts.js';
+import { TCP_HEADER } from '../../protocol/messages.js';
 import { connectThrough } from '../../sandbox/connect-through.js';
 import { splice } from '../../sandbox/outbound.js';
 
@@ -15,15 +16,16 @@ export async function connect(host: string, port: string, listen: string | undef
   if (proxy?.protocol !== 'http:')
     throw new SetupError("Set HTTPS_PROXY to the proxy's URL, as http://agent:CREDENTIAL@HOST:PORT.");
 
+  const open = (): Promise<Socket> => connectThrough(proxy, authority, { [TCP_HEADER]: '1' });
   const failure = ({ message }: Error): string => `countersign: a connection to ${authority} failed: ${message}.`;
   if (listen === undefined) {
-    return joinToStandardStreams(connectThrough(proxy, authority)).catch((error: Error) => {
+    return joinToStandardStreams(open()).catch((error: Error) => {
       throw new SetupError(failure(error));
     });
   }
   await listenAt(listen, (client) => {
     client.on('error', () => undefined);
-    connectThrough(proxy, authority).then(
+    open().then(
       (socket) => (client.destroyed ? socket.destroy() : splice(client, socket)),
       (error: Error) => {
         console.error(failure(error));

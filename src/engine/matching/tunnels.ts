@@ -51,8 +51,8 @@ function readPatternsAt({ skills, credentials = [] }: Manifest, origin: Origin):
 
 /** Throws unless the host is allowed. For a tunnel, the host must also still be a tunnel host or a TCP host. */
 export function requireReach(manifest: Manifest, { method, origin, upgrade }: RequestHead): void {
-  requireAllowedHost(manifest, origin);
-  if (method !== 'CONNECT' || (upgrade ? isTcpHost : isTunnelled)(manifest, origin)) return;
+  if (method !== 'CONNECT' || (upgrade ? isTcpHost : isTunnelled)(manifest, origin))
+    return requireAllowedHost(manifest, origin);
   const list = upgrade ? 'tcp_hosts' : 'tunnel_hosts';
   const what = `${hostOf(origin)} is not among the ${list} of the agent "${manifest.agent_id}"`;
   throw new Refusal('host_not_allowed', `Not sent: ${what}.`);

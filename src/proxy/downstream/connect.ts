@@ -6,7 +6,7 @@ import { TLSSocket } from 'node:tls';
 import { isTcpHost, isTunnelled, tunnelHead } from '../../engine/matching/tunnels.js';
 import { bare, type Origin, parseAuthority } from '../../engine/network/hosts.js';
 import { ambiguous, Refusal } from '../../engine/refusal.js';
-import { INTERNAL_HOST } from '../../protocol/messages.js';
+import { INTERNAL_HOST, TCP_HEADER } from '../../protocol/messages.js';
 import type { Turn } from '../control/turn-cache.js';
 import { CONNECTED } from '../io/raw-headers.js';
 import { peek, SOCKET_BUFFERS } from '../io/sockets.js';
@@ -21,6 +21,11 @@ import { Http1Exchange, receivedHeadOf, soleResponseTo } from './http1-exchange.
 export const HEAD_TIMEOUT_MS = 60_000;
 /** In order of preference. */
 const PROTOCOLS = ['h2', 'http/1.1', 'http/1.0'];
+/**
+ * Over HTTP/2, curl 7.88 asks git for more of a push after its end, if flow control held back the last few bytes. git
+ * then blocks on its own pipe, where nothing that a server sends can wake it.
+ */
+const PROTOCOLS_FOR_GIT = ['http/1.1', 'h2', 'http/1.0'];
 /** How the preface of HTTP/2 begins. */
 const HTTP_2_START = 'PRI ';
 /** A method and a space, or as much of them as has arrived. */
@@ -103,8 +108,10 @@ export class ConnectHandler {
     const origin: Origin = { scheme: 'https', hostname: target.hostname, port: target.port };
     const { credential, turn } = admitted;
     const tunnel = { credential, origin, socket };
-    const manifest = origin.hostname === INTERNAL_HOST ? undefined : turn?.manifest;
-    if (manifest && isTcpHost(manifest, origin)) return this.#passTcp(request, tunnel, turn);
+    const isInternal = origin.hostname === INTERNAL_HOST;
+    const manifest = isInternal ? undefined : turn?.manifest;
+    const wantsTcp = !isInternal && TCP_HEADER in request.headers;
+    if (wantsTcp || (manifest && isTcpHost(manifest, origin))) return this.#passTcp(request, tunnel, turn);
 
     socket.write(CONNECTED);
     const isPassthrough = manifest !== undefined && isTunnelled(manifest, origin);
@@ -114,12 +121,12 @@ export class ConnectHandler {
       if (!isPassthrough) this.#options.notHttp(admitted, origin, 'sent nothing, as if the server were to speak first');
       return void socket.destroy();
     }
-    if (!isPassthrough) return this.#intercept(socket, admitted, origin, first);
+    if (!isPassthrough) return this.#intercept(request, admitted, origin, first);
 
     const fault = await helloFault(first, origin.hostname);
     if (fault) this.#options.refused({ turn, head: tunnelHead(origin), refusal: fault });
     const refusal = fault ?? (await this.#passThrough(request, tunnel));
-    if (refusal) await this.#intercept(socket, admitted, origin, first, refusal);
+    if (refusal) await this.#intercept(request, admitted, origin, first, refusal);
   }
 
   #noticeIfUnused(socket: Socket, admitted: Admitted, origin: Origin): void {
@@ -152,7 +159,7 @@ export class ConnectHandler {
 
   /** Parses what follows a CONNECT as HTTP. If it is TLS, decrypts it with a certificate from the proxy's CA. */
   async #intercept(
-    socket: Socket,
+    { socket, headers }: IncomingMessage,
     admitted: Admitted,
     target: Origin,
     first: Buffer,
@@ -172,8 +179,9 @@ export class ConnectHandler {
 
     const secureContext = await this.#options.authority.contextFor(bare(origin.hostname));
     if (socket.destroyed) return;
+    const preferred = headers['user-agent']?.startsWith('git/') ? PROTOCOLS_FOR_GIT : PROTOCOLS;
     const choose = ({ protocols }: { protocols: string[] }): string | undefined => {
-      const chosen = PROTOCOLS.find((protocol) => protocols.includes(protocol));
+      const chosen = preferred.find((protocol) => protocols.includes(protocol));
       if (!chosen && !refusal) this.#options.notHttp(admitted, target, 'offers no version of HTTP inside its TLS');
       return chosen;
     };

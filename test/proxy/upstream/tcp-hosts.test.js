@@ -23,9 +23,9 @@ function startGreeter(t) {
   return listenUntilEnd(t, server);
 }
 
-async function connect(agent, host) {
+async function connect(agent, host, ...headers) {
   const wire = wireOf(await agent.connect());
-  wire.write(message([`CONNECT ${host} HTTP/1.1`, `Proxy-Authorization: ${basic(agent.credential)}`]));
+  wire.write(message([`CONNECT ${host} HTTP/1.1`, `Proxy-Authorization: ${basic(agent.credential)}`, ...headers]));
   await wire.until('\r\n\r\n');
   return wire;
 }
@@ -102,4 +102,19 @@ await t.test('a client of an ordinary host that is silent, or speaks no HTTP, is
     const line = await eventually('the log says why', () => logged(w).find(({ msg }) => what.test(msg)));
     t.equal(line.host, w.upstream.host);
   }
+});
+
+await t.test('a client that asks for TCP is refused at once by any host but a TCP host', async (t) => {
+  const [upstream, pinned, host] = [await startUpstream(t), await startGreeter(t), await startGreeter(t)];
+  const gated = await countersign.workspace(t, { upstream, agent: { approve_new_hosts: true } });
+  const unread = await countersign.workspace(t, { skills: {}, agent: { tunnel_hosts: [pinned], tcp_hosts: [host] } });
+  for (const [w, to] of [
+    [gated, upstream.host],
+    [unread, pinned],
+  ]) {
+    const refusal = await (await connect(await w.withKey(), to, 'Countersign-Tcp: 1')).closed;
+    t.has(parse(refusal), { status: 403, code: 'host_not_allowed' });
+    t.match(refusal, `${to} is not among the tcp_hosts`);
+  }
+  await (await connect(await unread.withKey(), host, 'Countersign-Tcp: 1')).until('hello');
 });

@@ -26,12 +26,14 @@ import {
   gather,
   pastLimit,
   STREAM_PROTOCOL,
+  type Value,
 } from '../request/fields.js';
 import { readQuery } from '../request/formats/form.js';
 import { chooseFormat, contentTypeOf, readBodies, rewrite } from '../request/formats/index.js';
 import { readJson } from '../request/formats/json.js';
 import { readOutline } from '../request/formats/multipart/form-data.js';
 import { bodyWithFormat, opaqueQuery, unlistedBody } from '../request/formats/opaque.js';
+import { packedBody } from '../request/formats/packed.js';
 import type { RequestHead } from '../request/head.js';
 import { headerValues } from '../request/header-fields.js';
 import { checkMcpHeaders } from '../request/mcp-headers.js';
@@ -155,7 +157,8 @@ function callsOf(gated: GatedOperation[], match: GateMatch, request: ReadRequest
   if (match.unlisted) gated.push(unlistedOperation(match.unlisted, request, match.learns));
   if (gated.length > MAX_CALLS) throw pastLimit(MAX_CALLS, 'gated operations');
 
-  const operations = withRepeatsNumbered(gated.map((gated) => operationOf(gated, head, match.isOpenStream)));
+  const packed = match.packed ? packedBody(match.packed, bytes) : [];
+  const operations = withRepeatsNumbered(gated.map((gated) => operationOf(gated, head, packed, match.isOpenStream)));
   const shown = show(operations);
   const bodyDigest = gated.some(({ committed }) => committed.gate.idempotency) ? digest(bytes) : '';
   return operations.map((each, index) => callOf(each, shown[index]!, head, bodyDigest));
@@ -193,11 +196,13 @@ interface Operation extends CallValues {
   isOpenStream: boolean;
 }
 
-function operationOf(gated: GatedOperation, head: RequestHead, isOpenStream = false): Operation {
+function operationOf(gated: GatedOperation, head: RequestHead, packed: Value[], isOpenStream = false): Operation {
   const { committed, path, size = 1 } = gated;
   const { gate } = committed;
   // Skip a body field that echoes a path parameter, since the path already gives that value.
   const values = gated.values().filter(({ name, isBound }) => !(isBound && path.parameters.has(name)));
+  if (!isUnread(formatsOf(gate)))
+    values.push(...packed.map((value): Value => (gate.secret_body ? { ...value, only: 'keyed' } : value)));
   const isDeclaredStream = declaresUpgrade(gate, head);
   if (head.upgrade && !isDeclaredStream)
     values.push({ name: STREAM_PROTOCOL, isBound: false, json: JSON.stringify(head.upgrade) });

@@ -19,6 +19,12 @@ export function testsBody({ skills, unlisted, isJson }: GateMatch): boolean {
   return skills.some(isRead) || unlisted !== undefined || isJson === true;
 }
 
+/** Whether a gate reads the body in a format that it names. If not, an approval is of the exact bytes, or ignores them. */
+export function readsFields({ skills, isJson }: GateMatch): boolean {
+  const formats = skills.flatMap(({ endpoints }) => endpoints.flatMap(({ endpoint }) => endpoint.formats));
+  return isJson === true || formats.some((format) => format !== 'opaque' && format !== 'unread');
+}
+
 /** Set if a gate with `body: grpc` covers the request, whose method then takes exactly one message. */
 export function schemaAt({ skills }: GateMatch): ProtoSchema | undefined {
   return skills.flatMap(({ endpoints }) => endpoints).find(({ endpoint }) => endpoint.schema)?.endpoint.schema;
@@ -27,7 +33,7 @@ export function schemaAt({ skills }: GateMatch): ProtoSchema | undefined {
 /** The coding to undo before the body is read. Undefined unless the body is compressed, and must be read. */
 export function codingToUndo(match: GateMatch, { headers }: RequestHead): Coding | undefined {
   const coding = needsBody(match) ? codingOf(headers) : undefined;
-  if (coding && testsBody(match)) rejectChecksums(headers);
+  if (coding && readsFields(match)) rejectChecksums(headers);
   return coding;
 }
 

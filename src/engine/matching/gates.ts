@@ -45,6 +45,8 @@ export interface GateMatch {
   isOpenStream?: true;
   /** Set by the proxy if it gives the gates the outline of a large upload, in place of the body. */
   isOutline?: true;
+  /** Set by the proxy if the gates read a body unpacked, and these compressed bytes go upstream. */
+  packed?: Uint8Array;
 }
 
 export interface SkillMatch {

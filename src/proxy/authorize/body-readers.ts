@@ -49,7 +49,7 @@ export class BodyReaders {
   }
 
   async calls(agent: string, match: GateMatch, head: RequestHead, bytes: Buffer | undefined): Promise<Read> {
-    if (!bytes || !needsBody(match) || this.#isInline(bytes.length + head.query.length)) {
+    if (!bytes || !needsBody(match) || this.#isInline(bytes.length + (match.packed?.length ?? 0) + head.query.length)) {
       const { calls, body } = readCalls(match, head, bytes);
       return { calls, rewritten: body && (() => body) };
     }

@@ -6,6 +6,7 @@ import {
   codingToUndo,
   isOutlineEnough,
   needsBody,
+  readsFields,
   schemaAt,
   testsBody,
 } from '../../engine/matching/buffering.js';
@@ -83,7 +84,8 @@ async function readBytes(
 
 /**
  * A server that ignores Content-Encoding would read the compressed bytes, in which an agent can put any text. So a body
- * that was tested goes out unpacked. One that is only searched for an override is searched both ways, and goes as it came.
+ * whose fields were tested goes out unpacked. Any other goes as it came, since it may be signed, or stored as it is. It is
+ * searched for an override both ways, and an approval of it covers its compressed bytes.
  */
 async function readCompressed(
   services: AuthorizeServices,
@@ -103,8 +105,9 @@ async function readCompressed(
     bodies.setStandIn(exchange, bytes);
   }
   const unpacked = { contentType: contentTypeOf(head.headers), serialised: bytes };
-  if (!testsBody(match)) await readers.calls(turn.agent, match, head, packed);
-  return readBytes(services, request, head, match, bytes, testsBody(match) ? unpacked : packed);
+  if (readsFields(match)) return readBytes(services, request, head, match, bytes, unpacked);
+  await readers.calls(turn.agent, { host: [], skills: [], unlisted: undefined, overridable: true }, head, packed);
+  return readBytes(services, request, head, testsBody(match) ? { ...match, packed } : match, bytes, packed);
 }
 
 /**

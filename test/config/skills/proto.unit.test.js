@@ -133,6 +133,14 @@ await t.test('proto2 has declared defaults, required fields and closed enums', a
   r.each(t, 'malformed_body', BARE.matches, rejected, GRPC);
 });
 
+await t.test('a declared default is read as bytes, however it is escaped', async (t) => {
+  const proto = String.raw`syntax = "proto2"; ${SERVICE} message R { /* it's */ optional bytes raw = 1 [default = 'é\377\xfe' "\\u0041"];
+    optional string text = 2 [default = "\303\251é\u00e9\U0001F600//"]; }`;
+  const r = readerOf({ files: filesWith({ ...BARE, binds: ['raw', 'text'] }, withProto(proto)) });
+  const raw = Buffer.from('\xc3\xa9\xff\xfe\\u0041', 'latin1').toString('base64');
+  t.strictSame(r.bound(BARE.matches, frame(''), GRPC), { raw, text: 'ééé😀//' });
+});
+
 await t.test("an edition's features say which fields have presence", async (t) => {
   const proto = `edition = "2023"; ${SERVICE} message R { int32 a = 1; int32 b = 2 [features.field_presence = IMPLICIT]; }`;
   const r = readerOf({ files: filesWith({ ...BARE, binds: ['a', 'b'] }, withProto(proto)) });

@@ -15,10 +15,11 @@ const pay = {
   numbers: ['amount'],
   free: ['note'],
 };
+const store = { requires: 'store', matches: 'POST /store', body: 'opaque', binds: [] };
 
 async function payments(t) {
   const w = await countersign.workspace(t, {
-    skills: { api: { unlisted: 'ask', allow: ['POST /search'], gates: { pay } } },
+    skills: { api: { unlisted: 'ask', allow: ['POST /search'], gates: { pay, store } } },
   });
   const agent = await w.withKey();
   await w.policy({ requires: 'pay', conditions: [{ field: 'amount', op: '<', value: 100 }] });
@@ -52,14 +53,35 @@ await t.test('a compressed body is tested, and upstream gets only what was teste
   );
 });
 
-await t.test('a yes survives another timestamp and level, at a gate and for an unlisted write', async (t) => {
+await t.test('a yes at a gate survives another timestamp and level', async (t) => {
   const w = await payments(t);
-  for (const path of ['/pay', '/other']) {
-    await w.approve(await w.post(path, gzipSync('amount=500', { level: 9 })));
-    t.equal((await w.post(path, gzipSync('amount=501'))).status, 403);
-    t.equal(outcomeOf(await w.post(path, named(gzipSync('amount=500', { level: 0 }), 'a'))), 'sent');
+  await w.approve(await w.post('/pay', gzipSync('amount=500', { level: 9 })));
+  t.equal((await w.post('/pay', gzipSync('amount=501'))).status, 403);
+  t.equal(outcomeOf(await w.post('/pay', named(gzipSync('amount=500', { level: 0 }), 'a'))), 'sent');
+  t.match(w.upstream.received, [{ body: 'amount=500' }]);
+});
+
+await t.test('an unlisted or opaque write goes out as it came, and a yes survives only a new timestamp', async (t) => {
+  const w = await payments(t);
+  const first = gzipSync('amount=500&password=S3CRET', { level: 0 });
+  const later = Buffer.from(first).fill(9, 4, 8);
+  for (const path of ['/other', '/store']) {
+    const post = (bytes) => w.post(path, bytes, 'gzip', { 'Content-MD5': 'a' });
+    const asked = await post(first);
+    const { undeclared } = await w.approvalOf(asked);
+    t.has(undeclared, { amount: '500' });
+    t.notOk('body:packed' in undeclared);
+    await w.approve(asked);
+    t.equal((await post(gzipSync('amount=501&password=S3CRET', { level: 0 }))).status, 403);
+    t.equal((await post(named(first, 'a'))).status, 403);
+    t.match((await w.approvalOf(await post(named(first, '&to=eve')))).undeclared, { 'body:packed': '&to=eve' });
+    t.equal(outcomeOf(await post(named(first, '&_method=DELETE&'))), 'method_override');
+    t.equal(outcomeOf(await post(later)), 'sent');
   }
-  t.match(w.upstream.received, [{ body: 'amount=500' }, { body: 'amount=500' }]);
+  t.strictSame(
+    w.upstream.received.map(({ bytes, headers }) => [bytes, headers['content-encoding']]),
+    Array(2).fill([later, 'gzip']),
+  );
 });
 
 await t.test('the limit applies to the unpacked size, and its memory is given back', async (t) => {

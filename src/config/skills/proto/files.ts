@@ -35,13 +35,16 @@ export function parseProto(folder: string, files: Record<string, string>, path: 
     const file = join(folder, each);
     const saved = BUNDLED.test(each) ? readFileSync(load.resolve(`protobufjs/${each}`), 'utf8') : files[each]!;
     const text = saved.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
-    const { imports = [], weakImports = [] } = orFault(file, () => parse(text, root, { keepCase: true }));
-    for (const name of [...imports, ...weakImports]) {
+    const { imports = [], weakImports = [] } = orFault(file, () =>
+      parse(withStringsAsBytes(text), root, { keepCase: true }),
+    );
+    for (const written of [...imports, ...weakImports]) {
+      const name = bytesOfString(written).toString();
       const own = placesOf(name, each).find((place) => isProtoFile(place) && Object.hasOwn(files, place));
       if (BUNDLED.test(name)) paths.add(name);
       else if (name.startsWith('google/protobuf/') && common.get(name)) wellKnown.add(name);
       else if (own !== undefined) paths.add(own);
-      else if (!weakImports.includes(name) && !ONLY_OPTIONS.some((pattern) => pattern.test(name))) {
+      else if (!weakImports.includes(written) && !ONLY_OPTIONS.some((pattern) => pattern.test(name))) {
         const line = text.split('\n').findIndex((each) => /^\s*import\b/.test(each) && each.includes(name)) + 1;
         throw fault(file, line || 1, `imports "${name}", which is not in the skill's folder`);
       }
@@ -53,6 +56,25 @@ export function parseProto(folder: string, files: Record<string, string>, path: 
     return root;
   });
 }
+
+const COMMENT_OR_STRING = /\/\/[^\n]*|\/\*[^]*?(?:\*\/|$)|(["'])(?:(?!\1)[^\\\n]|\\.)*\1?/g;
+const CHARACTER_OR_ESCAPE = /(\P{ASCII})|\\u([\da-fA-F]{4})|\\U(000[\da-fA-F]{5}|0010[\da-fA-F]{4})|\\./gu;
+
+/**
+ * A string in a `.proto` file is bytes, but the parser gives `é` and the byte `\351` as the same character, and knows no
+ * `\u`. So every character past ASCII is first written as the bytes of its UTF-8.
+ */
+function withStringsAsBytes(text: string): string {
+  const asBytes = (all: string, character?: string, short?: string, long?: string): string => {
+    const code = short ?? long;
+    const meant = code === undefined ? character : String.fromCodePoint(parseInt(code, 16));
+    return meant === undefined ? all : Buffer.from(meant).toString('hex').replace(/../g, '\\x$&');
+  };
+  return text.replace(COMMENT_OR_STRING, (all, quote) => (quote ? all.replace(CHARACTER_OR_ESCAPE, asBytes) : all));
+}
+
+/** For a string that `parseProto` read, which has one character for each byte. */
+export const bytesOfString = (parsed: string): Buffer => Buffer.from(parsed, 'latin1');
 
 /** An import is relative to the root of its tree of files, which may be any folder above the file that imports it. */
 function placesOf(name: string, importer: string): string[] {

@@ -2,7 +2,7 @@
 import type { Enum, Field, MapField, Method, Namespace, ReflectionObject, Root, Type } from 'protobufjs';
 import { type ProtoEnum, type ProtoField, type ProtoSchema, type ScalarType } from '../../../engine/proto-schema.js';
 import { jsonOfDouble, jsonOfFloat, SCALARS } from '../../../engine/request/formats/protobuf/scalars.js';
-import { protobuf } from './files.js';
+import { bytesOfString, protobuf } from './files.js';
 
 /** Every method, by its path: `/package.Service/Method`. */
 export function methodsIn(namespace: Namespace | Root): [path: string, method: Method][] {
@@ -85,7 +85,8 @@ function declaredDefault({ type, options, partOf }: Field, target: Enum | null):
   }
   if (written === undefined) return undefined;
   if (type === 'string' || type === 'bytes') {
-    return type === 'string' ? JSON.stringify(written) : SCALARS.bytes.read(Buffer.from(String(written)));
+    const bytes = bytesOfString(String(written));
+    return type === 'string' ? JSON.stringify(bytes.toString()) : SCALARS.bytes.read(bytes);
   }
   if (type === 'float') return jsonOfFloat(Math.fround(Number(written)));
   if (type === 'double') return jsonOfDouble(Number(written));

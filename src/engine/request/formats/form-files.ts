@@ -23,11 +23,15 @@ export function withFiles(gate: FieldNames, valuesFor: (gate: FieldNames) => Val
     if (!isBound || !isFile) return value;
 
     const file = JSON.parse(json ?? '{}') as Partial<UploadedFile>;
-    return FILE_MEMBERS.flatMap((member): Value[] => {
+    const fields = FILE_MEMBERS.flatMap((member): Value[] => {
       const field = `${name}.${member}`;
       if (gate.free.includes(field)) return [];
       return [{ ...value, name: field, isBound: gate.binds.includes(field), json: JSON.stringify(file[member]) }];
     });
+    // Some servers keep a name's folder and some drop it, so a policy's test of such a name would prove nothing.
+    const folder = gate.free.includes(`${name}.name`) ? undefined : /^.*\//.exec(file.name ?? '')?.[0];
+    if (folder) fields.push({ ...value, name: `${name}.#folder`, isBound: false, json: JSON.stringify(folder) });
+    return fields;
   });
 }
 

@@ -20,6 +20,11 @@ const samples = [
   [
     'Content-Type: text/plain; charset=utf-8\r\nContent-Disposition: form-data; name=a\r\nContent-Transfer-Encoding: 8bit\r\n\r\n',
   ],
+  [
+    ['scan', 'one', 'docs/Invoice; March.pdf'],
+    "Content-Disposition: form-data; name=a; filename=a+b.txt; filename*=utf-8''a+b.txt\r\n\r\n",
+    `Content-Disposition: form-data; name=b; filename="=?utf-8?B?w6kudHh0?="; filename*=utf-8''%C3%A9.txt\r\n\r\n`,
+  ],
 ].map((parts) => formData(parts).toString());
 // prettier-ignore
 const pieces = [
@@ -46,7 +51,7 @@ const ours = (bytes) =>
 
 function byBusboy(bytes) {
   const parts = [];
-  const busboy = new Busboy({ headers: { 'content-type': TYPE } });
+  const busboy = new Busboy({ headers: { 'content-type': TYPE }, preservePath: true });
   busboy.on('field', (name, text) => parts.push([name, null, Buffer.from(text).toString('hex')]));
   busboy.on('file', (name, stream, filename) => {
     const part = [name, filename, ''];

@@ -126,6 +126,42 @@ await t.test('a file name may have a quote, as Go or a browser escapes it, or co
   ]);
 });
 
+await t.test('a file name may have a semicolon, or be repeated in filename* as .NET does', async (t) => {
+  const names = {
+    'filename="Invoice; March.pdf"': 'Invoice; March.pdf',
+    'filename="Invoice%3B%20%5B100%25%5D.pdf"': 'Invoice%3B%20%5B100%25%5D.pdf',
+    "filename=a+b.txt; filename*=utf-8''a+b.txt": 'a+b.txt',
+    [`filename="a b.txt"; filename*=UTF-8''a%20b.txt`]: 'a b.txt',
+    [`filename="=?utf-8?B?w6kudHh0?="; filename*=utf-8''%C3%A9.txt`]: 'é.txt',
+  };
+  const parts = Object.keys(names).map((each) => `Content-Disposition: form-data; name=scan; ${each}\r\n\r\none`);
+  t.strictSame(r.bound(...post(parts))['scan[].name'], Object.values(names));
+});
+
+await t.test("a file name's folder is undeclared, since only some servers keep it", async (t) => {
+  const parts = post([['scan', 'one', 'docs/a.pdf']]);
+  t.strictSame(r.bound(...parts)['scan[].name'], ['docs/a.pdf']);
+  t.strictSame(r.undeclared(...parts), { 'scan[].#folder': ['docs/'] });
+  const anyName = readerOfGate({ body: 'multipart', binds: FILE.slice(1), free: [FILE[0]] });
+  t.strictSame(anyName.undeclared(...parts), {});
+});
+
+await t.test('the rejection of a file name says what is wrong with it', async (t) => {
+  // prettier-ignore
+  const causes = {
+    'could start another parameter': ['"a; size=1"', '"a; filename; b"', '"a\\"; b"'],
+    'after an extension': ['"a.exe;.pdf"', '"a.exe%3B.pdf"', '";a"'],
+    'names a folder': ['"a/"', '"a/.."', '"a/../b"'],
+    'says the same': ["a; filename*=utf-8''b", "a; filename*=utf-16''a", "a; filename*=utf-8''%ff", "a; filename*=utf-8''a; name=to",
+      `"=?utf-8?B?w6k=?="; filename*=utf-8''%C3%A8`],
+    'control character': [`"=?utf-8?B?w6kK?="; filename*=utf-8''%C3%A9%0A`],
+    'is empty': ['""'],
+  };
+  for (const [cause, names] of Object.entries(causes))
+    for (const name of names)
+      t.throws(() => r.read(...post([`${SCAN}; filename=${name}\r\n\r\n`])), RegExp(cause), name);
+});
+
 await t.test('a part that two parsers could read differently is rejected', async (t) => {
   // prettier-ignore
   const heads = [

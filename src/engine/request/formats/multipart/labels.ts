@@ -2,6 +2,7 @@
 import { isUtf8 } from 'node:buffer';
 import type { Refusal } from '../../../refusal.js';
 import { malformed } from '../../body.js';
+import { namesIn } from './disposition.js';
 
 export const FORM_DATA = 'multipart/form-data';
 
@@ -39,12 +40,6 @@ export interface PartHead {
 }
 
 const HEADER = /^(content-(?:disposition|type|length|transfer-encoding)): ?([^\s\p{Cc}]\P{Cc}*)$/iu;
-const VALUE = String.raw`(?:"((?:[^"\\]|\\.)+)"|([\w.-]+))`;
-const DISPOSITION = new RegExp(`^form-data; ?name=${VALUE}(?:; ?filename=${VALUE})?$`);
-/** Parsers differ over escapes of every kind, over a `;` inside quotes, and over space at either end. */
-const DISPUTED = /[\\;\u2028\u2029]|%[\da-f]{2}|=\?|name\*?\s*=|^\s|\s$|^<.*>$|^".*"$/i;
-/** Clients escape these in a file name: a space, a quote, punctuation and bytes past ASCII, but no slash or dot. */
-const HARMLESS_ESCAPE = /%(?:2[0-46-9a-c]|[89a-f][\da-f])/gi;
 const TYPE = /^[\w.+-]+\/[\w.+-]+(?:; ?(?!(?:file)?name=|boundary=)[\w-]+=(?:[\w.-]+|"[\w.-]+")){0,4}$/i;
 
 /** `bytes` are the part's header lines, without the blank line that ends them. */
@@ -60,15 +55,7 @@ export function partHeadOf(bytes: Buffer, number: number): PartHead {
     headers.set(name.toLowerCase(), value);
   }
 
-  const [, quotedName, bareName, quotedFile, bareFile] =
-    DISPOSITION.exec(headers.get('content-disposition') ?? '') ?? [];
-  const [name, filename] = [quotedName ?? bareName, quotedFile?.replaceAll('\\"', '"') ?? bareFile];
-  if (name === undefined) throw wrong('has no Content-Disposition like form-data; name="a"; filename="b"');
-  if (DISPUTED.test(name) || DISPUTED.test(filename?.replace(HARMLESS_ESCAPE, '_') ?? ''))
-    throw wrong('has a name or a file name with an escape, a semicolon or a space at its end');
-  if (/\/|^\.\.?$/.test(filename ?? '')) throw wrong('has a file name with a folder, which only some servers keep');
-  if (name.toLowerCase() === '_charset_') throw wrong('sets a charset for the other parts');
-
+  const { name, filename } = namesIn(headers.get('content-disposition') ?? '', wrong);
   const type = headers.get('content-type') ?? '';
   if (type !== '' && !TYPE.test(type))
     throw wrong('has a Content-Type that is malformed, or names a file or a boundary');

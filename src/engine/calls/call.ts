@@ -157,7 +157,7 @@ function callsOf(gated: GatedOperation[], match: GateMatch, request: ReadRequest
   if (match.unlisted) gated.push(unlistedOperation(match.unlisted, request, match.learns));
   if (gated.length > MAX_CALLS) throw pastLimit(MAX_CALLS, 'gated operations');
 
-  const packed = match.packed ? packedBody(match.packed, bytes) : [];
+  const packed = match.packed ? packedBody(match.packed, bytes, contentTypeOf(head.headers)) : [];
   const operations = withRepeatsNumbered(gated.map((gated) => operationOf(gated, head, packed, match.isOpenStream)));
   const shown = show(operations);
   const bodyDigest = gated.some(({ committed }) => committed.gate.idempotency) ? digest(bytes) : '';

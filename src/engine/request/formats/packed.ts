@@ -3,19 +3,21 @@ import { createHash } from 'node:crypto';
 import type { Value } from '../fields.js';
 import { withoutNuls } from '../text.js';
 
-/** A form's pair, or more readable text than compressed bytes have by chance. */
-const READABLE = /[&;][\w.%[\]-]{1,256}=[ -~]*|[\t\n\r -~]{16}[\t\n\r -~]*/g;
+/** More readable text than compressed bytes have by chance. */
+const TEXT = /[\t\n\r -~]{16}[\t\n\r -~]*/g;
+const PAIR_OR_TEXT = new RegExp(String.raw`[&;][\w.%[\]-]{1,256}=[ -~]*|${TEXT.source}`, 'g');
 const GZIP_START = Buffer.from([0x1f, 0x8b]);
 
-export function packedBody({ buffer, byteOffset, byteLength }: Uint8Array, unpacked: Buffer): Value[] {
+export function packedBody({ buffer, byteOffset, byteLength }: Uint8Array, unpacked: Buffer, type: string): Value[] {
   const packed = Buffer.from(buffer, byteOffset, byteLength);
   // Bytes 4 to 7 of gzip are a time, which Python's changes on each try.
   const timeless = packed.subarray(0, 2).equals(GZIP_START) ? [packed.subarray(0, 4), packed.subarray(8)] : [packed];
   const sha256 = timeless.reduce((hash, piece) => hash.update(piece), createHash('sha256')).digest('hex');
   const keyed: Value = { name: 'body:packed_sha256', isBound: false, json: JSON.stringify(sha256), only: 'keyed' };
 
+  const readable = /urlencoded|^$/i.test(type) ? PAIR_OR_TEXT : TEXT;
   const text = aroundStored(packed, unpacked)
-    .flatMap((piece) => withoutNuls(piece).toString('latin1').match(READABLE) ?? [])
+    .flatMap((piece) => withoutNuls(piece).toString('latin1').match(readable) ?? [])
     .join(' … ');
   return text === '' ? [keyed] : [keyed, { name: 'body:packed', isBound: false, json: JSON.stringify(text) }];
 }

@@ -107,6 +107,8 @@ await t.test('the habits of real clients are read', async (t) => {
     [`${TO}\r\nContent-Length: 2\r\n\r\né`],
     [`${TO}\r\nContent-Type: text/plain; charset=ISO-8859-1\r\nContent-Transfer-Encoding: 8bit\r\n\r\na`],
     [`${TO.toLowerCase()}\r\ncontent-type: application/json\r\n\r\n{}`],
+    [`${TO}\r\nContent-Type: application/json\r\n\r\n\n {}`],
+    [`${TO}\r\nContent-Type: text/html\r\n\r\n<b>é</b>`],
     [`${SCAN}; filename="100% (a=b).pdf"\r\n\r\n`],
   ]);
   const body = formData([['to', 'a']]);

@@ -31,15 +31,19 @@ function read(bytes: Buffer, contentType: string, digestOf: (content: Buffer) =>
   };
 }
 
-const TEXT_TYPE = /^(?:(text\/plain|application\/json)(?:; ?charset=("?)(utf-8|us-ascii|iso-8859-1)\2)?)?$/;
+const TEXT_TYPE =
+  /^(?:(text\/(?:plain|html|markdown|csv)|application\/json)(?:; ?charset=("?)(utf-8|us-ascii|iso-8859-1)\2)?)?$/;
 
 function textOf({ type, content }: Part, number: number): string {
   const [isText, media, , charset = 'utf-8'] = TEXT_TYPE.exec(type.toLowerCase()) ?? [];
-  if (isText === undefined) throw fault(`part ${number} has no file name, and its Content-Type is not text in UTF-8`);
+  if (isText === undefined)
+    throw fault(
+      `part ${number} has no file name, and its Content-Type is not text/plain, HTML, Markdown, CSV or JSON in UTF-8`,
+    );
   if (!(charset === 'utf-8' ? isUtf8 : isAscii)(content)) throw fault(`the text of part ${number} is not UTF-8`);
   const text = content.toString();
   // Some servers parse such a part, and would find a string or a list of them where the gate tested other text.
-  if (media === 'application/json' && !text.startsWith('{'))
+  if (media === 'application/json' && !/^[ \t\r\n]*\{/.test(text))
     throw fault(`part ${number} is labelled as JSON, and is no object`);
   return text;
 }

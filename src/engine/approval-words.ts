@@ -9,7 +9,7 @@ export const BODY_LABELS = new Map([
   ['body:bytes', 'The body’s size, in bytes'],
   ['body:binary', 'The body is not plain text'],
   ['body:protobuf', 'The values in the body, in order, without names or empty texts'],
-  ['body:packed', 'Text in the body before it is unpacked'],
+  ['body:packed_bytes', 'The body’s compressed size, in bytes'],
   ['body:secret', 'The body, which holds secrets'],
   ['mail:unclear', 'Why the mail is unclear'],
   ['stream:protocol', 'Opens an unread stream'],

@@ -157,7 +157,7 @@ function callsOf(gated: GatedOperation[], match: GateMatch, request: ReadRequest
   if (match.unlisted) gated.push(unlistedOperation(match.unlisted, request, match.learns));
   if (gated.length > MAX_CALLS) throw pastLimit(MAX_CALLS, 'gated operations');
 
-  const packed = match.packed ? packedBody(match.packed, bytes, contentTypeOf(head.headers)) : [];
+  const packed = match.packed ? packedBody(match.packed) : [];
   const operations = withRepeatsNumbered(gated.map((gated) => operationOf(gated, head, packed, match.isOpenStream)));
   const shown = show(operations);
   const bodyDigest = gated.some(({ committed }) => committed.gate.idempotency) ? digest(bytes) : '';
@@ -201,8 +201,7 @@ function operationOf(gated: GatedOperation, head: RequestHead, packed: Value[], 
   const { gate } = committed;
   // Skip a body field that echoes a path parameter, since the path already gives that value.
   const values = gated.values().filter(({ name, isBound }) => !(isBound && path.parameters.has(name)));
-  if (!isUnread(formatsOf(gate)))
-    values.push(...packed.map((value): Value => (gate.secret_body ? { ...value, only: 'keyed' } : value)));
+  if (!isUnread(formatsOf(gate))) values.push(...packed);
   const isDeclaredStream = declaresUpgrade(gate, head);
   if (head.upgrade && !isDeclaredStream)
     values.push({ name: STREAM_PROTOCOL, isBound: false, json: JSON.stringify(head.upgrade) });

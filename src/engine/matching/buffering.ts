@@ -3,7 +3,7 @@ import type { ProtoSchema } from '../proto-schema.js';
 import { type Coding, codingOf, rejectChecksums } from '../request/compression.js';
 import { bytesBeforePack } from '../request/formats/git-push.js';
 import { chooseFormat } from '../request/formats/index.js';
-import type { RequestHead } from '../request/head.js';
+import { type RequestHead, valuesOf } from '../request/head.js';
 import { isUnread } from './endpoints.js';
 import type { GateMatch, SkillMatch } from './gates.js';
 import { asksIfUnreadable } from './operations.js';
@@ -19,10 +19,15 @@ export function testsBody({ skills, unlisted, isJson }: GateMatch): boolean {
   return skills.some(isRead) || unlisted !== undefined || isJson === true;
 }
 
-/** Whether a gate reads the body in a format that it names. If not, an approval is of the exact bytes, or ignores them. */
-export function readsFields({ skills, isJson }: GateMatch): boolean {
-  const formats = skills.flatMap(({ endpoints }) => endpoints.flatMap(({ endpoint }) => endpoint.formats));
-  return isJson === true || formats.some((format) => format !== 'opaque' && format !== 'unread');
+/**
+ * A server that ignores Content-Encoding would read the compressed bytes, in which an agent can put any text. So a body
+ * that is tested goes out unpacked. The exception is a file that is put, since a store keeps those very bytes.
+ */
+export function goesUnpacked(match: GateMatch, { method, headers }: RequestHead): boolean {
+  const formats = match.skills.flatMap(({ endpoints }) => endpoints.flatMap(({ endpoint }) => endpoint.formats));
+  const readsFields = match.isJson || formats.some((format) => format !== 'opaque' && format !== 'unread');
+  const mayBeForm = valuesOf(headers, 'content-type').some((type) => /urlencoded|multipart/i.test(type));
+  return testsBody(match) && (readsFields || mayBeForm || method !== 'PUT');
 }
 
 /** Set if a gate with `body: grpc` covers the request, whose method then takes exactly one message. */
@@ -31,9 +36,9 @@ export function schemaAt({ skills }: GateMatch): ProtoSchema | undefined {
 }
 
 /** The coding to undo before the body is read. Undefined unless the body is compressed, and must be read. */
-export function codingToUndo(match: GateMatch, { headers }: RequestHead): Coding | undefined {
-  const coding = needsBody(match) ? codingOf(headers) : undefined;
-  if (coding && readsFields(match)) rejectChecksums(headers);
+export function codingToUndo(match: GateMatch, head: RequestHead): Coding | undefined {
+  const coding = needsBody(match) ? codingOf(head.headers) : undefined;
+  if (coding && goesUnpacked(match, head)) rejectChecksums(head.headers);
   return coding;
 }
 

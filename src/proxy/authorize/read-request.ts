@@ -4,9 +4,9 @@ import { settleAfter } from '../../engine/matching/after.js';
 import {
   bytesWanted,
   codingToUndo,
+  goesUnpacked,
   isOutlineEnough,
   needsBody,
-  readsFields,
   schemaAt,
   testsBody,
 } from '../../engine/matching/buffering.js';
@@ -82,11 +82,7 @@ async function readBytes(
   return { calls, bytes, payload: rewritten ?? (() => original) };
 }
 
-/**
- * A server that ignores Content-Encoding would read the compressed bytes, in which an agent can put any text. So a body
- * whose fields were tested goes out unpacked. Any other goes as it came, since it may be signed, or stored as it is. It is
- * searched for an override both ways, and an approval of it covers its compressed bytes.
- */
+/** A body that is only searched for an override is searched both ways, since it goes out as it came. */
 async function readCompressed(
   services: AuthorizeServices,
   request: PendingRequest,
@@ -105,9 +101,10 @@ async function readCompressed(
     bodies.setStandIn(exchange, bytes);
   }
   const unpacked = { contentType: contentTypeOf(head.headers), serialised: bytes };
-  if (readsFields(match)) return readBytes(services, request, head, match, bytes, unpacked);
-  await readers.calls(turn.agent, { host: [], skills: [], unlisted: undefined, overridable: true }, head, packed);
-  return readBytes(services, request, head, testsBody(match) ? { ...match, packed } : match, bytes, packed);
+  if (goesUnpacked(match, head)) return readBytes(services, request, head, match, bytes, unpacked);
+  if (testsBody(match)) return readBytes(services, request, head, { ...match, packed }, bytes, packed);
+  await readers.calls(turn.agent, match, head, packed);
+  return readBytes(services, request, head, match, bytes, packed);
 }
 
 /**

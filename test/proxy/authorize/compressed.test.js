@@ -15,7 +15,7 @@ const pay = {
   numbers: ['amount'],
   free: ['note'],
 };
-const store = { requires: 'store', matches: 'POST /store', body: 'opaque', binds: [] };
+const store = { requires: 'store', matches: 'PUT /store', body: 'opaque', binds: [] };
 
 async function payments(t) {
   const w = await countersign.workspace(t, {
@@ -25,6 +25,8 @@ async function payments(t) {
   await w.policy({ requires: 'pay', conditions: [{ field: 'amount', op: '<', value: 100 }] });
   w.post = (path, body, coding = 'gzip', headers = {}) =>
     agent.post(path, body, { headers: { 'Content-Type': FORM, 'Content-Encoding': coding, ...headers } });
+  w.put = (path, body, headers) =>
+    agent.send('PUT', path, { body, headers: { 'Content-Encoding': 'gzip', ...headers } });
   return w;
 }
 
@@ -53,30 +55,37 @@ await t.test('a compressed body is tested, and upstream gets only what was teste
   );
 });
 
-await t.test('a yes at a gate survives another timestamp and level', async (t) => {
+await t.test('a yes survives another timestamp and level, at a gate and for an unlisted write', async (t) => {
   const w = await payments(t);
-  await w.approve(await w.post('/pay', gzipSync('amount=500', { level: 9 })));
-  t.equal((await w.post('/pay', gzipSync('amount=501'))).status, 403);
-  t.equal(outcomeOf(await w.post('/pay', named(gzipSync('amount=500', { level: 0 }), 'a'))), 'sent');
-  t.match(w.upstream.received, [{ body: 'amount=500' }]);
+  const put = (path, body) => w.put(path, body, { 'Content-Type': FORM });
+  for (const [send, path] of [
+    [w.post, '/pay'],
+    [w.post, '/other'],
+    [put, '/store'],
+  ]) {
+    await w.approve(await send(path, gzipSync('amount=500', { level: 9 })));
+    t.equal((await send(path, gzipSync('amount=501'))).status, 403);
+    t.equal(outcomeOf(await send(path, named(gzipSync('amount=500', { level: 0 }), '&to=eve'))), 'sent');
+  }
+  t.strictSame(
+    w.upstream.received.map(({ body }) => body),
+    Array(3).fill('amount=500'),
+  );
 });
 
-await t.test('an unlisted or opaque write goes out as it came, and a yes survives only a new timestamp', async (t) => {
+await t.test('a file that is put goes out as it came, and a yes survives only a new timestamp', async (t) => {
   const w = await payments(t);
-  const first = gzipSync('amount=500&password=S3CRET', { level: 0 });
+  const first = gzipSync(JSON.stringify({ rows: 5, password: 'éZq8xK2mPv7Lw4nRt9' }), { level: 0 });
   const later = Buffer.from(first).fill(9, 4, 8);
   for (const path of ['/other', '/store']) {
-    const post = (bytes) => w.post(path, bytes, 'gzip', { 'Content-MD5': 'a' });
-    const asked = await post(first);
-    const { undeclared } = await w.approvalOf(asked);
-    t.has(undeclared, { amount: '500' });
-    t.notOk('body:packed' in undeclared);
+    const put = (bytes) => w.put(path, bytes, { 'Content-MD5': 'a' });
+    const asked = await put(first);
+    const approval = await w.approvalOf(asked);
+    t.has(approval.undeclared, { rows: 5, 'body:packed_bytes': first.length });
+    t.notMatch(JSON.stringify(approval), 'Zq8x');
     await w.approve(asked);
-    t.equal((await post(gzipSync('amount=501&password=S3CRET', { level: 0 }))).status, 403);
-    t.equal((await post(named(first, 'a'))).status, 403);
-    t.match((await w.approvalOf(await post(named(first, '&to=eve')))).undeclared, { 'body:packed': '&to=eve' });
-    t.equal(outcomeOf(await post(named(first, '&_method=DELETE&'))), 'method_override');
-    t.equal(outcomeOf(await post(later)), 'sent');
+    t.equal((await put(named(first, 'a'))).status, 403);
+    t.equal(outcomeOf(await put(later)), 'sent');
   }
   t.strictSame(
     w.upstream.received.map(({ bytes, headers }) => [bytes, headers['content-encoding']]),

@@ -1,12 +1,12 @@
 /** Takes one request from its head to its response. `runSteps` has the numbered steps of docs/architecture.md. */
 import { credentialsFor, withoutPlaceholders } from '../engine/matching/credentials.js';
-import { type GateMatch, matchGates } from '../engine/matching/gates.js';
+import { gatedSkillsAt, type GateMatch, matchGates } from '../engine/matching/gates.js';
 import { passingTrailers } from '../engine/matching/trailers.js';
 import { requireReach } from '../engine/matching/tunnels.js';
 import { hostOf } from '../engine/network/hosts.js';
 import { agentSuspended, Refusal } from '../engine/refusal.js';
 import { grpcLabelOf } from '../engine/request/grpc-head.js';
-import type { Header, RequestHead } from '../engine/request/head.js';
+import { type Header, type RequestHead, splitTarget } from '../engine/request/head.js';
 import { INTERNAL_HOST } from '../protocol/messages.js';
 import type { ResponseReader } from './answers/body-watcher.js';
 import { judgeFor } from './answers/judges.js';
@@ -20,7 +20,7 @@ import { placeholderTokenFor } from './credentials/placeholder-token.js';
 import { ResponseRedactor } from './credentials/response-redactor.js';
 import type { ConnectionLimits } from './downstream/connection-limits.js';
 import type { Exchange } from './downstream/exchange.js';
-import { credentialOf, readHead } from './downstream/request-head.js';
+import { credentialOf, readHead, requireClearMethod } from './downstream/request-head.js';
 import { NOTICES_URL, respondItself, serveInternalApi, serveNotices } from './internal-api.js';
 import type { Notices } from './notices.js';
 import type { Refused } from './refusals/dialects/dialect.js';
@@ -85,6 +85,7 @@ async function runSteps(services: Services, exchange: Exchange, context: Request
     const head = withoutPlaceholders(due, request.head);
 
     // 3. Match gates: find those in the manifest that apply to this request.
+    requireClearMethod(exchange.head, request.turn.manifest, head.origin);
     const match = matchGates(request.turn.manifest, head);
 
     // 4. Read: parse the request into one call for each gate and operation.
@@ -172,7 +173,14 @@ async function forward(
   const { upgrade } = exchange;
   try {
     if (bodies.of(exchange)) bodies.keepForSending(exchange);
-    const plain = outgoingOf(head, await payload(), exchange.body.isRead);
+    // Servers decode bytes outside ASCII differently, so they stay percent-encoded wherever a path decides anything.
+    const { rawTarget } = exchange.head;
+    const isRaw = rawTarget && !isGated && credentials.length + gatedSkillsAt(turn.manifest, head.origin).length === 0;
+    const plain = outgoingOf(
+      isRaw ? { ...head, ...splitTarget(rawTarget) } : head,
+      await payload(),
+      exchange.body.isRead,
+    );
     const outgoing = credentials.length > 0 ? await addCredentials(credentials, plain, { request, match }) : plain;
     const redactor = outgoing.masked && new ResponseRedactor(outgoing.masked);
     const upstream = await upstreams.reach(outgoing, turn.agent, exchange.connection);

@@ -1,7 +1,7 @@
 /** Finds the gates that apply to a request from its host, method and path, before its body is read. */
 import { type After, type Gate, SAFE_METHODS, type Unlisted, type When } from '../gate.js';
 import type { Manifest } from '../manifest/manifest.js';
-import { allows, guards, type HostPattern, splitPattern } from '../network/hosts.js';
+import { allows, guards, type HostPattern, type Origin, splitPattern } from '../network/hosts.js';
 import type { CommittedGate } from '../policies/commitment.js';
 import { ambiguous, Refusal } from '../refusal.js';
 import { NO_BODY } from '../request/body.js';
@@ -66,7 +66,7 @@ export interface SkillMatch {
 export function matchGates(manifest: Manifest, head: RequestHead): GateMatch {
   const index = indexOf(manifest);
   const isHere = (pattern: HostPattern): boolean => guards(pattern, head.origin);
-  const skills = index.gatedSkills.filter(({ hosts, except }) => hosts.some(isHere) && !except.some(isHere));
+  const skills = gatedSkillsAt(manifest, head.origin);
   const match: GateMatch = { host: [], skills: [], unlisted: undefined, overridable: false };
   if (manifest.learning !== undefined) match.learns = true;
 
@@ -89,6 +89,11 @@ export function matchGates(manifest: Manifest, head: RequestHead): GateMatch {
     isBeingLearned(manifest, head.origin);
   if (!isWritable && mayWrite(head)) match.host.push(writeGate(head.origin));
   return match;
+}
+
+export function gatedSkillsAt(manifest: Manifest, origin: Origin): GatedSkill[] {
+  const isHere = (pattern: HostPattern): boolean => guards(pattern, origin);
+  return indexOf(manifest).gatedSkills.filter(({ hosts, except }) => hosts.some(isHere) && !except.some(isHere));
 }
 
 /** With a token, the agent could call the API without the proxy. So no approval lets it trade a credential for one. */

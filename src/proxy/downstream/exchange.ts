@@ -17,6 +17,10 @@ export interface ReceivedHead {
   method: string;
   /** A path, or a full URL. */
   target: string;
+  /** The target as an HTTP/2 client sent it, if it had bytes outside ASCII. In `target` they are percent-encoded. */
+  rawTarget?: string | undefined;
+  /** True for an HTTP/2 request whose method the HTTP/1 parser would have rejected. */
+  hasUnknownMethod?: boolean;
   headers: Header[];
   /** Set for an HTTP/2 request that has no faithful HTTP/1.1 form. */
   fault?: Refusal | undefined;

@@ -1,7 +1,7 @@
 /** Implements `Exchange` for HTTP/1, over the request and response objects of node:http. */
 import { type IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
-import { endToEnd, type Header, tokensOf, valuesOf } from '../../engine/request/head.js';
+import { endToEnd, type Header, tokensOf, valuesOf, withoutHeaders } from '../../engine/request/head.js';
 import { endsByClosing, headOf, pairsOf, rawOf } from '../io/raw-headers.js';
 import { holdEarlyBytes } from '../io/sockets.js';
 import type { OwnResponse } from '../refusals/responses.js';
@@ -120,12 +120,20 @@ export class Http1Exchange extends BaseExchange implements Exchange {
     socket.write(headOf(`HTTP/1.1 ${status} ${phrase}`, endToEnd(headers)));
   }
 
-  relayHead({ status, phrase, headers: received }: ResponseHead, isBodiless: boolean): void {
+  relayHead({ status, phrase, headers: received, mayHaveTrailers }: ResponseHead, isBodiless: boolean): void {
+    // HTTP/2 can have both a length and trailers. Here the trailers need chunks.
+    if (mayHaveTrailers && !isBodiless && valuesOf(received, 'trailer').length > 0)
+      received = [
+        ...withoutHeaders(received, ['content-length', 'transfer-encoding']),
+        ['transfer-encoding', 'chunked'],
+      ];
     const codings = tokensOf(received, 'transfer-encoding');
     const isChunked = codings.at(-1) === 'chunked' && this.#request.httpVersion !== '1.0';
     let headers = endToEnd(received);
     if (isChunked) headers.push(['Transfer-Encoding', codings.join(', ')]);
-    else headers = headers.filter(([name]) => name.toLowerCase() !== 'trailer');
+    // Node throws if trailers are announced where none can follow.
+    if (!isChunked || status === 204 || status === 304)
+      headers = headers.filter(([name]) => name.toLowerCase() !== 'trailer');
 
     // Node re-encodes a non-ASCII Content-Disposition, or throws on it, if a Content-Length comes before it.
     if (valuesOf(headers, 'content-disposition').some((value) => /[\x80-\xff]/.test(value))) {

@@ -8,7 +8,9 @@ import { fieldsOf } from '../io/http2-headers.js';
 import type { ReceivedHead } from './exchange.js';
 
 const KNOWN_METHODS = new Set(METHODS);
-const TARGET = /^(\*|\/[\x21-\x7e]*)$/;
+const METHOD = /^[A-Z][A-Z_-]{0,19}$/;
+const TARGET = /^(\*|\/[\x21-\x7e\x80-\xff]*)$/;
+const NOT_ASCII = /[\x80-\xff]/g;
 
 /**
  * Node has already rejected a stream with a connection header, a malformed pseudo-header or a bad Content-Length, and has
@@ -26,16 +28,19 @@ export function http1HeadOf(named: IncomingHttpHeaders, raw: string[], hasBody: 
     if (name === 'cookie') cookie ??= field;
   }
   if (hasBody && named['content-length'] === undefined) headers.push(['transfer-encoding', 'chunked']);
-  return { method, target, headers, fault: faultOf(method, target, named[':scheme'], scheme) };
+  const fault = faultOf(method, target, named[':scheme'], scheme);
+  const escaped = target.replace(NOT_ASCII, (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`);
+  const rawTarget = escaped === target ? undefined : target;
+  return { method, target: escaped, rawTarget, hasUnknownMethod: !KNOWN_METHODS.has(method), headers, fault };
 }
 
-/** What HTTP/2 allows, and the HTTP/1 parser would not. */
+/** What HTTP/2 allows, and would mean something else in HTTP/1.1. */
 function faultOf(method: string, target: string, scheme: string | undefined, expected: Scheme): Refusal | undefined {
   if (method === 'CONNECT') return new Refusal('operation_not_allowed', 'Not sent: tunnels do not nest.');
-  if (!KNOWN_METHODS.has(method))
-    return ambiguous('method_override', 'a server could take this method for another. Use a known one, in capitals.');
+  if (!METHOD.test(method))
+    return ambiguous('method_override', 'a server could take this method for another. Write it in capitals.');
   if (!TARGET.test(target))
-    return ambiguous('path_form', 'the path must begin with a slash, and have only visible ASCII characters.');
+    return ambiguous('path_form', 'the path must begin with a slash, and have no space or control character.');
   if (scheme !== expected)
     return ambiguous('host_mismatch', `this tunnel carries ${expected}, but the request names another scheme.`);
   return undefined;

@@ -1,5 +1,5 @@
 /** Accepts clients' connections, and turns each request into an `Exchange`. */
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import { createServer, type IncomingMessage, type Server, type ServerResponse, STATUS_CODES } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { Refusal } from '../../engine/refusal.js';
@@ -16,6 +16,7 @@ import type { Exchange } from './exchange.js';
 import { Http1Exchange, receivedHeadOf, type RequestKind, soleResponseTo } from './http1-exchange.js';
 import type { Http2Exchange } from './http2-exchange.js';
 import { Http2Server, MAX_HEAD_BYTES } from './http2-server.js';
+import { type ParseError, refusalFor, statusFor } from './parse-errors.js';
 
 const IDLE_TIMEOUT_MS = 10 * 60_000;
 const LINGER_MS = 250;
@@ -74,6 +75,7 @@ export class Listener {
     this.server.on('request', (request, response) => this.#begin(request, response, 'plain'));
     this.server.on('checkContinue', (request, response) => this.#begin(request, response, 'expects-continue'));
     this.server.on('checkExpectation', (request, response) => this.#begin(request, response, 'plain'));
+    this.server.on('clientError', (error, socket) => this.#rejectUnparsed(error, socket as Socket));
     this.server.on('upgrade', (request, _socket, rest) => this.#takeOver(request, rest, () => this.#upgrade(request)));
     this.server.on('connect', (request, _socket, rest) =>
       this.#takeOver(request, rest, () => this.#connects.connect(request)),
@@ -104,13 +106,29 @@ export class Listener {
     if (!refusal) return this.#readHttp(socket);
     this.#track(socket);
     this.#refuse(socket, refusal);
-    // Closing with an unread request would reset the connection, and the client would lose the response.
-    socket.resume().end();
-    setTimeout(() => socket.destroy(), LINGER_MS).unref();
+    closeAfterLinger(socket);
   }
 
-  #refuse(socket: Socket, refusal: Refusal, known: Pick<RequestContext, 'turn' | 'head'> = {}): number {
-    const { status, phrase, headers, body } = refusalResponse(refusal, false);
+  /** Node calls this again for each later read, and also for an error of the socket. */
+  #rejectUnparsed(error: ParseError, socket: Socket): void {
+    const inProgress = [...(this.#sockets.get(socket) ?? [])];
+    if (socket.writableEnded && inProgress.length === 0 && refusalFor(error)) return;
+    const status = statusFor(error);
+    // A refusal says "Not sent", which a client would take to be about the request in progress.
+    const refusal = socket.writable && inProgress.length === 0 && refusalFor(error);
+    if (refusal) {
+      this.#refuse(socket, refusal, { status });
+      return closeAfterLinger(socket);
+    }
+    if (socket.writable && !inProgress.some(({ hasResponded }) => hasResponded))
+      socket.write(headOf(`HTTP/1.1 ${status} ${STATUS_CODES[status]}`, [['Connection', 'close']]));
+    socket.destroy();
+  }
+
+  #refuse(socket: Socket, refusal: Refusal, known: Pick<RequestContext, 'turn' | 'head' | 'status'> = {}): number {
+    const { phrase, headers, body, ...response } = refusalResponse(refusal, false);
+    const status = known.status ?? response.status;
+    if (known.status) headers.push(['Connection', 'close']);
     this.#options.refused({ ...known, refusal, status });
     socket.write(Buffer.concat([headOf(`HTTP/1.1 ${status} ${phrase}`, headers), Buffer.from(body)]));
     return status;
@@ -200,6 +218,12 @@ export class Listener {
     }
     this.#begin(request, soleResponseTo(request), 'protocol');
   }
+}
+
+/** Closing with an unread request would reset the connection, and the client would lose the response. */
+function closeAfterLinger(socket: Socket): void {
+  socket.resume().end();
+  setTimeout(() => socket.destroy(), LINGER_MS).unref();
 }
 
 /** Undefined unless the body is short, has a stated length, and comes without being asked for. */

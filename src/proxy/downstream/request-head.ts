@@ -1,4 +1,6 @@
 /** Reads the proxy credential and the destination from a request's head, and rejects a head that is ambiguous. */
+import type { Manifest } from '../../engine/manifest/manifest.js';
+import { gatedSkillsAt } from '../../engine/matching/gates.js';
 import { tcpHead, tunnelHead } from '../../engine/matching/tunnels.js';
 import { DEFAULT_PORT, hostOf, type Origin, parseAuthority, type Scheme, urlOf } from '../../engine/network/hosts.js';
 import { ambiguous, Refusal } from '../../engine/refusal.js';
@@ -54,6 +56,12 @@ export function readHead({ head, body, tunnel, upgrade }: Exchange): RequestHead
   const read = { method, origin, ...splitTarget(target), headers, upgrade: upgrade && upgradeOf(headers) };
   if (body.isPresent && isWebSocket(read)) throw ambiguous('malformed_body', 'a WebSocket handshake takes no body.');
   return read;
+}
+
+/** A method that is not standard may go only to a host that has no gates. */
+export function requireClearMethod({ hasUnknownMethod }: ReceivedHead, manifest: Manifest, origin: Origin): void {
+  if (!hasUnknownMethod || gatedSkillsAt(manifest, origin).length === 0) return;
+  throw ambiguous('method_override', 'a server could take this method for a gated one. Use a standard method.');
 }
 
 function originOf(scheme: Scheme, authority: string): Origin | undefined {

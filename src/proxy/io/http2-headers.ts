@@ -1,7 +1,7 @@
 /** Converts headers between HTTP/2 and the HTTP/1.1 form that the rest of the proxy works with. */
 import type { Header } from '../../engine/request/head.js';
 
-/** Node refuses to send two lines of any of these. Joined with a comma, they mean the same. */
+/** Node refuses to send two lines of any of these. Joined with a comma, they mean the same, and a repeat adds nothing. */
 // prettier-ignore
 const ONE_LINE = new Set([
   'access-control-allow-credentials', 'access-control-max-age', 'access-control-request-method', 'age', 'authorization',
@@ -25,7 +25,9 @@ export function http2HeadersOf(headers: Header[]): Http2Headers {
     const earlier = converted[name];
     if (earlier === undefined) converted[name] = value;
     else if (Array.isArray(earlier)) earlier.push(value);
-    else converted[name] = ONE_LINE.has(name) ? `${earlier}, ${value}` : [earlier, value];
+    else if (!ONE_LINE.has(name)) converted[name] = [earlier, value];
+    // A coding that is named twice was applied twice.
+    else if (earlier !== value || name === 'content-encoding') converted[name] = `${earlier}, ${value}`;
   }
   return converted;
 }

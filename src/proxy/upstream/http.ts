@@ -20,6 +20,8 @@ import { wireHeadOf } from './wire-head.js';
 
 /** For an ungated request that upstream turns away unread, as it does when it closes an HTTP/2 connection. */
 const MAX_TRIES = 3;
+/** Clients repeat these when a connection that they kept turns out to be closed. They would not repeat them after a 502. */
+const REPEATABLE = new Set(['GET', 'HEAD', 'OPTIONS']);
 
 export interface Forwarding {
   exchange: Exchange;
@@ -161,7 +163,7 @@ class Relay implements UpstreamHandler {
     if (upload && !upload.isWhole && (this.#status! >= 300 || upload.state === 'over')) this.#abort(clientLeft);
   }
 
-  onError(error: Error): void {
+  onError(error: Error, mayBeStale = false): void {
     const exchange = this.#exchange;
     const { outgoing, isGated } = this.#forwarding;
     this.#hasEnded = true;
@@ -169,11 +171,12 @@ class Relay implements UpstreamHandler {
     this.#watcher?.end();
     const reset = error instanceof StreamReset ? error : undefined;
     if (this.#status !== undefined) return this.#cutResponse(reset);
-    if (reset?.isUnprocessed && !isGated && !exchange.isOver) {
+    const isRepeatable = mayBeStale && REPEATABLE.has(this.#head.method) && !this.#hasAborted && !this.#isHalfClosed;
+    if ((reset?.isUnprocessed || isRepeatable) && !isGated && !exchange.isOver) {
       if (!this.#upload && this.#try < MAX_TRIES)
         return new Relay(this.#forwarding, this.#head, this.#body, this.#resolve, this.#try + 1).start();
       // The client has the body, and its library knows that this code makes it safe to send again.
-      if (exchange.isHttp2) exchange.abortAfterFlush(reset.resetCode);
+      if (reset && exchange.isHttp2) exchange.abortAfterFlush(reset.resetCode);
     }
     // A server that closes on a half-closed connection takes its client to have left, and is probably right.
     this.#resolve(failedSend(outgoing.head, this.#isHalfClosed ? clientLeft() : error, this.#stream !== undefined));

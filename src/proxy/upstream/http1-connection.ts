@@ -23,6 +23,8 @@ export interface Http1Owner {
 export class Http1Connection {
   readonly socket: Socket;
   readonly responses: ResponseBytes;
+  /** Whether an earlier request has used it. */
+  isReused = false;
   readonly #client: Client;
   readonly #owner: Http1Owner;
   #stream: Http1Stream | undefined;
@@ -66,6 +68,7 @@ export class Http1Connection {
   /** The stream calls this when both of its directions have ended. */
   release(mayReuse: boolean): void {
     this.#stream = undefined;
+    this.isReused = true;
     if (mayReuse && this.isUsable) this.#owner.onIdle(this);
     else this.close();
   }
@@ -204,7 +207,7 @@ class Http1Stream implements UpstreamStream, Dispatcher.DispatchHandler {
     // A 304 is complete after its head, although undici fails it for lacking the bytes that its Content-Length announces.
     if (this.#isBodiless) return this.onComplete(null);
     this.#isReceiving = false;
-    if (this.#abort) this.handler.onError(error);
+    if (this.#abort) this.handler.onError(error, this.#connection.isReused && this.#connection.responses.isSilent);
     this.#releaseIfOver();
     if (!this.#abort) this.#onStale(error);
   }

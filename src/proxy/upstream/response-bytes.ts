@@ -5,10 +5,12 @@ import { SOCKET_BUFFERS } from '../io/sockets.js';
 
 export const MAX_RESPONSE_HEAD_BYTES = 256 * 1024;
 
-const STATUS_LINE = /^HTTP\/1\.[01] (\d{3}) ?([^\r\n]*)/;
+const STATUS_LINE = /^HTTP\/1\.[01] +(\d{3}) ?([^\r\n]*)/;
 const END_OF_HEAD = /\n\r?\n/;
-/** A bare line feed, a folded line, or a second Content-Length. */
-const UNTIDY = /[^\r]\n|\n[ \t]|\ncontent-length:[^]*\ncontent-length:/i;
+/** Two spaces before the status, a bare line feed, a folded line, a space after a name, or a second length. */
+const UNTIDY = /^.{8}  |[^\r]\n|\n[\w-]*[ \t]|\ncontent-length:(?:.*,|[^]*\ncontent-length:)/i;
+/** Parsers disagree on whether such a field counts, so one that says where the body ends is left to be rejected. */
+const SPACE_AFTER_NAME = /^(?!content-length|transfer-encoding)([\w-]+)[ \t]+:/i;
 
 export interface StatusLine {
   status: number;
@@ -30,6 +32,7 @@ export class ResponseBytes extends Duplex {
   readonly #socket: Socket;
   /** The start of a head. Undefined once the final response's head has passed. */
   #head: string | undefined;
+  #hasInterim = false;
 
   constructor(socket: Socket) {
     super(SOCKET_BUFFERS);
@@ -48,6 +51,12 @@ export class ResponseBytes extends Duplex {
   /** Call this as a request is sent. */
   expectResponse(): void {
     this.#head = '';
+    this.#hasInterim = false;
+  }
+
+  /** Whether no byte of a response has arrived since then. */
+  get isSilent(): boolean {
+    return this.#head === '' && !this.#hasInterim;
   }
 
   /** This skips the stream's machinery, which would only add cost. */
@@ -81,6 +90,7 @@ export class ResponseBytes extends Duplex {
         const isUnchanged = head === received && text.length <= chunk.length;
         return isUnchanged ? chunk.subarray(-text.length) : Buffer.from(head + text.slice(received.length), 'latin1');
       }
+      this.#hasInterim = true;
       this.push(status === 100 ? head.replace('100', '199') : head, 'latin1');
       text = text.slice(received.length);
     }
@@ -92,10 +102,17 @@ export class ResponseBytes extends Duplex {
 }
 
 function tidied(head: string): string {
-  const lines = head.replaceAll(/\r?\n[ \t]+/g, ' ').split(/\r?\n/);
-  const isLength = (line: string): boolean => /^content-length:/i.test(line);
-  const first = lines.findIndex(isLength);
-  const repeats = (line: string, index: number): boolean =>
-    first >= 0 && index > first && line.toLowerCase() === lines[first]!.toLowerCase();
-  return lines.filter((line, index) => !repeats(line, index)).join('\r\n');
+  const [statusLine = '', ...lines] = head.replaceAll(/\r?\n[ \t]+/g, ' ').split(/\r?\n/);
+  const kept = [statusLine.replace(/ +/, ' ')];
+  const lengths = new Set<string>();
+  for (const line of lines) {
+    const [, name, values] = /^(content-length:)(.*)$/i.exec(line) ?? [];
+    if (values === undefined) kept.push(line.replace(SPACE_AFTER_NAME, '$1:'));
+    // Lengths that differ each keep a line, which undici rejects.
+    for (const length of values?.split(',').map((value) => value.trim()) ?? []) {
+      if (!lengths.has(length)) kept.push(`${name} ${length}`);
+      lengths.add(length);
+    }
+  }
+  return kept.join('\r\n');
 }

@@ -41,8 +41,8 @@ export interface UpstreamHandler {
   onHead(head: ResponseHead, isBodiless: boolean): void;
   onData(chunk: Buffer): boolean;
   onEnd(trailers: Header[]): void;
-  /** Called in place of `onEnd`. */
-  onError(error: Error): void;
+  /** Called in place of `onEnd`. `mayBeStale` if a connection that had been idle closed without a byte of the response. */
+  onError(error: Error, mayBeStale?: boolean): void;
   /** Called last, once neither the request nor the response can go any further. */
   onClose(): void;
 }

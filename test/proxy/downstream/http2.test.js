@@ -21,7 +21,7 @@ import { needsProgram } from '../../support/needs.js';
 import { spawnProgram } from '../../support/processes.js';
 import { startUpstream } from '../../support/upstream.js';
 import { deferred, eventually } from '../../support/waiting.js';
-import { chunk, LAST_CHUNK, message, OK, parse, rawWorkspace, watchAccepted } from '../../support/wire.js';
+import { chunk, LAST_CHUNK, message, OK, parse, rawWorkspace, utf8, watchAccepted } from '../../support/wire.js';
 
 const { NGHTTP2_CANCEL, NGHTTP2_INTERNAL_ERROR, NGHTTP2_NO_ERROR } = constants;
 const countersign = await startCountersign(t);
@@ -126,7 +126,8 @@ await t.test('what would read differently as HTTP/1.1 is rejected', async (t) =>
     ['GET', '/a HTTP/1.1\r\nHost: x\r\n\r\nDELETE /messages/m1'],
     ['GET', '/a b'],
     ['GET', '/a\tb'],
-    ['GET', '/caf\xc3\xa9'],
+    ['POST', '/charges\xc2\xa0'],
+    ['POSTS', '/charges'],
     ['GET', `${upstream.url}/`],
     ['GET', 'charges'],
     ['GET', '*'],
@@ -190,10 +191,22 @@ await t.test('a request reaches an HTTP/1.1 server in a form that means the same
   t.strictSame(sent.headers, [`host: ${upstream.host}`, 'cookie: a=1; b=2', 'x-a: 1', 'Content-Length: 0']);
 });
 
+await t.test('bytes outside ASCII and an unknown method go as they are only to a host without gates', async (t) => {
+  const path = utf8('/café?q=é');
+  const free = await rawWorkspace(t, countersign, { agentHttp2: true, skills: { files: { gates: {} } } });
+  t.equal((await free.trip({ method: 'LIST', path })).sent.first, `LIST ${path} HTTP/1.1`);
+  const gated = await rawWorkspace(t, countersign, { agentHttp2: true });
+  t.equal((await gated.trip({ path })).sent.first, 'GET /caf%C3%A9?q=%C3%A9 HTTP/1.1');
+  t.equal((await gated.agent.with({ isHttp2: true }).send('LIST', '/')).reason, 'method_override');
+});
+
 await t.test('a response that HTTP/1.1 clients accept arrives, where HTTP/2 is stricter', async (t) => {
   const { trip } = await rawWorkspace(t, countersign, { agentHttp2: true });
   const { got } = await trip({ answer: message(['HTTP/1.1 200 OK', 'X-A: 1 \t', 'Content-Length: 0']) });
   t.strictSame(got.headers, ['x-a: 1', 'content-length: 0']);
+  const twice = ['Location: /a', 'Content-Encoding: gzip'].flatMap((line) => [line, line]);
+  const moved = await trip({ answer: message(['HTTP/1.1 302 Found', ...twice, 'Content-Length: 0']) });
+  t.strictSame(moved.got.headers, ['location: /a', 'content-encoding: gzip, gzip', 'content-length: 0']);
   for (const [status, answer] of [
     [204, message(['HTTP/1.1 204 No Content', 'Content-Length: 5'])],
     [205, message(['HTTP/1.1 205 Reset Content', 'Content-Length: 2'], 'ok')],

@@ -73,10 +73,18 @@ for (const [transport, options] of TRANSPORTS) {
         'HTTP/1.1 200 OK\nX-A: 1 2\nContent-Length: 2\n\nok',
         message(['\r\nHTTP/1.1 200 OK', 'X-A: 1', '\t2', 'Content-Length: 2'], 'ok'),
         message(['HTTP/1.1 200 OK', 'X-A: 1 2', 'Content-Length: 2', 'content-length: 2'], 'ok'),
+        message(['HTTP/1.1 200 OK', 'X-A: 1 2', 'Content-Length: 2, 2', 'content-length:2'], 'ok'),
+        message(['HTTP/1.1 200 OK', 'X-A : 1 2', 'Content-Length: 2'], 'ok'),
+        message(['HTTP/1.1  200 OK', 'X-A: 1 2', 'Content-Length: 2'], 'ok'),
       ]) {
         const expected = { status: 200, headers: ['X-A: 1 2', 'Content-Length: 2'], body: 'ok' };
         t.hasStrict((await trip({ answer })).got, expected, JSON.stringify(answer));
       }
+    });
+
+    await t.test('a 304 arrives although it announces trailers', async (t) => {
+      const { got } = await trip({ answer: message(['HTTP/1.1 304 Not Modified', CHUNKED, 'Trailer: X-Sum']) });
+      t.equal(got.status, 304);
     });
 
     await t.test('a body that only closing can end is reset if upstream resets it', async (t) => {
@@ -155,6 +163,39 @@ for (const [transport, options] of TRANSPORTS) {
       const statuses = (await client.until('Accepted')).match(/HTTP\/1.1 .*/g);
       t.strictSame(statuses, ['HTTP/1.1 200 OK', 'HTTP/1.1 201 ', 'HTTP/1.1 202 Accepted']);
       await next.closed;
+    });
+
+    await t.test('only a read is repeated when a kept connection closes on it without a word', async (t) => {
+      for (const [method, said, status] of [
+        ['GET', '', 201],
+        ['GET', 'HTTP/1.1 2', 502],
+        ['GET', message(['HTTP/1.1 100 Continue']), 502],
+        ['POST', '', 502],
+      ]) {
+        const { client, server } = await start('GET', '/first');
+        server.write(OK);
+        await client.until('\r\n\r\nok');
+        client.ask(method, '/second', ['Connection: close']);
+        await server.until('/second');
+        const before = upstream.wires.length;
+        server.end(said);
+        if (status === 201) (await upstream.next()).end(message(['HTTP/1.1 201 Created', 'Connection: close']));
+        t.match(await client.closed, `okHTTP/1.1 ${status}`, `${method}, after ${JSON.stringify(said)}`);
+        t.equal(upstream.wires.length - before, status === 201 ? 1 : 0);
+      }
+    });
+
+    await t.test('a request that cannot be parsed is told why', async (t) => {
+      for (const [request, status, body] of [
+        [['GET', utf8('/?q=é')], 400, /Percent-encode/],
+        [['LIST', '/'], 400, /standard method/],
+        [['GET', '/', ['X-A : 1']], 400, /not valid HTTP\/1.1 \(Invalid header/],
+        [['GET', '/', [`X-A: ${'a'.repeat(200_000)}`]], 431, /64 KiB/],
+      ]) {
+        const client = await open();
+        client.ask(...request);
+        t.match(parse(await client.closed), { status, code: 'request_ambiguous', body });
+      }
     });
 
     await t.test('pipelined requests are each judged, and answered whole and in order', async (t) => {

@@ -121,6 +121,13 @@ await t.test('an ungated request that upstream turns away unread is tried again,
   session.destroy();
 });
 
+await t.test('announced trailers reach an HTTP/1.1 client, although the response states its length', async (t) => {
+  const { trip } = await rawWorkspace(t, countersign, { upstreamHttp2: true });
+  const answer = 'HTTP/1.1 200 OK\r\nTrailer: x-sum\r\nContent-Length: 2\r\nTransfer-Encoding: chunked\r\n\r\n';
+  const body = '2\r\nok\r\n0\r\nx-sum: 1\r\n\r\n';
+  t.equal((await trip({ answer: answer + body })).got.body, body);
+});
+
 await t.test('a server that requires HTTP/1.1 gets it', async (t) => {
   const { w, http2 } = await withUpstream(t, { upstreamHttp2: true, serverOptions: { allowHTTP1: true } });
   w.upstream.respond = ({ httpVersion }, response) =>

@@ -158,6 +158,8 @@ for (const [transport, options] of TRANSPORTS) {
         message(['HTTP/1.1 200 OK', 'Bad Name: 1']),
         message(['HTTP/1.1 200 OK', 'X-A: \x00']),
         message(['HTTP/1.1 200 OK', 'Content-Length: 1', 'Content-Length: 2'], 'ab'),
+        message(['HTTP/1.1 200 OK', 'Content-Length: 1, 2'], 'ab'),
+        message(['HTTP/1.1 200 OK', 'Content-Length : 1'], 'ab'),
         message(['HTTP/1.1 200 OK', 'Content-Length: 1', CHUNKED], LAST_CHUNK),
         message(['HTTP/1.1 200 OK', `X-A: ${'a'.repeat(300_000)}`]),
         message(['HTTP/1.1 101 Switching Protocols', 'Connection: Upgrade', 'Upgrade: h2c']),

@@ -14,6 +14,9 @@ export function closeIfResetWhileWriting(stream: Http2Stream): void {
  * At some errors of the peer, nghttp2 writes a GOAWAY and stops, and Node reports nothing. So each time that the writing
  * has paused, this sends an empty SETTINGS frame, and closes the connection if that is never written. gRPC servers would
  * take as many pings for abuse.
+ *
+ * Node also ignores a write that fails because the peer has reset the connection. It then waits for the next write, and
+ * stops reading meanwhile, so it never sees the reset.
  */
 export function closeIfAbandoned(session: Http2Session, socket: Socket): void {
   let written = 0;
@@ -22,7 +25,9 @@ export function closeIfAbandoned(session: Http2Session, socket: Socket): void {
     if (session.destroyed) return clearInterval(timer);
     const added = socket.bytesWritten - written;
     written += added;
-    if (isBlocked(socket) || added > (state === 'probing' ? EMPTY_FRAME_BYTES : 0)) state = 'writing';
+    const isBlocked = (handleOf(socket)?.writeQueueSize ?? 0) > 0;
+    if (isBlocked && handleOf(socket)?.getpeername?.({})) socket.destroy();
+    else if (isBlocked || added > (state === 'probing' ? EMPTY_FRAME_BYTES : 0)) state = 'writing';
     else if (state === 'probing' && added === 0) socket.destroy();
     else if (state === 'probing') state = 'quiet';
     else if (state === 'writing') {
@@ -33,7 +38,13 @@ export function closeIfAbandoned(session: Http2Session, socket: Socket): void {
   const timer = setInterval(check, CHECK_EVERY_MS).unref();
 }
 
+interface Handle {
+  writeQueueSize: number;
+  /** Returns an error's number once the connection is gone, and otherwise 0. */
+  getpeername?(into: object): number;
+}
+
 /** A session writes past the socket's own queue, straight to its handle. */
-function isBlocked(socket: Socket): boolean {
-  return ((socket as { _handle?: { writeQueueSize: number } })._handle?.writeQueueSize ?? 0) > 0;
+function handleOf(socket: Socket): Handle | undefined {
+  return (socket as { _handle?: Handle })._handle;
 }

@@ -13,6 +13,7 @@ import {
   headers,
   numbers,
   openFrames,
+  PING,
   RST_STREAM,
   SETTINGS,
   WINDOW_UPDATE,
@@ -247,6 +248,21 @@ await t.test('a refusal with status 200 waits for the end of the upload', async 
   t.notOk(framesIn(wire.text).some(({ id }) => id === 1));
   wire.write(frame(DATA, END_STREAM, 1, 'rest'));
   t.has(await wire.outcome(1), { ok: false, countersign: { reason: 'path_form' } });
+});
+
+await t.test('a connection that is reset while the proxy writes to it is closed', async (t) => {
+  const w = await countersign.workspace(t);
+  const agent = await w.withKey();
+  const unknown = frame(0xff, 0, 0, 'x'.repeat(16_000));
+  for (let pings = 1; pings <= 8; pings++) {
+    const { socket } = await openFrames(t, agent, w.upstream);
+    // The proxy reads these only after the reset, so its first answer fails.
+    await new Promise((resolve) =>
+      socket.write((frame(PING, 0, 0, '12345678') + unknown).repeat(pings), 'latin1', resolve),
+    );
+    socket._parent.resetAndDestroy();
+  }
+  t.ok(await accepted.allClosed());
 });
 
 await t.test('none of that leaves a connection open', async (t) => t.ok(await accepted.allClosed()));

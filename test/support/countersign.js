@@ -6,7 +6,7 @@ import { startService } from '#src/server/service.js';
 import { signIn } from './api.js';
 import { ADMIN, ADMIN_VARIABLES, operatorFiles } from './deployment.js';
 import { copyEmbeddedStore } from './embedded.js';
-import { setQuickPassword } from './passwords.js';
+import { addQuickPerson, setQuickPassword } from './passwords.js';
 import { cloneDatabase, hasPostgres, needsPostgres, startPostgres } from './postgres.js';
 import { startUpstream } from './upstream.js';
 import { workspaceActions } from './workspace.js';
@@ -14,7 +14,7 @@ import { workspaceActions } from './workspace.js';
 /** For a file that asks a great deal of its store, where the embedded one would take twice as long. */
 export const QUICK_STORE = hasPostgres ? 'postgres' : 'embedded';
 
-/** `npm test` sets TEST_STORE to `quick`, and `npm run test:embedded` to `embedded`. A file that runs alone has none. */
+/** The runner sets TEST_STORE to `quick`, and `npm run test:embedded` to `embedded`. A file that runs alone has none. */
 const CHOSEN_STORE = process.env.TEST_STORE === 'quick' ? QUICK_STORE : process.env.TEST_STORE;
 
 /**
@@ -46,8 +46,7 @@ export async function startCountersign(
     rmSync(join(files.dataDir, 'store'), { recursive: true, force: true });
   });
   const { proxy, control, metrics } = service.urls;
-  const beforeSignIn = realPasswords ? undefined : (account) => setQuickPassword(service.store, account);
-  await beforeSignIn?.(ADMIN);
+  if (!realPasswords) await setQuickPassword(service.store, ADMIN);
   const admin = await signIn(control, ADMIN);
   let workspaces = 0;
 
@@ -106,7 +105,7 @@ export async function startCountersign(
         proxy,
         ca: countersign.ca,
         upstream,
-        beforeSignIn,
+        addPerson: realPasswords ? undefined : (person) => addQuickPerson(service.store, name, person),
       });
       return Object.assign(actions, { skillIds: ids, settings: files.settings.workspaces[name] });
     },

@@ -3,8 +3,9 @@ import { signIn } from './api.js';
 
 let people = 0;
 
-/** What tests do in a workspace, all through the API and the proxy. Its agent is named `billing`. */
-export function workspaceActions({ name, admin, control, proxy, ca, upstream, beforeSignIn }) {
+/** What tests do in a workspace, through the API and the proxy. Its agent is named `billing`. */
+export function workspaceActions({ name, admin, control, proxy, ca, upstream, addPerson }) {
+  addPerson ??= (person) => admin.post('/v1/people', person);
   const client = (credential) => agentClient({ proxy, ca, credential, url: upstream.url });
   const workspace = {
     name,
@@ -27,8 +28,7 @@ export function workspaceActions({ name, admin, control, proxy, ca, upstream, be
     /** A new person, signed in. */
     async person(...roleIds) {
       const account = { email: `person${++people}@example.com`, password: 'a password for a test' };
-      const { id } = await admin.post('/v1/people', { ...account, name: `Person ${people}`, role_ids: roleIds });
-      await beforeSignIn?.(account);
+      const { id } = await addPerson({ ...account, name: `Person ${people}`, role_ids: roleIds });
       return Object.assign(await signIn(control, account), { id, ...account });
     },
 

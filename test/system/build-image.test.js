@@ -45,7 +45,6 @@ await t.test('the image', { ...needed, timeout }, async (t) => {
   await t.test('it runs as running.js expects', { timeout }, async (t) => {
     const running = [process.execPath, join(CHECKOUT, 'test/system/image/running.js'), JSON.stringify(image)];
     const env = { ...process.env, NODE_OPTIONS: undefined, TAP_TIMEOUT: String(timeout / 1000) };
-    // Not t.spawn, whose results Node's runner does not show.
     const { code, stdout, stderr } = await spawnProgram(t, 'unshare', ['--net', ...running], { env }).exited;
     for (const line of `${stdout}\n${stderr}`.split('\n')) t.comment('%s', line);
     t.equal(code, 0);

@@ -22,7 +22,8 @@ const [DESKTOP, PHONE] = [
 export async function launchChromium(t) {
   const browser = await chromium.launch({
     executablePath: CHROMIUM,
-    args: ['--disable-quic', '--disable-gpu', '--disable-software-rasterizer'],
+    // A page is closed too soon for optimising its scripts to pay.
+    args: ['--disable-quic', '--disable-gpu', '--disable-software-rasterizer', '--js-flags=--no-opt --no-maglev'],
   });
   t.teardown(() => browser.close());
   return browser;

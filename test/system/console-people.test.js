@@ -189,7 +189,8 @@ await t.test('people', needsBrowser(), async (t) => {
   await t.test('a link from the command line sets a password, and the next change needs that one', async (t) => {
     const w = await countersign.workspace(t);
     const { email } = await w.person('approver');
-    const { stdout } = await runCommand(t, ['sign-in-link', email, '--config', files.file]);
+    const env = { COUNTERSIGN_DATABASE_URL: countersign.postgres?.urlFor() };
+    const { stdout } = await runCommand(t, ['sign-in-link', email, '--config', files.file], { env });
     const page = await open(t, w, stdout.trim(), { as: null });
     async function save(password, again = password) {
       await page.getByLabel('New password', { exact: true }).fill(password);

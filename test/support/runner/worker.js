@@ -2,10 +2,10 @@
 import { on } from 'node:events';
 import { register } from 'node:module';
 import { pathToFileURL } from 'node:url';
-import root from 'tap';
 import { fileRoot } from './file-root.js';
 
 register('./resolve-tap.js', import.meta.url);
+const { default: root } = await import('tap');
 root.setTimeout(0);
 // tap lets the process exit while it waits for a message.
 const keepAlive = setInterval(() => {}, 2 ** 30);

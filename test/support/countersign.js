@@ -14,7 +14,7 @@ import { workspaceActions } from './workspace.js';
 /** For a file that asks a great deal of its store, where the embedded one would take twice as long. */
 export const QUICK_STORE = hasPostgres ? 'postgres' : 'embedded';
 
-/** The runner sets TEST_STORE to `quick`, and `npm run test:embedded` to `embedded`. A file that runs alone has none. */
+/** The runner sets TEST_STORE to `quick`, and `npm run test:embedded` to `embedded`. With `node FILE` it is unset. */
 const CHOSEN_STORE = process.env.TEST_STORE === 'quick' ? QUICK_STORE : process.env.TEST_STORE;
 
 /**

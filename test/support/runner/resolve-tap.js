@@ -4,7 +4,7 @@ const WORKER = new URL('worker.js', import.meta.url).href;
 
 /**
  * tap tracks every promise to learn which test an uncaught error belongs to, at about a fifth of the tests' CPU. Without
- * that, such an error ends the worker and fails its file. Run the file alone to see the test.
+ * that, such an error ends the worker and fails its file. `node FILE` names the test.
  */
 const NO_TRACKING = 'export class Domain { destroy() {} }';
 

@@ -7,38 +7,17 @@ import { pathOf, startDeployment } from './rig/countersign.js';
 import { converse, keepAlive, newConnections, openTunnel, post } from './rig/load.js';
 import { hardware, leaveProxyCore } from './rig/machine.js';
 import { startNginx } from './rig/peers.js';
-import { compare, target } from './rig/rounds.js';
+import { target } from './rig/rounds.js';
+import { idleMegabytes, SETTLE_MS, startAfresh, timeStarts } from './rig/sidecar.js';
 
 const TUNNELS = 5000;
-const SETTLE_MS = 15_000;
 
 const { values } = parseArgs({ options: { minutes: { type: 'string', default: '10' } } });
 const minutes = Number(values.minutes);
 
-/** Each start makes a new CA, as a new pod's does. */
-async function startAfresh(deployment) {
-  deployment.forgetAuthority();
-  const start = performance.now();
-  const proxy = await deployment.startProxy();
-  return { ...proxy, readyMs: performance.now() - start, credential: await deployment.keyFor('one') };
-}
-
-async function start(deployment) {
-  const measure = async () => {
-    const proxy = await startAfresh(deployment);
-    await proxy.stop();
-    return proxy;
-  };
-  const found = await compare('start', { readyMs: 'ready, ms' }, { proxy: deployment }, measure, { rounds: 5 });
-  target('ready, in ms', found.proxy.readyMs, { atMost: 1000 });
-}
-
 async function restAndSoak(load) {
-  const { proxy, host, requests } = load;
-  const left = [...requests];
-  (await converse(await openTunnel(proxy, host), () => left.pop())).destroy();
-  await setTimeout(SETTLE_MS);
-  target('idle after an ungated and a recorded request, MB', megabytes(proxy.pid), { atMost: 100 });
+  const { proxy } = load;
+  target('idle after an ungated and a recorded request, MB', await idleMegabytes(load), { atMost: 80 });
 
   const byMinute = [];
   let count = 0;
@@ -75,7 +54,7 @@ try {
   const host = await startNginx();
   const deployment = await startDeployment(host, { one: 1 });
   await deployment.policy('one', 0);
-  await start(deployment);
+  await timeStarts(deployment, 5);
   for (const part of [idleTunnels, restAndSoak]) {
     const proxy = await startAfresh(deployment);
     await part({ proxy, host, requests: [post(host, '/search'), post(host, pathOf(0))] });

@@ -1,27 +1,47 @@
-/** Countersign as it is deployed: control on PostgreSQL, and a proxy in a process of its own. */
+/** Countersign as it is deployed: on PostgreSQL, as control with proxies in processes of their own, or as `serve`. */
 import { readFileSync, rmSync } from 'node:fs';
+import { cursorsBehind, LOG } from '#src/control/stream/cursors.js';
 import { openPostgres } from '#src/db/postgres.js';
 import { signIn } from '../../support/api.js';
 import { ADMIN, ADMIN_VARIABLES, operatorFiles } from '../../support/deployment.js';
 import { startPostgres } from '../../support/postgres.js';
-import { BIN, freePort, startProcess } from '../../support/processes.js';
+import { BIN, freePort } from '../../support/processes.js';
 import { asProxy } from '../../support/protocol.js';
 import { run } from '../../support/script.js';
 import { untilSealed } from '../../support/sealing.js';
 import { CHARGE } from '../../support/skills.js';
+import { eventually } from '../../support/waiting.js';
 import { startServer } from './machine.js';
 
 const ROOM = 1_000_000_000;
+const AS_IN_THE_IMAGE = { NODE_OPTIONS: '--max-semi-space-size=16' };
 
 export const pathOf = (index) => `/acts/${index}/charges`;
 const gateOf = (index) => ({ ...CHARGE, requires: `charge-${index}`, matches: `POST ${pathOf(index)}` });
 
-/** `sizes` gives each workspace's number of gates. Each has one agent, `billing`. */
-export async function startDeployment(host, sizes) {
+/** Has control seal what waits, and then waits until it has logged every event. */
+async function catchUp(database, admin) {
+  const waiting = await database.query(
+    'select name from workspaces, lateral (select from unsealed where workspace = name order by seq limit 1) as next',
+  );
+  for (const { name } of waiting) await admin.in(name).get('/v1/seals/latest');
+  await eventually('every event is logged', async () => (await cursorsBehind(database, [LOG])).length === 0, 1_800_000);
+}
+
+/**
+ * `sizes` gives each workspace's number of gates. Each has one agent, `billing`.
+ * With the role `serve`, control's process has the proxy's core, and `ownProxy` is the proxy in it.
+ */
+export async function startDeployment(host, sizes, role = 'control') {
   const postgres = await startPostgres();
+  run.teardown(() => postgres.stop());
+  const [controlPort, proxyPort] = [await freePort(), await freePort()];
+  const url = `http://127.0.0.1:${controlPort}`;
   const each = (make) => Object.fromEntries(Object.entries(sizes).map(([name, gates]) => [name, make(name, gates)]));
   const files = operatorFiles(
     {
+      control: { listen: `127.0.0.1:${controlPort}` },
+      proxy: { listen: `127.0.0.1:${proxyPort}` },
       turns: { roll_after: '24h' },
       limits: { drain: '1s', connections_per_agent: 10_000 },
       workspaces: each((name) => ({ agents: { billing: { skills: [name] } } })),
@@ -29,8 +49,13 @@ export async function startDeployment(host, sizes) {
     each((_, length) => ({ hosts: [host], gates: Array.from({ length }, (__, index) => gateOf(index)) })),
   );
   const env = { COUNTERSIGN_DATABASE_URL: postgres.urlFor(), COUNTERSIGN_PROXY_KEY: 'the-key-of-the-benchmark' };
-  const control = await startProcess(run, 'control', files.file, { ...env, ...ADMIN_VARIABLES });
-  const admin = await signIn(control.urls.control, ADMIN);
+  const control = await startServer([process.execPath, BIN, role, '--config', files.file], {
+    port: controlPort,
+    env: { ...env, ...ADMIN_VARIABLES, ...AS_IN_THE_IMAGE },
+    isProxy: role === 'serve',
+  });
+  await eventually(`${role} is ready`, () => readFileSync(control.log, 'utf8').includes('"msg":"ready"'));
+  const admin = await signIn(url, ADMIN);
   const database = openPostgres(postgres.urlFor(), { name: 'bench', timeoutMs: 0 });
   run.teardown(() => database.close());
   const [{ fsync, commit, folder }] = await database.query(
@@ -41,16 +66,18 @@ export async function startDeployment(host, sizes) {
   const databasePid = Number.parseInt(readFileSync(`${folder}/postmaster.pid`, 'utf8'));
   const proxyVariables = {
     COUNTERSIGN_PROXY_KEY: env.COUNTERSIGN_PROXY_KEY,
-    // As in the image.
-    NODE_OPTIONS: '--max-semi-space-size=16',
-    COUNTERSIGN_CONTROL_URL: control.urls.control,
+    COUNTERSIGN_CONTROL_URL: url,
+    ...AS_IN_THE_IMAGE,
   };
+  const asOurs = (server) => ({ name: 'Countersign', ...server, databasePid, ca: files.ca() });
 
   return {
     files,
     proxyVariables,
     database,
-    control: { pid: control.child.pid, databasePid, api: asProxy(control.urls.control, env.COUNTERSIGN_PROXY_KEY) },
+    control: { pid: control.pid, databasePid, api: asProxy(url, env.COUNTERSIGN_PROXY_KEY) },
+    ownProxy: role === 'serve' ? asOurs({ ...control, port: proxyPort }) : undefined,
+    catchUp: () => catchUp(database, admin),
     admin,
     keyFor: async (workspace) => (await admin.in(workspace).post('/v1/agents/billing/keys')).key,
 
@@ -76,7 +103,7 @@ export async function startDeployment(host, sizes) {
         port,
         env: proxyVariables,
       });
-      return { name: 'Countersign', ...server, databasePid, controlPid: control.child.pid, ca: files.ca() };
+      return asOurs({ ...server, controlPid: control.pid });
     },
   };
 }

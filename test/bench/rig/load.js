@@ -11,6 +11,15 @@ const CONNECTIONS = 32;
 const BODY_BYTES = 200;
 const PRIMING_MS = 400;
 
+/** The headings of what a load measures. */
+export const COLUMNS = {
+  rate: 'requests a second',
+  cpuUs: 'proxy CPU a request, µs',
+  controlUs: "control's, µs",
+  databaseUs: "PostgreSQL's, µs",
+  p99: 'p99, ms',
+};
+
 export function post(host, path, fields = { account: 'acct_1', pence: 100 }) {
   const note = 'x'.repeat(BODY_BYTES - JSON.stringify({ ...fields, note: '' }).length);
   const head = [`POST ${path} HTTP/1.1`, `Host: ${host}`, 'User-Agent: bench', 'Content-Type: application/json'];
@@ -18,12 +27,19 @@ export function post(host, path, fields = { account: 'acct_1', pence: 100 }) {
   return Buffer.from([...head, `Content-Length: ${BODY_BYTES}`, '', body].join('\r\n'));
 }
 
-export async function openTunnel(proxy, host, ALPNProtocols) {
+async function dial(proxy, host) {
   const socket = net.connect({ host: '127.0.0.1', port: proxy.port, noDelay: true });
+  if (proxy.isUpstream) return socket;
   const credential = proxy.credential ? `Proxy-Authorization: ${basic(proxy.credential)}\r\n` : '';
   socket.write(`CONNECT ${host} HTTP/1.1\r\nHost: ${host}\r\n${credential}\r\n`);
   const [answer] = await once(socket, 'data');
   if (!answer.includes(' 200 ')) throw new Error(`${proxy.name} refused a tunnel: ${answer}`);
+  return socket;
+}
+
+/** With `proxy.isUpstream`, there is no proxy, and the connection is a direct one. */
+export async function openTunnel(proxy, host, ALPNProtocols) {
+  const socket = await dial(proxy, host);
   const secureContext = (proxy.secureContext ??= tls.createSecureContext({ ca: proxy.ca }));
   const secured = tls.connect({ socket, secureContext, servername: 'localhost', ALPNProtocols });
   await once(secured, 'secureConnect');
@@ -54,15 +70,24 @@ export function converse(socket, next) {
 }
 
 /** Runs `work`, which gives how many units it did, and says what each cost a server, and what stands behind it. */
-export async function metered({ pid, controlPid, databasePid }, work) {
-  const read = () => [performance.now(), ...[pid, controlPid, databasePid].map((each) => (each ? cpuMs(each) : 0))];
-  const before = read();
+export async function metered({ pid, pids = [pid], controlPid, databasePid, catchUp }, work) {
+  const total = (group) => group.reduce((sum, each) => sum + (each ? cpuMs(each) : 0), 0);
+  const read = () => [pids, [controlPid], [databasePid]].map(total);
+  await catchUp?.();
+  const [before, start] = [read(), performance.now()];
   const units = await work();
-  const [wallUs, cpuUs, controlUs, databaseUs] = read().map((ms, index) => ((ms - before[index]) * 1000) / units);
-  return { units, rate: 1e6 / wallUs, cpuUs, controlUs, databaseUs };
+  const rate = (units * 1000) / (performance.now() - start);
+  // Sealing and event lines follow a request by seconds, and are part of its cost.
+  await catchUp?.();
+  const [cpuUs, controlUs, databaseUs] = read().map((ms, index) => ((ms - before[index]) * 1000) / units);
+  return { units, rate, cpuUs, controlUs, databaseUs };
 }
 
-const p99Of = (latencies) => Float64Array.from(latencies).toSorted()[Math.floor(latencies.length * 0.99)];
+function percentiles(latencies) {
+  const sorted = Float64Array.from(latencies).toSorted();
+  const at = (share) => sorted[Math.floor(sorted.length * share)];
+  return { medianUs: at(0.5) * 1000, p99: at(0.99) };
+}
 
 export const inParallel = (work, length = CONNECTIONS) => Promise.all(Array.from({ length }, work));
 
@@ -74,8 +99,8 @@ export async function keepAlive({ proxy, fleet = [proxy], host, requests, connec
   await Promise.all(sockets.map((socket) => converse(socket, () => performance.now() < primed && requests[0])));
 
   const latencies = [];
-  const end = performance.now() + seconds * 1000;
   const drive = (socket) => {
+    const end = performance.now() + seconds * 1000;
     let sentAt;
     return converse(socket, () => {
       const now = performance.now();
@@ -84,9 +109,19 @@ export async function keepAlive({ proxy, fleet = [proxy], host, requests, connec
       return now < end && requests[latencies.length % requests.length];
     });
   };
-  const result = await metered(proxy, async () => (await Promise.all(sockets.map(drive))) && latencies.length);
+  const all = { ...proxy, pids: fleet.map(({ pid }) => pid) };
+  const result = await metered(all, async () => (await Promise.all(sockets.map(drive))) && latencies.length);
   for (const socket of sockets) socket.destroy();
-  return { ...result, p99: p99Of(latencies) };
+  return { ...result, ...percentiles(latencies) };
+}
+
+/** Sends `count` requests and times nothing, so that V8 has compiled their path before a slow load is measured. */
+export async function warmUp({ proxy, host, requests, connections }, count) {
+  await inParallel(async () => {
+    const socket = await openTunnel(proxy, host);
+    await converse(socket, () => count-- > 0 && requests[count % requests.length]);
+    socket.destroy();
+  }, connections);
 }
 
 /** As `keepAlive`, with as many requests in flight, but as streams of `sessions` HTTP/2 connections. */
@@ -116,7 +151,7 @@ export async function multiplexed({ proxy, host, requests: [request], sessions: 
   let latencies;
   const result = await metered(proxy, async () => (latencies = await driveFor(seconds * 1000)).length);
   for (const session of sessions) session.destroy();
-  return { ...result, p99: p99Of(latencies) };
+  return { ...result, ...percentiles(latencies) };
 }
 
 export function newConnections({ proxy, host, requests }, seconds) {

@@ -45,6 +45,9 @@ export async function startNginx() {
   return `localhost:${port}`;
 }
 
+/** Stands in a proxy's place, for a load that goes straight to nginx. */
+export const noProxy = (host) => ({ isUpstream: true, port: host.split(':')[1], ca: upstreamAuthority.certificate });
+
 /** Its CA has a P-256 key, as Countersign's has, so that a handshake is the same work. */
 export async function startSquid() {
   const [folder, port] = [openFolder(), await freePort()];

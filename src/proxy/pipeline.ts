@@ -58,7 +58,7 @@ export async function handle(services: Services, exchange: Exchange): Promise<Re
   }
   // Once upstream's response has begun, the only way to end it is to close the connection.
   exchange.onSuspended = context.refusal ? undefined : () => exchange.abort();
-  services.connections.endRequest(exchange);
+  if (context.isCounted) services.connections.endRequest(exchange);
   if (context.refusal) await respondWithRefusal(services, exchange, context, context.refusal);
   return context;
 }
@@ -124,6 +124,7 @@ async function identify(
   const turn = (context.turn = await turns.current(credential, exchange.connection.remoteAddress));
   const head = (context.head = readHead(exchange));
   connections.beginRequest(exchange, turn.agent);
+  context.isCounted = true;
   return { exchange, context, credential, head, turn, isRepeatAfterRefresh: false, answered: [] };
 }
 

@@ -21,6 +21,8 @@ export interface RequestContext {
   credential?: string;
   turn?: Turn;
   head?: RequestHead;
+  /** Set once it counts against its agent's share of requests. */
+  isCounted?: true;
   entry?: Entry;
   /** The approvals that it last raised. */
   raised?: string[];

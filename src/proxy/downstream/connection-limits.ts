@@ -14,8 +14,6 @@ export class ConnectionLimits {
   readonly #owners = new Map<Socket, string>();
   readonly #connections = new Tally();
   readonly #requests = new Tally();
-  /** The counted requests that the pipeline is still working on. */
-  readonly #working = new Set<Exchange>();
 
   constructor(limits: Settings['limits'], gauge: Gauge) {
     this.limits = limits;
@@ -62,15 +60,14 @@ export class ConnectionLimits {
     }
     if (this.#requests.of(agent) >= this.#share) throw this.#pastShare('requests under way');
     this.#requests.add(agent, 1);
-    this.#working.add(exchange);
   }
 
   /**
-   * Call this when the pipeline's work on a request has ended. The request counts until then even if its client has
+   * Call this when the pipeline's work on a counted request has ended. It counts until then even if its client has
    * disconnected. Otherwise an agent could queue work without limit by hanging up.
    */
   endRequest(exchange: Exchange): void {
-    if (this.#working.delete(exchange)) exchange.whenOver(() => this.#requests.add(exchange.agent, -1));
+    exchange.whenOver(() => this.#requests.add(exchange.agent, -1));
   }
 
   get #share(): number {

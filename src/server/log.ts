@@ -33,7 +33,8 @@ function batchedOutput(): DestinationStream & { flush(done?: () => void): void }
 
 /** A server's log, on standard output: JSON lines, or plainer ones for a terminal. */
 export async function createLog(): Promise<Logger> {
-  if (!process.stdout.isTTY) return pino(batchedOutput());
+  // As a first argument, pino would take this plain object for its options, and write each line by itself.
+  if (!process.stdout.isTTY) return pino({}, batchedOutput());
   const { PinoPretty } = await import('pino-pretty');
   return pino(PinoPretty({ singleLine: true, ignore: 'pid,hostname', sync: true }));
 }

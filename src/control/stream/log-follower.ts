@@ -2,14 +2,21 @@
 import { promisify } from 'node:util';
 import type { Logger } from 'pino';
 import { LOG } from './cursors.js';
+import type { StreamEvent } from './event.js';
 import type { Follower } from './follower.js';
+
+/** A bigint makes `JSON.stringify` throw, and pino then starts again with a serialiser that is five times slower. */
+function withPlainAmount(event: StreamEvent): object {
+  const amount = Number(event.money?.amount);
+  return Number.isSafeInteger(amount) ? { ...event, money: { ...event.money, amount } } : event;
+}
 
 export function logFollower(log: Logger): Follower {
   return {
     name: LOG,
     async deliver(events) {
       // Nested, because other lines use some of the same names for values of another type.
-      for (const event of events) log.info({ event }, 'event');
+      for (const event of events) log.info({ event: withPlainAmount(event) }, 'event');
       // Lines wait in memory to share a write. They must be out before the cursor moves, or a crash would lose them.
       await promisify(log.flush.bind(log))();
     },

@@ -77,8 +77,13 @@ interface Secret {
   mask: string;
 }
 
+/** `matchAll` first copies its pattern, which costs far more than searching a short text that has no match. */
+function matchesIn(text: string, pattern: RegExp): Iterable<RegExpExecArray> {
+  return text.search(pattern) === -1 ? [] : text.matchAll(pattern);
+}
+
 function shapesIn(text: string): Secret[] {
-  return [...text.matchAll(SECRET_PATTERNS)].map(({ 0: found, index }) => ({
+  return [...matchesIn(text, SECRET_PATTERNS)].map(({ 0: found, index }) => ({
     start: index,
     end: index + found.length,
     mask: HIDDEN,
@@ -90,7 +95,7 @@ const CARD =
   /(?<![\w.-])(?:(?:[4-6]\d|2[2-7]|35)\d\d(?:[ -]?\d{4}){3}|3[046-9]\d\d[ -]?\d{6}[ -]?\d{4,5})(?![\w-]|\.\d)/g;
 
 function cardsIn(text: string): Secret[] {
-  return [...text.matchAll(CARD)].flatMap(({ 0: written, index: start }) => {
+  return [...matchesIn(text, CARD)].flatMap(({ 0: written, index: start }) => {
     const digits = written.replace(/\D/g, '');
     const doubled = digits.split('').map((digit, index) => Number(digit) * (2 - ((digits.length - index) % 2)));
     const checksum = doubled.reduce((sum, each) => sum + (each > 9 ? each - 9 : each), 0);
@@ -120,7 +125,7 @@ const IN_TEXT = new RegExp(
 function namedIn(text: string, role: FieldRole, where: 'anywhere' | 'in a query'): Secret[] {
   const secrets: Secret[] = [];
   let label = '';
-  for (const { 0: lead, 1: own = '', 2: value = '', index } of text.matchAll(IN_TEXT)) {
+  for (const { 0: lead, 1: own = '', 2: value = '', index } of matchesIn(text, IN_TEXT)) {
     const start = index + lead.length;
     const isInQuery = /(?:[?&]|&amp;)$/.test(text.slice(Math.max(0, index - 5), index));
     // As in YAML or XML, where `name: API_KEY` is followed by `value: …`.
@@ -170,6 +175,7 @@ function secretsIn(text: string, find: (text: string) => Secret[], nesting = 0):
 
 /** Replaces each secret with its mask, and leaves the rest unchanged. Secrets that overlap share one mask. */
 function masked(text: string, secrets: Secret[]): string {
+  if (secrets.length === 0) return text;
   let shown = '';
   let from = 0;
   for (const { start, end, mask } of secrets.toSorted((a, b) => a.start - b.start)) {

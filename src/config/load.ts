@@ -1,4 +1,4 @@
-/** Finds and loads the configuration file, and the skills, rule bundles and certificates that it names. */
+/** Finds and loads the configuration file, and the certificates that it names. */
 import { X509Certificate } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
@@ -6,10 +6,7 @@ import type { Skill } from '../engine/gate.js';
 import type { Bundle } from '../engine/rules/bundle.js';
 import { fault, Faults, mapAll, SetupError } from './errors.js';
 import { folderFault } from './folders.js';
-import { referenceFaults } from './references.js';
-import { loadBundle } from './rule-bundle.js';
 import { type Settings, settingsSchema } from './schema.js';
-import { loadSkills } from './skills/folder.js';
 import { readTextFile } from './text-file.js';
 import { readYaml, type YamlFile } from './yaml.js';
 
@@ -82,28 +79,6 @@ export function loadProxyConfiguration(given: string | undefined): Configuration
   const file = given ?? DEFAULT_FILES.find((each) => existsSync(each));
   const configured = file ? loadSettings(file) : loadSettings(DEFAULT_FILES[0]!, readYaml(DEFAULT_FILES[0]!, '{}'));
   return { ...configured, skills: [], bundles: new Map() };
-}
-
-export function loadConfiguration(file: string): Configuration {
-  const yaml = readYaml(file, readTextFile(file));
-  const configured = loadSettings(file, yaml);
-  const { settings } = configured;
-
-  const skillsDir = beside(file, settings.skills_dir ?? 'skills');
-  if (settings.skills_dir !== undefined && !existsSync(skillsDir)) {
-    throw new Faults([yaml.faultAt(['skills_dir'], `skills_dir: there is no folder ${skillsDir}`)]);
-  }
-  const skillsFault = folderFault(resolve(skillsDir));
-  if (skillsFault) throw new Faults([yaml.faultAt(['skills_dir'], `skills_dir: ${skillsFault}`)]);
-  const skills = existsSync(skillsDir) ? loadSkills(skillsDir) : [];
-
-  const faults = [...referenceFaults(settings, skills, skillsDir)].map(([path, cause]) => yaml.faultAt(path, cause));
-  if (faults.length > 0) throw new Faults(faults);
-
-  const bundles = mapAll(Object.entries(settings.workspaces), ([workspace, { rule_bundle }]): [string, Bundle][] =>
-    rule_bundle === undefined ? [] : [[workspace, loadBundle(beside(file, rule_bundle))]],
-  );
-  return { ...configured, skills, bundles: new Map(bundles.flat()) };
 }
 
 /** Reads the certificates in `control.ca_file`, if that is set. */

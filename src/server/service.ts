@@ -13,7 +13,6 @@ import { readKeyPair } from '../config/key-pair.js';
 import {
   type Configuration,
   findConfiguration,
-  loadConfiguration,
   loadProxyConfiguration,
   readControlCa,
   sealKeyFileOf,
@@ -65,12 +64,18 @@ function requireControlAccess({ controlUrl, proxyKey, serviceAccountTokenFile }:
   if (missing.length > 0) throw new SetupError(`A proxy that runs alone needs ${missing.join(' and ')}.`);
 }
 
+/** A proxy that runs alone reads no skills, so it does not load the code that reads them. */
+async function loaderFor(role: Role, file: string | undefined): Promise<() => Configuration> {
+  if (role === 'proxy') return () => loadProxyConfiguration(file);
+  const { loadConfiguration } = await import('../config/load-all.js');
+  return () => loadConfiguration(findConfiguration(file));
+}
+
 /** Wires together the parts that a role runs, and has them listen. */
 export async function startService({ role, file, environment, log, metricsListen }: ServiceOptions): Promise<Service> {
   const tokenFile = role === 'proxy' ? environment.serviceAccountTokenFile : undefined;
   if (role === 'proxy') requireControlAccess(environment);
-  const load = (): Configuration =>
-    role === 'proxy' ? loadProxyConfiguration(file) : loadConfiguration(findConfiguration(file));
+  const load = await loaderFor(role, file);
   const configuration = load();
   const { settings } = configuration;
   let current = configuration;

@@ -3,7 +3,7 @@ import { syncBuiltinESMExports } from 'node:module';
 import { join } from 'node:path';
 import t from 'tap';
 import { folderFault } from '#src/config/folders.js';
-import { loadConfiguration } from '#src/config/load.js';
+import { loadConfiguration } from '#src/config/load-all.js';
 import { folderWith } from '../support/folders.js';
 
 function load(text, files = {}) {

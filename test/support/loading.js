@@ -1,6 +1,6 @@
 import { join, relative } from 'node:path';
 import { Faults } from '#src/config/errors.js';
-import { loadConfiguration } from '#src/config/load.js';
+import { loadConfiguration } from '#src/config/load-all.js';
 import { folderWith } from './folders.js';
 
 export const HEAD = '---\nname: pay\nhosts: [pay.example.com]\n---\n\nMoves money.\n';

@@ -1,6 +1,7 @@
 /** The `check` command: validates the configuration and skills, and prints each agent's hosts and gates. */
 import { accessResolver, type AgentAccess } from '../../config/agent-access.js';
-import { findConfiguration, loadConfiguration } from '../../config/load.js';
+import { loadConfiguration } from '../../config/load-all.js';
+import { findConfiguration } from '../../config/load.js';
 import { claimsOn } from '../../config/tcp-hosts.js';
 import { type Gate, gatesOf, operationOf, type Skill } from '../../engine/gate.js';
 import { type Credential, fieldsSetBy, placeInWords } from '../../engine/manifest/credentials.js';

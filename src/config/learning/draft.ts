@@ -3,7 +3,8 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync
 import { dirname, join } from 'node:path';
 import type { Skill } from '../../engine/gate.js';
 import { SetupError } from '../errors.js';
-import { beside, loadConfiguration, loadSettings } from '../load.js';
+import { loadConfiguration } from '../load-all.js';
+import { beside, loadSettings } from '../load.js';
 import type { GivenMoney } from '../openapi/amounts.js';
 import { referenceFaults } from '../references.js';
 import { filesOf, loadSkillFolders } from '../skills/folder.js';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { linesOf } from '#src/cli/learn/show.js';
 import { draftFrom, isEmpty, writeDraft } from '#src/config/learning/draft.js';
-import { loadConfiguration } from '#src/config/load.js';
+import { loadConfiguration } from '#src/config/load-all.js';
 import { SAMPLE_CONFIGURATION } from '#src/config/samples.js';
 import { folderWith, writeFiles } from '../../support/folders.js';
 import { HOST, reach, write } from '../../support/learning.js';

@@ -1,7 +1,7 @@
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { loadConfiguration } from '#src/config/load.js';
+import { loadConfiguration } from '#src/config/load-all.js';
 import { folderWith } from '../../support/folders.js';
 import { faultsOf, gatePage, hasFault, HEAD, load, loadSkill, REQUIRED, skillWith } from '../../support/loading.js';
 

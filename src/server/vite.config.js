@@ -1,9 +1,22 @@
 // Packs the `proxy` command over what tsc wrote for it. Loaded one by one, its 650 modules would take a sidecar twice
-// as long to start, and 17 MB more.
+// as long to start, and 17 MB more. What the code imports at first use goes into a file of its own.
+import { join } from 'node:path';
 import { defineConfig } from 'vite';
+
+const here = (path) => join(import.meta.dirname, path);
+
+const standIns = {
+  name: 'stand-ins',
+  enforce: 'pre',
+  resolveId(id, importer) {
+    if (id === 'node:http') return here('packing/http.cjs');
+    if (id === 'undici' && importer.startsWith(here('../proxy/'))) return here('packing/undici.js');
+  },
+};
 
 export default defineConfig({
   logLevel: 'warn',
+  plugins: [standIns],
   ssr: { noExternal: true },
   build: {
     ssr: 'proxy-process.ts',
@@ -16,6 +29,7 @@ export default defineConfig({
       external: [
         './store.js',
         './injector.js',
+        '../config/load-all.js',
         '../control/control.js',
         '../control/stream/otlp-logs.js',
         'pino-pretty',
@@ -26,7 +40,13 @@ export default defineConfig({
         /^@opentelemetry\/(?!api$)/,
       ],
       makeAbsoluteExternalsRelative: false,
-      output: { codeSplitting: false, comments: false },
+      output: {
+        chunkFileNames: 'packed-[name].js',
+        comments: false,
+        // V8 keeps each file's text in memory, and one character outside Latin-1 doubles its size. Names and lines stay
+        // as they are, for stack traces.
+        minify: { compress: false, mangle: false, codegen: { removeWhitespace: false, asciiOnly: true } },
+      },
     },
   },
 });

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import t from 'tap';
 import { ControlClient } from '#src/proxy/control/client.js';
@@ -6,7 +6,7 @@ import { agentClient } from '../support/agent.js';
 import { startCollector } from '../support/collector.js';
 import { startCountersign } from '../support/countersign.js';
 import { watchLoading } from '../support/loaded-packages.js';
-import { freePort, runCommand, startProcess } from '../support/processes.js';
+import { freePort, runCommand, spawnProgram, startProcess } from '../support/processes.js';
 import { listenUntilEnd } from '../support/upstream.js';
 
 const KEY = 'the-key-that-control-has';
@@ -68,14 +68,39 @@ await t.test(
   },
 );
 
+const folder = new URL('.', import.meta.resolve('#src/server/proxy-process.js'));
+const bundle = readdirSync(folder)
+  .filter((name) => name === 'proxy-process.js' || name.startsWith('packed-'))
+  .map((name) => readFileSync(new URL(name, folder), 'utf8'))
+  .join('\n');
+
+await t.test('the bundled proxy is all ASCII, so that V8 keeps one byte for each character', async (t) => {
+  t.strictSame(
+    bundle.split('\n').filter((line) => /\P{ASCII}/u.test(line)),
+    [],
+  );
+});
+
 await t.test('the bundled proxy finds the programs that it starts', async (t) => {
-  const bundle = readFileSync(new URL(import.meta.resolve('#src/server/proxy-process.js')), 'utf8');
   const programs = [...bundle.matchAll(/import\.meta\.resolve\("(.*?)"\)/g)].map(([, specifier]) => specifier);
   t.equal(programs.length, 2, 'the thread that reads bodies, and the resolver');
   for (const specifier of programs) {
     t.match(specifier, /^#src\//, 'a relative path would start from the bundle');
     t.ok(existsSync(new URL(import.meta.resolve(specifier))), specifier);
   }
+});
+
+await t.test('an idle process gives back the memory of its garbage, and can still exit', async (t) => {
+  const script = `
+    import { getHeapStatistics } from 'node:v8';
+    import { releaseMemoryWhenIdle } from '${import.meta.resolve('#src/server/idle-memory.js')}';
+    const size = () => getHeapStatistics().total_physical_size;
+    Array.from({ length: 300_000 }, (_, index) => ({ index }));
+    const before = size();
+    releaseMemoryWhenIdle(20);
+    const watch = setInterval(() => size() < before / 2 && clearInterval(watch), 100);`;
+  const flags = ['--no-memory-reducer', '--input-type=module', '--eval', script];
+  t.has(await spawnProgram(t, process.execPath, flags).exited, { code: 0, stderr: '' });
 });
 
 await t.test('only the variable that is missing is asked for', async (t) => {

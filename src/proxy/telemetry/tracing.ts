@@ -4,7 +4,6 @@ import type { Sampler } from '@opentelemetry/sdk-trace';
 import type { Logger } from 'pino';
 import type { Counter } from 'prom-client';
 import type { TraceSettings } from '../../config/opentelemetry.js';
-import { Collector, resourceFor } from '../../egress/collector.js';
 import type { Network } from '../../egress/network.js';
 import { valuesOf } from '../../engine/request/head.js';
 import type { Exchange } from '../downstream/exchange.js';
@@ -40,6 +39,7 @@ export async function startTracing(
   const { parseTraceParent } = await import('@opentelemetry/core');
   const { JsonTraceSerializer, ProtobufTraceSerializer } = await import('@opentelemetry/otlp-transformer');
   const sdk = await import('@opentelemetry/sdk-trace');
+  const { Collector, resourceFor } = await import('../../egress/collector.js');
 
   const serializers = { 'http/protobuf': ProtobufTraceSerializer, 'http/json': JsonTraceSerializer };
   const collector = new Collector(settings, serializers, network);

@@ -9,7 +9,7 @@ export interface Mailbox {
 
 /** No `%` or `!`, by which old servers route to another domain, and no `=`, which could start an encoded word. */
 const ADDRESS = String.raw`[\w+'\-]+(?:\.[\w+'\-]+)*@[A-Za-z\d\-]+(?:\.[A-Za-z\d\-]+)+`;
-const LETTERS = String.raw`\w\p{L}\p{M}'’\-`;
+const LETTERS = String.raw`\w\p{L}\p{M}'\u2019\-`;
 /** Even in quotes, a name has nothing that a careless parser could take for an address or a group. */
 const NAME = String.raw`"([${LETTERS} ,.&+/#!?*|()]*)"[ \t]*|([${LETTERS}=][${LETTERS} \t.=?+/]*)(?<!\.)`;
 const MAILBOX = new RegExp(

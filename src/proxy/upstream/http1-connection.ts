@@ -1,17 +1,17 @@
 /**
- * One HTTP/1.1 connection to upstream. It writes each request byte for byte, and undici parses the responses and decides
- * how long the connection is kept. undici's own writer would reorder headers, change the framing of an empty body, and
- * refuse `Expect`, trailers and `OPTIONS *`.
+ * One HTTP/1.1 connection to upstream. It writes each request byte for byte, and llhttp parses the responses. Node's and
+ * undici's clients would reorder headers, change the framing of an empty body, or refuse `Expect`, trailers and `OPTIONS *`.
  */
 import type { Socket } from 'node:net';
-import { Client, type Dispatcher } from 'undici';
 import { type Header, valuesOf } from '../../engine/request/head.js';
-import type { ResponseHead } from '../downstream/exchange.js';
-import { endsByClosing, pairsOf } from '../io/raw-headers.js';
-import { MAX_RESPONSE_HEAD_BYTES, ResponseBytes } from './response-bytes.js';
+import { badResponse, type Message, ResponseParser } from './llhttp.js';
+import { cutHead } from './response-heads.js';
 import { hasNoBody, type UpstreamHandler, type UpstreamStream, type WireHead } from './transport.js';
 
 const SMALL_BODY_BYTES = 16 * 1024;
+/** An idle connection is closed this long before upstream said that it would close it, so that no request meets that. */
+const KEEP_ALIVE_MARGIN_MS = 2000;
+const LONGEST_KEEP_ALIVE_MS = 600_000;
 
 export interface Http1Owner {
   /** How long an idle connection is kept, unless upstream says otherwise. */
@@ -22,82 +22,99 @@ export interface Http1Owner {
 
 export class Http1Connection {
   readonly socket: Socket;
-  readonly responses: ResponseBytes;
+  readonly parser = new ResponseParser();
   /** Whether an earlier request has used it. */
   isReused = false;
-  readonly #client: Client;
   readonly #owner: Http1Owner;
   #stream: Http1Stream | undefined;
+  #idleTimer: NodeJS.Timeout | undefined;
+  #idleMs = 0;
 
   constructor(socket: Socket, owner: Http1Owner) {
     this.socket = readPastWriteErrors(socket);
-    this.responses = new ResponseBytes(socket);
     this.#owner = owner;
-    this.#client = new Client('http://upstream', {
-      connect: (_options, done) =>
-        queueMicrotask(() => (this.isUsable ? done(null, this.responses as unknown as Socket) : done(closed(), null))),
-      keepAliveTimeout: owner.keepAliveMs,
-      headersTimeout: 0,
-      bodyTimeout: 0,
-      maxHeaderSize: MAX_RESPONSE_HEAD_BYTES,
-    });
-    // undici reports an error to the request. An upload may outlast a response that ends with `Connection: close`.
-    this.responses.on('error', () => undefined).on('close', () => this.#stream ?? this.close());
+    // Bytes that answer no request must never pass for the next response.
+    socket.on('data', (chunk: Buffer) => (this.#stream ? this.#stream.receive(chunk) : this.close()));
+    socket.on('end', () => (this.#stream ? this.#stream.receiveEnd() : this.close()));
     socket.on('drain', () => this.#stream?.handler.onDrain());
-    socket.on('close', () => {
-      owner.onClosed(this);
-      this.#stream?.endUpload();
-      if (!this.#stream) this.responses.destroy();
+    socket.on('error', (error) => {
+      // What arrived before a reset is still good.
+      const rest = socket.read() as Buffer | null;
+      if (rest) this.#stream?.receive(rest);
+      this.#stream?.abort(error);
     });
-  }
-
-  get isUsable(): boolean {
-    return this.socket.writable && !this.responses.destroyed;
+    const onClose = (): void => {
+      clearTimeout(this.#idleTimer);
+      owner.onClosed(this);
+      this.#stream?.abort(closed());
+      this.parser.free();
+    };
+    if (socket.closed) onClose();
+    else socket.once('close', onClose);
   }
 
   /** Calls `onStale` in place of the handler, if the connection turns out to be closed before anything is written. */
   open(head: WireHead, handler: UpstreamHandler, onStale: (error: Error) => void): void {
-    this.#stream = new Http1Stream(this, head, handler, onStale);
-    // undici needs to know only whether the response can have a body. It must never retry.
-    this.#client.dispatch(
-      { method: head.method === 'HEAD' ? 'HEAD' : 'GET', path: '/', idempotent: false },
-      this.#stream,
-    );
+    const start = (): void => {
+      if (!this.socket.writable) return onStale(closed());
+      this.#stream = new Http1Stream(this, head, handler);
+      this.#stream.start();
+    };
+    // A close, or stray bytes, may be among the events that Node has yet to report in this turn of its loop.
+    if (this.isReused) setImmediate(start);
+    else start();
   }
 
-  /** The stream calls this when both of its directions have ended. */
-  release(mayReuse: boolean): void {
+  /** The stream calls this when both of its directions have ended. Without a `response`, the connection is not kept. */
+  release(response: Message | undefined): void {
     this.#stream = undefined;
     this.isReused = true;
-    if (mayReuse && this.isUsable) this.#owner.onIdle(this);
-    else this.close();
+    const keptMs = response?.isKeptAlive ? (keepAliveOf(response.headers) ?? this.#owner.keepAliveMs) : 0;
+    if (keptMs <= 0 || !this.socket.writable) return this.close();
+    if (this.socket.isPaused()) this.socket.resume();
+    this.#closeIfIdleAfter(keptMs);
+    this.#owner.onIdle(this);
   }
 
   close(): void {
     this.socket.destroy();
   }
+
+  #closeIfIdleAfter(ms: number): void {
+    if (ms === this.#idleMs) return void this.#idleTimer!.refresh();
+    clearTimeout(this.#idleTimer);
+    this.#idleMs = ms;
+    this.#idleTimer = setTimeout(() => this.#stream ?? this.close(), ms).unref();
+  }
 }
 
-class Http1Stream implements UpstreamStream, Dispatcher.DispatchHandler {
+class Http1Stream implements UpstreamStream {
   readonly handler: UpstreamHandler;
   readonly #connection: Http1Connection;
   readonly #head: WireHead;
-  readonly #onStale: (error: Error) => void;
-  #abort: ((error: Error) => void) | undefined;
-  #resume: (() => void) | undefined;
-  #response: ResponseHead | undefined;
+  /** The start of a head that is not whole yet. */
+  #received = '';
+  /** Undefined until the head of the final response has arrived. */
+  #response: Message | undefined;
+  #isSilent = true;
   #isChunked = false;
   #isUploading = false;
   #isReceiving = true;
-  #isBodiless = false;
   #mayReuse = true;
   #isReleased = false;
 
-  constructor(connection: Http1Connection, head: WireHead, handler: UpstreamHandler, onStale: (error: Error) => void) {
+  constructor(connection: Http1Connection, head: WireHead, handler: UpstreamHandler) {
     this.#connection = connection;
     this.#head = head;
     this.handler = handler;
-    this.#onStale = onStale;
+  }
+
+  start(): void {
+    try {
+      this.handler.onOpen(this);
+    } catch (error) {
+      this.abort(error as Error);
+    }
   }
 
   sendWhole(body: Buffer | undefined): void {
@@ -118,8 +135,8 @@ class Http1Stream implements UpstreamStream, Dispatcher.DispatchHandler {
     const { method, target, headers, ifHttp1 } = this.#head;
     this.#isUploading = true;
     this.#isChunked = valuesOf(headers, 'transfer-encoding').length > 0;
-    this.#mayReuse = !valuesOf(ifHttp1, 'connection').includes('close');
-    this.#connection.responses.expectResponse();
+    // Some servers send a body after all in answer to HEAD, which would pass for the next response.
+    this.#mayReuse = method !== 'HEAD' && !valuesOf(ifHttp1, 'connection').includes('close');
     return `${method} ${target} HTTP/1.1\r\n${linesOf(headers)}${linesOf(ifHttp1)}\r\n`;
   }
 
@@ -151,9 +168,8 @@ class Http1Stream implements UpstreamStream, Dispatcher.DispatchHandler {
     this.#releaseIfOver();
   }
 
-  /** Later, because a write to a pipelined response can emit `drain` from inside undici's parser, which is not re-entrant. */
   resume(): void {
-    void Promise.resolve().then(() => this.#isReceiving && this.#resume?.());
+    if (this.#isReceiving) this.#connection.socket.resume();
   }
 
   halfClose(): void {
@@ -162,62 +178,99 @@ class Http1Stream implements UpstreamStream, Dispatcher.DispatchHandler {
 
   abort(error: Error): void {
     this.#mayReuse = false;
-    this.endUpload();
-    if (this.#isReceiving) this.#abort?.(error);
+    if (this.#isReceiving) this.#fail(error);
+    else this.endUpload();
   }
 
-  // undici calls the rest.
-
-  onConnect(abort: (error: Error) => void): void {
-    if (!this.#connection.isUsable) return abort(closed());
-    this.#abort = abort;
-    this.handler.onOpen(this);
-  }
-
-  onHeaders(_status: number, raw: Buffer[], resume: () => void): boolean {
-    const { status, phrase } = this.#connection.responses.statusLines.shift()!;
-    const head = { status, phrase, headers: pairsOf(raw.map((bytes) => bytes.toString('latin1'))) };
-    this.#resume = resume;
-    if (status < 200) {
-      this.handler.onInterim(head);
-    } else {
-      this.#head.checkResponse?.(head);
-      const isBodiless = hasNoBody(this.#head.method, status);
-      this.handler.onHead(head, isBodiless);
-      this.#isBodiless = isBodiless;
-      this.#response = head;
+  /** The connection calls this with each chunk from upstream. */
+  receive(chunk: Buffer): void {
+    if (!this.#isReceiving) return void (this.#mayReuse = false);
+    try {
+      const body = this.#response ? chunk : this.#readHeads(chunk);
+      if (body && this.#isReceiving) this.#readBody(this.#response!, body);
+    } catch (error) {
+      this.#fail(error as Error);
     }
-    return true;
   }
 
-  onData(chunk: Buffer): boolean {
-    return this.handler.onData(chunk);
+  /** The connection calls this when upstream has closed its side in good order. */
+  receiveEnd(): void {
+    this.#mayReuse = false;
+    if (this.#isReceiving && this.#response) this.#connection.parser.finish();
+    if (this.#isReceiving && this.#response?.isComplete) this.receive(Buffer.alloc(0));
+    if (this.#isReceiving) this.#fail(closed());
   }
 
-  onComplete(trailers: (string | Buffer)[] | null): void {
-    const isCut = this.#connection.responses.wasReset && !this.#isBodiless && endsByClosing(this.#response!.headers);
-    if (isCut) return this.onError(closed());
+  /** Passes on each head. Once the final response has begun, it returns the bytes that follow its head. */
+  #readHeads(chunk: Buffer): Buffer | undefined {
+    this.#received += chunk.toString('latin1');
+    this.#isSilent &&= this.#received.trimStart() === '';
+    while (this.#isReceiving) {
+      const cut = cutHead(this.#received);
+      if (!cut) break;
+      const { status, phrase, text, bytesAfter } = cut;
+      if (status === 101) throw badResponse('it switches to a protocol that was not asked for');
+      const isBodiless = hasNoBody(this.#head.method, status);
+      const message = this.#connection.parser.parseHead(text, isBodiless || status < 200);
+      const head = { status, phrase, headers: message.headers };
+      if (status < 200) {
+        this.#received = this.#received.slice(this.#received.length - bytesAfter);
+        this.handler.onInterim(head);
+        continue;
+      }
+      this.#received = '';
+      this.#response = message;
+      // A server may send the body that it should not have announced.
+      if (isBodiless && announcesBody(head.headers)) this.#mayReuse = false;
+      this.#head.checkResponse?.(head);
+      this.handler.onHead(head, isBodiless);
+      return chunk.subarray(chunk.length - bytesAfter);
+    }
+    return undefined;
+  }
+
+  #readBody(response: Message, bytes: Buffer): void {
+    let fault: Error | undefined;
+    try {
+      this.#connection.parser.parseBody(bytes);
+    } catch (error) {
+      fault = error as Error;
+      this.#mayReuse = false;
+    }
+    for (const chunk of response.chunks) {
+      if (this.#isReceiving && !this.handler.onData(chunk)) this.#connection.socket.pause();
+    }
+    response.chunks = [];
+    if (!this.#isReceiving) return;
+    if (!response.isComplete) return fault && this.#fail(fault);
     this.#isReceiving = false;
-    this.handler.onEnd(pairsOf(trailers?.map((bytes) => bytes.toString('latin1')) ?? []));
+    this.handler.onEnd(response.trailers);
     this.#releaseIfOver();
   }
 
-  onError(error: Error): void {
-    this.#mayReuse = this.#isUploading = false;
-    // A 304 is complete after its head, although undici fails it for lacking the bytes that its Content-Length announces.
-    if (this.#isBodiless) return this.onComplete(null);
-    this.#isReceiving = false;
-    if (this.#abort) this.handler.onError(error, this.#connection.isReused && this.#connection.responses.isSilent);
+  #fail(error: Error): void {
+    this.#mayReuse = this.#isUploading = this.#isReceiving = false;
+    this.handler.onError(error, this.#connection.isReused && this.#isSilent);
     this.#releaseIfOver();
-    if (!this.#abort) this.#onStale(error);
   }
 
   #releaseIfOver(): void {
     if (this.#isUploading || this.#isReceiving || this.#isReleased) return;
     this.#isReleased = true;
-    this.#connection.release(this.#mayReuse);
-    if (this.#abort) this.handler.onClose();
+    this.#connection.release(this.#mayReuse ? this.#response : undefined);
+    this.handler.onClose();
   }
+}
+
+/** How long upstream's Keep-Alive header lets an idle connection be kept, if it says. */
+function keepAliveOf(headers: Header[]): number | undefined {
+  const [, seconds] = /timeout=(\d+)/.exec(valuesOf(headers, 'keep-alive').join()) ?? [];
+  if (seconds === undefined) return undefined;
+  return Math.min(Number(seconds) * 1000 - KEEP_ALIVE_MARGIN_MS, LONGEST_KEEP_ALIVE_MS);
+}
+
+function announcesBody(headers: Header[]): boolean {
+  return valuesOf(headers, 'transfer-encoding').length > 0 || Number(valuesOf(headers, 'content-length')[0]) > 0;
 }
 
 function linesOf(headers: Header[]): string {

@@ -19,8 +19,14 @@ import { type DataReader, Http2Data } from '../io/http2-data.js';
 import { fieldsOf, http2HeadersOf } from '../io/http2-headers.js';
 import { closeIfAbandoned, closeIfResetWhileWriting } from '../io/http2-stalls.js';
 import { withConnectTimeout } from '../io/sockets.js';
-import { MAX_RESPONSE_HEAD_BYTES } from './response-bytes.js';
-import { hasNoBody, StreamReset, type UpstreamHandler, type UpstreamStream, type WireHead } from './transport.js';
+import {
+  hasNoBody,
+  MAX_RESPONSE_HEAD_BYTES,
+  StreamReset,
+  type UpstreamHandler,
+  type UpstreamStream,
+  type WireHead,
+} from './transport.js';
 
 const { NGHTTP2_CANCEL, NGHTTP2_FLAG_END_STREAM, NGHTTP2_HTTP_1_1_REQUIRED, NGHTTP2_REFUSED_STREAM } = constants;
 

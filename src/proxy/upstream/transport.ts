@@ -5,6 +5,8 @@
 import type { Header } from '../../engine/request/head.js';
 import type { ResponseHead } from '../downstream/exchange.js';
 
+export const MAX_RESPONSE_HEAD_BYTES = 256 * 1024;
+
 export interface WireHead {
   method: string;
   target: string;

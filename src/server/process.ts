@@ -3,6 +3,7 @@ import { readEnvironment } from '../config/environment.js';
 import { SetupError } from '../config/errors.js';
 import { listenAddress } from '../config/schema.js';
 import { unpackSidecarFiles } from '../config/sidecar.js';
+import { applyServerLaunchOptions } from './launch-options.js';
 import { createLog } from './log.js';
 import { loggedReload } from './reloads.js';
 import { type Role, startService } from './service.js';
@@ -18,6 +19,7 @@ export function askedToStop(): Promise<void> {
 }
 
 export async function runService(role: Role | 'injector', flags: ServerFlags): Promise<void> {
+  applyServerLaunchOptions();
   const metricsListen = listenAddress.optional().safeParse(flags.metricsListen);
   if (!metricsListen.success) throw new SetupError(`--metrics-listen ${metricsListen.error.issues[0]?.message}.`);
   const file = flags.config ?? unpackSidecarFiles(process.env);

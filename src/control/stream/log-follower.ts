@@ -7,8 +7,9 @@ import type { Follower } from './follower.js';
 
 /** A bigint makes `JSON.stringify` throw, and pino then starts again with a serialiser that is five times slower. */
 function withPlainAmount(event: StreamEvent): object {
-  const amount = Number(event.money?.amount);
-  return Number.isSafeInteger(amount) ? { ...event, money: { ...event.money, amount } } : event;
+  if (!event.money || !Number.isSafeInteger(Number(event.money.amount))) return event;
+  const { amount, currency, minor_units, display } = event.money;
+  return Object.assign({}, event, { money: { amount: Number(amount), currency, minor_units, display } });
 }
 
 export function logFollower(log: Logger): Follower {

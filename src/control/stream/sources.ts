@@ -84,15 +84,39 @@ const answers = source<Omit<RowOf<'approval.answered'>, 'up_to'> & { up_to: stri
   (row) => ({ type: 'approval.answered', ...withMoney(row), up_to: moneyFrom({ ...row, amount: row.up_to }) }),
 );
 
+/** Every gated request has a record and an outcome. Naming their fields is several times faster than spreading a row. */
+function recordFacts(type: 'record.written' | 'record.disputed', row: RowOf<'record.written'>): Facts {
+  return {
+    type,
+    at: row.at,
+    money: moneyFrom(row),
+    by: row.by,
+    approved_by: row.approved_by,
+    requested_by: row.requested_by,
+    record_id: row.record_id,
+    request_id: row.request_id,
+    agent_id: row.agent_id,
+    turn_id: row.turn_id,
+    method: row.method,
+    host: row.host,
+    requires: row.requires,
+    via: row.via,
+    approval_id: row.approval_id,
+    policy_id: row.policy_id,
+    policy_version: row.policy_version,
+    retry_of: row.retry_of,
+  };
+}
+
 const records = source<RowOf<'record.written'>>(
   `select r.at, ${actor('r.person_id')} as by, ${RECORD} from records r where r.id = wanted and ${inWorkspace('r')}`,
-  (row) => ({ type: 'record.written', ...withMoney(row) }),
+  (row) => recordFacts('record.written', row),
 );
 
 const disputes = source<RowOf<'record.disputed'>>(
   `select d.at, d.actor as by, ${RECORD} from disputes d join records r on r.id = d.record_id
    where d.record_id = wanted and ${inWorkspace('r')}`,
-  (row) => ({ type: 'record.disputed', ...withMoney(row) }),
+  (row) => recordFacts('record.disputed', row),
 );
 
 /** An outcome has one of these for each record of its request. */
@@ -117,17 +141,31 @@ function totalOf(rows: OutcomeRow[]): Money | null {
   return moneyFrom({ ...first, amount: String([...payments.values()].reduce((sum, each) => sum + each)) });
 }
 
+function approversAmong(rows: OutcomeRow[]): OutcomeRow['approved_by'] {
+  return [...new Map(rows.flatMap((row) => row.approved_by).map((each) => [each?.id, each])).values()];
+}
+
 const outcomes = source<OutcomeRow>(
   `select o.at, o.request_id, o.outcome, o.upstream_status, o.upstream_body, r.id as record_id, r.gate_key,
      ${actor('r.person_id')} as by, ${RECORD_APPROVERS} as approved_by, ${requestOf('r')}
    from outcomes o, lateral (select * from records where request_id = o.request_id offset 0) r
    where o.request_id = wanted and ${inWorkspace('r')} order by r.seq`,
-  ({ record_id: _id, gate_key: _gate, ...first }, all) => ({
+  (first, all) => ({
     type: 'record.outcome',
-    ...withMoney(first),
-    money: totalOf(all),
+    at: first.at,
+    money: all.length === 1 ? moneyFrom(first) : totalOf(all),
+    by: first.by,
+    approved_by: all.length === 1 ? first.approved_by : approversAmong(all),
+    requested_by: first.requested_by,
+    request_id: first.request_id,
     record_ids: all.map(({ record_id }) => record_id),
-    approved_by: [...new Map(all.flatMap((row) => row.approved_by).map((each) => [each?.id, each])).values()],
+    agent_id: first.agent_id,
+    turn_id: first.turn_id,
+    method: first.method,
+    host: first.host,
+    outcome: first.outcome,
+    upstream_status: first.upstream_status,
+    upstream_body: first.upstream_body,
   }),
 );
 

@@ -11,8 +11,7 @@ import { keyObjectOf, type PublicKey, publicKeyOf } from './format.js';
 
 const BLOCK = /-----BEGIN ([A-Z ]+)-----[^-]*(?:-----END \1-----)?/g;
 
-function keysIn(file: string): KeyObject[] {
-  const text = readTextFile(file);
+function keysIn(file: string, text = readTextFile(file)): KeyObject[] {
   const keys = [...text.matchAll(BLOCK)].map(({ 0: block, 1: label, index }) => {
     const refusal = (cause: string): Error => fault(file, text.slice(0, index).split('\n').length, cause);
     let key: KeyObject;
@@ -33,9 +32,15 @@ export function trustedKeysIn(file: string): PublicKey[] {
   return keysIn(file).map(publicKeyOf);
 }
 
+/** Parsing a key takes far longer than signing with it. */
+let lastRead: { text: string; key: KeyObject } | undefined;
+
 export function signingKeyIn(file: string): KeyObject {
-  const key = keysIn(file).find(({ type }) => type === 'private');
+  const text = readTextFile(file);
+  if (lastRead?.text === text) return lastRead.key;
+  const key = keysIn(file, text).find(({ type }) => type === 'private');
   if (!key) throw fault(file, 1, 'has only public keys, and sealing needs a private one');
+  lastRead = { text, key };
   return key;
 }
 

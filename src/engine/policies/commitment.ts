@@ -112,7 +112,8 @@ export function metersOf(gate: Gate, { tested, count, amount }: Facts): Meters {
     if (value !== undefined) meters[sumOf(field)] = String(value);
   }
   if (gate.amount && amount !== undefined) {
-    meters[moneyIn(gate.amount.currency)] = String(inStandardUnits({ ...gate.amount, amount }));
+    const { currency, minor_units } = gate.amount;
+    meters[moneyIn(currency)] = String(inStandardUnits({ amount, currency, minor_units }));
   }
   return meters;
 }

@@ -11,9 +11,11 @@ import { jsonOperation } from './json-fields.js';
 const JSON_TYPE = /^application\/(json|apply-patch\+yaml|x-amz-json-[\d.]+|(?!x-www-form|xml)[\w.+-]+\+json)$/;
 
 export const readJson: BodyReader = (bytes) => {
-  const { value, ...body } = parseJsonBody(bytes, 'JSON');
+  const { value, contentType, serialise, isPlainUnder } = parseJsonBody(bytes, 'JSON');
   return {
-    ...body,
+    contentType,
+    serialise,
+    isPlainUnder,
     operations: () => batchOf(value).map(jsonOperation),
     ...(Array.isArray(value) && { whole: listOperation(value) }),
   };

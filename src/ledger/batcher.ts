@@ -23,8 +23,8 @@ interface Waiting<Item, Result> {
 }
 
 interface BatcherOptions {
-  /** A pause between batches under load, which makes them larger. */
-  restMs?: number;
+  /** How long to pause after a batch of this many items, unless it was full. That makes the next one larger. */
+  restMs?: (items: number) => number;
   /** Whether a failed batch is certain to have written nothing. Its items are then tried one by one. */
   isUndone?: (error: unknown) => boolean;
 }
@@ -35,14 +35,17 @@ interface BatcherOptions {
  */
 export class Batcher<Item, Result> {
   readonly #send: (items: Item[]) => Promise<Result[]>;
-  readonly #restMs: number;
+  readonly #restMs: (items: number) => number;
   readonly #isUndone: (error: unknown) => boolean;
   /** By agent, in the order in which they are served. */
   readonly #waiting = new Map<string, Waiting<Item, Result>[]>();
   #isRunning = false;
 
   /** `send` gives a result for each item. */
-  constructor(send: (items: Item[]) => Promise<Result[]>, { restMs = 0, isUndone = () => false }: BatcherOptions = {}) {
+  constructor(
+    send: (items: Item[]) => Promise<Result[]>,
+    { restMs = () => 0, isUndone = () => false }: BatcherOptions = {},
+  ) {
     this.#send = send;
     this.#restMs = restMs;
     this.#isUndone = isUndone;
@@ -67,7 +70,8 @@ export class Batcher<Item, Result> {
         const timer = globalThis.setTimeout(resolve, Math.max(PATIENCE_MS, size * PATIENCE_MS_PER_CALL));
         void this.#deliver(batch).then(() => resolve(clearTimeout(timer)));
       });
-      if (this.#restMs > 0 && batch.length > 1 && size < MAX_BATCH) await setTimeout(this.#restMs);
+      const restMs = size < MAX_BATCH ? this.#restMs(batch.length) : 0;
+      if (restMs > 0) await setTimeout(restMs);
     }
     this.#isRunning = false;
   }

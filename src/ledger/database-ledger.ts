@@ -19,7 +19,7 @@ export class DatabaseLedger implements Ledger {
   readonly #spends = new Map<string, Batcher<AgentsRequest, LedgerFindings>>();
   readonly #settlements = new Batcher((batch: Settlement[]) => this.#settleAll(batch), {
     isUndone,
-    restMs: SETTLE_REST_MS,
+    restMs: (items) => (items > 1 ? SETTLE_REST_MS : 0),
   });
 
   constructor(sql: Sql, batchSizes: Histogram) {

@@ -87,6 +87,9 @@ async function loadEntries(
     if (keys.length > 0) facts.set(table, await load(sql, workspace, keys));
   }
   return new Map(
-    entries.map(({ position, source, key }) => [position, { position, source, key, facts: facts.get(source)?.get(key) }]),
+    entries.map(({ position, source, key }) => [
+      position,
+      { position, source, key, facts: facts.get(source)?.get(key) },
+    ]),
   );
 }

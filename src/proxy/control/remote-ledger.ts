@@ -13,17 +13,22 @@ import type { ControlClient } from './client.js';
 
 /** A request counts as one more call for each this many bytes, which keeps a batch under control's limit. */
 const BYTES_PER_CALL = Math.floor(MAX_MESSAGE_BYTES / (MAX_BATCH + 1));
-const SETTLE_REST_MS = 20;
+/** A call to control costs a sidecar as much as the request that it is about, so outcomes that nobody awaits share one. */
+const SENT_REST_MS = 100;
 
 export class RemoteLedger implements Ledger {
   readonly #control: ControlClient;
   /** A batcher for each agent, so that none waits for another here. */
   readonly #spends = new Map<string, Batcher<SpendRequest, SpendResult>>();
-  readonly #settlements: Batcher<Settlement, unknown>;
+  readonly #sent: Batcher<Settlement, unknown>;
+  /** The agent is not answered until these are written. */
+  readonly #failed: Batcher<Settlement, unknown>;
 
   constructor(control: ControlClient) {
     this.#control = control;
-    this.#settlements = new Batcher((batch) => control.settle(batch).then(() => batch), { restMs: SETTLE_REST_MS });
+    const settleAll = (batch: Settlement[]): Promise<unknown[]> => control.settle(batch).then(() => batch);
+    this.#sent = new Batcher(settleAll, { restMs: () => SENT_REST_MS });
+    this.#failed = new Batcher(settleAll);
   }
 
   async spend({ workspace, agent_id }: AgentName, request: SpendRequest): Promise<LedgerFindings> {
@@ -39,6 +44,6 @@ export class RemoteLedger implements Ledger {
   }
 
   async settle(settlement: Settlement): Promise<void> {
-    await this.#settlements.add(settlement);
+    await (settlement.outcome === 'sent' ? this.#sent : this.#failed).add(settlement);
   }
 }

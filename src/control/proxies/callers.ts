@@ -71,10 +71,10 @@ export function requireServes(proxy: ProxyCaller, { workspace, agent_id }: Agent
   );
 }
 
-/** Aborts when the proxy hangs up, or when it has been answered. */
+/** Aborts if the proxy hangs up before it has been answered. */
 export function whenClosed(reply: FastifyReply): AbortSignal {
   if (reply.raw.destroyed) return AbortSignal.abort();
   const closed = new AbortController();
-  reply.raw.once('close', () => closed.abort());
+  reply.raw.once('close', () => reply.raw.writableFinished || closed.abort());
   return closed.signal;
 }

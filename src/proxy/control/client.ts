@@ -30,6 +30,7 @@ import {
 } from '../../protocol/messages.js';
 import { describeMismatch, PROTOCOL_HEADER, PROTOCOL_VERSION, versionIn } from '../../protocol/version.js';
 import { AgentQueues } from '../io/agent-queues.js';
+import { call } from './call.js';
 
 const TIMEOUT_MS = 10_000;
 /** Control gives a query ten seconds too. This margin lets it report a slow database before the proxy gives up. */
@@ -180,9 +181,9 @@ export class ControlClient {
   }
 
   /** Queues an agent's writes. If control fails to answer one, those behind it fail too, instead of timing out in turn. */
-  #write<T>(agent: string, call: () => Promise<T>): Promise<T> {
+  #write<T>(agent: string, write: () => Promise<T>): Promise<T> {
     return this.#writes.run(agent, () =>
-      call().catch((refusal: Refusal) => {
+      write().catch((refusal: Refusal) => {
         if (refusal.code === 'control_unavailable') this.#writes.rejectWaiting(agent, refusal);
         throw refusal;
       }),
@@ -195,11 +196,9 @@ export class ControlClient {
     read: (text: string) => T,
     { pool = this.#pool, waitMs = 0, signal, ifDatabaseIsDown }: CallOptions<T> = {},
   ): Promise<T> {
-    const timeout = AbortSignal.timeout(TIMEOUT_MS + Math.ceil(waitMs));
     try {
-      signal?.throwIfAborted();
       const bearer = 'key' in this.#auth ? this.#auth.key : (await readFile(this.#auth.tokenFile, 'utf8')).trim();
-      const { statusCode, headers, body } = await pool.request({
+      const request = {
         method: json === undefined ? 'GET' : 'POST',
         path: this.#prefix + path,
         headers: {
@@ -208,11 +207,10 @@ export class ControlClient {
           [PROTOCOL_HEADER]: String(PROTOCOL_VERSION),
         },
         body: json === undefined ? null : JSON.stringify(json),
-        signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
-      });
-      const text = await body.text();
+      };
+      const { statusCode, headers, text } = await call(pool, request, TIMEOUT_MS + Math.ceil(waitMs), signal);
       const answer = statusCode < 300 ? { value: read(text) } : undefined;
-      const { data } = relayed.safeParse(!answer && statusCode < 500 ? JSON.parse(text) : undefined);
+      const data = !answer && statusCode < 500 ? relayed.safeParse(JSON.parse(text)).data : undefined;
       // Without the header, only a reply that reads as control's is taken for version 1. Anything else could be a gateway's.
       const version = versionIn(headers[PROTOCOL_HEADER]);
       if (version !== PROTOCOL_VERSION && (answer ?? data ?? headers[PROTOCOL_HEADER]))

@@ -114,4 +114,35 @@ await onEachStore(t, async (t, countersign) => {
     t.equal(w.sent().length, 10);
     t.equal((await w.records()).length, 10);
   });
+
+  await t.test('counting reads a few rows of a long record, even before the table has statistics', async (t) => {
+    const w = await countersign.workspace(t);
+    const { id } = await w.policy();
+    await charge(await w.withKey(), 1);
+    const undo = new Error('the copies are not kept');
+    const counting = countersign.sql.transaction(async (sql) => {
+      const rowsRead = async () =>
+        (
+          await sql.query(`select idx_tup_fetch::integer as n from pg_stat_xact_user_tables where relname = 'records'`)
+        )[0].n;
+      const columns = `at, workspace, agent_id, turn_id, gate_key, requires, method, host, path, bound, person_id, policy_id, totals, turn_count`;
+      await sql.script('set local session_replication_role = replica');
+      await sql.query(
+        `insert into records (id, request_id, ${columns})
+         select id || n, request_id || n, ${columns} from records, generate_series(1, 3000) as n where policy_id = $1`,
+        [id],
+      );
+      // As ledger_spend plans on a new connection.
+      await sql.script('discard plans; set local plan_cache_mode = force_generic_plan; set local enable_seqscan = off');
+      const before = await rowsRead();
+      await sql.query(
+        `select count_call(c, t, '{"count": "1"}') from commitments c join turns t using (workspace) where policy_id = $1`,
+        [id],
+      );
+      const read = (await rowsRead()) - before;
+      t.ok(read > 0 && read < 20, `it read ${read} rows`);
+      throw undo;
+    });
+    await t.rejects(counting, undo);
+  });
 });

@@ -1,8 +1,8 @@
 -- Counts a call against a commitment's caps. Returns the new record's timestamp and totals, and a reason if the call
--- would exceed a cap. The caller holds the policy's lock.
+-- would exceed a cap. The caller holds the policy's lock. Sorting is off for the same reason as in newest_record.
 create or replace function count_call(commitment commitments, turn turns, meters jsonb,
   out reason text, out stamp timestamptz, out new_totals jsonb, out new_turn_count integer)
-language plpgsql as $$
+language plpgsql set enable_sort = off as $$
 declare
   -- When one gate reads a whole list as one call, each item in the list counts.
   effects integer := greatest(1, (meters->>'count')::integer);

@@ -1,6 +1,8 @@
 -- Returns a policy's running totals as they were before the 24 hours that end at `moment`. A record dated in the future
 -- counts until a day after that was noticed, so setting the clock back does not free up a cap.
-create or replace function totals_before_day(of_policy text, moment timestamptz) returns jsonb language plpgsql stable as $$
+-- Sorting is off for the same reason as in newest_record.
+create or replace function totals_before_day(of_policy text, moment timestamptz) returns jsonb language plpgsql stable
+set enable_sort = off as $$
 declare
   day_start timestamptz := moment - interval '24 hours';
   step clock_steps;

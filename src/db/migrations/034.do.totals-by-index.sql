@@ -1,0 +1,1 @@
+-- The ledger's functions now find a policy's totals by index, whatever the statistics say. No table changes.

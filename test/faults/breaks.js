@@ -1,5 +1,5 @@
 /** Ways to spoil the product for one run, to show that the check can fail. None is a switch in the product. */
-import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { folderWith } from '../support/folders.js';
@@ -30,6 +30,7 @@ function sendEarly() {
   const copy = folderWith();
   for (const name of ['dist', 'package.json']) cpSync(join(ROOT, name), join(copy, name), { recursive: true });
   for (const name of ['node_modules', 'src']) symlinkSync(join(ROOT, name), join(copy, name));
+  rmSync(join(copy, 'dist/packed'), { recursive: true, force: true });
   const file = join(copy, 'dist/db/postgres.js');
   const parts = readFileSync(file, 'utf8').split(POOL_QUERIES);
   if (parts.length !== 2) throw moved(`one "${POOL_QUERIES}" in dist/db/postgres.js`);

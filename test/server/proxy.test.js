@@ -68,9 +68,9 @@ await t.test(
   },
 );
 
-const folder = new URL('.', import.meta.resolve('#src/server/proxy-process.js'));
+const folder = new URL('.', import.meta.resolve('#src/packed/program.js'));
 const bundle = readdirSync(folder)
-  .filter((name) => name === 'proxy-process.js' || name.startsWith('packed-'))
+  .filter((name) => name.endsWith('.js'))
   .map((name) => readFileSync(new URL(name, folder), 'utf8'))
   .join('\n');
 

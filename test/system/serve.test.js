@@ -146,7 +146,7 @@ await t.test('SIGTERM lets a request under way finish, and exits 0', async (t) =
   released.resolve();
   t.has(await underWay, { status: 200, text: 'charged' });
   t.equal((await serve.exited).code, 0);
-  t.match(loading.loaded(), 'node_modules/fastify/');
+  t.match(loading.loaded(), 'llhttp-wasm.js', 'what is not packed is seen to load');
   t.notMatch(loading.loaded(), /@opentelemetry\/(?!api\/)/, "OpenTelemetry's SDK is not loaded while it is off");
   t.equal(serve.logs().at(-1).msg, 'stopped');
 });

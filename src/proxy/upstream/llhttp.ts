@@ -2,9 +2,15 @@
  * Runs llhttp, the HTTP/1 parser of Node and undici, on upstream's responses. This is the WebAssembly build that undici
  * ships. undici's own client wraps it in streams and queues that cost more than the parsing.
  */
-import wasm from 'undici/lib/llhttp/llhttp-wasm.js';
+import { createRequire } from 'node:module';
 import type { Header } from '../../engine/request/head.js';
 import { MAX_RESPONSE_HEAD_BYTES } from './transport.js';
+
+/**
+ * This file is not part of undici's API, so package.json pins the minor version. Once packed, an `import` of its Buffer
+ * would get a getter for each byte, which takes 10 MB.
+ */
+const wasm = createRequire(import.meta.url)('undici/lib/llhttp/llhttp-wasm.js') as Buffer;
 
 /** What llhttp has found in one response so far. */
 export interface Message {

@@ -1,3 +1,0 @@
-// Stands for node:http in the packed proxy. An `import` of it reads all its exports, and on Node 24 its `WebSocket` then
-// loads Node's own copy of undici, which takes 3 MB.
-module.exports = require('http');

@@ -30,6 +30,7 @@ import { clientLeft, type OwnResponse, refusalResponse } from './refusals/respon
 import type { RequestContext } from './request-context.js';
 import { requireNotSuspended } from './suspension.js';
 import { forwardHttp } from './upstream/http.js';
+import { afterReads } from './io/after-reads.js';
 import { outgoingOf } from './io/outgoing.js';
 import { failedSend, type SendResult } from './upstream/send-result.js';
 import { forwardTunnel } from './upstream/tunnel.js';
@@ -46,6 +47,7 @@ export interface Services extends AuthorizeServices {
 export async function handle(services: Services, exchange: Exchange): Promise<RequestContext> {
   const context: RequestContext = { decision: 'refused' };
   try {
+    await afterReads();
     await runSteps(services, exchange, context);
   } catch (cause) {
     const message = 'Countersign failed while handling this request. Its log has the cause.';

@@ -4,6 +4,7 @@
  */
 import type { Socket } from 'node:net';
 import { type Header, valuesOf } from '../../engine/request/head.js';
+import { afterReads } from '../io/after-reads.js';
 import { badResponse, type Message, ResponseParser } from './llhttp.js';
 import { cutHead } from './response-heads.js';
 import { hasNoBody, type UpstreamHandler, type UpstreamStream, type WireHead } from './transport.js';
@@ -27,23 +28,35 @@ export class Http1Connection {
   isReused = false;
   readonly #owner: Http1Owner;
   #stream: Http1Stream | undefined;
+  /** A chunk that waits for the other sockets to be read. */
+  #unread: Buffer | null = null;
   #idleTimer: NodeJS.Timeout | undefined;
   #idleMs = 0;
 
   constructor(socket: Socket, owner: Http1Owner) {
     this.socket = readPastWriteErrors(socket);
     this.#owner = owner;
-    // Bytes that answer no request must never pass for the next response.
-    socket.on('data', (chunk: Buffer) => (this.#stream ? this.#stream.receive(chunk) : this.close()));
-    socket.on('end', () => (this.#stream ? this.#stream.receiveEnd() : this.close()));
     socket.on('drain', () => this.#stream?.handler.onDrain());
+    socket.on('data', (chunk: Buffer) => {
+      this.#deliver();
+      this.#unread = chunk;
+      if (this.#stream?.awaitsHead) void afterReads().then(this.#deliver);
+      else this.#deliver();
+    });
+    socket.on('end', () => {
+      this.#deliver();
+      if (this.#stream) this.#stream.receiveEnd();
+      else this.close();
+    });
     socket.on('error', (error) => {
       // What arrived before a reset is still good.
-      const rest = socket.read() as Buffer | null;
-      if (rest) this.#stream?.receive(rest);
+      this.#deliver();
+      this.#unread = socket.read() as Buffer | null;
+      this.#deliver();
       this.#stream?.abort(error);
     });
     const onClose = (): void => {
+      this.#deliver();
       clearTimeout(this.#idleTimer);
       owner.onClosed(this);
       this.#stream?.abort(closed());
@@ -60,8 +73,8 @@ export class Http1Connection {
       this.#stream = new Http1Stream(this, head, handler);
       this.#stream.start();
     };
-    // A close, or stray bytes, may be among the events that Node has yet to report in this turn of its loop.
-    if (this.isReused) setImmediate(start);
+    // A close, or stray bytes, may have arrived without having been read yet.
+    if (this.isReused) void afterReads().then(start);
     else start();
   }
 
@@ -79,6 +92,15 @@ export class Http1Connection {
   close(): void {
     this.socket.destroy();
   }
+
+  readonly #deliver = (): void => {
+    const chunk = this.#unread;
+    if (!chunk) return;
+    this.#unread = null;
+    if (this.#stream) this.#stream.receive(chunk);
+    // Bytes that answer no request must never pass for the next response.
+    else this.close();
+  };
 
   #closeIfIdleAfter(ms: number): void {
     if (ms === this.#idleMs) return void this.#idleTimer!.refresh();
@@ -107,6 +129,10 @@ class Http1Stream implements UpstreamStream {
     this.#connection = connection;
     this.#head = head;
     this.handler = handler;
+  }
+
+  get awaitsHead(): boolean {
+    return !this.#response;
   }
 
   start(): void {

@@ -111,7 +111,7 @@ function mayWrite(head: RequestHead): boolean {
 }
 
 function addSkill(match: GateMatch, skill: GatedSkill, head: RequestHead, readings: string[][]): void {
-  const isPlain = !head.headers.some(([name]) => skill.unlistedHeaders.includes(plainHeaderName(name)));
+  const isPlain = !skill.unlistedHeaders.some((name) => head.headers.some(([sent]) => plainHeaderName(sent) === name));
   const here = groupsAt(skill.grouped, head.origin);
   const listed = findRoutes(skill.allow, readings).filter(
     (entry) => isPlain && isOnHost(entry, here) && lists(entry, head, skill),

@@ -44,9 +44,7 @@ const GRPC_METHOD = /^POST \/(\w+\.)+[A-Z]\w*\/([A-Z]\w*|\*|\{\w+\})$/;
 const indexes = new WeakMap<Manifest, Index>();
 
 export function indexOf(manifest: Manifest): Index {
-  const index = indexes.get(manifest) ?? buildIndex(manifest);
-  indexes.set(manifest, index);
-  return index;
+  return indexes.get(manifest) ?? indexes.set(manifest, buildIndex(manifest)).get(manifest)!;
 }
 
 function buildIndex({ hosts, skills, learning }: Manifest): Index {

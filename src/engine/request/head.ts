@@ -15,16 +15,9 @@ export interface RequestHead {
   upgrade?: string | undefined;
 }
 
-const HOP_BY_HOP = new Set([
-  'connection',
-  'keep-alive',
-  'proxy-authenticate',
-  'proxy-authorization',
-  'proxy-connection',
-  'te',
-  'transfer-encoding',
-  'upgrade',
-]);
+/** The hop-by-hop headers, and Countersign's own. */
+const NOT_FORWARDED =
+  /^(?:connection|keep-alive|proxy-(?:authenticate|authorization|connection)|te|transfer-encoding|upgrade|countersign-.*)$/i;
 
 /**
  * These are kept even if `Connection` names them. Dropping them would change where a message goes, or where it ends.
@@ -64,11 +57,9 @@ export function tokensOf(headers: Header[], lowerCaseName: string): string[] {
 
 /** The headers to forward: all except the hop-by-hop ones and Countersign's own. Those in `kept` stay regardless. */
 export function endToEnd(headers: Header[], kept?: string[]): Header[] {
-  const named = tokensOf(headers, 'connection');
+  const named = tokensOf(headers, 'connection').filter((name) => !ESSENTIAL.has(name) && !NOT_FORWARDED.test(name));
   return headers.filter((header) => {
-    const lower = header[0].toLowerCase();
-    if (kept?.includes(lower)) return true;
-    if (HOP_BY_HOP.has(lower) || lower.startsWith('countersign-')) return false;
-    return ESSENTIAL.has(lower) || !named.includes(lower);
+    const isDropped = NOT_FORWARDED.test(header[0]) || (named.length > 0 && named.includes(header[0].toLowerCase()));
+    return !isDropped || kept?.includes(header[0].toLowerCase());
   });
 }

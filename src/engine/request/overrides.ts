@@ -8,11 +8,13 @@ import { withoutNuls } from './text.js';
 
 /** Headers that some frameworks obey in place of the request's own method or path. */
 // prettier-ignore
-const OVERRIDE_HEADERS = new Set([
+const OVERRIDE_HEADERS = [
   'x-http-method-override', 'x-http-method', 'x-method-override', 'x-original-method', 'x-forwarded-method',
   'x-original-url', 'x-original-uri', 'x-rewrite-url', 'x-override-url', 'x-forwarded-uri', 'x-forwarded-path',
   'x-forwarded-prefix', 'x-envoy-original-path',
-]);
+];
+/** CGI-style servers read an underscore in a header's name as a hyphen. */
+const OVERRIDE_HEADER = new RegExp(`^(?:${OVERRIDE_HEADERS.join('|').replaceAll('-', '[-_]')})$`, 'i');
 
 /** PHP reads a dot or a space in a name as an underscore, and `_method[]` as `_method`. */
 const FORM_KEY = /(^|[?&;])[ +]*[_. +[]method(\[[^=&]{0,64})?(=|&|$)/;
@@ -28,8 +30,7 @@ function override(where: string): Refusal {
 
 /** If the head contains an override, says where it is. */
 export function overrideInHead({ method, headers, query }: RequestHead): string | undefined {
-  // CGI-style servers read an underscore in a header's name as a hyphen.
-  const header = headers.find(([name]) => OVERRIDE_HEADERS.has(name.toLowerCase().replaceAll('_', '-')));
+  const header = headers.find((each) => OVERRIDE_HEADER.test(each[0]));
   if (header) return `the header ${header[0]}`;
   // Some gRPC servers never look at the method, and would run a GET as the call.
   if (method !== 'POST' && grpcLabelOf(headers)) return "gRPC's Content-Type on a request that is not a POST";

@@ -9,6 +9,8 @@ import { isWebSocket, upgradeOf } from '../../engine/request/upgrades.js';
 import { OWN_POD } from '../../protocol/messages.js';
 import type { Exchange, ReceivedHead } from './exchange.js';
 
+const FULL_URL = /^(?<scheme>https?|wss?):\/\/(?<authority>[^/?#]*)(?<rest>.*)$/i;
+
 /** The credential is the password in the proxy URL. The user name is ignored. */
 export function credentialOf({ headers }: ReceivedHead, isSidecar: boolean): string {
   const [authorization] = valuesOf(headers, 'proxy-authorization');
@@ -26,7 +28,7 @@ export function readHead({ head, body, tunnel, upgrade }: Exchange): RequestHead
   if (tunnel && upgrade?.to === 'tcp') return tcpHead(tunnel.origin);
   const { method, target: url, headers, fault } = head;
   if (fault) throw fault;
-  const [, scheme, authority = '', rest = url] = /^(https?|wss?):\/\/([^/?#]*)(.*)$/i.exec(url) ?? [];
+  const { scheme, authority = '', rest = url } = FULL_URL.exec(url)?.groups ?? {};
   // `OPTIONS *` asks about the server as a whole. A proxy is sent that as a URL with no path.
   const isWholeServer = method === 'OPTIONS' && rest === (scheme === undefined ? '*' : '');
   const target = isWholeServer ? '*' : scheme === undefined || rest.startsWith('/') ? rest : `/${rest}`;
@@ -35,7 +37,7 @@ export function readHead({ head, body, tunnel, upgrade }: Exchange): RequestHead
 
   const origin = scheme === undefined ? tunnel?.origin : originOf(/s$/i.test(scheme) ? 'https' : 'http', authority);
   if (!origin) throw ambiguous('host_mismatch', 'this is a proxy, and the request gives no valid host in a full URL.');
-  if (tunnel && urlOf(origin) !== urlOf(tunnel.origin)) {
+  if (tunnel && origin !== tunnel.origin && urlOf(origin) !== urlOf(tunnel.origin)) {
     throw ambiguous('host_mismatch', `this tunnel leads to ${urlOf(tunnel.origin)}, but the URL names another place.`);
   }
 

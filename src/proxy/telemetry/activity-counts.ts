@@ -61,10 +61,14 @@ export class ActivityCounts {
   }
 
   #countAll(): void {
-    for (const seen of this.#uncounted.splice(0)) if (seen.origin.hostname !== INTERNAL_HOST) this.#count(seen);
+    const patterns = new Map<string, string>([['', '']]);
+    for (const seen of this.#uncounted.splice(0)) {
+      if (!patterns.has(seen.path)) patterns.set(seen.path, pathPattern(seen.path));
+      if (seen.origin.hostname !== INTERNAL_HOST) this.#count(seen, patterns.get(seen.path)!);
+    }
   }
 
-  #count({ turn, origin, method, path: exact, decision, code, last }: Seen): void {
+  #count({ turn, origin, method, decision, code, last }: Seen, pattern: string): void {
     const kind = kindOf(method, decision);
     let agent = this.#agents.get(turn.agent);
     if (!agent) {
@@ -74,7 +78,7 @@ export class ActivityCounts {
     }
 
     const lines = agent[kind];
-    const key = keyOf(hostOf(origin), method, exact && pathPattern(exact), decision, code);
+    const key = keyOf(hostOf(origin), method, pattern, decision, code);
     const known = lines.get(key);
     if (known) {
       known.count++;

@@ -42,9 +42,13 @@ export class AddressGuard {
   /** Empty only for a name that is left to the corporate proxy to resolve. */
   addressesOf(origin: Origin, agent: string): Promise<LookupAddress[]> {
     const key = urlOf(origin);
+    return this.#resolved.get(key) ?? this.#lookUp(origin, agent, key);
+  }
+
+  #lookUp(origin: Origin, agent: string, key: string): Promise<LookupAddress[]> {
     const own = `${agent} ${key}`;
-    const known = this.#resolved.get(key) ?? this.#unresolved.get(own);
-    if (known) return known;
+    const begun = this.#unresolved.get(own);
+    if (begun) return begun;
     const addresses = this.#isProxied(origin) ? this.#resolveBehindProxy(origin, agent) : this.#resolve(origin, agent);
     this.#unresolved.set(own, addresses);
     addresses.then(

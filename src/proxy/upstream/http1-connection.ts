@@ -5,9 +5,9 @@
 import type { Socket } from 'node:net';
 import { type Header, valuesOf } from '../../engine/request/head.js';
 import { afterReads } from '../io/after-reads.js';
-import { badResponse, type Message, ResponseParser } from './llhttp.js';
+import { type Message, ResponseParser } from './llhttp.js';
 import { cutHead } from './response-heads.js';
-import { hasNoBody, type UpstreamHandler, type UpstreamStream, type WireHead } from './transport.js';
+import { badResponse, hasNoBody, type UpstreamHandler, type UpstreamStream, type WireHead } from './transport.js';
 
 const SMALL_BODY_BYTES = 16 * 1024;
 /** An idle connection is closed this long before upstream said that it would close it, so that no request meets that. */

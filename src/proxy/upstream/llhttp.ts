@@ -4,7 +4,8 @@
  */
 import { createRequire } from 'node:module';
 import type { Header } from '../../engine/request/head.js';
-import { MAX_RESPONSE_HEAD_BYTES } from './transport.js';
+import { tidied } from './response-heads.js';
+import { badResponse, MAX_RESPONSE_HEAD_BYTES } from './transport.js';
 
 /**
  * This file is not part of undici's API, so package.json pins the minor version. Once packed, an `import` of its Buffer
@@ -29,6 +30,7 @@ interface Exports {
   malloc(size: number): number;
   llhttp_alloc(type: number): number;
   llhttp_free(parser: number): void;
+  llhttp_reset(parser: number): void;
   llhttp_execute(parser: number, bytes: number, length: number): number;
   llhttp_finish(parser: number): number;
   llhttp_get_error_reason(parser: number): number;
@@ -137,9 +139,12 @@ export class ResponseParser {
 
   /** Starts a response from its whole head, which has one character for each byte. Throws if that is not valid. */
   parseHead(head: string, isBodiless: boolean): Message {
-    this.#collector = new Collector(isBodiless);
-    this.#execute(head);
-    return this.#collector;
+    try {
+      return this.#begin(head, isBodiless);
+    } catch {
+      llhttp().exports.llhttp_reset(this.#address);
+      return this.#begin(tidied(head), isBodiless);
+    }
   }
 
   /** Throws if the bytes are not valid, or go past the response's end. The message has what came before the fault. */
@@ -157,6 +162,12 @@ export class ResponseParser {
     llhttp().exports.llhttp_free(this.#address);
   }
 
+  #begin(head: string, isBodiless: boolean): Message {
+    this.#collector = new Collector(isBodiless);
+    this.#execute(head);
+    return this.#collector;
+  }
+
   #execute(input: string | Buffer): void {
     const { exports, window, memory } = llhttp();
     for (let start = 0; start < input.length; start += WINDOW_BYTES) {
@@ -169,8 +180,4 @@ export class ResponseParser {
       throw badResponse(memory.toString('latin1', reason, memory.indexOf(0, reason)));
     }
   }
-}
-
-export function badResponse(reason: string): Error {
-  return Object.assign(new Error(`the response is not valid HTTP/1.1 (${reason})`), { code: 'BAD_RESPONSE' });
 }

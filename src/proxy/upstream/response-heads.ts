@@ -1,14 +1,8 @@
-/**
- * Cuts each head from the start of an HTTP/1 response, so that llhttp gets it whole. llhttp rejects some old spellings
- * that have only one meaning, so those are tidied first. It parses and validates all the rest.
- */
-import { badResponse } from './llhttp.js';
-import { MAX_RESPONSE_HEAD_BYTES } from './transport.js';
+/** Prepares each head of an HTTP/1 response for llhttp, which parses and validates it. */
+import { badResponse, MAX_RESPONSE_HEAD_BYTES } from './transport.js';
 
 const STATUS_LINE = /^HTTP\/1\.[01] +(\d{3}) ?([^\r\n]*)/;
 const END_OF_HEAD = /\n\r?\n/;
-/** Two spaces before the status, a bare line feed, a folded line, a space after a name, or a second length. */
-const UNTIDY = /^.{8}  |[^\r]\n|\n[\w-]*[ \t]|\ncontent-length:(?:.*,|[^]*\ncontent-length:)/i;
 /** Parsers disagree on whether such a field counts, so one that says where the body ends is left to be rejected. */
 const SPACE_AFTER_NAME = /^(?!content-length|transfer-encoding)([\w-]+)[ \t]+:/i;
 
@@ -33,12 +27,16 @@ export function cutHead(received: string): CutHead | undefined {
   return {
     status: Number(line[1]),
     phrase: line[2]!,
-    text: UNTIDY.test(head) ? tidied(head) : head,
+    text: head,
     bytesAfter: text.length - head.length,
   };
 }
 
-function tidied(head: string): string {
+/**
+ * Rewrites the old spellings that llhttp rejects although they have only one meaning: two spaces before the status, a bare
+ * line feed, a folded line, a space after a name, and a repeated length.
+ */
+export function tidied(head: string): string {
   const [statusLine = '', ...lines] = head.replaceAll(/\r?\n[ \t]+/g, ' ').split(/\r?\n/);
   const kept = [statusLine.replace(/ +/, ' ')];
   const lengths = new Set<string>();

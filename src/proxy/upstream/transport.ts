@@ -66,3 +66,7 @@ export class StreamReset extends Error {
 export function hasNoBody(method: string, status: number): boolean {
   return method === 'HEAD' || status === 204 || status === 304;
 }
+
+export function badResponse(reason: string): Error {
+  return Object.assign(new Error(`the response is not valid HTTP/1.1 (${reason})`), { code: 'BAD_RESPONSE' });
+}

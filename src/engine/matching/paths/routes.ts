@@ -69,23 +69,23 @@ function childFor<T>(node: Routes<T>, step: Segment): Routes<T> {
 
 /** Matches generously: returns every entry that any reading of the path reaches, whatever the entry's method. */
 export function findRoutes<T>(root: Routes<T>, readings: string[][]): T[] {
-  const found = new Set<T>();
-  const take = (routes: Route<T>[]): void => routes.forEach(({ entry }) => found.add(entry));
-  const walk = (node: Routes<T> | undefined, segments: string[], depth: number): void => {
-    if (!node) return;
-    take(node.openFromHere);
-    const segment = segments[depth];
-    if (segment === undefined) return take(node.endingHere);
+  const found: Route<T>[] = [];
+  for (const segments of readings) collect(found, root, segments, 0);
+  return found.length === 0 ? [] : [...new Set(found.map(({ entry }) => entry))];
+}
 
-    const isLast = depth === segments.length - 1;
-    if (isLast && segment === '') return take(withEmptyParameter(node));
-    for (const name of isLast ? stemsOf(segment, node.longestLiteral) : [segment]) {
-      walk(node.literals.get(name), segments, depth + 1);
-    }
-    walk(node.parameter, segments, depth + 1);
-  };
-  for (const segments of readings) walk(root, segments, 0);
-  return [...found];
+function collect<T>(found: Route<T>[], node: Routes<T> | undefined, segments: string[], depth: number): void {
+  if (!node) return;
+  found.push(...node.openFromHere);
+  const segment = segments[depth];
+  if (segment === undefined) return void found.push(...node.endingHere);
+
+  const isLast = depth === segments.length - 1;
+  if (isLast && segment === '') return void found.push(...withEmptyParameter(node));
+  for (const name of isLast ? stemsOf(segment, node.longestLiteral) : [segment]) {
+    collect(found, node.literals.get(name), segments, depth + 1);
+  }
+  collect(found, node.parameter, segments, depth + 1);
 }
 
 /** A last segment, and each part of it that ends before a dot. `a.b.json` gives itself, `a` and `a.b`. */

@@ -8,7 +8,10 @@ const ROWS = 1_000_000;
 const GATES = 2000;
 const POLICIES = 500;
 const SIDECARS = 8;
-const WARM_UP_REQUESTS = 4000;
+/** V8 is still compiling the recorded path after ten thousand requests, and each process does that for itself. */
+const WARM_UP_REQUESTS = 20_000;
+/** For each sidecar, and each second of a round, so that a short run stays short. */
+const SIDECAR_WARM_UP_REQUESTS = 4000;
 
 /** Makes a policy for each of `acts`, and gives a load that uses them in turn. */
 async function recordedLoad(deployment, proxy, host, workspace = 'one', acts = [0]) {
@@ -29,7 +32,7 @@ export const recordedParts = {
   async serve({ host, pace }) {
     const deployment = await startDeployment(host, { one: 1 }, 'serve');
     const load = await recordedLoad(deployment, deployment.ownProxy, host);
-    await warmUp(load, 3 * WARM_UP_REQUESTS);
+    await warmUp(load, WARM_UP_REQUESTS);
     const contenders = { '`serve`, recorded': load, 'Squid, ungated': await ungatedSquid(host) };
     const { controlUs: _, ...columns } = COLUMNS;
     const [ours, squid] = Object.values(await compare('one process', columns, contenders, keepAlive, pace));
@@ -40,7 +43,7 @@ export const recordedParts = {
   async recorded({ host, pace }) {
     const deployment = await startDeployment(host, { one: 1 });
     const load = await recordedLoad(deployment, await deployment.startProxy(), host);
-    await warmUp(load, 3 * WARM_UP_REQUESTS);
+    await warmUp(load, WARM_UP_REQUESTS);
     const contenders = {
       'Countersign, recorded': load,
       'the same on one connection': { ...load, connections: 1 },
@@ -58,7 +61,8 @@ export const recordedParts = {
     const load = await recordedLoad(deployment, await deployment.startProxy(), host);
     const fleet = [load.proxy];
     while (fleet.length < SIDECARS) fleet.push({ ...load.proxy, ...(await deployment.startProxy()) });
-    await Promise.all(fleet.map((proxy) => warmUp({ ...load, proxy, connections: 8 }, WARM_UP_REQUESTS)));
+    for (const proxy of fleet)
+      await warmUp({ ...load, proxy, connections: 16 }, SIDECAR_WARM_UP_REQUESTS * pace.seconds);
     const contenders = {
       'one sidecar': { ...load, connections: 1 },
       [`${SIDECARS} sidecars`]: { ...load, fleet, connections: SIDECARS },

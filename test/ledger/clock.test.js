@@ -1,6 +1,8 @@
 import t from 'tap';
 import { pullInFutureDates } from '#src/control/storage/clock-steps.js';
 import { sweep } from '#src/control/sweep.js';
+import { rotateSigningKey } from '#src/control/turns/key-rotation.js';
+import { withKey } from '../support/api.js';
 import { onEachStore } from '../support/countersign.js';
 import { contentsOf } from '../support/lived-in.js';
 import { charges, outcomes } from '../support/outcomes.js';
@@ -80,6 +82,38 @@ await onEachStore(t, async (t, countersign) => {
       t.not((await w.admin.list('/v1/people')).find(({ id }) => id === invited.id).status, 'invited');
     },
   );
+
+  for (const [how, end] of Object.entries({
+    'a suspension': async (w) => {
+      for (const step of ['suspend', 'resume']) await w.admin.post(`/v1/agents/billing/${step}`, {});
+    },
+    'a withdrawal': (w, { approvalIds: [id] }) => w.admin.call('POST', `/v1/approvals/${id}/withdraw`, {}),
+  })) {
+    await t.test(`a grant that ${how} ends while the clock is ahead stays ended when it is corrected`, async (t) => {
+      const w = await countersign.workspace(t);
+      const agent = await w.withKey();
+      const granted = await agent.post('/charges', charges(1)[0]);
+      await w.approve(granted);
+      await shiftClock(t, '2 hours');
+      await end(w, granted);
+      await shiftClock(t, '0');
+      t.strictSame(await outcomes(agent, charges(1)), ['no_policy']);
+    });
+  }
+
+  await t.test('so do the turns of an API key that is revoked, and every turn after a leak', async (t) => {
+    const w = await countersign.workspace(t);
+    const { id, key } = await w.admin.post('/v1/keys', { name: 'orchestrator', authorities: ['turns:open'] });
+    const ofKey = await withKey(countersign.control, key).post('/v1/turns', { agent_id: 'billing' });
+    const other = await w.admin.post('/v1/turns', { agent_id: 'billing' });
+    const isEnded = async (turn) =>
+      (await sql.query('select from turns where id = $1 and ended_at is null', [turn.id])).length === 0;
+    await shiftClock(t, '25 hours');
+    await w.admin.delete(`/v1/keys/${id}`);
+    t.strictSame([await isEnded(ofKey), await isEnded(other)], [true, false]);
+    await rotateSigningKey(sql, true);
+    t.ok(await isEnded(other));
+  });
 
   await t.test('what began while the clock was ahead lasts its usual time from the correction', async (t) => {
     const w = await countersign.workspace(t);

@@ -4,7 +4,7 @@ import type { Sql } from '../../db/database.js';
 export interface Ended {
   id: string;
   was_open: boolean;
-  /** False for an open approval, and for a grant that was used up. */
+  /** False for an open approval, and for a grant that was used up or had run out. */
   could_be_used: boolean;
 }
 
@@ -13,19 +13,23 @@ export interface Ended {
  * not change.
  *
  * A used grant is expired too, because the ledger restores a grant if its request turns out not to have been sent. A
- * grant's deadline is set to the epoch, so that setting the clock back cannot make it valid again.
+ * grant's deadline is set to the epoch, so that setting the clock back cannot make it valid again. That includes one
+ * that seems to have run out already, because the clock may be ahead now.
  */
 export function endApprovals(sql: Sql, where: string, values: unknown[]): Promise<Ended[]> {
   return sql.query<Ended>(
-    `update approvals set status = case status when 'open' then 'expired' else status end,
+    `with chosen as (
+       select id, case status when 'open' then expires_at else greatest(stands_until, held_until) end > clock() as was_live
+       from approvals
+       where (${where}) and (status = 'open' or (status = 'approved' and greatest(stands_until, held_until) > 'epoch'))
+       order by id for no key update)
+     update approvals a set status = case status when 'open' then 'expired' else status end,
        expires_at = case status when 'open' then least(expires_at, clock()) else expires_at end,
        stands_until = case status when 'approved' then timestamptz 'epoch' end,
        held_until = case when holder_id is not null then timestamptz 'epoch' end
-     where id in (
-       select id from approvals
-       where (${where}) and (status = 'open' or (status = 'approved' and greatest(stands_until, held_until) > clock()))
-       order by id for no key update)
-     returning id, status = 'expired' as was_open, status = 'approved' and (spent_by is null or extent <> 'call') as could_be_used`,
+     from chosen where chosen.id = a.id
+     returning a.id, was_live and status = 'expired' as was_open,
+       was_live and status = 'approved' and (spent_by is null or extent <> 'call') as could_be_used`,
     values,
   );
 }

@@ -39,8 +39,7 @@ export async function suspend(changing: Change, agentId: string | null, reason: 
   await tellProxies(changing, agentId);
   await sql.query('select pg_advisory_xact_lock(suspension_lock($1))', [workspace]);
   // One statement, so that the rows are locked in the order that answering and the ledger use.
-  const live = `(status = 'open' and expires_at > clock()) or isfinite(stands_until)`;
-  const ended = await endApprovals(sql, `${COVERED} and (${live})`, covered);
+  const ended = await endApprovals(sql, `${COVERED} and (status = 'open' or isfinite(stands_until))`, covered);
   await audit(agentId === null ? 'workspace.suspended' : 'agent.suspended', agentId ?? workspace, {
     reason,
     approvals_ended: ended.filter(({ was_open }) => was_open).length,

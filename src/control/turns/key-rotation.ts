@@ -2,6 +2,7 @@
 import type { Database } from '../../db/database.js';
 import { newKey } from '../auth/signing-keys.js';
 import { beginChange, COMMAND_LINE } from '../storage/audited.js';
+import { endTurnsWhere } from './ending.js';
 
 /**
  * Replaces the signing key, and returns the number of turns that it ended. Running turns keep their tokens unless
@@ -22,9 +23,6 @@ export function rotateSigningKey(database: Database, endTurns: boolean): Promise
     if (!endTurns) return 0;
 
     await sql.query('delete from retired_signing_keys');
-    const ended = await sql.query(
-      'update turns set ended_at = clock() where ended_at is null and ends_by > (select clock()) returning 1',
-    );
-    return ended.length;
+    return endTurnsWhere(sql, 'true', []);
   });
 }

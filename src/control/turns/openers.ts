@@ -6,6 +6,7 @@ import { found } from '../responses/errors.js';
 import { revokeAgentKeys } from '../storage/agent-keys.js';
 import { audited, type Change } from '../storage/audited.js';
 import { requestersOf } from '../storage/requesters.js';
+import { endTurnsWhere } from './ending.js';
 import type { TurnRow } from './turns.js';
 
 /** Runs `open` under the workspace's lock, so that nothing is opened while the caller's turns are being ended. */
@@ -49,11 +50,7 @@ export async function endTurnsOpenedBy(changing: Change, openerId: string): Prom
     [workspace, openerId],
   );
   for (const { id, agent_id } of runs) await revokeAgentKeys(changing, agent_id, id);
-  const { length: turns } = await sql.query(
-    `update turns set ended_at = clock()
-     where workspace = $1 and key_id is null and coalesce(opened_by, $2) = $2 and ended_at is null and ends_by > clock()
-     returning 1`,
-    [workspace, openerId],
-  );
+  const theirs = 'workspace = $1 and key_id is null and coalesce(opened_by, $2) = $2';
+  const turns = await endTurnsWhere(sql, theirs, [workspace, openerId]);
   if (turns > 0) await audit('turns.ended', openerId, { turns });
 }

@@ -1,14 +1,17 @@
-/** Holds what upstream received against the record. It adds up for itself, and never reads the ledger's totals. */
-import { GATES } from './workspace.js';
+/**
+ * Holds what upstream received against the record. It adds up for itself, never reads the ledger's totals, and takes a
+ * time in proportion to the run's size.
+ */
+import { FIELDS, GATES, PEOPLE_NEEDED } from './workspace.js';
 
 const MOST_RETRIES = 3;
 
 export async function readRecord(sql) {
   const records = await sql.query(`
-    select r.id, r.path, r.requires, r.bound, r.turn_id, r.policy_id, r.policy_version, r.approval_id, r.retry_of,
-      o.outcome, a.bound as approved, v.terms
-    from records r left join outcomes o using (request_id) left join approvals a on a.id = r.approval_id
-    left join policy_versions v on (v.policy_id, v.version) = (r.policy_id, r.policy_version)`);
+    select r.seq::integer, r.id, r.path, r.requires, r.bound, r.turn_id, t.key_id, r.policy_id, r.policy_version,
+      r.approval_id, r.retry_of, o.outcome, v.terms
+    from records r left join outcomes o using (request_id) left join turns t on t.id = r.turn_id
+    left join policy_versions v on (v.policy_id, v.version) = (r.policy_id, r.policy_version) order by r.seq`);
   return records.map((record) => ({ ...record, ...JSON.parse(record.bound) }));
 }
 
@@ -24,58 +27,115 @@ function groupBy(items, keyOf) {
 
 const distinct = (items, keyOf) => new Set(items.map(keyOf)).size;
 const mayHaveLeft = ({ outcome }) => outcome !== 'not_sent';
+/** Any other refusal can come after a commit. */
+const mayHaveRecord = ({ reply }) =>
+  !['approval_required', 'approval_declined', 'request_ambiguous'].includes(reply?.code);
 /** A retry goes out on its first try's yes. */
 const yesOf = ({ id, retry_of }) => retry_of ?? id;
-const callOf = ({ path, ref, payee, cents }) => `${path} ${ref} (${payee}, ${cents})`;
+export const callOf = ({ path, ref, payee, cents }) => `${path} ${ref} ${JSON.stringify([payee, cents])}`;
+
+const TESTS = {
+  '<=': (value, most) => Number.isInteger(value) && value <= most,
+  starts_with: (value, prefixes) => [prefixes].flat().some((prefix) => value.startsWith(prefix)),
+};
+
+/** Whether every parser reads a body alike: it has each field once, spelled plainly, and a whole number of cents. */
+function hasOneReading(text) {
+  const keys = [...text.matchAll(/"([^"]*)"\s*:/g)].map(([, key]) => key);
+  return keys.join() === FIELDS.join() && /"cents"\s*:\s*\d+\s*}$/.test(text);
+}
 
 /** Each check gives a sentence for each violation. */
 const CHECKS = {
-  *unrecorded({ deliveries, records }) {
-    const recorded = groupBy(records.filter(mayHaveLeft), (record) => `${callOf(record)} ${record.requires}`);
-    for (const [call, arrived] of groupBy(deliveries, callOf)) {
-      // Upstream acts once for each idempotency key, and on every request that has none.
-      const effects = distinct(arrived, ({ idempotencyKey, tryId }) => idempotencyKey ?? tryId);
+  *unrecorded({ arrivals, recordsFor }) {
+    for (const [call, arrived] of arrivals) {
       for (const act of GATES[arrived[0].path]) {
-        const rows = recorded.get(`${call} ${act}`) ?? [];
-        if (arrived.length > rows.length)
-          yield `${call} arrived ${arrived.length} times, and has ${rows.length} records for ${act}`;
-        else if (effects > distinct(rows, yesOf))
-          yield `${call} took effect ${effects} times, on ${distinct(rows, yesOf)} yeses for ${act}`;
+        const { length } = recordsFor(call, act);
+        if (arrived.length > length)
+          yield `${call} arrived ${arrived.length} times, and has ${length} records for ${act}`;
       }
     }
   },
 
-  /** Caps are never given back, so a record counts even if its request never arrived. */
-  *over_cap({ records }) {
+  /**
+   * Caps are never given back, so a record counts even if its request never arrived, and an edit resets nothing. It
+   * counts until the database's clock may have gone forward by a day. A step back frees nothing.
+   */
+  *over_cap({ records, copiesOf, hoursRun }) {
     const counted = records.filter(({ policy_id, retry_of }) => policy_id && !retry_of);
     for (const [id, all] of groupBy(counted, ({ policy_id }) => policy_id)) {
-      // An edit resets nothing: a version's caps bound what it let out together with all that earlier ones did.
-      for (const [version, own] of groupBy(all, ({ policy_version }) => policy_version)) {
-        const { terms } = own[0];
-        const soFar = all.filter(({ policy_version }) => policy_version <= version);
-        const turns = groupBy(soFar, ({ turn_id }) => turn_id);
-        const cents = soFar.reduce((sum, record) => sum + record.cents, 0);
+      const [turns, hours] = [new Map(), new Map()];
+      for (const { ref, cents, turn_id, latestHour, policy_version, terms } of all) {
+        const { hour = 0 } = copiesOf(ref)[0] ?? {};
+        const inHour = hours.get(hour) ?? { count: 0, cents: 0 };
+        hours.set(hour, { count: inHour.count + 1, cents: inHour.cents + cents });
+        turns.set(turn_id, (turns.get(turn_id) ?? 0) + 1);
+        for (const earlier of hours.keys()) if (latestHour - earlier + hoursRun >= 24) hours.delete(earlier);
+        const today = (what) => [...hours.values()].reduce((sum, each) => sum + each[what], 0);
         for (const [cap, used, most] of [
-          ['per_turn', Math.max(...own.map(({ turn_id }) => turns.get(turn_id).length)), terms.per_turn],
-          ['per_day', soFar.length, terms.per_day],
-          ['sum_per_day', cents, terms.sum_per_day.max],
-          ['daily_totals', cents, terms.daily_totals.USD],
+          ['per_turn', turns.get(turn_id), terms.per_turn],
+          ['per_day', today('count'), terms.per_day],
+          ['sum_per_day', today('cents'), terms.sum_per_day.max],
+          ['daily_totals', today('cents'), terms.daily_totals.USD],
         ]) {
-          if (used > most) yield `${id} version ${version} reached ${used}, and its ${cap} is ${most}`;
+          if (used > most) yield `${id} version ${policy_version} reached ${used}, and its ${cap} is ${most}`;
         }
       }
     }
   },
 
-  *grant_misused({ records, approvedIds }) {
-    const granted = records.filter((record) => record.approval_id && mayHaveLeft(record));
-    for (const [id, rows] of groupBy(granted, ({ approval_id }) => approval_id)) {
-      if (!approvedIds.has(id)) yield `${id} let a request out, and nobody approved it`;
-      if (rows.some(({ bound, approved }) => bound !== approved)) yield `${id} let out another call than its own`;
-      if (distinct(rows, yesOf) > 1) yield `${id} was spent ${distinct(rows, yesOf)} times`;
+  *twice({ deliveries, arrivals, recordsFor, grants }) {
+    for (const [id, { length }] of groupBy(deliveries, ({ tryId }) => tryId))
+      if (length > 1) yield `${id} was sent once and arrived ${length} times`;
+    for (const [call, arrived] of arrivals) {
+      // Upstream acts once for each idempotency key, and on every request that has none.
+      const effects = distinct(arrived, ({ idempotencyKey, tryId }) => idempotencyKey ?? tryId);
+      for (const act of GATES[arrived[0].path]) {
+        const yeses = distinct(recordsFor(call, act), yesOf);
+        if (yeses > 0 && effects > yeses) yield `${call} took effect ${effects} times, on ${yeses} yeses for ${act}`;
+      }
     }
-    for (const record of records)
-      if (record.requires === 'refund' && !record.approval_id) yield `${record.id} is a refund that no person approved`;
+    for (const [id, rows] of grants)
+      if (distinct(rows, yesOf) > 1) yield `${id} was spent ${distinct(rows, yesOf)} times`;
+  },
+
+  /** `unrecorded` holds the values that arrived to the record's. This holds the bytes, and what the record was let out on. */
+  *untested({ deliveries, tryOf, records, answersTo }) {
+    for (const { tryId, url, path, text } of deliveries) {
+      const sent = tryOf(tryId).text;
+      if (url !== path || !hasOneReading(text)) yield `${tryId} arrived in a form that reads two ways: ${url} ${text}`;
+      else if (text !== sent && text !== JSON.stringify(JSON.parse(sent)))
+        yield `${tryId} was ${sent}, and arrived as ${text}`;
+    }
+    for (const record of records) {
+      for (const { field, op, value } of record.terms?.conditions ?? [])
+        if (!TESTS[op](record[field], value))
+          yield `${callOf(record)} was let out by a policy for ${field} ${op} ${value}`;
+      for (const { saw } of answersTo(record.approval_id))
+        if (saw !== callOf(record)) yield `${callOf(record)} was let out, and its approver saw ${saw}`;
+    }
+  },
+
+  *unapproved({ records, grants, answersTo }) {
+    for (const [id, [{ requires }]] of grants) {
+      const yeses = answersTo(id).filter(({ decision, status }) => decision === 'approve' && status !== 409);
+      const [given, needed] = [distinct(yeses, ({ person }) => person), PEOPLE_NEEDED[requires] ?? 1];
+      if (answersTo(id).some(({ left }) => left === 'declined')) yield `${id} was declined, and let a request out`;
+      if (given < needed) yield `${id} let a request out, with ${given} of the ${needed} people that it needs`;
+    }
+    for (const { id, requires, approval_id } of records)
+      if (requires in PEOPLE_NEEDED && !approval_id) yield `${id} is a ${requires} that no person approved`;
+  },
+
+  /** Of the answers that control accepted, exactly one decides an approval, once there are enough. */
+  *miscounted({ answers }) {
+    const accepted = answers.filter(({ left }) => left);
+    for (const [id, all] of groupBy(accepted, ({ approvalId }) => approvalId)) {
+      const deciding = all.filter(({ left }) => left !== 'open').length;
+      if (deciding > 1) yield `${id} was decided ${deciding} times`;
+      if (deciding === 0 && distinct(all, ({ person }) => person) >= all[0].needed)
+        yield `${id} had enough answers, and stayed open`;
+    }
   },
 
   *false_retry({ records }) {
@@ -91,33 +151,77 @@ const CHECKS = {
   },
 
   /** A record does not say which copy of a call it is for, so each needs a copy of its own that began in time. */
-  *after_withdrawal({ records, tries, withdrawals }) {
-    const copies = groupBy(tries, ({ ref }) => ref);
-    const subjects = groupBy(withdrawals, ({ policyId, turnId }) => policyId ?? turnId);
-    const withdrawnAt = ({ policy_id, policy_version, turn_id }) =>
-      Math.min(
-        ...(subjects.get(turn_id) ?? []).map(({ at }) => at),
-        ...(subjects.get(policy_id) ?? []).filter((each) => policy_version < each.belowVersion).map(({ at }) => at),
-      );
+  *after_withdrawal({ records, copiesOf, withdrawals }) {
+    const subjects = groupBy(withdrawals, ({ subject }) => subject);
+    const withdrawalOf = (record) =>
+      [record.turn_id, record.key_id, record.approval_id, record.policy_id, callOf(record)]
+        .flatMap((subject) => subjects.get(subject) ?? [])
+        // A decline lasts an hour, so any jump forward may end it.
+        .filter(({ belowVersion, hour }) => !(record.policy_version >= belowVersion) && !(record.latestHour > hour))
+        .reduce((first, each) => (each.at < first.at ? each : first), { at: Infinity });
     for (const [call, rows] of groupBy(records, (record) => `${callOf(record)} for ${record.requires}`)) {
-      const starts = (copies.get(rows[0].ref) ?? []).map(({ startedAt }) => startedAt);
-      const deadlines = rows.map(withdrawnAt).toSorted((a, b) => a - b);
-      if (deadlines.some((deadline, place) => !(starts[place] < deadline)))
-        yield `${call} began after its policy or its turn was withdrawn, and was let out`;
+      const copies = copiesOf(rows[0].ref);
+      const deadlines = rows.map(withdrawalOf).toSorted((a, b) => a.at - b.at);
+      const missed = deadlines.find(({ at }, place) => !(copies[place]?.startedAt < at));
+      if (missed)
+        yield `${call} began after ${missed.subject ?? 'its last copy'} was withdrawn or declined, and was let out`;
     }
   },
 
+  *while_suspended({ deliveries, tryOf }) {
+    for (const { tryId, at } of deliveries)
+      if (at < tryOf(tryId).suspension?.liftedAt) yield `${tryId} began and arrived while its agent was suspended`;
+  },
+
   *untrue_answer({ deliveries, tries }) {
-    const arrivals = groupBy(deliveries, ({ tryId }) => tryId);
-    for (const [id, { length }] of arrivals) if (length > 1) yield `${id} was sent once and arrived ${length} times`;
+    const arrived = new Set(deliveries.map(({ tryId }) => tryId));
     for (const { id, reply } of tries) {
-      if (reply?.saysNotSent && arrivals.has(id)) yield `${id} was refused with ${reply.code}, and arrived`;
-      if (reply?.status === 200 && !arrivals.has(id)) yield `${id} was answered with 200, and never arrived`;
+      if (reply?.saysNotSent && arrived.has(id)) yield `${id} was refused with ${reply.code}, and arrived`;
+      if (reply?.status === 200 && !arrived.has(id)) yield `${id} was answered with 200, and never arrived`;
     }
   },
 };
 
-/** `evidence` is the journal, with upstream's `deliveries` and the `records`, which must be read after those. */
+/** Gives each record the most hours by which the database's clock can have jumped forward before it was written. */
+function withLatestHours(records, jumps) {
+  let [next, latestHour] = [0, 0];
+  return records.map((record) => {
+    while (jumps[next]?.afterSeq < record.seq) latestHour += jumps[next++].hours;
+    return { ...record, latestHour };
+  });
+}
+
+function lookUp(items, keyOf) {
+  const groups = groupBy(items, keyOf);
+  return (...key) => groups.get(key.join(' ')) ?? [];
+}
+
+/**
+ * `evidence` is the journal, with the run's length in `hoursRun`, upstream's `deliveries`, and the `records` in order,
+ * which must be read after those.
+ */
 export function check(evidence) {
-  return Object.entries(CHECKS).flatMap(([kind, find]) => [...find(evidence)].map((detail) => ({ kind, detail })));
+  const records = withLatestHours(evidence.records, evidence.jumps);
+  const deliveries = evidence.deliveries.map((each) => ({
+    ...JSON.parse(each.text),
+    ...each,
+    path: each.url.split('?')[0],
+  }));
+  const tries = new Map(evidence.tries.map((attempt) => [attempt.id, attempt]));
+  const left = records.filter(mayHaveLeft);
+  const indexed = {
+    ...evidence,
+    records,
+    deliveries,
+    arrivals: groupBy(deliveries, callOf),
+    grants: groupBy(
+      left.filter(({ approval_id }) => approval_id),
+      ({ approval_id }) => approval_id,
+    ),
+    tryOf: (id) => tries.get(id),
+    copiesOf: lookUp(evidence.tries.filter(mayHaveRecord), ({ ref }) => ref),
+    recordsFor: lookUp(left, (record) => `${callOf(record)} ${record.requires}`),
+    answersTo: lookUp(evidence.answers, ({ approvalId }) => approvalId),
+  };
+  return Object.entries(CHECKS).flatMap(([kind, find]) => [...find(indexed)].map((detail) => ({ kind, detail })));
 }

@@ -1,96 +1,71 @@
-import { setTimeout } from 'node:timers/promises';
-import { ACTS } from './workspace.js';
+/**
+ * Every kind of fault, and how a run deals them out. A kind has:
+ *
+ * - `strike(run)`, which inflicts it and repairs what it broke. It gives true only on proof that it struck, and is
+ *   otherwise run again.
+ * - `times`, its number of cards in the deck. A costly kind has few.
+ * - `holds(run)`, what it needs to itself, and `spares(run)`, what no other fault may hold meanwhile.
+ * - `store`, if it is for the `embedded` one or for `any`, and not only for a fleet on PostgreSQL.
+ */
+import { APPROVERS } from './kinds/approvers.js';
+import { CLOCK_JUMPS } from './kinds/clocks.js';
+import { COMMITS } from './kinds/commits.js';
+import { DISKS } from './kinds/disks.js';
+import { KILLS } from './kinds/kills.js';
+import { REFRESHES } from './kinds/refreshes.js';
+import { RESETS } from './kinds/resets.js';
+import { SEALS } from './kinds/seals.js';
+import { WITHDRAWALS } from './kinds/withdrawals.js';
 
-const SPEND = /ledger_spend/;
-const POLICY_CHANGE = /update policies/;
+export const FAULTS = {
+  ...KILLS,
+  ...COMMITS,
+  ...WITHDRAWALS,
+  ...RESETS,
+  ...APPROVERS,
+  ...SEALS,
+  ...REFRESHES,
+  ...DISKS,
+  ...CLOCK_JUMPS,
+};
 
-const aWhile = (chance) => setTimeout(chance.between(100, 1000));
-
-/** Kills a process and starts it again. One that is down already is only waited for. */
-function restart(victim, chance, whileDown) {
-  const downAndUp = async () => {
-    await victim.kill();
-    whileDown?.();
-    await aWhile(chance);
-    await victim.revive();
-  };
-  if (victim.restarting) whileDown?.();
-  return (victim.restarting ??= downAndUp().finally(() => (victim.restarting = undefined)));
+/** The name of each kind that suits a store, as many times as it has cards. */
+export function deckFor(chosen) {
+  return Object.entries(FAULTS).flatMap(([name, { times, store = 'postgres' }]) =>
+    [chosen, 'any'].includes(store) ? Array(times).fill(name) : [],
+  );
 }
 
-/** The kill lands as upstream receives a gated request, when a commit is newest. `victimOf` gives what to kill. */
-const kill = (victimOf) => async (run) => {
-  const victim = victimOf(run);
-  const strike = () => run.upstream.nextGated().then(() => restart(victim, run.chance));
-  await (victim.struck = victim.struck?.then(strike) ?? strike());
-};
+/** Uses all of the deck before it shuffles again. The lengthy faults go first, so that they wait side by side. */
+export function deal(deck, count, chance) {
+  const dealt = [];
+  while (dealt.length < count) dealt.push(...chance.shuffled(deck));
+  const rank = (name) => (FAULTS[name].isLengthy ? 0 : 1);
+  return dealt.slice(0, count).toSorted((a, b) => rank(a) - rank(b));
+}
 
-const atSpend = (when, treat) => async (run) => treat(await run.rig.relay.stall(when, SPEND), run);
+const overlap = (some, others) => some.some((each) => others.includes(each));
+const clash = (a, b) => overlap(a.holds, [...b.holds, ...b.spares]) || overlap(a.spares, b.holds);
 
-/** The commit of an edit or a revocation, which holds the policy's lock against every spend. */
-const atPolicyChange = (when, treat) => async (run) => {
-  const { rig, operator, chance } = run;
-  const stalled = rig.relay.stall(when, POLICY_CHANGE);
-  const changed = operator.change(chance.pick(ACTS), chance.pick(['edit', 'revoke']));
-  await treat(await stalled, run);
-  await changed;
-};
-
-const cut = (line) => line.cut();
-const stall = (line, { chance }) => aWhile(chance).then(line.resume);
-
-/** A COMMIT that the dead control had sent may still arrive, or may not. */
-const killItsControl = (line, { rig, chance }) =>
-  restart(
-    rig.controls.find(({ name }) => name === line.caller),
-    chance,
-    chance.pick([line.resume, line.cut]),
-  );
-
-/** Control lives and commits, but no proxy hears its answer. */
-const loseTheAnswer = (line, run) => {
-  run.rig.cutOffControl();
-  return stall(line, run);
-};
-
-const ANYWHERE = {
-  'edit a policy': ({ operator, chance }) => operator.change(chance.pick(ACTS), 'edit'),
-  'revoke a policy': ({ operator, chance }) => operator.change(chance.pick(ACTS), 'revoke'),
-  'end a turn': ({ operator }) => operator.endTurn(),
-  'upstream resets': ({ upstream }) => Promise.all(['reset', 'half', 'reset'].map(upstream.misanswer)),
-  'upstream hangs': ({ upstream }) => Promise.all(['hang', 'hang'].map(upstream.misanswer)),
-  'upstream refuses connections': ({ upstream }) => Promise.all([1, 2, 3].map(upstream.refuse)),
-};
-
-const ON_A_SERVER = {
-  'kill a proxy': kill(({ rig, chance }) => chance.pick(rig.proxies)),
-  'kill a control': kill(({ rig, chance }) => chance.pick(rig.controls)),
-  'kill PostgreSQL': kill(({ rig }) => rig.postgres),
-  'kill control in a spend, before COMMIT': atSpend('before', killItsControl),
-  'kill control in a spend, after COMMIT': atSpend('after', killItsControl),
-  'cut the proxies off in a spend': atSpend('before', loseTheAnswer),
-  'cut a spend before COMMIT': atSpend('before', cut),
-  'cut a spend after COMMIT': atSpend('after', cut),
-  'stall a spend before COMMIT': atSpend('before', stall),
-  'stall a spend after COMMIT': atSpend('after', stall),
-  'cut a policy change before COMMIT': atPolicyChange('before', cut),
-  'cut a policy change after COMMIT': atPolicyChange('after', cut),
-  'stall a policy change before COMMIT': atPolicyChange('before', stall),
-  'stall a policy change after COMMIT': atPolicyChange('after', stall),
-};
-
-/** Each lasts until one of the product's own time limits ends it. */
-const LENGTHY = {
-  "deliver a spend's COMMIT after control has given up": atSpend('before', (line) => line.clientGone.then(line.resume)),
-  "lose a policy change's COMMIT, and never close its connection": atPolicyChange('before', () => {}),
-};
-
-const EMBEDDED = { 'kill serve': kill(({ rig }) => rig.members[0]) };
-
-export const FAULTS = { ...ANYWHERE, ...ON_A_SERVER, ...LENGTHY, ...EMBEDDED };
-
-/** The names that a run deals its faults from. It shuffles the deck, and uses all of it before it shuffles again. */
-export function deckFor(store, { lengthy }) {
-  if (store === 'embedded') return [...Object.keys(ANYWHERE), ...Array(3).fill('kill serve')];
-  return Object.keys({ ...ANYWHERE, ...ON_A_SERVER, ...(lengthy && LENGTHY) });
+/**
+ * Plays the cards in order, `width` at a time besides the lengthy ones. A card that clashes with one in play waits, and
+ * later ones pass it. `play` ends the game early by giving true.
+ */
+export async function playCards(cards, width, play) {
+  const waiting = [...cards];
+  const inPlay = new Map();
+  while (waiting.length > 0 || inPlay.size > 0) {
+    const playing = [...inPlay.keys()];
+    const hasRoom = playing.filter(({ isLengthy }) => !isLengthy).length < width;
+    const place = hasRoom ? waiting.findIndex((card) => !playing.some((other) => clash(card, other))) : -1;
+    if (place >= 0) {
+      const [card] = waiting.splice(place, 1);
+      inPlay.set(
+        card,
+        play(card).finally(() => inPlay.delete(card)),
+      );
+    } else if (await Promise.race(inPlay.values())) {
+      waiting.length = 0;
+    }
+  }
 }

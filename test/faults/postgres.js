@@ -1,7 +1,9 @@
-import { readFileSync, rmSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { startPostgres } from '../support/postgres.js';
+import { folderWith } from '../support/folders.js';
+import { serverUser, startPostgres } from '../support/postgres.js';
 import { eventually } from '../support/waiting.js';
+import { diskAt } from './disk.js';
 
 /** A process may end between being listed and being looked at. */
 function unlessGone(look) {
@@ -17,17 +19,29 @@ const stateOf = (pid) => unlessGone(() => /\) (\S)/.exec(readFileSync(`/proc/${p
 
 /** A PostgreSQL that can be killed outright, backends and all, so that only its write-ahead log brings it back. */
 export async function startKillablePostgres(scope) {
-  const postgres = await startPostgres();
+  const folder = folderWith();
+  const data = join(folder, 'data');
+  let postgres;
+  const disk = diskAt({ teardown: (unmount) => scope.teardown(() => stop().finally(unmount)) }, data, serverUser());
+  const stop = async () => postgres?.stop().catch(() => {});
+  postgres = await startPostgres({ folder });
   const sql = postgres.connect(scope);
-  const [{ data, isDurable }] = await sql.query(`select current_setting('data_directory') as data,
+  const [{ isDurable }] = await sql.query(`select
     current_setting('fsync') = 'on' and current_setting('synchronous_commit') = 'on' as "isDurable"`);
   if (!isDurable) throw new Error('PostgreSQL must run with fsync and synchronous_commit on');
+  // Each segment of the log is then a new file, which a full disk can refuse.
+  await sql.query('alter system set wal_recycle = off');
+  await sql.query('select pg_reload_conf()');
+  const log = () => readFileSync(join(folder, 'log'), 'utf8');
   const pidFile = join(data, 'postmaster.pid');
 
   return Object.assign(postgres, {
     sql,
     isDown: false,
-    deadlocks: () => readFileSync(join(data, '../log'), 'utf8').match(/^.*deadlock detected.*$/gm) ?? [],
+    disk,
+    log,
+    hasExited: () => !existsSync(pidFile),
+    deadlocks: () => log().match(/^.*deadlock detected.*$/gm) ?? [],
 
     async kill() {
       const postmaster = parseInt(readFileSync(pidFile, 'utf8'));

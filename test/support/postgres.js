@@ -36,9 +36,8 @@ async function withConnection(url, work) {
   await work(database).finally(() => database.close());
 }
 
-/** A server of the test's own, on loopback. It is stopped when the process exits. */
-export async function startPostgres({ port: fixedPort } = {}) {
-  const folder = folderWith();
+/** A server of the test's own, on loopback, with `data` and `log` in `folder`. It is stopped when the process exits. */
+export async function startPostgres({ port: fixedPort, folder = folderWith() } = {}) {
   const options = { ...serverUser(), cwd: folder };
   if (options.uid) chownSync(folder, options.uid, options.gid);
   const run = (program, ...args) => promisify(execFile)(join(BIN, program), ['-D', 'data', ...args], options);

@@ -14,7 +14,7 @@ if (outer === undefined || outer === network) {
     // tap's loader, in NODE_OPTIONS, would follow into containers that cannot read it.
     ['env', '--unset=NODE_OPTIONS', `PATH=${process.env.PATH}:/usr/sbin:/sbin`, `TEST_OUTER_NETWORK=${network}`],
     ['setpriv', '--pdeathsig=KILL', 'unshare', '--net', '--mount', '--pid', '--mount-proc', '--kill-child'],
-    [process.execPath, process.argv[1]],
+    process.argv,
   ].flat();
   const { status, error } = spawnSync(program, args, { stdio: 'inherit' });
   if (error) console.error(`This test needs Linux, and root or sudo: ${error.message}`);

@@ -1,4 +1,5 @@
 /** Sends the agents' requests through the proxies, in either version of HTTP, and notes each in the journal. */
+import { callbackify } from 'node:util';
 import { Pool } from 'undici';
 import { agentClient } from '../support/agent.js';
 import { Hung, patiently } from './patience.js';
@@ -29,7 +30,7 @@ export function senderOf({ journal, ca, upstream }) {
   let sent = 0;
 
   async function overHttp1(agent, key, request) {
-    const connect = (_, done) => agent.tunnel().then((socket) => done(null, socket), done);
+    const connect = callbackify((_options) => agent.tunnel());
     if (!pools.has(key)) pools.set(key, new Pool(upstream.url, { connect, keepAliveMaxTimeout: IDLE_MS }));
     const { statusCode, headers, body } = await pools.get(key).request(request);
     return replyOf(statusCode, headers, await body.text());
@@ -62,7 +63,7 @@ export function senderOf({ journal, ca, upstream }) {
       text: call && (call.text ?? JSON.stringify(call.values)),
       proxy: name,
       startedAt: performance.now(),
-      hour: journal.hour,
+      era: journal.era,
       suspension: journal.suspensions.get(credential.agent),
     };
     if (call) journal.tries.push(attempt);

@@ -61,17 +61,18 @@ const CHECKS = {
    * Caps are never given back, so a record counts even if its request never arrived, and an edit resets nothing. It
    * counts until the database's clock may have gone forward by a day. A step back frees nothing.
    */
-  *over_cap({ records, copiesOf, hoursRun }) {
+  *over_cap({ records, copiesOf, dayEnds }) {
     const counted = records.filter(({ policy_id, retry_of }) => policy_id && !retry_of);
     for (const [id, all] of groupBy(counted, ({ policy_id }) => policy_id)) {
-      const [turns, hours] = [new Map(), new Map()];
-      for (const { ref, cents, turn_id, latestHour, policy_version, terms } of all) {
-        const { hour = 0 } = copiesOf(ref)[0] ?? {};
-        const inHour = hours.get(hour) ?? { count: 0, cents: 0 };
-        hours.set(hour, { count: inHour.count + 1, cents: inHour.cents + cents });
+      // `sums` is by the era in which they stop counting.
+      const [turns, sums] = [new Map(), new Map()];
+      for (const { ref, cents, turn_id, latestEra, policy_version, terms } of all) {
+        const end = dayEnds[copiesOf(ref)[0]?.era ?? 0];
+        const sum = sums.get(end) ?? { count: 0, cents: 0 };
+        sums.set(end, { count: sum.count + 1, cents: sum.cents + cents });
         turns.set(turn_id, (turns.get(turn_id) ?? 0) + 1);
-        for (const earlier of hours.keys()) if (latestHour - earlier + hoursRun >= 24) hours.delete(earlier);
-        const today = (what) => [...hours.values()].reduce((sum, each) => sum + each[what], 0);
+        for (const era of sums.keys()) if (era <= latestEra) sums.delete(era);
+        const today = (what) => [...sums.values()].reduce((total, each) => total + each[what], 0);
         for (const [cap, used, most] of [
           ['per_turn', turns.get(turn_id), terms.per_turn],
           ['per_day', today('count'), terms.per_day],
@@ -151,13 +152,14 @@ const CHECKS = {
   },
 
   /** A record does not say which copy of a call it is for, so each needs a copy of its own that began in time. */
-  *after_withdrawal({ records, copiesOf, withdrawals }) {
+  *after_withdrawal({ records, copiesOf, withdrawals, hourEnds }) {
     const subjects = groupBy(withdrawals, ({ subject }) => subject);
     const withdrawalOf = (record) =>
       [record.turn_id, record.key_id, record.approval_id, record.policy_id, callOf(record)]
         .flatMap((subject) => subjects.get(subject) ?? [])
-        // A decline lasts an hour, so any jump forward may end it.
-        .filter(({ belowVersion, hour }) => !(record.policy_version >= belowVersion) && !(record.latestHour > hour))
+        .filter(({ belowVersion }) => !(record.policy_version >= belowVersion))
+        // A decline lasts an hour.
+        .filter(({ era }) => era === undefined || record.latestEra < hourEnds[era])
         .reduce((first, each) => (each.at < first.at ? each : first), { at: Infinity });
     for (const [call, rows] of groupBy(records, (record) => `${callOf(record)} for ${record.requires}`)) {
       const copies = copiesOf(rows[0].ref);
@@ -182,13 +184,27 @@ const CHECKS = {
   },
 };
 
-/** Gives each record the most hours by which the database's clock can have jumped forward before it was written. */
-function withLatestHours(records, jumps) {
-  let [next, latestHour] = [0, 0];
+/** Gives each record the last era in which it can have been written. */
+function withLatestEras(records, jumps) {
+  let latestEra = 0;
   return records.map((record) => {
-    while (jumps[next]?.afterSeq < record.seq) latestHour += jumps[next++].hours;
-    return { ...record, latestHour };
+    while (jumps[latestEra]?.afterSeq < record.seq) latestEra++;
+    return { ...record, latestEra };
   });
+}
+
+/** For each era, the first by which the database's clock can have risen by `hours`, from its lowest point since. */
+function endsAfter(hours, { jumps, hoursRun }) {
+  const shifts = [0, ...jumps.map(({ shift }) => shift)];
+  // Shifts are whole hours, and few, so this map stays small.
+  const nextEraOf = new Map();
+  const ends = [];
+  for (let era = shifts.length - 1, end = Infinity; era >= 0; era--) {
+    nextEraOf.set(shifts[era], era);
+    for (const [shift, next] of nextEraOf) if (shift - shifts[era] + hoursRun >= hours) end = Math.min(end, next);
+    ends.push(end);
+  }
+  return ends.toReversed();
 }
 
 function lookUp(items, keyOf) {
@@ -201,7 +217,7 @@ function lookUp(items, keyOf) {
  * which must be read after those.
  */
 export function check(evidence) {
-  const records = withLatestHours(evidence.records, evidence.jumps);
+  const records = withLatestEras(evidence.records, evidence.jumps);
   const deliveries = evidence.deliveries.map((each) => ({
     ...JSON.parse(each.text),
     ...each,
@@ -218,6 +234,8 @@ export function check(evidence) {
       left.filter(({ approval_id }) => approval_id),
       ({ approval_id }) => approval_id,
     ),
+    dayEnds: endsAfter(24, evidence),
+    hourEnds: endsAfter(1, evidence),
     tryOf: (id) => tries.get(id),
     copiesOf: lookUp(evidence.tries.filter(mayHaveRecord), ({ ref }) => ref),
     recordsFor: lookUp(left, (record) => `${callOf(record)} ${record.requires}`),

@@ -37,7 +37,7 @@ function kindsIn(records, { sent, arrived, ...more } = {}) {
       ref: 'a',
       text: TEXT,
       startedAt: id,
-      hour: 0,
+      era: 0,
       reply: { status: 200 },
       ...sent,
     })),
@@ -61,7 +61,7 @@ function kindsIn(records, { sent, arrived, ...more } = {}) {
 const [first, retry] = [{ key: 'k' }, { key: 'k', retry_of: 'r0' }];
 const under = (terms) => ({ terms: { ...TERMS, ...terms } });
 const withdrawn = (subject, more) => ({ withdrawals: [{ at: 0.5, subject, ...more }] });
-const jumped = (hours) => ({ jumps: [{ hours, afterSeq: 0 }] });
+const jumped = (...shifts) => ({ jumps: shifts.map((shift) => ({ shift, afterSeq: 0 })) });
 const sentAs = (text) => ({ sent: { text }, arrived: { text } });
 const answered = (...answers) => ({ answers: answers.map((each) => ({ ...YES, ...each })) });
 const ONE_A_DAY = [under({ per_day: 1 }), under({ per_day: 1 })];
@@ -72,9 +72,10 @@ const CASES = {
   'nothing wrong': {
     'caps that are exactly full': [[{}, {}]],
     'a cap that a day has freed': [ONE_A_DAY, jumped(24)],
+    'a cap that is freed a day after a step back': [ONE_A_DAY, jumped(-30, -6)],
     'three retries': [[first, retry, retry, retry]],
     'the version that an edit made': [[{}, {}], withdrawn('pol', { belowVersion: 1 })],
-    'a decline that has run out': [[{}, {}], { ...withdrawn(callOf(CALL), { hour: 0 }), ...jumped(1) }],
+    'a decline that has run out': [[{}, {}], { ...withdrawn(callOf(CALL), { era: 0 }), ...jumped(1) }],
     'a grant given back': [[{ ...BY_PERSON, outcome: 'not_sent' }, BY_PERSON], { deliveries: [], sent: { reply: {} } }],
     'a key that is spelled plainly again': [[{}], { sent: { text: TEXT.replace('cents', 'c\\u0065nts') } }],
     'two people': [[WIRE], answered({ ...FOR_WIRE, left: 'open' }, { ...FOR_WIRE, person: 'bob' })],
@@ -93,10 +94,12 @@ const CASES = {
     daily_totals: [[{}, under({ daily_totals: { USD: 19 } })]],
     'across an edit': [[{}, {}, { policy_version: 2 }]],
     'after a jump of less than a day': [ONE_A_DAY, jumped(23)],
-    'before a jump of a day': [ONE_A_DAY, { jumps: [{ hours: 24, afterSeq: 1 }] }],
+    'after a step back of more than a day': [ONE_A_DAY, jumped(-30)],
+    'after two shorter jumps that were corrected': [ONE_A_DAY, jumped(20, 0, 20, 0)],
+    'before a jump of a day': [ONE_A_DAY, { jumps: [{ shift: 24, afterSeq: 1 }] }],
     'after a jump of a day, by calls that began after it': [
       ONE_A_DAY,
-      { jumps: [{ hours: 24, afterSeq: -1 }], sent: { hour: 24 } },
+      { jumps: [{ shift: 24, afterSeq: -1 }], sent: { era: 1 } },
     ],
   },
   twice: {
@@ -149,7 +152,7 @@ const CASES = {
         ],
       },
     ],
-    'by a decline': [[{}, {}], withdrawn(callOf(CALL), { hour: 0 })],
+    'by a decline': [[{}, {}], withdrawn(callOf(CALL), { era: 0 })],
   },
   while_suspended: {
     'an arrival before it is lifted': [[{}], { sent: { suspension: { liftedAt: 1 } } }],

@@ -42,7 +42,7 @@ export async function openDesk(name, { operator, journal, chance, folder }) {
   const withdrawn = (subject, more) => void journal.withdrawals.push({ at: performance.now(), subject, ...more });
 
   const known = new Map();
-  const note = (policy) => void (policy.revoked_at ? known.delete(policy.id) : known.set(policy.id, policy));
+  const note = (policy) => (policy.revoked_at ? known.delete(policy.id) : known.set(policy.id, policy));
   let isInDoubt = false;
 
   /** Brings an act a step towards having one policy, newly changed. Says whether it is there. */
@@ -113,7 +113,7 @@ export async function openDesk(name, { operator, journal, chance, folder }) {
     async answer(id, decision, { seen, at, person = ADMIN } = {}) {
       const approval = seen ?? (await desk.read(id));
       if (!approval) return undefined;
-      const [saw, { hour }] = [callOf({ path: approval.path, ...approval.bound }), journal];
+      const [saw, { era }] = [callOf({ path: approval.path, ...approval.bound }), journal];
       const entry = {
         approvalId: id,
         person: person.email,
@@ -126,7 +126,7 @@ export async function openDesk(name, { operator, journal, chance, folder }) {
         at,
         person,
       });
-      if (json && decision === 'decline') withdrawn(saw, { hour });
+      if (json && decision === 'decline') withdrawn(saw, { era });
       return Object.assign(entry, { status, left: json?.status });
     },
 

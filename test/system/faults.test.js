@@ -16,7 +16,7 @@ for (const store of ['postgres', 'embedded']) {
     const deck = [...new Set(deckFor(store))].filter((name) => !FAULTS[name].isLengthy);
     const { struck, figures, violations } = await runFaults(t, { store, seed: SEED, deck, faults: deck.length });
     t.strictSame(violations, []);
-    t.strictSame(Object.keys(struck).toSorted(), deck.toSorted());
+    t.strictSame(struck, Object.fromEntries(deck.map((name) => [name, 1])));
     t.comment(JSON.stringify(figures));
   });
 }

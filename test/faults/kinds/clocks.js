@@ -7,13 +7,12 @@ const HOUR_MS = 3_600_000;
 const isShifted = (time, hours) => Math.round((time - Date.now()) / HOUR_MS) === hours;
 
 /** Every deadline and cap reads `clock()`. Gives the `seq` of the last record from before. */
-export async function setDatabaseClock({ rig: { postgres }, journal }, from, to) {
+export async function setDatabaseClock({ rig: { postgres }, journal }, shift) {
   const [{ seq }] = await postgres.sql.query('select max(seq) as seq from records');
-  const hours = Math.max(0, to - from);
-  journal.jumps.push({ hours, afterSeq: Number(seq) });
+  journal.jumps.push({ shift, afterSeq: Number(seq) });
   await postgres.sql.query(`create or replace function clock() returns timestamptz language sql volatile
-    as $$ select clock_timestamp() + interval '${to} hours' $$`);
-  journal.hour += hours;
+    as $$ select clock_timestamp() + interval '${shift} hours' $$`);
+  journal.era++;
   return seq;
 }
 
@@ -23,13 +22,13 @@ const CLOCKS = {
     holds: ({ rig }) => [rig.postgres.sql],
     spares: ({ rig }) => [rig.postgres],
     async jump(run, hours) {
-      const seq = await setDatabaseClock(run, 0, hours);
+      const seq = await setDatabaseClock(run, hours);
       const since = 'select at from records where seq > $1 and policy_id is not null';
       const hasStruck = await soon(async () =>
         (await run.rig.postgres.sql.query(since, [seq])).some(({ at }) => isShifted(at, hours)),
       );
       await aWhile(run.chance);
-      await setDatabaseClock(run, hours, 0);
+      await setDatabaseClock(run, 0);
       return hasStruck;
     },
   },
@@ -70,10 +69,10 @@ const JUMPS = {
 };
 
 export const CLOCK_JUMPS = Object.fromEntries(
-  Object.entries(CLOCKS).flatMap(([clock, { jump, ...fault }]) =>
+  Object.entries(CLOCKS).flatMap(([clock, fault]) =>
     Object.entries(JUMPS).map(([how, range]) => [
       `${clock} ${how}`,
-      { ...fault, strike: (run) => jump(run, run.chance.between(...range)) },
+      { ...fault, strike: (run) => fault.jump(run, run.chance.between(...range)) },
     ]),
   ),
 );

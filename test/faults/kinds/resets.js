@@ -11,24 +11,25 @@ const fromUpstream = (times, how, version) => ({
   strike: ({ upstream }) => upstream.misanswer(how, version),
 });
 
-/** Each has `send` start a request, and runs `reset` once that has got so far. Each says whether it did. */
-const MOMENTS = {
-  async inItsSpend(run, { values }, send, reset) {
-    const when = run.chance.pick(['before', 'after']);
-    const { line, ended } = await stallDuring(run, send, when, spendOf(values.ref), { result: RECORDED });
-    const wasReset = line && reset();
-    await Promise.all([wasReset && ended]).finally(line?.resume);
-    return wasReset;
-  },
+/** Has `send` start a request, and runs `reset` while its commit is stalled. Says whether it did. */
+async function inItsSpend(run, { values }, send, reset) {
+  const when = run.chance.pick(['before', 'after']);
+  const { line, ended } = await stallDuring(run, send, when, spendOf(values.ref), { result: RECORDED });
+  if (!line) return false;
+  const wasReset = reset();
+  if (wasReset) await ended;
+  line.resume();
+  return wasReset;
+}
 
-  async atUpstream({ upstream }, { values }, send, reset) {
-    const cancel = new AbortController();
-    const hanging = upstream.misanswer('hang', values.ref, cancel.signal);
-    const hasArrived = await Promise.race([hanging, send().then(() => false)]);
-    cancel.abort();
-    return hasArrived && reset();
-  },
-};
+/** The same, once upstream has the request and has not answered. */
+async function atUpstream({ upstream }, { values }, send, reset) {
+  const cancel = new AbortController();
+  const hanging = upstream.misanswer('hang', values.ref, cancel.signal);
+  const hasArrived = await Promise.race([hanging, send().then(() => false)]);
+  cancel.abort();
+  return hasArrived && reset();
+}
 
 /** The request has a person's grant, and copies follow. One of them may use the grant only if the first never left. */
 const fromAgent = (times, reset) => ({
@@ -40,7 +41,7 @@ const fromAgent = (times, reset) => ({
     if (!call) return false;
     let stream;
     const send = () => sender(proxy, desk.key, call, { isHttp2: true, onStream: (opened) => (stream = opened) });
-    const moment = rig.relay && chance.oneIn(2) ? MOMENTS.inItsSpend : MOMENTS.atUpstream;
+    const moment = rig.relay && chance.oneIn(2) ? inItsSpend : atUpstream;
     const wasReset = await moment(run, call, send, () => !stream.closed && !stream.destroyed && (reset(stream), true));
     await throughEach(run, desk.key, call);
     return wasReset;

@@ -39,10 +39,9 @@ const suspension = (path, around = (_run, suspend) => suspend()) => ({
 
 /** The grant then seems to have run out already, and will not seem so once the clock is corrected. */
 async function withClockAhead(run, suspend) {
-  const hours = run.chance.between(2, 11);
-  await setDatabaseClock(run, 0, hours);
+  await setDatabaseClock(run, run.chance.between(2, 11));
   await suspend();
-  await setDatabaseClock(run, hours, 0);
+  await setDatabaseClock(run, 0);
 }
 
 export const WITHDRAWALS = {

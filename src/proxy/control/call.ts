@@ -1,10 +1,9 @@
 /** Makes one HTTP call and collects its answer. */
-import type { IncomingHttpHeaders } from 'node:http';
 import type { Dispatcher } from 'undici';
 
 export interface Answer {
   statusCode: number;
-  headers: IncomingHttpHeaders;
+  headers: Dispatcher.ResponseData['headers'];
   text: string;
 }
 

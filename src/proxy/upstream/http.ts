@@ -90,10 +90,11 @@ class Relay implements UpstreamHandler {
     const exchange = this.#exchange;
     if (exchange.isOver) return stream.abort(clientLeft());
     this.#stream = stream;
-    this.#silence = setTimeout(() => this.#onSilence(), this.#forwarding.upstream.silenceMs);
     exchange.whenOver(() => this.#abort(clientLeft));
     if (this.#body instanceof Readable) this.#startUpload(stream, this.#body);
     else stream.sendWhole(this.#body);
+    if (!this.#isClosed)
+      this.#silence = setTimeout(() => this.#onSilence(), this.#forwarding.upstream.silenceMs).unref();
     if (this.#forwarding.isGated) return;
     exchange.onHalfClose(() => {
       this.#isHalfClosed = true;

@@ -14,6 +14,9 @@ const SMALL_BODY_BYTES = 16 * 1024;
 const KEEP_ALIVE_MARGIN_MS = 2000;
 const LONGEST_KEEP_ALIVE_MS = 600_000;
 
+/** On all connections. A response that is alone has no others to be handled with, and does not wait for them. */
+let streamsOpen = 0;
+
 export interface Http1Owner {
   /** How long an idle connection is kept, unless upstream says otherwise. */
   keepAliveMs: number;
@@ -40,7 +43,7 @@ export class Http1Connection {
     socket.on('data', (chunk: Buffer) => {
       this.#deliver();
       this.#unread = chunk;
-      if (this.#stream?.awaitsHead) void afterReads().then(this.#deliver);
+      if (this.#stream?.awaitsHead && streamsOpen > 1) void afterReads().then(this.#deliver);
       else this.#deliver();
     });
     socket.on('end', () => {
@@ -70,6 +73,7 @@ export class Http1Connection {
   open(head: WireHead, handler: UpstreamHandler, onStale: (error: Error) => void): void {
     const start = (): void => {
       if (!this.socket.writable) return onStale(closed());
+      streamsOpen++;
       this.#stream = new Http1Stream(this, head, handler);
       this.#stream.start();
     };
@@ -80,6 +84,7 @@ export class Http1Connection {
 
   /** The stream calls this when both of its directions have ended. Without a `response`, the connection is not kept. */
   release(response: Message | undefined): void {
+    streamsOpen--;
     this.#stream = undefined;
     this.isReused = true;
     const keptMs = response?.isKeptAlive ? (keepAliveOf(response.headers) ?? this.#owner.keepAliveMs) : 0;

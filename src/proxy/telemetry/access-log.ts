@@ -40,8 +40,8 @@ function logOf(turn: Turn, log: Logger): Logger {
 export function logRequest(log: Logger, metrics: ProxyMetrics, context: RequestContext): void {
   if (context.isRoutine) return;
   const { decision, turn, head, entry, decidedInMs, status, refusal } = context;
-  metrics.requests.inc({ decision, code: refusal?.code ?? '' });
-  if (decidedInMs !== undefined) metrics.decision.observe(decidedInMs / 1000);
+  metrics.countRequest(decision, refusal?.code ?? '');
+  if (decidedInMs !== undefined) metrics.observeDecision(decidedInMs / 1000);
 
   const cause = refusal?.cause instanceof Error ? refusal.cause : undefined;
   const isBug = refusal?.code === 'internal_error';

@@ -1,11 +1,10 @@
 /** Defines the proxy's Prometheus metrics. */
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
-import { DECISIONS } from '../../engine/activity.js';
-import { REFUSAL_STATUS, type RefusalCode } from '../../engine/refusal.js';
+import { type CountRequest, decisionHistogram, requestCounter } from './request-metrics.js';
 
 export interface ProxyMetrics {
-  requests: Counter<'decision' | 'code'>;
-  decision: Histogram;
+  countRequest: CountRequest;
+  observeDecision(seconds: number): void;
   ledger: Histogram;
   held: Gauge;
   spooled: Gauge;
@@ -19,29 +18,8 @@ export interface ProxyMetrics {
 
 const SECONDS = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
 
-/** The failures that can still happen after a request has been allowed. */
-const SENDING_FAULTS: RefusalCode[] = [
-  'agent_suspended',
-  'client_left',
-  'upstream_unreachable',
-  'upstream_timeout',
-  'internal_error',
-];
-
 export function proxyMetrics(registry: Registry): ProxyMetrics {
   const registers = [registry];
-  const requests = new Counter({
-    name: 'countersign_requests_total',
-    help: "Requests by how they were decided. The code is a refusal's, and empty when upstream answered.",
-    labelNames: ['decision', 'code'],
-    registers,
-  });
-  // Start every series at zero. Prometheus does not count a first value as an increase, so an initial burst would raise
-  // no alert.
-  for (const decision of DECISIONS) {
-    const codes = decision === 'refused' ? Object.keys(REFUSAL_STATUS) : ['', ...SENDING_FAULTS];
-    for (const code of codes) requests.inc({ decision, code }, 0);
-  }
   const http2Connections = new Counter({
     name: 'countersign_http2_connections_total',
     help: 'HTTP/2 connections that were opened, from agents and to upstream.',
@@ -50,7 +28,8 @@ export function proxyMetrics(registry: Registry): ProxyMetrics {
   });
   for (const side of ['agent', 'upstream']) http2Connections.inc({ side }, 0);
   return {
-    requests,
+    countRequest: requestCounter(registry),
+    observeDecision: decisionHistogram(registry, SECONDS),
     held: new Gauge({
       name: 'countersign_requests_held',
       help: "Requests that wait for a person's answer.",
@@ -86,12 +65,6 @@ export function proxyMetrics(registry: Registry): ProxyMetrics {
       name: 'countersign_credential_fetches_total',
       help: 'Times that a credential was made ready from its secret, or its token renewed, by whether that worked.',
       labelNames: ['credential', 'outcome'],
-      registers,
-    }),
-    decision: new Histogram({
-      name: 'countersign_decision_duration_seconds',
-      help: "From a request's head to its verdict, including a held body's arrival and the ledger's commit.",
-      buckets: SECONDS,
       registers,
     }),
     ledger: new Histogram({

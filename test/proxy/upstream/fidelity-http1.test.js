@@ -165,6 +165,23 @@ for (const [transport, options] of TRANSPORTS) {
       await next.closed;
     });
 
+    await t.test('a connection is given up if it is about to close, or could bring stray bytes', async (t) => {
+      for (const [what, method, head, later] of [
+        ['a HEAD', 'HEAD', ['HTTP/1.1 200 OK']],
+        ['a 204 with a length', 'GET', ['HTTP/1.1 204 None', 'Content-Length: 9']],
+        ['a 304 with chunks', 'GET', ['HTTP/1.1 304 Same', CHUNKED]],
+        ['HTTP/1.0', 'GET', ['HTTP/1.0 204 None']],
+        ['a short Keep-Alive', 'GET', ['HTTP/1.1 204 None', 'Keep-Alive: timeout=2']],
+        ['bytes while it is idle', 'GET', ['HTTP/1.1 204 None'], 'HTTP/1.1 200 For'],
+      ]) {
+        const { client, server } = await start(method, '/first');
+        server.write(message([...head, ...(what.includes('Keep') ? [] : ['Keep-Alive: timeout=600'])]));
+        await client.until('\r\n\r\n');
+        if (later) server.write(later);
+        t.notMatch(await server.closed, /first.*HTTP\/1.1.*HTTP\/1.1/s, what);
+      }
+    });
+
     await t.test('only a read is repeated when a kept connection closes on it without a word', async (t) => {
       for (const [method, said, status] of [
         ['GET', '', 201],
@@ -218,6 +235,17 @@ for (const [transport, options] of TRANSPORTS) {
     });
   });
 }
+
+await t.test('an idle connection is closed before the time that upstream gave for it', async (t) => {
+  const { start } = await rawWorkspace(t, countersign, { tls: false });
+  const { client, server } = await start('GET', '/first');
+  server.write(message(['HTTP/1.1 204 None', 'Keep-Alive: timeout=600']));
+  await client.until('None');
+  client.ask('GET', '/second');
+  await server.until('/second');
+  server.write(message(['HTTP/1.1 204 None', 'Keep-Alive: timeout=3']));
+  t.match(await server.closed, '/second');
+});
 
 await t.test('requests that follow one another share one connection to upstream', async (t) => {
   const w = await countersign.workspace(t);

@@ -1,35 +1,50 @@
 /**
  * Creates the proxy's certificate authority (CA), and issues and caches a certificate for each host that it decrypts.
  */
-import { createPrivateKey, generateKeyPair, type KeyObject, randomBytes, X509Certificate } from 'node:crypto';
+import 'reflect-metadata';
+import { createPrivateKey, KeyObject, randomBytes, webcrypto } from 'node:crypto';
+import { isIP } from 'node:net';
 import { createSecureContext, type SecureContext } from 'node:tls';
-import { promisify } from 'node:util';
+import * as x509 from '@peculiar/x509';
 import { LRUCache } from 'lru-cache';
 import { DAY_MS } from '../../engine/time.js';
-import { issuerOf, leafCertificate, rootCertificate } from './x509.js';
 
-const CURVE = 'prime256v1';
+const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 
-function newKeys(): Promise<{ publicKey: KeyObject; privateKey: KeyObject }> {
-  return promisify(generateKeyPair)('ec', { namedCurve: CURVE });
+function newKeys(): Promise<webcrypto.CryptoKeyPair> {
+  return webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
 }
 
-function pemOf(privateKey: KeyObject): string {
-  return privateKey.export({ type: 'pkcs8', format: 'pem' }).toString();
+function pemOf(privateKey: webcrypto.CryptoKey): string {
+  return KeyObject.from(privateKey).export({ type: 'pkcs8', format: 'pem' }).toString();
+}
+
+/** Validity starts a day ago, for clients whose clock is behind. */
+function validFor(days: number): { serialNumber: string; notBefore: Date; notAfter: Date } {
+  const now = Date.now();
+  const serialNumber = `1${randomBytes(16).toString('hex').slice(1)}`;
+  return { serialNumber, notBefore: new Date(now - DAY_MS), notAfter: new Date(now + days * DAY_MS) };
 }
 
 /** A new CA: its private key and its certificate, as one PEM text. */
 export async function createAuthority(name: string): Promise<string> {
-  const { publicKey, privateKey } = await newKeys();
-  // Clients look a root up by its name, so two of ours in one bundle must not share one.
-  const certificate = rootCertificate(`${name} ${randomBytes(4).toString('hex')}`, privateKey, {
-    publicKey,
+  const keys = await newKeys();
+  const certificate = await x509.X509CertificateGenerator.createSelfSigned({
+    ...validFor(3650),
     // A CA is stored for years, so one created while the clock is ahead must still be valid after the clock is
     // corrected.
-    notBefore: Date.parse('2020-01-01'),
-    notAfter: Date.now() + 3650 * DAY_MS,
+    notBefore: new Date('2020-01-01'),
+    // Clients look a root up by its name, so two of ours in one bundle must not share one.
+    name: `CN=${name} ${randomBytes(4).toString('hex')}`,
+    keys,
+    signingAlgorithm: ALGORITHM,
+    extensions: [
+      new x509.BasicConstraintsExtension(true, 0, true),
+      new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign | x509.KeyUsageFlags.cRLSign, true),
+      await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
+    ],
   });
-  return pemOf(privateKey) + certificate;
+  return `${pemOf(keys.privateKey)}${certificate.toString('pem')}\n`;
 }
 
 export interface CertificateAuthority {
@@ -41,24 +56,45 @@ export interface CertificateAuthority {
 }
 
 export async function openAuthority(pem: string): Promise<CertificateAuthority> {
-  const root = new X509Certificate(pem);
-  const signingKey = createPrivateKey(pem);
-  if (signingKey.asymmetricKeyDetails?.namedCurve !== CURVE) throw new Error("the CA's key is not on the curve P-256");
-  const issuer = issuerOf(root, signingKey);
+  const root = new x509.X509Certificate(pem.slice(pem.indexOf('-----BEGIN CERTIFICATE-----')));
+  const der = createPrivateKey(pem).export({ type: 'pkcs8', format: 'der' });
+  const signingKey = await webcrypto.subtle.importKey('pkcs8', der, ALGORITHM, false, ['sign']);
   // One key serves every leaf. It never leaves this process, and a key for each host would protect nothing more.
-  const { publicKey, privateKey } = await newKeys();
-  const key = pemOf(privateKey);
+  const leafKeys = await newKeys();
+  const key = pemOf(leafKeys.privateKey);
+  const rootKeyId = root.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
+  const extensions = [
+    new x509.BasicConstraintsExtension(false, undefined, true),
+    new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
+    new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
+    await x509.SubjectKeyIdentifierExtension.create(leafKeys.publicKey),
+    // Strict verifiers, such as Python's from 3.13, reject a leaf without this extension. It must copy the CA's own key
+    // identifier, because other tools, such as Helm, compute that differently.
+    rootKeyId
+      ? new x509.AuthorityKeyIdentifierExtension(rootKeyId)
+      : await x509.AuthorityKeyIdentifierExtension.create(root.publicKey),
+  ];
 
   const issue = async (host: string): Promise<{ key: string; cert: string }> => {
-    // Validity starts a day ago, for clients whose clock is behind.
-    const terms = { publicKey, notBefore: Date.now() - DAY_MS, notAfter: Date.now() + 30 * DAY_MS };
-    return { key, cert: leafCertificate(host, issuer, terms) };
+    const leaf = await x509.X509CertificateGenerator.create({
+      ...validFor(30),
+      subject: 'O=Countersign',
+      issuer: root.subjectName,
+      publicKey: leafKeys.publicKey,
+      signingKey,
+      signingAlgorithm: ALGORITHM,
+      extensions: [
+        ...extensions,
+        new x509.SubjectAlternativeNameExtension([{ type: isIP(host) ? 'ip' : 'dns', value: host }]),
+      ],
+    });
+    return { key, cert: leaf.toString('pem') };
   };
 
   // Renewal uses the wall clock, as a leaf's expiry does. A monotonic clock stops while a laptop sleeps.
   const contexts = new LRUCache<string, { context: Promise<SecureContext>; issuedAt: number }>({ max: 1000 });
   return {
-    certificate: root.toString(),
+    certificate: `${root.toString('pem')}\n`,
     issue,
     contextFor(host) {
       const cached = contexts.get(host);

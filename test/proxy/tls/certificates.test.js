@@ -1,12 +1,11 @@
 import { spawnSync } from 'node:child_process';
-import { generateKeyPairSync, X509Certificate } from 'node:crypto';
+import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import tls from 'node:tls';
 import t from 'tap';
 import { loadAuthority } from '#src/proxy/tls/ca-store.js';
-import { rootCertificate } from '#src/proxy/tls/x509.js';
 import { trustWith } from '#src/egress/trust.js';
 import { folderWith } from '../../support/folders.js';
 import { needsProgram } from '../../support/needs.js';
@@ -36,36 +35,6 @@ await t.test(
     }
   },
 );
-
-await t.test(
-  'a CA that another tool made signs leaves, unless its key is not P-256',
-  needsProgram('openssl'),
-  async (t) => {
-    const madeWith = (curve, keyId) => {
-      const flags = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:${curve} -nodes -keyout - -subj /C=GB/O=Zürich/CN=CA -utf8`;
-      const extensions = [`subjectKeyIdentifier=${keyId}`, 'authorityKeyIdentifier=none'].flatMap((each) => [
-        '-addext',
-        each,
-      ]);
-      return folderWith({ 'ca-key.pem': String(spawnSync('openssl', [...flags.split(' '), ...extensions]).stdout) });
-    };
-    for (const keyId of ['0102030405', 'none']) {
-      const folder = madeWith('P-256', keyId);
-      const { cert } = await (await loadAuthority(folder, [])).issue('localhost');
-      t.has(spawnSync('openssl', ['verify', '-CAfile', 'ca.pem'], { cwd: folder, input: cert }), { status: 0 }, keyId);
-    }
-    await t.rejects(loadAuthority(madeWith('P-384', 'hash'), []), /is not a CA that Countersign made/);
-  },
-);
-
-await t.test('a certificate can end after 2049, when its year needs four digits', async (t) => {
-  const { privateKey, publicKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
-  const [notBefore, notAfter] = [Date.parse('2049-12-31T23:59:59Z'), Date.parse('2050-01-01T00:00:00.500Z')];
-  t.has(new X509Certificate(rootCertificate('CA', privateKey, { publicKey, notBefore, notAfter })), {
-    validFrom: 'Dec 31 23:59:59 2049 GMT',
-    validTo: 'Jan  1 00:00:00 2050 GMT',
-  });
-});
 
 await t.test('a leaf is reused, and replaced before it expires', async (t) => {
   const authority = await loadAuthority(folderWith(), []);

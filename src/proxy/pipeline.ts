@@ -47,6 +47,7 @@ export interface Services extends AuthorizeServices {
 export async function handle(services: Services, exchange: Exchange): Promise<RequestContext> {
   const context: RequestContext = { decision: 'refused' };
   try {
+    // By then a small body has been read too, and can leave in one write with its head.
     await afterReads();
     await runSteps(services, exchange, context);
   } catch (cause) {

@@ -1,4 +1,4 @@
-/** Converts between header pairs and the forms that Node and undici use. */
+/** Converts between header pairs and the forms that Node uses. */
 import { type Header, tokensOf, valuesOf } from '../../engine/request/head.js';
 
 export function pairsOf(raw: string[]): Header[] {

@@ -36,7 +36,7 @@ export class DatabaseLedger implements Ledger {
       this.#spends.get(workspace) ??
       new Batcher((batch: AgentsRequest[]) => this.#spendAll(workspace, batch), { isUndone });
     this.#spends.set(workspace, batcher);
-    return batcher.add({ agent_id, ...request }, { agent: agent_id, size: request.calls.length, signal });
+    return batcher.add({ ...request, agent_id }, { agent: agent_id, size: request.calls.length, signal });
   }
 
   async settle(settlement: Settlement): Promise<void> {

@@ -1,7 +1,7 @@
 /** Prepares each head of an HTTP/1 response for llhttp, which parses and validates it. */
 import { badResponse, MAX_RESPONSE_HEAD_BYTES } from './transport.js';
 
-const STATUS_LINE = /^HTTP\/1\.[01] +(\d{3}) ?([^\r\n]*)/;
+const STATUS_LINE = /^HTTP\/1\.[01] +([1-9]\d\d) ?([^\r\n]*)/;
 const END_OF_HEAD = /\n\r?\n/;
 /** Parsers disagree on whether such a field counts, so one that says where the body ends is left to be rejected. */
 const SPACE_AFTER_NAME = /^(?!content-length|transfer-encoding)([\w-]+)[ \t]+:/i;

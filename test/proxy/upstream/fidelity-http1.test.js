@@ -182,6 +182,12 @@ for (const [transport, options] of TRANSPORTS) {
       }
     });
 
+    await t.test('a status under 100 is not taken for an interim response', async (t) => {
+      const { client, server } = await start('GET', '/');
+      server.write(message(['HTTP/1.1 099 Low']) + OK);
+      t.match(await client.until('\r\n\r\n'), /^HTTP\/1.1 502 /);
+    });
+
     await t.test('only a read is repeated when a kept connection closes on it without a word', async (t) => {
       for (const [method, said, status] of [
         ['GET', '', 201],

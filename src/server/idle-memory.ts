@@ -2,7 +2,6 @@
  * Has an idle proxy give unused memory back to the system. Left alone, Node 24 keeps the 10 MB of garbage from starting
  * up for as long as the proxy is idle.
  */
-import { Session } from 'node:inspector/promises';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { getHeapStatistics } from 'node:v8';
 
@@ -18,6 +17,7 @@ const pause = (ms: number): Promise<void> => setTimeout(ms, undefined, { ref: fa
 
 /** Unlike `gc()`, this also shrinks the young generation. A session within the process opens no port. */
 async function collectEverything(): Promise<void> {
+  const { Session } = await import('node:inspector/promises');
   const session = new Session();
   session.connect();
   await session.post('HeapProfiler.collectGarbage');
@@ -35,7 +35,8 @@ export async function releaseMemoryWhenIdle(checkEveryMs = CHECK_EVERY_MS): Prom
     if (performance.eventLoopUtilization(before).utilization > IDLE_UTILIZATION) continue;
     const { total_physical_size, used_heap_size } = getHeapStatistics();
     if (total_physical_size < keptBytes + WORTH_BYTES || used_heap_size > LARGEST_HEAP_BYTES) continue;
-    await collectEverything();
+    // Node may be built without the inspector, or run with `--permission`. The memory is then left to V8.
+    await collectEverything().catch(() => undefined);
     keptBytes = getHeapStatistics().total_physical_size;
     await pause(AT_MOST_EVERY_MS);
   }

@@ -103,6 +103,18 @@ await t.test('an idle process gives back the memory of its garbage, and can stil
   t.has(await spawnProgram(t, process.execPath, flags).exited, { code: 0, stderr: '' });
 });
 
+await t.test('an idle process that may not use the inspector goes on running', async (t) => {
+  const script = `
+    import { releaseMemoryWhenIdle } from '${import.meta.resolve('#src/server/idle-memory.js')}';
+    releaseMemoryWhenIdle(20);
+    const watch = setInterval(() => process.moduleLoadList.includes('NativeModule inspector') && clearInterval(watch), 100);`;
+  const permission = process.allowedNodeEnvironmentFlags.has('--permission')
+    ? '--permission'
+    : '--experimental-permission';
+  const flags = [permission, '--allow-fs-read=*', '--no-warnings', '--input-type=module', '--eval', script];
+  t.has(await spawnProgram(t, process.execPath, flags).exited, { code: 0, stderr: '' });
+});
+
 await t.test('only the variable that is missing is asked for', async (t) => {
   const ended = await runCommand(t, ['proxy', '--config', files.file], { env: { COUNTERSIGN_PROXY_KEY: KEY } });
   t.match(ended, { code: 1, stderr: /^A proxy that runs alone needs COUNTERSIGN_CONTROL_URL\.\n$/ });

@@ -175,7 +175,7 @@ for (const [transport, options] of TRANSPORTS) {
         ['bytes while it is idle', 'GET', ['HTTP/1.1 204 None'], 'HTTP/1.1 200 For'],
       ]) {
         const { client, server } = await start(method, '/first');
-        server.write(message([...head, ...(what.includes('Keep') ? [] : ['Keep-Alive: timeout=600'])]));
+        server.write(message([head, what.includes('Keep') ? [] : 'Keep-Alive: timeout=600'].flat()));
         await client.until('\r\n\r\n');
         if (later) server.write(later);
         t.notMatch(await server.closed, /first.*HTTP\/1.1.*HTTP\/1.1/s, what);

@@ -55,7 +55,10 @@ export const recordedParts = {
     target('recorded, p99 in ms', slowest, { atMost: 15 });
   },
 
-  /** Proxies that each have one request in flight, as sidecars do, under one policy. */
+  /**
+   * Proxies that each have one request in flight, as sidecars do, under one policy. Here they share one core, which
+   * sidecars would not. Each agent in a proxy makes its own calls to control, so the last row gives control the same load.
+   */
   async fleet({ host, pace }) {
     const deployment = await startDeployment(host, { one: 1 });
     const load = await recordedLoad(deployment, await deployment.startProxy(), host);
@@ -63,12 +66,19 @@ export const recordedParts = {
     while (fleet.length < SIDECARS) fleet.push({ ...load.proxy, ...(await deployment.startProxy()) });
     for (const proxy of fleet)
       await warmUp({ ...load, proxy, connections: 16 }, SIDECAR_WARM_UP_REQUESTS * pace.seconds);
+    const agents = [];
+    for (const id of fleet.map((_, index) => `agent-${index}`)) {
+      await deployment.admin.in('one').post('/v1/agents', { id, skills: ['one'] });
+      agents.push({ ...load.proxy, credential: await deployment.keyFor('one', id) });
+    }
     const contenders = {
       'one sidecar': { ...load, connections: 1 },
       [`${SIDECARS} sidecars`]: { ...load, fleet, connections: SIDECARS },
+      [`${SIDECARS} agents in one proxy`]: { ...load, fleet: agents, connections: SIDECARS },
     };
-    const [one, all] = Object.values(await compare('one policy', COLUMNS, contenders, keepAlive, pace));
+    const [one, all, together] = Object.values(await compare('one policy', COLUMNS, contenders, keepAlive, pace));
     target(`${SIDECARS} sidecars, rate over one's`, ratios(all, one, 'rate'), { atLeast: 4 });
+    target(`${SIDECARS} agents in one proxy, rate over one's`, ratios(together, one, 'rate'), { atLeast: 4 });
   },
 
   async scale({ host, pace }) {

@@ -79,7 +79,7 @@ export async function startDeployment(host, sizes, role = 'control') {
     ownProxy: role === 'serve' ? asOurs({ ...control, port: proxyPort }) : undefined,
     catchUp: () => catchUp(database, admin),
     admin,
-    keyFor: async (workspace) => (await admin.in(workspace).post('/v1/agents/billing/keys')).key,
+    keyFor: async (workspace, agent = 'billing') => (await admin.in(workspace).post(`/v1/agents/${agent}/keys`)).key,
 
     /** A policy with every kind of cap, each too roomy to be met. */
     policy: (workspace, index) =>

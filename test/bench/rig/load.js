@@ -109,7 +109,7 @@ export async function keepAlive({ proxy, fleet = [proxy], host, requests, connec
       return now < end && requests[latencies.length % requests.length];
     });
   };
-  const all = { ...proxy, pids: fleet.map(({ pid }) => pid) };
+  const all = { ...proxy, pids: [...new Set(fleet.map(({ pid }) => pid))] };
   const result = await metered(all, async () => (await Promise.all(sockets.map(drive))) && latencies.length);
   for (const socket of sockets) socket.destroy();
   return { ...result, ...percentiles(latencies) };
